@@ -1,0 +1,311 @@
+"""The gate: a model proposes one command, and nothing runs until a person approves it.
+
+Every front end goes through `Bot`. Its methods return the status with a `result` text, which is
+the object that `--json` prints, or raise one of the errors in `mirrorbot.errors`.
+"""
+
+import os
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
+from typing import Any, TypeVar
+
+from mirrorbot import Json, commands, hooks, items, loader, running, scene, state, terminal, verbs
+from mirrorbot.context import Context, Parts
+from mirrorbot.errors import BadInput, Failed, GateClosed, MirrorError, OutcomeUnknown, Refused
+from mirrorbot.robot import HEADINGS, Pose
+from mirrorbot.settings import CORE_SETTINGS, LIMITS, Settings
+from mirrorbot.store import Store
+from mirrorbot.text import brief, clip, did_you_mean
+
+ALL_LAYERS = (
+    "functions",
+    "hidden_grid",
+    "token_budget",
+    "stuck_fix",
+    "api_cost",
+    "steer",
+    "web",
+    "tools",
+    "device",
+)
+
+T = TypeVar("T")
+C = TypeVar("C", bound=Context)
+
+
+class Bot:
+    """One robot, whose state lives in `home`. Thread-safe, and keeps no saved state between calls."""
+
+    def __init__(
+        self,
+        home: str | os.PathLike[str] | None = None,
+        *,
+        env: Mapping[str, str] | None = None,
+        warn: Callable[[str], None] = terminal.warn,
+        via: str = "library",
+    ) -> None:
+        self.settings = Settings(os.environ if env is None else env, home)
+        self.home = self.settings.home
+        self.via = via
+        """The front end that items made from now on are stamped with."""
+        self._store = Store(self.home)
+        self._parts = Parts(self.settings, self._store, loader.load(self.settings, ALL_LAYERS), {}, warn)
+        self.layers = tuple(layer.name for layer in self._parts.layers)
+
+    def __enter__(self) -> "Bot":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """Let every layer release what it holds, even if another fails to."""
+        with ExitStack() as closing:
+            for layer in reversed(self._parts.layers):
+                closing.callback(Context(self._parts._replace(layers=(layer,)), state.initial()).call, "close")
+
+    # The gate
+
+    def propose(self) -> Json:
+        """Ask the model once. Its command becomes pending, or is refused."""
+        from mirrorbot import prompt, replies
+        from mirrorbot.asking import Asking  # imports urllib, which no other verb should pay for
+
+        self._require_limits_in_force()
+        with ExitStack() as while_asking:
+            with self._deciding(Asking) as s:
+                if pending := s.state["pending"]:
+                    raise GateClosed(f"{pending['id']} is already pending; approve or deny it first")
+                s.begin()
+                while_asking.enter_context(self._store.asking())
+            command: Json = {}
+            try:
+                reply = s.ask(prompt.messages(s), "propose", commands.response_schema(s.table))
+                command = replies.one_object(reply)
+                item = items.from_reply(s, command)
+                with s.concluding():
+                    result = items.make_pending(s, item, self.via)
+            except (Refused, GateClosed) as error:
+                s.log_refusal(_name_for_log(command), str(error))
+                raise
+        return self._report(s, result)
+
+    def approve(self, id: str | None = None) -> Json:
+        """Run the pending item: the one with this id, or else the one that is pending right now."""
+        with self._taking(running.Running, id) as s:
+            if id is None and s.item["via"] not in ("cli", self.via):
+                raise GateClosed(
+                    f"{s.item['id']} came from the {s.item['via']}: {s.item['text']}; "
+                    f"to run it, say `approve {s.item['id']}`"
+                )
+            items.require_still_true(s, s.item)
+            result = self._approve_new(s) if s.item.get("new") else s.carry_out()
+        return self._report(s, result)
+
+    def deny(self, id: str | None = None, reason: str | None = None) -> Json:
+        """Discard the pending item."""
+        reason = (reason or "").strip() or None
+        with self._taking(Context, id) as s:
+            command = s.item["command"]
+            s.log(command["cmd"], event="denied", id=s.item["id"], **({"reason": reason} if reason else {}))
+            s.call("after_deny", command, reason)
+            s.commit()
+        return self._report(s, "\n".join([f"denied {s.item['id']}: {command['cmd']}", *s.told]))
+
+    def status(self) -> Json:
+        """Never waits, for a lock or for the model."""
+        saved, is_running = self._store.glance()
+        return self._info(self._context(Context, saved), is_running)
+
+    def resolve(self, outcome: str, at: tuple[int, int, str] | None = None) -> Json:
+        """Settle an unknown outcome: the unit in doubt "ran" or was "not-ran". `at` sets the pose."""
+        if outcome not in ("ran", "not-ran"):
+            raise BadInput(f"an outcome is ran or not-ran, not {brief(outcome)}")
+        if at is not None and ([type(each) for each in at] != [int, int, str] or at[2] not in HEADINGS):
+            raise BadInput("a pose is two whole numbers and one of N, E, S and W, as in -1,2,N")
+        with self._writing(Context) as s:
+            if not s.state["started"]:
+                raise GateClosed(f"no outcome is unknown in {self.home}, so there is nothing to resolve")
+            result = running.settle(s, outcome, None if at is None else Pose(*at))
+        return self._report(s, result)
+
+    def reset(self) -> Json:
+        """Start a new run. The log and other files stay."""
+        with self._deciding(Context) as s:
+            dropped = s.state["pending"]
+            s.state = state.next_run(s.state)
+            s.call("fresh")
+            s.log(marker="reset", run=s.state["run"], **({"dropped": dropped["id"]} if dropped else {}))
+            s.commit()
+        return self._report(s, f"new run: at {s.pose}")
+
+    # For front ends and layers' verbs
+
+    def request(self) -> Json:
+        """The body that `propose` would send. No model call, nothing saved."""
+        from mirrorbot import prompt
+
+        return self.read(prompt.proposal_body)
+
+    def scene(self) -> Json:
+        """A bounded window around the robot: open cells, visited cells, pose and pending path."""
+        return self.read(lambda s: scene.build(s, self._info(s).get("visited", [])))
+
+    def verbs(self) -> dict[str, verbs.Verb]:
+        """The active layers' verbs. No state is read, so a damaged home cannot hide a brake."""
+        return verbs.of_layers(Context(self._parts, state.initial()))
+
+    def call(self, verb: str, /, **arguments: Any) -> Json:
+        """Run a layer's verb by name."""
+        known = self.verbs()
+        if verb not in known:
+            raise BadInput(f"no active layer has the verb {brief(verb)}; check MIRROR_LAYERS")
+        handler = known[verb].handler
+        blame = f"layer {loader.owner_of(handler, self._parts.layers)}: verb {verb}"
+        result = hooks.guarded(blame, handler, self, **arguments)
+        info: Json = {}
+        with suppress(MirrorError):
+            info = self.status()
+        return {**info, "result": result or ""}
+
+    def read(self, look: Callable[[Context], T]) -> T:
+        """Call `look(s)` on the current state, with no lock. Nothing is saved."""
+        return self._for_its_layer(look, self._context(Context, self._store.load()))
+
+    def update(self, change: Callable[[Context], T]) -> T:
+        """Call `change(s)` under the lock and save what it did, or nothing if it raises."""
+        with self._writing(Context) as s:
+            answer = self._for_its_layer(change, s)
+            s.commit()
+        return answer
+
+    def offer(self, command: Json, replaces: str | None = None) -> Json:
+        """Make a person's own command pending. It is checked like the model's, and needs approval too."""
+        self._require_limits_in_force()
+        with self._deciding(Context) as s:
+            old = self._pending(s, replaces) if replaces else s.state["pending"]
+            if old and not replaces:
+                raise GateClosed(f"{old['id']} is already pending; approve or deny it first")
+            try:
+                item = items.from_table(s, command)
+            except Refused as error:
+                refusal = self._context(Context, self._store.load())
+                refusal.log(_name_for_log(command), event="refused", by="person", reason=str(error))
+                refusal.commit()
+                raise
+            fields = {"replaces": old["id"]} if old else {}
+            result = items.make_pending(s, {**item, "by": "person"}, self.via, by="person", **fields)
+        return self._report(s, result)
+
+    def unread_settings(self) -> dict[str, str]:
+        """A warning for each `MIRROR_*` variable that nothing active reads."""
+        declared = loader.declared_settings(self._parts.layers)
+        return {
+            name: f"{name} is set, but no active layer reads it{did_you_mean(name, [*CORE_SETTINGS, *declared], 0.85)}"
+            for name in self.settings.unread(declared)
+        }
+
+    # The steps that those share
+
+    def _context(self, kind: type[C], saved: Json) -> C:
+        s = kind(self._parts, saved)
+        s.call("fresh")
+        return s
+
+    @contextmanager
+    def _writing(self, kind: type[C]) -> Iterator[C]:
+        """Hold the lock, having first finished whatever a crash left half done."""
+        with self._store.writing() as saved:
+            if saved["unfinished"]:
+                recovery = self._context(Context, saved)
+                try:
+                    _save_definitions(recovery)
+                except Failed as error:
+                    recovery.warn(f"an approved function is still not saved: {error}")
+                recovery.commit()
+            yield self._context(kind, saved)
+
+    @contextmanager
+    def _deciding(self, kind: type[C]) -> Iterator[C]:
+        """As `_writing`, but only if no outcome is in doubt. A live runner would hold the lock."""
+        with self._writing(kind) as s:
+            if started := s.state["started"]:
+                raise OutcomeUnknown(f"the outcome of {started['item']['id']} is unknown; {running.RESOLVE_ADVICE}")
+            yield s
+
+    @contextmanager
+    def _taking(self, kind: type[C], id: str | None) -> Iterator[C]:
+        """Take the pending item off the state. Unless the block commits, it stays pending."""
+        if not self._store.exists():
+            raise self._nothing_pending()
+        # Without an id, an item that arrives while we wait for the lock is not the one that was meant.
+        meant = (self._store.load()["pending"] or {}).get("id", "") if id is None else id
+        with self._deciding(kind) as s:
+            s.item = self._pending(s, meant)
+            s.state["pending"] = None
+            yield s
+
+    def _pending(self, s: Context, id: str) -> Json:
+        item: Json | None = s.state["pending"]
+        if item is None:
+            raise self._nothing_pending()
+        if item["id"] != id:
+            meant = f"not {brief(id)}" if id else "which you have not named"
+            raise GateClosed(f"the pending item is {item['id']}, {meant}; read it with `status` first")
+        return item
+
+    def _nothing_pending(self) -> GateClosed:
+        return GateClosed(f"nothing pending in {self.home}; `propose` asks for a command")
+
+    def _approve_new(self, s: Context) -> str:
+        """A second file is written, so the approval is saved first and survives a crash."""
+        name = s.item["command"]["cmd"]
+        s.log(name, event="approved", id=s.item["id"], new=True)
+        s.state["unfinished"].append(s.item)
+        s.commit()
+        _save_definitions(s)
+        return running.conclude(s, f"approved {s.item['id']}: saved {name}; nothing moved")
+
+    def _require_limits_in_force(self) -> None:
+        for name, warning in self.unread_settings().items():
+            if name in LIMITS:
+                raise BadInput(f"{warning}; turn its layer on in MIRROR_LAYERS, or unset it")
+
+    def _for_its_layer(self, function: Callable[[Context], T], s: Context) -> T:
+        with s.acting_for(loader.owner_of(function, self._parts.layers)):
+            return function(s)
+
+    def _info(self, s: Context, is_running: bool = False) -> Json:
+        started = s.state["started"]
+        in_flight = started and {**started["item"], "unit": started["unit"]}
+        core = {
+            **s.pose.as_json(),
+            "layers": list(self.layers),
+            "running": in_flight if is_running else None,
+            "unknown": None if is_running else in_flight,
+            "pending": s.state["pending"],
+        }
+        info: Json = s.call("status", core)
+        return info
+
+    def _report(self, s: Context, result: str) -> Json:
+        try:
+            return {**self._info(s), "result": result}
+        except MirrorError as error:  # the work is saved, and must not be reported as failed
+            s.warn(str(error))
+            return {"result": result}
+
+
+def _save_definitions(s: Context) -> None:
+    """Hand approved definitions to their layer. One whose layer is off waits until it is on."""
+    current = s.item
+    for item in list(s.state["unfinished"]):
+        s.item = item
+        if s.call("approve_define", item["command"]) is not None or item is current:
+            s.state["unfinished"].remove(item)
+    s.item = current
+
+
+def _name_for_log(command: object) -> str:
+    name = command.get("cmd") if isinstance(command, dict) else None
+    return clip(name, 64) if isinstance(name, str) and name else "-"

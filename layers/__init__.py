@@ -1,0 +1,1 @@
+"""One module or package per layer; `bot.ALL_LAYERS` gives their order."""

@@ -1,0 +1,7 @@
+"""The parts under the gate, one job a module."""
+
+from typing import Any
+
+__version__ = "0.0.0"
+
+Json = dict[str, Any]

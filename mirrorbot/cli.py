@@ -1,0 +1,139 @@
+"""What the command lines share: parsing a verb's arguments, and one way to report any outcome."""
+
+import argparse
+import json
+import os
+import sys
+from collections.abc import Callable, Mapping
+from contextlib import nullcontext, redirect_stdout, suppress
+from functools import partial
+from typing import NoReturn
+
+from mirrorbot import Json, __version__, terminal
+from mirrorbot.errors import BadInput, Broken, Interrupted, MirrorError, Refused
+from mirrorbot.settings import tidy
+from mirrorbot.text import brief, did_you_mean, escape
+from mirrorbot.verbs import Verb
+
+
+class Invocation:
+    """One run of a command line."""
+
+    def __init__(self, argv: list[str] | None) -> None:
+        self.program = os.path.basename(sys.argv[0])
+        words = sys.argv[1:] if argv is None else argv
+        has_verb = bool(words) and not words[0].startswith("-")
+        self.verb = words[0] if has_verb else None
+        self._words = words[1:] if has_verb else words
+        # Needed before the verb is known: layers add verbs, and a usage error is JSON too.
+        flags = self._words[: self._words.index("--")] if "--" in self._words else self._words
+        self.json = "--json" in flags
+        self.home = _value_of("--home", flags)
+        self.status: Callable[[], Json] = dict
+        """What goes beside an error under --json."""
+        self.next_step = ""
+
+    @property
+    def command(self) -> str:
+        """How to call this program again."""
+        return f"python3 {sys.argv[0]}" if self.program.endswith(".py") else self.program
+
+    def run(self, verb: Verb, subject: object) -> Json:
+        arguments = self.parse(verb.help, verb.arguments)
+        # Whatever a layer prints must not spoil the one JSON object.
+        with redirect_stdout(sys.stderr) if self.json else nullcontext():
+            report: Json = verb.handler(subject, **arguments)
+        return report
+
+    def parse(self, description: str, arguments: Mapping[str, Json]) -> Json:
+        parser = _Parser(
+            prog=" ".join(filter(None, [self.program, self.verb])),
+            description=description,
+            allow_abbrev=False,
+            formatter_class=partial(argparse.RawDescriptionHelpFormatter, width=100),
+        )
+        actions = [parser.add_argument(name, **keywords) for name, keywords in arguments.items()]
+        parser.add_argument("--json", action="store_true", help="print one JSON object, also on failure")
+        parser.add_argument("--home", metavar="DIR", help="the folder of the runtime files")
+        valued = {flag for action in actions if action.nargs is None for flag in action.option_strings}
+        parsed = vars(parser.parse_args(_attach_values(self._words, valued)))
+        del parsed["json"], parsed["home"]
+        return parsed
+
+    def overview(self, headline: str, verbs: Mapping[str, Verb]) -> str:
+        width = max(map(len, verbs))
+        listing = [f"  {verb.name:{width}}  {verb.help}" for verb in verbs.values()]
+        text = "\n".join([headline, "", *listing, "", "After a verb: --json, --home DIR, --help."])
+        self.parse(text, {})
+        return text
+
+    def unknown_verb(self, verbs: Mapping[str, Verb]) -> BadInput:
+        return BadInput(
+            f"{brief(self.verb)} is not a verb under these layers{did_you_mean(self.verb or '', verbs)}; "
+            f"`{self.command}` lists them"
+        )
+
+    def finish(self, work: Callable[[], Json]) -> int:
+        """Do the work, print its result or its error, and give the exit code."""
+        if self.verb is None and self._words == ["--version"]:
+            print(f"mirror-bot {__version__}")
+            return 0
+        try:
+            self._print(work())
+        except BrokenPipeError:  # the reader left, as `head` does
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        except (Exception, KeyboardInterrupt) as error:
+            return self._fail(error)
+        return 0
+
+    def _print(self, report: Json) -> None:
+        if self.json:
+            print(json.dumps(report), flush=True)
+        elif report["result"]:
+            terminal.write(sys.stdout, report["result"])
+            if self.next_step:
+                elsewhere = f"   (with --home {self.home})" if self.home else ""
+                terminal.hint(f"next: {self.command} {self.next_step}{elsewhere}")
+
+    def _fail(self, error: BaseException) -> int:
+        if tidy(os.environ.get("MIRROR_DEBUG", "")) not in ("", "0"):
+            import traceback
+
+            traceback.print_exception(error)
+        known = as_mirror_error(error)
+        if self.json:
+            status: Json = {}
+            with suppress(Exception):
+                status = self.status()
+            print(json.dumps({**status, "error": str(known)}))
+        terminal.error(f"{'refused' if isinstance(known, Refused) else 'error'}: {known}")
+        return known.exit_code
+
+
+def as_mirror_error(error: BaseException) -> MirrorError:
+    if isinstance(error, MirrorError):
+        return error
+    if isinstance(error, KeyboardInterrupt):
+        return Interrupted("interrupted; `status` shows where things stand")
+    return Broken(f"unexpected {type(error).__name__}: {escape(str(error))}; MIRROR_DEBUG=1 shows where")
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise BadInput(f"{message}; flags go after the verb, see `{self.prog} --help`")
+
+
+def _value_of(flag: str, words: list[str]) -> str | None:
+    given = [word for word in _attach_values(words, {flag}) if word.startswith(flag + "=")]
+    return given[-1].partition("=")[2] if given else None
+
+
+def _attach_values(words: list[str], flags: set[str]) -> list[str]:
+    """Write `--at -1,2,N` as `--at=-1,2,N`, or argparse would take the value for a flag."""
+    attached: list[str] = []
+    for word in words:
+        if attached and attached[-1] in flags and not word.startswith("--") and "--" not in attached:
+            attached[-1] += f"={word}"
+        else:
+            attached.append(word)
+    return attached

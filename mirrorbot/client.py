@@ -1,0 +1,108 @@
+"""The client for xAI's and any other OpenAI-compatible API."""
+
+import hashlib
+import json
+import random
+import time
+import urllib.request
+from typing import NamedTuple
+
+from mirrorbot import Json, __version__, api_errors, transport, usage
+from mirrorbot.endpoint import Endpoint
+from mirrorbot.errors import Failed, Refused
+from mirrorbot.settings import Settings
+from mirrorbot.text import brief
+
+DEFAULT_TIMEOUT = 300
+MAX_RETRIES = 2
+FIRST_PAUSE_SECONDS = 0.4
+SHORTEST_SECRET = 8  # a placeholder key such as "none" is also an ordinary word
+
+
+class Reply(NamedTuple):
+    message: Json
+    finish_reason: object
+    usage: Json
+
+    @classmethod
+    def of(cls, response: Json) -> "Reply":
+        choices = response.get("choices")
+        choice = choices[0] if isinstance(choices, list) and choices and isinstance(choices[0], dict) else {}
+        message = choice["message"] if isinstance(choice.get("message"), dict) else {}
+        return cls(message, choice.get("finish_reason"), usage.normalise(response))
+
+    def text(self) -> str:
+        """The whole answer. Reasoning is never read as one."""
+        content = self.message.get("content")
+        if self.finish_reason == "length":
+            raise Refused("the reply was cut off at its token limit; raise MIRROR_MAX_TOKENS or the server's limit")
+        if self.message.get("refusal") or self.finish_reason == "content_filter":
+            raise Refused(f"the model declined: {brief(self.message.get('refusal') or 'content filter')}")
+        if self.message.get("tool_calls"):
+            raise Refused("the reply is a tool call, not one JSON object; try another MIRROR_FORMAT")
+        if not isinstance(content, str) or not content.strip():
+            raise Refused("the reply is empty; raise MIRROR_MAX_TOKENS or lower MIRROR_REASONING")
+        return content
+
+
+class Client:
+    def __init__(self, settings: Settings) -> None:
+        self.endpoint = Endpoint(settings)
+        self._key = self.endpoint.key()
+        self._timeout = settings.seconds("MIRROR_TIMEOUT") or DEFAULT_TIMEOUT
+        # One id per home keeps its calls on one server, where the prompt cache is.
+        self._conversation = hashlib.sha256(ascii(settings.home).encode()).hexdigest()[:32]
+
+    def chat(self, body: Json) -> Reply:
+        response = self._call("/chat/completions", json.dumps(body, separators=(",", ":")).encode())
+        if "choices" not in response and "usage" not in response:
+            raise Failed(f"the response is not a chat completion: {brief(response)}; check MIRROR_BASE_URL")
+        return Reply.of(response)
+
+    def get(self, path: str) -> Json:
+        return self._call(path, None)
+
+    def _call(self, path: str, data: bytes | None) -> Json:
+        deadline = time.monotonic() + self._timeout
+        retries = 0
+        while True:
+            pause = FIRST_PAUSE_SECONDS * 2**retries * random.uniform(1, 1.5)
+            try:
+                response = transport.exchange(self._request(path, data), deadline, not self.endpoint.on_loopback)
+                asked_for = response.headers.get("Retry-After", "").strip()
+                pause = float(asked_for) if asked_for.isdecimal() else pause
+                return self._payload(response)
+            except (transport.NotConnected, api_errors.ApiError) as error:
+                may_pass = not isinstance(error, api_errors.ApiError) or error.retry
+                if not may_pass or retries == MAX_RETRIES or time.monotonic() + pause >= deadline:
+                    raise
+            retries += 1
+            time.sleep(pause)
+
+    def _request(self, path: str, data: bytes | None) -> urllib.request.Request:
+        headers = {
+            "Content-Type": "application/json",
+            "Accept": "application/json",
+            "User-Agent": f"mirror-bot/{__version__}",  # Cloudflare has blocked urllib's own
+            "x-grok-conv-id": self._conversation,
+        }
+        request = urllib.request.Request(self.endpoint.url + path, data, headers)
+        if self._key:
+            request.add_unredirected_header("Authorization", f"Bearer {self._key}")
+        return request
+
+    def _payload(self, response: transport.Response) -> Json:
+        text = response.body.decode("utf-8-sig", "replace")
+        if self._key and len(self._key) >= SHORTEST_SECRET:
+            text = text.replace(self._key, "[key]")
+        try:
+            payload = json.loads(text)
+        except (ValueError, RecursionError):
+            payload = None
+        complaint = api_errors.complaint_in(payload)
+        if response.status == 200 and complaint is None:
+            if isinstance(payload, dict):
+                return payload
+            if not text.lstrip().startswith("<"):
+                raise Failed(f"the response is cut off or not JSON: {brief(text)}; check MIRROR_BASE_URL or try again")
+        raise api_errors.classify(response.status, complaint or text, self.endpoint.key_variable)

@@ -1,0 +1,119 @@
+"""`s`: what a hook may see and do during one operation."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any, NamedTuple
+
+from mirrorbot import Json, commands, hooks, logbook
+from mirrorbot.errors import Broken
+from mirrorbot.robot import Pose, Trail, walk
+from mirrorbot.settings import Settings
+from mirrorbot.store import Store
+
+
+class Parts(NamedTuple):
+    """What lasts as long as a Bot."""
+
+    settings: Settings
+    store: Store
+    layers: tuple[hooks.Layer, ...]
+    memos: dict[str, Json]
+    warn: Callable[[str], None]
+
+
+class Context:
+    def __init__(self, parts: Parts, state: Json) -> None:
+        self.settings, self.layers, self.warn = parts.settings, parts.layers, parts.warn
+        self.state = state
+        self.item: Json = {}
+        self.trail = Trail()
+        self.outcome = ""
+        """From `after_run` on: done, failed, or a resolution's ran or not-ran."""
+        self.went_outside = False
+        self.units_done = 0
+        self.told: list[str] = []
+        self._store, self._memos = parts.store, parts.memos
+        self._scratches: dict[str, Json] = {}
+        self._layer = ""
+        self._lines: list[tuple[Json, str]] = []
+        self._table: commands.Table | None = None
+
+    @property
+    def memo(self) -> Json:
+        """This layer's unsaved dictionary, which lasts as long as the Bot and is shared by its threads."""
+        return self._memos.setdefault(self._layer, {})
+
+    @property
+    def scratch(self) -> Json:
+        """This layer's unsaved dictionary for this one operation."""
+        return self._scratches.setdefault(self._layer, {})
+
+    @property
+    def pose(self) -> Pose:
+        return Pose.of(self.state)
+
+    @property
+    def table(self) -> commands.Table:
+        """The commands. The first use may start a tool server or greet a device."""
+        if self._table is None:
+            self._table = dict(commands.PRIMITIVES)  # what a `commands` hook sees if it asks `s.robot`
+            self._table = self.call("commands", self._table)
+            if not all(isinstance(entry, commands.Command) for entry in self._table.values()):
+                raise Broken("a layer's commands hook must fill the table with mirrorbot.commands.Command")
+        return self._table
+
+    def preview(self, steps: list[Json]) -> tuple[Pose, Trail]:
+        """Where primitives would lead in the sandbox."""
+        trail = Trail()
+        return walk(self.pose, steps, trail, self.inside), trail
+
+    @property
+    def robot(self) -> bool:
+        return commands.has_primitives(self.table)
+
+    def inside(self, x: int, y: int) -> bool:
+        return self.call("inside", x, y) is None
+
+    def call(self, hook: str, *arguments: Any) -> Any:
+        return hooks.call(self, hook, *arguments)
+
+    def collect(self, hook: str, *arguments: Any) -> list[Any]:
+        if hook not in hooks.HOOKS or hooks.HOOKS[hook].rule != "collect":
+            raise Broken(f"layer {self._layer}: {hook} is not a collect hook")
+        return list(self.call(hook, *arguments))
+
+    def log(self, cmd: str = "-", marker: str = "", **fields: Any) -> Json:
+        """Add a line to driver.log, written together with the state."""
+        self._lines.append(({"cmd": cmd, **fields}, marker))
+        return self._lines[-1][0]
+
+    def tell(self, line: str) -> None:
+        """Add a line to the result that the person sees."""
+        self.told.append(line)
+
+    def reach_goal(self) -> None:
+        line = ", ".join(["goal reached", *self.collect("goal_extra")])
+        self.log(marker=line)
+        self.tell(line)
+
+    def ask(self, messages: list[Json], tag: str, schema: Json | None = None) -> str:
+        """One model call, and the text of its reply."""
+        raise Broken(f"layer {self._layer}: the model is only called during propose")
+
+    def outside(self) -> None:
+        """Say that an effect outside the process is about to start."""
+        raise Broken(f"layer {self._layer}: outside() belongs in the run and step hooks")
+
+    @contextmanager
+    def acting_for(self, layer: str) -> Iterator[None]:
+        previous, self._layer = self._layer, layer
+        try:
+            yield
+        finally:
+            self._layer = previous
+
+    def commit(self, state: Json | None = None) -> None:
+        """For the core, which holds the lock: save the state with the lines logged so far."""
+        text = "".join(logbook.line(fields, marker) for fields, marker in self._lines)
+        self._store.commit(self.state if state is None else state, text)
+        self._lines = []

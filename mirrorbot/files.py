@@ -1,0 +1,129 @@
+"""Read files as people save them; write files so that a crash leaves the old or the new."""
+
+import codecs
+import json
+import os
+from collections.abc import Iterable
+from contextlib import suppress
+
+from mirrorbot import Json, strictjson
+from mirrorbot.errors import BadInput, Broken, Failed
+from mirrorbot.text import brief
+
+FORMAT = 1
+MIB = 1024 * 1024
+# Our own files wrap values that were themselves allowed the usual depth.
+RECORD_DEPTH = 2 * strictjson.MAX_DEPTH
+
+
+def encoding_of(head: bytes) -> str:
+    """The encoding that a file's first four bytes give away."""
+    if head.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
+        return "utf-32"
+    if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return "utf-16"
+    if head[:2].count(0) == 1:
+        return "utf-16-be" if head[0] == 0 else "utf-16-le"
+    return "utf-8-sig"
+
+
+def decode(data: bytes) -> str:
+    """Text with plain line ends. Raises ValueError, naming the line, rather than guess."""
+    try:
+        text = data.decode(encoding_of(data[:4]))
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise ValueError(f"line {line}: not UTF-8 or UTF-16 text; save it as UTF-8") from None
+    return text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+
+
+def read_input(path: str, limit_mib: int) -> str:
+    """The text of a file that the person handed us."""
+    try:
+        with open(path, "rb") as file:
+            data = file.read(limit_mib * MIB + 1)
+        if len(data) > limit_mib * MIB:
+            raise ValueError(f"over the limit of {limit_mib} MiB")
+        return decode(data)
+    except OSError as error:
+        raise BadInput(f"cannot read {path}: {error.strerror}; check the path") from error
+    except ValueError as error:
+        raise BadInput(f"{path}: {error}") from error
+
+
+def read_bytes(path: str) -> bytes | None:
+    """A runtime file, or None if it is not there yet."""
+    try:
+        with open(path, "rb") as file:
+            return file.read()
+    except FileNotFoundError:
+        return None
+    except OSError as error:
+        raise Broken(f"cannot read {path}: {error.strerror}; check the folder and its rights") from error
+
+
+def load_record(path: str) -> Json | None:
+    """One of our own JSON files, or None if it is not there yet."""
+    data = read_bytes(path)
+    if data is None:
+        return None
+    try:
+        record = strictjson.parse(decode(data), RECORD_DEPTH)
+    except ValueError as error:
+        raise damaged(path, str(error)) from error
+    if not isinstance(record, dict) or "format" not in record:
+        raise damaged(path, 'it has no "format": 1, so it may belong to another program')
+    version = record["format"]
+    if type(version) is int and version > FORMAT:
+        raise Failed(f"{path} has format {version}, from a newer Mirror Bot; it is untouched, so upgrade")
+    if type(version) is not int or version != FORMAT:
+        raise damaged(path, f"its format is {brief(version)}")
+    return record
+
+
+def damaged(path: str, cause: str) -> Failed:
+    return Failed(f"{path} is damaged ({cause}); it is untouched, so mend it or move it away")
+
+
+def save_record(path: str, record: Json, indent: int | None = None) -> None:
+    try:
+        text = json.dumps({"format": FORMAT, **record}, indent=indent, allow_nan=False)
+    except (TypeError, ValueError) as error:
+        raise Broken(f"{path} was not saved: a layer put in something that is not JSON ({error})") from error
+    replace(path, [text.encode(), b"\n"])
+
+
+def replace(path: str, chunks: Iterable[bytes]) -> None:
+    """Write a whole file atomically and durably. The caller keeps other writers away."""
+    target = os.path.realpath(path)
+    draft = target + ".tmp"
+    try:
+        with suppress(FileNotFoundError):
+            os.unlink(draft)
+        with open(draft, "xb") as file:
+            with suppress(FileNotFoundError):
+                os.chmod(draft, os.stat(target).st_mode & 0o777)
+            file.writelines(chunks)
+            file.flush()
+            os.fsync(file.fileno())
+        os.replace(draft, target)
+    except BaseException as error:
+        with suppress(OSError):
+            os.unlink(draft)
+        if isinstance(error, OSError):
+            raise cannot_write(path, error) from error
+        raise
+    _sync_folder(os.path.dirname(target))
+
+
+def cannot_write(path: str, error: OSError) -> Broken:
+    return Broken(f"cannot write {path}: {error.strerror}; free some space or check the rights, then retry")
+
+
+def _sync_folder(folder: str) -> None:
+    with suppress(OSError):  # Windows and some file systems cannot sync a folder
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)

@@ -1,0 +1,78 @@
+"""The pending item: how a command becomes one, and when it can no longer be approved."""
+
+import time
+
+from mirrorbot import Json, commands, state, strictjson
+from mirrorbot.context import Context
+from mirrorbot.errors import Broken, GateClosed, Refused
+from mirrorbot.running import loggable_arguments
+from mirrorbot.text import escape
+
+
+def from_table(s: Context, command: Json) -> Json:
+    commands.validate(command, s.table)
+    _check(s, command)
+    steps = [dict(command)] if command["cmd"] in commands.PRIMITIVES else []
+    extra = strictjson.copy(dict(s.table[command["cmd"]].item))
+    return _held(s, {"command": command, "steps": steps, **extra})
+
+
+def from_reply(s: Context, command: Json) -> Json:
+    """As `from_table`, but a layer may claim a name that is not in the table, and define it."""
+    in_table = commands.name_of(command) in s.table
+    claimed = None if in_table else s.call("parse_name", dict(command))
+    if claimed is None:
+        return from_table(s, command)
+    _check(s, command)
+    defined = s.call("define", claimed)
+    if defined is None:
+        raise Refused(f"no active layer can define {escape(claimed)}")
+    return _held(s, {"command": {"cmd": claimed}, "steps": [], "new": True, **defined})
+
+
+def _check(s: Context, command: Json) -> None:
+    reason = s.call("check", strictjson.copy(command))
+    if reason is not None:
+        raise Refused(reason)
+
+
+def _held(s: Context, item: Json) -> Json:
+    item.setdefault("text", commands.describe(item["command"]))
+    s.item, proposed = item, strictjson.copy(item)
+    s.item = s.call("hold", item)
+    fixed = ("command", "steps") if proposed["command"]["cmd"] in commands.PRIMITIVES else ("command",)
+    if any(s.item.get(key) != proposed[key] for key in fixed):
+        raise Broken("a layer's hold hook changed the command; it may only add to an item, or refuse it")
+    if not isinstance(s.item.get("text"), str) or not commands.are_primitives(s.item.get("steps")):
+        raise Broken('a layer left an item without its "text", or with "steps" that are not primitives')
+    return dict(s.item)
+
+
+def make_pending(s: Context, item: Json, via: str, **log_fields: str) -> str:
+    """Give an item its id and save it. Returns the text for the person."""
+    s.state["last_id"] = state.next_id(s.state["last_id"])
+    stamps: Json = {"id": s.state["last_id"], "layers": [layer.name for layer in s.layers], "via": via}
+    if lifetime := s.settings.seconds("MIRROR_TTL"):
+        stamps["expires"] = round(time.time() + lifetime, 3)
+    s.state["pending"] = {"id": stamps["id"], **item, **stamps}
+    command = item["command"]
+    s.log(command["cmd"], **loggable_arguments(command), event="proposed", id=stamps["id"], **log_fields)
+    s.commit()
+    return "\n".join([f"pending {stamps['id']}: {item['text']}", *s.told])
+
+
+def require_still_true(s: Context, item: Json) -> None:
+    """Refuse to run an item if anything that it was shown under has changed."""
+    if reason := _expired(item) or _other_layers(s, item) or s.call("recheck", item):
+        raise GateClosed(f"{item['id']} cannot be approved: {reason}; deny it and propose again")
+
+
+def _expired(item: Json) -> str | None:
+    return "it has expired (MIRROR_TTL)" if time.time() > item.get("expires", float("inf")) else None
+
+
+def _other_layers(s: Context, item: Json) -> str | None:
+    then, now = item["layers"], [layer.name for layer in s.layers]
+    changes = [f"{name} is now off" for name in then if name not in now]
+    changes += [f"{name} is now on" for name in now if name not in then]
+    return f"it was proposed under other layers ({', '.join(changes)})" if changes else None

@@ -1,0 +1,50 @@
+"""driver.log: one line an event, only ever appended to."""
+
+import json
+import os
+import re
+import time
+
+from mirrorbot import Json
+
+_PLAIN = re.compile(r"[\w.,:/+@-]+", re.ASCII)
+
+
+def line(fields: Json, marker: str = "") -> str:
+    pairs = [f"{key}={_spell(value)}" for key, value in fields.items()]
+    # JSON's escapes keep a marker on its line; its quotes are not wanted.
+    ending = [f"[{json.dumps(marker)[1:-1]}]"] if marker else []
+    return " ".join([time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime()), *pairs, *ending]) + "\n"
+
+
+def _spell(value: object) -> str:
+    text = value if isinstance(value, str) else json.dumps(value, separators=(",", ":"), default=str)
+    return text if _PLAIN.fullmatch(text) else json.dumps(text)
+
+
+def plan_append(path: str, text: str) -> Json:
+    """Where `text` will stand in the log. Saved with the state, it lets anyone finish the append."""
+    size = os.path.getsize(path) if os.path.exists(path) else 0
+    if size and _read(path, size - 1, 1) != b"\n":
+        text = "\n" + text
+    return {"at": size, "text": text}
+
+
+def finish_append(path: str, plan: Json) -> None:
+    """Write whatever part of the planned text is not there yet. Safe to repeat."""
+    start, wanted = plan["at"], plan["text"].encode()
+    size = os.path.getsize(path) if os.path.exists(path) else 0
+    if not start <= size < start + len(wanted):
+        return  # complete, or the person has rotated the log since
+    if size > start and not wanted.startswith(_read(path, start, size - start)):
+        return  # someone else's text stands there
+    with open(path, "ab") as log:
+        log.write(wanted[size - start :])
+        log.flush()
+        os.fsync(log.fileno())
+
+
+def _read(path: str, start: int, count: int) -> bytes:
+    with open(path, "rb") as log:
+        log.seek(start)
+        return log.read(count)

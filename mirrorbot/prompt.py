@@ -1,0 +1,64 @@
+"""Build the request. Fixed text comes first and the changing state last, so that servers can cache."""
+
+from mirrorbot import Json, commands, strictjson
+from mirrorbot.context import Context
+from mirrorbot.endpoint import Endpoint
+
+EXPLORE = "Explore the world."
+
+
+def messages(s: Context) -> list[Json]:
+    offered = [entry for entry in s.table.values() if entry.offered]
+    compact = bool(s.call("compact"))
+    lines = [
+        _introduction(s.robot, compact),
+        *((compact and entry.short) or entry.signature for entry in offered),
+        *s.collect("sys", compact),
+    ]
+    goal = s.settings.get("MIRROR_GOAL") or s.call("goal", EXPLORE if s.robot else "", compact)
+    view = s.call("view", s.pose.as_json() if s.robot else {})
+    return [
+        {"role": "system", "content": "\n".join(filter(None, [*lines, goal and f"Task: {goal}"]))},
+        {"role": "user", "content": strictjson.compact(view)},
+    ]
+
+
+def _introduction(robot: bool, compact: bool) -> str:
+    if compact:
+        return ("You drive a robot. " if robot else "") + "Reply with one JSON command:"
+    role = (
+        "You drive a robot on a grid, where x grows to the east and y to the north."
+        if robot
+        else "You carry out a task, one command at a time."
+    )
+    return (
+        f"{role} Each message gives the current state, and a person approves each command before it runs.\n"
+        "Reply with exactly one JSON object and nothing else: no prose and no Markdown. The commands are:"
+    )
+
+
+def body(s: Context, conversation: list[Json], tag: str, schema: Json | None) -> Json:
+    request: Json = {"model": s.settings.model, "messages": conversation}
+    reply_format = Endpoint(s.settings).reply_format
+    if reply_format == "schema" and schema:
+        named = {"name": tag, "strict": True, "schema": schema}
+        request["response_format"] = {"type": "json_schema", "json_schema": named}
+    elif reply_format != "text":
+        request["response_format"] = {"type": "json_object"}
+    if effort := s.settings.get("MIRROR_REASONING"):
+        request["reasoning_effort"] = effort.lower()
+    if (temperature := s.settings.number("MIRROR_TEMPERATURE", 0, 2)) is not None:
+        request["temperature"] = temperature
+    # A copy, so that a hook which edits the schema cannot edit the command table.
+    finished: Json = s.call("body", strictjson.copy(request))
+    return finished
+
+
+def proposal_body(s: Context) -> Json:
+    return body(s, messages(s), "propose", commands.response_schema(s.table))
+
+
+def schema_in(request: Json, tag: str) -> Json | None:
+    """The response schema of a request made for `tag`, for a `body` hook to edit."""
+    named = request.get("response_format", {}).get("json_schema", {})
+    return named["schema"] if named.get("name") == tag else None

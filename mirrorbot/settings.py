@@ -1,0 +1,85 @@
+"""The environment, as it was when the Bot was made.
+
+A value is judged when it is used, so a bad one never stands in the way of `deny` or a brake.
+"""
+
+import os
+from collections.abc import Iterable, Mapping
+
+from mirrorbot.errors import BadInput
+from mirrorbot.text import brief
+
+CORE_SETTINGS = (
+    "XAI_API_KEY",
+    "MIRROR_BASE_URL",
+    "MIRROR_API_KEY",
+    "MIRROR_MODEL",
+    "MIRROR_GOAL",
+    "MIRROR_LAYERS",
+    "MIRROR_HOME",
+    "MIRROR_FORMAT",
+    "MIRROR_REASONING",
+    "MIRROR_TEMPERATURE",
+    "MIRROR_TIMEOUT",
+    "MIRROR_TTL",
+    "MIRROR_DEBUG",
+)
+# Ignoring one of these would lift a limit that the person believes is in force.
+LIMITS = ("MIRROR_BUDGET", "MIRROR_MAP", "MIRROR_DEVICE")
+DEFAULT_MODEL = "grok-4.3"
+MAX_SECONDS = 365 * 24 * 3600
+
+
+def tidy(value: str) -> str:
+    """Drop the spaces, line ends and quotes that a paste or an .env file leaves around a value."""
+    value = value.strip()
+    for opening, closing in ('""', "''", "\u201c\u201d"):
+        inner = value[1:-1]
+        if len(value) > 1 and value[0] == opening and value[-1] == closing and closing not in inner:
+            return tidy(inner)
+    return value
+
+
+class Settings:
+    def __init__(self, environment: Mapping[str, str], home: str | os.PathLike[str] | None = None) -> None:
+        self._environment = dict(environment)
+        self._folder = os.getcwd()
+        self.home = self.locate(os.fspath(home) if home else self.get("MIRROR_HOME") or ".")
+
+    def get(self, name: str) -> str | None:
+        """A variable's value, or None if it is unset or empty."""
+        return tidy(self._environment.get(name, "")) or None
+
+    def locate(self, path: str) -> str:
+        """An absolute path that a later change of folder does not move."""
+        return os.path.normpath(os.path.join(self._folder, os.path.expanduser(path)))
+
+    def number(self, name: str, lowest: float, highest: float) -> float | None:
+        text = self.get(name)
+        if text is None:
+            return None
+        try:
+            if lowest <= float(text) <= highest:
+                return float(text)
+        except ValueError:
+            pass
+        raise BadInput(f"{name} must be a number from {lowest} to {highest}, not {brief(text)}")
+
+    def seconds(self, name: str) -> float | None:
+        return self.number(name, 0.001, MAX_SECONDS)
+
+    def choice(self, name: str, options: tuple[str, ...]) -> str | None:
+        text = self.get(name)
+        if text is not None and text.lower() not in options:
+            raise BadInput(f"{name} must be one of {', '.join(options)}, not {brief(text)}")
+        return text and text.lower()
+
+    @property
+    def model(self) -> str:
+        return self.get("MIRROR_MODEL") or DEFAULT_MODEL
+
+    def unread(self, declared: Iterable[str]) -> list[str]:
+        """The `MIRROR_*` variables that are set and that neither the core nor `declared` names."""
+        known = {*CORE_SETTINGS, *declared}
+        ours = (name for name in self._environment if name.startswith("MIRROR_"))
+        return sorted(name for name in ours if name not in known and self.get(name))

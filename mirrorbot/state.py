@@ -1,0 +1,84 @@
+"""The core's own keys in state.json, and how two versions of the state are merged."""
+
+import os
+from typing import Any
+
+from mirrorbot import Json
+from mirrorbot.commands import are_primitives
+from mirrorbot.robot import HEADINGS, is_cell
+
+# What outlives `reset`: ids must not come round again, and an approval must not be lost.
+_LASTING = ("format", "last_id", "unfinished")
+_ID_STRIDE = 0x9E3779  # odd, so the sequence visits all 2**24 ids before it repeats
+_ABSENT = object()
+
+
+def initial() -> Json:
+    return {
+        "position": [0, 0],
+        "heading": "N",
+        "run": 0,
+        "last_id": None,
+        "pending": None,
+        "started": None,
+        "unfinished": [],
+    }
+
+
+def next_run(state: Json) -> Json:
+    return {**initial(), **{key: state[key] for key in _LASTING if key in state}, "run": state["run"] + 1}
+
+
+def next_id(last: str | None) -> str:
+    previous = int(last or os.urandom(3).hex(), 16)
+    return f"{(previous + _ID_STRIDE) % 2**24:06x}"
+
+
+def is_id(value: object) -> bool:
+    return isinstance(value, str) and value != "" and not value.strip("0123456789abcdef")
+
+
+def bad_key(state: Json) -> str | None:
+    """The first core key whose value could not have come from us."""
+    started, tail = state["started"], state.get("log_tail")
+    sound = {
+        "position": is_cell(state["position"]),
+        "heading": state["heading"] in HEADINGS,
+        "run": type(state["run"]) is int,
+        "last_id": state["last_id"] is None or is_id(state["last_id"]),
+        "pending": state["pending"] is None or _is_item(state["pending"]),
+        "started": started is None
+        or (_has(started, item=dict, unit=dict, before=dict, cells=list) and _is_item(started["item"])),
+        "unfinished": isinstance(state["unfinished"], list) and all(map(_is_item, state["unfinished"])),
+        "log_tail": tail is None or _has(tail, at=int, text=str),
+    }
+    return next((key for key, is_sound in sound.items() if not is_sound), None)
+
+
+def _is_item(item: Any) -> bool:
+    return (
+        _has(item, id=str, command=dict, text=str, layers=list, via=str)
+        and _has(item["command"], cmd=str)
+        and are_primitives(item.get("steps"))
+        and isinstance(item.get("expires", 0), int | float)
+    )
+
+
+def _has(value: Any, **types: type) -> bool:
+    return isinstance(value, dict) and all(isinstance(value.get(key), kind) for key, kind in types.items())
+
+
+def merge(base: Any, ours: Any, theirs: Any) -> Any:
+    """Apply our changes to `base` on top of theirs. Where both set one value, ours wins."""
+    if ours == base:
+        return theirs
+    if isinstance(ours, dict) and isinstance(theirs, dict):
+        old = base if isinstance(base, dict) else {}
+        merged = {
+            key: merge(old.get(key, _ABSENT), ours.get(key, _ABSENT), theirs.get(key, _ABSENT))
+            for key in {**theirs, **ours}
+        }
+        return {key: value for key, value in merged.items() if value is not _ABSENT}
+    if isinstance(base, list) and all(isinstance(side, list) and side[: len(base)] == base for side in (ours, theirs)):
+        return ours + theirs[len(base) :]
+    return ours

@@ -1,0 +1,65 @@
+"""Everything that is printed goes through here, escaped."""
+
+import os
+import sys
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TextIO
+
+from mirrorbot.text import escape, escape_lines
+
+BOLD, DIM, RED, YELLOW = "1", "2", "31", "33"
+CLEAR_LINE = "\r\x1b[K"
+
+
+def is_terminal(stream: TextIO) -> bool:
+    return stream.isatty() and os.environ.get("TERM") != "dumb"
+
+
+def write(stream: TextIO, text: str, style: str = "") -> None:
+    encoding = stream.encoding or "utf-8"
+    text = escape_lines(text).encode(encoding, "backslashreplace").decode(encoding)
+    if style and is_terminal(stream) and not os.environ.get("NO_COLOR"):
+        text = f"\x1b[{style}m{text}\x1b[0m"
+    print(text, file=stream, flush=True)
+
+
+def error(message: str) -> None:
+    write(sys.stderr, escape(message), RED)
+
+
+def warn(message: str) -> None:
+    if is_terminal(sys.stderr):
+        sys.stderr.write(CLEAR_LINE)  # a waiting indicator may be on this line
+    write(sys.stderr, f"warning: {escape(message)}", YELLOW)
+
+
+def hint(message: str) -> None:
+    if sys.stdout.isatty() and sys.stderr.isatty():
+        write(sys.stderr, message, DIM)
+
+
+@contextmanager
+def waiting(label: str) -> Iterator[None]:
+    """Show on a terminal that something slow is still going on."""
+    if not is_terminal(sys.stderr):
+        yield
+        return
+    over, began = threading.Event(), time.monotonic()
+
+    def tick() -> None:
+        while not over.wait(0.2):
+            sys.stderr.write(f"{CLEAR_LINE}{escape(label)}... {time.monotonic() - began:.0f} s")
+            sys.stderr.flush()
+
+    ticker = threading.Thread(target=tick, daemon=True)
+    ticker.start()
+    try:
+        yield
+    finally:
+        over.set()
+        ticker.join()
+        sys.stderr.write(CLEAR_LINE)
+        sys.stderr.flush()

@@ -1,0 +1,51 @@
+"""Make other people's text safe to show."""
+
+import json
+from collections.abc import Iterable
+
+# Python calls these printable, yet they draw nothing and so can hide text.
+_INVISIBLE = frozenset(
+    map(chr, (0x34F, 0x115F, 0x1160, 0x3164, 0xFFA0, *range(0xFE00, 0xFE0F), *range(0xE0100, 0xE01F0)))
+)
+
+
+def escape(text: str) -> str:
+    """Spell out line ends and control, direction and invisible characters as JSON does."""
+    if text.isprintable() and _INVISIBLE.isdisjoint(text):
+        return text
+    return "".join(char if char.isprintable() and char not in _INVISIBLE else _spell(char) for char in text)
+
+
+def _spell(char: str) -> str:
+    return json.dumps(char)[1:-1]
+
+
+def escape_lines(text: str) -> str:
+    return "\n".join(map(escape, text.split("\n")))
+
+
+def clip(text: str, limit: int) -> str:
+    return text if len(text) <= limit else text[: limit - 3] + "..."
+
+
+def show(value: object) -> str:
+    """A whole value as one safe line of JSON."""
+    return escape(json.dumps(value, ensure_ascii=False, separators=(",", ":")))
+
+
+def brief(value: object) -> str:
+    """A value short enough for an error message."""
+    return clip(show(value), 60)
+
+
+def nearest(word: str, known: Iterable[str], cutoff: float = 0.6) -> str | None:
+    import difflib
+
+    by_lower = {name.lower(): name for name in known}
+    matches = difflib.get_close_matches(word[:100].lower(), by_lower, n=1, cutoff=cutoff)
+    return by_lower[matches[0]] if matches else None
+
+
+def did_you_mean(word: str, known: Iterable[str], cutoff: float = 0.6) -> str:
+    match = nearest(word, known, cutoff)
+    return f" (did you mean {match}?)" if match else ""

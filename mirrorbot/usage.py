@@ -1,0 +1,57 @@
+"""One response's usage, the same whichever way the server counts. None means unknown, never 0."""
+
+from typing import Any
+
+from mirrorbot import Json
+
+TICKS_PER_DOLLAR = 10_000_000_000
+_ABSURD = 10**18
+
+
+def normalise(response: Json) -> Json:
+    """`completion` is as reported; `output` and `total` always include reasoning, once."""
+    reported = _part(response, "usage")
+    prompt, completion, total = (_count(reported, f"{key}_tokens") for key in ("prompt", "completion", "total"))
+    reasoning = _count(_part(reported, "completion_tokens_details"), "reasoning_tokens")
+    if not (prompt or completion or total):  # some servers fill the fields with zeros
+        prompt = completion = total = reasoning = None
+    if prompt is not None and completion is not None:
+        total = _total(prompt, completion, reasoning or 0, total)
+        if reasoning is None and total > prompt + completion:
+            reasoning = total - prompt - completion
+    model = response.get("model")
+    return {
+        "prompt": prompt,
+        "completion": completion,
+        "reasoning": reasoning,
+        "cached": _count(_part(reported, "prompt_tokens_details"), "cached_tokens"),
+        "output": None if total is None or prompt is None else max(total - prompt, 0),
+        "total": total,
+        "usd": _dollars(reported),
+        "model": model[:200] if isinstance(model, str) and model else None,
+    }
+
+
+def _total(prompt: int, completion: int, reasoning: int, reported: int | None) -> int:
+    """xAI counts reasoning beside `completion`, OpenAI within it; the reported total tells which."""
+    cannot_be_within = reasoning > completion
+    return max(reported or 0, prompt + completion + (reasoning if cannot_be_within else 0))
+
+
+def _dollars(reported: Json) -> float | None:
+    ticks, cost = _count(reported, "cost_in_usd_ticks"), reported.get("cost")
+    if ticks is not None:
+        return ticks / TICKS_PER_DOLLAR
+    is_amount = isinstance(cost, int | float) and not isinstance(cost, bool) and 0 <= cost < _ABSURD
+    return float(reported["cost"]) if is_amount else None
+
+
+def _part(container: Json, key: str) -> Json:
+    value = container.get(key)
+    return value if isinstance(value, dict) else {}
+
+
+def _count(container: Json, key: str) -> int | None:
+    value: Any = container.get(key)
+    is_count = type(value) in (int, float) and 0 <= value < _ABSURD and value == int(value)
+    return int(value) if is_count else None
