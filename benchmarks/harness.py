@@ -1,0 +1,108 @@
+"""What the benchmarks share: a scripted model, a clean environment and a stopwatch for processes."""
+
+import json
+import os
+import statistics
+import subprocess
+import threading
+import time
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+from typing import NamedTuple
+
+from mirrorbot import Json
+
+ROOT = Path(__file__).resolve().parent.parent
+
+
+def completion(content: str, prompt_tokens: int = 100, completion_tokens: int = 10, model: str = "scripted") -> Json:
+    return {
+        "model": model,
+        "choices": [{"index": 0, "finish_reason": "stop", "message": {"role": "assistant", "content": content}}],
+        "usage": {
+            "prompt_tokens": prompt_tokens,
+            "completion_tokens": completion_tokens,
+            "total_tokens": prompt_tokens + completion_tokens,
+        },
+    }
+
+
+class ScriptedModel(ThreadingHTTPServer):
+    """A chat server on loopback. `answer` maps a request to a response, or to an HTTP status."""
+
+    request_queue_size = 128
+
+    def __init__(self, answer: Callable[[Json], Json | int]) -> None:
+        super().__init__(("127.0.0.1", 0), _Handler)
+        self.answer = answer
+        self.url = f"http://127.0.0.1:{self.server_port}/v1"
+        self.last_request = b""
+        threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
+
+    def __exit__(self, *_: object) -> None:
+        self.shutdown()
+        self.server_close()
+
+
+class _Handler(BaseHTTPRequestHandler):
+    server: ScriptedModel
+    disable_nagle_algorithm = True
+
+    def do_GET(self) -> None:
+        self._send(404)
+
+    def do_POST(self) -> None:
+        self.server.last_request = data = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        self._send(self.server.answer(json.loads(data)))
+
+    def _send(self, answer: Json | int) -> None:
+        data = json.dumps({"error": "scripted failure"} if isinstance(answer, int) else answer).encode()
+        self.send_response(answer if isinstance(answer, int) else 200)
+        for name, value in (("Content-Type", "application/json"), ("Content-Length", len(data)), ("Retry-After", 0)):
+            self.send_header(name, str(value))
+        self.end_headers()
+        self.wfile.write(data)
+
+    def handle(self) -> None:
+        with suppress(OSError, json.JSONDecodeError):  # clients are killed in mid-request
+            super().handle()
+
+    def log_message(self, *_: object) -> None:
+        pass
+
+
+def clean_environment(**settings: str) -> dict[str, str]:
+    """No inherited key, device or tool set-up."""
+    return {
+        **{name: value for name, value in os.environ.items() if not name.startswith(("MIRROR_", "XAI_"))},
+        **settings,
+    }
+
+
+class Cost(NamedTuple):
+    seconds: float
+    mib: float
+
+    @classmethod
+    def median(cls, costs: Sequence["Cost"]) -> "Cost":
+        return cls(statistics.median(cost.seconds for cost in costs), statistics.median(cost.mib for cost in costs))
+
+
+def measure(command: Sequence[str | Path], env: dict[str, str], folder: Path) -> Cost:
+    """One whole process. GNU time reads its peak memory, which a child of Python would inherit."""
+    began = time.perf_counter()
+    done = subprocess.run(["time", "-f", "%M", *command], env=env, cwd=folder, capture_output=True, text=True)
+    seconds = time.perf_counter() - began
+    if done.returncode:
+        raise SystemExit(f"{command} failed: {done.stderr[-500:]}")
+    return Cost(seconds, int(done.stderr.split()[-1]) / 1024)
+
+
+def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    for row in (header, ["---"] * len(header)):
+        print("| " + " | ".join(row) + " |")
+    for cells in rows:
+        print("| " + " | ".join(map(str, cells)) + " |", flush=True)
+    print()

@@ -1,0 +1,38 @@
+"""Shared by the checks that need a real model, browser or server."""
+
+import atexit
+import os
+import sys
+from contextlib import ExitStack
+from functools import cache
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
+
+from support import Case
+
+from scripts import ollama_server
+
+
+@cache
+def local_model():
+    """The settings for one server, started on first use and stopped when the tests end."""
+    running = ExitStack()
+    atexit.register(running.close)
+    server = running.enter_context(ollama_server.running())
+    return {"MIRROR_BASE_URL": server.base_url, "MIRROR_MODEL": server.provide(ollama_server.DEFAULT_MODEL)}
+
+
+class RealModelCase(Case):
+    def setUp(self):
+        super().setUp()
+        os.environ.update(local_model())
+
+    def propose_until_valid(self, tries=8):
+        """A small model is sometimes refused. Each try is a person's own `propose`."""
+        for _ in range(tries):
+            ran = self.cli("propose", "--json")
+            self.assertIn(ran.code, (0, 3), ran.err)
+            if ran.code == 0:
+                return ran.json["pending"]
+        raise AssertionError(f"no valid command in {tries} tries: {self.log()}")

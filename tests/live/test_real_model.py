@@ -1,0 +1,40 @@
+"""The gate in front of a real model."""
+
+import os
+import signal
+import socket
+from urllib.parse import urlsplit
+
+from live_support import Case, RealModelCase
+from support import finish
+
+
+class Gate(RealModelCase):
+    def test_one_command_is_approved_and_moves_the_robot_and_another_is_denied(self):
+        os.environ.update(MIRROR_GOAL="Move forward.", MIRROR_TEMPERATURE="0")
+        item = self.propose_until_valid()
+        self.assertEqual(self.pose(), (0, 0, "N"))
+        self.ok("approve", item["id"])
+        moved = self.pose()
+        self.assertNotEqual(moved, (0, 0, "N"), item)
+        self.ok("deny", self.propose_until_valid()["id"])
+        self.assertEqual((self.pose(), len(self.events("approved")), len(self.events("denied"))), (moved, 1, 1))
+
+    def test_an_unknown_model_is_named(self):
+        self.assert_fails(self.cli("propose", MIRROR_MODEL="absent"), 1, "MIRROR_MODEL")
+
+
+class FirstRun(Case):
+    def test_with_no_arguments_it_proposes(self):
+        ran = finish(self.spawn(program="scripts/local_model.py"), timeout=600)
+        self.assertEqual(ran.code, 0, ran.err)
+        self.assertIn(self.status()["pending"]["id"], ran.out)
+
+    def test_serve_prints_working_settings_and_stops_its_server(self):
+        process = self.spawn("serve", program="scripts/local_model.py")
+        settings = dict(process.stdout.readline().strip().removeprefix("export ").split("=") for _ in range(2))
+        self.ok("propose", **settings)
+        process.send_signal(signal.SIGTERM)
+        finish(process)
+        with self.assertRaises(ConnectionRefusedError):
+            socket.create_connection(("127.0.0.1", urlsplit(settings["MIRROR_BASE_URL"]).port))

@@ -1,0 +1,212 @@
+"""The base of every test: a clean environment, a temporary home and a scripted model."""
+
+import io
+import json
+import os
+import re
+import shutil
+import signal
+import subprocess
+import sys
+import tempfile
+import textwrap
+import threading
+import time
+import unittest
+from contextlib import redirect_stderr, redirect_stdout
+from pathlib import Path
+from typing import NamedTuple
+from unittest import mock
+
+ROOT = Path(__file__).resolve().parent.parent
+sys.path.insert(0, str(ROOT))
+
+from fake_model import FakeModel  # noqa: E402
+
+import mirror  # noqa: E402
+from bot import Bot  # noqa: E402
+
+# A shell starts background jobs with Ctrl-C ignored, and the programs under test would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
+
+LEFT, RIGHT, STOP = {"cmd": "left"}, {"cmd": "right"}, {"cmd": "stop"}
+posix_only = unittest.skipUnless(os.name == "posix", "needs POSIX")
+
+
+def forward(n=1):
+    return {"cmd": "forward", "n": n}
+
+
+class Ran(NamedTuple):
+    code: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        return json.loads(self.out)
+
+
+def finish(process, timeout=60):
+    out, err = process.communicate(timeout=timeout)
+    return Ran(process.returncode, out, err)
+
+
+def wait_for(condition, seconds=20):
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        if time.monotonic() > deadline:
+            raise AssertionError("waited in vain")
+        time.sleep(0.005)
+    return value
+
+
+def parse_log_line(line):
+    pairs = re.findall(r' (\w+)=("(?:\\.|[^"\\])*"|\S+)', line)
+    return {key: json.loads(value) if value.startswith('"') else value for key, value in pairs}
+
+
+class HeldReply:
+    """A reply that the model gives only once the test lets it."""
+
+    def __init__(self, reply):
+        self.reply, self.asked, self.released = reply, threading.Event(), threading.Event()
+
+    def __call__(self, body):
+        self.asked.set()
+        self.released.wait(20)
+        return self.reply
+
+
+class Case(unittest.TestCase):
+    layers = "none"
+    maxDiff = None
+
+    def setUp(self):
+        self.folder = Path(tempfile.mkdtemp(prefix="mirror-test-")).resolve()
+        self.addCleanup(shutil.rmtree, self.folder, ignore_errors=True)
+        self.home = self.folder / "home"
+        self.home.mkdir()
+        self.model = FakeModel()
+        self.addCleanup(self.model.stop)
+        env = {
+            name: value
+            for name, value in os.environ.items()
+            if not name.startswith(("MIRROR_", "XAI_")) and not name.lower().endswith("_proxy")
+        }
+        env.update(MIRROR_LAYERS=self.layers, MIRROR_HOME=str(self.home), MIRROR_BASE_URL=self.model.url)
+        env.update(XDG_CONFIG_HOME=str(self.folder / "config"))
+        self.patch(mock.patch.dict(os.environ, env, clear=True))
+        self.patch(mock.patch("os.fsync"))  # in-process tests cannot lose power, and some disks sync slowly
+
+    def patch(self, patcher):
+        self.addCleanup(patcher.stop)
+        return patcher.start()
+
+    def write(self, name, content):
+        path = self.folder / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return path
+
+    def add_layer(self, source, name="mine"):
+        path = self.write(f"{name}.py", "from mirrorbot.errors import *\n" + textwrap.dedent(source))
+        if str(path) not in os.environ["MIRROR_LAYERS"]:
+            os.environ["MIRROR_LAYERS"] += f",{path}"
+        return path
+
+    def new_home(self):
+        self.home = Path(tempfile.mkdtemp(dir=self.folder))
+        os.environ["MIRROR_HOME"] = str(self.home)
+
+    def bot(self, **keywords):
+        bot = Bot(**keywords)
+        self.addCleanup(bot.close)
+        return bot
+
+    def run_main(self, main, arguments, env):
+        out, err = io.StringIO(), io.StringIO()
+        with mock.patch.dict(os.environ, env), redirect_stdout(out), redirect_stderr(err):
+            try:
+                code = main([str(argument) for argument in arguments])
+            except SystemExit as stop:  # --help
+                code = stop.code
+        return Ran(code, out.getvalue(), err.getvalue())
+
+    def cli(self, *arguments, **env):
+        """mirror.py, in this process."""
+        return self.run_main(mirror.main, arguments, env)
+
+    def ok(self, *arguments, **env):
+        ran = self.cli(*arguments, **env)
+        self.assertEqual(ran.code, 0, ran.err)
+        return ran
+
+    def spawn(self, *arguments, program="mirror.py", **env):
+        """A program of this project, as a real process."""
+        process = subprocess.Popen(
+            [sys.executable, str(ROOT / program), *map(str, arguments)],
+            env={**os.environ, **env},
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            encoding="utf-8",
+        )
+        self.addCleanup(lambda: (process.kill(), process.wait(), process.stdout.close(), process.stderr.close()))
+        return process
+
+    def propose(self, *replies, **env):
+        self.model.will_say(*replies)
+        return self.ok("propose", "--json", **env).json["pending"]
+
+    def try_propose(self, *replies, **env):
+        self.model.will_say(*replies)
+        return self.cli("propose", **env)
+
+    def do(self, *commands):
+        """Propose and approve each; returns the last approval's object."""
+        for command in commands:
+            self.propose(command)
+            report = self.ok("approve", "--json").json
+        return report
+
+    def status(self, **env):
+        return self.ok("status", "--json", **env).json
+
+    def pose(self):
+        info = self.status()
+        return (*info["position"], info["heading"])
+
+    def state(self):
+        return json.loads((self.home / "state.json").read_text())
+
+    def log(self):
+        path = self.home / "driver.log"
+        return path.read_text().splitlines() if path.exists() else []
+
+    def events(self, event):
+        return [fields for fields in map(parse_log_line, self.log()) if fields.get("event") == event]
+
+    def files(self):
+        """Every file in the home that holds anything."""
+        return {path.name: path.read_bytes() for path in self.home.iterdir() if path.is_file() and path.stat().st_size}
+
+    def assert_fails(self, ran, code, *words):
+        self.assertEqual(ran.code, code, ran)
+        lines = [line for line in ran.err.splitlines() if not line.startswith("warning:")]
+        self.assertEqual(len(lines), 1, ran.err)
+        for word in words:
+            self.assertIn(word, lines[0])
+
+    def at_each_write(self, mode, prepare, *arguments, program="mirror.py"):
+        """For each write of a command: a new home, `prepare()`, then the command with a fault there."""
+        for count in range(1, 100):
+            self.new_home()
+            self.model.queue.clear()
+            prepare()
+            ran = finish(self.spawn(mode, count, ROOT / program, *arguments, program="tests/crashing.py"))
+            if not ran.err.startswith("fault\n"):
+                self.assertEqual(ran.code, 0, ran.err)
+                self.assertGreater(count, 3)
+                return
+            yield ran._replace(err=ran.err.removeprefix("fault\n"))

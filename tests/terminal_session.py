@@ -1,0 +1,57 @@
+"""A program on a real pseudo-terminal."""
+
+import os
+import select
+import subprocess
+import sys
+import time
+
+from support import ROOT
+
+
+class Terminal:
+    def __init__(self, case, *arguments, program="mirror.py", **env):
+        import fcntl
+        import pty
+        import termios
+
+        self.keyboard, child_end = pty.openpty()
+        self.process = subprocess.Popen(
+            [sys.executable, str(ROOT / program), *arguments],
+            env={**os.environ, "TERM": "xterm", "NO_COLOR": "", **env},
+            stdin=child_end,
+            stdout=child_end,
+            stderr=child_end,
+            start_new_session=True,
+            preexec_fn=lambda: fcntl.ioctl(0, termios.TIOCSCTTY, 0),  # so that Ctrl-C is a signal
+        )
+        os.close(child_end)
+        self.screen, self._matched = "", 0
+        case.addCleanup(lambda: (self.process.kill(), self.process.wait(), os.close(self.keyboard)))
+
+    def type(self, keys):
+        os.write(self.keyboard, keys.encode())
+
+    def expect(self, text, seconds=30):
+        """Wait for text that has not been expected before."""
+        deadline = time.monotonic() + seconds
+        while (found := self.screen.find(text, self._matched)) < 0:
+            if time.monotonic() > deadline or not self._read():
+                raise AssertionError(f"{text!r} did not appear after:\n{self.screen}")
+        self._matched = found + len(text)
+
+    def exit_code(self, seconds=30):
+        deadline = time.monotonic() + seconds
+        while time.monotonic() < deadline and self._read():
+            pass
+        return self.process.wait(5)
+
+    def _read(self):
+        if not select.select([self.keyboard], [], [], 0.05)[0]:
+            return True
+        try:
+            data = os.read(self.keyboard, 65536)
+        except OSError:
+            return False
+        self.screen += data.decode(errors="replace")
+        return bool(data)
