@@ -5,13 +5,14 @@ the object that `--json` prints, or raise one of the errors in `mirrorbot.errors
 """
 
 import os
+import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from typing import Any, TypeVar
 
 from mirrorbot import Json, commands, hooks, items, loader, running, scene, state, terminal, verbs
 from mirrorbot.context import Context, Parts
-from mirrorbot.errors import BadInput, Failed, GateClosed, MirrorError, OutcomeUnknown, Refused
+from mirrorbot.errors import BadInput, GateClosed, MirrorError, OutcomeUnknown, Refused
 from mirrorbot.robot import HEADINGS, Pose
 from mirrorbot.settings import CORE_SETTINGS, LIMITS, Settings
 from mirrorbot.store import Store
@@ -44,6 +45,7 @@ class Bot:
         warn: Callable[[str], None] = terminal.warn,
         via: str = "library",
     ) -> None:
+        self._made_at = time.time()
         self.settings = Settings(os.environ if env is None else env, home)
         self.home = self.settings.home
         self.via = via
@@ -60,9 +62,8 @@ class Bot:
 
     def close(self) -> None:
         """Let every layer release what it holds, even if another fails to."""
-        with ExitStack() as closing:
-            for layer in reversed(self._parts.layers):
-                closing.callback(Context(self._parts._replace(layers=(layer,)), state.initial()).call, "close")
+        for error in hooks.notify_all(Context(self._parts, state.initial()), "close"):
+            self._parts.warn(str(error))
 
     # The gate
 
@@ -220,7 +221,7 @@ class Bot:
                 recovery = self._context(Context, saved)
                 try:
                     _save_definitions(recovery)
-                except Failed as error:
+                except MirrorError as error:
                     recovery.warn(f"an approved function is still not saved: {error}")
                 recovery.commit()
             yield self._context(kind, saved)
@@ -241,6 +242,9 @@ class Bot:
         # Without an id, an item that arrives while we wait for the lock is not the one that was meant.
         meant = (self._store.load()["pending"] or {}).get("id", "") if id is None else id
         with self._deciding(kind) as s:
+            # A command line is meant from its start, and a layer may have been slow to load.
+            if id is None and self.via == "cli" and (s.state["pending"] or {}).get("at", 0) > self._made_at:
+                meant = ""
             s.item = self._pending(s, meant)
             s.state["pending"] = None
             yield s

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from mirrorbot import Json, prompt, state, strictjson
+from mirrorbot import Json, hooks, prompt, state, strictjson
 from mirrorbot.client import Client
 from mirrorbot.context import Context, Parts
 from mirrorbot.errors import GateClosed
@@ -37,11 +37,11 @@ class Asking(Context):
         reply = self._client.chat(prompt.body(self, messages, tag, schema))
         self._last_reply = clip(str(reply.message.get("content") or ""), LOGGED_REPLY_CHARACTERS)
         with self._on_latest_state():
-            try:
-                self.call("usage", reply.usage, tag)
-            finally:  # what was paid for is counted, even if a later layer objects
-                if self._lines or self.state != self._base:
-                    self.commit()
+            objections = hooks.notify_all(self, "usage", reply.usage, tag)
+            if self._lines or self.state != self._base:
+                self.commit()
+        if objections:
+            raise objections[0]
         self._require_same_premises()
         return reply.text()
 

@@ -79,16 +79,22 @@ class Invocation:
             print(f"mirror-bot {__version__}")
             return 0
         try:
-            self._print(work())
-        except BrokenPipeError:  # the reader left, as `head` does
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            if self.home == "":
+                raise BadInput("--home is empty; give it a folder")
+            report = work()
         except (Exception, KeyboardInterrupt) as error:
             return self._fail(error)
+        try:
+            self._print(report)
+        except OSError as error:  # the work is done, so this is no failure of it
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            if not isinstance(error, BrokenPipeError):
+                terminal.warn(f"done, but the result cannot be printed: {error.strerror}")
         return 0
 
     def _print(self, report: Json) -> None:
         if self.json:
-            print(json.dumps(report), flush=True)
+            print(json.dumps(report, default=str), flush=True)
         elif report["result"]:
             terminal.write(sys.stdout, report["result"])
             if self.next_step:
@@ -105,7 +111,7 @@ class Invocation:
             status: Json = {}
             with suppress(Exception):
                 status = self.status()
-            print(json.dumps({**status, "error": str(known)}))
+            print(json.dumps({**status, "error": str(known)}, default=str))
         terminal.error(f"{'refused' if isinstance(known, Refused) else 'error'}: {known}")
         return known.exit_code
 

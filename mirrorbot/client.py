@@ -17,6 +17,7 @@ DEFAULT_TIMEOUT = 300
 MAX_RETRIES = 2
 FIRST_PAUSE_SECONDS = 0.4
 SHORTEST_SECRET = 8  # a placeholder key such as "none" is also an ordinary word
+_CAP = "MIRROR_MAX_TOKENS if the token budget is on, else the server's limit"
 
 
 class Reply(NamedTuple):
@@ -35,13 +36,13 @@ class Reply(NamedTuple):
         """The whole answer. Reasoning is never read as one."""
         content = self.message.get("content")
         if self.finish_reason == "length":
-            raise Refused("the reply was cut off at its token limit; raise MIRROR_MAX_TOKENS or the server's limit")
+            raise Refused(f"the reply was cut off at its token limit; raise {_CAP}")
         if self.message.get("refusal") or self.finish_reason == "content_filter":
             raise Refused(f"the model declined: {brief(self.message.get('refusal') or 'content filter')}")
         if self.message.get("tool_calls"):
             raise Refused("the reply is a tool call, not one JSON object; try another MIRROR_FORMAT")
         if not isinstance(content, str) or not content.strip():
-            raise Refused("the reply is empty; raise MIRROR_MAX_TOKENS or lower MIRROR_REASONING")
+            raise Refused(f"the reply is empty; raise {_CAP}, or lower MIRROR_REASONING")
         return content
 
 
@@ -91,14 +92,19 @@ class Client:
             request.add_unredirected_header("Authorization", f"Bearer {self._key}")
         return request
 
+    def _without_key(self, text: str) -> str:
+        if not self._key or len(self._key) < SHORTEST_SECRET:
+            return text
+        return text.replace(self._key, "[key]").replace(json.dumps(self._key)[1:-1], "[key]")
+
     def _payload(self, response: transport.Response) -> Json:
         text = response.body.decode("utf-8-sig", "replace")
-        if self._key and len(self._key) >= SHORTEST_SECRET:
-            text = text.replace(self._key, "[key]")
         try:
+            # Spelt afresh, so that an echo of the key cannot hide behind escapes.
+            text = self._without_key(json.dumps(json.loads(text), ensure_ascii=False))
             payload = json.loads(text)
         except (ValueError, RecursionError):
-            payload = None
+            text, payload = self._without_key(text), None
         complaint = api_errors.complaint_in(payload)
         if response.status == 200 and complaint is None:
             if isinstance(payload, dict):

@@ -59,6 +59,8 @@ class Layer(NamedTuple):
     name: str
     module: ModuleType
     handlers: dict[str, Handler]
+    path: str = ""
+    """The file of a user's own layer."""
 
 
 def guarded(blame: str, function: Callable[..., Any], /, *arguments: Any, **keywords: Any) -> Any:
@@ -85,8 +87,19 @@ def call(s: "Context", name: str, *arguments: Any) -> Any:
     if rule == "first":
         return next(answers, None)
     if rule == "veto":
-        return next((answer for answer in answers if answer is not True), None)
+        return next((answer for answer in answers if answer not in (True, "")), None)
     return list(answers)  # collect; notify is the same with nobody reading
+
+
+def notify_all(s: "Context", name: str, *arguments: Any) -> list[MirrorError]:
+    """For a hook that no layer may miss because of another: the errors are returned, not raised."""
+    errors = []
+    for layer in _having(s, name):
+        try:
+            _answer(s, layer, name, arguments)
+        except MirrorError as error:
+            errors.append(error)
+    return errors
 
 
 def _having(s: "Context", name: str) -> Iterator[Layer]:

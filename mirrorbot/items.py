@@ -6,7 +6,7 @@ from mirrorbot import Json, commands, state, strictjson
 from mirrorbot.context import Context
 from mirrorbot.errors import Broken, GateClosed, Refused
 from mirrorbot.running import loggable_arguments
-from mirrorbot.text import escape
+from mirrorbot.text import escape, show
 
 
 def from_table(s: Context, command: Json) -> Json:
@@ -52,6 +52,9 @@ def make_pending(s: Context, item: Json, via: str, **log_fields: str) -> str:
     """Give an item its id and save it. Returns the text for the person."""
     s.state["last_id"] = state.next_id(s.state["last_id"])
     stamps: Json = {"id": s.state["last_id"], "layers": [layer.name for layer in s.layers], "via": via}
+    stamps["at"] = time.time()
+    if _layer_files(s):
+        stamps["layer_files"] = _layer_files(s)
     if lifetime := s.settings.seconds("MIRROR_TTL"):
         stamps["expires"] = round(time.time() + lifetime, 3)
     s.state["pending"] = {"id": stamps["id"], **item, **stamps}
@@ -75,4 +78,10 @@ def _other_layers(s: Context, item: Json) -> str | None:
     then, now = item["layers"], [layer.name for layer in s.layers]
     changes = [f"{name} is now off" for name in then if name not in now]
     changes += [f"{name} is now on" for name in now if name not in then]
+    if not changes and item.get("layer_files", []) != _layer_files(s):
+        changes = [f"their files were {show(item.get('layer_files'))}"]
     return f"it was proposed under other layers ({', '.join(changes)})" if changes else None
+
+
+def _layer_files(s: Context) -> list[str]:
+    return sorted(layer.path for layer in s.layers if layer.path)

@@ -4,6 +4,7 @@ import importlib
 import os
 import sys
 from types import CodeType, FunctionType, ModuleType
+from typing import Any
 
 from mirrorbot.errors import BadInput, Broken
 from mirrorbot.hooks import HOOKS, Handler, Layer, guarded
@@ -12,7 +13,9 @@ from mirrorbot.text import brief, nearest
 
 _FOLDER = os.path.join(os.path.dirname(os.path.dirname(os.path.abspath(__file__))), "layers")
 _NEAR_MISS = 0.75
-_TAKES_STAR_ARGUMENTS = 0x04  # inspect.CO_VARARGS; importing inspect would slow every command
+# Flags of a code object. `inspect` has them by name, but importing it would slow every command.
+_TAKES_STAR_ARGUMENTS = 0x04
+_RUNS_LATER = 0x20 | 0x80 | 0x200  # generator, coroutine, asynchronous generator
 
 
 def load(settings: Settings, built_in: tuple[str, ...]) -> tuple[Layer, ...]:
@@ -25,7 +28,7 @@ def load(settings: Settings, built_in: tuple[str, ...]) -> tuple[Layer, ...]:
     for path in paths:
         stem = os.path.basename(path)[:-3]
         name = path if stem in (*built_in, *(layer.name for layer in layers)) else stem
-        layers.append(_checked(name, guarded(f"layer {name}: import", _import_file, path)))
+        layers.append(_checked(name, guarded(f"layer {name}: import", _import_file, path))._replace(path=path))
     return tuple(layers)
 
 
@@ -84,7 +87,7 @@ def _import_file(path: str) -> ModuleType:
 def _checked(layer: str, module: ModuleType) -> Layer:
     handlers = {}
     for name, function in vars(module).items():
-        if name.startswith("_") or not isinstance(function, FunctionType) or _is_borrowed(function):
+        if name.startswith("_") or not isinstance(_unwrapped(function), FunctionType) or _is_borrowed(function):
             continue
         if name in HOOKS:
             handlers[name] = _handler(layer, name, function)
@@ -95,6 +98,11 @@ def _checked(layer: str, module: ModuleType) -> Layer:
     return Layer(layer, module, handlers)
 
 
+def _unwrapped(function: Any) -> Any:
+    """A decorator such as `functools.cache` must not make a hook vanish."""
+    return _unwrapped(function.__wrapped__) if hasattr(function, "__wrapped__") else function
+
+
 def _is_borrowed(function: FunctionType) -> bool:
     """`from subprocess import run` does not make a `run` hook."""
     package = (function.__module__ or "").partition(".")[0]
@@ -103,7 +111,9 @@ def _is_borrowed(function: FunctionType) -> bool:
 
 def _handler(layer: str, name: str, function: FunctionType) -> Handler:
     declared = HOOKS[name].arguments
-    code = getattr(function, "__wrapped__", function).__code__
+    code = _unwrapped(function).__code__
+    if code.co_flags & _RUNS_LATER:
+        raise Broken(f"layer {layer}: hook {name} must be a plain function, with no async or yield")
     given = code.co_varnames[: code.co_argcount]
     if "s" not in declared and len(given) == len(declared) + 1:
         declared = (*declared, "s")

@@ -24,7 +24,8 @@ def _spell(value: object) -> str:
 
 def plan_append(path: str, text: str) -> Json:
     """Where `text` will stand in the log. Saved with the state, it lets anyone finish the append."""
-    size = os.path.getsize(path) if os.path.exists(path) else 0
+    with open(path, "ab") as log:  # from here on, a missing log can only have been rotated
+        size = log.tell()
     if size and _read(path, size - 1, 1) != b"\n":
         text = "\n" + text
     return {"at": size, "text": text}
@@ -33,7 +34,7 @@ def plan_append(path: str, text: str) -> Json:
 def finish_append(path: str, plan: Json) -> None:
     """Write whatever part of the planned text is not there yet. Safe to repeat."""
     start, wanted = plan["at"], plan["text"].encode()
-    size = os.path.getsize(path) if os.path.exists(path) else 0
+    size = os.path.getsize(path) if os.path.exists(path) else -1
     if not start <= size < start + len(wanted):
         return  # complete, or the person has rotated the log since
     if size > start and not wanted.startswith(_read(path, start, size - start)):

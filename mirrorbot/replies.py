@@ -4,7 +4,7 @@ from mirrorbot import Json, strictjson
 from mirrorbot.errors import Refused
 from mirrorbot.text import brief
 
-_FORMAT_ADVICE = "try MIRROR_FORMAT=schema, or another MIRROR_MODEL"
+_FORMAT_ADVICE = "try MIRROR_FORMAT=schema or, if that is in force, another MIRROR_MODEL"
 
 
 def one_object(text: str) -> Json:

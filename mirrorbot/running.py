@@ -64,8 +64,14 @@ class Running(Context):
         if failure:
             ending["error"] = str(failure)
             self.item["error"] = str(failure)
-        self.call("after_run", command, self._before)
-        return conclude(self, result), failure
+        try:
+            self.call("after_run", command, self._before)
+            return conclude(self, result), failure
+        except Failed as error:
+            if isinstance(error, Broken) or not self.went_outside:
+                raise
+            self.commit({**self._as_saved, **self.pose.as_json(), "pending": None})
+            return "", error
 
     def _run(self, command: Json) -> str:
         self._unit = command
@@ -77,6 +83,8 @@ class Running(Context):
             return headline if answer is True else f"{headline}: {answer}"
         if not commands.are_primitives(answer) or self.item["steps"] not in ([], answer):
             raise Broken(f"a layer's run hook gave steps for {command['cmd']} that are not the primitives shown")
+        if not self.item["steps"]:  # `hold` has not seen these, and a limit written there must cover them
+            self.call("hold", strictjson.copy({**self.item, "steps": answer}))
         self.state.update(walk(self.pose, answer, self.trail, self.inside, self._take_unit).as_json())
         return f"approved {self.item['id']}: {commands.describe(command)}, now at {self.pose}"
 
@@ -107,8 +115,15 @@ def settle(s: Context, outcome: str, at: Pose | None) -> str:
     s.state.update(pose.as_json())
     command = s.item["command"]
     s.log(command["cmd"], event="resolved", id=s.item["id"], outcome=outcome, **pose_fields(pose))
-    s.call("after_run", command, Pose.of(started["before"]))
-    return conclude(s, f"resolved {s.item['id']} as {outcome}, now at {pose}")
+    result, settled = f"resolved {s.item['id']} as {outcome}, now at {pose}", strictjson.copy(s.state)
+    try:
+        s.call("after_run", command, Pose.of(started["before"]))
+        return conclude(s, result)
+    except MirrorError as error:  # the layer that caused the doubt must not be able to keep it
+        s.state = settled
+        s.commit()
+        s.warn(str(error))
+        return result
 
 
 def loggable_arguments(command: Json) -> Json:

@@ -60,7 +60,7 @@ def _is_item(item: Any) -> bool:
         _has(item, id=str, command=dict, text=str, layers=list, via=str)
         and _has(item["command"], cmd=str)
         and are_primitives(item.get("steps"))
-        and isinstance(item.get("expires", 0), int | float)
+        and all(isinstance(item.get(key, 0), int | float) for key in ("at", "expires"))
     )
 
 
@@ -69,7 +69,7 @@ def _has(value: Any, **types: type) -> bool:
 
 
 def merge(base: Any, ours: Any, theirs: Any) -> Any:
-    """Apply our changes to `base` on top of theirs. Where both set one value, ours wins."""
+    """Apply our changes to `base` on top of theirs. Where both set one value, theirs is later and stays."""
     if ours == base:
         return theirs
     if isinstance(ours, dict) and isinstance(theirs, dict):
@@ -81,4 +81,4 @@ def merge(base: Any, ours: Any, theirs: Any) -> Any:
         return {key: value for key, value in merged.items() if value is not _ABSENT}
     if isinstance(base, list) and all(isinstance(side, list) and side[: len(base)] == base for side in (ours, theirs)):
         return ours + theirs[len(base) :]
-    return ours
+    return ours if theirs == base else theirs

@@ -74,6 +74,8 @@ class Store:
 
     def commit(self, new_state: Json, log_text: str) -> None:
         """Save the state and its log lines: both, or neither. Only inside `writing`."""
+        if key := state.bad_key({**state.initial(), **new_state}):
+            raise Broken(f'nothing was saved: a layer gave "{key}" an impossible value')
         if not log_text:
             files.save_record(self.state_path, {**new_state, "log_tail": None})
             return

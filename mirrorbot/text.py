@@ -30,7 +30,7 @@ def clip(text: str, limit: int) -> str:
 
 def show(value: object) -> str:
     """A whole value as one safe line of JSON."""
-    return escape(json.dumps(value, ensure_ascii=False, separators=(",", ":")))
+    return escape(json.dumps(value, ensure_ascii=False, separators=(",", ":"), default=str))
 
 
 def brief(value: object) -> str:

@@ -103,6 +103,8 @@ class Failures(Case):
     def test_an_echoed_key_reaches_no_file(self):
         self.assertNotIn(KEY, self.try_propose(f"your key is {KEY}").err)
         self.assertIn("[key]", self.log()[0])
+        escaped = Http(401, b'{"error":"bad key \\u0078%s"}' % KEY[1:].encode())
+        self.assert_fails(self.try_propose(escaped), 1, "bad key [key]")
         self.assertNotIn(KEY.encode(), b"".join(self.files().values()))
 
     @posix_only

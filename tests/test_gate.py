@@ -54,6 +54,11 @@ class Cycle(Case):
                 self.assert_fails(self.cli(verb, stale), 4, newer["id"])
         self.assertEqual(self.status()["pending"], newer)
 
+    def test_an_item_that_arrives_while_approve_starts_must_be_named(self):
+        starting = self.bot(via="cli")
+        self.propose(forward(3))
+        self.assertRaisesRegex(errors.GateClosed, "not named", starting.approve)
+
     def test_an_item_from_the_library_must_be_named(self):
         self.model.will_say(forward(3))
         item = self.bot().propose()["pending"]
@@ -121,6 +126,7 @@ class CommandLine(Case):
 
     def test_bad_usage(self):
         self.assert_fails(self.cli("aprove"), 2, "did you mean approve")
+        self.assert_fails(self.cli("reset", "--home", ""), 2, "--home is empty")
         self.assert_fails(self.cli("approve", "--yes"), 2, "--yes")
         self.assert_fails(self.cli("--json", "status"), 2, "after the verb")
 

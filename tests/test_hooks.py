@@ -115,7 +115,33 @@ class Powers(Case):
         self.assert_fails(self.try_propose(forward(3)), 3, "too far")
         self.assert_fails(self.try_propose(forward(2)), 1, "changed the command")
 
+    def test_a_limit_in_hold_covers_steps_that_only_run_reveals(self):
+        self.add_layer(DANCE + "    def run(s, d): return [{'cmd': 'forward', 'n': 3}]")
+        self.add_layer("def hold(item, s):\n if item['steps']: raise Refused('too far')\n return item", "limit")
+        self.propose({"cmd": "dance", "beats": 1})
+        self.assert_fails(self.cli("approve"), 3, "too far")
+        self.assertEqual(self.pose(), (0, 0, "N"))
+
+    def test_a_layer_cannot_save_a_state_that_would_not_load(self):
+        self.add_layer("def hold(item, s): return {**item, 'expires': None}")
+        self.assert_fails(self.try_propose(LEFT), 1, "impossible")
+        self.assertIsNone(self.status()["pending"])
+
+    def test_one_layers_failure_does_not_cost_another_its_usage_or_hide_a_result(self):
+        self.add_layer("def usage(s, u, tag): raise Refused('too dear')\ndef close(s): 1 / 0", "first")
+        self.add_layer("def before_ask(s, tag): s.state['n'] = 1\ndef usage(s, u, tag): s.state['n'] = u['total']")
+        self.assert_fails(self.try_propose(LEFT), 3, "too dear")
+        self.assertEqual(self.state()["n"], 110)
+        self.assertIn("hook close", self.ok("status").err)
+
+    def test_a_definition_that_cannot_be_saved_does_not_block_the_gate(self):
+        self.add_layer(DEFINER + "    def approve_define(s, d): raise BadInput('no room')")
+        self.propose({"cmd": "spin"}, "{}")
+        self.assert_fails(self.cli("approve"), 2, "no room")
+        self.assertIn("still not saved", self.ok("reset").err)
+
     def test_recheck_stops_an_approval(self):
+        self.add_layer("def recheck(s, item): return ''", "silent")
         self.add_layer("def recheck(s, item): return 'the map changed'")
         self.propose(LEFT)
         self.assert_fails(self.cli("approve"), 4, "the map changed")
@@ -187,6 +213,7 @@ class Loading(Case):
             ("import no_such_module", "no_such_module"),
             ("def broken(:", "SyntaxError"),
             ("def view(v, s): pass", "must return dict"),
+            ("async def before_ask(s, tag): pass", "plain function"),
             ("SETTINGS = 'MIRROR_X'", "SETTINGS"),
         ):
             self.add_layer(source)
@@ -195,6 +222,14 @@ class Loading(Case):
     def test_only_its_own_plain_functions_count(self):
         self.add_layer("import sys\nfrom subprocess import run\ngoal = 'text'\ndef helper(): pass\ndef _veiw(): pass")
         self.assertEqual(self.do(LEFT)["layers"], ["mine"])
+
+    def test_a_decorated_hook_counts(self):
+        self.add_layer("import functools\n@functools.cache\ndef inside(x, y): return y < 2")
+        self.assertEqual(self.do(forward(3))["position"], [0, 1])
+
+    def test_another_file_of_the_same_name_is_another_layer(self):
+        self.propose(LEFT, MIRROR_LAYERS=str(self.write("a/limit.py", "")))
+        self.assert_fails(self.cli("approve", MIRROR_LAYERS=str(self.write("b/limit.py", ""))), 4, "other layers")
 
     def test_a_typo_is_an_error(self):
         self.assert_fails(self.cli("status", MIRROR_LAYERS="token-budget"), 2, "did you mean token_budget")

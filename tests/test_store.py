@@ -57,7 +57,7 @@ class DamagedFiles(Case):
         self.assertEqual((self.pose(), self.state()["later"]), ((4, -3, "S"), {"a": [1]}))
 
     def test_a_rotated_or_edited_log_gets_no_line_twice(self):
-        self.do(LEFT)
+        self.ok("reset")
         (self.home / "driver.log").unlink()
         self.propose(LEFT)
         with open(self.home / "driver.log", "a") as log:
@@ -173,6 +173,16 @@ class OutsideEffects(Case):
         self.ok("resolve", "ran")
         self.assertEqual((self.pose(), self.state()["crossed"]), ((0, 2, "N"), [[0, 1], [0, 2]]))
         self.assertEqual((self.files()["effects"].split(), len(self.events("resolved"))), ([b"0", b"1"], 1))
+
+    def test_a_failure_after_the_last_unit_never_leaves_a_lasting_doubt(self):
+        self.ok("deny")
+        self.add_layer("def after_run(s, d, before): raise Failed('no report')", "reporter")
+        self.propose(forward(2))
+        self.assert_fails(self.cli("approve"), 1, "no report")
+        self.propose(forward(2))
+        self.assertEqual(self.cli("approve", SECOND_UNIT="breaks").code, 5)
+        self.assertIn("no report", self.ok("resolve", "ran").err)
+        self.assertEqual(self.pose(), (0, 4, "N"))
 
     def test_resolve_at_sets_the_pose(self):
         self.cli("approve", SECOND_UNIT="breaks")
