@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
-from mirrorbot import Json, commands, hooks, logbook
+from mirrorbot import Json, commands, files, hooks, logbook
 from mirrorbot.errors import Broken
 from mirrorbot.robot import Pose, Trail, walk
 from mirrorbot.settings import Settings
@@ -71,6 +71,11 @@ class Context:
     def robot(self) -> bool:
         return commands.has_primitives(self.table)
 
+    def keep(self, key: str, default: Any) -> None:
+        """For `fresh`: add a missing key, or its missing members, and name one of the wrong type."""
+        if not _complete(self.state, key, default):
+            raise files.damaged(self._store.state_path, f'"{key}" has an impossible value')
+
     def inside(self, x: int, y: int) -> bool:
         return self.call("inside", x, y) is None
 
@@ -117,3 +122,12 @@ class Context:
         text = "".join(logbook.line(fields, marker) for fields, marker in self._lines)
         self._store.commit(self.state if state is None else state, text)
         self._lines = []
+
+
+def _complete(holder: Json, key: str, default: Any) -> bool:
+    value = holder.setdefault(key, default)
+    if isinstance(default, dict):
+        return isinstance(value, dict) and all(_complete(value, *member) for member in default.items())
+    if type(default) is int:  # a count may be unknown, or a fraction
+        return value is None or isinstance(value, int | float)
+    return default is None or isinstance(value, type(default))

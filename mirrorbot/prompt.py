@@ -15,12 +15,17 @@ def messages(s: Context) -> list[Json]:
         *((compact and entry.short) or entry.signature for entry in offered),
         *s.collect("sys", compact),
     ]
-    goal = s.settings.get("MIRROR_GOAL") or s.call("goal", EXPLORE if s.robot else "", compact)
+    lines.append(task_line(s, compact))
     view = s.call("view", s.pose.as_json() if s.robot else {})
     return [
-        {"role": "system", "content": "\n".join(filter(None, [*lines, goal and f"Task: {goal}"]))},
+        {"role": "system", "content": "\n".join(filter(None, lines))},
         {"role": "user", "content": strictjson.compact(view)},
     ]
+
+
+def task_line(s: Context, compact: bool = True) -> str:
+    goal = s.settings.get("MIRROR_GOAL") or s.call("goal", EXPLORE if s.robot else "", compact)
+    return f"Task: {goal}" if goal else ""
 
 
 def _introduction(robot: bool, compact: bool) -> str:
