@@ -87,6 +87,10 @@ class Context:
             raise Broken(f"layer {self._layer}: {hook} is not a collect hook")
         return list(self.call(hook, *arguments))
 
+    def echo(self, text: str) -> str:
+        """The model's own words, as they may be sent back to it."""
+        return str(self.call("echo", text))
+
     def log(self, cmd: str = "-", marker: str = "", **fields: Any) -> Json:
         """Add a line to driver.log, written together with the state."""
         self._lines.append(({"cmd": cmd, **fields}, marker))

@@ -25,6 +25,8 @@ HOOKS: Mapping[str, Hook] = MappingProxyType(
         "sys": Hook("collect", ("s", "compact"), (str,)),
         "goal": Hook("pipeline", ("g", "s", "compact"), (str,)),
         "view": Hook("pipeline", ("v", "s"), (dict,)),
+        "echo": Hook("pipeline", ("text",), (str,)),
+        "person_wrote": Hook("notify", ("s", "text")),
         "before_ask": Hook("notify", ("s", "tag")),
         "body": Hook("pipeline", ("b",), (dict,)),
         "usage": Hook("notify", ("s", "u", "tag")),

@@ -16,6 +16,8 @@ def messages(s: Context) -> list[Json]:
         *s.collect("sys", compact),
     ]
     lines.append(task_line(s, compact))
+    if own_goal := s.settings.get("MIRROR_GOAL"):
+        s.call("person_wrote", own_goal)
     view = s.call("view", s.pose.as_json() if s.robot else {})
     return [
         {"role": "system", "content": "\n".join(filter(None, lines))},

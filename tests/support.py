@@ -37,6 +37,9 @@ def forward(n=1):
     return {"cmd": "forward", "n": n}
 
 
+TOUR = (forward(2), RIGHT, forward(2), RIGHT, forward(2), RIGHT, forward(1), RIGHT, forward(1))
+
+
 class Ran(NamedTuple):
     code: int
     out: str

@@ -52,7 +52,7 @@ class Order(Case):
         self.assertEqual(called("approve"), "recheck approve_define result after_approve")
         called("propose")
         self.assertEqual((called("deny"), called()), ("after_deny", "cli"))
-        self.assertEqual(HOOKS.keys() - seen, {"run", "goal_extra"})
+        self.assertEqual(HOOKS.keys() - seen, {"run", "goal_extra", "echo", "person_wrote"})
 
     def test_the_rules_combine_layers_as_listed(self):
         for name in ("one", "two"):
