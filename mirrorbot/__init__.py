@@ -2,6 +2,6 @@
 
 from typing import Any
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 Json = dict[str, Any]

@@ -7,6 +7,7 @@ credit with 403 or 429.
 import re
 from typing import Any
 
+from mirrorbot import Json
 from mirrorbot.errors import Failed
 from mirrorbot.text import clip, escape
 
@@ -17,6 +18,8 @@ class ApiError(Failed):
     def __init__(self, message: str, kind: str, retry: bool = False) -> None:
         super().__init__(message)
         self.kind, self.retry = kind, retry
+        self.usage: Json | None = None
+        """What the failed call was billed, if the server says."""
 
 
 def complaint_in(payload: Any) -> str | None:

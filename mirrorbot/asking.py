@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from mirrorbot import Json, hooks, prompt, state, strictjson
+from mirrorbot.api_errors import ApiError
 from mirrorbot.client import Client
 from mirrorbot.context import Context, Parts
 from mirrorbot.errors import GateClosed
@@ -34,16 +35,24 @@ class Asking(Context):
 
     def ask(self, messages: list[Json], tag: str, schema: Json | None = None) -> str:
         self.call("before_ask", tag)
-        reply = self._client.chat(prompt.body(self, messages, tag, schema))
+        try:
+            reply = self._client.chat(prompt.body(self, messages, tag, schema))
+        except ApiError as error:
+            if error.usage:
+                self._count(error.usage, tag)
+            raise
         self._last_reply = clip(str(reply.message.get("content") or ""), LOGGED_REPLY_CHARACTERS)
+        self._count(reply.usage, tag)
+        self._require_same_premises()
+        return reply.text()
+
+    def _count(self, usage: Json, tag: str) -> None:
         with self._on_latest_state():
-            objections = hooks.notify_all(self, "usage", reply.usage, tag)
+            objections = hooks.notify_all(self, "usage", usage, tag)
             if self._lines or self.state != self._base:
                 self.commit()
         if objections:
             raise objections[0]
-        self._require_same_premises()
-        return reply.text()
 
     @contextmanager
     def concluding(self) -> Iterator[None]:

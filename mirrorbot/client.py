@@ -111,4 +111,7 @@ class Client:
                 return payload
             if not text.lstrip().startswith("<"):
                 raise Failed(f"the response is cut off or not JSON: {brief(text)}; check MIRROR_BASE_URL or try again")
-        raise api_errors.classify(response.status, complaint or text, self.endpoint.key_variable)
+        error = api_errors.classify(response.status, complaint or text, self.endpoint.key_variable)
+        if isinstance(payload, dict) and (billed := usage.normalise(payload))["total"]:
+            error.usage, error.retry = billed, False
+        raise error

@@ -24,6 +24,7 @@ class Parts(NamedTuple):
 class Context:
     def __init__(self, parts: Parts, state: Json) -> None:
         self.settings, self.layers, self.warn = parts.settings, parts.layers, parts.warn
+        self.layer_names = [layer.name for layer in parts.layers]
         self.state = state
         self.item: Json = {}
         self.trail = Trail()

@@ -48,6 +48,11 @@ class Endpoint:
         return chosen or ("json" if self.is_xai else "schema")
 
     @property
+    def output_cap_name(self) -> str:
+        """OpenAI's reasoning models reject the old name, and Ollama ignores the new one."""
+        return "max_completion_tokens" if self.host == "api.openai.com" else "max_tokens"
+
+    @property
     def key_variable(self) -> str:
         """The variable that holds this server's key, or should."""
         may_use_xai_key = self.is_xai or (self.on_loopback and self._settings.get("XAI_API_KEY"))

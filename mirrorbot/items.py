@@ -51,7 +51,7 @@ def _held(s: Context, item: Json) -> Json:
 def make_pending(s: Context, item: Json, via: str, **log_fields: str) -> str:
     """Give an item its id and save it. Returns the text for the person."""
     s.state["last_id"] = state.next_id(s.state["last_id"])
-    stamps: Json = {"id": s.state["last_id"], "layers": [layer.name for layer in s.layers], "via": via}
+    stamps: Json = {"id": s.state["last_id"], "layers": s.layer_names, "via": via}
     stamps["at"] = time.time()
     if _layer_files(s):
         stamps["layer_files"] = _layer_files(s)
@@ -75,7 +75,7 @@ def _expired(item: Json) -> str | None:
 
 
 def _other_layers(s: Context, item: Json) -> str | None:
-    then, now = item["layers"], [layer.name for layer in s.layers]
+    then, now = item["layers"], s.layer_names
     changes = [f"{name} is now off" for name in then if name not in now]
     changes += [f"{name} is now on" for name in now if name not in then]
     if not changes and item.get("layer_files", []) != _layer_files(s):

@@ -1,0 +1,108 @@
+"""Layer 3: count every token, spend fewer, and stop at a limit."""
+
+from typing import TYPE_CHECKING
+
+from mirrorbot import Json, budget
+from mirrorbot.budget import Budget
+from mirrorbot.context import Context
+from mirrorbot.errors import BadInput, Refused
+from mirrorbot.verbs import Verb
+
+if TYPE_CHECKING:
+    from bot import Bot
+
+SETTINGS = ("MIRROR_BUDGET", "MIRROR_MAX_TOKENS")
+DEFAULT_MAX_TOKENS = 1024
+SHORT_KEYS = (("position", "p"), ("heading", "h"), ("visited", "v"))
+
+
+def fresh(s: Context) -> None:
+    s.keep("tokens", budget.no_usage())
+
+
+def compact() -> bool:
+    return True
+
+
+def sys(s: Context, compact: bool) -> str:
+    if not s.robot:
+        return "Part of the goal: use few tokens."
+    visited = ", v visited" if "hidden_grid" in s.layer_names else ""
+    functions = " and reusable functions" if "functions" in s.layer_names else ""
+    return f"State: p [x,y], h heading (N is +y, E is +x){visited}.\nPart of the goal: use few tokens{functions}."
+
+
+def view(v: Json, s: Context) -> Json:
+    short = dict(SHORT_KEYS)
+    return {short.get(key, key): value for key, value in v.items()}
+
+
+def before_ask(s: Context, tag: str) -> None:
+    if limit := Budget.of(s.settings):
+        limit.require_room(s.state["tokens"], "change it, or `reset` for a new run")
+
+
+def body(b: Json, s: Context) -> Json:
+    from mirrorbot.endpoint import Endpoint
+
+    cap = s.settings.number("MIRROR_MAX_TOKENS", 1, 10_000_000) or DEFAULT_MAX_TOKENS
+    if cap != int(cap):
+        raise BadInput(f"MIRROR_MAX_TOKENS must be a whole number, not {cap}")
+    return {**b, Endpoint(s.settings).output_cap_name: int(cap)}
+
+
+def usage(s: Context, u: Json, tag: str) -> None:
+    totals = s.state["tokens"]
+    budget.add(totals, u)
+    budget.add(s.scratch.setdefault("this_item", budget.no_usage()), u)
+    fields = {
+        **{key: u[key] for key in ("prompt", "completion", "total")},
+        "running_total": totals["total"],
+        **{key: u[key] for key in ("reasoning", "cached")},
+        "usd": None if u["usd"] is None else budget.dollars(u["usd"]),
+        "model": u["model"],
+    }
+    marker = "running total incomplete" if "total" in totals["incomplete"] else ""
+    s.log("tokens", marker, **{key: "unknown" if value is None else value for key, value in fields.items()})
+
+
+def parse_name(c: Json) -> None:
+    if c["cmd"] == "look":
+        raise Refused("look is for the person, not for the model")
+
+
+def hold(item: Json, s: Context) -> Json:
+    return {**item, "tokens": _with_summary(s.scratch.get("this_item") or budget.no_usage())}
+
+
+def result(r: str, s: Context, d: Json) -> str:
+    first, newline, rest = r.partition("\n")
+    return f"{first}, {goal_extra(s)}{newline}{rest}"
+
+
+def goal_extra(s: Context) -> str:
+    this_item = budget.spell(s.item["tokens"], "total") if "tokens" in s.item else "unknown"
+    return f"tokens {this_item}/{budget.spell(s.state['tokens'], 'total')}"
+
+
+def status(info: Json, s: Context) -> Json:
+    try:
+        limit = Budget.of(s.settings)
+    except BadInput as error:  # `propose` refuses it; `status` and `deny` must still work
+        info["notice"], limit = str(error), None
+    shown = limit and {"limit": limit.limit, "of": limit.key, "summary": str(limit)}
+    return {**info, "tokens": _with_summary(s.state["tokens"]), "budget": shown}
+
+
+def cli() -> list[Verb]:
+    return [Verb("look", "draw the world, the robot and the pending path", {}, _look)]
+
+
+def _look(bot: "Bot") -> str:
+    from mirrorbot import drawing
+
+    return drawing.draw(bot.scene())
+
+
+def _with_summary(totals: Json) -> Json:
+    return {**totals, "summary": f"{budget.spell(totals, 'total')}, cost {budget.spell(totals, 'usd')}"}
