@@ -180,6 +180,10 @@ class Case(unittest.TestCase):
         info = self.status()
         return (*info["position"], info["heading"])
 
+    def view(self):
+        """The state that the model would be sent now."""
+        return json.loads(self.bot().request()["messages"][-1]["content"])
+
     def state(self):
         return json.loads((self.home / "state.json").read_text())
 

@@ -1,0 +1,98 @@
+"""Layer 4: tell the model when a move did nothing, and refuse that move until the pose changes."""
+
+from typing import Any
+
+from mirrorbot import Json
+from mirrorbot.commands import describe
+from mirrorbot.context import Context
+from mirrorbot.robot import Pose
+
+# Both are bounded, so that the state stays small in an unbounded world.
+RECENT_POSES = 16
+RECENT_CELLS = 128
+
+
+def fresh(s: Context) -> None:
+    s.keep("stuck", {"moves": [], "poses": [], "cells": [], "circling": False})
+
+
+def view(v: Json, s: Context) -> Json:
+    if not s.robot:
+        return v
+    if useless := [s.echo(describe(command)) for command in _useless(s)]:
+        earlier = {"also_no_effect": useless[:-1]} if useless[:-1] else {}
+        return {**v, "note": f"last move had no effect: {useless[-1]}", **earlier}
+    if s.state["stuck"]["circling"] and _is_current(s, s.pose):
+        return {**v, "note": "you are going in circles: you were here before, and have found nothing new since"}
+    return v
+
+
+def body(b: Json, s: Context) -> Json:
+    from mirrorbot.prompt import schema_in
+
+    if schema := schema_in(b, "propose"):
+        kept = [branch for branch in schema["anyOf"] if _narrow(branch["properties"], _useless(s))]
+        schema["anyOf"] = kept or schema["anyOf"]  # an empty anyOf is no valid schema
+    return b
+
+
+def check(s: Context, d: Json) -> str | None:
+    if d in _useless(s):
+        return f"{describe(d)} had no effect here, and is refused until the pose changes"
+    return None
+
+
+def after_run(s: Context, d: Json, before: Pose) -> None:
+    memory = s.state["stuck"]
+    is_move = bool(s.item["steps"])
+    # A tool or a toggle may have opened a door; and the robot may have moved while this layer was off.
+    if (s.went_outside and not is_move) or not _is_current(s, before):
+        memory.update(moves=[], poses=[list(before)], circling=False)
+    if s.pose != before:
+        _note_move(s, memory, before)
+    elif is_move and s.outcome == "done":
+        memory["moves"].append({"command": d, "steps": s.item["steps"], "fenced": s.trail.fenced})
+
+
+def _note_move(s: Context, memory: Json, before: Pose) -> None:
+    known = _latest([*memory["cells"], list(before.cell)], RECENT_CELLS)
+    crossed = [list(cell) for cell in s.trail.cells]
+    poses = memory["poses"] if all(cell in known for cell in crossed) else []
+    memory.update(
+        moves=[],
+        circling=list(s.pose) in poses,
+        poses=_latest([*poses, list(s.pose)], RECENT_POSES),
+        cells=_latest([*known, *crossed], RECENT_CELLS),
+    )
+
+
+def _latest(values: list[list[Any]], count: int) -> list[list[Any]]:
+    """The last `count` different values, oldest first."""
+    return [list(value) for value in dict.fromkeys(map(tuple, reversed(values)))][count - 1 :: -1]
+
+
+def _is_current(s: Context, pose: Pose) -> bool:
+    return bool(s.state["stuck"]["poses"][-1:] == [list(pose)])
+
+
+def _useless(s: Context) -> list[Json]:
+    moves = s.state["stuck"]["moves"] if _is_current(s, s.pose) else []
+    return [move["command"] for move in moves if _would_repeat(s, move)]
+
+
+def _would_repeat(s: Context, move: Json) -> bool:
+    """Not if the function has been changed since, or the map has made room."""
+    entry = s.table.get(move["command"]["cmd"])
+    if entry is None or entry.item.get("steps", move["steps"]) != move["steps"]:
+        return False
+    return not move["fenced"] or s.preview(move["steps"])[0] == s.pose
+
+
+def _narrow(properties: Json, useless: list[Json]) -> bool:
+    """Take the useless commands out of one branch of the schema. False if none of it is left."""
+    own = [command for command in useless if [command["cmd"]] == properties["cmd"].get("enum")]
+    if not own or "n" not in properties:
+        return not own
+    left = [n for n in properties["n"]["enum"] if all(command["n"] != n for command in own)]
+    properties["n"]["enum"] = left or properties["n"]["enum"]
+    return bool(left)

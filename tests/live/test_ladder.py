@@ -1,0 +1,54 @@
+"""Every tag, checked out in a fresh clone, is a working program with exactly its layers."""
+
+import json
+import os
+import subprocess
+import sys
+
+from live_support import Case
+from support import LEFT, ROOT, STOP, forward
+
+from bot import ALL_LAYERS
+
+
+class Ladder(Case):
+    layers = "all"
+
+    def setUp(self):
+        super().setUp()
+        self.clone = self.folder / "clone"
+        subprocess.run(["git", "clone", "-q", ROOT, self.clone], check=True)
+        self.in_clone(sys.executable, "scripts/tag_layers.py")
+        self.in_clone(sys.executable, "mirror.py", "status")  # leaves main's __pycache__ folders behind
+        self.tags = self.in_clone("git", "tag", "--list", "v0.*.0", "--sort=version:refname").split()
+        self.assertGreaterEqual(len(self.tags), len(self.status()["layers"]))
+
+    def in_clone(self, *command):
+        env = {**os.environ, "PYTHONDONTWRITEBYTECODE": ""}
+        done = subprocess.run(command, cwd=self.clone, env=env, capture_output=True, text=True)
+        self.assertEqual(done.returncode, 0, f"{command}: {done.stderr[-3000:]}")
+        return done.stdout
+
+    def test_each_tag_has_its_layers_and_keeps_what_main_saved(self):
+        for rung, tag in enumerate(self.tags):
+            with self.subTest(tag=tag):
+                self.new_home()
+                self.propose({"cmd": "spin"}, {"name": "spin", "steps": [LEFT]})
+                self.ok("approve")
+                self.do(forward(2), STOP)
+                self.propose(LEFT)
+                state, functions, log = self.state(), self.files()["functions.json"], self.log()
+                self.in_clone("git", "checkout", "-q", tag)
+                self.assertEqual(self.in_clone(sys.executable, "mirror.py", "--version"), f"mirror-bot {tag[1:]}\n")
+                info = json.loads(self.in_clone(sys.executable, "mirror.py", "deny", "--json"))
+                self.assertEqual((info["layers"], info["position"]), (list(ALL_LAYERS[:rung]), [0, 2]))
+                changed = {key for key, value in state.items() if self.state().get(key) != value}
+                self.assertLessEqual(changed, {"pending", "log_tail", "steer"})
+                self.assertEqual((self.files()["functions.json"], self.log()[:-1]), (functions, log))
+                self.assertEqual(self.in_clone("git", "status", "--porcelain"), "")
+
+    def test_each_tag_passes_its_own_tests(self):
+        for tag in self.tags:
+            with self.subTest(tag=tag):
+                self.in_clone("git", "checkout", "-q", tag)
+                self.in_clone(sys.executable, "-m", "unittest", "discover", "-s", "tests")
