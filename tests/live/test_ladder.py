@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+import time
 
 from live_support import Case
 from support import LEFT, ROOT, STOP, forward
@@ -29,6 +30,10 @@ class Ladder(Case):
         self.assertEqual(done.returncode, 0, f"{command}: {done.stderr[-3000:]}")
         return done.stdout
 
+    def check_out(self, tag):
+        time.sleep(1)  # Python dates its cached bytecode to the second
+        self.in_clone("git", "checkout", "-q", tag)
+
     def test_each_tag_has_its_layers_and_keeps_what_main_saved(self):
         for rung, tag in enumerate(self.tags):
             with self.subTest(tag=tag):
@@ -38,7 +43,7 @@ class Ladder(Case):
                 self.do(forward(2), STOP)
                 self.propose(LEFT)
                 state, functions, log = self.state(), self.files()["functions.json"], self.log()
-                self.in_clone("git", "checkout", "-q", tag)
+                self.check_out(tag)
                 self.assertEqual(self.in_clone(sys.executable, "mirror.py", "--version"), f"mirror-bot {tag[1:]}\n")
                 info = json.loads(self.in_clone(sys.executable, "mirror.py", "deny", "--json"))
                 self.assertEqual((info["layers"], info["position"]), (list(ALL_LAYERS[:rung]), [0, 2]))
@@ -50,5 +55,5 @@ class Ladder(Case):
     def test_each_tag_passes_its_own_tests(self):
         for tag in self.tags:
             with self.subTest(tag=tag):
-                self.in_clone("git", "checkout", "-q", tag)
+                self.check_out(tag)
                 self.in_clone(sys.executable, "-m", "unittest", "discover", "-s", "tests")
