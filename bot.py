@@ -8,6 +8,7 @@ import os
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
+from types import ModuleType
 from typing import Any, TypeVar
 
 from mirrorbot import Json, commands, hooks, items, loader, running, scene, state, terminal, verbs
@@ -151,6 +152,10 @@ class Bot:
     def scene(self) -> Json:
         """A bounded window around the robot: open cells, visited cells, pose and pending path."""
         return self.read(lambda s: scene.build(s, self._info(s).get("visited", [])))
+
+    def layer(self, name: str) -> ModuleType | None:
+        """An active layer's module, for a front end that belongs to that layer."""
+        return next((layer.module for layer in self._parts.layers if layer.name == name), None)
 
     def verbs(self) -> dict[str, verbs.Verb]:
         """The active layers' verbs. No state is read, so a damaged home cannot hide a brake."""

@@ -106,13 +106,20 @@ def replace(path: str, chunks: Iterable[bytes]) -> None:
             file.writelines(chunks)
             file.flush()
             os.fsync(file.fileno())
-        os.replace(draft, target)
+        rename(draft, target)
     except BaseException as error:
         with suppress(OSError):
             os.unlink(draft)
         if isinstance(error, OSError):
             raise cannot_write(path, error) from error
         raise
+
+
+def rename(source: str, target: str) -> None:
+    try:
+        os.replace(source, target)
+    except OSError as error:
+        raise cannot_write(target, error) from error
     _sync_folder(os.path.dirname(target))
 
 

@@ -3,6 +3,7 @@
 from mirrorbot import Json, commands, strictjson
 from mirrorbot.context import Context
 from mirrorbot.endpoint import Endpoint
+from mirrorbot.settings import Settings
 
 EXPLORE = "Explore the world."
 
@@ -44,20 +45,33 @@ def _introduction(robot: bool, compact: bool) -> str:
     )
 
 
-def body(s: Context, conversation: list[Json], tag: str, schema: Json | None) -> Json:
-    request: Json = {"model": s.settings.model, "messages": conversation}
-    reply_format = Endpoint(s.settings).reply_format
+def is_ours(conversation: list[Json]) -> bool:
+    """Whether messages are ones that `messages` wrote, under any layers."""
+    openings = tuple(_introduction(robot, compact) for robot in (True, False) for compact in (True, False))
+    return str(conversation[0].get("content")).startswith(openings)
+
+
+def plain_body(
+    settings: Settings, conversation: list[Json], tag: str, schema: Json | None, strict: bool = True
+) -> Json:
+    """A request for one JSON object, before any hook."""
+    request: Json = {"model": settings.model, "messages": conversation}
+    reply_format = Endpoint(settings).reply_format
     if reply_format == "schema" and schema:
-        named = {"name": tag, "strict": True, "schema": schema}
+        named = {"name": tag, "strict": strict, "schema": schema}
         request["response_format"] = {"type": "json_schema", "json_schema": named}
     elif reply_format != "text":
         request["response_format"] = {"type": "json_object"}
-    if effort := s.settings.get("MIRROR_REASONING"):
+    if effort := settings.get("MIRROR_REASONING"):
         request["reasoning_effort"] = effort.lower()
-    if (temperature := s.settings.number("MIRROR_TEMPERATURE", 0, 2)) is not None:
+    if (temperature := settings.number("MIRROR_TEMPERATURE", 0, 2)) is not None:
         request["temperature"] = temperature
+    return request
+
+
+def body(s: Context, conversation: list[Json], tag: str, schema: Json | None) -> Json:
     # A copy, so that a hook which edits the schema cannot edit the command table.
-    finished: Json = s.call("body", strictjson.copy(request))
+    finished: Json = s.call("body", strictjson.copy(plain_body(s.settings, conversation, tag, schema)))
     return finished
 
 

@@ -15,8 +15,9 @@ LONGEST_LIST = 12
 def of_status(info: Json) -> str:
     lines = [f"at {Pose.of(info)}", _gate_line(info), f"layers: {', '.join(info['layers']) or 'none'}"]
     for key, value in info.items():
-        if key not in _CORE_KEYS and value not in (None, [], {}):
-            lines.append(f"{key.replace('_', ' ')}: {_plain(value)}")
+        shown = value.get("summary", value) if isinstance(value, dict) else value
+        if key not in _CORE_KEYS and shown not in (None, [], {}):
+            lines.append(f"{key.replace('_', ' ')}: {_plain(shown)}")
     return "\n".join(lines)
 
 
@@ -31,9 +32,6 @@ def _gate_line(info: Json) -> str:
 
 
 def _plain(value: Any) -> str:
-    """A layer's key. A dictionary speaks for itself through its "summary"."""
-    if isinstance(value, dict) and "summary" in value:
-        return _plain(value["summary"])
     if isinstance(value, list):
         rest = f" and {len(value) - LONGEST_LIST} more" if len(value) > LONGEST_LIST else ""
         return " ".join(map(show, value[:LONGEST_LIST])) + rest

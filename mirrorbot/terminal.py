@@ -21,6 +21,7 @@ def is_terminal(stream: TextIO) -> bool:
 def write(stream: TextIO, text: str, style: str = "") -> None:
     encoding = stream.encoding or "utf-8"
     text = escape_lines(text).encode(encoding, "backslashreplace").decode(encoding)
+    progress("", passing=True)  # an indicator may be on this line
     if style and is_terminal(stream) and not os.environ.get("NO_COLOR"):
         text = f"\x1b[{style}m{text}\x1b[0m"
     print(text, file=stream, flush=True)
@@ -31,9 +32,16 @@ def error(message: str) -> None:
 
 
 def warn(message: str) -> None:
-    if is_terminal(sys.stderr):
-        sys.stderr.write(CLEAR_LINE)  # a waiting indicator may be on this line
     write(sys.stderr, f"warning: {escape(message)}", YELLOW)
+
+
+def progress(message: str, passing: bool = False) -> None:
+    """A stage of long work. A passing one is for terminals only, where the next line replaces it."""
+    if not passing:
+        write(sys.stderr, escape(message), DIM)
+    elif is_terminal(sys.stderr):
+        sys.stderr.write(CLEAR_LINE + escape(message))
+        sys.stderr.flush()
 
 
 def hint(message: str) -> None:
@@ -51,8 +59,7 @@ def waiting(label: str) -> Iterator[None]:
 
     def tick() -> None:
         while not over.wait(0.2):
-            sys.stderr.write(f"{CLEAR_LINE}{escape(label)}... {time.monotonic() - began:.0f} s")
-            sys.stderr.flush()
+            progress(f"{label}... {time.monotonic() - began:.0f} s", passing=True)
 
     ticker = threading.Thread(target=tick, daemon=True)
     ticker.start()
@@ -61,5 +68,4 @@ def waiting(label: str) -> Iterator[None]:
     finally:
         over.set()
         ticker.join()
-        sys.stderr.write(CLEAR_LINE)
-        sys.stderr.flush()
+        progress("", passing=True)

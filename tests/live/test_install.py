@@ -22,6 +22,7 @@ class Installed(Case):
         self.model.will_say(forward(2))
         self.run_in_home(programs / "mirror-bot", "propose")
         self.assertIn("(0, 2)", self.run_in_home(programs / "mirror-bot", "approve"))
+        self.assertIn("nothing pending", self.run_in_home(programs / "mirror-cost", "status"))
 
     def test_from_a_wheel(self):
         self.run_in_home("git", "clone", "-q", ROOT, self.folder / "clone")

@@ -1,0 +1,60 @@
+#!/usr/bin/env python3
+"""The cost optimizer's command line: parse, call the layer, print."""
+
+import json
+import os
+import sys
+
+from bot import Bot
+from mirrorbot import Json, __version__, files, terminal
+from mirrorbot.cli import Invocation
+from mirrorbot.errors import BadInput
+from mirrorbot.verbs import Verb
+
+
+def export_mirror(bot: Bot, file: str) -> Json:
+    from mirrorbot import prompt
+
+    path = bot.settings.locate(file)
+    if os.path.exists(path) and os.path.getsize(path):
+        try:
+            replaceable = prompt.is_ours(json.loads(files.read_input(path, limit_mib=16))["messages"])
+        except (ValueError, LookupError, TypeError, RecursionError):
+            replaceable = False
+        if not replaceable:
+            raise BadInput(f"{path} holds something other than an earlier export; choose another name")
+    files.replace(path, [json.dumps(bot.request(), indent=2).encode(), b"\n"])
+    return {"result": f"wrote {path}"}
+
+
+def dispatch(invocation: Invocation) -> Json:
+    with Bot(invocation.home, via="cli") as bot:
+        for name, warning in bot.unread_settings().items():
+            if name != "MIRROR_BUDGET":  # the optimizer keeps it, whether or not the robot would
+                terminal.warn(warning)
+        target = {"file": {"metavar": "FILE"}}
+        verbs = {"export-mirror": Verb("export-mirror", "write the robot's next request", target, export_mirror)}
+        if layer := bot.layer("api_cost"):
+            verbs.update({verb.name: verb for verb in layer.optimizer_verbs()})
+            invocation.status = lambda: layer.optimizer_report(bot)
+        if invocation.verb is None:
+            report = {"result": invocation.overview(f"Mirror Bot {__version__}: the API cost optimizer", verbs)}
+        elif invocation.verb in verbs:
+            report = invocation.run(verbs[invocation.verb], bot)
+        elif layer:
+            raise invocation.unknown_verb(verbs)
+        else:
+            raise BadInput("only export-mirror works with the api_cost layer off; add it to MIRROR_LAYERS")
+        info = invocation.status()
+    if pending := info.get("pending"):
+        invocation.next_step = f"approve {pending['id']}   (or: deny {pending['id']})"
+    return {**info, **report}
+
+
+def main(argv: list[str] | None = None) -> int:
+    invocation = Invocation(argv)
+    return invocation.finish(lambda: dispatch(invocation))
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,142 @@
+"""Compare two answers: by shape for one sample, by value for evidence."""
+
+import re
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+from mirrorbot import Json, prompt, schema, strictjson
+from mirrorbot.client import Reply
+from mirrorbot.commands import PRIMITIVES, are_primitives
+from mirrorbot.text import brief
+
+LABEL_WORDS, LABEL_BYTES = 6, 60
+PROSE_FIELD_WORDS = 12
+STRICT_OVERLAP = 0.6
+_LEADING_LABEL = re.compile(r"\W*(\w{1,20})[*_ ]*(?:\n|[:：]|\. )")  # as in "Negative: because ..."
+_FENCE = re.compile(r"```(?:json)?\s*(.*?)\s*```", re.DOTALL)
+
+
+class Answer(NamedTuple):
+    kind: str
+    """tool calls, JSON, fenced JSON, or text."""
+    value: Any
+    flaw: str
+    """Why it is not complete, if it is not."""
+
+    @classmethod
+    def of(cls, reply: Reply) -> "Answer":
+        message = reply.message
+        text = message["content"].strip() if isinstance(message.get("content"), str) else ""
+        flaw = "cut off" if reply.finish_reason in ("length", "content_filter") else ""
+        calls = message["tool_calls"] if isinstance(message.get("tool_calls"), list) else []
+        functions = [call.get("function") for call in calls if isinstance(call, dict)] or [message.get("function_call")]
+        if tools := [_tool_call(function) for function in functions if isinstance(function, dict)]:
+            return cls("tool calls", sorted(tools, key=strictjson.compact), flaw)
+        fenced = _FENCE.fullmatch(text)
+        with suppress(strictjson.JsonError):
+            value = strictjson.parse(fenced[1] if fenced else text)
+            if isinstance(value, dict | list):
+                return cls("fenced JSON" if fenced else "JSON", value, flaw)
+        return cls("text", text, flaw or ("" if text else "empty"))
+
+    def __str__(self) -> str:
+        return str(self.value) if self.kind == "text" else strictjson.compact(self.value)
+
+    @property
+    def is_free_text(self) -> bool:
+        """Whether some of it is prose, whose equivalence cannot be judged by comparing."""
+        if self.kind == "text":
+            return len(self.value.split()) > LABEL_WORDS or len(self.value.encode(errors="replace")) > LABEL_BYTES
+        return self.kind != "tool calls" and _has_prose(self.value)
+
+
+def _tool_call(function: Json) -> Json:
+    arguments = function.get("arguments")
+    with suppress(strictjson.JsonError, TypeError):
+        arguments = strictjson.parse(arguments) if isinstance(arguments, str) else arguments
+    return {"name": str(function.get("name")), "arguments": arguments}
+
+
+def _has_prose(value: Any) -> bool:
+    if isinstance(value, dict | list):
+        return any(map(_has_prose, value.values() if isinstance(value, dict) else value))
+    return isinstance(value, str) and len(value.split()) > PROSE_FIELD_WORDS
+
+
+def shape_difference(original: Answer, candidate: Answer, request: Json) -> str | None:
+    if candidate.flaw:
+        return f"its answer is {candidate.flaw}"
+    if candidate.kind != original.kind:
+        return f"its answer is {candidate.kind}, where the original's is {original.kind}"
+    if original.kind == "tool calls":
+        called = [[(call["name"], type(call["arguments"])) for call in each.value] for each in (original, candidate)]
+        return None if called[0] == called[1] else "it does not call the same tool with well-formed arguments"
+    if original.kind == "text":
+        return None
+    if _is_robot_command(original.value, request):
+        return None if _is_robot_command(candidate.value, request) else "its answer is not a valid robot command"
+    with suppress(LookupError, TypeError, AttributeError, ArithmeticError, re.error):  # no schema, or a broken one
+        rules = request["response_format"]["json_schema"]["schema"]
+        if not schema.problem(original.value, rules):
+            problem = schema.problem(candidate.value, rules)
+            return problem and f"its answer breaks the file's schema: {problem}"
+    return _type_difference(original.value, candidate.value, "its answer")
+
+
+def _is_robot_command(value: Any, request: Json) -> bool:
+    name = value.get("cmd") if isinstance(value, dict) and len(value) == 1 else None
+    is_function = isinstance(name, str) and name not in PRIMITIVES and name.isidentifier() and name.islower()
+    invites_functions = prompt.is_ours(request["messages"]) and "function" in request["messages"][0]["content"]
+    return (is_function and invites_functions) or are_primitives([value])
+
+
+def _type_difference(old: Any, new: Any, where: str) -> str | None:
+    kinds = [schema.type_of(each).replace("integer", "number") for each in (old, new)]
+    if kinds[0] != kinds[1]:
+        return f"{where} is of type {kinds[1]}, not {kinds[0]}"
+    differences = []
+    if isinstance(old, dict):
+        if old.keys() != new.keys():
+            return f"{where} has the keys {brief(list(new))}, not {brief(list(old))}"
+        differences = [_type_difference(old[key], new[key], f"the field {brief(key)}") for key in old]
+    elif isinstance(old, list) and old:
+        differences = [_type_difference(old[min(at, len(old) - 1)], each, where) for at, each in enumerate(new)]
+    return next(filter(None, differences), None)
+
+
+def agree(original: Answer, other: Answer, strict: bool = False) -> bool:
+    """Labels, JSON fields and tool calls must be equal. Prose must be there; if `strict`, in much the same words."""
+    if other.kind != original.kind or (other.flaw and other != original):
+        return False
+    if original.kind == "tool calls":
+        return schema.same(original.value, other.value)
+    if original.kind != "text":
+        return _same_fields(original.value, other.value, strict)
+    if original.is_free_text:
+        return _could_be_equivalent(original.value, other.value, strict)
+    return _label(original.value) == _label(other.value)
+
+
+def _label(text: str) -> str:
+    return " ".join(text.casefold().split()).rstrip(".!。")
+
+
+def _could_be_equivalent(old: str, new: str, strict: bool) -> bool:
+    if verdict := _LEADING_LABEL.match(old):
+        first_word = re.search(r"\w+", new)
+        if not first_word or _label(first_word[0]) != _label(verdict[1]):
+            return False
+    if len(new.split()) <= 2 and len(new) < len(old) / 4:  # prose has shrunk to a label
+        return False
+    ours, theirs = ({text[at : at + 4] for at in range(len(text))} for text in (_label(old), _label(new)))
+    return not strict or len(ours & theirs) >= STRICT_OVERLAP * len(ours | theirs)
+
+
+def _same_fields(old: Any, new: Any, strict: bool) -> bool:
+    if isinstance(old, dict) and isinstance(new, dict):
+        return old.keys() == new.keys() and all(_same_fields(old[key], new[key], strict) for key in old)
+    if isinstance(old, list) and isinstance(new, list):
+        return len(old) == len(new) and all(_same_fields(*pair, strict) for pair in zip(old, new, strict=True))
+    if isinstance(old, str) and _has_prose(old):
+        return isinstance(new, str) and _could_be_equivalent(old, new, strict)
+    return schema.same(old, new)

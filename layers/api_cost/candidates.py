@@ -1,0 +1,83 @@
+"""What a candidate must be before it is paid for. A candidate is the keys that it changes."""
+
+from typing import Any
+
+from layers.api_cost import template
+from layers.api_cost.catalog import Catalog, plain_name
+from mirrorbot import Json
+from mirrorbot.errors import Refused
+from mirrorbot.text import brief
+
+EFFORTS = ("none", "minimal", "low", "medium", "high", "xhigh")
+_ROLES = ("system", "developer", "user", "assistant", "tool", "function")
+_TOOL_KEYS = ("tool_calls", "function_call")
+
+
+def allowed_keys(body: Json) -> tuple[str, ...]:
+    cap = "max_completion_tokens" if "max_completion_tokens" in body else "max_tokens"
+    return "model", "messages", cap, "reasoning_effort"
+
+
+def vetted(changes: Json, body: Json, catalog: Catalog) -> Json:
+    """The changes that really change something. Raises Refused if any is not allowed."""
+    keys = allowed_keys(body)
+    if extra := changes.keys() - keys:
+        raise Refused(f"the candidate changes {brief(min(extra))}, but only {', '.join(keys)} may change")
+    changes = {key: value for key, value in changes.items() if value != body.get(key)}
+    if isinstance(changes.get("model"), str) and plain_name(changes["model"]) == plain_name(body["model"]):
+        del changes["model"]
+    if not changes:
+        raise Refused("no saving found: the candidate changes nothing")
+    if "model" in changes and not (isinstance(changes["model"], str) and catalog.allows(changes["model"])):
+        raise Refused(f"the candidate's model {brief(changes['model'])} is not listed; see MIRROR_COST_MODELS")
+    if keys[2] in changes and not (type(changes[keys[2]]) is int and changes[keys[2]] > 0):
+        raise Refused(f"the candidate's {keys[2]} must be a positive whole number")
+    if changes.get("reasoning_effort") not in (None, *EFFORTS):
+        raise Refused(f"the candidate's reasoning_effort must be one of {', '.join(EFFORTS)}")
+    if "messages" in changes:
+        _vet_messages(changes["messages"], body["messages"])
+    return changes
+
+
+def _vet_messages(new: Any, old: list[Json]) -> None:
+    if not isinstance(new, list) or not new or not all(each in old or _is_well_formed(each, old) for each in new):
+        raise Refused("the candidate's messages are not well formed")
+    if _tool_traffic(new) != _tool_traffic(old):
+        raise Refused("the candidate alters a tool call or a tool result")
+    if _attachments(new) != _attachments(old):
+        raise Refused("the candidate alters an image or another attachment")
+    if lost := template.placeholders(old) - template.placeholders(new):
+        raise Refused(f"the candidate drops the placeholder {brief(min(lost))}")
+    if invented := template.placeholders(new) - template.placeholders(old):
+        raise Refused(f"the candidate invents the placeholder {brief(min(invented))}")
+
+
+def _is_well_formed(message: Any, old: list[Json]) -> bool:
+    known_keys = {"role", "content", *(key for each in old for key in each)}
+    if not isinstance(message, dict) or message.get("role") not in _ROLES or not message.keys() <= known_keys:
+        return False
+    content = message.get("content")
+    if isinstance(content, list):
+        return bool(content) and all(isinstance(part, dict) and _is_well_formed_part(part) for part in content)
+    if isinstance(content, str) and content.strip():
+        return True
+    return content in (None, "") and any(message.get(key) for key in _TOOL_KEYS)
+
+
+def _is_well_formed_part(part: Json) -> bool:
+    return isinstance(part.get("text" if part.get("type") == "text" else "type"), str)
+
+
+def _tool_traffic(messages: list[Json]) -> list[Any]:
+    """Calls and results in order; a result also says what it follows, since nothing may come between."""
+    traffic: list[Any] = []
+    for previous, message in zip([{}, *messages], messages, strict=False):
+        if message["role"] in ("tool", "function"):
+            traffic.append((previous.get("role"), any(map(previous.get, _TOOL_KEYS)), message))
+        traffic += [(message["role"], message[key]) for key in _TOOL_KEYS if message.get(key)]
+    return traffic
+
+
+def _attachments(messages: list[Json]) -> list[Any]:
+    parts = (part for each in messages if isinstance(each.get("content"), list) for part in each["content"])
+    return [part for part in parts if not (isinstance(part, dict) and part.get("type") == "text")]

@@ -1,0 +1,160 @@
+"""Put a candidate on trial beside the original, and decide.
+
+Where the two differ, both are run again. An input on which the original contradicts itself is set
+aside; a candidate that differs twice has missed. docs/benchmarks.md has the rates that settled this.
+"""
+
+from collections import Counter
+from contextlib import suppress
+from typing import NamedTuple
+
+from layers.api_cost import answers, costs, parallel, stats
+from layers.api_cost.answers import Answer
+from layers.api_cost.lab import InputRejected, Lab, Rejected
+from layers.api_cost.workload import Case
+from mirrorbot import Json
+from mirrorbot.client import Reply
+from mirrorbot.errors import Refused
+from mirrorbot.text import brief, clip
+
+CALLS_PER_INPUT, MOST_CALLS_PER_INPUT = 2, 4
+SAME, WAVERED, MISSED, SET_ASIDE = "same", "wavered", "missed", "set aside"
+UNSTEADY_CHANCE = 0.05
+PAIRS_SHOWN = 3
+SHOWN_CHARACTERS = 2000
+
+
+class Pair(NamedTuple):
+    case: Case
+    original: Reply
+    candidate: Reply
+    verdict: str
+
+    def shown(self) -> Json:
+        return {
+            "input": clip(" | ".join(self.case.values.values()), SHOWN_CHARACTERS),
+            "original": clip(str(Answer.of(self.original)), SHOWN_CHARACTERS),
+            "candidate": clip(str(Answer.of(self.candidate)), SHOWN_CHARACTERS),
+            "verdict": self.verdict,
+        }
+
+
+class Lost(Refused):
+    def __init__(self, reason: str, missed: list[Case]) -> None:
+        super().__init__(reason)
+        self.missed = missed
+
+
+def one_pair(lab: Lab, case: Case, changes: Json) -> Json:
+    """The weak check: one sample each, compared by shape."""
+    original, candidate = lab.original(case), lab.candidate(case, changes)
+    old, new = Answer.of(original), Answer.of(candidate)
+    if difference := answers.shape_difference(old, new, lab.body):
+        raise Refused(f"the candidate is rejected: {difference}")
+    pair = Pair(case, original, candidate, SAME if str(old) == str(new) else "differs")
+    return {**_saving(lab, [pair], changes), "pairs": [pair.shown()], "agreement": None}
+
+
+def trial(lab: Lab, cases: list[Case], changes: Json, min_agreement: float, strict: bool = False) -> Json:
+    """The evidence for a candidate. Raises Refused, as soon as that is certain, if it falls short."""
+
+    def is_lost(pairs: list[Pair]) -> bool:
+        lab.progress(f"checked {len(pairs)} of {len(cases)} inputs", passing=True)
+        return _why_lost(pairs, len(cases), min_agreement) is not None
+
+    pairs = parallel.gather(lambda each: _run_pair(lab, changes, strict, *each), enumerate(cases), lab.jobs, is_lost)
+    pairs = _with_stock_answers_compared(pairs)
+    if reason := _why_lost(pairs, len(cases), min_agreement) or _why_suspect(pairs):
+        raise Lost(reason, [pair.case for pair in pairs if pair.verdict == MISSED])
+    counts = Counter(pair.verdict for pair in pairs)
+    judged = len(pairs) - counts[SET_ASIDE]
+    agreement = {
+        "raw": _share(counts[SAME], len(pairs)),
+        "adjusted": _share(judged - counts[MISSED], judged),
+        "set_aside": counts[SET_ASIDE],
+        "free_text": sum(Answer.of(pair.original).is_free_text for pair in pairs),
+    }
+    telling_first = sorted(pairs, key=lambda pair: (pair.verdict != MISSED, pair.verdict == SAME))
+    shown = [pair.shown() for pair in telling_first[:PAIRS_SHOWN]]
+    return {**_saving(lab, pairs, changes), "pairs": shown, "agreement": agreement}
+
+
+def _run_pair(lab: Lab, changes: Json, strict: bool, number: int, case: Case) -> Pair:
+    if number % 2:  # the arms take turns to go first, so that neither is always the warm one
+        with suppress(Rejected):  # judged below, once we know whether the input is to blame
+            lab.candidate(case, changes)
+    try:
+        original = lab.original(case)
+    except InputRejected:
+        return Pair(case, Reply.of({}), Reply.of({}), SET_ASIDE)
+    candidate, expected = lab.candidate(case, changes), Answer.of(original)
+
+    def as_expected(reply: Reply) -> bool:
+        return answers.agree(expected, Answer.of(reply), strict)
+
+    if expected.value != "" and as_expected(candidate):
+        verdict = SAME
+    elif expected.flaw or not as_expected(lab.original(case, attempt=1)):
+        verdict = SET_ASIDE
+    else:
+        verdict = WAVERED if as_expected(lab.candidate(case, changes, attempt=1)) else MISSED
+    return Pair(case, original, candidate, verdict)
+
+
+def _with_stock_answers_compared(pairs: list[Pair]) -> list[Pair]:
+    """A long text that the original gives for several inputs, but not for all, is a label after all."""
+    given = [(str(Answer.of(pair.original)), str(Answer.of(pair.candidate))) for pair in pairs]
+    counts = Counter(old for old, _ in given)
+    return [
+        pair._replace(verdict=MISSED)
+        if pair.verdict == SAME
+        and Answer.of(pair.original).is_free_text
+        and old != new
+        and 1 < counts[old] < len(pairs)
+        else pair
+        for pair, (old, new) in zip(pairs, given, strict=True)
+    ]
+
+
+def _why_lost(pairs: list[Pair], planned: int, min_agreement: float) -> str | None:
+    """A reason that holds however well the remaining inputs go."""
+    missed = [pair for pair in pairs if pair.verdict == MISSED]
+    judged = planned - sum(pair.verdict == SET_ASIDE for pair in pairs)
+    if judged <= planned / 2:
+        return "the original fails or contradicts itself too often to compare with; try temperature 0"
+    if (judged - len(missed)) / judged >= min_agreement:
+        return None
+    example = missed[0].shown()
+    flaw = Answer.of(missed[0].candidate).flaw
+    return (
+        f"the candidate differs on {len(missed)} of the first {len(pairs)} inputs, so its agreement cannot reach "
+        f"{min_agreement:.0%}: for {brief(example['input'])} it gave {brief(example['candidate'])}"
+        f"{f' ({flaw})' if flaw else ''}, not {brief(example['original'])}"
+    )
+
+
+def _why_suspect(pairs: list[Pair]) -> str | None:
+    """Two ways to be wrong that the agreement does not see."""
+    counts = Counter(pair.verdict for pair in pairs)
+    if stats.chance_of_as_lopsided(counts[WAVERED], counts[SET_ASIDE]) < UNSTEADY_CHANCE:
+        return (
+            f"the candidate is less steady than the original: it wavered on {counts[WAVERED]} inputs, "
+            f"the original on {counts[SET_ASIDE]}"
+        )
+    prose = [pair for pair in pairs if Answer.of(pair.original).is_free_text]
+    originals = {str(Answer.of(pair.original)) for pair in prose}
+    if len({str(Answer.of(pair.candidate)) for pair in prose}) == 1 < len(originals):
+        return "the candidate gives one and the same answer to every input, and the original does not"
+    return None
+
+
+def _saving(lab: Lab, pairs: list[Pair], changes: Json) -> Json:
+    answered = [pair for pair in pairs if pair.original != Reply.of({})]
+    comparison = costs.compare(lab.catalog, [pair.original for pair in answered], [pair.candidate for pair in answered])
+    if reason := costs.why_no_saving(comparison, changes):
+        raise Refused(reason)
+    return comparison
+
+
+def _share(hits: int, count: int) -> Json:
+    return {"hits": hits, "of": count, **dict(zip(("share", "low", "high"), stats.share(hits, count), strict=True))}

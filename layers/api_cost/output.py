@@ -1,0 +1,52 @@
+"""Write an approved candidate beside its original, which is never touched."""
+
+import json
+import os
+from collections.abc import Iterator
+
+from layers.api_cost import sources
+from layers.api_cost.workload import BatchShape, Case
+from mirrorbot import Json, files
+from mirrorbot.errors import GateClosed
+
+
+def path_for(original: str, is_batch: bool) -> str:
+    return os.path.splitext(original)[0] + (".optimized.jsonl" if is_batch else ".optimized.json")
+
+
+def stage(item: Json) -> str:
+    """Write the output under another name, and return that name."""
+    staged = f"{item['output']}.{item['id']}.tmp"
+    _require_unchanged(item)
+    if os.path.exists(item["output"]) and not item["replaces_output"]:
+        raise GateClosed(f"{item['output']} has appeared since the report; move it away, then approve")
+    texts = _batch_lines(item) if item["recipe"].get("batch") else [_single(item)]
+    # A lone surrogate can only stand in a JSON string, where its backslash form means the same.
+    files.replace(staged, (f"{text}\n".encode(errors="backslashreplace") for text in texts))
+    try:
+        _require_unchanged(item)
+    except GateClosed:
+        os.unlink(staged)
+        raise
+    return staged
+
+
+def _require_unchanged(item: Json) -> None:
+    if not os.path.isfile(item["file"]) or sources.digest(item["file"]) != item["digest"]:
+        raise GateClosed(f"{item['file']} has changed since it was measured; deny {item['id']} and propose again")
+
+
+def _single(item: Json) -> str:
+    case = Case(sources.single(item["file"], item["recipe"]["pick"]), item["recipe"]["values"])
+    return json.dumps(case.changed(item["changes"]), indent=2, ensure_ascii=False)
+
+
+def _batch_lines(item: Json) -> Iterator[str]:
+    shape = BatchShape(item["recipe"])
+    for line, record in sources.batch(item["file"]):
+        case = shape.case(record)
+        if case is None:
+            yield line
+            continue
+        body = case.changed(item["changes"])
+        yield json.dumps(body if case.body is record else {**record, "body": body}, ensure_ascii=False)

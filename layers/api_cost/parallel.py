@@ -1,0 +1,41 @@
+"""Work on a few things at once, in threads that never hold up Ctrl-C."""
+
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable
+from concurrent.futures import Future, wait
+from typing import TypeVar
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+
+def gather(work: Callable[[T], R], things: Iterable[T], jobs: int, enough: Callable[[list[R]], bool]) -> list[R]:
+    """Results in order, until `enough` says so. Work in flight is awaited, since it is paid for."""
+    results: list[R] = []
+    waiting, in_flight = deque(things), deque[Future[R]]()
+    try:
+        while waiting or in_flight:
+            while waiting and len(in_flight) < jobs:
+                in_flight.append(_start(work, waiting.popleft()))
+            results.append(in_flight.popleft().result())
+            if enough(results):
+                break
+    except Exception:
+        wait(in_flight)
+        raise
+    wait(in_flight)
+    return results
+
+
+def _start(work: Callable[[T], R], thing: T) -> Future[R]:
+    future: Future[R] = Future()
+
+    def run() -> None:
+        try:
+            future.set_result(work(thing))
+        except Exception as error:
+            future.set_exception(error)
+
+    threading.Thread(target=run, daemon=True).start()
+    return future

@@ -1,0 +1,167 @@
+"""`cost.py propose`, from the file to the pending candidate."""
+
+import hashlib
+import time
+from collections.abc import Callable
+from typing import NamedTuple
+
+from layers.api_cost import candidates, evidence, optimizer, output, report, sources, workload
+from layers.api_cost.catalog import Catalog
+from layers.api_cost.desk import Desk
+from layers.api_cost.lab import Lab
+from layers.api_cost.meter import Meter
+from layers.api_cost.search import Search
+from layers.api_cost.workload import Case, Workload
+from mirrorbot import Json
+from mirrorbot.budget import Budget, BudgetSpent
+from mirrorbot.client import Client
+from mirrorbot.errors import BadInput, Refused
+from mirrorbot.settings import Settings
+
+MAX_EXAMPLES = 3
+SEARCH_INPUTS = 20
+SEARCH_CALLS = 600
+DEFAULT_JOBS = 4
+
+
+class Options(NamedTuple):
+    file: str
+    inputs: str | None = None
+    model: str | None = None
+    pick: int | None = None
+    samples: int = 30
+    min_agreement: float = 0.95
+    search: bool = False
+    max_calls: int | None = None
+    jobs: int | None = None
+
+    def check(self) -> None:
+        for flag, value, lowest, highest in (
+            ("--samples", self.samples, 2, 10_000),
+            ("--min-agreement", self.min_agreement, 0, 1),
+            ("--max-calls", self.max_calls, 0, 1_000_000),
+            ("--jobs", self.jobs, 1, 64),
+        ):
+            if value is not None and not lowest <= value <= highest:
+                raise BadInput(f"{flag} must be from {lowest} to {highest}, not {value}")
+
+
+class Plan(NamedTuple):
+    """Which inputs serve what. No input serves twice."""
+
+    examples: list[Case]
+    search: list[Case]
+    unseen: list[Case]
+    reserve: list[Case]
+    """For a more modest candidate, if the search's winner fails on the unseen ones."""
+
+    @classmethod
+    def of(cls, work: Workload, options: Options) -> "Plan":
+        if not work.slots:
+            if options.search:
+                raise BadInput("--search needs many inputs: give a batch file, or --inputs FILE")
+            return cls(work.cases[:1], [], [], [])
+        fewest = 8 if options.search else 3
+        if len(work.cases) < fewest:
+            raise BadInput(f"there are {len(work.cases)} distinct inputs, and this check needs at least {fewest}")
+        shown = min(MAX_EXAMPLES, len(work.cases) // 2)
+        searched = shown + (min(SEARCH_INPUTS, (len(work.cases) - shown) // 2) if options.search else 0)
+        checked = searched + options.samples
+        reserve = work.cases[checked : checked + options.samples] if options.search else []
+        reserve = reserve if len(reserve) == options.samples else []
+        return cls(work.cases[:shown], work.cases[shown:searched], work.cases[searched:checked], reserve)
+
+    def calls(self, per_input: int) -> int:
+        """With one candidate: the examples, the optimizer, and the check."""
+        return len(self.examples) + 1 + (per_input * len(self.unseen) or 1)
+
+
+def propose(settings: Settings, options: Options, progress: Callable[..., None]) -> str:
+    options.check()
+    path, inputs = settings.locate(options.file), options.inputs and settings.locate(options.inputs)
+    digest = sources.digest(path)
+    work = workload.load(path, inputs, options.pick, MAX_EXAMPLES + SEARCH_INPUTS + 2 * options.samples)
+    plan, lifetime, desk = Plan.of(work, options), settings.seconds("MIRROR_TTL"), Desk(settings)
+    with desk.searching():
+        journal = f"{desk.path}.{hashlib.sha256(ascii(path).encode()).hexdigest()[:12]}.calls"
+        lab = _open_lab(settings, options, work, plan, journal, progress)
+        try:
+            changes, found = _find(lab, plan, options)
+        except BudgetSpent:
+            raise
+        except Refused as error:
+            lab.meter.forget()
+            raise Refused(f"{error}; nothing is pending, and {report.search_line(report.search_cost(lab))}") from None
+        finally:
+            lab.meter.close()
+            desk.add_spending(lab.meter.paid)
+        target = output.path_for(path, bool(work.recipe.get("batch")))
+        item = {
+            **report.describe(lab, work, changes, found, target),
+            "file": path,
+            "digest": digest,
+            "output": target,
+            "changes": {"model": lab.body["model"], **changes},
+            "recipe": work.recipe,
+            **({"expires": time.time() + lifetime} if lifetime else {}),
+        }
+        text = desk.make_pending(item)
+        lab.meter.forget()
+        return text
+
+
+def _open_lab(
+    settings: Settings, options: Options, work: Workload, plan: Plan, journal: str, progress: Callable[..., None]
+) -> Lab:
+    fewest, most = plan.calls(evidence.CALLS_PER_INPUT), plan.calls(evidence.MOST_CALLS_PER_INPUT)
+    if options.search:
+        fewest, most = _search_reserve(plan) + evidence.MOST_CALLS_PER_INPUT * len(plan.search) + 5, SEARCH_CALLS
+        most = max(most, 2 * fewest) if options.max_calls is None else options.max_calls
+    client, limit = Client(settings), Budget.of(settings)
+    meter = Meter(client, journal, limit, most if options.max_calls is None else min(most, options.max_calls))
+    if meter.max_calls + len(meter.journalled) < fewest:
+        raise BudgetSpent(f"this needs {fewest} calls, over --max-calls {meter.max_calls}; raise it or lower --samples")
+    catalog = Catalog(settings, client)
+    resumed = f", less {len(meter.journalled)} already made" if meter.journalled else ""
+    progress(f"making up to {meter.max_calls} chat calls{resumed}")
+    body = {**work.body, "model": options.model or work.body.get("model") or settings.model}
+    # A budget is checked between calls, so calls at once could each overshoot it.
+    return Lab(settings, client, catalog, meter, body, options.jobs or (1 if limit else DEFAULT_JOBS), progress)
+
+
+def _search_reserve(plan: Plan) -> int:
+    """Calls kept back for confirming: every input once, and a rerun on half of them."""
+    return (evidence.CALLS_PER_INPUT + 1) * len(plan.unseen)
+
+
+def _find(lab: Lab, plan: Plan, options: Options) -> tuple[Json, Json]:
+    """A candidate and the evidence for it."""
+    lab.progress("measuring the original", passing=True)
+    examples = [(case, lab.original(case)) for case in plan.examples]
+    if any(reply.usage["total"] is None for _, reply in examples):
+        raise Refused("the server reports no usage, so no saving can be measured")
+    if options.search:
+        search = Search(lab, examples, plan.search, options.min_agreement)
+        search.climb(lab.meter.max_calls - _search_reserve(plan))
+        return _confirm(lab, search, plan, options.min_agreement)
+    lab.progress(f"asking {lab.settings.model} for a cheaper form", passing=True)
+    changes = candidates.vetted(optimizer.suggest(lab, examples, {}, []), lab.body, lab.catalog)
+    if plan.unseen:
+        return changes, evidence.trial(lab, plan.unseen, changes, options.min_agreement)
+    return changes, evidence.one_pair(lab, plan.examples[0], changes)
+
+
+def _confirm(lab: Lab, search: Search, plan: Plan, min_agreement: float) -> tuple[Json, Json]:
+    if not search.steps:
+        raise Refused(f"no saving found: none of {len(search.failures)} ideas held")
+    lab.progress(f"confirming the winner on {len(plan.unseen)} inputs that the search never used")
+    try:
+        return search.best, evidence.trial(lab, plan.unseen, search.best, min_agreement)
+    except Refused as error:
+        can_afford = len(lab.meter.used) + _search_reserve(plan) <= lab.meter.max_calls
+        if isinstance(error, BudgetSpent) or len(search.steps) == 1 or not plan.reserve or not can_afford:
+            raise
+        lab.progress(f"  {error}")
+    modest = search.steps[len(search.steps) // 2 - 1]
+    lab.progress(f"confirming an earlier candidate on {len(plan.reserve)} other inputs")
+    return modest, evidence.trial(lab, plan.reserve, modest, min_agreement)

@@ -1,0 +1,165 @@
+"""What the person reads before deciding."""
+
+import difflib
+import math
+import os
+import shlex
+from collections.abc import Iterator
+
+from layers.api_cost import costs, template
+from layers.api_cost.lab import Lab
+from layers.api_cost.workload import Workload
+from mirrorbot import Json, budget, prompt
+from mirrorbot.text import clip, escape, show
+
+_EXPORTS = (
+    ("model", "MIRROR_MODEL"),
+    ("max_tokens", "MIRROR_MAX_TOKENS"),
+    ("max_completion_tokens", "MIRROR_MAX_TOKENS"),
+    ("reasoning_effort", "MIRROR_REASONING"),
+)
+
+
+def describe(lab: Lab, work: Workload, changes: Json, found: Json, target: str) -> Json:
+    """The parts of a pending item that are for reading."""
+    found = {**found, "search": search_cost(lab), "fitting": work.fitting, "passed_through": work.passed_through}
+    found["pays_back_after"] = _payback(found)
+    switch = {"model": lab.body["model"]} if lab.body["model"] != work.body.get("model") else {}  # by --model
+    diff = _diff(work.body, {**switch, **changes})
+    replaces = ", replacing the file that is there" if os.path.exists(target) else ""
+    paragraphs = [
+        diff,
+        _table(found),
+        [line for pair in found["pairs"] for line in _pair(pair)],
+        [*_judgement(found), *_notes(found, changes)],
+        [f"Approving writes {escape(target)}{replaces}."],
+    ]
+    strength = f"checked on {found['agreement']['raw']['of']} unseen inputs" if found["agreement"] else "one sample"
+    if found["agreement"] and found["agreement"]["free_text"]:
+        strength += ", equivalence of free text unproven"
+    if work.passed_through:
+        strength += f", for {work.fitting} of {work.fitting + work.passed_through} lines"
+    return {
+        "replaces_output": bool(replaces),
+        "text": f"{found['saving']['share']:.0%} cheaper, {strength}",
+        "report": "\n\n".join("\n".join(lines) for lines in paragraphs),
+        "diff": diff,
+        "evidence": found,
+        "afterword": _exports({**lab.body, **changes}, changes) if prompt.is_ours(lab.body["messages"]) else [],
+    }
+
+
+def search_cost(lab: Lab) -> Json:
+    usages = [reply.usage for reply in lab.meter.used.values()]
+    return {
+        "calls": len(usages),
+        "tokens": costs.total([usage["total"] for usage in usages]),
+        "usd": costs.total([costs.dollars(lab.catalog, usage) for usage in usages]),
+        "billed": costs.total([usage["usd"] for usage in usages]),
+    }
+
+
+def search_line(search: Json) -> str:
+    priced = "" if search["usd"] is None else f", {_money(search['usd'])} uncached"
+    billed = "" if search["billed"] is None else f", {_money(search['billed'])} billed"
+    return f"the search took {search['calls']} calls and {_count(search['tokens'])} tokens{priced}{billed}"
+
+
+def _payback(found: Json) -> int | None:
+    search = found["search"]
+    spent = (search["billed"] or search["usd"]) if found["basis"] == "usd" else search["tokens"]
+    return None if spent is None else math.ceil(spent / (found["before"]["cost"] - found["after"]["cost"]))
+
+
+def _diff(body: Json, changes: Json) -> list[str]:
+    lines = []
+    for key in sorted(changes.keys() - {"messages"}):
+        lines += [f"- {key}: {show(body[key])}"] if key in body else []
+        lines += [f"+ {key}: {show(changes[key])}"] if changes[key] is not None else []
+    if "messages" in changes:
+        old, new = (list(_message_lines(each["messages"])) for each in (body, changes))
+        compared = list(difflib.unified_diff(old, new, n=2, lineterm=""))[3:]
+        lines += ["  ..." if line.startswith("@@") else f"{line[0]} {line[1:]}" for line in compared]
+    return lines
+
+
+def _message_lines(messages: template.Messages) -> Iterator[str]:
+    for message in messages:
+        yield f"[{escape(message['role'])}]"
+        for key, text in template.texts(message):
+            if key in ("content", "text"):  # a sentence a line, so that the diff points at what changed
+                yield from map(escape, text.replace(". ", ".\n").split("\n"))
+            else:
+                yield f"{escape(key)}: {clip(escape(text), 100)}"
+
+
+def _table(found: Json) -> list[str]:
+    rows = [["per call", "model", "prompt", "output", "reasoning", "cached", "uncached cost", "billed"]]
+    for label in ("before", "after"):
+        arm = found[label]
+        cost = _money(arm["cost"]) if found["basis"] == "usd" else f"{_count(arm['cost'])} tokens"
+        counts = [_count(arm[key]) for key in ("prompt", "output", "reasoning", "cached")]
+        rows.append([label, escape(", ".join(arm["models"])), *counts, cost, _money(arm["billed"])])
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+
+
+def _pair(pair: Json) -> Iterator[str]:
+    if pair["input"]:
+        yield f"input:     {escape(pair['input'])}"
+    yield f"original:  {escape(pair['original'])}"
+    flag = "" if pair["original"] == pair["candidate"] else "   <- the answers differ"
+    yield f"candidate: {escape(pair['candidate'])}{flag}"
+
+
+def _judgement(found: Json) -> Iterator[str]:
+    saving, agreement = found["saving"], found["agreement"]
+    if agreement is None:
+        yield f"Saving: {saving['share']:.0%}."
+        yield "One sample is weak evidence: a prompt that only repeats this answer would pass. Check with --inputs."
+        return
+    yield f"Saving: {_with_interval(saving)}."
+    for key, label in (("raw", "Raw agreement"), ("adjusted", "Noise-adjusted agreement")):
+        yield f"{label}: {agreement[key]['hits']} of {agreement[key]['of']}, {_with_interval(agreement[key])}."
+    if agreement["set_aside"]:
+        yield f"Set aside: {agreement['set_aside']} inputs, on which the original failed or contradicted itself."
+    if agreement["free_text"]:
+        yield (
+            f"{agreement['free_text']} answers hold free text, which counts as agreeing if it is complete: "
+            "equivalence is unproven, so read the pairs."
+        )
+
+
+def _notes(found: Json, changes: Json) -> Iterator[str]:
+    if found["basis"] == "usd":
+        yield f"Dollars are at uncached rates, from {found['prices']}."
+    else:
+        yield "Prices are missing, so tokens are compared; MIRROR_COST_PRICES gives dollars."
+    if "model" in changes and found["before"]["models"] == found["after"]["models"]:
+        yield "The same model answered under both names, so the change of model saves nothing."
+    if found["fitting"]:
+        yield f"{found['fitting']} lines fit; {found['passed_through']} pass through unchanged, model too."
+    payback = found["pays_back_after"]
+    line = search_line(found["search"])
+    yield f"{line[0].upper()}{line[1:]}; that pays back after {payback or 'an unknown number of'} calls."
+
+
+def _exports(body: Json, changes: Json) -> list[str]:
+    lines = [f"export {name}={shlex.quote(str(body[key]))}" for key, name in _EXPORTS if body.get(key) is not None]
+    if "reasoning_effort" in changes and changes["reasoning_effort"] is None:
+        lines.append("unset MIRROR_REASONING")
+    if "messages" in changes:
+        lines.append("# The messages changed too, and these lines do not deliver that part of the saving.")
+    return lines
+
+
+def _with_interval(estimate: Json) -> str:
+    return f"{estimate['share']:.0%} (95% interval {estimate['low']:.0%} to {estimate['high']:.0%})"
+
+
+def _money(amount: float | None) -> str:
+    return "unknown" if amount is None else f"${budget.dollars(float(f'{amount:.4g}'))}"
+
+
+def _count(amount: float | None) -> str:
+    return "unknown" if amount is None else f"{amount:.0f}"

@@ -1,0 +1,126 @@
+"""Climb towards the cheapest candidate that still agrees, one change at a time.
+
+Besides the optimizer's ideas it tries narrow ones of its own, so a weak optimizer is enough.
+"""
+
+from layers.api_cost import candidates, evidence, optimizer, sections
+from layers.api_cost.lab import Lab
+from layers.api_cost.workload import Case
+from mirrorbot import Json, strictjson
+from mirrorbot.budget import BudgetSpent
+from mirrorbot.client import Reply
+from mirrorbot.errors import Refused
+from mirrorbot.text import clip
+
+ROUNDS = 3
+
+
+class _OutOfCalls(Exception):
+    pass
+
+
+class Search:
+    def __init__(self, lab: Lab, examples: list[tuple[Case, Reply]], cases: list[Case], min_agreement: float) -> None:
+        self.lab, self.examples, self.cases = lab, examples, cases
+        self.min_agreement = min_agreement
+        self.steps: list[Json] = []
+        """Each candidate that beat the one before."""
+        self.failures: list[Json] = []
+        self._saving = 0.0
+        self._tried: list[Json] = []
+        self._call_limit = 0
+
+    @property
+    def best(self) -> Json:
+        return self.steps[-1] if self.steps else {}
+
+    def climb(self, call_limit: int) -> None:
+        self._call_limit = call_limit
+        try:
+            for number in range(1, ROUNDS + 1):
+                self.lab.progress(f"round {number} of {ROUNDS}")
+                self._ask_optimizer()
+                self._lower_effort()
+                self._cheaper_model()
+                self._drop_sections()
+        except _OutOfCalls:
+            self.lab.progress("the remaining calls are kept for the confirmation")
+
+    def _ask_optimizer(self) -> None:
+        self._require_calls()
+        try:
+            changes = optimizer.suggest(self.lab, self.examples, self.best, self.failures)
+        except BudgetSpent:
+            raise
+        except Refused as error:
+            self._fail("the optimizer's idea", {}, error)
+        else:
+            self._try("the optimizer's idea", changes)
+
+    def _lower_effort(self) -> None:
+        body = {**self.lab.body, **self.best}
+        current = body.get("reasoning_effort")
+        if current is None and not any(reply.usage["reasoning"] for _, reply in self.examples):
+            return
+        ceiling = candidates.EFFORTS.index(current if current in candidates.EFFORTS else "high")
+        accepted = self.lab.catalog.efforts(body["model"]) or ("none", "low", "medium")
+        for effort in candidates.EFFORTS[:ceiling]:
+            if effort in accepted and self._try(f"effort {effort}", {**self.best, "reasoning_effort": effort}):
+                return
+
+    def _cheaper_model(self) -> None:
+        usage = self.examples[0][1].usage
+
+        def cost_on(model: str) -> float:
+            price = self.lab.catalog.price(model)
+            return price.of(usage["prompt"] or 1, usage["output"] or 1) if price else float("inf")
+
+        current = cost_on(self.best.get("model") or usage["model"])
+        for model in sorted(self.lab.catalog.models, key=cost_on):
+            if cost_on(model) < current < float("inf") and self._try(model, {**self.best, "model": model}):
+                return
+
+    def _drop_sections(self) -> None:
+        """Try to drop a run of sentences; if that fails, each of its halves."""
+        messages = {**self.lab.body, **self.best}["messages"]
+        dropped: list[sections.Section] = []
+        runs = [sections.droppable(messages)]
+        for run in runs:
+            changes = {**self.best, "messages": sections.without(messages, [*dropped, *run])}
+            # Strict: nobody vouches for these, and any prompt at all yields some prose.
+            if run and self._try(f"{len(run)} sentence(s) fewer", changes, strict=True):
+                dropped += run
+            elif len(run) > 1:
+                runs += [run[: len(run) // 2], run[len(run) // 2 :]]
+
+    def _try(self, label: str, changes: Json, strict: bool = False) -> bool:
+        if changes in self._tried:
+            return False
+        self._require_calls()
+        self._tried.append(changes)
+        try:
+            changes = candidates.vetted(changes, self.lab.body, self.lab.catalog)
+            saving = evidence.trial(self.lab, self.cases, changes, self.min_agreement, strict)["saving"]["share"]
+            if saving <= self._saving:
+                raise Refused("it is no cheaper than the best so far")
+        except BudgetSpent:
+            raise
+        except Refused as error:
+            if isinstance(error, evidence.Lost):  # hard inputs first, so that the next bad idea ends sooner
+                self.cases = [*error.missed, *(case for case in self.cases if case not in error.missed)]
+            self._fail(label, changes, error)
+            return False
+        self.steps.append(changes)
+        self._saving = saving
+        self.lab.progress(f"  {label}: kept, {saving:.0%} cheaper so far")
+        return True
+
+    def _fail(self, label: str, changes: Json, error: Refused) -> None:
+        self.lab.progress(f"  {label}: {clip(str(error), 90)}")
+        # The optimizer may see three examples and no more, so the failing input is left out.
+        reason = str(error).partition(": for ")[0]
+        self.failures.append({"changes": clip(strictjson.compact(changes), 600), "because": reason})
+
+    def _require_calls(self) -> None:
+        if len(self.lab.meter.used) + evidence.MOST_CALLS_PER_INPUT * len(self.cases) >= self._call_limit:
+            raise _OutOfCalls

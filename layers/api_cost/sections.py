@@ -1,0 +1,36 @@
+"""The sentences of a prompt, as things that a search can drop."""
+
+import re
+from collections.abc import Collection
+
+from layers.api_cost.template import PLACEHOLDER, Messages
+
+_SENTENCE_END = re.compile(r"(?<=[^\d\s][.!?] )(?=\S)|(?<=[\n。])(?!\n)")
+Section = tuple[int, int]
+
+
+def droppable(messages: Messages) -> list[Section]:
+    return [
+        (at, number)
+        for at, message in enumerate(messages)
+        for number, sentence in enumerate(_sentences(message))
+        if sentence.strip() and not PLACEHOLDER.search(sentence)
+    ]
+
+
+def without(messages: Messages, dropped: Collection[Section]) -> Messages:
+    shorter = []
+    for at, message in enumerate(messages):
+        sentences = _sentences(message)
+        kept = [sentence for number, sentence in enumerate(sentences) if (at, number) not in dropped]
+        if kept == sentences:
+            shorter.append(message)
+        elif text := "".join(kept).strip():
+            shorter.append({**message, "content": text})
+    return shorter
+
+
+def _sentences(message: dict[str, object]) -> list[str]:
+    content = message.get("content")
+    is_prose = message["role"] in ("system", "developer", "user")
+    return _SENTENCE_END.split(content) if is_prose and isinstance(content, str) else []

@@ -1,0 +1,169 @@
+"""Split what requests share from what varies. A template is messages with `{{input}}` slots in them."""
+
+import difflib
+import itertools
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from mirrorbot import Json
+
+Messages = list[Json]
+Values = dict[str, str]
+
+PLACEHOLDER = re.compile(r"\{\{[^{}\n]{1,100}\}\}")
+_IN_WORD = r"""[^\s"<>()\[\]{}:;,=：，。「」！？、；]"""
+_TOKEN = re.compile(f"{_IN_WORD}+|.", re.DOTALL)
+_SPLITS_A_WORD = re.compile(f"{_IN_WORD}{{2}}")
+_STRUCTURE = ("role", "type")
+_PROSE = ("content", "text")
+_GAP = "\0\0"  # no token is two such characters
+MAX_ALIGNED_TOKENS = 3000  # aligning is quadratic; past this, only the two ends are compared
+
+
+def rewrite(value: Any, change: Callable[[str, str], str], key: str = "") -> Any:
+    """A copy of messages with `change(key, text)` applied to every text but the roles and types."""
+    if isinstance(value, dict):
+        return {name: rewrite(member, change, name) for name, member in value.items()}
+    if isinstance(value, list):
+        return [rewrite(member, change, key) for member in value]
+    return change(key, value) if isinstance(value, str) and key not in _STRUCTURE else value
+
+
+def texts(value: Any, key: str = "") -> Iterator[tuple[str, str]]:
+    """The texts that `rewrite` would change, in an order that does not depend on the keys' order."""
+    if isinstance(value, dict):
+        for name in sorted(value):
+            yield from texts(value[name], name)
+    elif isinstance(value, list):
+        for member in value:
+            yield from texts(member, key)
+    elif isinstance(value, str) and key not in _STRUCTURE:
+        yield key, value
+
+
+def placeholders(messages: Messages) -> set[str]:
+    return {name for _, text in texts(messages) for name in PLACEHOLDER.findall(text)}
+
+
+def fill(messages: Messages, values: Values) -> Messages:
+    """In one pass, so that an input which itself holds `{{input}}` stays as it is."""
+    filled: Messages = rewrite(messages, lambda _, text: PLACEHOLDER.sub(lambda at: values.get(at[0], at[0]), text))
+    return filled
+
+
+def skeleton(messages: Messages) -> Any:
+    return rewrite(messages, lambda key, text: "")
+
+
+class Matcher:
+    """Reads the slots' values out of messages that fit a template."""
+
+    def __init__(self, template: Messages, slots: list[str]) -> None:
+        self._skeleton = skeleton(template)
+        splitter = re.compile(f"({'|'.join(map(re.escape, slots))})")
+        self._fields = [splitter.split(text) if slots else [text] for _, text in texts(template)]
+
+    def values(self, messages: Messages) -> Values | None:
+        if skeleton(messages) != self._skeleton:
+            return None
+        values: Values = {}
+        for parts, (_, text) in zip(self._fields, texts(messages), strict=True):
+            between = _between(parts[::2], text)
+            if between is None:
+                return None
+            values.update(zip(parts[1::2], between, strict=True))
+        return values
+
+
+def _between(fixed: list[str], text: str) -> list[str] | None:
+    """What stands between the fixed pieces, if the text has them all in order and on word boundaries."""
+    if len(fixed) == 1:
+        return [] if text == fixed[0] else None
+    position, end = len(fixed[0]), len(text) - len(fixed[-1])
+    if position > end or not text.startswith(fixed[0]) or not text.endswith(fixed[-1]):
+        return None
+    cuts = [position]
+    for piece in fixed[1:-1]:
+        start = text.find(piece, cuts[-1], end)
+        if start < 0:
+            return None
+        cuts += [start, start + len(piece)]
+    cuts.append(end)
+    if any(cut and _SPLITS_A_WORD.match(text, cut - 1) for cut in cuts):
+        return None
+    return [text[start:stop] for start, stop in zip(cuts[::2], cuts[1::2], strict=True)]
+
+
+def derive(samples: list[Messages]) -> tuple[Messages, list[str]]:
+    """The template of messages that share one skeleton, and its slots."""
+    samples = _typical(samples)
+    taken = placeholders(samples[0]).intersection(*map(placeholders, samples))
+    numbered = (f"{{{{input{number}}}}}" for number in itertools.chain([""], itertools.count(2)))
+    free_names = (name for name in numbered if name not in taken)
+    slots: list[str] = []
+    fields = []
+    for column in zip(*map(texts, samples), strict=True):
+        first, *rest = _fixed_pieces([text for _, text in column], column[0][0] in _PROSE)
+        slots += (names := [next(free_names) for _ in rest])
+        fields.append(first + "".join(name + piece for name, piece in zip(names, rest, strict=True)))
+    return _with_texts(samples[0], iter(fields)), slots
+
+
+def _with_texts(value: Any, fields: Iterator[str], key: str = "") -> Any:
+    """The inverse of `texts`."""
+    if isinstance(value, dict):
+        members = {name: _with_texts(value[name], fields, name) for name in sorted(value)}
+        return {name: members[name] for name in value}
+    if isinstance(value, list):
+        return [_with_texts(member, fields, key) for member in value]
+    return next(fields) if isinstance(value, str) and key not in _STRUCTURE else value
+
+
+def _typical(samples: list[Messages]) -> list[Messages]:
+    """Leave out those that lack most of the majority's wording: one such would turn it all into a slot."""
+    wordings = [
+        {hash((field, *pair)) for field, (_, text) in enumerate(texts(each)) for pair in _word_pairs(text)}
+        for each in samples
+    ]
+    counts = Counter(pair for wording in wordings for pair in wording)
+    usual = {pair for pair, count in counts.items() if count > len(samples) / 2}
+    kept = [each for each, wording in zip(samples, wordings, strict=True) if len(wording & usual) >= 0.6 * len(usual)]
+    return kept if len(kept) > len(samples) / 2 else samples
+
+
+def _word_pairs(text: str) -> Iterator[tuple[str, str]]:
+    return itertools.pairwise(["", *text.split(maxsplit=MAX_ALIGNED_TOKENS), ""])
+
+
+def _fixed_pieces(variants: list[str], is_prose: bool) -> list[str]:
+    pieces = variants[:1]
+    for text in variants:
+        if _between(pieces, text) is None:
+            pieces = _generalise(pieces, text) if is_prose else ["", ""]
+    return pieces
+
+
+def _generalise(pieces: list[str], text: str) -> list[str]:
+    """What is left of the fixed pieces once they must also fit `text`."""
+    old = [token for piece in pieces for token in (*_TOKEN.findall(piece), _GAP)][:-1]
+    new = _TOKEN.findall(text)
+    head = _shared_length(old, new)
+    tail = _shared_length(old[head:][::-1], new[head:][::-1])
+    old_middle, new_middle = old[head : len(old) - tail], new[head : len(new) - tail]
+    inner = []
+    if max(len(old_middle), len(new_middle)) <= MAX_ALIGNED_TOKENS:
+        blocks = difflib.SequenceMatcher(lambda token: token == " ", old_middle, new_middle).get_matching_blocks()
+        inner = ["".join(old_middle[block.a : block.a + block.size]) for block in blocks]
+    return ["".join(old[:head]), *filter(_is_deliberate, inner), "".join(old[len(old) - tail :])]
+
+
+def _shared_length(one: list[str], other: list[str]) -> int:
+    return sum(1 for _ in itertools.takewhile(lambda pair: pair[0] == pair[1], zip(one, other, strict=False)))
+
+
+def _is_deliberate(piece: str) -> bool:
+    """A label or a phrase between two inputs, rather than a word that they share by chance."""
+    words = len(re.findall(r"\w+", piece))
+    return words >= 4 or (words >= 1 and any(mark in piece for mark in "\n:："))

@@ -1,0 +1,85 @@
+"""Find the request bodies in a `curl` command or an `.http` file. They are parsed, never run."""
+
+import re
+from collections.abc import Iterator
+
+_DATA_FLAG = re.compile(r"(?:--data(?:-raw|-binary|-ascii)?|--json)(?:=|$)|-d|-[sSLkvfiN]+d$")
+_PIECE = re.compile(
+    r"""(?P<joiner>[\\^`][ \t]*\n)
+      | (?P<space>[\s;|&()]+)
+      | '(?P<single>[^']*)'
+      | \$'(?P<ansi>[^'\\]*(?:\\.[^'\\]*)*)'
+      | "(?P<double>[^"\\]*(?:\\.[^"\\]*)*)"
+      | \\(?P<escaped>.)
+      | (?P<bare>[^\s;|&()'"\\$^`]+|[$^`\\])""",
+    re.VERBOSE | re.DOTALL,
+)
+_ANSI_ESCAPE = re.compile(r"\\(u[0-9a-fA-F]{4}|x[0-9a-fA-F]{2}|.)", re.DOTALL)
+_HERE_DOCUMENT = re.compile(r"""<<-?[ \t]*['"]?(\w+)['"]?[^\n]*\n(.*?)^[ \t]*\1[ \t]*$""", re.DOTALL | re.MULTILINE)
+
+
+def bodies(text: str) -> list[tuple[int, str]] | None:
+    """Each body with the line that it starts on, or None if the text is neither kind of file."""
+    if re.search(r"(?:^[ \t]*(?:[$>] )?|[|(] ?)curl(?:\.exe)?\s", text, re.MULTILINE):
+        found = _curl_bodies(text)
+    elif re.search(r"^(?:###|(?:GET|POST|PUT) \S)", text, re.MULTILINE):
+        found = _http_bodies(text)
+    else:
+        return None
+    return [(text.count("\n", 0, offset) + 1, body) for offset, body in sorted(found)]
+
+
+def _http_bodies(text: str) -> Iterator[tuple[int, str]]:
+    offset = 0
+    for block in re.split(r"(?m)^(?=###)", text):
+        if opening := re.search(r"(?m)^[ \t]*\{(?!\{)", block):
+            body = re.split(r"(?m)^>", block[opening.start() :])[0]  # `>` starts a response handler
+            yield offset + opening.start(), re.sub(r"(?m)^[ \t]*(?:#|//).*", "", body)
+        offset += len(block)
+
+
+def _curl_bodies(text: str) -> Iterator[tuple[int, str]]:
+    for document in _HERE_DOCUMENT.finditer(text):
+        yield document.start(2), document[2]
+    wants_value = False
+    for offset, word in _words(_HERE_DOCUMENT.sub(lambda document: " " * len(document[0]), text)):
+        flag = None if wants_value else _DATA_FLAG.match(word)
+        value = word if wants_value else word[flag.end() :] if flag else ""
+        wants_value = flag is not None and not value
+        if value.startswith("@") and value != "@-":
+            raise ValueError(f"the command reads its body from {value[1:]}; give cost.py that file")
+        if value and value != "@-":
+            yield offset, value
+
+
+def _words(text: str) -> Iterator[tuple[int, str]]:
+    """Split as a shell would, expanding nothing."""
+    position, start = 0, 0
+    parts: list[str] = []
+    text += "\n"
+    while position < len(text):
+        if not parts and text[position] == "#":
+            position = text.index("\n", position)
+        piece = _PIECE.match(text, position)
+        if piece is None:
+            raise ValueError(f"line {text.count(chr(10), 0, position) + 1}: a quote is never closed")
+        kind = piece.lastgroup or ""
+        if kind not in ("space", "joiner"):
+            start = start if parts else position
+            parts.append(_unquote(kind, piece[kind]))
+        elif parts:
+            yield start, "".join(parts)
+            parts = []
+        position = piece.end()
+
+
+def _unquote(kind: str, text: str) -> str:
+    if kind == "double":
+        return re.sub(r'\\([$`"\\])|\\\n', lambda escape: escape[1] or "", text)
+    if kind == "ansi":
+        return _ANSI_ESCAPE.sub(lambda escape: _ansi_character(escape[1]), text)
+    return text
+
+
+def _ansi_character(code: str) -> str:
+    return chr(int(code[1:], 16)) if len(code) > 1 else {"n": "\n", "r": "\r", "t": "\t"}.get(code, code)

@@ -1,0 +1,183 @@
+"""Layer 5: many inputs, the agreement rule, the search and its limits."""
+
+import json
+import signal
+import threading
+from collections import Counter
+
+from cost_support import SHORT, WORDY, CostCase, billed, chat, classify, is_optimizer, reviews
+from fake_model import Http, completion
+from support import HeldReply, finish, posix_only
+
+from layers.api_cost import stats
+
+ONE_AT_A_TIME = ("--jobs", 1)
+
+
+def text_of(body):
+    return body["messages"][-1]["content"]
+
+
+def is_candidate(body):
+    return body["messages"][0]["content"] != WORDY
+
+
+class Evidence(CostCase):
+    def test_a_good_candidate_is_checked_on_inputs_the_optimizer_never_saw(self):
+        item = self.pending(self.path, *self.inputs(), *ONE_AT_A_TIME)
+        self.assertIn("30 of 30, 100% (95% interval 89% to 100%)", item["report"])
+        self.assertTrue(self.progress.startswith("making up to 124 chat calls"))
+        checked = [request.body for request in self.model.requests[4:]]
+        self.assertEqual([is_candidate(body) for body in checked[:4]], [False, True, True, False])
+        self.assertEqual((len(checked), len({text_of(body) for body in checked})), (60, 30))
+        seen = {example["{{input}}"] for example in json.loads(self.briefings()[0])["examples"]}
+        self.assertEqual((len(seen), seen & {text_of(body) for body in checked}), (3, set()))
+
+    def test_never_over_half_of_the_inputs_are_examples(self):
+        self.cost("propose", self.path, *self.inputs(5))
+        self.assertEqual(len(json.loads(self.briefings()[0])["examples"]), 2)
+        self.assert_fails(self.cost("propose", self.path, *self.inputs(2)), 2, "at least 3")
+
+    def test_a_pasted_answer_or_a_dropped_rule_is_refused_early(self):
+        for system in ("Always answer: negative", "Answer positive or negative."):
+            self.idea, self.model.requests = {"messages": chat(system)}, []
+            self.assert_fails(self.cost("propose", self.path, *self.inputs(), *ONE_AT_A_TIME), 3, "differs on 2 of")
+            self.assertLess(len(self.model.requests), 45)
+
+    def noisy(self, wrong):
+        """Answers wrongly where `wrong(is candidate, input's number, attempt)` says so."""
+        attempts, lock = Counter(), threading.Lock()
+
+        def answer(body):
+            key = is_candidate(body), int(text_of(body).rpartition("item")[2])
+            with lock:
+                attempts[key] += 1
+                return "unsure" if wrong(*key, attempts[key]) else classify(body)
+
+        self.answer = answer
+        return self.cost("propose", self.path, *self.inputs(33), "--json")
+
+    def test_noise_is_allowed_for(self):
+        ran = self.noisy(lambda candidate, number, attempt: attempt == 1 and number % 11 == candidate)
+        agreement = ran.json["pending"]["evidence"]["agreement"]
+        self.assertLess(agreement["raw"]["share"], 0.9)
+        self.assertEqual(
+            (agreement["adjusted"]["share"], agreement["adjusted"]["of"]), (1, 30 - agreement["set_aside"])
+        )
+
+    def test_an_unsteady_candidate_or_original_is_no_evidence(self):
+        self.assert_fails(self.noisy(lambda candidate, n, attempt: candidate and attempt == 1 and n % 3), 3, "steady")
+        self.assert_fails(self.noisy(lambda candidate, n, attempt: not candidate and attempt == 1), 3, "contradicts")
+
+    def test_json_is_compared_field_by_field_and_prose_is_unproven(self):
+        self.answer = lambda body: {"label": classify(body), "sure": is_candidate(body)}
+        self.assert_fails(self.cost("propose", self.path, *self.inputs()), 3, "differs")
+        self.answer = lambda body: "one two three four five six seven " + ("" if is_candidate(body) else text_of(body))
+        self.assert_fails(self.cost("propose", self.path, *self.inputs()), 3, "one and the same answer")
+        self.answer = lambda body: f"one two three four five six {is_candidate(body)} {text_of(body)}"
+        self.assertIn("equivalence is unproven", self.pending(self.path, *self.inputs())["report"])
+
+    def test_a_verdict_inside_long_text_is_still_compared(self):
+        def verdict(body):
+            return "negative" if is_candidate(body) else classify(body)
+
+        def tool(body):
+            query = json.dumps({"sql": f"{'word ' * 20}{verdict(body)}"})
+            return billed(body, None, tool_calls=[{"function": {"name": "run", "arguments": query}}])
+
+        for self.answer in (
+            lambda body: f"{verdict(body)}\nReason: it says so in the words {text_of(body)}",
+            lambda body: "OK" if verdict(body) == "negative" else f"this one breaks the rules with {text_of(body)}",
+            lambda body: f"after careful reading I find this review {verdict(body)}",
+            tool,
+        ):
+            self.assert_fails(self.cost("propose", self.path, *self.inputs()), 3, "differs on")
+
+    def test_an_input_that_the_server_rejects_is_set_aside(self):
+        self.pending(self.path, *self.inputs(), *ONE_AT_A_TIME)
+        self.cost("deny")
+        too_long = {text_of(self.model.requests[at].body) for at in (4, 6)}  # one for each arm going first
+        self.answer = lambda body: Http(400, {"error": "too long"}) if text_of(body) in too_long else classify(body)
+        self.assertEqual(self.pending(self.path, *self.inputs())["evidence"]["agreement"]["set_aside"], 2)
+
+    def test_a_saving_within_the_noise_is_refused(self):
+        def answer(body):
+            tokens = 999 + (500 if text_of(body)[-1] in "02468" else -560) * is_candidate(body)
+            return completion("a", {"prompt_tokens": tokens, "completion_tokens": 1})
+
+        self.answer = answer
+        self.assert_fails(self.cost("propose", self.path, *self.inputs(33)), 3, "includes zero")
+
+    def test_inputs_fill_the_last_user_message_and_the_output_keeps_the_files_own(self):
+        self.path.write_text(json.dumps({**self.request, "messages": chat(WORDY, "my own {{name}}")}))
+        self.assertEqual(
+            json.loads(self.approved(self.path, *self.inputs()))["messages"], chat(SHORT, "my own {{name}}")
+        )
+
+    def test_intervals(self):
+        self.assertEqual([round(each, 3) for each in stats.share(27, 30)], [0.9, 0.744, 0.965])
+        self.assertEqual([round(each, 3) for each in stats.saving([10] * 3, [4, 5, 6])], [0.5, 0.252, 0.748])
+
+
+class Limits(CostCase):
+    def test_max_calls_and_the_budget(self):
+        self.assert_fails(self.cost("propose", self.path, *self.inputs(), "--max-calls", 20), 3, "needs 64 calls")
+        self.assertEqual(self.model.requests, [])
+        self.assert_fails(self.cost("propose", self.path, *self.inputs(), MIRROR_BUDGET="100"), 3, "MIRROR_BUDGET")
+        self.assertEqual(len(self.model.requests), 2)
+        for flag, value in (("--jobs", 0), ("--samples", 1), ("--min-agreement", "nan"), ("--min-agreement", 95)):
+            self.assert_fails(self.cost("propose", self.path, flag, value), 2, flag)
+
+    def test_jobs_run_at_once(self):
+        together = threading.Barrier(3, timeout=20)
+        self.model.will_say(*[self.serve] * 4, *[lambda body: (together.wait(), self.serve(body))[1]] * 3)
+        self.pending(self.path, *self.inputs(), "--jobs", 3)
+        self.assertFalse(together.broken)
+
+    def test_an_outage_resumes_without_paying_again(self):
+        self.model.will_say(*[self.serve] * 20, Http(403, {"error": "no credits"}))
+        self.assert_fails(self.cost("propose", self.path, *self.inputs()), 1, "no credit")
+        self.assertEqual(self.pending(self.path, *self.inputs())["evidence"]["search"]["calls"], 64)
+        self.assertEqual((len(self.model.requests), list(self.files())), (65, ["cost_state.json"]))
+
+    @posix_only
+    def test_ctrl_c_resumes_without_paying_again(self):
+        self.model.will_say(*[self.serve] * 20, held := HeldReply("late"))
+        process = self.spawn("propose", self.path, *self.inputs(), *ONE_AT_A_TIME, program="cost.py")
+        held.asked.wait(20)
+        process.send_signal(signal.SIGINT)
+        self.assertEqual(finish(process, timeout=10).code, 130)
+        held.released.set()
+        self.pending(self.path, *self.inputs())
+        self.assertEqual(len(self.model.requests), 65)
+
+
+class Searching(CostCase):
+    def test_it_works_with_a_useless_optimizer_and_confirms_on_fresh_inputs(self):
+        def answer(body):
+            reply = billed(body, classify(body))
+            reasoning = 0 if body.get("reasoning_effort") == "low" else 50
+            reply.body["usage"]["total_tokens"] += reasoning
+            return Http(400, {"error": "Invalid reasoning effort"}) if body.get("reasoning_effort") == "none" else reply
+
+        self.idea, self.answer = "positive", answer
+        item = self.pending(self.path, *self.inputs(45), "--search", "--samples", 10, *ONE_AT_A_TIME)
+        self.assertEqual(item["changes"], {"model": "grok-4.3", "reasoning_effort": "low", "messages": chat(SHORT)})
+        asked = [text_of(request.body) for request in self.model.requests if not is_optimizer(request.body)]
+        self.assertEqual(set(asked[-20:]) & set(asked[:-20]), set())
+        self.assertIn("rejected_so_far", self.briefings()[-1])
+        self.assertEqual(sum(f'{review}\\"' in "".join(self.briefings()) for review in reviews(45)), 0)
+
+    def test_it_does_not_drop_the_instruction_behind_free_text(self):
+        def answer(body):
+            knows = "Sarcasm" in body["messages"][0]["content"]
+            return f"{'voici une traduction fidele de' if knows else 'what should I do with'} {text_of(body)} ?"
+
+        self.idea, self.answer = {}, answer
+        item = self.pending(self.path, *self.inputs(12), "--search")
+        self.assertEqual(item["changes"]["messages"], chat("Sarcasm counts as negative."))
+
+    def test_it_keeps_calls_back_for_the_confirmation(self):
+        self.pending(self.path, *self.inputs(20), "--search", "--max-calls", 90)
+        self.assertLessEqual(len(self.model.requests), 90)
+        self.assert_fails(self.cost("propose", self.path, "--search"), 2, "--inputs")
