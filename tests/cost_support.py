@@ -58,11 +58,11 @@ class CostCase(Case):
         super().setUp()
         self.model.listings["/v1/models"] = Http(200, {"data": MODELS})
         self.idea, self.answer = {"messages": chat(SHORT)}, classify
-        self.model.default = self.serve
+        self.model.default = self.respond
         self.request = {"temperature": 0, "model": "grok-4.7", "messages": chat(WORDY), "x-mine": [1]}
         self.path = self.write("ask.json", json.dumps(self.request))
 
-    def serve(self, body):
+    def respond(self, body):
         answer = self.idea if is_optimizer(body) else self.answer(body)
         return answer if isinstance(answer, Http) else billed(body, answer)
 

@@ -130,19 +130,19 @@ class Limits(CostCase):
 
     def test_jobs_run_at_once(self):
         together = threading.Barrier(3, timeout=20)
-        self.model.will_say(*[self.serve] * 4, *[lambda body: (together.wait(), self.serve(body))[1]] * 3)
+        self.model.will_say(*[self.respond] * 4, *[lambda body: (together.wait(), self.respond(body))[1]] * 3)
         self.pending(self.path, *self.inputs(), "--jobs", 3)
         self.assertFalse(together.broken)
 
     def test_an_outage_resumes_without_paying_again(self):
-        self.model.will_say(*[self.serve] * 20, Http(403, {"error": "no credits"}))
+        self.model.will_say(*[self.respond] * 20, Http(403, {"error": "no credits"}))
         self.assert_fails(self.cost("propose", self.path, *self.inputs()), 1, "no credit")
         self.assertEqual(self.pending(self.path, *self.inputs())["evidence"]["search"]["calls"], 64)
         self.assertEqual((len(self.model.requests), list(self.files())), (65, ["cost_state.json"]))
 
     @posix_only
     def test_ctrl_c_resumes_without_paying_again(self):
-        self.model.will_say(*[self.serve] * 20, held := HeldReply("late"))
+        self.model.will_say(*[self.respond] * 20, held := HeldReply("late"))
         process = self.spawn("propose", self.path, *self.inputs(), *ONE_AT_A_TIME, program="cost.py")
         held.asked.wait(20)
         process.send_signal(signal.SIGINT)
