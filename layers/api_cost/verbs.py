@@ -1,0 +1,71 @@
+"""The verbs of cost.py, and the two that other front ends get."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+from layers.api_cost.desk import Desk
+from mirrorbot import Json, terminal
+from mirrorbot.verbs import Verb
+
+if TYPE_CHECKING:
+    from bot import Bot
+
+
+def cli() -> list[Verb]:
+    return [
+        Verb("cost-approve", "write the pending optimized request", _which(), _approve),
+        Verb("cost-deny", "discard the pending optimized request", _which(), _deny),
+    ]
+
+
+def optimizer_report(bot: "Bot") -> Json:
+    """What cost.py prints under --json."""
+    return Desk(bot.settings).status()
+
+
+def optimizer_verbs() -> list[Verb]:
+    """The verbs of cost.py."""
+    options: dict[str, Json] = {
+        "file": {"metavar": "FILE", "help": "a request as JSON, curl or .http, or a batch as JSON Lines"},
+        "--inputs": {"metavar": "FILE", "help": "one input a line, for {{input}} or else the last user message"},
+        "--model": {"metavar": "NAME", "help": "measure the original on this model instead of the file's"},
+        "--pick": {"type": int, "metavar": "N", "help": "which chat request, when the file holds several"},
+        "--samples": {"type": int, "metavar": "N", "help": "unseen inputs to check on (30)"},
+        "--min-agreement": {"type": float, "metavar": "X", "help": "the share of answers that must agree (0.95)"},
+        "--search": {"action": "store_true", "help": "try many candidates, over several rounds"},
+        "--max-calls": {"type": int, "metavar": "N", "help": "make no more calls than this (600 with --search)"},
+        "--jobs": {"type": int, "metavar": "N", "help": "calls at once (4, or 1 under MIRROR_BUDGET)"},
+    }
+    return [
+        Verb("propose", "look for a cheaper form of a request", options, _reporting(_propose)),
+        Verb("approve", "write the pending candidate beside its original", _which(), _reporting(_approve)),
+        Verb("deny", "discard the pending candidate", _which(), _reporting(_deny)),
+        Verb("status", "show the pending candidate again", {}, _reporting(_show)),
+    ]
+
+
+def _which() -> dict[str, Json]:
+    return {"id": {"nargs": "?", "metavar": "ID", "help": "only if this is the pending candidate"}}
+
+
+def _reporting(handler: Callable[..., str]) -> Callable[..., Json]:
+    return lambda bot, **arguments: {"result": handler(bot, **arguments)}
+
+
+def _propose(bot: "Bot", **given: Any) -> str:
+    from layers.api_cost import propose
+
+    options = propose.Options(**{name: value for name, value in given.items() if value is not None})
+    return propose.propose(bot.settings, options, terminal.progress)
+
+
+def _approve(bot: "Bot", id: str | None = None) -> str:
+    return Desk(bot.settings).approve(id)
+
+
+def _deny(bot: "Bot", id: str | None = None) -> str:
+    return Desk(bot.settings).deny(id)
+
+
+def _show(bot: "Bot") -> str:
+    return Desk(bot.settings).show()
