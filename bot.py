@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 
 from mirrorbot import Json, commands, hooks, items, loader, running, scene, state, terminal, verbs
 from mirrorbot.context import Context, Parts
-from mirrorbot.errors import BadInput, GateClosed, MirrorError, OutcomeUnknown, Refused
+from mirrorbot.errors import BadInput, GateClosed, MirrorError, Refused
 from mirrorbot.robot import HEADINGS, Pose
 from mirrorbot.settings import CORE_SETTINGS, LIMITS, Settings
 from mirrorbot.store import Store
@@ -236,7 +236,7 @@ class Bot:
         """As `_writing`, but only if no outcome is in doubt. A live runner would hold the lock."""
         with self._writing(kind) as s:
             if started := s.state["started"]:
-                raise OutcomeUnknown(f"the outcome of {started['item']['id']} is unknown; {running.RESOLVE_ADVICE}")
+                raise running.in_doubt(started["item"])
             yield s
 
     @contextmanager

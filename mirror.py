@@ -39,7 +39,7 @@ def resolve(bot: Bot, outcome: str, at: str | None) -> Json:
 
 def gate_verbs() -> dict[str, Verb]:
     which = {"id": {"nargs": "?", "metavar": "ID", "help": "only if this is the pending item"}}
-    why = {"--reason": {"metavar": "TEXT", "help": "why, for the log"}}
+    why = {"--reason": {"metavar": "TEXT", "help": "why: for the log and, with steer, for the model"}}
     outcome: dict[str, Json] = {
         "outcome": {"choices": ("ran", "not-ran"), "help": "what became of the unit in doubt"},
         "--at": {"metavar": "X,Y,H", "help": "where the robot really is, as in -1,2,N"},

@@ -2,6 +2,6 @@
 
 from typing import Any
 
-__version__ = "0.5.0"
+__version__ = "0.6.0"
 
 Json = dict[str, Any]

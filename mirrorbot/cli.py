@@ -10,7 +10,7 @@ from functools import partial
 from typing import NoReturn
 
 from mirrorbot import Json, __version__, terminal
-from mirrorbot.errors import BadInput, Broken, Interrupted, MirrorError, Refused
+from mirrorbot.errors import BadInput, Broken, Interrupted, MirrorError
 from mirrorbot.settings import tidy
 from mirrorbot.text import brief, did_you_mean, escape
 from mirrorbot.verbs import Verb
@@ -112,7 +112,7 @@ class Invocation:
             with suppress(Exception):
                 status = self.status()
             print(json.dumps({**status, "error": str(known)}, default=str))
-        terminal.error(f"{'refused' if isinstance(known, Refused) else 'error'}: {known}")
+        terminal.error(known.line)
         return known.exit_code
 
 

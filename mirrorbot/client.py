@@ -113,5 +113,5 @@ class Client:
                 raise Failed(f"the response is cut off or not JSON: {brief(text)}; check MIRROR_BASE_URL or try again")
         error = api_errors.classify(response.status, complaint or text, self.endpoint.key_variable)
         if isinstance(payload, dict) and (billed := usage.normalise(payload))["total"]:
-            error.usage, error.retry = billed, False
+            error.usage, error.retry = {**billed, "failed": True}, False
         raise error

@@ -54,6 +54,12 @@ class Context:
         return Pose.of(self.state)
 
     @property
+    def task(self) -> str | None:
+        """The text of the person's task, while it is open."""
+        task = self.state.get("task")
+        return task.get("text") if isinstance(task, dict) and not task.get("outcome") else None
+
+    @property
     def table(self) -> commands.Table:
         """The commands. The first use may start a tool server or greet a device."""
         if self._table is None:

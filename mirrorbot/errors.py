@@ -6,6 +6,11 @@ class MirrorError(Exception):
 
     exit_code = 1
 
+    @property
+    def line(self) -> str:
+        """As a terminal shows it."""
+        return f"{'refused' if isinstance(self, Refused) else 'error'}: {self}"
+
 
 class Failed(MirrorError):
     """Something went wrong. Raised after `s.outside()`, it vouches that the outcome is known."""

@@ -96,6 +96,10 @@ class Running(Context):
         return moved
 
 
+def in_doubt(item: Json) -> OutcomeUnknown:
+    return OutcomeUnknown(f"the outcome of {item['id']} is unknown; {RESOLVE_ADVICE}")
+
+
 def conclude(s: Context, result: str) -> str:
     """The end of every approval: the last hooks, then one save."""
     result = s.call("result", result, s.item["command"])

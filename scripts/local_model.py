@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Run Mirror Bot on a small open model, with no key.
 
-local_model.py                 run `mirror.py propose` against the model
+local_model.py                 run `mirror.py drive` against the model; off a terminal, `propose`
 local_model.py ARGUMENTS...    run `mirror.py ARGUMENTS...` instead
 local_model.py serve           keep the model's server up, and print its settings
 --model NAME                   135m, 360m (the default), 1.7b, or a Hugging Face OWNER/NAME
@@ -17,6 +17,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 sys.path.insert(0, str(ROOT))
 
+from bot import Bot  # noqa: E402
 from mirrorbot import terminal  # noqa: E402
 from mirrorbot.errors import MirrorError  # noqa: E402
 from scripts import ollama_server  # noqa: E402
@@ -31,6 +32,12 @@ def serve(settings: dict[str, str]) -> int:
             time.sleep(3600)
     except KeyboardInterrupt:
         return 0
+
+
+def default_verb(flags: list[str]) -> str:
+    with Bot() as bot:
+        can_drive = "drive" in bot.verbs() and sys.stdin.isatty() and sys.stdout.isatty()
+    return "drive" if can_drive and "--json" not in flags else "propose"
 
 
 def run_mirror(arguments: list[str], settings: dict[str, str]) -> int:
@@ -62,7 +69,7 @@ def main() -> int:
             if arguments == ["serve"]:
                 return serve(settings)
             has_verb = arguments and not arguments[0].startswith("-")
-            return run_mirror(arguments if has_verb else ["propose", *arguments], settings)
+            return run_mirror(arguments if has_verb else [default_verb(arguments), *arguments], settings)
     except (MirrorError, OSError) as error:
         terminal.error(f"error: {error}")
         return getattr(error, "exit_code", 1)

@@ -6,7 +6,7 @@ import subprocess
 import sys
 import time
 
-from support import ROOT
+from support import ROOT, wait_for
 
 
 class Terminal:
@@ -25,12 +25,19 @@ class Terminal:
             start_new_session=True,
             preexec_fn=lambda: fcntl.ioctl(0, termios.TIOCSCTTY, 0),  # so that Ctrl-C is a signal
         )
-        os.close(child_end)
+        self._their_end = child_end
         self.screen, self._matched = "", 0
-        case.addCleanup(lambda: (self.process.kill(), self.process.wait(), os.close(self.keyboard)))
+        case.addCleanup(
+            lambda: (self.process.kill(), self.process.wait(), os.close(self.keyboard), os.close(child_end))
+        )
 
     def type(self, keys):
         os.write(self.keyboard, keys.encode())
+
+    def wait_until_read(self):
+        """Keys that are typed apart must not reach the program as one burst."""
+        time.sleep(0.02)
+        wait_for(lambda: not select.select([self._their_end], [], [], 0)[0])
 
     def expect(self, text, seconds=30):
         """Wait for text that has not been expected before."""
@@ -48,7 +55,7 @@ class Terminal:
 
     def _read(self):
         if not select.select([self.keyboard], [], [], 0.05)[0]:
-            return True
+            return self.process.poll() is None
         try:
             data = os.read(self.keyboard, 65536)
         except OSError:

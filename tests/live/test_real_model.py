@@ -7,6 +7,7 @@ from urllib.parse import urlsplit
 
 from live_support import Case, RealModelCase
 from support import finish
+from terminal_session import Terminal
 
 
 class Gate(RealModelCase):
@@ -29,6 +30,12 @@ class FirstRun(Case):
         ran = finish(self.spawn(program="scripts/local_model.py"), timeout=600)
         self.assertEqual(ran.code, 0, ran.err)
         self.assertIn(self.status()["pending"]["id"], ran.out)
+
+    def test_on_a_terminal_it_drives(self):
+        terminal = Terminal(self, program="scripts/local_model.py", MIRROR_LAYERS="steer")
+        terminal.expect("[a]pprove", seconds=600)
+        terminal.type("q")
+        self.assertEqual(terminal.exit_code(), 0)
 
     def test_serve_prints_working_settings_and_stops_its_server(self):
         process = self.spawn("serve", program="scripts/local_model.py")

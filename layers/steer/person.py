@@ -1,0 +1,104 @@
+"""The person's verbs: say, edit, task and drive."""
+
+import os
+import sys
+from typing import TYPE_CHECKING
+
+from mirrorbot import Json, strictjson
+from mirrorbot.context import Context
+from mirrorbot.errors import BadInput, GateClosed, Refused
+from mirrorbot.running import in_doubt
+from mirrorbot.text import escape
+from mirrorbot.verbs import Verb
+
+if TYPE_CHECKING:
+    from bot import Bot
+
+MAX_TEXT = 4000
+MAX_UNSENT = 20
+
+
+def verbs() -> list[Verb]:
+    replacement = {"command": {"metavar": "JSON"}, "--id": {"help": "only if this is the pending item"}}
+    assignment: dict[str, Json] = {
+        "text": {"metavar": "TEXT", "nargs": "?"},
+        "--clear": {"action": "store_true", "help": "drop the task"},
+    }
+    return [
+        Verb("say", "tell the model something, once", {"text": {"metavar": "TEXT"}}, say),
+        Verb("edit", "swap the pending item for your own command", replacement, edit),
+        Verb("task", "give the robot a task, or show it", assignment, task),
+        Verb("drive", "the whole loop in this terminal, a key a decision", {}, drive),
+    ]
+
+
+def blank_notes() -> Json:
+    """What belongs to one task."""
+    return {"plan": None, "question": None, "history": []}
+
+
+def queue(s: Context, message: Json) -> None:
+    """With an id, so that a reply clears only the messages that its request carried."""
+    s.state["steer"]["messages"].append({"id": os.urandom(4).hex(), **message})
+    if message["text"]:
+        s.call("person_wrote", message["text"])
+
+
+def say(bot: "Bot", text: str) -> str:
+    def change(s: Context) -> None:
+        if len(s.state["steer"]["messages"]) >= MAX_UNSENT:
+            raise BadInput(f"{MAX_UNSENT} messages are waiting already; `propose` delivers them")
+        queue(s, {"text": _checked(text)})
+        s.state["steer"]["question"] = None
+        s.log("say", by="person", text=text)
+
+    bot.update(change)
+    return "the model gets that with the next proposal"
+
+
+def edit(bot: "Bot", command: str | Json, id: str | None = None) -> str:
+    info = bot.status()
+    pending = info["pending"]
+    if info["unknown"]:
+        raise in_doubt(info["unknown"])
+    if pending is None:
+        raise GateClosed(f"nothing pending in {bot.home}, so there is nothing to edit")
+    try:
+        parsed = strictjson.parse(command) if isinstance(command, str) else command
+    except strictjson.JsonError as error:
+        raise Refused(f"""that is not valid JSON ({error.cause}); quote it like '{{"cmd":"left"}}'""") from None
+    return str(bot.offer(parsed, replaces=id or pending["id"])["result"])
+
+
+def task(bot: "Bot", text: str | None = None, clear: bool = False) -> str:
+    if text is None and not clear:
+        current = bot.status()["task"]
+        return escape(current["summary"]) if current else "there is no task; give one with `task TEXT`"
+    if text is not None and clear:
+        raise BadInput("give a task or --clear, not both")
+
+    def change(s: Context) -> None:
+        s.state["task"] = None if text is None else {"text": _checked(text), "outcome": None}
+        s.state["steer"].update(blank_notes())
+        s.log("task", by="person", text=s.task or "")
+        s.call("person_wrote", s.task or "")
+
+    bot.update(change)
+    overruled = "\nMIRROR_GOAL is set, and the model sees that instead" if bot.settings.get("MIRROR_GOAL") else ""
+    return "the task is dropped" if text is None else f"task: {escape(text.strip())}{overruled}"
+
+
+def drive(bot: "Bot") -> str:
+    if os.name != "posix" or not (sys.stdin.isatty() and sys.stdout.isatty()):
+        raise BadInput("drive needs a POSIX terminal; in a script, use propose, approve and deny")
+    from layers.steer.drive import Drive
+    from layers.steer.keyboard import Keyboard
+
+    with Keyboard() as keyboard:
+        return Drive(bot, keyboard).loop()
+
+
+def _checked(text: str) -> str:
+    if not 0 < len(text.strip()) <= MAX_TEXT:
+        raise BadInput(f"the text must have 1 to {MAX_TEXT} characters, not {len(text.strip())}")
+    return text.strip()

@@ -1,0 +1,77 @@
+"""Layer 6: `drive`, through a real pseudo-terminal."""
+
+from support import LEFT, RIGHT, TOUR, Case, HeldReply, finish, forward, posix_only
+from terminal_session import Terminal
+
+DECIDE, PAUSED = "[a]pprove  [d]eny  [e]dit  [s]ay  [q]uit", "[p]ropose"
+
+
+@posix_only
+class Driving(Case):
+    layers = "hidden_grid,token_budget,steer"
+
+    def drive(self, replies, *exchanges, program="tests/quick_keys.py", **env):
+        self.model.will_say(*replies)
+        terminal = Terminal(self, "drive", program=program, **env)
+        for prompt, keys in exchanges:
+            terminal.expect(prompt)
+            terminal.type(keys)
+        return terminal
+
+    def test_a_person_finishes_the_world(self):
+        terminal = self.drive(TOUR, *[(DECIDE, "a")] * 9)
+        self.assertEqual((terminal.exit_code(), len(self.model.requests)), (0, 9))
+        for text in (" 1  #  *  .  .  #", "tokens 110", "goal reached, tokens 110/990"):
+            self.assertIn(text, terminal.screen)
+
+    def test_only_a_deliberate_key_approves(self):
+        terminal = self.drive([held := HeldReply(forward()), LEFT], program="mirror.py")
+        held.asked.wait(20)
+        terminal.type("a")
+        terminal.expect("asking")
+        held.released.set()
+        terminal.expect(DECIDE)
+        for keys in ("\n", *"and", "\x1b[A", "a\n"):
+            terminal.type(keys)
+            terminal.wait_until_read()
+        terminal.expect("ignored")
+        self.assertEqual(self.events("approved"), [])
+        terminal.type("a")
+        terminal.expect("approved")
+        terminal.type("a")  # a double tap, or the first repeat of a held key
+        terminal.expect(DECIDE)
+        terminal.type("q")
+        self.assertEqual((terminal.exit_code(), len(self.events("approved"))), (0, 1))
+
+    def test_deny_say_and_edit(self):
+        terminal = self.drive(
+            [forward(3), LEFT, LEFT],
+            *((DECIDE, "d"), ("reason", "too far\n"), (DECIDE, "s"), ("say (", "first\nhello\n")),
+            *((DECIDE, "e"), ("edit (", "{oops\n"), (DECIDE, "e"), ("edit (", '{"cmd":"right"}\n')),
+            *((DECIDE, "a"), (DECIDE, "d"), ("reason", "\x04"), (DECIDE, "q")),
+        )
+        self.assertEqual((terminal.exit_code(), self.pose()), (0, (0, 0, "E")))
+        self.assertIn(b"too far", self.model.requests[1].data)
+        self.assertIn(b"hello", self.model.requests[2].data)
+
+    def test_it_waits_after_a_refusal_and_resumes_after_ctrl_c(self):
+        terminal = self.drive(["nonsense", RIGHT])
+        terminal.expect(PAUSED)
+        self.assertEqual(len(self.model.requests), 1)
+        terminal.type("p")
+        terminal.expect(DECIDE)
+        terminal.type("\x03")
+        self.assertEqual(terminal.exit_code(), 130)
+        again = self.drive([], (DECIDE, "a"), MIRROR_BUDGET="220")
+        self.assertEqual((again.exit_code(), self.pose(), len(self.model.requests)), (3, (0, 0, "E"), 2))
+
+    def test_endings_and_questions(self):
+        for name, code in (("done", 0), ("give_up", 1)):
+            self.ok("task", "Tidy up")
+            replies = [{"cmd": "ask", "text": "where?"}, {"cmd": name, "text": "so"}]
+            terminal = self.drive(replies, (DECIDE, "a"), ("your answer", "here\n"), (DECIDE, "a"))
+            self.assertEqual((terminal.exit_code(), self.model.last_view["from_person"]), (code, [{"says": "here"}]))
+
+    def test_it_needs_a_terminal(self):
+        self.assert_fails(finish(self.spawn("drive")), 2, "terminal")
+        self.assertEqual(self.model.requests, [])
