@@ -11,7 +11,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from types import ModuleType
 from typing import Any, TypeVar
 
-from mirrorbot import Json, commands, hooks, items, loader, running, scene, state, terminal, verbs
+from mirrorbot import Json, commands, hooks, items, loader, logbook, running, scene, state, terminal, verbs
 from mirrorbot.context import Context, Parts
 from mirrorbot.errors import BadInput, GateClosed, MirrorError, Refused
 from mirrorbot.robot import HEADINGS, Pose
@@ -109,7 +109,8 @@ class Bot:
         reason = (reason or "").strip() or None
         with self._taking(Context, id) as s:
             command = s.item["command"]
-            s.log(command["cmd"], event="denied", id=s.item["id"], **({"reason": reason} if reason else {}))
+            why = {"reason": reason} if reason else {}
+            s.log(command["cmd"], **running.loggable_arguments(command), event="denied", id=s.item["id"], **why)
             s.call("after_deny", command, reason)
             s.commit()
         return self._report(s, "\n".join([f"denied {s.item['id']}: {command['cmd']}", *s.told]))
@@ -119,7 +120,7 @@ class Bot:
         saved, is_running = self._store.glance()
         return self._info(self._context(Context, saved), is_running)
 
-    def resolve(self, outcome: str, at: tuple[int, int, str] | None = None) -> Json:
+    def resolve(self, outcome: str, at: tuple[int, int, str] | None = None, id: str | None = None) -> Json:
         """Settle an unknown outcome: the unit in doubt "ran" or was "not-ran". `at` sets the pose."""
         if outcome not in ("ran", "not-ran"):
             raise BadInput(f"an outcome is ran or not-ran, not {brief(outcome)}")
@@ -128,6 +129,8 @@ class Bot:
         with self._writing(Context) as s:
             if not s.state["started"]:
                 raise GateClosed(f"no outcome is unknown in {self.home}, so there is nothing to resolve")
+            if id not in (None, in_doubt := s.state["started"]["item"]["id"]):
+                raise GateClosed(f"the item in doubt is {in_doubt}, not {brief(id)}; read it with `status` first")
             result = running.settle(s, outcome, None if at is None else Pose(*at))
         return self._report(s, result)
 
@@ -152,6 +155,11 @@ class Bot:
     def scene(self) -> Json:
         """A bounded window around the robot: open cells, visited cells, pose and pending path."""
         return self.read(lambda s: scene.build(s, self._info(s).get("visited", [])))
+
+    def decisions(self, count: int = 10) -> list[Json]:
+        """The latest approvals, denials, refusals and resolutions, as their log lines' fields."""
+        lines = logbook.recent(self._store.log_path)
+        return [fields for fields in lines if fields.get("event") not in (None, "proposed")][-count:]
 
     def layer(self, name: str) -> ModuleType | None:
         """An active layer's module, for a front end that belongs to that layer."""

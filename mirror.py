@@ -22,8 +22,7 @@ def approve(bot: Bot, id: str | None) -> Json:
 
 
 def status(bot: Bot) -> Json:
-    info = bot.status()
-    return {**info, "result": summary.of_status(info)}
+    return summary.with_text(bot.status())
 
 
 def resolve(bot: Bot, outcome: str, at: str | None) -> Json:

@@ -4,9 +4,11 @@ import json
 import os
 import re
 import time
+from contextlib import suppress
 
 from mirrorbot import Json
 
+TAIL_BYTES = 32 * 1024
 _PLAIN = re.compile(r"[\w.,:/+@-]+", re.ASCII)
 
 
@@ -20,6 +22,24 @@ def line(fields: Json, marker: str = "") -> str:
 def _spell(value: object) -> str:
     text = value if isinstance(value, str) else json.dumps(value, separators=(",", ":"), default=str)
     return text if _PLAIN.fullmatch(text) else json.dumps(text)
+
+
+def recent(path: str) -> list[Json]:
+    """The fields of the lines at the log's end, oldest first."""
+    try:
+        start = max(os.path.getsize(path) - TAIL_BYTES, 0)
+        lines = _read(path, start, TAIL_BYTES).decode(errors="replace").split("\n")
+    except OSError:
+        return []
+    return [_parse(each) for each in lines[bool(start) : -1]]  # the ends may be parts of lines
+
+
+def _parse(text: str) -> Json:
+    fields = {"time": text.partition(" ")[0]}
+    for key, value in re.findall(r' (\w+)=("(?:\\.|[^"\\])*"|\S+)', text):
+        with suppress(ValueError):
+            fields[key] = json.loads(value) if value.startswith('"') else value
+    return fields
 
 
 def plan_append(path: str, text: str) -> Json:

@@ -12,13 +12,13 @@ _CORE_KEYS = ("position", "heading", "layers", "pending", "running", "unknown")
 LONGEST_LIST = 12
 
 
-def of_status(info: Json) -> str:
+def with_text(info: Json) -> Json:
     lines = [f"at {Pose.of(info)}", _gate_line(info), f"layers: {', '.join(info['layers']) or 'none'}"]
     for key, value in info.items():
         shown = value.get("summary", value) if isinstance(value, dict) else value
         if key not in _CORE_KEYS and shown not in (None, [], {}):
             lines.append(f"{key.replace('_', ' ')}: {_plain(shown)}")
-    return "\n".join(lines)
+    return {**info, "result": "\n".join(lines)}
 
 
 def _gate_line(info: Json) -> str:

@@ -23,6 +23,7 @@ class Installed(Case):
         self.run_in_home(programs / "mirror-bot", "propose")
         self.assertIn("(0, 2)", self.run_in_home(programs / "mirror-bot", "approve"))
         self.assertIn("nothing pending", self.run_in_home(programs / "mirror-cost", "status"))
+        self.assertEqual(len(list(programs.parent.glob("lib/*/site-packages/layers/web/static/index.html"))), 1)
 
     def test_from_a_wheel(self):
         self.run_in_home("git", "clone", "-q", ROOT, self.folder / "clone")

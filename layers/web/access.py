@@ -1,0 +1,70 @@
+"""Who may use the page: the token, its cookie, and the names that the server goes by."""
+
+import hmac
+import secrets
+import socket
+import time
+from email.message import Message
+from urllib.parse import urlsplit
+
+COOKIE_SECONDS = 12 * 3600
+
+
+def _split(authority: str) -> tuple[str, int | None]:
+    """The host and port of `name:80`, `[::1]` or a whole URL; no host if it is malformed."""
+    try:
+        parts = urlsplit(authority if "://" in authority else f"//{authority}")
+        return ("", None) if "@" in parts.netloc else (parts.hostname or "", parts.port)
+    except ValueError:
+        return "", None
+
+
+def _equal(given: str, expected: str) -> bool:
+    return hmac.compare_digest(given.encode(errors="replace"), expected.encode(errors="replace"))
+
+
+class Access:
+    def __init__(self, token: str | None, host: str, port: int, other_names: list[str]) -> None:
+        self.token = token or secrets.token_urlsafe(24)
+        self._port = port
+        self._other_names = {_split(name) if _split(name)[0] else (name.lower(), None) for name in other_names}
+        machine = socket.gethostname().lower()
+        self._own_names = {"localhost", "127.0.0.1", "::1", host.lower(), machine, f"{machine}.local"}
+        # Cookies ignore ports, and two robots may be served from one machine.
+        self._cookie_name = f"mirror_{port}"
+
+    def is_addressed_to_us(self, headers: Message, local_address: str) -> bool:
+        """A foreign Host is DNS rebinding, and a foreign Origin is another site's script."""
+        own = {*self._own_names, local_address.removeprefix("::ffff:")}
+        host = _split(headers.get("Host", ""))
+        if host[0] not in own | {name for name, _ in self._other_names}:
+            return False
+        if "Origin" not in headers:
+            return True
+        name, port = origin = _split(headers["Origin"])
+        return origin == host or (name in own and port == self._port) or origin in self._other_names
+
+    def is_token(self, given: str) -> bool:
+        return _equal(given, self.token)
+
+    def has_bearer(self, headers: Message) -> bool:
+        scheme, _, given = headers.get("Authorization", "").partition(" ")
+        return scheme.lower() == "bearer" and self.is_token(given.strip())
+
+    def has_cookie(self, headers: Message) -> bool:
+        for cookie in headers.get("Cookie", "").split(";"):
+            name, _, value = cookie.strip().partition("=")
+            expiry = value.partition(".")[0]
+            if name == self._cookie_name and _equal(value, self._signed(expiry)) and int(expiry) > time.time():
+                return True
+        return False
+
+    def new_cookie(self, secure: bool) -> str:
+        """It holds a signed expiry, not the token, so the twelve hours hold on our side too."""
+        value = self._signed(str(int(time.time()) + COOKIE_SECONDS))
+        flags = f"Max-Age={COOKIE_SECONDS}; Path=/; HttpOnly; SameSite=Strict{'; Secure' if secure else ''}"
+        return f"{self._cookie_name}={value}; {flags}"
+
+    def _signed(self, expiry: str) -> str:
+        signature = hmac.digest(self.token.encode(errors="replace"), expiry.encode(errors="replace"), "sha256")
+        return f"{expiry}.{signature.hex()}"

@@ -1,0 +1,166 @@
+"""The HTTP side of the page: a thread a connection, so that nothing slow holds up the rest."""
+
+import json
+import socket
+import socketserver
+import sys
+from contextlib import suppress
+from http.server import BaseHTTPRequestHandler
+from pathlib import Path
+from typing import TYPE_CHECKING
+from urllib.parse import parse_qs, urlsplit
+
+from layers.web.access import Access
+from layers.web.api import Api
+from mirrorbot import Json, files, strictjson, terminal
+from mirrorbot.endpoint import is_loopback
+from mirrorbot.errors import BadInput, Failed
+
+if TYPE_CHECKING:
+    from bot import Bot
+
+MAX_BODY = files.MIB
+STATIC = Path(__file__).parent / "static"
+CONTENT_TYPES = (
+    (".html", "text/html; charset=utf-8"),
+    (".css", "text/css; charset=utf-8"),
+    (".js", "text/javascript; charset=utf-8"),
+    (".svg", "image/svg+xml"),
+    (".webmanifest", "application/manifest+json"),
+)
+SAFETY_HEADERS = (
+    (
+        "Content-Security-Policy",
+        "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
+        "manifest-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'",
+    ),
+    ("X-Frame-Options", "DENY"),
+    ("X-Content-Type-Options", "nosniff"),
+    ("Referrer-Policy", "same-origin"),
+    ("Cache-Control", "no-store"),
+)
+
+
+class Server(socketserver.ThreadingTCPServer):
+    daemon_threads = True
+    allow_reuse_address = sys.platform != "win32"  # there, it would let a second server share the port
+    request_queue_size = 256
+
+    def __init__(self, bot: "Bot", host: str, port: int, other_names: list[str]) -> None:
+        self.address_family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        try:
+            super().__init__((host, port), _Handler)
+        except (OSError, OverflowError, TypeError) as error:
+            kind = Failed if isinstance(error, OSError) and not isinstance(error, socket.gaierror) else BadInput
+            raise kind(f"cannot listen on {host} port {port}: {error}; choose another --host or --port") from error
+        self.port: int = self.server_address[1]
+        self.access = Access(bot.settings.get("MIRROR_WEB_TOKEN"), host, self.port, other_names)
+        self.api = Api(bot)
+        self.pages = {f"/{path.name}": path for path in STATIC.iterdir()} | {"/": STATIC / "index.html"}
+
+
+def serve(bot: "Bot", host: str, port: int, other_names: list[str]) -> str:
+    bot.via = "page"
+    with Server(bot, host, port, other_names) as server, suppress(KeyboardInterrupt):
+        if not is_loopback(host):
+            terminal.warn("the page is open to the network over plain HTTP, token included; see docs/web.md for TLS")
+        name = socket.gethostname() if host in ("", "0.0.0.0", "::") else f"[{host}]" if ":" in host else host
+        link = f"http://{name}:{server.port}/"
+        if bot.settings.get("MIRROR_WEB_TOKEN"):
+            terminal.write(sys.stdout, f"open {link} and give it your MIRROR_WEB_TOKEN")
+        else:
+            terminal.write(sys.stdout, f"open {link}?token={server.access.token}")
+        server.serve_forever()
+    return "the page is no longer served"
+
+
+class _Handler(BaseHTTPRequestHandler):
+    server: Server
+    timeout = 15
+    disable_nagle_algorithm = True
+    server_version, sys_version = "mirror-bot", ""
+
+    def do_GET(self) -> None:
+        address, access = urlsplit(self.path), self.server.access
+        signs_in = address.path == "/" and access.is_token(parse_qs(address.query).get("token", [""])[0])
+        if not self._admit(signs_in):
+            return
+        if address.path == "/api/status":
+            self._send_json(*self.server.api.status())
+        elif address.path == "/api/page":
+            self._send_json(*self.server.api.page())
+        elif address.path in self.server.pages:
+            cookie = access.new_cookie(secure=self.headers.get("X-Forwarded-Proto") == "https") if signs_in else None
+            self._send_file(200, self.server.pages[address.path], cookie)
+        else:
+            self._send_json(404, {"error": "nothing to GET here; actions take POST"})
+
+    def do_POST(self) -> None:
+        length = self.headers.get("Content-Length", "0")
+        if "Transfer-Encoding" in self.headers or not length.isdecimal() or len(length) > 20:
+            return self._send_json(411, {"error": "the body needs a Content-Length"})
+        self._unread = int(length)
+        if not self._admit():
+            return None
+        name = urlsplit(self.path).path.removeprefix("/api/")
+        if name not in self.server.api.actions:
+            return self._send_json(404, {"error": "no active layer has that action"})
+        if self._unread > MAX_BODY:
+            return self._send_json(413, {"error": "the body is over 1 MiB"})
+        # A form on another site cannot send this type, even from a browser that omits Origin.
+        if self.headers.get_content_type() != "application/json" and not self.server.access.has_bearer(self.headers):
+            return self._send_json(415, {"error": "send the body as application/json"})
+        data, self._unread = self.rfile.read(self._unread), 0
+        try:
+            if len(data) < int(length):
+                raise ValueError("it is cut short")
+            body = strictjson.parse(files.decode(data) or "{}")
+        except ValueError as error:
+            return self._send_json(400, {"error": f"the body is not JSON: {error}"})
+        return self._send_json(*self.server.api.act(name, body))
+
+    def _admit(self, signs_in: bool = False) -> bool:
+        access = self.server.access
+        if not access.is_addressed_to_us(self.headers, self.connection.getsockname()[0]):
+            self._send_json(403, {"error": "foreign Host or Origin; if the name is yours, serve with --allow-host"})
+        elif signs_in or access.has_bearer(self.headers) or access.has_cookie(self.headers):
+            return True
+        elif self.command == "GET" and urlsplit(self.path).path == "/":
+            self._send_file(401, STATIC / "sign-in.html")
+        else:
+            self._send_json(401, {"error": "open the printed link, or send Authorization: Bearer TOKEN"})
+        return False
+
+    def _send_json(self, status: int, report: Json) -> None:
+        self._send(status, "application/json", json.dumps(report, default=str).encode())
+
+    def _send_file(self, status: int, path: Path, cookie: str | None = None) -> None:
+        self._send(status, dict(CONTENT_TYPES).get(path.suffix, "application/octet-stream"), path.read_bytes(), cookie)
+
+    def _send(self, status: int, content_type: str, data: bytes, cookie: str | None = None) -> None:
+        self.send_response(status)
+        self.send_header("Content-Type", content_type)
+        self.send_header("Content-Length", str(len(data)))
+        if cookie:
+            self.send_header("Set-Cookie", cookie)
+        if status == 401:
+            self.send_header("WWW-Authenticate", "Bearer")
+        self.end_headers()
+        self.wfile.write(data)
+
+    def end_headers(self) -> None:
+        for name, value in SAFETY_HEADERS:
+            self.send_header(name, value)
+        super().end_headers()
+
+    def handle(self) -> None:
+        self._unread = 0
+        with suppress(OSError, ValueError):  # a client that leaves, stalls or sends a malformed address
+            super().handle()
+            # Closing on an unread body would reset the connection before the client sees our answer.
+            left = min(self._unread, 16 * MAX_BODY)
+            while left and (chunk := self.rfile.read(min(left, 65536))):
+                left -= len(chunk)
+
+    def log_message(self, *_: object) -> None:
+        """Silent: a request line may hold the token."""

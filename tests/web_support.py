@@ -1,0 +1,45 @@
+"""The page's server in this process, and a plain client for it."""
+
+import http.client
+import json
+import os
+import threading
+from typing import NamedTuple
+
+from support import Case
+
+from layers.web.server import Server
+
+TOKEN = "a-token-for-tests"
+
+
+class Answer(NamedTuple):
+    status: int
+    headers: object
+    data: bytes
+
+    @property
+    def json(self):
+        return json.loads(self.data)
+
+
+class WebCase(Case):
+    layers = "all"
+
+    def serve(self, *other_names):
+        os.environ["MIRROR_WEB_TOKEN"] = TOKEN
+        self.server = Server(self.bot(via="page", warn=lambda text: None), "127.0.0.1", 0, list(other_names))
+        threading.Thread(target=self.server.serve_forever, args=(0.002,), daemon=True).start()
+        self.addCleanup(self.server.server_close)
+        self.addCleanup(self.server.shutdown)
+        self.port = self.server.port
+
+    def request(self, path, body=None, token=TOKEN, **headers):
+        connection = http.client.HTTPConnection("127.0.0.1", self.port, timeout=20)
+        self.addCleanup(connection.close)
+        sent = {"Content-Type": "application/json", **({"Authorization": f"Bearer {token}"} if token else {})}
+        sent.update({name.replace("_", "-"): value for name, value in headers.items()})
+        data = body if body is None or isinstance(body, bytes) else json.dumps(body)
+        connection.request("GET" if body is None else "POST", path, data, sent)
+        response = connection.getresponse()
+        return Answer(response.status, response.headers, response.read())
