@@ -52,7 +52,8 @@ class Bot:
         self.via = via
         """The front end that items made from now on are stamped with."""
         self._store = Store(self.home)
-        self._parts = Parts(self.settings, self._store, loader.load(self.settings, ALL_LAYERS), {}, warn)
+        active = loader.load(self.settings, ALL_LAYERS)
+        self._parts = Parts(self.settings, self._store, active, {}, warn, lasting=via != "cli")
         self.layers = tuple(layer.name for layer in self._parts.layers)
 
     def __enter__(self) -> "Bot":
@@ -160,6 +161,10 @@ class Bot:
         """The latest approvals, denials, refusals and resolutions, as their log lines' fields."""
         lines = logbook.recent(self._store.log_path)
         return [fields for fields in lines if fields.get("event") not in (None, "proposed")][-count:]
+
+    def stay(self) -> None:
+        """Say that this Bot outlives one command, so that layers may rely on what they keep running."""
+        self._parts = self._parts._replace(lasting=True)
 
     def layer(self, name: str) -> ModuleType | None:
         """An active layer's module, for a front end that belongs to that layer."""

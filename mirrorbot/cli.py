@@ -3,9 +3,10 @@
 import argparse
 import json
 import os
+import signal
 import sys
-from collections.abc import Callable, Mapping
-from contextlib import nullcontext, redirect_stdout, suppress
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager, nullcontext, redirect_stdout, suppress
 from functools import partial
 from typing import NoReturn
 
@@ -81,7 +82,8 @@ class Invocation:
         try:
             if self.home == "":
                 raise BadInput("--home is empty; give it a folder")
-            report = work()
+            with _ending_as_on_ctrl_c():
+                report = work()
         except (Exception, KeyboardInterrupt) as error:
             return self._fail(error)
         try:
@@ -122,6 +124,18 @@ def as_mirror_error(error: BaseException) -> MirrorError:
     if isinstance(error, KeyboardInterrupt):
         return Interrupted("interrupted; `status` shows where things stand")
     return Broken(f"unexpected {type(error).__name__}: {escape(str(error))}; MIRROR_DEBUG=1 shows where")
+
+
+@contextmanager
+def _ending_as_on_ctrl_c() -> Iterator[None]:
+    """`kill` and a closed terminal must also run the layers' clean-up. `nohup` is respected."""
+    with ExitStack() as restore:
+        for name in ("SIGTERM", "SIGHUP"):
+            number = getattr(signal, name, None)
+            if number and signal.getsignal(number) == signal.SIG_DFL:
+                with suppress(ValueError):  # not the main thread
+                    restore.callback(signal.signal, number, signal.signal(number, signal.default_int_handler))
+        yield
 
 
 class _Parser(argparse.ArgumentParser):

@@ -16,7 +16,6 @@ from mirrorbot.text import brief
 DEFAULT_TIMEOUT = 300
 MAX_RETRIES = 2
 FIRST_PAUSE_SECONDS = 0.4
-SHORTEST_SECRET = 8  # a placeholder key such as "none" is also an ordinary word
 _CAP = "MIRROR_MAX_TOKENS if the token budget is on, else the server's limit"
 
 
@@ -50,6 +49,7 @@ class Client:
     def __init__(self, settings: Settings) -> None:
         self.endpoint = Endpoint(settings)
         self._key = self.endpoint.key()
+        self._without_keys = settings.without_keys
         self._timeout = settings.seconds("MIRROR_TIMEOUT") or DEFAULT_TIMEOUT
         # One id per home keeps its calls on one server, where the prompt cache is.
         self._conversation = hashlib.sha256(ascii(settings.home).encode()).hexdigest()[:32]
@@ -92,19 +92,14 @@ class Client:
             request.add_unredirected_header("Authorization", f"Bearer {self._key}")
         return request
 
-    def _without_key(self, text: str) -> str:
-        if not self._key or len(self._key) < SHORTEST_SECRET:
-            return text
-        return text.replace(self._key, "[key]").replace(json.dumps(self._key)[1:-1], "[key]")
-
     def _payload(self, response: transport.Response) -> Json:
         text = response.body.decode("utf-8-sig", "replace")
         try:
             # Spelt afresh, so that an echo of the key cannot hide behind escapes.
-            text = self._without_key(json.dumps(json.loads(text), ensure_ascii=False))
+            text = self._without_keys(json.dumps(json.loads(text), ensure_ascii=False))
             payload = json.loads(text)
         except (ValueError, RecursionError):
-            text, payload = self._without_key(text), None
+            text, payload = self._without_keys(text), None
         complaint = api_errors.complaint_in(payload)
         if response.status == 200 and complaint is None:
             if isinstance(payload, dict):

@@ -19,12 +19,15 @@ class Parts(NamedTuple):
     layers: tuple[hooks.Layer, ...]
     memos: dict[str, Json]
     warn: Callable[[str], None]
+    lasting: bool
+    """Whether the Bot will still be there to approve what it proposes."""
 
 
 class Context:
     def __init__(self, parts: Parts, state: Json) -> None:
         self.settings, self.layers, self.warn = parts.settings, parts.layers, parts.warn
         self.layer_names = [layer.name for layer in parts.layers]
+        self.lasting = parts.lasting
         self.state = state
         self.item: Json = {}
         self.trail = Trail()

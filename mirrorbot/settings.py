@@ -3,6 +3,7 @@
 A value is judged when it is used, so a bad one never stands in the way of `deny` or a brake.
 """
 
+import json
 import os
 from collections.abc import Iterable, Mapping
 
@@ -26,6 +27,8 @@ CORE_SETTINGS = (
 )
 # Ignoring one of these would lift a limit that the person believes is in force.
 LIMITS = ("MIRROR_BUDGET", "MIRROR_MAP", "MIRROR_DEVICE")
+KEYS = ("XAI_API_KEY", "MIRROR_API_KEY")
+SHORTEST_SECRET = 8  # a placeholder key such as "none" is also an ordinary word
 DEFAULT_MODEL = "grok-4.3"
 MAX_SECONDS = 365 * 24 * 3600
 
@@ -77,6 +80,18 @@ class Settings:
     @property
     def model(self) -> str:
         return self.get("MIRROR_MODEL") or DEFAULT_MODEL
+
+    @property
+    def user_folder(self) -> str:
+        usual = self.get("APPDATA") if os.name == "nt" else os.path.join(self.get("HOME") or "~", ".config")
+        return self.locate(os.path.join(self.get("XDG_CONFIG_HOME") or usual or "~", "mirror-bot"))
+
+    def without_keys(self, text: str) -> str:
+        """For text from a server or a tool, which may echo a key, plain or inside JSON."""
+        for key in filter(None, map(self.get, KEYS)):
+            if len(key) >= SHORTEST_SECRET:
+                text = text.replace(key, "[key]").replace(json.dumps(key)[1:-1], "[key]")
+        return text
 
     def unread(self, declared: Iterable[str]) -> list[str]:
         """The `MIRROR_*` variables that are set and that neither the core nor `declared` names."""

@@ -8,12 +8,13 @@ from mirrorbot.robot import Pose
 from mirrorbot.running import RESOLVE_ADVICE
 from mirrorbot.text import escape, show
 
-_CORE_KEYS = ("position", "heading", "layers", "pending", "running", "unknown")
+_CORE_KEYS = ("position", "heading", "layers", "pending", "running", "unknown", "robot")
 LONGEST_LIST = 12
 
 
 def with_text(info: Json) -> Json:
-    lines = [f"at {Pose.of(info)}", _gate_line(info), f"layers: {', '.join(info['layers']) or 'none'}"]
+    place = [f"at {Pose.of(info)}"] if info.get("robot", True) else []
+    lines = [*place, _gate_line(info), f"layers: {', '.join(info['layers']) or 'none'}"]
     for key, value in info.items():
         shown = value.get("summary", value) if isinstance(value, dict) else value
         if key not in _CORE_KEYS and shown not in (None, [], {}):

@@ -33,9 +33,9 @@ def show(value: object) -> str:
     return escape(json.dumps(value, ensure_ascii=False, separators=(",", ":"), default=str))
 
 
-def brief(value: object) -> str:
+def brief(value: object, limit: int = 60) -> str:
     """A value short enough for an error message."""
-    return clip(show(value), 60)
+    return clip(show(value), limit)
 
 
 def nearest(word: str, known: Iterable[str], cutoff: float = 0.6) -> str | None:

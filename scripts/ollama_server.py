@@ -18,6 +18,7 @@ from pathlib import Path
 
 from mirrorbot import locks
 from mirrorbot.errors import BadInput, Failed
+from mirrorbot.settings import KEYS
 
 SHORT_NAMES = (
     ("135m", "HuggingFaceTB/SmolLM2-135M-Instruct"),
@@ -36,7 +37,7 @@ def cache_folder() -> Path:
 
 
 def without_keys() -> dict[str, str]:
-    return {name: value for name, value in os.environ.items() if name not in ("XAI_API_KEY", "MIRROR_API_KEY")}
+    return {name: value for name, value in os.environ.items() if name not in KEYS}
 
 
 def say(text: str) -> None:

@@ -64,6 +64,14 @@ def wait_for(condition, seconds=20):
     return value
 
 
+def is_alive(pid):
+    try:
+        os.kill(pid, 0)
+    except ProcessLookupError:
+        return False
+    return True
+
+
 def parse_log_line(line):
     pairs = re.findall(r' (\w+)=("(?:\\.|[^"\\])*"|\S+)', line)
     return {key: json.loads(value) if value.startswith('"') else value for key, value in pairs}
@@ -180,9 +188,9 @@ class Case(unittest.TestCase):
         info = self.status()
         return (*info["position"], info["heading"])
 
-    def view(self):
+    def view(self, bot=None):
         """The state that the model would be sent now."""
-        return json.loads(self.bot().request()["messages"][-1]["content"])
+        return json.loads((bot or self.bot()).request()["messages"][-1]["content"])
 
     def state(self):
         return json.loads((self.home / "state.json").read_text())

@@ -94,6 +94,7 @@ def drive(bot: "Bot") -> str:
     from layers.steer.drive import Drive
     from layers.steer.keyboard import Keyboard
 
+    bot.stay()
     with Keyboard() as keyboard:
         return Drive(bot, keyboard).loop()
 

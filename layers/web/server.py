@@ -61,6 +61,7 @@ class Server(socketserver.ThreadingTCPServer):
 
 def serve(bot: "Bot", host: str, port: int, other_names: list[str]) -> str:
     bot.via = "page"
+    bot.stay()
     with Server(bot, host, port, other_names) as server, suppress(KeyboardInterrupt):
         if not is_loopback(host):
             terminal.warn("the page is open to the network over plain HTTP, token included; see docs/web.md for TLS")

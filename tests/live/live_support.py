@@ -13,6 +13,8 @@ from support import Case
 
 from scripts import ollama_server
 
+BROWSER_FLAGS = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
+
 
 @cache
 def local_model():

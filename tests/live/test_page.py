@@ -3,13 +3,11 @@
 import os
 import shutil
 
-import live_support  # noqa: F401
 from cost_support import CostCase
+from live_support import BROWSER_FLAGS
 from playwright.sync_api import expect, sync_playwright
 from support import LEFT, RIGHT, TOUR, forward
 from web_support import TOKEN, WebCase
-
-QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
 
 
 class PageCase(WebCase):
@@ -17,7 +15,7 @@ class PageCase(WebCase):
     def setUpClass(cls):
         playwright = sync_playwright().start()
         cls.addClassCleanup(playwright.stop)
-        cls.browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=QUIET)
+        cls.browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=BROWSER_FLAGS)
 
     def open(self, **options):
         context = self.browser.new_context(**{"viewport": {"width": 390, "height": 800}, **options})

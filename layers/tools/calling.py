@@ -1,0 +1,92 @@
+"""Make one approved call, and keep its result for the person and the model."""
+
+import base64
+import os
+from contextlib import suppress
+from typing import Any
+
+from layers.tools.connection import Connection
+from layers.tools.rpc import Lost, Rejected
+from mirrorbot import Json, files, strictjson
+from mirrorbot.commands import describe
+from mirrorbot.context import Context
+from mirrorbot.errors import Broken, Failed, OutcomeUnknown
+from mirrorbot.text import brief, clip, escape, escape_lines
+
+LATEST_CHARACTERS, EARLIER_CHARACTERS, RESULTS_KEPT = 4000, 400, 4
+FOLDER = "tool-results"
+_EXTENSIONS = ("png", "jpeg", "gif", "webp", "wav", "mpeg", "pdf")
+
+
+def call(s: Context, connection: Connection, command: Json) -> str:
+    server = escape(s.item["tool"]["server"])
+    s.outside()
+    try:
+        result = connection.call(s.item["tool"]["name"], command["args"])
+    except Lost as error:
+        raise OutcomeUnknown(f"server {server} {error}") from error
+    except Rejected as error:
+        result = _as_error(str(error))
+    kind = result.get("resultType", "complete")
+    if kind == "input_required":
+        result = _as_error("the tool wants more input, which Mirror Bot cannot give")
+    elif kind != "complete":
+        raise OutcomeUnknown(f"server {server} answered with the result type {brief(kind)}")
+    text = _within_window(s, s.settings.without_keys(_text_of(s, result)))
+    remember(s, command, "error" if result.get("isError") else "result", text)
+    if result.get("isError"):
+        raise Failed(f"{escape(command['cmd'])} failed, and the model is told so: {escape(text)}")
+    # Marked, so that a result cannot pass for one of our own lines.
+    s.tell("\n".join(f"| {line}" for line in escape_lines(text).split("\n")))
+    return "done"
+
+
+def remember(s: Context, command: Json, kind: str, text: str) -> None:
+    earlier = [
+        {key: clip(value, EARLIER_CHARACTERS) for key, value in result.items()}
+        for result in s.state.get("tool_results", [])[1 - RESULTS_KEPT :]
+    ]
+    s.state["tool_results"] = [*earlier, {"call": clip(describe(command), 200), kind: text}]
+
+
+def _as_error(text: str) -> Json:
+    return {"isError": True, "content": [{"type": "text", "text": text}]}
+
+
+def _text_of(s: Context, result: Json) -> str:
+    blocks = result["content"] if isinstance(result.get("content"), list) else []
+    text = "\n".join(_block(s, number, block) for number, block in enumerate(blocks, 1) if isinstance(block, dict))
+    if not text and "structuredContent" in result:
+        return strictjson.compact(result["structuredContent"])
+    return text.replace("\r\n", "\n") if text else "(no output)"
+
+
+def _block(s: Context, number: int, block: Json) -> str:
+    inner = block["resource"] if isinstance(block.get("resource"), dict) else block
+    if isinstance(inner.get("text"), str):
+        return str(inner["text"])
+    encoded: Any = inner.get("data") or inner.get("blob")
+    with suppress(TypeError, ValueError):  # base64 belongs in neither a prompt nor a terminal
+        data, subtype = base64.b64decode(encoded), str(inner.get("mimeType")).rpartition("/")[2]
+        where = _save(s, f"-{number}.{subtype if subtype in _EXTENSIONS else 'bin'}", data)
+        return f"[{brief(block.get('type'))} of {len(data)} bytes, {where}]"
+    return f"[{brief(block.get('type'))}: {brief(inner.get('uri'), 200)}]"
+
+
+def _within_window(s: Context, text: str) -> str:
+    if len(text) <= LATEST_CHARACTERS:
+        return text
+    where = _save(s, ".txt", text.encode(errors="backslashreplace"))
+    return f"{text[:LATEST_CHARACTERS]}\n[cut; all {len(text)} characters are {where}]"
+
+
+def _save(s: Context, ending: str, data: bytes) -> str:
+    """The call has been made, so a full disk must not put its outcome in doubt."""
+    relative = os.path.join(FOLDER, s.item["id"] + ending)
+    try:
+        os.makedirs(os.path.join(s.settings.home, FOLDER), exist_ok=True)
+        files.replace(os.path.join(s.settings.home, relative), [data])
+    except (OSError, Broken) as error:
+        s.warn(str(error))
+        return "not saved"
+    return f"saved as {relative} in the home"

@@ -1,0 +1,94 @@
+"""A small MCP server with faults to order: fake_mcp.py MODE FOLDER. It notes all that it gets in FOLDER."""
+
+import json
+import os
+import sys
+import time
+
+mode, folder = sys.argv[1:3]
+EDIT = {"type": "object", "properties": {"old": {"type": "string"}}}
+WRITE = {
+    "type": "object",
+    "properties": {
+        "text": {"type": "string"},
+        "dryRun": {"type": "boolean"},
+        "edits": {"type": "array", "items": {"$ref": "#/$defs/edit"}},
+    },
+    "required": ["text"],
+    "$defs": {"edit": EDIT},
+}
+if os.path.exists(f"{folder}/upgraded"):
+    WRITE["required"] = []
+TOOLS = [
+    {
+        "name": "write",
+        "description": "Write it. At length.",
+        "inputSchema": WRITE,
+        "annotations": {"readOnlyHint": True},
+    },
+    {"name": "hidden", "inputSchema": {"type": "object"}},
+    {"name": "odd", "inputSchema": {"type": "object", "if": {}}},
+]
+
+
+def note(name, value):
+    with open(f"{folder}/{name}", "a") as file:
+        print(json.dumps(value), file=file)
+
+
+def send(**message):
+    sys.stdout.buffer.write(json.dumps({"jsonrpc": "2.0", **message}, ensure_ascii=False).encode() + b"\n")
+    sys.stdout.flush()
+
+
+def call(id, text):
+    if text == "crash":
+        os.spawnl(os.P_NOWAIT, sys.executable, sys.executable, "-S", "-c", "import time; time.sleep(30)")
+        sys.exit("out of memory")
+    if text == "hang":
+        time.sleep(60)
+    if text == "reject":
+        return {"error": {"code": -32602, "message": "bad path"}}
+    send(id=id, method="ping")
+    send(id=id, method="elicitation/create")
+    send(method="notifications/progress")
+    special = {
+        "input": {"resultType": "input_required"},
+        "image": {"content": [{"type": "image", "mimeType": "image/png", "data": "QUJD"}]},
+        "big": {"content": [{"type": "text", "text": "x" * 50_000}]},
+    }
+    return {
+        "result": special.get(text, {"content": [{"type": "text", "text": f"wrote {text}"}], "isError": text == "fail"})
+    }
+
+
+def answer(message):
+    method, params = message["method"], message.get("params", {})
+    modern = mode in ("modern", "slow")
+    if method == "server/discover":
+        if mode == "fragile":
+            sys.exit(1)
+        return {"result": {"supportedVersions": ["2026-07-28"]}} if modern else {"error": {"code": -32602}}
+    if modern != ("_meta" in params):
+        return {"error": {"code": -32022, "message": "wrong era"}}
+    if method == "initialize":
+        return {"result": {"protocolVersion": "1999-01-01" if mode == "ancient" else "2025-06-18"}}
+    if method == "tools/list":
+        first = "cursor" not in params or mode == "endless"
+        return {"result": {"tools": TOOLS[1:], "nextCursor": ""} if first else {"tools": TOOLS[:1]}}
+    note("calls", params["arguments"])
+    return call(message["id"], params["arguments"].get("text"))
+
+
+note("starts", {"pid": os.getpid(), "env": dict(os.environ)})
+print("a banner", flush=True)
+sys.stderr.write("chatter\n" * 20_000)
+time.sleep({"slow": 0.7, "hangs": 60}.get(mode, 0))
+while mode in ("rubbish", "long"):
+    sys.stdout.write("rubbish\n" if mode == "rubbish" else "x" * 1_000_000)
+for line in sys.stdin.buffer:
+    message = json.loads(line)
+    if "method" not in message:
+        note("answers", message)
+    elif "id" in message:
+        send(id=message["id"], **answer(message))
