@@ -1,12 +1,13 @@
 #!/usr/bin/env python3
 """The robot's command line: parse, call the Bot, print."""
 
+import os
 import sys
 
 from bot import Bot
 from mirrorbot import Json, __version__, summary, terminal
 from mirrorbot.cli import Invocation
-from mirrorbot.errors import BadInput
+from mirrorbot.errors import BadInput, MirrorError
 from mirrorbot.text import brief
 from mirrorbot.verbs import Verb
 
@@ -55,7 +56,7 @@ def gate_verbs() -> dict[str, Verb]:
 
 
 def dispatch(invocation: Invocation) -> Json:
-    with Bot(invocation.home, via="cli") as bot:
+    with _open_bot(invocation) as bot:
         invocation.status = bot.status
         for warning in bot.unread_settings().values():
             terminal.warn(warning)
@@ -71,6 +72,17 @@ def dispatch(invocation: Invocation) -> Json:
         report = invocation.run(verbs[invocation.verb], bot)
     invocation.next_step = _next_step(report)
     return report
+
+
+def _open_bot(invocation: Invocation) -> Bot:
+    try:
+        return Bot(invocation.home, via="cli")
+    except MirrorError as error:
+        built_in = Bot(invocation.home, env={**os.environ, "MIRROR_LAYERS": "all"}, via="cli")
+        if not any(verb.is_brake and name == invocation.verb for name, verb in built_in.verbs().items()):
+            raise
+        terminal.warn(str(error))
+        return built_in
 
 
 def _through_call(verb: Verb) -> Verb:

@@ -2,6 +2,6 @@
 
 from typing import Any
 
-__version__ = "0.8.0"
+__version__ = "0.9.0"
 
 Json = dict[str, Any]

@@ -1,11 +1,11 @@
 """`s`: what a hook may see and do during one operation."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from typing import Any, NamedTuple
 
 from mirrorbot import Json, commands, files, hooks, logbook
-from mirrorbot.errors import Broken
+from mirrorbot.errors import Broken, Failed
 from mirrorbot.robot import Pose, Trail, walk
 from mirrorbot.settings import Settings
 from mirrorbot.store import Store
@@ -35,6 +35,9 @@ class Context:
         """From `after_run` on: done, failed, or a resolution's ran or not-ran."""
         self.went_outside = False
         self.units_done = 0
+        self.until_item_ends = ExitStack()
+        """For `run` and `step`: what is entered here is left when the item is over, however it ends."""
+        self._ending: Failed | None = None
         self.told: list[str] = []
         self._store, self._memos = parts.store, parts.memos
         self._scratches: dict[str, Json] = {}
@@ -122,6 +125,10 @@ class Context:
     def outside(self) -> None:
         """Say that an effect outside the process is about to start."""
         raise Broken(f"layer {self._layer}: outside() belongs in the run and step hooks")
+
+    def end_after_this_unit(self, failure: Failed) -> None:
+        """As raising `failure` from `step`, but the unit still counts."""
+        self._ending = failure
 
     @contextmanager
     def acting_for(self, layer: str) -> Iterator[None]:

@@ -1,7 +1,5 @@
 """The context of `approve`: carry out one item, at most once."""
 
-from contextlib import ExitStack
-
 from mirrorbot import Json, commands, strictjson
 from mirrorbot.context import Context, Parts
 from mirrorbot.errors import Broken, Failed, MirrorError, OutcomeUnknown
@@ -16,11 +14,10 @@ class Running(Context):
         self._as_saved = strictjson.copy(saved)
         self._before = self.pose
         self._unit: Json | None = None
-        self._run_lock = ExitStack()
 
     def carry_out(self) -> str:
         """Run `self.item` and save its outcome. Returns the text for the person."""
-        with self._run_lock:
+        with self.until_item_ends:
             try:
                 result, failure = self._run_and_save()
             except MirrorError as error:
@@ -37,7 +34,7 @@ class Running(Context):
         if self._unit is None:
             super().outside()
         if not self.went_outside:
-            self._run_lock.enter_context(self._store.running())
+            self.until_item_ends.enter_context(self._store.running())
         mark = {
             "item": self._as_saved["pending"],
             "unit": self._unit,
@@ -53,6 +50,8 @@ class Running(Context):
         approval = self.log(command["cmd"], **loggable_arguments(command), event="approved", id=self.item["id"])
         try:
             result = self._run(command)
+            if self._ending:
+                raise self._ending
         except Failed as error:
             if isinstance(error, Broken) or not self.went_outside:
                 raise
@@ -90,6 +89,8 @@ class Running(Context):
 
     def _take_unit(self, pose: Pose, unit: Json) -> bool:
         self.state.update(pose.as_json())
+        if self._ending:
+            raise self._ending
         self._unit = unit
         moved = self.call("step", unit) is not False
         self.units_done += 1

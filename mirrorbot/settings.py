@@ -93,6 +93,10 @@ class Settings:
                 text = text.replace(key, "[key]").replace(json.dumps(key)[1:-1], "[key]")
         return text
 
+    def for_a_child(self) -> dict[str, str]:
+        """The environment without our secrets."""
+        return {name: value for name, value in self._environment.items() if name not in (*KEYS, "MIRROR_WEB_TOKEN")}
+
     def unread(self, declared: Iterable[str]) -> list[str]:
         """The `MIRROR_*` variables that are set and that neither the core nor `declared` names."""
         known = {*CORE_SETTINGS, *declared}

@@ -16,6 +16,8 @@ class Verb(NamedTuple):
     arguments: Mapping[str, Json]
     """Each flag or positional name, with its keywords for `argparse`."""
     handler: Callable[..., Any]
+    is_brake: bool = False
+    """It must work even when MIRROR_LAYERS cannot be loaded."""
 
 
 def of_layers(s: Context) -> dict[str, Verb]:

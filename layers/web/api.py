@@ -31,6 +31,7 @@ OF_LAYERS = (
     ("say", Action(("text",))),
     ("task", Action(("text",))),
     ("edit", Action(("id", "command"))),
+    ("halt", Action()),
     ("cost-approve", Action(("id",))),
     ("cost-deny", Action(("id",))),
 )

@@ -2,8 +2,10 @@
 
 import os
 import shutil
+import threading
 
 from cost_support import CostCase
+from fake_device import FakeDevice
 from live_support import BROWSER_FLAGS
 from playwright.sync_api import expect, sync_playwright
 from support import LEFT, RIGHT, TOUR, forward
@@ -101,6 +103,21 @@ class OtherCards(PageCase, CostCase):
         page.click("#cost-approve")
         expect(page.locator("#outcome")).to_contain_text("wrote")
         self.assertTrue((self.folder / "ask.optimized.json").exists())
+
+    def test_the_halt_button_works_while_approve_waits(self):
+        device = FakeDevice(self)
+        os.environ["MIRROR_DEVICE"] = device.on_tcp()
+        device.script[0] = release = threading.Event()
+        self.serve()
+        page = self.open()
+        self.propose(forward(2))
+        page.click("#approve")
+        expect(page.locator("#gate-title")).to_have_text("Running")
+        page.click("#halt")
+        expect(page.locator("#outcome")).to_contain_text("acknowledged")
+        release.set()
+        expect(page.locator("#outcome")).to_contain_text("the rest was not sent")
+        self.assertEqual((len(device.units), self.pose()), (1, (0, 1, "N")))
 
     def test_an_unknown_outcome_with_no_other_layer(self):
         os.environ["MIRROR_LAYERS"] = "web"

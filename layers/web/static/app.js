@@ -116,6 +116,7 @@ const handlers = {
   edit: () => decide("edit", { id: shown.item.id, command: byId("edit-text").value }),
   say: () => talk("say"),
   task: () => talk("task"),
+  halt: () => send("halt"), // never waits for another button's call
   ran: () => resolve("ran"),
   "not-ran": () => resolve("not-ran"),
   "cost-approve": () => decide("cost-approve", { id: shown.candidate.id }),

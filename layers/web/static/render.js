@@ -8,6 +8,7 @@ const dollars = (amount) => `$${amount.toLocaleString("en", { minimumFractionDig
 
 export function render({ status, scene, actions, decisions }) {
   for (const part of document.querySelectorAll("[data-action]")) part.hidden = !actions.includes(part.dataset.action);
+  show("halt", actions.includes("halt") && (status.device || (status.pending ?? status.running ?? status.unknown)?.device));
   show("notice", status.notice);
   setText("notice", status.notice);
   renderWorld(status, scene);
@@ -48,6 +49,8 @@ function renderFacts(status) {
     ["Task", status.task?.summary],
     ["Plan", status.plan],
     ["Question", status.question],
+    ["Device", status.device?.address],
+    ["It last saw", status.device?.see],
     ["Not sent yet", status.unsent?.join(" · ")],
   ].filter(([, text]) => text);
   show("facts", facts.length);

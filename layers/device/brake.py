@@ -1,0 +1,107 @@
+"""How `halt` reaches the process that holds the link, with no lock and no state.
+
+The holder listens on a loopback port, and leaves a card with the port and a secret: one in the home, and one
+in the user's own folder, for a `halt` typed somewhere else. A Unix socket would not fit under a long path.
+"""
+
+import json
+import os
+import socket
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from typing import NamedTuple
+
+from mirrorbot import files
+from mirrorbot.settings import Settings
+
+PREFIX = ".mirror-brake-"
+LOOPBACK = "127.0.0.1"
+HEARD, ACKNOWLEDGED, UNANSWERED = b"h", b"y", b"n"
+ANSWER_SECONDS = 15
+
+
+class Card(NamedTuple):
+    port: int
+    secret: str
+    address: str
+
+
+class Brake:
+    def __init__(self, settings: Settings, halt: Callable[[], bool]) -> None:
+        self._halt, self._listener = halt, socket.create_server((LOOPBACK, 0))
+        self._card = Card(self._listener.getsockname()[1], os.urandom(16).hex(), settings.get("MIRROR_DEVICE") or "")
+        self._answering: list[threading.Thread] = []
+        name = f"{PREFIX}{os.urandom(4).hex()}"
+        self._paths = [os.path.join(folder, name) for folder in (settings.home, settings.user_folder)]
+        try:
+            self._leave_card(self._paths[0])
+        except OSError as error:
+            self.close()
+            raise files.cannot_write(self._paths[0], error) from error
+        with suppress(OSError):
+            self._leave_card(self._paths[1])
+        threading.Thread(target=self._listen, daemon=True).start()
+
+    def close(self) -> None:
+        """Waits for a halt in progress, whose caller is owed an answer."""
+        for path in self._paths:
+            with suppress(OSError):
+                os.unlink(path)
+        with suppress(OSError):
+            self._listener.shutdown(socket.SHUT_RDWR)  # wakes the thread in accept()
+        self._listener.close()
+        for thread in self._answering:
+            thread.join(ANSWER_SECONDS)
+
+    def _leave_card(self, path: str) -> None:
+        os.makedirs(os.path.dirname(path), exist_ok=True)
+        with open(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "w") as file:
+            json.dump(self._card, file)
+
+    def _listen(self) -> None:
+        with suppress(OSError):
+            while True:
+                threading.Thread(target=self._answer, args=self._listener.accept()[:1], daemon=True).start()
+
+    def _answer(self, caller: socket.socket) -> None:
+        with caller, suppress(OSError):
+            caller.settimeout(5)
+            if caller.recv(100) == self._card.secret.encode():
+                self._answering.append(threading.current_thread())
+                with suppress(OSError):  # the halt stands even if its caller has left
+                    caller.sendall(HEARD)
+                caller.sendall(ACKNOWLEDGED if self._halt() else UNANSWERED)
+
+
+def cards_in(folder: str) -> dict[Card, str]:
+    """Each card with its path."""
+    found = {}
+    with suppress(OSError):
+        for path in (os.path.join(folder, name) for name in os.listdir(folder) if name.startswith(PREFIX)):
+            with suppress(OSError, ValueError, TypeError), open(path) as file:
+                port, secret, address = json.loads(file.read(10_000))
+                found[Card(int(port), str(secret), str(address))] = path
+    return found
+
+
+def pull(card: Card, path: str) -> socket.socket | None:
+    """Tell a holder to halt. None if it is gone."""
+    try:
+        connection = socket.create_connection((LOOPBACK, card.port), 1)
+        connection.sendall(card.secret.encode())
+        return connection
+    except ConnectionRefusedError:  # it was killed
+        with suppress(OSError):
+            os.unlink(path)
+    except (OSError, ValueError, OverflowError):
+        pass
+    return None
+
+
+def says(connection: socket.socket, word: bytes, seconds: float) -> bool:
+    connection.settimeout(seconds)
+    try:
+        return connection.recv(1) == word
+    except OSError:
+        return False

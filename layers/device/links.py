@@ -1,0 +1,118 @@
+"""The three ways to reach a device. Each is a stream of bytes that can be read, written and closed."""
+
+import os
+import re
+import select
+import shlex
+import socket
+import sys
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Protocol
+from urllib.parse import urlsplit
+
+from mirrorbot.errors import BadInput
+from mirrorbot.settings import Settings
+from mirrorbot.text import brief
+
+DEFAULT_BAUD = 115200
+
+
+class Link(Protocol):
+    def read(self) -> bytes: ...
+    def write(self, data: bytes) -> None: ...
+    def close(self) -> None: ...
+
+
+def opener(settings: Settings, timeout: float, shared: bool = False) -> Callable[[], Link]:
+    """Check MIRROR_DEVICE. The function returned opens the link, or raises OSError."""
+    address = settings.get("MIRROR_DEVICE") or ""
+    kind, _, rest = address.partition(":")
+    with suppress(ValueError):
+        if (
+            kind.lower() == "serial"
+            and (serial := re.fullmatch(r"(.+?)(?:\?baud=(\d{1,8}))?", rest))
+            and "?" not in serial[1]
+        ):
+            return lambda: Serial(settings.locate(serial[1]), int(serial[2] or DEFAULT_BAUD), timeout, shared)
+        if kind.lower() == "tcp" and (parts := urlsplit(address)).hostname and (port := parts.port):
+            return lambda: Tcp(parts.hostname or "", port, timeout)
+        if kind.lower() == "exec" and (command := shlex.split(rest, posix=os.name == "posix")):
+            return lambda: _program(command, settings)
+    raise BadInput(f"MIRROR_DEVICE must be serial:PATH[?baud=N], tcp://HOST:PORT or exec:COMMAND, not {brief(address)}")
+
+
+def _program(command: list[str], settings: Settings) -> Link:
+    from mirrorbot.child import Child
+
+    return Child(command, settings.for_a_child(), settings.locate("."))
+
+
+class Tcp:
+    def __init__(self, host: str, port: int, timeout: float) -> None:
+        self._socket = socket.create_connection((host, port), timeout)
+        self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # or `stop` could wait behind a move
+
+    def read(self) -> bytes:
+        while True:
+            with suppress(TimeoutError):  # the timeout is for writes; a link may idle
+                return self._socket.recv(65536)
+
+    def write(self, data: bytes) -> None:
+        self._socket.sendall(data)
+
+    def close(self) -> None:
+        with suppress(OSError):
+            self._socket.shutdown(socket.SHUT_RDWR)
+        self._socket.close()
+
+
+class Serial:
+    def __init__(self, path: str, baud: int, timeout: float, shared: bool) -> None:
+        if sys.platform == "win32":
+            raise BadInput("serial: needs Linux or macOS; use exec: with a small bridge program")
+        import termios
+
+        if not baud or not hasattr(termios, f"B{baud}"):
+            raise BadInput(f"MIRROR_DEVICE: this system has no baud rate {baud}")
+        self._timeout = timeout
+        self._port = open(os.open(path, os.O_RDWR | os.O_NOCTTY | os.O_NONBLOCK), "r+b", buffering=0)  # noqa: SIM115
+        try:
+            self._set_up(getattr(termios, f"B{baud}"), shared)
+        except (OSError, termios.error) as error:
+            self._port.close()
+            raise OSError(
+                "another process holds it" if isinstance(error, BlockingIOError) else "not a serial port"
+            ) from error
+
+    def _set_up(self, speed: int, shared: bool) -> None:
+        import fcntl
+        import termios
+
+        if not shared:  # two readers would steal each other's replies
+            fcntl.flock(self._port, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        special = termios.tcgetattr(self._port)[6]
+        special[termios.VMIN], special[termios.VTIME] = 1, 0
+        # Raw 8N1, and without HUPCL, which would reset many boards after every command.
+        control = termios.CS8 | termios.CREAD | termios.CLOCAL
+        termios.tcsetattr(self._port, termios.TCSANOW, [0, 0, control, 0, speed, speed, special])
+        if not shared:
+            termios.tcflush(self._port, termios.TCIFLUSH)
+
+    def read(self) -> bytes:
+        while True:  # wakes now and then to notice that the port was closed
+            if select.select([self._port], [], [], 0.05)[0] and (data := self._port.read(4096)) is not None:
+                return data
+
+    def write(self, data: bytes) -> None:
+        while data:
+            if not select.select([], [self._port], [], self._timeout)[1]:
+                raise TimeoutError
+            data = data[self._port.write(data) or 0 :]
+
+    def close(self) -> None:
+        import fcntl
+
+        with suppress(OSError, ValueError):  # a reader still in select() would keep the lock a moment longer
+            fcntl.flock(self._port, fcntl.LOCK_UN)
+        self._port.close()

@@ -1,0 +1,140 @@
+"""One Bot's hold on the device: greet it, move it a unit at a time, and stop it from any thread."""
+
+import signal
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+
+from layers.device import links
+from layers.device.brake import Brake
+from layers.device.wire import Wire, harmless
+from mirrorbot import Json
+from mirrorbot.errors import Failed, OutcomeUnknown
+from mirrorbot.settings import Settings
+from mirrorbot.text import brief, escape
+
+DEFAULT_TIMEOUT = 10
+LAST_STOP_SECONDS = 1
+
+
+def timeout_of(settings: Settings) -> float:
+    return settings.seconds("MIRROR_DEVICE_TIMEOUT") or DEFAULT_TIMEOUT
+
+
+class Session:
+    def __init__(self, settings: Settings) -> None:
+        self.halts = 0
+        self._settings, self._timeout = settings, timeout_of(settings)
+        self._address = settings.get("MIRROR_DEVICE") or ""
+        self._wire: Wire | None = None
+        self._brake: Brake | None = None
+        self._moving = False
+        self._greeting = threading.Lock()
+
+    def greet(self) -> Json:
+        """Say hello, over a new link if the kept one has gone. Moves nothing."""
+        with self._greeting:
+            links.opener(self._settings, self._timeout)  # a bad address is named before anything starts
+            self._brake = self._brake or Brake(self._settings, self.halt)
+            hello = self._wire.ask_harmless("hello", self._timeout) if self._wire else None
+            if hello is None and (self._wire is None or self._wire.lost):
+                self._drop_link()
+                self._wire = self._open()
+                hello = self._wire.ask_harmless("hello", self._timeout)
+            if hello and hello["ok"]:
+                return hello
+            cause = f"refuses hello: {brief(hello.get('error'), 200)}" if hello else self._why_no_reply("hello")
+            self._drop_link()
+            raise Failed(f"the device at {escape(self._address)} {cause}; check it and MIRROR_DEVICE")
+
+    def send_unit(self, request: Json, halts_before: int, about_to_send: Callable[[], None]) -> Json:
+        """Sent at most once. Raises Failed if it was not sent, and OutcomeUnknown if it was not answered."""
+
+        def is_halted() -> bool:
+            return self.halts != halts_before
+
+        wire = self._wire
+        if wire is None or wire.lost:
+            raise Failed("the link to the device was lost, and the rest was not sent; check the device")
+        if not is_halted():
+            about_to_send()
+        if not wire.send(request, unless=is_halted):
+            raise Failed("halted; the rest was not sent, and `status` shows the pose")
+        if reply := wire.reply_to(request["id"], self._timeout):
+            return reply
+        cause = self._why_no_reply(request["cmd"])
+        stopped = self._stop(min(self._timeout, LAST_STOP_SECONDS))
+        raise OutcomeUnknown(
+            f"the device {cause}, and {'then acknowledged' if stopped else 'did not acknowledge'} stop"
+        )
+
+    def halt(self) -> bool:
+        """Stop the device and all later units. Returns whether it acknowledged."""
+        self.halts += 1
+        return self._stop(self._timeout)
+
+    @contextmanager
+    def moving(self) -> Iterator[None]:
+        """While an item runs, Ctrl-C is a halt; a second one gives up waiting."""
+
+        def on_signal(*_: object) -> None:
+            restore.close()
+            self.halts += 1  # at once; the sending needs a lock that this thread may be holding
+            threading.Thread(target=self._stop, args=(self._timeout,), daemon=True).start()
+
+        with ExitStack() as restore:
+            for number in signal.valid_signals():
+                if signal.getsignal(number) is signal.default_int_handler:
+                    with suppress(ValueError):  # not the main thread
+                        restore.callback(signal.signal, number, signal.signal(number, on_signal))
+            self._moving = True
+            try:
+                yield
+            finally:
+                self._moving = False
+
+    def close(self) -> None:
+        if self._moving:  # the page's server is going down in mid-move
+            self.halts += 1
+            self._stop(LAST_STOP_SECONDS)
+        if self._brake:
+            self._brake.close()
+        self._drop_link()
+
+    def _stop(self, seconds: float) -> bool:
+        wire = self._wire
+        reply = wire.ask_harmless("stop", seconds) if wire else None
+        if wire is None or (reply is None and wire.lost):
+            with suppress(Failed):
+                return self.stop_over_new_link(seconds)
+        return bool(reply and reply["ok"])
+
+    def stop_over_new_link(self, seconds: float) -> bool:
+        wire = self._open(shared=True)
+        try:
+            wire.send(harmless("hello"))  # every connection opens with one, but a brake does not wait for it
+            reply = wire.ask_harmless("stop", seconds)
+        finally:
+            wire.close()
+        return bool(reply and reply["ok"])
+
+    def _open(self, shared: bool = False) -> Wire:
+        try:
+            link = links.opener(self._settings, self._timeout, shared)()
+        except (OSError, ValueError) as error:
+            cause = getattr(error, "strerror", None) or error
+            raise Failed(
+                escape(f"cannot reach the device at {self._address}: {cause}; check it and MIRROR_DEVICE")
+            ) from error
+        return Wire(link, resets=isinstance(link, links.Serial))
+
+    def _why_no_reply(self, command: str) -> str:
+        if self._wire is None or self._wire.lost:
+            last_words = getattr(self._wire and self._wire.link, "last_words", str)
+            return f"dropped the link during {command}{last_words()}"
+        return f"did not answer {command} in {self._timeout:g} s (MIRROR_DEVICE_TIMEOUT)"
+
+    def _drop_link(self) -> None:
+        wire, self._wire = self._wire, None
+        if wire:
+            wire.close()

@@ -1,0 +1,84 @@
+"""The protocol of JSON lines over one open link: send a request, and wait for the reply with its id."""
+
+import json
+import os
+import threading
+import time
+from collections.abc import Callable
+
+from layers.device.links import Link
+from mirrorbot import Json, lines
+
+MAX_LINE = 64 * 1024
+REPEAT_SECONDS = 0.5
+
+
+class Wire:
+    def __init__(self, link: Link, resets: bool) -> None:
+        """`resets`: the other end may be rebooting, and miss what is sent at first."""
+        self.link, self._resets = link, resets
+        self.lost = False
+        self._awaited: dict[str, Json | None] = {}
+        self._news = threading.Condition()
+        self._sending = threading.Lock()
+        threading.Thread(target=self._read, daemon=True).start()
+
+    def send(self, request: Json, unless: Callable[[], bool] = lambda: False) -> bool:
+        """False if `unless` held. It is asked under the lock, so nothing can slip in behind a `stop`."""
+        with self._sending:
+            if unless():
+                return False
+            self._awaited.setdefault(request["id"], None)
+            try:
+                self.link.write(json.dumps(request, separators=(",", ":")).encode() + b"\n")
+            except (OSError, ValueError):
+                self._lose()
+        return True
+
+    def reply_to(self, id: str, seconds: float) -> Json | None:
+        with self._news:
+            self._news.wait_for(lambda: self._awaited[id] or self.lost, seconds)
+            return self._awaited.pop(id) if self._awaited[id] else None
+
+    def ask_harmless(self, command: str, seconds: float) -> Json | None:
+        """For `hello` and `stop`, the only requests that may be sent twice."""
+        request, deadline = harmless(command), time.monotonic() + seconds
+        while not self.lost and (left := deadline - time.monotonic()) > 0:
+            self.send(request)
+            if reply := self.reply_to(request["id"], min(left, REPEAT_SECONDS) if self._resets else left):
+                return reply
+        return None
+
+    def close(self) -> None:
+        self._lose()
+        self.link.close()
+
+    def _read(self) -> None:
+        for line in lines.split(self.link.read, MAX_LINE):
+            reply = parse_reply(line or b"")
+            with self._news:
+                if reply and self._awaited.get(reply["id"], True) is None:
+                    self._awaited[reply["id"]] = reply
+                    self._news.notify_all()
+        self._lose()
+
+    def _lose(self) -> None:
+        with self._news:
+            self.lost = True
+            self._news.notify_all()
+
+
+def harmless(command: str) -> Json:
+    """A random id, so that a late reply meant for an earlier process is not taken for ours."""
+    return {"id": f"{command[0]}{int.from_bytes(os.urandom(3), 'big')}", "cmd": command}
+
+
+def parse_reply(line: bytes) -> Json | None:
+    """None for a line that is not ours: a boot message, a debug print or an echo."""
+    try:
+        reply = json.loads(line[line.index(b"{") :].decode(errors="replace"))
+    except (ValueError, RecursionError):
+        return None
+    # A reply that does not say plainly what happened is no reply. Small JSON libraries write 0 and 1.
+    is_plain = reply.get("ok") in (True, False) and reply.get("moved", True) in (True, False)
+    return reply if is_plain and isinstance(reply.get("id"), str) else None

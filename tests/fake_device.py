@@ -1,0 +1,89 @@
+"""A scripted device on a loopback port or a pseudo-terminal. It keeps every request that it gets."""
+
+import json
+import os
+import socket
+import threading
+from contextlib import suppress
+
+SILENCE, CUT, ANSWER_THEN_CUT = "silence", "cut", "answer, then cut"
+
+
+class FakeDevice:
+    """`script` maps the number of a unit to its reply's fields, a fault, or an Event that releases it."""
+
+    def __init__(self, case):
+        self.case, self.requests, self.script = case, [], {}
+        self.hello = {"name": "rover"}
+        self.deaf_for, self.stop = 0, {}
+
+    @property
+    def units(self):
+        return [request for request in self.requests if "." in request["id"]]
+
+    @property
+    def stops(self):
+        return [request for request in self.requests if request["cmd"] == "stop" and "." not in request["id"]]
+
+    def on_tcp(self):
+        self.listener = socket.create_server(("127.0.0.1", 0))
+        self.case.addCleanup(self.unplug)
+        _in_background(self._accept)
+        return f"tcp://127.0.0.1:{self.listener.getsockname()[1]}"
+
+    def on_serial(self):
+        import pty
+
+        ours, theirs = pty.openpty()
+        self.case.addCleanup(os.close, theirs)
+
+        def serve():
+            with open(ours, "rb", buffering=0) as lines:
+                self._serve(lines, lambda data: os.write(ours, data))
+
+        _in_background(serve)
+        return f"serial:{os.ttyname(theirs)}?baud=9600"
+
+    def unplug(self):
+        with suppress(OSError):
+            self.listener.shutdown(socket.SHUT_RDWR)
+        self.listener.close()
+
+    def _accept(self):
+        while True:
+            _in_background(self._talk, self.listener.accept()[0])
+
+    def _talk(self, connection):
+        connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        with connection, connection.makefile("rb") as lines:
+            self._serve(lines, connection.sendall)
+
+    def _serve(self, lines, write):
+        def reply(request, **fields):
+            noise = b'\xff boot\r\n{"id":"late","ok":true}\n' + json.dumps(request).encode() + b"\n"
+            write(noise + json.dumps({"id": request["id"], "ok": True, **fields}).encode() + b"\r\n")
+
+        for line in lines:
+            if self.deaf_for:
+                self.deaf_for -= 1
+                continue
+            request, number = json.loads(line), len(self.units)
+            self.requests.append(request)
+            if "." in request["id"]:
+                plan = self.script.get(number, {})
+            else:
+                plan = self.hello if request["cmd"] == "hello" else self.stop
+            if isinstance(plan, threading.Event):
+                _in_background(lambda plan=plan, request=request: plan.wait(20) and reply(request))
+            elif plan not in (SILENCE, CUT):
+                reply(request, **({} if plan == ANSWER_THEN_CUT else plan))
+            if plan in (CUT, ANSWER_THEN_CUT):
+                return
+
+
+def _in_background(work, *arguments):
+    def quietly():
+        with suppress(OSError):
+            work(*arguments)
+
+    threading.Thread(target=quietly, daemon=True).start()
