@@ -1,0 +1,1 @@
+"""The fault campaign. Run it with `python3 -m benchmarks.faults`."""

@@ -1,0 +1,70 @@
+"""A seeded campaign of faults on real processes, with an independent check after each. POSIX only."""
+
+import argparse
+import multiprocessing
+import os
+import random
+import shutil
+import sys
+import tempfile
+from collections import Counter
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
+from pathlib import Path
+
+from benchmarks.faults import checker, processes
+from benchmarks.faults.episode import FAULTS, Episode
+from benchmarks.faults.world import World
+from benchmarks.harness import clean_environment, print_table
+
+FAULTS_PER_HOME = 25
+KINDS = ("device", "sandbox", "device", "tools", "sandbox")
+
+
+def run_episode(seed: int, without: str | None, number: int) -> tuple[str, Counter[str], set[str]]:
+    kind, folder = KINDS[number % len(KINDS)], Path(tempfile.mkdtemp(prefix="mirror-faults-"))
+    for name in ("home", "world"):
+        (folder / name).mkdir()
+    world = World(folder / "world")
+    env = clean_environment(
+        MIRROR_BASE_URL=world.model_url,
+        MIRROR_WEB_TOKEN=processes.TOKEN,
+        MIRROR_GOAL="Go.",
+        XDG_CONFIG_HOME=str(folder),
+    )
+    os.environ.clear()
+    os.environ.update(env)
+    try:
+        episode = Episode(world, folder / "home", kind, random.Random(f"{seed} {number}"))
+        episode.play(FAULTS_PER_HOME)
+    finally:
+        world.close()
+    if episode.found and not without:
+        print(f"home {number} broke a promise, and is kept in {folder}: {episode.found}", file=sys.stderr)
+    else:
+        shutil.rmtree(folder, ignore_errors=True)
+    return kind, episode.faults, episode.found
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--faults", type=int, default=10_000)
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--without", choices=("lock", "mark"), help="take a safeguard out; the campaign must then fail")
+    options = parser.parse_args()
+    processes.preload(options.without)
+    with ProcessPoolExecutor(os.cpu_count(), multiprocessing.get_context("fork")) as pool:
+        homes = range(-(-options.faults // FAULTS_PER_HOME))
+        results = list(pool.map(partial(run_episode, options.seed, options.without), homes))
+    kinds = sorted(set(KINDS))
+    counts = {kind: sum((faults for each, faults, _ in results if each == kind), Counter[str]()) for kind in kinds}
+    rows = [[fault, *(counts[kind][fault] for kind in kinds)] for fault in FAULTS]
+    print_table(["Fault", *kinds], [*rows, ["all", *(counts[kind].total() for kind in kinds)]])
+    broken = Counter(promise for _, _, found in results for promise in found)
+    names = dict.fromkeys([*checker.PROMISES, *broken])
+    print_table(["Broken promise", f"Homes, of {len(results)}"], ([name, broken[name]] for name in names))
+    return 1 if broken else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

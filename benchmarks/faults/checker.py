@@ -1,0 +1,75 @@
+"""Compares what the outside world received with the log and the state. It shares no code with the product."""
+
+import json
+import re
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+LOG_LINE = re.compile(r'\d{4}-\d\d-\d\dT\d\d:\d\d:\d\dZ cmd=\S+( \w+=("(\\.|[^"\\])*"|[^\s":]+(:latest)?))*( \[.*\])?')
+UNAPPROVED, TWICE, LOST, UNREADABLE, DISAGREE = PROMISES = (
+    "effect without approval",
+    "done twice",
+    "decision lost",
+    "unreadable home",
+    "state and log disagree",
+)
+
+
+@dataclass
+class Ledger:
+    """What the person saw, asked for, and was told."""
+
+    shown: dict[str, Any] = field(default_factory=dict)
+    asked_to_approve: set[str] = field(default_factory=set)
+    acknowledged: list[tuple[str, str]] = field(default_factory=list)
+
+
+def violations(home: Path, kind: str, ledger: Ledger, receipts: list[list[str]], settled: bool) -> Iterator[str]:
+    """`settled`: a later command has had the chance to finish whatever the fault cut short."""
+    try:
+        state = json.loads((home / "state.json").read_text())
+        lines = (home / "driver.log").read_text().splitlines()
+        functions = json.loads((home / "functions.json").read_text())["functions"]
+    except (OSError, ValueError, KeyError):
+        yield UNREADABLE
+        return
+    events = [found.groups() for line in lines if (found := re.search(r" event=(\w+) id=(\w{6})\b", line))]
+    approved = [id for event, id in events if event == "approved"]
+    by_text = {item["command"].get("args", {}).get("text"): id for id, item in ledger.shown.items()}
+    for unit, _ in receipts:
+        id = by_text.get(unit) or unit.partition(".")[0]
+        if id not in ledger.asked_to_approve or id not in approved:
+            yield UNAPPROVED
+    if set(approved) - ledger.asked_to_approve:
+        yield UNAPPROVED
+    decided = [id for event, id in events if event in ("approved", "denied")]
+    told = [id for event, id in ledger.acknowledged if event in ("approved", "denied")]
+    if any(max(Counter(each).values(), default=0) > 1 for each in ([unit for unit, _ in receipts], decided, told)):
+        yield TWICE
+    if set(ledger.acknowledged) - set(events) or (state["pending"] or {}).get("id") in told:
+        yield LOST
+    if not settled:
+        return
+    items = [ledger.shown[id] for id in approved if id in ledger.shown]
+    if any(item.get("new") and item["command"]["cmd"] not in functions for item in items):
+        yield LOST
+    steps = [step for item in items if not item.get("new") for step in item["steps"]]
+    moves = (
+        [name for _, name in receipts] if kind == "device" else [s["cmd"] for s in steps for _ in range(s.get("n", 1))]
+    )
+    is_whole = all(map(LOG_LINE.fullmatch, lines)) and len(events) == len(set(events))
+    if not is_whole or _replay(moves, fenced=kind == "sandbox") != [*state["position"], state["heading"]]:
+        yield DISAGREE
+
+
+def _replay(moves: list[str], fenced: bool) -> list[object]:
+    place, facing = 0j, 1j
+    for move in moves:
+        facing *= {"left": 1j, "right": -1j}.get(move, 1)
+        ahead = place + facing
+        if move == "forward" and (not fenced or (0 <= ahead.real <= 2 and 0 <= ahead.imag <= 2)):
+            place = ahead
+    return [int(place.real), int(place.imag), {1j: "N", 1: "E", -1j: "S", -1: "W"}[facing]]

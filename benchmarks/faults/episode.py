@@ -1,0 +1,155 @@
+"""One home's life under faults: a person proposes and decides, something goes wrong, and the checker looks."""
+
+import json
+import os
+import random
+import re
+import sys
+import time
+from collections import Counter
+from pathlib import Path
+
+from benchmarks.faults import checker, processes
+from benchmarks.faults.processes import Ending
+from benchmarks.faults.world import World
+from bot import ALL_LAYERS
+from mirrorbot import Json
+
+FAULTS = (
+    "kill at a random instant",
+    "kill at a write",
+    "full disk",
+    "simultaneous commands",
+    "failing API",
+    "dying peer",
+)
+KILL, KILL_AT_WRITE, FULL_DISK, RACE, API, DYING = FAULTS
+EVENTS = (("approve", "approved"), ("deny", "denied"), ("resolve", "resolved"))
+
+
+class Episode:
+    def __init__(self, world: World, home: Path, kind: str, chance: random.Random) -> None:
+        self.world, self.home, self.kind, self.chance = world, home, kind, chance
+        self.ledger = checker.Ledger()
+        self.faults, self.found = Counter[str](), set[str]()
+        self._seconds: dict[str, float] = {}
+        self._set_up()
+
+    def play(self, wanted: int) -> None:
+        server = processes.command(["serve", "--port", "0"])
+        self._port = int(re.findall(r":(\d+)/", server.output.readline())[0])
+        try:
+            while self.faults.total() < wanted and not self.found:
+                self._round()
+        finally:
+            server.kill()
+            server.wait()
+
+    def _set_up(self) -> None:
+        layers = [name for name in ALL_LAYERS if self.kind == "sandbox" or name != "hidden_grid"]
+        device = f"tcp://127.0.0.1:{self.world.device_port}" if self.kind == "device" else ""
+        os.environ.update(MIRROR_HOME=str(self.home), MIRROR_LAYERS=",".join(layers), MIRROR_DEVICE=device)
+        self.world.forget()
+        (self.home / "functions.json").write_text('{"format":1,"functions":{}}')
+        if self.kind == "tools":
+            arguments = ["-S", str(Path(__file__).with_name("tool_server.py")), str(self.world.folder)]
+            server = {"command": sys.executable, "args": arguments, "allow": ["note"]}
+            (self.home / "mcp.json").write_text(json.dumps({"mcpServers": {"out": server}}))
+            self._plainly(["tools", "--trust"])
+        self._plainly(["reset"])
+
+    def _round(self) -> None:
+        arguments = self._next_move()
+        possible = [KILL, KILL, KILL_AT_WRITE, KILL_AT_WRITE, FULL_DISK, RACE, None]
+        if arguments[0] == "propose":
+            possible += [API, API, *[None] * 8]
+        elif arguments[0] == "approve" and self.kind != "sandbox":
+            possible += [DYING, DYING]
+        fault = self.chance.choice(possible) if arguments[0] in self._seconds else None
+        if fault is None:
+            self._plainly(arguments)
+        elif self._with_fault(fault, arguments):
+            self.faults[fault] += 1
+            self._check(settled=False)
+            if not self.found:
+                self._recover()
+
+    def _next_move(self) -> list[str]:
+        state = self._state()
+        if started := state["started"]:  # the person looks at the real thing
+            unit = f"{started['item']['id']}.{started['units_done']}"
+            return ["resolve", "ran" if any(unit == id for id, _ in self.world.receipts()) else "not-ran"]
+        if pending := state["pending"]:
+            self.ledger.shown[pending["id"]] = pending
+            return [self.chance.choice(["approve"] * 4 + ["deny"]), pending["id"]]
+        note = {"cmd": "out.note", "args": {"text": f"n{self.chance.getrandbits(48)}"}}
+        names = ["left", "right", f"trick_{self.chance.choice('abc')}"]
+        moves: list[Json] = [*({"cmd": name} for name in names), *({"cmd": "forward", "n": n} for n in (1, 3))]
+        self.world.will_propose(note if self.kind == "tools" else self.chance.choice(moves))
+        return ["propose"]
+
+    def _with_fault(self, fault: str, arguments: list[str]) -> bool:
+        """Whether the fault struck: a kill or a full disk may come too late."""
+        if fault == RACE:
+            self._race(arguments)
+            return True
+        if fault in (API, DYING):
+            kinds = ["500", "429", "401", "nonsense", "cut"] if fault == API else ["die before", "die after"]
+            self.world.set_fault(self.chance.choice(kinds))
+            ending = self._finish(arguments, processes.command(arguments))
+            self.world.set_fault("")
+            return ending.code != 0
+        if fault == KILL:
+            process = processes.command(arguments)
+            time.sleep(self.chance.uniform(0, self._seconds[arguments[0]]))
+            process.kill()
+            return self._finish(arguments, process).code < 0
+        last_write = 22 if arguments[0] == "approve" and self.kind == "device" else 12
+        at_write = "kill" if fault == KILL_AT_WRITE else "full", self.chance.randint(1, last_write)
+        return "fault\n" in self._finish(arguments, processes.command(arguments, at_write)).output
+
+    def _race(self, arguments: list[str]) -> None:
+        verb, *rest = arguments
+        verbs = [verb, verb, verb, "deny" if verb == "approve" else verb]
+        self.chance.shuffle(verbs)
+        body = {"id": self._state()["started"]["item"]["id"], "outcome": rest[0]} if verb == "resolve" else {}
+        body = body or dict(zip(["id"], rest, strict=False))
+        together = time.monotonic() + 0.015
+        racers = [processes.command([each, *rest], not_before=together) for each in verbs[:2]]
+        # A fresh process takes a moment to reach the lock, and the page's server does not.
+        racers += [
+            processes.click(self._port, each, body, together + self.chance.uniform(0, 0.02)) for each in verbs[2:]
+        ]
+        for each, racer in zip(verbs, racers, strict=True):
+            self._finish([each, *rest], racer)
+
+    def _recover(self) -> None:
+        """The next command that writes must leave state and log in agreement."""
+        if self._plainly(["task", "Carry on."]).code:
+            self.found.add(checker.UNREADABLE)
+        self._check(settled=not self.found and not self._state()["started"])
+
+    def _plainly(self, arguments: list[str]) -> Ending:
+        process = processes.command(arguments)
+        ending = self._finish(arguments, process)
+        self._seconds[arguments[0]] = time.monotonic() - process.began
+        return ending
+
+    def _finish(self, arguments: list[str], process: processes.Process) -> Ending:
+        ending = process.wait()
+        if arguments[0] == "approve":
+            self.ledger.asked_to_approve.add(arguments[1])
+        event = dict(EVENTS).get(arguments[0], "proposed")
+        word = "pending" if event == "proposed" else event
+        if ending.code == 0 and (said := re.search(rf"\b{word} ([0-9a-f]{{6}})\b", ending.output)):
+            self.ledger.acknowledged.append((event, said[1]))
+        if "Traceback" in ending.output or "unexpected" in ending.output:
+            self.found.add(f"crash: {ending.output[-200:]}")
+        return ending
+
+    def _check(self, settled: bool) -> None:
+        self.found.update(checker.violations(self.home, self.kind, self.ledger, self.world.receipts(), settled))
+
+    def _state(self) -> Json:
+        state: Json = json.loads((self.home / "state.json").read_text())
+        return state

@@ -1,0 +1,90 @@
+"""Real processes, forked from one that has the code loaded, so that kills land in the work and not in start-up."""
+
+import http.client
+import importlib
+import json
+import os
+import signal
+import sys
+import time
+from collections.abc import Callable
+from contextlib import nullcontext
+from typing import NamedTuple
+
+import mirror
+from benchmarks.faults import inject
+from bot import ALL_LAYERS
+from mirrorbot import Json, locks, running
+
+TOKEN = "a-token-for-the-campaign"
+_LOADED_LATE = (
+    "mirrorbot.asking",
+    "layers.device.session",
+    "layers.tools.calling",
+    "layers.tools.servers",
+    "layers.web.server",
+)
+
+
+def preload(without: str | None) -> None:
+    """`without` takes a safeguard out of this copy of the code, to show that the checker notices."""
+    for name in (*(f"layers.{layer}" for layer in ALL_LAYERS), *_LOADED_LATE):
+        importlib.import_module(name)
+    if without == "lock":
+        vars(locks).update(exclusive=lambda *_: nullcontext())
+    if without == "mark":
+        type.__setattr__(running.Running, "outside", lambda s: setattr(s, "went_outside", True))
+
+
+class Ending(NamedTuple):
+    code: int
+    output: str
+
+
+class Process:
+    def __init__(self, work: Callable[[], int]) -> None:
+        reading, writing = os.pipe()
+        self.began, self.pid = time.monotonic(), os.fork()
+        if not self.pid:
+            code = 99
+            try:
+                for descriptor in (1, 2):
+                    os.dup2(writing, descriptor)
+                code = work()
+                sys.stdout.flush()
+            finally:
+                os._exit(code)
+        os.close(writing)
+        self.output = open(reading, errors="replace")  # noqa: SIM115
+
+    def kill(self) -> None:
+        os.kill(self.pid, signal.SIGKILL)
+
+    def wait(self) -> Ending:
+        with self.output:
+            text = self.output.read()
+        return Ending(os.waitstatus_to_exitcode(os.waitpid(self.pid, 0)[1]), text)
+
+
+def command(arguments: list[str], fault: tuple[str, int] | None = None, not_before: float = 0) -> Process:
+    def work() -> int:
+        if fault:
+            inject.arm(*fault)
+        time.sleep(max(not_before - time.monotonic(), 0))
+        return mirror.main(arguments)
+
+    return Process(work)
+
+
+def click(port: int, verb: str, body: Json, not_before: float) -> Process:
+    """A request from the page. Exits 0 if it was granted."""
+
+    def work() -> int:
+        connection = http.client.HTTPConnection("127.0.0.1", port, timeout=60)
+        time.sleep(max(not_before - time.monotonic(), 0))
+        connection.request("POST", f"/api/{verb}", json.dumps(body), {"Authorization": f"Bearer {TOKEN}"})
+        response = connection.getresponse()
+        print(response.read().decode())
+        return 0 if response.status == 200 else 4
+
+    return Process(work)

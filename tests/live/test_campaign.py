@@ -1,0 +1,23 @@
+"""The short form of the fault campaign, and proof that its checker can fail."""
+
+import subprocess
+import sys
+
+from live_support import Case
+from support import ROOT
+
+
+class Campaign(Case):
+    def campaign(self, *arguments):
+        command = [sys.executable, "-m", "benchmarks.faults", *arguments]
+        return subprocess.run(command, cwd=ROOT, capture_output=True, text=True, timeout=600)
+
+    def test_no_promise_is_broken(self):
+        done = self.campaign("--faults", "500")
+        self.assertEqual(done.returncode, 0, done.stdout + done.stderr)
+
+    def test_the_checker_misses_neither_the_lock_nor_the_started_mark(self):
+        for safeguard, promise in (("lock", "done twice"), ("mark", "(done twice|effect without approval)")):
+            done = self.campaign("--faults", "250", "--without", safeguard)
+            self.assertEqual(done.returncode, 1, done.stderr)
+            self.assertRegex(done.stdout, rf"\| {promise} \| [1-9]")
