@@ -3,6 +3,7 @@
 import codecs
 import json
 import os
+import re
 from collections.abc import Iterable
 from contextlib import suppress
 
@@ -49,6 +50,11 @@ def read_input(path: str, limit_mib: int) -> str:
         raise BadInput(f"cannot read {path}: {error.strerror}; check the path") from error
     except ValueError as error:
         raise BadInput(f"{path}: {error}") from error
+
+
+def without_fence(text: str) -> str:
+    """A file pasted from Markdown. The fence's lines are blanked, so that line numbers stay true."""
+    return re.sub(r"(?m)^[ \t]*```\w*[ \t]*$", "", text) if text.lstrip().startswith("```") else text
 
 
 def read_bytes(path: str) -> bytes | None:

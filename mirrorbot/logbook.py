@@ -53,7 +53,7 @@ def plan_append(path: str, text: str) -> Json:
 
 def finish_append(path: str, plan: Json) -> None:
     """Write whatever part of the planned text is not there yet. Safe to repeat."""
-    start, wanted = plan["at"], plan["text"].encode()
+    start, wanted = plan["at"], plan["text"].encode(errors="replace")
     size = os.path.getsize(path) if os.path.exists(path) else -1
     if not start <= size < start + len(wanted):
         return  # complete, or the person has rotated the log since

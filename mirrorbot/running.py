@@ -62,7 +62,6 @@ class Running(Context):
         ending.update(pose_fields(self.pose))
         if failure:
             ending["error"] = str(failure)
-            self.item["error"] = str(failure)
         try:
             self.call("after_run", command, self._before)
             return conclude(self, result), failure

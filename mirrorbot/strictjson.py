@@ -22,8 +22,7 @@ def parse(text: str, max_depth: int = MAX_DEPTH) -> Any:
             text, object_pairs_hook=_object, parse_constant=_constant, parse_float=_float, parse_int=_integer
         )
     except json.JSONDecodeError as error:
-        cause = error.msg.removesuffix(" at").removesuffix(" starting")
-        raise JsonError(f"{cause[0].lower()}{cause[1:]} at column {error.colno}", error.lineno) from None
+        raise JsonError(f"{_cause_of(error)} at column {error.colno}", error.lineno) from None
     except RecursionError:
         raise JsonError(f"nested over {max_depth} deep") from None
     if text.count("{") + text.count("[") > max_depth and _deeper_than(value, max_depth):
@@ -39,6 +38,18 @@ def compact(value: object) -> str:
 def copy(value: Json) -> Json:
     duplicate: Json = json.loads(json.dumps(value))
     return duplicate
+
+
+def _cause_of(error: json.JSONDecodeError) -> str:
+    here = error.doc[error.pos : error.pos + 2]
+    if here in ("//", "/*"):
+        return "JSON allows no comment"
+    if here[:1] in ("}", "]") and error.doc[: error.pos].rstrip().endswith(","):
+        return "a trailing comma stands before the bracket"
+    if here[:1] in ("'", "\u201c"):
+        return "text needs straight double quotes"
+    cause = error.msg.removesuffix(" at").removesuffix(" starting")
+    return cause[0].lower() + cause[1:]
 
 
 def _object(pairs: list[tuple[str, Any]]) -> Json:

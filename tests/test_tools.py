@@ -99,7 +99,11 @@ class SettingUp(ToolsCase):
         self.configure()
         text = (self.home / "mcp.json").read_text()
         lenient = text.replace('"write"', '"write", // a "comment"\n').replace("{", "/* // */ {", 1)
-        for content in (text.replace("\n", "\r\n").encode("utf-8-sig"), text.encode("utf-16"), lenient.encode()):
+        for content in (
+            text.replace("\n", "\r\n").encode("utf-8-sig"),
+            text.encode("utf-16"),
+            f"```json\n{lenient}\n```".encode(),
+        ):
             (self.home / "mcp.json").write_bytes(content)
             self.assertEqual((self.status()["tools"], self.status()["robot"]), (["fs"], False))
         self.assertIn("allowed", self.ok("tools").out)

@@ -74,7 +74,7 @@ def body_of(record: Any) -> Any:
 
 
 def single(path: str, pick: int | None) -> Json:
-    text = files.read_input(path, LIMIT_MIB)
+    text = files.without_fence(files.read_input(path, LIMIT_MIB))
     try:
         found = None if text.lstrip().startswith(("{", "[")) else transcripts.bodies(text)
     except ValueError as error:
@@ -112,4 +112,6 @@ def _parse(path: str, text: str, first_line: int) -> Any:
     try:
         return strictjson.parse(text)
     except strictjson.JsonError as error:
-        raise BadInput(f"{path}: broken JSON at line {first_line + (error.line or 1) - 1}: {error.cause}") from None
+        is_known = error.line or "\n" not in text.strip()
+        where = f" at line {first_line + (error.line or 1) - 1}" if is_known else ""
+        raise BadInput(f"{path}: broken JSON{where}: {error.cause}") from None

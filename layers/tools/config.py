@@ -52,7 +52,7 @@ def load(settings: Settings) -> Config:
     if not named and not os.path.lexists(path):
         return Config(path, {})
     try:
-        return parse(files.read_input(path, limit_mib=1), os.path.realpath(path))
+        return parse(files.without_fence(files.read_input(path, limit_mib=1)), os.path.realpath(path))
     except ValueError as error:
         raise BadInput(f"{path}: {error}") from None
 

@@ -1,0 +1,179 @@
+"""Seeded junk for every parser that we wrote: a valid value or a named refusal, and nothing else."""
+
+import json
+import os
+import random
+from unittest import mock
+
+from support import LEFT, Case, forward
+
+from layers.api_cost import answers, candidates, workload
+from layers.device import wire
+from layers.tools import calling, config, rpc, signatures
+from mirrorbot import api_errors, commands, errors, lines, replies, schema
+from mirrorbot.client import Reply
+
+ROUNDS = int(os.environ.get("FUZZ_ROUNDS", 150))
+ATOMS = (None, True, False, 0, -1, 3, 2.5, 10**30, "", "cmd", "forward", "#", "\0", "\ud800", "{{input}}", [], {}, [[]])
+PIECES = (*"{}[]\",:\\'\n\r\t #S.$(", "\0", "\ufeff", "NaN", "1e999", "//", "/*", "\\u", "<<EOF\n", "-d ", "[" * 70)
+CHAT = {"model": "m", "messages": [{"role": "user", "content": [{"type": "text", "text": "a b: c"}]}]}
+TOOL_SCHEMA = {
+    "type": "object",
+    "properties": {
+        "a": {"anyOf": [{"type": "string", "pattern": "a", "maxLength": 3}, {"$ref": "#/$defs/b"}]},
+        "c": {"type": "array", "items": {"enum": [1]}, "prefixItems": [{"multipleOf": 2}], "uniqueItems": True},
+    },
+    "required": ["a"],
+    "$defs": {"b": {"type": "object", "properties": {"d": {"minimum": 1, "not": {"const": 2}}}}},
+}
+
+
+class Fuzz(Case):
+    def setUp(self):
+        super().setUp()
+        self.chance = random.Random(self.id())
+
+    def bent(self, value):
+        """The value with one part swapped, dropped or added."""
+        if not (isinstance(value, dict | list) and value) or self.chance.random() < 0.15:
+            return self.chance.choice(ATOMS)
+        copy = value.copy()
+        key = self.chance.choice(list(copy) if isinstance(copy, dict) else range(len(copy)))
+        how = self.chance.random()
+        if how < 0.1:
+            del copy[key]
+        elif how < 0.2 and isinstance(copy, dict):
+            copy[str(self.chance.choice(ATOMS))] = self.chance.choice(ATOMS)
+        else:
+            copy[key] = self.bent(copy[key])
+        return copy
+
+    def torn(self, text):
+        for _ in range(self.chance.randint(1, 3)):
+            at = self.chance.randint(0, len(text))
+            text = text[:at] + self.chance.choice(PIECES) + text[at + self.chance.choice((0, 0, 1, 5, 999)) :]
+        return text
+
+    def texts(self, value, wrap=lambda text: text):
+        for _ in range(ROUNDS):
+            yield wrap(json.dumps(self.bent(value)))
+            yield self.torn(wrap(json.dumps(value)))
+
+    def survive(self, parse, samples, *refusals):
+        """Both outcomes must occur, or the generator proves nothing."""
+        outcomes = set()
+        for sample in samples:
+            try:
+                parse(sample)
+                outcomes.add("read")
+            except errors.Broken as error:
+                self.fail(f"{sample!r}: {error}")
+            except (errors.MirrorError, *refusals) as error:
+                self.assertTrue(str(error), sample)
+                outcomes.add("refused")
+            except Exception as error:
+                self.fail(f"{sample!r}: {error!r}")
+        self.assertEqual(outcomes, {"read", "refused"})
+
+    def in_file(self, path, read):
+        def parse(text):
+            path.write_bytes(text.encode(errors="surrogatepass"))
+            return read()
+
+        return parse
+
+    def test_replies(self):
+        def parse(text):
+            commands.validate(command := replies.one_object(text), commands.PRIMITIVES)
+            self.assertIn(command, [forward(1), forward(2), forward(3)])
+
+        self.survive(parse, self.texts(forward(2)))
+
+    def test_responses(self):
+        message = {"content": '{"a":[1]}', "tool_calls": [], "function_call": None}
+        usage = {"prompt_tokens": 1, "completion_tokens": 1, "completion_tokens_details": {"reasoning_tokens": 1}}
+        sound = {"choices": [{"message": message, "finish_reason": "stop"}], "usage": usage, "error": None}
+
+        def parse(response):
+            api_errors.complaint_in(response)
+            reply = Reply.of(response if isinstance(response, dict) else {})
+            answers.agree(answers.Answer.of(reply), answers.Answer.of(Reply.of(sound)))
+            reply.text()
+
+        self.survive(parse, (self.bent(self.bent(sound)) for _ in range(4 * ROUNDS)))
+
+    def test_functions(self):
+        os.environ["MIRROR_LAYERS"] = "functions"
+        saved = {"format": 1, "functions": {"a": {"steps": [forward(), LEFT], "repeat": 2}}}
+        self.survive(self.in_file(self.home / "functions.json", self.bot().request), self.texts(saved))
+
+    def test_the_state(self):
+        os.environ["MIRROR_LAYERS"] = "none"
+        self.propose(forward())
+        bot = self.bot()
+        self.survive(
+            self.in_file(self.home / "state.json", lambda: (bot.scene(), bot.deny())), self.texts(self.state())
+        )
+
+    def test_maps(self):
+        os.environ.update(MIRROR_LAYERS="hidden_grid", MIRROR_MAP=str(path := self.folder / "plan.map"))
+        self.survive(self.in_file(path, self.bot().request), (self.torn("..#\n.S.\n#") for _ in range(ROUNDS)))
+
+    def test_request_files(self):
+        path, line = self.folder / "request.txt", json.dumps(CHAT)
+        inputs = str(self.write("inputs.txt", "a\nb"))
+        for wrap in (str, "curl x -d '{}'".format, "POST x\n\n{}".format, lambda text: f"{line}\n{text}\n{line}"):
+            self.survive(self.in_file(path, lambda: workload.load(str(path), None, None, 5)), self.texts(CHAT, wrap))
+        self.survive(self.in_file(path, lambda: workload.load(str(path), inputs, None, 5)), self.texts(CHAT))
+
+    def test_cost_candidates(self):
+        sound = {**CHAT, "model": "other", "max_tokens": 5, "reasoning_effort": "low"}
+        ideas = (idea for _ in range(4 * ROUNDS) if isinstance(idea := self.bent(sound), dict))
+        self.survive(lambda idea: candidates.vetted(idea, CHAT, mock.Mock()), ideas)
+
+    def test_the_mcp_config(self):
+        entry = {"command": "x", "args": ["y"], "env": {"A": "b"}, "allow": ["z"], "cwd": ".", "stateful": True}
+        parse = self.in_file(self.home / "mcp.json", lambda: config.load(self.bot().settings))
+        self.survive(parse, self.texts({"mcpServers": {"a": entry}, "robot": True}))
+
+    def test_tool_schemas(self):
+        def parse(rules):
+            closed = signatures.strict(rules)
+            signatures.signature("name", closed, self.chance.choice(ATOMS))
+            for each in (closed, rules):
+                schema.problem(self.bent({"a": {"d": 1}, "c": [2, 1]}), each)
+
+        self.survive(parse, (self.bent(TOOL_SCHEMA) for _ in range(8 * ROUNDS)), signatures.Uncheckable)
+
+    def test_mcp_lines(self):
+        blocks = [{"type": "text", "text": "a"}, {"type": "resource", "resource": {"blob": "QUJD", "uri": "u"}}]
+        s = mock.Mock(item={"id": "a"}, settings=mock.Mock(home=str(self.home)))
+
+        def parse(text):
+            child = mock.Mock(last_words=str, has_exited=False)
+            channel = rpc.Channel.__new__(rpc.Channel)
+            with mock.patch("threading.Thread"):
+                channel.__init__(child)
+            channel.last_id, child.read.side_effect = 1, [text.encode(errors="replace") + b"\n", b""]
+            channel._read()
+            channel.last_id = 0
+            calling._text_of(s, channel.request("tools/call", {}, 1))
+
+        self.survive(parse, self.texts({"id": 1, "result": {"content": blocks}, "error": None}), rpc.Lost, rpc.Rejected)
+
+    def test_device_lines(self):
+        read = [
+            wire.parse_reply(text.encode(errors="replace"))
+            for text in self.texts({"id": "a", "ok": True, "moved": False})
+        ]
+        self.assertTrue(None in read and any(read))
+        for reply in filter(None, read):
+            self.assertTrue(isinstance(reply["id"], str) and reply["ok"] in (0, 1) and reply.get("moved", 1) in (0, 1))
+
+    def test_lines_do_not_depend_on_how_the_bytes_arrive(self):
+        for _ in range(ROUNDS):
+            data = bytes(self.chance.choices(b"aaab\n", k=40)) + b"\n"
+            cuts = sorted(self.chance.sample(range(1, 41), 6))
+            chunks = iter([*(data[start:end] for start, end in zip([0, *cuts], [*cuts, 41], strict=True)), b""])
+            expected = [line if len(line) <= 5 else None for line in data.split(b"\n")[:-1]]
+            self.assertEqual(list(lines.split(chunks.__next__, 5)), expected)
