@@ -1,0 +1,148 @@
+"""The same gate in Mirror Bot, LangChain, the OpenAI Agents SDK and Pydantic AI, in one run.
+
+The first run installs each peer into a venv of its own. It needs GNU time.
+"""
+
+import argparse
+import itertools
+import json
+import os
+import subprocess
+import tempfile
+import time
+import venv
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from benchmarks.harness import ROOT, Cost, ScriptedModel, clean_environment, completion, measure, print_table
+from mirrorbot import Json
+from scripts.ollama_server import cache_folder
+
+HERE = Path(__file__).resolve().parent
+NAMES = (("mirror", "Mirror Bot"), ("langchain", "LangChain"), ("agents", "Agents SDK"), ("pydantic", "Pydantic AI"))
+STEPS = (1, 200, 2000)
+ROUNDS, RACERS, RACES = 7, 8, 3
+MAX_STATE_BYTES = 10**9
+
+
+class Contender:
+    def __init__(self, key: str, venvs: Path, model: ScriptedModel) -> None:
+        self.key, self.model, self.python = key, model, str(venvs / key / "bin/python")
+        requirements = HERE / f"requirements-{key}.txt"
+        if not os.path.exists(self.python):
+            venv.create(venvs / key, symlinks=True, with_pip=requirements.exists())
+            if requirements.exists():
+                subprocess.run([self.python, "-m", "pip", "install", "-q", "-r", requirements], check=True)
+        addresses = {"OPENAI_BASE_URL": model.url, "MIRROR_BASE_URL": model.url}
+        self.env = clean_environment(PYTHONPATH=str(ROOT), PYTHONDONTWRITEBYTECODE="", MIRROR_LAYERS="all", **addresses)
+
+    def command(self, verb: str) -> list[str]:
+        if self.key == "mirror" and verb != "steps":
+            return [self.python, str(ROOT / "mirror.py"), verb]
+        return [self.python, "-m", f"benchmarks.peers.gate_{self.key}", verb]
+
+    def one_cycle(self) -> tuple[Cost, Cost]:
+        with tempfile.TemporaryDirectory() as home:
+            return measure(self.command("propose"), self.env, Path(home)), measure(
+                self.command("approve"), self.env, Path(home)
+            )
+
+    def growth(self, seconds: float) -> Iterator[str]:
+        """Request and state at each of STEPS, for as long as the time and the disk allow."""
+        pipe, deadline = subprocess.PIPE, time.monotonic() + seconds
+        with tempfile.TemporaryDirectory() as home:
+            with subprocess.Popen(
+                self.command("steps"), env=self.env, cwd=home, stdin=pipe, stdout=pipe, bufsize=0
+            ) as run:
+                assert run.stdin and run.stdout
+                for step in range(1, STEPS[-1] + 1):
+                    run.stdin.write(b"\n")
+                    if not run.stdout.readline():
+                        raise SystemExit(f"{self.key} failed at step {step}")
+                    state = sum(path.stat().st_size for path in Path(home).glob("state.*"))
+                    sizes = f"{_size(len(self.model.last_request))}, {_size(state)}"
+                    if step in STEPS:
+                        yield sizes
+                    elif time.monotonic() > deadline or state > MAX_STATE_BYTES:
+                        break
+            yield from (f"stopped at step {step}: {sizes}" for later in STEPS if later > step)
+
+    def effects_of_a_race(self) -> int:
+        with self._pending() as home:
+            for racer in [self._start("approve", home) for _ in range(RACERS)]:
+                racer.wait()
+            return len((home / "effects.txt").read_text().splitlines())
+
+    def effects_of_a_crash(self) -> int:
+        with self._pending() as home:
+            self._start("approve", home, CRASH_AFTER_EFFECT="1").wait()
+            self._start("approve", home).wait()
+            return len((home / "effects.txt").read_text().splitlines())
+
+    @contextmanager
+    def _pending(self) -> Iterator[Path]:
+        with tempfile.TemporaryDirectory() as home:
+            self._start("propose", Path(home)).wait()
+            yield Path(home)
+
+    def _start(self, verb: str, home: Path, **env: str) -> subprocess.Popen[bytes]:
+        env = {**self.env, "MIRROR_LAYERS": f"all,{HERE / 'mirror_motor.py'}", **env}
+        return subprocess.Popen(
+            self.command(verb), env=env, cwd=home, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+        )
+
+
+def scripted_model() -> ScriptedModel:
+    numbers = itertools.count()
+
+    def answer(body: Json) -> Json:
+        command = json.dumps({"cmd": "left"})
+        response = {**completion(command), "id": "scripted", "object": "chat.completion", "created": 1}
+        if "tools" in body:
+            call = {
+                "id": f"call_{next(numbers):06}",
+                "type": "function",
+                "function": {"name": "move", "arguments": command},
+            }
+            response["choices"][0].update(
+                finish_reason="tool_calls", message={"role": "assistant", "tool_calls": [call]}
+            )
+        return response
+
+    return ScriptedModel(answer)
+
+
+def _size(count: int) -> str:
+    return f"{count / 1e6:.1f} MB" if count >= 1e6 else f"{count / 1e3:.1f} kB"
+
+
+def rows(contenders: list[Contender], growth_seconds: float) -> Iterator[list[object]]:
+    cycles = [[contender.one_cycle() for contender in contenders] for _ in range(ROUNDS + 1)][1:]  # one to warm up
+    for at, verb in enumerate(("propose", "approve")):
+        ours, *theirs = costs = [Cost.median([cycle[at] for cycle in own]) for own in zip(*cycles, strict=True)]
+        yield [f"`{verb}`", *(f"{cost.seconds:.3f} s, {cost.mib:.0f} MiB" for cost in costs)]
+        yield [f"`{verb}`, times Mirror Bot's", 1, *(f"{cost.seconds / ours.seconds:.0f}" for cost in theirs)]
+    grown = [list(contender.growth(growth_seconds)) for contender in contenders]
+    for step, sizes in zip(STEPS, zip(*grown, strict=True), strict=True):
+        yield [f"Request and state, step {step:,}", *sizes]
+    races = (", ".join(str(contender.effects_of_a_race()) for _ in range(RACES)) for contender in contenders)
+    yield [f"Effects of {RACERS} simultaneous approvals", *races]
+    yield [
+        "Effects if killed after one, then approved again",
+        *(contender.effects_of_a_crash() for contender in contenders),
+    ]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--venvs", type=Path, default=cache_folder() / "peers")
+    parser.add_argument("--growth-seconds", type=float, default=90, help="for each contender's 2,000 steps")
+    options = parser.parse_args()
+    with scripted_model() as model:
+        contenders = [Contender(key, options.venvs.resolve(), model) for key, _ in NAMES]
+        print_table(["", *(name for _, name in NAMES)], rows(contenders, options.growth_seconds))
+
+
+if __name__ == "__main__":
+    main()

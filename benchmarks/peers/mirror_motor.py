@@ -1,0 +1,10 @@
+"""A Mirror Bot layer with the peers' effect, for the race and the crash."""
+
+from benchmarks.peers import robot
+from mirrorbot import Json
+from mirrorbot.context import Context
+
+
+def step(s: Context, d: Json) -> bool:
+    s.outside()
+    return bool(robot.move(d["cmd"]))
