@@ -13,11 +13,13 @@ from mirrorbot.errors import Refused
 
 FIRST_FOUR = ALL_LAYERS[:4]
 SUBSETS = [names for count in range(5) for names in itertools.combinations(FIRST_FOUR, count)]
+ALONE = [(name,) for name in ALL_LAYERS[4:]]
+LEFT_OUT = [tuple(other for other in ALL_LAYERS if other != name) for name in ALL_LAYERS]
 
 
 class Contract(Case):
     def test_every_mix(self):
-        for names in SUBSETS:
+        for names in (*SUBSETS, *ALONE, *LEFT_OUT, ALL_LAYERS):
             with self.subTest(layers=names):
                 self.new_home()
                 os.environ["MIRROR_LAYERS"] = ",".join(names) or "none"

@@ -1,0 +1,79 @@
+"""The docs say what the code does."""
+
+import os
+import re
+from unittest import mock
+
+from support import ROOT, Case, forward
+
+import mirror
+from mirrorbot import loader
+from mirrorbot.hooks import HOOKS
+from mirrorbot.settings import CORE_SETTINGS
+
+PAGES = {path: path.read_text(encoding="utf-8") for path in (ROOT / "README.md", *ROOT.glob("docs/*.md"))}
+
+
+def page(name):
+    return PAGES[ROOT / "docs" / name]
+
+
+def python_block(name):
+    return re.search(r"```python\n(.*?)```", page(name), re.DOTALL)[1]
+
+
+class Reference(Case):
+    layers = "all"
+
+    def test_hooks(self):
+        rows = re.findall(
+            r"(?m)^\| `(\w+)\((.*?)\)` \| (pipeline|first|veto|collect|notify) \|", page("writing-a-layer.md")
+        )
+        self.assertCountEqual(rows, [(name, ", ".join(hook.arguments), hook.rule) for name, hook in HOOKS.items()])
+
+    def test_settings(self):
+        documented = [
+            name for text in PAGES.values() for name in re.findall(r"(?m)^\| `((?:MIRROR|XAI)_\w+)` \|", text)
+        ]
+        declared = loader.declared_settings(loader.load(self.bot().settings, self.bot().layers))
+        self.assertCountEqual(documented, [*CORE_SETTINGS, *declared])
+
+    def test_verbs_and_their_flags(self):
+        table = page("usage.md").partition("## Commands")[0]
+        rows = re.findall(r"(?m)^\| `([\w-]+)([^`]*)` \|", table)
+        documented = {name: set(re.findall(r"--[\w-]+", rest)) for name, rest in rows}
+        verbs = {**mirror.gate_verbs(), **self.bot().verbs()}
+        self.assertEqual(
+            documented, {name: {key for key in verb.arguments if key[0] == "-"} for name, verb in verbs.items()}
+        )
+        for verb in self.bot().layer("api_cost").optimizer_verbs():
+            for word in (verb.name, *(key for key in verb.arguments if key[0] == "-")):
+                self.assertIn(f"`{word}", page("cost.md"))
+
+    def test_links_and_paths_lead_somewhere(self):
+        for path, text in PAGES.items():
+            for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", text):
+                destination = (path.parent / target).resolve() if target else path
+                self.assertTrue(destination.exists(), (path, target))
+                headings = re.findall(r"(?m)^#+ (.*)", PAGES.get(destination, ""))
+                self.assertIn(anchor, ["", *(heading.lower().replace(" ", "-") for heading in headings)], path)
+            for named in re.findall(r"\b(?:examples|scripts|tests|layers|mirrorbot)/[\w/.]*\w", text):
+                self.assertTrue((ROOT / named).exists(), (path, named))
+
+
+class Examples(Case):
+    def test_the_tutorials_layer(self):
+        source = python_block("writing-a-layer.md")
+        self.assertLessEqual(len(source.splitlines()), 20)
+        os.environ["MIRROR_LAYERS"] = str(self.write("battery.py", source))
+        self.do(forward(3))
+        self.propose(forward(3))
+        self.assertEqual(self.model.last_view["battery"], 2)
+        self.assert_fails(self.cli("approve"), 4, "battery is too low")
+        self.assertEqual(self.ok("reset", "--json").json["battery"], 5)
+
+    def test_the_library_example(self):
+        self.model.will_say(forward(2))
+        with mock.patch("builtins.input", return_value="yes"):
+            exec(python_block("usage.md").replace('"robot"', repr(str(self.home))), {})
+        self.assertEqual(self.pose(), (0, 2, "N"))

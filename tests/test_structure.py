@@ -1,0 +1,87 @@
+"""The shape that the design promises: imports point one way, and any layer can be deleted."""
+
+import ast
+import shutil
+import subprocess
+import sys
+
+from support import LEFT, ROOT, Case, finish
+
+from bot import ALL_LAYERS
+
+PRODUCT = [*ROOT.glob("*.py"), *ROOT.glob("mirrorbot/*.py"), *ROOT.glob("layers/**/*.py")]
+RANKS = {"mirror": 3, "cost": 3, "bot": 2, "layers": 1, "mirrorbot": 0}
+
+
+def imports(node):
+    """Every module imported when the code runs, inside functions too."""
+    if isinstance(node, ast.If) and getattr(node.test, "id", "") == "TYPE_CHECKING":
+        return
+    if isinstance(node, ast.Import):
+        yield from (alias.name for alias in node.names)
+    if isinstance(node, ast.ImportFrom):
+        yield from (f"{node.module}.{alias.name}" for alias in node.names)
+    for child in ast.iter_child_nodes(node):
+        yield from imports(child)
+
+
+def parsed(paths):
+    return ((path.relative_to(ROOT).with_suffix("").parts, ast.parse(path.read_bytes())) for path in paths)
+
+
+class Imports(Case):
+    def test_they_point_one_way_and_stay_in_the_standard_library(self):
+        for place, tree in parsed(PRODUCT):
+            for name in imports(tree):
+                package, *rest = name.split(".")
+                with self.subTest(place=place, name=name):
+                    if package == "layers":
+                        self.assertEqual(place[:2], ("layers", rest[0]))
+                    elif package not in sys.stdlib_module_names:
+                        self.assertLessEqual(RANKS[package], RANKS[place[0]])
+
+    def test_the_offline_tests_need_no_package(self):
+        ours = {*RANKS, "scripts", "benchmarks", *(path.stem for path in ROOT.glob("tests/*.py"))}
+        used = {name.split(".")[0] for _, tree in parsed(ROOT.glob("tests/*.py")) for name in imports(tree)}
+        self.assertEqual(used - ours - sys.stdlib_module_names, set())
+
+    def test_nothing_evaluates_text_or_opens_a_shell(self):
+        for place, tree in parsed(PRODUCT):
+            for call in (node for node in ast.walk(tree) if isinstance(node, ast.Call)):
+                self.assertNotIn(ast.unparse(call.func), ("eval", "exec", "os.system", "os.popen"), place)
+                self.assertNotIn("shell", [keyword.arg for keyword in call.keywords], place)
+
+    def test_no_module_has_mutable_globals(self):
+        for place, tree in parsed(PRODUCT):
+            values = [node.value for node in tree.body if isinstance(node, ast.Assign | ast.AnnAssign)]
+            self.assertFalse([value for value in values if isinstance(value, ast.List | ast.Dict | ast.Set)], place)
+            self.assertFalse([node for node in ast.walk(tree) if isinstance(node, ast.Global)], place)
+
+    def test_approve_loads_nothing_heavy(self):
+        self.propose(LEFT, MIRROR_LAYERS="all")
+        loaded = finish(self.spawn("approve", MIRROR_LAYERS="all", PYTHONPROFILEIMPORTTIME="1")).err
+        ours = {line.rpartition("|")[2].strip() for line in loaded.partition("| site\n")[2].splitlines()}
+        self.assertIn("mirrorbot.store", ours)
+        self.assertEqual(ours & {"urllib.request", "inspect", "dataclasses", "socket", "subprocess", "difflib"}, set())
+
+
+class Deleting(Case):
+    layers = "all"
+
+    def test_any_layer_can_go(self):
+        copy = self.folder / "copy"
+        for name in ("mirrorbot", "layers"):
+            shutil.copytree(ROOT / name, copy / name)
+        for name in ("mirror.py", "bot.py"):
+            shutil.copy2(ROOT / name, copy)
+        cycle = (
+            "import mirror; raise SystemExit(mirror.main([]) or mirror.main(['propose']) or mirror.main(['approve']))"
+        )
+        for layer in ALL_LAYERS:
+            (path,) = (copy / "layers").glob(f"{layer}*")
+            path.rename(self.folder / "removed")
+            self.model.will_say(LEFT)
+            done = subprocess.run([sys.executable, "-c", cycle], cwd=copy, capture_output=True, text=True)
+            self.assertEqual(done.returncode, 0, done.stderr)
+            self.assertIn(f"layers: {', '.join(name for name in ALL_LAYERS if name != layer)}\n", done.stdout)
+            (self.folder / "removed").rename(path)
