@@ -74,9 +74,13 @@ class _Handler(BaseHTTPRequestHandler):
 
 
 def clean_environment(**settings: str) -> dict[str, str]:
-    """No inherited key, device or tool set-up."""
+    """No inherited key, device or tool set-up; and bytecode is cached, as it is for users."""
     return {
-        **{name: value for name, value in os.environ.items() if not name.startswith(("MIRROR_", "XAI_"))},
+        **{
+            name: value
+            for name, value in os.environ.items()
+            if not name.startswith(("MIRROR_", "XAI_", "PYTHONDONTWRITE"))
+        },
         **settings,
     }
 

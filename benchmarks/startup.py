@@ -30,7 +30,7 @@ def main() -> None:
             "propose, 1,000,000 log lines": ([mirror, "propose", "--home", "long"], "propose"),
             "approve, 1,000,000 log lines": ([mirror, "approve", "--home", "long"], "approve"),
         }
-        env = clean_environment(MIRROR_BASE_URL=model.url, MIRROR_LAYERS="all", PYTHONDONTWRITEBYTECODE="")
+        env = clean_environment(MIRROR_BASE_URL=model.url, MIRROR_LAYERS="all")
         samples = defaultdict(list)
         for _ in range(rounds):  # interleaved, so that a busy moment hits every row alike
             for label, row in rows.items():

@@ -15,10 +15,10 @@ SETTINGS = ("MIRROR_MAP",)
 MAX_SIDE = 200
 MAX_CELLS_SHOWN = 64
 # Matched inside words too, since names run words together, as in `wallfollow`.
-TELLTALE = re.compile(
+# Not compiled here: `approve` never needs it.
+TELLTALE = (
     r"size|edge|boundar|bounds|border|wall|corner|blocked"
-    r"|(3|three)[ _]?(x|by|_)[ _]?(3|three)|nine|(?<!\d)9(?!\d)|\d[ _]?(cells|squares|tiles)",
-    re.IGNORECASE,
+    r"|(3|three)[ _]?(x|by|_)[ _]?(3|three)|nine|(?<!\d)9(?!\d)|\d[ _]?(cells|squares|tiles)"
 )
 
 
@@ -42,7 +42,7 @@ def fresh(s: Context) -> None:
 
 def commands(table: Table, s: Context) -> Table:
     for name, entry in table.items():
-        if entry.item.get("function") and TELLTALE.search(name):
+        if entry.item.get("function") and _telltale_in(name):
             table[name] = entry._replace(offered=False)
     return table
 
@@ -64,11 +64,11 @@ def view(v: Json, s: Context) -> Json:
 
 
 def echo(text: str) -> str:
-    return re.sub(r"\w*(?:" + TELLTALE.pattern + r")\w*", "...", text, flags=re.IGNORECASE)
+    return re.sub(rf"\w*(?:{TELLTALE})\w*", "...", text, flags=re.IGNORECASE)
 
 
 def person_wrote(s: Context, text: str) -> None:
-    if match := TELLTALE.search(text):
+    if match := _telltale_in(text):
         s.warn(f"{brief(match[0])} in your text may give the hidden world away; the model gets it as it is")
 
 
@@ -79,7 +79,7 @@ def before_ask(s: Context, tag: str) -> None:
 def check(s: Context, d: Json) -> str | None:
     entry = s.table.get(d["cmd"])
     is_function = entry is None or entry.item.get("function")
-    if is_function and TELLTALE.search(d["cmd"]):
+    if is_function and _telltale_in(d["cmd"]):
         return f"the name {brief(d['cmd'])} would hint at the hidden world"
     return None
 
@@ -126,6 +126,10 @@ def status(info: Json, s: Context) -> Json:
         visited, notice = s.state["visited"], str(error)
     info.update(visited=visited, goal_reached=s.state["goal_reached"])
     return {**info, "notice": notice} if notice else info
+
+
+def _telltale_in(text: str) -> re.Match[str] | None:
+    return re.search(TELLTALE, text, re.IGNORECASE)
 
 
 def _no_progress() -> Json:

@@ -2,7 +2,6 @@
 
 import os
 import sys
-import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -55,6 +54,8 @@ def waiting(label: str) -> Iterator[None]:
     if not is_terminal(sys.stderr):
         yield
         return
+    import threading
+
     over, began = threading.Event(), time.monotonic()
 
     def tick() -> None:

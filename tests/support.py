@@ -106,6 +106,7 @@ class Case(unittest.TestCase):
             if not name.startswith(("MIRROR_", "XAI_")) and not name.lower().endswith("_proxy")
         }
         env.update(MIRROR_LAYERS=self.layers, MIRROR_HOME=str(self.home), MIRROR_BASE_URL=self.model.url)
+        env.pop("PYTHONDONTWRITEBYTECODE", None)  # hundreds of processes would each compile everything
         env.update(XDG_CONFIG_HOME=str(self.folder / "config"))
         self.patch(mock.patch.dict(os.environ, env, clear=True))
         self.patch(mock.patch("os.fsync"))  # in-process tests cannot lose power, and some disks sync slowly

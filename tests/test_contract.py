@@ -49,13 +49,16 @@ class Contract(Case):
         os.environ["MIRROR_LAYERS"] = "all"
         self.do(*TOUR)  # the lists of cells grow only until all nine are known
         chance, bot, sizes = random.Random(1), self.bot(), []
-        while len(sizes) < 1000:
+        steps = 0
+        while steps < 1000:
             try:
                 item = bot.offer(chance.choice([LEFT, RIGHT, STOP, forward(1), forward(2)]))["pending"]
             except Refused:
                 continue
             bot.approve(item["id"])
-            sizes.append((len(json.dumps(bot.request())), (self.home / "state.json").stat().st_size))
-        for early, late in zip(zip(*sizes[100:400], strict=True), zip(*sizes[700:], strict=True), strict=True):
+            steps += 1
+            if steps % 5 == 0:
+                sizes.append((len(json.dumps(bot.request())), (self.home / "state.json").stat().st_size))
+        for early, late in zip(zip(*sizes[20:80], strict=True), zip(*sizes[140:], strict=True), strict=True):
             self.assertLess(statistics.mean(late), 1.05 * statistics.mean(early))
             self.assertLess(max(late), 2048)

@@ -169,9 +169,10 @@ class Calling(ToolsCase):
             self.assertIn(cause, self.view(bot)["tool_results"][-1]["error"])
 
     def test_a_crash_or_a_timeout_is_unknown_and_never_resent(self):
+        self.patch(mock.patch("layers.tools.rpc.WATCH_SECONDS", 0.05))
         for text, cause in (("crash", "out of memory"), ("hang", "no answer")):
             self.propose(write(text))
-            self.assert_fails(self.cli("approve", MIRROR_TOOL_TIMEOUT="1.5"), 5, cause)
+            self.assert_fails(self.cli("approve", MIRROR_TOOL_TIMEOUT="1"), 5, cause)
             self.assertEqual(self.cli("approve").code, 5)
             self.ok("resolve", "not-ran")
         self.assertEqual(self.noted("calls"), [{"text": "crash"}, {"text": "hang"}])

@@ -35,7 +35,7 @@ class Contender:
             if requirements.exists():
                 subprocess.run([self.python, "-m", "pip", "install", "-q", "-r", requirements], check=True)
         addresses = {"OPENAI_BASE_URL": model.url, "MIRROR_BASE_URL": model.url}
-        self.env = clean_environment(PYTHONPATH=str(ROOT), PYTHONDONTWRITEBYTECODE="", MIRROR_LAYERS="all", **addresses)
+        self.env = clean_environment(PYTHONPATH=str(ROOT), MIRROR_LAYERS="all", **addresses)
 
     def command(self, verb: str) -> list[str]:
         if self.key == "mirror" and verb != "steps":

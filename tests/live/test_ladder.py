@@ -1,7 +1,6 @@
 """Every tag, checked out in a fresh clone, is a working program with exactly its layers."""
 
 import json
-import os
 import subprocess
 import sys
 import time
@@ -25,8 +24,7 @@ class Ladder(Case):
         self.assertGreaterEqual(len(self.tags), len(self.status()["layers"]))
 
     def in_clone(self, *command):
-        env = {**os.environ, "PYTHONDONTWRITEBYTECODE": ""}
-        done = subprocess.run(command, cwd=self.clone, env=env, capture_output=True, text=True)
+        done = subprocess.run(command, cwd=self.clone, capture_output=True, text=True)
         self.assertEqual(done.returncode, 0, f"{command}: {done.stderr[-3000:]}")
         return done.stdout
 
