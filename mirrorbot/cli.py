@@ -1,6 +1,8 @@
 """What the command lines share: parsing a verb's arguments, and one way to report any outcome."""
 
 import argparse
+import atexit
+import gc
 import json
 import os
 import signal
@@ -23,6 +25,8 @@ class Invocation:
     def __init__(self, argv: list[str] | None) -> None:
         self.program = os.path.basename(sys.argv[0])
         words = sys.argv[1:] if argv is None else argv
+        if argv is None:  # the process is ours, and collecting garbage on the way out is a tenth of its time
+            atexit.register(gc.freeze)
         has_verb = bool(words) and not words[0].startswith("-")
         self.verb = words[0] if has_verb else None
         self._words = words[1:] if has_verb else words

@@ -7,12 +7,13 @@ import argparse
 import itertools
 import json
 import os
+import sqlite3
 import subprocess
 import tempfile
 import time
 import venv
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 from benchmarks.harness import ROOT, Cost, ScriptedModel, clean_environment, completion, measure, print_table
@@ -60,7 +61,7 @@ class Contender:
                     run.stdin.write(b"\n")
                     if not run.stdout.readline():
                         raise SystemExit(f"{self.key} failed at step {step}")
-                    state = sum(path.stat().st_size for path in Path(home).glob("state.*"))
+                    state = _state_bytes(Path(home))
                     sizes = f"{_size(len(self.model.last_request))}, {_size(state)}"
                     if step in STEPS:
                         yield sizes
@@ -113,6 +114,17 @@ def scripted_model() -> ScriptedModel:
     return ScriptedModel(answer)
 
 
+def _state_bytes(home: Path) -> int:
+    """A database counts as its pages, without the write-ahead log that an exit would fold in."""
+    total = sum(path.stat().st_size for path in home.glob("state.json"))
+    if (home / "state.db").exists():
+        with closing(sqlite3.connect(home / "state.db")) as database:
+            total += database.execute(
+                "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size"
+            ).fetchone()[0]
+    return total
+
+
 def _size(count: int) -> str:
     return f"{count / 1e6:.1f} MB" if count >= 1e6 else f"{count / 1e3:.1f} kB"
 
@@ -137,7 +149,7 @@ def rows(contenders: list[Contender], growth_seconds: float) -> Iterator[list[ob
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--venvs", type=Path, default=cache_folder() / "peers")
-    parser.add_argument("--growth-seconds", type=float, default=90, help="for each contender's 2,000 steps")
+    parser.add_argument("--growth-seconds", type=float, default=60, help="for each contender's 2,000 steps")
     options = parser.parse_args()
     with scripted_model() as model:
         contenders = [Contender(key, options.venvs.resolve(), model) for key, _ in NAMES]
