@@ -17,7 +17,7 @@ from mirrorbot.errors import BadInput, GateClosed, MirrorError, Refused
 from mirrorbot.robot import HEADINGS, Pose
 from mirrorbot.settings import CORE_SETTINGS, LIMITS, Settings
 from mirrorbot.store import Store
-from mirrorbot.text import brief, clip, did_you_mean
+from mirrorbot.text import brief, clip, did_you_mean, nearest
 
 ALL_LAYERS = (
     "functions",
@@ -78,7 +78,7 @@ class Bot:
         with ExitStack() as while_asking:
             with self._deciding(Asking) as s:
                 if pending := s.state["pending"]:
-                    raise GateClosed(f"{pending['id']} is already pending; approve or deny it first")
+                    raise items.already_pending(pending)
                 s.begin()
                 while_asking.enter_context(self._store.asking())
             command: Json = {}
@@ -114,7 +114,7 @@ class Bot:
             s.log(command["cmd"], **running.loggable_arguments(command), event="denied", id=s.item["id"], **why)
             s.call("after_deny", command, reason)
             s.commit()
-        return self._report(s, "\n".join([f"denied {s.item['id']}: {command['cmd']}", *s.told]))
+        return self._report(s, "\n".join([f"denied {s.item['id']}: {clip(commands.describe(command), 80)}", *s.told]))
 
     def status(self) -> Json:
         """Never waits, for a lock or for the model."""
@@ -160,7 +160,8 @@ class Bot:
     def decisions(self, count: int = 10) -> list[Json]:
         """The latest approvals, denials, refusals and resolutions, as their log lines' fields."""
         lines = logbook.recent(self._store.log_path)
-        return [fields for fields in lines if fields.get("event") not in (None, "proposed")][-count:]
+        decided = [fields for fields in lines if fields.get("event") not in (None, "proposed")]
+        return decided[max(len(decided) - count, 0) :]
 
     def stay(self) -> None:
         """Say that this Bot outlives one command, so that layers may rely on what they keep running."""
@@ -204,7 +205,7 @@ class Bot:
         with self._deciding(Context) as s:
             old = self._pending(s, replaces) if replaces else s.state["pending"]
             if old and not replaces:
-                raise GateClosed(f"{old['id']} is already pending; approve or deny it first")
+                raise items.already_pending(old)
             try:
                 item = items.from_table(s, command)
             except Refused as error:
@@ -292,6 +293,8 @@ class Bot:
         for name, warning in self.unread_settings().items():
             if name in LIMITS:
                 raise BadInput(f"{warning}; turn its layer on in MIRROR_LAYERS, or unset it")
+            if nearest(name, LIMITS, 0.9):
+                raise BadInput(f"{warning}; correct it, or unset it")
 
     def _for_its_layer(self, function: Callable[[Context], T], s: Context) -> T:
         with s.acting_for(loader.owner_of(function, self._parts.layers)):

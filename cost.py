@@ -7,7 +7,7 @@ import sys
 
 from bot import Bot
 from mirrorbot import Json, __version__, files, terminal
-from mirrorbot.cli import Invocation
+from mirrorbot.cli import Invocation, how_to_decide
 from mirrorbot.errors import BadInput
 from mirrorbot.verbs import Verb
 
@@ -47,7 +47,7 @@ def dispatch(invocation: Invocation) -> Json:
             raise BadInput("only export-mirror works with the api_cost layer off; add it to MIRROR_LAYERS")
         info = invocation.status()
     if pending := info.get("pending"):
-        invocation.next_step = f"approve {pending['id']}   (or: deny {pending['id']})"
+        invocation.next_step = how_to_decide(pending)
     return {**info, **report}
 
 

@@ -6,7 +6,7 @@ import sys
 
 from bot import Bot
 from mirrorbot import Json, __version__, summary, terminal
-from mirrorbot.cli import Invocation
+from mirrorbot.cli import Invocation, how_to_decide
 from mirrorbot.errors import BadInput, MirrorError
 from mirrorbot.text import brief
 from mirrorbot.verbs import Verb
@@ -93,7 +93,7 @@ def _next_step(report: Json) -> str:
     if report.get("unknown"):
         return "resolve ran|not-ran"
     if pending := report.get("pending"):
-        return f"approve {pending['id']}   (or: deny {pending['id']})"
+        return how_to_decide(pending)
     return "status" if report.get("running") else "propose"
 
 

@@ -22,12 +22,16 @@ class ApiError(Failed):
         """What the failed call was billed, if the server says."""
 
 
+def first_choice(response: Json) -> Json:
+    choices = response.get("choices")
+    return choices[0] if isinstance(choices, list) and choices and isinstance(choices[0], dict) else {}
+
+
 def complaint_in(payload: Any) -> str | None:
     """The error text of a JSON body, in any of the shapes that servers use, even under a 200."""
     if not isinstance(payload, dict):
         return None
-    choices = payload.get("choices")
-    choice = choices[0] if isinstance(choices, list) and choices and isinstance(choices[0], dict) else {}
+    choice = first_choice(payload)
     error = payload.get("error") or choice.get("error")
     if isinstance(error, dict):
         return str(error.get("message") or error)

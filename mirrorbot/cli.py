@@ -122,6 +122,10 @@ class Invocation:
         return known.exit_code
 
 
+def how_to_decide(item: Json) -> str:
+    return f"approve {item['id']}   (or: deny {item['id']})"
+
+
 def as_mirror_error(error: BaseException) -> MirrorError:
     if isinstance(error, MirrorError):
         return error

@@ -26,8 +26,7 @@ class Reply(NamedTuple):
 
     @classmethod
     def of(cls, response: Json) -> "Reply":
-        choices = response.get("choices")
-        choice = choices[0] if isinstance(choices, list) and choices and isinstance(choices[0], dict) else {}
+        choice = api_errors.first_choice(response)
         message = choice["message"] if isinstance(choice.get("message"), dict) else {}
         return cls(message, choice.get("finish_reason"), usage.normalise(response))
 

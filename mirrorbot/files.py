@@ -47,9 +47,13 @@ def read_input(path: str, limit_mib: int) -> str:
             raise ValueError(f"over the limit of {limit_mib} MiB")
         return decode(data)
     except OSError as error:
-        raise BadInput(f"cannot read {path}: {error.strerror}; check the path") from error
+        raise cannot_read(path, error) from error
     except ValueError as error:
         raise BadInput(f"{path}: {error}") from error
+
+
+def cannot_read(path: str, error: OSError) -> BadInput:
+    return BadInput(f"cannot read {path}: {error.strerror}; check the path")
 
 
 def without_fence(text: str) -> str:

@@ -64,6 +64,10 @@ def make_pending(s: Context, item: Json, via: str, **log_fields: str) -> str:
     return "\n".join([f"pending {stamps['id']}: {item['text']}", *s.told])
 
 
+def already_pending(item: Json) -> GateClosed:
+    return GateClosed(f"{item['id']} is already pending; approve or deny it first")
+
+
 def require_still_true(s: Context, item: Json) -> None:
     """Refuse to run an item if anything that it was shown under has changed."""
     if reason := _expired(item) or _other_layers(s, item) or s.call("recheck", item):

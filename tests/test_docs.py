@@ -50,6 +50,10 @@ class Reference(Case):
             for word in (verb.name, *(key for key in verb.arguments if key[0] == "-")):
                 self.assertIn(f"`{word}", page("cost.md"))
 
+    def test_the_readme_lists_every_page(self):
+        for path in ROOT.glob("docs/*.md"):
+            self.assertIn(f"(docs/{path.name})", PAGES[ROOT / "README.md"])
+
     def test_links_and_paths_lead_somewhere(self):
         for path, text in PAGES.items():
             for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", text):

@@ -28,7 +28,7 @@ class Cycle(Case):
         self.ok("deny", item["id"], "--reason", '-too "far"\nevent=approved')
         self.assertEqual(self.pose(), (0, 0, "N"))
         self.assertEqual(self.events("denied")[0]["reason"], '-too "far"\nevent=approved')
-        self.assertEqual(len(self.log()), 2)
+        self.assertEqual([len(self.log()), *(len(self.bot().decisions(count)) for count in (0, 5))], [2, 0, 1])
         self.assert_fails(self.cli("approve"), 4, "nothing pending", str(self.home))
 
     def test_log_lines(self):
@@ -170,7 +170,7 @@ class CommandLine(Case):
 
     def test_an_unread_setting_warns_and_an_unread_limit_stops(self):
         self.assertIn("did you mean MIRROR_MODEL", self.ok("status", MIRROR_MODLE="x").err)
-        for name in ("MIRROR_BUDGET", "MIRROR_MAP", "MIRROR_DEVICE"):
+        for name in ("MIRROR_BUDGET", "MIRROR_MAP", "MIRROR_DEVICE", "MIRROR_BUGDET", "MIRROR_MAPS"):
             self.assert_fails(self.cli("propose", **{name: "1"}), 2, name)
         self.assertEqual(self.model.requests, [])
 

@@ -22,11 +22,15 @@ def total(amounts: list[float | None]) -> float | None:
     return None if None in amounts else math.fsum(amount or 0 for amount in amounts)
 
 
+def require_usage(replies: list[Reply]) -> None:
+    if any(reply.usage["total"] is None for reply in replies):
+        raise Refused("the server reports no usage, so no saving can be measured")
+
+
 def compare(catalog: Catalog, originals: list[Reply], candidates: list[Reply]) -> Json:
     """The saving over paired calls: in dollars if every one has a price, else in tokens."""
     usages = [reply.usage for reply in (*originals, *candidates)]
-    if any(usage["total"] is None for usage in usages):
-        raise Refused("the server reports no usage, so no saving can be measured")
+    require_usage([*originals, *candidates])
     in_dollars = all(dollars(catalog, usage) is not None for usage in usages)
     unpriced = [reply.usage["model"] for reply in candidates if dollars(catalog, reply.usage) is None]
     if unpriced and all(dollars(catalog, reply.usage) is not None for reply in originals):

@@ -5,7 +5,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from mirrorbot import Json, budget, files, locks, state
+from mirrorbot import Json, budget, files, items, locks, state
 from mirrorbot.errors import GateClosed
 from mirrorbot.settings import Settings
 from mirrorbot.text import brief
@@ -35,7 +35,7 @@ class Desk:
         with locks.exclusive(self.path + ".search", give_up):
             with self._writing() as record:
                 if pending := record["pending"]:
-                    raise GateClosed(f"{pending['id']} is already pending; approve or deny it first")
+                    raise items.already_pending(pending)
             yield
 
     def add_spending(self, usages: list[Json]) -> None:

@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable
 from typing import NamedTuple
 
-from layers.api_cost import candidates, evidence, optimizer, output, report, sources, workload
+from layers.api_cost import candidates, costs, evidence, optimizer, output, report, sources, workload
 from layers.api_cost.catalog import Catalog
 from layers.api_cost.desk import Desk
 from layers.api_cost.lab import Lab
@@ -138,8 +138,7 @@ def _find(lab: Lab, plan: Plan, options: Options) -> tuple[Json, Json]:
     """A candidate and the evidence for it."""
     lab.progress("measuring the original", passing=True)
     examples = [(case, lab.original(case)) for case in plan.examples]
-    if any(reply.usage["total"] is None for _, reply in examples):
-        raise Refused("the server reports no usage, so no saving can be measured")
+    costs.require_usage([reply for _, reply in examples])
     if options.search:
         search = Search(lab, examples, plan.search, options.min_agreement)
         search.climb(lab.meter.max_calls - _search_reserve(plan))

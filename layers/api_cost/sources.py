@@ -25,7 +25,7 @@ def _reading(path: str) -> Iterator[io.BufferedReader]:
         with open(path, "rb") as file:
             yield file
     except OSError as error:
-        raise BadInput(f"cannot read {path}: {error.strerror}; check the path") from error
+        raise files.cannot_read(path, error) from error
 
 
 def digest(path: str) -> str:
