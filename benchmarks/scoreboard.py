@@ -84,15 +84,17 @@ def main() -> None:
     parser.add_argument("--local", nargs="?", const=ollama_server.DEFAULT_MODEL, metavar="MODEL")
     parser.add_argument("--runs", type=int, default=5)
     parser.add_argument("--calls", type=int, default=30, help="a run ends after this many")
+    parser.add_argument("--rows", nargs="+", choices=LADDER, default=LADDER, help="only the rows that add these")
     options = parser.parse_args()
     settings = {name: os.environ[name] for name in INHERITED if name in os.environ}
     with ExitStack() as running:
         if options.local:
             server = running.enter_context(ollama_server.running())
             settings = {"MIRROR_BASE_URL": server.base_url, "MIRROR_MODEL": server.provide(options.local)}
-        terminal.progress(f"making up to {len(LADDER) * options.runs * (options.calls + 1)} calls")
+        terminal.progress(f"making up to {len(options.rows) * options.runs * (options.calls + 1)} calls")
         rows = []
-        for count, name in enumerate(LADDER, 1):
+        for name in options.rows:
+            count = LADDER.index(name) + 1
             runs = [play(settings, LADDER[:count], seed, options.calls) for seed in range(options.runs)]
             rows.append(row(f"{'+ ' * (count > 1)}`{name}`", runs))
             terminal.progress(json.dumps(rows[-1]))

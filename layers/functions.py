@@ -49,7 +49,7 @@ def sys(s: Context, compact: bool) -> str | None:
     if not s.robot:
         return None
     if compact:
-        return 'Or {"cmd":"new_name"} to make a function.'
+        return "Any other cmd starts a new function."  # a small model would copy a sample name
     return (
         'You may also reply with a new name of your own, as in {"cmd":"new_name"}. You are then asked to '
         "define it as a sequence of moves, and can use it as one command from then on."
