@@ -29,7 +29,8 @@ def sys(s: Context, compact: bool) -> str:
         return "Part of the goal: use few tokens."
     visited = ", v visited" if "hidden_grid" in s.layer_names else ""
     functions = " and reusable functions" if "functions" in s.layer_names else ""
-    return f"left and right turn. State: p [x,y], h heading (N is +y, E is +x){visited}.\nPart of the goal: use few tokens{functions}."
+    legend = f"left and right turn. State: p [x,y], h heading (N is +y, E is +x){visited}."
+    return f"{legend}\nPart of the goal: use few tokens{functions}."
 
 
 def view(v: Json, s: Context) -> Json:
