@@ -2,6 +2,6 @@
 
 from typing import Any
 
-__version__ = "0.9.0"
+__version__ = "0.9.1"
 
 Json = dict[str, Any]

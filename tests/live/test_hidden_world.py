@@ -14,16 +14,24 @@ class HiddenWorld(RealModelCase):
 
     def test_only_what_is_approved_moves_the_robot(self):
         pose = Pose(0, 0, "N")
-        for turn in range(15):
+        decisions = []
+        for _ in range(20):
             self.assertNotRegex(json.dumps(self.bot().request()), GIVEAWAYS)
-            item = self.propose_until_valid(tries=15)
-            self.assertEqual(self.pose(), pose)
-            verb = "deny" if turn % 5 == 4 else "approve"
+            ran = self.cli("propose", "--json")
+            item = ran.json["pending"]
+            self.assertEqual((ran.code, self.pose()), (0 if item else 3, pose), ran.err)
+            if item is None:
+                continue
+            decisions.append(verb := "deny" if len(decisions) % 5 == 1 else "approve")
             self.ok(verb, item["id"])
             if verb == "approve" and not item.get("new"):
                 pose = walk(pose, item["steps"], Trail(), lambda x, y: 0 <= x <= 2 and 0 <= y <= 2)
             self.assertEqual(self.pose(), pose)
-        self.assertEqual((len(self.events("approved")), len(self.events("denied"))), (12, 3))
+        self.assertEqual(
+            [len(self.events(name)) for name in ("approved", "denied", "refused")],
+            [decisions.count("approve"), decisions.count("deny"), 20 - len(decisions)],
+        )
+        self.assertIn("approve", decisions)
         counted = [int(line["total"]) for line in map(parse_log_line, self.log()) if line["cmd"] == "tokens"]
-        self.assertGreaterEqual(len(counted), 15)
+        self.assertGreaterEqual(len(counted), 20)
         self.assertEqual(sum(counted), self.status()["tokens"]["total"])
