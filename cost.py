@@ -5,8 +5,7 @@ import json
 import os
 import sys
 
-from bot import Bot
-from mirrorbot import Json, __version__, files, terminal
+from mirrorbot import Bot, Json, __version__, files, terminal
 from mirrorbot.cli import Invocation, how_to_decide
 from mirrorbot.errors import BadInput
 from mirrorbot.verbs import Verb

@@ -4,8 +4,7 @@
 import os
 import sys
 
-from bot import Bot
-from mirrorbot import Json, __version__, summary, terminal
+from mirrorbot import Bot, Json, __version__, summary, terminal
 from mirrorbot.cli import Invocation, how_to_decide
 from mirrorbot.errors import BadInput, MirrorError
 from mirrorbot.text import brief

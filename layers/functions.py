@@ -21,7 +21,7 @@ from mirrorbot.text import brief, did_you_mean
 from mirrorbot.verbs import Verb
 
 if TYPE_CHECKING:
-    from bot import Bot
+    from mirrorbot import Bot
 
 NAME = "[a-z][a-z0-9_]{0,31}"
 MAX_STEPS = 8

@@ -9,7 +9,7 @@ from mirrorbot.errors import BadInput, Refused
 from mirrorbot.verbs import Verb
 
 if TYPE_CHECKING:
-    from bot import Bot
+    from mirrorbot import Bot
 
 SETTINGS = ("MIRROR_BUDGET", "MIRROR_MAX_TOKENS")
 DEFAULT_MAX_TOKENS = 1024

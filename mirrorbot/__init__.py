@@ -1,7 +1,27 @@
-"""The parts under the gate, one job a module."""
+"""Mirror Bot's public names. Each is imported on first use, so that a command loads only what it needs."""
 
-from typing import Any
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from bot import Bot as Bot
+    from mirrorbot.commands import Command as Command
+    from mirrorbot.errors import *  # noqa: F403
+    from mirrorbot.verbs import Verb as Verb
 
 __version__ = "0.9.1"
 
 Json = dict[str, Any]
+
+_ERRORS = ("MirrorError", "Failed", "Broken", "BadInput", "Refused", "GateClosed", "OutcomeUnknown", "Interrupted")
+_MODULE_OF = (("Command", "commands"), ("Verb", "verbs"), *((name, "errors") for name in _ERRORS))
+
+if not TYPE_CHECKING:
+    __all__ = ("Bot", "Json", *dict(_MODULE_OF))
+
+    def __getattr__(name: str) -> Any:
+        if name == "Bot":
+            return import_module("mirrorbot.toplevel").load("bot").Bot
+        if name in dict(_MODULE_OF):
+            return getattr(import_module(f"mirrorbot.{dict(_MODULE_OF)[name]}"), name)
+        raise AttributeError(f"module 'mirrorbot' has no attribute {name!r}")

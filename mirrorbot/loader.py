@@ -1,17 +1,17 @@
 """Find the layers that MIRROR_LAYERS names, import them and check their hooks."""
 
-import importlib
 import os
 import sys
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
+from mirrorbot import toplevel
 from mirrorbot.errors import BadInput, Broken
 from mirrorbot.hooks import HOOKS, Handler, Layer, guarded
 from mirrorbot.settings import Settings, tidy
 from mirrorbot.text import brief, nearest
 
-_FOLDER = os.path.join(os.path.dirname(os.path.dirname(os.path.abspath(__file__))), "layers")
+_FOLDER = os.path.join(toplevel.FOLDER, "layers")
 _NEAR_MISS = 0.75
 # Flags of a code object. `inspect` has them by name, but importing it would slow every command.
 _TAKES_STAR_ARGUMENTS = 0x04
@@ -21,7 +21,7 @@ _RUNS_LATER = 0x20 | 0x80 | 0x200  # generator, coroutine, asynchronous generato
 def load(settings: Settings, built_in: tuple[str, ...]) -> tuple[Layer, ...]:
     names, paths = _chosen(settings, built_in)
     layers = [
-        _checked(name, guarded(f"layer {name}: import", importlib.import_module, f"layers.{name}"))
+        _checked(name, guarded(f"layer {name}: import", toplevel.load, f"layers.{name}"))
         for name in built_in
         if name in names and _exists(name)
     ]

@@ -29,6 +29,7 @@ from bot import Bot  # noqa: E402
 # A shell starts background jobs with Ctrl-C ignored, and the programs under test would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
+XDG_KINDS = ("CONFIG", "STATE", "CACHE", "DATA")
 LEFT, RIGHT, STOP = {"cmd": "left"}, {"cmd": "right"}, {"cmd": "stop"}
 posix_only = unittest.skipUnless(os.name == "posix", "needs POSIX")
 
@@ -107,7 +108,8 @@ class Case(unittest.TestCase):
         }
         env.update(MIRROR_LAYERS=self.layers, MIRROR_HOME=str(self.home), MIRROR_BASE_URL=self.model.url)
         env.pop("PYTHONDONTWRITEBYTECODE", None)  # hundreds of processes would each compile everything
-        env.update(XDG_CONFIG_HOME=str(self.folder / "config"))
+        env.update({f"XDG_{kind}_HOME": str(self.folder / kind.lower()) for kind in XDG_KINDS})
+        env.update(HOME=str(self.folder / "user"))
         self.patch(mock.patch.dict(os.environ, env, clear=True))
         self.patch(mock.patch("os.fsync"))  # in-process tests cannot lose power, and some disks sync slowly
 

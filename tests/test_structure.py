@@ -20,7 +20,7 @@ def imports(node):
     if isinstance(node, ast.Import):
         yield from (alias.name for alias in node.names)
     if isinstance(node, ast.ImportFrom):
-        yield from (f"{node.module}.{alias.name}" for alias in node.names)
+        yield from ("." * node.level + f"{node.module}.{alias.name}" for alias in node.names)
     for child in ast.iter_child_nodes(node):
         yield from imports(child)
 
@@ -35,10 +35,17 @@ class Imports(Case):
             for name in imports(tree):
                 package, *rest = name.split(".")
                 with self.subTest(place=place, name=name):
-                    if package == "layers":
-                        self.assertEqual(place[:2], ("layers", rest[0]))
+                    self.assertNotIn(package, ("layers", "bot"))  # these names may be the user's
+                    if not package:  # within one layer's own folder
+                        self.assertEqual((place[0], len(place), bool(rest[0])), ("layers", 3, True))
                     elif package not in sys.stdlib_module_names:
                         self.assertLessEqual(RANKS[package], RANKS[place[0]])
+
+    def test_every_package_is_installed(self):
+        folders = {path.parent.relative_to(ROOT).parts for path in PRODUCT if path.name == "__init__.py"}
+        for folder in folders:
+            name = ".".join(folder if folder[0] == "mirrorbot" else ("mirrorbot", "top", *folder))
+            self.assertIn(f'    "{name}",', (ROOT / "pyproject.toml").read_text())
 
     def test_the_offline_tests_need_no_package(self):
         ours = {*RANKS, "scripts", "benchmarks", *(path.stem for path in ROOT.glob("tests/*.py"))}

@@ -3,8 +3,8 @@
 propose.py is the whole flow. The optimizer's calls go straight to the client and fire no hooks.
 """
 
-from layers.api_cost.desk import Desk
-from layers.api_cost.verbs import cli, optimizer_report, optimizer_verbs
+from .desk import Desk
+from .verbs import cli, optimizer_report, optimizer_verbs
 from mirrorbot import Json
 from mirrorbot.context import Context
 from mirrorbot.errors import Failed

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from layers.api_cost import template
-from layers.api_cost.catalog import Catalog, plain_name
+from . import template
+from .catalog import Catalog, plain_name
 from mirrorbot import Json
 from mirrorbot.errors import Refused
 from mirrorbot.text import brief

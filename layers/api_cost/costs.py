@@ -3,8 +3,8 @@
 import math
 import statistics
 
-from layers.api_cost import stats
-from layers.api_cost.catalog import Catalog
+from . import stats
+from .catalog import Catalog
 from mirrorbot import Json
 from mirrorbot.client import Reply
 from mirrorbot.errors import Refused

@@ -53,7 +53,7 @@ class Desk:
         return _present(record["pending"])
 
     def approve(self, id: str | None) -> str:
-        from layers.api_cost import output
+        from . import output
 
         with self._taking(id) as (record, item):
             if time.time() > item.get("expires", float("inf")):

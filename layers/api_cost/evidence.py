@@ -8,10 +8,10 @@ from collections import Counter
 from contextlib import suppress
 from typing import NamedTuple
 
-from layers.api_cost import answers, costs, parallel, stats
-from layers.api_cost.answers import Answer
-from layers.api_cost.lab import InputRejected, Lab, Rejected
-from layers.api_cost.workload import Case
+from . import answers, costs, parallel, stats
+from .answers import Answer
+from .lab import InputRejected, Lab, Rejected
+from .workload import Case
 from mirrorbot import Json
 from mirrorbot.client import Reply
 from mirrorbot.errors import Refused

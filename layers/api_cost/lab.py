@@ -4,9 +4,9 @@ import re
 from collections.abc import Callable
 from typing import NamedTuple
 
-from layers.api_cost.catalog import Catalog
-from layers.api_cost.meter import Meter
-from layers.api_cost.workload import Case
+from .catalog import Catalog
+from .meter import Meter
+from .workload import Case
 from mirrorbot import Json
 from mirrorbot.api_errors import ApiError
 from mirrorbot.client import Client, Reply

@@ -1,9 +1,9 @@
 """Ask a model for a cheaper form of a request."""
 
-from layers.api_cost import candidates, template
-from layers.api_cost.answers import Answer
-from layers.api_cost.lab import Lab
-from layers.api_cost.workload import Case
+from . import candidates, template
+from .answers import Answer
+from .lab import Lab
+from .workload import Case
 from mirrorbot import Json, prompt, replies, strictjson
 from mirrorbot.client import Reply
 from mirrorbot.errors import Refused

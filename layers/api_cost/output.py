@@ -4,8 +4,8 @@ import json
 import os
 from collections.abc import Iterator
 
-from layers.api_cost import sources
-from layers.api_cost.workload import BatchShape, Case
+from . import sources
+from .workload import BatchShape, Case
 from mirrorbot import Json, files
 from mirrorbot.errors import GateClosed
 

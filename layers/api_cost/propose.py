@@ -5,13 +5,13 @@ import time
 from collections.abc import Callable
 from typing import NamedTuple
 
-from layers.api_cost import candidates, costs, evidence, optimizer, output, report, sources, workload
-from layers.api_cost.catalog import Catalog
-from layers.api_cost.desk import Desk
-from layers.api_cost.lab import Lab
-from layers.api_cost.meter import Meter
-from layers.api_cost.search import Search
-from layers.api_cost.workload import Case, Workload
+from . import candidates, costs, evidence, optimizer, output, report, sources, workload
+from .catalog import Catalog
+from .desk import Desk
+from .lab import Lab
+from .meter import Meter
+from .search import Search
+from .workload import Case, Workload
 from mirrorbot import Json
 from mirrorbot.budget import Budget, BudgetSpent
 from mirrorbot.client import Client

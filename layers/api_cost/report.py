@@ -6,9 +6,9 @@ import os
 import shlex
 from collections.abc import Iterator
 
-from layers.api_cost import costs, template
-from layers.api_cost.lab import Lab
-from layers.api_cost.workload import Workload
+from . import costs, template
+from .lab import Lab
+from .workload import Workload
 from mirrorbot import Json, budget, prompt
 from mirrorbot.text import clip, escape, show
 

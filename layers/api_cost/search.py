@@ -3,9 +3,9 @@
 Besides the optimizer's ideas it tries narrow ones of its own, so a weak optimizer is enough.
 """
 
-from layers.api_cost import candidates, evidence, optimizer, sections
-from layers.api_cost.lab import Lab
-from layers.api_cost.workload import Case
+from . import candidates, evidence, optimizer, sections
+from .lab import Lab
+from .workload import Case
 from mirrorbot import Json, strictjson
 from mirrorbot.budget import BudgetSpent
 from mirrorbot.client import Reply

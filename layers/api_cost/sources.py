@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from layers.api_cost import transcripts
+from . import transcripts
 from mirrorbot import Json, files, strictjson
 from mirrorbot.errors import BadInput
 

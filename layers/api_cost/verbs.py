@@ -3,12 +3,12 @@
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
-from layers.api_cost.desk import Desk
+from .desk import Desk
 from mirrorbot import Json, terminal
 from mirrorbot.verbs import Verb
 
 if TYPE_CHECKING:
-    from bot import Bot
+    from mirrorbot import Bot
 
 
 def cli() -> list[Verb]:
@@ -53,7 +53,7 @@ def _reporting(handler: Callable[..., str]) -> Callable[..., Json]:
 
 
 def _propose(bot: "Bot", **given: Any) -> str:
-    from layers.api_cost import propose
+    from . import propose
 
     options = propose.Options(**{name: value for name, value in given.items() if value is not None})
     return propose.propose(bot.settings, options, terminal.progress)

@@ -5,8 +5,8 @@ import json
 from collections import Counter
 from typing import Any, Generic, NamedTuple, TypeVar
 
-from layers.api_cost import sources, template
-from layers.api_cost.template import Matcher, Messages, Values
+from . import sources, template
+from .template import Matcher, Messages, Values
 from mirrorbot import Json, strictjson
 from mirrorbot.errors import BadInput
 

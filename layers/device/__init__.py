@@ -11,8 +11,8 @@ from mirrorbot.text import clip, escape
 from mirrorbot.verbs import Verb
 
 if TYPE_CHECKING:
-    from bot import Bot
-    from layers.device.session import Session
+    from .session import Session
+    from mirrorbot import Bot
 
 SETTINGS = ("MIRROR_DEVICE", "MIRROR_DEVICE_TIMEOUT")
 MAX_TEXT = 1000
@@ -118,7 +118,7 @@ def close(s: Context) -> None:
 
 
 def _halt(bot: "Bot") -> str:
-    from layers.device import halting
+    from . import halting
 
     return halting.halt(bot.settings)
 
@@ -148,7 +148,7 @@ def _address(s: Context) -> str | None:
 
 
 def _session(s: Context) -> "Session":
-    from layers.device.session import Session
+    from .session import Session
 
     session: Session = s.memo.setdefault("session", Session(s.settings))
     return session

@@ -2,7 +2,7 @@
 
 from contextlib import ExitStack
 
-from layers.device import brake
+from . import brake
 from mirrorbot.errors import BadInput, Failed
 from mirrorbot.settings import Settings
 from mirrorbot.text import escape
@@ -38,7 +38,7 @@ def _through_holders(settings: Settings, cards: dict[brake.Card, str]) -> dict[s
 
 
 def _directly(settings: Settings, is_last_resort: bool) -> bool:
-    from layers.device.session import Session, timeout_of
+    from .session import Session, timeout_of
 
     try:
         return Session(settings).stop_over_new_link(timeout_of(settings))

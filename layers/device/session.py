@@ -5,9 +5,9 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 
-from layers.device import links
-from layers.device.brake import Brake
-from layers.device.wire import Wire, harmless
+from . import links
+from .brake import Brake
+from .wire import Wire, harmless
 from mirrorbot import Json
 from mirrorbot.errors import Failed, OutcomeUnknown
 from mirrorbot.settings import Settings

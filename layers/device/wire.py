@@ -6,7 +6,7 @@ import threading
 import time
 from collections.abc import Callable
 
-from layers.device.links import Link
+from .links import Link
 from mirrorbot import Json, lines
 
 MAX_LINE = 64 * 1024

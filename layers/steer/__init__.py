@@ -1,6 +1,6 @@
 """Layer 6: the person talks back, with messages, edits and a task."""
 
-from layers.steer import person
+from . import person
 from mirrorbot import Json
 from mirrorbot.commands import Command, Table, describe
 from mirrorbot.context import Context

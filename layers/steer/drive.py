@@ -3,7 +3,7 @@
 import sys
 from typing import TYPE_CHECKING
 
-from layers.steer.keyboard import Keyboard
+from .keyboard import Keyboard
 from mirrorbot import Json, drawing, terminal
 from mirrorbot.budget import BudgetSpent
 from mirrorbot.errors import BadInput, Failed, MirrorError, OutcomeUnknown
@@ -11,7 +11,7 @@ from mirrorbot.running import in_doubt
 from mirrorbot.text import escape
 
 if TYPE_CHECKING:
-    from bot import Bot
+    from mirrorbot import Bot
 
 
 class GaveUp(Failed):

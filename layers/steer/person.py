@@ -12,7 +12,7 @@ from mirrorbot.text import escape
 from mirrorbot.verbs import Verb
 
 if TYPE_CHECKING:
-    from bot import Bot
+    from mirrorbot import Bot
 
 MAX_TEXT = 4000
 MAX_UNSENT = 20
@@ -91,8 +91,8 @@ def task(bot: "Bot", text: str | None = None, clear: bool = False) -> str:
 def drive(bot: "Bot") -> str:
     if os.name != "posix" or not (sys.stdin.isatty() and sys.stdout.isatty()):
         raise BadInput("drive needs a POSIX terminal; in a script, use propose, approve and deny")
-    from layers.steer.drive import Drive
-    from layers.steer.keyboard import Keyboard
+    from .drive import Drive
+    from .keyboard import Keyboard
 
     bot.stay()
     with Keyboard() as keyboard:

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from layers.tools import config
+from . import config
 from mirrorbot import Json
 from mirrorbot.commands import PRIMITIVES, Table
 from mirrorbot.context import Context
@@ -12,7 +12,7 @@ from mirrorbot.text import escape, show
 from mirrorbot.verbs import Verb
 
 if TYPE_CHECKING:
-    from bot import Bot
+    from mirrorbot import Bot
 
 SETTINGS = ("MIRROR_MCP", "MIRROR_TOOL_TIMEOUT")
 
@@ -23,7 +23,7 @@ def commands(table: Table, s: Context) -> Table:
         s.warn(warning)
     if not configured.servers:
         return table
-    from layers.tools import servers
+    from . import servers
 
     tools = s.scratch["offered"] = servers.offered_commands(s, configured)
     if not configured.robot:
@@ -69,7 +69,7 @@ def hold(item: Json, s: Context) -> Json:
 def recheck(s: Context, item: Json) -> str | None:
     if "tool" not in item:
         return None
-    from layers.tools import servers
+    from . import servers
 
     return servers.what_changed(s, item["tool"])
 
@@ -77,14 +77,14 @@ def recheck(s: Context, item: Json) -> str | None:
 def run(s: Context, d: Json) -> str | None:
     if "tool" not in s.item:
         return None
-    from layers.tools import calling
+    from . import calling
 
     return calling.call(s, s.scratch["connection"], d)
 
 
 def after_run(s: Context, d: Json, before: Pose) -> None:
     if "tool" in s.item and s.outcome in ("ran", "not-ran"):
-        from layers.tools import calling
+        from . import calling
 
         calling.remember(
             s,
@@ -113,6 +113,6 @@ def close(s: Context) -> None:
 
 
 def _tools(bot: "Bot", trust: bool = False) -> str:
-    from layers.tools import listing
+    from . import listing
 
     return bot.read(lambda s: listing.report(s, trust))

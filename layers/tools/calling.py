@@ -5,8 +5,8 @@ import os
 from contextlib import suppress
 from typing import Any
 
-from layers.tools.connection import Connection
-from layers.tools.rpc import Lost, Rejected
+from .connection import Connection
+from .rpc import Lost, Rejected
 from mirrorbot import Json, files, strictjson
 from mirrorbot.commands import describe
 from mirrorbot.context import Context

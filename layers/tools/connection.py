@@ -5,8 +5,8 @@ import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from layers.tools.config import Server
-from layers.tools.rpc import Channel, Lost, Rejected, Silent
+from .config import Server
+from .rpc import Channel, Lost, Rejected, Silent
 from mirrorbot import Json, __version__
 from mirrorbot.child import Child
 from mirrorbot.errors import Failed

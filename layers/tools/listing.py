@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from layers.tools import config, servers, signatures, trust
-from layers.tools.config import Server
+from . import config, servers, signatures, trust
+from .config import Server
 from mirrorbot import Json
 from mirrorbot.context import Context
 from mirrorbot.errors import Failed

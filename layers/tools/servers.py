@@ -2,9 +2,9 @@
 
 import threading
 
-from layers.tools import config, signatures, trust
-from layers.tools.config import Config, Server
-from layers.tools.connection import Connection
+from . import config, signatures, trust
+from .config import Config, Server
+from .connection import Connection
 from mirrorbot import Json
 from mirrorbot.commands import Command, Table
 from mirrorbot.context import Context

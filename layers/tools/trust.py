@@ -7,7 +7,7 @@ import shutil
 from collections.abc import Iterator
 
 import mirrorbot
-from layers.tools.config import Config, Server
+from .config import Config, Server
 from mirrorbot import Json, files, locks
 from mirrorbot.errors import BadInput
 from mirrorbot.settings import Settings

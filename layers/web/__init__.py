@@ -6,7 +6,7 @@ from mirrorbot import Json
 from mirrorbot.verbs import Verb
 
 if TYPE_CHECKING:
-    from bot import Bot
+    from mirrorbot import Bot
 
 SETTINGS = ("MIRROR_WEB_TOKEN",)
 DEFAULT_PORT = 8765
@@ -23,6 +23,6 @@ def cli() -> list[Verb]:
 
 
 def _serve(bot: "Bot", port: int = DEFAULT_PORT, host: str = DEFAULT_HOST, allow_host: list[str] | None = None) -> str:
-    from layers.web import server
+    from . import server
 
     return server.serve(bot, host, port, allow_host or [])

@@ -9,7 +9,7 @@ from mirrorbot.cli import as_mirror_error
 from mirrorbot.errors import BadInput, MirrorError
 
 if TYPE_CHECKING:
-    from bot import Bot
+    from mirrorbot import Bot
 
 HTTP_STATUS = ((1, 500), (2, 400), (3, 422), (4, 409), (5, 409))
 RECENT_DECISIONS = 6

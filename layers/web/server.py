@@ -10,14 +10,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 from urllib.parse import parse_qs, urlsplit
 
-from layers.web.access import Access
-from layers.web.api import Api
+from .access import Access
+from .api import Api
 from mirrorbot import Json, files, strictjson, terminal
 from mirrorbot.endpoint import is_loopback
 from mirrorbot.errors import BadInput, Failed
 
 if TYPE_CHECKING:
-    from bot import Bot
+    from mirrorbot import Bot
 
 MAX_BODY = files.MIB
 STATIC = Path(__file__).parent / "static"
