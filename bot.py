@@ -11,7 +11,23 @@ from contextlib import ExitStack, contextmanager, suppress
 from types import ModuleType
 from typing import Any, TypeVar
 
-from mirrorbot import Json, commands, hooks, items, loader, logbook, running, scene, state, terminal, verbs
+import mirrorbot
+from mirrorbot import (
+    Json,
+    braking,
+    commands,
+    hooks,
+    ids,
+    items,
+    loader,
+    logbook,
+    running,
+    scene,
+    state,
+    status,
+    terminal,
+    verbs,
+)
 from mirrorbot.context import Context, Parts
 from mirrorbot.errors import BadInput, GateClosed, MirrorError, Refused
 from mirrorbot.robot import HEADINGS, Pose
@@ -51,10 +67,21 @@ class Bot:
         self.home = self.settings.home
         self.via = via
         """The front end that items made from now on are stamped with."""
-        self._store = Store(self.home)
-        active = loader.load(self.settings, ALL_LAYERS)
-        self._parts = Parts(self.settings, self._store, active, {}, warn, lasting=via != "cli")
-        self.layers = tuple(layer.name for layer in self._parts.layers)
+        self._store = Store(self.home, self.settings.keys)
+        active, catalogue = loader.load(self.settings, ALL_LAYERS), loader.Catalogue.of(self.settings, ALL_LAYERS)
+        self._parts = Parts(
+            self.settings,
+            self._store,
+            active,
+            {},
+            lambda text: warn(self.settings.keys.scrub(text)),
+            via != "cli",
+            catalogue,
+        )
+        self._brake = braking.Brake(self._parts.warn)
+        self.layers = tuple(layer.name for layer in active)
+        for warning in (warning for layer in active for warning in layer.warnings):
+            self._parts.warn(warning)
 
     def __enter__(self) -> "Bot":
         return self
@@ -101,13 +128,13 @@ class Bot:
                     f"{s.item['id']} came from the {s.item['via']}: {s.item['text']}; "
                     f"to run it, say `approve {s.item['id']}`"
                 )
-            items.require_still_true(s, s.item)
+            items.require_still_true(s, s.item, self._store.spent)
             result = self._approve_new(s) if s.item.get("new") else s.carry_out()
         return self._report(s, result)
 
     def deny(self, id: str | None = None, reason: str | None = None) -> Json:
         """Discard the pending item."""
-        reason = (reason or "").strip() or None
+        reason = self.settings.without_keys(reason or "").strip() or None
         with self._taking(Context, id) as s:
             command = s.item["command"]
             why = {"reason": reason} if reason else {}
@@ -130,7 +157,8 @@ class Bot:
         with self._writing(Context) as s:
             if not s.state["started"]:
                 raise GateClosed(f"no outcome is unknown in {self.home}, so there is nothing to resolve")
-            if id not in (None, in_doubt := s.state["started"]["item"]["id"]):
+            in_doubt = s.state["started"]["item"]["id"]
+            if id is not None and not ids.names(id, in_doubt):
                 raise GateClosed(f"the item in doubt is {in_doubt}, not {brief(id)}; read it with `status` first")
             result = running.settle(s, outcome, None if at is None else Pose(*at))
         return self._report(s, result)
@@ -166,6 +194,9 @@ class Bot:
     def stay(self) -> None:
         """Say that this Bot outlives one command, so that layers may rely on what they keep running."""
         self._parts = self._parts._replace(lasting=True)
+        loader.preload([mirrorbot, *(layer.module for layer in self._parts.layers), *self._brake.modules()])
+        with suppress(MirrorError):
+            self._store.load()  # from here on, a deleted home is noticed
 
     def layer(self, name: str) -> ModuleType | None:
         """An active layer's module, for a front end that belongs to that layer."""
@@ -177,16 +208,21 @@ class Bot:
 
     def call(self, verb: str, /, **arguments: Any) -> Json:
         """Run a layer's verb by name."""
-        known = self.verbs()
-        if verb not in known:
+
+        def run(found: verbs.Verb) -> Any:
+            blame = f"layer {loader.owner_of(found.handler, self._parts.layers)}: verb {verb}"
+            return hooks.guarded(blame, found.handler, self, **arguments)
+
+        if verb == verbs.BRAKE and self._brake.verb:
+            result = self._brake.pull(self, self.verbs, run)
+        elif found := self.verbs().get(verb):
+            result = run(found)
+        else:
             raise BadInput(f"no active layer has the verb {brief(verb)}; check MIRROR_LAYERS")
-        handler = known[verb].handler
-        blame = f"layer {loader.owner_of(handler, self._parts.layers)}: verb {verb}"
-        result = hooks.guarded(blame, handler, self, **arguments)
         info: Json = {}
         with suppress(MirrorError):
             info = self.status()
-        return {**info, "result": result or ""}
+        return {**info, "result": self.settings.keys.scrub(result or "")}
 
     def read(self, look: Callable[[Context], T]) -> T:
         """Call `look(s)` on the current state, with no lock. Nothing is saved."""
@@ -261,8 +297,9 @@ class Bot:
         # Without an id, an item that arrives while we wait for the lock is not the one that was meant.
         meant = (self._store.load()["pending"] or {}).get("id", "") if id is None else id
         with self._deciding(kind) as s:
-            # A command line is meant from its start, and a layer may have been slow to load.
-            if id is None and self.via == "cli" and (s.state["pending"] or {}).get("at", 0) > self._made_at:
+            # Loading layers takes time; an item proposed since the command started is one the person has not seen.
+            proposed_at = (s.state["pending"] or {}).get("at", 0)
+            if id is None and self.via == "cli" and self._made_at < proposed_at <= time.time():
                 meant = ""
             s.item = self._pending(s, meant)
             s.state["pending"] = None
@@ -272,7 +309,7 @@ class Bot:
         item: Json | None = s.state["pending"]
         if item is None:
             raise self._nothing_pending()
-        if item["id"] != id:
+        if not ids.names(id, item["id"]):
             meant = f"not {brief(id)}" if id else "which you have not named"
             raise GateClosed(f"the pending item is {item['id']}, {meant}; read it with `status` first")
         return item
@@ -301,24 +338,16 @@ class Bot:
             return function(s)
 
     def _info(self, s: Context, is_running: bool = False) -> Json:
-        started = s.state["started"]
-        in_flight = started and {**started["item"], "unit": started["unit"]}
-        core = {
-            **s.pose.as_json(),
-            "layers": list(self.layers),
-            "running": in_flight if is_running else None,
-            "unknown": None if is_running else in_flight,
-            "pending": s.state["pending"],
-        }
-        info: Json = s.call("status", core)
-        return info
+        pending = s.state["pending"]
+        why = pending and items.why_spent(pending, self._store.spent)
+        return status.build(s, is_running, why and f"{pending['id']} can only be denied: {why}")
 
     def _report(self, s: Context, result: str) -> Json:
         try:
-            return {**self._info(s), "result": result}
+            return {**self._info(s), "result": self.settings.keys.scrub(result)}
         except MirrorError as error:  # the work is saved, and must not be reported as failed
             s.warn(str(error))
-            return {"result": result}
+            return {"result": self.settings.keys.scrub(result)}
 
 
 def _save_definitions(s: Context) -> None:

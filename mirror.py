@@ -3,12 +3,16 @@
 
 import os
 import sys
+from contextlib import ExitStack, suppress
+from functools import cache, partial
 
 from mirrorbot import Bot, Json, __version__, summary, terminal
+from mirrorbot.braking import Brake
 from mirrorbot.cli import Invocation, how_to_decide
 from mirrorbot.errors import BadInput, MirrorError
+from mirrorbot.hooks import guarded
 from mirrorbot.text import brief
-from mirrorbot.verbs import Verb
+from mirrorbot.verbs import BRAKE, Verb
 
 
 def propose(bot: Bot) -> Json:
@@ -55,33 +59,65 @@ def gate_verbs() -> dict[str, Verb]:
 
 
 def dispatch(invocation: Invocation) -> Json:
-    with _open_bot(invocation) as bot:
+    if invocation.verb == BRAKE and not invocation.wants_help and (brake := Brake(terminal.warn)).verb:
+        return _halt(invocation, brake)
+    with Bot(invocation.home, via="cli") as bot:
         invocation.status = bot.status
         for warning in bot.unread_settings().values():
             terminal.warn(warning)
-        verbs = gate_verbs()
-        if invocation.verb not in verbs:
-            verbs.update({name: _through_call(verb) for name, verb in bot.verbs().items()})
-        if invocation.verb is None:
-            headline = f"Mirror Bot {__version__}, layers: {', '.join(bot.layers) or 'none'}"
-            overview = invocation.overview(headline, verbs)
-            return {**(bot.status() if invocation.json else {}), "result": overview}
-        if invocation.verb not in verbs:
-            raise invocation.unknown_verb(verbs)
-        report = invocation.run(verbs[invocation.verb], bot)
-    invocation.next_step = _next_step(report)
+        report = _run_verb(invocation, bot)
+    if invocation.verb:
+        invocation.next_step = _next_step(report)
     return report
 
 
-def _open_bot(invocation: Invocation) -> Bot:
+def _run_verb(invocation: Invocation, bot: Bot) -> Json:
+    verbs = gate_verbs()
+    if invocation.verb not in verbs:
+        verbs.update({LOCAL.name: LOCAL, **{name: _through_call(verb) for name, verb in bot.verbs().items()}})
+    if invocation.verb is None:
+        headline = f"Mirror Bot {__version__}, layers: {', '.join(bot.layers) or 'none'}"
+        overview = invocation.overview(headline, verbs)
+        return {**(bot.status() if invocation.json else {}), "result": overview}
+    if invocation.verb not in verbs:
+        raise invocation.unknown_verb(verbs)
+    if verbs[invocation.verb] is LOCAL:
+        return local(invocation, bot)
+    return invocation.run(verbs[invocation.verb], bot)
+
+
+def local(invocation: Invocation, bot: Bot) -> Json:
+    from mirrorbot import local_model
+
+    return local_model.run(invocation, bot.settings, "drive" in bot.verbs(), lambda: _run_verb(invocation, bot))
+
+
+LOCAL = Verb("local", "run any of these on a small open model, with no key", {"--model": {}}, local)
+
+
+def _halt(invocation: Invocation, brake: Brake) -> Json:
+    """The brake comes before the user's layers are even loaded, and before the flags are judged."""
     try:
-        return Bot(invocation.home, via="cli")
-    except MirrorError as error:
-        built_in = Bot(invocation.home, env={**os.environ, "MIRROR_LAYERS": "all"}, via="cli")
-        if not any(verb.is_brake and name == invocation.verb for name, verb in built_in.verbs().items()):
-            raise
-        terminal.warn(str(error))
-        return built_in
+        os.getcwd()
+    except FileNotFoundError:
+        os.chdir(os.sep)
+    bare = Bot(invocation.home, env={**os.environ, "MIRROR_LAYERS": "none"}, via="cli")
+    with ExitStack() as closing:
+
+        @cache
+        def with_layers() -> Bot:
+            bot = closing.enter_context(Bot(invocation.home, via="cli"))
+            invocation.status = bot.status
+            return bot
+
+        def run_own(verb: Verb) -> str:
+            guarded_verb = verb._replace(handler=partial(guarded, f"verb {BRAKE}", verb.handler))
+            return str(invocation.run(guarded_verb, with_layers()) or "")
+
+        result, info = brake.pull(bare, lambda: with_layers().verbs(), run_own), {}
+        with suppress(MirrorError):
+            info = invocation.status()
+    return {**info, "result": result}
 
 
 def _through_call(verb: Verb) -> Verb:

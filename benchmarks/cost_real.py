@@ -18,11 +18,10 @@ from layers.api_cost.catalog import Catalog
 from layers.api_cost.desk import Desk
 from layers.api_cost.propose import Options, propose
 from layers.api_cost.workload import load
-from mirrorbot import Json, terminal
+from mirrorbot import Json, ollama, terminal
 from mirrorbot.client import Client, Reply
 from mirrorbot.errors import Refused
 from mirrorbot.settings import Settings
-from scripts import ollama_server
 
 HELD_OUT = 30
 # Local models have no prices. These are nominal: ten cents per million tokens for each billion parameters.
@@ -82,7 +81,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("workloads", nargs="*", default=["labels", "extraction", "mirror"])
     chosen = parser.parse_args().workloads
-    with ollama_server.running() as server:
+    with ollama.running() as server:
         prices = {server.provide(size): price for size, price in NOMINAL_PRICES}
         large, small, _ = prices
         env = clean_environment(

@@ -16,10 +16,9 @@ from typing import NamedTuple
 
 from benchmarks.harness import ScriptedModel, completion, print_table
 from bot import ALL_LAYERS, Bot
-from mirrorbot import terminal
+from mirrorbot import ollama, terminal
 from mirrorbot.errors import MirrorError, Refused
 from mirrorbot.settings import KEYS
-from scripts import ollama_server
 
 INHERITED = (
     *KEYS,
@@ -81,7 +80,7 @@ def baselines(most_calls: int) -> list[list[str]]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--local", nargs="?", const=ollama_server.DEFAULT_MODEL, metavar="MODEL")
+    parser.add_argument("--local", nargs="?", const=ollama.DEFAULT_MODEL, metavar="MODEL")
     parser.add_argument("--runs", type=int, default=5)
     parser.add_argument("--calls", type=int, default=30, help="a run ends after this many")
     parser.add_argument("--rows", nargs="+", choices=LADDER, default=LADDER, help="only the rows that add these")
@@ -89,7 +88,7 @@ def main() -> None:
     settings = {name: os.environ[name] for name in INHERITED if name in os.environ}
     with ExitStack() as running:
         if options.local:
-            server = running.enter_context(ollama_server.running())
+            server = running.enter_context(ollama.running())
             settings = {"MIRROR_BASE_URL": server.base_url, "MIRROR_MODEL": server.provide(options.local)}
         terminal.progress(f"making up to {len(options.rows) * options.runs * (options.calls + 1)} calls")
         rows = []

@@ -18,6 +18,8 @@ class ApiError(Failed):
     def __init__(self, message: str, kind: str, retry: bool = False) -> None:
         super().__init__(message)
         self.kind, self.retry = kind, retry
+        self.wait = 0.0
+        """The seconds that the server asks for before a retry."""
         self.usage: Json | None = None
         """What the failed call was billed, if the server says."""
 
@@ -29,6 +31,8 @@ def first_choice(response: Json) -> Json:
 
 def complaint_in(payload: Any) -> str | None:
     """The error text of a JSON body, in any of the shapes that servers use, even under a 200."""
+    if isinstance(payload, list) and payload:  # Gemini
+        payload = payload[0]
     if not isinstance(payload, dict):
         return None
     choice = first_choice(payload)
@@ -42,7 +46,9 @@ def complaint_in(payload: Any) -> str | None:
     return None
 
 
-def classify(status: int, complaint: str, key_variable: str) -> ApiError:
+def classify(status: int, complaint: str, key_variable: str, body: str = "") -> ApiError:
+    """`body` is the whole response, whose details may say more than its message."""
+
     def says(pattern: str) -> bool:
         return re.search(pattern, complaint[:2000], re.IGNORECASE) is not None
 
@@ -58,14 +64,26 @@ def classify(status: int, complaint: str, key_variable: str) -> ApiError:
         return error("outage", "the server failed", "try again later", retry=True)
     if is_page and status != 429:
         return error("page", "the answer is a web page, not the API", "check MIRROR_BASE_URL and any proxy")
+    # Gemini says "exceeded your current quota" for every limit, and tells them apart in the details.
+    quotas = " ".join(re.findall(r'"quotaId": "([^"]*)"', body))
+    wait = re.search(r"retry in (\d{1,6}(?:\.\d+)?)s", complaint[:2000])
+    if status == 429 and says(r"\blimit: 0\b|\b0/0\b"):
+        return error("credit", "the account's rate limit is zero", "check its plan, or choose another model")
+    if status == 429 and "PerDay" in quotas:
+        return error("rate", "the daily quota is used up", "wait until tomorrow, or choose another model")
+    if status == 429 and (wait or "PerMinute" in quotas):
+        limited = error("rate", "the rate limit was hit", "wait a little and try again", retry=True)
+        limited.wait = float(wait[1]) if wait else 0
+        return limited
     if status == 402 or says(r"credits?\b|spending limit|current quota|insufficient.quota"):
         return error("credit", "the account has no credit", "add credit or raise its spending limit")
-    if status == 429 and says(r"\b0/0\b"):
-        return error("credit", "the account's rate limit is zero", "check its plan, or choose another model")
     if status == 429:
         return error("rate", "the rate limit was hit", "wait a little and try again", retry=True)
     if status == 401 or says(r"api.?key"):
         return error("key", "the API key was not accepted", f"check {key_variable}")
+    if says(r"max_(completion_)?tokens") and says(r"support|unrecogni[sz]ed|unknown|instead|not permitted|\buse\b"):
+        remedy = "set MIRROR_CAP_NAME to the one that it takes: max_completion_tokens or max_tokens"
+        return error("request", "the server rejects the name of the token cap", remedy)
     if says(r"model.*(not found|not exist)|(unknown|invalid|no such|not a valid) model"):
         return error("model", "the server does not know that model", "set MIRROR_MODEL to one that it lists")
     if says(r"response.?format|json.?schema|json.?object"):

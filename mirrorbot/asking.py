@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from mirrorbot import Json, hooks, prompt, state, strictjson
+from mirrorbot import Json, hooks, narrow_schema, prompt, state, strictjson
 from mirrorbot.api_errors import ApiError
 from mirrorbot.client import Client
 from mirrorbot.context import Context, Parts
@@ -28,15 +28,16 @@ class Asking(Context):
 
     def begin(self) -> None:
         """Under the lock: find what would waste a paid call, and note what the model is asked about."""
-        self._client = Client(self.settings)
+        self._client = Client(self.settings, self.warn)
         self.settings.seconds("MIRROR_TTL")
         self._store.check_writable()
         self._asked_about = self._base = strictjson.copy(self.state)
 
     def ask(self, messages: list[Json], tag: str, schema: Json | None = None) -> str:
         self.call("before_ask", tag)
+        request = prompt.body(self, messages, tag, schema)
         try:
-            reply = self._client.chat(prompt.body(self, messages, tag, schema))
+            reply = self._client.chat(request)
         except ApiError as error:
             if error.usage:
                 self._count(error.usage, tag)
@@ -44,7 +45,8 @@ class Asking(Context):
         self._last_reply = clip(str(reply.message.get("content") or ""), LOGGED_REPLY_CHARACTERS)
         self._count(reply.usage, tag)
         self._require_same_premises()
-        return reply.text()
+        was_wrapped = schema and "anyOf" in schema
+        return narrow_schema.unwrap(reply.text(), request) if was_wrapped else reply.text()
 
     def _count(self, usage: Json, tag: str) -> None:
         with self._on_latest_state():

@@ -42,7 +42,7 @@ class Child:
     def read(self) -> bytes:
         return self._stdout.read(65536)
 
-    def write(self, data: bytes) -> None:
+    def write(self, data: bytes | memoryview) -> None:
         rest = memoryview(data)
         while rest:
             rest = rest[self._stdin.write(rest) :]

@@ -12,11 +12,11 @@ from contextlib import ExitStack, contextmanager, nullcontext, redirect_stdout, 
 from functools import partial
 from typing import NoReturn
 
-from mirrorbot import Json, __version__, terminal
+from mirrorbot import Json, __version__, keys, streams, terminal
 from mirrorbot.errors import BadInput, Broken, Interrupted, MirrorError
 from mirrorbot.settings import tidy
 from mirrorbot.text import brief, did_you_mean, escape
-from mirrorbot.verbs import Verb
+from mirrorbot.verbs import BRAKE, Verb
 
 
 class Invocation:
@@ -27,16 +27,21 @@ class Invocation:
         words = sys.argv[1:] if argv is None else argv
         if argv is None:  # the process is ours, and collecting garbage on the way out is a tenth of its time
             atexit.register(gc.freeze)
-        has_verb = bool(words) and not words[0].startswith("-")
-        self.verb = words[0] if has_verb else None
-        self._words = words[1:] if has_verb else words
-        # Needed before the verb is known: layers add verbs, and a usage error is JSON too.
-        flags = self._words[: self._words.index("--")] if "--" in self._words else self._words
-        self.json = "--json" in flags
-        self.home = _value_of("--home", flags)
+        self.take(words)
         self.status: Callable[[], Json] = dict
         """What goes beside an error under --json."""
         self.next_step = ""
+        self.prefix = ""
+        """The words between the program and the verb that the next command needs too."""
+
+    def take(self, words: list[str]) -> None:
+        has_verb = bool(words) and not words[0].startswith("-")
+        self.verb = words[0] if has_verb else None
+        self.words = words[1:] if has_verb else words
+        # Needed before the verb is known: layers add verbs, and a usage error is JSON too.
+        flags = self.words[: self.words.index("--")] if "--" in self.words else self.words
+        self.json, self.wants_help = "--json" in flags, "--help" in flags or "-h" in flags
+        self.home = _value_of("--home", flags)
 
     @property
     def command(self) -> str:
@@ -61,7 +66,7 @@ class Invocation:
         parser.add_argument("--json", action="store_true", help="print one JSON object, also on failure")
         parser.add_argument("--home", metavar="DIR", help="the folder of the runtime files")
         valued = {flag for action in actions if action.nargs is None for flag in action.option_strings}
-        parsed = vars(parser.parse_args(_attach_values(self._words, valued)))
+        parsed = vars(parser.parse_args(_attach_values(self.words, valued)))
         del parsed["json"], parsed["home"]
         return parsed
 
@@ -80,23 +85,21 @@ class Invocation:
 
     def finish(self, work: Callable[[], Json]) -> int:
         """Do the work, print its result or its error, and give the exit code."""
-        if self.verb is None and self._words == ["--version"]:
-            print(f"mirror-bot {__version__}")
-            return 0
-        try:
-            if self.home == "":
-                raise BadInput("--home is empty; give it a folder")
-            with _ending_as_on_ctrl_c():
-                report = work()
-        except (Exception, KeyboardInterrupt) as error:
-            return self._fail(error)
-        try:
+        with streams.forgiving(keys.Keys(tidy(os.environ.get(name, "")) for name in keys.VARIABLES)) as out:
+            if self.verb is None and self.words == ["--version"]:
+                print(f"mirror-bot {__version__}")
+                return 0
+            try:
+                if self.home == "" and self.verb != BRAKE:
+                    raise BadInput("--home is empty; give it a folder")
+                with _ending_as_on_ctrl_c():
+                    report = work()
+            except (Exception, KeyboardInterrupt) as error:
+                return self._fail(error)
             self._print(report)
-        except OSError as error:  # the work is done, so this is no failure of it
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-            if not isinstance(error, BrokenPipeError):
-                terminal.warn(f"done, but the result cannot be printed: {error.strerror}")
-        return 0
+            if out.failure and not isinstance(out.failure, BrokenPipeError):
+                terminal.warn(f"done, but the result cannot be printed: {out.failure.strerror}")
+            return 0
 
     def _print(self, report: Json) -> None:
         if self.json:
@@ -105,7 +108,7 @@ class Invocation:
             terminal.write(sys.stdout, report["result"])
             if self.next_step:
                 elsewhere = f"   (with --home {self.home})" if self.home else ""
-                terminal.hint(f"next: {self.command} {self.next_step}{elsewhere}")
+                terminal.hint(f"next: {self.command} {self.prefix}{self.next_step}{elsewhere}")
 
     def _fail(self, error: BaseException) -> int:
         if tidy(os.environ.get("MIRROR_DEBUG", "")) not in ("", "0"):

@@ -5,9 +5,10 @@ import json
 import random
 import time
 import urllib.request
+from collections.abc import Callable
 from typing import NamedTuple
 
-from mirrorbot import Json, __version__, api_errors, transport, usage
+from mirrorbot import Json, __version__, api_errors, terminal, transport, usage
 from mirrorbot.endpoint import Endpoint
 from mirrorbot.errors import Failed, Refused
 from mirrorbot.settings import Settings
@@ -28,6 +29,9 @@ class Reply(NamedTuple):
     def of(cls, response: Json) -> "Reply":
         choice = api_errors.first_choice(response)
         message = choice["message"] if isinstance(choice.get("message"), dict) else {}
+        if isinstance(parts := message.get("content"), list):  # text parts, perhaps among thinking ones
+            texts = [part.get("text") for part in parts if isinstance(part, dict) and part.get("type") == "text"]
+            message = {**message, "content": "".join(text for text in texts if isinstance(text, str))}
         return cls(message, choice.get("finish_reason"), usage.normalise(response))
 
     def text(self) -> str:
@@ -40,24 +44,34 @@ class Reply(NamedTuple):
         if self.message.get("tool_calls"):
             raise Refused("the reply is a tool call, not one JSON object; try another MIRROR_FORMAT")
         if not isinstance(content, str) or not content.strip():
+            if self.finish_reason == "stop" and (
+                self.message.get("reasoning_content") or self.message.get("reasoning")
+            ):
+                raise Refused("the reply is empty, and its reasoning is never read as one; set MIRROR_FORMAT=text")
             raise Refused(f"the reply is empty; raise {_CAP}, or lower MIRROR_REASONING")
         return content
 
 
 class Client:
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, warn: Callable[[str], None] = terminal.warn) -> None:
+        self._warn, self._has_warned = warn, False
         self.endpoint = Endpoint(settings)
         self._key = self.endpoint.key()
-        self._without_keys = settings.without_keys
+        self._without_keys = settings.keys.scrub
         self._timeout = settings.seconds("MIRROR_TIMEOUT") or DEFAULT_TIMEOUT
         # One id per home keeps its calls on one server, where the prompt cache is.
         self._conversation = hashlib.sha256(ascii(settings.home).encode()).hexdigest()[:32]
 
     def chat(self, body: Json) -> Reply:
-        response = self._call("/chat/completions", json.dumps(body, separators=(",", ":")).encode())
+        data = json.dumps(self._without_keys(body), separators=(",", ":")).encode()
+        response = self._call("/chat/completions", data)
         if "choices" not in response and "usage" not in response:
             raise Failed(f"the response is not a chat completion: {brief(response)}; check MIRROR_BASE_URL")
-        return Reply.of(response)
+        reply = Reply.of(response)
+        if not self._has_warned and (warning := usage.cut_prompt(body, reply.usage)):
+            self._has_warned = True
+            self._warn(warning)
+        return reply
 
     def get(self, path: str) -> Json:
         return self._call(path, None)
@@ -74,6 +88,7 @@ class Client:
                 return self._payload(response)
             except (transport.NotConnected, api_errors.ApiError) as error:
                 may_pass = not isinstance(error, api_errors.ApiError) or error.retry
+                pause = max(pause, getattr(error, "wait", 0))
                 if not may_pass or retries == MAX_RETRIES or time.monotonic() + pause >= deadline:
                     raise
             retries += 1
@@ -105,7 +120,7 @@ class Client:
                 return payload
             if not text.lstrip().startswith("<"):
                 raise Failed(f"the response is cut off or not JSON: {brief(text)}; check MIRROR_BASE_URL or try again")
-        error = api_errors.classify(response.status, complaint or text, self.endpoint.key_variable)
+        error = api_errors.classify(response.status, complaint or text, self.endpoint.key_variable, text)
         if isinstance(payload, dict) and (billed := usage.normalise(payload))["total"]:
             error.usage, error.retry = {**billed, "failed": True}, False
         raise error

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from mirrorbot import Json, commands, files, hooks, logbook
 from mirrorbot.errors import Broken, Failed
+from mirrorbot.loader import Catalogue
 from mirrorbot.robot import Pose, Trail, walk
 from mirrorbot.settings import Settings
 from mirrorbot.store import Store
@@ -21,13 +22,14 @@ class Parts(NamedTuple):
     warn: Callable[[str], None]
     lasting: bool
     """Whether the Bot will still be there to approve what it proposes."""
+    catalogue: Catalogue
 
 
 class Context:
     def __init__(self, parts: Parts, state: Json) -> None:
         self.settings, self.layers, self.warn = parts.settings, parts.layers, parts.warn
         self.layer_names = [layer.name for layer in parts.layers]
-        self.lasting = parts.lasting
+        self.lasting, self.catalogue = parts.lasting, parts.catalogue
         self.state = state
         self.item: Json = {}
         self.trail = Trail()
@@ -70,7 +72,11 @@ class Context:
         """The commands. The first use may start a tool server or greet a device."""
         if self._table is None:
             self._table = dict(commands.PRIMITIVES)  # what a `commands` hook sees if it asks `s.robot`
-            self._table = self.call("commands", self._table)
+            for layer, extend in hooks.each(self, "commands"):
+                taken = dict(self._table)
+                self._table = extend(self._table)
+                if layer.yields_to_users:  # a saved function or a device's command had the name first
+                    self._table.update({name: taken[name] for name in taken.keys() & self._table.keys()})
             if not all(isinstance(entry, commands.Command) for entry in self._table.values()):
                 raise Broken("a layer's commands hook must fill the table with mirrorbot.commands.Command")
         return self._table
@@ -140,8 +146,9 @@ class Context:
 
     def commit(self, state: Json | None = None) -> None:
         """For the core, which holds the lock: save the state with the lines logged so far."""
-        text = "".join(logbook.line(fields, marker) for fields, marker in self._lines)
-        self._store.commit(self.state if state is None else state, text)
+        text = "".join(logbook.line(fields, marker) for fields, marker in self.settings.keys.scrub(self._lines))
+        approves = any(fields.get("event") == "approved" for fields, _ in self._lines)
+        self._store.commit(self.state if state is None else state, text, self.item.get("id", "") if approves else "")
         self._lines = []
 
 

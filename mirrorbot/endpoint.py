@@ -3,6 +3,7 @@
 import ipaddress
 from urllib.parse import urlsplit
 
+from mirrorbot import Json, providers, toplevel
 from mirrorbot.errors import BadInput
 from mirrorbot.settings import Settings
 
@@ -32,6 +33,12 @@ class Endpoint:
             sound = self.host and parts.scheme in ("http", "https") and parts.port != 0
         except ValueError:
             sound = False
+        self.provider = providers.at(self.host, parts.port) if sound else providers.ANY_OTHER
+        if self.provider is providers.AZURE and (parts.query or not parts.path.endswith("/openai/v1")):
+            raise BadInput(
+                f"Azure is reached by its v1 route: set MIRROR_BASE_URL=https://{self.host}/openai/v1, "
+                "and MIRROR_MODEL to the deployment's name"
+            )
         # The value is not echoed: a key pasted into the wrong variable must not reach a message.
         if not sound or not _is_plain_ascii(self.url) or parts.query or parts.fragment or "@" in parts.netloc:
             raise BadInput(
@@ -40,17 +47,21 @@ class Endpoint:
             )
         self.encrypted = parts.scheme == "https"
         self.on_loopback = is_loopback(self.host)
-        self.is_xai = f".{self.host.rstrip('.')}".endswith(".x.ai")
+        self.is_xai = self.provider is providers.XAI
 
     @property
     def reply_format(self) -> str:
-        chosen = self._settings.choice("MIRROR_FORMAT", ("json", "schema", "text"))
-        return chosen or ("json" if self.is_xai else "schema")
+        return self._settings.choice("MIRROR_FORMAT", ("json", "schema", "text")) or self.provider.reply_format
+
+    @property
+    def schemaless_format(self) -> Json:
+        """The part of a request that asks for JSON of any shape, if the server has one."""
+        wanted = self.reply_format == "json" or (self.reply_format == "schema" and self.provider.takes_json_object)
+        return {"response_format": {"type": "json_object"}} if wanted else {}
 
     @property
     def output_cap_name(self) -> str:
-        """OpenAI's reasoning models reject the old name, and Ollama ignores the new one."""
-        return "max_completion_tokens" if self.host == "api.openai.com" else "max_tokens"
+        return self._settings.unclaimed.choice("MIRROR_CAP_NAME", providers.CAP_NAMES) or self.provider.cap_name
 
     @property
     def key_variable(self) -> str:
@@ -62,9 +73,12 @@ class Endpoint:
         key = self._settings.get(self.key_variable)
         if key is None:
             if self.is_xai:
-                raise BadInput(
-                    "XAI_API_KEY is not set; export it, or start with no key: python3 scripts/local_model.py"
+                keyless = (
+                    "mirror-bot local"
+                    if toplevel.IS_INSTALLED
+                    else "python3 mirror.py local (or scripts/local_model.py)"
                 )
+                raise BadInput(f"XAI_API_KEY is not set; export it, or start with no key: {keyless}")
             return None
         if not _is_plain_ascii(key):
             raise BadInput(f"{self.key_variable} has a space or an invisible character in it; paste it again")

@@ -4,6 +4,7 @@ import codecs
 import json
 import os
 import re
+import zlib
 from collections.abc import Iterable
 from contextlib import suppress
 
@@ -75,8 +76,10 @@ def read_bytes(path: str) -> bytes | None:
 def load_record(path: str) -> Json | None:
     """One of our own JSON files, or None if it is not there yet."""
     data = read_bytes(path)
-    if data is None:
-        return None
+    return None if data is None else parse_record(path, data)
+
+
+def parse_record(path: str, data: bytes) -> Json:
     try:
         record = strictjson.parse(decode(data), RECORD_DEPTH)
     except ValueError as error:
@@ -96,17 +99,27 @@ def damaged(path: str, cause: str) -> Failed:
 
 
 def save_record(path: str, record: Json, indent: int | None = None) -> None:
+    replace(path, [encode_record(path, record, indent)])
+
+
+def encode_record(path: str, record: Json, indent: int | None = None) -> bytes:
     try:
         text = json.dumps({"format": FORMAT, **record}, indent=indent, allow_nan=False)
     except (TypeError, ValueError) as error:
         raise Broken(f"{path} was not saved: a layer put in something that is not JSON ({error})") from error
-    replace(path, [text.encode(), b"\n"])
+    return text.encode() + b"\n"
+
+
+def draft_for(target: str) -> str:
+    """Where a file is written before it gets its name. Names that start with `.mirror-` are ours to delete."""
+    folder, name = os.path.split(target)
+    return os.path.join(folder, f".mirror-draft-{zlib.crc32(os.fsencode(name)):08x}")
 
 
 def replace(path: str, chunks: Iterable[bytes]) -> None:
     """Write a whole file atomically and durably. The caller keeps other writers away."""
     target = os.path.realpath(path)
-    draft = target + ".tmp"
+    draft = draft_for(target)
     try:
         with suppress(FileNotFoundError):
             os.unlink(draft)

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Mapping
 from types import MappingProxyType, ModuleType
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from mirrorbot import released
 from mirrorbot.errors import Broken, MirrorError
 from mirrorbot.text import clip, escape
 
@@ -63,6 +64,12 @@ class Layer(NamedTuple):
     handlers: dict[str, Handler]
     path: str = ""
     """The file of a user's own layer."""
+    warnings: tuple[str, ...] = ()
+
+    @property
+    def yields_to_users(self) -> bool:
+        """It is built in, and newer than names that users may have taken."""
+        return not self.path and self.name not in released.LAYERS
 
 
 def guarded(blame: str, function: Callable[..., Any], /, *arguments: Any, **keywords: Any) -> Any:
@@ -81,8 +88,8 @@ def call(s: "Context", name: str, *arguments: Any) -> Any:
     rule = HOOKS[name].rule
     if rule == "pipeline":
         value = arguments[0]
-        for layer in _having(s, name):
-            value = _answer(s, layer, name, (value, *arguments[1:]))
+        for _, answer in each(s, name):
+            value = answer(value, *arguments[1:])
         return value
     every_answer = (_answer(s, layer, name, arguments) for layer in _having(s, name))
     answers = (answer for answer in every_answer if answer is not None)
@@ -102,6 +109,12 @@ def notify_all(s: "Context", name: str, *arguments: Any) -> list[MirrorError]:
         except MirrorError as error:
             errors.append(error)
     return errors
+
+
+def each(s: "Context", name: str) -> Iterator[tuple[Layer, Callable[..., Any]]]:
+    """Each layer that has a hook, with a function that calls it."""
+    for layer in _having(s, name):
+        yield layer, lambda *arguments, layer=layer: _answer(s, layer, name, arguments)
 
 
 def _having(s: "Context", name: str) -> Iterator[Layer]:

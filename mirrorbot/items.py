@@ -2,11 +2,14 @@
 
 import time
 
-from mirrorbot import Json, commands, state, strictjson
+from mirrorbot import Json, commands, ids, strictjson
 from mirrorbot.context import Context
 from mirrorbot.errors import Broken, GateClosed, Refused
+from mirrorbot.released import LAYERS
 from mirrorbot.running import loggable_arguments
 from mirrorbot.text import escape, show
+
+_NEWEST_LAYER = "mirror.newest_layer"
 
 
 def from_table(s: Context, command: Json) -> Json:
@@ -31,6 +34,8 @@ def from_reply(s: Context, command: Json) -> Json:
 
 
 def _check(s: Context, command: Json) -> None:
+    if s.settings.keys.are_in(command):  # masked, it would no longer be the command that was given
+        raise Refused("the command holds your API key, which is never saved or passed on; take it out")
     reason = s.call("check", strictjson.copy(command))
     if reason is not None:
         raise Refused(reason)
@@ -50,9 +55,9 @@ def _held(s: Context, item: Json) -> Json:
 
 def make_pending(s: Context, item: Json, via: str, **log_fields: str) -> str:
     """Give an item its id and save it. Returns the text for the person."""
-    s.state["last_id"] = state.next_id(s.state["last_id"])
+    s.state["last_id"] = ids.new()
     stamps: Json = {"id": s.state["last_id"], "layers": s.layer_names, "via": via}
-    stamps["at"] = time.time()
+    stamps.update({"at": time.time(), _NEWEST_LAYER: s.catalogue.built_in[-1]})
     if _layer_files(s):
         stamps["layer_files"] = _layer_files(s)
     if lifetime := s.settings.seconds("MIRROR_TTL"):
@@ -68,20 +73,23 @@ def already_pending(item: Json) -> GateClosed:
     return GateClosed(f"{item['id']} is already pending; approve or deny it first")
 
 
-def require_still_true(s: Context, item: Json) -> None:
+def require_still_true(s: Context, item: Json, spent: ids.Spent) -> None:
     """Refuse to run an item if anything that it was shown under has changed."""
-    if reason := _expired(item) or _other_layers(s, item) or s.call("recheck", item):
+    if reason := why_spent(item, spent) or _other_layers(s, item) or s.call("recheck", item):
         raise GateClosed(f"{item['id']} cannot be approved: {reason}; deny it and propose again")
 
 
-def _expired(item: Json) -> str | None:
-    return "it has expired (MIRROR_TTL)" if time.time() > item.get("expires", float("inf")) else None
+def why_spent(item: Json, spent: ids.Spent) -> str | None:
+    if spent.has(item["id"], ids.RAN):
+        return "it already ran, and an earlier state.json has brought it back"
+    return "it has expired (MIRROR_TTL)" if spent.has_expired(item) else None
 
 
 def _other_layers(s: Context, item: Json) -> str | None:
     then, now = item["layers"], s.layer_names
+    gained = s.catalogue.gained_since(item.get(_NEWEST_LAYER, LAYERS[-1]))
     changes = [f"{name} is now off" for name in then if name not in now]
-    changes += [f"{name} is now on" for name in now if name not in then]
+    changes += [f"{name} is now on" for name in now if name not in (*then, *gained)]
     if not changes and item.get("layer_files", []) != _layer_files(s):
         changes = [f"their files were {show(item.get('layer_files'))}"]
     return f"it was proposed under other layers ({', '.join(changes)})" if changes else None

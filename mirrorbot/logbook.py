@@ -44,25 +44,30 @@ def _parse(text: str) -> Json:
 
 def plan_append(path: str, text: str) -> Json:
     """Where `text` will stand in the log. Saved with the state, it lets anyone finish the append."""
-    with open(path, "ab") as log:  # from here on, a missing log can only have been rotated
+    with open(path, "ab") as log:
         size = log.tell()
     if size and _read(path, size - 1, 1) != b"\n":
         text = "\n" + text
     return {"at": size, "text": text}
 
 
-def finish_append(path: str, plan: Json) -> None:
-    """Write whatever part of the planned text is not there yet. Safe to repeat."""
+def finish_append(path: str, plan: Json, is_owed: bool = False) -> None:
+    """Write whatever part of the planned text is not there yet. Safe to repeat.
+
+    A rotated log no longer shows whether the text was written. It gets it only if it `is_owed` for certain.
+    """
     start, wanted = plan["at"], plan["text"].encode(errors="replace")
-    size = os.path.getsize(path) if os.path.exists(path) else -1
-    if not start <= size < start + len(wanted):
-        return  # complete, or the person has rotated the log since
-    if size > start and not wanted.startswith(_read(path, start, size - start)):
-        return  # someone else's text stands there
-    with open(path, "ab") as log:
-        log.write(wanted[size - start :])
-        log.flush()
-        os.fsync(log.fileno())
+    size = os.path.getsize(path) if os.path.exists(path) else 0
+    there = _read(path, start, len(wanted)) if size > start else b""
+    if size == 0 or size < start or not wanted.startswith(there):
+        if not is_owed:
+            return
+        there, wanted = b"", plan_append(path, plan["text"].lstrip("\n"))["text"].encode(errors="replace")
+    if there != wanted:
+        with open(path, "ab") as log:
+            log.write(wanted[len(there) :])
+            log.flush()
+            os.fsync(log.fileno())
 
 
 def _read(path: str, start: int, count: int) -> bytes:

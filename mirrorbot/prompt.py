@@ -1,6 +1,6 @@
 """Build the request. Fixed text comes first and the changing state last, so that servers can cache."""
 
-from mirrorbot import Json, commands, strictjson
+from mirrorbot import Json, commands, narrow_schema, strictjson
 from mirrorbot.context import Context
 from mirrorbot.endpoint import Endpoint
 from mirrorbot.settings import Settings
@@ -54,14 +54,23 @@ def is_ours(conversation: list[Json]) -> bool:
 def plain_body(
     settings: Settings, conversation: list[Json], tag: str, schema: Json | None, strict: bool = True
 ) -> Json:
-    """A request for one JSON object, before any hook."""
+    """A request for one JSON object, with no hook involved."""
+    return _fitted(settings, _draft(settings, conversation, tag, schema, strict))
+
+
+def body(s: Context, conversation: list[Json], tag: str, schema: Json | None) -> Json:
+    # A copy, so that a hook which edits the schema cannot edit the command table.
+    return _fitted(s.settings, s.call("body", strictjson.copy(_draft(s.settings, conversation, tag, schema))))
+
+
+def _draft(settings: Settings, conversation: list[Json], tag: str, schema: Json | None, strict: bool = True) -> Json:
     request: Json = {"model": settings.model, "messages": conversation}
-    reply_format = Endpoint(settings).reply_format
-    if reply_format == "schema" and schema:
+    endpoint = Endpoint(settings)
+    if endpoint.reply_format == "schema" and schema:
         named = {"name": tag, "strict": strict, "schema": schema}
         request["response_format"] = {"type": "json_schema", "json_schema": named}
-    elif reply_format != "text":
-        request["response_format"] = {"type": "json_object"}
+    else:
+        request.update(endpoint.schemaless_format)
     if effort := settings.get("MIRROR_REASONING"):
         request["reasoning_effort"] = effort.lower()
     if (temperature := settings.number("MIRROR_TEMPERATURE", 0, 2)) is not None:
@@ -69,10 +78,16 @@ def plain_body(
     return request
 
 
-def body(s: Context, conversation: list[Json], tag: str, schema: Json | None) -> Json:
-    # A copy, so that a hook which edits the schema cannot edit the command table.
-    finished: Json = s.call("body", strictjson.copy(plain_body(s.settings, conversation, tag, schema)))
-    return finished
+def _fitted(settings: Settings, request: Json) -> Json:
+    """The request as this server takes it. Hooks come first, so that they see one form of schema everywhere."""
+    endpoint, named = Endpoint(settings), (request.get("response_format") or {}).get("json_schema")
+    if named and endpoint.provider.narrow_schemas:
+        if narrowed := narrow_schema.of(named["schema"]):
+            named.update(schema=narrowed, strict=True)
+        else:
+            del request["response_format"]
+            request.update(endpoint.schemaless_format)
+    return settings.keys.scrub(request)
 
 
 def proposal_body(s: Context) -> Json:

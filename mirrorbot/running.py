@@ -4,6 +4,7 @@ from mirrorbot import Json, commands, strictjson
 from mirrorbot.context import Context, Parts
 from mirrorbot.errors import Broken, Failed, MirrorError, OutcomeUnknown
 from mirrorbot.robot import Pose, walk
+from mirrorbot.store import Overtaken
 
 RESOLVE_ADVICE = "look at what happened, then say `resolve ran` or `resolve not-ran`"
 
@@ -42,7 +43,12 @@ class Running(Context):
             "before": self._before.as_json(),
             "cells": self.trail.cells,
         }
-        self.commit({**self._as_saved, **self.pose.as_json(), "pending": None, "started": mark})
+        try:
+            self.commit({**self._as_saved, **self.pose.as_json(), "pending": None, "started": mark})
+        except Overtaken as error:
+            if self.went_outside:  # this unit has not started, so the outcome is known
+                raise Failed(f"{error}; the rest of {self.item['id']} did not run") from error
+            raise
         self.went_outside = True
 
     def _run_and_save(self) -> tuple[str, Failed | None]:

@@ -1,11 +1,14 @@
 """Check a value against a JSON Schema."""
 
-import re
 from collections.abc import Iterator
-from typing import Any
+from contextlib import ExitStack
+from typing import TYPE_CHECKING, Any
 
 from mirrorbot import Json
 from mirrorbot.text import brief, did_you_mean, escape
+
+if TYPE_CHECKING:
+    from mirrorbot.patterns import Matcher
 
 MAX_STEPS = 200_000  # references let a small schema describe an enormous check
 MAX_DEPTH = 100
@@ -28,9 +31,10 @@ def type_of(value: object) -> str:
 def problem(value: Any, schema: Any) -> str | None:
     """The first way in which `value` breaks `schema`. `2.0` is not an integer here."""
     try:
-        return _Checker(schema).first(value, schema, "", 0)
-    except _TooComplex:
-        return "its schema is too complex to check"
+        with ExitStack() as closing:
+            return _Checker(schema, closing).first(value, schema, "", 0)
+    except _Uncheckable as error:
+        return str(error)
 
 
 def resolve(reference: str, root: Any) -> Any:
@@ -54,24 +58,41 @@ def same(one: Any, other: Any) -> bool:
     return isinstance(one, bool) == isinstance(other, bool) and bool(one == other)
 
 
-class _TooComplex(Exception):
-    pass
+class _Uncheckable(Exception):
+    """Ends the whole check, so that a `not` around it cannot turn it into a pass."""
 
 
 class _Checker:
-    def __init__(self, root: Any) -> None:
-        self.root = root
+    def __init__(self, root: Any, closing: ExitStack) -> None:
+        self.root, self._closing = root, closing
         self.steps = 0
+        self._matcher: Matcher | None = None
 
     def first(self, value: Any, schema: Any, path: str, depth: int) -> str | None:
         self.steps += 1
         if self.steps > MAX_STEPS or depth > MAX_DEPTH:
-            raise _TooComplex
+            raise _Uncheckable("its schema is too complex to check")
         if not isinstance(schema, dict):
             return None if schema is True else f"{path or 'the value'} is not allowed"
         if rule := next(_broken_rules(value, schema), None):
             return f"{path or 'the value'} must {rule}, not {brief(value)}"
+        if isinstance(value, str) and "pattern" in schema and not self._fits(value, schema["pattern"], path):
+            return f"{path or 'the value'} must match {brief(schema['pattern'])}, not {brief(value)}"
         return next(filter(None, self._nested(value, schema, path, depth + 1)), None)
+
+    def _fits(self, text: str, pattern: str, path: str) -> bool:
+        from mirrorbot import patterns
+
+        if self._matcher is None:
+            self._matcher = patterns.Matcher()
+            self._closing.callback(self._matcher.close)
+        try:
+            return self._matcher.finds(pattern, text)
+        except patterns.TooSlow:
+            raise _Uncheckable(
+                f"{path or 'the value'} must match the pattern {brief(pattern)}, which takes too long to check "
+                f"on {brief(text)}; that usually means that it does not match"
+            ) from None
 
     def _nested(self, value: Any, schema: Json, path: str, depth: int) -> Iterator[str | None]:
         if isinstance(value, dict):
@@ -133,8 +154,6 @@ def _broken_rules(value: Any, schema: Json) -> Iterator[str]:
             yield f"have at least {schema['min' + suffix]} {unit}"
         if kind == sized and len(value) > schema.get("max" + suffix, len(value)):
             yield f"have at most {schema['max' + suffix]} {unit}"
-    if kind == "string" and "pattern" in schema and not re.search(schema["pattern"], value):
-        yield f"match {brief(schema['pattern'])}"
     if kind == "array" and schema.get("uniqueItems") and _repeats(value):
         yield "have no item twice"
 

@@ -3,10 +3,10 @@
 A value is judged when it is used, so a bad one never stands in the way of `deny` or a brake.
 """
 
-import json
 import os
 from collections.abc import Iterable, Mapping
 
+from mirrorbot import keys
 from mirrorbot.errors import BadInput
 from mirrorbot.text import brief
 
@@ -19,6 +19,7 @@ CORE_SETTINGS = (
     "MIRROR_LAYERS",
     "MIRROR_HOME",
     "MIRROR_FORMAT",
+    "MIRROR_CAP_NAME",
     "MIRROR_REASONING",
     "MIRROR_TEMPERATURE",
     "MIRROR_TIMEOUT",
@@ -27,8 +28,7 @@ CORE_SETTINGS = (
 )
 # Ignoring one of these would lift a limit that the person believes is in force.
 LIMITS = ("MIRROR_BUDGET", "MIRROR_MAP", "MIRROR_DEVICE")
-KEYS = ("XAI_API_KEY", "MIRROR_API_KEY")
-SHORTEST_SECRET = 8  # a placeholder key such as "none" is also an ordinary word
+KEYS = keys.VARIABLES
 DEFAULT_MODEL = "grok-4.3"
 MAX_SECONDS = 365 * 24 * 3600
 
@@ -43,10 +43,19 @@ def tidy(value: str) -> str:
     return value
 
 
+def _current_folder() -> str:
+    try:
+        return os.getcwd()
+    except FileNotFoundError:
+        return ""
+
+
 class Settings:
     def __init__(self, environment: Mapping[str, str], home: str | os.PathLike[str] | None = None) -> None:
         self._environment = dict(environment)
-        self._folder = os.getcwd()
+        self._folder = _current_folder()
+        self._claimed: frozenset[str] = frozenset()
+        self.keys = keys.Keys(filter(None, map(self.get, KEYS)))
         self.home = self.locate(os.fspath(home) if home else self.get("MIRROR_HOME") or ".")
 
     def get(self, name: str) -> str | None:
@@ -55,7 +64,26 @@ class Settings:
 
     def locate(self, path: str) -> str:
         """An absolute path that a later change of folder does not move."""
-        return os.path.normpath(os.path.join(self._folder, os.path.expanduser(path)))
+        located = os.path.normpath(os.path.join(self._folder, os.path.expanduser(path)))
+        if not os.path.isabs(located):
+            raise BadInput("the current folder has been deleted; change to another one")
+        return located
+
+    def claim(self, names: Iterable[str]) -> None:
+        """Note the variables that a user's own layers declare."""
+        self._claimed = frozenset(names)
+
+    @property
+    def unclaimed(self) -> "Settings":
+        """For reading a setting that is newer than 0.9.1, whose name a user's layer may have had first."""
+        if not self._claimed:
+            return self
+        return Settings({name: value for name, value in self._environment.items() if name not in self._claimed}, os.sep)
+
+    def use_server(self, base_url: str, model: str) -> None:
+        """Ask a server of our own, which gets no key."""
+        self._environment = {name: value for name, value in self._environment.items() if name not in KEYS}
+        self._environment.update(MIRROR_BASE_URL=base_url, MIRROR_MODEL=model)
 
     def number(self, name: str, lowest: float, highest: float) -> float | None:
         text = self.get(name)
@@ -87,15 +115,12 @@ class Settings:
         return self.locate(os.path.join(self.get("XDG_CONFIG_HOME") or usual or "~", "mirror-bot"))
 
     def without_keys(self, text: str) -> str:
-        """For text from a server or a tool, which may echo a key, plain or inside JSON."""
-        for key in filter(None, map(self.get, KEYS)):
-            if len(key) >= SHORTEST_SECRET:
-                text = text.replace(key, "[key]").replace(json.dumps(key)[1:-1], "[key]")
-        return text
+        return self.keys.scrub(text)
 
     def for_a_child(self) -> dict[str, str]:
         """The environment without our secrets."""
-        return {name: value for name, value in self._environment.items() if name not in (*KEYS, "MIRROR_WEB_TOKEN")}
+        harmless = self.keys.withhold(self._environment)
+        return {name: value for name, value in harmless.items() if name not in (*KEYS, "MIRROR_WEB_TOKEN")}
 
     def unread(self, declared: Iterable[str]) -> list[str]:
         """The `MIRROR_*` variables that are set and that neither the core nor `declared` names."""

@@ -1,15 +1,14 @@
 """The core's own keys in state.json, and how two versions of the state are merged."""
 
-import os
 from typing import Any
 
-from mirrorbot import Json
+from mirrorbot import Json, ids
 from mirrorbot.commands import are_primitives
 from mirrorbot.robot import HEADINGS, is_cell
 
-# What outlives `reset`: ids must not come round again, and an approval must not be lost.
+# What outlives `reset`. An approval must not be lost, and `propose` watches `last_id` for items that came and went.
 _LASTING = ("format", "last_id", "unfinished")
-_ID_STRIDE = 0x9E3779  # odd, so the sequence visits all 2**24 ids before it repeats
+GATE_KEYS = ("run", "position", "heading", "pending", "started")
 _ABSENT = object()
 
 
@@ -30,8 +29,8 @@ def next_run(state: Json) -> Json:
 
 
 def next_id(last: str | None) -> str:
-    previous = int(last or os.urandom(3).hex(), 16)
-    return f"{(previous + _ID_STRIDE) % 2**24:06x}"
+    """An older name of `ids.new`."""
+    return ids.new()
 
 
 def is_id(value: object) -> bool:

@@ -17,7 +17,9 @@ def with_text(info: Json) -> Json:
     lines = [*place, _gate_line(info), f"layers: {', '.join(info['layers']) or 'none'}"]
     for key, value in info.items():
         shown = value.get("summary", value) if isinstance(value, dict) else value
-        if key not in _CORE_KEYS and shown not in (None, [], {}):
+        if key == "notice" and isinstance(shown, str):
+            lines += [f"notice: {escape(line)}" for line in shown.split("\n")]
+        elif key not in _CORE_KEYS and shown not in (None, [], {}):
             lines.append(f"{key.replace('_', ' ')}: {_plain(shown)}")
     return {**info, "result": "\n".join(lines)}
 

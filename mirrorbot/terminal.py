@@ -4,7 +4,7 @@ import os
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import TextIO
 
 from mirrorbot.text import escape, escape_lines
@@ -31,7 +31,9 @@ def error(message: str) -> None:
 
 
 def warn(message: str) -> None:
-    write(sys.stderr, f"warning: {escape(message)}", YELLOW)
+    if sys.stderr:
+        with suppress(OSError):  # the library warns through this too, and must not fail for it
+            write(sys.stderr, f"warning: {escape(message)}", YELLOW)
 
 
 def progress(message: str, passing: bool = False) -> None:

@@ -10,19 +10,19 @@ from importlib import import_module
 from importlib.machinery import PathFinder
 from types import ModuleType
 
-_PRIVATE_NAME = "mirrorbot.top"
+PRIVATE_NAME = "mirrorbot.top"
 _PACKAGE = os.path.dirname(os.path.abspath(__file__))
-_IS_INSTALLED = os.path.isdir(os.path.join(_PACKAGE, "top"))
-FOLDER = os.path.join(_PACKAGE, "top") if _IS_INSTALLED else os.path.dirname(_PACKAGE)
+IS_INSTALLED = os.path.isdir(os.path.join(_PACKAGE, "top"))
+FOLDER = os.path.join(_PACKAGE, "top") if IS_INSTALLED else os.path.dirname(_PACKAGE)
 
 
 def load(name: str) -> ModuleType:
-    if not _IS_INSTALLED and _is_ours(name.partition(".")[0]):
+    if not IS_INSTALLED and _is_ours(name.partition(".")[0]):
         return import_module(name)
-    package = ModuleType(_PRIVATE_NAME)
+    package = ModuleType(PRIVATE_NAME)
     package.__path__ = [FOLDER]
-    sys.modules.setdefault(_PRIVATE_NAME, package)
-    return import_module(f"{_PRIVATE_NAME}.{name}")
+    sys.modules.setdefault(PRIVATE_NAME, package)
+    return import_module(f"{PRIVATE_NAME}.{name}")
 
 
 def _is_ours(name: str) -> bool:

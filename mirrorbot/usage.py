@@ -1,11 +1,13 @@
 """One response's usage, the same whichever way the server counts. None means unknown, never 0."""
 
+import re
 from typing import Any
 
 from mirrorbot import Json
 
 TICKS_PER_DOLLAR = 10_000_000_000
 _ABSURD = 10**18
+_SURE_GAP = 400  # tokens; on short prompts the estimate is too rough
 
 
 def normalise(response: Json) -> Json:
@@ -30,6 +32,29 @@ def normalise(response: Json) -> Json:
         "usd": _dollars(reported),
         "model": model[:200] if isinstance(model, str) and model else None,
     }
+
+
+def cut_prompt(request: Json, used: Json) -> str | None:
+    """A warning if the server counted far less than was sent: some drop the rest without a word."""
+    if not used["prompt"]:
+        return None
+    counted, sent = max(used["prompt"], used["cached"] or 0), _estimate(request.get("messages"))
+    fills_a_context = counted >= 256 and counted.bit_count() == 1  # contexts are sized in powers of two
+    if sent - counted < _SURE_GAP or counted > sent * (0.9 if fills_a_context else 0.6):
+        return None
+    return (
+        f"the server counted {counted} prompt tokens of about {sent} sent, so it has probably cut the prompt; "
+        "give it a larger context (for Ollama, start it with OLLAMA_CONTEXT_LENGTH=32768)"
+    )
+
+
+def _estimate(part: Any) -> int:
+    """The tokens in the messages' text: one for each short word, piece of a long word, or run of punctuation."""
+    if isinstance(part, str):
+        return len(re.findall(r"\w{1,6}|[^\w\s]+", part))
+    if isinstance(part, dict):
+        return _estimate(part.get("content")) + _estimate(part.get("text"))
+    return sum(map(_estimate, part)) if isinstance(part, list) else 0
 
 
 def _total(prompt: int, completion: int, reasoning: int, reported: int | None) -> int:

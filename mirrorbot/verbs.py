@@ -3,11 +3,12 @@
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
-from mirrorbot import Json
+from mirrorbot import Json, hooks, released
 from mirrorbot.context import Context
 from mirrorbot.errors import Broken
 
-GATE_VERBS = ("propose", "approve", "deny", "status", "resolve", "reset")
+GATE_VERBS = released.GATE_VERBS
+BRAKE = "halt"
 
 
 class Verb(NamedTuple):
@@ -17,18 +18,25 @@ class Verb(NamedTuple):
     """Each flag or positional name, with its keywords for `argparse`."""
     handler: Callable[..., Any]
     is_brake: bool = False
-    """It must work even when MIRROR_LAYERS cannot be loaded."""
+    """Marks the built-in `halt`, which works whatever MIRROR_LAYERS says."""
 
 
 def of_layers(s: Context) -> dict[str, Verb]:
-    verbs: dict[str, Verb] = {}
-    for answer in s.collect("cli"):
-        is_one = isinstance(answer, dict) or (answer and isinstance(answer[0], str))
-        for verb in map(_as_verb, [answer] if is_one else answer):
-            if verb.name in verbs or verb.name in GATE_VERBS:
+    built_in: dict[str, Verb] = {}
+    own: dict[str, Verb] = {}
+    for layer, declare in hooks.each(s, "cli"):
+        for verb in declared(declare()):
+            is_reserved = verb.name in GATE_VERBS or (verb.name in built_in and verb.name in released.LAYER_VERBS)
+            if is_reserved or verb.name in own:
                 raise Broken(f"a layer adds the verb {verb.name}, which is taken; rename it")
-            verbs[verb.name] = verb
-    return verbs
+            (own if layer.path else built_in)[verb.name] = verb
+    return {**built_in, **own}
+
+
+def declared(answer: Any) -> list[Verb]:
+    """What a `cli` hook returned: nothing, one verb or several."""
+    is_one = isinstance(answer, dict) or (answer and isinstance(answer[0], str))
+    return [_as_verb(given) for given in ([answer] if is_one else answer or ())]
 
 
 def _as_verb(given: Any) -> Verb:

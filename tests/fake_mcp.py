@@ -47,6 +47,8 @@ def call(id, text):
         sys.exit("out of memory")
     if text == "hang":
         time.sleep(60)
+    if text.startswith("blob "):
+        return {"result": {"content": [{"type": "resource", "resource": {"blob": text[5:]}}]}}
     if text == "reject":
         return {"error": {"code": -32602, "message": "bad path"}}
     send(id=id, method="ping")

@@ -3,14 +3,19 @@
 import json
 import os
 import shlex
+import shutil
 import signal
+import socket
+import struct
+import subprocess
 import sys
 import threading
+import unittest
 from unittest import mock
 
 from fake_device import ANSWER_THEN_CUT, CUT, SILENCE, FakeDevice
-from support import LEFT, RIGHT, Case, finish, forward, posix_only, wait_for
-from web_support import WebCase
+from support import LEFT, RIGHT, ROOT, Case, finish, forward, posix_only, wait_for
+from web_support import TOKEN, WebCase
 
 TOUR = {"cmd": "tour"}
 
@@ -27,6 +32,9 @@ class DeviceCase(Case):
         os.environ["MIRROR_DEVICE"] = self.device.on_tcp()
         functions = {"tour": {"steps": [forward(2), RIGHT], "repeat": 2}}
         (self.home / "functions.json").write_text(json.dumps({"format": 1, "functions": functions}))
+
+    def respelt(self):
+        return os.environ["MIRROR_DEVICE"].replace("127.0.0.1", "localhost")
 
 
 class Moving(DeviceCase):
@@ -131,6 +139,27 @@ class Links(DeviceCase):
             self.cli("propose", MIRROR_DEVICE=f"serial:{self.write('plain', '')}"), 1, "not a serial port"
         )
 
+    @unittest.skipUnless(sys.platform == "linux", "reads the speed back as Linux keeps it")
+    def test_a_baud_rate_with_no_name(self):
+        import fcntl
+
+        address = self.device.on_serial()
+        os.environ["MIRROR_DEVICE"] = address.replace("9600", "250000")
+        self.assertEqual(self.do(forward())["position"], [0, 1])
+        with open(os.open(address[7:].partition("?")[0], os.O_NOCTTY), "rb") as port:
+            self.assertEqual(struct.unpack("36x2I", fcntl.ioctl(port, 0x802C542A, bytes(44))), (250000, 250000))
+
+    @posix_only
+    def test_a_tcp_device_serves_one_home_at_a_time(self):
+        other = {"MIRROR_HOME": str(self.folder / "other"), "MIRROR_DEVICE": self.respelt()}
+        self.propose(LEFT, **other)
+        with self.bot() as bot:
+            bot.approve(bot.offer(forward())["pending"]["id"])
+            self.assert_fails(self.cli("approve", **other), 1, "another process holds it", str(self.home))
+            self.do(RIGHT)  # the same home's commands take turns by its lock
+        self.ok("approve", **other)
+        self.assertEqual([unit["cmd"] for unit in self.device.units], ["forward", "right", "left"])
+
     @posix_only
     def test_a_program_gets_no_shell_and_no_key(self):
         program = self.write(
@@ -189,6 +218,92 @@ class Halting(DeviceCase, WebCase):
         self.ok("halt")
         runner.send_signal(signal.SIGCONT)
         self.assertEqual((len(other.stops), len(self.device.stops) > 1), (1, True))
+        self.assert_halted(runner)
+
+    @posix_only
+    def test_no_unit_follows_a_halt_wherever_the_holder_was_suspended(self):
+        """The holder's own listener is slowed, as it may be on resuming, so that only the latch can help."""
+        suspend = "os.kill(os.getpid(), signal.SIGSTOP)"
+        for place in ("wire.Wire.reply_to", "links.Tcp.write"):  # the second is after its last look for a halt
+            self.new_home()
+            self.plug_in()
+            self.add_layer(f"""
+                import os, signal, time
+                from layers.device import links, session, wire
+                def _suspending(real):
+                    return lambda self, what, *rest: (".1" in str(what if rest else bytes(what)) and {suspend},
+                                                      real(self, what, *rest))[1]
+                if os.environ.get("HOLDER"):
+                    {place} = _suspending({place})
+                    session.Session.halt = lambda self: time.sleep(0.2)
+            """)
+            self.propose(TOUR)
+            runner = self.spawn("approve", HOLDER="1", MIRROR_DEVICE_TIMEOUT="0.5")
+            os.waitpid(runner.pid, os.WUNTRACED)
+            self.ok("halt", "--home", self.folder, MIRROR_DEVICE=self.respelt())
+            before = len(self.device.units)
+            runner.send_signal(signal.SIGCONT)
+            self.assertEqual((finish(runner).code in (1, 5), len(self.device.units)), (True, before), place)
+
+    @posix_only
+    def test_a_suspended_holder_that_cannot_be_latched_is_not_called_halted(self):
+        self.patch(mock.patch("layers.device.halting.WAKING_SECONDS", 0.05))
+        runner = self.start_tour()
+        runner.send_signal(signal.SIGSTOP)
+        os.waitpid(runner.pid, os.WUNTRACED)
+        next(self.home.glob("*.latch")).unlink()
+        self.assert_fails(self.cli("halt"), 1, "suspended process")
+        self.assertEqual(len(self.device.stops), 1)
+
+    @posix_only
+    def test_from_a_deleted_folder(self):
+        runner, gone = self.start_tour(), self.folder / "gone"
+        gone.mkdir()
+        env = {**os.environ, "MIRROR_HOME": "", "MIRROR_DEVICE": ""}
+        script = 'rmdir "$PWD"; "$0" "$1" status; "$0" "$1" halt'
+        ran = subprocess.run(
+            ["sh", "-c", script, sys.executable, ROOT / "mirror.py"], cwd=gone, env=env, capture_output=True
+        )
+        self.assertEqual((ran.returncode, b"folder has been deleted" in ran.stderr), (0, True))
+        self.assert_halted(runner)
+
+    def test_whatever_the_layers_the_flags_and_the_settings(self):
+        clash = self.write("clash.py", "def cli(): return [('status', '', {}, print)]")
+        for count, (flags, env) in enumerate(
+            [
+                ([], {"MIRROR_LAYERS": "none"}),
+                ([], {"MIRROR_LAYERS": f"all,{clash}"}),
+                (["--now", "--home", ""], {"MIRROR_DEVICE_TIMEOUT": "soon"}),
+            ],
+            1,
+        ):
+            self.assertIn("acknowledged", self.ok("halt", *flags, **env).out)
+            self.bot(env={**os.environ, **env}, warn=str).call("halt")
+            self.assertEqual(len(self.device.stops), 2 * count)
+        self.ok("halt", "--help")
+        self.assertEqual(len(self.device.stops), 6)
+
+    def test_it_brakes_and_then_runs_a_users_verb_of_that_name(self):
+        self.add_layer("def cli(): return [('halt', '', {'--how': {}}, lambda bot, how=None: f'mine, {how}')]")
+        self.assertRegex(self.ok("halt", "--how", "hard").out, "^halted: .*\nmine, hard\n$")
+        self.assertRegex(self.bot().call("halt")["result"], "^halted: .*\nmine, None$")
+        self.assertEqual((self.ok("halt", MIRROR_DEVICE="").out, len(self.device.stops)), ("mine, None\n", 2))
+
+    @posix_only
+    def test_from_a_page_whose_code_is_gone_and_whose_clients_idle(self):
+        copy = self.folder / "copy"
+        for name in ("mirrorbot", "layers"):
+            shutil.copytree(ROOT / name, copy / name)
+        shutil.copy2(ROOT / "bot.py", copy)
+        limit = "import resource; resource.setrlimit(resource.RLIMIT_NOFILE, (256, 256))\n"
+        program = self.write("copy/mirror.py", limit + (ROOT / "mirror.py").read_text())
+        server = self.spawn("serve", "--port", 0, program=program, MIRROR_WEB_TOKEN=TOKEN)
+        self.port = int(server.stdout.readline().split(":")[2].partition("/")[0])
+        shutil.rmtree(copy)
+        runner = self.start_tour()
+        for _ in range(260):
+            self.addCleanup(socket.create_connection(("127.0.0.1", self.port)).close)
+        self.assertEqual((self.request("/api/halt", {}).status, self.request("/app.js").status), (200, 200))
         self.assert_halted(runner)
 
     @posix_only

@@ -72,6 +72,10 @@ class Driving(Case):
             terminal = self.drive(replies, (DECIDE, "a"), ("your answer", "here\n"), (DECIDE, "a"))
             self.assertEqual((terminal.exit_code(), self.model.last_view["from_person"]), (code, [{"says": "here"}]))
 
+    def test_caps_lock(self):
+        terminal = self.drive([LEFT, LEFT], (DECIDE, "A"), (DECIDE, "Q"))
+        self.assertEqual((terminal.exit_code(), self.pose()), (0, (0, 0, "W")))
+
     def test_it_needs_a_terminal(self):
         self.assert_fails(finish(self.spawn("drive")), 2, "terminal")
         self.assertEqual(self.model.requests, [])

@@ -110,9 +110,9 @@ class Fuzz(Case):
     def test_the_state(self):
         os.environ["MIRROR_LAYERS"] = "none"
         self.propose(forward())
-        bot = self.bot()
         self.survive(
-            self.in_file(self.home / "state.json", lambda: (bot.scene(), bot.deny())), self.texts(self.state())
+            self.in_file(self.home / "state.json", lambda: (self.bot().scene(), self.bot().deny())),
+            self.texts(self.state()),
         )
 
     def test_maps(self):

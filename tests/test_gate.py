@@ -7,7 +7,7 @@ from unittest import mock
 
 from support import LEFT, RIGHT, STOP, Case, HeldReply, forward
 
-from mirrorbot import __version__, errors, state
+from mirrorbot import __version__, errors
 
 
 class Cycle(Case):
@@ -65,14 +65,13 @@ class Cycle(Case):
         self.assert_fails(self.cli("approve"), 4, "forward 3", f"approve {item['id']}")
         self.ok("approve", item["id"])
 
-    def test_ids_do_not_repeat(self):
-        seen, last = set(), None
-        for _ in range(50_000):
-            seen.add(last := state.next_id(last))
-        self.assertEqual(len(seen), 50_000)
-        first = self.propose(LEFT)["id"]
-        self.ok("reset")
-        self.assertEqual(self.propose(LEFT)["id"], state.next_id(first))
+    def test_six_or_more_digits_name_an_item(self):
+        for length in (6, 9, 10):
+            id = self.propose(LEFT)["id"]
+            self.assertRegex(id, "^[0-9a-f]{10}$")
+            for wrong in (id[:5], id + "0"):
+                self.assertEqual(self.cli("approve", wrong).code, 4)
+            self.ok("approve", id[:length])
 
     def test_an_expired_item_can_only_be_denied(self):
         self.propose(LEFT, MIRROR_TTL="60")

@@ -2,6 +2,7 @@
 
 import json
 import os
+import sys
 from unittest import mock
 
 from support import LEFT, Case, forward, posix_only
@@ -226,6 +227,44 @@ class Loading(Case):
     def test_a_decorated_hook_counts(self):
         self.add_layer("import functools\n@functools.cache\ndef inside(x, y): return y < 2")
         self.assertEqual(self.do(forward(3))["position"], [0, 1])
+
+    def test_a_partial_a_bound_method_or_a_callable_object_counts(self):
+        self.write("limits.py", "class Fence:\n def inside(self, x, y): return y < 2\ninside = Fence().inside")
+        self.patch(mock.patch.object(sys, "path", [str(self.folder), *sys.path]))
+        self.patch(mock.patch.dict(sys.modules))
+        for source in (
+            "def _within(most, x, y): return y < most\ninside = functools.partial(_within, 2)",
+            "def _within(x, y, s, most): return y < most\ninside = functools.partial(_within, most=2)",
+            "def _in(most, x, y): return y < most\ninside = functools.wraps(_in)(functools.partial(_in, 2))",
+            "class Fence:\n def check(self, x, y): return y < 2\ninside = Fence().check",
+            "class Fence:\n def __call__(self, x, y, s): return y < 2\ninside = Fence()",
+            "from limits import inside",
+        ):
+            self.add_layer(f"import functools\n{source}")
+            self.ok("reset")
+            self.assertEqual(self.do(forward(3))["position"], [0, 1], source)
+
+    def test_a_librarys_callable_never_counts_and_a_misfit_is_only_a_warning(self):
+        library = "class Gym:\n def inside(self, x, y): return False\ninside = Gym().inside"
+        folders = [self.write(f"{place}.py", library).parent for place in ("site-packages/installed", "far/loose")]
+        self.patch(mock.patch.object(sys, "path", [*map(str, folders), *sys.path]))
+        self.patch(mock.patch.dict(sys.modules))
+        for source, warning in (
+            ("from installed import inside", ""),
+            ("import functools, subprocess\nrun = functools.partial(subprocess.run, check=True)\nclass view: pass", ""),
+            ("from loose import inside", "imported from loose"),
+            ("class Motor:\n def close(self): pass\nclose = Motor().close", "must take (s)"),
+        ):
+            self.add_layer(source)
+            self.ok("reset")
+            self.assertEqual(self.do(forward(3))["position"], [0, 3])
+            warnings = self.ok("status").err
+            self.assertEqual((warning in warnings, bool(warnings)), (True, bool(warning)), warnings)
+
+    def test_two_layers_notices_both_show(self):
+        for name in ("one", "two"):
+            self.add_layer(f"def status(info, s): return {{**info, 'notice': 'from {name}'}}", name)
+        self.assertIn("notice: from one\nnotice: from two", self.ok("status").out)
 
     def test_another_file_of_the_same_name_is_another_layer(self):
         self.propose(LEFT, MIRROR_LAYERS=str(self.write("a/limit.py", "")))

@@ -7,8 +7,8 @@ import unittest
 from fake_model import Http, Raw
 from support import ROOT, Case, finish
 
+from mirrorbot import ollama
 from mirrorbot.errors import Failed
-from scripts import ollama_server
 
 
 @unittest.skipUnless(shutil.which("git"), "needs git")
@@ -46,12 +46,12 @@ class LocalModel(Case):
 
     def test_a_cut_download_leaves_nothing_and_can_be_repeated(self):
         url, target = f"{self.model.url}/weights", self.home / "weights"
-        self.assertFalse(ollama_server.download(url, target))
+        self.assertFalse(ollama.download(url, target))
         self.model.listings["/v1/weights"] = Raw(
             lambda handler: handler.wfile.write(b"HTTP/1.1 200 OK\r\nContent-Length: 9\r\n\r\nhalf")
         )
-        self.assertRaisesRegex(Failed, "cut short", ollama_server.download, url, target)
+        self.assertRaisesRegex(Failed, "cut short", ollama.download, url, target)
         self.assertEqual(self.files(), {})
         self.model.listings["/v1/weights"] = Http(200, b"whole")
-        self.assertTrue(ollama_server.download(url, target))
+        self.assertTrue(ollama.download(url, target))
         self.assertEqual(self.files(), {"weights": b"whole"})

@@ -22,5 +22,5 @@ class OnATerminal(Case):
     def test_a_pipe_gets_the_result_alone(self):
         self.model.will_say(LEFT)
         ran = finish(self.spawn("propose"))
-        self.assertRegex(ran.out, r"^pending [0-9a-f]{6}: left\n$")
+        self.assertRegex(ran.out, r"^pending [0-9a-f]{10}: left\n$")
         self.assertEqual(ran.err, "")

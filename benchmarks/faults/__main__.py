@@ -50,7 +50,9 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--faults", type=int, default=10_000)
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--without", choices=("lock", "mark"), help="take a safeguard out; the campaign must then fail")
+    parser.add_argument(
+        "--without", choices=("lock", "mark", "record"), help="take a safeguard out; the campaign must then fail"
+    )
     options = parser.parse_args()
     processes.preload(options.without)
     with ProcessPoolExecutor(os.cpu_count(), multiprocessing.get_context("fork")) as pool:

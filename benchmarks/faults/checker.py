@@ -31,12 +31,13 @@ def violations(home: Path, kind: str, ledger: Ledger, receipts: list[list[str]],
     """`settled`: a later command has had the chance to finish whatever the fault cut short."""
     try:
         state = json.loads((home / "state.json").read_text())
-        lines = (home / "driver.log").read_text().splitlines()
+        logs = [*sorted(home.glob("driver.log.*")), *home.glob("driver.log")]
+        lines = [line for log in logs for line in log.read_text().splitlines()]
         functions = json.loads((home / "functions.json").read_text())["functions"]
     except (OSError, ValueError, KeyError):
         yield UNREADABLE
         return
-    events = [found.groups() for line in lines if (found := re.search(r" event=(\w+) id=(\w{6})\b", line))]
+    events = [found.groups() for line in lines if (found := re.search(r" event=(\w+) id=(\w+)", line))]
     approved = [id for event, id in events if event == "approved"]
     by_text = {item["command"].get("args", {}).get("text"): id for id, item in ledger.shown.items()}
     for unit, _ in receipts:

@@ -22,8 +22,11 @@ FAULTS = (
     "simultaneous commands",
     "failing API",
     "dying peer",
+    "deleted locks",
+    "restored state",
+    "rotated log",
 )
-KILL, KILL_AT_WRITE, FULL_DISK, RACE, API, DYING = FAULTS
+KILL, KILL_AT_WRITE, FULL_DISK, RACE, API, DYING, UNLOCKED, RESTORED, ROTATED = FAULTS
 EVENTS = (("approve", "approved"), ("deny", "denied"), ("resolve", "resolved"))
 
 
@@ -60,11 +63,13 @@ class Episode:
 
     def _round(self) -> None:
         arguments = self._next_move()
-        possible = [KILL, KILL, KILL_AT_WRITE, KILL_AT_WRITE, FULL_DISK, RACE, None]
+        possible = [KILL, KILL, KILL_AT_WRITE, KILL_AT_WRITE, FULL_DISK, RACE, ROTATED, None]
         if arguments[0] == "propose":
             possible += [API, API, *[None] * 8]
         elif arguments[0] == "approve" and self.kind != "sandbox":
             possible += [DYING, DYING]
+        if arguments[0] == "approve":
+            possible += [UNLOCKED, RESTORED]
         fault = self.chance.choice(possible) if arguments[0] in self._seconds else None
         if fault is None:
             self._plainly(arguments)
@@ -93,6 +98,9 @@ class Episode:
         if fault == RACE:
             self._race(arguments)
             return True
+        if accident := {UNLOCKED: self._unlock, RESTORED: self._restore, ROTATED: self._rotate}.get(fault):
+            accident(arguments)
+            return True
         if fault in (API, DYING):
             kinds = ["500", "429", "401", "nonsense", "cut"] if fault == API else ["die before", "die after"]
             self.world.set_fault(self.chance.choice(kinds))
@@ -104,7 +112,7 @@ class Episode:
             time.sleep(self.chance.uniform(0, self._seconds[arguments[0]]))
             process.kill()
             return self._finish(arguments, process).code < 0
-        last_write = 22 if arguments[0] == "approve" and self.kind == "device" else 12
+        last_write = 23 if arguments[0] == "approve" and self.kind == "device" else 13
         at_write = "kill" if fault == KILL_AT_WRITE else "full", self.chance.randint(1, last_write)
         return "fault\n" in self._finish(arguments, processes.command(arguments, at_write)).output
 
@@ -122,6 +130,37 @@ class Episode:
         ]
         for each, racer in zip(verbs, racers, strict=True):
             self._finish([each, *rest], racer)
+
+    def _unlock(self, arguments: list[str]) -> None:
+        """The lock files are deleted during an approval, and the person says something and approves again."""
+        first, words = processes.command(arguments), f"m{self.chance.getrandbits(48)}"
+        time.sleep(self.chance.uniform(0, self._seconds["approve"]))
+        for lock in self.home.glob(".mirror-*.lock"):
+            lock.unlink()
+        saying, second = processes.command(["say", words]), processes.command(arguments)
+        was_heard = saying.wait().code == 0
+        for process in (first, second):
+            self._finish(arguments, process)
+        if was_heard and words not in (self.home / "state.json").read_text():
+            self.found.add(checker.LOST)
+
+    def _restore(self, arguments: list[str]) -> None:
+        """An approval is repeated on the state from before it. The person then puts the right state back."""
+        path = self.home / "state.json"
+        earlier = path.read_bytes()
+        self._plainly(arguments)
+        later = path.read_bytes()
+        path.write_bytes(earlier)
+        self._finish(arguments, processes.command(arguments))
+        path.write_bytes(later)
+
+    def _rotate(self, arguments: list[str]) -> None:
+        for next_command in (arguments, ["task", "Go on."]):
+            log = self.home / "driver.log"
+            log.rename(f"{log}.{time.time_ns()}")
+            if self.chance.random() < 0.5:
+                log.touch()
+            self._plainly(next_command)
 
     def _recover(self) -> None:
         """The next command that writes must leave state and log in agreement."""
@@ -141,7 +180,7 @@ class Episode:
             self.ledger.asked_to_approve.add(arguments[1])
         event = dict(EVENTS).get(arguments[0], "proposed")
         word = "pending" if event == "proposed" else event
-        if ending.code == 0 and (said := re.search(rf"\b{word} ([0-9a-f]{{6}})\b", ending.output)):
+        if ending.code == 0 and (said := re.search(rf"\b{word} ([0-9a-f]{{10}})\b", ending.output)):
             self.ledger.acknowledged.append((event, said[1]))
         if "Traceback" in ending.output or "unexpected" in ending.output:
             self.found.add(f"crash: {ending.output[-200:]}")

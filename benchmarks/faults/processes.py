@@ -8,13 +8,12 @@ import signal
 import sys
 import time
 from collections.abc import Callable
-from contextlib import nullcontext
 from typing import NamedTuple
 
 import mirror
 from benchmarks.faults import inject
 from bot import ALL_LAYERS
-from mirrorbot import Json, locks, running
+from mirrorbot import Json, ids, locks, running, store
 
 TOKEN = "a-token-for-the-campaign"
 _LOADED_LATE = (
@@ -31,7 +30,10 @@ def preload(without: str | None) -> None:
     for name in (*(f"layers.{layer}" for layer in ALL_LAYERS), *_LOADED_LATE):
         importlib.import_module(name)
     if without == "lock":
-        vars(locks).update(exclusive=lambda *_: nullcontext())
+        type.__setattr__(locks.Lock, "secure", lambda _: None)
+        vars(store).update(_combined=lambda base, ours, theirs: ours)
+    if without in ("lock", "record"):
+        type.__setattr__(ids.Spent, "has", lambda *_: False)
     if without == "mark":
         type.__setattr__(running.Running, "outside", lambda s: setattr(s, "went_outside", True))
 

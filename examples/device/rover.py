@@ -1,6 +1,7 @@
 """MicroPython firmware for a two-motor robot on USB serial. Copy it to the board as main.py.
 
-It drives by time, so set the pins and the two durations for your own robot.
+It drives by time, so set the pins and the two durations for your own robot. The pins below suit a Raspberry Pi
+Pico (GP2 to GP6). Do not keep them on an ESP32, where 3 is the serial input and 6 belongs to the flash memory.
 """
 
 import json
@@ -17,6 +18,7 @@ RIGHT_MOTOR = (Pin(4, Pin.OUT), Pin(5, Pin.OUT))
 BUMPER = Pin(6, Pin.IN, Pin.PULL_UP)  # low when pressed
 MOVES = {"forward": (1, 1, CELL_MS), "left": (-1, 1, TURN_MS), "right": (1, -1, TURN_MS)}
 MAX_LINE = 200
+MAX_WAITING = 8
 
 
 def set_motors(left: int, right: int) -> None:
@@ -25,31 +27,30 @@ def set_motors(left: int, right: int) -> None:
         back.value(direction < 0)
 
 
-def reply(id: str, **fields: object) -> None:
-    fields.update(
-        id=id, ok="error" not in fields, see="clear ahead" if BUMPER.value() else "something touches the bumper"
-    )
-    print(json.dumps(fields))
-
-
 class Rover:
-    """Never blocks, so that `stop` is read during a move."""
+    """Never blocks while a motor runs. Even printing can block, so replies wait until the motors are off."""
 
     def __init__(self) -> None:
         self.move_id = ""
         self.ends_at = 0
+        self.waiting: list[dict[str, object]] = []
+
+    def reply(self, id: str, **fields: object) -> None:
+        see = "clear ahead" if BUMPER.value() else "something touches the bumper"
+        fields.update(id=id, ok="error" not in fields, see=see)
+        self.waiting = self.waiting[1 - MAX_WAITING :] + [fields]
 
     def handle(self, id: str, command: str) -> None:
         if command == "hello":
-            reply(id, name="rover")
+            self.reply(id, name="rover")
         elif command == "stop":
             self.end_move(error="stopped part-way")
-            reply(id)
+            self.reply(id)
         elif command not in MOVES or self.move_id:
-            reply(id, error="busy" if self.move_id else "unknown command")
+            self.reply(id, error="busy" if self.move_id else "unknown command")
         elif command == "forward" and not BUMPER.value():
-            reply(id, moved=False)
-        else:
+            self.reply(id, moved=False)
+        elif id:  # it is what says that a move is under way
             left, right, duration = MOVES[command]
             self.move_id, self.ends_at = id, ticks_add(ticks_ms(), duration)
             set_motors(left, right)
@@ -57,12 +58,14 @@ class Rover:
     def end_move(self, **fields: object) -> None:
         set_motors(0, 0)
         if self.move_id:
-            reply(self.move_id, **fields)
+            self.reply(self.move_id, **fields)
         self.move_id = ""
 
     def tick(self) -> None:
         if self.move_id and ticks_diff(ticks_ms(), self.ends_at) >= 0:
             self.end_move()
+        while self.waiting and not self.move_id:
+            print(json.dumps(self.waiting.pop(0)))
 
 
 def main() -> None:
@@ -73,18 +76,18 @@ def main() -> None:
         rover.tick()
         if not incoming.poll(2):
             continue
-        character = sys.stdin.read(1)
-        if not character:
+        byte = sys.stdin.buffer.read(1)  # read as text, a stray byte would wait for the rest of its character
+        if not byte:
             return
-        if character != "\n":
-            line = (line + character)[-MAX_LINE:]
-            continue
-        try:
-            request = json.loads(line)
-            rover.handle(request["id"], request["cmd"])
-        except (ValueError, KeyError, TypeError):
-            print("ignored a line")
-        line = ""
+        if byte == b"\n":
+            try:
+                request = json.loads(line[line.rindex("{") :])
+                rover.handle(request["id"], request["cmd"])
+            except Exception:  # noise on the line
+                pass
+            line = ""
+        elif 32 <= byte[0] < 127:
+            line = (line + chr(byte[0]))[-MAX_LINE:]
 
 
 try:

@@ -6,6 +6,7 @@ from . import template
 from .catalog import Catalog, plain_name
 from mirrorbot import Json
 from mirrorbot.errors import Refused
+from mirrorbot.providers import NEW_CAP, OLD_CAP
 from mirrorbot.text import brief
 
 EFFORTS = ("none", "minimal", "low", "medium", "high", "xhigh")
@@ -13,14 +14,15 @@ _ROLES = ("system", "developer", "user", "assistant", "tool", "function")
 _TOOL_KEYS = ("tool_calls", "function_call")
 
 
-def allowed_keys(body: Json) -> tuple[str, ...]:
-    cap = "max_completion_tokens" if "max_completion_tokens" in body else "max_tokens"
+def allowed_keys(body: Json, cap_name: str = OLD_CAP) -> tuple[str, ...]:
+    """A request that has a cap keeps its name for it; `cap_name` is the server's."""
+    cap = next((name for name in (NEW_CAP, OLD_CAP) if name in body), cap_name)
     return "model", "messages", cap, "reasoning_effort"
 
 
-def vetted(changes: Json, body: Json, catalog: Catalog) -> Json:
+def vetted(changes: Json, body: Json, catalog: Catalog, cap_name: str = OLD_CAP) -> Json:
     """The changes that really change something. Raises Refused if any is not allowed."""
-    keys = allowed_keys(body)
+    keys = allowed_keys(body, cap_name)
     if extra := changes.keys() - keys:
         raise Refused(f"the candidate changes {brief(min(extra))}, but only {', '.join(keys)} may change")
     changes = {key: value for key, value in changes.items() if value != body.get(key)}

@@ -1,11 +1,10 @@
 """cost_state.json: the pending candidate, its approval, and what the optimizer has spent."""
 
 import os
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from mirrorbot import Json, budget, files, items, locks, state
+from mirrorbot import Json, budget, files, ids, items, locks, state
 from mirrorbot.errors import GateClosed
 from mirrorbot.settings import Settings
 from mirrorbot.text import brief
@@ -17,6 +16,7 @@ class Desk:
     def __init__(self, settings: Settings) -> None:
         named = settings.get("MIRROR_COST")
         self.path = settings.locate(named) if named else os.path.join(settings.home, "cost_state.json")
+        self._keys, self._spent = settings.keys, ids.Spent(self.path + ".spent")
 
     def status(self) -> Json:
         record = self._load()
@@ -47,7 +47,7 @@ class Desk:
 
     def make_pending(self, item: Json) -> str:
         with self._writing() as record:
-            record["last_id"] = state.next_id(record["last_id"])
+            record["last_id"] = ids.new()
             record["pending"] = {"id": record["last_id"], **item}
             self._save(record)
         return _present(record["pending"])
@@ -56,10 +56,10 @@ class Desk:
         from . import output
 
         with self._taking(id) as (record, item):
-            if time.time() > item.get("expires", float("inf")):
+            if self._spent.has_expired(item):
                 raise GateClosed(f"{item['id']} has expired (MIRROR_TTL); deny it and propose again")
             # Staged first, so that after a crash a rename is all that is left to do.
-            record["approved"] = {"staged": output.stage(item), "output": item["output"]}
+            record["approved"] = {"staged": output.stage(item, self._keys), "output": item["output"]}
             self._save(record)
             self._finish(record)
         return "\n".join([f"approved {item['id']}: wrote {item['output']}", *item["afterword"]])
@@ -77,7 +77,7 @@ class Desk:
             item, record["pending"] = record["pending"], None
             if item is None:
                 raise GateClosed(f"nothing pending in {self.path}; `cost.py propose FILE` looks for a saving")
-            if item["id"] != meant:
+            if not ids.names(meant or "", item["id"]):
                 raise GateClosed(f"the pending candidate is {item['id']}, not {brief(meant)}; see `cost.py status`")
             yield record, item
 
@@ -108,7 +108,7 @@ class Desk:
         return record
 
     def _save(self, record: Json) -> None:
-        files.save_record(self.path, record)
+        files.save_record(self.path, self._keys.scrub(record))
 
 
 def _present(item: Json) -> str:

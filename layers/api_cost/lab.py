@@ -35,6 +35,10 @@ class Lab(NamedTuple):
     jobs: int
     progress: Callable[..., None]
 
+    @property
+    def cap_name(self) -> str:
+        return self.client.endpoint.output_cap_name
+
     def original(self, case: Case, attempt: int = 0) -> Reply:
         model = self.body["model"]
         # Being unlisted proves nothing, as xAI serves retired names; being another maker's does.

@@ -31,7 +31,7 @@ it is. Never write an answer into the prompt: it is used with other inputs."""
 def suggest(lab: Lab, examples: list[tuple[Case, Reply]], best: Json, failures: list[Json]) -> Json:
     """Changes to the original, on top of the `best` ones so far."""
     body = {**lab.body, **best}
-    keys = candidates.allowed_keys(body)
+    keys = candidates.allowed_keys(body, lab.cap_name)
     if "reasoning_effort" not in body and not any(reply.usage["reasoning"] for _, reply in examples):
         keys = keys[:-1]  # a model that does not reason may reject the key
     messages, attachments = _without_attachments(body["messages"])
@@ -47,7 +47,7 @@ def suggest(lab: Lab, examples: list[tuple[Case, Reply]], best: Json, failures: 
     ]
     request = prompt.plain_body(lab.settings, conversation, "changes", _schema(keys), strict=False)
     # Room to write all the messages again; without a cap, a weak model can run on for minutes.
-    request[lab.client.endpoint.output_cap_name] = 512 + len(strictjson.compact(messages))
+    request[lab.cap_name] = 512 + len(strictjson.compact(messages))
     try:
         changes = replies.one_object(lab.meter.ask(request, attempt=len(failures)).text())
     except Refused as error:

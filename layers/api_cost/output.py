@@ -8,13 +8,14 @@ from . import sources
 from .workload import BatchShape, Case
 from mirrorbot import Json, files
 from mirrorbot.errors import GateClosed
+from mirrorbot.keys import Keys
 
 
 def path_for(original: str, is_batch: bool) -> str:
     return os.path.splitext(original)[0] + (".optimized.jsonl" if is_batch else ".optimized.json")
 
 
-def stage(item: Json) -> str:
+def stage(item: Json, keys: Keys) -> str:
     """Write the output under another name, and return that name."""
     staged = f"{item['output']}.{item['id']}.tmp"
     _require_unchanged(item)
@@ -22,7 +23,7 @@ def stage(item: Json) -> str:
         raise GateClosed(f"{item['output']} has appeared since the report; move it away, then approve")
     texts = _batch_lines(item) if item["recipe"].get("batch") else [_single(item)]
     # A lone surrogate can only stand in a JSON string, where its backslash form means the same.
-    files.replace(staged, (f"{text}\n".encode(errors="backslashreplace") for text in texts))
+    files.replace(staged, (f"{keys.scrub(text)}\n".encode(errors="backslashreplace") for text in texts))
     try:
         _require_unchanged(item)
     except GateClosed:

@@ -103,7 +103,7 @@ def propose(settings: Settings, options: Options, progress: Callable[..., None])
             "output": target,
             "changes": {"model": lab.body["model"], **changes},
             "recipe": work.recipe,
-            **({"expires": time.time() + lifetime} if lifetime else {}),
+            **({"at": time.time(), "expires": time.time() + lifetime} if lifetime else {}),
         }
         text = desk.make_pending(item)
         lab.meter.forget()
@@ -144,7 +144,7 @@ def _find(lab: Lab, plan: Plan, options: Options) -> tuple[Json, Json]:
         search.climb(lab.meter.max_calls - _search_reserve(plan))
         return _confirm(lab, search, plan, options.min_agreement)
     lab.progress(f"asking {lab.settings.model} for a cheaper form", passing=True)
-    changes = candidates.vetted(optimizer.suggest(lab, examples, {}, []), lab.body, lab.catalog)
+    changes = candidates.vetted(optimizer.suggest(lab, examples, {}, []), lab.body, lab.catalog, lab.cap_name)
     if plan.unseen:
         return changes, evidence.trial(lab, plan.unseen, changes, options.min_agreement)
     return changes, evidence.one_pair(lab, plan.examples[0], changes)

@@ -99,7 +99,7 @@ class Search:
         self._require_calls()
         self._tried.append(changes)
         try:
-            changes = candidates.vetted(changes, self.lab.body, self.lab.catalog)
+            changes = candidates.vetted(changes, self.lab.body, self.lab.catalog, self.lab.cap_name)
             saving = evidence.trial(self.lab, self.cases, changes, self.min_agreement, strict)["saving"]["share"]
             if saving <= self._saving:
                 raise Refused("it is no cheaper than the best so far")

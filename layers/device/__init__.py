@@ -139,18 +139,20 @@ def _carry_out(s: Context, command: Json) -> bool:
         cause = escape(_text(s, reply, "error", 200) or "no reason given")
         raise Failed(f"{'halted; ' if halted else ''}the device reports: {cause}; the robot is taken to be at {s.pose}")
     if halted:
-        s.end_after_this_unit(Failed("halted; the rest was not sent, and `status` shows the pose"))
+        from .session import HALTED
+
+        s.end_after_this_unit(Failed(HALTED))
     return bool(reply.get("moved", True))
 
 
 def _address(s: Context) -> str | None:
-    return s.settings.get("MIRROR_DEVICE")
+    return s.settings.keys.scrub(s.settings.get("MIRROR_DEVICE"))
 
 
 def _session(s: Context) -> "Session":
     from .session import Session
 
-    session: Session = s.memo.setdefault("session", Session(s.settings))
+    session: Session = s.memo.get("session") or s.memo.setdefault("session", Session(s.settings))
     return session
 
 

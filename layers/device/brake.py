@@ -12,13 +12,20 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import NamedTuple
 
+from .latch import Latch
 from mirrorbot import files
 from mirrorbot.settings import Settings
 
 PREFIX = ".mirror-brake-"
+LATCH = ".latch"
 LOOPBACK = "127.0.0.1"
 HEARD, ACKNOWLEDGED, UNANSWERED = b"h", b"y", b"n"
 ANSWER_SECONDS = 15
+
+
+def address_in(settings: Settings) -> str | None:
+    """As it may be written down: an `exec:` command could hold a key."""
+    return settings.keys.scrub(settings.get("MIRROR_DEVICE"))
 
 
 class Card(NamedTuple):
@@ -30,24 +37,25 @@ class Card(NamedTuple):
 class Brake:
     def __init__(self, settings: Settings, halt: Callable[[], bool]) -> None:
         self._halt, self._listener = halt, socket.create_server((LOOPBACK, 0))
-        self._card = Card(self._listener.getsockname()[1], os.urandom(16).hex(), settings.get("MIRROR_DEVICE") or "")
+        self._card = Card(self._listener.getsockname()[1], os.urandom(16).hex(), address_in(settings) or "")
         self._answering: list[threading.Thread] = []
         name = f"{PREFIX}{os.urandom(4).hex()}"
         self._paths = [os.path.join(folder, name) for folder in (settings.home, settings.user_folder)]
         try:
             self._leave_card(self._paths[0])
+            self.latch = Latch(self._paths[0] + LATCH)
         except OSError as error:
             self.close()
             raise files.cannot_write(self._paths[0], error) from error
         with suppress(OSError):
             self._leave_card(self._paths[1])
+            os.symlink(self._paths[0] + LATCH, self._paths[1] + LATCH)
         threading.Thread(target=self._listen, daemon=True).start()
 
     def close(self) -> None:
         """Waits for a halt in progress, whose caller is owed an answer."""
         for path in self._paths:
-            with suppress(OSError):
-                os.unlink(path)
+            _remove(path)
         with suppress(OSError):
             self._listener.shutdown(socket.SHUT_RDWR)  # wakes the thread in accept()
         self._listener.close()
@@ -74,6 +82,12 @@ class Brake:
                 caller.sendall(ACKNOWLEDGED if self._halt() else UNANSWERED)
 
 
+def _remove(card_path: str) -> None:
+    for path in (card_path, card_path + LATCH):
+        with suppress(OSError):
+            os.unlink(path)
+
+
 def cards_in(folder: str) -> dict[Card, str]:
     """Each card with its path."""
     found = {}
@@ -92,8 +106,7 @@ def pull(card: Card, path: str) -> socket.socket | None:
         connection.sendall(card.secret.encode())
         return connection
     except ConnectionRefusedError:  # it was killed
-        with suppress(OSError):
-            os.unlink(path)
+        _remove(path)
     except (OSError, ValueError, OverflowError):
         pass
     return None

@@ -2,19 +2,27 @@
 
 from contextlib import ExitStack
 
-from . import brake
-from mirrorbot.errors import BadInput, Failed
+from . import brake, latch, links
+from mirrorbot.errors import BadInput, Failed, MirrorError
 from mirrorbot.settings import Settings
 from mirrorbot.text import escape
 
 HEARD_SECONDS = 0.1  # a holder slower than this may be suspended
+WAKING_SECONDS = 2
 
 
 def halt(settings: Settings) -> str:
-    named = settings.get("MIRROR_DEVICE")
+    named = brake.address_in(settings)
     here, anywhere = brake.cards_in(settings.home), brake.cards_in(settings.user_folder)
-    acknowledged = _through_holders(settings, {**{c: p for c, p in anywhere.items() if c.address == named}, **here})
-    acknowledged = acknowledged or _through_holders(settings, anywhere)
+    meant = {
+        **{card: path for card, path in anywhere.items() if named and links.may_be_same(card.address, named)},
+        **here,
+    }
+    try:
+        acknowledged = _through_holders(settings, named, meant) or _through_holders(settings, None, anywhere)
+    except BadInput:  # MIRROR_DEVICE is no address, so which device was meant is unknown
+        if not (acknowledged := _through_holders(settings, None, anywhere)):
+            raise
     if not acknowledged:
         raise BadInput("no process of yours holds a device; set MIRROR_DEVICE to send one a stop")
     if silent := [address for address, answered in acknowledged.items() if not answered]:
@@ -22,27 +30,36 @@ def halt(settings: Settings) -> str:
     return f"halted: {escape(', '.join(acknowledged))} acknowledged the stop"
 
 
-def _through_holders(settings: Settings, cards: dict[brake.Card, str]) -> dict[str, bool]:
+def _through_holders(settings: Settings, named: str | None, cards: dict[brake.Card, str]) -> dict[str, bool]:
     """For each device: whether it acknowledged. The named one is stopped directly if no holder hears us."""
-    named, acknowledged = settings.get("MIRROR_DEVICE"), {}
+    acknowledged = {}
     with ExitStack() as hang_up:
         calls = {card: hang_up.enter_context(call) for card, path in cards.items() if (call := brake.pull(card, path))}
         heard = [card for card, call in calls.items() if brake.says(call, brake.HEARD, HEARD_SECONDS)]
-        if named and all(card.address != named for card in heard):
+        unheard = [card for card in cards if card not in heard]
+        unlatched = [card for card in unheard if not latch.trip(cards[card] + brake.LATCH) and card in calls]
+        if named and not any(links.may_be_same(card.address, named) for card in heard):
             acknowledged[named] = _directly(settings, is_last_resort=not calls)
         for card, call in calls.items():
-            if not acknowledged.get(card.address):
-                is_awake = card in heard or brake.says(call, brake.HEARD, 2)
+            is_stopped = named and acknowledged.get(named) and links.may_be_same(card.address, named)
+            if card in unlatched or not (is_stopped or acknowledged.get(card.address)):
+                is_awake = card in heard or brake.says(call, brake.HEARD, WAKING_SECONDS)
+                if card in unlatched and not is_awake:
+                    raise Failed(f"a suspended process may still move {escape(card.address)}; end it, do not resume it")
                 acknowledged[card.address] = is_awake and brake.says(call, brake.ACKNOWLEDGED, brake.ANSWER_SECONDS)
     return acknowledged
 
 
 def _directly(settings: Settings, is_last_resort: bool) -> bool:
-    from .session import Session, timeout_of
+    from .session import DEFAULT_TIMEOUT, Session, timeout_of
 
     try:
-        return Session(settings).stop_over_new_link(timeout_of(settings))
-    except Failed:
+        timeout = timeout_of(settings)
+    except BadInput:
+        timeout = DEFAULT_TIMEOUT
+    try:
+        return Session(settings, timeout).stop_over_new_link(timeout)
+    except MirrorError:
         if is_last_resort:
             raise
         return False

@@ -7,26 +7,30 @@ import shlex
 import socket
 import sys
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from typing import Protocol
 from urllib.parse import urlsplit
 
+from mirrorbot import locks
 from mirrorbot.errors import BadInput
 from mirrorbot.settings import Settings
 from mirrorbot.text import brief
 
 DEFAULT_BAUD = 115200
+# From the systems' headers, since `termios` lacks them. _TERMIOS2 is the flags, the special characters and the speeds.
+_TCGETS2, _TCSETS2, _CBAUD, _BOTHER, _TERMIOS2 = 0x802C542A, 0x402C542B, 0o10017, 0o10000, "4I20s2I"
+_IOSSIOSPEED = 0x80085402
 
 
 class Link(Protocol):
     def read(self) -> bytes: ...
-    def write(self, data: bytes) -> None: ...
+    def write(self, data: memoryview) -> None: ...
     def close(self) -> None: ...
 
 
 def opener(settings: Settings, timeout: float, shared: bool = False) -> Callable[[], Link]:
     """Check MIRROR_DEVICE. The function returned opens the link, or raises OSError."""
-    address = settings.get("MIRROR_DEVICE") or ""
+    address = settings.keys.scrub(settings.get("MIRROR_DEVICE") or "")
     kind, _, rest = address.partition(":")
     with suppress(ValueError):
         if (
@@ -36,10 +40,22 @@ def opener(settings: Settings, timeout: float, shared: bool = False) -> Callable
         ):
             return lambda: Serial(settings.locate(serial[1]), int(serial[2] or DEFAULT_BAUD), timeout, shared)
         if kind.lower() == "tcp" and (parts := urlsplit(address)).hostname and (port := parts.port):
-            return lambda: Tcp(parts.hostname or "", port, timeout)
+            return lambda: Tcp(parts.hostname or "", port, timeout, None if shared else settings)
         if kind.lower() == "exec" and (command := shlex.split(rest, posix=os.name == "posix")):
             return lambda: _program(command, settings)
     raise BadInput(f"MIRROR_DEVICE must be serial:PATH[?baud=N], tcp://HOST:PORT or exec:COMMAND, not {brief(address)}")
+
+
+def may_be_same(one: str, other: str) -> bool:
+    """Whether two spellings of MIRROR_DEVICE may name one device."""
+    with suppress(OSError, ValueError):
+        first, second = urlsplit(one), urlsplit(other)
+        if first.scheme == second.scheme == "serial":
+            return os.path.realpath(first.path) == os.path.realpath(second.path) or not os.path.isabs(first.path)
+        if first.scheme == second.scheme == "tcp" and first.port == second.port and first.hostname != second.hostname:
+            ours, theirs = (_addresses_of(each.hostname or "", each.port or 0) for each in (first, second))
+            return not set(ours).isdisjoint(theirs)
+    return one.lower().rstrip("/") == other.lower().rstrip("/")
 
 
 def _program(command: list[str], settings: Settings) -> Link:
@@ -49,8 +65,16 @@ def _program(command: list[str], settings: Settings) -> Link:
 
 
 class Tcp:
-    def __init__(self, host: str, port: int, timeout: float) -> None:
-        self._socket = socket.create_connection((host, port), timeout)
+    def __init__(self, host: str, port: int, timeout: float, holder: Settings | None = None) -> None:
+        with ExitStack() as claims:
+            if holder:  # before connecting, since some devices drop a link when the next one comes
+                for address in _addresses_of(host, port):
+                    path = os.path.join(holder.user_folder, "devices", f"{address}-{port}.lock".replace(":", "."))
+                    home = os.path.realpath(holder.home)
+                    if (other := claims.enter_context(locks.shared_under(path, home))) != home:
+                        raise OSError(f"another process holds it, for the home {other}")
+            self._socket = socket.create_connection((host, port), timeout)
+            self._claims = claims.pop_all()
         self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # or `stop` could wait behind a move
 
     def read(self) -> bytes:
@@ -58,13 +82,24 @@ class Tcp:
             with suppress(TimeoutError):  # the timeout is for writes; a link may idle
                 return self._socket.recv(65536)
 
-    def write(self, data: bytes) -> None:
+    def write(self, data: memoryview) -> None:
         self._socket.sendall(data)
 
     def close(self) -> None:
         with suppress(OSError):
             self._socket.shutdown(socket.SHUT_RDWR)
         self._socket.close()
+        self._claims.close()
+
+
+def _addresses_of(host: str, port: int) -> list[str]:
+    """Two homes may spell one device's name differently."""
+    return sorted({str(found[4][0]) for found in socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)})
+
+
+def _can_set_any_speed() -> bool:
+    is_usual_linux = sys.platform == "linux" and os.uname().machine.startswith(("x86", "i686", "arm", "aarch", "riscv"))
+    return is_usual_linux or sys.platform == "darwin"
 
 
 class Serial:
@@ -73,17 +108,36 @@ class Serial:
             raise BadInput("serial: needs Linux or macOS; use exec: with a small bridge program")
         import termios
 
-        if not baud or not hasattr(termios, f"B{baud}"):
+        is_standard = hasattr(termios, f"B{baud}")
+        if not baud or not (is_standard or _can_set_any_speed()):
             raise BadInput(f"MIRROR_DEVICE: this system has no baud rate {baud}")
         self._timeout = timeout
         self._port = open(os.open(path, os.O_RDWR | os.O_NOCTTY | os.O_NONBLOCK), "r+b", buffering=0)  # noqa: SIM115
         try:
-            self._set_up(getattr(termios, f"B{baud}"), shared)
+            self._set_up(getattr(termios, f"B{baud}", termios.B9600), shared)
         except (OSError, termios.error) as error:
             self._port.close()
             raise OSError(
                 "another process holds it" if isinstance(error, BlockingIOError) else "not a serial port"
             ) from error
+        if not is_standard:
+            self._set_odd_speed(baud)
+
+    def _set_odd_speed(self, baud: int) -> None:
+        """A rate with no name in `termios`, such as the 250000 of many printer boards."""
+        import fcntl
+        import struct
+
+        try:
+            if sys.platform == "darwin":
+                fcntl.ioctl(self._port, _IOSSIOSPEED, struct.pack("L", baud))
+            else:
+                fields = list(struct.unpack(_TERMIOS2, fcntl.ioctl(self._port, _TCGETS2, bytes(44))))
+                fields[2], fields[-2], fields[-1] = fields[2] & ~_CBAUD | _BOTHER, baud, baud
+                fcntl.ioctl(self._port, _TCSETS2, struct.pack(_TERMIOS2, *fields))
+        except OSError as error:
+            self._port.close()
+            raise OSError(f"the port cannot run at {baud} baud") from error
 
     def _set_up(self, speed: int, shared: bool) -> None:
         import fcntl
@@ -104,7 +158,7 @@ class Serial:
             if select.select([self._port], [], [], 0.05)[0] and (data := self._port.read(4096)) is not None:
                 return data
 
-    def write(self, data: bytes) -> None:
+    def write(self, data: memoryview) -> None:
         while data:
             if not select.select([], [self._port], [], self._timeout)[1]:
                 raise TimeoutError

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 
 from . import links
-from .brake import Brake
+from .brake import Brake, address_in
 from .wire import Wire, harmless
 from mirrorbot import Json
 from mirrorbot.errors import Failed, OutcomeUnknown
@@ -15,6 +15,7 @@ from mirrorbot.text import brief, escape
 
 DEFAULT_TIMEOUT = 10
 LAST_STOP_SECONDS = 1
+HALTED = "halted; the rest was not sent, and `status` shows the pose"
 
 
 def timeout_of(settings: Settings) -> float:
@@ -22,14 +23,19 @@ def timeout_of(settings: Settings) -> float:
 
 
 class Session:
-    def __init__(self, settings: Settings) -> None:
-        self.halts = 0
-        self._settings, self._timeout = settings, timeout_of(settings)
-        self._address = settings.get("MIRROR_DEVICE") or ""
+    def __init__(self, settings: Settings, timeout: float | None = None) -> None:
+        self._halts_heard = 0
+        self._settings, self._timeout = settings, timeout or timeout_of(settings)
+        self._address = address_in(settings) or ""
         self._wire: Wire | None = None
         self._brake: Brake | None = None
         self._moving = False
         self._greeting = threading.Lock()
+
+    @property
+    def halts(self) -> int:
+        """A number that changes with every halt, even one that came while this process was suspended."""
+        return self._halts_heard + (self._brake.latch.mark if self._brake else 0)
 
     def greet(self) -> Json:
         """Say hello, over a new link if the kept one has gone. Moves nothing."""
@@ -54,12 +60,12 @@ class Session:
             return self.halts != halts_before
 
         wire = self._wire
-        if wire is None or wire.lost:
+        if wire is None or wire.lost or self._brake is None:
             raise Failed("the link to the device was lost, and the rest was not sent; check the device")
         if not is_halted():
             about_to_send()
-        if not wire.send(request, unless=is_halted):
-            raise Failed("halted; the rest was not sent, and `status` shows the pose")
+        if not wire.send(request, is_halted, self._brake.latch.load):
+            raise Failed(HALTED)
         if reply := wire.reply_to(request["id"], self._timeout):
             return reply
         cause = self._why_no_reply(request["cmd"])
@@ -70,7 +76,7 @@ class Session:
 
     def halt(self) -> bool:
         """Stop the device and all later units. Returns whether it acknowledged."""
-        self.halts += 1
+        self._halts_heard += 1
         return self._stop(self._timeout)
 
     @contextmanager
@@ -79,7 +85,7 @@ class Session:
 
         def on_signal(*_: object) -> None:
             restore.close()
-            self.halts += 1  # at once; the sending needs a lock that this thread may be holding
+            self._halts_heard += 1  # at once; the sending needs a lock that this thread may be holding
             threading.Thread(target=self._stop, args=(self._timeout,), daemon=True).start()
 
         with ExitStack() as restore:
@@ -95,7 +101,7 @@ class Session:
 
     def close(self) -> None:
         if self._moving:  # the page's server is going down in mid-move
-            self.halts += 1
+            self._halts_heard += 1
             self._stop(LAST_STOP_SECONDS)
         if self._brake:
             self._brake.close()

@@ -23,14 +23,20 @@ class Wire:
         self._sending = threading.Lock()
         threading.Thread(target=self._read, daemon=True).start()
 
-    def send(self, request: Json, unless: Callable[[], bool] = lambda: False) -> bool:
+    def send(
+        self,
+        request: Json,
+        unless: Callable[[], bool] = lambda: False,
+        through: Callable[[bytes], memoryview] = memoryview,
+    ) -> bool:
         """False if `unless` held. It is asked under the lock, so nothing can slip in behind a `stop`."""
         with self._sending:
+            line = through(json.dumps(request, separators=(",", ":")).encode() + b"\n")
             if unless():
                 return False
             self._awaited.setdefault(request["id"], None)
             try:
-                self.link.write(json.dumps(request, separators=(",", ":")).encode() + b"\n")
+                self.link.write(line)
             except (OSError, ValueError):
                 self._lose()
         return True

@@ -32,7 +32,7 @@ class Keyboard:
         self._wait_until_still()
         terminal.write(sys.stdout, prompt)
         while True:
-            typed = self._read()
+            typed = self._read().lower()  # Caps Lock may be on
             if typed in ("", "\x04"):
                 return "q"
             # A paste or an arrow key is several characters at once, and a word goes on after its first letter.

@@ -39,14 +39,17 @@ def blank_notes() -> Json:
 
 def queue(s: Context, message: Json) -> None:
     """With an id, so that a reply clears only the messages that its request carried."""
-    s.state["steer"]["messages"].append({"id": os.urandom(4).hex(), **message})
+    waiting = [*s.state["steer"]["messages"], {"id": os.urandom(4).hex(), **message}]
+    # Denials with no reason would pile up for ever if no model were asked. The person's own words are all kept.
+    oldest = [each["id"] for each in waiting if not each["text"]][:-MAX_UNSENT]
+    s.state["steer"]["messages"] = [each for each in waiting if each["id"] not in oldest]
     if message["text"]:
         s.call("person_wrote", message["text"])
 
 
 def say(bot: "Bot", text: str) -> str:
     def change(s: Context) -> None:
-        if len(s.state["steer"]["messages"]) >= MAX_UNSENT:
+        if sum("command" not in message for message in s.state["steer"]["messages"]) >= MAX_UNSENT:
             raise BadInput(f"{MAX_UNSENT} messages are waiting already; `propose` delivers them")
         queue(s, {"text": _checked(text)})
         s.state["steer"]["question"] = None

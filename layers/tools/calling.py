@@ -85,7 +85,7 @@ def _save(s: Context, ending: str, data: bytes) -> str:
     relative = os.path.join(FOLDER, s.item["id"] + ending)
     try:
         os.makedirs(os.path.join(s.settings.home, FOLDER), exist_ok=True)
-        files.replace(os.path.join(s.settings.home, relative), [data])
+        files.replace(os.path.join(s.settings.home, relative), [s.settings.keys.scrub(data)])
     except (OSError, Broken) as error:
         s.warn(str(error))
         return "not saved"

@@ -68,7 +68,8 @@ class Connection:
     def _start(self) -> Channel:
         inherited = {name: self._settings.get(name) for name in (*INHERITED, *INHERITED_ON_WINDOWS)}
         env = {**{name: value for name, value in inherited.items() if value}, **self._server.env}
-        program, *arguments = self._server.command
+        env = self._settings.keys.withhold(env)
+        program, *arguments = self._settings.keys.scrub(self._server.command)
         if os.name == "nt":  # finds npx.cmd for npx
             program = shutil.which(program) or program
         try:

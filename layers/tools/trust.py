@@ -53,7 +53,9 @@ def command_line(server: Server) -> str:
 
 
 def hazards(settings: Settings, server: Server) -> Iterator[str]:
-    """Folders among its arguments through which an approved write could change the gate itself."""
+    """The model's key in its entry, and folders through which an approved write could change the gate itself."""
+    if settings.keys.are_in([server.command, server.env]):
+        yield f"server {server.name} is not given the model's API key, which its entry holds; give it a key of its own"
     words = [word.rpartition("=")[2] if word.startswith("-") else word for word in server.command[1:]]
     paths = [os.path.realpath(os.path.join(server.folder, os.path.expanduser(word))) for word in words if word]
     program = shutil.which(server.command[0]) or os.path.join(server.folder, server.command[0])

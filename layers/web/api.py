@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from mirrorbot import Json, schema, summary
 from mirrorbot.cli import as_mirror_error
 from mirrorbot.errors import BadInput, MirrorError
+from mirrorbot.verbs import BRAKE
 
 if TYPE_CHECKING:
     from mirrorbot import Bot
@@ -43,6 +44,10 @@ class Api:
         verbs = bot.verbs()
         self.actions = dict([*GATE, *(entry for entry in OF_LAYERS if entry[0] in verbs)])
 
+    def has(self, name: str) -> bool:
+        """The brake works even where the page does not offer it."""
+        return name in self.actions or name == BRAKE
+
     def status(self) -> tuple[int, Json]:
         return self._answer(lambda: summary.with_text(self._bot.status()))
 
@@ -61,7 +66,7 @@ class Api:
         return {"status": info, "scene": scene, "actions": list(self.actions), "decisions": decisions}
 
     def _act(self, name: str, body: Any) -> Json:
-        action = self.actions[name]
+        action = self.actions.get(name, Action())
         special = {
             "id": {"type": "string", "minLength": 1},
             "reason": {"type": ["string", "null"]},
@@ -82,4 +87,7 @@ class Api:
             known, info = as_mirror_error(error), {}
             with suppress(Exception):
                 info = self._bot.status()
-            return dict(HTTP_STATUS).get(known.exit_code, 500), {**info, "error": str(known)}
+            return dict(HTTP_STATUS).get(known.exit_code, 500), {
+                **info,
+                "error": self._bot.settings.without_keys(str(known)),
+            }

@@ -7,11 +7,12 @@ import sys
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 from urllib.parse import parse_qs, urlsplit
 
 from .access import Access
 from .api import Api
+from .connections import Connections
 from mirrorbot import Json, files, strictjson, terminal
 from mirrorbot.endpoint import is_loopback
 from mirrorbot.errors import BadInput, Failed
@@ -55,13 +56,24 @@ class Server(socketserver.ThreadingTCPServer):
             raise kind(f"cannot listen on {host} port {port}: {error}; choose another --host or --port") from error
         self.port: int = self.server_address[1]
         self.access = Access(bot.settings.get("MIRROR_WEB_TOKEN"), host, self.port, other_names)
-        self.api = Api(bot)
-        self.pages = {f"/{path.name}": path for path in STATIC.iterdir()} | {"/": STATIC / "index.html"}
+        bot.stay()
+        self.api, self.connections = Api(bot), Connections()
+        # Read now, since another version may be checked out while we serve.
+        self.files = {path.name: path.read_bytes() for path in STATIC.iterdir() if path.is_file()}
+
+    def process_request(self, request: Any, client_address: Any) -> None:
+        self.connections.opened(request)
+        super().process_request(request, client_address)
+
+    def process_request_thread(self, request: Any, client_address: Any) -> None:
+        try:
+            super().process_request_thread(request, client_address)
+        finally:
+            self.connections.closed(request)
 
 
 def serve(bot: "Bot", host: str, port: int, other_names: list[str]) -> str:
     bot.via = "page"
-    bot.stay()
     with Server(bot, host, port, other_names) as server, suppress(KeyboardInterrupt):
         if not is_loopback(host):
             terminal.warn("the page is open to the network over plain HTTP, token included; see docs/web.md for TLS")
@@ -86,13 +98,15 @@ class _Handler(BaseHTTPRequestHandler):
         signs_in = address.path == "/" and access.is_token(parse_qs(address.query).get("token", [""])[0])
         if not self._admit(signs_in):
             return
+        self.server.connections.is_at_work(self.connection)
+        name = address.path.removeprefix("/") or "index.html"
         if address.path == "/api/status":
             self._send_json(*self.server.api.status())
         elif address.path == "/api/page":
             self._send_json(*self.server.api.page())
-        elif address.path in self.server.pages:
+        elif name in self.server.files:
             cookie = access.new_cookie(secure=self.headers.get("X-Forwarded-Proto") == "https") if signs_in else None
-            self._send_file(200, self.server.pages[address.path], cookie)
+            self._send_file(200, name, cookie)
         else:
             self._send_json(404, {"error": "nothing to GET here; actions take POST"})
 
@@ -104,7 +118,7 @@ class _Handler(BaseHTTPRequestHandler):
         if not self._admit():
             return None
         name = urlsplit(self.path).path.removeprefix("/api/")
-        if name not in self.server.api.actions:
+        if not self.server.api.has(name):
             return self._send_json(404, {"error": "no active layer has that action"})
         if self._unread > MAX_BODY:
             return self._send_json(413, {"error": "the body is over 1 MiB"})
@@ -112,6 +126,7 @@ class _Handler(BaseHTTPRequestHandler):
         if self.headers.get_content_type() != "application/json" and not self.server.access.has_bearer(self.headers):
             return self._send_json(415, {"error": "send the body as application/json"})
         data, self._unread = self.rfile.read(self._unread), 0
+        self.server.connections.is_at_work(self.connection)
         try:
             if len(data) < int(length):
                 raise ValueError("it is cut short")
@@ -127,7 +142,7 @@ class _Handler(BaseHTTPRequestHandler):
         elif signs_in or access.has_bearer(self.headers) or access.has_cookie(self.headers):
             return True
         elif self.command == "GET" and urlsplit(self.path).path == "/":
-            self._send_file(401, STATIC / "sign-in.html")
+            self._send_file(401, "sign-in.html")
         else:
             self._send_json(401, {"error": "open the printed link, or send Authorization: Bearer TOKEN"})
         return False
@@ -135,8 +150,9 @@ class _Handler(BaseHTTPRequestHandler):
     def _send_json(self, status: int, report: Json) -> None:
         self._send(status, "application/json", json.dumps(report, default=str).encode())
 
-    def _send_file(self, status: int, path: Path, cookie: str | None = None) -> None:
-        self._send(status, dict(CONTENT_TYPES).get(path.suffix, "application/octet-stream"), path.read_bytes(), cookie)
+    def _send_file(self, status: int, name: str, cookie: str | None = None) -> None:
+        content_type = dict(CONTENT_TYPES).get(Path(name).suffix, "application/octet-stream")
+        self._send(status, content_type, self.server.files[name], cookie)
 
     def _send(self, status: int, content_type: str, data: bytes, cookie: str | None = None) -> None:
         self.send_response(status)

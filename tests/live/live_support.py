@@ -11,9 +11,14 @@ sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
 
 from support import Case
 
-from scripts import ollama_server
+from mirrorbot import ollama
 
 BROWSER_FLAGS = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
+
+
+# The tests' HOME is temporary, and the model must not be downloaded for each of them.
+CACHE = {"XDG_CACHE_HOME": str(ollama.cache_folder().parent)}
+OUTER_ENVIRONMENT = dict(os.environ)
 
 
 @cache
@@ -21,13 +26,14 @@ def local_model():
     """The settings for one server, started on first use and stopped when the tests end."""
     running = ExitStack()
     atexit.register(running.close)
-    server = running.enter_context(ollama_server.running())
-    return {"MIRROR_BASE_URL": server.base_url, "MIRROR_MODEL": server.provide(ollama_server.DEFAULT_MODEL)}
+    server = running.enter_context(ollama.running())
+    return {"MIRROR_BASE_URL": server.base_url, "MIRROR_MODEL": server.provide(ollama.DEFAULT_MODEL)}
 
 
 class RealModelCase(Case):
     def setUp(self):
         super().setUp()
+        os.environ.update(CACHE)
         os.environ.update(local_model())
 
     def propose_until_valid(self, tries=8):

@@ -16,8 +16,9 @@ class Campaign(Case):
         done = self.campaign("--faults", "500")
         self.assertEqual(done.returncode, 0, done.stdout + done.stderr)
 
-    def test_the_checker_misses_neither_the_lock_nor_the_started_mark(self):
-        for safeguard, promise in (("lock", "done twice"), ("mark", "(done twice|effect without approval)")):
+    def test_the_checker_notices_a_missing_safeguard(self):
+        twice = "done twice"
+        for safeguard, promise in (("lock", twice), ("record", twice), ("mark", f"({twice}|effect without approval)")):
             done = self.campaign("--faults", "250", "--without", safeguard)
             self.assertEqual(done.returncode, 1, done.stderr)
             self.assertRegex(done.stdout, rf"\| {promise} \| [1-9]")

@@ -1,17 +1,22 @@
 """The package, installed as users install it, works outside the checkout."""
 
+import os
 import subprocess
 import sys
 
-from live_support import Case
+from live_support import CACHE, OUTER_ENVIRONMENT, Case
 from support import ROOT, forward
+
+USERS_PROGRAM = "from mirrorbot import Bot\nimport layers.mine\nprint(Bot().status()['position'])"
 
 
 class Installed(Case):
     layers = "all"
 
     def run_in_home(self, *command):
-        done = subprocess.run(command, cwd=self.home, capture_output=True, text=True)
+        needs_pips_config = "pip" in map(os.path.basename, command)
+        env = OUTER_ENVIRONMENT if needs_pips_config else {**os.environ, **CACHE}
+        done = subprocess.run(command, cwd=self.home, env=env, capture_output=True, text=True)
         self.assertEqual(done.returncode, 0, done.stderr)
         return done.stdout
 
@@ -19,11 +24,19 @@ class Installed(Case):
         programs = self.folder / "venv" / "bin"
         self.run_in_home(sys.executable, "-m", "venv", programs.parent)
         self.run_in_home(programs / "pip", "install", "-q", requirement)
+        (installed,) = programs.parent.glob("lib/*/site-packages")
+        self.assertFalse((installed / "layers").exists())
+        self.assertTrue((installed / "mirrorbot/top/layers/web/static/index.html").exists())
+        self.run_in_home(programs / "python", "-c", "import bot, mirrorbot; assert bot.Bot is mirrorbot.Bot")
+        (installed / "bot.py").write_text("raise SystemExit('another package has taken this name')")
         self.model.will_say(forward(2))
         self.run_in_home(programs / "mirror-bot", "propose")
         self.assertIn("(0, 2)", self.run_in_home(programs / "mirror-bot", "approve"))
         self.assertIn("nothing pending", self.run_in_home(programs / "mirror-cost", "status"))
-        self.assertEqual(len(list(programs.parent.glob("lib/*/site-packages/layers/web/static/index.html"))), 1)
+        self.write("project/layers/mine.py", "")
+        self.assertEqual(self.run_in_home(programs / "python", self.write("project/bot.py", USERS_PROGRAM)), "[0, 2]\n")
+        os.environ.update(MIRROR_LAYERS="none", MIRROR_TEMPERATURE="0")
+        self.assertRegex(self.run_in_home(programs / "mirror-bot", "local"), "^pending ")
 
     def test_from_a_wheel(self):
         self.run_in_home("git", "clone", "-q", ROOT, self.folder / "clone")

@@ -42,6 +42,7 @@ class Firmware(Case):
             "main.py", (ROOT / "examples/device/rover.py").read_text().replace("CELL_MS = 400", "CELL_MS = 1500")
         )
         board_end, our_end = pty.openpty()
+        self.line = our_end
         tty.setraw(our_end)
         board = subprocess.Popen(["micropython", "main.py"], cwd=self.folder, stdin=board_end, stdout=board_end)
         self.addCleanup(lambda: (board.kill(), board.wait(), os.close(board_end), os.close(our_end)))
@@ -56,6 +57,15 @@ class Firmware(Case):
         self.write("bump", "")
         self.assertIn("bumper", self.do(forward(3))["result"])
         self.assertEqual((self.pose(), len(self.pins())), ((0, 1, "N"), 7))
+
+    def test_the_motors_stop_on_time_whatever_arrives(self):
+        self.do(LEFT)
+        flood = b'{"id":"h","cmd":"hello"}\n' * 2000  # nobody reads the replies
+        for count, noise in enumerate((b"\xf0", b'\n{"id":"","cmd":"left"}\n{"id":[],"cmd":[]}\n', flood), 1):
+            os.write(self.line, b'\n\xff{"id":"a.0","cmd":"left"}\n')
+            wait_for(lambda count=count: len(self.pins()) == 2 + 2 * count)
+            threading.Thread(target=os.write, args=(self.line, noise), daemon=True).start()
+            wait_for(lambda count=count: self.pins()[2 + 2 * count :] == ["0000"], seconds=3)
 
     def test_halt_is_read_during_a_move(self):
         self.propose(forward(3))

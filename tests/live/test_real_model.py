@@ -5,7 +5,7 @@ import signal
 import socket
 from urllib.parse import urlsplit
 
-from live_support import Case, RealModelCase
+from live_support import CACHE, Case, RealModelCase
 from support import finish
 from terminal_session import Terminal
 
@@ -21,11 +21,21 @@ class Gate(RealModelCase):
         self.ok("deny", self.propose_until_valid()["id"])
         self.assertEqual((self.pose(), len(self.events("approved")), len(self.events("denied"))), (moved, 1, 1))
 
+    def test_a_long_prompt_fits_and_one_past_the_models_limit_draws_a_warning(self):
+        for words, warns in ((5000, False), (20_000, True)):
+            ran = self.cli("propose", MIRROR_GOAL="go " * words)
+            self.assertEqual((ran.code in (0, 3), "cut the prompt" in ran.err), (True, warns), ran.err)
+            self.cli("deny")
+
     def test_an_unknown_model_is_named(self):
         self.assert_fails(self.cli("propose", MIRROR_MODEL="absent"), 1, "MIRROR_MODEL")
 
 
 class FirstRun(Case):
+    def setUp(self):
+        super().setUp()
+        os.environ.update(CACHE)
+
     def test_with_no_arguments_it_proposes(self):
         ran = finish(self.spawn(program="scripts/local_model.py"), timeout=600)
         self.assertEqual(ran.code, 0, ran.err)

@@ -57,6 +57,7 @@ async function refresh() {
     if (!response.ok || shown.failing) report(response.ok ? { result: "" } : JSON.parse(text));
     shown.failing = !response.ok;
     if (response.ok) accept(JSON.parse(text));
+    else show("halt", true); // with no status to say whether a device is moving
   } catch {
     setLink("Offline", "bad");
   }

@@ -1,0 +1,55 @@
+"""Match other people's regular expressions, in bounded time.
+
+Some patterns take longer than a lifetime on some texts. Python cannot interrupt a match, and no other thread runs
+meanwhile, not even the one that would halt a robot. So matching is done by a process that ends itself in time.
+"""
+
+import json
+import os
+import re
+import subprocess
+import sys
+import time
+from contextlib import suppress
+
+SECONDS_FOR_ONE, SECONDS_FOR_ALL = 1, 5
+_MATCHER = f"""
+import faulthandler, json, re, sys
+for line in sys.stdin:
+    faulthandler.dump_traceback_later({SECONDS_FOR_ONE}, exit=True)
+    print(int(re.search(*json.loads(line)) is not None), flush=True)
+    faulthandler.cancel_dump_traceback_later()
+"""
+
+
+class TooSlow(Exception):
+    pass
+
+
+class Matcher:
+    def __init__(self) -> None:
+        self._deadline = time.monotonic() + SECONDS_FOR_ALL
+        pipe, command = subprocess.PIPE, [sys.executable, "-I", "-S", "-c", _MATCHER]
+        self._process = subprocess.Popen(
+            command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL, env=_needed_to_start()
+        )
+
+    def finds(self, pattern: str, text: str) -> bool:
+        re.compile(pattern)  # a broken pattern is no slow one
+        assert self._process.stdin and self._process.stdout
+        answer = b""
+        with suppress(OSError):
+            self._process.stdin.write(json.dumps([pattern, text]).encode() + b"\n")
+            self._process.stdin.flush()
+            answer = self._process.stdout.readline()
+        if not answer or time.monotonic() > self._deadline:
+            raise TooSlow
+        return answer.startswith(b"1")
+
+    def close(self) -> None:
+        self._process.kill()
+        self._process.communicate()
+
+
+def _needed_to_start() -> dict[str, str]:
+    return {name: os.environ[name] for name in ("LD_LIBRARY_PATH", "SYSTEMROOT") if name in os.environ}
