@@ -62,7 +62,6 @@ class Bot:
         warn: Callable[[str], None] = terminal.warn,
         via: str = "library",
     ) -> None:
-        self._made_at = time.time()
         self.settings = Settings(os.environ if env is None else env, home)
         self.home = self.settings.home
         self.via = via
@@ -299,7 +298,7 @@ class Bot:
         with self._deciding(kind) as s:
             # Loading layers takes time; an item proposed since the command started is one the person has not seen.
             proposed_at = (s.state["pending"] or {}).get("at", 0)
-            if id is None and self.via == "cli" and self._made_at < proposed_at <= time.time():
+            if id is None and self.via == "cli" and self.settings.made_at < proposed_at <= time.time():
                 meant = ""
             s.item = self._pending(s, meant)
             s.state["pending"] = None

@@ -59,6 +59,8 @@ def gate_verbs() -> dict[str, Verb]:
 
 
 def dispatch(invocation: Invocation) -> Json:
+    if invocation.verb == LOCAL.name and invocation.words[:1] == [BRAKE]:
+        invocation.take(invocation.words)
     if invocation.verb == BRAKE and not invocation.wants_help and (brake := Brake(terminal.warn)).verb:
         return _halt(invocation, brake)
     with Bot(invocation.home, via="cli") as bot:

@@ -81,9 +81,13 @@ def classify(status: int, complaint: str, key_variable: str, body: str = "") -> 
         return error("rate", "the rate limit was hit", "wait a little and try again", retry=True)
     if status == 401 or says(r"api.?key"):
         return error("key", "the API key was not accepted", f"check {key_variable}")
-    if says(r"max_(completion_)?tokens") and says(r"support|unrecogni[sz]ed|unknown|instead|not permitted|\buse\b"):
+    if says(r"max_(completion_)?tokens") and says(
+        r"(un|not )supported|unrecogni[sz]ed|unknown|instead|not permitted|\buse\b"
+    ):
         remedy = "set MIRROR_CAP_NAME to the one that it takes: max_completion_tokens or max_tokens"
         return error("request", "the server rejects the name of the token cap", remedy)
+    if says(r"max_(completion_)?tokens"):
+        return error("request", "the server rejects the token cap", "lower MIRROR_MAX_TOKENS")
     if says(r"model.*(not found|not exist)|(unknown|invalid|no such|not a valid) model"):
         return error("model", "the server does not know that model", "set MIRROR_MODEL to one that it lists")
     if says(r"response.?format|json.?schema|json.?object"):

@@ -97,16 +97,13 @@ def _is_own_code(layer: str, module: ModuleType, name: str, value: Any) -> bool:
     function = function_behind(value)
     if function.__module__ == module.__name__:
         return True
-    source = os.path.realpath(function.__code__.co_filename)
-    if {"site-packages", "dist-packages"} & set(source.split(os.sep)):
-        return False
-    package = function.__module__.partition(".")[0]
+    source, package = os.path.realpath(function.__code__.co_filename), function.__module__.partition(".")[0]
+    is_installed = bool({"site-packages", "dist-packages"} & set(source.split(os.sep)))
+    is_imported = any(getattr(sys.modules.get(owner), name, None) is value for owner in (package, function.__module__))
     beside = os.path.join(os.path.dirname(os.path.realpath(module.__file__ or "")), package)
-    if source == f"{beside}.py" or source.startswith(beside + os.sep):
+    if not is_installed and (source == f"{beside}.py" or source.startswith(beside + os.sep) or not is_imported):
         return True
-    if not any(getattr(sys.modules.get(owner), name, None) is value for owner in (package, function.__module__)):
-        return True
-    if name in HOOKS:
+    if name in HOOKS and not (is_installed and is_imported):
         raise Broken(f"layer {layer}: {name} is imported from {package}, so it is no hook unless a def calls it")
     return False
 

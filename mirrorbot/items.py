@@ -81,8 +81,8 @@ def require_still_true(s: Context, item: Json, spent: ids.Spent) -> None:
 
 def why_spent(item: Json, spent: ids.Spent) -> str | None:
     if spent.has(item["id"], ids.RAN):
-        return "it already ran, and an earlier state.json has brought it back"
-    return "it has expired (MIRROR_TTL)" if spent.has_expired(item) else None
+        return "it already ran or was started, and an earlier state.json has brought it back"
+    return "it has expired (MIRROR_TTL), or the clock was set back" if spent.has_expired(item) else None
 
 
 def _other_layers(s: Context, item: Json) -> str | None:

@@ -10,7 +10,7 @@ MASK = "[key]"
 RECOGNISABLE = 20  # characters
 # Local servers want any key at all, so people give them words that also stand in ordinary text.
 SHORTEST_SECRET = 8
-_PLACEHOLDERS = ("anything", "lm-studio", "lmstudio", "not-needed", "placeholder")
+_PLACEHOLDERS = ("anything", "llamafile", "lm-studio", "lmstudio", "not-needed", "placeholder")
 
 T = TypeVar("T")
 

@@ -4,6 +4,7 @@ A value is judged when it is used, so a bad one never stands in the way of `deny
 """
 
 import os
+import time
 from collections.abc import Iterable, Mapping
 
 from mirrorbot import keys
@@ -52,10 +53,11 @@ def _current_folder() -> str:
 
 class Settings:
     def __init__(self, environment: Mapping[str, str], home: str | os.PathLike[str] | None = None) -> None:
+        self.made_at = time.time()
         self._environment = dict(environment)
         self._folder = _current_folder()
         self._claimed: frozenset[str] = frozenset()
-        self.keys = keys.Keys(filter(None, map(self.get, KEYS)))
+        self.keys = keys.Keys(key for key in map(self.get, KEYS) if key and key != self.model)
         self.home = self.locate(os.fspath(home) if home else self.get("MIRROR_HOME") or ".")
 
     def get(self, name: str) -> str | None:

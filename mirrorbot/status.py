@@ -26,6 +26,6 @@ def build(s: Context, is_running: bool, notice: str | None) -> Json:
 
 def _both(earlier: object, later: object) -> Json:
     """One layer's notice must not hide another's. Each has a line of its own."""
-    if earlier and later and str(earlier) not in str(later):
-        return {"notice": f"{earlier}\n{later}"}
+    if earlier and later:
+        return {"notice": "\n".join(dict.fromkeys(f"{earlier}\n{later}".split("\n"))) if earlier != later else later}
     return {"notice": later or earlier} if later or earlier else {}

@@ -91,11 +91,11 @@ class Store:
 
     def commit(self, new_state: Json, log_text: str, approved: str = "") -> None:
         """Save the state, its log lines and the ID that they approve: all, or none. Only inside `writing`."""
-        if key := state.bad_key({**state.initial(), **new_state}):
+        ours = to_save = self._keys.scrub(new_state)
+        if key := state.bad_key({**state.initial(), "position": None, "heading": None, **ours}):
             raise Broken(f'nothing was saved: a layer gave "{key}" an impossible value')
         turn = self._turns[get_ident()]
         turn.lock.secure()
-        ours = to_save = self._keys.scrub(new_state)
         previous = files.read_bytes(self.state_path)
         if previous != turn.known:
             previous, theirs = self._read_and_finish()

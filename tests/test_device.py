@@ -17,6 +17,8 @@ from fake_device import ANSWER_THEN_CUT, CUT, SILENCE, FakeDevice
 from support import LEFT, RIGHT, ROOT, Case, finish, forward, posix_only, wait_for
 from web_support import TOKEN, WebCase
 
+from mirrorbot import Failed
+
 TOUR = {"cmd": "tour"}
 
 
@@ -159,6 +161,7 @@ class Links(DeviceCase):
             self.do(RIGHT)  # the same home's commands take turns by its lock
         self.ok("approve", **other)
         self.assertEqual([unit["cmd"] for unit in self.device.units], ["forward", "right", "left"])
+        self.propose(LEFT, XDG_CONFIG_HOME=str(self.write("not a folder", "")))
 
     @posix_only
     def test_a_program_gets_no_shell_and_no_key(self):
@@ -254,6 +257,12 @@ class Halting(DeviceCase, WebCase):
         next(self.home.glob("*.latch")).unlink()
         self.assert_fails(self.cli("halt"), 1, "suspended process")
         self.assertEqual(len(self.device.stops), 1)
+
+    def test_an_approval_that_was_still_starting_sends_nothing(self):
+        item, starting = self.propose(TOUR), self.bot(via="cli")
+        self.ok("local", "halt", MIRROR_LAYERS="./absent.py")
+        self.assertRaisesRegex(Failed, "halted", starting.approve)
+        self.assertEqual((self.device.units, self.status()["pending"]), ([], item))
 
     @posix_only
     def test_from_a_deleted_folder(self):

@@ -42,7 +42,7 @@ class Reference(Case):
         table = page("usage.md").partition("## Commands")[0]
         rows = re.findall(r"(?m)^\| `([\w-]+)([^`]*)` \|", table)
         documented = {name: set(re.findall(r"--[\w-]+", rest)) for name, rest in rows}
-        verbs = {**mirror.gate_verbs(), **self.bot().verbs()}
+        verbs = {**mirror.gate_verbs(), "local": mirror.LOCAL, **self.bot().verbs()}
         self.assertEqual(
             documented, {name: {key for key in verb.arguments if key[0] == "-"} for name, verb in verbs.items()}
         )

@@ -252,6 +252,7 @@ class Loading(Case):
         for source, warning in (
             ("from installed import inside", ""),
             ("import functools, subprocess\nrun = functools.partial(subprocess.run, check=True)\nclass view: pass", ""),
+            ("import installed\ninside = installed.Gym().inside", "imported from installed"),
             ("from loose import inside", "imported from loose"),
             ("class Motor:\n def close(self): pass\nclose = Motor().close", "must take (s)"),
         ):
@@ -262,9 +263,9 @@ class Loading(Case):
             self.assertEqual((warning in warnings, bool(warnings)), (True, bool(warning)), warnings)
 
     def test_two_layers_notices_both_show(self):
-        for name in ("one", "two"):
+        for name in ("one", "one more"):
             self.add_layer(f"def status(info, s): return {{**info, 'notice': 'from {name}'}}", name)
-        self.assertIn("notice: from one\nnotice: from two", self.ok("status").out)
+        self.assertIn("notice: from one\nnotice: from one more", self.ok("status").out)
 
     def test_another_file_of_the_same_name_is_another_layer(self):
         self.propose(LEFT, MIRROR_LAYERS=str(self.write("a/limit.py", "")))

@@ -110,6 +110,13 @@ class Requests(ProviderCase):
         self.assert_fails(self.cli("propose"), 1, "MIRROR_CAP_NAME")
         self.assert_fails(self.cli("propose", MIRROR_CAP_NAME="tokens"), 2, NEW)
         self.ok("propose", MIRROR_CAP_NAME=NEW)
+        self.ok("deny")
+        too_large = Http(400, {"error": "max_tokens is too large: 100000. This model supports at most 16384"})
+        self.assert_fails(self.try_propose(too_large), 1, "lower MIRROR_MAX_TOKENS")
+
+    def test_a_placeholder_key_is_not_masked(self):
+        self.propose(LEFT, MIRROR_API_KEY="my-own-model", MIRROR_MODEL="my-own-model")
+        self.assertEqual(self.model.last["model"], "my-own-model")
 
 
 class Responses(ProviderCase):

@@ -157,6 +157,7 @@ class Episode:
     def _rotate(self, arguments: list[str]) -> None:
         for next_command in (arguments, ["task", "Go on."]):
             log = self.home / "driver.log"
+            log.touch()
             log.rename(f"{log}.{time.time_ns()}")
             if self.chance.random() < 0.5:
                 log.touch()

@@ -1,6 +1,7 @@
 """Layer 9: mirror approved moves onto a real device. With MIRROR_DEVICE unset it changes nothing."""
 
 import re
+import time
 from typing import TYPE_CHECKING
 
 from mirrorbot import Json
@@ -75,6 +76,7 @@ def recheck(s: Context, item: Json) -> str | None:
         return f"it was proposed for {then}, and MIRROR_DEVICE now names {now}"
     session = _session(s)
     s.scratch["halts"] = session.halts  # any halt from here on is meant for this item
+    s.scratch["began"] = time.time() if s.lasting else s.settings.made_at
     if _acts_on_device(item) and (name := _text(s, session.greet(), "name", 60)) != shown["name"]:
         return f"it was proposed for {_label(shown)}, and the device there now calls itself {escape(name)}"
     return None
@@ -129,6 +131,7 @@ def _carry_out(s: Context, command: Json) -> bool:
     if not s.went_outside:
         if not _acts_on_device(s.item):  # steps that a layer's `run` has only now revealed
             session.greet()
+        session.require_no_halt_since(s.scratch["began"])
         s.until_item_ends.enter_context(session.moving())
     reply = session.send_unit({"id": f"{s.item['id']}.{s.units_done}", **command}, s.scratch["halts"], s.outside)
     if "see" in reply:

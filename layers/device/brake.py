@@ -8,6 +8,7 @@ import json
 import os
 import socket
 import threading
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from typing import NamedTuple
@@ -18,6 +19,7 @@ from mirrorbot.settings import Settings
 
 PREFIX = ".mirror-brake-"
 LATCH = ".latch"
+LAST_HALT = "last-halt"
 LOOPBACK = "127.0.0.1"
 HEARD, ACKNOWLEDGED, UNANSWERED = b"h", b"y", b"n"
 ANSWER_SECONDS = 15
@@ -86,6 +88,20 @@ def _remove(card_path: str) -> None:
     for path in (card_path, card_path + LATCH):
         with suppress(OSError):
             os.unlink(path)
+
+
+def note_halt(settings: Settings) -> None:
+    """For an approval that has begun but holds no link yet, and so has left no card."""
+    with suppress(OSError):
+        os.makedirs(settings.user_folder, exist_ok=True)
+        with open(os.path.join(settings.user_folder, LAST_HALT), "w") as note:
+            note.write(str(time.time()))
+
+
+def was_halted_since(settings: Settings, moment: float) -> bool:
+    with suppress(OSError, ValueError), open(os.path.join(settings.user_folder, LAST_HALT)) as note:
+        return moment < float(note.read(100)) <= time.time()
+    return False
 
 
 def cards_in(folder: str) -> dict[Card, str]:

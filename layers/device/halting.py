@@ -12,6 +12,7 @@ WAKING_SECONDS = 2
 
 
 def halt(settings: Settings) -> str:
+    brake.note_halt(settings)
     named = brake.address_in(settings)
     here, anywhere = brake.cards_in(settings.home), brake.cards_in(settings.user_folder)
     meant = {
@@ -41,12 +42,14 @@ def _through_holders(settings: Settings, named: str | None, cards: dict[brake.Ca
         if named and not any(links.may_be_same(card.address, named) for card in heard):
             acknowledged[named] = _directly(settings, is_last_resort=not calls)
         for card, call in calls.items():
-            is_stopped = named and acknowledged.get(named) and links.may_be_same(card.address, named)
-            if card in unlatched or not (is_stopped or acknowledged.get(card.address)):
+            # A second copy of an `exec:` program is not the one that is moving.
+            is_same = named and links.may_be_same(card.address, named) and not named.lower().startswith("exec:")
+            if card in unlatched or not (is_same and acknowledged.get(named or "")):
                 is_awake = card in heard or brake.says(call, brake.HEARD, WAKING_SECONDS)
                 if card in unlatched and not is_awake:
                     raise Failed(f"a suspended process may still move {escape(card.address)}; end it, do not resume it")
-                acknowledged[card.address] = is_awake and brake.says(call, brake.ACKNOWLEDGED, brake.ANSWER_SECONDS)
+                answered = is_awake and brake.says(call, brake.ACKNOWLEDGED, brake.ANSWER_SECONDS)
+                acknowledged[card.address] = answered or bool(is_same and acknowledged.get(card.address))
     return acknowledged
 
 

@@ -12,7 +12,7 @@ from typing import Protocol
 from urllib.parse import urlsplit
 
 from mirrorbot import locks
-from mirrorbot.errors import BadInput
+from mirrorbot.errors import BadInput, Broken
 from mirrorbot.settings import Settings
 from mirrorbot.text import brief
 
@@ -68,11 +68,7 @@ class Tcp:
     def __init__(self, host: str, port: int, timeout: float, holder: Settings | None = None) -> None:
         with ExitStack() as claims:
             if holder:  # before connecting, since some devices drop a link when the next one comes
-                for address in _addresses_of(host, port):
-                    path = os.path.join(holder.user_folder, "devices", f"{address}-{port}.lock".replace(":", "."))
-                    home = os.path.realpath(holder.home)
-                    if (other := claims.enter_context(locks.shared_under(path, home))) != home:
-                        raise OSError(f"another process holds it, for the home {other}")
+                _claim(claims, holder, host, port)
             self._socket = socket.create_connection((host, port), timeout)
             self._claims = claims.pop_all()
         self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # or `stop` could wait behind a move
@@ -90,6 +86,16 @@ class Tcp:
             self._socket.shutdown(socket.SHUT_RDWR)
         self._socket.close()
         self._claims.close()
+
+
+def _claim(claims: ExitStack, holder: Settings, host: str, port: int) -> None:
+    """The processes of one home may share a device, since its lock makes them take turns."""
+    home = os.path.realpath(holder.home)
+    for address in _addresses_of(host, port):
+        path = os.path.join(holder.user_folder, "devices", f"{address}-{port}.lock".replace(":", "."))
+        with suppress(Broken):  # an account with no folder of its own can still drive
+            if (other := claims.enter_context(locks.shared_under(path, home))) != home:
+                raise OSError(f"another process holds it, for the home {other}")
 
 
 def _addresses_of(host: str, port: int) -> list[str]:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 
 from . import links
-from .brake import Brake, address_in
+from .brake import Brake, address_in, was_halted_since
 from .wire import Wire, harmless
 from mirrorbot import Json
 from mirrorbot.errors import Failed, OutcomeUnknown
@@ -52,6 +52,10 @@ class Session:
             cause = f"refuses hello: {brief(hello.get('error'), 200)}" if hello else self._why_no_reply("hello")
             self._drop_link()
             raise Failed(f"the device at {escape(self._address)} {cause}; check it and MIRROR_DEVICE")
+
+    def require_no_halt_since(self, moment: float) -> None:
+        if was_halted_since(self._settings, moment):
+            raise Failed(HALTED)
 
     def send_unit(self, request: Json, halts_before: int, about_to_send: Callable[[], None]) -> Json:
         """Sent at most once. Raises Failed if it was not sent, and OutcomeUnknown if it was not answered."""

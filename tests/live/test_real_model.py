@@ -1,5 +1,7 @@
 """The gate in front of a real model."""
 
+import http.client
+import json
 import os
 import signal
 import socket
@@ -21,11 +23,16 @@ class Gate(RealModelCase):
         self.ok("deny", self.propose_until_valid()["id"])
         self.assertEqual((self.pose(), len(self.events("approved")), len(self.events("denied"))), (moved, 1, 1))
 
-    def test_a_long_prompt_fits_and_one_past_the_models_limit_draws_a_warning(self):
-        for words, warns in ((5000, False), (20_000, True)):
-            ran = self.cli("propose", MIRROR_GOAL="go " * words)
-            self.assertEqual((ran.code in (0, 3), "cut the prompt" in ran.err), (True, warns), ran.err)
-            self.cli("deny")
+    def test_the_server_has_the_models_whole_context(self):
+        self.propose_until_valid()
+        connection = http.client.HTTPConnection(urlsplit(os.environ["MIRROR_BASE_URL"]).netloc)
+        self.addCleanup(connection.close)
+        connection.request("GET", "/api/ps")
+        self.assertGreaterEqual(json.load(connection.getresponse())["models"][0]["context_length"], 8192)
+
+    def test_a_prompt_that_the_server_cuts_draws_a_warning(self):
+        ran = self.cli("local", "propose", MIRROR_GOAL="go " * 1500, OLLAMA_CONTEXT_LENGTH="256")
+        self.assertIn("cut the prompt", ran.err)
 
     def test_an_unknown_model_is_named(self):
         self.assert_fails(self.cli("propose", MIRROR_MODEL="absent"), 1, "MIRROR_MODEL")
