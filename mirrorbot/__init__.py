@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from mirrorbot.errors import *  # noqa: F403
     from mirrorbot.verbs import Verb as Verb
 
-__version__ = "0.9.1"
+__version__ = "0.9.2"
 
 Json = dict[str, Any]
 
