@@ -5,14 +5,16 @@ import json
 import os
 import sys
 
-from mirrorbot import Bot, Json, __version__, files, terminal
-from mirrorbot.cli import Invocation, how_to_decide
-from mirrorbot.errors import BadInput
-from mirrorbot.verbs import Verb
+from mirrorbot import Bot, Json, __version__
+from mirrorbot.data.errors import BadInput
+from mirrorbot.disk import files
+from mirrorbot.plugin.verbs import Verb
+from mirrorbot.ui import terminal
+from mirrorbot.ui.cli import Invocation, how_to_decide
 
 
 def export_mirror(bot: Bot, file: str) -> Json:
-    from mirrorbot import prompt
+    from mirrorbot.model import prompt
 
     path = bot.settings.locate(file)
     if os.path.exists(path) and os.path.getsize(path):

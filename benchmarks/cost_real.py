@@ -15,13 +15,15 @@ from benchmarks.harness import clean_environment, print_table
 from layers.api_cost import answers, costs
 from layers.api_cost.answers import Answer
 from layers.api_cost.catalog import Catalog
-from layers.api_cost.desk import Desk
+from layers.api_cost.pending_candidate import PendingCandidate
 from layers.api_cost.propose import Options, propose
 from layers.api_cost.workload import load
-from mirrorbot import Json, ollama, terminal
-from mirrorbot.client import Client, Reply
-from mirrorbot.errors import Refused
-from mirrorbot.settings import Settings
+from mirrorbot import Json
+from mirrorbot.data.errors import Refused
+from mirrorbot.data.settings import Settings
+from mirrorbot.model import ollama
+from mirrorbot.model.client import Client, Reply
+from mirrorbot.ui import terminal
 
 HELD_OUT = 30
 # Local models have no prices. These are nominal: ten cents per million tokens for each billion parameters.
@@ -51,14 +53,14 @@ class Bench:
         return [self.ask(json.dumps(case.changed(changes))) for case in self.held_out]
 
     def optimized(self, method: str, options: Options) -> list[str]:
-        desk = Desk(self.settings)
+        slot = PendingCandidate(self.settings)
         try:
             terminal.progress(propose(self.settings, options, terminal.progress))
         except Refused as error:
             terminal.progress(str(error))
             return self.row(method, f"refused: {str(error).split(';')[0][:70]}", None)
-        item = desk.status()["pending"]
-        desk.deny(None)
+        item = slot.status()["pending"]
+        slot.deny(None)
         verdict = f"{item['text']}, in {item['evidence']['search']['calls']} calls"
         return self.row(method, verdict, item["changes"])
 

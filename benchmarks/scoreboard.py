@@ -16,9 +16,10 @@ from typing import NamedTuple
 
 from benchmarks.harness import ScriptedModel, completion, print_table
 from bot import ALL_LAYERS, Bot
-from mirrorbot import ollama, terminal
-from mirrorbot.errors import MirrorError, Refused
-from mirrorbot.settings import KEYS
+from mirrorbot.data.errors import MirrorError, Refused
+from mirrorbot.data.settings import KEYS
+from mirrorbot.model import ollama
+from mirrorbot.ui import terminal
 
 INHERITED = (
     *KEYS,

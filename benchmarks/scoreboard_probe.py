@@ -1,7 +1,7 @@
 """The scoreboard's own layer: it seeds each call, and counts whether or not token_budget is on."""
 
 from mirrorbot import Json
-from mirrorbot.context import Context
+from mirrorbot.plugin.context import Context
 
 SETTINGS = ("MIRROR_SEED",)
 

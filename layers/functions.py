@@ -4,8 +4,13 @@ import os
 import re
 from typing import TYPE_CHECKING, Any
 
-from mirrorbot import Json, files, strictjson
-from mirrorbot.commands import (
+from mirrorbot import Json
+from mirrorbot.data import strictjson
+from mirrorbot.data.errors import BadInput, Refused
+from mirrorbot.data.text import brief, did_you_mean
+from mirrorbot.disk import files
+from mirrorbot.plugin.commands import (
+    FUNCTION,
     PRIMITIVES,
     Command,
     Table,
@@ -15,10 +20,8 @@ from mirrorbot.commands import (
     response_schema,
     validate,
 )
-from mirrorbot.context import Context
-from mirrorbot.errors import BadInput, Refused
-from mirrorbot.text import brief, did_you_mean
-from mirrorbot.verbs import Verb
+from mirrorbot.plugin.context import Context, Proposing
+from mirrorbot.plugin.verbs import Verb
 
 if TYPE_CHECKING:
     from mirrorbot import Bot
@@ -34,14 +37,16 @@ def fresh(s: Context) -> None:
 
 
 def commands(table: Table, s: Context) -> Table:
-    saved = _load(s)["functions"]
+    saved = _load(s)["functions"] if s.robot else {}
     latest_first = dict.fromkeys([*s.state["recent_functions"], *reversed(saved)])
     offered = [name for name in latest_first if name in saved][:MAX_OFFERED]
     for name in sorted(saved):  # a fixed order keeps the prompt cacheable
         spelt = _spell(saved[name])
         steps = saved[name]["steps"] * saved[name].get("repeat", 1)
         item = {"function": True, "steps": steps, "text": f"{name} = {spelt}"}
-        table[name] = Command(f'{{"cmd":"{name}"}} runs {spelt}', offered=name in offered, item=item)
+        table[name] = BEHAVIOUR._replace(
+            signature=f'{{"cmd":"{name}"}} runs {spelt}', offered=name in offered, item=item
+        )
     return table
 
 
@@ -56,25 +61,25 @@ def sys(s: Context, compact: bool) -> str | None:
     )
 
 
-def body(b: Json, s: Context) -> Json:
-    from mirrorbot.prompt import schema_in
+def body(request: Json, s: Context) -> Json:
+    from mirrorbot.model.prompt import schema_in
 
-    if s.robot and (schema := schema_in(b, "propose")):
+    if s.robot and (schema := schema_in(request, "propose")):
         schema["anyOf"].append(closed_object({"cmd": {"type": "string", "pattern": f"^{NAME}$"}}))
-    return b
+    return request
 
 
-def parse_name(c: Json, s: Context) -> str | None:
-    name: str = c["cmd"]
+def parse_name(reply: Json, s: Context) -> str | None:
+    name: str = reply["cmd"]
     if not s.robot or not _is_free_name(name):
         return None
-    if len(c) > 1:
+    if len(reply) > 1:
         raise Refused(f"{name} is not a command, and a new function takes no arguments")
     return name
 
 
-def define(s: Context, name: str) -> Json | None:
-    from mirrorbot import prompt, replies
+def define(s: Proposing, name: str) -> Json | None:
+    from mirrorbot.model import prompt, replies
 
     if not _is_free_name(name):
         return None
@@ -110,26 +115,28 @@ def recheck(s: Context, item: Json) -> str | None:
     return None
 
 
-def approve_define(s: Context, d: Json) -> bool | None:
+def approve_define(s: Context, command: Json) -> bool | None:
     if not s.item.get("function"):
         return None
     record = _load(s)
-    record["functions"].setdefault(d["cmd"], {"steps": s.item["steps"], "repeat": s.item["repeat"]})
+    record["functions"].setdefault(command["cmd"], {"steps": s.item["steps"], "repeat": s.item["repeat"]})
     _save(s, record)
-    _mark_used(s, d["cmd"])
+    _mark_used(s, command["cmd"])
     return True
-
-
-def run(s: Context, d: Json) -> list[Json] | None:
-    if not s.item.get("function"):
-        return None
-    _mark_used(s, d["cmd"])
-    return list(s.item["steps"])
 
 
 def cli() -> list[Verb]:
     forget = {"--forget": {"metavar": "NAME", "help": "remove this one"}}
     return [Verb("functions", "list the saved functions", forget, _list_or_forget)]
+
+
+def _steps_shown(s: Context, command: Json) -> list[Json]:
+    """Those of the item, not of the file, which may have been edited since."""
+    _mark_used(s, command["cmd"])
+    return list(s.item["steps"])
+
+
+BEHAVIOUR = Command("", kind=FUNCTION, run=_steps_shown)
 
 
 def _list_or_forget(bot: "Bot", forget: str | None = None) -> str:

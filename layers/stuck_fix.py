@@ -3,9 +3,9 @@
 from typing import Any
 
 from mirrorbot import Json
-from mirrorbot.commands import describe
-from mirrorbot.context import Context
-from mirrorbot.robot import Pose
+from mirrorbot.plugin.commands import describe
+from mirrorbot.plugin.context import Approving, Context, Proposing
+from mirrorbot.world.robot import Pose
 
 # Both are bounded, so that the state stays small in an unbounded world.
 RECENT_POSES = 16
@@ -16,33 +16,33 @@ def fresh(s: Context) -> None:
     s.keep("stuck", {"moves": [], "poses": [], "cells": [], "circling": False})
 
 
-def view(v: Json, s: Context) -> Json:
+def view(seen: Json, s: Proposing) -> Json:
     if not s.robot:
-        return v
+        return seen
     if useless := [s.echo(describe(command)) for command in _useless(s)]:
         earlier = {"also_no_effect": useless[:-1]} if useless[:-1] else {}
-        return {**v, "note": f"last move had no effect: {useless[-1]}", **earlier}
+        return {**seen, "note": f"last move had no effect: {useless[-1]}", **earlier}
     if s.state["stuck"]["circling"] and _is_current(s, s.pose):
-        return {**v, "note": "you are going in circles: you were here before, and have found nothing new since"}
-    return v
+        return {**seen, "note": "you are going in circles: you were here before, and have found nothing new since"}
+    return seen
 
 
-def body(b: Json, s: Context) -> Json:
-    from mirrorbot.prompt import schema_in
+def body(request: Json, s: Proposing) -> Json:
+    from mirrorbot.model.prompt import schema_in
 
-    if schema := schema_in(b, "propose"):
+    if schema := schema_in(request, "propose"):
         kept = [branch for branch in schema["anyOf"] if _narrow(branch["properties"], _useless(s))]
         schema["anyOf"] = kept or schema["anyOf"]  # an empty anyOf is no valid schema
-    return b
+    return request
 
 
-def check(s: Context, d: Json) -> str | None:
-    if d in _useless(s):
-        return f"{describe(d)} had no effect here, and is refused until the pose changes"
+def check(s: Proposing, command: Json) -> str | None:
+    if command in _useless(s):
+        return f"{describe(command)} had no effect here, and is refused until the pose changes"
     return None
 
 
-def after_run(s: Context, d: Json, before: Pose) -> None:
+def after_run(s: Approving, command: Json, before: Pose) -> None:
     memory = s.state["stuck"]
     is_move = bool(s.item["steps"])
     # A tool or a toggle may have opened a door; and the robot may have moved while this layer was off.
@@ -51,10 +51,11 @@ def after_run(s: Context, d: Json, before: Pose) -> None:
     if s.pose != before:
         _note_move(s, memory, before)
     elif is_move and s.outcome == "done":
-        memory["moves"].append({"command": d, "steps": s.item["steps"], "fenced": s.trail.fenced})
+        others = [move for move in memory["moves"] if move["command"] != command]
+        memory["moves"] = [*others, {"command": command, "steps": s.item["steps"], "fenced": s.trail.fenced}]
 
 
-def _note_move(s: Context, memory: Json, before: Pose) -> None:
+def _note_move(s: Approving, memory: Json, before: Pose) -> None:
     known = _latest([*memory["cells"], list(before.cell)], RECENT_CELLS)
     crossed = [list(cell) for cell in s.trail.cells]
     poses = memory["poses"] if all(cell in known for cell in crossed) else []
@@ -75,12 +76,12 @@ def _is_current(s: Context, pose: Pose) -> bool:
     return bool(s.state["stuck"]["poses"][-1:] == [list(pose)])
 
 
-def _useless(s: Context) -> list[Json]:
+def _useless(s: Proposing) -> list[Json]:
     moves = s.state["stuck"]["moves"] if _is_current(s, s.pose) else []
     return [move["command"] for move in moves if _would_repeat(s, move)]
 
 
-def _would_repeat(s: Context, move: Json) -> bool:
+def _would_repeat(s: Proposing, move: Json) -> bool:
     """Not if the function has been changed since, or the map has made room."""
     entry = s.table.get(move["command"]["cmd"])
     if entry is None or entry.item.get("steps", move["steps"]) != move["steps"]:

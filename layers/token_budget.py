@@ -2,17 +2,18 @@
 
 from typing import TYPE_CHECKING
 
-from mirrorbot import Json, budget
-from mirrorbot.budget import Budget
-from mirrorbot.context import Context
-from mirrorbot.errors import BadInput, Refused
-from mirrorbot.verbs import Verb
+from mirrorbot import Json
+from mirrorbot.data.errors import BadInput, Refused
+from mirrorbot.model import budget
+from mirrorbot.model.budget import Budget
+from mirrorbot.plugin.context import Context, Proposing
+from mirrorbot.plugin.verbs import Verb
 
 if TYPE_CHECKING:
     from mirrorbot import Bot
 
 SETTINGS = ("MIRROR_BUDGET", "MIRROR_MAX_TOKENS")
-DEFAULT_MAX_TOKENS = 1024
+DEFAULT_MAX_TOKENS, DEFAULT_MAX_TOKENS_WITH_TOOLS = 1024, 16_384
 SHORT_KEYS = (("position", "p"), ("heading", "h"), ("visited", "v"))
 
 
@@ -24,7 +25,7 @@ def compact() -> bool:
     return True
 
 
-def sys(s: Context, compact: bool) -> str:
+def sys(s: Proposing, compact: bool) -> str:
     if not s.robot:
         return "Part of the goal: use few tokens."
     visited = ", v visited" if "hidden_grid" in s.layer_names else ""
@@ -33,9 +34,9 @@ def sys(s: Context, compact: bool) -> str:
     return f"{legend}\nPart of the goal: use few tokens{functions}."
 
 
-def view(v: Json, s: Context) -> Json:
+def view(seen: Json, s: Context) -> Json:
     short = dict(SHORT_KEYS)
-    return {short.get(key, key): value for key, value in v.items()}
+    return {short.get(key, key): value for key, value in seen.items()}
 
 
 def before_ask(s: Context, tag: str) -> None:
@@ -43,41 +44,44 @@ def before_ask(s: Context, tag: str) -> None:
         limit.require_room(s.state["tokens"], "change it, or `reset` for a new run")
 
 
-def body(b: Json, s: Context) -> Json:
-    from mirrorbot.endpoint import Endpoint
+def body(request: Json, s: Proposing) -> Json:
+    from mirrorbot.model.endpoint import Endpoint
 
-    cap = s.settings.number("MIRROR_MAX_TOKENS", 1, 10_000_000) or DEFAULT_MAX_TOKENS
+    usual = DEFAULT_MAX_TOKENS_WITH_TOOLS if s.has_tools else DEFAULT_MAX_TOKENS
+    cap = s.settings.number("MIRROR_MAX_TOKENS", 1, 10_000_000) or usual
     if cap != int(cap):
         raise BadInput(f"MIRROR_MAX_TOKENS must be a whole number, not {cap}")
-    return {**b, Endpoint(s.settings).output_cap_name: int(cap)}
+    return {**request, Endpoint(s.settings).output_cap_name: int(cap)}
 
 
-def usage(s: Context, u: Json, tag: str) -> None:
+def usage(s: Context, used: Json, tag: str) -> None:
     totals = s.state["tokens"]
-    budget.add(totals, u)
-    budget.add(s.scratch.setdefault("this_item", budget.no_usage()), u)
+    budget.add(totals, used)
+    budget.add(s.scratch.setdefault("this_item", budget.no_usage()), used)
     fields = {
-        **{key: u[key] for key in ("prompt", "completion", "total")},
+        **{key: used[key] for key in ("prompt", "completion", "total")},
         "running_total": totals["total"],
-        **{key: u[key] for key in ("reasoning", "cached")},
-        "usd": None if u["usd"] is None else budget.dollars(u["usd"]),
-        "model": u["model"],
+        **{key: used[key] for key in ("reasoning", "cached")},
+        "usd": None if used["usd"] is None else budget.dollars(used["usd"]),
+        "model": used["model"],
     }
     marker = "running total incomplete" if "total" in totals["incomplete"] else ""
     s.log("tokens", marker, **{key: "unknown" if value is None else value for key, value in fields.items()})
 
 
-def parse_name(c: Json) -> None:
-    if c["cmd"] == "look":
+def parse_name(reply: Json) -> None:
+    if reply["cmd"] == "look":
         raise Refused("look is for the person, not for the model")
 
 
 def hold(item: Json, s: Context) -> Json:
+    if s.in_batch:
+        return item
     return {**item, "tokens": _with_summary(s.scratch.get("this_item") or budget.no_usage())}
 
 
-def result(r: str, s: Context, d: Json) -> str:
-    first, newline, rest = r.partition("\n")
+def result(line: str, s: Context, command: Json) -> str:
+    first, newline, rest = line.partition("\n")
     return f"{first}, {goal_extra(s)}{newline}{rest}"
 
 
@@ -100,7 +104,7 @@ def cli() -> list[Verb]:
 
 
 def _look(bot: "Bot") -> str:
-    from mirrorbot import drawing
+    from mirrorbot.world import drawing
 
     return drawing.draw(bot.scene())
 

@@ -1,20 +1,33 @@
 """Mirror Bot's public names. Each is imported on first use, so that a command loads only what it needs."""
 
+import sys
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from mirrorbot import aliases
+
 if TYPE_CHECKING:
     from bot import Bot as Bot
-    from mirrorbot.commands import Command as Command
-    from mirrorbot.errors import *  # noqa: F403
-    from mirrorbot.verbs import Verb as Verb
+    from mirrorbot.data.errors import *  # noqa: F403
+    from mirrorbot.plugin.commands import Command as Command
+    from mirrorbot.plugin.commands import Preview as Preview
+    from mirrorbot.plugin.decorator import command as command
+    from mirrorbot.plugin.verbs import Verb as Verb
 
 __version__ = "0.9.2"
 
 Json = dict[str, Any]
 
 _ERRORS = ("MirrorError", "Failed", "Broken", "BadInput", "Refused", "GateClosed", "OutcomeUnknown", "Interrupted")
-_MODULE_OF = (("Command", "commands"), ("Verb", "verbs"), *((name, "errors") for name in _ERRORS))
+_MODULE_OF = (
+    ("Command", "plugin.commands"),
+    ("Preview", "plugin.commands"),
+    ("command", "plugin.decorator"),
+    ("Verb", "plugin.verbs"),
+    *((name, "data.errors") for name in _ERRORS),
+)
+
+sys.meta_path.append(aliases.Finder())
 
 if not TYPE_CHECKING:
     __all__ = ("Bot", "Json", *dict(_MODULE_OF))
@@ -24,4 +37,6 @@ if not TYPE_CHECKING:
             return import_module("mirrorbot.toplevel").load("bot").Bot
         if name in dict(_MODULE_OF):
             return getattr(import_module(f"mirrorbot.{dict(_MODULE_OF)[name]}"), name)
+        if name in aliases.MODULES:
+            return import_module(f"mirrorbot.{name}")
         raise AttributeError(f"module 'mirrorbot' has no attribute {name!r}")

@@ -1,7 +1,7 @@
-"""The older name of `mirrorbot.ollama`."""
+"""The older name of `mirrorbot.model.ollama`."""
 
 import sys
 
-from mirrorbot import ollama
+from mirrorbot.model import ollama
 
 sys.modules[__name__] = ollama

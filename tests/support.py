@@ -38,6 +38,14 @@ def forward(n=1):
     return {"cmd": "forward", "n": n}
 
 
+def batch(*calls, **more):
+    return {"cmd": "batch", **more, "calls": list(calls)}
+
+
+def talk(name, text="some words"):
+    return {"cmd": name, "text": text}
+
+
 TOUR = (forward(2), RIGHT, forward(2), RIGHT, forward(2), RIGHT, forward(1), RIGHT, forward(1))
 
 
@@ -124,7 +132,7 @@ class Case(unittest.TestCase):
         return path
 
     def add_layer(self, source, name="mine"):
-        path = self.write(f"{name}.py", "from mirrorbot.errors import *\n" + textwrap.dedent(source))
+        path = self.write(f"{name}.py", "from mirrorbot.data.errors import *\n" + textwrap.dedent(source))
         if str(path) not in os.environ["MIRROR_LAYERS"]:
             os.environ["MIRROR_LAYERS"] += f",{path}"
         return path
@@ -194,6 +202,10 @@ class Case(unittest.TestCase):
     def view(self, bot=None):
         """The state that the model would be sent now."""
         return json.loads((bot or self.bot()).request()["messages"][-1]["content"])
+
+    def conversation(self, bot=None):
+        """What the model would be sent now between the system prompt and the state, as one text."""
+        return "\n".join(message["content"] for message in (bot or self.bot()).request()["messages"][1:-1])
 
     def state(self):
         return json.loads((self.home / "state.json").read_text())

@@ -7,9 +7,9 @@ from unittest import mock
 from support import ROOT, Case, forward
 
 import mirror
-from mirrorbot import loader
-from mirrorbot.hooks import HOOKS
-from mirrorbot.settings import CORE_SETTINGS
+from mirrorbot.data.settings import CORE_SETTINGS
+from mirrorbot.plugin import loader
+from mirrorbot.plugin.hooks import HOOKS
 
 PAGES = {path: path.read_text(encoding="utf-8") for path in (ROOT / "README.md", *ROOT.glob("docs/*.md"))}
 
@@ -42,7 +42,7 @@ class Reference(Case):
         table = page("usage.md").partition("## Commands")[0]
         rows = re.findall(r"(?m)^\| `([\w-]+)([^`]*)` \|", table)
         documented = {name: set(re.findall(r"--[\w-]+", rest)) for name, rest in rows}
-        verbs = {**mirror.gate_verbs(), "local": mirror.LOCAL, **self.bot().verbs()}
+        verbs = {**mirror.gate_verbs(), **mirror.newer_verbs(), **self.bot().verbs()}
         self.assertEqual(
             documented, {name: {key for key in verb.arguments if key[0] == "-"} for name, verb in verbs.items()}
         )

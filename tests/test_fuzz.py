@@ -10,8 +10,11 @@ from support import LEFT, Case, forward
 from layers.api_cost import answers, candidates, workload
 from layers.device import wire
 from layers.tools import calling, config, rpc, signatures
-from mirrorbot import api_errors, commands, errors, lines, replies, schema
-from mirrorbot.client import Reply
+from mirrorbot.data import errors, schema
+from mirrorbot.model import api_errors, replies
+from mirrorbot.model.client import Reply
+from mirrorbot.plugin import commands
+from mirrorbot.process import line_reader
 
 ROUNDS = int(os.environ.get("FUZZ_ROUNDS", 150))
 ATOMS = (None, True, False, 0, -1, 3, 2.5, 10**30, "", "cmd", "forward", "#", "\0", "\ud800", "{{input}}", [], {}, [[]])
@@ -176,4 +179,4 @@ class Fuzz(Case):
             cuts = sorted(self.chance.sample(range(1, 41), 6))
             chunks = iter([*(data[start:end] for start, end in zip([0, *cuts], [*cuts, 41], strict=True)), b""])
             expected = [line if len(line) <= 5 else None for line in data.split(b"\n")[:-1]]
-            self.assertEqual(list(lines.split(chunks.__next__, 5)), expected)
+            self.assertEqual(list(line_reader.split(chunks.__next__, 5)), expected)

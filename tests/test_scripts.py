@@ -7,8 +7,8 @@ import unittest
 from fake_model import Http, Raw
 from support import ROOT, Case, finish
 
-from mirrorbot import ollama
-from mirrorbot.errors import Failed
+from mirrorbot.data.errors import Failed
+from mirrorbot.model import ollama
 
 
 @unittest.skipUnless(shutil.which("git"), "needs git")

@@ -1,6 +1,7 @@
 """The shape that the design promises: imports point one way, and any layer can be deleted."""
 
 import ast
+import graphlib
 import shutil
 import subprocess
 import sys
@@ -9,7 +10,8 @@ from support import LEFT, ROOT, Case, finish
 
 from bot import ALL_LAYERS
 
-PRODUCT = [*ROOT.glob("*.py"), *ROOT.glob("mirrorbot/*.py"), *ROOT.glob("layers/**/*.py")]
+PRODUCT = [*ROOT.glob("*.py"), *ROOT.glob("mirrorbot/**/*.py"), *ROOT.glob("layers/**/*.py")]
+ROOMS = ("ui", "gate", "model", "plugin", "disk", "world", "process", "data")
 RANKS = {"mirror": 3, "cost": 3, "bot": 2, "layers": 1, "mirrorbot": 0}
 
 
@@ -41,6 +43,20 @@ class Imports(Case):
                     elif package not in sys.stdlib_module_names:
                         self.assertLessEqual(RANKS[package], RANKS[place[0]])
 
+    def test_the_rooms_import_only_downwards_and_never_in_a_circle_even_for_types(self):
+        graph = {}
+        for place, tree in parsed(path for path in PRODUCT if path.parent.parent.name == "mirrorbot"):
+            named = (node for node in ast.walk(tree) if isinstance(node, ast.ImportFrom | ast.Import))
+            used = {
+                tuple(name.split(".")[1:3]) for node in named for name in imports(node) if name.startswith("mirrorbot.")
+            }
+            graph[place[1:]] = {module for module in used if module[0] in ROOMS}
+            self.assertNotIn(("Bot",), used, place)
+            for module in graph[place[1:]]:
+                self.assertGreaterEqual(ROOMS.index(module[0]), ROOMS.index(place[1]), f"{place} imports {module}")
+        self.assertEqual({room for room, _ in graph}, set(ROOMS))
+        graphlib.TopologicalSorter(graph).prepare()  # raises if there is a circle
+
     def test_every_package_is_installed(self):
         folders = {path.parent.relative_to(ROOT).parts for path in PRODUCT if path.name == "__init__.py"}
         for folder in folders:
@@ -48,8 +64,9 @@ class Imports(Case):
             self.assertIn(f'    "{name}",', (ROOT / "pyproject.toml").read_text())
 
     def test_the_offline_tests_need_no_package(self):
-        ours = {*RANKS, "scripts", "benchmarks", *(path.stem for path in ROOT.glob("tests/*.py"))}
-        used = {name.split(".")[0] for _, tree in parsed(ROOT.glob("tests/*.py")) for name in imports(tree)}
+        ours = {*RANKS, "scripts", "benchmarks", *(path.stem for path in ROOT.glob("tests/*"))}
+        offline = [path for path in ROOT.glob("tests/**/*.py") if path.parent.name != "live"]
+        used = {name.split(".")[0] for _, tree in parsed(offline) for name in imports(tree)}
         self.assertEqual(used - ours - sys.stdlib_module_names, set())
 
     def test_nothing_evaluates_text_or_opens_a_shell(self):
@@ -68,7 +85,7 @@ class Imports(Case):
         self.propose(LEFT, MIRROR_LAYERS="all")
         loaded = finish(self.spawn("approve", MIRROR_LAYERS="all", PYTHONPROFILEIMPORTTIME="1")).err
         ours = {line.rpartition("|")[2].strip() for line in loaded.partition("| site\n")[2].splitlines()}
-        self.assertIn("mirrorbot.store", ours)
+        self.assertIn("mirrorbot.disk.store", ours)
         self.assertEqual(ours & {"urllib.request", "inspect", "dataclasses", "socket", "subprocess", "difflib"}, set())
 
 

@@ -13,11 +13,13 @@ from typing import NamedTuple
 import mirror
 from benchmarks.faults import inject
 from bot import ALL_LAYERS
-from mirrorbot import Json, ids, locks, running, store
+from mirrorbot import Json
+from mirrorbot.disk import ids, locks, store
+from mirrorbot.gate import running
 
 TOKEN = "a-token-for-the-campaign"
 _LOADED_LATE = (
-    "mirrorbot.asking",
+    "mirrorbot.gate.proposal",
     "layers.device.session",
     "layers.tools.calling",
     "layers.tools.servers",

@@ -18,7 +18,7 @@ from pathlib import Path
 
 from benchmarks.harness import ROOT, Cost, ScriptedModel, clean_environment, completion, measure, print_table
 from mirrorbot import Json
-from mirrorbot.ollama import cache_folder
+from mirrorbot.model.ollama import cache_folder
 
 HERE = Path(__file__).resolve().parent
 NAMES = (("mirror", "Mirror Bot"), ("langchain", "LangChain"), ("agents", "Agents SDK"), ("pydantic", "Pydantic AI"))

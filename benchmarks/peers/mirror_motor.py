@@ -2,9 +2,9 @@
 
 from benchmarks.peers import robot
 from mirrorbot import Json
-from mirrorbot.context import Context
+from mirrorbot.plugin.context import Approving
 
 
-def step(s: Context, d: Json) -> bool:
+def step(s: Approving, d: Json) -> bool:
     s.outside()
     return bool(robot.move(d["cmd"]))

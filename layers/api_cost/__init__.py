@@ -3,11 +3,11 @@
 propose.py is the whole flow. The optimizer's calls go straight to the client and fire no hooks.
 """
 
-from .desk import Desk
+from .pending_candidate import PendingCandidate
 from .verbs import cli, optimizer_report, optimizer_verbs
 from mirrorbot import Json
-from mirrorbot.context import Context
-from mirrorbot.errors import Failed
+from mirrorbot.data.errors import Failed
+from mirrorbot.plugin.context import Context
 
 __all__ = ("cli", "optimizer_report", "optimizer_verbs", "status")
 
@@ -17,7 +17,7 @@ SETTINGS = ("MIRROR_COST", "MIRROR_COST_MODELS", "MIRROR_COST_PRICES")
 
 def status(info: Json, s: Context) -> Json:
     try:
-        cost = Desk(s.settings).status()
+        cost = PendingCandidate(s.settings).status()
     except Failed as error:  # the robot does not depend on this file
         return {**info, "cost": {"pending": None, "error": str(error), "summary": str(error)}}
     pending = cost["pending"]

@@ -4,10 +4,12 @@ import re
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-from mirrorbot import Json, prompt, schema, strictjson
-from mirrorbot.client import Reply
-from mirrorbot.commands import PRIMITIVES, are_primitives
-from mirrorbot.text import brief
+from mirrorbot import Json
+from mirrorbot.data import schema, strictjson
+from mirrorbot.data.text import brief
+from mirrorbot.model import prompt
+from mirrorbot.model.client import Reply
+from mirrorbot.plugin.commands import PRIMITIVES, are_primitives
 
 LABEL_WORDS, LABEL_BYTES = 6, 60
 PROSE_FIELD_WORDS = 12

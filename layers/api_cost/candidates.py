@@ -5,9 +5,9 @@ from typing import Any
 from . import template
 from .catalog import Catalog, plain_name
 from mirrorbot import Json
-from mirrorbot.errors import Refused
-from mirrorbot.providers import NEW_CAP, OLD_CAP
-from mirrorbot.text import brief
+from mirrorbot.data.errors import Refused
+from mirrorbot.data.text import brief
+from mirrorbot.model.providers import NEW_CAP, OLD_CAP
 
 EFFORTS = ("none", "minimal", "low", "medium", "high", "xhigh")
 _ROLES = ("system", "developer", "user", "assistant", "tool", "function")

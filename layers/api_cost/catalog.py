@@ -4,10 +4,10 @@ import re
 from typing import Any, NamedTuple
 
 from mirrorbot import Json
-from mirrorbot.client import Client
-from mirrorbot.errors import BadInput, Failed
-from mirrorbot.settings import Settings, tidy
-from mirrorbot.text import brief
+from mirrorbot.data.errors import BadInput, Failed
+from mirrorbot.data.settings import Settings, tidy
+from mirrorbot.data.text import brief
+from mirrorbot.model.client import Client
 
 XAI_UNITS_PER_DOLLAR_A_MILLION = 10_000
 _NOT_FOR_CHAT = re.compile(r"imagine|image|video|embed", re.IGNORECASE)

@@ -6,9 +6,9 @@ import statistics
 from . import stats
 from .catalog import Catalog
 from mirrorbot import Json
-from mirrorbot.client import Reply
-from mirrorbot.errors import Refused
-from mirrorbot.text import brief
+from mirrorbot.data.errors import Refused
+from mirrorbot.data.text import brief
+from mirrorbot.model.client import Reply
 
 _ROUNDING = 1e-9
 

@@ -10,12 +10,12 @@ from typing import NamedTuple
 
 from . import answers, costs, parallel, stats
 from .answers import Answer
-from .lab import InputRejected, Lab, Rejected
+from .evaluator import Evaluator, InputRejected, Rejected
 from .workload import Case
 from mirrorbot import Json
-from mirrorbot.client import Reply
-from mirrorbot.errors import Refused
-from mirrorbot.text import brief, clip
+from mirrorbot.data.errors import Refused
+from mirrorbot.data.text import brief, clip
+from mirrorbot.model.client import Reply
 
 CALLS_PER_INPUT, MOST_CALLS_PER_INPUT = 2, 4
 SAME, WAVERED, MISSED, SET_ASIDE = "same", "wavered", "missed", "set aside"
@@ -45,24 +45,26 @@ class Lost(Refused):
         self.missed = missed
 
 
-def one_pair(lab: Lab, case: Case, changes: Json) -> Json:
+def one_pair(evaluator: Evaluator, case: Case, changes: Json) -> Json:
     """The weak check: one sample each, compared by shape."""
-    original, candidate = lab.original(case), lab.candidate(case, changes)
+    original, candidate = evaluator.original(case), evaluator.candidate(case, changes)
     old, new = Answer.of(original), Answer.of(candidate)
-    if difference := answers.shape_difference(old, new, lab.body):
+    if difference := answers.shape_difference(old, new, evaluator.body):
         raise Refused(f"the candidate is rejected: {difference}")
     pair = Pair(case, original, candidate, SAME if str(old) == str(new) else "differs")
-    return {**_saving(lab, [pair], changes), "pairs": [pair.shown()], "agreement": None}
+    return {**_saving(evaluator, [pair], changes), "pairs": [pair.shown()], "agreement": None}
 
 
-def trial(lab: Lab, cases: list[Case], changes: Json, min_agreement: float, strict: bool = False) -> Json:
+def trial(evaluator: Evaluator, cases: list[Case], changes: Json, min_agreement: float, strict: bool = False) -> Json:
     """The evidence for a candidate. Raises Refused, as soon as that is certain, if it falls short."""
 
     def is_lost(pairs: list[Pair]) -> bool:
-        lab.progress(f"checked {len(pairs)} of {len(cases)} inputs", passing=True)
+        evaluator.progress(f"checked {len(pairs)} of {len(cases)} inputs", passing=True)
         return _why_lost(pairs, len(cases), min_agreement) is not None
 
-    pairs = parallel.gather(lambda each: _run_pair(lab, changes, strict, *each), enumerate(cases), lab.jobs, is_lost)
+    pairs = parallel.gather(
+        lambda each: _run_pair(evaluator, changes, strict, *each), enumerate(cases), evaluator.jobs, is_lost
+    )
     pairs = _with_stock_answers_compared(pairs)
     if reason := _why_lost(pairs, len(cases), min_agreement) or _why_suspect(pairs):
         raise Lost(reason, [pair.case for pair in pairs if pair.verdict == MISSED])
@@ -76,28 +78,28 @@ def trial(lab: Lab, cases: list[Case], changes: Json, min_agreement: float, stri
     }
     telling_first = sorted(pairs, key=lambda pair: (pair.verdict != MISSED, pair.verdict == SAME))
     shown = [pair.shown() for pair in telling_first[:PAIRS_SHOWN]]
-    return {**_saving(lab, pairs, changes), "pairs": shown, "agreement": agreement}
+    return {**_saving(evaluator, pairs, changes), "pairs": shown, "agreement": agreement}
 
 
-def _run_pair(lab: Lab, changes: Json, strict: bool, number: int, case: Case) -> Pair:
+def _run_pair(evaluator: Evaluator, changes: Json, strict: bool, number: int, case: Case) -> Pair:
     if number % 2:  # the arms take turns to go first, so that neither is always the warm one
         with suppress(Rejected):  # judged below, once we know whether the input is to blame
-            lab.candidate(case, changes)
+            evaluator.candidate(case, changes)
     try:
-        original = lab.original(case)
+        original = evaluator.original(case)
     except InputRejected:
         return Pair(case, Reply.of({}), Reply.of({}), SET_ASIDE)
-    candidate, expected = lab.candidate(case, changes), Answer.of(original)
+    candidate, expected = evaluator.candidate(case, changes), Answer.of(original)
 
     def as_expected(reply: Reply) -> bool:
         return answers.agree(expected, Answer.of(reply), strict)
 
     if expected.value != "" and as_expected(candidate):
         verdict = SAME
-    elif expected.flaw or not as_expected(lab.original(case, attempt=1)):
+    elif expected.flaw or not as_expected(evaluator.original(case, attempt=1)):
         verdict = SET_ASIDE
     else:
-        verdict = WAVERED if as_expected(lab.candidate(case, changes, attempt=1)) else MISSED
+        verdict = WAVERED if as_expected(evaluator.candidate(case, changes, attempt=1)) else MISSED
     return Pair(case, original, candidate, verdict)
 
 
@@ -148,9 +150,11 @@ def _why_suspect(pairs: list[Pair]) -> str | None:
     return None
 
 
-def _saving(lab: Lab, pairs: list[Pair], changes: Json) -> Json:
+def _saving(evaluator: Evaluator, pairs: list[Pair], changes: Json) -> Json:
     answered = [pair for pair in pairs if pair.original != Reply.of({})]
-    comparison = costs.compare(lab.catalog, [pair.original for pair in answered], [pair.candidate for pair in answered])
+    comparison = costs.compare(
+        evaluator.catalog, [pair.original for pair in answered], [pair.candidate for pair in answered]
+    )
     if reason := costs.why_no_saving(comparison, changes):
         raise Refused(reason)
     return comparison

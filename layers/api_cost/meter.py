@@ -6,10 +6,12 @@ import os
 import threading
 from contextlib import suppress
 
-from mirrorbot import Json, budget, files
-from mirrorbot.budget import Budget, BudgetSpent
-from mirrorbot.client import Client, Reply
-from mirrorbot.errors import Interrupted
+from mirrorbot import Json
+from mirrorbot.data.errors import Interrupted
+from mirrorbot.disk import files
+from mirrorbot.model import budget
+from mirrorbot.model.budget import Budget, BudgetSpent
+from mirrorbot.model.client import Client, Reply
 
 # These change how an answer is delivered, not what it is or costs.
 _DELIVERY_KEYS = ("stream", "stream_options", "deferred")

@@ -2,12 +2,14 @@
 
 from . import candidates, template
 from .answers import Answer
-from .lab import Lab
+from .evaluator import Evaluator
 from .workload import Case
-from mirrorbot import Json, prompt, replies, strictjson
-from mirrorbot.client import Reply
-from mirrorbot.errors import Refused
-from mirrorbot.text import clip
+from mirrorbot import Json
+from mirrorbot.data import strictjson
+from mirrorbot.data.errors import Refused
+from mirrorbot.data.text import clip
+from mirrorbot.model import prompt, replies
+from mirrorbot.model.client import Reply
 
 EXAMPLE_CHARACTERS = 600
 LONGEST_ATTACHMENT = 300
@@ -28,28 +30,28 @@ What usually saves most comes first:
 it is. Never write an answer into the prompt: it is used with other inputs."""
 
 
-def suggest(lab: Lab, examples: list[tuple[Case, Reply]], best: Json, failures: list[Json]) -> Json:
+def suggest(evaluator: Evaluator, examples: list[tuple[Case, Reply]], best: Json, failures: list[Json]) -> Json:
     """Changes to the original, on top of the `best` ones so far."""
-    body = {**lab.body, **best}
-    keys = candidates.allowed_keys(body, lab.cap_name)
+    body = {**evaluator.body, **best}
+    keys = candidates.allowed_keys(body, evaluator.cap_name)
     if "reasoning_effort" not in body and not any(reply.usage["reasoning"] for _, reply in examples):
         keys = keys[:-1]  # a model that does not reason may reject the key
     messages, attachments = _without_attachments(body["messages"])
     briefing: Json = {
         "request": {**body, "messages": messages},
         "examples": [_example(case, reply) for case, reply in examples],
-        "models": [_offer(lab, model) for model in lab.catalog.models[:MAX_MODELS]],
+        "models": [_offer(evaluator, model) for model in evaluator.catalog.models[:MAX_MODELS]],
         **({"rejected_so_far": failures[-MAX_FAILURES:]} if failures else {}),
     }
     conversation = [
         {"role": "system", "content": INSTRUCTIONS.format(keys=", ".join(keys))},
         {"role": "user", "content": strictjson.compact(briefing)},
     ]
-    request = prompt.plain_body(lab.settings, conversation, "changes", _schema(keys), strict=False)
+    request = prompt.plain_body(evaluator.settings, conversation, "changes", _schema(keys), strict=False)
     # Room to write all the messages again; without a cap, a weak model can run on for minutes.
-    request[lab.cap_name] = 512 + len(strictjson.compact(messages))
+    request[evaluator.cap_name] = 512 + len(strictjson.compact(messages))
     try:
-        changes = replies.one_object(lab.meter.ask(request, attempt=len(failures)).text())
+        changes = replies.one_object(evaluator.meter.ask(request, attempt=len(failures)).text())
     except Refused as error:
         raise type(error)(f"the optimizer gave no candidate: {error}") from None
     if "messages" in changes:
@@ -78,8 +80,8 @@ def _example(case: Case, reply: Reply) -> Json:
     }
 
 
-def _offer(lab: Lab, model: str) -> Json:
-    price, efforts = lab.catalog.price(model), lab.catalog.efforts(model)
+def _offer(evaluator: Evaluator, model: str) -> Json:
+    price, efforts = evaluator.catalog.price(model), evaluator.catalog.efforts(model)
     prices = {"input": price.input, "output": price.output} if price else {}
     return {"name": model, **prices, **({"reasoning_effort": efforts} if efforts else {})}
 

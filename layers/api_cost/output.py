@@ -6,9 +6,10 @@ from collections.abc import Iterator
 
 from . import sources
 from .workload import BatchShape, Case
-from mirrorbot import Json, files
-from mirrorbot.errors import GateClosed
-from mirrorbot.keys import Keys
+from mirrorbot import Json
+from mirrorbot.data.errors import GateClosed
+from mirrorbot.data.keys import Keys
+from mirrorbot.disk import files
 
 
 def path_for(original: str, is_batch: bool) -> str:

@@ -7,16 +7,17 @@ from typing import NamedTuple
 
 from . import candidates, costs, evidence, optimizer, output, report, sources, workload
 from .catalog import Catalog
-from .desk import Desk
-from .lab import Lab
+from .evaluator import Evaluator
 from .meter import Meter
+from .pending_candidate import PendingCandidate
 from .search import Search
 from .workload import Case, Workload
 from mirrorbot import Json
-from mirrorbot.budget import Budget, BudgetSpent
-from mirrorbot.client import Client
-from mirrorbot.errors import BadInput, Refused
-from mirrorbot.settings import Settings
+from mirrorbot.data.errors import BadInput, Refused
+from mirrorbot.data.settings import Settings
+from mirrorbot.model.budget import Budget, BudgetSpent
+from mirrorbot.model.client import Client
+from mirrorbot.ui import terminal
 
 MAX_EXAMPLES = 3
 SEARCH_INPUTS = 20
@@ -81,43 +82,45 @@ def propose(settings: Settings, options: Options, progress: Callable[..., None])
     path, inputs = settings.locate(options.file), options.inputs and settings.locate(options.inputs)
     digest = sources.digest(path)
     work = workload.load(path, inputs, options.pick, MAX_EXAMPLES + SEARCH_INPUTS + 2 * options.samples)
-    plan, lifetime, desk = Plan.of(work, options), settings.seconds("MIRROR_TTL"), Desk(settings)
-    with desk.searching():
-        journal = f"{desk.path}.{hashlib.sha256(ascii(path).encode()).hexdigest()[:12]}.calls"
-        lab = _open_lab(settings, options, work, plan, journal, progress)
+    plan, lifetime, slot = Plan.of(work, options), settings.seconds("MIRROR_TTL"), PendingCandidate(settings)
+    with slot.searching():
+        journal = f"{slot.path}.{hashlib.sha256(ascii(path).encode()).hexdigest()[:12]}.calls"
+        evaluator = _open_evaluator(settings, options, work, plan, journal, progress)
         try:
-            changes, found = _find(lab, plan, options)
+            changes, found = _find(evaluator, plan, options)
         except BudgetSpent:
             raise
         except Refused as error:
-            lab.meter.forget()
-            raise Refused(f"{error}; nothing is pending, and {report.search_line(report.search_cost(lab))}") from None
+            evaluator.meter.forget()
+            raise Refused(
+                f"{error}; nothing is pending, and {report.search_line(report.search_cost(evaluator))}"
+            ) from None
         finally:
-            lab.meter.close()
-            desk.add_spending(lab.meter.paid)
+            evaluator.meter.close()
+            slot.add_spending(evaluator.meter.paid)
         target = output.path_for(path, bool(work.recipe.get("batch")))
         item = {
-            **report.describe(lab, work, changes, found, target),
+            **report.describe(evaluator, work, changes, found, target),
             "file": path,
             "digest": digest,
             "output": target,
-            "changes": {"model": lab.body["model"], **changes},
+            "changes": {"model": evaluator.body["model"], **changes},
             "recipe": work.recipe,
             **({"at": time.time(), "expires": time.time() + lifetime} if lifetime else {}),
         }
-        text = desk.make_pending(item)
-        lab.meter.forget()
+        text = slot.make_pending(item)
+        evaluator.meter.forget()
         return text
 
 
-def _open_lab(
+def _open_evaluator(
     settings: Settings, options: Options, work: Workload, plan: Plan, journal: str, progress: Callable[..., None]
-) -> Lab:
+) -> Evaluator:
     fewest, most = plan.calls(evidence.CALLS_PER_INPUT), plan.calls(evidence.MOST_CALLS_PER_INPUT)
     if options.search:
         fewest, most = _search_reserve(plan) + evidence.MOST_CALLS_PER_INPUT * len(plan.search) + 5, SEARCH_CALLS
         most = max(most, 2 * fewest) if options.max_calls is None else options.max_calls
-    client, limit = Client(settings), Budget.of(settings)
+    client, limit = Client(settings, terminal.warn), Budget.of(settings)
     meter = Meter(client, journal, limit, most if options.max_calls is None else min(most, options.max_calls))
     if meter.max_calls + len(meter.journalled) < fewest:
         raise BudgetSpent(f"this needs {fewest} calls, over --max-calls {meter.max_calls}; raise it or lower --samples")
@@ -126,7 +129,7 @@ def _open_lab(
     progress(f"making up to {meter.max_calls} chat calls{resumed}")
     body = {**work.body, "model": options.model or work.body.get("model") or settings.model}
     # A budget is checked between calls, so calls at once could each overshoot it.
-    return Lab(settings, client, catalog, meter, body, options.jobs or (1 if limit else DEFAULT_JOBS), progress)
+    return Evaluator(settings, client, catalog, meter, body, options.jobs or (1 if limit else DEFAULT_JOBS), progress)
 
 
 def _search_reserve(plan: Plan) -> int:
@@ -134,33 +137,35 @@ def _search_reserve(plan: Plan) -> int:
     return (evidence.CALLS_PER_INPUT + 1) * len(plan.unseen)
 
 
-def _find(lab: Lab, plan: Plan, options: Options) -> tuple[Json, Json]:
+def _find(evaluator: Evaluator, plan: Plan, options: Options) -> tuple[Json, Json]:
     """A candidate and the evidence for it."""
-    lab.progress("measuring the original", passing=True)
-    examples = [(case, lab.original(case)) for case in plan.examples]
+    evaluator.progress("measuring the original", passing=True)
+    examples = [(case, evaluator.original(case)) for case in plan.examples]
     costs.require_usage([reply for _, reply in examples])
     if options.search:
-        search = Search(lab, examples, plan.search, options.min_agreement)
-        search.climb(lab.meter.max_calls - _search_reserve(plan))
-        return _confirm(lab, search, plan, options.min_agreement)
-    lab.progress(f"asking {lab.settings.model} for a cheaper form", passing=True)
-    changes = candidates.vetted(optimizer.suggest(lab, examples, {}, []), lab.body, lab.catalog, lab.cap_name)
+        search = Search(evaluator, examples, plan.search, options.min_agreement)
+        search.climb(evaluator.meter.max_calls - _search_reserve(plan))
+        return _confirm(evaluator, search, plan, options.min_agreement)
+    evaluator.progress(f"asking {evaluator.settings.model} for a cheaper form", passing=True)
+    changes = candidates.vetted(
+        optimizer.suggest(evaluator, examples, {}, []), evaluator.body, evaluator.catalog, evaluator.cap_name
+    )
     if plan.unseen:
-        return changes, evidence.trial(lab, plan.unseen, changes, options.min_agreement)
-    return changes, evidence.one_pair(lab, plan.examples[0], changes)
+        return changes, evidence.trial(evaluator, plan.unseen, changes, options.min_agreement)
+    return changes, evidence.one_pair(evaluator, plan.examples[0], changes)
 
 
-def _confirm(lab: Lab, search: Search, plan: Plan, min_agreement: float) -> tuple[Json, Json]:
+def _confirm(evaluator: Evaluator, search: Search, plan: Plan, min_agreement: float) -> tuple[Json, Json]:
     if not search.steps:
         raise Refused(f"no saving found: none of {len(search.failures)} ideas held")
-    lab.progress(f"confirming the winner on {len(plan.unseen)} inputs that the search never used")
+    evaluator.progress(f"confirming the winner on {len(plan.unseen)} inputs that the search never used")
     try:
-        return search.best, evidence.trial(lab, plan.unseen, search.best, min_agreement)
+        return search.best, evidence.trial(evaluator, plan.unseen, search.best, min_agreement)
     except Refused as error:
-        can_afford = len(lab.meter.used) + _search_reserve(plan) <= lab.meter.max_calls
+        can_afford = len(evaluator.meter.used) + _search_reserve(plan) <= evaluator.meter.max_calls
         if isinstance(error, BudgetSpent) or len(search.steps) == 1 or not plan.reserve or not can_afford:
             raise
-        lab.progress(f"  {error}")
+        evaluator.progress(f"  {error}")
     modest = search.steps[len(search.steps) // 2 - 1]
-    lab.progress(f"confirming an earlier candidate on {len(plan.reserve)} other inputs")
-    return modest, evidence.trial(lab, plan.reserve, modest, min_agreement)
+    evaluator.progress(f"confirming an earlier candidate on {len(plan.reserve)} other inputs")
+    return modest, evidence.trial(evaluator, plan.reserve, modest, min_agreement)

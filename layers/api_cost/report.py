@@ -7,10 +7,11 @@ import shlex
 from collections.abc import Iterator
 
 from . import costs, template
-from .lab import Lab
+from .evaluator import Evaluator
 from .workload import Workload
-from mirrorbot import Json, budget, prompt
-from mirrorbot.text import clip, escape, show
+from mirrorbot import Json
+from mirrorbot.data.text import clip, escape, show
+from mirrorbot.model import budget, prompt
 
 _EXPORTS = (
     ("model", "MIRROR_MODEL"),
@@ -20,11 +21,13 @@ _EXPORTS = (
 )
 
 
-def describe(lab: Lab, work: Workload, changes: Json, found: Json, target: str) -> Json:
+def describe(evaluator: Evaluator, work: Workload, changes: Json, found: Json, target: str) -> Json:
     """The parts of a pending item that are for reading."""
-    found = {**found, "search": search_cost(lab), "fitting": work.fitting, "passed_through": work.passed_through}
+    found = {**found, "search": search_cost(evaluator), "fitting": work.fitting, "passed_through": work.passed_through}
     found["pays_back_after"] = _payback(found)
-    switch = {"model": lab.body["model"]} if lab.body["model"] != work.body.get("model") else {}  # by --model
+    switch = (
+        {"model": evaluator.body["model"]} if evaluator.body["model"] != work.body.get("model") else {}
+    )  # by --model
     diff = _diff(work.body, {**switch, **changes})
     replaces = ", replacing the file that is there" if os.path.exists(target) else ""
     paragraphs = [
@@ -45,16 +48,18 @@ def describe(lab: Lab, work: Workload, changes: Json, found: Json, target: str) 
         "report": "\n\n".join("\n".join(lines) for lines in paragraphs),
         "diff": diff,
         "evidence": found,
-        "afterword": _exports({**lab.body, **changes}, changes) if prompt.is_ours(lab.body["messages"]) else [],
+        "afterword": _exports({**evaluator.body, **changes}, changes)
+        if prompt.is_ours(evaluator.body["messages"])
+        else [],
     }
 
 
-def search_cost(lab: Lab) -> Json:
-    usages = [reply.usage for reply in lab.meter.used.values()]
+def search_cost(evaluator: Evaluator) -> Json:
+    usages = [reply.usage for reply in evaluator.meter.used.values()]
     return {
         "calls": len(usages),
         "tokens": costs.total([usage["total"] for usage in usages]),
-        "usd": costs.total([costs.dollars(lab.catalog, usage) for usage in usages]),
+        "usd": costs.total([costs.dollars(evaluator.catalog, usage) for usage in usages]),
         "billed": costs.total([usage["usd"] for usage in usages]),
     }
 

@@ -4,13 +4,14 @@ Besides the optimizer's ideas it tries narrow ones of its own, so a weak optimiz
 """
 
 from . import candidates, evidence, optimizer, sections
-from .lab import Lab
+from .evaluator import Evaluator
 from .workload import Case
-from mirrorbot import Json, strictjson
-from mirrorbot.budget import BudgetSpent
-from mirrorbot.client import Reply
-from mirrorbot.errors import Refused
-from mirrorbot.text import clip
+from mirrorbot import Json
+from mirrorbot.data import strictjson
+from mirrorbot.data.errors import Refused
+from mirrorbot.data.text import clip
+from mirrorbot.model.budget import BudgetSpent
+from mirrorbot.model.client import Reply
 
 ROUNDS = 3
 
@@ -20,8 +21,10 @@ class _OutOfCalls(Exception):
 
 
 class Search:
-    def __init__(self, lab: Lab, examples: list[tuple[Case, Reply]], cases: list[Case], min_agreement: float) -> None:
-        self.lab, self.examples, self.cases = lab, examples, cases
+    def __init__(
+        self, evaluator: Evaluator, examples: list[tuple[Case, Reply]], cases: list[Case], min_agreement: float
+    ) -> None:
+        self.evaluator, self.examples, self.cases = evaluator, examples, cases
         self.min_agreement = min_agreement
         self.steps: list[Json] = []
         """Each candidate that beat the one before."""
@@ -38,18 +41,18 @@ class Search:
         self._call_limit = call_limit
         try:
             for number in range(1, ROUNDS + 1):
-                self.lab.progress(f"round {number} of {ROUNDS}")
+                self.evaluator.progress(f"round {number} of {ROUNDS}")
                 self._ask_optimizer()
                 self._lower_effort()
                 self._cheaper_model()
                 self._drop_sections()
         except _OutOfCalls:
-            self.lab.progress("the remaining calls are kept for the confirmation")
+            self.evaluator.progress("the remaining calls are kept for the confirmation")
 
     def _ask_optimizer(self) -> None:
         self._require_calls()
         try:
-            changes = optimizer.suggest(self.lab, self.examples, self.best, self.failures)
+            changes = optimizer.suggest(self.evaluator, self.examples, self.best, self.failures)
         except BudgetSpent:
             raise
         except Refused as error:
@@ -58,12 +61,12 @@ class Search:
             self._try("the optimizer's idea", changes)
 
     def _lower_effort(self) -> None:
-        body = {**self.lab.body, **self.best}
+        body = {**self.evaluator.body, **self.best}
         current = body.get("reasoning_effort")
         if current is None and not any(reply.usage["reasoning"] for _, reply in self.examples):
             return
         ceiling = candidates.EFFORTS.index(current if current in candidates.EFFORTS else "high")
-        accepted = self.lab.catalog.efforts(body["model"]) or ("none", "low", "medium")
+        accepted = self.evaluator.catalog.efforts(body["model"]) or ("none", "low", "medium")
         for effort in candidates.EFFORTS[:ceiling]:
             if effort in accepted and self._try(f"effort {effort}", {**self.best, "reasoning_effort": effort}):
                 return
@@ -72,17 +75,17 @@ class Search:
         usage = self.examples[0][1].usage
 
         def cost_on(model: str) -> float:
-            price = self.lab.catalog.price(model)
+            price = self.evaluator.catalog.price(model)
             return price.of(usage["prompt"] or 1, usage["output"] or 1) if price else float("inf")
 
         current = cost_on(self.best.get("model") or usage["model"])
-        for model in sorted(self.lab.catalog.models, key=cost_on):
+        for model in sorted(self.evaluator.catalog.models, key=cost_on):
             if cost_on(model) < current < float("inf") and self._try(model, {**self.best, "model": model}):
                 return
 
     def _drop_sections(self) -> None:
         """Try to drop a run of sentences; if that fails, each of its halves."""
-        messages = {**self.lab.body, **self.best}["messages"]
+        messages = {**self.evaluator.body, **self.best}["messages"]
         dropped: list[sections.Section] = []
         runs = [sections.droppable(messages)]
         for run in runs:
@@ -99,8 +102,8 @@ class Search:
         self._require_calls()
         self._tried.append(changes)
         try:
-            changes = candidates.vetted(changes, self.lab.body, self.lab.catalog, self.lab.cap_name)
-            saving = evidence.trial(self.lab, self.cases, changes, self.min_agreement, strict)["saving"]["share"]
+            changes = candidates.vetted(changes, self.evaluator.body, self.evaluator.catalog, self.evaluator.cap_name)
+            saving = evidence.trial(self.evaluator, self.cases, changes, self.min_agreement, strict)["saving"]["share"]
             if saving <= self._saving:
                 raise Refused("it is no cheaper than the best so far")
         except BudgetSpent:
@@ -112,15 +115,15 @@ class Search:
             return False
         self.steps.append(changes)
         self._saving = saving
-        self.lab.progress(f"  {label}: kept, {saving:.0%} cheaper so far")
+        self.evaluator.progress(f"  {label}: kept, {saving:.0%} cheaper so far")
         return True
 
     def _fail(self, label: str, changes: Json, error: Refused) -> None:
-        self.lab.progress(f"  {label}: {clip(str(error), 90)}")
+        self.evaluator.progress(f"  {label}: {clip(str(error), 90)}")
         # The optimizer may see three examples and no more, so the failing input is left out.
         reason = str(error).partition(": for ")[0]
         self.failures.append({"changes": clip(strictjson.compact(changes), 600), "because": reason})
 
     def _require_calls(self) -> None:
-        if len(self.lab.meter.used) + evidence.MOST_CALLS_PER_INPUT * len(self.cases) >= self._call_limit:
+        if len(self.evaluator.meter.used) + evidence.MOST_CALLS_PER_INPUT * len(self.cases) >= self._call_limit:
             raise _OutOfCalls

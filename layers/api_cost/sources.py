@@ -9,8 +9,10 @@ from contextlib import contextmanager
 from typing import Any
 
 from . import transcripts
-from mirrorbot import Json, files, strictjson
-from mirrorbot.errors import BadInput
+from mirrorbot import Json
+from mirrorbot.data import strictjson
+from mirrorbot.data.errors import BadInput
+from mirrorbot.disk import files
 
 LIMIT_MIB = 256
 

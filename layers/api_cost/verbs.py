@@ -3,9 +3,10 @@
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
-from .desk import Desk
-from mirrorbot import Json, terminal
-from mirrorbot.verbs import Verb
+from .pending_candidate import PendingCandidate
+from mirrorbot import Json
+from mirrorbot.plugin.verbs import Verb
+from mirrorbot.ui import terminal
 
 if TYPE_CHECKING:
     from mirrorbot import Bot
@@ -20,7 +21,7 @@ def cli() -> list[Verb]:
 
 def optimizer_report(bot: "Bot") -> Json:
     """What cost.py prints under --json."""
-    return Desk(bot.settings).status()
+    return PendingCandidate(bot.settings).status()
 
 
 def optimizer_verbs() -> list[Verb]:
@@ -60,12 +61,12 @@ def _propose(bot: "Bot", **given: Any) -> str:
 
 
 def _approve(bot: "Bot", id: str | None = None) -> str:
-    return Desk(bot.settings).approve(id)
+    return PendingCandidate(bot.settings).approve(id)
 
 
 def _deny(bot: "Bot", id: str | None = None) -> str:
-    return Desk(bot.settings).deny(id)
+    return PendingCandidate(bot.settings).deny(id)
 
 
 def _show(bot: "Bot") -> str:
-    return Desk(bot.settings).show()
+    return PendingCandidate(bot.settings).show()

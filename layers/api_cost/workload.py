@@ -7,8 +7,9 @@ from typing import Any, Generic, NamedTuple, TypeVar
 
 from . import sources, template
 from .template import Matcher, Messages, Values
-from mirrorbot import Json, strictjson
-from mirrorbot.errors import BadInput
+from mirrorbot import Json
+from mirrorbot.data import strictjson
+from mirrorbot.data.errors import BadInput
 
 INPUT = "{{input}}"
 TEMPLATE_SAMPLE = 200

@@ -5,11 +5,11 @@ import time
 from typing import TYPE_CHECKING
 
 from mirrorbot import Json
-from mirrorbot.commands import PRIMITIVES, Command, Table
-from mirrorbot.context import Context
-from mirrorbot.errors import Failed
-from mirrorbot.text import clip, escape
-from mirrorbot.verbs import Verb
+from mirrorbot.data.errors import Failed
+from mirrorbot.data.text import clip, escape
+from mirrorbot.plugin.commands import ACTS_OUTSIDE, FUNCTION, MOVE, PRIMITIVES, Command, Table
+from mirrorbot.plugin.context import Approving, Context
+from mirrorbot.plugin.verbs import Verb
 
 if TYPE_CHECKING:
     from .session import Session
@@ -32,31 +32,36 @@ def commands(table: Table, s: Context) -> Table:
     listed = hello["commands"] if isinstance(hello.get("commands"), list) else []
     for name in listed[:MAX_COMMANDS]:
         is_sound = isinstance(name, str) and re.fullmatch(r"[A-Za-z][\w-]{0,31}", name, re.ASCII)
-        if is_sound and name not in ("hello", "look") and (name not in table or table[name].item.get("function")):
-            table[name] = Command(f'{{"cmd":"{name}"}}', item={"on_device": True})
+        if is_sound and name not in ("hello", "look") and (name not in table or table[name].kind == FUNCTION):
+            table[name] = BEHAVIOUR._replace(signature=f'{{"cmd":"{name}"}}')
         elif not (is_sound and name in PRIMITIVES):
             s.warn(f"the device's command {clip(str(name), 40)} is not offered: its name is taken or not plain")
     return table
 
 
-def goal(g: str, s: Context, compact: bool) -> str:
-    return g if s.task else _text(s, s.scratch.get("hello", {}), "goal") or g
+def goal(task_text: str, s: Context, compact: bool) -> str:
+    return task_text if s.task else _text(s, s.scratch.get("hello", {}), "goal") or task_text
 
 
-def view(v: Json, s: Context) -> Json:
+def view(seen: Json, s: Context) -> Json:
     if "hello" not in s.scratch:
-        return v
+        return seen
     now, after_last_move = _text(s, s.scratch["hello"], "see"), s.state["device"]["see"]
     if now and after_last_move not in ("", now):
-        v["saw_after_last_move"] = after_last_move
-    return {**v, "see": now or after_last_move} if now or after_last_move else v
+        seen["saw_after_last_move"] = after_last_move
+    return {**seen, "see": now or after_last_move} if now or after_last_move else seen
 
 
 def hold(item: Json, s: Context) -> Json:
     if not _address(s) or item.get("new"):
         return item
+    if item["steps"] or item.get("on_device"):
+        s.scratch["is_used"] = True
+        item[ACTS_OUTSIDE] = True
+    if s.in_batch:  # the device is named once, for the whole
+        return item
     item["device"] = {"address": _address(s), "name": _text(s, s.scratch.get("hello", {}), "name", 60)}
-    if _acts_on_device(item):
+    if s.scratch.get("is_used"):
         item["text"] += f"\non the real device {_label(item['device'])}"
         end, trail = s.preview(item["steps"])
         if trail.fenced:
@@ -68,32 +73,14 @@ def hold(item: Json, s: Context) -> Json:
 
 
 def recheck(s: Context, item: Json) -> str | None:
-    shown = item.get("device", {"address": None})
-    if item.get("new") or not (shown["address"] or _address(s)):
-        return None
-    if shown["address"] != _address(s):
-        then, now = (escape(address or "no device") for address in (shown["address"], _address(s)))
-        return f"it was proposed for {then}, and MIRROR_DEVICE now names {now}"
-    session = _session(s)
-    s.scratch["halts"] = session.halts  # any halt from here on is meant for this item
-    s.scratch["began"] = time.time() if s.lasting else s.settings.made_at
-    if _acts_on_device(item) and (name := _text(s, session.greet(), "name", 60)) != shown["name"]:
-        return f"it was proposed for {_label(shown)}, and the device there now calls itself {escape(name)}"
-    return None
+    return _what_changed(s, item, is_needed=bool(item["steps"]))
 
 
-def run(s: Context, d: Json) -> str | None:
-    if not s.item.get("on_device"):
-        return None
-    _carry_out(s, d)
-    return "done"
+def step(s: Approving, command: Json) -> bool | None:
+    return _carry_out(s, command) if _address(s) else None
 
 
-def step(s: Context, d: Json) -> bool | None:
-    return _carry_out(s, d) if _address(s) else None
-
-
-def after_approve(s: Context) -> None:
+def after_approve(s: Approving) -> None:
     if see := s.scratch.get("see"):
         s.tell(f"the device sees: {escape(see)}")
     if s.scratch.get("done") and not s.state["device"]["done"]:
@@ -125,14 +112,45 @@ def _halt(bot: "Bot") -> str:
     return halting.halt(bot.settings)
 
 
-def _carry_out(s: Context, command: Json) -> bool:
+def _what_changed(s: Context, item: Json, is_needed: bool) -> str | None:
+    shown = item.get("device", {"address": None})
+    if item.get("new") or not (shown["address"] or _address(s)):
+        return None
+    if shown["address"] != _address(s):
+        then, now = (escape(address or "no device") for address in (shown["address"], _address(s)))
+        return f"it was proposed for {then}, and MIRROR_DEVICE now names {now}"
+    session = _session(s)
+    s.scratch.setdefault("began", time.time() if s.lasting else s.settings.made_at)
+    if s.scratch.setdefault("halts", session.halts) != session.halts and s.in_batch:
+        return "the device was halted"  # any halt since the first recheck is meant for this item
+    if is_needed and "name" not in s.scratch:
+        s.scratch["name"] = _text(s, session.greet(), "name", 60)
+    if s.scratch.get("name", shown["name"]) != shown["name"]:
+        return f"it was proposed for {_label(shown)}, and the device there now calls itself {escape(s.scratch['name'])}"
+    return None
+
+
+def _recheck_own_command(s: Context, command: Json) -> str | None:
+    return _what_changed(s, s.item, is_needed=True)
+
+
+def _run_own_command(s: Approving, command: Json) -> None:
+    _carry_out(s, command)
+
+
+BEHAVIOUR = Command("", item={"on_device": True}, kind=MOVE, recheck=_recheck_own_command, run=_run_own_command)
+
+
+def _carry_out(s: Approving, command: Json) -> bool:
     """Send one unit and wait for it. Returns whether the device moved."""
     session = _session(s)
-    if not s.went_outside:
-        if not _acts_on_device(s.item):  # steps that a layer's `run` has only now revealed
+    if not s.scratch.get("is_moving"):
+        if "name" not in s.scratch:  # steps that a layer's `run` has only now revealed
             session.greet()
         session.require_no_halt_since(s.scratch["began"])
+        s.scratch["is_moving"] = True
         s.until_item_ends.enter_context(session.moving())
+        s.on_interrupt(session.halt_in_background)
     reply = session.send_unit({"id": f"{s.item['id']}.{s.units_done}", **command}, s.scratch["halts"], s.outside)
     if "see" in reply:
         s.scratch["see"] = s.state["device"]["see"] = _text(s, reply, "see")
@@ -157,10 +175,6 @@ def _session(s: Context) -> "Session":
 
     session: Session = s.memo.get("session") or s.memo.setdefault("session", Session(s.settings))
     return session
-
-
-def _acts_on_device(item: Json) -> bool:
-    return bool(item["steps"] or item.get("on_device"))
 
 
 def _label(device: Json) -> str:

@@ -14,8 +14,8 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from .latch import Latch
-from mirrorbot import files
-from mirrorbot.settings import Settings
+from mirrorbot.data.settings import Settings
+from mirrorbot.disk import files
 
 PREFIX = ".mirror-brake-"
 LATCH = ".latch"

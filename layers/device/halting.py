@@ -3,9 +3,9 @@
 from contextlib import ExitStack
 
 from . import brake, latch, links
-from mirrorbot.errors import BadInput, Failed, MirrorError
-from mirrorbot.settings import Settings
-from mirrorbot.text import escape
+from mirrorbot.data.errors import BadInput, Failed, MirrorError
+from mirrorbot.data.settings import Settings
+from mirrorbot.data.text import escape
 
 HEARD_SECONDS = 0.1  # a holder slower than this may be suspended
 WAKING_SECONDS = 2

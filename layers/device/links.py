@@ -11,10 +11,10 @@ from contextlib import ExitStack, suppress
 from typing import Protocol
 from urllib.parse import urlsplit
 
-from mirrorbot import locks
-from mirrorbot.errors import BadInput, Broken
-from mirrorbot.settings import Settings
-from mirrorbot.text import brief
+from mirrorbot.data.errors import BadInput, Broken
+from mirrorbot.data.settings import Settings
+from mirrorbot.data.text import brief
+from mirrorbot.disk import locks
 
 DEFAULT_BAUD = 115200
 # From the systems' headers, since `termios` lacks them. _TERMIOS2 is the flags, the special characters and the speeds.
@@ -59,7 +59,7 @@ def may_be_same(one: str, other: str) -> bool:
 
 
 def _program(command: list[str], settings: Settings) -> Link:
-    from mirrorbot.child import Child
+    from mirrorbot.process.child import Child
 
     return Child(command, settings.for_a_child(), settings.locate("."))
 

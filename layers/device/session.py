@@ -1,17 +1,16 @@
 """One Bot's hold on the device: greet it, move it a unit at a time, and stop it from any thread."""
 
-import signal
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, suppress
 
 from . import links
 from .brake import Brake, address_in, was_halted_since
 from .wire import Wire, harmless
 from mirrorbot import Json
-from mirrorbot.errors import Failed, OutcomeUnknown
-from mirrorbot.settings import Settings
-from mirrorbot.text import brief, escape
+from mirrorbot.data.errors import Failed, OutcomeUnknown
+from mirrorbot.data.settings import Settings
+from mirrorbot.data.text import brief, escape
 
 DEFAULT_TIMEOUT = 10
 LAST_STOP_SECONDS = 1
@@ -83,25 +82,18 @@ class Session:
         self._halts_heard += 1
         return self._stop(self._timeout)
 
+    def halt_in_background(self) -> None:
+        """For a signal handler: sending needs a lock that the interrupted thread may be holding."""
+        self._halts_heard += 1
+        threading.Thread(target=self._stop, args=(self._timeout,), daemon=True).start()
+
     @contextmanager
     def moving(self) -> Iterator[None]:
-        """While an item runs, Ctrl-C is a halt; a second one gives up waiting."""
-
-        def on_signal(*_: object) -> None:
-            restore.close()
-            self._halts_heard += 1  # at once; the sending needs a lock that this thread may be holding
-            threading.Thread(target=self._stop, args=(self._timeout,), daemon=True).start()
-
-        with ExitStack() as restore:
-            for number in signal.valid_signals():
-                if signal.getsignal(number) is signal.default_int_handler:
-                    with suppress(ValueError):  # not the main thread
-                        restore.callback(signal.signal, number, signal.signal(number, on_signal))
-            self._moving = True
-            try:
-                yield
-            finally:
-                self._moving = False
+        self._moving = True
+        try:
+            yield
+        finally:
+            self._moving = False
 
     def close(self) -> None:
         if self._moving:  # the page's server is going down in mid-move

@@ -7,7 +7,8 @@ import time
 from collections.abc import Callable
 
 from .links import Link
-from mirrorbot import Json, lines
+from mirrorbot import Json
+from mirrorbot.process import line_reader
 
 MAX_LINE = 64 * 1024
 REPEAT_SECONDS = 0.5
@@ -60,7 +61,7 @@ class Wire:
         self.link.close()
 
     def _read(self) -> None:
-        for line in lines.split(self.link.read, MAX_LINE):
+        for line in line_reader.split(self.link.read, MAX_LINE):
             reply = parse_reply(line or b"")
             with self._news:
                 if reply and self._awaited.get(reply["id"], True) is None:

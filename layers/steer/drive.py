@@ -1,14 +1,19 @@
 """`mirror.py drive`. Every call and every move follows a key, except the very first proposal."""
 
 import sys
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from .keyboard import Keyboard
-from mirrorbot import Json, drawing, terminal
-from mirrorbot.budget import BudgetSpent
-from mirrorbot.errors import BadInput, Failed, MirrorError, OutcomeUnknown
-from mirrorbot.running import in_doubt
-from mirrorbot.text import escape
+from mirrorbot import Json
+from mirrorbot.data.errors import BadInput, Failed, MirrorError, OutcomeUnknown
+from mirrorbot.data.text import escape
+from mirrorbot.gate.items import Item
+from mirrorbot.gate.running import in_doubt
+from mirrorbot.model.budget import BudgetSpent
+from mirrorbot.ui import cards, terminal
+from mirrorbot.ui.cli import call_numbers
+from mirrorbot.world import drawing
 
 if TYPE_CHECKING:
     from mirrorbot import Bot
@@ -22,6 +27,8 @@ class Drive:
     def __init__(self, bot: "Bot", keyboard: Keyboard) -> None:
         self._bot, self._keyboard = bot, keyboard
         self._may_ask = True
+        self._struck: dict[str, list[int]] = {}
+        """By the ID of the item that they were struck out of."""
 
     def loop(self) -> str:
         """Returns the parting line."""
@@ -35,61 +42,88 @@ class Drive:
             except (BudgetSpent, OutcomeUnknown, GaveUp):
                 raise
             except MirrorError as error:
+                if error.report:
+                    _show({"result": error.report})
                 terminal.error(error.line)
                 self._may_ask = False
 
     def _between_items(self, info: Json) -> str | None:
         if _is_at_goal(info):
             return f"{self._map(info)}the goal is reached; `reset` starts a new run"
-        if self._may_ask:
+        is_finished = bool(info["task"] and info["task"]["outcome"]) and not self._bot.settings.get("MIRROR_GOAL")
+        if self._may_ask and not is_finished:
             if info["question"] and (answer := self._keyboard.line(f"{escape(info['question'])}\nyour answer: ")):
                 self._do("say", text=answer)
-            with terminal.waiting(f"asking {self._bot.settings.model}"):
-                self._bot.propose()
+            self._propose()
             return None
-        key = self._keyboard.choose("[p]ropose  [s]ay  [t]ask  [q]uit", "pstq")
-        if key in "st":
-            self._type("say" if key == "s" else "task", "text")
-        self._may_ask = key == "p"
+        about = f"{_task(info)}say follows up on it\n" if is_finished else ""
+        key = self._keyboard.choose(f"{about}[p]ropose  [s]ay  [t]ask  [q]uit", "pstq")
+        self._may_ask = False
+        if key == "p":
+            self._propose()
+        elif key == "s":
+            self._may_ask = self._type("say", "text", reopen=is_finished) and is_finished
+        elif key == "t":
+            self._type("task", "text")
         return "left off here; `drive` picks it up" if key == "q" else None
 
+    def _propose(self) -> None:
+        with terminal.waiting(f"asking {self._bot.settings.model}"):
+            self._bot.propose()
+
     def _decide(self, info: Json) -> str | None:
-        item = info["pending"]
-        keys = "[a]pprove  [d]eny  [e]dit  [s]ay  [q]uit"
-        screen = f"\n{self._map(info)}{_task(info)}pending {item['id']}: {item['text']}\n{_cost(info)}{keys}"
-        key = self._keyboard.choose(screen, "adesq")
+        item, struck = info["pending"], self._struck.get(info["pending"]["id"], [])
+        whole = cards.pending(item, struck)
+        card = cards.folded(whole, "[v]iew shows all")
+        more = {"x": "[x] strike out" if cards.count_of(item) > 1 else "", "v": "[v]iew all" if card != whole else ""}
+        keys = "  ".join(filter(None, ["[a]pprove  [d]eny  [e]dit  [s]ay  [q]uit", *more.values()]))
+        allowed = "adesq" + "".join(key for key, label in more.items() if label)
+        key = self._keyboard.choose(f"\n{self._map(info, struck)}{_task(info)}{card}\n{_cost(info)}{keys}", allowed)
+        while key == "v":
+            key = self._keyboard.choose(f"{whole}\n{keys}", allowed)
         self._may_ask = key in "ad"
         if key == "a":
-            return self._approve(item)
+            return self._approve(info, struck)
         if key == "d" and (reason := self._keyboard.line("reason (Enter for none, Ctrl-D to go back): ")) is not None:
             _show(self._bot.deny(item["id"], reason))
+        elif key == "x":
+            self._strike_out(item["id"])
         elif key == "e":
             self._type("edit", "command", id=item["id"])
         elif key == "s":
             self._type("say", "text")
         return f"{item['id']} is still pending; `drive` picks it up" if key == "q" else None
 
-    def _approve(self, item: Json) -> str | None:
-        with terminal.waiting("running"):
-            report = self._bot.approve(item["id"])
-        _show(report)
-        name = item["command"]["cmd"] if "task" in item else ""
-        if name == "give_up":
-            raise GaveUp("the model gave up; `task TEXT` sets another task")
-        return "the task is done" if name == "done" else None
+    def _strike_out(self, id: str) -> None:
+        typed = self._keyboard.line("calls to strike out, as in 2,5-7 (Enter for none, Ctrl-D to go back): ")
+        pending = self._bot.read(lambda s: s.state["pending"])
+        if typed is not None and pending and pending["id"] == id:
+            self._struck = {id: sorted(Item.of(pending).struck_out(call_numbers(typed) if typed else ()))}
 
-    def _type(self, verb: str, argument: str, **more: str) -> None:
+    def _approve(self, info: Json, struck: list[int]) -> str | None:
+        with terminal.waiting("running") as say_how_far:
+            report = self._bot.approve(info["pending"]["id"], struck, progress=say_how_far)
+        _show(report)
+        was_open = info["task"] and not info["task"]["outcome"]
+        ending = was_open and (report.get("task") or {}).get("outcome")
+        if ending == "give_up":
+            raise GaveUp("the model gave up; `task TEXT` sets another task")
+        return "the task is done; `drive` again follows up on it" if ending else None
+
+    def _type(self, verb: str, argument: str, **more: object) -> bool:
+        """Whether anything was typed."""
         if text := self._keyboard.line(f"{verb} ({'JSON; ' if verb == 'edit' else ''}Enter to go back): "):
             self._do(verb, **{argument: text}, **more)
+        return bool(text)
 
-    def _do(self, verb: str, **arguments: str) -> None:
+    def _do(self, verb: str, **arguments: object) -> None:
         report = self._bot.call(verb, **arguments)
         if verb != "edit":  # the new item is about to be shown in full
             _show(report)
 
-    def _map(self, info: Json) -> str:
+    def _map(self, info: Json, struck: Sequence[int] = ()) -> str:
         try:
-            return f"{drawing.draw(self._bot.scene())}\n" if info.get("robot", True) else ""
+            return f"{drawing.draw(self._bot.scene(struck))}\n" if info.get("robot", True) else ""
         except BadInput as error:  # a bad map must not stand in the way of denying
             return f"{escape(str(error))}\n"
 
@@ -112,4 +146,7 @@ def _cost(info: Json) -> str:
 
 
 def _show(report: Json) -> None:
-    terminal.write(sys.stdout, report["result"], terminal.BOLD)
+    headline, _, rest = cards.folded(report["result"], "`log ID` shows all").partition("\n")
+    terminal.write(sys.stdout, headline, terminal.BOLD)
+    if rest:
+        terminal.write(sys.stdout, rest, cards.style_of)

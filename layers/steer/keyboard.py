@@ -7,7 +7,7 @@ import termios
 import time
 import tty
 
-from mirrorbot import terminal
+from mirrorbot.ui import cards, terminal
 
 QUIET_SECONDS = 0.6  # longer than the delay before a held key repeats
 APPROVE = "a"
@@ -30,7 +30,7 @@ class Keyboard:
     def choose(self, prompt: str, keys: str) -> str:
         """Show the prompt once the keyboard is still, and wait for one of `keys`."""
         self._wait_until_still()
-        terminal.write(sys.stdout, prompt)
+        terminal.write(sys.stdout, prompt, cards.style_of)
         while True:
             typed = self._read().lower()  # Caps Lock may be on
             if typed in ("", "\x04"):

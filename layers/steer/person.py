@@ -4,12 +4,13 @@ import os
 import sys
 from typing import TYPE_CHECKING
 
-from mirrorbot import Json, strictjson
-from mirrorbot.context import Context
-from mirrorbot.errors import BadInput, GateClosed, Refused
-from mirrorbot.running import in_doubt
-from mirrorbot.text import escape
-from mirrorbot.verbs import Verb
+from mirrorbot import Json
+from mirrorbot.data import strictjson
+from mirrorbot.data.errors import BadInput, GateClosed, Refused
+from mirrorbot.data.text import escape
+from mirrorbot.gate.running import in_doubt
+from mirrorbot.plugin.context import Context
+from mirrorbot.plugin.verbs import Verb
 
 if TYPE_CHECKING:
     from mirrorbot import Bot
@@ -19,15 +20,18 @@ MAX_UNSENT = 20
 
 
 def verbs() -> list[Verb]:
-    replacement = {"command": {"metavar": "JSON"}, "--id": {"help": "only if this is the pending item"}}
+    text, which = {"text": {"metavar": "TEXT"}}, {"--id": {"help": "only if this is the pending item"}}
+    follow_up = {"action": "store_true", "help": "follow up on a finished task"}
+    replacement = {"command": {"metavar": "JSON"}, **which}
     assignment: dict[str, Json] = {
         "text": {"metavar": "TEXT", "nargs": "?"},
         "--clear": {"action": "store_true", "help": "drop the task"},
     }
     return [
-        Verb("say", "tell the model something, once", {"text": {"metavar": "TEXT"}}, say),
+        Verb("say", "tell the model something", {**text, "--reopen": follow_up}, say),
+        Verb("answer", "approve the model's question and reply to it", {**text, **which}, answer),
         Verb("edit", "swap the pending item for your own command", replacement, edit),
-        Verb("task", "give the robot a task, or show it", assignment, task),
+        Verb("task", "give the model a task, or show it", assignment, task),
         Verb("drive", "the whole loop in this terminal, a key a decision", {}, drive),
     ]
 
@@ -44,19 +48,38 @@ def queue(s: Context, message: Json) -> None:
     oldest = [each["id"] for each in waiting if not each["text"]][:-MAX_UNSENT]
     s.state["steer"]["messages"] = [each for each in waiting if each["id"] not in oldest]
     if message["text"]:
-        s.call("person_wrote", message["text"])
+        s.person_wrote(message["text"])
 
 
-def say(bot: "Bot", text: str) -> str:
+def say(bot: "Bot", text: str, reopen: bool = False) -> str:
     def change(s: Context) -> None:
-        if sum("command" not in message for message in s.state["steer"]["messages"]) >= MAX_UNSENT:
-            raise BadInput(f"{MAX_UNSENT} messages are waiting already; `propose` delivers them")
+        _require_room(s)
+        if reopen and not s.state["task"]:
+            raise BadInput("there is no task to reopen; give one with `task TEXT`")
+        if reopen:
+            s.state["task"] = {"text": s.state["task"]["text"], "outcome": None}
         queue(s, {"text": _checked(text)})
         s.state["steer"]["question"] = None
-        s.log("say", by="person", text=text)
+        s.log("say", by="person", text=text, **({"reopen": "yes"} if reopen else {}))
 
     bot.update(change)
-    return "the model gets that with the next proposal"
+    return f"{'the task is open again; ' if reopen else ''}the model gets that with the next proposal"
+
+
+def answer(bot: "Bot", text: str, id: str | None = None) -> str:
+    """All that could refuse the reply is checked first, so that a question is not approved and left open."""
+    _checked(text)
+    bot.read(_require_room)
+    info = bot.status()
+    if info["unknown"]:
+        raise in_doubt(info["unknown"])
+    if pending := info["pending"]:
+        if pending["command"]["cmd"] != "ask" or "task" not in pending:
+            raise GateClosed(f"{pending['id']} is no lone question; approve or deny it")
+        bot.approve(pending["id"] if id is None else id)
+    elif id is not None or not info["question"]:
+        raise GateClosed("no question is waiting; `say TEXT` sends a message")
+    return f"answered; {say(bot, text)}"
 
 
 def edit(bot: "Bot", command: str | Json, id: str | None = None) -> str:
@@ -83,8 +106,10 @@ def task(bot: "Bot", text: str | None = None, clear: bool = False) -> str:
     def change(s: Context) -> None:
         s.state["task"] = None if text is None else {"text": _checked(text), "outcome": None}
         s.state["steer"].update(blank_notes())
+        s.state["steer"]["messages"] = _typed(s)  # denials belong to the task before
+        s.forget_transcript()
         s.log("task", by="person", text=s.task or "")
-        s.call("person_wrote", s.task or "")
+        s.person_wrote(s.task or "")
 
     bot.update(change)
     overruled = "\nMIRROR_GOAL is set, and the model sees that instead" if bot.settings.get("MIRROR_GOAL") else ""
@@ -100,6 +125,15 @@ def drive(bot: "Bot") -> str:
     bot.stay()
     with Keyboard() as keyboard:
         return Drive(bot, keyboard).loop()
+
+
+def _typed(s: Context) -> list[Json]:
+    return [message for message in s.state["steer"]["messages"] if "command" not in message]
+
+
+def _require_room(s: Context) -> None:
+    if len(_typed(s)) >= MAX_UNSENT:
+        raise BadInput(f"{MAX_UNSENT} messages are waiting already; `propose` delivers them")
 
 
 def _checked(text: str) -> str:

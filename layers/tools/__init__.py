@@ -2,14 +2,14 @@
 
 from typing import TYPE_CHECKING
 
-from . import config
+from . import behaviour, config
+from .behaviour import BEHAVIOUR as BEHAVIOUR
 from mirrorbot import Json
-from mirrorbot.commands import PRIMITIVES, Table
-from mirrorbot.context import Context
-from mirrorbot.errors import BadInput
-from mirrorbot.robot import Pose
-from mirrorbot.text import escape, show
-from mirrorbot.verbs import Verb
+from mirrorbot.data.errors import BadInput
+from mirrorbot.data.settings import Settings
+from mirrorbot.plugin.commands import Table
+from mirrorbot.plugin.context import Context, Proposing
+from mirrorbot.plugin.verbs import Verb
 
 if TYPE_CHECKING:
     from mirrorbot import Bot
@@ -17,17 +17,20 @@ if TYPE_CHECKING:
 SETTINGS = ("MIRROR_MCP", "MIRROR_TOOL_TIMEOUT")
 
 
-def commands(table: Table, s: Context) -> Table:
+def robot_wanted(settings: Settings) -> bool | None:
+    configured = config.load(settings)
+    return configured.robot if configured.servers else None
+
+
+def commands(table: Table, s: Proposing) -> Table:
     configured = config.load(s.settings)
-    for warning in configured.skipped:
-        s.warn(warning)
-    if not configured.servers:
+    if not (configured.servers or configured.skipped):
         return table
     from . import servers
 
-    tools = s.scratch["offered"] = servers.offered_commands(s, configured)
-    if not configured.robot:
-        table = {name: entry for name, entry in table.items() if name not in PRIMITIVES and "steps" not in entry.item}
+    tools = servers.offered_commands(s, configured)
+    if configured.servers:
+        s.scratch["offered"] = tools
     return {**table, **tools}
 
 
@@ -40,9 +43,10 @@ def sys(s: Context, compact: bool) -> str | None:
     )
 
 
-def view(v: Json, s: Context) -> Json:
-    results = s.scratch.get("offered") and s.state.get("tool_results")
-    return {**v, "tool_results": results} if results else v
+def view(seen: Json, s: Context) -> Json:
+    """Results that 0.9.1 saved, which are in no transcript."""
+    are_older = s.scratch.get("offered") and not s.state.get(behaviour.IN_TRANSCRIPT) and "tool_results" not in seen
+    return {**seen, "tool_results": s.state["tool_results"]} if are_older and s.state.get("tool_results") else seen
 
 
 def before_ask(s: Context, tag: str) -> None:
@@ -50,56 +54,12 @@ def before_ask(s: Context, tag: str) -> None:
         raise BadInput("tools need a task; give one with `task TEXT` or MIRROR_GOAL")
 
 
-def check(s: Context, d: Json) -> str | None:
-    """The table's schema is the tool's, closed. Closing could loosen a `not`, so the tool's own counts too."""
-    from mirrorbot import schema
-
-    rules = s.scratch.get("schemas", {}).get(d["cmd"])
-    problem = rules and schema.problem(d["args"], rules)
-    return f"{escape(d['cmd'])}: {problem}" if problem else None
-
-
-def hold(item: Json, s: Context) -> Json:
-    if "tool" not in item:
-        return item
-    arguments = [f"  {escape(name)}: {show(value)}" for name, value in item["command"]["args"].items()]
-    return {**item, "text": "\n".join([escape(item["command"]["cmd"]), *arguments])}
-
-
-def recheck(s: Context, item: Json) -> str | None:
-    if "tool" not in item:
-        return None
-    from . import servers
-
-    return servers.what_changed(s, item["tool"])
-
-
-def run(s: Context, d: Json) -> str | None:
-    if "tool" not in s.item:
-        return None
-    from . import calling
-
-    return calling.call(s, s.scratch["connection"], d)
-
-
-def after_run(s: Context, d: Json, before: Pose) -> None:
-    if "tool" in s.item and s.outcome in ("ran", "not-ran"):
-        from . import calling
-
-        calling.remember(
-            s,
-            d,
-            "error",
-            f"no result came back; the person found that it {s.outcome.replace('not-ran', 'did not run')}",
-        )
-
-
 def status(info: Json, s: Context) -> Json:
     try:
         configured = config.load(s.settings)
     except BadInput as error:
         return {**info, "notice": str(error)}
-    return {**info, "tools": list(configured.servers), "robot": configured.robot} if configured.servers else info
+    return {**info, "tools": list(configured.servers), "robot": s.robot} if configured.servers else info
 
 
 def cli() -> list[Verb]:

@@ -5,20 +5,23 @@ import os
 from contextlib import suppress
 from typing import Any
 
+from .behaviour import IN_TRANSCRIPT
 from .connection import Connection
 from .rpc import Lost, Rejected
-from mirrorbot import Json, files, strictjson
-from mirrorbot.commands import describe
-from mirrorbot.context import Context
-from mirrorbot.errors import Broken, Failed, OutcomeUnknown
-from mirrorbot.text import brief, clip, escape, escape_lines
+from mirrorbot import Json
+from mirrorbot.data import strictjson
+from mirrorbot.data.errors import Broken, OutcomeUnknown
+from mirrorbot.data.text import brief, clip, escape
+from mirrorbot.disk import files
+from mirrorbot.plugin.commands import Result, describe
+from mirrorbot.plugin.context import Approving, Context
 
 LATEST_CHARACTERS, EARLIER_CHARACTERS, RESULTS_KEPT = 4000, 400, 4
 FOLDER = "tool-results"
 _EXTENSIONS = ("png", "jpeg", "gif", "webp", "wav", "mpeg", "pdf")
 
 
-def call(s: Context, connection: Connection, command: Json) -> str:
+def call(s: Approving, connection: Connection, command: Json) -> Result:
     server = escape(s.item["tool"]["server"])
     s.outside()
     try:
@@ -32,21 +35,19 @@ def call(s: Context, connection: Connection, command: Json) -> str:
         result = _as_error("the tool wants more input, which Mirror Bot cannot give")
     elif kind != "complete":
         raise OutcomeUnknown(f"server {server} answered with the result type {brief(kind)}")
-    text = _within_window(s, s.settings.without_keys(_text_of(s, result)))
-    remember(s, command, "error" if result.get("isError") else "result", text)
-    if result.get("isError"):
-        raise Failed(f"{escape(command['cmd'])} failed, and the model is told so: {escape(text)}")
-    # Marked, so that a result cannot pass for one of our own lines.
-    s.tell("\n".join(f"| {line}" for line in escape_lines(text).split("\n")))
-    return "done"
+    text = s.settings.without_keys(_text_of(s, result))
+    _remember(s, command, "error" if result.get("isError") else "result", text)
+    return Result("failed" if result.get("isError") else "done", text)
 
 
-def remember(s: Context, command: Json, kind: str, text: str) -> None:
+def _remember(s: Context, command: Json, kind: str, text: str) -> None:
+    """The model reads the transcript. This short list in the state is for users' hooks, which have always had it."""
     earlier = [
         {key: clip(value, EARLIER_CHARACTERS) for key, value in result.items()}
         for result in s.state.get("tool_results", [])[1 - RESULTS_KEPT :]
     ]
-    s.state["tool_results"] = [*earlier, {"call": clip(describe(command), 200), kind: text}]
+    s.state["tool_results"] = [*earlier, {"call": clip(describe(command), 200), kind: clip(text, LATEST_CHARACTERS)}]
+    s.state[IN_TRANSCRIPT] = True
 
 
 def _as_error(text: str) -> Json:
@@ -55,34 +56,28 @@ def _as_error(text: str) -> Json:
 
 def _text_of(s: Context, result: Json) -> str:
     blocks = result["content"] if isinstance(result.get("content"), list) else []
-    text = "\n".join(_block(s, number, block) for number, block in enumerate(blocks, 1) if isinstance(block, dict))
+    text = "\n".join(_block(s, block) for block in blocks if isinstance(block, dict))
     if not text and "structuredContent" in result:
         return strictjson.compact(result["structuredContent"])
     return text.replace("\r\n", "\n") if text else "(no output)"
 
 
-def _block(s: Context, number: int, block: Json) -> str:
+def _block(s: Context, block: Json) -> str:
     inner = block["resource"] if isinstance(block.get("resource"), dict) else block
     if isinstance(inner.get("text"), str):
         return str(inner["text"])
     encoded: Any = inner.get("data") or inner.get("blob")
     with suppress(TypeError, ValueError):  # base64 belongs in neither a prompt nor a terminal
         data, subtype = base64.b64decode(encoded), str(inner.get("mimeType")).rpartition("/")[2]
-        where = _save(s, f"-{number}.{subtype if subtype in _EXTENSIONS else 'bin'}", data)
+        where = _save(s, subtype if subtype in _EXTENSIONS else "bin", data)
         return f"[{brief(block.get('type'))} of {len(data)} bytes, {where}]"
     return f"[{brief(block.get('type'))}: {brief(inner.get('uri'), 200)}]"
 
 
-def _within_window(s: Context, text: str) -> str:
-    if len(text) <= LATEST_CHARACTERS:
-        return text
-    where = _save(s, ".txt", text.encode(errors="backslashreplace"))
-    return f"{text[:LATEST_CHARACTERS]}\n[cut; all {len(text)} characters are {where}]"
-
-
-def _save(s: Context, ending: str, data: bytes) -> str:
+def _save(s: Context, extension: str, data: bytes) -> str:
     """The call has been made, so a full disk must not put its outcome in doubt."""
-    relative = os.path.join(FOLDER, s.item["id"] + ending)
+    s.scratch["files"] = s.scratch.get("files", 0) + 1  # counted over all the calls of an item
+    relative = os.path.join(FOLDER, f"{s.item['id']}-{s.scratch['files']}.{extension}")
     try:
         os.makedirs(os.path.join(s.settings.home, FOLDER), exist_ok=True)
         files.replace(os.path.join(s.settings.home, relative), [s.settings.keys.scrub(data)])

@@ -4,10 +4,12 @@ import os
 import re
 from typing import Any, NamedTuple
 
-from mirrorbot import Json, files, strictjson
-from mirrorbot.errors import BadInput
-from mirrorbot.settings import Settings
-from mirrorbot.text import brief
+from mirrorbot import Json
+from mirrorbot.data import strictjson
+from mirrorbot.data.errors import BadInput
+from mirrorbot.data.settings import Settings
+from mirrorbot.data.text import brief
+from mirrorbot.disk import files
 
 # Editors that write this file allow comments and trailing commas in it.
 _STRING = r'("[^"\\\n]*(?:\\.[^"\\\n]*)*"?)'

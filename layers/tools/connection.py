@@ -8,10 +8,10 @@ from contextlib import contextmanager
 from .config import Server
 from .rpc import Channel, Lost, Rejected, Silent
 from mirrorbot import Json, __version__
-from mirrorbot.child import Child
-from mirrorbot.errors import Failed
-from mirrorbot.settings import Settings
-from mirrorbot.text import brief, escape
+from mirrorbot.data.errors import Failed
+from mirrorbot.data.settings import Settings
+from mirrorbot.data.text import brief, escape
+from mirrorbot.process.child import Child
 
 MODERN = "2026-07-28"
 LEGACY = ("2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05")

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from . import config, servers, signatures, trust
 from .config import Server
 from mirrorbot import Json
-from mirrorbot.context import Context
-from mirrorbot.errors import Failed
-from mirrorbot.text import escape
+from mirrorbot.data.errors import Failed
+from mirrorbot.data.text import escape
+from mirrorbot.plugin.context import Context
 
 
 def report(s: Context, grant: bool) -> str:

@@ -7,9 +7,11 @@ import time
 from contextlib import suppress
 from typing import Any
 
-from mirrorbot import Json, files, lines
-from mirrorbot.child import Child
-from mirrorbot.text import brief
+from mirrorbot import Json
+from mirrorbot.data.text import brief
+from mirrorbot.disk import files
+from mirrorbot.process import line_reader
+from mirrorbot.process.child import Child
 
 MAX_LINE_MIB = 32
 # Per request. A banner or some progress is normal; this much is not.
@@ -102,7 +104,7 @@ class Channel:
 
     def _read(self) -> None:
         fate = "exited"
-        for line in lines.split(self._child.read, MAX_LINE_MIB * files.MIB):
+        for line in line_reader.split(self._child.read, MAX_LINE_MIB * files.MIB):
             if line is None:
                 fate = f"sent a line of over {MAX_LINE_MIB} MiB"
                 break

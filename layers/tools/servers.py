@@ -3,13 +3,14 @@
 import threading
 
 from . import config, signatures, trust
+from .behaviour import BEHAVIOUR
 from .config import Config, Server
 from .connection import Connection
 from mirrorbot import Json
-from mirrorbot.commands import Command, Table
-from mirrorbot.context import Context
-from mirrorbot.errors import BadInput
-from mirrorbot.text import did_you_mean, escape
+from mirrorbot.data.errors import BadInput
+from mirrorbot.data.text import did_you_mean, escape
+from mirrorbot.plugin.commands import Table
+from mirrorbot.plugin.context import Context
 
 HOW_TO_CHOOSE = 'run `tools` to see its tools, name some in its "allow" list, then `tools --trust`'
 
@@ -37,10 +38,10 @@ def offered_commands(s: Context, configured: Config) -> Table:
             left_out.append(f"server {server.name} is stateful, so it works only in `drive` and `serve`")
         else:
             table.update(_commands_of(s, server, left_out))
-    if not table and not configured.robot:
+    if configured.servers and not table and not s.robot:
         raise BadInput(escape(left_out[0]))
     hazards = [hazard for server in configured.servers.values() for hazard in trust.hazards(s.settings, server)]
-    for warning in (*left_out, *hazards):
+    for warning in (*configured.skipped, *left_out, *hazards):
         if warning not in s.memo.setdefault("warned", set()):
             s.memo["warned"].add(warning)
             s.warn(warning)
@@ -61,7 +62,7 @@ def _commands_of(s: Context, server: Server, left_out: list[str]) -> Table:
         except signatures.Uncheckable as error:
             left_out.append(f"{name} is not offered: {error}")
             continue
-        relies_on = {
+        relies_on: Json = {
             "server": server.name,
             "name": tool,
             "entry": server.fingerprint,
@@ -69,8 +70,8 @@ def _commands_of(s: Context, server: Server, left_out: list[str]) -> Table:
             "process": running.instance if server.stateful else None,
         }
         line = signatures.signature(name, rules, tools[tool].get("description"))
-        table[name] = Command(line, {"args": rules}, item={"tool": relies_on})
-        s.scratch.setdefault("schemas", {})[name] = own_rules
+        table[name] = BEHAVIOUR._replace(signature=line, arguments={"args": rules}, item={"tool": relies_on})
+        s.scratch.setdefault("schemas", {})[relies_on["schema"]] = own_rules
     return table
 
 
@@ -88,7 +89,10 @@ def what_changed(s: Context, tool: Json) -> str | None:
             f"it was made for a process of server {name} that has ended, or that belongs to another `drive` or `serve`"
         )
     s.scratch["connection"] = running if server.stateful else connection(s, server)
-    listed = s.scratch["connection"].tools().get(tool["name"], {})
+    listings = s.scratch.setdefault("listings", {})  # once for each process, however many calls a batch makes
+    if (process := s.scratch["connection"].instance) not in listings:
+        listings[process] = s.scratch["connection"].tools()
+    listed = listings[process].get(tool["name"], {})
     if config.fingerprint_of(listed.get("inputSchema")) != tool["schema"]:
         return f"the schema of {escape(tool['name'])} has changed"
     return None

@@ -3,8 +3,9 @@
 import re
 from typing import Any
 
-from mirrorbot import Json, schema
-from mirrorbot.text import brief, clip, escape, show
+from mirrorbot import Json
+from mirrorbot.data import schema
+from mirrorbot.data.text import brief, clip, escape
 
 MAX_DEPTH, MAX_NODES = 16, 2000
 DESCRIPTION_CHARACTERS, ARGUMENT_CHARACTERS = 80, 400
@@ -109,28 +110,5 @@ def _is_checkable(keyword: str, value: Any) -> bool:
 
 def signature(name: str, rules: Json, description: object) -> str:
     first_sentence = re.split(r"(?<=\.)\s|\n", description.strip())[0] if isinstance(description, str) else ""
-    arguments = clip(_members(rules), ARGUMENT_CHARACTERS)
+    arguments = clip(schema.sketch_members(rules), ARGUMENT_CHARACTERS)
     return escape(f"{name}({arguments}) {clip(first_sentence, DESCRIPTION_CHARACTERS)}".strip())
-
-
-def _members(rules: Json) -> str:
-    required = rules.get("required", ())
-    members = rules["properties"].items()
-    return ", ".join(f"{name}{'' if name in required else '?'}: {_type(member)}" for name, member in members)
-
-
-def _type(rules: Any) -> str:
-    if not isinstance(rules, dict):
-        return "any"
-    if "enum" in rules:
-        return "|".join(map(show, rules["enum"]))
-    if alternatives := next(filter(None, map(rules.get, _COMBINED)), None):
-        return "|".join(map(_type, alternatives))
-    if rules.get("properties"):
-        return f"{{{_members(rules)}}}"
-    if tuple_items := rules.get("prefixItems"):
-        return f"[{', '.join(map(_type, tuple_items))}]"
-    if "items" in rules:
-        return f"[{_type(rules['items'])}]"
-    kind = rules.get("type", "any")
-    return kind if isinstance(kind, str) else "|".join(kind)

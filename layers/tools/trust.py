@@ -8,10 +8,11 @@ from collections.abc import Iterator
 
 import mirrorbot
 from .config import Config, Server
-from mirrorbot import Json, files, locks
-from mirrorbot.errors import BadInput
-from mirrorbot.settings import Settings
-from mirrorbot.text import escape
+from mirrorbot import Json
+from mirrorbot.data.errors import BadInput
+from mirrorbot.data.settings import Settings
+from mirrorbot.data.text import escape
+from mirrorbot.disk import files, locks
 
 _SECRET = re.compile("(^|_)(KEY|APIKEY|TOKEN|SECRET|PASSWORD)$", re.IGNORECASE)
 

@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from mirrorbot import Json
-from mirrorbot.verbs import Verb
+from mirrorbot.plugin.verbs import Verb
 
 if TYPE_CHECKING:
     from mirrorbot import Bot

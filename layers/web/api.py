@@ -4,10 +4,12 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from mirrorbot import Json, schema, summary
-from mirrorbot.cli import as_mirror_error
-from mirrorbot.errors import BadInput, MirrorError
-from mirrorbot.verbs import BRAKE
+from mirrorbot import Json
+from mirrorbot.data import schema
+from mirrorbot.data.errors import BadInput, MirrorError
+from mirrorbot.plugin.verbs import BRAKE
+from mirrorbot.ui import summary
+from mirrorbot.ui.cli import as_mirror_error
 
 if TYPE_CHECKING:
     from mirrorbot import Bot
@@ -23,13 +25,13 @@ class Action(NamedTuple):
 
 GATE = (
     ("propose", Action()),
-    ("approve", Action(("id",))),
+    ("approve", Action(("id",), ("skip",))),
     ("deny", Action(("id",), ("reason",))),
     ("resolve", Action(("id", "outcome"), ("at",))),
 )
 # Named one by one: a verb such as `tools --trust` must stay out of a browser's reach.
 OF_LAYERS = (
-    ("say", Action(("text",))),
+    ("say", Action(("text",), ("reopen",))),
     ("task", Action(("text",))),
     ("edit", Action(("id", "command"))),
     ("halt", Action()),
@@ -71,6 +73,8 @@ class Api:
             "id": {"type": "string", "minLength": 1},
             "reason": {"type": ["string", "null"]},
             "command": {"type": ["string", "object"]},
+            "skip": {"type": ["array", "null"]},
+            "reopen": {"type": "boolean"},
             "at": {"type": ["array", "null"]},
         }
         properties = {key: special.get(key, {"type": "string"}) for key in (*action.required, *action.optional)}

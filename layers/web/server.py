@@ -13,9 +13,12 @@ from urllib.parse import parse_qs, urlsplit
 from .access import Access
 from .api import Api
 from .connections import Connections
-from mirrorbot import Json, files, strictjson, terminal
-from mirrorbot.endpoint import is_loopback
-from mirrorbot.errors import BadInput, Failed
+from mirrorbot import Json
+from mirrorbot.data import strictjson
+from mirrorbot.data.errors import BadInput, Failed
+from mirrorbot.disk import files
+from mirrorbot.model.endpoint import is_loopback
+from mirrorbot.ui import terminal
 
 if TYPE_CHECKING:
     from mirrorbot import Bot

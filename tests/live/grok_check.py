@@ -15,7 +15,7 @@ KEY = os.environ.get("XAI_API_KEY")
 @unittest.skipUnless(KEY, "set XAI_API_KEY")
 class Grok(Case):
     def test_one_command_is_approved_and_one_denied(self):
-        self.patch(mock.patch("mirrorbot.client.MAX_RETRIES", 0))
+        self.patch(mock.patch("mirrorbot.model.client.MAX_RETRIES", 0))
         for verb, event in (("approve", "approved"), ("deny", "denied")):
             item = self.ok("propose", "--json", XAI_API_KEY=KEY, MIRROR_BASE_URL="").json["pending"]
             self.ok(verb, item["id"])

@@ -2,11 +2,11 @@
 
 import json
 
+from built_in.test_hidden_grid import GIVEAWAYS
 from live_support import RealModelCase
 from support import parse_log_line
-from test_hidden_grid import GIVEAWAYS
 
-from mirrorbot.robot import Pose, Trail, walk
+from mirrorbot.world.robot import Pose, Trail, walk
 
 
 class HiddenWorld(RealModelCase):

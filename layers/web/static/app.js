@@ -8,7 +8,7 @@ const POLL_MS = 400;
 const REST_MS = 600;
 const DECIDING = ["propose", "approve", "deny", "ran", "not-ran", "cost-approve", "cost-deny"];
 
-const shown = { text: "", item: null, candidate: null, unknown: null, failing: false };
+const shown = { text: "", item: null, candidate: null, unknown: null, isFinished: false, failing: false };
 let busy = false;
 let restUntil = 0;
 let lastAsked = 0;
@@ -38,7 +38,7 @@ function accept(page) {
   }
   if (unknown?.id !== shown.unknown?.id) byId("at").value = "";
   if (item?.id !== shown.item?.id || candidate?.id !== shown.candidate?.id || unknown?.id !== shown.unknown?.id) rest();
-  Object.assign(shown, { item, candidate, unknown });
+  Object.assign(shown, { item, candidate, unknown, isFinished: Boolean(page.status.task?.outcome) });
   document.title = item ? "Waiting for you · Mirror Bot" : "Mirror Bot";
   render(page);
 }
@@ -107,7 +107,8 @@ function resolve(outcome) {
 async function talk(action) {
   const text = byId("say-text").value;
   byId("say-text").value = "";
-  if (text && !(await send(action, { text }))) byId("say-text").value ||= text;
+  const followUp = action === "say" && shown.isFinished ? { reopen: true } : {};
+  if (text && !(await send(action, { text, ...followUp }))) byId("say-text").value ||= text;
 }
 
 const handlers = {

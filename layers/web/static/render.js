@@ -8,7 +8,8 @@ const dollars = (amount) => `$${amount.toLocaleString("en", { minimumFractionDig
 
 export function render({ status, scene, actions, decisions }) {
   for (const part of document.querySelectorAll("[data-action]")) part.hidden = !actions.includes(part.dataset.action);
-  show("halt", actions.includes("halt") && (status.device || (status.pending ?? status.running ?? status.unknown)?.device));
+  const hasDevice = status.device || (status.pending ?? status.running ?? status.unknown)?.device;
+  show("halt", (actions.includes("halt") && hasDevice) || status.running?.command.calls);
   show("notice", status.notice);
   setText("notice", status.notice);
   renderWorld(status, scene);
@@ -38,6 +39,7 @@ function renderGate({ pending, running, unknown }, scene) {
   setText("item-id", item?.id);
   setText("item-text", item?.text);
   const notes = [
+    pending?.calls?.length === 1 && pending.calls[0].effect === "acts" && "Cannot be undone.",
     scene?.end && `Would end at ${pose(scene.end)}.`,
     pending?.by === "person" ? "Written by a person." : pending?.tokens && `Tokens: ${pending.tokens.summary}.`,
   ];

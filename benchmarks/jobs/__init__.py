@@ -1,0 +1,1 @@
+"""Whole jobs, with a scripted model and approver. Run them with `python3 -m benchmarks.jobs`."""

@@ -1,0 +1,35 @@
+"""Count the approvals, model calls and tokens of whole jobs. Tidying needs Node.js."""
+
+import argparse
+
+from benchmarks.harness import print_table
+from benchmarks.jobs import kitchen, scale, tidy
+from bot import ALL_LAYERS
+
+JOBS = (("Tidy 30 files", tidy.run), ("Go to the kitchen", kitchen.run))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--steps", type=int, default=2000, help="of the long task")
+    steps = parser.parse_args().steps
+    set_ups = (("", "all"), (", without `batch`", ",".join(name for name in ALL_LAYERS if name != "batch")))
+    done = ((name + suffix, run(layers)) for name, run in JOBS for suffix, layers in set_ups)
+    print_table(
+        ["Job", "Approvals", "Model calls", "Tokens"],
+        ([name, job.approvals, job.calls, job.tokens] for name, job in done),
+    )
+    early, late, share = scale.long_task(steps)
+    print_table(
+        ["Steps", "Longest request, first half", "Second half", "Repeats the last"],
+        [[steps, early, late, f"{share:.1%}"]],
+    )
+    small, large = scale.batch_seconds((20, 200))
+    print_table(
+        ["20 calls", "200 calls", "Ratio"],
+        [[f"{small * 1000:.0f} ms", f"{large * 1000:.0f} ms", f"{large / small:.1f}"]],
+    )
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,74 @@
+"""Where requests are measured: the original and candidates, on one input at a time."""
+
+import re
+from collections.abc import Callable
+from typing import NamedTuple
+
+from .catalog import Catalog
+from .meter import Meter
+from .workload import Case
+from mirrorbot import Json
+from mirrorbot.data.errors import BadInput, Failed, Refused
+from mirrorbot.data.settings import Settings
+from mirrorbot.data.text import brief
+from mirrorbot.model.api_errors import ApiError
+from mirrorbot.model.client import Client, Reply
+
+_NOT_XAIS = re.compile(r"gpt|chatgpt|o\d|claude|gemini|llama|mistral|deepseek|qwen", re.IGNORECASE)
+
+
+class Rejected(Refused):
+    """The server will not take a candidate."""
+
+
+class InputRejected(Failed):
+    """The server will not take the original with this input."""
+
+
+class Evaluator(NamedTuple):
+    settings: Settings
+    client: Client
+    catalog: Catalog
+    meter: Meter
+    body: Json
+    """The original's template, with the model that it is measured on."""
+    jobs: int
+    progress: Callable[..., None]
+
+    @property
+    def cap_name(self) -> str:
+        return self.client.endpoint.output_cap_name
+
+    def original(self, case: Case, attempt: int = 0) -> Reply:
+        model = self.body["model"]
+        # Being unlisted proves nothing, as xAI serves retired names; being another maker's does.
+        if self.catalog.is_xai and _NOT_XAIS.match(model) and not self.catalog.price(model):
+            raise _foreign(model)
+        try:
+            return self._ask(case, {}, attempt)
+        except ApiError as error:
+            if error.kind == "model":
+                raise _foreign(model) from error
+            if error.kind == "request" and case.values:
+                raise InputRejected(f"with the input {brief(' | '.join(case.values.values()))}, {error}") from error
+            raise
+
+    def candidate(self, case: Case, changes: Json, attempt: int = 0) -> Reply:
+        try:
+            return self._ask(case, changes, attempt)
+        except ApiError as error:
+            if error.kind in ("model", "request"):
+                raise Rejected(f"the server rejects the candidate: {str(error).rpartition(';')[0]}") from error
+            raise
+
+    def _ask(self, case: Case, changes: Json, attempt: int) -> Reply:
+        request = case.changed({"model": self.body["model"], **changes})
+        reply = self.meter.ask(request, attempt)
+        return reply._replace(usage={**reply.usage, "model": reply.usage["model"] or request["model"]})
+
+
+def _foreign(model: str) -> BadInput:
+    return BadInput(
+        f"this server has no model {brief(model)}; name one of its own with --model, "
+        "or point MIRROR_BASE_URL at that model's provider"
+    )

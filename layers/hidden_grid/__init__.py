@@ -1,0 +1,186 @@
+"""Layer 2: a bounded world that the model is not told about, and the goal of visiting all of it."""
+
+import re
+from contextlib import suppress
+
+from .world import THREE_BY_THREE, World
+from mirrorbot import Json
+from mirrorbot.data.errors import BadInput
+from mirrorbot.data.text import brief
+from mirrorbot.disk import files
+from mirrorbot.plugin.commands import FUNCTION, Table
+from mirrorbot.plugin.context import Approving, Context, Proposing
+from mirrorbot.world.robot import Pose
+from mirrorbot.world.scene import PLACES
+
+SETTINGS = ("MIRROR_MAP", "MIRROR_MAP_SHOWN", "MIRROR_START")
+MAX_CELLS_SHOWN = 64
+# Matched inside words too, since names run words together, as in `wallfollow`.
+# Not compiled here: `approve` never needs it.
+TELLTALE = (
+    r"size|edge|boundar|bounds|border|wall|corner|blocked"
+    r"|(3|three)[ _]?(x|by|_)[ _]?(3|three)|nine|(?<!\d)9(?!\d)|\d[ _]?(cells|squares|tiles)"
+)
+
+
+def fresh(s: Context) -> None:
+    for key, default in {"map": THREE_BY_THREE.name, **_no_progress(), "other_maps": {}}.items():
+        s.keep(key, default)
+    with suppress(BadInput):  # `propose` names a bad map; it must not stand in the way of `deny`
+        if (name := _world(s).name) != s.state["map"]:
+            # Progress is per map, so a forgotten MIRROR_MAP loses nothing.
+            s.state["other_maps"][s.state["map"]] = {key: s.state[key] for key in _no_progress()}
+            s.state.update(s.state["other_maps"].pop(name, _no_progress()), map=name)
+
+
+def commands(table: Table, s: Context) -> Table:
+    for name, entry in table.items():
+        if entry.kind == FUNCTION and _is_hidden(s) and _telltale_in(name):
+            table[name] = entry._replace(offered=False)
+    return table
+
+
+def sys(s: Context, compact: bool) -> str | None:
+    if not (s.robot and s.settings.unclaimed.switch("MIRROR_MAP_SHOWN")):
+        return None
+    from . import maps
+
+    try:
+        return maps.for_the_model(_world(s))
+    except ValueError as error:
+        raise BadInput(str(error)) from None
+
+
+def goal(task_text: str, s: Context, compact: bool) -> str:
+    if not s.robot:
+        return task_text
+    if compact:
+        return "Visit every cell you can reach."
+    return "Visit every cell that you can reach. The state lists the cells that you have visited so far."
+
+
+def view(seen: Json, s: Context) -> Json:
+    if not s.robot:
+        return seen
+    x, y = s.pose.cell
+    by_distance = sorted(_visited(s), key=lambda cell: abs(cell[0] - x) + abs(cell[1] - y))
+    return {**seen, "visited": sorted(by_distance[:MAX_CELLS_SHOWN])}
+
+
+def echo(text: str, s: Context) -> str:
+    return re.sub(rf"\b\w*?(?:{TELLTALE})\w*", "...", text, flags=re.IGNORECASE) if _is_hidden(s) else text
+
+
+def person_wrote(s: Context, text: str) -> None:
+    if _is_hidden(s) and (match := _telltale_in(text)):
+        s.warn(f"{brief(match[0])} in your text may give the hidden world away; the model gets it as it is")
+
+
+def before_ask(s: Context, tag: str) -> None:
+    _require_inside(s)
+
+
+def check(s: Proposing, command: Json) -> str | None:
+    entry = s.table.get(command["cmd"])
+    is_function = entry is None or entry.kind == FUNCTION
+    if is_function and _is_hidden(s) and _telltale_in(command["cmd"]):
+        return f"the name {brief(command['cmd'])} would hint at the hidden world"
+    return None
+
+
+def hold(item: Json, s: Context) -> Json:
+    if not s.robot or s.in_batch:
+        return item
+    _require_inside(s)
+    if s.state["goal_reached"] and not s.task:
+        s.tell("the goal is already reached; `reset` starts a new run")
+    return {**item, "map": _world(s).name}
+
+
+def recheck(s: Context, item: Json) -> str | None:
+    if "map" in item and item["map"] != _world(s).name:
+        return f"it was proposed under another map ({item['map']}, now {_world(s).name}; see MIRROR_MAP)"
+    return None
+
+
+def inside(x: int, y: int, s: Context) -> bool:
+    return (x, y) in _world(s).cells
+
+
+def after_run(s: Approving, command: Json, before: Pose) -> None:
+    if "map" not in s.item:
+        return
+    crossed = [*map(tuple, s.state["visited"]), before.cell, *s.trail.cells]
+    s.state["visited"] = [list(cell) for cell in dict.fromkeys(crossed)]
+    if s.trail.fenced:
+        s.log(command["cmd"], marker="local: blocked", id=s.item["id"])
+
+
+def after_approve(s: Approving) -> None:
+    moved_here = s.outcome and s.item.get("map") == s.state["map"]
+    if moved_here and not s.state["goal_reached"] and len(_visited(s)) == len(_world(s).cells):
+        s.state["goal_reached"] = True
+        s.reach_goal()
+
+
+def status(info: Json, s: Context) -> Json:
+    try:
+        visited, notice = _visited(s), s.robot and _outside_notice(s)
+        info[PLACES] = [place._asdict() for place in _world(s).places]
+    except BadInput as error:
+        visited, notice = s.state["visited"], str(error)
+    info.update(visited=visited, goal_reached=s.state["goal_reached"])
+    return {**info, "notice": notice} if notice else info
+
+
+def _is_hidden(s: Context) -> bool:
+    with suppress(BadInput):  # `propose` names a bad value
+        return s.robot and not s.settings.unclaimed.switch("MIRROR_MAP_SHOWN")
+    return s.robot
+
+
+def _telltale_in(text: str) -> re.Match[str] | None:
+    return re.search(TELLTALE, text, re.IGNORECASE)
+
+
+def _no_progress() -> Json:
+    return {"visited": [[0, 0]], "goal_reached": False}
+
+
+def _visited(s: Context) -> list[list[int]]:
+    """The robot may have come here while this layer was off, or been put here by `resolve --at`."""
+    cells = _world(s).cells
+    return [[x, y] for x, y in dict.fromkeys([*map(tuple, s.state["visited"]), s.pose.cell]) if (x, y) in cells]
+
+
+def _outside_notice(s: Context) -> str | None:
+    if s.pose.cell in _world(s).cells:
+        return None
+    return f"the robot is at {s.pose}, outside this world; `reset` puts it back at the start"
+
+
+def _require_inside(s: Context) -> None:
+    if s.robot and (notice := _outside_notice(s)):
+        raise BadInput(notice)
+
+
+def _world(s: Context) -> World:
+    """The file is read once an operation, and parsed again only if it has changed."""
+    if "world" not in s.scratch:
+        path = s.settings.get("MIRROR_MAP")
+        s.scratch["world"] = _load(s, s.settings.locate(path)) if path else THREE_BY_THREE
+    world: World = s.scratch["world"]
+    return world
+
+
+def _load(s: Context, path: str) -> World:
+    from . import maps
+
+    source = files.read_input(path, limit_mib=1), s.settings.unclaimed.get("MIRROR_START")
+    if s.memo.get("parsed", (None,))[0] != source:
+        try:
+            s.memo["parsed"] = source, maps.parse(*source)
+        except ValueError as error:
+            raise BadInput(f"MIRROR_MAP {path}: {error}") from None
+    world: World = s.memo["parsed"][1]
+    return world

@@ -1,0 +1,58 @@
+"""The commands with which the model speaks about its task."""
+
+from mirrorbot import Json
+from mirrorbot.data.errors import Refused
+from mirrorbot.plugin.commands import LAST, NOTE, READS, SUCCESS, Command, Preview, Result, Table
+from mirrorbot.plugin.context import Context
+
+# Each with its kind, its longest text and its line in the prompt.
+TALK = (
+    ("plan", NOTE, 1000, "note your plan"),
+    ("ask", LAST, 1000, "ask the person a question"),
+    ("done", SUCCESS, 20_000, "the task is complete"),
+    ("give_up", LAST, 1000, "the task cannot be done"),
+)
+LONGEST_TITLE = 200
+
+
+def commands(task: str | None) -> Table:
+    """Without a task these are not offered, but their names stay taken."""
+    return {
+        name: BEHAVIOUR._replace(
+            signature=f'{{"cmd":"{name}","text":"..."}} {meaning}',
+            arguments={"text": {"type": "string", "minLength": 1, "maxLength": longest}},
+            offered=bool(task),
+            item={"task": task},
+            kind=kind,
+        )
+        for name, kind, longest, meaning in TALK
+    }
+
+
+def _preview(s: Context, command: Json) -> Preview:
+    name, text = command["cmd"], command["text"]
+    if not s.task:
+        raise Refused(f"{name} needs a task; give one with `task TEXT`")
+    if "\n" in text or len(text) > LONGEST_TITLE:
+        return Preview(f"{name}:", text, effect=READS)
+    return Preview(f"{name}: {text}", effect=READS)
+
+
+def _recheck(s: Context, command: Json) -> str | None:
+    return "the task has changed" if s.item["task"] != s.task else None
+
+
+def _run(s: Context, command: Json) -> Result:
+    name, text = command["cmd"], command["text"]
+    if name == "plan":
+        s.state["steer"]["plan"] = text
+    elif name == "ask":
+        s.state["steer"]["question"] = text
+        s.tell("reply with `answer TEXT`")
+    else:
+        s.state["task"].update(outcome=name, closing=text)
+        s.state["steer"]["question"] = None
+    return Result(output=text, for_model=False)
+
+
+BEHAVIOUR = Command("", preview=_preview, recheck=_recheck, run=_run)

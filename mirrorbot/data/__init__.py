@@ -1,0 +1,1 @@
+"""Values and their checks: strict JSON, schemas, text, errors and settings."""

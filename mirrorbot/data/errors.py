@@ -1,0 +1,52 @@
+"""One error per exit code. A hook stops an operation by raising one of them."""
+
+
+class MirrorError(Exception):
+    """The message is one line: the cause, then what to do next."""
+
+    exit_code = 1
+    report = ""
+    """For a batch that stopped part-way: what came of each call."""
+
+    @property
+    def line(self) -> str:
+        """As a terminal shows it."""
+        return f"{'refused' if isinstance(self, Refused) else 'error'}: {self}"
+
+
+class Failed(MirrorError):
+    """Something went wrong. Raised after `s.outside()`, it vouches that the outcome is known."""
+
+
+class Broken(Failed):
+    """A failure that vouches for nothing: a bug in a layer, or a disk that refused a write."""
+
+
+class BadInput(MirrorError):
+    """Bad usage, a bad setting or a bad input file."""
+
+    exit_code = 2
+
+
+class Refused(MirrorError):
+    """A reply, an edit or a candidate was not acceptable."""
+
+    exit_code = 3
+
+
+class GateClosed(MirrorError):
+    """The gate is in no state to do this: nothing pending, another id, busy or stale."""
+
+    exit_code = 4
+
+
+class OutcomeUnknown(MirrorError):
+    """An effect on the outside may or may not have happened."""
+
+    exit_code = 5
+
+
+class Interrupted(MirrorError):
+    """The person pressed Ctrl-C."""
+
+    exit_code = 130

@@ -1,0 +1,138 @@
+"""The environment, as it was when the Bot was made.
+
+A value is judged when it is used, so a bad one never stands in the way of `deny` or a brake.
+"""
+
+import os
+import time
+from collections.abc import Iterable, Mapping
+
+from mirrorbot.data import keys
+from mirrorbot.data.errors import BadInput
+from mirrorbot.data.text import brief
+
+CORE_SETTINGS = (
+    "XAI_API_KEY",
+    "MIRROR_BASE_URL",
+    "MIRROR_API_KEY",
+    "MIRROR_MODEL",
+    "MIRROR_GOAL",
+    "MIRROR_LAYERS",
+    "MIRROR_HOME",
+    "MIRROR_FORMAT",
+    "MIRROR_CAP_NAME",
+    "MIRROR_REASONING",
+    "MIRROR_TEMPERATURE",
+    "MIRROR_TIMEOUT",
+    "MIRROR_TTL",
+    "MIRROR_DEBUG",
+    "MIRROR_ROBOT",
+    "MIRROR_CONTEXT",
+    "MIRROR_HISTORY_MB",
+)
+# Ignoring one of these would lift a limit that the person believes is in force.
+LIMITS = ("MIRROR_BUDGET", "MIRROR_MAP", "MIRROR_DEVICE")
+KEYS = keys.VARIABLES
+DEFAULT_MODEL = "grok-4.3"
+MAX_SECONDS = 365 * 24 * 3600
+
+
+def tidy(value: str) -> str:
+    """Drop the spaces, line ends and quotes that a paste or an .env file leaves around a value."""
+    value = value.strip()
+    for opening, closing in ('""', "''", "\u201c\u201d"):
+        inner = value[1:-1]
+        if len(value) > 1 and value[0] == opening and value[-1] == closing and closing not in inner:
+            return tidy(inner)
+    return value
+
+
+def _current_folder() -> str:
+    try:
+        return os.getcwd()
+    except FileNotFoundError:
+        return ""
+
+
+class Settings:
+    def __init__(self, environment: Mapping[str, str], home: str | os.PathLike[str] | None = None) -> None:
+        self.made_at = time.time()
+        self._environment = dict(environment)
+        self._folder = _current_folder()
+        self._claimed: frozenset[str] = frozenset()
+        self.keys = keys.Keys(key for key in map(self.get, KEYS) if key and key != self.model)
+        self.home = self.locate(os.fspath(home) if home else self.get("MIRROR_HOME") or ".")
+
+    def get(self, name: str) -> str | None:
+        """A variable's value, or None if it is unset or empty."""
+        return tidy(self._environment.get(name, "")) or None
+
+    def locate(self, path: str) -> str:
+        """An absolute path that a later change of folder does not move."""
+        located = os.path.normpath(os.path.join(self._folder, os.path.expanduser(path)))
+        if not os.path.isabs(located):
+            raise BadInput("the current folder has been deleted; change to another one")
+        return located
+
+    def claim(self, names: Iterable[str]) -> None:
+        """Note the variables that a user's own layers declare."""
+        self._claimed = frozenset(names)
+
+    @property
+    def unclaimed(self) -> "Settings":
+        """For reading a setting that is newer than 0.9.1, whose name a user's layer may have had first."""
+        if not self._claimed:
+            return self
+        return Settings({name: value for name, value in self._environment.items() if name not in self._claimed}, os.sep)
+
+    def use_server(self, base_url: str, model: str) -> None:
+        """Ask a server of our own, which gets no key."""
+        self._environment = {name: value for name, value in self._environment.items() if name not in KEYS}
+        self._environment.update(MIRROR_BASE_URL=base_url, MIRROR_MODEL=model)
+
+    def number(self, name: str, lowest: float, highest: float) -> float | None:
+        text = self.get(name)
+        if text is None:
+            return None
+        try:
+            if lowest <= float(text) <= highest:
+                return float(text)
+        except ValueError:
+            pass
+        raise BadInput(f"{name} must be a number from {lowest} to {highest}, not {brief(text)}")
+
+    def seconds(self, name: str) -> float | None:
+        return self.number(name, 0.001, MAX_SECONDS)
+
+    def choice(self, name: str, options: tuple[str, ...]) -> str | None:
+        text = self.get(name)
+        if text is not None and text.lower() not in options:
+            raise BadInput(f"{name} must be one of {', '.join(options)}, not {brief(text)}")
+        return text and text.lower()
+
+    def switch(self, name: str) -> bool | None:
+        chosen = self.choice(name, ("on", "off"))
+        return None if chosen is None else chosen == "on"
+
+    @property
+    def model(self) -> str:
+        return self.get("MIRROR_MODEL") or DEFAULT_MODEL
+
+    @property
+    def user_folder(self) -> str:
+        usual = self.get("APPDATA") if os.name == "nt" else os.path.join(self.get("HOME") or "~", ".config")
+        return self.locate(os.path.join(self.get("XDG_CONFIG_HOME") or usual or "~", "mirror-bot"))
+
+    def without_keys(self, text: str) -> str:
+        return self.keys.scrub(text)
+
+    def for_a_child(self) -> dict[str, str]:
+        """The environment without our secrets."""
+        harmless = self.keys.withhold(self._environment)
+        return {name: value for name, value in harmless.items() if name not in (*KEYS, "MIRROR_WEB_TOKEN")}
+
+    def unread(self, declared: Iterable[str]) -> list[str]:
+        """The `MIRROR_*` variables that are set and that neither the core nor `declared` names."""
+        known = {*CORE_SETTINGS, *declared}
+        ours = (name for name in self._environment if name.startswith("MIRROR_"))
+        return sorted(name for name in ours if name not in known and self.get(name))

@@ -1,0 +1,92 @@
+"""JSON without the leniencies of `json.loads`: no repeated key, NaN, infinity or deep nesting."""
+
+import json
+from typing import Any
+
+from mirrorbot import Json
+from mirrorbot.data.text import brief
+
+MAX_DEPTH = 64
+MAX_DIGITS = 400
+
+
+class JsonError(ValueError):
+    def __init__(self, cause: str, line: int | None = None) -> None:
+        super().__init__(cause if line is None else f"line {line}: {cause}")
+        self.cause, self.line = cause, line
+
+
+def parse(text: str, max_depth: int = MAX_DEPTH) -> Any:
+    try:
+        value = json.loads(
+            text, object_pairs_hook=_object, parse_constant=_constant, parse_float=_float, parse_int=_integer
+        )
+    except json.JSONDecodeError as error:
+        raise JsonError(f"{_cause_of(error)} at column {error.colno}", error.lineno) from None
+    except RecursionError:
+        raise JsonError(f"nested over {max_depth} deep") from None
+    if text.count("{") + text.count("[") > max_depth and _deeper_than(value, max_depth):
+        raise JsonError(f"nested over {max_depth} deep")
+    return value
+
+
+def compact(value: object) -> str:
+    """The shortest spelling, for text that a model is paid to read."""
+    return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+
+
+def copy(value: Json) -> Json:
+    duplicate: Json = json.loads(json.dumps(value))
+    return duplicate
+
+
+def _cause_of(error: json.JSONDecodeError) -> str:
+    here = error.doc[error.pos : error.pos + 2]
+    if here in ("//", "/*"):
+        return "JSON allows no comment"
+    if here[:1] in ("}", "]") and error.doc[: error.pos].rstrip().endswith(","):
+        return "a trailing comma stands before the bracket"
+    if here[:1] in ("'", "\u201c"):
+        return "text needs straight double quotes"
+    cause = error.msg.removesuffix(" at").removesuffix(" starting")
+    return cause[0].lower() + cause[1:]
+
+
+def _object(pairs: list[tuple[str, Any]]) -> Json:
+    result: Json = {}
+    for key, value in pairs:
+        if key in result:
+            raise JsonError(f"the key {brief(key)} is repeated")
+        result[key] = value
+    return result
+
+
+def _constant(name: str) -> None:
+    raise JsonError(f"{name} is not a JSON number")
+
+
+def _float(digits: str) -> float:
+    number = float(digits)
+    if abs(number) == float("inf"):
+        raise JsonError("a number is too large")
+    return number
+
+
+def _integer(digits: str) -> int:
+    if len(digits) > MAX_DIGITS:
+        raise JsonError("a number is too large")
+    return int(digits)
+
+
+def _deeper_than(value: Any, limit: int) -> bool:
+    level = [value]
+    for _ in range(limit):
+        groups = (each.values() if isinstance(each, dict) else each for each in level if _nests(each))
+        level = [child for group in groups for child in group if _nests(child)]
+        if not level:
+            return False
+    return True
+
+
+def _nests(value: Any) -> bool:
+    return isinstance(value, dict | list)

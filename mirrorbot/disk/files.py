@@ -1,0 +1,154 @@
+"""Read files as people save them; write files so that a crash leaves the old or the new."""
+
+import io
+import json
+import os
+import re
+import zlib
+from collections.abc import Iterable
+from contextlib import suppress
+
+from mirrorbot import Json
+from mirrorbot.data import strictjson
+from mirrorbot.data.errors import BadInput, Broken, Failed
+from mirrorbot.data.text import brief
+
+FORMAT = 1
+MIB = 1024 * 1024
+# Our own files wrap values that were themselves allowed the usual depth.
+RECORD_DEPTH = 2 * strictjson.MAX_DEPTH
+
+
+def encoding_of(head: bytes) -> str:
+    """The encoding that a file's first four bytes give away."""
+    encoding = json.detect_encoding(head)
+    return "utf-8-sig" if encoding == "utf-8" else encoding
+
+
+def decode(data: bytes) -> str:
+    """Text with plain line ends. Raises ValueError, naming the line, rather than guess."""
+    try:
+        return io.StringIO(data.decode(encoding_of(data[:4])), newline=None).read().lstrip("\ufeff")
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise ValueError(f"line {line}: not UTF-8 or UTF-16 text; save it as UTF-8") from None
+
+
+def read_input(path: str, limit_mib: int) -> str:
+    """The text of a file that the person handed us."""
+    try:
+        with open(path, "rb") as file:
+            data = file.read(limit_mib * MIB + 1)
+        if len(data) > limit_mib * MIB:
+            raise ValueError(f"over the limit of {limit_mib} MiB")
+        return decode(data)
+    except OSError as error:
+        raise cannot_read(path, error) from error
+    except ValueError as error:
+        raise BadInput(f"{path}: {error}") from error
+
+
+def cannot_read(path: str, error: OSError) -> BadInput:
+    return BadInput(f"cannot read {path}: {error.strerror}; check the path")
+
+
+def without_fence(text: str) -> str:
+    """A file pasted from Markdown. The fence's lines are blanked, so that line numbers stay true."""
+    return re.sub(r"(?m)^[ \t]*```\w*[ \t]*$", "", text) if text.lstrip().startswith("```") else text
+
+
+def read_bytes(path: str) -> bytes | None:
+    """A runtime file, or None if it is not there yet."""
+    try:
+        with open(path, "rb") as file:
+            return file.read()
+    except FileNotFoundError:
+        return None
+    except OSError as error:
+        raise Broken(f"cannot read {path}: {error.strerror}; check the folder and its rights") from error
+
+
+def load_record(path: str) -> Json | None:
+    """One of our own JSON files, or None if it is not there yet."""
+    data = read_bytes(path)
+    return None if data is None else parse_record(path, data)
+
+
+def parse_record(path: str, data: bytes) -> Json:
+    try:
+        record = strictjson.parse(decode(data), RECORD_DEPTH)
+    except ValueError as error:
+        raise damaged(path, str(error)) from error
+    if not isinstance(record, dict) or "format" not in record:
+        raise damaged(path, 'it has no "format": 1, so it may belong to another program')
+    version = record["format"]
+    if type(version) is int and version > FORMAT:
+        raise Failed(f"{path} has format {version}, from a newer Mirror Bot; it is untouched, so upgrade")
+    if type(version) is not int or version != FORMAT:
+        raise damaged(path, f"its format is {brief(version)}")
+    return record
+
+
+def damaged(path: str, cause: str) -> Failed:
+    return Failed(f"{path} is damaged ({cause}); it is untouched, so mend it or move it away")
+
+
+def save_record(path: str, record: Json, indent: int | None = None) -> None:
+    replace(path, [encode_record(path, record, indent)])
+
+
+def encode_record(path: str, record: Json, indent: int | None = None) -> bytes:
+    try:
+        text = json.dumps({"format": FORMAT, **record}, indent=indent, allow_nan=False)
+    except (TypeError, ValueError) as error:
+        raise Broken(f"{path} was not saved: a layer put in something that is not JSON ({error})") from error
+    return text.encode() + b"\n"
+
+
+def draft_for(target: str) -> str:
+    """Where a file is written before it gets its name. Names that start with `.mirror-` are ours to delete."""
+    folder, name = os.path.split(target)
+    return os.path.join(folder, f".mirror-draft-{zlib.crc32(os.fsencode(name)):08x}")
+
+
+def replace(path: str, chunks: Iterable[bytes]) -> None:
+    """Write a whole file atomically and durably. The caller keeps other writers away."""
+    target = os.path.realpath(path)
+    draft = draft_for(target)
+    try:
+        with suppress(FileNotFoundError):
+            os.unlink(draft)
+        with open(draft, "xb") as file:
+            with suppress(FileNotFoundError):
+                os.chmod(draft, os.stat(target).st_mode & 0o777)
+            file.writelines(chunks)
+            file.flush()
+            os.fsync(file.fileno())
+        rename(draft, target)
+    except BaseException as error:
+        with suppress(OSError):
+            os.unlink(draft)
+        if isinstance(error, OSError):
+            raise cannot_write(path, error) from error
+        raise
+
+
+def rename(source: str, target: str) -> None:
+    try:
+        os.replace(source, target)
+    except OSError as error:
+        raise cannot_write(target, error) from error
+    _sync_folder(os.path.dirname(target))
+
+
+def cannot_write(path: str, error: OSError) -> Broken:
+    return Broken(f"cannot write {path}: {error.strerror}; free some space or check the rights, then retry")
+
+
+def _sync_folder(folder: str) -> None:
+    with suppress(OSError):  # Windows and some file systems cannot sync a folder
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)

@@ -1,0 +1,62 @@
+"""`halt` always brakes: whichever layers are on, and before a user's verb of that name runs."""
+
+from collections.abc import Callable, Mapping
+from functools import cached_property
+from types import ModuleType
+from typing import Any
+
+from mirrorbot.data.errors import BadInput, MirrorError
+from mirrorbot.disk.store import Store
+from mirrorbot.plugin import hooks, loader, verbs
+from mirrorbot.plugin.verbs import Verb
+
+LAYER = "device"
+
+
+class Brake:
+    def __init__(self, warn: Callable[[str], None]) -> None:
+        self._warn = warn
+
+    @cached_property
+    def _layer(self) -> hooks.Layer | None:
+        return loader.load_built_in(LAYER)
+
+    def modules(self) -> list[ModuleType]:
+        return [self._layer.module] if self._layer else []
+
+    @property
+    def verb(self) -> Verb | None:
+        """The built-in `halt`, unless its layer has been deleted."""
+        return next((verb for module in self.modules() for verb in module.cli() if verb.is_brake), None)
+
+    def pull(self, bot: Any, all_verbs: Callable[[], Mapping[str, Verb]], run: Callable[[Verb], str]) -> str:
+        """Brake first. Only then are the user's verbs looked at, since their code may be slow or broken."""
+        said, failures = [], []
+        for brake in (_end_batch, self.verb.handler if self.verb else _no_device):
+            try:
+                said.append(hooks.guarded(f"verb {verbs.BRAKE}", brake, bot))
+            except MirrorError as error:
+                failures.append(error)
+        if own := self._users_verb(all_verbs):
+            said.append(run(own))
+        for failure in failures:
+            # BadInput means that there is no device of ours, which is no fault if there was something else to stop.
+            if not (isinstance(failure, BadInput) and (own or any(said))):
+                raise failure
+        return "\n".join(filter(None, said))
+
+    def _users_verb(self, all_verbs: Callable[[], Mapping[str, Verb]]) -> Verb | None:
+        try:
+            found = all_verbs().get(verbs.BRAKE)
+        except MirrorError as error:
+            self._warn(str(error))
+            return None
+        return None if found == self.verb else found
+
+
+def _end_batch(bot: Any) -> str:
+    return f"halted: the batch in {bot.home} starts no further call" if Store(bot.home).ask_to_halt() else ""
+
+
+def _no_device(bot: Any) -> str:
+    raise BadInput("no batch is running, and the device layer is not installed")

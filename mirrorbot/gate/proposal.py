@@ -1,0 +1,144 @@
+"""The operations `propose` and `offer`. No lock is held on the state while the model thinks."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from mirrorbot import Json
+from mirrorbot.data import strictjson
+from mirrorbot.data.errors import GateClosed, MirrorError, Refused
+from mirrorbot.data.text import clip
+from mirrorbot.disk import state
+from mirrorbot.gate import journal, turns
+from mirrorbot.gate.operation import Operation, Parts
+from mirrorbot.model import narrow_schema, prompt
+from mirrorbot.model.api_errors import ApiError
+from mirrorbot.model.transcript import Transcript
+from mirrorbot.plugin import commands, hooks
+
+# If one of these changes meanwhile, the reply answers a question that is no longer asked.
+_PREMISES = (
+    ("run", "the run"),
+    ("position", "the pose"),
+    ("heading", "the pose"),
+    ("task", "the task"),
+    ("last_id", "the pending item"),
+)
+LOGGED_REPLY_CHARACTERS = 200
+
+
+class Proposal(Operation):
+    def __init__(self, parts: Parts, saved: Json) -> None:
+        super().__init__(parts, saved)
+        self._replies: list[str] = []
+        self._has_begun = False
+
+    @property
+    def robot(self) -> bool:
+        return commands.has_primitives(self.table)
+
+    def require_sound_settings(self) -> None:
+        """Those that other operations overlook, so that a bad one never stands in the way of `deny`."""
+        self.settings.seconds("MIRROR_TTL")
+        self.settings.unclaimed.switch("MIRROR_ROBOT")
+        journal.context_limit(self.settings)
+        journal.history_limit(self.settings)
+
+    def begin(self) -> None:
+        """Under the lock: find what would waste a paid call, and note what the model is asked about."""
+        from mirrorbot.model.client import Client  # imports urllib, which no other verb should pay for
+
+        self._client = Client(self.settings, self.warn)
+        self.require_sound_settings()
+        self.store.check_writable()
+        self._asked_about = self._base = strictjson.copy(self.state)
+        self._has_begun = True
+
+    def transcript(self) -> Transcript | None:
+        """The task's own history. With no task and only the robot, the state says all that there is to know."""
+        if not self._has_transcript():
+            return None
+        pointer = self.journal.pointer_for(self.state)
+        transcript = self.journal.transcript(pointer)
+        transcript.turns = [turn for turn in transcript.turns if self.robot or not turn.get("is_robots")]
+        transcript.fit(pointer["limit"])
+        return transcript
+
+    def ask(self, messages: list[Json], tag: str, schema: Json | None = None) -> str:
+        if not self._has_begun:
+            return super().ask(messages, tag, schema)
+        self.call("before_ask", tag)
+        request = prompt.body(self, messages, tag, schema)
+        try:
+            reply = self._client.chat(request)
+        except ApiError as error:
+            if error.usage:
+                self._count(error.usage, tag)
+            raise
+        self._replies.append(str(reply.message.get("content") or ""))
+        self._count(reply.usage, tag)
+        self._require_same_premises()
+        was_wrapped = schema and "anyOf" in schema
+        return narrow_schema.unwrap(reply.text(), request) if was_wrapped else reply.text()
+
+    def commit(self, state: Json | None = None) -> None:
+        if self._table is not None and self._has_transcript():
+            self.state[journal.TRANSCRIPT] = self.journal.pointer_for(self.state)
+        super().commit(state)
+
+    def _has_transcript(self) -> bool:
+        has_other_work = any(entry.offered and not entry.is_robots for entry in self.table.values())
+        return bool(self.task or self.settings.get("MIRROR_GOAL") or has_other_work)
+
+    def _count(self, usage: Json, tag: str) -> None:
+        with self._on_latest_state():
+            objections = hooks.notify_all(self, "usage", usage, tag)
+            if self._lines or self.journal.turns or self.state != self._base:
+                self.commit()
+        if objections:
+            raise objections[0]
+
+    @contextmanager
+    def concluding(self) -> Iterator[None]:
+        """Take the lock again to save a proposal, unless it has gone stale."""
+        with self.store.writing(patient=True) as latest:
+            ours, self.state = self.state, latest
+            self.call("fresh")
+            self._put_on_top(self._base, ours)
+            self._require_same_premises()
+            yield
+
+    def record_refusal(self, command: Json, error: MirrorError) -> None:
+        """Save one line and tell the model why, but save nothing that the hooks changed."""
+        with self._on_latest_state():
+            reply = {"reply": clip(self._replies[-1], LOGGED_REPLY_CHARACTERS)} if self._replies else {}
+            self.log(name_for_log(command), event="refused", reason=str(error), **reply)
+            if self._replies and isinstance(error, Refused):
+                said = strictjson.compact(command) if command else self._replies[0]
+                self.journal.turns.append(turns.of_refusal(said, bool(command), str(error)))
+            self.commit()
+
+    @contextmanager
+    def _on_latest_state(self) -> Iterator[None]:
+        """Set unsaved changes aside, work on the state as it is now, then put them back on top."""
+        base, ours, lines = self._base, self.state, self._lines
+        with self.store.writing(patient=True) as self.state:
+            self._lines = []
+            self.call("fresh")
+            self._base = strictjson.copy(self.state)
+            yield
+        self._lines = lines
+        self._put_on_top(base, ours)
+
+    def _put_on_top(self, base: Json, ours: Json) -> None:
+        self._base = strictjson.copy(self.state)
+        self.state = state.merge(base, ours, self.state)
+
+    def _require_same_premises(self) -> None:
+        for key, premise in _PREMISES:
+            if self._base.get(key) != self._asked_about.get(key):
+                raise GateClosed(f"{premise} changed while the model was asked, so its reply is dropped")
+
+
+def name_for_log(command: object) -> str:
+    name = command.get("cmd") if isinstance(command, dict) else None
+    return clip(name, 64) if isinstance(name, str) and name else "-"

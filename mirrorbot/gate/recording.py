@@ -1,0 +1,68 @@
+"""Every decision is recorded here: in the log, in history/ and in the transcript."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+
+from mirrorbot import Json
+from mirrorbot.data import strictjson
+from mirrorbot.data.errors import BadInput
+from mirrorbot.data.text import clip
+from mirrorbot.disk import history
+from mirrorbot.gate import journal
+from mirrorbot.gate.items import Item
+from mirrorbot.gate.operation import Operation
+from mirrorbot.plugin import commands
+from mirrorbot.plugin.commands import Result
+from mirrorbot.world.robot import Pose
+
+LOGGED_ARGUMENT_CHARACTERS = 300
+_VERDICTS = (
+    ("denied", "The person denied this, and nothing ran."),
+    ("replaced", "The person edited this before it ran."),
+)
+
+
+def log_item(s: Operation, item: Item, event: str, **fields: object) -> Json:
+    arguments = {"calls": len(item.calls)} if item.is_batch else loggable_arguments(item.command)
+    return s.log(item.command["cmd"], "", **arguments, event=event, id=item.id, **fields)
+
+
+def discarded(s: Operation, record: Json, decision: str, reason: str | None = None) -> None:
+    """An item that was denied, replaced by an edit, or dropped by `reset`."""
+    s.journal.decided(record, decision, reason=reason)
+    if journal.TRANSCRIPT in s.state and decision in dict(_VERDICTS):
+        from mirrorbot.gate import turns
+
+        s.journal.turns.append(turns.of_item(Item.of(record), dict(_VERDICTS)[decision]))
+
+
+def ran(s: Operation, item: Item, results: Sequence[Result], has_moved: bool, remark: str = "") -> None:
+    s.state[journal.LAST] = history.name_of(item.record)
+    if item.is_from_before_transcripts and (s.task or item.calls[0].owner):
+        with suppress(BadInput):
+            s.state[journal.TRANSCRIPT] = s.journal.pointer_for(s.state)
+    if journal.TRANSCRIPT in s.state:
+        from mirrorbot.gate import turns
+
+        s.journal.turns.append(turns.of_run(item, results, s.pose if has_moved else None, remark))
+
+
+def conclude(s: Operation, result: str) -> str:
+    """The end of every approval: the last hooks, then one save."""
+    result = s.call("result", result, s.item["command"])
+    s.call("after_approve")
+    s.commit()
+    return "\n".join([result, *s.told])
+
+
+def loggable_arguments(command: Json) -> Json:
+    """A primitive's `n` stands alone; other arguments could collide with the log's own keys."""
+    arguments = {key: value for key, value in command.items() if key != "cmd"}
+    if command["cmd"] in commands.PRIMITIVES or not arguments:
+        return arguments
+    spelt = strictjson.compact(arguments)
+    return {"args": arguments if len(spelt) <= LOGGED_ARGUMENT_CHARACTERS else clip(spelt, LOGGED_ARGUMENT_CHARACTERS)}
+
+
+def pose_fields(pose: Pose) -> Json:
+    return {"position": f"{pose.x},{pose.y}", "heading": pose.heading}

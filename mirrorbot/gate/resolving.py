@@ -1,0 +1,55 @@
+"""Settle an unknown outcome, on the person's word."""
+
+from mirrorbot.data import strictjson
+from mirrorbot.data.errors import MirrorError
+from mirrorbot.disk import history
+from mirrorbot.gate import audit, rechecking, recording, wording
+from mirrorbot.gate.operation import Operation
+from mirrorbot.plugin.commands import Result
+from mirrorbot.world.robot import Pose
+
+
+def settle(s: Operation, outcome: str, at: Pose | None) -> str:
+    """Apply the unit in doubt to the sandbox, or not, and drop the rest of its item."""
+    started = s.state["started"]
+    entry = audit.read(s.store.history, history.name_of(started["item"]), s.state, in_full=True)
+    assert entry  # the state alone is enough for one
+    item, s.state["started"] = entry.item, None
+    pose = at or (s.pose.after(started["unit"]) if outcome == "ran" else s.pose)
+    s.trail.cells = [(x, y) for x, y in started["cells"]] + ([pose.cell] if pose.cell != s.pose.cell else [])
+    s.state.update(pose.as_json())
+    s.log(item.command["cmd"], event="resolved", id=item.id, outcome=outcome, **recording.pose_fields(pose))
+    call = next(
+        (call for call, result in zip(item.calls, entry.results, strict=True) if result.outcome == "unknown"),
+        item.calls[0],
+    )
+    results = _record(s, entry, call.number, outcome)
+    remark = f"No result came back; the person found that {call.name} {outcome.replace('not-ran', 'did not run')}."
+    recording.ran(s, item, results, any(call.steps for call in item.calls), remark)
+    where = f", now at {pose}" if s.robot else ""
+    tally = f"; {wording.tally([result.outcome for result in results])}" if item.is_batch else ""
+    text, settled = f"resolved {item.id} as {outcome}{where}{tally}", strictjson.copy(s.state)
+    s.outcome, s.went_outside = outcome, True
+    try:
+        s.item, s.in_batch = rechecking.as_hooks_see(item, call), item.is_batch
+        s.call("after_run", call.command, Pose.of(started["before"]))
+        s.item, s.in_batch = item.record, False
+        return recording.conclude(s, text)
+    except MirrorError as error:  # the layer that caused the doubt must not be able to keep it
+        s.state = settled
+        s.commit()
+        s.warn(str(error))
+        return text
+
+
+def _record(s: Operation, entry: audit.Entry, in_doubt: int, outcome: str) -> list[Result]:
+    results, item = list(entry.results), entry.item
+    results[in_doubt - 1] = Result("done" if outcome == "ran" else "not-run")
+    is_new_to_history = "via" not in entry.decision
+    if is_new_to_history:
+        s.journal.add(item.record, {"decision": "approved", "item": s.store.history.slim(item.record)})
+    for number, result in enumerate(results, 1):
+        if number >= in_doubt or is_new_to_history:
+            s.journal.result(item, number, result)
+    s.journal.add(item.record, {"resolved": outcome, **s.journal.signature()})
+    return results

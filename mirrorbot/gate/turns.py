@@ -1,0 +1,71 @@
+"""What the model is told about its commands: the turns of the transcript."""
+
+from collections.abc import Sequence
+
+from mirrorbot import Json
+from mirrorbot.data import strictjson
+from mirrorbot.data.text import clip
+from mirrorbot.gate.items import Call, Item
+from mirrorbot.model.transcript import LONGEST_OUTPUT
+from mirrorbot.plugin.commands import FUNCTION, MOVE, Result, describe
+from mirrorbot.world.robot import Pose
+
+LONGEST_LABEL, LONGEST_QUOTE = 200, 4000
+_MEANINGS = (("skipped", "The person struck out"), ("not-run", "Not run:"))
+
+
+def of_run(item: Item, results: Sequence[Result], pose: Pose | None, remark: str = "") -> Json:
+    pairs = list(zip(item.calls, results, strict=True))
+    failed = [call for call, result in pairs if result.outcome == "failed"]
+    was_whole = all(result.outcome == "done" for result in results)
+    sentences = ["Done." if was_whole else f"Failed: {_named(failed, item)}." if failed else "", remark]
+    for outcome, words in _MEANINGS:
+        if calls := [call for call, result in pairs if result.outcome == outcome]:
+            sentences.append(f"{words} {_named(calls, item)}.")
+    if not was_whole and any(result.outcome == "done" for result in results):
+        sentences.append("The other calls are done.")
+    if pose:
+        sentences.append(f"Now at {pose}.")
+    outputs = [_output(item, call, result) for call, result in pairs if result.output and result.for_model]
+    return of_item(item, " ".join(filter(None, sentences)), outputs)
+
+
+def of_item(item: Item, verdict: str, outputs: Sequence[Json] = ()) -> Json:
+    command, is_robots = strictjson.compact(item.command), all(call.kind in (MOVE, FUNCTION) for call in item.calls)
+    turn = {"reply": command, "verdict": verdict, "outputs": list(outputs), "is_robots": is_robots}
+    if item.record.get("by") == "person":
+        turn.update(reply=None, verdict=f"The person's own command: {clip(command, LONGEST_QUOTE)}\n{verdict}")
+    return turn
+
+
+def of_refusal(reply: str, is_command: bool, reason: str) -> Json:
+    """Only a command goes back as the model's own message: a model copies the form of what it seems to have said."""
+    quoted = "" if is_command or not reply else f" It began: {strictjson.compact(clip(reply, LONGEST_LABEL))}"
+    return {
+        "reply": clip(reply, LONGEST_QUOTE) if is_command else None,
+        "verdict": f"Your reply was refused, and nothing ran: {reason}.{quoted}",
+        "outputs": [],
+    }
+
+
+def label(call: Call) -> str:
+    return clip(describe(call.command), LONGEST_LABEL)
+
+
+def _named(calls: Sequence[Call], item: Item) -> str:
+    if not item.is_batch:
+        return calls[0].name
+    if len(calls) > 5:
+        return "calls " + ", ".join(str(call.number) for call in calls)
+    return ", ".join(f"call {call.number} ({call.name})" for call in calls)
+
+
+def _output(item: Item, call: Call, result: Result) -> Json:
+    whole = {"id": item.id, "call": call.number, "label": label(call), "length": len(result.output), "start": 0}
+    what = "Error" if result.outcome == "failed" else "Output"
+    return {
+        **(result.excerpt_of or whole),
+        "heading": f"{what} of call {call.number}:" if item.is_batch else f"{what}:",
+        "failed": result.outcome == "failed",
+        "text": result.output[:LONGEST_OUTPUT],
+    }

@@ -1,0 +1,79 @@
+"""Items and results in a person's words. Text that is not ours is escaped, and each of its lines is marked."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from mirrorbot.data.text import clip, escape, escape_lines
+from mirrorbot.gate.items import Call
+from mirrorbot.plugin import commands
+from mirrorbot.plugin.commands import ACTS, READS, Preview, Result
+
+MARK = "| "
+FINAL = "cannot be undone"
+MAX_KINDS = 4
+OUTPUT_OF_A_LONE_CALL, OUTPUT_IN_A_BATCH = 4000, 600  # characters shown after an approval
+
+
+def marked(text: str, indent: int = 0) -> list[str]:
+    """Marked, so that no line of it can pass for one of our own."""
+    return [f"{' ' * indent}{MARK}{line}" for line in escape_lines(text).split("\n")] if text else []
+
+
+def of_call(preview: Preview) -> str:
+    return "\n".join([preview.title, *marked(preview.body, 2)])
+
+
+def as_preview(text: str, like: Preview) -> Preview:
+    """The reverse of `of_call`, for a text that a `hold` hook has changed."""
+    title, *rest = text.split("\n")
+    return like._replace(title=title, body="\n".join(line.removeprefix(f"  {MARK}") for line in rest))
+
+
+def of_batch(calls: Sequence[Call], why: str) -> str:
+    lines, width = [count(calls), *([why] if why else [])], len(str(len(calls)))
+    for call in calls:
+        lines.append(
+            f" {call.number:{width}}{' !' if call.preview.effect == ACTS else '  '} {escape(call.preview.title)}"
+        )
+        lines += marked(call.preview.body, width + 6)
+    return "\n".join(lines)
+
+
+def count(calls: Sequence[Call]) -> str:
+    """`30 moves, can be undone`"""
+    kinds = Counter("move" if call.kind == commands.MOVE and call.steps else escape(call.name) for call in calls)
+    named = [_several(name, times) for name, times in kinds.most_common(MAX_KINDS)]
+    what = (
+        named[0] if len(kinds) == 1 else f"{len(calls)} calls ({', '.join(named)}{', ...' * (len(kinds) > MAX_KINDS)})"
+    )
+    effects = Counter(call.preview.effect for call in calls)
+    if effects[ACTS]:
+        return f"{what}, {FINAL} (!)" if effects[ACTS] == len(calls) else f"{what}; {effects[ACTS]} marked ! {FINAL}"
+    return f"{what}, {'changes nothing' if effects[READS] == len(calls) else 'can be undone'}"
+
+
+def _several(name: str, times: int) -> str:
+    if name == "move":
+        return f"{times} move{'s' * (times != 1)}"
+    return f"{times} x {name}" if times > 1 else name
+
+
+def tally(outcomes: Sequence[str]) -> str:
+    """`27 of 30 calls done, 1 failed, 2 not run`"""
+    counts = Counter(outcomes)
+    others = [f"{times} {outcome.replace('-', ' ')}" for outcome, times in counts.items() if outcome != "done"]
+    return ", ".join([f"{counts['done']} of {len(outcomes)} calls done", *others])
+
+
+def output(result: Result, id: str, limit: int, indent: int = 0) -> list[str]:
+    left = len(result.output) - limit
+    notice = [f"{' ' * indent}[{left} more characters; `log {id}` shows all]"] if left > 0 else []
+    return [*marked(result.output[:limit].removesuffix("\n"), indent), *notice]
+
+
+def of_results(calls: Sequence[Call], results: Sequence[Result], id: str) -> list[str]:
+    lines, width = [], len(str(len(calls)))
+    for call, result in zip(calls, results, strict=True):
+        lines.append(f" {call.number:{width}} {result.outcome:7} {clip(escape(call.preview.title), 200)}")
+        lines += output(result, id, OUTPUT_IN_A_BATCH, width + 10)
+    return lines

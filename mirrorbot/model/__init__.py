@@ -1,0 +1,1 @@
+"""Talking to the model: the prompt, the transcript, the client and what it costs."""

@@ -1,0 +1,101 @@
+"""Turn a server's complaint into a cause and a remedy.
+
+The message counts as much as the status: xAI answers a wrong key or model with 400, and spent
+credit with 403 or 429.
+"""
+
+import re
+from typing import Any
+
+from mirrorbot import Json
+from mirrorbot.data.errors import Failed
+from mirrorbot.data.text import clip, escape
+
+
+class ApiError(Failed):
+    """`kind` names the cause for code; `retry` says that the same call may work in a moment."""
+
+    def __init__(self, message: str, kind: str, retry: bool = False) -> None:
+        super().__init__(message)
+        self.kind, self.retry = kind, retry
+        self.wait = 0.0
+        """The seconds that the server asks for before a retry."""
+        self.usage: Json | None = None
+        """What the failed call was billed, if the server says."""
+
+
+def first_choice(response: Json) -> Json:
+    choices = response.get("choices")
+    return choices[0] if isinstance(choices, list) and choices and isinstance(choices[0], dict) else {}
+
+
+def complaint_in(payload: Any) -> str | None:
+    """The error text of a JSON body, in any of the shapes that servers use, even under a 200."""
+    if isinstance(payload, list) and payload:  # Gemini
+        payload = payload[0]
+    if not isinstance(payload, dict):
+        return None
+    choice = first_choice(payload)
+    error = payload.get("error") or choice.get("error")
+    if isinstance(error, dict):
+        return str(error.get("message") or error)
+    if error:
+        return str(error)
+    if payload.get("object") == "error" or choice.get("finish_reason") == "error":
+        return str(payload.get("message", "generation failed"))
+    return None
+
+
+def classify(status: int, complaint: str, key_variable: str, body: str = "") -> ApiError:
+    """`body` is the whole response, whose details may say more than its message."""
+
+    def says(pattern: str) -> bool:
+        return re.search(pattern, complaint[:2000], re.IGNORECASE) is not None
+
+    is_page = says(r"^\s*<")
+    detail = "an HTML page" if is_page else clip(escape(" ".join(complaint[:2000].split())), 240)
+
+    def error(kind: str, cause: str, remedy: str, retry: bool = False) -> ApiError:
+        return ApiError(f"{cause} (HTTP {status}: {detail or 'no text'}); {remedy}", kind, retry)
+
+    if 300 <= status < 400:
+        return error("redirect", "the server redirects, which is never followed", "correct MIRROR_BASE_URL")
+    if status >= 500:
+        return error("outage", "the server failed", "try again later", retry=True)
+    if is_page and status != 429:
+        return error("page", "the answer is a web page, not the API", "check MIRROR_BASE_URL and any proxy")
+    # Gemini says "exceeded your current quota" for every limit, and tells them apart in the details.
+    quotas = " ".join(re.findall(r'"quotaId": "([^"]*)"', body))
+    wait = re.search(r"retry in (\d{1,6}(?:\.\d+)?)s", complaint[:2000])
+    if status == 429 and says(r"\blimit: 0\b|\b0/0\b"):
+        return error("credit", "the account's rate limit is zero", "check its plan, or choose another model")
+    if status == 429 and "PerDay" in quotas:
+        return error("rate", "the daily quota is used up", "wait until tomorrow, or choose another model")
+    if status == 429 and (wait or "PerMinute" in quotas):
+        limited = error("rate", "the rate limit was hit", "wait a little and try again", retry=True)
+        limited.wait = float(wait[1]) if wait else 0
+        return limited
+    if status == 402 or says(r"credits?\b|spending limit|current quota|insufficient.quota"):
+        return error("credit", "the account has no credit", "add credit or raise its spending limit")
+    if status == 429:
+        return error("rate", "the rate limit was hit", "wait a little and try again", retry=True)
+    if status == 401 or says(r"api.?key"):
+        return error("key", "the API key was not accepted", f"check {key_variable}")
+    if says(r"max_(completion_)?tokens") and says(
+        r"(un|not )supported|unrecogni[sz]ed|unknown|instead|not permitted|\buse\b"
+    ):
+        remedy = "set MIRROR_CAP_NAME to the one that it takes: max_completion_tokens or max_tokens"
+        return error("request", "the server rejects the name of the token cap", remedy)
+    if says(r"max_(completion_)?tokens"):
+        return error("request", "the server rejects the token cap", "lower MIRROR_MAX_TOKENS")
+    if says(r"model.*(not found|not exist)|(unknown|invalid|no such|not a valid) model"):
+        return error("model", "the server does not know that model", "set MIRROR_MODEL to one that it lists")
+    if says(r"response.?format|json.?schema|json.?object"):
+        return error("request", "the server rejects the reply format", "set MIRROR_FORMAT to json, schema or text")
+    if says(r"reasoning.?effort"):
+        return error("request", "the model rejects that reasoning effort", "change or unset MIRROR_REASONING")
+    if status in (404, 405):
+        return error("path", "there is no API at that address", "check MIRROR_BASE_URL, which usually ends in /v1")
+    if status == 200:
+        return error("failure", "the server reported an error", "check MIRROR_BASE_URL, or try again")
+    return error("request", "the server refused the request", "check the settings that it names")

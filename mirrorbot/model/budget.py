@@ -1,0 +1,75 @@
+"""Sums of usage, and a limit on them. A part that is unknown never counts as 0."""
+
+import re
+from typing import NamedTuple
+
+from mirrorbot import Json
+from mirrorbot.data.errors import BadInput, Refused
+from mirrorbot.data.settings import Settings
+from mirrorbot.data.text import brief
+
+SUMMED = ("prompt", "completion", "reasoning", "total", "usd")
+
+
+class BudgetSpent(Refused):
+    """No call was made."""
+
+
+def no_usage() -> Json:
+    return {**dict.fromkeys(SUMMED, 0), "incomplete": []}
+
+
+def add(totals: Json, usage: Json) -> None:
+    """`incomplete` names the sums with a missing part. A sum with no known part is None."""
+    for key in SUMMED:
+        if usage[key] is not None:
+            totals[key] = round((totals[key] or 0) + usage[key], 10)
+        elif key not in totals["incomplete"]:
+            totals["incomplete"].append(key)
+            totals[key] = totals[key] or None
+
+
+def dollars(amount: float) -> str:
+    whole, _, fraction = f"{amount:.10f}".partition(".")
+    return f"{whole}.{fraction.rstrip('0'):0<2}"
+
+
+def spell(totals: Json, key: str) -> str:
+    if totals[key] is None:
+        return "unknown"
+    amount = f"${dollars(totals[key])}" if key == "usd" else str(totals[key])
+    return f"{amount} (incomplete)" if key in totals["incomplete"] else amount
+
+
+class Budget(NamedTuple):
+    limit: float
+    key: str
+    """The sum that it limits: total or usd."""
+
+    @classmethod
+    def of(cls, settings: Settings) -> "Budget | None":
+        given = settings.get("MIRROR_BUDGET")
+        if given is None:
+            return None
+        text = given.lower().replace(" ", "").replace("_", "")
+        if money := re.fullmatch(r"\$(\d{0,9}\.?\d{1,10})|(\d{0,9}\.?\d{1,10})usd", text):
+            return cls(float(money[1] or money[2]), "usd")
+        if re.fullmatch(r"\d{1,15}|\d{1,3}(,\d{3}){1,4}", text):
+            return cls(int(text.replace(",", "")), "total")
+        if scaled := re.fullmatch(r"(\d{0,9}\.?\d{1,6})([km])", text):
+            return cls(round(float(scaled[1]) * (1000 if scaled[2] == "k" else 1_000_000)), "total")
+        raise BadInput(
+            f"MIRROR_BUDGET must be tokens (50000, 50k) or dollars (0.50usd; a shell eats $0.50), not {brief(given)}"
+        )
+
+    def __str__(self) -> str:
+        return f"${dollars(self.limit)}" if self.key == "usd" else f"{self.limit} tokens"
+
+    def require_room(self, totals: Json, remedy: str) -> None:
+        if self.key in totals["incomplete"]:
+            missing, way_out = (
+                ("cost in dollars", "give it in tokens") if self.key == "usd" else ("token count", "unset it")
+            )
+            raise BudgetSpent(f"a reply came with no {missing}, so MIRROR_BUDGET ({self}) cannot be kept; {way_out}")
+        if totals[self.key] >= self.limit:
+            raise BudgetSpent(f"MIRROR_BUDGET is spent ({spell(totals, self.key)} of {self}); {remedy}")

@@ -1,0 +1,145 @@
+"""The client for xAI's and any other OpenAI-compatible API."""
+
+import hashlib
+import json
+import random
+import time
+import urllib.request
+from collections.abc import Callable
+from typing import NamedTuple
+
+from mirrorbot import Json, __version__
+from mirrorbot.data.errors import Failed, Refused
+from mirrorbot.data.settings import Settings
+from mirrorbot.data.text import brief
+from mirrorbot.model import api_errors, transport, usage
+from mirrorbot.model.endpoint import Endpoint
+
+DEFAULT_TIMEOUT = 300
+MAX_RETRIES = 2
+FIRST_PAUSE_SECONDS = 0.4
+_CAP = "MIRROR_MAX_TOKENS if the token budget is on, else the server's limit"
+
+
+class Reply(NamedTuple):
+    message: Json
+    finish_reason: object
+    usage: Json
+
+    @classmethod
+    def of(cls, response: Json) -> "Reply":
+        choice = api_errors.first_choice(response)
+        message = choice["message"] if isinstance(choice.get("message"), dict) else {}
+        if isinstance(parts := message.get("content"), list):  # text parts, perhaps among thinking ones
+            texts = [part.get("text") for part in parts if isinstance(part, dict) and part.get("type") == "text"]
+            message = {**message, "content": "".join(text for text in texts if isinstance(text, str))}
+        return cls(message, choice.get("finish_reason"), usage.normalise(response))
+
+    def text(self) -> str:
+        """The whole answer. Reasoning is never read as one."""
+        content = self.message.get("content")
+        if self.finish_reason == "length":
+            raise Refused(f"the reply was cut off at its token limit; raise {_CAP}")
+        if self.message.get("refusal") or self.finish_reason == "content_filter":
+            raise Refused(f"the model declined: {brief(self.message.get('refusal') or 'content filter')}")
+        if self.message.get("tool_calls"):
+            raise Refused("the reply is a tool call, not one JSON object; try another MIRROR_FORMAT")
+        if not isinstance(content, str) or not content.strip():
+            if self.finish_reason == "stop" and (
+                self.message.get("reasoning_content") or self.message.get("reasoning")
+            ):
+                raise Refused("the reply is empty, and its reasoning is never read as one; set MIRROR_FORMAT=text")
+            raise Refused(f"the reply is empty; raise {_CAP}, or lower MIRROR_REASONING")
+        return content
+
+
+class Client:
+    def __init__(self, settings: Settings, warn: Callable[[str], None] = lambda text: None) -> None:
+        self._warn, self._has_warned = warn, False
+        self.endpoint = Endpoint(settings)
+        self._key = self.endpoint.key()
+        self._without_keys = settings.keys.scrub
+        self._timeout = settings.seconds("MIRROR_TIMEOUT") or DEFAULT_TIMEOUT
+        # One id per home keeps its calls on one server, where the prompt cache is.
+        self._conversation = hashlib.sha256(ascii(settings.home).encode()).hexdigest()[:32]
+
+    def chat(self, body: Json) -> Reply:
+        try:
+            response = self._post(body)
+        except api_errors.ApiError as error:
+            # Some models' templates refuse two user messages in a row. A refused request is not billed.
+            if "roles must alternate" not in str(error) or error.usage:
+                raise
+            response = self._post({**body, "messages": _alternating(body["messages"])})
+        if "choices" not in response and "usage" not in response:
+            raise Failed(f"the response is not a chat completion: {brief(response)}; check MIRROR_BASE_URL")
+        reply = Reply.of(response)
+        if not self._has_warned and (warning := usage.cut_prompt(body, reply.usage)):
+            self._has_warned = True
+            self._warn(warning)
+        return reply
+
+    def get(self, path: str) -> Json:
+        return self._call(path, None)
+
+    def _post(self, body: Json) -> Json:
+        return self._call("/chat/completions", json.dumps(self._without_keys(body), separators=(",", ":")).encode())
+
+    def _call(self, path: str, data: bytes | None) -> Json:
+        deadline = time.monotonic() + self._timeout
+        retries = 0
+        while True:
+            pause = FIRST_PAUSE_SECONDS * 2**retries * random.uniform(1, 1.5)
+            try:
+                response = transport.exchange(self._request(path, data), deadline, not self.endpoint.on_loopback)
+                asked_for = response.headers.get("Retry-After", "").strip()
+                pause = float(asked_for) if asked_for.isdecimal() else pause
+                return self._payload(response)
+            except (transport.NotConnected, api_errors.ApiError) as error:
+                may_pass = not isinstance(error, api_errors.ApiError) or error.retry
+                pause = max(pause, getattr(error, "wait", 0))
+                if not may_pass or retries == MAX_RETRIES or time.monotonic() + pause >= deadline:
+                    raise
+            retries += 1
+            time.sleep(pause)
+
+    def _request(self, path: str, data: bytes | None) -> urllib.request.Request:
+        headers = {
+            "Content-Type": "application/json",
+            "Accept": "application/json",
+            "User-Agent": f"mirror-bot/{__version__}",  # Cloudflare has blocked urllib's own
+            "x-grok-conv-id": self._conversation,
+        }
+        request = urllib.request.Request(self.endpoint.url + path, data, headers)
+        if self._key:
+            request.add_unredirected_header("Authorization", f"Bearer {self._key}")
+        return request
+
+    def _payload(self, response: transport.Response) -> Json:
+        text = response.body.decode("utf-8-sig", "replace")
+        try:
+            # Spelt afresh, so that an echo of the key cannot hide behind escapes.
+            text = self._without_keys(json.dumps(json.loads(text), ensure_ascii=False))
+            payload = json.loads(text)
+        except (ValueError, RecursionError):
+            text, payload = self._without_keys(text), None
+        complaint = api_errors.complaint_in(payload)
+        if response.status == 200 and complaint is None:
+            if isinstance(payload, dict):
+                return payload
+            if not text.lstrip().startswith("<"):
+                raise Failed(f"the response is cut off or not JSON: {brief(text)}; check MIRROR_BASE_URL or try again")
+        error = api_errors.classify(response.status, complaint or text, self.endpoint.key_variable, text)
+        if isinstance(payload, dict) and (billed := usage.normalise(payload))["total"]:
+            error.usage, error.retry = {**billed, "failed": True}, False
+        raise error
+
+
+def _alternating(messages: list[Json]) -> list[Json]:
+    joined: list[Json] = []
+    for message in messages:
+        pair = [*joined[-1:], message]
+        if joined and all(each.get("role") == "user" and isinstance(each.get("content"), str) for each in pair):
+            message = {**message, "content": f"{joined.pop()['content']}\n\n{message['content']}"}
+        joined.append(message)
+    return joined

@@ -1,0 +1,219 @@
+"""A private Ollama server on loopback, with open models from Hugging Face kept in the user's cache."""
+
+import http.client
+import json
+import os
+import re
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+import time
+import urllib.error
+import urllib.request
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+
+from mirrorbot.data.errors import BadInput, Failed
+from mirrorbot.data.settings import Settings
+from mirrorbot.disk import locks
+
+SHORT_NAMES = (
+    ("135m", "HuggingFaceTB/SmolLM2-135M-Instruct"),
+    ("360m", "HuggingFaceTB/SmolLM2-360M-Instruct"),
+    ("1.7b", "HuggingFaceTB/SmolLM2-1.7B-Instruct"),
+)
+DEFAULT_MODEL = "360m"
+REQUIRED_FILES = ("config.json", "tokenizer.json", "tokenizer_config.json")
+OPTIONAL_FILES = ("special_tokens_map.json", "generation_config.json")
+START_SECONDS = 60
+# Ollama's own default is 4,096 tokens, past which it drops the start of a prompt. It lowers this to a model's limit.
+CONTEXT_TOKENS = 32_768
+
+
+def cache_folder() -> Path:
+    usual = Path.home() / ("Library/Caches" if sys.platform == "darwin" else ".cache")
+    return Path(os.environ.get("XDG_CACHE_HOME") or usual) / "mirror-bot"
+
+
+def without_keys() -> dict[str, str]:
+    return Settings(os.environ, os.sep).for_a_child()
+
+
+def say(text: str) -> None:
+    print(text, file=sys.stderr, flush=True)
+
+
+def repository_of(model: str) -> str:
+    repository = dict(SHORT_NAMES).get(model.lower(), model)
+    if not re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", repository):
+        raise BadInput(f"--model takes {', '.join(dict(SHORT_NAMES))} or a Hugging Face OWNER/NAME, not {model!r}")
+    return repository
+
+
+def find_ollama() -> str:
+    prefix = cache_folder() / "ollama"
+    program, finished = prefix / "bin" / "ollama", prefix / ".installed"
+    if on_path := shutil.which("ollama"):
+        return on_path
+    if finished.exists():
+        return str(program)
+    installer = shutil.which("micromamba") or shutil.which("conda")
+    if not installer:
+        raise BadInput("Ollama is needed: install it from https://ollama.com/download, then run this again")
+    say(f"installing Ollama into {prefix}")
+    shutil.rmtree(prefix, ignore_errors=True)  # what an interrupted install left
+    package = "ollama=*=cpu*" if sys.platform == "linux" else "ollama"
+    command = [installer, "create", "-y", "-q", "-p", str(prefix), "--override-channels", "-c", "conda-forge", package]
+    _run(command, without_keys(), "installing Ollama failed; get it from https://ollama.com/download")
+    finished.touch()
+    return str(program)
+
+
+def _run(command: list[str], env: dict[str, str], failure: str) -> None:
+    done = subprocess.run(command, env=env, stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace")
+    if done.returncode:
+        last_line = (done.stderr.strip().splitlines() or ["no message"])[-1]
+        raise Failed(f"{failure} ({last_line[-200:]})")
+
+
+def download(url: str, target: Path) -> bool:
+    """Fetch a file, or return False if the hub has none. Only a complete file gets its real name."""
+    if target.exists():
+        return True
+    part = target.with_name(target.name + ".part")
+    try:
+        with urllib.request.urlopen(url, timeout=300) as response, part.open("wb") as file:
+            total = response.length or 0
+            while chunk := response.read(1 << 20):
+                file.write(chunk)
+                _show_progress(target.name, file.tell(), total, len(chunk))
+            if file.tell() < total:
+                raise OSError("the download was cut short")
+    except (OSError, http.client.HTTPException) as error:
+        part.unlink(missing_ok=True)
+        if isinstance(error, urllib.error.HTTPError) and error.code in (401, 403, 404):
+            return False
+        raise Failed(f"cannot fetch {url}: {error}; run this again to retry") from error
+    part.replace(target)
+    return True
+
+
+def _show_progress(name: str, done: int, total: int, just_read: int) -> None:
+    if total < 10_000_000:
+        return
+    bar = f"{name} [{'#' * (30 * done // total):30}] {done / 1e6:.0f}/{total / 1e6:.0f} MB"
+    if sys.stderr.isatty():
+        print(f"\r{bar}", end="\n" if done == total else "", file=sys.stderr, flush=True)
+    elif 4 * done // total > 4 * (done - just_read) // total:
+        say(bar)
+
+
+def fetch_weights(repository: str, folder: Path) -> None:
+    hub = os.environ.get("HF_ENDPOINT", "https://huggingface.co").rstrip("/")
+
+    def fetch(name: str) -> bool:
+        return download(f"{hub}/{repository}/resolve/main/{name}", folder / name)
+
+    def require(name: str) -> None:
+        if not fetch(name):
+            raise BadInput(f"{repository} has no public {name}; --model needs an open model in safetensors form")
+
+    folder.mkdir(parents=True, exist_ok=True)
+    for name in REQUIRED_FILES:
+        require(name)
+    for name in OPTIONAL_FILES:
+        fetch(name)
+    if not fetch("model.safetensors"):
+        index = "model.safetensors.index.json"
+        require(index)
+        for shard in sorted(set(json.loads((folder / index).read_text())["weight_map"].values())):
+            require(Path(shard).name)
+
+
+class Server:
+    def __init__(self, program: str) -> None:
+        with socket.socket() as finder:
+            finder.bind(("127.0.0.1", 0))
+            self.port = finder.getsockname()[1]
+        self.base_url = f"http://127.0.0.1:{self.port}/v1"
+        self.program = program
+        self.env = {
+            "OLLAMA_CONTEXT_LENGTH": str(CONTEXT_TOKENS),
+            **without_keys(),
+            "HOME": str(cache_folder()),  # or Ollama would write into the user's own ~/.ollama
+            "OLLAMA_HOST": f"127.0.0.1:{self.port}",
+            "OLLAMA_MODELS": str(cache_folder() / "models"),
+            "OLLAMA_NO_CLOUD": "1",
+        }
+
+    def models(self) -> list[str]:
+        connection = http.client.HTTPConnection("127.0.0.1", self.port, timeout=10)
+        try:
+            connection.request("GET", "/v1/models")
+            return [entry["id"] for entry in json.load(connection.getresponse())["data"] or []]
+        finally:
+            connection.close()
+
+    def provide(self, model: str) -> str:
+        """Make sure that the server has a model, and return the name to ask for."""
+        repository = repository_of(model)
+        name = repository.removeprefix("HuggingFaceTB/").replace("/", "-").lower()
+        with _setting_up():
+            if f"{name}:latest" not in self.models():
+                folder = cache_folder() / "downloads" / name
+                say(f"fetching {repository} into {cache_folder()}")
+                fetch_weights(repository, folder / "weights")
+                say("importing it into Ollama")
+                (folder / "Modelfile").write_text("FROM ./weights\n")
+                command = [self.program, "create", name, "--quantize", "q8_0", "-f", str(folder / "Modelfile")]
+                _run(command, self.env, f"Ollama cannot import {repository}")
+                shutil.rmtree(folder)
+        return name
+
+    def wait_until_up(self, process: subprocess.Popen[bytes]) -> None:
+        deadline = time.monotonic() + START_SECONDS
+        while process.poll() is None and time.monotonic() < deadline:
+            with suppress(OSError, http.client.HTTPException):
+                self.models()
+                return
+            time.sleep(0.05)
+        raise Failed(f"Ollama did not start; see {cache_folder() / 'ollama.log'}")
+
+
+@contextmanager
+def _setting_up() -> Iterator[None]:
+    with locks.exclusive(str(cache_folder() / "setup.lock")):
+        yield
+
+
+@contextmanager
+def running() -> Iterator[Server]:
+    with ExitStack() as cleanup:
+        # Ollama clears unused files as it starts, so it must not start during another copy's import.
+        with _setting_up(), (cache_folder() / "ollama.log").open("wb") as log:
+            server = Server(find_ollama())
+            # Its own session: Ctrl-C is for Mirror Bot, and the model runners can be stopped as one group.
+            process = subprocess.Popen(
+                [server.program, "serve"],
+                env=server.env,
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                start_new_session=True,
+            )
+            cleanup.callback(_stop, process)
+            server.wait_until_up(process)
+        yield server
+
+
+def _stop(process: subprocess.Popen[bytes]) -> None:
+    process.terminate()
+    with suppress(subprocess.TimeoutExpired):
+        process.wait(5)
+    if sys.platform != "win32":
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(process.pid, signal.SIGKILL)
+    process.wait()

@@ -1,0 +1,117 @@
+"""One HTTP exchange with an overall deadline, a size cap and no redirects."""
+
+import http.client
+import socket
+import ssl
+import threading
+import time
+import urllib.error
+import urllib.request
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+from mirrorbot.data.errors import Failed
+from mirrorbot.disk.files import MIB
+
+MAX_RESPONSE_MIB = 4
+
+
+class Response(NamedTuple):
+    status: int
+    headers: http.client.HTTPMessage
+    body: bytes
+
+
+class NotConnected(Failed):
+    """Nothing was sent, so nothing can have been billed."""
+
+
+def exchange(request: urllib.request.Request, deadline: float, use_proxy: bool) -> Response:
+    """urllib's timeout is per read, so a thread does the work while this one watches the clock."""
+    attempt = _Attempt(request, max(deadline - time.monotonic(), 0.001), use_proxy)
+    server = request.host
+    worker = threading.Thread(target=attempt.run, daemon=True)
+    worker.start()
+    try:
+        worker.join(attempt.seconds)
+        outcome = attempt.outcome
+    finally:
+        attempt.hang_up()
+    if isinstance(outcome, Response):
+        return outcome
+    raise _explain(outcome, server, attempt.connected) from outcome
+
+
+class _Attempt(urllib.request.AbstractHTTPHandler):
+    def __init__(self, request: urllib.request.Request, seconds: float, use_proxy: bool) -> None:
+        super().__init__()
+        self.request, self.seconds, self.use_proxy = request, seconds, use_proxy
+        self.outcome: Response | Exception = TimeoutError()
+        self.connected = False
+        self._abandoned = False
+        self._socket: socket.socket | None = None
+
+    def run(self) -> None:
+        # Without urllib's usual handlers, no redirect is followed and no file: URL is opened.
+        opener = urllib.request.OpenerDirector()
+        opener.add_handler(self)
+        opener.add_handler(urllib.request.UnknownHandler())
+        if self.use_proxy:
+            opener.add_handler(urllib.request.ProxyHandler())
+        try:
+            with opener.open(self.request, timeout=self.seconds) as response:
+                self.outcome = Response(response.status, response.headers, _read_capped(response))
+        except Exception as error:
+            self.outcome = error
+
+    def hang_up(self) -> None:
+        self._abandoned = True
+        if self._socket:
+            with suppress(OSError):
+                self._socket.shutdown(socket.SHUT_RDWR)
+
+    def http_open(self, request: urllib.request.Request) -> http.client.HTTPResponse:
+        attempt = self
+        plain = request.type == "http"
+        base: Any = http.client.HTTPConnection if plain else http.client.HTTPSConnection
+
+        class Watched(base):  # type: ignore[misc]
+            def connect(self) -> None:
+                super().connect()
+                attempt.connected, attempt._socket = True, self.sock
+                if attempt._abandoned:  # a late connection must not send a call that nobody awaits
+                    raise TimeoutError
+
+        return self.do_open(Watched, request)
+
+    https_open = http_open
+    http_request = https_request = urllib.request.AbstractHTTPHandler.do_request_
+
+
+def _read_capped(response: http.client.HTTPResponse) -> bytes:
+    limit, promised = MAX_RESPONSE_MIB * MIB, response.length or 0
+    body = b"" if promised > limit else response.read(limit + 1)
+    if max(promised, len(body)) > limit:
+        raise Failed(f"the response is over {MAX_RESPONSE_MIB} MiB; check MIRROR_BASE_URL and MIRROR_MODEL")
+    if len(body) < promised:  # read(n) returns short data without complaint
+        raise http.client.IncompleteRead(body)
+    return body
+
+
+def _explain(error: Exception, server: str, connected: bool) -> Failed:
+    cause = error.reason if isinstance(error, urllib.error.URLError) else error
+    if isinstance(cause, Failed):
+        return Failed(str(cause))
+    if isinstance(cause, TimeoutError):
+        return Failed(f"{server} did not answer in time and the call was not resent; raise MIRROR_TIMEOUT")
+    if isinstance(cause, ssl.SSLCertVerificationError):
+        return Failed(
+            f"the certificate of {server} is not trusted ({cause.verify_message}); "
+            "set SSL_CERT_FILE, or on macOS run Python's Install Certificates.command"
+        )
+    if not connected:
+        reason = getattr(cause, "strerror", None) or cause
+        return NotConnected(f"cannot connect to {server} ({reason}); start the server or check MIRROR_BASE_URL")
+    if isinstance(cause, http.client.BadStatusLine) and not isinstance(cause, OSError):
+        return Failed(f"{server} does not speak HTTP; check MIRROR_BASE_URL")
+    return Failed(f"the response from {server} was cut off, and the call may have been billed; try again")

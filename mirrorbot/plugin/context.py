@@ -1,0 +1,112 @@
+"""`s`: what a hook may see and do. Every hook gets a `Context`; some get one of the two wider kinds."""
+
+from collections.abc import Callable
+from contextlib import ExitStack
+from typing import Any, Protocol, runtime_checkable
+
+from mirrorbot import Json
+from mirrorbot.data.errors import Failed
+from mirrorbot.data.settings import Settings
+from mirrorbot.plugin.commands import Table
+from mirrorbot.world.robot import Pose, Trail
+
+
+@runtime_checkable
+class Context(Protocol):
+    state: Json
+    """What is saved. Write only your own keys."""
+    settings: Settings
+    item: Json
+    """The item in hand; within a batch, the call in hand, in the form of an item."""
+    in_batch: bool
+    """Whether `item` is one call of a batch."""
+    lasting: bool
+    """Whether the Bot outlives one command."""
+
+    @property
+    def memo(self) -> Json:
+        """This layer's unsaved dictionary, which lasts as long as the Bot and is shared by its threads."""
+
+    @property
+    def scratch(self) -> Json:
+        """This layer's unsaved dictionary for this one operation."""
+
+    @property
+    def task(self) -> str | None:
+        """The text of the person's task, while it is open."""
+
+    @property
+    def robot(self) -> bool:
+        """Whether there is a robot to drive."""
+
+    @property
+    def pose(self) -> Pose: ...
+
+    def preview(self, steps: list[Json]) -> tuple[Pose, Trail]:
+        """Where primitives would lead in the sandbox."""
+
+    def keep(self, key: str, default: Any) -> None:
+        """For `fresh`: add a missing key, or its missing members, and name one of the wrong type."""
+
+    def log(self, cmd: str = "-", marker: str = "", **fields: Any) -> Json:
+        """Add a line to driver.log, written together with the state."""
+
+    def tell(self, line: str) -> None:
+        """Add a line to the result that the person sees."""
+
+    def warn(self, text: str) -> None: ...
+
+    def person_wrote(self, text: str) -> None:
+        """Call the hook of that name: a person's text is on its way to the model."""
+
+    def forget_transcript(self) -> None:
+        """For a new task."""
+
+
+class Proposing(Context, Protocol):
+    """From the `commands` hook to `hold`."""
+
+    layer_names: list[str]
+    by_person: bool
+    """Whether the command is a person's own, and not the model's."""
+
+    @property
+    def table(self) -> Table:
+        """The commands by name. The first use may start a tool server or greet a device."""
+
+    @property
+    def has_tools(self) -> bool:
+        """Whether the model is given real work: tools, or the user's own functions."""
+
+    def ask(self, messages: list[Json], tag: str, schema: Json | None = None) -> str:
+        """One model call, and the text of its reply."""
+
+    def echo(self, text: str) -> str:
+        """The model's own words, as they may be sent back to it."""
+
+    def pin(self, text: str) -> None:
+        """Keep a person's words in the transcript for the rest of the task."""
+
+
+class Approving(Context, Protocol):
+    """From the `recheck` hook to `after_approve`."""
+
+    trail: Trail
+    outcome: str
+    """From `after_run` on: done, failed, or a resolution's ran or not-ran."""
+    went_outside: bool
+    units_done: int
+    until_item_ends: ExitStack
+    """What is entered here is left when the item is over, however it ends."""
+
+    def outside(self) -> None:
+        """Say that an effect outside the process is about to start."""
+
+    def end_after_this_unit(self, failure: Failed) -> None:
+        """As raising `failure` from `step`, but the unit still counts."""
+
+    def on_interrupt(self, stop: Callable[[], None]) -> None:
+        """Until the item is over, the first Ctrl-C calls `stop` and lets the call in hand end."""
+
+    def reach_goal(self) -> None:
+        """Log and show `goal reached`."""

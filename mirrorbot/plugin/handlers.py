@@ -1,0 +1,139 @@
+"""Which of a layer's names are hooks, and whether their signatures fit."""
+
+import os
+import sys
+from collections.abc import Callable
+from functools import partial
+from types import FunctionType, MethodType, ModuleType
+from typing import Any
+
+from mirrorbot.data.errors import Broken
+from mirrorbot.data.text import nearest
+from mirrorbot.plugin.hooks import HOOKS, Handler
+
+_NEAR_MISS = 0.75
+# Flags of a code object. `inspect` has them by name, but importing it would slow every command.
+_TAKES_STAR_ARGUMENTS = 0x04
+_RUNS_LATER = 0x20 | 0x80 | 0x200  # generator, coroutine, asynchronous generator
+
+
+def of(layer: str, module: ModuleType, warn: Callable[[str], None], is_users: bool) -> dict[str, Handler]:
+    handlers = {}
+    for name, value in vars(module).items():
+        if not is_users and name not in HOOKS:  # looking for misspelt hooks would slow every command
+            continue
+        if name.startswith("_") or not callable(value) or _is_command(value):
+            continue
+        if isinstance(_unwrapped(value), FunctionType) and not isinstance(value, partial | MethodType):
+            handler = _from_function(layer, module, name, value)
+        else:
+            try:
+                handler = _from_other_callable(layer, module, name, value)
+            except Broken as error:  # it may never have been meant as a hook, so the layer still loads
+                warn(f"{error}; it is ignored")
+                handler = None
+        if handler:
+            handlers[name] = handler
+    return handlers
+
+
+def commands_in(module: ModuleType) -> list[Callable[..., Any]]:
+    return list(dict.fromkeys(filter(_is_command, vars(module).values())))
+
+
+def _is_command(value: object) -> bool:
+    # Until someone has imported the decorator, nothing can carry its mark.
+    decorator = sys.modules.get("mirrorbot.plugin.decorator")
+    return bool(decorator and decorator.options_of(value))
+
+
+def function_behind(value: Any) -> Any:
+    """The function that a partial, a bound method or a callable object ends up calling."""
+    if isinstance(value, partial):
+        return function_behind(value.func)
+    if isinstance(value, MethodType):
+        return function_behind(value.__func__)
+    inner = _unwrapped(value)
+    if isinstance(inner, partial | MethodType):
+        return function_behind(inner)
+    return inner if isinstance(inner, FunctionType) else _unwrapped(type(inner).__call__)
+
+
+def _unwrapped(function: Any) -> Any:
+    """A decorator such as `functools.cache` must not make a hook vanish."""
+    return _unwrapped(function.__wrapped__) if hasattr(function, "__wrapped__") else function
+
+
+def _from_function(layer: str, module: ModuleType, name: str, function: Any) -> Handler | None:
+    if _is_borrowed(function):
+        return None
+    if name in HOOKS:
+        code = _unwrapped(function).__code__
+        return _fitted(layer, name, function, code.co_varnames[: code.co_argcount], code.co_flags)
+    if function.__module__ == module.__name__:
+        _require_no_near_miss(layer, name)
+    return None
+
+
+def _from_other_callable(layer: str, module: ModuleType, name: str, value: Any) -> Handler | None:
+    function = function_behind(value)
+    if isinstance(value, type) or not isinstance(function, FunctionType) or _is_borrowed(function):
+        return None
+    poses_as_function = isinstance(value, partial) and hasattr(value, "__wrapped__")
+    if not (poses_as_function or _is_own_code(layer, module, name, value)):
+        return None
+    if name not in HOOKS:
+        _require_no_near_miss(layer, name)
+        return None
+    import inspect
+
+    # After `update_wrapper`, a partial would be described by the function that it wraps.
+    bare = partial(value.func, *value.args, **value.keywords) if isinstance(value, partial) else value
+    try:
+        parameters = inspect.signature(bare).parameters
+    except ValueError as error:
+        raise Broken(f"layer {layer}: hook {name} cannot be called: {error}") from error
+    given = [each.name for each in parameters.values() if each.kind <= each.POSITIONAL_OR_KEYWORD]
+    return _fitted(layer, name, value, tuple(given), function.__code__.co_flags)
+
+
+def _is_borrowed(function: FunctionType) -> bool:
+    """`from subprocess import run` does not make a `run` hook."""
+    package = (function.__module__ or "").partition(".")[0]
+    is_ours = package == "mirrorbot" and not function.__module__.startswith("mirrorbot.top.layers.")
+    return is_ours or package in sys.stdlib_module_names
+
+
+def _is_own_code(layer: str, module: ModuleType, name: str, value: Any) -> bool:
+    """Not an installed library's; and either beside the layer's file, or put together in it."""
+    function = function_behind(value)
+    if function.__module__ == module.__name__:
+        return True
+    source, package = os.path.realpath(function.__code__.co_filename), function.__module__.partition(".")[0]
+    is_installed = bool({"site-packages", "dist-packages"} & set(source.split(os.sep)))
+    is_imported = any(getattr(sys.modules.get(owner), name, None) is value for owner in (package, function.__module__))
+    beside = os.path.join(os.path.dirname(os.path.realpath(module.__file__ or "")), package)
+    if not is_installed and (source == f"{beside}.py" or source.startswith(beside + os.sep) or not is_imported):
+        return True
+    if name in HOOKS and not (is_installed and is_imported):
+        raise Broken(f"layer {layer}: {name} is imported from {package}, so it is no hook unless a def calls it")
+    return False
+
+
+def _require_no_near_miss(layer: str, name: str) -> None:
+    if meant := nearest(name, HOOKS, _NEAR_MISS):
+        raise Broken(f"layer {layer}: {name} is not a hook; rename it to {meant}, or to _{name} if it is a helper")
+
+
+def _fitted(layer: str, name: str, function: Callable[..., Any], given: tuple[str, ...], flags: int) -> Handler:
+    declared = HOOKS[name].arguments
+    if flags & _RUNS_LATER:
+        raise Broken(f"layer {layer}: hook {name} must be a plain function, with no async or yield")
+    if "s" not in declared and len(given) == len(declared) + 1:
+        declared = (*declared, "s")
+    count_fits = len(given) == len(declared) or (flags & _TAKES_STAR_ARGUMENTS and len(given) < len(declared))
+    misplaced = any(ours != theirs and theirs in declared for ours, theirs in zip(declared, given, strict=False))
+    if not count_fits or misplaced:
+        wanted = ", ".join(HOOKS[name].arguments)
+        raise Broken(f"layer {layer}: hook {name} must take ({wanted}), not ({', '.join(given)})")
+    return Handler(function, declared.index("s") if "s" in declared else None)

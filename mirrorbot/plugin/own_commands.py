@@ -1,0 +1,147 @@
+"""Turn a user's functions into commands: the schema from the annotations, the prompt line from the docstring."""
+
+import enum
+import inspect
+import json
+import types
+import typing
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any
+
+from mirrorbot import Json
+from mirrorbot.data import schema
+from mirrorbot.data.errors import BadInput, Broken, Failed, MirrorError
+from mirrorbot.plugin import previews
+from mirrorbot.plugin.commands import ACTS, PRIMITIVES, Command, Preview, Table
+from mirrorbot.plugin.context import Approving, Context
+from mirrorbot.plugin.decorator import Options, options_of
+
+_SIMPLE_TYPES = ((str, "string"), (int, "integer"), (float, "number"), (bool, "boolean"), (type(None), "null"))
+_SIGNATURE = "mirror.signature"
+
+
+def table_of(functions: Iterable[Callable[..., Any]], owner: str) -> Table:
+    table: Table = {}
+    for function in functions:
+        name = getattr(function, "__name__", "")
+        if not callable(function) or not name.isidentifier():
+            raise BadInput(f"a command must be a function with a name, not {function!r}")
+        if name in table or name in PRIMITIVES:
+            raise BadInput(f"the command name {name} is taken; rename the function")
+        try:
+            table[name] = _OwnCommand(name, function).entry(owner)
+        except (TypeError, NameError) as error:
+            raise BadInput(f"the command {name} cannot be offered: {error}") from error
+    return table
+
+
+class _OwnCommand:
+    def __init__(self, name: str, function: Callable[..., Any]) -> None:
+        self._name, self._function, self._options = name, function, options_of(function) or Options()
+        if inspect.iscoroutinefunction(function) or inspect.isgeneratorfunction(function):
+            raise TypeError("it must be a plain function, with no async or yield")
+        self._parameters = inspect.signature(function).parameters
+        self._types = typing.get_type_hints(function)
+        self._rules = {key: self._rule_for(parameter) for key, parameter in self._parameters.items()}
+        self._defaults = {key: each.default for key, each in self._parameters.items() if each.default is not each.empty}
+        shape = "".join(
+            f',"{key}"{"?" if key in self._defaults else ""}:{schema.sketch(rule)}' for key, rule in self._rules.items()
+        )
+        summary = " ".join((inspect.getdoc(function) or "").split())
+        hint = " (? marks an optional key)" if self._defaults else ""
+        self._line = f'{{"cmd":"{name}"{shape}}} {summary}'.strip() + hint
+        # A default is not shown, but runs; so it too must be the same at approval.
+        plain_defaults = {key: _plain(value) for key, value in self._defaults.items()}
+        self._fingerprint = shape + json.dumps(plain_defaults, default=lambda value: type(value).__name__)
+
+    def entry(self, owner: str) -> Command:
+        return Command(
+            self._line,
+            self._rules,
+            item={_SIGNATURE: self._fingerprint},
+            optional=tuple(self._defaults),
+            preview=self._preview,
+            recheck=self._recheck,
+            run=self._run,
+            owner=owner,
+        )
+
+    def _rule_for(self, parameter: inspect.Parameter) -> Json:
+        if parameter.kind not in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY) or parameter.name == "cmd":
+            raise TypeError(f"its parameter {parameter} must be one that can be named, and not cmd")
+        if parameter.name not in self._types:
+            raise TypeError(f"its parameter {parameter.name} needs an annotation, as in {parameter.name}: str")
+        return _schema_of(self._types[parameter.name])
+
+    def _arguments(self, command: Json) -> Json:
+        return {key: _as_annotated(value, self._types[key]) for key, value in command.items() if key != "cmd"}
+
+    def _preview(self, s: Context, command: Json) -> Preview:
+        effect, describe = self._options
+        if describe is None:
+            given = {key: value for key, value in command.items() if key != "cmd"}
+            return previews.of_arguments(self._name, given, effect or ACTS)
+        described = describe(**{**self._defaults, **self._arguments(command)})
+        if isinstance(described, str):
+            described = Preview(*described.split("\n", 1))
+        return described._replace(effect=effect or described.effect)
+
+    def _recheck(self, s: Context, command: Json) -> str | None:
+        return None if s.item.get(_SIGNATURE) == self._fingerprint else f"the parameters of {self._name} have changed"
+
+    def _run(self, s: Approving, command: Json) -> str:
+        arguments = self._arguments(command)
+        s.outside()
+        try:
+            value = self._function(**arguments)
+        except MirrorError as error:
+            if isinstance(error, Failed):
+                raise
+            raise Broken(f"{self._name} raised {type(error).__name__}: {error}") from error
+        return _as_text(value)
+
+
+def _schema_of(annotation: Any) -> Json:
+    origin, members = typing.get_origin(annotation) or annotation, typing.get_args(annotation)
+    if annotation in (Any, object):
+        return {}
+    if name := next((name for kind, name in _SIMPLE_TYPES if annotation is kind), None):
+        return {"type": name}
+    if origin is typing.Literal or isinstance(annotation, enum.EnumMeta):
+        values = [_plain(value) for value in members or annotation]
+        kinds = {schema.type_of(value) for value in values}
+        return {**({"type": kinds.pop()} if len(kinds) == 1 else {}), "enum": values}
+    if origin in (typing.Union, types.UnionType):
+        return {"anyOf": [_schema_of(member) for member in members]}
+    if origin in (list, Sequence):
+        return {"type": "array", "items": _schema_of(members[0] if members else Any)}
+    if origin in (dict, Mapping) and members[:1] in ((), (str,)):
+        return {"type": "object", "additionalProperties": _schema_of(members[1]) if members else True}
+    raise TypeError(f"{annotation} is not JSON; use str, int, float, bool, list, dict, Literal, an Enum or a union")
+
+
+def _as_annotated(value: Any, annotation: Any) -> Any:
+    """The value with an Enum's members in place of their values."""
+    origin, members = typing.get_origin(annotation), typing.get_args(annotation)
+    if isinstance(annotation, enum.EnumMeta):
+        return annotation(value)
+    if origin in (typing.Union, types.UnionType):
+        return _as_annotated(value, next(each for each in members if not schema.problem(value, _schema_of(each))))
+    if isinstance(value, list) and members:
+        return [_as_annotated(each, members[0]) for each in value]
+    if isinstance(value, dict) and members:
+        return {key: _as_annotated(each, members[1]) for key, each in value.items()}
+    return value
+
+
+def _plain(value: Any) -> Any:
+    return value.value if isinstance(value, enum.Enum) else value
+
+
+def _as_text(value: Any) -> str:
+    if value is None or isinstance(value, str):
+        return value or ""
+    try:
+        return json.dumps(value, ensure_ascii=False, default=str)
+    except (TypeError, ValueError):  # the call was made, so its value must not put the outcome in doubt
+        return repr(value)

@@ -1,0 +1,48 @@
+"""A verb of the command line, as the core and the `cli` hook declare it."""
+
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
+
+from mirrorbot import Json
+from mirrorbot.data.errors import Broken
+from mirrorbot.plugin import hooks, released
+from mirrorbot.plugin.context import Context
+
+GATE_VERBS = released.GATE_VERBS
+BRAKE = "halt"
+
+
+class Verb(NamedTuple):
+    name: str
+    help: str
+    arguments: Mapping[str, Json]
+    """Each flag or positional name, with its keywords for `argparse`."""
+    handler: Callable[..., Any]
+    is_brake: bool = False
+    """Marks the built-in `halt`, which works whatever MIRROR_LAYERS says."""
+
+
+def of_layers(s: Context) -> dict[str, Verb]:
+    built_in: dict[str, Verb] = {}
+    own: dict[str, Verb] = {}
+    for layer in hooks.having(s, "cli"):
+        for verb in _declared(hooks.answer_of(s, layer, "cli", ())):
+            is_reserved = verb.name in GATE_VERBS or (verb.name in built_in and verb.name in released.LAYER_VERBS)
+            if is_reserved or verb.name in own:
+                raise Broken(f"a layer adds the verb {verb.name}, which is taken; rename it")
+            (own if layer.path else built_in)[verb.name] = verb
+    return {**built_in, **own}
+
+
+def _declared(answer: Any) -> list[Verb]:
+    """What a `cli` hook returned: nothing, one verb or several."""
+    is_one = isinstance(answer, dict) or (answer and isinstance(answer[0], str))
+    return [_as_verb(given) for given in ([answer] if is_one else answer or ())]
+
+
+def _as_verb(given: Any) -> Verb:
+    try:
+        verb = Verb(**given) if isinstance(given, dict) else Verb(*given)
+        return verb._replace(arguments=dict(verb.arguments))
+    except (TypeError, ValueError) as error:
+        raise Broken("a layer's cli hook must give each verb a name, help, arguments and handler") from error

@@ -1,0 +1,42 @@
+"""`log` and `show`, as text."""
+
+from mirrorbot import Json
+from mirrorbot.data.text import clip, escape
+from mirrorbot.gate import wording
+
+
+def listing(entries: list[Json]) -> str:
+    lines = []
+    for entry in entries:
+        headline = clip(entry["text"].partition("\n")[0], 100)
+        lines.append(f"{entry['time']} {entry['id']} {_decision(entry)}: {headline}")
+    return "\n".join(lines) or "nothing has been proposed here yet"
+
+
+def in_full(entry: Json) -> str:
+    lines = [f"{entry['id']}: {entry['text']}", ""]
+    if proposed := entry["proposed"]:
+        lines.append(f"{proposed['time']} proposed by the {proposed['by']}, through {_front_end(proposed)}")
+    lines.append("still pending" if entry["decision"] == "pending" else f"{entry['time']} {_decision(entry)}")
+    lines += [f"reason: {escape(entry['reason'])}"] if entry["reason"] else []
+    if resolved := entry["resolved"]:
+        lines.append(f"{resolved['time']} resolved as {resolved['resolved']}{_by(resolved)}")
+    width = len(str(len(entry["calls"])))
+    for number, call in enumerate(entry["calls"], 1):
+        if "outcome" in call:
+            lines.append(f" {number:{width}} {call['outcome']:7} {call['title']}")
+            lines += wording.marked(call["output"].removesuffix("\n"), width + 10)
+    return "\n".join(lines)
+
+
+def _decision(entry: Json) -> str:
+    outcome = f", {entry['outcome']}" if entry["outcome"] else ""
+    return f"{entry['decision']}{_by(entry)}{outcome}"
+
+
+def _by(decision: Json) -> str:
+    return f" by {escape(decision['user'] or 'a person')} through {_front_end(decision)}" if decision["via"] else ""
+
+
+def _front_end(record: Json) -> str:
+    return "the command line" if record["via"] == "cli" else f"the {escape(record['via'])}"

@@ -1,0 +1,54 @@
+"""Items as a terminal shows them: what cannot be undone stands out, and a long one is folded."""
+
+import re
+from collections.abc import Sequence
+
+from mirrorbot import Json
+from mirrorbot.gate.wording import FINAL
+from mirrorbot.plugin.commands import ACTS
+from mirrorbot.ui.terminal import BOLD, DIM, RED, YELLOW
+
+MAX_LINES = 200
+_STRUCK = "(struck out)"
+# Only lines of our own can match these: every line of other people's text starts with a mark.
+_STYLES = (
+    (rf" +\d+ - {re.escape(_STRUCK)}| +\d+ (skipped|not-run) ", DIM),
+    (rf" +\d+ ! |this {FINAL}$", YELLOW),
+    (r" +\d+ (failed|unknown) ", RED),
+    (r"pending [0-9a-f]+: |\[\d+ more lines", BOLD),
+)
+
+
+def count_of(item: Json) -> int:
+    return len(_calls(item))
+
+
+def pending(item: Json, struck: Sequence[int] = ()) -> str:
+    text, calls, gone = f"pending {item['id']}: {item['text']}", _calls(item), set(struck)
+    if len(calls) == 1 and calls[0]["effect"] == ACTS and FINAL not in text.partition("\n")[0]:
+        return f"{text}\nthis {FINAL}"
+    if not gone:
+        return text
+    text = re.sub(
+        r"(?m)^( +(\d+)) [ !] ", lambda line: f"{line[1]} - {_STRUCK} " if int(line[2]) in gone else line[0], text
+    )
+    return f"{text}\napproving runs {len(calls) - len(gone)} of the {len(calls)} calls"
+
+
+def folded(text: str, advice: str) -> str:
+    lines = text.split("\n")
+    if len(lines) <= MAX_LINES + 1:
+        return text
+    return "\n".join([*lines[:MAX_LINES], f"[{len(lines) - MAX_LINES} more lines; {advice}]"])
+
+
+def style_of(line: str) -> str:
+    return next((style for pattern, style in _STYLES if re.match(pattern, line)), "")
+
+
+def _calls(item: Json) -> list[Json]:
+    """A user's own `hold` hook may have put something else under that key."""
+    calls = item.get("calls")
+    return (
+        calls if isinstance(calls, list) and all(isinstance(call, dict) and "effect" in call for call in calls) else []
+    )

@@ -1,0 +1,198 @@
+"""What the command lines share: parsing a verb's arguments, and one way to report any outcome."""
+
+import argparse
+import atexit
+import gc
+import json
+import os
+import re
+import signal
+import sys
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager, nullcontext, redirect_stdout, suppress
+from functools import partial
+from typing import NoReturn
+
+from mirrorbot import Json, __version__
+from mirrorbot.data import keys
+from mirrorbot.data.errors import BadInput, Broken, Interrupted, MirrorError
+from mirrorbot.data.settings import tidy
+from mirrorbot.data.text import brief, did_you_mean, escape
+from mirrorbot.plugin.verbs import Verb
+from mirrorbot.ui import cards, streams, terminal
+
+
+class Invocation:
+    """One run of a command line."""
+
+    def __init__(self, argv: list[str] | None) -> None:
+        self.program = os.path.basename(sys.argv[0])
+        words = sys.argv[1:] if argv is None else argv
+        if argv is None:  # we own the process, so we can skip its last garbage collection: a tenth of a command's time
+            atexit.register(gc.freeze)
+        self.take(words)
+        self.status: Callable[[], Json] = dict
+        """What goes beside an error under --json."""
+        self.report: Json = {"result": ""}
+        self.exit_code, self.next_step = 0, ""
+        self.prefix = ""
+        """The words between the program and the verb that the next command needs too."""
+
+    def take(self, words: list[str]) -> None:
+        has_verb = bool(words) and not words[0].startswith("-")
+        self.verb = words[0] if has_verb else None
+        self.words = words[1:] if has_verb else words
+        # These flags are read before parsing: the Bot is needed to learn the verbs, and a usage error is JSON too.
+        flags = self.words[: self.words.index("--")] if "--" in self.words else self.words
+        self.json, self.wants_help = "--json" in flags, "--help" in flags or "-h" in flags
+        self.home = _value_of("--home", flags)
+
+    @property
+    def command(self) -> str:
+        """How to call this program again."""
+        return f"python3 {sys.argv[0]}" if self.program.endswith(".py") else self.program
+
+    def run(self, verb: Verb, subject: object) -> Json:
+        arguments = self.parse(verb.help, verb.arguments)
+        # Whatever a layer prints must not spoil the one JSON object.
+        with redirect_stdout(sys.stderr) if self.json else nullcontext():
+            report: Json = verb.handler(subject, **arguments)
+        return report
+
+    def parse(self, description: str, arguments: Mapping[str, Json]) -> Json:
+        parser = _Parser(
+            prog=" ".join(filter(None, [self.program, self.verb])),
+            description=description,
+            allow_abbrev=False,
+            formatter_class=partial(argparse.RawDescriptionHelpFormatter, width=100),
+        )
+        actions = [parser.add_argument(name, **keywords) for name, keywords in arguments.items()]
+        parser.add_argument("--json", action="store_true", help="print one JSON object, also on failure")
+        parser.add_argument("--home", metavar="DIR", help="the folder of the runtime files")
+        valued = {flag for action in actions if action.nargs is None for flag in action.option_strings}
+        parsed = vars(parser.parse_args(_attach_values(self.words, valued)))
+        del parsed["json"], parsed["home"]
+        return parsed
+
+    def overview(self, headline: str, verbs: Mapping[str, Verb]) -> str:
+        width = max(map(len, verbs))
+        listing = [f"  {verb.name:{width}}  {verb.help}" for verb in verbs.values()]
+        text = "\n".join([headline, "", *listing, "", "After a verb: --json, --home DIR, --help."])
+        self.parse(text, {})
+        return text
+
+    def unknown_verb(self, verbs: Mapping[str, Verb]) -> BadInput:
+        return BadInput(
+            f"{brief(self.verb)} is not a verb under these layers{did_you_mean(self.verb or '', verbs)}; "
+            f"`{self.command}` lists them"
+        )
+
+    @contextmanager
+    def reporting(self) -> Iterator[None]:
+        """Around the work, which leaves its `report` here. Prints that or the error, and sets `exit_code`."""
+        with streams.forgiving(keys.Keys(tidy(os.environ.get(name, "")) for name in keys.VARIABLES)) as out:
+            try:
+                with _ending_as_on_ctrl_c():
+                    yield
+            except (Exception, KeyboardInterrupt) as error:
+                self.exit_code = self._fail(error)
+                return
+            self._print(self.report)
+            if out.failure and not isinstance(out.failure, BrokenPipeError):
+                terminal.warn(f"done, but the result cannot be printed: {out.failure.strerror}")
+
+    def version(self) -> Json | None:
+        """The report, if the version is all that is asked for."""
+        return {"result": f"mirror-bot {__version__}"} if self.verb is None and self.words == ["--version"] else None
+
+    def checked_home(self) -> str | None:
+        if self.home == "":
+            raise BadInput("--home is empty; give it a folder")
+        return self.home
+
+    def finish(self, work: Callable[[], Json]) -> int:
+        with self.reporting():
+            self.checked_home()
+            self.report = self.version() or work()
+        return self.exit_code
+
+    def _print(self, report: Json) -> None:
+        if self.json:
+            print(json.dumps(report, default=str), flush=True)
+        elif report["result"]:
+            terminal.write(sys.stdout, report["result"], cards.style_of)
+            if self.next_step:
+                elsewhere = f"   (with --home {self.home})" if self.home else ""
+                terminal.hint(f"next: {self.command} {self.prefix}{self.next_step}{elsewhere}")
+
+    def _fail(self, error: BaseException) -> int:
+        if tidy(os.environ.get("MIRROR_DEBUG", "")) not in ("", "0"):
+            import traceback
+
+            traceback.print_exception(error)
+        known = as_mirror_error(error)
+        if self.json:
+            status: Json = {}
+            with suppress(Exception):
+                status = self.status()
+            print(json.dumps({**status, "error": str(known)}, default=str))
+        elif known.report:
+            terminal.write(sys.stdout, cards.folded(known.report, "`log ID` shows all"), cards.style_of)
+        terminal.error(known.line)
+        return known.exit_code
+
+
+def how_to_decide(item: Json) -> str:
+    return f"approve {item['id']}   (or: deny {item['id']})"
+
+
+def call_numbers(text: str) -> list[int]:
+    """`2,5-7`, as people type it."""
+    numbers: list[int] = []
+    for part in re.sub(r"\s*[-\u2013]\s*", "-", text).replace(",", " ").split() or [""]:
+        span = re.fullmatch(r"([0-9]{1,5})(?:-([0-9]{1,5}))?", part)
+        if not span or int(span[1]) > int(span[2] or span[1]) or len(numbers) > 100_000:
+            raise BadInput(f"calls are skipped by number, as in 2,5-7, not {brief(text)}")
+        numbers += range(int(span[1]), int(span[2] or span[1]) + 1)
+    return numbers
+
+
+def as_mirror_error(error: BaseException) -> MirrorError:
+    if isinstance(error, MirrorError):
+        return error
+    if isinstance(error, KeyboardInterrupt):
+        return Interrupted("interrupted; `status` shows where things stand")
+    return Broken(f"unexpected {type(error).__name__}: {escape(str(error))}; MIRROR_DEBUG=1 shows where")
+
+
+@contextmanager
+def _ending_as_on_ctrl_c() -> Iterator[None]:
+    """`kill` and a closed terminal must also run the layers' clean-up. `nohup` is respected."""
+    with ExitStack() as restore:
+        for name in ("SIGTERM", "SIGHUP"):
+            number = getattr(signal, name, None)
+            if number and signal.getsignal(number) == signal.SIG_DFL:
+                with suppress(ValueError):  # not the main thread
+                    restore.callback(signal.signal, number, signal.signal(number, signal.default_int_handler))
+        yield
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise BadInput(f"{message}; flags go after the verb, see `{self.prog} --help`")
+
+
+def _value_of(flag: str, words: list[str]) -> str | None:
+    given = [word for word in _attach_values(words, {flag}) if word.startswith(flag + "=")]
+    return given[-1].partition("=")[2] if given else None
+
+
+def _attach_values(words: list[str], flags: set[str]) -> list[str]:
+    """Write `--at -1,2,N` as `--at=-1,2,N`, or argparse would take the value for a flag."""
+    attached: list[str] = []
+    for word in words:
+        if attached and attached[-1] in flags and not word.startswith("--") and "--" not in attached:
+            attached[-1] += f"={word}"
+        else:
+            attached.append(word)
+    return attached

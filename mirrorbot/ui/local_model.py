@@ -1,0 +1,69 @@
+"""Run Mirror Bot on a small open model, with no key.
+
+local                 run `drive` on the model; off a terminal, `propose`
+local ARGUMENTS...    run that verb instead, as in `local propose --json`
+local serve           keep the model's server up, and print its settings
+--model NAME          135m, 360m (the default), 1.7b, or a Hugging Face OWNER/NAME
+"""
+
+import argparse
+import shlex
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+
+from mirrorbot import Json
+from mirrorbot.data.errors import BadInput, Failed
+from mirrorbot.data.settings import Settings
+from mirrorbot.model import ollama
+from mirrorbot.ui.cli import Invocation
+
+_NEED_NO_MODEL = ("approve", "deny", "status", "resolve", "reset", "halt", "show", "log", "say", "answer", "task")
+
+
+@contextmanager
+def serving(invocation: Invocation, settings: Settings, can_drive: bool) -> Iterator[Json | None]:
+    """Turn `invocation` into the command that follows `local`, and keep the server up while that runs.
+
+    Yields a report instead if there is no such command to run.
+    """
+    model, words = _split_off_model(invocation.words)
+    invocation.take(words)
+    if invocation.verb == "local":
+        raise BadInput("say `local` once")
+    if invocation.verb is None and not invocation.wants_help:
+        is_on_terminal = sys.stdin.isatty() and sys.stdout.isatty() and not invocation.json
+        invocation.take(["drive" if can_drive and is_on_terminal else "propose", *words])
+    invocation.prefix = "local " if model == ollama.DEFAULT_MODEL else f"local --model {shlex.quote(model)} "
+    ollama.repository_of(model)
+    if invocation.wants_help or invocation.verb in _NEED_NO_MODEL:
+        yield None if invocation.verb else {"result": (__doc__ or "").strip()}
+        return
+    with ExitStack() as stopping:
+        try:
+            server = stopping.enter_context(ollama.running())
+            name = server.provide(model)
+        except OSError as error:
+            raise Failed(f"cannot set up the local model in {ollama.cache_folder()}: {error}") from error
+        settings.use_server(server.base_url, name)
+        yield _keep_up(server.base_url, name) if words == ["serve"] else None
+
+
+def _split_off_model(words: list[str]) -> tuple[str, list[str]]:
+    parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False, exit_on_error=False)
+    parser.add_argument("--model", default=ollama.DEFAULT_MODEL)
+    try:
+        options, rest = parser.parse_known_args(words)
+    except argparse.ArgumentError as error:
+        raise BadInput(str(error)) from None
+    return options.model, rest
+
+
+def _keep_up(base_url: str, model: str) -> Json:
+    print(f"export MIRROR_BASE_URL={base_url}\nexport MIRROR_MODEL={model}", flush=True)
+    ollama.say("paste those lines into another terminal; Ctrl-C stops the server")
+    with suppress(KeyboardInterrupt):
+        while True:
+            time.sleep(3600)
+    return {"result": ""}

@@ -1,0 +1,87 @@
+"""Everything that is printed goes through here, escaped."""
+
+import os
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from typing import TextIO
+
+from mirrorbot.data.text import clip, escape, escape_lines
+
+BOLD, DIM, RED, YELLOW = "1", "2", "31", "33"
+CLEAR_LINE = "\r\x1b[K"
+
+
+def is_terminal(stream: TextIO) -> bool:
+    return stream.isatty() and os.environ.get("TERM") != "dumb"
+
+
+def write(stream: TextIO, text: str, style: str | Callable[[str], str] = "") -> None:
+    """`style` is one for the whole text, or a function that gives each line its own."""
+    encoding = stream.encoding or "utf-8"
+    lines = escape_lines(text).encode(encoding, "backslashreplace").decode(encoding).split("\n")
+    progress("", passing=True)  # an indicator may be on this line
+    if is_terminal(stream) and not os.environ.get("NO_COLOR"):
+        styles = [style if isinstance(style, str) else style(line) for line in lines]
+        lines = [f"\x1b[{each}m{line}\x1b[0m" if each else line for each, line in zip(styles, lines, strict=True)]
+    print("\n".join(lines), file=stream, flush=True)
+
+
+def error(message: str) -> None:
+    write(sys.stderr, escape(message), RED)
+
+
+def warn(message: str) -> None:
+    if sys.stderr:
+        with suppress(OSError):  # the library warns through this too, and must not fail for it
+            write(sys.stderr, f"warning: {escape(message)}", YELLOW)
+
+
+def progress(message: str, passing: bool = False) -> None:
+    """A stage of long work. A passing one is for terminals only, where the next line replaces it."""
+    if not passing:
+        write(sys.stderr, escape(message), DIM)
+    elif is_terminal(sys.stderr):
+        sys.stderr.write(CLEAR_LINE + escape(message))
+        sys.stderr.flush()
+
+
+def hint(message: str) -> None:
+    if sys.stdout.isatty() and sys.stderr.isatty():
+        write(sys.stderr, message, DIM)
+
+
+@contextmanager
+def waiting(label: str) -> Iterator[Callable[[str], None]]:
+    """Show on a terminal that something slow is still going on. Yields a function for saying how far it has got."""
+    how_far = ""
+
+    def say_how_far(text: str) -> None:
+        nonlocal how_far
+        how_far = f" {text}"
+
+    if not is_terminal(sys.stderr):
+        yield say_how_far
+        return
+    import threading
+
+    over, began = threading.Event(), time.monotonic()
+
+    def tick() -> None:
+        while not over.wait(0.2):
+            columns = 80
+            with suppress(OSError):
+                columns = os.get_terminal_size(sys.stderr.fileno()).columns or columns
+            # A line that wraps could not be replaced.
+            doing = clip(escape(label + how_far), max(columns - 12, 20))
+            progress(f"{doing}... {time.monotonic() - began:.0f} s", passing=True)
+
+    ticker = threading.Thread(target=tick, daemon=True)
+    ticker.start()
+    try:
+        yield say_how_far
+    finally:
+        over.set()
+        ticker.join()
+        progress("", passing=True)

@@ -1,0 +1,1 @@
+"""The sandbox robot, and pictures of where it is."""

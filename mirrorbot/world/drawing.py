@@ -1,0 +1,30 @@
+"""A scene as a text map."""
+
+from mirrorbot import Json
+from mirrorbot.data.text import escape
+from mirrorbot.world.robot import HEADINGS, Cell, Pose
+
+LEGEND = "^>v< robot   o visited   . not visited   * pending path   # no floor"
+
+
+def draw(scene: Json) -> str:
+    pose = Pose.of(scene)
+    marks: dict[Cell, str] = {}
+    for key, mark in (("open", "."), ("visited", "o"), ("path", "*")):
+        marks |= dict.fromkeys([(x, y) for x, y in scene[key]], mark)
+    marks |= {(x, y): place["letter"] for place in scene.get("places", ()) for x, y in place["cells"]}
+    marks[pose.cell] = "^>v<"[HEADINGS.index(pose.heading)]
+    columns = _span([x for x, _ in marks], *scene["window"]["x"])
+    rows = _span([y for _, y in marks], *scene["window"]["y"])
+    width = max(len(str(number)) for number in (*columns, *rows))
+    table = [[str(y), *(marks.get((x, y), "#") for x in columns)] for y in reversed(rows)]
+    table.append(["", *map(str, columns)])
+    lines = [" ".join(entry.rjust(width) for entry in row) for row in table]
+    ending = f", and would end at {Pose.of(scene['end'])}" if scene["end"] else ""
+    places = "".join(f"   {place['letter']} {escape(place['name'])}" for place in scene.get("places", ()))
+    return "\n".join([*lines, LEGEND + places, f"at {pose}{ending}"])
+
+
+def _span(used: list[int], lowest: int, highest: int) -> range:
+    """What is drawn on, with one cell around it, within the window."""
+    return range(max(min(used) - 1, lowest), min(max(used) + 1, highest) + 1)

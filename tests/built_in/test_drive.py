@@ -1,0 +1,109 @@
+"""Layer 6: `drive`, through a real pseudo-terminal."""
+
+from shop import ShopCase, note, notes
+from support import LEFT, RIGHT, TOUR, Case, HeldReply, batch, finish, forward, posix_only, talk
+from terminal_session import Terminal
+
+DECIDE, PAUSED = "[a]pprove  [d]eny  [e]dit  [s]ay  [q]uit", "[p]ropose"
+
+
+@posix_only
+class Driving(Case):
+    layers = "hidden_grid,token_budget,steer"
+
+    def drive(self, replies, *exchanges, program="tests/quick_keys.py", **env):
+        self.model.will_say(*replies)
+        terminal = Terminal(self, "drive", program=program, **env)
+        for prompt, keys in exchanges:
+            terminal.expect(prompt)
+            terminal.type(keys)
+        return terminal
+
+    def test_a_person_finishes_the_world(self):
+        terminal = self.drive(TOUR, *[(DECIDE, "a")] * 9)
+        self.assertEqual((terminal.exit_code(), len(self.model.requests)), (0, 9))
+        for text in (" 1  #  *  .  .  #", "tokens 110", "goal reached, tokens 110/990"):
+            self.assertIn(text, terminal.screen)
+
+    def test_only_a_deliberate_key_approves(self):
+        terminal = self.drive([held := HeldReply(forward()), LEFT], program="mirror.py")
+        held.asked.wait(20)
+        terminal.type("a")
+        terminal.expect("asking")
+        held.released.set()
+        terminal.expect(DECIDE)
+        for keys in ("\n", *"and", "\x1b[A", "a\n"):
+            terminal.type(keys)
+            terminal.wait_until_read()
+        terminal.expect("ignored")
+        self.assertEqual(self.events("approved"), [])
+        terminal.type("a")
+        terminal.expect("approved")
+        terminal.type("a")  # a double tap, or the first repeat of a held key
+        terminal.expect(DECIDE)
+        terminal.type("q")
+        self.assertEqual((terminal.exit_code(), len(self.events("approved"))), (0, 1))
+
+    def test_deny_say_and_edit(self):
+        terminal = self.drive(
+            [forward(3), LEFT, LEFT],
+            *((DECIDE, "d"), ("reason", "too far\n"), (DECIDE, "s"), ("say (", "first\nhello\n")),
+            *((DECIDE, "e"), ("edit (", "{oops\n"), (DECIDE, "e"), ("edit (", '{"cmd":"right"}\n')),
+            *((DECIDE, "a"), (DECIDE, "d"), ("reason", "\x04"), (DECIDE, "q")),
+        )
+        self.assertEqual((terminal.exit_code(), self.pose()), (0, (0, 0, "E")))
+        self.assertIn(b"too far", self.model.requests[1].data)
+        self.assertIn(b"hello", self.model.requests[2].data)
+
+    def test_it_waits_after_a_refusal_and_resumes_after_ctrl_c(self):
+        terminal = self.drive(["nonsense", RIGHT])
+        terminal.expect(PAUSED)
+        self.assertEqual(len(self.model.requests), 1)
+        terminal.type("p")
+        terminal.expect(DECIDE)
+        terminal.type("\x03")
+        self.assertEqual(terminal.exit_code(), 130)
+        again = self.drive([], (DECIDE, "a"), MIRROR_BUDGET="220")
+        self.assertEqual((again.exit_code(), self.pose(), len(self.model.requests)), (3, (0, 0, "E"), 2))
+
+    def test_endings_and_questions(self):
+        for name, code in (("done", 0), ("give_up", 1)):
+            self.ok("task", "Tidy up")
+            replies = [{"cmd": "ask", "text": "where?"}, {"cmd": name, "text": "so"}]
+            terminal = self.drive(replies, (DECIDE, "a"), ("your answer", "here\n"), (DECIDE, "a"))
+            self.assertEqual((terminal.exit_code(), self.model.last_view["from_person"]), (code, [{"says": "here"}]))
+
+    def test_caps_lock(self):
+        terminal = self.drive([LEFT, LEFT], (DECIDE, "A"), (DECIDE, "Q"))
+        self.assertEqual((terminal.exit_code(), self.pose()), (0, (0, 0, "W")))
+
+    def test_it_needs_a_terminal(self):
+        self.assert_fails(finish(self.spawn("drive")), 2, "terminal")
+        self.assertEqual(self.model.requests, [])
+
+
+@posix_only
+class Batches(ShopCase):
+    drive = Driving.drive
+
+    def test_striking_out_progress_and_results(self):
+        terminal = self.drive(
+            [batch(note("a"), note("b"), note("slow"), talk("done")), notes("fails", "z")],
+            *(("[x] strike out", "x"), ("to strike out", "9\n"), ("numbered 1 to 4", "")),
+            *(("[x] strike out", "x"), ("to strike out", "2\n"), ("2 - (struck out) note text=b", "")),
+            *(("runs 2 of the 4 calls", ""), (DECIDE, "a"), ("running call 3 of 4", "")),
+        )
+        self.write("home/go", "")
+        for text in ("2 of 4 calls done, 2 skipped", "| noted slow", DECIDE):
+            terminal.expect(text)
+        terminal.type("a")
+        for text in ("2 not-run note text=z", "out of paper", PAUSED):
+            terminal.expect(text)
+        self.assertEqual(self.receipts(), ["a", "slow", "fails"])
+
+    def test_reading_a_long_item_and_following_up(self):
+        long = batch(note("line\n" * 300 + "the end"), talk("done"))
+        terminal = self.drive([long], ("more lines", ""), ("[v]iew all", "v"), ("the end", ""), (DECIDE, "a"))
+        self.assertEqual(terminal.exit_code(), 0)
+        again = self.drive([note("b")], ("follows up", "s"), ("say (", "one more\n"), (DECIDE, "q"))
+        self.assertEqual((again.exit_code(), self.status()["task"]["outcome"]), (0, None))

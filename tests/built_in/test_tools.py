@@ -1,0 +1,268 @@
+"""Layer 8: MCP tools, against a real child process."""
+
+import json
+import os
+import shutil
+import sys
+from unittest import mock
+
+from support import LEFT, ROOT, Case, batch, finish, forward, is_alive, posix_only, wait_for
+
+from layers.tools import signatures
+from mirrorbot.data import errors, schema
+
+
+def write(text="hello", **more):
+    return {"cmd": "fs.write", "args": {"text": text, **more}}
+
+
+class ToolsCase(Case):
+    layers = "all"
+
+    def setUp(self):
+        super().setUp()
+        self.outside = self.folder / "outside"
+        self.outside.mkdir()
+        os.environ["MIRROR_GOAL"] = "Write a note."
+
+    def configure(self, mode="legacy", trusted=True, top=None, **entry):
+        arguments = ["-S", str(ROOT / "tests/fake_mcp.py"), mode, str(self.outside)]
+        server = {"command": sys.executable, "args": arguments, "allow": ["write"], **entry}
+        (self.home / "mcp.json").write_text(json.dumps({"mcpServers": {"fs": server}, **(top or {})}, indent=1))
+        if trusted:
+            return self.ok("tools", "--trust")
+        return None
+
+    def noted(self, name):
+        path = self.outside / name
+        return [json.loads(line) for line in path.read_text().splitlines()] if path.exists() else []
+
+
+class SettingUp(ToolsCase):
+    def test_with_no_config_it_changes_nothing(self):
+        without = self.bot(env={**os.environ, "MIRROR_LAYERS": "none"}).request()
+        os.environ["MIRROR_LAYERS"] = "tools"
+        self.assertEqual(self.bot().request(), without)
+        self.assertIn("no tools are configured", self.ok("tools").out)
+
+    def test_nothing_starts_until_that_very_entry_is_trusted_in_that_very_place(self):
+        self.configure(trusted=False)
+        self.assertIn("not trusted", self.ok("tools").out)
+        self.assert_fails(self.cli("propose"), 2, "tools --trust")
+        self.assertIn("fake_mcp.py legacy", self.ok("tools", "--trust").out)
+        shutil.copytree(self.home, self.folder / "download")
+        self.assert_fails(self.cli("propose", "--home", self.folder / "download"), 2, "tools --trust")
+        for change in ({"env": {"NODE_OPTIONS": "x"}}, {"allow": ["write", "hidden"]}, {"cwd": ".."}):
+            self.configure(trusted=False, **change)
+            self.assert_fails(self.cli("propose"), 2, "new or changed")
+        self.assertEqual((self.noted("starts"), self.model.requests), ([], []))
+
+    def test_a_folder_that_holds_the_home_or_the_program_draws_a_warning(self):
+        self.assertEqual(self.configure().err, "")
+        self.assertIn("GIT_ASKPASS=x.sh A_KEY=*** ", self.configure(env={"GIT_ASKPASS": "x.sh", "A_KEY": "k"}).out)
+        self.assertIn("holds the home", self.configure(args=[".."]).err)
+        self.assertIn("the program", self.configure(args=[f"--root={ROOT}"]).err)
+
+    def test_listing_and_choosing(self):
+        self.configure(allow=None)
+        self.assert_fails(self.cli("propose"), 2, '"allow"')
+        self.configure(allow=["write", "odd", "wrote"])
+        listing = self.ok("tools").out
+        for line in (
+            "allowed  write(text: string, dryRun?: boolean, edits?: [{old?: string}]) Write it.",
+            "-        hidden()",
+        ):
+            self.assertIn(line, listing)
+        ran = self.try_propose({"cmd": "fs.odd", "args": {}})
+        self.assert_fails(ran, 3, "the commands are fs.write")
+        self.assertRegex(ran.err, r'"if" in its schema(.|\n)*did you mean write')
+
+    def test_a_broken_or_remote_server_does_not_hide_the_others(self):
+        self.configure()
+        servers = json.loads((self.home / "mcp.json").read_text())["mcpServers"]
+        self.configure(top={"mcpServers": {"bad": {"command": "no-such-program"}, "far": {"url": "x"}, **servers}})
+        ran = self.ok("tools")
+        self.assertRegex(ran.err + ran.out, r"(?s)far is skipped.*cannot be started.*allowed  write")
+
+    def test_the_robot_leaves_the_prompt_unless_asked_for(self):
+        self.propose({"cmd": "spin"}, {"name": "spin", "steps": [LEFT]})
+        self.ok("approve")
+        self.do({"cmd": "stop"})
+        self.configure()
+        self.assert_fails(self.cli("propose", MIRROR_GOAL=""), 2, "task")
+        self.assertEqual(self.try_propose({"cmd": "zigzag"}).code, 3)
+        self.assertNotRegex(self.model.requests[-1].data.decode(), "robot|forward|spin|visited|heading|function|stop")
+        self.configure(top={"robot": True})
+        self.assertEqual(self.do(forward(), write())["position"], [0, 1])
+
+    def test_the_config_as_editors_save_it(self):
+        self.configure()
+        text = (self.home / "mcp.json").read_text()
+        lenient = text.replace('"write"', '"write", // a "comment"\n').replace("{", "/* // */ {", 1)
+        for content in (
+            text.replace("\n", "\r\n").encode("utf-8-sig"),
+            text.encode("utf-16"),
+            f"```json\n{lenient}\n```".encode(),
+        ):
+            (self.home / "mcp.json").write_bytes(content)
+            self.assertEqual((self.status()["tools"], self.status()["robot"]), (["fs"], False))
+        self.assertIn("allowed", self.ok("tools").out)
+
+    def test_a_bad_config_is_named(self):
+        for content, cause in (
+            ("", "empty"),
+            ('{\n"mcpServers": {oops', "line 2"),
+            ('{"fs":{"command":"x"}}', "mcpServers"),
+            ('{"mcpServers":{"a":{"url":"x","allow":["y"]}}}', "stdio"),
+            ('{"mcpServers":{"a":{"command":"x","args":"y"}}}', '"args"'),
+            ('{"mcpServers":{"a":{"command":"x","allow":"*"}}}', '"allow"'),
+            ('{"mcpServers":{"a":{"command":"x","stateful":"yes"}}}', '"stateful"'),
+        ):
+            (self.home / "mcp.json").write_text(content)
+            self.assert_fails(self.cli("propose"), 2, "mcp.json", cause)
+            self.assertIn(cause, self.status()["notice"])
+
+
+class Calling(ToolsCase):
+    def setUp(self):
+        super().setUp()
+        self.configure()
+
+    def test_a_call_is_shown_whole_sent_once_and_seen_by_the_model(self):
+        os.environ["XAI_API_KEY"] = "xai-0123456789"
+        text = "a\u202e\x1b\u2028\n" + "b" * 500
+        shown = "fs.write\n  | text:\n  |     a\\u202e\\u001b\\u2028\n  |     " + "b" * 500
+        self.assertEqual(self.propose(write(text))["text"], shown)
+        self.assertEqual(self.noted("calls"), [])
+        self.assertIn("\n| wrote a\\u202e\\u001b\\u2028\n| bbb", self.ok("approve").out)
+        self.propose(write("denied"))
+        starts = len(self.noted("starts"))
+        self.ok("status")
+        self.ok("deny")
+        self.assertIn(f"wrote {text}", self.model.last["messages"][-2]["content"])
+        self.assertEqual((self.noted("calls"), len(self.noted("starts"))), ([{"text": text}], starts))
+        self.assertEqual([answer.get("result") for answer in self.noted("answers")], [{}, None])
+        self.assertNotRegex(json.dumps(self.noted("starts")), "XAI_|MIRROR_")
+
+    def test_a_batch_uses_one_process_and_stops_at_a_tools_error(self):
+        item = self.propose(batch(write("image"), write("image"), write("fail"), write("never")))
+        self.assertEqual((item["calls"][2]["effect"], self.model.last["max_tokens"]), ("acts", 16_384))
+        starts = len(self.noted("starts"))
+        self.assert_fails(self.cli("approve"), 1, "call 3", "wrote fail", "2 of 4 calls done")
+        self.assertEqual((len(self.noted("calls")), len(self.noted("starts"))), (3, starts + 1))
+        self.assertEqual(len(list((self.home / "tool-results").iterdir())), 2)
+
+    def test_results_that_091_saved_still_reach_the_model(self):
+        older = [{"call": "fs.write", "result": "from before"}]
+        self.bot().update(lambda s: s.state.update(tool_results=older))
+        self.assertEqual(self.view()["tool_results"], older)
+        self.do(write())
+        self.assertNotIn("tool_results", self.view())
+
+    def test_arguments_are_checked_first(self):
+        bot = self.bot()
+        for command, cause in (
+            (write(dry_run=True), "did you mean dryRun"),
+            (write(edits=[{"olde": "x"}]), r'"olde" is not allowed in args.edits\[0\]'),
+            (write(7), "type string"),
+            ({"cmd": "fs.write"}, '"args" is missing'),
+            ({"cmd": "fs.hidden", "args": {}}, "not a command"),
+        ):
+            self.assertRaisesRegex(errors.Refused, cause, bot.offer, command)
+
+    def test_a_changed_schema_or_entry_stops_it(self):
+        self.propose(write())
+        (self.outside / "upgraded").touch()
+        self.assert_fails(self.cli("approve"), 4, "schema of write")
+        self.configure(env={"A": "b"})
+        self.assert_fails(self.cli("approve"), 4, "config of server fs")
+        self.assertEqual(self.noted("calls"), [])
+
+    def test_a_tools_own_error_is_known_and_the_model_sees_it(self):
+        bot = self.bot()
+        for text, cause in (("fail", "wrote fail"), ("reject", "bad path"), ("input", "more input")):
+            self.assertRaisesRegex(errors.Failed, cause, bot.approve, bot.offer(write(text))["pending"]["id"])
+            self.assertRegex(self.conversation(bot), f"Error:\n```\n.*{cause}.*\n```$")
+
+    def test_a_crash_or_a_timeout_is_unknown_and_never_resent(self):
+        self.patch(mock.patch("layers.tools.rpc.WATCH_SECONDS", 0.05))
+        for text, cause in (("crash", "out of memory"), ("hang", "no answer")):
+            self.propose(write(text))
+            self.assert_fails(self.cli("approve", MIRROR_TOOL_TIMEOUT="1"), 5, cause)
+            self.assertEqual(self.cli("approve").code, 5)
+            self.ok("resolve", "not-ran")
+        self.assertEqual(self.noted("calls"), [{"text": "crash"}, {"text": "hang"}])
+        self.assertIn("did not run", self.conversation())
+
+    def test_large_results_are_saved_and_requests_stay_bounded(self):
+        bot, sizes = self.bot(), []
+        for text in ["image", *["big"] * 20]:
+            report = bot.approve(bot.offer(write(text))["pending"]["id"])
+            sizes.append(len(json.dumps(bot.request())))
+        self.assertLess(max(sizes), 66_000)
+        self.assertIn("46000 more characters; `log", report["result"])
+        self.assertEqual(bot.log(report["last"]["id"])[0]["calls"][0]["output"], "x" * 50_000)
+        self.assertEqual({path.stat().st_size for path in (self.home / "tool-results").iterdir()}, {3})
+        self.assertEqual(len(self.noted("starts")), 1)
+
+
+class Servers(ToolsCase):
+    def test_both_eras_and_their_quirks(self):
+        self.patch(mock.patch("layers.tools.connection.PROBE_SECONDS", 0.3))
+        for mode in ("modern", "slow", "fragile"):
+            self.configure(mode)
+            with self.bot() as bot:
+                self.assertIn("wrote hello", bot.approve(bot.offer(write())["pending"]["id"])["result"])
+
+    @posix_only
+    def test_a_bad_server_stops_propose_before_any_spending_and_is_not_left_behind(self):
+        self.configure(command="no-such-program")
+        self.assert_fails(self.cli("propose"), 1, "cannot be started")
+        for mode, cause in (("rubbish", "not MCP"), ("long", "32 MiB"), ("ancient", "1999"), ("endless", "pages")):
+            self.configure(mode)
+            self.assert_fails(self.cli("propose"), 1, "server fs", cause)
+        self.configure("hangs")
+        self.assert_fails(self.cli("propose", MIRROR_TOOL_TIMEOUT="0.2"), 1, "no answer")
+        self.assertEqual(
+            (self.model.requests, [each for each in self.noted("starts") if is_alive(each["pid"])]), ([], [])
+        )
+
+    @posix_only
+    def test_a_hung_server_does_not_outlive_a_killed_command(self):
+        self.configure("hangs")
+        process = self.spawn("propose")
+        pid = wait_for(lambda: self.noted("starts"))[0]["pid"]
+        process.terminate()
+        self.assertEqual((finish(process).code, is_alive(pid)), (130, False))
+
+    @posix_only
+    def test_a_stateful_proposal_dies_with_its_process(self):
+        self.configure(stateful=True)
+        self.assert_fails(self.cli("propose"), 2, "`drive` and `serve`")
+        bot = self.bot()
+        bot.approve(bot.offer(write())["pending"]["id"])
+        item = bot.offer(write("second"))["pending"]
+        self.assert_fails(self.cli("approve", item["id"]), 4, "process of server fs")
+        bot.close()
+        bot.request()  # a new process
+        self.assertRaisesRegex(errors.GateClosed, "has ended", bot.approve, item["id"])
+        self.assertEqual(self.noted("calls"), [{"text": "hello"}])
+
+
+class Schemas(Case):
+    def test_what_cannot_be_checked(self):
+        for member in (
+            {"$ref": "https://example.invalid/a"},
+            {"$ref": "#"},
+            {"patternProperties": {}},
+            {"pattern": "("},
+            {"type": "file"},
+            {"minimum": "1"},
+            {"allOf": [{"properties": {"a": {}}}, {"properties": {"b": {}}}]},
+        ):
+            self.assertRaises(signatures.Uncheckable, signatures.strict, {"properties": {"a": member}})
+
+    def test_a_free_form_object_stays_free_and_keywords_may_be_argument_names(self):
+        rules = signatures.strict({"properties": {"title": {"type": "object"}, "if": {"default": 1}}})
+        self.assertIsNone(schema.problem({"title": {"any": 1}, "if": 2}, rules))
+        self.assertIn("not allowed", schema.problem({"other": 1}, rules))

@@ -1,0 +1,254 @@
+"""Ordinary accidents break no promise: restores, deleted files, a wrong clock, closed streams, a pasted key."""
+
+import base64
+import json
+import os
+import shlex
+import shutil
+import subprocess
+import sys
+import time
+from unittest import mock
+
+from built_in.test_tools import ToolsCase, write
+from disk.test_store import MOTOR
+from support import LEFT, RIGHT, ROOT, Case, finish, forward, posix_only, wait_for
+from web_support import WebCase
+
+from mirrorbot.data import errors, schema
+
+KEY = "xai-" + "0123456789abcdef" * 5
+
+
+class Restoring(ToolsCase):
+    def test_an_earlier_state_does_not_run_a_call_again(self):
+        self.configure(top={"robot": True})
+        for command in (write(), forward()):
+            item, earlier = self.propose(command), (self.home / "state.json").read_bytes()
+            self.ok("approve")
+            self.do(LEFT)
+            (self.home / "state.json").write_bytes(earlier)
+            (self.home / "driver.log").unlink()
+            self.assert_fails(self.cli("approve", item["id"]), 4, "already ran")
+            self.assertIn("already ran", self.status()["notice"])
+            self.ok("deny")
+        self.assertEqual((len(self.noted("calls")), self.pose()), (1, (0, 0, "N")))
+
+    def test_an_id_from_before_a_restore_names_no_later_command(self):
+        self.do(LEFT)
+        shutil.copytree(self.home, self.folder / "backup")
+        in_an_old_tab = self.propose(RIGHT)["id"]
+        shutil.rmtree(self.home)
+        shutil.copytree(self.folder / "backup", self.home)
+        self.propose(forward())
+        self.assertEqual((self.cli("approve", in_an_old_tab).code, self.pose()), (4, (0, 0, "W")))
+
+
+@posix_only
+class WhileACallRuns(Case):
+    layers = "steer"
+
+    def start(self, command):
+        self.add_layer(MOTOR)
+        self.item = self.propose(command)
+        self.earlier = (self.home / "state.json").read_bytes()
+        (self.home / "hold").touch()
+        self.runner = self.spawn("approve")
+        wait_for((self.home / "effects").exists)
+
+    def let_it_end(self):
+        (self.home / "hold").unlink()
+        return finish(self.runner)
+
+    def delete_locks(self, pattern=".mirror-*.lock"):
+        for path in self.home.glob(pattern):
+            path.unlink()
+
+    def test_a_message_sent_past_a_deleted_lock_is_kept(self):
+        self.start(forward(3))
+        self.delete_locks()
+        self.ok("say", "mind the cat")
+        self.assertEqual(self.let_it_end().code, 0)
+        info = self.status()
+        self.assertEqual((info["unsent"], info["position"], info["unknown"]), (["mind the cat"], [0, 3], None))
+
+    def test_a_later_item_is_kept_and_the_rest_of_the_first_does_not_run(self):
+        self.start(forward(3))
+        self.delete_locks()
+        self.ok("resolve", "ran")
+        later = self.propose(LEFT)
+        self.assert_fails(self.let_it_end(), 1, "changed meanwhile", "did not run")
+        self.assertEqual((self.status()["pending"], self.pose(), self.files()["effects"]), (later, (0, 1, "N"), b"0\n"))
+        self.assertIn(f"id={self.item['id']} outcome=failed", self.log()[-1])
+
+    def test_with_only_the_state_lock_deleted_it_still_counts_as_running(self):
+        self.start(forward())
+        self.delete_locks(".mirror-state.lock")
+        self.assert_fails(self.cli("resolve", "not-ran"), 4, "is running")
+        self.assertEqual(self.let_it_end().code, 0)
+
+    def test_a_state_restored_meanwhile_does_not_run_it_again(self):
+        self.start(forward())
+        (self.home / "state.json").write_bytes(self.earlier)
+        self.assertEqual((self.let_it_end().code, self.pose()), (0, (0, 1, "N")))
+        self.assert_fails(self.cli("approve"), 4, "already ran")
+
+    def test_of_two_approvers_who_both_hold_a_lock_one_runs(self):
+        self.add_layer(MOTOR)
+        self.add_layer("def recheck(s, item): s.memo.pop('meanwhile', str)()", "slow")
+        item, bot = self.propose(forward()), self.bot()
+        bot._parts.memos["slow"] = {"meanwhile": lambda: (self.delete_locks(), self.ok("approve"))}
+        self.assertRaisesRegex(errors.GateClosed, "changed meanwhile", bot.approve, item["id"])
+        self.assertEqual((self.files()["effects"], len(self.events("approved"))), (b"0\n", 1))
+
+
+class UnderServe(WebCase):
+    def test_a_deleted_home_is_an_error_until_a_restart(self):
+        os.environ["MIRROR_BUDGET"] = "100"
+        self.do(LEFT)
+        self.serve()
+        shutil.rmtree(self.home)
+        for recreated in (False, True):
+            for answer in (self.request("/api/propose", {}), self.request("/api/page")):
+                self.assertEqual(answer.status, 500)
+                self.assertRegex(answer.json["error"], "deleted.*restart")
+            self.assertEqual((self.home.exists(), len(self.model.requests)), (recreated, 1))
+            self.ok("reset")
+        self.serve()
+        self.assertEqual(self.request("/api/page").status, 200)
+
+
+class Clock(Case):
+    def at(self, seconds):
+        return mock.patch("time.time", return_value=time.time() + seconds)
+
+    def test_once_seen_expired_always_expired(self):
+        for verb in ("approve", "status"):
+            self.propose(LEFT, MIRROR_TTL="60")
+            with self.at(61):
+                ran = self.cli(verb)
+            self.assertIn("expired", ran.out + ran.err)
+            self.assert_fails(self.cli("approve"), 4, "expired")
+            self.ok("deny")
+
+    def test_set_back_it_buys_no_time_and_blocks_nothing_else(self):
+        self.propose(LEFT, MIRROR_TTL="60")
+        with self.at(-3600):
+            self.assert_fails(self.cli("approve"), 4, "expired")
+        self.ok("deny")
+        self.propose(LEFT)
+        with self.at(-3600):
+            self.ok("approve")
+
+
+class Files(Case):
+    def test_each_line_is_logged_once_however_the_log_is_rotated(self):
+        log = self.home / "driver.log"
+        for rotate in (log.unlink, lambda: log.write_text("")):
+            lines = []
+            for _ in range(3):
+                self.propose(LEFT)
+                lines += self.log()
+                rotate()
+                self.assertEqual(self.cli("approve", "0000000000").code, 4)
+                self.ok("approve")
+                lines += self.log()
+                rotate()
+            self.assertEqual((len(lines), len(set(lines))), (6, 6))
+
+    @posix_only
+    def test_a_line_that_a_kill_left_out_goes_into_the_new_log(self):
+        owed = 0
+        for _ in self.at_each_write("kill", lambda: self.propose(LEFT), "deny"):
+            if self.state()["pending"] is None and not self.events("denied"):
+                (self.home / "driver.log").unlink()
+                self.ok("reset")
+                owed += len(self.events("denied"))
+        self.assertGreater(owed, 0)
+
+    def test_a_persons_own_tmp_files_stay(self):
+        os.environ["MIRROR_LAYERS"] = "functions"
+        theirs = [self.write(f"home/{name}.tmp", "mine") for name in ("state.json", "functions.json")]
+        self.propose({"cmd": "spin"}, {"name": "spin", "steps": [LEFT]})
+        self.ok("approve")
+        self.assertEqual([path.read_text() for path in theirs], ["mine", "mine"])
+
+
+@posix_only
+class Streams(Case):
+    def test_the_work_is_done_and_the_exit_code_says_so(self):
+        self.add_layer("import sys\ndef after_run(s, d, before): print('x' * 9999); print('y', file=sys.stderr)")
+        os.environ.update(MIRROR_TYPO="draws a warning", PYTHONUNBUFFERED="")
+        full = [">/dev/full 2>&1", "--json >/dev/full"] if os.path.exists("/dev/full") else []
+        for moves, redirection in enumerate([">&-", "2>&-", "--json <&- >&- 2>&-", *full], 1):
+            self.propose(forward())
+            command = f"{shlex.join([sys.executable, str(ROOT / 'mirror.py')])} approve {redirection}"
+            runs = [subprocess.run(["sh", "-c", command], capture_output=True, text=True) for _ in range(2)]
+            self.assertEqual(([run.returncode for run in runs], self.pose()), ([0, 4], (0, moves, "N")), redirection)
+            self.assertNotIn("Traceback", runs[0].stderr + runs[1].stderr)
+
+
+class TheKey(ToolsCase):
+    def setUp(self):
+        super().setUp()
+        os.environ["XAI_API_KEY"] = KEY
+
+    def assert_nowhere(self, *runs):
+        written = [path.read_bytes() for path in self.folder.rglob("*") if path.is_file() and path.name != "mcp.json"]
+        sent = [request.data for request in self.model.requests]
+        self.assertNotIn(KEY[:30].encode(), b"".join([*written, *sent, repr(runs).encode()]))
+
+    def test_in_a_persons_words(self):
+        os.environ["MIRROR_GOAL"] = f"Use {KEY}"
+        runs = [self.ok("task", f"use {KEY}"), self.ok("say", f"my key is {KEY}", "--json")]
+        self.propose(LEFT)
+        runs.append(self.cli("edit", json.dumps({"cmd": "plan", "text": KEY})))
+        self.assert_fails(runs[-1], 3, "holds your API key")
+        runs += [self.ok("deny", "--reason", "x" * 3950 + KEY), self.cli("propose", MIRROR_TIMEOUT=KEY), self.cli(KEY)]
+        self.propose(LEFT)
+        self.assertIn("my key is [key]", self.model.requests[0].data.decode())
+        self.assert_nowhere(*runs, self.bot().request())
+
+    def test_in_a_tools_blob_entry_or_environment(self):
+        os.environ["LANG"] = KEY
+        runs = [self.configure(env={"OPENAI_API_KEY": KEY, "OTHER": "kept"})]
+        self.assertIn("not given the model's API key", runs[0].err)
+        runs.append(self.do(write("blob " + base64.b64encode(b"a " + KEY.encode()).decode())))
+        self.assertEqual([path.read_bytes() for path in (self.home / "tool-results").iterdir()], [b"a [key]"])
+        self.assertEqual(self.noted("starts")[-1]["env"]["OTHER"], "kept")
+        self.assert_nowhere(*runs)
+
+    @posix_only
+    def test_in_a_second_variable_or_a_layers_state(self):
+        source = (
+            "import json, os, sys\nprint(os.environ, sys.argv, file=open(sys.argv[0] + '.saw', 'w'), flush=True)\n"
+            "for line in sys.stdin: print(json.dumps({'id': json.loads(line)['id'], 'ok': True}), flush=True)"
+        )
+        device = shlex.join([sys.executable, str(self.write("device.py", source)), KEY])
+        os.environ.update(MIRROR_DEVICE=f"exec:{device}", OPENAI_API_KEY=KEY, HEADER=f"Bearer {KEY}")
+        self.add_layer("def after_run(s, d, before): s.state['k'] = key = s.settings.get('HEADER'); s.log('x', k=key)")
+        self.assert_nowhere(self.do(forward()))
+        self.assertEqual(
+            (self.state()["k"], "PATH" in (self.folder / "device.py.saw").read_text()), ("Bearer [key]", True)
+        )
+
+
+class Patterns(Case):
+    def test_any_pattern_gets_an_answer(self):
+        rules = {"type": "string", "pattern": "^([A-Za-z0-9]+ ?)+$"}
+        sentence = "This is quite a long sentence that goes on for a while and then ends with a full stop"
+        self.assertIsNone(schema.problem([sentence] * 500, {"items": rules}))
+        self.assertIn("must match", schema.problem("No.", rules))
+        self.assertIn("takes too long", schema.problem(f"{sentence}.", {"not": rules}))
+
+
+class Messages(Case):
+    layers = "steer"
+
+    def test_denials_do_not_use_up_the_room_for_messages(self):
+        bot = self.bot()
+        for number in range(44):
+            bot.deny(bot.offer(LEFT)["pending"]["id"], f"reason {number}" if number < 22 else None)
+        self.ok("say", "hello")
+        self.assertEqual(self.status()["unsent"], [*(f"reason {number}" for number in range(22)), "hello"])
+        self.assertEqual(len(self.view()["from_person"]), 43)

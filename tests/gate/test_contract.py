@@ -1,0 +1,64 @@
+"""The gate's promises hold under every mix of layers."""
+
+import itertools
+import json
+import os
+import random
+import statistics
+
+from support import LEFT, RIGHT, STOP, TOUR, Case, forward
+
+from bot import ALL_LAYERS
+from mirrorbot.data.errors import Refused
+
+FIRST_FOUR = ALL_LAYERS[:4]
+SUBSETS = [names for count in range(5) for names in itertools.combinations(FIRST_FOUR, count)]
+ALONE = [(name,) for name in ALL_LAYERS[4:]]
+LEFT_OUT = [tuple(other for other in ALL_LAYERS if other != name) for name in ALL_LAYERS]
+
+
+class Contract(Case):
+    def test_every_mix(self):
+        for names in (*SUBSETS, *ALONE, *LEFT_OUT, ALL_LAYERS):
+            with self.subTest(layers=names):
+                self.new_home()
+                os.environ["MIRROR_LAYERS"] = ",".join(names) or "none"
+                self.check_contract(names)
+
+    def check_contract(self, names):
+        calls = len(self.model.requests)
+        self.assertEqual(self.try_propose(forward(4)).code, 3)
+        self.assertEqual(self.cli("approve").code, 4)
+        denied = self.propose(RIGHT)
+        self.assertEqual(self.cli("propose").code, 4)
+        self.ok("deny")
+        item = self.propose(forward(3))
+        self.assertEqual((self.cli("approve", denied["id"]).code, self.pose()), (4, (0, 0, "N")))
+        report = self.ok("approve", item["id"], "--json").json
+        self.assertEqual((report["position"], report["layers"]), ([0, 2 if "hidden_grid" in names else 3], list(names)))
+        self.assertEqual(("visited" in report, "tokens" in report), ("hidden_grid" in names, "token_budget" in names))
+        self.assertEqual((self.cli("approve", item["id"]).code, len(self.model.requests) - calls), (4, 3))
+        self.assertEqual(
+            [len(self.events(name)) for name in ("refused", "proposed", "denied", "approved")], [1, 2, 1, 1]
+        )
+        self.do(STOP)
+        self.assertEqual(self.try_propose(STOP).code, 3 if "stuck_fix" in names else 0)
+        self.assertEqual(self.ok("reset", "--json").json["position"], [0, 0])
+
+    def test_sizes_stay_flat_over_a_thousand_steps(self):
+        os.environ["MIRROR_LAYERS"] = "all"
+        self.do(*TOUR)  # the lists of cells grow only until all nine are known
+        chance, bot, sizes = random.Random(1), self.bot(), []
+        steps = 0
+        while steps < 1000:
+            try:
+                item = bot.offer(chance.choice([LEFT, RIGHT, STOP, forward(1), forward(2)]))["pending"]
+            except Refused:
+                continue
+            bot.approve(item["id"])
+            steps += 1
+            if steps % 5 == 0:
+                sizes.append((len(json.dumps(bot.request())), (self.home / "state.json").stat().st_size))
+        for early, late in zip(zip(*sizes[20:80], strict=True), zip(*sizes[140:], strict=True), strict=True):
+            self.assertLess(statistics.mean(late), 1.05 * statistics.mean(early))
+            self.assertLess(max(late), 2048)

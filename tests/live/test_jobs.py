@@ -1,0 +1,20 @@
+"""The jobs of the benchmark stay within their counts. Times are not judged here."""
+
+from live_support import Case
+
+from benchmarks.jobs import kitchen, scale, tidy
+
+
+class Jobs(Case):
+    def test_tidying_thirty_files(self):
+        job = tidy.run("all")
+        self.assertLessEqual(job.approvals, 3)
+        self.assertLessEqual(job.tokens, 8000)
+
+    def test_going_to_the_kitchen(self):
+        self.assertEqual(kitchen.run("all").approvals, 1)
+
+    def test_a_long_tasks_request_is_bounded_and_mostly_repeats(self):
+        _, longest, repeated = scale.long_task(400)
+        self.assertLess(longest, 70_000)
+        self.assertGreater(repeated, 0.8)

@@ -1,0 +1,158 @@
+"""What is sent, and what each failure of the API becomes."""
+
+import os
+import signal
+import socket
+import time
+from unittest import mock
+
+from fake_model import FakeModel, Http, Raw
+from support import LEFT, Case, HeldReply, finish, posix_only
+
+from mirrorbot.data import errors
+from mirrorbot.data.settings import Settings
+from mirrorbot.model.endpoint import Endpoint
+
+KEY = "xai-0123456789abcdef"
+
+
+def sends(data):
+    return Raw(lambda handler: handler.wfile.write(data))
+
+
+FINAL = (
+    (Http(400, {"code": "invalid-argument", "error": f"Incorrect API key provided: {KEY}"}), "check XAI_API_KEY"),
+    (Http(401, b""), "key was not accepted"),
+    (Http(403, {"error": "Your team has used all available credits"}), "no credit"),
+    (Http(429, {"error": "Your team has reached its monthly spending limit"}), "no credit"),
+    (Http(429, {"error": {"message": "You exceeded your current quota"}}), "no credit"),
+    (Http(429, {"error": "Too many requests: 0/0"}), "limit is zero"),
+    (Http(400, {"error": "Model not found: grok-9"}), "MIRROR_MODEL"),
+    (Http(404, {"object": "error", "message": "The model `x` does not exist."}), "MIRROR_MODEL"),
+    (Http(400, {"error": "'response_format.type' must be 'json_schema'"}), "MIRROR_FORMAT"),
+    (Http(400, {"error": "Invalid reasoning effort"}), "MIRROR_REASONING"),
+    (Http(404, b"404 page not found"), "/v1"),
+    (Http(403, b"<!DOCTYPE html><title>Blocked</title>"), "web page"),
+    (Http(200, b"<html>Sign in</html>"), "web page"),
+    (Http(200, {"error": "Unexpected endpoint\x1b[2J\nsecond line"}), "Unexpected endpoint\\u001b[2J second"),
+    (Http(200, {"choices": [{"finish_reason": "error", "message": {"content": '{"cmd":"left"}'}}]}), "reported an"),
+    (Http(200, {"hello": 1}), "not a chat completion"),
+    (Http(200, b'{"choices":[{"mess'), "cut off"),
+    (Http(200, b" " * (4 * 1024 * 1024 + 1)), "over 4 MiB"),
+    (sends(b"HTTP/1.0 200 OK\r\n\r\n" + b" " * (4 * 1024 * 1024 + 1)), "over 4 MiB"),
+    (sends(b'HTTP/1.1 200 OK\r\nContent-Length: 99\r\n\r\n{"choices":[]}'), "cut off"),
+    (sends(b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n9\r\n{"), "cut off"),
+    (sends(b""), "cut off"),
+    (sends(b"SSH-2.0\r\n"), "does not speak HTTP"),
+)
+
+
+class Failures(Case):
+    def setUp(self):
+        super().setUp()
+        os.environ["XAI_API_KEY"] = KEY
+        self.pauses = self.patch(mock.patch("mirrorbot.model.client.time", monotonic=time.monotonic)).sleep
+
+    def test_each_gets_one_line_and_no_retry_and_changes_nothing(self):
+        self.do(LEFT)
+        before = self.files()
+        for count, (response, cause) in enumerate(FINAL, 2):
+            with self.subTest(cause=cause):
+                ran = self.try_propose(response)
+                self.assert_fails(ran, 1, cause)
+                self.assertNotIn(KEY, ran.err)
+                self.assertEqual((len(self.model.requests), self.files()), (count, before))
+
+    def test_rate_limits_and_outages_are_retried_twice(self):
+        self.propose(Http(429, {"error": "slow down"}, [("Retry-After", 7)]), Http(522, b"<html>"), LEFT)
+        self.assertEqual(self.pauses.call_args_list[0], mock.call(7))
+        self.ok("deny")
+        self.model.default = Http(429, {"error": "Too many requests"})
+        self.assert_fails(self.cli("propose"), 1, "rate limit")
+        self.assertEqual(len(self.model.requests), 6)
+
+    def test_no_retry_that_would_pass_the_deadline(self):
+        self.assert_fails(self.try_propose(Http(503, b"", [("Retry-After", 9999)])), 1, "try again later")
+        self.pauses.assert_not_called()
+
+    def test_a_dead_server(self):
+        with socket.socket() as closed:
+            closed.bind(("127.0.0.1", 0))
+            ran = self.cli("propose", MIRROR_BASE_URL=f"http://127.0.0.1:{closed.getsockname()[1]}/v1")
+        self.assert_fails(ran, 1, "cannot connect", "MIRROR_BASE_URL")
+        self.assertEqual((self.pauses.call_count, self.files()), (2, {}))
+
+    def test_the_deadline_covers_a_dripping_body_and_is_final(self):
+        def drip(handler):
+            handler.wfile.write(b"HTTP/1.1 200 OK\r\nContent-Length: 1000\r\n\r\n")
+            for _ in range(500):
+                handler.wfile.write(b" ")
+                time.sleep(0.02)
+
+        self.assert_fails(self.try_propose(Raw(drip), MIRROR_TIMEOUT="0.2"), 1, "MIRROR_TIMEOUT")
+        self.pauses.assert_not_called()
+
+    def test_neither_a_redirect_nor_a_proxy_gets_the_key(self):
+        other = FakeModel()
+        self.addCleanup(other.stop)
+        for status in (302, 307):
+            self.assert_fails(self.try_propose(Http(status, b"", [("Location", other.url)])), 1, "redirects")
+        self.propose(LEFT, http_proxy=other.url.removesuffix("/v1"))
+        self.assertEqual(other.requests, [])
+
+    def test_an_echoed_key_reaches_no_file(self):
+        self.assertNotIn(KEY, self.try_propose(f"your key is {KEY}").err)
+        self.assertIn("[key]", self.log()[0])
+        escaped = Http(401, b'{"error":"bad key \\u0078%s"}' % KEY[1:].encode())
+        self.assert_fails(self.try_propose(escaped), 1, "bad key [key]")
+        self.assertNotIn(KEY.encode(), b"".join(self.files().values()))
+
+    @posix_only
+    def test_ctrl_c_leaves_a_clean_state(self):
+        self.model.will_say(held := HeldReply(LEFT))
+        process = self.spawn("propose")
+        held.asked.wait(20)
+        process.send_signal(signal.SIGINT)
+        self.assert_fails(finish(process), 130, "interrupted")
+        held.released.set()
+        self.assertEqual(self.files(), {})
+        self.propose(LEFT)
+
+
+class Sending(Case):
+    def test_headers(self):
+        os.environ["XAI_API_KEY"] = f" {KEY}\r\n"
+        self.do(LEFT, LEFT)
+        self.new_home()
+        self.do(LEFT)
+        first, second, elsewhere = (request.headers for request in self.model.requests)
+        self.assertEqual(self.model.requests[0].path, "/v1/chat/completions")
+        self.assertEqual((first["Authorization"], first["Content-Type"]), (f"Bearer {KEY}", "application/json"))
+        self.assertRegex(first["User-Agent"], r"^mirror-bot/\d")
+        self.assertEqual(first["x-grok-conv-id"], second["x-grok-conv-id"])
+        self.assertNotEqual(first["x-grok-conv-id"], elsewhere["x-grok-conv-id"])
+
+    def key_for(self, url, **env):
+        return Endpoint(Settings({"MIRROR_BASE_URL": url, **env})).key()
+
+    def test_which_server_gets_which_key(self):
+        for url in ("", "https://us.api.x.ai/v1", "http://localhost:1/v1", "http://[::1]:1/v1"):
+            self.assertEqual(self.key_for(url, XAI_API_KEY=KEY), KEY)
+            self.assertEqual(self.key_for(url, XAI_API_KEY=KEY, MIRROR_API_KEY="mine"), "mine")
+        for url in ("https://api.x.ai.example/v1", "https://notx.ai/v1", "http://127.0.0.1.example/v1"):
+            self.assertIsNone(self.key_for(url, XAI_API_KEY=KEY))
+
+    def test_unsafe_or_broken_set_ups_are_named_without_the_key(self):
+        for url, env, cause in (
+            ("", {}, "local_model.py"),
+            ("http://api.x.ai/v1", {"XAI_API_KEY": KEY}, "plain HTTP"),
+            ("http://box.example/v1", {"MIRROR_API_KEY": KEY}, "plain HTTP"),
+            ("", {"XAI_API_KEY": KEY + "\u200b"}, "invisible"),
+            *(
+                (bad, {}, "MIRROR_BASE_URL")
+                for bad in ("file:///v1", KEY, f"https://a:{KEY}@b/", "http://a:x/", "http://[")
+            ),
+        ):
+            with self.assertRaisesRegex(errors.BadInput, cause) as caught:
+                self.key_for(url, **env)
+            self.assertNotIn(KEY, str(caught.exception))

@@ -1,0 +1,123 @@
+"""Only exactly one valid command gets through."""
+
+from fake_model import Http, completion
+from support import LEFT, Case
+
+from mirrorbot.data import errors, schema
+from mirrorbot.model import usage
+from mirrorbot.plugin import commands
+
+REFUSED = (
+    ('{"cmd":"forward","n":', "not valid JSON"),
+    ("null", "not a JSON object"),
+    ("[]", "not a JSON object"),
+    ('[{"cmd":"left"}]', "not a JSON object"),
+    ("{}", '"cmd" is missing'),
+    ('{"cmd":["left"]}', '"cmd" must be text'),
+    ('```json\n{"cmd":"left"}\n```', "fence; try MIRROR_FORMAT"),
+    ('<think>{"cmd":"forward","n":3}</think>{"cmd":"left"}', "<think>"),
+    ('hm</think>{"cmd":"left"}', "<think>"),
+    ('Sure! {"cmd":"left"}', "is text"),
+    ('{"cmd":"left"}{"cmd":"right"}', "only one command"),
+    ('{"cmd":"forward","n":1,"n":3}', '"n" is repeated'),
+    ('{"cmd":"forward"}', '"n" is missing'),
+    ('{"cmd":"left","n":1}', '"n" is not allowed'),
+    ('{"cmd":"LEFT"}', "not a command"),
+    ('{"cmd":"forward","n":NaN}', "NaN"),
+    ('{"cmd":"forward","n":1e999}', "too large"),
+    ('{"cmd":"forward","n":' + "9" * 5000 + "}", "too large"),
+    ('{"cmd":"forward","n":2.0}', "integer"),
+    *((f'{{"cmd":"forward","n":{n}}}', f"one of 1, 2, 3, not {n}") for n in ("0", "4", "-1", "2.5", "true", '"2"')),
+    ("[" * 100_000, "nested"),
+    ("[" * 65 + "]" * 65, "nested"),
+    (completion(""), "empty; raise MIRROR_MAX_TOKENS"),
+    (completion(None, reasoning_content='{"cmd":"left"}'), "empty"),
+    (completion(LEFT, finish="length"), "cut off at its token limit; raise MIRROR_MAX_TOKENS"),
+    (completion(None, refusal="I cannot"), "declined"),
+    (completion(LEFT, tool_calls=[{"id": "1"}]), "tool call"),
+    (Http(200, {"choices": None, "usage": {"total_tokens": 110}}), "empty"),
+)
+
+
+class Allowlist(Case):
+    def test_each_bad_reply_is_refused_logged_and_counted(self):
+        self.add_layer("def usage(s, u, tag): s.state['spent'] = s.state.get('spent', 0) + u['total']")
+        for count, (reply, cause) in enumerate(REFUSED, 1):
+            with self.subTest(cause=cause):
+                self.assert_fails(self.try_propose(reply), 3, cause)
+                self.assertIn(cause, self.events("refused")[-1]["reason"])
+                self.assertEqual((len(self.log()), len(self.model.requests)), (count, count))
+                self.assertEqual((self.state()["pending"], self.state()["spent"]), (None, 110 * count))
+
+    def test_white_space_and_key_order_are_free(self):
+        self.assertEqual(self.propose('\n {"n": 2,\r\n "cmd": "forward"}\t')["text"], "forward 2")
+
+    def test_a_reply_cannot_write_to_the_terminal_or_forge_a_log_line(self):
+        hostile = "\x1b[2J\x9b\u202e\u2028\ud800\u3164\n2026-01-01T00:00:00Z cmd=forward"
+        for reply in (hostile, {"cmd": hostile}, {"cmd": "left", hostile: 1}):
+            ran = self.try_propose(reply)
+            self.assert_fails(ran, 3, "\\u001b")
+            self.assertTrue(ran.err.isascii() and ran.err.strip().isprintable())
+        self.assertEqual([line.isascii() and line.isprintable() for line in self.log()], [True] * 3)
+
+    def test_the_quick_check_agrees_with_the_schema(self):
+        for name in (*commands.PRIMITIVES, "fly", None, []):
+            for extra in ({}, {"x": 1}, *({"n": n} for n in (0, 1, 3, 4, True, 1.0, "1", None, []))):
+                step = {"cmd": name, **extra}
+                try:
+                    valid = commands.validate(step, commands.PRIMITIVES) is None
+                except errors.Refused:
+                    valid = False
+                self.assertEqual(commands.are_primitives([step]), valid, step)
+
+
+class Schemas(Case):
+    def test_keywords(self):
+        for rules, good, bad in (
+            ({"type": ["string", "null"]}, None, 1),
+            ({"type": "number"}, 1, True),
+            ({"const": [1]}, [1], [True]),
+            ({"minimum": 1, "maximum": 2}, 2, 3),
+            ({"exclusiveMinimum": 1}, 2, 1),
+            ({"exclusiveMaximum": 1}, 0, 1),
+            ({"multipleOf": 0.1}, 0.3, 0.35),
+            ({"minLength": 2}, "ab", "a"),
+            ({"pattern": "^a"}, "ab", "ba"),
+            ({"maxItems": 1}, [1], [1, 2]),
+            ({"uniqueItems": True}, [1, True], [1, 1]),
+            ({"prefixItems": [{"type": "string"}], "items": False}, ["a"], ["a", 1]),
+            ({"items": [{"type": "string"}]}, ["a", 1], [1]),
+            ({"propertyNames": {"maxLength": 1}}, {"a": 1}, {"ab": 1}),
+            ({"additionalProperties": {"type": "integer"}}, {"a": 1}, {"a": "1"}),
+            ({"oneOf": [{"type": "number"}, {"type": "integer"}]}, 1.5, 1),
+            ({"allOf": [{"minimum": 1}, {"not": {"const": 2}}]}, 1, 2),
+            ({"$defs": {"a": {"type": "string"}}, "items": {"$ref": "#/$defs/a"}}, ["a"], [1]),
+        ):
+            with self.subTest(rules=rules):
+                self.assertIsNone(schema.problem(good, rules))
+                self.assertIsNotNone(schema.problem(bad, rules))
+
+    def test_endless_and_remote_references_never_pass(self):
+        self.assertIn("too complex", schema.problem(1, {"$ref": "#"}))
+        self.assertIn("not allowed", schema.problem(1, {"$ref": "https://example.invalid/schema"}))
+
+
+class Usage(Case):
+    def counted(self, prompt, completion, total, reasoning=None, **rest):
+        reported = {"prompt_tokens": prompt, "completion_tokens": completion, "total_tokens": total, **rest}
+        return usage.normalise({"usage": {**reported, "completion_tokens_details": {"reasoning_tokens": reasoning}}})
+
+    def test_reasoning_is_counted_once_under_either_convention(self):
+        for completion_tokens, total in ((8, 608), (408, 608), (8, None), (8, 208)):
+            counted = self.counted(200, completion_tokens, total, reasoning=400)
+            self.assertEqual(
+                (counted["completion"], counted["output"], counted["total"]), (completion_tokens, 408, 608)
+            )
+
+    def test_dollars(self):
+        self.assertEqual(self.counted(2497, 7, 2657, 153, cost_in_usd_ticks=57_364_000)["usd"], 0.0057364)
+        self.assertEqual(self.counted(1, 1, 2, cost=0.25)["usd"], 0.25)
+
+    def test_unknown_is_never_zero(self):
+        for counted in (usage.normalise({}), self.counted(0, 0, 0), self.counted("9", -1, float("nan"), cost=True)):
+            self.assertEqual(set(counted.values()), {None})
