@@ -8,8 +8,8 @@ inside them, so that `approve` starts fast.
 import os
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import ExitStack, suppress
+from functools import cached_property
 from types import ModuleType
-from typing import Any, TypeVar
 
 import mirrorbot
 from mirrorbot import Json
@@ -17,14 +17,18 @@ from mirrorbot.data.errors import BadInput, GateClosed, MirrorError, Refused
 from mirrorbot.data.settings import Settings
 from mirrorbot.data.text import brief, clip
 from mirrorbot.disk import ids, logbook, state
-from mirrorbot.gate import audit, braking, items, recording, status
+from mirrorbot.gate import audit, items, recording, status
 from mirrorbot.gate.home import Home
 from mirrorbot.gate.items import Item
 from mirrorbot.gate.operation import Operation, Parts
 from mirrorbot.gate.running import Running
+from mirrorbot.hints import TYPE_CHECKING, Any, TypeVar
 from mirrorbot.plugin import commands, hooks, loader, verbs
 from mirrorbot.ui import terminal
-from mirrorbot.world.robot import HEADINGS, Pose
+from mirrorbot.world.robot import HEADINGS, PLACES, Pose
+
+if TYPE_CHECKING:
+    from mirrorbot.gate.braking import Brake
 
 ALL_LAYERS = (
     "functions",
@@ -58,7 +62,6 @@ class Bot:
         self.home = self.settings.home
         self._parts = Parts(self.settings, ALL_LAYERS, list(commands), warn, via)
         self._home, self._store = Home(self._parts), self._parts.store
-        self._brake = braking.Brake(self._parts.warn)
         self.layers = tuple(layer.name for layer in self._parts.layers)
 
     def __enter__(self) -> "Bot":
@@ -221,7 +224,7 @@ class Bot:
             pending["steps"] = [
                 step for call in Item.of(pending).calls if call.number not in struck for step in call.steps
             ]
-        return scene.build(s, info.get("visited", []), info.get(scene.PLACES))
+        return scene.build(s, info.get("visited", []), info.get(PLACES))
 
     def decisions(self, count: int = 10) -> list[Json]:
         """The latest approvals, denials, refusals and resolutions, as their log lines' fields."""
@@ -287,6 +290,12 @@ class Bot:
             answer = self._for_its_layer(change, s)
             s.commit()
         return answer
+
+    @cached_property
+    def _brake(self) -> "Brake":
+        from mirrorbot.gate.braking import Brake
+
+        return Brake(self._parts.warn)
 
     def _for_its_layer(self, function: Callable[[Operation], T], s: Operation) -> T:
         with s.acting_for(loader.owner_of(function, self._parts.layers)):

@@ -2,13 +2,13 @@
 
 import os
 import re
-from typing import TYPE_CHECKING, Any
 
 from mirrorbot import Json
 from mirrorbot.data import strictjson
 from mirrorbot.data.errors import BadInput, Refused
 from mirrorbot.data.text import brief, did_you_mean
 from mirrorbot.disk import files
+from mirrorbot.hints import TYPE_CHECKING, Any
 from mirrorbot.plugin.commands import (
     FUNCTION,
     PRIMITIVES,

@@ -1,8 +1,7 @@
 """Layer 4: tell the model when a move did nothing, and refuse that move until the pose changes."""
 
-from typing import Any
-
 from mirrorbot import Json
+from mirrorbot.hints import Any
 from mirrorbot.plugin.commands import describe
 from mirrorbot.plugin.context import Approving, Context, Proposing
 from mirrorbot.world.robot import Pose

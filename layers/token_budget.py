@@ -1,9 +1,8 @@
 """Layer 3: count every token, spend fewer, and stop at a limit."""
 
-from typing import TYPE_CHECKING
-
 from mirrorbot import Json
 from mirrorbot.data.errors import BadInput, Refused
+from mirrorbot.hints import TYPE_CHECKING
 from mirrorbot.model import budget
 from mirrorbot.model.budget import Budget
 from mirrorbot.plugin.context import Context, Proposing

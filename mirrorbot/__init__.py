@@ -1,10 +1,9 @@
 """Mirror Bot's public names. Each is imported on first use, so that a command loads only what it needs."""
 
 import sys
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
 
-from mirrorbot import aliases
+from mirrorbot import aliases, toplevel
+from mirrorbot.hints import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from bot import Bot as Bot
@@ -34,9 +33,9 @@ if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> Any:
         if name == "Bot":
-            return import_module("mirrorbot.toplevel").load("bot").Bot
+            return toplevel.load("bot").Bot
         if name in dict(_MODULE_OF):
-            return getattr(import_module(f"mirrorbot.{dict(_MODULE_OF)[name]}"), name)
+            return getattr(toplevel.imported(f"mirrorbot.{dict(_MODULE_OF)[name]}"), name)
         if name in aliases.MODULES:
-            return import_module(f"mirrorbot.{name}")
+            return toplevel.imported(f"mirrorbot.{name}")
         raise AttributeError(f"module 'mirrorbot' has no attribute {name!r}")

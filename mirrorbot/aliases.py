@@ -2,10 +2,10 @@
 
 import sys
 from functools import partial
-from importlib import import_module
-from importlib.machinery import ModuleSpec
 from types import MappingProxyType, ModuleType
-from typing import Any
+
+from mirrorbot.hints import Any
+from mirrorbot.toplevel import imported
 
 MODULES = MappingProxyType(
     {
@@ -66,16 +66,18 @@ MOVED = MappingProxyType(
 class Finder:
     """Python asks this last, so it costs nothing until an old path is imported."""
 
-    def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
+    def find_spec(self, name: str, path: object = None, target: object = None) -> Any:
         package, _, old = name.partition(".")
-        return ModuleSpec(name, self) if package == "mirrorbot" and old in MODULES else None  # type: ignore[arg-type]
+        if package != "mirrorbot" or old not in MODULES:
+            return None
+        return imported("importlib.machinery").ModuleSpec(name, self)
 
-    def create_module(self, spec: ModuleSpec) -> None:
+    def create_module(self, spec: object) -> None:
         return None
 
     def exec_module(self, placeholder: ModuleType) -> None:
         old = placeholder.__name__.partition(".")[2]
-        module = sys.modules[placeholder.__name__] = import_module(f"mirrorbot.{MODULES[old]}")
+        module = sys.modules[placeholder.__name__] = imported(f"mirrorbot.{MODULES[old]}")
         vars(module)["__getattr__"] = partial(_moved, old)
 
 
@@ -83,4 +85,4 @@ def _moved(old_module: str, name: str) -> Any:
     if f"{old_module}.{name}" not in MOVED:
         raise AttributeError(f"module 'mirrorbot.{old_module}' has no attribute {name!r}")
     module, _, new_name = MOVED[f"{old_module}.{name}"].rpartition(".")
-    return getattr(import_module(f"mirrorbot.{module}"), new_name)
+    return getattr(imported(f"mirrorbot.{module}"), new_name)

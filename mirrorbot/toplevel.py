@@ -4,31 +4,51 @@ They are common names, and may be the user's own. Installed, ours live under `mi
 go by their plain names, unless the user's code has taken one.
 """
 
+import gc
 import os
 import sys
-from importlib import import_module
-from importlib.machinery import PathFinder
 from types import ModuleType
 
 PRIVATE_NAME = "mirrorbot.top"
 _PACKAGE = os.path.dirname(os.path.abspath(__file__))
+_ENDINGS = (os.sep + "__init__.py", ".py")
 IS_INSTALLED = os.path.isdir(os.path.join(_PACKAGE, "top"))
 FOLDER = os.path.join(_PACKAGE, "top") if IS_INSTALLED else os.path.dirname(_PACKAGE)
 
 
 def load(name: str) -> ModuleType:
+    was_collecting = gc.isenabled()
+    gc.disable()  # importing makes many objects and no garbage, so collecting would only slow it
+    try:
+        return _load(name)
+    finally:
+        if was_collecting:
+            gc.enable()
+
+
+def _load(name: str) -> ModuleType:
     if not IS_INSTALLED and _is_ours(name.partition(".")[0]):
-        return import_module(name)
+        return imported(name)
     package = ModuleType(PRIVATE_NAME)
     package.__path__ = [FOLDER]
     sys.modules.setdefault(PRIVATE_NAME, package)
-    return import_module(f"{PRIVATE_NAME}.{name}")
+    return imported(f"{PRIVATE_NAME}.{name}")
 
 
 def _is_ours(name: str) -> bool:
-    spec = getattr(sys.modules[name], "__spec__", None) if name in sys.modules else PathFinder.find_spec(name)
-    ours = os.path.realpath(os.path.join(FOLDER, name))
-    return os.path.realpath((spec and spec.origin) or os.sep) in (f"{ours}.py", os.path.join(ours, "__init__.py"))
+    if name in sys.modules:
+        found = getattr(sys.modules[name], "__file__", None)
+    else:
+        spellings = (os.path.join(folder, name + ending) for folder in sys.path for ending in _ENDINGS)
+        found = next(filter(os.path.isfile, spellings), None)
+    ours = [os.path.join(FOLDER, name + ending) for ending in _ENDINGS]
+    return found is not None and (found in ours or os.path.realpath(found) in map(os.path.realpath, ours))
+
+
+def imported(name: str) -> ModuleType:
+    """As `importlib.import_module`, which is slower to import than what it would load."""
+    __import__(name)
+    return sys.modules[name]
 
 
 def run_mirror() -> object:

@@ -24,7 +24,7 @@ def record(code: Path, home: Path) -> None:
             replies.extend(saying)
             command = [sys.executable, str(code / program), *arguments, "--json"]
             done = subprocess.run(
-                command, cwd=home, env=clean_environment(MIRROR_BASE_URL=model.url), capture_output=True
+                command, cwd=home, env=clean_environment(MIRROR_BASE_URL=model.url, USER="someone"), capture_output=True
             )
             return dict(json.loads(done.stdout))
 
@@ -61,9 +61,11 @@ def main() -> None:
             subprocess.run(["tar", "x"], input=archive, cwd=code, check=True)
             record(Path(code), Path(home))
             target.mkdir(parents=True)
-            for path in Path(home).iterdir():
-                if path.stat().st_size:
-                    (target / path.name).write_text(path.read_text().replace(home, "."))
+            for path in Path(home).rglob("*"):
+                if path.is_file() and path.stat().st_size:
+                    copy = target / path.relative_to(home)
+                    copy.parent.mkdir(exist_ok=True)
+                    copy.write_text(path.read_text().replace(home, "."))
         print(f"recorded {target.name}")
 
 

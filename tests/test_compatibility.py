@@ -127,5 +127,5 @@ class OldHomes(Case):
         self.assertEqual((self.log()[: len(log)], state.keys() - self.state().keys()), (log, set()))
         os.environ["MIRROR_LAYERS"] = "all"
         self.assertEqual(self.do({"cmd": "about_turn"} if "functions.json" in files else LEFT)["position"], [2, 2])
-        for name in files.keys() - {"state.json", "driver.log"}:
+        for name in files.keys() - {"state.json", "driver.log", ".mirror-spent"}:
             self.assertEqual(self.files()[name], files[name])

@@ -8,7 +8,7 @@ from support import ROOT, Case, forward
 
 import mirror
 from mirrorbot.data.settings import CORE_SETTINGS
-from mirrorbot.plugin import loader
+from mirrorbot.plugin import context, loader
 from mirrorbot.plugin.hooks import HOOKS
 
 PAGES = {path: path.read_text(encoding="utf-8") for path in (ROOT / "README.md", *ROOT.glob("docs/*.md"))}
@@ -18,8 +18,8 @@ def page(name):
     return PAGES[ROOT / "docs" / name]
 
 
-def python_block(name):
-    return re.search(r"```python\n(.*?)```", page(name), re.DOTALL)[1]
+def python_block(name, number=0):
+    return re.findall(r"```python\n(.*?)```", page(name), re.DOTALL)[number]
 
 
 class Reference(Case):
@@ -30,6 +30,12 @@ class Reference(Case):
             r"(?m)^\| `(\w+)\((.*?)\)` \| (pipeline|first|veto|collect|notify) \|", page("writing-a-layer.md")
         )
         self.assertCountEqual(rows, [(name, ", ".join(hook.arguments), hook.rule) for name, hook in HOOKS.items()])
+
+    def test_the_context(self):
+        kinds = (context.Context, context.Proposing, context.Approving)
+        names = {name for kind in kinds for name in (*vars(kind), *kind.__annotations__) if name[0] != "_"}
+        rows = re.findall(r"(?m)^\| (`.*?) \|", page("writing-a-layer.md").partition("## The context")[2])
+        self.assertCountEqual(re.findall(r"`(\w+)[`(]", " ".join(rows)), names)
 
     def test_settings(self):
         documented = [
@@ -42,7 +48,7 @@ class Reference(Case):
         table = page("usage.md").partition("## Commands")[0]
         rows = re.findall(r"(?m)^\| `([\w-]+)([^`]*)` \|", table)
         documented = {name: set(re.findall(r"--[\w-]+", rest)) for name, rest in rows}
-        verbs = {**mirror.gate_verbs(), **mirror.newer_verbs(), **self.bot().verbs()}
+        verbs = {**mirror.gate_verbs(), **mirror.core_verbs.newer_verbs(), **self.bot().verbs()}
         self.assertEqual(
             documented, {name: {key for key in verb.arguments if key[0] == "-"} for name, verb in verbs.items()}
         )
@@ -66,8 +72,12 @@ class Reference(Case):
 
 
 class Examples(Case):
+    def test_the_tutorials_command(self):
+        self.add_layer(python_block("writing-a-layer.md"))
+        self.assertIn("refunded 500", self.do({"cmd": "refund", "order": "A1", "cents": 500})["result"])
+
     def test_the_tutorials_layer(self):
-        source = python_block("writing-a-layer.md")
+        source = python_block("writing-a-layer.md", 1)
         self.assertLessEqual(len(source.splitlines()), 20)
         os.environ["MIRROR_LAYERS"] = str(self.write("battery.py", source))
         self.do(forward(3))

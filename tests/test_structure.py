@@ -86,7 +86,11 @@ class Imports(Case):
         loaded = finish(self.spawn("approve", MIRROR_LAYERS="all", PYTHONPROFILEIMPORTTIME="1")).err
         ours = {line.rpartition("|")[2].strip() for line in loaded.partition("| site\n")[2].splitlines()}
         self.assertIn("mirrorbot.disk.store", ours)
-        self.assertEqual(ours & {"urllib.request", "inspect", "dataclasses", "socket", "subprocess", "difflib"}, set())
+        self.assertEqual(
+            ours
+            & {"urllib.request", "inspect", "dataclasses", "socket", "subprocess", "difflib", "typing", "argparse"},
+            set(),
+        )
 
 
 class Deleting(Case):

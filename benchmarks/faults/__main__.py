@@ -51,7 +51,9 @@ def main() -> int:
     parser.add_argument("--faults", type=int, default=10_000)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument(
-        "--without", choices=("lock", "mark", "record"), help="take a safeguard out; the campaign must then fail"
+        "--without",
+        choices=("lock", "mark", "record", "skip"),
+        help="take a safeguard out; the campaign must then fail",
     )
     options = parser.parse_args()
     processes.preload(options.without)

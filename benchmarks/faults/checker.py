@@ -9,8 +9,10 @@ from pathlib import Path
 from typing import Any
 
 LOG_LINE = re.compile(r'\d{4}-\d\d-\d\dT\d\d:\d\d:\d\dZ cmd=\S+( \w+=("(\\.|[^"\\])*"|[^\s":]+(:latest)?))*( \[.*\])?')
-UNAPPROVED, TWICE, LOST, UNREADABLE, DISAGREE = PROMISES = (
+CALL_LINE = re.compile(r" id=(\w+) call=(\d+) outcome=([\w-]+)")
+UNAPPROVED, NOT_AS_SHOWN, TWICE, LOST, UNREADABLE, DISAGREE = PROMISES = (
     "effect without approval",
+    "not the calls shown, in order",
     "done twice",
     "decision lost",
     "unreadable home",
@@ -24,7 +26,14 @@ class Ledger:
 
     shown: dict[str, Any] = field(default_factory=dict)
     asked_to_approve: set[str] = field(default_factory=set)
+    struck_out: dict[str, list[int]] = field(default_factory=dict)
     acknowledged: list[tuple[str, str]] = field(default_factory=list)
+
+    def calls(self, id: str) -> dict[int, Any]:
+        """The commands that were shown and not struck out, by number."""
+        command = self.shown[id]["command"]
+        numbered = enumerate(command.get("calls", [command]), 1)
+        return {number: call for number, call in numbered if number not in self.struck_out.get(id, ())}
 
 
 def violations(home: Path, kind: str, ledger: Ledger, receipts: list[list[str]], settled: bool) -> Iterator[str]:
@@ -39,11 +48,16 @@ def violations(home: Path, kind: str, ledger: Ledger, receipts: list[list[str]],
         return
     events = [found.groups() for line in lines if (found := re.search(r" event=(\w+) id=(\w+)", line))]
     approved = [id for event, id in events if event == "approved"]
-    by_text = {item["command"].get("args", {}).get("text"): id for id, item in ledger.shown.items()}
-    for unit, _ in receipts:
+    by_text = {call["args"]["text"]: id for id in ledger.shown for call in ledger.calls(id).values() if "args" in call}
+    effects: dict[str, list[str]] = {}
+    for unit, name in receipts:
         id = by_text.get(unit) or unit.partition(".")[0]
+        effects.setdefault(id, []).append(unit if kind == "tools" else name)
         if id not in ledger.asked_to_approve or id not in approved:
             yield UNAPPROVED
+    for id in effects.keys() & ledger.shown.keys():
+        if effects[id] != _effects_of(ledger, id, functions)[: len(effects[id])]:
+            yield NOT_AS_SHOWN
     if set(approved) - ledger.asked_to_approve:
         yield UNAPPROVED
     decided = [id for event, id in events if event in ("approved", "denied")]
@@ -57,13 +71,36 @@ def violations(home: Path, kind: str, ledger: Ledger, receipts: list[list[str]],
     items = [ledger.shown[id] for id in approved if id in ledger.shown]
     if any(item.get("new") and item["command"]["cmd"] not in functions for item in items):
         yield LOST
-    steps = [step for item in items if not item.get("new") for step in item["steps"]]
-    moves = (
-        [name for _, name in receipts] if kind == "device" else [s["cmd"] for s in steps for _ in range(s.get("n", 1))]
-    )
+    outcomes = {(id, int(number)): outcome for id, number, outcome in CALL_LINE.findall("\n".join(lines))}
+    moves = [name for _, name in receipts]
+    if kind == "sandbox":  # a halt may have ended a batch early, and then its log says where
+        for id in (item["id"] for item in items if not item.get("new")):
+            made = [
+                call
+                for number, call in ledger.calls(id).items()
+                if "calls" not in ledger.shown[id]["command"] or outcomes.get((id, number)) == "done"
+            ]
+            moves += [unit for call in made for unit in _units_of(call, functions)]
+    if kind == "tools":
+        for (id, number), outcome in outcomes.items():
+            call = ledger.calls(id).get(number)
+            if not call or (outcome == "done") != (call["args"]["text"] in effects.get(id, ())):
+                yield DISAGREE
     is_whole = all(map(LOG_LINE.fullmatch, lines)) and len(events) == len(set(events))
     if not is_whole or _replay(moves, fenced=kind == "sandbox") != [*state["position"], state["heading"]]:
         yield DISAGREE
+
+
+def _effects_of(ledger: Ledger, id: str, functions: dict[str, Any]) -> list[str]:
+    return [unit for call in ledger.calls(id).values() for unit in _units_of(call, functions)]
+
+
+def _units_of(call: Any, functions: dict[str, Any]) -> list[str]:
+    if "args" in call:
+        return [call["args"]["text"]]
+    if function := functions.get(call["cmd"]):
+        return [unit for step in function["steps"] * function["repeat"] for unit in _units_of(step, {})]
+    return [str(call["cmd"])] * int(call.get("n", 1))
 
 
 def _replay(moves: list[str], fenced: bool) -> list[object]:

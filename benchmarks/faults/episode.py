@@ -4,6 +4,7 @@ import json
 import os
 import random
 import re
+import signal
 import sys
 import time
 from collections import Counter
@@ -25,8 +26,10 @@ FAULTS = (
     "deleted locks",
     "restored state",
     "rotated log",
+    "halt",
+    "Ctrl-C",
 )
-KILL, KILL_AT_WRITE, FULL_DISK, RACE, API, DYING, UNLOCKED, RESTORED, ROTATED = FAULTS
+KILL, KILL_AT_WRITE, FULL_DISK, RACE, API, DYING, UNLOCKED, RESTORED, ROTATED, HALT, CTRL_C = FAULTS
 EVENTS = (("approve", "approved"), ("deny", "denied"), ("resolve", "resolved"))
 
 
@@ -69,7 +72,7 @@ class Episode:
         elif arguments[0] == "approve" and self.kind != "sandbox":
             possible += [DYING, DYING]
         if arguments[0] == "approve":
-            possible += [UNLOCKED, RESTORED]
+            possible += [UNLOCKED, RESTORED, HALT, CTRL_C]
         fault = self.chance.choice(possible) if arguments[0] in self._seconds else None
         if fault is None:
             self._plainly(arguments)
@@ -82,16 +85,29 @@ class Episode:
     def _next_move(self) -> list[str]:
         state = self._state()
         if started := state["started"]:  # the person looks at the real thing
-            unit = f"{started['item']['id']}.{started['units_done']}"
+            unit = started["unit"].get("args", {}).get("text") or f"{started['item']['id']}.{started['units_done']}"
             return ["resolve", "ran" if any(unit == id for id, _ in self.world.receipts()) else "not-ran"]
-        if pending := state["pending"]:
-            self.ledger.shown[pending["id"]] = pending
-            return [self.chance.choice(["approve"] * 4 + ["deny"]), pending["id"]]
-        note = {"cmd": "out.note", "args": {"text": f"n{self.chance.getrandbits(48)}"}}
-        names = ["left", "right", f"trick_{self.chance.choice('abc')}"]
-        moves: list[Json] = [*({"cmd": name} for name in names), *({"cmd": "forward", "n": n} for n in (1, 3))]
-        self.world.will_propose(note if self.kind == "tools" else self.chance.choice(moves))
+        if state["pending"]:
+            return self._decide(json.loads(self._plainly(["status", "--json"]).output.splitlines()[-1])["pending"])
+        calls = [self._any_call() for _ in range(self.chance.choice([1, 1, 2, 5, 12]))]
+        self.world.will_propose(calls[0] if len(calls) == 1 else {"cmd": "batch", "calls": calls})
         return ["propose"]
+
+    def _any_call(self) -> Json:
+        if self.kind == "tools":
+            return {"cmd": "out.note", "args": {"text": f"n{self.chance.getrandbits(48)}"}}
+        names = ["left", "right", f"trick_{self.chance.choice('ab')}"]
+        moves: list[Json] = [*({"cmd": name} for name in names), *({"cmd": "forward", "n": n} for n in (1, 3))]
+        return self.chance.choice(moves)
+
+    def _decide(self, pending: Json) -> list[str]:
+        id, count = pending["id"], len(pending["calls"])
+        self.ledger.shown[id] = pending
+        if self.chance.random() < 0.2:
+            return ["deny", id]
+        some = self.chance.sample(range(1, count + 1), self.chance.choice([0, count // 2]))
+        struck = self.ledger.struck_out.setdefault(id, some)
+        return ["approve", id, *(["--skip", ",".join(map(str, struck))] if struck else [])]
 
     def _with_fault(self, fault: str, arguments: list[str]) -> bool:
         """Whether the fault struck: a kill or a full disk may come too late."""
@@ -107,12 +123,15 @@ class Episode:
             ending = self._finish(arguments, processes.command(arguments))
             self.world.set_fault("")
             return ending.code != 0
-        if fault == KILL:
+        if fault in (KILL, CTRL_C, HALT):
             process = processes.command(arguments)
             time.sleep(self.chance.uniform(0, self._seconds[arguments[0]]))
-            process.kill()
-            return self._finish(arguments, process).code < 0
-        last_write = 23 if arguments[0] == "approve" and self.kind == "device" else 13
+            if fault == HALT:
+                processes.command(["halt"]).wait()
+            else:
+                process.kill(signal.SIGKILL if fault == KILL else signal.SIGINT)
+            return self._finish(arguments, process).code != 0
+        last_write = 60 if arguments[0] == "approve" and self.kind != "sandbox" else 18
         at_write = "kill" if fault == KILL_AT_WRITE else "full", self.chance.randint(1, last_write)
         return "fault\n" in self._finish(arguments, processes.command(arguments, at_write)).output
 
@@ -122,11 +141,17 @@ class Episode:
         self.chance.shuffle(verbs)
         body = {"id": self._state()["started"]["item"]["id"], "outcome": rest[0]} if verb == "resolve" else {}
         body = body or dict(zip(["id"], rest, strict=False))
+        skip = {"skip": self.ledger.struck_out.get(rest[0], [])} if verb == "approve" else {}
         together = time.monotonic() + 0.015
-        racers = [processes.command([each, *rest], not_before=together) for each in verbs[:2]]
+        racers = [
+            processes.command([each, *rest[: 1 if each == "deny" else None]], not_before=together) for each in verbs[:2]
+        ]
         # A fresh process takes a moment to reach the lock, and the page's server does not.
         racers += [
-            processes.click(self._port, each, body, together + self.chance.uniform(0, 0.02)) for each in verbs[2:]
+            processes.click(
+                self._port, each, body if each == "deny" else {**body, **skip}, together + self.chance.uniform(0, 0.02)
+            )
+            for each in verbs[2:]
         ]
         for each, racer in zip(verbs, racers, strict=True):
             self._finish([each, *rest], racer)

@@ -11,31 +11,26 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import mirror
+import mirrorbot
 from benchmarks.faults import inject
-from bot import ALL_LAYERS
 from mirrorbot import Json
 from mirrorbot.disk import ids, locks, store
-from mirrorbot.gate import running
+from mirrorbot.gate import items, running
+from mirrorbot.plugin import loader
 
 TOKEN = "a-token-for-the-campaign"
-_LOADED_LATE = (
-    "mirrorbot.gate.proposal",
-    "layers.device.session",
-    "layers.tools.calling",
-    "layers.tools.servers",
-    "layers.web.server",
-)
 
 
 def preload(without: str | None) -> None:
     """`without` takes a safeguard out of this copy of the code, to show that the checker notices."""
-    for name in (*(f"layers.{layer}" for layer in ALL_LAYERS), *_LOADED_LATE):
-        importlib.import_module(name)
+    loader.preload([mirrorbot, importlib.import_module("layers")])
     if without == "lock":
         type.__setattr__(locks.Lock, "secure", lambda _: None)
         vars(store).update(_combined=lambda base, ours, theirs: ours)
     if without in ("lock", "record"):
         type.__setattr__(ids.Spent, "has", lambda *_: False)
+    if without == "skip":
+        type.__setattr__(items.Item, "struck_out", lambda *_: frozenset())
     if without == "mark":
         type.__setattr__(running.Running, "outside", lambda s: setattr(s, "went_outside", True))
 
@@ -48,21 +43,25 @@ class Ending(NamedTuple):
 class Process:
     def __init__(self, work: Callable[[], int]) -> None:
         reading, writing = os.pipe()
+        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])  # or the child could leave before its `finally`
         self.began, self.pid = time.monotonic(), os.fork()
         if not self.pid:
             code = 99
             try:
                 for descriptor in (1, 2):
                     os.dup2(writing, descriptor)
+                signal.signal(signal.SIGINT, signal.default_int_handler)
+                signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGINT])
                 code = work()
                 sys.stdout.flush()
             finally:
                 os._exit(code)
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGINT])
         os.close(writing)
         self.output = open(reading, errors="replace")  # noqa: SIM115
 
-    def kill(self) -> None:
-        os.kill(self.pid, signal.SIGKILL)
+    def kill(self, number: int = signal.SIGKILL) -> None:
+        os.kill(self.pid, number)
 
     def wait(self) -> Ending:
         with self.output:

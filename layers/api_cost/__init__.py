@@ -4,12 +4,13 @@ propose.py is the whole flow. The optimizer's calls go straight to the client an
 """
 
 from .pending_candidate import PendingCandidate
-from .verbs import cli, optimizer_report, optimizer_verbs
 from mirrorbot import Json
 from mirrorbot.data.errors import Failed
+from mirrorbot.hints import TYPE_CHECKING
 from mirrorbot.plugin.context import Context
 
-__all__ = ("cli", "optimizer_report", "optimizer_verbs", "status")
+if TYPE_CHECKING:
+    from mirrorbot import Bot, Verb
 
 # MIRROR_BUDGET is read too, but declaring it would hide that the robot's own limit is off.
 SETTINGS = ("MIRROR_COST", "MIRROR_COST_MODELS", "MIRROR_COST_PRICES")
@@ -22,3 +23,20 @@ def status(info: Json, s: Context) -> Json:
         return {**info, "cost": {"pending": None, "error": str(error), "summary": str(error)}}
     pending = cost["pending"]
     return {**info, "cost": {**cost, "summary": pending and f"pending {pending['id']}: {pending['text']}"}}
+
+
+def cli() -> list["Verb"]:
+    from . import verbs
+
+    return verbs.cli()
+
+
+def optimizer_verbs() -> list["Verb"]:
+    from . import verbs
+
+    return verbs.optimizer_verbs()
+
+
+def optimizer_report(bot: "Bot") -> Json:
+    """What cost.py prints under --json."""
+    return PendingCandidate(bot.settings).status()

@@ -1,12 +1,12 @@
 """Which models the server has, and what they cost."""
 
 import re
-from typing import Any, NamedTuple
 
 from mirrorbot import Json
 from mirrorbot.data.errors import BadInput, Failed
 from mirrorbot.data.settings import Settings, tidy
 from mirrorbot.data.text import brief
+from mirrorbot.hints import Any, NamedTuple
 from mirrorbot.model.client import Client
 
 XAI_UNITS_PER_DOLLAR_A_MILLION = 10_000

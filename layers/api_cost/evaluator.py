@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable
-from typing import NamedTuple
 
 from .catalog import Catalog
 from .meter import Meter
@@ -11,6 +10,7 @@ from mirrorbot import Json
 from mirrorbot.data.errors import BadInput, Failed, Refused
 from mirrorbot.data.settings import Settings
 from mirrorbot.data.text import brief
+from mirrorbot.hints import NamedTuple
 from mirrorbot.model.api_errors import ApiError
 from mirrorbot.model.client import Client, Reply
 

@@ -6,7 +6,6 @@ aside; a candidate that differs twice has missed. docs/benchmarks.md has the rat
 
 from collections import Counter
 from contextlib import suppress
-from typing import NamedTuple
 
 from . import answers, costs, parallel, stats
 from .answers import Answer
@@ -15,6 +14,7 @@ from .workload import Case
 from mirrorbot import Json
 from mirrorbot.data.errors import Refused
 from mirrorbot.data.text import brief, clip
+from mirrorbot.hints import NamedTuple
 from mirrorbot.model.client import Reply
 
 CALLS_PER_INPUT, MOST_CALLS_PER_INPUT = 2, 4

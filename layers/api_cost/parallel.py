@@ -4,7 +4,8 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable
 from concurrent.futures import Future, wait
-from typing import TypeVar
+
+from mirrorbot.hints import TypeVar
 
 T = TypeVar("T")
 R = TypeVar("R")

@@ -3,7 +3,6 @@
 import hashlib
 import time
 from collections.abc import Callable
-from typing import NamedTuple
 
 from . import candidates, costs, evidence, optimizer, output, report, sources, workload
 from .catalog import Catalog
@@ -15,6 +14,7 @@ from .workload import Case, Workload
 from mirrorbot import Json
 from mirrorbot.data.errors import BadInput, Refused
 from mirrorbot.data.settings import Settings
+from mirrorbot.hints import NamedTuple
 from mirrorbot.model.budget import Budget, BudgetSpent
 from mirrorbot.model.client import Client
 from mirrorbot.ui import terminal

@@ -6,13 +6,13 @@ import itertools
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
 
 from . import transcripts
 from mirrorbot import Json
 from mirrorbot.data import strictjson
 from mirrorbot.data.errors import BadInput
 from mirrorbot.disk import files
+from mirrorbot.hints import Any
 
 LIMIT_MIB = 256
 

@@ -5,9 +5,9 @@ import itertools
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator
-from typing import Any
 
 from mirrorbot import Json
+from mirrorbot.hints import Any
 
 Messages = list[Json]
 Values = dict[str, str]

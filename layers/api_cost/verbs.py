@@ -1,10 +1,10 @@
 """The verbs of cost.py, and the two that other front ends get."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
 
 from .pending_candidate import PendingCandidate
 from mirrorbot import Json
+from mirrorbot.hints import TYPE_CHECKING, Any
 from mirrorbot.plugin.verbs import Verb
 from mirrorbot.ui import terminal
 
@@ -17,11 +17,6 @@ def cli() -> list[Verb]:
         Verb("cost-approve", "write the pending optimized request", _which(), _approve),
         Verb("cost-deny", "discard the pending optimized request", _which(), _deny),
     ]
-
-
-def optimizer_report(bot: "Bot") -> Json:
-    """What cost.py prints under --json."""
-    return PendingCandidate(bot.settings).status()
 
 
 def optimizer_verbs() -> list[Verb]:

@@ -2,11 +2,11 @@
 
 import re
 import time
-from typing import TYPE_CHECKING
 
 from mirrorbot import Json
 from mirrorbot.data.errors import Failed
 from mirrorbot.data.text import clip, escape
+from mirrorbot.hints import TYPE_CHECKING
 from mirrorbot.plugin.commands import ACTS_OUTSIDE, FUNCTION, MOVE, PRIMITIVES, Command, Table
 from mirrorbot.plugin.context import Approving, Context
 from mirrorbot.plugin.verbs import Verb

@@ -8,13 +8,13 @@ import socket
 import sys
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
-from typing import Protocol
 from urllib.parse import urlsplit
 
 from mirrorbot.data.errors import BadInput, Broken
 from mirrorbot.data.settings import Settings
 from mirrorbot.data.text import brief
 from mirrorbot.disk import locks
+from mirrorbot.hints import Protocol
 
 DEFAULT_BAUD = 115200
 # From the systems' headers, since `termios` lacks them. _TERMIOS2 is the flags, the special characters and the speeds.

@@ -10,8 +10,7 @@ from mirrorbot.data.text import brief
 from mirrorbot.disk import files
 from mirrorbot.plugin.commands import FUNCTION, Table
 from mirrorbot.plugin.context import Approving, Context, Proposing
-from mirrorbot.world.robot import Pose
-from mirrorbot.world.scene import PLACES
+from mirrorbot.world.robot import PLACES, Pose
 
 SETTINGS = ("MIRROR_MAP", "MIRROR_MAP_SHOWN", "MIRROR_START")
 MAX_CELLS_SHOWN = 64

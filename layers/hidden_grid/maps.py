@@ -2,10 +2,10 @@
 
 import re
 import zlib
-from typing import NamedTuple
 
 from .world import Place, World
 from mirrorbot.data.text import brief
+from mirrorbot.hints import NamedTuple
 from mirrorbot.world.robot import Cell
 
 MAX_SIDE, MAX_SIDE_OF_MOVINGAI = 200, 512

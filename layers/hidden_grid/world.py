@@ -1,7 +1,6 @@
 """The cells that the robot can reach, and the places among them."""
 
-from typing import NamedTuple
-
+from mirrorbot.hints import NamedTuple
 from mirrorbot.world.robot import Cell
 
 

@@ -2,7 +2,6 @@
 
 import sys
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 from .keyboard import Keyboard
 from mirrorbot import Json
@@ -10,6 +9,7 @@ from mirrorbot.data.errors import BadInput, Failed, MirrorError, OutcomeUnknown
 from mirrorbot.data.text import escape
 from mirrorbot.gate.items import Item
 from mirrorbot.gate.running import in_doubt
+from mirrorbot.hints import TYPE_CHECKING
 from mirrorbot.model.budget import BudgetSpent
 from mirrorbot.ui import cards, terminal
 from mirrorbot.ui.cli import call_numbers

@@ -2,13 +2,13 @@
 
 import os
 import sys
-from typing import TYPE_CHECKING
 
 from mirrorbot import Json
 from mirrorbot.data import strictjson
 from mirrorbot.data.errors import BadInput, GateClosed, Refused
 from mirrorbot.data.text import escape
 from mirrorbot.gate.running import in_doubt
+from mirrorbot.hints import TYPE_CHECKING
 from mirrorbot.plugin.context import Context
 from mirrorbot.plugin.verbs import Verb
 

@@ -1,12 +1,11 @@
 """Layer 8: the tools of MCP servers, behind the same gate. With no config it changes nothing."""
 
-from typing import TYPE_CHECKING
-
 from . import behaviour, config
 from .behaviour import BEHAVIOUR as BEHAVIOUR
 from mirrorbot import Json
 from mirrorbot.data.errors import BadInput
 from mirrorbot.data.settings import Settings
+from mirrorbot.hints import TYPE_CHECKING
 from mirrorbot.plugin.commands import Table
 from mirrorbot.plugin.context import Context, Proposing
 from mirrorbot.plugin.verbs import Verb

@@ -3,7 +3,6 @@
 import base64
 import os
 from contextlib import suppress
-from typing import Any
 
 from .behaviour import IN_TRANSCRIPT
 from .connection import Connection
@@ -13,6 +12,7 @@ from mirrorbot.data import strictjson
 from mirrorbot.data.errors import Broken, OutcomeUnknown
 from mirrorbot.data.text import brief, clip, escape
 from mirrorbot.disk import files
+from mirrorbot.hints import Any
 from mirrorbot.plugin.commands import Result, describe
 from mirrorbot.plugin.context import Approving, Context
 

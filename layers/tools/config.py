@@ -2,7 +2,6 @@
 
 import os
 import re
-from typing import Any, NamedTuple
 
 from mirrorbot import Json
 from mirrorbot.data import strictjson
@@ -10,6 +9,7 @@ from mirrorbot.data.errors import BadInput
 from mirrorbot.data.settings import Settings
 from mirrorbot.data.text import brief
 from mirrorbot.disk import files
+from mirrorbot.hints import Any, NamedTuple
 
 # Editors that write this file allow comments and trailing commas in it.
 _STRING = r'("[^"\\\n]*(?:\\.[^"\\\n]*)*"?)'

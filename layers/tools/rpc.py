@@ -5,11 +5,11 @@ import queue
 import threading
 import time
 from contextlib import suppress
-from typing import Any
 
 from mirrorbot import Json
 from mirrorbot.data.text import brief
 from mirrorbot.disk import files
+from mirrorbot.hints import Any
 from mirrorbot.process import line_reader
 from mirrorbot.process.child import Child
 

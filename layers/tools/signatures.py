@@ -1,11 +1,11 @@
 """A tool's schema made strict and self-contained, and its one line in the prompt."""
 
 import re
-from typing import Any
 
 from mirrorbot import Json
 from mirrorbot.data import schema
 from mirrorbot.data.text import brief, clip, escape
+from mirrorbot.hints import Any
 
 MAX_DEPTH, MAX_NODES = 16, 2000
 DESCRIPTION_CHARACTERS, ARGUMENT_CHARACTERS = 80, 400

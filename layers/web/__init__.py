@@ -1,8 +1,7 @@
 """Layer 7: approve from a page, on a phone beside the robot."""
 
-from typing import TYPE_CHECKING
-
 from mirrorbot import Json
+from mirrorbot.hints import TYPE_CHECKING
 from mirrorbot.plugin.verbs import Verb
 
 if TYPE_CHECKING:

@@ -2,11 +2,11 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any, NamedTuple
 
 from mirrorbot import Json
 from mirrorbot.data import schema
 from mirrorbot.data.errors import BadInput, MirrorError
+from mirrorbot.hints import TYPE_CHECKING, Any, NamedTuple
 from mirrorbot.plugin.verbs import BRAKE
 from mirrorbot.ui import summary
 from mirrorbot.ui.cli import as_mirror_error

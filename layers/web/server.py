@@ -7,7 +7,6 @@ import sys
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
 from urllib.parse import parse_qs, urlsplit
 
 from .access import Access
@@ -17,6 +16,7 @@ from mirrorbot import Json
 from mirrorbot.data import strictjson
 from mirrorbot.data.errors import BadInput, Failed
 from mirrorbot.disk import files
+from mirrorbot.hints import TYPE_CHECKING, Any
 from mirrorbot.model.endpoint import is_loopback
 from mirrorbot.ui import terminal
 

@@ -3,7 +3,8 @@
 import json
 import os
 from collections.abc import Iterable, Mapping
-from typing import Any, TypeVar
+
+from mirrorbot.hints import Any, TypeVar
 
 VARIABLES = ("XAI_API_KEY", "MIRROR_API_KEY")
 MASK = "[key]"

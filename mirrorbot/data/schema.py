@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 from contextlib import ExitStack
-from typing import TYPE_CHECKING, Any
 
 from mirrorbot import Json
 from mirrorbot.data.text import brief, did_you_mean, escape, show
+from mirrorbot.hints import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from mirrorbot.data.patterns import Matcher

@@ -1,10 +1,10 @@
 """JSON without the leniencies of `json.loads`: no repeated key, NaN, infinity or deep nesting."""
 
 import json
-from typing import Any
 
 from mirrorbot import Json
 from mirrorbot.data.text import brief
+from mirrorbot.hints import Any
 
 MAX_DEPTH = 64
 MAX_DIGITS = 400

@@ -28,7 +28,7 @@ def encoding_of(head: bytes) -> str:
 def decode(data: bytes) -> str:
     """Text with plain line ends. Raises ValueError, naming the line, rather than guess."""
     try:
-        return io.StringIO(data.decode(encoding_of(data[:4])), newline=None).read().lstrip("\ufeff")
+        return io.StringIO(data.decode(json.detect_encoding(data)), newline=None).read().lstrip("\ufeff")
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise ValueError(f"line {line}: not UTF-8 or UTF-16 text; save it as UTF-8") from None

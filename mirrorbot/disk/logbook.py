@@ -10,7 +10,7 @@ from mirrorbot import Json
 
 TIME_FORMAT = "%Y-%m-%dT%H:%M:%SZ"
 TAIL_BYTES = 32 * 1024
-_PLAIN = re.compile(r"[\w.,:/+@-]+", re.ASCII)
+_PLAIN = frozenset("abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.,:/+@-")
 
 
 def line(fields: Json, marker: str = "") -> str:
@@ -22,7 +22,7 @@ def line(fields: Json, marker: str = "") -> str:
 
 def _spell(value: object) -> str:
     text = value if isinstance(value, str) else json.dumps(value, separators=(",", ":"), default=str)
-    return text if _PLAIN.fullmatch(text) else json.dumps(text)
+    return text if text and _PLAIN.issuperset(text) else json.dumps(text)
 
 
 def recent(path: str) -> list[Json]:

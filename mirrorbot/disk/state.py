@@ -1,10 +1,10 @@
 """The core's own keys in state.json, and how two versions of the state are merged."""
 
 from collections.abc import Callable
-from typing import Any
 
 from mirrorbot import Json
 from mirrorbot.disk import ids
+from mirrorbot.hints import Any
 from mirrorbot.world.robot import HEADINGS, are_primitives, is_cell
 
 # What outlives `reset`. An approval must not be lost, and `propose` watches `last_id` for items that came and went.

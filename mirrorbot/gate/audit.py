@@ -2,7 +2,6 @@
 
 import time
 from contextlib import suppress
-from typing import NamedTuple
 
 from mirrorbot import Json
 from mirrorbot.data.errors import BadInput
@@ -12,6 +11,7 @@ from mirrorbot.disk.history import History
 from mirrorbot.disk.store import Store
 from mirrorbot.gate.items import Item
 from mirrorbot.gate.journal import LAST
+from mirrorbot.hints import NamedTuple
 from mirrorbot.plugin.commands import Result
 
 

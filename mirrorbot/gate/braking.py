@@ -3,10 +3,10 @@
 from collections.abc import Callable, Mapping
 from functools import cached_property
 from types import ModuleType
-from typing import Any
 
 from mirrorbot.data.errors import BadInput, MirrorError
 from mirrorbot.disk.store import Store
+from mirrorbot.hints import Any
 from mirrorbot.plugin import hooks, loader, verbs
 from mirrorbot.plugin.verbs import Verb
 

@@ -3,7 +3,6 @@
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TypeVar
 
 from mirrorbot import Json
 from mirrorbot.data.errors import BadInput, GateClosed, MirrorError
@@ -12,6 +11,7 @@ from mirrorbot.data.text import brief, did_you_mean, nearest
 from mirrorbot.disk import ids
 from mirrorbot.gate import running, status
 from mirrorbot.gate.operation import Operation, Parts
+from mirrorbot.hints import TypeVar
 from mirrorbot.plugin import loader
 
 Kind = TypeVar("Kind", bound=Operation)
@@ -47,10 +47,11 @@ class Home:
     @contextmanager
     def taking(self, kind: type[Kind], id: str | None) -> Iterator[Kind]:
         """Take the pending item off the state. Unless the block commits, it stays pending."""
-        if not self._store.exists():
+        at_first = self._store.load()["pending"] or {}
+        if not at_first and not self._store.exists():
             raise self.nothing_pending()
         # Without an id, an item that arrives while we wait for the lock is not the one that was meant.
-        meant = (self._store.load()["pending"] or {}).get("id", "") if id is None else id
+        meant = at_first.get("id", "") if id is None else id
         with self.deciding(kind) as s:
             # Loading layers takes time; an item proposed since the command started is one the person has not seen.
             proposed_at = (s.state["pending"] or {}).get("at", 0)

@@ -1,11 +1,11 @@
 """An item is what a person decides on: a list of calls. Saved, and for hooks, it is a plain dictionary."""
 
 from collections.abc import Iterable
-from typing import Any, NamedTuple
 
 from mirrorbot import Json
 from mirrorbot.data.errors import BadInput, GateClosed
 from mirrorbot.data.text import brief, clip
+from mirrorbot.hints import Any, NamedTuple
 from mirrorbot.plugin import commands, released
 from mirrorbot.plugin.commands import Preview
 from mirrorbot.world.robot import are_primitives

@@ -5,13 +5,13 @@ import time
 import zlib
 from collections.abc import Callable
 from contextlib import suppress
-from typing import TYPE_CHECKING
 
 from mirrorbot import Json
 from mirrorbot.data.errors import BadInput, Broken
 from mirrorbot.data.settings import Settings
 from mirrorbot.disk import files, history, ids
 from mirrorbot.gate.items import Item
+from mirrorbot.hints import TYPE_CHECKING
 from mirrorbot.plugin.commands import Result
 
 if TYPE_CHECKING:

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from functools import cached_property
-from typing import Any
 
 from mirrorbot import Json
 from mirrorbot.data.errors import BadInput, Broken, Failed
@@ -11,6 +10,7 @@ from mirrorbot.data.settings import Settings
 from mirrorbot.disk import files, logbook
 from mirrorbot.disk.store import Store
 from mirrorbot.gate.journal import TRANSCRIPT, Journal
+from mirrorbot.hints import Any
 from mirrorbot.plugin import commands, hooks, loader
 from mirrorbot.plugin.context import Approving, Proposing
 from mirrorbot.world.robot import Pose, Trail, walk

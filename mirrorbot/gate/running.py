@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 from mirrorbot import Json
 from mirrorbot.data import strictjson
@@ -14,6 +13,7 @@ from mirrorbot.disk.store import Overtaken
 from mirrorbot.gate import rechecking, recording, wording
 from mirrorbot.gate.items import Call, Item
 from mirrorbot.gate.operation import Operation, Parts
+from mirrorbot.hints import TYPE_CHECKING
 from mirrorbot.plugin import commands
 from mirrorbot.plugin.commands import Result
 from mirrorbot.world.robot import Route, Trail, are_primitives

@@ -5,11 +5,11 @@ credit with 403 or 429.
 """
 
 import re
-from typing import Any
 
 from mirrorbot import Json
 from mirrorbot.data.errors import Failed
 from mirrorbot.data.text import clip, escape
+from mirrorbot.hints import Any
 
 
 class ApiError(Failed):

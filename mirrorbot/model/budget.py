@@ -1,12 +1,12 @@
 """Sums of usage, and a limit on them. A part that is unknown never counts as 0."""
 
 import re
-from typing import NamedTuple
 
 from mirrorbot import Json
 from mirrorbot.data.errors import BadInput, Refused
 from mirrorbot.data.settings import Settings
 from mirrorbot.data.text import brief
+from mirrorbot.hints import NamedTuple
 
 SUMMED = ("prompt", "completion", "reasoning", "total", "usd")
 

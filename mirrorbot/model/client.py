@@ -6,12 +6,12 @@ import random
 import time
 import urllib.request
 from collections.abc import Callable
-from typing import NamedTuple
 
 from mirrorbot import Json, __version__
 from mirrorbot.data.errors import Failed, Refused
 from mirrorbot.data.settings import Settings
 from mirrorbot.data.text import brief
+from mirrorbot.hints import NamedTuple
 from mirrorbot.model import api_errors, transport, usage
 from mirrorbot.model.endpoint import Endpoint
 

@@ -4,10 +4,9 @@ Its root is one object, every object is closed and has only required keys, and v
 Leaving a bound out loses nothing, since every reply is checked here against the whole schema.
 """
 
-from typing import Any
-
 from mirrorbot import Json
 from mirrorbot.data import strictjson
+from mirrorbot.hints import Any
 
 WRAPPER = "command"
 MAX_DEPTH, MAX_PROPERTIES, MAX_UNIONS = 5, 100, 16

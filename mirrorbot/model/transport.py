@@ -8,10 +8,10 @@ import time
 import urllib.error
 import urllib.request
 from contextlib import suppress
-from typing import Any, NamedTuple
 
 from mirrorbot.data.errors import Failed
 from mirrorbot.disk.files import MIB
+from mirrorbot.hints import Any, NamedTuple
 
 MAX_RESPONSE_MIB = 4
 

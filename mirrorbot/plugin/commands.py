@@ -2,11 +2,11 @@
 
 from collections.abc import Callable, Mapping
 from types import MappingProxyType
-from typing import Any, NamedTuple
 
 from mirrorbot import Json
 from mirrorbot.data.errors import Refused
 from mirrorbot.data.text import brief, escape, show
+from mirrorbot.hints import Any, NamedTuple
 from mirrorbot.world.robot import DISTANCES
 from mirrorbot.world.robot import are_primitives as are_primitives
 

@@ -2,16 +2,15 @@
 
 from collections.abc import Callable
 from contextlib import ExitStack
-from typing import Any, Protocol, runtime_checkable
 
 from mirrorbot import Json
 from mirrorbot.data.errors import Failed
 from mirrorbot.data.settings import Settings
+from mirrorbot.hints import Any, Protocol
 from mirrorbot.plugin.commands import Table
 from mirrorbot.world.robot import Pose, Trail
 
 
-@runtime_checkable
 class Context(Protocol):
     state: Json
     """What is saved. Write only your own keys."""

@@ -5,12 +5,12 @@ import sys
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from types import CodeType, ModuleType
-from typing import Any, NamedTuple
 
 from mirrorbot import toplevel
 from mirrorbot.data.errors import BadInput, Broken
 from mirrorbot.data.settings import Settings, tidy
 from mirrorbot.data.text import brief, nearest
+from mirrorbot.hints import Any, NamedTuple
 from mirrorbot.plugin import handlers, released
 from mirrorbot.plugin.commands import Table
 from mirrorbot.plugin.hooks import Layer, guarded

@@ -2,7 +2,8 @@
 
 import io
 from collections.abc import Callable, Iterator
-from typing import Any
+
+from mirrorbot.hints import Any
 
 
 def split(read: Callable[[], bytes], limit: int) -> Iterator[bytes | None]:

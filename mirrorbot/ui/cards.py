@@ -1,9 +1,11 @@
 """Items as a terminal shows them: what cannot be undone stands out, and a long one is folded."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 
 from mirrorbot import Json
+from mirrorbot.data.errors import BadInput
 from mirrorbot.gate.wording import FINAL
 from mirrorbot.plugin.commands import ACTS
 from mirrorbot.ui.terminal import BOLD, DIM, RED, YELLOW
@@ -52,3 +54,22 @@ def _calls(item: Json) -> list[Json]:
     return (
         calls if isinstance(calls, list) and all(isinstance(call, dict) and "effect" in call for call in calls) else []
     )
+
+
+def for_the_screen(report: Json, scene: Callable[[], Json]) -> Json:
+    """An item or its results are folded if they are long, and a batch's path is drawn."""
+    text, item = str(report["result"]), report.get("pending")
+    if item and (plain := f"pending {item['id']}: {item['text']}") in text:
+        text = text.replace(plain, folded(pending(item), "`show` prints all") + path_of(item, scene))
+    elif text.startswith("approved "):
+        text = folded(text, "`log ID` shows all")
+    return {**report, "result": text}
+
+
+def path_of(item: Json, scene: Callable[[], Json]) -> str:
+    if count_of(item) > 1 and item["steps"]:
+        from mirrorbot.world import drawing
+
+        with suppress(BadInput):  # the status names a bad map
+            return "\n" + drawing.draw(scene())
+    return ""

@@ -1,6 +1,5 @@
 """What the command lines share: parsing a verb's arguments, and one way to report any outcome."""
 
-import argparse
 import atexit
 import gc
 import json
@@ -11,7 +10,6 @@ import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, nullcontext, redirect_stdout, suppress
 from functools import partial
-from typing import NoReturn
 
 from mirrorbot import Json, __version__
 from mirrorbot.data import keys
@@ -28,7 +26,8 @@ class Invocation:
     def __init__(self, argv: list[str] | None) -> None:
         self.program = os.path.basename(sys.argv[0])
         words = sys.argv[1:] if argv is None else argv
-        if argv is None:  # we own the process, so we can skip its last garbage collection: a tenth of a command's time
+        if argv is None:  # we own the process, and collecting garbage would be a tenth of a short command's time
+            gc.set_threshold(50_000)
             atexit.register(gc.freeze)
         self.take(words)
         self.status: Callable[[], Json] = dict
@@ -53,26 +52,23 @@ class Invocation:
         return f"python3 {sys.argv[0]}" if self.program.endswith(".py") else self.program
 
     def run(self, verb: Verb, subject: object) -> Json:
-        arguments = self.parse(verb.help, verb.arguments)
+        arguments = ("id" in verb.arguments and self._only_an_id()) or self.parse(verb.help, verb.arguments)
         # Whatever a layer prints must not spoil the one JSON object.
         with redirect_stdout(sys.stderr) if self.json else nullcontext():
             report: Json = verb.handler(subject, **arguments)
         return report
 
     def parse(self, description: str, arguments: Mapping[str, Json]) -> Json:
-        parser = _Parser(
-            prog=" ".join(filter(None, [self.program, self.verb])),
-            description=description,
-            allow_abbrev=False,
-            formatter_class=partial(argparse.RawDescriptionHelpFormatter, width=100),
-        )
-        actions = [parser.add_argument(name, **keywords) for name, keywords in arguments.items()]
-        parser.add_argument("--json", action="store_true", help="print one JSON object, also on failure")
-        parser.add_argument("--home", metavar="DIR", help="the folder of the runtime files")
-        valued = {flag for action in actions if action.nargs is None for flag in action.option_strings}
-        parsed = vars(parser.parse_args(_attach_values(self.words, valued)))
-        del parsed["json"], parsed["home"]
-        return parsed
+        from mirrorbot.ui import parsing
+
+        program = " ".join(filter(None, [self.program, self.verb]))
+        return parsing.parse(program, description, arguments, partial(_attach_values, self.words))
+
+    def _only_an_id(self) -> Json | None:
+        """The arguments of a plain `approve` or `deny`, read without argparse, which takes a tenth of their time."""
+        words = [word for word in _attach_values(self.words, {"--home"}) if word != "--json" and word[:7] != "--home="]
+        is_plain = self.verb in ("approve", "deny") and len(words) <= 1 and all(map(str.isalnum, words))
+        return {"id": words[0] if words else None} if is_plain else None
 
     def overview(self, headline: str, verbs: Mapping[str, Verb]) -> str:
         width = max(map(len, verbs))
@@ -175,11 +171,6 @@ def _ending_as_on_ctrl_c() -> Iterator[None]:
                 with suppress(ValueError):  # not the main thread
                     restore.callback(signal.signal, number, signal.signal(number, signal.default_int_handler))
         yield
-
-
-class _Parser(argparse.ArgumentParser):
-    def error(self, message: str) -> NoReturn:
-        raise BadInput(f"{message}; flags go after the verb, see `{self.prog} --help`")
 
 
 def _value_of(flag: str, words: list[str]) -> str | None:

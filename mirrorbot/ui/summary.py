@@ -1,11 +1,10 @@
 """The status as text for a person."""
 
-from typing import Any
-
 from mirrorbot import Json
 from mirrorbot.data.text import clip, escape, show
 from mirrorbot.gate import wording
 from mirrorbot.gate.running import RESOLVE_ADVICE
+from mirrorbot.hints import Any
 from mirrorbot.plugin import released
 from mirrorbot.plugin.commands import describe
 from mirrorbot.ui import cards

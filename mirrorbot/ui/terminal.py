@@ -5,9 +5,9 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from typing import TextIO
 
 from mirrorbot.data.text import clip, escape, escape_lines
+from mirrorbot.hints import TextIO
 
 BOLD, DIM, RED, YELLOW = "1", "2", "31", "33"
 CLEAR_LINE = "\r\x1b[K"

@@ -1,13 +1,14 @@
 """The sandbox robot: poses, and what steps do to them. +y is north and +x is east."""
 
 from collections.abc import Callable, Iterator
-from typing import NamedTuple
 
 from mirrorbot import Json
+from mirrorbot.hints import NamedTuple
 
 Cell = tuple[int, int]
 
 HEADINGS = ("N", "E", "S", "W")
+PLACES = "mirror.places"  # in the status: each with its `letter`, `name` and `cells`
 DISTANCES = (1, 2, 3)
 _VECTORS = ((0, 1), (1, 0), (0, -1), (-1, 0))
 

@@ -1,11 +1,9 @@
 """A bounded window on the world, for anything that draws it."""
 
-from typing import Protocol
-
 from mirrorbot import Json
+from mirrorbot.hints import Protocol
 from mirrorbot.world.robot import Pose, Trail
 
-PLACES = "mirror.places"  # in the status: each with its `letter`, `name` and `cells`
 RADIUS = 6
 FARTHEST = 30  # how far from the robot the window grows, to hold a pending path
 

@@ -18,7 +18,12 @@ class Campaign(Case):
 
     def test_the_checker_notices_a_missing_safeguard(self):
         twice = "done twice"
-        for safeguard, promise in (("lock", twice), ("record", twice), ("mark", f"({twice}|effect without approval)")):
+        for safeguard, promise in (
+            ("lock", twice),
+            ("record", twice),
+            ("skip", "not the calls shown, in order"),
+            ("mark", f"({twice}|effect without approval)"),
+        ):
             done = self.campaign("--faults", "250", "--without", safeguard)
             self.assertEqual(done.returncode, 1, done.stderr)
             self.assertRegex(done.stdout, rf"\| {promise} \| [1-9]")

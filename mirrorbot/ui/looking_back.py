@@ -1,11 +1,31 @@
-"""`log` and `show`, as text."""
+"""The verbs `show` and `log`."""
 
 from mirrorbot import Json
+from mirrorbot.data.errors import GateClosed
 from mirrorbot.data.text import clip, escape
+from mirrorbot.disk import ids
 from mirrorbot.gate import wording
+from mirrorbot.hints import Any
+from mirrorbot.ui import cards
 
 
-def listing(entries: list[Json]) -> str:
+def show(bot: Any, id: str | None) -> Json:
+    info = bot.status()
+    in_hand = info["pending"] or info["running"] or info["unknown"]
+    if id is None and not in_hand:
+        raise GateClosed(f"nothing pending in {bot.home}; `show ID` shows an earlier item, and `log` lists them")
+    if info["pending"] and (id is None or ids.names(id, in_hand["id"])):
+        return {**info, "result": cards.pending(in_hand) + cards.path_of(in_hand, bot.scene)}
+    return log(bot, in_hand["id"] if id is None else id)
+
+
+def log(bot: Any, id: str | None, last: int = 20) -> Json:
+    entries = bot.log(id, last)
+    text = _listing(entries) if id is None else _in_full(entries[-1])
+    return {**bot.status(), "entries": entries, "result": text}
+
+
+def _listing(entries: list[Json]) -> str:
     lines = []
     for entry in entries:
         headline = clip(entry["text"].partition("\n")[0], 100)
@@ -13,7 +33,7 @@ def listing(entries: list[Json]) -> str:
     return "\n".join(lines) or "nothing has been proposed here yet"
 
 
-def in_full(entry: Json) -> str:
+def _in_full(entry: Json) -> str:
     lines = [f"{entry['id']}: {entry['text']}", ""]
     if proposed := entry["proposed"]:
         lines.append(f"{proposed['time']} proposed by the {proposed['by']}, through {_front_end(proposed)}")

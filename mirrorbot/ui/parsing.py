@@ -1,0 +1,33 @@
+"""A verb's arguments, through argparse."""
+
+import argparse
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import NoReturn
+
+from mirrorbot import Json
+from mirrorbot.data.errors import BadInput
+
+
+def parse(
+    program: str, description: str, arguments: Mapping[str, Json], words: Callable[[set[str]], list[str]]
+) -> Json:
+    """`words` is told which flags take a value."""
+    parser = _Parser(
+        prog=program,
+        description=description,
+        allow_abbrev=False,
+        formatter_class=partial(argparse.RawDescriptionHelpFormatter, width=100),
+    )
+    actions = [parser.add_argument(name, **keywords) for name, keywords in arguments.items()]
+    parser.add_argument("--json", action="store_true", help="print one JSON object, also on failure")
+    parser.add_argument("--home", metavar="DIR", help="the folder of the runtime files")
+    valued = {flag for action in actions if action.nargs is None for flag in action.option_strings}
+    parsed = vars(parser.parse_args(words(valued)))
+    del parsed["json"], parsed["home"]
+    return parsed
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise BadInput(f"{message}; flags go after the verb, see `{self.prog} --help`")
