@@ -112,13 +112,12 @@ class Bot:
                     f"{s.item['id']} came from the {s.item['via']}: {clip(s.item['text'], 400)}; "
                     f"to run it, say `approve {s.item['id']}`"
                 )
-            s.admit(skip or ())
-            if s.item.get("new"):
-                from mirrorbot.gate import definitions
+            with s.under_way(skip):
+                if s.item.get("new"):
+                    from mirrorbot.gate import definitions
 
-                result = definitions.approve(s)
-            else:
-                with s.under_way():
+                    result = definitions.approve(s)
+                else:
                     for call in s.calls():
                         if progress and s.whole.is_batch:
                             progress(f"call {call.number} of {len(s.whole.calls)}: {call.preview.title}")
@@ -202,7 +201,9 @@ class Bot:
             raise BadInput(f"the number of entries must be 1 or more, not {brief(last)}")
         entries = audit.entries(self._store, id, last)
         if id is not None and not entries:
-            raise GateClosed(f"no item {brief(id)} is known in {self.home}; `log` lists the latest")
+            raise GateClosed(
+                f"no item {brief(id)} is known in {self.home}; give six or more digits of an ID from `log`"
+            )
         return entries
 
     def request(self) -> Json:
@@ -247,9 +248,12 @@ class Bot:
     def via(self, front_end: str) -> None:
         self._parts.via = front_end
 
-    def stay(self) -> None:
-        """Say that this Bot outlives one command, so that layers may rely on what they keep running."""
-        self._parts.lasting = True
+    def stay(self, front_end: str = "") -> None:
+        """Say that this Bot outlives one command, so that layers may rely on what they keep running.
+
+        `front_end` names it in the audit, where `via` says too little.
+        """
+        self._parts.lasting, self._parts.front_end = True, front_end
         loader.preload([mirrorbot, *(layer.module for layer in self._parts.layers), *self._brake.modules()])
         with suppress(MirrorError):
             self._store.load()  # from here on, a deleted home is noticed

@@ -77,19 +77,27 @@ def person_wrote(s: Context, text: str) -> None:
 
 def before_ask(s: Context, tag: str) -> None:
     _require_inside(s)
+    wanted = (s.settings.get("MIRROR_GOAL") or s.task or "").lower()
+    for place in _world(s).places if _is_hidden(s) else ():
+        if len(place.name) > 1 and place.name.lower() in wanted and s.memo.get("warned_for") != wanted:
+            s.memo["warned_for"] = wanted
+            s.warn(f"the model is not told where {brief(place.name)} is; MIRROR_MAP_SHOWN=on shows it the map")
 
 
 def check(s: Proposing, command: Json) -> str | None:
     entry = s.table.get(command["cmd"])
     is_function = entry is None or entry.kind == FUNCTION
     if is_function and _is_hidden(s) and _telltale_in(command["cmd"]):
-        return f"the name {brief(command['cmd'])} would hint at the hidden world"
+        return f"the name {brief(command['cmd'])} may not be used; choose another"  # the model may be told this
     return None
 
 
 def hold(item: Json, s: Context) -> Json:
-    if not s.robot or s.in_batch:
+    if not s.robot:
         return item
+    if s.in_batch:
+        is_cut_short = item["steps"] and s.preview(item["steps"])[1].fenced
+        return {**item, "text": f"{item['text']} (stops at a wall)"} if is_cut_short else item
     _require_inside(s)
     if s.state["goal_reached"] and not s.task:
         s.tell("the goal is already reached; `reset` starts a new run")

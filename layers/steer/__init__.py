@@ -45,7 +45,7 @@ def usage(s: Proposing, used: Json, tag: str) -> None:
     notes, carried = s.state["steer"], s.scratch.pop("carried", [])
     for message in notes["messages"]:
         if message["id"] in carried and message["text"]:
-            about = f"denied {_command_in(s, message)}, saying" if "command" in message else "says"
+            about = f"denied {clip(_command_in(s, message), 40)}, saying" if "command" in message else "says"
             s.pin(f"The person {about}: {message['text']}")
     notes["messages"] = [message for message in notes["messages"] if message["id"] not in carried]
 

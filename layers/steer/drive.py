@@ -56,8 +56,11 @@ class Drive:
                 self._do("say", text=answer)
             self._propose()
             return None
-        about = f"{_task(info)}say follows up on it\n" if is_finished else ""
-        key = self._keyboard.choose(f"{about}[p]ropose  [s]ay  [t]ask  [q]uit", "pstq")
+        menu, keys = "[p]ropose  [s]ay  [t]ask  [q]uit", "pstq"
+        if is_finished:
+            menu, keys = (menu, keys) if info.get("robot", True) else ("[s]ay  [t]ask  [q]uit", "stq")
+            menu = f"{_task(info)}this task is over: s follows up on it, and t starts another\n{menu}"
+        key = self._keyboard.choose(menu, keys)
         self._may_ask = False
         if key == "p":
             self._propose()
@@ -74,13 +77,15 @@ class Drive:
     def _decide(self, info: Json) -> str | None:
         item, struck = info["pending"], self._struck.get(info["pending"]["id"], [])
         whole = cards.pending(item, struck)
-        card = cards.folded(whole, "[v]iew shows all")
+        card, footer = cards.folded(whole, "[v]iew shows all"), cards.footer(item, struck)
         more = {"x": "[x] strike out" if cards.count_of(item) > 1 else "", "v": "[v]iew all" if card != whole else ""}
         keys = "  ".join(filter(None, ["[a]pprove  [d]eny  [e]dit  [s]ay  [q]uit", *more.values()]))
         allowed = "adesq" + "".join(key for key, label in more.items() if label)
-        key = self._keyboard.choose(f"\n{self._map(info, struck)}{_task(info)}{card}\n{_cost(info)}{keys}", allowed)
+        key = self._keyboard.choose(
+            f"\n{self._map(info, struck)}{_task(info)}{card}{footer}\n{_cost(info)}{keys}", allowed
+        )
         while key == "v":
-            key = self._keyboard.choose(f"{whole}\n{keys}", allowed)
+            key = self._keyboard.choose(f"{whole}{footer}\n{keys}", allowed)
         self._may_ask = key in "ad"
         if key == "a":
             return self._approve(info, struck)
@@ -95,14 +100,20 @@ class Drive:
         return f"{item['id']} is still pending; `drive` picks it up" if key == "q" else None
 
     def _strike_out(self, id: str) -> None:
-        typed = self._keyboard.line("calls to strike out, as in 2,5-7 (Enter for none, Ctrl-D to go back): ")
-        pending = self._bot.read(lambda s: s.state["pending"])
-        if typed is not None and pending and pending["id"] == id:
-            self._struck = {id: sorted(Item.of(pending).struck_out(call_numbers(typed) if typed else ()))}
+        prompt = "calls to strike out, as in 2,5-7 (`none` puts all back, Enter goes back): "
+        while (typed := self._keyboard.line(prompt)) and (pending := self._bot.read(lambda s: s.state["pending"])):
+            try:
+                numbers = [] if typed.lower() == "none" else [*self._struck.get(id, ()), *call_numbers(typed)]
+                self._struck = {id: sorted(Item.of(pending).struck_out(numbers))}
+                return
+            except BadInput as error:
+                terminal.error(error.line)
 
     def _approve(self, info: Json, struck: list[int]) -> str | None:
         with terminal.waiting("running") as say_how_far:
             report = self._bot.approve(info["pending"]["id"], struck, progress=say_how_far)
+        if cards.count_of(info["pending"]) > 1 and info["pending"]["steps"]:
+            terminal.write(sys.stdout, self._map(report))
         _show(report)
         was_open = info["task"] and not info["task"]["outcome"]
         ending = was_open and (report.get("task") or {}).get("outcome")
@@ -146,7 +157,7 @@ def _cost(info: Json) -> str:
 
 
 def _show(report: Json) -> None:
-    headline, _, rest = cards.folded(report["result"], "`log ID` shows all").partition("\n")
+    headline, _, rest = cards.results(report["result"]).partition("\n")
     terminal.write(sys.stdout, headline, terminal.BOLD)
     if rest:
         terminal.write(sys.stdout, rest, cards.style_of)

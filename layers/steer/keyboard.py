@@ -40,7 +40,9 @@ class Keyboard:
                 return typed
             if typed.strip():
                 self._wait_until_still()
-                terminal.write(sys.stdout, "that was ignored; press one of the keys by itself", terminal.DIM)
+                terminal.write(
+                    sys.stdout, "that was ignored; press one of the keys in brackets, by itself", terminal.DIM
+                )
 
     def line(self, prompt: str) -> str | None:
         """A line, or several if they are pasted. None for Ctrl-D."""

@@ -122,7 +122,7 @@ def drive(bot: "Bot") -> str:
     from .drive import Drive
     from .keyboard import Keyboard
 
-    bot.stay()
+    bot.stay("drive")
     with Keyboard() as keyboard:
         return Drive(bot, keyboard).loop()
 

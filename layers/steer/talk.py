@@ -33,6 +33,10 @@ def _preview(s: Context, command: Json) -> Preview:
     name, text = command["cmd"], command["text"]
     if not s.task:
         raise Refused(f"{name} needs a task; give one with `task TEXT`")
+    return _preview_of(name, text)
+
+
+def _preview_of(name: str, text: str) -> Preview:
     if "\n" in text or len(text) > LONGEST_TITLE:
         return Preview(f"{name}:", text, effect=READS)
     return Preview(f"{name}: {text}", effect=READS)
@@ -48,11 +52,13 @@ def _run(s: Context, command: Json) -> Result:
         s.state["steer"]["plan"] = text
     elif name == "ask":
         s.state["steer"]["question"] = text
-        s.tell("reply with `answer TEXT`")
+        if not s.lasting:  # `drive` and the page ask for the reply themselves
+            s.tell("reply with `answer TEXT`")
     else:
         s.state["task"].update(outcome=name, closing=text)
         s.state["steer"]["question"] = None
-    return Result(output=text, for_model=False)
+    is_in_title = s.in_batch and not _preview_of(name, text).body
+    return Result(output="" if is_in_title else text, for_model=False)
 
 
 BEHAVIOUR = Command("", preview=_preview, recheck=_recheck, run=_run)

@@ -103,7 +103,7 @@ class History:
         return files.read_bytes(self._path(file))
 
     def names(self, id: str | None = None) -> list[str]:
-        """Those of the decided items, oldest first; or only of those that `id` names."""
+        """The names of all decided items, oldest first. With `id`, only those that it names."""
         decided = sorted(found[1] for found in self._our_files() if found[2] == "jsonl")
         return [name for name in decided if id is None or ids.names(id, name.partition("-")[2])]
 

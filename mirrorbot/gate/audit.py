@@ -83,7 +83,7 @@ def last(kept: History, state: Json, is_running: bool) -> Json | None:
 
 
 def find(kept: History, id: str, state: Json) -> Entry | None:
-    """In full."""
+    """The item that `id` names, with its whole outputs."""
     in_hand = [item for item in (state["pending"], (state["started"] or {}).get("item")) if item]
     names = {*kept.names(id), *(history.name_of(item) for item in in_hand if ids.names(id, item["id"]))}
     if len(names) > 1:

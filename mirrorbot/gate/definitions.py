@@ -9,7 +9,6 @@ from mirrorbot.plugin.commands import Result
 
 def approve(s: Operation) -> str:
     item = Item.of(s.item)
-    recording.log_item(s, item, "approved", new=True)
     s.journal.result(item, 1, Result())
     recording.ran(s, item, [Result()], False, "It is saved as a command, and has not run.")
     s.state["unfinished"].append(s.item)

@@ -73,6 +73,8 @@ class Item(NamedTuple):
     def struck_out(self, numbers: Iterable[int]) -> frozenset[int]:
         """The calls that `--skip` takes out. A closing claim of success goes with them."""
         struck, count = set(), len(self.calls)
+        if not isinstance(numbers, Iterable):
+            raise BadInput(f"{brief(numbers)} cannot be skipped: give a list of call numbers")
         for number in numbers:
             if type(number) is not int or not 1 <= number <= count:
                 raise BadInput(f"{brief(number)} cannot be skipped: the calls of {self.id} are numbered 1 to {count}")

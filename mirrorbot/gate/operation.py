@@ -32,7 +32,7 @@ class Parts:
         self.layers, self.catalogue = loader.load(settings, built_in), loader.Catalogue.of(settings, built_in)
         self.own_commands = loader.own_commands(functions, commands.PROGRAM)
         self.memos: dict[str, Json] = {}
-        self.lasting = via != "cli"
+        self.lasting, self.front_end = via != "cli", ""
         for warning in (warning for layer in self.layers for warning in layer.warnings):
             self.warn(warning)
 
@@ -44,7 +44,7 @@ class Operation(Proposing, Approving):
     def __init__(self, parts: Parts, state: Json) -> None:
         self.parts, self.store, self.settings, self.layers = parts, parts.store, parts.settings, parts.layers
         self.layer_names, self.lasting = [layer.name for layer in parts.layers], parts.lasting
-        self.journal = Journal(parts.store.history, parts.settings, parts.via, parts.warn)
+        self.journal = Journal(parts.store.history, parts.settings, parts.front_end or parts.via, parts.warn)
         self.state = state
         self.item: Json = {}
         self.in_batch = self.by_person = self.went_outside = False
@@ -56,6 +56,7 @@ class Operation(Proposing, Approving):
         self._layer = ""
         self._lines: list[tuple[Json, str]] = []
         self._table: commands.Table | None = None
+        self._built_in_table: commands.Table | None = None
 
     # For every hook
 
@@ -109,12 +110,7 @@ class Operation(Proposing, Approving):
 
     @property
     def table(self) -> commands.Table:
-        if self._table is None:
-            from mirrorbot.gate import table
-
-            self._table = dict(commands.PRIMITIVES) if self._robot_is_on else {}
-            table.fill(self._table, self, self.parts.own_commands)
-        return self._table
+        return self.new_table() if self._table is None else self._table
 
     @property
     def has_tools(self) -> bool:
@@ -156,6 +152,18 @@ class Operation(Proposing, Approving):
         if hook not in hooks.HOOKS or hooks.HOOKS[hook].rule != "collect":
             raise Broken(f"layer {self._layer}: {hook} is not a collect hook")
         return list(self.call(hook, *arguments))
+
+    def new_table(self) -> commands.Table:
+        """Ask the users' layers afresh. The built-in ones are asked only once, since they may start servers."""
+        from mirrorbot.gate import table
+
+        if self._built_in_table is None:
+            self._table = dict(commands.PRIMITIVES) if self._robot_is_on else {}
+            table.add_built_in(self._table, self)
+            self._built_in_table = self._table
+        self._table = dict(self._built_in_table)
+        table.add_users(self._table, self, self.parts.own_commands)
+        return self._table
 
     def call_command(self, owner: str, function: Callable[[Any, Json], Any], command: Json) -> Any:
         """One of a command's own functions, with its layer's `memo` and `scratch`."""
@@ -207,7 +215,7 @@ class Operation(Proposing, Approving):
 
     @cached_property
     def _robot_is_on(self) -> bool:
-        """MIRROR_ROBOT decides; else a built-in layer that gives the model other work; else `commands=`."""
+        """Unless MIRROR_ROBOT says otherwise, the robot is off when the model has other work, such as tools."""
         with suppress(BadInput):  # `propose` names a bad setting; it must not stand in the way of `deny`
             if (chosen := self.settings.unclaimed.switch("MIRROR_ROBOT")) is not None:
                 return chosen

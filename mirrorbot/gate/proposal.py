@@ -8,7 +8,7 @@ from mirrorbot.data import strictjson
 from mirrorbot.data.errors import GateClosed, MirrorError, Refused
 from mirrorbot.data.text import clip
 from mirrorbot.disk import state
-from mirrorbot.gate import journal, turns
+from mirrorbot.gate import audit, journal, turns
 from mirrorbot.gate.operation import Operation, Parts
 from mirrorbot.model import narrow_schema, prompt
 from mirrorbot.model.api_errors import ApiError
@@ -37,7 +37,7 @@ class Proposal(Operation):
         return commands.has_primitives(self.table)
 
     def require_sound_settings(self) -> None:
-        """Those that other operations overlook, so that a bad one never stands in the way of `deny`."""
+        """Name a bad setting now. `deny` and `status` ignore these settings, so that a bad one cannot block them."""
         self.settings.seconds("MIRROR_TTL")
         self.settings.unclaimed.switch("MIRROR_ROBOT")
         journal.context_limit(self.settings)
@@ -61,6 +61,12 @@ class Proposal(Operation):
         transcript = self.journal.transcript(pointer)
         transcript.turns = [turn for turn in transcript.turns if self.robot or not turn.get("is_robots")]
         transcript.fit(pointer["limit"])
+        if any(layer.path for layer in hooks.having(self, "view")):
+            # A hook that redacts must see an output whole, or a secret could slip through in two halves.
+            for output in transcript.outputs:
+                if len(output["text"]) < output["length"]:
+                    entry = audit.find(self.store.history, output["id"], self.state)
+                    output["whole"] = entry.results[output["call"] - 1].output if entry and entry.results else ""
         return transcript
 
     def ask(self, messages: list[Json], tag: str, schema: Json | None = None) -> str:

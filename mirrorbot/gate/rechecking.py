@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 from mirrorbot import Json
 from mirrorbot.data import strictjson
-from mirrorbot.data.errors import GateClosed, Refused
+from mirrorbot.data.errors import GateClosed, MirrorError, Refused
 from mirrorbot.data.text import escape, show
 from mirrorbot.disk import history, ids
 from mirrorbot.gate import wording
@@ -45,9 +45,32 @@ def of_call(s: Operation, call: Call) -> str | None:
     return _of_command(s, call) or s.call("recheck", s.item)
 
 
-def of_users_limits(s: Operation, call: Call) -> str | None:
-    """Ask a user's `check` and `hold` again. They may count what has run, and at the proposal none of it had."""
-    return _objection(s, call, [layer for layer in s.layers if layer.path])
+class UsersLimits:
+    """Asks a user's hooks again before each call. They may count what has run, and at the proposal none of it had."""
+
+    def __init__(self, s: Operation, item: Item) -> None:
+        self._s = s
+        self._layers = [layer for layer in s.layers if layer.path and {"check", "hold"} & layer.handlers.keys()]
+        self._may_change_the_table = any(layer.path for layer in hooks.having(s, "commands"))
+        # A hook that now objects to what it let through counts proposals or asks the model. Its first answer stands.
+        with s.looking_ahead():
+            for call in item.calls if self._layers else ():
+                s.item = as_hooks_see(item, call)
+                self._layers = [layer for layer in self._layers if self._still_agrees(layer, call)]
+                s.advance(call.steps)
+
+    def objection(self, call: Call) -> str | None:
+        if self._may_change_the_table:
+            with _leaving_no_trace(self._s):
+                if call.name not in self._s.new_table():
+                    return f"{escape(call.name)} is no longer a command"
+        return _objection(self._s, call, self._layers)
+
+    def _still_agrees(self, layer: hooks.Layer, call: Call) -> bool:
+        try:
+            return _objection(self._s, call, [layer]) is None
+        except MirrorError:
+            return False
 
 
 def as_hooks_see(item: Item, call: Call) -> Json:

@@ -11,7 +11,7 @@ from mirrorbot.disk import history
 from mirrorbot.gate import journal
 from mirrorbot.gate.items import Item
 from mirrorbot.gate.operation import Operation
-from mirrorbot.plugin import commands
+from mirrorbot.plugin import commands, hooks
 from mirrorbot.plugin.commands import Result
 from mirrorbot.world.robot import Pose
 
@@ -47,10 +47,19 @@ def ran(s: Operation, item: Item, results: Sequence[Result], has_moved: bool, re
         s.journal.turns.append(turns.of_run(item, results, s.pose if has_moved else None, remark))
 
 
-def conclude(s: Operation, result: str) -> str:
+def after_a_call(s: Operation) -> None:
+    """A user's `after_approve` may count commands, so in a batch it follows each call as it would a lone one."""
+    for layer in hooks.having(s, "after_approve") if s.in_batch else ():
+        if layer.path:
+            hooks.answer_of(s, layer, "after_approve", ())
+
+
+def conclude(s: Operation, result: str, is_batch: bool = False) -> str:
     """The end of every approval: the last hooks, then one save."""
     result = s.call("result", result, s.item["command"])
-    s.call("after_approve")
+    for layer in hooks.having(s, "after_approve"):
+        if not (is_batch and layer.path):
+            hooks.answer_of(s, layer, "after_approve", ())
     s.commit()
     return "\n".join([result, *s.told])
 

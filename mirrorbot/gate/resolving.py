@@ -33,8 +33,9 @@ def settle(s: Operation, outcome: str, at: Pose | None) -> str:
     try:
         s.item, s.in_batch = rechecking.as_hooks_see(item, call), item.is_batch
         s.call("after_run", call.command, Pose.of(started["before"]))
+        recording.after_a_call(s)
         s.item, s.in_batch = item.record, False
-        return recording.conclude(s, text)
+        return recording.conclude(s, text, item.is_batch)
     except MirrorError as error:  # the layer that caused the doubt must not be able to keep it
         s.state = settled
         s.commit()

@@ -44,24 +44,14 @@ class Running(Operation):
         self._has_moved = self._hooks_have_failed = self._output_is_untold = False
         self._headline = ""
 
-    def admit(self, skip: Iterable[int]) -> None:
-        """Refuse `self.item` unless what was shown, less the skipped calls, still holds."""
-        self.whole = Item.of(self.item)
-        self._skipped = self.whole.struck_out(skip)
-        self._to_run = [call for call in self.whole.calls if call.number not in self._skipped]
-        rechecking.require_still_true(self, self.item, self._to_run)
-        self._whole_for_hooks = self.item
-        self.journal.decided(self._as_shown, "approved", skipped=sorted(self._skipped))
-
     @contextmanager
-    def under_way(self) -> Iterator[None]:
-        """From the first effect until the end is saved, any error leaves the outcome unknown."""
-        struck = {"skip": ",".join(map(str, sorted(self._skipped)))} if self._skipped else {}
-        self._approval = recording.log_item(self, self.whole, "approved", **struck)
+    def under_way(self, skip: Iterable[int] | None = None) -> Iterator[None]:
+        """Refuse `self.item` unless what was shown, less the skipped calls, still holds.
+
+        From the first effect until the end is saved, any error leaves the outcome unknown.
+        """
         with self.until_item_ends:
-            if self.whole.is_batch:
-                self.until_item_ends.enter_context(self.store.running_a_batch())
-                self.on_interrupt(lambda: None)
+            self._admit(skip)
             try:
                 yield
             except MirrorError as error:
@@ -70,6 +60,22 @@ class Running(Operation):
                 which = f"call {self._marked_call} of " if self.whole.is_batch else ""
                 message = f"the outcome of {which}{self.whole.id} is unknown: {error}; {RESOLVE_ADVICE}"
                 raise OutcomeUnknown(message) from error
+
+    def _admit(self, skip: Iterable[int] | None) -> None:
+        self.whole = Item.of(self.item)
+        self._skipped = self.whole.struck_out(() if skip is None else skip)
+        self._to_run = [call for call in self.whole.calls if call.number not in self._skipped]
+        if self.whole.is_batch:  # before the rechecks, which may be slow: from here on, `halt` finds it
+            self.until_item_ends.enter_context(self.store.running_a_batch())
+        rechecking.require_still_true(self, self.item, self._to_run)
+        self._whole_for_hooks = self.item
+        if self.whole.is_batch:
+            self._limits = rechecking.UsersLimits(self, self.whole)
+            self.on_interrupt(lambda: None)
+        self.journal.decided(self._as_shown, "approved", skipped=sorted(self._skipped))
+        fields: Json = {"skip": ",".join(map(str, sorted(self._skipped)))} if self._skipped else {}
+        fields.update({"new": True} if self.item.get("new") else {})
+        self._approval = recording.log_item(self, self.whole, "approved", **fields)
 
     def calls(self) -> Iterator[Call]:
         """Those that are not skipped, up to the first failure."""
@@ -112,6 +118,8 @@ class Running(Operation):
         text = self._save(results)
         if self._failure:
             raise self._as_reported(self._failure, results, text)
+        if self.whole.is_batch and self._interrupts.was_pressed:
+            raise self._as_reported(Interrupted("interrupted during the last call"), results, text)
         return text
 
     # What hooks may call
@@ -148,7 +156,7 @@ class Running(Operation):
     # One call
 
     def _require_go_ahead(self, call: Call) -> None:
-        reason = rechecking.of_call(self, call) or (self._results and rechecking.of_users_limits(self, call))
+        reason = rechecking.of_call(self, call) or (self._results and self._limits.objection(call))
         if self._interrupts.was_pressed:
             raise Interrupted(f"interrupted before call {call.number}")
         if self.store.last_halt() != self._last_halt:
@@ -174,6 +182,7 @@ class Running(Operation):
         self._unit, self.outcome = None, result.outcome
         try:
             self.call("after_run", call.command, self._before)
+            recording.after_a_call(self)
         except Failed as error:
             self._accept(error)
             self.state, self._hooks_have_failed = {**self._settled, **self.pose.as_json()}, True
@@ -188,13 +197,19 @@ class Running(Operation):
     def _run(self, call: Call) -> Result:
         self._unit, entry = call.command, rechecking.command_of(self, call)
         if entry and entry.run:
-            answer = self.call_command(call.owner, entry.run, call.command)
+            answer = self.call_command(call.owner, entry.run, strictjson.copy(call.command))
             if not isinstance(answer, list):
-                self._headline, self._output_is_untold = f"{call.name}: done", True
+                is_talk = call.kind in (commands.NOTE, commands.LAST, commands.SUCCESS)
+                self._headline, self._output_is_untold = call.name if is_talk else f"{call.name}: done", True
                 self.units_done += self.went_outside
                 return answer if isinstance(answer, Result) else Result(output="" if answer is None else str(answer))
+        elif call.name in commands.PRIMITIVES:
+            answer = [call.command]
         else:
-            answer = [call.command] if call.name in commands.PRIMITIVES else self.call("run", call.command)
+            # A hook that forgets `outside()` risks only its own call when alone, and must not risk more in a batch.
+            if self.in_batch and not call.steps:
+                self.outside()
+            answer = self.call("run", strictjson.copy(call.command))
         if answer is None or answer is False:
             raise Broken(f"no active layer runs {clip(commands.describe(call.command), 200)}; deny it")
         if isinstance(answer, list):
@@ -230,7 +245,7 @@ class Running(Operation):
     # The end
 
     def _log_the_end(self) -> None:
-        # An approval that went outside was logged before its effect, so its end needs a line of its own.
+        # If the item acted on the outside, its approval is in the log already, and its end needs a second line.
         name = self.whole.command["cmd"]
         line = self.log(name, id=self.whole.id, outcome=self.outcome) if self._is_marked else self._approval
         line.update(recording.pose_fields(self.pose))
@@ -251,7 +266,7 @@ class Running(Operation):
             if self._hooks_have_failed:
                 self.commit()
             else:
-                text = recording.conclude(self, text)
+                text = recording.conclude(self, text, self.whole.is_batch)
         except Failed as error:
             self._accept(error)
             self.commit(untouched)

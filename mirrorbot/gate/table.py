@@ -9,10 +9,13 @@ from mirrorbot.plugin import hooks
 from mirrorbot.plugin.commands import TOOL, Command, Table
 
 
-def fill(table: Table, s: Any, programs: Mapping[str, Command]) -> None:
+def add_built_in(table: Table, s: Any) -> None:
     """In place, since a `commands` hook may ask `s.robot`, which looks at the table so far."""
     for layer in (layer for layer in s.layers if not layer.path):
         _extend(table, s, layer)
+
+
+def add_users(table: Table, s: Any, programs: Mapping[str, Command]) -> None:
     # Before the user's layers, so that one which narrows the table covers these too.
     table.update(programs)
     table.setdefault("more", MORE)

@@ -11,7 +11,8 @@ from mirrorbot.plugin.commands import FUNCTION, MOVE, Result, describe
 from mirrorbot.world.robot import Pose
 
 LONGEST_LABEL, LONGEST_QUOTE = 200, 4000
-_MEANINGS = (("skipped", "The person struck out"), ("not-run", "Not run:"))
+SPELT_OUT = 12  # calls; further ones are named by number alone
+_MEANINGS = (("skipped", "The person struck out, so leave alone:"), ("not-run", "Not run:"))
 
 
 def of_run(item: Item, results: Sequence[Result], pose: Pose | None, remark: str = "") -> Json:
@@ -55,9 +56,8 @@ def label(call: Call) -> str:
 def _named(calls: Sequence[Call], item: Item) -> str:
     if not item.is_batch:
         return calls[0].name
-    if len(calls) > 5:
-        return "calls " + ", ".join(str(call.number) for call in calls)
-    return ", ".join(f"call {call.number} ({call.name})" for call in calls)
+    spelt = [f"call {call.number} ({clip(label(call), 100)})" for call in calls[:SPELT_OUT]]
+    return ", ".join([*spelt, *(str(call.number) for call in calls[SPELT_OUT:])])
 
 
 def _output(item: Item, call: Call, result: Result) -> Json:

@@ -45,13 +45,22 @@ def _view(s: Proposing, outputs: list[Json]) -> tuple[Json, list[str | None]]:
     key, pose = released.OUTPUTS_IN_VIEW, s.pose.as_json() if s.robot else {}
     if not outputs:
         return hooks.call(s, "view", pose), []
-    given = [{"call": each["label"], "error" if each["failed"] else "result": each["text"]} for each in outputs]
+    given = [
+        {"call": each["label"], "error" if each["failed"] else "result": each.get("whole", each["text"])}
+        for each in outputs
+    ]
     view = hooks.call(s, "view", {**pose, key: given})
     back = view.get(key)
     if not (isinstance(back, list) and len(back) == len(outputs) and all(isinstance(each, dict) for each in back)):
         return view, [None] * len(outputs)  # the model gets only what the hook made of them
     texts = [each.get("result", each.get("error")) for each in view.pop(key)]
-    return view, [None if text is None else str(text) for text in texts]
+    return view, [
+        None if text is None else _part(str(text), output) for text, output in zip(texts, outputs, strict=True)
+    ]
+
+
+def _part(text: str, output: Json) -> str:
+    return text[output["start"] :][: len(output["text"])] if "whole" in output else text
 
 
 def task_line(s: Proposing, compact: bool = True) -> str:

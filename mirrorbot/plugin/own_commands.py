@@ -50,7 +50,7 @@ class _OwnCommand:
         summary = " ".join((inspect.getdoc(function) or "").split())
         hint = " (? marks an optional key)" if self._defaults else ""
         self._line = f'{{"cmd":"{name}"{shape}}} {summary}'.strip() + hint
-        # A default is not shown, but runs; so it too must be the same at approval.
+        # Approval compares this with the function it finds then. Defaults count, since they affect what runs.
         plain_defaults = {key: _plain(value) for key, value in self._defaults.items()}
         self._fingerprint = shape + json.dumps(plain_defaults, default=lambda value: type(value).__name__)
 

@@ -4,11 +4,11 @@ import re
 from collections.abc import Iterator
 
 from mirrorbot import Json
-from mirrorbot.data.text import escape, show
+from mirrorbot.data.text import clip, escape, show
 from mirrorbot.hints import Any
 from mirrorbot.plugin.commands import ACTS, Preview
 
-LONGEST_TITLE = 120
+LONGEST_TITLE = 90
 _INDENT = "    "
 
 
@@ -16,8 +16,10 @@ def of_arguments(name: str, arguments: Json, effect: str = ACTS) -> Preview:
     title = " ".join([name, *(f"{_word(key)}={_word(value)}" for key, value in arguments.items())])
     if len(title) <= LONGEST_TITLE and not any(map(_needs_lines, arguments.values())):
         return Preview(title, effect=effect)
+    # The title still tells this call from its neighbours, since it stands alone in a list of results.
+    naming = [f"{_word(key)}={_word(value)}" for key, value in arguments.items() if not _needs_lines(value)]
     lines = (line for key, value in arguments.items() for line in _lines(f"{_word(key)}:", value))
-    return Preview(name, "\n".join(lines), effect=effect)
+    return Preview(clip(" ".join([name, *naming]), LONGEST_TITLE), "\n".join(lines), effect=effect)
 
 
 def _needs_lines(value: Any) -> bool:

@@ -6,18 +6,19 @@ from contextlib import suppress
 
 from mirrorbot import Json
 from mirrorbot.data.errors import BadInput
+from mirrorbot.data.text import clip
 from mirrorbot.gate.wording import FINAL
 from mirrorbot.plugin.commands import ACTS
 from mirrorbot.ui.terminal import BOLD, DIM, RED, YELLOW
 
-MAX_LINES = 200
+MAX_LINES, SHORT_CARD = 200, 15
 _STRUCK = "(struck out)"
 # Only lines of our own can match these: every line of other people's text starts with a mark.
 _STYLES = (
     (rf" +\d+ - {re.escape(_STRUCK)}| +\d+ (skipped|not-run) ", DIM),
     (rf" +\d+ ! |this {FINAL}$", YELLOW),
     (r" +\d+ (failed|unknown) ", RED),
-    (r"pending [0-9a-f]+: |\[\d+ more lines", BOLD),
+    (r"pending [0-9a-f]+: |in all: |\[\d+ more lines", BOLD),
 )
 
 
@@ -27,14 +28,30 @@ def count_of(item: Json) -> int:
 
 def pending(item: Json, struck: Sequence[int] = ()) -> str:
     text, calls, gone = f"pending {item['id']}: {item['text']}", _calls(item), set(struck)
-    if len(calls) == 1 and calls[0]["effect"] == ACTS and FINAL not in text.partition("\n")[0]:
+    if len(calls) == 1 and calls[0]["effect"] == ACTS and calls[0].get("command") == item["command"]:
         return f"{text}\nthis {FINAL}"
     if not gone:
         return text
-    text = re.sub(
+    return re.sub(
         r"(?m)^( +(\d+)) [ !] ", lambda line: f"{line[1]} - {_STRUCK} " if int(line[2]) in gone else line[0], text
     )
-    return f"{text}\napproving runs {len(calls) - len(gone)} of the {len(calls)} calls"
+
+
+def footer(item: Json, struck: Sequence[int] = ()) -> str:
+    """What must be in view at the moment of deciding, when the top of a long item has scrolled away."""
+    lines = [f"in all: {item['text'].partition(chr(10))[0]}"] if item["text"].count("\n") > SHORT_CARD else []
+    if struck:
+        left, total = count_of(item) - len(struck), count_of(item)
+        lines.append(
+            f"struck out: {clip(', '.join(map(str, struck)), 200)}; approving runs {left} of the {total} calls"
+        )
+    return "".join(f"\n{line}" for line in lines)
+
+
+def results(text: str) -> str:
+    """An approval's text, with its first line again at the end if it is long."""
+    again = f"\nin all: {text.partition(chr(10))[0]}" if text.count("\n") > SHORT_CARD else ""
+    return folded(text, "`log ID` shows all") + again
 
 
 def folded(text: str, advice: str) -> str:
@@ -60,9 +77,9 @@ def for_the_screen(report: Json, scene: Callable[[], Json]) -> Json:
     """An item or its results are folded if they are long, and a batch's path is drawn."""
     text, item = str(report["result"]), report.get("pending")
     if item and (plain := f"pending {item['id']}: {item['text']}") in text:
-        text = text.replace(plain, folded(pending(item), "`show` prints all") + path_of(item, scene))
+        text = text.replace(plain, folded(pending(item), "`show` prints all") + footer(item) + path_of(item, scene))
     elif text.startswith("approved "):
-        text = folded(text, "`log ID` shows all")
+        text = results(text)
     return {**report, "result": text}
 
 

@@ -133,7 +133,7 @@ class Invocation:
                 status = self.status()
             print(json.dumps({**status, "error": str(known)}, default=str))
         elif known.report:
-            terminal.write(sys.stdout, cards.folded(known.report, "`log ID` shows all"), cards.style_of)
+            terminal.write(sys.stdout, cards.results(known.report), cards.style_of)
         terminal.error(known.line)
         return known.exit_code
 

@@ -107,4 +107,6 @@ def next_step(report: Json) -> str:
         return "resolve ran|not-ran"
     if pending := report.get("pending"):
         return how_to_decide(pending)
+    if isinstance(task := report.get("task"), dict) and task.get("outcome") and report.get("robot") is False:
+        return "say --reopen TEXT   (or: task TEXT)"
     return "status" if report.get("running") else "propose"

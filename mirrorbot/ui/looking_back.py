@@ -51,6 +51,8 @@ def _in_full(entry: Json) -> str:
 
 def _decision(entry: Json) -> str:
     outcome = f", {entry['outcome']}" if entry["outcome"] else ""
+    if outcome and len(entry["calls"]) > 1 and entry["outcome"] != "running":
+        outcome = f", {wording.tally([call['outcome'] for call in entry['calls']])}"
     return f"{entry['decision']}{_by(entry)}{outcome}"
 
 
@@ -59,4 +61,4 @@ def _by(decision: Json) -> str:
 
 
 def _front_end(record: Json) -> str:
-    return "the command line" if record["via"] == "cli" else f"the {escape(record['via'])}"
+    return {"cli": "the command line", "drive": "drive"}.get(record["via"]) or f"the {escape(record['via'])}"

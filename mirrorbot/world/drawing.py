@@ -13,6 +13,7 @@ def draw(scene: Json) -> str:
     for key, mark in (("open", "."), ("visited", "o"), ("path", "*")):
         marks |= dict.fromkeys([(x, y) for x, y in scene[key]], mark)
     marks |= {(x, y): place["letter"] for place in scene.get("places", ()) for x, y in place["cells"]}
+    marks |= {Pose.of(scene["end"]).cell: "*"} if scene["end"] else {}
     marks[pose.cell] = "^>v<"[HEADINGS.index(pose.heading)]
     columns = _span([x for x, _ in marks], *scene["window"]["x"])
     rows = _span([y for _, y in marks], *scene["window"]["y"])
@@ -20,9 +21,14 @@ def draw(scene: Json) -> str:
     table = [[str(y), *(marks.get((x, y), "#") for x in columns)] for y in reversed(rows)]
     table.append(["", *map(str, columns)])
     lines = [" ".join(entry.rjust(width) for entry in row) for row in table]
-    ending = f", and would end at {Pose.of(scene['end'])}" if scene["end"] else ""
+    ending = f", and would end at {_where(Pose.of(scene['end']), scene)}" if scene["end"] else ""
     places = "".join(f"   {place['letter']} {escape(place['name'])}" for place in scene.get("places", ()))
-    return "\n".join([*lines, LEGEND + places, f"at {pose}{ending}"])
+    return "\n".join([*lines, LEGEND + places, f"at {_where(pose, scene)}{ending}"])
+
+
+def _where(pose: Pose, scene: Json) -> str:
+    names = [escape(place["name"]) for place in scene.get("places", ()) if list(pose.cell) in place["cells"]]
+    return f"{pose} ({names[0]})" if names else str(pose)
 
 
 def _span(used: list[int], lowest: int, highest: int) -> range:

@@ -90,6 +90,8 @@ class Batches(ShopCase):
         terminal = self.drive(
             [batch(note("a"), note("b"), note("slow"), talk("done")), notes("fails", "z")],
             *(("[x] strike out", "x"), ("to strike out", "9\n"), ("numbered 1 to 4", "")),
+            *(("to strike out", "1\n"), ("[x] strike out", "x"), ("to strike out", "2\n"), ("runs 1 of the 4", "")),
+            *(("[x] strike out", "x"), ("to strike out", "none\n")),
             *(("[x] strike out", "x"), ("to strike out", "2\n"), ("2 - (struck out) note text=b", "")),
             *(("runs 2 of the 4 calls", ""), (DECIDE, "a"), ("running call 3 of 4", "")),
         )
@@ -100,6 +102,7 @@ class Batches(ShopCase):
         for text in ("2 not-run note text=z", "out of paper", PAUSED):
             terminal.expect(text)
         self.assertEqual(self.receipts(), ["a", "slow", "fails"])
+        self.assertIn("through drive, 2 of 4 calls done, 2 skipped: 4 calls", self.ok("log").out)
 
     def test_reading_a_long_item_and_following_up(self):
         long = batch(note("line\n" * 300 + "the end"), talk("done"))

@@ -131,6 +131,9 @@ class Places(Case):
         self.use(self.FLAT)
         self.ok("task", "Go and cook.")
         self.assertNotIn("kitchen", json.dumps(self.bot().request()))
+        ran = self.try_propose(batch(forward(), RIGHT), MIRROR_GOAL="To the Kitchen")
+        self.assertEqual(("MIRROR_MAP_SHOWN" in ran.err, "forward 1 (stops at a wall)" in ran.out), (True, True))
+        self.ok("deny")
         os.environ["MIRROR_MAP_SHOWN"] = "on"
         self.assertEqual(self.ok("say", "mind the wall").err, "")
         self.model.will_say(batch(RIGHT, RIGHT, forward(2), LEFT, forward(3), LEFT, forward(2), why="round the wall"))
@@ -138,10 +141,10 @@ class Places(Case):
         self.assertIn("y=0  ..#kk\ny=-1 ..#.#\ny=-2 .....\nk = kitchen, at [3,0] [4,0]", self.model.last_prompt)
         for text in (
             "7 moves, can be undone",
-            " 0  #  ^  .  #  k  k",
+            " 0  #  ^  .  #  *  k",
             "-2  #  *  *  *  *  .",
             "k kitchen",
-            "end at (3, 0)",
+            "end at (3, 0) facing N (kitchen)",
         ):
             self.assertIn(text, drawn)
         self.ok("approve")

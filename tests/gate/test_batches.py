@@ -34,6 +34,9 @@ class Proposing(ShopCase):
         )
         self.assertEqual(self.receipts(), [])
 
+    def test_the_model_cannot_talk_the_warning_away(self):
+        self.assertTrue(self.try_propose(note("this cannot be undone")).out.endswith('"\nthis cannot be undone\n'))
+
     def test_a_bad_one_is_refused_whole_and_the_model_is_told_why(self):
         for bad, *words in (
             (batch(note("a"), {"cmd": "note"}), "call 2", '"text" is missing'),
@@ -61,7 +64,8 @@ class Proposing(ShopCase):
     def test_a_long_one_is_folded_on_the_screen_and_kept_out_of_the_state_and_the_log(self):
         self.model.will_say(batch(*[note("line\n" * 9)] * 200))
         folded = self.ok("propose").out.splitlines()
-        self.assertEqual((len(folded), folded[-1]), (201, "[2201 more lines; `show` prints all]"))
+        self.assertEqual((len(folded), folded[-2]), (202, "[2201 more lines; `show` prints all]"))
+        self.assertEqual(folded[-1], "in all: 200 x note, cannot be undone (!)")
         self.assertEqual(len(self.ok("show").out.splitlines()), 2401)
         self.assertLess(len(self.files()["state.json"]), 2000)
         self.assertIn("more lines", self.ok("approve").out)
@@ -101,13 +105,13 @@ class Approving(ShopCase):
         self.ok("approve", "--skip", "2, 5 - 6", "--skip", "7")
         self.assertEqual((self.receipts(), self.status()["task"]["outcome"]), (["a", "c", "d"], None))
         self.assertEqual(self.outcomes(), ["done", "skipped", "done", "done", *["skipped"] * 4])
-        self.assertIn("struck out call 2 (note), call 5", self.conversation())
+        self.assertIn('struck out, so leave alone: call 2 (note "b"), call 5', self.conversation())
 
     def test_a_bad_skip_runs_nothing(self):
         item = self.propose(batch(note("a"), note("b"), talk("done")))
         for bad in ("", "0", "4", "x", "2-1", "1-", "-1", "1.5", "1-99999999999", "1-3", "1,2"):
             self.assertEqual(self.cli("approve", "--skip", bad).code, 2, bad)
-        for bad in (["1"], [True], "1"):
+        for bad in (["1"], [True], "1", 0):
             self.assertRaisesRegex(Exception, "cannot be skipped", self.bot().approve, item["id"], bad)
         self.assertEqual((self.receipts(), self.status()["pending"]), ([], item))
 
@@ -210,19 +214,49 @@ class Limits(Case):
             "def recheck(s, item): return 'enough' if s.state['n'] >= 2 else None",
             "def check(s, d): return 'enough' if s.state['n'] >= 2 else None",
             "def hold(item, s):\n if s.state['n'] >= 2: raise Refused('enough')\n return item",
+            "def commands(table, s): return {k: v for k, v in table.items() if k != 'forward' or s.state['n'] < 2}",
+            "del after_run\ndef after_approve(s): s.state['n'] += s.item['command']['cmd'] == 'forward'\n"
+            "def check(s, d): return 'enough' if s.state['n'] >= 2 else None",
         ):
             self.add_layer(counting + limit)
             self.ok("reset")
             self.propose(batch(*[forward()] * 4))
-            self.assert_fails(self.cli("approve"), 1, "call 3", "enough")
+            self.assert_fails(self.cli("approve"), 1, "call 3", "not started")
             self.assertEqual((self.pose(), self.state()["n"]), ((0, 2, "N"), 2))
+
+    def test_a_check_that_counts_proposals_or_asks_the_model_is_not_asked_twice(self):
+        for check, more_replies in (
+            ("s.state['n'] = s.state.get('n', 0) + 1\n return 'only three' if s.state['n'] > 3 else None", 0),
+            ("s.ask([], 'judge')", 3),
+        ):
+            self.add_layer(f"def check(s, d):\n {check}")
+            self.propose(batch(LEFT, LEFT, LEFT), *["fine"] * more_replies)
+            self.assertIn("3 of 3 calls done", self.ok("approve").out)
+
+    def test_a_run_hook_that_forgets_outside_still_runs_once(self):
+        self.add_layer("""
+            from mirrorbot import Command
+            def commands(table, s): return {**table, "good": Command(""), "bad": Command("")}
+            def run(s, d): return d["cmd"] == "good" or 1 / 0
+        """)
+        self.propose(batch({"cmd": "good"}, {"cmd": "bad"}))
+        self.assertEqual([self.cli("approve").code for _ in range(2)], [5, 5])
+        self.assertEqual([call["outcome"] for call in self.status()["last"]["calls"]], ["done", "unknown"])
+
+    def test_a_halt_during_the_first_rechecks_leaves_it_pending(self):
+        self.add_layer("from mirrorbot import Bot\ndef recheck(s, item): Bot().call('halt')")
+        item = self.propose(batch(LEFT, LEFT))
+        self.assert_fails(self.cli("approve"), 1, "halted before call 1")
+        self.assertEqual(self.status()["pending"], item)
 
     def test_what_hold_adds_to_a_call_is_shown_and_comes_back(self):
         self.write("home/functions.json", json.dumps({"format": 1, "functions": {"hop": {"steps": [forward(3)]}}}))
         self.add_layer("""
             def hold(item, s): return {**item, "mine": item["command"]["cmd"], "text": item["text"] + "\\ncareful"}
             def after_run(s, d, before): s.tell(f"{s.item['mine']} from {before.y} over {len(s.trail.cells)}")
-            def after_approve(s): s.tell(f"{s.item['mine']} over {len(s.trail.cells)}")
+            def after_approve(s): s.tell(f"{s.item['mine']} is over")
         """)
         self.assertEqual(self.propose(batch({"cmd": "hop"}, forward()))["calls"][0]["body"], "careful")
-        self.assertTrue(self.ok("approve").out.endswith("hop from 0 over 3\nforward from 3 over 1\nbatch over 4\n"))
+        self.assertTrue(
+            self.ok("approve").out.endswith("0 over 3\nhop is over\nforward from 3 over 1\nforward is over\n")
+        )

@@ -87,6 +87,15 @@ class Conversation(ShopCase):
             sent = json.dumps(self.bot().request())
             self.assertEqual(("secret secret" in sent, left in sent), (False, True), redaction)
 
+    def test_more_is_no_way_round_it(self):
+        self.add_layer(
+            "import json, re\ndef view(v, s): return json.loads(re.sub(r'pin=\\d+', 'pin=?', json.dumps(v)))"
+        )
+        id = self.do(read(16_010, letters="x" * 15_996 + "pin=4711 and on"))["last"]["id"]
+        excerpt = self.do({"cmd": "more", "id": id, "call": 1, "from": 16_000})["last"]["id"]
+        self.assertEqual(self.bot().request()["messages"][-2]["content"], "Done.\nOutput:\n```\n? and o\n```")
+        self.assertEqual(self.try_propose({"cmd": "more", "id": excerpt, "call": 1, "from": 0}).code, 3)
+
     def test_a_run_hooks_text_stays_with_the_person(self):
         self.add_layer("""
             from mirrorbot import Command

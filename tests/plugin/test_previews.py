@@ -14,4 +14,6 @@ class Arguments(Case):
 
     def test_long_or_nested_ones_go_below_it(self):
         preview = of_arguments("t", {"edits": [{"old": "a\npath: b"}], "path": "c"})
-        self.assertEqual(preview[:2], ("t", "edits:\n    -\n        old:\n            a\n            path: b\npath: c"))
+        self.assertEqual(
+            preview[:2], ("t path=c", "edits:\n    -\n        old:\n            a\n            path: b\npath: c")
+        )
