@@ -48,7 +48,8 @@ class ShopCase(Case):
         self.ok("task", "Keep the books.")
 
     def receipts(self):
-        return self.files().get("receipts", b"").decode().split()
+        path = self.home / "receipts"
+        return path.read_text().split() if path.exists() else []
 
     def outcomes(self):
         return [call["outcome"] for call in self.status()["last"]["calls"]]

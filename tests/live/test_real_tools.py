@@ -60,7 +60,7 @@ class RealModel(ToolsCase, RealModelCase):
         self.assertEqual(list(self.inbox.iterdir()), [])
         item = self.propose_until_valid()
         arguments = item["command"]["args"]
-        self.assertIn(json.dumps(arguments["content"]), self.ok("status").out)
+        self.assertIn(arguments["content"].strip(), self.ok("status").out)
         self.ok("approve", item["id"])
         self.assertEqual((self.inbox / arguments["path"]).read_text(), arguments["content"])
 
