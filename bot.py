@@ -41,6 +41,7 @@ ALL_LAYERS = (
     "tools",
     "device",
     "batch",
+    "workspace",
 )
 
 T = TypeVar("T")
@@ -59,9 +60,8 @@ class Bot:
         commands: Iterable[Callable[..., Any]] = (),
     ) -> None:
         self.settings = Settings(os.environ if env is None else env, home)
-        self.home = self.settings.home
         self._parts = Parts(self.settings, ALL_LAYERS, list(commands), warn, via)
-        self._home, self._store = Home(self._parts), self._parts.store
+        self._home, self._store, self.home = Home(self._parts), self._parts.store, self.settings.home
         self.layers = tuple(layer.name for layer in self._parts.layers)
 
     def __enter__(self) -> "Bot":
@@ -258,6 +258,11 @@ class Bot:
         with suppress(MirrorError):
             self._store.load()  # from here on, a deleted home is noticed
 
+    def resettle(self) -> None:
+        """Look for the home again, after a verb has changed where it is."""
+        self._parts.settle()
+        self._home, self._store, self.home = Home(self._parts), self._parts.store, self.settings.home
+
     def layer(self, name: str) -> ModuleType | None:
         """An active layer's module, for a front end that belongs to that layer."""
         return next((layer.module for layer in self._parts.layers if layer.name == name), None)
@@ -274,7 +279,7 @@ class Bot:
             return hooks.guarded(blame, found.handler, self, **arguments)
 
         if verb == verbs.BRAKE:
-            result = self._brake.pull(self, self.verbs, run)
+            result = self._brake.pull([self], self.verbs, run)
         elif found := self.verbs().get(verb):
             result = run(found)
         else:

@@ -22,7 +22,7 @@ SHOP = """
 
     @command(effect="reads")
     def read(length: int, letters: str = "x") -> str:
-        return (letters * length)[:length]
+        return (letters * (length // len(letters) + 1))[:length]
 """
 
 

@@ -14,15 +14,16 @@ from pathlib import Path
 
 from benchmarks.faults import checker, processes
 from benchmarks.faults.episode import FAULTS, Episode
+from benchmarks.faults.in_a_folder import FolderEpisode
 from benchmarks.faults.world import World
 from benchmarks.harness import clean_environment, print_table
 
 FAULTS_PER_HOME = 25
-KINDS = ("device", "sandbox", "device", "tools", "sandbox")
+KINDS = ("device", "sandbox", "device", "tools", "workspace")
 
 
-def run_episode(seed: int, without: str | None, number: int) -> tuple[str, Counter[str], set[str]]:
-    kind, folder = KINDS[number % len(KINDS)], Path(tempfile.mkdtemp(prefix="mirror-faults-"))
+def run_episode(options: argparse.Namespace, number: int) -> tuple[str, Counter[str], set[str]]:
+    kind, folder = options.only or KINDS[number % len(KINDS)], Path(tempfile.mkdtemp(prefix="mirror-faults-"))
     for name in ("home", "world"):
         (folder / name).mkdir()
     world = World(folder / "world")
@@ -35,11 +36,12 @@ def run_episode(seed: int, without: str | None, number: int) -> tuple[str, Count
     os.environ.clear()
     os.environ.update(env)
     try:
-        episode = Episode(world, folder / "home", kind, random.Random(f"{seed} {number}"))
+        chance = random.Random(f"{options.seed} {number}")
+        episode = (FolderEpisode if kind == "workspace" else Episode)(world, folder / "home", kind, chance)
         episode.play(FAULTS_PER_HOME)
     finally:
         world.close()
-    if episode.found and not without:
+    if episode.found and not options.without:
         print(f"home {number} broke a promise, and is kept in {folder}: {episode.found}", file=sys.stderr)
     else:
         shutil.rmtree(folder, ignore_errors=True)
@@ -50,16 +52,17 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--faults", type=int, default=10_000)
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--only", choices=sorted(set(KINDS)), help="one kind of home")
     parser.add_argument(
         "--without",
-        choices=("lock", "mark", "record", "skip"),
+        choices=("lock", "mark", "record", "skip", "copy"),
         help="take a safeguard out; the campaign must then fail",
     )
     options = parser.parse_args()
     processes.preload(options.without)
     with ProcessPoolExecutor(os.cpu_count(), multiprocessing.get_context("fork")) as pool:
         homes = range(-(-options.faults // FAULTS_PER_HOME))
-        results = list(pool.map(partial(run_episode, options.seed, options.without), homes))
+        results = list(pool.map(partial(run_episode, options), homes))
     kinds = sorted(set(KINDS))
     counts = {kind: sum((faults for each, faults, _ in results if each == kind), Counter[str]()) for kind in kinds}
     rows = [[fault, *(counts[kind][fault] for kind in kinds)] for fault in FAULTS]

@@ -3,21 +3,24 @@
 import json
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 LOG_LINE = re.compile(r'\d{4}-\d\d-\d\dT\d\d:\d\d:\d\dZ cmd=\S+( \w+=("(\\.|[^"\\])*"|[^\s":]+(:latest)?))*( \[.*\])?')
 CALL_LINE = re.compile(r" id=(\w+) call=(\d+) outcome=([\w-]+)")
-UNAPPROVED, NOT_AS_SHOWN, TWICE, LOST, UNREADABLE, DISAGREE = PROMISES = (
+UNAPPROVED, NOT_AS_SHOWN, TWICE, LOST, UNREADABLE, DISAGREE, HALF_CHANGED, NOT_UNDONE = PROMISES = (
     "effect without approval",
     "not the calls shown, in order",
     "done twice",
     "decision lost",
     "unreadable home",
     "state and log disagree",
+    "a file neither old nor new",
+    "not undone exactly",
 )
+Snapshot = dict[str, tuple[int, bytes | None]]
 
 
 @dataclass
@@ -89,6 +92,35 @@ def violations(home: Path, kind: str, ledger: Ledger, receipts: list[list[str]],
     is_whole = all(map(LOG_LINE.fullmatch, lines)) and len(events) == len(set(events))
     if not is_whole or _replay(moves, fenced=kind == "sandbox") != [*state["position"], state["heading"]]:
         yield DISAGREE
+
+
+def snapshot(folder: Path) -> Snapshot:
+    """Each path's mode, and a file's bytes."""
+    return {
+        path.relative_to(folder).as_posix(): (path.stat().st_mode, path.read_bytes() if path.is_file() else None)
+        for path in folder.rglob("*")
+    }
+
+
+def files_of(paths: Snapshot) -> dict[str, bytes]:
+    """A kill may leave a draft behind, until the outcome is resolved."""
+    return {path: data for path, (_, data) in paths.items() if data is not None and ".mirror-draft" not in path}
+
+
+def folders_on_the_way(before: Snapshot, calls: Iterable[Any]) -> list[dict[str, bytes]]:
+    """What a workspace's files may be: as they were, or as they are after each of the calls."""
+    stages = [files_of(before)]
+    for call in calls:
+        stages.append(files := dict(stages[-1]))
+        if call["cmd"] == "shell.run":
+            files["made"] = call["argv"][-1].encode()
+        elif call["cmd"] == "file.write":
+            files[call["path"]] = call["text"].encode()
+        elif call["cmd"] == "file.move":
+            files[call["to"]] = files.pop(call["path"])
+        else:
+            del files[call["path"]]
+    return stages
 
 
 def _effects_of(ledger: Ledger, id: str, functions: dict[str, Any]) -> list[str]:

@@ -88,7 +88,7 @@ class Episode:
             unit = started["unit"].get("args", {}).get("text") or f"{started['item']['id']}.{started['units_done']}"
             return ["resolve", "ran" if any(unit == id for id, _ in self.world.receipts()) else "not-ran"]
         if state["pending"]:
-            return self._decide(json.loads(self._plainly(["status", "--json"]).output.splitlines()[-1])["pending"])
+            return self._decide(self._pending())
         calls = [self._any_call() for _ in range(self.chance.choice([1, 1, 2, 5, 12]))]
         self.world.will_propose(calls[0] if len(calls) == 1 else {"cmd": "batch", "calls": calls})
         return ["propose"]
@@ -214,6 +214,10 @@ class Episode:
 
     def _check(self, settled: bool) -> None:
         self.found.update(checker.violations(self.home, self.kind, self.ledger, self.world.receipts(), settled))
+
+    def _pending(self) -> Json:
+        pending: Json = json.loads(self._plainly(["status", "--json"]).output.splitlines()[-1])["pending"]
+        return pending
 
     def _state(self) -> Json:
         state: Json = json.loads((self.home / "state.json").read_text())

@@ -55,9 +55,9 @@ def arm(mode: str, writes: int) -> None:
         file = real_open(path, mode, *rest, **keywords)
         return _Fragile(file, fuse) if mode in ("wb", "xb", "ab") else file
 
-    def fragile_replace(source: str, target: str) -> None:
+    def fragile_replace(source: str, target: str, **folders: int) -> None:
         fuse.burn()
-        real_replace(source, target)
+        real_replace(source, target, **folders)
 
     vars(builtins).update(open=fragile_open)
     vars(os).update(replace=fragile_replace, fsync=lambda descriptor: fuse.burn())

@@ -13,6 +13,7 @@ from typing import NamedTuple
 import mirror
 import mirrorbot
 from benchmarks.faults import inject
+from layers.workspace import applying
 from mirrorbot import Json
 from mirrorbot.disk import ids, locks, store
 from mirrorbot.gate import items, running
@@ -31,6 +32,8 @@ def preload(without: str | None) -> None:
         type.__setattr__(ids.Spent, "has", lambda *_: False)
     if without == "skip":
         type.__setattr__(items.Item, "struck_out", lambda *_: frozenset())
+    if without == "copy":
+        vars(applying).update(_write_down=lambda *_: None)
     if without == "mark":
         type.__setattr__(running.Running, "outside", lambda s: setattr(s, "went_outside", True))
 

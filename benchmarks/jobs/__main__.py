@@ -3,10 +3,10 @@
 import argparse
 
 from benchmarks.harness import print_table
-from benchmarks.jobs import kitchen, scale, tidy
+from benchmarks.jobs import folders, kitchen, scale, tidy
 from bot import ALL_LAYERS
 
-JOBS = (("Tidy 30 files", tidy.run), ("Go to the kitchen", kitchen.run))
+JOBS = (("Tidy 30 files through MCP", tidy.run), ("Go to the kitchen", kitchen.run))
 
 
 def main() -> None:
@@ -18,6 +18,11 @@ def main() -> None:
     print_table(
         ["Job", "Approvals", "Model calls", "Tokens"],
         ([name, job.approvals, job.calls, job.tokens] for name, job in done),
+    )
+    in_folders = ((work.name, *folders.run(work)) for work in folders.JOBS)
+    print_table(
+        ["In a workspace", "Approvals", "Model calls", "Tokens", "Approvals to take it back"],
+        ([name, job.approvals, job.calls, job.tokens, undone] for name, job, undone in in_folders),
     )
     early, late, share = scale.long_task(steps)
     print_table(

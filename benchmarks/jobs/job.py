@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.harness import ScriptedModel, clean_environment, completion
-from mirrorbot import Bot, Json
+from mirrorbot import Bot, Failed, Json
 
 CHARACTERS_A_TOKEN = 4
 
@@ -18,7 +18,9 @@ class Job:
         """`think` gets the messages of a request and nothing else, so a job succeeds only if they say enough."""
         self.folder, self._think = folder, think
         self.approvals = self.calls = self.tokens = 0
-        self.env = clean_environment(MIRROR_HOME=str(folder), MIRROR_LAYERS="all", XDG_CONFIG_HOME=str(folder))
+        self.env = clean_environment(
+            MIRROR_HOME=str(folder), MIRROR_LAYERS="all", XDG_CONFIG_HOME=str(folder), XDG_STATE_HOME=str(folder)
+        )
 
     def answer(self, request: Json) -> Json:
         reply = json.dumps(self._think(request["messages"]), separators=(",", ":"))
@@ -32,7 +34,11 @@ class Job:
 
     def step(self, bot: Bot) -> Json:
         self.approvals += 1
-        return bot.approve(bot.propose()["pending"]["id"])
+        id = bot.propose()["pending"]["id"]
+        try:
+            return bot.approve(id)
+        except Failed:  # as a test that fails; the model is told, and goes on
+            return bot.status()
 
     def see_through(self, bot: Bot, task: str) -> None:
         bot.call("task", text=task)

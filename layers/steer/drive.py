@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from .keyboard import Keyboard
 from mirrorbot import Json
-from mirrorbot.data.errors import BadInput, Failed, MirrorError, OutcomeUnknown
+from mirrorbot.data.errors import BadInput, Failed, GateClosed, MirrorError, OutcomeUnknown
 from mirrorbot.data.text import escape
 from mirrorbot.gate.items import Item
 from mirrorbot.gate.running import in_doubt
@@ -29,6 +29,8 @@ class Drive:
         self._may_ask = True
         self._struck: dict[str, list[int]] = {}
         """By the ID of the item that they were struck out of."""
+        self._objections: dict[str, str] = {}
+        """By ID: why an approval was turned down. Shown below the item, which may fill the screen."""
 
     def loop(self) -> str:
         """Returns the parting line."""
@@ -46,6 +48,8 @@ class Drive:
                     _show({"result": error.report})
                 terminal.error(error.line)
                 self._may_ask = False
+                if isinstance(error, GateClosed) and info["pending"]:
+                    self._objections = {info["pending"]["id"]: f"\n{error.line}"}
 
     def _between_items(self, info: Json) -> str | None:
         if _is_at_goal(info):
@@ -78,6 +82,7 @@ class Drive:
         item, struck = info["pending"], self._struck.get(info["pending"]["id"], [])
         whole = cards.pending(item, struck)
         card, footer = cards.folded(whole, "[v]iew shows all"), cards.footer(item, struck)
+        footer += self._objections.pop(item["id"], "")
         more = {"x": "[x] strike out" if cards.count_of(item) > 1 else "", "v": "[v]iew all" if card != whole else ""}
         keys = "  ".join(filter(None, ["[a]pprove  [d]eny  [e]dit  [s]ay  [q]uit", *more.values()]))
         allowed = "adesq" + "".join(key for key, label in more.items() if label)
@@ -160,4 +165,4 @@ def _show(report: Json) -> None:
     headline, _, rest = cards.results(report["result"]).partition("\n")
     terminal.write(sys.stdout, headline, terminal.BOLD)
     if rest:
-        terminal.write(sys.stdout, rest, cards.style_of)
+        terminal.write(sys.stdout, rest, cards.styles())

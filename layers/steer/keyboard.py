@@ -30,7 +30,7 @@ class Keyboard:
     def choose(self, prompt: str, keys: str) -> str:
         """Show the prompt once the keyboard is still, and wait for one of `keys`."""
         self._wait_until_still()
-        terminal.write(sys.stdout, prompt, cards.style_of)
+        terminal.write(sys.stdout, prompt, cards.styles())
         while True:
             typed = self._read().lower()  # Caps Lock may be on
             if typed in ("", "\x04"):

@@ -6,12 +6,15 @@ class MirrorError(Exception):
 
     exit_code = 1
     report = ""
-    """For a batch that stopped part-way: what came of each call."""
+    """For an approval that failed: what came of each call."""
+    shown_above = ""
+    """The part of the message that the report shows better, on lines of its own."""
 
     @property
     def line(self) -> str:
         """As a terminal shows it."""
-        return f"{'refused' if isinstance(self, Refused) else 'error'}: {self}"
+        message = "; see above".join(str(self).rsplit(self.shown_above, 1)) if self.shown_above else self
+        return f"{'refused' if isinstance(self, Refused) else 'error'}: {message}"
 
 
 class Failed(MirrorError):

@@ -58,10 +58,14 @@ class Settings:
     def __init__(self, environment: Mapping[str, str], home: str | os.PathLike[str] | None = None) -> None:
         self.made_at = time.time()
         self._environment = dict(environment)
-        self._folder = _current_folder()
+        self.folder = _current_folder()
         self._claimed: frozenset[str] = frozenset()
         self.keys = keys.Keys(key for key in map(self.get, KEYS) if key and key != self.model)
-        self.home = self.locate(os.fspath(home) if home else self.get("MIRROR_HOME") or ".")
+        named = os.fspath(home) if home else self.get("MIRROR_HOME")
+        self.named_home = self.locate(named) if named else None
+        self.home = self.named_home or self.locate(".")
+        self.workspace: str | None = None
+        """The folder that the model works in, if there is one."""
 
     def get(self, name: str) -> str | None:
         """A variable's value, or None if it is unset or empty."""
@@ -69,7 +73,7 @@ class Settings:
 
     def locate(self, path: str) -> str:
         """An absolute path that a later change of folder does not move."""
-        located = os.path.normpath(os.path.join(self._folder, os.path.expanduser(path)))
+        located = os.path.normpath(os.path.join(self.folder, os.path.expanduser(path)))
         if not os.path.isabs(located):
             raise BadInput("the current folder has been deleted; change to another one")
         return located
@@ -122,6 +126,12 @@ class Settings:
     def user_folder(self) -> str:
         usual = self.get("APPDATA") if os.name == "nt" else os.path.join(self.get("HOME") or "~", ".config")
         return self.locate(os.path.join(self.get("XDG_CONFIG_HOME") or usual or "~", "mirror-bot"))
+
+    @property
+    def state_folder(self) -> str:
+        named = self.get("XDG_STATE_HOME") or ""
+        usual = os.path.join(self.get("HOME") or "~", ".local", "state")
+        return os.path.join(os.path.expanduser(named if os.path.isabs(named) else usual), "mirror-bot")
 
     def without_keys(self, text: str) -> str:
         return self.keys.scrub(text)

@@ -21,7 +21,8 @@ def _spell(char: str) -> str:
 
 
 def escape_lines(text: str) -> str:
-    return "\n".join(map(escape, text.split("\n")))
+    """Line breaks and tabs stay as they are: a tab can hide nothing, and source code is unreadable without."""
+    return "\n".join("\t".join(map(escape, line.split("\t"))) for line in text.split("\n"))
 
 
 def clip(text: str, limit: int) -> str:

@@ -138,14 +138,14 @@ def rename(source: str, target: str) -> None:
         os.replace(source, target)
     except OSError as error:
         raise cannot_write(target, error) from error
-    _sync_folder(os.path.dirname(target))
+    sync_folder(os.path.dirname(target))
 
 
 def cannot_write(path: str, error: OSError) -> Broken:
     return Broken(f"cannot write {path}: {error.strerror}; free some space or check the rights, then retry")
 
 
-def _sync_folder(folder: str) -> None:
+def sync_folder(folder: str) -> None:
     with suppress(OSError):  # Windows and some file systems cannot sync a folder
         descriptor = os.open(folder, os.O_RDONLY)
         try:

@@ -3,6 +3,7 @@
     TIME-ID.jsonl          an item's decision and results, only appended to
     TIME-ID.item-CRC.json  the item itself, if it is large
     TIME-ID.N.txt          the whole output of call N, if it is long
+    TIME-ID.copies/        what it takes to undo the item's file changes
     transcript-a.json, transcript-b.json
 
 Each is written before the state that refers to it, so a crash leaves at worst a record that nothing refers to.
@@ -23,7 +24,8 @@ from mirrorbot.disk import files, ids
 
 BULKY_CHARACTERS = 4000
 STORED = "mirror.stored"
-_OUR_FILE = r"(\d{8}T\d{9}-[0-9a-f]+)\.(jsonl|item-[0-9a-f]{8}\.json|\d+\.txt)"
+KEEP = "mirror.keep"  # in the state or an item: the names of items whose files are not pruned
+_OUR_FILE = r"(\d{8}T\d{9}-[0-9a-f]+)\.(jsonl|item-[0-9a-f]{8}\.json|\d+\.txt|copies)"
 _BLOCK = 4096  # what even a small file takes up
 _PRUNED_TO = 0.9  # of the limit, so that the folder is not listed again at once
 
@@ -107,6 +109,16 @@ class History:
         decided = sorted(found[1] for found in self._our_files() if found[2] == "jsonl")
         return [name for name in decided if id is None or ids.names(id, name.partition("-")[2])]
 
+    def copies_of(self, name: str) -> str:
+        """A folder for the item's own use, which is pruned with it. Say by how much it `grew`."""
+        return self._path(f"{name}.copies")
+
+    def grew(self, size: int) -> None:
+        self._grown += size + _BLOCK
+
+    def names_with_copies(self) -> list[str]:
+        return sorted(found[1] for found in self._our_files() if found[2] == "copies")
+
     def prune(self, limit: float, keep: Collection[str]) -> None:
         """Remove the oldest items past the limit. A running total saves listing the folder each time."""
         if not self._grown:
@@ -123,7 +135,7 @@ class History:
     def _remove_oldest(self, limit: float, keep: Collection[str]) -> int:
         ours, sizes = self._our_files(), Counter[str]()
         for found in ours:
-            sizes[found[1]] += os.lstat(self._path(found[0])).st_size + _BLOCK
+            sizes[found[1]] += sum(os.lstat(path).st_size + _BLOCK for path in self._paths_in(found))
         total, doomed = sizes.total(), set()
         for name in sorted(sizes) if total > limit else ():
             if total > limit * _PRUNED_TO and name not in keep:
@@ -131,8 +143,15 @@ class History:
                 total -= sizes[name]
         for found in ours:
             if found[1] in doomed:
-                os.unlink(self._path(found[0]))
+                for path in self._paths_in(found):
+                    os.unlink(path)
+                if found[2] == "copies":
+                    os.rmdir(self._path(found[0]))
         return total
+
+    def _paths_in(self, found: re.Match[str]) -> list[str]:
+        path = self._path(found[0])
+        return [os.path.join(path, file) for file in os.listdir(path)] if found[2] == "copies" else [path]
 
     def _our_files(self) -> list[re.Match[str]]:
         listed = os.listdir(self.folder) if os.path.isdir(self.folder) else []

@@ -8,7 +8,7 @@ from mirrorbot.hints import Any
 from mirrorbot.world.robot import HEADINGS, are_primitives, is_cell
 
 # What outlives `reset`. An approval must not be lost, and `propose` watches `last_id` for items that came and went.
-_LASTING = ("format", "last_id", "unfinished")
+_LASTING = ("format", "last_id", "unfinished", "mirror.keep")
 GATE_KEYS = ("run", "position", "heading", "pending", "started")
 _ABSENT = object()
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from functools import cached_property
+from itertools import product
 from types import ModuleType
 
 from mirrorbot.data.errors import BadInput, MirrorError
@@ -29,10 +30,10 @@ class Brake:
         """The built-in `halt`, unless its layer has been deleted."""
         return next((verb for module in self.modules() for verb in module.cli() if verb.is_brake), None)
 
-    def pull(self, bot: Any, all_verbs: Callable[[], Mapping[str, Verb]], run: Callable[[Verb], str]) -> str:
+    def pull(self, bots: list[Any], all_verbs: Callable[[], Mapping[str, Verb]], run: Callable[[Verb], str]) -> str:
         """Brake first. Only then are the user's verbs looked at, since their code may be slow or broken."""
         said, failures = [], []
-        for brake in (_end_batch, self.verb.handler if self.verb else _no_device):
+        for brake, bot in product((_end_batch, self.verb.handler if self.verb else _no_device), bots):
             try:
                 said.append(hooks.guarded(f"verb {verbs.BRAKE}", brake, bot))
             except MirrorError as error:

@@ -80,6 +80,7 @@ class Journal:
     def prune(self, state: Json) -> None:
         in_hand = [state.get("pending"), (state.get("started") or {}).get("item")]
         keep = [str(state.get(LAST)), *(history.name_of(item) for item in in_hand if item)]
+        keep += [name for holder in (state, *in_hand) if holder for name in holder.get(history.KEEP, ())]
         with suppress(BadInput):  # `propose` names a bad limit
             self.history.prune(history_limit(self._settings), keep)
 

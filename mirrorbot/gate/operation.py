@@ -28,13 +28,20 @@ class Parts:
         via: str,
     ) -> None:
         self.settings, self._warn, self.via = settings, warn, via
-        self.store = Store(settings.home, settings.keys)
         self.layers, self.catalogue = loader.load(settings, built_in), loader.Catalogue.of(settings, built_in)
+        self.settle()
         self.own_commands = loader.own_commands(functions, commands.PROGRAM)
         self.memos: dict[str, Json] = {}
         self.lasting, self.front_end = via != "cli", ""
         for warning in (warning for layer in self.layers for warning in layer.warnings):
             self.warn(warning)
+
+    def settle(self) -> None:
+        """A built-in layer may choose the home, as a workspace does."""
+        for layer in self.layers:
+            if not layer.path and hasattr(layer.module, "settle"):
+                layer.module.settle(self.settings)
+        self.store = Store(self.settings.home, self.settings.keys)
 
     def warn(self, text: str) -> None:
         self._warn(self.settings.keys.scrub(text))
@@ -47,7 +54,8 @@ class Operation(Proposing, Approving):
         self.journal = Journal(parts.store.history, parts.settings, parts.front_end or parts.via, parts.warn)
         self.state = state
         self.item: Json = {}
-        self.in_batch = self.by_person = self.went_outside = False
+        self.history = parts.store.history
+        self.in_batch = self.is_rehearsal = self.by_person = self.went_outside = False
         self.trail, self.outcome, self.units_done = Trail(), "", 0
         self.until_item_ends = ExitStack()
         self.told: list[str] = []
@@ -72,6 +80,11 @@ class Operation(Proposing, Approving):
     def task(self) -> str | None:
         task = self.state.get("task")
         return task.get("text") if isinstance(task, dict) and not task.get("outcome") else None
+
+    @property
+    def task_id(self) -> str:
+        pointer = self.state.get(TRANSCRIPT)
+        return str(pointer.get("id")) if isinstance(pointer, dict) else ""
 
     @property
     def robot(self) -> bool:
@@ -185,12 +198,12 @@ class Operation(Proposing, Approving):
     @contextmanager
     def looking_ahead(self) -> Iterator[None]:
         """For going through a batch's calls: `advance` moves the pose, which is put back afterwards."""
-        pose, item, self.in_batch = self.pose, self.item, True
+        pose, item, self.in_batch, self.is_rehearsal = self.pose, self.item, True, True
         try:
             yield
         finally:
             self.state.update(pose.as_json())
-            self.item, self.in_batch = item, False
+            self.item, self.in_batch, self.is_rehearsal = item, False, False
 
     def advance(self, steps: list[Json]) -> None:
         self.state.update(self.preview(steps)[0].as_json())
@@ -219,10 +232,9 @@ class Operation(Proposing, Approving):
         with suppress(BadInput):  # `propose` names a bad setting; it must not stand in the way of `deny`
             if (chosen := self.settings.unclaimed.switch("MIRROR_ROBOT")) is not None:
                 return chosen
-            for layer in self.layers:
-                opinion = None if layer.path else getattr(layer.module, "robot_wanted", None)
-                if opinion and (wanted := opinion(self.settings)) is not None:
-                    return bool(wanted)
+            asked = [getattr(layer.module, "robot_wanted", None) for layer in self.layers if not layer.path]
+            if opinions := {ask(self.settings) for ask in asked if ask} - {None}:
+                return True in opinions
         return not self.parts.own_commands
 
 

@@ -73,7 +73,15 @@ def _batch(s: Operation, command: Json, members: list[Json]) -> Json:
     whose = "your" if s.by_person else "the model's"
     why = f"why, in {whose} words: {escape(str(command['why']))}" if command.get("why") else ""
     steps = [step for call in calls for step in call.steps]
-    whole = _hold(s, {"command": command, "steps": steps, "text": wording.of_batch(calls, why)}, ("command", "steps"))
+    whole = _hold(
+        s,
+        {
+            "command": command,
+            "steps": steps,
+            "text": wording.of_batch(calls, [s.table[call.name].noun for call in calls], why),
+        },
+        ("command", "steps"),
+    )
     whole.pop(commands.ACTS_OUTSIDE, None)
     return items.record_of(whole, calls, is_batch=True)
 

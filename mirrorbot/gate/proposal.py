@@ -36,6 +36,10 @@ class Proposal(Operation):
     def robot(self) -> bool:
         return commands.has_primitives(self.table)
 
+    @property
+    def task_id(self) -> str:
+        return super().task_id if self.by_person else str(self.journal.pointer_for(self.state)["id"])
+
     def require_sound_settings(self) -> None:
         """Name a bad setting now. `deny` and `status` ignore these settings, so that a bad one cannot block them."""
         self.settings.seconds("MIRROR_TTL")
@@ -87,7 +91,8 @@ class Proposal(Operation):
         return narrow_schema.unwrap(reply.text(), request) if was_wrapped else reply.text()
 
     def commit(self, state: Json | None = None) -> None:
-        if self._table is not None and self._has_transcript():
+        # A person's own command belongs to the task in hand, whatever MIRROR_GOAL their terminal has.
+        if self._table is not None and self._has_transcript() and not (self.by_person and self.task_id):
             self.state[journal.TRANSCRIPT] = self.journal.pointer_for(self.state)
         super().commit(state)
 

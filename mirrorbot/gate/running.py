@@ -179,6 +179,7 @@ class Running(Operation):
         if result.outcome == "failed" and not self._failure:
             cause = clip(escape(result.output), LONGEST_ERROR)
             self._failure = Failed(f"{escape(call.name)} failed, and the model is told so: {cause}")
+            self._failure.shown_above = cause[len(escape(result.output.partition("\n")[0])) :]
         self._unit, self.outcome = None, result.outcome
         try:
             self.call("after_run", call.command, self._before)
@@ -275,12 +276,17 @@ class Running(Operation):
 
     def _as_reported(self, failure: MirrorError, results: list[Result], text: str) -> MirrorError:
         if not self.whole.is_batch:
+            if failure.shown_above:
+                lines = wording.output(results[0], self.whole.id, wording.OUTPUT_OF_A_LONE_CALL)
+                failure.report = self.settings.keys.scrub(
+                    "\n".join([f"failed {self.whole.id}: {self.whole.headline}", *lines])
+                )
             return failure
         failed = next((number for number, result in enumerate(results, 1) if result.outcome == "failed"), None)
         which = f"call {failed} of {self.whole.id}: " if failed else f"{self.whole.id}: "
         kind = Interrupted if isinstance(failure, Interrupted) else Failed
         error = kind(f"{which}{failure} ({wording.tally([result.outcome for result in results])})")
-        error.report = self.settings.keys.scrub(text)
+        error.report, error.shown_above = self.settings.keys.scrub(text), failure.shown_above
         return error
 
     @cached_property

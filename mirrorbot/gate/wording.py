@@ -5,7 +5,6 @@ from collections.abc import Sequence
 
 from mirrorbot.data.text import clip, escape, escape_lines
 from mirrorbot.gate.items import Call
-from mirrorbot.plugin import commands
 from mirrorbot.plugin.commands import ACTS, READS, Preview, Result
 
 MARK = "| "
@@ -29,8 +28,8 @@ def as_preview(text: str, like: Preview) -> Preview:
     return like._replace(title=title, body="\n".join(line.removeprefix(f"  {MARK}") for line in rest))
 
 
-def of_batch(calls: Sequence[Call], why: str) -> str:
-    lines, width = [count(calls), *([why] if why else [])], len(str(len(calls)))
+def of_batch(calls: Sequence[Call], nouns: Sequence[str], why: str) -> str:
+    lines, width = [count(calls, nouns), *([why] if why else [])], len(str(len(calls)))
     for call in calls:
         lines.append(
             f" {call.number:{width}}{' !' if call.preview.effect == ACTS else '  '} {escape(call.preview.title)}"
@@ -39,10 +38,10 @@ def of_batch(calls: Sequence[Call], why: str) -> str:
     return "\n".join(lines)
 
 
-def count(calls: Sequence[Call]) -> str:
+def count(calls: Sequence[Call], nouns: Sequence[str]) -> str:
     """`30 moves, can be undone`"""
-    kinds = Counter("move" if call.kind == commands.MOVE and call.steps else escape(call.name) for call in calls)
-    named = [_several(name, times) for name, times in kinds.most_common(MAX_KINDS)]
+    kinds = Counter((noun, "" if noun else escape(call.name)) for call, noun in zip(calls, nouns, strict=True))
+    named = [_several(*kind, times) for kind, times in kinds.most_common(MAX_KINDS)]
     what = (
         named[0] if len(kinds) == 1 else f"{len(calls)} calls ({', '.join(named)}{', ...' * (len(kinds) > MAX_KINDS)})"
     )
@@ -52,9 +51,9 @@ def count(calls: Sequence[Call]) -> str:
     return f"{what}, {'changes nothing' if effects[READS] == len(calls) else 'can be undone'}"
 
 
-def _several(name: str, times: int) -> str:
-    if name == "move":
-        return f"{times} move{'s' * (times != 1)}"
+def _several(noun: str, name: str, times: int) -> str:
+    if noun:
+        return f"{times} {noun}{'s' * (times != 1)}"
     return f"{times} x {name}" if times > 1 else name
 
 
@@ -68,6 +67,9 @@ def tally(outcomes: Sequence[str]) -> str:
 def output(result: Result, id: str, limit: int, indent: int = 0) -> list[str]:
     left = len(result.output) - limit
     notice = [f"{' ' * indent}[{left} more characters; `log {id}` shows all]"] if left > 0 else []
+    if notice and result.outcome == "failed":  # a program says at its end what went wrong
+        head, tail = result.output[: limit // 2], result.output[-limit // 2 :]
+        return [*marked(head, indent), *notice, *marked(tail.removesuffix("\n"), indent)]
     return [*marked(result.output[:limit].removesuffix("\n"), indent), *notice]
 
 
@@ -75,5 +77,6 @@ def of_results(calls: Sequence[Call], results: Sequence[Result], id: str) -> lis
     lines, width = [], len(str(len(calls)))
     for call, result in zip(calls, results, strict=True):
         lines.append(f" {call.number:{width}} {result.outcome:7} {clip(escape(call.preview.title), 200)}")
-        lines += output(result, id, OUTPUT_IN_A_BATCH, width + 10)
+        limit = OUTPUT_OF_A_LONE_CALL if result.outcome == "failed" else OUTPUT_IN_A_BATCH
+        lines += output(result, id, limit, width + 10)
     return lines

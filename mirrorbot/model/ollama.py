@@ -12,6 +12,7 @@ import sys
 import time
 import urllib.error
 import urllib.request
+import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
@@ -49,8 +50,16 @@ def say(text: str) -> None:
 def repository_of(model: str) -> str:
     repository = dict(SHORT_NAMES).get(model.lower(), model)
     if not re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", repository):
-        raise BadInput(f"--model takes {', '.join(dict(SHORT_NAMES))} or a Hugging Face OWNER/NAME, not {model!r}")
+        raise BadInput(
+            f"--model takes {', '.join(dict(SHORT_NAMES))}, a Hugging Face OWNER/NAME or a .gguf file, not {model!r}"
+        )
     return repository
+
+
+def gguf_file(model: str) -> Path:
+    if not (file := Path(model).expanduser().resolve()).is_file():
+        raise BadInput(f"--model names {file}, which is not a file")
+    return file
 
 
 def find_ollama() -> str:
@@ -159,6 +168,8 @@ class Server:
 
     def provide(self, model: str) -> str:
         """Make sure that the server has a model, and return the name to ask for."""
+        if model.lower().endswith(".gguf"):
+            return self._provide_file(gguf_file(model))
         repository = repository_of(model)
         name = repository.removeprefix("HuggingFaceTB/").replace("/", "-").lower()
         with _setting_up():
@@ -171,6 +182,19 @@ class Server:
                 command = [self.program, "create", name, "--quantize", "q8_0", "-f", str(folder / "Modelfile")]
                 _run(command, self.env, f"Ollama cannot import {repository}")
                 shutil.rmtree(folder)
+        return name
+
+    def _provide_file(self, file: Path) -> str:
+        """A chat template beside the file, as NAME.template, is used with it."""
+        template = file.with_suffix(".template")
+        recipe = f'FROM "{file}"\n' + (f'TEMPLATE """{template.read_text()}"""\n' if template.exists() else "")
+        version = zlib.crc32(ascii((recipe, file.stat().st_mtime_ns)).encode())
+        name = f"{re.sub(r'[^a-z0-9]+', '-', file.stem.lower()).strip('-')[:40] or 'model'}-{version:08x}"
+        with _setting_up():
+            if f"{name}:latest" not in self.models():
+                say(f"importing {file} into Ollama")
+                (modelfile := cache_folder() / "Modelfile").write_text(recipe)
+                _run([self.program, "create", name, "-f", str(modelfile)], self.env, f"Ollama cannot import {file}")
         return name
 
     def wait_until_up(self, process: subprocess.Popen[bytes]) -> None:

@@ -33,11 +33,13 @@ def messages(s: Proposing, transcript: Transcript | None = None) -> list[Json]:
         s.person_wrote(own_goal)
     view, texts = _view(s, transcript.outputs if transcript else [])
     can_read_on = "more" in s.table and s.table["more"].owner == commands.CORE
-    return [
+    conversation = [
         {"role": "system", "content": "\n".join(filter(None, lines))},
         *(transcript.messages(texts, s.echo, can_read_on) if transcript else ()),
         {"role": "user", "content": strictjson.compact(view)},
     ]
+    # A file's name may hold bytes that are no text. Servers refuse those, so they are spelt as JSON spells them.
+    return [{**each, "content": each["content"].encode(errors="backslashreplace").decode()} for each in conversation]
 
 
 def _view(s: Proposing, outputs: list[Json]) -> tuple[Json, list[str | None]]:

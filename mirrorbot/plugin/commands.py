@@ -69,6 +69,8 @@ class Command(NamedTuple):
     """`run(s, command)`: its output, or the primitives to walk. Without one, the `run` hooks are asked."""
     expand: Callable[[Any, Json], list[Json]] | None = None
     """`expand(s, command)`: the calls that it stands for, which makes it a batch."""
+    noun: str = ""
+    """What an item's count calls it, as in `30 moves`."""
     owner: str = ""
     """The layer that gave it those functions. The core fills this in."""
 
@@ -86,12 +88,15 @@ PRIMITIVES: Mapping[str, Command] = MappingProxyType(
             {"n": {"type": "integer", "enum": list(DISTANCES)}},
             short='{"cmd":"forward","n":1} (n: 1, 2 or 3)',
             kind=MOVE,
+            noun="move",
         ),
-        "left": Command('{"cmd":"left"} turns a quarter to the left, on the spot', short='{"cmd":"left"}', kind=MOVE),
+        "left": Command(
+            '{"cmd":"left"} turns a quarter to the left, on the spot', short='{"cmd":"left"}', kind=MOVE, noun="move"
+        ),
         "right": Command(
-            '{"cmd":"right"} turns a quarter to the right, on the spot', short='{"cmd":"right"}', kind=MOVE
+            '{"cmd":"right"} turns a quarter to the right, on the spot', short='{"cmd":"right"}', kind=MOVE, noun="move"
         ),
-        "stop": Command('{"cmd":"stop"} stands still', short='{"cmd":"stop"}', kind=MOVE),
+        "stop": Command('{"cmd":"stop"} stands still', short='{"cmd":"stop"}', kind=MOVE, noun="move"),
     }
 )
 

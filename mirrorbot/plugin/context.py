@@ -6,6 +6,7 @@ from contextlib import ExitStack
 from mirrorbot import Json
 from mirrorbot.data.errors import Failed
 from mirrorbot.data.settings import Settings
+from mirrorbot.disk.history import History
 from mirrorbot.hints import Any, Protocol
 from mirrorbot.plugin.commands import Table
 from mirrorbot.world.robot import Pose, Trail
@@ -19,6 +20,9 @@ class Context(Protocol):
     """The item in hand; within a batch, the call in hand, in the form of an item."""
     in_batch: bool
     """Whether `item` is one call of a batch."""
+    is_rehearsal: bool
+    """Whether a batch is being gone through before any of it runs."""
+    history: History
     lasting: bool
     """Whether the Bot outlives one command."""
 
@@ -33,6 +37,10 @@ class Context(Protocol):
     @property
     def task(self) -> str | None:
         """The text of the person's task, while it is open."""
+
+    @property
+    def task_id(self) -> str:
+        """Differs from one task to the next, and stays after its end."""
 
     @property
     def robot(self) -> bool:

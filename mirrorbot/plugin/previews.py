@@ -13,12 +13,12 @@ _INDENT = "    "
 
 
 def of_arguments(name: str, arguments: Json, effect: str = ACTS) -> Preview:
-    title = " ".join([name, *(f"{_word(key)}={_word(value)}" for key, value in arguments.items())])
+    title = " ".join([name, *(f"{word(key)}={word(value)}" for key, value in arguments.items())])
     if len(title) <= LONGEST_TITLE and not any(map(_needs_lines, arguments.values())):
         return Preview(title, effect=effect)
     # The title still tells this call from its neighbours, since it stands alone in a list of results.
-    naming = [f"{_word(key)}={_word(value)}" for key, value in arguments.items() if not _needs_lines(value)]
-    lines = (line for key, value in arguments.items() for line in _lines(f"{_word(key)}:", value))
+    naming = [f"{word(key)}={word(value)}" for key, value in arguments.items() if not _needs_lines(value)]
+    lines = (line for key, value in arguments.items() for line in _lines(f"{word(key)}:", value))
     return Preview(clip(" ".join([name, *naming]), LONGEST_TITLE), "\n".join(lines), effect=effect)
 
 
@@ -33,17 +33,17 @@ def _lines(label: str, value: Any) -> Iterator[str]:
     if isinstance(value, str) and "\n" in value:
         inner = value.split("\n")
     elif isinstance(value, dict) and value:
-        inner = [line for key, member in value.items() for line in _lines(f"{_word(key)}:", member)]
+        inner = [line for key, member in value.items() for line in _lines(f"{word(key)}:", member)]
     elif _needs_lines(value):
         inner = [line for member in value for line in _lines("-", member)]
     else:
-        yield f"{label} {_word(value)}"
+        yield f"{label} {word(value)}"
         return
     yield label
     yield from (_INDENT + line for line in inner)
 
 
-def _word(value: Any) -> str:
+def word(value: Any) -> str:
     """Quoted only where it could be misread, as with a space in it, or text that looks like a number."""
     if not isinstance(value, str):
         return show(value)

@@ -9,14 +9,14 @@ from mirrorbot.data.errors import BadInput
 from mirrorbot.data.text import clip
 from mirrorbot.gate.wording import FINAL
 from mirrorbot.plugin.commands import ACTS
-from mirrorbot.ui.terminal import BOLD, DIM, RED, YELLOW
+from mirrorbot.ui.terminal import BOLD, CYAN, DIM, GREEN, RED, YELLOW
 
 MAX_LINES, SHORT_CARD = 200, 15
 _STRUCK = "(struck out)"
 # Only lines of our own can match these: every line of other people's text starts with a mark.
 _STYLES = (
     (rf" +\d+ - {re.escape(_STRUCK)}| +\d+ (skipped|not-run) ", DIM),
-    (rf" +\d+ ! |this {FINAL}$", YELLOW),
+    (rf" +\d+ ! |this {FINAL}$|left alone: |[^|]*WARNING: ", YELLOW),
     (r" +\d+ (failed|unknown) ", RED),
     (r"pending [0-9a-f]+: |in all: |\[\d+ more lines", BOLD),
 )
@@ -51,18 +51,31 @@ def footer(item: Json, struck: Sequence[int] = ()) -> str:
 def results(text: str) -> str:
     """An approval's text, with its first line again at the end if it is long."""
     again = f"\nin all: {text.partition(chr(10))[0]}" if text.count("\n") > SHORT_CARD else ""
-    return folded(text, "`log ID` shows all") + again
+    return folded(text, "`log ID` shows all", last=SHORT_CARD) + again
 
 
-def folded(text: str, advice: str) -> str:
+def folded(text: str, advice: str, last: int = 0) -> str:
+    """Of the lines that are kept, `last` come from the end."""
     lines = text.split("\n")
     if len(lines) <= MAX_LINES + 1:
         return text
-    return "\n".join([*lines[:MAX_LINES], f"[{len(lines) - MAX_LINES} more lines; {advice}]"])
+    notice = f"[{len(lines) - MAX_LINES} more lines; {advice}]"
+    return "\n".join([*lines[: MAX_LINES - last], notice, *lines[len(lines) - last :]])
 
 
-def style_of(line: str) -> str:
-    return next((style for pattern, style in _STYLES if re.match(pattern, line)), "")
+def styles() -> Callable[[str], str]:
+    """A function for the lines of one text, in order. A diff runs from its first hunk to the last marked line."""
+    in_a_diff = False
+
+    def style_of(line: str) -> str:
+        nonlocal in_a_diff
+        marked = re.match(r" *\| (.{0,4})", line)
+        in_a_diff = bool(marked and (in_a_diff or marked[1] == "@@ -"))
+        if marked and in_a_diff:
+            return {"+": GREEN, "-": RED, "@": CYAN}.get(marked[1][:1], "")
+        return next((style for pattern, style in _STYLES if re.match(pattern, line)), "")
+
+    return style_of
 
 
 def _calls(item: Json) -> list[Json]:

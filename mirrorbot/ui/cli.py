@@ -116,7 +116,7 @@ class Invocation:
         if self.json:
             print(json.dumps(report, default=str), flush=True)
         elif report["result"]:
-            terminal.write(sys.stdout, report["result"], cards.style_of)
+            terminal.write(sys.stdout, report["result"], cards.styles())
             if self.next_step:
                 elsewhere = f"   (with --home {self.home})" if self.home else ""
                 terminal.hint(f"next: {self.command} {self.prefix}{self.next_step}{elsewhere}")
@@ -133,7 +133,7 @@ class Invocation:
                 status = self.status()
             print(json.dumps({**status, "error": str(known)}, default=str))
         elif known.report:
-            terminal.write(sys.stdout, cards.results(known.report), cards.style_of)
+            terminal.write(sys.stdout, cards.results(known.report), cards.styles())
         terminal.error(known.line)
         return known.exit_code
 

@@ -21,7 +21,9 @@ def halt(invocation: Invocation, make_bot: Callable[..., Any]) -> Json:
         os.getcwd()
     except FileNotFoundError:
         os.chdir(os.sep)
-    bare = make_bot(invocation.home, env={**os.environ, "MIRROR_LAYERS": "none"}, via="cli")
+    # In a workspace the home depends on which layers are on, and the process to be stopped may have had either set.
+    bots = [make_bot(invocation.home, env={**os.environ, "MIRROR_LAYERS": each}, via="cli") for each in ("none", "all")]
+    bare = list({bot.home: bot for bot in bots}.values())
     with ExitStack() as closing:
 
         @cache

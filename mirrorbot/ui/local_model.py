@@ -3,7 +3,7 @@
 local                 run `drive` on the model; off a terminal, `propose`
 local ARGUMENTS...    run that verb instead, as in `local propose --json`
 local serve           keep the model's server up, and print its settings
---model NAME          135m, 360m (the default), 1.7b, or a Hugging Face OWNER/NAME
+--model NAME          135m, 360m (the default), 1.7b, a Hugging Face OWNER/NAME, or FILE.gguf
 """
 
 import argparse
@@ -19,7 +19,20 @@ from mirrorbot.data.settings import Settings
 from mirrorbot.model import ollama
 from mirrorbot.ui.cli import Invocation
 
-_NEED_NO_MODEL = ("approve", "deny", "status", "resolve", "reset", "halt", "show", "log", "say", "answer", "task")
+_NEED_NO_MODEL = (
+    "approve",
+    "deny",
+    "status",
+    "resolve",
+    "reset",
+    "halt",
+    "show",
+    "log",
+    "say",
+    "answer",
+    "task",
+    "undo",
+)
 
 
 @contextmanager
@@ -36,7 +49,7 @@ def serving(invocation: Invocation, settings: Settings, can_drive: bool) -> Iter
         is_on_terminal = sys.stdin.isatty() and sys.stdout.isatty() and not invocation.json
         invocation.take(["drive" if can_drive and is_on_terminal else "propose", *words])
     invocation.prefix = "local " if model == ollama.DEFAULT_MODEL else f"local --model {shlex.quote(model)} "
-    ollama.repository_of(model)
+    (ollama.gguf_file if model.lower().endswith(".gguf") else ollama.repository_of)(model)
     if invocation.wants_help or invocation.verb in _NEED_NO_MODEL:
         yield None if invocation.verb else {"result": (__doc__ or "").strip()}
         return

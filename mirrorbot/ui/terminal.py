@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 from mirrorbot.data.text import clip, escape, escape_lines
 from mirrorbot.hints import TextIO
 
-BOLD, DIM, RED, YELLOW = "1", "2", "31", "33"
+BOLD, DIM, RED, GREEN, YELLOW, CYAN = "1", "2", "31", "32", "33", "36"
 CLEAR_LINE = "\r\x1b[K"
 
 

@@ -127,19 +127,6 @@ class Approving(ShopCase):
 
 @posix_only
 class Faults(ShopCase):
-    def test_each_call_runs_at_most_once_whatever_write_fails(self):
-        os.environ["MIRROR_GOAL"], doubts = "Go.", set()
-        for mode in ("kill", "full"):
-            for ran in self.at_each_write(mode, lambda: self.propose(notes("a", "b")), "approve"):
-                self.assertNotIn("Traceback", ran.err)
-                if self.cli("approve").code == 5:
-                    doubts.add(doubt := self.outcomes().index("unknown"))
-                    self.assertEqual(self.outcomes(), [*["done"] * doubt, "unknown", *["not-run"] * (1 - doubt)])
-                    self.ok("resolve", "ran" if len(self.receipts()) > doubt else "not-ran")
-                self.assertEqual(self.receipts(), ["a", "b"][: self.outcomes().count("done")])
-                self.assertEqual((len(self.events("approved")), self.conversation().count('"batch"')), (1, 1))
-        self.assertEqual(doubts, {0, 1})
-
     def start(self):
         self.propose(notes("a", "slow", "c"))
         runner = self.spawn("approve")

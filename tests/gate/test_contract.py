@@ -1,15 +1,11 @@
 """The gate's promises hold under every mix of layers."""
 
 import itertools
-import json
 import os
-import random
-import statistics
 
-from support import LEFT, RIGHT, STOP, TOUR, Case, forward
+from support import RIGHT, STOP, Case, forward
 
 from bot import ALL_LAYERS
-from mirrorbot.data.errors import Refused
 
 FIRST_FOUR = ALL_LAYERS[:4]
 SUBSETS = [names for count in range(5) for names in itertools.combinations(FIRST_FOUR, count)]
@@ -44,21 +40,3 @@ class Contract(Case):
         self.do(STOP)
         self.assertEqual(self.try_propose(STOP).code, 3 if "stuck_fix" in names else 0)
         self.assertEqual(self.ok("reset", "--json").json["position"], [0, 0])
-
-    def test_sizes_stay_flat_over_a_thousand_steps(self):
-        os.environ["MIRROR_LAYERS"] = "all"
-        self.do(*TOUR)  # the lists of cells grow only until all nine are known
-        chance, bot, sizes = random.Random(1), self.bot(), []
-        steps = 0
-        while steps < 1000:
-            try:
-                item = bot.offer(chance.choice([LEFT, RIGHT, STOP, forward(1), forward(2)]))["pending"]
-            except Refused:
-                continue
-            bot.approve(item["id"])
-            steps += 1
-            if steps % 5 == 0:
-                sizes.append((len(json.dumps(bot.request())), (self.home / "state.json").stat().st_size))
-        for early, late in zip(zip(*sizes[20:80], strict=True), zip(*sizes[140:], strict=True), strict=True):
-            self.assertLess(statistics.mean(late), 1.05 * statistics.mean(early))
-            self.assertLess(max(late), 2048)

@@ -22,8 +22,10 @@ class Campaign(Case):
             ("lock", twice),
             ("record", twice),
             ("skip", "not the calls shown, in order"),
+            ("copy", "not undone exactly"),
             ("mark", f"({twice}|effect without approval)"),
         ):
-            done = self.campaign("--faults", "250", "--without", safeguard)
+            homes = ("--faults", "50", "--only", "workspace") if safeguard == "copy" else ("--faults", "250")
+            done = self.campaign(*homes, "--without", safeguard)
             self.assertEqual(done.returncode, 1, done.stderr)
             self.assertRegex(done.stdout, rf"\| {promise} \| [1-9]")

@@ -35,8 +35,22 @@ class Installed(Case):
         self.assertIn("nothing pending", self.run_in_home(programs / "mirror-cost", "status"))
         self.write("project/layers/mine.py", "")
         self.assertEqual(self.run_in_home(programs / "python", self.write("project/bot.py", USERS_PROGRAM)), "[0, 2]\n")
+        self.check_a_job_in_a_folder(programs / "mirror-bot")
         os.environ.update(MIRROR_LAYERS="none", MIRROR_TEMPERATURE="0")
         self.assertRegex(self.run_in_home(programs / "mirror-bot", "local"), "^pending ")
+
+    def check_a_job_in_a_folder(self, program):
+        folder = self.write("downloads/a.txt", "text").parent
+        env = {name: value for name, value in os.environ.items() if name != "MIRROR_HOME"}
+        self.model.will_say({"cmd": "file.move", "path": "a.txt", "to": "notes/"})
+        for arguments, paths in (
+            (["do", "Sort these files by kind"], ["a.txt"]),
+            (["approve"], ["notes", "notes/a.txt"]),
+            (["undo"], ["notes", "notes/a.txt"]),
+            (["approve"], ["a.txt"]),
+        ):
+            subprocess.run([program, *arguments], cwd=folder, env=env, check=True, capture_output=True)
+            self.assertEqual(sorted(str(path.relative_to(folder)) for path in folder.rglob("*")), paths)
 
     def test_from_a_wheel(self):
         self.run_in_home("git", "clone", "-q", ROOT, self.folder / "clone")

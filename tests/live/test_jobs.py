@@ -2,7 +2,7 @@
 
 from live_support import Case
 
-from benchmarks.jobs import kitchen, scale, tidy
+from benchmarks.jobs import folders, kitchen, scale, tidy
 
 
 class Jobs(Case):
@@ -10,6 +10,11 @@ class Jobs(Case):
         job = tidy.run("all")
         self.assertLessEqual(job.approvals, 3)
         self.assertLessEqual(job.tokens, 8000)
+
+    def test_the_three_jobs_in_a_workspace_and_taking_them_back(self):
+        for work, most in zip(folders.JOBS, (2, 3, 3), strict=True):
+            job, undone = folders.run(work)
+            self.assertEqual((job.approvals <= most, undone), (True, 1), work.name)
 
     def test_going_to_the_kitchen(self):
         self.assertEqual(kitchen.run("all").approvals, 1)

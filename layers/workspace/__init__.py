@@ -1,0 +1,96 @@
+"""Layer 11: real work in a folder, with diffs, a sandbox and undo. With no workspace it changes nothing.
+
+A command that changes files works out its `Change`s on a picture of the folder (tree.py) when it is proposed. Those
+are what is shown, what is checked again at approval, what is written down before it is done, and what `undo` reverses.
+"""
+
+from .homes import settle as settle
+from mirrorbot import Json
+from mirrorbot.data.errors import BadInput
+from mirrorbot.data.settings import Settings
+from mirrorbot.hints import TYPE_CHECKING, Any
+from mirrorbot.plugin.commands import Table
+from mirrorbot.plugin.context import Approving, Context, Proposing
+from mirrorbot.world.robot import Pose
+
+if TYPE_CHECKING:
+    from mirrorbot import Verb
+
+SETTINGS = (
+    "MIRROR_WORKSPACE",
+    "MIRROR_RUN",
+    "MIRROR_RUN_NETWORK",
+    "MIRROR_RUN_TIMEOUT",
+    "MIRROR_SANDBOX",
+    "MIRROR_FETCH",
+)
+
+
+def __getattr__(name: str) -> Any:
+    """The rest of this layer is imported only where it is used."""
+    if name != "BEHAVIOUR":
+        raise AttributeError(name)
+    from .table import BEHAVIOUR
+
+    return BEHAVIOUR
+
+
+def robot_wanted(settings: Settings) -> bool | None:
+    return False if settings.workspace else None
+
+
+def commands(table: Table, s: Proposing) -> Table:
+    if not (s.settings.workspace or s.settings.unclaimed.get("MIRROR_FETCH")):
+        return table
+    from .table import offered
+
+    return {**table, **offered(s)}
+
+
+def sys(s: Context, compact: bool) -> str | None:
+    if not s.settings.workspace:
+        return None
+    from . import briefing
+
+    return briefing.instructions(s)
+
+
+def view(seen: Json, s: Context) -> Json:
+    if not s.settings.workspace:
+        return seen
+    from . import briefing
+
+    return {**briefing.listing(s), **seen}
+
+
+def before_ask(s: Context, tag: str) -> None:
+    if s.settings.workspace and not (s.robot or s.task or s.settings.get("MIRROR_GOAL")):
+        raise BadInput('a workspace needs a task; give one with `do "TEXT"`, or follow up with `say --reopen TEXT`')
+
+
+def hold(item: Json, s: Context) -> Json:
+    if s.in_batch or "undoing" not in s.scratch:
+        return item
+    from . import undo
+
+    return undo.with_remarks(item, s)
+
+
+def after_run(s: Approving, command: Json, before: Pose) -> None:
+    if s.outcome in ("ran", "not-ran") and s.settings.workspace:
+        from . import applying
+
+        applying.after_a_crash(s)
+
+
+def status(info: Json, s: Context) -> Json:
+    if not s.settings.workspace:
+        return info
+    folder, home = s.settings.workspace, s.settings.home
+    return {**info, "workspace": {"folder": folder, "home": home, "summary": f"{folder}, with its home in {home}"}}
+
+
+def cli() -> list["Verb"]:
+    from . import verbs
+
+    return verbs.declared()

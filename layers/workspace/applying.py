@@ -1,0 +1,131 @@
+"""Make changes in the real folder, so that they can be undone whatever happens meanwhile.
+
+An item's folder in the history holds a private copy of each file that it replaced or deleted, and a list of its
+changes. Both are written before the changes are made. So the list may name a change that never happened; `undo` can
+tell, because that path is then still as it was.
+"""
+
+import io
+import json
+import os
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+
+from . import memory
+from .folder import FILE, Folder
+from .tree import Change, Tree
+from mirrorbot import Json
+from mirrorbot.data.errors import Failed, Refused
+from mirrorbot.disk import files, history
+from mirrorbot.plugin.context import Approving, Context
+
+MAX_PATHS, MAX_BYTES = 20_000, 512 * files.MIB  # what undo keeps for one call
+ITEMS_KEPT = 3  # the copies of this many latest items are never pruned
+_LIST, _COUNT = "changes.jsonl", "mirror.items_with_changes"
+
+
+def too_much(paths: int, size: int) -> str | None:
+    if paths > MAX_PATHS or size > MAX_BYTES:
+        return f"more than undo keeps for one call ({MAX_PATHS} paths, {MAX_BYTES // files.MIB} MiB)"
+    return None
+
+
+def require_fit(s: Context, tree: Tree, changes: Iterable[Change]) -> None:
+    """Try the changes on the picture."""
+    for change in changes:
+        for path in filter(None, (change.path, change.to)):
+            memory.guard(s).require_free(path, with_contents=bool(change.to))
+        if reason := tree.misfit(change):
+            raise Refused(reason)
+        tree.make(change)
+
+
+def apply(s: Approving, changes: list[Change], content: Callable[[Change], io.BufferedIOBase], **about: object) -> None:
+    """`content` opens a file's new bytes. `about` goes into the list beside the changes."""
+    root = s.settings.workspace or ""
+    folder, tree, complete = Folder(root), Tree(root), []
+    for change in changes:
+        complete += [*tree.missing_folders(change), change]
+        require_fit(s, tree, [change])
+    if not s.went_outside:
+        s.outside()
+    _write_down(s, folder, complete, about)
+    for change in complete:
+        if reason := Tree(root).misfit(change):  # once more, at the last moment: copying may have taken a while
+            raise Failed(reason)
+        if change.to:
+            folder.rename(change.path, change.to)
+        elif change.after and change.after.kind == FILE:
+            with content(change) as source:
+                folder.put(change.path, change.before, change.after, source)
+        else:
+            folder.put(change.path, change.before, change.after, None)
+
+
+def calls_of(s: Context, name: str) -> list[Json]:
+    """What was written down for an item: for each call its `title`, `task`, `folder` and `changes`."""
+    calls: list[Json] = []
+    for line in (files.read_bytes(os.path.join(s.history.copies_of(name), _LIST)) or b"").splitlines():
+        with suppress(ValueError):  # a line that a crash cut short, before any of its changes was made
+            if "finished" in (record := json.loads(line)):
+                calls[-1].update(record)
+            else:
+                calls.append(record)
+    return [call for call in calls if call["folder"] == s.settings.workspace]
+
+
+def note_finished(s: Approving) -> None:
+    path = copy_path(s, f"{history.name_of(s.item)}/{_LIST}")
+    _write_privately(s, path, "ab", io.BytesIO(b'\n{"finished": true}'))
+
+
+def items_in_task(s: Context) -> int:
+    """How many have changed files, counting those whose copies have been pruned since."""
+    return int(s.state.get(_COUNT, {}).get(s.task_id, 0))
+
+
+def copy_path(s: Context, copy: str) -> str:
+    name, _, file = copy.partition("/")
+    return os.path.join(s.history.copies_of(name), file)
+
+
+def after_a_crash(s: Approving) -> None:
+    name = history.name_of(s.item)
+    for call in calls_of(s, name)[-1:]:
+        _keep_from_pruning(s, name)
+        for change in call["changes"]:
+            Folder(call["folder"]).remove_draft(change["path"])
+
+
+def _write_down(s: Approving, folder: Folder, changes: list[Change], about: Json) -> None:
+    name = history.name_of(s.item)
+    number = s.scratch["written_down"] = s.scratch.get("written_down", 0) + 1
+    os.makedirs(s.history.copies_of(name), 0o700, exist_ok=True)
+    listed = []
+    for index, change in enumerate(changes):
+        if change.before and change.before.kind == FILE and not change.to:
+            change = change._replace(old_copy=f"{name}/{number}-{index}")
+            with folder.open(change.path) as source:
+                _write_privately(s, copy_path(s, change.old_copy), "wb", source)
+        listed.append(change._replace(new_copy="").as_json())
+    title = s.settings.without_keys(s.item["text"].partition("\n")[0])
+    record = {"title": title, "task": s.task_id, "folder": folder.root, **about, "changes": listed}
+    _write_privately(s, copy_path(s, f"{name}/{_LIST}"), "ab", io.BytesIO(f"\n{json.dumps(record)}".encode()))
+    files.sync_folder(s.history.copies_of(name))
+    _keep_from_pruning(s, name)
+
+
+def _write_privately(s: Context, path: str, mode: str, source: io.BufferedIOBase) -> None:
+    """Exact, so a key in the file stays in its copy; hence for the owner alone."""
+    with open(path, mode, opener=lambda path, flags: os.open(path, flags, 0o600)) as file:
+        while chunk := source.read(files.MIB):
+            file.write(chunk)
+            s.history.grew(len(chunk))
+        file.flush()
+        os.fsync(file.fileno())
+
+
+def _keep_from_pruning(s: Context, name: str) -> None:
+    if name not in s.state.get(history.KEEP, ()):
+        s.state[_COUNT] = {s.task_id: items_in_task(s) + 1}
+    s.state[history.KEEP] = list(dict.fromkeys([name, *s.state.get(history.KEEP, ())]))[:ITEMS_KEPT]

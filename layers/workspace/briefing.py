@@ -1,0 +1,52 @@
+"""What the model is told without asking: how to work, the folder's names and sizes, and its AGENTS.md."""
+
+import itertools
+import os
+from contextlib import suppress
+
+from .folder import Folder
+from .guard import holds
+from .tree import Tree
+from .walking import Walk
+from mirrorbot import Json
+from mirrorbot.data.errors import Refused
+from mirrorbot.disk import files
+from mirrorbot.plugin.context import Context
+
+AGENTS = "AGENTS.md"
+MAX_NAMES, MAX_LOOKED_AT, LISTING_CHARACTERS, AGENTS_BYTES = 300, 3000, 10_000, 16_000
+# A small model follows an example where it would miss a rule.
+HOW_TO_WORK = (
+    'You work in a folder. The state lists its "files" with their sizes in bytes, so you need not list or search for '
+    "them; use those paths exactly. Moving and deleting need no reading, so reply at once with a call for each file: "
+    '{"cmd":"batch","why":"...","calls":[{"cmd":"file.move","path":"a.png","to":"png/"},...]}. '
+    "You know nothing of what a file holds until you have read it, so before you write or edit, read all that you "
+    'need: {"cmd":"batch","why":"...","calls":[{"cmd":"file.read","path":"a.txt"},...]}. End the last batch with done.'
+)
+
+
+def instructions(s: Context) -> str:
+    tree = Tree(s.settings.workspace or "")
+    with suppress(OSError, Refused, ValueError):
+        path = tree.resolve(AGENTS)
+        if path.lower().endswith(".md"):  # a link to CLAUDE.md is usual; one to .env would be an unapproved read
+            with tree.folder.open(path) as file:
+                data = file.read(AGENTS_BYTES + 1)
+            whole_lines = data if len(data) <= AGENTS_BYTES else data.rpartition(b"\n")[0] + b"\n[the rest is cut]"
+            return f"{HOW_TO_WORK}\nThe folder's {AGENTS} says:\n{files.decode(whole_lines).strip()}"
+    return HOW_TO_WORK
+
+
+def walk_of(s: Context, most: int) -> Walk:
+    root, home = s.settings.workspace or "", os.path.realpath(s.settings.home)
+    return Walk(Folder(root), most, (".git", os.path.relpath(home, root)) if holds(root, home) else (".git",))
+
+
+def listing(s: Context) -> Json:
+    walk = walk_of(s, MAX_LOOKED_AT)
+    first = list(itertools.islice(walk.beneath(""), MAX_NAMES + 1))
+    lengths = itertools.accumulate(len(found.path) + 10 for found in first[:MAX_NAMES])
+    fitting = [found for found, length in zip(first, lengths, strict=False) if length <= LISTING_CHARACTERS]
+    sizes = {found.path + "/" * found.is_folder: found.size for found in sorted(fitting)}
+    is_whole = walk.is_complete and len(fitting) == len(first)
+    return {"files": sizes, **({} if is_whole else {"more_files": "there are more; use file.list"})}

@@ -1,0 +1,204 @@
+"""`file.write`, `file.edit`, `file.move` and `file.delete`. Each refusal says what to mend."""
+
+import io
+import itertools
+
+from . import applying, memory, text
+from .briefing import AGENTS
+from .folder import FILE, FOLDER, LINK, PIPE, SPECIAL, Node, joined, parent_of, shown
+from .reading import named, require, require_same_place
+from .text import Text
+from .tree import Change, Tree, usual_mode
+from mirrorbot import Json
+from mirrorbot.data.errors import Refused
+from mirrorbot.data.keys import MASK
+from mirrorbot.disk.files import MIB
+from mirrorbot.plugin.commands import CHANGES, Preview
+from mirrorbot.plugin.context import Approving, Context
+
+NAMES_SHOWN = 50
+_CHANGES, _PATH = "mirror.changes", "mirror.path"
+
+
+def preview(s: Context, command: Json) -> Preview:
+    if s.scratch.get("after_a_program"):
+        raise Refused("no file change may follow shell.run in a batch; put it first, or wait for the program's output")
+    tree, name = memory.picture(s), command["cmd"]
+    path = s.item[_PATH] = _locate(s, tree, command)
+    memory.guard(s).require_free(path, with_contents=True)
+    plan = {"file.write": _write, "file.edit": _edit, "file.move": _move, "file.delete": _delete}[name]
+    shown_as, changes, data = plan(s, tree, path, command)
+    for change in changes:
+        if reason := tree.misfit(change):
+            raise Refused(f"{reason}; choose another path")
+        tree.make(change, data)
+    s.item[_CHANGES] = [change.as_json() for change in changes]
+    _keep_in_mind(memory.will_have_seen(s), command, path, changes[-1])
+    is_briefing = (changes[-1].to or path) == AGENTS and changes[-1].after
+    return shown_as._replace(
+        title=shown_as.title + ("; the model is given this file with every request" if is_briefing else "")
+    )
+
+
+def recheck(s: Context, command: Json) -> None:
+    tree = memory.for_recheck(s)
+    require_same_place(tree, command["path"], s.item[_PATH], follow=command["cmd"] in ("file.write", "file.edit"))
+    applying.require_fit(s, tree, map(Change.of, s.item[_CHANGES]))
+
+
+def run(s: Approving, command: Json) -> None:
+    changes, path = [Change.of(saved) for saved in s.item[_CHANGES]], s.item[_PATH]
+    data = b""
+    if command["cmd"] == "file.write":
+        data = Text(command["text"]).as_bytes(path)
+    elif command["cmd"] == "file.edit":
+        data = _edited(_text_at(Tree(s.settings.workspace or ""), path), command, path).as_bytes(path)
+    if data and changes[0].after and Node.holding(data, 0).mark != changes[0].after.mark:
+        raise Refused(f"{shown(path)} has changed")
+    applying.apply(s, changes, lambda change: io.BytesIO(data))
+    memory.save_seen(s, _keep_in_mind(memory.seen(s), command, path, changes[-1]))
+
+
+def _locate(s: Context, tree: Tree, command: Json) -> str:
+    if command["cmd"] != "file.edit":
+        return tree.resolve(command["path"], follow=command["cmd"] == "file.write")
+    try:
+        if (path := tree.resolve(command["path"])) in memory.will_have_seen(s):
+            return path
+    except (Refused, OSError):
+        pass
+    # Always the same words, whatever is or is not there, so that refusals cannot be used to probe a file.
+    raise Refused(
+        "file.edit needs a file that you have read or written in this task; read it now, and edit it afterwards"
+    )
+
+
+def _keep_in_mind(marks: dict[str, str], command: Json, path: str, change: Change) -> dict[str, str]:
+    if change.to or change.after is None:
+        return memory.follow(marks, path, change.to or None)
+    is_in_part = command["cmd"] == "file.edit" and marks.get(path, "").startswith(memory.IN_PART)
+    return memory.note(marks, path, memory.IN_PART * is_in_part + change.after.mark)
+
+
+Plan = tuple[Preview, list[Change], bytes | None]
+
+
+def _write(s: Context, tree: Tree, path: str, command: Json) -> Plan:
+    if command["path"].endswith("/"):
+        raise Refused(
+            f"{shown(command['path'])} names a folder; folders are made when a file is written or moved into them"
+        )
+    return _rewrite(s, tree, path, command, _text_at(tree, path) if tree.glance(path) else None, Text(command["text"]))
+
+
+def _edit(s: Context, tree: Tree, path: str, command: Json) -> Plan:
+    old = _text_at(tree, path)
+    if len(old.places_of(command["old"])) != 1:  # no advice that would tell of text which the model has not read
+        if _has_changed(s, tree, path):
+            raise Refused(f"{shown(path)} has changed since you read it; read it again")
+        if memory.will_have_seen(s)[path].startswith(memory.IN_PART):
+            raise Refused(f'"old" must stand exactly once in {shown(path)}; copy it exactly, or read the whole file')
+    return _rewrite(s, tree, path, command, old, _edited(old, command, path))
+
+
+def _rewrite(s: Context, tree: Tree, path: str, command: Json, old: Text | None, new: Text) -> Plan:
+    before, data = tree.node(path), new.as_bytes(path)
+    if before and not before.mode & 0o222:
+        raise Refused(f"{shown(path)} is read-only")
+    if old and _loses_a_key(s, old.content, new.content):
+        raise Refused(f"{shown(path)} holds a key, which you see as {MASK}; use file.edit on the other lines")
+    remarks = []
+    if before and path not in memory.will_have_seen(s):
+        remarks.append("the model has not read it")
+    elif before and _has_changed(s, tree, path):
+        remarks.append("it has changed since the model read it")
+    if old and old[1:] != new[1:]:
+        remarks.append("it becomes plain UTF-8, with no byte order mark")
+    body = text.diff(old.content if old else None, new.content, path)
+    remarks += [] if body else ["its text stays the same" if old else "empty"]
+    verb = "edit" if command["cmd"] == "file.edit" else "overwrite" if before else "write"
+    title = f"{verb} {named(command['path'], path)}" + (f" ({'; '.join(remarks)})" if remarks else "")
+    after = Node.holding(data, before.mode if before else usual_mode(of_folder=False))
+    return Preview(title, body, "diff", CHANGES), [Change(path, before, after)], data
+
+
+def _loses_a_key(s: Context, old: str, new: str) -> bool:
+    """The diff masks keys too, so the person could not see one being replaced by its mask."""
+    return new.count(MASK) > old.count(MASK) and s.settings.without_keys(old) != old
+
+
+def _text_at(tree: Tree, path: str) -> Text:
+    text.require_small(require(tree, path, FILE).size, path)
+    return Text.of(tree.read(path, text.LARGEST_TEXT + 1), path)
+
+
+def _has_changed(s: Context, tree: Tree, path: str) -> bool:
+    node = tree.node(path)
+    return not node or node.mark != memory.will_have_seen(s)[path].removeprefix(memory.IN_PART)
+
+
+def _edited(old: Text, command: Json, path: str) -> Text:
+    places = old.places_of(command["old"])
+    if len(places) > 1:
+        raise Refused(f'"old" stands more than once in {shown(path)}; add the lines around it, until it stands once')
+    if not places and "".join(command["old"].split()) in "".join(old.content.split()):
+        raise Refused(
+            f'"old" differs from {shown(path)} in its spaces or line breaks; copy one line exactly, with its indent'
+        )
+    if not places:
+        lines = command["old"].split("\n")
+        wrong = [number for number, line in enumerate(lines, 1) if line.strip() not in old.content]
+        part = f'line {wrong[0]} of "old"' if wrong and len(lines) > 1 else '"old"'
+        raise Refused(f"{part} is not in {shown(path)}; give only the few words that must change, exactly as read")
+    return old.replaced(*places[0], command["new"])
+
+
+def _move(s: Context, tree: Tree, path: str, command: Json) -> Plan:
+    require(tree, path)
+    is_into = command["to"].endswith("/") or command["to"] in (".", "..")
+    to = tree.resolve(command["to"], follow=is_into)
+    to = joined(to, path.rpartition("/")[2]) if is_into else to
+    memory.guard(s).require_free(to, with_contents=True)
+    if to == path:
+        raise Refused(f"{shown(path)} is there already; leave this call out")
+    if to.startswith(f"{path}/"):
+        raise Refused(f"{shown(path)} cannot be moved into itself")
+    if there := tree.glance(to):
+        advice = f'to move into it, write "{to}/"' if there.kind == FOLDER and not is_into else "choose another name"
+        raise Refused(f"{shown(to)} exists, and a move never overwrites; {advice}")
+    node = tree.node(path)
+    title = f"move {named(command['path'], path)}{'/' if node and node.kind == FOLDER else ''} \u2192 {shown(to)}"
+    if node and node.kind == LINK:
+        goes_astray = not node.mark.startswith("/") and parent_of(path) != parent_of(to)
+        title += f" (a link to {shown(node.mark)}{'; from there it will lead elsewhere' * goes_astray})"
+    return Preview(title, effect=CHANGES), [Change(path, node, node, to)], None
+
+
+def _delete(s: Context, tree: Tree, path: str, command: Json) -> Plan:
+    top = require(tree, path)
+    paths = list(itertools.islice(tree.beneath(path), applying.MAX_PATHS + 1))
+    nodes = [require(tree, each) for each in paths]
+    size = sum(node.size for node in nodes if node.kind == FILE)
+    if too_much := applying.too_much(len(paths), size):
+        raise Refused(f"{shown(path)} holds {too_much}; ask the person to delete it")
+    for each, node in zip(paths, nodes, strict=True):
+        memory.guard(s).require_free(each)
+        if node.kind == SPECIAL:
+            raise Refused(f"{shown(each)} is a {SPECIAL}, which could not be brought back; ask the person to delete it")
+    what = f"a link to {shown(top.mark)}, which stays" if top.kind == LINK else _amount(size)
+    if top.kind == FOLDER:
+        count = sum(node.kind != FOLDER for node in nodes)
+        what = f"a folder with {count} file{'s' * (count != 1)}, {what}"
+    elif top.kind == PIPE:
+        what = f"a {PIPE}"
+    lines = [shown(each + "/" * (node.kind == FOLDER)) for each, node in zip(paths[1:], nodes[1:], strict=True)]
+    lines[NAMES_SHOWN:] = [f"and {len(lines) - NAMES_SHOWN} more"] if len(lines) > NAMES_SHOWN else []
+    return (
+        Preview(f"delete {named(command['path'], path)} ({what})", "\n".join(lines), effect=CHANGES),
+        tree.removal(path),
+        None,
+    )
+
+
+def _amount(size: int) -> str:
+    return f"{size} bytes" if size < MIB else f"{size / MIB:.1f} MiB"

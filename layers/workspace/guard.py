@@ -1,0 +1,95 @@
+"""What may not be changed: version control, and whatever the gate itself stands on."""
+
+import os
+import sys
+from contextlib import suppress
+
+from .folder import shown
+from mirrorbot import toplevel
+from mirrorbot.data.errors import BadInput, Refused
+from mirrorbot.data.settings import Settings
+from mirrorbot.data.text import escape
+
+_SECRET_NAMES = (".env", ".netrc", ".npmrc", ".pypirc", ".pgpass", "id_rsa", "id_ecdsa", "id_ed25519", "credentials")
+_SECRET_ENDINGS = (".pem", ".key", ".p12", ".pfx", ".kdbx", ".env")
+
+
+def require_usable(folder: str, home: str | None) -> None:
+    if os.name != "posix":
+        raise BadInput("a workspace needs Linux or macOS")
+    if not os.path.isdir(folder):
+        raise BadInput(escape(f"the workspace {folder} is not a folder; check MIRROR_WORKSPACE"))
+    if home and os.path.realpath(home) == folder:
+        raise BadInput("the home cannot be the workspace itself; name another home, or none")
+
+
+def looks_secret(path: str) -> bool:
+    name = path.rpartition("/")[2].lower()
+    is_sample = name.endswith((".example", ".sample", ".pub"))
+    return not is_sample and (name.startswith((*_SECRET_NAMES, "secret")) or name.endswith(_SECRET_ENDINGS))
+
+
+def holds(folder: str, path: str) -> bool:
+    """Upper and lower case count as the same, as on a Mac's disk."""
+    return os.path.join(path, "").casefold().startswith(os.path.join(folder, "").casefold())
+
+
+class Guard:
+    def __init__(self, settings: Settings) -> None:
+        root = self._root = settings.workspace or ""
+        own_files = [
+            entry.strip() for entry in (settings.get("MIRROR_LAYERS") or "").split(",") if entry.strip().endswith(".py")
+        ]
+        code = [
+            os.path.dirname(toplevel.__file__),
+            os.path.join(toplevel.FOLDER, "layers"),
+            *map(settings.locate, own_files),
+        ]
+        config = [
+            settings.user_folder,
+            settings.state_folder,
+            *map(settings.locate, filter(None, [settings.get("MIRROR_MCP")])),
+        ]
+        always = {"Mirror Bot's code": code, "Mirror Bot's config": config, "git's": _git_folders(root)}
+        # These are guarded only where they lie in the workspace. It may lie in them, as a folder of the checkout does.
+        if_inside = {"Mirror Bot's home": [settings.home], "Mirror Bot's code": [toplevel.FOLDER, sys.prefix]}
+        self.places = {
+            place: whose
+            for group in (always, if_inside)
+            for whose, paths in group.items()
+            for path in paths
+            for place in _spellings(path)
+            if holds(root, place) or (group is always and holds(place, root))
+        }
+        """Each absolute path that is out of bounds, with whose it is."""
+
+    def objection(self, path: str, with_contents: bool = False) -> str | None:
+        if not path:
+            return "the workspace itself cannot be changed; name something in it"
+        if ".git" in path.casefold().split("/"):
+            return f"{shown(path)} is git's, and cannot be changed"
+        whole = os.path.join(self._root, path)
+        for place, whose in self.places.items():
+            if holds(place, whole) or (with_contents and holds(whole, place)):
+                return f"{shown(path)} {'is' if holds(place, whole) else 'holds'} {whose}, and cannot be changed"
+        return None
+
+    def require_free(self, path: str, with_contents: bool = False) -> None:
+        if objection := self.objection(path, with_contents):
+            raise Refused(objection)
+
+
+def _spellings(path: str) -> set[str]:
+    """If it is a link, both the link and what it leads to."""
+    folder, name = os.path.split(path)
+    return {os.path.realpath(path), os.path.join(os.path.realpath(folder), name)}
+
+
+def _git_folders(root: str) -> list[str]:
+    """`.git` may be a file that names the real one."""
+    found = [os.path.join(root, ".git")]
+    with suppress(OSError):
+        if os.path.isfile(found[0]):
+            with open(found[0], errors="surrogateescape") as file:
+                found.append(os.path.join(root, file.readline(4096).removeprefix("gitdir:").strip()))
+    return found

@@ -1,0 +1,47 @@
+"""Which folder is the workspace, and where its home is. Nothing inside a folder has a say in that."""
+
+import json
+import os
+import zlib
+from contextlib import suppress
+
+from mirrorbot.data.settings import Settings
+from mirrorbot.disk import files
+
+_MARKER = "workspace.json"
+
+
+def settle(settings: Settings) -> None:
+    """MIRROR_WORKSPACE names a workspace. Otherwise the current folder is one, if `do` has been used there."""
+    if named := settings.unclaimed.get("MIRROR_WORKSPACE"):
+        folder = os.path.realpath(settings.locate(named))
+        settings.workspace, settings.home = folder, settings.named_home or _own_home(settings, folder)
+    elif settings.folder and (home := _home_used_by_do(settings)) and settings.named_home in (None, home):
+        settings.workspace, settings.home = settings.folder, home
+
+
+def remember(settings: Settings) -> None:
+    """For `do`: from now on, plain verbs in the current folder mean its workspace."""
+    own_home = _own_home(settings, settings.folder)
+    try:
+        os.makedirs(own_home, 0o700, exist_ok=True)
+    except OSError as error:
+        raise files.cannot_write(own_home, error) from error
+    marker = {"folder": settings.folder, "home": settings.named_home or _home_used_by_do(settings) or own_home}
+    files.save_record(os.path.join(own_home, _MARKER), marker)
+
+
+def _home_used_by_do(settings: Settings) -> str | None:
+    with (
+        suppress(OSError, ValueError, LookupError),
+        open(os.path.join(_own_home(settings, settings.folder), _MARKER)) as file,
+    ):
+        marker = json.load(file)
+        return str(marker["home"]) if marker["folder"] == settings.folder else None
+    return None
+
+
+def _own_home(settings: Settings, folder: str) -> str:
+    path = os.fsencode(folder)
+    name = "".join(filter(str.isalnum, os.path.basename(folder)))[:30]
+    return os.path.join(settings.state_folder, "workspaces", f"{name}-{zlib.crc32(path):08x}{zlib.adler32(path):08x}")

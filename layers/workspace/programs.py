@@ -1,0 +1,215 @@
+"""`shell.run`: a program that the person has listed, confined, with its file changes applied afterwards."""
+
+import glob
+import os
+import shlex
+import signal
+import subprocess
+import tempfile
+import threading
+import time
+from collections import deque
+from contextlib import suppress
+
+from . import applying, memory, sandbox, toolchains
+from .folder import FOLDER, shown
+from .overlay import Overlay, TooMuch
+from .sandbox import DIRECT, OFF, OVERLAY
+from .tree import Change
+from mirrorbot import Json
+from mirrorbot.data.errors import Failed, Refused
+from mirrorbot.data.settings import Settings, tidy
+from mirrorbot.data.text import brief
+from mirrorbot.plugin.commands import ACTS, CHANGES, Preview, Result
+from mirrorbot.plugin.context import Approving, Context
+
+DEFAULT_TIMEOUT, CHANGES_LISTED = 600, 40
+OUTPUT_KEPT = 512 * 1024  # bytes, at each end
+_TERMS = "mirror.terms"
+_CONFINEMENTS = (
+    (OVERLAY, "sandboxed: your home is hidden, and its file changes can be undone"),
+    (
+        DIRECT,
+        "sandboxed: your home is hidden, but no overlay works here, so its file changes cannot be undone",
+    ),
+    (OFF, "NOT sandboxed (MIRROR_SANDBOX=off): it runs with all your rights, and cannot be undone"),
+)
+
+
+def preview(s: Context, command: Json) -> Preview:
+    argv, terms = command["argv"], _terms(s.settings)
+    if any("\0" in word or not _is_encodable(word) for word in argv):
+        raise Refused("argv holds a character that no program can be given")
+    _require_listed(s.settings, argv[0])
+    _timeout(s.settings)
+    if terms["sandbox"] and "confinement" not in s.memo:
+        s.memo["confinement"] = sandbox.best_confinement(s.settings)
+    confinement = s.memo["confinement"] if terms["sandbox"] else OFF
+    if "/" not in argv[0] and not _find(s.settings, argv[0], confinement):
+        raise Refused(f"the program {brief(argv[0])} is not installed")
+    s.item[_TERMS], s.scratch["after_a_program"] = {**terms, "confinement": confinement}, True
+    network = "" if confinement == OFF else "; it CAN use the network" if terms["network"] else "; no network"
+    # A word of several lines, such as a script, is easier to read below than as one line of escapes.
+    quoted = shlex.join(argv)
+    title, rest = (f"run {quoted}", []) if "\n" not in quoted else (f"run {shlex.quote(argv[0])} ...", [quoted])
+    body = "\n".join([dict(_CONFINEMENTS)[confinement] + network, *rest])
+    return Preview(title, body, effect=CHANGES if confinement == OVERLAY and not terms["network"] else ACTS)
+
+
+def recheck(s: Context, command: Json) -> None:
+    _require_listed(s.settings, command["argv"][0])
+    _timeout(s.settings)
+    if any(s.item[_TERMS][key] != value for key, value in _terms(s.settings).items()):
+        raise Refused("MIRROR_SANDBOX or MIRROR_RUN_NETWORK is not as it was when this was shown")
+
+
+def run(s: Approving, command: Json) -> Result:
+    argv, confinement, root = command["argv"], s.item[_TERMS]["confinement"], s.settings.workspace or ""
+    program = _find(s.settings, argv[0], confinement)
+    for left_by_a_crash in glob.glob(os.path.join(glob.escape(s.settings.home), ".mirror-sandbox-*")):
+        sandbox.remove(left_by_a_crash)
+    s.outside()
+    if confinement == OFF:
+        return _Process(s, [program or argv[0], *argv[1:]], s.settings.for_a_child()).result([])
+    with sandbox.scratch_folders(s.settings) as scratch, tempfile.TemporaryFile() as report:
+        wrapper = sandbox.command_line(s.settings, confinement, scratch, program, s.item[_TERMS]["network"])
+        began = time.time_ns()
+        process = _Process(s, [*wrapper, "--json-status-fd", str(report.fileno()), "--", *argv], {}, report.fileno())
+        # Bubblewrap's own failure has the exit code of a failing program, but it reports no program's end.
+        if not process.stopped_by and b"exit-code" not in os.pread(report.fileno(), 65536, 0):
+            raise Failed(f"{brief(argv[0])} could not be started in the sandbox: {brief(process.output.strip(), 300)}")
+        if confinement == DIRECT:
+            return process.result([])
+        if process.stopped_by:
+            return process.result(["[its file changes were thrown away]"])
+        try:
+            overlay = Overlay(os.path.join(scratch, "upper"), root, memory.guard(s), began)
+        except TooMuch as error:
+            return process.result([f"[it changed {error}, so none of its changes were applied]"])._replace(
+                outcome="failed"
+            )
+        return _apply(s, overlay, process)
+
+
+def _apply(s: Approving, overlay: Overlay, process: "_Process") -> Result:
+    lines = list(dict.fromkeys(map(_in_words, overlay.changes)))
+    lines[CHANGES_LISTED:] = [f"and {len(lines) - CHANGES_LISTED} more"] if len(lines) > CHANGES_LISTED else []
+    notes = [f"[file changes: {', '.join(lines)}]"] if lines else []
+    notes += [f"[not applied: {reason}]" for reason in overlay.not_applied[:CHANGES_LISTED]]
+    try:
+        if overlay.changes:
+            applying.apply(s, overlay.changes, lambda change: overlay.upper.open(change.path))
+    except (OSError, Failed, Refused) as error:  # the output is worth keeping all the same
+        notes.append(f"[applying them stopped: {getattr(error, 'strerror', error)}; `undo` takes back what was]")
+        return process.result(notes)._replace(outcome="failed")
+    result = process.result(notes)
+    return result._replace(outcome="failed") if overlay.not_applied else result
+
+
+def _in_words(change: Change) -> str:
+    node = change.after or change.before
+    what = "deleted" if change.after is None else "changed" if change.before else "made"
+    return f"{what} {shown(change.path + ('/' if node and node.kind == FOLDER else ''))}"
+
+
+class _Process:
+    """Runs a program to its end, or to the timeout or Ctrl-C, and keeps both ends of what it printed."""
+
+    def __init__(self, s: Approving, argv: list[str], env: dict[str, str], *inherited: int) -> None:
+        self.stopped_by, self._head, self._tail, self._total = "", bytearray(), deque[bytes](), 0
+        self._is_over = False
+        self._process = subprocess.Popen(
+            argv,
+            cwd=s.settings.workspace,
+            env=env,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            pass_fds=inherited,
+            bufsize=0,
+            start_new_session=True,
+        )
+        reader, seconds = threading.Thread(target=self._read, daemon=True), _timeout(s.settings)
+        timer = threading.Timer(seconds, self._stop, [f"stopped after {seconds:g} s (MIRROR_RUN_TIMEOUT)"])
+        try:
+            reader.start()
+            timer.start()
+            s.on_interrupt(lambda: self._stop("stopped by Ctrl-C"))
+            self._process.wait()
+        finally:
+            timer.cancel()
+            self._stop("")  # whatever it left running
+            self._is_over = True
+            self._process.wait()
+        reader.join(1)
+
+    @property
+    def output(self) -> str:
+        tail = b"".join(self._tail.copy())[-OUTPUT_KEPT:]
+        left_out = self._total - len(self._head) - len(tail)
+        return (self._head + (f"\n[{left_out} bytes are left out]\n".encode() if left_out > 0 else b"") + tail).decode(
+            errors="replace"
+        )
+
+    def result(self, notes: list[str]) -> Result:
+        """The verdict comes first, since a long output is cut at its end."""
+        code = self._process.returncode
+        verdict = self.stopped_by or f"exit code {code}"
+        text = "\n".join(filter(None, [f"[{verdict}]", *notes, self.output]))
+        return Result("failed" if code or self.stopped_by else "done", text)
+
+    def _stop(self, why: str) -> None:
+        if not self._is_over:
+            self.stopped_by = self.stopped_by or why
+            with suppress(OSError):
+                os.killpg(self._process.pid, signal.SIGKILL)
+
+    def _read(self) -> None:
+        assert self._process.stdout
+        in_tail = 0
+        with self._process.stdout as pipe:
+            while chunk := pipe.read(65536):
+                self._total += len(chunk)
+                if len(self._head) < OUTPUT_KEPT:
+                    self._head += chunk
+                    continue
+                self._tail.append(chunk)
+                in_tail += len(chunk)
+                while in_tail - len(self._tail[0]) >= OUTPUT_KEPT:
+                    in_tail -= len(self._tail.popleft())
+
+
+def _terms(settings: Settings) -> Json:
+    switch = settings.unclaimed.switch
+    return {"sandbox": switch("MIRROR_SANDBOX") is not False, "network": bool(switch("MIRROR_RUN_NETWORK"))}
+
+
+def _timeout(settings: Settings) -> float:
+    return settings.unclaimed.seconds("MIRROR_RUN_TIMEOUT") or DEFAULT_TIMEOUT
+
+
+def _require_listed(settings: Settings, program: str) -> None:
+    listed = list(filter(None, map(tidy, (settings.unclaimed.get("MIRROR_RUN") or "").split(","))))
+    if not listed:
+        raise Refused("MIRROR_RUN is not set here, so no program may be run")
+    project = _terms(settings)["sandbox"] and toolchains.project_environment(settings.workspace or "")
+    folder, name = os.path.split(os.path.normpath(os.path.join(settings.workspace or "", program)))
+    is_projects = project and folder == os.path.join(project, "bin") and name in listed
+    if not (program and (program in listed or is_projects or "any" in map(str.lower, listed))):
+        hint = "; give each argument as a word of its own" if " " in program else ""
+        raise Refused(
+            f"{brief(program)} may not be run: the first word of argv must be one of {', '.join(listed)}{hint}"
+        )
+
+
+def _find(settings: Settings, program: str, confinement: str) -> str | None:
+    path = toolchains.search_path(settings, with_project=confinement != OFF)
+    return toolchains.find(program, path, settings.workspace or "")
+
+
+def _is_encodable(word: str) -> bool:
+    try:
+        os.fsencode(word)
+    except UnicodeEncodeError:
+        return False
+    return True

@@ -1,0 +1,227 @@
+"""`undo`: the reverse of what items wrote down, as one item of `file.restore` calls. Git plays no part."""
+
+import io
+import os
+from contextlib import suppress
+
+from . import applying, memory, text
+from .folder import FILE, FOLDER, Node, explained, same, shown
+from .text import Text
+from .tree import Change, Tree
+from mirrorbot import Json
+from mirrorbot.data.errors import GateClosed, Refused
+from mirrorbot.data.text import brief, clip
+from mirrorbot.disk import history, ids
+from mirrorbot.plugin.commands import CHANGES, Preview
+from mirrorbot.plugin.context import Approving, Context, Proposing
+
+MAX_NAMED, LARGEST_DIFFED, MAX_DIFFS = 50, 256 * 1024, 20
+_CHANGES = "mirror.changes"
+LATEST, NAMED, TASK = ("latest", "named", "task")
+CallKey = tuple[str, int]  # an item's ID, and the call's place in its list of changes
+Undone = dict[CallKey, CallKey]
+
+
+class Reversal:
+    """Items' changes, last first, less those that are undone already or whose paths have changed since."""
+
+    def __init__(self, s: Context, names: list[str], undone: Undone) -> None:
+        self._s, self._tree, self.names = s, Tree(s.settings.workspace or ""), names
+        self.calls: dict[CallKey, tuple[Preview, list[Change]]] = {}
+        self._misfits: dict[str, str] = {}
+        first_changes, wanted = {}, set(map(_id_of, names))
+        passed_over = {*undone, *(undoing for call, undoing in undone.items() if call[0] in wanted)}
+        for name in reversed(names):
+            for number, call in reversed(list(enumerate(applying.calls_of(s, name), 1))):
+                if (_id_of(name), number) in passed_over:
+                    continue
+                made = [Change.of(saved) for saved in reversed(call["changes"])]
+                first_changes.update({change.path: change for change in made})
+                self._reverse((_id_of(name), number), call["title"], made)
+        # A path that is as it was at the start needs no word, whatever became of it in between.
+        self.left_alone = [
+            reason for path, reason in self._misfits.items() if not self._is(path, first_changes[path].before)
+        ]
+
+    def _is(self, path: str, node: Node | None) -> bool:
+        try:
+            return same(self._tree.node(path), node)
+        except OSError:
+            return False
+
+    def _reverse(self, key: CallKey, title: str, made: list[Change]) -> None:
+        kept, diffs = [], list[str]()
+        for change in made:
+            back = change.reversed()
+            if reason := self._misfit(back):
+                self._misfits.setdefault(change.path, reason)
+                continue
+            if len(diffs) < MAX_DIFFS and (diff := self._diff(back)):
+                diffs.append(diff)
+            self._tree.make(back, self._small_copy(back))
+            kept.append(back)
+        if kept:
+            self.calls[key] = _preview_of(title, kept, diffs), kept
+
+    def _misfit(self, back: Change) -> str | None:
+        if back.new_copy and not os.path.isfile(applying.copy_path(self._s, back.new_copy)):
+            return f"the copy of {shown(back.path)} is gone"
+        try:
+            with explained(Refused):
+                return memory.guard(self._s).objection(back.to or back.path) or self._tree.misfit(back)
+        except Refused as error:
+            return str(error)
+
+    def _small_copy(self, back: Change) -> bytes | None:
+        if not (back.new_copy and back.after and back.after.size <= LARGEST_DIFFED):
+            return None
+        with open(applying.copy_path(self._s, back.new_copy), "rb") as file:
+            return file.read()
+
+    def _diff(self, back: Change) -> str:
+        """Only where one text takes the place of another."""
+        if back.before and back.before.kind == FILE and back.before.size <= LARGEST_DIFFED:
+            with suppress(Refused):
+                if (older := self._small_copy(back)) is not None:
+                    now = self._tree.read(back.path, LARGEST_DIFFED)
+                    return text.diff(Text.of(now, "").content, Text.of(older, "").content, back.path)
+        return ""
+
+
+def choose(s: Context, id: str | None, whole_task: bool) -> Json:
+    """The command that undoes what the person asked for."""
+    names, scope = s.history.names_with_copies(), NAMED if id is not None else TASK if whole_task else LATEST
+    if id is not None:
+        chosen = [name for name in names if ids.names(id, _id_of(name))]
+        if len(chosen) != 1:
+            raise GateClosed(
+                f"no file changes are kept under the ID {brief(id)}; give at least six digits of one in `log`"
+            )
+    elif whole_task:
+        chosen = [name for name in names if any(call["task"] == s.task_id for call in applying.calls_of(s, name)[:1])]
+    else:
+        chosen = _latest(s, names)
+    command = {"cmd": "file.undo", "items": list(map(_id_of, chosen)), "scope": scope}
+    _reversal_for(s, command)
+    return command
+
+
+def calls_for(s: Proposing, command: Json) -> list[Json]:
+    if not s.by_person:
+        raise Refused("only the person can undo")
+    reversal = s.scratch["undoing"] = _reversal_for(s, command)
+    s.scratch["pruned"] = applying.items_in_task(s) - len(reversal.names) if command["scope"] == TASK else 0
+    return [{"cmd": "file.restore", "item": id, "call": number} for id, number in reversal.calls]
+
+
+def with_remarks(item: Json, s: Context) -> Json:
+    reversal: Reversal = s.scratch["undoing"]
+    remarks = [f"left alone: {reason}" for reason in _first_few(reversal.left_alone)]
+    headline, _, calls = item["text"].partition("\n")
+    what = clip(", ".join(map(_id_of, reversal.names)), 60)
+    alone = f"; {len(reversal.left_alone)} left alone" if remarks else ""
+    remarks += (
+        [f"`undo {_id_of(reversal.names[-1])}` tries those again"] if remarks and len(reversal.names) == 1 else []
+    )
+    if (pruned := s.scratch["pruned"]) > 0:
+        alone += "; NOT the whole task"
+        remarks.append(f"{pruned} of its items cannot be undone: their copies were pruned (MIRROR_HISTORY_MB)")
+    return {
+        **item,
+        "text": "\n".join([f"undo {what}: {headline}{alone}", *remarks, calls]),
+        history.KEEP: reversal.names,
+    }
+
+
+def preview(s: Context, command: Json) -> Preview:
+    if "undoing" not in s.scratch:
+        raise Refused("only the person can undo")
+    shown_as, changes = s.scratch["undoing"].calls[command["item"], command["call"]]
+    s.item[_CHANGES] = [change.as_json() for change in changes]
+    return Preview(*shown_as)
+
+
+def recheck(s: Context, command: Json) -> None:
+    changes = [Change.of(saved) for saved in s.item[_CHANGES]]
+    applying.require_fit(s, memory.for_recheck(s), changes)
+    for change in changes:
+        if change.new_copy and not os.path.isfile(applying.copy_path(s, change.new_copy)):
+            raise Refused(f"the copy of {shown(change.path)} is gone")
+
+
+def run(s: Approving, command: Json) -> None:
+    def open_copy(change: Change) -> io.BufferedReader:
+        return open(applying.copy_path(s, change.new_copy), "rb")
+
+    changes = [Change.of(saved) for saved in s.item[_CHANGES]]
+    applying.apply(s, changes, open_copy, undoes=[command["item"], command["call"]])
+    applying.note_finished(s)
+
+
+def _reversal_for(s: Context, command: Json) -> Reversal:
+    """An item that the person names is tried again, in case a file that was left alone is now as the item left it."""
+    names = [name for name in s.history.names_with_copies() if _id_of(name) in command["items"]]
+    reversal = Reversal(s, names, {} if command["scope"] == NAMED else _undone(s))
+    _require_something(s, reversal)
+    return reversal
+
+
+def _undone(s: Context) -> Undone:
+    """Each call that stands undone, with the call that undid it. An undo that was itself undone does not count."""
+    undone: Undone = {}
+    for name in reversed(s.history.names_with_copies()):
+        for number, call in enumerate(applying.calls_of(s, name), 1):
+            if call.get("finished") and (key := (_id_of(name), number)) not in undone:
+                undone[tuple(call["undoes"])] = key
+    return undone
+
+
+def _latest(s: Context, names: list[str]) -> list[str]:
+    """Each `undo` goes one item further back. An undo itself is reversed only if it is named."""
+    undone = _undone(s)
+    for name in reversed(names):
+        if any("undoes" not in call for call in applying.calls_of(s, name)):
+            reversal = Reversal(s, [name], undone)
+            if reversal.calls or reversal.left_alone:
+                return [name]
+    return []
+
+
+def _require_something(s: Context, reversal: Reversal) -> None:
+    if reversal.left_alone and not reversal.calls:
+        why = clip("; ".join(_first_few(reversal.left_alone)), 500)
+        earlier = _latest(s, [name for name in s.history.names_with_copies() if name < reversal.names[0]])
+        advice = "".join(f". `undo {_id_of(name)}` takes the item before it" for name in earlier)
+        raise GateClosed(f"nothing of {_id_of(reversal.names[-1])} can be undone: {why}{advice}")
+    if not reversal.calls:
+        raise GateClosed("there is no file change to undo")
+
+
+def _preview_of(title: str, changes: list[Change], diffs: list[str]) -> Preview:
+    main = [change for change in changes if not _removes_a_folder(change)] or changes
+    if len(main) == 1:
+        folders = [shown(f"{change.path}/") for change in changes if change is not main[0]]
+        title = _in_words(main[0]) + (f", and remove the empty {' '.join(folders)}" if folders else "")
+        lines = []
+    else:
+        title, lines = f"take back {len(changes)} changes of: {title}", _first_few(list(map(_in_words, changes)))
+    return Preview(title, "\n".join([*lines, *diffs]), "diff" if diffs and not lines else "text", CHANGES)
+
+
+def _removes_a_folder(change: Change) -> bool:
+    return bool(change.before and change.before.kind == FOLDER and change.after is None)
+
+
+def _in_words(change: Change) -> str:
+    if change.to:
+        return f"move {shown(change.path)} back \u2192 {shown(change.to)}"
+    path = shown(change.path + ("/" if (node := change.after or change.before) and node.kind == FOLDER else ""))
+    return f"remove {path}" if change.after is None else f"restore {path}" if change.before else f"bring back {path}"
+
+
+def _first_few(lines: list[str]) -> list[str]:
+    return lines if len(lines) <= MAX_NAMED else [*lines[:MAX_NAMED], f"and {len(lines) - MAX_NAMED} more"]
+
+
+def _id_of(name: str) -> str:
+    return name.partition("-")[2]

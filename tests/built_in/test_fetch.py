@@ -1,0 +1,112 @@
+"""Layer 11: `web.fetch`. Its guards get an injected resolver, and every connection goes to a page of our own."""
+
+import os
+import socket
+import time
+from unittest import mock
+
+from fake_model import Http, Raw
+from support import Case
+
+from layers.workspace import fetching
+from mirrorbot import Failed
+
+PUBLIC = "93.184.215.14"
+HTML = [("Content-Type", "text/html; charset=iso-8859-1")]
+NOT_PUBLIC = """127.0.0.1 10.0.0.1 169.254.1.1 100.64.0.1 224.0.0.1 0.0.0.0 ::1 fe80::1%eth0 fec0::1 fc00::1
+    ::ffff:127.0.0.1 ::ffff:100.64.0.1 64:ff9b::7f00:1 2002:7f00:1:: ::127.0.0.1 ::ffff:0:7f00:1"""
+
+
+def fetch(url):
+    return {"cmd": "web.fetch", "url": url}
+
+
+class Guards(Case):
+    def setUp(self):
+        super().setUp()
+        self.answers, self.looked_up, self.connected = {}, [], []
+
+    def fetch(self, url, allowed="public"):
+        def resolve(host, port):
+            self.looked_up.append(host)
+            return self.answers.get(host, [PUBLIC])
+
+        def connect(address, port):
+            self.connected.append(address)
+            return socket.create_connection(("127.0.0.1", self.model.server_port))
+
+        return fetching.fetch(url, allowed, resolve, connect)
+
+    def test_any_answer_that_is_not_public_refuses_the_name(self):
+        for address in NOT_PUBLIC.split():
+            self.answers["a.test"] = [PUBLIC, address]
+            self.assertRaisesRegex(Failed, "not a public address", self.fetch, "http://a.test/")
+        self.assertEqual(self.connected, [])
+
+    def test_one_look_up_and_the_connection_goes_to_its_answer(self):
+        self.model.listings["/"] = Raw(lambda page: page.wfile.write(f"HTTP/1.0 200 OK\r\n\r\n{page.headers}".encode()))
+        sent = self.fetch("http://A.test./#part").output
+        self.assertEqual((self.looked_up, self.connected, "Host: a.test\n" in sent), (["a.test"], [PUBLIC], True))
+
+    def test_each_redirect_is_judged_again(self):
+        self.answers["inner.test"] = ["10.0.0.1"]
+        for target, allowed, cause in (
+            ("http://inner.test/", "public", "not a public"),
+            ("http://b.test/", "a.test", "may not be fetched"),
+            ("http://a.test:81/", "a.test:80", "may not be fetched"),
+            ("file:///x", "public", "not a plain"),
+            ("/", "public", "more than 5"),
+        ):
+            self.model.listings["/"] = Http(302, b"", [("Location", target)])
+            self.assertRaisesRegex(Failed, cause, self.fetch, "http://a.test/", allowed)
+        self.assertEqual(set(self.connected), {PUBLIC})
+
+    def test_a_page_that_drips_is_given_up(self):
+        def drip(page):
+            page.wfile.write(b"HTTP/1.0 200 OK\r\n\r\n")
+            for _ in range(500):
+                page.wfile.write(b"x")
+                time.sleep(0.02)
+
+        self.patch(mock.patch.object(fetching, "SECONDS", 0.1))
+        self.model.listings["/"] = Raw(drip)
+        self.assertRaisesRegex(Failed, "took over", self.fetch, "http://a.test/")
+
+
+class ThroughTheGate(Case):
+    layers = "workspace"
+
+    def setUp(self):
+        super().setUp()
+        self.site = self.model.url.removesuffix("/v1")
+        os.environ["MIRROR_FETCH"] = f" docs.test, 127.0.0.1:{self.model.server_port}"
+
+    def test_a_page_as_text_with_its_links(self):
+        page = b"<title>T</title><script>x()</script><h1>Caf\xe9</h1>"
+        page += b"<p>see\n <a href='b?c=1&amp;d'>this</a>.<ul><li>one<li>two"
+        self.model.listings.update(
+            {"/a": Http(301, b"", [("Location", "/b"), ("Set-Cookie", "a=b")]), "/b": Http(200, page, HTML)}
+        )
+        self.assertEqual(self.propose(fetch(f"{self.site}/a"))["text"], f"fetch {self.site}/a")
+        output = self.ok("approve", "--json").json["last"]["calls"][0]["output"]
+        self.assertEqual(output, f"[from {self.site}/b]\nT\n# Caf\xe9\nsee this <{self.site}/b?c=1&d>.\n- one\n- two")
+
+    def test_failures_are_known_and_named(self):
+        self.model.listings.update(
+            {"/big": Http(200, b"x" * (2 * 1024 * 1024 + 1)), "/png": Http(200, b"", [("Content-Type", "image/png")])}
+        )
+        for path, cause in (("/big", "2 MiB"), ("/png", "not text"), ("/absent", "HTTP 404")):
+            self.propose(fetch(self.site + path))
+            self.assert_fails(self.cli("approve"), 1, cause)
+
+    def test_bad_addresses_are_refused_before_any_look_up(self):
+        for url in (
+            "ftp://docs.test/",
+            "http://docs.test@b.test/",
+            "http://docs.test\\@b/",
+            "http://docs.te\tst/",
+            "http://a.docs.test/",
+            "x",
+        ):
+            self.assertEqual(self.try_propose(fetch(url)).code, 3, url)
+        self.assertEqual(self.try_propose(fetch(self.site), MIRROR_FETCH="").code, 3)

@@ -1,0 +1,155 @@
+"""Layer 11: undo is exact, whatever was done and however it ended."""
+
+import os
+import random
+import shlex
+import shutil
+
+from folder_support import FolderCase, delete, edit, move, needs_bubblewrap, read, sh, snapshot, write
+from support import batch
+
+from mirrorbot import Failed, GateClosed, Refused
+
+FORMS = (
+    *("echo {2} > {0}", "echo more >> {0}", "mkdir -p {0}", "rm -rf {0}", "mv {0} {1}", "cp -a {0} {1}"),
+    *("ln -s {1} {0}", "chmod 750 {0}", "rm -rf {0}; mkdir {0}; echo x > {0}/b", "touch {0}", "mkfifo {0}.pipe"),
+)
+READ_ONLY_FOLDER = "mkdir -p {0}.closed/in; chmod 555 {0}.closed"
+
+
+class Undoing(FolderCase):
+    def test_each_undo_goes_further_back_and_one_can_be_taken_back_by_its_id(self):
+        path = self.put("a", "1\n")
+        self.do(write("a", "2\n"), write("a", "3\n"), read("a"))
+        item = self.undo()
+        self.assertEqual((item["calls"][0]["title"], item["calls"][0]["body"][-5:]), ("restore a", "-3\n+2"))
+        second = self.undo()
+        self.assertEqual(path.read_text(), "1\n")
+        self.assert_fails(self.cli("undo"), 4, "no file change")
+        self.undo(second["id"][:6])
+        self.assertEqual(path.read_text(), "2\n")
+
+    def test_what_is_undone_stays_undone_even_if_it_would_fit_again(self):
+        self.put("a")
+        before = snapshot(self.work)
+        self.do(write("a"), write("tmp"), delete("tmp"))
+        titles = [self.undo()["calls"][0]["title"] for _ in range(3)]
+        self.assertEqual((titles, snapshot(self.work)), (["bring back tmp", "remove tmp", "restore a"], before))
+        self.assert_fails(self.cli("undo", "--task"), 4, "no file change")
+
+    def test_a_task_that_is_pruned_in_part_says_so(self):
+        os.environ["MIRROR_HISTORY_MB"] = "0"
+        self.do(*map(write, "abcde"))
+        self.assertRegex(self.undo("--task")["text"], "NOT the whole task\n2 of its items")
+
+    def test_a_folder_comes_back_without_a_group_bit_that_it_never_had(self):
+        self.put("shared/own/a").parent.parent.chmod(0o2775)
+        before = snapshot(self.work)
+        self.do(delete("shared/own"))
+        self.undo()
+        self.assertEqual(snapshot(self.work), before)
+
+    def test_it_goes_through_the_gate_and_is_the_persons_alone(self):
+        id = self.do(write("a"))["last"]["id"]
+        self.refused({"cmd": "file.undo", "items": [id], "scope": "named"}, "only the person")
+        self.refused({"cmd": "file.restore", "item": id, "call": 1}, "only the person")
+        calls = len(self.model.requests)
+        self.ok("undo")
+        self.put("a", "mine")
+        self.assert_fails(self.cli("approve"), 4, "a has changed")
+        self.assertEqual(len(self.model.requests), calls)
+
+    def test_a_file_changed_since_is_named_and_left_alone(self):
+        self.all_of(write("dir/a"), write("dir/b"), write("c"))
+        self.put("dir/b", "mine")
+        self.assertIn("left alone: dir/b has changed", self.undo()["text"])
+        self.assertEqual(sorted(snapshot(self.work)), ["dir", "dir/b"])
+        earlier = self.do(write("e"))["last"]["id"]
+        self.do(write("d"))
+        self.put("d", "mine")
+        self.assert_fails(self.cli("undo"), 4, "d has changed", f"`undo {earlier}`")
+
+    def test_the_task_and_no_earlier_one(self):
+        self.do(write("earlier"))
+        self.ok("task", "Next.")
+        self.do(write("a"), move("a", "x/b"), edit("x/b", "new", "newer"))
+        self.undo("--task")
+        self.assertEqual(list(snapshot(self.work)), ["earlier"])
+
+    def test_copies_are_exact_private_and_not_pruned_while_they_are_the_latest(self):
+        os.environ.update(XAI_API_KEY="xai-0123456789abcdefghijklmn", MIRROR_HISTORY_MB="0")
+        path = self.put(".env", "KEY=xai-0123456789abcdefghijklmn\n")
+        self.put("b")
+        self.do(write(".env"), read("b"), read("b"))
+        holders = [each for each in self.home.rglob("*") if each.is_file() and b"xai-01" in each.read_bytes()]
+        self.assertEqual([each.stat().st_mode & 0o777 for each in holders], [0o600])
+        self.ok("reset")
+        self.undo()
+        self.assertEqual(path.read_text(), "KEY=xai-0123456789abcdefghijklmn\n")
+
+
+@needs_bubblewrap
+class AnyBatch(FolderCase):
+    def any_path(self):
+        return "/".join(self.chance.choice(["a", "b", "c d", "é"]) for _ in range(self.chance.choice([1, 1, 2, 2, 3])))
+
+    def any_script(self, forms=(*FORMS, READ_ONLY_FOLDER)):
+        def any_line():
+            first, second = shlex.quote(self.any_path()), shlex.quote(self.any_path())
+            return self.chance.choice(forms).format(first, second, self.chance.random())
+
+        return "; ".join(any_line() for _ in range(5))
+
+    def any_call(self):
+        path, to = self.any_path(), self.any_path() + self.chance.choice(["", "/"])
+        return self.chance.choice(
+            [write(path, f"{self.chance.random()}\n"), edit(path, "0.", "1."), move(path, to), delete(path)]
+        )
+
+    def any_batch(self, bot):
+        calls = []
+        for call in (self.any_call() for _ in range(8)):
+            try:
+                bot.deny(bot.offer(batch(*calls, call))["pending"]["id"])
+                calls.append(call)
+            except Refused:
+                pass
+        return batch(*calls, sh(self.any_script()))
+
+    def test_undo_restores_bytes_modes_links_and_folders(self):
+        bot, changed = self.bot(), 0
+        for seed in range(int(os.environ.get("FUZZ_ROUNDS", 0)) // 20 or 8):
+            self.chance = random.Random(seed)
+            bot.call("task", text="Lay out a tree.")
+            self.run_it(bot, sh("; ".join(self.any_script() for _ in range(4))))
+            bot.call("task", text="Shuffle it.")
+            states = [snapshot(self.work)]
+            for _ in range(2):
+                self.run_it(bot, self.any_batch(bot))
+                states.append(snapshot(self.work))
+            changed += states[0] != states[-1]
+            for wanted, task in ((states[1], False), (states[0], True))[states[1] == states[2] :]:
+                try:
+                    bot.approve(bot.call("undo", task=task)["pending"]["id"])
+                except GateClosed:
+                    self.assertEqual(states[0], states[-1])
+                self.assertEqual(snapshot(self.work), wanted, seed)
+        self.assertGreater(changed, 5)
+
+    def test_a_program_leaves_what_it_would_have_left_unconfined(self):
+        free = self.folder / "free"
+        free.mkdir()
+        self.addCleanup(shutil.rmtree, free, ignore_errors=True)
+        unconfined = {"MIRROR_WORKSPACE": str(free), "MIRROR_SANDBOX": "off", "MIRROR_HOME": str(self.folder / "other")}
+        bots, self.chance = (self.bot(), self.bot(env={**os.environ, **unconfined})), random.Random(1)
+        for _ in range(25):
+            script = self.any_script(FORMS)  # root may empty a read-only folder, but not in the sandbox
+            for bot in bots:
+                self.run_it(bot, sh(script))
+            self.assertEqual(snapshot(self.work), snapshot(free), script)
+
+    def run_it(self, bot, command):
+        try:
+            bot.approve(bot.offer(command)["pending"]["id"])
+        except Failed as error:
+            self.assertIn("exit code", str(error))
