@@ -21,13 +21,22 @@ from mirrorbot.plugin.context import Approving, Context
 
 MAX_PATHS, MAX_BYTES = 20_000, 512 * files.MIB  # what undo keeps for one call
 ITEMS_KEPT = 3  # the copies of this many latest items are never pruned
-_LIST, _COUNT = "changes.jsonl", "mirror.items_with_changes"
+_LIST, _COUNT, _PLANNED = "changes.jsonl", "mirror.items_with_changes", "mirror.changes"
 
 
 def too_much(paths: int, size: int) -> str | None:
     if paths > MAX_PATHS or size > MAX_BYTES:
         return f"more than undo keeps for one call ({MAX_PATHS} paths, {MAX_BYTES // files.MIB} MiB)"
     return None
+
+
+def plan(s: Context, changes: list[Change]) -> None:
+    """Keep a preview's changes in its call, so that exactly those are checked again and made."""
+    s.item[_PLANNED] = [change.as_json() for change in changes]
+
+
+def planned(s: Context) -> list[Change]:
+    return [Change.of(saved) for saved in s.item[_PLANNED]]
 
 
 def require_fit(s: Context, tree: Tree, changes: Iterable[Change]) -> None:

@@ -5,8 +5,8 @@ import itertools
 
 from . import applying, memory, text
 from .briefing import AGENTS
-from .folder import FILE, FOLDER, LINK, PIPE, SPECIAL, Node, joined, parent_of, shown
-from .reading import named, require, require_same_place
+from .folder import FILE, FOLDER, LINK, PIPE, SPECIAL, Node, first_few, joined, parent_of, shown
+from .reading import PATH, named, require, require_same_place
 from .text import Text
 from .tree import Change, Tree, usual_mode
 from mirrorbot import Json
@@ -16,15 +16,12 @@ from mirrorbot.disk.files import MIB
 from mirrorbot.plugin.commands import CHANGES, Preview
 from mirrorbot.plugin.context import Approving, Context
 
-NAMES_SHOWN = 50
-_CHANGES, _PATH = "mirror.changes", "mirror.path"
-
 
 def preview(s: Context, command: Json) -> Preview:
     if s.scratch.get("after_a_program"):
         raise Refused("no file change may follow shell.run in a batch; put it first, or wait for the program's output")
     tree, name = memory.picture(s), command["cmd"]
-    path = s.item[_PATH] = _locate(s, tree, command)
+    path = s.item[PATH] = _locate(s, tree, command)
     memory.guard(s).require_free(path, with_contents=True)
     plan = {"file.write": _write, "file.edit": _edit, "file.move": _move, "file.delete": _delete}[name]
     shown_as, changes, data = plan(s, tree, path, command)
@@ -32,7 +29,7 @@ def preview(s: Context, command: Json) -> Preview:
         if reason := tree.misfit(change):
             raise Refused(f"{reason}; choose another path")
         tree.make(change, data)
-    s.item[_CHANGES] = [change.as_json() for change in changes]
+    applying.plan(s, changes)
     _keep_in_mind(memory.will_have_seen(s), command, path, changes[-1])
     is_briefing = (changes[-1].to or path) == AGENTS and changes[-1].after
     return shown_as._replace(
@@ -42,12 +39,12 @@ def preview(s: Context, command: Json) -> Preview:
 
 def recheck(s: Context, command: Json) -> None:
     tree = memory.for_recheck(s)
-    require_same_place(tree, command["path"], s.item[_PATH], follow=command["cmd"] in ("file.write", "file.edit"))
-    applying.require_fit(s, tree, map(Change.of, s.item[_CHANGES]))
+    require_same_place(tree, command["path"], s.item[PATH], follow=command["cmd"] in ("file.write", "file.edit"))
+    applying.require_fit(s, tree, applying.planned(s))
 
 
 def run(s: Approving, command: Json) -> None:
-    changes, path = [Change.of(saved) for saved in s.item[_CHANGES]], s.item[_PATH]
+    changes, path = applying.planned(s), s.item[PATH]
     data = b""
     if command["cmd"] == "file.write":
         data = Text(command["text"]).as_bytes(path)
@@ -192,9 +189,8 @@ def _delete(s: Context, tree: Tree, path: str, command: Json) -> Plan:
     elif top.kind == PIPE:
         what = f"a {PIPE}"
     lines = [shown(each + "/" * (node.kind == FOLDER)) for each, node in zip(paths[1:], nodes[1:], strict=True)]
-    lines[NAMES_SHOWN:] = [f"and {len(lines) - NAMES_SHOWN} more"] if len(lines) > NAMES_SHOWN else []
     return (
-        Preview(f"delete {named(command['path'], path)} ({what})", "\n".join(lines), effect=CHANGES),
+        Preview(f"delete {named(command['path'], path)} ({what})", "\n".join(first_few(lines)), effect=CHANGES),
         tree.removal(path),
         None,
     )

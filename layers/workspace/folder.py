@@ -19,6 +19,7 @@ from mirrorbot.plugin.previews import word
 
 FILE, FOLDER, LINK, PIPE, SPECIAL = "file", "folder", "link", "named pipe", "socket or device"
 LARGEST_HASHED = 16 * files.MIB  # a larger file is known by its size and time
+NAMES_SHOWN = 50
 _KINDS = ((stat.S_ISREG, FILE), (stat.S_ISDIR, FOLDER), (stat.S_ISLNK, LINK), (stat.S_ISFIFO, PIPE))
 
 
@@ -48,6 +49,10 @@ def same(one: Node | None, other: Node | None) -> bool:
 
 def shown(path: str) -> str:
     return word(path or ".")
+
+
+def first_few(lines: list[str], most: int = NAMES_SHOWN) -> list[str]:
+    return lines if len(lines) <= most else [*lines[:most], f"and {len(lines) - most} more"]
 
 
 def joined(folder: str, name: str) -> str:

@@ -12,7 +12,7 @@ from collections import deque
 from contextlib import suppress
 
 from . import applying, memory, sandbox, toolchains
-from .folder import FOLDER, shown
+from .folder import FOLDER, first_few, shown
 from .overlay import Overlay, TooMuch
 from .sandbox import DIRECT, OFF, OVERLAY
 from .tree import Change
@@ -92,8 +92,7 @@ def run(s: Approving, command: Json) -> Result:
 
 
 def _apply(s: Approving, overlay: Overlay, process: "_Process") -> Result:
-    lines = list(dict.fromkeys(map(_in_words, overlay.changes)))
-    lines[CHANGES_LISTED:] = [f"and {len(lines) - CHANGES_LISTED} more"] if len(lines) > CHANGES_LISTED else []
+    lines = first_few(list(dict.fromkeys(map(_in_words, overlay.changes))), CHANGES_LISTED)
     notes = [f"[file changes: {', '.join(lines)}]"] if lines else []
     notes += [f"[not applied: {reason}]" for reason in overlay.not_applied[:CHANGES_LISTED]]
     try:

@@ -18,7 +18,7 @@ from mirrorbot.plugin.context import Approving, Context
 from mirrorbot.plugin.previews import word
 
 MAX_LISTED, MAX_LOOKED_AT, MAX_HITS, SEARCH_SECONDS = 1000, 200_000, 200, 20
-_PATH = "mirror.path"
+PATH = "mirror.path"
 
 
 def preview(s: Context, command: Json) -> Preview:
@@ -26,7 +26,7 @@ def preview(s: Context, command: Json) -> Preview:
     if command["cmd"] == "file.search":
         return Preview(f"search for {word(command['text'])}{among}", effect=READS)
     given = command.get("path", "")
-    path = s.item[_PATH] = tree.resolve(given)
+    path = s.item[PATH] = tree.resolve(given)
     is_listing = command["cmd"] == "file.list"
     if not s.scratch.get("after_a_program"):  # which may make the file
         require(tree, path, FOLDER if is_listing else FILE)
@@ -41,8 +41,8 @@ def preview(s: Context, command: Json) -> Preview:
 
 
 def recheck(s: Context, command: Json) -> None:
-    if _PATH in s.item:
-        require_same_place(memory.for_recheck(s), command.get("path", ""), s.item[_PATH])
+    if PATH in s.item:
+        require_same_place(memory.for_recheck(s), command.get("path", ""), s.item[PATH])
 
 
 def run(s: Approving, command: Json) -> Result:
@@ -53,7 +53,7 @@ def run(s: Approving, command: Json) -> Result:
         )
     except (Refused, OSError) as error:
         return Result(
-            "failed", f"{shown(s.item[_PATH])}: {error.strerror}" if isinstance(error, OSError) else str(error)
+            "failed", f"{shown(s.item[PATH])}: {error.strerror}" if isinstance(error, OSError) else str(error)
         )
 
 
@@ -90,7 +90,7 @@ def require_same_place(tree: Tree, given: str, path: str, follow: bool = True) -
 
 
 def _list(s: Approving, command: Json) -> str:
-    start, glob, walk = s.item[_PATH], command.get("glob"), briefing.walk_of(s, MAX_LOOKED_AT)
+    start, glob, walk = s.item[PATH], command.get("glob"), briefing.walk_of(s, MAX_LOOKED_AT)
     require(Tree(s.settings.workspace or ""), start, FOLDER)
     everything = walk.beneath(start, deep=bool(glob))
     wanted = (found for found in everything if not glob or _fits(glob, found.path, start))
@@ -109,7 +109,7 @@ def _fits(glob: str, path: str, start: str) -> bool:
 
 
 def _read(s: Approving, command: Json) -> str:
-    path = s.item[_PATH]
+    path = s.item[PATH]
     with Folder(s.settings.workspace or "").open(path) as file:
         data = file.read(text.LARGEST_TEXT + 1)
     content = Text.of(data, path).content.replace("\r\n", "\n")

@@ -5,7 +5,7 @@ import os
 from contextlib import suppress
 
 from . import applying, memory, text
-from .folder import FILE, FOLDER, Node, explained, same, shown
+from .folder import FILE, FOLDER, Node, explained, first_few, same, shown
 from .text import Text
 from .tree import Change, Tree
 from mirrorbot import Json
@@ -15,8 +15,7 @@ from mirrorbot.disk import history, ids
 from mirrorbot.plugin.commands import CHANGES, Preview
 from mirrorbot.plugin.context import Approving, Context, Proposing
 
-MAX_NAMED, LARGEST_DIFFED, MAX_DIFFS = 50, 256 * 1024, 20
-_CHANGES = "mirror.changes"
+LARGEST_DIFFED, MAX_DIFFS = 256 * 1024, 20
 LATEST, NAMED, TASK = ("latest", "named", "task")
 CallKey = tuple[str, int]  # an item's ID, and the call's place in its list of changes
 Undone = dict[CallKey, CallKey]
@@ -56,16 +55,17 @@ class Reversal:
             if reason := self._misfit(back):
                 self._misfits.setdefault(change.path, reason)
                 continue
-            if len(diffs) < MAX_DIFFS and (diff := self._diff(back)):
+            older = self._small_copy(back)
+            if older is not None and len(diffs) < MAX_DIFFS and (diff := self._diff(back, older)):
                 diffs.append(diff)
-            self._tree.make(back, self._small_copy(back))
+            self._tree.make(back, older)
             kept.append(back)
         if kept:
             self.calls[key] = _preview_of(title, kept, diffs), kept
 
     def _misfit(self, back: Change) -> str | None:
-        if back.new_copy and not os.path.isfile(applying.copy_path(self._s, back.new_copy)):
-            return f"the copy of {shown(back.path)} is gone"
+        if reason := _lost_copy(self._s, back):
+            return reason
         try:
             with explained(Refused):
                 return memory.guard(self._s).objection(back.to or back.path) or self._tree.misfit(back)
@@ -78,13 +78,12 @@ class Reversal:
         with open(applying.copy_path(self._s, back.new_copy), "rb") as file:
             return file.read()
 
-    def _diff(self, back: Change) -> str:
+    def _diff(self, back: Change, older: bytes) -> str:
         """Only where one text takes the place of another."""
         if back.before and back.before.kind == FILE and back.before.size <= LARGEST_DIFFED:
             with suppress(Refused):
-                if (older := self._small_copy(back)) is not None:
-                    now = self._tree.read(back.path, LARGEST_DIFFED)
-                    return text.diff(Text.of(now, "").content, Text.of(older, "").content, back.path)
+                now = self._tree.read(back.path, LARGEST_DIFFED)
+                return text.diff(Text.of(now, "").content, Text.of(older, "").content, back.path)
         return ""
 
 
@@ -116,7 +115,7 @@ def calls_for(s: Proposing, command: Json) -> list[Json]:
 
 def with_remarks(item: Json, s: Context) -> Json:
     reversal: Reversal = s.scratch["undoing"]
-    remarks = [f"left alone: {reason}" for reason in _first_few(reversal.left_alone)]
+    remarks = [f"left alone: {reason}" for reason in first_few(reversal.left_alone)]
     headline, _, calls = item["text"].partition("\n")
     what = clip(", ".join(map(_id_of, reversal.names)), 60)
     alone = f"; {len(reversal.left_alone)} left alone" if remarks else ""
@@ -137,23 +136,23 @@ def preview(s: Context, command: Json) -> Preview:
     if "undoing" not in s.scratch:
         raise Refused("only the person can undo")
     shown_as, changes = s.scratch["undoing"].calls[command["item"], command["call"]]
-    s.item[_CHANGES] = [change.as_json() for change in changes]
+    applying.plan(s, changes)
     return Preview(*shown_as)
 
 
 def recheck(s: Context, command: Json) -> None:
-    changes = [Change.of(saved) for saved in s.item[_CHANGES]]
+    changes = applying.planned(s)
     applying.require_fit(s, memory.for_recheck(s), changes)
     for change in changes:
-        if change.new_copy and not os.path.isfile(applying.copy_path(s, change.new_copy)):
-            raise Refused(f"the copy of {shown(change.path)} is gone")
+        if reason := _lost_copy(s, change):
+            raise Refused(reason)
 
 
 def run(s: Approving, command: Json) -> None:
     def open_copy(change: Change) -> io.BufferedReader:
         return open(applying.copy_path(s, change.new_copy), "rb")
 
-    changes = [Change.of(saved) for saved in s.item[_CHANGES]]
+    changes = applying.planned(s)
     applying.apply(s, changes, open_copy, undoes=[command["item"], command["call"]])
     applying.note_finished(s)
 
@@ -189,7 +188,7 @@ def _latest(s: Context, names: list[str]) -> list[str]:
 
 def _require_something(s: Context, reversal: Reversal) -> None:
     if reversal.left_alone and not reversal.calls:
-        why = clip("; ".join(_first_few(reversal.left_alone)), 500)
+        why = clip("; ".join(first_few(reversal.left_alone)), 500)
         earlier = _latest(s, [name for name in s.history.names_with_copies() if name < reversal.names[0]])
         advice = "".join(f". `undo {_id_of(name)}` takes the item before it" for name in earlier)
         raise GateClosed(f"nothing of {_id_of(reversal.names[-1])} can be undone: {why}{advice}")
@@ -204,7 +203,7 @@ def _preview_of(title: str, changes: list[Change], diffs: list[str]) -> Preview:
         title = _in_words(main[0]) + (f", and remove the empty {' '.join(folders)}" if folders else "")
         lines = []
     else:
-        title, lines = f"take back {len(changes)} changes of: {title}", _first_few(list(map(_in_words, changes)))
+        title, lines = f"take back {len(changes)} changes of: {title}", first_few(list(map(_in_words, changes)))
     return Preview(title, "\n".join([*lines, *diffs]), "diff" if diffs and not lines else "text", CHANGES)
 
 
@@ -219,8 +218,10 @@ def _in_words(change: Change) -> str:
     return f"remove {path}" if change.after is None else f"restore {path}" if change.before else f"bring back {path}"
 
 
-def _first_few(lines: list[str]) -> list[str]:
-    return lines if len(lines) <= MAX_NAMED else [*lines[:MAX_NAMED], f"and {len(lines) - MAX_NAMED} more"]
+def _lost_copy(s: Context, back: Change) -> str | None:
+    if back.new_copy and not os.path.isfile(applying.copy_path(s, back.new_copy)):
+        return f"the copy of {shown(back.path)} is gone"
+    return None
 
 
 def _id_of(name: str) -> str:
