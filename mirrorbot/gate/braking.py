@@ -1,8 +1,7 @@
 """`halt` always brakes: whichever layers are on, and before a user's verb of that name runs."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property
-from itertools import product
 from types import ModuleType
 
 from mirrorbot.data.errors import BadInput, MirrorError
@@ -30,21 +29,22 @@ class Brake:
         """The built-in `halt`, unless its layer has been deleted."""
         return next((verb for module in self.modules() for verb in module.cli() if verb.is_brake), None)
 
-    def pull(self, bots: list[Any], all_verbs: Callable[[], Mapping[str, Verb]], run: Callable[[Verb], str]) -> str:
+    def pull(self, bots: Iterable[Any], all_verbs: Callable[[], Mapping[str, Verb]], run: Callable[[Verb], str]) -> str:
         """Brake first. Only then are the user's verbs looked at, since their code may be slow or broken."""
         said, failures = [], []
-        for brake, bot in product((_end_batch, self.verb.handler if self.verb else _no_device), bots):
-            try:
-                said.append(hooks.guarded(f"verb {verbs.BRAKE}", brake, bot))
-            except MirrorError as error:
-                failures.append(error)
+        for bot in bots:
+            for brake in (_end_batch, self.verb.handler if self.verb else _no_device):
+                try:
+                    said.append(hooks.guarded(f"verb {verbs.BRAKE}", brake, bot))
+                except MirrorError as error:
+                    failures.append(error)
         if own := self._users_verb(all_verbs):
             said.append(run(own))
         for failure in failures:
             # BadInput means that there is no device of ours, which is no fault if there was something else to stop.
             if not (isinstance(failure, BadInput) and (own or any(said))):
                 raise failure
-        return "\n".join(filter(None, said))
+        return "\n".join(dict.fromkeys(filter(None, said)))
 
     def _users_verb(self, all_verbs: Callable[[], Mapping[str, Verb]]) -> Verb | None:
         try:

@@ -1,7 +1,7 @@
 """The verb `halt` on the command line."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, suppress
 from functools import cache, partial
 
@@ -21,9 +21,6 @@ def halt(invocation: Invocation, make_bot: Callable[..., Any]) -> Json:
         os.getcwd()
     except FileNotFoundError:
         os.chdir(os.sep)
-    # In a workspace the home depends on which layers are on, and the process to be stopped may have had either set.
-    bots = [make_bot(invocation.home, env={**os.environ, "MIRROR_LAYERS": each}, via="cli") for each in ("none", "all")]
-    bare = list({bot.home: bot for bot in bots}.values())
     with ExitStack() as closing:
 
         @cache
@@ -36,7 +33,18 @@ def halt(invocation: Invocation, make_bot: Callable[..., Any]) -> Json:
             guarded_verb = verb._replace(handler=partial(guarded, f"verb {BRAKE}", verb.handler))
             return str(invocation.run(guarded_verb, with_layers()) or "")
 
-        result, info = Brake(terminal.warn).pull(bare, lambda: with_layers().verbs(), run_own), {}
+        bots, info = _bare_bots(invocation, make_bot), {}
+        result = Brake(terminal.warn).pull(bots, lambda: with_layers().verbs(), run_own)
         with suppress(MirrorError):
             info = invocation.status()
     return {**info, "result": result}
+
+
+def _bare_bots(invocation: Invocation, make_bot: Callable[..., Any]) -> Iterator[Any]:
+    """One for each home in which something may be running. The first is braked before any layer is loaded."""
+    yield (plain := make_bot(invocation.home, env={**os.environ, "MIRROR_LAYERS": "none"}, via="cli"))
+    # A built-in layer may choose another home, as a workspace does.
+    with suppress(MirrorError):
+        settled = make_bot(invocation.home, env={**os.environ, "MIRROR_LAYERS": "all"}, via="cli")
+        if settled.home != plain.home:
+            yield settled
