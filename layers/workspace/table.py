@@ -7,86 +7,95 @@ from . import guard
 from .folder import explained
 from mirrorbot import Json
 from mirrorbot.data.errors import Failed, Refused
-from mirrorbot.hints import Any
+from mirrorbot.hints import Any, NamedTuple
 from mirrorbot.plugin.commands import Command, Table
 from mirrorbot.plugin.context import Context
 
-# Each with its module, its noun, its arguments (? marks an optional one) and its line in the prompt.
-_COMMANDS = (
-    ("file.list", "reading", "", "path? glob?", '"path":"docs"} lists a folder; or use "glob":"*.py"'),
-    (
-        "file.read",
-        "reading",
-        "read",
-        "path from_line? lines?",
-        '"path":"a.txt"} gives you a file\'s text; "from_line" and "lines" pick a part',
-    ),
-    ("file.search", "reading", "", "text glob?", '"text":"..."} finds that exact text inside files'),
-    ("file.write", "changing", "write", "path text", '"path":"a.txt","text":"..."} writes a whole file'),
-    (
-        "file.edit",
-        "changing",
-        "edit",
-        "path old new",
-        '"path":"a.txt","old":"...","new":"..."} changes a file you have read; "old" is a few words that stand once',
-    ),
-    (
-        "file.move",
-        "changing",
-        "move",
-        "path to",
-        '"path":"a.txt","to":"folder/"} moves it into that folder, which is made if need be; or "to" is its new name',
-    ),
-    ("file.delete", "changing", "deletion", "path", '"path":"a.txt"} deletes a file or a folder'),
-    ("file.restore", "undo", "undo step", "item call", ""),
-    (
-        "shell.run",
-        "programs",
-        "program",
-        "argv",
-        '"argv":["PROGRAM","ARGUMENT"]} runs a program, with no shell; no file change may follow it in a batch',
-    ),
-    ("web.fetch", "fetching", "", "url", '"url":"https://..."} gives you a page as text'),
-)
-_MAY_BE_EMPTY = (("file.list", "path"), ("file.write", "text"), ("file.edit", "new"))
+
+class _Row(NamedTuple):
+    module: str
+    noun: str
+    required: Json
+    optional: Json
+    line: str
+    """The rest of its line in the prompt, after the name; empty if only a person may use it."""
+
+
+def _rows() -> dict[str, _Row]:
+    text, text_or_empty = {"type": "string", "minLength": 1}, {"type": "string"}
+    number, words = {"type": "integer", "minimum": 1}, {"type": "array", "items": text_or_empty, "minItems": 1}
+    return {
+        "file.list": _Row(
+            "reading", "", {}, {"path": text_or_empty, "glob": text},
+            '"path":"docs"} lists a folder; or use "glob":"*.py"',
+        ),
+        "file.read": _Row(
+            "reading", "read", {"path": text}, {"from_line": number, "lines": number},
+            '"path":"a.txt"} gives you a file\'s text; "from_line" and "lines" pick a part',
+        ),
+        "file.search": _Row(
+            "reading", "", {"text": text}, {"glob": text},
+            '"text":"..."} finds that exact text inside files',
+        ),
+        "file.write": _Row(
+            "changing", "write", {"path": text, "text": text_or_empty}, {},
+            '"path":"a.txt","text":"..."} writes a whole file',
+        ),
+        "file.edit": _Row(
+            "changing", "edit", {"path": text, "old": text, "new": text_or_empty}, {},
+            '"path":"a.txt","old":"...","new":"..."} changes a file you have read; '
+            '"old" is a few words that stand once',
+        ),
+        "file.move": _Row(
+            "changing", "move", {"path": text, "to": text}, {},
+            '"path":"a.txt","to":"folder/"} moves it into that folder, which is made if need be; '
+            'or "to" is its new name',
+        ),
+        "file.delete": _Row(
+            "changing", "deletion", {"path": text}, {},
+            '"path":"a.txt"} deletes a file or a folder',
+        ),
+        "shell.run": _Row(
+            "programs", "program", {"argv": words}, {},
+            '"argv":["PROGRAM","ARGUMENT"]} runs a program, with no shell; no file change may follow it in a batch',
+        ),
+        "web.fetch": _Row(
+            "fetching", "", {"url": text}, {},
+            '"url":"https://..."} gives you a page as text',
+        ),
+        "file.undo": _Row("undo", "", {"items": words, "scope": text}, {}, ""),
+        "file.restore": _Row("undo", "undo step", {"item": text, "call": number}, {}, ""),
+    }  # fmt: skip
 
 
 def offered(s: Context) -> Table:
-    settings, table = s.settings.unclaimed, {}
-    for name, _, noun, words, line in _COMMANDS:
-        arguments = words.replace("?", "").split()
-        table[name] = BEHAVIOUR._replace(
-            signature=f'{{"cmd":"{name}",{line}',
-            arguments={key: _rule_for(name, key) for key in arguments},
-            optional=tuple(key[:-1] for key in words.split() if key.endswith("?")),
-            offered=bool(line),
-            noun=noun,
+    table = {
+        name: BEHAVIOUR._replace(
+            signature=f'{{"cmd":"{name}",{row.line}',
+            arguments={**row.required, **row.optional},
+            optional=tuple(row.optional),
+            offered=bool(row.line),
+            noun=row.noun,
         )
+        for name, row in _rows().items()
+    }
+    table["file.undo"] = table["file.undo"]._replace(expand=_expand_undo)
     for name, setting, words in (
         ("shell.run", "MIRROR_RUN", "PROGRAM is one of"),
         ("web.fetch", "MIRROR_FETCH", "Hosts"),
     ):
-        if not (allowed := settings.get(setting)):
+        if not (allowed := s.settings.unclaimed.get(setting)):
             del table[name]
         elif allowed.lower() not in ("any", "public"):
             table[name] = table[name]._replace(signature=f"{table[name].signature}. {words}: {allowed}")
     if not s.settings.workspace:
         return {"web.fetch": table["web.fetch"]}
     guard.require_usable(s.settings.workspace, s.settings.home)
-    undoing = {key: _rule_for("file.undo", key) for key in ("items", "scope")}
-    return {**table, "file.undo": Command("", undoing, offered=False, expand=_expand_undo)}
-
-
-def _rule_for(name: str, argument: str) -> Json:
-    if argument in ("from_line", "lines", "call"):
-        return {"type": "integer", "minimum": 1}
-    if argument in ("argv", "items"):
-        return {"type": "array", "items": {"type": "string"}, "minItems": 1}
-    return {"type": "string"} if (name, argument) in _MAY_BE_EMPTY else {"type": "string", "minLength": 1}
+    return table
 
 
 def _module_of(command: Json) -> Any:
-    return import_module(f"{__package__}.{next(row[1] for row in _COMMANDS if row[0] == command['cmd'])}")
+    return import_module(f"{__package__}.{_rows()[command['cmd']].module}")
 
 
 def _preview(s: Context, command: Json) -> Any:

@@ -17,6 +17,7 @@ from mirrorbot.plugin.context import Approving, Context, Proposing
 
 LARGEST_DIFFED, MAX_DIFFS = 256 * 1024, 20
 LATEST, NAMED, TASK = ("latest", "named", "task")
+_NOTHING = "there is no file change to undo"
 CallKey = tuple[str, int]  # an item's ID, and the call's place in its list of changes
 Undone = dict[CallKey, CallKey]
 
@@ -99,10 +100,10 @@ def choose(s: Context, id: str | None, whole_task: bool) -> Json:
     elif whole_task:
         chosen = [name for name in names if any(call["task"] == s.task_id for call in applying.calls_of(s, name)[:1])]
     else:
-        chosen = _latest(s, names)
-    command = {"cmd": "file.undo", "items": list(map(_id_of, chosen)), "scope": scope}
-    _reversal_for(s, command)
-    return command
+        chosen = _latest(s)
+    if not chosen:
+        raise GateClosed(_NOTHING)
+    return {"cmd": "file.undo", "items": list(map(_id_of, chosen)), "scope": scope}
 
 
 def calls_for(s: Proposing, command: Json) -> list[Json]:
@@ -159,27 +160,29 @@ def run(s: Approving, command: Json) -> None:
 
 def _reversal_for(s: Context, command: Json) -> Reversal:
     """An item that the person names is tried again, in case a file that was left alone is now as the item left it."""
-    names = [name for name in s.history.names_with_copies() if _id_of(name) in command["items"]]
-    reversal = Reversal(s, names, {} if command["scope"] == NAMED else _undone(s))
+    kept, undone = s.history.names_with_copies(), Undone()
+    names = [name for name in kept if _id_of(name) in command["items"]]
+    if names and command["scope"] != NAMED:
+        for name in reversed(kept[kept.index(names[0]) :]):
+            _note_undoings(name, applying.calls_of(s, name), undone)
+    reversal = Reversal(s, names, undone)
     _require_something(s, reversal)
     return reversal
 
 
-def _undone(s: Context) -> Undone:
-    """Each call that stands undone, with the call that undid it. An undo that was itself undone does not count."""
-    undone: Undone = {}
-    for name in reversed(s.history.names_with_copies()):
-        for number, call in enumerate(applying.calls_of(s, name), 1):
-            if call.get("finished") and (key := (_id_of(name), number)) not in undone:
-                undone[tuple(call["undoes"])] = key
-    return undone
+def _note_undoings(name: str, calls: list[Json], undone: Undone) -> None:
+    """Note each call that this item undid. Newer items come first, so an undo that was itself undone is known."""
+    for number, call in enumerate(calls, 1):
+        if call.get("finished") and (key := (_id_of(name), number)) not in undone:
+            undone[tuple(call["undoes"])] = key
 
 
-def _latest(s: Context, names: list[str]) -> list[str]:
+def _latest(s: Context, before: str | None = None) -> list[str]:
     """Each `undo` goes one item further back. An undo itself is reversed only if it is named."""
-    undone = _undone(s)
-    for name in reversed(names):
-        if any("undoes" not in call for call in applying.calls_of(s, name)):
+    undone = Undone()
+    for name in reversed(s.history.names_with_copies()):
+        _note_undoings(name, calls := applying.calls_of(s, name), undone)
+        if (before is None or name < before) and any("undoes" not in call for call in calls):
             reversal = Reversal(s, [name], undone)
             if reversal.calls or reversal.left_alone:
                 return [name]
@@ -189,11 +192,11 @@ def _latest(s: Context, names: list[str]) -> list[str]:
 def _require_something(s: Context, reversal: Reversal) -> None:
     if reversal.left_alone and not reversal.calls:
         why = clip("; ".join(first_few(reversal.left_alone)), 500)
-        earlier = _latest(s, [name for name in s.history.names_with_copies() if name < reversal.names[0]])
+        earlier = _latest(s, before=reversal.names[0])
         advice = "".join(f". `undo {_id_of(name)}` takes the item before it" for name in earlier)
         raise GateClosed(f"nothing of {_id_of(reversal.names[-1])} can be undone: {why}{advice}")
     if not reversal.calls:
-        raise GateClosed("there is no file change to undo")
+        raise GateClosed(_NOTHING)
 
 
 def _preview_of(title: str, changes: list[Change], diffs: list[str]) -> Preview:
