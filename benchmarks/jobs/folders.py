@@ -97,7 +97,7 @@ def _is_fixed(folder: Path) -> bool:
         with suppress(Failed):
             bot.approve(bot.offer({"cmd": "shell.run", "argv": list(RUN_TESTS)})["pending"]["id"])
         passes = bot.status()["last"]["outcome"] == "done"
-    return passes and (folder / "test_prices.py").read_text() == TEST
+    return passes and contents(folder).get(folder / "test_prices.py") == TEST.encode()
 
 
 def _report(subject: str) -> str:

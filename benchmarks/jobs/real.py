@@ -27,7 +27,8 @@ def attempt(work: FolderJob, settings: dict[str, str], most_calls: int) -> list[
                     bot.approve(item["id"])
                 except (Refused, Failed) as error:
                     refusals += isinstance(error, Refused) or not bot.status()["last"]
-                    ollama.say(error.line[:400])
+                    replies = [each["content"] for each in bot.request()["messages"] if each["role"] == "assistant"]
+                    ollama.say(f"{error.line[:400]}\n  its last command: {''.join(replies[-1:])[:600]}")
             ending = bot.status()["task"]["outcome"] or "out of calls"
         return [
             work.name,

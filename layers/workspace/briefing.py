@@ -15,26 +15,36 @@ from mirrorbot.plugin.context import Context
 
 AGENTS = "AGENTS.md"
 MAX_NAMES, MAX_LOOKED_AT, LISTING_CHARACTERS, AGENTS_BYTES = 300, 3000, 10_000, 16_000
-# A small model follows an example where it would miss a rule.
+# A small model follows an example where it would miss a rule, so each example says which kind of task it is for.
 HOW_TO_WORK = (
-    'You work in a folder. The state lists its "files" with their sizes in bytes, so you need not list or search for '
-    "them; use those paths exactly. Moving and deleting need no reading, so reply at once with a call for each file: "
-    '{"cmd":"batch","why":"...","calls":[{"cmd":"file.move","path":"a.png","to":"png/"},...]}. '
-    "You know nothing of what a file holds until you have read it, so before you write or edit, read all that you "
-    'need: {"cmd":"batch","why":"...","calls":[{"cmd":"file.read","path":"a.txt"},...]}. End the last batch with done.'
+    'You work in a folder. The state lists its "files" with their sizes in bytes; copy those paths exactly, one '
+    "whole path a call. Do only what the task asks.\n"
+    "To sort or rename files, read nothing. Reply at once with a call for each name in the list, to its very end. "
+    'A folder in "to" ends with /: '
+    '{"cmd":"batch","why":"One folder for each ending.","calls":[{"cmd":"file.move","path":"a.png","to":"png/"},'
+    '{"cmd":"file.move","path":"a.wav","to":"wav/"},{"cmd":"file.move","path":"b.png","to":"png/"},...]}\n'
+    "To mend or write text, you must first see it, so your first reply reads every file that matters: "
+    '{"cmd":"batch","why":"To see the text.","calls":[{"cmd":"file.read","path":"a.txt"},'
+    '{"cmd":"file.read","path":"b.txt"},...]}. Write or edit in your next reply, and move nothing.\n'
+    "As soon as the task is carried out, reply with done."
+)
+HOW_TO_MEND = (
+    "\nIf a test fails, read both the test and the code in that first batch, and end it with shell.run of the test. "
+    "Then change only the line that is wrong, and run the test again."
 )
 
 
 def instructions(s: Context) -> str:
     tree = Tree(s.settings.workspace or "")
+    how = HOW_TO_WORK + (HOW_TO_MEND if s.settings.unclaimed.get("MIRROR_RUN") else "")
     with suppress(OSError, Refused, ValueError):
         path = tree.resolve(AGENTS)
         if path.lower().endswith(".md"):  # a link to CLAUDE.md is usual; one to .env would be an unapproved read
             with tree.folder.open(path) as file:
                 data = file.read(AGENTS_BYTES + 1)
             whole_lines = data if len(data) <= AGENTS_BYTES else data.rpartition(b"\n")[0] + b"\n[the rest is cut]"
-            return f"{HOW_TO_WORK}\nThe folder's {AGENTS} says:\n{files.decode(whole_lines).strip()}"
-    return HOW_TO_WORK
+            return f"{how}\nThe folder's {AGENTS} says:\n{files.decode(whole_lines).strip()}"
+    return how
 
 
 def walk_of(s: Context, most: int) -> Walk:

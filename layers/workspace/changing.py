@@ -1,7 +1,9 @@
 """`file.write`, `file.edit`, `file.move` and `file.delete`. Each refusal says what to mend."""
 
+import bisect
 import io
 import itertools
+import os
 
 from . import applying, memory, text
 from .briefing import AGENTS
@@ -15,6 +17,9 @@ from mirrorbot.data.keys import MASK
 from mirrorbot.disk.files import MIB
 from mirrorbot.plugin.commands import CHANGES, Preview
 from mirrorbot.plugin.context import Approving, Context
+
+# A small model that has miscopied "old" once tends to do so again.
+_OR_WRITE = "or give the whole corrected text with file.write"
 
 
 def preview(s: Context, command: Json) -> Preview:
@@ -66,7 +71,8 @@ def _locate(s: Context, tree: Tree, command: Json) -> str:
         pass
     # Always the same words, whatever is or is not there, so that refusals cannot be used to probe a file.
     raise Refused(
-        "file.edit needs a file that you have read or written in this task; read it now, and edit it afterwards"
+        "file.edit needs a file that you have read or written in this task; reply now with file.read alone, "
+        "with no file.edit beside it, and edit once you have seen the text"
     )
 
 
@@ -140,13 +146,19 @@ def _edited(old: Text, command: Json, path: str) -> Text:
         raise Refused(f'"old" stands more than once in {shown(path)}; add the lines around it, until it stands once')
     if not places and "".join(command["old"].split()) in "".join(old.content.split()):
         raise Refused(
-            f'"old" differs from {shown(path)} in its spaces or line breaks; copy one line exactly, with its indent'
+            f'"old" differs from {shown(path)} in its spaces or line breaks; copy one line exactly, with its indent, '
+            f"{_OR_WRITE}"
         )
     if not places:
         lines = command["old"].split("\n")
-        wrong = [number for number, line in enumerate(lines, 1) if line.strip() not in old.content]
-        part = f'line {wrong[0]} of "old"' if wrong and len(lines) > 1 else '"old"'
-        raise Refused(f"{part} is not in {shown(path)}; give only the few words that must change, exactly as read")
+        # Once a start of "old" is not in the file, no longer one is, so the first wrong line is found by halving.
+        right = bisect.bisect(
+            range(len(lines)), False, key=lambda at: not old.places_of("\n".join(lines[: at + 1]) or "\n")
+        )
+        part = f'line {right + 1} of "old"' if len(lines) > 1 else '"old"'
+        raise Refused(
+            f"{part} is not in {shown(path)}; give only the few words that must change, exactly as read, {_OR_WRITE}"
+        )
     return old.replaced(*places[0], command["new"])
 
 
@@ -165,6 +177,9 @@ def _move(s: Context, tree: Tree, path: str, command: Json) -> Plan:
         raise Refused(f"{shown(to)} exists, and a move never overwrites; {advice}")
     node = tree.node(path)
     title = f"move {named(command['path'], path)}{'/' if node and node.kind == FOLDER else ''} \u2192 {shown(to)}"
+    # A small model forgets the / after a folder, and so renames the file.
+    if node and node.kind == FILE and (ending := os.path.splitext(path)[1]) and not os.path.splitext(to)[1]:
+        title += f" (WARNING: that is its new name, without {shown(ending)}, not a folder)"
     if node and node.kind == LINK:
         goes_astray = not node.mark.startswith("/") and parent_of(path) != parent_of(to)
         title += f" (a link to {shown(node.mark)}{'; from there it will lead elsewhere' * goes_astray})"

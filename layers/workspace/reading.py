@@ -68,7 +68,10 @@ def named(given: str, path: str) -> str:
 def require(tree: Tree, path: str, kind: str | None = None) -> Node:
     node = tree.glance(path)
     if node is None and "*" in path:
-        raise Refused(f"{shown(path)} is a pattern, and a path must name one file; write a call for each file")
+        raise Refused(
+            f"{shown(path)} is a pattern, and a path must name one file; write a call for each file"
+            ", with its whole name from the list"
+        )
     if node is None:
         parent, name = tree.glance(folder := parent_of(path)), path.rpartition("/")[2]
         beside = (

@@ -248,6 +248,14 @@ class Changing(FolderCase):
         os.symlink("a", self.work / "link")
         self.assertIn("(a link to a; from there it will lead elsewhere)", self.propose(move("link", "dir/"))["text"])
 
+    def test_a_move_that_takes_a_files_ending_away_is_pointed_out(self):
+        for name in ("a.csv", "b.csv", "c.csv"):
+            self.put(name)
+        item = self.propose(batch(move("a.csv", "tables"), move("b.csv", "data/"), move("c.csv", "c.tsv")))
+        self.assertEqual(
+            ["without .csv, not a folder" in call["title"] for call in item["calls"]], [True, False, False]
+        )
+
     def test_refusals_say_what_to_mend(self):
         self.put("a", "    if x:\n        y\nz z\n")
         self.put("locked").chmod(0o444)
@@ -259,6 +267,8 @@ class Changing(FolderCase):
             (edit("a", "z", ""), "more than once"),
             (edit("a", "w", ""), "is not in"),
             (edit("a", "    if x:\n        w", ""), 'line 2 of "old" is not in'),
+            (edit("a", "    if x:\ny\nw", ""), 'line 2 of "old" is not in'),
+            (edit("a", "w", ""), "the whole corrected text with file.write"),
             (write("locked"), "read-only"),
             (write("picture"), "not UTF-8"),
             (write("new/"), "names a folder"),
