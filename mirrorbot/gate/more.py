@@ -14,7 +14,7 @@ def _source(s: Any, command: Json) -> tuple[str, Call, str]:
     """The ID, the call and the whole output that the command names."""
     entry, number = audit.find(s.journal.history, command["id"], s.state), command["call"]
     if entry is None or number > len(entry.results) or not entry.results[number - 1].for_model:
-        raise Refused(f"no output of call {number} of {brief(command['id'])} is kept; copy the command from the notice")
+        raise Refused(f"no output of call {number} of {brief(command['id'])} is kept; use more only as the notice at a cut spells it")
     output = entry.results[number - 1].output
     if command["from"] >= len(output):
         raise Refused(f'that output has {len(output)} characters, so "from" must be less')
@@ -38,7 +38,7 @@ def _run(s: Any, command: Json) -> Result:
 
 
 MORE = Command(
-    '{"cmd":"more","id":"...","call":1,"from":0} reads on in an output that was cut; its notice gives the values',
+    "",  # the notice at a cut spells the command out; given a line in the prompt, a small model uses it to read files
     {"id": {"type": "string"}, "call": {"type": "integer", "minimum": 1}, "from": {"type": "integer", "minimum": 0}},
     offered=False,
     kind=NOTE,
