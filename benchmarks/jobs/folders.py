@@ -100,15 +100,15 @@ def _is_fixed(folder: Path) -> bool:
     return passes and contents(folder).get(folder / "test_prices.py") == TEST.encode()
 
 
-def _report(subject: str) -> str:
+def _report(subject: str, characters: int) -> str:
     chance = random.Random(subject)
     doers = ("The members", "Two newcomers", "The committee", "Several visitors", "The treasurer")
     deeds = ("discussed", "photographed", "planned", "reviewed", "paid for")
     things = ("the spring workshop", "new equipment", "the summer meeting", "a beginners' course", "the newsletter")
     text = f"Yearly report of the {subject} club.\n"
-    while len(text) < 10_000:
+    while len(text) < characters:
         text += f"{chance.choice(doers)} {chance.choice(deeds)} {chance.choice(things)} for {subject}.\n"
-    return text[:9_983] + "\nEnd of report.\n\n"
+    return text[: characters - 17] + "\nEnd of report.\n\n"
 
 
 def _summarise(messages: list[Json]) -> Json:
@@ -124,9 +124,15 @@ def _summarise(messages: list[Json]) -> Json:
 
 
 def _is_summarised(folder: Path) -> bool:
-    """It names each report's subject, which the file names do not give away."""
-    summary = folder / "summary.md"
-    return summary.is_file() and all(subject in summary.read_text().lower() for subject in SUBJECTS)
+    """It names each report's subject, which the file names do not give away; and the reports are still there."""
+    summary, are_kept = folder / "summary.md", len(list(folder.glob("report-*.txt"))) == len(SUBJECTS)
+    return are_kept and summary.is_file() and all(subject in summary.read_text().lower() for subject in SUBJECTS)
+
+
+def summarising(characters: int) -> FolderJob:
+    reports = {f"report-{number}.txt": _report(subject, characters) for number, subject in enumerate(SUBJECTS, 1)}
+    task = "Write summary.md, with one line about each of the five reports."
+    return FolderJob("Summarise five files", task, reports, _is_summarised, _summarise)
 
 
 JOBS = (
@@ -138,11 +144,5 @@ JOBS = (
         _is_fixed,
         _fix,
     ),
-    FolderJob(
-        "Summarise five files",
-        "Write summary.md, with one line about each of the five reports.",
-        {f"report-{number}.txt": _report(subject) for number, subject in enumerate(SUBJECTS, 1)},
-        _is_summarised,
-        _summarise,
-    ),
+    summarising(10_000),
 )

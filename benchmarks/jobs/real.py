@@ -6,7 +6,7 @@ import time
 from pathlib import Path
 
 from benchmarks.harness import clean_environment, print_table
-from benchmarks.jobs.folders import JOBS, FolderJob
+from benchmarks.jobs.folders import JOBS, FolderJob, summarising
 from mirrorbot import Bot, Failed, Refused
 from mirrorbot.model import ollama
 
@@ -46,11 +46,13 @@ def main() -> None:
     parser.add_argument("--runs", type=int, default=3)
     parser.add_argument("--calls", type=int, default=5, help="the most model calls for one run")
     parser.add_argument("--only", help="a word of the job's name")
+    parser.add_argument("--characters", type=int, default=10_000, help="in each of the files to summarise")
     options = parser.parse_args()
     with ollama.running() as server:
         settings = {"MIRROR_BASE_URL": server.base_url, "MIRROR_MODEL": server.provide(options.model)}
         settings.update(MIRROR_TEMPERATURE="0.3", MIRROR_MAX_TOKENS="1200", MIRROR_TIMEOUT="1800")
-        chosen = [work for work in JOBS if (options.only or "").lower() in work.name.lower()]
+        jobs = (*JOBS[:-1], summarising(options.characters))
+        chosen = [work for work in jobs if (options.only or "").lower() in work.name.lower()]
         rows = (attempt(work, settings, options.calls) for work in chosen for _ in range(options.runs))
         print_table(["Job", "Right", "Ended with", "Approvals", "Refusals", "Seconds"], rows)
 

@@ -14,7 +14,7 @@ def _source(s: Any, command: Json) -> tuple[str, Call, str]:
     """The ID, the call and the whole output that the command names."""
     entry, number = audit.find(s.journal.history, command["id"], s.state), command["call"]
     if entry is None or number > len(entry.results) or not entry.results[number - 1].for_model:
-        raise Refused(f"no output of call {number} of {brief(command['id'])} is kept; use more only as the notice at a cut spells it")
+        raise Refused(f"no output of call {number} of {brief(command['id'])} is kept; copy it from the notice at a cut")
     output = entry.results[number - 1].output
     if command["from"] >= len(output):
         raise Refused(f'that output has {len(output)} characters, so "from" must be less')
