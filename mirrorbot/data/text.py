@@ -7,13 +7,30 @@ from collections.abc import Iterable
 _INVISIBLE = frozenset(
     map(chr, (0x34F, 0x115F, 0x1160, 0x3164, 0xFFA0, *range(0xFE00, 0xFE0F), *range(0xE0100, 0xE01F0)))
 )
+_JOINERS = "\u200c\u200d"
+_JOINING_SCRIPTS = (range(0x600, 0x10A0), range(0x1780, 0x18B0), range(0xFB50, 0xFE00), range(0xFE70, 0xFEFD))
+_EMOJI = (range(0x2190, 0x2C00), range(0xFE0F, 0xFE10), range(0x1F000, 0x1FB00))
 
 
 def escape(text: str) -> str:
     """Spell out line ends and control, direction and invisible characters as JSON does."""
     if text.isprintable() and _INVISIBLE.isdisjoint(text):
         return text
-    return "".join(char if char.isprintable() and char not in _INVISIBLE else _spell(char) for char in text)
+    return "".join(char if _is_visible(text, at) else _spell(char) for at, char in enumerate(text))
+
+
+def _is_visible(text: str, at: int) -> bool:
+    if text[at] in _JOINERS:
+        return at > 0 and _takes_a_joiner(text[at - 1], text[at], text[at + 1 : at + 2])
+    return text[at].isprintable() and text[at] not in _INVISIBLE
+
+
+def _takes_a_joiner(before: str, joiner: str, after: str) -> bool:
+    """Persian, Indic scripts and emoji are spelt with joiners. Anywhere else, one could only disguise a name."""
+    if any(ord(before) in script for script in _JOINING_SCRIPTS):
+        return before.isprintable()
+    is_emoji = [any(ord(char) in block for block in _EMOJI) for char in before + after]
+    return joiner == "\u200d" and is_emoji == [True, True]
 
 
 def _spell(char: str) -> str:

@@ -17,3 +17,21 @@ class Arguments(Case):
         self.assertEqual(
             preview[:2], ("t path=c", "edits:\n    -\n        old:\n            a\n            path: b\npath: c")
         )
+
+    def test_a_joiner_stays_only_where_it_is_spelling(self):
+        persian, hindi, family = (
+            "\u0645\u06cc\u200c\u0631\u0648\u0645",
+            "\u0915\u094d\u200d\u0937",
+            "\U0001f469\u200d\U0001f467",
+        )
+        for text in (persian, hindi, family, "\U0001f3f3\ufe0f\u200d\U0001f308"):
+            self.assertEqual(of_arguments("x", {"y": text}).title, f'x y="{text}"')
+        for text in (
+            "a\u200cb",
+            "\u200d\u0645",
+            "\u0645\u200c\u200c\u0645",
+            "\u4e2d\u200d\u6587",
+            "\U0001f469\u200da",
+            "\u0645\u202e",
+        ):
+            self.assertIn("\\u20", of_arguments("x", {"y": text}).title)
