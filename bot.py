@@ -28,6 +28,8 @@ from mirrorbot.ui import terminal
 from mirrorbot.world.robot import HEADINGS, PLACES, Pose
 
 if TYPE_CHECKING:
+    from threading import Event
+
     from mirrorbot.gate.braking import Brake
 
 ALL_LAYERS = (
@@ -77,8 +79,8 @@ class Bot:
 
     # The cycle
 
-    def propose(self) -> Json:
-        """Ask the model once. Its command becomes pending, or is refused."""
+    def propose(self, cancel: "Event | None" = None) -> Json:
+        """Ask the model once. Its command becomes pending, or is refused. Setting `cancel` hangs up on it."""
         from mirrorbot.gate import preparing
         from mirrorbot.gate.proposal import Proposal
         from mirrorbot.model import prompt, replies
@@ -88,7 +90,7 @@ class Bot:
             with self._home.deciding(Proposal) as s:
                 if pending := s.state["pending"]:
                     raise items.already_pending(pending)
-                s.begin()
+                s.begin(cancel)
                 while_asking.enter_context(self._store.asking())
             command: Json = {}
             try:
@@ -133,6 +135,7 @@ class Bot:
             recording.log_item(s, item, "denied", **({"reason": reason} if reason else {}))
             recording.discarded(s, s.item, "denied", reason)
             s.call("after_deny", item.command, reason)
+            recording.note_told(s, s.told)
             s.commit()
         return self._home.report(s, "\n".join([f"denied {item.id}: {item.headline}", *s.told]))
 
@@ -185,6 +188,7 @@ class Bot:
                 recording.discarded(s, dropped, "dropped")
             s.state = state.next_run(s.state)
             s.call("fresh")
+            s.journal.note("run", "New run")
             s.log(marker="reset", run=s.state["run"], **({"dropped": dropped["id"]} if dropped else {}))
             s.commit()
         return self._home.report(s, f"new run: at {s.pose}" if s.robot else "new run")
@@ -257,6 +261,13 @@ class Bot:
         loader.preload([mirrorbot, *(layer.module for layer in self._parts.layers), *self._brake.modules()])
         with suppress(MirrorError):
             self._store.load()  # from here on, a deleted home is noticed
+
+    def hear_warnings(self, listener: Callable[[str], None]) -> None:
+        """Give warnings to `listener` too, those of start-up first."""
+        self._parts.listeners.append(listener)
+        at_start = [warning for layer in self._parts.layers for warning in layer.warnings]
+        for warning in (*at_start, *self.unread_settings().values()):
+            listener(warning)
 
     def resettle(self) -> None:
         """Look for the home again, after a verb has changed where it is."""

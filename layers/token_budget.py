@@ -40,7 +40,7 @@ def view(seen: Json, s: Context) -> Json:
 
 def before_ask(s: Context, tag: str) -> None:
     if limit := Budget.of(s.settings):
-        limit.require_room(s.state["tokens"], "change it, or `reset` for a new run")
+        limit.require_room(s.state["tokens"], "raise it, or start again with `reset`")
 
 
 def body(request: Json, s: Proposing) -> Json:

@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from mirrorbot.data.errors import *  # noqa: F403
     from mirrorbot.plugin.commands import Command as Command
     from mirrorbot.plugin.commands import Preview as Preview
+    from mirrorbot.plugin.controls import Control as Control
     from mirrorbot.plugin.decorator import command as command
     from mirrorbot.plugin.verbs import Verb as Verb
 
@@ -21,6 +22,7 @@ _ERRORS = ("MirrorError", "Failed", "Broken", "BadInput", "Refused", "GateClosed
 _MODULE_OF = (
     ("Command", "plugin.commands"),
     ("Preview", "plugin.commands"),
+    ("Control", "plugin.controls"),
     ("command", "plugin.decorator"),
     ("Verb", "plugin.verbs"),
     *((name, "data.errors") for name in _ERRORS),

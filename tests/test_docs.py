@@ -86,6 +86,14 @@ class Examples(Case):
         self.assert_fails(self.cli("approve"), 4, "battery is too low")
         self.assertEqual(self.ok("reset", "--json").json["battery"], 5)
 
+    def test_the_tutorials_control(self):
+        self.add_layer(python_block("writing-a-layer.md", 2))
+        bot = self.bot()
+        controls = bot.verbs()["charge"].controls
+        self.assertEqual(
+            [len(bot.read(controls)), bot.call("charge")["result"], bot.read(controls)], [1, "charged", []]
+        )
+
     def test_the_library_example(self):
         self.model.will_say(forward(2))
         with mock.patch("builtins.input", return_value="yes"):

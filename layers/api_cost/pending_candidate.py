@@ -55,11 +55,14 @@ class PendingCandidate:
             self._save(record)
         return _present(record["pending"])
 
+    def has_expired(self, item: Json) -> bool:
+        return self._spent.has_expired(item)
+
     def approve(self, id: str | None) -> str:
         from . import output
 
         with self._taking(id) as (record, item):
-            if self._spent.has_expired(item):
+            if self.has_expired(item):
                 raise GateClosed(f"{item['id']} has expired (MIRROR_TTL); deny it and propose again")
             # Staged first, so that after a crash a rename is all that is left to do.
             record["approved"] = {"staged": output.stage(item, self._keys), "output": item["output"]}

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from . import card
 from .pending_candidate import PendingCandidate
 from mirrorbot import Json
 from mirrorbot.hints import TYPE_CHECKING, Any
@@ -14,8 +15,8 @@ if TYPE_CHECKING:
 
 def cli() -> list[Verb]:
     return [
-        Verb("cost-approve", "write the pending optimized request", _which(), _approve),
-        Verb("cost-deny", "discard the pending optimized request", _which(), _deny),
+        Verb("cost-approve", "write the pending optimized request", _which(), _approve, controls=card.to_write),
+        Verb("cost-deny", "discard the pending optimized request", _which(), _deny, controls=card.to_discard),
     ]
 
 

@@ -13,7 +13,7 @@ from mirrorbot.plugin.verbs import Verb
 
 if TYPE_CHECKING:
     from .session import Session
-    from mirrorbot import Bot
+    from mirrorbot import Bot, Control
 
 SETTINGS = ("MIRROR_DEVICE", "MIRROR_DEVICE_TIMEOUT")
 MAX_TEXT = 1000
@@ -98,7 +98,7 @@ def status(info: Json, s: Context) -> Json:
 
 
 def cli() -> list[Verb]:
-    return [Verb("halt", "stop the device now, without approval", {}, _halt, is_brake=True)]
+    return [Verb("halt", "stop the device now, without approval", {}, _halt, is_brake=True, controls=_halt_button)]
 
 
 def close(s: Context) -> None:
@@ -110,6 +110,13 @@ def _halt(bot: "Bot") -> str:
     from . import halting
 
     return halting.halt(bot.settings)
+
+
+def _halt_button(s: Context) -> list["Control"]:
+    from mirrorbot import Control
+
+    in_hand = s.state["pending"] or (s.state["started"] or {}).get("item") or {}
+    return [Control("Halt")] if _address(s) or "device" in in_hand else []
 
 
 def _what_changed(s: Context, item: Json, is_needed: bool) -> str | None:

@@ -14,7 +14,7 @@ from mirrorbot.data.text import brief, escape
 
 DEFAULT_TIMEOUT = 10
 LAST_STOP_SECONDS = 1
-HALTED = "halted; the rest was not sent, and `status` shows the pose"
+HALTED = "halted; the rest was not sent"
 
 
 def timeout_of(settings: Settings) -> float:

@@ -9,6 +9,7 @@ from mirrorbot.data.errors import BadInput, Failed, GateClosed, MirrorError, Out
 from mirrorbot.data.text import escape
 from mirrorbot.gate.items import Item
 from mirrorbot.gate.running import in_doubt
+from mirrorbot.gate.status import is_at_goal
 from mirrorbot.hints import TYPE_CHECKING
 from mirrorbot.model.budget import BudgetSpent
 from mirrorbot.ui import cards, terminal
@@ -52,7 +53,7 @@ class Drive:
                     self._objections = {info["pending"]["id"]: f"\n{error.line}"}
 
     def _between_items(self, info: Json) -> str | None:
-        if _is_at_goal(info):
+        if is_at_goal(info):
             return f"{self._map(info)}the goal is reached; `reset` starts a new run"
         is_finished = bool(info["task"] and info["task"]["outcome"]) and not self._bot.settings.get("MIRROR_GOAL")
         if self._may_ask and not is_finished:
@@ -142,11 +143,6 @@ class Drive:
             return f"{drawing.draw(self._bot.scene(struck))}\n" if info.get("robot", True) else ""
         except BadInput as error:  # a bad map must not stand in the way of denying
             return f"{escape(str(error))}\n"
-
-
-def _is_at_goal(info: Json) -> bool:
-    has_task = info["task"] and not info["task"]["outcome"]
-    return bool(info.get("goal_reached")) and not has_task and info.get("robot", True)
 
 
 def _task(info: Json) -> str:

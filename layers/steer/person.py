@@ -20,6 +20,8 @@ MAX_UNSENT = 20
 
 
 def verbs() -> list[Verb]:
+    from . import controls
+
     text, which = {"text": {"metavar": "TEXT"}}, {"--id": {"help": "only if this is the pending item"}}
     follow_up = {"action": "store_true", "help": "follow up on a finished task"}
     replacement = {"command": {"metavar": "JSON"}, **which}
@@ -28,10 +30,10 @@ def verbs() -> list[Verb]:
         "--clear": {"action": "store_true", "help": "drop the task"},
     }
     return [
-        Verb("say", "tell the model something", {**text, "--reopen": follow_up}, say),
+        Verb("say", "tell the model something", {**text, "--reopen": follow_up}, say, controls=controls.of_say),
         Verb("answer", "approve the model's question and reply to it", {**text, **which}, answer),
         Verb("edit", "swap the pending item for your own command", replacement, edit),
-        Verb("task", "give the model a task, or show it", assignment, task),
+        Verb("task", "give the model a task, or show it", assignment, task, controls=controls.of_task),
         Verb("drive", "the whole loop in this terminal, a key a decision", {}, drive),
     ]
 
@@ -51,7 +53,11 @@ def queue(s: Context, message: Json) -> None:
         s.person_wrote(message["text"])
 
 
-def say(bot: "Bot", text: str, reopen: bool = False) -> str:
+def say(bot: "Bot", text: str, reopen: bool = False, answers: str | None = None) -> str:
+    """`answers` is the ID of a pending question. The page replies through this verb, which no user's can replace."""
+    if answers:
+        return answer(bot, text, answers)
+
     def change(s: Context) -> None:
         _require_room(s)
         if reopen and not s.state["task"]:
@@ -60,6 +66,7 @@ def say(bot: "Bot", text: str, reopen: bool = False) -> str:
             s.state["task"] = {"text": s.state["task"]["text"], "outcome": None}
         queue(s, {"text": _checked(text)})
         s.state["steer"]["question"] = None
+        s.add_to_conversation("You", text.strip())
         s.log("say", by="person", text=text, **({"reopen": "yes"} if reopen else {}))
 
     bot.update(change)
@@ -68,13 +75,15 @@ def say(bot: "Bot", text: str, reopen: bool = False) -> str:
 
 def answer(bot: "Bot", text: str, id: str | None = None) -> str:
     """All that could refuse the reply is checked first, so that a question is not approved and left open."""
+    from .controls import is_lone_question
+
     _checked(text)
     bot.read(_require_room)
     info = bot.status()
     if info["unknown"]:
         raise in_doubt(info["unknown"])
     if pending := info["pending"]:
-        if pending["command"]["cmd"] != "ask" or "task" not in pending:
+        if not is_lone_question(pending):
             raise GateClosed(f"{pending['id']} is no lone question; approve or deny it")
         bot.approve(pending["id"] if id is None else id)
     elif id is not None or not info["question"]:
@@ -108,6 +117,7 @@ def task(bot: "Bot", text: str | None = None, clear: bool = False) -> str:
         s.state["steer"].update(blank_notes())
         s.state["steer"]["messages"] = _typed(s)  # denials belong to the task before
         s.forget_transcript()
+        s.add_to_conversation("Task" if s.task else "The task is dropped", s.task or "")
         s.log("task", by="person", text=s.task or "")
         s.person_wrote(s.task or "")
 

@@ -2,6 +2,7 @@
 
 import io
 import os
+from collections.abc import Iterator
 from contextlib import suppress
 
 from . import applying, memory, text
@@ -104,6 +105,15 @@ def choose(s: Context, id: str | None, whole_task: bool) -> Json:
     if not chosen:
         raise GateClosed(_NOTHING)
     return {"cmd": "file.undo", "items": list(map(_id_of, chosen)), "scope": scope}
+
+
+def standing(s: Context, among: int) -> Iterator[tuple[str, Json]]:
+    """Those of the latest items that are not wholly undone, newest first: each one's ID and its first call."""
+    undone = Undone()
+    for name in reversed(s.history.names_with_copies()[-among:]):
+        _note_undoings(name, calls := applying.calls_of(s, name), undone)
+        if any((_id_of(name), number) not in undone for number in range(1, len(calls) + 1)):
+            yield _id_of(name), calls[0]
 
 
 def calls_for(s: Proposing, command: Json) -> list[Json]:

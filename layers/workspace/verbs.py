@@ -5,14 +5,19 @@ import sys
 from . import homes
 from mirrorbot import Json
 from mirrorbot.data.errors import BadInput
-from mirrorbot.gate.items import already_pending
+from mirrorbot.gate import journal
+from mirrorbot.gate.items import Item, already_pending
 from mirrorbot.gate.running import in_doubt
 from mirrorbot.hints import TYPE_CHECKING
+from mirrorbot.plugin.context import Context
+from mirrorbot.plugin.controls import Control
 from mirrorbot.plugin.verbs import Verb
 from mirrorbot.ui import terminal
 
 if TYPE_CHECKING:
     from mirrorbot import Bot
+
+ITEMS_WITH_A_BUTTON = 30
 
 
 def declared() -> list[Verb]:
@@ -22,7 +27,7 @@ def declared() -> list[Verb]:
     }
     return [
         Verb("do", "carry out a task in the current folder", {"text": {"metavar": "TEXT"}}, do),
-        Verb("undo", "propose the reverse of an item's file changes", which, undo),
+        Verb("undo", "propose the reverse of an item's file changes", which, undo, controls=_undo_buttons),
     ]
 
 
@@ -49,13 +54,34 @@ def do(bot: "Bot", text: str) -> str:
         return str(bot.propose()["result"])
 
 
-def undo(bot: "Bot", id: str | None = None, task: bool = False) -> str:
+def undo(bot: "Bot", id: str | None = None, task: bool = False, replaces: str | None = None) -> str:
     from . import undo
 
     if not bot.settings.workspace:
         raise BadInput("there is no workspace here; go to a folder where `do` was used, or set MIRROR_WORKSPACE")
     if id is not None and task:
         raise BadInput("give an ID or --task, not both")
-    if pending := bot.status()["pending"]:
+    if not replaces and (pending := bot.status()["pending"]):
         raise already_pending(pending)
-    return str(bot.offer(bot.read(lambda s: undo.choose(s, id, task)))["result"])
+    return str(bot.offer(bot.read(lambda s: undo.choose(s, id, task)), replaces)["result"])
+
+
+def _undo_buttons(s: Context) -> list[Control]:
+    if not s.settings.workspace or s.state["started"]:
+        return []
+    from . import undo
+
+    # The page asks often, and the answer changes only when an item has run.
+    moment, (known_at, buttons) = (s.state.get(journal.LAST), s.task_id), s.memo.get("undo_buttons", (None, []))
+    if known_at != moment:
+        standing = list(undo.standing(s, ITEMS_WITH_A_BUTTON))
+        buttons = [Control("Redo" if "undoes" in call else "Undo", {"id": id}, about=id) for id, call in standing]
+        if any(call["task"] == s.task_id and "undoes" not in call for _, call in standing):
+            buttons.append(Control("Undo the whole task", {"task": True}))
+        s.memo["undo_buttons"] = moment, buttons
+    if not (pending := s.state["pending"]):
+        return list(buttons)
+    question = f"This takes the place of \u201c{Item.of(pending).headline}\u201d, which is waiting and will not run."
+    return [
+        each._replace(arguments={**each.arguments, "replaces": pending["id"]}, confirm=question) for each in buttons
+    ]

@@ -4,6 +4,7 @@
     TIME-ID.item-CRC.json  the item itself, if it is large
     TIME-ID.N.txt          the whole output of call N, if it is long
     TIME-ID.copies/        what it takes to undo the item's file changes
+    TIME-ID.note.json      what happened between items, such as a person's message
     transcript-a.json, transcript-b.json
 
 Each is written before the state that refers to it, so a crash leaves at worst a record that nothing refers to.
@@ -25,7 +26,8 @@ from mirrorbot.disk import files, ids
 BULKY_CHARACTERS = 4000
 STORED = "mirror.stored"
 KEEP = "mirror.keep"  # in the state or an item: the names of items whose files are not pruned
-_OUR_FILE = r"(\d{8}T\d{9}-[0-9a-f]+)\.(jsonl|item-[0-9a-f]{8}\.json|\d+\.txt|copies)"
+RECORDS, NOTE = ".jsonl", ".note.json"
+_OUR_FILE = r"(\d{8}T\d{9}-[0-9a-f]+)\.(jsonl|note\.json|item-[0-9a-f]{8}\.json|\d+\.txt|copies)"
 _BLOCK = 4096  # what even a small file takes up
 _PRUNED_TO = 0.9  # of the limit, so that the folder is not listed again at once
 
@@ -73,7 +75,7 @@ class History:
         return dict(json.loads(data)["item"])
 
     def append(self, name: str, records: list[Json]) -> None:
-        path = self._path(f"{name}.jsonl")
+        path = self._path(name + RECORDS)
         # Each record starts a line, so that one which a crash cut short cannot spoil the next.
         data = "".join(f"\n{json.dumps(record)}" for record in self._keys.scrub(records)).encode()
         try:
@@ -88,7 +90,7 @@ class History:
 
     def records(self, name: str) -> list[Json]:
         found = []
-        for line in (self.load(f"{name}.jsonl") or b"").splitlines():
+        for line in (self.load(name + RECORDS) or b"").splitlines():
             with suppress(ValueError):
                 found.append(json.loads(line))
         return [record for record in found if isinstance(record, dict)]
@@ -108,6 +110,14 @@ class History:
         """The names of all decided items, oldest first. With `id`, only those that it names."""
         decided = sorted(found[1] for found in self._our_files() if found[2] == "jsonl")
         return [name for name in decided if id is None or ids.names(id, name.partition("-")[2])]
+
+    def add_note(self, note: Json) -> None:
+        stamp = {"id": ids.new(), "at": time.time()}
+        self.save(name_of(stamp) + NOTE, json.dumps(self._keys.scrub({**note, **stamp})).encode())
+
+    def items_and_notes(self) -> list[str]:
+        """The file of each, oldest first."""
+        return sorted(found[0] for found in self._our_files() if found[0].endswith((RECORDS, NOTE)))
 
     def copies_of(self, name: str) -> str:
         """A folder for the item's own use, which is pruned with it. Say by how much it `grew`."""

@@ -22,13 +22,16 @@ class Entry(NamedTuple):
     results: list[Result]
     """One a call, if it was approved."""
     resolution: Json
+    told: str = ""
+    """What the person was told at its end, less the calls' results."""
+    error: str = ""
 
     @property
     def outcome(self) -> str | None:
         outcomes = {result.outcome for result in self.results}
         if "unknown" in outcomes:
             return "unknown"
-        return ("done" if outcomes <= {"done", "skipped"} else "failed") if outcomes else None
+        return ("done" if outcomes <= {"done", "skipped"} and not self.error else "failed") if outcomes else None
 
 
 def read(kept: History, name: str, state: Json, in_full: bool = False) -> Entry | None:
@@ -48,7 +51,7 @@ def _entry(kept: History, name: str, records: list[Json], started: Json | None, 
     decision = dict(records[0])
     item = Item.of(kept.whole(decision.pop("item")))
     if decision["decision"] != "approved":
-        return Entry(item, decision, [], {})
+        return Entry(item, decision, [], {}, _latest(records, "told"))
     results, skipped = [], set(decision.get("skipped", ()))
     by_call = {record["call"]: record for record in records if "call" in record}
     in_doubt = started.get("call", 1) if started else None
@@ -66,7 +69,12 @@ def _entry(kept: History, name: str, records: list[Json], started: Json | None, 
         else:  # each call that was passed has a record, unless the file was lost
             results.append(Result("unknown" if in_doubt is None else "done"))
     resolution = next((record for record in reversed(records) if "resolved" in record and not started), {})
-    return Entry(item, decision, results, resolution)
+    words = ("", "") if started else (_latest(records, "told"), "" if resolution else _latest(records, "error"))
+    return Entry(item, decision, results, resolution, *words)
+
+
+def _latest(records: list[Json], key: str) -> str:
+    return next((str(record[key]) for record in reversed(records) if key in record), "")
 
 
 def last(kept: History, state: Json, is_running: bool) -> Json | None:
@@ -104,7 +112,7 @@ def entries(store: Store, id: str | None, count: int) -> list[Json]:
     listed = [_as_json(entry, entry.item.id == running) for entry in found if entry]
     if len(listed) < (count if id is None else 1):
         known = {entry["id"] for entry in listed}
-        older = [entry for entry in _from_the_log(store.log_path) if entry["id"] not in known]
+        older = [entry for entry in from_the_log(store.log_path) if entry["id"] not in known]
         listed[:0] = [entry for entry in older if id is None or ids.names(id, entry["id"])]
     return listed[-count:]
 
@@ -126,7 +134,7 @@ def _as_json(entry: Entry, is_running: bool) -> Json:
     }
 
 
-def _from_the_log(path: str) -> list[Json]:
+def from_the_log(path: str) -> list[Json]:
     """Decisions that history/ lacks, because they are older than it or were pruned."""
     return [
         {

@@ -11,6 +11,7 @@ from mirrorbot.plugin.commands import Preview
 from mirrorbot.world.robot import are_primitives
 
 PRIVATE = "mirror."  # keys that the status leaves out
+TOLD = "mirror.told"  # what hooks told the person while the item was proposed
 _DETAILS = "mirror.calls"
 _PREVIEWS, _PREVIEWS_IF_TAKEN = "calls", "mirror.previews"  # a user's `hold` hook may have a "calls" of its own
 

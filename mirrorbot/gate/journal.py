@@ -36,6 +36,7 @@ class Journal:
     def __init__(self, kept: history.History, settings: Settings, via: str, warn: Callable[[str], None]) -> None:
         self.history, self._settings, self._via, self._warn = kept, settings, via, warn
         self._records: dict[str, list[Json]] = {}
+        self._notes: list[Json] = []
         self.turns: list[Json] = []
         """For the transcript. They are dropped if the task has none."""
 
@@ -58,6 +59,17 @@ class Journal:
             item.record,
             {**record, "length": len(result.output), "for_model": result.for_model and not result.excerpt_of},
         )
+
+    def note(self, kind: str, label: str, text: str = "") -> None:
+        self._notes.append({"kind": kind, "label": label, "text": text})
+
+    def write_notes(self) -> None:
+        """After the commit: nothing refers to a note, and none may tell of what was not saved."""
+        while self._notes:
+            try:
+                self.history.add_note(self._notes.pop(0))
+            except Broken as error:
+                self._warn(f"that is saved, but the page will not show it: {error}")
 
     def add(self, item: Json, record: Json) -> None:
         self._records.setdefault(history.name_of(item), []).append(record)

@@ -27,7 +27,7 @@ class Parts:
         warn: Callable[[str], None],
         via: str,
     ) -> None:
-        self.settings, self._warn, self.via = settings, warn, via
+        self.settings, self.listeners, self.via = settings, [warn], via
         self.layers, self.catalogue = loader.load(settings, built_in), loader.Catalogue.of(settings, built_in)
         self.settle()
         self.own_commands = loader.own_commands(functions, commands.PROGRAM)
@@ -44,7 +44,8 @@ class Parts:
         self.store = Store(self.settings.home, self.settings.keys)
 
     def warn(self, text: str) -> None:
-        self._warn(self.settings.keys.scrub(text))
+        for listener in self.listeners:
+            listener(self.settings.keys.scrub(text))
 
 
 class Operation(Proposing, Approving):
@@ -109,6 +110,9 @@ class Operation(Proposing, Approving):
 
     def tell(self, line: str) -> None:
         self.told.append(line)
+
+    def add_to_conversation(self, label: str, text: str) -> None:
+        self.journal.note("words", label, text)
 
     def warn(self, text: str) -> None:
         self.parts.warn(text)
@@ -223,6 +227,7 @@ class Operation(Proposing, Approving):
         self.journal.write(state)
         self.store.commit(state, text, self.item.get("id", "") if approves else "")
         self._lines = []
+        self.journal.write_notes()
         if not state.get("started"):
             self.journal.prune(state)
 

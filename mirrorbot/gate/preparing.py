@@ -8,7 +8,7 @@ from mirrorbot.data.errors import Broken, Refused
 from mirrorbot.data.text import escape, escape_lines
 from mirrorbot.disk import ids
 from mirrorbot.gate import items, rechecking, wording
-from mirrorbot.gate.items import Call, Item
+from mirrorbot.gate.items import TOLD, Call, Item
 from mirrorbot.gate.operation import Operation
 from mirrorbot.gate.recording import log_item
 from mirrorbot.plugin import commands
@@ -51,7 +51,8 @@ def make_pending(s: Operation, item: Json, via: str, **log_fields: str) -> str:
     stamps = {"id": s.state["last_id"], "via": via, "at": time.time(), **rechecking.layer_stamps(s)}
     if lifetime := s.settings.seconds("MIRROR_TTL"):
         stamps["expires"] = round(time.time() + lifetime, 3)
-    s.state["pending"] = {"id": stamps["id"], **item, **stamps}
+    told = {TOLD: list(dict.fromkeys(s.told))} if s.told else {}
+    s.state["pending"] = {"id": stamps["id"], **item, **stamps, **told}
     log_item(s, Item.of(s.state["pending"]), "proposed", **log_fields)
     s.commit()
     return "\n".join([f"pending {stamps['id']}: {item['text']}", *dict.fromkeys(s.told)])

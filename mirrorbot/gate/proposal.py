@@ -10,10 +10,15 @@ from mirrorbot.data.text import clip
 from mirrorbot.disk import state
 from mirrorbot.gate import audit, journal, turns
 from mirrorbot.gate.operation import Operation, Parts
+from mirrorbot.hints import TYPE_CHECKING
 from mirrorbot.model import narrow_schema, prompt
 from mirrorbot.model.api_errors import ApiError
+from mirrorbot.model.budget import BudgetSpent
 from mirrorbot.model.transcript import Transcript
 from mirrorbot.plugin import commands, hooks
+
+if TYPE_CHECKING:
+    from threading import Event
 
 # If one of these changes meanwhile, the reply answers a question that is no longer asked.
 _PREMISES = (
@@ -47,11 +52,11 @@ class Proposal(Operation):
         journal.context_limit(self.settings)
         journal.history_limit(self.settings)
 
-    def begin(self) -> None:
+    def begin(self, cancel: "Event | None" = None) -> None:
         """Under the lock: find what would waste a paid call, and note what the model is asked about."""
         from mirrorbot.model.client import Client  # imports urllib, which no other verb should pay for
 
-        self._client = Client(self.settings, self.warn)
+        self._client = Client(self.settings, self._warn_of_a_cut_prompt, cancel)
         self.require_sound_settings()
         self.store.check_writable()
         self._asked_about = self._base = strictjson.copy(self.state)
@@ -96,6 +101,11 @@ class Proposal(Operation):
             self.state[journal.TRANSCRIPT] = self.journal.pointer_for(self.state)
         super().commit(state)
 
+    def _warn_of_a_cut_prompt(self, warning: str) -> None:
+        """Once in a Bot's life: every later call would say the same, with other figures."""
+        if self.parts.memos.setdefault(commands.CORE, {}).setdefault("cut_prompt", warning) is warning:
+            self.warn(warning)
+
     def _has_transcript(self) -> bool:
         has_other_work = any(entry.offered and not entry.is_robots for entry in self.table.values())
         return bool(self.task or self.settings.get("MIRROR_GOAL") or has_other_work)
@@ -123,6 +133,9 @@ class Proposal(Operation):
         with self._on_latest_state():
             reply = {"reply": clip(self._replies[-1], LOGGED_REPLY_CHARACTERS)} if self._replies else {}
             self.log(name_for_log(command), event="refused", reason=str(error), **reply)
+            if isinstance(error, Refused) and not isinstance(error, BudgetSpent):
+                what = "The model's reply was refused" if self._replies else "The model was not asked"
+                self.journal.note("refusal", what, str(error))
             if self._replies and isinstance(error, Refused):
                 said = strictjson.compact(command) if command else self._replies[0]
                 self.journal.turns.append(turns.of_refusal(said, bool(command), str(error)))

@@ -28,7 +28,11 @@ def require_still_true(s: Operation, record: Json, to_run: Sequence[Call] | None
     calls = item.calls if to_run is None else to_run
     reason = why_spent(record, s.store.spent) or _other_layers(s, record)
     if reason := reason or (_of_batch(s, item, calls) if item.is_batch else of_call(s, calls[0])):
-        advice = "approve all of it, or deny it" if len(calls) < len(item.calls) else "deny it and propose again"
+        advice = (
+            "skip that too, approve all of it, or deny it"
+            if len(calls) < len(item.calls)
+            else "deny it and propose again"
+        )
         raise GateClosed(f"{item.id} cannot be approved: {reason}; {advice}")
 
 

@@ -54,14 +54,20 @@ def after_a_call(s: Operation) -> None:
             hooks.answer_of(s, layer, "after_approve", ())
 
 
-def conclude(s: Operation, result: str, is_batch: bool = False) -> str:
-    """The end of every approval: the last hooks, then one save."""
+def conclude(s: Operation, result: str, is_batch: bool = False, details: Sequence[str] = ()) -> str:
+    """The end of every approval: the last hooks, then one save. `details` are the calls' results, as text."""
     result = s.call("result", result, s.item["command"])
     for layer in hooks.having(s, "after_approve"):
         if not (is_batch and layer.path):
             hooks.answer_of(s, layer, "after_approve", ())
+    note_told(s, [result, *s.told])
     s.commit()
-    return "\n".join([result, *s.told])
+    return "\n".join([result, *details, *s.told])
+
+
+def note_told(s: Operation, lines: list[str]) -> None:
+    if lines:
+        s.journal.add(s.item, {"told": "\n".join(lines)})
 
 
 def loggable_arguments(command: Json) -> Json:

@@ -115,6 +115,7 @@ class Running(Operation):
         self.item, self.trail, self.in_batch = self._whole_for_hooks, self._whole_trail, False
         self.outcome, self.went_outside = "failed" if self._failure else "done", self._is_marked
         self._log_the_end()
+        self._note_the_failure()
         text = self._save(results)
         if self._failure:
             raise self._as_reported(self._failure, results, text)
@@ -253,13 +254,19 @@ class Running(Operation):
         if self._failure:
             line["error"] = clip(str(self._failure), recording.LOGGED_ARGUMENT_CHARACTERS)
 
+    def _note_the_failure(self) -> None:
+        """A hook can fail an item whose calls are all done."""
+        if self._failure:
+            self.journal.add(self.whole.record, {"error": clip(str(self._failure), LONGEST_ERROR)})
+
     def _save(self, results: list[Result]) -> str:
+        details = []
         if self.whole.is_batch:
             where = f", now at {self.pose}" if self._has_moved else ""
             self._headline = wording.tally([result.outcome for result in results]) + where
-            self.told[:0] = wording.of_results(self.whole.calls, results, self.whole.id)
+            details = wording.of_results(self.whole.calls, results, self.whole.id)
         elif self._output_is_untold:
-            self.told[:0] = wording.output(results[0], self.whole.id, wording.OUTPUT_OF_A_LONE_CALL)
+            details = wording.output(results[0], self.whole.id, wording.OUTPUT_OF_A_LONE_CALL)
         text = f"approved {self.whole.id}: {self._headline}"
         recording.ran(self, self.whole, results, self._has_moved)
         untouched = strictjson.copy(self.state)
@@ -267,9 +274,10 @@ class Running(Operation):
             if self._hooks_have_failed:
                 self.commit()
             else:
-                text = recording.conclude(self, text, self.whole.is_batch)
+                text = recording.conclude(self, text, self.whole.is_batch, details)
         except Failed as error:
             self._accept(error)
+            self._note_the_failure()
             self.commit(untouched)
         self._is_saved = True
         return text

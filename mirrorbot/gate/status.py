@@ -45,3 +45,10 @@ def _both(earlier: object, later: object) -> Json:
     if earlier and later:
         return {"notice": "\n".join(dict.fromkeys(f"{earlier}\n{later}".split("\n"))) if earlier != later else later}
     return {"notice": later or earlier} if later or earlier else {}
+
+
+def is_at_goal(info: Json) -> bool:
+    """The robot has done what there was to do, so a front end asks the model no further."""
+    task = info.get("task")
+    has_task = isinstance(task, dict) and not task.get("outcome")
+    return bool(info.get("goal_reached") and not has_task and info.get("robot", True))

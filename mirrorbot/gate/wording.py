@@ -29,7 +29,11 @@ def as_preview(text: str, like: Preview) -> Preview:
 
 
 def of_batch(calls: Sequence[Call], nouns: Sequence[str], why: str) -> str:
-    lines, width = [count(calls, nouns), *([why] if why else [])], len(str(len(calls)))
+    return "\n".join([count(calls, nouns), *([why] if why else []), of_calls(calls)])
+
+
+def of_calls(calls: Sequence[Call]) -> str:
+    lines, width = [], len(str(len(calls)))
     for call in calls:
         lines.append(
             f" {call.number:{width}}{' !' if call.preview.effect == ACTS else '  '} {escape(call.preview.title)}"
@@ -48,7 +52,10 @@ def count(calls: Sequence[Call], nouns: Sequence[str]) -> str:
     effects = Counter(call.preview.effect for call in calls)
     if effects[ACTS]:
         return f"{what}, {FINAL} (!)" if effects[ACTS] == len(calls) else f"{what}; {effects[ACTS]} marked ! {FINAL}"
-    return f"{what}, {'changes nothing' if effects[READS] == len(calls) else 'can be undone'}"
+    if effects[READS] == len(calls):
+        return f"{what}, changes nothing"
+    is_make_believe = all(call.steps or call.preview.effect == READS for call in calls)  # there is no undo for moves
+    return f"{what}, {'on the map only' if is_make_believe else 'can be undone'}"
 
 
 def _several(noun: str, name: str, times: int) -> str:

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import random
+import threading
 import time
 import urllib.request
 from collections.abc import Callable
@@ -54,8 +55,10 @@ class Reply(NamedTuple):
 
 
 class Client:
-    def __init__(self, settings: Settings, warn: Callable[[str], None] = lambda text: None) -> None:
-        self._warn, self._has_warned = warn, False
+    def __init__(
+        self, settings: Settings, warn: Callable[[str], None] = lambda text: None, cancel: threading.Event | None = None
+    ) -> None:
+        self._warn, self._has_warned, self._cancel = warn, False, cancel
         self.endpoint = Endpoint(settings)
         self._key = self.endpoint.key()
         self._without_keys = settings.keys.scrub
@@ -91,7 +94,8 @@ class Client:
         while True:
             pause = FIRST_PAUSE_SECONDS * 2**retries * random.uniform(1, 1.5)
             try:
-                response = transport.exchange(self._request(path, data), deadline, not self.endpoint.on_loopback)
+                use_proxy = not self.endpoint.on_loopback
+                response = transport.exchange(self._request(path, data), deadline, use_proxy, self._cancel)
                 asked_for = response.headers.get("Retry-After", "").strip()
                 pause = float(asked_for) if asked_for.isdecimal() else pause
                 return self._payload(response)
@@ -101,7 +105,7 @@ class Client:
                 if not may_pass or retries == MAX_RETRIES or time.monotonic() + pause >= deadline:
                     raise
             retries += 1
-            time.sleep(pause)
+            (self._cancel.wait if self._cancel else time.sleep)(pause)
 
     def _request(self, path: str, data: bytes | None) -> urllib.request.Request:
         headers = {

@@ -9,11 +9,12 @@ import urllib.error
 import urllib.request
 from contextlib import suppress
 
-from mirrorbot.data.errors import Failed
+from mirrorbot.data.errors import Failed, Interrupted
 from mirrorbot.disk.files import MIB
 from mirrorbot.hints import Any, NamedTuple
 
 MAX_RESPONSE_MIB = 4
+WATCH_SECONDS = 0.1
 
 
 class Response(NamedTuple):
@@ -26,14 +27,21 @@ class NotConnected(Failed):
     """Nothing was sent, so nothing can have been billed."""
 
 
-def exchange(request: urllib.request.Request, deadline: float, use_proxy: bool) -> Response:
-    """urllib's timeout is per read, so a thread does the work while this one watches the clock."""
+def exchange(
+    request: urllib.request.Request, deadline: float, use_proxy: bool, cancel: threading.Event | None = None
+) -> Response:
+    """urllib's timeout is per read, so a thread does the work while this one watches the clock and `cancel`."""
+    if cancel and cancel.is_set():
+        raise Interrupted("the model's call was cancelled before it was sent")
     attempt = _Attempt(request, max(deadline - time.monotonic(), 0.001), use_proxy)
     server = request.host
     worker = threading.Thread(target=attempt.run, daemon=True)
     worker.start()
     try:
-        worker.join(attempt.seconds)
+        while worker.is_alive() and (left := deadline - time.monotonic()) > 0:
+            if cancel and cancel.is_set():
+                raise Interrupted("the model's call was cancelled; it may still be billed")
+            worker.join(min(left, WATCH_SECONDS))
         outcome = attempt.outcome
     finally:
         attempt.hang_up()

@@ -61,6 +61,9 @@ class Context(Protocol):
     def tell(self, line: str) -> None:
         """Add a line to the result that the person sees."""
 
+    def add_to_conversation(self, label: str, text: str) -> None:
+        """Show a person's words on the page."""
+
     def warn(self, text: str) -> None: ...
 
     def person_wrote(self, text: str) -> None:

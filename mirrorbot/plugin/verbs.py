@@ -1,6 +1,6 @@
 """A verb of the command line, as the core and the `cli` hook declare it."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 
 from mirrorbot import Json
 from mirrorbot.data.errors import Broken
@@ -20,6 +20,8 @@ class Verb(NamedTuple):
     handler: Callable[..., Any]
     is_brake: bool = False
     """Marks the built-in `halt`, which works whatever MIRROR_LAYERS says."""
+    controls: Callable[[Context], Iterable[Any]] | None = None
+    """`controls(s)`: each `Control` by which the page offers it now. Without this, it is for the terminal alone."""
 
 
 def of_layers(s: Context) -> dict[str, Verb]:
@@ -31,6 +33,8 @@ def of_layers(s: Context) -> dict[str, Verb]:
             if is_reserved or verb.name in own:
                 raise Broken(f"a layer adds the verb {verb.name}, which is taken; rename it")
             (own if layer.path else built_in)[verb.name] = verb
+    if BRAKE in own and BRAKE in built_in:  # the brake is pulled first all the same, so it keeps its button
+        own[BRAKE] = own[BRAKE]._replace(controls=own[BRAKE].controls or built_in[BRAKE].controls)
     return {**built_in, **own}
 
 

@@ -1,5 +1,7 @@
 """The status as text for a person."""
 
+from collections.abc import Iterator
+
 from mirrorbot import Json
 from mirrorbot.data.text import clip, escape, show
 from mirrorbot.gate import wording
@@ -16,17 +18,22 @@ LONGEST_LIST = 12
 
 def with_text(info: Json) -> Json:
     place = [f"at {Pose.of(info)}"] if info.get("robot", True) else []
-    lines = [*place, _gate_line(info), f"layers: {', '.join(info['layers']) or 'none'}"]
-    hidden = (*_CORE_KEYS, *(() if place else released.ROBOT_IN_STATUS))
+    lines = [*place, _gate_line(info), *(f"{label}: {text}" for label, text in facts(info))]
+    return {**info, "result": "\n".join(lines)}
+
+
+def facts(info: Json) -> Iterator[tuple[str, str]]:
+    """What the layers have added, each as a label and one line."""
+    yield "layers", ", ".join(info["layers"]) or "none"
+    hidden = (*_CORE_KEYS, *(() if info.get("robot", True) else released.ROBOT_IN_STATUS))
     for key, value in info.items():
         shown = value.get("summary", value) if isinstance(value, dict) else value
         if key == "notice" and isinstance(shown, str):
-            lines += [f"notice: {escape(line)}" for line in shown.split("\n")]
+            yield from ((key, escape(line)) for line in shown.split("\n"))
         elif key == "last" and isinstance(value, dict) and value.keys() == {"id", "outcome", "calls"}:
-            lines.append(f"last: {value['id']}, {_outcome_of(value['calls'])}")
+            yield key, f"{value['id']}, {_outcome_of(value['calls'])}"
         elif key not in hidden and shown not in (None, [], {}):
-            lines.append(f"{key.replace('_', ' ')}: {_plain(shown)}")
-    return {**info, "result": "\n".join(lines)}
+            yield key.replace("_", " "), _plain(shown)
 
 
 def _outcome_of(calls: list[Json]) -> str:

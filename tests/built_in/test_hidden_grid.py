@@ -140,7 +140,7 @@ class Places(Case):
         drawn = self.ok("propose").out
         self.assertIn("y=0  ..#kk\ny=-1 ..#.#\ny=-2 .....\nk = kitchen, at [3,0] [4,0]", self.model.last_prompt)
         for text in (
-            "7 moves, can be undone",
+            "7 moves, on the map only",
             " 0  #  ^  .  #  *  k",
             "-2  #  *  *  *  *  .",
             "k kitchen",

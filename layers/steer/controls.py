@@ -1,0 +1,45 @@
+"""What the page's one box does: it gives the task, a message, an answer or a follow-up."""
+
+from collections.abc import Iterator
+
+from mirrorbot import Json
+from mirrorbot.plugin.context import Context
+from mirrorbot.plugin.controls import Control
+
+
+def of_say(s: Context) -> Iterator[Control]:
+    has_goal = bool(s.settings.get("MIRROR_GOAL"))
+    if s.state["task"] and not s.task:
+        yield _main("Follow up", "Follow up on this task", {"reopen": True}, is_awaited=not has_goal)
+    elif s.task or has_goal:
+        yield _answer(s) or _main("Send", "Tell the model something", {})
+    elif s.robot:
+        yield Control("Send as a message", typed="text", asks_model=True)
+
+
+def of_task(s: Context) -> Iterator[Control]:
+    if not s.state["task"] and not s.settings.get("MIRROR_GOAL"):
+        yield _main("Start", "What should be done?", {}, is_awaited=not s.robot)
+        return
+    loss = f"The task \u201c{s.task}\u201d is still open. The model will forget it, with its plan and all it has read."
+    yield Control("Start as a new task", typed="text", confirm=loss if s.task else "", asks_model=True)
+    if s.state["task"] and s.robot:
+        yield Control("Drop the task", {"clear": True}, confirm=loss if s.task else "")
+
+
+def is_lone_question(item: Json) -> bool:
+    return bool(item["command"]["cmd"] == "ask" and "task" in item)
+
+
+def _answer(s: Context) -> Control | None:
+    """It names its item, so that a stale tab cannot answer a later question."""
+    pending = s.state["pending"]
+    if s.task and pending and is_lone_question(pending) and pending["task"] == s.task:
+        return _main("Answer", "Your answer", {"answers": pending["id"]}, is_awaited=True)._replace(about=pending["id"])
+    if s.task and not pending and s.state["steer"]["question"]:
+        return _main("Answer", "Your answer", {}, is_awaited=True)._replace(about=s.state["last_id"])
+    return None
+
+
+def _main(label: str, hint: str, arguments: Json, is_awaited: bool = False) -> Control:
+    return Control(label, arguments, typed="text", hint=hint, is_main=True, asks_model=True, is_awaited=is_awaited)
