@@ -2,6 +2,7 @@
 
 import argparse
 import http.client
+import json
 import re
 import statistics
 import subprocess
@@ -21,12 +22,14 @@ POLL_SECONDS = 0.4  # as the page does
 def poll(port: int, until: float) -> list[float | None]:
     """How long each request took, or None for an error."""
     times: list[float | None] = []
+    version = ""
     while (began := time.monotonic()) < until:
         connection = http.client.HTTPConnection("127.0.0.1", port, timeout=5)
         try:
-            connection.request("GET", "/api/page", headers={"Authorization": f"Bearer {TOKEN}"})
+            connection.request("GET", f"/api/ui/view?since={version}", headers={"Authorization": f"Bearer {TOKEN}"})
             response = connection.getresponse()
-            times.append(time.monotonic() - began if response.read() and response.status == 200 else None)
+            version = json.load(response).get("version")
+            times.append(time.monotonic() - began if version else None)
         except (OSError, http.client.HTTPException):
             times.append(None)
         connection.close()

@@ -5,6 +5,7 @@ import json
 import os
 import threading
 from typing import NamedTuple
+from unittest import mock
 
 from support import Case
 
@@ -26,13 +27,26 @@ class Answer(NamedTuple):
 class WebCase(Case):
     layers = "all"
 
-    def serve(self, *other_names):
-        os.environ["MIRROR_WEB_TOKEN"] = TOKEN
-        self.server = Server(self.bot(via="page", warn=lambda text: None), "127.0.0.1", 0, list(other_names))
+    def serve(self, *other_names, port=0, token=TOKEN):
+        os.environ["MIRROR_WEB_TOKEN"] = token
+        # The scripted model counts every prompt as 100 tokens, which draws a warning that it was cut.
+        self.patch(mock.patch("mirrorbot.model.usage.cut_prompt", return_value=None))
+        self.server = Server(self.bot(via="page", warn=lambda text: None), "127.0.0.1", port, list(other_names))
         threading.Thread(target=self.server.serve_forever, args=(0.002,), daemon=True).start()
         self.addCleanup(self.server.server_close)
         self.addCleanup(self.server.shutdown)
         self.port = self.server.port
+
+    def stop_serving(self):
+        self.server.shutdown()
+        self.server.server_close()
+
+    def use_a_workspace(self, files):
+        self.work = self.folder / "work"
+        self.work.mkdir()
+        for name, text in files.items():
+            self.write(f"work/{name}", text)
+        os.environ.update(MIRROR_WORKSPACE=str(self.work), MIRROR_RUN="python3")
 
     def request(self, path, body=None, token=TOKEN, **headers):
         connection = http.client.HTTPConnection("127.0.0.1", self.port, timeout=20)

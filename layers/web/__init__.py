@@ -1,4 +1,4 @@
-"""Layer 7: approve from a page, on a phone beside the robot."""
+"""Layer 7: read, decide and see what happened on a page, from a desk or a phone."""
 
 from mirrorbot import Json
 from mirrorbot.hints import TYPE_CHECKING

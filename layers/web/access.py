@@ -52,18 +52,22 @@ class Access:
         return scheme.lower() == "bearer" and self.is_token(given.strip())
 
     def has_cookie(self, headers: Message) -> bool:
-        for cookie in headers.get("Cookie", "").split(";"):
-            name, _, value = cookie.strip().partition("=")
-            expiry = value.partition(".")[0]
-            if name == self._cookie_name and _equal(value, self._signed(expiry)) and int(expiry) > time.time():
-                return True
-        return False
+        signed = ((value, value.partition(".")[0]) for value in self._cookies(headers))
+        return any(_equal(value, self._signed(expiry)) and int(expiry) > time.time() for value, expiry in signed)
+
+    def had_cookie(self, headers: Message) -> bool:
+        """Whether it carries one of this port's, valid or not."""
+        return bool(self._cookies(headers))
 
     def new_cookie(self, secure: bool) -> str:
         """It holds a signed expiry, not the token, so the twelve hours hold on our side too."""
         value = self._signed(str(int(time.time()) + COOKIE_SECONDS))
         flags = f"Max-Age={COOKIE_SECONDS}; Path=/; HttpOnly; SameSite=Strict{'; Secure' if secure else ''}"
         return f"{self._cookie_name}={value}; {flags}"
+
+    def _cookies(self, headers: Message) -> list[str]:
+        pairs = (cookie.strip().partition("=") for cookie in headers.get("Cookie", "").split(";"))
+        return [value for name, _, value in pairs if name == self._cookie_name]
 
     def _signed(self, expiry: str) -> str:
         signature = hmac.digest(self.token.encode(errors="replace"), expiry.encode(errors="replace"), "sha256")

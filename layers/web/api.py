@@ -1,15 +1,18 @@
-"""The routes under /api/. Each is one call to the Bot, so the page has no way round the gate."""
+"""The routes under /api/. Each is one call to the Bot, so a client has no way round the gate."""
 
 from collections.abc import Callable
 from contextlib import suppress
 
+from .asking import Asking
 from mirrorbot import Json
 from mirrorbot.data import schema
 from mirrorbot.data.errors import BadInput, MirrorError
 from mirrorbot.hints import TYPE_CHECKING, Any, NamedTuple
+from mirrorbot.plugin import released
 from mirrorbot.plugin.verbs import BRAKE
 from mirrorbot.ui import summary
 from mirrorbot.ui.cli import as_mirror_error
+from mirrorbot.world.robot import is_cell
 
 if TYPE_CHECKING:
     from mirrorbot import Bot
@@ -19,6 +22,8 @@ RECENT_DECISIONS = 6
 
 
 class Action(NamedTuple):
+    """The keys of a route's body."""
+
     required: tuple[str, ...] = ()
     optional: tuple[str, ...] = ()
 
@@ -29,32 +34,52 @@ GATE = (
     ("deny", Action(("id",), ("reason",))),
     ("resolve", Action(("id", "outcome"), ("at",))),
 )
-# Named one by one: a verb such as `tools --trust` must stay out of a browser's reach.
-OF_LAYERS = (
-    ("say", Action(("text",), ("reopen",))),
-    ("task", Action(("text",))),
-    ("edit", Action(("id", "command"))),
-    ("halt", Action()),
-    ("cost-approve", Action(("id",))),
-    ("cost-deny", Action(("id",))),
-)
+
+
+def http_status(error: MirrorError) -> int:
+    return dict(HTTP_STATUS).get(error.exit_code, 500)
+
+
+def require_keys(body: Any, action: Action) -> None:
+    required, optional = action
+    special = {
+        "id": {"type": "string", "minLength": 1},
+        "reason": {"type": ["string", "null"]},
+        "command": {"type": ["string", "object"]},
+        "skip": {"type": ["array", "null"]},
+        "reopen": {"type": "boolean"},
+        "at": {"type": ["array", "null"]},
+    }
+    properties = {key: special.get(key, {"type": "string"}) for key in (*required, *optional)}
+    rules = {"type": "object", "properties": properties, "required": required, "additionalProperties": False}
+    if problem := schema.problem(body, rules):
+        raise BadInput(f"bad request body: {problem}")
+
+
+def resolve(bot: "Bot", id: str, outcome: str, at: Any = None) -> Json:
+    """A pose typed on a phone is easily wrong, and would leave the robot where it can do nothing."""
+    if at and is_cell(at[:2]) and not bot.read(lambda s: s.inside(*at[:2])):
+        raise BadInput(f"({at[0]}, {at[1]}) is outside this world; give a cell of its floor")
+    return bot.resolve(outcome, at, id)
 
 
 class Api:
-    def __init__(self, bot: "Bot") -> None:
-        self._bot = bot
+    def __init__(self, bot: "Bot", asking: Asking | None = None) -> None:
+        self._bot, self._asking = bot, asking or Asking(bot)
         verbs = bot.verbs()
-        self.actions = dict([*GATE, *(entry for entry in OF_LAYERS if entry[0] in verbs)])
+        self.actions = dict(
+            [*GATE, *((route[0], Action(*route[1:])) for route in released.ROUTES if route[0] in verbs)]
+        )
 
     def has(self, name: str) -> bool:
-        """The brake works even where the page does not offer it."""
+        """The brake works even where no layer offers it."""
         return name in self.actions or name == BRAKE
 
     def status(self) -> tuple[int, Json]:
         return self._answer(lambda: summary.with_text(self._bot.status()))
 
     def page(self) -> tuple[int, Json]:
-        """All that the page draws, in one request."""
+        """All that a simple front end needs, in one request."""
         return self._answer(self._everything)
 
     def act(self, name: str, body: Any) -> tuple[int, Json]:
@@ -68,20 +93,12 @@ class Api:
         return {"status": info, "scene": scene, "actions": list(self.actions), "decisions": decisions}
 
     def _act(self, name: str, body: Any) -> Json:
-        action = self.actions.get(name, Action())
-        special = {
-            "id": {"type": "string", "minLength": 1},
-            "reason": {"type": ["string", "null"]},
-            "command": {"type": ["string", "object"]},
-            "skip": {"type": ["array", "null"]},
-            "reopen": {"type": "boolean"},
-            "at": {"type": ["array", "null"]},
-        }
-        properties = {key: special.get(key, {"type": "string"}) for key in (*action.required, *action.optional)}
-        rules = {"type": "object", "properties": properties, "required": action.required, "additionalProperties": False}
-        if problem := schema.problem(body, rules):
-            raise BadInput(f"bad request body: {problem}")
-        report: Json = getattr(self._bot, name)(**body) if name in dict(GATE) else self._bot.call(name, **body)
+        require_keys(body, self.actions.get(name, Action()))
+        if name == "propose":
+            return self._asking.ask()
+        if name == "resolve":
+            return resolve(self._bot, **body)
+        report: Json = getattr(self._bot, name)(**body) if name in ("approve", "deny") else self._bot.call(name, **body)
         return report
 
     def _answer(self, work: Callable[[], Json]) -> tuple[int, Json]:
@@ -91,7 +108,4 @@ class Api:
             known, info = as_mirror_error(error), {}
             with suppress(Exception):
                 info = self._bot.status()
-            return dict(HTTP_STATUS).get(known.exit_code, 500), {
-                **info,
-                "error": self._bot.settings.without_keys(str(known)),
-            }
+            return http_status(known), {**info, "error": self._bot.settings.without_keys(str(known))}

@@ -11,7 +11,9 @@ from urllib.parse import parse_qs, urlsplit
 
 from .access import Access
 from .api import Api
+from .asking import Asking
 from .connections import Connections
+from .page import Page
 from mirrorbot import Json
 from mirrorbot.data import strictjson
 from mirrorbot.data.errors import BadInput, Failed
@@ -25,6 +27,10 @@ if TYPE_CHECKING:
 
 MAX_BODY = files.MIB
 STATIC = Path(__file__).parent / "static"
+OF_THE_PAGE = "/api/ui/"
+PUBLIC = ("/base.css",)  # what the sign-in needs
+WRONG_TOKEN = "That token is not this server's. Unless you have set your own, each start makes a new one."
+LAPSED = "Your sign-in has lapsed. It lasts 12 hours, or until the server starts again with another token."
 CONTENT_TYPES = (
     (".html", "text/html; charset=utf-8"),
     (".css", "text/css; charset=utf-8"),
@@ -60,9 +66,15 @@ class Server(socketserver.ThreadingTCPServer):
         self.port: int = self.server_address[1]
         self.access = Access(bot.settings.get("MIRROR_WEB_TOKEN"), host, self.port, other_names)
         bot.stay()
-        self.api, self.connections = Api(bot), Connections()
+        self.asking, self.connections = Asking(bot), Connections()
+        self.api, self.page = Api(bot, self.asking), Page(bot, self.asking)
         # Read now, since another version may be checked out while we serve.
         self.files = {path.name: path.read_bytes() for path in STATIC.iterdir() if path.is_file()}
+
+    def server_close(self) -> None:
+        super().server_close()
+        if hasattr(self, "asking"):  # also called when the port could not be had
+            self.asking.cancel()
 
     def process_request(self, request: Any, client_address: Any) -> None:
         self.connections.opened(request)
@@ -98,15 +110,19 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_GET(self) -> None:
         address, access = urlsplit(self.path), self.server.access
-        signs_in = address.path == "/" and access.is_token(parse_qs(address.query).get("token", [""])[0])
-        if not self._admit(signs_in):
+        query = parse_qs(address.query)
+        signs_in = address.path == "/" and access.is_token(query.get("token", [""])[0].strip())
+        if not self._admit(signs_in or address.path in PUBLIC):
             return
-        self.server.connections.is_at_work(self.connection)
+        if address.path not in PUBLIC:
+            self.server.connections.is_at_work(self.connection)
         name = address.path.removeprefix("/") or "index.html"
         if address.path == "/api/status":
             self._send_json(*self.server.api.status())
         elif address.path == "/api/page":
             self._send_json(*self.server.api.page())
+        elif self.server.page.can_get(route := address.path.removeprefix(OF_THE_PAGE)):
+            self._send_json(*self.server.page.get(route, query))
         elif name in self.server.files:
             cookie = access.new_cookie(secure=self.headers.get("X-Forwarded-Proto") == "https") if signs_in else None
             self._send_file(200, name, cookie)
@@ -121,7 +137,8 @@ class _Handler(BaseHTTPRequestHandler):
         if not self._admit():
             return None
         name = urlsplit(self.path).path.removeprefix("/api/")
-        if not self.server.api.has(name):
+        is_the_pages = self.server.page.can_post(route := urlsplit(self.path).path.removeprefix(OF_THE_PAGE))
+        if not (is_the_pages or self.server.api.has(name)):
             return self._send_json(404, {"error": "no active layer has that action"})
         if self._unread > MAX_BODY:
             return self._send_json(413, {"error": "the body is over 1 MiB"})
@@ -136,19 +153,27 @@ class _Handler(BaseHTTPRequestHandler):
             body = strictjson.parse(files.decode(data) or "{}")
         except ValueError as error:
             return self._send_json(400, {"error": f"the body is not JSON: {error}"})
-        return self._send_json(*self.server.api.act(name, body))
+        return self._send_json(
+            *(self.server.page.post(route, body) if is_the_pages else self.server.api.act(name, body))
+        )
 
-    def _admit(self, signs_in: bool = False) -> bool:
+    def _admit(self, needs_no_cookie: bool = False) -> bool:
         access = self.server.access
         if not access.is_addressed_to_us(self.headers, self.connection.getsockname()[0]):
             self._send_json(403, {"error": "foreign Host or Origin; if the name is yours, serve with --allow-host"})
-        elif signs_in or access.has_bearer(self.headers) or access.has_cookie(self.headers):
+        elif needs_no_cookie or access.has_bearer(self.headers) or access.has_cookie(self.headers):
             return True
         elif self.command == "GET" and urlsplit(self.path).path == "/":
-            self._send_file(401, "sign-in.html")
+            self._send_sign_in()
         else:
             self._send_json(401, {"error": "open the printed link, or send Authorization: Bearer TOKEN"})
         return False
+
+    def _send_sign_in(self) -> None:
+        query = parse_qs(urlsplit(self.path).query, keep_blank_values=True)
+        has_lapsed = "lapsed" in query or self.server.access.had_cookie(self.headers)
+        why = WRONG_TOKEN if "token" in query else LAPSED if has_lapsed else ""
+        self._send(401, CONTENT_TYPES[0][1], self.server.files["sign-in.html"].replace(b"<!--why-->", why.encode()))
 
     def _send_json(self, status: int, report: Json) -> None:
         self._send(status, "application/json", json.dumps(report, default=str).encode())

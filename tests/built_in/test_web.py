@@ -55,6 +55,7 @@ class Routes(WebCase):
         named = {"id": self.propose(forward())["id"]}
         self.assertEqual(self.request("/api/approve", named).status, 409)
         self.assertEqual(self.request("/api/resolve", {**named, "outcome": "ran", "at": [1, 1]}).status, 400)
+        self.assertEqual(self.request("/api/resolve", {**named, "outcome": "ran", "at": [9, 9, "N"]}).status, 400)
         self.assertEqual(self.request("/api/resolve", {"id": "000000", "outcome": "ran"}).status, 409)
         self.assertEqual(self.request("/api/resolve", {**named, "outcome": "ran"}).json["position"], [0, 1])
 
@@ -84,10 +85,18 @@ class Guards(WebCase):
 
     def test_everything_needs_the_token(self):
         for token in (None, "wrong", "é"):
-            for path in ("/", "/?token=wrong", "/app.js", "/api/status", f"/api/status?token={TOKEN}"):
+            for path in ("/", "/?token=wrong", "/app.js", "/api/status", "/api/ui/view", f"/api/status?token={TOKEN}"):
                 self.assertEqual(self.request(path, token=token).status, 401)
-            self.assertEqual(self.request("/api/propose", {}, token=token).status, 401)
+            for path in ("/api/propose", "/api/ui/ask", "/base.css"):
+                self.assertEqual(self.request(path, {}, token=token).status, 401)
         self.assertEqual(self.model.requests, [])
+
+    def test_the_sign_in_says_why_it_shows(self):
+        stale = {"Cookie": f"mirror_{self.port}=1.ab"}
+        pages = [self.request(path, token=None, **more) for path, more in (("/", {}), ("/?token=x", {}), ("/", stale))]
+        said = [(b"is not this server's" in page.data, b"has lapsed" in page.data) for page in pages]
+        self.assertEqual(said, [(False, False), (True, False), (False, True)])
+        self.assertEqual(self.request("/base.css", token=None).status, 200)
 
     def test_the_cookie_lasts_twelve_hours_and_is_not_the_token(self):
         header = self.request(f"/?token={TOKEN}", token=None).headers["Set-Cookie"]

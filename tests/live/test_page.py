@@ -1,133 +1,186 @@
-"""The page, in Chromium."""
+"""Whole jobs on the page, in Chromium."""
 
 import os
-import shutil
 import threading
 
-from cost_support import CostCase
 from fake_device import FakeDevice
-from live_support import BROWSER_FLAGS
-from playwright.sync_api import expect, sync_playwright
-from support import LEFT, RIGHT, TOUR, forward
-from web_support import TOKEN, WebCase
+from folder_support import delete, move, snapshot, write
+from page_support import DESKTOP, PHONE, PageCase, approve, button, expect, say, waiting
+from support import LEFT, RIGHT, TOUR, HeldReply, batch, forward, talk
+
+from benchmarks.jobs.folders import JOBS
+
+TIDY, FIX, SUMMARISE = JOBS
 
 
-class PageCase(WebCase):
-    @classmethod
-    def setUpClass(cls):
-        playwright = sync_playwright().start()
-        cls.addClassCleanup(playwright.stop)
-        cls.browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=BROWSER_FLAGS)
-
-    def open(self, **options):
-        context = self.browser.new_context(**{"viewport": {"width": 390, "height": 800}, **options})
-        self.addCleanup(context.close)
-        page = context.new_page()
-        errors = []
-        page.on("pageerror", errors.append)
-        page.on("console", lambda message: "Content Security" in message.text and errors.append(message.text))
-        self.addCleanup(lambda: self.assertEqual(errors, []))
-        page.goto(f"http://127.0.0.1:{self.port}/?token={TOKEN}")
-        expect(page.locator("#link")).to_have_text("Live")
-        return page
-
-
-class Deciding(PageCase):
-    def setUp(self):
-        super().setUp()
+class InAFolder(PageCase):
+    def do_and_undo(self, job, viewport, *cards):
+        self.use_a_workspace(job.files)
+        before = snapshot(self.work)
+        self.model.default = lambda body: job.think(body["messages"])
         self.serve()
-        self.page = self.open()
+        page = self.open(viewport=viewport)
+        self.assertNotIn("token", page.url)
+        say(page, job.task)
+        for number, words in enumerate(cards):
+            expect(waiting(page)).to_contain_text(words)
+            expect(page.locator(".approve")).to_be_in_viewport()
+            self.inspect(page, f"{job.name.split()[0].lower()}-{number}")
+            approve(page, words)
+        expect(button(page, "Follow up")).to_be_visible()
+        expect(page.locator("#world")).to_be_hidden()
+        self.assertEqual((job.is_done(self.work), len(self.model.requests)), (True, len(cards)))
+        page.click("#open-menu")
+        button(page, "Undo the whole task").click()
+        approve(page, "undo ")
+        self.assertEqual(snapshot(self.work), before)
+        self.inspect(page, f"{job.name.split()[0].lower()}-undone")
 
-    def test_a_person_finishes_the_world(self):
-        self.assertNotIn("token", self.page.url)
-        self.model.will_say(*TOUR)
-        for _ in TOUR:
-            self.page.click("#propose")
-            self.page.click("#approve")
-        expect(self.page.locator("#goal")).to_be_visible()
-        expect(self.page.locator("#map .visited")).to_have_count(9)
-        expect(self.page.locator("#tokens")).to_have_text("990")
+    def test_tidy(self):
+        self.do_and_undo(TIDY, PHONE, "Approve 31 calls")
 
-    def test_deny_with_a_reason_by_keyboard_then_edit(self):
-        self.model.will_say(forward(3), LEFT)
-        self.page.click("#propose")
-        expect(self.page.locator("#deny")).to_be_enabled()
-        for keys in ("Enter", "Tab", *"far", "Enter", "Tab", "Enter"):
-            self.page.keyboard.press(keys)
-        self.page.click("#propose")
-        self.page.click("summary")
-        self.assertEqual(self.model.last_view["from_person"], [{"denied": "forward 3", "reason": "far"}])
-        self.page.fill("#edit-text", '{"cmd":"right"}')
-        self.page.click("#edit button")
-        expect(self.page.locator("#item-text")).to_have_text("right")
-        self.assertEqual(self.events("approved"), [])
+    def test_fix(self):
+        self.do_and_undo(FIX, PHONE, "read prices.py", "100 - discount", "added instead")
 
-    def test_a_stale_tab_approves_nothing(self):
-        self.propose(LEFT)
-        expect(self.page.locator("#item-text")).to_have_text("left")
-        self.page.route("**/api/page", lambda route: route.abort())
-        expect(self.page.locator("#link")).to_have_text("Offline")
-        self.ok("deny")
-        self.propose(forward(3))
-        self.page.click("#approve")
-        expect(self.page.locator("#outcome")).to_contain_text("the pending item is")
-        self.assertEqual(self.pose(), (0, 0, "N"))
+    def test_summarise(self):
+        self.do_and_undo(SUMMARISE, DESKTOP, "5 reads", "write summary.md")
 
-    def test_a_double_click_moves_once_and_asks_nothing(self):
-        self.propose(forward())
-        self.page.dblclick("#approve", delay=60)
-        expect(self.page.locator("#propose")).to_be_enabled()
-        self.assertEqual((self.pose(), len(self.model.requests)), ((0, 1, "N"), 1))
-
-    def test_markup_stays_text(self):
-        markup = '<img src=x onerror="document.title=1"><b>bold</b>'
-        self.page.fill("#say-text", markup)
-        self.page.click("#task")
-        expect(self.page.locator("#facts")).to_contain_text(markup)
-        self.propose({"cmd": "plan", "text": markup + "\u202e"})
-        expect(self.page.locator("#item-text")).to_contain_text("<b>bold</b>")
-        self.page.click("#approve")
-        expect(self.page.locator("#facts")).to_contain_text(markup + "\\u202e")
-        expect(self.page.locator("main img, main :text-is('bold')")).to_have_count(0)
-
-
-class OtherCards(PageCase, CostCase):
-    layers = "all"
-
-    def test_a_cost_candidate(self):
+    def test_striking_calls_out_of_two_hundred(self):
+        self.use_a_workspace({f"{number}.txt": "x" for number in range(198)})
         self.serve()
         page = self.open()
-        self.pending(self.path, *self.inputs())
-        expect(page.locator("#cost-report .removed").first).to_contain_text("seasoned analyst")
-        expect(page.locator("#cost-report")).to_contain_text("30 of 30")
-        page.click("#cost-approve")
-        expect(page.locator("#outcome")).to_contain_text("wrote")
-        self.assertTrue((self.folder / "ask.optimized.json").exists())
+        moves = (move(f"{number}.txt", "all/") for number in range(198))
+        self.model.will_say(batch(*moves, write("long.md", "".join(f"line {n}\n" for n in range(200))), talk("done")))
+        say(page, "Tidy.")
+        expect(page.locator(".waits .call")).to_have_count(200)
+        page.get_by_label("move 150.txt").uncheck()
+        expect(page.locator(".waits .call").last).to_contain_text("left out too")
+        expect(button(page, "Approve 198 of 200 calls")).to_be_in_viewport()
+        expect(waiting(page)).not_to_contain_text("line 199")
+        button(page, "Show all 203 lines").click()
+        expect(page.locator(".added").last).to_have_text("+line 199")
+        approve(page, "200 calls")
+        expect(page.locator(".tally")).to_have_text("198 of 200 calls done, 2 skipped")
+        self.assertEqual([path.name for path in self.work.glob("*.txt")], ["150.txt"])
 
-    def test_the_halt_button_works_while_approve_waits(self):
+    def test_a_command_of_ones_own(self):
+        self.use_a_workspace({"a.txt": "x"})
+        self.serve()
+        page = self.open()
+        page.click("#open-menu")
+        button(page, "Your own command").click()
+        page.select_option("#command-name", delete("")["cmd"])
+        page.get_by_label("path").fill("b.txt")
+        button(page, "Preview it").click()
+        expect(page.locator("#editor-error")).to_contain_text("there is no b.txt")
+        self.inspect(page, "editor")
+        page.get_by_label("path").fill("a.txt")
+        button(page, "Preview it").click()
+        approve(page, "delete a.txt")
+        self.assertEqual((snapshot(self.work), self.model.requests), ({}, []))
+
+
+class WithTheRobot(PageCase):
+    def test_a_person_finishes_the_world_and_starts_again(self):
+        self.serve()
+        page = self.open(viewport=DESKTOP)
+        self.model.will_say(*TOUR)
+        button(page, "Ask the model").click()
+        for command in TOUR:
+            approve(page, command["cmd"])
+        expect(page.locator("#goal")).to_be_visible()
+        expect(page.locator("#map .visited")).to_have_count(9)
+        expect(page.locator("#facts")).to_contain_text("990")
+        self.inspect(page, "goal")
+        page.click("#start-again")
+        page.click("#yes")
+        expect(page.locator("#pose")).to_have_text("(0, 0) facing N")
+
+    def test_the_map_draws_a_batchs_path_less_what_is_struck_out(self):
+        self.ok("task", "Go.")
+        self.propose(batch(forward(2), RIGHT, forward(2)))
+        self.serve()
+        page = self.open()
+        expect(page.locator("#map .path")).to_have_attribute("points", "0,0 0,-1 0,-2 1,-2 2,-2")
+        page.get_by_label("forward 2").last.uncheck()
+        expect(page.locator("#destination")).to_have_text("would end at (0, 2) facing E")
+        self.inspect(page, "path")
+
+    def test_the_keyboard_alone(self):
+        self.serve()
+        page = self.open()
+        self.model.will_say(batch(LEFT, forward()), batch(forward(), RIGHT), talk("done"))
+
+        def go_to(selector, key="Tab"):
+            for _ in range(12):
+                if page.evaluate("(selector) => document.activeElement.matches(selector)", selector):
+                    return
+                page.keyboard.press(key)
+            self.fail(f"{selector} cannot be reached")
+
+        go_to("#words")
+        page.keyboard.type("Go.\n")
+        expect(page.locator(".deny")).to_be_enabled()
+        go_to(".extras input", "Shift+Tab")
+        page.keyboard.type("wrong way\n")
+        expect(waiting(page)).to_contain_text("right")
+        expect(waiting(page)).to_be_focused()
+        go_to(".call:last-child input")
+        page.keyboard.press("Space")
+        expect(page.locator(".approve")).to_be_enabled()
+        go_to(".approve", "Shift+Tab")
+        page.keyboard.press("Enter")
+        expect(waiting(page)).to_contain_text("Done")
+        self.assertEqual((self.pose(), self.events("denied")[0]["reason"]), ((0, 1, "N"), "wrong way"))
+
+
+class SeveralTabs(PageCase):
+    def test_thinking_shows_in_both_and_either_can_cancel(self):
+        self.serve()
+        phone, desk = self.open(), self.open(viewport=DESKTOP)
+        self.model.will_say(held := HeldReply(LEFT), talk("ask", "Where to?"), talk("done", "There."))
+        self.addCleanup(held.released.set)
+        say(phone, "Go.")
+        expect(desk.locator("#asking")).to_contain_text("thinking")
+        button(desk, "Cancel").click()
+        expect(phone.locator("#problem")).to_contain_text("cancelled")
+        button(phone, "Ask the model").click()
+        expect(button(desk, "Answer")).to_be_visible()
+        say(desk, "North.")
+        approve(phone, "There.")
+        desk.reload()
+        expect(desk.locator("#thread")).to_have_text(phone.locator("#thread").inner_text(), use_inner_text=True)
+        self.assertRegex(desk.locator("#thread").inner_text(), r"(?s)Go\..*Where to\?.*North\..*There\.")
+
+    def test_a_reload_in_mid_call(self):
         device = FakeDevice(self)
         os.environ["MIRROR_DEVICE"] = device.on_tcp()
-        device.script[0] = release = threading.Event()
+        device.script[1] = release = threading.Event()
         self.serve()
         page = self.open()
-        self.propose(forward(2))
-        page.click("#approve")
-        expect(page.locator("#gate-title")).to_have_text("Running")
-        page.click("#halt")
-        expect(page.locator("#outcome")).to_contain_text("acknowledged")
+        self.model.will_say(batch(LEFT, RIGHT, forward()), talk("done"))
+        say(page, "Go.")
+        expect(page.locator(".final")).to_have_count(3)
+        self.inspect(page, "device")
+        page.click(".approve")
+        expect(page.locator(".outcome")).to_have_text(["done", "running", "waiting"])
+        page.reload()
+        expect(page.locator(".outcome")).to_have_text(["done", "running", "waiting"])
         release.set()
-        expect(page.locator("#outcome")).to_contain_text("the rest was not sent")
-        self.assertEqual((len(device.units), self.pose()), (1, (0, 1, "N")))
+        expect(waiting(page)).to_contain_text("Done")
+        self.assertEqual(len(device.units), 3)
 
-    def test_an_unknown_outcome_with_no_other_layer(self):
-        os.environ["MIRROR_LAYERS"] = "web"
-        self.add_layer("def step(s, d): s.outside(); 1 / 0")
+    def test_a_restarted_server(self):
         self.serve()
         page = self.open()
-        self.propose(RIGHT)
-        page.click("#approve")
-        page.fill("#at", "-1, 2, s")
-        page.click("#ran")
-        expect(page.locator("#pose")).to_have_text("(-1, 2) facing S")
-        for absent in ("#talk", "#spending", "#unknown"):
-            expect(page.locator(absent)).to_be_hidden()
+        self.model.will_say(batch(LEFT, forward()))
+        say(page, "Go.")
+        page.get_by_label("left").uncheck()
+        self.stop_serving()
+        expect(page.locator("#link")).to_have_text("Offline")
+        page.click(".approve")
+        expect(waiting(page).locator(".error")).to_contain_text("No answer")
+        self.serve(port=self.port)
+        expect(page.locator("#link")).to_have_text("Live")
+        approve(page, "Approve 1 of 2 calls")
+        self.assertEqual(self.pose(), (0, 1, "N"))

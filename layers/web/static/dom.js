@@ -1,20 +1,58 @@
-// Text reaches the page only through these helpers, and only as text.
+// Text reaches the page only through these helpers, and only as text. The server has spelt out what is invisible.
 
 export const byId = (id) => document.getElementById(id);
 
-// Control and direction characters are spelt out, so that text cannot disguise itself.
-const visible = (text) =>
-  String(text).replace(/[^\P{C}\n]|[\p{Zl}\p{Zp}]/gu, (char) => `\\u${char.codePointAt(0).toString(16).padStart(4, "0")}`);
-
-export function setText(id, text) {
-  const shown = visible(text ?? "");
-  if (byId(id).textContent !== shown) byId(id).textContent = shown;
+export function element(tag, className = "", ...children) {
+  const node = document.createElement(tag);
+  if (className) node.className = className;
+  node.append(...children.filter(Boolean));
+  return node;
 }
 
-export function show(id, wanted) {
-  byId(id).hidden = !wanted;
+export function button(label, className, onClick) {
+  const node = element("button", className, label);
+  node.type = "button";
+  onPress(node, onClick);
+  return node;
 }
 
-export function element(tag, text = "", className = "") {
-  return Object.assign(document.createElement(tag), { textContent: visible(text), className });
+// A resting button is marked, not `disabled`, because that would take the keyboard's focus away from it.
+export function onPress(node, handle) {
+  node.addEventListener("click", () => node.getAttribute("aria-disabled") !== "true" && handle(node));
+}
+
+// Text that has not changed is left alone, so that a selection in it lasts.
+export function setText(node, text) {
+  if (node.textContent !== (text ?? "")) node.textContent = text ?? "";
+}
+
+const drawnFrom = new WeakMap();
+
+export function redraw(node, data, makeChildren) {
+  const spelt = JSON.stringify(data);
+  if (drawnFrom.get(node) === spelt) return;
+  drawnFrom.set(node, spelt);
+  node.replaceChildren(...makeChildren(data));
+}
+
+const RIGHT_TO_LEFT = "[\\u0590-\\u08ff\\ufb1d-\\ufdff\\ufe70-\\ufefc\\u200c]";
+const PHRASE = new RegExp(`(${RIGHT_TO_LEFT}+(?: +${RIGHT_TO_LEFT}+)*)`);
+const WORD = new RegExp(`(${RIGHT_TO_LEFT}+)`);
+
+// Each right-to-left phrase is set apart. Otherwise "move A → B" with two Persian names would read as B → A.
+export function inOrder(text, unit = PHRASE) {
+  return text.split(unit).map((part, at) => (at % 2 ? element("bdi", "", part) : part));
+}
+
+// In a call's title a space parts two arguments, unless it stands between quotes.
+export function titleInOrder(title) {
+  return title.split(/("[^"]*"|'[^']*')/).flatMap((part, at) => inOrder(part, at % 2 ? PHRASE : WORD));
+}
+
+export const counted = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
+
+export function clock(seconds) {
+  const time = new Date(seconds * 1000);
+  const isToday = time.toDateString() === new Date().toDateString();
+  return time.toLocaleString([], { timeStyle: "short", ...(isToday ? {} : { dateStyle: "medium" }) });
 }

@@ -1,4 +1,7 @@
-// Draws a scene. One cell is one unit, and y is negated because north is up.
+// The robot's world. On the map one cell is one unit, and y is negated because north is up.
+
+import { byId, setText } from "./dom.js";
+import { get } from "./server.js";
 
 const DEGREES = { N: 0, E: 90, S: 180, W: 270 };
 const ARROW = "M0 -.3 L.24 .24 L0 .11 L-.24 .24 Z";
@@ -15,8 +18,38 @@ const cell = (className) => ([x, y]) =>
 const arrow = (className, { position: [x, y], heading }) =>
   shape("path", { class: className, d: ARROW, transform: `translate(${x} ${-y}) rotate(${DEGREES[heading]})` });
 
-export function drawMap(svg, scene) {
-  const cells = [scene.position, ...scene.open];
+function letters({ letter, cells }) {
+  return cells.map(([x, y]) => Object.assign(shape("text", { class: "place", x, y: -y }), { textContent: letter }));
+}
+
+const pose = ({ position: [x, y], heading }) => `(${x}, ${y}) facing ${heading}`;
+let latest = { spelt: "", skipped: [] };
+
+export function showWorld({ scene, goal_reached: isAtGoal, thread }) {
+  byId("world").hidden = !scene;
+  byId("goal").hidden = !isAtGoal;
+  const spelt = JSON.stringify([scene, thread.at(-1)]);
+  if (!scene || spelt === latest.spelt) return;
+  latest = { spelt, skipped: [] };
+  draw(scene);
+}
+
+// The pending path, less the calls that are struck out.
+export async function showPathWithout(skipped) {
+  latest.skipped = skipped;
+  const { scene } = await get("scene", skipped.length ? { skip: skipped.join(",") } : {});
+  if (scene && latest.skipped === skipped) draw(scene);
+}
+
+function draw(scene) {
+  setText(byId("pose"), pose(scene));
+  setText(byId("destination"), scene.end && `would end at ${pose(scene.end)}`);
+  setText(byId("places"), scene.places.map(({ letter, name }) => `${letter} ${name}`).join(", "));
+  drawMap(byId("map"), scene);
+}
+
+function drawMap(svg, scene) {
+  const cells = [scene.position, ...scene.open, ...scene.path];
   const [xs, ys] = [cells.map(([x]) => x), cells.map(([, y]) => -y)];
   const [left, top] = [Math.min(...xs), Math.min(...ys)];
   const points = [scene.position, ...scene.path].map(([x, y]) => `${x},${-y}`).join(" ");
@@ -25,6 +58,7 @@ export function drawMap(svg, scene) {
   svg.replaceChildren(
     ...scene.open.map(cell("open")),
     ...scene.visited.map(cell("visited")),
+    ...scene.places.flatMap(letters),
     shape("polyline", { class: "path", points }),
     arrow("robot", scene),
     ...(scene.end ? [arrow("ghost", scene.end)] : []),

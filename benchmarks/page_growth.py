@@ -1,0 +1,86 @@
+"""What the page costs as the history and an item grow. Needs Chromium and the `playwright` package."""
+
+import json
+import shutil
+import statistics
+import tempfile
+import threading
+import time
+import urllib.request
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from playwright.sync_api import Browser, sync_playwright
+
+from benchmarks.harness import clean_environment, print_table
+from layers.web.server import Server
+from mirrorbot import Bot
+
+TOKEN = "a-token-for-the-benchmark"
+RUNS = 9
+BROWSER_FLAGS = ("--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic")
+
+
+@contextmanager
+def serving() -> Iterator[tuple[Bot, str]]:
+    with tempfile.TemporaryDirectory() as name:
+        Path(name, "work").mkdir()
+        places = {"MIRROR_WORKSPACE": f"{name}/work", "XDG_STATE_HOME": name, "XDG_CONFIG_HOME": name}
+        env = clean_environment(MIRROR_WEB_TOKEN=TOKEN, MIRROR_BASE_URL="http://127.0.0.1:9/v1", **places)
+        with Bot(env=env) as bot, Server(bot, "127.0.0.1", 0, []) as server:
+            threading.Thread(target=server.serve_forever, daemon=True).start()
+            yield bot, f"http://127.0.0.1:{server.port}"
+            server.shutdown()
+
+
+def poll(address: str, since: str) -> tuple[float, int, str]:
+    """Its seconds, the bytes of its answer with the headers, and the version."""
+    request = urllib.request.Request(f"{address}/api/ui/view?since={since}", None, {"Authorization": f"Bearer {TOKEN}"})
+    time.sleep(0.4)  # as the page does
+    began = time.perf_counter()
+    with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request) as response:
+        body = response.read()
+    return time.perf_counter() - began, len(body) + len(response.headers.as_bytes()), json.loads(body)["version"]
+
+
+def polling(items: int) -> list[float]:
+    with serving() as (bot, address):
+        for _ in range(items):
+            bot.deny(bot.offer({"cmd": "file.list"})["pending"]["id"])
+        _, whole, version = poll(address, "")
+        polls = [poll(address, version) for _ in range(2 * RUNS)]
+    return [statistics.median(seconds for seconds, _, _ in polls) * 1000, polls[-1][1], whole]
+
+
+def opening(browser: Browser, calls: int) -> float:
+    """Milliseconds from opening the page to a card of that many writes, of 20 lines each."""
+    with serving() as (bot, address), browser.new_page(viewport={"width": 390, "height": 800}, bypass_csp=True) as page:
+        writes = [{"cmd": "file.write", "path": f"{n}.txt", "text": "some words\n" * 20} for n in range(calls)]
+        bot.offer({"cmd": "batch", "calls": writes})
+        times = []
+        for _ in range(RUNS):
+            page.goto(f"{address}/?token={TOKEN}", wait_until="commit")
+            drawn = page.wait_for_function("() => document.querySelector('.approve')?.offsetTop && performance.now()")
+            times.append(drawn.json_value())
+    return float(statistics.median(times))
+
+
+def main() -> None:
+    few, many = polling(50), polling(2000)
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=list(BROWSER_FLAGS))
+        few.append(opening(browser, 20))
+        many.append(opening(browser, 200))
+    labels = (
+        "An unchanged poll, with 50 and 2,000 items, ms",
+        "its answer with headers, bytes",
+        "A changed poll's answer, bytes",
+        "Opening the page on 20 and 200 writes of 20 lines, ms",
+    )
+    rows = [[label, f"{a:.0f}", f"{b:.0f}", f"{b / a:.2f}"] for label, a, b in zip(labels, few, many, strict=True)]
+    print_table(["Measure", "First", "Second", "Ratio"], rows)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,69 @@
+"""The controls that the layers' verbs offer just now."""
+
+import hashlib
+import json
+from collections.abc import Mapping
+
+from mirrorbot import Json
+from mirrorbot.data.errors import Broken, MirrorError
+from mirrorbot.gate.operation import Operation
+from mirrorbot.hints import NamedTuple
+from mirrorbot.plugin import hooks, loader
+from mirrorbot.plugin.commands import Preview
+from mirrorbot.plugin.controls import Control
+from mirrorbot.plugin.verbs import BRAKE, Verb
+
+
+class Offer(NamedTuple):
+    verb: str
+    control: Control
+
+    @property
+    def key(self) -> str:
+        """It covers all that the person saw, so a stale tab's key finds no offer."""
+        return digest([self.verb, self.control._replace(arguments=dict(self.control.arguments))])
+
+    @property
+    def place(self) -> str:
+        return "brake" if self.verb == BRAKE else "box" if self.control.typed else self.control.about or "menu"
+
+    def as_json(self) -> Json:
+        shown = {name: getattr(self.control, name) for name in ("label", "hint", "confirm", "is_main", "about")}
+        return {"key": self.key, "place": self.place, **shown}
+
+
+def digest(value: object) -> str:
+    return hashlib.sha256(json.dumps(value, default=str).encode()).hexdigest()[:16]
+
+
+def gather(s: Operation, verbs: Mapping[str, Verb]) -> tuple[list[Offer], list[str]]:
+    """The offers, and an error for each verb that could not make its own. One must not take the page down."""
+    offers, errors = [], []
+    for verb in verbs.values():
+        try:
+            offers += [Offer(verb.name, control) for control in _controls_of(s, verb)]
+        except MirrorError as error:
+            errors.append(str(error))
+    return offers, errors
+
+
+def _controls_of(s: Operation, verb: Verb) -> list[Control]:
+    if not (controls := verb.controls):
+        return []
+    owner = loader.owner_of(controls, s.layers)
+    blame = f"layer {owner}: the controls of verb {verb.name}"
+    with s.acting_for(owner):
+        given: list[Control] = hooks.guarded(blame, lambda: list(controls(s) or ()))
+    if not all(map(_is_sound, given)):
+        raise Broken(f"{blame} must each be a mirrorbot.Control; a card needs `about`, and is a tuple of Previews")
+    return given
+
+
+def _is_sound(control: object) -> bool:
+    if not (isinstance(control, Control) and isinstance(control.arguments, Mapping)):
+        return False
+    card = control.card
+    if not (isinstance(card, tuple | list) and all(isinstance(part, Preview) for part in card)):
+        return False
+    texts = (control.label, control.typed, control.hint, control.about, control.confirm, *sum(card, ()))
+    return all(isinstance(text, str) for text in texts) and bool(control.about or not card)

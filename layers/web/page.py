@@ -1,0 +1,139 @@
+"""The routes under /api/ui/, which only the page uses. All text leaves here escaped, as for a terminal."""
+
+import threading
+import time
+from collections.abc import Callable, Mapping
+
+from . import actions, advice, api, entries, offers, view
+from .alerts import Alerts
+from .asking import Asking
+from .conversation import MOST_ENTRIES, Conversation
+from mirrorbot import Json
+from mirrorbot.data.errors import BadInput
+from mirrorbot.data.text import brief, escape_lines
+from mirrorbot.gate.operation import Operation
+from mirrorbot.hints import TYPE_CHECKING, Any
+from mirrorbot.plugin.verbs import Verb
+from mirrorbot.ui.cli import as_mirror_error, call_numbers
+
+if TYPE_CHECKING:
+    from mirrorbot import Bot
+
+Query = Mapping[str, list[str]]
+USUAL_ENTRIES = 30
+# Tabs share a view for this many times as long as it took to make, so that polling cannot slow a running item much.
+SHARED_FOR = 4
+
+
+class Page:
+    def __init__(self, bot: "Bot", asking: Asking) -> None:
+        self._bot, self._asking, self._alerts = bot, asking, Alerts()
+        self._actions = actions.Actions(bot, asking, self._alerts)
+        self._conversation: Conversation | None = None
+        self._views: dict[int, tuple[float, Json]] = {}
+        self._looking = threading.Lock()
+        self._verbs: Mapping[str, Verb] = bot.verbs()
+        bot.hear_warnings(self._warn)
+
+    def can_get(self, name: str) -> bool:
+        return name in ("view", "entries", "output", "scene", "commands")
+
+    def can_post(self, name: str) -> bool:
+        return any(route[0] == name for route in actions.ROUTES)
+
+    def get(self, name: str, query: Query) -> tuple[int, Json]:
+        return self._answer(lambda: getattr(self, f"_get_{name}")(query))
+
+    def post(self, name: str, body: Any) -> tuple[int, Json]:
+        try:
+            return self._answer(lambda: self._actions.run(name, body))
+        finally:
+            self._views = {}
+
+    def _get_view(self, query: Query) -> Json:
+        """Only its version, if the tab has that one already."""
+        is_asking = self._asking.is_under_way
+        shown = {
+            **self._shared_view(min(_number(query, "count", USUAL_ENTRIES), MOST_ENTRIES)),
+            "alerts": self._alerts.listed(),
+            "asking": self._bot.settings.model if is_asking else None,
+            "problem": advice.for_the_page(self._asking.problem),
+        }
+        version = offers.digest(shown)
+        return {"version": version} if query.get("since") == [version] else {"version": version, "view": shown}
+
+    def _get_entries(self, query: Query) -> Json:
+        def read(s: Operation) -> Json:
+            saved, is_running = s.store.glance()
+            s.state.update(pending=saved["pending"], started=saved["started"])
+            found = {name: entries.read(s, name, is_running) for name in query.get("name", ())}
+            for entry in filter(None, found.values()):
+                for key in ("text",) if entry["kind"] == "refusal" else entry.keys() & {"told", "remarks", "error"}:
+                    entry[key] = advice.for_the_page(str(entry[key]))
+            return found
+
+        return {"entries": self._bot.read(read)}
+
+    def _get_output(self, query: Query) -> Json:
+        name, number = query.get("name", [""])[0], _number(query, "call", 1)
+        return {"output": self._bot.read(lambda s: entries.whole_output(s, name, number))}
+
+    def _get_scene(self, query: Query) -> Json:
+        return {"scene": view.scene(self._bot, [n for text in query.get("skip", ()) for n in call_numbers(text)])}
+
+    def _get_commands(self, query: Query) -> Json:
+        offered = {name: entry for name, entry in self._bot.read(lambda s: s.table).items() if entry.offered}
+        listed = [
+            {"name": name, "help": entry.signature, "arguments": dict(entry.arguments), "optional": entry.optional}
+            for name, entry in offered.items()
+            if entry.signature and not entry.expand
+        ]
+        return {"commands": listed}
+
+    def _shared_view(self, count: int) -> Json:
+        with self._looking:
+            views = self._views  # an action swaps it for an empty one, so a view from before that is never kept
+            good_until, shown = views.get(count, (0, {}))
+            if (began := time.monotonic()) >= good_until:
+                shown = self._new_view(count)
+                views.clear()
+                views[count] = began + (time.monotonic() - began) * (1 + SHARED_FOR), shown
+            return shown
+
+    def _new_view(self, count: int) -> Json:
+        def build(s: Operation) -> Json:
+            self._conversation = self._conversation or Conversation(s.history)
+            return view.build(s, info, self._verbs, self._conversation, count, self._asking.asked_at)
+
+        try:
+            info = self._bot.status()
+            return {**self._bot.read(build), "scene": view.scene(self._bot) if info.get("robot", True) else None}
+        except Exception as error:  # alerts and Halt must still get through
+            return {"failure": advice.for_the_page(str(as_mirror_error(error)))}
+
+    def _warn(self, text: str) -> None:
+        self._alerts.add(advice.for_the_page(text))
+
+    def _answer(self, work: Callable[[], Json]) -> tuple[int, Json]:
+        try:
+            status, answer = 200, work()
+        except Exception as error:
+            known = as_mirror_error(error)
+            status, answer = api.http_status(known), {"error": advice.for_the_page(str(known))}
+        return status, _escaped(self._bot.settings.keys.scrub(answer))
+
+
+def _number(query: Query, name: str, default: int) -> int:
+    text = query.get(name, [str(default)])[0]
+    if not (text.isdecimal() and len(text) < 10 and int(text) > 0):
+        raise BadInput(f"{name} must be a number from 1 up, not {brief(text)}")
+    return int(text)
+
+
+def _escaped(value: Any) -> Any:
+    """All but what is `verbatim`: a command to edit, which must come back as it was."""
+    if isinstance(value, dict):
+        return {key: each if key == "verbatim" else _escaped(each) for key, each in value.items()}
+    if isinstance(value, list | tuple):
+        return [_escaped(each) for each in value]
+    return escape_lines(value) if isinstance(value, str) else value

@@ -1,0 +1,99 @@
+// A body or an output: text, the model's words, or a diff in colour. A long one is folded, never cut.
+
+import { button, counted, element, inOrder, setText } from "./dom.js";
+
+const CHARACTERS_A_LINE = 100; // what a line counts for, so that one endless line is folded too
+const LINES_A_STEP = 2000;
+const LINES_AT_THE_END = 100;
+const LONGEST_COMPARED = 2000;
+
+// `fetchWhole`, if given, resolves to the whole of which `text` is the start. `showsEnd` is for a failure's output,
+// since a program says at its end what went wrong.
+export function block(text, format, foldedAt, { fetchWhole = null, showsEnd = false } = {}) {
+  const [caption, head, tail] = [element("p", "caption"), element("div", "lines"), element("div", "lines")];
+  let [lines, limit] = [split(text), foldedAt];
+
+  function draw() {
+    const isFolded = limit === foldedAt;
+    const room = isFolded && showsEnd ? foldedAt / 2 : limit;
+    const first = isFolded && !isShort(lines, foldedAt) ? start(lines, room) : lines.slice(0, limit + 3);
+    const atTheEnd = fetchWhole || (isFolded && !showsEnd) ? 0 : Math.min(isFolded ? room : LINES_AT_THE_END, lines.length - first.length);
+    const last = lines.slice(lines.length - atTheEnd);
+    const left = lines.length - first.length - last.length;
+    const isWhole = !fetchWhole && !left && first.at(-1) === lines[first.length - 1];
+    head.replaceChildren(...drawn(first, format));
+    tail.replaceChildren(...drawn(last, format));
+    [tail.hidden, more.hidden, fold.hidden] = [!last.length, isWhole, isFolded];
+    setText(caption, isWhole || format === "output" ? "" : `Folded: ${left ? `${counted(left, "more line")} below` : "there is more"}`);
+    const all = fetchWhole || !left ? "Show all" : `Show all ${counted(lines.length, "line")}`;
+    setText(more, !isFolded || left > LINES_A_STEP ? `Show more: ${counted(left, "line")} left` : all);
+  }
+
+  async function load() {
+    const { output, error } = await fetchWhole();
+    if (error) setText(more, `Try again: ${error}`);
+    else [lines, fetchWhole] = [split(output), null];
+    return !error;
+  }
+
+  const more = button("", "quiet more", async () => {
+    if (fetchWhole && !(await load())) return;
+    limit += LINES_A_STEP;
+    draw();
+    if (more.hidden) fold.focus({ preventScroll: true });
+  });
+  const fold = button("Fold", "quiet more", () => {
+    limit = foldedAt;
+    draw();
+    more.focus();
+  });
+  draw();
+  if (fetchWhole && showsEnd) load().then((worked) => worked && draw());
+  return element("div", `block ${format}`, caption, head, more, tail, fold);
+}
+
+const drawn = (lines, format) => (format === "diff" ? diffLines(lines) : lines.map((line) => lineOf(inOrder(line))));
+const split = (text) => text.replace(/\n$/, "").split("\n");
+const lineOf = (children, kind = "") => element("div", `line ${kind}`, ...children);
+
+// Folding away only a few lines would save nothing.
+const isShort = (lines, limit) => lines.length <= limit + 3 && lines.join("").length <= (limit + 3) * CHARACTERS_A_LINE;
+
+function start(lines, limit) {
+  const text = lines.slice(0, limit).join("\n");
+  const room = limit * CHARACTERS_A_LINE;
+  return (text.length > room ? `${text.slice(0, room)}…` : text).split("\n");
+}
+
+function diffLines(lines) {
+  const opensAFile = (at) => lines[at]?.startsWith("--- ") && lines[at + 1]?.startsWith("+++ ") && lines[at + 2]?.startsWith("@@");
+  const kinds = lines.map((line, at) =>
+    opensAFile(at) || opensAFile(at - 1) || /^[@\\]/.test(line) ? "aside" : { "+": "added", "-": "removed" }[line[0]]);
+  const partners = pairs(kinds);
+  return lines.map((line, at) => lineOf(partners.has(at) ? marked(line, lines[partners.get(at)]) : inOrder(line), kinds[at]));
+}
+
+// Where some lines are replaced by as many, each is paired with the one in its place.
+function pairs(kinds) {
+  const partners = new Map();
+  const signs = kinds.map((kind) => ({ added: "+", removed: "-" })[kind] ?? " ").join("");
+  for (const { 1: removed, 2: added, index } of signs.matchAll(/(-+)(\+*)/g)) {
+    for (let at = index; removed.length === added.length && at < index + removed.length; at++) {
+      partners.set(at, at + removed.length).set(at + removed.length, at);
+    }
+  }
+  return partners;
+}
+
+// The line, with the words between its first and last difference from the other one marked.
+function marked(line, other) {
+  if (line.length + other.length > LONGEST_COMPARED) return inOrder(line);
+  const [ours, theirs] = [line, other].map((each) => each.slice(1).match(/[\p{L}\p{N}\p{M}\u200c]+|[^\x00-\x7f]+|[^]/gu) ?? []);
+  const most = Math.min(ours.length, theirs.length);
+  let [head, tail] = [0, 0];
+  while (head < most && ours[head] === theirs[head]) head++;
+  while (head + tail < most && ours.at(-1 - tail) === theirs.at(-1 - tail)) tail++;
+  const part = (from, to) => inOrder(ours.slice(from, to).join(""));
+  if (!head && !tail) return inOrder(line);
+  return [line[0], ...part(0, head), element("mark", "", ...part(head, ours.length - tail)), ...part(ours.length - tail)];
+}

@@ -1,0 +1,117 @@
+// The conversation. Entries are added and patched in place, and the reader's place is kept.
+
+import { block } from "./block.js";
+import { Card } from "./card.js";
+import { byId, element } from "./dom.js";
+import { get } from "./server.js";
+
+const FETCHED_AT_ONCE = 30;
+const NEAR_THE_END = 80; // pixels
+const MOST_KEPT = 300;
+
+const [scroller, list] = [byId("scroller"), byId("thread")];
+const entries = new Map(); // by name: its `node`, `stamp` and, unless it is a note, its `card`
+
+const cards = () => [...entries.values()].flatMap(({ card }) => card ?? []);
+// The first in the conversation's order.
+export function waitingCard() {
+  const first = list.querySelector(".waits");
+  return cards().find(({ node }) => node === first);
+}
+
+export const pendingId = () => cards().find((card) => card.pendingId)?.pendingId;
+export const length = () => entries.size;
+
+// The contents of the entries that are new or have changed, or null if they cannot be had just now.
+export async function fetchChanged(thread) {
+  const names = thread.filter(({ name, stamp, content }) => !content && entries.get(name)?.stamp !== stamp).map(({ name }) => name);
+  const contents = {};
+  for (let at = 0; at < names.length; at += FETCHED_AT_ONCE) {
+    const answer = await get("entries", names.slice(at, at + FETCHED_AT_ONCE).map((name) => ["name", name]));
+    if (answer.error) return null;
+    Object.assign(contents, answer.entries);
+  }
+  return contents;
+}
+
+export function show({ thread, controls, outdated }, contents) {
+  dropUnlisted(thread);
+  let next = null;
+  for (const { name, stamp, content = contents[name] } of thread.toReversed()) {
+    if (content && entries.get(name)?.stamp !== stamp) entries.set(name, { ...updated(name, content), stamp });
+    const node = entries.get(name)?.node;
+    if (node && (!node.isConnected || node.nextSibling !== next)) list.insertBefore(node, next);
+    next = node ?? next;
+  }
+  for (const card of cards()) card.showSurroundings(controls, outdated);
+}
+
+function updated(name, content) {
+  const entry = entries.get(name);
+  entry?.card?.update(content);
+  if (entry) return entry;
+  if (content.state) return fromCard(new Card(name, content));
+  if (content.card) return fromCard(new Card(name, { ...content.card, state: "noted", heading: `You chose: ${content.label}`, at: content.at, told: content.text }));
+  const text = content.text && (content.kind === "verb" ? block(content.text, "text", 20) : Object.assign(element("p", "", content.text), { dir: "auto" }));
+  return { node: element("li", `entry note ${content.kind}`, element("p", "label", content.label), text) };
+}
+
+const fromCard = (card) => ({ card, node: card.node });
+
+// The server lists only the latest entries. Older ones stay while they join on to those, since someone may be reading them.
+function dropUnlisted(thread) {
+  const listed = new Set(thread.map(({ name }) => name));
+  const names = new Map([...entries].map(([name, { node }]) => [node, name]));
+  const shown = [...list.children].map((node) => names.get(node));
+  const firstListed = shown.findIndex((name) => listed.has(name));
+  const oldestKept = isAtTheEnd() ? shown.length - MOST_KEPT : 0;
+  shown.forEach((name, at) => {
+    if (listed.has(name) || (at < firstListed && at >= oldestKept && !entries.get(name).card?.isWaiting)) return;
+    entries.get(name).node.remove();
+    entries.delete(name);
+  });
+}
+
+const isAtTheEnd = () => scroller.scrollHeight - scroller.scrollTop - scroller.clientHeight < NEAR_THE_END;
+
+// Runs `change`. Someone at the end follows what is new; anyone else, and anyone selecting text, stays where they are.
+export function keepingThePlace(change) {
+  const follows = isAtTheEnd() && getSelection().isCollapsed;
+  const middle = scroller.getBoundingClientRect().top + scroller.clientHeight / 2;
+  const anchor = [...list.children].find((node) => node.getBoundingClientRect().bottom > middle) ?? list.lastElementChild;
+  const [top, waited] = [anchor?.getBoundingClientRect().top, waitingCard()];
+  change();
+  if (follows && waitingCard() && waitingCard() !== waited) goToWhatIsNext();
+  else if (follows && !waitingCard()) scroller.scrollTop = scroller.scrollHeight;
+  else if (anchor?.isConnected) scroller.scrollTop += anchor.getBoundingClientRect().top - top;
+  offerToJump();
+}
+
+// To the end; or to the top of a waiting card, if that is too long to be seen whole.
+export function goToWhatIsNext() {
+  const card = waitingCard();
+  scroller.scrollTop = card ? card.node.offsetTop - 10 : scroller.scrollHeight;
+  const focused = document.activeElement;
+  const isInUse = focused.matches("input, textarea") || focused.closest("dialog, header, aside") || card?.node.contains(focused);
+  if (card && !isInUse) card.node.focus({ preventScroll: true });
+}
+
+function offerToJump() {
+  const view = scroller.getBoundingClientRect();
+  const waiting = [...list.querySelectorAll(".waits")].map((node) => node.getBoundingClientRect());
+  byId("jump").hidden = !waiting.length || waiting.some(({ top, bottom }) => top < view.bottom - 20 && bottom > view.top);
+}
+
+let lookedAroundAt = 0;
+
+// After the person's own action; unless it took so long that they have gone on to read something else.
+export function followUp(pressedAt) {
+  if (lookedAroundAt < pressedAt) goToWhatIsNext();
+}
+
+for (const gesture of ["wheel", "touchmove", "pointerdown", "keydown", "selectstart"]) {
+  scroller.addEventListener(gesture, () => (lookedAroundAt = performance.now()), { passive: true });
+}
+new ResizeObserver(offerToJump).observe(list);
+scroller.addEventListener("scroll", offerToJump, { passive: true });
+byId("jump").addEventListener("click", goToWhatIsNext);

@@ -1,0 +1,97 @@
+"""What a tab polls for: everything on the page but the entries' contents."""
+
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+
+from . import advice, entries, offers
+from .conversation import Conversation
+from .offers import Offer
+from mirrorbot import Json
+from mirrorbot.data.errors import MirrorError, Refused
+from mirrorbot.gate import status
+from mirrorbot.gate.items import Item
+from mirrorbot.gate.operation import Operation
+from mirrorbot.hints import TYPE_CHECKING
+from mirrorbot.plugin import hooks, released
+from mirrorbot.plugin.verbs import Verb
+from mirrorbot.ui import summary
+
+if TYPE_CHECKING:
+    from mirrorbot import Bot
+
+_DRAWN_ELSEWHERE = ("notice", "last", *released.ROBOT_IN_STATUS)
+
+
+def build(
+    s: Operation,
+    info: Json,
+    verbs: Mapping[str, Verb],
+    conversation: Conversation,
+    count: int,
+    asked_at: Mapping[str, float],
+) -> Json:
+    offered, errors = offers.gather(s, verbs)
+    is_running = bool(info.get("running") and s.state["started"])
+    thread, has_earlier = conversation.latest(s, count, is_running)
+    pending, task, obstacle = s.state["pending"], s.state.get("task"), _obstacle(s)
+    notices = [*_notices(s, info), *errors]
+    if obstacle and (isinstance(obstacle, Refused) or not any(offer.control.is_awaited for offer in offered)):
+        notices.append(str(obstacle))
+    layers, *facts = summary.facts({key: value for key, value in info.items() if key not in _DRAWN_ELSEWHERE})
+    is_batch_running = is_running and Item.of(s.state["started"]["item"]).is_batch
+    is_models = pending and pending.get("by") != "person"
+    is_outdated = is_models and conversation.has_words_since(s, asked_at.get(pending["id"], pending.get("at", 0)))
+    return {
+        "thread": [*thread, *_cards(offered)],
+        "has_earlier": has_earlier,
+        "outdated": pending["id"] if is_outdated else None,
+        "subject": (task.get("text") if isinstance(task, dict) else None) or s.settings.workspace,
+        "facts": [*facts, layers],
+        "notices": [advice.for_the_page(text) for text in dict.fromkeys(notices)],
+        "controls": [offer.as_json() for offer in offered],
+        "is_free": not (pending or s.state["started"]),
+        "can_ask": can_ask(s, offered),
+        "needs_new_run": isinstance(obstacle, Refused) or status.is_at_goal(info),
+        "can_halt": any(offer.place == "brake" for offer in offered) or is_batch_running,
+        "goal_reached": bool(info.get("goal_reached")),
+    }
+
+
+def can_ask(s: Operation, offered: list[Offer]) -> bool:
+    is_persons_turn = s.state["pending"] or s.state["started"] or any(each.control.is_awaited for each in offered)
+    return not (is_persons_turn or _obstacle(s))
+
+
+def scene(bot: "Bot", skip: Iterable[int] = ()) -> Json | None:
+    with suppress(MirrorError):  # the status has a notice about a bad map
+        return bot.scene(skip)
+    return None
+
+
+def _obstacle(s: Operation) -> MirrorError | None:
+    """What would stop a model call, such as a spent budget. A user's hook may count calls, so it is not asked."""
+    try:
+        for layer in hooks.having(s, "before_ask"):
+            if not layer.path:
+                hooks.answer_of(s, layer, "before_ask", ("propose",))
+    except MirrorError as error:
+        return error
+    return None
+
+
+def _cards(offered: list[Offer]) -> list[Json]:
+    """One that changes gets a new name, so that no tab keeps the old words above the new buttons."""
+    cards = {offer.control.about: offer.control.card for offer in offered if offer.control.card}
+    contents = [{**entries.of_card(id, card), "state": "pending"} for id, card in cards.items()]
+    return [{"name": offers.digest(content), "stamp": "card", "content": content} for content in contents]
+
+
+def _notices(s: Operation, info: Json) -> list[str]:
+    notices = [text for label, text in summary.facts(info) if label == "notice"]
+    pending, as_shown = s.state["pending"], info.get("pending")
+    if not (pending and isinstance(as_shown, dict) and as_shown.get("id") == pending["id"]):
+        return notices
+    # The card has the item's text as it was proposed. A `status` hook may have added to that since.
+    known = set(pending["text"].split("\n"))
+    added = [line for line in str(as_shown.get("text", "")).split("\n") if line not in known]
+    return [*(text for text in notices if not text.startswith(f"{pending['id']} can only be denied")), *added]

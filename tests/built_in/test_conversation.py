@@ -1,0 +1,334 @@
+"""What the page is given to draw, and what its buttons do. tests/live has the same in a browser."""
+
+import os
+import re
+import shutil
+import time
+from concurrent.futures import ThreadPoolExecutor
+from unittest import mock
+from urllib.parse import urlencode
+
+from fake_model import Http
+from folder_support import move, read, write
+from support import LEFT, ROOT, TOUR, HeldReply, batch, forward, posix_only, talk, wait_for
+from web_support import WebCase
+
+from bot import ALL_LAYERS
+from layers.web import advice, alerts
+
+
+class UiCase(WebCase):
+    def setUp(self):
+        super().setUp()
+        self.patch(mock.patch("layers.web.page.SHARED_FOR", 0))
+
+    def get(self, route, **query):
+        return self.request(f"/api/ui/{route}?{urlencode(query, doseq=True)}")
+
+    def post(self, route, **body):
+        """Returns once any model call that it started has ended."""
+        answer = self.request(f"/api/ui/{route}", body)
+        wait_for(lambda: not self.server.asking.is_under_way)
+        return answer
+
+    def shown(self, **query):
+        return self.get("view", **query).json["view"]
+
+    def entries(self):
+        names = [each["name"] for each in self.shown()["thread"]]
+        found = self.get("entries", name=names).json["entries"]
+        return [each.get("content", found[each["name"]]) for each in self.shown()["thread"]]
+
+    def story(self):
+        return [each.get("state") or f"{each['label']}: {each['text']}" for each in self.entries()]
+
+    def control(self, label):
+        return next(each for each in self.shown()["controls"] if each["label"] == label)
+
+    def press(self, label, text=""):
+        answer = self.post("press", key=self.control(label)["key"], text=text)
+        self.assertEqual(answer.status, 200, answer.data)
+        return answer.json
+
+    def decide(self, route, **more):
+        return self.post(route, id=self.status()["pending"]["id"], **more)
+
+
+class Flow(UiCase):
+    def test_each_decision_or_message_buys_one_call_and_all_of_it_outlasts_the_server(self):
+        self.serve()
+        self.model.will_say(talk("plan"), "no JSON", talk("ask"), LEFT, talk("done"), talk("give_up"))
+        self.press("Start", "Go.")
+        self.decide("approve")
+        self.assertEqual(len(self.model.requests), 2)  # a refused reply is not asked for again
+        self.post("ask")
+        self.press("Answer", "Left.")
+        self.assertIsNone(self.shown()["outdated"])
+        self.press("Send", "Slowly.")
+        self.assertEqual(self.shown()["outdated"], self.status()["pending"]["id"])
+        self.decide("deny", reason="No.")
+        self.decide("approve")
+        self.assertEqual((len(self.model.requests), self.shown()["can_ask"]), (5, False))
+        self.press("Follow up", "More.")
+        self.serve()
+        story = self.story()
+        self.assertRegex(story.pop(2), "reply was refused: .*JSON")
+        self.assertEqual(
+            story,
+            ["Task: Go.", "done", "done", "You: Left.", "denied", "You: Slowly.", "done", "You: More.", "pending"],
+        )
+
+    def test_the_model_is_not_asked_at_the_goal_or_while_its_question_is_open(self):
+        self.serve()
+        self.do(*TOUR[:-1])
+        self.propose(TOUR[-1])
+        self.decide("approve")
+        self.assertTrue(self.shown()["needs_new_run"])
+        self.ok("task", "Go.")
+        self.propose(talk("ask"))
+        self.decide("approve")
+        self.assertEqual(len(self.model.requests), len(TOUR) + 1)
+
+    def test_the_older_routes_ask_nothing(self):
+        self.serve()
+        self.request("/api/task", {"text": "Go."})
+        self.request("/api/approve", {"id": self.propose(LEFT)["id"]})
+        self.assertEqual((self.server.asking.is_under_way, len(self.model.requests)), (False, 1))
+
+    def test_thinking_shows_and_can_be_cancelled(self):
+        self.serve()
+        self.model.will_say(held := HeldReply(LEFT))
+        self.addCleanup(held.released.set)
+        for _ in range(2):
+            self.request("/api/ui/ask", {})
+        held.asked.wait(20)
+        self.assertEqual(self.shown()["asking"], "grok-4.3")
+        self.post("cancel")
+        self.assertIn("cancelled", self.shown()["problem"])
+        self.assertEqual((self.status()["pending"], len(self.model.requests)), (None, 1))
+
+    def test_a_task_given_while_the_model_thinks_gets_its_own_call(self):
+        self.serve()
+        self.model.will_say(held := HeldReply(LEFT), forward(2))
+        self.request("/api/ui/ask", {})
+        held.asked.wait(20)
+        self.request("/api/ui/press", {"key": self.control("Start")["key"], "text": "Go."})
+        held.released.set()
+        self.assertEqual(wait_for(lambda: self.status()["pending"])["command"], forward(2))
+
+    def test_an_outage_and_a_spent_budget_are_said_in_the_pages_words(self):
+        os.environ["MIRROR_BUDGET"] = "100"
+        self.serve()
+        self.model.will_say(Http(401, b""), LEFT)
+        self.post("ask")
+        self.assertIn("401", self.shown()["problem"])
+        self.post("ask")
+        self.assertRegex(self.shown()["notices"][0], "is spent.*\u201cNew run\u201d$")
+        self.decide("approve")
+        self.assertEqual([self.shown()[key] for key in ("can_ask", "needs_new_run")], [False, True])
+        self.post("reset")
+        self.assertEqual((self.shown()["can_ask"], self.story()), (True, ["done", "New run: "]))
+
+    def test_an_answer_goes_only_to_the_question_that_was_seen(self):
+        self.add_layer("def cli(): return [('answer', '', {}, print)]")
+        self.serve()
+        self.ok("task", "Go.")
+        self.do(talk("ask", "Keep the logs?"))
+        first = self.control("Answer")["key"]
+        self.do(talk("ask", "Delete the backups?"))
+        self.assertEqual(self.post("press", key=first, text="yes").status, 409)
+        self.assertEqual((self.post("ask").status, len(self.model.requests)), (409, 2))
+
+    def test_nothing_is_asked_after_a_halt(self):
+        self.add_layer("""
+            import os, time
+            def after_run(s, d, before):
+                open(s.settings.home + "/running", "w").close()
+                while os.path.exists(s.settings.home + "/running"): time.sleep(0.005)
+        """)
+        self.serve()
+        with ThreadPoolExecutor() as pool:
+            approving = pool.submit(self.post, "approve", id=self.propose(LEFT)["id"])
+            wait_for((self.home / "running").exists)
+            self.post("halt")
+            (self.home / "running").unlink()
+        self.assertEqual((approving.result().status, len(self.model.requests)), (200, 1))
+
+    def test_a_stale_control_does_nothing(self):
+        self.serve()
+        unconfirmed = self.control("Start")["key"]
+        self.ok("task", "First.")
+        self.assertEqual(self.post("press", key=unconfirmed, text="Second.").status, 409)
+        self.assertIn("First.", self.control("Start as a new task")["confirm"])
+        self.assertEqual(self.status()["task"]["text"], "First.")
+
+
+class Cards(UiCase):
+    def test_a_halted_batch_is_not_shown_as_done(self):
+        self.add_layer("def after_run(s, d, before): s.store.ask_to_halt()")
+        self.serve()
+        self.ok("task", "Go.")
+        self.propose(batch(LEFT, LEFT))
+        self.decide("approve")
+        last = self.entries()[-1]
+        self.assertEqual((last["state"], last["tally"]), ("stopped", "1 of 2 calls done, 1 not run"))
+        self.assertEqual(len(self.model.requests), 1)
+
+    def test_a_move_that_fails_shows_why_and_asks_nothing(self):
+        for hook in ("step(s, d): s.outside();", "step(s, d): s.outside()\ndef after_run(s, d, before):"):
+            self.add_layer(f"def {hook} raise Failed('too hot')")
+            self.serve()
+            self.propose(LEFT)
+            self.decide("approve")
+            last = self.entries()[-1]
+            self.assertEqual((last["state"], last["error"] + last["calls"][0]["output"]), ("failed", "too hot"))
+        self.assertEqual(len(self.model.requests), 2)
+
+    def test_all_that_a_layer_says_of_an_item_is_shown_less_the_key(self):
+        os.environ["XAI_API_KEY"] = "xai-0123456789"
+        self.add_layer("""
+            from mirrorbot import Control, Verb
+            def hold(item, s): s.tell("wet floor"); return item
+            def after_deny(s, d, reason): s.tell("noted")
+            def cli(): return [Verb("v", "", {}, print, controls=lambda s: [Control("xai-0123456789")])]
+            def status(info, s):
+                if item := info["pending"]:
+                    info.update(notice=item["id"] + " is risky", pending={**item, "text": "costs 5"})
+                return info
+        """)
+        self.serve()
+        id = self.propose(LEFT)["id"]
+        self.assertEqual(
+            (self.shown()["notices"], self.control("[key]")["place"]), ([f"{id} is risky", "costs 5"], "menu")
+        )
+        self.ok("deny")
+        self.assertEqual([self.entries()[0][key] for key in ("remarks", "told")], ["wet floor", "noted"])
+
+    def test_decisions_from_before_there_was_a_history(self):
+        self.do(forward(2))
+        shutil.rmtree(self.home / "history")
+        self.serve()
+        self.assertRegex(self.story()[0], "^approved, .*: forward 2$")
+
+    def test_an_expired_item_says_so(self):
+        self.serve()
+        self.propose(LEFT, MIRROR_TTL="100")
+        before = self.shown()["thread"]
+        with mock.patch("time.time", return_value=time.time() + 101):
+            self.assertNotEqual(self.shown()["thread"], before)
+        self.assertIn("expired", self.entries()[0]["obstacle"])
+
+    def test_what_a_hook_adds_to_a_batchs_text_is_shown(self):
+        self.add_layer(
+            'def hold(item, s): return item if s.in_batch else {**item, "text": item["text"] + "\\ncosts 5"}'
+        )
+        self.serve()
+        self.ok("task", "Go.")
+        self.propose(batch(LEFT, LEFT, why="Turn."))
+        self.assertEqual(self.entries()[-1]["remarks"], "why, in the model's words: Turn.\ncosts 5")
+
+    def test_an_unchanged_poll_is_small_and_a_changed_one_does_not_grow(self):
+        self.serve()
+        for number in range(45):
+            self.bot().call("task", text=f"Task t{number}.")
+        first = self.get("view").json
+        self.assertEqual((len(first["view"]["thread"]), first["view"]["has_earlier"]), (30, True))
+        self.assertLess(len(self.get("view", since=first["version"]).data), 100)
+        self.assertEqual(len(self.shown(count=60)["thread"]), 45)
+
+    def test_bad_queries_and_damaged_files(self):
+        self.serve()
+        self.ok("task", "Go.")
+        for route, query in (("view", {"count": "-1"}), ("output", {"call": "x"}), ("scene", {"skip": "a"})):
+            self.assertEqual(self.get(route, **query).status, 400)
+        self.assertEqual(self.get("entries", name="../state.json").json["entries"], {"../state.json": None})
+        next((self.home / "history").glob("*.note.json")).write_text("[")
+        self.assertEqual(self.entries(), [None])
+        (self.home / "state.json").write_text("{")
+        self.assertIn("state.json", self.shown()["failure"])
+
+
+@posix_only
+class InAFolder(UiCase):
+    def setUp(self):
+        super().setUp()
+        self.use_a_workspace({"a.txt": "x" * 5000, "b.png": b"\xff"})
+        self.ok("task", "Go.")
+        self.serve()
+
+    def test_results_stay_beside_a_large_write_and_a_failure_goes_to_the_model(self):
+        self.do(read("a.txt"), write("big.txt", "line\n" * 12_000))
+        self.propose(read("b.png"))
+        self.model.will_say(talk("give_up"))
+        self.assertEqual(self.decide("approve").status, 200)
+        self.assertEqual(self.story(), ["Task: Go.", "done", "done", "failed", "pending"])
+        self.assertTrue(self.entries()[1]["calls"][0]["is_cut"])
+        self.assertEqual(self.get("output", name=self.shown()["thread"][1]["name"]).json["output"], "x" * 5000)
+        self.assertIsNone(self.shown()["scene"])
+
+    def test_undo_takes_the_place_of_a_waiting_item(self):
+        self.do(move("a.txt", "c.txt"))
+        self.propose(talk("done"))
+        self.assertIn("which is waiting", self.control("Undo")["confirm"])
+        moved = (self.work / "c.txt").rename(self.work / "away")
+        self.assertEqual(self.post("press", key=self.control("Undo")["key"]).status, 409)
+        self.assertEqual(self.status()["pending"]["command"], talk("done"))
+        moved.rename(self.work / "c.txt")
+        self.press("Undo")
+        self.decide("approve")
+        self.assertEqual(((self.work / "a.txt").exists(), len(self.model.requests)), (True, 2))
+        labels = [each["label"] for each in self.shown()["controls"]]
+        self.assertEqual(("Redo" in labels, [label for label in labels if "Undo" in label]), (True, []))
+
+
+class OwnLayers(UiCase):
+    def test_a_verb_is_on_the_page_only_if_it_asks_to_be(self):
+        self.add_layer("""
+            from mirrorbot import Control, Verb
+            def to_all(s): return [Control("Greet", {"who": "all"})]
+            def cli():
+                return [
+                    Verb("greet", "", {}, lambda bot, who: f"hello {who}", controls=to_all),
+                    Verb("secret", "", {}, print),
+                    Verb("broken", "", {}, print, controls=lambda s: ["a label"]),
+                ]
+        """)
+        self.serve()
+        self.press("Greet", "not an argument")
+        self.assertEqual(self.story(), ["Greet: hello all"])
+        self.assertIn("layer mine: the controls of verb broken", self.shown()["notices"][0])
+        for path in ("/api/greet", "/api/secret", "/api/ui/secret", "/api/ui/run"):
+            self.assertEqual(self.request(path, {}).status, 404)
+
+    def test_warnings_and_a_failed_halt_stay_until_dismissed(self):
+        self.add_layer("def after_deny(s, d, reason): s.warn('look out')")
+        self.serve()
+        self.propose(LEFT)
+        self.decide("deny")
+        halt = self.post("halt").json["alert"]
+        self.assertEqual([each["kind"] for each in self.shown()["alerts"]], ["not-halted", "warning"])
+        self.post("dismiss", id=halt["id"])
+        self.assertEqual([each["text"] for each in self.shown()["alerts"]], ["look out"])
+
+    def test_no_number_of_warnings_pushes_a_halt_out(self):
+        shown = alerts.Alerts()
+        shown.add("failed", alerts.NOT_HALTED)
+        for number in range(50):
+            shown.add(f"warning{number}")
+        self.assertEqual((shown.listed()[0]["text"], len(shown.listed())), ("failed", 1 + alerts.MOST_WARNINGS))
+
+    def test_advice_names_buttons(self):
+        for given, wanted in (
+            ("it is 3f; read it with `status` first", "it is 3f"),
+            ("no task; give one with `task TEXT`", "no task; write one in the box"),
+            ("outside; `reset` puts it back at the start", "outside; \u201cNew run\u201d starts again"),
+            ("it is new; read it, then `tools --trust`", "it is new; read it, then `tools --trust` in a terminal"),
+            ("Low. Wait until `status` says charged", "Low. Wait until `status` says charged"),
+        ):
+            self.assertEqual(advice.for_the_page(given), wanted)
+
+    def test_the_web_layer_names_no_other(self):
+        others = {*ALL_LAYERS, *self.bot().verbs()} - {"web", "serve", "halt", "batch", "task", "edit"}
+        for path in (ROOT / "layers/web").glob("**/*.[pj][ys]"):
+            quoted = re.findall(r"""["']([\w-]+)["']""", path.read_text(encoding="utf-8"))
+            self.assertEqual(others & {*quoted}, set(), path)
