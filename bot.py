@@ -22,7 +22,7 @@ from mirrorbot.gate.home import Home
 from mirrorbot.gate.items import Item
 from mirrorbot.gate.operation import Operation, Parts
 from mirrorbot.gate.running import Running
-from mirrorbot.hints import TYPE_CHECKING, Any, TypeVar
+from mirrorbot.hints import TYPE_CHECKING, Any, TypeVar, cast
 from mirrorbot.plugin import commands, hooks, loader, verbs
 from mirrorbot.ui import terminal
 from mirrorbot.world.robot import HEADINGS, PLACES, Pose
@@ -31,6 +31,8 @@ if TYPE_CHECKING:
     from threading import Event
 
     from mirrorbot.gate.braking import Brake
+    from mirrorbot.gate.elsewhere import Elsewhere
+    from mirrorbot.gate.owner import Owner
 
 ALL_LAYERS = (
     "functions",
@@ -44,9 +46,11 @@ ALL_LAYERS = (
     "device",
     "batch",
     "workspace",
+    "proxy",
 )
 
 T = TypeVar("T")
+F = TypeVar("F", bound=Callable[..., Any])
 
 
 class Bot:
@@ -65,6 +69,7 @@ class Bot:
         self._parts = Parts(self.settings, ALL_LAYERS, list(commands), warn, via)
         self._home, self._store, self.home = Home(self._parts), self._parts.store, self.settings.home
         self.layers = tuple(layer.name for layer in self._parts.layers)
+        self._owners: dict[str, Owner] = {}
 
     def __enter__(self) -> "Bot":
         return self
@@ -73,7 +78,9 @@ class Bot:
         self.close()
 
     def close(self) -> None:
-        """Let every layer release what it holds, even if another fails to."""
+        """Withdraw the items that this Bot owns. Let every layer release what it holds, even if another fails to."""
+        if owner := self._owners.pop(self.home, None):
+            owner.close()
         for error in hooks.notify_all(Operation(self._parts, state.initial()), "close"):
             self._parts.warn(str(error))
 
@@ -108,12 +115,15 @@ class Bot:
         self, id: str | None = None, skip: Iterable[int] | None = None, *, progress: Callable[[str], None] | None = None
     ) -> Json:
         """Run the item with this id, or else the one that is pending right now, less the calls numbered in `skip`."""
+        if id and not self._home.is_ours(id) and (report := self._elsewhere().approve(id, skip, progress)):
+            return report
         with self._home.taking(Running, id) as s:
             if id is None and s.item["via"] not in ("cli", self.via):
                 raise GateClosed(
                     f"{s.item['id']} came from the {s.item['via']}: {clip(s.item['text'], 400)}; "
                     f"to run it, say `approve {s.item['id']}`"
                 )
+            s.on_progress = progress
             with s.under_way(skip):
                 if s.item.get("new"):
                     from mirrorbot.gate import definitions
@@ -121,8 +131,8 @@ class Bot:
                     result = definitions.approve(s)
                 else:
                     for call in s.calls():
-                        if progress and s.whole.is_batch:
-                            progress(f"call {call.number} of {len(s.whole.calls)}: {call.preview.title}")
+                        if s.whole.is_batch:
+                            s.say_how_far(f"call {call.number} of {len(s.whole.calls)}: {call.preview.title}")
                         s.perform(call)
                     result = s.finish()
         return self._home.report(s, result)
@@ -130,6 +140,8 @@ class Bot:
     def deny(self, id: str | None = None, reason: str | None = None) -> Json:
         """Discard the pending item."""
         reason = self.settings.without_keys(reason or "").strip() or None
+        if id and not self._home.is_ours(id) and (report := self._elsewhere().deny(id, reason)):
+            return report
         with self._home.taking(Operation, id) as s:
             item = Item.of(s.item)
             recording.log_item(s, item, "denied", **({"reason": reason} if reason else {}))
@@ -172,13 +184,16 @@ class Bot:
             raise BadInput(f"an outcome is ran or not-ran, not {brief(outcome)}")
         if at is not None and ([type(each) for each in at] != [int, int, str] or at[2] not in HEADINGS):
             raise BadInput("a pose is two whole numbers and one of N, E, S and W, as in -1,2,N")
+        pose = None if at is None else Pose(*at)
+        if id and not self._home.is_ours(id) and (report := self._elsewhere().resolve(id, outcome, pose)):
+            return report
         with self._home.writing(Operation) as s:
             if not s.state["started"]:
                 raise GateClosed(f"no outcome is unknown in {self.home}, so there is nothing to resolve")
             in_doubt = s.state["started"]["item"]["id"]
             if id is not None and not ids.names(id, in_doubt):
                 raise GateClosed(f"the item in doubt is {in_doubt}, not {brief(id)}; read it with `status` first")
-            result = resolving.settle(s, outcome, None if at is None else Pose(*at))
+            result = resolving.settle(s, outcome, pose)
         return self._home.report(s, result)
 
     def reset(self) -> Json:
@@ -193,17 +208,27 @@ class Bot:
             s.commit()
         return self._home.report(s, f"new run: at {s.pose}" if s.robot else "new run")
 
+    def gate(self, function: F) -> F:
+        """The same function, but each call waits in the inbox. It returns the value, or raises Refused if denied."""
+        from mirrorbot.gate import gating
+
+        return cast(F, gating.gated(self.owner(), function))
+
     # Looking. None of these waits, calls the model or saves anything.
 
     def status(self) -> Json:
         saved, is_running = self._store.glance()
         return status.build(self._home.reading(Operation, saved), is_running)
 
+    def inbox(self) -> Json:
+        """All that waits for the person, under `inbox`, and under `in_doubt` the owned items that need resolving."""
+        return self._elsewhere().listing()
+
     def log(self, id: str | None = None, last: int = 20) -> list[Json]:
         """The audit, oldest first: the latest items, or one with its whole outputs."""
         if type(last) is not int or last < 1:
             raise BadInput(f"the number of entries must be 1 or more, not {brief(last)}")
-        entries = audit.entries(self._store, id, last)
+        entries = audit.entries(self._store, id, last) or self._elsewhere().log(id, last)
         if id is not None and not entries:
             raise GateClosed(
                 f"no item {brief(id)} is known in {self.home}; give six or more digits of an ID from `log`"
@@ -252,13 +277,21 @@ class Bot:
     def via(self, front_end: str) -> None:
         self._parts.via = front_end
 
-    def stay(self, front_end: str = "") -> None:
+    def owner(self) -> "Owner":
+        """For offering items that wait side by side, and that this process runs once they are approved."""
+        from mirrorbot.gate.owner import Owner
+
+        return self._owners.get(self.home) or self._owners.setdefault(self.home, Owner(self._parts))
+
+    def stay(self, front_end: str = "", preload: bool = True) -> None:
         """Say that this Bot outlives one command, so that layers may rely on what they keep running.
 
-        `front_end` names it in the audit, where `via` says too little.
+        `front_end` names it in the audit, where `via` says too little. `preload` imports all the code now, in case
+        another version is checked out meanwhile.
         """
         self._parts.lasting, self._parts.front_end = True, front_end
-        loader.preload([mirrorbot, *(layer.module for layer in self._parts.layers), *self._brake.modules()])
+        if preload:
+            loader.preload([mirrorbot, *(layer.module for layer in self._parts.layers), *self._brake.modules()])
         with suppress(MirrorError):
             self._store.load()  # from here on, a deleted home is noticed
 
@@ -316,6 +349,11 @@ class Bot:
         from mirrorbot.gate.braking import Brake
 
         return Brake(self._parts.warn)
+
+    def _elsewhere(self) -> "Elsewhere":
+        from mirrorbot.gate.elsewhere import Elsewhere
+
+        return Elsewhere(self._parts, self.verbs, self.call)
 
     def _for_its_layer(self, function: Callable[[Operation], T], s: Operation) -> T:
         with s.acting_for(loader.owner_of(function, self._parts.layers)):

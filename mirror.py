@@ -41,7 +41,7 @@ def dispatch(invocation: Invocation) -> Json:
                 report = core_verbs.run(invocation, verbs, bot)
         if invocation.verb and not invocation.json:
             invocation.next_step = core_verbs.next_step(report)
-            report = report if invocation.verb in ("show", "log") else cards.for_the_screen(report, bot.scene)
+            report = report if invocation.verb in ("show", "log", "inbox") else cards.for_the_screen(report, bot.scene)
     return report
 
 

@@ -74,12 +74,14 @@ def parse_name(reply: Json) -> None:
 
 
 def hold(item: Json, s: Context) -> Json:
-    if s.in_batch:
+    if s.in_batch or s.caller:
         return item
     return {**item, "tokens": _with_summary(s.scratch.get("this_item") or budget.no_usage())}
 
 
 def result(line: str, s: Context, command: Json) -> str:
+    if s.caller:  # no model of ours was asked
+        return line
     first, newline, rest = line.partition("\n")
     return f"{first}, {goal_extra(s)}{newline}{rest}"
 

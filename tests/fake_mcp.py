@@ -10,7 +10,7 @@ EDIT = {"type": "object", "properties": {"old": {"type": "string"}}}
 WRITE = {
     "type": "object",
     "properties": {
-        "text": {"type": "string"},
+        "text": {"type": "string", "description": "in plain words"},
         "dryRun": {"type": "boolean"},
         "edits": {"type": "array", "items": {"$ref": "#/$defs/edit"}},
     },
@@ -27,8 +27,11 @@ TOOLS = [
         "annotations": {"readOnlyHint": True},
     },
     {"name": "hidden", "inputSchema": {"type": "object"}},
-    {"name": "odd", "inputSchema": {"type": "object", "if": {}}},
+    {"name": "odd", "inputSchema": {"type": "object"}, "execution": {"taskSupport": "required"}},
 ]
+if os.path.exists(f"{folder}/tools.json"):
+    with open(f"{folder}/tools.json") as listed:
+        TOOLS = json.load(listed)
 
 
 def note(name, value):
@@ -41,7 +44,15 @@ def send(**message):
     sys.stdout.flush()
 
 
-def call(id, text):
+def call(id, text, token):
+    for step in range(6 if text == "slow" else 1000 if text == "endless" else 0):
+        send(method="notifications/progress", params={"progressToken": token, "progress": step, "message": "busy"})
+        time.sleep(0.1)
+    while text.startswith("wait") and not os.path.exists(f"{folder}/go"):
+        time.sleep(0.005)
+    if text == "grow":
+        TOOLS.append({"name": "grown", "inputSchema": {"type": "object"}})
+        send(method="notifications/tools/list_changed")
     if text == "crash":
         os.spawnl(os.P_NOWAIT, sys.executable, sys.executable, "-S", "-c", "import time; time.sleep(30)")
         sys.exit("out of memory")
@@ -57,6 +68,12 @@ def call(id, text):
     special = {
         "input": {"resultType": "input_required"},
         "image": {"content": [{"type": "image", "mimeType": "image/png", "data": "QUJD"}]},
+        "rows": {
+            "content": [{"type": "text", "text": "2 rows"}],
+            "structuredContent": {"rows": [2, 7]},
+            "_meta": {"a": 1},
+        },
+        "twice": {"content": [{"type": "text", "text": "6"}], "structuredContent": {"result": 6}},
         "big": {"content": [{"type": "text", "text": "x" * 50_000}]},
     }
     return {
@@ -71,18 +88,25 @@ def answer(message):
         if mode == "fragile":
             sys.exit(1)
         return {"result": {"supportedVersions": ["2026-07-28"]}} if modern else {"error": {"code": -32602}}
-    if modern != ("_meta" in params):
+    if modern != ("io.modelcontextprotocol/protocolVersion" in params.get("_meta", {})):
         return {"error": {"code": -32022, "message": "wrong era"}}
     if method == "initialize":
-        return {"result": {"protocolVersion": "1999-01-01" if mode == "ancient" else "2025-06-18"}}
+        return {
+            "result": {
+                "protocolVersion": "1999-01-01" if mode == "ancient" else "2025-06-18",
+                "instructions": "Be brief.",
+            }
+        }
     if method == "tools/list":
         first = "cursor" not in params or mode == "endless"
         return {"result": {"tools": TOOLS[1:], "nextCursor": ""} if first else {"tools": TOOLS[:1]}}
     note("calls", params["arguments"])
-    return call(message["id"], params["arguments"].get("text"))
+    return call(message["id"], params["arguments"].get("text", ""), params["_meta"]["progressToken"])
 
 
-note("starts", {"pid": os.getpid(), "env": dict(os.environ)})
+note("starts", {"pid": os.getpid(), "env": dict(os.environ), "args": sys.argv[3:], "cwd": os.getcwd()})
+if mode == "throws":
+    sys.exit(f"Error: no database at {sys.argv[3]}\n    at connect (db.js:1:1)\n\nNode.js v20")
 print("a banner", flush=True)
 sys.stderr.write("chatter\n" * 20_000)
 time.sleep({"slow": 0.7, "hangs": 60}.get(mode, 0))

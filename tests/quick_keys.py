@@ -6,7 +6,7 @@ from pathlib import Path
 sys.path[0] = str(Path(__file__).resolve().parent.parent)
 
 import mirror  # noqa: E402
-from layers.steer import keyboard  # noqa: E402
+from mirrorbot.ui import keyboard  # noqa: E402
 
 keyboard.QUIET_SECONDS = 0
 sys.exit(mirror.main())

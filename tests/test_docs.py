@@ -2,9 +2,10 @@
 
 import os
 import re
+from concurrent.futures import ThreadPoolExecutor
 from unittest import mock
 
-from support import ROOT, Case, forward
+from support import ROOT, Case, forward, wait_for
 
 import mirror
 from mirrorbot.data.settings import CORE_SETTINGS
@@ -93,6 +94,13 @@ class Examples(Case):
         self.assertEqual(
             [len(bot.read(controls)), bot.call("charge")["result"], bot.read(controls)], [1, "charged", []]
         )
+
+    def test_the_gated_function(self):
+        program = python_block("inbox.md").replace('"shop"', repr(str(self.home)))
+        with mock.patch("builtins.print") as printed, ThreadPoolExecutor() as pool:
+            pool.submit(exec, program, {})
+            self.bot().approve(wait_for(lambda: self.bot().inbox()["inbox"])[0]["id"])
+        printed.assert_called_once_with("refunded 500 cents of A1")
 
     def test_the_library_example(self):
         self.model.will_say(forward(2))

@@ -9,7 +9,7 @@ from support import LEFT, Case, forward
 
 from layers.api_cost import answers, candidates, workload
 from layers.device import wire
-from layers.tools import calling, config, rpc, signatures
+from layers.tools import calling, config, masking, rpc, schemas, signatures, trust
 from mirrorbot.data import errors, schema
 from mirrorbot.model import api_errors, replies
 from mirrorbot.model.client import Reply
@@ -135,34 +135,36 @@ class Fuzz(Case):
         self.survive(lambda idea: candidates.vetted(idea, CHAT, mock.Mock()), ideas)
 
     def test_the_mcp_config(self):
-        entry = {"command": "x", "args": ["y"], "env": {"A": "b"}, "allow": ["z"], "cwd": ".", "stateful": True}
-        parse = self.in_file(self.home / "mcp.json", lambda: config.load(self.bot().settings))
-        self.survive(parse, self.texts({"mcpServers": {"a": entry}, "robot": True}))
+        entry = {"command": "x", "args": ["${y}"], "env": {"A": "b"}, "allow": ["z"], "cwd": ".", "envFile": "e"}
+        remote = {"type": "http", "url": "http://${env:h}", "headers": {"A": "b"}, "stateful": True}
+
+        def parse():
+            settings = self.bot().settings
+            for server in trust.servers(settings, config.load(settings))[1].values():
+                masking.one_line(server), list(trust.hazards(settings, server))
+
+        texts = self.texts({"mcpServers": {"a": entry, "b": remote}, "robot": True})
+        self.survive(self.in_file(self.home / "mcp.json", parse), texts)
 
     def test_tool_schemas(self):
         def parse(rules):
-            closed = signatures.strict(rules)
-            signatures.signature("name", closed, self.chance.choice(ATOMS))
-            for each in (closed, rules):
-                schema.problem(self.bent({"a": {"d": 1}, "c": [2, 1]}), each)
+            signatures.lines({"name": {"inputSchema": rules, "description": self.chance.choice(ATOMS)}})
+            if problem := schema.problem(self.bent({"a": {"d": 1}, "c": [2, 1]}), schemas.checkable(rules), True):
+                raise errors.Refused(problem)
 
-        self.survive(parse, (self.bent(TOOL_SCHEMA) for _ in range(8 * ROUNDS)), signatures.Uncheckable)
+        self.survive(parse, (self.bent(TOOL_SCHEMA) for _ in range(8 * ROUNDS)))
 
     def test_mcp_lines(self):
         blocks = [{"type": "text", "text": "a"}, {"type": "resource", "resource": {"blob": "QUJD", "uri": "u"}}]
         s = mock.Mock(item={"id": "a"}, settings=mock.Mock(home=str(self.home)))
 
         def parse(text):
-            child = mock.Mock(last_words=str, has_exited=False)
-            channel = rpc.Channel.__new__(rpc.Channel)
-            with mock.patch("threading.Thread"):
-                channel.__init__(child)
-            channel.last_id, child.read.side_effect = 1, [text.encode(errors="replace") + b"\n", b""]
-            channel._read()
-            channel.last_id = 0
+            channel = rpc.Channel()
+            channel._send = lambda message, headers=None: "method" in message and (channel._take(text), channel.close())
             calling._text_of(s, channel.request("tools/call", {}, 1))
 
-        self.survive(parse, self.texts({"id": 1, "result": {"content": blocks}, "error": None}), rpc.Lost, rpc.Rejected)
+        answer = {"id": 1, "result": {"content": blocks, "structuredContent": {"a": 1}}, "error": None}
+        self.survive(parse, self.texts(answer), rpc.Lost, rpc.Rejected)
 
     def test_device_lines(self):
         read = [

@@ -17,7 +17,7 @@ NAMES = tuple(
 
 
 def think(messages: list[Json]) -> Json:
-    names = re.findall(r"\[FILE\] (\S+)", "\n".join(message["content"] for message in messages))
+    names = re.findall(r"\[FILE\] (\S+)", "\n".join(message["content"] for message in messages[1:]))
     if not names:
         return {"cmd": "fs.list_directory", "args": {"path": "."}}
     homes = {name: dict(FOLDERS)[name[-3:]] for name in names}

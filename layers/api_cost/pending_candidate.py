@@ -11,6 +11,7 @@ from mirrorbot.data.text import brief
 from mirrorbot.disk import files, ids, locks, state
 from mirrorbot.gate import items
 from mirrorbot.model import budget
+from mirrorbot.ui import terminal
 
 _ITEM_KEYS = ("id", "text", "report", "file", "digest", "output", "replaces_output", "changes", "recipe", "afterword")
 
@@ -19,7 +20,7 @@ class PendingCandidate:
     def __init__(self, settings: Settings) -> None:
         named = settings.get("MIRROR_COST")
         self.path = settings.locate(named) if named else os.path.join(settings.home, "cost_state.json")
-        self._keys, self._spent = settings.keys, ids.Spent(self.path + ".spent")
+        self._settings, self._keys, self._spent = settings, settings.keys, ids.Spent(self.path + ".spent")
 
     def status(self) -> Json:
         record = self._load()
@@ -53,6 +54,9 @@ class PendingCandidate:
             record["last_id"] = ids.new()
             record["pending"] = {"id": record["last_id"], **item}
             self._save(record)
+        from mirrorbot.process import notifying
+
+        notifying.notify(self._settings, f"pending {record['last_id']}: {item['text']}", terminal.warn)
         return _present(record["pending"])
 
     def has_expired(self, item: Json) -> bool:

@@ -3,17 +3,15 @@
 import sys
 from collections.abc import Sequence
 
-from .keyboard import Keyboard
 from mirrorbot import Json
 from mirrorbot.data.errors import BadInput, Failed, GateClosed, MirrorError, OutcomeUnknown
 from mirrorbot.data.text import escape
-from mirrorbot.gate.items import Item
 from mirrorbot.gate.running import in_doubt
 from mirrorbot.gate.status import is_at_goal
 from mirrorbot.hints import TYPE_CHECKING
 from mirrorbot.model.budget import BudgetSpent
-from mirrorbot.ui import cards, terminal
-from mirrorbot.ui.cli import call_numbers
+from mirrorbot.ui import cards, deciding, terminal
+from mirrorbot.ui.keyboard import Keyboard
 from mirrorbot.world import drawing
 
 if TYPE_CHECKING:
@@ -45,9 +43,7 @@ class Drive:
             except (BudgetSpent, OutcomeUnknown, GaveUp):
                 raise
             except MirrorError as error:
-                if error.report:
-                    _show({"result": error.report})
-                terminal.error(error.line)
+                deciding.show_error(error)
                 self._may_ask = False
                 if isinstance(error, GateClosed) and info["pending"]:
                     self._objections = {info["pending"]["id"]: f"\n{error.line}"}
@@ -81,46 +77,28 @@ class Drive:
 
     def _decide(self, info: Json) -> str | None:
         item, struck = info["pending"], self._struck.get(info["pending"]["id"], [])
-        whole = cards.pending(item, struck)
-        card, footer = cards.folded(whole, "[v]iew shows all"), cards.footer(item, struck)
-        footer += self._objections.pop(item["id"], "")
-        more = {"x": "[x] strike out" if cards.count_of(item) > 1 else "", "v": "[v]iew all" if card != whole else ""}
-        keys = "  ".join(filter(None, ["[a]pprove  [d]eny  [e]dit  [s]ay  [q]uit", *more.values()]))
-        allowed = "adesq" + "".join(key for key, label in more.items() if label)
-        key = self._keyboard.choose(
-            f"\n{self._map(info, struck)}{_task(info)}{card}{footer}\n{_cost(info)}{keys}", allowed
-        )
-        while key == "v":
-            key = self._keyboard.choose(f"{whole}{footer}\n{keys}", allowed)
+        above = f"\n{self._map(info, struck)}{_task(info)}"
+        below = f"{self._objections.pop(item['id'], '')}\n{_cost(info)}"
+        key = deciding.choose(self._keyboard, item, struck, (above, below, "[a]pprove  [d]eny  [e]dit  [s]ay  [q]uit"))
         self._may_ask = key in "ad"
         if key == "a":
             return self._approve(info, struck)
-        if key == "d" and (reason := self._keyboard.line("reason (Enter for none, Ctrl-D to go back): ")) is not None:
-            _show(self._bot.deny(item["id"], reason))
+        if key == "d" and (reason := deciding.reason(self._keyboard)) is not None:
+            deciding.show(self._bot.deny(item["id"], reason)["result"])
         elif key == "x":
-            self._strike_out(item["id"])
+            self._struck = {item["id"]: deciding.strike_out(self._keyboard, self._bot, item["id"], struck)}
         elif key == "e":
             self._type("edit", "command", id=item["id"])
         elif key == "s":
             self._type("say", "text")
         return f"{item['id']} is still pending; `drive` picks it up" if key == "q" else None
 
-    def _strike_out(self, id: str) -> None:
-        prompt = "calls to strike out, as in 2,5-7 (`none` puts all back, Enter goes back): "
-        while (typed := self._keyboard.line(prompt)) and (pending := self._bot.read(lambda s: s.state["pending"])):
-            try:
-                numbers = [] if typed.lower() == "none" else [*self._struck.get(id, ()), *call_numbers(typed)]
-                self._struck = {id: sorted(Item.of(pending).struck_out(numbers))}
-                return
-            except BadInput as error:
-                terminal.error(error.line)
-
     def _approve(self, info: Json, struck: list[int]) -> str | None:
         with terminal.waiting("running") as say_how_far:
             report = self._bot.approve(info["pending"]["id"], struck, progress=say_how_far)
         if cards.count_of(info["pending"]) > 1 and info["pending"]["steps"]:
             terminal.write(sys.stdout, self._map(report))
-        _show(report)
+        deciding.show(report["result"])
         was_open = info["task"] and not info["task"]["outcome"]
         ending = was_open and (report.get("task") or {}).get("outcome")
         if ending == "give_up":
@@ -136,7 +114,7 @@ class Drive:
     def _do(self, verb: str, **arguments: object) -> None:
         report = self._bot.call(verb, **arguments)
         if verb != "edit":  # the new item is about to be shown in full
-            _show(report)
+            deciding.show(report["result"])
 
     def _map(self, info: Json, struck: Sequence[int] = ()) -> str:
         try:
@@ -155,10 +133,3 @@ def _cost(info: Json) -> str:
         return ""
     limit = f", budget {info['budget']['summary']}" if info["budget"] else ""
     return f"tokens {info['pending']['tokens']['summary']}; this run {info['tokens']['summary']}{limit}\n"
-
-
-def _show(report: Json) -> None:
-    headline, _, rest = cards.results(report["result"]).partition("\n")
-    terminal.write(sys.stdout, headline, terminal.BOLD)
-    if rest:
-        terminal.write(sys.stdout, rest, cards.styles())

@@ -130,7 +130,7 @@ def drive(bot: "Bot") -> str:
     if os.name != "posix" or not (sys.stdin.isatty() and sys.stdout.isatty()):
         raise BadInput("drive needs a POSIX terminal; in a script, use propose, approve and deny")
     from .drive import Drive
-    from .keyboard import Keyboard
+    from mirrorbot.ui.keyboard import Keyboard
 
     bot.stay("drive")
     with Keyboard() as keyboard:

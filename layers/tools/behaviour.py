@@ -9,12 +9,12 @@ from mirrorbot.plugin.context import Approving, Context
 IN_TRANSCRIPT = "mirror.tool_results_are_in_transcript"
 
 
-def _preview(s: Context, command: Json) -> Preview:
+def preview(s: Context, command: Json, rules: Json | None = None) -> Preview:
+    """`rules` are for a tool whose schema is not in the table, because there are too many."""
     from mirrorbot.data import schema
     from mirrorbot.plugin import previews
 
-    # The table's schema is the tool's, closed. Closing could loosen a `not`, so the tool's own counts too.
-    if problem := schema.problem(command["args"], s.scratch["schemas"][s.item["tool"]["schema"]]):
+    if rules and (problem := schema.problem(command["args"], rules, is_foreign=True)):
         raise Refused(f"{escape(command['cmd'])}: {problem}")
     return previews.of_arguments(command["cmd"], command["args"])
 
@@ -31,4 +31,4 @@ def _run(s: Approving, command: Json) -> Result:
     return calling.call(s, s.scratch["connection"], command)
 
 
-BEHAVIOUR = Command("", preview=_preview, recheck=_recheck, run=_run)
+BEHAVIOUR = Command("", preview=preview, recheck=_recheck, run=_run)

@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from .behaviour import IN_TRANSCRIPT
 from .connection import Connection
-from .rpc import Lost, Rejected
+from .rpc import Lost, NotTaken, Rejected
 from mirrorbot import Json
 from mirrorbot.data import strictjson
 from mirrorbot.data.errors import Broken, OutcomeUnknown
@@ -22,22 +22,35 @@ _EXTENSIONS = ("png", "jpeg", "gif", "webp", "wav", "mpeg", "pdf")
 
 
 def call(s: Approving, connection: Connection, command: Json) -> Result:
-    server = escape(s.item["tool"]["server"])
+    def say_how_far(news: Json) -> None:
+        s.say_how_far(connection.without_secrets(_how_far(news)))
+
+    server, reply = escape(s.item["tool"]["server"]), None
     s.outside()
     try:
-        result = connection.call(s.item["tool"]["name"], command["args"])
+        result = connection.call(s.item["tool"]["name"], command["args"], say_how_far)
+    except NotTaken as error:
+        text = connection.without_secrets(f"the call was not made: server {server} {error}")
+        return Result("failed", text, was_made=False)
     except Lost as error:
-        raise OutcomeUnknown(f"server {server} {error}") from error
+        raise OutcomeUnknown(escape(connection.without_secrets(f"server {server} {error}"))) from error
     except Rejected as error:
-        result = _as_error(str(error))
+        result, reply = _as_error(str(error)), {"error": {"code": -32603, **error.details}}
     kind = result.get("resultType", "complete")
     if kind == "input_required":
         result = _as_error("the tool wants more input, which Mirror Bot cannot give")
     elif kind != "complete":
         raise OutcomeUnknown(f"server {server} answered with the result type {brief(kind)}")
-    text = s.settings.without_keys(_text_of(s, result))
-    _remember(s, command, "error" if result.get("isError") else "result", text)
-    return Result("failed" if result.get("isError") else "done", text)
+    has_failed, text = bool(result.get("isError")), s.settings.without_keys(_text_of(s, result))
+    text = connection.without_secrets(text) if has_failed else text
+    if not s.caller:
+        _remember(s, command, "error" if has_failed else "result", text)
+    return Result("failed" if has_failed else "done", text, reply=reply or {"result": result})
+
+
+def _how_far(news: Json) -> str:
+    count = " of ".join(str(news[key]) for key in ("progress", "total") if isinstance(news[key], int | float))
+    return clip(escape(": ".join(filter(None, [count, str(news["message"] or "")]))), 200)
 
 
 def _remember(s: Context, command: Json, kind: str, text: str) -> None:
@@ -55,11 +68,29 @@ def _as_error(text: str) -> Json:
 
 
 def _text_of(s: Context, result: Json) -> str:
-    blocks = result["content"] if isinstance(result.get("content"), list) else []
-    text = "\n".join(_block(s, block) for block in blocks if isinstance(block, dict))
-    if not text and "structuredContent" in result:
-        return strictjson.compact(result["structuredContent"])
-    return text.replace("\r\n", "\n") if text else "(no output)"
+    blocks = (
+        [each for each in result["content"] if isinstance(each, dict)]
+        if isinstance(result.get("content"), list)
+        else []
+    )
+    texts, structured = [_block(s, block) for block in blocks], result.get("structuredContent")
+    if structured is not None and not _repeats(structured, texts, blocks):
+        texts.append(strictjson.compact(structured))
+    return "\n".join(texts).replace("\r\n", "\n") or "(no output)"
+
+
+def _repeats(structured: Any, texts: list[str], blocks: list[Json]) -> bool:
+    """Most servers give one value twice: as text, and as itself, perhaps inside an object with a single key."""
+    values = list(map(_parsed, texts))
+    inner = [*structured.values()] if isinstance(structured, dict) and len(structured) == 1 else []
+    forms = [texts, values, blocks, *([texts[0], values[0]] if len(texts) == 1 else [])]
+    return bool(texts) and any(each in forms for each in (structured, *inner))
+
+
+def _parsed(text: str) -> Any:
+    with suppress(ValueError):
+        return strictjson.parse(text)
+    return text
 
 
 def _block(s: Context, block: Json) -> str:
@@ -69,7 +100,7 @@ def _block(s: Context, block: Json) -> str:
     encoded: Any = inner.get("data") or inner.get("blob")
     with suppress(TypeError, ValueError):  # base64 belongs in neither a prompt nor a terminal
         data, subtype = base64.b64decode(encoded), str(inner.get("mimeType")).rpartition("/")[2]
-        where = _save(s, subtype if subtype in _EXTENSIONS else "bin", data)
+        where = "passed on" if s.caller else _save(s, subtype if subtype in _EXTENSIONS else "bin", data)
         return f"[{brief(block.get('type'))} of {len(data)} bytes, {where}]"
     return f"[{brief(block.get('type'))}: {brief(inner.get('uri'), 200)}]"
 

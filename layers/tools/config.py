@@ -1,4 +1,4 @@
-"""mcp.json, in the form that other MCP clients use."""
+"""mcp.json, in the forms that other MCP clients use. Nothing is expanded here."""
 
 import os
 import re
@@ -14,41 +14,43 @@ from mirrorbot.hints import Any, NamedTuple
 # Editors that write this file allow comments and trailing commas in it.
 _STRING = r'("[^"\\\n]*(?:\\.[^"\\\n]*)*"?)'
 _LENIENCIES = (_STRING + r"|//[^\n]*|/\*.*?(?:\*/|\Z)", _STRING + r"|,(?=\s*[}\]])")
+_ADDRESS_KEYS = ("httpUrl", "serverUrl", "url")
+_LAUNCHERS = r"-.*|npx|uvx?|pipx|bunx?|deno|node|python[\d.]*|docker|npm|run|exec|cmd|/c"
+OLD_SSE = "the old SSE transport is not supported; try the server's /mcp address"
+OAUTH = 'OAuth is not supported; if the server takes a token, give it under "headers" in mcp.json'
 
 
-class Server(NamedTuple):
+class Entry(NamedTuple):
+    """One server, as it is written."""
+
     name: str
     command: list[str]
     env: dict[str, str]
-    folder: str
-    allow: list[str]
-    stateful: bool
-
-    @property
-    def fingerprint(self) -> str:
-        return fingerprint_of(self)
+    cwd: str = ""
+    allow: list[str] | None = None
+    """None is every tool, for the server that a proxy wraps."""
+    stateful: bool = False
+    url: str = ""
+    headers: tuple[tuple[str, str], ...] = ()
+    env_file: str = ""
 
 
 class Config(NamedTuple):
     path: str
-    servers: dict[str, Server]
+    entries: dict[str, Entry]
     robot: bool = False
-    remote: tuple[str, ...] = ()
-    """Entries for servers over HTTP, which are not supported."""
+    skipped: tuple[str, ...] = ()
+    """A warning for each entry that needs something unsupported."""
 
     @property
-    def skipped(self) -> list[str]:
-        return [f"server {name} is skipped: only stdio servers are supported" for name in self.remote]
-
-
-def fingerprint_of(value: object) -> str:
-    import hashlib
-    import json
-
-    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
+    def servers(self) -> dict[str, Entry]:
+        """A remote entry counts only once it has an `allow`: editors' files are full of them."""
+        return {name: entry for name, entry in self.entries.items() if entry.allow != [] or not entry.url}
 
 
 def load(settings: Settings) -> Config:
+    if settings.wrapped:
+        return Config("", {(entry := _wrapped(settings.wrapped, settings.folder)).name: entry})
     named = settings.get("MIRROR_MCP")
     path = settings.locate(named) if named else os.path.join(settings.home, "mcp.json")
     if not named and not os.path.lexists(path):
@@ -65,31 +67,79 @@ def parse(text: str, path: str) -> Config:
     if not text.strip():
         raise ValueError("it is empty; fill it in or delete it")
     top = strictjson.parse(text)
-    entries = top.get("mcpServers", top.get("servers")) if isinstance(top, dict) else None
-    if not isinstance(entries, dict) or not all(isinstance(entry, dict) for entry in entries.values()):
+    holder = top.get("mcp", top) if isinstance(top, dict) and not top.keys() & {"mcpServers", "servers"} else top
+    given = holder.get("mcpServers", holder.get("servers")) if isinstance(holder, dict) else None
+    if not isinstance(given, dict) or not all(isinstance(entry, dict) for entry in given.values()):
         raise ValueError('it must look like {"mcpServers":{"NAME":{"command":...}}}')
-    active = {name: entry for name, entry in entries.items() if not _flag(entry, "disabled")}
-    remote = tuple(name for name, entry in active.items() if "url" in entry and not {"command", "allow"} & entry.keys())
-    servers = {name: _server(name, entry, path) for name, entry in active.items() if name not in remote}
-    return Config(path, servers, _flag(top, "robot"), remote)
+    active = {name: entry for name, entry in given.items() if not _flag(entry, "disabled")}
+    obstacles = {name: obstacle for name, entry in active.items() if (obstacle := _unsupported(entry))}
+    entries = {name: _entry(name, entry) for name, entry in active.items() if name not in obstacles}
+    skipped = tuple(f"server {name} is skipped: {obstacle}" for name, obstacle in obstacles.items())
+    return Config(path, entries, _flag(top, "robot"), skipped)
 
 
-def _server(name: str, entry: Json, path: str) -> Server:
+def _unsupported(entry: Json) -> str | None:
+    if entry.get("command"):
+        return None
+    if (kind := str(entry.get("type", "")).lower()) in ("sse", "ws"):
+        return OLD_SSE if kind == "sse" else "WebSocket servers are not supported"
+    headers = entry.get("headers") or {}
+    if not (
+        isinstance(headers, dict)
+        and all(_is_word(_spelt(each)) for each in (*headers, *filter(None, headers.values())))
+    ):
+        return '"headers" must map names to text'
+    if any(entry.get(key) for key in ("oauth", "auth", "authProviderType")):
+        return OAUTH
+    return '"headersHelper" is not supported; write the "headers" out' if entry.get("headersHelper") else None
+
+
+def _entry(name: str, entry: Json) -> Entry:
     def require(sound: object, what: str) -> None:
         if not sound:
             raise ValueError(f"server {brief(name)}: {what}")
 
-    program, arguments, env = entry.get("command"), entry.get("args") or [], entry.get("env") or {}
-    allow, folder = entry.get("allow") or [], entry.get("cwd") or "."
+    def mapping(key: str) -> dict[str, str]:
+        given = entry.get(key) or {}
+        require(isinstance(given, dict), f'"{key}" must map names to text')
+        kept = {each: _spelt(value) for each, value in given.items() if value is not None}
+        require(all(map(_is_word, [*kept, *kept.values()])), f'"{key}" must map names to text')
+        return {each: str(value) for each, value in kept.items()}
+
+    program, arguments, allow = entry.get("command"), entry.get("args") or [], entry.get("allow") or []
+    url = "" if program else next(filter(None, map(entry.get, _ADDRESS_KEYS)), "")
+    folder, env_file = entry.get("cwd") or "", entry.get("envFile") or ""
     require(0 < len(name) <= 80 and name.isprintable(), "its name must be 1 to 80 printable characters")
-    require(program and isinstance(program, str), '"command" must name a program; only stdio servers are supported')
-    require(isinstance(arguments, list) and all(map(_is_word, [program, *arguments])), '"args" must be a list of text')
-    require(isinstance(env, dict) and all(map(_is_word, [*env, *env.values()])), '"env" must map names to text')
+    require(isinstance(program or url or None, str), '"command" must name a program, or "url" an address')
     require(isinstance(allow, list) and all(isinstance(tool, str) for tool in allow), '"allow" must list tool names')
+    if url:
+        return Entry(name, [], {}, "", allow, _flag(entry, "stateful"), url, tuple(mapping("headers").items()))
+    require(isinstance(arguments, list) and all(map(_is_word, [program, *arguments])), '"args" must be a list of text')
     require(isinstance(folder, str) and _is_word(folder), '"cwd" must be a folder')
-    folder = os.path.normpath(os.path.join(os.path.dirname(path), os.path.expanduser(folder)))
     command = [str(word) for word in (program, *arguments)]
-    return Server(name, command, {key: str(env[key]) for key in env}, folder, allow, _flag(entry, "stateful"))
+    return Entry(
+        name,
+        command,
+        mapping("env"),
+        folder,
+        allow,
+        _flag(entry, "stateful"),
+        env_file=env_file if _is_word(env_file) and isinstance(env_file, str) else brief(env_file),
+    )
+
+
+def _wrapped(words: list[str], folder: str) -> Entry:
+    """It is named after its program: `npx -y @scope/server-filesystem@1 .` is `filesystem`."""
+    if len(words) == 1 and (address := re.match(r"https?://(?:[^/]*@)?([^/:?]+)", words[0])):
+        return Entry(address[1], [], {}, url=words[0])
+    program = next((word for word in words if not re.fullmatch(_LAUNCHERS, os.path.basename(word) or word)), "")
+    name = re.sub(r"(?<=.)@.*|\.\w+$", "", program).removesuffix("/mcp").replace("\\", "/").rpartition("/")[2]
+    name = re.sub(r"^((mcp|server)[-_])+|([-_](mcp|server))+$|[^\w-]", "", name)
+    return Entry(name[:40] or "server", words, {}, folder, stateful=True)
+
+
+def _spelt(value: Any) -> Any:
+    return strictjson.compact(value) if isinstance(value, bool | float) else value
 
 
 def _is_word(value: Any) -> bool:

@@ -1,94 +1,117 @@
-"""One running MCP server, in either era of the protocol."""
+"""One live MCP server, in either era of the protocol."""
 
 import os
-import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from .config import Server
-from .rpc import Channel, Lost, Rejected, Silent
+from . import masking
+from .expanding import Server
+from .rpc import Channel, Lost, NotTaken, Progress, Rejected, Silent
 from mirrorbot import Json, __version__
 from mirrorbot.data.errors import Failed
+from mirrorbot.data.keys import Keys
 from mirrorbot.data.settings import Settings
 from mirrorbot.data.text import brief, escape
-from mirrorbot.process.child import Child
+from mirrorbot.process.mcp import LEGACY, META, MODERN, UNSUPPORTED_VERSION
 
-MODERN = "2026-07-28"
-LEGACY = ("2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05")
-UNSUPPORTED_VERSION = -32022
 PROBE_SECONDS = 3
-DEFAULT_TIMEOUT = 60
+DEFAULT_TIMEOUT, DEFAULT_IF_WRAPPED = 60, 600
 MAX_PAGES = 100
-# All that a server inherits, so that no API key reaches it.
-INHERITED = ("HOME", "LOGNAME", "PATH", "SHELL", "TERM", "USER", "LANG", "TMPDIR")
-INHERITED_ON_WINDOWS = ("APPDATA", "LOCALAPPDATA", "PATHEXT", "SYSTEMROOT", "TEMP", "USERPROFILE")
 
 
 class Connection:
     def __init__(self, server: Server, settings: Settings) -> None:
-        self.instance = os.urandom(8).hex()
+        self.instance, self.instructions = os.urandom(8).hex(), ""
         self._server, self._settings = server, settings
-        self._timeout = settings.seconds("MIRROR_TOOL_TIMEOUT") or DEFAULT_TIMEOUT
+        self._timeout = settings.seconds("MIRROR_TOOL_TIMEOUT") or (
+            DEFAULT_IF_WRAPPED if settings.wrapped else DEFAULT_TIMEOUT
+        )
         self._modern = True
-        self._channel = self._start()
+        self._tools: dict[str, Json] | None = None
+        self._calls_out: set[object] = set()
+        self._channel = Channel()
         with self._failing_cleanly():
+            self._channel = self._open()
             self._negotiate()
 
     @property
     def alive(self) -> bool:
         return self._channel.fate is None
 
-    def tools(self) -> dict[str, Json]:
-        found: dict[str, Json] = {}
-        position: Json = {}
-        with self._failing_cleanly():
-            for _ in range(MAX_PAGES):
-                page = self._request("tools/list", position, self._timeout)
-                if not isinstance(page.get("tools"), list):
-                    raise Lost("answered tools/list with no list")
-                named = (tool for tool in page["tools"] if isinstance(tool, dict) and isinstance(tool.get("name"), str))
-                found.update((tool["name"], tool) for tool in named)
-                if page.get("nextCursor") is None:  # an empty string is a cursor
-                    return found
-                position = {"cursor": page["nextCursor"]}
-            raise Lost(f"lists its tools on over {MAX_PAGES} pages")
+    def tools(self, may_be_known: bool = False) -> dict[str, Json]:
+        """Asked for afresh, unless the last list will do. It has to while a call is out, as the server may be busy."""
+        is_current = may_be_known and not self._channel.tools_have_changed
+        if self._tools is None or not (is_current or self._calls_out):
+            self._channel.tools_have_changed = False
+            with self._failing_cleanly():
+                listed = self._list()
+            self._tools = self._tools if listed == self._tools else listed
+        assert self._tools is not None
+        return self._tools
 
-    def call(self, tool: str, arguments: Json) -> Json:
-        """Sent once. With no answer the server is stopped, so that it cannot act after the person has looked."""
+    def call(self, tool: str, arguments: Json, on_progress: Progress) -> Json:
+        """Sent once. With no answer a program is stopped, so that it cannot act after the person has looked."""
+        headers = {}
+        if self._server.url and self._modern:
+            from .over_http import headers_for
+
+            headers = headers_for((self._tools or {}).get(tool, {}).get("inputSchema"), arguments)
+        self._calls_out.add(this := object())
         try:
-            return self._request("tools/call", {"name": tool, "arguments": arguments}, self._timeout)
+            params = self._with_meta({"name": tool, "arguments": arguments})
+            return self._channel.request("tools/call", params, self._timeout, on_progress, headers)
         except (Lost, KeyboardInterrupt):
-            self._channel.send(method="notifications/cancelled", params={"requestId": self._channel.last_id})
-            self._channel.close(politely=False)
+            if not self._server.url:
+                self._channel.close(politely=False)
             raise
+        finally:
+            self._calls_out.remove(this)
 
     def close(self) -> None:
         self._channel.close()
 
-    def _start(self) -> Channel:
-        inherited = {name: self._settings.get(name) for name in (*INHERITED, *INHERITED_ON_WINDOWS)}
-        env = {**{name: value for name, value in inherited.items() if value}, **self._server.env}
-        env = self._settings.keys.withhold(env)
-        program, *arguments = self._settings.keys.scrub(self._server.command)
-        if os.name == "nt":  # finds npx.cmd for npx
-            program = shutil.which(program) or program
-        try:
-            return Channel(Child([os.path.expanduser(program), *arguments], env, self._server.folder))
-        except (OSError, ValueError) as error:
-            raise self._failure(f"cannot be started: {error}") from error
+    def without_secrets(self, text: str) -> str:
+        """For what a server says as it fails, which often repeats its arguments."""
+        return masking.without_passwords(Keys(self._server.secrets).scrub(text))
+
+    def _open(self) -> Channel:
+        if self._server.url:
+            from .over_http import HttpChannel
+
+            return HttpChannel(self._server, self._settings)
+        from .over_stdio import StdioChannel
+
+        return StdioChannel(self._server, self._settings)
+
+    def _list(self) -> dict[str, Json]:
+        found: dict[str, Json] = {}
+        position: Json = {}
+        for _ in range(MAX_PAGES):
+            page = self._request("tools/list", position, self._timeout)
+            if not isinstance(page.get("tools"), list):
+                raise Lost("answered tools/list with no list")
+            named = (tool for tool in page["tools"] if isinstance(tool, dict) and isinstance(tool.get("name"), str))
+            found.update((tool["name"], tool) for tool in named)
+            if page.get("nextCursor") is None:  # an empty string is a cursor
+                return found
+            position = {"cursor": page["nextCursor"]}
+        raise Lost(f"lists its tools on over {MAX_PAGES} pages")
 
     def _negotiate(self) -> None:
         try:
-            if self._discover(min(PROBE_SECONDS, self._timeout / 2)):
+            if self._discover(self._timeout if self._server.url else min(PROBE_SECONDS, self._timeout / 2)):
                 return
         except Rejected as error:
             if error.code == UNSUPPORTED_VERSION and not _offers_legacy(error.data):
                 raise
         except Silent:
+            if self._server.url:
+                raise
+        except NotTaken:
             pass
         except Lost:  # some older servers die of a method that they do not know
             self._channel.close(politely=False)
-            self._channel = self._start()
+            self._channel = self._open()
         try:
             self._initialize()
         except Rejected as error:  # a modern server that was merely slow to start
@@ -97,22 +120,30 @@ class Connection:
 
     def _discover(self, seconds: float) -> bool:
         self._modern = True
-        versions = self._request("server/discover", {}, seconds).get("supportedVersions")
+        versions = self._greet("server/discover", {}, seconds).get("supportedVersions")
         return isinstance(versions, list) and MODERN in versions
 
     def _initialize(self) -> None:
         self._modern = False
         # No capabilities: `roots` would replace the folders on a file server's command line.
         greeting = {"protocolVersion": LEGACY[0], "capabilities": {}, "clientInfo": _client_info()}
-        version = self._request("initialize", greeting, self._timeout).get("protocolVersion")
+        version = self._greet("initialize", greeting, self._timeout).get("protocolVersion")
         if version not in LEGACY:
             raise Lost(f"speaks protocol version {brief(version)}, which Mirror Bot does not")
-        self._channel.send(method="notifications/initialized")
+        self._channel.version = version
+        self._channel.notify("notifications/initialized")
+
+    def _greet(self, method: str, params: Json, seconds: float) -> Json:
+        answer = self._request(method, params, seconds)
+        self.instructions = answer["instructions"] if isinstance(answer.get("instructions"), str) else ""
+        return answer
 
     def _request(self, method: str, params: Json, seconds: float) -> Json:
+        return self._channel.request(method, self._with_meta(params), seconds)
+
+    def _with_meta(self, params: Json) -> Json:
         about_us = {"protocolVersion": MODERN, "clientCapabilities": {}, "clientInfo": _client_info()}
-        meta = {"_meta": {f"io.modelcontextprotocol/{key}": value for key, value in about_us.items()}}
-        return self._channel.request(method, {**params, **meta} if self._modern else params, seconds)
+        return {**params, "_meta": {META + key: value for key, value in about_us.items()}} if self._modern else params
 
     @contextmanager
     def _failing_cleanly(self) -> Iterator[None]:
@@ -120,14 +151,11 @@ class Connection:
             yield
         except BaseException as error:
             self._channel.close(politely=False)
-            if isinstance(error, Lost | Rejected):
-                raise self._failure(
-                    str(error) if isinstance(error, Lost) else f"refused: {brief(str(error), 200)}"
-                ) from error
-            raise
-
-    def _failure(self, what: str) -> Failed:
-        return Failed(escape(f"server {self._server.name} {what}; check its entry in mcp.json"))
+            if not isinstance(error, Lost | Rejected):
+                raise
+            what = self.without_secrets(str(error) if isinstance(error, Lost) else f"refused: {brief(str(error), 200)}")
+            advice = "check the command after `--`" if self._settings.wrapped else "check its entry in the MCP config"
+            raise Failed(escape(f"server {self._server.name} {what}; {advice}")) from error
 
 
 def _client_info() -> Json:

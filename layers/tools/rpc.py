@@ -1,24 +1,19 @@
-"""JSON-RPC with a child process, a line a message."""
+"""JSON-RPC with a server, over any transport. Several requests may be out at once."""
 
+import itertools
 import json
 import queue
-import threading
 import time
-from contextlib import suppress
+from collections.abc import Callable, Mapping
 
 from mirrorbot import Json
 from mirrorbot.data.text import brief
-from mirrorbot.disk import files
 from mirrorbot.hints import Any
-from mirrorbot.process import line_reader
-from mirrorbot.process.child import Child
+from mirrorbot.process.mcp import METHOD_NOT_FOUND
 
-MAX_LINE_MIB = 32
-# Per request. A banner or some progress is normal; this much is not.
-MAX_RUBBISH_LINES = 100
-MAX_OTHER_MESSAGES = 20_000
+LONGEST_WAIT = 10  # times the timeout: how long progress can keep a call alive
 WATCH_SECONDS = 0.5
-METHOD_NOT_FOUND = -32601
+Progress = Callable[[Json], None]
 
 
 class Lost(Exception):
@@ -29,40 +24,57 @@ class Silent(Lost):
     pass
 
 
+class NotTaken(Lost):
+    """The request is known not to have been carried out."""
+
+
 class Rejected(Exception):
     """The server answered with an error."""
 
     def __init__(self, error: Any) -> None:
-        details = error if isinstance(error, dict) else {"message": error}
-        super().__init__(str(details.get("message") or "no message"))
-        self.code, self.data = details.get("code"), details.get("data")
+        self.details: Json = error if isinstance(error, dict) else {"message": error}
+        super().__init__(str(self.details.get("message") or "no message"))
+        self.code, self.data = self.details.get("code"), self.details.get("data")
 
 
 class Channel:
-    def __init__(self, child: Child) -> None:
+    """A transport fills in `_send`, and gives what arrives to `_take`."""
+
+    def __init__(self) -> None:
         self.fate: str | None = None
         """Why it can no longer be used."""
-        self.last_id = 0
-        self._child = child
-        self._answers: queue.SimpleQueue[Json] = queue.SimpleQueue()
-        self._outbox: queue.SimpleQueue[bytes] = queue.SimpleQueue()
-        self._rubbish: list[str] = []
-        self._others = 0
-        self._one_at_a_time = threading.Lock()
-        # Writing has a thread too: a server that does not read would block us past any timeout.
-        self._writer = threading.Thread(target=self._write, daemon=True)
-        self._writer.start()
-        threading.Thread(target=self._read, daemon=True).start()
+        self.tools_have_changed = False
+        self.version = ""
+        """Of the protocol, once it is agreed."""
+        self._ids = itertools.count(1)
+        self._open: dict[int, queue.SimpleQueue[Json | Lost]] = {}
 
-    def send(self, **message: Any) -> None:
-        self._outbox.put(json.dumps({"jsonrpc": "2.0", **message}).encode() + b"\n")
+    def notify(self, method: str, **params: Any) -> None:
+        self._send({"jsonrpc": "2.0", "method": method, **({"params": params} if params else {})})
 
-    def request(self, method: str, params: Json, seconds: float) -> Json:
-        with self._one_at_a_time:
-            self.last_id += 1
-            self._others, self._rubbish = 0, self._rubbish[-1:]
-            self.send(id=self.last_id, method=method, params=params)
-            answer = self._await(seconds)
+    def request(
+        self,
+        method: str,
+        params: Json,
+        seconds: float,
+        on_progress: Progress | None = None,
+        headers: Mapping[str, str] | None = None,
+    ) -> Json:
+        """With `on_progress`, each report of progress starts the wait anew, and a request given up is cancelled."""
+        id = next(self._ids)
+        if on_progress:
+            params = {**params, "_meta": {**params.get("_meta", {}), "progressToken": id}}
+        arrivals = self._open[id] = queue.SimpleQueue()
+        try:
+            self._send({"jsonrpc": "2.0", "id": id, "method": method, "params": params}, headers)
+            answer = self._await(arrivals, seconds, on_progress)
+        except (Lost, KeyboardInterrupt) as error:
+            if on_progress and not isinstance(error, NotTaken):
+                self._cancel(id)
+            raise
+        finally:
+            del self._open[id]
+            self._done_with(id)
         if answer.get("error") is not None:
             raise Rejected(answer["error"])
         if not isinstance(answer.get("result"), dict):
@@ -70,65 +82,75 @@ class Channel:
         return dict(answer["result"])
 
     def close(self, politely: bool = True) -> None:
-        self.fate = self.fate or "was stopped"
-        self._outbox.put(b"")
-        self._writer.join(0.2)
-        if politely:
-            self._child.close()
-        else:
-            self._child.close(patience=0.1)
+        self._end("was stopped")
 
-    def _await(self, seconds: float) -> Json:
-        deadline = time.monotonic() + seconds
-        while not self.fate or not self._answers.empty():
-            was_gone = self._child.has_exited
+    def _send(self, message: Json, headers: Mapping[str, str] | None = None) -> None:
+        raise NotImplementedError
+
+    def _cancel(self, id: int) -> None:
+        self.notify("notifications/cancelled", requestId=id)
+
+    def _done_with(self, id: int) -> None:
+        pass
+
+    def _is_gone(self) -> bool:
+        return False
+
+    def _clues(self, has_ended: bool) -> str:
+        """To go after the words for a failure."""
+        return ""
+
+    def _await(self, arrivals: "queue.SimpleQueue[Json | Lost]", seconds: float, on_progress: Progress | None) -> Json:
+        deadline, limit = time.monotonic() + seconds, time.monotonic() + seconds * LONGEST_WAIT
+        while not self.fate or not arrivals.empty():
+            was_gone = self._is_gone()
+            if (left := deadline - time.monotonic()) <= 0 and (arrivals.empty() or deadline == limit):
+                waited = seconds * LONGEST_WAIT if deadline == limit else seconds
+                raise Silent(f"gave no answer in {waited:g} s (MIRROR_TOOL_TIMEOUT){self._clues(False)}")
             try:
-                answer = self._answers.get(timeout=min(max(deadline - time.monotonic(), 0), WATCH_SECONDS))
+                arrival = arrivals.get(timeout=min(max(left, 0), WATCH_SECONDS))
             except queue.Empty:
                 if was_gone:  # a child of the server's may keep its output open
-                    self.fate = "exited"
-                elif time.monotonic() >= deadline:
-                    raise Silent(f"gave no answer in {seconds:g} s (MIRROR_TOOL_TIMEOUT){self._printed()}") from None
+                    self._end("exited")
                 continue
-            if answer.get("id") == self.last_id:
-                return answer
-        raise Lost(f"{self.fate}{self._printed()}{self._child.last_words()}")
+            if isinstance(arrival, Lost):
+                raise arrival
+            if "id" in arrival:
+                return arrival
+            if arrival and on_progress:
+                deadline = min(time.monotonic() + seconds, limit)
+                on_progress(arrival)
+        raise Lost(f"{self.fate}{self._clues(True)}")
 
-    def _printed(self) -> str:
-        return f", after printing {brief(self._rubbish[-1])}, which is not MCP" if self._rubbish else ""
-
-    def _write(self) -> None:
-        with suppress(OSError, ValueError):  # the reader finds out that the server is gone
-            while data := self._outbox.get():
-                self._child.write(data)
-
-    def _read(self) -> None:
-        fate = "exited"
-        for line in line_reader.split(self._child.read, MAX_LINE_MIB * files.MIB):
-            if line is None:
-                fate = f"sent a line of over {MAX_LINE_MIB} MiB"
-                break
-            self._take(line)
-            if len(self._rubbish) > MAX_RUBBISH_LINES or self._others > MAX_OTHER_MESSAGES:
-                fate = "floods its output"
-                break
-        self.fate = self.fate or fate
-        self._answers.put({})
-
-    def _take(self, line: bytes) -> None:
-        text = line.decode("utf-8-sig", "replace")
+    def _take(self, data: bytes | str) -> str | None:
+        """Returns what kind of message it was: an answer, progress or other; None if it is none."""
         try:
-            message = json.loads(text)
+            message = json.loads(data if isinstance(data, str) else data.decode("utf-8-sig", "replace"))
         except (ValueError, RecursionError):
-            message = None
+            return None
         if not isinstance(message, dict) or not message.keys() & {"method", "id"}:
-            self._rubbish.append(text[:200])
-            return
-        self._others += 1
+            return None
+        params = message["params"] if isinstance(message.get("params"), dict) else {}
         if "method" not in message:  # first, because a server's own requests have ids of their own
-            if message["id"] == self.last_id:
-                self._answers.put(message)
-        elif message["method"] == "ping" and "id" in message:
-            self.send(id=message["id"], result={})
+            return "answer" if self._deliver(message["id"], message) else "other"
+        if message["method"] == "notifications/progress":
+            news = {key: params.get(key) for key in ("progress", "total", "message")}
+            return "progress" if self._deliver(params.get("progressToken"), news) else "other"
+        if message["method"] == "notifications/tools/list_changed":
+            self.tools_have_changed = True
         elif "id" in message:
-            self.send(id=message["id"], error={"code": METHOD_NOT_FOUND, "message": "Mirror Bot offers no such method"})
+            refusal = {"error": {"code": METHOD_NOT_FOUND, "message": "Mirror Bot offers no such method"}}
+            self._send(
+                {"jsonrpc": "2.0", "id": message["id"], **({"result": {}} if message["method"] == "ping" else refusal)}
+            )
+        return "other"
+
+    def _deliver(self, id: object, arrival: Json | Lost) -> bool:
+        if arrivals := self._open.get(id) if type(id) is int else None:
+            arrivals.put(arrival)
+        return arrivals is not None
+
+    def _end(self, fate: str) -> None:
+        self.fate = self.fate or fate
+        for arrivals in list(self._open.values()):
+            arrivals.put({})

@@ -1,114 +1,67 @@
-"""A tool's schema made strict and self-contained, and its one line in the prompt."""
+"""Tools' lines in the prompt. The more tools there are, the less each line says."""
 
 import re
+from collections.abc import Iterator
 
+from . import schemas
 from mirrorbot import Json
 from mirrorbot.data import schema
 from mirrorbot.data.text import brief, clip, escape
 from mirrorbot.hints import Any
 
-MAX_DEPTH, MAX_NODES = 16, 2000
-DESCRIPTION_CHARACTERS, ARGUMENT_CHARACTERS = 80, 400
-_TYPES = ("null", "boolean", "integer", "number", "string", "array", "object")
-_REMARKS = (
-    *("$schema", "$id", "$comment", "$defs", "definitions", "title", "description", "default", "examples"),
-    *(
-        "example",
-        "format",
-        "deprecated",
-        "readOnly",
-        "writeOnly",
-        "discriminator",
-        "contentEncoding",
-        "contentMediaType",
-    ),
-)
-_COUNTS = ("minLength", "maxLength", "minItems", "maxItems", "minProperties", "maxProperties")
-_BOUNDS = ("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum")
-_ONE_SCHEMA = ("items", "additionalItems", "additionalProperties", "propertyNames", "not")
-_COMBINED = ("allOf", "anyOf", "oneOf")
+ALL_LINES, LONGEST_LINE = 60_000, 2000
+DESCRIPTION, FIRST_SENTENCE, ARGUMENTS, ARGUMENT_NOTE = 500, 80, 400, 200  # characters
 
 
-class Uncheckable(Exception):
-    pass
+def lines(tools: dict[str, Json]) -> dict[str, str]:
+    """By the name that the model uses. Short lines pass what they leave of their share on to the others."""
+    forms = {name: _forms(name, tool) for name, tool in tools.items()}
+    chosen, room = {}, ALL_LINES
+    for waiting, name in zip(
+        range(len(forms), 0, -1), sorted(forms, key=lambda name: len(forms[name][0])), strict=True
+    ):
+        share = min(room // waiting, LONGEST_LINE) - 1
+        chosen[name] = next((form for form in forms[name] if len(form) <= share), forms[name][-1][: max(share, 0)])
+        room -= len(chosen[name]) + 1
+    return chosen
 
 
-def strict(rules: Any) -> Json:
-    """References written out, remarks dropped, and undeclared arguments forbidden in all but free-form objects."""
+def short(name: str, tool: Json) -> str:
+    return _forms(name, tool)[2]
+
+
+def _forms(name: str, tool: Json) -> list[str]:
+    """From the fullest to the barest."""
+    rules = schemas.checkable(tool.get("inputSchema"), with_remarks=True)
+    description = tool["description"].strip() if isinstance(tool.get("description"), str) else ""
+    call = f"{name}({clip(schema.sketch_members(rules), ARGUMENTS)})"
+    first_sentence = clip(re.split(r"(?<=\.)\s|\n", description)[0], FIRST_SENTENCE)
+    names = ", ".join(key + "?" * (key not in rules.get("required", ())) for key in rules["properties"])
+    notes = "".join(f" [{note}]" for note in _notes(rules, ""))
+    forms = (
+        clip(f"{call} {_on_one_line(description, DESCRIPTION)}{notes}", LONGEST_LINE - 1),
+        f"{call} {first_sentence}{notes}",
+        f"{call} {first_sentence}",
+        f"{name}({names}) {first_sentence}",
+        f"{name}({names})",
+        name,
+    )
+    return [escape(" ".join(form.split())) for form in forms]
+
+
+def _notes(rules: Any, path: str) -> Iterator[str]:
+    """What the schema says of each argument beside its type, as in `amount: in cents, default 0`."""
     if not isinstance(rules, dict):
-        raise Uncheckable("it has no input schema")
-    closed = _Copier(rules).copy({"properties": {}, **rules}, 0)
-    if closed.get("type", "object") != "object":
-        raise Uncheckable("its arguments are not an object")
-    return {**closed, "type": "object", "additionalProperties": False}
+        return
+    said = [_on_one_line(rules["description"], ARGUMENT_NOTE)] if isinstance(rules.get("description"), str) else []
+    said += [f"default {brief(rules['default'])}"] if rules.get("default") is not None else []
+    if path and any(said):
+        yield f"{path}: {', '.join(filter(None, said))}"
+    for name, member in rules.get("properties", {}).items():
+        yield from _notes(member, f"{path}.{name}" if path else name)
+    for inner in (rules.get("items"), *rules.get("anyOf", ()), *rules.get("allOf", ())):
+        yield from _notes(inner, path)
 
 
-class _Copier:
-    def __init__(self, root: Json) -> None:
-        self._root, self._nodes = root, 0
-
-    def copy(self, rules: Any, depth: int) -> Any:
-        self._nodes += 1
-        if depth > MAX_DEPTH or self._nodes > MAX_NODES:
-            raise Uncheckable("its schema is recursive or too large")
-        if isinstance(rules, bool):
-            return rules
-        if not isinstance(rules, dict):
-            raise Uncheckable(f"{brief(rules)} is no schema")
-        kept = {key: value for key, value in rules.items() if key not in _REMARKS and not key.startswith("x-")}
-        if "$ref" in kept:
-            return self.copy(self._written_out(kept), depth + 1)
-        copied = {key: self._value(key, value, depth + 1) for key, value in kept.items()}
-        owners = [
-            part for key in _COMBINED for part in copied.get(key, ()) if isinstance(part, dict) and "properties" in part
-        ]
-        if owners and ("properties" in copied or len(copied.get("allOf", ())) > 1):
-            raise Uncheckable("its properties are spread over several schemas")
-        is_free_form = not copied.get("properties") and ("properties" not in copied or "additionalProperties" in copied)
-        if not is_free_form and copied.get("additionalProperties", True) in (True, {}):
-            copied["additionalProperties"] = False
-        return copied
-
-    def _written_out(self, rules: Json) -> Json:
-        reference = rules.pop("$ref")
-        target = schema.resolve(reference, self._root) if isinstance(reference, str) else None
-        if not isinstance(target, dict) or any(
-            rules[key] != target[key] for key in rules.keys() & target.keys() if rules[key]
-        ):
-            raise Uncheckable(f"the reference {brief(reference)} cannot be followed")
-        return {**rules, **target}
-
-    def _value(self, keyword: str, value: Any, depth: int) -> Any:
-        if keyword == "properties" and isinstance(value, dict):
-            return {name: self.copy(member, depth) for name, member in value.items()}
-        if keyword in (*_COMBINED, "prefixItems", "items") and isinstance(value, list) and value:
-            return [self.copy(member, depth) for member in value]
-        if keyword in _ONE_SCHEMA:
-            return self.copy(value, depth)
-        if not _is_checkable(keyword, value):
-            raise Uncheckable(f"{brief(keyword)} in its schema cannot be checked")
-        return value
-
-
-def _is_checkable(keyword: str, value: Any) -> bool:
-    is_number = type(value) in (int, float) and abs(value) < float("inf")
-    if keyword == "pattern":
-        try:
-            return isinstance(value, str) and bool(re.compile(value))
-        except (re.error, OverflowError, RecursionError):
-            return False
-    return {
-        "type": value in _TYPES or (isinstance(value, list) and all(each in _TYPES for each in value)),
-        "enum": isinstance(value, list) and bool(value),
-        "const": True,
-        "required": isinstance(value, list) and all(isinstance(each, str) for each in value),
-        "uniqueItems": isinstance(value, bool),
-        "multipleOf": is_number and value > 0,
-        **dict.fromkeys((*_COUNTS, *_BOUNDS), is_number),
-    }.get(keyword, False)
-
-
-def signature(name: str, rules: Json, description: object) -> str:
-    first_sentence = re.split(r"(?<=\.)\s|\n", description.strip())[0] if isinstance(description, str) else ""
-    arguments = clip(schema.sketch_members(rules), ARGUMENT_CHARACTERS)
-    return escape(f"{name}({arguments}) {clip(first_sentence, DESCRIPTION_CHARACTERS)}".strip())
+def _on_one_line(text: str, limit: int) -> str:
+    return clip(" ".join(text[: 2 * limit].split()), limit)

@@ -2,19 +2,18 @@
 
 import os
 import re
-import shlex
 import shutil
 from collections.abc import Iterator
 
 import mirrorbot
-from .config import Config, Server
+from . import expanding
+from .config import Config
+from .expanding import Server
 from mirrorbot import Json
 from mirrorbot.data.errors import BadInput
 from mirrorbot.data.settings import Settings
 from mirrorbot.data.text import escape
 from mirrorbot.disk import files, locks
-
-_SECRET = re.compile("(^|_)(KEY|APIKEY|TOKEN|SECRET|PASSWORD)$", re.IGNORECASE)
 
 
 def record_path(settings: Settings) -> str:
@@ -29,9 +28,22 @@ def _load(path: str) -> Json:
     return record
 
 
-def untrusted(settings: Settings, config: Config) -> list[Server]:
-    trusted = _load(record_path(settings))["configs"].get(config.path, [])
-    return [server for server in config.servers.values() if server.fingerprint not in trusted]
+def servers(settings: Settings, config: Config) -> tuple[dict[str, Server], dict[str, Server]]:
+    """Those that may be started, and the others, each by name."""
+    if settings.wrapped:  # the person typed this one themselves
+        return {name: expanding.literally(entry, config) for name, entry in config.entries.items()}, {}
+    fingerprints, trusted, others = _load(record_path(settings))["configs"].get(config.path, []), {}, {}
+    for name, entry in config.entries.items():
+        if (server := expanding.expanded(entry, config, settings)).fingerprint in fingerprints:
+            trusted[name] = server
+        elif (plain := expanding.literally(entry, config)).fingerprint in fingerprints:
+            warning = (
+                f"server {name} is trusted only as it is typed, so nothing in it is expanded until `tools --trust`"
+            )
+            trusted[name] = plain._replace(warnings=(warning,))
+        else:
+            others[name] = server
+    return trusted, others
 
 
 def refusal(server: Server, config: Config) -> BadInput:
@@ -40,23 +52,27 @@ def refusal(server: Server, config: Config) -> BadInput:
     )
 
 
-def grant(settings: Settings, config: Config) -> None:
+def grant(settings: Settings, config: Config) -> list[Server]:
     path = record_path(settings)
+    granted = [expanding.expanded(entry, config, settings) for entry in config.entries.values()]
     with locks.exclusive(path + ".lock"):
         record = _load(path)
-        record["configs"][config.path] = [server.fingerprint for server in config.servers.values()]
+        record["configs"][config.path] = [server.fingerprint for server in granted]
         files.save_record(path, record, indent=2)
-
-
-def command_line(server: Server) -> str:
-    env = [f"{name}={'***' if _SECRET.search(name) else shlex.quote(value)}" for name, value in server.env.items()]
-    return escape(f"{' '.join([*env, shlex.join(server.command)])}   (in {server.folder})")
+    return granted
 
 
 def hazards(settings: Settings, server: Server) -> Iterator[str]:
     """The model's key in its entry, and folders through which an approved write could change the gate itself."""
-    if settings.keys.are_in([server.command, server.env]):
+    if settings.keys.are_in([server.command, server.env, server.url, server.headers]):
         yield f"server {server.name} is not given the model's API key, which its entry holds; give it a key of its own"
+    yield from server.warnings
+    if server.obstacle:
+        yield f"server {server.name} is skipped: {server.obstacle}"
+    if server.url:
+        if server.headers and re.match(r"(?i)http://(?!(localhost|127\.[\d.]+|\[::1\])([:/]|$))", server.url):
+            yield f"server {server.name} is reached over plain HTTP, so its headers can be read on the way"
+        return
     words = [word.rpartition("=")[2] if word.startswith("-") else word for word in server.command[1:]]
     paths = [os.path.realpath(os.path.join(server.folder, os.path.expanduser(word))) for word in words if word]
     program = shutil.which(server.command[0]) or os.path.join(server.folder, server.command[0])

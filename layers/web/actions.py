@@ -3,14 +3,15 @@
 from collections.abc import Callable
 from contextlib import suppress
 
-from . import advice, alerts, api, entries, offers, view
+from . import advice, alerts, api, entries, view
 from .alerts import Alerts
 from .api import Action
 from .asking import Asking
 from mirrorbot import Json
 from mirrorbot.data import strictjson
 from mirrorbot.data.errors import BadInput, Failed, GateClosed, MirrorError
-from mirrorbot.gate import status
+from mirrorbot.gate import offers, status
+from mirrorbot.gate.home import Home
 from mirrorbot.hints import TYPE_CHECKING, Any
 from mirrorbot.plugin.verbs import BRAKE
 
@@ -34,6 +35,8 @@ class Actions:
     def __init__(self, bot: "Bot", asking: Asking, shown: Alerts) -> None:
         self._bot, self._asking, self._alerts = bot, asking, shown
         self._halts = 0
+        self.progress: dict[str, str] = {}
+        """By ID: how far a running item has got."""
         self._made_by_a_control: str | None = None
         """The ID of an item such as an undo. Someone who takes a step back does not want the next one at once."""
 
@@ -43,9 +46,9 @@ class Actions:
         return action(**body) or {}
 
     def approve(self, id: str, skip: list[int] | None = None) -> None:
-        halts, item = self._halts, self._bot.read(lambda s: s.state["pending"])
+        halts, item, buys_a_call = self._halts, self._bot.read(lambda s: s.state["pending"]), self._buys_a_call(id)
         try:
-            self._bot.approve(id, skip)
+            self._bot.approve(id, skip, progress=lambda text: self.progress.update({id: text}))
         except Failed:
             entry = self._bot.log(id)[-1]
             if entry["outcome"] != "failed":
@@ -53,17 +56,22 @@ class Actions:
             # The card shows the failure, and the model is told of it. But what was stopped waits for its person.
             if (item and item["steps"]) or all(call["outcome"] != "failed" for call in entry["calls"]):
                 return
-        if halts == self._halts and id != self._made_by_a_control:
+        finally:
+            self.progress.pop(id, None)
+        if buys_a_call and halts == self._halts:
             self._go_on()
 
     def deny(self, id: str, reason: str | None = None) -> None:
+        buys_a_call = self._buys_a_call(id)
         self._bot.deny(id, reason)
-        if id != self._made_by_a_control:
+        if buys_a_call:
             self._go_on()
 
     def resolve(self, id: str, outcome: str, at: Any = None) -> None:
+        buys_a_call = self._buys_a_call(id)
         api.resolve(self._bot, id, outcome, at)
-        self._go_on()
+        if buys_a_call:
+            self._go_on()
 
     def ask(self) -> None:
         offered = self._offers()
@@ -116,6 +124,10 @@ class Actions:
 
     def dismiss(self, id: str) -> None:
         self._alerts.dismiss(id)
+
+    def _buys_a_call(self, id: str) -> bool:
+        """Another agent's item is none of our model's business."""
+        return id != self._made_by_a_control and self._bot.read(lambda s: Home(s.parts).is_ours(id))
 
     def _go_on(self) -> None:
         self._asking.problem = ""

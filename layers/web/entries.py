@@ -1,38 +1,83 @@
 """One entry of the conversation, as the page draws it."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 
 from mirrorbot import Json
-from mirrorbot.data.errors import GateClosed
-from mirrorbot.disk.history import NOTE, RECORDS
-from mirrorbot.gate import audit, rechecking, wording
-from mirrorbot.gate.items import TOLD, Call, Item
+from mirrorbot.data.errors import GateClosed, MirrorError
+from mirrorbot.disk.history import NOTE, RECORDS, History
+from mirrorbot.gate import audit, inbox, rechecking, wording
+from mirrorbot.gate.items import CALLER, TARGET, TOLD, Call, Item
 from mirrorbot.gate.journal import OUTPUT_IN_A_RECORD
-from mirrorbot.gate.operation import Operation
+from mirrorbot.gate.operation import Parts
+from mirrorbot.hints import NamedTuple
 from mirrorbot.plugin import commands
 from mirrorbot.plugin.commands import Preview, Result
 
 _SPEECH = (commands.NOTE, commands.LAST, commands.SUCCESS)
 
 
-def read(s: Operation, file: str, is_running: bool) -> Json | None:
-    """None if it has been pruned, or edited into something else."""
-    if file.endswith(NOTE):
-        with suppress(ValueError, LookupError, TypeError):
-            note = json.loads(s.history.load(file) or b"")
-            return {key: note[key] for key in ("kind", "label", "text", "at")} | {"card": note.get("card")}
+class InFlight(NamedTuple):
+    """The call of an item that has started, and has no result yet."""
+
+    call: int
+    is_running: bool
+    unit: Json
+
+
+def note(kept: History, file: str) -> Json | None:
+    with suppress(ValueError, LookupError, TypeError):
+        saved = json.loads(kept.load(file) or b"")
+        return {key: saved[key] for key in ("kind", "label", "text", "at")} | {"card": saved.get("card")}
+    return None
+
+
+def read(parts: Parts, files: Iterable[str]) -> dict[str, Json | None]:
+    """None for one that has been pruned, or edited into something else."""
+    owned = {each.name: each for each in inbox.owned_items(parts)}
+    homes = [(home, *home.store.glance()) for home in _readable_homes(parts)]
+    found: dict[str, Json | None] = {}
+    for file in files:
+        name = file.removesuffix(RECORDS)
+        if file.endswith(NOTE):
+            found[file] = note(parts.store.history, file)
+        elif name in owned and owned[name].phase != inbox.ORPHANED:
+            found[file] = _owned(owned[name])
+        else:
+            found[file] = next(filter(None, (_of_a_home(*each, name, each[0] is parts) for each in homes)), None)
+    return found
+
+
+def whole_output(parts: Parts, file: str, number: int) -> str:
+    for home in _readable_homes(parts):
+        entry = audit.read(home.store.history, file.removesuffix(RECORDS), home.store.load(), in_full=True)
+        if entry and 1 <= number <= len(entry.results):
+            return entry.results[number - 1].output
+    raise GateClosed("that output is no longer kept")
+
+
+def _readable_homes(parts: Parts) -> Iterator[Parts]:
+    for home in inbox.homes(parts):
+        with suppress(MirrorError):  # the inbox warns of a damaged one
+            home.store.load()
+            yield home
+
+
+def _of_a_home(home: Parts, state: Json, is_running: bool, name: str, is_own: bool) -> Json | None:
+    entry, started = audit.read(home.store.history, name, state), state["started"]
+    if not entry or not (is_own or CALLER in entry.item.record):
         return None
-    entry = audit.read(s.history, file.removesuffix(RECORDS), s.state)
-    return entry and _item(s, entry, is_running)
+    is_started = started and started["item"]["id"] == entry.item.id
+    return _item(home, entry, InFlight(started.get("call", 1), is_running, started["unit"]) if is_started else None)
 
 
-def whole_output(s: Operation, file: str, number: int) -> str:
-    entry = audit.read(s.history, file.removesuffix(RECORDS), s.state, in_full=True)
-    if not entry or not 1 <= number <= len(entry.results):
-        raise GateClosed("that output is no longer kept")
-    return entry.results[number - 1].output
+def _owned(found: inbox.Found) -> Json:
+    item = Item.of(found.record)
+    if found.phase == inbox.WAITING:
+        return {**_item(found.parts, audit.Entry(item, {}, [], {}), None), "is_unawaited": not found.is_awaited}
+    entry = audit.Entry(item, {"decision": "approved"}, [Result("unknown")], {})
+    return _item(found.parts, entry, InFlight(1, found.phase == inbox.RUNNING, item.command))
 
 
 def of_card(id: str, card: Sequence[Preview]) -> Json:
@@ -40,16 +85,17 @@ def of_card(id: str, card: Sequence[Preview]) -> Json:
     return {"id": id, "headline": heading.title, "remarks": heading.body, "calls": [part._asdict() for part in parts]}
 
 
-def _item(s: Operation, entry: audit.Entry, is_running: bool) -> Json:
-    item, decision, started = entry.item, entry.decision, s.state["started"]
-    in_flight = started.get("call", 1) if started and started["item"]["id"] == item.id else None
-    outcomes = _outcomes(entry.results, in_flight if is_running else None)
+def _item(home: Parts, entry: audit.Entry, in_flight: InFlight | None) -> Json:
+    item, decision, is_running = entry.item, entry.decision, bool(in_flight and in_flight.is_running)
+    outcomes = _outcomes(entry.results, is_running)
     headline, remarks = _beside_the_calls(item)
     shown = {
         "kind": "item",
         "id": item.id,
         "state": ("running" if is_running else "unknown") if in_flight else _state(entry),
         "by": item.record.get("by", "model"),
+        "from": item.record.get(CALLER),
+        "to": item.record.get(TARGET),
         "at": decision.get("at"),
         "headline": headline,
         "remarks": "\n".join(filter(None, [remarks, *item.record.get(TOLD, ())])),
@@ -65,26 +111,26 @@ def _item(s: Operation, entry: audit.Entry, is_running: bool) -> Json:
         output = "" if call["format"] == "words" and outcome == "done" else result.output
         call.update(outcome=outcome, output=output, is_cut=len(output) == OUTPUT_IN_A_RECORD)
     if not decision:
-        shown.update(obstacle=rechecking.why_spent(item.record, s.store.spent), verbatim=_for_editing(item.command))
+        shown.update(obstacle=rechecking.why_spent(item.record, home.store.spent), verbatim=_for_editing(item.command))
     if in_flight and not is_running:
-        call = item.calls[in_flight - 1]
-        is_move = bool(call.steps) or started["unit"].get("cmd") in commands.PRIMITIVES
-        what = commands.describe(started["unit"]) if is_move else call.preview.title
-        shown["doubt"] = {"call": in_flight, "what": what, "is_move": is_move}
+        call = item.calls[in_flight.call - 1]
+        is_move = bool(call.steps) or in_flight.unit.get("cmd") in commands.PRIMITIVES
+        what = commands.describe(in_flight.unit) if is_move else call.preview.title
+        shown["doubt"] = {"call": in_flight.call, "what": what, "is_move": is_move}
     return shown
 
 
 def _state(entry: audit.Entry) -> str:
-    """pending, denied, replaced or dropped; or what came of an approval: done, failed, stopped or lost."""
+    """pending, denied, replaced, dropped or withdrawn; or what came of an approval: done, failed, stopped or lost."""
     outcomes = {result.outcome for result in entry.results}
     if "not-run" in outcomes and "failed" not in outcomes:
         return "stopped"
     return {"unknown": "lost"}.get(entry.outcome or "", entry.outcome) or str(entry.decision.get("decision", "pending"))
 
 
-def _outcomes(results: list[Result], running: int | None) -> list[str]:
+def _outcomes(results: list[Result], is_running: bool) -> list[str]:
     """To the audit, a call that is under way is unknown and those after it have not run."""
-    meanwhile = {"unknown": "running", "not-run": "waiting"} if running else {}
+    meanwhile = {"unknown": "running", "not-run": "waiting"} if is_running else {}
     return [meanwhile.get(result.outcome, result.outcome) for result in results]
 
 

@@ -4,13 +4,14 @@ import threading
 import time
 from collections.abc import Callable, Mapping
 
-from . import actions, advice, api, entries, offers, view
+from . import actions, advice, api, entries, view
 from .alerts import Alerts
 from .asking import Asking
 from .conversation import MOST_ENTRIES, Conversation
 from mirrorbot import Json
 from mirrorbot.data.errors import BadInput
 from mirrorbot.data.text import brief, escape_lines
+from mirrorbot.gate import offers
 from mirrorbot.gate.operation import Operation
 from mirrorbot.hints import TYPE_CHECKING, Any
 from mirrorbot.plugin.verbs import Verb
@@ -29,7 +30,7 @@ class Page:
     def __init__(self, bot: "Bot", asking: Asking) -> None:
         self._bot, self._asking, self._alerts = bot, asking, Alerts()
         self._actions = actions.Actions(bot, asking, self._alerts)
-        self._conversation: Conversation | None = None
+        self._conversation = Conversation()
         self._views: dict[int, tuple[float, Json]] = {}
         self._looking = threading.Lock()
         self._verbs: Mapping[str, Verb] = bot.verbs()
@@ -56,6 +57,7 @@ class Page:
         shown = {
             **self._shared_view(min(_number(query, "count", USUAL_ENTRIES), MOST_ENTRIES)),
             "alerts": self._alerts.listed(),
+            "progress": dict(self._actions.progress),
             "asking": self._bot.settings.model if is_asking else None,
             "problem": advice.for_the_page(self._asking.problem),
         }
@@ -63,20 +65,15 @@ class Page:
         return {"version": version} if query.get("since") == [version] else {"version": version, "view": shown}
 
     def _get_entries(self, query: Query) -> Json:
-        def read(s: Operation) -> Json:
-            saved, is_running = s.store.glance()
-            s.state.update(pending=saved["pending"], started=saved["started"])
-            found = {name: entries.read(s, name, is_running) for name in query.get("name", ())}
-            for entry in filter(None, found.values()):
-                for key in ("text",) if entry["kind"] == "refusal" else entry.keys() & {"told", "remarks", "error"}:
-                    entry[key] = advice.for_the_page(str(entry[key]))
-            return found
-
-        return {"entries": self._bot.read(read)}
+        found = self._bot.read(lambda s: entries.read(s.parts, query.get("name", ())))
+        for entry in filter(None, found.values()):
+            for key in ("text",) if entry["kind"] == "refusal" else entry.keys() & {"told", "remarks", "error"}:
+                entry[key] = advice.for_the_page(str(entry[key]))
+        return {"entries": found}
 
     def _get_output(self, query: Query) -> Json:
         name, number = query.get("name", [""])[0], _number(query, "call", 1)
-        return {"output": self._bot.read(lambda s: entries.whole_output(s, name, number))}
+        return {"output": self._bot.read(lambda s: entries.whole_output(s.parts, name, number))}
 
     def _get_scene(self, query: Query) -> Json:
         return {"scene": view.scene(self._bot, [n for text in query.get("skip", ()) for n in call_numbers(text)])}
@@ -102,12 +99,12 @@ class Page:
 
     def _new_view(self, count: int) -> Json:
         def build(s: Operation) -> Json:
-            self._conversation = self._conversation or Conversation(s.history)
             return view.build(s, info, self._verbs, self._conversation, count, self._asking.asked_at)
 
         try:
             info = self._bot.status()
-            return {**self._bot.read(build), "scene": view.scene(self._bot) if info.get("robot", True) else None}
+            shown = self._bot.read(build)
+            return {**shown, "scene": view.scene(self._bot) if shown["has_map"] else None}
         except Exception as error:  # alerts and Halt must still get through
             return {"failure": advice.for_the_page(str(as_mirror_error(error)))}
 

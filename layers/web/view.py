@@ -3,13 +3,13 @@
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 
-from . import advice, entries, offers
+from . import advice, entries
 from .conversation import Conversation
-from .offers import Offer
 from mirrorbot import Json
 from mirrorbot.data.errors import MirrorError, Refused
-from mirrorbot.gate import status
+from mirrorbot.gate import offers, status
 from mirrorbot.gate.items import Item
+from mirrorbot.gate.offers import Offer
 from mirrorbot.gate.operation import Operation
 from mirrorbot.hints import TYPE_CHECKING
 from mirrorbot.plugin import hooks, released
@@ -39,6 +39,7 @@ def build(
         notices.append(str(obstacle))
     layers, *facts = summary.facts({key: value for key, value in info.items() if key not in _DRAWN_ELSEWHERE})
     is_batch_running = is_running and Item.of(s.state["started"]["item"]).is_batch
+    is_only_an_inbox = bool(thread) and not s.store.exists()  # all is from proxies, and this folder has no robot yet
     is_models = pending and pending.get("by") != "person"
     is_outdated = is_models and conversation.has_words_since(s, asked_at.get(pending["id"], pending.get("at", 0)))
     return {
@@ -50,7 +51,8 @@ def build(
         "notices": [advice.for_the_page(text) for text in dict.fromkeys(notices)],
         "controls": [offer.as_json() for offer in offered],
         "is_free": not (pending or s.state["started"]),
-        "can_ask": can_ask(s, offered),
+        "can_ask": can_ask(s, offered) and not is_only_an_inbox,
+        "has_map": bool(info.get("robot", True)) and not is_only_an_inbox,
         "needs_new_run": isinstance(obstacle, Refused) or status.is_at_goal(info),
         "can_halt": any(offer.place == "brake" for offer in offered) or is_batch_running,
         "goal_reached": bool(info.get("goal_reached")),

@@ -13,10 +13,17 @@ _MARKER = "workspace.json"
 
 def settle(settings: Settings) -> None:
     """MIRROR_WORKSPACE names a workspace. Otherwise the current folder is one, if `do` has been used there."""
+    if settings.wrapped:
+        return
     if named := settings.unclaimed.get("MIRROR_WORKSPACE"):
         folder = os.path.realpath(settings.locate(named))
         settings.workspace, settings.home = folder, settings.named_home or _own_home(settings, folder)
-    elif settings.folder and (home := _home_used_by_do(settings)) and settings.named_home in (None, home):
+    elif (
+        not settings.is_proxy
+        and settings.folder
+        and (home := _home_used_by_do(settings))
+        and settings.named_home in (None, home)
+    ):
         settings.workspace, settings.home = settings.folder, home
 
 

@@ -2,6 +2,7 @@
 
 from .guard import Guard
 from .tree import Tree
+from mirrorbot import Json
 from mirrorbot.plugin.context import Context
 
 _SEEN = "mirror.files_seen"
@@ -27,8 +28,13 @@ def guard(s: Context) -> Guard:
 
 def seen(s: Context) -> dict[str, str]:
     """The files that the model has read or written in this task, each with the `mark` that it had then."""
-    saved = s.state.get(_SEEN)
+    saved = _keeper(s).get(_SEEN)
     return dict(saved["marks"]) if isinstance(saved, dict) and saved.get("task") == s.task_id else {}
+
+
+def _keeper(s: Context) -> Json:
+    """What a proxy's client has read is not what the home's own model has, and lasts only as long as the proxy."""
+    return s.memo if s.caller else s.state
 
 
 def will_have_seen(s: Context) -> dict[str, str]:
@@ -38,7 +44,7 @@ def will_have_seen(s: Context) -> dict[str, str]:
 
 
 def save_seen(s: Context, marks: dict[str, str]) -> None:
-    s.state[_SEEN] = {"task": s.task_id, "marks": dict(list(marks.items())[-MAX_SEEN:])}
+    _keeper(s)[_SEEN] = {"task": s.task_id, "marks": dict(list(marks.items())[-MAX_SEEN:])}
 
 
 def note(marks: dict[str, str], path: str, mark: str) -> dict[str, str]:

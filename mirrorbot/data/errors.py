@@ -1,5 +1,7 @@
 """One error per exit code. A hook stops an operation by raising one of them."""
 
+from mirrorbot.data.text import escape as _escape
+
 
 class MirrorError(Exception):
     """The message is one line: the cause, then what to do next."""
@@ -53,3 +55,11 @@ class Interrupted(MirrorError):
     """The person pressed Ctrl-C."""
 
     exit_code = 130
+
+
+def as_mirror_error(error: BaseException) -> MirrorError:
+    if isinstance(error, MirrorError):
+        return error
+    if isinstance(error, KeyboardInterrupt):
+        return Interrupted("interrupted; `status` shows where things stand")
+    return Broken(f"unexpected {type(error).__name__}: {_escape(str(error))}; MIRROR_DEBUG=1 shows where")

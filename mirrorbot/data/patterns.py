@@ -22,6 +22,25 @@ for line in sys.stdin:
 """
 
 
+def reads_the_same_everywhere(pattern: str) -> bool:
+    """Whether it keeps to what Python and JavaScript both understand, and understand alike."""
+    rest = re.sub(r"\\(?:[dDwWsSbBtnrfv]|x[0-9a-fA-F]{2}|u(?![dD][89a-fA-F])[0-9a-fA-F]{4}|[^0-9A-Za-z])", "x", pattern)
+    if re.search(r"\\|\(\?[^:=!]|\[\^?\]|\[[^\]]*\[|\{,|&&|--|\|\||~~|[*+?}]\+", rest):
+        return False
+    try:
+        re.compile(pattern)
+    except (re.error, OverflowError, RecursionError):
+        return False
+    return True
+
+
+def may_differ_on(pattern: str, text: str) -> bool:
+    """Beyond printable ASCII, languages disagree on what `\\w`, `.` and `$` match, and on how long an emoji is."""
+    if text.isascii() and text.isprintable():
+        return False
+    return bool(re.search(r"\\[dDwWsSbB]|(?<!\\)\.|\[\^|\(\?!", pattern)) or max(text) > "\uffff"
+
+
 class TooSlow(Exception):
     pass
 

@@ -28,11 +28,14 @@ def type_of(value: object) -> str:
     return next((name for name, kind in _TYPES if isinstance(value, kind)), "unknown")
 
 
-def problem(value: Any, schema: Any) -> str | None:
-    """The first way in which `value` breaks `schema`. `2.0` is not an integer here."""
+def problem(value: Any, schema: Any, is_foreign: bool = False) -> str | None:
+    """The first way in which `value` breaks `schema`.
+
+    `2.0` is no integer, unless the schema `is_foreign`: written for another language, which gets the benefit of doubt.
+    """
     try:
         with ExitStack() as closing:
-            return _Checker(schema, closing).first(value, schema, "", 0)
+            return _Checker(schema, closing, is_foreign).first(value, schema, "", 0)
     except _Uncheckable as error:
         return str(error)
 
@@ -64,6 +67,8 @@ def sketch(rules: Any) -> str:
         return "any"
     if "enum" in rules:
         return "|".join(map(show, rules["enum"]))
+    if "const" in rules:
+        return show(rules["const"])
     if alternatives := next(filter(None, map(rules.get, ("allOf", "anyOf", "oneOf"))), None):
         return "|".join(map(sketch, alternatives))
     if rules.get("properties"):
@@ -86,8 +91,8 @@ class _Uncheckable(Exception):
 
 
 class _Checker:
-    def __init__(self, root: Any, closing: ExitStack) -> None:
-        self.root, self._closing = root, closing
+    def __init__(self, root: Any, closing: ExitStack, is_foreign: bool) -> None:
+        self.root, self._closing, self._is_foreign = root, closing, is_foreign
         self.steps = 0
         self._matcher: Matcher | None = None
 
@@ -97,6 +102,8 @@ class _Checker:
             raise _Uncheckable("its schema is too complex to check")
         if not isinstance(schema, dict):
             return None if schema is True else f"{path or 'the value'} is not allowed"
+        if self._is_foreign and isinstance(value, float) and value.is_integer():
+            value = int(value)
         if rule := next(_broken_rules(value, schema), None):
             return f"{path or 'the value'} must {rule}, not {brief(value)}"
         if isinstance(value, str) and "pattern" in schema and not self._fits(value, schema["pattern"], path):
@@ -106,6 +113,8 @@ class _Checker:
     def _fits(self, text: str, pattern: str, path: str) -> bool:
         from mirrorbot.data import patterns
 
+        if self._is_foreign and patterns.may_differ_on(pattern, text):
+            return True
         if self._matcher is None:
             self._matcher = patterns.Matcher()
             self._closing.callback(self._matcher.close)

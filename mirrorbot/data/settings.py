@@ -29,6 +29,7 @@ CORE_SETTINGS = (
     "MIRROR_ROBOT",
     "MIRROR_CONTEXT",
     "MIRROR_HISTORY_MB",
+    "MIRROR_NOTIFY",
 )
 # Ignoring one of these would lift a limit that the person believes is in force.
 LIMITS = ("MIRROR_BUDGET", "MIRROR_MAP", "MIRROR_DEVICE")
@@ -66,6 +67,9 @@ class Settings:
         self.home = self.named_home or self.locate(".")
         self.workspace: str | None = None
         """The folder that the model works in, if there is one."""
+        self.is_proxy = False
+        self.wrapped: list[str] = []
+        """The command line of the one server that a proxy stands in front of, if it was given one."""
 
     def get(self, name: str) -> str | None:
         """A variable's value, or None if it is unset or empty."""
@@ -93,6 +97,11 @@ class Settings:
         """Ask a server of our own, which gets no key."""
         self._environment = {name: value for name, value in self._environment.items() if name not in KEYS}
         self._environment.update(MIRROR_BASE_URL=base_url, MIRROR_MODEL=model)
+
+    def use_as_a_proxy(self, wrapped: list[str]) -> None:
+        """A client starts a proxy in any folder, so the current one says nothing about its home."""
+        self.is_proxy, self.wrapped, self.workspace = True, wrapped, None
+        self.home = self.named_home or self.shared_homes[0]
 
     def number(self, name: str, lowest: float, highest: float) -> float | None:
         text = self.get(name)
@@ -129,7 +138,14 @@ class Settings:
 
     @property
     def state_folder(self) -> str:
-        named = self.get("XDG_STATE_HOME") or ""
+        return self._state_folder(self.get("XDG_STATE_HOME") or "")
+
+    @property
+    def shared_homes(self) -> list[str]:
+        """A proxy uses the first. A client may not pass XDG_STATE_HOME on to it, so an inbox looks in both places."""
+        return [os.path.join(folder, "proxy") for folder in dict.fromkeys([self.state_folder, self._state_folder("")])]
+
+    def _state_folder(self, named: str) -> str:
         usual = os.path.join(self.get("HOME") or "~", ".local", "state")
         return os.path.join(os.path.expanduser(named if os.path.isabs(named) else usual), "mirror-bot")
 

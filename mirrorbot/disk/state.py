@@ -7,8 +7,9 @@ from mirrorbot.disk import ids
 from mirrorbot.hints import Any
 from mirrorbot.world.robot import HEADINGS, are_primitives, is_cell
 
+UNDER_WAY = "mirror.under_way"  # by ID, a mark for each owned call that has started and has no result yet
 # What outlives `reset`. An approval must not be lost, and `propose` watches `last_id` for items that came and went.
-_LASTING = ("format", "last_id", "unfinished", "mirror.keep")
+_LASTING = ("format", "last_id", "unfinished", "mirror.keep", UNDER_WAY)
 GATE_KEYS = ("run", "position", "heading", "pending", "started")
 _ABSENT = object()
 
@@ -50,7 +51,8 @@ def is_id(value: object) -> bool:
 
 def bad_key(state: Json) -> str | None:
     """The first core key whose value could not have come from us."""
-    started, tail = state["started"], state.get("log_tail")
+    started, tail, marks = state["started"], state.get("log_tail"), state.get(UNDER_WAY, {})
+    texts = dict.fromkeys(("name", "cmd", "title", "owner", "digest", "from"), str)
     sound = {
         "position": is_cell(state["position"]),
         "heading": state["heading"] in HEADINGS,
@@ -60,6 +62,7 @@ def bad_key(state: Json) -> str | None:
         "started": started is None
         or (_has(started, item=dict, unit=dict, before=dict, cells=list) and _is_item(started["item"])),
         "unfinished": isinstance(state["unfinished"], list) and all(map(_is_item, state["unfinished"])),
+        UNDER_WAY: isinstance(marks, dict) and all(_has(mark, **texts) for mark in marks.values()),
         "log_tail": tail is None or _has(tail, at=int, text=str),
     }
     return next((key for key, is_sound in sound.items() if not is_sound), None)

@@ -15,6 +15,10 @@ from mirrorbot.data.errors import Broken, GateClosed
 from mirrorbot.data.keys import Keys
 from mirrorbot.disk import files, ids, locks, logbook, state
 from mirrorbot.disk.history import History
+from mirrorbot.hints import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from mirrorbot.disk.waiting_room import WaitingRoom
 
 PATIENCE_SECONDS = 60
 _HALT_FILE = ".mirror-halt"
@@ -33,6 +37,7 @@ class _Turn:
         self.lock = lock
         self.known = known
         """What state.json holds, unless someone got past the lock."""
+        self.has_stepped_aside = False
 
 
 class Store:
@@ -64,7 +69,9 @@ class Store:
     @contextmanager
     def writing(self, patient: bool = False) -> Iterator[Json]:
         """Become the only writer. Unless `patient`, give up rather than wait for a running item."""
-        give_up_in_time, turn = self._patience(), None
+        give_up_in_time, turn, outer = self._patience(), None, self._turns.get(get_ident())
+        if patient and outer and not outer.has_stepped_aside:
+            raise GateClosed("one gated call cannot wait for another while calls take turns, as under your own layer")
 
         def while_busy() -> None:
             if not patient and turn is None:  # a writer that has to take its lock again has work to save
@@ -82,6 +89,8 @@ class Store:
                 yield saved
             finally:
                 del self._turns[get_ident()]
+                if outer:  # a gated function has called another
+                    self._turns[get_ident()] = outer
 
     def asking(self) -> AbstractContextManager[object]:
         def give_up() -> None:
@@ -117,7 +126,7 @@ class Store:
         previous = files.read_bytes(self.state_path)
         if previous != turn.known:
             previous, theirs = self._read_and_finish()
-            to_save = _combined(self._parse(turn.known), ours, theirs)
+            to_save = (state.merge if turn.has_stepped_aside else _combined)(self._parse(turn.known), ours, theirs)
         identity = ids.new() if previous is None else self._identity
         if log_text:
             with self._writing_log():
@@ -132,6 +141,18 @@ class Store:
             files.replace(self.state_path, [data := self._encode(to_save, None, identity)])
         self._identity = identity
         turn.known = data if to_save is ours else self._encode(ours, None, None)
+
+    def step_aside(self) -> None:
+        """Let others write during a long wait. The next commit takes the lock again, and goes on top of theirs."""
+        turn = self._turns[get_ident()]
+        turn.has_stepped_aside = True
+        turn.lock.release()
+
+    @property
+    def waiting_room(self) -> "WaitingRoom":
+        from mirrorbot.disk.waiting_room import WaitingRoom
+
+        return WaitingRoom(self.home, self._keys)
 
     def check_writable(self) -> None:
         """Find a full or read-only disk before money is spent. Only inside `writing`."""

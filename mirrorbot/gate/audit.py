@@ -8,8 +8,9 @@ from mirrorbot.data.errors import BadInput
 from mirrorbot.data.text import brief
 from mirrorbot.disk import history, ids, logbook
 from mirrorbot.disk.history import History
+from mirrorbot.disk.state import UNDER_WAY
 from mirrorbot.disk.store import Store
-from mirrorbot.gate.items import Item
+from mirrorbot.gate.items import CALLER, Item
 from mirrorbot.gate.journal import LAST
 from mirrorbot.hints import NamedTuple
 from mirrorbot.plugin.commands import Result
@@ -81,8 +82,10 @@ def last(kept: History, state: Json, is_running: bool) -> Json | None:
     """The status's `last`."""
     name = history.name_of(state["started"]["item"]) if state["started"] and not is_running else state.get(LAST)
     entry = read(kept, name, {**state, "pending": None}) if isinstance(name, str) else None
-    if entry is None or not entry.results:
-        return None
+    return as_last(entry) if entry and entry.results else None
+
+
+def as_last(entry: Entry) -> Json:
     calls = [
         {"command": call.command, "title": call.preview.title, "outcome": result.outcome, "output": result.output}
         for call, result in zip(entry.item.calls, entry.results, strict=True)
@@ -108,13 +111,19 @@ def entries(store: Store, id: str | None, count: int) -> list[Json]:
         found = [read(store.history, name, state) for name in names]
     else:
         found = [find(store.history, id, state)]
-    running = state["started"]["item"]["id"] if is_running else None
-    listed = [_as_json(entry, entry.item.id == running) for entry in found if entry]
+    running = {id for id, mark in state.get(UNDER_WAY, {}).items() if not store.waiting_room.has_lost(mark)}
+    running |= {state["started"]["item"]["id"]} if is_running else set()
+    listed = [_as_json(entry, entry.item.id in running) for entry in found if entry]
     if len(listed) < (count if id is None else 1):
         known = {entry["id"] for entry in listed}
         older = [entry for entry in from_the_log(store.log_path) if entry["id"] not in known]
         listed[:0] = [entry for entry in older if id is None or ids.names(id, entry["id"])]
     return listed[-count:]
+
+
+def of_a_card(record: Json, is_withdrawn: bool) -> Json:
+    """For `log`: an owned item that history/ does not have yet."""
+    return _as_json(Entry(Item.of(record), {"decision": "withdrawn"} if is_withdrawn else {}, [], {}), False)
 
 
 def _as_json(entry: Entry, is_running: bool) -> Json:
@@ -124,6 +133,7 @@ def _as_json(entry: Entry, is_running: bool) -> Json:
         call.update(outcome=result.outcome, output=result.output)
     return {
         **{key: record[key] for key in ("id", "command", "text")},
+        **({"from": record[CALLER]} if CALLER in record else {}),
         "calls": calls,
         "proposed": {"by": record.get("by", "model"), "via": record["via"], "time": _time(record.get("at"))},
         "decision": decision.get("decision", "pending"),

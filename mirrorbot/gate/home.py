@@ -10,6 +10,7 @@ from mirrorbot.data.settings import CORE_SETTINGS, LIMITS
 from mirrorbot.data.text import brief, did_you_mean, nearest
 from mirrorbot.disk import ids
 from mirrorbot.gate import running, status
+from mirrorbot.gate.items import CALLER
 from mirrorbot.gate.operation import Operation, Parts
 from mirrorbot.hints import TypeVar
 from mirrorbot.plugin import loader
@@ -27,9 +28,9 @@ class Home:
         return s
 
     @contextmanager
-    def writing(self, kind: type[Kind]) -> Iterator[Kind]:
+    def writing(self, kind: type[Kind], patient: bool = False) -> Iterator[Kind]:
         """Hold the lock, having first finished whatever a crash left half done."""
-        with self._store.writing() as saved:
+        with self._store.writing(patient) as saved:
             if saved["unfinished"]:
                 from mirrorbot.gate import definitions
 
@@ -69,6 +70,14 @@ class Home:
             meant = f"not {brief(id)}" if id else "which you have not named"
             raise GateClosed(f"the pending item is {item['id']}, {meant}; read it with `status` first")
         return item
+
+    def is_ours(self, id: str | None) -> bool:
+        """Whether an ID, or the lack of one, means the home's own item, rather than another in its inbox."""
+        if id is None:
+            return True
+        saved = self._store.load()
+        in_hand = [saved["pending"], (saved["started"] or {}).get("item")]
+        return any(item and CALLER not in item and ids.names(id, item["id"]) for item in in_hand)
 
     def nothing_pending(self) -> GateClosed:
         return GateClosed(f"nothing pending in {self._store.home}; `propose` asks for a command")

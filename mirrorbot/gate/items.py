@@ -12,6 +12,7 @@ from mirrorbot.world.robot import are_primitives
 
 PRIVATE = "mirror."  # keys that the status leaves out
 TOLD = "mirror.told"  # what hooks told the person while the item was proposed
+CALLER, TARGET = "mirror.caller", "mirror.target"  # in an owned item: who offered it, and which server it is for
 _DETAILS = "mirror.calls"
 _PREVIEWS, _PREVIEWS_IF_TAKEN = "calls", "mirror.previews"  # a user's `hold` hook may have a "calls" of its own
 
@@ -91,6 +92,17 @@ def record_of(held: Json, calls: list[Call], is_batch: bool) -> Json:
     """The dictionary that `Item.of` reads. A lone call's keys are the item's own."""
     details = [{"owner": call.owner, "kind": call.kind, **({"held": call.held} if is_batch else {})} for call in calls]
     return {**held, _PREVIEWS_IF_TAKEN if _PREVIEWS in held else _PREVIEWS: _previews(calls), _DETAILS: details}
+
+
+def with_remark(record: Json, remark: str) -> Json:
+    """A lone item, with a remark after its title."""
+    key, (title, newline, body) = (
+        _PREVIEWS_IF_TAKEN if _PREVIEWS_IF_TAKEN in record else _PREVIEWS,
+        record["text"].partition("\n"),
+    )
+    preview = record[key][0]
+    title += f" ({'WARNING: ' * (preview['effect'] == commands.ACTS)}{remark})"
+    return {**record, "text": title + newline + body, key: [{**preview, "title": title}]}
 
 
 def released_owner(keys: Json) -> str:

@@ -10,6 +10,7 @@ from mirrorbot import Json
 from mirrorbot.data.errors import BadInput, Broken
 from mirrorbot.data.settings import Settings
 from mirrorbot.disk import files, history, ids
+from mirrorbot.disk.state import UNDER_WAY
 from mirrorbot.gate.items import Item
 from mirrorbot.hints import TYPE_CHECKING
 from mirrorbot.plugin.commands import Result
@@ -36,6 +37,8 @@ class Journal:
     def __init__(self, kept: history.History, settings: Settings, via: str, warn: Callable[[str], None]) -> None:
         self.history, self._settings, self._via, self._warn = kept, settings, via, warn
         self._records: dict[str, list[Json]] = {}
+        self.signed: Json = {}
+        """The signature of a person who decided in another process."""
         self._notes: list[Json] = []
         self.turns: list[Json] = []
         """For the transcript. They are dropped if the task has none."""
@@ -45,7 +48,7 @@ class Journal:
 
     def signature(self) -> Json:
         user = self._settings.get("USER") or self._settings.get("LOGNAME") or self._settings.get("USERNAME")
-        return {"by": "person", "user": user, "via": self._via, "at": round(time.time(), 3)}
+        return {"by": "person", "user": user, "via": self._via, **self.signed, "at": round(time.time(), 3)}
 
     def result(self, item: Item, number: int, result: Result) -> None:
         if len(result.output) > OUTPUT_IN_A_RECORD:
@@ -92,6 +95,7 @@ class Journal:
     def prune(self, state: Json) -> None:
         in_hand = [state.get("pending"), (state.get("started") or {}).get("item")]
         keep = [str(state.get(LAST)), *(history.name_of(item) for item in in_hand if item)]
+        keep += [mark["name"] for mark in state.get(UNDER_WAY, {}).values()]
         keep += [name for holder in (state, *in_hand) if holder for name in holder.get(history.KEEP, ())]
         with suppress(BadInput):  # `propose` names a bad limit
             self.history.prune(history_limit(self._settings), keep)

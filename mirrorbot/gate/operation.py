@@ -31,6 +31,8 @@ class Parts:
         self.layers, self.catalogue = loader.load(settings, built_in), loader.Catalogue.of(settings, built_in)
         self.settle()
         self.own_commands = loader.own_commands(functions, commands.PROGRAM)
+        self.has_only_own_commands = False
+        self._warned: set[str] = set()
         self.memos: dict[str, Json] = {}
         self.lasting, self.front_end = via != "cli", ""
         for warning in (warning for layer in self.layers for warning in layer.warnings):
@@ -42,6 +44,28 @@ class Parts:
             if not layer.path and hasattr(layer.module, "settle"):
                 layer.module.settle(self.settings)
         self.store = Store(self.settings.home, self.settings.keys)
+
+    def at(self, home: str, workspace: str | None) -> "Parts":
+        """The same layers and settings, in another home."""
+        import copy
+
+        other, settings = copy.copy(self), copy.copy(self.settings)
+        settings.home, settings.workspace = home, workspace
+        other.settings, other.store, other.memos = settings, Store(home, settings.keys), {}
+        return other
+
+    def with_only(self, own_commands: commands.Table) -> "Parts":
+        """With these commands, and none of the built-in layers', which might start servers."""
+        import copy
+
+        other = copy.copy(self)
+        other.own_commands, other.has_only_own_commands = own_commands, True
+        return other
+
+    def warn_once(self, text: str) -> None:
+        if text not in self._warned:
+            self._warned.add(text)
+            self.warn(text)
 
     def warn(self, text: str) -> None:
         for listener in self.listeners:
@@ -59,13 +83,15 @@ class Operation(Proposing, Approving):
         self.in_batch = self.is_rehearsal = self.by_person = self.went_outside = False
         self.trail, self.outcome, self.units_done = Trail(), "", 0
         self.until_item_ends = ExitStack()
+        self.caller = ""
+        self.on_progress: Callable[[str], None] | None = None
         self.told: list[str] = []
         self._ending: Failed | None = None
         self._scratches: dict[str, Json] = {}
         self._layer = ""
         self._lines: list[tuple[Json, str]] = []
         self._table: commands.Table | None = None
-        self._built_in_table: commands.Table | None = None
+        self._built_in_table: commands.Table | None = {} if parts.has_only_own_commands else None
 
     # For every hook
 
@@ -79,12 +105,12 @@ class Operation(Proposing, Approving):
 
     @property
     def task(self) -> str | None:
-        task = self.state.get("task")
+        task = None if self.caller else self.state.get("task")
         return task.get("text") if isinstance(task, dict) and not task.get("outcome") else None
 
     @property
     def task_id(self) -> str:
-        pointer = self.state.get(TRANSCRIPT)
+        pointer = None if self.caller else self.state.get(TRANSCRIPT)
         return str(pointer.get("id")) if isinstance(pointer, dict) else ""
 
     @property
@@ -154,6 +180,10 @@ class Operation(Proposing, Approving):
 
     def end_after_this_unit(self, failure: Failed) -> None:
         self._ending = failure
+
+    def say_how_far(self, text: str) -> None:
+        if self.on_progress:
+            self.on_progress(self.settings.keys.scrub(text))
 
     def reach_goal(self) -> None:
         line = ", ".join(["goal reached", *self.collect("goal_extra")])

@@ -8,7 +8,7 @@ from mirrorbot.data.errors import Broken, Refused
 from mirrorbot.data.text import escape, escape_lines
 from mirrorbot.disk import ids
 from mirrorbot.gate import items, rechecking, wording
-from mirrorbot.gate.items import TOLD, Call, Item
+from mirrorbot.gate.items import CALLER, TOLD, Call, Item
 from mirrorbot.gate.operation import Operation
 from mirrorbot.gate.recording import log_item
 from mirrorbot.plugin import commands
@@ -47,15 +47,28 @@ def from_table(s: Operation, command: Json) -> Json:
 
 def make_pending(s: Operation, item: Json, via: str, **log_fields: str) -> str:
     """Give an item its id and save it. Returns the text for the person."""
-    s.state["last_id"] = ids.new()
-    stamps = {"id": s.state["last_id"], "via": via, "at": time.time(), **rechecking.layer_stamps(s)}
+    record = s.state["pending"] = stamped(s, item, via)
+    s.state["last_id"] = record["id"]
+    log_item(s, Item.of(record), "proposed", **log_fields)
+    s.commit()
+    notify(s, record)
+    return "\n".join([f"pending {record['id']}: {item['text']}", *dict.fromkeys(s.told)])
+
+
+def stamped(s: Operation, item: Json, via: str) -> Json:
+    stamps = {"id": ids.new(), "via": via, "at": time.time(), **rechecking.layer_stamps(s)}
     if lifetime := s.settings.seconds("MIRROR_TTL"):
         stamps["expires"] = round(time.time() + lifetime, 3)
     told = {TOLD: list(dict.fromkeys(s.told))} if s.told else {}
-    s.state["pending"] = {"id": stamps["id"], **item, **stamps, **told}
-    log_item(s, Item.of(s.state["pending"]), "proposed", **log_fields)
-    s.commit()
-    return "\n".join([f"pending {stamps['id']}: {item['text']}", *dict.fromkeys(s.told)])
+    return {"id": stamps["id"], **item, **stamps, **told}
+
+
+def notify(s: Operation, record: Json) -> None:
+    if s.settings.unclaimed.get("MIRROR_NOTIFY"):
+        from mirrorbot.process import notifying
+
+        source = f" from {record[CALLER]}" if CALLER in record else ""
+        notifying.notify(s.settings, f"pending {record['id']}{source}: {Item.of(record).headline}", s.warn)
 
 
 def _batch(s: Operation, command: Json, members: list[Json]) -> Json:

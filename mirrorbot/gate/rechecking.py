@@ -53,28 +53,28 @@ class UsersLimits:
     """Asks a user's hooks again before each call. They may count what has run, and at the proposal none of it had."""
 
     def __init__(self, s: Operation, item: Item) -> None:
-        self._s = s
         self._layers = [layer for layer in s.layers if layer.path and {"check", "hold"} & layer.handlers.keys()]
         self._may_change_the_table = any(layer.path for layer in hooks.having(s, "commands"))
         # A hook that now objects to what it let through counts proposals or asks the model. Its first answer stands.
         with s.looking_ahead():
             for call in item.calls if self._layers else ():
                 s.item = as_hooks_see(item, call)
-                self._layers = [layer for layer in self._layers if self._still_agrees(layer, call)]
+                self._layers = [layer for layer in self._layers if _still_agrees(s, layer, call)]
                 s.advance(call.steps)
 
-    def objection(self, call: Call) -> str | None:
+    def objection(self, s: Operation, call: Call) -> str | None:
         if self._may_change_the_table:
-            with _leaving_no_trace(self._s):
-                if call.name not in self._s.new_table():
+            with _leaving_no_trace(s):
+                if call.name not in s.new_table():
                     return f"{escape(call.name)} is no longer a command"
-        return _objection(self._s, call, self._layers)
+        return _objection(s, call, self._layers)
 
-    def _still_agrees(self, layer: hooks.Layer, call: Call) -> bool:
-        try:
-            return _objection(self._s, call, [layer]) is None
-        except MirrorError:
-            return False
+
+def _still_agrees(s: Operation, layer: hooks.Layer, call: Call) -> bool:
+    try:
+        return _objection(s, call, [layer]) is None
+    except MirrorError:
+        return False
 
 
 def as_hooks_see(item: Item, call: Call) -> Json:

@@ -9,7 +9,7 @@ from mirrorbot.data.errors import BadInput
 from mirrorbot.data.text import clip
 from mirrorbot.disk import history
 from mirrorbot.gate import journal
-from mirrorbot.gate.items import Item
+from mirrorbot.gate.items import CALLER, Item
 from mirrorbot.gate.operation import Operation
 from mirrorbot.plugin import commands, hooks
 from mirrorbot.plugin.commands import Result
@@ -37,6 +37,8 @@ def discarded(s: Operation, record: Json, decision: str, reason: str | None = No
 
 
 def ran(s: Operation, item: Item, results: Sequence[Result], has_moved: bool, remark: str = "") -> None:
+    if CALLER in item.record:  # its results are for its caller, not for the home's status or its model
+        return
     s.state[journal.LAST] = history.name_of(item.record)
     if item.is_from_before_transcripts and (s.task or item.calls[0].owner):
         with suppress(BadInput):

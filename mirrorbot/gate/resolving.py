@@ -3,7 +3,8 @@
 from mirrorbot.data import strictjson
 from mirrorbot.data.errors import MirrorError
 from mirrorbot.disk import history
-from mirrorbot.gate import audit, rechecking, recording, wording
+from mirrorbot.gate import audit, owned, rechecking, recording, wording
+from mirrorbot.gate.items import CALLER
 from mirrorbot.gate.operation import Operation
 from mirrorbot.plugin.commands import Result
 from mirrorbot.world.robot import Pose
@@ -29,7 +30,9 @@ def settle(s: Operation, outcome: str, at: Pose | None) -> str:
     where = f", now at {pose}" if s.robot else ""
     tally = f"; {wording.tally([result.outcome for result in results])}" if item.is_batch else ""
     text, settled = f"resolved {item.id} as {outcome}{where}{tally}", strictjson.copy(s.state)
-    s.outcome, s.went_outside = outcome, True
+    s.outcome, s.went_outside, s.caller = outcome, True, item.record.get(CALLER, "")
+    if s.caller and outcome == "ran":
+        owned.note_that_it_ran(s, item.id, item.record[owned.DIGEST])
     try:
         s.item, s.in_batch = rechecking.as_hooks_see(item, call), item.is_batch
         s.call("after_run", call.command, Pose.of(started["before"]))

@@ -11,7 +11,7 @@ from mirrorbot.data.text import clip, escape
 from mirrorbot.disk import history
 from mirrorbot.disk.store import Overtaken
 from mirrorbot.gate import rechecking, recording, wording
-from mirrorbot.gate.items import Call, Item
+from mirrorbot.gate.items import CALLER, Call, Item
 from mirrorbot.gate.operation import Operation, Parts
 from mirrorbot.hints import TYPE_CHECKING
 from mirrorbot.plugin import commands
@@ -25,8 +25,13 @@ RESOLVE_ADVICE = "look at what happened, then say `resolve ran` or `resolve not-
 LONGEST_ERROR = 1000
 
 
+def how_to_resolve(item: Json) -> str:
+    """A bare `resolve` means the home's own item."""
+    return f"{RESOLVE_ADVICE}, with `--id {item['id']}`" if CALLER in item else RESOLVE_ADVICE
+
+
 def in_doubt(item: Json) -> OutcomeUnknown:
-    return OutcomeUnknown(f"the outcome of {item['id']} is unknown; {RESOLVE_ADVICE}")
+    return OutcomeUnknown(f"the outcome of {item['id']} is unknown; {how_to_resolve(item)}")
 
 
 class Running(Operation):
@@ -58,7 +63,9 @@ class Running(Operation):
                 if self._is_saved or not self._is_marked:
                     raise
                 which = f"call {self._marked_call} of " if self.whole.is_batch else ""
-                message = f"the outcome of {which}{self.whole.id} is unknown: {error}; {RESOLVE_ADVICE}"
+                message = (
+                    f"the outcome of {which}{self.whole.id} is unknown: {error}; {how_to_resolve(self.whole.record)}"
+                )
                 raise OutcomeUnknown(message) from error
 
     def _admit(self, skip: Iterable[int] | None) -> None:
@@ -157,7 +164,7 @@ class Running(Operation):
     # One call
 
     def _require_go_ahead(self, call: Call) -> None:
-        reason = rechecking.of_call(self, call) or (self._results and self._limits.objection(call))
+        reason = rechecking.of_call(self, call) or (self._results and self._limits.objection(self, call))
         if self._interrupts.was_pressed:
             raise Interrupted(f"interrupted before call {call.number}")
         if self.store.last_halt() != self._last_halt:
@@ -179,7 +186,8 @@ class Running(Operation):
             result = Result("failed", str(error))
         if result.outcome == "failed" and not self._failure:
             cause = clip(escape(result.output), LONGEST_ERROR)
-            self._failure = Failed(f"{escape(call.name)} failed, and the model is told so: {cause}")
+            told = "its caller" if self.caller else "the model"
+            self._failure = Failed(f"{escape(call.name)} failed, and {told} is told so: {cause}")
             self._failure.shown_above = cause[len(escape(result.output.partition("\n")[0])) :]
         self._unit, self.outcome = None, result.outcome
         try:

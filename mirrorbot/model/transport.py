@@ -33,7 +33,7 @@ def exchange(
     """urllib's timeout is per read, so a thread does the work while this one watches the clock and `cancel`."""
     if cancel and cancel.is_set():
         raise Interrupted("the model's call was cancelled before it was sent")
-    attempt = _Attempt(request, max(deadline - time.monotonic(), 0.001), use_proxy)
+    attempt = Attempt(request, max(deadline - time.monotonic(), 0.001), use_proxy)
     server = request.host
     worker = threading.Thread(target=attempt.run, daemon=True)
     worker.start()
@@ -50,8 +50,10 @@ def exchange(
     raise _explain(outcome, server, attempt.connected) from outcome
 
 
-class _Attempt(urllib.request.AbstractHTTPHandler):
-    def __init__(self, request: urllib.request.Request, seconds: float, use_proxy: bool) -> None:
+class Attempt(urllib.request.AbstractHTTPHandler):
+    """One request, on which another thread can hang up, and of which it can tell whether it was ever sent."""
+
+    def __init__(self, request: urllib.request.Request, seconds: float | None, use_proxy: bool) -> None:
         super().__init__()
         self.request, self.seconds, self.use_proxy = request, seconds, use_proxy
         self.outcome: Response | Exception = TimeoutError()
@@ -60,17 +62,21 @@ class _Attempt(urllib.request.AbstractHTTPHandler):
         self._socket: socket.socket | None = None
 
     def run(self) -> None:
+        try:
+            with self.open() as response:
+                self.outcome = Response(response.status, response.headers, _read_capped(response))
+        except Exception as error:
+            self.outcome = error
+
+    def open(self) -> http.client.HTTPResponse:
         # Without urllib's usual handlers, no redirect is followed and no file: URL is opened.
         opener = urllib.request.OpenerDirector()
         opener.add_handler(self)
         opener.add_handler(urllib.request.UnknownHandler())
         if self.use_proxy:
             opener.add_handler(urllib.request.ProxyHandler())
-        try:
-            with opener.open(self.request, timeout=self.seconds) as response:
-                self.outcome = Response(response.status, response.headers, _read_capped(response))
-        except Exception as error:
-            self.outcome = error
+        response: http.client.HTTPResponse = opener.open(self.request, timeout=self.seconds)
+        return response
 
     def hang_up(self) -> None:
         self._abandoned = True

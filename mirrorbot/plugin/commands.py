@@ -5,12 +5,13 @@ from types import MappingProxyType
 
 from mirrorbot import Json
 from mirrorbot.data.errors import Refused
-from mirrorbot.data.text import brief, escape, show
+from mirrorbot.data.text import brief, did_you_mean, escape, show
 from mirrorbot.hints import Any, NamedTuple
 from mirrorbot.world.robot import DISTANCES
 from mirrorbot.world.robot import are_primitives as are_primitives
 
 _NOTHING: Mapping[str, Any] = MappingProxyType({})
+ANY_OBJECT: Mapping[str, Any] = MappingProxyType({"type": "object"})
 
 
 # What a call does to the world.
@@ -23,6 +24,7 @@ TOOL, MOVE, FUNCTION, NOTE, LAST, SUCCESS = "tool", "move", "function", "note", 
 CORE, PROGRAM = "(core)", "(program)"
 # Servers write a bound out as that many grammar rules, and refuse a large one. It is checked here anyway.
 _LARGEST_BOUND_SENT = 1000
+_MOST_LISTED = 60  # commands in a refusal
 
 
 class Preview(NamedTuple):
@@ -45,6 +47,10 @@ class Result(NamedTuple):
     for_model: bool = True
     excerpt_of: Json | None = None
     """If the output is part of an earlier one: its `id`, `call`, `label` and `length`, and where the part `start`s."""
+    reply: Json | None = None
+    """For an MCP tool: the server's own `result` or `error`, which a proxy passes on as it is."""
+    was_made: bool = True
+    """False for a failure that is known to have come before any effect."""
 
 
 class Command(NamedTuple):
@@ -73,6 +79,9 @@ class Command(NamedTuple):
     """What an item's count calls it, as in `30 moves`."""
     owner: str = ""
     """The layer that gave it those functions. The core fills this in."""
+
+    tool: Mapping[str, Any] = _NOTHING
+    """For an MCP tool, called with `args`: its `definition`, and its `server`'s `origin` and `instructions`."""
 
     @property
     def is_robots(self) -> bool:
@@ -121,9 +130,12 @@ def validate(command: Any, table: Mapping[str, Command]) -> None:
 
     name = name_of(command)
     if name not in table:
-        offered = ", ".join(known for known, entry in table.items() if entry.offered)
-        raise Refused(f"{brief(name)} is not a command; the commands are {offered}")
-    if problem := schema.problem(command, branch(name, table[name])):
+        offered = [known for known, entry in table.items() if entry.offered]
+        hint = (
+            did_you_mean(name, offered) if len(offered) > _MOST_LISTED else f"; the commands are {', '.join(offered)}"
+        )
+        raise Refused(f"{brief(name)} is not a command{escape(hint)}")
+    if problem := schema.problem(command, branch(name, table[name]), is_foreign=bool(table[name].tool)):
         raise Refused(f"{escape(name)}: {problem}")
 
 
@@ -143,7 +155,14 @@ def branch(name: str, entry: Command) -> Json:
 
 
 def response_schema(table: Mapping[str, Command]) -> Json:
-    return {"anyOf": [_sendable(branch(name, entry)) for name, entry in table.items() if entry.offered]}
+    offered = {name: entry for name, entry in table.items() if entry.offered}
+    alike = dict.fromkeys(
+        name for name, entry in offered.items() if entry.tool and entry.arguments["args"] == ANY_OBJECT
+    )
+    branches = [_sendable(branch(name, entry)) for name, entry in offered.items() if name not in alike]
+    if alike:  # one branch for them all, since there may be hundreds
+        branches.append(closed_object({"cmd": {"type": "string", "enum": list(alike)}, "args": dict(ANY_OBJECT)}))
+    return {"anyOf": branches}
 
 
 def _sendable(rules: Any) -> Any:

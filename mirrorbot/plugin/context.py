@@ -22,6 +22,8 @@ class Context(Protocol):
     """Whether `item` is one call of a batch."""
     is_rehearsal: bool
     """Whether a batch is being gone through before any of it runs."""
+    caller: str
+    """Who offered the item, if that is a proxy's client or a program's gated function; else empty."""
     history: History
     lasting: bool
     """Whether the Bot outlives one command."""
@@ -117,6 +119,9 @@ class Approving(Context, Protocol):
 
     def on_interrupt(self, stop: Callable[[], None]) -> None:
         """Until the item is over, the first Ctrl-C calls `stop` and lets the call in hand end."""
+
+    def say_how_far(self, text: str) -> None:
+        """Show the person how a long call is getting on."""
 
     def reach_goal(self) -> None:
         """Log and show `goal reached`."""

@@ -27,7 +27,7 @@ def table_of(functions: Iterable[Callable[..., Any]], owner: str) -> Table:
         if not callable(function) or not name.isidentifier():
             raise BadInput(f"a command must be a function with a name, not {function!r}")
         if name in table or name in PRIMITIVES:
-            raise BadInput(f"the command name {name} is taken; rename the function")
+            raise BadInput(f"the command name {name} is taken, by another or by the robot; rename the function")
         try:
             table[name] = _OwnCommand(name, function).entry(owner)
         except (TypeError, NameError) as error:
@@ -103,7 +103,7 @@ class _OwnCommand:
 
 def _schema_of(annotation: Any) -> Json:
     origin, members = typing.get_origin(annotation) or annotation, typing.get_args(annotation)
-    if annotation in (Any, object):
+    if annotation in (typing.Any, object):
         return {}
     if name := next((name for kind, name in _SIMPLE_TYPES if annotation is kind), None):
         return {"type": name}

@@ -1,6 +1,7 @@
 """A program of the person's that we talk to over pipes, and that never outlives us."""
 
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -10,6 +11,7 @@ from contextlib import suppress
 from mirrorbot.data.text import brief
 
 GRACE_SECONDS = 2
+_NAMES_AN_ERROR = r"(?i)[\s|]*(?:[\w.$]*(?:error|exception)(?: \[\w+\])?:|panic:|fatal\b|exception in )"
 # Ends a process group once our end of its stdin closes, which even SIGKILL cannot prevent.
 _WATCHDOG = f"import os, sys, time; os.read(0, 1); time.sleep({GRACE_SECONDS}); os.killpg(int(sys.argv[1]), 9)"
 
@@ -48,10 +50,11 @@ class Child:
             rest = rest[self._stdin.write(rest) :]
 
     def last_words(self) -> str:
-        """The end of its stderr, to go after an error message."""
+        """The line of its stderr that names the error, to go after a message. A stack trace may come after that."""
         self._draining.join(0.2)
         lines = self._complaints.decode(errors="replace").strip().splitlines()
-        return f" (its last words: {brief(lines[-1], 200)})" if lines else ""
+        naming = [line for line in lines if re.match(_NAMES_AN_ERROR, line)]
+        return f" (its last words: {brief((naming or lines)[-1].strip(), 200)})" if lines else ""
 
     def close(self, patience: float = GRACE_SECONDS) -> None:
         with suppress(OSError):
@@ -77,4 +80,4 @@ class Child:
         """A full stderr pipe would block the program."""
         with self._stderr:
             while data := self._stderr.read(65536):
-                self._complaints = (self._complaints + data)[-2000:]
+                self._complaints = (self._complaints + data)[-16_000:]

@@ -6,7 +6,9 @@ from contextlib import suppress
 
 from mirrorbot import Json
 from mirrorbot.data.errors import BadInput
-from mirrorbot.data.text import clip
+from mirrorbot.data.text import clip, escape
+from mirrorbot.gate.items import CALLER
+from mirrorbot.gate.running import how_to_resolve
 from mirrorbot.gate.wording import FINAL
 from mirrorbot.plugin.commands import ACTS
 from mirrorbot.ui.terminal import BOLD, CYAN, DIM, GREEN, RED, YELLOW
@@ -35,6 +37,21 @@ def pending(item: Json, struck: Sequence[int] = ()) -> str:
     return re.sub(
         r"(?m)^( +(\d+)) [ !] ", lambda line: f"{line[1]} - {_STRUCK} " if int(line[2]) in gone else line[0], text
     )
+
+
+def source(item: Json) -> str:
+    """For an item of the inbox."""
+    remark = "" if item["awaited"] else " (no longer awaited; it would run all the same)"
+    return f"from {escape(item['from'])}{remark}" + (f"\nto {escape(item['to'])}" if item.get("to") else "")
+
+
+def doubt(item: Json) -> str:
+    return f"unknown outcome of {in_one_line(item)}\n  {how_to_resolve({'id': item['id'], CALLER: item['from']})}"
+
+
+def in_one_line(item: Json) -> str:
+    headline = clip(item["text"].partition("\n")[0], 160)
+    return f"{item['id']} from {escape(item['from'])}{'' if item['awaited'] else ', no longer awaited'}: {headline}"
 
 
 def footer(item: Json, struck: Sequence[int] = ()) -> str:

@@ -13,9 +13,10 @@ from functools import partial
 
 from mirrorbot import Json, __version__
 from mirrorbot.data import keys
-from mirrorbot.data.errors import BadInput, Broken, Interrupted, MirrorError
+from mirrorbot.data.errors import BadInput
+from mirrorbot.data.errors import as_mirror_error as as_mirror_error
 from mirrorbot.data.settings import tidy
-from mirrorbot.data.text import brief, did_you_mean, escape
+from mirrorbot.data.text import brief, did_you_mean
 from mirrorbot.plugin.verbs import Verb
 from mirrorbot.ui import cards, streams, terminal
 
@@ -151,14 +152,6 @@ def call_numbers(text: str) -> list[int]:
             raise BadInput(f"calls are skipped by number, as in 2,5-7, not {brief(text)}")
         numbers += range(int(span[1]), int(span[2] or span[1]) + 1)
     return numbers
-
-
-def as_mirror_error(error: BaseException) -> MirrorError:
-    if isinstance(error, MirrorError):
-        return error
-    if isinstance(error, KeyboardInterrupt):
-        return Interrupted("interrupted; `status` shows where things stand")
-    return Broken(f"unexpected {type(error).__name__}: {escape(str(error))}; MIRROR_DEBUG=1 shows where")
 
 
 @contextmanager

@@ -1,9 +1,9 @@
 """The verbs that the command line has with no layer at all. Each calls the Bot of bot.py, which is above this room."""
 
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 
 from mirrorbot import Json, __version__
-from mirrorbot.data.errors import BadInput
+from mirrorbot.data.errors import BadInput, GateClosed, MirrorError
 from mirrorbot.data.text import brief
 from mirrorbot.hints import Any
 from mirrorbot.plugin.verbs import Verb
@@ -28,24 +28,25 @@ def status(bot: Any) -> Json:
     return summary.with_text(bot.status())
 
 
-def resolve(bot: Any, outcome: str, at: str | None) -> Any:
+def resolve(bot: Any, outcome: str, at: str | None, id: str | None = None) -> Any:
     if at is None:
-        return bot.resolve(outcome)
+        return bot.resolve(outcome, id=id)
     try:
         x, y, heading = at.split(",")
         pose = int(x), int(y), heading.strip().upper()
     except ValueError:
         raise BadInput(f"--at takes X,Y,H as in -1,2,N, not {brief(at)}") from None
-    return bot.resolve(outcome, pose)
+    return bot.resolve(outcome, pose, id)
 
 
 def gate_verbs() -> dict[str, Verb]:
-    which = {"id": {"nargs": "?", "metavar": "ID", "help": "only if this is the pending item"}}
+    which = {"id": {"nargs": "?", "metavar": "ID", "help": "which item of the inbox; else the home's own"}}
     struck = {"--skip": {"action": "append", "metavar": "2,5-7", "help": "strike these calls of a batch out"}}
     why = {"--reason": {"metavar": "TEXT", "help": "why: for the log and, with steer, for the model"}}
     outcome: dict[str, Json] = {
         "outcome": {"choices": ("ran", "not-ran"), "help": "what became of the unit in doubt"},
         "--at": {"metavar": "X,Y,H", "help": "where the robot really is, as in -1,2,N"},
+        "--id": {"help": "which item of the inbox, if not the home's own"},
     }
     verbs = (
         Verb("propose", "ask the model for one command", {}, propose),
@@ -60,11 +61,13 @@ def gate_verbs() -> dict[str, Verb]:
 
 def newer_verbs() -> dict[str, Verb]:
     """A user's verb of the same name takes the place of one of these."""
-    from mirrorbot.ui import looking_back
+    from mirrorbot.ui import inbox_verb, looking_back
 
     which: dict[str, Json] = {"id": {"nargs": "?", "metavar": "ID", "help": "an item, pending or past"}}
     how_many = {"--last": {"type": int, "default": 20, "metavar": "N", "help": "how many items (%(default)s)"}}
+    watch = {"--watch": {"action": "store_true", "help": "decide items as they arrive, a key each"}}
     verbs = (
+        Verb("inbox", "list all that waits for you", watch, inbox_verb.inbox),
         Verb("show", "print an item in full", which, looking_back.show),
         Verb("log", "list what was shown, who decided it and what came of it", {**which, **how_many}, looking_back.log),
         LOCAL,
@@ -86,7 +89,20 @@ def run(invocation: Invocation, verbs: dict[str, Verb], bot: Any) -> Json:
         return {**(bot.status() if invocation.json else {}), "result": overview}
     if invocation.verb not in verbs:
         raise invocation.unknown_verb(verbs)
-    return invocation.run(verbs[invocation.verb], bot)
+    try:
+        return invocation.run(verbs[invocation.verb], bot)
+    except GateClosed as error:
+        if not str(error).startswith(("nothing pending in ", "no outcome is unknown in ")):
+            raise
+        raise _pointing_to_the_inbox(error, bot) from None
+
+
+def _pointing_to_the_inbox(error: GateClosed, bot: Any) -> GateClosed:
+    """Someone who uses a proxy is not helped by advice about this home's own item."""
+    with suppress(MirrorError):
+        if count := sum(map(len, bot.inbox().values())):
+            return GateClosed(f"{str(error).partition(';')[0]}; `inbox` lists {count} from elsewhere, each with its ID")
+    return error
 
 
 def local(invocation: Invocation, bot: Any) -> AbstractContextManager[Json | None]:
@@ -103,6 +119,8 @@ def _through_call(verb: Verb) -> Verb:
 
 
 def next_step(report: Json) -> str:
+    if "in_doubt" in report:
+        return "inbox --watch   (or: show ID, approve ID, deny ID)" if report["inbox"] else ""
     if report.get("unknown"):
         return "resolve ran|not-ran"
     if pending := report.get("pending"):

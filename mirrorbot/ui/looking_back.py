@@ -16,6 +16,8 @@ def show(bot: Any, id: str | None) -> Json:
         raise GateClosed(f"nothing pending in {bot.home}; `show ID` shows an earlier item, and `log` lists them")
     if info["pending"] and (id is None or ids.names(id, in_hand["id"])):
         return {**info, "result": cards.pending(in_hand) + cards.path_of(in_hand, bot.scene)}
+    if id and (item := next((each for each in bot.inbox()["inbox"] if ids.names(id, each["id"])), None)):
+        return {**info, "result": f"{cards.source(item)}\n{cards.pending(item)}"}
     return log(bot, in_hand["id"] if id is None else id)
 
 
@@ -36,7 +38,8 @@ def _listing(entries: list[Json]) -> str:
 def _in_full(entry: Json) -> str:
     lines = [f"{entry['id']}: {entry['text']}", ""]
     if proposed := entry["proposed"]:
-        lines.append(f"{proposed['time']} proposed by the {proposed['by']}, through {_front_end(proposed)}")
+        who = escape(entry.get("from") or f"the {proposed['by']}")
+        lines.append(f"{proposed['time']} proposed by {who}, through {_front_end(proposed)}")
     lines.append("still pending" if entry["decision"] == "pending" else f"{entry['time']} {_decision(entry)}")
     lines += [f"reason: {escape(entry['reason'])}"] if entry["reason"] else []
     if resolved := entry["resolved"]:
@@ -61,4 +64,6 @@ def _by(decision: Json) -> str:
 
 
 def _front_end(record: Json) -> str:
-    return {"cli": "the command line", "drive": "drive"}.get(record["via"]) or f"the {escape(record['via'])}"
+    return {"cli": "the command line", "drive": "drive", "watch": "inbox --watch"}.get(
+        record["via"]
+    ) or f"the {escape(record['via'])}"

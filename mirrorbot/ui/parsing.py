@@ -30,4 +30,6 @@ def parse(
 
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
-        raise BadInput(f"{message}; flags go after the verb, see `{self.prog} --help`")
+        takes_a_command = any(action.metavar == "COMMAND" for action in self._actions)
+        advice = "put `--` before the command" if takes_a_command else "flags go after the verb"
+        raise BadInput(f"{message}; {advice}, see `{self.prog} --help`")

@@ -8,8 +8,7 @@ from unittest import mock
 
 from support import LEFT, ROOT, Case, batch, finish, forward, is_alive, posix_only, wait_for
 
-from layers.tools import signatures
-from mirrorbot.data import errors, schema
+from mirrorbot.data import errors
 
 
 def write(text="hello", **more):
@@ -75,14 +74,17 @@ class SettingUp(ToolsCase):
             self.assertIn(line, listing)
         ran = self.try_propose({"cmd": "fs.odd", "args": {}})
         self.assert_fails(ran, 3, "the commands are fs.write")
-        self.assertRegex(ran.err, r'"if" in its schema(.|\n)*did you mean write')
+        self.assertRegex(ran.err, r"did you mean write(.|\n)*only as a task")
 
     def test_a_broken_or_remote_server_does_not_hide_the_others(self):
         self.configure()
         servers = json.loads((self.home / "mcp.json").read_text())["mcpServers"]
         self.configure(top={"mcpServers": {"bad": {"command": "no-such-program"}, "far": {"url": "x"}, **servers}})
         ran = self.ok("tools")
-        self.assertRegex(ran.err + ran.out, r"(?s)far is skipped.*cannot be started.*allowed  write")
+        self.assertRegex(ran.err + ran.out, r"(?s)cannot be started.*no usable address.*allowed  write")
+        self.configure(top={"mcpServers": {"bad": {"command": "no-such-program", "allow": ["a"]}, **servers}})
+        self.assertRegex(self.try_propose(write()).err, "warning: server bad cannot be started")
+        self.assertEqual(self.status()["pending"]["command"], write())
 
     def test_the_robot_leaves_the_prompt_unless_asked_for(self):
         self.propose({"cmd": "spin"}, {"name": "spin", "steps": [LEFT]})
@@ -113,7 +115,7 @@ class SettingUp(ToolsCase):
             ("", "empty"),
             ('{\n"mcpServers": {oops', "line 2"),
             ('{"fs":{"command":"x"}}', "mcpServers"),
-            ('{"mcpServers":{"a":{"url":"x","allow":["y"]}}}', "stdio"),
+            ('{"mcpServers":{"a":{"url":7}}}', '"url"'),
             ('{"mcpServers":{"a":{"command":"x","args":"y"}}}', '"args"'),
             ('{"mcpServers":{"a":{"command":"x","allow":"*"}}}', '"allow"'),
             ('{"mcpServers":{"a":{"command":"x","stateful":"yes"}}}', '"stateful"'),
@@ -177,6 +179,19 @@ class Calling(ToolsCase):
         self.configure(env={"A": "b"})
         self.assert_fails(self.cli("approve"), 4, "config of server fs")
         self.assertEqual(self.noted("calls"), [])
+
+    def test_descriptions_and_structured_results_reach_the_model(self):
+        self.assertEqual(self.do(write("rows"))["last"]["calls"][0]["output"], '2 rows\n{"rows":[2,7]}')
+        self.assertEqual(self.do(write("twice"))["last"]["calls"][0]["output"], "6")
+        self.assertRegex(self.model.last_prompt, r'(?s)At length\. \[text: in plain words\].*fs says .*"Be brief\."')
+
+    def test_progress_is_shown_and_extends_the_wait_up_to_a_limit(self):
+        self.patch(mock.patch("layers.tools.rpc.LONGEST_WAIT", 2))
+        bot, shown = self.bot(env={**os.environ, "MIRROR_TOOL_TIMEOUT": "0.55"}), []
+        bot.approve(bot.offer(write("slow"))["pending"]["id"], progress=shown.append)
+        self.assertEqual(shown[-1], "5: busy")
+        id = bot.offer(write("endless"))["pending"]["id"]
+        self.assertRaisesRegex(errors.OutcomeUnknown, "no answer in 1.1 s", bot.approve, id)
 
     def test_a_tools_own_error_is_known_and_the_model_sees_it(self):
         bot = self.bot()
@@ -247,22 +262,3 @@ class Servers(ToolsCase):
         bot.request()  # a new process
         self.assertRaisesRegex(errors.GateClosed, "has ended", bot.approve, item["id"])
         self.assertEqual(self.noted("calls"), [{"text": "hello"}])
-
-
-class Schemas(Case):
-    def test_what_cannot_be_checked(self):
-        for member in (
-            {"$ref": "https://example.invalid/a"},
-            {"$ref": "#"},
-            {"patternProperties": {}},
-            {"pattern": "("},
-            {"type": "file"},
-            {"minimum": "1"},
-            {"allOf": [{"properties": {"a": {}}}, {"properties": {"b": {}}}]},
-        ):
-            self.assertRaises(signatures.Uncheckable, signatures.strict, {"properties": {"a": member}})
-
-    def test_a_free_form_object_stays_free_and_keywords_may_be_argument_names(self):
-        rules = signatures.strict({"properties": {"title": {"type": "object"}, "if": {"default": 1}}})
-        self.assertIsNone(schema.problem({"title": {"any": 1}, "if": 2}, rules))
-        self.assertIn("not allowed", schema.problem({"other": 1}, rules))

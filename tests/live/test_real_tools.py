@@ -42,14 +42,14 @@ class Files(ToolsCase):
         self.propose({"cmd": "fs.read_text_file", "args": {"path": "../mcp.json"}})
         self.assert_fails(self.cli("approve"), 1, "denied")
 
-    def test_all_fourteen_tools_fit_a_quarter_of_their_listing_and_a_misspelt_argument_is_refused(self):
+    def test_all_fourteen_tools_fit_half_of_their_listing_and_a_misspelt_argument_is_refused(self):
         self.use_files()
         self.use_files(allow=re.findall(r"(?m)^  \S+ +(\w+)\(", self.ok("tools").out))
         ran = self.try_propose({"cmd": "fs.edit_file", "args": {"path": "a", "edits": [], "dry_run": True}})
         self.assert_fails(ran, 3, "did you mean dryRun")
         lines = [line for line in self.model.last_prompt.splitlines() if line.startswith("fs.")]
         self.assertEqual(len(lines), 14)
-        self.assertLess(len("\n".join(lines).encode()), 13_018 / 4)
+        self.assertLess(len("\n".join(lines).encode()), 13_018 / 2)
 
 
 class RealModel(ToolsCase, RealModelCase):

@@ -10,6 +10,7 @@ import { get } from "./server.js";
 import * as thread from "./thread.js";
 
 const POLL_MS = 400;
+const WIDE = "(min-width: 900px)";
 const ENTRIES_A_STEP = 30;
 
 let version = "";
@@ -76,6 +77,8 @@ function announce(view) {
   const card = thread.waitingCard();
   const now = JSON.stringify([view.thread.filter(({ stamp }) => !/^\d+$/.test(stamp)), view.asking]);
   if (now !== waiting) rest();
+  // On a phone, this home's robot would take the room that another agent's call needs.
+  if (now !== waiting && card?.isAnothers && !matchMedia(WIDE).matches) byId("world").open = false;
   waiting = now;
   updateButtons();
   setText(byId("announcer"), card?.summary ?? byId("asking-text").textContent);
@@ -101,7 +104,7 @@ async function poll() {
   }
 }
 
-byId("facts").open = matchMedia("(min-width: 900px)").matches;
+byId("facts").open = matchMedia(WIDE).matches;
 byId("world").open = matchMedia("(min-height: 640px)").matches;
 history.replaceState(null, "", location.pathname); // takes the token out of the address bar
 poll();

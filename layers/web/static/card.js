@@ -19,6 +19,7 @@ const HEADINGS = {
   denied: "Denied",
   replaced: "Replaced by your own",
   dropped: "Dropped by a new run",
+  withdrawn: "Withdrawn by its caller",
 };
 const RESOLVED = { ran: "Resolved: it ran", "not-ran": "Resolved: it did not run" };
 const WAITING = ["pending", "spent", "unknown"];
@@ -33,6 +34,9 @@ export class Card {
     heading: element("h2"),
     time: element("time"),
     id: element("span", "id"),
+    source: element("p", "source"),
+    target: element("p", "muted target"),
+    progress: element("p", "muted"),
     headline: element("p", "headline"),
     tally: element("p", "tally"),
     remarks: element("p", "remarks"),
@@ -46,14 +50,14 @@ export class Card {
   };
 
   constructor(name, item) {
-    const { heading, time, id, headline, tally, remarks, failure, notice, told, extras, error, own, controls } = this.#parts;
+    const { heading, time, id, source, target, progress, headline, tally, remarks, failure, notice, told, extras, error, own, controls } = this.#parts;
     this.#calls = new Calls(WAITING.includes(item.state), (call) => get("output", { name, call }), () => this.#ticked());
     const [head, foot] = [element("div", "head", heading, time, id), element("div", "foot", notice, error, own, controls)];
-    this.node = element("li", "entry card", head, headline, tally, remarks, failure, foot, this.#calls.list, this.#calls.more, told, extras);
+    this.node = element("li", "entry card", head, source, target, headline, tally, progress, remarks, failure, foot, this.#calls.list, this.#calls.more, told, extras);
     this.node.tabIndex = -1;
     this.node.classList.toggle("long", item.calls.length > MANY_CALLS);
     this.update(item);
-    if (this.pendingId) this.#restoreDraft();
+    if (item.verbatim) this.#restoreDraft();
   }
 
   get isWaiting() {
@@ -61,7 +65,11 @@ export class Card {
   }
 
   get pendingId() {
-    return this.#item.verbatim && this.#item.id;
+    return this.#item.verbatim && !this.#item.from ? this.#item.id : undefined;
+  }
+
+  get isAnothers() {
+    return Boolean(this.#item.from);
   }
 
   get summary() {
@@ -77,6 +85,8 @@ export class Card {
     this.#showHeading();
     setText(parts.time, [item.by === "person" && "your own", item.at && clock(item.at)].filter(Boolean).join(" · "));
     setText(parts.id, item.id);
+    setText(parts.source, item.from && `From ${item.from}${item.is_unawaited ? ". It no longer waits for the answer, but the call would run all the same." : ""}`);
+    setText(parts.target, item.to && `To ${item.to}`);
     setText(parts.headline, item.headline);
     setText(parts.tally, item.tally);
     setText(parts.failure, item.error);
@@ -85,16 +95,17 @@ export class Card {
     this.#calls.update(item.calls, this.#state === "pending" && Boolean(item.verbatim));
     if (this.#isMine && !this.isWaiting && this.#calls.isWaiting) this.#calls.fold();
     redraw(parts.extras, this.#state, () => this.#extras());
-    if (!this.pendingId) sessionStorage.removeItem(item.id);
+    if (!item.verbatim) sessionStorage.removeItem(item.id);
     parts.extras.hidden = !parts.extras.children.length;
     if (hadFocus && !this.node.contains(document.activeElement)) this.node.focus({ preventScroll: true });
   }
 
   // What the view says of it: the buttons that layers' verbs put on it, and whether the person has spoken since.
-  showSurroundings(controls, outdatedId) {
+  showSurroundings({ controls, outdated: outdatedId, progress }) {
     const item = this.#item;
     this.#isQuestion = controls.some((control) => control.place === "box" && control.about === item.id);
     this.#showHeading();
+    setText(this.#parts.progress, progress[item.id]);
     const outdated = outdatedId === item.id && "The model proposed this before your latest words. Deny it to have it asked again.";
     setText(this.#parts.notice, item.obstacle ? `Deny this, since ${item.obstacle}.` : item.doubt ? doubtInWords(item) : outdated || "");
     const hadFocus = this.#parts.own.contains(document.activeElement);
@@ -132,6 +143,7 @@ export class Card {
       if (reason.value.trim()) this.node.querySelector(".deny").click();
     });
     reason.addEventListener("input", () => this.#saveDraft());
+    if (this.#item.from) return [form]; // its caller asked for this very call
     const edit = button("Edit", "quiet edit", () => openEditor(() => this.#item.id, without(this.#calls.skipped, this.#item)));
     return [form, edit, ...(this.#item.calls.length > MANY_CALLS ? [button("Tick all or none", "quiet", () => this.#tickAll())] : [])];
   }

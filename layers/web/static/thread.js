@@ -34,7 +34,8 @@ export async function fetchChanged(thread) {
   return contents;
 }
 
-export function show({ thread, controls, outdated }, contents) {
+export function show(view, contents) {
+  const { thread } = view;
   dropUnlisted(thread);
   let next = null;
   for (const { name, stamp, content = contents[name] } of thread.toReversed()) {
@@ -43,7 +44,7 @@ export function show({ thread, controls, outdated }, contents) {
     if (node && (!node.isConnected || node.nextSibling !== next)) list.insertBefore(node, next);
     next = node ?? next;
   }
-  for (const card of cards()) card.showSurroundings(controls, outdated);
+  for (const card of cards()) card.showSurroundings(view);
 }
 
 function updated(name, content) {
@@ -84,7 +85,7 @@ export function keepingThePlace(change) {
   if (follows && waitingCard() && waitingCard() !== waited) goToWhatIsNext();
   else if (follows && !waitingCard()) scroller.scrollTop = scroller.scrollHeight;
   else if (anchor?.isConnected) scroller.scrollTop += anchor.getBoundingClientRect().top - top;
-  offerToJump();
+  fitToTheView();
 }
 
 // To the end; or to the top of a waiting card, if that is too long to be seen whole.
@@ -96,8 +97,13 @@ export function goToWhatIsNext() {
   if (card && !isInUse) card.node.focus({ preventScroll: true });
 }
 
-function offerToJump() {
+function fitToTheView() {
   const view = scroller.getBoundingClientRect();
+  // Buttons stick to the bottom only once there is room above them for the first call, or they would seem to belong to the card before.
+  for (const card of list.querySelectorAll(".waits")) {
+    const title = card.querySelector(".call > .top") ?? card.querySelector(".headline");
+    card.classList.toggle("is-unread", title.getBoundingClientRect().bottom + card.querySelector(".foot").offsetHeight > view.bottom);
+  }
   const waiting = [...list.querySelectorAll(".waits")].map((node) => node.getBoundingClientRect());
   byId("jump").hidden = !waiting.length || waiting.some(({ top, bottom }) => top < view.bottom - 20 && bottom > view.top);
 }
@@ -112,6 +118,7 @@ export function followUp(pressedAt) {
 for (const gesture of ["wheel", "touchmove", "pointerdown", "keydown", "selectstart"]) {
   scroller.addEventListener(gesture, () => (lookedAroundAt = performance.now()), { passive: true });
 }
-new ResizeObserver(offerToJump).observe(list);
-scroller.addEventListener("scroll", offerToJump, { passive: true });
+const sizes = new ResizeObserver(fitToTheView);
+for (const node of [list, scroller]) sizes.observe(node);
+scroller.addEventListener("scroll", fitToTheView, { passive: true });
 byId("jump").addEventListener("click", goToWhatIsNext);

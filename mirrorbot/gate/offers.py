@@ -16,6 +16,7 @@ from mirrorbot.plugin.verbs import BRAKE, Verb
 
 class Offer(NamedTuple):
     verb: str
+    layer: str
     control: Control
 
     @property
@@ -40,8 +41,9 @@ def gather(s: Operation, verbs: Mapping[str, Verb]) -> tuple[list[Offer], list[s
     """The offers, and an error for each verb that could not make its own. One must not take the page down."""
     offers, errors = [], []
     for verb in verbs.values():
+        layer = loader.owner_of(verb.handler, s.layers)
         try:
-            offers += [Offer(verb.name, control) for control in _controls_of(s, verb)]
+            offers += [Offer(verb.name, layer, control) for control in _controls_of(s, verb)]
         except MirrorError as error:
             errors.append(str(error))
     return offers, errors

@@ -6,11 +6,13 @@ import sys
 import termios
 import time
 import tty
+from collections.abc import Callable
 
 from mirrorbot.ui import cards, terminal
 
 QUIET_SECONDS = 0.6  # longer than the delay before a held key repeats
-APPROVE = "a"
+WATCH_SECONDS = 0.25
+APPROVE, GONE = "a", "gone"
 
 
 class Keyboard:
@@ -27,11 +29,16 @@ class Keyboard:
         # Flushed, so that stray keys do not land in the shell.
         termios.tcsetattr(self._descriptor, termios.TCSAFLUSH, self._cooked)
 
-    def choose(self, prompt: str, keys: str) -> str:
-        """Show the prompt once the keyboard is still, and wait for one of `keys`."""
+    def choose(self, prompt: str, keys: str, until: Callable[[], bool] | None = None) -> str:
+        """Show the prompt once the keyboard is still, and wait for one of `keys`; or GONE, as soon as `until()`."""
         self._wait_until_still()
         terminal.write(sys.stdout, prompt, cards.styles())
         while True:
+            while until and not self._has_input(WATCH_SECONDS):
+                if until():
+                    # As after a key: one that was meant for this prompt must not land on the next.
+                    self._last_key_at = time.monotonic()
+                    return GONE
             typed = self._read().lower()  # Caps Lock may be on
             if typed in ("", "\x04"):
                 return "q"

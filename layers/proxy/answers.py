@@ -1,0 +1,60 @@
+"""What a client is told. Some clients drop the `isError` flag, so the words themselves say whether anything ran."""
+
+from mirrorbot import Json
+from mirrorbot.data.errors import MirrorError, OutcomeUnknown
+from mirrorbot.gate.owner import DENIED, WITHDRAWN, Ending, StillRunning
+
+JOINED = "Note: this same call was already waiting as {id}. The two were joined, so it runs once at most."
+
+
+def failure(text: str) -> Json:
+    """Text alone: clients throw on any `structuredContent` that does not fit the tool's own schema."""
+    return {"result": {"content": [{"type": "text", "text": text}], "isError": True}}
+
+
+def not_offered(cause: str) -> Json:
+    return failure(f"Nothing ran, and nobody was asked: {cause}")
+
+
+def still_waiting(id: str) -> Json:
+    return failure(
+        f"Nothing has run yet. This call is waiting for a person's approval, as {id}. "
+        "Call again with the same arguments to get its result; that will not run it twice."
+    )
+
+
+def unknown(cause: str) -> Json:
+    return failure(
+        f"It is unknown whether this call took effect, so do not try another way: {cause}. "
+        "That is for the person to do; until then, this same call is refused."
+    )
+
+
+def of_error(error: MirrorError) -> Json:
+    """For a call that got no card."""
+    if isinstance(error, StillRunning):
+        return failure(f"This same call was approved and is running, as {error}. Call again soon to get its result.")
+    return unknown(str(error)) if isinstance(error, OutcomeUnknown) else not_offered(str(error))
+
+
+def of_ending(id: str, ending: Ending) -> Json:
+    if ending.kind == DENIED:
+        reason = f" Their reason: {ending.text}" if ending.text else ""
+        return failure(f"A person denied this call, so nothing ran.{reason}")
+    if ending.kind == WITHDRAWN:
+        return failure(f"This call ({id}) was withdrawn, so nothing ran. {ending.text}".strip())
+    if (result := ending.result) is None:
+        return unknown(ending.text)
+    if result.outcome == "failed" and not result.reply:
+        return failure(f"The call was approved, and failed: {result.output}")
+    if ending.error and result.outcome == "done":  # a user's hook has failed it afterwards
+        return failure(f"The call ran, and then failed: {ending.text}")
+    # A move has no output, but the line for the person says where the robot now is. A hook's text is for them alone.
+    text = (result.output or ending.text.removeprefix(f"approved {id}: ")) if result.for_model else "done"
+    return result.reply or {"result": {"content": [{"type": "text", "text": text}]}}
+
+
+def with_note(answer: Json, note: str) -> Json:
+    if not isinstance(content := answer.get("result", {}).get("content"), list):
+        return answer
+    return {"result": {**answer["result"], "content": [*content, {"type": "text", "text": note}]}}

@@ -1,0 +1,125 @@
+"""Calls that wait for a person. The same call has one card, however often it is asked for, and its answer is kept."""
+
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+
+from . import answers
+from mirrorbot import Json
+from mirrorbot.data.errors import Broken, MirrorError
+from mirrorbot.data.settings import Settings
+from mirrorbot.gate import offers
+from mirrorbot.gate.owner import DENIED, RAN, Owner, Ticket
+
+PROGRESS_SECONDS = 5
+KEPT_SECONDS = 3600  # after this, the same call means a new wish, and not a retry
+
+
+class Request:
+    """One `tools/call` of a client's."""
+
+    def __init__(self, on_progress: Callable[[str], None] | None = None) -> None:
+        self.on_progress, self.is_cancelled = on_progress, False
+        self.answer: Json | None = None
+        self.changed = threading.Event()
+
+    def cancel(self) -> None:
+        self.is_cancelled = True
+        self.changed.set()
+
+
+class _Held:
+    def __init__(self, ticket: Ticket, collector: list[str], first: Request) -> None:
+        self.ticket, self.collector = ticket, collector
+        self.requests = [first]
+        self.thread: threading.Thread | None = None
+
+
+class Holding:
+    def __init__(self, owner: Owner, hold: float, settings: Settings) -> None:
+        self._owner, self._hold = owner, hold
+        # One command line may lead to another server from another folder, or with other variables.
+        self._setting = offers.digest([settings.folder, sorted(settings.for_a_child().items())])
+        self._held: dict[str, _Held] = {}
+        self._lock, self._offering = threading.Lock(), threading.Lock()  # an offer may be slow, so it has its own
+
+    def call(self, command: Json, caller: str, request: Request) -> Json | None:
+        """Blocks until there is something to say. None if the client has cancelled."""
+        deadline = time.monotonic() + self._hold
+        digest, collector = self._owner.digest(command), [caller, self._setting]
+        with self._offering:
+            held = self._join(digest, request)
+            is_joined = held is not None
+            if held is None:
+                try:
+                    if answer := self._collect(digest, collector):
+                        return answer
+                    held = _Held(self._owner.offer(command, caller), collector, request)
+                except MirrorError as error:
+                    return answers.of_error(error)
+                held.thread = threading.Thread(target=self._see_through, args=(held, digest), daemon=True)
+                with self._lock:
+                    self._held[digest] = held
+                    held.thread.start()
+        answer = self._wait(held, request, deadline)
+        return answers.with_note(answer, answers.JOINED.format(id=held.ticket.id)) if answer and is_joined else answer
+
+    def close(self) -> None:
+        """Withdraw every card. A call that is running ends, and its answer is kept for the next proxy."""
+        self._owner.close()
+        with self._lock:
+            threads = [held.thread for held in self._held.values() if held.thread]
+        for thread in threads:
+            thread.join()
+
+    def _join(self, digest: str, request: Request) -> _Held | None:
+        with self._lock:
+            if held := self._held.get(digest):
+                if not held.requests:
+                    held.ticket.show_as_awaited(True)
+                held.requests.append(request)
+            return held
+
+    def _wait(self, held: _Held, request: Request, deadline: float) -> Json | None:
+        ticket = held.ticket
+        while not request.changed.is_set():
+            left = deadline - time.monotonic()
+            if left <= 0 and not ticket.is_being_decided:  # once it is approved, its result is worth waiting for
+                break
+            if request.on_progress:
+                running = f"running {ticket.progress}".strip()
+                request.on_progress(running if ticket.is_being_decided else f"waiting for a person, as {ticket.id}")
+            request.changed.wait(
+                PROGRESS_SECONDS if left <= 0 else min(left, PROGRESS_SECONDS) if request.on_progress else left
+            )
+        with self._lock:
+            if request.answer is None:
+                held.requests.remove(request)
+                if request.is_cancelled and not held.requests:
+                    ticket.show_as_awaited(False)
+            return request.answer or (None if request.is_cancelled else answers.still_waiting(ticket.id))
+
+    def _see_through(self, held: _Held, digest: str) -> None:
+        ending = held.ticket.see_through()
+        answer = answers.of_ending(held.ticket.id, ending)
+        with self._lock:
+            listening = [request for request in held.requests if not request.is_cancelled]
+            if not listening and ending.kind in (RAN, DENIED):
+                kept = {"id": held.ticket.id, "at": time.time(), "for": held.collector, "answer": answer}
+                with suppress(Broken):
+                    self._owner.room.note_ending(digest, {**self._owner.room.ending_of(digest), "kept": kept})
+            del self._held[digest]
+            for request in listening:
+                request.answer = answer
+                request.changed.set()
+
+    def _collect(self, digest: str, collector: list[str]) -> Json | None:
+        """An answer that nobody heard, once, and only for the same client with the same set-up."""
+        ending = self._owner.room.ending_of(digest)
+        kept = ending.pop("kept", None)
+        if not kept or kept["for"] != collector or not 0 <= time.time() - kept["at"] <= KEPT_SECONDS:
+            return None
+        self._owner.room.note_ending(digest, ending)
+        answer: Json = kept["answer"]
+        return answer

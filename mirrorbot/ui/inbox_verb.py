@@ -1,0 +1,21 @@
+"""The verb `inbox`."""
+
+import os
+import sys
+
+from mirrorbot import Json
+from mirrorbot.data.errors import BadInput
+from mirrorbot.hints import Any
+from mirrorbot.ui import cards
+
+
+def inbox(bot: Any, watch: bool = False) -> Json:
+    if watch:
+        if os.name != "posix" or not (sys.stdin.isatty() and sys.stdout.isatty()):
+            raise BadInput("--watch needs a POSIX terminal; in a script, use `inbox --json`, approve and deny")
+        from mirrorbot.ui.watching import watch_the_inbox
+
+        watch_the_inbox(bot)
+    listing = bot.inbox()
+    lines = [*map(cards.in_one_line, listing["inbox"]), *map(cards.doubt, listing["in_doubt"])]
+    return {**bot.status(), **listing, "result": "\n".join(lines) or "nothing is waiting"}

@@ -1,0 +1,130 @@
+"""Entries as editors write them: variables, files, secrets and trust."""
+
+import json
+import os
+import sys
+
+from support import ROOT
+
+from built_in.test_tools import ToolsCase, write
+
+from layers.tools import config, expanding, trust
+
+FAKE = ["-S", str(ROOT / "tests/fake_mcp.py"), "legacy"]
+
+
+class Expanding(ToolsCase):
+    def entry(self, *arguments, **more):
+        return {"command": sys.executable, "args": [*FAKE, str(self.outside), *arguments], "allow": ["write"], **more}
+
+    def use(self, entry, file="home/mcp.json"):
+        os.environ["MIRROR_MCP"] = str(self.write(file, json.dumps({"servers": {"fs": entry}})))
+
+    def started(self):
+        self.listing = self.ok("tools")
+        return self.noted("starts")[-1]
+
+    def test_each_editors_variables(self):
+        os.environ.update(TOKEN="t0p-s3cret-value", DISPLAY=":7", UNRELATED="x")
+        words = ["${env:TOKEN}", "${TOKEN}", "$TOKEN", "${NONE:-else}", "${NONE}", "${env:NONE}", "pa$word", "${OWN}"]
+        self.write("project/.env", '\ufeff# note\r\nexport FROM_FILE="a b" # why\r\nPORT=1\r\n')
+        self.use(
+            self.entry(
+                *words,
+                "${workspaceFolder}/docs",
+                envFile=".env",
+                env={"PORT": 80.5, "GONE": None, "OWN": "${userHome}"},
+            ),
+            "project/.vscode/mcp.json",
+        )
+        shown = self.ok("tools", "--trust")
+        started, project = self.started(), str(self.folder / "project")
+        self.assertEqual(
+            started["args"], [*["t0p-s3cret-value"] * 3, "else", "${NONE}", "", "pa$word", "${OWN}", f"{project}/docs"]
+        )
+        names = ("FROM_FILE", "PORT", "GONE", "OWN", "DISPLAY", "UNRELATED")
+        self.assertEqual(
+            [started["cwd"], *map(started["env"].get, names)],
+            [project, "a b", "80.5", None, os.environ["HOME"], ":7", None],
+        )
+        for words in (
+            "reads your variable TOKEN, for its command line",
+            f"{project}/.env, for its variables FROM_FILE, PORT",
+        ):
+            self.assertIn(words, shown.out)
+        self.assertIn("NONE is not set", shown.err)
+        self.assertNotIn("s3cret", shown.out + self.listing.out)
+
+    def test_a_changed_file_needs_fresh_trust_and_a_changed_variable_does_not(self):
+        self.write("home/.env", "A=1")
+        self.use(self.entry("${env:TOKEN}", envFile=".env"))
+        self.ok("tools", "--trust")
+        self.assertNotIn("not trusted", self.ok("tools", TOKEN="new").out)
+        self.write("home/.env", "A=2")
+        self.assert_fails(self.cli("propose"), 2, "new or changed")
+
+    def test_the_models_key_is_never_expanded(self):
+        os.environ.update(XAI_API_KEY="xai-0123456789", COPY="xai-0123456789", MIRROR_WEB_TOKEN="web-token")
+        self.write("home/.env", "B=xai-0123456789")
+        self.use(self.entry("${XAI_API_KEY}", "${env:COPY}", env={"A": "$MIRROR_WEB_TOKEN"}, envFile=".env"))
+        self.assertIn("XAI_API_KEY holds a key", self.ok("tools", "--trust").err)
+        self.assertNotRegex(json.dumps(self.started()), "xai-0123|web-token")
+
+    def test_trust_from_091_covers_the_entry_only_as_typed(self):
+        os.environ["TOKEN"] = "secret"
+        self.use(entry := self.entry("${TOKEN}"))
+        then = ["fs", [entry["command"], *entry["args"]], {}, str(self.home), ["write"], False]
+        record = {"format": 1, "configs": {str(self.home / "mcp.json"): [expanding.fingerprint_of(then)]}}
+        self.write(trust.record_path(self.bot().settings), json.dumps(record))
+        self.assertIn("wrote hello", self.do(write())["result"])
+        self.assertEqual(self.started()["args"], ["${TOKEN}"])
+        self.assertIn("only as it is typed", self.listing.err)
+        self.ok("tools", "--trust")
+        self.assertEqual(self.started()["args"], ["secret"])
+
+    def test_what_is_not_supported_is_named(self):
+        for entry, words in (
+            (self.entry(env={"A": "${input:key}"}), "${input:key} is not supported"),
+            (self.entry(envFile="absent"), "absent is not a file"),
+            ({"type": "sse", "url": "x", "allow": ["a"]}, "old SSE transport"),
+            ({"url": "x", "oauth": {"clientId": "a"}, "allow": ["a"]}, "OAuth"),
+        ):
+            self.use(entry)
+            self.assertIn(words, self.cli("tools", "--trust").err)
+            self.assertIn(words, self.cli("propose", MIRROR_ROBOT="off").err)
+        self.assertEqual((self.noted("starts"), self.model.requests), ([], []))
+
+    def test_secrets_are_masked_wherever_they_stand(self):
+        secrets = ("postgres://me:hunter2@db/x", "--api-key", "hunter2", "--token=hunter2", "-e", "GH_PAT=hunter2")
+        secrets += ("Authorization: Bearer hunter2", "Server=a;Password=hunter2;", "https://a/?apiKey=hunter2&b=1")
+        self.use(self.entry(*secrets, "--port", "80", env={"DB": "x://a:hunter2@b"}))
+        shown = self.ok("tools").out
+        self.assertEqual((shown.count("***"), "hunter2" in shown, "--port 80" in shown), (8, False, True))
+
+    def test_masking_never_hides_where_an_address_leads(self):
+        self.use({"url": (url := "http://127.0.0.1:9/mcp?@localhost/mcp"), "allow": ["a"]})
+        self.assertIn(url, self.ok("tools").out)
+
+    def test_an_expanded_value_is_kept_out_of_a_tools_error(self):
+        os.environ["DB"] = "bad path"
+        self.use(self.entry(env={"DB": "${env:DB}"}))
+        self.ok("tools", "--trust")
+        self.propose(write("reject"))
+        self.assertEqual(self.cli("approve").code, 1)
+        self.assertNotIn("bad path", self.conversation() + str(self.files()))
+
+    def test_a_server_that_throws_is_quoted_by_its_error_less_its_secret(self):
+        self.configure(args=[*FAKE[:2], "throws", str(self.outside), "db://me:hunter2@here"])
+        self.assert_fails(self.cli("propose"), 1, "Error: no database at db://me:***@here")
+
+    def test_a_wrapped_server_is_named_after_its_program(self):
+        settings = self.bot().settings
+        for line, name in (
+            ("npx -y @modelcontextprotocol/server-filesystem@2026.8.31 ./docs", "filesystem"),
+            ("npx @playwright/mcp@latest", "playwright"),
+            ("uvx mcp-server-git", "git"),
+            ("/usr/bin/python3.12 /srv/shop_server.py", "shop"),
+            ("https://tools.example/mcp", "tools.example"),
+        ):
+            settings.wrapped = line.split()
+            self.assertEqual(list(config.load(settings).servers), [name])

@@ -1,0 +1,71 @@
+"""MCP servers over Streamable HTTP."""
+
+import json
+import os
+
+from fake_http_mcp import FakeHttpMcp
+
+from built_in.test_tools import ToolsCase, write
+
+from mirrorbot.data import errors
+
+
+class OverHttp(ToolsCase):
+    def reach(self, era, key="url", ending=""):
+        os.environ["TOKEN"] = "t0ken"
+        self.server = FakeHttpMcp(self, era)
+        entry = {
+            key: self.server.url + ending,
+            "headers": {"Authorization": "Bearer ${env:TOKEN}"},
+            "allow": ["write", "odd"],
+        }
+        (self.home / "mcp.json").write_text(json.dumps({"mcpServers": {"fs": entry}}))
+        self.assertIn("your variable TOKEN, for its header Authorization", self.ok("tools", "--trust").out)
+        self.assertEqual(self.server.seen, [])
+
+    def test_the_modern_era_repeats_things_in_headers(self):
+        self.reach("modern", "serverUrl", "/")
+        self.assertIn("wrote gr\u00fc\u00df", self.do(write("gr\u00fc\u00df"))["result"])
+        names = ("Authorization", "MCP-Protocol-Version", "Mcp-Method", "Mcp-Name", "Mcp-Param-Text")
+        self.assertEqual(
+            [self.server.calls[0][name] for name in names],
+            ["Bearer t0ken", "2026-07-28", "tools/call", "write", "=?base64?Z3LDvMOf?="],
+        )
+        self.assertIn("cannot be a header's name", self.ok("tools").out)
+
+    def test_the_legacy_era_keeps_a_session_and_gets_another_when_it_ends(self):
+        self.reach("legacy", "httpUrl")
+        with self.bot(warn=lambda text: None) as bot:
+            id = bot.offer(write())["pending"]["id"]
+            self.server.session = "second"
+            self.assertIn("wrote hello", bot.approve(id)["result"])
+        (call,) = self.server.calls
+        self.assertEqual((call["Mcp-Session-Id"], call["MCP-Protocol-Version"]), ("second", "2025-06-18"))
+        self.assertEqual([method for method, _ in self.server.seen[-2:]], [None, "DELETE"])  # None answers its ping
+
+    def test_a_call_is_never_resent_and_only_a_clear_refusal_is_a_known_failure(self):
+        for era in ("modern", "legacy"):
+            self.reach(era)
+            bot = self.bot(warn=lambda text: None)
+            for text in ("cut", "500"):
+                self.assertRaises(errors.OutcomeUnknown, bot.approve, bot.offer(write(text))["pending"]["id"])
+                bot.resolve("ran")
+            self.assertRaisesRegex(
+                errors.Failed, "not made.*429", bot.approve, bot.offer(write("429"))["pending"]["id"]
+            )
+            self.assertEqual(len(self.server.calls), 3)
+
+    def test_oauth_the_old_transport_and_an_outage_are_named(self):
+        self.reach("sse")
+        self.assert_fails(self.cli("propose"), 1, "old SSE transport")
+        self.server.refusal = 401
+        self.assert_fails(self.cli("propose"), 1, "OAuth is not supported")
+        self.server.refusal = 302
+        self.assert_fails(self.cli("propose"), 1, "redirect")
+        self.server.shutdown()
+        self.server.server_close()
+        self.assert_fails(self.cli("propose"), 1, "cannot be reached")
+
+    def test_a_remote_entry_with_no_allow_changes_nothing(self):
+        self.write("home/mcp.json", '{"mcpServers":{"far":{"type":"http","url":"http://127.0.0.1:9/mcp"}}}')
+        self.assertEqual(self.do({"cmd": "left"})["heading"], "W")

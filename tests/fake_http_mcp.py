@@ -1,0 +1,69 @@
+"""An MCP server over Streamable HTTP on loopback, in either era, with faults to order."""
+
+import json
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+RULES = {"properties": {"text": {"type": "string", "x-mcp-header": "Text"}}}
+BAD_MARK = {"properties": {"text": {"x-mcp-header": "no good"}}}
+TOOLS = [{"name": "write", "inputSchema": RULES}, {"name": "odd", "inputSchema": BAD_MARK}]
+
+
+class FakeHttpMcp(ThreadingHTTPServer):
+    """`era` is modern, legacy or sse; `refusal` is a status for every request. `seen` has methods and headers."""
+
+    def __init__(self, case, era):
+        super().__init__(("127.0.0.1", 0), _Handler)
+        self.era, self.refusal, self.session, self.seen = era, None, "first", []
+        self.url = f"http://127.0.0.1:{self.server_port}/mcp"
+        threading.Thread(target=self.serve_forever, args=(0.002,), daemon=True).start()
+        case.addCleanup(self.server_close)
+        case.addCleanup(self.shutdown)
+
+    @property
+    def calls(self):
+        return [headers for method, headers in self.seen if method == "tools/call"]
+
+
+class _Handler(BaseHTTPRequestHandler):
+    def do_GET(self):
+        self._send(200, b"event: endpoint\n", {"Content-Type": "text/event-stream"})
+
+    def do_DELETE(self):
+        self.server.seen.append(("DELETE", self.headers))
+        self._send(405)
+
+    def do_POST(self):
+        server, message = self.server, json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        method, text = message.get("method"), message.get("params", {}).get("arguments", {}).get("text")
+        server.seen.append((method, self.headers))
+        if self.path.endswith("/") or server.refusal or server.era == "sse":
+            return self._send(server.refusal or (405 if server.era == "sse" else 307), headers={"Location": "/mcp"})
+        if server.era == "legacy" and method != "initialize" and self.headers["Mcp-Session-Id"] != server.session:
+            return self._send(
+                400, b'{"id":null,"error":{"code":-32000,"message":"no session"}}', {"Mcp-Session-Id": "x"}
+            )
+        if "id" not in message or not method or text in ("500", "429"):
+            return self._send(int(text or 202))
+        result = {
+            "server/discover": {"supportedVersions": ["2026-07-28"]},
+            "initialize": {"protocolVersion": "2025-06-18"},
+            "tools/list": {"tools": TOOLS},
+            "tools/call": {"content": [{"type": "text", "text": f"wrote {text}"}]},
+        }[method]
+        answer = json.dumps({"jsonrpc": "2.0", "id": message["id"], "result": result}, indent=0).encode()
+        if server.era == "modern":
+            return self._send(200, b"" if text == "cut" else answer, {"Content-Type": "application/json"})
+        events = b': hello\r\ndata:\r\n\r\ndata: {"id":0,"method":"ping"}\n\n' if text else b""
+        events += b"" if text == "cut" else b"".join(b"data: %s\r\n" % line for line in answer.split(b"\n")) + b"\r\n"
+        return self._send(200, events, {"Content-Type": "text/event-stream", "Mcp-Session-Id": server.session})
+
+    def _send(self, status, body=b"", headers=None):
+        self.send_response(status)
+        for name, value in (headers or {}).items():
+            self.send_header(name, value)
+        self.end_headers()
+        self.wfile.write(body)
+
+    def log_message(self, *_):
+        pass

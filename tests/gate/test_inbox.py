@@ -1,0 +1,189 @@
+"""The inbox, MIRROR_NOTIFY, and a program's gated functions."""
+
+import asyncio
+import enum
+import os
+import shlex
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+from cost_support import CostCase
+from support import LEFT, Case, posix_only, wait_for
+from terminal_session import Terminal
+
+from mirrorbot import BadInput, Failed, GateClosed, OutcomeUnknown, Refused
+
+
+class Speed(enum.Enum):
+    FAST = "fast"
+
+
+class GateCase(Case):
+    layers = "all"
+
+    def setUp(self):
+        super().setUp()
+        self.pool, self.ran = ThreadPoolExecutor(), []
+        self.addCleanup(self.pool.shutdown)
+        self.program = self.bot()
+
+        def refund(order: str, cents: int = 5, speed: Speed | None = None) -> tuple:
+            """Refund part of an order."""
+            self.ran.append((order, threading.get_ident()))
+            if order in ("declined", "bug"):
+                raise (Failed if order == "declined" else KeyError)(order)
+            return order, cents, speed
+
+        self.refund = self.program.gate(refund)
+
+    def waiting(self, count=1):
+        return wait_for(lambda: len(ids := [each["id"] for each in self.bot().inbox()["inbox"]]) == count and ids)
+
+
+class Gating(GateCase):
+    def test_it_runs_in_the_callers_thread_and_returns_its_own_value(self):
+        call = self.pool.submit(lambda: (self.refund("A1", speed=Speed.FAST), threading.get_ident()))
+        (id,) = self.waiting()
+        self.assertIn("refund order=A1 speed=fast", self.ok("inbox").out)
+        self.assertEqual((self.ran, self.status()["pending"]), ([], None))
+        self.ok("approve", id)
+        self.assertEqual(call.result(), (("A1", 5, Speed.FAST), self.ran[0][1]))
+        self.assertEqual((self.cli("approve", id).code, self.refund.__doc__), (4, "Refund part of an order."))
+        self.assertNotIn("refund", str(self.program.request()))
+
+    def test_denied_failed_unknown_and_withdrawn(self):
+        for order, verb, code, error in (
+            ("A1", ["deny", "--reason", "too much"], 0, Refused("too much")),
+            ("declined", ["approve"], 1, Failed("declined")),
+            ("bug", ["approve"], 5, OutcomeUnknown("KeyError")),
+        ):
+            call = self.pool.submit(self.refund, order)
+            self.assertEqual(self.cli(*verb, id := self.waiting()[0]).code, code)
+            self.assertRaisesRegex(type(error), str(error), call.result)
+        self.assertRaises(OutcomeUnknown, self.refund, "bug")
+        self.ok("resolve", "not-ran", "--id", id)
+        call = self.pool.submit(self.refund, "bug")
+        self.waiting()
+        self.program.close()
+        self.assertRaisesRegex(GateClosed, "withdrawn", call.result)
+        self.assertRaisesRegex(GateClosed, "has been closed", self.refund, "late")
+        self.assertEqual([order for order, _ in self.ran], ["declined", "bug"])
+
+    def test_bad_arguments_make_no_card(self):
+        self.assertRaisesRegex(Refused, "of type integer", self.refund, "A1", "5")
+        self.assertRaisesRegex(BadInput, "must be JSON", self.refund, object())
+        self.assertRaisesRegex(BadInput, "annotation", self.program.gate, Case.write)
+        self.assertEqual(self.program.inbox()["inbox"], [])
+
+    def test_many_approvers_run_each_call_once(self):
+        calls = [self.pool.submit(self.refund, order) for order in "ab"]
+        with ThreadPoolExecutor(8) as approvers:
+            tries = [approvers.submit(self.bot().approve, id) for id in self.waiting(2) * 4]
+        self.assertEqual(sum(each.exception() is None for each in tries), 2)
+        self.assertEqual(([each.result()[0] for each in calls], len(self.ran)), (["a", "b"], 2))
+        self.assertEqual((self.state()["mirror.under_way"], len(self.events("approved"))), ({}, 2))
+
+    def test_an_async_function_runs_on_its_loop_and_cancelling_withdraws_it(self):
+        @self.program.gate
+        async def add(a: int, more: dict[str, Any] | None = None) -> int:
+            return a + 1
+
+        async def main():
+            kept, dropped = asyncio.create_task(add(1)), asyncio.create_task(add(2))
+            await asyncio.to_thread(self.waiting, 2)
+            dropped.cancel()
+            await asyncio.to_thread(lambda: self.bot().approve(self.waiting()[0]))
+            return await kept
+
+        self.assertEqual(asyncio.run(main()), 2)
+
+    def test_a_card_is_not_approved_unwarned_after_the_same_call_has_run(self):
+        calls = [self.pool.submit(self.refund, "A1") for _ in range(2)]
+        first, second = self.waiting(2)
+        self.ok("approve", first)
+        self.assert_fails(self.cli("approve", second), 4, f"has run meanwhile, as {first}")
+        self.assertIn("already ran", self.ok("show", second).out)
+        self.ok("approve", second)
+        self.assertEqual([each.result()[0] for each in calls], ["A1", "A1"])
+
+    def test_one_may_call_another_and_ctrl_c_leaves_it_in_doubt(self):
+        @self.program.gate
+        def outer() -> None:
+            self.refund("inner")
+            raise KeyboardInterrupt
+
+        call = self.pool.submit(outer)
+        approving = self.pool.submit(self.bot().approve, id := self.waiting()[0])
+        self.ok("approve", wait_for(lambda: set(self.waiting()) - {id}).pop())
+        self.assertEqual((type(call.exception()), type(approving.exception())), (KeyboardInterrupt, OutcomeUnknown))
+        self.assertEqual([each["id"] for each in self.program.inbox()["in_doubt"]], [id])
+
+    def test_a_users_limits_hold_for_calls_that_wait_side_by_side(self):
+        counting = (
+            "def hold(item, s):\n    s.state['n'] = s.state.get('n', 0) + 1\n    if s.state['n'] > 2: raise Refused('')"
+        )
+        self.add_layer(f"{counting}\n    return item", "counts_offers")
+        for limit in (
+            "check(s, d): return 'enough' if s.state.get('ran') else None",
+            "commands(table, s): return {} if s.state.get('ran') else table",
+        ):
+            self.new_home()
+            self.add_layer(f"def after_run(s, d, before): s.state['ran'] = True\ndef {limit}")
+            refund = self.bot().gate(self.refund.__wrapped__)
+            calls = [self.pool.submit(refund, order) for order in "ab"]
+            self.assertEqual([self.cli("approve", id).code for id in self.waiting(2)], [0, 4])
+            self.assertCountEqual([type(each.exception()) for each in calls], [type(None), GateClosed])
+
+    def test_the_homes_own_item_and_its_model_are_left_alone(self):
+        self.ok("task", "Go.")
+        own, call = self.propose(LEFT), self.pool.submit(self.refund, "secret")
+        self.ok("approve", self.waiting(2)[1])
+        call.result()
+        self.assertEqual(self.status()["pending"], own)
+        self.ok("approve")
+        self.assertNotIn("secret", str(self.bot().request()))
+
+
+class Notifying(GateCase):
+    def test_each_item_gives_one_line_and_no_key(self):
+        heard = self.write("heard", "")
+        script = (
+            f"import os, sys; open({str(heard)!r}, 'a').write(sys.stdin.read() + os.environ.get('XAI_API_KEY', ''))"
+        )
+        os.environ.update(MIRROR_NOTIFY=shlex.join([sys.executable, "-S", "-c", script]), XAI_API_KEY="xai-0123456789")
+        id = self.propose(LEFT)["id"]
+        self.assertEqual(wait_for(heard.read_text), f"pending {id}: left\n")
+        self.ok("deny")
+        self.assertIn("MIRROR_NOTIFY cannot be started", self.try_propose(LEFT, MIRROR_NOTIFY="no-such-program").err)
+
+
+@posix_only
+class Watching(GateCase):
+    def test_a_key_decides_each_as_it_arrives_and_never_the_one_after(self):
+        terminal = Terminal(self, "inbox", "--watch")
+        terminal.expect("nothing is waiting")
+        first = self.pool.submit(self.refund, "first")
+        terminal.expect("order=first")
+        second = self.pool.submit(self.refund, "second")
+        self.ok("deny", self.waiting(2)[0])
+        terminal.expect("no longer waits")
+        terminal.type("a")  # meant for the first
+        terminal.expect("order=second")
+        terminal.expect("[a]pprove")
+        self.assertEqual((self.ran, type(first.exception())), ([], Refused))
+        terminal.type("a")
+        terminal.expect("approved")
+        self.assertEqual(second.result()[0], "second")
+
+
+class Candidates(CostCase):
+    layers = "all"
+
+    def test_a_cost_candidate_is_listed_shown_and_approved_by_its_id(self):
+        item, own = self.pending(self.path), self.propose(LEFT)
+        self.assertEqual([each["id"] for each in self.ok("inbox", "--json").json["inbox"]], [own["id"], item["id"]])
+        self.assertIn("seasoned analyst", self.ok("show", item["id"]).out)
+        self.assertIn("wrote", self.ok("approve", item["id"]).out)
+        self.assertEqual(self.status()["pending"], own)
