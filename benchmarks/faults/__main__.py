@@ -15,11 +15,12 @@ from pathlib import Path
 from benchmarks.faults import checker, processes
 from benchmarks.faults.episode import FAULTS, Episode
 from benchmarks.faults.in_a_folder import FolderEpisode
+from benchmarks.faults.through_a_proxy import ProxyEpisode
 from benchmarks.faults.world import World
 from benchmarks.harness import clean_environment, print_table
 
 FAULTS_PER_HOME = 25
-KINDS = ("device", "sandbox", "device", "tools", "workspace")
+KINDS = ("device", "sandbox", "device", "tools", "workspace", "proxy")
 
 
 def run_episode(options: argparse.Namespace, number: int) -> tuple[str, Counter[str], set[str]]:
@@ -37,7 +38,9 @@ def run_episode(options: argparse.Namespace, number: int) -> tuple[str, Counter[
     os.environ.update(env)
     try:
         chance = random.Random(f"{options.seed} {number}")
-        episode = (FolderEpisode if kind == "workspace" else Episode)(world, folder / "home", kind, chance)
+        episode = {"workspace": FolderEpisode, "proxy": ProxyEpisode}.get(kind, Episode)(
+            world, folder / "home", kind, chance
+        )
         episode.play(FAULTS_PER_HOME)
     finally:
         world.close()

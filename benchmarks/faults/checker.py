@@ -94,6 +94,25 @@ def violations(home: Path, kind: str, ledger: Ledger, receipts: list[list[str]],
         yield DISAGREE
 
 
+def of_a_proxied_call(home: Path, ledger: Ledger, runs: int) -> Iterator[str]:
+    """After its client has retried until it had an answer, and the person has resolved what was in doubt."""
+    try:
+        state, log = json.loads((home / "state.json").read_text()), (home / "driver.log").read_text()
+    except (OSError, ValueError):
+        yield UNREADABLE
+        return
+    events = re.findall(r" event=(\w+) id=(\w+)", log)
+    approved = [id for event, id in events if event == "approved"]
+    if runs > 1 or len(approved) > len(set(approved)):
+        yield TWICE
+    if set(approved) - ledger.asked_to_approve:
+        yield UNAPPROVED
+    if set(ledger.acknowledged) - set(events) or not runs:
+        yield LOST
+    if state.get("mirror.under_way") or not all(map(LOG_LINE.fullmatch, log.splitlines())):
+        yield DISAGREE
+
+
 def snapshot(folder: Path) -> Snapshot:
     """Each path's mode, and a file's bytes."""
     return {

@@ -28,8 +28,11 @@ FAULTS = (
     "rotated log",
     "halt",
     "Ctrl-C",
+    "client killed",
+    "approver killed",
 )
-KILL, KILL_AT_WRITE, FULL_DISK, RACE, API, DYING, UNLOCKED, RESTORED, ROTATED, HALT, CTRL_C = FAULTS
+KILL, KILL_AT_WRITE, FULL_DISK, RACE, API, DYING, UNLOCKED, RESTORED, ROTATED, HALT, CTRL_C = FAULTS[:-2]
+CLIENT_KILLED, APPROVER_KILLED = FAULTS[-2:]
 EVENTS = (("approve", "approved"), ("deny", "denied"), ("resolve", "resolved"))
 
 

@@ -16,7 +16,7 @@ from benchmarks.faults import inject
 from layers.workspace import applying
 from mirrorbot import Json
 from mirrorbot.disk import ids, locks, store
-from mirrorbot.gate import items, running
+from mirrorbot.gate import items, owned, running
 from mirrorbot.plugin import loader
 
 TOKEN = "a-token-for-the-campaign"
@@ -36,6 +36,7 @@ def preload(without: str | None) -> None:
         vars(applying).update(_write_down=lambda *_: None)
     if without == "mark":
         type.__setattr__(running.Running, "outside", lambda s: setattr(s, "went_outside", True))
+        type.__setattr__(owned.OwnedRunning, "_mark", lambda *_, **__: None)
 
 
 class Ending(NamedTuple):

@@ -18,14 +18,15 @@ class Campaign(Case):
 
     def test_the_checker_notices_a_missing_safeguard(self):
         twice = "done twice"
-        for safeguard, promise in (
-            ("lock", twice),
-            ("record", twice),
-            ("skip", "not the calls shown, in order"),
-            ("copy", "not undone exactly"),
-            ("mark", f"({twice}|effect without approval)"),
+        for safeguard, kind, promise in (
+            ("lock", "device", twice),
+            ("record", "device", twice),
+            ("skip", "device", "not the calls shown, in order"),
+            ("copy", "workspace", "not undone exactly"),
+            ("mark", "device", f"({twice}|effect without approval)"),
+            ("mark", "proxy", twice),
         ):
-            homes = ("--faults", "50", "--only", "workspace") if safeguard == "copy" else ("--faults", "250")
+            homes = ("--faults", "150" if kind == "device" else "50", "--only", kind)
             done = self.campaign(*homes, "--without", safeguard)
             self.assertEqual(done.returncode, 1, done.stderr)
             self.assertRegex(done.stdout, rf"\| {promise} \| [1-9]")
