@@ -1,0 +1,1 @@
+"""Approval proxies side by side."""
