@@ -6,7 +6,7 @@ import random
 
 from support import LEFT, RIGHT, STOP, TOUR, Case, batch, forward
 
-GIVEAWAYS = r"(?i)size|edge|boundar|bounds|border|wall|corner|blocked|3x3|_9|nine|3_3"
+GIVEAWAYS = r"(?i)size|edge|boundar|bounds|border|wall|corner|blocked|3x3|_9(?!\d)|nine|3_3"
 
 
 class ThreeByThree(Case):
