@@ -13,6 +13,7 @@ from mirrorbot.data.keys import Keys
 from mirrorbot.data.settings import Settings
 from mirrorbot.data.text import brief, escape
 from mirrorbot.process.mcp import LEGACY, META, MODERN, UNSUPPORTED_VERSION
+from mirrorbot.process.signals import uninterrupted
 
 PROBE_SECONDS = 3
 DEFAULT_TIMEOUT, DEFAULT_IF_WRAPPED = 60, 600
@@ -31,7 +32,7 @@ class Connection:
         self._calls_out: set[object] = set()
         self._channel = Channel()
         with self._failing_cleanly():
-            self._channel = self._open()
+            self._open()
             self._negotiate()
 
     @property
@@ -74,14 +75,16 @@ class Connection:
         """For what a server says as it fails, which often repeats its arguments."""
         return masking.without_passwords(Keys(self._server.secrets).scrub(text))
 
-    def _open(self) -> Channel:
+    def _open(self) -> None:
         if self._server.url:
             from .over_http import HttpChannel
 
-            return HttpChannel(self._server, self._settings)
-        from .over_stdio import StdioChannel
+            self._channel = HttpChannel(self._server, self._settings)
+        else:
+            from .over_stdio import StdioChannel
 
-        return StdioChannel(self._server, self._settings)
+            with uninterrupted():
+                self._channel = StdioChannel(self._server, self._settings)
 
     def _list(self) -> dict[str, Json]:
         found: dict[str, Json] = {}
@@ -111,7 +114,7 @@ class Connection:
             pass
         except Lost:  # some older servers die of a method that they do not know
             self._channel.close(politely=False)
-            self._channel = self._open()
+            self._open()
         try:
             self._initialize()
         except Rejected as error:  # a modern server that was merely slow to start

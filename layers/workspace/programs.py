@@ -117,6 +117,7 @@ class _Process:
     def __init__(self, s: Approving, argv: list[str], env: dict[str, str], *inherited: int) -> None:
         self.stopped_by, self._head, self._tail, self._total = "", bytearray(), deque[bytes](), 0
         self._is_over = False
+        s.on_interrupt(lambda: None)  # from here on Ctrl-C waits until there is a process to stop
         self._process = subprocess.Popen(
             argv,
             cwd=s.settings.workspace,

@@ -20,6 +20,7 @@ from pathlib import Path
 from mirrorbot.data.errors import BadInput, Failed
 from mirrorbot.data.settings import Settings
 from mirrorbot.disk import locks
+from mirrorbot.process.signals import uninterrupted
 
 SHORT_NAMES = (
     ("135m", "HuggingFaceTB/SmolLM2-135M-Instruct"),
@@ -219,16 +220,17 @@ def running() -> Iterator[Server]:
         # Ollama clears unused files as it starts, so it must not start during another copy's import.
         with _setting_up(), (cache_folder() / "ollama.log").open("wb") as log:
             server = Server(find_ollama())
-            # Its own session: Ctrl-C is for Mirror Bot, and the model runners can be stopped as one group.
-            process = subprocess.Popen(
-                [server.program, "serve"],
-                env=server.env,
-                stdin=subprocess.DEVNULL,
-                stdout=log,
-                stderr=log,
-                start_new_session=True,
-            )
-            cleanup.callback(_stop, process)
+            with uninterrupted():
+                # Its own session: Ctrl-C is for Mirror Bot, and the model runners can be stopped as one group.
+                process = subprocess.Popen(
+                    [server.program, "serve"],
+                    env=server.env,
+                    stdin=subprocess.DEVNULL,
+                    stdout=log,
+                    stderr=log,
+                    start_new_session=True,
+                )
+                cleanup.callback(_stop, process)
             server.wait_until_up(process)
         yield server
 

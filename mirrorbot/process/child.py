@@ -9,6 +9,7 @@ import threading
 from contextlib import suppress
 
 from mirrorbot.data.text import brief
+from mirrorbot.process.signals import uninterrupted
 
 GRACE_SECONDS = 2
 _NAMES_AN_ERROR = r"(?i)[\s|]*(?:[\w.$]*(?:error|exception)(?: \[\w+\])?:|panic:|fatal\b|exception in )"
@@ -20,17 +21,12 @@ class Child:
     def __init__(self, command: list[str], env: dict[str, str], folder: str | None = None) -> None:
         """Raises OSError if the program cannot be started. No shell is involved."""
         pipe = subprocess.PIPE
-        # Its own session: Ctrl-C is ours to handle, and its descendants can be ended as one group.
-        self._process = subprocess.Popen(
-            command, stdin=pipe, stdout=pipe, stderr=pipe, env=env, cwd=folder, bufsize=0, start_new_session=True
-        )
-        self._watchdog = None
-        if sys.platform != "win32":
-            watch = [sys.executable, "-I", "-S", "-c", _WATCHDOG, str(self._process.pid)]
-            nowhere = subprocess.DEVNULL
-            self._watchdog = subprocess.Popen(
-                watch, stdin=pipe, stdout=nowhere, stderr=nowhere, env={}, start_new_session=True
+        with uninterrupted():
+            # Its own session: Ctrl-C is ours to handle, and its descendants can be ended as one group.
+            self._process = subprocess.Popen(
+                command, stdin=pipe, stdout=pipe, stderr=pipe, env=env, cwd=folder, bufsize=0, start_new_session=True
             )
+            self._watchdog = None if sys.platform == "win32" else _watchdog_of(self._process.pid)
         assert self._process.stdin and self._process.stdout and self._process.stderr
         self._stdin, self._stdout, self._stderr = self._process.stdin, self._process.stdout, self._process.stderr
         self._complaints = b""
@@ -81,3 +77,10 @@ class Child:
         with self._stderr:
             while data := self._stderr.read(65536):
                 self._complaints = (self._complaints + data)[-16_000:]
+
+
+def _watchdog_of(group: int) -> "subprocess.Popen[bytes]":
+    watch, nowhere = [sys.executable, "-I", "-S", "-c", _WATCHDOG, str(group)], subprocess.DEVNULL
+    return subprocess.Popen(
+        watch, stdin=subprocess.PIPE, stdout=nowhere, stderr=nowhere, env={}, start_new_session=True
+    )

@@ -3,6 +3,8 @@
 import json
 import os
 import shutil
+import signal
+import subprocess
 import sys
 from unittest import mock
 
@@ -249,6 +251,20 @@ class Servers(ToolsCase):
         pid = wait_for(lambda: self.noted("starts"))[0]["pid"]
         process.terminate()
         self.assertEqual((finish(process).code, is_alive(pid)), (130, False))
+
+    @posix_only
+    def test_a_server_is_ended_when_the_kill_comes_just_as_it_starts(self):
+        self.configure("hangs")
+        started, start = [], subprocess.Popen
+
+        def start_then_kill_us(*arguments, **keywords):
+            started.append(start(*arguments, **keywords))
+            signal.raise_signal(signal.SIGTERM)
+            return started[-1]
+
+        with mock.patch("subprocess.Popen", start_then_kill_us):
+            self.assertEqual(self.cli("propose").code, 130)
+        self.assertEqual([is_alive(process.pid) for process in started], [False, False])  # it and its watchdog
 
     @posix_only
     def test_a_stateful_proposal_dies_with_its_process(self):
