@@ -2,52 +2,26 @@
 
 import ipaddress
 from collections.abc import Callable
-from urllib.parse import quote, urlsplit
+from urllib.parse import urlsplit
 
 from mirrorbot.data.errors import Refused
 from mirrorbot.data.settings import tidy
 from mirrorbot.data.text import brief
-from mirrorbot.hints import NamedTuple
+from mirrorbot.data.web_address import WebAddress
 
-LONGEST_URL = 2000
 Resolver = Callable[[str, int], list[str]]
 _GLOBAL_UNICAST = ipaddress.ip_network("2000::/3")
 
 
-class Target(NamedTuple):
-    scheme: str
-    host: str
-    port: int
-    path: str
-    """With the query."""
-
-    @property
-    def authority(self) -> str:
-        host = f"[{self.host}]" if ":" in self.host else self.host
-        return host if self.port == (443 if self.scheme == "https" else 80) else f"{host}:{self.port}"
-
-    def __str__(self) -> str:
-        return f"{self.scheme}://{self.authority}{self.path}"
-
-
-def target_of(url: str, allowed: str) -> Target:
+def target_of(url: str, allowed: str) -> WebAddress:
     """Judge an address by its text alone. Even a look-up would tell the outside something before the approval."""
-    try:
-        parts = urlsplit(url)
-        host = (parts.hostname or "").rstrip(".").encode("idna").decode()
-        is_plain = url.isprintable() and "\\" not in url and "@" not in parts.netloc and " " not in parts.netloc
-        if parts.scheme not in ("http", "https") or not host or not is_plain or len(url) > LONGEST_URL:
-            raise ValueError
-        path = quote((parts.path or "/") + (f"?{parts.query}" if parts.query else ""), safe="/?&=%:@!$'()*+,;~[]")
-        target = Target(parts.scheme, host, parts.port or (443 if parts.scheme == "https" else 80), path)
-    except ValueError:
-        raise Refused(f"{brief(url, 200)} is not a plain http or https address, with no user name in it") from None
+    target = WebAddress.of(url)._replace(fragment="")
     if not _is_listed(target, allowed) and "public" not in _entries(allowed):
         raise Refused(f"{brief(target.authority)} may not be fetched; the hosts are {allowed}")
     return target
 
 
-def address_of(target: Target, allowed: str, resolve: Resolver) -> str:
+def address_of(target: WebAddress, allowed: str, resolve: Resolver) -> str:
     """A host that the person listed may be anywhere. Any other must have public addresses only."""
     addresses = resolve(target.host, target.port)
     if not addresses or not (_is_listed(target, allowed) or all(map(is_public, addresses))):
@@ -66,7 +40,7 @@ def is_public(text: str) -> bool:
     return address.is_global and not address.is_multicast
 
 
-def _is_listed(target: Target, allowed: str) -> bool:
+def _is_listed(target: WebAddress, allowed: str) -> bool:
     """An entry with no port is good for any."""
     for entry in _entries(allowed):
         try:

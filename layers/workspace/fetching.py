@@ -9,10 +9,11 @@ from contextlib import closing, suppress
 from urllib.parse import urljoin
 
 from . import addresses, page_text
-from .addresses import Resolver, Target
+from .addresses import Resolver
 from mirrorbot import Json, __version__
 from mirrorbot.data.errors import Failed, Refused
 from mirrorbot.data.text import brief
+from mirrorbot.data.web_address import WebAddress
 from mirrorbot.disk.files import MIB
 from mirrorbot.plugin.commands import READS, Preview, Result
 from mirrorbot.plugin.context import Approving, Context
@@ -52,7 +53,7 @@ def fetch(url: str, allowed: str, resolve: Resolver, connect: Connector) -> Resu
     raise Failed(f"{brief(url, 200)} redirects more than {MAX_REDIRECTS} times")
 
 
-def _get(target: Target, link: socket.socket) -> tuple[http.client.HTTPResponse, bytes]:
+def _get(target: WebAddress, link: socket.socket) -> tuple[http.client.HTTPResponse, bytes]:
     # A timeout is for each read, so a server that drips would never meet it. This ends the connection from outside.
     with link, link.dup() as handle, closing(http.client.HTTPConnection(target.host, target.port)) as connection:
         is_late = threading.Event()
@@ -78,7 +79,7 @@ def _get(target: Target, link: socket.socket) -> tuple[http.client.HTTPResponse,
             deadline.cancel()
 
 
-def _text_of(response: http.client.HTTPResponse, body: bytes, target: Target) -> str:
+def _text_of(response: http.client.HTTPResponse, body: bytes, target: WebAddress) -> str:
     kind = response.headers.get_content_type()
     if not (kind.startswith("text/") or kind.endswith(("json", "xml", "javascript"))):
         raise Failed(f"{brief(str(target), 200)} is {brief(kind)}, not text")
