@@ -57,6 +57,10 @@ def whole_output(parts: Parts, file: str, number: int) -> str:
     raise GateClosed("that output is no longer kept")
 
 
+def picture(parts: Parts, file: str) -> bytes | None:
+    return next(filter(None, (home.store.history.picture(file) for home in _readable_homes(parts))), None)
+
+
 def _readable_homes(parts: Parts) -> Iterator[Parts]:
     for home in inbox.homes(parts):
         with suppress(MirrorError):  # the inbox warns of a damaged one
@@ -109,7 +113,7 @@ def _item(home: Parts, entry: audit.Entry, in_flight: InFlight | None) -> Json:
     }
     for call, result, outcome in zip(shown["calls"], entry.results, outcomes, strict=False):
         output = "" if call["format"] == "words" and outcome == "done" else result.output
-        call.update(outcome=outcome, output=output, is_cut=len(output) == OUTPUT_IN_A_RECORD)
+        call.update(outcome=outcome, output=output, is_cut=len(output) == OUTPUT_IN_A_RECORD, picture=result.picture)
     if not decision:
         shown.update(obstacle=rechecking.why_spent(item.record, home.store.spent), verbatim=_for_editing(item.command))
     if in_flight and not is_running:

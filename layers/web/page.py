@@ -3,13 +3,14 @@
 import threading
 import time
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 
 from . import actions, advice, api, entries, view
 from .alerts import Alerts
 from .asking import Asking
 from .conversation import MOST_ENTRIES, Conversation
 from mirrorbot import Json
-from mirrorbot.data.errors import BadInput
+from mirrorbot.data.errors import BadInput, MirrorError
 from mirrorbot.data.text import brief, escape_lines
 from mirrorbot.gate import offers
 from mirrorbot.gate.operation import Operation
@@ -50,6 +51,11 @@ class Page:
             return self._answer(lambda: self._actions.run(name, body))
         finally:
             self._views = {}
+
+    def picture(self, file: str) -> bytes | None:
+        with suppress(MirrorError):
+            return self._bot.read(lambda s: entries.picture(s.parts, file))
+        return None
 
     def _get_view(self, query: Query) -> Json:
         """Only its version, if the tab has that one already."""

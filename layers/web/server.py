@@ -123,6 +123,8 @@ class _Handler(BaseHTTPRequestHandler):
             self._send_json(*self.server.api.page())
         elif self.server.page.can_get(route := address.path.removeprefix(OF_THE_PAGE)):
             self._send_json(*self.server.page.get(route, query))
+        elif route == "picture" and (png := self.server.page.picture(query.get("file", [""])[0])):
+            self._send(200, "image/png", png)
         elif name in self.server.files:
             cookie = access.new_cookie(secure=self.headers.get("X-Forwarded-Proto") == "https") if signs_in else None
             self._send_file(200, name, cookie)

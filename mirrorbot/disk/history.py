@@ -3,6 +3,7 @@
     TIME-ID.jsonl          an item's decision and results, only appended to
     TIME-ID.item-CRC.json  the item itself, if it is large
     TIME-ID.N.txt          the whole output of call N, if it is long
+    TIME-ID.CRC.png        a picture that one of its calls took
     TIME-ID.copies/        what it takes to undo the item's file changes
     TIME-ID.note.json      what happened between items, such as a person's message
     transcript-a.json, transcript-b.json
@@ -27,7 +28,7 @@ BULKY_CHARACTERS = 4000
 STORED = "mirror.stored"
 KEEP = "mirror.keep"  # in the state or an item: the names of items whose files are not pruned
 RECORDS, NOTE = ".jsonl", ".note.json"
-_OUR_FILE = r"(\d{8}T\d{9}-[0-9a-f]+)\.(jsonl|note\.json|item-[0-9a-f]{8}\.json|\d+\.txt|copies)"
+_OUR_FILE = r"(\d{8}T\d{9}-[0-9a-f]+)\.(jsonl|note\.json|item-[0-9a-f]{8}\.json|\d+\.txt|[0-9a-f]{8}\.png|copies)"
 _BLOCK = 4096  # what even a small file takes up
 _PRUNED_TO = 0.9  # of the limit, so that the folder is not listed again at once
 
@@ -105,6 +106,15 @@ class History:
 
     def load(self, file: str) -> bytes | None:
         return files.read_bytes(self._path(file))
+
+    def keep_picture(self, item: Json, png: bytes) -> str:
+        """Returns its file's name."""
+        file = f"{name_of(item)}.{zlib.crc32(png):08x}.png"
+        self.save(file, png)
+        return file
+
+    def picture(self, file: str) -> bytes | None:
+        return self.load(file) if re.fullmatch(_OUR_FILE, file) and file.endswith(".png") else None
 
     def names(self, id: str | None = None) -> list[str]:
         """The names of all decided items, oldest first. With `id`, only those that it names."""

@@ -66,7 +66,8 @@ def _entry(kept: History, name: str, records: list[Json], started: Json | None, 
             is_cut = in_full and record["length"] > len(record["output"])
             whole = kept.load(f"{name}.{number}.txt") if is_cut else None
             output = record["output"] if whole is None else whole.decode(errors="surrogatepass")
-            results.append(Result(str(record["outcome"]), str(output), record["for_model"]))
+            picture = str(record.get("picture", ""))
+            results.append(Result(str(record["outcome"]), str(output), record["for_model"], picture=picture))
         else:  # each call that was passed has a record, unless the file was lost
             results.append(Result("unknown" if in_doubt is None else "done"))
     resolution = next((record for record in reversed(records) if "resolved" in record and not started), {})

@@ -12,6 +12,7 @@ from mirrorbot.disk import history
 from mirrorbot.disk.store import Overtaken
 from mirrorbot.gate import rechecking, recording, wording
 from mirrorbot.gate.items import CALLER, Call, Item
+from mirrorbot.gate.journal import TRANSCRIPT
 from mirrorbot.gate.operation import Operation, Parts
 from mirrorbot.hints import TYPE_CHECKING
 from mirrorbot.plugin import commands
@@ -186,8 +187,9 @@ class Running(Operation):
             result = Result("failed", str(error))
         if result.outcome == "failed" and not self._failure:
             cause = clip(escape(result.output), LONGEST_ERROR)
-            told = "its caller" if self.caller else "the model"
-            self._failure = Failed(f"{escape(call.name)} failed, and {told} is told so: {cause}")
+            listener = "its caller" if self.caller else "the model" if TRANSCRIPT in self.state else ""
+            told = f", and {listener} is told so" if listener else ""
+            self._failure = Failed(f"{escape(call.name)} failed{told}: {cause}")
             self._failure.shown_above = cause[len(escape(result.output.partition("\n")[0])) :]
         self._unit, self.outcome = None, result.outcome
         try:

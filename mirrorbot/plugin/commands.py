@@ -51,6 +51,8 @@ class Result(NamedTuple):
     """For an MCP tool: the server's own `result` or `error`, which a proxy passes on as it is."""
     was_made: bool = True
     """False for a failure that is known to have come before any effect."""
+    picture: str = ""
+    """A picture for the person: the name that `s.history.keep_picture` gave."""
 
 
 class Command(NamedTuple):

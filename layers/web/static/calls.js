@@ -64,7 +64,7 @@ export class Calls {
     const fewAreSkipped = this.#calls.filter(({ outcome }) => outcome === "skipped").length <= MANY_CALLS;
     let [previous, left] = [null, 0];
     this.#calls.forEach((call, at) => {
-      const isOfNote = OF_NOTE.includes(call.outcome) || (call.outcome === "skipped" && fewAreSkipped);
+      const isOfNote = OF_NOTE.includes(call.outcome) || Boolean(call.picture) || (call.outcome === "skipped" && fewAreSkipped);
       const isShown = at < limit || isOfNote || (call.format === "words" && call.outcome === "done");
       left += !isShown;
       if (isShown && !this.#rows.has(at)) {
@@ -114,6 +114,14 @@ export class Calls {
       const hasFailed = call.outcome === "failed";
       row.output = block(call.output, "output", hasFailed ? LINES.failed : LINES.past, { fetchWhole, showsEnd: hasFailed });
       row.node.append(row.output);
+      if (call.picture) row.node.append(picture(call));
     }
   }
+}
+
+// A link, so that a phone can open it in full size.
+function picture({ picture: file, title }) {
+  const href = `/api/ui/picture?${new URLSearchParams({ file })}`;
+  const image = Object.assign(element("img"), { src: href, alt: `Picture from: ${title}` });
+  return Object.assign(element("a", "picture", image), { href, target: "_blank" });
 }
