@@ -47,6 +47,7 @@ ALL_LAYERS = (
     "batch",
     "workspace",
     "proxy",
+    "browser",
 )
 
 T = TypeVar("T")

@@ -1,0 +1,173 @@
+"""What each command does to the page. Each finds out all that it can before `begin`, and only then acts."""
+
+import base64
+import os
+from contextlib import suppress
+
+from . import finding, keys
+from .browser import Browser
+from .elements import Element
+from .finding import NotDone, NotYet, Place, patiently
+from .pipe import Rejected, Silent
+from .previews import ORIGIN, in_words
+from .wake import Wake
+from mirrorbot import Json
+from mirrorbot.data.web_address import WebAddress
+from mirrorbot.plugin.context import Approving
+
+
+class Action:
+    def __init__(self, s: Approving, browser: Browser, command: Json) -> None:
+        self.s, self.browser, self.command = s, browser, command
+        self.place = Place(s.item[ORIGIN], may_be_a_frame="origin" in command)
+        self.picture = ""
+
+    def open(self) -> None:
+        tabs = self.browser.tabs
+        self.begin()
+        for popup in tabs.open[1:]:
+            tabs.close(popup)
+        go_to(self.browser, str(WebAddress.of(self.command["url"])))
+
+    def read(self) -> None:
+        if "target" in self.command:
+            patiently(self.browser, lambda: finding.element(self.browser, self.place, self.command))
+        else:
+            self.require_the_page()
+
+    def click(self) -> None:
+        element, point = self._reachable()
+        self.begin()
+        element.ask("watch", True)
+        pipe, session = self.browser.pipe, self.browser.tabs.current.session
+        pipe.send("Input.dispatchMouseEvent", session, type="mouseMoved", **point)
+        pipe.send("Input.dispatchMouseEvent", session, type="mousePressed", button="left", clickCount=1, **point)
+        self._last_input("Input.dispatchMouseEvent", type="mouseReleased", button="left", clickCount=1, **point)
+        press = self._noted(element).get("press", "hit")
+        if press == "missed":
+            raise NotDone(f"{self._target} moved or was covered just as it was to be clicked")
+        if not press:
+            self._fail(f"the click was made, but {self._target} was not seen to get it")
+
+    def type(self) -> None:
+        self._fill(self.command["text"])
+
+    def select(self) -> None:
+        self._fill(self.command["option"])
+
+    def press(self) -> None:
+        self.browser.tabs.focus()
+        element = patiently(self.browser, self._focused)
+        self.begin()
+        element.ask("watch", False)
+        self._press(self.command["key"])
+        self._noted(element)
+
+    def back(self) -> None:
+        self.require_the_page()
+        tabs, pipe = self.browser.tabs, self.browser.pipe
+        visited = pipe.call("Page.getNavigationHistory", tabs.current.session)
+        earlier = [each for each in visited["entries"][: visited["currentIndex"]] if each["url"].startswith("http")]
+        if not earlier and len(tabs.open) == 1:
+            raise NotDone("there is no earlier page")
+        self.begin()
+        if earlier:
+            tabs.wake.expect(f"start {tabs.current.id}")
+            pipe.call("Page.navigateToHistoryEntry", tabs.current.session, entryId=earlier[-1]["id"])
+        else:
+            tabs.close(tabs.current)
+        tabs.settle()
+
+    def screenshot(self) -> None:
+        self.require_the_page()
+        taken = self.browser.pipe.call("Page.captureScreenshot", self.browser.tabs.current.session)
+        self.picture = self.s.history.keep_picture(self.s.item, base64.b64decode(taken["data"]))
+        self.browser.tabs.wake.note(f"The picture is {os.path.join(self.s.history.folder, self.picture)}")
+
+    def handoff(self) -> None:
+        from . import handoff
+
+        url = self.require_the_page()
+        self.begin()
+        handoff.hand_over(self.s, self.browser, url, self.command["text"])
+
+    def begin(self) -> None:
+        """From here on, the call may have had an effect."""
+        self.s.outside()
+        reply = self.command.get("reply", "" if self.command.get("accept") else None)
+        is_opening = self.command["cmd"] == "browser.open"  # what a page sends by itself as it loads is not our doing
+        self.browser.tabs.wake = Wake(self.browser.setup.timeout, "" if is_opening else self.place.origin, reply)
+
+    def require_the_page(self) -> str:
+        return patiently(self.browser, lambda: self.place.frames(self.browser))[0].url
+
+    @property
+    def _target(self) -> str:
+        return in_words(self.command["target"])
+
+    def _reachable(self, text: str | None = None) -> tuple[Element, Json]:
+        """The target once a person could use it, and put that text in. Options may arrive late too."""
+
+        def attempt() -> tuple[Element, Json]:
+            element = finding.element(self.browser, self.place, self.command)
+            point = element.aim()
+            if problem := point.get("problem") or (text is not None and element.ask("objection", text)):
+                raise NotYet(f"{self._target} {problem}")
+            return element, point
+
+        self.browser.tabs.focus()
+        return patiently(self.browser, attempt)
+
+    def _fill(self, text: str) -> None:
+        element, _ = self._reachable(text)
+        if element.ask("isPassword"):
+            self.browser.passwords.add(text)
+        self.begin()
+        if is_to_be_typed := element.ask("fill", text):
+            if not element.ask("hasFocus"):
+                raise NotDone(f"{self._target} passes the focus on, so the text would go elsewhere")
+            self._last_input("Input.insertText", text=text) if text else self._press("Delete")
+        self.browser.tabs.settle()
+        with suppress(Rejected):
+            if is_to_be_typed and text.strip() and element.ask("isEmpty"):
+                self.browser.tabs.wake.note(f"The page has emptied {self._target} again.")
+
+    def _focused(self) -> Element:
+        frames = self.place.frames(self.browser)
+        documents = [Element.document(self.browser.pipe, frame) for frame in frames]
+        element = next(filter(None, (each.find("focused") for each in reversed(documents))), None)
+        if not element or element.frame.origin != self.place.origin:
+            where = f"a frame of {element.frame.origin or 'no site'}" if element else "nothing"
+            raise NotYet(f"the key would go to {where}, not to {self.place.origin}")
+        return element
+
+    def _press(self, key: str) -> None:
+        event = keys.parse(key)
+        self._last_input("Input.dispatchKeyEvent", type="keyDown" if event["text"] else "rawKeyDown", **event)
+        self.browser.pipe.send("Input.dispatchKeyEvent", self.browser.tabs.current.session, type="keyUp", **event)
+
+    def _last_input(self, method: str, **event: object) -> None:
+        with suppress(Rejected):  # it closed the popup that it was for
+            self.browser.pipe.call(method, self.browser.tabs.current.session, **event)
+
+    def _noted(self, element: Element) -> Json:
+        """Once the page has settled: what `watch` saw. Nothing, if the input led to another page."""
+        self.browser.tabs.settle()
+        noted: Json = {}
+        with suppress(Rejected):
+            noted = element.ask("noted")
+        if noted.get("invalid"):
+            raise NotDone(f"the browser did not send the form, because of {noted['invalid']}")
+        return noted
+
+    def _fail(self, why: str) -> None:
+        self.browser.tabs.wake.failure = self.browser.tabs.wake.failure or why
+
+
+def go_to(browser: Browser, url: str) -> None:
+    tabs = browser.tabs
+    session = (tabs.current if tabs.open else tabs.new()).session
+    with suppress(Silent):  # `settle` names the request that has no answer
+        if error := browser.pipe.call("Page.navigate", session, url=url).get("errorText"):
+            tabs.wake.failure = tabs.wake.failure or f"{url} cannot be opened as a page: {error}"
+    tabs.settle()

@@ -1,0 +1,93 @@
+"""One Bot's browser: started on first use, and kept until the Bot closes."""
+
+import os
+from contextlib import suppress
+
+from . import masking, outline
+from .chromium import Chromium
+from .elements import GROUP, Element
+from .pipe import Gone, Rejected
+from .setup import Setup
+from .tabs import Frame, Tabs
+from mirrorbot.data.errors import Failed
+from mirrorbot.data.settings import Settings
+from mirrorbot.data.text import clip, show
+from mirrorbot.hints import NamedTuple
+
+LONGEST_OUTLINE, OUTLINE_AFTER_AN_ACTION = 200_000, 4000  # characters
+READING_TRIES = 3
+
+
+class Sight(NamedTuple):
+    """What the page shows."""
+
+    url: str
+    title: str
+    lines: list[str]
+
+
+class Browser:
+    def __init__(self, setup: Setup, settings: Settings, profile: str) -> None:
+        self.setup, self.instance = setup, os.urandom(8).hex()
+        self._settings, self._profile = settings, profile
+        self._origin = ""
+        self._last_seen = Sight("", "", [])
+        self._password_fields: set[tuple[str, int]] = set()
+        self.passwords: set[str] = set()
+        """Those that were typed."""
+        self._start()
+
+    @property
+    def origin(self) -> str:
+        """Where the last call left it. Empty if no page is open."""
+        return self._origin if self.tabs.open and not self.pipe.fate else ""
+
+    def close(self, politely: bool = True) -> None:
+        self._origin = ""
+        self._chromium.close(politely)
+
+    def restart_with_a_window(self) -> None:
+        self._chromium.close()
+        self.setup = self.setup._replace(is_headed=True)
+        self._start()
+
+    def nodes(self, frames: list[Frame]) -> list[outline.Node]:
+        return outline.Reader(self.pipe, frames, self._password_fields).nodes()
+
+    def look(self) -> Sight:
+        for _ in range(READING_TRIES):
+            with suppress(Rejected):
+                frames = self.tabs.frames()
+                self._origin = frames[0].origin
+                title = Element.document(self.pipe, frames[0]).ask("title")
+                sight = Sight(frames[0].url, title, outline.lines(self.nodes(frames)))
+                for session in {frame.session for frame in frames}:
+                    self.pipe.send("Runtime.releaseObjectGroup", session, objectGroup=GROUP)
+                return sight
+            self.tabs.settle()
+        return Sight("", "", ["[the page keeps changing]"])
+
+    def describe(self, sight: Sight, in_full: bool = False, only_news: bool = False) -> str:
+        before, self._last_seen = self._last_seen, sight
+        lines, heading = sight.lines, f"The page is {show(clip(sight.title, 200))} at {self.masked(sight.url)[:500]}"
+        if only_news and before[:2] == sight[:2]:
+            old = set(before.lines)
+            lines, gone = [line for line in lines if line not in old], len(old - set(lines))
+            heading = "Changed on the page:" if lines else "Nothing new is on the page."
+            lines += [f"[{gone - len(lines)} other lines are gone]"] if gone > len(lines) else []
+        # Masked before it is cut, since half a password would no longer be found.
+        text, limit = self.masked("\n".join([heading, *lines])), LONGEST_OUTLINE if in_full else OUTLINE_AFTER_AN_ACTION
+        advice = "" if in_full else "; browser.read gives them"
+        return text if len(text) <= limit else f"{text[:limit]}\n[{len(text) - limit} more characters{advice}]"
+
+    def masked(self, text: str) -> str:
+        return masking.masked(text, self.passwords)
+
+    def _start(self) -> None:
+        self._chromium = Chromium(self.setup, self._settings, self._profile)
+        self.pipe = self._chromium.pipe
+        try:
+            self.tabs = Tabs(self.pipe, self.setup.timeout)
+        except (Gone, Rejected) as error:
+            self._chromium.close(politely=False)
+            raise Failed(f"{self.setup.program} cannot be driven: {error}; use a current Chromium") from error

@@ -1,0 +1,96 @@
+"""The Chromium process and its profile."""
+
+import json
+import os
+from contextlib import ExitStack, suppress
+
+from .pipe import Gone, Pipe, Rejected
+from .setup import Setup
+from mirrorbot import Json
+from mirrorbot.data.errors import Failed
+from mirrorbot.data.settings import Settings
+from mirrorbot.data.text import escape
+from mirrorbot.disk import files, locks
+from mirrorbot.process.child import Child
+from mirrorbot.process.signals import uninterrupted
+
+PROFILE = "browser-profile"
+SECONDS_TO_ANSWER, SECONDS_TO_CLOSE = 30, 2
+# Chromium reads descriptor 3 and writes 4, and `subprocess` can only set up 0, 1 and 2.
+_ON_3_AND_4 = ("/bin/sh", "-c", 'exec "$0" "$@" 3<&0 4>&1 </dev/null >&2')
+_FLAGS = (
+    *("--remote-debugging-pipe", "--no-startup-window", "--no-first-run", "--no-default-browser-check"),
+    # It goes only where it is sent.
+    *("--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"),
+    *("--disable-extensions", "--disable-breakpad", "--disable-field-trial-config"),
+    # No keyring asks for a password, and a covered window does not fall asleep.
+    *("--password-store=basic", "--use-mock-keychain"),
+    *("--disable-background-timer-throttling", "--disable-backgrounding-occluded-windows"),
+    # Going back loads the page, so that it can be awaited; and 200 pages in 10 s are not taken for an attack.
+    *("--disable-back-forward-cache", "--disable-ipc-flooding-protection", "--window-size=1280,940"),
+)
+
+
+class InUse(Failed):
+    pass
+
+
+class Chromium:
+    def __init__(self, setup: Setup, settings: Settings, profile: str) -> None:
+        self._cookie_file = os.path.join(profile, "mirror-session-cookies.json")
+        with ExitStack() as undo:
+            _prepare(profile)
+            undo.enter_context(locks.exclusive(os.path.join(profile, "mirror.lock"), _give_up))
+            command = [*_ON_3_AND_4, setup.program, *_FLAGS, f"--user-data-dir={profile}"]
+            command += [] if setup.is_headed else ["--headless", "--disable-gpu"]
+            command += ["--no-sandbox"] if os.geteuid() == 0 else []  # as root, it does not start with its sandbox
+            with uninterrupted():
+                child = Child(command, settings.for_a_child())
+                undo.callback(lambda: child.close(SECONDS_TO_CLOSE if self._is_closing else 0))
+                self._is_closing = False
+            self.pipe = Pipe(child, 3 * setup.timeout)
+            try:
+                self.pipe.call("Browser.getVersion", "", SECONDS_TO_ANSWER)
+                self._bring_cookies_back()
+            except Gone as error:
+                raise Failed(escape(f"{setup.program} did not start: {error}{child.last_words()}")) from error
+            self._undo = undo.pop_all()
+
+    def close(self, politely: bool = True) -> None:
+        """Politely, it saves its cookies. Otherwise it is ended at once, so that it does nothing more."""
+        with self._undo, suppress(Gone, Rejected, Failed):
+            if politely:
+                self._keep_cookies()
+                self._is_closing = True
+                self.pipe.send("Browser.close")
+
+    def _keep_cookies(self) -> None:
+        """Chromium drops those that last for a session. Many logins are such, and would end with each command."""
+        cookies = self.pipe.call("Storage.getCookies", "", SECONDS_TO_CLOSE)["cookies"]
+        files.save_record(self._cookie_file, {"cookies": [each for each in cookies if each["session"]]})
+
+    def _bring_cookies_back(self) -> None:
+        with suppress(Failed, Rejected, LookupError, TypeError):  # at worst, the person logs in again
+            saved = files.load_record(self._cookie_file) or {"cookies": []}
+            self.pipe.call("Storage.setCookies", cookies=[_to_set(cookie) for cookie in saved["cookies"]])
+
+
+def _to_set(cookie: Json) -> Json:
+    return {key: value for key, value in cookie.items() if key not in ("expires", "size", "session")}
+
+
+def _prepare(profile: str) -> None:
+    """It holds logins, so it is kept from other users and from git. What is typed is not remembered."""
+    preferences = {"credentials_enable_service": False, "autofill": {"profile_enabled": False, "enabled": False}}
+    try:
+        os.makedirs(profile, 0o700, exist_ok=True)
+        os.makedirs(os.path.join(profile, "Default"), exist_ok=True)
+        for name, text in ((".gitignore", "*\n"), ("Default/Preferences", json.dumps(preferences))):
+            with suppress(FileExistsError), open(os.path.join(profile, name), "x") as file:
+                file.write(text)
+    except OSError as error:
+        raise files.cannot_write(profile, error) from error
+
+
+def _give_up() -> None:
+    raise InUse("another process, such as `serve` or `drive`, has this home's browser open; approve it there")

@@ -1,0 +1,66 @@
+"""A handle on one node of a page. It dies with its document, so it can never come to mean another node."""
+
+from pathlib import Path
+
+from .pipe import Pipe, Rejected
+from .tabs import Frame
+from mirrorbot import Json
+from mirrorbot.hints import Any, NamedTuple
+
+GROUP = "mirror"  # the name of our world in each frame, and of our handles
+_TASKS = Path(__file__).with_name("elements.js").read_text(encoding="utf-8")
+
+
+class Element(NamedTuple):
+    pipe: Pipe
+    frame: Frame
+    handle: str
+
+    @classmethod
+    def document(cls, pipe: Pipe, frame: Frame) -> "Element":
+        world = _world(pipe, frame)
+        found = pipe.call("Runtime.evaluate", frame.session, expression="document", contextId=world, objectGroup=GROUP)
+        return cls(pipe, frame, found["result"]["objectId"])
+
+    @classmethod
+    def numbered(cls, pipe: Pipe, frame: Frame, node: int) -> "Element":
+        where = {"backendNodeId": node, "executionContextId": _world(pipe, frame), "objectGroup": GROUP}
+        return cls(pipe, frame, pipe.call("DOM.resolveNode", frame.session, **where)["object"]["objectId"])
+
+    def ask(self, task: str, *arguments: object) -> Any:
+        """One of the tasks of elements.js."""
+        return self._run(task, arguments, returnByValue=True).get("value")
+
+    def find(self, task: str, *arguments: object) -> "Element | None":
+        handle = self._run(task, arguments, objectGroup=GROUP).get("objectId")
+        return self._replace(handle=handle) if handle else None
+
+    def aim(self) -> Json:
+        """The `x` and `y` in the window at which a click reaches it, or the `problem`."""
+        point, frame = self.ask("aim"), self.frame
+        while frame.parent and "problem" not in point:
+            owner = self.pipe.call("DOM.getFrameOwner", frame.parent.session, frameId=frame.id)["backendNodeId"]
+            iframe = Element.numbered(self.pipe, frame.parent, owner)
+            if frame.session != frame.parent.session:  # clicks are routed between processes by what was last drawn
+                iframe.ask("drawn")
+            point, frame = iframe.ask("outwards", point), frame.parent
+        return dict(point)
+
+    def _run(self, task: str, arguments: tuple[object, ...], **options: object) -> Json:
+        answer = self.pipe.call(
+            "Runtime.callFunctionOn",
+            self.frame.session,
+            objectId=self.handle,
+            functionDeclaration=_TASKS,
+            arguments=[{"value": each} for each in (task, *arguments)],
+            awaitPromise=True,
+            **options,
+        )
+        if "exceptionDetails" in answer:
+            raise Rejected(str(answer["result"].get("description")).partition("\n")[0])
+        return dict(answer["result"])
+
+
+def _world(pipe: Pipe, frame: Frame) -> int:
+    made = pipe.call("Page.createIsolatedWorld", frame.session, frameId=frame.id, worldName=GROUP)
+    return int(made["executionContextId"])

@@ -1,0 +1,39 @@
+"""A key such as `Enter` or `Control+a`, as the browser's input events spell it."""
+
+from mirrorbot import Json
+from mirrorbot.data.errors import Refused
+from mirrorbot.data.text import brief, did_you_mean
+
+_MODIFIERS = (("alt", 1), ("control", 2), ("ctrl", 2), ("meta", 4), ("shift", 8))
+_SHIFT = 8
+_CODES = (
+    *(("Backspace", 8), ("Tab", 9), ("Enter", 13), ("Escape", 27), ("Space", 32), ("PageUp", 33), ("PageDown", 34)),
+    *(("End", 35), ("Home", 36), ("ArrowLeft", 37), ("ArrowUp", 38), ("ArrowRight", 39), ("ArrowDown", 40)),
+    *(("Insert", 45), ("Delete", 46)),
+    *((f"F{number}", 111 + number) for number in range(1, 13)),
+)
+
+
+def parse(spelling: str) -> Json:
+    """The fields of its `keyDown` event."""
+    *held, last = spelling[:-1].split("+")
+    modifiers = [dict(_MODIFIERS).get(name.strip().lower(), 0) for name in held]
+    event = _event(last + spelling[-1])
+    if not (event and all(modifiers)):
+        guess = did_you_mean(last + spelling[-1], dict(_CODES)) if not event else ""
+        raise Refused(f"{brief(spelling)} is not a key{guess}; give one such as Enter, Tab or Control+a")
+    mask = sum(set(modifiers))
+    return {**event, "modifiers": mask, **({"text": ""} if mask & ~_SHIFT else {})}
+
+
+def _event(key: str) -> Json | None:
+    for name, code in _CODES:
+        if key.strip().lower() == name.lower() or (key, name) == (" ", "Space"):
+            text = {"Enter": "\r", "Space": " "}.get(name, "")  # Enter sends a form only if it has its text
+            return {"key": " " if name == "Space" else name, "code": name, "windowsVirtualKeyCode": code, "text": text}
+    if len(key) != 1 or not key.isprintable():
+        return None
+    if not (key.isascii() and key.isalnum()):
+        return {"key": key, "text": key}
+    place = f"Key{key.upper()}" if key.isalpha() else f"Digit{key}"
+    return {"key": key, "code": place, "windowsVirtualKeyCode": ord(key.upper()), "text": key}

@@ -1,0 +1,93 @@
+"""What the person reads: each call in words, with the origin on which alone it may run."""
+
+from . import keys, setup
+from mirrorbot import Json
+from mirrorbot.data.errors import BadInput, Refused
+from mirrorbot.data.text import show
+from mirrorbot.data.web_address import WebAddress
+from mirrorbot.plugin.commands import ACTS, READS, Preview
+from mirrorbot.plugin.context import Context
+
+# In a call's item: the origin that was shown, and which page that was read from: a `browser.open` of the same item,
+# or one that was open already.
+ORIGIN, PAGE = "mirror.origin", "mirror.page"
+LONGEST_TEXT_IN_A_TITLE = 60
+_ONLY_LOOKING = ("browser.open", "browser.read", "browser.back", "browser.screenshot")
+
+
+def effect_of(command: Json) -> str:
+    return READS if command["cmd"] in _ONLY_LOOKING else ACTS
+
+
+def in_words(target: Json) -> str:
+    """As the outline has it."""
+    return f"{target['role']} {show(target['name'])}" + (f" nth={target['nth']}" if "nth" in target else "")
+
+
+def preview(s: Context, command: Json) -> Preview:
+    if command["cmd"] == "browser.open":
+        address = WebAddress.of(command["url"])
+        s.scratch["opens"] = s.scratch.get("opens", 0) + 1
+        s.item[PAGE], s.item[ORIGIN] = s.scratch["latest"] = f"open {s.scratch['opens']}", address.origin
+        return Preview(f"open {address}", effect=READS)
+    s.item[PAGE], origin = s.scratch.get("latest") or _open_already(s, command)
+    s.item[ORIGIN] = WebAddress.of(command["origin"]).origin if "origin" in command else origin
+    what, body = _what_it_does(s, command)
+    return Preview(f"{what} on {s.item[ORIGIN]}{_answer(command)}", body, effect=effect_of(command))
+
+
+def recheck(s: Context, command: Json) -> str | None:
+    try:
+        setup.read(s.settings)
+    except BadInput as error:
+        return str(error)
+    if s.in_batch and not s.is_rehearsal:  # from here on, the origin is checked on the real page
+        return None
+    if command["cmd"] == "browser.open":
+        s.scratch["rechecked"] = s.item[PAGE]
+    browser = s.memo.get("browser")
+    if s.item[PAGE] == s.scratch.get("rechecked", browser and browser.instance):
+        return None
+    if s.item[PAGE].startswith("open "):
+        return "the browser.open before it is skipped"
+    return "its page is open only in the process that proposed it, if at all"
+
+
+def _open_already(s: Context, command: Json) -> tuple[str, str]:
+    browser = s.memo.get("browser")
+    if s.lasting and browser and browser.origin:
+        return browser.instance, browser.origin
+    why = "no page is open" if s.lasting else "the browser closes after each item"
+    raise Refused(f"{why}, so browser.open must come before {command['cmd']}{'' if s.lasting else ', in one batch'}")
+
+
+def _what_it_does(s: Context, command: Json) -> tuple[str, str]:
+    """The start of the title, and the body."""
+    target = in_words(command["target"]) if "target" in command else ""
+    match command["cmd"].removeprefix("browser."):
+        case "click":
+            return f"click {target}", ""
+        case "type" if len(command["text"]) > LONGEST_TEXT_IN_A_TITLE or "\n" in command["text"]:
+            return f"type this into {target}", command["text"]
+        case "type":
+            return f"type {show(command['text'])} into {target}", ""
+        case "select":
+            return f"choose {show(command['option'])} in {target}", ""
+        case "press":
+            keys.parse(command["key"])
+            return f"press {command['key']}", ""
+        case "read":
+            return f"wait for {target} and read the page" if target else "read the page", ""
+        case "back":
+            return "go back from the page", ""
+        case "screenshot":
+            return "take a screenshot", ""
+    if not setup.has_a_screen(s.settings):
+        raise Refused("browser.handoff needs a screen for its window, and DISPLAY is not set here")
+    return "hand you the browser", command["text"]
+
+
+def _answer(command: Json) -> str:
+    if "reply" in command:
+        return f", and answer its question with {show(command['reply'])}"
+    return ", and say OK to its question" if command.get("accept") else ""

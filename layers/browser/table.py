@@ -1,0 +1,88 @@
+"""The browser's commands: their lines in the prompt and their arguments."""
+
+from . import previews, setup
+from mirrorbot import Json
+from mirrorbot.data.settings import Settings
+from mirrorbot.hints import NamedTuple
+from mirrorbot.plugin.commands import Command, Result, Table, closed_object
+from mirrorbot.plugin.context import Approving
+
+
+class _Row(NamedTuple):
+    noun: str
+    required: Json
+    optional: Json
+    line: str
+    """The rest of its line in the prompt, after the name."""
+
+
+def _rows() -> dict[str, _Row]:
+    text, text_or_empty = {"type": "string", "minLength": 1}, {"type": "string"}
+    target = closed_object({"role": text_or_empty, "name": text_or_empty, "nth": {"type": "integer", "minimum": 1}})
+    target["required"].remove("nth")
+    where = {"origin": text}
+    asking = {**where, "accept": {"type": "boolean"}, "reply": text_or_empty}
+    return {
+        "browser.open": _Row(
+            "page", {"url": text}, {},
+            ',"url":"https://..."} opens a page, and gives you its outline',
+        ),
+        "browser.read": _Row(
+            "read", {}, {"target": target, **where},
+            '} gives you the whole outline; with a "target", it first waits for that to appear',
+        ),
+        "browser.click": _Row(
+            "click", {"target": target}, asking,
+            ',"target":{"role":"button","name":"Send"}} clicks it',
+        ),
+        "browser.type": _Row(
+            "field", {"target": target, "text": text_or_empty}, where,
+            ',"target":{"role":"textbox","name":"Email"},"text":"..."} replaces what the field holds',
+        ),
+        "browser.select": _Row(
+            "choice", {"target": target, "option": text_or_empty}, asking,
+            ',"target":{"role":"combobox","name":"Size"},"option":"Large"} picks one of its listed options',
+        ),
+        "browser.press": _Row(
+            "key", {"key": text}, asking,
+            ',"key":"Enter"} presses a key, such as Tab, Escape, ArrowDown or Control+a',
+        ),
+        "browser.back": _Row("", {}, {}, "} goes back a page, or closes a popup"),
+        "browser.screenshot": _Row("screenshot", {}, {}, "} shows the person the page; you do not see it"),
+        "browser.handoff": _Row(
+            "", {"text": text}, {},
+            ',"text":"Please log in."} gives the person the browser until they are done',
+        ),
+    }  # fmt: skip
+
+
+def offered(settings: Settings) -> Table:
+    setup.read(settings)  # a missing browser is named before the model is paid
+    return {
+        name: BEHAVIOUR._replace(
+            signature=f'{{"cmd":"{name}"{row.line}',
+            arguments={**row.required, **row.optional},
+            optional=tuple(row.optional),
+            noun=row.noun,
+        )
+        for name, row in _rows().items()
+    }
+
+
+def instructions(is_lasting: bool) -> str:
+    closing = "" if is_lasting else " The browser closes after each approval, so begin every batch with browser.open."
+    return (
+        'A target is a role and a name exactly as the outline gives them, with "nth" where it gives one. '
+        'For one in a frame or on a page of another site, add that site as "origin". '
+        'If a page asks a question, it is told no, unless the call has "accept":true, or a "reply" to type. '
+        f"Never ask for a password: use browser.handoff.{closing}"
+    )
+
+
+def _run(s: Approving, command: Json) -> Result:
+    from . import running
+
+    return running.run(s, command)
+
+
+BEHAVIOUR = Command("", preview=previews.preview, recheck=previews.recheck, run=_run)

@@ -1,0 +1,146 @@
+"""The open pages and their frames. The newest page is the one in use, so a popup takes over until it closes."""
+
+from contextlib import suppress
+from pathlib import Path
+
+from .pipe import Gone, Pipe, Rejected, Silent
+from .wake import Wake
+from mirrorbot import Json
+from mirrorbot.data.text import brief
+from mirrorbot.data.web_address import origin_of
+from mirrorbot.hints import NamedTuple
+
+MOST_ROUNDS = 5  # of requests that lead to timers that lead to requests
+_TIMERS = Path(__file__).with_name("timers.js").read_text(encoding="utf-8")
+
+
+class Tab(NamedTuple):
+    id: str
+    """Also that of its main frame."""
+    session: str
+
+
+class Frame(NamedTuple):
+    id: str
+    session: str
+    url: str
+    origin: str
+    document: str
+    """Differs for each document that the frame loads."""
+    parent: "Frame | None"
+
+
+class Tabs:
+    def __init__(self, pipe: Pipe, timeout: float) -> None:
+        self._pipe, self._timeout = pipe, timeout
+        self.open: tuple[Tab, ...] = ()
+        self._remote: dict[str, str] = {}
+        """Frames of other sites have processes and sessions of their own. By session: that of their page."""
+        self.wake = Wake(timeout)
+        self.addresses: dict[str, str] = {}
+        """For the tabs that are put in here: where each was last, which outlasts its closing."""
+        self.is_persons = False
+        """Whether the person has the browser, and so answers its dialogs."""
+        pipe.on_event = self._hear
+        pipe.call("Browser.setDownloadBehavior", behavior="deny", eventsEnabled=True)
+        pipe.call("Target.setAutoAttach", **_attaching_to("page"))
+
+    @property
+    def current(self) -> Tab:
+        if not (tabs := self.open):
+            raise Gone("its window has been closed")
+        return tabs[-1]
+
+    def new(self, url: str = "about:blank", **options: object) -> Tab:
+        id = self._pipe.call("Target.createTarget", url=url, **options)["targetId"]
+        if not self._pipe.wait_until(lambda: id in dict(self.open), 3 * self._timeout):
+            raise Silent("the browser opened no page")
+        tab = Tab(id, dict(self.open)[id])
+        self._pipe.call("Page.getFrameTree", tab.session)  # once this is answered, so is all that `_attach` sent
+        self.wake.ended(id)
+        return tab
+
+    def close(self, tab: Tab) -> None:
+        with suppress(Rejected):
+            self._pipe.call("Target.closeTarget", targetId=tab.id)
+        self._pipe.wait_until(lambda: tab not in self.open, self._timeout)
+
+    def focus(self) -> None:
+        """Whichever window is in front. Asked for as a page is attached, this crashes it now and then."""
+        self._pipe.send("Emulation.setFocusEmulationEnabled", self.current.session, enabled=True)
+
+    def frames(self) -> list[Frame]:
+        """Those of the page in use, the main one first."""
+        session = self.current.session
+        trees = [(session, self._pipe.call("Page.getFrameTree", session)["frameTree"])]
+        for remote in [remote for remote, page in self._remote.copy().items() if page == session]:
+            with suppress(Rejected):
+                trees.append((remote, self._pipe.call("Page.getFrameTree", remote)["frameTree"]))
+        found: dict[str, Frame] = {}
+        for session, tree in trees:  # a parent was attached before its child
+            if not found or tree["frame"].get("parentId") in found:
+                _add_frames(found, session, tree)
+        return list(found.values())
+
+    def settle(self) -> None:
+        """Until the page has run its handlers and short timers, and what those asked for has come."""
+        for _ in range(MOST_ROUNDS):
+            before = self.open
+            self._pipe.wait_until(self.wake.is_calm, 4 * self._timeout)
+            if self.wake.gives_up():  # a page that waits for its successor answers nothing until it is stopped
+                self._pipe.call("Page.stopLoading", self.current.session)
+                return
+            with suppress(Rejected):  # it has navigated meanwhile
+                asked = "window[Symbol.for('mirror.settled')]?.()"
+                self._pipe.call("Runtime.evaluate", self.current.session, expression=asked, awaitPromise=True)
+                if self.wake.is_calm() and self.open == before:
+                    return
+
+    def _hear(self, method: str, event: Json, session: str) -> None:
+        if method == "Page.frameNavigated" and event["frame"]["id"] in self.addresses:
+            self.addresses[event["frame"]["id"]] = event["frame"]["url"]
+        match method:
+            case "Target.attachedToTarget":
+                self._attach(event["targetInfo"], event["sessionId"], session)
+            case "Target.detachedFromTarget":
+                self.open = tuple(tab for tab in self.open if tab.session != event["sessionId"])
+                self._remote.pop(event["sessionId"], None)
+                self.wake.ended(event["targetId"])
+            case "Inspector.targetCrashed" if session not in self._remote:
+                self._pipe.fate = "the page has crashed"
+            case "Page.javascriptDialogOpening" if not self.is_persons:
+                self._pipe.send("Page.handleJavaScriptDialog", session, **self.wake.answer_dialog(event))
+            case "Page.windowOpen":
+                self.wake.expect("popup")
+            case "Browser.downloadWillBegin":
+                self.wake.note(f"The download of {brief(event['suggestedFilename'])} was refused.")
+            case _:
+                self.wake.hear(method, event, self.open[-1].id if self.open else "")
+
+    def _attach(self, target: Json, session: str, parent: str) -> None:
+        """A new page or frame waits for us, so none of its requests or dialogs is missed."""
+        if target["type"] == "page":
+            self.open += (Tab(target["targetId"], session),)
+            self.wake.ended("popup")
+            self.wake.expect(target["targetId"])
+        else:
+            self._remote[session] = self._remote.get(parent, parent)
+        self._pipe.send("Page.enable", session)
+        self._pipe.send("Network.enable", session, maxTotalBufferSize=0, maxResourceBufferSize=0)
+        self._pipe.send("Page.addScriptToEvaluateOnNewDocument", session, source=_TIMERS, runImmediately=True)
+        self._pipe.send("Target.setAutoAttach", session, **_attaching_to("iframe"))
+        self._pipe.send("Runtime.runIfWaitingForDebugger", session)
+
+
+def _attaching_to(kind: str) -> Json:
+    return {"autoAttach": True, "waitForDebuggerOnStart": True, "flatten": True, "filter": [{"type": kind}]}
+
+
+def _add_frames(found: dict[str, Frame], session: str, tree: Json) -> None:
+    frame = tree["frame"]
+    parent, url = found.get(frame.get("parentId")), frame.get("unreachableUrl") or frame["url"]
+    origin = parent.origin if parent and url.startswith("about:") else origin_of(url.removeprefix("blob:"))
+    url += frame.get("urlFragment", "")
+    found[frame["id"]] = Frame(frame["id"], session, url, origin, frame["loaderId"], parent)
+    for child in tree.get("childFrames", ()):
+        _add_frames(found, session, child)

@@ -1,0 +1,66 @@
+// Runs in each page before its own scripts. Pages often act a moment after a click, on a timer that the debugging
+// protocol does not report. This counts the short ones, so that a call can wait for exactly those.
+(() => {
+  const LONGEST = 1000; // ms. Longer timers mostly take something away, such as a "Saved" notice.
+  const DEEPEST = 2; // A timer set by a timer set by a timer is a clock or a poll, and never ends.
+  const SETTLED = Symbol.for("mirror.settled");
+  if (window[SETTLED]) return;
+  const pending = new Map();
+  let depth = 0;
+
+  function watch(start, cancel) {
+    window[start] = new Proxy(window[start], {
+      apply(original, self, [callback, ...rest]) {
+        if (typeof callback !== "function") return original.call(window, callback, ...rest);
+        const ownDepth = depth + 1;
+        const id = original.call(window, function (...given) {
+          depth = ownDepth;
+          try {
+            return callback.apply(this, given);
+          } finally {
+            depth = 0;
+            end(start + id);
+          }
+        }, ...rest);
+        if (ownDepth <= DEEPEST && !(rest[0] > LONGEST)) pending.set(start + id, []);
+        return id;
+      },
+    });
+    window[cancel] = new Proxy(window[cancel], {
+      apply: (original, self, [id]) => (end(start + id), original.call(window, id)),
+    });
+  }
+
+  function end(timer) {
+    pending.get(timer)?.forEach((tell) => tell());
+    pending.delete(timer);
+  }
+
+  const nextTask = () => new Promise((resolve) => {
+    const { port1, port2 } = new MessageChannel();
+    port1.onmessage = () => resolve(port1.close());
+    port2.postMessage(0);
+  });
+
+  // A frame that is out of sight draws nothing, and `clearInterval` can end a timeout unnoticed: hence the limit.
+  const unwatchedTimeout = setTimeout.bind(window);
+  const ended = (listeners) => new Promise((resolve) => (listeners.push(resolve), unwatchedTimeout(resolve, LONGEST + 100)));
+
+  async function settled() {
+    for (let round = 0; round <= DEEPEST; round++) {
+      await nextTask().then(nextTask);
+      const timers = [...pending];
+      if (!timers.length || round === DEEPEST) break;
+      await Promise.all(timers.map(([timer, listeners]) => ended(listeners).then(() => pending.delete(timer))));
+    }
+    const ofTheSameSite = async (at) => window[at][SETTLED]();
+    await Promise.race([
+      Promise.allSettled(Array.from({ length: window.length }, (_, at) => ofTheSameSite(at))),
+      new Promise((resolve) => unwatchedTimeout(resolve, DEEPEST * LONGEST)), // a frame may go away meanwhile
+    ]);
+  }
+
+  watch("setTimeout", "clearTimeout");
+  watch("requestAnimationFrame", "cancelAnimationFrame");
+  Object.defineProperty(window, SETTLED, { value: settled });
+})();

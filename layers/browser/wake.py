@@ -1,0 +1,105 @@
+"""What a call has set going in the browser, so that the call ends when that has ended, and not after a fixed time."""
+
+import time
+
+from mirrorbot import Json
+from mirrorbot.data.text import brief, clip
+from mirrorbot.data.web_address import origin_of
+
+MOST_NOTES = 10
+# Some things never report their end, such as a long poll or an advert. So each has a time after which it is let be.
+BRIEFLY = 1
+_AWAITED_KINDS = ("Document", "XHR", "Fetch", "Script")
+
+
+class Wake:
+    def __init__(self, timeout: float, origin: str = "", reply: str | None = None) -> None:
+        self._for_a_load, self._for_an_answer, self._origin = timeout / 2, 3 * timeout, origin
+        self._due: dict[str, float] = {}
+        """All that is under way, with the time until which it is awaited."""
+        self._vital: dict[str, str] = {}
+        """The requests whose answer says whether the call worked, each in words."""
+        self.reply = reply
+        """For the page's question. None says no."""
+        self.notes: list[str] = []
+        self.failure = ""
+        """Why the call has not worked."""
+        self.has_navigated = False
+
+    def is_calm(self) -> bool:
+        return max(self._due.copy().values(), default=0) <= time.monotonic()
+
+    def gives_up(self) -> bool:
+        """Whether a vital request has gone unanswered for too long, which fails the call."""
+        late = [what for id, what in self._vital.copy().items() if 0 < self._due.get(id, 0) <= time.monotonic()]
+        if late:
+            self.failure = f"{late[0]} got no answer in {self._for_an_answer:g} s"
+        return bool(late)
+
+    def note(self, text: str) -> None:
+        if len(self.notes) < MOST_NOTES:
+            self.notes.append(text)
+
+    def expect(self, what: str, seconds: float = BRIEFLY) -> None:
+        self._due[what] = time.monotonic() + seconds
+
+    def ended(self, what: str) -> None:
+        self._due.pop(what, None)
+
+    def hear(self, method: str, event: Json, tab: str) -> None:
+        """`tab` is the ID of the main frame of the page in use."""
+        frame, request = event.get("frameId", ""), event.get("requestId", "")
+        match method:
+            case "Page.frameRequestedNavigation" if event["disposition"] == "currentTab":
+                self.expect(f"start {frame}")
+            case "Page.frameStartedLoading":
+                self.ended(f"start {frame}")
+                self.expect(frame, self._for_a_load)
+            case "Page.frameStoppedLoading":
+                self.ended(frame)
+            case "Page.frameDetached" if event["reason"] == "remove":
+                self.ended(frame)
+            case "Page.navigatedWithinDocument":
+                self.ended(f"start {frame}")
+                self.has_navigated = True
+            case "Page.frameNavigated":
+                self.has_navigated = True
+            case "Network.requestWillBeSent" if event.get("type") in _AWAITED_KINDS:
+                self._sent(event, is_the_page=event["type"] == "Document" and frame == tab)
+            case "Network.responseReceived" if request in self._due:
+                self._answered(event)
+            case "Network.loadingFinished":
+                self.ended(request)
+            case "Network.loadingFailed":
+                self.ended(request)
+                if (what := self._vital.pop(request, None)) and not event.get("canceled"):
+                    self.failure = f"{what} failed: {event['errorText']}"
+
+    def answer_dialog(self, dialog: Json) -> Json:
+        """A question was not on the card, so the answer is no unless the call said otherwise."""
+        words = brief(dialog["message"], 500)
+        if dialog["type"] in ("alert", "beforeunload"):
+            if dialog["message"]:
+                self.note(f"The page said {words}.")
+            return {"accept": True}
+        reply, self.reply = self.reply, None
+        if reply is None:
+            self.failure = f'the page asked {words}, and was told no; to say OK, give the call "accept":true'
+            return {"accept": False}
+        self.note(f"The page asked {words}, and was told OK.")
+        return {"accept": True, "promptText": reply or dialog.get("defaultPrompt", "")}
+
+    def _sent(self, event: Json, is_the_page: bool) -> None:
+        request, method, url = event["requestId"], event["request"]["method"], event["request"]["url"]
+        if event["type"] == "Document":
+            self.ended(f"start {event.get('frameId')}")
+        if is_the_page or (method != "GET" and origin_of(url) == self._origin != ""):
+            self._vital[request] = f"{method} {clip(url.partition('?')[0], 200)}"
+        self.expect(request, self._for_an_answer if request in self._vital else self._for_a_load)
+
+    def _answered(self, event: Json) -> None:
+        self.expect(event["requestId"])
+        if event["type"] == "Document":
+            self.expect(event["frameId"], self._for_a_load)
+        if (what := self._vital.pop(event["requestId"], None)) and event["response"]["status"] >= 400:
+            self.failure = f"{what} was answered with HTTP {event['response']['status']}"

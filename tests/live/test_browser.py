@@ -1,0 +1,332 @@
+"""Layer 13, on the kinds of page that the web is made of."""
+
+import os
+import signal
+import subprocess
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from unittest import mock
+
+from browser_support import BACK, READ, BrowserCase, click, fill, from_npm, on, press, visit
+from support import batch, finish, talk, wait_for
+
+from mirrorbot.data.errors import Failed, GateClosed, OutcomeUnknown
+
+FORM = """<title>Parts</title><nav><a href=/a>Home</a></nav><h1>New <em>part</em></h1>
+<p>Fill in <b>all</b> of it.<br>Then save.
+<form method=post action=/save>
+<label>Name <input name=name required></label>
+<label for=c>Colour</label><select id=c name=colour><option value=r>Red<option value=b>Blue</select>
+<label><input type=checkbox name=urgent> Urgent</label>
+<label>Due <input type=date name=due></label>
+<label>Notes <textarea name=notes>old</textarea></label>
+<input type=hidden name=token value=t><button hidden>Ghost</button><button>Save</button></form>
+<table><tr><th>Part<th>Do<tr><td>Bolt<td><button>Delete</button><tr><td>Nut<td><button>Delete</button></table>"""
+REPORTING = "<script>const hit = (what) => fetch('/hit', {method: 'POST', body: 'what=' + what})</script>"
+
+
+class Pages(BrowserCase):
+    def test_the_outline(self):
+        self.assertEqual(
+            self.outputs(self.page(FORM))[0].split("\n"),
+            [
+                f'The page is "Parts" at {self.site.url}/',
+                'navigation ""',
+                '  link "Home"',
+                'heading "New part"',
+                'text "Fill in all of it."',
+                'text "Then save."',
+                'textbox "Name" (required)',
+                'combobox "Colour" = "Red" options: "Red", "Blue"',
+                'checkbox "Urgent"',
+                'date "Due"',
+                'textbox "Notes" = "old"',
+                'button "Save"',
+                'row "Part" | "Do"',
+                'row "Bolt" | button "Delete" nth=1',
+                'row "Nut" | button "Delete" nth=2',
+            ],
+        )
+
+    def test_one_batch_of_the_model_fills_in_a_form_and_learns_the_result(self):
+        self.site.pages["/save"] = (303, {"Location": "/saved"}, "")
+        self.page("<title>Saved</title>Part 17 is in stock.", "/saved")
+        choose = {"cmd": "browser.select", "target": on("Colour", "combobox"), "option": "blue"}
+        calls = [self.page(FORM), fill("Name", 'Bolt "M8" é'), choose, click("Urgent", "checkbox")]
+        calls += [fill("Due", "2027-01-31", "date"), fill("Notes", "one\ntwo"), click("Save")]
+        self.ok("task", "Add a bolt")
+        self.do(batch(*calls))
+        sent = {"name": 'Bolt "M8" é', "colour": "b", "urgent": "on", "due": "2027-01-31", "notes": "one\r\ntwo"}
+        self.assertEqual(self.site.posts, [("/save", {**sent, "token": "t"})])
+        told = self.conversation()
+        self.assertIn('Changed on the page:\ncheckbox "Urgent" (checked)', told)
+        self.assertIn(f'The page is "Saved" at {self.site.url}/saved\ntext "Part 17 is in stock."', told)
+        self.assertEqual(self.browsers(), [])
+
+    def test_react_sees_what_is_typed_and_chosen(self):
+        for package in ("react", "react-dom"):
+            script = from_npm(package, f"umd/{package}.production.min.js")
+            self.site.pages[f"/{package}.js"] = (200, {"Content-Type": "text/javascript"}, script)
+        app = """<div id=root></div><script src=/react.js></script><script src=/react-dom.js></script><script>
+        const h = React.createElement;
+        function App() {
+          const [all, set] = React.useState({Name: "old", Day: "", Size: "S"});
+          const bound = (key) => ({"aria-label": key, value: all[key], onChange: (e) => set({...all, [key]: e.target.value})});
+          return h("div", {}, h("input", bound("Name")), h("input", {type: "date", ...bound("Day")}),
+            h("select", bound("Size"), h("option", {}, "S"), h("option", {}, "L")), h("p", {}, Object.values(all).join("/")));
+        }
+        ReactDOM.createRoot(root).render(h(App))</script>"""  # noqa: E501
+        choose = {"cmd": "browser.select", "target": on("Size", "combobox"), "option": "L"}
+        said = self.outputs(self.page(app), fill("Name", "new"), fill("Day", "2027-02-03", "date"), choose)
+        self.assertIn('text "new/2027-02-03/L"', said[-1])
+        self.assertIn('text "/2027-02-03/L"', self.outputs(fill("Name", ""))[0])
+
+    def test_what_arrives_late(self):
+        self.site.pages["/slow"] = lambda _: time.sleep(0.5) or "Found 3"
+        late = """<p id=out></p><script>
+        setTimeout(() => document.body.insertAdjacentHTML("beforeend", "<button onclick=go()>Search</button>"), 1500);
+        const go = () => setTimeout(async () => { out.innerHTML = await (await fetch("/slow")).text();
+          setTimeout(() => out.append(", sorted"), 200); setTimeout(() => out.remove(), 2500) }, 300)</script>"""
+        opened, clicked = self.outputs(self.page(late), click("Search"))
+        self.assertNotIn("Search", opened)
+        self.assertIn('text "Found 3, sorted"', clicked)
+
+    def test_a_page_that_never_rests(self):
+        never = threading.Event()
+        self.addCleanup(never.set)
+        self.site.pages["/poll"] = lambda _: never.wait(30) and "late"
+        restless = """<button onclick="this.innerText='Hit'">Go</button><img src=/poll><script>fetch("/poll");
+        (function tick() { setTimeout(tick, 100) })(); (function draw() { requestAnimationFrame(draw) })();
+        (async () => { for (;;) await new Promise((go) => setTimeout(go, 50)) })()</script>"""
+        self.assertIn('button "Hit"', self.outputs(self.page(restless), click("Go"))[1])
+
+    def test_shadow_roots_styled_controls_and_editors(self):
+        parts = """<div id=a>Slotted</div><div id=b></div><div style=height:3000px></div>
+        <header style="position:fixed;top:0;height:5px;width:100%"></header>
+        <label><input type=checkbox style="position:absolute;opacity:0;width:0;height:0"><span>Agree</span></label>
+        <div contenteditable role=textbox aria-label=Body>old</div><div onclick="hit('div')">Plain words</div><script>
+        a.attachShadow({mode: "open"}).innerHTML = `<button onclick="hit('open')"><slot></slot></button>`;
+        b.attachShadow({mode: "closed"}).innerHTML = `<input aria-label=Inner><button onclick="hit('closed')">Shut</button>`
+        </script>"""  # noqa: E501
+        calls = [click("Agree", "checkbox"), click("Slotted"), fill("Inner", "x"), click("Shut"), fill("Body", "new")]
+        said = self.outputs(self.page(REPORTING + parts), *calls, click("Plain words", "text"), READ)[-1]
+        self.assertEqual([form["what"] for _, form in self.site.posts], ["open", "closed", "div"])
+        for line in ('checkbox "Agree" (checked)', 'textbox "Inner" = "x"', 'textbox "Body" = "new"'):
+            self.assertIn(line, said)
+
+    def test_frames(self):
+        for name in ("Near", "Far"):
+            form = f"<form method=post action=/{name}><input name=a aria-label={name}><button>Send {name}</button>"
+            self.page(f"<div style=height:400px></div>{form}", f"/{name}.html")
+        frames = f"""<h1>Top</h1><iframe src=/Near.html style="border:9px solid;padding:7px"></iframe>
+        <div style=height:2000px></div><iframe src={self.site.other_url}/Far.html></iframe>"""
+        opened, _, sent = self.outputs(self.page(frames), fill("Near", "1"), click("Send Near"))
+        self.assertIn(f'iframe "" origin={self.site.other_url}\n  textbox "Far"', opened)
+        self.assertIn('heading "Received"', sent)
+        self.assertIn(
+            f"is in a frame of {self.site.other_url}, not of {self.site.url}", self.failure(click("Send Far"))
+        )
+        far = {"origin": self.site.other_url}
+        self.assertIn("would go to a frame of", self.failure(fill("Far", "2", **far), press("Enter")))
+        self.assertIn('heading "Received"', self.outputs(press("Enter", **far))[0])
+        self.outputs(visit(self.site.url), fill("Far", "3", **far), click("Send Far", **far))
+        self.assertEqual(self.site.posts, [("/Near", {"a": "1"}), ("/Far", {"a": "2"}), ("/Far", {"a": "3"})])
+
+    def test_dialogs(self):
+        asking = """<script>alert("Welcome"); onbeforeunload = (event) => event.preventDefault()</script>
+        <button onclick="confirm('Really?') && hit('deleted')">Delete</button>
+        <button onclick="hit(prompt('Name?'))">Rename</button>"""
+        self.assertIn('The page said "Welcome".', self.outputs(self.page(REPORTING + asking))[0])
+        self.assertIn('the page asked "Really?", and was told no', self.failure(click("Delete")))
+        self.assertEqual(self.site.posts, [])
+        self.outputs(click("Delete", accept=True), click("Rename", reply="Ada"), self.page("<h1>Next</h1>", "/next"))
+        self.assertEqual([form["what"] for _, form in self.site.posts], ["deleted", "Ada"])
+
+    def test_popups_and_going_back(self):
+        self.page(
+            "<title>Pick</title><button onclick=\"opener.out.innerText='Picked';window.close()\">This</button>", "/p"
+        )
+        self.page("<title>Other</title>", "/other")
+        main = """<title>Main</title><p id=out></p><button onclick="window.open('/p','','width=300')">Choose</button>
+        <a href=/other target=_blank>Tab</a> <a href=/other>Same</a>"""
+        calls = [click("Choose"), click("This"), click("Tab", "link"), BACK, click("Same", "link"), BACK]
+        said = self.outputs(self.page(main), *calls)
+        titles = [each.split('"')[1] for each in said]
+        self.assertEqual(titles, ["Main", "Pick", "Main", "Other", "Main", "Other", "Main"])
+        self.assertIn('text "Picked"', said[2])
+        self.assertIn("no earlier page", self.failure(BACK))
+
+    def test_redirects_of_every_kind(self):
+        self.site.pages["/1"] = (302, {"Location": "/2"}, "")
+        self.page("<script>location.replace('/3')</script>", "/2")
+        self.page("<meta http-equiv=refresh content='0;url=/4'>", "/3")
+        self.page("<script>setTimeout(() => location = '/5', 200)</script>", "/4")
+        self.page("<title>End</title><button onclick=\"history.pushState(0,'','/6#x')\">On</button>", "/5")
+        opened, clicked = self.outputs(visit(f"{self.site.url}/1"), click("On"))
+        self.assertIn(f'"End" at {self.site.url}/5', opened)
+        self.assertIn(f"at {self.site.url}/6#x", clicked)
+
+    def test_keys(self):
+        keys = [press("Control+a"), press("b"), press("Tab"), press("ArrowDown"), press("Shift+Tab"), press("enter")]
+        self.outputs(self.page(FORM), fill("Name", "old"), *keys)
+        self.assertEqual([self.site.posts[0][1][key] for key in ("name", "colour")], ["b", "b"])
+
+
+class NothingIsClicked(BrowserCase):
+    def test_each_failure_names_what_was_found(self):
+        os.environ["MIRROR_BROWSER_TIMEOUT"] = "1"
+        page = """<body onclick=hit(1)><button>Remove</button><button>Remove</button><button disabled>Off</button>
+        <p style=position:relative><button>Under</button><span id=veil style="position:absolute;inset:0">Cookies?</span>
+        <div role=link aria-label=Card style=width:80px><button style=width:80px;height:99px>Buy</button><br>Now</div>
+        <input aria-label=Code maxlength=3><input aria-label=Count type=number>
+        <select aria-label=Size><option>S<option>L</select>"""
+        self.outputs(self.page(REPORTING + page))
+        for call, words in (
+            (click("Remov"), 'there is no button "Remov"; there is button "Remove", button "Off"'),
+            (click("Remove"), '2 elements are button "Remove"; say which with "nth"'),
+            ({**click(""), "target": on("Remove", nth=3)}, "the last is nth=2"),
+            (click("Off"), 'button "Off" is disabled'),
+            (click("Under"), 'is covered by <span id="veil"> "Cookies?"'),
+            (click("Card", "link"), 'is covered by <button> "Buy"'),
+            (fill("Code", "1234"), "takes 3 characters, not 4"),
+            (fill("Count", "1,5", "spinbutton"), 'takes a number such as 12.5, not "1,5"'),
+            (fill("Buy", "x", "button"), "is neither a field"),
+            ({"cmd": "browser.select", "target": on("Size", "combobox"), "option": "M"}, 'it has "S", "L"'),
+        ):
+            with self.subTest(words):
+                self.assertIn(words, self.failure(call))
+        self.assertEqual(self.site.posts, [])
+
+    def test_nth_counts_as_the_outline_does(self):
+        buttons = "".join(f"<button onclick=hit({number})>Remove</button>" for number in (1, 2, 3))
+        self.outputs(self.page(REPORTING + buttons), {**click(""), "target": on("Remove", nth=2)})
+        self.assertEqual(self.site.posts, [("/hit", {"what": "2"})])
+
+    def test_another_origin(self):
+        self.page(REPORTING + "<button onclick=hit(1)>Pay</button>", "/pay")
+        self.site.pages["/"] = (302, {"Location": f"{self.site.other_url}/pay"}, "")
+        said = self.failure(visit(self.site.url), click("Pay"))
+        self.assertIn(f"the page is on {self.site.other_url}, not on {self.site.url}", said)
+        self.assertEqual(self.site.posts, [])
+        self.assertIn(f"on {self.site.other_url}", self.driver.offer(click("Pay"))["pending"]["text"])
+
+    def test_something_that_jumps_under_the_pointer(self):
+        trap = """<button onmousemove="bad.hidden=false">Save</button>
+        <button id=bad hidden onclick=hit(1) onmousedown=hit(2) style="position:absolute;inset:0;width:99%">Bad"""
+        self.assertIn("moved or was covered", self.failure(self.page(REPORTING + trap), click("Save")))
+        self.assertEqual(self.site.posts, [])
+
+    def test_a_form_that_does_not_go_through(self):
+        self.assertIn('did not send the form, because of "Name": Please', self.failure(self.page(FORM), click("Save")))
+        self.site.pages["/save"] = (422, {}, "That name is taken.")
+        said = self.failure(fill("Name", "x"), click("Save"))
+        self.assertRegex(said, r"^POST \S+/save was answered with HTTP 422\n.*\n.*That name is taken")
+        by_script = "<button onclick=\"fetch('/save', {method: 'POST', body: 'a=1'})\">Send</button>"
+        self.assertIn("HTTP 422", self.failure(self.page(by_script), click("Send")))
+
+    def test_what_is_no_page(self):
+        os.environ["MIRROR_BROWSER_TIMEOUT"] = "1"
+        never = threading.Event()
+        self.addCleanup(never.set)
+        self.site.pages["/save"] = lambda _: never.wait(30) and "late"
+        self.site.pages["/file"] = (200, {"Content-Disposition": "attachment; filename=a.bin"}, "data")
+        self.site.pages["/local"] = (302, {"Location": self.write("private.txt", "private").as_uri()}, "")
+        self.assertIn("HTTP 404", self.failure(visit(f"{self.site.url}/none")))
+        self.assertIn("ERR_UNSAFE_REDIRECT", self.failure(visit(f"{self.site.url}/local")))
+        self.assertIn("cannot be opened as a page", self.failure(visit(f"{self.site.url}/file")))
+        self.assertIn("got no answer in 3 s", self.failure(visit(f"{self.site.url}/save")))
+        self.assertIn("got no answer in 3 s", self.failure(self.page(FORM), fill("Name", "x"), click("Save")))
+        self.assertEqual(list(self.folder.rglob("a.bin*")), [])
+
+
+class Passwords(BrowserCase):
+    def test_the_model_never_reads_one(self):
+        login = """<form action=/in><input id=p name=p type=password aria-label=Password value=prefilled-99>
+        <button type=button onclick="p.type='text'">Show</button><button>Log in</button></form>"""
+        self.site.pages["/in"] = lambda request: f"<h1>Wrong: s3cret word&amp;!</h1>{request.path}"
+        said = self.outputs(self.page(login), click("Show"), READ)
+        self.assertIn('textbox "Password" (password, filled in)', said[-1])
+        said += self.outputs(self.page(login), fill("Password", "s3cret word&!"), click("Log in"))
+        self.assertNotRegex("".join(said), "prefilled|s3cret|•")
+        self.assertIn('/in?p=[hidden]\nheading "Wrong: [hidden]"', said[-1])
+
+
+class Lifetime(BrowserCase):
+    def waiting_in_a_click(self):
+        arrived, never = threading.Event(), threading.Event()
+        self.addCleanup(never.set)
+        self.site.pages["/save"] = lambda _: arrived.set() or (never.wait(30) and "late")
+        self.ok("task", "Add a part")
+        self.propose(batch(self.page(FORM), fill("Name", "x"), click("Save"), click("Home", "link")))
+        process = self.spawn("approve", MIRROR_BROWSER_TIMEOUT="20")
+        self.assertTrue(arrived.wait(30))
+        return process
+
+    def test_a_browser_that_dies_in_mid_click(self):
+        process = self.waiting_in_a_click()
+        (main,) = (
+            pid for pid, line in self.browsers() if b"--remote-debugging-pipe" in line and b"--type=" not in line
+        )
+        os.kill(main, signal.SIGKILL)
+        self.assert_fails(finish(process), 5, "call 3", "the browser has exited")
+        self.assertEqual([call["outcome"] for call in self.status()["last"]["calls"]][2:], ["unknown", "not-run"])
+        wait_for(lambda: not self.browsers())
+
+    def test_none_is_left_after_a_kill(self):
+        self.waiting_in_a_click().kill()
+        wait_for(lambda: not self.browsers())
+        self.ok("resolve", "ran")
+        self.assertIn('button "Save"', self.do(visit(self.site.url))["result"])
+
+    def test_a_page_that_hangs_on_a_click(self):
+        os.environ["MIRROR_BROWSER_TIMEOUT"] = "1"
+        with self.assertRaisesRegex(OutcomeUnknown, "did not answer"):
+            self.outputs(self.page("<button onclick='for(;;);'>Spin</button>"), click("Spin"))
+        wait_for(lambda: not self.browsers())
+
+    def test_a_page_lasts_as_long_as_its_bot_and_a_login_longer(self):
+        self.site.pages["/in"] = (200, {"Set-Cookie": "who=ada; HttpOnly"}, "<button>Go</button>")
+        self.site.pages["/me"] = lambda request: f"Cookie: {request.headers['Cookie']}"
+        self.outputs(visit(f"{self.site.url}/in"))
+        id = self.driver.offer(click("Go"))["pending"]["id"]
+        self.assertRaisesRegex(GateClosed, "only in the process that proposed it", self.bot().approve, id)
+        self.driver.approve(id)
+        self.propose(visit(f"{self.site.url}/me"))
+        self.assert_fails(self.cli("approve"), 1, "another process", "approve it there")
+        self.driver.close()
+        self.assertIn("Cookie: who=ada", self.ok("approve").out)
+        self.assertEqual((self.home / "browser-profile").stat().st_mode & 0o777, 0o700)
+
+    def test_one_that_died_while_idle_starts_again(self):
+        self.outputs(self.page(FORM))
+        id = self.driver.offer(click("Save"))["pending"]["id"]
+        for pid, _ in self.browsers():
+            os.kill(pid, signal.SIGKILL)
+        self.assertRaisesRegex(Failed, "begin again with browser.open", self.driver.approve, id)
+        self.assertIn('button "Save"', self.outputs(self.page(FORM))[0])
+
+    def test_the_person_logs_in_and_closes_either_window(self):
+        screen = subprocess.Popen(["Xvfb", "-displayfd", "1"], stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
+        self.addCleanup(screen.communicate)
+        self.addCleanup(screen.terminate)
+        os.environ["DISPLAY"] = f":{int(screen.stdout.readline())}"
+        self.patch(mock.patch("layers.browser.handoff.MOST_MINUTES", 0.5))
+        self.site.pages["/me"] = lambda request: f"Hello {request.headers['Cookie']} <button>Go</button>"
+
+        def play_the_person(window):
+            browser = self.driver.read(lambda s: s.parts.memos["browser"]["browser"])
+            wait_for(lambda: browser.tabs.is_persons)
+            tabs = browser.tabs
+            self.site.pages["/in"] = (303, {"Set-Cookie": f"who={window}", "Location": "/me"}, "")
+            browser.pipe.call("Page.navigate", tabs.open[0].session, url=f"{self.site.url}/in")
+            wait_for(lambda: f"{self.site.url}/me" in tabs.addresses.values())
+            tabs.close(tabs.open[window])
+
+        for window in (0, 1):  # the page, and then the note
+            with self.subTest(window), ThreadPoolExecutor() as pool:
+                self.outputs(self.page("<h1>Who are you?</h1>"))
+                person = pool.submit(play_the_person, window)
+                said = self.outputs(talk("browser.handoff", "Log in"), click("Go"))
+                person.result()
+                self.assertIn(f'text "Hello who={window}"', said[0])

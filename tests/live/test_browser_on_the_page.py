@@ -1,0 +1,22 @@
+"""The browser's work, as a person sees it on the page."""
+
+from browser_support import BrowserCase, fill
+from page_support import PageCase, approve, expect, say
+from support import batch, talk
+
+
+class Screenshots(BrowserCase, PageCase):
+    def test_one_shows_among_the_results_and_only_to_who_is_signed_in(self):
+        form = self.page("<body style=background:#cde><h1>Parts</h1><label>Name <input></label>")
+        fills = [fill("Name", text) for text in "abcdef"]
+        self.model.will_say(batch(form, *fills, {"cmd": "browser.screenshot"}, talk("done")))
+        self.serve()
+        page = self.open()
+        say(page, "Show me the form")
+        approve(page, f'type "a" into textbox "Name" on {self.site.url}')
+        picture = page.get_by_alt_text("Picture from: take a screenshot")
+        expect(picture).to_have_js_property("naturalWidth", 1280)
+        self.inspect(page, "screenshot")
+        self.assertEqual(self.request(picture.get_attribute("src"), token=None).status, 401)
+        for file in ("transcript-a.json", "../state.json", ""):
+            self.assertEqual(self.request(f"/api/ui/picture?file={file}").status, 404)
