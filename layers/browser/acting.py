@@ -41,13 +41,15 @@ class Action:
         element.ask("watch", True)
         pipe, session = self.browser.pipe, self.browser.tabs.current.session
         pipe.send("Input.dispatchMouseEvent", session, type="mouseMoved", **point)
-        pipe.send("Input.dispatchMouseEvent", session, type="mousePressed", button="left", clickCount=1, **point)
-        self._last_input("Input.dispatchMouseEvent", type="mouseReleased", button="left", clickCount=1, **point)
-        press = self._noted(element).get("press", "hit")
+        self._input("Input.dispatchMouseEvent", type="mousePressed", button="left", clickCount=1, **point)
+        with suppress(Rejected):  # leaving a field often brings up a remark, which moves the button from under us
+            point = moved if "problem" not in (moved := element.aim()) else point
+        self._input("Input.dispatchMouseEvent", type="mouseReleased", button="left", clickCount=1, **point)
+        press = self._noted(element, may_submit=True).get("press", "hit")
         if press == "missed":
             raise NotDone(f"{self._target} moved or was covered just as it was to be clicked")
         if not press:
-            self._fail(f"the click was made, but {self._target} was not seen to get it")
+            self.browser.tabs.wake.fail(f"the click was made, but {self._target} was not seen to get it")
 
     def type(self) -> None:
         self._fill(self.command["text"])
@@ -61,7 +63,7 @@ class Action:
         self.begin()
         element.ask("watch", False)
         self._press(self.command["key"])
-        self._noted(element)
+        self._noted(element, may_submit=keys.parse(self.command["key"])["key"] == "Enter")
 
     def back(self) -> None:
         self.require_the_page()
@@ -96,7 +98,8 @@ class Action:
         self.s.outside()
         reply = self.command.get("reply", "" if self.command.get("accept") else None)
         is_opening = self.command["cmd"] == "browser.open"  # what a page sends by itself as it loads is not our doing
-        self.browser.tabs.wake = Wake(self.browser.setup.timeout, "" if is_opening else self.place.origin, reply)
+        wake = Wake(self.browser.setup.timeout, "" if is_opening else self.place.origin, reply)
+        wake.notes, self.browser.tabs.wake = self.browser.tabs.wake.notes, wake
 
     def require_the_page(self) -> str:
         return patiently(self.browser, lambda: self.place.frames(self.browser))[0].url
@@ -111,7 +114,9 @@ class Action:
         def attempt() -> tuple[Element, Json]:
             element = finding.element(self.browser, self.place, self.command)
             point = element.aim()
-            if problem := point.get("problem") or (text is not None and element.ask("objection", text)):
+            if problem := point.get("problem") or (
+                text is not None and element.ask("objection", text, "option" in self.command)
+            ):
                 raise NotYet(f"{self._target} {problem}")
             return element, point
 
@@ -126,7 +131,7 @@ class Action:
         if is_to_be_typed := element.ask("fill", text):
             if not element.ask("hasFocus"):
                 raise NotDone(f"{self._target} passes the focus on, so the text would go elsewhere")
-            self._last_input("Input.insertText", text=text) if text else self._press("Delete")
+            self._input("Input.insertText", text=text) if text else self._press("Delete")
         self.browser.tabs.settle()
         with suppress(Rejected):
             if is_to_be_typed and text.strip() and element.ask("isEmpty"):
@@ -136,6 +141,7 @@ class Action:
         frames = self.place.frames(self.browser)
         documents = [Element.document(self.browser.pipe, frame) for frame in frames]
         element = next(filter(None, (each.find("focused") for each in reversed(documents))), None)
+        element = element or documents[0].find("body")  # Tab has gone past the last control
         if not element or element.frame.origin != self.place.origin:
             where = f"a frame of {element.frame.origin or 'no site'}" if element else "nothing"
             raise NotYet(f"the key would go to {where}, not to {self.place.origin}")
@@ -143,25 +149,22 @@ class Action:
 
     def _press(self, key: str) -> None:
         event = keys.parse(key)
-        self._last_input("Input.dispatchKeyEvent", type="keyDown" if event["text"] else "rawKeyDown", **event)
+        self._input("Input.dispatchKeyEvent", type="keyDown" if event["text"] else "rawKeyDown", **event)
         self.browser.pipe.send("Input.dispatchKeyEvent", self.browser.tabs.current.session, type="keyUp", **event)
 
-    def _last_input(self, method: str, **event: object) -> None:
+    def _input(self, method: str, **event: object) -> None:
         with suppress(Rejected):  # it closed the popup that it was for
             self.browser.pipe.call(method, self.browser.tabs.current.session, **event)
 
-    def _noted(self, element: Element) -> Json:
+    def _noted(self, element: Element, may_submit: bool) -> Json:
         """Once the page has settled: what `watch` saw. Nothing, if the input led to another page."""
         self.browser.tabs.settle()
         noted: Json = {}
         with suppress(Rejected):
             noted = element.ask("noted")
-        if noted.get("invalid"):
+        if may_submit and noted.get("invalid") and not self.browser.tabs.wake.writes:
             raise NotDone(f"the browser did not send the form, because of {noted['invalid']}")
         return noted
-
-    def _fail(self, why: str) -> None:
-        self.browser.tabs.wake.failure = self.browser.tabs.wake.failure or why
 
 
 def go_to(browser: Browser, url: str) -> None:
@@ -169,5 +172,5 @@ def go_to(browser: Browser, url: str) -> None:
     session = (tabs.current if tabs.open else tabs.new()).session
     with suppress(Silent):  # `settle` names the request that has no answer
         if error := browser.pipe.call("Page.navigate", session, url=url).get("errorText"):
-            tabs.wake.failure = tabs.wake.failure or f"{url} cannot be opened as a page: {error}"
+            tabs.wake.fail(f"{url} cannot be opened as a page: {error}")
     tabs.settle()

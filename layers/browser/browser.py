@@ -1,14 +1,14 @@
 """One Bot's browser: started on first use, and kept until the Bot closes."""
 
-import os
+from collections import Counter
 from contextlib import suppress
 
-from . import masking, outline
+from . import masking, outline, reader
 from .chromium import Chromium
-from .elements import GROUP, Element
+from .elements import Element
 from .pipe import Gone, Rejected
 from .setup import Setup
-from .tabs import Frame, Tabs
+from .tabs import GROUP, Frame, Tabs
 from mirrorbot.data.errors import Failed
 from mirrorbot.data.settings import Settings
 from mirrorbot.data.text import clip, show
@@ -28,19 +28,24 @@ class Sight(NamedTuple):
 
 class Browser:
     def __init__(self, setup: Setup, settings: Settings, profile: str) -> None:
-        self.setup, self.instance = setup, os.urandom(8).hex()
+        self.setup = setup
         self._settings, self._profile = settings, profile
         self._origin = ""
         self._last_seen = Sight("", "", [])
         self._password_fields: set[tuple[str, int]] = set()
         self.passwords: set[str] = set()
-        """Those that were typed."""
+        """All that were typed or seen. A page may show one in clear later, or put it in an address."""
         self._start()
 
     @property
     def origin(self) -> str:
         """Where the last call left it. Empty if no page is open."""
         return self._origin if self.tabs.open and not self.pipe.fate else ""
+
+    @property
+    def page(self) -> str:
+        """Differs for each browser and for each popup."""
+        return "".join(tab.id for tab in self.tabs.open[-1:])
 
     def close(self, politely: bool = True) -> None:
         self._origin = ""
@@ -52,7 +57,10 @@ class Browser:
         self._start()
 
     def nodes(self, frames: list[Frame]) -> list[outline.Node]:
-        return outline.Reader(self.pipe, frames, self._password_fields).nodes()
+        for frame in frames:
+            with suppress(Rejected):
+                self.passwords.update(Element.document(self.pipe, frame).ask("passwords"))
+        return reader.Reader(self.pipe, frames, self._password_fields).nodes()
 
     def look(self) -> Sight:
         for _ in range(READING_TRIES):
@@ -71,8 +79,8 @@ class Browser:
         before, self._last_seen = self._last_seen, sight
         lines, heading = sight.lines, f"The page is {show(clip(sight.title, 200))} at {self.masked(sight.url)[:500]}"
         if only_news and before[:2] == sight[:2]:
-            old = set(before.lines)
-            lines, gone = [line for line in lines if line not in old], len(old - set(lines))
+            old, new = Counter(before.lines), Counter(lines)
+            lines, gone = list((new - old).elements()), (old - new).total()
             heading = "Changed on the page:" if lines else "Nothing new is on the page."
             lines += [f"[{gone - len(lines)} other lines are gone]"] if gone > len(lines) else []
         # Masked before it is cut, since half a password would no longer be found.

@@ -3,11 +3,10 @@
 from pathlib import Path
 
 from .pipe import Pipe, Rejected
-from .tabs import Frame
+from .tabs import GROUP, Frame, world_in
 from mirrorbot import Json
 from mirrorbot.hints import Any, NamedTuple
 
-GROUP = "mirror"  # the name of our world in each frame, and of our handles
 _TASKS = Path(__file__).with_name("elements.js").read_text(encoding="utf-8")
 
 
@@ -18,13 +17,13 @@ class Element(NamedTuple):
 
     @classmethod
     def document(cls, pipe: Pipe, frame: Frame) -> "Element":
-        world = _world(pipe, frame)
+        world = world_in(pipe, frame)
         found = pipe.call("Runtime.evaluate", frame.session, expression="document", contextId=world, objectGroup=GROUP)
         return cls(pipe, frame, found["result"]["objectId"])
 
     @classmethod
     def numbered(cls, pipe: Pipe, frame: Frame, node: int) -> "Element":
-        where = {"backendNodeId": node, "executionContextId": _world(pipe, frame), "objectGroup": GROUP}
+        where = {"backendNodeId": node, "executionContextId": world_in(pipe, frame), "objectGroup": GROUP}
         return cls(pipe, frame, pipe.call("DOM.resolveNode", frame.session, **where)["object"]["objectId"])
 
     def ask(self, task: str, *arguments: object) -> Any:
@@ -37,7 +36,11 @@ class Element(NamedTuple):
 
     def aim(self) -> Json:
         """The `x` and `y` in the window at which a click reaches it, or the `problem`."""
-        point, frame = self.ask("aim"), self.frame
+        point = self._aim("nearest")
+        return self._aim("center") if "problem" in point else point  # at an edge it may be under a fixed bar
+
+    def _aim(self, scrolled_to: str) -> Json:
+        point, frame = self.ask("aim", scrolled_to), self.frame
         while frame.parent and "problem" not in point:
             owner = self.pipe.call("DOM.getFrameOwner", frame.parent.session, frameId=frame.id)["backendNodeId"]
             iframe = Element.numbered(self.pipe, frame.parent, owner)
@@ -59,8 +62,3 @@ class Element(NamedTuple):
         if "exceptionDetails" in answer:
             raise Rejected(str(answer["result"].get("description")).partition("\n")[0])
         return dict(answer["result"])
-
-
-def _world(pipe: Pipe, frame: Frame) -> int:
-    made = pipe.call("Page.createIsolatedWorld", frame.session, frameId=frame.id, worldName=GROUP)
-    return int(made["executionContextId"])

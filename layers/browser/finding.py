@@ -1,5 +1,6 @@
 """Wait for the one element that a call names, on the origin that was shown."""
 
+import itertools
 import time
 from collections.abc import Callable
 
@@ -19,7 +20,7 @@ T = TypeVar("T")
 
 
 class NotDone(Exception):
-    """Nothing was done to the page, and this is why."""
+    """The call had no effect, and this is why."""
 
 
 class NotYet(NotDone):
@@ -64,7 +65,9 @@ def element(browser: Browser, place: Place, command: Json) -> Element:
 
 def _by_role_and_name(browser: Browser, frames: list[Frame], origin: str, target: Json) -> Element:
     nodes, wanted = browser.nodes(frames), (role_of(target["role"]), tidy(target["name"]))
-    anywhere = [node for node in nodes if (node.role, node.name) == wanted]
+    anywhere = [
+        node for node in nodes if node.role == wanted[0] and wanted[1] in (node.name, browser.masked(node.name))
+    ]
     matches = [node for node in anywhere if node.frame.origin == origin]
     if anywhere and not matches:
         other = anywhere[0].frame.origin or "no site"
@@ -75,9 +78,9 @@ def _by_role_and_name(browser: Browser, frames: list[Frame], origin: str, target
         raise NotYet(f"there is no {in_words(target)}; the last is nth={len(matches)}")
     chosen = [matches[target["nth"] - 1]] if "nth" in target else matches
     elements = (Element.numbered(browser.pipe, node.frame, node.number) for node in chosen)
-    visible = [each for each in elements if each.ask("isVisible")]
+    visible = list(itertools.islice((each for each in elements if each.ask("isVisible")), 2))
     if len(visible) > 1:
-        raise NotDone(f'{len(visible)} elements are {in_words(target)}; say which with "nth", from 1')
+        raise NotDone(f'{len(matches)} elements are {in_words(target)}; say which with "nth", from 1')
     if not visible:
         raise NotYet(f"{in_words(target)} is not visible")
     return visible[0]

@@ -35,7 +35,7 @@ def hand_over(s: Approving, browser: Browser, url: str, text: str) -> None:
     tabs.close(note)
     tabs.settle()
     if was_interrupted.is_set() or not is_back:
-        tabs.wake.failure = "it was stopped by Ctrl-C" if is_back else f"it was not over after {MOST_MINUTES} minutes"
+        tabs.wake.fail("it was stopped by Ctrl-C" if is_back else f"it was not over after {MOST_MINUTES} minutes")
 
 
 def _note(text: str) -> str:

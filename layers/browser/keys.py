@@ -23,6 +23,8 @@ def parse(spelling: str) -> Json:
         guess = did_you_mean(last + spelling[-1], dict(_CODES)) if not event else ""
         raise Refused(f"{brief(spelling)} is not a key{guess}; give one such as Enter, Tab or Control+a")
     mask = sum(set(modifiers))
+    if mask == _SHIFT and len(event["key"]) == 1:
+        event.update(key=event["key"].upper(), text=event["text"].upper())
     return {**event, "modifiers": mask, **({"text": ""} if mask & ~_SHIFT else {})}
 
 

@@ -46,17 +46,19 @@ def recheck(s: Context, command: Json) -> str | None:
     if command["cmd"] == "browser.open":
         s.scratch["rechecked"] = s.item[PAGE]
     browser = s.memo.get("browser")
-    if s.item[PAGE] == s.scratch.get("rechecked", browser and browser.instance):
+    if s.item[PAGE] == s.scratch.get("rechecked", browser and browser.page):
         return None
     if s.item[PAGE].startswith("open "):
         return "the browser.open before it is skipped"
+    if browser:
+        return "a popup has opened or closed since it was proposed, or the browser has"
     return "its page is open only in the process that proposed it, if at all"
 
 
 def _open_already(s: Context, command: Json) -> tuple[str, str]:
     browser = s.memo.get("browser")
     if s.lasting and browser and browser.origin:
-        return browser.instance, browser.origin
+        return browser.page, browser.origin
     why = "no page is open" if s.lasting else "the browser closes after each item"
     raise Refused(f"{why}, so browser.open must come before {command['cmd']}{'' if s.lasting else ', in one batch'}")
 

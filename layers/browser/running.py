@@ -10,6 +10,7 @@ from .chromium import PROFILE
 from .finding import NotDone
 from .pipe import Gone, Rejected
 from .previews import effect_of
+from .wake import Wake
 from mirrorbot import Json
 from mirrorbot.data.errors import OutcomeUnknown
 from mirrorbot.plugin.commands import ACTS, Result
@@ -46,15 +47,18 @@ def start(s: Context, profile: str) -> Browser:
 
 def _perform(action: Action) -> Result:
     browser, name = action.browser, action.command["cmd"].removeprefix("browser.")
-    browser.tabs.wake.failure, browser.tabs.wake.has_navigated = "", False
+    # What the page did since the last call is told, but is not this call's doing.
+    since, browser.tabs.wake = browser.tabs.wake, Wake(browser.setup.timeout)
     try:
         getattr(action, name)()
         failure, was_made = browser.tabs.wake.failure, True
     except NotDone as error:
         failure, was_made = str(error), False
     wake = browser.tabs.wake
-    notes, wake.notes, wake.reply = wake.notes, [], None
-    only_news = name not in ("open", "read") and not (failure or wake.has_navigated)
+    late = [f"Before this call, {since.failure}."] if since.failure else []
+    notes = [*late, *since.notes, *wake.notes]
+    only_news = name not in ("open", "read") and not (failure or wake.has_navigated or since.has_navigated)
+    browser.tabs.wake = Wake(browser.setup.timeout)
     page = browser.describe(browser.look(), name == "read", only_news)
     output = "\n".join([*(browser.masked(line) for line in (failure, *notes) if line), page])
     return Result("failed" if failure else "done", output, was_made=was_made, picture=action.picture)

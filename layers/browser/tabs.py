@@ -10,6 +10,7 @@ from mirrorbot.data.text import brief
 from mirrorbot.data.web_address import origin_of
 from mirrorbot.hints import NamedTuple
 
+GROUP = "mirror"  # the name of our world in each frame, and of our handles
 MOST_ROUNDS = 5  # of requests that lead to timers that lead to requests
 _TIMERS = Path(__file__).with_name("timers.js").read_text(encoding="utf-8")
 
@@ -28,6 +29,12 @@ class Frame(NamedTuple):
     document: str
     """Differs for each document that the frame loads."""
     parent: "Frame | None"
+
+
+def world_in(pipe: Pipe, frame: Frame) -> int:
+    """Where our scripts run: it shares the page's elements, but nothing that the page's scripts can change."""
+    made = pipe.call("Page.createIsolatedWorld", frame.session, frameId=frame.id, worldName=GROUP)
+    return int(made["executionContextId"])
 
 
 class Tabs:
@@ -80,7 +87,13 @@ class Tabs:
         for session, tree in trees:  # a parent was attached before its child
             if not found or tree["frame"].get("parentId") in found:
                 _add_frames(found, session, tree)
-        return list(found.values())
+        top, *inner = found.values()
+        if top.url == "about:blank":  # a popup that its opener writes into has that one's origin
+            said = self._pipe.call(
+                "Runtime.evaluate", top.session, expression="origin", contextId=world_in(self._pipe, top)
+            )
+            top = top._replace(origin=origin_of(said["result"].get("value", "")))
+        return [top, *inner]
 
     def settle(self) -> None:
         """Until the page has run its handlers and short timers, and what those asked for has come."""

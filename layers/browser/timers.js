@@ -47,6 +47,10 @@
   const ended = (listeners) => new Promise((resolve) => (listeners.push(resolve), unwatchedTimeout(resolve, LONGEST + 100)));
 
   async function settled() {
+    const trial = Object.assign(new EventTarget(), { isHeard: false });
+    trial.addEventListener("trial", () => (trial.isHeard = true));
+    trial.dispatchEvent(new Event("trial"));
+    if (!trial.isHeard) return; // this page may run no script, so no callback would ever come
     for (let round = 0; round <= DEEPEST; round++) {
       await nextTask().then(nextTask);
       const timers = [...pending];

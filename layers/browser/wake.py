@@ -16,7 +16,8 @@ class Wake:
     def __init__(self, timeout: float, origin: str = "", reply: str | None = None) -> None:
         self._for_a_load, self._for_an_answer, self._origin = timeout / 2, 3 * timeout, origin
         self._due: dict[str, float] = {}
-        """All that is under way, with the time until which it is awaited."""
+        """All that is under way, with the time until which it is awaited: a request's ID, that of a frame which
+        loads, `start ID` for one that is about to, or `popup`."""
         self._vital: dict[str, str] = {}
         """The requests whose answer says whether the call worked, each in words."""
         self.reply = reply
@@ -25,6 +26,8 @@ class Wake:
         self.failure = ""
         """Why the call has not worked."""
         self.has_navigated = False
+        self.writes = 0
+        """Requests other than GET that went out, less those that the site refused."""
 
     def is_calm(self) -> bool:
         return max(self._due.copy().values(), default=0) <= time.monotonic()
@@ -33,8 +36,11 @@ class Wake:
         """Whether a vital request has gone unanswered for too long, which fails the call."""
         late = [what for id, what in self._vital.copy().items() if 0 < self._due.get(id, 0) <= time.monotonic()]
         if late:
-            self.failure = f"{late[0]} got no answer in {self._for_an_answer:g} s"
+            self.fail(f"{late[0]} got no answer in {self._for_an_answer:g} s")
         return bool(late)
+
+    def fail(self, why: str) -> None:
+        self.failure = self.failure or why
 
     def note(self, text: str) -> None:
         if len(self.notes) < MOST_NOTES:
@@ -73,18 +79,17 @@ class Wake:
             case "Network.loadingFailed":
                 self.ended(request)
                 if (what := self._vital.pop(request, None)) and not event.get("canceled"):
-                    self.failure = f"{what} failed: {event['errorText']}"
+                    self.fail(f"{what} failed: {event['errorText']}")
 
     def answer_dialog(self, dialog: Json) -> Json:
         """A question was not on the card, so the answer is no unless the call said otherwise."""
         words = brief(dialog["message"], 500)
         if dialog["type"] in ("alert", "beforeunload"):
-            if dialog["message"]:
-                self.note(f"The page said {words}.")
+            self.note(f"The page said {words}." if dialog["type"] == "alert" else "The page warned of unsaved changes.")
             return {"accept": True}
         reply, self.reply = self.reply, None
         if reply is None:
-            self.failure = f'the page asked {words}, and was told no; to say OK, give the call "accept":true'
+            self.fail(f'the page asked {words}, and was told no; to say OK, give the call "accept":true')
             return {"accept": False}
         self.note(f"The page asked {words}, and was told OK.")
         return {"accept": True, "promptText": reply or dialog.get("defaultPrompt", "")}
@@ -95,6 +100,7 @@ class Wake:
             self.ended(f"start {event.get('frameId')}")
         if is_the_page or (method != "GET" and origin_of(url) == self._origin != ""):
             self._vital[request] = f"{method} {clip(url.partition('?')[0], 200)}"
+        self.writes += method != "GET" and "redirectResponse" not in event
         self.expect(request, self._for_an_answer if request in self._vital else self._for_a_load)
 
     def _answered(self, event: Json) -> None:
@@ -102,4 +108,5 @@ class Wake:
         if event["type"] == "Document":
             self.expect(event["frameId"], self._for_a_load)
         if (what := self._vital.pop(event["requestId"], None)) and event["response"]["status"] >= 400:
-            self.failure = f"{what} was answered with HTTP {event['response']['status']}"
+            self.fail(f"{what} was answered with HTTP {event['response']['status']}")
+            self.writes -= event["response"]["status"] < 500 and not what.startswith("GET ")

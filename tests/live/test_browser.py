@@ -167,6 +167,65 @@ class Pages(BrowserCase):
         self.assertIn(f'"End" at {self.site.url}/5', opened)
         self.assertIn(f"at {self.site.url}/6#x", clicked)
 
+    def test_what_the_outline_must_not_blur(self):
+        page = """<table><tr><th>A<th>B<th>C<tr><td>1<td><td><p>3<p>4</table><p><del>$10</del> <ins>$5</ins></p>
+        <progress aria-label=Done value=1 max=4></progress><div role=checkbox aria-checked=mixed>All</div>
+        <div contenteditable></div><ul id=u><li>Milk</ul><button onclick="u.innerHTML+='<li>Milk'">More</button>"""
+        opened, more, typed = self.outputs(self.page(page), click("More"), fill("", "Dear"))
+        expected = ['row "1" | "" | "3" "4"', 'text "$10" (struck out)', 'text "$5"', 'progressbar "Done" = "1"']
+        self.assertEqual(opened.split("\n")[2:8], [*expected, 'checkbox "All" (partly checked)', 'textbox ""'])
+        self.assertEqual(
+            [more, typed], ['Changed on the page:\ntext "Milk"', 'Changed on the page:\ntextbox "" = "Dear"']
+        )
+
+    def test_awkward_but_usable_elements(self):
+        page = """<a href=#f onclick="hit('float')"><span style=float:left>Floated</span></a>
+        <p style=clear:both><a href=#c style=display:contents onclick="hit('contents')"><b>Bare</b></a>
+        <div onclick="hit('row')" style=width:400px>Invoice 7<span onclick="hit('bin')" style="margin-left:90px;padding:0 90px"></span></div>
+        <div role=combobox aria-label=State aria-expanded=true><input aria-label=Filter>
+        <ul role=listbox><li role=option onclick="hit('texas')">Texas</ul></div>
+        <form method=post action=/hit><input name=what aria-label=Name onblur="h.hidden=false">
+        <p id=h hidden style=height:80px>Looks good</p><div><button>Save</button></div></form>"""  # noqa: E501
+        calls = [click("Floated", "link"), click("Bare", "link"), click("Invoice 7", "text"), fill("Filter", "t")]
+        self.outputs(
+            self.page(REPORTING + page), *calls, click("Texas", "option"), fill("Name", "moved"), click("Save")
+        )
+        self.assertEqual([form["what"] for _, form in self.site.posts], ["float", "contents", "row", "texas", "moved"])
+
+    def test_lists_with_several_choices_or_equal_values(self):
+        page = """<select multiple aria-label=A><option selected>a<option>c</select>
+        <select aria-label=B><option value=1>USA<option value=1>Canada</select>"""
+        picks = [
+            {"cmd": "browser.select", "target": on(name, role), "option": option}
+            for name, role, option in (("A", "listbox", "c"), ("B", "combobox", "Canada"))
+        ]
+        said = self.outputs(self.page(page), *picks, READ)[-1]
+        self.assertIn('option "a"\n  option "c" (selected)\ncombobox "B" = "Canada"', said)
+
+    def test_a_form_that_checks_itself_after_it_is_sent(self):
+        form = """<form onsubmit="hit(1).then(() => {reset(); m.focus(); checkValidity()}); return false"
+        oninput="checkValidity()"><input id=m type=email aria-label=To required><button>Send</button></form>"""
+        self.outputs(self.page(REPORTING + form), fill("To", "a"), press("@"), press("Shift+b"), click("Send"))
+        self.assertEqual(len(self.site.posts), 1)
+
+    def test_a_page_that_may_run_no_script(self):
+        self.site.pages["/"] = (200, {"Content-Security-Policy": "sandbox"}, "<a href=#end>Down</a>")
+        self.assertIn("/#end", self.outputs(visit(self.site.url), click("Down", "link"))[1])
+
+    def test_a_blank_popup_is_its_openers_and_takes_no_call_that_was_meant_for_that(self):
+        write = (
+            "const w = window.open(); w.document.body.innerHTML = `<button onclick=opener.hit('popup')>Pay</button>`"
+        )
+        self.outputs(
+            self.page(f'{REPORTING}<button onclick="setTimeout(() => {{{write}}}, 1500)">Pay</button>'), click("Pay")
+        )
+        id = self.driver.offer(click("Pay"))["pending"]["id"]
+        wait_for(lambda: len(self.driver.read(lambda s: s.parts.memos["browser"]["browser"].tabs.open)) == 2)
+        self.assertRaisesRegex(GateClosed, "a popup has opened", self.driver.approve, id)
+        self.driver.deny(id)
+        self.assertIn("about:blank", self.outputs(READ)[0])
+        self.assertIn(self.site.url, self.outputs(click("Pay"), BACK)[1])
+
     def test_keys(self):
         keys = [press("Control+a"), press("b"), press("Tab"), press("ArrowDown"), press("Shift+Tab"), press("enter")]
         self.outputs(self.page(FORM), fill("Name", "old"), *keys)
@@ -179,6 +238,8 @@ class NothingIsClicked(BrowserCase):
         page = """<body onclick=hit(1)><button>Remove</button><button>Remove</button><button disabled>Off</button>
         <p style=position:relative><button>Under</button><span id=veil style="position:absolute;inset:0">Cookies?</span>
         <div role=link aria-label=Card style=width:80px><button style=width:80px;height:99px>Buy</button><br>Now</div>
+        <div role=button aria-label=Photo style=width:30px><b role=checkbox style=display:block;height:30px></b></div>
+        <input type=range max=10 aria-label=Volume>
         <input aria-label=Code maxlength=3><input aria-label=Count type=number>
         <select aria-label=Size><option>S<option>L</select>"""
         self.outputs(self.page(REPORTING + page))
@@ -189,6 +250,9 @@ class NothingIsClicked(BrowserCase):
             (click("Off"), 'button "Off" is disabled'),
             (click("Under"), 'is covered by <span id="veil"> "Cookies?"'),
             (click("Card", "link"), 'is covered by <button> "Buy"'),
+            (click("Photo"), "is covered by <b>"),
+            (fill("Volume", "50", "slider"), "takes a step from 0 to 10"),
+            ({"cmd": "browser.select", "target": on("Code", "textbox"), "option": "M"}, "is no plain list"),
             (fill("Code", "1234"), "takes 3 characters, not 4"),
             (fill("Count", "1,5", "spinbutton"), 'takes a number such as 12.5, not "1,5"'),
             (fill("Buy", "x", "button"), "is neither a field"),
@@ -215,6 +279,11 @@ class NothingIsClicked(BrowserCase):
         trap = """<button onmousemove="bad.hidden=false">Save</button>
         <button id=bad hidden onclick=hit(1) onmousedown=hit(2) style="position:absolute;inset:0;width:99%">Bad"""
         self.assertIn("moved or was covered", self.failure(self.page(REPORTING + trap), click("Save")))
+        inside = """<style>div:hover button {display: block}</style><div role=button style=position:relative>Open
+        <button hidden onclick=hit(1) style="position:absolute;inset:0;width:99%">Delete</button></div>"""
+        self.assertIn(
+            "covered", self.failure(self.page(REPORTING + "<p style=height:99px></p>" + inside), click("Open"))
+        )
         self.assertEqual(self.site.posts, [])
 
     def test_a_form_that_does_not_go_through(self):
@@ -250,6 +319,14 @@ class Passwords(BrowserCase):
         said += self.outputs(self.page(login), fill("Password", "s3cret word&!"), click("Log in"))
         self.assertNotRegex("".join(said), "prefilled|s3cret|•")
         self.assertIn('/in?p=[hidden]\nheading "Wrong: [hidden]"', said[-1])
+
+    def test_nor_one_that_no_call_typed(self):
+        login = """<form action=/in><input id=p name=p type=password hidden value=hunter22><input id=q aria-label=Shown>
+        <input aria-label=PIN value=4711 style=-webkit-text-security:disc><a href=/in>hunter22 settings</a>
+        <button type=button onclick="q.value=p.value;p.remove()">Show</button></form>"""
+        self.page("<h1>In</h1>", "/in")
+        said = self.outputs(self.page(login), click("Show"), READ, click("[hidden] settings", "link"))
+        self.assertNotRegex("".join(said).replace(self.site.url, ""), "hunter|4711")
 
 
 class Lifetime(BrowserCase):
