@@ -16,10 +16,11 @@ class JsonError(ValueError):
         self.cause, self.line = cause, line
 
 
-def parse(text: str, max_depth: int = MAX_DEPTH) -> Any:
+def parse(text: str, max_depth: int = MAX_DEPTH, numbers_as_text: bool = False) -> Any:
+    fraction, whole = (str, str) if numbers_as_text else (_float, _integer)
     try:
         value = json.loads(
-            text, object_pairs_hook=_object, parse_constant=_constant, parse_float=_float, parse_int=_integer
+            text, object_pairs_hook=_object, parse_constant=_constant, parse_float=fraction, parse_int=whole
         )
     except json.JSONDecodeError as error:
         raise JsonError(f"{_cause_of(error)} at column {error.colno}", error.lineno) from None
@@ -28,6 +29,22 @@ def parse(text: str, max_depth: int = MAX_DEPTH) -> Any:
     if text.count("{") + text.count("[") > max_depth and _deeper_than(value, max_depth):
         raise JsonError(f"nested over {max_depth} deep")
     return value
+
+
+def parse_one_or_lines(text: str, max_depth: int = MAX_DEPTH, numbers_as_text: bool = False) -> list[Any]:
+    """The one value that the text is, or else those of JSON Lines."""
+    try:
+        return [parse(text, max_depth, numbers_as_text)] if text.strip() else []
+    except JsonError as error:
+        if not error.cause.startswith("extra data"):
+            raise
+    values = []
+    for number, line in enumerate(text.split("\n"), 1):
+        try:
+            values += [parse(line, max_depth, numbers_as_text)] if line.strip() else []
+        except JsonError as error:
+            raise JsonError(error.cause, number) from None
+    return values
 
 
 def compact(value: object) -> str:

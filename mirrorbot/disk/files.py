@@ -37,15 +37,20 @@ def decode(data: bytes) -> str:
 def read_input(path: str, limit_mib: int) -> str:
     """The text of a file that the person handed us."""
     try:
-        with open(path, "rb") as file:
-            data = file.read(limit_mib * MIB + 1)
-        if len(data) > limit_mib * MIB:
-            raise ValueError(f"over the limit of {limit_mib} MiB")
-        return decode(data)
-    except OSError as error:
-        raise cannot_read(path, error) from error
+        return decode(read_input_bytes(path, limit_mib))
     except ValueError as error:
         raise BadInput(f"{path}: {error}") from error
+
+
+def read_input_bytes(path: str, limit_mib: int) -> bytes:
+    try:
+        with open(path, "rb") as file:
+            data = file.read(limit_mib * MIB + 1)
+    except OSError as error:
+        raise cannot_read(path, error) from error
+    if len(data) > limit_mib * MIB:
+        raise BadInput(f"{path}: over the limit of {limit_mib} MiB")
+    return data
 
 
 def cannot_read(path: str, error: OSError) -> BadInput:
