@@ -332,7 +332,8 @@ class Bot:
         info: Json = {}
         with suppress(MirrorError):
             info = self.status()
-        return {**info, "result": self.settings.keys.scrub(result or "")}
+        report = result if isinstance(result, verbs.Report) else verbs.Report(result or "", {})
+        return {**info, **self.settings.keys.scrub({**report.keys, "result": report.text})}
 
     def read(self, look: Callable[[Operation], T]) -> T:
         """Call `look(s)` on the current state, with no lock. Nothing is saved."""

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from mirrorbot import Json
 from mirrorbot.data.errors import BadInput, Failed, GateClosed, MirrorError, OutcomeUnknown
 from mirrorbot.data.text import escape
+from mirrorbot.gate.home import Home
 from mirrorbot.gate.running import in_doubt
 from mirrorbot.gate.status import is_at_goal
 from mirrorbot.hints import TYPE_CHECKING
@@ -80,7 +81,7 @@ class Drive:
         above = f"\n{self._map(info, struck)}{_task(info)}"
         below = f"{self._objections.pop(item['id'], '')}\n{_cost(info)}"
         key = deciding.choose(self._keyboard, item, struck, (above, below, "[a]pprove  [d]eny  [e]dit  [s]ay  [q]uit"))
-        self._may_ask = key in "ad"
+        self._may_ask = key in "ad" and self._bot.read(lambda s: Home(s.parts).goes_on_after(item["id"]))
         if key == "a":
             return self._approve(info, struck)
         if key == "d" and (reason := deciding.reason(self._keyboard)) is not None:

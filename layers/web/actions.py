@@ -126,8 +126,7 @@ class Actions:
         self._alerts.dismiss(id)
 
     def _buys_a_call(self, id: str) -> bool:
-        """Another agent's item is none of our model's business."""
-        return id != self._made_by_a_control and self._bot.read(lambda s: Home(s.parts).is_ours(id))
+        return id != self._made_by_a_control and self._bot.read(lambda s: Home(s.parts).goes_on_after(id))
 
     def _go_on(self) -> None:
         self._asking.problem = ""

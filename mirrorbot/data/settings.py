@@ -34,6 +34,7 @@ CORE_SETTINGS = (
 # Ignoring one of these would lift a limit that the person believes is in force.
 LIMITS = ("MIRROR_BUDGET", "MIRROR_MAP", "MIRROR_DEVICE")
 KEYS = keys.VARIABLES
+SECRET = "MIRROR_SECRET_"  # starts the name of each value that a flow types and never saves
 DEFAULT_MODEL = "grok-4.3"
 MAX_SECONDS = 365 * 24 * 3600
 
@@ -152,13 +153,21 @@ class Settings:
     def without_keys(self, text: str) -> str:
         return self.keys.scrub(text)
 
+    @property
+    def secrets(self) -> dict[str, str]:
+        """By the rest of the variable's name. Spaces and quotes may be part of a password, so they stay."""
+        ours = (name for name in self._environment if name.startswith(SECRET) and name not in self._claimed)
+        return {name.removeprefix(SECRET): self._environment[name].strip("\r\n") for name in ours if self.get(name)}
+
     def for_a_child(self) -> dict[str, str]:
         """The environment without our secrets."""
         harmless = self.keys.withhold(self._environment)
-        return {name: value for name, value in harmless.items() if name not in (*KEYS, "MIRROR_WEB_TOKEN")}
+        private = {*KEYS, "MIRROR_WEB_TOKEN", *(SECRET + name for name in self.secrets)}
+        return {name: value for name, value in harmless.items() if name not in private}
 
     def unread(self, declared: Iterable[str]) -> list[str]:
         """The `MIRROR_*` variables that are set and that neither the core nor `declared` names."""
         known = {*CORE_SETTINGS, *declared}
+        known.update(SECRET + name for name in self.secrets if f"{SECRET}*" in known)
         ours = (name for name in self._environment if name.startswith("MIRROR_"))
         return sorted(name for name in ours if name not in known and self.get(name))

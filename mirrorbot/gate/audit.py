@@ -66,13 +66,23 @@ def _entry(kept: History, name: str, records: list[Json], started: Json | None, 
             is_cut = in_full and record["length"] > len(record["output"])
             whole = kept.load(f"{name}.{number}.txt") if is_cut else None
             output = record["output"] if whole is None else whole.decode(errors="surrogatepass")
-            picture = str(record.get("picture", ""))
-            results.append(Result(str(record["outcome"]), str(output), record["for_model"], picture=picture))
+            results.append(_result(record, str(output)))
         else:  # each call that was passed has a record, unless the file was lost
             results.append(Result("unknown" if in_doubt is None else "done"))
     resolution = next((record for record in reversed(records) if "resolved" in record and not started), {})
     words = ("", "") if started else (_latest(records, "told"), "" if resolution else _latest(records, "error"))
     return Entry(item, decision, results, resolution, *words)
+
+
+def _result(record: Json, output: str) -> Result:
+    return Result(
+        str(record["outcome"]),
+        output,
+        record["for_model"],
+        was_made=not record.get("had_no_effect"),
+        picture=str(record.get("picture", "")),
+        facts=dict(record.get("facts", {})),
+    )
 
 
 def _latest(records: list[Json], key: str) -> str:

@@ -14,6 +14,7 @@ from mirrorbot.gate.items import CALLER
 from mirrorbot.gate.operation import Operation, Parts
 from mirrorbot.hints import TypeVar
 from mirrorbot.plugin import loader
+from mirrorbot.plugin.commands import STANDS_ALONE
 
 Kind = TypeVar("Kind", bound=Operation)
 
@@ -48,11 +49,11 @@ class Home:
     @contextmanager
     def taking(self, kind: type[Kind], id: str | None) -> Iterator[Kind]:
         """Take the pending item off the state. Unless the block commits, it stays pending."""
-        at_first = self._store.load()["pending"] or {}
+        at_first = (self._store.load()["pending"] or {}).get("id", "")
         if not at_first and not self._store.exists():
             raise self.nothing_pending()
         # Without an id, an item that arrives while we wait for the lock is not the one that was meant.
-        meant = at_first.get("id", "") if id is None else id
+        meant = at_first if id is None else id
         with self.deciding(kind) as s:
             # Loading layers takes time; an item proposed since the command started is one the person has not seen.
             proposed_at = (s.state["pending"] or {}).get("at", 0)
@@ -78,6 +79,12 @@ class Home:
         saved = self._store.load()
         in_hand = [saved["pending"], (saved["started"] or {}).get("item")]
         return any(item and CALLER not in item and ids.names(id, item["id"]) for item in in_hand)
+
+    def goes_on_after(self, id: str) -> bool:
+        """Whether deciding this item is a step of our model's work, after which a front end asks it for the next."""
+        saved = self._store.load()
+        item = saved["pending"] or (saved["started"] or {}).get("item")
+        return self.is_ours(id) and not (item and self._store.history.whole(item).get(STANDS_ALONE))
 
     def nothing_pending(self) -> GateClosed:
         return GateClosed(f"nothing pending in {self._store.home}; `propose` asks for a command")

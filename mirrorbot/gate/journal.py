@@ -58,7 +58,8 @@ class Journal:
             except Broken as error:  # the call has been made, so a full disk must not put its outcome in doubt
                 self._warn(f"only the start of an output is kept: {error}")
         record = {"call": number, "outcome": result.outcome, "output": result.output[:OUTPUT_IN_A_RECORD]}
-        record.update({"picture": result.picture} if result.picture else {})
+        extras = {"picture": result.picture, "facts": dict(result.facts), "had_no_effect": not result.was_made}
+        record.update((key, value) for key, value in extras.items() if value)
         self.add(
             item.record,
             {**record, "length": len(result.output), "for_model": result.for_model and not result.excerpt_of},

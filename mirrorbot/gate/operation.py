@@ -82,6 +82,8 @@ class Operation(Proposing, Approving):
         self.history = parts.store.history
         self.in_batch = self.is_rehearsal = self.by_person = self.went_outside = False
         self.trail, self.outcome, self.units_done = Trail(), "", 0
+        self.results: list[commands.Result] = []
+        self.advice = ""
         self.until_item_ends = ExitStack()
         self.caller = ""
         self.on_progress: Callable[[str], None] | None = None

@@ -125,7 +125,7 @@ class OwnedRunning(Running):
         return None
 
     def _mark(self, **more: bool) -> None:
-        record, others = self._as_shown, self.state.setdefault(UNDER_WAY, {})
+        record, others = self.whole.record, self.state.setdefault(UNDER_WAY, {})
         mark = {
             "name": history.name_of(record),
             "cmd": record["command"]["cmd"],

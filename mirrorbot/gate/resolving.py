@@ -24,7 +24,7 @@ def settle(s: Operation, outcome: str, at: Pose | None) -> str:
         (call for call, result in zip(item.calls, entry.results, strict=True) if result.outcome == "unknown"),
         item.calls[0],
     )
-    results = _record(s, entry, call.number, outcome)
+    results = s.results = _record(s, entry, call.number, outcome)
     remark = f"No result came back; the person found that {call.name} {outcome.replace('not-ran', 'did not run')}."
     recording.ran(s, item, results, any(call.steps for call in item.calls), remark)
     where = f", now at {pose}" if s.robot else ""

@@ -80,6 +80,8 @@ class Running(Operation):
         if self.whole.is_batch:
             self._limits = rechecking.UsersLimits(self, self.whole)
             self.on_interrupt(lambda: None)
+        # Slimmed once, so that marking a call costs the same however many there are.
+        self._as_shown = self.store.history.slim(self._as_shown)
         self.journal.decided(self._as_shown, "approved", skipped=sorted(self._skipped))
         fields: Json = {"skip": ",".join(map(str, sorted(self._skipped)))} if self._skipped else {}
         fields.update({"new": True} if self.item.get("new") else {})
@@ -116,7 +118,7 @@ class Running(Operation):
         for call in self._to_run:
             if call.number not in self._results:
                 self.journal.result(self.whole, call.number, Result("not-run"))
-        results = [
+        results = self.results = [
             self._results.get(call.number, Result("skipped" if call.number in self._skipped else "not-run"))
             for call in self.whole.calls
         ]
@@ -141,7 +143,7 @@ class Running(Operation):
             self.until_item_ends.enter_context(self.store.running())
             self._holds_run_lock = True
         mark = {
-            "item": self._slim_item,
+            "item": self._as_shown,
             "call": self._call.number,
             "unit": {"cmd": self._unit["cmd"]} if history.is_bulky(self._unit) else self._unit,
             "units_done": self.units_done,
@@ -187,7 +189,8 @@ class Running(Operation):
             result = Result("failed", str(error))
         if result.outcome == "failed" and not self._failure:
             cause = clip(escape(result.output), LONGEST_ERROR)
-            listener = "its caller" if self.caller else "the model" if TRANSCRIPT in self.state else ""
+            has_a_model = TRANSCRIPT in self.state and commands.STANDS_ALONE not in self.whole.record
+            listener = "its caller" if self.caller else "the model" if has_a_model else ""
             told = f", and {listener} is told so" if listener else ""
             self._failure = Failed(f"{escape(call.name)} failed{told}: {cause}")
             self._failure.shown_above = cause[len(escape(result.output.partition("\n")[0])) :]
@@ -302,15 +305,11 @@ class Running(Operation):
             return failure
         failed = next((number for number, result in enumerate(results, 1) if result.outcome == "failed"), None)
         which = f"call {failed} of {self.whole.id}: " if failed else f"{self.whole.id}: "
+        advice = f"; {self.advice}" if self.advice else ""
         kind = Interrupted if isinstance(failure, Interrupted) else Failed
-        error = kind(f"{which}{failure} ({wording.tally([result.outcome for result in results])})")
+        error = kind(f"{which}{failure} ({wording.tally([result.outcome for result in results])}){advice}")
         error.report, error.shown_above = self.settings.keys.scrub(text), failure.shown_above
         return error
-
-    @cached_property
-    def _slim_item(self) -> Json:
-        """Made once, so that marking a call costs the same however many there are."""
-        return self.store.history.slim(self._as_shown)
 
     @cached_property
     def _interrupts(self) -> "Interrupts":

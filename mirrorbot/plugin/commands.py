@@ -17,6 +17,7 @@ ANY_OBJECT: Mapping[str, Any] = MappingProxyType({"type": "object"})
 # What a call does to the world.
 READS, CHANGES, ACTS = EFFECTS = ("reads", "changes", "acts")
 ACTS_OUTSIDE = "mirror.acts"  # a `hold` hook sets this key to make the effect `acts`
+STANDS_ALONE = "mirror.alone"  # a `hold` hook sets this key so that no front end asks the model after the item
 # A command's kind. MOVE and FUNCTION are the robot's; a function's name is the model's own invention.
 # LAST may only end a batch, and so may SUCCESS, which is also struck out with any other call.
 TOOL, MOVE, FUNCTION, NOTE, LAST, SUCCESS = "tool", "move", "function", "note", "last", "success"
@@ -53,6 +54,8 @@ class Result(NamedTuple):
     """False for a failure that is known to have come before any effect."""
     picture: str = ""
     """A picture for the person: the name that `s.history.keep_picture` gave."""
+    facts: Mapping[str, Any] = _NOTHING
+    """For programs: the `url` and `title` that it left open, what it found its target `by`, whether it `sent` data."""
 
 
 class Command(NamedTuple):
@@ -84,6 +87,10 @@ class Command(NamedTuple):
 
     tool: Mapping[str, Any] = _NOTHING
     """For an MCP tool, called with `args`: its `definition`, and its `server`'s `origin` and `instructions`."""
+    unlisted: Mapping[str, Json] = _NOTHING
+    """Optional arguments that the model is not told of."""
+    probe: Callable[[Any, Json], Result] | None = None
+    """`probe(s, command)`, for a dry run: whether it would work, found out with no effect. not-run is "not there"."""
 
     @property
     def is_robots(self) -> bool:
@@ -137,7 +144,9 @@ def validate(command: Any, table: Mapping[str, Command]) -> None:
             did_you_mean(name, offered) if len(offered) > _MOST_LISTED else f"; the commands are {', '.join(offered)}"
         )
         raise Refused(f"{brief(name)} is not a command{escape(hint)}")
-    if problem := schema.problem(command, branch(name, table[name]), is_foreign=bool(table[name].tool)):
+    rules = branch(name, table[name])
+    rules["properties"].update(table[name].unlisted)
+    if problem := schema.problem(command, rules, is_foreign=bool(table[name].tool)):
         raise Refused(f"{escape(name)}: {problem}")
 
 

@@ -8,7 +8,7 @@ from mirrorbot.data.errors import Failed
 from mirrorbot.data.settings import Settings
 from mirrorbot.disk.history import History
 from mirrorbot.hints import Any, Protocol
-from mirrorbot.plugin.commands import Table
+from mirrorbot.plugin.commands import Result, Table
 from mirrorbot.world.robot import Pose, Trail
 
 
@@ -106,6 +106,10 @@ class Approving(Context, Protocol):
     trail: Trail
     outcome: str
     """From `after_run` on: done, failed, or a resolution's ran or not-ran."""
+    results: list[Result]
+    """From the `result` hook on: one for each call."""
+    advice: str
+    """Set it to add to the error of an item that failed."""
     went_outside: bool
     units_done: int
     until_item_ends: ExitStack

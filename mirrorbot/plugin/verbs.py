@@ -24,6 +24,14 @@ class Verb(NamedTuple):
     """`controls(s)`: each `Control` by which the page offers it now. Without this, it is for the terminal alone."""
 
 
+class Report(NamedTuple):
+    """For a handler that has more to give than text."""
+
+    text: str
+    keys: Json
+    """For the `--json` object. A `next_step` among them is the terminal's hint."""
+
+
 def of_layers(s: Context) -> dict[str, Verb]:
     built_in: dict[str, Verb] = {}
     own: dict[str, Verb] = {}

@@ -119,6 +119,8 @@ def _through_call(verb: Verb) -> Verb:
 
 
 def next_step(report: Json) -> str:
+    if isinstance(report.get("next_step"), str):
+        return str(report["next_step"])
     if "in_doubt" in report:
         return "inbox --watch   (or: show ID, approve ID, deny ID)" if report["inbox"] else ""
     if report.get("unknown"):

@@ -23,7 +23,11 @@ def parse(
     parser.add_argument("--json", action="store_true", help="print one JSON object, also on failure")
     parser.add_argument("--home", metavar="DIR", help="the folder of the runtime files")
     valued = {flag for action in actions if action.nargs is None for flag in action.option_strings}
-    parsed = vars(parser.parse_args(words(valued)))
+    namespace, left_over = parser.parse_known_args(words(valued))
+    if left_over:  # argparse gives up on optional words once a flag has come between them
+        takes_the_rest = any(action.nargs == argparse.REMAINDER for action in actions)
+        namespace = (parser.parse_args if takes_the_rest else parser.parse_intermixed_args)(words(valued))
+    parsed = vars(namespace)
     del parsed["json"], parsed["home"]
     return parsed
 
