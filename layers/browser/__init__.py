@@ -10,7 +10,7 @@ from mirrorbot.hints import Any
 from mirrorbot.plugin.commands import Table
 from mirrorbot.plugin.context import Context
 
-SETTINGS = ("MIRROR_BROWSER", "MIRROR_BROWSER_TIMEOUT")
+SETTINGS = ("MIRROR_BROWSER", "MIRROR_BROWSER_TIMEOUT", "MIRROR_SECRET_*")
 
 
 def __getattr__(name: str) -> Any:
@@ -54,3 +54,5 @@ def view(seen: Json, s: Context) -> Json:
 def close(s: Context) -> None:
     if browser := s.memo.pop("browser", None):
         browser.close()
+    if folder := s.memo.pop("spare profile", None):
+        folder.cleanup()

@@ -4,12 +4,12 @@ import base64
 import os
 from contextlib import suppress
 
-from . import finding, keys
+from . import arriving, finding, keys
 from .browser import Browser
 from .elements import Element
-from .finding import NotDone, NotYet, Place, patiently
+from .patience import Misfit, NotDone, NotYet, Place, Several, patiently
 from .pipe import Rejected, Silent
-from .previews import ORIGIN, in_words
+from .previews import ORIGIN, target_of, text_of
 from .wake import Wake
 from mirrorbot import Json
 from mirrorbot.data.web_address import WebAddress
@@ -20,39 +20,51 @@ class Action:
     def __init__(self, s: Approving, browser: Browser, command: Json) -> None:
         self.s, self.browser, self.command = s, browser, command
         self.place = Place(s.item[ORIGIN], may_be_a_frame="origin" in command)
-        self.picture = ""
+        self.picture = self.found_by = ""
 
     def open(self) -> None:
         tabs = self.browser.tabs
         self.begin()
         for popup in tabs.open[1:]:
             tabs.close(popup)
-        go_to(self.browser, str(WebAddress.of(self.command["url"])))
+        go_to(self.browser, str(WebAddress.of(self.command["url"])), self.command.get("viewport"))
 
     def read(self) -> None:
-        if "target" in self.command:
-            patiently(self.browser, lambda: finding.element(self.browser, self.place, self.command))
-        else:
+        if "target" not in self.command:
             self.require_the_page()
+            return
+        with suppress(Several):  # to see that something is there, one need not say which
+            _, self.found_by = patiently(self.browser, lambda: finding.element(self.browser, self.place, self.command))
 
     def click(self) -> None:
         element, point = self._reachable()
+        if "checked" not in self.command or element.ask("isChecked") != self.command["checked"]:
+            self._click(element, point)
+
+    def _click(self, element: Element, point: Json) -> None:
+        clicks = {"hover": 0, "double": 2}.get(self.command.get("mouse", ""), 1)
         self.begin()
+        if not clicks:
+            self._input("Input.dispatchMouseEvent", type="mouseMoved", **point)
+            return self.browser.tabs.settle()
         element.ask("watch", True)
-        pipe, session = self.browser.pipe, self.browser.tabs.current.session
-        pipe.send("Input.dispatchMouseEvent", session, type="mouseMoved", **point)
-        self._input("Input.dispatchMouseEvent", type="mousePressed", button="left", clickCount=1, **point)
-        with suppress(Rejected):  # leaving a field often brings up a remark, which moves the button from under us
-            point = moved if "problem" not in (moved := element.aim()) else point
-        self._input("Input.dispatchMouseEvent", type="mouseReleased", button="left", clickCount=1, **point)
+        self.browser.pipe.send(
+            "Input.dispatchMouseEvent", self.browser.tabs.current.session, type="mouseMoved", **point
+        )
+        for count in range(1, clicks + 1):
+            self._input("Input.dispatchMouseEvent", type="mousePressed", button="left", clickCount=count, **point)
+            with suppress(Rejected):  # leaving a field often brings up a remark, which moves the button from under us
+                point = moved if "problem" not in (moved := element.aim()) else point
+            self._input("Input.dispatchMouseEvent", type="mouseReleased", button="left", clickCount=count, **point)
         press = self._noted(element, may_submit=True).get("press", "hit")
         if press == "missed":
             raise NotDone(f"{self._target} moved or was covered just as it was to be clicked")
         if not press:
             self.browser.tabs.wake.fail(f"the click was made, but {self._target} was not seen to get it")
+        return None
 
     def type(self) -> None:
-        self._fill(self.command["text"])
+        self._fill(text_of(self.s.settings, self.command))
 
     def select(self) -> None:
         self._fill(self.command["option"])
@@ -93,6 +105,16 @@ class Action:
         self.begin()
         handoff.hand_over(self.s, self.browser, url, self.command["text"])
 
+    def require_arrival(self) -> None:
+        """A recorded step says where it led. If it leads elsewhere now, the site has probably objected."""
+        wake = self.browser.tabs.wake
+        if "leads_to" in self.command and not wake.failure:
+            try:
+                patiently(self.browser, lambda: arriving.require(self.browser, self.command["leads_to"]))
+                self.browser.tabs.settle()
+            except NotYet as error:
+                wake.fail(str(error))
+
     def begin(self) -> None:
         """From here on, the call may have had an effect."""
         self.s.outside()
@@ -106,25 +128,25 @@ class Action:
 
     @property
     def _target(self) -> str:
-        return in_words(self.command["target"])
+        return target_of(self.command)
 
     def _reachable(self, text: str | None = None) -> tuple[Element, Json]:
         """The target once a person could use it, and put that text in. Options may arrive late too."""
 
         def attempt() -> tuple[Element, Json]:
-            element = finding.element(self.browser, self.place, self.command)
-            point = element.aim()
-            if problem := point.get("problem") or (
-                text is not None and element.ask("objection", text, "option" in self.command)
-            ):
+            element, self.found_by = finding.element(self.browser, self.place, self.command)
+            if problem := (point := element.aim()).get("problem"):
                 raise NotYet(f"{self._target} {problem}")
+            require_it_takes(element, self.command, text)
             return element, point
 
         self.browser.tabs.focus()
         return patiently(self.browser, attempt)
 
     def _fill(self, text: str) -> None:
-        element, _ = self._reachable(text)
+        element, point = self._reachable(text)
+        if (is_checked := element.ask("isChecked")) is not None:
+            return self._click(element, point) if is_checked != element.ask("meansChecked", text) else None
         if element.ask("isPassword"):
             self.browser.passwords.add(text)
         self.begin()
@@ -136,6 +158,7 @@ class Action:
         with suppress(Rejected):
             if is_to_be_typed and text.strip() and element.ask("isEmpty"):
                 self.browser.tabs.wake.note(f"The page has emptied {self._target} again.")
+        return None
 
     def _focused(self) -> Element:
         frames = self.place.frames(self.browser)
@@ -167,9 +190,15 @@ class Action:
         return noted
 
 
-def go_to(browser: Browser, url: str) -> None:
+def require_it_takes(element: Element, command: Json, text: str | None) -> None:
+    if text is not None and (problem := element.ask("objection", text, "option" in command)):
+        raise Misfit(f"{target_of(command)} {problem}")
+
+
+def go_to(browser: Browser, url: str, viewport: list[int] | None = None) -> None:
     tabs = browser.tabs
     session = (tabs.current if tabs.open else tabs.new()).session
+    tabs.resize(viewport)
     with suppress(Silent):  # `settle` names the request that has no answer
         if error := browser.pipe.call("Page.navigate", session, url=url).get("errorText"):
             tabs.wake.fail(f"{url} cannot be opened as a page: {error}")

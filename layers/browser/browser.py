@@ -2,6 +2,7 @@
 
 from collections import Counter
 from contextlib import suppress
+from itertools import pairwise
 
 from . import masking, outline, reader
 from .chromium import Chromium
@@ -9,6 +10,7 @@ from .elements import Element
 from .pipe import Gone, Rejected
 from .setup import Setup
 from .tabs import GROUP, Frame, Tabs
+from mirrorbot import Json
 from mirrorbot.data.errors import Failed
 from mirrorbot.data.settings import Settings
 from mirrorbot.data.text import clip, show
@@ -33,8 +35,8 @@ class Browser:
         self._origin = ""
         self._last_seen = Sight("", "", [])
         self._password_fields: set[tuple[str, int]] = set()
-        self.passwords: set[str] = set()
-        """All that were typed or seen. A page may show one in clear later, or put it in an address."""
+        self.passwords = set(settings.secrets.values())
+        """The secrets, and all that were typed or seen. A page may show one in clear later, or put it in an address."""
         self._start()
 
     @property
@@ -62,13 +64,13 @@ class Browser:
                 self.passwords.update(Element.document(self.pipe, frame).ask("passwords"))
         return reader.Reader(self.pipe, frames, self._password_fields).nodes()
 
-    def look(self) -> Sight:
+    def look(self, only_where: bool = False) -> Sight:
         for _ in range(READING_TRIES):
             with suppress(Rejected):
                 frames = self.tabs.frames()
                 self._origin = frames[0].origin
                 title = Element.document(self.pipe, frames[0]).ask("title")
-                sight = Sight(frames[0].url, title, outline.lines(self.nodes(frames)))
+                sight = Sight(frames[0].url, title, [] if only_where else outline.lines(self.nodes(frames)))
                 for session in {frame.session for frame in frames}:
                     self.pipe.send("Runtime.releaseObjectGroup", session, objectGroup=GROUP)
                 return sight
@@ -87,6 +89,17 @@ class Browser:
         text, limit = self.masked("\n".join([heading, *lines])), LONGEST_OUTLINE if in_full else OUTLINE_AFTER_AN_ACTION
         advice = "" if in_full else "; browser.read gives them"
         return text if len(text) <= limit else f"{text[:limit]}\n[{len(text) - limit} more characters{advice}]"
+
+    def complaint(self, sight: Sight) -> str:
+        """The page's own word on a failure: its alert, or else the first text that is new."""
+        old, lines = set(self._last_seen.lines), [line.strip() for line in sight.lines]
+        in_alerts = [line for above, line in pairwise(lines) if above.startswith("alert ")]
+        news = [line.strip() for line in sight.lines if line not in old]
+        texts = (line.removeprefix("text ") for line in (*in_alerts, *news) if line.startswith("text "))
+        return clip(self.masked(next(texts, "")), 200)
+
+    def facts(self, sight: Sight) -> Json:
+        return {"url": self.masked(sight.url)[:500], "title": self.masked(sight.title)[:200]}
 
     def masked(self, text: str) -> str:
         return masking.masked(text, self.passwords)

@@ -6,6 +6,8 @@ function (task, ...given) {
   const SET_DIRECTLY = ["date", "time", "datetime-local", "month", "week", "color", "range"];
   const TYPED_INTO = ["text", "search", "email", "url", "tel", "password", "number", "textarea"];
 
+  const MOST_MATCHES = 200;
+
   const above = (node) => node.assignedSlot ?? node.parentNode ?? node.host;
   const lineage = (node) => (node ? [node, ...lineage(above(node))] : []);
   const elementOf = (node) => lineage(node).find((each) => each.nodeType === Node.ELEMENT_NODE && each.localName !== "slot");
@@ -59,6 +61,12 @@ function (task, ...given) {
 
   function announce() {
     for (const type of ["input", "change"]) element.dispatchEvent(new Event(type, { bubbles: true, composed: true }));
+  }
+
+  // For a box that a table's cell is typed into. Undefined if the cell says neither.
+  function meansChecked(text) {
+    if (text === element.value || /^(on|yes|y|true|1|x)$/i.test(text.trim())) return true;
+    return element.type === "checkbox" && /^(off|no|n|false|0|)$/i.test(text.trim()) ? false : undefined;
   }
 
   function optionFor(text) {
@@ -144,6 +152,7 @@ function (task, ...given) {
       }
       if (mustBeAList) return "is no plain list; click it, and then the option";
       if (element.isContentEditable) return "";
+      if (["checkbox", "radio"].includes(element.type)) return meansChecked(text) === undefined ? `takes ${element.type === "radio" ? "only yes" : "yes or no"}, not ${JSON.stringify(text)}` : "";
       if (![...TYPED_INTO, ...SET_DIRECTLY].includes(element.type)) return "is neither a field to type into nor a plain list; click it instead";
       if (element.readOnly) return "is read-only";
       if (element.localName === "input" && text.includes("\n")) return "takes one line only";
@@ -172,6 +181,38 @@ function (task, ...given) {
     hasFocus: () => element.matches(":focus-within") || (element.isContentEditable && element.getRootNode().activeElement?.contains(element)),
     isPassword: () => element.type === "password",
     isEmpty: () => element.isConnected && !(element.value ?? element.innerText),
+
+    isChecked: () => (["checkbox", "radio"].includes(element.type) ? element.checked : null),
+    meansChecked,
+    isAChoice: () => element.matches("select, [type=checkbox], [type=radio]") || Boolean(element.control),
+    isTypedInto: () => element.isContentEditable || [...TYPED_INTO, ...SET_DIRECTLY].includes(element.type),
+    isInside: (outer) => lineage(node).includes(outer),
+
+    // The button around it, or the field that it labels. A recording often names that, and points at a part of it.
+    control: () => lineage(element).map((each) => each.control ?? (each.matches?.(CONTROLS) && each)).find(Boolean) ?? null,
+
+    // What a person reads on it or beside it.
+    wordings() {
+      const withoutFields = (label) => [...label.childNodes].filter((each) => !each.matches?.("select, textarea")).map((each) => each.innerText ?? each.textContent).join("");
+      if (element.matches("input:is([type=submit], [type=button], [type=reset])")) return [element.value];
+      return element.matches("input, select, textarea") ? [...element.labels ?? []].map(withoutFields) : [element.innerText ?? element.textContent];
+    },
+
+    // Those in it that one link of a recorded selector matches.
+    matching(link) {
+      const [, kind, rest] = link.match(/^(xpath\/|pierce\/|text\/)?([^]*)$/);
+      const roots = [node, node.shadowRoot].filter(Boolean);
+      const holdsIt = (each) => each.textContent.includes(rest);
+      try {
+        if (kind === "pierce/") return roots.flatMap(everything).filter((each) => each.matches(rest)).slice(0, MOST_MATCHES);
+        if (kind === "text/") return roots.flatMap(everything).filter((each) => holdsIt(each) && ![...each.children].some(holdsIt)).slice(0, MOST_MATCHES);
+        if (!kind) return roots.flatMap((root) => [...root.querySelectorAll(rest)]).slice(0, MOST_MATCHES);
+        const found = document.evaluate(rest, node, null, XPathResult.ORDERED_NODE_SNAPSHOT_TYPE);
+        return Array.from({ length: Math.min(found.snapshotLength, MOST_MATCHES) }, (_, at) => found.snapshotItem(at));
+      } catch {
+        return []; // a selector that this browser cannot read finds nothing, and the next one is tried
+      }
+    },
 
     // For a document: the element that gets the keys, unless that is in another frame.
     focused() {

@@ -34,6 +34,16 @@ class Element(NamedTuple):
         handle = self._run(task, arguments, objectGroup=GROUP).get("objectId")
         return self._replace(handle=handle) if handle else None
 
+    def find_all(self, task: str, *arguments: object) -> list["Element"]:
+        listed = self._run(task, arguments, objectGroup=GROUP)["objectId"]
+        members = self.pipe.call("Runtime.getProperties", self.frame.session, objectId=listed, ownProperties=True)
+        return [self._replace(handle=each["value"]["objectId"]) for each in members["result"] if each["name"].isdigit()]
+
+    def spoken_name(self) -> str:
+        asked = {"objectId": self.handle, "fetchRelatives": False}
+        nodes = self.pipe.call("Accessibility.getPartialAXTree", self.frame.session, **asked)["nodes"]
+        return str(nodes[0].get("name", {}).get("value", "")) if nodes else ""
+
     def aim(self) -> Json:
         """The `x` and `y` in the window at which a click reaches it, or the `problem`."""
         point = self._aim("nearest")
@@ -55,7 +65,10 @@ class Element(NamedTuple):
             self.frame.session,
             objectId=self.handle,
             functionDeclaration=_TASKS,
-            arguments=[{"value": each} for each in (task, *arguments)],
+            arguments=[
+                {"objectId": each.handle} if isinstance(each, Element) else {"value": each}
+                for each in (task, *arguments)
+            ],
             awaitPromise=True,
             **options,
         )

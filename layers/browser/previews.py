@@ -3,7 +3,8 @@
 from . import keys, setup
 from mirrorbot import Json
 from mirrorbot.data.errors import BadInput, Refused
-from mirrorbot.data.text import show
+from mirrorbot.data.settings import SECRET, Settings
+from mirrorbot.data.text import escape, show
 from mirrorbot.data.web_address import WebAddress
 from mirrorbot.plugin.commands import ACTS, READS, Preview
 from mirrorbot.plugin.context import Context
@@ -12,6 +13,7 @@ from mirrorbot.plugin.context import Context
 # or one that was open already.
 ORIGIN, PAGE = "mirror.origin", "mirror.page"
 LONGEST_TEXT_IN_A_TITLE = 60
+_MOUSE = (("hover", "point at"), ("double", "double-click"))
 _ONLY_LOOKING = ("browser.open", "browser.read", "browser.back", "browser.screenshot")
 
 
@@ -21,7 +23,26 @@ def effect_of(command: Json) -> str:
 
 def in_words(target: Json) -> str:
     """As the outline has it."""
-    return f"{target['role']} {show(target['name'])}" + (f" nth={target['nth']}" if "nth" in target else "")
+    return f"{escape(target['role'])} {show(target['name'])}" + (f" nth={target['nth']}" if "nth" in target else "")
+
+
+def target_of(command: Json) -> str:
+    """A recording may give no role, or no name. With no name, the selector is all there is to read."""
+    target = command["target"]
+    if "selectors" not in command:
+        return in_words(target)
+    if target["name"] or not command["selectors"]:
+        return f"{escape(target['role'])} {show(target['name'])}".strip()
+    return f"{escape(target['role']) or 'the element'} at {show(' >> '.join(command['selectors'][0]))}"
+
+
+def text_of(settings: Settings, command: Json) -> str:
+    """What is typed. A secret is read only now, and only by the process that approves."""
+    if "secret" not in command:
+        return str(command["text"])
+    if command["secret"] not in settings.secrets:
+        raise BadInput(f"{SECRET}{escape(command['secret'])} is not set; set it where you approve, then approve again")
+    return settings.secrets[command["secret"]]
 
 
 def preview(s: Context, command: Json) -> Preview:
@@ -37,12 +58,12 @@ def preview(s: Context, command: Json) -> Preview:
 
 
 def recheck(s: Context, command: Json) -> str | None:
-    try:
-        setup.read(s.settings)
-    except BadInput as error:
-        return str(error)
     if s.in_batch and not s.is_rehearsal:  # from here on, the origin is checked on the real page
         return None
+    if "rechecked" not in s.scratch:
+        setup.read(s.settings)
+    if "secret" in command:
+        text_of(s.settings, command)
     if command["cmd"] == "browser.open":
         s.scratch["rechecked"] = s.item[PAGE]
     browser = s.memo.get("browser")
@@ -65,10 +86,13 @@ def _open_already(s: Context, command: Json) -> tuple[str, str]:
 
 def _what_it_does(s: Context, command: Json) -> tuple[str, str]:
     """The start of the title, and the body."""
-    target = in_words(command["target"]) if "target" in command else ""
+    target = target_of(command) if "target" in command else ""
     match command["cmd"].removeprefix("browser."):
         case "click":
-            return f"click {target}", ""
+            ticking = {True: "tick", False: "untick"}[command["checked"]] if "checked" in command else "click"
+            return f"{dict(_MOUSE).get(command.get('mouse', ''), ticking)} {target}", ""
+        case "type" if "secret" in command:
+            return f"type the secret {SECRET}{command['secret']} into {target}", ""
         case "type" if len(command["text"]) > LONGEST_TEXT_IN_A_TITLE or "\n" in command["text"]:
             return f"type this into {target}", command["text"]
         case "type":

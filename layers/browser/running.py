@@ -7,7 +7,7 @@ from . import setup
 from .acting import Action
 from .browser import Browser
 from .chromium import PROFILE
-from .finding import NotDone
+from .patience import NotDone
 from .pipe import Gone, Rejected
 from .previews import effect_of
 from .wake import Wake
@@ -51,14 +51,21 @@ def _perform(action: Action) -> Result:
     since, browser.tabs.wake = browser.tabs.wake, Wake(browser.setup.timeout)
     try:
         getattr(action, name)()
-        failure, was_made = browser.tabs.wake.failure, True
+        action.require_arrival()
+        wake = browser.tabs.wake
+        failure, was_made = wake.failure, wake.has_sent or not wake.was_turned_down
     except NotDone as error:
-        failure, was_made = str(error), False
-    wake = browser.tabs.wake
+        wake, failure, was_made = browser.tabs.wake, str(error), False
     late = [f"Before this call, {since.failure}."] if since.failure else []
     notes = [*late, *since.notes, *wake.notes]
     only_news = name not in ("open", "read") and not (failure or wake.has_navigated or since.has_navigated)
     browser.tabs.wake = Wake(browser.setup.timeout)
-    page = browser.describe(browser.look(), name == "read", only_news)
-    output = "\n".join([*(browser.masked(line) for line in (failure, *notes) if line), page])
-    return Result("failed" if failure else "done", output, was_made=was_made, picture=action.picture)
+    # Reading a page takes time, and nobody is waiting to hear that a recorded field has been filled in.
+    is_routine = only_news and "selectors" in action.command and name in ("type", "select")
+    sight = browser.look(only_where=is_routine)
+    if failure and failure == wake.failure and (complaint := browser.complaint(sight)):
+        failure += f"; the page says {complaint}"
+    page = "" if is_routine else browser.describe(sight, name == "read", only_news)
+    output = "\n".join(filter(None, [*map(browser.masked, (failure, *notes)), page]))
+    facts = {**browser.facts(sight), "by": action.found_by or None, "sent": wake.has_sent}
+    return Result("failed" if failure else "done", output, was_made=was_made, picture=action.picture, facts=facts)

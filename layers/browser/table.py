@@ -5,7 +5,7 @@ from mirrorbot import Json
 from mirrorbot.data.settings import Settings
 from mirrorbot.hints import NamedTuple
 from mirrorbot.plugin.commands import Command, Result, Table, closed_object
-from mirrorbot.plugin.context import Approving
+from mirrorbot.plugin.context import Approving, Context
 
 
 class _Row(NamedTuple):
@@ -56,6 +56,36 @@ def _rows() -> dict[str, _Row]:
     }  # fmt: skip
 
 
+def _for_flows(name: str) -> Json:
+    """What a recording adds. The model is not told of these, since it has no selectors and no secrets."""
+    text = {"type": "string"}
+    finding = {
+        "selectors": {"type": "array", "items": {"type": "array", "items": text, "minItems": 1}},
+        "in_frame": {"type": "boolean"},
+    }
+    arriving = {"leads_to": closed_object({"url": text, "title": text})}
+    size = {
+        "type": "array",
+        "items": {"type": "integer", "minimum": 1, "maximum": 10_000},
+        "minItems": 2,
+        "maxItems": 2,
+    }
+    arguments: dict[str, Json] = {
+        "browser.open": {"viewport": size},
+        "browser.read": {**finding, **arriving},
+        "browser.click": {
+            **finding,
+            **arriving,
+            "checked": {"type": "boolean"},
+            "mouse": {"enum": ["double", "hover"]},
+        },
+        "browser.type": {**finding, **arriving, "secret": {"type": "string", "minLength": 1}},
+        "browser.select": {**finding, **arriving},
+        "browser.press": arriving,
+    }
+    return arguments.get(name, {"origin": text})
+
+
 def offered(settings: Settings) -> Table:
     setup.read(settings)  # a missing browser is named before the model is paid
     return {
@@ -63,6 +93,7 @@ def offered(settings: Settings) -> Table:
             signature=f'{{"cmd":"{name}"{row.line}',
             arguments={**row.required, **row.optional},
             optional=tuple(row.optional),
+            unlisted=_for_flows(name),
             noun=row.noun,
         )
         for name, row in _rows().items()
@@ -86,4 +117,10 @@ def _run(s: Approving, command: Json) -> Result:
     return running.run(s, command)
 
 
-BEHAVIOUR = Command("", preview=previews.preview, recheck=previews.recheck, run=_run)
+def _probe(s: Context, command: Json) -> Result:
+    from . import probing
+
+    return probing.probe(s, command)
+
+
+BEHAVIOUR = Command("", preview=previews.preview, recheck=previews.recheck, run=_run, probe=_probe)

@@ -43,6 +43,7 @@ class Tabs:
         self.open: tuple[Tab, ...] = ()
         self._remote: dict[str, str] = {}
         """Frames of other sites have processes and sessions of their own. By session: that of their page."""
+        self._viewports: dict[str, list[int] | None] = {}
         self.wake = Wake(timeout)
         self.addresses: dict[str, str] = {}
         """For the tabs that are put in here: where each was last, which outlasts its closing."""
@@ -75,6 +76,16 @@ class Tabs:
     def focus(self) -> None:
         """Whichever window is in front. Asked for as a page is attached, this crashes it now and then."""
         self._pipe.send("Emulation.setFocusEmulationEnabled", self.current.session, enabled=True)
+
+    def resize(self, viewport: list[int] | None) -> None:
+        """A narrow window has other menus than a wide one, so a recording is replayed at its own size."""
+        tab = self.current
+        if self._viewports.get(tab.id) != viewport:
+            size = {"width": viewport[0], "height": viewport[1]} if viewport else {"width": 0, "height": 0}
+            self._pipe.call(
+                "Emulation.setDeviceMetricsOverride", tab.session, **size, deviceScaleFactor=0, mobile=False
+            )
+            self._viewports = {tab.id: viewport}
 
     def frames(self) -> list[Frame]:
         """Those of the page in use, the main one first."""

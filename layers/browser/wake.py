@@ -28,6 +28,13 @@ class Wake:
         self.has_navigated = False
         self.writes = 0
         """Requests other than GET that went out, less those that the site refused."""
+        self.was_turned_down = False
+        """Whether the site refused a write, or we its question."""
+
+    @property
+    def has_sent(self) -> bool:
+        """Whether the site may have taken something in. A form can also be sent as an address."""
+        return self.writes > 0 or (self.has_navigated and not self.was_turned_down)
 
     def is_calm(self) -> bool:
         return max(self._due.copy().values(), default=0) <= time.monotonic()
@@ -90,6 +97,7 @@ class Wake:
         reply, self.reply = self.reply, None
         if reply is None:
             self.fail(f'the page asked {words}, and was told no; to say OK, give the call "accept":true')
+            self.was_turned_down = True
             return {"accept": False}
         self.note(f"The page asked {words}, and was told OK.")
         return {"accept": True, "promptText": reply or dialog.get("defaultPrompt", "")}
@@ -109,4 +117,5 @@ class Wake:
             self.expect(event["frameId"], self._for_a_load)
         if (what := self._vital.pop(event["requestId"], None)) and event["response"]["status"] >= 400:
             self.fail(f"{what} was answered with HTTP {event['response']['status']}")
-            self.writes -= event["response"]["status"] < 500 and not what.startswith("GET ")
+            if event["response"]["status"] < 500 and not what.startswith("GET "):
+                self.writes, self.was_turned_down = self.writes - 1, True

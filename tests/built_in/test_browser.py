@@ -82,7 +82,7 @@ class Offering(BrowserCase):
         self.propose(batch(OPEN, SEND, {**OPEN, "url": "https://shop.example/other"}, SEND))
         for struck in ("1", "3"):
             self.assert_fails(self.cli("approve", "--skip", struck), 4, "the browser.open before it is skipped")
-        self.assert_fails(self.cli("approve", MIRROR_BROWSER=""), 4, "set MIRROR_BROWSER=on")
+        self.assert_fails(self.cli("approve", MIRROR_BROWSER=""), 2, "set MIRROR_BROWSER=on")
 
     def test_a_browser_that_does_not_start_leaves_the_item_pending(self):
         item = self.propose(OPEN)

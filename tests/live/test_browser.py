@@ -290,7 +290,7 @@ class NothingIsClicked(BrowserCase):
         self.assertIn('did not send the form, because of "Name": Please', self.failure(self.page(FORM), click("Save")))
         self.site.pages["/save"] = (422, {}, "That name is taken.")
         said = self.failure(fill("Name", "x"), click("Save"))
-        self.assertRegex(said, r"^POST \S+/save was answered with HTTP 422\n.*\n.*That name is taken")
+        self.assertRegex(said, r"^POST \S+/save was answered with HTTP 422; the page says .That name is taken")
         by_script = "<button onclick=\"fetch('/save', {method: 'POST', body: 'a=1'})\">Send</button>"
         self.assertIn("HTTP 422", self.failure(self.page(by_script), click("Send")))
 

@@ -1,0 +1,40 @@
+"""Whether a recorded step has led where it led when it was recorded. Numbers may differ: each row gets its own."""
+
+import re
+from urllib.parse import unquote, urlsplit
+
+from .browser import Browser
+from .patience import NotYet
+from mirrorbot import Json
+from mirrorbot.data.text import brief
+from mirrorbot.data.web_address import origin_of
+
+
+def require(browser: Browser, expected: Json) -> None:
+    if not browser.tabs.wake.has_navigated:
+        raise NotYet(f"it was done, but the page stayed, where the recording went on to {expected['url']}")
+    url, title, _ = browser.look(only_where=True)
+    if origin_of(url) != origin_of(expected["url"]) or not _is_like(_path(url), _path(expected["url"])):
+        raise NotYet(f"it led to {brief(title)} at {url.partition('?')[0]}, and in the recording to {expected['url']}")
+    if expected["title"] and _pattern(title) != _pattern(expected["title"]):
+        raise NotYet(
+            f"it led to a page titled {brief(title, 100)}, and in the recording to {brief(expected['title'], 100)}"
+        )
+
+
+def _path(url: str) -> list[str]:
+    return unquote(urlsplit(url).path).rstrip("/").split("/")[1:]
+
+
+def _is_like(path: list[str], recorded: list[str]) -> bool:
+    """A part with a digit in it is taken for an ID."""
+    if len(path) != len(recorded):
+        return False
+    return all(
+        _pattern(ours) == _pattern(theirs) or re.search(r"\d", theirs)
+        for ours, theirs in zip(path, recorded, strict=True)
+    )
+
+
+def _pattern(text: str) -> list[str]:
+    return ["#" if re.search(r"\d", word) else word for word in re.findall(r"[^\W_]+", text.casefold())]
