@@ -48,6 +48,7 @@ ALL_LAYERS = (
     "workspace",
     "proxy",
     "browser",
+    "flows",
 )
 
 T = TypeVar("T")

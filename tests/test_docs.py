@@ -40,7 +40,7 @@ class Reference(Case):
 
     def test_settings(self):
         documented = [
-            name for text in PAGES.values() for name in re.findall(r"(?m)^\| `((?:MIRROR|XAI)_\w+)` \|", text)
+            name for text in PAGES.values() for name in re.findall(r"(?m)^\| `((?:MIRROR|XAI)_[\w*]+)` \|", text)
         ]
         declared = loader.declared_settings(loader.load(self.bot().settings, self.bot().layers))
         self.assertCountEqual(documented, [*CORE_SETTINGS, *declared])

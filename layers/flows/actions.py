@@ -1,0 +1,73 @@
+"""What `flow save`, `import`, `list`, `show`, `forget` and `run` do. The `_` is because Python has some of them."""
+
+import os
+
+from . import dry_run, flow, listing, recordings, runs, saving
+from . import rows as tables
+from .flow import Flow
+from mirrorbot import Json
+from mirrorbot.data.errors import Failed
+from mirrorbot.disk import files
+from mirrorbot.gate.items import already_pending
+from mirrorbot.hints import TYPE_CHECKING
+from mirrorbot.plugin.verbs import Report
+
+if TYPE_CHECKING:
+    from mirrorbot import Bot
+
+Words = list[str] | None
+
+
+def save_(bot: "Bot", subject: str, ids: Words, param: Words, secret: Words) -> Report:
+    parameters = tables.pairs("--param", param)
+    return _saved(bot, bot.read(lambda s: saving.from_items(s, subject, ids or [], parameters, secret or [])))
+
+
+def import_(bot: "Bot", subject: str, name: str | None, secret: Words, accept_dialogs: bool) -> Report:
+    return _saved(bot, recordings.imported(bot.settings.locate(subject), name, secret or [], accept_dialogs))
+
+
+def list_(bot: "Bot") -> Report:
+    flows, errors = flow.load_all(bot.settings)
+    lines = [*map(listing.in_one_line, flows), *errors] or ["no flows yet"]
+    next_step = "" if flows else "flow import FILE   (or: flow save NAME)"
+    return Report("\n".join(lines), {"flows": [each._asdict() for each in flows], "next_step": next_step})
+
+
+def show_(bot: "Bot", subject: str) -> Report:
+    return _shown(flow.load(bot.settings, subject), "")
+
+
+def forget_(bot: "Bot", subject: str) -> Report:
+    path = flow.path_of(bot.settings, subject)
+    try:
+        flow.load(bot.settings, subject)
+    except Failed as error:  # a damaged one may go, but not a newer version's
+        if "is damaged" not in str(error):
+            raise
+    try:
+        os.unlink(path)
+    except OSError as error:
+        raise files.cannot_write(path, error) from error
+    return Report(f"forgot {subject}", {"next_step": ""})
+
+
+def run_(bot: "Bot", subject: str, from_row: int | None, execute: bool, **arguments: object) -> Report:
+    saved = flow.load(bot.settings, subject)
+    if execute and (pending := bot.status()["pending"]):
+        raise already_pending(pending)
+    command = bot.read(lambda s: tables.command_for(s, saved, arguments, from_row, is_dry=not execute))
+    if execute:
+        return Report(str(bot.offer(command)["result"]), {})
+    text, report = bot.read(lambda s: dry_run.perform(s, saved, command))
+    again = runs.command_line({**arguments, "subject": subject}, from_row)
+    return Report(text, {"flow": report, "next_step": f"{again} --execute" if report["ok"] else ""})
+
+
+def _saved(bot: "Bot", made: Flow) -> Report:
+    return _shown(made, f"saved {flow.save(bot.settings, made)}\n")
+
+
+def _shown(saved: Flow, heading: str) -> Report:
+    keys: Json = {"flows": [saved._asdict()], "next_step": f"flow run {saved.name}   (a dry run)"}
+    return Report(heading + listing.in_full(saved), keys)

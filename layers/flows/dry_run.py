@@ -1,0 +1,111 @@
+"""Show a run's calls, open only its first address, and say what is found there. Nothing is clicked or typed."""
+
+from . import runs
+from .expanding import TABLE
+from .flow import Flow
+from .runs import Step
+from mirrorbot import Json
+from mirrorbot.data import strictjson
+from mirrorbot.data.settings import SECRET
+from mirrorbot.data.text import clip, escape, show
+from mirrorbot.disk import ids
+from mirrorbot.gate import preparing, rechecking
+from mirrorbot.gate.items import Call, Item
+from mirrorbot.gate.operation import Operation
+from mirrorbot.plugin.commands import Result
+from mirrorbot.ui import cards
+
+MOST_PROBLEMS = 20
+
+
+def perform(s: Operation, saved: Flow, command: Json) -> tuple[str, Json]:
+    """The text, and the `flow` of `--json`."""
+    s.by_person = True
+    item = Item.of({**preparing.from_table(s, command), "id": ids.new()})
+    size, first = len(saved.calls), command.get(TABLE, {}).get("first", 1)
+    looker = _Looker(s, item, size)
+    steps = [Step(call, looker.result(call)) for call in item.calls]
+    actions = [_action(step, first + at // size) for at, step in enumerate(steps)]
+    problems = [each for each in actions if each["ok"] is False]
+    page = next((step.result.facts for step in steps if "url" in step.result.facts), {})
+    lines = [cards.folded(f"dry run of {item.record['text']}", "`flow show` lists the steps"), ""]
+    if looker.has_looked:
+        lines.append(f"on {show(page['title'])} at {escape(page['url'])}:" if page else "the first page:")
+        lines += [_line(at, step) for at, step in enumerate(steps[:size], 1)]
+        lines += [f"row {each['row']}: {escape(each['error'])}" for each in problems if each["row"] > first][
+            :MOST_PROBLEMS
+        ]
+    lines += [f"not replayed: {escape(words)}" for words in saved.left_out]
+    unset = (name for name in saved.secrets if name not in s.settings.secrets)
+    lines += [f"{SECRET}{escape(name)} is not set here; it must be where you approve" for name in unset]
+    verdict = f"{len(problems)} call{'s' * (len(problems) > 1)} would fail" if problems else "no fault was found"
+    lines.append(f"dry run: {verdict}, and nothing was submitted")
+    about = {"ok": not problems, "mode": "dry-run", "trace_id": item.id, "summary": lines[-1]}
+    return "\n".join(lines), {**about, "url": page.get("url"), "title": page.get("title"), "actions": actions}
+
+
+class _Looker:
+    """A row's steps are looked for until one would leave the first page. The other rows' values are tried on it too."""
+
+    def __init__(self, s: Operation, item: Item, size: int) -> None:
+        self._s, self._item, self._size = s, item, size
+        self._known: dict[str, Result] = {}
+        self._first_row: list[Result] = []
+        self._has_left = self._may_differ = self._may_have_grown = self.has_looked = False
+
+    def result(self, call: Call) -> Result:
+        place, entry = (call.number - 1) % self._size, self._s.table[call.name]
+        if not entry.probe:
+            result = Result()
+        elif call.number <= self._size:
+            result = self._of_the_first_row(call)
+        elif call.name == "browser.open" or self._first_row[place].outcome == "skipped":
+            is_same = call.command == self._item.calls[place].command
+            result = self._first_row[place] if is_same else Result("skipped", "on another page")
+        elif (
+            "by" in self._first_row[place].facts and call.command["target"] == self._item.calls[place].command["target"]
+        ):
+            result = self._probe(call)
+        else:
+            result = Result("skipped", "see the first row")
+        if call.number <= self._size:
+            self._first_row.append(result)
+        return result
+
+    def _of_the_first_row(self, call: Call) -> Result:
+        is_opening = call.name == "browser.open"
+        self._has_left |= is_opening and self.has_looked
+        if self._has_left:
+            return Result("skipped", "on a later page")
+        result, self.has_looked = self._probe(call), True
+        if result.outcome == "not-run":
+            outcome = "skipped" if self._may_have_grown else "failed"
+            result = result._replace(outcome=outcome, output="not there yet: " * self._may_have_grown + result.output)
+        elif result.outcome == "failed" and self._may_differ:
+            result = result._replace(outcome="skipped", output=f"for now, {result.output}")
+        # A choice may make more fields appear. A button may also put others in the place of these.
+        is_pressing = call.name in ("browser.click", "browser.press") and not result.facts.get("is_a_field")
+        self._may_have_grown |= is_pressing or bool(result.facts.get("is_a_choice"))
+        self._may_differ |= is_pressing
+        self._has_left = "leads_to" in call.command or (is_opening and result.outcome == "failed")
+        return result
+
+    def _probe(self, call: Call) -> Result:
+        key, probe = strictjson.compact(call.command), self._s.table[call.name].probe
+        if probe and key not in self._known:
+            self._s.item = rechecking.as_hooks_see(self._item, call)
+            self._known[key] = self._s.call_command(call.owner, probe, call.command)
+        return self._known[key]
+
+
+def _action(step: Step, row: int) -> Json:
+    """`ok` is null for what cannot be told from the first page."""
+    return {**runs.action(step, row), **({"ok": None} if step.result.outcome == "skipped" else {})}
+
+
+def _line(number: int, step: Step) -> str:
+    by, why = step.result.facts.get("by"), clip(escape(step.result.output.partition("\n")[0]), 300)
+    verdict = {"done": "found" if by else "ok", "skipped": "later"}.get(step.result.outcome, "failed")
+    return f" {number:2} {verdict:6} {step.title}" + (
+        f" ({why})" if verdict in ("later", "failed") else f" (by {by})" * bool(by)
+    )

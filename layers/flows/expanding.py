@@ -1,0 +1,91 @@
+"""The command `flow.NAME`, which stands for the flow's calls, once for each row."""
+
+from functools import partial
+
+from . import RUN, flow, template
+from .flow import Flow
+from mirrorbot import Json
+from mirrorbot.data.errors import Refused
+from mirrorbot.data.text import clip, escape, show
+from mirrorbot.gate.preparing import MAX_CALLS
+from mirrorbot.plugin.commands import PRIMITIVES, STANDS_ALONE, Command, Table, closed_object
+from mirrorbot.plugin.context import Context, Proposing
+
+TABLE = "mirror.table"  # the argument by which `flow run` hands over its rows
+NO_BROWSER = "it needs the browser; set MIRROR_BROWSER=on"
+
+
+def offered(s: Context, table: Table) -> Table:
+    flows, errors = flow.load_all(s.settings)
+    for error in set(errors) - s.memo.setdefault("warned", set()):
+        s.memo["warned"].add(error)
+        s.warn(error)
+    return {each.command: _command(each, table) for each in flows}
+
+
+def _command(saved: Flow, table: Table) -> Command:
+    """The defaults stay out of the prompt: they are what somebody once typed."""
+    text = {"type": "string"}
+    rows = closed_object(
+        {
+            "first": {"type": "integer", "minimum": 1},
+            "rows": {"type": "array", "minItems": 1, "items": {"type": "object", "additionalProperties": text}},
+            "again": {"type": "object"},
+            "remarks": {"type": "array", "items": text},
+        }
+    )
+    example = show({"cmd": saved.command, **dict.fromkeys(saved.parameters, "...")})
+    return Command(
+        f"{example} runs a saved job, outside any batch: {escape(clip(saved.about or saved.name, 200))}",
+        dict.fromkeys(saved.parameters, text),
+        optional=tuple(saved.parameters),
+        offered=not _obstacle(saved, table),
+        unlisted={TABLE: rows},
+        expand=partial(_calls, saved),
+    )
+
+
+def _obstacle(saved: Flow, table: Table) -> str | None:
+    """Only what this layer can tell: a user's own commands join the table later."""
+    missing = {call["cmd"] for call in saved.calls} - table.keys()
+    if any(name.startswith("browser.") for name in missing):
+        return NO_BROWSER
+    return "it needs the robot; set MIRROR_ROBOT=on" if missing & PRIMITIVES.keys() else None
+
+
+def _calls(saved: Flow, s: Proposing, command: Json) -> list[Json]:
+    if obstacle := _obstacle(saved, s.table):
+        raise Refused(f"the flow {saved.name} cannot run: {obstacle}")
+    if TABLE in command and not s.by_person:
+        raise Refused(f"the key {show(TABLE)} is not allowed")
+    given = {name: command.get(name, default) for name, default in saved.parameters.items()}
+    table = command.get(TABLE, {"first": 1, "rows": [{}]})
+    if len(table["rows"]) * len(saved.calls) > MAX_CALLS:
+        raise Refused(
+            f"an item holds {MAX_CALLS:,} calls, which is {MAX_CALLS // len(saved.calls):,} rows of this flow, "
+            f"not {len(table['rows']):,}; split the table"
+        )
+    calls = []
+    for number, row in enumerate(table["rows"], table["first"]):
+        try:
+            calls += [template.filled(call, {**given, **row}) for call in saved.calls]
+        except Refused as error:
+            raise Refused(f"row {number}: {error}" if TABLE in command else str(error)) from None
+    taking = [at for at, call in enumerate(saved.calls) if template.names_in(call) & saved.parameters.keys()]
+    s.scratch.update(run={"steps": len(saved.calls), "filled_by": max(taking, default=0)}, command=command, held=0)
+    return calls
+
+
+def labelled(item: Json, s: Proposing) -> Json:
+    """Each call says which row it belongs to, and the item which flow it is."""
+    table, run = s.scratch["command"].get(TABLE), s.scratch["run"]
+    if s.in_batch:
+        s.scratch["held"] += 1
+        number = table and table["first"] + (s.scratch["held"] - 1) // run["steps"]
+        return {**item, "text": f"row {number}: {item['text']}"} if table else item
+    del s.scratch["run"]
+    count, _, calls = item["text"].partition("\n")
+    rows = f", {len(table['rows'])} row{'s' * (len(table['rows']) > 1)}" if table else ""
+    headline = f"{item['command']['cmd'].replace('.', ' ', 1)}{rows}: {count}"
+    text = "\n".join([headline, *map(escape, table["remarks"] if table else ()), calls])
+    return {**item, "text": text, RUN: run, **({STANDS_ALONE: True} if s.by_person else {})}

@@ -1,0 +1,44 @@
+"""A flow as a person reads it."""
+
+from .flow import Flow
+from mirrorbot import Json
+from mirrorbot.data.settings import SECRET
+from mirrorbot.data.text import clip, escape, show
+from mirrorbot.plugin.previews import word
+
+_FOR_FINDING = ("cmd", "target", "selectors", "in_frame", "viewport", "leads_to")
+
+
+def in_one_line(saved: Flow) -> str:
+    takes = f"; takes {', '.join(saved.parameters)}" if saved.parameters else ""
+    about = f" ({escape(clip(saved.about, 80))})" if saved.about else ""
+    return f"{saved.name}{about}: {len(saved.calls)} call{'s' * (len(saved.calls) > 1)}{takes}"
+
+
+def in_full(saved: Flow) -> str:
+    width = len(str(len(saved.calls)))
+    return "\n".join(
+        [
+            in_one_line(saved),
+            *(f" {number:{width}} {_call(call)}" for number, call in enumerate(saved.calls, 1)),
+            *(f"{name} is {word(default)} unless it is given" for name, default in saved.parameters.items()),
+            *(f"{SECRET}{escape(name)} is read when you approve" for name in saved.secrets),
+            *(f"not replayed: {escape(words)}" for words in saved.left_out),
+        ]
+    )
+
+
+def _call(call: Json) -> str:
+    is_browsers = call["cmd"].startswith("browser.") and isinstance(call.get("target", {}), dict)
+    target = call.get("target", {}) if is_browsers else {}
+    said = (
+        [escape(str(target.get("role", ""))), show(target.get("name") or call.get("selectors", ""))] if target else []
+    )
+    arrival = (
+        [f"→ {escape(str(call['leads_to'].get('url')))}"]
+        if isinstance(call.get("leads_to"), dict) and is_browsers
+        else []
+    )
+    hidden = (*_FOR_FINDING, *(["text"] if "secret" in call else [])) if is_browsers else ("cmd",)
+    arguments = (f"{word(key)}={clip(word(value), 200)}" for key, value in call.items() if key not in hidden)
+    return " ".join(filter(None, [escape(call["cmd"]), *said, *arguments, *arrival]))

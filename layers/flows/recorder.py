@@ -1,0 +1,123 @@
+"""An export of Chrome DevTools' Recorder."""
+
+import re
+
+from .steps import Spot, Steps
+from mirrorbot import Json
+from mirrorbot.data.text import brief
+from mirrorbot.data.web_address import origin_of
+
+_MODIFIERS = ("Control", "Alt", "Meta", "Shift")
+_DOING_NOTHING = ("CapsLock", "AltGraph", "Dead", "Process", "Unidentified", "NumLock")
+# An `aria/` chain ends in one of these where the click met the inside of a button or a link.
+_INSIDES = ("generic", "image", "img", "graphics-symbol", "none", "paragraph", "strong", "StaticText")
+WHOLE_TEXT = 12  # characters; of a longer text the Recorder keeps only the start
+_NOT_REPLAYED = (
+    ("waitForExpression", "script in a recording is never run"),
+    ("customStep", "it needs the program that it was written for"),
+    ("emulateNetworkConditions", "the network is used as it is"),
+    ("close", "a popup stays open until it closes itself, or the next row starts"),
+)
+
+
+def read(recording: Json) -> Steps:
+    steps, held = Steps(), set[str]()
+    for number, step in enumerate(recording["steps"], 1):
+        which, before = f"step {number} ({brief(step['type'], 40)[1:-1]})", steps.last
+        if why := _take(steps, step, held, which):
+            steps.leave_out(which, why)
+        elif step["type"] != "navigate" and steps.last["cmd"] not in ("", "browser.open"):
+            for event in step.get("assertedEvents") or ():
+                is_of_the_page = not step.get("frame") and (steps.last is not before or step["type"] == "keyUp")
+                if event.get("type") == "navigation" and is_of_the_page:
+                    steps.leads_to(str(event.get("url", "")), str(event.get("title") or ""))
+    return steps
+
+
+def _take(steps: Steps, step: Json, held: set[str], which: str) -> str | None:
+    """Returns why it cannot be replayed."""
+    match step["type"]:
+        case "setViewport":
+            steps.viewport = [int(step["width"]), int(step["height"])]
+        case "navigate":
+            steps.open(step["url"], which)
+        case "keyDown" if step["key"] in _MODIFIERS:
+            held.add(step["key"])
+        case "keyDown" if step["key"] not in _DOING_NOTHING:
+            is_typing = len(step["key"]) == 1 and held <= {"Shift"} and steps.last["cmd"] == "browser.type"
+            if not is_typing:  # the field's value has it, and it may be part of a password
+                steps.add("press", key="+".join([*(name for name in _MODIFIERS if name in held), step["key"]]))
+                steps.last.update({"origin": _origin(step)} if _origin(step) else {})
+        case "keyUp":
+            held.discard(step["key"])
+        case "keyDown" | "scroll":  # an element is scrolled to when it is needed
+            pass
+        case "click" | "doubleClick" | "hover" | "change" | "waitForElement":
+            return _on_an_element(steps, step)
+        case other:
+            return dict(_NOT_REPLAYED).get(other, "no such step is known")
+    return None
+
+
+def _on_an_element(steps: Steps, step: Json) -> str | None:
+    spot = _spot(step)
+    if not (spot.name or spot.selectors):
+        return "it does not say which element"
+    if step.get("button", "primary") != "primary":
+        return "only the left button is clicked"
+    if step["type"] == "change":
+        if step["value"].startswith("C:\\fakepath\\"):
+            return "files cannot be uploaded"
+        steps.fill(spot, step["value"])
+    elif step["type"] == "waitForElement":
+        is_plain = step.get("count", 1) == 1 and step.get("operator") != "<=" and step.get("visible", True)
+        if not is_plain or step.get("attributes") or step.get("properties"):
+            return "only the appearing of an element can be awaited"
+        steps.add("read", spot)
+    elif step["type"] == "click":
+        steps.add("click", spot)
+    else:
+        while step["type"] == "doubleClick" and steps.is_on(spot) and steps.last["cmd"] == "browser.click":
+            steps.calls.pop()  # its own two clicks
+        steps.add("click", spot, mouse="hover" if step["type"] == "hover" else "double")
+    return None
+
+
+def _spot(step: Json) -> Spot:
+    chains = [[each] if isinstance(each, str) else list(each) for each in step.get("selectors", ())]
+    chains = [chain for chain in chains if chain and all(link.strip() for link in chain)]
+    role, name = next(filter(None, map(_named_by_aria, chains)), ("", ""))
+    texts = [chain[-1].removeprefix("text/") for chain in chains if chain[-1].startswith("text/")]
+    if not name and texts and step["type"] != "change":  # a field's text is what was in it
+        name = texts[0] + "…" * (len(texts[0]) >= WHOLE_TEXT)
+    # The name is looked for anyway, after these. A chain still says which of several is meant.
+    kept = [
+        chain
+        for chain in chains
+        if not chain[-1].startswith("text/") and (len(chain) > 1 or not (name and chain[0].startswith("aria/")))
+    ]
+    return Spot(role, " ".join(name.split()), kept, _field(chains), _origin(step), bool(step.get("frame")))
+
+
+def _named_by_aria(chain: list[str]) -> tuple[str, str] | None:
+    for link in reversed(chain):
+        found = re.fullmatch(r'aria/(.*?)(?:\[role="([^"]*)"\])?', link, re.DOTALL)
+        if found and found[1].strip():
+            return found[2] or "", found[1]
+        if not found or found[2] not in _INSIDES:
+            break
+    return None
+
+
+def _field(chains: list[list[str]]) -> str:
+    """Its `name`, else its `id`, if a selector gives one away."""
+    for pattern in (r"\[@?name=[\"']?([^\"'\]]+)[\"']?\]$", r"(?:#|\[@?id=[\"'])([^\s>\"'.:\[]+)(?:[\"']\])?$"):
+        for chain in chains:
+            if not chain[-1].startswith(("text/", "aria/")) and (found := re.search(pattern, chain[-1])):
+                return found[1]
+    return ""
+
+
+def _origin(step: Json) -> str:
+    """`target` is `main`, or the address of a popup or of another site's frame."""
+    return origin_of(str(step.get("target", "")))

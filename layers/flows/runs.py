@@ -1,0 +1,225 @@
+"""What came of a run: which rows went through, where it stopped, and how to go on without sending a row twice."""
+
+import shlex
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from functools import cached_property
+
+from . import RUN, RUNS
+from .expanding import TABLE
+from mirrorbot import Json
+from mirrorbot.data.text import clip, escape
+from mirrorbot.disk import history
+from mirrorbot.gate import audit, journal
+from mirrorbot.gate.items import Call, Item
+from mirrorbot.hints import NamedTuple
+from mirrorbot.plugin.commands import READS, Result
+from mirrorbot.plugin.context import Approving, Context
+from mirrorbot.plugin.previews import word
+
+RUNS_REMEMBERED = 20
+
+
+class Step(NamedTuple):
+    call: Call
+    result: Result
+
+    @property
+    def title(self) -> str:
+        """Less the row, and the origin."""
+        title = self.call.preview.title
+        title = title.partition(": ")[2] if title.startswith("row ") else title
+        return clip(title.rpartition(" on http")[0] or title, 150)
+
+    @property
+    def may_have_acted(self) -> bool:
+        was_tried = self.result.outcome in ("done", "unknown") or (
+            self.result.outcome == "failed" and self.result.was_made
+        )
+        return was_tried and self.call.preview.effect != READS
+
+    @property
+    def may_have_sent(self) -> bool:
+        """Only the browser knows that a call sent nothing."""
+        return self.may_have_acted and bool(self.result.facts.get("sent", True))
+
+
+class Row(NamedTuple):
+    number: int
+    values: Json
+    steps: list[Step]
+
+    @property
+    def stop(self) -> Step | None:
+        return next((step for step in self.steps if step.result.outcome not in ("done", "skipped")), None)
+
+    @property
+    def is_whole(self) -> bool:
+        return all(step.result.outcome == "done" for step in self.steps)
+
+    @property
+    def is_struck_out(self) -> bool:
+        return not self.stop and self._last.result.outcome == "skipped"
+
+    @property
+    def _last(self) -> Step:
+        """The call that finishes its work."""
+        return ([step for step in self.steps if step.call.preview.effect != READS] or self.steps)[-1]
+
+    def is_in_doubt(self, filled_by: int) -> bool:
+        """Whether it may have gone through though it stopped: all its values were in, and something was sent."""
+        has_sent = any(step.may_have_sent for step in self.steps[filled_by:])
+        return bool(self.stop) and (self._last.may_have_acted or has_sent)
+
+
+class Run:
+    def __init__(self, item: Item, results: Sequence[Result]) -> None:
+        self.item, self.flow = item, item.command["cmd"].removeprefix("flow.")
+        self.table: Json = item.command.get(TABLE, {})
+        size, self._filled_by = item.record[RUN]["steps"], item.record[RUN]["filled_by"]
+        self._steps = [Step(*pair) for pair in zip(item.calls, results, strict=True)]
+        self.rows = [
+            Row(self.table.get("first", 1) + at, values, self._steps[at * size : (at + 1) * size])
+            for at, values in enumerate(self.table.get("rows", [{}]))
+        ]
+        self.stopped = next((row for row in self.rows if row.stop), None)
+        self.through = [row for row in self.rows if not row.stop and not row.is_struck_out]
+        self.doubt = self.stopped if self.stopped and self.stopped.is_in_doubt(self._filled_by) else None
+
+    @cached_property
+    def report(self) -> Json:
+        """The status's `flow`."""
+        seen: Mapping[str, object] = next(
+            (step.result.facts for step in reversed(self._steps) if "url" in step.result.facts), {}
+        )
+        return {
+            "ok": not self.stopped,
+            "mode": "execute",
+            "trace_id": self.item.id,
+            "url": seen.get("url"),
+            "title": seen.get("title"),
+            "actions": [action(step, row.number) for row in self.rows for step in row.steps],
+            "rows_done": [row.number for row in self.through],
+            "stopped_at_row": self.stopped and self.stopped.number,
+            "is_in_doubt": bool(self.doubt),
+            "summary": "; ".join(filter(None, [self._tally(), self.advice])),
+        }
+
+    @property
+    def ways_on(self) -> list[tuple[str, int]]:
+        """Each row from which the run can go on, with the condition for it. The cautious one comes first."""
+        if not (self.stopped and self.table):
+            return []
+        number, is_last = self.stopped.number, self.stopped is self.rows[-1]
+        if not self.doubt:
+            return [("", number)]
+        return [*([] if is_last else [(f"if row {number} went through", number + 1)]), ("if it did not", number)]
+
+    @property
+    def advice(self) -> str:
+        ways = [f"{condition}, " * bool(condition) + f"go on with --from-row {row}" for condition, row in self.ways_on]
+        return "; ".join([f"row {self.doubt.number} may have gone through"] * bool(ways) + ways if self.doubt else ways)
+
+    def in_words(self) -> list[str]:
+        lines = [self._tally()] if self.table else []
+        if self.stopped and self.stopped.stop and self.table:
+            values = clip(" ".join(f"{name}={word(value)}" for name, value in self.stopped.values.items()), 200)
+            lines.append(f"row {self.stopped.number} ({values}) {_why(self.stopped, self.stopped.stop)}")
+            lines.append(self._how_far(self.stopped))
+        for condition, row in self.ways_on:
+            lines.append(f"{condition or 'to go on'}: {command_line(self.table['again'], row)} --execute")
+        return lines
+
+    def _tally(self) -> str:
+        if not self.table:
+            return f"{self.flow} {'stopped' if self.stopped else 'went through'}"
+        later = [row for row in self.rows if self.stopped and row.number > self.stopped.number]
+        kinds = (
+            ("went through", [row for row in self.through if row.is_whole]),
+            ("went through less some calls", [row for row in self.through if not row.is_whole]),
+            ("struck out", [row for row in self.rows if row.is_struck_out]),
+            ("stopped", [self.stopped] if self.stopped else []),
+            ("not started", later),
+        )
+        said = [f"{spans(row.number for row in rows)} {words}" for words, rows in kinds if rows]
+        return f"{self.flow}: {', '.join(['no row went through'] * (not self.through) + said)}"
+
+    def _how_far(self, row: Row) -> str:
+        sent = [step for step in row.steps if step.may_have_sent]
+        if self.doubt:
+            last = (sent or [step for step in row.steps if step.may_have_acted])[-1]
+            return (
+                f"row {row.number} may have gone through, since it got as far as: {last.title}. Look before you go on."
+            )
+        if sent:
+            return f"row {row.number} did not go through. Going on repeats its steps up to: {sent[-1].title}"
+        return f"row {row.number} did not go through"
+
+
+def _why(row: Row, stop: Step) -> str:
+    where = f"step {row.steps.index(stop) + 1} of {len(row.steps)}, {stop.title}"
+    if stop.result.outcome == "failed":
+        return f"failed at {where}: {clip(escape(stop.result.output.partition(chr(10))[0]), 500)}"
+    return f"was stopped before {where}"
+
+
+def action(step: Step, row: int) -> Json:
+    outcome, output = step.result.outcome, step.result.output
+    error = None if outcome == "done" else output.partition("\n")[0] or outcome.replace("-", " ")
+    return {"row": row, "title": step.title, "ok": outcome == "done", "by": step.result.facts.get("by"), "error": error}
+
+
+def spans(numbers: Iterable[int]) -> str:
+    """`rows 1-3, 7`"""
+    runs: list[list[int]] = []
+    for number in numbers:
+        if runs and runs[-1][-1] == number - 1:
+            runs[-1][1:] = [number]
+        else:
+            runs.append([number])
+    is_one = len(runs) == len(runs[0]) == 1
+    return f"row{'s' * (not is_one)} {clip(', '.join('-'.join(map(str, run)) for run in runs), 200)}"
+
+
+def command_line(again: Json, from_row: int | None = None) -> str:
+    """`again` holds the arguments of `flow run`."""
+    words = ["flow", "run", again["subject"], *(word for pair in again.get("set") or () for word in ("--set", pair))]
+    for flag, value in (("--rows", again.get("rows")), ("--sheet", again.get("sheet")), ("--from-row", from_row)):
+        words += [flag, str(value)] if value else []
+    return escape(shlex.join(words))
+
+
+def conclude(s: Approving) -> None:
+    run = Run(Item.of(s.item), s.results)
+    name = history.name_of(s.item)
+    s.state[RUNS] = [*s.state.get(RUNS, []), [run.flow, name]][-RUNS_REMEMBERED:]
+    s.memo["latest"] = name, run
+    s.advice = run.report["summary"] if run.table else ""
+    for line in run.in_words():
+        s.tell(line)
+
+
+def latest(s: Context) -> Run | None:
+    """The item that is in doubt or ran last, if it is a flow's."""
+    if started := s.state["started"]:
+        is_ours = started["item"]["command"]["cmd"].startswith("flow.")
+        return _read(s, history.name_of(started["item"])) if is_ours else None
+    name = s.state.get(journal.LAST)
+    if name not in [each for _, each in s.state.get(RUNS, ())]:
+        return None
+    known = s.memo.get("latest")
+    if not known or known[0] != name:  # the page asks often
+        known = s.memo["latest"] = name, _read(s, str(name))
+    return known[1] if isinstance(known[1], Run) else None
+
+
+def earlier(s: Context, flow: str) -> list[Run]:
+    """Newest first."""
+    return list(filter(None, (_read(s, name) for each, name in reversed(s.state.get(RUNS, [])) if each == flow)))
+
+
+def _read(s: Context, name: str) -> Run | None:
+    entry = audit.read(s.history, name, s.state)
+    with suppress(LookupError, ValueError):  # its files have been pruned
+        return Run(entry.item, entry.results) if entry else None
+    return None

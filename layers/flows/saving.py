@@ -1,0 +1,77 @@
+"""`flow save`: the calls that items carried out become a flow."""
+
+from . import secret_fields, template
+from .flow import Flow, is_a_parameter
+from mirrorbot import Json
+from mirrorbot.data.errors import BadInput, GateClosed
+from mirrorbot.data.text import brief
+from mirrorbot.data.web_address import origin_of
+from mirrorbot.gate import audit, journal
+from mirrorbot.plugin import commands
+from mirrorbot.plugin.context import Context
+
+_TALK = (commands.NOTE, commands.LAST, commands.SUCCESS)
+# Each is about one past item, and means nothing another time.
+_OF_THE_MOMENT = ("more", "file.restore")
+ITEMS_SEARCHED = 20
+
+
+def from_items(s: Context, name: str, ids: list[str], parameters: dict[str, str], secret: list[str]) -> Flow:
+    entries = [_approved(s, id) for id in ids] or [_latest(s)]
+    calls = _with_origins([pair for entry in entries for pair in _done(entry)])
+    if not calls:
+        raise BadInput("no call was carried out there that a flow could repeat; `log` lists the items")
+    calls, _ = secret_fields.taken_out(calls, secret)
+    for parameter, value in parameters.items():
+        if not is_a_parameter(parameter) or not value:
+            raise BadInput(f"--param needs a value, and a name other than cmd and why, not {brief(parameter)}")
+        if any(parameter in template.names_in(call) for call in calls):
+            raise BadInput(f"a call holds the text {{{{{parameter}}}}} already; give the parameter another name")
+    calls = [template.with_parameters(call, parameters) for call in calls]
+    if unused := [name for name in parameters if not any(name in template.names_in(call) for call in calls)]:
+        raise BadInput(f"--param {unused[0]}: its value stands in none of the calls, or only as a secret")
+    about = entries[0].item.command.get("why") if entries[0].item.is_batch else ""
+    return Flow(name, str(about or ""), parameters, calls, [])
+
+
+def _approved(s: Context, id: str) -> audit.Entry:
+    entry = audit.find(s.history, id, s.state)
+    if not entry or not entry.results:
+        raise GateClosed(f"{brief(id)} is no item that was approved here; `log` lists them")
+    return entry
+
+
+def _latest(s: Context) -> audit.Entry:
+    """The latest that did more than talk, since a task's last item is often a lone `done`."""
+    names = [s.state.get(journal.LAST), *reversed(s.history.names()[-ITEMS_SEARCHED:])]
+    for entry in filter(None, (audit.read(s.history, name, s.state) for name in names if name)):
+        if _done(entry):
+            return entry
+    raise GateClosed("nothing has been approved here that a flow could repeat")
+
+
+def _done(entry: audit.Entry) -> list[tuple[Json, str]]:
+    """Each call, with the address at which it left the browser."""
+    return [
+        (call.command, result.facts.get("url", ""))
+        for call, result in zip(entry.item.calls, entry.results, strict=False)
+        if result.outcome == "done"
+        and call.kind not in _TALK
+        and call.name not in _OF_THE_MOMENT
+        and not call.held.get("new")
+    ]
+
+
+def _with_origins(done: list[tuple[Json, str]]) -> list[Json]:
+    """A call that was proposed after a redirect ran on another origin than the one that was opened."""
+    calls, opened, current = [], "", ""
+    for command, url in done:
+        if command["cmd"] == "browser.open":
+            opened = origin_of(command["url"])
+        elif command["cmd"].startswith("browser.") and not opened:
+            raise BadInput(f"{command['cmd']} would have no page; also give the ID of the item that opened it, first")
+        elif command["cmd"].startswith("browser.") and current not in ("", opened):
+            command = {**command, "origin": command.get("origin", current)}
+        calls.append(command)
+        current = origin_of(url) or current
+    return calls

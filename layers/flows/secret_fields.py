@@ -1,0 +1,60 @@
+"""Keep what was typed into a password field out of a flow. The call gets the name of a variable in its place."""
+
+import re
+import unicodedata
+from urllib.parse import unquote_plus
+
+from mirrorbot import Json
+from mirrorbot.data.errors import BadInput
+from mirrorbot.data.tables import key_of
+from mirrorbot.data.text import brief
+
+FIELD = "field"  # a key of an imported call while it is being made: the field's name, and whether it is masked
+SHORTEST_SOUGHT = 4  # characters, for looking for a secret inside other text
+# Chrome's Recorder keeps a password in plain text, and does not say that it is one.
+_WORDS = (
+    r"pass(word|wd|code|phrase|wort)|(?<![a-z])(pass|pwd?|pin|otp|cv[cv]|secret|token|senha)(?![a-z])"
+    r"|api.?key|kennwort|contraseña|mot.de.passe|wachtwoord|пароль|密码|パスワード"
+)
+
+
+def is_masked(value: str) -> bool:
+    return bool(re.fullmatch(r"[*•]+", value))
+
+
+def taken_out(calls: list[Json], also: list[str]) -> tuple[list[Json], list[str]]:
+    """`also` names more fields to treat so. Returns the calls, and the values that were taken out."""
+    typed = [call for call in calls if call["cmd"] == "browser.type" and "secret" not in call]
+    if unknown := set(map(key_of, also)) - {_name_of(call) for call in typed}:
+        raise BadInput(f"--secret: nothing is typed into a field {brief(min(unknown))}")
+    variables: dict[str, str] = {}
+    made = []
+    hidden = {call["text"] for call in typed if _is_secret(call) or _name_of(call) in map(key_of, also)} - {""}
+    for call in calls:
+        if call in typed and call["text"] in hidden:
+            # One password that is typed twice is one variable. Stars do not say whether it is the same.
+            identity = _name_of(call) if is_masked(call["text"]) else call["text"]
+            variable = variables.setdefault(identity, _variable_for(_name_of(call), list(variables.values())))
+            call = {**call, "text": "", "secret": variable}
+        made.append(call)
+    plain = [value for value in hidden if not is_masked(value) and len(value) >= SHORTEST_SOUGHT]
+    for call in made:
+        if any(value in unquote_plus(call.get("url", "")).partition("?")[2] for value in plain):
+            raise BadInput("an address that is opened holds a password, which is never saved; take that step out")
+    return made, plain
+
+
+def _name_of(call: Json) -> str:
+    return key_of(call.get(FIELD, {}).get("name") or call["target"]["name"])
+
+
+def _is_secret(call: Json) -> bool:
+    clues = [call["target"]["name"], *(chain[-1].split()[-1] for chain in call.get("selectors", ()))]
+    is_known = call.get(FIELD, {}).get("is_password") or is_masked(call["text"])
+    return bool(is_known or re.search(_WORDS, " ".join(clues).lower()))
+
+
+def _variable_for(name: str, taken: list[str]) -> str:
+    """One that a shell can set."""
+    plain = unicodedata.normalize("NFKD", name).encode("ascii", "ignore").decode().strip("_").upper() or "PASSWORD"
+    return next(each for each in (plain, *(f"{plain}_{n}" for n in range(2, len(taken) + 3))) if each not in taken)

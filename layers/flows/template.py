@@ -1,0 +1,80 @@
+"""`{{name}}` in a call's values. It is filled in one pass, so a cell that holds braces stays as it is."""
+
+import re
+from collections.abc import Callable, Mapping
+from urllib.parse import quote, quote_plus
+
+from mirrorbot import Json
+from mirrorbot.data import strictjson
+from mirrorbot.data.errors import Refused
+from mirrorbot.data.text import brief
+from mirrorbot.hints import Any
+
+_PLACEHOLDER = r"\{\{([^{}:\s]+)(:url|:number)?\}\}"
+
+
+def filled(call: Json, values: Mapping[str, str]) -> Json:
+    """Braces around any other name are text: a saved file may be somebody's template."""
+
+    def spelt(found: re.Match[str]) -> str:
+        if found[1] not in values:
+            return found[0]
+        return quote(values[found[1]], safe="", errors="replace") if found[2] == ":url" else values[found[1]]
+
+    def fill(value: Any) -> Any:
+        if not isinstance(value, str):
+            return value
+        whole = re.fullmatch(_PLACEHOLDER, value)
+        if whole and whole[2] == ":number" and whole[1] in values:
+            return _number(whole[1], values[whole[1]])
+        return re.sub(_PLACEHOLDER, spelt, value)
+
+    return _changed(call, fill)
+
+
+def names_in(call: Json) -> set[str]:
+    return {found[1] for found in re.finditer(_PLACEHOLDER, strictjson.compact(call))}
+
+
+def with_parameters(call: Json, values: Mapping[str, str]) -> Json:
+    """The reverse of `filled`. A value counts where it is not part of a longer word or number."""
+    plain = {value: f"{{{{{name}}}}}" for name, value in values.items()}
+    in_urls = {spell(value): f"{{{{{name}:url}}}}" for name, value in values.items() for spell in _URL_SPELLINGS}
+
+    def replace(value: Any) -> Any:
+        if isinstance(value, str):
+            site = re.match(r"https?://[^/?#]*", value)
+            if not site or any(each.startswith(site[0]) for each in plain):
+                return _with_placeholders(value, plain)
+            return site[0] + _with_placeholders(value[site.end() :], {**plain, **in_urls})
+        spelling = strictjson.compact(value)
+        return plain[spelling][:-2] + ":number}}" if type(value) in (int, float) and spelling in plain else value
+
+    return _changed(call, replace)
+
+
+_URL_SPELLINGS: tuple[Callable[[str], str], ...] = (quote_plus, lambda value: quote(value, safe=""))
+
+
+def _with_placeholders(text: str, placeholders: Mapping[str, str]) -> str:
+    if not placeholders:
+        return text
+    longest_first = "|".join(map(re.escape, sorted(placeholders, key=len, reverse=True)))
+    return re.sub(rf"(?<![^\W_])(?:{longest_first})(?![^\W_])", lambda found: placeholders[found[0]], text)
+
+
+def _changed(call: Json, change: Callable[[Any], Any]) -> Json:
+    """Every value, however deep, but never the command's name."""
+
+    def walk(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {key: walk(member) for key, member in value.items()}
+        return [walk(each) for each in value] if isinstance(value, list) else change(value)
+
+    return {key: value if key == "cmd" else walk(value) for key, value in call.items()}
+
+
+def _number(name: str, text: str) -> int | float:
+    if not re.fullmatch(r"-?[0-9]{1,30}(\.[0-9]{1,30})?", text.strip()):
+        raise Refused(f"{name} must be a number such as 12 or 1.5, not {brief(text)}")
+    return float(text) if "." in text else int(text)

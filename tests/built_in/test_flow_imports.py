@@ -1,0 +1,196 @@
+"""`flow import`, on recordings that are written here. The live tests record real ones, and replay them."""
+
+import gzip
+import json
+import zlib
+from unittest import mock
+
+from built_in.test_flows import FlowCase
+
+SITE = "http://127.0.0.1:9"
+PASSWORD = "correct-horse-7"
+
+
+def step(kind, *selectors, **more):
+    return {"type": kind, "target": "main", "selectors": [[each] for each in selectors], **more}
+
+
+def export(*steps):
+    return {"title": "A job", "steps": [{"type": "navigate", "url": f"{SITE}/"}, *steps]}
+
+
+def element(id, tag, /, *children, **attributes):
+    nodes = [{"type": 3, "id": id + 100, "textContent": each} if isinstance(each, str) else each for each in children]
+    return {"type": 2, "id": id, "tagName": tag, "attributes": attributes, "childNodes": nodes}
+
+
+def events(*increments):
+    body = element(
+        2,
+        "body",
+        element(3, "label", "Part number", **{"for": "p"}),
+        element(4, "input", id="p"),
+        element(5, "input", name="code", type="password"),
+        element(6, "button", element(7, "b", "Save")),
+        element(8, "script", "alert(1)"),
+    )
+    data = [
+        (4, {"href": f"{SITE}/", "width": 800, "height": 600}),
+        (2, {"node": {"type": 0, "id": 0, "childNodes": [element(1, "html", body)]}}),
+        *((3, each) for each in increments),
+    ]
+    return [{"type": kind, "data": each, "timestamp": 1000 + at} for at, (kind, each) in enumerate(data)]
+
+
+def typed(id, text):
+    return {"source": 5, "id": id, "text": text}
+
+
+def clicked(id):
+    return {"source": 2, "type": 2, "id": id}
+
+
+class ImportCase(FlowCase):
+    def importing(self, recording, *more):
+        self.flow_file("job").unlink(missing_ok=True)
+        content = recording if isinstance(recording, str | bytes) else json.dumps(recording)
+        return self.cli("flow", "import", self.write("Job.json", content), *more)
+
+    def imported(self, recording, *more):
+        ran = self.importing(recording, *more)
+        self.assertEqual(ran.code, 0, ran.err)
+        return self.saved("job")
+
+    def outline(self, flow):
+        keys = ("text", "option", "key", "secret")
+        return [
+            (
+                call["cmd"].removeprefix("browser."),
+                call.get("target", {}).get("name"),
+                *filter(None, map(call.get, keys)),
+            )
+            for call in flow["calls"][1:]
+        ]
+
+
+class FromTheRecorder(ImportCase):
+    def test_typing_becomes_one_call_with_a_parameter_named_after_its_field(self):
+        flow = self.imported(
+            export(
+                step("click", "aria/Part Number", "#p"),
+                step("change", "aria/Part Number", "#p", value="00"),
+                {"type": "keyDown", "key": "Backspace"},
+                step("change", "aria/Part Number", "#p", value="007"),
+                step("change", "input[name='qty']", value="5"),
+                step("change", "#Shelf", value="B"),
+                step("change", "aria/Part Number", "#second", value="008"),
+                {"type": "keyDown", "key": "Control"},
+                {"type": "keyDown", "key": "Enter"},
+            )
+        )
+        self.assertEqual(flow["parameters"], {"part_number": "007", "qty": "5", "shelf": "B", "part_number_2": "008"})
+        self.assertEqual(self.outline(flow)[0], ("type", "Part Number", "{{part_number}}"))
+        self.assertEqual(self.outline(flow)[4:], [("press", None, "Control+Enter")])
+
+    def test_steps_that_cannot_be_replayed_are_named_and_script_is_not_kept(self):
+        ran = self.importing(
+            export(
+                {"type": "waitForExpression", "expression": "alert(1)"},
+                {"type": "navigate", "url": "javascript:alert(1)"},
+                step("change", "aria/Photo", value="C:\\fakepath\\a.png"),
+                step("click", "aria/Save", button="secondary"),
+                {"type": "teleport"},
+            )
+        )
+        said = [line for line in ran.out.splitlines() if line.startswith("not replayed")]
+        for number, words in enumerate(("never run", "no plain http", "uploaded", "left button", "no such step"), 2):
+            self.assertRegex(said[number - 2], f"step {number} .*{words}")
+        self.assertEqual(self.saved("job")["calls"], [{"cmd": "browser.open", "url": f"{SITE}/"}])
+
+    def test_a_password_is_kept_out_wherever_it_comes_back(self):
+        arrival = {"type": "navigation", "url": f"{SITE}/in?pw={PASSWORD}", "title": "Welcome"}
+        recording = export(
+            step("change", "aria/Password", "#pw", value=PASSWORD),
+            {"type": "keyDown", "key": "7"},
+            step("change", "aria/Once more", "#again", value=PASSWORD),
+            step("change", "aria/Mother's name", "#m", value="Wilhelmina"),
+            step("click", "aria/Sign in", assertedEvents=[arrival]),
+        )
+        ran = self.importing(recording, "--secret", "mother's name", "--json")
+        self.assertNotRegex(ran.out + self.flow_file("job").read_text(), f"{PASSWORD}|Wilhelmina")
+        self.assertEqual([each[2:] for each in self.outline(self.saved("job"))[:2]], [("PASSWORD",), ("PASSWORD",)])
+        ran = self.cli("flow", "run", "job", "--set", f"password={PASSWORD}")
+        self.assert_fails(ran, 2, "set MIRROR_SECRET_PASSWORD")
+        self.assertNotIn(PASSWORD, ran.err)
+        recording["steps"].append({"type": "navigate", "url": arrival["url"]})
+        self.assert_fails(self.importing(recording), 2, "holds a password")
+
+    def test_files_as_people_save_them_read_alike(self):
+        text = json.dumps(export(step("change", "aria/Größe", value="é")), indent=1, ensure_ascii=False)
+        clean = self.imported(text)
+        for variant in ("\ufeff" + text.replace("\n", "\r\n"), text.encode("utf-16"), f"```json\n{text}\n```"):
+            self.assertEqual(self.imported(variant), clean)
+
+    def test_what_is_no_recording_is_named(self):
+        for content, words in (
+            ("", "neither"),
+            ('{"a": 1}', "neither"),
+            ("const puppeteer = require('puppeteer');", "export the recording as JSON"),
+            (json.dumps(export())[:-5], "Job.json"),
+            (export({"type": "change", "selectors": [["#a"]]}), "'value' is missing"),
+            (export(7), "damaged"),
+            ({"steps": [step("click", "#a")]}, "record it from the start"),
+            (events(clicked(6))[2:], "its start is missing"),
+        ):
+            with self.subTest(words):
+                self.assert_fails(self.importing(content), 2, words)
+                self.assertFalse(self.flow_file("job").exists())
+
+
+class FromRrweb(ImportCase):
+    EVENTS = events(clicked(4), typed(4, "0"), typed(4, "007"), typed(5, "***"), clicked(7))
+
+    def test_node_numbers_become_names_and_selectors(self):
+        flow = self.imported(self.EVENTS)
+        expected = [("type", "Part number", "{{part_number}}"), ("type", "", "CODE"), ("click", "Save")]
+        self.assertEqual((self.outline(flow), flow["parameters"]), (expected, {"part_number": "007"}))
+        self.assertEqual(flow["calls"][1]["selectors"], [["#p"], ["xpath//html[1]/body[1]/input[1]"]])
+
+    def test_each_wrapper_gives_the_same_flow(self):
+        def packed(value, pack):
+            return pack(json.dumps(value).encode()).decode("latin-1")
+
+        plain = self.EVENTS
+        clean = self.imported(plain)
+        for number, wrapped in enumerate(
+            (
+                {"events": plain},
+                {"data": {"snapshots": plain}},
+                [plain[:3], plain[3:]],
+                plain[::-1],
+                "\n".join(map(json.dumps, plain)),
+                "\n".join(json.dumps({"window_id": "w", "data": [each]}) for each in plain),
+                [packed(each, zlib.compress) for each in plain],
+                [
+                    {**each, "data": packed(each["data"], gzip.compress)} if each["type"] == 2 else each
+                    for each in plain
+                ],
+            )
+        ):
+            with self.subTest(number):
+                self.assertEqual(self.imported(wrapped), clean)
+
+    def test_an_element_that_came_later_is_found_and_one_that_is_unknown_is_named(self):
+        added = {"source": 0, "adds": [{"parentId": 2, "nextId": 6, "node": element(9, "button", "Add")}]}
+        flow = self.imported(events(added, clicked(9), clicked(6), clicked(404)))
+        self.assertEqual(self.outline(flow), [("click", "Add"), ("click", "Save")])
+        self.assertEqual(flow["calls"][2]["selectors"], [["xpath//html[1]/body[1]/button[2]"]])
+        self.assertEqual(flow["left_out"], ["a click at 0 s: its element is not in the recording"])
+
+    def test_a_password_that_was_not_masked_is_kept_out_too(self):
+        self.assertNotIn(PASSWORD, json.dumps(self.imported(events(typed(5, PASSWORD), clicked(6)))))
+
+    def test_a_small_file_that_unpacks_to_a_huge_one_is_refused(self):
+        self.patch(mock.patch("layers.flows.recordings.MAX_UNPACKED_MIB", 1))
+        bomb = zlib.compress(b" " * 2**21).decode("latin-1")
+        self.assert_fails(self.importing([bomb]), 2, "over the limit of 1 MiB")
