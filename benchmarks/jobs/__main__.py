@@ -1,9 +1,9 @@
-"""Count the approvals, model calls and tokens of whole jobs. Tidying needs Node.js."""
+"""Count the approvals, model calls and tokens of whole jobs. Tidying needs Node.js, and the form Chromium."""
 
 import argparse
 
 from benchmarks.harness import print_table
-from benchmarks.jobs import folders, kitchen, scale, tidy
+from benchmarks.jobs import folders, form, kitchen, scale, tidy
 from bot import ALL_LAYERS
 
 JOBS = (("Tidy 30 files through MCP", tidy.run), ("Go to the kitchen", kitchen.run))
@@ -14,7 +14,8 @@ def main() -> None:
     parser.add_argument("--steps", type=int, default=2000, help="of the long task")
     steps = parser.parse_args().steps
     set_ups = (("", "all"), (", without `batch`", ",".join(name for name in ALL_LAYERS if name != "batch")))
-    done = ((name + suffix, run(layers)) for name, run in JOBS for suffix, layers in set_ups)
+    done = [(name + suffix, run(layers)) for name, run in JOBS for suffix, layers in set_ups]
+    done.append(("Five rows into a form, from a recording", form.run()))
     print_table(
         ["Job", "Approvals", "Model calls", "Tokens"],
         ([name, job.approvals, job.calls, job.tokens] for name, job in done),

@@ -19,8 +19,8 @@ ONLY_LOOPBACK = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLU
 
 @cache
 def from_npm(package, file):
-    manifest = subprocess.check_output(["node", "-p", f"require.resolve('{package}/package.json')"], text=True)
-    return (Path(manifest.strip()).parent / file).read_text()
+    folders = subprocess.check_output(["node", "-p", f"require.resolve.paths('{package}').join('\\n')"], text=True)
+    return next(filter(Path.exists, (Path(each, package, file) for each in folders.splitlines()))).read_text()
 
 
 def visit(url):

@@ -2,7 +2,7 @@
 
 from live_support import Case
 
-from benchmarks.jobs import folders, kitchen, scale, tidy
+from benchmarks.jobs import folders, form, kitchen, scale, tidy
 
 
 class Jobs(Case):
@@ -15,6 +15,10 @@ class Jobs(Case):
         for work, most in zip(folders.JOBS, (2, 3, 3), strict=True):
             job, undone = folders.run(work)
             self.assertEqual((job.approvals <= most, undone), (True, 1), work.name)
+
+    def test_five_rows_into_a_form(self):
+        job = form.run()
+        self.assertEqual((job.approvals, job.calls), (1, 0))
 
     def test_going_to_the_kitchen(self):
         self.assertEqual(kitchen.run("all").approvals, 1)
