@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 from contextlib import ExitStack, suppress
 
 from .pipe import Gone, Pipe, Rejected
@@ -41,6 +42,8 @@ class Chromium:
         with ExitStack() as undo:
             _prepare(profile)
             undo.enter_context(locks.exclusive(os.path.join(profile, "mirror.lock"), _give_up))
+            # A page may repeat a password, and the cache would keep that page.
+            undo.callback(shutil.rmtree, os.path.join(profile, "Default", "Cache"), ignore_errors=True)
             command = [*_ON_3_AND_4, setup.program, *_FLAGS, f"--user-data-dir={profile}"]
             command += [] if setup.is_headed else ["--headless", "--disable-gpu"]
             command += ["--no-sandbox"] if os.geteuid() == 0 else []  # as root, it does not start with its sandbox

@@ -93,6 +93,8 @@ def _what_it_does(s: Context, command: Json) -> tuple[str, str]:
             return f"{dict(_MOUSE).get(command.get('mouse', ''), ticking)} {target}", ""
         case "type" if "secret" in command:
             return f"type the secret {SECRET}{command['secret']} into {target}", ""
+        case "type" if command["target"]["role"] == "checkbox":
+            return f"set {target} to {show(command['text'])}", ""
         case "type" if len(command["text"]) > LONGEST_TEXT_IN_A_TITLE or "\n" in command["text"]:
             return f"type this into {target}", command["text"]
         case "type":

@@ -21,6 +21,8 @@ def element(browser: Browser, place: Place, command: Json) -> tuple[Element, str
     for by, candidates in search.attempts():
         visible = [each for each in candidates if each.ask("isVisible")]
         fitting = visible if by == "name" else list(filter(search.fits, visible))
+        if command["cmd"] == "browser.type" and command["target"]["role"] == "checkbox":
+            fitting = [each.find("control") or each for each in fitting]  # it was its label that was clicked
         if len(fitting) == 1:
             return fitting[0], "text" if by == "name" else by
         search.most_found = max(search.most_found, len(fitting))

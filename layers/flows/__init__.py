@@ -15,8 +15,8 @@ if TYPE_CHECKING:
     from mirrorbot import Verb
 
 FOLDER = "flows"
-RUN = "mirror.flow"  # in an item: how its calls divide into rows
-RUNS = "mirror.flow_runs"  # in the state: the latest runs, each as its flow's name and its name in the history
+ROW_SHAPE = "mirror.flow"  # in an item: how its calls divide into rows
+RECENT_RUNS = "mirror.flow_runs"  # in the state: the latest runs, each as its flow's name and its name in the history
 
 
 def commands(table: Table, s: Context) -> Table:
@@ -36,14 +36,14 @@ def hold(item: Json, s: Proposing) -> Json:
 
 
 def after_approve(s: Approving) -> None:
-    if RUN in s.item:
+    if ROW_SHAPE in s.item:
         from . import runs
 
         runs.conclude(s)
 
 
 def status(info: Json, s: Context) -> Json:
-    if not (s.state.get(RUNS) or info.get("unknown")) or info.get("running"):
+    if not (s.state.get(RECENT_RUNS) or info.get("unknown")) or info.get("running"):
         return info
     from . import runs
 

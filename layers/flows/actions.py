@@ -2,9 +2,9 @@
 
 import os
 
-from . import dry_run, flow, listing, recordings, runs, saving
-from . import rows as tables
+from . import dry_run, expanding, flow, listing, recordings, rows, runs, saving
 from .flow import Flow
+from .steps import Wishes
 from mirrorbot import Json
 from mirrorbot.data.errors import Failed
 from mirrorbot.disk import files
@@ -19,12 +19,15 @@ Words = list[str] | None
 
 
 def save_(bot: "Bot", subject: str, ids: Words, param: Words, secret: Words) -> Report:
-    parameters = tables.pairs("--param", param)
+    parameters = rows.pairs("--param", param)
     return _saved(bot, bot.read(lambda s: saving.from_items(s, subject, ids or [], parameters, secret or [])))
 
 
-def import_(bot: "Bot", subject: str, name: str | None, secret: Words, accept_dialogs: bool) -> Report:
-    return _saved(bot, recordings.imported(bot.settings.locate(subject), name, secret or [], accept_dialogs))
+def import_(bot: "Bot", subject: str, name: str | None, param: Words, secret: Words, accept_dialogs: bool) -> Report:
+    wishes = Wishes(param or [], secret or [], accept_dialogs)
+    made = recordings.imported(bot.settings.locate(subject), name, wishes)
+    hint = f"\nif one is no secret: `flow forget {made.name}`, and import it with --param and the field's name"
+    return _saved(bot, made, hint if made.secrets else "")
 
 
 def list_(bot: "Bot") -> Report:
@@ -35,7 +38,8 @@ def list_(bot: "Bot") -> Report:
 
 
 def show_(bot: "Bot", subject: str) -> Report:
-    return _shown(flow.load(bot.settings, subject), "")
+    saved = flow.load(bot.settings, subject)
+    return _shown(saved, listing.in_full(saved))
 
 
 def forget_(bot: "Bot", subject: str) -> Report:
@@ -56,18 +60,19 @@ def run_(bot: "Bot", subject: str, from_row: int | None, execute: bool, **argume
     saved = flow.load(bot.settings, subject)
     if execute and (pending := bot.status()["pending"]):
         raise already_pending(pending)
-    command = bot.read(lambda s: tables.command_for(s, saved, arguments, from_row, is_dry=not execute))
-    if execute:
-        return Report(str(bot.offer(command)["result"]), {})
-    text, report = bot.read(lambda s: dry_run.perform(s, saved, command))
+    command = bot.read(lambda s: rows.command_for(s, saved, arguments, from_row, is_dry=not execute))
+    with expanding.naming_the_row(saved, command):
+        if execute:
+            return Report(str(bot.offer(command)["result"]), {})
+        text, report = bot.read(lambda s: dry_run.perform(s, saved, command))
     again = runs.command_line({**arguments, "subject": subject}, from_row)
     return Report(text, {"flow": report, "next_step": f"{again} --execute" if report["ok"] else ""})
 
 
-def _saved(bot: "Bot", made: Flow) -> Report:
-    return _shown(made, f"saved {flow.save(bot.settings, made)}\n")
+def _saved(bot: "Bot", made: Flow, hint: str = "") -> Report:
+    return _shown(made, f"saved {flow.save(bot.settings, made)}\n{listing.in_full(made)}{hint}")
 
 
-def _shown(saved: Flow, heading: str) -> Report:
+def _shown(saved: Flow, text: str) -> Report:
     keys: Json = {"flows": [saved._asdict()], "next_step": f"flow run {saved.name}   (a dry run)"}
-    return Report(heading + listing.in_full(saved), keys)
+    return Report(text, keys)

@@ -1,7 +1,7 @@
 """Show a run's calls, open only its first address, and say what is found there. Nothing is clicked or typed."""
 
 from . import runs
-from .expanding import TABLE
+from .expanding import ROWS_GIVEN
 from .flow import Flow
 from .runs import Step
 from mirrorbot import Json
@@ -22,7 +22,7 @@ def perform(s: Operation, saved: Flow, command: Json) -> tuple[str, Json]:
     """The text, and the `flow` of `--json`."""
     s.by_person = True
     item = Item.of({**preparing.from_table(s, command), "id": ids.new()})
-    size, first = len(saved.calls), command.get(TABLE, {}).get("first", 1)
+    size, first = len(saved.calls), command.get(ROWS_GIVEN, {}).get("first", 1)
     looker = _Looker(s, item, size)
     steps = [Step(call, looker.result(call)) for call in item.calls]
     actions = [_action(step, first + at // size) for at, step in enumerate(steps)]
@@ -39,7 +39,9 @@ def perform(s: Operation, saved: Flow, command: Json) -> tuple[str, Json]:
     unset = (name for name in saved.secrets if name not in s.settings.secrets)
     lines += [f"{SECRET}{escape(name)} is not set here; it must be where you approve" for name in unset]
     verdict = f"{len(problems)} call{'s' * (len(problems) > 1)} would fail" if problems else "no fault was found"
-    lines.append(f"dry run: {verdict}, and nothing was submitted")
+    unchecked = sum(each["ok"] is None for each in actions[:size])
+    caveat = f"; {unchecked} of the {size} steps could not be checked" if unchecked else ""
+    lines.append(f"dry run: {verdict}, and nothing was submitted{caveat}")
     about = {"ok": not problems, "mode": "dry-run", "trace_id": item.id, "summary": lines[-1]}
     return "\n".join(lines), {**about, "url": page.get("url"), "title": page.get("title"), "actions": actions}
 

@@ -1,17 +1,19 @@
 """The command `flow.NAME`, which stands for the flow's calls, once for each row."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
 
-from . import RUN, flow, template
+from . import ROW_SHAPE, flow, template
 from .flow import Flow
 from mirrorbot import Json
 from mirrorbot.data.errors import Refused
 from mirrorbot.data.text import clip, escape, show
-from mirrorbot.gate.preparing import MAX_CALLS
+from mirrorbot.gate.preparing import MAX_CALLS, CallRefused
 from mirrorbot.plugin.commands import PRIMITIVES, STANDS_ALONE, Command, Table, closed_object
 from mirrorbot.plugin.context import Context, Proposing
 
-TABLE = "mirror.table"  # the argument by which `flow run` hands over its rows
+ROWS_GIVEN = "mirror.table"  # the argument by which `flow run` hands over its rows
 NO_BROWSER = "it needs the browser; set MIRROR_BROWSER=on"
 
 
@@ -30,7 +32,7 @@ def _command(saved: Flow, table: Table) -> Command:
         {
             "first": {"type": "integer", "minimum": 1},
             "rows": {"type": "array", "minItems": 1, "items": {"type": "object", "additionalProperties": text}},
-            "again": {"type": "object"},
+            "arguments": {"type": "object"},
             "remarks": {"type": "array", "items": text},
         }
     )
@@ -40,7 +42,7 @@ def _command(saved: Flow, table: Table) -> Command:
         dict.fromkeys(saved.parameters, text),
         optional=tuple(saved.parameters),
         offered=not _obstacle(saved, table),
-        unlisted={TABLE: rows},
+        unlisted={ROWS_GIVEN: rows},
         expand=partial(_calls, saved),
     )
 
@@ -56,10 +58,10 @@ def _obstacle(saved: Flow, table: Table) -> str | None:
 def _calls(saved: Flow, s: Proposing, command: Json) -> list[Json]:
     if obstacle := _obstacle(saved, s.table):
         raise Refused(f"the flow {saved.name} cannot run: {obstacle}")
-    if TABLE in command and not s.by_person:
-        raise Refused(f"the key {show(TABLE)} is not allowed")
+    if ROWS_GIVEN in command and not s.by_person:
+        raise Refused(f"the key {show(ROWS_GIVEN)} is not allowed")
     given = {name: command.get(name, default) for name, default in saved.parameters.items()}
-    table = command.get(TABLE, {"first": 1, "rows": [{}]})
+    table = command.get(ROWS_GIVEN, {"first": 1, "rows": [{}]})
     if len(table["rows"]) * len(saved.calls) > MAX_CALLS:
         raise Refused(
             f"an item holds {MAX_CALLS:,} calls, which is {MAX_CALLS // len(saved.calls):,} rows of this flow, "
@@ -70,15 +72,28 @@ def _calls(saved: Flow, s: Proposing, command: Json) -> list[Json]:
         try:
             calls += [template.filled(call, {**given, **row}) for call in saved.calls]
         except Refused as error:
-            raise Refused(f"row {number}: {error}" if TABLE in command else str(error)) from None
+            raise Refused(f"row {number}: {error}" if ROWS_GIVEN in command else str(error)) from None
     taking = [at for at, call in enumerate(saved.calls) if template.names_in(call) & saved.parameters.keys()]
-    s.scratch.update(run={"steps": len(saved.calls), "filled_by": max(taking, default=0)}, command=command, held=0)
+    s.scratch.update(run={"steps": len(saved.calls), "last_value_at": max(taking, default=0)}, command=command, held=0)
     return calls
+
+
+@contextmanager
+def naming_the_row(saved: Flow, command: Json) -> Iterator[None]:
+    """The gate counts calls, and the person has rows."""
+    try:
+        yield
+    except CallRefused as error:
+        if ROWS_GIVEN not in command:
+            raise
+        rows_before, steps_before = divmod(error.number - 1, len(saved.calls))
+        row = command[ROWS_GIVEN]["first"] + rows_before
+        raise Refused(f"row {row}, step {steps_before + 1}: {error.reason}") from None
 
 
 def labelled(item: Json, s: Proposing) -> Json:
     """Each call says which row it belongs to, and the item which flow it is."""
-    table, run = s.scratch["command"].get(TABLE), s.scratch["run"]
+    table, run = s.scratch["command"].get(ROWS_GIVEN), s.scratch["run"]
     if s.in_batch:
         s.scratch["held"] += 1
         number = table and table["first"] + (s.scratch["held"] - 1) // run["steps"]
@@ -88,4 +103,4 @@ def labelled(item: Json, s: Proposing) -> Json:
     rows = f", {len(table['rows'])} row{'s' * (len(table['rows']) > 1)}" if table else ""
     headline = f"{item['command']['cmd'].replace('.', ' ', 1)}{rows}: {count}"
     text = "\n".join([headline, *map(escape, table["remarks"] if table else ()), calls])
-    return {**item, "text": text, RUN: run, **({STANDS_ALONE: True} if s.by_person else {})}
+    return {**item, "text": text, ROW_SHAPE: run, **({STANDS_ALONE: True} if s.by_person else {})}

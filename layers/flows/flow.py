@@ -41,6 +41,12 @@ def _is_secret(call: Json) -> bool:
     return call["cmd"] == "browser.type" and "secret" in call
 
 
+def clicks(call: Json, name: str) -> bool:
+    """Whether it is a click on something of that name."""
+    target = call.get("target") if call["cmd"] == "browser.click" else None
+    return isinstance(target, dict) and key_of(str(target.get("name"))) == key_of(name) != ""
+
+
 def name_from(text: str) -> str:
     return key_of(text)[:LONGEST_NAME].strip("_")
 

@@ -5,6 +5,7 @@ import zlib
 
 from . import flow, recorder, rrweb
 from .flow import Flow
+from .steps import Wishes
 from mirrorbot import Json
 from mirrorbot.data import strictjson
 from mirrorbot.data.errors import BadInput
@@ -18,12 +19,10 @@ _WRAPPERS = ("events", "snapshots", "data")
 _GZIP_OR_ZLIB = 32 + zlib.MAX_WBITS
 
 
-def imported(path: str, name: str | None, secret: list[str], accepts: bool) -> Flow:
-    text = files.without_fence(files.read_input(path, MAX_MIB))
+def imported(path: str, name: str | None, wishes: Wishes) -> Flow:
+    data = files.read_input_bytes(path, MAX_MIB)
     try:
-        if text.lstrip().startswith(("const ", "import ", "//", "describe(")):
-            raise ValueError("it is a script; export the recording as JSON")
-        values = strictjson.parse_one_or_lines(text, DEEPEST)
+        values = _as_json(data)
         if len(values) == 1 and isinstance(values[0], dict) and isinstance(values[0].get("steps"), list):
             steps, about = recorder.read(values[0]), clip(str(values[0].get("title") or ""), 200)
         elif recordings := _Unpacker().recordings(values[0] if len(values) == 1 else values):
@@ -31,12 +30,22 @@ def imported(path: str, name: str | None, secret: list[str], accepts: bool) -> F
         else:
             raise ValueError("it is neither an export of Chrome's Recorder nor an rrweb recording")
         stem = os.path.splitext(os.path.basename(path))[0]
-        return steps.as_flow(flow.name_from(stem) if name is None else name, about, secret, accepts)
+        return steps.as_flow(flow.name_from(stem) if name is None else name, about, wishes)
     except (ValueError, BadInput) as error:
         raise BadInput(escape(f"{path}: {error}")) from error
     except (LookupError, TypeError, AttributeError, zlib.error) as error:
         what = f"{error} is missing" if isinstance(error, KeyError) else "a value is not of its usual kind"
         raise BadInput(escape(f"{path}: the recording is damaged: {what}; export it again")) from error
+
+
+def _as_json(data: bytes) -> list[Any]:
+    try:
+        text = files.without_fence(files.decode(data))
+        if text.lstrip().startswith(("const ", "import ", "//", "describe(")):
+            raise ValueError("it is a script; export the recording as JSON")
+        return strictjson.parse_one_or_lines(text, DEEPEST)
+    except ValueError as error:
+        raise ValueError(f"it is no recording, or not a whole one: {error}") from error
 
 
 class _Unpacker:

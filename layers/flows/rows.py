@@ -1,17 +1,20 @@
 """From the arguments of `flow run` to its command. All that can be wrong with the table is named here."""
 
 from collections import Counter
+from collections.abc import Iterator
 
 from . import runs
-from .expanding import TABLE
-from .flow import Flow
+from .expanding import ROWS_GIVEN
+from .flow import Flow, clicks
 from mirrorbot import Json
 from mirrorbot.data.errors import BadInput, Refused
 from mirrorbot.data.settings import SECRET
-from mirrorbot.data.tables import key_of
+from mirrorbot.data.tables import Table, key_of
 from mirrorbot.data.text import brief, did_you_mean
 from mirrorbot.disk import table_files
 from mirrorbot.plugin.context import Context
+
+Rows = list[dict[str, str]]
 
 
 def pairs(flag: str, given: list[str] | None) -> dict[str, str]:
@@ -33,16 +36,11 @@ def command_for(s: Context, saved: Flow, arguments: Json, from_row: int | None, 
     first = 1 if from_row is None else from_row
     if not 1 <= first <= len(rows):
         raise BadInput(f"--from-row must be from 1 to {len(rows)}; rows count from the first below the header")
-    if repeated := _repeated(earlier := runs.earlier(s, saved.name), rows, first):
-        what = f"{runs.spans(repeated)} may have gone through already, in an earlier run"
-        if from_row is None and earlier[0].stopped and not is_dry:
-            rest = next((number for number in range(1, len(rows) + 1) if number not in repeated), None)
-            going_on = f"go on with --from-row {rest}, or " if rest else ""
-            raise Refused(f"{what} that stopped; {going_on}say --from-row 1 to send all again")
-        remarks.append(f"WARNING: {what}")
-    again = {**arguments, "subject": saved.name, "rows": path}
-    table = {"first": first, "rows": rows[first - 1 :], "again": again, "remarks": remarks}
-    return {"cmd": saved.command, **fixed, TABLE: table}
+    if earlier := runs.earlier(s, saved.name):
+        remarks += _against(earlier, rows, first, may_repeat=from_row is not None or is_dry)
+    given = {**arguments, "subject": saved.name, "rows": path}
+    table = {"first": first, "rows": rows[first - 1 :], "arguments": given, "remarks": remarks}
+    return {"cmd": saved.command, **fixed, ROWS_GIVEN: table}
 
 
 def _fixed(saved: Flow, given: list[str] | None) -> dict[str, str]:
@@ -55,7 +53,7 @@ def _fixed(saved: Flow, given: list[str] | None) -> dict[str, str]:
     return fixed
 
 
-def _read(saved: Flow, fixed: dict[str, str], path: str, sheet: str | None) -> tuple[list[dict[str, str]], list[str]]:
+def _read(saved: Flow, fixed: dict[str, str], path: str, sheet: str | None) -> tuple[Rows, list[str]]:
     wanted = [name for name in saved.parameters if name not in fixed]
     if not wanted:
         raise BadInput(f"{saved.name} has no parameter left for the table to fill, so all rows would be the same")
@@ -69,19 +67,51 @@ def _read(saved: Flow, fixed: dict[str, str], path: str, sheet: str | None) -> t
             )
         if not (rows := table.values(wanted)):
             raise ValueError("it has no row below its header")
-    unused = [name for name in table.columns if key_of(name) not in wanted]
-    remarks = [f"the header is on {table.unit} {table.header.number}; what is above it is left out"] * table.has_a_title
-    return rows, remarks + [f"columns not used: {brief(unused, 200)[1:-1]}"] * bool(unused)
+    return rows, list(_remarks(saved, table, wanted))
 
 
-def _repeated(earlier: list[runs.Run], rows: list[dict[str, str]], first: int) -> list[int]:
-    """Rows are known by their values, since the table may have been mended or sorted meanwhile."""
-    sent: Counter[tuple[tuple[str, str], ...]] = Counter()
-    for run in earlier:
-        sent.update(tuple(sorted(row.values.items())) for row in [*run.through, *filter(None, [run.doubt])])
-    repeated = []
+def _remarks(saved: Flow, table: Table, wanted: list[str]) -> Iterator[str]:
+    if table.has_a_title:
+        yield f"the header is on {table.unit} {table.header.number}; what is above it is left out"
+    if unused := [name for name in table.columns if key_of(name) not in wanted]:
+        yield f"columns not used: {brief(unused, 200)[1:-1]}"
+    for name in (name for name in unused if any(clicks(call, name) for call in saved.calls)):
+        yield (
+            f"WARNING: {brief(name)} is clicked in every row, whatever its column says; "
+            f"for yes or no by row, import the recording with --param {key_of(name)}"
+        )
+    if table.short_rows:
+        yield f"WARNING: {runs.spans(table.short_rows)}: fewer cells than the header, so the last ones are empty"
+
+
+def _against(earlier: list[runs.Run], rows: Rows, first: int, may_repeat: bool) -> list[str]:
+    """Warnings about rows that would be sent twice, or never."""
+    sure = _known([row for run in earlier for row in run.through], rows)
+    sent = _known([row for run in earlier for row in (*run.through, run.doubt) if row], rows)
+    warnings = []
+    if repeated := sorted(number for number in sent if number >= first):
+        what = f"{runs.spans(repeated)} may have gone through already, in an earlier run"
+        if earlier[0].stopped and not may_repeat:
+            raise Refused(f"{what} that stopped; {_way_on(sure, sent, len(rows))}; --from-row 1 sends all again")
+        warnings.append(f"WARNING: {what}")
+    if earlier[0].stopped and (passed := [number for number in range(1, first) if number not in sent]):
+        warnings.append(f"WARNING: --from-row {first} leaves out {runs.spans(passed)}, which no recent run has sent")
+    return warnings
+
+
+def _way_on(sure: set[int], sent: set[int], count: int) -> str:
+    row = len(sure) + 1
+    if sure != set(range(1, row)) or sent - sure - {row} or row > count:  # the table has been rearranged
+        return "take out of the table those that did"
+    return runs.as_advice(runs.ways_on(row, count, is_in_doubt=row in sent))
+
+
+def _known(sent: list[runs.Row], rows: Rows) -> set[int]:
+    """Their numbers now. Rows are known by their values, since the table may have been mended or sorted meanwhile."""
+    left = Counter(frozenset(row.values.items()) for row in sent)
+    numbers = set()
     for number, row in enumerate(rows, 1):
-        if sent[key := tuple(sorted(row.items()))]:
-            sent[key] -= 1
-            repeated += [number] if number >= first else []
-    return repeated
+        if left[key := frozenset(row.items())]:
+            left[key] -= 1
+            numbers.add(number)
+    return numbers

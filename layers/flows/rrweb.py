@@ -47,12 +47,14 @@ class _Reader:
                 self._leave_out("dragging", "it is not replayed")
 
     def _new_page(self, snapshot: Json) -> None:
+        title_before = self._dom.title
         self._dom.load(snapshot)
         steps, filled, before, self._href = self._steps, self._filled, self._href, str(self._meta.get("href", ""))
-        # rrweb also takes a snapshot now and then on one page. What was typed is then still there.
+        # rrweb also takes a snapshot now and then on one page. Its title and what was typed are then still there.
         twin = filled and self._dom.nodes.get(filled.id)
         is_kept = bool(filled and twin and twin["value"] == self._values.get(filled))
-        is_same_page = not self._is_loading and (is_kept or (before == self._href and not filled))
+        may_be_the_same = not self._is_loading and self._dom.title == title_before
+        is_same_page = may_be_the_same and (is_kept or (before == self._href and not filled))
         self._is_loading, self._filled, self._focus, self._values = False, None, None, {}
         if before and is_same_page:
             return
@@ -60,12 +62,7 @@ class _Reader:
         if is_caused and filled and steps.last["cmd"] == "browser.type" and filled.tag == "input":
             steps.add("press", key="Enter")
         if is_caused and steps.last["cmd"] != "browser.type":
-            titles = (
-                rrweb_dom.text_of(node)
-                for node in self._dom.nodes.values()
-                if node.tag == "title" and _is_in_head(node)
-            )
-            steps.leads_to(self._href, " ".join(next(titles, "").split()))
+            steps.leads_to(self._href, self._dom.title)
         else:
             size = [self._meta.get("width"), self._meta.get("height")]
             steps.viewport = [int(each) for each in size if each] if all(size) else []
@@ -144,10 +141,6 @@ class _Reader:
 def _kind(event: Json) -> tuple[object, object]:
     data = event.get("data") if event["type"] == INCREMENT else None
     return (data.get("source"), data.get("type")) if data else (None, None)
-
-
-def _is_in_head(title: Node) -> bool:
-    return bool(title.parent and title.parent.tag == "head")
 
 
 def _label_of(node: Node, value: str) -> str:

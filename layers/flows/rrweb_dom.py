@@ -88,6 +88,12 @@ class Dom:
     def __init__(self) -> None:
         self.nodes: dict[int, Node] = {}
 
+    @property
+    def title(self) -> str:
+        titles = (node for node in self.nodes.values() if node.tag == "title")
+        in_the_head = (text_of(node) for node in titles if node.parent and node.parent.tag == "head")
+        return " ".join(next(in_the_head, "").split())
+
     def load(self, snapshot: Json) -> None:
         self.nodes = {}
         self._build(snapshot, None)

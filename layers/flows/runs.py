@@ -5,8 +5,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
 
-from . import RUN, RUNS
-from .expanding import TABLE
+from . import RECENT_RUNS, ROW_SHAPE
+from .expanding import ROWS_GIVEN
 from mirrorbot import Json
 from mirrorbot.data.text import clip, escape
 from mirrorbot.disk import history
@@ -66,17 +66,17 @@ class Row(NamedTuple):
         """The call that finishes its work."""
         return ([step for step in self.steps if step.call.preview.effect != READS] or self.steps)[-1]
 
-    def is_in_doubt(self, filled_by: int) -> bool:
+    def is_in_doubt(self, last_value_at: int) -> bool:
         """Whether it may have gone through though it stopped: all its values were in, and something was sent."""
-        has_sent = any(step.may_have_sent for step in self.steps[filled_by:])
+        has_sent = any(step.may_have_sent for step in self.steps[last_value_at:])
         return bool(self.stop) and (self._last.may_have_acted or has_sent)
 
 
 class Run:
     def __init__(self, item: Item, results: Sequence[Result]) -> None:
         self.item, self.flow = item, item.command["cmd"].removeprefix("flow.")
-        self.table: Json = item.command.get(TABLE, {})
-        size, self._filled_by = item.record[RUN]["steps"], item.record[RUN]["filled_by"]
+        self.table: Json = item.command.get(ROWS_GIVEN, {})
+        size, self._last_value_at = item.record[ROW_SHAPE]["steps"], item.record[ROW_SHAPE]["last_value_at"]
         self._steps = [Step(*pair) for pair in zip(item.calls, results, strict=True)]
         self.rows = [
             Row(self.table.get("first", 1) + at, values, self._steps[at * size : (at + 1) * size])
@@ -84,7 +84,7 @@ class Run:
         ]
         self.stopped = next((row for row in self.rows if row.stop), None)
         self.through = [row for row in self.rows if not row.stop and not row.is_struck_out]
-        self.doubt = self.stopped if self.stopped and self.stopped.is_in_doubt(self._filled_by) else None
+        self.doubt = self.stopped if self.stopped and self.stopped.is_in_doubt(self._last_value_at) else None
 
     @cached_property
     def report(self) -> Json:
@@ -107,27 +107,24 @@ class Run:
 
     @property
     def ways_on(self) -> list[tuple[str, int]]:
-        """Each row from which the run can go on, with the condition for it. The cautious one comes first."""
         if not (self.stopped and self.table):
             return []
-        number, is_last = self.stopped.number, self.stopped is self.rows[-1]
-        if not self.doubt:
-            return [("", number)]
-        return [*([] if is_last else [(f"if row {number} went through", number + 1)]), ("if it did not", number)]
+        return ways_on(self.stopped.number, self.rows[-1].number, is_in_doubt=bool(self.doubt))
 
     @property
     def advice(self) -> str:
-        ways = [f"{condition}, " * bool(condition) + f"go on with --from-row {row}" for condition, row in self.ways_on]
-        return "; ".join([f"row {self.doubt.number} may have gone through"] * bool(ways) + ways if self.doubt else ways)
+        if self.doubt and self.table:
+            return f"row {self.doubt.number} may have gone through; {as_advice(self.ways_on)}"
+        return as_advice(self.ways_on)
 
     def in_words(self) -> list[str]:
         lines = [self._tally()] if self.table else []
         if self.stopped and self.stopped.stop and self.table:
             values = clip(" ".join(f"{name}={word(value)}" for name, value in self.stopped.values.items()), 200)
             lines.append(f"row {self.stopped.number} ({values}) {_why(self.stopped, self.stopped.stop)}")
-            lines.append(self._how_far(self.stopped))
+            lines += [*_detour(self.stopped, self.stopped.stop), self._how_far(self.stopped)]
         for condition, row in self.ways_on:
-            lines.append(f"{condition or 'to go on'}: {command_line(self.table['again'], row)} --execute")
+            lines.append(f"{condition or 'to go on'}: {command_line(self.table['arguments'], row)} --execute")
         return lines
 
     def _tally(self) -> str:
@@ -156,6 +153,32 @@ class Run:
         return f"row {row.number} did not go through"
 
 
+def ways_on(row: int, last_row: int, is_in_doubt: bool) -> list[tuple[str, int]]:
+    """Each row from which to go on after a stop at `row`, with the condition for it. The cautious one comes first."""
+    if not is_in_doubt:
+        return [("", row)]
+    return [*([] if row == last_row else [(f"if row {row} went through", row + 1)]), ("if it did not", row)]
+
+
+def as_advice(ways: list[tuple[str, int]]) -> str:
+    return "; ".join(f"{condition}, go on with --from-row {row}".removeprefix(", ") for condition, row in ways)
+
+
+def _detour(row: Row, stop: Step) -> list[str]:
+    """A site that one has just logged in to often leads past its login page, so that only the first row works."""
+    at = row.steps.index(stop)
+    opening = row.steps[at - 1]
+    if not at or opening.call.name != "browser.open" or stop.result.outcome != "failed":
+        return []
+    asked, shown = (str(each.get("url", "")).partition("?")[0] for each in (opening.call.command, opening.result.facts))
+    if asked.rstrip("/") == shown.rstrip("/"):
+        return []
+    return [
+        escape(f"the site led from {asked} to {shown}. If that is about logging in, log in by a flow of its own ")
+        + "first, and record this one while logged in"
+    ]
+
+
 def _why(row: Row, stop: Step) -> str:
     where = f"step {row.steps.index(stop) + 1} of {len(row.steps)}, {stop.title}"
     if stop.result.outcome == "failed":
@@ -181,10 +204,10 @@ def spans(numbers: Iterable[int]) -> str:
     return f"row{'s' * (not is_one)} {clip(', '.join('-'.join(map(str, run)) for run in runs), 200)}"
 
 
-def command_line(again: Json, from_row: int | None = None) -> str:
-    """`again` holds the arguments of `flow run`."""
-    words = ["flow", "run", again["subject"], *(word for pair in again.get("set") or () for word in ("--set", pair))]
-    for flag, value in (("--rows", again.get("rows")), ("--sheet", again.get("sheet")), ("--from-row", from_row)):
+def command_line(given: Json, from_row: int | None = None) -> str:
+    """From the arguments that `flow run` was given."""
+    words = ["flow", "run", given["subject"], *(word for pair in given.get("set") or () for word in ("--set", pair))]
+    for flag, value in (("--rows", given.get("rows")), ("--sheet", given.get("sheet")), ("--from-row", from_row)):
         words += [flag, str(value)] if value else []
     return escape(shlex.join(words))
 
@@ -192,7 +215,7 @@ def command_line(again: Json, from_row: int | None = None) -> str:
 def conclude(s: Approving) -> None:
     run = Run(Item.of(s.item), s.results)
     name = history.name_of(s.item)
-    s.state[RUNS] = [*s.state.get(RUNS, []), [run.flow, name]][-RUNS_REMEMBERED:]
+    s.state[RECENT_RUNS] = [*s.state.get(RECENT_RUNS, []), [run.flow, name]][-RUNS_REMEMBERED:]
     s.memo["latest"] = name, run
     s.advice = run.report["summary"] if run.table else ""
     for line in run.in_words():
@@ -205,7 +228,7 @@ def latest(s: Context) -> Run | None:
         is_ours = started["item"]["command"]["cmd"].startswith("flow.")
         return _read(s, history.name_of(started["item"])) if is_ours else None
     name = s.state.get(journal.LAST)
-    if name not in [each for _, each in s.state.get(RUNS, ())]:
+    if name not in [each for _, each in s.state.get(RECENT_RUNS, ())]:
         return None
     known = s.memo.get("latest")
     if not known or known[0] != name:  # the page asks often
@@ -215,7 +238,7 @@ def latest(s: Context) -> Run | None:
 
 def earlier(s: Context, flow: str) -> list[Run]:
     """Newest first."""
-    return list(filter(None, (_read(s, name) for each, name in reversed(s.state.get(RUNS, [])) if each == flow)))
+    return list(filter(None, (_read(s, name) for each, name in reversed(s.state.get(RECENT_RUNS, [])) if each == flow)))
 
 
 def _read(s: Context, name: str) -> Run | None:

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Sequence
 from urllib.parse import unquote_plus
 
 from mirrorbot import Json
@@ -22,9 +23,10 @@ def is_masked(value: str) -> bool:
     return bool(re.fullmatch(r"[*•]+", value))
 
 
-def taken_out(calls: list[Json], also: list[str]) -> tuple[list[Json], list[str]]:
-    """`also` names more fields to treat so. Returns the calls, and the values that were taken out."""
+def taken_out(calls: list[Json], also: Sequence[str], but_not: Sequence[str] = ()) -> tuple[list[Json], list[str]]:
+    """`also` and `but_not` name fields. Returns the calls, and the values that were taken out."""
     typed = [call for call in calls if call["cmd"] == "browser.type" and "secret" not in call]
+    typed = [call for call in typed if _name_of(call) not in map(key_of, but_not)]
     if unknown := set(map(key_of, also)) - {_name_of(call) for call in typed}:
         raise BadInput(f"--secret: nothing is typed into a field {brief(min(unknown))}")
     variables: dict[str, str] = {}
@@ -36,12 +38,25 @@ def taken_out(calls: list[Json], also: list[str]) -> tuple[list[Json], list[str]
             identity = _name_of(call) if is_masked(call["text"]) else call["text"]
             variable = variables.setdefault(identity, _variable_for(_name_of(call), list(variables.values())))
             call = {**call, "text": "", "secret": variable}
+        elif _is_named_by_a_secret(call, [field for field in typed if field["text"] in hidden]):
+            call = {**call, "target": {**call["target"], "name": ""}}
         made.append(call)
     plain = [value for value in hidden if not is_masked(value) and len(value) >= SHORTEST_SOUGHT]
     for call in made:
         if any(value in unquote_plus(call.get("url", "")).partition("?")[2] for value in plain):
             raise BadInput("an address that is opened holds a password, which is never saved; take that step out")
     return made, plain
+
+
+def _is_named_by_a_secret(call: Json, fields: list[Json]) -> bool:
+    """The Recorder describes a click on a field that has no label by the start of what is in it."""
+    name, selectors = call.get("target", {}).get("name", ""), call.get("selectors", [])
+    start = name.removesuffix("…")
+    return bool(start and selectors) and any(
+        field["text"].startswith(start)
+        and (name != start or name == field["text"] or any(each in selectors for each in field.get("selectors", ())))
+        for field in fields
+    )
 
 
 def _name_of(call: Json) -> str:
@@ -51,7 +66,9 @@ def _name_of(call: Json) -> str:
 def _is_secret(call: Json) -> bool:
     clues = [call["target"]["name"], *(chain[-1].split()[-1] for chain in call.get("selectors", ()))]
     is_known = call.get(FIELD, {}).get("is_password") or is_masked(call["text"])
-    return bool(is_known or re.search(_WORDS, " ".join(clues).lower()))
+    words = " ".join(clues)
+    parted = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", words)  # as in `loginPass`
+    return bool(is_known or re.search(_WORDS, f"{words} {parted}".lower()))
 
 
 def _variable_for(name: str, taken: list[str]) -> str:

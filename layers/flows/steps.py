@@ -7,7 +7,8 @@ from .flow import Flow
 from .secret_fields import FIELD
 from mirrorbot import Json
 from mirrorbot.data.errors import BadInput, Refused
-from mirrorbot.data.text import brief
+from mirrorbot.data.tables import key_of
+from mirrorbot.data.text import brief, did_you_mean
 from mirrorbot.data.web_address import WebAddress, origin_of
 from mirrorbot.hints import NamedTuple
 
@@ -26,6 +27,15 @@ class Spot(NamedTuple):
     """If it is not that of the page."""
     in_frame: bool = False
     is_password: bool = False
+
+
+class Wishes(NamedTuple):
+    """The flags of `flow import`."""
+
+    parameters: list[str]
+    """Boxes that are to differ by row, and fields that are no secret though they seem so."""
+    secrets: list[str]
+    accepts_dialogs: bool
 
 
 class Steps:
@@ -86,19 +96,37 @@ class Steps:
     def leave_out(self, step: str, why: str) -> None:
         self.left_out.append(f"{step}: {why}")
 
-    def as_flow(self, name: str, about: str, secret: list[str], accepts: bool) -> Flow:
+    def as_flow(self, name: str, about: str, wishes: Wishes) -> Flow:
         if not self.calls:
             raise BadInput(f"nothing in it can be replayed{'; ' * bool(self.left_out)}{'; '.join(self.left_out[:3])}")
-        calls, secrets = secret_fields.taken_out(self.calls, secret)
+        calls = [_as_yes_or_no(call, wishes.parameters) for call in self.calls]
+        fields = {key_of(call[FIELD]["name"]) for call in calls if FIELD in call}
+        if unknown := [name for name in wishes.parameters if key_of(name) not in fields]:
+            guess = did_you_mean(
+                unknown[0], fields | {key_of(call["target"]["name"]) for call in calls if "target" in call}
+            )
+            raise BadInput(f"--param: no field or box {brief(unknown[0])} is in it{guess}")
+        calls, secrets = secret_fields.taken_out(calls, wishes.secrets, but_not=wishes.parameters)
         parameters: dict[str, str] = {}
         for call in calls:
             field, key = call.pop(FIELD, None), "text" if "text" in call else "option"
             if field and "secret" not in call:
-                call[key] = f"{{{{{_parameter(parameters, field['name'], call[key])}}}}}"
+                default = "" if secret_fields.is_masked(call[key]) else call[key]
+                call[key] = f"{{{{{_parameter(parameters, field['name'], default)}}}}}"
             _follow_the_values(call, parameters, secrets)
-            if accepts and call["cmd"] in ("browser.click", "browser.press"):
+            if wishes.accepts_dialogs and call["cmd"] in ("browser.click", "browser.press"):
                 call["accept"] = True
         return Flow(name, about, parameters, calls, self.left_out)
+
+
+def _as_yes_or_no(call: Json, boxes: list[str]) -> Json:
+    """`browser.type` sets a box by those words. Chrome's Recorder does not say which clicks were on boxes."""
+    if "mouse" in call or not any(flow.clicks(call, name) for name in boxes):
+        return call
+    kept = {key: value for key, value in call.items() if key != "checked"}
+    text, name = "yes" if call.get("checked", True) else "no", call["target"]["name"]
+    target = {"role": call["target"]["role"] or "checkbox", "name": name}
+    return {**kept, "cmd": "browser.type", "target": target, "text": text, FIELD: {"name": name}}
 
 
 def _is_editing(call: Json) -> bool:

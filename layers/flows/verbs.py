@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 _TAKES = (
     ("save", ("subject", "ids", "param", "secret")),
-    ("import", ("subject", "name", "secret", "accept_dialogs")),
+    ("import", ("subject", "name", "param", "secret", "accept_dialogs")),
     ("list", ()),
     ("show", ("subject",)),
     ("forget", ("subject",)),
@@ -27,7 +27,7 @@ def declared() -> Verb:
         "action": {"nargs": "?", "default": "list", "choices": tuple(dict(_TAKES))},
         "subject": {"nargs": "?", "metavar": "NAME", "help": "the flow; for import, the recording's file"},
         "ids": {"nargs": "*", "metavar": "ID", "help": "save: these items, rather than the latest"},
-        "--param": {**pair, "help": "save: that value becomes a parameter"},
+        "--param": {**pair, "help": "save: that value becomes a parameter; import: so does the field or box NAME"},
         "--name": {"help": "import: what to call it, rather than after its file"},
         "--secret": {"action": "append", "metavar": "FIELD", "help": "save, import: keep what is typed there out"},
         "--accept-dialogs": {"action": "store_true", "help": "import: say OK to the pages' questions"},
@@ -48,7 +48,8 @@ def handle(bot: "Bot", action: str = "list", **arguments: Any) -> Report:
     for name, value in arguments.items():
         if name not in takes and value is not False and value not in (None, []):
             what = brief(value) if name in ("subject", "ids") else f"--{name.replace('_', '-')}"
-            raise BadInput(f"flow {action} does not take {what}; see `flow --help`")
+            advice = "a table goes after --rows" if (action, name) == ("run", "ids") else "see `flow --help`"
+            raise BadInput(f"flow {action} does not take {what}; {advice}")
     if takes and arguments.get("subject") is None:
         raise BadInput(f"say which, as in: flow {action} {'stock.json' if action == 'import' else 'stock'}")
     report: Report = getattr(actions, f"{action}_")(bot, **{name: arguments.get(name) for name in takes})
@@ -57,20 +58,20 @@ def handle(bot: "Bot", action: str = "list", **arguments: Any) -> Report:
 
 def _ways_on(s: Context) -> list[Control]:
     """On the card of a run that stopped. Each reads the table afresh, so that it can be mended first."""
-    from . import RUNS
+    from . import RECENT_RUNS
 
-    if not s.state.get(RUNS) or s.state["pending"] or s.state["started"]:
+    if not s.state.get(RECENT_RUNS) or s.state["pending"] or s.state["started"]:
         return []
     from . import runs
 
-    run = runs.latest(s)
+    if not (run := runs.latest(s)):
+        return []
     return [
         Control(
             f"Go on from row {row}",
-            {**run.table["again"], "action": "run", "from_row": row, "execute": True},
+            {**run.table["arguments"], "action": "run", "from_row": row, "execute": True},
             about=run.item.id,
             confirm=f"Only {condition.replace('it did not', f'row {row} did not go through')}." if condition else "",
         )
-        for condition, row in (run.ways_on if run else ())
-        if run
+        for condition, row in run.ways_on
     ]

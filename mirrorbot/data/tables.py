@@ -61,6 +61,8 @@ class Table(NamedTuple):
     has_a_title: bool = False
     """Whether lines above the header were left out."""
     unit: str = "line"
+    short_rows: tuple[int, ...] = ()
+    """Those that end before the header does, counted from 1. Only separated text can have them."""
 
     @classmethod
     def of(cls, lines: list[Line], wanted: Collection[str]) -> "Table":

@@ -30,7 +30,8 @@ def separated(text: str, wanted: Collection[str], separators: str = SEPARATORS) 
                 f"line {row.number} has {len(row.cells)} cells, and the header {width}; "
                 f"put quotes around a cell that holds {show(separator)}"
             )
-    return table
+    last = max((at for at, name in enumerate(table.header.names) if name), default=0)
+    return table._replace(short_rows=tuple(at for at, row in enumerate(table.rows, 1) if len(row.cells) <= last))
 
 
 def _fit(text: str, separator: str, wanted: Collection[str]) -> tuple[int, bool, int]:

@@ -26,7 +26,10 @@ def read(path: str, wanted: Collection[str] = (), sheet: str | None = None) -> T
             raise ValueError("it is an old .xls workbook, or has a password; save it as plain .xlsx or CSV")
         if sheet is not None:
             raise ValueError("only a workbook has sheets")
-        text = files.decode(data)
+        try:
+            text = files.decode(data)
+        except ValueError as error:
+            raise ValueError(f'{error}, which Excel calls "CSV UTF-8"') from None
         if ending in (".json", ".jsonl", ".ndjson") or (ending not in (".csv", ".tsv") and text.lstrip()[:1] in "[{"):
             return text_tables.of_json(text, wanted)
         return text_tables.separated(text, wanted, ("\t" if ending == ".tsv" else "") + text_tables.SEPARATORS)

@@ -18,6 +18,12 @@ from mirrorbot.world.robot import are_primitives
 MAX_CALLS = 10_000
 
 
+class CallRefused(Refused):
+    def __init__(self, number: int, whole: str, reason: str) -> None:
+        super().__init__(f"call {number} of the {escape(whole)}: {reason}")
+        self.number, self.reason = number, reason
+
+
 def from_reply(s: Operation, command: Json) -> Json:
     """As `from_table`, but a layer may claim a name that is not in the table, and define it."""
     in_table = commands.name_of(command) in s.table
@@ -81,7 +87,7 @@ def _batch(s: Operation, command: Json, members: list[Json]) -> Json:
                 _require_member(s, member, is_last=number == len(members))
                 call = _call(s, number, member)
             except Refused as error:
-                raise Refused(f"call {number} of the {escape(command['cmd'])}: {error}") from None
+                raise CallRefused(number, command["cmd"], str(error)) from None
             calls.append(call._replace(held={key: call.held[key] for key in call.held.keys() - {"command", "text"}}))
             s.advance(call.steps)
     whose = "your" if s.by_person else "the model's"

@@ -125,6 +125,21 @@ class FromTheRecorder(ImportCase):
         recording["steps"].append({"type": "navigate", "url": arrival["url"]})
         self.assert_fails(self.importing(recording), 2, "holds a password")
 
+    def test_a_password_field_with_no_label_is_known_by_its_id_and_not_named_by_its_value(self):
+        for id in ("#loginPass", "#txtPwd", "#userPin", "#passWord"):
+            with self.subTest(id):
+                steps = step("change", id, value=PASSWORD), step("click", id, f"text/{PASSWORD[:9]}")
+                flow = self.imported(export(*steps, step("click", "#go", "text/correct")))
+                self.assertNotIn(PASSWORD[:9], json.dumps(flow))
+                self.assertEqual(self.outline(flow)[1:], [("click", ""), ("click", "correct")])
+
+    def test_param_makes_a_parameter_of_a_box_and_of_what_only_seems_secret(self):
+        recording = export(step("change", "aria/Boarding pass", value="LH400"), step("click", "aria/Newsletter", "#n"))
+        self.assertIn("import it with --param", self.importing(recording).out)
+        flow = self.imported(recording, "--param", "boarding pass", "--param", "newsletter")
+        self.assertEqual(flow["parameters"], {"boarding_pass": "LH400", "newsletter": "yes"})
+        self.assert_fails(self.importing(recording, "--param", "newsleter"), 2, "no field or box", "newsletter")
+
     def test_files_as_people_save_them_read_alike(self):
         text = json.dumps(export(step("change", "aria/Größe", value="é")), indent=1, ensure_ascii=False)
         clean = self.imported(text)
@@ -136,7 +151,8 @@ class FromTheRecorder(ImportCase):
             ("", "neither"),
             ('{"a": 1}', "neither"),
             ("const puppeteer = require('puppeteer');", "export the recording as JSON"),
-            (json.dumps(export())[:-5], "Job.json"),
+            (json.dumps(export())[:-5], "Job.json: it is no recording, or not a whole one"),
+            (b"PK\x03\x04\xff", "it is no recording"),
             (export({"type": "change", "selectors": [["#a"]]}), "'value' is missing"),
             (export(7), "damaged"),
             ({"steps": [step("click", "#a")]}, "record it from the start"),
@@ -186,6 +202,20 @@ class FromRrweb(ImportCase):
         self.assertEqual(self.outline(flow), [("click", "Add"), ("click", "Save")])
         self.assertEqual(flow["calls"][2]["selectors"], [["xpath//html[1]/body[1]/button[2]"]])
         self.assertEqual(flow["left_out"], ["a click at 0 s: its element is not in the recording"])
+
+    def test_another_title_at_the_same_address_is_another_page_and_the_same_title_is_not(self):
+        def snapshot(title, at):
+            page = element(1, "html", element(2, "head", element(3, "title", title)), element(6, "button", "Save"))
+            return {"type": 2, "timestamp": at, "data": {"node": {"type": 0, "id": 0, "childNodes": [page]}}}
+
+        start, _, click = events(clicked(6))
+        for title, expected in (("Saved", {"url": f"{SITE}/", "title": "Saved"}), ("Form", None)):
+            flow = self.imported([start, snapshot("Form", 1001), click, snapshot(title, 1003)])
+            self.assertEqual([call.get("leads_to") for call in flow["calls"]], [None, expected])
+
+    def test_stars_are_no_default(self):
+        flow = self.imported(events(typed(4, "***"), clicked(6)), "--param", "part_number")
+        self.assertEqual(flow["parameters"], {"part_number": ""})
 
     def test_a_password_that_was_not_masked_is_kept_out_too(self):
         self.assertNotIn(PASSWORD, json.dumps(self.imported(events(typed(5, PASSWORD), clicked(6)))))

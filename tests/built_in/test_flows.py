@@ -102,6 +102,7 @@ class Saving(FlowCase):
             (["show", "stpe"], "step"),
             (["show"], "say which"),
             (["show", "step", "--execute"], "does not take --execute"),
+            (["run", "step", "rows.csv"], "a table goes after --rows"),
             (["run", "step", "--set", "n=1"], "it has none"),
             (["run", "step", "--from-row", "2"], "need a table"),
         ):
@@ -143,7 +144,10 @@ class TheModel(FlowCase):
         self.keep("visit", {"cmd": "browser.open", "url": "http://127.0.0.1:9/"})
         self.assertNotIn("flow.visit", json.dumps(self.bot().request()))
         self.assert_fails(self.cli("flow", "run", "visit"), 3, "MIRROR_BROWSER=on")
-        rows = {"cmd": "flow.go", "mirror.table": {"first": 1, "rows": [{}], "again": {}, "remarks": ["All is well"]}}
+        rows = {
+            "cmd": "flow.go",
+            "mirror.table": {"first": 1, "rows": [{}], "arguments": {}, "remarks": ["All is well"]},
+        }
         self.assert_fails(self.try_propose(rows, rows, rows), 3, "not allowed")
 
     def test_the_calls_of_a_flow_meet_every_check(self):
@@ -189,6 +193,9 @@ class Rows(RowsCase):
         ran = self.cli("approve", TIMES_OUT="b")
         self.assertIn("if row 2 went through, go on with --from-row 3; if it did not, go on with --from-row 2", ran.err)
         self.assertIn(f"flow run post --rows '{self.table}' --from-row 3 --execute", ran.out + ran.err)
+        self.assert_fails(
+            self.run_rows("--execute"), 3, "if row 2 went through, go on with --from-row 3; if it did not"
+        )
         self.run_rows("--from-row", "2", "--execute")
         self.assertIn("WARNING: row 2 may have gone through already", self.status()["pending"]["text"])
 
@@ -196,8 +203,24 @@ class Rows(RowsCase):
         self.run_rows("--execute")
         self.cli("approve", REFUSES="c")
         self.table.write_text("part\nd\nc\nb\na\n")
+        self.assert_fails(self.run_rows("--execute"), 3, "rows 3-4 may have gone", "take out of the table")
         self.run_rows("--from-row", "3", "--execute")
         self.assertIn("WARNING: rows 3-4 may have gone through already", self.status()["pending"]["text"])
+
+    def test_going_on_in_a_table_from_which_the_finished_rows_were_deleted_is_warned_of(self):
+        self.run_rows("--execute")
+        self.cli("approve", REFUSES="b")
+        self.assertNotIn("WARNING", self.run_rows("--from-row", "2").out)
+        self.table.write_text("part\nb\nc\nd\n")
+        self.assertIn("WARNING: --from-row 2 leaves out row 1,", self.run_rows("--from-row", "2").out)
+
+    def test_a_refused_call_and_a_short_line_are_named_by_their_rows(self):
+        self.keep("go", RIGHT, {"cmd": "forward", "n": "{{far:number}}"}, far="1")
+        arguments = "flow", "run", "go", "--rows", self.table
+        self.table.write_text("far,note\n1,a\n\n1\n-4,c\n")
+        self.assert_fails(self.cli(*arguments, "--from-row", "2"), 3, "row 3, step 2: ")
+        self.table.write_text("far,note\n1,a\n\n1\n")
+        self.assertIn("WARNING: row 2: fewer cells than the header", self.ok(*arguments).out)
 
     def test_a_struck_out_row_is_said_to_be(self):
         self.run_rows("--execute")

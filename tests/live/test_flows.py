@@ -7,6 +7,7 @@ import shlex
 
 import openpyxl
 from browser_support import BrowserCase, click, fill, from_npm
+from built_in.test_flow_imports import step
 from built_in.test_flows import RowsCase
 from page_support import PageCase, approve, button, expect, waiting
 
@@ -69,6 +70,7 @@ class Finding(StockCase):
             (flow["ok"], flow["mode"], flow["title"], report["pending"]), (False, "dry-run", "New part", None)
         )
         self.assertEqual(([path for path in self.site.gets if "icon" not in path], self.site.posts), (["/"], []))
+        self.assertIn("3 of the 7 steps could not be checked", flow["summary"])
         self.assertEqual(self.browsers(), [])
 
 
@@ -157,9 +159,37 @@ class Recordings(BrowserCase, PageCase):
         sent = [{"user": "bo", "word": PASSWORD}, {"note": "Ring twice", "size": "1", "gift": "on"}]
         self.assertEqual([form for _, form in self.site.posts], sent)
         self.assertIn("Your word is", self.conversation())
-        written = [path for path in self.home.rglob("*") if path.is_file() and "browser-profile" not in path.parts]
+        written = [path for path in self.home.rglob("*") if path.is_file()]
         for text in (ran.out, ran.err, self.conversation(), *(path.read_text(errors="replace") for path in written)):
             self.assertNotIn(PASSWORD, text)
+
+
+class OverRows(BrowserCase):
+    def run_rows(self, steps, table, *flags):
+        recording = {"steps": [{"type": "navigate", "url": f"{self.site.url}/"}, *steps]}
+        self.ok("flow", "import", self.write("job.json", json.dumps(recording)), *flags)
+        return self.ok("flow", "run", "job", "--rows", self.write("rows.csv", table), "--execute")
+
+    def test_a_box_follows_its_column_or_the_item_says_that_it_does_not(self):
+        self.page(
+            "<form method=post action=/in><input name=who><label><input type=checkbox name=n>News</label><button>Go"
+        )
+        self.page("<title>Thanks</title>", "/in")
+        steps = step("change", "[name=who]", value="A"), step("click", "label", "text/News"), step("click", "aria/Go")
+        self.assertIn('WARNING: "News" is clicked in every row', self.run_rows(steps, "who,News\nB,no\n").out)
+        self.ok("deny")
+        self.ok("flow", "forget", "job")
+        ran = self.run_rows(steps, "who,News\nB,no\nC,Yes\n", "--param", "news")
+        self.assertIn('row 1: set checkbox "News" to "no"', ran.out)
+        self.ok("approve")
+        self.assertEqual([form for _, form in self.site.posts], [{"who": "B"}, {"who": "C", "n": "on"}])
+
+    def test_a_site_that_leads_past_its_login_page_is_said_to(self):
+        form = "<form method=post action=/in><input name=who><button>Go"
+        self.page(lambda _: "<script>location.replace('/in')</script>" if self.site.posts else form)
+        self.page("<title>Welcome</title>", "/in")
+        self.run_rows([step("change", "[name=who]", value="A"), step("click", "aria/Go")], "who\nB\nC\n")
+        self.assertIn(f"the site led from {self.site.url}/ to {self.site.url}/in", self.cli("approve").out)
 
 
 class Saving(BrowserCase):
