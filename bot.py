@@ -137,7 +137,7 @@ class Bot:
                             s.say_how_far(f"call {call.number} of {len(s.whole.calls)}: {call.preview.title}")
                         s.perform(call)
                     result = s.finish()
-        return self._home.report(s, result)
+        return self._home.report(s, result, s.whole)
 
     def deny(self, id: str | None = None, reason: str | None = None) -> Json:
         """Discard the pending item."""
@@ -330,10 +330,10 @@ class Bot:
             result = run(found)
         else:
             raise BadInput(f"no active layer has the verb {brief(verb)}; check MIRROR_LAYERS")
+        report = result if isinstance(result, verbs.Report) else verbs.Report(result or "", {})
         info: Json = {}
         with suppress(MirrorError):
-            info = self.status()
-        report = result if isinstance(result, verbs.Report) else verbs.Report(result or "", {})
+            info = report.status or self.status()
         return {**info, **self.settings.keys.scrub({**report.keys, "result": report.text})}
 
     def read(self, look: Callable[[Operation], T]) -> T:

@@ -10,7 +10,7 @@ from support import LEFT, Case, forward
 from layers.api_cost import answers, candidates, workload
 from layers.device import wire
 from layers.tools import calling, config, masking, rpc, schemas, signatures, trust
-from mirrorbot.data import errors, schema
+from mirrorbot.data import errors, schema, strictjson
 from mirrorbot.model import api_errors, replies
 from mirrorbot.model.client import Reply
 from mirrorbot.plugin import commands
@@ -121,6 +121,11 @@ class Fuzz(Case):
     def test_maps(self):
         os.environ.update(MIRROR_LAYERS="hidden_grid", MIRROR_MAP=str(path := self.folder / "plan.map"))
         self.survive(self.in_file(path, self.bot().request), (self.torn("..#\n.S.\n#") for _ in range(ROUNDS)))
+
+    def test_json_in_pieces_is_the_same_json(self):
+        for _ in range(ROUNDS):
+            value = self.bent({"item": {"calls": [CHAT, TOOL_SCHEMA], "by": {1: "a number"}}})
+            self.assertEqual("".join(strictjson.pieces(value, self.chance.randint(0, 5))), json.dumps(value))
 
     def test_request_files(self):
         path, line = self.folder / "request.txt", json.dumps(CHAT)

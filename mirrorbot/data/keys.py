@@ -23,7 +23,7 @@ class Keys:
         self._spellings = sorted(spellings, key=len, reverse=True)  # one key may begin with the other
 
     def scrub(self, value: T) -> T:
-        """Text, bytes or JSON, with each key masked."""
+        """Text, bytes or JSON, with each key masked. What holds none is not copied."""
         scrubbed: T = self._scrub(value) if self._spellings else value
         return scrubbed
 
@@ -35,9 +35,11 @@ class Keys:
 
     def _scrub(self, value: Any) -> Any:
         if isinstance(value, dict):
-            return {self._scrub(name): self._scrub(member) for name, member in value.items()}
+            members = {self._scrub(name): self._scrub(member) for name, member in value.items()}
+            return value if members == value else members
         if type(value) in (list, tuple):
-            return type(value)(map(self._scrub, value))
+            elements = type(value)(map(self._scrub, value))
+            return value if elements == value else elements
         if isinstance(value, bytes):  # Latin-1 gives each byte a character of its own
             return self._scrub(value.decode("latin-1")).encode("latin-1")
         for key in self._spellings if isinstance(value, str) else ():

@@ -1,6 +1,7 @@
 """JSON without the leniencies of `json.loads`: no repeated key, NaN, infinity or deep nesting."""
 
 import json
+from collections.abc import Iterator
 
 from mirrorbot import Json
 from mirrorbot.data.text import brief
@@ -50,6 +51,22 @@ def parse_one_or_lines(text: str, max_depth: int = MAX_DEPTH, numbers_as_text: b
 def compact(value: object) -> str:
     """The shortest spelling, for text that a model is paid to read."""
     return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+
+
+def pieces(value: object, depth: int) -> Iterator[str]:
+    """What `json.dumps` gives, bit by bit, so that a large value is never all in memory a second time."""
+    if depth and isinstance(value, dict) and all(type(key) is str for key in value) and value:
+        for at, (key, member) in enumerate(value.items()):
+            yield f"{', ' if at else '{'}{json.dumps(key)}: "
+            yield from pieces(member, depth - 1)
+        yield "}"
+    elif depth and isinstance(value, list) and value:
+        for at, member in enumerate(value):
+            yield ", " if at else "["
+            yield from pieces(member, depth - 1)
+        yield "]"
+    else:
+        yield json.dumps(value, allow_nan=False)
 
 
 def copy(value: Json) -> Json:

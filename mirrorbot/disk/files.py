@@ -5,7 +5,7 @@ import json
 import os
 import re
 import zlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
 from mirrorbot import Json
@@ -106,8 +106,21 @@ def encode_record(path: str, record: Json, indent: int | None = None) -> bytes:
     try:
         text = json.dumps({"format": FORMAT, **record}, indent=indent, allow_nan=False)
     except (TypeError, ValueError) as error:
-        raise Broken(f"{path} was not saved: a layer put in something that is not JSON ({error})") from error
+        raise _not_json(path, error) from error
     return text.encode() + b"\n"
+
+
+def record_in_pieces(path: str, record: Json, depth: int) -> Iterator[bytes]:
+    """The bytes of `encode_record`."""
+    try:
+        yield from map(str.encode, strictjson.pieces({"format": FORMAT, **record}, depth))
+    except (TypeError, ValueError) as error:
+        raise _not_json(path, error) from error
+    yield b"\n"
+
+
+def _not_json(path: str, error: Exception) -> Broken:
+    return Broken(f"{path} was not saved: a layer put in something that is not JSON ({error})")
 
 
 def draft_for(target: str) -> str:

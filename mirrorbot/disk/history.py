@@ -17,7 +17,7 @@ import re
 import time
 import zlib
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from contextlib import suppress
 
 from mirrorbot import Json
@@ -29,6 +29,7 @@ STORED = "mirror.stored"
 KEEP = "mirror.keep"  # in the state or an item: the names of items whose files are not pruned
 RECORDS, NOTE = ".jsonl", ".note.json"
 _OUR_FILE = r"(\d{8}T\d{9}-[0-9a-f]+)\.(jsonl|note\.json|item-[0-9a-f]{8}\.json|\d+\.txt|[0-9a-f]{8}\.png|copies)"
+_CALLS_DEPTH = 3  # in an item's file: the record, the item, its list of calls
 _BLOCK = 4096  # what even a small file takes up
 _PRUNED_TO = 0.9  # of the limit, so that the folder is not listed again at once
 
@@ -40,8 +41,10 @@ def name_of(item: Json) -> str:
     return f"{time.strftime('%Y%m%dT%H%M%S', time.gmtime(seconds))}{milliseconds:03}-{digits}"
 
 
-def is_bulky(value: object) -> bool:
-    return len(json.dumps(value, default=str)) > BULKY_CHARACTERS
+def is_bulky(value: Json) -> bool:
+    """A long list tells, without spelling out what may be megabytes."""
+    lists = [each for each in value.values() if isinstance(each, list)]
+    return any(len(each) > BULKY_CHARACTERS for each in lists) or len(json.dumps(value, default=str)) > BULKY_CHARACTERS
 
 
 class History:
@@ -54,10 +57,12 @@ class History:
         """The item if it is small; else a stand-in for it, which older versions can deny but not approve."""
         if not is_bulky(item):
             return item
-        data = files.encode_record(self.folder, {"item": self._keys.scrub(item)})
-        file = f"{name_of(item)}.item-{zlib.crc32(data):08x}.json"
+        record, crc = {"item": self._keys.scrub(item)}, 0
+        for piece in files.record_in_pieces(self.folder, record, _CALLS_DEPTH):
+            crc = zlib.crc32(piece, crc)
+        file = f"{name_of(item)}.item-{crc:08x}.json"
         if not os.path.exists(self._path(file)):
-            self.save(file, data)
+            self._write(file, files.record_in_pieces(self.folder, record, _CALLS_DEPTH))
         return {
             **{key: item[key] for key in ("id", "via", "at") if key in item},
             "command": {"cmd": item["command"]["cmd"]},
@@ -73,7 +78,8 @@ class History:
         data = self.load(file) if isinstance(file, str) else None
         if data is None or not str(file).endswith(f"-{zlib.crc32(data):08x}.json"):
             return item
-        return dict(json.loads(data)["item"])
+        text, data = data.decode(), None  # or both would be held beside the item
+        return dict(json.loads(text)["item"])
 
     def append(self, name: str, records: list[Json]) -> None:
         path = self._path(name + RECORDS)
@@ -97,12 +103,16 @@ class History:
         return [record for record in found if isinstance(record, dict)]
 
     def save(self, file: str, data: bytes) -> None:
+        self._write(file, [self._keys.scrub(data)])
+
+    def _write(self, file: str, pieces: Iterable[bytes]) -> None:
         try:
             os.makedirs(self.folder, exist_ok=True)
         except OSError as error:
             raise files.cannot_write(self.folder, error) from error
-        self._grown += 0 if os.path.exists(self._path(file)) else len(data) + _BLOCK
-        files.replace(self._path(file), [self._keys.scrub(data)])
+        is_new = not os.path.exists(path := self._path(file))
+        files.replace(path, pieces)
+        self._grown += os.path.getsize(path) + _BLOCK if is_new else 0
 
     def load(self, file: str) -> bytes | None:
         return files.read_bytes(self._path(file))

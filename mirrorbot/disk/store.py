@@ -52,10 +52,14 @@ class Store:
         self._turns: dict[int, _Turn] = {}
 
     def exists(self) -> bool:
-        return self._read()[0] is not None
+        return self._read(in_full=False)[0] is not None
 
     def load(self) -> Json:
         return self._read()[1]
+
+    def pending_id(self) -> str:
+        """Without loading the item, which may be large."""
+        return str((self._read(in_full=False)[1]["pending"] or {}).get("id", ""))
 
     def glance(self) -> tuple[Json, bool]:
         """The state, and whether a live process is carrying out its started item. Never waits."""
@@ -79,7 +83,7 @@ class Store:
                 give_up_in_time()
 
         if self._identity is not None:
-            self.load()  # taking the lock would bring a deleted folder back
+            self._read(in_full=False)  # taking the lock would bring a deleted folder back
         with locks.exclusive(self._lock("state"), while_busy) as lock:
             data, saved = self._read_and_finish()
             if saved["started"] and not patient:  # its runner is alive if only the lock's file was deleted
@@ -171,11 +175,11 @@ class Store:
 
     # state.json
 
-    def _read(self) -> tuple[bytes | None, Json]:
+    def _read(self, in_full: bool = True) -> tuple[bytes | None, Json]:
         """The file and its state. A home that this Store has known may not vanish: its budget would start again."""
         known = self._identity
         data = files.read_bytes(self.state_path)
-        saved = self._parse(data)
+        saved = self._parse(data, in_full)
         identity = None if data is None else saved.pop(_IDENTITY, "")
         if known is not None and identity != known:
             raise Broken(f"the state in {self.home} was deleted or replaced while Mirror Bot ran; restart it")
@@ -190,14 +194,14 @@ class Store:
                 self._finish(tail)
         return data, saved
 
-    def _parse(self, data: bytes | None) -> Json:
+    def _parse(self, data: bytes | None, in_full: bool = True) -> Json:
         if data is None:
             return state.initial()
         record = files.parse_record(self.state_path, data)
         saved = {**state.initial(), "position": None, "heading": None, **record}  # a lost pose has no default
         if key := state.bad_key(saved):
             raise files.damaged(self.state_path, f'"{key}" is missing or impossible')
-        return state.with_items(saved, self.history.whole)
+        return state.with_items(saved, self.history.whole) if in_full else saved
 
     def _encode(self, saved: Json, tail: Json | None, identity: object) -> bytes:
         return files.encode_record(

@@ -35,8 +35,11 @@ class Entry(NamedTuple):
         return ("done" if outcomes <= {"done", "skipped"} and not self.error else "failed") if outcomes else None
 
 
-def read(kept: History, name: str, state: Json, in_full: bool = False) -> Entry | None:
-    """The state has the last word, since a crash may have come between a record and its commit."""
+def read(kept: History, name: str, state: Json, in_full: bool = False, at_hand: Item | None = None) -> Entry | None:
+    """The state has the last word, since a crash may have come between a record and its commit.
+
+    If it is the item `at_hand`, that is not loaded a second time.
+    """
     if state["pending"] and history.name_of(state["pending"]) == name:
         return Entry(Item.of(state["pending"]), {}, [], {})
     started = state["started"] if state["started"] and history.name_of(state["started"]["item"]) == name else None
@@ -44,13 +47,16 @@ def read(kept: History, name: str, state: Json, in_full: bool = False) -> Entry 
     decisions = [at for at, record in enumerate(records) if "decision" in record]
     with suppress(LookupError, TypeError, ValueError, AttributeError):  # a file that someone has edited
         if decisions:
-            return _entry(kept, name, records[decisions[-1] :], started, in_full)
+            return _entry(kept, name, records[decisions[-1] :], started, in_full, at_hand)
     return started and _entry(kept, name, [{"decision": "approved", "item": started["item"]}], started, False)
 
 
-def _entry(kept: History, name: str, records: list[Json], started: Json | None, in_full: bool) -> Entry:
+def _entry(
+    kept: History, name: str, records: list[Json], started: Json | None, in_full: bool, at_hand: Item | None = None
+) -> Entry:
     decision = dict(records[0])
-    item = Item.of(kept.whole(decision.pop("item")))
+    shown = decision.pop("item")
+    item = at_hand if at_hand and history.STORED in shown and at_hand.id == shown["id"] else Item.of(kept.whole(shown))
     if decision["decision"] != "approved":
         return Entry(item, decision, [], {}, _latest(records, "told"))
     results, skipped = [], set(decision.get("skipped", ()))
@@ -89,10 +95,10 @@ def _latest(records: list[Json], key: str) -> str:
     return next((str(record[key]) for record in reversed(records) if key in record), "")
 
 
-def last(kept: History, state: Json, is_running: bool) -> Json | None:
+def last(kept: History, state: Json, is_running: bool, at_hand: Item | None = None) -> Json | None:
     """The status's `last`."""
     name = history.name_of(state["started"]["item"]) if state["started"] and not is_running else state.get(LAST)
-    entry = read(kept, name, {**state, "pending": None}) if isinstance(name, str) else None
+    entry = read(kept, name, {**state, "pending": None}, at_hand=at_hand) if isinstance(name, str) else None
     return as_last(entry) if entry and entry.results else None
 
 

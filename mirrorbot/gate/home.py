@@ -10,7 +10,7 @@ from mirrorbot.data.settings import CORE_SETTINGS, LIMITS
 from mirrorbot.data.text import brief, did_you_mean, nearest
 from mirrorbot.disk import ids
 from mirrorbot.gate import running, status
-from mirrorbot.gate.items import CALLER
+from mirrorbot.gate.items import CALLER, Item
 from mirrorbot.gate.operation import Operation, Parts
 from mirrorbot.hints import TypeVar
 from mirrorbot.plugin import loader
@@ -49,7 +49,7 @@ class Home:
     @contextmanager
     def taking(self, kind: type[Kind], id: str | None) -> Iterator[Kind]:
         """Take the pending item off the state. Unless the block commits, it stays pending."""
-        at_first = (self._store.load()["pending"] or {}).get("id", "")
+        at_first = self._store.pending_id()
         if not at_first and not self._store.exists():
             raise self.nothing_pending()
         # Without an id, an item that arrives while we wait for the lock is not the one that was meant.
@@ -89,11 +89,11 @@ class Home:
     def nothing_pending(self) -> GateClosed:
         return GateClosed(f"nothing pending in {self._store.home}; `propose` asks for a command")
 
-    def report(self, s: Operation, result: str) -> Json:
+    def report(self, s: Operation, result: str, just_run: Item | None = None) -> Json:
         """The status with a `result` text."""
         result = s.settings.keys.scrub(result)
         try:
-            return {**status.build(s), "result": result}
+            return {**status.build(s, just_run=just_run), "result": result}
         except MirrorError as error:  # the work is saved, and must not be reported as failed
             s.warn(str(error))
             return {"result": result}

@@ -9,6 +9,7 @@ import time
 from contextlib import suppress
 
 from mirrorbot import Json
+from mirrorbot.data import strictjson
 from mirrorbot.data.errors import Broken, GateClosed
 from mirrorbot.disk import history
 from mirrorbot.disk.state import UNDER_WAY
@@ -90,7 +91,7 @@ class OwnedRunning(Running):
     is_aside = False
 
     def run(self, record: Json, terms: Terms, skip: list[int]) -> str:
-        self._settled["pending"], self._as_shown, self.item = self._as_shown, record, record
+        self._settled["pending"], self.item = strictjson.copy(self.state["pending"]), record
         self.caller, self.is_aside = record[CALLER], terms.is_aside
         self._require_its_turn(record)
         if reason := self._overtaken(Item.of(record), terms):

@@ -161,7 +161,7 @@ def _check(s: Operation, command: Json) -> None:
 
 
 def _hold(s: Operation, record: Json, fixed: tuple[str, ...]) -> Json:
-    s.item, proposed = record, strictjson.copy(record)
+    s.item, proposed = record, strictjson.copy({key: record[key] for key in fixed})
     s.item = s.call("hold", record)
     if any(s.item.get(key) != proposed[key] for key in fixed):
         raise Broken("a layer's hold hook changed the command; it may only add to an item, or refuse it")

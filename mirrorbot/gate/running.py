@@ -38,9 +38,8 @@ def in_doubt(item: Json) -> OutcomeUnknown:
 class Running(Operation):
     def __init__(self, parts: Parts, saved: Json) -> None:
         super().__init__(parts, saved)
-        self._settled = strictjson.copy(saved)
+        self._settled = strictjson.copy({**saved, "pending": None})
         """The state before the call in hand: what a crash goes back to, apart from the pose."""
-        self._as_shown, self._settled["pending"] = self._settled["pending"], None
         self._last_halt = self.store.last_halt()
         self._before, self._whole_trail = self.pose, Trail()
         self._unit: Json | None = None
@@ -70,6 +69,8 @@ class Running(Operation):
                 raise OutcomeUnknown(message) from error
 
     def _admit(self, skip: Iterable[int] | None) -> None:
+        # Copied before a hook can change it. Slimmed, so that marking a call costs the same however many there are.
+        self._as_shown = strictjson.copy(self.store.history.slim(self.item))
         self.whole = Item.of(self.item)
         self._skipped = self.whole.struck_out(() if skip is None else skip)
         self._to_run = [call for call in self.whole.calls if call.number not in self._skipped]
@@ -80,8 +81,6 @@ class Running(Operation):
         if self.whole.is_batch:
             self._limits = rechecking.UsersLimits(self, self.whole)
             self.on_interrupt(lambda: None)
-        # Slimmed once, so that marking a call costs the same however many there are.
-        self._as_shown = self.store.history.slim(self._as_shown)
         self.journal.decided(self._as_shown, "approved", skipped=sorted(self._skipped))
         fields: Json = {"skip": ",".join(map(str, sorted(self._skipped)))} if self._skipped else {}
         fields.update({"new": True} if self.item.get("new") else {})

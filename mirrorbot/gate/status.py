@@ -7,10 +7,10 @@ from mirrorbot.gate.operation import Operation
 from mirrorbot.plugin import hooks
 
 
-def build(s: Operation, is_running: bool = False) -> Json:
+def build(s: Operation, is_running: bool = False, just_run: Item | None = None) -> Json:
     info = {key: value for key, value in with_private_keys(s, is_running).items() if not key.startswith(PRIVATE)}
     if "last" not in info:
-        info["last"] = audit.last(s.store.history, s.state, is_running)
+        info["last"] = audit.last(s.store.history, s.state, is_running, just_run)
     return s.settings.keys.scrub(info)
 
 

@@ -33,13 +33,12 @@ def of_batch(calls: Sequence[Call], nouns: Sequence[str], why: str) -> str:
 
 
 def of_calls(calls: Sequence[Call]) -> str:
-    lines, width = [], len(str(len(calls)))
-    for call in calls:
-        lines.append(
-            f" {call.number:{width}}{' !' if call.preview.effect == ACTS else '  '} {escape(call.preview.title)}"
-        )
-        lines += marked(call.preview.body, width + 6)
-    return "\n".join(lines)
+    def lines_of(call: Call) -> str:
+        title = f" {call.number:{width}}{' !' if call.preview.effect == ACTS else '  '} {escape(call.preview.title)}"
+        return "\n".join([title, *marked(call.preview.body, width + 6)])
+
+    width = len(str(len(calls)))
+    return "\n".join(map(lines_of, calls))
 
 
 def count(calls: Sequence[Call], nouns: Sequence[str]) -> str:

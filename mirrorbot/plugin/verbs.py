@@ -30,6 +30,8 @@ class Report(NamedTuple):
     text: str
     keys: Json
     """For the `--json` object. A `next_step` among them is the terminal's hint."""
+    status: Json | None = None
+    """If the handler has it from `offer`, so that a large item is not loaded a second time."""
 
 
 def of_layers(s: Context) -> dict[str, Verb]:

@@ -73,11 +73,10 @@ def results(text: str) -> str:
 
 def folded(text: str, advice: str, last: int = 0) -> str:
     """Of the lines that are kept, `last` come from the end."""
-    lines = text.split("\n")
-    if len(lines) <= MAX_LINES + 1:
+    if (left_out := text.count("\n") + 1 - MAX_LINES) <= 1:
         return text
-    notice = f"[{len(lines) - MAX_LINES} more lines; {advice}]"
-    return "\n".join([*lines[: MAX_LINES - last], notice, *lines[len(lines) - last :]])
+    head, tail = text.split("\n", MAX_LINES - last)[:-1], text.rsplit("\n", last)[1:]
+    return "\n".join([*head, f"[{left_out} more lines; {advice}]", *tail])
 
 
 def styles() -> Callable[[str], str]:
