@@ -80,6 +80,8 @@ def _remarks(saved: Flow, table: Table, wanted: list[str]) -> Iterator[str]:
             f"WARNING: {brief(name)} is clicked in every row, whatever its column says; "
             f"for yes or no by row, import the recording with --param {key_of(name)}"
         )
+    if {"total", "totals", "grand_total", "sum"} & set(table.rows[-1].names[:2]):
+        yield f"WARNING: row {len(table.rows)} looks like a total, and is sent like any other"
     if table.short_rows:
         yield f"WARNING: {runs.spans(table.short_rows)}: fewer cells than the header, so the last ones are empty"
 

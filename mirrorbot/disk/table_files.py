@@ -27,7 +27,7 @@ def read(path: str, wanted: Collection[str] = (), sheet: str | None = None) -> T
         if sheet is not None:
             raise ValueError("only a workbook has sheets")
         try:
-            text = files.decode(data)
+            text = files.without_fence(files.decode(data))
         except ValueError as error:
             raise ValueError(f'{error}, which Excel calls "CSV UTF-8"') from None
         if ending in (".json", ".jsonl", ".ndjson") or (ending not in (".csv", ".tsv") and text.lstrip()[:1] in "[{"):

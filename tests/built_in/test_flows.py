@@ -214,13 +214,15 @@ class Rows(RowsCase):
         self.table.write_text("part\nb\nc\nd\n")
         self.assertIn("WARNING: --from-row 2 leaves out row 1,", self.run_rows("--from-row", "2").out)
 
-    def test_a_refused_call_and_a_short_line_are_named_by_their_rows(self):
+    def test_a_refused_call_a_short_line_and_a_total_are_named_by_their_rows(self):
         self.keep("go", RIGHT, {"cmd": "forward", "n": "{{far:number}}"}, far="1")
         arguments = "flow", "run", "go", "--rows", self.table
         self.table.write_text("far,note\n1,a\n\n1\n-4,c\n")
         self.assert_fails(self.cli(*arguments, "--from-row", "2"), 3, "row 3, step 2: ")
         self.table.write_text("far,note\n1,a\n\n1\n")
         self.assertIn("WARNING: row 2: fewer cells than the header", self.ok(*arguments).out)
+        self.table.write_text("```csv\nnote,far\na,1\nTotal:,1\n```\n")
+        self.assertRegex(self.ok(*arguments).out, "2 rows: .*\n(.*\n)?WARNING: row 2 looks like a total")
 
     def test_a_struck_out_row_is_said_to_be(self):
         self.run_rows("--execute")
