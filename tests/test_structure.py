@@ -11,7 +11,7 @@ from support import LEFT, ROOT, Case, finish
 from bot import ALL_LAYERS
 
 PRODUCT = [*ROOT.glob("*.py"), *ROOT.glob("mirrorbot/**/*.py"), *ROOT.glob("layers/**/*.py")]
-ROOMS = ("ui", "gate", "model", "plugin", "disk", "world", "process", "data")
+ROOMS = ("ui", "gate", "model", "fetch", "plugin", "disk", "world", "process", "data")
 RANKS = {"mirror": 3, "cost": 3, "bot": 2, "layers": 1, "mirrorbot": 0}
 
 

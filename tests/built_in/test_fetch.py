@@ -8,8 +8,8 @@ from unittest import mock
 from fake_model import Http, Raw
 from support import Case
 
-from layers.workspace import fetching
 from mirrorbot import Failed
+from mirrorbot.fetch import page as fetching
 
 PUBLIC = "93.184.215.14"
 HTML = [("Content-Type", "text/html; charset=iso-8859-1")]

@@ -1,0 +1,1 @@
+"""Getting a web page as text, from the hosts that are allowed."""
