@@ -1,11 +1,12 @@
 """What a candidate must be before it is paid for. A candidate is the keys that it changes."""
 
 from . import template
-from .catalog import Catalog, plain_name
+from .catalog import Catalog
 from mirrorbot import Json
 from mirrorbot.data.errors import Refused
 from mirrorbot.data.text import brief
 from mirrorbot.hints import Any
+from mirrorbot.model.listing import plain_name
 from mirrorbot.model.providers import NEW_CAP, OLD_CAP
 
 EFFORTS = ("none", "minimal", "low", "medium", "high", "xhigh")

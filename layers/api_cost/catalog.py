@@ -3,14 +3,15 @@
 import re
 
 from mirrorbot import Json
-from mirrorbot.data.errors import BadInput, Failed
+from mirrorbot.data.errors import BadInput
 from mirrorbot.data.settings import Settings, tidy
 from mirrorbot.data.text import brief
 from mirrorbot.hints import Any, NamedTuple
+from mirrorbot.model import listing
 from mirrorbot.model.client import Client
+from mirrorbot.model.listing import plain_name
 
 XAI_UNITS_PER_DOLLAR_A_MILLION = 10_000
-_NOT_FOR_CHAT = re.compile(r"imagine|image|video|embed", re.IGNORECASE)
 
 
 class Price(NamedTuple):
@@ -25,19 +26,14 @@ class Price(NamedTuple):
         return (prompt * self.input + output * self.output) * (2 if prompt >= self.doubles_from else 1) / 1e6
 
 
-def plain_name(model: str) -> str:
-    return model.removesuffix(":latest")
-
-
 class Catalog:
     def __init__(self, settings: Settings, client: Client) -> None:
         self._prices = _own_prices(settings.get("MIRROR_COST_PRICES") or "")
-        entries = _listing(client, "/models", "data")
+        entries = listing.entries(client)
         self.is_xai = client.endpoint.is_xai or (bool(entries) and all("grok" in each["id"] for each in entries))
         if self.is_xai and not any(map(_listed_price, entries)):
-            entries += _listing(client, "/language-models", "models")
-        chat = [entry for entry in entries if not _NOT_FOR_CHAT.search(entry["id"])]
-        self._entries = {plain_name(name): entry for entry in chat for name in _names(entry)}
+            entries += listing.entries(client, "/language-models", "models")
+        chat, self._entries = filter(listing.is_for_chat, entries), listing.by_name(entries)
         self._prices.update({name: price for name, entry in self._entries.items() if (price := _listed_price(entry))})
         chosen = [tidy(name) for name in (settings.get("MIRROR_COST_MODELS") or "").split(",") if tidy(name)]
         self.models = list(dict.fromkeys(map(plain_name, chosen or [entry["id"] for entry in chat])))
@@ -54,20 +50,6 @@ class Catalog:
         capabilities = self._entries.get(plain_name(model), {}).get("capabilities")
         efforts = capabilities.get("reasoning_effort") if isinstance(capabilities, dict) else None
         return efforts if isinstance(efforts, list) else None
-
-
-def _listing(client: Client, path: str, key: str) -> list[Json]:
-    try:
-        entries = client.get(path).get(key)
-    except Failed:  # not every server has a list; a real fault shows at the first chat call
-        return []
-    listed = entries if isinstance(entries, list) else []
-    return [entry for entry in listed if isinstance(entry, dict) and isinstance(entry.get("id"), str)]
-
-
-def _names(entry: Json) -> list[str]:
-    aliases = entry["aliases"] if isinstance(entry.get("aliases"), list) else []
-    return [entry["id"], *(alias for alias in aliases if isinstance(alias, str))]
 
 
 def _listed_price(entry: Json) -> Price | None:

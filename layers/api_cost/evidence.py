@@ -7,7 +7,7 @@ aside; a candidate that differs twice has missed. docs/benchmarks.md has the rat
 from collections import Counter
 from contextlib import suppress
 
-from . import answers, costs, parallel, stats
+from . import answers, costs, stats
 from .answers import Answer
 from .evaluator import Evaluator, InputRejected, Rejected
 from .workload import Case
@@ -15,6 +15,7 @@ from mirrorbot import Json
 from mirrorbot.data.errors import Refused
 from mirrorbot.data.text import brief, clip
 from mirrorbot.hints import NamedTuple
+from mirrorbot.model import parallel
 from mirrorbot.model.client import Reply
 
 CALLS_PER_INPUT, MOST_CALLS_PER_INPUT = 2, 4

@@ -18,7 +18,7 @@ def gather(work: Callable[[T], R], things: Iterable[T], jobs: int, enough: Calla
     try:
         while waiting or in_flight:
             while waiting and len(in_flight) < jobs:
-                in_flight.append(_start(work, waiting.popleft()))
+                in_flight.append(start(work, waiting.popleft()))
             results.append(in_flight.popleft().result())
             if enough(results):
                 break
@@ -29,7 +29,7 @@ def gather(work: Callable[[T], R], things: Iterable[T], jobs: int, enough: Calla
     return results
 
 
-def _start(work: Callable[[T], R], thing: T) -> Future[R]:
+def start(work: Callable[[T], R], thing: T) -> Future[R]:
     future: Future[R] = Future()
 
     def run() -> None:
