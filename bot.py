@@ -33,6 +33,7 @@ if TYPE_CHECKING:
     from mirrorbot.gate.braking import Brake
     from mirrorbot.gate.elsewhere import Elsewhere
     from mirrorbot.gate.owner import Owner
+    from mirrorbot.gate.plain_calls import PlainCalls
 
 ALL_LAYERS = (
     "functions",
@@ -153,8 +154,11 @@ class Bot:
             s.commit()
         return self._home.report(s, "\n".join([f"denied {item.id}: {item.headline}", *s.told]))
 
-    def offer(self, command: Json, replaces: str | None = None) -> Json:
-        """Make a person's own command pending. It is checked like the model's, and needs approval too."""
+    def offer(self, command: Json, replaces: str | None = None, *, paid_by: "PlainCalls | None" = None) -> Json:
+        """Make a person's own command pending. It is checked like the model's, and needs approval too.
+
+        `paid_by` are the calls whose answers it holds, so that their cost is the item's.
+        """
         from mirrorbot.gate import preparing
         from mirrorbot.gate.proposal import Proposal, name_for_log
 
@@ -164,7 +168,7 @@ class Bot:
             if old and not replaces:
                 raise items.already_pending(old)
             s.require_sound_settings()
-            s.by_person = True
+            s.by_person, s.scratches = True, paid_by.scratches if paid_by else s.scratches
             try:
                 item = preparing.from_table(s, command)
             except Refused as error:
@@ -285,6 +289,15 @@ class Bot:
 
         return self._owners.get(self.home) or self._owners.setdefault(self.home, Owner(self._parts))
 
+    def plain_calls(self, cancel: "Event | None" = None) -> "PlainCalls":
+        """For asking the model for text, rather than for a command, within the budget."""
+        from mirrorbot.gate.plain_calls import PlainCalls
+
+        self._home.require_limits_in_force()
+        with self._home.writing(PlainCalls) as s:
+            s.begin(cancel)
+        return s
+
     def stay(self, front_end: str = "", preload: bool = True) -> None:
         """Say that this Bot outlives one command, so that layers may rely on what they keep running.
 
@@ -308,6 +321,11 @@ class Bot:
         """Look for the home again, after a verb has changed where it is."""
         self._parts.settle()
         self._home, self._store, self.home = Home(self._parts), self._parts.store, self.settings.home
+
+    def work_here(self, for_good: bool = True) -> None:
+        """Make the current folder the workspace, unless one is named; `for_good`, for later commands there too."""
+        self._parts.adopt_the_folder(for_good)
+        self.resettle()
 
     def layer(self, name: str) -> ModuleType | None:
         """An active layer's module, for a front end that belongs to that layer."""

@@ -4,7 +4,7 @@ from mirrorbot import Json
 from mirrorbot.data.errors import BadInput, Refused
 from mirrorbot.hints import TYPE_CHECKING
 from mirrorbot.model import budget
-from mirrorbot.model.budget import Budget
+from mirrorbot.model.budget import TOTALS, Budget
 from mirrorbot.plugin.context import Context, Proposing
 from mirrorbot.plugin.verbs import Verb
 
@@ -12,12 +12,12 @@ if TYPE_CHECKING:
     from mirrorbot import Bot
 
 SETTINGS = ("MIRROR_BUDGET", "MIRROR_MAX_TOKENS")
-DEFAULT_MAX_TOKENS, DEFAULT_MAX_TOKENS_WITH_TOOLS = 1024, 16_384
+DEFAULT_MAX_TOKENS, DEFAULT_MAX_LONG_TOKENS = 1024, 16_384
 SHORT_KEYS = (("position", "p"), ("heading", "h"), ("visited", "v"))
 
 
 def fresh(s: Context) -> None:
-    s.keep("tokens", budget.no_usage())
+    s.keep(TOTALS, budget.no_usage())
 
 
 def compact() -> bool:
@@ -40,13 +40,13 @@ def view(seen: Json, s: Context) -> Json:
 
 def before_ask(s: Context, tag: str) -> None:
     if limit := Budget.of(s.settings):
-        limit.require_room(s.state["tokens"], "raise it, or start again with `reset`")
+        limit.require_room(s.state[TOTALS], "raise it, or start again with `reset`")
 
 
 def body(request: Json, s: Proposing) -> Json:
     from mirrorbot.model.endpoint import Endpoint
 
-    usual = DEFAULT_MAX_TOKENS_WITH_TOOLS if s.has_tools else DEFAULT_MAX_TOKENS
+    usual = DEFAULT_MAX_LONG_TOKENS if s.expects_long_replies else DEFAULT_MAX_TOKENS
     cap = s.settings.number("MIRROR_MAX_TOKENS", 1, 10_000_000) or usual
     if cap != int(cap):
         raise BadInput(f"MIRROR_MAX_TOKENS must be a whole number, not {cap}")
@@ -54,7 +54,7 @@ def body(request: Json, s: Proposing) -> Json:
 
 
 def usage(s: Context, used: Json, tag: str) -> None:
-    totals = s.state["tokens"]
+    totals = s.state[TOTALS]
     budget.add(totals, used)
     budget.add(s.scratch.setdefault("this_item", budget.no_usage()), used)
     fields = {
@@ -88,7 +88,7 @@ def result(line: str, s: Context, command: Json) -> str:
 
 def goal_extra(s: Context) -> str:
     this_item = budget.spell(s.item["tokens"], "total") if "tokens" in s.item else "unknown"
-    return f"tokens {this_item}/{budget.spell(s.state['tokens'], 'total')}"
+    return f"tokens {this_item}/{budget.spell(s.state[TOTALS], 'total')}"
 
 
 def status(info: Json, s: Context) -> Json:
@@ -97,7 +97,7 @@ def status(info: Json, s: Context) -> Json:
     except BadInput as error:  # `propose` refuses it; `status` and `deny` must still work
         info["notice"], limit = str(error), None
     shown = limit and {"limit": limit.limit, "of": limit.key, "summary": str(limit)}
-    return {**info, "tokens": _with_summary(s.state["tokens"]), "budget": shown}
+    return {**info, "tokens": _with_summary(s.state[TOTALS]), "budget": shown}
 
 
 def cli() -> list[Verb]:

@@ -61,7 +61,7 @@ def view(seen: Json, s: Context) -> Json:
 
 
 def before_ask(s: Context, tag: str) -> None:
-    if "offered" in s.scratch and not (s.robot or s.task or s.settings.get("MIRROR_GOAL")):
+    if tag == "propose" and "offered" in s.scratch and not (s.robot or s.task or s.settings.get("MIRROR_GOAL")):
         raise BadInput("tools need a task; give one with `task TEXT` or MIRROR_GOAL")
 
 

@@ -4,6 +4,7 @@ A command that changes files works out its `Change`s on a picture of the folder 
 are what is shown, what is checked again at approval, what is written down before it is done, and what `undo` reverses.
 """
 
+from .homes import adopt as adopt
 from .homes import settle as settle
 from mirrorbot import Json
 from mirrorbot.data.errors import BadInput
@@ -64,7 +65,7 @@ def view(seen: Json, s: Context) -> Json:
 
 
 def before_ask(s: Context, tag: str) -> None:
-    if s.settings.workspace and not (s.robot or s.task or s.settings.get("MIRROR_GOAL")):
+    if tag == "propose" and s.settings.workspace and not (s.robot or s.task or s.settings.get("MIRROR_GOAL")):
         raise BadInput('a workspace needs a task; give one with `do "TEXT"`, or follow up with `say --reopen TEXT`')
 
 

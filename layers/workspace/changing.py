@@ -111,9 +111,10 @@ def _rewrite(s: Context, tree: Tree, path: str, command: Json, old: Text | None,
     if old and _loses_a_key(s, old.content, new.content):
         raise Refused(f"{shown(path)} holds a key, which you see as {MASK}; use file.edit on the other lines")
     remarks = []
-    if before and path not in memory.will_have_seen(s):
+    is_the_models_idea = before and not s.by_person
+    if is_the_models_idea and path not in memory.will_have_seen(s):
         remarks.append("the model has not read it")
-    elif before and _has_changed(s, tree, path):
+    elif is_the_models_idea and _has_changed(s, tree, path):
         remarks.append("it has changed since the model read it")
     if old and old[1:] != new[1:]:
         remarks.append("it becomes plain UTF-8, with no byte order mark")

@@ -27,15 +27,25 @@ def settle(settings: Settings) -> None:
         settings.workspace, settings.home = settings.folder, home
 
 
-def remember(settings: Settings) -> None:
-    """For `do`: from now on, plain verbs in the current folder mean its workspace."""
+def adopt(settings: Settings, for_good: bool) -> None:
+    """Work in the current folder, unless a workspace is named. `for_good`: plain verbs there will mean it too."""
+    from .guard import require_usable
+
+    if not settings.unclaimed.get("MIRROR_WORKSPACE"):
+        require_usable(settings.folder, settings.named_home)
+        home = settings.named_home or _home_used_by_do(settings) or _own_home(settings, settings.folder)
+        if for_good:
+            _remember(settings, home)
+        settings.workspace, settings.home = settings.folder, home
+
+
+def _remember(settings: Settings, home: str) -> None:
     own_home = _own_home(settings, settings.folder)
     try:
         os.makedirs(own_home, 0o700, exist_ok=True)
     except OSError as error:
         raise files.cannot_write(own_home, error) from error
-    marker = {"folder": settings.folder, "home": settings.named_home or _home_used_by_do(settings) or own_home}
-    files.save_record(os.path.join(own_home, _MARKER), marker)
+    files.save_record(os.path.join(own_home, _MARKER), {"folder": settings.folder, "home": home})
 
 
 def _home_used_by_do(settings: Settings) -> str | None:

@@ -2,7 +2,6 @@
 
 import sys
 
-from . import homes
 from mirrorbot import Json
 from mirrorbot.data.errors import BadInput
 from mirrorbot.gate import journal
@@ -31,23 +30,19 @@ def declared() -> list[Verb]:
     ]
 
 
-def do(bot: "Bot", text: str) -> str:
+def do(bot: "Bot", text: str, then: list[str] | None = None) -> str:
+    """`then` are tasks to follow it."""
     if not {"task", "drive"} <= bot.verbs().keys():
         raise BadInput("do needs the steer layer; add it to MIRROR_LAYERS")
     if not text.strip():
         raise BadInput('say what to do, as in: do "Sort these files by kind"')
-    if not bot.settings.unclaimed.get("MIRROR_WORKSPACE"):
-        from .guard import require_usable
-
-        require_usable(bot.settings.folder, bot.settings.named_home)
-        homes.remember(bot.settings)
-        bot.resettle()
+    bot.work_here()
     info = bot.status()
     if info["unknown"]:
         raise in_doubt(info["unknown"])
     if info["pending"]:  # before the task is replaced, so that the earlier one can still be carried on
         raise already_pending(info["pending"])
-    bot.call("task", text=text)
+    bot.call("task", text=text, **({} if then is None else {"then": then}))
     if sys.stdin.isatty() and sys.stdout.isatty():
         return str(bot.call("drive")["result"])
     with terminal.waiting(f"asking {bot.settings.model}"):

@@ -11,6 +11,8 @@ class MirrorError(Exception):
     """For an approval that failed: what came of each call."""
     shown_above = ""
     """The part of the message that the report shows better, on lines of its own."""
+    keys: "dict[str, object] | None" = None
+    """What was achieved all the same, for the `--json` object."""
 
     @property
     def line(self) -> str:

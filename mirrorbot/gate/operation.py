@@ -45,6 +45,12 @@ class Parts:
                 layer.module.settle(self.settings)
         self.store = Store(self.settings.home, self.settings.keys)
 
+    def adopt_the_folder(self, for_good: bool) -> None:
+        adopters = [layer.module.adopt for layer in self.layers if not layer.path and hasattr(layer.module, "adopt")]
+        if not adopters:
+            raise BadInput("working on files needs the workspace layer; add it to MIRROR_LAYERS")
+        adopters[0](self.settings, for_good)
+
     def at(self, home: str, workspace: str | None) -> "Parts":
         """The same layers and settings, in another home."""
         import copy
@@ -89,7 +95,7 @@ class Operation(Proposing, Approving):
         self.on_progress: Callable[[str], None] | None = None
         self.told: list[str] = []
         self._ending: Failed | None = None
-        self._scratches: dict[str, Json] = {}
+        self.scratches: dict[str, Json] = {}
         self._layer = ""
         self._lines: list[tuple[Json, str]] = []
         self._table: commands.Table | None = None
@@ -103,7 +109,7 @@ class Operation(Proposing, Approving):
 
     @property
     def scratch(self) -> Json:
-        return self._scratches.setdefault(self._layer, {})
+        return self.scratches.setdefault(self._layer, {})
 
     @property
     def task(self) -> str | None:
@@ -162,6 +168,10 @@ class Operation(Proposing, Approving):
         from mirrorbot.gate import table
 
         return table.has_tools(self.table)
+
+    @property
+    def expects_long_replies(self) -> bool:
+        return self.has_tools
 
     def ask(self, messages: list[Json], tag: str, schema: Json | None = None) -> str:
         raise Broken(f"layer {self._layer}: the model is only called during propose")

@@ -56,7 +56,7 @@ class Proposal(Operation):
         """Under the lock: find what would waste a paid call, and note what the model is asked about."""
         from mirrorbot.model.client import Client  # imports urllib, which no other verb should pay for
 
-        self._client = Client(self.settings, self._warn_of_a_cut_prompt, cancel)
+        self.client = Client(self.settings, self._warn_of_a_cut_prompt, cancel)
         self.require_sound_settings()
         self.store.check_writable()
         self._asked_about = self._base = strictjson.copy(self.state)
@@ -84,13 +84,13 @@ class Proposal(Operation):
         self.call("before_ask", tag)
         request = prompt.body(self, messages, tag, schema)
         try:
-            reply = self._client.chat(request)
+            reply = self.client.chat(request)
         except ApiError as error:
             if error.usage:
-                self._count(error.usage, tag)
+                self._count([error.usage], tag)
             raise
         self._replies.append(str(reply.message.get("content") or ""))
-        self._count(reply.usage, tag)
+        self._count([reply.usage], tag)
         self._require_same_premises()
         was_wrapped = schema and "anyOf" in schema
         return narrow_schema.unwrap(reply.text(), request) if was_wrapped else reply.text()
@@ -110,9 +110,9 @@ class Proposal(Operation):
         has_other_work = any(entry.offered and not entry.is_robots for entry in self.table.values())
         return bool(self.task or self.settings.get("MIRROR_GOAL") or has_other_work)
 
-    def _count(self, usage: Json, tag: str) -> None:
+    def _count(self, usages: list[Json], tag: str) -> None:
         with self._on_latest_state():
-            objections = hooks.notify_all(self, "usage", usage, tag)
+            objections = [error for usage in usages for error in hooks.notify_all(self, "usage", usage, tag)]
             if self._lines or self.journal.turns or self.state != self._base:
                 self.commit()
         if objections:

@@ -9,6 +9,7 @@ from mirrorbot.data.text import brief
 from mirrorbot.hints import NamedTuple
 
 SUMMED = ("prompt", "completion", "reasoning", "total", "usd")
+TOTALS = "tokens"  # in the state: the sums of the run
 
 
 class BudgetSpent(Refused):
@@ -64,6 +65,9 @@ class Budget(NamedTuple):
 
     def __str__(self) -> str:
         return f"${dollars(self.limit)}" if self.key == "usd" else f"{self.limit} tokens"
+
+    def spent_in(self, state: Json) -> float:
+        return float(state.get(TOTALS, {}).get(self.key) or 0)
 
     def require_room(self, totals: Json, remedy: str) -> None:
         if self.key in totals["incomplete"]:

@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import random
 import threading
 import time
 import urllib.request
@@ -13,7 +12,7 @@ from mirrorbot.data.errors import Failed, Refused
 from mirrorbot.data.settings import Settings
 from mirrorbot.data.text import brief
 from mirrorbot.hints import NamedTuple
-from mirrorbot.model import api_errors, transport, usage
+from mirrorbot.model import api_errors, pace, transport, usage
 from mirrorbot.model.endpoint import Endpoint
 
 DEFAULT_TIMEOUT = 300
@@ -59,7 +58,9 @@ class Client:
         self, settings: Settings, warn: Callable[[str], None] = lambda text: None, cancel: threading.Event | None = None
     ) -> None:
         self._warn, self._has_warned, self._cancel = warn, False, cancel
-        self.endpoint = Endpoint(settings)
+        self.endpoint, self.pace = Endpoint(settings), pace.Pace(FIRST_PAUSE_SECONDS)
+        self.outwaits_rate_limits = False
+        """Whether a rate limit is retried until the timeout, as suits many calls that nobody watches."""
         self._key = self.endpoint.key()
         self._without_keys = settings.keys.scrub
         self._timeout = settings.seconds("MIRROR_TIMEOUT") or DEFAULT_TIMEOUT
@@ -92,20 +93,28 @@ class Client:
         deadline = time.monotonic() + self._timeout
         retries = 0
         while True:
-            pause = FIRST_PAUSE_SECONDS * 2**retries * random.uniform(1, 1.5)
+            pause, asked_for = self.pace.pause_after(retries), ""
             try:
+                self.pace.wait(self._cancel)
                 use_proxy = not self.endpoint.on_loopback
                 response = transport.exchange(self._request(path, data), deadline, use_proxy, self._cancel)
                 asked_for = response.headers.get("Retry-After", "").strip()
                 pause = float(asked_for) if asked_for.isdecimal() else pause
-                return self._payload(response)
+                payload = self._payload(response)
+                self.pace.note_success()
+                return payload
             except (transport.NotConnected, api_errors.ApiError) as error:
-                may_pass = not isinstance(error, api_errors.ApiError) or error.retry
-                pause = max(pause, getattr(error, "wait", 0))
-                if not may_pass or retries == MAX_RETRIES or time.monotonic() + pause >= deadline:
+                if isinstance(error, api_errors.ApiError) and not error.retry:
                     raise
-            retries += 1
-            (self._cancel.wait if self._cancel else time.sleep)(pause)
+                wait = max(getattr(error, "wait", 0), pause if asked_for.isdecimal() else 0)
+                is_shared = self.outwaits_rate_limits and getattr(error, "kind", "") == "rate"
+                if (retries == MAX_RETRIES and not is_shared) or time.monotonic() + max(pause, wait) >= deadline:
+                    raise
+                if is_shared and time.monotonic() + self.pace.back_off(wait) >= deadline:
+                    raise
+            if not is_shared:
+                retries += 1
+                (self._cancel.wait if self._cancel else time.sleep)(max(pause, wait))
 
     def _request(self, path: str, data: bytes | None) -> urllib.request.Request:
         headers = {

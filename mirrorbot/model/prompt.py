@@ -102,6 +102,12 @@ def body(s: Proposing, conversation: list[Json], tag: str, schema: Json | None) 
     return _fitted(s.settings, hooks.call(s, "body", strictjson.copy(_draft(s.settings, conversation, tag, schema))))
 
 
+def body_for_text(s: Proposing, conversation: list[Json], model: str) -> Json:
+    """A request whose answer may be anything."""
+    request = hooks.call(s, "body", {"model": model, "messages": conversation, **_sampling(s.settings)})
+    return dict(s.settings.keys.scrub(request))
+
+
 def _draft(settings: Settings, conversation: list[Json], tag: str, schema: Json | None, strict: bool = True) -> Json:
     request: Json = {"model": settings.model, "messages": conversation}
     endpoint = Endpoint(settings)
@@ -110,6 +116,11 @@ def _draft(settings: Settings, conversation: list[Json], tag: str, schema: Json 
         request["response_format"] = {"type": "json_schema", "json_schema": named}
     else:
         request.update(endpoint.schemaless_format)
+    return {**request, **_sampling(settings)}
+
+
+def _sampling(settings: Settings) -> Json:
+    request: Json = {}
     if effort := settings.get("MIRROR_REASONING"):
         request["reasoning_effort"] = effort.lower()
     if (temperature := settings.number("MIRROR_TEMPERATURE", 0, 2)) is not None:

@@ -14,9 +14,13 @@ class Provider(NamedTuple):
     takes_json_object: bool = True
     narrow_schemas: bool = False
     """It takes only the subset of JSON Schema that `narrow_schema` writes."""
+    pictures: tuple[str, ...] = ("png", "jpeg", "gif", "webp")
+    """The kinds that its chat route takes, as `image_url` parts."""
+    takes_pdf: bool = False
+    """As a `file` part."""
 
 
-XAI = Provider("xAI", ("x.ai",), "json")
+XAI = Provider("xAI", ("x.ai",), "json", pictures=("png", "jpeg"))
 AZURE = Provider(
     "Azure",
     ("openai.azure.com", "cognitiveservices.azure.com", "services.ai.azure.com"),
@@ -26,13 +30,13 @@ AZURE = Provider(
 )
 PROVIDERS = (
     XAI,
-    Provider("OpenAI", ("api.openai.com",), "json", NEW_CAP, narrow_schemas=True),
+    Provider("OpenAI", ("api.openai.com",), "json", NEW_CAP, narrow_schemas=True, takes_pdf=True),
     AZURE,
     Provider("Anthropic", ("api.anthropic.com",), takes_json_object=False, narrow_schemas=True),
     Provider("Gemini", ("generativelanguage.googleapis.com",), "json"),
     Provider("Groq", ("api.groq.com",), "json", NEW_CAP, narrow_schemas=True),
-    Provider("DeepSeek", ("api.deepseek.com",), "json"),
-    Provider("OpenRouter", ("openrouter.ai",), "json"),
+    Provider("DeepSeek", ("api.deepseek.com",), "json", pictures=()),
+    Provider("OpenRouter", ("openrouter.ai",), "json", takes_pdf=True),
     Provider("LM Studio", (":1234",), takes_json_object=False),
 )
 ANY_OTHER = Provider("Ollama, llama.cpp, vLLM or any other", ())

@@ -38,7 +38,7 @@ def cut_prompt(request: Json, used: Json) -> str | None:
     """A warning if the server counted far less than was sent: some drop the rest without a word."""
     if not used["prompt"]:
         return None
-    counted, sent = max(used["prompt"], used["cached"] or 0), _estimate(request.get("messages"))
+    counted, sent = max(used["prompt"], used["cached"] or 0), estimate(request.get("messages"))
     fills_a_context = counted >= 256 and counted.bit_count() == 1  # contexts are sized in powers of two
     if sent - counted < _SURE_GAP or counted > sent * (0.9 if fills_a_context else 0.6):
         return None
@@ -48,13 +48,13 @@ def cut_prompt(request: Json, used: Json) -> str | None:
     )
 
 
-def _estimate(part: Any) -> int:
+def estimate(part: Any) -> int:
     """The tokens in the messages' text: one for each short word, piece of a long word, or run of punctuation."""
     if isinstance(part, str):
         return len(re.findall(r"\w{1,6}|[^\w\s]+", part))
     if isinstance(part, dict):
-        return _estimate(part.get("content")) + _estimate(part.get("text"))
-    return sum(map(_estimate, part)) if isinstance(part, list) else 0
+        return estimate(part.get("content")) + estimate(part.get("text"))
+    return sum(map(estimate, part)) if isinstance(part, list) else 0
 
 
 def _total(prompt: int, completion: int, reasoning: int, reported: int | None) -> int:

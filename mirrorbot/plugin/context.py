@@ -22,6 +22,8 @@ class Context(Protocol):
     """Whether `item` is one call of a batch."""
     is_rehearsal: bool
     """Whether a batch is being gone through before any of it runs."""
+    by_person: bool
+    """Whether the command is a person's own, and not the model's."""
     caller: str
     """Who offered the item, if that is a proxy's client or a program's gated function; else empty."""
     history: History
@@ -79,8 +81,6 @@ class Proposing(Context, Protocol):
     """From the `commands` hook to `hold`."""
 
     layer_names: list[str]
-    by_person: bool
-    """Whether the command is a person's own, and not the model's."""
 
     @property
     def table(self) -> Table:
@@ -89,6 +89,10 @@ class Proposing(Context, Protocol):
     @property
     def has_tools(self) -> bool:
         """Whether the model is given real work: tools, or the user's own functions."""
+
+    @property
+    def expects_long_replies(self) -> bool:
+        """With real work, or when the model is asked for text."""
 
     def ask(self, messages: list[Json], tag: str, schema: Json | None = None) -> str:
         """One model call, and the text of its reply."""
