@@ -3,7 +3,7 @@
 from . import person, talk
 from .talk import BEHAVIOUR as BEHAVIOUR
 from mirrorbot import Json
-from mirrorbot.data.text import clip
+from mirrorbot.data.text import clip, escape
 from mirrorbot.plugin.commands import Table, describe
 from mirrorbot.plugin.context import Context, Proposing
 from mirrorbot.plugin.verbs import Verb
@@ -50,6 +50,12 @@ def usage(s: Proposing, used: Json, tag: str) -> None:
     notes["messages"] = [message for message in notes["messages"] if message["id"] not in carried]
 
 
+def after_approve(s: Context) -> None:
+    if (waiting := s.state.get(person.NEXT)) and s.state["task"] and not s.task:
+        person.begin(s, waiting)
+        s.tell(f"next task, of {len(waiting)} left: {escape(clip(waiting[0], ECHOED_CHARACTERS))}")
+
+
 def after_deny(s: Context, command: Json, reason: str | None) -> None:
     if reason and len(reason) > person.MAX_TEXT:
         s.warn(f"the model gets the first {person.MAX_TEXT} characters of the reason; the log has all of it")
@@ -59,7 +65,8 @@ def after_deny(s: Context, command: Json, reason: str | None) -> None:
 
 def status(info: Json, s: Context) -> Json:
     task, notes = s.state["task"], s.state["steer"]
-    shown = task and {**task, "summary": f"{task['text']} ({task['outcome'] or 'open'})"}
+    to_follow = f"; {len(s.state[person.NEXT])} more to follow" if s.state.get(person.NEXT) else ""
+    shown = task and {**task, "summary": f"{task['text']} ({task['outcome'] or 'open'}{to_follow})"}
     unsent = [message["text"] for message in notes["messages"] if message["text"]]
     plan = notes["plan"] if s.task else None
     return {**info, "task": shown, "plan": plan, "question": notes["question"], "unsent": unsent}

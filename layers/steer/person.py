@@ -2,6 +2,7 @@
 
 import os
 import sys
+from collections.abc import Sequence
 
 from mirrorbot import Json
 from mirrorbot.data import strictjson
@@ -17,6 +18,8 @@ if TYPE_CHECKING:
 
 MAX_TEXT = 4000
 MAX_UNSENT = 20
+MAX_TASKS = 200
+NEXT = "mirror.next_tasks"  # in the state: the texts of those that follow the open one
 
 
 def verbs() -> list[Verb]:
@@ -105,25 +108,38 @@ def edit(bot: "Bot", command: str | Json, id: str | None = None) -> str:
     return str(bot.offer(parsed, replaces=id or pending["id"])["result"])
 
 
-def task(bot: "Bot", text: str | None = None, clear: bool = False) -> str:
+def task(bot: "Bot", text: str | None = None, clear: bool = False, then: Sequence[str] | None = None) -> str:
+    """`then` are tasks to follow it. If the same list is under way already, it is left where it has got to."""
     if text is None and not clear:
         current = bot.status()["task"]
         return escape(current["summary"]) if current else "there is no task; give one with `task TEXT`"
     if text is not None and clear:
         raise BadInput("give a task or --clear, not both")
+    tasks = [] if text is None else [_checked(each) for each in (text, *(then or ()))]
+    if len(tasks) > MAX_TASKS:
+        raise BadInput(f"at most {MAX_TASKS} tasks can wait their turn, not {len(tasks)}")
 
     def change(s: Context) -> None:
-        s.state["task"] = None if text is None else {"text": _checked(text), "outcome": None}
-        s.state["steer"].update(blank_notes())
-        s.state["steer"]["messages"] = _typed(s)  # denials belong to the task before
-        s.forget_transcript()
-        s.add_to_conversation("Task" if s.task else "The task is dropped", s.task or "")
-        s.log("task", by="person", text=s.task or "")
-        s.person_wrote(s.task or "")
+        left = [s.task, *s.state.get(NEXT, ())]
+        if then is None or tasks[-len(left) :] != left:
+            begin(s, tasks)
 
     bot.update(change)
     overruled = "\nMIRROR_GOAL is set, and the model sees that instead" if bot.settings.get("MIRROR_GOAL") else ""
     return "the task is dropped" if text is None else f"task: {escape(text.strip())}{overruled}"
+
+
+def begin(s: Context, tasks: list[str]) -> None:
+    """The first of them; with none, the task is dropped."""
+    s.state["task"] = {"text": tasks[0], "outcome": None} if tasks else None
+    s.state.pop(NEXT, None)
+    s.state.update({NEXT: tasks[1:]} if tasks[1:] else {})
+    s.state["steer"].update(blank_notes())
+    s.state["steer"]["messages"] = _typed(s)  # denials belong to the task before
+    s.forget_transcript()
+    s.add_to_conversation("Task" if s.task else "The task is dropped", s.task or "")
+    s.log("task", by="person", text=s.task or "")
+    s.person_wrote(s.task or "")
 
 
 def drive(bot: "Bot") -> str:
