@@ -50,6 +50,7 @@ ALL_LAYERS = (
     "proxy",
     "browser",
     "flows",
+    "each",
 )
 
 T = TypeVar("T")

@@ -68,6 +68,8 @@ def footer(item: Json, struck: Sequence[int] = ()) -> str:
 def results(text: str) -> str:
     """An approval's text, with its first line again at the end if it is long."""
     again = f"\nin all: {text.partition(chr(10))[0]}" if text.count("\n") > SHORT_CARD else ""
+    if text.startswith("pending "):  # what a job that fell short has made all the same
+        return folded(text, "`show` prints all") + again
     return folded(text, "`log ID` shows all", last=SHORT_CARD) + again
 
 

@@ -132,7 +132,7 @@ class Invocation:
             status: Json = {}
             with suppress(Exception):
                 status = self.status()
-            print(json.dumps({**status, "error": str(known)}, default=str))
+            print(json.dumps({**status, **(known.keys or {}), "error": str(known)}, default=str))
         elif known.report:
             terminal.write(sys.stdout, cards.results(known.report), cards.styles())
         terminal.error(known.line)

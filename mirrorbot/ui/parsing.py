@@ -1,6 +1,7 @@
 """A verb's arguments, through argparse."""
 
 import argparse
+import re
 from collections.abc import Callable, Mapping
 from functools import partial
 from typing import NoReturn
@@ -36,4 +37,7 @@ class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         takes_a_command = any(action.metavar == "COMMAND" for action in self._actions)
         advice = "put `--` before the command" if takes_a_command else "flags go after the verb"
+        takes_text = any(action.metavar == "TEXT" and not action.option_strings for action in self._actions)
+        if takes_text and re.match("unrecognized arguments: [^-]", message):
+            advice = "put quotes around text that has spaces or a *"
         raise BadInput(f"{message}; {advice}, see `{self.prog} --help`")

@@ -28,6 +28,22 @@ def write(stream: TextIO, text: str, style: str | Callable[[str], str] = "") -> 
     print("\n".join(lines), file=stream, flush=True)
 
 
+def has_stdout() -> bool:
+    """Not under --json, which keeps it for its one object."""
+    return sys.stdout is not sys.stderr
+
+
+def write_data(text: str) -> None:
+    """To stdout. Another program gets the text as it is, less only what could steer a terminal behind it."""
+    if sys.stdout.isatty():
+        return write(sys.stdout, text.replace("\r\n", "\n"))
+    import re
+
+    plain = re.sub(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]", lambda found: escape(found[0]), text)
+    encoding = sys.stdout.encoding or "utf-8"
+    return print(plain.encode(encoding, "backslashreplace").decode(encoding), flush=True)
+
+
 def error(message: str) -> None:
     write(sys.stderr, escape(message), RED)
 

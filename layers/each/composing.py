@@ -1,0 +1,107 @@
+"""An item's message: what all calls share comes first, so that a provider can cache it, and the prompt last."""
+
+import glob
+import os
+import re
+from urllib.parse import quote
+
+from . import globs, inputs, variables
+from .inputs import MAX_MIB, Input
+from .variables import Item
+from .verbs import TOOLS, Order
+from mirrorbot import Json
+from mirrorbot.data.errors import BadInput, Refused
+from mirrorbot.data.settings import Settings
+from mirrorbot.data.tables import key_of
+from mirrorbot.data.text import brief, show
+from mirrorbot.data.web_address import WebAddress
+from mirrorbot.disk.files import MIB
+
+
+def is_an_address(include: str) -> bool:
+    return bool(re.match(r"(?i)https?://", include))
+
+
+class Composer:
+    def __init__(self, settings: Settings, root: str, order: Order) -> None:
+        self._settings, self._root, self._order = settings, root, order
+        self._reader = inputs.Reader(settings, root, order.mode)
+        self._varying = [each for each in order.include if variables.names_in(each)]
+        self.has_left_pages_out = False
+        fixed = [each for each in dict.fromkeys(order.include) if each not in self._varying]
+        self.shared = _bounded([found for each in fixed for found in self._included(each, Item(""), order.dry_run)])
+
+    def model_of(self, item: Item) -> str:
+        return item.text if item.picks_a_model else self._settings.model
+
+    def filled(self, template: str, item: Item) -> str:
+        return variables.filled(template, item, self.model_of(item))
+
+    def own_inputs(self, item: Item, offline: bool = False) -> list[Input]:
+        """A task's file is only named: the model reads it through the gate."""
+        found = [each for include in self._varying for each in self._included(include, item, offline)]
+        found += [self._reader.file(item.file)] if item.file and self._order.mode != TOOLS else []
+        return _bounded([*self.shared, *found])[len(self.shared) :]
+
+    def text(self, item: Item, own: list[Input]) -> str:
+        parts = [each.labelled for each in (*self.shared, *own)]
+        words = "\n\n".join(filter(None, [*parts, self.filled(self._order.text, item), self._unmentioned(item)]))
+        return words.encode(errors="backslashreplace").decode()  # a file's name may hold bytes that are no text
+
+    def messages(self, item: Item) -> list[Json]:
+        text = self.text(item, own := self.own_inputs(item))
+        attached = [each.attachment for each in (*self.shared, *own) if each.attachment]
+        return [{"role": "user", "content": [*attached, {"type": "text", "text": text}] if attached else text}]
+
+    def _unmentioned(self, item: Item) -> str:
+        """An item that neither the prompt nor `--include` uses would otherwise not reach the model."""
+        used = {name for each in (self._order.text, *self._varying) for name in variables.names_in(each)}
+        if used - {"MODEL", "ROW", "SRC_NAME", "SRC_DIR", "SRC_EXT"} or item.picks_a_model:
+            return ""
+        if item.file:
+            return f"The file is {show(item.file)}." if self._order.mode == TOOLS else ""
+        cells = {name: value for name, value in (item.cells or {}).items() if name != key_of(self._order.into or "")}
+        return "\n".join(f"{name}: {value}" for name, value in cells.items()) if cells else item.text
+
+    def _included(self, include: str, item: Item, offline: bool) -> list[Input]:
+        if include == "-":
+            return [self._reader.piped()]
+        if is_an_address(plain := self.filled(include, item)):
+            url, allowed = self._address(include, item)
+            self.has_left_pages_out |= offline
+            return [] if offline else [inputs.page(url, allowed)]
+        is_literal = not globs.has_wildcards(variables.filled(include, item, "", lambda _: ""))
+        whole = os.path.join(self._root, os.path.expanduser(plain))
+        if os.path.isdir(whole):
+            raise BadInput(f'--include: {brief(plain, 200)} is a folder; for its files, end it in "/*"')
+        if is_literal:  # it may be a pipe, as a shell's <(...) is, though not one that a cell has named
+            is_there = os.path.isfile(whole) or (include == plain and os.path.exists(whole))
+            paths = [os.path.relpath(whole, self._root)] * is_there
+        else:
+            paths = globs.files(variables.filled(include, item, self.model_of(item), glob.escape), self._root)
+        if not paths:
+            raise BadInput(f"--include: no file matches {brief(plain, 200)}")
+        if not item.is_typed:
+            named = globs.folder_named_by(variables.before_the_first(include), self._root)
+            globs.require_within(
+                paths, [self._root, named, os.path.join(self._root, os.path.dirname(item.file))], self._root
+            )
+        return [self._reader.file(path) for path in paths]
+
+    def _address(self, include: str, item: Item) -> tuple[str, str]:
+        """With the hosts that it may reach. One that the person typed may be private; one from a cell may not."""
+        is_host_typed = bool(re.match(r"(?i)https?://[^/]+/", variables.before_the_first(include)))
+        spell = (lambda value: quote(value, errors="replace")) if is_host_typed else str
+        url = variables.filled(include, item, self.model_of(item), spell)
+        try:
+            typed = [WebAddress.of(url).authority] * (is_host_typed or item.is_typed)
+        except Refused as error:
+            raise BadInput(f"--include: {error}") from None
+        return url, ",".join([*typed, "public", *filter(None, [self._settings.unclaimed.get("MIRROR_FETCH")])])
+
+
+def _bounded(found: list[Input]) -> list[Input]:
+    if sum(each.size for each in found) > MAX_MIB * MIB:
+        largest = max(found, key=lambda each: each.size)
+        raise BadInput(f"one call's inputs are over the limit of {MAX_MIB} MiB; the largest is {brief(largest.name)}")
+    return found

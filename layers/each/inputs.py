@@ -1,0 +1,110 @@
+"""A file, a page or piped text, in the form in which a provider takes it."""
+
+import base64
+import os
+import re
+import sys
+
+from .verbs import ASSISTANT
+from mirrorbot import Json
+from mirrorbot.data.errors import BadInput, Failed
+from mirrorbot.data.settings import Settings
+from mirrorbot.data.text import brief, escape, show
+from mirrorbot.disk import files
+from mirrorbot.hints import NamedTuple
+from mirrorbot.model.endpoint import Endpoint
+
+MAX_MIB = 10
+PDF, DOCX = "pdf", "docx"
+_SIGNATURES = (
+    (rb"\x89PNG\r\n", "png"),
+    (rb"\xff\xd8\xff", "jpeg"),
+    (rb"GIF8[79]a", "gif"),
+    (rb"(?s)RIFF....WEBP", "webp"),
+    (rb"%PDF-\d", PDF),
+    (rb"PK\x03\x04", DOCX),
+)
+
+
+class Input(NamedTuple):
+    name: str
+    text: str
+    size: int
+    """In bytes."""
+    attachment: Json | None = None
+    """The part of a message that carries a picture or a PDF."""
+
+    @property
+    def is_empty(self) -> bool:
+        return not (self.attachment or self.text.strip())
+
+    @property
+    def labelled(self) -> str:
+        if self.attachment:
+            return f"<file name={show(self.name)}>(attached)</file>"
+        return f"<file name={show(self.name)}>\n{self.text.removesuffix(chr(10))}\n</file>"
+
+
+class Reader:
+    def __init__(self, settings: Settings, root: str, mode: str) -> None:
+        self._root, self._mode, self._provider = root, mode, Endpoint(settings).provider
+        chosen = settings.unclaimed.switch("MIRROR_PDF")
+        self._takes_pdf = self._provider.takes_pdf if chosen is None else chosen
+
+    def file(self, path: str) -> Input:
+        return self._of(path, files.read_input_bytes(os.path.join(self._root, path), MAX_MIB))
+
+    def piped(self) -> Input:
+        if sys.stdin.isatty():
+            raise BadInput("--include - reads piped input, and there is none")
+        if len(data := sys.stdin.buffer.read(MAX_MIB * files.MIB + 1)) > MAX_MIB * files.MIB:
+            raise BadInput(f"the piped input is over the limit of {MAX_MIB} MiB")
+        if (piped := self._of("stdin", data)).is_empty:
+            raise BadInput("the piped input is empty")
+        return piped
+
+    def _of(self, name: str, data: bytes) -> Input:
+        kind = next((kind for signature, kind in _SIGNATURES if re.match(signature, data)), "")
+        try:
+            if kind and self._mode != ASSISTANT:
+                raise ValueError("it is not text; --mode assistant also takes DOCX, PDF and images")
+            if kind not in ("", DOCX):
+                return Input(name, "", len(data), self._attachment(name, kind, data))
+            text = _text_of(data, kind)
+            return Input(name, text, len(text.encode(errors="replace")))
+        except ValueError as error:
+            raise BadInput(escape(f"{name}: {error}")) from None
+
+    def _attachment(self, name: str, kind: str, data: bytes) -> Json:
+        server = f"this server ({self._provider.name})"
+        if kind == PDF and not self._takes_pdf:
+            raise ValueError(
+                f"{server} documents no way to send it a PDF; turn it into text, as with pdftotext, "
+                "or set MIRROR_PDF=on if it takes OpenAI's form"
+            )
+        if kind != PDF and kind not in self._provider.pictures:
+            taken = " and ".join(map(str.upper, self._provider.pictures))
+            raise ValueError(f"{server} takes {f'only {taken} images' if taken else 'no images'}")
+        url = f"data:{'application' if kind == PDF else 'image'}/{kind};base64,{base64.b64encode(data).decode()}"
+        if kind == PDF:
+            return {"type": "file", "file": {"filename": escape(os.path.basename(name)), "file_data": url}}
+        return {"type": "image_url", "image_url": {"url": url}}
+
+
+def _text_of(data: bytes, kind: str) -> str:
+    if kind == DOCX:
+        from . import docx
+
+        return docx.text_of(data)
+    if "\0" in (text := files.decode(data)):
+        raise ValueError("it is not text")
+    return text
+
+
+def page(url: str, allowed: str) -> Input:
+    from mirrorbot.fetch.page import fetch
+
+    result = fetch(url, allowed)
+    if result.outcome != "done":
+        raise Failed(f"cannot fetch {brief(url, 200)}: {result.output.partition(chr(10))[0].strip('[]')}")
+    return Input(url, result.output, len(result.output))

@@ -1,0 +1,100 @@
+"""What `--each` means: files, words, or a table's rows."""
+
+import os
+import re
+from contextlib import suppress
+
+from . import globs
+from .variables import BUILT_IN, Item
+from .verbs import Order
+from mirrorbot.data import strictjson, text_tables
+from mirrorbot.data.errors import BadInput
+from mirrorbot.data.tables import Table, key_of
+from mirrorbot.data.text import brief
+from mirrorbot.disk import files, table_files
+from mirrorbot.gate.preparing import MAX_CALLS
+from mirrorbot.hints import NamedTuple
+
+TABLES = (".csv", ".tsv", ".xlsx", ".xls", ".json", ".jsonl", ".ndjson")
+# A word with one of these endings is a file that is missing, not a word to ask about.
+_FILES = (*TABLES, ".md", ".txt", ".rst", ".html", ".xml", ".py", ".docx", ".pdf", ".png", ".jpg", ".jpeg", ".webp")
+
+
+class Items(NamedTuple):
+    all: list[Item]
+    table: Table | None = None
+
+
+def of(order: Order, root: str, variables: list[str]) -> Items:
+    found = _read(order, root, [name for name in dict.fromkeys(variables) if name not in BUILT_IN])
+    if not found.table and (order.into or order.sheet):
+        raise BadInput("--into and --sheet need a table; give one with --each FILE")
+    if not 0 < len(found.all) <= MAX_CALLS:
+        raise BadInput(f"--each gives {len(found.all):,} items; it takes from 1 to {MAX_CALLS:,}")
+    return Items([item._replace(number=number) for number, item in enumerate(found.all, 1)], found.table)
+
+
+def _read(order: Order, root: str, columns: list[str]) -> Items:
+    if order.each is None:
+        return Items([Item("")])
+    given = order.each.strip()
+    path = os.path.join(root, os.path.expanduser(given))
+    if os.path.isfile(path) and given.lower().endswith(TABLES):
+        with table_files.blamed_on(path):
+            if words := given.lower().endswith(".json") and _words_in(files.read_input(path, table_files.MAX_MIB)):
+                return Items([_word(word, root, is_typed=False) for word in words])
+            table = table_files.read(path, columns, order.sheet)
+            return Items(_rows(table, columns, order), table)
+    if given.startswith("[") and given.endswith("]") and not os.path.isfile(path):
+        with table_files.blamed_on("--each"):
+            if words := _words_in(given):
+                return Items([_word(word, root, is_typed=True) for word in words])
+            table = text_tables.of_json(given, columns)
+            return Items(_rows(table, columns, order), table)
+    parts = [given] if os.path.exists(path) else map(str.strip, re.split(r"[,\n](?![^{}]*\})", given))
+    listed = [item for part in parts if part for item in _part(part, root)]
+    return Items(list({item.file or at: item for at, item in enumerate(listed)}.values()))  # a file counts once
+
+
+def _words_in(text: str) -> list[str]:
+    """If it is a JSON list of strings and numbers."""
+    with suppress(ValueError):
+        listed = strictjson.parse(text, numbers_as_text=True)
+        if isinstance(listed, list) and all(isinstance(each, str) for each in listed):
+            return [each for each in listed if each.strip()]
+    return []
+
+
+def _word(word: str, root: str, is_typed: bool) -> Item:
+    if not os.path.isfile(os.path.join(root, word)):
+        return Item(word, is_typed=is_typed)
+    path = os.path.relpath(os.path.join(root, word), root)
+    if not is_typed:
+        globs.require_within([path], [root], root)
+    return Item(path, file=path, is_typed=False)
+
+
+def _part(part: str, root: str) -> list[Item]:
+    if found := globs.files(part, root):
+        return [Item(path, file=path, is_typed=False) for path in found]
+    if "://" in part:
+        return [Item(part)]
+    if os.path.isdir(os.path.join(root, os.path.expanduser(part))):
+        advice = f'for its files, say "{part.rstrip("/")}/*"'
+        raise BadInput(f"{brief(part, 200)} is a folder; {advice}. As a word, give it in a JSON array")
+    if "*" in part or part.lower().endswith(_FILES) or (globs.has_wildcards(part) and "/" in part):
+        raise BadInput(f"--each: no file matches {brief(part, 200)}; if it is a word, give the items as a JSON array")
+    return [Item(part)]
+
+
+def _rows(table: Table, columns: list[str], order: Order) -> list[Item]:
+    """All of its columns are read if the prompt names none, since the model then gets the whole row."""
+    if missing := [name for name in columns if not table.has(name)]:
+        raise ValueError(f"${{{brief(missing[0])[1:-1]}}} is no variable: {table.lacks(missing[0])}")
+    if not table.rows:
+        raise ValueError("it has no row below its header")
+    first = "item" if table.has("item") else table.columns[0]
+    used = [first, *columns, *([] if any(f"${{{name}}}" in order.text for name in columns) else table.columns)]
+    used += [order.into] if order.into and table.has(order.into) else []
+    rows = table.values([key for key in dict.fromkeys(map(key_of, used)) if key])
+    return [Item(row.get(key_of(first), ""), cells=row, is_typed=False) for row in rows]

@@ -1,0 +1,181 @@
+"""One `prompt`, from its checks to its pending item."""
+
+import os
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, contextmanager
+
+from . import JOB, delivering, items, keeping, tasks, variables, wording
+from .asking import Answer, Asker
+from .composing import Composer
+from .filters import Chain
+from .planning import Planner, Work, stamp
+from .variables import Item
+from .verbs import TOOLS, Order
+from mirrorbot import Json
+from mirrorbot.data.errors import Failed, Interrupted
+from mirrorbot.gate.items import already_pending
+from mirrorbot.gate.operation import Operation
+from mirrorbot.gate.plain_calls import PlainCalls
+from mirrorbot.gate.running import in_doubt
+from mirrorbot.hints import TYPE_CHECKING
+from mirrorbot.model import listing
+from mirrorbot.model.budget import BudgetSpent
+from mirrorbot.model.client import Client
+from mirrorbot.model.paid_replies import PaidReplies
+from mirrorbot.plugin.verbs import Report
+from mirrorbot.ui import terminal
+
+if TYPE_CHECKING:
+    from mirrorbot import Bot
+
+LOGGING_SECONDS = 10  # between lines of progress, off a terminal
+
+
+def carry_out(bot: "Bot", order: Order) -> Report:
+    with _in_its_home(bot, order) as keep_the_workspace:
+        job = Job(bot, order)
+        if order.dry_run:
+            return wording.dry_run(job.works, job.composer)
+        if not job.wanted:
+            return Report(wording.nothing_to_do(job.works), {"next_step": ""})
+        keep_the_workspace()
+        return Report(tasks.begin(bot, tasks.texts(job.composer, job.wanted)), {}) if order.mode == TOOLS else job.run()
+
+
+@contextmanager
+def _in_its_home(bot: "Bot", order: Order) -> Iterator[Callable[[], None]]:
+    """A folder becomes a workspace only once a job that writes has passed its checks. A pipe leaves no file in it."""
+    settings, is_kept = bot.settings, False
+    before, writes = (settings.home, settings.workspace), bool(order.dst) or order.mode == TOOLS
+
+    def keep_the_workspace() -> None:
+        nonlocal is_kept
+        if is_kept := writes:
+            bot.work_here()
+
+    if writes:
+        bot.work_here(for_good=False)
+    elif not (settings.named_home or settings.workspace or bot.read(lambda s: s.store.exists())):
+        settings.home = os.path.join(settings.state_folder, "prompt")
+        bot.resettle()
+    try:
+        yield keep_the_workspace
+    except BudgetSpent as error:
+        if not is_kept and settings.home != before[0]:
+            error.args = (f"{error}. The home is {settings.home}",)
+        raise
+    finally:
+        if not is_kept:
+            settings.home, settings.workspace = before
+            bot.resettle()
+
+
+class Job:
+    def __init__(self, bot: "Bot", order: Order) -> None:
+        self._bot, self._order, self._filters = bot, order, Chain(order.filters)
+        root = self._root = bot.settings.workspace or os.path.realpath(bot.settings.locate("."))
+        used = [name for each in (order.text, *order.include, order.dst or "") for name in variables.names_in(each)]
+        found, self._table = items.of(order, root, used)
+        self.composer = Composer(bot.settings, root, order)
+        if order.mode != TOOLS and (not order.dry_run or "MODEL" in used):
+            found = self._with_models(found)
+        self.works = bot.read(lambda s: self._planned(s, found))
+        self.wanted = [work for work in self.works if not work.skipped]
+        # The destinations and filters are left out, so that mending one of them costs nothing.
+        piped = [each.text for each in self.composer.shared if each.name == "stdin"]
+        self._name = keeping.name_for(root, order.text, order.each, list(order.include), piped)
+
+    def _planned(self, s: Operation, found: list[Item]) -> list[Work]:
+        s.by_person = True
+        return Planner(s, self._root, self._order, self.composer).plan(found)
+
+    def _with_models(self, found: list[Item]) -> list[Item]:
+        words = [item.text for item in found if item.text and not item.file and item.cells is None]
+        listed = listing.by_name(listing.entries(Client(self._bot.settings))) if words else {}
+        models = {word for word in words if listing.plain_name(word) in listed}
+        if models and (others := [word for word in words if word not in models]):
+            self._bot.read(lambda s: s.warn(wording.not_models(others, s.settings.model)))
+        return [item._replace(picks_a_model=True) if item.text in models else item for item in found]
+
+    def run(self) -> Report:
+        s = self._bot.plain_calls()
+        s.client.outwaits_rate_limits = True
+        keeping.make_room(s.settings)
+        with ExitStack() as while_asking:
+            replaces = self._earlier_part(s) if self._order.dst else None
+            if self._order.dst:  # so that two of the same command do not both pay
+                while_asking.enter_context(s.store.asking())
+            if self._order.fresh:
+                keeping.forget(s.settings, self._name)
+            kept = PaidReplies(keeping.path_of(s.settings, self._name))
+            asker = Asker(s, self.composer, kept, self._filters)
+            answers = self._ask(asker)
+            for key in asker.useless:
+                kept.reject(key)
+            outcome = wording.Outcome(self.works, list(map(self._unless_overtaken, answers)), asker)
+            if self._order.dst:
+                status = self._offer(s, outcome, replaces) if outcome.good else None
+                return outcome.report(status["result"] if status else "", bool(status), s.warn)._replace(status=status)
+        if outcome.is_whole:
+            kept.forget()
+        return outcome.report("" if self._prints else "\n".join(each.text for each in outcome.good), False, s.warn)
+
+    @property
+    def _prints(self) -> bool:
+        return self._bot.via == "cli" and not self._order.dst and terminal.has_stdout()
+
+    def _earlier_part(self, s: Operation) -> str | None:
+        """The ID of what this same job left pending when it fell short. The whole takes its place."""
+        if s.state["started"]:
+            raise in_doubt(s.state["started"]["item"])
+        pending = s.state["pending"]
+        if pending and pending.get(JOB) != {"name": self._name, "is_whole": False}:
+            raise already_pending(pending)
+        return str(pending["id"]) if pending else None
+
+    def _ask(self, asker: Asker) -> list[Answer]:
+        answers: list[Answer] = []
+        printer, logged_at = delivering.Printer(self.wanted), time.monotonic()
+
+        def say(remark: str) -> None:
+            nonlocal logged_at
+            say_how_far(how_far := f"{len(answers)} of {len(self.wanted)} answered{f', {remark}' * bool(remark)}")
+            if self._bot.via == "cli" and not sys.stderr.isatty() and time.monotonic() > logged_at + LOGGING_SECONDS:
+                logged_at = time.monotonic()
+                terminal.progress(how_far)
+
+        try:
+            with (
+                terminal.waiting("asking:") as say_how_far,
+                closing(asker.answers(self.wanted, self._order.jobs, say)) as coming,
+            ):
+                for answer in coming:
+                    answers.append(answer)
+                    if self._prints:
+                        printer.add(answer)
+                        if getattr(sys.stdout, "failure", None):  # as after `| head`
+                            asker.stop = asker.stop or Failed("stdout is closed")
+        except KeyboardInterrupt:
+            raise Interrupted(f"interrupted; {wording.CARRY_ON}") from None
+        printer.finish()
+        return sorted(answers, key=lambda answer: answer.work.item.number)
+
+    def _unless_overtaken(self, answer: Answer) -> Answer:
+        """The calls may take an hour, in which a person goes on working."""
+        path, before = answer.work.destination, answer.work.found_there
+        if answer.error or not path or stamp(self._root, path) == before:
+            return answer
+        return Answer(answer.work, error=f"{path} has {'changed' if before else 'appeared'} meanwhile")
+
+    def _offer(self, s: PlainCalls, outcome: wording.Outcome, replaces: str | None) -> Json:
+        if self._table and self._order.into:
+            path = outcome.good[0].work.destination
+            writes = [
+                delivering.write(path, delivering.filled_table(self._table, self._order.into, outcome.good, path))
+            ]
+        else:
+            writes = [delivering.write(answer.work.destination, answer.text) for answer in outcome.good]
+        job = {"name": self._name, "is_whole": outcome.is_whole}
+        return delivering.Offer(writes, outcome.remarks, job).make(self._bot, replaces, s)

@@ -1,0 +1,123 @@
+"""Which items are asked about, and where their answers go. All that can be found wrong beforehand is found here."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from . import variables
+from .composing import Composer
+from .variables import Item
+from .verbs import Order
+from mirrorbot.data.errors import BadInput, Refused
+from mirrorbot.data.tables import key_of
+from mirrorbot.data.text import brief
+from mirrorbot.gate import preparing
+from mirrorbot.gate.operation import Operation
+from mirrorbot.hints import NamedTuple
+from mirrorbot.model import usage
+
+MOST_NAMED = 5
+EXISTS = "its output exists"
+
+
+class Work(NamedTuple):
+    item: Item
+    destination: str = ""
+    """From the folder; empty for stdout."""
+    skipped: str = ""
+    """Why it is not asked about."""
+    tokens: int = 0
+    found_there: tuple[int, int] | None = None
+    """The `stamp` of the destination, before the calls."""
+
+
+def stamp(root: str, destination: str) -> tuple[int, int] | None:
+    try:
+        found = os.lstat(os.path.join(root, destination))
+    except OSError:
+        return None
+    return found.st_mtime_ns, found.st_size
+
+
+class Planner:
+    def __init__(self, s: Operation, root: str, order: Order, composer: Composer) -> None:
+        self._s, self._root, self._order, self._composer = s, root, order, composer
+        self._problems: dict[str, None] = {}
+
+    def plan(self, items: list[Item]) -> list[Work]:
+        works = []
+        for item in items:
+            with self._noting_problems():
+                works.append(Work(item, self._destination(item)))
+        works = self._less_outputs(works)
+        self._require_apart(works)
+        for at, work in enumerate(works):
+            with self._noting_problems():
+                works[at] = self._checked(work, is_first=at == 0)
+        if problems := list(self._problems):
+            more = len(problems) - MOST_NAMED
+            raise BadInput(". ".join(problems[:MOST_NAMED]) + f". And {more:,} more" * (more > 0))
+        return works
+
+    @contextmanager
+    def _noting_problems(self) -> Iterator[None]:
+        try:
+            yield
+        except BadInput as error:
+            self._problems[str(error)] = None
+
+    def _destination(self, item: Item) -> str:
+        if not self._order.dst:
+            return ""
+        for name in variables.names_in(self._order.dst):
+            if name != "SRC_EXT" and not self._composer.filled(f"${{{name}}}", item).strip():
+                raise BadInput(f"{item.label} has no value for ${{{brief(name)[1:-1]}}}, which --dst needs")
+        path = self._composer.filled(self._order.dst, item)
+        whole = os.path.join(self._root, os.path.expanduser(path) if self._order.dst.startswith("~") else path)
+        if "\0" in path or path.endswith("/") or os.path.isdir(whole):
+            raise BadInput(f"the destination {brief(path, 200)} is no file's name; end --dst as in 'out/${{ROW}}.txt'")
+        if (path := os.path.relpath(os.path.realpath(whole), self._root)).split(os.sep)[0] == os.pardir:
+            raise BadInput(f"the destination {brief(os.path.normpath(path), 200)} is outside the folder")
+        return path
+
+    def _less_outputs(self, works: list[Work]) -> list[Work]:
+        """With `--each "*.md" --dst '${SRC_NAME}.fr.md'`, a second run also matches what the first wrote."""
+        outputs = {work.destination for work in works if work.destination != work.item.file} - {""}
+        return [work._replace(skipped="it is an output") if work.item.file in outputs else work for work in works]
+
+    def _require_apart(self, works: list[Work]) -> None:
+        taken: dict[str, Work] = {}
+        if self._order.into and len({work.destination for work in works}) > 1:
+            self._problems["with --into, --dst names one file, so it cannot differ from row to row"] = None
+        for work in works if self._order.dst and not self._order.into else ():
+            if not work.skipped and (first := taken.setdefault(work.destination, work)) is not work:
+                advice = "such as ${ROW}" if variables.names_in(self._order.dst or "") else "in single quotes"
+                self._problems[
+                    f"{first.item.label} and {work.item.label} would both go to {brief(work.destination, 200)}; "
+                    f"give --dst a variable that differs, {advice}"
+                ] = None
+                return
+
+    def _checked(self, work: Work, is_first: bool) -> Work:
+        item, order = work.item, self._order
+        if work.skipped:
+            return work
+        work = work._replace(found_there=stamp(self._root, work.destination) if work.destination else None)
+        if work.found_there and not order.overwrite:
+            return work._replace(skipped=EXISTS)
+        if work.destination and (is_first or not order.into):
+            self._require_writable(work.destination)
+        if order.into and (item.cells or {}).get(key_of(order.into), "").strip():
+            return work._replace(skipped="its cell is filled")
+        own = self._composer.own_inputs(item, offline=True)
+        text = self._composer.text(item, own)
+        if any(each.name == item.file and each.is_empty for each in own):
+            return work._replace(skipped="it is empty")
+        return work._replace(tokens=usage.estimate(text) if order.dry_run else 0)
+
+    def _require_writable(self, path: str) -> None:
+        """The gate itself is asked, about a write that is never offered."""
+        try:
+            preparing.from_table(self._s, {"cmd": "file.write", "path": path, "text": ""})
+        except Refused as error:
+            raise BadInput(f"--dst: {error}") from None

@@ -1,0 +1,78 @@
+"""The verb `prompt`, and what it was asked for."""
+
+from collections.abc import Sequence
+
+from mirrorbot import Json
+from mirrorbot.data.errors import BadInput
+from mirrorbot.data.text import brief
+from mirrorbot.hints import TYPE_CHECKING, Any, NamedTuple
+from mirrorbot.plugin.verbs import Report, Verb
+
+if TYPE_CHECKING:
+    from mirrorbot import Bot
+
+COMPLETION, ASSISTANT, TOOLS = MODES = ("completion", "assistant", "tools")
+DEFAULT_JOBS, MAX_JOBS = 4, 64
+
+
+class Order(NamedTuple):
+    text: str
+    each: str | None = None
+    include: Sequence[str] = ()
+    dst: str | None = None
+    into: str | None = None
+    sheet: str | None = None
+    filters: str = ""
+    mode: str = COMPLETION
+    jobs: int = DEFAULT_JOBS
+    overwrite: bool = False
+    fresh: bool = False
+    dry_run: bool = False
+
+
+def declared() -> Verb:
+    switch = {"action": "store_true"}
+    arguments: dict[str, Json] = {
+        "text": {"metavar": "TEXT", "help": "the prompt"},
+        "--each": {"metavar": "ITEMS", "help": "a glob, a comma list, a JSON array or a table; a model call each"},
+        "--include": {"action": "append", "metavar": "GLOB|URL", "help": "context for every call; - is stdin"},
+        "--dst": {"metavar": "TEMPLATE", "help": "where each answer goes, as in 'out/${SRC_NAME}.txt'; else stdout"},
+        "--into": {"metavar": "COLUMN", "help": "put the answers in this column, and write the table to --dst"},
+        "--sheet": {"help": "which sheet of a workbook"},
+        "--filters": {"metavar": "LIST", "help": "trim, code, markdown, JSON, JSONPretty, JSONParse, ..., in order"},
+        "--mode": {"choices": MODES, "help": "assistant also takes DOCX, PDF and images; tools makes tasks"},
+        "--jobs": {"type": int, "metavar": "N", "help": f"calls at once ({DEFAULT_JOBS})"},
+        "--overwrite": {**switch, "help": "do not skip an item whose output exists"},
+        "--fresh": {**switch, "help": "ask again, rather than use the answers of an earlier run"},
+        "--dry-run": {**switch, "help": "list the items, destinations and tokens, and ask nothing"},
+    }
+    return Verb("prompt", "ask the model for text, once or for each of many items", arguments, handle)
+
+
+def handle(bot: "Bot", text: str, **options: Any) -> Report:
+    from . import job
+
+    if isinstance(options.get("include"), str):
+        options["include"] = [options["include"]]
+    order = Order(text, **{name: value for name, value in options.items() if value is not None})
+    _require_sense(order)
+    return job.carry_out(bot, order)
+
+
+def _require_sense(order: Order) -> None:
+    for name, value in (
+        ("the prompt", order.text),
+        ("--each", order.each),
+        ("--dst", order.dst),
+        ("--into", order.into),
+    ):
+        if value is not None and not value.strip():
+            raise BadInput(f"{name} is empty; if it has a ${{VARIABLE}}, put it in single quotes")
+    if order.mode not in MODES:
+        raise BadInput(f"--mode is one of {', '.join(MODES)}, not {brief(order.mode)}")
+    if not 1 <= order.jobs <= MAX_JOBS:
+        raise BadInput(f"--jobs must be from 1 to {MAX_JOBS}, not {order.jobs}")
+    if order.mode == TOOLS and (order.filters or order.into):
+        raise BadInput("--mode tools makes tasks, not answers, so it takes neither --filters nor --into")
+    if order.into and not (order.dst or "").lower().endswith((".csv", ".tsv")):
+        raise BadInput("--into needs a --dst that ends in .csv or .tsv, for the filled table")

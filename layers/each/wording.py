@@ -1,0 +1,109 @@
+"""What the person is told: before, by a dry run, and afterwards."""
+
+from collections import Counter
+from collections.abc import Callable
+
+from .asking import Answer, Asker
+from .composing import Composer
+from .planning import EXISTS, Work
+from mirrorbot import Json
+from mirrorbot.data.errors import Failed, Refused
+from mirrorbot.data.text import brief, clip, escape
+from mirrorbot.plugin.verbs import Report
+
+CARRY_ON = "the same command carries on from the answers that it has"
+MOST_ON_A_CARD = 20
+
+
+def dry_run(works: list[Work], composer: Composer) -> Report:
+    wanted = [work for work in works if not work.skipped]
+    lines = [f"with every call: {escape(each.name)}" for each in composer.shared]
+    for work in works:
+        model = " (that model)" * work.item.picks_a_model
+        fate = f"skipped: {work.skipped}" if work.skipped else f"about {work.tokens:,} tokens"
+        lines.append(f"{_label(work)}{model} \u2192 {escape(work.destination) or 'stdout'}  {fate}")
+    total = sum(work.tokens for work in wanted)
+    lines.append(
+        f"dry run: {_several(len(wanted), 'call')}, about {total:,} tokens, "
+        "less the answers and any pages, images and PDFs; nothing was asked"
+    )
+    listed = [{**_as_json(work), "tokens": work.tokens} for work in works]
+    return Report("\n".join(lines), {"items": listed, "next_step": ""})
+
+
+def nothing_to_do(works: list[Work]) -> str:
+    return f"nothing to ask: {'; '.join(_skipped(works))}"
+
+
+def not_models(words: list[str], model: str) -> str:
+    return f"the server lists no model {brief(words[0])}, so that is a word for {model}, unlike the other items"
+
+
+class Outcome:
+    def __init__(self, works: list[Work], answers: list[Answer], asker: Asker) -> None:
+        self._works, self._answers, self._asker = works, answers, asker
+        self.good = [answer for answer in answers if not answer.error]
+        self._bad = [f"left out {_label(each.work)}: {escape(each.error)}" for each in answers if each.error]
+        self._wanted = sum(not work.skipped for work in works)
+        self.is_whole = len(self.good) == self._wanted
+
+    @property
+    def remarks(self) -> list[str]:
+        """For the card."""
+        more = len(self._bad) - MOST_ON_A_CARD
+        return [
+            *(clip(line, 300) for line in self._bad[:MOST_ON_A_CARD]),
+            *[f"and {more:,} more are left out"] * (more > 0),
+            *self._notes(),
+        ]
+
+    def _notes(self) -> list[str]:
+        unasked, reused = self._wanted - len(self._answers), self._asker.reused
+        return [
+            *[f"{_several(unasked, 'item')} not asked, since the run stopped"] * bool(unasked),
+            *_skipped(self._works),
+            *[f"{_several(reused, 'answer')} kept from an earlier run; --fresh asks again"] * bool(reused),
+        ]
+
+    def report(self, text: str, has_a_card: bool, warn: Callable[[str], None]) -> Report:
+        """Raises, if an answer is missing."""
+        for line in [*self._bad * (self._wanted > 1), *self._notes() * (not has_a_card)]:
+            warn(line)
+        by_number = {answer.work.item.number: answer for answer in self._answers}
+        listed = [_as_json(work, by_number.get(work.item.number), has_a_card) for work in self._works]
+        if self.is_whole:
+            return Report(text, {"items": listed, **({} if has_a_card else {"next_step": ""})})
+        stop, missing = self._asker.stop, self._wanted - len(self.good)
+        cause = str(stop or next(each.error for each in self._answers if each.error))
+        if self._wanted > 1:
+            count = f"{missing:,} of {self._wanted:,} items got no answer"
+            cause = f"{count}: {cause}. Then {CARRY_ON}" if stop else f"{count}; the same command asks for those again"
+        error = type(stop)(cause) if isinstance(stop, Refused) else Failed(cause)
+        error.report, error.keys = text, {"items": listed}
+        raise error
+
+
+def _skipped(works: list[Work]) -> list[str]:
+    lines = []
+    for reason, count in Counter(work.skipped for work in works if work.skipped).items():
+        first = _label(next(work for work in works if work.skipped == reason))
+        advice = "; --overwrite replaces it" * (reason == EXISTS)
+        lines.append(f"skipped {first}{f' and {count - 1:,} more' * (count > 1)}: {reason}{advice}")
+    return lines
+
+
+def _as_json(work: Work, answer: Answer | None = None, is_in_the_item: bool = False) -> Json:
+    found: Json = {"item": work.item.text, "dst": work.destination or None}
+    if work.skipped:
+        found["skipped"] = work.skipped
+    elif answer and (answer.error or not is_in_the_item):
+        found.update({"error": answer.error} if answer.error else {"answer": answer.text})
+    return found
+
+
+def _label(work: Work) -> str:
+    return work.item.label if work.item.text or work.item.cells else "the prompt"
+
+
+def _several(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"

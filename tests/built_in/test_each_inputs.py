@@ -1,0 +1,231 @@
+"""Layer 15: what the items are, and what the model is sent."""
+
+import base64
+import csv
+import io
+import json
+import os
+import zipfile
+from unittest import mock
+
+from each_support import EachCase, text_of
+from fake_model import Http
+
+from mirrorbot.model import providers
+
+PNG, PDF, WEBP = b"\x89PNG\r\n\x1a\n\0\0", b"%PDF-1.7\n\0", b"RIFF\0\0\0\0WEBP"
+
+
+def docx(body, **more):
+    data = io.BytesIO()
+    with zipfile.ZipFile(data, "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, part in {"document": body, **more}.items():
+            archive.writestr(f"word/{name}.xml", f'<w:document xmlns:w="urn:w"><w:body>{part}</w:body></w:document>')
+    return data.getvalue()
+
+
+def paragraph(text, before=""):
+    return f"<w:p>{before}<w:r><w:t>{text}</w:t></w:r></w:p>"
+
+
+class Items(EachCase):
+    def items(self, each):
+        return [found["item"] for found in self.ok("prompt", "Go", "--each", each, "--dry-run", "--json").json["items"]]
+
+    def test_the_ways_to_list_them(self):
+        for name in ("a.md", "b.txt", "deep/er/c.md", "[x], y.md", ".hidden/d.md", "node_modules/e.md"):
+            self.put(name, "text")
+        (self.work / "deep/circle").symlink_to(self.work)
+        os.mkfifo(self.work / "fifo.md")
+        self.put("words.json", '\ufeff["x", 7]')
+        self.put("rows.jsonl", '{"n": "007"}\r\n\r\n{"n": 1.50}\r\n')
+        for each, items in (
+            ("**/*.md", ["[x], y.md", "a.md", "deep/er/c.md"]),
+            ("?.{md,txt}", ["a.md", "b.txt"]),
+            ("b.txt, ./a.md, ?.md", ["b.txt", "a.md"]),
+            ("[x], y.md", ["[x], y.md"]),
+            ("red, light green,,red", ["red", "light green", "red"]),
+            ('["one, two", 3, "*"]', ["one, two", "3", "*"]),
+            ('[{"city": "Oslo"}, {"city": "Bern"}]', ["Oslo", "Bern"]),
+            ("words.json", ["x", "7"]),
+            ("rows.jsonl", ["007", "1.50"]),
+        ):
+            with self.subTest(each):
+                self.assertEqual(self.items(each), items)
+
+    def test_variables(self):
+        self.put("in/v1.2.md", "text")
+        names = "${ITEM} ${ROW} ${MODEL} ${SRC_NAME} ${SRC_DIR} ${SRC_EXT} ${SRC_REL} $${ITEM} $5"
+        self.ok("prompt", names, "--each", "in/*", MIRROR_MODEL="m")
+        self.assertEqual(self.sent()[0].split("\n")[-1], "in/v1.2.md 1 m v1.2 in .md in/v1.2.md ${ITEM} $5")
+
+    def test_a_variable_in_a_file_a_cell_a_name_or_an_answer_stays_text(self):
+        self.put("${ROW}.md", "${MODEL}")
+        self.put("t.csv", "File name,note\n${ROW}.md,${ITEM} \\1\n")
+        self.model.default = "${note}"
+        self.ok("prompt", "${Note}", "--each", "t.csv", "--include", "${file_name}", "--dst", "out/${File name}")
+        self.assertEqual(self.sent(), ['<file name="${ROW}.md">\n${MODEL}\n</file>\n\n${ITEM} \\1'])
+        self.assertEqual(self.pending_writes(), [("out/${ROW}.md", "${note}")])
+
+    def test_an_item_that_the_prompt_does_not_mention_is_added(self):
+        self.put("t.csv", "name;age\nAnn;7\n")
+        self.ok("prompt", "Describe", "--each", "cats")
+        self.ok("prompt", "Describe", "--each", "t.csv")
+        self.assertEqual(self.sent(), ["Describe\n\ncats", "Describe\n\nname: Ann\nage: 7"])
+
+    def test_a_listed_models_name_picks_that_model(self):
+        self.model.listings["/v1/models"] = Http(200, {"data": [{"id": "small:latest"}, {"id": "org/large"}]})
+        self.model.default = lambda body: f"{body['model']} got {text_of(body)!r}"
+        ran = self.ok("prompt", "Go", "--each", "small,org/large,larg", "--dst", "${ITEM}.txt", MIRROR_MODEL="usual")
+        answers = ["small got 'Go'", "org/large got 'Go'", "usual got 'Go\\n\\nlarg'"]
+        self.assertEqual([text for _, text in self.pending_writes()], answers)
+        self.assertIn('lists no model "larg"', ran.err)
+
+    def test_odd_names_and_encodings(self):
+        self.put("in/-a b\n'.md", "\ufeffcaf\u00e9\r\n".encode("utf-16-le"))
+        (self.work / os.fsdecode(b"in/\xff.md")).write_text("two")
+        self.ok("prompt", "Go", "--each", "in/*", "--dst", "out/${SRC_NAME}")
+        self.ok("approve")
+        self.assertEqual(sorted(os.listdir(b"out")), [b"-a b\n'", b"\xff"])
+        self.assertIn("caf\u00e9", self.sent()[0])
+
+
+class FillingAColumn(EachCase):
+    def filled(self, *more):
+        self.prompt("${city}", "--each", "t.csv", "--into", "Loud", *more)
+        self.ok("approve")
+        return list(csv.reader(io.StringIO((self.work / more[1]).read_text(), newline="")))
+
+    def test_the_other_cells_stay_as_they_are(self):
+        self.put("t.csv", '\ufeffCode;City\r\n007;"a,\r\nb"\r\n\r\n=1+1;=c()\r\n3;-4.5\r\n')
+        self.assertEqual(
+            self.filled("--dst", "new.csv"),
+            [["Code", "City", "Loud"], ["007", "a,\nb", "A,\nB"], ["=1+1", "=c()", "'=C()"], ["3", "-4.5", "-4.5"]],
+        )
+
+    def test_in_place_only_the_empty_cells_are_asked_for(self):
+        self.put("t.csv", "loud,city\nmine,oslo\n,bern\n,bad\n")
+        self.model.default = lambda body: Http(400, {"error": "no"}) if text_of(body) == "bad" else "yes"
+        in_place = ("--dst", "t.csv", "--overwrite")
+        self.assertEqual(self.filled(*in_place)[1:], [["mine", "oslo"], ["yes", "bern"], ["", "bad"]])
+        self.model.default = "at last"
+        self.assertEqual([row[0] for row in self.filled(*in_place)], ["loud", "mine", "yes", "at last"])
+        self.assertEqual(len(self.model.requests), 3)
+
+
+class Including(EachCase):
+    def test_what_all_calls_share_comes_first(self):
+        self.put_reports("a")
+        self.put("notes/a.txt", "own")
+        self.put("style.txt", "shared")
+        self.ok("prompt", "Go", "--each", "in/*", "--include", "notes/${SRC_NAME}.*", "--include", "sty*")
+        self.assertEqual(self.sent()[0].split("\n")[1::4], ["shared", "own", "about a"])
+
+    def test_piped_input(self):
+        for data, code in ((b"\xef\xbb\xbfpiped\n", 0), (b"", 2), (b"x" * (10 * 2**20 + 1), 2)):
+            with mock.patch("sys.stdin", io.TextIOWrapper(io.BytesIO(data))):
+                self.assertEqual(self.prompt("Go", "--include", "-").code, code)
+        self.assertEqual(self.sent(), ['<file name="stdin">\npiped\n</file>\n\nGo'])
+
+    def test_a_page_that_the_person_names(self):
+        html = [("Content-Type", "text/html")]
+        self.model.listings["/v1/a%20b%3F"] = Http(200, b"<script>no</script><p>A page", html)
+        ran = self.prompt("Go", "--each", '["a b?", "gone"]', "--include", self.model.url + "/${ITEM}")
+        self.assertEqual((ran.code, len(self.model.requests)), (1, 1))
+        self.assertRegex(self.sent()[0], "(?s)^(?!.*no).*A page")
+        self.assertRegex(ran.err, 'left out "gone": cannot fetch .*404')
+
+    def test_a_cell_cannot_name_a_private_host_or_a_file_elsewhere(self):
+        self.model.listings["/v1/page"] = Http(200, b"private", [("Content-Type", "text/plain")])
+        self.put("t.csv", f"where\n{self.model.url}/page\n")
+        self.assert_fails(self.prompt("Go", "--each", "t.csv", "--include", "${where}"), 1, "not a public address")
+        self.put("t.csv", f"where\n{self.write('secret.txt', 'secret')}\n")
+        self.assert_refused(("Go", "--each", "t.csv", "--include", "${where}"), "leads outside")
+
+
+class Documents(EachCase):
+    def parts(self, name, data, **env):
+        self.put(name, data)
+        self.model.default = "seen"
+        self.ok("prompt", "Go", "--each", name, "--mode", "assistant", **env)
+        return self.model.last["messages"][0]["content"]
+
+    def test_the_text_of_a_docx(self):
+        cells = "".join(f"<w:tc>{paragraph(text)}</w:tc>" for text in ("a", "b"))
+        body = (
+            paragraph("Fish &amp; chips", before="<w:del><w:r><w:t>struck</w:t></w:r></w:del>")
+            + paragraph("point", before="<w:pPr><w:numPr/><w:tabs><w:tab/></w:tabs></w:pPr>")
+            + f"<w:tbl><w:tr><w:trPr/>{cells}</w:tr></w:tbl>"
+        )
+        sent = self.parts("a.docx", docx(body, footnotes=paragraph("note")))
+        self.assertEqual(sent, '<file name="a.docx">\nFish & chips\n- point\na | b\nnote\n</file>\n\nGo')
+
+    def test_an_image_and_a_pdf_in_the_documented_forms(self):
+        url = "data:image/png;base64," + base64.b64encode(PNG).decode()
+        self.assertEqual(self.parts("misnamed.jpg", PNG)[0], {"type": "image_url", "image_url": {"url": url}})
+        file = {"filename": "a.pdf", "file_data": "data:application/pdf;base64," + base64.b64encode(PDF).decode()}
+        self.assertEqual(self.parts("a.pdf", PDF, MIRROR_PDF="on")[0], {"type": "file", "file": file})
+
+    def test_what_cannot_be_sent_is_named_before_spending(self):
+        bomb = docx(paragraph(" " * (50 * 2**20)))
+        for data, mode, words in (
+            (PNG, "completion", "--mode assistant"),
+            (PDF, "assistant", "no way to send it a PDF"),
+            (docx("<w:p>"), "assistant", "damaged"),
+            (docx("")[:30], "assistant", "damaged"),
+            (bomb, "assistant", "50 MiB"),
+        ):
+            self.put("in/a.txt", "fine")
+            self.put("in/z", data)
+            self.assert_refused(("Go", "--each", "in/*", "--mode", mode), "in/z", words)
+        self.put("in/z", WEBP)
+        with mock.patch.object(providers, "ANY_OTHER", providers.XAI):
+            self.assert_refused(("Go", "--each", "in/*", "--mode", "assistant"), "only PNG and JPEG")
+
+
+class Filters(EachCase):
+    def through(self, filters, answer):
+        self.model.default = answer
+        (item,) = json.loads(self.prompt("Go", "--filters", filters, "--fresh", "--json").out)["items"]
+        return item.get("answer", item)
+
+    def test_each_filter(self):
+        for filters, answer, expected in (
+            ("trim", " \n a b\u00a0\n", "a b"),
+            ("code", "Here:\n```py\nx = 1\n\ny = 2\n```\nRun:\n```sh\ngo\n```", "x = 1\n\ny = 2\n"),
+            ("code", "````md\n```\ninner\n```\n````", "```\ninner\n```\n"),
+            ("code", "1. Do:\r\n   ~~~\r\n   x\r\n   ~~~\r\n", "x\r\n"),
+            ("code", "x = 1", "x = 1"),
+            ("markdown", "```markdown\n# A\n```sh\nls\n```\n```\n", "# A\n```sh\nls\n```\n"),
+            ("markdown", "```\n# A\n```", "# A\n"),
+            ("markdown", "```sh\na\n```\nand\n```sh\nb\n```", "```sh\na\n```\nand\n```sh\nb\n```"),
+            (
+                "JSON",
+                ' { "a b" : [ 1.10, 12345678901234567890, "\\" \u00e9" ] } ',
+                '{"a b":[1.10,12345678901234567890,"\\" \u00e9"]}',
+            ),
+            ("jsonpretty", '{"a":[1,{}],"b":[]}', '{\n  "a": [\n    1,\n    {}\n  ],\n  "b": []\n}'),
+            ("JSONParse", 'As [1] says: {"a": "}"}. Enjoy!', '{"a": "}"}'),
+            ("JSONParse", "Not [1, 2, 3] but\n```json\n7\n```", "7"),
+            ("JSONUnescape", '"a\\nb \\u00e9"', "a\nb \u00e9"),
+            ("AlphaSort", "pear\n\u00c9clair\n\napple\nFig\n", "apple\n\u00c9clair\nFig\npear\n"),
+            ("AlphaSort", '["b,", 10, "A", 9, ["z", "y"]]', '[9,10,["z","y"],"A","b,"]'),
+            ("JSONParse, AlphaSort JSONPretty", 'Sure: ["b", "a"]', '[\n  "a",\n  "b"\n]'),
+        ):
+            with self.subTest(filters=filters, answer=answer):
+                self.assertEqual(self.through(filters, answer), expected)
+
+    def test_what_does_not_pass(self):
+        for filters, answer, cause in (
+            ("code", "```\nnever closed", "never closed"),
+            ("code", "```\n```", "nothing is left"),
+            ("JSON", '{"a": NaN}', "not JSON"),
+            ("JSON", '{"a": 1, "a": 2}', "repeated"),
+            ("JSONParse", "No such thing.", "no JSON"),
+            ("JSONParse", '{"a": [1, 2], "b": oops}', "broken"),
+            ("JSONParse", "[" * 100_000, "JSONParse"),
+            ("JSONUnescape", "[1]", "no string"),
+            ("JSONUnescape", '"\\ud800"', "no text"),
+        ):
+            with self.subTest(filters=filters, answer=answer[:30]):
+                self.assertIn(cause, self.through(filters, answer)["error"])
