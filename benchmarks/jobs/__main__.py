@@ -3,7 +3,7 @@
 import argparse
 
 from benchmarks.harness import print_table
-from benchmarks.jobs import folders, form, kitchen, scale, tidy
+from benchmarks.jobs import folders, form, kitchen, scale, summaries, tidy
 from bot import ALL_LAYERS
 
 JOBS = (("Tidy 30 files through MCP", tidy.run), ("Go to the kitchen", kitchen.run))
@@ -20,7 +20,8 @@ def main() -> None:
         ["Job", "Approvals", "Model calls", "Tokens"],
         ([name, job.approvals, job.calls, job.tokens] for name, job in done),
     )
-    in_folders = ((work.name, *folders.run(work)) for work in folders.JOBS)
+    in_folders = [(work.name, *folders.run(work)) for work in folders.JOBS]
+    in_folders.append(("the same with `prompt`", *summaries.run()))
     print_table(
         ["In a workspace", "Approvals", "Model calls", "Tokens", "Approvals to take it back"],
         ([name, job.approvals, job.calls, job.tokens, undone] for name, job, undone in in_folders),

@@ -26,8 +26,9 @@ def commands(table: Table, s: Context) -> Table:
 def hold(item: Json, s: Context) -> Json:
     if item["command"]["cmd"] != WRITE or "offer" not in s.memo:
         return item
-    offer, (count, _, calls) = s.memo["offer"], item["text"].partition("\n")
-    return {**item, "text": "\n".join([count, *offer.remarks, calls]), JOB: offer.job, STANDS_ALONE: True}
+    offer = s.memo["offer"]
+    text = item["text"].replace("\n", "\n".join(["", *offer.remarks, ""]), 1)  # below the count
+    return {**item, "text": text, JOB: offer.job, STANDS_ALONE: True}
 
 
 def after_approve(s: Approving) -> None:

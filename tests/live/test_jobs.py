@@ -2,7 +2,7 @@
 
 from live_support import Case
 
-from benchmarks.jobs import folders, form, kitchen, scale, tidy
+from benchmarks.jobs import folders, form, kitchen, scale, summaries, tidy
 
 
 class Jobs(Case):
@@ -15,6 +15,10 @@ class Jobs(Case):
         for work, most in zip(folders.JOBS, (2, 3, 3), strict=True):
             job, undone = folders.run(work)
             self.assertEqual((job.approvals <= most, undone), (True, 1), work.name)
+
+    def test_summarising_five_files_with_one_prompt(self):
+        job, undone = summaries.run()
+        self.assertEqual((job.approvals, job.calls, undone), (1, 5, 1))
 
     def test_five_rows_into_a_form(self):
         job = form.run()
