@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 SETTINGS = ("MIRROR_PDF",)
 WRITE = "prompt.write"  # stands for the writes that the verb has put in `memo`, so that they are not saved twice
-JOB = "mirror.prompt"  # in an item: the name of its job, and whether every answer came
+JOB = "mirror.prompt"  # in an item: the names of its job and its shelf, and whether every answer came
 
 
 def commands(table: Table, s: Context) -> Table:
@@ -32,11 +32,10 @@ def hold(item: Json, s: Context) -> Json:
 
 
 def after_approve(s: Approving) -> None:
-    """The answers are in their files now, so the same command again means new ones."""
     if JOB in s.item and s.item[JOB]["is_whole"] and s.outcome == "done":
         from . import keeping
 
-        keeping.forget(s.settings, s.item[JOB]["name"])
+        keeping.Shelf(s.settings, s.item[JOB]["shelf"]).forget_the_offer()
 
 
 def cli() -> list["Verb"]:

@@ -27,6 +27,8 @@ class Answer(NamedTuple):
     work: Work
     text: str = ""
     error: str = ""
+    key: str = ""
+    """That of the kept reply that it was made of, if there is one."""
 
 
 class Asker:
@@ -37,8 +39,6 @@ class Asker:
         self._times_seen: Counter[str] = Counter()
         self._counted_at, self._failures = 0.0, 0
         self.paid = self.reused = 0
-        self.useless: list[str] = []
-        """The keys of the replies that gave no answer."""
         self.stop: MirrorError | None = None
         """Why no more calls are started."""
 
@@ -73,11 +73,12 @@ class Asker:
         key = self._key_of(request)
         if reply := self._kept.get(key):
             answer = self._judged(work, key, reply)
-            if not answer.error or (key not in self._kept.rejected and reply.finish_reason != "length"):
+            # A bad reply is paid for again only once the person has been told of it, or if a higher cap may mend it.
+            is_worth_asking_again = answer.error and (key in self._kept.rejected or reply.finish_reason == "length")
+            if not is_worth_asking_again:
                 self.reused += 1
                 yield answer
                 return
-            self.useless.remove(key)
         try:
             self._s.require_leave()
             self._in_flight[parallel.start(lambda _: self._ask(key, request), None)] = work, key
@@ -121,7 +122,6 @@ class Asker:
 
     def _judged(self, work: Work, key: str, reply: Reply) -> Answer:
         try:
-            return Answer(work, self._filters(reply.text()))
+            return Answer(work, self._filters(reply.text()), key=key)
         except Refused as error:
-            self.useless.append(key)
-            return Answer(work, error=str(error))
+            return Answer(work, error=str(error), key=key)

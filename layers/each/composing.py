@@ -76,7 +76,7 @@ class Composer:
             raise BadInput(f'--include: {brief(plain, 200)} is a folder; for its files, end it in "/*"')
         if is_literal:  # it may be a pipe, as a shell's <(...) is, though not one that a cell has named
             is_there = os.path.isfile(whole) or (include == plain and os.path.exists(whole))
-            paths = [os.path.relpath(whole, self._root)] * is_there
+            paths = [os.path.relpath(whole, self._root)] if is_there else []
         else:
             paths = globs.files(variables.filled(include, item, self.model_of(item), glob.escape), self._root)
         if not paths:
@@ -94,7 +94,7 @@ class Composer:
         spell = (lambda value: quote(value, errors="replace")) if is_host_typed else str
         url = variables.filled(include, item, self.model_of(item), spell)
         try:
-            typed = [WebAddress.of(url).authority] * (is_host_typed or item.is_typed)
+            typed = [WebAddress.of(url).authority] if is_host_typed or item.is_typed else []
         except Refused as error:
             raise BadInput(f"--include: {error}") from None
         return url, ",".join([*typed, "public", *filter(None, [self._settings.unclaimed.get("MIRROR_FETCH")])])

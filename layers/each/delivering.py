@@ -1,15 +1,11 @@
 """Where answers go: to stdout in the items' order, or into one pending item."""
 
-import csv
-import io
-import re
 import sys
 
 from . import WRITE
 from .asking import Answer
 from .planning import Work
 from mirrorbot import Json
-from mirrorbot.data.tables import Flaw, Table, key_of
 from mirrorbot.gate.plain_calls import PlainCalls
 from mirrorbot.hints import TYPE_CHECKING, NamedTuple
 from mirrorbot.ui import terminal
@@ -57,22 +53,3 @@ class Offer(NamedTuple):
 
 def write(path: str, text: str) -> Json:
     return {"cmd": "file.write", "path": path, "text": text}
-
-
-def filled_table(table: Table, column: str, answers: list[Answer], path: str) -> str:
-    rows = [
-        [cell.what if isinstance(cell, Flaw) else cell for cell in line.cells] for line in (table.header, *table.rows)
-    ]
-    place = table.header.names.index(key_of(column)) if table.has(column) else max(map(len, rows))
-    rows = [row + [""] * (max(len(rows[0]), place + 1) - len(row)) for row in rows]
-    rows[0][place] = rows[0][place] or column
-    for answer in answers:
-        rows[answer.work.item.number][place] = _as_a_cell(answer.text.strip())
-    text = io.StringIO()
-    csv.writer(text, delimiter="\t" if path.lower().endswith(".tsv") else ",", lineterminator="\n").writerows(rows)
-    return text.getvalue()
-
-
-def _as_a_cell(text: str) -> str:
-    """A spreadsheet would run what starts like a formula."""
-    return f"'{text}" if re.match(r"[=+@-]", text) and not re.fullmatch(r"[-+][0-9., ]*%?", text) else text

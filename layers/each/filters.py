@@ -93,7 +93,8 @@ def json_within(text: str) -> str:
                     raise ValueError("the JSON in it is broken") from None
     if not best and not _blocks(text):
         raise ValueError("it holds no JSON")
-    _tokens(best := best or code(text).strip())
+    best = best or code(text).strip()
+    _tokens(best)
     return best
 
 
@@ -114,7 +115,10 @@ def in_order(text: str) -> str:
     members, depth = [""], 0
     for token in tokens[1:-1]:
         depth += (token in ("[", "{")) - (token in ("]", "}"))
-        members[-1:] = [members[-1], ""] if token == "," and not depth else [members[-1] + token]
+        if token == "," and not depth:
+            members.append("")
+        else:
+            members[-1] += token
     joined = f"[{','.join(sorted(members, key=_as_a_member))}]"
     return pretty(joined) if "\n" in text.strip() else joined
 

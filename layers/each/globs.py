@@ -17,11 +17,13 @@ def has_wildcards(pattern: str) -> bool:
 
 def files(pattern: str, root: str) -> list[str]:
     """Sorted, as paths from `root`. A name that exists is taken as it is, brackets and all."""
-    whole = os.path.join(root, pattern := os.path.expanduser(pattern))
-    if "\0" in pattern or os.path.isfile(whole):
-        return [os.path.relpath(whole, root)] if "\0" not in pattern else []
+    pattern = os.path.expanduser(pattern)
+    if "\0" in pattern:
+        return []
+    if os.path.isfile(whole := os.path.join(root, pattern)):
+        return [os.path.relpath(whole, root)]
     found = {os.path.join(root, path) for each in _choices(pattern) for path in _matches(each, root)}
-    paths = sorted(os.path.relpath(path, root) for path in found if os.path.isfile(path))
+    paths = sorted((os.path.relpath(path, root) for path in found if os.path.isfile(path)), key=_as_people_sort)
     require_within(paths, [root, folder_named_by(re.split(_WILDCARD, pattern)[0], root)], root)
     return paths
 
@@ -36,6 +38,11 @@ def require_within(paths: list[str], folders: list[str], root: str) -> None:
     for path in paths:
         if not os.path.realpath(os.path.join(root, path)).startswith(allowed):
             raise BadInput(f"{brief(path, 200)} leads outside the folder; to send it all the same, name it in full")
+
+
+def _as_people_sort(path: str) -> tuple[str, str]:
+    """2 comes before 10."""
+    return re.sub(r"[0-9]+", lambda number: number[0].zfill(20), path), path
 
 
 def _choices(pattern: str) -> list[str]:

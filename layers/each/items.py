@@ -17,7 +17,8 @@ from mirrorbot.hints import NamedTuple
 
 TABLES = (".csv", ".tsv", ".xlsx", ".xls", ".json", ".jsonl", ".ndjson")
 # A word with one of these endings is a file that is missing, not a word to ask about.
-_FILES = (*TABLES, ".md", ".txt", ".rst", ".html", ".xml", ".py", ".docx", ".pdf", ".png", ".jpg", ".jpeg", ".webp")
+_FILES = (*TABLES, ".md", ".txt", ".rst", ".html", ".xml", ".py", ".pdf", ".png", ".jpg", ".jpeg", ".webp")
+_OFFICE_FILES = (".doc", ".docx", ".odt", ".ods", ".pptx")
 
 
 class Items(NamedTuple):
@@ -53,7 +54,8 @@ def _read(order: Order, root: str, columns: list[str]) -> Items:
             return Items(_rows(table, columns, order), table)
     parts = [given] if os.path.exists(path) else map(str.strip, re.split(r"[,\n](?![^{}]*\})", given))
     listed = [item for part in parts if part for item in _part(part, root)]
-    return Items(list({item.file or at: item for at, item in enumerate(listed)}.values()))  # a file counts once
+    each_file_once = {item.file or place: item for place, item in enumerate(listed)}  # a word may come twice
+    return Items(list(each_file_once.values()))
 
 
 def _words_in(text: str) -> list[str]:
@@ -82,7 +84,10 @@ def _part(part: str, root: str) -> list[Item]:
     if os.path.isdir(os.path.join(root, os.path.expanduser(part))):
         advice = f'for its files, say "{part.rstrip("/")}/*"'
         raise BadInput(f"{brief(part, 200)} is a folder; {advice}. As a word, give it in a JSON array")
-    if "*" in part or part.lower().endswith(_FILES) or (globs.has_wildcards(part) and "/" in part):
+    if part == "-":
+        raise BadInput("""--each reads no piped input; for its lines as items, say --each "$(cat)\"""")
+    is_a_path = "/" in part and (globs.has_wildcards(part) or re.search(r"(/|\.[a-z]{1,4})$", part))
+    if "*" in part or is_a_path or part.lower().endswith((*_FILES, *_OFFICE_FILES)):
         raise BadInput(f"--each: no file matches {brief(part, 200)}; if it is a word, give the items as a JSON array")
     return [Item(part)]
 
@@ -94,7 +99,8 @@ def _rows(table: Table, columns: list[str], order: Order) -> list[Item]:
     if not table.rows:
         raise ValueError("it has no row below its header")
     first = "item" if table.has("item") else table.columns[0]
-    used = [first, *columns, *([] if any(f"${{{name}}}" in order.text for name in columns) else table.columns)]
+    prompt_names_one = any(f"${{{name}}}" in order.text for name in columns)
+    used = [first, *columns, *([] if prompt_names_one else table.columns)]
     used += [order.into] if order.into and table.has(order.into) else []
     rows = table.values([key for key in dict.fromkeys(map(key_of, used)) if key])
     return [Item(row.get(key_of(first), ""), cells=row, is_typed=False) for row in rows]

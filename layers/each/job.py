@@ -1,12 +1,13 @@
 """One `prompt`, from its checks to its pending item."""
 
 import os
+import shlex
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 
-from . import JOB, delivering, items, keeping, tasks, variables, wording
+from . import JOB, delivering, filling, items, keeping, tasks, variables, wording
 from .asking import Answer, Asker
 from .composing import Composer
 from .filters import Chain
@@ -23,7 +24,6 @@ from mirrorbot.hints import TYPE_CHECKING
 from mirrorbot.model import listing
 from mirrorbot.model.budget import BudgetSpent
 from mirrorbot.model.client import Client
-from mirrorbot.model.paid_replies import PaidReplies
 from mirrorbot.plugin.verbs import Report
 from mirrorbot.ui import terminal
 
@@ -34,42 +34,40 @@ LOGGING_SECONDS = 10  # between lines of progress, off a terminal
 
 
 def carry_out(bot: "Bot", order: Order) -> Report:
-    with _in_its_home(bot, order) as keep_the_workspace:
+    """A folder becomes a workspace only once a job that writes has passed its checks."""
+    writes = bool(order.dst) or order.mode == TOOLS
+    with _home_for_now(bot, writes):
         job = Job(bot, order)
         if order.dry_run:
             return wording.dry_run(job.works, job.composer)
         if not job.wanted:
             return Report(wording.nothing_to_do(job.works), {"next_step": ""})
-        keep_the_workspace()
-        return Report(tasks.begin(bot, tasks.texts(job.composer, job.wanted)), {}) if order.mode == TOOLS else job.run()
+        if not writes:
+            return job.run()
+    bot.work_here()
+    return Report(tasks.begin(bot, tasks.texts(job.composer, job.wanted)), {}) if order.mode == TOOLS else job.run()
 
 
 @contextmanager
-def _in_its_home(bot: "Bot", order: Order) -> Iterator[Callable[[], None]]:
-    """A folder becomes a workspace only once a job that writes has passed its checks. A pipe leaves no file in it."""
-    settings, is_kept = bot.settings, False
-    before, writes = (settings.home, settings.workspace), bool(order.dst) or order.mode == TOOLS
-
-    def keep_the_workspace() -> None:
-        nonlocal is_kept
-        if is_kept := writes:
-            bot.work_here()
-
+def _home_for_now(bot: "Bot", writes: bool) -> Iterator[None]:
+    """The folder's, as a workspace; or for a pipe where there is no home, one that leaves no file in the folder."""
+    settings = bot.settings
+    home, workspace = settings.home, settings.workspace
+    is_homeless = not (writes or settings.named_home or workspace or bot.read(lambda s: s.store.exists()))
     if writes:
         bot.work_here(for_good=False)
-    elif not (settings.named_home or settings.workspace or bot.read(lambda s: s.store.exists())):
+    elif is_homeless:
         settings.home = os.path.join(settings.state_folder, "prompt")
         bot.resettle()
     try:
-        yield keep_the_workspace
+        yield
     except BudgetSpent as error:
-        if not is_kept and settings.home != before[0]:
-            error.args = (f"{error}. The home is {settings.home}",)
+        if is_homeless:
+            error.args = (str(error).replace("`reset`", f"`reset --home {shlex.quote(settings.home)}`"),)
         raise
     finally:
-        if not is_kept:
-            settings.home, settings.workspace = before
-            bot.resettle()
+        settings.home, settings.workspace = home, workspace
+        bot.resettle()
 
 
 class Job:
@@ -78,18 +76,21 @@ class Job:
         root = self._root = bot.settings.workspace or os.path.realpath(bot.settings.locate("."))
         used = [name for each in (order.text, *order.include, order.dst or "") for name in variables.names_in(each)]
         found, self._table = items.of(order, root, used)
+        if self._table and order.into:
+            filling.require_writable(self._table)
         self.composer = Composer(bot.settings, root, order)
         if order.mode != TOOLS and (not order.dry_run or "MODEL" in used):
             found = self._with_models(found)
+        # The items, destinations and filters are left out, so that mending one of them costs nothing.
+        piped = [each.text for each in self.composer.shared if each.name == "stdin"]
+        self._shelf = keeping.Shelf(bot.settings, keeping.name_for(root, order.text, list(order.include), piped))
+        self._name = keeping.name_for(self._shelf.name, order.each)
         self.works = bot.read(lambda s: self._planned(s, found))
         self.wanted = [work for work in self.works if not work.skipped]
-        # The destinations and filters are left out, so that mending one of them costs nothing.
-        piped = [each.text for each in self.composer.shared if each.name == "stdin"]
-        self._name = keeping.name_for(root, order.text, order.each, list(order.include), piped)
 
     def _planned(self, s: Operation, found: list[Item]) -> list[Work]:
         s.by_person = True
-        return Planner(s, self._root, self._order, self.composer).plan(found)
+        return Planner(s, self._root, self._order, self.composer, self._shelf).plan(found)
 
     def _with_models(self, found: list[Item]) -> list[Item]:
         words = [item.text for item in found if item.text and not item.file and item.cells is None]
@@ -102,24 +103,22 @@ class Job:
     def run(self) -> Report:
         s = self._bot.plain_calls()
         s.client.outwaits_rate_limits = True
-        keeping.make_room(s.settings)
         with ExitStack() as while_asking:
             replaces = self._earlier_part(s) if self._order.dst else None
             if self._order.dst:  # so that two of the same command do not both pay
                 while_asking.enter_context(s.store.asking())
-            if self._order.fresh:
-                keeping.forget(s.settings, self._name)
-            kept = PaidReplies(keeping.path_of(s.settings, self._name))
+            kept = self._shelf.open(self._order.fresh)
             asker = Asker(s, self.composer, kept, self._filters)
             answers = self._ask(asker)
-            for key in asker.useless:
-                kept.reject(key)
-            outcome = wording.Outcome(self.works, list(map(self._unless_overtaken, answers)), asker)
+            for answer in answers:
+                if answer.error and answer.key:
+                    kept.reject(answer.key)
+            outcome = wording.Outcome(self.works, list(map(self._unless_overtaken, answers)), asker, self._order.fresh)
             if self._order.dst:
                 status = self._offer(s, outcome, replaces) if outcome.good else None
                 return outcome.report(status["result"] if status else "", bool(status), s.warn)._replace(status=status)
         if outcome.is_whole:
-            kept.forget()
+            kept.drop([answer.key for answer in answers])
         return outcome.report("" if self._prints else "\n".join(each.text for each in outcome.good), False, s.warn)
 
     @property
@@ -131,7 +130,7 @@ class Job:
         if s.state["started"]:
             raise in_doubt(s.state["started"]["item"])
         pending = s.state["pending"]
-        if pending and pending.get(JOB) != {"name": self._name, "is_whole": False}:
+        if pending and pending.get(JOB) != self._label(is_whole=False):
             raise already_pending(pending)
         return str(pending["id"]) if pending else None
 
@@ -141,7 +140,8 @@ class Job:
 
         def say(remark: str) -> None:
             nonlocal logged_at
-            say_how_far(how_far := f"{len(answers)} of {len(self.wanted)} answered{f', {remark}' * bool(remark)}")
+            how_far = ", ".join(filter(None, [f"{len(answers)} of {len(self.wanted)} answered", remark]))
+            say_how_far(how_far)
             if self._bot.via == "cli" and not sys.stderr.isatty() and time.monotonic() > logged_at + LOGGING_SECONDS:
                 logged_at = time.monotonic()
                 terminal.progress(how_far)
@@ -158,7 +158,7 @@ class Job:
                         if getattr(sys.stdout, "failure", None):  # as after `| head`
                             asker.stop = asker.stop or Failed("stdout is closed")
         except KeyboardInterrupt:
-            raise Interrupted(f"interrupted; {wording.CARRY_ON}") from None
+            raise Interrupted(f"interrupted; {wording.carry_on(self._order.fresh)}") from None
         printer.finish()
         return sorted(answers, key=lambda answer: answer.work.item.number)
 
@@ -172,10 +172,11 @@ class Job:
     def _offer(self, s: PlainCalls, outcome: wording.Outcome, replaces: str | None) -> Json:
         if self._table and self._order.into:
             path = outcome.good[0].work.destination
-            writes = [
-                delivering.write(path, delivering.filled_table(self._table, self._order.into, outcome.good, path))
-            ]
+            writes = [delivering.write(path, filling.filled(self._table, self._order.into, outcome.good, path))]
         else:
             writes = [delivering.write(answer.work.destination, answer.text) for answer in outcome.good]
-        job = {"name": self._name, "is_whole": outcome.is_whole}
-        return delivering.Offer(writes, outcome.remarks, job).make(self._bot, replaces, s)
+        self._shelf.note_the_offer([answer.key for answer in outcome.good], writes, outcome.is_whole)
+        return delivering.Offer(writes, outcome.remarks, self._label(outcome.is_whole)).make(self._bot, replaces, s)
+
+    def _label(self, is_whole: bool) -> Json:
+        return {"name": self._name, "shelf": self._shelf.name, "is_whole": is_whole}

@@ -1,4 +1,4 @@
-"""Where a job's answers wait until they have been delivered."""
+"""Where a prompt's answers wait until they have been delivered."""
 
 import hashlib
 import json
@@ -6,8 +6,11 @@ import os
 import time
 from contextlib import suppress
 
+from mirrorbot import Json
+from mirrorbot.data.errors import MirrorError
 from mirrorbot.data.settings import Settings
 from mirrorbot.disk import files
+from mirrorbot.model.paid_replies import PaidReplies
 
 FOLDER, DAYS_KEPT = ".mirror-answers", 30
 
@@ -16,23 +19,45 @@ def name_for(*identity: object) -> str:
     return hashlib.sha256(json.dumps(identity).encode()).hexdigest()[:24]
 
 
-def path_of(settings: Settings, name: str) -> str:
-    return os.path.join(settings.home, FOLDER, f"{os.path.basename(name)}.jsonl")
+class Shelf:
+    """Outside any home that was not named, since a pipe and a job with `--dst` have different ones."""
 
+    def __init__(self, settings: Settings, name: str) -> None:
+        self.name, self._folder = name, os.path.join(settings.named_home or settings.state_folder, FOLDER)
+        self._replies, self._offer = (
+            os.path.join(self._folder, os.path.basename(name) + end) for end in (".jsonl", ".json")
+        )
+        self._offered: Json = {"keys": [], "texts": {}}
+        with suppress(MirrorError):
+            self._offered = files.load_record(self._offer) or self._offered
 
-def make_room(settings: Settings) -> None:
-    """The answers of jobs that nobody came back to are removed."""
-    folder = os.path.join(settings.home, FOLDER)
-    try:
-        os.makedirs(folder, 0o700, exist_ok=True)
-    except OSError as error:
-        raise files.cannot_write(folder, error) from error
-    for name in os.listdir(folder):
-        with suppress(OSError):
-            if os.path.getmtime(path := os.path.join(folder, name)) < time.time() - DAYS_KEPT * 86_400:
-                os.unlink(path)
+    def open(self, is_fresh: bool) -> PaidReplies:
+        """The answers that nobody came back for are removed."""
+        try:
+            os.makedirs(self._folder, 0o700, exist_ok=True)
+        except OSError as error:
+            raise files.cannot_write(self._folder, error) from error
+        for path in (os.path.join(self._folder, name) for name in os.listdir(self._folder)):
+            with suppress(OSError):
+                if os.path.getmtime(path) < time.time() - DAYS_KEPT * 86_400 or (is_fresh and path == self._replies):
+                    os.unlink(path)
+        return PaidReplies(self._replies)
 
+    def note_the_offer(self, keys: list[str], writes: list[Json], is_whole: bool) -> None:
+        """After a part has been approved, the next run must know its own work from the person's files."""
+        texts = (
+            {} if is_whole else {write["path"]: name_for(write["text"].lstrip("\ufeff").split()) for write in writes}
+        )
+        files.save_record(self._offer, {"keys": keys, "texts": {**self._offered["texts"], **texts}})
 
-def forget(settings: Settings, name: str) -> None:
-    with suppress(OSError):
-        os.unlink(path_of(settings, name))
+    def has_written(self, root: str, path: str) -> bool:
+        with suppress(KeyError, MirrorError, ValueError):
+            offered = self._offered["texts"][path]
+            return bool(offered == name_for(files.decode(files.read_bytes(os.path.join(root, path)) or b"").split()))
+        return False
+
+    def forget_the_offer(self) -> None:
+        """Its answers are in their files now, so the same command again means new ones."""
+        with suppress(OSError, MirrorError):
+            PaidReplies(self._replies).drop(self._offered["keys"])
+            os.unlink(self._offer)

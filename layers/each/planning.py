@@ -3,9 +3,11 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import lru_cache, partial
 
 from . import variables
 from .composing import Composer
+from .keeping import Shelf
 from .variables import Item
 from .verbs import Order
 from mirrorbot.data.errors import BadInput, Refused
@@ -18,6 +20,21 @@ from mirrorbot.model import usage
 
 MOST_NAMED = 5
 EXISTS = "its output exists"
+_NOT_TEXT = (
+    ".doc",
+    ".docx",
+    ".xls",
+    ".xlsx",
+    ".pptx",
+    ".odt",
+    ".ods",
+    ".pdf",
+    ".png",
+    ".jpg",
+    ".jpeg",
+    ".gif",
+    ".webp",
+)
 
 
 class Work(NamedTuple):
@@ -40,8 +57,9 @@ def stamp(root: str, destination: str) -> tuple[int, int] | None:
 
 
 class Planner:
-    def __init__(self, s: Operation, root: str, order: Order, composer: Composer) -> None:
+    def __init__(self, s: Operation, root: str, order: Order, composer: Composer, shelf: Shelf) -> None:
         self._s, self._root, self._order, self._composer = s, root, order, composer
+        self._has_written = lru_cache(1)(partial(shelf.has_written, root))  # with --into, every row asks the same
         self._problems: dict[str, None] = {}
 
     def plan(self, items: list[Item]) -> list[Work]:
@@ -76,6 +94,8 @@ class Planner:
         whole = os.path.join(self._root, os.path.expanduser(path) if self._order.dst.startswith("~") else path)
         if "\0" in path or path.endswith("/") or os.path.isdir(whole):
             raise BadInput(f"the destination {brief(path, 200)} is no file's name; end --dst as in 'out/${{ROW}}.txt'")
+        if path.lower().endswith(_NOT_TEXT):
+            raise BadInput(f"answers are plain text, which {brief(path, 200)} would not be; end --dst in .txt or .md")
         if (path := os.path.relpath(os.path.realpath(whole), self._root)).split(os.sep)[0] == os.pardir:
             raise BadInput(f"the destination {brief(os.path.normpath(path), 200)} is outside the folder")
         return path
@@ -91,7 +111,9 @@ class Planner:
             self._problems["with --into, --dst names one file, so it cannot differ from row to row"] = None
         for work in works if self._order.dst and not self._order.into else ():
             if not work.skipped and (first := taken.setdefault(work.destination, work)) is not work:
-                advice = "such as ${ROW}" if variables.names_in(self._order.dst or "") else "in single quotes"
+                advice = (
+                    "such as ${ROW}" if variables.names_in(self._order.dst or "") else "in braces and single quotes"
+                )
                 self._problems[
                     f"{first.item.label} and {work.item.label} would both go to {brief(work.destination, 200)}; "
                     f"give --dst a variable that differs, {advice}"
@@ -103,12 +125,18 @@ class Planner:
         if work.skipped:
             return work
         work = work._replace(found_there=stamp(self._root, work.destination) if work.destination else None)
-        if work.found_there and not order.overwrite:
+        is_its_own = work.found_there and self._has_written(work.destination)
+        if is_its_own and work.destination == item.file:
+            return work._replace(skipped="it holds its answer already")
+        if work.found_there and not (order.overwrite or (is_its_own and order.into)):
             return work._replace(skipped=EXISTS)
         if work.destination and (is_first or not order.into):
             self._require_writable(work.destination)
         if order.into and (item.cells or {}).get(key_of(order.into), "").strip():
             return work._replace(skipped="its cell is filled")
+        asked_about = [(item.cells or {}).get(key_of(name)) for name in variables.names_in(order.text)]
+        if (cells := [cell for cell in asked_about if cell is not None]) and not "".join(cells).strip():
+            return work._replace(skipped="the cells that the prompt names are empty")
         own = self._composer.own_inputs(item, offline=True)
         text = self._composer.text(item, own)
         if any(each.name == item.file and each.is_empty for each in own):

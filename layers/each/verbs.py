@@ -1,12 +1,16 @@
 """The verb `prompt`, and what it was asked for."""
 
+import re
+import sys
 from collections.abc import Sequence
+from contextlib import suppress
 
 from mirrorbot import Json
 from mirrorbot.data.errors import BadInput
 from mirrorbot.data.text import brief
 from mirrorbot.hints import TYPE_CHECKING, Any, NamedTuple
 from mirrorbot.plugin.verbs import Report, Verb
+from mirrorbot.ui import terminal
 
 if TYPE_CHECKING:
     from mirrorbot import Bot
@@ -56,7 +60,19 @@ def handle(bot: "Bot", text: str, **options: Any) -> Report:
         options["include"] = [options["include"]]
     order = Order(text, **{name: value for name, value in options.items() if value is not None})
     _require_sense(order)
+    if bot.via == "cli" and "-" not in order.include and _has_piped_input():
+        terminal.warn("the piped input is not sent; to send it, add --include -")
     return job.carry_out(bot, order)
+
+
+def _has_piped_input() -> bool:
+    """Bytes must be waiting, since a script's stdin is often a pipe that carries nothing."""
+    with suppress(OSError, ValueError, ImportError, AttributeError):
+        import fcntl
+        import termios
+
+        return not sys.stdin.isatty() and any(fcntl.ioctl(sys.stdin.fileno(), termios.FIONREAD, bytes(4)))
+    return False
 
 
 def _require_sense(order: Order) -> None:
@@ -68,6 +84,9 @@ def _require_sense(order: Order) -> None:
     ):
         if value is not None and not value.strip():
             raise BadInput(f"{name} is empty; if it has a ${{VARIABLE}}, put it in single quotes")
+    for template in (order.text, order.dst or "", *order.include):
+        if unclosed := re.search(r"(?<!\$)\$\{[^}]*(?=\$\{|$)", template):
+            raise BadInput(f"{brief(unclosed[0], 40)} has no closing brace; for that text, write $${{")
     if order.mode not in MODES:
         raise BadInput(f"--mode is one of {', '.join(MODES)}, not {brief(order.mode)}")
     if not 1 <= order.jobs <= MAX_JOBS:

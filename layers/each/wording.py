@@ -1,7 +1,7 @@
 """What the person is told: before, by a dry run, and afterwards."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 from .asking import Answer, Asker
 from .composing import Composer
@@ -11,8 +11,15 @@ from mirrorbot.data.errors import Failed, Refused
 from mirrorbot.data.text import brief, clip, escape
 from mirrorbot.plugin.verbs import Report
 
-CARRY_ON = "the same command carries on from the answers that it has"
 MOST_ON_A_CARD = 20
+
+
+def carry_on(is_fresh: bool) -> str:
+    return f"{_same_command(is_fresh)} carries on from the answers that it has"
+
+
+def _same_command(is_fresh: bool) -> str:
+    return "the same command without --fresh" if is_fresh else "the same command"
 
 
 def dry_run(works: list[Work], composer: Composer) -> Report:
@@ -40,8 +47,8 @@ def not_models(words: list[str], model: str) -> str:
 
 
 class Outcome:
-    def __init__(self, works: list[Work], answers: list[Answer], asker: Asker) -> None:
-        self._works, self._answers, self._asker = works, answers, asker
+    def __init__(self, works: list[Work], answers: list[Answer], asker: Asker, is_fresh: bool) -> None:
+        self._works, self._answers, self._asker, self._is_fresh = works, answers, asker, is_fresh
         self.good = [answer for answer in answers if not answer.error]
         self._bad = [f"left out {_label(each.work)}: {escape(each.error)}" for each in answers if each.error]
         self._wanted = sum(not work.skipped for work in works)
@@ -50,24 +57,22 @@ class Outcome:
     @property
     def remarks(self) -> list[str]:
         """For the card."""
-        more = len(self._bad) - MOST_ON_A_CARD
-        return [
-            *(clip(line, 300) for line in self._bad[:MOST_ON_A_CARD]),
-            *[f"and {more:,} more are left out"] * (more > 0),
-            *self._notes(),
-        ]
+        lines = [clip(line, 300) for line in self._bad[:MOST_ON_A_CARD]]
+        if more := len(self._bad) - len(lines):
+            lines.append(f"and {more:,} more are left out")
+        return [*lines, *self._notes()]
 
-    def _notes(self) -> list[str]:
-        unasked, reused = self._wanted - len(self._answers), self._asker.reused
-        return [
-            *[f"{_several(unasked, 'item')} not asked, since the run stopped"] * bool(unasked),
-            *_skipped(self._works),
-            *[f"{_several(reused, 'answer')} kept from an earlier run; --fresh asks again"] * bool(reused),
-        ]
+    def _notes(self) -> Iterator[str]:
+        if unasked := self._wanted - len(self._answers):
+            yield f"{_several(unasked, 'item')} not asked, since the run stopped"
+        yield from _skipped(self._works)
+        if reused := self._asker.reused:
+            yield f"{_several(reused, 'answer')} kept from an earlier run; --fresh asks again"
 
     def report(self, text: str, has_a_card: bool, warn: Callable[[str], None]) -> Report:
         """Raises, if an answer is missing."""
-        for line in [*self._bad * (self._wanted > 1), *self._notes() * (not has_a_card)]:
+        left_out = self._bad if self._wanted > 1 else []  # a lone item's error is the command's own
+        for line in left_out if has_a_card else [*left_out, *self._notes()]:
             warn(line)
         by_number = {answer.work.item.number: answer for answer in self._answers}
         listed = [_as_json(work, by_number.get(work.item.number), has_a_card) for work in self._works]
@@ -77,7 +82,8 @@ class Outcome:
         cause = str(stop or next(each.error for each in self._answers if each.error))
         if self._wanted > 1:
             count = f"{missing:,} of {self._wanted:,} items got no answer"
-            cause = f"{count}: {cause}. Then {CARRY_ON}" if stop else f"{count}; the same command asks for those again"
+            again = f"{_same_command(self._is_fresh)} asks for those again"
+            cause = f"{count}: {cause}. Then {carry_on(self._is_fresh)}" if stop else f"{count}; {again}"
         error = type(stop)(cause) if isinstance(stop, Refused) else Failed(cause)
         error.report, error.keys = text, {"items": listed}
         raise error

@@ -71,7 +71,7 @@ def _read(saved: Flow, fixed: dict[str, str], path: str, sheet: str | None) -> t
 
 
 def _remarks(saved: Flow, table: Table, wanted: list[str]) -> Iterator[str]:
-    if table.has_a_title:
+    if table.title:
         yield f"the header is on {table.unit} {table.header.number}; what is above it is left out"
     if unused := [name for name in table.columns if key_of(name) not in wanted]:
         yield f"columns not used: {brief(unused, 200)[1:-1]}"

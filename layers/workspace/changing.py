@@ -91,7 +91,9 @@ def _write(s: Context, tree: Tree, path: str, command: Json) -> Plan:
         raise Refused(
             f"{shown(command['path'])} names a folder; folders are made when a file is written or moved into them"
         )
-    return _rewrite(s, tree, path, command, _text_at(tree, path) if tree.glance(path) else None, Text(command["text"]))
+    return _rewrite(
+        s, tree, path, command, _text_at(tree, path) if tree.glance(path) else None, Text.written_as(command["text"])
+    )
 
 
 def _edit(s: Context, tree: Tree, path: str, command: Json) -> Plan:
@@ -117,7 +119,7 @@ def _rewrite(s: Context, tree: Tree, path: str, command: Json, old: Text | None,
     elif is_the_models_idea and _has_changed(s, tree, path):
         remarks.append("it has changed since the model read it")
     if old and old[1:] != new[1:]:
-        remarks.append("it becomes plain UTF-8, with no byte order mark")
+        remarks.append(f"it becomes {'UTF-8 with a' if new.bom else 'plain UTF-8, with no'} byte order mark")
     body = text.diff(old.content if old else None, new.content, path)
     remarks += [] if body else ["its text stays the same" if old else "empty"]
     verb = "edit" if command["cmd"] == "file.edit" else "overwrite" if before else "write"

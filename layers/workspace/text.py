@@ -40,6 +40,10 @@ class Text(NamedTuple):
             f"{shown(path)} is not UTF-8 or UTF-16 text; it can be moved or deleted, but not read or rewritten"
         )
 
+    @classmethod
+    def written_as(cls, content: str) -> "Text":
+        return cls(content[1:], codecs.BOM_UTF8) if content.startswith("\ufeff") else cls(content)
+
     def as_bytes(self, path: str) -> bytes:
         try:
             data = self.bom + self.content.encode(self.encoding)

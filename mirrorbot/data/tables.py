@@ -16,6 +16,7 @@ class Flaw(NamedTuple):
     """A cell that has no value as text, such as `#N/A`. It matters only if its column is used."""
 
     what: str
+    as_shown: str = ""
 
 
 Cell = str | Flaw
@@ -55,11 +56,22 @@ def fit(line: Line, wanted: Collection[str]) -> tuple[int, int]:
     return len(set(map(key_of, wanted)) & set(line.names)), sum(map(bool, line.names))
 
 
+class Form(NamedTuple):
+    """How it was saved, for whoever writes it back."""
+
+    separator: str = ","
+    line_end: str = "\n"
+    has_a_mark: bool = False
+    """A byte order mark."""
+    is_a_sheet: bool = False
+
+
 class Table(NamedTuple):
     header: Line
     rows: list[Line]
-    has_a_title: bool = False
-    """Whether lines above the header were left out."""
+    title: tuple[Line, ...] = ()
+    """The lines above the header."""
+    form: Form = Form()
     unit: str = "line"
     short_rows: tuple[int, ...] = ()
     """Those that end before the header does, counted from 1. Only separated text can have them."""
@@ -69,7 +81,7 @@ class Table(NamedTuple):
         if not lines:
             raise ValueError("it is empty")
         at = max(range(len(lines[:ROWS_SEARCHED])), key=lambda at: fit(lines[at], wanted))
-        return cls(lines[at], lines[at + 1 :], at > 0)
+        return cls(lines[at], lines[at + 1 :], tuple(lines[:at]))
 
     @property
     def columns(self) -> list[str]:

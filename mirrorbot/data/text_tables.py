@@ -7,7 +7,7 @@ import re
 from collections.abc import Collection, Iterator
 
 from mirrorbot.data import strictjson, tables
-from mirrorbot.data.tables import Cell, Flaw, Line, Table
+from mirrorbot.data.tables import Cell, Flaw, Form, Line, Table
 from mirrorbot.data.text import show
 from mirrorbot.hints import Any
 
@@ -31,7 +31,8 @@ def separated(text: str, wanted: Collection[str], separators: str = SEPARATORS) 
                 f"put quotes around a cell that holds {show(separator)}"
             )
     last = max((at for at, name in enumerate(table.header.names) if name), default=0)
-    return table._replace(short_rows=tuple(at for at, row in enumerate(table.rows, 1) if len(row.cells) <= last))
+    short_rows = tuple(at for at, row in enumerate(table.rows, 1) if len(row.cells) <= last)
+    return table._replace(form=Form(separator), short_rows=short_rows)
 
 
 def _fit(text: str, separator: str, wanted: Collection[str]) -> tuple[int, bool, int]:

@@ -85,7 +85,7 @@ class _Workbook:
             case "b":
                 return "TRUE" if value == "1" else "FALSE"
             case "e":
-                return Flaw(f"the error {value}")
+                return Flaw(f"the error {value}", value)
             case "d":
                 return value.removesuffix("Z").replace("T", " ").removesuffix(" 00:00:00")
             case "n":

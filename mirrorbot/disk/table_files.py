@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 from mirrorbot.data import tables, text_tables
 from mirrorbot.data.errors import BadInput
-from mirrorbot.data.tables import Line, Table
+from mirrorbot.data.tables import Form, Line, Table
 from mirrorbot.data.text import brief, escape
 from mirrorbot.disk import files
 
@@ -21,7 +21,7 @@ def read(path: str, wanted: Collection[str] = (), sheet: str | None = None) -> T
         if data.startswith(_ZIP):
             from mirrorbot.data import xlsx
 
-            return _of_a_sheet(xlsx.sheets(data), wanted, sheet)
+            return _of_a_sheet(xlsx.sheets(data), wanted, sheet)._replace(form=Form(is_a_sheet=True))
         if data.startswith(_OLD_OFFICE):
             raise ValueError("it is an old .xls workbook, or has a password; save it as plain .xlsx or CSV")
         if sheet is not None:
@@ -32,7 +32,9 @@ def read(path: str, wanted: Collection[str] = (), sheet: str | None = None) -> T
             raise ValueError(f'{error}, which Excel calls "CSV UTF-8"') from None
         if ending in (".json", ".jsonl", ".ndjson") or (ending not in (".csv", ".tsv") and text.lstrip()[:1] in "[{"):
             return text_tables.of_json(text, wanted)
-        return text_tables.separated(text, wanted, ("\t" if ending == ".tsv" else "") + text_tables.SEPARATORS)
+        table = text_tables.separated(text, wanted, ("\t" if ending == ".tsv" else "") + text_tables.SEPARATORS)
+        line_end, has_a_mark = "\r\n" if b"\r" in data else "\n", data.startswith((b"\xef\xbb\xbf", b"\xff\xfe"))
+        return table._replace(form=Form(table.form.separator, line_end, has_a_mark))
 
 
 @contextmanager

@@ -88,6 +88,8 @@ def classify(status: int, complaint: str, key_variable: str, body: str = "") -> 
         return error("request", "the server rejects the name of the token cap", remedy)
     if says(r"max_(completion_)?tokens"):
         return error("request", "the server rejects the token cap", "lower MIRROR_MAX_TOKENS")
+    if says(r"context.{0,20}(length|window|size|too long)|(prompt|input) (is )?too long|maximum prompt length"):
+        return error("request", "the request is too long for the model", "send less, or use a larger context")
     if says(r"model.*(not found|not exist)|(unknown|invalid|no such|not a valid) model"):
         return error("model", "the server does not know that model", "set MIRROR_MODEL to one that it lists")
     if says(r"response.?format|json.?schema|json.?object"):

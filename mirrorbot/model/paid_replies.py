@@ -4,6 +4,7 @@ import hashlib
 import json
 import os
 import threading
+from collections.abc import Collection
 from contextlib import suppress
 
 from mirrorbot import Json
@@ -47,6 +48,12 @@ class PaidReplies:
     def reject(self, key: str) -> None:
         self._append({"key": key})
 
+    def drop(self, keys: Collection[str]) -> None:
+        if self._places.keys() <= set(keys):
+            self.forget()
+        else:
+            self._append({"dropped": list(keys)})
+
     def forget(self) -> None:
         with suppress(FileNotFoundError):
             os.unlink(self._path)
@@ -65,5 +72,8 @@ class PaidReplies:
         if "reply" in entry:
             self._places[entry["key"]] = place
             self.rejected.discard(entry["key"])
+        elif "dropped" in entry:
+            for key in entry["dropped"]:
+                self._places.pop(key, None)
         else:
             self.rejected.add(entry["key"])

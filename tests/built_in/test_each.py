@@ -116,7 +116,7 @@ class BeforeAnythingIsPaid(EachCase):
             (("Go", "--each", "odd/*.txt"), '"odd/out.txt" leads outside'),
             (("Go", "--each", "big/*"), "big/a.md", "10 MiB"),
             (("Go", "--each", "odd/*.md"), "odd/a.md: it is not text"),
-            (("Go", "--each", ",".join(map(str, range(10_001)))), "10,001 items"),
+            (("Go", "--each", json.dumps([*range(10_001)])), "10,001 items"),
             (("Go", "--include", "none/*"), 'no file matches "none/*"'),
             (("Go", "--each", "t.csv", "--include", "${name}/../elsewhere/secret.md"), "--include"),
             (("Go ${SRC_NAM}", "--each", "in/*"), "${SRC_NAM} is no variable", "SRC_NAME"),
@@ -133,6 +133,11 @@ class BeforeAnythingIsPaid(EachCase):
             (("Go", "--dst", "in"), "no file's name"),
             (("Go", "--dst", ".git/config"), "--dst", ".git"),
             (("Go", "--dst", "odd/a.md", "--overwrite"), "--dst", "odd/a.md"),
+            (("Go", "--each", "in/q1.doc"), "no file matches"),
+            (("Go", "--each", "reprots/"), "no file matches"),
+            (("Go", "--each", "-"), "reads no piped input"),
+            (("Go ${ROW and ${ITEM}", "--each", "x"), "no closing brace"),
+            (("Go", "--dst", "a.docx"), "answers are plain text"),
             (("Go", "--jobs", 0), "--jobs"),
             (("Go", "--into", "x", "--dst", "y.csv"), "need a table"),
             (("Go", "--each", "t.csv", "--into", "x", "--dst", "y.xlsx"), ".csv or .tsv"),
@@ -241,6 +246,28 @@ class NothingIsPaidTwice(EachCase):
         self.assertIn("1 answer kept", self.ok("prompt", "Go", *TO_FILES[:3], "x.json", "--filters", "JSONParse").out)
         self.assertEqual((self.pending_writes(), len(self.model.requests)), ([("x.json", "[1]")], 1))
 
+    def test_a_pipe_and_a_job_that_lists_its_items_otherwise_share_their_answers(self):
+        del os.environ["MIRROR_HOME"]
+        self.put_reports("1", "2", "10")
+        self.model.default = lambda body: "" if "about 10" in text_of(body) else "fine"
+        self.assertEqual(self.prompt("Go", "--each", "in/*.md").code, 1)
+        self.ok("prompt", "Go", "--each", "./in/1.md", *TO_FILES[2:])
+        self.ok("approve")
+        self.model.default = "at last"
+        self.ok("prompt", "Go", *TO_FILES)
+        self.assertEqual(self.pending_writes(), [("out/2.txt", "fine"), ("out/10.txt", "at last")])
+        self.assertEqual(len(self.model.requests), 4)
+
+    def test_a_file_that_was_rewritten_in_place_is_not_asked_about_again(self):
+        self.put_reports("a", "b")
+        in_place = "Go", "--each", "in/*.md", "--dst", "${ITEM}", "--overwrite"
+        self.model.default = lambda body: "" if "about b" in text_of(body) else "done\n"
+        self.assertIn("the same command without --fresh", self.prompt(*in_place, "--fresh").err)
+        self.ok("approve")
+        self.model.default = "at last"
+        self.ok("prompt", *in_place)
+        self.assertEqual((self.pending_writes(), len(self.model.requests)), ([("in/b.md", "at last")], 3))
+
     def test_what_makes_an_answer_new(self):
         self.put_reports("a", "b")
 
@@ -275,7 +302,7 @@ class NothingIsPaidTwice(EachCase):
         self.put_reports(*"ab")
         self.ok("prompt", "Go", *TO_FILES)
         self.ok("deny")
-        (kept,) = (self.home / ".mirror-answers").iterdir()
+        (kept,) = (self.home / ".mirror-answers").glob("*.jsonl")
         kept.write_bytes(kept.read_bytes()[:-20])
         self.ok("prompt", "Go", *TO_FILES)
         self.assertEqual((len(self.pending_writes()), len(self.model.requests)), (2, 3))

@@ -98,10 +98,17 @@ class FillingAColumn(EachCase):
 
     def test_the_other_cells_stay_as_they_are(self):
         self.put("t.csv", '\ufeffCode;City\r\n007;"a,\r\nb"\r\n\r\n=1+1;=c()\r\n3;-4.5\r\n')
-        self.assertEqual(
-            self.filled("--dst", "new.csv"),
-            [["Code", "City", "Loud"], ["007", "a,\nb", "A,\nB"], ["=1+1", "=c()", "'=C()"], ["3", "-4.5", "-4.5"]],
-        )
+        self.filled("--dst", "new.csv")
+        expected = '\ufeffCode;City;Loud\r\n007;"a,\nb";"A,\nB"\r\n=1+1;=c();\'=C()\r\n3;-4.5;-4.5\r\n'
+        self.assertEqual((self.work / "new.csv").read_bytes().decode(), expected)
+
+    def test_a_table_that_was_approved_in_part_is_filled_up_and_an_empty_row_is_not_asked_about(self):
+        self.put("t.csv", "Towns\ncity,note\noslo,\nbad,\n,none\n")
+        self.model.default = lambda body: "" if text_of(body) == "bad" else "yes"
+        self.filled("--dst", "new.csv")
+        self.model.default = "at last"
+        self.assertEqual([row[-1] for row in self.filled("--dst", "new.csv")], ["Towns", "Loud", "yes", "at last", ""])
+        self.assertEqual(self.sent(), ["bad", "bad", "oslo"])
 
     def test_in_place_only_the_empty_cells_are_asked_for(self):
         self.put("t.csv", "loud,city\nmine,oslo\n,bern\n,bad\n")
