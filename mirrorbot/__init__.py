@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from mirrorbot.plugin.decorator import command as command
     from mirrorbot.plugin.verbs import Verb as Verb
 
-__version__ = "0.14.0"
+__version__ = "0.15.0"
 
 Json = dict[str, Any]
 
