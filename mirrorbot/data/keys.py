@@ -27,6 +27,11 @@ class Keys:
         scrubbed: T = self._scrub(value) if self._spellings else value
         return scrubbed
 
+    def scrub_so_far(self, text: str) -> str:
+        """For text that is still arriving. Its end is held back while it may be the start of a key."""
+        starts = (size for key in self._spellings for size in range(1, len(key)) if text.endswith(key[:size]))
+        return self.scrub(text[: len(text) - max(starts, default=0)])
+
     def are_in(self, value: object) -> bool:
         return self.scrub(value) != value
 

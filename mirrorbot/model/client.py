@@ -12,7 +12,7 @@ from mirrorbot.data.errors import Failed, Refused
 from mirrorbot.data.settings import Settings
 from mirrorbot.data.text import brief
 from mirrorbot.hints import NamedTuple
-from mirrorbot.model import api_errors, pace, transport, usage
+from mirrorbot.model import api_errors, pace, streaming, transport, usage
 from mirrorbot.model.endpoint import Endpoint
 
 DEFAULT_TIMEOUT = 300
@@ -30,9 +30,8 @@ class Reply(NamedTuple):
     def of(cls, response: Json) -> "Reply":
         choice = api_errors.first_choice(response)
         message = choice["message"] if isinstance(choice.get("message"), dict) else {}
-        if isinstance(parts := message.get("content"), list):  # text parts, perhaps among thinking ones
-            texts = [part.get("text") for part in parts if isinstance(part, dict) and part.get("type") == "text"]
-            message = {**message, "content": "".join(text for text in texts if isinstance(text, str))}
+        if isinstance(message.get("content"), list):
+            message = {**message, "content": streaming.text_of(message["content"])}
         return cls(message, choice.get("finish_reason"), usage.normalise(response))
 
     def text(self) -> str:
@@ -62,19 +61,19 @@ class Client:
         self.outwaits_rate_limits = False
         """Whether a rate limit is retried until the timeout, as suits many calls that nobody watches."""
         self._key = self.endpoint.key()
-        self._without_keys = settings.keys.scrub
+        self._keys, self._without_keys = settings.keys, settings.keys.scrub
         self._timeout = settings.seconds("MIRROR_TIMEOUT") or DEFAULT_TIMEOUT
         # One id per home keeps its calls on one server, where the prompt cache is.
         self._conversation = hashlib.sha256(ascii(settings.home).encode()).hexdigest()[:32]
 
-    def chat(self, body: Json) -> Reply:
+    def chat(self, body: Json, stream: streaming.Stream | None = None) -> Reply:
         try:
-            response = self._post(body)
+            response = self._post(body, stream)
         except api_errors.ApiError as error:
             # Some models' templates refuse two user messages in a row. A refused request is not billed.
             if "roles must alternate" not in str(error) or error.usage:
                 raise
-            response = self._post({**body, "messages": _alternating(body["messages"])})
+            response = self._post({**body, "messages": _alternating(body["messages"])}, stream)
         if "choices" not in response and "usage" not in response:
             raise Failed(f"the response is not a chat completion: {brief(response)}; check MIRROR_BASE_URL")
         reply = Reply.of(response)
@@ -83,21 +82,33 @@ class Client:
             self._warn(warning)
         return reply
 
+    def chat_aloud(self, body: Json, on_text: Callable[[str], None]) -> Reply:
+        """`on_text` gets the reply piece by piece, as it comes."""
+        stream, body = streaming.Stream(on_text, self._keys), {**body, "stream": True}
+        try:
+            reply = self.chat({**body, "stream_options": {"include_usage": True}}, stream)
+        except api_errors.ApiError as error:
+            if "stream_options" not in str(error) or error.usage:  # a refused request is not billed
+                raise
+            reply = self.chat(body, stream)
+        stream.tell(streaming.text_of(reply.message.get("content")))
+        return reply
+
     def get(self, path: str) -> Json:
         return self._call(path, None)
 
-    def _post(self, body: Json) -> Json:
-        return self._call("/chat/completions", json.dumps(self._without_keys(body), separators=(",", ":")).encode())
+    def _post(self, body: Json, stream: streaming.Stream | None) -> Json:
+        data = json.dumps(self._without_keys(body), separators=(",", ":")).encode()
+        return self._call("/chat/completions", data, stream)
 
-    def _call(self, path: str, data: bytes | None) -> Json:
+    def _call(self, path: str, data: bytes | None, stream: streaming.Stream | None = None) -> Json:
         deadline = time.monotonic() + self._timeout
         retries = 0
         while True:
             pause, asked_for = self.pace.pause_after(retries), ""
             try:
                 self.pace.wait(self._cancel)
-                use_proxy = not self.endpoint.on_loopback
-                response = transport.exchange(self._request(path, data), deadline, use_proxy, self._cancel)
+                response = self._exchange(self._request(path, data), deadline, stream)
                 asked_for = response.headers.get("Retry-After", "").strip()
                 pause = float(asked_for) if asked_for.isdecimal() else pause
                 payload = self._payload(response)
@@ -115,6 +126,15 @@ class Client:
             if not is_shared:
                 retries += 1
                 (self._cancel.wait if self._cancel else time.sleep)(max(pause, wait))
+
+    def _exchange(
+        self, request: urllib.request.Request, deadline: float, stream: streaming.Stream | None
+    ) -> transport.Response:
+        use_proxy = not self.endpoint.on_loopback
+        response = transport.exchange(request, deadline, use_proxy, self._cancel, stream.add if stream else None)
+        if stream and response.status == 200 and response.headers.get_content_type() == transport.EVENTS:
+            return response._replace(body=stream.as_response())
+        return response
 
     def _request(self, path: str, data: bytes | None) -> urllib.request.Request:
         headers = {

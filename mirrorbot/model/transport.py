@@ -7,6 +7,7 @@ import threading
 import time
 import urllib.error
 import urllib.request
+from collections.abc import Callable
 from contextlib import suppress
 
 from mirrorbot.data.errors import Failed, Interrupted
@@ -15,6 +16,7 @@ from mirrorbot.hints import Any, NamedTuple
 
 MAX_RESPONSE_MIB = 4
 WATCH_SECONDS = 0.1
+EVENTS = "text/event-stream"
 
 
 class Response(NamedTuple):
@@ -28,13 +30,17 @@ class NotConnected(Failed):
 
 
 def exchange(
-    request: urllib.request.Request, deadline: float, use_proxy: bool, cancel: threading.Event | None = None
+    request: urllib.request.Request,
+    deadline: float,
+    use_proxy: bool,
+    cancel: threading.Event | None = None,
+    on_event_line: Callable[[bytes], None] | None = None,
 ) -> Response:
     """urllib's timeout is per read, so a thread does the work while this one watches the clock and `cancel`."""
     if cancel and cancel.is_set():
         raise Interrupted("the model's call was cancelled before it was sent")
     attempt = Attempt(request, max(deadline - time.monotonic(), 0.001), use_proxy)
-    server = request.host
+    attempt.on_event_line, server = on_event_line, request.host
     worker = threading.Thread(target=attempt.run, daemon=True)
     worker.start()
     try:
@@ -58,12 +64,19 @@ class Attempt(urllib.request.AbstractHTTPHandler):
         self.request, self.seconds, self.use_proxy = request, seconds, use_proxy
         self.outcome: Response | Exception = TimeoutError()
         self.connected = False
+        self.on_event_line: Callable[[bytes], None] | None = None
+        """Gets a stream of events as it comes, in place of the response's body."""
         self._abandoned = False
         self._socket: socket.socket | None = None
 
     def run(self) -> None:
         try:
             with self.open() as response:
+                is_a_stream = response.status == 200 and response.headers.get_content_type() == EVENTS
+                while is_a_stream and self.on_event_line and (line := response.readline(MAX_RESPONSE_MIB * MIB)):
+                    if self._abandoned:
+                        return
+                    self.on_event_line(line)
                 self.outcome = Response(response.status, response.headers, _read_capped(response))
         except Exception as error:
             self.outcome = error

@@ -37,7 +37,7 @@ class ProviderCase(Case):
         super().setUp()
         exchange = transport.exchange
 
-        def to_our_own_server(request, deadline, use_proxy, cancel):
+        def to_our_own_server(request, deadline, use_proxy, *more):
             request.full_url = f"{self.model.url}/{request.full_url.rpartition('/')[2]}"
             return exchange(request, deadline, False)
 
