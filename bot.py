@@ -14,13 +14,14 @@ from types import ModuleType
 import mirrorbot
 from mirrorbot import Json
 from mirrorbot.data.errors import BadInput, GateClosed, MirrorError, Refused
-from mirrorbot.data.settings import Settings
+from mirrorbot.data.settings import MAIN, Settings
 from mirrorbot.data.text import brief, clip
-from mirrorbot.disk import ids, logbook, state
+from mirrorbot.disk import agents, ids, logbook, state
 from mirrorbot.gate import audit, items, recording, status
 from mirrorbot.gate.home import Home
 from mirrorbot.gate.items import Item
-from mirrorbot.gate.operation import Operation, Parts
+from mirrorbot.gate.operation import Operation
+from mirrorbot.gate.parts import Parts
 from mirrorbot.gate.running import Running
 from mirrorbot.hints import TYPE_CHECKING, Any, TypeVar, cast
 from mirrorbot.plugin import commands, hooks, loader, verbs
@@ -51,6 +52,7 @@ ALL_LAYERS = (
     "browser",
     "flows",
     "each",
+    "team",
 )
 
 T = TypeVar("T")
@@ -68,12 +70,15 @@ class Bot:
         warn: Callable[[str], None] = terminal.warn,
         via: str = "library",
         commands: Iterable[Callable[..., Any]] = (),
+        agent: str | None = None,
     ) -> None:
-        self.settings = Settings(os.environ if env is None else env, home)
-        self._parts = Parts(self.settings, ALL_LAYERS, list(commands), warn, via)
-        self._home, self._store, self.home = Home(self._parts), self._parts.store, self.settings.home
+        settings = Settings(os.environ if env is None else env, home)
+        settings.agent = MAIN if agent is None else agent
+        self._stand_on(Parts(settings, ALL_LAYERS, list(commands), warn, via))
         self.layers = tuple(layer.name for layer in self._parts.layers)
         self._owners: dict[str, Owner] = {}
+        self._team: dict[tuple[str, int], Bot] = {}
+        self._lender = self
 
     def __enter__(self) -> "Bot":
         return self
@@ -85,7 +90,12 @@ class Bot:
         """Withdraw the items that this Bot owns. Let every layer release what it holds, even if another fails to."""
         if owner := self._owners.pop(self.home, None):
             owner.close()
-        for error in hooks.notify_all(Operation(self._parts, state.initial()), "close"):
+        s = Operation(self._parts, state.initial())
+        if self.is_borrowed:
+            s.layers = tuple(layer for layer in s.layers if layer.name not in self._parts.shared_layers)
+        for other in () if self.is_borrowed else list(self._team.values()):
+            other.close()
+        for error in hooks.notify_all(s, "close"):
             self._parts.warn(str(error))
 
     # The cycle
@@ -97,6 +107,7 @@ class Bot:
         from mirrorbot.model import prompt, replies
 
         self._home.require_limits_in_force()
+        self._parts.catch_up()
         with ExitStack() as while_asking:
             with self._home.deciding(Proposal) as s:
                 if pending := s.state["pending"]:
@@ -119,9 +130,11 @@ class Bot:
         self, id: str | None = None, skip: Iterable[int] | None = None, *, progress: Callable[[str], None] | None = None
     ) -> Json:
         """Run the item with this id, or else the one that is pending right now, less the calls numbered in `skip`."""
+        if (holder := self.holder_of(id)) is not self:
+            return holder.approve(id, skip, progress=progress)
         if id and not self._home.is_ours(id) and (report := self._elsewhere().approve(id, skip, progress)):
             return report
-        with self._home.taking(Running, id) as s:
+        with self._home.in_step_with_its_team(), self._home.taking(Running, id) as s:
             if id is None and s.item["via"] not in ("cli", self.via):
                 raise GateClosed(
                     f"{s.item['id']} came from the {s.item['via']}: {clip(s.item['text'], 400)}; "
@@ -144,6 +157,8 @@ class Bot:
     def deny(self, id: str | None = None, reason: str | None = None) -> Json:
         """Discard the pending item."""
         reason = self.settings.without_keys(reason or "").strip() or None
+        if (holder := self.holder_of(id)) is not self:
+            return holder.deny(id, reason)
         if id and not self._home.is_ours(id) and (report := self._elsewhere().deny(id, reason)):
             return report
         with self._home.taking(Operation, id) as s:
@@ -191,10 +206,12 @@ class Bot:
             raise BadInput(f"an outcome is ran or not-ran, not {brief(outcome)}")
         if at is not None and ([type(each) for each in at] != [int, int, str] or at[2] not in HEADINGS):
             raise BadInput("a pose is two whole numbers and one of N, E, S and W, as in -1,2,N")
+        if (holder := self.holder_of(id)) is not self:
+            return holder.resolve(outcome, at, id)
         pose = None if at is None else Pose(*at)
         if id and not self._home.is_ours(id) and (report := self._elsewhere().resolve(id, outcome, pose)):
             return report
-        with self._home.writing(Operation) as s:
+        with self._home.in_step_with_its_team(), self._home.writing(Operation) as s:
             if not s.state["started"]:
                 raise GateClosed(f"no outcome is unknown in {self.home}, so there is nothing to resolve")
             in_doubt = s.state["started"]["item"]["id"]
@@ -205,14 +222,10 @@ class Bot:
 
     def reset(self) -> Json:
         """Start a new run. The log and other files stay."""
-        with self._home.deciding(Operation) as s:
-            if dropped := s.state["pending"]:
-                recording.discarded(s, dropped, "dropped")
-            s.state = state.next_run(s.state)
-            s.call("fresh")
-            s.journal.note("run", "New run")
-            s.log(marker="reset", run=s.state["run"], **({"dropped": dropped["id"]} if dropped else {}))
-            s.commit()
+        from mirrorbot.gate import runs
+
+        with self._home.in_step_with_its_team(), self._home.deciding(Operation) as s:
+            runs.start_anew(s)
         return self._home.report(s, f"new run: at {s.pose}" if s.robot else "new run")
 
     def gate(self, function: F) -> F:
@@ -284,6 +297,36 @@ class Bot:
     def via(self, front_end: str) -> None:
         self._parts.via = front_end
 
+    @property
+    def agent(self) -> str:
+        return self.settings.agent
+
+    @property
+    def is_borrowed(self) -> bool:
+        """Whether `as_agent` made it."""
+        return self._lender is not self
+
+    def as_agent(self, name: str) -> "Bot":
+        """The Bot of another agent of the same team. It is closed with this one."""
+        import copy
+
+        lender, team_home = self._lender, self.settings.team_home
+        if name == lender.agent:
+            return lender
+        agents.require(team_home, name)
+        if (key := (agents.home_of(team_home, name), agents.made_at(team_home, name))) not in self._team:
+            other = copy.copy(lender)
+            other._stand_on(lender._parts.of_agent(name))
+            other._owners = {}
+            self._team.setdefault(key, other)
+        return self._team[key]
+
+    def holder_of(self, id: str | None) -> "Bot":
+        """The Bot of the agent whose item that is; else this one."""
+        may_be_an_agents = id and self._parts.may_have_a_team and not self._home.is_ours(id)
+        name = self._elsewhere().agent_holding(id) if id and may_be_an_agents else None
+        return self.as_agent(name) if name else self
+
     def owner(self) -> "Owner":
         """For offering items that wait side by side, and that this process runs once they are approved."""
         from mirrorbot.gate.owner import Owner
@@ -310,6 +353,7 @@ class Bot:
             loader.preload([mirrorbot, *(layer.module for layer in self._parts.layers), *self._brake.modules()])
         with suppress(MirrorError):
             self._store.load()  # from here on, a deleted home is noticed
+        self._parts.catch_up()
 
     def hear_warnings(self, listener: Callable[[str], None]) -> None:
         """Give warnings to `listener` too, those of start-up first."""
@@ -321,7 +365,7 @@ class Bot:
     def resettle(self) -> None:
         """Look for the home again, after a verb has changed where it is."""
         self._parts.settle()
-        self._home, self._store, self.home = Home(self._parts), self._parts.store, self.settings.home
+        self._stand_on(self._parts)
 
     def work_here(self, for_good: bool = True) -> None:
         """Make the current folder the workspace, unless one is named; `for_good`, for later commands there too."""
@@ -349,6 +393,8 @@ class Bot:
             result = run(found)
         else:
             raise BadInput(f"no active layer has the verb {brief(verb)}; check MIRROR_LAYERS")
+        if verb != verbs.BRAKE:
+            self._parts.catch_up()  # a new task, for one, stops the workers of the last
         report = result if isinstance(result, verbs.Report) else verbs.Report(result or "", {})
         info: Json = {}
         with suppress(MirrorError):
@@ -371,6 +417,10 @@ class Bot:
         from mirrorbot.gate.braking import Brake
 
         return Brake(self._parts.warn)
+
+    def _stand_on(self, parts: Parts) -> None:
+        self._parts, self._home, self._store = parts, Home(parts), parts.store
+        self.settings, self.home = parts.settings, parts.settings.home
 
     def _elsewhere(self) -> "Elsewhere":
         from mirrorbot.gate.elsewhere import Elsewhere

@@ -38,9 +38,12 @@ def dispatch(invocation: Invocation) -> Json:
         verbs = core_verbs.available(invocation, bot)
         with local(invocation, bot) if verbs.get(invocation.verb or "") is LOCAL else nullcontext(None) as report:
             if report is None:
+                if agent := invocation.take_the_agent(verbs.get(invocation.verb or "")):
+                    bot.settings.agent = agent
+                    bot.resettle()
                 report = core_verbs.run(invocation, verbs, bot)
         if invocation.verb and not invocation.json:
-            invocation.next_step = core_verbs.next_step(report)
+            invocation.next_step = core_verbs.next_step(report, bot.agent)
             report = report if invocation.verb in ("show", "log", "inbox") else cards.for_the_screen(report, bot.scene)
     return report
 

@@ -2,8 +2,9 @@
 
 from mirrorbot import Json
 from mirrorbot.data.errors import BadInput, Refused
+from mirrorbot.data.settings import MAIN
 from mirrorbot.hints import TYPE_CHECKING
-from mirrorbot.model import budget
+from mirrorbot.model import budget, ledger
 from mirrorbot.model.budget import TOTALS, Budget
 from mirrorbot.plugin.context import Context, Proposing
 from mirrorbot.plugin.verbs import Verb
@@ -40,7 +41,8 @@ def view(seen: Json, s: Context) -> Json:
 
 def before_ask(s: Context, tag: str) -> None:
     if limit := Budget.of(s.settings):
-        limit.require_room(s.state[TOTALS], "raise it, or start again with `reset`")
+        way_out = "start again with `reset`" if s.settings.agent == MAIN else f"start a new run of {MAIN}"
+        limit.require_room(_spent(s), f"raise it, or {way_out}")
 
 
 def body(request: Json, s: Proposing) -> Json:
@@ -54,8 +56,9 @@ def body(request: Json, s: Proposing) -> Json:
 
 
 def usage(s: Context, used: Json, tag: str) -> None:
-    totals = s.state[TOTALS]
-    budget.add(totals, used)
+    budget.add(s.state[TOTALS], used)
+    ledger.add(s.settings, used)
+    totals = _spent(s)
     budget.add(s.scratch.setdefault("this_item", budget.no_usage()), used)
     fields = {
         **{key: used[key] for key in ("prompt", "completion", "total")},
@@ -88,7 +91,7 @@ def result(line: str, s: Context, command: Json) -> str:
 
 def goal_extra(s: Context) -> str:
     this_item = budget.spell(s.item["tokens"], "total") if "tokens" in s.item else "unknown"
-    return f"tokens {this_item}/{budget.spell(s.state[TOTALS], 'total')}"
+    return f"tokens {this_item}/{budget.spell(_spent(s), 'total')}"
 
 
 def status(info: Json, s: Context) -> Json:
@@ -97,7 +100,7 @@ def status(info: Json, s: Context) -> Json:
     except BadInput as error:  # `propose` refuses it; `status` and `deny` must still work
         info["notice"], limit = str(error), None
     shown = limit and {"limit": limit.limit, "of": limit.key, "summary": str(limit)}
-    return {**info, "tokens": _with_summary(s.state[TOTALS]), "budget": shown}
+    return {**info, "tokens": _with_summary(_spent(s)), "budget": shown}
 
 
 def cli() -> list[Verb]:
@@ -108,6 +111,10 @@ def _look(bot: "Bot") -> str:
     from mirrorbot.world import drawing
 
     return drawing.draw(bot.scene())
+
+
+def _spent(s: Context) -> Json:
+    return ledger.totals(s.settings, s.state)
 
 
 def _with_summary(totals: Json) -> Json:

@@ -11,6 +11,8 @@ if TYPE_CHECKING:
     from mirrorbot.plugin.commands import Command as Command
     from mirrorbot.plugin.commands import Preview as Preview
     from mirrorbot.plugin.controls import Control as Control
+    from mirrorbot.plugin.controls import Field as Field
+    from mirrorbot.plugin.controls import Row as Row
     from mirrorbot.plugin.decorator import command as command
     from mirrorbot.plugin.verbs import Verb as Verb
 
@@ -22,7 +24,7 @@ _ERRORS = ("MirrorError", "Failed", "Broken", "BadInput", "Refused", "GateClosed
 _MODULE_OF = (
     ("Command", "plugin.commands"),
     ("Preview", "plugin.commands"),
-    ("Control", "plugin.controls"),
+    *((name, "plugin.controls") for name in ("Control", "Field", "Row")),
     ("command", "plugin.decorator"),
     ("Verb", "plugin.verbs"),
     *((name, "data.errors") for name in _ERRORS),

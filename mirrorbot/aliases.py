@@ -49,7 +49,7 @@ MODULES = MappingProxyType(
 MOVED = MappingProxyType(
     {
         "asking.Asking": "gate.proposal.Proposal",
-        "context.Parts": "gate.operation.Parts",
+        "context.Parts": "gate.parts.Parts",
         "items.from_reply": "gate.preparing.from_reply",
         "items.from_table": "gate.preparing.from_table",
         "items.make_pending": "gate.preparing.make_pending",

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from mirrorbot import Bot, Control
 
 SETTINGS = ("MIRROR_DEVICE", "MIRROR_DEVICE_TIMEOUT")
+RIGHTS, ROBOT_KEYS, IS_SHARED = ("MIRROR_DEVICE",), ("device",), True
 MAX_TEXT = 1000
 MAX_COMMANDS = 16
 

@@ -42,7 +42,7 @@ class Brake:
         self._card = Card(self._listener.getsockname()[1], os.urandom(16).hex(), address_in(settings) or "")
         self._answering: list[threading.Thread] = []
         name = f"{PREFIX}{os.urandom(4).hex()}"
-        self._paths = [os.path.join(folder, name) for folder in (settings.home, settings.user_folder)]
+        self._paths = [os.path.join(folder, name) for folder in (settings.team_home, settings.user_folder)]
         try:
             self._leave_card(self._paths[0])
             self.latch = Latch(self._paths[0] + LATCH)

@@ -14,7 +14,7 @@ WAKING_SECONDS = 2
 def halt(settings: Settings) -> str:
     brake.note_halt(settings)
     named = brake.address_in(settings)
-    here, anywhere = brake.cards_in(settings.home), brake.cards_in(settings.user_folder)
+    here, anywhere = brake.cards_in(settings.team_home), brake.cards_in(settings.user_folder)
     meant = {
         **{card: path for card, path in anywhere.items() if named and links.may_be_same(card.address, named)},
         **here,

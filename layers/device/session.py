@@ -29,6 +29,7 @@ class Session:
         self._wire: Wire | None = None
         self._brake: Brake | None = None
         self._moving = False
+        self._hello: Json = {}
         self._greeting = threading.Lock()
 
     @property
@@ -39,6 +40,8 @@ class Session:
     def greet(self) -> Json:
         """Say hello, over a new link if the kept one has gone. Moves nothing."""
         with self._greeting:
+            if self._moving and self._hello:  # for another agent; a busy device might not answer, and be hung up on
+                return self._hello
             links.opener(self._settings, self._timeout)  # a bad address is named before anything starts
             self._brake = self._brake or Brake(self._settings, self.halt)
             hello = self._wire.ask_harmless("hello", self._timeout) if self._wire else None
@@ -47,6 +50,7 @@ class Session:
                 self._wire = self._open()
                 hello = self._wire.ask_harmless("hello", self._timeout)
             if hello and hello["ok"]:
+                self._hello = hello
                 return hello
             cause = f"refuses hello: {brief(hello.get('error'), 200)}" if hello else self._why_no_reply("hello")
             self._drop_link()

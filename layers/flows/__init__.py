@@ -20,7 +20,7 @@ RECENT_RUNS = "mirror.flow_runs"  # in the state: the latest runs, each as its f
 
 
 def commands(table: Table, s: Context) -> Table:
-    if not os.path.isdir(os.path.join(s.settings.home, FOLDER)):
+    if not os.path.isdir(os.path.join(s.settings.team_home, FOLDER)):
         return table
     from . import expanding
 

@@ -54,7 +54,7 @@ def name_from(text: str) -> str:
 def path_of(settings: Settings, name: str) -> str:
     if not _is_a_name(name):
         raise BadInput(f"a flow's name is up to {LONGEST_NAME} letters, digits, _ and -, not {brief(name)}")
-    return os.path.join(settings.home, FOLDER, f"{name}.json")
+    return os.path.join(settings.team_home, FOLDER, f"{name}.json")
 
 
 def _is_a_name(name: str) -> bool:
@@ -63,7 +63,7 @@ def _is_a_name(name: str) -> bool:
 
 def names(settings: Settings) -> list[str]:
     with suppress(OSError):
-        stems = (file[:-5] for file in os.listdir(os.path.join(settings.home, FOLDER)) if file.endswith(".json"))
+        stems = (file[:-5] for file in os.listdir(os.path.join(settings.team_home, FOLDER)) if file.endswith(".json"))
         return sorted(filter(_is_a_name, stems))
     return []
 

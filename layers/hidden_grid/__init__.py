@@ -13,6 +13,7 @@ from mirrorbot.plugin.context import Approving, Context, Proposing
 from mirrorbot.world.robot import PLACES, Pose
 
 SETTINGS = ("MIRROR_MAP", "MIRROR_MAP_SHOWN", "MIRROR_START")
+ROBOT_KEYS = ("map", "visited", "goal_reached", "other_maps")
 MAX_CELLS_SHOWN = 64
 # Matched inside words too, since names run words together, as in `wallfollow`.
 # Not compiled here: `approve` never needs it.

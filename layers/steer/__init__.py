@@ -9,6 +9,7 @@ from mirrorbot.plugin.context import Context, Proposing
 from mirrorbot.plugin.verbs import Verb
 
 ECHOED_CHARACTERS = 200
+begin_tasks = person.begin
 
 
 def fresh(s: Context) -> None:

@@ -1,7 +1,7 @@
 """`mirror.py drive`. Every call and every move follows a key, except the very first proposal."""
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from mirrorbot import Json
 from mirrorbot.data.errors import BadInput, Failed, GateClosed, MirrorError, OutcomeUnknown
@@ -26,7 +26,7 @@ class GaveUp(Failed):
 class Drive:
     def __init__(self, bot: "Bot", keyboard: Keyboard) -> None:
         self._bot, self._keyboard = bot, keyboard
-        self._may_ask = True
+        self.may_ask = True
         self._struck: dict[str, list[int]] = {}
         """By the ID of the item that they were struck out of."""
         self._objections: dict[str, str] = {}
@@ -39,49 +39,62 @@ class Drive:
             if info["unknown"]:
                 raise in_doubt(info["unknown"])
             try:
-                if ending := self._decide(info) if info["pending"] else self._between_items(info):
+                if ending := self.act_on(self.choose(info), info) if info["pending"] else self._between_items(info):
                     return ending
             except (BudgetSpent, OutcomeUnknown, GaveUp):
                 raise
             except MirrorError as error:
-                deciding.show_error(error)
-                self._may_ask = False
-                if isinstance(error, GateClosed) and info["pending"]:
-                    self._objections = {info["pending"]["id"]: f"\n{error.line}"}
+                self.object_to(info, error)
+
+    def object_to(self, info: Json, error: MirrorError) -> None:
+        deciding.show_error(error)
+        self.may_ask = False
+        if isinstance(error, GateClosed) and info["pending"]:
+            self._objections = {info["pending"]["id"]: f"\n{error.line}"}
+
+    def answer(self, info: Json) -> None:
+        if info["question"] and (answer := self._keyboard.line(f"{escape(info['question'])}\nyour answer: ")):
+            self._do("say", text=answer)
 
     def _between_items(self, info: Json) -> str | None:
         if is_at_goal(info):
             return f"{self._map(info)}the goal is reached; `reset` starts a new run"
-        is_finished = bool(info["task"] and info["task"]["outcome"]) and not self._bot.settings.get("MIRROR_GOAL")
-        if self._may_ask and not is_finished:
-            if info["question"] and (answer := self._keyboard.line(f"{escape(info['question'])}\nyour answer: ")):
-                self._do("say", text=answer)
+        is_over = is_finished(self._bot, info)
+        if self.may_ask and not is_over:
+            self.answer(info)
             self._propose()
             return None
         menu, keys = "[p]ropose  [s]ay  [t]ask  [q]uit", "pstq"
-        if is_finished:
+        if is_over:
             menu, keys = (menu, keys) if info.get("robot", True) else ("[s]ay  [t]ask  [q]uit", "stq")
             menu = f"{_task(info)}this task is over: s follows up on it, and t starts another\n{menu}"
         key = self._keyboard.choose(menu, keys)
-        self._may_ask = False
+        self.may_ask = False
         if key == "p":
             self._propose()
         elif key == "s":
-            self._may_ask = self._type("say", "text", reopen=is_finished) and is_finished
+            self.may_ask = self.type("say", "text", reopen=is_over) and is_over
         elif key == "t":
-            self._type("task", "text")
+            self.type("task", "text")
         return "left off here; `drive` picks it up" if key == "q" else None
 
     def _propose(self) -> None:
         with terminal.waiting(f"asking {self._bot.settings.model}"):
             self._bot.propose()
 
-    def _decide(self, info: Json) -> str | None:
+    def choose(
+        self, info: Json, heading: str = "", more_keys: str = "", until: Callable[[], bool] | None = None
+    ) -> str:
         item, struck = info["pending"], self._struck.get(info["pending"]["id"], [])
-        above = f"\n{self._map(info, struck)}{_task(info)}"
+        above = f"\n{heading}{self._map(info, struck)}{_task(info)}"
         below = f"{self._objections.pop(item['id'], '')}\n{_cost(info)}"
-        key = deciding.choose(self._keyboard, item, struck, (above, below, "[a]pprove  [d]eny  [e]dit  [s]ay  [q]uit"))
-        self._may_ask = key in "ad" and self._bot.read(lambda s: Home(s.parts).goes_on_after(item["id"]))
+        keys = f"[a]pprove  [d]eny  [e]dit  [s]ay{more_keys}  [q]uit"
+        return deciding.choose(self._keyboard, item, struck, (above, below, keys), until)
+
+    def act_on(self, key: str, info: Json) -> str | None:
+        """Returns the parting line, if that ends the drive."""
+        item, struck = info["pending"], self._struck.get(info["pending"]["id"], [])
+        self.may_ask = key in ("a", "d") and self._bot.read(lambda s: Home(s.parts).goes_on_after(item["id"]))
         if key == "a":
             return self._approve(info, struck)
         if key == "d" and (reason := deciding.reason(self._keyboard)) is not None:
@@ -89,9 +102,9 @@ class Drive:
         elif key == "x":
             self._struck = {item["id"]: deciding.strike_out(self._keyboard, self._bot, item["id"], struck)}
         elif key == "e":
-            self._type("edit", "command", id=item["id"])
+            self.type("edit", "command", id=item["id"])
         elif key == "s":
-            self._type("say", "text")
+            self.type("say", "text")
         return f"{item['id']} is still pending; `drive` picks it up" if key == "q" else None
 
     def _approve(self, info: Json, struck: list[int]) -> str | None:
@@ -106,7 +119,7 @@ class Drive:
             raise GaveUp("the model gave up; `task TEXT` sets another task")
         return "the task is done; `drive` again follows up on it" if ending else None
 
-    def _type(self, verb: str, argument: str, **more: object) -> bool:
+    def type(self, verb: str, argument: str, **more: object) -> bool:
         """Whether anything was typed."""
         if text := self._keyboard.line(f"{verb} ({'JSON; ' if verb == 'edit' else ''}Enter to go back): "):
             self._do(verb, **{argument: text}, **more)
@@ -122,6 +135,10 @@ class Drive:
             return f"{drawing.draw(self._bot.scene(struck))}\n" if info.get("robot", True) else ""
         except BadInput as error:  # a bad map must not stand in the way of denying
             return f"{escape(str(error))}\n"
+
+
+def is_finished(bot: "Bot", info: Json) -> bool:
+    return bool(info["task"] and info["task"]["outcome"]) and not bot.settings.get("MIRROR_GOAL")
 
 
 def _task(info: Json) -> str:

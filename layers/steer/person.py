@@ -8,6 +8,7 @@ from mirrorbot import Json
 from mirrorbot.data import strictjson
 from mirrorbot.data.errors import BadInput, GateClosed, Refused
 from mirrorbot.data.text import escape
+from mirrorbot.disk import agents
 from mirrorbot.gate.running import in_doubt
 from mirrorbot.hints import TYPE_CHECKING
 from mirrorbot.plugin.context import Context
@@ -66,7 +67,9 @@ def say(bot: "Bot", text: str, reopen: bool = False, answers: str | None = None)
         if reopen and not s.state["task"]:
             raise BadInput("there is no task to reopen; give one with `task TEXT`")
         if reopen:
-            s.state["task"] = {"text": s.state["task"]["text"], "outcome": None}
+            s.state["task"] = {key: each for key, each in s.state["task"].items() if key != "closing"} | {
+                "outcome": None
+            }
         queue(s, {"text": _checked(text)})
         s.state["steer"]["question"] = None
         s.add_to_conversation("You", text.strip())
@@ -129,28 +132,30 @@ def task(bot: "Bot", text: str | None = None, clear: bool = False, then: Sequenc
     return "the task is dropped" if text is None else f"task: {escape(text.strip())}{overruled}"
 
 
-def begin(s: Context, tasks: list[str]) -> None:
-    """The first of them; with none, the task is dropped."""
+def begin(s: Context, tasks: list[str], giver: str | None = None) -> None:
+    """The first of them; with none, the task is dropped. A `giver` is another agent."""
     s.state["task"] = {"text": tasks[0], "outcome": None} if tasks else None
     s.state.pop(NEXT, None)
     s.state.update({NEXT: tasks[1:]} if tasks[1:] else {})
     s.state["steer"].update(blank_notes())
     s.state["steer"]["messages"] = _typed(s)  # denials belong to the task before
     s.forget_transcript()
-    s.add_to_conversation("Task" if s.task else "The task is dropped", s.task or "")
-    s.log("task", by="person", text=s.task or "")
-    s.person_wrote(s.task or "")
+    s.add_to_conversation(f"Task from {giver}" if giver else "Task" if s.task else "The task is dropped", s.task or "")
+    s.log("task", by=giver or "person", text=s.task or "")
+    if not giver:
+        s.person_wrote(s.task or "")
 
 
 def drive(bot: "Bot") -> str:
     if os.name != "posix" or not (sys.stdin.isatty() and sys.stdout.isatty()):
         raise BadInput("drive needs a POSIX terminal; in a script, use propose, approve and deny")
     from .drive import Drive
+    from .side_by_side import SideBySide
     from mirrorbot.ui.keyboard import Keyboard
 
     bot.stay("drive")
     with Keyboard() as keyboard:
-        return Drive(bot, keyboard).loop()
+        return (SideBySide if agents.names(bot.settings.team_home) else Drive)(bot, keyboard).loop()
 
 
 def _typed(s: Context) -> list[Json]:

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from mirrorbot import Bot
 
 SETTINGS = ("MIRROR_MCP", "MIRROR_TOOL_TIMEOUT")
+RIGHTS, IS_SHARED = ("MIRROR_MCP",), True
 ALL_INSTRUCTIONS, LONGEST_INSTRUCTIONS = 8000, 3000  # characters in the prompt
 
 

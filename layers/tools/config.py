@@ -52,7 +52,7 @@ def load(settings: Settings) -> Config:
     if settings.wrapped:
         return Config("", {(entry := _wrapped(settings.wrapped, settings.folder)).name: entry})
     named = settings.get("MIRROR_MCP")
-    path = settings.locate(named) if named else os.path.join(settings.home, "mcp.json")
+    path = settings.locate(named) if named else os.path.join(settings.team_home, "mcp.json")
     if not named and not os.path.lexists(path):
         return Config(path, {})
     try:

@@ -77,7 +77,7 @@ def hazards(settings: Settings, server: Server) -> Iterator[str]:
     paths = [os.path.realpath(os.path.join(server.folder, os.path.expanduser(word))) for word in words if word]
     program = shutil.which(server.command[0]) or os.path.join(server.folder, server.command[0])
     precious = {
-        "the home": [settings.home],
+        "the home": [settings.team_home],
         "the program": [os.path.dirname(mirrorbot.__file__)],
         "the record of trust": [record_path(settings)],
         "the server's own code": [program, *filter(os.path.isfile, paths)],

@@ -1,17 +1,23 @@
-"""What the page's buttons do. As in `drive`, a decision or a message buys one call of the model."""
+"""What the page's buttons do. As in `drive`, a decision or a message buys one call of the model.
 
+Each action gets the Bot of the agent that the tab shows; a decision, that of the agent which holds its item.
+"""
+
+from collections import defaultdict
 from collections.abc import Callable
-from contextlib import suppress
+from functools import partial
 
-from . import advice, alerts, api, entries, view
+from . import advice, alerts, api, entries
 from .alerts import Alerts
 from .api import Action
-from .asking import Asking
+from .speaking import Speaking
 from mirrorbot import Json
 from mirrorbot.data import strictjson
 from mirrorbot.data.errors import BadInput, Failed, GateClosed, MirrorError
-from mirrorbot.gate import offers, status
+from mirrorbot.gate import thinking
 from mirrorbot.gate.home import Home
+from mirrorbot.gate.offers import Offer
+from mirrorbot.gate.thinking import Thinking
 from mirrorbot.hints import TYPE_CHECKING, Any
 from mirrorbot.plugin.verbs import BRAKE
 
@@ -23,8 +29,9 @@ ROUTES = (
     *(route for route in api.GATE if route[0] != "propose"),
     ("ask", Action()),
     ("cancel", Action()),
+    ("hush", Action()),
     ("offer", Action(("command",), ("id",))),
-    ("press", Action(("key",), ("text",))),
+    ("press", Action(("key",), ("text", "values"))),
     ("reset", Action()),
     ("halt", Action()),
     ("dismiss", Action(("id",))),
@@ -32,25 +39,27 @@ ROUTES = (
 
 
 class Actions:
-    def __init__(self, bot: "Bot", asking: Asking, shown: Alerts) -> None:
-        self._bot, self._asking, self._alerts = bot, asking, shown
+    def __init__(self, calls: Thinking, shown: Alerts) -> None:
+        self._thinking, self._alerts = calls, shown
         self._halts = 0
         self.progress: dict[str, str] = {}
         """By ID: how far a running item has got."""
-        self._made_by_a_control: str | None = None
-        """The ID of an item such as an undo. Someone who takes a step back does not want the next one at once."""
+        self.speaking = defaultdict[str, Speaking](Speaking)
+        """By agent."""
+        self._made_by_a_control: dict[str, str] = {}
+        """By agent, the ID of an item such as an undo. Someone who takes a step back does not want the next at once."""
 
-    def run(self, name: str, body: Any) -> Json:
+    def run(self, bot: "Bot", name: str, body: Any) -> Json:
         api.require_keys(body, dict(ROUTES)[name])
         action: Callable[..., Json | None] = getattr(self, name)
-        return action(**body) or {}
+        return action(bot.holder_of(body["id"]) if name in dict(api.GATE) else bot, **body) or {}
 
-    def approve(self, id: str, skip: list[int] | None = None) -> None:
-        halts, item, buys_a_call = self._halts, self._bot.read(lambda s: s.state["pending"]), self._buys_a_call(id)
+    def approve(self, bot: "Bot", id: str, skip: list[int] | None = None) -> None:
+        halts, item, buys_a_call = self._halts, bot.read(lambda s: s.state["pending"]), self._buys_a_call(bot, id)
         try:
-            self._bot.approve(id, skip, progress=lambda text: self.progress.update({id: text}))
+            bot.approve(id, skip, progress=lambda text: self.progress.update({id: text}))
         except Failed:
-            entry = self._bot.log(id)[-1]
+            entry = bot.log(id)[-1]
             if entry["outcome"] != "failed":
                 raise
             # The card shows the failure, and the model is told of it. But what was stopped waits for its person.
@@ -58,90 +67,91 @@ class Actions:
                 return
         finally:
             self.progress.pop(id, None)
-        if buys_a_call and halts == self._halts:
-            self._go_on()
+        if halts == self._halts:
+            self._thinking.after_a_decision(bot, id, buys_a_call)
 
-    def deny(self, id: str, reason: str | None = None) -> None:
-        buys_a_call = self._buys_a_call(id)
-        self._bot.deny(id, reason)
-        if buys_a_call:
-            self._go_on()
+    def deny(self, bot: "Bot", id: str, reason: str | None = None) -> None:
+        buys_a_call = self._buys_a_call(bot, id)
+        bot.deny(id, reason)
+        self._thinking.after_a_decision(bot, id, buys_a_call)
 
-    def resolve(self, id: str, outcome: str, at: Any = None) -> None:
-        buys_a_call = self._buys_a_call(id)
-        api.resolve(self._bot, id, outcome, at)
-        if buys_a_call:
-            self._go_on()
+    def resolve(self, bot: "Bot", id: str, outcome: str, at: Any = None) -> None:
+        buys_a_call = self._buys_a_call(bot, id)
+        api.resolve(bot, id, outcome, at)
+        self._thinking.after_a_decision(bot, id, buys_a_call)
 
-    def ask(self) -> None:
-        offered = self._offers()
-        if not self._bot.read(lambda s: view.can_ask(s, offered)):
+    def ask(self, bot: "Bot") -> None:
+        offered = thinking.offers_of(bot)
+        if not bot.read(lambda s: thinking.can_ask(s, offered, thinking.obstacle(s))):
             raise GateClosed(_STALE)
-        self._asking.start()
+        self._thinking.of(bot).start()
 
-    def cancel(self) -> None:
-        self._asking.cancel()
+    def cancel(self, bot: "Bot") -> None:
+        self._thinking.of(bot).cancel()
 
-    def offer(self, command: str | Json, id: str | None = None) -> None:
+    def hush(self, bot: "Bot") -> None:
+        self.speaking[bot.agent].cancel()
+
+    def offer(self, bot: "Bot", command: str | Json, id: str | None = None) -> None:
         """A person's own command, perhaps in the place of the pending item."""
         try:
             parsed = strictjson.parse(command) if isinstance(command, str) else command
         except strictjson.JsonError as error:
             raise BadInput(f"that is not valid JSON: {error}") from None
-        self._bot.offer(parsed, replaces=id)
-        self._asking.cancel()  # its reply would be dropped anyway
+        bot.offer(parsed, replaces=id)
+        self.cancel(bot)  # its reply would be dropped anyway
 
-    def press(self, key: str, text: str = "") -> None:
-        """Run a layer's verb with the arguments that its own control gives. Only `text` comes from the browser."""
-        offer = next((each for each in self._offers() if each.key == key), None)
+    def press(self, bot: "Bot", key: str, text: str = "", values: Json | None = None) -> None:
+        """Run a layer's verb with its own control's arguments. Only text that it asks for comes from the browser."""
+        offer = next((each for each in thinking.offers_of(bot) if each.key == key and each.control.label), None)
         if offer is None:
             raise GateClosed(_STALE)
-        control, was_pending = offer.control, self._pending_id()
-        report = self._bot.call(offer.verb, **{**control.arguments, **({control.typed: text} if control.typed else {})})
+        control, was_pending = offer.control, _pending_id(bot)
+        typed = {field.argument: (values or {}).get(field.argument, "") for field in control.fields}
+        verb = partial(
+            bot.call, offer.verb, **{**control.arguments, **typed, **({control.typed: text} if control.typed else {})}
+        )
+        if control.streams:
+            return self.speaking[bot.agent].start(verb)
+        report = verb()
+        self._thinking.wake(bot, report.get("wakes") or () if offer.row else ())
         if control.asks_model:
-            self._go_on()
-        elif (pending := self._pending_id()) not in (None, was_pending):
-            self._made_by_a_control = pending
-            self._asking.cancel()
+            self._thinking.go_on(bot)
+        elif not offer.row:  # its panel shows what came of it
+            self._tell_of(bot, offer, report, was_pending)
+        return None
+
+    def reset(self, bot: "Bot") -> None:
+        self.cancel(bot)
+        bot.reset()
+        self._thinking.of(bot).error = None
+        self._thinking.wake(bot, ())
+
+    def halt(self, bot: "Bot") -> Json:
+        self._halts += 1
+        self._thinking.cancel()
+        try:
+            text, kind = str(bot.call(BRAKE)["result"] or "halted"), alerts.HALTED
+        except MirrorError as error:
+            text, kind = f"Halt failed: {bot.settings.without_keys(str(error))}", alerts.NOT_HALTED
+        return {"alert": self._alerts.add(advice.for_the_page(text), kind)}
+
+    def dismiss(self, bot: "Bot", id: str) -> None:
+        self._alerts.dismiss(id)
+
+    def _tell_of(self, bot: "Bot", offer: Offer, report: Json, was_pending: str | None) -> None:
+        control = offer.control
+        if (pending := _pending_id(bot)) and pending != was_pending:
+            self._made_by_a_control[bot.agent] = pending
+            self.cancel(bot)
         elif control.card or report["result"]:
             card = entries.of_card(control.about, control.card) if control.card else None
             note = {"kind": "verb", "label": control.label, "text": str(report["result"]), "card": card}
-            self._bot.read(lambda s: s.history.add_note(note))
+            bot.read(lambda s: s.history.add_note(note))
 
-    def reset(self) -> None:
-        self._asking.cancel()
-        self._bot.reset()
-        self._asking.problem = ""
+    def _buys_a_call(self, bot: "Bot", id: str) -> bool:
+        return id != self._made_by_a_control.get(bot.agent) and bot.read(lambda s: Home(s.parts).goes_on_after(id))
 
-    def halt(self) -> Json:
-        self._halts += 1
-        self._asking.cancel()
-        try:
-            text, kind = str(self._bot.call(BRAKE)["result"] or "halted"), alerts.HALTED
-        except MirrorError as error:
-            text, kind = f"Halt failed: {self._bot.settings.without_keys(str(error))}", alerts.NOT_HALTED
-        return {"alert": self._alerts.add(advice.for_the_page(text), kind)}
 
-    def dismiss(self, id: str) -> None:
-        self._alerts.dismiss(id)
-
-    def _buys_a_call(self, id: str) -> bool:
-        return id != self._made_by_a_control and self._bot.read(lambda s: Home(s.parts).goes_on_after(id))
-
-    def _go_on(self) -> None:
-        self._asking.problem = ""
-        if self._is_models_turn():
-            self._asking.start(again_if=self._is_models_turn)
-
-    def _is_models_turn(self) -> bool:
-        with suppress(MirrorError):  # what was done stays done, and the page shows why it cannot go on
-            offered = self._offers()
-            return self._bot.read(lambda s: view.can_ask(s, offered)) and not status.is_at_goal(self._bot.status())
-        return False
-
-    def _offers(self) -> list[offers.Offer]:
-        verbs = self._bot.verbs()
-        return self._bot.read(lambda s: offers.gather(s, verbs))[0]
-
-    def _pending_id(self) -> str | None:
-        return self._bot.read(lambda s: s.state["pending"] and str(s.state["pending"]["id"]))
+def _pending_id(bot: "Bot") -> str | None:
+    return bot.read(lambda s: s.state["pending"] and str(s.state["pending"]["id"]))

@@ -3,10 +3,10 @@
 from collections.abc import Callable
 from contextlib import suppress
 
-from .asking import Asking
 from mirrorbot import Json
 from mirrorbot.data import schema
 from mirrorbot.data.errors import BadInput, MirrorError
+from mirrorbot.gate.asking import Asking
 from mirrorbot.hints import TYPE_CHECKING, Any, NamedTuple
 from mirrorbot.plugin import released
 from mirrorbot.plugin.verbs import BRAKE
@@ -48,6 +48,7 @@ def require_keys(body: Any, action: Action) -> None:
         "command": {"type": ["string", "object"]},
         "skip": {"type": ["array", "null"]},
         "reopen": {"type": "boolean"},
+        "values": {"type": "object", "additionalProperties": {"type": "string"}},
         "at": {"type": ["array", "null"]},
     }
     properties = {key: special.get(key, {"type": "string"}) for key in (*required, *optional)}

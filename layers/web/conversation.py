@@ -16,7 +16,7 @@ from mirrorbot.gate import audit, inbox, rechecking
 from mirrorbot.gate.operation import Operation
 
 MOST_ENTRIES = 3000
-OTHER_HOMES_SECONDS = 24 * 3600  # for how long a proxy's decided calls stay in the conversation
+OTHER_HOMES_SECONDS = 24 * 3600  # for how long other homes' decided items stay in the conversation
 # A folder's time is coarse, so a listing made this soon after a change may have missed another with the same time.
 SETTLED_SECONDS = 2
 
@@ -61,6 +61,9 @@ def _in_hand(s: Operation, is_running: bool) -> Iterator[tuple[Json, str]]:
         yield started["item"], f"{'running' if is_running else 'unknown'} {started.get('call', 1)}"
     if pending := s.state["pending"]:
         yield pending, "spent" if rechecking.why_spent(pending, s.store.spent) else "pending"
+    for found in inbox.agents_items(s.parts):
+        is_spent = found.phase == inbox.WAITING and rechecking.why_spent(found.record, found.parts.store.spent)
+        yield found.record, "spent" if is_spent else found.phase
     for found in inbox.owned_items(s.parts):
         if found.phase != inbox.ORPHANED:
             has_expired = found.parts.store.spent.has_expired(found.record)

@@ -8,9 +8,9 @@ from mirrorbot import Json
 from mirrorbot.data.errors import GateClosed, MirrorError
 from mirrorbot.disk.history import NOTE, RECORDS, History
 from mirrorbot.gate import audit, inbox, rechecking, wording
-from mirrorbot.gate.items import CALLER, TARGET, TOLD, Call, Item
+from mirrorbot.gate.items import CALLER, TARGET, TOLD, Call, Item, source_of
 from mirrorbot.gate.journal import OUTPUT_IN_A_RECORD
-from mirrorbot.gate.operation import Parts
+from mirrorbot.gate.parts import Parts
 from mirrorbot.hints import NamedTuple
 from mirrorbot.plugin import commands
 from mirrorbot.plugin.commands import Preview, Result
@@ -70,10 +70,11 @@ def _readable_homes(parts: Parts) -> Iterator[Parts]:
 
 def _of_a_home(home: Parts, state: Json, is_running: bool, name: str, is_own: bool) -> Json | None:
     entry, started = audit.read(home.store.history, name, state), state["started"]
-    if not entry or not (is_own or CALLER in entry.item.record):
+    if not entry or not (is_own or source_of(entry.item.record)):
         return None
     is_started = started and started["item"]["id"] == entry.item.id
-    return _item(home, entry, InFlight(started.get("call", 1), is_running, started["unit"]) if is_started else None)
+    shown = _item(home, entry, InFlight(started.get("call", 1), is_running, started["unit"]) if is_started else None)
+    return shown if is_own else {**shown, **source_of(entry.item.record)}
 
 
 def _owned(found: inbox.Found) -> Json:

@@ -5,16 +5,19 @@ import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 
-from . import actions, advice, api, entries, view
+from . import actions, advice, api, entries, others, view
 from .alerts import Alerts
-from .asking import Asking
 from .conversation import MOST_ENTRIES, Conversation
 from mirrorbot import Json
-from mirrorbot.data.errors import BadInput, MirrorError
+from mirrorbot.data.errors import BadInput, Interrupted, MirrorError, Refused
+from mirrorbot.data.settings import MAIN
 from mirrorbot.data.text import brief, escape_lines
 from mirrorbot.gate import offers
+from mirrorbot.gate.asking import Asking
 from mirrorbot.gate.operation import Operation
+from mirrorbot.gate.thinking import Thinking
 from mirrorbot.hints import TYPE_CHECKING, Any
+from mirrorbot.model.budget import BudgetSpent
 from mirrorbot.plugin.verbs import Verb
 from mirrorbot.ui.cli import as_mirror_error, call_numbers
 
@@ -28,11 +31,11 @@ SHARED_FOR = 4
 
 
 class Page:
-    def __init__(self, bot: "Bot", asking: Asking) -> None:
-        self._bot, self._asking, self._alerts = bot, asking, Alerts()
-        self._actions = actions.Actions(bot, asking, self._alerts)
+    def __init__(self, bot: "Bot", thinking: Thinking) -> None:
+        self._bot, self._thinking, self._alerts = bot, thinking, Alerts()
+        self._actions = actions.Actions(thinking, self._alerts)
         self._conversation = Conversation()
-        self._views: dict[int, tuple[float, Json]] = {}
+        self._views: dict[tuple[str, int], tuple[float, Json]] = {}
         self._looking = threading.Lock()
         self._verbs: Mapping[str, Verb] = bot.verbs()
         bot.hear_warnings(self._warn)
@@ -44,11 +47,12 @@ class Page:
         return any(route[0] == name for route in actions.ROUTES)
 
     def get(self, name: str, query: Query) -> tuple[int, Json]:
-        return self._answer(lambda: getattr(self, f"_get_{name}")(query))
+        return self._answer(lambda: getattr(self, f"_get_{name}")(self._bot_for(query), query))
 
-    def post(self, name: str, body: Any) -> tuple[int, Json]:
+    def post(self, name: str, query: Query, body: Any) -> tuple[int, Json]:
         try:
-            return self._answer(lambda: self._actions.run(name, body))
+            is_for_all = name in ("halt", "dismiss")  # even from the tab of an agent that has been removed
+            return self._answer(lambda: self._actions.run(self._bot_for({} if is_for_all else query), name, body))
         finally:
             self._views = {}
 
@@ -57,35 +61,46 @@ class Page:
             return self._bot.read(lambda s: entries.picture(s.parts, file))
         return None
 
-    def _get_view(self, query: Query) -> Json:
+    def _bot_for(self, query: Query) -> "Bot":
+        return self._bot.as_agent(query.get("agent", [self._bot.agent])[0])
+
+    def _get_view(self, bot: "Bot", query: Query) -> Json:
         """Only its version, if the tab has that one already."""
-        is_asking = self._asking.is_under_way
+        asking, speaking = self._thinking.of(bot), self._actions.speaking[bot.agent]
+        is_asking, words = asking.is_under_way, speaking.text
+        by_agent = self._thinking.by_agent if bot.agent == MAIN else {}
+        theirs = {name: each for name, each in by_agent.items() if name != MAIN}
+        failed = {name: each.error for name, each in theirs.items() if not isinstance(each.error, Interrupted | None)}
+        other_problems = [speaking.problem, *(f"{name}: {error}" for name, error in failed.items())]
         shown = {
-            **self._shared_view(min(_number(query, "count", USUAL_ENTRIES), MOST_ENTRIES)),
+            "thinking": [name for name, each in theirs.items() if each.is_under_way],
+            **self._shared_view(bot, min(_number(query, "count", USUAL_ENTRIES), MOST_ENTRIES)),
             "alerts": self._alerts.listed(),
             "progress": dict(self._actions.progress),
-            "asking": self._bot.settings.model if is_asking else None,
-            "problem": advice.for_the_page(self._asking.problem),
+            "asking": bot.settings.model if is_asking else None,
+            "speaking": words,
+            "problem": advice.for_the_page(_problem(asking)),
+            "other_problems": [advice.for_the_page(each) for each in other_problems if each],
         }
         version = offers.digest(shown)
         return {"version": version} if query.get("since") == [version] else {"version": version, "view": shown}
 
-    def _get_entries(self, query: Query) -> Json:
-        found = self._bot.read(lambda s: entries.read(s.parts, query.get("name", ())))
+    def _get_entries(self, bot: "Bot", query: Query) -> Json:
+        found = bot.read(lambda s: entries.read(s.parts, query.get("name", ())))
         for entry in filter(None, found.values()):
             for key in ("text",) if entry["kind"] == "refusal" else entry.keys() & {"told", "remarks", "error"}:
                 entry[key] = advice.for_the_page(str(entry[key]))
         return {"entries": found}
 
-    def _get_output(self, query: Query) -> Json:
+    def _get_output(self, bot: "Bot", query: Query) -> Json:
         name, number = query.get("name", [""])[0], _number(query, "call", 1)
-        return {"output": self._bot.read(lambda s: entries.whole_output(s.parts, name, number))}
+        return {"output": bot.read(lambda s: entries.whole_output(s.parts, name, number))}
 
-    def _get_scene(self, query: Query) -> Json:
-        return {"scene": view.scene(self._bot, [n for text in query.get("skip", ()) for n in call_numbers(text)])}
+    def _get_scene(self, bot: "Bot", query: Query) -> Json:
+        return {"scene": view.scene(bot, [n for text in query.get("skip", ()) for n in call_numbers(text)])}
 
-    def _get_commands(self, query: Query) -> Json:
-        offered = {name: entry for name, entry in self._bot.read(lambda s: s.table).items() if entry.offered}
+    def _get_commands(self, bot: "Bot", query: Query) -> Json:
+        offered = {name: entry for name, entry in bot.read(lambda s: s.table).items() if entry.offered}
         listed = [
             {"name": name, "help": entry.signature, "arguments": dict(entry.arguments), "optional": entry.optional}
             for name, entry in offered.items()
@@ -93,24 +108,25 @@ class Page:
         ]
         return {"commands": listed}
 
-    def _shared_view(self, count: int) -> Json:
+    def _shared_view(self, bot: "Bot", count: int) -> Json:
         with self._looking:
             views = self._views  # an action swaps it for an empty one, so a view from before that is never kept
-            good_until, shown = views.get(count, (0, {}))
+            good_until, shown = views.get((bot.agent, count), (0, {}))
             if (began := time.monotonic()) >= good_until:
-                shown = self._new_view(count)
+                shown = self._new_view(bot, count)
                 views.clear()
-                views[count] = began + (time.monotonic() - began) * (1 + SHARED_FOR), shown
+                views[bot.agent, count] = began + (time.monotonic() - began) * (1 + SHARED_FOR), shown
             return shown
 
-    def _new_view(self, count: int) -> Json:
+    def _new_view(self, bot: "Bot", count: int) -> Json:
         def build(s: Operation) -> Json:
-            return view.build(s, info, self._verbs, self._conversation, count, self._asking.asked_at)
+            shown = view.build(s, info, self._verbs, self._conversation, count, self._thinking.of(bot).asked_at)
+            return {**shown, **others.beside(s, self._verbs, shown)}
 
         try:
-            info = self._bot.status()
-            shown = self._bot.read(build)
-            return {**shown, "scene": view.scene(self._bot) if shown["has_map"] else None}
+            info = bot.status()
+            shown = bot.read(build)
+            return {**shown, "scene": view.scene(bot) if shown["has_map"] else None}
         except Exception as error:  # alerts and Halt must still get through
             return {"failure": advice.for_the_page(str(as_mirror_error(error)))}
 
@@ -124,6 +140,12 @@ class Page:
             known = as_mirror_error(error)
             status, answer = api.http_status(known), {"error": advice.for_the_page(str(known))}
         return status, _escaped(self._bot.settings.keys.scrub(answer))
+
+
+def _problem(asking: Asking) -> str:
+    """The conversation itself tells of a refused reply."""
+    is_told = isinstance(asking.error, Refused) and not isinstance(asking.error, BudgetSpent)
+    return "" if is_told else str(asking.error or "")
 
 
 def _number(query: Query, name: str, default: int) -> int:

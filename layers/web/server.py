@@ -11,13 +11,13 @@ from urllib.parse import parse_qs, urlsplit
 
 from .access import Access
 from .api import Api
-from .asking import Asking
 from .connections import Connections
 from .page import Page
 from mirrorbot import Json
 from mirrorbot.data import strictjson
 from mirrorbot.data.errors import BadInput, Failed
 from mirrorbot.disk import files
+from mirrorbot.gate.thinking import Thinking
 from mirrorbot.hints import TYPE_CHECKING, Any
 from mirrorbot.model.endpoint import is_loopback
 from mirrorbot.ui import terminal
@@ -66,15 +66,16 @@ class Server(socketserver.ThreadingTCPServer):
         self.port: int = self.server_address[1]
         self.access = Access(bot.settings.get("MIRROR_WEB_TOKEN"), host, self.port, other_names)
         bot.stay()
-        self.asking, self.connections = Asking(bot), Connections()
-        self.api, self.page = Api(bot, self.asking), Page(bot, self.asking)
+        self.thinking, self.connections = Thinking(), Connections()
+        self.asking = self.thinking.of(bot)
+        self.api, self.page = Api(bot, self.asking), Page(bot, self.thinking)
         # Read now, since another version may be checked out while we serve.
         self.files = {path.name: path.read_bytes() for path in STATIC.iterdir() if path.is_file()}
 
     def server_close(self) -> None:
         super().server_close()
-        if hasattr(self, "asking"):  # also called when the port could not be had
-            self.asking.cancel()
+        if hasattr(self, "page"):  # also called when the port could not be had
+            self.thinking.cancel()
 
     def process_request(self, request: Any, client_address: Any) -> None:
         self.connections.opened(request)
@@ -155,9 +156,9 @@ class _Handler(BaseHTTPRequestHandler):
             body = strictjson.parse(files.decode(data) or "{}")
         except ValueError as error:
             return self._send_json(400, {"error": f"the body is not JSON: {error}"})
-        return self._send_json(
-            *(self.server.page.post(route, body) if is_the_pages else self.server.api.act(name, body))
-        )
+        if is_the_pages:
+            return self._send_json(*self.server.page.post(route, parse_qs(urlsplit(self.path).query), body))
+        return self._send_json(*self.server.api.act(name, body))
 
     def _admit(self, needs_no_cookie: bool = False) -> bool:
         access = self.server.access

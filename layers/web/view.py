@@ -1,5 +1,6 @@
 """What a tab polls for: everything on the page but the entries' contents."""
 
+import itertools
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 
@@ -7,19 +8,20 @@ from . import advice, entries
 from .conversation import Conversation
 from mirrorbot import Json
 from mirrorbot.data.errors import MirrorError, Refused
-from mirrorbot.gate import offers, status
+from mirrorbot.data.settings import MAIN
+from mirrorbot.gate import offers, status, thinking
 from mirrorbot.gate.items import Item
 from mirrorbot.gate.offers import Offer
 from mirrorbot.gate.operation import Operation
 from mirrorbot.hints import TYPE_CHECKING
-from mirrorbot.plugin import hooks, released
+from mirrorbot.plugin import released
 from mirrorbot.plugin.verbs import Verb
 from mirrorbot.ui import summary
 
 if TYPE_CHECKING:
     from mirrorbot import Bot
 
-_DRAWN_ELSEWHERE = ("notice", "last", *released.ROBOT_IN_STATUS)
+_DRAWN_ELSEWHERE = ("notice", "last", "agent", "resting", *released.ROBOT_IN_STATUS)
 
 
 def build(
@@ -33,7 +35,7 @@ def build(
     offered, errors = offers.gather(s, verbs)
     is_running = bool(info.get("running") and s.state["started"])
     thread, has_earlier = conversation.latest(s, count, is_running)
-    pending, task, obstacle = s.state["pending"], s.state.get("task"), _obstacle(s)
+    pending, task, obstacle = s.state["pending"], s.state.get("task"), thinking.obstacle(s)
     notices = [*_notices(s, info), *errors]
     if obstacle and (isinstance(obstacle, Refused) or not any(offer.control.is_awaited for offer in offered)):
         notices.append(str(obstacle))
@@ -49,19 +51,16 @@ def build(
         "subject": (task.get("text") if isinstance(task, dict) else None) or s.settings.workspace,
         "facts": [*facts, layers],
         "notices": [advice.for_the_page(text) for text in dict.fromkeys(notices)],
-        "controls": [offer.as_json() for offer in offered],
+        "controls": [offer.as_json() for offer in offered if not offer.row],
+        "panels": _panels(offered),
+        "is_resting": bool(info.get("resting")),
         "is_free": not (pending or s.state["started"]),
-        "can_ask": can_ask(s, offered) and not is_only_an_inbox,
+        "can_ask": thinking.can_ask(s, offered, obstacle) and not is_only_an_inbox,
         "has_map": bool(info.get("robot", True)) and not is_only_an_inbox,
-        "needs_new_run": isinstance(obstacle, Refused) or status.is_at_goal(info),
+        "needs_new_run": s.settings.agent == MAIN and (isinstance(obstacle, Refused) or status.is_at_goal(info)),
         "can_halt": any(offer.place == "brake" for offer in offered) or is_batch_running,
         "goal_reached": bool(info.get("goal_reached")),
     }
-
-
-def can_ask(s: Operation, offered: list[Offer]) -> bool:
-    is_persons_turn = s.state["pending"] or s.state["started"] or any(each.control.is_awaited for each in offered)
-    return not (is_persons_turn or _obstacle(s))
 
 
 def scene(bot: "Bot", skip: Iterable[int] = ()) -> Json | None:
@@ -70,15 +69,14 @@ def scene(bot: "Bot", skip: Iterable[int] = ()) -> Json | None:
     return None
 
 
-def _obstacle(s: Operation) -> MirrorError | None:
-    """What would stop a model call, such as a spent budget. A user's hook may count calls, so it is not asked."""
-    try:
-        for layer in hooks.having(s, "before_ask"):
-            if not layer.path:
-                hooks.answer_of(s, layer, "before_ask", ("propose",))
-    except MirrorError as error:
-        return error
-    return None
+def _panels(offered: list[Offer]) -> list[Json]:
+    panels: dict[str, list[Json]] = {}
+    for _, together in itertools.groupby((each for each in offered if each.row), key=lambda each: id(each.row)):
+        ours = list(together)
+        row = ours[0].row._asdict() if ours[0].row else {}
+        buttons = [each.as_json() for each in ours if each.control.label]
+        panels.setdefault(row.pop("panel"), []).append({**row, "buttons": buttons})
+    return [{"heading": heading, "rows": rows} for heading, rows in panels.items()]
 
 
 def _cards(offered: list[Offer]) -> list[Json]:

@@ -25,6 +25,7 @@ SETTINGS = (
     "MIRROR_SANDBOX",
     "MIRROR_FETCH",
 )
+RIGHTS = ("MIRROR_RUN", "MIRROR_RUN_NETWORK", "MIRROR_SANDBOX", "MIRROR_FETCH")
 
 
 def __getattr__(name: str) -> Any:

@@ -48,7 +48,7 @@ def instructions(s: Context) -> str:
 
 
 def walk_of(s: Context, most: int) -> Walk:
-    root, home = s.settings.workspace or "", os.path.realpath(s.settings.home)
+    root, home = s.settings.workspace or "", os.path.realpath(s.settings.team_home)
     return Walk(Folder(root), most, (".git", os.path.relpath(home, root)) if holds(root, home) else (".git",))
 
 

@@ -52,7 +52,7 @@ class Guard:
         ]
         always = {"Mirror Bot's code": code, "Mirror Bot's config": config, "git's": _git_folders(root)}
         # These are guarded only where they lie in the workspace. It may lie in them, as a folder of the checkout does.
-        if_inside = {"Mirror Bot's home": [settings.home], "Mirror Bot's code": [toplevel.FOLDER, sys.prefix]}
+        if_inside = {"Mirror Bot's home": [settings.team_home], "Mirror Bot's code": [toplevel.FOLDER, sys.prefix]}
         self.places = {
             place: whose
             for group in (always, if_inside)

@@ -1,18 +1,20 @@
 """`file.list`, `file.read` and `file.search`. A preview looks at names alone: content waits for the approval."""
 
 import itertools
+import os
 import time
 from contextlib import suppress
 
 from . import briefing, memory, text
 from .folder import FILE, FOLDER, Folder, Node, joined, parent_of, shown
-from .guard import looks_secret
+from .guard import holds, looks_secret
 from .text import Text
 from .tree import Tree
 from .walking import matches
 from mirrorbot import Json
 from mirrorbot.data.errors import Refused
 from mirrorbot.data.text import clip, did_you_mean, escape
+from mirrorbot.disk import agents
 from mirrorbot.plugin.commands import READS, Preview, Result
 from mirrorbot.plugin.context import Approving, Context
 from mirrorbot.plugin.previews import word
@@ -28,6 +30,13 @@ def preview(s: Context, command: Json) -> Preview:
     given = command.get("path", "")
     path = s.item[PATH] = tree.resolve(given)
     is_listing = command["cmd"] == "file.list"
+    home = os.path.realpath(s.settings.team_home)
+    if (
+        agents.may_exist(home)
+        and holds(tree_root := s.settings.workspace or "", home)
+        and holds(home, f"{tree_root}/{path}")
+    ):
+        raise Refused(f"{shown(path)} is in Mirror Bot's home, where each agent's memory is its own")
     if not s.scratch.get("after_a_program"):  # which may make the file
         require(tree, path, FOLDER if is_listing else FILE)
     if is_listing:

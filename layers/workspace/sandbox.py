@@ -50,7 +50,7 @@ def command_line(settings: Settings, confinement: str, scratch: str, program: st
     words += ["--proc", "/proc", "--dev", "/dev", "--tmpfs", "/tmp"]
     for path in filter(os.path.exists, _ROOTS_SECRETS):
         words += ["--ro-bind", "/dev/null", path]
-    private = [users_home, *map(os.path.realpath, (settings.home, settings.user_folder, settings.state_folder))]
+    private = [users_home, *map(os.path.realpath, (settings.team_home, settings.user_folder, settings.state_folder))]
     for path in filter(os.path.isdir, private):
         words += ["--tmpfs", path] if any(holds(system, path) for system in _SYSTEM) else []
     resolver = [os.path.realpath("/etc/resolv.conf")] if network else []

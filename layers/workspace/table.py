@@ -9,7 +9,7 @@ from mirrorbot import Json
 from mirrorbot.data.errors import Failed, Refused
 from mirrorbot.hints import Any, NamedTuple
 from mirrorbot.plugin.commands import Command, Table
-from mirrorbot.plugin.context import Context
+from mirrorbot.plugin.context import Approving, Context
 
 
 class _Row(NamedTuple):
@@ -90,7 +90,7 @@ def offered(s: Context) -> Table:
             table[name] = table[name]._replace(signature=f"{table[name].signature}. {words}: {allowed}")
     if not s.settings.workspace:
         return {"web.fetch": table["web.fetch"]}
-    guard.require_usable(s.settings.workspace, s.settings.home)
+    guard.require_usable(s.settings.workspace, s.settings.team_home)
     return table
 
 
@@ -105,7 +105,9 @@ def _preview(s: Context, command: Json) -> Any:
         return _module_of(command).preview(s, command)
 
 
-def _recheck(s: Context, command: Json) -> str | None:
+def _recheck(s: Approving, command: Json) -> str | None:
+    if _rows()[command["cmd"]].module not in ("reading", "fetching"):
+        s.take_turn("files")  # or two agents could both find a file unchanged, and then both write it
     folder = s.item.get("mirror.folder")
     if folder and (folder != s.settings.workspace or os.path.realpath(folder) != folder):
         return "it was proposed for another workspace"

@@ -13,6 +13,8 @@ from mirrorbot import Json
 from mirrorbot.data.errors import GateClosed, Refused
 from mirrorbot.data.text import brief, clip
 from mirrorbot.disk import history, ids
+from mirrorbot.gate import inbox
+from mirrorbot.gate.operation import Operation
 from mirrorbot.plugin.commands import CHANGES, Preview
 from mirrorbot.plugin.context import Approving, Context, Proposing
 
@@ -105,6 +107,12 @@ def choose(s: Context, id: str | None, whole_task: bool) -> Json:
     if not chosen:
         raise GateClosed(_NOTHING)
     return {"cmd": "file.undo", "items": list(map(_id_of, chosen)), "scope": scope}
+
+
+def agent_who_ran(s: Operation, id: str) -> str:
+    """This one, unless the item is known to be that of an agent beneath it."""
+    theirs = (home for home in inbox.beneath(s.parts) if home.store.history.names(id))
+    return next(theirs, s.parts).settings.agent
 
 
 def standing(s: Context, among: int) -> Iterator[tuple[str, Json]]:

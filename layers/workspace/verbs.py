@@ -10,7 +10,7 @@ from mirrorbot.gate.running import in_doubt
 from mirrorbot.hints import TYPE_CHECKING
 from mirrorbot.plugin.context import Context
 from mirrorbot.plugin.controls import Control
-from mirrorbot.plugin.verbs import Verb
+from mirrorbot.plugin.verbs import Report, Verb
 from mirrorbot.ui import terminal
 
 if TYPE_CHECKING:
@@ -49,16 +49,18 @@ def do(bot: "Bot", text: str, then: list[str] | None = None) -> str:
         return str(bot.propose()["result"])
 
 
-def undo(bot: "Bot", id: str | None = None, task: bool = False, replaces: str | None = None) -> str:
+def undo(bot: "Bot", id: str | None = None, task: bool = False, replaces: str | None = None) -> Report:
     from . import undo
 
     if not bot.settings.workspace:
         raise BadInput("there is no workspace here; go to a folder where `do` was used, or set MIRROR_WORKSPACE")
     if id is not None and task:
         raise BadInput("give an ID or --task, not both")
+    bot = bot.as_agent(bot.read(lambda s: undo.agent_who_ran(s, id))) if id else bot
     if not replaces and (pending := bot.status()["pending"]):
         raise already_pending(pending)
-    return str(bot.offer(bot.read(lambda s: undo.choose(s, id, task)), replaces)["result"])
+    offered = bot.offer(bot.read(lambda s: undo.choose(s, id, task)), replaces)
+    return Report(offered["result"], {}, offered)
 
 
 def _undo_buttons(s: Context) -> list[Control]:

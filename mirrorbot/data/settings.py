@@ -35,6 +35,7 @@ CORE_SETTINGS = (
 LIMITS = ("MIRROR_BUDGET", "MIRROR_MAP", "MIRROR_DEVICE")
 KEYS = keys.VARIABLES
 SECRET = "MIRROR_SECRET_"  # starts the name of each value that a flow types and never saves
+MAIN = "main"  # what a home is called among the agents beneath it
 DEFAULT_MODEL = "grok-4.3"
 MAX_SECONDS = 365 * 24 * 3600
 
@@ -68,6 +69,8 @@ class Settings:
         self.home = self.named_home or self.locate(".")
         self.workspace: str | None = None
         """The folder that the model works in, if there is one."""
+        self.agent = MAIN
+        self._beneath = ("", "")
         self.is_proxy = False
         self.wrapped: list[str] = []
         """The command line of the one server that a proxy stands in front of, if it was given one."""
@@ -75,6 +78,14 @@ class Settings:
     def get(self, name: str) -> str | None:
         """A variable's value, or None if it is unset or empty."""
         return tidy(self._environment.get(name, "")) or None
+
+    @property
+    def team_home(self) -> str:
+        """The home that this one is beneath; or else this one."""
+        return self._beneath[1] if self.home == self._beneath[0] else self.home
+
+    def go_beneath(self, home: str) -> None:
+        self._beneath, self.home = (home, self.team_home), home
 
     def locate(self, path: str) -> str:
         """An absolute path that a later change of folder does not move."""

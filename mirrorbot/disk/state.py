@@ -8,8 +8,11 @@ from mirrorbot.hints import Any
 from mirrorbot.world.robot import HEADINGS, are_primitives, is_cell
 
 UNDER_WAY = "mirror.under_way"  # by ID, a mark for each owned call that has started and has no result yet
+RESTING = "mirror.resting"  # set while the task waits for other agents, so that no decision buys it a call
+KEPT = "mirror.kept"  # a dictionary, for what built-in layers keep from run to run
+STOPPED = "stopped"  # the outcome of a task that the person has stopped
 # What outlives `reset`. An approval must not be lost, and `propose` watches `last_id` for items that came and went.
-_LASTING = ("format", "last_id", "unfinished", "mirror.keep", UNDER_WAY)
+_LASTING = ("format", "last_id", "unfinished", "mirror.keep", UNDER_WAY, KEPT)
 GATE_KEYS = ("run", "position", "heading", "pending", "started")
 _ABSENT = object()
 

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from mirrorbot.disk.waiting_room import WaitingRoom
 
 PATIENCE_SECONDS = 60
+GLANCE_SECONDS = 0.1  # `is_asking` takes the lock too, for a moment
 _HALT_FILE = ".mirror-halt"
 # The store's own keys in state.json. Hooks never see them.
 _TAIL, _IDENTITY = "log_tail", "mirror.home"
@@ -48,6 +49,8 @@ class Store:
         self.spent = ids.Spent(os.path.join(home, ".mirror-spent"))
         self.history = History(home, self._keys)
         self._owed_path = os.path.join(home, ".mirror-log-owed")
+        self.complete: Callable[[Json], Json] = lambda saved: saved
+        """Adds to a state what is kept elsewhere."""
         self._identity: object = None
         self._turns: dict[int, _Turn] = {}
 
@@ -57,9 +60,9 @@ class Store:
     def load(self) -> Json:
         return self._read()[1]
 
-    def pending_id(self) -> str:
-        """Without loading the item, which may be large."""
-        return str((self._read(in_full=False)[1]["pending"] or {}).get("id", ""))
+    def outline(self) -> Json:
+        """Only what state.json itself holds: a large item is not loaded."""
+        return self._read(in_full=False)[1]
 
     def glance(self) -> tuple[Json, bool]:
         """The state, and whether a live process is carrying out its started item. Never waits."""
@@ -73,7 +76,7 @@ class Store:
     @contextmanager
     def writing(self, patient: bool = False) -> Iterator[Json]:
         """Become the only writer. Unless `patient`, give up rather than wait for a running item."""
-        give_up_in_time, turn, outer = self._patience(), None, self._turns.get(get_ident())
+        give_up_in_time, turn, outer = self.patience(), None, self._turns.get(get_ident())
         if patient and outer and not outer.has_stepped_aside:
             raise GateClosed("one gated call cannot wait for another while calls take turns, as under your own layer")
 
@@ -83,7 +86,7 @@ class Store:
                 give_up_in_time()
 
         if self._identity is not None:
-            self._read(in_full=False)  # taking the lock would bring a deleted folder back
+            self.outline()  # taking the lock would bring a deleted folder back
         with locks.exclusive(self._lock("state"), while_busy) as lock:
             data, saved = self._read_and_finish()
             if saved["started"] and not patient:  # its runner is alive if only the lock's file was deleted
@@ -97,17 +100,24 @@ class Store:
                     self._turns[get_ident()] = outer
 
     def asking(self) -> AbstractContextManager[object]:
+        glance_ends_at = time.monotonic() + GLANCE_SECONDS
+
         def give_up() -> None:
-            raise GateClosed("a command is already being asked for; `status` shows it once it is pending")
+            if time.monotonic() > glance_ends_at:
+                raise GateClosed("a command is already being asked for; `status` shows it once it is pending")
 
         return locks.exclusive(self._lock("ask"), give_up)
 
+    def is_asking(self) -> bool:
+        with locks.probe(self._lock("ask")) as is_held:
+            return is_held
+
     def running(self) -> AbstractContextManager[object]:
         self._turns[get_ident()].lock.secure()  # always in this order, or two runners could wait for each other
-        return locks.exclusive(self._lock("run"), self._patience())
+        return locks.exclusive(self._lock("run"), self.patience())
 
     def running_a_batch(self) -> AbstractContextManager[object]:
-        return locks.exclusive(self._lock("batch"), self._patience())
+        return locks.exclusive(self._lock("batch"), self.patience())
 
     def last_halt(self) -> bytes | None:
         """A value that changes whenever `ask_to_halt` finds a batch."""
@@ -185,7 +195,7 @@ class Store:
             raise Broken(f"the state in {self.home} was deleted or replaced while Mirror Bot ran; restart it")
         if identity is not None:
             self._identity = identity
-        return data, saved
+        return data, self.complete(saved) if in_full else saved
 
     def _read_and_finish(self) -> tuple[bytes | None, Json]:
         data, saved = self._read()
@@ -270,7 +280,7 @@ class Store:
         if running:
             raise GateClosed(f"{saved['started']['item']['id']} is running; wait for it to end")
 
-    def _patience(self) -> Callable[[], None]:
+    def patience(self) -> Callable[[], None]:
         deadline = time.monotonic() + PATIENCE_SECONDS
 
         def give_up_in_time() -> None:

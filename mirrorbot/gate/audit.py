@@ -10,7 +10,7 @@ from mirrorbot.disk import history, ids, logbook
 from mirrorbot.disk.history import History
 from mirrorbot.disk.state import UNDER_WAY
 from mirrorbot.disk.store import Store
-from mirrorbot.gate.items import CALLER, Item
+from mirrorbot.gate.items import Item, source_of
 from mirrorbot.gate.journal import LAST
 from mirrorbot.hints import NamedTuple
 from mirrorbot.plugin.commands import Result
@@ -150,7 +150,7 @@ def _as_json(entry: Entry, is_running: bool) -> Json:
         call.update(outcome=result.outcome, output=result.output)
     return {
         **{key: record[key] for key in ("id", "command", "text")},
-        **({"from": record[CALLER]} if CALLER in record else {}),
+        **source_of(record),
         "calls": calls,
         "proposed": {"by": record.get("by", "model"), "via": record["via"], "time": _time(record.get("at"))},
         "decision": decision.get("decision", "pending"),

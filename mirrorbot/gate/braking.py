@@ -5,6 +5,8 @@ from functools import cached_property
 from types import ModuleType
 
 from mirrorbot.data.errors import BadInput, MirrorError
+from mirrorbot.data.settings import MAIN
+from mirrorbot.disk import agents
 from mirrorbot.disk.store import Store
 from mirrorbot.hints import Any
 from mirrorbot.plugin import hooks, loader, verbs
@@ -56,7 +58,11 @@ class Brake:
 
 
 def _end_batch(bot: Any) -> str:
-    return f"halted: the batch in {bot.home} starts no further call" if Store(bot.home).ask_to_halt() else ""
+    team_home = bot.settings.team_home
+    homes = [agents.home_of(team_home, name) for name in (MAIN, *agents.names(team_home))]
+    return "\n".join(
+        f"halted: the batch in {home} starts no further call" for home in homes if Store(home).ask_to_halt()
+    )
 
 
 def _no_device(bot: Any) -> str:

@@ -10,7 +10,8 @@ from mirrorbot.gate import audit, inbox, offers, owned, resolving, status, wordi
 from mirrorbot.gate.home import Home
 from mirrorbot.gate.items import Item
 from mirrorbot.gate.offers import Offer
-from mirrorbot.gate.operation import Operation, Parts
+from mirrorbot.gate.operation import Operation
+from mirrorbot.gate.parts import Parts
 from mirrorbot.plugin.verbs import Verb
 from mirrorbot.world.robot import Pose
 
@@ -22,7 +23,8 @@ class Elsewhere:
         self._parts, self._home, self._verbs, self._call = parts, Home(parts), verbs, call
 
     def listing(self) -> Json:
-        s, found = self._home.reading(Operation), inbox.owned_items(self._parts)
+        s, found = self._home.reading(Operation), [*inbox.owned_items(self._parts), *inbox.agents_items(self._parts)]
+        found.sort(key=lambda each: each.record.get("at", 0))
         own = [{**Item.of(item).public(), "from": inbox.OWN, "awaited": True} for item in [s.state["pending"]] if item]
         cards = [_as_item(offer) for offer in {offer.control.about: offer for offer in self._on_cards()}.values()]
         return self._parts.settings.keys.scrub(
@@ -31,6 +33,10 @@ class Elsewhere:
                 "in_doubt": [each.as_json() for each in found if each.phase == inbox.UNKNOWN],
             }
         )
+
+    def agent_holding(self, id: str) -> str | None:
+        found = inbox.find(self._parts, id, among=inbox.agents_items)
+        return found.parts.settings.agent if found else None
 
     def approve(self, id: str, skip: Iterable[int] | None, progress: Callable[[str], None] | None) -> Json | None:
         if found := inbox.find(self._parts, id):
@@ -61,7 +67,10 @@ class Elsewhere:
         found = inbox.find(self._parts, id) if id else None
         if found and found.phase in (inbox.WAITING, inbox.ORPHANED) and not audit.entries(found.parts.store, id, 1):
             return [audit.of_a_card(found.record, is_withdrawn=found.phase == inbox.ORPHANED)]
-        others = (entry for home in inbox.homes(self._parts)[1:] for entry in audit.entries(home.store, id, count))
+        others = []
+        for home in inbox.homes(self._parts)[1:]:
+            with suppress(MirrorError):  # the inbox warns of a damaged one
+                others += audit.entries(home.store, id, count)
         return sorted((entry for entry in others if entry.get("from")), key=lambda entry: entry["time"])[-count:]
 
     def _press(self, id: str, is_approval: bool, skip: Iterable[int] | None = None) -> Json | None:

@@ -11,7 +11,8 @@ from mirrorbot.data.text import brief, did_you_mean, nearest
 from mirrorbot.disk import ids
 from mirrorbot.gate import running, status
 from mirrorbot.gate.items import CALLER, Item
-from mirrorbot.gate.operation import Operation, Parts
+from mirrorbot.gate.operation import Operation
+from mirrorbot.gate.parts import Parts
 from mirrorbot.hints import TypeVar
 from mirrorbot.plugin import loader
 from mirrorbot.plugin.commands import STANDS_ALONE
@@ -36,7 +37,8 @@ class Home:
                 from mirrorbot.gate import definitions
 
                 definitions.finish_after_a_crash(self.reading(Operation, saved))
-            yield self.reading(kind, saved)
+            with (s := self.reading(kind, saved)).until_item_ends:
+                yield s
 
     @contextmanager
     def deciding(self, kind: type[Kind]) -> Iterator[Kind]:
@@ -49,7 +51,7 @@ class Home:
     @contextmanager
     def taking(self, kind: type[Kind], id: str | None) -> Iterator[Kind]:
         """Take the pending item off the state. Unless the block commits, it stays pending."""
-        at_first = self._store.pending_id()
+        at_first = (self._store.outline()["pending"] or {}).get("id", "")
         if not at_first and not self._store.exists():
             raise self.nothing_pending()
         # Without an id, an item that arrives while we wait for the lock is not the one that was meant.
@@ -62,6 +64,15 @@ class Home:
             s.item = self.pending(s, meant)
             s.state["pending"] = None
             yield s
+
+    @contextmanager
+    def in_step_with_its_team(self) -> Iterator[None]:
+        """Around a decision, outside its lock. Before it too, since a crash may have left a hand-over half done."""
+        self._parts.catch_up()
+        try:
+            yield
+        finally:
+            self._parts.catch_up()
 
     def pending(self, s: Operation, id: str) -> Json:
         item: Json | None = s.state["pending"]

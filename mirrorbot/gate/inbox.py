@@ -1,4 +1,4 @@
-"""An inbox is all that waits for the person in a union of homes: this one, and those that proxies share.
+"""An inbox is all that waits for the person in a union of homes: this one, its agents', and those that proxies share.
 
 Looking never waits and saves nothing. A decision on an owned item is handed to its owner.
 """
@@ -9,14 +9,16 @@ from contextlib import suppress
 from mirrorbot import Json
 from mirrorbot.data import errors
 from mirrorbot.data.errors import BadInput, Failed, GateClosed, MirrorError
+from mirrorbot.data.settings import MAIN
 from mirrorbot.data.text import brief
-from mirrorbot.disk import history, ids
+from mirrorbot.disk import agents, history, ids
 from mirrorbot.disk.state import UNDER_WAY
 from mirrorbot.disk.waiting_room import WaitingRoom
 from mirrorbot.gate import audit, owned
 from mirrorbot.gate.home import Home
-from mirrorbot.gate.items import CALLER, TARGET, Item
-from mirrorbot.gate.operation import Operation, Parts
+from mirrorbot.gate.items import CALLER, TARGET, Item, source_of
+from mirrorbot.gate.operation import Operation
+from mirrorbot.gate.parts import Parts
 from mirrorbot.gate.running import in_doubt
 from mirrorbot.hints import NamedTuple
 
@@ -25,7 +27,7 @@ WAITING, RUNNING, UNKNOWN, ORPHANED = "waiting", "running", "unknown", "orphaned
 
 
 class Found(NamedTuple):
-    """An owned item."""
+    """An owned item, or an agent's."""
 
     parts: Parts
     """Those of its home."""
@@ -43,19 +45,42 @@ class Found(NamedTuple):
         return history.name_of(self.record)
 
     def as_json(self) -> Json:
-        about = {"from": self.record[CALLER], "to": self.record.get(TARGET), "awaited": self.is_awaited}
+        about = {
+            "from": self.parts.settings.agent,
+            **source_of(self.record),
+            "to": self.record.get(TARGET),
+            "awaited": self.is_awaited,
+        }
         return {**Item.of(self.record).public(), **about}
 
 
 def homes(parts: Parts) -> list[Parts]:
     """A proxy that is given no home uses the shared one, so every inbox that was given none shows that too."""
     settings = parts.settings
-    if settings.named_home:
-        return [parts]
+    if settings.named_home or settings.agent != MAIN:
+        return [parts, *beneath(parts)]
     linked = (place for home in settings.shared_homes for place in WaitingRoom(home, settings.keys).linked())
     places = [*({"home": home} for home in settings.shared_homes), *linked]
     others = [place for place in places if isinstance(place.get("home"), str) and place["home"] != settings.home]
-    return [parts, *(parts.at(place["home"], place.get("workspace")) for place in others)]
+    return [parts, *beneath(parts), *(parts.at(place["home"], place.get("workspace")) for place in others)]
+
+
+def beneath(parts: Parts) -> list[Parts]:
+    """Its agents' homes."""
+    is_above = parts.settings.agent == MAIN and parts.declared("catch_up")
+    return [parts.of_agent(name) for name in agents.names(parts.settings.home)] if is_above else []
+
+
+def agents_items(parts: Parts) -> list[Found]:
+    """Oldest first. No process owns these: whoever decides one runs it, in its agent's home."""
+    found = []
+    for home in beneath(parts):
+        with suppress(MirrorError):  # `owned_items` warns of a damaged one
+            saved, is_running = home.store.glance()
+            if (started := saved["started"]) and CALLER not in started["item"]:
+                found.append(Found(home, started["item"], RUNNING if is_running else UNKNOWN))
+            found += [Found(home, saved["pending"], WAITING)] if saved["pending"] else []
+    return sorted(found, key=lambda each: each.record.get("at", 0))
 
 
 def owned_items(parts: Parts) -> list[Found]:
@@ -71,8 +96,8 @@ def owned_items(parts: Parts) -> list[Found]:
     return sorted(found, key=lambda each: each.record.get("at", 0))
 
 
-def find(parts: Parts, id: str) -> Found | None:
-    matches = [each for each in owned_items(parts) if ids.names(id, each.id)]
+def find(parts: Parts, id: str, among: Callable[[Parts], list[Found]] = owned_items) -> Found | None:
+    matches = [each for each in among(parts) if ids.names(id, each.id)]
     if len(matches) > 1:
         raise BadInput(f"{brief(id)} names several items; give more of the ID")
     return matches[0] if matches else None

@@ -13,6 +13,8 @@ from mirrorbot.world.robot import are_primitives
 PRIVATE = "mirror."  # keys that the status leaves out
 TOLD = "mirror.told"  # what hooks told the person while the item was proposed
 CALLER, TARGET = "mirror.caller", "mirror.target"  # in an owned item: who offered it, and which server it is for
+AGENT = "mirror.agent"  # in an agent's item: its `name`, and whom it works `for`, the giver of its task first
+POSE = "mirror.pose"  # in an item that moves a shared robot: from where it was shown
 _DETAILS = "mirror.calls"
 _PREVIEWS, _PREVIEWS_IF_TAKEN = "calls", "mirror.previews"  # a user's `hold` hook may have a "calls" of its own
 
@@ -64,6 +66,11 @@ class Item(NamedTuple):
         return _DETAILS not in self.record
 
     @property
+    def may_move(self) -> bool:
+        moves = any(call.steps or call.kind in (commands.MOVE, commands.FUNCTION) for call in self.calls)
+        return moves and not self.record.get("new")
+
+    @property
     def headline(self) -> str:
         return clip(self.record["text"].partition("\n")[0] if self.is_batch else self.calls[0].preview.title, 100)
 
@@ -103,6 +110,13 @@ def with_remark(record: Json, remark: str) -> Json:
     preview = record[key][0]
     title += f" ({'WARNING: ' * (preview['effect'] == commands.ACTS)}{remark})"
     return {**record, "text": title + newline + body, key: [{**preview, "title": title}]}
+
+
+def source_of(record: Json) -> Json:
+    """Who asks, unless that is the home's own model."""
+    if CALLER in record:
+        return {"from": record[CALLER]}
+    return {"from": record[AGENT]["name"], "for": record[AGENT]["for"]} if AGENT in record else {}
 
 
 def released_owner(keys: Json) -> str:

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
 from mirrorbot import Json
 from mirrorbot.data.errors import Broken, MirrorError
@@ -10,7 +10,7 @@ from mirrorbot.gate.operation import Operation
 from mirrorbot.hints import NamedTuple
 from mirrorbot.plugin import hooks, loader
 from mirrorbot.plugin.commands import Preview
-from mirrorbot.plugin.controls import Control
+from mirrorbot.plugin.controls import Control, Field, Row
 from mirrorbot.plugin.verbs import BRAKE, Verb
 
 
@@ -18,6 +18,8 @@ class Offer(NamedTuple):
     verb: str
     layer: str
     control: Control
+    row: Row | None = None
+    """The one that it stands in. A row with no button has one offer, with no label."""
 
     @property
     def key(self) -> str:
@@ -26,11 +28,14 @@ class Offer(NamedTuple):
 
     @property
     def place(self) -> str:
+        if self.row:
+            return "panel"
         return "brake" if self.verb == BRAKE else "box" if self.control.typed else self.control.about or "menu"
 
     def as_json(self) -> Json:
         shown = {name: getattr(self.control, name) for name in ("label", "hint", "confirm", "is_main", "about")}
-        return {"key": self.key, "place": self.place, **shown}
+        fields = [field._asdict() for field in self.control.fields]
+        return {"key": self.key, "place": self.place, **shown, **({"fields": fields} if fields else {})}
 
 
 def digest(value: object) -> str:
@@ -43,28 +48,38 @@ def gather(s: Operation, verbs: Mapping[str, Verb]) -> tuple[list[Offer], list[s
     for verb in verbs.values():
         layer = loader.owner_of(verb.handler, s.layers)
         try:
-            offers += [Offer(verb.name, layer, control) for control in _controls_of(s, verb)]
+            offers += [Offer(verb.name, layer, *placed) for placed in _controls_of(s, verb)]
         except MirrorError as error:
             errors.append(str(error))
     return offers, errors
 
 
-def _controls_of(s: Operation, verb: Verb) -> list[Control]:
+def _controls_of(s: Operation, verb: Verb) -> list[tuple[Control, Row | None]]:
     if not (controls := verb.controls):
         return []
     owner = loader.owner_of(controls, s.layers)
     blame = f"layer {owner}: the controls of verb {verb.name}"
     with s.acting_for(owner):
-        given: list[Control] = hooks.guarded(blame, lambda: list(controls(s) or ()))
-    if not all(map(_is_sound, given)):
+        given: list[tuple[Control, Row | None]] = hooks.guarded(blame, lambda: list(_placed(controls(s) or ())))
+    if not all(_is_sound(control) for control, _ in given):
         raise Broken(f"{blame} must each be a mirrorbot.Control; a card needs `about`, and is a tuple of Previews")
     return given
+
+
+def _placed(given: Iterable[Control | Row]) -> Iterator[tuple[Control, Row | None]]:
+    for each in given:
+        if isinstance(each, Row):
+            yield from ((button, each) for button in each.buttons or [Control("")])
+        else:
+            yield each, None
 
 
 def _is_sound(control: object) -> bool:
     if not (isinstance(control, Control) and isinstance(control.arguments, Mapping)):
         return False
     card = control.card
+    if not (isinstance(control.fields, tuple) and all(isinstance(field, Field) for field in control.fields)):
+        return False
     if not (isinstance(card, tuple | list) and all(isinstance(part, Preview) for part in card)):
         return False
     texts = (control.label, control.typed, control.hint, control.about, control.confirm, *sum(card, ()))

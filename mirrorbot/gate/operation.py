@@ -5,77 +5,15 @@ from contextlib import ExitStack, contextmanager, suppress
 from functools import cached_property
 
 from mirrorbot import Json
+from mirrorbot.data import strictjson
 from mirrorbot.data.errors import BadInput, Broken, Failed
-from mirrorbot.data.settings import Settings
-from mirrorbot.disk import files, logbook
-from mirrorbot.disk.store import Store
+from mirrorbot.disk import agents, files, logbook
 from mirrorbot.gate.journal import TRANSCRIPT, Journal
+from mirrorbot.gate.parts import Parts
 from mirrorbot.hints import Any
-from mirrorbot.plugin import commands, hooks, loader
+from mirrorbot.plugin import commands, hooks
 from mirrorbot.plugin.context import Approving, Proposing
 from mirrorbot.world.robot import Pose, Trail, walk
-
-
-class Parts:
-    """What lasts as long as a Bot."""
-
-    def __init__(
-        self,
-        settings: Settings,
-        built_in: tuple[str, ...],
-        functions: list[Callable[..., Any]],
-        warn: Callable[[str], None],
-        via: str,
-    ) -> None:
-        self.settings, self.listeners, self.via = settings, [warn], via
-        self.layers, self.catalogue = loader.load(settings, built_in), loader.Catalogue.of(settings, built_in)
-        self.settle()
-        self.own_commands = loader.own_commands(functions, commands.PROGRAM)
-        self.has_only_own_commands = False
-        self._warned: set[str] = set()
-        self.memos: dict[str, Json] = {}
-        self.lasting, self.front_end = via != "cli", ""
-        for warning in (warning for layer in self.layers for warning in layer.warnings):
-            self.warn(warning)
-
-    def settle(self) -> None:
-        """A built-in layer may choose the home, as a workspace does."""
-        for layer in self.layers:
-            if not layer.path and hasattr(layer.module, "settle"):
-                layer.module.settle(self.settings)
-        self.store = Store(self.settings.home, self.settings.keys)
-
-    def adopt_the_folder(self, for_good: bool) -> None:
-        adopters = [layer.module.adopt for layer in self.layers if not layer.path and hasattr(layer.module, "adopt")]
-        if not adopters:
-            raise BadInput("working on files needs the workspace layer; add it to MIRROR_LAYERS")
-        adopters[0](self.settings, for_good)
-
-    def at(self, home: str, workspace: str | None) -> "Parts":
-        """The same layers and settings, in another home."""
-        import copy
-
-        other, settings = copy.copy(self), copy.copy(self.settings)
-        settings.home, settings.workspace = home, workspace
-        other.settings, other.store, other.memos = settings, Store(home, settings.keys), {}
-        return other
-
-    def with_only(self, own_commands: commands.Table) -> "Parts":
-        """With these commands, and none of the built-in layers', which might start servers."""
-        import copy
-
-        other = copy.copy(self)
-        other.own_commands, other.has_only_own_commands = own_commands, True
-        return other
-
-    def warn_once(self, text: str) -> None:
-        if text not in self._warned:
-            self._warned.add(text)
-            self.warn(text)
-
-    def warn(self, text: str) -> None:
-        for listener in self.listeners:
-            listener(self.settings.keys.scrub(text))
 
 
 class Operation(Proposing, Approving):
@@ -87,7 +25,7 @@ class Operation(Proposing, Approving):
         self.item: Json = {}
         self.history = parts.store.history
         self.in_batch = self.is_rehearsal = self.by_person = self.went_outside = False
-        self.trail, self.outcome, self.units_done = Trail(), "", 0
+        self.trail, self.outcome, self.units_done, self.call_number = Trail(), "", 0, 1
         self.results: list[commands.Result] = []
         self.advice = ""
         self.until_item_ends = ExitStack()
@@ -97,6 +35,7 @@ class Operation(Proposing, Approving):
         self._ending: Failed | None = None
         self.scratches: dict[str, Json] = {}
         self._layer = ""
+        self._turns_taken: set[str] = set()
         self._lines: list[tuple[Json, str]] = []
         self._table: commands.Table | None = None
         self._built_in_table: commands.Table | None = {} if parts.has_only_own_commands else None
@@ -190,6 +129,11 @@ class Operation(Proposing, Approving):
     def on_interrupt(self, stop: Callable[[], None]) -> None:
         raise Broken(f"layer {self._layer}: on_interrupt() belongs in the run and step hooks")
 
+    def take_turn(self, what: str) -> None:
+        if what not in self._turns_taken and self.parts.may_have_a_team:
+            self.until_item_ends.enter_context(agents.turn_at(self.settings.team_home, what, self.store.patience()))
+            self._turns_taken.add(what)
+
     def end_after_this_unit(self, failure: Failed) -> None:
         self._ending = failure
 
@@ -229,6 +173,16 @@ class Operation(Proposing, Approving):
         where = "" if owner in (commands.CORE, commands.PROGRAM) else f"layer {owner}: "
         with self.acting_for(owner):
             return hooks.guarded(f"{where}command {command['cmd']}", function, self, command)
+
+    def take_the_robot(self) -> Json:
+        """In a team, keep the others from moving it until the item ends. Returns the keys that this has set."""
+        if "robot" in self._turns_taken or not self.parts.may_have_a_team:
+            return {}
+        robot: Json = self.until_item_ends.enter_context(self.parts.robot.held(self.state, self.store.patience()))
+        self._turns_taken.add("robot")
+        self.state.update(strictjson.copy(robot))
+        self.call("fresh")
+        return robot
 
     def inside(self, x: int, y: int) -> bool:
         return self.call("inside", x, y) is None
@@ -279,8 +233,7 @@ class Operation(Proposing, Approving):
         with suppress(BadInput):  # `propose` names a bad setting; it must not stand in the way of `deny`
             if (chosen := self.settings.unclaimed.switch("MIRROR_ROBOT")) is not None:
                 return chosen
-            asked = [getattr(layer.module, "robot_wanted", None) for layer in self.layers if not layer.path]
-            if opinions := {ask(self.settings) for ask in asked if ask} - {None}:
+            if opinions := {ask(self.settings) for ask in self.parts.declared("robot_wanted")} - {None}:
                 return True in opinions
         return not self.parts.own_commands
 

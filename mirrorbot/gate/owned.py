@@ -20,10 +20,9 @@ from mirrorbot.gate.running import Running, in_doubt
 from mirrorbot.hints import NamedTuple
 from mirrorbot.plugin import hooks
 from mirrorbot.plugin.commands import Result
-from mirrorbot.world.robot import Pose
 
-# An owned item's private keys: its owner, a digest that is the same for the same call, and the pose it was shown from.
-OWNER, DIGEST, POSE = "mirror.owner", "mirror.digest", "mirror.pose"
+# An owned item's private keys: its owner, and a digest that is the same for the same call.
+OWNER, DIGEST = "mirror.owner", "mirror.digest"
 
 
 class NotYet(GateClosed):
@@ -94,7 +93,7 @@ class OwnedRunning(Running):
         self._settled["pending"], self.item = strictjson.copy(self.state["pending"]), record
         self.caller, self.is_aside = record[CALLER], terms.is_aside
         self._require_its_turn(record)
-        if reason := self._overtaken(Item.of(record), terms):
+        if reason := terms.limits.objection(self, Item.of(record).calls[0]):  # other calls may have run meanwhile
             raise GateClosed(f"{record['id']} cannot be approved: {reason}")
         try:
             with self.under_way(skip):
@@ -143,9 +142,3 @@ class OwnedRunning(Running):
             require_a_free_home(self)
         if record["steps"] and (own := self.state["pending"]) and own["steps"]:
             raise NotYet(f"{own['id']} would move the robot too; decide that first")
-
-    def _overtaken(self, item: Item, terms: Terms) -> str | None:
-        """Other items may have run since this one was shown, which cannot happen to a home's own."""
-        if item.record["steps"] and Pose.of(item.record[POSE]) != self.pose:
-            return "the robot has moved since it was proposed"
-        return terms.limits.objection(self, item.calls[0])

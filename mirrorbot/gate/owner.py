@@ -15,8 +15,9 @@ from mirrorbot.disk.waiting_room import WaitingRoom
 from mirrorbot.gate import inbox, items, owned, preparing, rechecking
 from mirrorbot.gate.home import Home
 from mirrorbot.gate.items import CALLER, TARGET, Item
-from mirrorbot.gate.operation import Operation, Parts
-from mirrorbot.gate.owned import DIGEST, OWNER, POSE, NotYet, OwnedRunning
+from mirrorbot.gate.operation import Operation
+from mirrorbot.gate.owned import DIGEST, OWNER, NotYet, OwnedRunning
+from mirrorbot.gate.parts import Parts
 from mirrorbot.gate.running import in_doubt
 from mirrorbot.hints import NamedTuple
 from mirrorbot.plugin import commands
@@ -234,7 +235,7 @@ class Owner:
         is_aside = may_step_aside and bool(entry.tool or entry.owner == commands.PROGRAM)
         if not is_aside:
             owned.require_a_free_home(s)
-        private: Json = {CALLER: caller, OWNER: self.id, DIGEST: digest, POSE: s.pose.as_json(), "by": "caller"}
+        private: Json = {CALLER: caller, OWNER: self.id, DIGEST: digest, "by": "caller"}
         private[TARGET] = entry.tool.get("origin")
         record = s.settings.keys.scrub(preparing.stamped(s, {**item, **private}, s.parts.front_end or s.parts.via))
         return Ticket(self, s.parts, record, owned.Terms(is_aside, rechecking.UsersLimits(s, Item.of(record))))

@@ -5,16 +5,16 @@ from functools import cached_property
 
 from mirrorbot import Json
 from mirrorbot.gate.proposal import Proposal
-from mirrorbot.model import prompt
+from mirrorbot.model import ledger, prompt
 from mirrorbot.model.budget import Budget
 from mirrorbot.plugin import hooks
-
-TAG = "prompt"
 
 
 class PlainCalls(Proposal):
     """After `begin`, any thread may use `client`. The rest is for one thread."""
 
+    tag = "prompt"
+    """What the hooks are told that the calls are for."""
     _dearest = 0.0
 
     @property
@@ -34,10 +34,10 @@ class PlainCalls(Proposal):
         return prompt.body_for_text(self, messages, model)
 
     def require_leave(self) -> None:
-        self.call("before_ask", TAG)
+        self.call("before_ask", self.tag)
 
     def count(self, usages: list[Json]) -> None:
-        self._count(usages, TAG)
+        self._count(usages, self.tag)
         if self._budget:
             self._dearest = max(self._dearest, *(usage[self._budget.key] or 0 for usage in usages))
 
@@ -45,7 +45,7 @@ class PlainCalls(Proposal):
         """So few that, if each costs what the dearest has, only the last can pass the budget."""
         if not self._budget or not self._dearest:
             return 1 if self._budget else wanted
-        left = self._budget.limit - self._budget.spent_in(self.state)
+        left = self._budget.limit - (ledger.totals(self.settings, self.state)[self._budget.key] or 0)
         return max(min(wanted, math.ceil(left / self._dearest)), 1)
 
     @cached_property

@@ -5,10 +5,11 @@ import time
 from mirrorbot import Json
 from mirrorbot.data import strictjson
 from mirrorbot.data.errors import Broken, Refused
+from mirrorbot.data.settings import MAIN
 from mirrorbot.data.text import escape, escape_lines
 from mirrorbot.disk import ids
 from mirrorbot.gate import items, rechecking, wording
-from mirrorbot.gate.items import CALLER, TOLD, Call, Item
+from mirrorbot.gate.items import AGENT, POSE, TOLD, Call, Item
 from mirrorbot.gate.operation import Operation
 from mirrorbot.gate.recording import log_item
 from mirrorbot.plugin import commands
@@ -66,6 +67,10 @@ def stamped(s: Operation, item: Json, via: str) -> Json:
     if lifetime := s.settings.seconds("MIRROR_TTL"):
         stamps["expires"] = round(time.time() + lifetime, 3)
     told = {TOLD: list(dict.fromkeys(s.told))} if s.told else {}
+    if s.settings.agent != MAIN:
+        stamps[AGENT] = {"name": s.settings.agent, "for": s.state["task"].get("from", []) if s.task else []}
+    if item["steps"]:
+        stamps[POSE] = s.pose.as_json()
     return {"id": stamps["id"], **item, **stamps, **told}
 
 
@@ -73,7 +78,7 @@ def notify(s: Operation, record: Json) -> None:
     if s.settings.unclaimed.get("MIRROR_NOTIFY"):
         from mirrorbot.process import notifying
 
-        source = f" from {record[CALLER]}" if CALLER in record else ""
+        source = f" from {asker}" if (asker := items.source_of(record).get("from")) else ""
         notifying.notify(s.settings, f"pending {record['id']}{source}: {Item.of(record).headline}", s.warn)
 
 

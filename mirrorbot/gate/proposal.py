@@ -9,7 +9,8 @@ from mirrorbot.data.errors import GateClosed, MirrorError, Refused
 from mirrorbot.data.text import clip
 from mirrorbot.disk import state
 from mirrorbot.gate import audit, journal, turns
-from mirrorbot.gate.operation import Operation, Parts
+from mirrorbot.gate.operation import Operation
+from mirrorbot.gate.parts import Parts
 from mirrorbot.hints import TYPE_CHECKING
 from mirrorbot.model import narrow_schema, prompt
 from mirrorbot.model.api_errors import ApiError

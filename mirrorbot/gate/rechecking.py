@@ -9,9 +9,10 @@ from mirrorbot.data.errors import GateClosed, MirrorError, Refused
 from mirrorbot.data.text import escape, show
 from mirrorbot.disk import history, ids
 from mirrorbot.gate import wording
-from mirrorbot.gate.items import PRIVATE, Call, Item
+from mirrorbot.gate.items import POSE, PRIVATE, Call, Item
 from mirrorbot.gate.operation import Operation
 from mirrorbot.plugin import commands, hooks, released
+from mirrorbot.world.robot import Pose
 
 _NEWEST_LAYER = "mirror.newest_layer"
 
@@ -27,6 +28,8 @@ def require_still_true(s: Operation, record: Json, to_run: Sequence[Call] | None
     item = Item.of(record)
     calls = item.calls if to_run is None else to_run
     reason = why_spent(record, s.store.spent) or _other_layers(s, record)
+    if not reason and POSE in record and not record.get("new") and Pose.of(record[POSE]) != s.pose:
+        reason = "the robot has moved since it was proposed"
     if reason := reason or (_of_batch(s, item, calls) if item.is_batch else of_call(s, calls[0])):
         advice = (
             "skip that too, approve all of it, or deny it"

@@ -15,6 +15,8 @@ def settle(s: Operation, outcome: str, at: Pose | None) -> str:
     started = s.state["started"]
     entry = audit.read(s.store.history, history.name_of(started["item"]), s.state, in_full=True)
     assert entry  # the state alone is enough for one
+    if at or entry.item.may_move:
+        s.take_the_robot()
     item, s.state["started"] = entry.item, None
     pose = at or (s.pose.after(started["unit"]) if outcome == "ran" else s.pose)
     s.trail.cells = [(x, y) for x, y in started["cells"]] + ([pose.cell] if pose.cell != s.pose.cell else [])

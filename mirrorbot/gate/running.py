@@ -11,9 +11,10 @@ from mirrorbot.data.text import clip, escape
 from mirrorbot.disk import history
 from mirrorbot.disk.store import Overtaken
 from mirrorbot.gate import rechecking, recording, wording
-from mirrorbot.gate.items import CALLER, Call, Item
+from mirrorbot.gate.items import AGENT, CALLER, Call, Item
 from mirrorbot.gate.journal import TRANSCRIPT
-from mirrorbot.gate.operation import Operation, Parts
+from mirrorbot.gate.operation import Operation
+from mirrorbot.gate.parts import Parts
 from mirrorbot.hints import TYPE_CHECKING
 from mirrorbot.plugin import commands
 from mirrorbot.plugin.commands import Result
@@ -28,7 +29,7 @@ LONGEST_ERROR = 1000
 
 def how_to_resolve(item: Json) -> str:
     """A bare `resolve` means the home's own item."""
-    return f"{RESOLVE_ADVICE}, with `--id {item['id']}`" if CALLER in item else RESOLVE_ADVICE
+    return f"{RESOLVE_ADVICE}, with `--id {item['id']}`" if CALLER in item or AGENT in item else RESOLVE_ADVICE
 
 
 def in_doubt(item: Json) -> OutcomeUnknown:
@@ -76,6 +77,8 @@ class Running(Operation):
         self._to_run = [call for call in self.whole.calls if call.number not in self._skipped]
         if self.whole.is_batch:  # before the rechecks, which may be slow: from here on, `halt` finds it
             self.until_item_ends.enter_context(self.store.running_a_batch())
+        if self.whole.may_move:
+            self._settled.update(self.take_the_robot())
         rechecking.require_still_true(self, self.item, self._to_run)
         self._whole_for_hooks = self.item
         if self.whole.is_batch:
@@ -97,7 +100,7 @@ class Running(Operation):
         """An error before the first call has done anything leaves the item pending. Later, it ends the item."""
         self._call, self.item, self.in_batch = call, rechecking.as_hooks_see(self.whole, call), self.whole.is_batch
         self._before, self.trail, self.outcome, self.went_outside = self.pose, Trail(), "", False
-        progress = self.progress()
+        progress, self.call_number = self.progress(), call.number
         try:
             if self.in_batch:
                 self._require_go_ahead(call)
@@ -238,6 +241,7 @@ class Running(Operation):
         if not are_primitives(steps) or call.steps not in ([], steps):
             raise Broken(f"a layer gave steps for {call.name} that are not the primitives shown")
         if not call.steps:  # `hold` has not seen these, and a limit written there must cover them
+            self._settled.update(self.take_the_robot())
             self.call("hold", strictjson.copy({**self.item, "steps": steps}))
         self._has_moved, route = True, Route(self.pose, self.trail, self.inside)
         for unit in route.units(steps):

@@ -1,6 +1,8 @@
 """The status: the gate's own keys, and what the layers add to them."""
 
 from mirrorbot import Json
+from mirrorbot.data.settings import MAIN
+from mirrorbot.disk.state import RESTING
 from mirrorbot.gate import audit, rechecking
 from mirrorbot.gate.items import PRIVATE, Item
 from mirrorbot.gate.operation import Operation
@@ -29,6 +31,8 @@ def with_private_keys(s: Operation, is_running: bool = False) -> Json:
         "unknown": None if is_running else in_flight,
         "pending": pending and Item.of(pending).public(),
         **({"notice": f"{pending['id']} can only be denied: {why_spent}"} if why_spent else {}),
+        **({"agent": s.settings.agent} if s.settings.agent != MAIN else {}),
+        **({"resting": True} if s.state.get(RESTING) else {}),
         **({} if s.robot else {"robot": False}),
     }
     # Newer built-in layers come last and only fill in, so that a user's key of the same name wins.

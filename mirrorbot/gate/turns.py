@@ -49,6 +49,12 @@ def of_refusal(reply: str, is_command: bool, reason: str) -> Json:
     }
 
 
+def of_a_late_output(verdict: str, heading: str, source: Json, text: str, has_failed: bool) -> Json:
+    """For a call whose work ends long after it. `source` has its item's `id`, its `call` number and its `label`."""
+    output = {**source, "length": len(text), "start": 0, "heading": heading, "failed": has_failed}
+    return {"reply": None, "verdict": verdict, "outputs": [{**output, "text": text[:LONGEST_OUTPUT]}] if text else []}
+
+
 def label(call: Call) -> str:
     return clip(describe(call.command), LONGEST_LABEL)
 

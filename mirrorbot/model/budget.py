@@ -66,9 +66,6 @@ class Budget(NamedTuple):
     def __str__(self) -> str:
         return f"${dollars(self.limit)}" if self.key == "usd" else f"{self.limit} tokens"
 
-    def spent_in(self, state: Json) -> float:
-        return float(state.get(TOTALS, {}).get(self.key) or 0)
-
     def require_room(self, totals: Json, remedy: str) -> None:
         if self.key in totals["incomplete"]:
             missing, way_out = (

@@ -66,7 +66,10 @@ def _part(text: str, output: Json) -> str:
 
 
 def task_line(s: Proposing, compact: bool = True) -> str:
-    goal = s.settings.get("MIRROR_GOAL") or hooks.call(s, "goal", EXPLORE if s.robot else "", compact)
+    is_delegated = s.task and "from" in s.state["task"]  # MIRROR_GOAL is then its giver's
+    goal = (not is_delegated and s.settings.get("MIRROR_GOAL")) or hooks.call(
+        s, "goal", EXPLORE if s.robot else "", compact
+    )
     return f"Task: {goal}" if goal else ""
 
 

@@ -116,11 +116,16 @@ class Approving(Context, Protocol):
     """Set it to add to the error of an item that failed."""
     went_outside: bool
     units_done: int
+    call_number: int
+    """That of the call in hand, from 1."""
     until_item_ends: ExitStack
     """What is entered here is left when the item is over, however it ends."""
 
     def outside(self) -> None:
         """Say that an effect outside the process is about to start."""
+
+    def take_turn(self, what: str) -> None:
+        """Until the item is over, no other agent's approval gets past its own `take_turn` at the same thing."""
 
     def end_after_this_unit(self, failure: Failed) -> None:
         """As raising `failure` from `step`, but the unit still counts."""

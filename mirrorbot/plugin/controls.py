@@ -7,6 +7,15 @@ from mirrorbot.hints import Any, NamedTuple
 from mirrorbot.plugin.commands import Preview
 
 
+class Field(NamedTuple):
+    """Text that is asked for when a button is pressed."""
+
+    argument: str
+    label: str
+    value: str = ""
+    is_long: bool = False
+
+
 class Control(NamedTuple):
     """A button that runs the verb. It stands in the menu, unless `typed` or `about` puts it elsewhere."""
 
@@ -28,3 +37,19 @@ class Control(NamedTuple):
     """Afterwards the model is asked for the next item."""
     is_awaited: bool = False
     """It is the person's turn: the page does not ask the model while this is offered."""
+    fields: tuple[Field, ...] = ()
+    streams: bool = False
+    """The verb runs in the background, and also gets `on_text`, for words to show as they come, and `cancel`."""
+
+
+class Row(NamedTuple):
+    """A line in a panel beside the conversation. A verb's `controls` may give these too."""
+
+    panel: str
+    """The panel's heading."""
+    text: str = ""
+    detail: str = ""
+    agent: str = ""
+    """A link to that agent's conversation."""
+    depth: int = 0
+    buttons: tuple[Control, ...] = ()

@@ -39,10 +39,15 @@ def pending(item: Json, struck: Sequence[int] = ()) -> str:
     )
 
 
+def asker(item: Json) -> str:
+    """`worker-1, for writer, for main`"""
+    return escape(", for ".join([item["from"], *item.get("for", ())]))
+
+
 def source(item: Json) -> str:
     """For an item of the inbox."""
     remark = "" if item["awaited"] else " (no longer awaited; it would run all the same)"
-    return f"from {escape(item['from'])}{remark}" + (f"\nto {escape(item['to'])}" if item.get("to") else "")
+    return f"from {asker(item)}{remark}" + (f"\nto {escape(item['to'])}" if item.get("to") else "")
 
 
 def doubt(item: Json) -> str:
@@ -51,7 +56,7 @@ def doubt(item: Json) -> str:
 
 def in_one_line(item: Json) -> str:
     headline = clip(item["text"].partition("\n")[0], 160)
-    return f"{item['id']} from {escape(item['from'])}{'' if item['awaited'] else ', no longer awaited'}: {headline}"
+    return f"{item['id']} from {asker(item)}{'' if item['awaited'] else ', no longer awaited'}: {headline}"
 
 
 def footer(item: Json, struck: Sequence[int] = ()) -> str:

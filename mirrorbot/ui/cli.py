@@ -35,6 +35,7 @@ class Invocation:
         """What goes beside an error under --json."""
         self.report: Json = {"result": ""}
         self.exit_code, self.next_step = 0, ""
+        self.agent: str | None = None
         self.prefix = ""
         """The words between the program and the verb that the next command needs too."""
 
@@ -46,6 +47,18 @@ class Invocation:
         flags = self.words[: self.words.index("--")] if "--" in self.words else self.words
         self.json, self.wants_help = "--json" in flags, "--help" in flags or "-h" in flags
         self.home = _value_of("--home", flags)
+
+    def take_the_agent(self, verb: Verb | None) -> str | None:
+        """`--agent NAME` is taken out of the words, unless it is a flag of a user's own verb."""
+        flags = self.words[: self.words.index("--")] if "--" in self.words else self.words
+        if not any(word.partition("=")[0] == "--agent" for word in flags) or (verb and "--agent" in verb.arguments):
+            return None
+        self.agent = _value_of("--agent", flags)
+        if not self.agent:
+            raise BadInput("--agent needs a name; `agents` lists them")
+        kept = [word for word in _attach_values(flags, {"--agent"}) if not word.startswith("--agent=")]
+        self.words = [*kept, *self.words[len(flags) :]]
+        return self.agent
 
     @property
     def command(self) -> str:
@@ -71,10 +84,10 @@ class Invocation:
         is_plain = self.verb in ("approve", "deny") and len(words) <= 1 and all(map(str.isalnum, words))
         return {"id": words[0] if words else None} if is_plain else None
 
-    def overview(self, headline: str, verbs: Mapping[str, Verb]) -> str:
+    def overview(self, headline: str, verbs: Mapping[str, Verb], more_flags: str = "") -> str:
         width = max(map(len, verbs))
         listing = [f"  {verb.name:{width}}  {verb.help}" for verb in verbs.values()]
-        text = "\n".join([headline, "", *listing, "", "After a verb: --json, --home DIR, --help."])
+        text = "\n".join([headline, "", *listing, "", f"After a verb: --json, --home DIR, {more_flags}--help."])
         self.parse(text, {})
         return text
 
@@ -119,7 +132,8 @@ class Invocation:
         elif report["result"]:
             terminal.write(sys.stdout, report["result"], cards.styles())
             if self.next_step:
-                elsewhere = f"   (with --home {self.home})" if self.home else ""
+                flags = " ".join(f"--{name} {getattr(self, name)}" for name in ("home", "agent") if getattr(self, name))
+                elsewhere = f"   (with {flags})" if flags else ""
                 terminal.hint(f"next: {self.command} {self.prefix}{self.next_step}{elsewhere}")
 
     def _fail(self, error: BaseException) -> int:

@@ -85,7 +85,7 @@ def available(invocation: Invocation, bot: Any) -> dict[str, Verb]:
 def run(invocation: Invocation, verbs: dict[str, Verb], bot: Any) -> Json:
     if invocation.verb is None:
         headline = f"Mirror Bot {__version__}, layers: {', '.join(bot.layers) or 'none'}"
-        overview = invocation.overview(headline, verbs)
+        overview = invocation.overview(headline, verbs, "--agent NAME, " if "agents" in verbs else "")
         return {**(bot.status() if invocation.json else {}), "result": overview}
     if invocation.verb not in verbs:
         raise invocation.unknown_verb(verbs)
@@ -118,15 +118,17 @@ def _through_call(verb: Verb) -> Verb:
     return verb._replace(handler=lambda bot, **arguments: bot.call(verb.name, **arguments))
 
 
-def next_step(report: Json) -> str:
+def next_step(report: Json, agent: str) -> str:
     if isinstance(report.get("next_step"), str):
         return str(report["next_step"])
     if "in_doubt" in report:
         return "inbox --watch   (or: show ID, approve ID, deny ID)" if report["inbox"] else ""
-    if report.get("unknown"):
-        return "resolve ran|not-ran"
     if pending := report.get("pending"):
         return how_to_decide(pending)
+    if report.get("agent", agent) != agent or report.get("resting"):
+        return "drive   (or: tasks, inbox)"
+    if report.get("unknown"):
+        return "resolve ran|not-ran"
     if isinstance(task := report.get("task"), dict) and task.get("outcome") and report.get("robot") is False:
         return "say --reopen TEXT   (or: task TEXT)"
     return "status" if report.get("running") else "propose"

@@ -30,6 +30,7 @@ def halt(invocation: Invocation, make_bot: Callable[..., Any]) -> Json:
             return bot
 
         def run_own(verb: Verb) -> str:
+            invocation.take_the_agent(verb)  # a brake is for all of them
             guarded_verb = verb._replace(handler=partial(guarded, f"verb {BRAKE}", verb.handler))
             return str(invocation.run(guarded_verb, with_layers()) or "")
 

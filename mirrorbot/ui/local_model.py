@@ -32,6 +32,9 @@ _NEED_NO_MODEL = (
     "answer",
     "task",
     "undo",
+    "agents",
+    "tasks",
+    "memory",
 )
 
 

@@ -44,6 +44,12 @@ def write_data(text: str) -> None:
     return print(plain.encode(encoding, "backslashreplace").decode(encoding), flush=True)
 
 
+def write_piece(text: str) -> None:
+    """To stdout, with no line end: a part of a text that is still arriving."""
+    encoding = sys.stdout.encoding or "utf-8"
+    print(escape_lines(text).encode(encoding, "backslashreplace").decode(encoding), end="", flush=True)
+
+
 def error(message: str) -> None:
     write(sys.stderr, escape(message), RED)
 

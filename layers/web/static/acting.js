@@ -1,6 +1,7 @@
 // Turns a press into a request. One runs at a time, and its error shows beside what caused it.
 
 import { byId, setText } from "./dom.js";
+import { fillIn } from "./form.js";
 import { post } from "./server.js";
 
 // After what waits has changed, buttons rest, so that a tap meant for the old item cannot land on the new one.
@@ -70,5 +71,7 @@ export function confirmed(question, label) {
 // A control of a layer's verb. Resolves to null if the person went back.
 export async function press(control, errorLine, typed = {}) {
   if (control.confirm && !(await confirmed(control.confirm, control.label))) return null;
-  return (control.place === "box" ? send : decide)("press", { key: control.key, ...typed }, errorLine);
+  const route = control.agent ? `press?${new URLSearchParams({ agent: control.agent })}` : "press";
+  if (control.fields) return fillIn(control, (values, line) => send(route, { key: control.key, values }, line));
+  return (["box", "panel"].includes(control.place) ? send : decide)(route, { key: control.key, ...typed }, errorLine);
 }

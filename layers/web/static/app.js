@@ -6,7 +6,8 @@ import { showBox } from "./box.js";
 import { byId, element, onPress, redraw, setText } from "./dom.js";
 import { showWorld } from "./map.js";
 import { newRun, showMenu } from "./menu.js";
-import { get } from "./server.js";
+import { showAgents, showPanels } from "./panels.js";
+import { get, ownQuery } from "./server.js";
 import * as thread from "./thread.js";
 
 const POLL_MS = 400;
@@ -30,6 +31,7 @@ const refresh = () => (refreshing = refreshing.then(catchUp, catchUp));
 async function catchUp() {
   const answer = await get("view", { since: version, count });
   const { view } = answer;
+  if (answer.error && !answer.isOffline && ownQuery) return location.replace("./"); // its agent has been removed
   const contents = view?.thread ? await thread.fetchChanged(view.thread) : {};
   if (answer.error || !contents) return setLink("Offline", "bad");
   setLink("Live", "good");
@@ -44,6 +46,8 @@ function show(view, contents) {
   showMenu(view);
   showWorld(view);
   showFacts(view);
+  showAgents(view);
+  showPanels(view);
   showWhatIsNext(view);
   byId("halt").hidden = !view.can_halt;
   byId("earlier").hidden = !view.has_earlier;
@@ -69,6 +73,12 @@ function showWhatIsNext(view) {
   setText(byId("problem"), view.is_free && !view.asking && !view.notices.includes(view.problem) ? view.problem : "");
   setText(byId("asking-text"), view.asking && `${view.asking} is thinking…`);
   byId("asking").hidden = !view.asking;
+  setText(byId("other-problems"), view.other_problems.join("\n"));
+  const thinking = view.thinking.length && `Thinking: ${view.thinking.join(", ")}`;
+  setText(byId("others"), thinking || (view.is_resting && view.is_free && !view.asking ? "It waits for its workers." : ""));
+  setText(byId("spoken"), view.speaking);
+  byId("speaking").hidden = view.speaking === null;
+  byId("ask").classList.toggle("primary", !view.is_resting);
   byId("ask").hidden = !view.can_ask || Boolean(view.asking);
   byId("start-again").hidden = !(view.needs_new_run && view.is_free);
 }
@@ -90,6 +100,7 @@ events.addEventListener("moved-on", ({ detail: pressedAt }) => thread.followUp(p
 onPress(byId("halt"), halt);
 onPress(byId("ask"), () => decide("ask", {}, byId("next-error")));
 onPress(byId("cancel"), () => send("cancel", {}, byId("next-error")));
+onPress(byId("hush"), () => send("hush", {}, byId("next-error")));
 onPress(byId("start-again"), () => newRun(byId("next-error")));
 onPress(byId("earlier"), () => {
   count = thread.length() + ENTRIES_A_STEP;
@@ -104,7 +115,7 @@ async function poll() {
   }
 }
 
-byId("facts").open = matchMedia(WIDE).matches;
+byId("facts").open = byId("panels").open = matchMedia(WIDE).matches;
 byId("world").open = matchMedia("(min-height: 640px)").matches;
-history.replaceState(null, "", location.pathname); // takes the token out of the address bar
+history.replaceState(null, "", location.pathname + ownQuery); // takes the token out of the address bar
 poll();

@@ -2,6 +2,7 @@
 
 import { press } from "./acting.js";
 import { button, byId, redraw, setText } from "./dom.js";
+import { ownQuery } from "./server.js";
 
 const REST_MS = 2000;
 
@@ -44,10 +45,10 @@ async function use(control) {
 function typed() {
   others.hidden = !words.value.trim();
   if (others.hidden) setText(byId("box-remark"), "");
-  sessionStorage.setItem("draft", words.value);
+  sessionStorage.setItem(`draft${ownQuery}`, words.value);
 }
 
-words.value = sessionStorage.getItem("draft") ?? "";
+words.value = sessionStorage.getItem(`draft${ownQuery}`) ?? "";
 typed();
 words.addEventListener("input", typed);
 words.addEventListener("keydown", (event) => {

@@ -5,6 +5,7 @@ import { Calls, MANY_CALLS } from "./calls.js";
 import { button, byId, clock, counted, element, redraw, setText } from "./dom.js";
 import { openEditor } from "./editor.js";
 import { showPathWithout } from "./map.js";
+import { linkTo } from "./panels.js";
 import { get } from "./server.js";
 
 const HEADINGS = {
@@ -19,7 +20,7 @@ const HEADINGS = {
   denied: "Denied",
   replaced: "Replaced by your own",
   dropped: "Dropped by a new run",
-  withdrawn: "Withdrawn by its caller",
+  withdrawn: "Withdrawn",
 };
 const RESOLVED = { ran: "Resolved: it ran", "not-ran": "Resolved: it did not run" };
 const WAITING = ["pending", "spent", "unknown"];
@@ -29,6 +30,7 @@ export class Card {
   #state;
   #calls;
   #isQuestion = false;
+  #answer; // the control that answers another agent's question, which this tab's box cannot
   #isMine = false; // decided in this tab
   #parts = {
     heading: element("h2"),
@@ -85,7 +87,7 @@ export class Card {
     this.#showHeading();
     setText(parts.time, [item.by === "person" && "your own", item.at && clock(item.at)].filter(Boolean).join(" · "));
     setText(parts.id, item.id);
-    setText(parts.source, item.from && `From ${item.from}${item.is_unawaited ? ". It no longer waits for the answer, but the call would run all the same." : ""}`);
+    redraw(parts.source, [item.from, item.is_unawaited], () => whoAsks(item));
     setText(parts.target, item.to && `To ${item.to}`);
     setText(parts.headline, item.headline);
     setText(parts.tally, item.tally);
@@ -94,7 +96,7 @@ export class Card {
     setText(parts.told, [item.reason && `Your reason: ${item.reason}`, item.told].filter(Boolean).join("\n"));
     this.#calls.update(item.calls, this.#state === "pending" && Boolean(item.verbatim));
     if (this.#isMine && !this.isWaiting && this.#calls.isWaiting) this.#calls.fold();
-    redraw(parts.extras, this.#state, () => this.#extras());
+    redraw(parts.extras, [this.#state, Boolean(this.#answer)], () => this.#extras());
     if (!item.verbatim) sessionStorage.removeItem(item.id);
     parts.extras.hidden = !parts.extras.children.length;
     if (hadFocus && !this.node.contains(document.activeElement)) this.node.focus({ preventScroll: true });
@@ -103,15 +105,18 @@ export class Card {
   // What the view says of it: the buttons that layers' verbs put on it, and whether the person has spoken since.
   showSurroundings({ controls, outdated: outdatedId, progress }) {
     const item = this.#item;
-    this.#isQuestion = controls.some((control) => control.place === "box" && control.about === item.id);
+    this.#answer = controls.find((control) => control.is_typed && control.about === item.id);
+    this.#isQuestion = Boolean(this.#answer) || controls.some((control) => control.place === "box" && control.about === item.id);
+    redraw(this.#parts.extras, [this.#state, Boolean(this.#answer)], () => this.#extras());
+    this.#parts.extras.hidden = !this.#parts.extras.children.length;
     this.#showHeading();
     setText(this.#parts.progress, progress[item.id]);
     const outdated = outdatedId === item.id && "The model proposed this before your latest words. Deny it to have it asked again.";
     setText(this.#parts.notice, item.obstacle ? `Deny this, since ${item.obstacle}.` : item.doubt ? doubtInWords(item) : outdated || "");
     const hadFocus = this.#parts.own.contains(document.activeElement);
-    redraw(this.#parts.own, [this.#state, this.#isQuestion], () => this.#buttons().map(resting));
+    redraw(this.#parts.own, [this.#state, this.#isQuestion, Boolean(this.#answer)], () => this.#buttons().map(resting));
     if (hadFocus && !this.node.contains(document.activeElement)) this.node.focus({ preventScroll: true });
-    const ours = controls.filter((control) => control.place === this.#item.id).sort((a, b) => a.is_main - b.is_main);
+    const ours = controls.filter((control) => control.place === this.#item.id && !control.is_typed).sort((a, b) => a.is_main - b.is_main);
     const buttonOf = (control) => button(control.label, control.is_main ? "primary" : "", () => press(control, this.#parts.error));
     redraw(this.#parts.controls, ours, () => ours.map(buttonOf).map(resting));
   }
@@ -123,10 +128,12 @@ export class Card {
 
   #buttons() {
     if (this.#state === "unknown") return [this.#resolving("It ran", "ran"), this.#resolving("It did not run", "not-ran")];
-    if (!this.#item.verbatim) return [];
+    const answer = this.#answer && button("Answer", "primary answer", () => press(this.#answer, this.#parts.error, { text: this.#typed() }));
+    if (!this.#item.verbatim) return answer ? [answer] : [];
     const deny = button("Deny", "deny", () => this.#decide("deny", { reason: this.#typed() }));
     if (this.#state === "spent") return [deny];
     // To a question, Approve would look like a yes.
+    if (answer) return [deny, answer];
     if (this.#isQuestion) return [deny, button("Write your answer", "primary", () => byId("words").focus())];
     return [deny, button(this.#approval(), "primary approve", (pressed) => this.#approve(pressed))];
   }
@@ -135,12 +142,13 @@ export class Card {
     if (this.#item.doubt?.is_move) {
       return [element("label", "", "Where the robot really is, if not as shown", field("x,y,heading, as in -1,2,N"))];
     }
-    if (!this.#item.verbatim) return [];
-    const reason = Object.assign(field("Why, if you deny"), { ariaLabel: "Your reason, if you deny", dir: "auto" });
+    if (!this.#item.verbatim && !this.#answer) return [];
+    const [hint, ariaLabel] = this.#answer ? ["Your answer", "Your answer"] : ["Why, if you deny", "Your reason, if you deny"];
+    const reason = Object.assign(field(hint), { ariaLabel, dir: "auto" });
     const form = element("form", "", reason);
     form.addEventListener("submit", (event) => {
       event.preventDefault();
-      if (reason.value.trim()) this.node.querySelector(".deny").click();
+      if (reason.value.trim()) this.node.querySelector(this.#answer ? ".answer" : ".deny").click();
     });
     reason.addEventListener("input", () => this.#saveDraft());
     if (this.#item.from) return [form]; // its caller asked for this very call
@@ -179,7 +187,7 @@ export class Card {
     setText(approve, this.#approval());
     approve.dataset.rests = this.#calls.skipped.length === this.#item.calls.length ? "always" : "";
     updateButtons();
-    if (this.#item.moves) showPathWithout(this.#calls.skipped);
+    if (this.#item.moves && !this.#item.from) showPathWithout(this.#calls.skipped);
   }
 
   async #approve(pressed) {
@@ -201,6 +209,13 @@ export class Card {
     await decide(route, { id: this.#item.id, ...body }, this.#parts.error);
     this.#isMine = false;
   }
+}
+
+// An agent's item also says `for` whom it works, perhaps for nobody.
+function whoAsks({ from, for: givers, is_unawaited: isUnawaited }) {
+  if (!from) return [];
+  if (givers) return ["From ", linkTo(from), ...givers.map((giver) => `, for ${giver}`)];
+  return [`From ${from}${isUnawaited ? ". It no longer waits for the answer, but the call would run all the same." : ""}`];
 }
 
 const field = (placeholder) => Object.assign(element("input"), { placeholder, autocomplete: "off" });

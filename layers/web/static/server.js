@@ -3,6 +3,10 @@
 const NO_ANSWER = "No answer from Mirror Bot. The page shows what happened once it is live again.";
 const PATIENCE_MS = 20000;
 
+// Whose conversation this tab shows. With none, it is the server's own home, and its inbox.
+const agent = new URLSearchParams(location.search).get("agent");
+export const ownQuery = agent ? `?${new URLSearchParams({ agent })}` : "";
+
 async function request(path, options) {
   try {
     const response = await fetch(`api/ui/${path}`, options);
@@ -15,10 +19,10 @@ async function request(path, options) {
 }
 
 export function get(route, query = {}) {
-  return request(`${route}?${new URLSearchParams(query)}`, { signal: AbortSignal.timeout(PATIENCE_MS) });
+  return request(`${route}${ownQuery || "?"}&${new URLSearchParams(query)}`, { signal: AbortSignal.timeout(PATIENCE_MS) });
 }
 
 // With no time limit: an approved program may run for minutes.
 export function post(route, body = {}) {
-  return request(route, { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify(body) });
+  return request(route.includes("?") ? route : route + ownQuery, { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify(body) });
 }

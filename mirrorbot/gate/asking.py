@@ -1,29 +1,23 @@
-"""The model calls that this server makes, so that every tab can see one, and cancel it."""
+"""One Bot's model calls under a front end, so that a person can see one going on, and cancel it."""
 
 import threading
 import time
+from collections.abc import Callable
 
 from mirrorbot import Json
-from mirrorbot.data.errors import Refused
-from mirrorbot.hints import TYPE_CHECKING
-from mirrorbot.model.budget import BudgetSpent
-from mirrorbot.ui.cli import as_mirror_error
-
-if TYPE_CHECKING:
-    from collections.abc import Callable
-
-    from mirrorbot import Bot
+from mirrorbot.data.errors import MirrorError, as_mirror_error
+from mirrorbot.hints import Any
 
 
 class Asking:
-    def __init__(self, bot: "Bot") -> None:
+    def __init__(self, bot: Any) -> None:
         self._bot, self._lock = bot, threading.Lock()
         self._under_way: set[threading.Event] = set()
         self._owed: Callable[[], bool] | None = None
         self.asked_at: dict[str, float] = {}
         """By its ID: when the model was asked for the latest item. It knew of nothing that was said after that."""
-        self.problem = ""
-        """Why the latest call that the page started brought no item."""
+        self.error: MirrorError | None = None
+        """Why the latest call in the background brought no item."""
 
     @property
     def is_under_way(self) -> bool:
@@ -38,7 +32,7 @@ class Asking:
         finally:
             self._end(cancel)
 
-    def start(self, again_if: "Callable[[], bool] | None" = None) -> None:
+    def start(self, again_if: Callable[[], bool] | None = None) -> None:
         """One call, in the background.
 
         If one is under way, it was sent before what the person has just done. `again_if` then says, at its end,
@@ -49,7 +43,7 @@ class Asking:
                 self._owed = again_if or self._owed
                 return
             self._under_way.add(cancel := threading.Event())
-            self.problem = ""
+            self.error = None
         threading.Thread(target=self._in_the_background, args=(cancel,), daemon=True).start()
 
     def cancel(self) -> None:
@@ -62,14 +56,13 @@ class Asking:
         try:
             self._propose(cancel)
         except Exception as error:
-            if not isinstance(error, Refused) or isinstance(error, BudgetSpent):  # the conversation has the others
-                self.problem = self._bot.settings.without_keys(str(as_mirror_error(error)))
+            self.error = as_mirror_error(error)
         finally:
             self._end(cancel)
 
     def _propose(self, cancel: threading.Event) -> Json:
         began = time.time()
-        report = self._bot.propose(cancel)
+        report: Json = self._bot.propose(cancel)
         self.asked_at = {(report.get("pending") or {}).get("id", ""): began}
         return report
 

@@ -1,0 +1,60 @@
+"""A worker has no more rights than its giver had, even if it is run later, by a process with other settings."""
+
+from . import ASSIGNMENT
+from mirrorbot import Json
+from mirrorbot.data.errors import BadInput
+from mirrorbot.data.text import escape
+from mirrorbot.gate.operation import Operation
+from mirrorbot.plugin.commands import FUNCTION, Table
+
+_NO_RIGHT_AT_STAKE = ("remember", "forget", "wait", "more")
+
+
+def of_a_giver(s: Operation) -> Json:
+    return {"commands": [name for name in s.table if not _lacks(s, name)], **_surroundings(s)}
+
+
+def narrowed(table: Table, s: Operation) -> Table:
+    return {name: entry for name, entry in table.items() if entry.kind == FUNCTION or not _lacks(s, name)}
+
+
+def objection(s: Operation, name: str) -> str | None:
+    """For a user's own commands, which join the table later. A function only stands for moves."""
+    is_a_function = name not in s.table or s.table[name].kind == FUNCTION
+    return (
+        f"{escape(name)} is not yours to use, since your giver lacks it"
+        if _lacks(s, "forward" if is_a_function else name)
+        else None
+    )
+
+
+def require_leave_to_think(s: Operation) -> None:
+    if not s.task:
+        raise BadInput(f"the task of {s.settings.agent} is over; follow up with `say --reopen TEXT`")
+    if reason := wider_setting(s):
+        raise BadInput(f"{reason}; run it with its giver's settings, or stop its task")
+
+
+def wider_setting(s: Operation) -> str | None:
+    then, now = s.state[ASSIGNMENT]["rights"], _surroundings(s)
+    wider = [
+        name for name, entries in now["settings"].items() if not set(entries) <= set(then["settings"].get(name, ()))
+    ]
+    wider += ["workspace"] if now["folder"] not in (None, then["folder"]) else []
+    wider += ["MIRROR_LAYERS"] if set(then["layer_files"]) - set(now["layer_files"]) else []  # they may set limits
+    return f"{s.settings.agent} would have more rights than its giver, whose {wider[0]} was another" if wider else None
+
+
+def _lacks(s: Operation, name: str) -> bool:
+    assignment, task = s.state.get(ASSIGNMENT), s.state.get("task") or {}
+    if not assignment or assignment["id"] != task.get("id"):
+        return False
+    return name not in (*assignment["rights"]["commands"], *_NO_RIGHT_AT_STAKE)
+
+
+def _surroundings(s: Operation) -> Json:
+    """Each layer names, in RIGHTS, those of its settings that allow something."""
+    values = {name: s.settings.get(name) for names in s.parts.declared("RIGHTS") for name in names}
+    settings = {name: [each.strip() for each in value.split(",")] for name, value in values.items() if value}
+    layer_files = [layer.path for layer in s.layers if layer.path]
+    return s.settings.keys.scrub({"settings": settings, "folder": s.settings.workspace, "layer_files": layer_files})

@@ -1,0 +1,179 @@
+"""The verbs `agents`, `memory`, `tasks` and `chat`."""
+
+import sys
+from collections.abc import Callable
+
+from mirrorbot import Json
+from mirrorbot.data.errors import BadInput, GateClosed, Refused
+from mirrorbot.data.settings import MAIN
+from mirrorbot.data.text import brief, clip, escape
+from mirrorbot.disk import agents
+from mirrorbot.hints import TYPE_CHECKING
+from mirrorbot.plugin.context import Context
+from mirrorbot.plugin.verbs import Report, Verb
+from mirrorbot.ui import terminal
+
+if TYPE_CHECKING:
+    from threading import Event
+
+    from mirrorbot import Bot
+    from mirrorbot.gate.parts import Parts
+
+
+def declared() -> list[Verb]:
+    from . import panels
+
+    switch = {"action": "store_true"}
+    of_agents: dict[str, Json] = {
+        "action": _one_of("list", "create", "remove"),
+        "name": {"nargs": "?", "metavar": "NAME"},
+        "--about": {"metavar": "TEXT", "help": "create: what it is for, which is all that the others see of it"},
+        "--yes": {**switch, "help": "remove: do not ask"},
+    }
+    of_memory: dict[str, Json] = {
+        "action": _one_of("list", "add", "edit", "forget"),
+        "words": {
+            "nargs": "*",
+            "metavar": "WHAT",
+            "help": "add: the text; edit: a number, then the text; forget: a number",
+        },
+    }
+    of_tasks: dict[str, Json] = {
+        "action": _one_of("list", "stop", "resume"),
+        "id": {"nargs": "?", "metavar": "ID", "help": "the task's, or its agent's name"},
+    }
+    of_chat: dict[str, Json] = {
+        "text": {"nargs": "?", "metavar": "TEXT", "help": "without it, the conversation goes on in this terminal"},
+        "--new": {**switch, "help": "forget the conversation so far"},
+    }
+    return [
+        Verb("agents", "list, create or remove agents", of_agents, agents_, controls=panels.of_agents),
+        Verb("tasks", "list the agents' work, or stop or resume some", of_tasks, tasks_, controls=panels.of_tasks),
+        Verb("memory", "show or edit what an agent remembers", of_memory, memory_, controls=panels.of_memory),
+        Verb("chat", "talk with an agent, with no commands", of_chat, chat_, controls=panels.of_chat),
+    ]
+
+
+def _one_of(*actions: str) -> Json:
+    return {"nargs": "?", "default": actions[0], "choices": actions}
+
+
+def _parts(bot: "Bot") -> "Parts":
+    return bot.read(lambda s: s.parts)
+
+
+def agents_(
+    bot: "Bot", action: str = "list", name: str | None = None, about: str | None = None, yes: bool = False
+) -> Report:
+    from . import roster
+
+    home = bot.settings.team_home
+    if (action == "list") != (name is None) or action not in ("list", "create", "remove"):
+        raise BadInput("say `agents`, `agents create NAME` or `agents remove NAME`")
+    if about is not None and action != "create":
+        raise BadInput("--about goes with `agents create NAME`")
+    if name is not None and action == "create":
+        roster.create(_parts(bot), name, about or "")
+        return Report(f"created {name}", {"next_step": f'task "TEXT" --agent {name}   (or: chat --agent {name})'})
+    if name is not None:
+        return _remove(bot, name, yes)
+    listed = [
+        {"name": each, "about": agents.about(home, each)} for each in agents.names(home) if not agents.is_a_worker(each)
+    ]
+    lines = [escape(f"{each['name']}: {clip(each['about'], 200)}".removesuffix(": ")) for each in listed]
+    return Report(
+        "\n".join(lines) or "no agents yet", {"agents": listed, "next_step": "" if listed else "agents create NAME"}
+    )
+
+
+def _remove(bot: "Bot", name: str, is_sure: bool) -> Report:
+    from . import roster
+
+    if name == MAIN:
+        raise BadInput(f"{MAIN} is this home itself, and stays")
+    agents.require(bot.settings.team_home, name)
+    loss = f"removing {name} loses {'; '.join(roster.what_would_be_lost(_parts(bot), name))}"
+    if not is_sure and not (bot.via == "cli" and sys.stdin.isatty()):
+        raise BadInput(f"{loss}. If you mean it, add --yes")
+    if not is_sure:
+        terminal.write(sys.stderr, f"{loss}.\nRemove it? [y/N]")
+        if sys.stdin.readline().strip().lower() not in ("y", "yes"):
+            raise GateClosed(f"{name} stays")
+    roster.remove(_parts(bot), name)
+    return Report(f"removed {name}", {"next_step": ""})
+
+
+def tasks_(bot: "Bot", action: str = "list", id: str | None = None) -> Report:
+    from . import tasks
+
+    if (action == "list") != (id is None) or action not in ("list", "stop", "resume"):
+        raise BadInput("say `tasks`, `tasks stop ID` or `tasks resume ID`")
+    (parts := _parts(bot)).catch_up()
+    return (
+        tasks.listing(parts) if id is None else tasks.stop(parts, id) if action == "stop" else tasks.resume(parts, id)
+    )
+
+
+def memory_(bot: "Bot", action: str = "list", words: list[str] | None = None, text: str = "", old: str = "") -> Report:
+    """The page gives the new `text`, and names a note by its `old` one, since the numbers shift."""
+    from . import memory
+
+    def change(s: Context) -> None:
+        memory.require_a_memory(s)
+        notes, rest = memory.notes_in(s.state), list(words or ())
+        place = len(notes)
+        if action != "add":
+            if old and old not in notes:
+                raise GateClosed("that note has been changed or forgotten meanwhile")
+            place = notes.index(old or memory.numbered(notes, _number(rest.pop(0) if rest else "")))
+            del notes[place]
+        if action != "forget":
+            memory.require_room(notes, note := memory.tidied(text or " ".join(rest)))
+            notes.insert(place, note)
+        elif rest:
+            raise BadInput("`memory forget` takes one number")
+        memory.save(s, notes)
+        s.log("memory", by="person", action=action, number=place + 1)
+
+    if action not in ("list", "add", "edit", "forget") or (action == "list" and words):
+        raise BadInput("say `memory`, `memory add TEXT`, `memory edit NUMBER TEXT` or `memory forget NUMBER`")
+    if action != "list":
+        if not agents.names(bot.settings.team_home):
+            raise BadInput("a home has a memory once it has an agent; make one with `agents create NAME`")
+        try:
+            bot.update(change)
+        except Refused as error:
+            raise BadInput(str(error)) from None
+    notes = bot.read(lambda s: memory.notes_in(s.state))
+    lines = [f"{number}. {escape(note)}" for number, note in enumerate(notes, 1)]
+    return Report("\n".join(lines) or f"{bot.agent} remembers nothing", {"memory": notes, "next_step": ""})
+
+
+def _number(text: str) -> int:
+    if not (text.isascii() and text.isdecimal() and len(text) < 10):
+        raise BadInput(f"give a note's number, as `memory` lists them, not {brief(text)}")
+    return int(text)
+
+
+def chat_(
+    bot: "Bot",
+    text: str | None = None,
+    new: bool = False,
+    on_text: Callable[[str], None] | None = None,
+    cancel: "Event | None" = None,
+) -> Report:
+    from . import chat
+
+    conversation, keys = chat.Chat(_parts(bot)), {"next_step": ""}
+    if new:
+        conversation.forget()
+    if text is None and new and not sys.stdin.isatty():
+        return Report("the conversation is forgotten", keys)
+    if bot.via != "cli" or not terminal.has_stdout():
+        reply = conversation.reply_to(text or "", on_text or (lambda piece: None), cancel)
+        return Report(reply, {**keys, "reply": reply})
+    if text is None:
+        chat.converse(conversation, bot)
+    else:
+        chat.on_the_terminal(conversation, text)
+    return Report("", keys)

@@ -1,0 +1,44 @@
+"""A verb whose words the page shows as they come, in every tab."""
+
+import threading
+from collections.abc import Callable
+
+from mirrorbot.data.errors import GateClosed, as_mirror_error
+
+HEAD_START_SECONDS = 0.5
+
+
+class Speaking:
+    def __init__(self) -> None:
+        self.text: str | None = None
+        """None unless it is going on."""
+        self.problem = ""
+        self._lock, self._cancel = threading.Lock(), threading.Event()
+
+    def start(self, verb: Callable[..., object]) -> None:
+        """A verb that fails at once fails the press, so that the person's words stay in the box."""
+        if not self._lock.acquire(blocking=False):
+            raise GateClosed("the last reply is still coming; wait for it, or cancel it")
+        self.text, self.problem, self._cancel, is_under_way = "", "", threading.Event(), threading.Event()
+        threading.Thread(target=self._run, args=(verb, is_under_way), daemon=True).start()
+        is_under_way.wait(HEAD_START_SECONDS)
+        if problem := self.problem:
+            self.problem = ""
+            raise GateClosed(problem)
+
+    def cancel(self) -> None:
+        self._cancel.set()
+
+    def _run(self, verb: Callable[..., object], is_under_way: threading.Event) -> None:
+        def on_text(piece: str) -> None:
+            self.text = None if self.text is None else self.text + piece
+            is_under_way.set()
+
+        try:
+            verb(on_text=on_text, cancel=self._cancel)
+        except Exception as error:
+            self.problem = str(as_mirror_error(error))
+        finally:
+            self.text = None
+            self._lock.release()
+            is_under_way.set()

@@ -1,0 +1,24 @@
+"""The operation `reset`."""
+
+from mirrorbot.data.settings import MAIN
+from mirrorbot.disk import state
+from mirrorbot.gate import recording
+from mirrorbot.gate.operation import Operation
+from mirrorbot.gate.shared_robot import TURN
+from mirrorbot.model import ledger
+
+
+def start_anew(s: Operation) -> None:
+    """The robot and the budget are the whole team's, so an agent's new run leaves them as they are."""
+    is_main = s.settings.agent == MAIN
+    if dropped := s.state["pending"]:
+        recording.discarded(s, dropped, "dropped")
+    turn = s.take_the_robot().get(TURN) if is_main else s.state.get(TURN)
+    robot = {} if is_main else s.parts.robot.part_of(s.state)
+    s.state = {**state.next_run(s.state), **robot, **({TURN: turn} if turn else {})}
+    s.call("fresh")
+    s.journal.note("run", "New run")
+    s.log(marker="reset", run=s.state["run"], **({"dropped": dropped["id"]} if dropped else {}))
+    s.commit()
+    if is_main:
+        ledger.clear(s.settings)

@@ -1,0 +1,190 @@
+"""Agents under `serve` and `drive`: what buys a call, and chat."""
+
+import json
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from urllib.parse import urlencode
+
+from fake_model import USAGE, Http, Raw
+from support import HeldReply, batch, posix_only, talk, wait_for
+from team_support import TeamCase, delegate, done
+from terminal_session import Terminal
+
+from built_in.test_conversation import UiCase
+
+
+def streamed(*pieces, ending=({"choices": [], "usage": USAGE}, "[DONE]")):
+    """A piece is text, or an Event to wait for."""
+
+    def act(handler):
+        def send(data):
+            handler.wfile.write(f"data: {data if isinstance(data, str) else json.dumps(data)}\r\n\r\n".encode())
+
+        handler.wfile.write(b"HTTP/1.0 200 OK\r\nContent-Type: text/event-stream\r\n\r\n: a comment\r\n\r\n")
+        for piece in pieces:
+            send({"choices": [{"delta": {"content": piece}}]}) if isinstance(piece, str) else piece.wait(20)
+        for each in ending:
+            send(each)
+
+    return Raw(act)
+
+
+class ServedCase(TeamCase, UiCase):
+    def act(self, route, agent="main", **body):
+        answer = self.request(f"/api/ui/{route}?{urlencode({'agent': agent})}", body)
+        self.assertEqual(answer.status, 200, answer.data)
+
+    def come_to_rest(self):
+        wait_for(lambda: not any(each.is_under_way for each in self.server.thinking.by_agent.values()))
+
+    def start(self, task, agent="main"):
+        (start,) = (each for each in self.shown(agent=agent)["controls"] if each["label"] == "Start")
+        self.act("press", agent, key=start["key"], text=task)
+        self.come_to_rest()
+
+    def id_from(self, agent):
+        return wait_for(lambda: self.bot(agent=agent).status()["pending"])["id"]
+
+    def approve(self, agent):
+        self.act("approve", id=self.id_from(agent))
+        self.come_to_rest()
+
+    def press_in_a_panel(self, agent, label):
+        rows = (row for panel in self.shown()["panels"] for row in panel["rows"] if row["agent"] == agent)
+        self.act("press", key=next(each["key"] for row in rows for each in row["buttons"] if each["label"] == label))
+
+
+class Served(ServedCase):
+    def test_each_call_is_bought_by_one_act_and_workers_think_side_by_side(self):
+        together = threading.Barrier(2)
+        self.scripts["job"] = [batch(delegate("one", "bo"), delegate("two")), {"cmd": "wait"}, done()]
+        self.scripts["one"] = [lambda _: (together.wait(20), talk("plan"))[1], done("first")]
+        self.scripts["two"] = [lambda _: (together.wait(20), done("second"))[1]]
+        self.serve()
+        self.start("job", "ann")
+        self.approve("ann")
+        self.assertCountEqual(self.asked(), ["job", "one", "two"])
+        self.assertCountEqual(
+            [(each["from"], *each["for"]) for each in self.entries()[1:]], [("bo", "ann"), ("worker-1", "ann")]
+        )
+        for agent in ("worker-1", "ann", "bo", "bo", "ann"):
+            self.approve(agent)
+        self.assertEqual(self.asked()[3:], ["job", "one", "job"])
+        self.assertEqual(self.tasks(), [(0, "ann", "done"), (1, "bo", "done"), (1, "worker-1", "done")])
+
+    def test_a_restart_or_a_decision_elsewhere_makes_no_call_and_resume_does(self):
+        self.hand_out(delegate("one"), delegate("two"))
+        self.scripts.update({"one": [done()], "the job": [talk("plan")]})
+        self.serve()
+        self.assertEqual((self.shown()["thinking"], self.asked()), ([], ["the job"]))
+        self.press_in_a_panel("worker-1", "Resume")
+        self.ok("approve", self.id_from("worker-1"))
+        self.shown()
+        self.come_to_rest()
+        self.assertEqual(self.asked(), ["the job", "one"])
+
+    def test_a_failing_call_stops_no_other_and_stopping_hangs_up(self):
+        held = HeldReply(done())
+        self.scripts.update(
+            job=[batch(delegate("fails"), delegate("slow"), delegate("fine"))], slow=[held], fine=[done()]
+        )
+        self.serve()
+        self.start("job")
+        self.act("approve", id=self.id_from("main"))
+        self.id_from("worker-3")
+        held.asked.wait(20)
+        self.assertIn("worker-1: the server refused", wait_for(lambda: self.shown()["other_problems"])[0])
+        self.press_in_a_panel("main", "Stop")
+        self.come_to_rest()
+        held.released.set()
+        self.assertEqual((self.inbox(), {state for *_, state in self.tasks()}, len(self.asked())), ([], {"stopped"}, 4))
+
+    def test_an_agents_question_is_answered_from_the_inbox(self):
+        def answer(text):
+            (control,) = (each for each in self.shown()["controls"] if each.get("is_typed"))
+            self.assertEqual([each["waiting"] for each in self.shown()["tabs"]], [1, 1, 0])
+            self.act("press", control["agent"], key=control["key"], text=text)
+            self.come_to_rest()
+            self.assertIn(text, json.dumps(self.model.last))
+
+        self.scripts["job"] = [talk("ask", "Which?"), batch(talk("plan"), talk("ask", "When?")), done()]
+        self.serve()
+        self.start("job", "ann")
+        answer("The red one")
+        self.approve("ann")
+        answer("At noon")
+
+    def test_only_a_controls_own_fields_come_from_the_browser(self):
+        self.serve()
+        (create,) = self.shown()["panels"][0]["rows"][-1]["buttons"]
+        self.act("press", key=create["key"], values={"name": "cy", "about": "Counts.", "action": "remove"})
+        self.assertIn("cy: Counts.", self.ok("agents").out)
+        self.assertEqual(self.get("view", agent="../cy").status, 400)
+
+
+class Chat(ServedCase):
+    def test_it_streams_with_the_agents_memory_and_no_commands_and_goes_on(self):
+        self.ok("memory", "add", "likes tea", "--agent", "ann")
+        self.model.will_say(streamed("Hel", "lo\x1b[2J"), "in one piece")
+        self.assertEqual(self.ok("chat", "Hi", "--agent", "ann").out, "Hello\\u001b[2J\n")
+        self.assertEqual(self.ok("chat", "Again", "--agent", "ann").out, "in one piece\n")
+        system, *talked = (message["content"] for message in self.model.last["messages"])
+        self.assertEqual(
+            (talked, "likes tea" in system, "cmd" in system), (["Hi", "Hello\x1b[2J", "Again"], True, False)
+        )
+        self.assertEqual((self.status()["tokens"]["total"], self.inbox()), (220, []))
+        self.model.will_say("new")
+        self.assertEqual(self.ok("chat", "Hi", "--new", "--agent", "ann", "--json").json["reply"], "new")
+        self.assertEqual(len(self.model.last["messages"]), 2)
+
+    def test_servers_that_differ_or_fail(self):
+        key = "sk-a-key-that-comes-in-two-pieces"
+        self.model.will_say(
+            Http(422, {"error": "stream_options: extra inputs"}), streamed(f"is {key[:9]}", key[9:], " s")
+        )
+        self.assertEqual(self.ok("chat", "Hi", MIRROR_API_KEY=key).out, "is [key] s\n")
+        for ending, words in (((), "broke off"), ([{"error": {"message": "overloaded"}}], "overloaded")):
+            self.model.will_say(streamed("half", ending=ending))
+            self.assert_fails(self.cli("chat", "More"), 1, words)
+
+    def test_on_the_page_it_shows_as_it_comes_while_the_agents_item_runs(self):
+        running, go_on = threading.Event(), threading.Event()
+
+        def slow() -> str:
+            "Takes a while."
+            running.set()
+            return str(go_on.wait(20))
+
+        self.serve()
+        bot, rest = self.bot(agent="ann", commands=[slow]), threading.Event()
+        with ThreadPoolExecutor() as pool:
+            pool.submit(bot.approve, bot.offer({"cmd": "slow"})["pending"]["id"])
+            running.wait(20)
+            self.model.will_say(streamed("Hel", rest, "lo"))
+            (chat,) = (each for each in self.shown(agent="ann")["controls"] if each["label"] == "Just chat")
+            self.act("press", "ann", key=chat["key"], text="Hi")
+            wait_for(lambda: self.shown(agent="ann")["speaking"] == "Hel")
+            rest.set()
+            wait_for(lambda: self.shown(agent="ann")["speaking"] is None)
+            self.assertEqual((bot.status()["tokens"]["total"], bool(bot.status()["running"])), (110, True))
+            go_on.set()
+
+
+@posix_only
+class Driven(TeamCase):
+    def test_a_job_is_split_and_every_item_is_decided_in_one_terminal(self):
+        self.scripts.update(job=[delegate("part", "bo"), done()], part=[talk("ask", "Which?"), done("the red one")])
+        self.ok("task", "job")
+        terminal = Terminal(self, "drive", program="tests/quick_keys.py")
+        for words, keys in (
+            ("delegate to bo", "a"),
+            ("from bo, for main", "a"),
+            (None, "red\n"),
+            ("the red", "a"),
+            ("finished", "a"),
+        ):
+            terminal.expect(words or "your answer: ")
+            terminal.expect("[q]uit" if words else "")
+            terminal.type(keys)
+        terminal.expect("the task is done")
+        self.assertEqual((terminal.exit_code(), self.asked()), (0, ["job", "part", "part", "job"]))

@@ -1,0 +1,71 @@
+"""A home with two agents, and a model that answers each task from a script of its own."""
+
+import os
+
+from fake_model import Http
+from support import Case, batch, talk
+
+
+def delegate(task, agent=None):
+    return {"cmd": "delegate", "task": task, **({"agent": agent} if agent else {})}
+
+
+def done(text="finished"):
+    return talk("done", text)
+
+
+def task_of(body):
+    return body["messages"][0]["content"].rpartition("Task: ")[2]
+
+
+class TeamCase(Case):
+    layers = "token_budget,steer,web,batch,workspace,team"
+
+    def setUp(self):
+        super().setUp()
+        os.environ["MIRROR_ROBOT"] = "off"
+        self.scripts = {}
+        self.model.default = self.from_the_script
+        self.make_the_team()
+
+    def make_the_team(self):
+        self.ok("agents", "create", "ann", "--about", "Plans the work.")
+        self.ok("agents", "create", "bo", "--about", "Writes well.")
+
+    def from_the_script(self, body):
+        script = self.scripts.get(task_of(body)) or [Http(400, {"error": f"no reply for {task_of(body)}"})]
+        reply = script.pop(0)
+        return reply(body) if callable(reply) else reply
+
+    def asked(self):
+        return [task_of(request.body) for request in self.model.requests]
+
+    def proposes(self, agent, command):
+        self.model.will_say(command)
+        return self.ok("propose", "--agent", agent, "--json").json["pending"]["id"]
+
+    def does(self, agent, command):
+        return self.ok("approve", self.proposes(agent, command), "--json").json
+
+    def refusal(self, agent, command):
+        self.model.will_say(command)
+        ran = self.cli("propose", "--agent", agent)
+        self.assertEqual(ran.code, 3, ran)
+        return ran.err
+
+    def hand_out(self, *delegations, giver="main"):
+        self.ok("task", "the job", "--agent", giver)
+        return self.does(giver, batch(*delegations))
+
+    def sent_to(self, agent):
+        """All of the next request."""
+        return "\n".join(message["content"] for message in self.bot(agent=agent).request()["messages"])
+
+    def tasks(self):
+        return [(each["depth"], each["agent"], each["state"]) for each in self.ok("tasks", "--json").json["tasks"]]
+
+    def inbox(self):
+        return self.ok("inbox", "--json").json["inbox"]
+
+    def home_of(self, agent):
+        return self.home / "mirror-agents" / agent
