@@ -15,12 +15,13 @@ from pathlib import Path
 from benchmarks.faults import checker, processes
 from benchmarks.faults.episode import FAULTS, Episode
 from benchmarks.faults.in_a_folder import FolderEpisode
+from benchmarks.faults.in_a_team import TeamEpisode
 from benchmarks.faults.through_a_proxy import ProxyEpisode
 from benchmarks.faults.world import World
 from benchmarks.harness import clean_environment, print_table
 
 FAULTS_PER_HOME = 25
-KINDS = ("device", "sandbox", "device", "tools", "workspace", "proxy")
+KINDS = ("device", "sandbox", "device", "tools", "workspace", "proxy", "team")
 
 
 def run_episode(options: argparse.Namespace, number: int) -> tuple[str, Counter[str], set[str]]:
@@ -38,7 +39,7 @@ def run_episode(options: argparse.Namespace, number: int) -> tuple[str, Counter[
     os.environ.update(env)
     try:
         chance = random.Random(f"{options.seed} {number}")
-        episode = {"workspace": FolderEpisode, "proxy": ProxyEpisode}.get(kind, Episode)(
+        episode = {"workspace": FolderEpisode, "proxy": ProxyEpisode, "team": TeamEpisode}.get(kind, Episode)(
             world, folder / "home", kind, chance
         )
         episode.play(FAULTS_PER_HOME)
@@ -58,7 +59,7 @@ def main() -> int:
     parser.add_argument("--only", choices=sorted(set(KINDS)), help="one kind of home")
     parser.add_argument(
         "--without",
-        choices=("lock", "mark", "record", "skip", "copy"),
+        choices=("lock", "mark", "record", "skip", "copy", "outbox"),
         help="take a safeguard out; the campaign must then fail",
     )
     options = parser.parse_args()

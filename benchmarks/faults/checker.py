@@ -162,3 +162,20 @@ def _replay(moves: list[str], fenced: bool) -> list[object]:
         if move == "forward" and (not fenced or (0 <= ahead.real <= 2 and 0 <= ahead.imag <= 2)):
             place = ahead
     return [int(place.real), int(place.imag), {1j: "N", 1: "E", -1j: "S", -1: "W"}[facing]]
+
+
+def home_of(home: Path, agent: str) -> Path:
+    return home if agent == "main" else home / "mirror-agents" / agent
+
+
+def of_a_team(home: Path, giver: str, closings: dict[str, str], ledger: Ledger) -> Iterator[str]:
+    """`closings` has the words of each task that `giver` gave. All that was approved is in one of the logs."""
+    slot = json.loads((home_of(home, giver) / "state.json").read_text())["mirror.transcript"]["slot"]
+    transcript = (home_of(home, giver) / f"history/transcript-{slot}.json").read_text()
+    logs = "".join(path.read_text() for path in home.rglob("driver.log"))
+    for task, words in closings.items():
+        counts = {logs.count(f"cmd=task by={giver} text={task}"), transcript.count(words)}
+        yield from [TWICE] * (max(counts) > 1) + [LOST] * (min(counts) < 1)
+    if any(f"event={event} id={id}" not in logs for event, id in ledger.acknowledged):
+        yield LOST
+    ledger.acknowledged.clear()  # the oldest workers are cleared away, with their logs

@@ -8,14 +8,16 @@ import signal
 import sys
 import time
 from collections.abc import Callable
+from types import SimpleNamespace
 from typing import NamedTuple
 
 import mirror
 import mirrorbot
 from benchmarks.faults import inject
+from layers.team import members
 from layers.workspace import applying
 from mirrorbot import Json
-from mirrorbot.disk import ids, locks, store
+from mirrorbot.disk import ids, locks, state, store
 from mirrorbot.gate import items, owned, running
 from mirrorbot.plugin import loader
 
@@ -34,9 +36,17 @@ def preload(without: str | None) -> None:
         type.__setattr__(items.Item, "struck_out", lambda *_: frozenset())
     if without == "copy":
         vars(applying).update(_write_down=lambda *_: None)
+    if without == "outbox":  # the words are handed over only by the process that closed the task
+        type.__setattr__(members.Member, "endings", property(_own_endings))
+        vars(members).update(ids=SimpleNamespace(new=lambda: f"{os.getpid()} {ids.new()}", names=ids.names))
     if without == "mark":
         type.__setattr__(running.Running, "outside", lambda s: setattr(s, "went_outside", True))
         type.__setattr__(owned.OwnedRunning, "_mark", lambda *_, **__: None)
+
+
+def _own_endings(member: members.Member) -> list[Json]:
+    endings = member.state.get(state.KEPT, {}).get("endings", ())
+    return [each for each in endings if each["id"].startswith(f"{os.getpid()} ")]
 
 
 class Ending(NamedTuple):

@@ -25,8 +25,9 @@ class Campaign(Case):
             ("copy", "workspace", "not undone exactly"),
             ("mark", "device", f"({twice}|effect without approval)"),
             ("mark", "proxy", twice),
+            ("outbox", "team", "decision lost"),
         ):
-            homes = ("--faults", "150" if kind == "device" else "50", "--only", kind)
+            homes = ("--faults", "150" if kind in ("device", "team") else "50", "--only", kind)
             done = self.campaign(*homes, "--without", safeguard)
             self.assertEqual(done.returncode, 1, done.stderr)
             self.assertRegex(done.stdout, rf"\| {promise} \| [1-9]")
