@@ -119,7 +119,7 @@ class Bot:
                 reply = s.ask(prompt.messages(s, s.transcript()), "propose", commands.response_schema(s.table))
                 command = replies.one_object(reply)
                 item = preparing.from_reply(s, command)
-                with s.concluding():
+                with s.concluding(item):
                     result = preparing.make_pending(s, item, self.via)
             except (Refused, GateClosed) as error:
                 s.record_refusal(command, error)
@@ -323,8 +323,7 @@ class Bot:
 
     def holder_of(self, id: str | None) -> "Bot":
         """The Bot of the agent whose item that is; else this one."""
-        may_be_an_agents = id and self._parts.may_have_a_team and not self._home.is_ours(id)
-        name = self._elsewhere().agent_holding(id) if id and may_be_an_agents else None
+        name = self._elsewhere().agent_holding(id) if id and self._parts.may_have_a_team else None
         return self.as_agent(name) if name else self
 
     def owner(self) -> "Owner":

@@ -42,7 +42,7 @@ def view(seen: Json, s: Context) -> Json:
 def before_ask(s: Context, tag: str) -> None:
     if limit := Budget.of(s.settings):
         way_out = "start again with `reset`" if s.settings.agent == MAIN else f"start a new run of {MAIN}"
-        limit.require_room(_spent(s), f"raise it, or {way_out}")
+        limit.require_room(ledger.exact_totals(s.settings, s.state), f"raise it, or {way_out}")
 
 
 def body(request: Json, s: Proposing) -> Json:

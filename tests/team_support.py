@@ -19,7 +19,7 @@ def task_of(body):
 
 
 class TeamCase(Case):
-    layers = "token_budget,steer,web,batch,workspace,team"
+    layers = "token_budget,steer,web,batch,workspace,each,team"
 
     def setUp(self):
         super().setUp()

@@ -5,6 +5,7 @@ import time
 
 from mirrorbot import Json
 from mirrorbot.data.errors import Failed
+from mirrorbot.data.settings import Settings
 from mirrorbot.data.text import clip, escape
 from mirrorbot.hints import TYPE_CHECKING
 from mirrorbot.plugin.commands import ACTS_OUTSIDE, FUNCTION, MOVE, PRIMITIVES, Command, Table
@@ -16,9 +17,13 @@ if TYPE_CHECKING:
     from mirrorbot import Bot, Control
 
 SETTINGS = ("MIRROR_DEVICE", "MIRROR_DEVICE_TIMEOUT")
-RIGHTS, ROBOT_KEYS, IS_SHARED = ("MIRROR_DEVICE",), ("device",), True
+ROBOT_KEYS, IS_SHARED = ("device",), True
 MAX_TEXT = 1000
 MAX_COMMANDS = 16
+
+
+def rights(settings: Settings) -> dict[str, list[str]]:
+    return {"MIRROR_DEVICE": settings.entries("MIRROR_DEVICE")}
 
 
 def fresh(s: Context) -> None:

@@ -53,7 +53,7 @@ def _home_for_now(bot: "Bot", writes: bool) -> Iterator[None]:
     """The folder's, as a workspace; or for a pipe where there is no home, one that leaves no file in the folder."""
     settings = bot.settings
     home, workspace = settings.home, settings.workspace
-    is_homeless = not (writes or settings.named_home or workspace or bot.read(lambda s: s.store.exists()))
+    is_homeless = not (writes or settings.named_home or workspace or bot.read(_is_a_home))
     if writes:
         bot.work_here(for_good=False)
     elif is_homeless:
@@ -68,6 +68,10 @@ def _home_for_now(bot: "Bot", writes: bool) -> Iterator[None]:
     finally:
         settings.home, settings.workspace = home, workspace
         bot.resettle()
+
+
+def _is_a_home(s: Operation) -> bool:
+    return s.store.exists() or s.parts.may_have_a_team
 
 
 class Job:

@@ -9,6 +9,7 @@ from mirrorbot.data import strictjson
 from mirrorbot.data.errors import BadInput, GateClosed, Refused
 from mirrorbot.data.text import escape
 from mirrorbot.disk import agents
+from mirrorbot.disk.state import RESTING
 from mirrorbot.gate.running import in_doubt
 from mirrorbot.hints import TYPE_CHECKING
 from mirrorbot.plugin.context import Context
@@ -135,7 +136,8 @@ def task(bot: "Bot", text: str | None = None, clear: bool = False, then: Sequenc
 def begin(s: Context, tasks: list[str], giver: str | None = None) -> None:
     """The first of them; with none, the task is dropped. A `giver` is another agent."""
     s.state["task"] = {"text": tasks[0], "outcome": None} if tasks else None
-    s.state.pop(NEXT, None)
+    for key in (NEXT, RESTING):
+        s.state.pop(key, None)
     s.state.update({NEXT: tasks[1:]} if tasks[1:] else {})
     s.state["steer"].update(blank_notes())
     s.state["steer"]["messages"] = _typed(s)  # denials belong to the task before

@@ -42,11 +42,11 @@ def _is_delegated(s: Context) -> bool:
 def commands(table: Table, s: Any) -> Table:
     if s.settings.is_proxy or not has_agents(s):
         return table
-    from . import rights
+    from . import inheriting
     from .table import offered
 
     s.scratch["is_on"] = True
-    return {**(rights.narrowed(table, s) if _is_delegated(s) and s.task else table), **offered(s)}
+    return {**(inheriting.narrowed(table, s) if _is_delegated(s) and s.task else table), **offered(s)}
 
 
 def sys(s: Proposing, compact: bool) -> str | None:
@@ -68,9 +68,9 @@ def view(seen: Json, s: Any) -> Json:
 
 def before_ask(s: Any, tag: str) -> None:
     if tag == "propose" and _is_delegated(s):
-        from . import rights
+        from . import inheriting
 
-        rights.require_leave_to_think(s)
+        inheriting.require_leave_to_think(s)
 
 
 def usage(s: Context, used: Json, tag: str) -> None:
@@ -82,9 +82,9 @@ def usage(s: Context, used: Json, tag: str) -> None:
 def check(s: Any, command: Json) -> str | None:
     if not (_is_delegated(s) and s.task) or s.by_person or s.caller:
         return None
-    from . import rights
+    from . import inheriting
 
-    return rights.objection(s, command["cmd"])
+    return inheriting.objection(s, command["cmd"])
 
 
 def hold(item: Json, s: Any) -> Json:
@@ -98,9 +98,9 @@ def hold(item: Json, s: Any) -> Json:
 def recheck(s: Any, item: Json) -> str | None:
     if not (_is_delegated(s) and s.task) or item.get("by") == "person" or s.caller:
         return None
-    from . import rights
+    from . import inheriting
 
-    return rights.wider_setting(s)
+    return inheriting.wider_setting(s)
 
 
 def after_run(s: Approving, command: Json, before: Pose) -> None:
@@ -110,9 +110,17 @@ def after_run(s: Approving, command: Json, before: Pose) -> None:
         members.note_the_ending(s)
 
 
-def status(info: Json, s: Context) -> Json:
-    named = [name for name in agents.names(s.settings.team_home) if not agents.is_a_worker(name)]
-    return {**info, "team": {"agents": named, "summary": ", ".join(named)}} if named else info
+def status(info: Json, s: Any) -> Json:
+    if not (names := agents.names(s.settings.team_home)):
+        return info
+    from . import tasks
+
+    named = [name for name in names if not agents.is_a_worker(name)]
+    if paused := [
+        each.agent for each in tasks.tree(s.parts) if each.state == tasks.IDLE and each.agent != s.settings.agent
+    ]:
+        info["notice"] = f"paused: {', '.join(paused)}; go on with `drive`, or `propose --agent NAME`"
+    return {**info, "team": {"agents": named, "summary": ", ".join(named)}}
 
 
 def cli() -> list["Verb"]:

@@ -14,6 +14,8 @@ from mirrorbot.gate.home import Home
 from mirrorbot.gate.parts import Parts
 from mirrorbot.gate.plain_calls import PlainCalls
 from mirrorbot.hints import Any
+from mirrorbot.model.api_errors import ApiError
+from mirrorbot.model.client import Reply
 from mirrorbot.ui import terminal
 
 LONGEST_TEXT = 20_000
@@ -22,6 +24,16 @@ FILE = "chat.json"
 
 class _Calls(PlainCalls):
     tag = "chat"
+
+    def ask_aloud(self, messages: list[Json], on_text: Callable[[str], None]) -> Reply:
+        try:
+            reply = self.client.chat_aloud(self.request(messages, self.settings.model), on_text)
+        except ApiError as error:
+            if error.usage:
+                self.count([error.usage])
+            raise
+        self.count([reply.usage])
+        return reply
 
 
 class Chat:
@@ -45,8 +57,7 @@ class Chat:
             messages = self._fitted([*self._so_far(), {"role": "user", "content": text}])
             system = {"role": "system", "content": briefing.for_a_chat(s.settings, self._agent.store.outline())}
             self._show("chat", "You, in chat", text)
-            reply = s.client.chat_aloud(s.request([system, *messages], s.settings.model), on_text)
-            s.count([reply.usage])
+            reply = s.ask_aloud([system, *messages], on_text)
             if reply.finish_reason == "length" and reply.message.get("content"):
                 s.warn("the reply was cut off at its token limit; raise MIRROR_MAX_TOKENS")
                 reply = reply._replace(finish_reason="stop")

@@ -1,6 +1,6 @@
 """The commands `delegate` and `wait`."""
 
-from . import GIVEN, UNREAD, members, rights, roster
+from . import GIVEN, UNREAD, inheriting, members, roster
 from .members import MAX_AT_ONCE, MAX_DEPTH, Given, Member
 from mirrorbot import Json
 from mirrorbot.data.errors import Failed, MirrorError, Refused
@@ -8,7 +8,7 @@ from mirrorbot.data.text import brief, did_you_mean, escape
 from mirrorbot.disk import agents, ids
 from mirrorbot.disk.state import RESTING
 from mirrorbot.gate.operation import Operation
-from mirrorbot.plugin.commands import CHANGES, READS, SUCCESS, Preview, Result
+from mirrorbot.plugin.commands import READS, SUCCESS, Preview, Result
 
 LONGEST_TASK, LONGEST_TITLE = 4000, 200
 ENDED_REMEMBERED = 30
@@ -29,10 +29,11 @@ def preview(s: Operation, command: Json) -> Preview:
     if not (task := command["task"].strip()):
         raise Refused("the task is empty")
     _require_room(s, command, s.scratch.setdefault("delegated", []))
-    s.item[TERMS] = {"task": s.task, "rights": rights.of_a_giver(s)}
+    s.item[TERMS] = {"task": s.task, "rights": inheriting.of_a_giver(s)}
     title = f"delegate to {command.get('agent') or 'a new worker'}:"
     is_short = len(task) <= LONGEST_TITLE and "\n" not in task
-    return Preview(f"{title} {task}", effect=CHANGES) if is_short else Preview(title, task, effect=CHANGES)
+    # Like a read, it only sends text to a model. Whatever the worker then wants to change is an item of its own.
+    return Preview(f"{title} {task}", effect=READS) if is_short else Preview(title, task, effect=READS)
 
 
 def recheck(s: Operation, command: Json) -> str | None:

@@ -26,8 +26,8 @@ LONGEST_ON_THE_PAGE = 300
 _ENDINGS = (
     ("done", "has done"),
     ("give_up", "has given up"),
-    (STOPPED, "was stopped by the person in"),
-    (DROPPED, "was taken by the person off"),
+    (STOPPED, "was stopped by the person during"),
+    (DROPPED, "no longer has"),
 )
 
 Step = Callable[[Operation], bool]
@@ -43,25 +43,38 @@ def catch_up(parts: Parts, halts: bool = False) -> None:
 
 
 def _due(team: dict[str, Member]) -> Iterator[tuple[Member, Step]]:
+    """A first look, with no lock, so that a home with nothing to do is not locked at all."""
     for member in team.values():
-        for ending in member.endings:
-            if giver := team.get(ending["to"]):
-                yield giver, partial(_deliver, member.name, ending)
-        if member.endings:
-            yield member, _forget_what_was_heard
-        for given in (each for each in member.given.values() if not each.outcome):
-            worker = team.get(given.agent)
-            if worker and given.id not in worker.taken:
-                yield from [(worker, partial(_begin, member.name, given.id))] if not member.is_stopped else []
-            elif not worker or worker.task.get("id") != given.id:
-                yield member, partial(_note_as_dropped, given)
-        if not member.givers:
-            continue
-        is_awaited = _is_awaited(member, team.get(member.givers[0]))
-        if member.is_open and not is_awaited:
-            yield member, _stop_with_its_giver
-        elif is_awaited and member.task.get("with_its_giver"):
-            yield member, _resume_with_its_giver
+        yield from _for_its_endings(member, team)
+        for given in member.given.values():
+            yield from _for_a_given_task(given, member, team.get(given.agent))
+        if member.givers:
+            yield from _for_following_its_giver(member, team.get(member.givers[0]))
+
+
+def _for_its_endings(worker: Member, team: dict[str, Member]) -> Iterator[tuple[Member, Step]]:
+    for ending in worker.endings:
+        if giver := team.get(ending["to"]):
+            yield giver, partial(_deliver, worker.name, ending)
+    if worker.endings:
+        yield worker, _forget_what_was_heard
+
+
+def _for_a_given_task(given: Given, giver: Member, worker: Member | None) -> Iterator[tuple[Member, Step]]:
+    if given.outcome:
+        if _is_open_again(given, worker):
+            yield giver, partial(_note_as_open_again, given)
+    elif _is_dropped(given, worker):
+        yield giver, partial(_note_as_dropped, given)
+    elif worker and given.id not in worker.taken and not giver.is_stopped:
+        yield worker, partial(_begin, giver.name, given.id)
+
+
+def _for_following_its_giver(worker: Member, giver: Member | None) -> Iterator[tuple[Member, Step]]:
+    if worker.is_open and not _is_awaited(worker, giver):
+        yield worker, _stop_with_its_giver
+    elif worker.task.get("with_its_giver") and _is_awaited(worker, giver):
+        yield worker, _resume_with_its_giver
 
 
 def _take(member: Member, step: Step, halts: bool) -> bool:
@@ -80,6 +93,21 @@ def _take(member: Member, step: Step, halts: bool) -> bool:
 
 def _is_awaited(worker: Member, giver: Member | None) -> bool:
     return bool(giver and worker.task["id"] in giver.given and not giver.is_stopped)
+
+
+def _is_open_again(given: Given, worker: Member | None) -> bool:
+    return bool(worker and worker.is_open and worker.task.get("id") == given.id and not _owes_an_ending(worker, given))
+
+
+def _is_dropped(given: Given, worker: Member | None) -> bool:
+    """Its worker has been removed, reset or given another task."""
+    if worker is None:
+        return True
+    return given.id in worker.taken and worker.task.get("id") != given.id and not _owes_an_ending(worker, given)
+
+
+def _owes_an_ending(worker: Member, given: Given) -> bool:
+    return any(ending["task"] == given.id and ending["id"] not in given.heard for ending in worker.endings)
 
 
 # In a worker's home
@@ -174,14 +202,17 @@ def _deliver(worker: str, ending: Json, s: Operation) -> bool:
     return True
 
 
-def _note_as_dropped(given: Given, s: Operation) -> bool:
-    """Its worker has been removed, reset or given another task."""
+def _note_as_dropped(seen: Given, s: Operation) -> bool:
     giver = Member.in_hand(s)
-    if given.id not in giver.given or giver.given[given.id].outcome:
-        return False
-    worker = giver.other(given.agent)
-    if worker and (given.id not in worker.taken or worker.task.get("id") == given.id):
-        return False
-    if worker and any(ending["task"] == given.id for ending in worker.endings):
+    given = giver.given.get(seen.id)
+    if not given or given.outcome or not _is_dropped(given, giver.other(given.agent)):
         return False
     return _deliver(given.agent, {"id": DROPPED, "task": given.id, "outcome": DROPPED, "words": ""}, s)
+
+
+def _note_as_open_again(seen: Given, s: Operation) -> bool:
+    giver = Member.in_hand(s)
+    given = giver.given.get(seen.id)
+    if is_due := bool(given and given.outcome and _is_open_again(given, giver.other(given.agent))):
+        s.state[GIVEN][seen.id]["outcome"] = None
+    return is_due

@@ -12,7 +12,7 @@ from . import GIVEN
 from mirrorbot import Json
 from mirrorbot.data.errors import MirrorError
 from mirrorbot.data.settings import MAIN
-from mirrorbot.disk import agents, ids
+from mirrorbot.disk import agents, files, ids
 from mirrorbot.disk.state import KEPT, STOPPED
 from mirrorbot.gate.journal import TRANSCRIPT
 from mirrorbot.gate.operation import Operation
@@ -43,7 +43,12 @@ class Member(NamedTuple):
 
     @classmethod
     def of(cls, parts: Parts) -> "Member":
-        return cls(parts, parts.store.outline())
+        member = cls(parts, parts.store.outline())
+        try:
+            member._read_every_key()
+        except (LookupError, TypeError, AttributeError):
+            raise files.damaged(parts.store.state_path, "its task, or what it has delegated, is impossible") from None
+        return member
 
     @classmethod
     def in_hand(cls, s: Operation) -> "Member":
@@ -55,6 +60,7 @@ class Member(NamedTuple):
 
     @property
     def task(self) -> Json:
+        """Open or not; empty if there is none."""
         task = self.state.get("task")
         return task if isinstance(task, dict) else {}
 
@@ -95,17 +101,17 @@ class Member(NamedTuple):
 
     def at_work(self) -> list[Given]:
         """The tasks that it has given and has yet to hear the end of."""
-        return [each for each in self.given.values() if not each.outcome or self._is_open_again(each)]
+        return [each for each in self.given.values() if not each.outcome]
 
     def woken_by(self, id: str) -> list[str]:
         workers = [each.agent for each in self.given.values() if ids.names(id, each.call["id"])]
         return workers + (self.givers[:1] if ids.names(id, self.task.get("closed_by", "")) else [])
 
-    def _is_open_again(self, given: Given) -> bool:
-        with suppress(MirrorError):
-            worker = self.other(given.agent)
-            return bool(worker and worker.is_open and worker.task.get("id") == given.id)
-        return False
+    def _read_every_key(self) -> list[object]:
+        """So that one home's damage is found here, and not in the midst of another's work."""
+        of_the_task = [self.task[key] for key in ("text", "outcome", *["id"] * bool(self.givers)) if self.task]
+        of_endings = [ending[key] for ending in self.endings for key in ("id", "task", "to", "outcome", "words")]
+        return [*of_the_task, *of_endings, *self.taken, *(each.call["id"] for each in self.given.values())]
 
 
 def everyone(parts: Parts) -> dict[str, Member]:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from . import has_agents
+from mirrorbot.data.settings import MAIN
 from mirrorbot.data.text import clip
 from mirrorbot.disk import agents
 from mirrorbot.disk.state import STOPPED
@@ -16,8 +17,8 @@ LONGEST_LINE = 160
 def of_agents(s: Any) -> Iterator[Row | Control]:
     fields = Field("name", "Its name"), Field("about", "What it is for. The other agents see this", is_long=True)
     create = Control("New agent", {"action": "create"}, fields=fields)
+    yield create
     if not has_agents(s):
-        yield create
         return
     from . import roster
 
@@ -36,11 +37,15 @@ def of_tasks(s: Any) -> Iterator[Row]:
         return
     from . import tasks
 
-    for task in tasks.tree(s.parts):
+    tree = tasks.tree(s.parts)
+    for task in tree:
         buttons = [Control("Stop", {"action": "stop", "id": task.id})] if task.is_open else []
-        if task.is_in_hand and task.state in (STOPPED, tasks.IDLE):
+        has_paused = task.is_open and any(each.state == tasks.IDLE for each in tasks.branch_of(task, tree))
+        if has_paused or (task.is_in_hand and task.state == STOPPED):
             buttons.append(Control("Resume", {"action": "resume", "id": task.id}))
-        yield Row("Tasks", clip(task.text, LONGEST_LINE), task.state, task.agent, task.depth, tuple(buttons))
+        is_there = task.agent == MAIN or agents.exists(s.settings.team_home, task.agent)
+        link, detail = (task.agent, task.state) if is_there else ("", f"{task.agent}, {task.state}")
+        yield Row("Tasks", clip(task.text, LONGEST_LINE), detail, link, task.depth, tuple(buttons))
 
 
 def of_memory(s: Context) -> Iterator[Row]:
@@ -57,4 +62,8 @@ def of_memory(s: Context) -> Iterator[Row]:
 
 
 def of_chat(s: Context) -> list[Control]:
-    return [Control("Just chat", typed="text", hint="Say something", streams=True)] if has_agents(s) else []
+    return (
+        [Control("Just chat", typed="text", hint=f"Chat with {s.settings.agent}", streams=True)]
+        if has_agents(s)
+        else []
+    )

@@ -3,11 +3,11 @@
 import os
 import re
 import shutil
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 
 from . import members, memory
 from .members import Member
-from mirrorbot.data.errors import BadInput, GateClosed, MirrorError
+from mirrorbot.data.errors import BadInput, Failed, GateClosed, MirrorError
 from mirrorbot.data.settings import MAIN
 from mirrorbot.data.text import brief, clip, escape
 from mirrorbot.disk import agents, files, ids, state
@@ -66,19 +66,19 @@ def what_would_be_lost(parts: Parts, name: str) -> list[str]:
 
 
 def remove(parts: Parts, name: str) -> None:
-    store = parts.of_agent(name).store
+    theirs = parts.of_agent(name)
     parts.catch_up()  # its last closing words
-    try:
-        store.outline()
-    except MirrorError:
-        _clear_away(parts.settings.team_home, name)
-        return
-    with store.writing() as saved:
-        if saved["started"]:
-            raise GateClosed(f"{name} cannot be removed yet: {in_doubt(saved['started']['item'])}")
-        parts.of_agent(name).robot.hand_back(
-            store.patience()
-        )  # after a crash, its state may be the only one that knows where the robot is
+    with ExitStack() as while_removing:
+        with suppress(Failed):  # a damaged home may go
+            Member.of(theirs)
+            if started := while_removing.enter_context(theirs.store.writing())["started"]:
+                raise GateClosed(f"{name} cannot be removed yet: {in_doubt(started['item'])}")
+        try:
+            theirs.robot.hand_back()
+        except Failed as error:
+            raise GateClosed(
+                f"where the robot is would be lost with {name}; `reset` first, or mend this: {error}"
+            ) from None
         _clear_away(parts.settings.team_home, name)
 
 

@@ -1,6 +1,7 @@
 """The verb `tasks`: the tree of who does what for whom, and stopping or resuming a branch of it."""
 
 import hashlib
+import itertools
 import json
 from collections.abc import Iterator
 
@@ -17,7 +18,7 @@ from mirrorbot.gate.parts import Parts
 from mirrorbot.hints import NamedTuple
 from mirrorbot.plugin.verbs import Report
 
-IDLE = "ready for the model"
+IDLE = "paused"  # open, with no item and no call under way
 
 
 class Task(NamedTuple):
@@ -138,10 +139,12 @@ def _find(parts: Parts, id: str) -> tuple[Task, list[Task]]:
         raise BadInput(f"{brief(id)} names no task; give an ID from `tasks`, or its agent's name")
     if not found[0].is_in_hand:
         raise GateClosed(f"{found[0].id} is not in its agent's hands: {found[0].state}")
-    branch = found[:]
-    for task in tasks:
-        branch += [task] if task.parent in [each.id for each in branch] else []
-    return found[0], branch
+    return found[0], branch_of(found[0], tasks)
+
+
+def branch_of(top: Task, tasks: list[Task]) -> list[Task]:
+    """It, and those that follow it at a greater depth."""
+    return [top, *itertools.takewhile(lambda each: each.depth > top.depth, tasks[tasks.index(top) + 1 :])]
 
 
 def _still(s: Operation, task: Task) -> Member:

@@ -138,7 +138,7 @@ def memory_(bot: "Bot", action: str = "list", words: list[str] | None = None, te
     if action not in ("list", "add", "edit", "forget") or (action == "list" and words):
         raise BadInput("say `memory`, `memory add TEXT`, `memory edit NUMBER TEXT` or `memory forget NUMBER`")
     if action != "list":
-        if not agents.names(bot.settings.team_home):
+        if action == "add" and not agents.names(bot.settings.team_home):
             raise BadInput("a home has a memory once it has an agent; make one with `agents create NAME`")
         try:
             bot.update(change)

@@ -17,13 +17,21 @@ if TYPE_CHECKING:
     from mirrorbot import Bot
 
 SETTINGS = ("MIRROR_MCP", "MIRROR_TOOL_TIMEOUT")
-RIGHTS, IS_SHARED = ("MIRROR_MCP",), True
+IS_SHARED = True
 ALL_INSTRUCTIONS, LONGEST_INSTRUCTIONS = 8000, 3000  # characters in the prompt
 
 
 def robot_wanted(settings: Settings) -> bool | None:
     configured = config.load(settings)
     return configured.robot if configured.servers else None
+
+
+def rights(settings: Settings) -> dict[str, list[str]]:
+    import hashlib
+
+    configured = config.load(settings)
+    spelt = (ascii((configured.path, *server)) for server in configured.servers.items())
+    return {"MCP config": [hashlib.sha256(each.encode()).hexdigest()[:16] for each in spelt]}
 
 
 def commands(table: Table, s: Proposing) -> Table:

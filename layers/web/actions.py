@@ -141,9 +141,10 @@ class Actions:
 
     def _tell_of(self, bot: "Bot", offer: Offer, report: Json, was_pending: str | None) -> None:
         control = offer.control
-        if (pending := _pending_id(bot)) and pending != was_pending:
-            self._made_by_a_control[bot.agent] = pending
-            self.cancel(bot)
+        if (pending := report.get("pending")) and pending["id"] != was_pending:
+            holder = bot.holder_of(pending["id"])
+            self._made_by_a_control[holder.agent] = pending["id"]
+            self.cancel(holder)
         elif control.card or report["result"]:
             card = entries.of_card(control.about, control.card) if control.card else None
             note = {"kind": "verb", "label": control.label, "text": str(report["result"]), "card": card}

@@ -17,6 +17,7 @@ _REWORDINGS = (
     (r"; `reset` (starts a new run|puts it back at the start)$", "; \u201cNew run\u201d starts again"),
     (r"\. `undo \w+` takes the item before it$", ""),
     (r"^halted: the batch in .* starts no", "halted: the batch starts no"),
+    (r"; go on with `drive`, or `propose --agent NAME`$", "; press Resume, under Tasks"),
     (r"then `tools --trust`", "then `tools --trust` in a terminal"),
 )
 

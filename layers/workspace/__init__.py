@@ -25,7 +25,6 @@ SETTINGS = (
     "MIRROR_SANDBOX",
     "MIRROR_FETCH",
 )
-RIGHTS = ("MIRROR_RUN", "MIRROR_RUN_NETWORK", "MIRROR_SANDBOX", "MIRROR_FETCH")
 
 
 def __getattr__(name: str) -> Any:
@@ -39,6 +38,14 @@ def __getattr__(name: str) -> Any:
 
 def robot_wanted(settings: Settings) -> bool | None:
     return False if settings.workspace else None
+
+
+def rights(settings: Settings) -> dict[str, list[str]]:
+    allowing = ("MIRROR_RUN", "MIRROR_RUN_NETWORK", "MIRROR_SANDBOX", "MIRROR_FETCH")
+    return {
+        "workspace": [settings.workspace] if settings.workspace else [],
+        **{name: settings.entries(name) for name in allowing},
+    }
 
 
 def commands(table: Table, s: Proposing) -> Table:

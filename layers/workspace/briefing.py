@@ -10,7 +10,7 @@ from .tree import Tree
 from .walking import Walk
 from mirrorbot import Json
 from mirrorbot.data.errors import Refused
-from mirrorbot.disk import files
+from mirrorbot.disk import agents, files
 from mirrorbot.plugin.context import Context
 
 AGENTS = "AGENTS.md"
@@ -49,7 +49,8 @@ def instructions(s: Context) -> str:
 
 def walk_of(s: Context, most: int) -> Walk:
     root, home = s.settings.workspace or "", os.path.realpath(s.settings.team_home)
-    return Walk(Folder(root), most, (".git", os.path.relpath(home, root)) if holds(root, home) else (".git",))
+    hidden = (".git", agents.FOLDER)
+    return Walk(Folder(root), most, (*hidden, os.path.relpath(home, root)) if holds(root, home) else hidden)
 
 
 def listing(s: Context) -> Json:

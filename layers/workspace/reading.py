@@ -30,12 +30,7 @@ def preview(s: Context, command: Json) -> Preview:
     given = command.get("path", "")
     path = s.item[PATH] = tree.resolve(given)
     is_listing = command["cmd"] == "file.list"
-    home = os.path.realpath(s.settings.team_home)
-    if (
-        agents.may_exist(home)
-        and holds(tree_root := s.settings.workspace or "", home)
-        and holds(home, f"{tree_root}/{path}")
-    ):
+    if _holds_a_memory(s, path):
         raise Refused(f"{shown(path)} is in Mirror Bot's home, where each agent's memory is its own")
     if not s.scratch.get("after_a_program"):  # which may make the file
         require(tree, path, FOLDER if is_listing else FILE)
@@ -99,6 +94,12 @@ def require(tree: Tree, path: str, kind: str | None = None) -> Node:
 def require_same_place(tree: Tree, given: str, path: str, follow: bool = True) -> None:
     if (now := tree.resolve(given, follow)) != path:
         raise Refused(f"{shown(given)} now leads to {shown(now)}")
+
+
+def _holds_a_memory(s: Context, path: str) -> bool:
+    root, home = s.settings.workspace or "", os.path.realpath(s.settings.team_home)
+    is_in_our_home = agents.may_exist(home) and holds(root, home) and holds(home, os.path.join(root, path))
+    return is_in_our_home or holds(agents.FOLDER, path)  # from before this folder was named as a workspace
 
 
 def _list(s: Approving, command: Json) -> str:

@@ -12,7 +12,7 @@ from .tree import Change, Tree
 from mirrorbot import Json
 from mirrorbot.data.errors import GateClosed, Refused
 from mirrorbot.data.text import brief, clip
-from mirrorbot.disk import history, ids
+from mirrorbot.disk import agents, history, ids
 from mirrorbot.gate import inbox
 from mirrorbot.gate.operation import Operation
 from mirrorbot.plugin.commands import CHANGES, Preview
@@ -105,7 +105,10 @@ def choose(s: Context, id: str | None, whole_task: bool) -> Json:
     else:
         chosen = _latest(s)
     if not chosen:
-        raise GateClosed(_NOTHING)
+        elsewhere = (
+            "; another agent's is undone by its ID, or with --agent" if agents.names(s.settings.team_home) else ""
+        )
+        raise GateClosed(_NOTHING + elsewhere)
     return {"cmd": "file.undo", "items": list(map(_id_of, chosen)), "scope": scope}
 
 

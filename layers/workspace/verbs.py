@@ -1,13 +1,15 @@
 """The verbs `do` and `undo`."""
 
 import sys
+from contextlib import suppress
 
 from mirrorbot import Json
-from mirrorbot.data.errors import BadInput
-from mirrorbot.gate import journal
+from mirrorbot.data.errors import BadInput, MirrorError
+from mirrorbot.gate import inbox, journal
 from mirrorbot.gate.items import Item, already_pending
+from mirrorbot.gate.operation import Operation
 from mirrorbot.gate.running import in_doubt
-from mirrorbot.hints import TYPE_CHECKING
+from mirrorbot.hints import TYPE_CHECKING, Any
 from mirrorbot.plugin.context import Context
 from mirrorbot.plugin.controls import Control
 from mirrorbot.plugin.verbs import Report, Verb
@@ -63,19 +65,32 @@ def undo(bot: "Bot", id: str | None = None, task: bool = False, replaces: str | 
     return Report(offered["result"], {}, offered)
 
 
-def _undo_buttons(s: Context) -> list[Control]:
-    if not s.settings.workspace or s.state["started"]:
+def _undo_buttons(s: Any) -> list[Control]:
+    if not s.settings.workspace:
+        return []
+    buttons = _own_undo_buttons(s, s.memo)
+    for home in inbox.beneath(s.parts):
+        with suppress(MirrorError):  # the inbox warns of a damaged one
+            theirs = Operation(home, {**home.store.outline(), "pending": None})
+            buttons += [
+                each for each in _own_undo_buttons(theirs, s.memo.setdefault(home.settings.home, {})) if each.about
+            ]
+    return buttons
+
+
+def _own_undo_buttons(s: Context, memo: Json) -> list[Control]:
+    if s.state["started"]:
         return []
     from . import undo
 
     # The page asks often, and the answer changes only when an item has run.
-    moment, (known_at, buttons) = (s.state.get(journal.LAST), s.task_id), s.memo.get("undo_buttons", (None, []))
+    moment, (known_at, buttons) = (s.state.get(journal.LAST), s.task_id), memo.get("undo_buttons", (None, []))
     if known_at != moment:
         standing = list(undo.standing(s, ITEMS_WITH_A_BUTTON))
         buttons = [Control("Redo" if "undoes" in call else "Undo", {"id": id}, about=id) for id, call in standing]
         if any(call["task"] == s.task_id and "undoes" not in call for _, call in standing):
             buttons.append(Control("Undo the whole task", {"task": True}))
-        s.memo["undo_buttons"] = moment, buttons
+        memo["undo_buttons"] = moment, buttons
     if not (pending := s.state["pending"]):
         return list(buttons)
     question = f"This takes the place of \u201c{Item.of(pending).headline}\u201d, which is waiting and will not run."

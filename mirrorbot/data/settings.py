@@ -70,7 +70,8 @@ class Settings:
         self.workspace: str | None = None
         """The folder that the model works in, if there is one."""
         self.agent = MAIN
-        self._beneath = ("", "")
+        self._above: dict[str, str] = {}
+        """For an agent's home, that of its team."""
         self.is_proxy = False
         self.wrapped: list[str] = []
         """The command line of the one server that a proxy stands in front of, if it was given one."""
@@ -79,13 +80,17 @@ class Settings:
         """A variable's value, or None if it is unset or empty."""
         return tidy(self._environment.get(name, "")) or None
 
+    def entries(self, name: str) -> list[str]:
+        """Those of a list with commas."""
+        return list(filter(None, map(str.strip, (self.get(name) or "").split(","))))
+
     @property
     def team_home(self) -> str:
         """The home that this one is beneath; or else this one."""
-        return self._beneath[1] if self.home == self._beneath[0] else self.home
+        return self._above.get(self.home, self.home)
 
     def go_beneath(self, home: str) -> None:
-        self._beneath, self.home = (home, self.team_home), home
+        self._above, self.home = {home: self.team_home}, home
 
     def locate(self, path: str) -> str:
         """An absolute path that a later change of folder does not move."""

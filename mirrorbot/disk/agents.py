@@ -67,6 +67,20 @@ def about(team_home: str, name: str) -> str:
     return ""
 
 
+def move(team_home: str, to: str) -> None:
+    """Copied first, since the other home may be on another disk."""
+    import shutil
+
+    draft = files.draft_for(path(to))
+    try:
+        shutil.rmtree(draft, ignore_errors=True)
+        shutil.copytree(path(team_home), draft, symlinks=True)
+    except OSError as error:
+        raise files.cannot_write(draft, error) from error
+    files.rename(draft, path(to))
+    shutil.rmtree(path(team_home), ignore_errors=True)
+
+
 def turn_at(team_home: str, what: str, while_busy: Callable[[], None] = lambda: None) -> AbstractContextManager[object]:
     """A lock on something that the team shares."""
     return locks.exclusive(os.path.join(team_home, f".mirror-team-{what}.lock"), while_busy)

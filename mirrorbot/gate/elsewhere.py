@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 
 from mirrorbot import Json
-from mirrorbot.data.errors import BadInput, GateClosed, MirrorError
+from mirrorbot.data.errors import BadInput, Failed, GateClosed, MirrorError
 from mirrorbot.disk import ids
 from mirrorbot.gate import audit, inbox, offers, owned, resolving, status, wording
 from mirrorbot.gate.home import Home
@@ -23,9 +23,11 @@ class Elsewhere:
         self._parts, self._home, self._verbs, self._call = parts, Home(parts), verbs, call
 
     def listing(self) -> Json:
-        s, found = self._home.reading(Operation), [*inbox.owned_items(self._parts), *inbox.agents_items(self._parts)]
-        found.sort(key=lambda each: each.record.get("at", 0))
-        own = [{**Item.of(item).public(), "from": inbox.OWN, "awaited": True} for item in [s.state["pending"]] if item]
+        found = sorted([*inbox.owned_items(self._parts), *inbox.agents_items(self._parts)], key=inbox.age)
+        own = []
+        with suppress(Failed):  # `owned_items` has named the damage
+            pending = self._home.reading(Operation).state["pending"]
+            own = [{**Item.of(pending).public(), "from": inbox.OWN, "awaited": True}] if pending else []
         cards = [_as_item(offer) for offer in {offer.control.about: offer for offer in self._on_cards()}.values()]
         return self._parts.settings.keys.scrub(
             {

@@ -54,6 +54,11 @@ class Found(NamedTuple):
         return {**Item.of(self.record).public(), **about}
 
 
+def age(found: Found) -> float:
+    """For sorting, oldest first."""
+    return float(found.record.get("at", 0))
+
+
 def homes(parts: Parts) -> list[Parts]:
     """A proxy that is given no home uses the shared one, so every inbox that was given none shows that too."""
     settings = parts.settings
@@ -80,7 +85,7 @@ def agents_items(parts: Parts) -> list[Found]:
             if (started := saved["started"]) and CALLER not in started["item"]:
                 found.append(Found(home, started["item"], RUNNING if is_running else UNKNOWN))
             found += [Found(home, saved["pending"], WAITING)] if saved["pending"] else []
-    return sorted(found, key=lambda each: each.record.get("at", 0))
+    return sorted(found, key=age)
 
 
 def owned_items(parts: Parts) -> list[Found]:
@@ -90,10 +95,10 @@ def owned_items(parts: Parts) -> list[Found]:
         try:
             found += _owned_in(home)
         except MirrorError as error:
-            if home is parts:
+            if home is parts and not beneath(parts):
                 raise
             parts.warn_once(str(error))
-    return sorted(found, key=lambda each: each.record.get("at", 0))
+    return sorted(found, key=age)
 
 
 def find(parts: Parts, id: str, among: Callable[[Parts], list[Found]] = owned_items) -> Found | None:

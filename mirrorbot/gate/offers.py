@@ -33,7 +33,9 @@ class Offer(NamedTuple):
         return "brake" if self.verb == BRAKE else "box" if self.control.typed else self.control.about or "menu"
 
     def as_json(self) -> Json:
-        shown = {name: getattr(self.control, name) for name in ("label", "hint", "confirm", "is_main", "about")}
+        shown = {
+            name: getattr(self.control, name) for name in ("label", "hint", "confirm", "is_main", "about", "streams")
+        }
         fields = [field._asdict() for field in self.control.fields]
         return {"key": self.key, "place": self.place, **shown, **({"fields": fields} if fields else {})}
 

@@ -174,11 +174,11 @@ class Operation(Proposing, Approving):
         with self.acting_for(owner):
             return hooks.guarded(f"{where}command {command['cmd']}", function, self, command)
 
-    def take_the_robot(self) -> Json:
+    def take_the_robot(self, is_a_new_run: bool = False) -> Json:
         """In a team, keep the others from moving it until the item ends. Returns the keys that this has set."""
         if "robot" in self._turns_taken or not self.parts.may_have_a_team:
             return {}
-        robot: Json = self.until_item_ends.enter_context(self.parts.robot.held(self.state, self.store.patience()))
+        robot: Json = self.until_item_ends.enter_context(self.parts.robot.held(self.state, is_a_new_run))
         self._turns_taken.add("robot")
         self.state.update(strictjson.copy(robot))
         self.call("fresh")

@@ -57,15 +57,14 @@ class Parts:
     def adopt_the_folder(self, for_good: bool) -> None:
         if not (adopters := self.declared("adopt")):
             raise BadInput("working on files needs the workspace layer; add it to MIRROR_LAYERS")
-        team_home, settings = self.settings.team_home, self.settings
-        adopters[0](settings, False)
-        if settings.team_home != team_home and agents.names(team_home) and not agents.names(settings.team_home):
-            advice = f"the agents of {team_home} are not this workspace's; make its own with MIRROR_WORKSPACE set"
-            if settings.agent != MAIN:
-                raise BadInput(advice)
-            self.warn_once(advice)
-        if for_good:
-            adopters[0](settings, True)
+        before, settings = self.settings.team_home, self.settings
+        adopters[0](settings, for_good)
+        is_left_behind = agents.may_exist(before) and not agents.may_exist(settings.team_home)
+        if is_left_behind and for_good:
+            agents.move(before, settings.team_home)
+            self.warn(f"the agents have moved to this workspace's home, {settings.team_home}")
+        elif is_left_behind and settings.agent != MAIN:
+            raise BadInput('this folder is no workspace yet; `do "TEXT"` makes it one, and its agents go with it')
 
     def at(self, home: str, workspace: str | None) -> "Parts":
         """The same layers and settings, in another home."""

@@ -9,6 +9,7 @@ from mirrorbot.data.errors import GateClosed, MirrorError, Refused
 from mirrorbot.data.text import clip
 from mirrorbot.disk import state
 from mirrorbot.gate import audit, journal, turns
+from mirrorbot.gate.items import Item
 from mirrorbot.gate.operation import Operation
 from mirrorbot.gate.parts import Parts
 from mirrorbot.hints import TYPE_CHECKING
@@ -92,7 +93,7 @@ class Proposal(Operation):
             raise
         self._replies.append(str(reply.message.get("content") or ""))
         self._count([reply.usage], tag)
-        self._require_same_premises()
+        self._require_same_premises(may_move=False)
         was_wrapped = schema and "anyOf" in schema
         return narrow_schema.unwrap(reply.text(), request) if was_wrapped else reply.text()
 
@@ -120,13 +121,13 @@ class Proposal(Operation):
             raise objections[0]
 
     @contextmanager
-    def concluding(self) -> Iterator[None]:
+    def concluding(self, item: Json) -> Iterator[None]:
         """Take the lock again to save a proposal, unless it has gone stale."""
         with self.store.writing(patient=True) as latest:
             ours, self.state = self.state, latest
             self.call("fresh")
             self._put_on_top(self._base, ours)
-            self._require_same_premises()
+            self._require_same_premises(Item.of(item).may_move)
             yield
 
     def record_refusal(self, command: Json, error: MirrorError) -> None:
@@ -158,9 +159,11 @@ class Proposal(Operation):
         self._base = strictjson.copy(self.state)
         self.state = state.merge(base, ours, self.state)
 
-    def _require_same_premises(self) -> None:
+    def _require_same_premises(self, may_move: bool) -> None:
+        """In a team the robot may be moved at any time, which matters only to a reply that moves it too."""
         for key, premise in _PREMISES:
-            if self._base.get(key) != self._asked_about.get(key):
+            matters = premise != "the pose" or may_move or not self.parts.may_have_a_team
+            if matters and self._base.get(key) != self._asked_about.get(key):
                 raise GateClosed(f"{premise} changed while the model was asked, so its reply is dropped")
 
 

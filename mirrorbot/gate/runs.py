@@ -13,7 +13,7 @@ def start_anew(s: Operation) -> None:
     is_main = s.settings.agent == MAIN
     if dropped := s.state["pending"]:
         recording.discarded(s, dropped, "dropped")
-    turn = s.take_the_robot().get(TURN) if is_main else s.state.get(TURN)
+    turn = s.take_the_robot(is_a_new_run=True).get(TURN) if is_main else s.state.get(TURN)
     robot = {} if is_main else s.parts.robot.part_of(s.state)
     s.state = {**state.next_run(s.state), **robot, **({TURN: turn} if turn else {})}
     s.call("fresh")

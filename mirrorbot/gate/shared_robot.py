@@ -4,11 +4,11 @@ While an agent moves it, the pose is in that agent's state, where it is saved in
 names that mover, and between moves holds the pose itself. Until there is such a file, the robot is the main home's.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 
 from mirrorbot import Json
-from mirrorbot.data.errors import GateClosed, MirrorError
+from mirrorbot.data.errors import Failed, GateClosed, MirrorError
 from mirrorbot.data.settings import MAIN, Settings
 from mirrorbot.disk import agents, files, ids, state
 from mirrorbot.disk.store import Store
@@ -31,13 +31,19 @@ class SharedRobot:
         return own
 
     @contextmanager
-    def held(self, own: Json, while_busy: Callable[[], None]) -> Iterator[Json]:
-        """Become the mover. Yields what must now be in our state."""
-        with agents.turn_at(self._home, "robot", while_busy):
-            record, turn = self._record(), ids.new()
-            if record["mover"] not in (None, self._me) and (doubt := self._move_in_doubt(record["mover"])):
-                raise GateClosed(f"where the robot is depends on {doubt} of {record['mover']}; resolve that first")
-            record = {"mover": self._me, "turn": turn, "robot": self._as_it_stands(record, own)}
+    def held(self, own: Json, is_a_new_run: bool = False) -> Iterator[Json]:
+        """Become the mover. Yields what must now be in our state.
+
+        Nobody waits for a turn: a halt meanwhile would be meant for the waiting move too, and could not reach it.
+        """
+        with agents.turn_at(self._home, "robot", _give_up):
+            turn, robot = ids.new(), self.part_of(own)
+            try:
+                robot = self._taken_over(own)
+            except Failed:  # a damaged file, which a new run has no need of
+                if not is_a_new_run:
+                    raise
+            record: Json = {"mover": self._me, "turn": turn, "robot": robot}
             files.save_record(self._path, record)
             try:
                 yield {**record["robot"], TURN: turn}
@@ -45,10 +51,17 @@ class SharedRobot:
                 with suppress(MirrorError):  # it then stays ours, which loses nothing
                     self._hand_back(record)
 
-    def hand_back(self, while_busy: Callable[[], None]) -> None:
+    def hand_back(self) -> None:
+        """Before our home is removed. After a crash it may be the only one that knows where the robot is."""
         if self._record()["mover"] == self._me:
-            with agents.turn_at(self._home, "robot", while_busy):
+            with agents.turn_at(self._home, "robot", _give_up):
                 self._hand_back(self._record())
+
+    def _taken_over(self, own: Json) -> Json:
+        record = self._record()
+        if record["mover"] not in (None, self._me) and (doubt := self._move_in_doubt(record["mover"])):
+            raise GateClosed(f"where the robot is depends on {doubt} of {record['mover']}; resolve that first")
+        return self._as_it_stands(record, own)
 
     def _hand_back(self, record: Json) -> None:
         if record["mover"] == self._me and not self._move_in_doubt(self._me):
@@ -58,7 +71,9 @@ class SharedRobot:
     def _as_it_stands(self, record: Json, own: Json) -> Json:
         if record["mover"] is not None:
             movers = own if record["mover"] == self._me else self._store_of(record["mover"]).outline()
-            if record["turn"] in (None, movers.get(TURN)):
+            # A mover that has not saved this turn's mark has not moved, and the pose in its state is an old one.
+            has_saved = record["turn"] is None or record["turn"] == movers.get(TURN)
+            if has_saved:
                 return self.part_of(movers)
         return dict(record["robot"])
 
@@ -79,3 +94,7 @@ class SharedRobot:
 
     def _store_of(self, name: str) -> Store:
         return Store(agents.home_of(self._home, name))
+
+
+def _give_up() -> None:
+    raise GateClosed("another agent is moving the robot; try again once that has ended")

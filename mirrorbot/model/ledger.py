@@ -7,7 +7,7 @@ import os
 from contextlib import suppress
 
 from mirrorbot import Json
-from mirrorbot.data.errors import MirrorError
+from mirrorbot.data.errors import Failed
 from mirrorbot.data.settings import Settings
 from mirrorbot.disk import agents, files
 from mirrorbot.disk.store import Store
@@ -16,13 +16,19 @@ from mirrorbot.model.budget import SUMMED, TOTALS
 
 
 def totals(settings: Settings, own: Json) -> Json:
-    """`own` is the state of the home that asks."""
+    """`own` is the state of the home that asks. A damaged count is unknown, not 0."""
+    with suppress(Failed):
+        return exact_totals(settings, own)
+    return _unknown()
+
+
+def exact_totals(settings: Settings, own: Json) -> Json:
+    """Raises Failed, naming a file that is damaged."""
     if not agents.may_exist(settings.team_home):
         return dict(own.get(TOTALS) or budget.no_usage())
-    sums, mains = _beneath(settings), _unknown()
-    with suppress(MirrorError):
-        state = own if settings.home == settings.team_home else Store(settings.team_home).outline()
-        mains = _checked(state.get(TOTALS) or budget.no_usage())
+    main = Store(settings.team_home)
+    state = own if settings.home == settings.team_home else main.outline()
+    sums, mains = _beneath(settings), _checked(state.get(TOTALS) or budget.no_usage(), main.state_path)
     budget.add(sums, mains)
     incomplete = list(dict.fromkeys([*sums["incomplete"], *mains["incomplete"]]))
     return {**sums, **{key: sums[key] or None for key in incomplete}, "incomplete": incomplete}
@@ -31,7 +37,11 @@ def totals(settings: Settings, own: Json) -> Json:
 def add(settings: Settings, usage: Json) -> None:
     if settings.home != settings.team_home:
         with agents.turn_at(settings.team_home, "spent"):
-            budget.add(sums := _beneath(settings), usage)
+            try:
+                sums = _beneath(settings)
+            except Failed:  # it stays damaged, and the totals unknown, until the next `reset`
+                return
+            budget.add(sums, usage)
             files.save_record(_path(settings), {TOTALS: sums})
 
 
@@ -42,20 +52,18 @@ def clear(settings: Settings) -> None:
 
 
 def _beneath(settings: Settings) -> Json:
-    with suppress(MirrorError):
-        record = files.load_record(_path(settings))
-        return _checked(record.get(TOTALS)) if record else budget.no_usage()
-    return _unknown()
+    record = files.load_record(_path(settings))
+    return _checked(record.get(TOTALS), _path(settings)) if record else budget.no_usage()
 
 
-def _checked(sums: object) -> Json:
-    if not (isinstance(sums, dict) and isinstance(sums.get("incomplete"), list)):
-        return _unknown()
-    return sums if all(isinstance(sums.get(key, ""), int | float | None) for key in SUMMED) else _unknown()
+def _checked(sums: object, path: str) -> Json:
+    is_sound = isinstance(sums, dict) and all(isinstance(sums.get(key, ""), int | float | None) for key in SUMMED)
+    if not (is_sound and isinstance(sums, dict) and isinstance(sums.get("incomplete"), list)):
+        raise files.damaged(path, "its count of tokens is impossible")
+    return sums
 
 
 def _unknown() -> Json:
-    """A damaged count is not 0, so no budget can be kept until the next `reset`."""
     return {**dict.fromkeys(SUMMED), "incomplete": list(SUMMED)}
 
 

@@ -31,7 +31,7 @@ class Stream:
 
     def as_response(self) -> bytes:
         if not (self._is_done or self._finish_reason or "error" in self._rest):
-            raise Failed("the reply broke off, and the call may have been billed; try again")
+            self._rest["error"] = "the reply broke off, and the call may have been billed"
         message = {"content": self._text, "refusal": self._refusal}
         return json.dumps(
             {**self._rest, "choices": [{"message": message, "finish_reason": self._finish_reason}]}

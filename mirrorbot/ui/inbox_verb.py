@@ -2,9 +2,10 @@
 
 import os
 import sys
+from contextlib import suppress
 
 from mirrorbot import Json
-from mirrorbot.data.errors import BadInput
+from mirrorbot.data.errors import BadInput, Failed
 from mirrorbot.hints import Any
 from mirrorbot.ui import cards
 
@@ -18,4 +19,7 @@ def inbox(bot: Any, watch: bool = False) -> Json:
         watch_the_inbox(bot)
     listing = bot.inbox()
     lines = [*map(cards.in_one_line, listing["inbox"]), *map(cards.doubt, listing["in_doubt"])]
-    return {**bot.status(), **listing, "result": "\n".join(lines) or "nothing is waiting"}
+    info = {}
+    with suppress(Failed):  # a damaged home must not hide its agents' items
+        info = bot.status()
+    return {**info, **listing, "result": "\n".join(lines) or f"nothing is waiting\n{info.get('notice', '')}".strip()}

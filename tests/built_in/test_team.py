@@ -67,7 +67,7 @@ class Agents(TeamCase):
             self.assertEqual(self.cli("agents", "remove", "bo").code, 4)
             stdin.readline.return_value = "y\n"
             self.ok("agents", "remove", "bo")
-        self.assertIn('bo was taken by the person off the task "write"', self.sent_to("main"))
+        self.assertIn('bo no longer has the task "write"', self.sent_to("main"))
         self.ok("agents", "create", "bo")
         self.assertEqual(
             (self.tasks()[1], self.ok("memory", "--agent", "bo", "--json").json["memory"]), ((1, "bo", "dropped"), [])
@@ -107,6 +107,16 @@ class Agents(TeamCase):
         self.assertEqual(self.tasks()[1:], [(1, "ann", "in a damaged home"), (1, "bo", "done")])
         self.ok("agents", "remove", "ann", "--yes")
         self.assertEqual(self.tasks()[1], (1, "ann", "dropped"))
+
+    def test_nor_does_a_damaged_main_home_or_an_impossible_key(self):
+        self.ok("task", "Plan", "--agent", "ann")
+        id = self.proposes("ann", done())
+        (self.home / "state.json").write_text("{")
+        path = self.home_of("bo") / "state.json"
+        path.write_text(json.dumps({**json.loads(path.read_text()), "mirror.kept": None}))
+        self.assertEqual([each["id"] for each in self.inbox()], [id])
+        self.ok("approve", id)
+        self.ok("agents", "remove", "bo", "--yes", "--agent", "ann")
 
 
 class Memory(TeamCase):
@@ -151,9 +161,10 @@ class Delegating(TeamCase):
     def test_closing_words_reach_the_giver_once_as_an_output(self):
         report = self.hand_out(delegate("write", "bo"), delegate("count"))
         self.assertTrue(report["resting"])
+        self.assertIn("paused: bo, worker-1; go on with", self.ok("inbox").out)
         self.assertEqual(
             self.tasks(),
-            [(0, "main", "waits for its workers"), *((1, name, "ready for the model") for name in ("bo", "worker-1"))],
+            [(0, "main", "waits for its workers"), *((1, name, "paused") for name in ("bo", "worker-1"))],
         )
         self.does("worker-1", done("seven ``` geese"))
         self.assertNotIn("resting", self.status())
@@ -233,7 +244,22 @@ class Delegating(TeamCase):
             self.hand_out(delegate("count"))
             self.proposes(worker, done())
             self.ok(*ending)
-            self.assertEqual(self.inbox(), [])
+            self.assertEqual((self.inbox(), "resting" in self.status()), ([], False))
+
+    def test_a_giver_hears_of_it_if_a_resumed_worker_is_lost(self):
+        self.hand_out(delegate("write", "bo"))
+        for verb in ("stop", "resume"):
+            self.ok("tasks", verb, "bo")
+        self.assertTrue(self.does("main", WAIT)["resting"])
+        self.ok("reset", "--agent", "bo")
+        self.assertEqual(self.tasks(), [(0, "main", "paused"), (1, "bo", "dropped")])
+
+    def test_a_worker_gets_no_other_server_of_the_same_name(self):
+        os.environ["MIRROR_LAYERS"] += ",tools"
+        self.hand_out(delegate("count"))
+        id = self.proposes("worker-1", done())
+        self.write(self.home / "mcp.json", '{"mcpServers": {"fs": {"command": "false"}}}')
+        self.assert_fails(self.cli("approve", id), 4, "whose MCP config was another")
 
     def test_a_worker_gets_its_task_and_not_the_goal(self):
         os.environ["MIRROR_GOAL"] = "the whole"
@@ -269,7 +295,7 @@ class WhatIsShared(TeamCase):
 
     def test_a_damaged_count_is_not_taken_for_none(self):
         self.write(self.home_of("spent.json"), "{")
-        self.assert_fails(self.cli("propose", "--agent", "ann", MIRROR_BUDGET="300"), 3, "cannot be kept")
+        self.assert_fails(self.cli("propose", "--agent", "ann", MIRROR_BUDGET="300"), 1, "spent.json is damaged")
 
     def test_one_robot_with_one_pose(self):
         os.environ.update(MIRROR_ROBOT="on", MIRROR_LAYERS="hidden_grid,team")
@@ -296,6 +322,23 @@ class WhatIsShared(TeamCase):
         self.assert_fails(self.cli("agents", "remove", "ann", "--yes"), 4, "cannot be removed yet")
         self.ok("resolve", "ran", "--id", doubt)
         self.assertEqual(self.pose(), (0, 1, "N"))
+        self.cli("approve", self.proposes("ann", forward(1)))
+        (self.home_of("ann") / "state.json").write_text("{")
+        self.assert_fails(self.cli("approve", waiting), 1, "is damaged")
+        self.assert_fails(self.cli("agents", "remove", "ann", "--yes"), 4, "where the robot is would be lost")
+        self.ok("reset")
+        self.ok("agents", "remove", "ann", "--yes")
+
+    def test_a_move_meanwhile_drops_only_a_reply_that_moves(self):
+        def after_a_turn(reply):
+            bot.approve(bot.offer(LEFT)["pending"]["id"])
+            return reply
+
+        os.environ["MIRROR_ROBOT"] = "on"
+        bot = self.bot(agent="ann")
+        self.model.will_say(lambda _: after_a_turn(forward()), lambda _: after_a_turn(remember("x")))
+        self.assert_fails(self.cli("propose", "--agent", "bo"), 4, "the pose changed")
+        self.ok("propose", "--agent", "bo")
 
     def test_halt_ends_any_agents_batch(self):
         started, go_on = threading.Event(), threading.Event()
@@ -363,6 +406,18 @@ class InAFolder(TeamCase):
         self.ok("approve", id, MIRROR_FETCH="")
         os.environ["MIRROR_ROBOT"] = "on"
         self.assertIn('"forward" is not a command', self.refusal("worker-2", forward()))
+
+    def test_agents_that_were_made_in_a_folder_go_with_it_when_it_becomes_a_workspace(self):
+        del os.environ["MIRROR_HOME"], os.environ["MIRROR_WORKSPACE"]
+        self.addCleanup(os.chdir, os.getcwd())
+        os.chdir(self.work)
+        self.make_the_team()
+        self.ok("memory", "add", "a fact", "--agent", "ann")
+        self.model.will_say("Hello", done())
+        self.ok("chat", "Hi", "--agent", "ann")
+        self.assert_fails(self.cli("prompt", "Hi", MIRROR_BUDGET="100"), 3, "110 of 100")
+        self.ok("do", "Look", "--agent", "ann")
+        self.assertEqual(("a fact" in self.model.last_prompt, (self.work / "mirror-agents").exists()), (True, False))
 
     def test_a_home_inside_the_folder_keeps_its_memories_from_other_agents(self):
         self.home = self.work / "home"

@@ -77,6 +77,7 @@ class Served(ServedCase):
         self.scripts.update({"one": [done()], "the job": [talk("plan")]})
         self.serve()
         self.assertEqual((self.shown()["thinking"], self.asked()), ([], ["the job"]))
+        self.assertEqual(self.shown()["notices"], ["paused: worker-1, worker-2; press Resume, under Tasks"])
         self.press_in_a_panel("worker-1", "Resume")
         self.ok("approve", self.id_from("worker-1"))
         self.shown()
@@ -146,6 +147,8 @@ class Chat(ServedCase):
         for ending, words in (((), "broke off"), ([{"error": {"message": "overloaded"}}], "overloaded")):
             self.model.will_say(streamed("half", ending=ending))
             self.assert_fails(self.cli("chat", "More"), 1, words)
+        self.model.will_say(streamed("half", ending=[{"usage": USAGE}]))
+        self.assertEqual(self.cli("chat", "More", "--json").json["tokens"]["total"], 220)
 
     def test_on_the_page_it_shows_as_it_comes_while_the_agents_item_runs(self):
         running, go_on = threading.Event(), threading.Event()

@@ -78,6 +78,9 @@ class OnThePage(TeamCase, PageCase):
         expect(card_from(page, "From ann")).to_contain_text("Both lists")
         approve(card_from(page, "From ann"))
         self.assertEqual(sorted(os.listdir(self.work / "menu")), ["cakes.md", "drinks.md"])
+        page.locator(".card", has_text="menu/cakes.md").get_by_role("button", name="Undo").click()
+        approve(card_from(page, "From worker-1"))
+        self.assertEqual(os.listdir(self.work / "menu"), ["drinks.md"])
         self.stop_serving()
         self.serve(port=self.port)
         go_to(page := self.open(viewport=DESKTOP), "ann")
@@ -90,6 +93,10 @@ class OnThePage(TeamCase, PageCase):
         self.inspect(page, "team-chat")
         rest.set()
         expect(page.locator("#thread .reply")).to_contain_text("They go in menu/.")
+        self.model.will_say("Still chatting.")
+        expect(page.locator("#speaking")).to_be_hidden()
+        say(page, "And now?")
+        expect(page.locator("#thread .reply").last).to_contain_text("Still chatting.")
         button(page, "Remove").click()
         expect(page.locator("#question")).to_contain_text("its memory (1 note)")
         page.click("#yes")
@@ -110,6 +117,7 @@ class OnADevice(TeamCase):
             heard = len(device.requests)
             stale = bot.as_agent("bo").offer(LEFT)["pending"]["id"]
             self.assertEqual(len(device.requests), heard)
+            self.assert_fails(self.cli("approve", stale), 4, "another agent is moving the robot")
             self.ok("halt", "--agent", "bo")
             released.set()
             self.assertIn("halted", str(moving.exception()))
@@ -126,7 +134,7 @@ class Kills(TeamCase):
 
         for _ in self.at_each_write("kill", prepare, "approve"):
             self.cli("approve")
-            self.assertEqual([state for *_, state in self.tasks()[1:]], ["ready for the model"] * 2)
+            self.assertEqual([state for *_, state in self.tasks()[1:]], ["paused"] * 2)
             for _, worker, _ in self.tasks()[1:]:
                 self.ok("say", "The next writer finishes the log.", "--agent", worker)
             self.assertEqual(sum(path.read_text().count("by=main") for path in self.home.rglob("driver.log")), 2)

@@ -11,10 +11,13 @@ let main = null;
 let isSending = false;
 let restUntil = 0;
 
-export function showBox(controls) {
-  const uses = controls.filter((control) => control.place === "box");
+let offered = [];
+let isChatting = false; // the next words then go where the last did, until the person chooses otherwise
+
+export function showBox(controls = offered) {
+  const uses = (offered = controls).filter((control) => control.place === "box");
   const before = main;
-  main = uses.find((control) => control.is_main) ?? uses[0];
+  main = uses.find((control) => isChatting && control.streams) ?? uses.find((control) => control.is_main) ?? uses[0];
   if (before && main && before.key !== main.key && words.value.trim() && !isSending) pointOutTheChange();
   byId("box").hidden = !main;
   if (!main) return;
@@ -38,6 +41,8 @@ async function use(control) {
   isSending = false;
   if (!answer || answer.error) return;
   if (words.value.startsWith(text)) words.value = words.value.slice(text.length);
+  [isChatting, main] = [control.streams, null];
+  showBox();
   typed();
 }
 

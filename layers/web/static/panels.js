@@ -8,6 +8,7 @@ export function linkTo(agent, label = agent) {
 }
 
 export function showAgents({ tabs: agents, agent: shown }) {
+  const isFirstTime = byId("tabs").hidden;
   byId("tabs").hidden = !agents.length;
   redraw(byId("tabs"), agents, () => agents.map(({ name, waiting }, at) => {
     const link = linkTo(name, at ? name : `Inbox and ${name}`);
@@ -15,6 +16,7 @@ export function showAgents({ tabs: agents, agent: shown }) {
     if (waiting) link.append(element("span", "count", String(waiting), element("span", "unseen", " waiting")));
     return link;
   }));
+  if (isFirstTime) byId("tabs").querySelector("[aria-current]")?.scrollIntoView({ inline: "center", block: "nearest" });
 }
 
 export function showPanels({ panels }) {

@@ -7,6 +7,7 @@ import { get } from "./server.js";
 
 const FETCHED_AT_ONCE = 30;
 const NEAR_THE_END = 80; // pixels
+const START_OF_A_BODY = 70; // pixels
 const MOST_KEPT = 300;
 
 const [scroller, list] = [byId("scroller"), byId("thread")];
@@ -102,7 +103,8 @@ function fitToTheView() {
   // Buttons stick to the bottom only once there is room above them for the first call, or they would seem to belong to the card before.
   for (const card of list.querySelectorAll(".waits")) {
     const title = card.querySelector(".call > .top") ?? card.querySelector(".headline");
-    card.classList.toggle("is-unread", title.getBoundingClientRect().bottom + card.querySelector(".foot").offsetHeight > view.bottom);
+    const [afterTitle, afterCall] = [title, title.closest(".call") ?? title].map((node) => node.getBoundingClientRect().bottom);
+    card.classList.toggle("is-unread", Math.min(afterTitle + START_OF_A_BODY, afterCall) + card.querySelector(".foot").offsetHeight > view.bottom);
   }
   const waiting = [...list.querySelectorAll(".waits")].map((node) => node.getBoundingClientRect());
   byId("jump").hidden = !waiting.length || waiting.some(({ top, bottom }) => top < view.bottom - 20 && bottom > view.top);

@@ -37,10 +37,7 @@ def require_leave_to_think(s: Operation) -> None:
 
 def wider_setting(s: Operation) -> str | None:
     then, now = s.state[ASSIGNMENT]["rights"], _surroundings(s)
-    wider = [
-        name for name, entries in now["settings"].items() if not set(entries) <= set(then["settings"].get(name, ()))
-    ]
-    wider += ["workspace"] if now["folder"] not in (None, then["folder"]) else []
+    wider = [name for name, entries in now["allowed"].items() if set(entries) - set(then["allowed"].get(name, ()))]
     wider += ["MIRROR_LAYERS"] if set(then["layer_files"]) - set(now["layer_files"]) else []  # they may set limits
     return f"{s.settings.agent} would have more rights than its giver, whose {wider[0]} was another" if wider else None
 
@@ -53,8 +50,6 @@ def _lacks(s: Operation, name: str) -> bool:
 
 
 def _surroundings(s: Operation) -> Json:
-    """Each layer names, in RIGHTS, those of its settings that allow something."""
-    values = {name: s.settings.get(name) for names in s.parts.declared("RIGHTS") for name in names}
-    settings = {name: [each.strip() for each in value.split(",")] for name, value in values.items() if value}
-    layer_files = [layer.path for layer in s.layers if layer.path]
-    return s.settings.keys.scrub({"settings": settings, "folder": s.settings.workspace, "layer_files": layer_files})
+    """Each built-in layer's `rights` lists what the settings allow."""
+    allowed = {name: entries for rights in s.parts.declared("rights") for name, entries in rights(s.settings).items()}
+    return s.settings.keys.scrub({"allowed": allowed, "layer_files": [layer.path for layer in s.layers if layer.path]})
