@@ -1,6 +1,7 @@
 """The shape that the design promises: imports point one way, and any layer can be deleted."""
 
 import ast
+import functools
 import graphlib
 import shutil
 import subprocess
@@ -27,8 +28,13 @@ def imports(node):
         yield from imports(child)
 
 
+@functools.cache
+def tree_of(path):
+    return ast.parse(path.read_bytes())
+
+
 def parsed(paths):
-    return ((path.relative_to(ROOT).with_suffix("").parts, ast.parse(path.read_bytes())) for path in paths)
+    return ((path.relative_to(ROOT).with_suffix("").parts, tree_of(path)) for path in paths)
 
 
 class Imports(Case):

@@ -122,7 +122,8 @@ def _checked(layer: str, module: ModuleType, path: str = "") -> Layer:
     if isinstance(getattr(module, "SETTINGS", ()), str):
         raise Broken(f'layer {layer}: SETTINGS must be a tuple of names, such as ("MIRROR_SPEED",)')
     warnings: list[str] = []
-    hooks, functions = handlers.of(layer, module, warnings.append, bool(path)), handlers.commands_in(module)
+    hooks = handlers.of(layer, module, warnings.append, bool(path))
+    functions = handlers.commands_in(module) if path else []  # no built-in layer has any, and looking takes time
     return Layer(layer, module, hooks, path, tuple(warnings), own_commands(functions, layer))
 
 
