@@ -6,6 +6,7 @@ then carries each across, and may be run any number of times.
 """
 
 from mirrorbot import Json
+from mirrorbot.data.settings import MAIN
 from mirrorbot.disk import agents
 from mirrorbot.disk.state import RESTING
 from mirrorbot.hints import TYPE_CHECKING, Any
@@ -116,9 +117,8 @@ def status(info: Json, s: Any) -> Json:
     from . import tasks
 
     named = [name for name in names if not agents.is_a_worker(name)]
-    if paused := [
-        each.agent for each in tasks.tree(s.parts) if each.state == tasks.IDLE and each.agent != s.settings.agent
-    ]:
+    looks_after_others = s.settings.agent == MAIN or s.state.get(GIVEN)
+    if looks_after_others and (paused := tasks.paused_beside(s.parts)):
         info["notice"] = f"paused: {', '.join(paused)}; go on with `drive`, or `propose --agent NAME`"
     return {**info, "team": {"agents": named, "summary": ", ".join(named)}}
 

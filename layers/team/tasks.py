@@ -42,6 +42,10 @@ def tree(parts: Parts) -> list[Task]:
     return [task for member in shown for task in _branch(member, team, 0, None)]
 
 
+def paused_beside(parts: Parts) -> list[str]:
+    return [each.agent for each in tree(parts) if each.state == IDLE and each.agent != parts.settings.agent]
+
+
 def _branch(member: Member, team: dict[str, Member], depth: int, parent: str | None) -> Iterator[Task]:
     id = _id_of(member)
     yield Task(id, member.name, member.task["text"], _state_of(member), depth, parent, member.is_open, True)
