@@ -1,6 +1,7 @@
 """Read files as people save them; write files so that a crash leaves the old or the new."""
 
 import io
+import itertools
 import json
 import os
 import re
@@ -45,7 +46,8 @@ def read_input(path: str, limit_mib: int) -> str:
 def read_input_bytes(path: str, limit_mib: int) -> bytes:
     try:
         with open(path, "rb") as file:
-            data = file.read(limit_mib * MIB + 1)
+            # In pieces, since one `read` sets aside room for all that it is asked for, however small the file.
+            data = b"".join(itertools.islice(iter(lambda: file.read(MIB), b""), limit_mib + 1))
     except OSError as error:
         raise cannot_read(path, error) from error
     if len(data) > limit_mib * MIB:
