@@ -11,10 +11,15 @@ from mirrorbot.model import prompt
 from mirrorbot.model.client import Reply
 from mirrorbot.plugin.commands import PRIMITIVES, are_primitives
 
-LABEL_WORDS, LABEL_BYTES = 6, 60
+LABEL_WORDS, LABEL_CHARACTERS = 6, 60
 PROSE_FIELD_WORDS = 12
 STRICT_OVERLAP = 0.6
 _LEADING_LABEL = re.compile(r"\W*(\w{1,20})[*_ ]*(?:\n|[:：]|\. )")  # as in "Negative: because ..."
+# Scripts with no spaces between words, each with about how many of its characters make one.
+_UNSPACED = (
+    (re.compile(r"[\u3040-\u30ff\u3400-\u9fff\U00020000-\U0003ffff]"), 2),  # Chinese, Japanese
+    (re.compile(r"[\u0e00-\u109f\u1780-\u17ff]"), 5),  # Thai, Lao, Tibetan, Burmese, Khmer
+)
 _FENCE = re.compile(r"```(?:json)?\s*(.*?)\s*```", re.DOTALL)
 
 
@@ -48,8 +53,29 @@ class Answer(NamedTuple):
     def is_free_text(self) -> bool:
         """Whether some of it is prose, whose equivalence cannot be judged by comparing."""
         if self.kind == "text":
-            return len(self.value.split()) > LABEL_WORDS or len(self.value.encode(errors="replace")) > LABEL_BYTES
+            return words_in(self.value) > LABEL_WORDS or len(self.value) > LABEL_CHARACTERS
         return self.kind != "tool calls" and _has_prose(self.value)
+
+    def in_order(self) -> "Answer":
+        """With each list sorted: those in JSON, or a label's lines or parts between commas."""
+        if self.kind != "text":
+            return self._replace(value=_sorted_within(self.value))
+        parts = sorted(_label(part) for part in re.split(r"[\n,;、，]", self.value))
+        return self if self.is_free_text else self._replace(value=",".join(parts))
+
+
+def words_in(text: str) -> float:
+    count = 0.0
+    for script, characters_a_word in _UNSPACED:
+        text, found = script.subn(" ", text)
+        count += found / characters_a_word
+    return count + sum(any(map(str.isalnum, word)) for word in text.split())
+
+
+def _sorted_within(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _sorted_within(value[key]) for key in sorted(value)}
+    return sorted(map(_sorted_within, value), key=strictjson.compact) if isinstance(value, list) else value
 
 
 def _tool_call(function: Json) -> Json:
@@ -62,7 +88,7 @@ def _tool_call(function: Json) -> Json:
 def _has_prose(value: Any) -> bool:
     if isinstance(value, dict | list):
         return any(map(_has_prose, value.values() if isinstance(value, dict) else value))
-    return isinstance(value, str) and len(value.split()) > PROSE_FIELD_WORDS
+    return isinstance(value, str) and words_in(value) > PROSE_FIELD_WORDS
 
 
 def shape_difference(original: Answer, candidate: Answer, request: Json) -> str | None:
@@ -124,11 +150,11 @@ def _label(text: str) -> str:
 
 
 def _could_be_equivalent(old: str, new: str, strict: bool) -> bool:
-    if verdict := _LEADING_LABEL.match(old):
+    if (verdict := _LEADING_LABEL.match(old)) and words_in(verdict[1]) <= 2:
         first_word = re.search(r"\w+", new)
         if not first_word or _label(first_word[0]) != _label(verdict[1]):
             return False
-    if len(new.split()) <= 2 and len(new) < len(old) / 4:  # prose has shrunk to a label
+    if words_in(new) <= 2 and len(new) < len(old) / 4:  # prose has shrunk to a label
         return False
     ours, theirs = ({text[at : at + 4] for at in range(len(text))} for text in (_label(old), _label(new)))
     return not strict or len(ours & theirs) >= STRICT_OVERLAP * len(ours | theirs)

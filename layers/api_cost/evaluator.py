@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 
+from .answers import Answer
 from .catalog import Catalog
 from .meter import Meter
 from .workload import Case
@@ -34,10 +35,17 @@ class Evaluator(NamedTuple):
     """The original's template, with the model that it is measured on."""
     jobs: int
     progress: Callable[..., None]
+    overrides: Json
+    """What flags have set in both arms, and so in the file that is written: the model, perhaps the temperature."""
+    ignores_order: bool
 
     @property
     def cap_name(self) -> str:
         return self.client.endpoint.output_cap_name
+
+    def answer_in(self, reply: Reply) -> Answer:
+        """As it is compared."""
+        return Answer.of(reply).in_order() if self.ignores_order else Answer.of(reply)
 
     def original(self, case: Case, attempt: int = 0) -> Reply:
         model = self.body["model"]
@@ -62,7 +70,7 @@ class Evaluator(NamedTuple):
             raise
 
     def _ask(self, case: Case, changes: Json, attempt: int) -> Reply:
-        request = case.changed({"model": self.body["model"], **changes})
+        request = case.changed({**self.overrides, **changes})
         reply = self.meter.ask(request, attempt)
         return reply._replace(usage={**reply.usage, "model": reply.usage["model"] or request["model"]})
 

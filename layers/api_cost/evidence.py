@@ -22,6 +22,8 @@ CALLS_PER_INPUT, MOST_CALLS_PER_INPUT = 2, 4
 SAME, WAVERED, MISSED, SET_ASIDE = "same", "wavered", "missed", "set aside"
 UNSTEADY_CHANCE = 0.05
 PAIRS_SHOWN = 3
+STEADYING = "try --temperature 0"
+INPUTS_REPEATED, ENOUGH_ALIKE = 8, 4  # for `require_a_steady_original`
 SHOWN_CHARACTERS = 2000
 
 
@@ -30,6 +32,11 @@ class Pair(NamedTuple):
     original: Reply
     candidate: Reply
     verdict: str
+
+    @property
+    def misses_only_the_order(self) -> bool:
+        old, new = Answer.of(self.original), Answer.of(self.candidate)
+        return self.verdict == MISSED and not answers.agree(old, new) and answers.agree(old.in_order(), new.in_order())
 
     def shown(self) -> Json:
         return {
@@ -56,6 +63,32 @@ def one_pair(evaluator: Evaluator, case: Case, changes: Json) -> Json:
     return {**_saving(evaluator, [pair], changes), "pairs": [pair.shown()], "agreement": None}
 
 
+def require_a_steady_original(evaluator: Evaluator, cases: list[Case]) -> None:
+    """Before a search, which would otherwise spend its calls on comparing with noise."""
+    contradictions: list[tuple[Answer, Answer]] = []
+    alike = 0
+    for case in cases[:INPUTS_REPEATED]:
+        with suppress(InputRejected):
+            first, second = (evaluator.answer_in(evaluator.original(case, attempt)) for attempt in (0, 1))
+            if answers.agree(first, second):
+                alike += 1
+            else:
+                contradictions.append((first, second))
+        if alike == ENOUGH_ALIKE:
+            break
+    if not contradictions:
+        return
+    is_all_order = all(answers.agree(first.in_order(), second.in_order()) for first, second in contradictions)
+    advice = "only a list's order differs, and --unordered accepts that" if is_all_order else STEADYING
+    finding = (
+        f"asked twice, the original contradicts itself on {len(contradictions)} of {len(contradictions) + alike} "
+        f"inputs, as in {' and '.join(brief(str(each)) for each in contradictions[0])}; {advice}"
+    )
+    if len(contradictions) > alike:
+        raise Refused(finding)
+    evaluator.progress(finding)
+
+
 def trial(evaluator: Evaluator, cases: list[Case], changes: Json, min_agreement: float, strict: bool = False) -> Json:
     """The evidence for a candidate. Raises Refused, as soon as that is certain, if it falls short."""
 
@@ -74,6 +107,7 @@ def trial(evaluator: Evaluator, cases: list[Case], changes: Json, min_agreement:
     agreement = {
         "raw": _share(counts[SAME], len(pairs)),
         "adjusted": _share(judged - counts[MISSED], judged),
+        "order_only": sum(pair.misses_only_the_order for pair in pairs),
         "set_aside": counts[SET_ASIDE],
         "free_text": sum(Answer.of(pair.original).is_free_text for pair in pairs),
     }
@@ -90,10 +124,10 @@ def _run_pair(evaluator: Evaluator, changes: Json, strict: bool, number: int, ca
         original = evaluator.original(case)
     except InputRejected:
         return Pair(case, Reply.of({}), Reply.of({}), SET_ASIDE)
-    candidate, expected = evaluator.candidate(case, changes), Answer.of(original)
+    candidate, expected = evaluator.candidate(case, changes), evaluator.answer_in(original)
 
     def as_expected(reply: Reply) -> bool:
-        return answers.agree(expected, Answer.of(reply), strict)
+        return answers.agree(expected, evaluator.answer_in(reply), strict)
 
     if expected.value != "" and as_expected(candidate):
         verdict = SAME
@@ -124,16 +158,17 @@ def _why_lost(pairs: list[Pair], planned: int, min_agreement: float) -> str | No
     missed = [pair for pair in pairs if pair.verdict == MISSED]
     judged = planned - sum(pair.verdict == SET_ASIDE for pair in pairs)
     if judged <= planned / 2:
-        return "the original fails or contradicts itself too often to compare with; try temperature 0"
+        return f"the original fails or contradicts itself too often to compare with; {STEADYING}"
     if (judged - len(missed)) / judged >= min_agreement:
         return None
     example = missed[0].shown()
     flaw = Answer.of(missed[0].candidate).flaw
+    is_all_order = all(pair.misses_only_the_order for pair in missed)
     return (
         f"the candidate differs on {len(missed)} of the first {len(pairs)} inputs, so its agreement cannot reach "
         f"{min_agreement:.0%}: for {brief(example['input'])} it gave {brief(example['candidate'])}"
         f"{f' ({flaw})' if flaw else ''}, not {brief(example['original'])}"
-    )
+    ) + (". Only a list's order differs; --unordered accepts that" if is_all_order else "")
 
 
 def _why_suspect(pairs: list[Pair]) -> str | None:

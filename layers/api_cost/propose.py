@@ -35,6 +35,9 @@ class Options(NamedTuple):
     search: bool = False
     max_calls: int | None = None
     jobs: int | None = None
+    column: str | None = None
+    temperature: float | None = None
+    unordered: bool = False
 
     def check(self) -> None:
         for flag, value, lowest, highest in (
@@ -42,9 +45,12 @@ class Options(NamedTuple):
             ("--min-agreement", self.min_agreement, 0, 1),
             ("--max-calls", self.max_calls, 0, 1_000_000),
             ("--jobs", self.jobs, 1, 64),
+            ("--temperature", self.temperature, 0, 2),
         ):
             if value is not None and not lowest <= value <= highest:
                 raise BadInput(f"{flag} must be from {lowest} to {highest}, not {value}")
+        if self.column is not None and not self.inputs:
+            raise BadInput("--column picks a column of --inputs; give that table too")
 
 
 class Plan(NamedTuple):
@@ -81,7 +87,7 @@ def propose(settings: Settings, options: Options, progress: Callable[..., None])
     options.check()
     path, inputs = settings.locate(options.file), options.inputs and settings.locate(options.inputs)
     digest = sources.digest(path)
-    work = workload.load(path, inputs, options.pick, MAX_EXAMPLES + SEARCH_INPUTS + 2 * options.samples)
+    work = workload.load(path, inputs, options.pick, MAX_EXAMPLES + SEARCH_INPUTS + 2 * options.samples, options.column)
     plan, lifetime, slot = Plan.of(work, options), settings.seconds("MIRROR_TTL"), PendingCandidate(settings)
     with slot.searching():
         journal = f"{slot.path}.{hashlib.sha256(ascii(path).encode()).hexdigest()[:12]}.calls"
@@ -104,7 +110,7 @@ def propose(settings: Settings, options: Options, progress: Callable[..., None])
             "file": path,
             "digest": digest,
             "output": target,
-            "changes": {"model": evaluator.body["model"], **changes},
+            "changes": {**evaluator.overrides, **changes},
             "recipe": work.recipe,
             **({"at": time.time(), "expires": time.time() + lifetime} if lifetime else {}),
         }
@@ -127,9 +133,12 @@ def _open_evaluator(
     catalog = Catalog(settings, client)
     resumed = f", less {len(meter.journalled)} already made" if meter.journalled else ""
     progress(f"making up to {meter.max_calls} chat calls{resumed}")
-    body = {**work.body, "model": options.model or work.body.get("model") or settings.model}
-    # A budget is checked between calls, so calls at once could each overshoot it.
-    return Evaluator(settings, client, catalog, meter, body, options.jobs or (1 if limit else DEFAULT_JOBS), progress)
+    overrides: Json = {"model": options.model or work.body.get("model") or settings.model}
+    overrides.update({} if options.temperature is None else {"temperature": options.temperature})
+    jobs = options.jobs or (1 if limit else DEFAULT_JOBS)  # calls at once could each overshoot a budget
+    return Evaluator(
+        settings, client, catalog, meter, {**work.body, **overrides}, jobs, progress, overrides, options.unordered
+    )
 
 
 def _search_reserve(plan: Plan) -> int:
@@ -143,6 +152,7 @@ def _find(evaluator: Evaluator, plan: Plan, options: Options) -> tuple[Json, Jso
     examples = [(case, evaluator.original(case)) for case in plan.examples]
     costs.require_usage([reply for _, reply in examples])
     if options.search:
+        evidence.require_a_steady_original(evaluator, plan.search)
         search = Search(evaluator, examples, plan.search, options.min_agreement)
         search.climb(evaluator.meter.max_calls - _search_reserve(plan))
         return _confirm(evaluator, search, plan, options.min_agreement)

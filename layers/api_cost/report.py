@@ -25,10 +25,8 @@ def describe(evaluator: Evaluator, work: Workload, changes: Json, found: Json, t
     """The parts of a pending item that are for reading."""
     found = {**found, "search": search_cost(evaluator), "fitting": work.fitting, "passed_through": work.passed_through}
     found["pays_back_after"] = _payback(found)
-    switch = (
-        {"model": evaluator.body["model"]} if evaluator.body["model"] != work.body.get("model") else {}
-    )  # by --model
-    diff = _diff(work.body, {**switch, **changes})
+    by_flags = {key: value for key, value in evaluator.overrides.items() if value != work.body.get(key)}
+    diff = _diff(work.body, {**by_flags, **changes})
     replaces = ", replacing the file that is there" if os.path.exists(target) else ""
     paragraphs = [
         diff,
@@ -40,6 +38,8 @@ def describe(evaluator: Evaluator, work: Workload, changes: Json, found: Json, t
     strength = f"checked on {found['agreement']['raw']['of']} unseen inputs" if found["agreement"] else "one sample"
     if found["agreement"] and found["agreement"]["free_text"]:
         strength += ", equivalence of free text unproven"
+    if found["agreement"] and evaluator.ignores_order:
+        strength += ", lists in any order"
     if work.passed_through:
         strength += f", for {work.fitting} of {work.fitting + work.passed_through} lines"
     return {
@@ -136,6 +136,8 @@ def _judgement(found: Json) -> Iterator[str]:
 
 
 def _notes(found: Json, changes: Json) -> Iterator[str]:
+    if count := (found["agreement"] or {}).get("order_only"):
+        yield f"In {count} of the misses only a list's order differs; --unordered accepts that."
     if found["basis"] == "usd":
         yield f"Dollars are at uncached rates, from {found['prices']}."
     else:

@@ -4,14 +4,14 @@ import hashlib
 import io
 import itertools
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
 from . import transcripts
 from mirrorbot import Json
 from mirrorbot.data import strictjson
 from mirrorbot.data.errors import BadInput
-from mirrorbot.disk import files
+from mirrorbot.disk import files, table_files
 from mirrorbot.hints import Any
 
 LIMIT_MIB = 256
@@ -52,6 +52,18 @@ def lines(path: str) -> Iterator[tuple[int, str]]:
                         yield number, content
             except UnicodeError:
                 raise BadInput(f"{path}: line {number or 1}: not UTF-8 or UTF-16 text; save it as UTF-8") from None
+
+
+def inputs(path: str, column: str | None) -> Iterable[str]:
+    """A table's column; or of any other file its lines, commas and all."""
+    if column is None and not path.lower().endswith(table_files.ENDINGS):
+        return (line for _, line in lines(path))
+    table = table_files.read(path, [column] if column else [])
+    with table_files.blamed_on(path):
+        if column is None and len(table.columns) != 1:
+            raise ValueError(f"pick one of its columns with --column: {table.listed}")
+        name = table.columns[0] if column is None else column
+        return [row[name] for row in table.values([name]) if row[name].strip()]
 
 
 def is_batch(path: str) -> bool:

@@ -24,7 +24,10 @@ def optimizer_verbs() -> list[Verb]:
     """The verbs of cost.py."""
     options: dict[str, Json] = {
         "file": {"metavar": "FILE", "help": "a request as JSON, curl or .http, or a batch as JSON Lines"},
-        "--inputs": {"metavar": "FILE", "help": "one input a line, for {{input}} or else the last user message"},
+        "--inputs": {"metavar": "FILE", "help": "a table, or one a line: for {{input}} or else the last user message"},
+        "--column": {"metavar": "NAME", "help": "which column of that table"},
+        "--temperature": {"type": float, "metavar": "X", "help": "measure at this one, and write it too"},
+        "--unordered": {"action": "store_true", "help": "lists agree in any order"},
         "--model": {"metavar": "NAME", "help": "measure the original on this model instead of the file's"},
         "--pick": {"type": int, "metavar": "N", "help": "which chat request, when the file holds several"},
         "--samples": {"type": int, "metavar": "N", "help": "unseen inputs to check on (30)"},

@@ -63,7 +63,7 @@ class _Sample(Generic[T]):
         return [self._kept[rank] for rank in sorted(self._kept)]
 
 
-def load(path: str, inputs: str | None, pick: int | None, wanted: int) -> Workload:
+def load(path: str, inputs: str | None, pick: int | None, wanted: int, column: str | None = None) -> Workload:
     if sources.is_batch(path):
         if inputs or pick:
             raise BadInput(f"{path} is a batch and brings its own inputs; leave out --inputs and --pick")
@@ -73,7 +73,7 @@ def load(path: str, inputs: str | None, pick: int | None, wanted: int) -> Worklo
         return Workload(body, [], [Case(body, {})], {"pick": pick, "values": {}})
     messages, own_values = _with_slot(body["messages"], path)
     sample: _Sample[str] = _Sample(wanted)
-    for _, line in sources.lines(inputs):
+    for line in sources.inputs(inputs, column):
         sample.offer(line, line)
     cases = [
         Case({**body, "messages": template.fill(messages, {INPUT: line})}, {INPUT: line}) for line in sample.things()

@@ -15,9 +15,8 @@ from mirrorbot.disk import files, table_files
 from mirrorbot.gate.preparing import MAX_CALLS
 from mirrorbot.hints import NamedTuple
 
-TABLES = (".csv", ".tsv", ".xlsx", ".xls", ".json", ".jsonl", ".ndjson")
 # A word with one of these endings is a file that is missing, not a word to ask about.
-_FILES = (*TABLES, ".md", ".txt", ".rst", ".html", ".xml", ".py", ".pdf", ".png", ".jpg", ".jpeg", ".webp")
+_FILES = (*table_files.ENDINGS, ".md", ".txt", ".rst", ".html", ".xml", ".py", ".pdf", ".png", ".jpg", ".jpeg", ".webp")
 _OFFICE_FILES = (".doc", ".docx", ".odt", ".ods", ".pptx")
 
 
@@ -40,7 +39,7 @@ def _read(order: Order, root: str, columns: list[str]) -> Items:
         return Items([Item("")])
     given = order.each.strip()
     path = os.path.join(root, os.path.expanduser(given))
-    if os.path.isfile(path) and given.lower().endswith(TABLES):
+    if os.path.isfile(path) and given.lower().endswith(table_files.ENDINGS):
         with table_files.blamed_on(path):
             if words := given.lower().endswith(".json") and _words_in(files.read_input(path, table_files.MAX_MIB)):
                 return Items([_word(word, root, is_typed=False) for word in words])

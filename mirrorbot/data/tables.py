@@ -90,10 +90,14 @@ class Table(NamedTuple):
     def has(self, name: str) -> bool:
         return key_of(name) in self.header.names
 
+    @property
+    def listed(self) -> str:
+        """Its columns, for a message."""
+        return ", ".join(map(brief, self.columns[:MOST_LISTED])) + ", ..." * (len(self.columns) > MOST_LISTED)
+
     def lacks(self, name: str) -> str:
         """In words."""
-        listed = ", ".join(map(brief, self.columns[:MOST_LISTED])) + ", ..." * (len(self.columns) > MOST_LISTED)
-        return f"it has no column {brief(name)}{did_you_mean(name, map(key_of, self.columns))}; it has {listed}"
+        return f"it has no column {brief(name)}{did_you_mean(name, map(key_of, self.columns))}; it has {self.listed}"
 
     def values(self, names: Collection[str]) -> list[dict[str, str]]:
         """Each row's cells in those columns, exactly as they stand. Raises ValueError, naming what is unclear."""

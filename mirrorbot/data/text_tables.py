@@ -57,7 +57,7 @@ def _lines(text: str, separator: str, strict: bool = True, skipinitialspace: boo
 
 
 def of_json(text: str, wanted: Collection[str]) -> Table:
-    """A list of objects or of lists, perhaps as the one list in an object; or one of them on each line."""
+    """A list of objects, of lists or of texts, perhaps as the one list in an object; or one of them on each line."""
     records = strictjson.parse_one_or_lines(text, numbers_as_text=True)
     if len(records) == 1 and isinstance(whole := records[0], list):
         records = whole
@@ -67,6 +67,8 @@ def of_json(text: str, wanted: Collection[str]) -> Table:
     if all(isinstance(record, list) for record in records):
         lines = (Line(number, list(map(_cell, record))) for number, record in enumerate(records, 1))
         return Table.of(tables.filled(lines), wanted)._replace(unit="entry")
+    if all(isinstance(record, str) for record in records):
+        records = [{"value": record} for record in records]
     for number, record in enumerate(records, 1):
         if not isinstance(record, dict):
             raise ValueError(f'entry {number} is not an object such as {{"name": "value"}}')

@@ -11,6 +11,7 @@ from mirrorbot.data.text import brief, escape
 from mirrorbot.disk import files
 
 MAX_MIB = 10
+ENDINGS = (".csv", ".tsv", ".xlsx", ".xls", ".json", ".jsonl", ".ndjson")
 _ZIP, _OLD_OFFICE = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 
 

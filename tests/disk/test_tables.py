@@ -93,7 +93,7 @@ class Text(TableCase):
             ("a.csv", "part_no,note\n" + "1,2\n" * 100_001, "over the limit of 100,000 rows"),
             ("a.csv", b"x" * (10 * 2**20 + 1), "over the limit of 10 MiB"),
             ("a.json", '[{"part_no": 1, "note": ["a"]}]', 'entry 1, column "note", holds a list'),
-            ("a.json", '["a"]', "entry 1 is not an object"),
+            ("a.json", '["a", {}]', "entry 1 is not an object"),
             ("a.jsonl", '{"note": 1}\n{"note": }', "line 2: expecting value"),
             ("a.xls", b"\xd0\xcf\x11\xe0rest", "save it as plain .xlsx or CSV"),
         ):
