@@ -25,9 +25,6 @@ def optimizer_verbs() -> list[Verb]:
     options: dict[str, Json] = {
         "file": {"metavar": "FILE", "help": "a request as JSON, curl or .http, or a batch as JSON Lines"},
         "--inputs": {"metavar": "FILE", "help": "a table, or one a line: for {{input}} or else the last user message"},
-        "--column": {"metavar": "NAME", "help": "which column of that table"},
-        "--temperature": {"type": float, "metavar": "X", "help": "measure at this one, and write it too"},
-        "--unordered": {"action": "store_true", "help": "lists agree in any order"},
         "--model": {"metavar": "NAME", "help": "measure the original on this model instead of the file's"},
         "--pick": {"type": int, "metavar": "N", "help": "which chat request, when the file holds several"},
         "--samples": {"type": int, "metavar": "N", "help": "unseen inputs to check on (30)"},
@@ -35,6 +32,9 @@ def optimizer_verbs() -> list[Verb]:
         "--search": {"action": "store_true", "help": "try many candidates, over several rounds"},
         "--max-calls": {"type": int, "metavar": "N", "help": "make no more calls than this (600 with --search)"},
         "--jobs": {"type": int, "metavar": "N", "help": "calls at once (4, or 1 under MIRROR_BUDGET)"},
+        "--column": {"metavar": "NAME", "help": "which column of that table"},
+        "--temperature": {"type": float, "metavar": "X", "help": "measure at this one, and write it too"},
+        "--unordered": {"action": "store_true", "help": "lists agree in any order"},
     }
     return [
         Verb("propose", "look for a cheaper form of a request", options, _reporting(_propose)),
