@@ -7,7 +7,7 @@ import shutil
 import subprocess
 import sys
 
-from support import LEFT, ROOT, Case, finish
+from support import LEFT, ROOT, Case, finish, thorough
 
 from bot import ALL_LAYERS
 
@@ -102,6 +102,7 @@ class Imports(Case):
 class Deleting(Case):
     layers = "all"
 
+    @thorough
     def test_any_layer_can_go(self):
         copy = self.folder / "copy"
         for name in ("mirrorbot", "layers"):

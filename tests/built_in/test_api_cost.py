@@ -5,7 +5,7 @@ import os
 
 from cost_support import SHORT, WORDY, CostCase, billed, chat
 from fake_model import Http, completion
-from support import LEFT, forward, posix_only
+from support import LEFT, forward, posix_only, thorough
 
 IMAGE = {"type": "image_url", "image_url": {"url": "data:image/png;base64," + "A" * 5000}}
 CALL = {"id": "c1", "type": "function", "function": {"name": "weather", "arguments": '{"city":"Oslo"}'}}
@@ -158,6 +158,7 @@ class OnePair(CostCase):
         self.assertIn('- model: "gpt-4o"', self.pending(self.path, "--model", "grok-4.3")["diff"])
 
     @posix_only
+    @thorough
     def test_an_approval_survives_a_kill_at_any_write(self):
         target = self.folder / "ask.optimized.json"
 

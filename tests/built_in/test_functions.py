@@ -3,7 +3,7 @@
 import json
 import os
 
-from support import LEFT, RIGHT, Case, forward, posix_only
+from support import LEFT, RIGHT, Case, forward, posix_only, thorough
 
 from mirrorbot.data import schema
 
@@ -75,6 +75,7 @@ class Defining(FunctionsCase):
         self.assertEqual(self.cli("functions", MIRROR_LAYERS="none").code, 2)
 
     @posix_only
+    @thorough
     def test_an_approved_function_survives_a_kill_at_any_write(self):
         for _ in self.at_each_write("kill", lambda: self.propose(ZIGZAG, DEFINITION), "approve"):
             self.cli("approve")

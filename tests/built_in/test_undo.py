@@ -6,7 +6,7 @@ import shlex
 import shutil
 
 from folder_support import FolderCase, delete, edit, move, needs_bubblewrap, read, sh, snapshot, write
-from support import batch
+from support import batch, thorough
 
 from mirrorbot import Failed, GateClosed, Refused
 
@@ -136,6 +136,7 @@ class AnyBatch(FolderCase):
                 self.assertEqual(snapshot(self.work), wanted, seed)
         self.assertGreater(changed, 5)
 
+    @thorough
     def test_a_program_leaves_what_it_would_have_left_unconfined(self):
         free = self.folder / "free"
         free.mkdir()

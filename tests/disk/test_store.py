@@ -4,7 +4,7 @@ import json
 import os
 import unittest
 
-from support import LEFT, Case, HeldReply, finish, forward, posix_only, wait_for
+from support import LEFT, Case, HeldReply, finish, forward, posix_only, thorough, wait_for
 
 MOTOR = """
     import os, time
@@ -113,6 +113,7 @@ class Faults(Case):
         for line in self.log():
             self.assertRegex(line, r"^\S+Z cmd=[^:]*$")
 
+    @thorough
     def test_a_move_happens_once_whatever_write_fails(self):
         for mode in ("kill", "full"):
             for ran in self.at_each_write(mode, lambda: self.propose(forward(2)), "approve"):
@@ -123,6 +124,7 @@ class Faults(Case):
                 self.assertEqual((self.pose(), len(self.events("approved"))), ((0, 2, "N"), 1))
                 self.assert_log_is_whole()
 
+    @thorough
     def test_a_proposal_has_its_line_whatever_write_is_killed(self):
         for _ in self.at_each_write("kill", lambda: self.model.will_say(LEFT), "propose"):
             was_pending = self.cli("deny").code == 0

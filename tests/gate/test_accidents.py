@@ -12,7 +12,7 @@ from unittest import mock
 
 from built_in.test_tools import ToolsCase, write
 from disk.test_store import MOTOR
-from support import LEFT, RIGHT, ROOT, Case, finish, forward, posix_only, wait_for
+from support import LEFT, RIGHT, ROOT, Case, finish, forward, posix_only, thorough, wait_for
 from web_support import WebCase
 
 from mirrorbot.data import errors, schema
@@ -157,6 +157,7 @@ class Files(Case):
             self.assertEqual((len(lines), len(set(lines))), (6, 6))
 
     @posix_only
+    @thorough
     def test_a_line_that_a_kill_left_out_goes_into_the_new_log(self):
         owed = 0
         for _ in self.at_each_write("kill", lambda: self.propose(LEFT), "deny"):

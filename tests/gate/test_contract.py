@@ -3,7 +3,7 @@
 import itertools
 import os
 
-from support import RIGHT, STOP, Case, forward
+from support import RIGHT, STOP, Case, forward, thorough
 
 from bot import ALL_LAYERS
 
@@ -14,6 +14,7 @@ LEFT_OUT = [tuple(other for other in ALL_LAYERS if other != name) for name in AL
 
 
 class Contract(Case):
+    @thorough
     def test_every_mix(self):
         for names in (*SUBSETS, *ALONE, *LEFT_OUT, ALL_LAYERS):
             with self.subTest(layers=names):

@@ -5,7 +5,7 @@ import os
 import sys
 from unittest import mock
 
-from support import LEFT, Case, forward, posix_only
+from support import LEFT, Case, forward, posix_only, thorough
 
 from mirrorbot.plugin import loader
 from mirrorbot.plugin.hooks import HOOKS
@@ -173,6 +173,7 @@ class Powers(Case):
         self.assertEqual(len(self.model.requests), 1)
 
     @posix_only
+    @thorough
     def test_the_next_writer_finishes_an_approved_definition(self):
         self.add_layer(DEFINER)
         for _ in self.at_each_write("kill", lambda: self.propose({"cmd": "spin"}, "{}"), "approve"):
