@@ -35,7 +35,7 @@ class Catalog:
             entries += listing.entries(client, "/language-models", "models")
         chat, self._entries = filter(listing.is_for_chat, entries), listing.by_name(entries)
         self._prices.update({name: price for name, entry in self._entries.items() if (price := _listed_price(entry))})
-        chosen = [tidy(name) for name in (settings.get("MIRROR_COST_MODELS") or "").split(",") if tidy(name)]
+        chosen = settings.entries("MIRROR_COST_MODELS")
         self.models = list(dict.fromkeys(map(plain_name, chosen or [entry["id"] for entry in chat])))
         self._allowed = {*self.models, *(() if chosen else self._entries)}
 

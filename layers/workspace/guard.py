@@ -37,9 +37,7 @@ def holds(folder: str, path: str) -> bool:
 class Guard:
     def __init__(self, settings: Settings) -> None:
         root = self._root = settings.workspace or ""
-        own_files = [
-            entry.strip() for entry in (settings.get("MIRROR_LAYERS") or "").split(",") if entry.strip().endswith(".py")
-        ]
+        own_files = [entry for entry in settings.entries("MIRROR_LAYERS") if entry.endswith(".py")]
         code = [
             os.path.dirname(toplevel.__file__),
             os.path.join(toplevel.FOLDER, "layers"),

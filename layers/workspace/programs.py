@@ -18,7 +18,7 @@ from .sandbox import DIRECT, OFF, OVERLAY
 from .tree import Change
 from mirrorbot import Json
 from mirrorbot.data.errors import Failed, Refused
-from mirrorbot.data.settings import Settings, tidy
+from mirrorbot.data.settings import Settings
 from mirrorbot.data.text import brief
 from mirrorbot.plugin.commands import ACTS, CHANGES, Preview, Result
 from mirrorbot.plugin.context import Approving, Context
@@ -189,7 +189,7 @@ def _timeout(settings: Settings) -> float:
 
 
 def _require_listed(settings: Settings, program: str) -> None:
-    listed = list(filter(None, map(tidy, (settings.unclaimed.get("MIRROR_RUN") or "").split(","))))
+    listed = settings.unclaimed.entries("MIRROR_RUN")
     if not listed:
         raise Refused("MIRROR_RUN is not set here, so no program may be run")
     project = _terms(settings)["sandbox"] and toolchains.project_environment(settings.workspace or "")

@@ -82,7 +82,7 @@ class Settings:
 
     def entries(self, name: str) -> list[str]:
         """Those of a list with commas."""
-        return list(filter(None, map(str.strip, (self.get(name) or "").split(","))))
+        return list(filter(None, map(tidy, (self.get(name) or "").split(","))))
 
     @property
     def team_home(self) -> str:

@@ -8,7 +8,7 @@ from types import CodeType, ModuleType
 
 from mirrorbot import toplevel
 from mirrorbot.data.errors import BadInput, Broken
-from mirrorbot.data.settings import Settings, tidy
+from mirrorbot.data.settings import Settings
 from mirrorbot.data.text import brief, nearest
 from mirrorbot.hints import Any, NamedTuple
 from mirrorbot.plugin import handlers, released
@@ -75,7 +75,7 @@ def owner_of(function: object, layers: tuple[Layer, ...]) -> str:
 
 
 def _entries(settings: Settings) -> list[str]:
-    return [entry for entry in map(tidy, (settings.get("MIRROR_LAYERS") or "").split(",")) if entry] or ["all"]
+    return settings.entries("MIRROR_LAYERS") or ["all"]
 
 
 def _chosen(settings: Settings, built_in: tuple[str, ...]) -> tuple[set[str], list[str]]:
