@@ -8,7 +8,7 @@ from .composing import Composer
 from .planning import EXISTS, Work
 from mirrorbot import Json
 from mirrorbot.data.errors import Failed, Refused
-from mirrorbot.data.text import brief, clip, escape
+from mirrorbot.data.text import brief, clip, counted, escape
 from mirrorbot.plugin.verbs import Report
 
 MOST_ON_A_CARD = 20
@@ -31,7 +31,7 @@ def dry_run(works: list[Work], composer: Composer) -> Report:
         lines.append(f"{_label(work)}{model} \u2192 {escape(work.destination) or 'stdout'}  {fate}")
     total = sum(work.tokens for work in wanted)
     lines.append(
-        f"dry run: {_several(len(wanted), 'call')}, about {total:,} tokens, "
+        f"dry run: {counted(len(wanted), 'call')}, about {total:,} tokens, "
         "less the answers and any pages, images and PDFs; nothing was asked"
     )
     listed = [{**_as_json(work), "tokens": work.tokens} for work in works]
@@ -64,10 +64,10 @@ class Outcome:
 
     def _notes(self) -> Iterator[str]:
         if unasked := self._wanted - len(self._answers):
-            yield f"{_several(unasked, 'item')} not asked, since the run stopped"
+            yield f"{counted(unasked, 'item')} not asked, since the run stopped"
         yield from _skipped(self._works)
         if reused := self._asker.reused:
-            yield f"{_several(reused, 'answer')} kept from an earlier run; --fresh asks again"
+            yield f"{counted(reused, 'answer')} kept from an earlier run; --fresh asks again"
 
     def report(self, text: str, has_a_card: bool, warn: Callable[[str], None]) -> Report:
         """Raises, if an answer is missing."""
@@ -109,7 +109,3 @@ def _as_json(work: Work, answer: Answer | None = None, is_in_the_item: bool = Fa
 
 def _label(work: Work) -> str:
     return work.item.label if work.item.text or work.item.cells else "the prompt"
-
-
-def _several(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"

@@ -36,7 +36,7 @@ def has_agents(s: Context) -> bool:
     return bool(agents.names(s.settings.team_home))
 
 
-def _is_delegated(s: Context) -> bool:
+def is_delegated(s: Context) -> bool:
     return ASSIGNMENT in s.state and s.state[ASSIGNMENT]["id"] == (s.state.get("task") or {}).get("id")
 
 
@@ -47,7 +47,7 @@ def commands(table: Table, s: Any) -> Table:
     from .table import offered
 
     s.scratch["is_on"] = True
-    return {**(inheriting.narrowed(table, s) if _is_delegated(s) and s.task else table), **offered(s)}
+    return {**(inheriting.narrowed(table, s) if is_delegated(s) and s.task else table), **offered(s)}
 
 
 def sys(s: Proposing, compact: bool) -> str | None:
@@ -68,7 +68,7 @@ def view(seen: Json, s: Any) -> Json:
 
 
 def before_ask(s: Any, tag: str) -> None:
-    if tag == "propose" and _is_delegated(s):
+    if tag == "propose" and is_delegated(s):
         from . import inheriting
 
         inheriting.require_leave_to_think(s)
@@ -81,7 +81,7 @@ def usage(s: Context, used: Json, tag: str) -> None:
 
 
 def check(s: Any, command: Json) -> str | None:
-    if not (_is_delegated(s) and s.task) or s.by_person or s.caller:
+    if not (is_delegated(s) and s.task) or s.by_person or s.caller:
         return None
     from . import inheriting
 
@@ -97,7 +97,7 @@ def hold(item: Json, s: Any) -> Json:
 
 
 def recheck(s: Any, item: Json) -> str | None:
-    if not (_is_delegated(s) and s.task) or item.get("by") == "person" or s.caller:
+    if not (is_delegated(s) and s.task) or item.get("by") == "person" or s.caller:
         return None
     from . import inheriting
 
@@ -105,7 +105,7 @@ def recheck(s: Any, item: Json) -> str | None:
 
 
 def after_run(s: Approving, command: Json, before: Pose) -> None:
-    if _is_delegated(s) and not s.task and s.state["task"].get("closing") == command.get("text", False):
+    if is_delegated(s) and not s.task and s.state["task"].get("closing") == command.get("text", False):
         from . import members
 
         members.note_the_ending(s)

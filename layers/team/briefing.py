@@ -19,7 +19,7 @@ def for_a_task(s: Proposing) -> str:
         lines.append(f"{givers[0]} gave you your task, and gets only the text of your done or give_up.")
     if "delegate" in s.table and s.table["delegate"].offered:
         home, taken = s.settings.team_home, (s.settings.agent, *givers)
-        others = [name for name in agents.names(home) if name not in taken and not agents.is_a_worker(name)]
+        others = [name for name in agents.named(home) if name not in taken]
         lines += [f"Agent {name}: {show(agents.about(home, name))}" for name in others[:MOST_LISTED]]
     return "\n".join(filter(None, lines))
 

@@ -14,7 +14,6 @@ from mirrorbot.gate.home import Home
 from mirrorbot.gate.parts import Parts
 from mirrorbot.gate.plain_calls import PlainCalls
 from mirrorbot.hints import Any
-from mirrorbot.model.api_errors import ApiError
 from mirrorbot.model.client import Reply
 from mirrorbot.ui import terminal
 
@@ -26,12 +25,8 @@ class _Calls(PlainCalls):
     tag = "chat"
 
     def ask_aloud(self, messages: list[Json], on_text: Callable[[str], None]) -> Reply:
-        try:
+        with self._counting_a_billed_failure(self.tag):
             reply = self.client.chat_aloud(self.request(messages, self.settings.model), on_text)
-        except ApiError as error:
-            if error.usage:
-                self.count([error.usage])
-            raise
         self.count([reply.usage])
         return reply
 

@@ -87,7 +87,7 @@ def _require_room(s: Operation, command: Json, before_it: list[str | None]) -> N
 
 
 def _require_free(s: Operation, name: str, team: dict[str, Member], before_it: list[str | None]) -> None:
-    named = [each for each in agents.names(s.settings.team_home) if not agents.is_a_worker(each)]
+    named = agents.named(s.settings.team_home)
     way_out = 'leave "agent" out for a new worker'
     if name not in named:
         raise Refused(escape(f"there is no agent {brief(name)}{did_you_mean(name, named)}; {way_out}"))

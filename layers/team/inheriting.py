@@ -1,6 +1,6 @@
 """A worker has no more rights than its giver had, even if it is run later, by a process with other settings."""
 
-from . import ASSIGNMENT
+from . import ASSIGNMENT, is_delegated
 from mirrorbot import Json
 from mirrorbot.data.errors import BadInput
 from mirrorbot.data.text import escape
@@ -43,10 +43,7 @@ def wider_setting(s: Operation) -> str | None:
 
 
 def _lacks(s: Operation, name: str) -> bool:
-    assignment, task = s.state.get(ASSIGNMENT), s.state.get("task") or {}
-    if not assignment or assignment["id"] != task.get("id"):
-        return False
-    return name not in (*assignment["rights"]["commands"], *_NO_RIGHT_AT_STAKE)
+    return is_delegated(s) and name not in (*s.state[ASSIGNMENT]["rights"]["commands"], *_NO_RIGHT_AT_STAKE)
 
 
 def _surroundings(s: Operation) -> Json:

@@ -23,7 +23,7 @@ def of_agents(s: Any) -> Iterator[Row | Control]:
     from . import roster
 
     home = s.settings.team_home
-    for name in (name for name in agents.names(home) if not agents.is_a_worker(name)):
+    for name in agents.named(home):
         buttons = []
         if name == s.settings.agent:  # on its own page alone, since finding out what would be lost takes a while
             loss = f"Removing {name} loses {'; '.join(roster.what_would_be_lost(s.parts, name))}."

@@ -9,7 +9,7 @@ from . import members, memory
 from .members import Member
 from mirrorbot.data.errors import BadInput, Failed, GateClosed, MirrorError
 from mirrorbot.data.settings import MAIN
-from mirrorbot.data.text import brief, clip, escape
+from mirrorbot.data.text import brief, clip, counted, escape
 from mirrorbot.disk import agents, files, ids, state
 from mirrorbot.disk.store import Store
 from mirrorbot.gate.parts import Parts
@@ -55,12 +55,12 @@ def what_would_be_lost(parts: Parts, name: str) -> list[str]:
         return ["whatever its damaged home holds"]
     kept, notes = member.parts.store.history, memory.notes_in(member.state)
     losses = (
-        (notes, f"its memory ({_several(len(notes), 'note')})"),
+        (notes, f"its memory ({counted(len(notes), 'note')})"),
         (member.is_open, f"its open task ({clip(escape(member.task.get('text', '')), 60)})"),
         (member.state["pending"], "the item that waits for you"),
-        (member.at_work(), f"{_several(len(member.at_work()), 'task')} that it has delegated"),
-        (kept.names_with_copies(), f"the undo of {_several(len(kept.names_with_copies()), 'item')}"),
-        (True, f"its conversation and its log ({_several(len(kept.names()), 'decision')})"),
+        (member.at_work(), f"{counted(len(member.at_work()), 'task')} that it has delegated"),
+        (kept.names_with_copies(), f"the undo of {counted(len(kept.names_with_copies()), 'item')}"),
+        (True, f"its conversation and its log ({counted(len(kept.names()), 'decision')})"),
     )
     return [words for there_is, words in losses if there_is]
 
@@ -95,7 +95,3 @@ def _make(parts: Parts, name: str, about: str) -> None:
 def _clear_away(home: str, name: str) -> None:
     files.rename(agents.path(home, name), gone := agents.path(home, f".mirror-gone-{ids.new()}"))
     shutil.rmtree(gone, ignore_errors=True)
-
-
-def _several(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"

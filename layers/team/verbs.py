@@ -77,9 +77,7 @@ def agents_(
         return Report(f"created {name}", {"next_step": f'task "TEXT" --agent {name}   (or: chat --agent {name})'})
     if name is not None:
         return _remove(bot, name, yes)
-    listed = [
-        {"name": each, "about": agents.about(home, each)} for each in agents.names(home) if not agents.is_a_worker(each)
-    ]
+    listed = [{"name": each, "about": agents.about(home, each)} for each in agents.named(home)]
     lines = [escape(f"{each['name']}: {clip(each['about'], 200)}".removesuffix(": ")) for each in listed]
     return Report(
         "\n".join(lines) or "no agents yet", {"agents": listed, "next_step": "" if listed else "agents create NAME"}

@@ -67,3 +67,8 @@ def nearest(word: str, known: Iterable[str], cutoff: float = 0.6) -> str | None:
 def did_you_mean(word: str, known: Iterable[str], cutoff: float = 0.6) -> str:
     match = nearest(word, known, cutoff)
     return f" (did you mean {match}?)" if match else ""
+
+
+def counted(count: int, noun: str) -> str:
+    """`1 note`, `2,000 notes`"""
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

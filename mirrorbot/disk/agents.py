@@ -39,6 +39,11 @@ def names(team_home: str) -> list[str]:
     return []
 
 
+def named(team_home: str) -> list[str]:
+    """Less the temporary workers."""
+    return [name for name in names(team_home) if not is_a_worker(name)]
+
+
 def exists(team_home: str, name: str) -> bool:
     is_plain = name == os.path.basename(name) and not name.startswith(".")
     return is_plain and os.path.isfile(path(team_home, name, CARD))

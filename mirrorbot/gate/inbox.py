@@ -72,7 +72,7 @@ def homes(parts: Parts) -> list[Parts]:
 
 def beneath(parts: Parts) -> list[Parts]:
     """Its agents' homes."""
-    is_above = parts.settings.agent == MAIN and parts.declared("catch_up")
+    is_above = parts.settings.agent == MAIN and parts.has_the_team_layer
     return [parts.of_agent(name) for name in agents.names(parts.settings.home)] if is_above else []
 
 

@@ -48,7 +48,7 @@ class Parts:
         for choose in self.declared("settle"):
             choose(settings)
         if settings.agent != MAIN:
-            if not self.declared("catch_up"):
+            if not self.has_the_team_layer:
                 raise BadInput("agents need the team layer; add it to MIRROR_LAYERS")
             agents.require(settings.home, settings.agent)
             settings.go_beneath(agents.home_of(settings.home, settings.agent))
@@ -105,6 +105,10 @@ class Parts:
     @property
     def may_have_a_team(self) -> bool:
         return agents.may_exist(self.settings.team_home)
+
+    @property
+    def has_the_team_layer(self) -> bool:
+        return bool(self.declared("catch_up"))
 
     @cached_property
     def shared_layers(self) -> list[str]:

@@ -85,12 +85,8 @@ class Proposal(Operation):
             return super().ask(messages, tag, schema)
         self.call("before_ask", tag)
         request = prompt.body(self, messages, tag, schema)
-        try:
+        with self._counting_a_billed_failure(tag):
             reply = self.client.chat(request)
-        except ApiError as error:
-            if error.usage:
-                self._count([error.usage], tag)
-            raise
         self._replies.append(str(reply.message.get("content") or ""))
         self._count([reply.usage], tag)
         self._require_same_premises(may_move=False)
@@ -111,6 +107,15 @@ class Proposal(Operation):
     def _has_transcript(self) -> bool:
         has_other_work = any(entry.offered and not entry.is_robots for entry in self.table.values())
         return bool(self.task or self.settings.get("MIRROR_GOAL") or has_other_work)
+
+    @contextmanager
+    def _counting_a_billed_failure(self, tag: str) -> Iterator[None]:
+        try:
+            yield
+        except ApiError as error:
+            if error.usage:
+                self._count([error.usage], tag)
+            raise
 
     def _count(self, usages: list[Json], tag: str) -> None:
         with self._on_latest_state():
