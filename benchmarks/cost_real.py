@@ -12,12 +12,12 @@ from pathlib import Path
 
 from benchmarks import cost_workloads
 from benchmarks.harness import clean_environment, print_table
-from layers.api_cost import answers, costs
-from layers.api_cost.answers import Answer
-from layers.api_cost.catalog import Catalog
-from layers.api_cost.pending_candidate import PendingCandidate
 from layers.api_cost.propose import Options, propose
-from layers.api_cost.workload import load
+from layers.api_cost.proving import answers, costs
+from layers.api_cost.proving.answers import Answer
+from layers.api_cost.proving.catalog import Catalog
+from layers.api_cost.reading.workload import load
+from layers.api_cost.slot import Slot
 from mirrorbot import Json
 from mirrorbot.data.errors import Refused
 from mirrorbot.data.settings import Settings
@@ -53,7 +53,7 @@ class Bench:
         return [self.ask(json.dumps(case.changed(changes))) for case in self.held_out]
 
     def optimized(self, method: str, options: Options) -> list[str]:
-        slot = PendingCandidate(self.settings)
+        slot = Slot(self.settings)
         try:
             terminal.progress(propose(self.settings, options, terminal.progress))
         except Refused as error:

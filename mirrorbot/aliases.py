@@ -5,7 +5,7 @@ from functools import partial
 from types import MappingProxyType, ModuleType
 
 from mirrorbot.hints import Any
-from mirrorbot.toplevel import imported
+from mirrorbot.toplevel import PRIVATE_NAME, imported
 
 MODULES = MappingProxyType(
     {
@@ -45,15 +45,36 @@ MODULES = MappingProxyType(
         "verbs": "plugin.verbs",
     }
 )
-# For an old module's names that are not in its successor: where each is now.
+# The same for the layers' files. A name that starts with a dot is within that layer.
+IN_LAYERS = MappingProxyType(
+    {
+        **{
+            f"api_cost.{name}": f".{job}.{name}"
+            for job, names in (
+                ("reading", ("sources", "template", "transcripts", "workload")),
+                ("searching", ("candidates", "optimizer", "search", "sections")),
+                ("proving", ("answers", "catalog", "costs", "evidence", "meter", "stats")),
+                ("reporting", ("output", "report")),
+            )
+            for name in names
+        },
+        "api_cost.desk": ".slot",
+        "api_cost.lab": ".proving.evaluator",
+        "api_cost.parallel": "mirrorbot.model.parallel",
+        "steer.keyboard": "mirrorbot.ui.keyboard",
+    }
+)
+# For an old module's names that are not in its successor: where each is now, or what it is called there.
 MOVED = MappingProxyType(
     {
         "asking.Asking": "gate.proposal.Proposal",
         "context.Parts": "gate.parts.Parts",
+        "desk.Desk": "Slot",
         "items.from_reply": "gate.preparing.from_reply",
         "items.from_table": "gate.preparing.from_table",
         "items.make_pending": "gate.preparing.make_pending",
         "items.require_still_true": "gate.rechecking.require_still_true",
+        "lab.Lab": "Evaluator",
         "running.conclude": "gate.recording.conclude",
         "running.loggable_arguments": "gate.recording.loggable_arguments",
         "running.pose_fields": "gate.recording.pose_fields",
@@ -67,22 +88,27 @@ class Finder:
     """Python asks this last, so it costs nothing until an old path is imported."""
 
     def find_spec(self, name: str, path: object = None, target: object = None) -> Any:
-        package, _, old = name.partition(".")
-        if package != "mirrorbot" or old not in MODULES:
-            return None
-        return imported("importlib.machinery").ModuleSpec(name, self)
+        return imported("importlib.machinery").ModuleSpec(name, self) if _successor(name) else None
 
     def create_module(self, spec: object) -> None:
         return None
 
     def exec_module(self, placeholder: ModuleType) -> None:
-        old = placeholder.__name__.partition(".")[2]
-        module = sys.modules[placeholder.__name__] = imported(f"mirrorbot.{MODULES[old]}")
-        vars(module)["__getattr__"] = partial(_moved, old)
+        old = placeholder.__name__
+        module = sys.modules[old] = imported(_successor(old))
+        vars(module)["__getattr__"] = partial(_moved, old.rpartition(".")[2], module)
 
 
-def _moved(old_module: str, name: str) -> Any:
+def _successor(name: str) -> str:
+    package, _, old = name.rpartition(".")
+    if package == "mirrorbot" and old in MODULES:
+        return f"mirrorbot.{MODULES[old]}"
+    new = IN_LAYERS.get(name.removeprefix(f"{PRIVATE_NAME}.").removeprefix("layers."), "")
+    return package + new if new.startswith(".") else new
+
+
+def _moved(old_module: str, successor: ModuleType, name: str) -> Any:
     if f"{old_module}.{name}" not in MOVED:
-        raise AttributeError(f"module 'mirrorbot.{old_module}' has no attribute {name!r}")
+        raise AttributeError(f"module {successor.__name__!r} has no attribute {name!r}")
     module, _, new_name = MOVED[f"{old_module}.{name}"].rpartition(".")
-    return getattr(imported(f"mirrorbot.{module}"), new_name)
+    return getattr(imported(f"mirrorbot.{module}") if module else successor, new_name)

@@ -7,7 +7,9 @@ from unittest import mock
 
 from support import LEFT, Case, forward
 
-from layers.api_cost import answers, candidates, workload
+from layers.api_cost.proving import answers
+from layers.api_cost.reading import workload
+from layers.api_cost.searching import candidates
 from layers.device import wire
 from layers.tools import calling, config, masking, rpc, schemas, signatures, trust
 from mirrorbot.data import errors, schema, strictjson

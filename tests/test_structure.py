@@ -41,11 +41,12 @@ class Imports(Case):
     def test_they_point_one_way_and_stay_in_the_standard_library(self):
         for place, tree in parsed(PRODUCT):
             for name in imports(tree):
-                package, *rest = name.split(".")
+                package = name.partition(".")[0]
                 with self.subTest(place=place, name=name):
                     self.assertNotIn(package, ("layers", "bot"))  # these names may be the user's
                     if not package:  # within one layer's own folder
-                        self.assertEqual((place[0], len(place), bool(rest[0])), ("layers", 3, True))
+                        self.assertEqual(place[0], "layers")
+                        self.assertLessEqual(len(name) - len(name.lstrip(".")), len(place) - 2)
                     elif package not in sys.stdlib_module_names:
                         self.assertLessEqual(RANKS[package], RANKS[place[0]])
 

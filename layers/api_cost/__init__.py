@@ -3,7 +3,7 @@
 propose.py is the whole flow. The optimizer's calls go straight to the client and fire no hooks.
 """
 
-from .pending_candidate import PendingCandidate
+from .slot import Slot
 from mirrorbot import Json
 from mirrorbot.data.errors import Failed
 from mirrorbot.hints import TYPE_CHECKING
@@ -18,7 +18,7 @@ SETTINGS = ("MIRROR_COST", "MIRROR_COST_MODELS", "MIRROR_COST_PRICES")
 
 def status(info: Json, s: Context) -> Json:
     try:
-        cost = PendingCandidate(s.settings).status()
+        cost = Slot(s.settings).status()
     except Failed as error:  # the robot does not depend on this file
         return {**info, "cost": {"pending": None, "error": str(error), "summary": str(error)}}
     pending = cost["pending"]
@@ -39,4 +39,4 @@ def optimizer_verbs() -> list["Verb"]:
 
 def optimizer_report(bot: "Bot") -> Json:
     """What cost.py prints under --json."""
-    return PendingCandidate(bot.settings).status()
+    return Slot(bot.settings).status()

@@ -4,13 +4,16 @@ import hashlib
 import time
 from collections.abc import Callable
 
-from . import candidates, costs, evidence, optimizer, output, report, sources, workload
-from .catalog import Catalog
-from .evaluator import Evaluator
-from .meter import Meter
-from .pending_candidate import PendingCandidate
-from .search import Search
-from .workload import Case, Workload
+from .proving import costs, evidence
+from .proving.catalog import Catalog
+from .proving.evaluator import Evaluator
+from .proving.meter import Meter
+from .reading import sources, workload
+from .reading.workload import Case, Workload
+from .reporting import output, report
+from .searching import candidates, optimizer
+from .searching.search import Search
+from .slot import Slot
 from mirrorbot import Json
 from mirrorbot.data.errors import BadInput, Refused
 from mirrorbot.data.settings import Settings
@@ -88,7 +91,7 @@ def propose(settings: Settings, options: Options, progress: Callable[..., None])
     path, inputs = settings.locate(options.file), options.inputs and settings.locate(options.inputs)
     digest = sources.digest(path)
     work = workload.load(path, inputs, options.pick, MAX_EXAMPLES + SEARCH_INPUTS + 2 * options.samples, options.column)
-    plan, lifetime, slot = Plan.of(work, options), settings.seconds("MIRROR_TTL"), PendingCandidate(settings)
+    plan, lifetime, slot = Plan.of(work, options), settings.seconds("MIRROR_TTL"), Slot(settings)
     with slot.searching():
         journal = f"{slot.path}.{hashlib.sha256(ascii(path).encode()).hexdigest()[:12]}.calls"
         evaluator = _open_evaluator(settings, options, work, plan, journal, progress)

@@ -2,8 +2,8 @@
 
 from collections.abc import Callable
 
-from . import card
-from .pending_candidate import PendingCandidate
+from .reporting import card
+from .slot import Slot
 from mirrorbot import Json
 from mirrorbot.hints import TYPE_CHECKING, Any
 from mirrorbot.plugin.verbs import Verb
@@ -60,12 +60,12 @@ def _propose(bot: "Bot", **given: Any) -> str:
 
 
 def _approve(bot: "Bot", id: str | None = None) -> str:
-    return PendingCandidate(bot.settings).approve(id)
+    return Slot(bot.settings).approve(id)
 
 
 def _deny(bot: "Bot", id: str | None = None) -> str:
-    return PendingCandidate(bot.settings).deny(id)
+    return Slot(bot.settings).deny(id)
 
 
 def _show(bot: "Bot") -> str:
-    return PendingCandidate(bot.settings).show()
+    return Slot(bot.settings).show()

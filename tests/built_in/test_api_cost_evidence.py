@@ -9,7 +9,7 @@ from cost_support import SHORT, WORDY, CostCase, billed, chat, classify, is_opti
 from fake_model import Http, completion
 from support import HeldReply, finish, posix_only
 
-from layers.api_cost import stats
+from layers.api_cost.proving import stats
 
 ONE_AT_A_TIME = ("--jobs", 1)
 

@@ -6,7 +6,7 @@ import tracemalloc
 
 from cost_support import SHORT, WORDY, CostCase, chat, reviews
 
-from layers.api_cost import sources, template, workload
+from layers.api_cost.reading import sources, template, workload
 
 BODY = {"model": "grok-4.7", "messages": chat('It\'s "né" 好 $HOME\n`x`', "a\\b")}
 TEXT = json.dumps(BODY, ensure_ascii=False, indent=2)

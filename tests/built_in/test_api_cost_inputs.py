@@ -9,7 +9,7 @@ from cost_support import SHORT, CostCase, is_optimizer, reviews
 from fake_model import completion
 from support import ROOT, Case
 
-from layers.api_cost import answers
+from layers.api_cost.proving import answers
 from mirrorbot.model.client import Reply
 
 

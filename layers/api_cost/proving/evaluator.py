@@ -3,10 +3,10 @@
 import re
 from collections.abc import Callable
 
+from ..reading.workload import Case
 from .answers import Answer
 from .catalog import Catalog
 from .meter import Meter
-from .workload import Case
 from mirrorbot import Json
 from mirrorbot.data.errors import BadInput, Failed, Refused
 from mirrorbot.data.settings import Settings

@@ -1,9 +1,10 @@
 """Ask a model for a cheaper form of a request."""
 
-from . import candidates, template
-from .answers import Answer
-from .evaluator import Evaluator
-from .workload import Case
+from ..proving.answers import Answer
+from ..proving.evaluator import Evaluator
+from ..reading import template
+from ..reading.workload import Case
+from . import candidates
 from mirrorbot import Json
 from mirrorbot.data import strictjson
 from mirrorbot.data.errors import Refused

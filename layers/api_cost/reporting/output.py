@@ -4,8 +4,8 @@ import json
 import os
 from collections.abc import Iterator
 
-from . import sources
-from .workload import BatchShape, Case
+from ..reading import sources
+from ..reading.workload import BatchShape, Case
 from mirrorbot import Json
 from mirrorbot.data.errors import GateClosed
 from mirrorbot.data.keys import Keys

@@ -4,7 +4,7 @@ import os
 import re
 from contextlib import suppress
 
-from .pending_candidate import PendingCandidate
+from ..slot import Slot
 from mirrorbot import Json
 from mirrorbot.data.errors import Failed
 from mirrorbot.plugin.commands import ACTS, CHANGES, READS, Preview
@@ -21,7 +21,7 @@ def to_discard(s: Context) -> list[Control]:
 
 
 def _button(s: Context, label: str, is_approval: bool) -> list[Control]:
-    candidate = PendingCandidate(s.settings)
+    candidate = Slot(s.settings)
     with suppress(Failed):  # the status names a damaged file
         if (item := candidate.status()["pending"]) and not (
             (has_expired := candidate.has_expired(item)) and is_approval

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection
 
-from .template import PLACEHOLDER, Messages
+from ..reading.template import PLACEHOLDER, Messages
 
 _SENTENCE_END = re.compile(r"(?<=[^\d\s][.!?] )(?=\S)|(?<=[\n。])(?!\n)")
 Section = tuple[int, int]

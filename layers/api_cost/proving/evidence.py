@@ -7,10 +7,10 @@ aside; a candidate that differs twice has missed. docs/benchmarks.md has the rat
 from collections import Counter
 from contextlib import suppress
 
+from ..reading.workload import Case
 from . import answers, costs, stats
 from .answers import Answer
 from .evaluator import Evaluator, InputRejected, Rejected
-from .workload import Case
 from mirrorbot import Json
 from mirrorbot.data.errors import Refused
 from mirrorbot.data.text import brief, clip

@@ -3,9 +3,10 @@
 Besides the optimizer's ideas it tries narrow ones of its own, so a weak optimizer is enough.
 """
 
-from . import candidates, evidence, optimizer, sections
-from .evaluator import Evaluator
-from .workload import Case
+from ..proving import evidence
+from ..proving.evaluator import Evaluator
+from ..reading.workload import Case
+from . import candidates, optimizer, sections
 from mirrorbot import Json
 from mirrorbot.data import strictjson
 from mirrorbot.data.errors import Refused

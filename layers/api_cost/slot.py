@@ -16,7 +16,7 @@ from mirrorbot.ui import terminal
 _ITEM_KEYS = ("id", "text", "report", "file", "digest", "output", "replaces_output", "changes", "recipe", "afterword")
 
 
-class PendingCandidate:
+class Slot:
     def __init__(self, settings: Settings) -> None:
         named = settings.get("MIRROR_COST")
         self.path = settings.locate(named) if named else os.path.join(settings.home, "cost_state.json")
@@ -63,7 +63,7 @@ class PendingCandidate:
         return self._spent.has_expired(item)
 
     def approve(self, id: str | None) -> str:
-        from . import output
+        from .reporting import output
 
         with self._taking(id) as (record, item):
             if self.has_expired(item):

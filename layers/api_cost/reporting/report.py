@@ -6,9 +6,10 @@ import os
 import shlex
 from collections.abc import Iterator
 
-from . import costs, template
-from .evaluator import Evaluator
-from .workload import Workload
+from ..proving import costs
+from ..proving.evaluator import Evaluator
+from ..reading import template
+from ..reading.workload import Workload
 from mirrorbot import Json
 from mirrorbot.data.text import clip, escape, show
 from mirrorbot.model import budget, prompt

@@ -1,7 +1,7 @@
 """What a candidate must be before it is paid for. A candidate is the keys that it changes."""
 
-from . import template
-from .catalog import Catalog
+from ..proving.catalog import Catalog
+from ..reading import template
 from mirrorbot import Json
 from mirrorbot.data.errors import Refused
 from mirrorbot.data.text import brief

@@ -1,0 +1,1 @@
+"""Run a candidate beside the original, and judge its answers and its cost."""

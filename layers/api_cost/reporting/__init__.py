@@ -1,0 +1,1 @@
+"""What the person gets: a report, a card, and files."""

@@ -1,0 +1,1 @@
+"""Where candidates come from, and what one must be before it is paid for."""
