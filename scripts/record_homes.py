@@ -64,7 +64,7 @@ def main() -> None:
             for path in Path(home).rglob("*"):
                 if path.is_file() and path.stat().st_size:
                     copy = target / path.relative_to(home)
-                    copy.parent.mkdir(exist_ok=True)
+                    copy.parent.mkdir(parents=True, exist_ok=True)
                     copy.write_text(path.read_text().replace(home, "."))
         print(f"recorded {target.name}")
 

@@ -3,7 +3,7 @@
 propose.py is the whole flow. The optimizer's calls go straight to the client and fire no hooks.
 """
 
-from .slot import Slot
+from .slot import Slot, SlotStore
 from mirrorbot import Json
 from mirrorbot.data.errors import Failed
 from mirrorbot.hints import TYPE_CHECKING
@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 
 # MIRROR_BUDGET is read too, but declaring it would hide that the robot's own limit is off.
 SETTINGS = ("MIRROR_COST", "MIRROR_COST_MODELS", "MIRROR_COST_PRICES")
+OWN_STORE = SlotStore  # so that `log` finds its decisions
 
 
 def status(info: Json, s: Context) -> Json:

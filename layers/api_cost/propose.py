@@ -1,7 +1,6 @@
 """`cost.py propose`, from the file to the pending candidate."""
 
 import hashlib
-import time
 from collections.abc import Callable
 
 from .proving import costs, evidence
@@ -91,7 +90,8 @@ def propose(settings: Settings, options: Options, progress: Callable[..., None])
     path, inputs = settings.locate(options.file), options.inputs and settings.locate(options.inputs)
     digest = sources.digest(path)
     work = workload.load(path, inputs, options.pick, MAX_EXAMPLES + SEARCH_INPUTS + 2 * options.samples, options.column)
-    plan, lifetime, slot = Plan.of(work, options), settings.seconds("MIRROR_TTL"), Slot(settings)
+    plan, slot = Plan.of(work, options), Slot(settings)
+    settings.seconds("MIRROR_TTL")  # a bad value is named before any call is paid for
     with slot.searching():
         journal = f"{slot.path}.{hashlib.sha256(ascii(path).encode()).hexdigest()[:12]}.calls"
         evaluator = _open_evaluator(settings, options, work, plan, journal, progress)
@@ -115,7 +115,6 @@ def propose(settings: Settings, options: Options, progress: Callable[..., None])
             "output": target,
             "changes": {**evaluator.overrides, **changes},
             "recipe": work.recipe,
-            **({"at": time.time(), "expires": time.time() + lifetime} if lifetime else {}),
         }
         text = slot.make_pending(item)
         evaluator.meter.forget()

@@ -1,35 +1,81 @@
-"""cost_state.json: the pending candidate, its approval, and what the optimizer has spent."""
+"""Where a candidate waits: a gate of the core's, with one command, no layers, and a state of its own.
+
+So a candidate is approved, expired and audited as any item is, but it fires no hook, never stands in the robot's
+way, and a bare `mirror.py approve` cannot take it.
+"""
 
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from . import items
 from mirrorbot import Json
 from mirrorbot.data.errors import GateClosed
 from mirrorbot.data.settings import Settings
-from mirrorbot.data.text import brief
-from mirrorbot.disk import files, ids, locks, state
-from mirrorbot.gate import items
+from mirrorbot.disk import files, locks, state
+from mirrorbot.disk.store import Store
+from mirrorbot.gate import audit, recording
+from mirrorbot.gate.home import Home
+from mirrorbot.gate.items import Item, already_pending
+from mirrorbot.gate.operation import Operation
+from mirrorbot.gate.parts import Parts
+from mirrorbot.gate.running import Running
 from mirrorbot.model import budget
 from mirrorbot.ui import terminal
 
-_ITEM_KEYS = ("id", "text", "report", "file", "digest", "output", "replaces_output", "changes", "recipe", "afterword")
+
+class SlotStore(Store):
+    """cost_state.json is its state. Its log, history and locks are in the folder cost_state.json.d."""
+
+    def __init__(self, settings: Settings) -> None:
+        named = settings.get("MIRROR_COST")
+        path = settings.locate(named) if named else os.path.join(settings.home, "cost_state.json")
+        super().__init__(f"{path}.d", settings.keys)
+        self.state_path = path
+
+    def from_file(self, record: Json) -> Json:
+        for key, needed in (("pending", items.KEYS), ("approved", ("staged", "output")), ("spent", budget.no_usage())):
+            part = record.get(key)
+            if part is not None and not (isinstance(part, dict) and all(name in part for name in needed)):
+                raise files.damaged(self.state_path, f'"{key}" is incomplete')
+        if (pending := record.get("pending")) and "command" not in pending:  # 0.9.1 had no core keys here
+            record["pending"] = {"via": "cli", "layers": [], **items.of_candidate(pending)}
+        return {**state.initial(), **record}
+
+    def to_file(self, saved: Json) -> Json:
+        """However large the candidate is, this one file holds all of it."""
+        return saved
+
+
+class _SlotHome(Home):
+    def nothing_pending(self) -> GateClosed:
+        return GateClosed(f"nothing pending in {self._store.state_path}; `cost.py propose FILE` looks for a saving")
 
 
 class Slot:
-    def __init__(self, settings: Settings) -> None:
-        named = settings.get("MIRROR_COST")
-        self.path = settings.locate(named) if named else os.path.join(settings.home, "cost_state.json")
-        self._settings, self._keys, self._spent = settings, settings.keys, ids.Spent(self.path + ".spent")
+    def __init__(self, settings: Settings, via: str = "cli") -> None:
+        self._settings, self._via, self.store = settings, via, SlotStore(settings)
+        self.path = self.store.state_path
 
     def status(self) -> Json:
-        record = self._load()
-        return {"pending": record["pending"], "spent": record["spent"]}
+        saved = self.store.load()
+        pending = saved["pending"] and items.as_candidate(saved["pending"])
+        return {"pending": pending, "spent": saved.get("spent") or budget.no_usage()}
 
     def show(self) -> str:
-        record = self._load()
-        spent = f"spent so far: {budget.spell(record['spent'], 'total')} tokens, {budget.spell(record['spent'], 'usd')}"
-        return _present(record["pending"]) if record["pending"] else f"nothing pending in {self.path}\n{spent}"
+        pending, spent = self.status().values()
+        so_far = f"spent so far: {budget.spell(spent, 'total')} tokens, {budget.spell(spent, 'usd')}"
+        return _present(pending) if pending else f"nothing pending in {self.path}\n{so_far}"
+
+    def has_expired(self, candidate: Json) -> bool:
+        return self.store.spent.has_expired(candidate)
+
+    def approved(self, id: str | None = None) -> Iterator[Json]:
+        """The items that were written, latest first."""
+        saved = self.store.load()
+        for name in reversed(self.store.history.names(id)):
+            if (entry := audit.read(self.store.history, name, saved)) and entry.outcome == "done":
+                yield entry.item.record
 
     @contextmanager
     def searching(self) -> Iterator[None]:
@@ -37,89 +83,50 @@ class Slot:
             raise GateClosed("another `cost.py propose` is at work here; wait for it")
 
         with locks.exclusive(self.path + ".search", give_up):
-            with self._writing() as record:
-                if pending := record["pending"]:
-                    raise items.already_pending(pending)
+            with self._home().deciding(Operation) as s:
+                if pending := s.state["pending"]:
+                    raise already_pending(pending)
             yield
 
     def add_spending(self, usages: list[Json]) -> None:
         if usages:
-            with self._writing() as record:
+            with self._home().writing(Operation) as s:
+                s.state["spent"] = s.state.get("spent") or budget.no_usage()
                 for usage in usages:
-                    budget.add(record["spent"], usage)
-                self._save(record)
+                    budget.add(s.state["spent"], usage)
+                s.commit()
 
-    def make_pending(self, item: Json) -> str:
-        with self._writing() as record:
-            record["last_id"] = ids.new()
-            record["pending"] = {"id": record["last_id"], **item}
-            self._save(record)
-        from mirrorbot.process import notifying
+    def make_pending(self, candidate: Json) -> str:
+        from mirrorbot.gate import preparing
 
-        notifying.notify(self._settings, f"pending {record['last_id']}: {item['text']}", terminal.warn)
-        return _present(record["pending"])
-
-    def has_expired(self, item: Json) -> bool:
-        return self._spent.has_expired(item)
+        with self._home().deciding(Operation) as s:
+            preparing.make_pending(s, items.of_candidate(candidate), self._via)
+        return _present(s.state["pending"])
 
     def approve(self, id: str | None) -> str:
-        from .reporting import output
-
-        with self._taking(id) as (record, item):
-            if self.has_expired(item):
-                raise GateClosed(f"{item['id']} has expired (MIRROR_TTL); deny it and propose again")
-            # Staged first, so that after a crash a rename is all that is left to do.
-            record["approved"] = {"staged": output.stage(item, self._keys), "output": item["output"]}
-            self._save(record)
-            self._finish(record)
-        return "\n".join([f"approved {item['id']}: wrote {item['output']}", *item["afterword"]])
+        with self._home().taking(Running, id) as s, s.under_way():
+            s.perform(s.whole.calls[0])
+            s.finish()
+        return f"approved {s.whole.id}: {s.results[0].output}"
 
     def deny(self, id: str | None) -> str:
-        with self._taking(id) as (record, item):
-            self._save(record)
-        return f"denied {item['id']}: nothing was written"
+        with self._home().taking(Operation, id) as s:
+            recording.log_item(s, Item.of(s.item), "denied")
+            recording.discarded(s, s.item, "denied")
+            s.commit()
+        return f"denied {s.item['id']}: nothing was written"
 
-    @contextmanager
-    def _taking(self, id: str | None) -> Iterator[tuple[Json, Json]]:
-        seen = self._load()["pending"] or {}
-        meant = seen.get("id") if id is None else id
-        with self._writing() as record:
-            item, record["pending"] = record["pending"], None
-            if item is None:
-                raise GateClosed(f"nothing pending in {self.path}; `cost.py propose FILE` looks for a saving")
-            if not ids.names(meant or "", item["id"]):
-                raise GateClosed(f"the pending candidate is {item['id']}, not {brief(meant)}; see `cost.py status`")
-            yield record, item
-
-    @contextmanager
-    def _writing(self) -> Iterator[Json]:
-        with locks.exclusive(self.path + ".lock"):
-            record = self._load()
-            if record["approved"]:
-                self._finish(record)
-            yield record
-
-    def _finish(self, record: Json) -> None:
-        staged, target = record["approved"]["staged"], record["approved"]["output"]
-        if os.path.exists(staged):
-            files.rename(staged, target)
-        record["approved"] = None
-        self._save(record)
-
-    def _load(self) -> Json:
-        blank = {"pending": None, "approved": None, "last_id": None, "spent": budget.no_usage()}
-        record: Json = {**blank, **(files.load_record(self.path) or {})}
-        for key, needed in (("pending", _ITEM_KEYS), ("approved", ("staged", "output")), ("spent", budget.no_usage())):
-            part = record[key]
-            if part != blank[key] and not (isinstance(part, dict) and all(name in part for name in needed)):
-                raise files.damaged(self.path, f'"{key}" is incomplete')
-        if record["last_id"] is not None and not state.is_id(record["last_id"]):
-            raise files.damaged(self.path, '"last_id" is no id')
-        return record
-
-    def _save(self, record: Json) -> None:
-        files.save_record(self.path, self._keys.scrub(record))
+    def _home(self) -> Home:
+        """With whatever a crash left half done finished: once a write has begun, only renames are left of it."""
+        parts = Parts(self._settings.without_layers(), ("api_cost",), [], terminal.warn, self._via)
+        parts = parts.with_only({items.NAME: items.WRITE})
+        parts.store = self.store = SlotStore(self._settings)
+        home, saved = _SlotHome(parts), self.store.load()
+        if saved["started"] or saved.get("approved"):
+            with home.writing(Operation, patient=True) as s:
+                items.finish_after_a_crash(s)
+        return home
 
 
-def _present(item: Json) -> str:
-    return f"pending {item['id']}: {item['text']}\n\n{item['report']}"
+def _present(candidate: Json) -> str:
+    return f"pending {candidate['id']}: {candidate['text']}\n\n{candidate['report']}"

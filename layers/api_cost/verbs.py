@@ -60,11 +60,11 @@ def _propose(bot: "Bot", **given: Any) -> str:
 
 
 def _approve(bot: "Bot", id: str | None = None) -> str:
-    return Slot(bot.settings).approve(id)
+    return Slot(bot.settings, bot.via).approve(id)
 
 
 def _deny(bot: "Bot", id: str | None = None) -> str:
-    return Slot(bot.settings).deny(id)
+    return Slot(bot.settings, bot.via).deny(id)
 
 
 def _show(bot: "Bot") -> str:

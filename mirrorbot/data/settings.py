@@ -110,6 +110,11 @@ class Settings:
             return self
         return Settings({name: value for name, value in self._environment.items() if name not in self._claimed}, os.sep)
 
+    def without_layers(self) -> "Settings":
+        other = Settings({**self.unclaimed._environment, "MIRROR_LAYERS": "none"}, self.home)
+        other.made_at, other.keys = self.made_at, self.keys
+        return other
+
     def use_server(self, base_url: str, model: str) -> None:
         """Ask a server of our own, which gets no key."""
         self._environment = {name: value for name, value in self._environment.items() if name not in KEYS}

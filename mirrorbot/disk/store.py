@@ -185,6 +185,13 @@ class Store:
 
     # state.json
 
+    def from_file(self, record: Json) -> Json:
+        """A store of another kind may have an older form to read."""
+        return record
+
+    def to_file(self, saved: Json) -> Json:
+        return state.with_items(saved, self.history.slim)
+
     def _read(self, in_full: bool = True) -> tuple[bytes | None, Json]:
         """The file and its state. A home that this Store has known may not vanish: its budget would start again."""
         known = self._identity
@@ -207,7 +214,7 @@ class Store:
     def _parse(self, data: bytes | None, in_full: bool = True) -> Json:
         if data is None:
             return state.initial()
-        record = files.parse_record(self.state_path, data)
+        record = self.from_file(files.parse_record(self.state_path, data))
         saved = {**state.initial(), "position": None, "heading": None, **record}  # a lost pose has no default
         if key := state.bad_key(saved):
             raise files.damaged(self.state_path, f'"{key}" is missing or impossible')
@@ -216,7 +223,7 @@ class Store:
     def _encode(self, saved: Json, tail: Json | None, identity: object) -> bytes:
         return files.encode_record(
             self.state_path,
-            {**state.with_items(saved, self.history.slim), _TAIL: tail, **({_IDENTITY: identity} if identity else {})},
+            {**self.to_file(saved), _TAIL: tail, **({_IDENTITY: identity} if identity else {})},
         )
 
     # The lines that a commit owes to the log. A rotated log cannot say whether they were written,

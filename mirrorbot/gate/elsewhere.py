@@ -73,12 +73,17 @@ class Elsewhere:
         for home in inbox.homes(self._parts)[1:]:
             with suppress(MirrorError):  # the inbox warns of a damaged one
                 others += audit.entries(home.store, id, count)
+        for open_store in self._parts.declared("OWN_STORE"):
+            with suppress(MirrorError):
+                apart = audit.entries(open_store(self._parts.settings), id, count)
+                others += [{**entry, "from": "the cost optimizer"} for entry in apart]
         return sorted((entry for entry in others if entry.get("from")), key=lambda entry: entry["time"])[-count:]
 
     def _press(self, id: str, is_approval: bool, skip: Iterable[int] | None = None) -> Json | None:
         """A card's main control approves it, and its other one denies it."""
         for entry in self.log(id, 1):  # decided in a home that the caller may not even know of
-            raise GateClosed(f"{entry['id']} no longer waits: it was {entry['decision']}")
+            if entry["decision"] != "pending":
+                raise GateClosed(f"{entry['id']} no longer waits: it was {entry['decision']}")
         ours = [offer for offer in self._on_cards() if ids.names(id, offer.control.about)]
         fitting = [offer for offer in ours if offer.control.is_main == is_approval]
         if ours and len(fitting) != 1:

@@ -2,10 +2,11 @@
 
 import json
 import os
+import shutil
 
 from cost_support import SHORT, WORDY, CostCase, billed, chat
 from fake_model import Http, completion
-from support import LEFT, forward, posix_only, thorough
+from support import LEFT, ROOT, forward, posix_only, thorough
 
 IMAGE = {"type": "image_url", "image_url": {"url": "data:image/png;base64," + "A" * 5000}}
 CALL = {"id": "c1", "type": "function", "function": {"name": "weather", "arguments": '{"city":"Oslo"}'}}
@@ -56,6 +57,26 @@ class OnePair(CostCase):
         self.write("elsewhere.json", "{")
         self.assert_fails(self.cost("status"), 1, "elsewhere.json")
         self.do(LEFT)
+
+    def test_an_earlier_state_file_cannot_bring_an_approval_back(self):
+        self.pending(self.path)
+        state = (self.home / "cost_state.json").read_bytes()
+        self.cost("approve")
+        (self.folder / "ask.optimized.json").unlink()
+        (self.home / "cost_state.json").write_bytes(state)
+        self.assert_fails(self.cost("approve"), 4, "already ran")
+
+    def test_what_091_left_pending_or_half_written_is_finished(self):
+        shutil.copytree(ROOT / "tests/homes/v0.9.1", self.home, dirs_exist_ok=True)
+        state, target = self.home / "cost_state.json", self.home / "own.optimized.json"
+        saved = json.loads(state.read_text().replace('"./', json.dumps(f"{self.home}{os.sep}")[:-1]))
+        state.write_text(json.dumps(saved))
+        self.assertEqual(self.cost("approve", "8dcfec", "--json").json["spent"], saved["spent"])
+        self.assertEqual(json.loads(target.read_text())["messages"], saved["pending"]["changes"]["messages"])
+        begun = {"staged": str(self.write("staged", "whole")), "output": str(target)}
+        state.write_text(json.dumps({**saved, "pending": None, "approved": begun}))
+        self.assert_fails(self.cost("approve"), 4, "nothing pending")
+        self.assertEqual(target.read_text(), "whole")
 
     def test_bad_candidates_are_not_paid_for(self):
         for idea, cause in (

@@ -187,3 +187,11 @@ class Candidates(CostCase):
         self.assertIn("seasoned analyst", self.ok("show", item["id"]).out)
         self.assertIn("wrote", self.ok("approve", item["id"]).out)
         self.assertEqual(self.status()["pending"], own)
+        self.assertRegex(self.ok("log", item["id"]).out, "(?s)approved by .*wrote .*ask.optimized.json")
+        self.assert_fails(self.cli("approve", item["id"]), 4, "it was approved")
+
+    def test_a_bare_approve_never_takes_it(self):
+        item = self.pending(self.path)
+        self.assert_fails(self.cli("approve"), 4, "nothing pending")
+        self.ok("reset")
+        self.assertEqual(self.status()["cost"]["pending"], item)

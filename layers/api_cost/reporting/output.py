@@ -18,7 +18,7 @@ def path_for(original: str, is_batch: bool) -> str:
 
 def stage(item: Json, keys: Keys) -> str:
     """Write the output under another name, and return that name."""
-    staged = f"{item['output']}.{item['id']}.tmp"
+    staged = _staged(item, item["output"])
     _require_unchanged(item)
     if os.path.exists(item["output"]) and not item["replaces_output"]:
         raise GateClosed(f"{item['output']} has appeared since the report; move it away, then approve")
@@ -31,6 +31,17 @@ def stage(item: Json, keys: Keys) -> str:
         os.unlink(staged)
         raise
     return staged
+
+
+def put_in_place(item: Json) -> list[str]:
+    """Give the staged files their names, and return those. After a crash it can be called again."""
+    if os.path.exists(staged := _staged(item, item["output"])):
+        files.rename(staged, item["output"])
+    return [item["output"]]
+
+
+def _staged(item: Json, target: str) -> str:
+    return f"{target}.{item['id']}.tmp"
 
 
 def _require_unchanged(item: Json) -> None:
