@@ -136,6 +136,17 @@ class Fuzz(Case):
             self.survive(self.in_file(path, lambda: workload.load(str(path), None, None, 5)), self.texts(CHAT, wrap))
         self.survive(self.in_file(path, lambda: workload.load(str(path), inputs, None, 5)), self.texts(CHAT))
 
+    def test_requests_in_other_forms(self):
+        path, call = self.folder / "request.json", {"type": "tool_use", "id": "1", "name": "f", "input": {}}
+        tool = {"type": "function", "name": "f", "input_schema": {}}
+        said = [{"role": "user", "content": [{"type": "input_text", "text": "hi"}]}]
+        for body in (
+            {"instructions": "a", "input": said, "tools": [tool], "text": {"format": {"type": "json_schema"}}},
+            {"system": "a", "messages": [{"role": "assistant", "content": [call]}], "tool_choice": {"type": "any"}},
+            {"requests": [{"params": CHAT}, {"params": CHAT}]},
+        ):
+            self.survive(self.in_file(path, lambda: workload.load(str(path), None, None, 5)), self.texts(body))
+
     def test_cost_candidates(self):
         sound = {**CHAT, "model": "other", "max_tokens": 5, "reasoning_effort": "low"}
         ideas = (idea for _ in range(4 * ROUNDS) if isinstance(idea := self.bent(sound), dict))

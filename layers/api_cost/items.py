@@ -29,7 +29,8 @@ def _write(s: Operation, command: Json) -> str:
 
     output.stage(s.item, s.settings.keys)
     s.outside()
-    return "\n".join([f"wrote {', '.join(output.put_in_place(s.item))}", *s.item["afterword"]])
+    output.put_in_place(s.item)
+    return "\n".join([f"wrote {', '.join(output.targets(s.item))}", *s.item["afterword"]])
 
 
 WRITE = Command("", run=_write, owner=PROGRAM)

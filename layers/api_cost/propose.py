@@ -7,7 +7,7 @@ from .proving import costs, evidence
 from .proving.catalog import Catalog
 from .proving.evaluator import Evaluator
 from .proving.meter import Meter
-from .reading import sources, workload
+from .reading import dialects, sources, workload
 from .reading.workload import Case, Workload
 from .reporting import output, report
 from .searching import candidates, optimizer
@@ -107,12 +107,12 @@ def propose(settings: Settings, options: Options, progress: Callable[..., None])
         finally:
             evaluator.meter.close()
             slot.add_spending(evaluator.meter.paid)
-        target = output.path_for(path, bool(work.recipe.get("batch")))
+        files = output.plan(path, work, {**evaluator.body, **changes}["model"])
         item = {
-            **report.describe(evaluator, work, changes, found, target),
+            **report.describe(evaluator, work, changes, found, files),
             "file": path,
             "digest": digest,
-            "output": target,
+            **files,
             "changes": {**evaluator.overrides, **changes},
             "recipe": work.recipe,
         }
@@ -138,9 +138,8 @@ def _open_evaluator(
     overrides: Json = {"model": options.model or work.body.get("model") or settings.model}
     overrides.update({} if options.temperature is None else {"temperature": options.temperature})
     jobs = options.jobs or (1 if limit else DEFAULT_JOBS)  # calls at once could each overshoot a budget
-    return Evaluator(
-        settings, client, catalog, meter, {**work.body, **overrides}, jobs, progress, overrides, options.unordered
-    )
+    body, form = {**work.body, **overrides}, dialects.named_in(work.recipe)
+    return Evaluator(settings, client, catalog, meter, body, jobs, progress, overrides, options.unordered, form)
 
 
 def _search_reserve(plan: Plan) -> int:

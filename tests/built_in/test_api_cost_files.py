@@ -51,7 +51,7 @@ class OneRequest(CostCase):
         line = json.dumps(self.request)
         for content, cause in (
             (" \n", "is empty"),
-            ('{"model":"m","input":"hi"}', "Responses"),
+            ('{"model":"m","input":"hi","previous_response_id":"r"}', "previous_response_id"),
             ('{"model":"m"}', 'no "messages"'),
             ('{"messages":["hi"]}', '"role"'),
             (f"[{line}]", "JSON Lines"),

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 
+from ..reading.forms import Chat
 from ..reading.workload import Case
 from .answers import Answer
 from .catalog import Catalog
@@ -14,6 +15,7 @@ from mirrorbot.data.text import brief
 from mirrorbot.hints import NamedTuple
 from mirrorbot.model.api_errors import ApiError
 from mirrorbot.model.client import Client, Reply
+from mirrorbot.model.providers import OLD_CAP
 
 _NOT_XAIS = re.compile(r"gpt|chatgpt|o\d|claude|gemini|llama|mistral|deepseek|qwen", re.IGNORECASE)
 
@@ -37,15 +39,20 @@ class Evaluator(NamedTuple):
     progress: Callable[..., None]
     overrides: Json
     """What flags have set in both arms, and so in the file that is written: the model, perhaps the temperature."""
-    ignores_order: bool
+    ignores_order: bool = False
+    form: type[Chat] = Chat
 
     @property
     def cap_name(self) -> str:
-        return self.client.endpoint.output_cap_name
+        """For a candidate. A translated request's is renamed as it is sent."""
+        return self.client.endpoint.output_cap_name if self.form is Chat else OLD_CAP
 
     def answer_in(self, reply: Reply) -> Answer:
         """As it is compared."""
         return Answer.of(reply).in_order() if self.ignores_order else Answer.of(reply)
+
+    def request(self, case: Case, changes: Json) -> Json:
+        return case.changed({**self.overrides, **changes})
 
     def original(self, case: Case, attempt: int = 0) -> Reply:
         model = self.body["model"]
@@ -62,6 +69,8 @@ class Evaluator(NamedTuple):
             raise
 
     def candidate(self, case: Case, changes: Json, attempt: int = 0) -> Reply:
+        if reason := self.form.objection(self.request(case, changes)):
+            raise Rejected(f"the candidate cannot be written as {self.form.NAME}: {reason}")
         try:
             return self._ask(case, changes, attempt)
         except ApiError as error:
@@ -70,7 +79,7 @@ class Evaluator(NamedTuple):
             raise
 
     def _ask(self, case: Case, changes: Json, attempt: int) -> Reply:
-        request = case.changed({**self.overrides, **changes})
+        request = self.form.sendable(self.request(case, changes), self.client.endpoint.output_cap_name)
         reply = self.meter.ask(request, attempt)
         return reply._replace(usage={**reply.usage, "model": reply.usage["model"] or request["model"]})
 

@@ -3,11 +3,15 @@
 import hashlib
 import io
 import itertools
+import json
 import os
-from collections.abc import Iterable, Iterator
+import re
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 
-from . import transcripts
+from . import dialects, transcripts
+from .dialects import body_of as body_of
+from .forms import Unmeasurable
 from mirrorbot import Json
 from mirrorbot.data import strictjson
 from mirrorbot.data.errors import BadInput
@@ -15,6 +19,8 @@ from mirrorbot.disk import files, table_files
 from mirrorbot.hints import Any
 
 LIMIT_MIB = 256
+LISTED = "requests"  # an Anthropic batch is one object, with its lines under this key
+_NO_RESPONSES = re.compile(r'"messages"|"voice"|"model"\s*:\s*"[^"]*(?:embed|moderation)')  # these have an "input" too
 
 
 @contextmanager
@@ -67,6 +73,7 @@ def inputs(path: str, column: str | None) -> Iterable[str]:
 
 
 def is_batch(path: str) -> bool:
+    """Whether it is JSON Lines."""
     head = [line for _, line in itertools.islice(lines(path), 2)]
     if not head:
         raise BadInput(f"{path} is empty")
@@ -82,44 +89,54 @@ def batch(path: str) -> Iterator[tuple[str, Any]]:
         yield line, _parse(path, line, number)
 
 
-def body_of(record: Any) -> Any:
-    """The request in an OpenAI batch line; a bare body is its own."""
-    return record["body"] if isinstance(record, dict) and isinstance(record.get("body"), dict) else record
+def records(path: str, recipe: Json) -> Iterator[tuple[str, Any]]:
+    """A batch's lines, each as text and parsed, whichever way the file holds them."""
+    if not recipe.get("is_listed"):
+        return batch(path)
+    return ((json.dumps(record, ensure_ascii=False), record) for record in single(path, recipe["pick"], ())[LISTED])
 
 
-def single(path: str, pick: int | None) -> Json:
+def single(path: str, pick: int | None, left_open: Collection[str] | None = None) -> Json:
+    """The one request in a file, or its one listed batch.
+
+    An `.http` file's variables are filled in, less those `left_open`. None leaves them all, as 0.9.1 did.
+    """
     text = files.without_fence(files.read_input(path, LIMIT_MIB))
     try:
         found = None if text.lstrip().startswith(("{", "[")) else transcripts.bodies(text)
+        line, body = _picked(path, [(1, text)] if found is None else found, pick)
+        if found and left_open is not None:
+            body = transcripts.with_variables(body, text, left_open)
     except ValueError as error:
         raise BadInput(f"{path}: {error}") from None
-    found = [(1, text)] if found is None else found
-    chats = [(line, body) for line, body in found if '"messages"' in body] or found[:1]
+    request: Json = _parse(path, body, line)
+    if not is_listed(request) and (cause := why_not_a_request(request, as_chat=left_open is None)):
+        raise BadInput(f"{path}: {cause}")
+    return request
+
+
+def is_listed(document: Any) -> bool:
+    return isinstance(document, dict) and isinstance(document.get(LISTED), list) and "messages" not in document
+
+
+def _picked(path: str, found: list[tuple[int, str]], pick: int | None) -> tuple[int, str]:
+    chats = [(line, body) for line, body in found if '"messages"' in body]
+    chats += [(line, body) for line, body in found if '"input"' in body and not _NO_RESPONSES.search(body)]
+    chats = chats or found[:1]
     if not chats:
         raise BadInput(f"{path} holds no request with a JSON body")
     if (pick is None and len(chats) > 1) or (pick is not None and not 1 <= pick <= len(chats)):
         listing = ", ".join(f"{count} (line {line})" for count, (line, _) in enumerate(chats[:20], 1))
         raise BadInput(f"{path} holds {len(chats)} chat request(s); choose with --pick {listing}")
-    line, body = chats[(pick or 1) - 1]
-    request: Json = _parse(path, body, line)
-    if cause := why_not_a_request(request):
-        raise BadInput(f"{path}: {cause}")
-    return request
+    return chats[(pick or 1) - 1]
 
 
-def why_not_a_request(body: Any) -> str | None:
-    if not isinstance(body, dict):
-        return 'not a JSON object with "messages"; save several requests as JSON Lines, one a line'
-    if "messages" not in body:
-        if "input" in body:
-            return 'this is a Responses API body ("input"); only Chat Completions ("messages") can be optimized'
-        return 'it has no "messages", so it is not a Chat Completions request'
-    messages = body["messages"]
-    if not isinstance(messages, list) or not messages:
-        return '"messages" must be a list with at least one message'
-    if not all(isinstance(message, dict) and isinstance(message.get("role"), str) for message in messages):
-        return 'each of the "messages" must be an object with a "role"'
-    return None if isinstance(body.get("model", ""), str) else '"model" must be text'
+def why_not_a_request(record: Any, as_chat: bool = False) -> str | None:
+    try:
+        dialects.read(record, as_chat)
+    except Unmeasurable as error:
+        return str(error)
+    return None
 
 
 def _parse(path: str, text: str, first_line: int) -> Any:

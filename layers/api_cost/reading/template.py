@@ -4,7 +4,7 @@ import difflib
 import itertools
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 
 from mirrorbot import Json
 from mirrorbot.hints import Any
@@ -12,6 +12,7 @@ from mirrorbot.hints import Any
 Messages = list[Json]
 Values = dict[str, str]
 
+INPUT = "{{input}}"
 PLACEHOLDER = re.compile(r"\{\{[^{}\n]{1,100}\}\}")
 _IN_WORD = r"""[^\s"<>()\[\]{}:;,=：，。「」！？、；]"""
 _TOKEN = re.compile(f"{_IN_WORD}+|.", re.DOTALL)
@@ -20,6 +21,7 @@ _STRUCTURE = ("role", "type")
 _PROSE = ("content", "text")
 _GAP = "\0\0"  # no token is two such characters
 MAX_ALIGNED_TOKENS = 3000  # aligning is quadratic; past this, only the two ends are compared
+KINSHIP = 24  # characters of wording in common; a label such as "Review:" is too little
 
 
 def rewrite(value: Any, change: Callable[[str, str], str], key: str = "") -> Any:
@@ -98,7 +100,26 @@ def _between(fixed: list[str], text: str) -> list[str] | None:
 
 def derive(samples: list[Messages]) -> tuple[Messages, list[str]]:
     """The template of messages that share one skeleton, and its slots."""
-    samples = _typical(samples)
+    typical = _typical(samples)
+    # Lines that lack the majority's long context, but have the instructions around it, belong to the same job.
+    kin = [each for each in samples if each not in typical and _shared_at_the_ends(each, typical[0]) >= KINSHIP]
+    if len(kin) > 1:
+        messages, slots = _aligned([*typical, *kin])
+        if sum(len(PLACEHOLDER.sub("", text)) for _, text in texts(messages)) >= KINSHIP:
+            return messages, slots
+    return _aligned(typical)
+
+
+def _shared_at_the_ends(one: Messages, other: Messages) -> int:
+    """In characters, over all their texts."""
+    pairs = [(ours, theirs) for (_, ours), (_, theirs) in zip(texts(one), texts(other), strict=True)]
+    return sum(
+        min(_shared_length(ours, theirs) + _shared_length(ours[::-1], theirs[::-1]), len(ours))
+        for ours, theirs in pairs
+    )
+
+
+def _aligned(samples: list[Messages]) -> tuple[Messages, list[str]]:
     taken = placeholders(samples[0]).intersection(*map(placeholders, samples))
     numbered = (f"{{{{input{number}}}}}" for number in itertools.chain([""], itertools.count(2)))
     free_names = (name for name in numbered if name not in taken)
@@ -159,7 +180,7 @@ def _generalise(pieces: list[str], text: str) -> list[str]:
     return ["".join(old[:head]), *filter(_is_deliberate, inner), "".join(old[len(old) - tail :])]
 
 
-def _shared_length(one: list[str], other: list[str]) -> int:
+def _shared_length(one: Sequence[str], other: Sequence[str]) -> int:
     return sum(1 for _ in itertools.takewhile(lambda pair: pair[0] == pair[1], zip(one, other, strict=False)))
 
 

@@ -5,14 +5,15 @@ import json
 from collections import Counter
 from typing import Any, Generic, NamedTuple, TypeVar
 
-from . import sources, template
-from .template import Matcher, Messages, Values
+from . import dialects, sources, template
+from .forms import Chat, Unmeasurable
+from .template import INPUT, Matcher, Messages, Values
 from mirrorbot import Json
 from mirrorbot.data import strictjson
 from mirrorbot.data.errors import BadInput
 
-INPUT = "{{input}}"
 TEMPLATE_SAMPLE = 200
+MOST_MODELS = 50
 # Requests must agree on these to share a candidate. Other keys, such as `max_tokens`, stay each line's own.
 SHARED_KEYS = ("model", "reasoning_effort", "tools", "response_format")
 
@@ -41,6 +42,8 @@ class Workload(NamedTuple):
     """What `output` needs to write the file again."""
     fitting: int = 0
     passed_through: int = 0
+    passing_models: tuple[str, ...] = ()
+    """Those of the lines that pass through."""
 
 
 class _Sample(Generic[T]):
@@ -64,13 +67,17 @@ class _Sample(Generic[T]):
 
 
 def load(path: str, inputs: str | None, pick: int | None, wanted: int, column: str | None = None) -> Workload:
-    if sources.is_batch(path):
-        if inputs or pick:
+    is_lines, left_open = sources.is_batch(path), [INPUT] if inputs else []
+    document = {} if is_lines else sources.single(path, pick, left_open)
+    if is_lines or sources.is_listed(document):
+        if inputs or (pick and is_lines):
             raise BadInput(f"{path} is a batch and brings its own inputs; leave out --inputs and --pick")
-        return _of_batch(path, wanted)
-    body = sources.single(path, pick)
+        return _of_batch(path, {"batch": True, "is_listed": not is_lines, "pick": pick}, wanted)
+    request = dialects.read(document)
+    body = request.chat
+    recipe: Json = {"dialect": request.NAME, "pick": pick, "left_open": left_open, "values": {}}
     if inputs is None:
-        return Workload(body, [], [Case(body, {})], {"pick": pick, "values": {}})
+        return Workload(body, [], [Case(body, {})], {**recipe, **_shape(body, body["messages"], [])})
     messages, own_values = _with_slot(body["messages"], path)
     sample: _Sample[str] = _Sample(wanted)
     for line in sources.inputs(inputs, column):
@@ -78,7 +85,8 @@ def load(path: str, inputs: str | None, pick: int | None, wanted: int, column: s
     cases = [
         Case({**body, "messages": template.fill(messages, {INPUT: line})}, {INPUT: line}) for line in sample.things()
     ]
-    return Workload({**body, "messages": messages}, [INPUT], cases, {"pick": pick, "values": own_values})
+    recipe.update(values=own_values, **_shape(body, messages, [INPUT]))
+    return Workload({**body, "messages": messages}, [INPUT], cases, recipe)
 
 
 def _with_slot(messages: Messages, path: str) -> tuple[Messages, Values]:
@@ -100,52 +108,70 @@ class BatchShape:
     """Tells which lines of a batch fit its template."""
 
     def __init__(self, recipe: Json) -> None:
-        self._shared = recipe["shared"]
-        self._matcher = Matcher(recipe["messages"], recipe["slots"])
+        self._recipe, self._matcher = recipe, Matcher(recipe["messages"], recipe["slots"])
 
     def case(self, record: Any) -> Case | None:
-        body = sources.body_of(record)
-        if sources.why_not_a_request(body) or _shared(body) != self._shared:
+        try:
+            request = dialects.read(record, as_chat="dialect" not in self._recipe)
+        except Unmeasurable:
             return None
-        values = self._matcher.values(body["messages"])
-        return None if values is None else Case(body, values)
+        if type(request) is not dialects.named_in(self._recipe) or _shared(request.chat) != self._recipe["shared"]:
+            return None
+        values = self._matcher.values(request.chat["messages"])
+        return None if values is None else Case(request.chat, values)
 
 
 def _shared(body: Json) -> Json:
     return {key: body[key] for key in SHARED_KEYS if key in body}
 
 
-def _of_batch(path: str, wanted: int) -> Workload:
-    bodies = _commonest_bodies(path)
-    messages, slots = template.derive([body["messages"] for body in bodies])
-    recipe = {"batch": True, "shared": _shared(bodies[0]), "messages": messages, "slots": slots}
-    shape, counts = BatchShape(recipe), Counter[bool]()
-    sample: _Sample[Case] = _Sample(wanted)
-    for _, record in sources.batch(path):
-        case = shape.case(record)
-        counts[case is not None] += 1
-        if case:
-            sample.offer(case.values, case)
-    if not slots and counts[False]:
+def _shape(body: Json, messages: Messages, slots: list[str]) -> Json:
+    """What `BatchShape` needs of a recipe."""
+    return {"shared": _shared(body), "messages": messages, "slots": slots}
+
+
+def _of_batch(path: str, recipe: Json, wanted: int) -> Workload:
+    requests = _commonest_requests(path, recipe)
+    messages, slots = template.derive([request.chat["messages"] for request in requests])
+    recipe = {**recipe, "dialect": requests[0].NAME, **_shape(requests[0].chat, messages, slots)}
+    work = fitted(path, recipe, wanted)
+    if not slots and work.passed_through:
         raise BadInput(
             f"{path}: its requests have no common shape; they must share their roles and {', '.join(SHARED_KEYS)}"
         )
-    return Workload({**bodies[0], "messages": messages}, slots, sample.things(), recipe, counts[True], counts[False])
+    return work._replace(body={**requests[0].chat, "messages": messages})
 
 
-def _commonest_bodies(path: str) -> list[Json]:
-    sample: _Sample[Json] = _Sample(TEMPLATE_SAMPLE)
-    first_cause = None
-    for _, record in sources.batch(path):
-        body = sources.body_of(record)
-        if cause := sources.why_not_a_request(body):
-            first_cause = first_cause or cause
+def fitted(path: str, recipe: Json, wanted: int) -> Workload:
+    """A batch as a recipe's template sees it."""
+    shape, fitting, passing = BatchShape(recipe), 0, Counter[str | None]()
+    sample: _Sample[Case] = _Sample(wanted)
+    for _, record in sources.records(path, recipe):
+        if case := shape.case(record):
+            fitting += 1
+            sample.offer(case.values, case)
         else:
-            sample.offer([body.get("model"), body["messages"]], body)
-    by_shape: dict[str, list[Json]] = {}
-    for body in sample.things():
-        shape = json.dumps([_shared(body), template.skeleton(body["messages"])], sort_keys=True)
-        by_shape.setdefault(shape, []).append(body)
+            passing[dialects.model_of(record)] += 1
+            if len(passing) > MOST_MODELS:
+                raise BadInput(f"{path} names over {MOST_MODELS} models, and each would need a file; split it")
+    body, models = {**recipe["shared"], "messages": recipe["messages"]}, tuple(sorted(filter(None, passing)))
+    return Workload(body, recipe["slots"], sample.things(), recipe, fitting, passing.total(), models)
+
+
+def _commonest_requests(path: str, recipe: Json) -> list[Chat]:
+    sample: _Sample[Chat] = _Sample(TEMPLATE_SAMPLE)
+    first_cause = ""
+    for _, record in sources.records(path, recipe):
+        try:
+            request = dialects.read(record)
+        except Unmeasurable as error:
+            first_cause = first_cause or f"; in the first, {error}"
+        else:
+            sample.offer([request.chat.get("model"), request.chat["messages"]], request)
+    by_shape: dict[str, list[Chat]] = {}
+    for request in sample.things():
+        shape = [request.NAME, _shared(request.chat), template.skeleton(request.chat["messages"])]
+        by_shape.setdefault(json.dumps(shape, sort_keys=True), []).append(request)
     if not by_shape:
-        raise BadInput(f"{path}: no line is a chat request; in the first, {first_cause}")
+        raise BadInput(f"{path}: no line is a request that can be measured{first_cause}")
     return max(by_shape.values(), key=len)

@@ -2,13 +2,13 @@
 
 import difflib
 import math
-import os
 import shlex
 from collections.abc import Iterator
 
 from ..proving import costs
 from ..proving.evaluator import Evaluator
 from ..reading import template
+from ..reading.forms import Chat
 from ..reading.workload import Workload
 from mirrorbot import Json
 from mirrorbot.data.text import clip, escape, show
@@ -22,19 +22,18 @@ _EXPORTS = (
 )
 
 
-def describe(evaluator: Evaluator, work: Workload, changes: Json, found: Json, target: str) -> Json:
+def describe(evaluator: Evaluator, work: Workload, changes: Json, found: Json, files: Json) -> Json:
     """The parts of a pending item that are for reading."""
     found = {**found, "search": search_cost(evaluator), "fitting": work.fitting, "passed_through": work.passed_through}
     found["pays_back_after"] = _payback(found)
     by_flags = {key: value for key, value in evaluator.overrides.items() if value != work.body.get(key)}
     diff = _diff(work.body, {**by_flags, **changes})
-    replaces = ", replacing the file that is there" if os.path.exists(target) else ""
     paragraphs = [
         diff,
         _table(found),
         [line for pair in found["pairs"] for line in _pair(pair)],
-        [*_judgement(found), *_notes(found, changes)],
-        [f"Approving writes {escape(target)}{replaces}."],
+        [*_judgement(found), *_notes(found, changes), *_translation(evaluator.form)],
+        list(writing(files)),
     ]
     strength = f"checked on {found['agreement']['raw']['of']} unseen inputs" if found["agreement"] else "one sample"
     if found["agreement"] and found["agreement"]["free_text"]:
@@ -44,7 +43,6 @@ def describe(evaluator: Evaluator, work: Workload, changes: Json, found: Json, t
     if work.passed_through:
         strength += f", for {work.fitting} of {work.fitting + work.passed_through} lines"
     return {
-        "replaces_output": bool(replaces),
         "text": f"{found['saving']['share']:.0%} cheaper, {strength}",
         "report": "\n\n".join("\n".join(lines) for lines in paragraphs),
         "diff": diff,
@@ -53,6 +51,19 @@ def describe(evaluator: Evaluator, work: Workload, changes: Json, found: Json, t
         if prompt.is_ours(evaluator.body["messages"])
         else [],
     }
+
+
+def writing(files: Json) -> Iterator[str]:
+    def named(path: str) -> str:
+        return escape(path) + (", replacing the file that is there" if path in files["replaced"] else "")
+
+    yield f"Approving writes {named(files['output'])}."
+    for model, path in files["set_apart"].items():
+        yield f"The unchanged lines for {escape(model)} go to {named(path)}, since a batch may hold only one model."
+
+
+def _translation(form: type[Chat]) -> list[str]:
+    return [] if form is Chat else [f"Both arms were measured on the chat route; the output is in {form.NAME} form."]
 
 
 def search_cost(evaluator: Evaluator) -> Json:
@@ -146,7 +157,7 @@ def _notes(found: Json, changes: Json) -> Iterator[str]:
     if "model" in changes and found["before"]["models"] == found["after"]["models"]:
         yield "The same model answered under both names, so the change of model saves nothing."
     if found["fitting"]:
-        yield f"{found['fitting']} lines fit; {found['passed_through']} pass through unchanged, model too."
+        yield f"{found['fitting']} lines fit; {found['passed_through']} pass through unchanged."
     payback = found["pays_back_after"]
     line = search_line(found["search"])
     yield f"{line[0].upper()}{line[1:]}; that pays back after {payback or 'an unknown number of'} calls."

@@ -38,6 +38,11 @@ def vetted(changes: Json, body: Json, catalog: Catalog, cap_name: str = OLD_CAP)
         raise Refused(f"the candidate's reasoning_effort must be one of {', '.join(EFFORTS)}")
     if "messages" in changes:
         _vet_messages(changes["messages"], body["messages"])
+        # With no system text, a body for Claude suits two APIs. They disagree on where such a text goes.
+        if body["model"].startswith("claude") and _has_system_text(changes["messages"]) > _has_system_text(
+            body["messages"]
+        ):
+            raise Refused("the candidate adds a system message, which Anthropic's own API would reject")
     return changes
 
 
@@ -52,6 +57,10 @@ def _vet_messages(new: Any, old: list[Json]) -> None:
         raise Refused(f"the candidate drops the placeholder {brief(min(lost))}")
     if invented := template.placeholders(new) - template.placeholders(old):
         raise Refused(f"the candidate invents the placeholder {brief(min(invented))}")
+
+
+def _has_system_text(messages: list[Json]) -> bool:
+    return any(message["role"] in ("system", "developer") for message in messages)
 
 
 def _is_well_formed(message: Any, old: list[Json]) -> bool:

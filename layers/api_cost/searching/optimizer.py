@@ -50,7 +50,7 @@ def suggest(evaluator: Evaluator, examples: list[tuple[Case, Reply]], best: Json
     ]
     request = prompt.plain_body(evaluator.settings, conversation, "changes", _schema(keys), strict=False)
     # Room to write all the messages again; without a cap, a weak model can run on for minutes.
-    request[evaluator.cap_name] = 512 + len(strictjson.compact(messages))
+    request[evaluator.client.endpoint.output_cap_name] = 512 + len(strictjson.compact(messages))
     try:
         changes = replies.one_object(evaluator.meter.ask(request, attempt=len(failures)).text())
     except Refused as error:
