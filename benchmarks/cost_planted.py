@@ -1,6 +1,6 @@
 """How often planted bad candidates get past `cost.py propose`, and good ones are turned away.
 
-Each trial is the real flow over HTTP, against a scripted server, with the default 30 samples.
+Each trial is the real flow over HTTP, against a scripted server.
 """
 
 import argparse
@@ -17,7 +17,7 @@ from mirrorbot import Json
 from mirrorbot.data.errors import Refused
 from mirrorbot.data.settings import Settings
 
-INPUTS = 200
+INPUTS = 2000
 LONG, SHORT = "Label the text with great care. " * 10, "Label it."
 
 
@@ -79,7 +79,7 @@ class World:
         return response
 
 
-def passes(plant: Plant, seed: int, server: ScriptedModel) -> bool:
+def passes(plant: Plant, seed: int, server: ScriptedModel, samples: int | None) -> bool:
     world = World(plant, seed)
     server.answer = world.answer
     env = clean_environment(
@@ -91,7 +91,8 @@ def passes(plant: Plant, seed: int, server: ScriptedModel) -> bool:
         request.write_text(json.dumps({"model": "real", "messages": messages}))
         inputs.write_text("\n".join(world.inputs))
         try:
-            propose(Settings(env, home), Options(str(request), str(inputs), jobs=1), lambda *_, **__: None)
+            options = Options(str(request), str(inputs), samples=samples, jobs=1)
+            propose(Settings(env, home), options, lambda *_, **__: None)
         except Refused:
             return False
     return True
@@ -118,14 +119,17 @@ def main() -> None:
 
     with ScriptedModel(lambda _: 500) as server:
 
-        def passed(plant: Plant) -> str:
-            count = sum(passes(plant, seed, server) for seed in range(trials))
+        def passed(plant: Plant, samples: int | None = None) -> str:
+            count = sum(passes(plant, seed, server, samples) for seed in range(trials))
             return f"{count} of {trials} ({count / trials:.1%})"
 
         print_table(["Bad candidate", "Got through"], ([plant.name, passed(plant)] for plant in BAD))
         print_table(
-            ["Candidate", "Passed", "With no reruns", "Rerunning only the original"],
-            ([plant.name, passed(plant), simulated(plant, False), simulated(plant, True)] for plant in OTHERS),
+            ["Candidate", "Passed", "`--samples 30`", "30, with no reruns", "30, rerunning only the original"],
+            (
+                [each.name, passed(each), passed(each, 30), simulated(each, False), simulated(each, True)]
+                for each in OTHERS
+            ),
         )
 
 

@@ -27,6 +27,7 @@ def as_candidate(item: Json) -> Json:
 def _write(s: Operation, command: Json) -> str:
     from .reporting import output
 
+    output.note_the_packs(s.item, s.store.history, s.settings.keys)
     output.stage(s.item, s.settings.keys)
     s.outside()
     output.put_in_place(s.item)

@@ -10,6 +10,7 @@ from fake_model import Http, completion
 from support import HeldReply, finish, posix_only
 
 from layers.api_cost.proving import stats
+from layers.api_cost.proving.standard import Standard
 
 ONE_AT_A_TIME = ("--jobs", 1)
 
@@ -24,7 +25,7 @@ def is_candidate(body):
 
 class Evidence(CostCase):
     def test_a_good_candidate_is_checked_on_inputs_the_optimizer_never_saw(self):
-        item = self.pending(self.path, *self.inputs(), *ONE_AT_A_TIME)
+        item = self.pending(self.path, *self.inputs(), "--samples", 30, *ONE_AT_A_TIME)
         self.assertIn("30 of 30, 100% (95% interval 89% to 100%)", item["report"])
         self.assertTrue(self.progress.startswith("making up to 124 chat calls"))
         checked = [request.body for request in self.model.requests[4:]]
@@ -119,6 +120,49 @@ class Evidence(CostCase):
         self.assertEqual([round(each, 3) for each in stats.saving([10] * 3, [4, 5, 6])], [0.5, 0.252, 0.748])
 
 
+class Sequential(CostCase):
+    def checked(self, wrong_at, *more):
+        """The candidate is wrong on the inputs that come at these places in the trial."""
+        order = []
+
+        def answer(body):
+            if is_candidate(body) and text_of(body) not in order:
+                order.append(text_of(body))
+            return "unsure" if is_candidate(body) and order.index(text_of(body)) in wrong_at else classify(body)
+
+        self.answer = answer
+        ran = self.cost("propose", self.path, *self.inputs(130), *ONE_AT_A_TIME, *more)
+        self.cost("deny")
+        return ran
+
+    def test_each_miss_calls_for_more_inputs_until_there_are_too_many(self):
+        for misses, inputs in ((0, 39), (1, 64), (4, 120)):
+            out = self.checked(range(5, 5 + misses)).out
+            self.assertIn(f"checked on {inputs} unseen inputs\n", out)
+            self.assertIn("Shown: it agrees on more than 90%", out)
+        self.assert_fails(self.checked(range(5, 10)), 3, "differs on 5 of the first 10")
+
+    def test_too_few_inputs_or_calls_are_owned_up_to(self):
+        for more in (("--samples", 30), ("--max-calls", 66)):
+            out = self.checked([5], *more).out
+            self.assertIn("30 unseen inputs, too few to be sure", out)
+            self.assertRegex(out, "Not shown.* more than 90%.* 18% of the time")
+
+    def test_the_pass_rates(self):
+        def chance_to_pass(miss_rate):
+            standard, alive, passed = Standard(0.95, is_sequential=True), {0: 1.0}, 0
+            for count in range(1, 121):
+                reached = Counter()
+                for misses, chance in alive.items():
+                    reached.update({misses: chance * (1 - miss_rate), misses + 1: chance * miss_rate})
+                alive = {misses: chance for misses, chance in reached.items() if standard.allows(misses, 120)}
+                passed += sum(alive.pop(misses) for misses in list(alive) if standard.passes_early(misses, count))
+            return passed + sum(alive.values())
+
+        self.assertLess(chance_to_pass(0.1), 0.03)
+        self.assertGreater(chance_to_pass(0.01), 0.99)
+
+
 class Limits(CostCase):
     def test_max_calls_and_the_budget(self):
         self.assert_fails(self.cost("propose", self.path, *self.inputs(), "--max-calls", 20), 3, "needs 64 calls")
@@ -137,8 +181,8 @@ class Limits(CostCase):
     def test_an_outage_resumes_without_paying_again(self):
         self.model.will_say(*[self.respond] * 20, Http(403, {"error": "no credits"}))
         self.assert_fails(self.cost("propose", self.path, *self.inputs()), 1, "no credit")
-        self.assertEqual(self.pending(self.path, *self.inputs())["evidence"]["search"]["calls"], 64)
-        self.assertEqual((len(self.model.requests), list(self.files())), (65, ["cost_state.json"]))
+        self.assertEqual(self.pending(self.path, *self.inputs())["evidence"]["search"]["calls"], 78)
+        self.assertEqual((len(self.model.requests), list(self.files())), (79, ["cost_state.json"]))
 
     @posix_only
     def test_ctrl_c_resumes_without_paying_again(self):
@@ -149,7 +193,7 @@ class Limits(CostCase):
         self.assertEqual(finish(process, timeout=10).code, 130)
         held.released.set()
         self.pending(self.path, *self.inputs())
-        self.assertEqual(len(self.model.requests), 65)
+        self.assertEqual(len(self.model.requests), 79)
 
 
 class Searching(CostCase):

@@ -1,19 +1,23 @@
-"""What replies cost: at uncached rates, by the model that answered, with reasoning included."""
+"""What replies cost: with the cache as steady traffic finds it, by the model that answered, with reasoning included."""
 
 import math
 import statistics
 
-from . import stats
+from . import caching, stats
+from .caching import Sent
 from .catalog import Catalog
 from mirrorbot import Json
 from mirrorbot.data.errors import Refused
 from mirrorbot.data.text import brief
+from mirrorbot.model import budget
 from mirrorbot.model.client import Reply
 
 _ROUNDING = 1e-9
+SHARE = "share"  # in a usage: how much of the call is this input's, when several inputs share it
 
 
 def dollars(catalog: Catalog, usage: Json) -> float | None:
+    """At uncached rates."""
     price = catalog.price(usage["model"] or "")
     return price.of(usage["prompt"], usage["output"]) if price and usage["output"] is not None else None
 
@@ -22,56 +26,107 @@ def total(amounts: list[float | None]) -> float | None:
     return None if None in amounts else math.fsum(amount or 0 for amount in amounts)
 
 
+def money(amount: float | None) -> str:
+    return "unknown" if amount is None else f"${budget.dollars(float(f'{amount:.4g}'))}"
+
+
+def spelt(cost: float, basis: str) -> str:
+    return money(cost) if basis == "usd" else f"{cost:.0f} tokens"
+
+
 def require_usage(replies: list[Reply]) -> None:
     if any(reply.usage["total"] is None for reply in replies):
         raise Refused("the server reports no usage, so no saving can be measured")
 
 
-def compare(catalog: Catalog, originals: list[Reply], candidates: list[Reply]) -> Json:
-    """The saving over paired calls: in dollars if every one has a price, else in tokens."""
-    usages = [reply.usage for reply in (*originals, *candidates)]
+def compare(
+    catalog: Catalog,
+    originals: list[Reply],
+    candidates: list[Reply],
+    requests: tuple[list[Json], list[Json]] | None = None,
+) -> Json:
+    """The saving over paired calls: in dollars if every one has a price, else in tokens.
+
+    Without the `requests` of both arms, nothing counts as cached.
+    """
     require_usage([*originals, *candidates])
-    in_dollars = all(dollars(catalog, usage) is not None for usage in usages)
-    unpriced = [reply.usage["model"] for reply in candidates if dollars(catalog, reply.usage) is None]
-    if unpriced and all(dollars(catalog, reply.usage) is not None for reply in originals):
+    old, new = ([reply.usage for reply in arm] for arm in (originals, candidates))
+    unpriced = [usage["model"] for usage in (*old, *new) if dollars(catalog, usage) is None]
+    if unpriced and all(dollars(catalog, usage) is not None for usage in old):
         raise Refused(f"the candidate's model {brief(unpriced[0])} has no known price; add it to MIRROR_COST_PRICES")
-    before, after = (
-        [(dollars(catalog, reply.usage) or 0) if in_dollars else reply.usage["total"] for reply in arm]
-        for arm in (originals, candidates)
-    )
-    if not sum(before):
+    cached = [0.0] * len(old), [0.0] * len(new)
+    # Without prices, one model's cached token cannot be weighed against another's.
+    if requests and (not unpriced or old[0]["model"] == new[0]["model"]):
+        cached = caching.cached_tokens(list(map(Sent, requests[0], old)), list(map(Sent, requests[1], new)))
+    has_hits = any(usage["cached"] for usage in (*old, *new))
+    before, after = (_Arm(catalog, *arm, not unpriced, has_hits) for arm in zip((old, new), cached, strict=True))
+    if not sum(before.steady):
         raise Refused("no saving found: the original costs nothing at these prices")
-    saving, low, high = stats.saving(before, after)
-    price_sources = {price.source for usage in usages if (price := catalog.price(usage["model"] or ""))}
+    saving, low, high = stats.saving(before.steady, after.steady)
+    price_sources = {price.source for usage in (*old, *new) if (price := catalog.price(usage["model"] or ""))}
     return {
-        "basis": "usd" if in_dollars else "tokens",
-        "prices": " and ".join(sorted(price_sources)) if in_dollars else None,
-        "before": _average(originals, before),
-        "after": _average(candidates, after),
-        "saving": {"share": saving, "low": low, "high": high} if len(before) > 1 else {"share": saving},
+        "basis": "tokens" if unpriced else "usd",
+        "prices": None if unpriced else " and ".join(sorted(price_sources)),
+        "before": before.average(),
+        "after": after.average(),
+        "saving": {"share": saving, "low": low, "high": high} if len(old) > 1 else {"share": saving},
     }
+
+
+def loses_the_cache(comparison: Json) -> bool:
+    return bool(comparison["before"]["steady_cached"]) and not comparison["after"]["steady_cached"]
 
 
 def why_no_saving(comparison: Json, changes: Json) -> str | None:
-    saving, models = comparison["saving"], comparison["after"]["models"]
-    if changes.keys() == {"model"} and models and models == comparison["before"]["models"]:
-        return f"no saving found: both names are answered by {', '.join(models)}"
+    saving, before, after, basis = (comparison[key] for key in ("saving", "before", "after", "basis"))
+    if changes.keys() == {"model"} and after["models"] and after["models"] == before["models"]:
+        return f"no saving found: both names are answered by {', '.join(after['models'])}"
+    if saving["share"] <= _ROUNDING and after["cost"] < before["cost"]:
+        return (
+            f"no saving found: uncached, the candidate is {1 - after['cost'] / before['cost']:.0%} cheaper, "
+            f"but it loses the prompt cache, so a call would cost {spelt(after['steady'], basis)} "
+            f"instead of {spelt(before['steady'], basis)}"
+        )
     if saving["share"] <= _ROUNDING:
-        measure = "at uncached rates" if comparison["basis"] == "usd" else "in tokens (no prices are known)"
+        measure = "at steady rates" if basis == "usd" else "in tokens (no prices are known)"
         return f"no saving found: {measure} the candidate is not cheaper, at {1 - saving['share']:.0%} of the original"
     if saving.get("low", 1) <= _ROUNDING:
         return f"no saving found: its 95% interval, {saving['low']:.0%} to {saving['high']:.0%}, includes zero"
+    if loses_the_cache(comparison) and (after["billed"] or 0) > (before["billed"] or math.inf):
+        return (
+            f"no saving found: the candidate loses the prompt cache, and a call was billed {money(after['billed'])} "
+            f"instead of {money(before['billed'])}"
+        )
     return None
 
 
-def _average(replies: list[Reply], costs: list[float]) -> Json:
-    def mean(key: str) -> float | None:
-        summed = total([reply.usage[key] for reply in replies])
-        return None if summed is None else summed / len(replies)
+class _Arm:
+    def __init__(
+        self, catalog: Catalog, usages: list[Json], cached: list[float], in_dollars: bool, has_hits: bool
+    ) -> None:
+        self._catalog, self._usages, self._cached = catalog, usages, cached
+        self._in_dollars, self._has_hits = in_dollars, has_hits
+        self.steady = list(map(self._cost, usages, cached))
 
-    return {
-        "models": sorted({reply.usage["model"] for reply in replies} - {None}),
-        **{key: mean(key) for key in ("prompt", "output", "reasoning", "cached")},
-        "cost": statistics.fmean(costs),
-        "billed": mean("usd"),
-    }
+    def _cost(self, usage: Json, cached: float) -> float:
+        spared = cached * (1 - self._catalog.cached_rate(usage["model"] or "", self._has_hits))
+        price = self._catalog.price(usage["model"] or "") if self._in_dollars else None
+        whole = price.of(usage["prompt"], usage["output"], spared) if price else usage["total"] - spared
+        return float(whole * usage.get(SHARE, 1))
+
+    def average(self) -> Json:
+        def mean(amounts: list[float] | list[float | None]) -> float | None:
+            shares = [each and each * usage.get(SHARE, 1) for each, usage in zip(amounts, self._usages, strict=True)]
+            return None if (summed := total(shares)) is None else summed / len(shares)
+
+        reported = {
+            key: mean([usage[key] for usage in self._usages]) for key in ("prompt", "output", "reasoning", "cached")
+        }
+        return {
+            "models": sorted({usage["model"] for usage in self._usages} - {None}),
+            **reported,
+            "cost": statistics.fmean(self._cost(usage, 0) for usage in self._usages),
+            "billed": mean([usage["usd"] for usage in self._usages]),
+            "steady": statistics.fmean(self.steady),
+            "steady_cached": mean(self._cached),
+        }

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from dataclasses import dataclass, field
 
 from ..reading.forms import Chat
 from ..reading.workload import Case
@@ -12,7 +13,6 @@ from mirrorbot import Json
 from mirrorbot.data.errors import BadInput, Failed, Refused
 from mirrorbot.data.settings import Settings
 from mirrorbot.data.text import brief
-from mirrorbot.hints import NamedTuple
 from mirrorbot.model.api_errors import ApiError
 from mirrorbot.model.client import Client, Reply
 from mirrorbot.model.providers import OLD_CAP
@@ -28,7 +28,8 @@ class InputRejected(Failed):
     """The server will not take the original with this input."""
 
 
-class Evaluator(NamedTuple):
+@dataclass
+class Evaluator:
     settings: Settings
     client: Client
     catalog: Catalog
@@ -37,7 +38,7 @@ class Evaluator(NamedTuple):
     """The original's template, with the model that it is measured on."""
     jobs: int
     progress: Callable[..., None]
-    overrides: Json
+    overrides: Json = field(default_factory=dict)
     """What flags have set in both arms, and so in the file that is written: the model, perhaps the temperature."""
     ignores_order: bool = False
     form: type[Chat] = Chat
@@ -54,13 +55,16 @@ class Evaluator(NamedTuple):
     def request(self, case: Case, changes: Json) -> Json:
         return case.changed({**self.overrides, **changes})
 
+    def candidate_request(self, case: Case, changes: Json) -> Json:
+        return self.request(case, changes)
+
     def original(self, case: Case, attempt: int = 0) -> Reply:
         model = self.body["model"]
         # Being unlisted proves nothing, as xAI serves retired names; being another maker's does.
         if self.catalog.is_xai and _NOT_XAIS.match(model) and not self.catalog.price(model):
             raise _foreign(model)
         try:
-            return self._ask(case, {}, attempt)
+            return self._ask(self.request(case, {}), attempt)
         except ApiError as error:
             if error.kind == "model":
                 raise _foreign(model) from error
@@ -69,18 +73,18 @@ class Evaluator(NamedTuple):
             raise
 
     def candidate(self, case: Case, changes: Json, attempt: int = 0) -> Reply:
-        if reason := self.form.objection(self.request(case, changes)):
+        request = self.candidate_request(case, changes)
+        if reason := self.form.objection(request):
             raise Rejected(f"the candidate cannot be written as {self.form.NAME}: {reason}")
         try:
-            return self._ask(case, changes, attempt)
+            return self._ask(request, attempt)
         except ApiError as error:
             if error.kind in ("model", "request"):
                 raise Rejected(f"the server rejects the candidate: {str(error).rpartition(';')[0]}") from error
             raise
 
-    def _ask(self, case: Case, changes: Json, attempt: int) -> Reply:
-        request = self.form.sendable(self.request(case, changes), self.client.endpoint.output_cap_name)
-        reply = self.meter.ask(request, attempt)
+    def _ask(self, request: Json, attempt: int) -> Reply:
+        reply = self.meter.ask(self.form.sendable(request, self.client.endpoint.output_cap_name), attempt)
         return reply._replace(usage={**reply.usage, "model": reply.usage["model"] or request["model"]})
 
 

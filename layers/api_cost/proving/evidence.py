@@ -1,8 +1,4 @@
-"""Put a candidate on trial beside the original, and decide.
-
-Where the two differ, both are run again. An input on which the original contradicts itself is set
-aside; a candidate that differs twice has missed. docs/benchmarks.md has the rates that settled this.
-"""
+"""Put a candidate on trial beside the original, and decide."""
 
 from collections import Counter
 from contextlib import suppress
@@ -10,47 +6,28 @@ from contextlib import suppress
 from ..reading.workload import Case
 from . import answers, costs, stats
 from .answers import Answer
-from .evaluator import Evaluator, InputRejected, Rejected
+from .evaluator import Evaluator, InputRejected
+from .pairs import MISSED, SAME, SET_ASIDE, WAVERED, Pair, run_pair, with_stock_answers_compared
+from .standard import FEWEST_INPUTS, Standard
 from mirrorbot import Json
 from mirrorbot.data.errors import Refused
-from mirrorbot.data.text import brief, clip
-from mirrorbot.hints import NamedTuple
+from mirrorbot.data.text import brief
 from mirrorbot.model import parallel
+from mirrorbot.model.budget import BudgetSpent
 from mirrorbot.model.client import Reply
 
 CALLS_PER_INPUT, MOST_CALLS_PER_INPUT = 2, 4
-SAME, WAVERED, MISSED, SET_ASIDE = "same", "wavered", "missed", "set aside"
 UNSTEADY_CHANCE = 0.05
+SUSPECT_WAVERINGS = 3  # more than the original's: enough to look at further inputs
 PAIRS_SHOWN = 3
 STEADYING = "try --temperature 0"
 INPUTS_REPEATED, ENOUGH_ALIKE = 8, 4  # for `require_a_steady_original`
-SHOWN_CHARACTERS = 2000
-
-
-class Pair(NamedTuple):
-    case: Case
-    original: Reply
-    candidate: Reply
-    verdict: str
-
-    @property
-    def misses_only_the_order(self) -> bool:
-        old, new = Answer.of(self.original), Answer.of(self.candidate)
-        return self.verdict == MISSED and not answers.agree(old, new) and answers.agree(old.in_order(), new.in_order())
-
-    def shown(self) -> Json:
-        return {
-            "input": clip(" | ".join(self.case.values.values()), SHOWN_CHARACTERS),
-            "original": clip(str(Answer.of(self.original)), SHOWN_CHARACTERS),
-            "candidate": clip(str(Answer.of(self.candidate)), SHOWN_CHARACTERS),
-            "verdict": self.verdict,
-        }
 
 
 class Lost(Refused):
-    def __init__(self, reason: str, missed: list[Case]) -> None:
+    def __init__(self, reason: str, missed: list[Case], checked: int = 0) -> None:
         super().__init__(reason)
-        self.missed = missed
+        self.missed, self.checked = missed, checked
 
 
 def one_pair(evaluator: Evaluator, case: Case, changes: Json) -> Json:
@@ -89,84 +66,77 @@ def require_a_steady_original(evaluator: Evaluator, cases: list[Case]) -> None:
     evaluator.progress(finding)
 
 
-def trial(evaluator: Evaluator, cases: list[Case], changes: Json, min_agreement: float, strict: bool = False) -> Json:
+def trial(
+    evaluator: Evaluator, cases: list[Case], changes: Json, min_agreement: float | Standard, strict: bool = False
+) -> Json:
     """The evidence for a candidate. Raises Refused, as soon as that is certain, if it falls short."""
+    standard = min_agreement if isinstance(min_agreement, Standard) else Standard(min_agreement)
+    pairs: list[Pair] = []
 
-    def is_lost(pairs: list[Pair]) -> bool:
-        evaluator.progress(f"checked {len(pairs)} of {len(cases)} inputs", passing=True)
-        return _why_lost(pairs, len(cases), min_agreement) is not None
+    def is_decided(so_far: list[Pair]) -> bool:
+        evaluator.progress(f"checked {len(so_far)} of {len(cases)} inputs", passing=True)
+        pairs[:] = with_stock_answers_compared(so_far) if standard.is_sequential else so_far
+        if standard.is_sequential and len(pairs) == FEWEST_INPUTS and not _why_lost(pairs, len(cases), standard):
+            comparison = _comparison(evaluator, pairs, changes)
+            if comparison["saving"]["share"] <= 0:
+                raise Refused(costs.why_no_saving(comparison, changes))
+        # Not `pairs`: whether a long text is a stock answer can change with the inputs still to come.
+        return _why_lost(so_far, len(cases), standard) is not None or _passes_early(pairs, standard)
 
-    pairs = parallel.gather(
-        lambda each: _run_pair(evaluator, changes, strict, *each), enumerate(cases), evaluator.jobs, is_lost
-    )
-    pairs = _with_stock_answers_compared(pairs)
-    if reason := _why_lost(pairs, len(cases), min_agreement) or _why_suspect(pairs):
-        raise Lost(reason, [pair.case for pair in pairs if pair.verdict == MISSED])
+    planned = len(cases)
+    try:
+        parallel.gather(
+            lambda each: run_pair(evaluator, changes, strict, *each), enumerate(cases), evaluator.jobs, is_decided
+        )
+    except BudgetSpent:
+        if not standard.is_sequential or len(pairs) < FEWEST_INPUTS:
+            raise
+        planned = len(pairs)
+        evaluator.progress(f"the limit on calls or spending ends the check after {planned} inputs")
+    pairs = with_stock_answers_compared(pairs)
+    if reason := _why_lost(pairs, planned, standard) or _why_suspect(pairs):
+        raise Lost(reason, [pair.case for pair in pairs if pair.verdict == MISSED], len(pairs) + evaluator.jobs - 1)
+    telling_first = sorted(pairs, key=lambda pair: (pair.verdict != MISSED, pair.verdict == SAME))
+    shown = [pair.shown() for pair in telling_first[:PAIRS_SHOWN]]
+    return {**_saving(evaluator, pairs, changes), "pairs": shown, "agreement": _agreement(pairs, standard)}
+
+
+def _agreement(pairs: list[Pair], standard: Standard) -> Json:
     counts = Counter(pair.verdict for pair in pairs)
     judged = len(pairs) - counts[SET_ASIDE]
-    agreement = {
+    return {
         "raw": _share(counts[SAME], len(pairs)),
         "adjusted": _share(judged - counts[MISSED], judged),
         "order_only": sum(pair.misses_only_the_order for pair in pairs),
         "set_aside": counts[SET_ASIDE],
         "free_text": sum(Answer.of(pair.original).is_free_text for pair in pairs),
+        "bad_share": 1 - standard.bad_miss_rate,
+        "rules_out_bad": standard.is_shown(counts[MISSED], judged),
+        "chance_if_bad": standard.chance_for_a_bad_one(counts[MISSED], judged),
     }
-    telling_first = sorted(pairs, key=lambda pair: (pair.verdict != MISSED, pair.verdict == SAME))
-    shown = [pair.shown() for pair in telling_first[:PAIRS_SHOWN]]
-    return {**_saving(evaluator, pairs, changes), "pairs": shown, "agreement": agreement}
 
 
-def _run_pair(evaluator: Evaluator, changes: Json, strict: bool, number: int, case: Case) -> Pair:
-    if number % 2:  # the arms take turns to go first, so that neither is always the warm one
-        with suppress(Rejected):  # judged below, once we know whether the input is to blame
-            evaluator.candidate(case, changes)
-    try:
-        original = evaluator.original(case)
-    except InputRejected:
-        return Pair(case, Reply.of({}), Reply.of({}), SET_ASIDE)
-    candidate, expected = evaluator.candidate(case, changes), evaluator.answer_in(original)
-
-    def as_expected(reply: Reply) -> bool:
-        return answers.agree(expected, evaluator.answer_in(reply), strict)
-
-    if expected.value != "" and as_expected(candidate):
-        verdict = SAME
-    elif expected.flaw or not as_expected(evaluator.original(case, attempt=1)):
-        verdict = SET_ASIDE
-    else:
-        verdict = WAVERED if as_expected(evaluator.candidate(case, changes, attempt=1)) else MISSED
-    return Pair(case, original, candidate, verdict)
+def _passes_early(pairs: list[Pair], standard: Standard) -> bool:
+    counts = Counter(pair.verdict for pair in pairs)
+    is_steady = counts[WAVERED] - counts[SET_ASIDE] < SUSPECT_WAVERINGS
+    judged = len(pairs) - counts[SET_ASIDE]
+    return is_steady and judged > counts[SET_ASIDE] and standard.passes_early(counts[MISSED], judged)
 
 
-def _with_stock_answers_compared(pairs: list[Pair]) -> list[Pair]:
-    """A long text that the original gives for several inputs, but not for all, is a label after all."""
-    given = [(str(Answer.of(pair.original)), str(Answer.of(pair.candidate))) for pair in pairs]
-    counts = Counter(old for old, _ in given)
-    return [
-        pair._replace(verdict=MISSED)
-        if pair.verdict == SAME
-        and Answer.of(pair.original).is_free_text
-        and old != new
-        and 1 < counts[old] < len(pairs)
-        else pair
-        for pair, (old, new) in zip(pairs, given, strict=True)
-    ]
-
-
-def _why_lost(pairs: list[Pair], planned: int, min_agreement: float) -> str | None:
+def _why_lost(pairs: list[Pair], planned: int, standard: Standard) -> str | None:
     """A reason that holds however well the remaining inputs go."""
     missed = [pair for pair in pairs if pair.verdict == MISSED]
     judged = planned - sum(pair.verdict == SET_ASIDE for pair in pairs)
     if judged <= planned / 2:
         return f"the original fails or contradicts itself too often to compare with; {STEADYING}"
-    if (judged - len(missed)) / judged >= min_agreement:
+    if standard.allows(len(missed), judged):
         return None
     example = missed[0].shown()
     flaw = Answer.of(missed[0].candidate).flaw
     is_all_order = all(pair.misses_only_the_order for pair in missed)
     return (
-        f"the candidate differs on {len(missed)} of the first {len(pairs)} inputs, so its agreement cannot reach "
-        f"{min_agreement:.0%}: for {brief(example['input'])} it gave {brief(example['candidate'])}"
+        f"the candidate differs on {len(missed)} of the first {len(pairs)} inputs, too many to show an agreement of "
+        f"{standard.min_agreement:.0%}: for {brief(example['input'])} it gave {brief(example['candidate'])}"
         f"{f' ({flaw})' if flaw else ''}, not {brief(example['original'])}"
     ) + (". Only a list's order differs; --unordered accepts that" if is_all_order else "")
 
@@ -186,11 +156,19 @@ def _why_suspect(pairs: list[Pair]) -> str | None:
     return None
 
 
-def _saving(evaluator: Evaluator, pairs: list[Pair], changes: Json) -> Json:
+def _comparison(evaluator: Evaluator, pairs: list[Pair], changes: Json) -> Json:
     answered = [pair for pair in pairs if pair.original != Reply.of({})]
-    comparison = costs.compare(
-        evaluator.catalog, [pair.original for pair in answered], [pair.candidate for pair in answered]
+    requests = (
+        [evaluator.request(pair.case, {}) for pair in answered],
+        [evaluator.candidate_request(pair.case, changes) for pair in answered],
     )
+    return costs.compare(
+        evaluator.catalog, [pair.original for pair in answered], [pair.candidate for pair in answered], requests
+    )
+
+
+def _saving(evaluator: Evaluator, pairs: list[Pair], changes: Json) -> Json:
+    comparison = _comparison(evaluator, pairs, changes)
     if reason := costs.why_no_saving(comparison, changes):
         raise Refused(reason)
     return comparison

@@ -37,6 +37,9 @@ class Meter:
         self.used[key] = reply
         return reply
 
+    def allow(self, max_calls: int) -> None:
+        self.max_calls = max(self.max_calls, max_calls)
+
     def close(self) -> None:
         with self._lock:
             self._closed = True

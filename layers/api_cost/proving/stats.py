@@ -1,4 +1,4 @@
-"""The three pieces of statistics that the evidence needs. Intervals are 95%."""
+"""The statistics that the evidence needs. Intervals are 95%."""
 
 import math
 import statistics
@@ -29,7 +29,16 @@ def _student(freedom: int) -> float:
     return _STUDENT[freedom - 1] if freedom <= len(_STUDENT) else _Z + 2.372 / freedom + 2.823 / freedom**2
 
 
+def chance_of_at_most(count: int, trials: int, rate: float) -> float:
+    """The binomial's lower tail, in logarithms, since thousands of trials would overflow a float."""
+    if not 0 < rate < 1:
+        return float(rate == 0 or count >= trials)
+    return math.fsum(
+        math.exp(math.log(math.comb(trials, each)) + each * math.log(rate) + (trials - each) * math.log1p(-rate))
+        for each in range(count + 1)
+    )
+
+
 def chance_of_as_lopsided(ours: int, theirs: int) -> float:
     """The sign test: how often a fair coin would give us this many or more."""
-    tosses = ours + theirs
-    return float(sum(math.comb(tosses, count) for count in range(ours, tosses + 1)) / 2**tosses)
+    return chance_of_at_most(theirs, ours + theirs, 0.5)

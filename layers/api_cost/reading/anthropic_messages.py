@@ -17,6 +17,7 @@ _SYSTEM = ("system", "developer")
 
 class Messages(Translated):
     NAME = "Anthropic Messages"
+    TAKES_JSON_OBJECT = False
     PLACES = MappingProxyType(
         {
             **{key: (key,) for key in ("model", "max_tokens", "temperature", "top_p", "tools", "tool_choice")},

@@ -21,6 +21,7 @@ class Unmeasurable(ValueError):
 
 class Chat:
     NAME = "Chat Completions"
+    TAKES_JSON_OBJECT = True
 
     def __init__(self, body: Json) -> None:
         self.body, self.chat = body, self._as_chat(body)

@@ -43,7 +43,7 @@ def _card(item: Json, has_expired: bool) -> tuple[Preview, ...]:
             "diff",
             ACTS if replacing else CHANGES,
         ),
-        Preview("per call, before and after", _on_its_side(table), effect=READS),
+        Preview(f"{table.partition('  ')[0]}, before and after", _on_its_side(table), effect=READS),
         Preview("some answers", pairs, effect=READS),
         Preview("the evidence", judgement, effect=READS),
     )

@@ -1,17 +1,20 @@
 """Write an approved candidate beside its original, which is never touched."""
 
+import itertools
 import json
 import os
 import re
 from collections.abc import Iterator
 from contextlib import suppress
 
-from ..reading import dialects, sources
+from ..reading import dialects, packs, sources
 from ..reading.workload import BatchShape, Case, Workload
+from . import manifest
 from mirrorbot import Json
 from mirrorbot.data.errors import GateClosed
 from mirrorbot.data.keys import Keys
 from mirrorbot.disk import files
+from mirrorbot.disk.history import History
 
 
 def path_for(original: str, is_batch: bool, kind: str = "optimized") -> str:
@@ -43,9 +46,7 @@ def stage(item: Json, keys: Keys) -> str:
             raise GateClosed(f"{target} has appeared since the report; move it away, then approve")
     try:
         for target in targets(item):
-            # A lone surrogate can only stand in a JSON string, where its backslash form means the same.
-            chunks = (f"{keys.scrub(text)}\n".encode(errors="backslashreplace") for text in _texts(item, target))
-            files.replace(_staged(item, target), chunks)
+            files.replace(_staged(item, target), (encoded(keys.scrub(text)) for text in _texts(item, target)))
         _require_unchanged(item)
     except BaseException:
         for target in targets(item):
@@ -53,6 +54,17 @@ def stage(item: Json, keys: Keys) -> str:
                 os.unlink(_staged(item, target))
         raise
     return _staged(item, item["output"])
+
+
+def note_the_packs(item: Json, history: History, keys: Keys) -> None:
+    if "pack" in item["recipe"]:
+        sent = ((record["custom_id"], keys.scrub(originals)) for record, originals in _packed(item))
+        manifest.write(history, item, sent)
+
+
+def encoded(line: str) -> bytes:
+    # A lone surrogate can only stand in a JSON string, where its backslash form means the same.
+    return f"{line}\n".encode(errors="backslashreplace")
 
 
 def put_in_place(item: Json) -> None:
@@ -87,11 +99,44 @@ def _texts(item: Json, target: str) -> Iterator[str]:
 
 
 def _batch_lines(item: Json, target: str) -> Iterator[str]:
-    shape, form = BatchShape(item["recipe"]), dialects.named_in(item["recipe"])
+    if "pack" in item["recipe"] and target == item["output"]:
+        yield from (json.dumps(record, ensure_ascii=False) for record, _ in _packed(item))
+        return
+    for line, record, case in _bound_for(item, target):
+        yield json.dumps(_with(item, record, case.changed(item["changes"])), ensure_ascii=False) if case else line
+
+
+def _bound_for(item: Json, target: str) -> Iterator[tuple[str, Json, Case | None]]:
+    shape = BatchShape(item["recipe"])
     for line, record in sources.records(item["file"], item["recipe"]):
-        if (case := shape.case(record)) is None:
-            if item.get("set_apart", {}).get(dialects.model_of(record), item["output"]) == target:
-                yield line
-        elif target == item["output"]:
-            body = form(dialects.body_of(record)).written(case.changed(item["changes"]))
-            yield json.dumps(dialects.with_body(record, body), ensure_ascii=False)
+        case = shape.case(record)
+        place = None if case else item.get("set_apart", {}).get(dialects.model_of(record))
+        if (place or item["output"]) == target:
+            yield line, record, case
+
+
+def _packed(item: Json) -> Iterator[tuple[Json, list[Json]]]:
+    """Each line to send, with the lines that it stands for."""
+    waiting: list[tuple[Json, Case]] = []
+    numbers = itertools.count(1)
+
+    def pack() -> tuple[Json, list[Json]]:
+        request = packs.request(item["recipe"], [case for _, case in waiting], item["changes"])
+        sent = {**_with(item, waiting[0][0], request), "custom_id": manifest.id_for(item, next(numbers))}
+        return sent, [_with(item, record, case.changed(item["changes"])) for record, case in waiting]
+
+    for _, record, case in _bound_for(item, item["output"]):
+        if case is None:
+            yield record, [record]
+            continue
+        waiting.append((record, case))
+        if len(waiting) == item["recipe"]["pack"]["size"]:
+            yield pack()
+            waiting.clear()
+    if waiting:
+        yield pack()
+
+
+def _with(item: Json, record: Json, request: Json) -> Json:
+    """The line, with this chat request in its own form."""
+    return dialects.with_body(record, dialects.named_in(item["recipe"])(dialects.body_of(record)).written(request))

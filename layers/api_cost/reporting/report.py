@@ -6,13 +6,14 @@ import shlex
 from collections.abc import Iterator
 
 from ..proving import costs
+from ..proving.costs import money
 from ..proving.evaluator import Evaluator
-from ..reading import template
+from ..reading import packs, template
 from ..reading.forms import Chat
 from ..reading.workload import Workload
 from mirrorbot import Json
 from mirrorbot.data.text import clip, escape, show
-from mirrorbot.model import budget, prompt
+from mirrorbot.model import prompt
 
 _EXPORTS = (
     ("model", "MIRROR_MODEL"),
@@ -20,6 +21,7 @@ _EXPORTS = (
     ("max_completion_tokens", "MIRROR_MAX_TOKENS"),
     ("reasoning_effort", "MIRROR_REASONING"),
 )
+_UNPACKING = "Send it, then `cost.py unpack RESULTS` gives each custom_id its own result."
 
 
 def describe(evaluator: Evaluator, work: Workload, changes: Json, found: Json, files: Json) -> Json:
@@ -27,30 +29,82 @@ def describe(evaluator: Evaluator, work: Workload, changes: Json, found: Json, f
     found = {**found, "search": search_cost(evaluator), "fitting": work.fitting, "passed_through": work.passed_through}
     found["pays_back_after"] = _payback(found)
     by_flags = {key: value for key, value in evaluator.overrides.items() if value != work.body.get(key)}
-    diff = _diff(work.body, {**by_flags, **changes})
+    pack = work.recipe.get("pack")
+    diff = _diff(work.body, {**by_flags, **(_packing_changes(work) if pack else changes)})
     paragraphs = [
         diff,
-        _table(found),
+        _table(found, "per input" if pack else "per call"),
         [line for pair in found["pairs"] for line in _pair(pair)],
-        [*_judgement(found), *_notes(found, changes), *_translation(evaluator.form)],
+        [*_judgement(found), *_notes(found, changes), *_translation(evaluator.form), *_sharing(work)],
         list(writing(files)),
     ]
-    strength = f"checked on {found['agreement']['raw']['of']} unseen inputs" if found["agreement"] else "one sample"
-    if found["agreement"] and found["agreement"]["free_text"]:
-        strength += ", equivalence of free text unproven"
-    if found["agreement"] and evaluator.ignores_order:
-        strength += ", lists in any order"
-    if work.passed_through:
-        strength += f", for {work.fitting} of {work.fitting + work.passed_through} lines"
+    claim = ", ".join([f"{found['saving']['share']:.0%} cheaper", *_strength(found, pack, evaluator.ignores_order)])
+    afterword = [_UNPACKING] if pack else []
+    if not pack and prompt.is_ours(evaluator.body["messages"]):
+        afterword = _exports({**evaluator.body, **changes}, changes)
     return {
-        "text": f"{found['saving']['share']:.0%} cheaper, {strength}",
+        "text": claim + _coverage(work),
+        "claim": claim,
         "report": "\n\n".join("\n".join(lines) for lines in paragraphs),
         "diff": diff,
         "evidence": found,
-        "afterword": _exports({**evaluator.body, **changes}, changes)
-        if prompt.is_ours(evaluator.body["messages"])
-        else [],
+        "afterword": afterword,
     }
+
+
+def carried_over(earlier: Json, work: Workload, files: Json) -> Json:
+    """The same, for an approved change on another batch."""
+    source = earlier.get("carried_from") or {"id": earlier["id"], "file": earlier["file"]}
+    found = {**earlier["evidence"], "fitting": work.fitting, "passed_through": work.passed_through}
+    judgement = [
+        f"All of this was measured on {escape(source['file'])}, for {source['id']}. Nothing was checked on this file.",
+        *_judgement(found),
+        _fit(found),
+        *_sharing(work),
+    ]
+    paragraphs = [*earlier["report"].split("\n\n")[:3], "\n".join(judgement), "\n".join(writing(files))]
+    return {
+        **{key: earlier[key] for key in ("claim", "diff", "afterword")},
+        "text": f"as approved in {source['id']}: {earlier['claim']}{_coverage(work)}",
+        "report": "\n\n".join(paragraphs),
+        "evidence": found,
+        "carried_from": source,
+    }
+
+
+def _strength(found: Json, pack: Json | None, ignores_order: bool) -> Iterator[str]:
+    if pack:
+        yield f"{pack['size']} inputs a call"
+    if not (agreement := found["agreement"]):
+        yield "one sample"
+        return
+    yield f"checked on {agreement['raw']['of']} unseen inputs"
+    if not agreement["rules_out_bad"] and agreement["bad_share"] < 1:
+        yield "too few to be sure"
+    if agreement["free_text"]:
+        yield "equivalence of free text unproven"
+    if ignores_order:
+        yield "lists in any order"
+
+
+def _coverage(work: Workload) -> str:
+    return f", for {work.fitting} of {work.fitting + work.passed_through} lines" if work.passed_through else ""
+
+
+def _fit(found: Json) -> str:
+    return f"{found['fitting']} lines fit; {found['passed_through']} pass through unchanged."
+
+
+def _packing_changes(work: Workload) -> Json:
+    packed = packs.request(work.recipe, work.cases[: work.recipe["pack"]["size"]], {})
+    own = work.cases[0].body
+    changed = {key: packed.get(key) for key in {**own, **packed} if packed.get(key) != own.get(key)}
+    return {**changed, "messages": packs.messages(work.recipe, '{"1": ..., "2": ..., ...}')}
+
+
+def _sharing(work: Workload) -> list[str]:
+    warning = "Inputs share a call, so one can sway or show up in another's answer. Do not pack different people's."
+    return [warning] if "pack" in work.recipe else []
 
 
 def writing(files: Json) -> Iterator[str]:
@@ -77,15 +131,15 @@ def search_cost(evaluator: Evaluator) -> Json:
 
 
 def search_line(search: Json) -> str:
-    priced = "" if search["usd"] is None else f", {_money(search['usd'])} uncached"
-    billed = "" if search["billed"] is None else f", {_money(search['billed'])} billed"
+    priced = "" if search["usd"] is None else f", {money(search['usd'])} uncached"
+    billed = "" if search["billed"] is None else f", {money(search['billed'])} billed"
     return f"the search took {search['calls']} calls and {_count(search['tokens'])} tokens{priced}{billed}"
 
 
 def _payback(found: Json) -> int | None:
     search = found["search"]
     spent = (search["billed"] or search["usd"]) if found["basis"] == "usd" else search["tokens"]
-    return None if spent is None else math.ceil(spent / (found["before"]["cost"] - found["after"]["cost"]))
+    return None if spent is None else math.ceil(spent / (found["before"]["steady"] - found["after"]["steady"]))
 
 
 def _diff(body: Json, changes: Json) -> list[str]:
@@ -110,15 +164,21 @@ def _message_lines(messages: template.Messages) -> Iterator[str]:
                 yield f"{escape(key)}: {clip(escape(text), 100)}"
 
 
-def _table(found: Json) -> list[str]:
-    rows = [["per call", "model", "prompt", "output", "reasoning", "cached", "uncached cost", "billed"]]
+def _table(found: Json, heading: str) -> list[str]:
+    rows = [[heading, "model", "prompt", "output", "reasoning", "cached", "uncached cost", "billed"]]
+    rows[0] += ["steady cost"] if _has_a_cache(found) else []
     for label in ("before", "after"):
         arm = found[label]
-        cost = _money(arm["cost"]) if found["basis"] == "usd" else f"{_count(arm['cost'])} tokens"
         counts = [_count(arm[key]) for key in ("prompt", "output", "reasoning", "cached")]
-        rows.append([label, escape(", ".join(arm["models"])), *counts, cost, _money(arm["billed"])])
+        amounts = [costs.spelt(arm["cost"], found["basis"]), money(arm["billed"])]
+        amounts += [costs.spelt(arm["steady"], found["basis"])] if _has_a_cache(found) else []
+        rows.append([label, escape(", ".join(arm["models"])), *counts, *amounts])
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+
+
+def _has_a_cache(found: Json) -> bool:
+    return any(not math.isclose(found[arm]["steady"], found[arm]["cost"]) for arm in ("before", "after"))
 
 
 def _pair(pair: Json) -> Iterator[str]:
@@ -138,6 +198,13 @@ def _judgement(found: Json) -> Iterator[str]:
     yield f"Saving: {_with_interval(saving)}."
     for key, label in (("raw", "Raw agreement"), ("adjusted", "Noise-adjusted agreement")):
         yield f"{label}: {agreement[key]['hits']} of {agreement[key]['of']}, {_with_interval(agreement[key])}."
+    if agreement["rules_out_bad"]:
+        yield f"Shown: it agrees on more than {agreement['bad_share']:.0%} of inputs like these. Rarer faults are not."
+    elif agreement["bad_share"] < 1:
+        yield (
+            f"Not shown, with so few inputs: that it agrees on more than {agreement['bad_share']:.0%} of others. "
+            f"One that did not could do this well {agreement['chance_if_bad']:.0%} of the time."
+        )
     if agreement["set_aside"]:
         yield f"Set aside: {agreement['set_aside']} inputs, on which the original failed or contradicted itself."
     if agreement["free_text"]:
@@ -150,14 +217,19 @@ def _judgement(found: Json) -> Iterator[str]:
 def _notes(found: Json, changes: Json) -> Iterator[str]:
     if count := (found["agreement"] or {}).get("order_only"):
         yield f"In {count} of the misses only a list's order differs; --unordered accepts that."
+    if _has_a_cache(found):
+        before, after = (_count(found[arm]["steady_cached"]) for arm in ("before", "after"))
+        yield f"The saving is in steady cost, with the cache warm: {before} tokens a call cached before, {after} after."
+    elif costs.loses_the_cache(found):
+        yield "The candidate loses the prompt cache, and no cached rate is known; MIRROR_COST_PRICES takes one."
     if found["basis"] == "usd":
-        yield f"Dollars are at uncached rates, from {found['prices']}."
+        yield f"Dollars are {'' if _has_a_cache(found) else 'at uncached rates, '}from {found['prices']}."
     else:
         yield "Prices are missing, so tokens are compared; MIRROR_COST_PRICES gives dollars."
     if "model" in changes and found["before"]["models"] == found["after"]["models"]:
         yield "The same model answered under both names, so the change of model saves nothing."
     if found["fitting"]:
-        yield f"{found['fitting']} lines fit; {found['passed_through']} pass through unchanged."
+        yield _fit(found)
     payback = found["pays_back_after"]
     line = search_line(found["search"])
     yield f"{line[0].upper()}{line[1:]}; that pays back after {payback or 'an unknown number of'} calls."
@@ -174,10 +246,6 @@ def _exports(body: Json, changes: Json) -> list[str]:
 
 def _with_interval(estimate: Json) -> str:
     return f"{estimate['share']:.0%} (95% interval {estimate['low']:.0%} to {estimate['high']:.0%})"
-
-
-def _money(amount: float | None) -> str:
-    return "unknown" if amount is None else f"${budget.dollars(float(f'{amount:.4g}'))}"
 
 
 def _count(amount: float | None) -> str:

@@ -6,7 +6,7 @@ Besides the optimizer's ideas it tries narrow ones of its own, so a weak optimiz
 from ..proving import evidence
 from ..proving.evaluator import Evaluator
 from ..reading.workload import Case
-from . import candidates, optimizer, sections
+from . import candidates, optimizer, reordering, sections
 from mirrorbot import Json
 from mirrorbot.data import strictjson
 from mirrorbot.data.errors import Refused
@@ -46,6 +46,8 @@ class Search:
                 self._ask_optimizer()
                 self._lower_effort()
                 self._cheaper_model()
+                if reordered := reordering.candidate(self.evaluator, self.examples, self.best):
+                    self._try("the varying text last", reordered)
                 self._drop_sections()
         except _OutOfCalls:
             self.evaluator.progress("the remaining calls are kept for the confirmation")

@@ -13,7 +13,7 @@ def droppable(messages: Messages) -> list[Section]:
     return [
         (at, number)
         for at, message in enumerate(messages)
-        for number, sentence in enumerate(_sentences(message))
+        for number, sentence in enumerate(sentences_of(message))
         if sentence.strip() and not PLACEHOLDER.search(sentence)
     ]
 
@@ -21,7 +21,7 @@ def droppable(messages: Messages) -> list[Section]:
 def without(messages: Messages, dropped: Collection[Section]) -> Messages:
     shorter = []
     for at, message in enumerate(messages):
-        sentences = _sentences(message)
+        sentences = sentences_of(message)
         kept = [sentence for number, sentence in enumerate(sentences) if (at, number) not in dropped]
         if kept == sentences:
             shorter.append(message)
@@ -30,7 +30,7 @@ def without(messages: Messages, dropped: Collection[Section]) -> Messages:
     return shorter
 
 
-def _sentences(message: dict[str, object]) -> list[str]:
+def sentences_of(message: dict[str, object]) -> list[str]:
     content = message.get("content")
     is_prose = message["role"] in ("system", "developer", "user")
     return _SENTENCE_END.split(content) if is_prose and isinstance(content, str) else []

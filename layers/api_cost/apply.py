@@ -1,0 +1,46 @@
+"""`cost.py apply`: carry an approved change to another batch of the same shape, with no model call."""
+
+from .reading import packs, sources, workload
+from .reading.workload import Workload
+from .reporting import output, report
+from .slot import Slot
+from mirrorbot import Json
+from mirrorbot.data.errors import BadInput, Refused
+from mirrorbot.data.settings import Settings
+
+
+def apply(settings: Settings, file: str, id: str | None = None) -> str:
+    path, slot = settings.locate(file), Slot(settings)
+    digest, layout = sources.digest(path), _layout(path)
+    with slot.searching():
+        earlier, work = _latest_that_fits(slot, path, layout, id)
+        if "pack" in work.recipe:
+            packs.require_packable(path, work.recipe)
+        files = output.plan(path, work, earlier["changes"]["model"])
+        item = {"file": path, "digest": digest, **files, "changes": earlier["changes"], "recipe": work.recipe}
+        return slot.make_pending({**report.carried_over(earlier, work, files), **item})
+
+
+def _layout(path: str) -> Json:
+    is_lines = sources.is_batch(path)
+    if not is_lines and not sources.is_listed(sources.single(path, None, ())):
+        raise BadInput(f"{path} is one request, and apply takes a batch")
+    return {"batch": True, "is_listed": not is_lines, "pick": None}
+
+
+def _latest_that_fits(slot: Slot, path: str, layout: Json, id: str | None) -> tuple[Json, Workload]:
+    """Fitting is all or nothing for a line, so a change is never put on a prompt that it was not measured with."""
+    misfits: list[Json] = []
+    nearest = ""
+    for earlier in slot.approved(id):
+        recipe = {**earlier["recipe"], **layout}
+        if not recipe.get("slots") or recipe in misfits:
+            continue
+        work = workload.fitted(path, recipe, 1)
+        if work.fitting > work.passed_through:
+            return earlier, work
+        misfits.append(recipe)
+        lines = work.fitting + work.passed_through
+        nearest = nearest or f"only {work.fitting} of its {lines} lines have the model and prompt of {earlier['id']}"
+    cause = nearest or f"{slot.path} has no {f'approved {id}' if id else 'approval'} that was measured on many inputs"
+    raise Refused(f"no approved change fits {path}: {cause}; `cost.py propose` measures it afresh")

@@ -1,0 +1,77 @@
+"""Run the original and a candidate on one input, and say whether they agree.
+
+Where the two differ, both are run again. An input on which the original contradicts itself is set
+aside; a candidate that differs twice has missed.
+"""
+
+from collections import Counter
+from contextlib import suppress
+
+from ..reading.workload import Case
+from . import answers
+from .answers import Answer
+from .evaluator import Evaluator, InputRejected, Rejected
+from mirrorbot import Json
+from mirrorbot.data.text import clip
+from mirrorbot.hints import NamedTuple
+from mirrorbot.model.client import Reply
+
+SAME, WAVERED, MISSED, SET_ASIDE = "same", "wavered", "missed", "set aside"
+SHOWN_CHARACTERS = 2000
+
+
+class Pair(NamedTuple):
+    case: Case
+    original: Reply
+    candidate: Reply
+    verdict: str
+
+    @property
+    def misses_only_the_order(self) -> bool:
+        old, new = Answer.of(self.original), Answer.of(self.candidate)
+        return self.verdict == MISSED and not answers.agree(old, new) and answers.agree(old.in_order(), new.in_order())
+
+    def shown(self) -> Json:
+        return {
+            "input": clip(" | ".join(self.case.values.values()), SHOWN_CHARACTERS),
+            "original": clip(str(Answer.of(self.original)), SHOWN_CHARACTERS),
+            "candidate": clip(str(Answer.of(self.candidate)), SHOWN_CHARACTERS),
+            "verdict": self.verdict,
+        }
+
+
+def run_pair(evaluator: Evaluator, changes: Json, strict: bool, number: int, case: Case) -> Pair:
+    if number % 2:  # the arms take turns to go first, so that neither is always the warm one
+        with suppress(Rejected):  # judged below, once we know whether the input is to blame
+            evaluator.candidate(case, changes)
+    try:
+        original = evaluator.original(case)
+    except InputRejected:
+        return Pair(case, Reply.of({}), Reply.of({}), SET_ASIDE)
+    candidate, expected = evaluator.candidate(case, changes), evaluator.answer_in(original)
+
+    def as_expected(reply: Reply) -> bool:
+        return answers.agree(expected, evaluator.answer_in(reply), strict)
+
+    if expected.value != "" and as_expected(candidate):
+        verdict = SAME
+    elif expected.flaw or not as_expected(evaluator.original(case, attempt=1)):
+        verdict = SET_ASIDE
+    else:
+        verdict = WAVERED if as_expected(evaluator.candidate(case, changes, attempt=1)) else MISSED
+    return Pair(case, original, candidate, verdict)
+
+
+def with_stock_answers_compared(pairs: list[Pair]) -> list[Pair]:
+    """A long text that the original gives for several inputs, but not for all, is a label after all."""
+    given = [(str(Answer.of(pair.original)), str(Answer.of(pair.candidate))) for pair in pairs]
+    counts = Counter(old for old, _ in given)
+    return [
+        pair._replace(verdict=MISSED)
+        if pair.verdict == SAME
+        and Answer.of(pair.original).is_free_text
+        and old != new
+        and 1 < counts[old] < len(pairs)
+        else pair
+        for pair, (old, new) in zip(pairs, given, strict=True)
+    ]

@@ -1,0 +1,136 @@
+"""Several inputs in one request, and their answers out again. The recipe's "pack" says how."""
+
+from . import dialects, sources, template
+from .forms import Chat
+from .template import Messages
+from .workload import BatchShape, Case
+from mirrorbot import Json
+from mirrorbot.data import strictjson
+from mirrorbot.data.errors import BadInput
+from mirrorbot.data.text import brief
+from mirrorbot.disk import files
+from mirrorbot.hints import Any
+from mirrorbot.model.endpoint import Endpoint
+from mirrorbot.model.providers import CAP_NAMES
+
+LARGEST = 100
+LARGEST_CAP = 16_384  # tokens; many models refuse to be asked for more
+TOKENS_A_NUMBER = 4  # what `"12":"",` adds to an answer
+ROOM_AROUND_AN_ANSWER = 10
+_EACH_LINES_OWN = ("messages", "system", "input", "instructions", "max_output_tokens", *CAP_NAMES)
+_PER_CALL = ("tools", "functions", "logprobs", "prediction", "audio")
+_DEFINITIONS = ("$defs", "definitions")
+_ANSWER = "#/$defs/one_answer"
+_INSTRUCTION = (
+    "Do this separately for each numbered input below, as if it were the only one. {meaning} Reply with one JSON "
+    'object from "1", "2" and so on to exactly the answer that you would give to that input alone: as JSON if the '
+    "answer is JSON, and else as a string."
+)
+
+
+def require_packable(path: str, recipe: Json) -> None:
+    if reason := why_not(path, recipe):
+        raise BadInput(f"{path} cannot be packed: {reason}")
+
+
+def why_not(path: str, recipe: Json) -> str | None:
+    if not recipe.get("batch") or not recipe["slots"]:
+        return "only a batch of different inputs can be"
+    texts = template.texts(recipe["messages"])
+    if any(key not in ("content", "text") and slot in text for key, text in texts for slot in recipe["slots"]):
+        return "its lines differ in an attachment or a tool call, and not only in text"
+    if recipe["messages"][-1]["role"] != "user":
+        return "its last message is not the user's"
+    shape, ids = BatchShape(recipe), set[str]()
+    first: Json = {}
+    for _, record in sources.records(path, recipe):
+        if not isinstance(id := dialects.envelope_of(record) and record.get("custom_id"), str):
+            return 'each line needs a "custom_id", by which its answer is given back'
+        if id in ids:
+            return f"two lines have the custom_id {brief(id)}"
+        ids.add(id)
+        if shape.case(record):
+            settings = {key: value for key, value in dialects.body_of(record).items() if key not in _EACH_LINES_OWN}
+            first = first or settings
+            if differing := [key for key in {**first, **settings} if first.get(key) != settings.get(key)]:
+                return f"its lines differ in {brief(differing[0])}, which one call has only once"
+    asked = [key for key in _PER_CALL if first.get(key)] + ([] if first.get("n") in (None, 1) else ["n"])
+    return f"its answers depend on {brief(asked[0])}, which cannot be shared out" if asked else None
+
+
+def plan(size: int, body: Json, form: type[Chat], endpoint: Endpoint) -> Json:
+    own = body["response_format"].get("type") if isinstance(body.get("response_format"), dict) else None
+    wants_json = own in ("json_schema", "json_object")
+    asked_by = "json_object" if form.TAKES_JSON_OBJECT and (wants_json or endpoint.schemaless_format) else None
+    if own == "json_schema" or (endpoint.reply_format == "schema" and not wants_json):
+        asked_by = "json_schema"
+    return {"size": size, "format": asked_by, "wants_json": wants_json}
+
+
+def request(recipe: Json, cases: list[Case], changes: Json) -> Json:
+    slots = recipe["slots"]
+    inputs = {str(at): case.values[slots[0]] if len(slots) == 1 else case.values for at, case in enumerate(cases, 1)}
+    first = cases[0].changed(changes)
+    shared = {"messages": messages(recipe, strictjson.compact(inputs)), "stop": None}  # a stop would cut the object
+    packed = {**first, **shared, "response_format": _format(recipe["pack"], first, list(inputs))}
+    for name in CAP_NAMES:
+        caps = [case.body.get(name) for case in cases]
+        room = sum(cap + ROOM_AROUND_AN_ANSWER if type(cap) is int else LARGEST_CAP for cap in caps)
+        packed[name] = first.get(name) and min(room, LARGEST_CAP)
+    return {key: value for key, value in packed.items() if value is not None}
+
+
+def messages(recipe: Json, inputs: str) -> Messages:
+    """The template as it is, slots and all, and then the inputs: last, so that the rest can be cached."""
+    *earlier, last = recipe["messages"]
+    slots = recipe["slots"]
+    meaning = f"{slots[0]} stands for the input." if len(slots) == 1 else f"Each input fills {' and '.join(slots)}."
+    text = f"{_INSTRUCTION.format(meaning=meaning)}\n{inputs}"
+    content = last.get("content") or ""
+    joined = [*content, {"type": "text", "text": text}] if isinstance(content, list) else f"{content}\n\n{text}"
+    return [*earlier, {**last, "content": joined}]
+
+
+def answers(pack: Json, text: object, count: int) -> list[str | None]:
+    """Each input's answer, as it would have come alone; None if it is missing or malformed."""
+    try:
+        given = strictjson.parse(files.without_fence(text)) if isinstance(text, str) else None
+    except strictjson.JsonError:
+        given = None
+    numbers = [str(number) for number in range(1, count + 1)]
+    if not isinstance(given, dict) or given.keys() - numbers:  # once misnumbered, no answer can be trusted
+        return [None] * count
+    return [_answer(given.get(number), pack["wants_json"]) for number in numbers]
+
+
+def _answer(value: Any, wants_json: bool) -> str | None:
+    if value is None or (wants_json and not isinstance(value, dict | list)):
+        return None
+    return (value.strip() or None) if isinstance(value, str) else strictjson.compact(value)
+
+
+def _format(pack: Json, body: Json, numbers: list[str]) -> Json | None:
+    if pack["format"] != "json_schema":
+        return pack["format"] and {"type": pack["format"]}
+    named = body["response_format"].get("json_schema") if pack["wants_json"] else None
+    named = named if isinstance(named, dict) else {"name": "answers", "strict": True, "schema": {"type": "string"}}
+    one = _rerooted(named.get("schema") if isinstance(named.get("schema"), dict) else {})
+    hoisted = {key: one.pop(key) for key in _DEFINITIONS if isinstance(one.get(key), dict)}
+    if pack["wants_json"]:  # said once, since a schema is billed as prompt
+        hoisted["$defs"], one = {**hoisted.get("$defs", {}), "one_answer": one}, {"$ref": _ANSWER}
+    whole = {"type": "object", "properties": dict.fromkeys(numbers, one), "required": numbers}
+    return {
+        "type": "json_schema",
+        "json_schema": {**named, "schema": {**whole, "additionalProperties": False, **hoisted}},
+    }
+
+
+def _rerooted(rules: Any) -> Any:
+    """References into the answer's own schema follow it to its new place."""
+    if not isinstance(rules, dict):
+        return list(map(_rerooted, rules)) if isinstance(rules, list) else rules
+    moved = {key: _rerooted(value) for key, value in rules.items()}
+    target = rules.get("$ref")
+    if isinstance(target, str) and target.startswith("#") and not target[2:].startswith(_DEFINITIONS):
+        moved["$ref"] = _ANSWER + target[1:]
+    return moved

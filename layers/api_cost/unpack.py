@@ -1,0 +1,84 @@
+"""`cost.py unpack`: the results of a packed batch, as if each input had been sent alone."""
+
+import json
+import os
+from collections.abc import Iterable, Iterator
+
+from .reading import packs, results, sources
+from .reporting import manifest, output
+from .slot import Slot
+from mirrorbot import Json
+from mirrorbot.data.errors import BadInput
+from mirrorbot.data.settings import Settings
+from mirrorbot.data.text import brief, counted
+from mirrorbot.disk import files
+
+
+def unpack(settings: Settings, file: str) -> str:
+    path, slot = settings.locate(file), Slot(settings)
+    given = _results_by_id(path)
+    item = _packed_by(slot, path, given)
+    is_listed = item["recipe"]["is_listed"]
+    unpacked, retry = output.path_for(path, True, "unpacked"), output.path_for(path, not is_listed, "retry")
+    if taken := next(filter(os.path.exists, (unpacked, retry)), None):
+        raise BadInput(f"{taken} exists; move it away, then unpack again")
+    answered: list[str] = []
+    unanswered: list[Json] = []
+    for sent_id, originals in manifest.read(slot.store.history, item):
+        lines = _lines_for(item, sent_id, originals, json.loads(given.pop(sent_id, "{}")))
+        for original, line in zip(originals, lines, strict=True):
+            if line:
+                answered.append(json.dumps(line, ensure_ascii=False))
+            else:
+                unanswered.append(original)
+    answered += given.values()  # of other batches, whose results were joined to these
+    _write(unpacked, answered)
+    said = f"wrote {counted(len(answered), 'result')} to {unpacked}"
+    if not unanswered:
+        return said
+    _write(retry, (json.dumps(each, ensure_ascii=False) for each in _as_a_batch(unanswered, is_listed)))
+    return f"{said}\nwrote {counted(len(unanswered), 'request')} with no usable answer to {retry}, to send again"
+
+
+def _results_by_id(path: str) -> dict[str, str]:
+    """Kept as text, which takes far less memory."""
+    by_id: dict[str, str] = {}
+    for line, record in sources.batch(path):
+        if not results.is_one(record):
+            raise BadInput(
+                f'{path}: {brief(line)} is no batch result, with a "custom_id" and a "response", "error" or "result"'
+            )
+        if record["custom_id"] not in by_id or results.has_succeeded(record):
+            by_id[record["custom_id"]] = line
+    return by_id
+
+
+def _packed_by(slot: Slot, path: str, sent_ids: Iterable[str]) -> Json:
+    ids = sorted(set(filter(None, map(manifest.item_behind, sent_ids))))
+    if not ids:
+        raise BadInput(f"{path} holds no result of a packed request")
+    if len(ids) > 1:
+        raise BadInput(f"{path} mixes the results of {' and '.join(ids[:2])}; unpack each batch by itself")
+    item = next((each for each in slot.approved(ids[0]) if "pack" in each["recipe"]), None)
+    if item is None:
+        raise BadInput(f"{slot.store.home} has no record of {ids[0]}; unpack in the home where it was approved")
+    return item
+
+
+def _lines_for(item: Json, sent_id: str, originals: list[Json], result: Json) -> Iterator[Json | None]:
+    if manifest.item_behind(sent_id) != item["id"]:
+        yield result if results.has_succeeded(result) else None
+        return
+    answers = packs.answers(item["recipe"]["pack"], results.text_of(result), len(originals))
+    usable, place = sum(answer is not None for answer in answers), 0
+    for original, answer in zip(originals, answers, strict=True):
+        yield None if answer is None else results.for_one_input(result, original["custom_id"], answer, place, usable)
+        place += answer is not None
+
+
+def _as_a_batch(requests: list[Json], is_listed: bool) -> list[Json]:
+    return [{sources.LISTED: requests}] if is_listed else requests
+
+
+def _write(path: str, lines: Iterable[str]) -> None:
+    files.replace(path, map(output.encoded, lines))

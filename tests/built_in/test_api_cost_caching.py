@@ -1,0 +1,106 @@
+"""The bill is what counts: each arm is priced with the provider's prompt cache."""
+
+import json
+import os
+import unittest
+
+from cost_support import SHORT, CostCase, billed, chat, classify
+from fake_model import Http
+
+from layers.api_cost.proving import caching
+from layers.api_cost.searching import reordering
+
+RULE = " Weigh each word of it with care."
+LONG, SHORTER = SHORT + RULE * 160, SHORT + RULE * 110  # about 1,350 and 950 tokens
+PRICES = {"MIRROR_COST_PRICES": "gpt-5=1.25/10"}
+
+
+class Caching(CostCase):
+    def setUp(self):
+        super().setUp()
+        self.model.listings["/v1/models"] = Http(200, {"data": [{"id": "gpt-5"}]})
+        self.idea = {"messages": chat(SHORTER)}
+
+    def ask(self, messages, model="gpt-5"):
+        return self.write("ask.json", json.dumps({"model": model, "messages": messages}))
+
+    def cache_from(self, shortest):
+        """The server reports what it shares with an earlier prompt."""
+        seen = [""]
+
+        def answer(body):
+            reply, prompt = billed(body, classify(body)), json.dumps(body["messages"])
+            shared = max(len(os.path.commonprefix([prompt, each])) for each in seen[-5:]) // 4
+            reply.body["usage"]["prompt_tokens_details"] = {"cached_tokens": shared if shared >= shortest else 0}
+            seen.append(prompt)
+            return reply
+
+        self.answer = answer
+
+    def test_a_shorter_prompt_that_loses_the_cache_is_refused_with_both_figures(self):
+        for more in ((), self.inputs(12)):
+            ran = self.cost("propose", self.ask(chat(LONG)), *more, **PRICES)
+            self.assert_fails(ran, 3, "uncached, the candidate is 30% cheaper", "loses the prompt cache")
+            self.assertRegex(ran.err, r"would cost \$0.00119\d instead of \$0.00027\d")
+
+    def test_one_that_keeps_it_saves_only_the_cached_rate(self):
+        self.idea = {"messages": chat(LONG)}
+        found = self.pending(self.ask(chat(LONG + RULE * 160)), *self.inputs(12), **PRICES)["evidence"]
+        self.assertEqual((found["before"]["steady_cached"], found["after"]["steady_cached"]), (2560, 1280))
+        self.assertAlmostEqual(found["saving"]["share"], 1 - found["after"]["steady"] / found["before"]["steady"])
+        self.assertLess(found["before"]["steady"], found["before"]["cost"] / 5)
+
+    def test_what_the_server_reports_overrules_the_table(self):
+        path, prices = self.ask(chat(LONG), "mine"), {"MIRROR_COST_PRICES": "mine=2/6/0.2"}
+        self.cache_from(100)
+        self.assertIn("steady cost", self.pending(path, *self.inputs(12), **prices)["report"])
+        self.cost("deny")
+        self.idea = {"messages": chat(SHORT + RULE * 50)}
+        self.cache_from(500)
+        self.assert_fails(self.cost("propose", self.ask(chat(SHORTER), "mine"), *self.inputs(12), **prices), 3, "loses")
+
+    def test_a_cache_that_is_warm_for_the_candidate_alone_is_no_saving(self):
+        def answer(body):
+            reply = billed({**body, "messages": chat(LONG)}, classify(body))
+            cached = 1280 if body["messages"][0]["content"] != LONG else 0
+            reply.body["usage"]["prompt_tokens_details"] = {"cached_tokens": cached}
+            return reply
+
+        self.idea, self.answer = {"messages": chat(LONG.replace("care", "love"))}, answer
+        self.assert_fails(self.cost("propose", self.ask(chat(LONG)), *self.inputs(12), **PRICES), 3, "not cheaper")
+
+    def test_the_varying_text_is_moved_to_the_end(self):
+        path = self.ask([{"role": "user", "content": f"Review:\n{{{{input}}}}\n{LONG}"}])
+        self.idea = {}
+        self.answer = lambda body: "negative" if "awful" in body["messages"][0]["content"] else "positive"
+        item = self.pending(path, *self.inputs(12), **PRICES)
+        self.assertEqual(item["changes"]["messages"], [{"role": "user", "content": LONG + "\n\nReview:\n{{input}}"}])
+        self.assertGreater(item["evidence"]["saving"]["share"], 0.8)
+
+
+class Rules(unittest.TestCase):
+    def test_shortest_prefixes(self):
+        for model, shortest in (
+            ("grok-4.7", 0),
+            ("openai/gpt-4o-mini", 1024),
+            ("claude-haiku-4-5", 4096),
+            ("claude-sonnet-5", 1024),
+            ("claude-sonnet-5-5", 512),
+            ("gemini-3.1-pro", 4096),
+        ):
+            self.assertEqual(caching.rule_for(model).shortest, shortest, model)
+
+    def test_claude_caches_only_up_to_a_mark(self):
+        def cached(**mark):
+            arm = [[{"role": "system", "content": LONG, **mark}, {"role": "user", "content": text}] for text in "ab"]
+            usage = {"model": "claude-sonnet-4-5", "prompt": 1400}
+            return caching.predicted_tokens([caching.Sent({"messages": each}, usage) for each in arm])[0]
+
+        self.assertEqual(cached(), 0)
+        self.assertGreater(cached(cache_control={"type": "ephemeral"}), 1380)
+
+    def test_a_slot_moves_with_its_frame(self):
+        self.assertEqual(
+            reordering.varying_last(chat("Be fair.\n<doc>\n{{input}}\n</doc>\nBe brief.", "{{input2}}\nUse English.")),
+            chat("Be fair.\nBe brief.", "Use English.\n\n<doc>\n{{input}}\n</doc>\n\n{{input2}}"),
+        )

@@ -1,0 +1,192 @@
+"""Several inputs a call, their results taken apart again, and an approved change on next week's batch."""
+
+import json
+
+from cost_support import SHORT, WORDY, CostCase, chat, classify, reviews
+from fake_model import completion
+
+TIGHT = " ".join(["Answer positive or negative.", *(f"Rule {number} holds as well." for number in range(40))])
+
+
+def inputs_in(text):
+    return json.loads(text.rpartition("\n")[2]) if "numbered input" in text else None
+
+
+def label(text):
+    return "negative" if "awful" in text else "positive"
+
+
+def labelled(text):
+    inputs = inputs_in(text)
+    return json.dumps({number: label(each) for number, each in inputs.items()}) if inputs else label(text)
+
+
+def lines_of(text):
+    return [json.loads(line) for line in text.splitlines()]
+
+
+def line(text, system=TIGHT, **more):
+    body = {"model": "grok-4.7", "max_tokens": 5, "messages": chat(system, text), **more}
+    return {"custom_id": f"id {text}", "method": "POST", "url": "/v1/chat/completions", "body": body}
+
+
+def result(custom_id, content):
+    body = completion(content, {"prompt_tokens": 101, "completion_tokens": 7}).body
+    return {"custom_id": custom_id, "response": {"status_code": 200, "body": body}, "error": None}
+
+
+class BatchCase(CostCase):
+    def setUp(self):
+        super().setUp()
+        self.answer = lambda body: labelled(body["messages"][-1]["content"])
+
+    def file(self, lines, name="batch.jsonl"):
+        return self.write(name, "\n".join(map(json.dumps, lines)))
+
+    def read(self, name):
+        return lines_of((self.folder / name).read_text())
+
+    def chats(self):
+        return [each.body for each in self.model.requests if each.body]
+
+
+class Packing(BatchCase):
+    def test_a_pack_is_proved_input_by_input_with_no_optimizer(self):
+        item = self.pending(self.file(map(line, reviews(42))), "--pack", 10)
+        self.assertRegex(item["text"], r"8\d% cheaper, 10 inputs a call, checked on 42 unseen inputs")
+        self.assertEqual((len(self.chats()), self.briefings()), (42 + 5, []))
+        self.cost("approve")
+        sent = self.read("batch.optimized.jsonl")
+        packed = [inputs_in(each["body"]["messages"][-1]["content"]) for each in sent]
+        self.assertEqual([text for pack in packed for text in pack.values()], reviews(42))
+        self.assertEqual((list(packed[-1]), sent[0]["body"]["max_tokens"]), (["1", "2"], 150))
+
+    def test_a_search_halves_a_size_that_fails(self):
+        def answer(body):
+            text = body["messages"][-1]["content"]
+            is_too_many = len(inputs_in(text) or "") > 4
+            return labelled(text).replace("negative", "positive") if is_too_many else labelled(text)
+
+        self.answer, path = answer, self.file(map(line, reviews(16)))
+        self.assert_fails(self.cost("propose", path, "--pack", 8), 3, "differs on")
+        self.assertIn("4 inputs a call", self.pending(path, "--pack", 8, "--search")["text"])
+
+    def test_it_is_suggested_but_never_tried_unasked(self):
+        self.idea = {}
+        self.model.listings["/v1/models"].body["data"] = self.model.listings["/v1/models"].body["data"][:1]
+        self.answer = lambda body: label(str(body)) if body["messages"][0]["content"] == TIGHT else "what?"
+        ran = self.cost("propose", self.file(map(line, reviews(10))), "--search")
+        self.assert_fails(ran, 3, "99% of the prompt is the same text every time", "`--pack 10` could save about 8")
+        self.assertNotIn("numbered input", str(self.chats()))
+
+    def test_each_answer_keeps_the_files_own_schema(self):
+        rules = {"type": "object", "properties": {"mood": {"$ref": "#/$defs/mood"}}, "$defs": {"mood": {"enum": [1]}}}
+        asked = {"type": "json_schema", "json_schema": {"name": "mood", "schema": rules}}
+        self.answer = lambda body: {"1": {"mood": 1}, "2": {"mood": 1}} if "numbered" in str(body) else {"mood": 1}
+        path = self.file(line(text, response_format=asked, stop=["\n"]) for text in reviews(4))
+        body = lines_of(self.approved(path, "--pack", 2))[0]["body"]
+        whole = body["response_format"]["json_schema"]["schema"]
+        self.assertEqual((whole["required"], "stop" in body), (["1", "2"], False))
+        self.assertEqual(whole["properties"]["2"], {"$ref": "#/$defs/one_answer"})
+        self.assertEqual(whole["$defs"], {**rules.pop("$defs"), "one_answer": rules})
+
+    def test_what_cannot_be_packed_is_named_before_any_call(self):
+        texts = reviews(4)
+        for lines, cause in (
+            ([line(text)["body"] for text in texts], '"custom_id"'),
+            ([{**line(text), "custom_id": "same"} for text in texts], "two lines"),
+            ([line(text, user=text) for text in texts], 'differ in "user"'),
+            ([line(text, logprobs=True) for text in texts], "logprobs"),
+            (list(map(line, texts[:2])), "at least 3"),
+        ):
+            self.assert_fails(self.cost("propose", self.file(lines), "--pack", 3), 2, cause)
+        self.assert_fails(self.cost("propose", self.path, *self.inputs(), "--pack", 3), 2, "only a batch")
+        self.assertEqual(self.model.requests, [])
+
+
+class Unpacking(BatchCase):
+    def test_every_input_is_answered_or_sent_again(self):
+        odd = {**line("odd"), "body": {"model": "grok-4.7", "messages": [{"role": "user", "content": "Hello"}]}}
+        path = self.file(lines := [*map(line, reviews(15)), odd])
+        ids = [each["custom_id"] for each in lines_of(self.approved(path, "--pack", 3))]
+        path.unlink()
+        results = [
+            result("id odd", "Hi"),
+            result(ids[1], '{"1": "d", "3": null}'),
+            result(ids[0], '```json\n{"1": "a", "2": {"b": 1}, "3": 3}\n```'),
+            {"custom_id": ids[2], "response": None, "error": {"code": "expired"}},
+            result(ids[3], '{"0": "x", "1": "y", "2": "z"}'),
+        ]
+        ran = self.cost("unpack", self.file(results, "out.jsonl"))
+        self.assertRegex(ran.out, "wrote 5 results .*\nwrote 11 requests")
+        bodies = {each["custom_id"]: each["response"]["body"] for each in self.read("out.unpacked.jsonl")}
+        self.assertEqual(list(bodies), [each["custom_id"] for each in (*lines[:4], odd)])
+        contents = [body["choices"][0]["message"]["content"] for body in bodies.values()]
+        self.assertEqual(contents, ["a", '{"b":1}', "3", "d", "Hi"])
+        self.assertEqual(sum(body["usage"]["prompt_tokens"] for body in bodies.values()), 3 * 101)
+        self.assertEqual(self.read("out.retry.jsonl"), lines[4:15])
+        self.assert_fails(self.cost("unpack", self.folder / "out.jsonl"), 2, "out.unpacked.jsonl exists")
+
+    def test_anthropic_and_responses_results_keep_their_form(self):
+        def for_anthropic(text):
+            params = {"model": "grok-4.7", "max_tokens": 5, "system": TIGHT, "messages": chat("", text)[1:]}
+            return {"custom_id": text, "params": params}
+
+        def from_anthropic(id, text):
+            message = {"content": [{"type": "text", "text": text}]}
+            return {"custom_id": id, "result": {"type": "succeeded", "message": message}}
+
+        def for_openai(text):
+            return {"custom_id": text, "body": {"model": "grok-4.7", "instructions": TIGHT, "input": text}}
+
+        def from_openai(id, text):
+            said = {"type": "message", "content": [{"type": "output_text", "text": text, "annotations": []}]}
+            return {"custom_id": id, "response": {"status_code": 200, "body": {"output": [said]}}}
+
+        first, *rest = texts = reviews(3)
+        listed = self.write("a.json", json.dumps({"requests": list(map(for_anthropic, texts))}, indent=1))
+        (sent,) = json.loads(self.approved(listed, "--pack", 3))["requests"]
+        self.cost("unpack", self.file([from_anthropic(sent["custom_id"], '{"1": "a"}')], "a-out.jsonl"))
+        self.assertEqual(self.read("a-out.unpacked.jsonl"), [from_anthropic(first, "a")])
+        self.assertEqual(self.read("a-out.retry.json"), [{"requests": list(map(for_anthropic, rest))}])
+        (sent,) = lines_of(self.approved(self.file(map(for_openai, texts)), "--pack", 3))
+        self.cost("unpack", self.file([from_openai(sent["custom_id"], '{"1": "a"}')], "out.jsonl"))
+        self.assertEqual(self.read("out.unpacked.jsonl"), [from_openai(first, "a")])
+
+    def test_other_files_are_named_for_what_they_are(self):
+        for lines, cause in (
+            ([line("great")], "is no batch result"),
+            ([result("mine", "a")], "no result of a packed request"),
+            ([result("pack-0123456789-1", "a")], "no record of 0123456789"),
+        ):
+            self.assert_fails(self.cost("unpack", self.file(lines)), 2, cause)
+
+
+class Applying(BatchCase):
+    def test_next_weeks_batch_gets_the_change_through_the_gate_with_no_call(self):
+        self.answer = classify
+        later = self.file((line(f"new {text}", WORDY) for text in reviews(3)), "later.jsonl")
+        self.assert_fails(self.cost("apply", later), 3, "no approved change")
+        first = self.pending(self.file(line(text, WORDY) for text in reviews(8)))
+        self.cost("approve")
+        self.model.requests.clear()
+        self.assertRegex(self.cost("apply", later).out, f"(?s)as approved in {first['id']}.*Nothing was checked on")
+        self.assertFalse((self.folder / "later.optimized.jsonl").exists())
+        self.assertEqual(self.cost("approve").code, 0)
+        self.assertEqual(self.read("later.optimized.jsonl"), [line(f"new {text}", SHORT) for text in reviews(3)])
+        other = self.file((line(text, WORDY + " Be rude.") for text in reviews(3)), "other.jsonl")
+        self.assert_fails(self.cost("apply", other), 3, "only 0 of its 3 lines")
+        self.assertEqual(self.model.requests, [])
+
+    def test_a_denied_change_is_never_applied(self):
+        self.answer, path = classify, self.file(line(text, WORDY) for text in reviews(8))
+        self.cost("deny", self.pending(path)["id"])
+        self.assert_fails(self.cost("apply", path), 3, "no approved change")
+
+    def test_packing_is_carried_over_too(self):
+        self.approved(self.file(map(line, reviews(4))), "--pack", 2)
+        self.cost("apply", self.file(map(line, ["great day", "awful day"]), "later.jsonl"))
+        self.cost("approve")
+        (sent,) = self.read("later.optimized.jsonl")
+        self.cost("unpack", self.file([result(sent["custom_id"], '{"1": "a", "2": "b"}')], "out.jsonl"))
+        self.assertEqual(self.read("out.unpacked.jsonl")[1]["custom_id"], "id awful day")
