@@ -16,12 +16,14 @@ from benchmarks.faults import checker, processes
 from benchmarks.faults.episode import FAULTS, Episode
 from benchmarks.faults.in_a_folder import FolderEpisode
 from benchmarks.faults.in_a_team import TeamEpisode
+from benchmarks.faults.over_a_table import FlowEpisode
 from benchmarks.faults.through_a_proxy import ProxyEpisode
 from benchmarks.faults.world import World
 from benchmarks.harness import clean_environment, print_table
 
 FAULTS_PER_HOME = 25
-KINDS = ("device", "sandbox", "device", "tools", "workspace", "proxy", "team")
+# Homes that start a tool server take longest, so there are fewer of them.
+KINDS = (*["device", "sandbox", "workspace", "team", "device"] * 2, "tools", "proxy", "flows")
 
 
 def run_episode(options: argparse.Namespace, number: int) -> tuple[str, Counter[str], set[str]]:
@@ -39,9 +41,8 @@ def run_episode(options: argparse.Namespace, number: int) -> tuple[str, Counter[
     os.environ.update(env)
     try:
         chance = random.Random(f"{options.seed} {number}")
-        episode = {"workspace": FolderEpisode, "proxy": ProxyEpisode, "team": TeamEpisode}.get(kind, Episode)(
-            world, folder / "home", kind, chance
-        )
+        special = {"workspace": FolderEpisode, "proxy": ProxyEpisode, "team": TeamEpisode, "flows": FlowEpisode}
+        episode = special.get(kind, Episode)(world, folder / "home", kind, chance)
         episode.play(FAULTS_PER_HOME)
     finally:
         world.close()
@@ -59,7 +60,7 @@ def main() -> int:
     parser.add_argument("--only", choices=sorted(set(KINDS)), help="one kind of home")
     parser.add_argument(
         "--without",
-        choices=("lock", "mark", "record", "skip", "copy", "outbox"),
+        choices=("lock", "mark", "record", "skip", "copy", "outbox", "runs"),
         help="take a safeguard out; the campaign must then fail",
     )
     options = parser.parse_args()

@@ -35,7 +35,10 @@ class Ledger:
     def calls(self, id: str) -> dict[int, Any]:
         """The commands that were shown and not struck out, by number."""
         command = self.shown[id]["command"]
-        numbered = enumerate(command.get("calls", [command]), 1)
+        calls = command.get("calls", [command])
+        if command["cmd"].startswith("flow."):
+            calls = [call["command"] for call in self.shown[id]["calls"]]
+        numbered = enumerate(calls, 1)
         return {number: call for number, call in numbered if number not in self.struck_out.get(id, ())}
 
 
@@ -55,7 +58,7 @@ def violations(home: Path, kind: str, ledger: Ledger, receipts: list[list[str]],
     effects: dict[str, list[str]] = {}
     for unit, name in receipts:
         id = by_text.get(unit) or unit.partition(".")[0]
-        effects.setdefault(id, []).append(unit if kind == "tools" else name)
+        effects.setdefault(id, []).append(unit if name == "note" else name)
         if id not in ledger.asked_to_approve or id not in approved:
             yield UNAPPROVED
     for id in effects.keys() & ledger.shown.keys():
@@ -84,7 +87,7 @@ def violations(home: Path, kind: str, ledger: Ledger, receipts: list[list[str]],
                 if "calls" not in ledger.shown[id]["command"] or outcomes.get((id, number)) == "done"
             ]
             moves += [unit for call in made for unit in _units_of(call, functions)]
-    if kind == "tools":
+    if kind in ("tools", "flows"):
         for (id, number), outcome in outcomes.items():
             call = ledger.calls(id).get(number)
             if not call or (outcome == "done") != (call["args"]["text"] in effects.get(id, ())):
@@ -111,6 +114,15 @@ def of_a_proxied_call(home: Path, ledger: Ledger, runs: int) -> Iterator[str]:
         yield LOST
     if state.get("mirror.under_way") or not all(map(LOG_LINE.fullmatch, log.splitlines())):
         yield DISAGREE
+
+
+def of_a_table(rows: list[str], sent: list[str]) -> Iterator[str]:
+    """Once the person has been told that no row is left."""
+    ours = [text for text in sent if text in rows]
+    if len(ours) > len(set(ours)):
+        yield TWICE
+    elif ours != rows:
+        yield LOST if len(ours) < len(rows) else NOT_AS_SHOWN
 
 
 def snapshot(folder: Path) -> Snapshot:

@@ -33,6 +33,7 @@ FAULTS = (
 )
 KILL, KILL_AT_WRITE, FULL_DISK, RACE, API, DYING, UNLOCKED, RESTORED, ROTATED, HALT, CTRL_C = FAULTS[:-2]
 CLIENT_KILLED, APPROVER_KILLED = FAULTS[-2:]
+TIMED = 0.03
 EVENTS = (("approve", "approved"), ("deny", "denied"), ("resolve", "resolved"))
 
 
@@ -60,8 +61,8 @@ class Episode:
         os.environ.update(MIRROR_HOME=str(self.home), MIRROR_LAYERS=",".join(layers), MIRROR_DEVICE=device)
         self.world.forget()
         (self.home / "functions.json").write_text('{"format":1,"functions":{}}')
-        if self.kind == "tools":
-            arguments = ["-S", str(Path(__file__).with_name("tool_server.py")), str(self.world.folder)]
+        if self.kind in ("tools", "flows"):
+            arguments = ["-SI", str(Path(__file__).with_name("tool_server.py")), str(self.world.folder)]
             server = {"command": sys.executable, "args": arguments, "allow": ["note"]}
             (self.home / "mcp.json").write_text(json.dumps({"mcpServers": {"out": server}}))
             self._plainly(["tools", "--trust"])
@@ -198,13 +199,18 @@ class Episode:
         self._check(settled=not self.found and not self._state()["started"])
 
     def _plainly(self, arguments: list[str]) -> Ending:
+        """Now and then it is timed in a process of its own, to know when a kill would land."""
+        if arguments[0] in self._seconds and self.chance.random() > TIMED:
+            return self._heard(arguments, processes.here(arguments))
         process = processes.command(arguments)
         ending = self._finish(arguments, process)
         self._seconds[arguments[0]] = time.monotonic() - process.began
         return ending
 
     def _finish(self, arguments: list[str], process: processes.Process) -> Ending:
-        ending = process.wait()
+        return self._heard(arguments, process.wait())
+
+    def _heard(self, arguments: list[str], ending: Ending) -> Ending:
         if arguments[0] == "approve":
             self.ledger.asked_to_approve.add(arguments[1])
         event = dict(EVENTS).get(arguments[0], "proposed")

@@ -2,18 +2,21 @@
 
 import http.client
 import importlib
+import io
 import json
 import os
 import signal
 import sys
 import time
 from collections.abc import Callable
+from contextlib import redirect_stderr, redirect_stdout
 from types import SimpleNamespace
 from typing import NamedTuple
 
 import mirror
 import mirrorbot
 from benchmarks.faults import inject
+from layers.flows import runs
 from layers.team import members
 from layers.workspace import applying
 from mirrorbot import Json
@@ -39,6 +42,8 @@ def preload(without: str | None) -> None:
     if without == "outbox":  # the words are handed over only by the process that closed the task
         type.__setattr__(members.Member, "endings", property(_own_endings))
         vars(members).update(ids=SimpleNamespace(new=lambda: f"{os.getpid()} {ids.new()}", names=ids.names))
+    if without == "runs":
+        vars(runs).update(earlier=lambda *_: [])
     if without == "mark":
         type.__setattr__(running.Running, "outside", lambda s: setattr(s, "went_outside", True))
         type.__setattr__(owned.OwnedRunning, "_mark", lambda *_, **__: None)
@@ -91,6 +96,12 @@ def command(arguments: list[str], fault: tuple[str, int] | None = None, not_befo
         return mirror.main(arguments)
 
     return Process(work)
+
+
+def here(arguments: list[str]) -> Ending:
+    """For a command that meets no fault. It is several times quicker than a process of its own."""
+    with redirect_stdout(said := io.StringIO()), redirect_stderr(said):
+        return Ending(mirror.main(arguments), said.getvalue())
 
 
 def click(port: int, verb: str, body: Json, not_before: float) -> Process:

@@ -26,6 +26,7 @@ class Campaign(Case):
             ("mark", "device", f"({twice}|effect without approval)"),
             ("mark", "proxy", twice),
             ("outbox", "team", "decision lost"),
+            ("runs", "flows", twice),
         ):
             homes = ("--faults", "150" if kind in ("device", "team") else "50", "--only", kind)
             done = self.campaign(*homes, "--without", safeguard)
