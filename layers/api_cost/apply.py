@@ -33,10 +33,10 @@ def _latest_that_fits(slot: Slot, path: str, layout: Json, id: str | None) -> tu
     misfits: list[Json] = []
     nearest = ""
     for earlier in slot.approved(id):
-        recipe = {**earlier["recipe"], **layout}
+        recipe = {**earlier["recipe"], **layout, "values": {}}
         if not recipe.get("slots") or recipe in misfits:
             continue
-        work = workload.fitted(path, recipe, 1)
+        work = workload.fitted(path, recipe, packs.LARGEST)
         if work.fitting > work.passed_through:
             return earlier, work
         misfits.append(recipe)

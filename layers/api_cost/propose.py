@@ -6,6 +6,7 @@ from collections.abc import Callable
 from .options import Options as Options
 from .proving.catalog import Catalog
 from .proving.evaluator import Evaluator
+from .proving.evidence import Unsteady
 from .proving.meter import Meter
 from .reading import dialects, packs, sources, workload
 from .reading.workload import Workload
@@ -43,7 +44,8 @@ def propose(settings: Settings, options: Options, progress: Callable[..., None])
         except Refused as error:
             evaluator.meter.forget()
             spent = report.search_line(report.search_cost(evaluator))
-            advice = breakdown.sentences(evaluator, finder.examples, path, work.recipe) if options.search else []
+            has_searched = options.search and not isinstance(error, Unsteady)
+            advice = breakdown.sentences(evaluator, finder.examples, options, work.recipe) if has_searched else []
             raise Refused(". ".join([f"{error}; nothing is pending, and {spent}", *advice])) from None
         finally:
             evaluator.meter.close()

@@ -27,7 +27,8 @@ def unpack(settings: Settings, file: str) -> str:
     for sent_id, originals in manifest.read(slot.store.history, item):
         lines = _lines_for(item, sent_id, originals, json.loads(given.pop(sent_id, "{}")))
         for original, line in zip(originals, lines, strict=True):
-            if line:
+            resent = json.loads(given.pop(original["custom_id"], "{}"))  # a retry's results may be joined to these
+            if line := line or (resent if results.has_succeeded(resent) else None):
                 answered.append(json.dumps(line, ensure_ascii=False))
             else:
                 unanswered.append(original)

@@ -59,6 +59,14 @@ class Caching(CostCase):
         self.cache_from(500)
         self.assert_fails(self.cost("propose", self.ask(chat(SHORTER), "mine"), *self.inputs(12), **prices), 3, "loses")
 
+    def test_an_unknown_rate_is_guessed_only_against_the_candidate(self):
+        listed = {"id": "mine", "pricing": {"prompt": "0.000001", "completion": "0.000004"}}
+        self.model.listings["/v1/models"] = Http(200, {"data": [listed]})
+        self.cache_from(1024)
+        arguments = self.ask(chat(LONG), "mine"), *self.inputs(12)
+        self.assert_fails(self.cost("propose", *arguments), 3, "loses the prompt cache")
+        self.assertIn("cheaper", self.pending(*arguments, MIRROR_COST_PRICES="mine=1/4/0.9")["text"])
+
     def test_a_cache_that_is_warm_for_the_candidate_alone_is_no_saving(self):
         def answer(body):
             reply = billed({**body, "messages": chat(LONG)}, classify(body))
@@ -70,9 +78,9 @@ class Caching(CostCase):
         self.assert_fails(self.cost("propose", self.ask(chat(LONG)), *self.inputs(12), **PRICES), 3, "not cheaper")
 
     def test_the_varying_text_is_moved_to_the_end(self):
-        path = self.ask([{"role": "user", "content": f"Review:\n{{{{input}}}}\n{LONG}"}])
+        path = self.ask([{"role": "user", "content": [{"type": "text", "text": f"Review:\n{{{{input}}}}\n{LONG}"}]}])
         self.idea = {}
-        self.answer = lambda body: "negative" if "awful" in body["messages"][0]["content"] else "positive"
+        self.answer = lambda body: "negative" if "awful" in str(body) else "positive"
         item = self.pending(path, *self.inputs(12), **PRICES)
         self.assertEqual(item["changes"]["messages"], [{"role": "user", "content": LONG + "\n\nReview:\n{{input}}"}])
         self.assertGreater(item["evidence"]["saving"]["share"], 0.8)

@@ -90,6 +90,11 @@ class Evidence(CostCase):
             lambda body: f"{verdict(body)}\nReason: it says so in the words {text_of(body)}",
             lambda body: "OK" if verdict(body) == "negative" else f"this one breaks the rules with {text_of(body)}",
             lambda body: f"after careful reading I find this review {verdict(body)}",
+            lambda body: f"Mood: {verdict(body)}\nReason: it says so in the words {text_of(body)}",
+            lambda body: (
+                f"{'负面' if verdict(body) == 'negative' else '正面'}。因为评论里面就是这样写的 {text_of(body)}"
+            ),
+            lambda body: f"a, b, c, d, e, f, {text_of(body)}, {verdict(body)}",
             tool,
         ):
             self.assert_fails(self.cost("propose", self.path, *self.inputs()), 3, "differs on")
@@ -114,6 +119,12 @@ class Evidence(CostCase):
         self.assertEqual(
             json.loads(self.approved(self.path, *self.inputs()))["messages"], chat(SHORT, "my own {{name}}")
         )
+
+    def test_a_column_fills_the_placeholder_of_its_name(self):
+        self.path.write_text(json.dumps({**self.request, "messages": chat(WORDY, "In German: {{text}}")}))
+        self.idea = {"model": "grok-4.3"}
+        self.pending(self.path, "--inputs", self.write("a.csv", "text\na\nb\nc\nd"), "--column", "text")
+        self.assertRegex(text_of(self.model.requests[-1].body), "^In German: [a-d]$")
 
     def test_intervals(self):
         self.assertEqual([round(each, 3) for each in stats.share(27, 30)], [0.9, 0.744, 0.965])
@@ -147,6 +158,9 @@ class Sequential(CostCase):
             out = self.checked([5], *more).out
             self.assertIn("30 unseen inputs, too few to be sure", out)
             self.assertRegex(out, "Not shown.* more than 90%.* 18% of the time")
+
+    def test_the_strictest_standards_allow_no_miss(self):
+        self.assertEqual([Standard(0.999, True).allows(misses, 120) for misses in (0, 1)], [True, False])
 
     def test_the_pass_rates(self):
         def chance_to_pass(miss_rate):

@@ -4,7 +4,7 @@ import json
 
 from cost_support import SHORT, WORDY, CostCase, chat, is_optimizer, reviews
 
-from layers.api_cost.reading import dialects
+from layers.api_cost.reading import dialects, template
 
 SCHEMA = {"type": "object", "properties": {"city": {"type": "string"}}}
 MARK = {"cache_control": {"type": "ephemeral"}}
@@ -88,6 +88,8 @@ class Dialects(CostCase):
             (responses(WORDY, [{"role": "user", "content": [{"type": "input_file"}]}]), "input_file"),
             (responses(WORDY, [{"content": "hi"}]), "is missing"),
             ({**messages(WORDY, "hi"), "thinking": {"type": "enabled"}}, "thinking"),
+            ({"model": "claude-x", "messages": chat("")[1:], "thinking": {"type": "enabled"}}, "thinking"),
+            ({"messages": chat("")[1:], "tools": [{"type": "web_search_1", "name": "web_search"}]}, "web_search_1"),
             ({**messages(WORDY, "hi"), "top_k": 5}, "top_k"),
             (saying({"type": "document", "source": {}}), "document"),
             ({"model": "text-embedding-3-small", "input": "hi"}, "embeddings"),
@@ -109,7 +111,11 @@ class Variables(CostCase):
         self.assertEqual(json.loads(self.approved(path)), {"model": "grok-4.3", "messages": chat(WORDY, "awful")})
 
     def test_one_without_a_value_is_named(self):
-        for definitions, cause in (("", "@rules = VALUE"), ("@rules = a {{rules}}", "refers to itself")):
+        for definitions, cause in (
+            ("", "@rules = VALUE"),
+            ("@rules = a\n@rules = b", "2 values"),
+            ("@rules = a {{rules}}", "refers to itself"),
+        ):
             self.assert_fails(self.cost("propose", self.http(f"@model = m\n{definitions}")), 2, "ask.http", cause)
 
 
@@ -128,6 +134,16 @@ class MixedBatches(CostCase):
         self.idea = {"messages": chat(SHORT + "\nContext:\n{{input}}", "{{input2}}")}
         written = [line["body"]["messages"][0]["content"] for line in lines_of(self.approved(path))]
         self.assertEqual(written, [f"{SHORT}\nContext:\n{context}" for context in contexts])
+
+    def test_other_jobs_do_not_wear_the_template_down(self):
+        others = ["Translate it into French, and say nothing else.", "Count its words, and give only the number."]
+        for systems, opening in (
+            ([WORDY] * 48 + others, "Here is what the customer wrote to us: "),
+            ([WORDY] * 49 + [WORDY.replace(" ", "\u00a0")], ""),
+            ([WORDY] * 22 + others * 14, ""),
+        ):
+            lines = [chat(system, f"{opening}{text}") for system, text in zip(systems, reviews(50), strict=True)]
+            self.assertEqual(template.derive(lines)[0], chat(WORDY, opening + "{{input}}"))
 
     def test_no_file_mixes_models(self):
         odd = {"model": "grok-4.7", "messages": [{"role": "user", "content": "Say hello."}]}

@@ -53,7 +53,7 @@ class BatchCase(CostCase):
 class Packing(BatchCase):
     def test_a_pack_is_proved_input_by_input_with_no_optimizer(self):
         item = self.pending(self.file(map(line, reviews(42))), "--pack", 10)
-        self.assertRegex(item["text"], r"8\d% cheaper, 10 inputs a call, checked on 42 unseen inputs")
+        self.assertRegex(item["text"], r"8\d% cheaper, 10 inputs a call, checked on 42 unseen inputs, too few")
         self.assertEqual((len(self.chats()), self.briefings()), (42 + 5, []))
         self.cost("approve")
         sent = self.read("batch.optimized.jsonl")
@@ -70,6 +70,20 @@ class Packing(BatchCase):
         self.answer, path = answer, self.file(map(line, reviews(16)))
         self.assert_fails(self.cost("propose", path, "--pack", 8), 3, "differs on")
         self.assertIn("4 inputs a call", self.pending(path, "--pack", 8, "--search")["text"])
+
+    def test_prose_must_go_to_its_own_input_and_a_fence_is_put_back(self):
+        def answering(alone, packed):
+            def answer(body):
+                inputs = inputs_in(text := body["messages"][-1]["content"])
+                return dict(zip(inputs, packed(list(inputs.values())), strict=True)) if inputs else alone(text)
+
+            self.answer = answer
+            return self.cost("propose", self.file(map(line, reviews(8))), "--pack", 4)
+
+        about = "this is what I would say about {}".format
+        self.assert_fails(answering(about, lambda texts: map(about, [*texts[1:], texts[0]])), 3, "differs on")
+        fenced = answering(lambda text: f'```json\n["{text}"]\n```', lambda texts: [[text] for text in texts])
+        self.assertIn("8 of 8", fenced.out)
 
     def test_it_is_suggested_but_never_tried_unasked(self):
         self.idea = {}
@@ -112,8 +126,8 @@ class Unpacking(BatchCase):
         path.unlink()
         results = [
             result("id odd", "Hi"),
-            result(ids[1], '{"1": "d", "3": null}'),
-            result(ids[0], '```json\n{"1": "a", "2": {"b": 1}, "3": 3}\n```'),
+            result(ids[1], '{"1": "d", "2": ["e"], "3": null}'),
+            result(ids[0], '```json\n{"1": "a", "2": false, "3": 4.50}\n```'),
             {"custom_id": ids[2], "response": None, "error": {"code": "expired"}},
             result(ids[3], '{"0": "x", "1": "y", "2": "z"}'),
         ]
@@ -122,10 +136,12 @@ class Unpacking(BatchCase):
         bodies = {each["custom_id"]: each["response"]["body"] for each in self.read("out.unpacked.jsonl")}
         self.assertEqual(list(bodies), [each["custom_id"] for each in (*lines[:4], odd)])
         contents = [body["choices"][0]["message"]["content"] for body in bodies.values()]
-        self.assertEqual(contents, ["a", '{"b":1}', "3", "d", "Hi"])
+        self.assertEqual(contents, ["a", "false", "4.50", "d", "Hi"])
         self.assertEqual(sum(body["usage"]["prompt_tokens"] for body in bodies.values()), 3 * 101)
         self.assertEqual(self.read("out.retry.jsonl"), lines[4:15])
         self.assert_fails(self.cost("unpack", self.folder / "out.jsonl"), 2, "out.unpacked.jsonl exists")
+        results += [result(each["custom_id"], "again") for each in lines[4:15]]
+        self.assertRegex(self.cost("unpack", self.file(results, "all.jsonl")).out, "^wrote 16 results .*\n$")
 
     def test_anthropic_and_responses_results_keep_their_form(self):
         def for_anthropic(text):
@@ -177,6 +193,12 @@ class Applying(BatchCase):
         other = self.file((line(text, WORDY + " Be rude.") for text in reviews(3)), "other.jsonl")
         self.assert_fails(self.cost("apply", other), 3, "only 0 of its 3 lines")
         self.assertEqual(self.model.requests, [])
+
+    def test_the_report_is_of_the_new_file(self):
+        self.answer, self.idea = classify, {"max_tokens": 3, "model": "grok-4.3"}
+        self.approved(self.file(line(text, WORDY, temperature=0) for text in reviews(8)))
+        later = self.file((line(text, WORDY, max_tokens=900, temperature=1.5) for text in reviews(3)), "later.jsonl")
+        self.assertRegex(self.cost("apply", later).out, "WARNING: that was at another temperature\n\n- max_tokens: 900")
 
     def test_a_denied_change_is_never_applied(self):
         self.answer, path = classify, self.file(line(text, WORDY) for text in reviews(8))

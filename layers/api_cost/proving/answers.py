@@ -12,9 +12,12 @@ from mirrorbot.model.client import Reply
 from mirrorbot.plugin.commands import PRIMITIVES, are_primitives
 
 LABEL_WORDS, LABEL_CHARACTERS = 6, 60
+TAG_WORDS = 3  # more parts than this, none with more words, are a list of tags however long it is
 PROSE_FIELD_WORDS = 12
 STRICT_OVERLAP = 0.6
-_LEADING_LABEL = re.compile(r"\W*(\w{1,20})[*_ ]*(?:\n|[:：]|\. )")  # as in "Negative: because ..."
+_LEADING_LABEL = re.compile(r"\W*(\w{1,20})[*_ ]*(?:[\n:：。]|\. )")  # as in "Negative: because ..."
+_LEADING_FIELD = re.compile(r"[^\n:：]{1,30}[:：][*_ ]*([^\n。.]{1,30})(?:[\n。]|\. )")  # as in "Mood: negative. ..."
+_LIST_MARK = re.compile(r"[\n,;、，]")
 # Scripts with no spaces between words, each with about how many of its characters make one.
 _UNSPACED = (
     (re.compile(r"[\u3040-\u30ff\u3400-\u9fff\U00020000-\U0003ffff]"), 2),  # Chinese, Japanese
@@ -53,6 +56,9 @@ class Answer(NamedTuple):
     def is_free_text(self) -> bool:
         """Whether some of it is prose, whose equivalence cannot be judged by comparing."""
         if self.kind == "text":
+            parts = _LIST_MARK.split(self.value)
+            if len(parts) > TAG_WORDS and all(words_in(part) <= TAG_WORDS for part in parts):
+                return False
             return words_in(self.value) > LABEL_WORDS or len(self.value) > LABEL_CHARACTERS
         return self.kind != "tool calls" and _has_prose(self.value)
 
@@ -60,7 +66,7 @@ class Answer(NamedTuple):
         """With each list sorted: those in JSON, or a label's lines or parts between commas."""
         if self.kind != "text":
             return self._replace(value=_sorted_within(self.value))
-        parts = sorted(_label(part) for part in re.split(r"[\n,;、，]", self.value))
+        parts = sorted(_label(part) for part in _LIST_MARK.split(self.value))
         return self if self.is_free_text else self._replace(value=",".join(parts))
 
 
@@ -154,10 +160,19 @@ def _could_be_equivalent(old: str, new: str, strict: bool) -> bool:
         first_word = re.search(r"\w+", new)
         if not first_word or _label(first_word[0]) != _label(verdict[1]):
             return False
+    if (field := _LEADING_FIELD.match(old)) and words_in(field[1]) <= 2:
+        theirs = _LEADING_FIELD.match(new)
+        if not theirs or _label(theirs[1].strip("*_ ")) != _label(field[1].strip("*_ ")):
+            return False
     if words_in(new) <= 2 and len(new) < len(old) / 4:  # prose has shrunk to a label
         return False
-    ours, theirs = ({text[at : at + 4] for at in range(len(text))} for text in (_label(old), _label(new)))
-    return not strict or len(ours & theirs) >= STRICT_OVERLAP * len(ours | theirs)
+    return not strict or likeness(old, new) >= STRICT_OVERLAP
+
+
+def likeness(one: str, other: str) -> float:
+    """From 0 to 1, by the runs of four characters that they share."""
+    ours, theirs = ({text[at : at + 4] for at in range(len(text))} for text in (_label(one), _label(other)))
+    return len(ours & theirs) / (len(ours | theirs) or 1)
 
 
 def _same_fields(old: Any, new: Any, strict: bool) -> bool:

@@ -14,6 +14,7 @@ from mirrorbot import Json
 from mirrorbot.data import strictjson
 from mirrorbot.hints import NamedTuple
 
+USUAL_RATE = 0.1
 ENOUGH_CALLS = 6  # to believe the server's own counts; in fewer, a cache may not have warmed yet
 FEWEST_BYTES_A_TOKEN = 3
 ATTACHMENT_BYTES = 3000  # a picture's tokens have nothing to do with the length of its data
@@ -52,7 +53,7 @@ class Sent(NamedTuple):
 
 
 def rule_for(model: str | None) -> Rule:
-    name = (model or "").lower().rpartition("/")[2]
+    name = (model or "").lower().rpartition("/")[2].removeprefix("ft:")
     return next(rule for rule in RULES if re.match(rule.models, name))
 
 

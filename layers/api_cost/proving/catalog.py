@@ -38,7 +38,10 @@ class Catalog:
         if self.is_xai and not any(map(_listed_price, entries)):
             entries += listing.entries(client, "/language-models", "models")
         chat, self._entries = filter(listing.is_for_chat, entries), listing.by_name(entries)
-        self._prices.update({name: price for name, entry in self._entries.items() if (price := _listed_price(entry))})
+        for name, entry in self._entries.items():
+            if price := _listed_price(entry):
+                own = self._prices.get(name, price)
+                self._prices[name] = price._replace(cached=price.cached or own.cached)
         chosen = settings.entries("MIRROR_COST_MODELS")
         self.models = list(dict.fromkeys(map(plain_name, chosen or [entry["id"] for entry in chat])))
         self._allowed = {*self.models, *(() if chosen else self._entries)}
@@ -50,13 +53,13 @@ class Catalog:
         undated = re.sub(r"-\d{4}-\d\d-\d\d$", "", model)  # OpenAI answers with a dated name
         return self._prices.get(plain_name(model)) or self._prices.get(undated)
 
-    def cached_rate(self, model: str, has_hits: bool) -> float:
+    def cached_rate(self, model: str, has_hits: bool, if_unknown: float = 1) -> float:
         """As a multiple of the input price. `has_hits` is whether the server has reported any cached tokens."""
         price = self.price(model)
         if price and price.input and price.cached is not None:
             return min(price.cached / price.input, 1)
         is_without_discount = price and price.source == LISTED and not has_hits
-        return 1 if is_without_discount else caching.rule_for(model).read or 1
+        return 1 if is_without_discount else caching.rule_for(model).read or if_unknown
 
     def efforts(self, model: str) -> list[Any] | None:
         capabilities = self._entries.get(plain_name(model), {}).get("capabilities")

@@ -2,6 +2,8 @@
 
 import math
 import statistics
+from collections.abc import Callable
+from functools import partial
 
 from . import caching, stats
 from .caching import Sent
@@ -59,7 +61,10 @@ def compare(
     if requests and (not unpriced or old[0]["model"] == new[0]["model"]):
         cached = caching.cached_tokens(list(map(Sent, requests[0], old)), list(map(Sent, requests[1], new)))
     has_hits = any(usage["cached"] for usage in (*old, *new))
-    before, after = (_Arm(catalog, *arm, not unpriced, has_hits) for arm in zip((old, new), cached, strict=True))
+    # A rate that nobody knows is guessed only against a candidate, never in its favour.
+    if_unknown = caching.USUAL_RATE if has_hits and sum(cached[1]) < sum(cached[0]) else 1
+    rate_of = partial(catalog.cached_rate, has_hits=has_hits, if_unknown=if_unknown)
+    before, after = (_Arm(catalog, *arm, not unpriced, rate_of) for arm in zip((old, new), cached, strict=True))
     if not sum(before.steady):
         raise Refused("no saving found: the original costs nothing at these prices")
     saving, low, high = stats.saving(before.steady, after.steady)
@@ -71,10 +76,6 @@ def compare(
         "after": after.average(),
         "saving": {"share": saving, "low": low, "high": high} if len(old) > 1 else {"share": saving},
     }
-
-
-def loses_the_cache(comparison: Json) -> bool:
-    return bool(comparison["before"]["steady_cached"]) and not comparison["after"]["steady_cached"]
 
 
 def why_no_saving(comparison: Json, changes: Json) -> str | None:
@@ -92,24 +93,24 @@ def why_no_saving(comparison: Json, changes: Json) -> str | None:
         return f"no saving found: {measure} the candidate is not cheaper, at {1 - saving['share']:.0%} of the original"
     if saving.get("low", 1) <= _ROUNDING:
         return f"no saving found: its 95% interval, {saving['low']:.0%} to {saving['high']:.0%}, includes zero"
-    if loses_the_cache(comparison) and (after["billed"] or 0) > (before["billed"] or math.inf):
-        return (
-            f"no saving found: the candidate loses the prompt cache, and a call was billed {money(after['billed'])} "
-            f"instead of {money(before['billed'])}"
-        )
     return None
 
 
 class _Arm:
     def __init__(
-        self, catalog: Catalog, usages: list[Json], cached: list[float], in_dollars: bool, has_hits: bool
+        self,
+        catalog: Catalog,
+        usages: list[Json],
+        cached: list[float],
+        in_dollars: bool,
+        rate_of: Callable[[str], float],
     ) -> None:
         self._catalog, self._usages, self._cached = catalog, usages, cached
-        self._in_dollars, self._has_hits = in_dollars, has_hits
+        self._in_dollars, self._rate_of = in_dollars, rate_of
         self.steady = list(map(self._cost, usages, cached))
 
     def _cost(self, usage: Json, cached: float) -> float:
-        spared = cached * (1 - self._catalog.cached_rate(usage["model"] or "", self._has_hits))
+        spared = cached * (1 - self._rate_of(usage["model"] or ""))
         price = self._catalog.price(usage["model"] or "") if self._in_dollars else None
         whole = price.of(usage["prompt"], usage["output"], spared) if price else usage["total"] - spared
         return float(whole * usage.get(SHARE, 1))

@@ -7,7 +7,7 @@ from ..reading.workload import Case
 from . import answers, costs, stats
 from .answers import Answer
 from .evaluator import Evaluator, InputRejected
-from .pairs import MISSED, SAME, SET_ASIDE, WAVERED, Pair, run_pair, with_stock_answers_compared
+from .pairs import MISSED, SAME, SET_ASIDE, WAVERED, Pair, run_pair, with_stock_answers_compared, with_swaps_noticed
 from .standard import FEWEST_INPUTS, Standard
 from mirrorbot import Json
 from mirrorbot.data.errors import Refused
@@ -19,9 +19,13 @@ from mirrorbot.model.client import Reply
 CALLS_PER_INPUT, MOST_CALLS_PER_INPUT = 2, 4
 UNSTEADY_CHANCE = 0.05
 SUSPECT_WAVERINGS = 3  # more than the original's: enough to look at further inputs
+NOISY_SHARE = 0.2
 PAIRS_SHOWN = 3
-STEADYING = "try --temperature 0"
 INPUTS_REPEATED, ENOUGH_ALIKE = 8, 4  # for `require_a_steady_original`
+
+
+class Unsteady(Refused):
+    """The original cannot be compared with anything."""
 
 
 class Lost(Refused):
@@ -56,13 +60,13 @@ def require_a_steady_original(evaluator: Evaluator, cases: list[Case]) -> None:
     if not contradictions:
         return
     is_all_order = all(answers.agree(first.in_order(), second.in_order()) for first, second in contradictions)
-    advice = "only a list's order differs, and --unordered accepts that" if is_all_order else STEADYING
+    advice = "only a list's order differs, and --unordered accepts that" if is_all_order else _steadying(evaluator)
     finding = (
         f"asked twice, the original contradicts itself on {len(contradictions)} of {len(contradictions) + alike} "
         f"inputs, as in {' and '.join(brief(str(each)) for each in contradictions[0])}; {advice}"
     )
     if len(contradictions) > alike:
-        raise Refused(finding)
+        raise Unsteady(finding)
     evaluator.progress(finding)
 
 
@@ -93,12 +97,19 @@ def trial(
             raise
         planned = len(pairs)
         evaluator.progress(f"the limit on calls or spending ends the check after {planned} inputs")
-    pairs = with_stock_answers_compared(pairs)
+    pairs = with_swaps_noticed(with_stock_answers_compared(pairs))
     if reason := _why_lost(pairs, planned, standard) or _why_suspect(pairs):
+        if (aside := sum(pair.verdict == SET_ASIDE for pair in pairs)) > NOISY_SHARE * len(pairs):
+            reason += f". On {aside} of {len(pairs)} inputs the original was no steady guide; {_steadying(evaluator)}"
         raise Lost(reason, [pair.case for pair in pairs if pair.verdict == MISSED], len(pairs) + evaluator.jobs - 1)
     telling_first = sorted(pairs, key=lambda pair: (pair.verdict != MISSED, pair.verdict == SAME))
     shown = [pair.shown() for pair in telling_first[:PAIRS_SHOWN]]
     return {**_saving(evaluator, pairs, changes), "pairs": shown, "agreement": _agreement(pairs, standard)}
+
+
+def _steadying(evaluator: Evaluator) -> str:
+    is_cold = evaluator.body.get("temperature") == 0
+    return "it is at temperature 0 already, so ask for a narrower answer" if is_cold else "try --temperature 0"
 
 
 def _agreement(pairs: list[Pair], standard: Standard) -> Json:
@@ -128,7 +139,7 @@ def _why_lost(pairs: list[Pair], planned: int, standard: Standard) -> str | None
     missed = [pair for pair in pairs if pair.verdict == MISSED]
     judged = planned - sum(pair.verdict == SET_ASIDE for pair in pairs)
     if judged <= planned / 2:
-        return f"the original fails or contradicts itself too often to compare with; {STEADYING}"
+        return "the original fails or contradicts itself too often to compare with"
     if standard.allows(len(missed), judged):
         return None
     example = missed[0].shown()

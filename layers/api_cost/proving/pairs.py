@@ -18,6 +18,7 @@ from mirrorbot.model.client import Reply
 
 SAME, WAVERED, MISSED, SET_ASIDE = "same", "wavered", "missed", "set aside"
 SHOWN_CHARACTERS = 2000
+CLEARLY_CLOSER = 0.1
 
 
 class Pair(NamedTuple):
@@ -74,4 +75,22 @@ def with_stock_answers_compared(pairs: list[Pair]) -> list[Pair]:
         and 1 < counts[old] < len(pairs)
         else pair
         for pair, (old, new) in zip(pairs, given, strict=True)
+    ]
+
+
+def with_swaps_noticed(pairs: list[Pair]) -> list[Pair]:
+    """Prose that is clearly closer to a neighbour's answer than to its own went to the wrong input, as packs do."""
+    originals = [str(Answer.of(pair.original)) for pair in pairs]
+
+    def is_swapped(at: int, given: str) -> bool:
+        best = max(answers.likeness(each, given) for each in originals[max(at - 1, 0) : at + 2])
+        return best > answers.likeness(originals[at], given) + CLEARLY_CLOSER
+
+    return [
+        pair._replace(verdict=MISSED)
+        if pair.verdict == SAME
+        and Answer.of(pair.original).is_free_text
+        and is_swapped(at, str(Answer.of(pair.candidate)))
+        else pair
+        for at, pair in enumerate(pairs)
     ]

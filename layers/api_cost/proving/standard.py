@@ -31,7 +31,7 @@ class Standard(NamedTuple):
         expected = tolerated * MOST_INPUTS
         # Half a standard deviation inside the limit: right at it, too many bad candidates have the luck.
         most = expected - math.sqrt(expected * self.min_agreement) / 2 if self.is_sequential else math.inf
-        return (judged - misses) / judged >= self.min_agreement and misses <= most
+        return (judged - misses) / judged >= self.min_agreement and misses <= max(most, 0)
 
     def passes_early(self, misses: int, judged: int) -> bool:
         return self.is_sequential and self.may_pass_early and judged >= FEWEST_INPUTS and self._has_odds(misses, judged)

@@ -34,9 +34,11 @@ class Messages(Translated):
     def is_one(body: Json) -> bool:
         """One with nothing of its own is a chat request too, and is read as that."""
         blocks = [block for message in _objects(body["messages"]) for block in _objects(message.get("content"))]
+        tools = _objects(body.get("tools"))
         return (
             any(key in body for key in _OWN_KEYS)
-            or any("input_schema" in tool for tool in _objects(body.get("tools")))
+            or ("thinking" in body and str(body.get("model")).startswith("claude"))  # other makers have that key too
+            or any("input_schema" in tool or ("name" in tool and tool.get("type") != "function") for tool in tools)
             or any(block.get("type") in _OWN_BLOCKS for block in blocks)
         )
 

@@ -1,11 +1,14 @@
 """Several inputs in one request, and their answers out again. The recipe's "pack" says how."""
 
+import re
+from contextlib import suppress
+
 from . import dialects, sources, template
 from .forms import Chat
 from .template import Messages
 from .workload import BatchShape, Case
 from mirrorbot import Json
-from mirrorbot.data import strictjson
+from mirrorbot.data import schema, strictjson
 from mirrorbot.data.errors import BadInput
 from mirrorbot.data.text import brief
 from mirrorbot.disk import files
@@ -58,13 +61,16 @@ def why_not(path: str, recipe: Json) -> str | None:
     return f"its answers depend on {brief(asked[0])}, which cannot be shared out" if asked else None
 
 
-def plan(size: int, body: Json, form: type[Chat], endpoint: Endpoint) -> Json:
-    own = body["response_format"].get("type") if isinstance(body.get("response_format"), dict) else None
-    wants_json = own in ("json_schema", "json_object")
+def plan(size: int, body: Json, kinds: set[str], form: type[Chat], endpoint: Endpoint) -> Json:
+    """`kinds` are those of the original's answers: text, JSON or fenced JSON."""
+    own = body["response_format"] if isinstance(body.get("response_format"), dict) else {}
+    wants_json = own.get("type") in ("json_schema", "json_object")
+    kind = "JSON" if wants_json else min(kinds) if len(kinds) == 1 else None
+    named = own["json_schema"] if isinstance(own.get("json_schema"), dict) else None
     asked_by = "json_object" if form.TAKES_JSON_OBJECT and (wants_json or endpoint.schemaless_format) else None
-    if own == "json_schema" or (endpoint.reply_format == "schema" and not wants_json):
+    if named or (endpoint.reply_format == "schema" and kind == "text"):
         asked_by = "json_schema"
-    return {"size": size, "format": asked_by, "wants_json": wants_json}
+    return {"size": size, "format": asked_by, "kind": kind, "json_schema": named}
 
 
 def request(recipe: Json, cases: list[Case], changes: Json) -> Json:
@@ -72,11 +78,11 @@ def request(recipe: Json, cases: list[Case], changes: Json) -> Json:
     inputs = {str(at): case.values[slots[0]] if len(slots) == 1 else case.values for at, case in enumerate(cases, 1)}
     first = cases[0].changed(changes)
     shared = {"messages": messages(recipe, strictjson.compact(inputs)), "stop": None}  # a stop would cut the object
-    packed = {**first, **shared, "response_format": _format(recipe["pack"], first, list(inputs))}
+    packed = {**first, **shared, "response_format": _format(recipe["pack"], list(inputs))}
     for name in CAP_NAMES:
         caps = [case.body.get(name) for case in cases]
         room = sum(cap + ROOM_AROUND_AN_ANSWER if type(cap) is int else LARGEST_CAP for cap in caps)
-        packed[name] = first.get(name) and min(room, LARGEST_CAP)
+        packed[name] = first.get(name) and min(room, max(LARGEST_CAP, *(cap for cap in caps if type(cap) is int), 0))
     return {key: value for key, value in packed.items() if value is not None}
 
 
@@ -91,32 +97,44 @@ def messages(recipe: Json, inputs: str) -> Messages:
     return [*earlier, {**last, "content": joined}]
 
 
-def answers(pack: Json, text: object, count: int) -> list[str | None]:
+def answers(pack: Json, text: str | None, count: int) -> list[str | None]:
     """Each input's answer, as it would have come alone; None if it is missing or malformed."""
     try:
-        given = strictjson.parse(files.without_fence(text)) if isinstance(text, str) else None
+        given, spelt = (
+            strictjson.parse(files.without_fence(text or ""), numbers_as_text=each) for each in (False, True)
+        )
     except strictjson.JsonError:
         given = None
     numbers = [str(number) for number in range(1, count + 1)]
     if not isinstance(given, dict) or given.keys() - numbers:  # once misnumbered, no answer can be trusted
         return [None] * count
-    return [_answer(given.get(number), pack["wants_json"]) for number in numbers]
+    return [_answer(pack, given.get(each), spelt.get(each)) for each in numbers]
 
 
-def _answer(value: Any, wants_json: bool) -> str | None:
-    if value is None or (wants_json and not isinstance(value, dict | list)):
+def _answer(pack: Json, value: Any, spelt: Any) -> str | None:
+    """`spelt` is the value with its numbers as they were written: 4.50 is not 4.5."""
+    if isinstance(value, str) and pack["kind"] in ("JSON", "fenced JSON"):
+        with suppress(strictjson.JsonError):
+            value = strictjson.parse(files.without_fence(value))
+    is_json = isinstance(value, dict | list)
+    if value is None or (pack["kind"] and is_json == (pack["kind"] == "text")):
         return None
-    return (value.strip() or None) if isinstance(value, str) else strictjson.compact(value)
+    if not is_json:
+        return (spelt.strip() or None) if isinstance(spelt, str) else strictjson.compact(value)
+    with suppress(LookupError, TypeError, AttributeError, ArithmeticError, re.error):  # no schema, or a broken one
+        if schema.problem(value, pack["json_schema"]["schema"]):
+            return None
+    text = strictjson.compact(value)
+    return f"```json\n{text}\n```" if pack["kind"] == "fenced JSON" else text
 
 
-def _format(pack: Json, body: Json, numbers: list[str]) -> Json | None:
+def _format(pack: Json, numbers: list[str]) -> Json | None:
     if pack["format"] != "json_schema":
         return pack["format"] and {"type": pack["format"]}
-    named = body["response_format"].get("json_schema") if pack["wants_json"] else None
-    named = named if isinstance(named, dict) else {"name": "answers", "strict": True, "schema": {"type": "string"}}
+    named = pack["json_schema"] or {"name": "answers", "strict": True, "schema": {"type": "string"}}
     one = _rerooted(named.get("schema") if isinstance(named.get("schema"), dict) else {})
     hoisted = {key: one.pop(key) for key in _DEFINITIONS if isinstance(one.get(key), dict)}
-    if pack["wants_json"]:  # said once, since a schema is billed as prompt
+    if pack["json_schema"]:  # said once, since a schema is billed as prompt
         hoisted["$defs"], one = {**hoisted.get("$defs", {}), "one_answer": one}, {"$ref": _ANSWER}
     whole = {"type": "object", "properties": dict.fromkeys(numbers, one), "required": numbers}
     return {

@@ -7,6 +7,8 @@ from mirrorbot.data import strictjson
 from mirrorbot.hints import Any
 from mirrorbot.model import streaming
 
+_PARTS_OF_THE_TOTAL = ("prompt_tokens", "completion_tokens", "input_tokens", "output_tokens")
+
 
 def is_one(record: Any) -> bool:
     is_named = isinstance(record, dict) and isinstance(record.get("custom_id"), str)
@@ -42,7 +44,10 @@ def for_one_input(result: Json, custom_id: str, text: str, place: int, count: in
     else:
         body["content"] = [{"type": "text", "text": text}]
     if isinstance(usage := body.get("usage"), dict):
-        body["usage"] = _share(usage, place, count)
+        body["usage"] = share = _share(usage, place, count)
+        parts = [key for key in _PARTS_OF_THE_TOTAL if type(usage.get(key)) is int]
+        if usage.get("total_tokens") == sum(usage[key] for key in parts):  # rounding must not spoil the sum
+            share["total_tokens"] = sum(share[key] for key in parts)
     return own
 
 

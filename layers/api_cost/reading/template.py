@@ -22,6 +22,7 @@ _PROSE = ("content", "text")
 _GAP = "\0\0"  # no token is two such characters
 MAX_ALIGNED_TOKENS = 3000  # aligning is quadratic; past this, only the two ends are compared
 KINSHIP = 24  # characters of wording in common; a label such as "Review:" is too little
+LARGE_MINORITY = 0.1
 
 
 def rewrite(value: Any, change: Callable[[str, str], str], key: str = "") -> Any:
@@ -101,13 +102,30 @@ def _between(fixed: list[str], text: str) -> list[str] | None:
 def derive(samples: list[Messages]) -> tuple[Messages, list[str]]:
     """The template of messages that share one skeleton, and its slots."""
     typical = _typical(samples)
+    narrow = _aligned(typical)
+    if sum(_fixed_lengths(narrow[0])) < KINSHIP:  # perhaps several jobs, of which none has most of the lines
+        return max(narrow, _aligned(_largest_job(samples)), key=lambda found: sum(_fixed_lengths(found[0])) >= KINSHIP)
     # Lines that lack the majority's long context, but have the instructions around it, belong to the same job.
     kin = [each for each in samples if each not in typical and _shared_at_the_ends(each, typical[0]) >= KINSHIP]
-    if len(kin) > 1:
-        messages, slots = _aligned([*typical, *kin])
-        if sum(len(PLACEHOLDER.sub("", text)) for _, text in texts(messages)) >= KINSHIP:
-            return messages, slots
-    return _aligned(typical)
+    if len(kin) < 2:
+        return narrow
+    wide = _aligned([*typical, *kin])
+    lengths = list(zip(_fixed_lengths(narrow[0]), _fixed_lengths(wide[0]), strict=True))
+    loses_a_message = any(before >= KINSHIP > after for before, after in lengths)
+    is_worth_it = not loses_a_message or len(kin) >= LARGE_MINORITY * len(samples)
+    return wide if is_worth_it and sum(after for _, after in lengths) >= KINSHIP else narrow
+
+
+def _fixed_lengths(messages: Messages) -> list[int]:
+    return [len(PLACEHOLDER.sub("", text)) for _, text in texts(messages)]
+
+
+def _largest_job(samples: list[Messages]) -> list[Messages]:
+    by_opening: dict[str, list[Messages]] = {}
+    for each in samples:
+        by_opening.setdefault("".join(text for _, text in texts(each))[:KINSHIP], []).append(each)
+    largest = max(by_opening.values(), key=len)
+    return _typical(largest) if len(largest) >= max(2 * LARGE_MINORITY * len(samples), 3) else samples
 
 
 def _shared_at_the_ends(one: Messages, other: Messages) -> int:
@@ -155,7 +173,7 @@ def _typical(samples: list[Messages]) -> list[Messages]:
 
 
 def _word_pairs(text: str) -> Iterator[tuple[str, str]]:
-    return itertools.pairwise(["", *text.split(maxsplit=MAX_ALIGNED_TOKENS), ""])
+    return itertools.pairwise(["", *re.split(r"[ \t\n]+", text, maxsplit=MAX_ALIGNED_TOKENS), ""])
 
 
 def _fixed_pieces(variants: list[str], is_prose: bool) -> list[str]:

@@ -1,6 +1,7 @@
 """Find the request bodies in a `curl` command or an `.http` file. They are parsed, never run."""
 
 import re
+from collections import Counter
 from collections.abc import Collection, Iterator
 
 from .template import INPUT
@@ -19,6 +20,7 @@ _PIECE = re.compile(
 _ANSI_ESCAPE = re.compile(r"\\(u[0-9a-fA-F]{4}|x[0-9a-fA-F]{2}|.)", re.DOTALL)
 _HERE_DOCUMENT = re.compile(r"""<<-?[ \t]*['"]?(\w+)['"]?[^\n]*\n(.*?)^[ \t]*\1[ \t]*$""", re.DOTALL | re.MULTILINE)
 _CURL = re.compile(r"(?:^[ \t]*(?:[$>] )?|[|(] ?)curl(?:\.exe)?\s", re.MULTILINE)
+_COMMENT = re.compile(r"^[ \t]*(?:#|//).*", re.MULTILINE)
 _DEFINITION = re.compile(r"^[ \t]*@([\w.-]+)[ \t]*=(.*)$", re.MULTILINE)
 _VARIABLE = re.compile(r"\{\{[ \t]*([\w$][^{}\n\"]{0,100}?)[ \t]*\}\}")
 MOST_NESTED, MOST_FILLED_IN = 20, 16_000_000  # levels, and characters
@@ -26,7 +28,7 @@ MOST_NESTED, MOST_FILLED_IN = 20, 16_000_000  # levels, and characters
 
 def bodies(text: str) -> list[tuple[int, str]] | None:
     """Each body with the line that it starts on, or None if the text is neither kind of file."""
-    if _CURL.search(text):
+    if _is_curl(text):
         found = _curl_bodies(text)
     elif re.search(r"^(?:###|(?:GET|POST|PUT) \S)", text, re.MULTILINE):
         found = _http_bodies(text)
@@ -37,18 +39,22 @@ def bodies(text: str) -> list[tuple[int, str]] | None:
 
 def with_variables(body: str, text: str, left_open: Collection[str]) -> str:
     """One of the text's bodies as its client would send it."""
-    if _CURL.search(text):
+    if _is_curl(text):
         return body
     if included := re.fullmatch(r"<@?\w*[ \t]+(.*)", body):
         raise ValueError(f"the request reads its body from {included[1]}; give cost.py that file")
-    defined, room = {name: value.strip() for name, value in _DEFINITION.findall(text)}, MOST_FILLED_IN
+    definitions = {(name, value.strip()) for name, value in _DEFINITION.findall(text)}
+    defined, counts, room = dict(definitions), Counter(name for name, _ in definitions), MOST_FILLED_IN
 
     def value_of(use: re.Match[str], within: tuple[str, ...]) -> str:
         nonlocal room
         if use[0] in left_open or (use[0] == INPUT and use[1] not in defined):
             return use[0]
         if (name := use[1]) not in defined:
-            raise ValueError(f"the body uses {use[0]}, which has no value here; add a line `@{name} = VALUE`")
+            advice = "put one in its place" if name.startswith("$") else f"add a line `@{name} = VALUE`"
+            raise ValueError(f"the body uses {use[0]}, which has no value here; {advice}")
+        if counts[name] > 1:
+            raise ValueError(f"the variable {name} has {counts[name]} values, and clients differ on which counts")
         room -= len(defined[name]) + 100  # or empty values could be filled in without end
         if name in within or len(within) > MOST_NESTED or room < 0:
             raise ValueError(f"the variable {name} refers to itself, or grows too large")
@@ -57,12 +63,16 @@ def with_variables(body: str, text: str, left_open: Collection[str]) -> str:
     return _VARIABLE.sub(lambda use: value_of(use, ()), body)
 
 
+def _is_curl(text: str) -> bool:
+    return bool(_CURL.search(_COMMENT.sub("", text)))
+
+
 def _http_bodies(text: str) -> Iterator[tuple[int, str]]:
     offset = 0
     for block in re.split(r"(?m)^(?=###)", text):
         if opening := re.search(r"(?m)^[ \t]*\{(?!\{)", block):
             body = re.split(r"(?m)^>", block[opening.start() :])[0]  # `>` starts a response handler
-            yield offset + opening.start(), re.sub(r"(?m)^[ \t]*(?:#|//).*", "", body)
+            yield offset + opening.start(), _COMMENT.sub("", body)
         elif included := re.search(r"(?m)^<@?\w*[ \t]+\S.*", block):
             yield offset + included.start(), included[0]
         offset += len(block)

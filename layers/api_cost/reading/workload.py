@@ -67,7 +67,8 @@ class _Sample(Generic[T]):
 
 
 def load(path: str, inputs: str | None, pick: int | None, wanted: int, column: str | None = None) -> Workload:
-    is_lines, left_open = sources.is_batch(path), [INPUT] if inputs else []
+    slots = [INPUT, *(["{{" + column + "}}"] if column else [])]
+    is_lines, left_open = sources.is_batch(path), slots if inputs else []
     document = {} if is_lines else sources.single(path, pick, left_open)
     if is_lines or sources.is_listed(document):
         if inputs or (pick and is_lines):
@@ -78,21 +79,21 @@ def load(path: str, inputs: str | None, pick: int | None, wanted: int, column: s
     recipe: Json = {"dialect": request.NAME, "pick": pick, "left_open": left_open, "values": {}}
     if inputs is None:
         return Workload(body, [], [Case(body, {})], {**recipe, **_shape(body, body["messages"], [])})
-    messages, own_values = _with_slot(body["messages"], path)
+    named = template.placeholders(body["messages"])
+    slot = next((each for each in slots if each in named), INPUT)
+    messages, own_values = (body["messages"], {}) if slot in named else _with_slot(body["messages"], path)
     sample: _Sample[str] = _Sample(wanted)
     for line in sources.inputs(inputs, column):
         sample.offer(line, line)
     cases = [
-        Case({**body, "messages": template.fill(messages, {INPUT: line})}, {INPUT: line}) for line in sample.things()
+        Case({**body, "messages": template.fill(messages, {slot: line})}, {slot: line}) for line in sample.things()
     ]
-    recipe.update(values=own_values, **_shape(body, messages, [INPUT]))
-    return Workload({**body, "messages": messages}, [INPUT], cases, recipe)
+    recipe.update(values=own_values, **_shape(body, messages, [slot]))
+    return Workload({**body, "messages": messages}, [slot], cases, recipe)
 
 
 def _with_slot(messages: Messages, path: str) -> tuple[Messages, Values]:
     """The messages with an input slot, and the text that the slot displaced."""
-    if INPUT in template.placeholders(messages):
-        return messages, {}
     messages = strictjson.copy({"messages": messages})["messages"]
     last: Json = next((message for message in reversed(messages) if message["role"] == "user"), {})
     parts = last["content"] if isinstance(last.get("content"), list) else []

@@ -2,6 +2,7 @@
 
 import statistics
 
+from ..options import Options
 from ..proving import caching
 from ..proving.caching import Sent
 from ..proving.evaluator import Evaluator
@@ -15,7 +16,7 @@ SUGGESTED_SIZE = 10
 WORTH_SUGGESTING = 0.25
 
 
-def sentences(evaluator: Evaluator, examples: list[tuple[Case, Reply]], path: str, recipe: Json) -> list[str]:
+def sentences(evaluator: Evaluator, examples: list[tuple[Case, Reply]], options: Options, recipe: Json) -> list[str]:
     usages = [reply.usage for _, reply in examples]
     if not usages or not all(each["prompt"] and each["output"] is not None for each in usages):
         return []
@@ -34,7 +35,11 @@ def sentences(evaluator: Evaluator, examples: list[tuple[Case, Reply]], path: st
     around = usage.estimate(packs.messages(recipe, "")) - usage.estimate(recipe["messages"])
     saved = (fixed - spared) * (1 - 1 / SUGGESTED_SIZE) - around / SUGGESTED_SIZE - weight * packs.TOKENS_A_NUMBER
     share = saved / (prompt - spared + weight * answer)
-    if share >= WORTH_SUGGESTING and not packs.why_not(path, recipe):
+    if (
+        share >= WORTH_SUGGESTING
+        and not options.pack
+        and not packs.why_not(evaluator.settings.locate(options.file), recipe)
+    ):
         said.append(
             f"`--pack {SUGGESTED_SIZE}` could save about {share:.0%} if the answers hold, but inputs then share a call"
         )

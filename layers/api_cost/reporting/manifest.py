@@ -31,8 +31,11 @@ def write(history: History, item: Json, sent: Iterable[tuple[str, list[Json]]]) 
 
 def read(history: History, item: Json) -> Iterator[tuple[str, list[Json]]]:
     """Each custom_id that was sent, with the lines that it stands for."""
-    with open(_path(history, item), "rb") as file:
-        yield from map(json.loads, file)
+    try:
+        with open(path := _path(history, item), "rb") as file:
+            yield from map(json.loads, file)
+    except OSError as error:
+        raise files.cannot_read(path, error) from error
 
 
 def _path(history: History, item: Json) -> str:

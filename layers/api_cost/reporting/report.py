@@ -10,9 +10,10 @@ from ..proving.costs import money
 from ..proving.evaluator import Evaluator
 from ..reading import packs, template
 from ..reading.forms import Chat
+from ..reading.template import INPUT
 from ..reading.workload import Workload
 from mirrorbot import Json
-from mirrorbot.data.text import clip, escape, show
+from mirrorbot.data.text import brief, clip, counted, escape, show
 from mirrorbot.model import prompt
 
 _EXPORTS = (
@@ -35,7 +36,7 @@ def describe(evaluator: Evaluator, work: Workload, changes: Json, found: Json, f
         diff,
         _table(found, "per input" if pack else "per call"),
         [line for pair in found["pairs"] for line in _pair(pair)],
-        [*_judgement(found), *_notes(found, changes), *_translation(evaluator.form), *_sharing(work)],
+        [*_judgement(found), *_notes(found, changes), *_translation(evaluator.form), *_caveats(work)],
         list(writing(files)),
     ]
     claim = ", ".join([f"{found['saving']['share']:.0%} cheaper", *_strength(found, pack, evaluator.ignores_order)])
@@ -45,6 +46,7 @@ def describe(evaluator: Evaluator, work: Workload, changes: Json, found: Json, f
     return {
         "text": claim + _coverage(work),
         "claim": claim,
+        "sampling": {key: evaluator.body.get(key) for key in ("temperature", "top_p")},
         "report": "\n\n".join("\n".join(lines) for lines in paragraphs),
         "diff": diff,
         "evidence": found,
@@ -56,17 +58,29 @@ def carried_over(earlier: Json, work: Workload, files: Json) -> Json:
     """The same, for an approved change on another batch."""
     source = earlier.get("carried_from") or {"id": earlier["id"], "file": earlier["file"]}
     found = {**earlier["evidence"], "fitting": work.fitting, "passed_through": work.passed_through}
-    judgement = [
-        f"All of this was measured on {escape(source['file'])}, for {source['id']}. Nothing was checked on this file.",
-        *_judgement(found),
-        _fit(found),
-        *_sharing(work),
+    body, pack = {**work.cases[0].body, **work.body}, work.recipe.get("pack")
+    changes = {key: value for key, value in earlier["changes"].items() if value != body.get(key)}
+    diff = _diff(body, {**changes, **(_packing_changes(work) if pack else {})})
+    requests = [case.changed(earlier["changes"]) for case in work.cases]
+    other = [key for key, value in earlier["sampling"].items() if any(each.get(key) != value for each in requests)]
+    paragraphs = [
+        diff,
+        _table(found, "per input" if pack else "per call"),
+        [line for pair in found["pairs"] for line in _pair(pair)],
+        [
+            f"This was measured on {escape(source['file'])}, for {source['id']}. Nothing was checked on this file.",
+            *_judgement(found),
+            _fit(found),
+            *_caveats(work),
+        ],
+        list(writing(files)),
     ]
-    paragraphs = [*earlier["report"].split("\n\n")[:3], "\n".join(judgement), "\n".join(writing(files))]
+    warning = f"; WARNING: that was at another {' and '.join(other)}" if other else ""
     return {
-        **{key: earlier[key] for key in ("claim", "diff", "afterword")},
-        "text": f"as approved in {source['id']}: {earlier['claim']}{_coverage(work)}",
-        "report": "\n\n".join(paragraphs),
+        **{key: earlier[key] for key in ("claim", "sampling", "afterword")},
+        "text": f"as approved in {source['id']}: {earlier['claim']}{_coverage(work)}{warning}",
+        "report": "\n\n".join("\n".join(lines) for lines in paragraphs),
+        "diff": diff,
         "evidence": found,
         "carried_from": source,
     }
@@ -102,9 +116,11 @@ def _packing_changes(work: Workload) -> Json:
     return {**changed, "messages": packs.messages(work.recipe, '{"1": ..., "2": ..., ...}')}
 
 
-def _sharing(work: Workload) -> list[str]:
-    warning = "Inputs share a call, so one can sway or show up in another's answer. Do not pack different people's."
-    return [warning] if "pack" in work.recipe else []
+def _caveats(work: Workload) -> Iterator[str]:
+    if "pack" in work.recipe:
+        yield "Inputs share a call, so one can sway or show up in another's answer. Do not pack different people's."
+    for text in work.recipe.get("values", {}).values():
+        yield f"Each input stood for the whole last message, {brief(text)}. To keep some of it, put {INPUT} in it."
 
 
 def writing(files: Json) -> Iterator[str]:
@@ -198,9 +214,11 @@ def _judgement(found: Json) -> Iterator[str]:
     yield f"Saving: {_with_interval(saving)}."
     for key, label in (("raw", "Raw agreement"), ("adjusted", "Noise-adjusted agreement")):
         yield f"{label}: {agreement[key]['hits']} of {agreement[key]['of']}, {_with_interval(agreement[key])}."
-    if agreement["rules_out_bad"]:
+    if packs_sent := agreement.get("packs"):
+        yield f"That is {counted(packs_sent, 'packed call')}, in which a rare fault of a whole call can hide."
+    if agreement["rules_out_bad"] and not agreement["free_text"]:
         yield f"Shown: it agrees on more than {agreement['bad_share']:.0%} of inputs like these. Rarer faults are not."
-    elif agreement["bad_share"] < 1:
+    elif not agreement["rules_out_bad"] and agreement["bad_share"] < 1:
         yield (
             f"Not shown, with so few inputs: that it agrees on more than {agreement['bad_share']:.0%} of others. "
             f"One that did not could do this well {agreement['chance_if_bad']:.0%} of the time."
@@ -220,8 +238,6 @@ def _notes(found: Json, changes: Json) -> Iterator[str]:
     if _has_a_cache(found):
         before, after = (_count(found[arm]["steady_cached"]) for arm in ("before", "after"))
         yield f"The saving is in steady cost, with the cache warm: {before} tokens a call cached before, {after} after."
-    elif costs.loses_the_cache(found):
-        yield "The candidate loses the prompt cache, and no cached rate is known; MIRROR_COST_PRICES takes one."
     if found["basis"] == "usd":
         yield f"Dollars are {'' if _has_a_cache(found) else 'at uncached rates, '}from {found['prices']}."
     else:

@@ -1,7 +1,10 @@
 """The three ways to a proven candidate: one idea, a search, or packing."""
 
+import math
+
 from ..options import Options
 from ..proving import costs, evidence
+from ..proving.answers import Answer
 from ..proving.evaluator import Evaluator
 from ..proving.packed import PackingEvaluator
 from ..proving.standard import Standard
@@ -16,6 +19,8 @@ from mirrorbot.data.text import clip
 from mirrorbot.hints import NamedTuple
 from mirrorbot.model.budget import BudgetSpent
 from mirrorbot.model.client import Reply
+
+FEWEST_PACKS = 10  # for the report to call the agreement shown
 
 
 class Found(NamedTuple):
@@ -94,7 +99,15 @@ class Finder:
 
     def _packed(self, size: int) -> Found:
         plain, cases = self._evaluator, self._plan.unseen
-        recipe = {**self._recipe, "pack": packs.plan(size, plain.body, plain.form, plain.client.endpoint)}
-        # The inputs of one call go wrong together, so an early run of luck says less than it seems to.
+        kinds = {Answer.of(reply).kind for _, reply in self.examples}
+        pack = packs.plan(size, plain.body, kinds, plain.form, plain.client.endpoint)
+        recipe = {**self._recipe, "pack": pack}
+        # The inputs of one call go wrong together, so a run of luck says less than it seems to.
         standard = self._standard._replace(may_pass_early=False)
-        return Found({}, evidence.trial(PackingEvaluator(plain, recipe, cases), cases, {}, standard), recipe)
+        found = evidence.trial(PackingEvaluator(plain, recipe, cases), cases, {}, standard)
+        agreement = found["agreement"]
+        agreement["packs"] = math.ceil(agreement["raw"]["of"] / size)
+        if agreement["packs"] < FEWEST_PACKS:
+            chance = max(agreement["chance_if_bad"], standard.chance_for_a_bad_one(0, agreement["packs"]))
+            agreement.update(rules_out_bad=False, chance_if_bad=chance)
+        return Found({}, found, recipe)

@@ -43,7 +43,8 @@ class Plan(NamedTuple):
         checked = searched + (options.samples or MOST_INPUTS)
         unseen = work.cases[searched:checked]
         fewest_checked = min(len(unseen), options.samples or FEWEST_INPUTS)
-        return cls(work.cases[:shown], work.cases[shown:searched], unseen, work.cases[checked:], fewest_checked)
+        examples = work.cases[: MAX_EXAMPLES if options.pack else shown]  # packing shows them to no optimizer
+        return cls(examples, work.cases[shown:searched], unseen, work.cases[checked:], fewest_checked)
 
     def after(self, checked: int) -> list[Case]:
         """The inputs for a second trial, once the first has used so many."""

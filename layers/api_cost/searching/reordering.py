@@ -27,6 +27,7 @@ def candidate(evaluator: Evaluator, examples: list[tuple[Case, Reply]], best: Js
 
 
 def varying_last(messages: Messages) -> Messages:
+    messages = list(map(_as_one_text, messages))
     if messages[-1]["role"] != "user" or not isinstance(messages[-1].get("content"), str):
         return messages
     moved: list[str] = []
@@ -42,6 +43,12 @@ def varying_last(messages: Messages) -> Messages:
         elif fixed or not moving:
             reordered.append({**message, "content": fixed} if moving else message)
     return reordered
+
+
+def _as_one_text(message: Json) -> Json:
+    parts = message["content"] if isinstance(message.get("content"), list) else []
+    is_plain = all(isinstance(part, dict) and part.keys() == {"type", "text"} for part in parts)
+    return {**message, "content": "\n".join(str(part["text"]) for part in parts)} if parts and is_plain else message
 
 
 def _varying(sentences: list[str]) -> set[int]:
