@@ -4,6 +4,11 @@
 Python compiles this file at every start, so it is short; the verbs are in mirrorbot/ui/core_verbs.py.
 """
 
+from mirrorbot import toplevel
+
+if __name__ == "__main__":
+    toplevel.own_the_process()
+
 import sys
 from contextlib import nullcontext
 

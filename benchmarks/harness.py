@@ -104,6 +104,13 @@ def measure(command: Sequence[str | Path], env: dict[str, str], folder: Path) ->
     return Cost(seconds, int(done.stderr.split()[-1]) / 1024)
 
 
+def seconds_for(command: Sequence[str | Path], env: dict[str, str], folder: Path) -> float:
+    """The same without GNU time, whose own start would be a twentieth of a short command."""
+    began = time.perf_counter()
+    subprocess.run(command, env=env, cwd=folder, capture_output=True, check=True)
+    return time.perf_counter() - began
+
+
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     for row in (header, ["---"] * len(header)):
         print("| " + " | ".join(row) + " |")

@@ -8,7 +8,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any, NamedTuple, Protocol, TextIO, TypeVar, cast
 else:
-    from collections import namedtuple
+    from operator import itemgetter
 
     Any = Protocol = TextIO = object
 
@@ -18,14 +18,48 @@ else:
     def cast(kind, value):
         return value
 
+    class _Record(tuple):
+        """What `collections.namedtuple` makes. That compiles code for each class, which is a twentieth of `approve`."""
+
+        __slots__ = ()
+
+        def __new__(cls, /, *given, **named):
+            rest = cls._fields[len(given) :]
+            try:
+                values = [named.pop(name) if name in named else cls._field_defaults[name] for name in rest]
+            except KeyError as missing:
+                raise TypeError(f"{cls.__name__}() is missing the argument {missing}") from None
+            if named or len(given) > len(cls._fields):
+                extra = f"an unexpected keyword argument {min(named)!r}" if named else "too many arguments"
+                raise TypeError(f"{cls.__name__}() got {extra}; it takes {', '.join(cls._fields)}")
+            return tuple.__new__(cls, (*given, *values))
+
+        @classmethod
+        def _make(cls, values):
+            return cls(*values)
+
+        def _asdict(self):
+            return dict(zip(self._fields, self, strict=True))
+
+        def _replace(self, /, **changes):
+            return type(self)(**{**self._asdict(), **changes})
+
+        def __getnewargs__(self):
+            return tuple(self)
+
+        def __repr__(self):
+            return f"{type(self).__name__}({', '.join(f'{name}={value!r}' for name, value in self._asdict().items())})"
+
     class _MakesNamedTuples(type):
         def __new__(cls, name, bases, body):
             if not bases:
                 return super().__new__(cls, name, bases, body)
-            declared = type(name, (), body)
-            fields = list(declared.__annotations__)
-            defaults = [body.pop(field) for field in fields if field in body]
-            return type(name, (namedtuple(name, fields, defaults=defaults),), {**body, "__slots__": ()})
+            # From Python 3.14, annotations are known only once there is a class.
+            fields = tuple(body.get("__annotations__") or type(name, (), body).__annotations__)
+            defaults = {field: body[field] for field in fields if field in body}
+            getters = {field: property(itemgetter(at)) for at, field in enumerate(fields)}
+            about = {"__slots__": (), "_fields": fields, "__match_args__": fields, "_field_defaults": defaults}
+            return type(name, (_Record,), {**body, **getters, **about})
 
     class NamedTuple(metaclass=_MakesNamedTuples):
         pass

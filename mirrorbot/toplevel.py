@@ -4,6 +4,7 @@ They are common names, and may be the user's own. Installed, ours live under `mi
 go by their plain names, unless the user's code has taken one.
 """
 
+import atexit
 import gc
 import os
 import sys
@@ -51,9 +52,16 @@ def imported(name: str) -> ModuleType:
     return sys.modules[name]
 
 
-def run_mirror() -> object:
+def own_the_process() -> None:
+    """Before anything else is imported: collecting garbage would be a tenth of a short command's time."""
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
+
+
+def run_mirror() -> int:
     """The installed command `mirror-bot`."""
-    return load("mirror").main()
+    own_the_process()
+    return int(load("mirror").main())
 
 
 def run_cost() -> object:

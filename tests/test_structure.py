@@ -1,15 +1,22 @@
 """The shape that the design promises: imports point one way, and any layer can be deleted."""
 
 import ast
+import copy
 import functools
 import graphlib
+import importlib
 import shutil
 import subprocess
 import sys
+import types
+import typing
 
 from support import LEFT, ROOT, Case, finish, thorough
 
 from bot import ALL_LAYERS
+from mirrorbot import hints
+from mirrorbot.plugin import handlers
+from mirrorbot.plugin.hooks import HOOKS
 
 PRODUCT = [*ROOT.glob("*.py"), *ROOT.glob("mirrorbot/**/*.py"), *ROOT.glob("layers/**/*.py")]
 ROOMS = ("ui", "gate", "model", "fetch", "plugin", "disk", "world", "process", "data")
@@ -87,6 +94,26 @@ class Imports(Case):
             values = [node.value for node in tree.body if isinstance(node, ast.Assign | ast.AnnAssign)]
             self.assertFalse([value for value in values if isinstance(value, ast.List | ast.Dict | ast.Set)], place)
             self.assertFalse([node for node in ast.walk(tree) if isinstance(node, ast.Global)], place)
+
+    def test_the_built_in_layers_pass_the_checks_on_a_users(self):
+        for name in ALL_LAYERS:
+            module = importlib.import_module(f"layers.{name}")
+            hooks = types.ModuleType(module.__name__)
+            vars(hooks).update({key: value for key, value in vars(module).items() if key in HOOKS})
+            self.assertEqual(handlers.of(name, module, self.fail, False), handlers.of(name, hooks, self.fail, True))
+
+    def test_our_named_tuples_are_like_pythons(self):
+        for base in (typing.NamedTuple, hints.NamedTuple):
+
+            class Point(base):
+                x: int
+                y: int = 2
+
+            point = Point(1)._replace(y=3)
+            self.assertEqual((point, point.y, point._asdict()), ((1, 3), 3, {"x": 1, "y": 3}))
+            self.assertEqual((repr(copy.deepcopy(point)), Point._make([4, 5]).x), ("Point(x=1, y=3)", 4))
+            for given, named in (((), {}), ((1, 2, 3), {}), ((1,), {"x": 1}), ((1,), {"z": 1})):
+                self.assertRaises(TypeError, Point, *given, **named)
 
     def test_approve_loads_nothing_heavy(self):
         self.propose(LEFT, MIRROR_LAYERS="all")

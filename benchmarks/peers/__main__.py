@@ -8,23 +8,28 @@ import itertools
 import json
 import os
 import sqlite3
+import statistics
 import subprocess
 import tempfile
 import time
 import venv
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
+from typing import TypeVar
 
-from benchmarks.harness import ROOT, Cost, ScriptedModel, clean_environment, completion, measure, print_table
+from benchmarks.harness import ROOT, ScriptedModel, clean_environment, completion, measure, print_table, seconds_for
 from mirrorbot import Json
 from mirrorbot.model.ollama import cache_folder
 
 HERE = Path(__file__).resolve().parent
 NAMES = (("mirror", "Mirror Bot"), ("langchain", "LangChain"), ("agents", "Agents SDK"), ("pydantic", "Pydantic AI"))
 STEPS = (1, 200, 2000)
-ROUNDS, RACERS, RACES = 7, 8, 3
+VERBS = ("propose", "approve")
+ROUNDS, RACERS, RACES = 11, 8, 3
 MAX_STATE_BYTES = 10**9
+
+T = TypeVar("T")
 
 
 class Contender:
@@ -43,11 +48,9 @@ class Contender:
             return [self.python, str(ROOT / "mirror.py"), verb]
         return [self.python, "-m", f"benchmarks.peers.gate_{self.key}", verb]
 
-    def one_cycle(self) -> tuple[Cost, Cost]:
+    def one_cycle(self, gauge: Callable[[list[str], dict[str, str], Path], T]) -> list[T]:
         with tempfile.TemporaryDirectory() as home:
-            return measure(self.command("propose"), self.env, Path(home)), measure(
-                self.command("approve"), self.env, Path(home)
-            )
+            return [gauge(self.command(verb), self.env, Path(home)) for verb in VERBS]
 
     def growth(self, seconds: float) -> Iterator[str]:
         """Request and state at each of STEPS, for as long as the time and the disk allow."""
@@ -130,11 +133,12 @@ def _size(count: int) -> str:
 
 
 def rows(contenders: list[Contender], growth_seconds: float) -> Iterator[list[object]]:
-    cycles = [[contender.one_cycle() for contender in contenders] for _ in range(ROUNDS + 1)][1:]  # one to warm up
-    for at, verb in enumerate(("propose", "approve")):
-        ours, *theirs = costs = [Cost.median([cycle[at] for cycle in own]) for own in zip(*cycles, strict=True)]
-        yield [f"`{verb}`", *(f"{cost.seconds:.3f} s, {cost.mib:.0f} MiB" for cost in costs)]
-        yield [f"`{verb}`, times Mirror Bot's", 1, *(f"{cost.seconds / ours.seconds:.0f}" for cost in theirs)]
+    memory = [[contender.one_cycle(measure) for _ in range(2)][-1] for contender in contenders]  # the first warms up
+    cycles = [[contender.one_cycle(seconds_for) for contender in contenders] for _ in range(ROUNDS)]
+    for at, verb in enumerate(VERBS):
+        ours, *theirs = times = [statistics.median(cycle[at] for cycle in own) for own in zip(*cycles, strict=True)]
+        yield [f"`{verb}`", *(f"{each:.3f} s, {own[at].mib:.0f} MiB" for each, own in zip(times, memory, strict=True))]
+        yield [f"`{verb}`, times Mirror Bot's", 1, *(f"{seconds / ours:.1f}" for seconds in theirs)]
     grown = [list(contender.growth(growth_seconds)) for contender in contenders]
     for step, sizes in zip(STEPS, zip(*grown, strict=True), strict=True):
         yield [f"Request and state, step {step:,}", *sizes]

@@ -18,10 +18,10 @@ _RUNS_LATER = 0x20 | 0x80 | 0x200  # generator, coroutine, asynchronous generato
 
 
 def of(layer: str, module: ModuleType, warn: Callable[[str], None], is_users: bool) -> dict[str, Handler]:
+    if not is_users:
+        return _of_a_built_in_layer(module)
     handlers = {}
     for name, value in vars(module).items():
-        if not is_users and name not in HOOKS:  # looking for misspelt hooks would slow every command
-            continue
         if name.startswith("_") or not callable(value) or _is_command(value):
             continue
         if isinstance(_unwrapped(value), FunctionType) and not isinstance(value, partial | MethodType):
@@ -34,6 +34,16 @@ def of(layer: str, module: ModuleType, warn: Callable[[str], None], is_users: bo
                 handler = None
         if handler:
             handlers[name] = handler
+    return handlers
+
+
+def _of_a_built_in_layer(module: ModuleType) -> dict[str, Handler]:
+    """Unchecked, since checking sixteen layers would slow every command. A test checks them as it would a user's."""
+    handlers = {}
+    for name in HOOKS.keys() & vars(module).keys():
+        if isinstance(function := vars(module)[name], FunctionType):
+            given = function.__code__.co_varnames[: function.__code__.co_argcount]
+            handlers[name] = Handler(function, given.index("s") if "s" in given else None)
     return handlers
 
 

@@ -1,7 +1,5 @@
 """What the command lines share: parsing a verb's arguments, and one way to report any outcome."""
 
-import atexit
-import gc
 import json
 import os
 import re
@@ -27,9 +25,6 @@ class Invocation:
     def __init__(self, argv: list[str] | None) -> None:
         self.program = os.path.basename(sys.argv[0])
         words = sys.argv[1:] if argv is None else argv
-        if argv is None:  # we own the process, and collecting garbage would be a tenth of a short command's time
-            gc.set_threshold(50_000)
-            atexit.register(gc.freeze)
         self.take(words)
         self.status: Callable[[], Json] = dict
         """What goes beside an error under --json."""
@@ -66,7 +61,8 @@ class Invocation:
         return f"python3 {sys.argv[0]}" if self.program.endswith(".py") else self.program
 
     def run(self, verb: Verb, subject: object) -> Json:
-        arguments = ("id" in verb.arguments and self._only_an_id()) or self.parse(verb.help, verb.arguments)
+        if (arguments := self._plain_arguments(verb)) is None:
+            arguments = self.parse(verb.help, verb.arguments)
         # Whatever a layer prints must not spoil the one JSON object.
         with redirect_stdout(sys.stderr) if self.json else nullcontext():
             report: Json = verb.handler(subject, **arguments)
@@ -78,10 +74,13 @@ class Invocation:
         program = " ".join(filter(None, [self.program, self.verb]))
         return parsing.parse(program, description, arguments, partial(_attach_values, self.words))
 
-    def _only_an_id(self) -> Json | None:
-        """The arguments of a plain `approve` or `deny`, read without argparse, which takes a tenth of their time."""
+    def _plain_arguments(self, verb: Verb) -> Json | None:
+        """Of a verb that takes none, or of a plain `approve` or `deny`. argparse would take a tenth of their time."""
         words = [word for word in _attach_values(self.words, {"--home"}) if word != "--json" and word[:7] != "--home="]
-        is_plain = self.verb in ("approve", "deny") and len(words) <= 1 and all(map(str.isalnum, words))
+        if not words and not verb.arguments:
+            return {}
+        takes_an_id = self.verb in ("approve", "deny") and "id" in verb.arguments
+        is_plain = takes_an_id and len(words) <= 1 and all(map(str.isalnum, words))
         return {"id": words[0] if words else None} if is_plain else None
 
     def overview(self, headline: str, verbs: Mapping[str, Verb], more_flags: str = "") -> str:

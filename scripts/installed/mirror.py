@@ -5,6 +5,6 @@ import sys
 from mirrorbot import toplevel
 
 if __name__ == "__main__":
-    sys.exit(toplevel.load("mirror").main())
+    sys.exit(toplevel.run_mirror())
 
 sys.modules[__name__] = toplevel.load("mirror")
