@@ -18,7 +18,7 @@ from mirrorbot.data.settings import MAIN, Settings
 from mirrorbot.data.text import brief, clip
 from mirrorbot.disk import agents, ids, logbook, state
 from mirrorbot.gate import audit, items, recording, status
-from mirrorbot.gate.home import Home
+from mirrorbot.gate.home import Home, NothingToDecide
 from mirrorbot.gate.items import Item
 from mirrorbot.gate.operation import Operation
 from mirrorbot.gate.parts import Parts
@@ -213,7 +213,7 @@ class Bot:
             return report
         with self._home.in_step_with_its_team(), self._home.writing(Operation) as s:
             if not s.state["started"]:
-                raise GateClosed(f"no outcome is unknown in {self.home}, so there is nothing to resolve")
+                raise NothingToDecide(f"no outcome is unknown in {self.home}, so there is nothing to resolve")
             in_doubt = s.state["started"]["item"]["id"]
             if id is not None and not ids.names(id, in_doubt):
                 raise GateClosed(f"the item in doubt is {in_doubt}, not {brief(id)}; read it with `status` first")

@@ -27,6 +27,8 @@ from mirrorbot.ui import terminal
 class SlotStore(Store):
     """cost_state.json is its state. Its log, history and locks are in the folder cost_state.json.d."""
 
+    WHOSE = "the cost optimizer"
+
     def __init__(self, settings: Settings) -> None:
         named = settings.get("MIRROR_COST")
         path = settings.locate(named) if named else os.path.join(settings.home, "cost_state.json")

@@ -6,20 +6,11 @@ it runs: then finding.py waits for exactly one such element, acting.py uses it, 
 
 from mirrorbot import Json
 from mirrorbot.data.settings import Settings
-from mirrorbot.hints import Any
-from mirrorbot.plugin.commands import Table
+from mirrorbot.plugin.commands import Table, behaviour_in
 from mirrorbot.plugin.context import Context
 
 SETTINGS = ("MIRROR_BROWSER", "MIRROR_BROWSER_TIMEOUT", "MIRROR_SECRET_*")
-
-
-def __getattr__(name: str) -> Any:
-    """The rest of this layer is imported only where it is used."""
-    if name != "BEHAVIOUR":
-        raise AttributeError(name)
-    from .table import BEHAVIOUR
-
-    return BEHAVIOUR
+__getattr__ = behaviour_in(f"{__name__}.table")
 
 
 def _is_on(settings: Settings) -> bool:

@@ -3,53 +3,45 @@
 from . import previews, setup
 from mirrorbot import Json
 from mirrorbot.data.settings import Settings
-from mirrorbot.hints import NamedTuple
 from mirrorbot.plugin.commands import Command, Result, Table, closed_object
 from mirrorbot.plugin.context import Approving, Context
+from mirrorbot.plugin.offering import Offering
 
 
-class _Row(NamedTuple):
-    noun: str
-    required: Json
-    optional: Json
-    line: str
-    """The rest of its line in the prompt, after the name."""
-
-
-def _rows() -> dict[str, _Row]:
+def _rows() -> dict[str, Offering]:
     text, text_or_empty = {"type": "string", "minLength": 1}, {"type": "string"}
     target = closed_object({"role": text_or_empty, "name": text_or_empty, "nth": {"type": "integer", "minimum": 1}})
     target["required"].remove("nth")
     where = {"origin": text}
     asking = {**where, "accept": {"type": "boolean"}, "reply": text_or_empty}
     return {
-        "browser.open": _Row(
+        "browser.open": Offering(
             "page", {"url": text}, {},
             ',"url":"https://..."} opens a page, and gives you its outline',
         ),
-        "browser.read": _Row(
+        "browser.read": Offering(
             "read", {}, {"target": target, **where},
             '} gives you the whole outline; with a "target", it first waits for that to appear',
         ),
-        "browser.click": _Row(
+        "browser.click": Offering(
             "click", {"target": target}, asking,
             ',"target":{"role":"button","name":"Send"}} clicks it',
         ),
-        "browser.type": _Row(
+        "browser.type": Offering(
             "field", {"target": target, "text": text_or_empty}, where,
             ',"target":{"role":"textbox","name":"Email"},"text":"..."} replaces what the field holds',
         ),
-        "browser.select": _Row(
+        "browser.select": Offering(
             "choice", {"target": target, "option": text_or_empty}, asking,
             ',"target":{"role":"combobox","name":"Size"},"option":"Large"} picks one of its listed options',
         ),
-        "browser.press": _Row(
+        "browser.press": Offering(
             "key", {"key": text}, asking,
             ',"key":"Enter"} presses a key, such as Tab, Escape, ArrowDown or Control+a',
         ),
-        "browser.back": _Row("", {}, {}, "} goes back a page, or closes a popup"),
-        "browser.screenshot": _Row("screenshot", {}, {}, "} shows the person the page; you do not see it"),
-        "browser.handoff": _Row(
+        "browser.back": Offering("", {}, {}, "} goes back a page, or closes a popup"),
+        "browser.screenshot": Offering("screenshot", {}, {}, "} shows the person the page; you do not see it"),
+        "browser.handoff": Offering(
             "", {"text": text}, {},
             ',"text":"Please log in."} gives the person the browser until they are done',
         ),
@@ -88,16 +80,7 @@ def _for_flows(name: str) -> Json:
 
 def offered(settings: Settings) -> Table:
     setup.read(settings)  # a missing browser is named before the model is paid
-    return {
-        name: BEHAVIOUR._replace(
-            signature=f'{{"cmd":"{name}"{row.line}',
-            arguments={**row.required, **row.optional},
-            optional=tuple(row.optional),
-            unlisted=_for_flows(name),
-            noun=row.noun,
-        )
-        for name, row in _rows().items()
-    }
+    return {name: row.as_command(name, BEHAVIOUR._replace(unlisted=_for_flows(name))) for name, row in _rows().items()}
 
 
 def instructions(is_lasting: bool) -> str:

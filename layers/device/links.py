@@ -10,6 +10,7 @@ from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from urllib.parse import urlsplit
 
+from .brake import address_in
 from mirrorbot.data.errors import BadInput, Broken
 from mirrorbot.data.settings import Settings
 from mirrorbot.data.text import brief
@@ -30,7 +31,7 @@ class Link(Protocol):
 
 def opener(settings: Settings, timeout: float, shared: bool = False) -> Callable[[], Link]:
     """Check MIRROR_DEVICE. The function returned opens the link, or raises OSError."""
-    address = settings.keys.scrub(settings.get("MIRROR_DEVICE") or "")
+    address = address_in(settings) or ""
     kind, _, rest = address.partition(":")
     with suppress(ValueError):
         if (

@@ -27,7 +27,6 @@ class Composer:
         self._settings, self._root, self._order = settings, root, order
         self._reader = inputs.Reader(settings, root, order.mode)
         self._varying = [each for each in order.include if variables.names_in(each)]
-        self.has_left_pages_out = False
         fixed = [each for each in dict.fromkeys(order.include) if each not in self._varying]
         self.shared = _bounded([found for each in fixed for found in self._included(each, Item(""), order.dry_run)])
 
@@ -68,7 +67,6 @@ class Composer:
             return [self._reader.piped()]
         if is_an_address(plain := self.filled(include, item)):
             url, allowed = self._address(include, item)
-            self.has_left_pages_out |= offline
             return [] if offline else [inputs.page(url, allowed)]
         is_literal = not globs.has_wildcards(variables.filled(include, item, "", lambda _: ""))
         whole = os.path.join(self._root, os.path.expanduser(plain))

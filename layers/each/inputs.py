@@ -9,7 +9,7 @@ from .verbs import ASSISTANT
 from mirrorbot import Json
 from mirrorbot.data.errors import BadInput, Failed
 from mirrorbot.data.settings import Settings
-from mirrorbot.data.text import brief, escape, show
+from mirrorbot.data.text import brief, escape, first_line, show
 from mirrorbot.disk import files
 from mirrorbot.hints import NamedTuple
 from mirrorbot.model.endpoint import Endpoint
@@ -106,5 +106,5 @@ def page(url: str, allowed: str) -> Input:
 
     result = fetch(url, allowed)
     if result.outcome != "done":
-        raise Failed(f"cannot fetch {brief(url, 200)}: {result.output.partition(chr(10))[0].strip('[]')}")
+        raise Failed(f"cannot fetch {brief(url, 200)}: {first_line(result.output).strip('[]')}")
     return Input(url, result.output, len(result.output))

@@ -33,10 +33,7 @@ class Shelf:
 
     def open(self, is_fresh: bool) -> PaidReplies:
         """The answers that nobody came back for are removed."""
-        try:
-            os.makedirs(self._folder, 0o700, exist_ok=True)
-        except OSError as error:
-            raise files.cannot_write(self._folder, error) from error
+        files.make_folder(self._folder, 0o700)
         for path in (os.path.join(self._folder, name) for name in os.listdir(self._folder)):
             with suppress(OSError):
                 if os.path.getmtime(path) < time.time() - DAYS_KEPT * 86_400 or (is_fresh and path == self._replies):

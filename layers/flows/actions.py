@@ -1,12 +1,12 @@
 """What `flow save`, `import`, `list`, `show`, `forget` and `run` do. The `_` is because Python has some of them."""
 
 import os
+from contextlib import suppress
 
 from . import dry_run, expanding, flow, listing, recordings, rows, runs, saving
 from .flow import Flow
 from .steps import Wishes
 from mirrorbot import Json
-from mirrorbot.data.errors import Failed
 from mirrorbot.disk import files
 from mirrorbot.gate.items import already_pending
 from mirrorbot.hints import TYPE_CHECKING
@@ -44,11 +44,8 @@ def show_(bot: "Bot", subject: str) -> Report:
 
 def forget_(bot: "Bot", subject: str) -> Report:
     path = flow.path_of(bot.settings, subject)
-    try:
+    with suppress(files.Damaged):  # a damaged one may go, but not a newer version's
         flow.load(bot.settings, subject)
-    except Failed as error:  # a damaged one may go, but not a newer version's
-        if "is damaged" not in str(error):
-            raise
     try:
         os.unlink(path)
     except OSError as error:

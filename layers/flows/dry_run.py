@@ -7,7 +7,7 @@ from .runs import Step
 from mirrorbot import Json
 from mirrorbot.data import strictjson
 from mirrorbot.data.settings import SECRET
-from mirrorbot.data.text import clip, escape, show
+from mirrorbot.data.text import clip, counted, escape, first_line, show
 from mirrorbot.disk import ids
 from mirrorbot.gate import preparing, rechecking
 from mirrorbot.gate.items import Call, Item
@@ -38,7 +38,7 @@ def perform(s: Operation, saved: Flow, command: Json) -> tuple[str, Json]:
     lines += [f"not replayed: {escape(words)}" for words in saved.left_out]
     unset = (name for name in saved.secrets if name not in s.settings.secrets)
     lines += [f"{SECRET}{escape(name)} is not set here; it must be where you approve" for name in unset]
-    verdict = f"{len(problems)} call{'s' * (len(problems) > 1)} would fail" if problems else "no fault was found"
+    verdict = f"{counted(len(problems), 'call')} would fail" if problems else "no fault was found"
     unchecked = sum(each["ok"] is None for each in actions[:size])
     caveat = f"; {unchecked} of the {size} steps could not be checked" if unchecked else ""
     lines.append(f"dry run: {verdict}, and nothing was submitted{caveat}")
@@ -106,7 +106,7 @@ def _action(step: Step, row: int) -> Json:
 
 
 def _line(number: int, step: Step) -> str:
-    by, why = step.result.facts.get("by"), clip(escape(step.result.output.partition("\n")[0]), 300)
+    by, why = step.result.facts.get("by"), clip(escape(first_line(step.result.output)), 300)
     verdict = {"done": "found" if by else "ok", "skipped": "later"}.get(step.result.outcome, "failed")
     return f" {number:2} {verdict:6} {step.title}" + (
         f" ({why})" if verdict in ("later", "failed") else f" (by {by})" * bool(by)

@@ -8,7 +8,7 @@ from . import ROW_SHAPE, flow, template
 from .flow import Flow
 from mirrorbot import Json
 from mirrorbot.data.errors import Refused
-from mirrorbot.data.text import clip, escape, show
+from mirrorbot.data.text import clip, counted, escape, show
 from mirrorbot.gate.preparing import MAX_CALLS, CallRefused
 from mirrorbot.plugin.commands import PRIMITIVES, STANDS_ALONE, Command, Table, closed_object
 from mirrorbot.plugin.context import Context, Proposing
@@ -100,7 +100,7 @@ def labelled(item: Json, s: Proposing) -> Json:
         return {**item, "text": f"row {number}: {item['text']}"} if table else item
     del s.scratch["run"]
     count, _, calls = item["text"].partition("\n")
-    rows = f", {len(table['rows'])} row{'s' * (len(table['rows']) > 1)}" if table else ""
+    rows = f", {counted(len(table['rows']), 'row')}" if table else ""
     headline = f"{item['command']['cmd'].replace('.', ' ', 1)}{rows}: {count}"
     text = "\n".join([headline, *map(escape, table["remarks"] if table else ()), calls])
     return {**item, "text": text, ROW_SHAPE: run, **({STANDS_ALONE: True} if s.by_person else {})}

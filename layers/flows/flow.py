@@ -110,10 +110,7 @@ def save(settings: Settings, flow: Flow) -> str:
     data = text.encode(errors="backslashreplace")
     if len(data) > MAX_MIB * files.MIB:
         raise BadInput(f"the flow would be over the limit of {MAX_MIB} MiB")
-    try:
-        os.makedirs(os.path.dirname(path), exist_ok=True)
-    except OSError as error:
-        raise files.cannot_write(path, error) from error
+    files.make_folder(os.path.dirname(path))
     files.replace(path, [data])
     return path
 

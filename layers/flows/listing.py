@@ -3,7 +3,7 @@
 from .flow import Flow
 from mirrorbot import Json
 from mirrorbot.data.settings import SECRET
-from mirrorbot.data.text import clip, escape, show
+from mirrorbot.data.text import clip, counted, escape, show
 from mirrorbot.plugin.previews import word
 
 _FOR_FINDING = ("cmd", "target", "selectors", "in_frame", "viewport", "leads_to")
@@ -12,7 +12,7 @@ _FOR_FINDING = ("cmd", "target", "selectors", "in_frame", "viewport", "leads_to"
 def in_one_line(saved: Flow) -> str:
     takes = f"; takes {', '.join(saved.parameters)}" if saved.parameters else ""
     about = f" ({escape(clip(saved.about, 80))})" if saved.about else ""
-    return f"{saved.name}{about}: {len(saved.calls)} call{'s' * (len(saved.calls) > 1)}{takes}"
+    return f"{saved.name}{about}: {counted(len(saved.calls), 'call')}{takes}"
 
 
 def in_full(saved: Flow) -> str:

@@ -8,7 +8,7 @@ from functools import cached_property
 from . import RECENT_RUNS, ROW_SHAPE
 from .expanding import ROWS_GIVEN
 from mirrorbot import Json
-from mirrorbot.data.text import clip, escape
+from mirrorbot.data.text import clip, escape, first_line
 from mirrorbot.disk import history
 from mirrorbot.gate import audit, journal
 from mirrorbot.gate.items import Call, Item
@@ -182,13 +182,13 @@ def _detour(row: Row, stop: Step) -> list[str]:
 def _why(row: Row, stop: Step) -> str:
     where = f"step {row.steps.index(stop) + 1} of {len(row.steps)}, {stop.title}"
     if stop.result.outcome == "failed":
-        return f"failed at {where}: {clip(escape(stop.result.output.partition(chr(10))[0]), 500)}"
+        return f"failed at {where}: {clip(escape(first_line(stop.result.output)), 500)}"
     return f"was stopped before {where}"
 
 
 def action(step: Step, row: int) -> Json:
     outcome, output = step.result.outcome, step.result.output
-    error = None if outcome == "done" else output.partition("\n")[0] or outcome.replace("-", " ")
+    error = None if outcome == "done" else first_line(output) or outcome.replace("-", " ")
     return {"row": row, "title": step.title, "ok": outcome == "done", "by": step.result.facts.get("by"), "error": error}
 
 

@@ -10,7 +10,6 @@ from mirrorbot.gate import audit, journal
 from mirrorbot.plugin import commands
 from mirrorbot.plugin.context import Context
 
-_TALK = (commands.NOTE, commands.LAST, commands.SUCCESS)
 # Each is about one past item, and means nothing another time.
 _OF_THE_MOMENT = ("more", "file.restore")
 ITEMS_SEARCHED = 20
@@ -56,7 +55,7 @@ def _done(entry: audit.Entry) -> list[tuple[Json, str]]:
         (call.command, result.facts.get("url", ""))
         for call, result in zip(entry.item.calls, entry.results, strict=False)
         if result.outcome == "done"
-        and call.kind not in _TALK
+        and call.kind not in commands.TALK
         and call.name not in _OF_THE_MOMENT
         and not call.held.get("new")
     ]

@@ -10,6 +10,7 @@ from mirrorbot.data.errors import BadInput, GateClosed, Refused
 from mirrorbot.data.text import escape
 from mirrorbot.disk import agents
 from mirrorbot.disk.state import RESTING
+from mirrorbot.gate.home import NothingToDecide
 from mirrorbot.gate.running import in_doubt
 from mirrorbot.hints import TYPE_CHECKING
 from mirrorbot.plugin.context import Context
@@ -104,7 +105,7 @@ def edit(bot: "Bot", command: str | Json, id: str | None = None) -> str:
     if info["unknown"]:
         raise in_doubt(info["unknown"])
     if pending is None:
-        raise GateClosed(f"nothing pending in {bot.home}, so there is nothing to edit")
+        raise NothingToDecide(f"nothing pending in {bot.home}, so there is nothing to edit")
     try:
         parsed = strictjson.parse(command) if isinstance(command, str) else command
     except strictjson.JsonError as error:

@@ -10,7 +10,7 @@ from mirrorbot.data.settings import MAIN
 from mirrorbot.disk import agents
 from mirrorbot.disk.state import RESTING
 from mirrorbot.hints import TYPE_CHECKING, Any
-from mirrorbot.plugin.commands import Table
+from mirrorbot.plugin.commands import Table, behaviour_in
 from mirrorbot.plugin.context import Approving, Context, Proposing
 from mirrorbot.world.robot import Pose
 
@@ -21,15 +21,7 @@ if TYPE_CHECKING:
 # In the state. members.py describes the first two.
 GIVEN, ASSIGNMENT = "mirror.given", "mirror.assignment"
 UNREAD = "mirror.unread"  # how many closings have come that the model has not yet been sent
-
-
-def __getattr__(name: str) -> Any:
-    """The rest of this layer is imported only where it is used."""
-    if name != "BEHAVIOUR":
-        raise AttributeError(name)
-    from .table import BEHAVIOUR
-
-    return BEHAVIOUR
+__getattr__ = behaviour_in(f"{__name__}.table")
 
 
 def has_agents(s: Context) -> bool:
@@ -93,7 +85,8 @@ def hold(item: Json, s: Any) -> Json:
         return item
     from . import delegating
 
-    return delegating.with_a_warning(item, s)
+    delegating.warn_if_it_closes(item, s)
+    return item
 
 
 def recheck(s: Any, item: Json) -> str | None:

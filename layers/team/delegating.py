@@ -59,15 +59,13 @@ def run(s: Operation, command: Json) -> Result:
     return Result(output=output)
 
 
-def with_a_warning(item: Json, s: Operation) -> Json:
-    last = (
-        item["command"].get("calls", [item["command"]])[-1:] if item["command"]["cmd"] == "batch" else [item["command"]]
-    )
-    closes = any(call["cmd"] in s.table and s.table[call["cmd"]].kind == SUCCESS for call in last)
+def warn_if_it_closes(item: Json, s: Operation) -> None:
+    command = item["command"]
+    last = command.get("calls", [command])[-1] if command["cmd"] == "batch" else command
+    closes = last["cmd"] in s.table and s.table[last["cmd"]].kind == SUCCESS
     count = len(Member.in_hand(s).at_work()) + len(s.scratch.get("delegated", ())) if closes else 0
     if count:
         s.tell(f"WARNING: it closes its task without waiting for {count} that it has delegated")
-    return item
 
 
 def _require_room(s: Operation, command: Json, before_it: list[str | None]) -> None:

@@ -61,6 +61,10 @@ def load(settings: Settings) -> Config:
         raise BadInput(f"{path}: {error}") from None
 
 
+def skipping(name: str, obstacle: str) -> str:
+    return f"server {name} is skipped: {obstacle}"
+
+
 def parse(text: str, path: str) -> Config:
     for pattern in _LENIENCIES:  # blanked, so that errors keep their lines and columns
         text = re.sub(pattern, lambda found: found[1] or re.sub(r"[^\n]", " ", found[0]), text, flags=re.DOTALL)
@@ -74,7 +78,7 @@ def parse(text: str, path: str) -> Config:
     active = {name: entry for name, entry in given.items() if not _flag(entry, "disabled")}
     obstacles = {name: obstacle for name, entry in active.items() if (obstacle := _unsupported(entry))}
     entries = {name: _entry(name, entry) for name, entry in active.items() if name not in obstacles}
-    skipped = tuple(f"server {name} is skipped: {obstacle}" for name, obstacle in obstacles.items())
+    skipped = tuple(skipping(name, obstacle) for name, obstacle in obstacles.items())
     return Config(path, entries, _flag(top, "robot"), skipped)
 
 

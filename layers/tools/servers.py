@@ -29,7 +29,7 @@ class Listing(NamedTuple):
 def listing(s: Context, server: Server, may_be_known: bool = False) -> Listing:
     """It starts on first use, and is kept until the Bot closes or its entry changes. The caller has checked trust."""
     if server.obstacle:
-        raise Failed(escape(f"server {server.name} is skipped: {server.obstacle}"))
+        raise Failed(escape(config.skipping(server.name, server.obstacle)))
     with s.memo.setdefault("lock", threading.Lock()):
         running: dict[str, tuple[Server, Connection]] = s.memo.setdefault("connections", {})
         if server.name in running and (running[server.name][0] != server or not running[server.name][1].alive):

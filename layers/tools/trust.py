@@ -1,19 +1,21 @@
 """Which entries the person has agreed to start. The record is outside the home, so no folder brings its own."""
 
 import os
-import re
 import shutil
 from collections.abc import Iterator
+from contextlib import suppress
+from urllib.parse import urlsplit
 
 import mirrorbot
 from . import expanding
-from .config import Config
+from .config import Config, skipping
 from .expanding import Server
 from mirrorbot import Json
 from mirrorbot.data.errors import BadInput
 from mirrorbot.data.settings import Settings
 from mirrorbot.data.text import escape
 from mirrorbot.disk import files, locks
+from mirrorbot.model.endpoint import is_loopback
 
 
 def record_path(settings: Settings) -> str:
@@ -68,9 +70,9 @@ def hazards(settings: Settings, server: Server) -> Iterator[str]:
         yield f"server {server.name} is not given the model's API key, which its entry holds; give it a key of its own"
     yield from server.warnings
     if server.obstacle:
-        yield f"server {server.name} is skipped: {server.obstacle}"
+        yield skipping(server.name, server.obstacle)
     if server.url:
-        if server.headers and re.match(r"(?i)http://(?!(localhost|127\.[\d.]+|\[::1\])([:/]|$))", server.url):
+        if server.headers and _is_in_the_clear(server.url):
             yield f"server {server.name} is reached over plain HTTP, so its headers can be read on the way"
         return
     words = [word.rpartition("=")[2] if word.startswith("-") else word for word in server.command[1:]]
@@ -85,6 +87,12 @@ def hazards(settings: Settings, server: Server) -> Iterator[str]:
     for folder in filter(os.path.isdir, paths):
         if held := [what for what, places in precious.items() if any(_holds(folder, place) for place in places)]:
             yield f"server {server.name} is given {folder}, which holds {' and '.join(held)}; a tool could rewrite that"
+
+
+def _is_in_the_clear(url: str) -> bool:
+    with suppress(ValueError):  # the connection names a bad address
+        return (parts := urlsplit(url)).scheme == "http" and not is_loopback(parts.hostname or "")
+    return False
 
 
 def _holds(folder: str, path: str) -> bool:

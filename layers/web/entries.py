@@ -15,8 +15,6 @@ from mirrorbot.hints import NamedTuple
 from mirrorbot.plugin import commands
 from mirrorbot.plugin.commands import Preview, Result
 
-_SPEECH = (commands.NOTE, commands.LAST, commands.SUCCESS)
-
 
 class InFlight(NamedTuple):
     """The call of an item that has started, and has no result yet."""
@@ -149,7 +147,7 @@ def _beside_the_calls(item: Item) -> tuple[str, str]:
 
 def _call(call: Call) -> Json:
     shown = {**call.preview._asdict(), "claims_success": call.kind == commands.SUCCESS}
-    if call.kind in _SPEECH and call.preview.title.startswith(f"{call.name}:"):
+    if call.kind in commands.TALK and call.preview.title.startswith(f"{call.name}:"):
         words = f"{call.preview.title.partition(':')[2]}\n{call.preview.body}".strip()
         shown.update(title=call.name.replace("_", " ").capitalize(), body=words, format="words")
     return shown

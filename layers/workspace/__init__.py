@@ -9,8 +9,8 @@ from .homes import settle as settle
 from mirrorbot import Json
 from mirrorbot.data.errors import BadInput
 from mirrorbot.data.settings import Settings
-from mirrorbot.hints import TYPE_CHECKING, Any
-from mirrorbot.plugin.commands import Table
+from mirrorbot.hints import TYPE_CHECKING
+from mirrorbot.plugin.commands import Table, behaviour_in
 from mirrorbot.plugin.context import Approving, Context, Proposing
 from mirrorbot.world.robot import Pose
 
@@ -25,15 +25,7 @@ SETTINGS = (
     "MIRROR_SANDBOX",
     "MIRROR_FETCH",
 )
-
-
-def __getattr__(name: str) -> Any:
-    """The rest of this layer is imported only where it is used."""
-    if name != "BEHAVIOUR":
-        raise AttributeError(name)
-    from .table import BEHAVIOUR
-
-    return BEHAVIOUR
+__getattr__ = behaviour_in(f"{__name__}.table")
 
 
 def robot_wanted(settings: Settings) -> bool | None:

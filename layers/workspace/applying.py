@@ -16,6 +16,7 @@ from .folder import FILE, Folder
 from .tree import Change, Tree
 from mirrorbot import Json
 from mirrorbot.data.errors import Failed, Refused
+from mirrorbot.data.text import first_line
 from mirrorbot.disk import files, history
 from mirrorbot.plugin.context import Approving, Context
 
@@ -117,7 +118,7 @@ def _write_down(s: Approving, folder: Folder, changes: list[Change], about: Json
             with folder.open(change.path) as source:
                 _write_privately(s, copy_path(s, change.old_copy), "wb", source)
         listed.append(change._replace(new_copy="").as_json())
-    title = s.settings.without_keys(s.item["text"].partition("\n")[0])
+    title = s.settings.without_keys(first_line(s.item["text"]))
     record = {"title": title, "task": s.task_id, "folder": folder.root, **about, "changes": listed}
     _write_privately(s, copy_path(s, f"{name}/{_LIST}"), "ab", io.BytesIO(f"\n{json.dumps(record)}".encode()))
     files.sync_folder(s.history.copies_of(name))

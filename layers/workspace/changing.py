@@ -14,6 +14,7 @@ from .tree import Change, Tree, usual_mode
 from mirrorbot import Json
 from mirrorbot.data.errors import Refused
 from mirrorbot.data.keys import MASK
+from mirrorbot.data.text import counted
 from mirrorbot.disk.files import MIB
 from mirrorbot.plugin.commands import CHANGES, Preview
 from mirrorbot.plugin.context import Approving, Context
@@ -203,7 +204,7 @@ def _delete(s: Context, tree: Tree, path: str, command: Json) -> Plan:
     what = f"a link to {shown(top.mark)}, which stays" if top.kind == LINK else _amount(size)
     if top.kind == FOLDER:
         count = sum(node.kind != FOLDER for node in nodes)
-        what = f"a folder with {count} file{'s' * (count != 1)}, {what}"
+        what = f"a folder with {counted(count, 'file')}, {what}"
     elif top.kind == PIPE:
         what = f"a {PIPE}"
     lines = [shown(each + "/" * (node.kind == FOLDER)) for each, node in zip(paths[1:], nodes[1:], strict=True)]

@@ -41,10 +41,7 @@ def adopt(settings: Settings, for_good: bool) -> None:
 
 def _remember(settings: Settings, home: str) -> None:
     own_home = _own_home(settings, settings.folder)
-    try:
-        os.makedirs(own_home, 0o700, exist_ok=True)
-    except OSError as error:
-        raise files.cannot_write(own_home, error) from error
+    files.make_folder(own_home, 0o700)
     files.save_record(os.path.join(own_home, _MARKER), {"folder": settings.folder, "home": home})
 
 

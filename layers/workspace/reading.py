@@ -13,7 +13,7 @@ from .tree import Tree
 from .walking import matches
 from mirrorbot import Json
 from mirrorbot.data.errors import Refused
-from mirrorbot.data.text import clip, did_you_mean, escape
+from mirrorbot.data.text import clip, did_you_mean, escape, first_line
 from mirrorbot.disk import agents
 from mirrorbot.plugin.commands import READS, Preview, Result
 from mirrorbot.plugin.context import Approving, Context
@@ -163,7 +163,7 @@ def _hits(whole: Text, wanted: str, path: str) -> list[str]:
     while len(hits) <= MAX_HITS and (found := content.find(wanted, at)) >= 0:
         number += content.count("\n", at, found)
         start = max(content.rfind("\n", 0, found) + 1, found - 100)
-        hits.append(f"{shown(path)}:{number}: {clip(content[start : start + 400].partition(chr(10))[0], 300)}")
+        hits.append(f"{shown(path)}:{number}: {clip(first_line(content[start : start + 400]), 300)}")
         if (at := content.find("\n", found) + 1) == 0:
             break
         number += 1

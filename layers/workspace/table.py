@@ -7,78 +7,69 @@ from . import guard
 from .folder import explained
 from mirrorbot import Json
 from mirrorbot.data.errors import Failed, Refused
-from mirrorbot.hints import Any, NamedTuple
+from mirrorbot.hints import Any
 from mirrorbot.plugin.commands import Command, Table
 from mirrorbot.plugin.context import Approving, Context
+from mirrorbot.plugin.offering import Offering
+
+_MODULES = (
+    ("reading", ("file.list", "file.read", "file.search")),
+    ("changing", ("file.write", "file.edit", "file.move", "file.delete")),
+    ("programs", ("shell.run",)),
+    ("fetching", ("web.fetch",)),
+    ("undo", ("file.undo", "file.restore")),
+)
 
 
-class _Row(NamedTuple):
-    module: str
-    noun: str
-    required: Json
-    optional: Json
-    line: str
-    """The rest of its line in the prompt, after the name; empty if only a person may use it."""
-
-
-def _rows() -> dict[str, _Row]:
+def _rows() -> dict[str, Offering]:
     text, text_or_empty = {"type": "string", "minLength": 1}, {"type": "string"}
     number, words = {"type": "integer", "minimum": 1}, {"type": "array", "items": text_or_empty, "minItems": 1}
     return {
-        "file.list": _Row(
-            "reading", "", {}, {"path": text_or_empty, "glob": text},
-            '"path":"docs"} lists a folder; or use "glob":"*.py"',
+        "file.list": Offering(
+            "", {}, {"path": text_or_empty, "glob": text},
+            ',"path":"docs"} lists a folder; or use "glob":"*.py"',
         ),
-        "file.read": _Row(
-            "reading", "read", {"path": text}, {"from_line": number, "lines": number},
-            '"path":"a.txt"} gives you a file\'s text; "from_line" and "lines" pick a part',
+        "file.read": Offering(
+            "read", {"path": text}, {"from_line": number, "lines": number},
+            ',"path":"a.txt"} gives you a file\'s text; "from_line" and "lines" pick a part',
         ),
-        "file.search": _Row(
-            "reading", "", {"text": text}, {"glob": text},
-            '"text":"..."} finds that exact text inside files',
+        "file.search": Offering(
+            "", {"text": text}, {"glob": text},
+            ',"text":"..."} finds that exact text inside files',
         ),
-        "file.write": _Row(
-            "changing", "write", {"path": text, "text": text_or_empty}, {},
-            '"path":"a.txt","text":"..."} writes a whole file',
+        "file.write": Offering(
+            "write", {"path": text, "text": text_or_empty}, {},
+            ',"path":"a.txt","text":"..."} writes a whole file',
         ),
-        "file.edit": _Row(
-            "changing", "edit", {"path": text, "old": text, "new": text_or_empty}, {},
-            '"path":"a.txt","old":"...","new":"..."} changes a file you have read; '
+        "file.edit": Offering(
+            "edit", {"path": text, "old": text, "new": text_or_empty}, {},
+            ',"path":"a.txt","old":"...","new":"..."} changes a file you have read; '
             '"old" is a few words that stand once',
         ),
-        "file.move": _Row(
-            "changing", "move", {"path": text, "to": text}, {},
-            '"path":"a.txt","to":"folder/"} moves it into that folder, which is made if need be; '
+        "file.move": Offering(
+            "move", {"path": text, "to": text}, {},
+            ',"path":"a.txt","to":"folder/"} moves it into that folder, which is made if need be; '
             'or "to" is its new name',
         ),
-        "file.delete": _Row(
-            "changing", "deletion", {"path": text}, {},
-            '"path":"a.txt"} deletes a file or a folder',
+        "file.delete": Offering(
+            "deletion", {"path": text}, {},
+            ',"path":"a.txt"} deletes a file or a folder',
         ),
-        "shell.run": _Row(
-            "programs", "program", {"argv": words}, {},
-            '"argv":["PROGRAM","ARGUMENT"]} runs a program, with no shell; no file change may follow it in a batch',
+        "shell.run": Offering(
+            "program", {"argv": words}, {},
+            ',"argv":["PROGRAM","ARGUMENT"]} runs a program, with no shell; no file change may follow it in a batch',
         ),
-        "web.fetch": _Row(
-            "fetching", "", {"url": text}, {},
-            '"url":"https://..."} gives you a page as text',
+        "web.fetch": Offering(
+            "", {"url": text}, {},
+            ',"url":"https://..."} gives you a page as text',
         ),
-        "file.undo": _Row("undo", "", {"items": words, "scope": text}, {}, ""),
-        "file.restore": _Row("undo", "undo step", {"item": text, "call": number}, {}, ""),
+        "file.undo": Offering("", {"items": words, "scope": text}, {}, ""),
+        "file.restore": Offering("undo step", {"item": text, "call": number}, {}, ""),
     }  # fmt: skip
 
 
 def offered(s: Context) -> Table:
-    table = {
-        name: BEHAVIOUR._replace(
-            signature=f'{{"cmd":"{name}",{row.line}',
-            arguments={**row.required, **row.optional},
-            optional=tuple(row.optional),
-            offered=bool(row.line),
-            noun=row.noun,
-        )
-        for name, row in _rows().items()
-    }
+    table = {name: row.as_command(name, BEHAVIOUR) for name, row in _rows().items()}
     table["file.undo"] = table["file.undo"]._replace(expand=_expand_undo)
     for name, setting, words in (
         ("shell.run", "MIRROR_RUN", "PROGRAM is one of"),
@@ -94,8 +85,12 @@ def offered(s: Context) -> Table:
     return table
 
 
+def _module_name(command: Json) -> str:
+    return next(module for module, names in _MODULES if command["cmd"] in names)
+
+
 def _module_of(command: Json) -> Any:
-    return import_module(f"{__package__}.{_rows()[command['cmd']].module}")
+    return import_module(f"{__package__}.{_module_name(command)}")
 
 
 def _preview(s: Context, command: Json) -> Any:
@@ -106,7 +101,7 @@ def _preview(s: Context, command: Json) -> Any:
 
 
 def _recheck(s: Approving, command: Json) -> str | None:
-    if _rows()[command["cmd"]].module not in ("reading", "fetching"):
+    if _module_name(command) not in ("reading", "fetching"):
         s.take_turn("files")  # or two agents could both find a file unchanged, and then both write it
     folder = s.item.get("mirror.folder")
     if folder and (folder != s.settings.workspace or os.path.realpath(folder) != folder):

@@ -2,6 +2,7 @@
 
 import codecs
 import difflib
+import os
 import re
 
 from .folder import shown
@@ -104,8 +105,7 @@ def diff(old: str | None, new: str | None, path: str) -> str:
 
 
 def _shared(one: list[str], other: list[str]) -> int:
-    pairs = enumerate(zip(one, other, strict=False))
-    return next((at for at, (ours, theirs) in pairs if ours != theirs), min(len(one), len(other)))
+    return len(os.path.commonprefix([one, other]))
 
 
 def _as_line(line: str, lines_skipped: int) -> str:

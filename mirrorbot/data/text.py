@@ -46,6 +46,10 @@ def clip(text: str, limit: int) -> str:
     return text if len(text) <= limit else text[: limit - 3] + "..."
 
 
+def first_line(text: str) -> str:
+    return text.partition("\n")[0]
+
+
 def show(value: object) -> str:
     """A whole value as one safe line of JSON."""
     return escape(json.dumps(value, ensure_ascii=False, separators=(",", ":"), default=str))

@@ -20,6 +20,10 @@ MIB = 1024 * 1024
 RECORD_DEPTH = 2 * strictjson.MAX_DEPTH
 
 
+class Damaged(Failed):
+    """One of our own files cannot be understood, and not because it is from a newer version."""
+
+
 def encoding_of(head: bytes) -> str:
     """The encoding that a file's first four bytes give away."""
     encoding = json.detect_encoding(head)
@@ -97,7 +101,7 @@ def parse_record(path: str, data: bytes) -> Json:
 
 
 def damaged(path: str, cause: str) -> Failed:
-    return Failed(f"{path} is damaged ({cause}); it is untouched, so mend it or move it away")
+    return Damaged(f"{path} is damaged ({cause}); it is untouched, so mend it or move it away")
 
 
 def save_record(path: str, record: Json, indent: int | None = None) -> None:
@@ -151,6 +155,13 @@ def replace(path: str, chunks: Iterable[bytes]) -> None:
         if isinstance(error, OSError):
             raise cannot_write(path, error) from error
         raise
+
+
+def make_folder(path: str, mode: int = 0o777) -> None:
+    try:
+        os.makedirs(path, mode, exist_ok=True)
+    except OSError as error:
+        raise cannot_write(path, error) from error
 
 
 def rename(source: str, target: str) -> None:

@@ -106,10 +106,7 @@ class History:
         self._write(file, [self._keys.scrub(data)])
 
     def _write(self, file: str, pieces: Iterable[bytes]) -> None:
-        try:
-            os.makedirs(self.folder, exist_ok=True)
-        except OSError as error:
-            raise files.cannot_write(self.folder, error) from error
+        files.make_folder(self.folder)
         is_new = not os.path.exists(path := self._path(file))
         files.replace(path, pieces)
         self._grown += os.path.getsize(path) + _BLOCK if is_new else 0

@@ -120,11 +120,8 @@ class WaitingRoom:
             raise files.cannot_write(self._folder, error) from error
 
     def _make_folder(self) -> None:
-        try:
-            for folder in (self._folder, self._path("ran")):
-                os.makedirs(folder, 0o700, exist_ok=True)
-        except OSError as error:
-            raise files.cannot_write(self._folder, error) from error
+        for folder in (self._folder, self._path("ran")):
+            files.make_folder(folder, 0o700)
 
     def _remove(self, name: str) -> None:
         with suppress(OSError):

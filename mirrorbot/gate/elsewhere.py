@@ -76,7 +76,7 @@ class Elsewhere:
         for open_store in self._parts.declared("OWN_STORE"):
             with suppress(MirrorError):
                 apart = audit.entries(open_store(self._parts.settings), id, count)
-                others += [{**entry, "from": "the cost optimizer"} for entry in apart]
+                others += [{**entry, "from": open_store.WHOSE} for entry in apart]
         return sorted((entry for entry in others if entry.get("from")), key=lambda entry: entry["time"])[-count:]
 
     def _press(self, id: str, is_approval: bool, skip: Iterable[int] | None = None) -> Json | None:

@@ -20,6 +20,10 @@ from mirrorbot.plugin.commands import STANDS_ALONE
 Kind = TypeVar("Kind", bound=Operation)
 
 
+class NothingToDecide(GateClosed):
+    """In this home. Something may still wait elsewhere in its inbox."""
+
+
 class Home:
     def __init__(self, parts: Parts) -> None:
         self._parts, self._store = parts, parts.store
@@ -98,7 +102,7 @@ class Home:
         return self.is_ours(id) and not (item and self._store.history.whole(item).get(STANDS_ALONE))
 
     def nothing_pending(self) -> GateClosed:
-        return GateClosed(f"nothing pending in {self._store.home}; `propose` asks for a command")
+        return NothingToDecide(f"nothing pending in {self._store.home}; `propose` asks for a command")
 
     def report(self, s: Operation, result: str, just_run: Item | None = None) -> Json:
         """The status with a `result` text."""

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from mirrorbot import Json
 from mirrorbot.data.errors import BadInput, GateClosed
-from mirrorbot.data.text import brief, clip
+from mirrorbot.data.text import brief, clip, first_line
 from mirrorbot.hints import Any, NamedTuple
 from mirrorbot.plugin import commands, released
 from mirrorbot.plugin.commands import Preview
@@ -72,7 +72,7 @@ class Item(NamedTuple):
 
     @property
     def headline(self) -> str:
-        return clip(self.record["text"].partition("\n")[0] if self.is_batch else self.calls[0].preview.title, 100)
+        return clip(first_line(self.record["text"]) if self.is_batch else self.calls[0].preview.title, 100)
 
     def public(self) -> Json:
         """As the status shows it."""

@@ -129,7 +129,7 @@ class Ticket:
                     return self._after_a_failure(error, s.result)
                 if isinstance(error, NotYet) or not isinstance(error, GateClosed):
                     raise
-                why = str(error).removesuffix("; deny it and propose again")
+                why = str(error).removesuffix(f"; {rechecking.PROPOSE_AGAIN}")
         # Left waiting, it would catch every retry of its caller's.
         inbox.record_withdrawals(self._parts, [self.record])
         return Ending(WITHDRAWN, why, error=GateClosed(f"{why}; it is withdrawn, and its caller may ask again"))

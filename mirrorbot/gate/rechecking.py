@@ -14,6 +14,7 @@ from mirrorbot.gate.operation import Operation
 from mirrorbot.plugin import commands, hooks, released
 from mirrorbot.world.robot import Pose
 
+PROPOSE_AGAIN = "deny it and propose again"
 _NEWEST_LAYER = "mirror.newest_layer"
 
 
@@ -31,11 +32,7 @@ def require_still_true(s: Operation, record: Json, to_run: Sequence[Call] | None
     if not reason and POSE in record and not record.get("new") and Pose.of(record[POSE]) != s.pose:
         reason = "the robot has moved since it was proposed"
     if reason := reason or (_of_batch(s, item, calls) if item.is_batch else of_call(s, calls[0])):
-        advice = (
-            "skip that too, approve all of it, or deny it"
-            if len(calls) < len(item.calls)
-            else "deny it and propose again"
-        )
+        advice = "skip that too, approve all of it, or deny it" if len(calls) < len(item.calls) else PROPOSE_AGAIN
         raise GateClosed(f"{item.id} cannot be approved: {reason}; {advice}")
 
 

@@ -7,7 +7,7 @@ from functools import cached_property
 from mirrorbot import Json
 from mirrorbot.data import strictjson
 from mirrorbot.data.errors import Broken, Failed, GateClosed, Interrupted, MirrorError, OutcomeUnknown
-from mirrorbot.data.text import clip, escape
+from mirrorbot.data.text import clip, escape, first_line
 from mirrorbot.disk import history
 from mirrorbot.disk.store import Overtaken
 from mirrorbot.gate import rechecking, recording, wording
@@ -176,7 +176,7 @@ class Running(Operation):
             raise _Stopped(f"halted before call {call.number}")
         if reason and not self._results:
             raise GateClosed(
-                f"{self.whole.id} cannot be approved: call {call.number}: {reason}; deny it and propose again"
+                f"{self.whole.id} cannot be approved: call {call.number}: {reason}; {rechecking.PROPOSE_AGAIN}"
             )
         if reason:
             raise Failed(f"it was not started: {reason}")
@@ -195,7 +195,7 @@ class Running(Operation):
             listener = "its caller" if self.caller else "the model" if has_a_model else ""
             told = f", and {listener} is told so" if listener else ""
             self._failure = Failed(f"{escape(call.name)} failed{told}: {cause}")
-            self._failure.shown_above = cause[len(escape(result.output.partition("\n")[0])) :]
+            self._failure.shown_above = cause[len(escape(first_line(result.output))) :]
         self._unit, self.outcome = None, result.outcome
         try:
             self.call("after_run", call.command, self._before)
@@ -216,7 +216,7 @@ class Running(Operation):
         if entry and entry.run:
             answer = self.call_command(call.owner, entry.run, strictjson.copy(call.command))
             if not isinstance(answer, list):
-                is_talk = call.kind in (commands.NOTE, commands.LAST, commands.SUCCESS)
+                is_talk = call.kind in commands.TALK
                 self._headline, self._output_is_untold = call.name if is_talk else f"{call.name}: done", True
                 self.units_done += self.went_outside
                 return answer if isinstance(answer, Result) else Result(output="" if answer is None else str(answer))

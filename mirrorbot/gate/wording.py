@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from mirrorbot.data.text import clip, escape, escape_lines
+from mirrorbot.data.text import clip, counted, escape, escape_lines
 from mirrorbot.gate.items import Call
 from mirrorbot.plugin.commands import ACTS, READS, Preview, Result
 
@@ -59,7 +59,7 @@ def count(calls: Sequence[Call], nouns: Sequence[str]) -> str:
 
 def _several(noun: str, name: str, times: int) -> str:
     if noun:
-        return f"{times} {noun}{'s' * (times != 1)}"
+        return counted(times, noun)
     return f"{times} x {name}" if times > 1 else name
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from types import MappingProxyType
 
-from mirrorbot import Json
+from mirrorbot import Json, toplevel
 from mirrorbot.data.errors import Refused
 from mirrorbot.data.text import brief, did_you_mean, escape, show
 from mirrorbot.hints import Any, NamedTuple
@@ -21,6 +21,7 @@ STANDS_ALONE = "mirror.alone"  # a `hold` hook sets this key so that no front en
 # A command's kind. MOVE and FUNCTION are the robot's; a function's name is the model's own invention.
 # LAST may only end a batch, and so may SUCCESS, which is also struck out with any other call.
 TOOL, MOVE, FUNCTION, NOTE, LAST, SUCCESS = "tool", "move", "function", "note", "last", "success"
+TALK = (NOTE, LAST, SUCCESS)
 # The owners of commands that no layer gives.
 CORE, PROGRAM = "(core)", "(program)"
 # Servers write a bound out as that many grammar rules, and refuse a large one. It is checked here anyway.
@@ -117,6 +118,17 @@ PRIMITIVES: Mapping[str, Command] = MappingProxyType(
         "stop": Command('{"cmd":"stop"} stands still', short='{"cmd":"stop"}', kind=MOVE, noun="move"),
     }
 )
+
+
+def behaviour_in(module: str) -> Callable[[str], Any]:
+    """A built-in layer's `__getattr__`, so that the module with its BEHAVIOUR is imported only where it is used."""
+
+    def attribute(name: str) -> Any:
+        if name != "BEHAVIOUR":
+            raise AttributeError(name)
+        return toplevel.imported(module).BEHAVIOUR
+
+    return attribute
 
 
 def has_primitives(table: Table) -> bool:

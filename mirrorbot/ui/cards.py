@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from mirrorbot import Json
 from mirrorbot.data.errors import BadInput
-from mirrorbot.data.text import clip, escape
+from mirrorbot.data.text import clip, escape, first_line
 from mirrorbot.gate.items import CALLER
 from mirrorbot.gate.running import how_to_resolve
 from mirrorbot.gate.wording import FINAL
@@ -55,13 +55,13 @@ def doubt(item: Json) -> str:
 
 
 def in_one_line(item: Json) -> str:
-    headline = clip(item["text"].partition("\n")[0], 160)
+    headline = clip(first_line(item["text"]), 160)
     return f"{item['id']} from {asker(item)}{'' if item['awaited'] else ', no longer awaited'}: {headline}"
 
 
 def footer(item: Json, struck: Sequence[int] = ()) -> str:
     """What must be in view at the moment of deciding, when the top of a long item has scrolled away."""
-    lines = [f"in all: {item['text'].partition(chr(10))[0]}"] if item["text"].count("\n") > SHORT_CARD else []
+    lines = [f"in all: {first_line(item['text'])}"] if item["text"].count("\n") > SHORT_CARD else []
     if struck:
         left, total = count_of(item) - len(struck), count_of(item)
         lines.append(
@@ -72,7 +72,7 @@ def footer(item: Json, struck: Sequence[int] = ()) -> str:
 
 def results(text: str) -> str:
     """An approval's text, with its first line again at the end if it is long."""
-    again = f"\nin all: {text.partition(chr(10))[0]}" if text.count("\n") > SHORT_CARD else ""
+    again = f"\nin all: {first_line(text)}" if text.count("\n") > SHORT_CARD else ""
     if text.startswith("pending "):  # what a job that fell short has made all the same
         return folded(text, "`show` prints all") + again
     return folded(text, "`log ID` shows all", last=SHORT_CARD) + again

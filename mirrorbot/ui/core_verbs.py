@@ -5,6 +5,7 @@ from contextlib import AbstractContextManager, suppress
 from mirrorbot import Json, __version__
 from mirrorbot.data.errors import BadInput, GateClosed, MirrorError
 from mirrorbot.data.text import brief
+from mirrorbot.gate.home import NothingToDecide
 from mirrorbot.hints import Any
 from mirrorbot.plugin.verbs import Verb
 from mirrorbot.ui import terminal
@@ -91,9 +92,7 @@ def run(invocation: Invocation, verbs: dict[str, Verb], bot: Any) -> Json:
         raise invocation.unknown_verb(verbs)
     try:
         return invocation.run(verbs[invocation.verb], bot)
-    except GateClosed as error:
-        if not str(error).startswith(("nothing pending in ", "no outcome is unknown in ")):
-            raise
+    except NothingToDecide as error:
         raise _pointing_to_the_inbox(error, bot) from None
 
 

@@ -1,10 +1,10 @@
 """The verbs `show` and `log`."""
 
 from mirrorbot import Json
-from mirrorbot.data.errors import GateClosed
-from mirrorbot.data.text import clip, escape
+from mirrorbot.data.text import clip, escape, first_line
 from mirrorbot.disk import ids
 from mirrorbot.gate import wording
+from mirrorbot.gate.home import NothingToDecide
 from mirrorbot.hints import Any
 from mirrorbot.ui import cards
 
@@ -13,7 +13,7 @@ def show(bot: Any, id: str | None) -> Json:
     info = bot.status()
     in_hand = info["pending"] or info["running"] or info["unknown"]
     if id is None and not in_hand:
-        raise GateClosed(f"nothing pending in {bot.home}; `show ID` shows an earlier item, and `log` lists them")
+        raise NothingToDecide(f"nothing pending in {bot.home}; `show ID` shows an earlier item, and `log` lists them")
     if info["pending"] and (id is None or ids.names(id, in_hand["id"])):
         return {**info, "result": cards.pending(in_hand) + cards.path_of(in_hand, bot.scene)}
     if id and (item := next((each for each in bot.inbox()["inbox"] if ids.names(id, each["id"])), None)):
@@ -30,7 +30,7 @@ def log(bot: Any, id: str | None, last: int = 20) -> Json:
 def _listing(entries: list[Json]) -> str:
     lines = []
     for entry in entries:
-        headline = clip(entry["text"].partition("\n")[0], 100)
+        headline = clip(first_line(entry["text"]), 100)
         lines.append(f"{entry['time']} {entry['id']} {_decision(entry)}: {headline}")
     return "\n".join(lines) or "nothing has been proposed here yet"
 

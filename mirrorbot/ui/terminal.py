@@ -19,8 +19,7 @@ def is_terminal(stream: TextIO) -> bool:
 
 def write(stream: TextIO, text: str, style: str | Callable[[str], str] = "") -> None:
     """`style` is one for the whole text, or a function that gives each line its own."""
-    encoding = stream.encoding or "utf-8"
-    lines = escape_lines(text).encode(encoding, "backslashreplace").decode(encoding).split("\n")
+    lines = _encodable(escape_lines(text), stream).split("\n")
     progress("", passing=True)  # an indicator may be on this line
     if is_terminal(stream) and not os.environ.get("NO_COLOR"):
         styles = [style if isinstance(style, str) else style(line) for line in lines]
@@ -40,14 +39,17 @@ def write_data(text: str) -> None:
     import re
 
     plain = re.sub(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]", lambda found: escape(found[0]), text)
-    encoding = sys.stdout.encoding or "utf-8"
-    return print(plain.encode(encoding, "backslashreplace").decode(encoding), flush=True)
+    return print(_encodable(plain, sys.stdout), flush=True)
 
 
 def write_piece(text: str) -> None:
     """To stdout, with no line end: a part of a text that is still arriving."""
-    encoding = sys.stdout.encoding or "utf-8"
-    print(escape_lines(text).encode(encoding, "backslashreplace").decode(encoding), end="", flush=True)
+    print(_encodable(escape_lines(text), sys.stdout), end="", flush=True)
+
+
+def _encodable(text: str, stream: TextIO) -> str:
+    encoding = stream.encoding or "utf-8"
+    return text.encode(encoding, "backslashreplace").decode(encoding)
 
 
 def error(message: str) -> None:

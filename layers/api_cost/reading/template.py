@@ -2,6 +2,7 @@
 
 import difflib
 import itertools
+import os
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
@@ -199,7 +200,7 @@ def _generalise(pieces: list[str], text: str) -> list[str]:
 
 
 def _shared_length(one: Sequence[str], other: Sequence[str]) -> int:
-    return sum(1 for _ in itertools.takewhile(lambda pair: pair[0] == pair[1], zip(one, other, strict=False)))
+    return len(os.path.commonprefix([list(one), list(other)]))
 
 
 def _is_deliberate(piece: str) -> bool:

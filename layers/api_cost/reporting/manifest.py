@@ -21,10 +21,7 @@ def item_behind(sent_id: str) -> str | None:
 
 
 def write(history: History, item: Json, sent: Iterable[tuple[str, list[Json]]]) -> None:
-    try:
-        os.makedirs(os.path.dirname(path := _path(history, item)), 0o700, exist_ok=True)
-    except OSError as error:
-        raise files.cannot_write(history.folder, error) from error
+    files.make_folder(os.path.dirname(path := _path(history, item)), 0o700)
     files.replace(path, (f"{json.dumps(each)}\n".encode() for each in sent))
     history.grew(os.path.getsize(path))
 
