@@ -86,6 +86,11 @@ class Surface(Case):
         self.assertIs(importlib.import_module("mirrorbot.errors"), errors)
         self.assertRaises(ImportError, importlib.import_module, "mirrorbot.absent")
 
+    def test_so_are_the_names_in_its_layers(self):
+        for module, *names in map(str.split, (Path(__file__).parent / "released/layers.txt").read_text().splitlines()):
+            for name in names:
+                self.assertTrue(hasattr(importlib.import_module(f"layers.{module}"), name), f"{module}.{name}")
+
     def test_exit_codes(self):
         names = ("Failed", "BadInput", "Refused", "GateClosed", "OutcomeUnknown", "Interrupted")
         self.assertEqual([getattr(errors, name).exit_code for name in names], [1, 2, 3, 4, 5, 130])

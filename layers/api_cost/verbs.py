@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from . import optimizer_report as optimizer_report
 from .reporting import card
 from .slot import Slot
 from mirrorbot import Json

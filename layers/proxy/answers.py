@@ -2,7 +2,8 @@
 
 from mirrorbot import Json
 from mirrorbot.data.errors import MirrorError, OutcomeUnknown
-from mirrorbot.gate.owner import DENIED, WITHDRAWN, Ending, StillRunning
+from mirrorbot.gate.owner import StillRunning
+from mirrorbot.gate.ticket import DENIED, WITHDRAWN, Ending
 
 JOINED = "Note: this same call was already waiting as {id}. The two were joined, so it runs once at most."
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from . import schemas
 from mirrorbot import Json
-from mirrorbot.data import schema
+from mirrorbot.data.sketch import sketch_members
 from mirrorbot.data.text import brief, clip, escape
 from mirrorbot.hints import Any
 
@@ -34,7 +34,7 @@ def _forms(name: str, tool: Json) -> list[str]:
     """From the fullest to the barest."""
     rules = schemas.checkable(tool.get("inputSchema"), with_remarks=True)
     description = tool["description"].strip() if isinstance(tool.get("description"), str) else ""
-    call = f"{name}({clip(schema.sketch_members(rules), ARGUMENTS)})"
+    call = f"{name}({clip(sketch_members(rules), ARGUMENTS)})"
     first_sentence = clip(re.split(r"(?<=\.)\s|\n", description)[0], FIRST_SENTENCE)
     names = ", ".join(key + "?" * (key not in rules.get("required", ())) for key in rules["properties"])
     notes = "".join(f" [{note}]" for note in _notes(rules, ""))

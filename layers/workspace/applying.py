@@ -11,7 +11,7 @@ import os
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 
-from . import memory
+from . import in_mind
 from .folder import FILE, Folder
 from .tree import Change, Tree
 from mirrorbot import Json
@@ -44,7 +44,7 @@ def require_fit(s: Context, tree: Tree, changes: Iterable[Change]) -> None:
     """Try the changes on the picture."""
     for change in changes:
         for path in filter(None, (change.path, change.to)):
-            memory.guard(s).require_free(path, with_contents=bool(change.to))
+            in_mind.guard(s).require_free(path, with_contents=bool(change.to))
         if reason := tree.misfit(change):
             raise Refused(reason)
         tree.make(change)

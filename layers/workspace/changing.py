@@ -5,7 +5,7 @@ import io
 import itertools
 import os
 
-from . import applying, memory, text
+from . import applying, in_mind, text
 from .briefing import AGENTS
 from .folder import FILE, FOLDER, LINK, PIPE, SPECIAL, Node, first_few, joined, parent_of, shown
 from .reading import PATH, named, require, require_same_place
@@ -26,9 +26,9 @@ _OR_WRITE = "or give the whole corrected text with file.write"
 def preview(s: Context, command: Json) -> Preview:
     if s.scratch.get("after_a_program"):
         raise Refused("no file change may follow shell.run in a batch; put it first, or wait for the program's output")
-    tree, name = memory.picture(s), command["cmd"]
+    tree, name = in_mind.picture(s), command["cmd"]
     path = s.item[PATH] = _locate(s, tree, command)
-    memory.guard(s).require_free(path, with_contents=True)
+    in_mind.guard(s).require_free(path, with_contents=True)
     plan = {"file.write": _write, "file.edit": _edit, "file.move": _move, "file.delete": _delete}[name]
     shown_as, changes, data = plan(s, tree, path, command)
     for change in changes:
@@ -36,7 +36,7 @@ def preview(s: Context, command: Json) -> Preview:
             raise Refused(f"{reason}; choose another path")
         tree.make(change, data)
     applying.plan(s, changes)
-    _keep_in_mind(memory.will_have_seen(s), command, path, changes[-1])
+    _keep_in_mind(in_mind.will_have_seen(s), command, path, changes[-1])
     is_briefing = (changes[-1].to or path) == AGENTS and changes[-1].after
     return shown_as._replace(
         title=shown_as.title + ("; the model is given this file with every request" if is_briefing else "")
@@ -44,7 +44,7 @@ def preview(s: Context, command: Json) -> Preview:
 
 
 def recheck(s: Context, command: Json) -> None:
-    tree = memory.for_recheck(s)
+    tree = in_mind.for_recheck(s)
     require_same_place(tree, command["path"], s.item[PATH], follow=command["cmd"] in ("file.write", "file.edit"))
     applying.require_fit(s, tree, applying.planned(s))
 
@@ -59,14 +59,14 @@ def run(s: Approving, command: Json) -> None:
     if data and changes[0].after and Node.holding(data, 0).mark != changes[0].after.mark:
         raise Refused(f"{shown(path)} has changed")
     applying.apply(s, changes, lambda change: io.BytesIO(data))
-    memory.save_seen(s, _keep_in_mind(memory.seen(s), command, path, changes[-1]))
+    in_mind.save_seen(s, _keep_in_mind(in_mind.seen(s), command, path, changes[-1]))
 
 
 def _locate(s: Context, tree: Tree, command: Json) -> str:
     if command["cmd"] != "file.edit":
         return tree.resolve(command["path"], follow=command["cmd"] == "file.write")
     try:
-        if (path := tree.resolve(command["path"])) in memory.will_have_seen(s):
+        if (path := tree.resolve(command["path"])) in in_mind.will_have_seen(s):
             return path
     except (Refused, OSError):
         pass
@@ -79,9 +79,9 @@ def _locate(s: Context, tree: Tree, command: Json) -> str:
 
 def _keep_in_mind(marks: dict[str, str], command: Json, path: str, change: Change) -> dict[str, str]:
     if change.to or change.after is None:
-        return memory.follow(marks, path, change.to or None)
-    is_in_part = command["cmd"] == "file.edit" and marks.get(path, "").startswith(memory.IN_PART)
-    return memory.note(marks, path, memory.IN_PART * is_in_part + change.after.mark)
+        return in_mind.follow(marks, path, change.to or None)
+    is_in_part = command["cmd"] == "file.edit" and marks.get(path, "").startswith(in_mind.IN_PART)
+    return in_mind.note(marks, path, in_mind.IN_PART * is_in_part + change.after.mark)
 
 
 Plan = tuple[Preview, list[Change], bytes | None]
@@ -102,7 +102,7 @@ def _edit(s: Context, tree: Tree, path: str, command: Json) -> Plan:
     if len(old.places_of(command["old"])) != 1:  # no advice that would tell of text which the model has not read
         if _has_changed(s, tree, path):
             raise Refused(f"{shown(path)} has changed since you read it; read it again")
-        if memory.will_have_seen(s)[path].startswith(memory.IN_PART):
+        if in_mind.will_have_seen(s)[path].startswith(in_mind.IN_PART):
             raise Refused(f'"old" must stand exactly once in {shown(path)}; copy it exactly, or read the whole file')
     return _rewrite(s, tree, path, command, old, _edited(old, command, path))
 
@@ -115,7 +115,7 @@ def _rewrite(s: Context, tree: Tree, path: str, command: Json, old: Text | None,
         raise Refused(f"{shown(path)} holds a key, which you see as {MASK}; use file.edit on the other lines")
     remarks = []
     is_the_models_idea = before and not s.by_person
-    if is_the_models_idea and path not in memory.will_have_seen(s):
+    if is_the_models_idea and path not in in_mind.will_have_seen(s):
         remarks.append("the model has not read it")
     elif is_the_models_idea and _has_changed(s, tree, path):
         remarks.append("it has changed since the model read it")
@@ -141,7 +141,7 @@ def _text_at(tree: Tree, path: str) -> Text:
 
 def _has_changed(s: Context, tree: Tree, path: str) -> bool:
     node = tree.node(path)
-    return not node or node.mark != memory.will_have_seen(s)[path].removeprefix(memory.IN_PART)
+    return not node or node.mark != in_mind.will_have_seen(s)[path].removeprefix(in_mind.IN_PART)
 
 
 def _edited(old: Text, command: Json, path: str) -> Text:
@@ -171,7 +171,7 @@ def _move(s: Context, tree: Tree, path: str, command: Json) -> Plan:
     is_into = command["to"].endswith("/") or command["to"] in (".", "..")
     to = tree.resolve(command["to"], follow=is_into)
     to = joined(to, path.rpartition("/")[2]) if is_into else to
-    memory.guard(s).require_free(to, with_contents=True)
+    in_mind.guard(s).require_free(to, with_contents=True)
     if to == path:
         raise Refused(f"{shown(path)} is there already; leave this call out")
     if to.startswith(f"{path}/"):
@@ -198,7 +198,7 @@ def _delete(s: Context, tree: Tree, path: str, command: Json) -> Plan:
     if too_much := applying.too_much(len(paths), size):
         raise Refused(f"{shown(path)} holds {too_much}; ask the person to delete it")
     for each, node in zip(paths, nodes, strict=True):
-        memory.guard(s).require_free(each)
+        in_mind.guard(s).require_free(each)
         if node.kind == SPECIAL:
             raise Refused(f"{shown(each)} is a {SPECIAL}, which could not be brought back; ask the person to delete it")
     what = f"a link to {shown(top.mark)}, which stays" if top.kind == LINK else _amount(size)

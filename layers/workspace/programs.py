@@ -3,17 +3,13 @@
 import glob
 import os
 import shlex
-import signal
-import subprocess
 import tempfile
-import threading
 import time
-from collections import deque
-from contextlib import suppress
 
-from . import applying, memory, sandbox, toolchains
+from . import applying, in_mind, sandbox, toolchains
 from .folder import FOLDER, first_few, shown
 from .overlay import Overlay, TooMuch
+from .process import Process
 from .sandbox import DIRECT, OFF, OVERLAY
 from .tree import Change
 from mirrorbot import Json
@@ -24,7 +20,6 @@ from mirrorbot.plugin.commands import ACTS, CHANGES, Preview, Result
 from mirrorbot.plugin.context import Approving, Context
 
 DEFAULT_TIMEOUT, CHANGES_LISTED = 600, 40
-OUTPUT_KEPT = 512 * 1024  # bytes, at each end
 _TERMS = "mirror.terms"
 _CONFINEMENTS = (
     (OVERLAY, "sandboxed: your home is hidden, and its file changes can be undone"),
@@ -65,16 +60,17 @@ def recheck(s: Context, command: Json) -> None:
 
 def run(s: Approving, command: Json) -> Result:
     argv, confinement, root = command["argv"], s.item[_TERMS]["confinement"], s.settings.workspace or ""
-    program = _find(s.settings, argv[0], confinement)
+    program, seconds = _find(s.settings, argv[0], confinement), _timeout(s.settings)
     for left_by_a_crash in glob.glob(os.path.join(glob.escape(s.settings.home), ".mirror-sandbox-*")):
         sandbox.remove(left_by_a_crash)
     s.outside()
     if confinement == OFF:
-        return _Process(s, [program or argv[0], *argv[1:]], s.settings.for_a_child()).result([])
+        return Process(s, [program or argv[0], *argv[1:]], s.settings.for_a_child(), seconds).result([])
     with sandbox.scratch_folders(s.settings) as scratch, tempfile.TemporaryFile() as report:
         wrapper = sandbox.command_line(s.settings, confinement, scratch, program, s.item[_TERMS]["network"])
         began = time.time_ns()
-        process = _Process(s, [*wrapper, "--json-status-fd", str(report.fileno()), "--", *argv], {}, report.fileno())
+        wrapper += ["--json-status-fd", str(report.fileno()), "--"]
+        process = Process(s, [*wrapper, *argv], {}, seconds, report.fileno())
         # Bubblewrap's own failure has the exit code of a failing program, but it reports no program's end.
         if not process.stopped_by and b"exit-code" not in os.pread(report.fileno(), 65536, 0):
             raise Failed(f"{brief(argv[0])} could not be started in the sandbox: {brief(process.output.strip(), 300)}")
@@ -83,7 +79,7 @@ def run(s: Approving, command: Json) -> Result:
         if process.stopped_by:
             return process.result(["[its file changes were thrown away]"])
         try:
-            overlay = Overlay(os.path.join(scratch, "upper"), root, memory.guard(s), began)
+            overlay = Overlay(os.path.join(scratch, "upper"), root, in_mind.guard(s), began)
         except TooMuch as error:
             return process.result([f"[it changed {error}, so none of its changes were applied]"])._replace(
                 outcome="failed"
@@ -91,7 +87,7 @@ def run(s: Approving, command: Json) -> Result:
         return _apply(s, overlay, process)
 
 
-def _apply(s: Approving, overlay: Overlay, process: "_Process") -> Result:
+def _apply(s: Approving, overlay: Overlay, process: Process) -> Result:
     lines = first_few(list(dict.fromkeys(map(_in_words, overlay.changes))), CHANGES_LISTED)
     notes = [f"[file changes: {', '.join(lines)}]"] if lines else []
     notes += [f"[not applied: {reason}]" for reason in overlay.not_applied[:CHANGES_LISTED]]
@@ -109,74 +105,6 @@ def _in_words(change: Change) -> str:
     node = change.after or change.before
     what = "deleted" if change.after is None else "changed" if change.before else "made"
     return f"{what} {shown(change.path + ('/' if node and node.kind == FOLDER else ''))}"
-
-
-class _Process:
-    """Runs a program to its end, or to the timeout or Ctrl-C, and keeps both ends of what it printed."""
-
-    def __init__(self, s: Approving, argv: list[str], env: dict[str, str], *inherited: int) -> None:
-        self.stopped_by, self._head, self._tail, self._total = "", bytearray(), deque[bytes](), 0
-        self._is_over = False
-        s.on_interrupt(lambda: None)  # from here on Ctrl-C waits until there is a process to stop
-        self._process = subprocess.Popen(
-            argv,
-            cwd=s.settings.workspace,
-            env=env,
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            pass_fds=inherited,
-            bufsize=0,
-            start_new_session=True,
-        )
-        reader, seconds = threading.Thread(target=self._read, daemon=True), _timeout(s.settings)
-        timer = threading.Timer(seconds, self._stop, [f"stopped after {seconds:g} s (MIRROR_RUN_TIMEOUT)"])
-        try:
-            reader.start()
-            timer.start()
-            s.on_interrupt(lambda: self._stop("stopped by Ctrl-C"))
-            self._process.wait()
-        finally:
-            timer.cancel()
-            self._stop("")  # whatever it left running
-            self._is_over = True
-            self._process.wait()
-        reader.join(1)
-
-    @property
-    def output(self) -> str:
-        tail = b"".join(self._tail.copy())[-OUTPUT_KEPT:]
-        left_out = self._total - len(self._head) - len(tail)
-        return (self._head + (f"\n[{left_out} bytes are left out]\n".encode() if left_out > 0 else b"") + tail).decode(
-            errors="replace"
-        )
-
-    def result(self, notes: list[str]) -> Result:
-        """The verdict comes first, since a long output is cut at its end."""
-        code = self._process.returncode
-        verdict = self.stopped_by or f"exit code {code}"
-        text = "\n".join(filter(None, [f"[{verdict}]", *notes, self.output]))
-        return Result("failed" if code or self.stopped_by else "done", text)
-
-    def _stop(self, why: str) -> None:
-        if not self._is_over:
-            self.stopped_by = self.stopped_by or why
-            with suppress(OSError):
-                os.killpg(self._process.pid, signal.SIGKILL)
-
-    def _read(self) -> None:
-        assert self._process.stdout
-        in_tail = 0
-        with self._process.stdout as pipe:
-            while chunk := pipe.read(65536):
-                self._total += len(chunk)
-                if len(self._head) < OUTPUT_KEPT:
-                    self._head += chunk
-                    continue
-                self._tail.append(chunk)
-                in_tail += len(chunk)
-                while in_tail - len(self._tail[0]) >= OUTPUT_KEPT:
-                    in_tail -= len(self._tail.popleft())
 
 
 def _terms(settings: Settings) -> Json:

@@ -5,7 +5,7 @@ import os
 import time
 from contextlib import suppress
 
-from . import briefing, memory, text
+from . import briefing, in_mind, text
 from .folder import FILE, FOLDER, Folder, Node, joined, parent_of, shown
 from .guard import holds, looks_secret
 from .text import Text
@@ -24,7 +24,7 @@ PATH = "mirror.path"
 
 
 def preview(s: Context, command: Json) -> Preview:
-    tree, among = memory.picture(s), f" among {word(command['glob'])}" if "glob" in command else ""
+    tree, among = in_mind.picture(s), f" among {word(command['glob'])}" if "glob" in command else ""
     if command["cmd"] == "file.search":
         return Preview(f"search for {word(command['text'])}{among}", effect=READS)
     given = command.get("path", "")
@@ -46,7 +46,7 @@ def preview(s: Context, command: Json) -> Preview:
 
 def recheck(s: Context, command: Json) -> None:
     if PATH in s.item:
-        require_same_place(memory.for_recheck(s), command.get("path", ""), s.item[PATH])
+        require_same_place(in_mind.for_recheck(s), command.get("path", ""), s.item[PATH])
 
 
 def run(s: Approving, command: Json) -> Result:
@@ -130,9 +130,9 @@ def _read(s: Approving, command: Json) -> str:
     if first > len(lines):
         raise Refused(f"{shown(path)} has only {len(lines)} lines")
     last = min(first - 1 + command.get("lines", len(lines)), len(lines))
-    marks, mark, is_whole = memory.seen(s), Node.holding(data, 0).mark, (first, last) == (1, len(lines))
-    memory.save_seen(
-        s, memory.note(marks, path, mark if is_whole or marks.get(path) == mark else memory.IN_PART + mark)
+    marks, mark, is_whole = in_mind.seen(s), Node.holding(data, 0).mark, (first, last) == (1, len(lines))
+    in_mind.save_seen(
+        s, in_mind.note(marks, path, mark if is_whole or marks.get(path) == mark else in_mind.IN_PART + mark)
     )
     if is_whole:
         return content or "(the file is empty)"

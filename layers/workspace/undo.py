@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterator
 from contextlib import suppress
 
-from . import applying, memory, text
+from . import applying, in_mind, text
 from .folder import FILE, FOLDER, Node, explained, first_few, same, shown
 from .text import Text
 from .tree import Change, Tree
@@ -72,7 +72,7 @@ class Reversal:
             return reason
         try:
             with explained(Refused):
-                return memory.guard(self._s).objection(back.to or back.path) or self._tree.misfit(back)
+                return in_mind.guard(self._s).objection(back.to or back.path) or self._tree.misfit(back)
         except Refused as error:
             return str(error)
 
@@ -164,7 +164,7 @@ def preview(s: Context, command: Json) -> Preview:
 
 def recheck(s: Context, command: Json) -> None:
     changes = applying.planned(s)
-    applying.require_fit(s, memory.for_recheck(s), changes)
+    applying.require_fit(s, in_mind.for_recheck(s), changes)
     for change in changes:
         if reason := _lost_copy(s, change):
             raise Refused(reason)

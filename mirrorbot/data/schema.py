@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack
 
 from mirrorbot import Json
-from mirrorbot.data.text import brief, did_you_mean, escape, show
+from mirrorbot.data.text import brief, did_you_mean, escape
 from mirrorbot.hints import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -59,31 +59,6 @@ def same(one: Any, other: Any) -> bool:
     if isinstance(one, list) and isinstance(other, list):
         return len(one) == len(other) and all(map(same, one, other))
     return isinstance(one, bool) == isinstance(other, bool) and bool(one == other)
-
-
-def sketch(rules: Any) -> str:
-    """A schema in a few words, for a prompt: `[{old?: string}]`."""
-    if not isinstance(rules, dict):
-        return "any"
-    if "enum" in rules:
-        return "|".join(map(show, rules["enum"]))
-    if "const" in rules:
-        return show(rules["const"])
-    if alternatives := next(filter(None, map(rules.get, ("allOf", "anyOf", "oneOf"))), None):
-        return "|".join(map(sketch, alternatives))
-    if rules.get("properties"):
-        return f"{{{sketch_members(rules)}}}"
-    if tuple_items := rules.get("prefixItems"):
-        return f"[{', '.join(map(sketch, tuple_items))}]"
-    if "items" in rules:
-        return f"[{sketch(rules['items'])}]"
-    kind = rules.get("type", "any")
-    return kind if isinstance(kind, str) else "|".join(kind)
-
-
-def sketch_members(rules: Json) -> str:
-    required, members = rules.get("required", ()), rules["properties"].items()
-    return ", ".join(f"{name}{'' if name in required else '?'}: {sketch(member)}" for name, member in members)
 
 
 class _Uncheckable(Exception):

@@ -6,7 +6,7 @@ from contextlib import suppress
 from mirrorbot import Json
 from mirrorbot.data.errors import BadInput, Failed, GateClosed, MirrorError
 from mirrorbot.disk import ids
-from mirrorbot.gate import audit, inbox, offers, owned, resolving, status, wording
+from mirrorbot.gate import audit, inbox, offers, owned, relaying, resolving, status, wording
 from mirrorbot.gate.home import Home
 from mirrorbot.gate.items import Item
 from mirrorbot.gate.offers import Offer
@@ -43,14 +43,14 @@ class Elsewhere:
     def approve(self, id: str, skip: Iterable[int] | None, progress: Callable[[str], None] | None) -> Json | None:
         if found := inbox.find(self._parts, id):
             request = {"verb": "approve", "skip": sorted(Item.of(found.record).struck_out(skip or ()))}
-            report = self._report(inbox.hand_over(found, request, self._signature(), progress))
+            report = self._report(relaying.hand_over(found, request, self._signature(), progress))
             entry = audit.read(found.parts.store.history, found.name, {"pending": None, "started": None})
             return {**report, "last": entry and audit.as_last(entry)}
         return self._press(id, is_approval=True, skip=skip)
 
     def deny(self, id: str, reason: str | None) -> Json | None:
         if found := inbox.find(self._parts, id):
-            return self._report(inbox.hand_over(found, {"verb": "deny", "reason": reason}, self._signature()))
+            return self._report(relaying.hand_over(found, {"verb": "deny", "reason": reason}, self._signature()))
         return self._press(id, is_approval=False)
 
     def resolve(self, id: str, outcome: str, at: Pose | None) -> Json | None:

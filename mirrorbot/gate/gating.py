@@ -11,7 +11,8 @@ from collections.abc import Callable
 
 from mirrorbot import Json
 from mirrorbot.data.errors import BadInput, GateClosed, Refused
-from mirrorbot.gate.owner import DENIED, WITHDRAWN, Owner, Ticket
+from mirrorbot.gate.owner import Owner
+from mirrorbot.gate.ticket import DENIED, WITHDRAWN, Ticket
 from mirrorbot.hints import Any
 from mirrorbot.plugin import commands, own_commands
 

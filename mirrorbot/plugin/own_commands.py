@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from mirrorbot import Json
 from mirrorbot.data import schema
 from mirrorbot.data.errors import BadInput, Broken, Failed, MirrorError
+from mirrorbot.data.sketch import sketch
 from mirrorbot.hints import Any
 from mirrorbot.plugin import previews
 from mirrorbot.plugin.commands import ACTS, PRIMITIVES, Command, Preview, Table
@@ -45,7 +46,7 @@ class _OwnCommand:
         self._rules = {key: self._rule_for(parameter) for key, parameter in self._parameters.items()}
         self._defaults = {key: each.default for key, each in self._parameters.items() if each.default is not each.empty}
         shape = "".join(
-            f',"{key}"{"?" if key in self._defaults else ""}:{schema.sketch(rule)}' for key, rule in self._rules.items()
+            f',"{key}"{"?" if key in self._defaults else ""}:{sketch(rule)}' for key, rule in self._rules.items()
         )
         summary = " ".join((inspect.getdoc(function) or "").split())
         hint = " (? marks an optional key)" if self._defaults else ""

@@ -1,8 +1,10 @@
 """The package, installed as users install it, works outside the checkout."""
 
+import json
 import os
 import subprocess
 import sys
+import urllib.request
 
 from live_support import CACHE, OUTER_ENVIRONMENT, Case
 from support import ROOT, forward
@@ -36,6 +38,8 @@ class Installed(Case):
         self.write("project/layers/mine.py", "")
         self.assertEqual(self.run_in_home(programs / "python", self.write("project/bot.py", USERS_PROGRAM)), "[0, 2]\n")
         self.check_a_job_in_a_folder(programs / "mirror-bot")
+        self.check_the_proxy(programs / "mirror-bot")
+        self.check_the_page(programs / "mirror-bot")
         os.environ.update(MIRROR_LAYERS="none", MIRROR_TEMPERATURE="0")
         self.assertRegex(self.run_in_home(programs / "mirror-bot", "local"), "^pending ")
 
@@ -51,6 +55,28 @@ class Installed(Case):
         ):
             subprocess.run([program, *arguments], cwd=folder, env=env, check=True, capture_output=True)
             self.assertEqual(sorted(str(path.relative_to(folder)) for path in folder.rglob("*")), paths)
+
+    def start(self, *command):
+        process = subprocess.Popen(command, cwd=self.home, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
+        self.addCleanup(process.communicate)
+        self.addCleanup(process.terminate)
+        return process
+
+    def check_the_proxy(self, program):
+        proxy = self.start(program, "proxy")
+        print(json.dumps({"id": 1, "method": "tools/call", "params": {"name": "right"}}), file=proxy.stdin, flush=True)
+        while not (waiting := json.loads(self.run_in_home(program, "inbox", "--json"))["inbox"]):
+            self.assertIsNone(proxy.poll())
+        self.run_in_home(program, "approve", waiting[0]["id"])
+        self.assertIn("now at (0, 2) facing E", proxy.stdout.readline())
+
+    def check_the_page(self, program):
+        link = self.start(program, "serve", "--port", "0").stdout.readline().split()[1]
+        address, _, token = link.partition("?token=")
+        for path, words in (("", "<title>"), ("app.js", "import"), ("api/ui/view", '"thread"')):
+            request = urllib.request.Request(address + path, headers={"Authorization": f"Bearer {token}"})
+            with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request) as response:
+                self.assertIn(words, response.read().decode())
 
     def test_from_a_wheel(self):
         self.run_in_home("git", "clone", "-q", ROOT, self.folder / "clone")
