@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 from concurrent.futures import ThreadPoolExecutor
 from unittest import mock
 
@@ -11,6 +12,7 @@ import mirror
 from mirrorbot.data.settings import CORE_SETTINGS
 from mirrorbot.plugin import context, loader
 from mirrorbot.plugin.hooks import HOOKS
+from mirrorbot.ui.cli import Invocation
 
 PAGES = {path: path.read_text(encoding="utf-8") for path in (ROOT / "README.md", *ROOT.glob("docs/*.md"))}
 
@@ -56,6 +58,20 @@ class Reference(Case):
         for verb in self.bot().layer("api_cost").optimizer_verbs():
             for word in (verb.name, *(key for key in verb.arguments if key[0] == "-")):
                 self.assertIn(f"`{word}", page("cost.md"))
+
+    def test_every_command_in_an_example_is_one(self):
+        bot = self.bot()
+        ours = {**mirror.gate_verbs(), **mirror.core_verbs.newer_verbs(), **bot.verbs()}
+        costs = {verb.name: verb for verb in bot.layer("api_cost").optimizer_verbs()}
+        examples = "".join(re.findall(r"(?s)```(?:sh|console)\n(.*?)```", "".join(PAGES.values())))
+        found = re.findall(r"(mirror-bot|mirror\.py|cost\.py) (?!local)(.*)", examples)
+        self.assertGreater(len(found), 40)
+        for program, rest in found:
+            with self.subTest(rest):
+                invocation = Invocation(shlex.split(rest, comments=True))
+                verb = (costs if program == "cost.py" else ours)[invocation.verb]
+                invocation.take_the_agent(verb)
+                invocation.parse(verb.help, verb.arguments)
 
     def test_the_readme_lists_every_page(self):
         for path in ROOT.glob("docs/*.md"):

@@ -1,0 +1,102 @@
+"""The manual's shell examples, run as they are printed: by bash, on a terminal, in a copy of the checkout."""
+
+import json
+import os
+import re
+import shutil
+import sys
+
+import live_support  # noqa: I001  # first, since it puts the other helpers on the path
+import openpyxl
+from cost_support import MODELS, billed, is_optimizer
+from fake_model import Http
+from support import LEFT, ROOT, forward
+from terminal_session import Terminal
+
+DONE = {"cmd": "done", "text": "All done."}
+
+
+def block(page, kind="sh", number=0):
+    return re.findall(rf"(?s)```{kind}\n(.*?)```", (ROOT / "docs" / page).read_text(encoding="utf-8"))[number]
+
+
+class Examples(live_support.Case):
+    layers = "all"
+
+    def setUp(self):
+        super().setUp()
+        del os.environ["MIRROR_HOME"]
+        self.here = self.folder / "checkout"
+        shutil.copytree(ROOT, self.here, ignore=shutil.ignore_patterns(".*", "tests"))
+        self.write("bin/mirror-bot", f'#!/bin/sh\nexec python3 {self.here}/mirror.py "$@"').chmod(0o755)
+        os.environ["PATH"] = os.pathsep.join([str(self.folder / "bin"), os.path.dirname(sys.executable), os.defpath])
+
+    def bash(self, script, *dialogue, folder=None):
+        """`dialogue` has, in turn, what to wait for and the key to press then."""
+        start = f"import os\nos.chdir({str(folder or self.here)!r})\nos.execvp('bash', ['bash', '-ec', {script!r}])"
+        terminal = Terminal(self, program=self.write("start.py", start), NO_COLOR="1")
+        for text, key in zip(dialogue[::2], dialogue[1::2], strict=True):
+            terminal.expect(text)
+            terminal.type(key)
+        self.assertEqual(terminal.exit_code(60), 0, terminal.screen)
+        return terminal.screen
+
+    def test_work_in_a_folder(self):
+        downloads = self.write("user/Downloads/a.txt", "text").parent
+        self.model.will_say({"cmd": "batch", "calls": [{"cmd": "file.move", "path": "a.txt", "to": "notes/"}, DONE]})
+        self.assertIn("move notes/a.txt back", self.bash(block("workspace.md"), "[a]pprove", "a"))
+        self.assertEqual(os.listdir(downloads), ["a.txt"])
+
+    def test_one_prompt_over_many(self):
+        work = self.write("work/reports/may.md", "Sales rose.").parent.parent
+        towns = openpyxl.Workbook()
+        for row in (["city"], ["Oslo"]):
+            towns.active.append(row)
+        towns.save(work / "towns.xlsx")
+        self.model.default, self.model.listings["/v1/models"] = "Norway", Http(200, {"data": MODELS})
+        first, *others = [line for line in block("each.md").splitlines() if "prompt" in line]
+        self.bash(f"{first}\nmirror-bot approve\ngit init -q\ngit add -N reports", folder=work)
+        self.assertEqual((work / "summaries/may.txt").read_text(), "Norway")
+        for line in others:
+            self.bash(line + ("\nmirror-bot approve" if "--dst" in line else ""), folder=work)
+        self.assertEqual((work / "towns.csv").read_text(), "city,Country\nOslo,Norway\n")
+        self.assertTrue((work / "grok-4.3.md").exists())
+
+    def test_a_team(self):
+        work = self.write("work/notes.txt", "").parent
+        self.model.will_say({"cmd": "delegate", "agent": "writer", "task": "Write one."}, DONE, DONE)
+        dialogue = ("delegate to writer", "a", "from writer", "a", "from editor", "a")
+        self.assertIn("the task is done", self.bash(block("team.md"), *dialogue, folder=work))
+
+    def test_drive_a_robot(self):
+        self.model.will_say({"cmd": "batch", "calls": [LEFT, DONE]})
+        self.assertIn("the task is done", self.bash(block("hidden-grid.md"), "[a]pprove", "a"))
+        self.assertIn("k = kitchen", self.model.requests[-1].body["messages"][0]["content"])
+
+    def test_a_command_and_a_layer_of_ones_own(self):
+        for number, name in enumerate(("shop.py", "battery.py")):
+            (self.here / name).write_text(block("writing-a-layer.md", "python", number))
+        self.model.will_say({"cmd": "refund", "order": "A1", "cents": 500}, DONE, forward(2))
+        said = self.bash(block("writing-a-layer.md"), "refund order=A1 cents=500", "a", "done: All done.", "a")
+        self.assertIn("refunded 500", said)
+        self.assertIn("battery: 3", self.bash(block("writing-a-layer.md", number=1)))
+
+    def test_cut_a_bill(self):
+        def answer(body):
+            text = body["messages"][-1]["content"]
+            numbers = json.loads(text.rpartition("\n")[2]) if "numbered input" in text else None
+            return billed(body, {} if is_optimizer(body) else dict.fromkeys(numbers, "fine") if numbers else "fine")
+
+        self.model.default, self.model.listings["/v1/models"] = answer, Http(200, {"data": MODELS})
+        self.assertIn("wrote", self.bash(block("cost.md")))
+        request = (ROOT / "examples/cost/sentiment.json").read_text()
+        lines = [{"custom_id": f"{n}", "body": json.loads(request.replace("{{input}}", f"w{n}"))} for n in range(20)]
+        (self.here / "batch.jsonl").write_text("\n".join(map(json.dumps, lines)))
+        *packing, unpacking = block("cost.md", number=1).splitlines()
+        self.bash("\n".join(packing))
+        results = [
+            {"custom_id": sent["custom_id"], "response": {"body": answer(sent["body"]).body}}
+            for sent in map(json.loads, (self.here / "batch.optimized.jsonl").read_text().splitlines())
+        ]
+        (self.here / "results.jsonl").write_text("\n".join(map(json.dumps, results)))
+        self.assertIn("wrote 20 results", self.bash(unpacking))
