@@ -4,6 +4,7 @@ function (task, ...given) {
   const ROLES = "button link checkbox radio switch tab option menuitem menuitemcheckbox menuitemradio".split(" ");
   const CONTROLS = `a[href], button, input, select, textarea, summary, ${ROLES.map((role) => `[role=${role}]`)}`;
   const SET_DIRECTLY = ["date", "time", "datetime-local", "month", "week", "color", "range"];
+  const TICKED = ["checkbox", "radio"];
   const TYPED_INTO = ["text", "search", "email", "url", "tel", "password", "number", "textarea"];
 
   const MOST_MATCHES = 200;
@@ -18,7 +19,7 @@ function (task, ...given) {
 
   const node = this;
   const element = elementOf(node);
-  const labels = ["checkbox", "radio"].includes(element?.type) ? [...element.labels] : [];
+  const labels = TICKED.includes(element?.type) ? [...element.labels] : [];
 
   // What a person would click: a styled checkbox hides behind its label, and a link may have no box but its picture's.
   function faces() {
@@ -152,7 +153,7 @@ function (task, ...given) {
       }
       if (mustBeAList) return "is no plain list; click it, and then the option";
       if (element.isContentEditable) return "";
-      if (["checkbox", "radio"].includes(element.type)) return meansChecked(text) === undefined ? `takes ${element.type === "radio" ? "only yes" : "yes or no"}, not ${JSON.stringify(text)}` : "";
+      if (TICKED.includes(element.type)) return meansChecked(text) === undefined ? `takes ${element.type === "radio" ? "only yes" : "yes or no"}, not ${JSON.stringify(text)}` : "";
       if (![...TYPED_INTO, ...SET_DIRECTLY].includes(element.type)) return "is neither a field to type into nor a plain list; click it instead";
       if (element.readOnly) return "is read-only";
       if (element.localName === "input" && text.includes("\n")) return "takes one line only";
@@ -182,7 +183,7 @@ function (task, ...given) {
     isPassword: () => element.type === "password",
     isEmpty: () => element.isConnected && !(element.value ?? element.innerText),
 
-    isChecked: () => (["checkbox", "radio"].includes(element.type) ? element.checked : null),
+    isChecked: () => (TICKED.includes(element.type) ? element.checked : null),
     meansChecked,
     isAChoice: () => element.matches("select, [type=checkbox], [type=radio]") || Boolean(element.control),
     isTypedInto: () => element.isContentEditable || [...TYPED_INTO, ...SET_DIRECTLY].includes(element.type),

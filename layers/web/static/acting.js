@@ -46,7 +46,7 @@ export async function send(route, body, errorLine) {
   return answer;
 }
 
-export async function decide(route, body, errorLine) {
+export async function sendAlone(route, body, errorLine) {
   if (isBusy) {
     setText(errorLine, "Your last action is still under way; wait for it to end.");
     return { error: errorLine.textContent };
@@ -73,5 +73,5 @@ export async function press(control, errorLine, typed = {}) {
   if (control.confirm && !(await confirmed(control.confirm, control.label))) return null;
   const route = control.agent ? `press?${new URLSearchParams({ agent: control.agent })}` : "press";
   if (control.fields) return fillIn(control, (values, line) => send(route, { key: control.key, values }, line));
-  return (["box", "panel"].includes(control.place) ? send : decide)(route, { key: control.key, ...typed }, errorLine);
+  return (["box", "panel"].includes(control.place) ? send : sendAlone)(route, { key: control.key, ...typed }, errorLine);
 }

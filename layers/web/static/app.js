@@ -1,6 +1,6 @@
 // Keeps the page current: polls for the view, and hands each part of it to the module that draws it.
 
-import { decide, events, rest, send, updateButtons } from "./acting.js";
+import { events, rest, send, sendAlone, updateButtons } from "./acting.js";
 import { halt, showAlerts } from "./alerts.js";
 import { showBox } from "./box.js";
 import { byId, element, onPress, redraw, setText } from "./dom.js";
@@ -12,11 +12,12 @@ import * as thread from "./thread.js";
 
 const POLL_MS = 400;
 const WIDE = "(min-width: 900px)";
+const TALL = "(min-height: 640px)";
 const ENTRIES_A_STEP = 30;
 
 let version = "";
 let count = ENTRIES_A_STEP;
-let waiting = "";
+let whatWaited = "";
 let refreshing = Promise.resolve();
 
 function setLink(text, className) {
@@ -52,7 +53,7 @@ function show(view, contents) {
   byId("halt").hidden = !view.can_halt;
   byId("earlier").hidden = !view.has_earlier;
   byId("welcome").hidden = view.thread.length > 0;
-  announce(view);
+  noticeWhatWaits(view);
 }
 
 // With no status to say whether anything is moving, Halt is offered.
@@ -83,13 +84,13 @@ function showWhatIsNext(view) {
   byId("start-again").hidden = !(view.needs_new_run && view.is_free);
 }
 
-function announce(view) {
+function noticeWhatWaits(view) {
   const card = thread.waitingCard();
   const now = JSON.stringify([view.thread.filter(({ stamp }) => !/^\d+$/.test(stamp)), view.asking]);
-  if (now !== waiting) rest();
+  if (now !== whatWaited) rest();
   // On a phone, this home's robot would take the room that another agent's call needs.
-  if (now !== waiting && card?.isAnothers && !matchMedia(WIDE).matches) byId("world").open = false;
-  waiting = now;
+  if (now !== whatWaited && card?.isAnothers && !matchMedia(WIDE).matches) byId("world").open = false;
+  whatWaited = now;
   updateButtons();
   setText(byId("announcer"), card?.summary ?? byId("asking-text").textContent);
   document.title = card ? "Waiting for you · Mirror Bot" : view.asking ? "Thinking · Mirror Bot" : "Mirror Bot";
@@ -98,7 +99,7 @@ function announce(view) {
 events.addEventListener("acted", ({ detail: whenCaughtUp }) => refresh().finally(whenCaughtUp));
 events.addEventListener("moved-on", ({ detail: pressedAt }) => thread.followUp(pressedAt));
 onPress(byId("halt"), halt);
-onPress(byId("ask"), () => decide("ask", {}, byId("next-error")));
+onPress(byId("ask"), () => sendAlone("ask", {}, byId("next-error")));
 onPress(byId("cancel"), () => send("cancel", {}, byId("next-error")));
 onPress(byId("hush"), () => send("hush", {}, byId("next-error")));
 onPress(byId("start-again"), () => newRun(byId("next-error")));
@@ -116,6 +117,6 @@ async function poll() {
 }
 
 byId("facts").open = byId("panels").open = matchMedia(WIDE).matches;
-byId("world").open = matchMedia("(min-height: 640px)").matches;
+byId("world").open = matchMedia(TALL).matches;
 history.replaceState(null, "", location.pathname + ownQuery); // takes the token out of the address bar
 poll();

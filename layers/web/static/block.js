@@ -14,19 +14,19 @@ export function block(text, format, foldedAt, { fetchWhole = null, showsEnd = fa
   let [lines, limit] = [split(text), foldedAt];
 
   function draw() {
-    const isFolded = limit === foldedAt;
-    const room = isFolded && showsEnd ? foldedAt / 2 : limit;
-    const first = isFolded && !isShort(lines, foldedAt) ? start(lines, room) : lines.slice(0, limit + 3);
-    const atTheEnd = fetchWhole || (isFolded && !showsEnd) ? 0 : Math.min(isFolded ? room : LINES_AT_THE_END, lines.length - first.length);
+    const isUnexpanded = limit === foldedAt;
+    const room = isUnexpanded && showsEnd ? foldedAt / 2 : limit;
+    const first = isUnexpanded && !isShort(lines, foldedAt) ? start(lines, room) : lines.slice(0, limit + 3);
+    const atTheEnd = fetchWhole || (isUnexpanded && !showsEnd) ? 0 : Math.min(isUnexpanded ? room : LINES_AT_THE_END, lines.length - first.length);
     const last = lines.slice(lines.length - atTheEnd);
     const left = lines.length - first.length - last.length;
     const isWhole = !fetchWhole && !left && first.at(-1) === lines[first.length - 1];
     head.replaceChildren(...drawn(first, format));
     tail.replaceChildren(...drawn(last, format));
-    [tail.hidden, more.hidden, fold.hidden] = [!last.length, isWhole, isFolded];
+    [tail.hidden, more.hidden, fold.hidden] = [!last.length, isWhole, isUnexpanded];
     setText(caption, isWhole || format === "output" ? "" : `Folded: ${left ? `${counted(left, "more line")} below` : "there is more"}`);
     const all = fetchWhole || !left ? "Show all" : `Show all ${counted(lines.length, "line")}`;
-    setText(more, !isFolded || left > LINES_A_STEP ? `Show more: ${counted(left, "line")} left` : all);
+    setText(more, !isUnexpanded || left > LINES_A_STEP ? `Show more: ${counted(left, "line")} left` : all);
   }
 
   async function load() {

@@ -23,7 +23,7 @@ export function showBox(controls = offered) {
   if (!main) return;
   setText(byId("send"), main.label);
   words.placeholder = main.hint;
-  redraw(others, uses.filter((control) => control !== main), (rest) => rest.map((each) => button(each.label, "quiet", () => use(each))));
+  redraw(others, uses.filter((control) => control !== main), (controls) => controls.map((each) => button(each.label, "quiet", () => use(each))));
 }
 
 // Words that were meant as a message must not answer a question that has only just come.
@@ -43,19 +43,19 @@ async function use(control) {
   if (words.value.startsWith(text)) words.value = words.value.slice(text.length);
   [isChatting, main] = [control.streams, null];
   showBox();
-  typed();
+  keepDraft();
 }
 
 // A draft outlasts a reload and a lapsed sign-in.
-function typed() {
+function keepDraft() {
   others.hidden = !words.value.trim();
   if (others.hidden) setText(byId("box-remark"), "");
   sessionStorage.setItem(`draft${ownQuery}`, words.value);
 }
 
 words.value = sessionStorage.getItem(`draft${ownQuery}`) ?? "";
-typed();
-words.addEventListener("input", typed);
+keepDraft();
+words.addEventListener("input", keepDraft);
 words.addEventListener("keydown", (event) => {
   if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;
   event.preventDefault();

@@ -98,7 +98,7 @@ export class Calls {
     const node = element("li", "call", top, final, body);
     node.classList.toggle("speech", call.format === "words");
     node.classList.toggle("alarming", call.title.includes("WARNING: "));
-    return { node, tick, outcome, final, output: null };
+    return { node, tick, outcome, output: null };
   }
 
   #patch(row, call, number, skipped) {

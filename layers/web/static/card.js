@@ -1,6 +1,6 @@
 // An item through its whole life, from waiting to its results; or something that a layer's verb wants decided.
 
-import { decide, press, resting, updateButtons } from "./acting.js";
+import { press, resting, sendAlone, updateButtons } from "./acting.js";
 import { Calls, MANY_CALLS } from "./calls.js";
 import { button, byId, clock, counted, element, redraw, setText } from "./dom.js";
 import { openEditor } from "./editor.js";
@@ -96,10 +96,9 @@ export class Card {
     setText(parts.told, [item.reason && `Your reason: ${item.reason}`, item.told].filter(Boolean).join("\n"));
     this.#calls.update(item.calls, this.#state === "pending" && Boolean(item.verbatim));
     if (this.#isMine && !this.isWaiting && this.#calls.isWaiting) this.#calls.fold();
-    redraw(parts.extras, [this.#state, Boolean(this.#answer)], () => this.#extras());
+    this.#showExtras();
     if (!item.verbatim) sessionStorage.removeItem(item.id);
-    parts.extras.hidden = !parts.extras.children.length;
-    if (hadFocus && !this.node.contains(document.activeElement)) this.node.focus({ preventScroll: true });
+    if (hadFocus) this.#keepFocus();
   }
 
   // What the view says of it: the buttons that layers' verbs put on it, and whether the person has spoken since.
@@ -107,18 +106,27 @@ export class Card {
     const item = this.#item;
     this.#answer = controls.find((control) => control.is_typed && control.about === item.id);
     this.#isQuestion = Boolean(this.#answer) || controls.some((control) => control.place === "box" && control.about === item.id);
-    redraw(this.#parts.extras, [this.#state, Boolean(this.#answer)], () => this.#extras());
-    this.#parts.extras.hidden = !this.#parts.extras.children.length;
+    this.#showExtras();
     this.#showHeading();
     setText(this.#parts.progress, progress[item.id]);
     const outdated = outdatedId === item.id && "The model proposed this before your latest words. Deny it to have it asked again.";
     setText(this.#parts.notice, item.obstacle ? `Deny this, since ${item.obstacle}.` : item.doubt ? doubtInWords(item) : outdated || "");
     const hadFocus = this.#parts.own.contains(document.activeElement);
     redraw(this.#parts.own, [this.#state, this.#isQuestion, Boolean(this.#answer)], () => this.#buttons().map(resting));
-    if (hadFocus && !this.node.contains(document.activeElement)) this.node.focus({ preventScroll: true });
+    if (hadFocus) this.#keepFocus();
     const ours = controls.filter((control) => control.place === this.#item.id && !control.is_typed).sort((a, b) => a.is_main - b.is_main);
     const buttonOf = (control) => button(control.label, control.is_main ? "primary" : "", () => press(control, this.#parts.error));
     redraw(this.#parts.controls, ours, () => ours.map(buttonOf).map(resting));
+  }
+
+  #showExtras() {
+    redraw(this.#parts.extras, [this.#state, Boolean(this.#answer)], () => this.#extras());
+    this.#parts.extras.hidden = !this.#parts.extras.children.length;
+  }
+
+  // Redrawing may have removed the button that had it.
+  #keepFocus() {
+    if (!this.node.contains(document.activeElement)) this.node.focus({ preventScroll: true });
   }
 
   #showHeading() {
@@ -206,7 +214,7 @@ export class Card {
 
   async #decide(route, body) {
     this.#isMine = true;
-    await decide(route, { id: this.#item.id, ...body }, this.#parts.error);
+    await sendAlone(route, { id: this.#item.id, ...body }, this.#parts.error);
     this.#isMine = false;
   }
 }

@@ -1,7 +1,7 @@
 // A command of the person's own, or an edit of the pending one. Its fields come from the table of commands.
 // The dialog is modal, so the command that is being typed over cannot be approved meanwhile.
 
-import { decide } from "./acting.js";
+import { sendAlone } from "./acting.js";
 import { byId, element, setText } from "./dom.js";
 import { get } from "./server.js";
 
@@ -9,16 +9,16 @@ const AS_JSON = "Any command, as JSON";
 const [dialog, choice, errorLine] = [byId("editor"), byId("command-name"), byId("editor-error")];
 
 let commands = [];
-let replaced = null; // gives the ID of the item that the command takes the place of, if any
+let givesReplacedId = null; // of the item that the command takes the place of, if any
 let readCommand = null;
 let readValues = null;
 let isChanged = false;
 
 // `values` are those of the command to start from.
-export async function openEditor(pendingId, values = {}) {
+export async function openEditor(givesPendingId, values = {}) {
   const answer = await get("commands");
-  [commands, replaced, isChanged] = [answer.commands ?? [], pendingId, false];
-  setText(byId("editor-title"), values.cmd ? "Edit the command" : `Your own command${pendingId() ? ", instead of the one that waits" : ""}`);
+  [commands, givesReplacedId, isChanged] = [answer.commands ?? [], givesPendingId, false];
+  setText(byId("editor-title"), values.cmd ? "Edit the command" : `Your own command${givesPendingId() ? ", instead of the one that waits" : ""}`);
   setText(errorLine, answer.error);
   const names = [...commands.map(({ name }) => name), AS_JSON];
   const name = values.cmd ? JSON.parse(values.cmd) : names[0];
@@ -97,6 +97,6 @@ dialog.addEventListener("close", () => {
 });
 byId("editor-form").addEventListener("submit", async (event) => {
   event.preventDefault();
-  const answer = await decide("offer", { command: readCommand(), id: replaced() }, errorLine);
+  const answer = await sendAlone("offer", { command: readCommand(), id: givesReplacedId() }, errorLine);
   if (!answer.error) close();
 });

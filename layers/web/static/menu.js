@@ -1,6 +1,6 @@
 // What is not needed at every step: the layers' other controls, a command of one's own, and a new run.
 
-import { confirmed, decide, press } from "./acting.js";
+import { confirmed, press, sendAlone } from "./acting.js";
 import { button, byId, redraw, setText } from "./dom.js";
 import { openEditor } from "./editor.js";
 import { pendingId } from "./thread.js";
@@ -14,7 +14,7 @@ export function showMenu({ controls }) {
 }
 
 export async function newRun(line) {
-  return (await confirmed(NEW_RUN, "New run")) && decide("reset", {}, line);
+  return (await confirmed(NEW_RUN, "New run")) && sendAlone("reset", {}, line);
 }
 
 function closeAfter(answer) {

@@ -90,7 +90,7 @@ export function keepingThePlace(change) {
 }
 
 // To the end; or to the top of a waiting card, if that is too long to be seen whole.
-export function goToWhatIsNext() {
+function goToWhatIsNext() {
   const card = waitingCard();
   scroller.scrollTop = card ? card.node.offsetTop - 10 : scroller.scrollHeight;
   const focused = document.activeElement;
