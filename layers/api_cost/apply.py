@@ -36,6 +36,9 @@ def _latest_that_fits(slot: Slot, path: str, layout: Json, id: str | None) -> tu
         recipe = {**earlier["recipe"], **layout, "values": {}}
         if not recipe.get("slots") or recipe in misfits:
             continue
+        if "sampling" not in earlier:
+            nearest = nearest or f"{earlier['id']} was measured by a version that kept too little to carry it over"
+            continue
         work = workload.fitted(path, recipe, packs.LARGEST)
         if work.fitting > work.passed_through:
             return earlier, work

@@ -10,6 +10,7 @@ from fake_model import Http, completion
 from support import HeldReply, finish, posix_only
 
 from layers.api_cost.proving import stats
+from layers.api_cost.proving.answers import Answer, agree
 from layers.api_cost.proving.standard import Standard
 
 ONE_AT_A_TIME = ("--jobs", 1)
@@ -98,6 +99,15 @@ class Evidence(CostCase):
             tool,
         ):
             self.assert_fails(self.cost("propose", self.path, *self.inputs()), 3, "differs on")
+
+    def test_a_colon_in_prose_makes_no_label(self):
+        rest = "Please be at home to sign for it."
+        for old, new in (
+            (f"Your order arrives at 10:30. {rest}", f"{rest} Your order arrives at 10:30."),
+            (f"Subject: Late delivery\n{rest}", f"Subject: Delayed delivery\n{rest}"),
+            (f"Mood: negative. {rest}", f"**Mood:** Negative - {rest}"),
+        ):
+            self.assertTrue(agree(Answer("text", old, ""), Answer("text", new, "")), old)
 
     def test_an_input_that_the_server_rejects_is_set_aside(self):
         self.pending(self.path, *self.inputs(), *ONE_AT_A_TIME)

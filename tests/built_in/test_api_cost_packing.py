@@ -205,6 +205,16 @@ class Applying(BatchCase):
         self.cost("deny", self.pending(path)["id"])
         self.assert_fails(self.cost("apply", path), 3, "no approved change")
 
+    def test_a_change_that_091_measured_is_refused_by_name(self):
+        self.answer, path = classify, self.file(line(text, WORDY) for text in reviews(8))
+        self.pending(path)
+        state = self.home / "cost_state.json"
+        saved = json.loads(state.read_text())
+        del saved["pending"]["sampling"], saved["pending"]["claim"]
+        state.write_text(json.dumps(saved))
+        self.assertEqual(self.cost("approve").code, 0)
+        self.assert_fails(self.cost("apply", path), 3, "kept too little")
+
     def test_packing_is_carried_over_too(self):
         self.approved(self.file(map(line, reviews(4))), "--pack", 2)
         self.cost("apply", self.file(map(line, ["great day", "awful day"]), "later.jsonl"))

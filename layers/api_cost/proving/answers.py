@@ -16,7 +16,9 @@ TAG_WORDS = 3  # more parts than this, none with more words, are a list of tags 
 PROSE_FIELD_WORDS = 12
 STRICT_OVERLAP = 0.6
 _LEADING_LABEL = re.compile(r"\W*(\w{1,20})[*_ ]*(?:[\n:：。]|\. )")  # as in "Negative: because ..."
-_LEADING_FIELD = re.compile(r"[^\n:：]{1,30}[:：][*_ ]*([^\n。.]{1,30})(?:[\n。]|\. )")  # as in "Mood: negative. ..."
+_LEADING_FIELD = re.compile(
+    r"[^\n:：]{1,30}(?::[*_]* |：)[*_ ]*(\w+)[*_ ]*([\n。]|\. )?"
+)  # as in "Mood: negative. ..."
 _LIST_MARK = re.compile(r"[\n,;、，]")
 # Scripts with no spaces between words, each with about how many of its characters make one.
 _UNSPACED = (
@@ -160,9 +162,9 @@ def _could_be_equivalent(old: str, new: str, strict: bool) -> bool:
         first_word = re.search(r"\w+", new)
         if not first_word or _label(first_word[0]) != _label(verdict[1]):
             return False
-    if (field := _LEADING_FIELD.match(old)) and words_in(field[1]) <= 2:
+    if (field := _LEADING_FIELD.match(old)) and field[2] and words_in(field[1]) <= 2:
         theirs = _LEADING_FIELD.match(new)
-        if not theirs or _label(theirs[1].strip("*_ ")) != _label(field[1].strip("*_ ")):
+        if not theirs or _label(theirs[1].strip("_")) != _label(field[1].strip("_")):
             return False
     if words_in(new) <= 2 and len(new) < len(old) / 4:  # prose has shrunk to a label
         return False
