@@ -22,14 +22,12 @@ from mirrorbot.gate.items import Item
 from mirrorbot.gate.operation import Operation
 from mirrorbot.gate.parts import Parts
 from mirrorbot.gate.running import Running
-from mirrorbot.hints import TYPE_CHECKING, Any, TypeVar, cast
+from mirrorbot.hints import TYPE_CHECKING, Any, Event, TypeVar, cast
 from mirrorbot.plugin import commands
 from mirrorbot.ui import terminal
 from mirrorbot.world.robot import HEADINGS, PLACES, Pose
 
 if TYPE_CHECKING:
-    from threading import Event
-
     from mirrorbot.gate.plain_calls import PlainCalls
 
 ALL_LAYERS = (

@@ -5,7 +5,7 @@ import json
 import os
 import sys
 
-from mirrorbot import Bot, Json, __version__
+from mirrorbot import Bot, Json, __version__, toplevel
 from mirrorbot.data.errors import BadInput
 from mirrorbot.disk import files
 from mirrorbot.plugin.verbs import Verb
@@ -58,4 +58,5 @@ def main(argv: list[str] | None = None) -> int:
 
 
 if __name__ == "__main__":
+    toplevel.own_the_process()
     sys.exit(main())

@@ -6,11 +6,12 @@ A type checker sees the real names. At run time they are the least that makes th
 TYPE_CHECKING = False
 
 if TYPE_CHECKING:
+    from threading import Event
     from typing import Any, NamedTuple, Protocol, TextIO, TypeVar, cast
 else:
     from operator import itemgetter
 
-    Any = Protocol = TextIO = object
+    Any = Event = Protocol = TextIO = object
 
     def TypeVar(name, bound=object):
         return bound
@@ -18,10 +19,18 @@ else:
     def cast(kind, value):
         return value
 
+    class _SignatureOnDemand:
+        def __get__(self, _, cls):
+            from collections import namedtuple
+            from inspect import signature
+
+            return signature(namedtuple(cls.__name__, cls._fields, defaults=cls._field_defaults.values()))
+
     class _Record(tuple):
         """What `collections.namedtuple` makes. That compiles code for each class, which is a twentieth of `approve`."""
 
         __slots__ = ()
+        __signature__ = _SignatureOnDemand()
 
         def __new__(cls, /, *given, **named):
             rest = cls._fields[len(given) :]
@@ -36,13 +45,15 @@ else:
 
         @classmethod
         def _make(cls, values):
-            return cls(*values)
+            return _Record.__new__(cls, *values)  # a subclass's own __new__ may take other arguments
 
         def _asdict(self):
             return dict(zip(self._fields, self, strict=True))
 
         def _replace(self, /, **changes):
-            return type(self)(**{**self._asdict(), **changes})
+            return _Record.__new__(type(self), **{**self._asdict(), **changes})
+
+        __replace__ = _replace
 
         def __getnewargs__(self):
             return tuple(self)
@@ -65,4 +76,4 @@ else:
         pass
 
 
-__all__ = ("TYPE_CHECKING", "Any", "NamedTuple", "Protocol", "TextIO", "TypeVar", "cast")
+__all__ = ("TYPE_CHECKING", "Any", "Event", "NamedTuple", "Protocol", "TextIO", "TypeVar", "cast")

@@ -66,4 +66,5 @@ def run_mirror() -> int:
 
 def run_cost() -> object:
     """The installed command `mirror-cost`."""
+    own_the_process()
     return load("cost").main()

@@ -5,6 +5,7 @@ import copy
 import functools
 import graphlib
 import importlib
+import inspect
 import shutil
 import subprocess
 import sys
@@ -114,6 +115,13 @@ class Imports(Case):
             self.assertEqual((repr(copy.deepcopy(point)), Point._make([4, 5]).x), ("Point(x=1, y=3)", 4))
             for given, named in (((), {}), ((1, 2, 3), {}), ((1,), {"x": 1}), ((1,), {"z": 1})):
                 self.assertRaises(TypeError, Point, *given, **named)
+            self.assertEqual(inspect.signature(Point).bind(1).arguments, {"x": 1})
+
+            class Origin(Point):
+                def __new__(cls):
+                    return super().__new__(cls, 0, 0)
+
+            self.assertEqual((Origin()._replace(y=1), Origin._make([2, 3])), ((0, 1), (2, 3)))
 
     def test_approve_loads_nothing_heavy(self):
         self.propose(LEFT, MIRROR_LAYERS="all")

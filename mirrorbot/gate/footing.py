@@ -14,12 +14,10 @@ from mirrorbot.gate import status
 from mirrorbot.gate.home import Home
 from mirrorbot.gate.operation import Operation
 from mirrorbot.gate.parts import Parts
-from mirrorbot.hints import TYPE_CHECKING, Any, TypeVar, cast
+from mirrorbot.hints import TYPE_CHECKING, Any, Event, TypeVar, cast
 from mirrorbot.plugin import hooks, loader, verbs
 
 if TYPE_CHECKING:
-    from threading import Event
-
     from mirrorbot.gate.braking import Brake
     from mirrorbot.gate.elsewhere import Elsewhere
     from mirrorbot.gate.owner import Owner
@@ -71,10 +69,6 @@ class Footing:
     @via.setter
     def via(self, front_end: str) -> None:
         self._parts.via = front_end
-
-    @property
-    def agent(self) -> str:
-        return self.settings.agent
 
     @property
     def is_borrowed(self) -> bool:
@@ -194,7 +188,7 @@ class Footing:
 
     def _stand_on(self, parts: Parts) -> None:
         self._parts, self._home, self._store = parts, Home(parts), parts.store
-        self.settings, self.home = parts.settings, parts.settings.home
+        self.settings, self.home, self.agent = parts.settings, parts.settings.home, parts.settings.agent
 
     def _elsewhere(self) -> "Elsewhere":
         from mirrorbot.gate.elsewhere import Elsewhere

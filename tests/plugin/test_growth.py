@@ -5,9 +5,11 @@ import os
 import shutil
 import subprocess
 import sys
+import typing
 
 from support import LEFT, ROOT, Case, finish
 
+from bot import Bot
 from mirrorbot.plugin import released
 from mirrorbot.plugin.hooks import HOOKS
 
@@ -69,6 +71,16 @@ class Released(Case):
     def test_a_layer_and_a_program_for_it_do_what_they_did(self):
         ran = finish(self.spawn(program="tests/released/program.py", PYTHONPATH=str(ROOT)))
         self.assertEqual((ran.out, ran.err), ((ROOT / "tests/released/output.txt").read_text(), ""))
+
+    def test_a_subclass_of_bot_may_use_a_name_that_came_later(self):
+        class Mine(Bot):
+            def __init__(self, *given, **named):
+                super().__init__(*given, **named)
+                self.agent = object()
+
+        with Mine(self.home, env={"MIRROR_LAYERS": "all", "MIRROR_BASE_URL": self.model.url}) as bot:
+            self.assertEqual(bot.approve(bot.offer({"cmd": "left"})["pending"]["id"])["heading"], "W")
+        self.assertIn("cancel", typing.get_type_hints(Mine.propose))
 
     def test_its_pending_item_is_approvable_under_all(self):
         shutil.copytree(ROOT / "tests/homes/v0.9.1", self.home, dirs_exist_ok=True)
