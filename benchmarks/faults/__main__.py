@@ -65,7 +65,8 @@ def main() -> int:
     )
     options = parser.parse_args()
     processes.preload(options.without)
-    with ProcessPoolExecutor(os.cpu_count(), multiprocessing.get_context("fork")) as pool:
+    workers = (os.cpu_count() or 1) + 1  # a home spends some of its time asleep
+    with ProcessPoolExecutor(workers, multiprocessing.get_context("fork")) as pool:
         homes = range(-(-options.faults // FAULTS_PER_HOME))
         results = list(pool.map(partial(run_episode, options), homes))
     kinds = sorted(set(KINDS))

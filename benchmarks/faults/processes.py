@@ -1,5 +1,6 @@
 """Real processes, forked from one that has the code loaded, so that kills land in the work and not in start-up."""
 
+import gc
 import http.client
 import importlib
 import io
@@ -19,7 +20,7 @@ from benchmarks.faults import inject
 from layers.flows import runs
 from layers.team import members
 from layers.workspace import applying
-from mirrorbot import Json
+from mirrorbot import Json, toplevel
 from mirrorbot.disk import ids, locks, state, store
 from mirrorbot.gate import items, owned, running
 from mirrorbot.plugin import loader
@@ -30,6 +31,8 @@ TOKEN = "a-token-for-the-campaign"
 def preload(without: str | None) -> None:
     """`without` takes a safeguard out of this copy of the code, to show that the checker notices."""
     loader.preload([mirrorbot, importlib.import_module("layers")])
+    toplevel.own_the_process()
+    gc.freeze()  # or each child's collector would touch, and so copy, all that is loaded
     if without == "lock":
         type.__setattr__(locks.Lock, "secure", lambda _: None)
         vars(store).update(_combined=lambda base, ours, theirs: ours)
