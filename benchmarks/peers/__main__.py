@@ -134,9 +134,14 @@ def _size(count: int) -> str:
 
 def rows(contenders: list[Contender], growth_seconds: float) -> Iterator[list[object]]:
     memory = [[contender.one_cycle(measure) for _ in range(2)][-1] for contender in contenders]  # the first warms up
-    cycles = [[contender.one_cycle(seconds_for) for contender in contenders] for _ in range(ROUNDS)]
+    cycles: dict[Contender, list[list[float]]] = {contender: [] for contender in contenders}
+    # A shared machine has slow spells. A long process averages over them and a short one falls in or out of one,
+    # so their medians do not compare. Hence means, and ours runs on either side of each peer's turn.
+    for peer in contenders[1:] * ROUNDS:
+        for contender in (contenders[0], peer, contenders[0]):
+            cycles[contender].append(contender.one_cycle(seconds_for))
     for at, verb in enumerate(VERBS):
-        ours, *theirs = times = [statistics.median(cycle[at] for cycle in own) for own in zip(*cycles, strict=True)]
+        ours, *theirs = times = [statistics.fmean(cycle[at] for cycle in own) for own in cycles.values()]
         yield [f"`{verb}`", *(f"{each:.3f} s, {own[at].mib:.0f} MiB" for each, own in zip(times, memory, strict=True))]
         yield [f"`{verb}`, times Mirror Bot's", 1, *(f"{seconds / ours:.1f}" for seconds in theirs)]
     grown = [list(contender.growth(growth_seconds)) for contender in contenders]
