@@ -2,7 +2,7 @@
 
 import sys
 
-from mirrorbot import aliases, toplevel
+from mirrorbot import toplevel
 from mirrorbot.hints import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -30,7 +30,16 @@ _MODULE_OF = (
     *((name, "data.errors") for name in _ERRORS),
 )
 
-sys.meta_path.append(aliases.Finder())
+
+class _OldPaths:
+    """Finds the import paths of 0.9.1. Python asks it last, so their list is not read until an import has failed."""
+
+    def find_spec(self, name: str, path: object = None, target: object = None) -> Any:
+        could_be_ours = name.startswith(("mirrorbot.", "layers.")) and name != "mirrorbot.aliases"
+        return toplevel.imported("mirrorbot.aliases").spec_of(name) if could_be_ours else None
+
+
+sys.meta_path.append(_OldPaths())
 
 if not TYPE_CHECKING:
     __all__ = ("Bot", "Json", *dict(_MODULE_OF))
@@ -40,6 +49,6 @@ if not TYPE_CHECKING:
             return toplevel.load("bot").Bot
         if name in dict(_MODULE_OF):
             return getattr(toplevel.imported(f"mirrorbot.{dict(_MODULE_OF)[name]}"), name)
-        if name in aliases.MODULES:
+        if name in toplevel.imported("mirrorbot.aliases").MODULES:
             return toplevel.imported(f"mirrorbot.{name}")
         raise AttributeError(f"module 'mirrorbot' has no attribute {name!r}")

@@ -84,12 +84,11 @@ MOVED = MappingProxyType(
 )
 
 
-class Finder:
-    """Python asks this last, so it costs nothing until an old path is imported."""
+def spec_of(name: str) -> Any:
+    return imported("importlib.machinery").ModuleSpec(name, _Loader()) if _successor(name) else None
 
-    def find_spec(self, name: str, path: object = None, target: object = None) -> Any:
-        return imported("importlib.machinery").ModuleSpec(name, self) if _successor(name) else None
 
+class _Loader:
     def create_module(self, spec: object) -> None:
         return None
 

@@ -33,6 +33,8 @@ else:
         __signature__ = _SignatureOnDemand()
 
         def __new__(cls, /, *given, **named):
+            if not named and len(given) == len(cls._fields):
+                return tuple.__new__(cls, given)
             rest = cls._fields[len(given) :]
             try:
                 values = [named.pop(name) if name in named else cls._field_defaults[name] for name in rest]

@@ -3,7 +3,7 @@
 propose.py is the whole flow. The optimizer's calls go straight to the client and fire no hooks.
 """
 
-from .slot import Slot, SlotStore
+from .state_file import SlotStore
 from mirrorbot import Json
 from mirrorbot.data.errors import Failed
 from mirrorbot.hints import TYPE_CHECKING
@@ -19,7 +19,7 @@ OWN_STORE = SlotStore  # so that `log` finds its decisions
 
 def status(info: Json, s: Context) -> Json:
     try:
-        cost = Slot(s.settings).status()
+        cost = SlotStore(s.settings).status()
     except Failed as error:  # the robot does not depend on this file
         return {**info, "cost": {"pending": None, "error": str(error), "summary": str(error)}}
     pending = cost["pending"]
@@ -40,4 +40,4 @@ def optimizer_verbs() -> list["Verb"]:
 
 def optimizer_report(bot: "Bot") -> Json:
     """What cost.py prints under --json."""
-    return Slot(bot.settings).status()
+    return SlotStore(bot.settings).status()

@@ -4,16 +4,15 @@ So a candidate is approved, expired and audited as any item is, but it fires no 
 way, and a bare `mirror.py approve` cannot take it.
 """
 
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 from . import items
+from .state_file import SlotStore
 from mirrorbot import Json
 from mirrorbot.data.errors import GateClosed
 from mirrorbot.data.settings import Settings
-from mirrorbot.disk import files, locks, state
-from mirrorbot.disk.store import Store
+from mirrorbot.disk import locks
 from mirrorbot.gate import audit, recording
 from mirrorbot.gate.home import Home
 from mirrorbot.gate.items import Item, already_pending
@@ -22,31 +21,6 @@ from mirrorbot.gate.parts import Parts
 from mirrorbot.gate.running import Running
 from mirrorbot.model import budget
 from mirrorbot.ui import terminal
-
-
-class SlotStore(Store):
-    """cost_state.json is its state. Its log, history and locks are in the folder cost_state.json.d."""
-
-    WHOSE = "the cost optimizer"
-
-    def __init__(self, settings: Settings) -> None:
-        named = settings.get("MIRROR_COST")
-        path = settings.locate(named) if named else os.path.join(settings.home, "cost_state.json")
-        super().__init__(f"{path}.d", settings.keys)
-        self.state_path = path
-
-    def from_file(self, record: Json) -> Json:
-        for key, needed in (("pending", items.KEYS), ("approved", ("staged", "output")), ("spent", budget.no_usage())):
-            part = record.get(key)
-            if part is not None and not (isinstance(part, dict) and all(name in part for name in needed)):
-                raise files.damaged(self.state_path, f'"{key}" is incomplete')
-        if (pending := record.get("pending")) and "command" not in pending:  # 0.9.1 had no core keys here
-            record["pending"] = {"via": "cli", "layers": [], **items.of_candidate(pending)}
-        return {**state.initial(), **record}
-
-    def to_file(self, saved: Json) -> Json:
-        """However large the candidate is, this one file holds all of it."""
-        return saved
 
 
 class _SlotHome(Home):
@@ -60,9 +34,7 @@ class Slot:
         self.path = self.store.state_path
 
     def status(self) -> Json:
-        saved = self.store.load()
-        pending = saved["pending"] and items.as_candidate(saved["pending"])
-        return {"pending": pending, "spent": saved.get("spent") or budget.no_usage()}
+        return self.store.status()
 
     def show(self) -> str:
         pending, spent = self.status().values()

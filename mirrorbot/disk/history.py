@@ -155,6 +155,8 @@ class History:
         with suppress(OSError, ValueError), open(counter) as file:
             total = float(file.read()) + grown
         with suppress(OSError):
+            if total > limit and len(os.listdir(self.folder)) == 1:  # a home's first item
+                total = grown
             total = total if total <= limit else self._remove_oldest(limit, keep)
             with open(counter, "w") as file:
                 file.write(str(total))

@@ -3,7 +3,6 @@
 import json
 import os
 import re
-import signal
 import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, nullcontext, redirect_stdout, suppress
@@ -15,8 +14,14 @@ from mirrorbot.data.errors import BadInput
 from mirrorbot.data.errors import as_mirror_error as as_mirror_error
 from mirrorbot.data.settings import tidy
 from mirrorbot.data.text import brief, did_you_mean
+from mirrorbot.hints import TYPE_CHECKING
 from mirrorbot.plugin.verbs import Verb
 from mirrorbot.ui import cards, streams, terminal
+
+if TYPE_CHECKING:
+    import signal
+else:
+    import _signal as signal  # `signal` only wraps this in enums, which take a sixtieth of `approve` to build
 
 
 class Invocation:
