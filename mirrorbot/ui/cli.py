@@ -106,7 +106,7 @@ class Invocation:
         """Around the work, which leaves its `report` here. Prints that or the error, and sets `exit_code`."""
         with streams.forgiving(keys.Keys(tidy(os.environ.get(name, "")) for name in keys.VARIABLES)) as out:
             try:
-                with _ending_as_on_ctrl_c():
+                with _ending_as_on_ctrl_c(), _never_losing_ctrl_c():
                     yield
             except (Exception, KeyboardInterrupt) as error:
                 self.exit_code = self._fail(error)
@@ -182,6 +182,27 @@ def _ending_as_on_ctrl_c() -> Iterator[None]:
                 with suppress(ValueError):  # not the main thread
                     restore.callback(signal.signal, number, signal.signal(number, signal.default_int_handler))
         yield
+
+
+@contextmanager
+def _never_losing_ctrl_c() -> Iterator[None]:
+    """Python prints and drops an error in a finalizer, even Ctrl-C. It is raised again at the next call."""
+
+    def at_each_call(frame: object, event: str, _: object) -> None:
+        if event in ("call", "c_call"):
+            raise KeyboardInterrupt  # which also unsets this function
+
+    def on_dropped(dropped: "sys.UnraisableHookArgs") -> None:
+        if dropped.exc_type is KeyboardInterrupt:
+            sys.setprofile(at_each_call)
+        else:
+            usual(dropped)
+
+    usual, sys.unraisablehook = sys.unraisablehook, on_dropped
+    try:
+        yield
+    finally:
+        sys.unraisablehook = usual
 
 
 def _value_of(flag: str, words: list[str]) -> str | None:

@@ -155,6 +155,20 @@ class Faults(ShopCase):
         wait_for(lambda: runner.send_signal(signal.SIGINT) or self.status()["unknown"])
         self.assertEqual(self.outcomes(), ["done", "unknown", "not-run"])
 
+    def test_ctrl_c_in_a_finalizer_is_not_lost(self):
+        self.add_layer(
+            """
+            import signal, weakref
+
+            def recheck(s, item):
+                weakref.finalize(set(), signal.raise_signal, signal.SIGINT)
+            """,
+            "finalizing",
+        )
+        self.propose(notes(*"abc"))
+        self.assert_fails(finish(self.spawn("approve")), 130, "interrupted")
+        self.assertEqual(self.receipts(), [])
+
     def test_racing_approvers_run_it_once(self):
         self.propose(notes(*"abc"))
         racers = [self.spawn("approve") for _ in range(4)]
