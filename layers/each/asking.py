@@ -16,6 +16,7 @@ from mirrorbot.hints import NamedTuple
 from mirrorbot.model import paid_replies, parallel
 from mirrorbot.model.api_errors import ApiError
 from mirrorbot.model.client import Reply
+from mirrorbot.process import signals
 
 FAILURES_OF_AN_OUTAGE = 8  # in a row
 GRACE_SECONDS = 5  # after Ctrl-C, for calls that are paid for already
@@ -81,7 +82,8 @@ class Asker:
                 return
         try:
             self._s.require_leave()
-            self._in_flight[parallel.start(lambda _: self._ask(key, request), None)] = work, key
+            with signals.uninterrupted():  # or a call could be under way that nobody waits for
+                self._in_flight[parallel.start(lambda _: self._ask(key, request), None)] = work, key
         except Refused as error:
             self.stop = error
 
