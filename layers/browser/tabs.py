@@ -1,5 +1,6 @@
 """The open pages and their frames. The newest page is the one in use, so a popup takes over until it closes."""
 
+import math
 from contextlib import suppress
 from pathlib import Path
 
@@ -69,9 +70,12 @@ class Tabs:
         return tab
 
     def close(self, tab: Tab) -> None:
-        with suppress(Rejected):
-            self._pipe.call("Target.closeTarget", targetId=tab.id)
-        self._pipe.wait_until(lambda: tab not in self.open, self._timeout)
+        """Chromium may forget the request if the page is just being replaced, so it is repeated."""
+        for _ in range(math.ceil(self._timeout)):
+            with suppress(Rejected):
+                self._pipe.call("Target.closeTarget", targetId=tab.id)
+            if self._pipe.wait_until(lambda: tab not in self.open, 1):
+                return
 
     def focus(self) -> None:
         """Whichever window is in front. Asked for as a page is attached, this crashes it now and then."""
