@@ -259,7 +259,7 @@ class Candidates(PageCase, CostCase):
         self.pending(self.path, *self.inputs())
         expect(page.locator(".headline")).to_contain_text("ask.json")
         expect(page.locator(".removed").first).to_contain_text("seasoned analyst")
-        expect(waiting(page)).to_contain_text("30 of 30")
+        expect(waiting(page)).to_contain_text("37 of 37")
         self.inspect(page, "cost")
         button(page, "Write the file").click()
         expect(page.locator(".card")).to_contain_text("wrote")
