@@ -56,7 +56,8 @@ def goal(task_text: str, s: Context, compact: bool) -> str:
         return task_text
     if compact:
         return "Visit every cell you can reach."
-    return "Visit every cell that you can reach. The state lists the cells that you have visited so far."
+    # Unless it is told to turn, a small model walks into the first wall for good.
+    return "Visit every cell that you can reach. The state lists the cells that you have visited so far. Turn often."
 
 
 def view(seen: Json, s: Context) -> Json:
