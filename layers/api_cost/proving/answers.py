@@ -16,9 +16,8 @@ TAG_WORDS = 3  # more parts than this, none with more words, are a list of tags 
 PROSE_FIELD_WORDS = 12
 STRICT_OVERLAP = 0.6
 _LEADING_LABEL = re.compile(r"\W*(\w{1,20})[*_ ]*(?:[\n:：。]|\. )")  # as in "Negative: because ..."
-_LEADING_FIELD = re.compile(
-    r"[^\n:：]{1,30}(?::[*_]* |：)[*_ ]*(\w+)[*_ ]*([\n。]|\. )?"
-)  # as in "Mood: negative. ..."
+# As in "Mood: negative. ..."
+_LEADING_FIELD = re.compile(r"[^\n:：]{1,30}(?::[*_]* |：)[*_ ]*(\w+)[*_ ]*([\n。]|\. )?")
 _LIST_MARK = re.compile(r"[\n,;、，]")
 # Scripts with no spaces between words, each with about how many of its characters make one.
 _UNSPACED = (

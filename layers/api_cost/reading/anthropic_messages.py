@@ -3,7 +3,7 @@
 import itertools
 from types import MappingProxyType
 
-from .forms import CACHE_MARK, Translated, message_of, only
+from .forms import CACHE_MARK, Translated, is_system, message_of, only
 from mirrorbot import Json
 from mirrorbot.data import strictjson
 from mirrorbot.data.text import brief
@@ -12,7 +12,6 @@ from mirrorbot.hints import Any
 _OWN_KEYS = ("system", "stop_sequences", "output_config", "anthropic_version")
 _OWN_BLOCKS = ("image", "document", "tool_use", "tool_result", "thinking")
 _EFFORTS = (None, "low", "medium", "high", "xhigh", "max")
-_SYSTEM = ("system", "developer")
 
 
 class Messages(Translated):
@@ -46,8 +45,8 @@ class Messages(Translated):
     def objection(cls, request: Json) -> str | None:
         if request.get("reasoning_effort") not in _EFFORTS:
             return f"it has no effort {brief(request['reasoning_effort'])}"
-        rest = list(itertools.dropwhile(_is_system, request["messages"]))
-        return None if rest and not any(map(_is_system, rest)) else "its system text must come before its messages"
+        rest = list(itertools.dropwhile(is_system, request["messages"]))
+        return None if rest and not any(map(is_system, rest)) else "its system text must come before its messages"
 
     def _as_chat(self, body: Json) -> Json:
         if body.get("thinking") not in (None, {"type": "disabled"}):
@@ -107,9 +106,9 @@ class Messages(Translated):
         return self._noted(result, block)
 
     def _messages_written(self, messages: list[Json]) -> Json:
-        system = [block for message in filter(_is_system, messages) for block in self._blocks_written(message)]
+        system = [block for message in filter(is_system, messages) for block in self._blocks_written(message)]
         turns = itertools.groupby(
-            itertools.filterfalse(_is_system, messages),
+            itertools.filterfalse(is_system, messages),
             lambda message: "assistant" if message["role"] == "assistant" else "user",
         )
         written = [
@@ -124,10 +123,6 @@ class Messages(Translated):
         blocks = self._parts_written(message.get("content"), dict)
         blocks[-1:] = [{**block, **only(message, CACHE_MARK)} for block in blocks[-1:]]
         return [*blocks, *map(self._original, message.get("tool_calls", ()))]
-
-
-def _is_system(message: Json) -> bool:
-    return message["role"] in _SYSTEM
 
 
 def _objects(value: Any) -> list[Json]:

@@ -132,6 +132,10 @@ def message_of(role: str, parts: list[Json]) -> Json:
     return {"role": role, "content": parts or None}
 
 
+def is_system(message: Json) -> bool:
+    return message["role"] in ("system", "developer")
+
+
 def only(holder: Json, *keys: str) -> Json:
     return {key: holder[key] for key in keys if holder.get(key) is not None}
 

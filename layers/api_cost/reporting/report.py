@@ -32,13 +32,7 @@ def describe(evaluator: Evaluator, work: Workload, changes: Json, found: Json, f
     by_flags = {key: value for key, value in evaluator.overrides.items() if value != work.body.get(key)}
     pack = work.recipe.get("pack")
     diff = _diff(work.body, {**by_flags, **(_packing_changes(work) if pack else changes)})
-    paragraphs = [
-        diff,
-        _table(found, "per input" if pack else "per call"),
-        [line for pair in found["pairs"] for line in _pair(pair)],
-        [*_judgement(found), *_notes(found, changes), *_translation(evaluator.form), *_caveats(work)],
-        list(writing(files)),
-    ]
+    verdict = [*_judgement(found), *_notes(found, changes), *_translation(evaluator.form)]
     claim = ", ".join([f"{found['saving']['share']:.0%} cheaper", *_strength(found, pack, evaluator.ignores_order)])
     afterword = [_UNPACKING] if pack else []
     if not pack and prompt.is_ours(evaluator.body["messages"]):
@@ -47,7 +41,7 @@ def describe(evaluator: Evaluator, work: Workload, changes: Json, found: Json, f
         "text": claim + _coverage(work),
         "claim": claim,
         "sampling": {key: evaluator.body.get(key) for key in ("temperature", "top_p")},
-        "report": "\n\n".join("\n".join(lines) for lines in paragraphs),
+        "report": _report(work, diff, found, verdict, files),
         "diff": diff,
         "evidence": found,
         "afterword": afterword,
@@ -63,27 +57,28 @@ def carried_over(earlier: Json, work: Workload, files: Json) -> Json:
     diff = _diff(body, {**changes, **(_packing_changes(work) if pack else {})})
     requests = [case.changed(earlier["changes"]) for case in work.cases]
     other = [key for key, value in earlier["sampling"].items() if any(each.get(key) != value for each in requests)]
-    paragraphs = [
-        diff,
-        _table(found, "per input" if pack else "per call"),
-        [line for pair in found["pairs"] for line in _pair(pair)],
-        [
-            f"This was measured on {escape(source['file'])}, for {source['id']}. Nothing was checked on this file.",
-            *_judgement(found),
-            _fit(found),
-            *_caveats(work),
-        ],
-        list(writing(files)),
-    ]
+    origin = f"This was measured on {escape(source['file'])}, for {source['id']}. Nothing was checked on this file."
+    verdict = [origin, *_judgement(found), _fit(found)]
     warning = f"; WARNING: that was at another {' and '.join(other)}" if other else ""
     return {
         **{key: earlier[key] for key in ("claim", "sampling", "afterword")},
         "text": f"as approved in {source['id']}: {earlier['claim']}{_coverage(work)}{warning}",
-        "report": "\n\n".join("\n".join(lines) for lines in paragraphs),
+        "report": _report(work, diff, found, verdict, files),
         "diff": diff,
         "evidence": found,
         "carried_from": source,
     }
+
+
+def _report(work: Workload, diff: list[str], found: Json, verdict: list[str], files: Json) -> str:
+    paragraphs = [
+        diff,
+        _table(found, "per input" if work.recipe.get("pack") else "per call"),
+        [line for pair in found["pairs"] for line in _pair(pair)],
+        [*verdict, *_caveats(work)],
+        list(writing(files)),
+    ]
+    return "\n\n".join("\n".join(lines) for lines in paragraphs)
 
 
 def _strength(found: Json, pack: Json | None, ignores_order: bool) -> Iterator[str]:

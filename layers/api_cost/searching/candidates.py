@@ -2,6 +2,7 @@
 
 from ..proving.catalog import Catalog
 from ..reading import template
+from ..reading.forms import is_system
 from mirrorbot import Json
 from mirrorbot.data.errors import Refused
 from mirrorbot.data.text import brief
@@ -39,9 +40,8 @@ def vetted(changes: Json, body: Json, catalog: Catalog, cap_name: str = OLD_CAP)
     if "messages" in changes:
         _vet_messages(changes["messages"], body["messages"])
         # With no system text, a body for Claude suits two APIs. They disagree on where such a text goes.
-        if body["model"].startswith("claude") and _has_system_text(changes["messages"]) > _has_system_text(
-            body["messages"]
-        ):
+        had_one, has_one = (any(map(is_system, each["messages"])) for each in (body, changes))
+        if body["model"].startswith("claude") and has_one and not had_one:
             raise Refused("the candidate adds a system message, which Anthropic's own API would reject")
     return changes
 
@@ -57,10 +57,6 @@ def _vet_messages(new: Any, old: list[Json]) -> None:
         raise Refused(f"the candidate drops the placeholder {brief(min(lost))}")
     if invented := template.placeholders(new) - template.placeholders(old):
         raise Refused(f"the candidate invents the placeholder {brief(min(invented))}")
-
-
-def _has_system_text(messages: list[Json]) -> bool:
-    return any(message["role"] in ("system", "developer") for message in messages)
 
 
 def _is_well_formed(message: Any, old: list[Json]) -> bool:
