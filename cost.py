@@ -58,5 +58,4 @@ def main(argv: list[str] | None = None) -> int:
 
 
 if __name__ == "__main__":
-    toplevel.own_the_process()
-    sys.exit(main())
+    sys.exit(toplevel.OwnProcess().ends_with(main()))

@@ -7,7 +7,7 @@ Python compiles this file at every start, so it is short; the verbs are in mirro
 from mirrorbot import toplevel
 
 if __name__ == "__main__":
-    toplevel.own_the_process()
+    process = toplevel.OwnProcess()
 
 import sys
 from contextlib import nullcontext
@@ -54,4 +54,4 @@ def dispatch(invocation: Invocation) -> Json:
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    sys.exit(process.ends_with(main()))

@@ -11,6 +11,7 @@ import sys
 from types import ModuleType
 
 PRIVATE_NAME = "mirrorbot.top"
+USERS_LAYER = "mirror_layer_"  # how the names of their modules begin
 _PACKAGE = os.path.dirname(os.path.abspath(__file__))
 _ENDINGS = (os.sep + "__init__.py", ".py")
 IS_INSTALLED = os.path.isdir(os.path.join(_PACKAGE, "top"))
@@ -52,19 +53,36 @@ def imported(name: str) -> ModuleType:
     return sys.modules[name]
 
 
-def own_the_process() -> None:
-    """Before anything else is imported: collecting garbage would be a tenth of a short command's time."""
-    gc.set_threshold(50_000)
-    atexit.register(gc.freeze)
+class OwnProcess:
+    """This process, when it is one of our commands. Making it before anything else is imported saves the most.
+
+    Collecting garbage would be a tenth of a short command's time, and taking the modules apart at exit a twentieth.
+    """
+
+    def __init__(self) -> None:
+        self._exit_code: int | None = None
+        gc.set_threshold(50_000)
+        atexit.register(self._leave)  # it runs last, after the threads have ended and all later exit handlers
+
+    def ends_with(self, exit_code: int) -> int:
+        self._exit_code = exit_code
+        return exit_code
+
+    def _leave(self) -> None:
+        # A user's layer may have left a file open, which only Python's own way out would write to disk.
+        if self._exit_code is None or any(name.startswith(USERS_LAYER) for name in list(sys.modules)):
+            gc.freeze()
+            return
+        sys.stdout.flush()
+        sys.stderr.flush()
+        os._exit(self._exit_code)
 
 
 def run_mirror() -> int:
     """The installed command `mirror-bot`."""
-    own_the_process()
-    return int(load("mirror").main())
+    return OwnProcess().ends_with(load("mirror").main())
 
 
-def run_cost() -> object:
+def run_cost() -> int:
     """The installed command `mirror-cost`."""
-    own_the_process()
-    return load("cost").main()
+    return OwnProcess().ends_with(load("cost").main())

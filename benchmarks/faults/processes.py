@@ -31,7 +31,7 @@ TOKEN = "a-token-for-the-campaign"
 def preload(without: str | None) -> None:
     """`without` takes a safeguard out of this copy of the code, to show that the checker notices."""
     loader.preload([mirrorbot, importlib.import_module("layers")])
-    toplevel.own_the_process()
+    toplevel.OwnProcess()
     gc.freeze()  # or each child's collector would touch, and so copy, all that is loaded
     if without == "lock":
         type.__setattr__(locks.Lock, "secure", lambda _: None)
