@@ -16,7 +16,7 @@ from support import LEFT, ROOT, Case, finish, thorough
 
 from bot import ALL_LAYERS
 from mirrorbot import hints
-from mirrorbot.plugin import handlers
+from mirrorbot.plugin import handlers, loader
 from mirrorbot.plugin.hooks import HOOKS
 
 PRODUCT = [*ROOT.glob("*.py"), *ROOT.glob("mirrorbot/**/*.py"), *ROOT.glob("layers/**/*.py")]
@@ -101,7 +101,7 @@ class Imports(Case):
             module = importlib.import_module(f"layers.{name}")
             hooks = types.ModuleType(module.__name__)
             vars(hooks).update({key: value for key, value in vars(module).items() if key in HOOKS})
-            self.assertEqual(handlers.of(name, module, self.fail, False), handlers.of(name, hooks, self.fail, True))
+            self.assertEqual(loader.load_built_in(name).handlers, handlers.of(name, hooks, self.fail))
 
     def test_our_named_tuples_are_like_pythons(self):
         for base in (typing.NamedTuple, hints.NamedTuple):

@@ -1,25 +1,27 @@
 """Layer 6: the person talks back, with messages, edits and a task."""
 
-from . import person, talk
-from .talk import BEHAVIOUR as BEHAVIOUR
+from . import backlog
 from mirrorbot import Json
 from mirrorbot.data.text import clip, escape
-from mirrorbot.plugin.commands import Table, describe
+from mirrorbot.plugin.commands import Table, behaviour_in, describe
 from mirrorbot.plugin.context import Context, Proposing
 from mirrorbot.plugin.verbs import Verb
 
 ECHOED_CHARACTERS = 200
-begin_tasks = person.begin
+begin_tasks = backlog.begin
+__getattr__ = behaviour_in(f"{__name__}.talk")
 
 
 def fresh(s: Context) -> None:
     s.keep("task", None)
     if s.state["task"] is not None:
         s.keep("task", {"text": "", "outcome": None})
-    s.keep("steer", {"messages": [], **person.blank_notes()})
+    s.keep("steer", {"messages": [], **backlog.blank_notes()})
 
 
 def commands(table: Table, s: Context) -> Table:
+    from . import talk
+
     return {**table, **talk.commands(s.task)}
 
 
@@ -52,21 +54,21 @@ def usage(s: Proposing, used: Json, tag: str) -> None:
 
 
 def after_approve(s: Context) -> None:
-    if (waiting := s.state.get(person.NEXT)) and s.state["task"] and not s.task:
-        person.begin(s, waiting)
+    if (waiting := s.state.get(backlog.NEXT)) and s.state["task"] and not s.task:
+        backlog.begin(s, waiting)
         s.tell(f"next task, of {len(waiting)} left: {escape(clip(waiting[0], ECHOED_CHARACTERS))}")
 
 
 def after_deny(s: Context, command: Json, reason: str | None) -> None:
-    if reason and len(reason) > person.MAX_TEXT:
-        s.warn(f"the model gets the first {person.MAX_TEXT} characters of the reason; the log has all of it")
+    if reason and len(reason) > backlog.MAX_TEXT:
+        s.warn(f"the model gets the first {backlog.MAX_TEXT} characters of the reason; the log has all of it")
     record = {"command": clip(describe(command), ECHOED_CHARACTERS), "own_words": s.item.get("by") != "person"}
-    person.queue(s, {**record, "text": reason and reason[: person.MAX_TEXT]})
+    backlog.queue(s, {**record, "text": reason and reason[: backlog.MAX_TEXT]})
 
 
 def status(info: Json, s: Context) -> Json:
     task, notes = s.state["task"], s.state["steer"]
-    to_follow = f"; {len(s.state[person.NEXT])} more to follow" if s.state.get(person.NEXT) else ""
+    to_follow = f"; {len(s.state[backlog.NEXT])} more to follow" if s.state.get(backlog.NEXT) else ""
     shown = task and {**task, "summary": f"{task['text']} ({task['outcome'] or 'open'}{to_follow})"}
     unsent = [message["text"] for message in notes["messages"] if message["text"]]
     plan = notes["plan"] if s.task else None
@@ -74,7 +76,9 @@ def status(info: Json, s: Context) -> Json:
 
 
 def cli() -> list[Verb]:
-    return person.verbs()
+    from .person import verbs
+
+    return verbs()
 
 
 def _command_in(s: Proposing, record: Json) -> str:

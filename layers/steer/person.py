@@ -4,12 +4,13 @@ import os
 import sys
 from collections.abc import Sequence
 
+from .backlog import MAX_TEXT, MAX_UNSENT, NEXT, begin, queue, typed
+from .backlog import blank_notes as blank_notes
 from mirrorbot import Json
 from mirrorbot.data import strictjson
 from mirrorbot.data.errors import BadInput, GateClosed, Refused
 from mirrorbot.data.text import escape
 from mirrorbot.disk import agents
-from mirrorbot.disk.state import RESTING
 from mirrorbot.gate.home import NothingToDecide
 from mirrorbot.gate.running import in_doubt
 from mirrorbot.hints import TYPE_CHECKING
@@ -19,10 +20,7 @@ from mirrorbot.plugin.verbs import Verb
 if TYPE_CHECKING:
     from mirrorbot import Bot
 
-MAX_TEXT = 4000
-MAX_UNSENT = 20
 MAX_TASKS = 200
-NEXT = "mirror.next_tasks"  # in the state: the texts of those that follow the open one
 
 
 def verbs() -> list[Verb]:
@@ -42,21 +40,6 @@ def verbs() -> list[Verb]:
         Verb("task", "give the model a task, or show it", assignment, task, controls=controls.of_task),
         Verb("drive", "the whole loop in this terminal, a key a decision", {}, drive),
     ]
-
-
-def blank_notes() -> Json:
-    """What belongs to one task."""
-    return {"plan": None, "question": None, "history": []}
-
-
-def queue(s: Context, message: Json) -> None:
-    """With an id, so that a reply clears only the messages that its request carried."""
-    waiting = [*s.state["steer"]["messages"], {"id": os.urandom(4).hex(), **message}]
-    # Denials with no reason would pile up for ever if no model were asked. The person's own words are all kept.
-    oldest = [each["id"] for each in waiting if not each["text"]][:-MAX_UNSENT]
-    s.state["steer"]["messages"] = [each for each in waiting if each["id"] not in oldest]
-    if message["text"]:
-        s.person_wrote(message["text"])
 
 
 def say(bot: "Bot", text: str, reopen: bool = False, answers: str | None = None) -> str:
@@ -134,21 +117,6 @@ def task(bot: "Bot", text: str | None = None, clear: bool = False, then: Sequenc
     return "the task is dropped" if text is None else f"task: {escape(text.strip())}{overruled}"
 
 
-def begin(s: Context, tasks: list[str], giver: str | None = None) -> None:
-    """The first of them; with none, the task is dropped. A `giver` is another agent."""
-    s.state["task"] = {"text": tasks[0], "outcome": None} if tasks else None
-    for key in (NEXT, RESTING):
-        s.state.pop(key, None)
-    s.state.update({NEXT: tasks[1:]} if tasks[1:] else {})
-    s.state["steer"].update(blank_notes())
-    s.state["steer"]["messages"] = _typed(s)  # denials belong to the task before
-    s.forget_transcript()
-    s.add_to_conversation(f"Task from {giver}" if giver else "Task" if s.task else "The task is dropped", s.task or "")
-    s.log("task", by=giver or "person", text=s.task or "")
-    if not giver:
-        s.person_wrote(s.task or "")
-
-
 def drive(bot: "Bot") -> str:
     if os.name != "posix" or not (sys.stdin.isatty() and sys.stdout.isatty()):
         raise BadInput("drive needs a POSIX terminal; in a script, use propose, approve and deny")
@@ -161,12 +129,8 @@ def drive(bot: "Bot") -> str:
         return (SideBySide if agents.names(bot.settings.team_home) else Drive)(bot, keyboard).loop()
 
 
-def _typed(s: Context) -> list[Json]:
-    return [message for message in s.state["steer"]["messages"] if "command" not in message]
-
-
 def _require_room(s: Context) -> None:
-    if len(_typed(s)) >= MAX_UNSENT:
+    if len(typed(s)) >= MAX_UNSENT:
         raise BadInput(f"{MAX_UNSENT} messages are waiting already; `propose` delivers them")
 
 

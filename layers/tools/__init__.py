@@ -2,14 +2,13 @@
 
 import os
 
-from . import behaviour, config
-from .behaviour import BEHAVIOUR as BEHAVIOUR
+from . import config
 from mirrorbot import Json
 from mirrorbot.data.errors import BadInput
 from mirrorbot.data.settings import Settings
 from mirrorbot.data.text import clip, show
 from mirrorbot.hints import TYPE_CHECKING
-from mirrorbot.plugin.commands import Table
+from mirrorbot.plugin.commands import Table, behaviour_in
 from mirrorbot.plugin.context import Context, Proposing
 from mirrorbot.plugin.verbs import Verb
 
@@ -19,6 +18,7 @@ if TYPE_CHECKING:
 SETTINGS = ("MIRROR_MCP", "MIRROR_TOOL_TIMEOUT")
 IS_SHARED = True
 ALL_INSTRUCTIONS, LONGEST_INSTRUCTIONS = 8000, 3000  # characters in the prompt
+__getattr__ = behaviour_in(f"{__name__}.behaviour")
 
 
 def robot_wanted(settings: Settings) -> bool | None:
@@ -65,7 +65,9 @@ def sys(s: Context, compact: bool) -> str | None:
 
 def view(seen: Json, s: Context) -> Json:
     """Results that 0.9.1 saved, which are in no transcript."""
-    are_older = s.scratch.get("offered") and not s.state.get(behaviour.IN_TRANSCRIPT) and "tool_results" not in seen
+    from .behaviour import IN_TRANSCRIPT
+
+    are_older = s.scratch.get("offered") and not s.state.get(IN_TRANSCRIPT) and "tool_results" not in seen
     return {**seen, "tool_results": s.state["tool_results"]} if are_older and s.state.get("tool_results") else seen
 
 

@@ -1,4 +1,4 @@
-"""Which of a layer's names are hooks, and whether their signatures fit."""
+"""Which names in a user's layer are hooks, and whether their signatures fit."""
 
 import os
 import sys
@@ -17,9 +17,7 @@ _TAKES_STAR_ARGUMENTS = 0x04
 _RUNS_LATER = 0x20 | 0x80 | 0x200  # generator, coroutine, asynchronous generator
 
 
-def of(layer: str, module: ModuleType, warn: Callable[[str], None], is_users: bool) -> dict[str, Handler]:
-    if not is_users:
-        return _of_a_built_in_layer(module)
+def of(layer: str, module: ModuleType, warn: Callable[[str], None]) -> dict[str, Handler]:
     handlers = {}
     for name, value in vars(module).items():
         if name.startswith("_") or not callable(value) or _is_command(value):
@@ -34,16 +32,6 @@ def of(layer: str, module: ModuleType, warn: Callable[[str], None], is_users: bo
                 handler = None
         if handler:
             handlers[name] = handler
-    return handlers
-
-
-def _of_a_built_in_layer(module: ModuleType) -> dict[str, Handler]:
-    """Unchecked, since checking sixteen layers would slow every command. A test checks them as it would a user's."""
-    handlers = {}
-    for name in HOOKS.keys() & vars(module).keys():
-        if isinstance(function := vars(module)[name], FunctionType):
-            given = function.__code__.co_varnames[: function.__code__.co_argcount]
-            handlers[name] = Handler(function, given.index("s") if "s" in given else None)
     return handlers
 
 

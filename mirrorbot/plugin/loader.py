@@ -4,16 +4,16 @@ import os
 import sys
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from types import CodeType, ModuleType
+from types import CodeType, FunctionType, ModuleType
 
 from mirrorbot import toplevel
 from mirrorbot.data.errors import BadInput, Broken
 from mirrorbot.data.settings import Settings
 from mirrorbot.data.text import brief, nearest
 from mirrorbot.hints import Any, NamedTuple
-from mirrorbot.plugin import handlers, released
+from mirrorbot.plugin import released
 from mirrorbot.plugin.commands import Table
-from mirrorbot.plugin.hooks import Layer, guarded
+from mirrorbot.plugin.hooks import HOOKS, Handler, Layer, guarded
 
 _FOLDER = os.path.join(toplevel.FOLDER, "layers")
 
@@ -48,8 +48,19 @@ def load(settings: Settings, built_in: tuple[str, ...]) -> tuple[Layer, ...]:
 
 
 def load_built_in(name: str) -> Layer | None:
-    """None if the layer has been deleted."""
-    return _checked(name, guarded(f"layer {name}: import", toplevel.load, f"layers.{name}")) if _exists(name) else None
+    """None if the layer has been deleted.
+
+    Its hooks are taken unchecked, since checking sixteen layers would slow every command. A test checks them instead.
+    """
+    if not _exists(name):
+        return None
+    module = guarded(f"layer {name}: import", toplevel.load, f"layers.{name}")
+    hooks = {}
+    for hook in HOOKS.keys() & vars(module).keys():
+        if isinstance(function := vars(module)[hook], FunctionType):
+            given = function.__code__.co_varnames[: function.__code__.co_argcount]
+            hooks[hook] = Handler(function, given.index("s") if "s" in given else None)
+    return Layer(name, module, hooks)
 
 
 def preload(packages: list[ModuleType]) -> None:
@@ -70,7 +81,9 @@ def declared_settings(layers: tuple[Layer, ...]) -> list[str]:
 
 def owner_of(function: object, layers: tuple[Layer, ...]) -> str:
     """The name of the layer in whose code a function was written, or ""."""
-    origin = f"{getattr(handlers.function_behind(function), '__module__', '')}."
+    from mirrorbot.plugin.handlers import function_behind
+
+    origin = f"{getattr(function_behind(function), '__module__', '')}."
     return next((layer.name for layer in layers if origin.startswith(f"{layer.module.__name__}.")), "")
 
 
@@ -111,20 +124,21 @@ def _import_file(path: str) -> ModuleType:
         def get_code(self, fullname: str) -> CodeType:
             return self.source_to_code(self.get_data(path), path)
 
-    module = ModuleType(f"mirror_layer_{os.fsencode(path).hex()}")
+    module = ModuleType(f"{toplevel.USERS_LAYER}{os.fsencode(path).hex()}")
     module.__file__ = path
     sys.modules[module.__name__] = module
     Uncached(module.__name__, path).exec_module(module)
     return module
 
 
-def _checked(layer: str, module: ModuleType, path: str = "") -> Layer:
+def _checked(layer: str, module: ModuleType, path: str) -> Layer:
+    from mirrorbot.plugin import handlers
+
     if isinstance(getattr(module, "SETTINGS", ()), str):
         raise Broken(f'layer {layer}: SETTINGS must be a tuple of names, such as ("MIRROR_SPEED",)')
     warnings: list[str] = []
-    hooks = handlers.of(layer, module, warnings.append, bool(path))
-    functions = handlers.commands_in(module) if path else []  # no built-in layer has any, and looking takes time
-    return Layer(layer, module, hooks, path, tuple(warnings), own_commands(functions, layer))
+    hooks = handlers.of(layer, module, warnings.append)
+    return Layer(layer, module, hooks, path, tuple(warnings), own_commands(handlers.commands_in(module), layer))
 
 
 def own_commands(functions: Iterable[Callable[..., Any]], owner: str) -> Table:
