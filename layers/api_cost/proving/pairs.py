@@ -5,6 +5,7 @@ aside; a candidate that differs twice has missed.
 """
 
 from collections import Counter
+from collections.abc import Callable
 from contextlib import suppress
 
 from ..reading.workload import Case
@@ -65,17 +66,11 @@ def run_pair(evaluator: Evaluator, changes: Json, strict: bool, number: int, cas
 
 def with_stock_answers_compared(pairs: list[Pair]) -> list[Pair]:
     """A long text that the original gives for several inputs, but not for all, is a label after all."""
-    given = [(str(Answer.of(pair.original)), str(Answer.of(pair.candidate))) for pair in pairs]
-    counts = Counter(old for old, _ in given)
-    return [
-        pair._replace(verdict=MISSED)
-        if pair.verdict == SAME
-        and Answer.of(pair.original).is_free_text
-        and old != new
-        and 1 < counts[old] < len(pairs)
-        else pair
-        for pair, (old, new) in zip(pairs, given, strict=True)
-    ]
+    originals = [str(Answer.of(pair.original)) for pair in pairs]
+    counts = Counter(originals)
+    return _with_prose_judged(
+        pairs, lambda at, given: given != originals[at] and 1 < counts[originals[at]] < len(pairs)
+    )
 
 
 def with_swaps_noticed(pairs: list[Pair]) -> list[Pair]:
@@ -86,11 +81,16 @@ def with_swaps_noticed(pairs: list[Pair]) -> list[Pair]:
         best = max(answers.likeness(each, given) for each in originals[max(at - 1, 0) : at + 2])
         return best > answers.likeness(originals[at], given) + CLEARLY_CLOSER
 
+    return _with_prose_judged(pairs, is_swapped)
+
+
+def _with_prose_judged(pairs: list[Pair], is_wrong: Callable[[int, str], bool]) -> list[Pair]:
+    """Prose passes on its own pair. `is_wrong` gets its place and the candidate's text, and may know better."""
     return [
         pair._replace(verdict=MISSED)
         if pair.verdict == SAME
         and Answer.of(pair.original).is_free_text
-        and is_swapped(at, str(Answer.of(pair.candidate)))
+        and is_wrong(at, str(Answer.of(pair.candidate)))
         else pair
         for at, pair in enumerate(pairs)
     ]

@@ -5,6 +5,7 @@ import re
 from contextlib import suppress
 
 from ..slot import Slot
+from . import output
 from mirrorbot import Json
 from mirrorbot.data.errors import Failed
 from mirrorbot.plugin.commands import ACTS, CHANGES, READS, Preview
@@ -37,12 +38,7 @@ def _card(item: Json, has_expired: bool) -> tuple[Preview, ...]:
     replacing = ", replacing the file that is there" if item["replaces_output"] else ""
     return (
         Preview(heading, "It has expired (MIRROR_TTL), and can only be discarded." if has_expired else ""),
-        Preview(
-            f"write {', '.join([item['output'], *item.get('set_apart', {}).values()])}{replacing}",
-            diff,
-            "diff",
-            ACTS if replacing else CHANGES,
-        ),
+        Preview(f"write {', '.join(output.targets(item))}{replacing}", diff, "diff", ACTS if replacing else CHANGES),
         Preview(f"{table.partition('  ')[0]}, before and after", _on_its_side(table), effect=READS),
         Preview("some answers", pairs, effect=READS),
         Preview("the evidence", judgement, effect=READS),
