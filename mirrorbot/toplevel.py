@@ -61,8 +61,9 @@ class OwnProcess:
 
     def __init__(self) -> None:
         self._exit_code: int | None = None
+        self._is_shared = _is_shared()
         gc.set_threshold(50_000)
-        atexit.register(self._leave)  # it runs last, after the threads have ended and all later exit handlers
+        atexit.register(self._leave)  # it runs after the threads have ended and all later exit handlers
 
     def ends_with(self, exit_code: int) -> int:
         self._exit_code = exit_code
@@ -70,12 +71,21 @@ class OwnProcess:
 
     def _leave(self) -> None:
         # A user's layer may have left a file open, which only Python's own way out would write to disk.
-        if self._exit_code is None or any(name.startswith(USERS_LAYER) for name in list(sys.modules)):
+        has_a_users_layer = any(name.startswith(USERS_LAYER) for name in list(sys.modules))
+        if self._exit_code is None or self._is_shared or has_a_users_layer:
             gc.freeze()
             return
         sys.stdout.flush()
         sys.stderr.flush()
         os._exit(self._exit_code)
+
+
+def _is_shared() -> bool:
+    """Whether another program runs our command, or has an exit handler here, as wrappers and coverage tools do."""
+    script = sys._getframe()
+    while script.f_back and script.f_globals.get("__name__") != "__main__":
+        script = script.f_back
+    return script.f_back is not None or atexit._ncallbacks() > 0
 
 
 def run_mirror() -> int:

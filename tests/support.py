@@ -165,10 +165,10 @@ class Case(unittest.TestCase):
         self.assertEqual(ran.code, 0, ran.err)
         return ran
 
-    def spawn(self, *arguments, program="mirror.py", **env):
-        """A program of this project, as a real process."""
+    def spawn(self, *arguments, program="mirror.py", site=True, **env):
+        """A program of this project, as a real process. Without `site`, nothing installed here runs before it."""
         process = subprocess.Popen(
-            [sys.executable, str(ROOT / program), *map(str, arguments)],
+            [sys.executable, *([] if site else ["-S"]), str(ROOT / program), *map(str, arguments)],
             env={**os.environ, **env},
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,

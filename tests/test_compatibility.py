@@ -7,7 +7,7 @@ import os
 import shutil
 from pathlib import Path
 
-from support import LEFT, Case
+from support import LEFT, ROOT, Case, finish
 
 import mirror
 from bot import ALL_LAYERS, Bot
@@ -94,6 +94,20 @@ class Surface(Case):
     def test_exit_codes(self):
         names = ("Failed", "BadInput", "Refused", "GateClosed", "OutcomeUnknown", "Interrupted")
         self.assertEqual([getattr(errors, name).exit_code for name in names], [1, 2, 3, 4, 5, 130])
+
+    def test_a_program_that_runs_the_command_goes_on_after_it(self):
+        source = f"""import runpy
+try:
+    runpy.run_path({str(ROOT / "mirror.py")!r}, run_name="__main__")
+finally:
+    raise SystemExit(7)"""
+        wrapper = self.spawn("--version", program=self.write("wrapper.py", source), site=False, PYTHONPATH=str(ROOT))
+        ran = finish(wrapper)
+        self.assertEqual((ran.code, ran.out.split()[0]), (7, "mirror-bot"))
+
+    def test_an_exit_handler_from_before_the_command_runs(self):
+        site = self.write("site/sitecustomize.py", "import atexit; atexit.register(print, 'handled')").parent
+        self.assertIn("handled", finish(self.spawn("--version", PYTHONPATH=str(site))).out)
 
     def test_json_keys(self):
         self.propose(LEFT)

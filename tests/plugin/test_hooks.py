@@ -274,7 +274,7 @@ class Loading(Case):
 
     def test_a_file_that_a_layer_leaves_open_is_written_when_the_command_ends(self):
         self.add_layer(f"notes = open({str(self.folder / 'notes')!r}, 'w')\nnotes.write('still in the buffer')")
-        self.assertEqual(finish(self.spawn("approve")).code, 4)
+        self.assertEqual(finish(self.spawn("approve", site=False)).code, 4)
         self.assertEqual((self.folder / "notes").read_text(), "still in the buffer")
 
     def test_a_typo_is_an_error(self):
