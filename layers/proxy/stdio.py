@@ -29,7 +29,8 @@ def serve(bot: "Bot", hold: float) -> None:
     if sys.stdin.isatty():
         terminal.warn("this is for an MCP client to start; see docs/proxy.md. Ctrl-D ends it")
     # From here on, whatever a layer or a child prints goes to stderr, and cannot pass for a message.
-    with open(os.dup(1), "wb") as out:
+    # Closing it writes what is left in its buffer, which fails if the client has gone.
+    with suppress(BrokenPipeError), open(os.dup(1), "wb") as out:
         os.dup2(2, 1)
         server = _Server(bot, hold, out)
         try:

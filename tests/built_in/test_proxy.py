@@ -3,6 +3,7 @@
 import json
 import os
 import signal
+import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from unittest import mock
@@ -153,6 +154,15 @@ class TheTable(ProxyCase):
         client.ask("ping")
         self.ok("deny", id)
         self.assertEqual(self.noted("calls"), [])
+
+    @posix_only
+    def test_a_client_that_has_gone_is_no_fault(self):
+        unread, written = os.pipe()
+        os.close(unread)
+        with open(written, "wb") as out:
+            command = [sys.executable, ROOT / "mirror.py", "proxy"]
+            ended = subprocess.run(command, input=b'{"id":1,"method":"ping"}\n', stdout=out, stderr=subprocess.PIPE)
+        self.assertEqual((ended.returncode, ended.stderr), (0, b""))
 
 
 class Homes(ProxyCase):
