@@ -16,6 +16,7 @@ _PACKAGE = os.path.dirname(os.path.abspath(__file__))
 _ENDINGS = (os.sep + "__init__.py", ".py")
 IS_INSTALLED = os.path.isdir(os.path.join(_PACKAGE, "top"))
 FOLDER = os.path.join(_PACKAGE, "top") if IS_INSTALLED else os.path.dirname(_PACKAGE)
+COST_COMMAND = "mirror-cost" if IS_INSTALLED else "cost.py"
 
 
 def load(name: str) -> ModuleType:

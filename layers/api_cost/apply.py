@@ -7,6 +7,7 @@ from .slot import Slot
 from mirrorbot import Json
 from mirrorbot.data.errors import BadInput, Refused
 from mirrorbot.data.settings import Settings
+from mirrorbot.toplevel import COST_COMMAND
 
 
 def apply(settings: Settings, file: str, id: str | None = None) -> str:
@@ -46,4 +47,4 @@ def _latest_that_fits(slot: Slot, path: str, layout: Json, id: str | None) -> tu
         lines = work.fitting + work.passed_through
         nearest = nearest or f"only {work.fitting} of its {lines} lines have the model and prompt of {earlier['id']}"
     cause = nearest or f"{slot.path} has no {f'approved {id}' if id else 'approval'} that was measured on many inputs"
-    raise Refused(f"no approved change fits {path}: {cause}; `cost.py propose` measures it afresh")
+    raise Refused(f"no approved change fits {path}: {cause}; `{COST_COMMAND} propose` measures it afresh")

@@ -20,12 +20,14 @@ from mirrorbot.gate.operation import Operation
 from mirrorbot.gate.parts import Parts
 from mirrorbot.gate.running import Running
 from mirrorbot.model import budget
+from mirrorbot.toplevel import COST_COMMAND
 from mirrorbot.ui import terminal
 
 
 class _SlotHome(Home):
     def nothing_pending(self) -> GateClosed:
-        return GateClosed(f"nothing pending in {self._store.state_path}; `cost.py propose FILE` looks for a saving")
+        advice = f"`{COST_COMMAND} propose FILE` looks for a saving"
+        return GateClosed(f"nothing pending in {self._store.state_path}; {advice}")
 
 
 class Slot:
@@ -38,7 +40,7 @@ class Slot:
 
     def show(self) -> str:
         pending, spent = self.status().values()
-        so_far = f"spent so far: {budget.spell(spent, 'total')} tokens, {budget.spell(spent, 'usd')}"
+        so_far = f"spent so far: {budget.spell(spent, 'total')} tokens, cost {budget.spell(spent, 'usd')}"
         return _present(pending) if pending else f"nothing pending in {self.path}\n{so_far}"
 
     def has_expired(self, candidate: Json) -> bool:
@@ -54,7 +56,7 @@ class Slot:
     @contextmanager
     def searching(self) -> Iterator[None]:
         def give_up() -> None:
-            raise GateClosed("another `cost.py propose` is at work here; wait for it")
+            raise GateClosed(f"another `{COST_COMMAND} propose` is at work here; wait for it")
 
         with locks.exclusive(self.path + ".search", give_up):
             with self._home().deciding(Operation) as s:

@@ -57,7 +57,10 @@ def _results_by_id(path: str) -> dict[str, str]:
 def _packed_by(slot: Slot, path: str, sent_ids: Iterable[str]) -> Json:
     ids = sorted(set(filter(None, map(manifest.item_behind, sent_ids))))
     if not ids:
-        raise BadInput(f"{path} holds no result of a packed request")
+        raise BadInput(
+            f"{path} holds no result of a packed request; a retry's results need no unpacking, "
+            "or can be appended to the first results and unpacked with them"
+        )
     if len(ids) > 1:
         raise BadInput(f"{path} mixes the results of {' and '.join(ids[:2])}; unpack each batch by itself")
     item = next((each for each in slot.approved(ids[0]) if "pack" in each["recipe"]), None)

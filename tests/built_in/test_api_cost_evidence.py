@@ -245,6 +245,11 @@ class Searching(CostCase):
         item = self.pending(self.path, *self.inputs(12), "--search")
         self.assertEqual(item["changes"]["messages"], chat("Sarcasm counts as negative."))
 
+    def test_its_progress_names_the_sentences_that_it_tries_to_drop(self):
+        self.idea = {}
+        self.cost("propose", self.path, *self.inputs(12), "--search")
+        self.assertRegex(self.progress, r'without "Answer positive or negative.": the candidate differs .* of 95%\n')
+
     def test_it_keeps_calls_back_for_the_confirmation(self):
         self.pending(self.path, *self.inputs(20), "--search", "--max-calls", 90)
         self.assertLessEqual(len(self.model.requests), 90)

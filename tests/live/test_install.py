@@ -35,6 +35,8 @@ class Installed(Case):
         self.run_in_home(programs / "mirror-bot", "propose")
         self.assertIn("(0, 2)", self.run_in_home(programs / "mirror-bot", "approve"))
         self.assertIn("nothing pending", self.run_in_home(programs / "mirror-cost", "status"))
+        refused = subprocess.run([programs / "mirror-cost", "approve"], cwd=self.home, capture_output=True, text=True)
+        self.assertIn("`mirror-cost propose FILE`", refused.stderr)
         self.write("project/layers/mine.py", "")
         self.assertEqual(self.run_in_home(programs / "python", self.write("project/bot.py", USERS_PROGRAM)), "[0, 2]\n")
         self.check_a_job_in_a_folder(programs / "mirror-bot")

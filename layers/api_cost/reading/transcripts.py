@@ -42,7 +42,7 @@ def with_variables(body: str, text: str, left_open: Collection[str]) -> str:
     if _is_curl(text):
         return body
     if included := re.fullmatch(r"<@?\w*[ \t]+(.*)", body):
-        raise ValueError(f"the request reads its body from {included[1]}; give cost.py that file")
+        raise ValueError(f"the request reads its body from {included[1]}; use that file instead")
     definitions = {(name, value.strip()) for name, value in _DEFINITION.findall(text)}
     defined, counts, room = dict(definitions), Counter(name for name, _ in definitions), MOST_FILLED_IN
 
@@ -87,7 +87,7 @@ def _curl_bodies(text: str) -> Iterator[tuple[int, str]]:
         value = word if wants_value else word[flag.end() :] if flag else ""
         wants_value = flag is not None and not value
         if value.startswith("@") and value != "@-":
-            raise ValueError(f"the command reads its body from {value[1:]}; give cost.py that file")
+            raise ValueError(f"the command reads its body from {value[1:]}; use that file instead")
         if value and value != "@-":
             yield offset, value
 

@@ -15,6 +15,7 @@ from ..reading.workload import Workload
 from mirrorbot import Json
 from mirrorbot.data.text import brief, clip, counted, escape, show
 from mirrorbot.model import prompt
+from mirrorbot.toplevel import COST_COMMAND
 
 _EXPORTS = (
     ("model", "MIRROR_MODEL"),
@@ -22,7 +23,7 @@ _EXPORTS = (
     ("max_completion_tokens", "MIRROR_MAX_TOKENS"),
     ("reasoning_effort", "MIRROR_REASONING"),
 )
-_UNPACKING = "Send it, then `cost.py unpack RESULTS` gives each custom_id its own result."
+_UNPACKING = f"Send it, then `{COST_COMMAND} unpack RESULTS` gives each custom_id its own result."
 
 
 def describe(evaluator: Evaluator, work: Workload, changes: Json, found: Json, files: Json) -> Json:
@@ -75,7 +76,7 @@ def _report(work: Workload, diff: list[str], found: Json, verdict: list[str], fi
         diff,
         _table(found, "per input" if work.recipe.get("pack") else "per call"),
         [line for pair in found["pairs"] for line in _pair(pair)],
-        [*verdict, *_caveats(work)],
+        [*_caveats(work), *verdict],
         list(writing(files)),
     ]
     return "\n\n".join("\n".join(lines) for lines in paragraphs)
@@ -113,7 +114,7 @@ def _packing_changes(work: Workload) -> Json:
 
 def _caveats(work: Workload) -> Iterator[str]:
     if "pack" in work.recipe:
-        yield "Inputs share a call, so one can sway or show up in another's answer. Do not pack different people's."
+        yield "Inputs share a call, so one can sway or show up in another's answer. Do not mix different people's data."
     for text in work.recipe.get("values", {}).values():
         yield f"Each input stood for the whole last message, {brief(text)}. To keep some of it, put {INPUT} in it."
 
@@ -212,7 +213,10 @@ def _judgement(found: Json) -> Iterator[str]:
     if packs_sent := agreement.get("packs"):
         yield f"That is {counted(packs_sent, 'packed call')}, in which a rare fault of a whole call can hide."
     if agreement["rules_out_bad"] and not agreement["free_text"]:
-        yield f"Shown: it agrees on more than {agreement['bad_share']:.0%} of inputs like these. Rarer faults are not."
+        yield (
+            f"Shown: it agrees on more than {agreement['bad_share']:.0%} of inputs like these. "
+            "Rarer faults are not ruled out."
+        )
     elif not agreement["rules_out_bad"] and agreement["bad_share"] < 1:
         yield (
             f"Not shown, with so few inputs: that it agrees on more than {agreement['bad_share']:.0%} of others. "

@@ -94,7 +94,7 @@ class Search:
         for run in runs:
             changes = {**self.best, "messages": sections.without(messages, [*dropped, *run])}
             # Strict: nobody vouches for these, and any prompt at all yields some prose.
-            if run and self._try(f"{len(run)} sentence(s) fewer", changes, strict=True):
+            if run and self._try(f"without {sections.named(messages, run)}", changes, strict=True):
                 dropped += run
             elif len(run) > 1:
                 runs += [run[: len(run) // 2], run[len(run) // 2 :]]
@@ -122,9 +122,9 @@ class Search:
         return True
 
     def _fail(self, label: str, changes: Json, error: Refused) -> None:
-        self.evaluator.progress(f"  {label}: {clip(str(error), 90)}")
         # The optimizer may see three examples and no more, so the failing input is left out.
         reason = str(error).partition(": for ")[0]
+        self.evaluator.progress(f"  {label}: {clip(reason, 120)}")
         self.failures.append({"changes": clip(strictjson.compact(changes), 600), "because": reason})
 
     def _require_calls(self) -> None:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection
 
 from ..reading.template import PLACEHOLDER, Messages
+from mirrorbot.data.text import clip, show
 
 _SENTENCE_END = re.compile(r"(?<=[^\d\s][.!?] )(?=\S)|(?<=[\n。])(?!\n)")
 Section = tuple[int, int]
@@ -28,6 +29,12 @@ def without(messages: Messages, dropped: Collection[Section]) -> Messages:
         elif text := "".join(kept).strip():
             shorter.append({**message, "content": text})
     return shorter
+
+
+def named(messages: Messages, run: list[Section]) -> str:
+    at, number = run[0]
+    first = show(clip(sentences_of(messages[at])[number].strip(), 40))
+    return first if len(run) == 1 else f"{len(run)} sentences from {first}"
 
 
 def sentences_of(message: dict[str, object]) -> list[str]:
