@@ -9,6 +9,11 @@ sys.path[0] = str(Path(__file__).resolve().parent.parent)
 
 import mirror  # noqa: E402
 
-if __name__ == "__main__":
+
+def main() -> int:
     sys.argv[0] = os.path.relpath(mirror.__file__)  # for the hints that say what to type next
-    sys.exit(mirror.main(["local", *sys.argv[1:]]))
+    return mirror.main(["local", *sys.argv[1:]])
+
+
+if __name__ == "__main__":
+    sys.exit(main())
