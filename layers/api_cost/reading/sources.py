@@ -67,7 +67,9 @@ def inputs(path: str, column: str | None) -> Iterable[str]:
     table = table_files.read(path, [column] if column else [])
     with table_files.blamed_on(path):
         if column is None and len(table.columns) != 1:
-            raise ValueError(f"pick one of its columns with --column: {table.listed}")
+            # One column whose cells hold unquoted commas looks like a wider table below a title.
+            doubt = f"; or, if its header is above line {table.header.number}, a name from there" if table.title else ""
+            raise ValueError(f"pick one of its columns with --column: {table.listed}{doubt}")
         name = table.columns[0] if column is None else column
         return [row[name] for row in table.values([name]) if row[name].strip()]
 
