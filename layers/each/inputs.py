@@ -22,7 +22,7 @@ _SIGNATURES = (
     (rb"GIF8[79]a", "gif"),
     (rb"(?s)RIFF....WEBP", "webp"),
     (rb"%PDF-\d", PDF),
-    (rb"PK\x03\x04", DOCX),
+    (rb"PK\x03\x04|\xd0\xcf\x11\xe0", DOCX),
 )
 
 
@@ -93,7 +93,7 @@ class Reader:
 
 def _text_of(data: bytes, kind: str) -> str:
     if kind == DOCX:
-        from . import docx
+        from mirrorbot.data import docx
 
         return docx.text_of(data)
     if "\0" in (text := files.decode(data)):

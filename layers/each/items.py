@@ -2,12 +2,13 @@
 
 import os
 import re
+from collections.abc import Sequence
 from contextlib import suppress
 
 from . import globs
 from .variables import BUILT_IN, Item
 from .verbs import Order
-from mirrorbot.data import strictjson, text_tables
+from mirrorbot.data import strictjson, table_warnings, text_tables
 from mirrorbot.data.errors import BadInput
 from mirrorbot.data.tables import Table, key_of
 from mirrorbot.data.text import brief
@@ -23,6 +24,7 @@ _OFFICE_FILES = (".doc", ".docx", ".odt", ".ods", ".pptx")
 class Items(NamedTuple):
     all: list[Item]
     table: Table | None = None
+    warnings: Sequence[str] = ()
 
 
 def of(order: Order, root: str, variables: list[str]) -> Items:
@@ -31,7 +33,7 @@ def of(order: Order, root: str, variables: list[str]) -> Items:
         raise BadInput("--into and --sheet need a table; give one with --each FILE")
     if not 0 < len(found.all) <= MAX_CALLS:
         raise BadInput(f"--each gives {len(found.all):,} items; it takes from 1 to {MAX_CALLS:,}")
-    return Items([item._replace(number=number) for number, item in enumerate(found.all, 1)], found.table)
+    return found._replace(all=[item._replace(number=number) for number, item in enumerate(found.all, 1)])
 
 
 def _read(order: Order, root: str, columns: list[str]) -> Items:
@@ -44,13 +46,13 @@ def _read(order: Order, root: str, columns: list[str]) -> Items:
             if words := given.lower().endswith(".json") and _words_in(files.read_input(path, table_files.MAX_MIB)):
                 return Items([_word(word, root, is_typed=False) for word in words])
             table = table_files.read(path, columns, order.sheet)
-            return Items(_rows(table, columns, order), table)
+            return _rows(table, columns, order)
     if given.startswith("[") and given.endswith("]") and not os.path.isfile(path):
         with table_files.blamed_on("--each"):
             if words := _words_in(given):
                 return Items([_word(word, root, is_typed=True) for word in words])
             table = text_tables.of_json(given, columns)
-            return Items(_rows(table, columns, order), table)
+            return _rows(table, columns, order)
     parts = [given] if os.path.exists(path) else map(str.strip, re.split(r"[,\n](?![^{}]*\})", given))
     listed = [item for part in parts if part for item in _part(part, root)]
     each_file_once = {item.file or place: item for place, item in enumerate(listed)}  # a word may come twice
@@ -91,15 +93,16 @@ def _part(part: str, root: str) -> list[Item]:
     return [Item(part)]
 
 
-def _rows(table: Table, columns: list[str], order: Order) -> list[Item]:
+def _rows(table: Table, columns: list[str], order: Order) -> Items:
     """All of its columns are read if the prompt names none, since the model then gets the whole row."""
     if missing := [name for name in columns if not table.has(name)]:
         raise ValueError(f"${{{brief(missing[0])[1:-1]}}} is no variable: {table.lacks(missing[0])}")
-    if not table.rows:
+    if not (table.rows and table.columns):
         raise ValueError("it has no row below its header")
     first = "item" if table.has("item") else table.columns[0]
     prompt_names_one = any(f"${{{name}}}" in order.text for name in columns)
     used = [first, *columns, *([] if prompt_names_one else table.columns)]
     used += [order.into] if order.into and table.has(order.into) else []
     rows = table.values([key for key in dict.fromkeys(map(key_of, used)) if key])
-    return [Item(row.get(key_of(first), ""), cells=row, is_typed=False) for row in rows]
+    found = [Item(row.get(key_of(first), ""), cells=row, is_typed=False) for row in rows]
+    return Items(found, table, table_warnings.of(table, columns))

@@ -38,6 +38,9 @@ def carry_out(bot: "Bot", order: Order) -> Report:
     writes = bool(order.dst) or order.mode == TOOLS
     with _home_for_now(bot, writes):
         job = Job(bot, order)
+        warn = bot.read(lambda s: s.warn)
+        for warning in job.warnings:
+            warn(warning)
         if order.dry_run:
             return wording.dry_run(job.works, job.composer)
         if not job.wanted:
@@ -79,8 +82,8 @@ class Job:
         self._bot, self._order, self._filters = bot, order, Chain(order.filters)
         root = self._root = bot.settings.workspace or os.path.realpath(bot.settings.locate("."))
         used = [name for each in (order.text, *order.include, order.dst or "") for name in variables.names_in(each)]
-        found, self._table = items.of(order, root, used)
-        if self._table and order.into:
+        found, self._table, self.warnings = items.of(order, root, used)
+        if self._table and order.into and not self._table.source:
             filling.require_writable(self._table)
         self.composer = Composer(bot.settings, root, order)
         if order.mode != TOOLS and (not order.dry_run or "MODEL" in used):
@@ -176,11 +179,12 @@ class Job:
     def _offer(self, s: PlainCalls, outcome: wording.Outcome, replaces: str | None) -> Json:
         if self._table and self._order.into:
             path = outcome.good[0].work.destination
-            writes = [delivering.write(path, filling.filled(self._table, self._order.into, outcome.good, path))]
+            writes = [delivering.write(path, filling.filled(self._table, self._order, outcome.good, path))]
         else:
             writes = [delivering.write(answer.work.destination, answer.text) for answer in outcome.good]
         self._shelf.note_the_offer([answer.key for answer in outcome.good], writes, outcome.is_whole)
-        return delivering.Offer(writes, outcome.remarks, self._label(outcome.is_whole)).make(self._bot, replaces, s)
+        remarks = [*(f"WARNING: {warning}" for warning in self.warnings), *outcome.remarks]
+        return delivering.Offer(writes, remarks, self._label(outcome.is_whole)).make(self._bot, replaces, s)
 
     def _label(self, is_whole: bool) -> Json:
         return {"name": self._name, "shelf": self._shelf.name, "is_whole": is_whole}

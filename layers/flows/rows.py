@@ -7,10 +7,11 @@ from . import runs
 from .expanding import ROWS_GIVEN
 from .flow import Flow, clicks
 from mirrorbot import Json
+from mirrorbot.data import table_warnings
 from mirrorbot.data.errors import BadInput, Refused
 from mirrorbot.data.settings import SECRET
 from mirrorbot.data.tables import Table, key_of
-from mirrorbot.data.text import brief, did_you_mean
+from mirrorbot.data.text import brief, did_you_mean, row_numbers
 from mirrorbot.disk import table_files
 from mirrorbot.plugin.context import Context
 
@@ -71,8 +72,7 @@ def _read(saved: Flow, fixed: dict[str, str], path: str, sheet: str | None) -> t
 
 
 def _remarks(saved: Flow, table: Table, wanted: list[str]) -> Iterator[str]:
-    if table.title:
-        yield f"the header is on {table.unit} {table.header.number}; what is above it is left out"
+    yield from (f"WARNING: {warning}" for warning in table_warnings.of(table, wanted))
     if unused := [name for name in table.columns if key_of(name) not in wanted]:
         yield f"columns not used: {brief(unused, 200)[1:-1]}"
     for name in (name for name in unused if any(clicks(call, name) for call in saved.calls)):
@@ -80,10 +80,6 @@ def _remarks(saved: Flow, table: Table, wanted: list[str]) -> Iterator[str]:
             f"WARNING: {brief(name)} is clicked in every row, whatever its column says; "
             f"for yes or no by row, import the recording with --param {key_of(name)}"
         )
-    if {"total", "totals", "grand_total", "sum"} & set(table.rows[-1].names[:2]):
-        yield f"WARNING: row {len(table.rows)} looks like a total, and is sent like any other"
-    if table.short_rows:
-        yield f"WARNING: {runs.spans(table.short_rows)}: fewer cells than the header, so the last ones are empty"
 
 
 def _against(earlier: list[runs.Run], rows: Rows, first: int, may_repeat: bool) -> list[str]:
@@ -92,12 +88,12 @@ def _against(earlier: list[runs.Run], rows: Rows, first: int, may_repeat: bool) 
     sent = _known([row for run in earlier for row in (*run.through, run.doubt) if row], rows)
     warnings = []
     if repeated := sorted(number for number in sent if number >= first):
-        what = f"{runs.spans(repeated)} may have gone through already, in an earlier run"
+        what = f"{row_numbers(repeated)} may have gone through already, in an earlier run"
         if earlier[0].stopped and not may_repeat:
             raise Refused(f"{what} that stopped; {_way_on(sure, sent, len(rows))}; --from-row 1 sends all again")
         warnings.append(f"WARNING: {what}")
     if earlier[0].stopped and (passed := [number for number in range(1, first) if number not in sent]):
-        warnings.append(f"WARNING: --from-row {first} leaves out {runs.spans(passed)}, which no recent run has sent")
+        warnings.append(f"WARNING: --from-row {first} leaves out {row_numbers(passed)}, which no recent run has sent")
     return warnings
 
 

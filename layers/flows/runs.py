@@ -1,14 +1,14 @@
 """What came of a run: which rows went through, where it stopped, and how to go on without sending a row twice."""
 
 import shlex
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
 
 from . import RECENT_RUNS, ROW_SHAPE
 from .expanding import ROWS_GIVEN
 from mirrorbot import Json
-from mirrorbot.data.text import clip, escape, first_line
+from mirrorbot.data.text import clip, escape, first_line, row_numbers
 from mirrorbot.disk import history
 from mirrorbot.gate import audit, journal
 from mirrorbot.gate.items import Call, Item
@@ -138,7 +138,7 @@ class Run:
             ("stopped", [self.stopped] if self.stopped else []),
             ("not started", later),
         )
-        said = [f"{spans(row.number for row in rows)} {words}" for words, rows in kinds if rows]
+        said = [f"{row_numbers(row.number for row in rows)} {words}" for words, rows in kinds if rows]
         return f"{self.flow}: {', '.join(['no row went through'] * (not self.through) + said)}"
 
     def _how_far(self, row: Row) -> str:
@@ -190,18 +190,6 @@ def action(step: Step, row: int) -> Json:
     outcome, output = step.result.outcome, step.result.output
     error = None if outcome == "done" else first_line(output) or outcome.replace("-", " ")
     return {"row": row, "title": step.title, "ok": outcome == "done", "by": step.result.facts.get("by"), "error": error}
-
-
-def spans(numbers: Iterable[int]) -> str:
-    """`rows 1-3, 7`"""
-    runs: list[list[int]] = []
-    for number in numbers:
-        if runs and runs[-1][-1] == number - 1:
-            runs[-1][1:] = [number]
-        else:
-            runs.append([number])
-    is_one = len(runs) == len(runs[0]) == 1
-    return f"row{'s' * (not is_one)} {clip(', '.join('-'.join(map(str, run)) for run in runs), 200)}"
 
 
 def command_line(given: Json, from_row: int | None = None) -> str:

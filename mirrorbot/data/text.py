@@ -76,3 +76,15 @@ def did_you_mean(word: str, known: Iterable[str], cutoff: float = 0.6) -> str:
 def counted(count: int, noun: str) -> str:
     """`1 note`, `2,000 notes`"""
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def row_numbers(numbers: Iterable[int]) -> str:
+    """`rows 1-3, 7`"""
+    runs: list[list[int]] = []
+    for number in numbers:
+        if runs and runs[-1][-1] == number - 1:
+            runs[-1][1:] = [number]
+        else:
+            runs.append([number])
+    noun = "row" if len(runs) == len(runs[0]) == 1 else "rows"
+    return f"{noun} {clip(', '.join('-'.join(map(str, run)) for run in runs), 200)}"

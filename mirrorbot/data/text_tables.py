@@ -7,8 +7,8 @@ import re
 from collections.abc import Collection, Iterator
 
 from mirrorbot.data import strictjson, tables
-from mirrorbot.data.tables import Cell, Flaw, Form, Line, Table
-from mirrorbot.data.text import show
+from mirrorbot.data.tables import Cell, Flaw, Line, Source, Table
+from mirrorbot.data.text import row_numbers, show
 from mirrorbot.hints import Any
 
 SEPARATORS = ",;\t|"
@@ -21,18 +21,18 @@ def separated(text: str, wanted: Collection[str], separators: str = SEPARATORS) 
         separators, text = named[1], text[named.end() - 1 :]
     separator = max(separators, key=lambda each: _fit(text, each, wanted))
     table = Table.of(tables.filled(_lines(text, separator)), wanted)
-    if all(str(cell).startswith(" ") for cell in table.header.cells[1:2] or [""]):  # typed as `part, count`
+    if has_spaces := table.header.text_at(1).startswith(" "):  # typed as `part, count`
         table = Table.of(tables.filled(_lines(text, separator, skipinitialspace=True)), wanted)
     width = len(table.header.cells)
     for row in table.rows:
-        if any(str(cell).strip() for cell in row.cells[width:]):
+        if row.filled[-1] >= width:
             raise ValueError(
-                f"line {row.number} has {len(row.cells)} cells, and the header {width}; "
-                f"put quotes around a cell that holds {show(separator)}"
+                f"line {row.number} has {len(row.cells)} cells, and the header {width} (line {table.header.number}); "
+                f"name every column, and put quotes around a cell that holds {show(separator)}"
             )
-    last = max((at for at, name in enumerate(table.header.names) if name), default=0)
-    short_rows = tuple(at for at, row in enumerate(table.rows, 1) if len(row.cells) <= last)
-    return table._replace(form=Form(separator), short_rows=short_rows)
+    short = [at for at, row in enumerate(table.rows, 1) if len(row.cells) <= table.header.filled[-1]]
+    notes = (f"{row_numbers(short)}: fewer cells than the header, so the last ones are empty",) if short else ()
+    return table._replace(source=Source(separator, has_spaces), notes=notes)
 
 
 def _fit(text: str, separator: str, wanted: Collection[str]) -> tuple[int, bool, int]:
@@ -42,7 +42,7 @@ def _fit(text: str, separator: str, wanted: Collection[str]) -> tuple[int, bool,
     except ValueError:
         return -1, False, 0
     width = len(table.header.cells)
-    return tables.fit(table.header, wanted)[0], width > 1, sum(len(row.cells) == width for row in table.rows)
+    return tables.hits(table.header, wanted), width > 1, sum(len(row.cells) == width for row in table.rows)
 
 
 def _lines(text: str, separator: str, strict: bool = True, skipinitialspace: bool = False) -> Iterator[Line]:
@@ -74,7 +74,7 @@ def of_json(text: str, wanted: Collection[str]) -> Table:
             raise ValueError(f'entry {number} is not an object such as {{"name": "value"}}')
     names = list(dict.fromkeys(name for record in records for name in record))
     rows = (Line(number, [_cell(record.get(name)) for name in names]) for number, record in enumerate(records, 1))
-    return Table(Line(0, list(names)), tables.filled(rows), unit="entry")
+    return Table.with_header_at(0, [Line(0, list(names)), *tables.filled(rows)])._replace(unit="entry")
 
 
 def _keys(record: dict[str, Any]) -> set[str]:

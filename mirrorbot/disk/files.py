@@ -39,6 +39,13 @@ def decode(data: bytes) -> str:
         raise ValueError(f"line {line}: not UTF-8 or UTF-16 text; save it as UTF-8") from None
 
 
+def decode_exactly(data: bytes) -> str:
+    """What `decode` has accepted, with its own line ends and its byte order mark."""
+    encoding = json.detect_encoding(data)
+    has_a_mark = encoding in ("utf-8-sig", "utf-16", "utf-32")
+    return ("\ufeff" if has_a_mark else "") + data.decode(encoding)
+
+
 def read_input(path: str, limit_mib: int) -> str:
     """The text of a file that the person handed us."""
     try:

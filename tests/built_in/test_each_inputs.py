@@ -20,12 +20,25 @@ def docx(body, **more):
     data = io.BytesIO()
     with zipfile.ZipFile(data, "w", zipfile.ZIP_DEFLATED) as archive:
         for name, part in {"document": body, **more}.items():
-            archive.writestr(f"word/{name}.xml", f'<w:document xmlns:w="urn:w"><w:body>{part}</w:body></w:document>')
+            archive.writestr(f"word/{name}2.xml", f'<w:document xmlns:w="urn:w">{part}</w:document>')
+        links = "".join(f'<Relationship Id="{name}" Type="x/{name}" Target="{name}2.xml"/>' for name in more)
+        archive.writestr("word/_rels/document2.xml.rels", f"<x>{links}</x>")
+        archive.writestr(
+            "_rels/.rels", '<x><Relationship Id="1" Type="x/officeDocument" Target="word/document2.xml"/></x>'
+        )
     return data.getvalue()
 
 
 def paragraph(text, before=""):
     return f"<w:p>{before}<w:r><w:t>{text}</w:t></w:r></w:p>"
+
+
+def run(text, settings=""):
+    return f"<w:r><w:rPr>{settings}</w:rPr><w:t>{text}</w:t></w:r>"
+
+
+def cell(text, settings=""):
+    return f"<w:tc><w:tcPr>{settings}</w:tcPr>{paragraph(text)}</w:tc>"
 
 
 class Items(EachCase):
@@ -73,6 +86,15 @@ class Items(EachCase):
         self.ok("prompt", "Describe", "--each", "t.csv")
         self.assertEqual(self.sent(), ["Describe\n\ncats", "Describe\n\nname: Ann\nage: 7"])
 
+    def test_every_row_of_a_pandas_file_is_asked_and_odd_rows_are_named(self):
+        self.put("t.csv", ",city,pop\n0,Oslo,7\n1,Bern,1\n2,Rome,28\n")
+        self.assertEqual(self.ok("prompt", "Go", "--each", "t.csv").err, "")
+        self.assertEqual([text[4:14] for text in self.sent()], ["city: Bern", "city: Oslo", "city: Rome"])
+        self.put("t.csv", "Towns\ncity,pop\nOslo,7\nTotal,7\n")
+        ran = self.ok("prompt", "Go", "--each", "t.csv", "--dst", "${ROW}.txt")
+        for shown in (ran.err, self.status()["pending"]["text"]):
+            self.assertRegex(shown, r'(?s)the header is on line 2.*row 2 \("Total"\) looks like a total')
+
     def test_a_listed_models_name_picks_that_model(self):
         self.model.listings["/v1/models"] = Http(200, {"data": [{"id": "small:latest"}, {"id": "org/large"}]})
         self.model.default = lambda body: f"{body['model']} got {text_of(body)!r}"
@@ -99,8 +121,26 @@ class FillingAColumn(EachCase):
     def test_the_other_cells_stay_as_they_are(self):
         self.put("t.csv", '\ufeffCode;City\r\n007;"a,\r\nb"\r\n\r\n=1+1;=c()\r\n3;-4.5\r\n')
         self.filled("--dst", "new.csv")
-        expected = '\ufeffCode;City;Loud\r\n007;"a,\nb";"A,\nB"\r\n=1+1;=c();\'=C()\r\n3;-4.5;-4.5\r\n'
+        expected = '\ufeffCode;City;Loud\r\n007;"a,\r\nb";"A,\nB"\r\n\r\n=1+1;=c();\'=C()\r\n3;-4.5;-4.5\r\n'
         self.assertEqual((self.work / "new.csv").read_bytes().decode(), expected)
+
+    def test_untouched_lines_and_cells_keep_their_bytes(self):
+        for before, after in (
+            ('sep=;\r\n"n";city\n"1";a\r\n;\r2;"b"', 'sep=;\r\n"n";city;Loud\n"1";a;A\r\n;\r2;"b";B'),
+            ('city,loud,n\n"a""",,"x\r\ny"\nb,"mine",\n', 'city,loud,n\n"a""","A""","x\r\ny"\nb,"mine",\n'),
+            ('n, city\n1, "a, b"\n', 'n, city,Loud\n1, "a, b","A, B"\n'),
+            (",city\n0,a\n", ",city,Loud\n0,a,A\n"),
+            ("city\tn\na\n", "city\tn\tLoud\na\t\tA\n"),
+        ):
+            with self.subTest(before):
+                path = self.put("t.csv", before)
+                self.filled("--dst", "t.csv", "--overwrite")
+                self.assertEqual(path.read_bytes().decode(), after)
+
+    def test_another_ending_gets_its_own_separator(self):
+        self.put("t.csv", 'sep=;\ncity;n\na;"x\r\ny"\n')
+        self.filled("--dst", "t.tsv")
+        self.assertEqual((self.work / "t.tsv").read_bytes(), b'city\tn\tLoud\na\t"x\r\ny"\tA\n')
 
     def test_a_table_that_was_approved_in_part_is_filled_up_and_an_empty_row_is_not_asked_about(self):
         self.put("t.csv", "Towns\ncity,note\noslo,\nbad,\n,none\n")
@@ -164,8 +204,53 @@ class Documents(EachCase):
             + paragraph("point", before="<w:pPr><w:numPr/><w:tabs><w:tab/></w:tabs></w:pPr>")
             + f"<w:tbl><w:tr><w:trPr/>{cells}</w:tr></w:tbl>"
         )
-        sent = self.parts("a.docx", docx(body, footnotes=paragraph("note")))
-        self.assertEqual(sent, '<file name="a.docx">\nFish & chips\n- point\na | b\nnote\n</file>\n\nGo')
+        sent = self.parts("a.docx", docx(body, footnotes=f'<w:footnote w:id="2">{paragraph("note")}</w:footnote>'))
+        self.assertEqual(sent, '<file name="a.docx">\nFish & chips\n- point\na | b\n[footnote 2] note\n</file>\n\nGo')
+
+    def test_what_changes_the_meaning_is_marked_and_what_is_left_out_is_named(self):
+        box = '<w:r><w:fldChar><w:ffData><w:checkBox><w:default w:val="0"/>{}</w:checkBox></w:ffData></w:fldChar></w:r>'
+        styles = '<w:style w:styleId="a"><w:rPr><w:vanish/></w:rPr></w:style>'
+        styles += '<w:style w:styleId="b"><w:basedOn w:val="a"/></w:style>'
+        for content, expected in (
+            (run("1", "<w:strike/>") + run("00", "<w:dstrike/>") + run("80", '<w:strike w:val="0"/>'), "~~100~~80"),
+            (run("2") + run("10", '<w:vertAlign w:val="superscript"/>'), "2^(10)"),
+            (run("a") + run("b", "<w:vanish/>") + run("c", '<w:rStyle w:val="b"/>'), "a[hidden text left out]"),
+            (box.format("<w:checked/>") + run("yes") + box.format("") + run("no"), "\u2612yes\u2610no"),
+            ('<w:r><w:sym w:font="Wingdings" w:char="F0FE"/><w:sym w:font="Symbol" w:char="F06D"/></w:r>', "☑μ"),
+            ('<w:r><w:sym w:font="Webdings" w:char="F021"/></w:r>', "[symbol left out]"),
+            (f"<w:sdt><w:sdtPr><w:showingPlcHdr/></w:sdtPr>{run('Click here')}</w:sdt>", "[not filled in]"),
+            (f"<w:oMath><w:f><w:num>{run(1)}</w:num><w:den>{run(2)}</w:den></w:f></w:oMath>", "(1)/(2)"),
+            (f"<w:oMath><w:rad>{run(2)}</w:rad></w:oMath>", "[equation left out]"),
+            ('<w:r><w:drawing><w:docPr descr="a cat"/></w:drawing></w:r>', "[picture or object left out: a cat]"),
+        ):
+            with self.subTest(expected):
+                sent = self.parts("a.docx", docx(f"<w:p>{content}</w:p>", styles=styles))
+                self.assertEqual(sent.split("\n")[1], expected)
+
+    def test_merged_cells_keep_their_columns(self):
+        rows = (
+            cell("a", '<w:gridSpan w:val="2"/>') + cell("b", '<w:vMerge w:val="restart"/>'),
+            '<w:trPr><w:gridBefore w:val="1"/></w:trPr>' + cell("c|d") + cell("", "<w:vMerge/>"),
+        )
+        sent = self.parts("a.docx", docx("<w:tbl>" + "".join(f"<w:tr>{row}</w:tr>" for row in rows) + "</w:tbl>"))
+        self.assertEqual(sent.split("\n")[1:3], ["a |  | b", " | c\\|d | b"])
+
+    def test_lists_get_the_numbers_that_word_draws(self):
+        levels = "".join(
+            f'<w:lvl w:ilvl="{at}"><w:start w:val="{start}"/><w:numFmt w:val="{form}"/>'
+            f'<w:lvlText w:val="{text}"/></w:lvl>'
+            for at, (start, form, text) in enumerate([(4, "upperRoman", "%1."), (1, "lowerLetter", "%1(%2)")])
+        )
+        again = '<w:lvlOverride w:ilvl="0"><w:startOverride w:val="1"/></w:lvlOverride>'
+        numbering = f'<w:abstractNum w:abstractNumId="0">{levels}</w:abstractNum>' + "".join(
+            f'<w:num w:numId="{id}"><w:abstractNumId w:val="0"/>{more}</w:num>' for id, more in ((1, ""), (2, again))
+        )
+        body = "".join(
+            paragraph("x", f'<w:pPr><w:numPr><w:ilvl w:val="{level}"/><w:numId w:val="{id}"/></w:numPr></w:pPr>')
+            for id, level in ((1, 0), (1, 1), (1, 1), (1, 0), (1, 1), (2, 0), (2, 0), (0, 0))
+        )
+        lines = self.parts("a.docx", docx(body, numbering=numbering)).split("\n")[1:9]
+        self.assertEqual(lines, ["IV. x", "  IV(a) x", "  IV(b) x", "V. x", "  V(a) x", "I. x", "II. x", "x"])
 
     def test_an_image_and_a_pdf_in_the_documented_forms(self):
         url = "data:image/png;base64," + base64.b64encode(PNG).decode()
@@ -180,6 +265,7 @@ class Documents(EachCase):
             (PDF, "assistant", "no way to send it a PDF"),
             (docx("<w:p>"), "assistant", "damaged"),
             (docx("")[:30], "assistant", "damaged"),
+            (b"\xd0\xcf\x11\xe0" + "EncryptedPackage".encode("utf-16-le"), "assistant", "it has a password"),
             (bomb, "assistant", "50 MiB"),
         ):
             self.put("in/a.txt", "fine")

@@ -222,7 +222,7 @@ class Rows(RowsCase):
         self.table.write_text("far,note\n1,a\n\n1\n")
         self.assertIn("WARNING: row 2: fewer cells than the header", self.ok(*arguments).out)
         self.table.write_text("```csv\nnote,far\na,1\nTotal:,1\n```\n")
-        self.assertRegex(self.ok(*arguments).out, "2 rows: .*\n(.*\n)?WARNING: row 2 looks like a total")
+        self.assertRegex(self.ok(*arguments).out, "2 rows: .*\n(.*\n)?WARNING: row 2 .* looks like a total")
 
     def test_a_struck_out_row_is_said_to_be(self):
         self.run_rows("--execute")

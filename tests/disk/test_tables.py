@@ -8,7 +8,7 @@ import zipfile
 
 from support import Case
 
-from mirrorbot.data import xlsx_numbers
+from mirrorbot.data import table_warnings, xlsx_numbers
 from mirrorbot.data.errors import BadInput
 from mirrorbot.disk import table_files
 
@@ -26,7 +26,7 @@ def workbook(sheets, texts=(), formats=(), properties=""):
     parts["sharedStrings"] = "".join(f"<si>{text}</si>" for text in texts)
     own = "".join(f'<numFmt numFmtId="{170 + at}" formatCode="{code}"/>' for at, code in enumerate(formats))
     styles = "".join(f'<xf numFmtId="{170 + at}"/>' for at in range(len(formats)))
-    parts["styles"] = f"{own}<cellStyleXfs><xf/></cellStyleXfs><cellXfs><xf/>{styles}</cellXfs>"
+    parts["styles"] = f"<numFmts>{own}</numFmts><cellStyleXfs><xf/></cellStyleXfs><cellXfs><xf/>{styles}</cellXfs>"
     links = "".join(f'<Relationship Id="{name}" Type="x/{name}" Target="{name}.xml"/>' for name in parts)
     parts.update({"workbook": properties + listed, "_rels/workbook.xml.rels": links})
     with zipfile.ZipFile(data := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
@@ -34,6 +34,13 @@ def workbook(sheets, texts=(), formats=(), properties=""):
             path = f"xl/{name}" if name.endswith(".rels") else f"xl/{name}.xml"
             archive.writestr(path, f'<part xmlns="{SPREADSHEET}" xmlns:r="urn:r">{content}</part>')
     return data.getvalue()
+
+
+def repacked(data, rename, more=()):
+    with zipfile.ZipFile(io.BytesIO(data)) as old, zipfile.ZipFile(new := io.BytesIO(), "w") as archive:
+        for name, content in (*((rename(name), old.read(name)) for name in old.namelist()), *more):
+            archive.writestr(name, content)
+    return new.getvalue()
 
 
 def words(*texts):
@@ -95,6 +102,7 @@ class Text(TableCase):
             ("a.json", '[{"part_no": 1, "note": ["a"]}]', 'entry 1, column "note", holds a list'),
             ("a.json", '["a", {}]', "entry 1 is not an object"),
             ("a.jsonl", '{"note": 1}\n{"note": }', "line 2: expecting value"),
+            ("a.xlsx", b"\xd0\xcf\x11\xe0" + "EncryptedPackage".encode("utf-16-le"), "it has a password"),
             ("a.xls", b"\xd0\xcf\x11\xe0rest", "save it as plain .xlsx or CSV"),
         ):
             with self.subTest(expected):
@@ -109,6 +117,50 @@ class Text(TableCase):
             writer.writeheader()
             writer.writerows(rows)
             self.assertEqual(self.values("a.csv", text.getvalue()), rows, text.getvalue())
+
+
+class HeadersAndWarnings(TableCase):
+    """With no wanted column, as for a prompt that names none."""
+
+    def read(self, content):
+        table = table_files.read(str(self.write("a.csv", content)))
+        return table.columns, len(table.rows), table_warnings.of(table, ())
+
+    def test_a_header_with_unnamed_columns_is_not_taken_for_a_title(self):
+        for content, columns in (
+            (",city,pop\n0,Oslo,7\n1,Bern,1\n2,Rome,28\n", ["city", "pop"]),
+            (",city,pop\n\n0,Oslo,7\n1,Bern,1\n2,Rome,28\n", ["city", "pop"]),
+            (",pop\nOslo,7\nBern,1\nRome,28\n", ["column 1", "pop"]),
+            (",,land\na,x,Norway\na,y,Peru\nb,x,Chad\n", ["column 1", "column 2", "land"]),
+            ("city,,land\nOslo,x,Norway\nLima,y,Peru\nBern,z,Swiss\n", ["city", "column 2", "land"]),
+            ("city,pop,\nOslo,7,\nBern,1,check this\nRome,28,\n", ["city", "pop", "column 3"]),
+            ("#,city\nA,Oslo\nB,Bern\nC,Rome\n", ["column 1", "city"]),
+        ):
+            with self.subTest(content):
+                self.assertEqual(self.read(content), (columns, 3, []))
+
+    def test_a_header_below_the_first_line_is_always_told(self):
+        for above, line in (("Towns,,\n", 2), ("Account:,77,\nDate:,2026-01-02,\n", 3), ("Towns, today\n\n", 3)):
+            with self.subTest(above):
+                warning = f"the header is on line {line}; what is above it is left out"
+                found = self.read(above + "city,land,pop\nOslo,Norway,7\nBern,Swiss,1\n")
+                self.assertEqual(found, (["city", "land", "pop"], 2, [warning]))
+        self.assertEqual(self.read("Towns,,\n,city,pop\n0,Oslo,7\n")[:2], (["city", "pop"], 1))
+        self.assertIn("line 1 is taken for the header, though it holds numbers", self.read("Oslo,7\nBern,1\n")[2][0])
+
+    def test_rows_that_may_not_be_data_are_kept_and_named(self):
+        for rows, expected in (
+            ("a,1\nb,2\nTotal,3\n", 'row 3 ("Total") looks like a total'),
+            ("a,1\nb,2\nGrand total (2),3\n", 'row 3 ("Grand total (2)") looks like a total'),
+            ("a,1\nb,2\n,3\n", 'row 3 ("3") looks like a total'),
+            ("a,1\nSumme:,1\nb,2\n", 'row 2 ("Summe:") looks like a total'),
+            (",kg\na,1\nb,2\n", 'row 1 ("kg") looks like units'),
+            ("[text],[kg]\na,x\nb,y\n", 'row 1 ("[text]") looks like units'),
+        ):
+            with self.subTest(rows):
+                _, count, (warning,) = self.read("name,weight\n" + rows)
+                self.assertEqual((count, warning[: len(expected)]), (3, expected))
+        self.assertEqual(self.read("name,weight\na,1\nTotal Oil,2\nb,3\nc,4\nd,10\n")[2], [])
 
 
 class Workbooks(TableCase):
@@ -135,12 +187,42 @@ class Workbooks(TableCase):
             ("4.006381333931E+12", "0.00E+00", "4006381333931"),
             ("100", "", "100"),
             ("21340001", "00000\\-0000", "02134-0001"),
+            ("42", '"INV-"0000', "INV-0042"),
+            ("123456", "\\A\\-000", "A-123456"),
+            ("42", '0000"-B"', "0042-B"),
+            ("42", '"No. "General', "No. 42"),
+            ("5551234", "[<=9999999]###\\-####;\\(###\\)\\ ###\\-####", "555-1234"),
+            ("2125551234", "[<=9999999]###\\-####;\\(###\\)\\ ###\\-####", "(212) 555-1234"),
+            ("42", '"$"0', "42"),
+            ("42", '0" kg"', "42"),
+            ("0.0625", "[mm]", "01:30:00"),
+            ("2.5", "[ss]", "60:00:00"),
+            ("1.5", "[h]", "36:00"),
+            ("-0.0625", "[h]:mm", "-01:30"),
+            ("0.000965856481", "mm:ss.00", "00:01:23.45"),
         ):
             with self.subTest(code):
                 self.assertEqual(xlsx_numbers.as_text(value, code, False), expected)
         day = {'name="A"': [words("day"), '<c s="1"><v>1</v></c>']}
         of_a_mac = workbook(day, (), ["d"], '<workbookPr date1904="1"/>')
         self.assertEqual(self.values("a.xlsx", of_a_mac, ["day"]), [{"day": "1904-01-02"}])
+
+    def test_its_parts_are_found_by_their_links_however_they_are_named(self):
+        plain = workbook({'name="A"': [words("n"), '<c s="" t="" r=""><v>5</v></c>']})
+        link = '<x><Relationship Id="1" Type="x/officeDocument" Target="/XL/Book%202.xml"/></x>'
+        for rename in (str, str.upper, lambda name: name.replace("/", "\\")):
+            moved = repacked(plain, lambda name: name.replace("workbook", "book 2"), [("_rels/.rels", link)])
+            self.assertEqual(self.values("a.xlsx", repacked(moved, rename), ["n"]), [{"n": "5"}])
+
+    def test_a_placeholder_for_a_formulas_result_is_not_a_value(self):
+        def holding(*cells, properties='<calcPr fullCalcOnLoad="1"/>'):
+            return workbook({'name="A"': [words("n"), *cells]}, properties=properties)
+
+        zero = "<c><f>A9*2</f><v>0</v></c>"
+        self.assert_named('line 2, column "n", holds a formula that is not calculated', "a.xlsx", holding(zero), ["n"])
+        array = holding('<c><f t="array" ref="A2:A3">B2:B3</f><v>4</v></c>', "<c><v>0</v></c>")
+        self.assert_named("line 3", "a.xlsx", array, ["n"])
+        self.assertEqual(self.values("a.xlsx", holding(zero, properties=""), ["n"]), [{"n": "0"}])
 
     def test_what_is_unclear_is_named(self):
         def holding(cell):
@@ -152,7 +234,7 @@ class Workbooks(TableCase):
         for content, expected in (
             (two, 'the sheets "A" and "B" both fit; pick one with --sheet'),
             (holding('<c t="e"><v>#DIV/0!</v></c>'), 'line 2, column "note", holds the error #DIV/0!'),
-            (holding("<c><f>A1</f></c>"), "a formula with no result"),
+            (holding("<c><f>A1</f></c>"), "a formula that is not calculated"),
             (holding('<c t="s"><v>9</v></c>'), "the workbook is damaged"),
             (two[:-40], "the workbook is damaged"),
             (holding(" " * 50 * 2**20), "unpacked, it is over the limit of 50 MiB"),

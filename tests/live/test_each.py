@@ -31,7 +31,7 @@ class Documents(EachCase):
     def test_a_workbooks_errors_and_empty_rows_are_kept_and_a_formula_with_no_value_is_named(self):
         arguments = "${city}", "--each", "t.xlsx", "--into", "Loud", "--dst", "t.csv"
         write_a_workbook(self.work / "t.xlsx", ["city", "n"], ["Ulm", "=1+1"])
-        self.assert_refused(arguments, "line 2 holds a formula with no result")
+        self.assert_refused(arguments, "line 2 holds a formula that is not calculated")
         write_a_workbook(self.work / "t.xlsx", ["city", "n"], [], ["Köln", "#N/A"])
         self.ok("prompt", *arguments)
         self.assertEqual(self.pending_writes(), [("t.csv", "\ufeffcity,n,Loud\n\nKöln,#N/A,KÖLN\n")])

@@ -13,10 +13,11 @@ from . import dialects, transcripts
 from .dialects import body_of as body_of
 from .forms import Unmeasurable
 from mirrorbot import Json
-from mirrorbot.data import strictjson
+from mirrorbot.data import strictjson, table_warnings
 from mirrorbot.data.errors import BadInput
 from mirrorbot.disk import files, table_files
 from mirrorbot.hints import Any
+from mirrorbot.ui import terminal
 
 LIMIT_MIB = 256
 LISTED = "requests"  # an Anthropic batch is one object, with its lines under this key
@@ -71,6 +72,8 @@ def inputs(path: str, column: str | None) -> Iterable[str]:
             doubt = f"; or, if its header is above line {table.header.number}, a name from there" if table.title else ""
             raise ValueError(f"pick one of its columns with --column: {table.listed}{doubt}")
         name = table.columns[0] if column is None else column
+        for warning in table_warnings.of(table, [column] if column else []):
+            terminal.warn(warning)
         return [row[name] for row in table.values([name]) if row[name].strip()]
 
 

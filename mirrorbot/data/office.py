@@ -1,0 +1,120 @@
+"""The zip file inside a .docx or .xlsx. Its parts are found through their links, since their names are free."""
+
+import io
+import posixpath
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import IO, NamedTuple
+from urllib.parse import unquote
+from xml.etree.ElementTree import Element, ParseError, iterparse, parse
+
+MAX_UNPACKED_MIB = 50
+_OLD_OFFICE = b"\xd0\xcf\x11\xe0"  # also the wrapping of a new file that has a password
+_HAS_A_PASSWORD = "it has a password; open it and save a copy without one"
+
+
+class Link(NamedTuple):
+    kind: str
+    """The last word of its type, such as `styles`."""
+    target: str
+    """A part's name, or an address outside the file."""
+
+
+class Package:
+    def __init__(self, archive: zipfile.ZipFile) -> None:
+        self._archive, self._unpacked = archive, set[zipfile.ZipInfo]()
+        self._parts = {_key_of(part.filename): part for part in archive.infolist()}
+        usual = [name for name in ("word/document.xml", "xl/workbook.xml") if name in self._parts]
+        self.main = next(iter(self.linked("", "officeDocument") or usual), "")
+        """The name of the document or workbook itself, or ""."""
+
+    def links(self, part: str) -> dict[str, Link]:
+        """By their IDs."""
+        folder, name = posixpath.split(part)
+        links = {}
+        listing = posixpath.join(folder, "_rels", f"{name}.rels")
+        for link in self.elements(listing, "Relationship") if _key_of(listing) in self._parts else ():
+            target = link.get("Target", "")
+            if link.get("TargetMode") != "External":
+                target = posixpath.normpath(posixpath.join("/", folder, target.replace("\\", "/"))).lstrip("/")
+            links[link.attrib["Id"]] = Link(link.attrib["Type"].rpartition("/")[2], target)
+        return links
+
+    def linked(self, part: str, kind: str) -> list[str]:
+        """The parts of one kind that `part` links to. Some programs link to parts that they did not write."""
+        targets = (link.target for link in self.links(part).values() if link.kind == kind)
+        return [target for target in dict.fromkeys(targets) if _key_of(target) in self._parts]
+
+    def is_a(self, kind: str) -> bool:
+        if not self.main.lower().endswith(".xml"):
+            return False
+        with self._open(self.main) as file:
+            outermost = name_of(next(iterparse(file, ["start"]))[1])
+        return outermost == kind or outermost not in ("workbook", "document", "presentation")
+
+    def tree(self, part: str) -> Element:
+        with self._open(part) as file:
+            return parse(file).getroot()
+
+    def elements(self, part: str, *names: str) -> Iterator[Element]:
+        """Each is emptied once it has been used, so that memory stays small."""
+        with self._open(part) as file:
+            for _, element in iterparse(file):
+                if name_of(element) in names:
+                    yield element
+                    element.clear()
+
+    def _open(self, name: str) -> IO[bytes]:
+        part = self._parts[_key_of(name)]
+        self._unpacked.add(part)
+        # zipfile reads no further than these sizes, so they cannot understate it.
+        if sum(each.file_size for each in self._unpacked) > MAX_UNPACKED_MIB * 2**20:
+            raise ValueError(f"unpacked, it is over the limit of {MAX_UNPACKED_MIB} MiB")
+        return self._archive.open(part)
+
+
+@contextmanager
+def opened(data: bytes, kind: str, way_out: str) -> Iterator[Package]:
+    """`kind` is `workbook` or `document`. All that is wrong with the file is raised as ValueError."""
+    if data.startswith(_OLD_OFFICE):
+        has_a_password = "EncryptedPackage".encode("utf-16-le") in data
+        raise ValueError(_HAS_A_PASSWORD if has_a_password else f"it is in Office's old format; {way_out}")
+    try:
+        with zipfile.ZipFile(io.BytesIO(data)) as archive:
+            if any(part.flag_bits & 1 for part in archive.infolist()):
+                raise ValueError(_HAS_A_PASSWORD)
+            package = Package(archive)
+            if not package.is_a(kind):
+                raise ValueError(f"it is a zip file, but no Office {kind}; {way_out}")
+            yield package
+    except (zipfile.BadZipFile, zlib.error, ParseError, LookupError, EOFError, RuntimeError) as error:
+        raise ValueError(f"the {kind} is damaged ({error}); open it and save it again") from None
+
+
+def name_of(element: Element) -> str:
+    return element.tag.rpartition("}")[2]
+
+
+def attribute(element: Element | None, name: str) -> str:
+    """Whatever its namespace, which differs between the format's editions. "" if there is none."""
+    values = () if element is None else element.items()
+    return next((value for key, value in values if key.rpartition("}")[2] == name), "")
+
+
+def is_on(switch: Element | None) -> bool:
+    """A switch such as `<strike/>` is on unless it says otherwise."""
+    return switch is not None and attribute(switch, "val") not in ("0", "false", "off")
+
+
+def marked(text: str, is_struck: bool, position: str) -> str:
+    """Formatting that changes the meaning is kept: `~~100~~80` is not `10080`, and `2^(10)` is not `210`."""
+    if not text.strip():
+        return text
+    text = {"superscript": f"^({text})", "subscript": f"_({text})"}.get(position, text)
+    return f"~~{text}~~" if is_struck else text
+
+
+def _key_of(name: str) -> str:
+    return unquote(name).replace("\\", "/").lstrip("/").lower()
