@@ -4,6 +4,7 @@ import http.client
 import socket
 import ssl
 import threading
+import zlib
 from collections.abc import Callable
 from contextlib import closing, suppress
 from urllib.parse import urljoin
@@ -13,7 +14,7 @@ from mirrorbot.data.errors import Failed, Refused
 from mirrorbot.data.text import brief
 from mirrorbot.data.web_address import WebAddress
 from mirrorbot.disk.files import MIB
-from mirrorbot.fetch import addresses, page_text
+from mirrorbot.fetch import addresses, charsets, page_text
 from mirrorbot.fetch.addresses import Resolver
 from mirrorbot.plugin.commands import Result
 
@@ -77,11 +78,20 @@ def _text_of(response: http.client.HTTPResponse, body: bytes, target: WebAddress
     kind = response.headers.get_content_type()
     if not (kind.startswith("text/") or kind.endswith(("json", "xml", "javascript"))):
         raise Failed(f"{brief(str(target), 200)} is {brief(kind)}, not text")
-    try:
-        text = body.decode(response.headers.get_content_charset() or "utf-8-sig", "replace")
-    except LookupError:
-        raise Failed(f"its character set {brief(response.headers.get_content_charset())} is unknown") from None
+    if (packing := response.headers.get("Content-Encoding", "identity")).lower() != "identity":
+        body = _unpacked(body, packing, target)
+    text = charsets.decode(body, response.headers.get_content_charset(), kind)
     return page_text.of(text, str(target)) if "html" in kind else text
+
+
+def _unpacked(body: bytes, packing: str, target: WebAddress) -> bytes:
+    """Some servers compress a page though they were asked not to."""
+    unpacker = zlib.decompressobj(zlib.MAX_WBITS | 32)  # gzip or deflate
+    with suppress(zlib.error):
+        body = unpacker.decompress(body, MAX_BYTES)
+    if not unpacker.eof:
+        raise Failed(f"{brief(str(target), 200)} is packed as {brief(packing)}, and does not unpack within the limit")
+    return body
 
 
 def _hang_up(link: socket.socket, is_late: threading.Event) -> None:

@@ -1,5 +1,6 @@
 """Layer 11: `web.fetch`. Its guards get an injected resolver, and every connection goes to a page of our own."""
 
+import gzip
 import os
 import socket
 import time
@@ -90,6 +91,44 @@ class ThroughTheGate(Case):
         self.assertEqual(self.propose(fetch(f"{self.site}/a"))["text"], f"fetch {self.site}/a")
         output = self.ok("approve", "--json").json["last"]["calls"][0]["output"]
         self.assertEqual(output, f"[from {self.site}/b]\nT\n# Caf\xe9\nsee this <{self.site}/b?c=1&d>.\n- one\n- two")
+
+    def text_of(self, page, kind="text/html", *headers):
+        self.model.listings["/a/b"] = Http(200, page, [("Content-Type", kind), *headers])
+        return self.do(fetch(f"{self.site}/a/b"))["last"]["calls"][0]["output"]
+
+    def test_the_encoding_is_the_one_that_a_browser_takes(self):
+        equiv = "<meta content='text/html; charset=gb2312' http-equiv=Content-Type>"
+        for page, kind, expected in (
+            ("<meta charset=Shift_JIS>日本①".encode("cp932"), "text/html", "日本①"),
+            ("“5 €”".encode("cp1252"), "text/html; charset=ISO-8859-1", "“5 €”"),
+            (f"<!-- <meta charset=koi8-r> -->{equiv}镕".encode("gbk"), "text/html; charset=nonsense", "镕"),
+            ("<meta charset=koi8-r>é".encode(), "text/html; charset=utf-8", "é"),
+            ("é".encode("utf-8-sig"), "text/plain; charset=latin1", "é"),
+            ("é".encode("utf-16"), "text/plain", "é"),
+            ("<meta charset=utf-16>é".encode(), "text/html", "é"),
+            (b"<?xml encoding='latin1'?>\x80", "application/xml", "<?xml encoding='latin1'?>€"),
+        ):
+            with self.subTest(expected):
+                self.assertEqual(self.text_of(page, kind), expected)
+        self.assertIn("the page names no known encoding", self.text_of(b"caf\xe9"))
+        self.assertEqual(self.text_of(gzip.compress(b"<p>packed"), "text/html", ("Content-Encoding", "gzip")), "packed")
+
+    def test_what_a_browser_draws_apart_stays_apart(self):
+        for page, expected in (
+            ("2<sup>10</sup> H<sub>2</sub>O <s>100</s>80 un<b>done</b>", "2^(10) H_(2)O ~~100~~80 undone"),
+            ("<select><option>10<option selected>20</select>", "[10] [20 (selected)]"),
+            ("<header>a</header><nav>b</nav><main>c</main><aside>d", "a\nb\nc\nd"),
+            ("<button>1</button><button>2</button><input type=checkbox checked>3", "1 2 [x] 3"),
+            ("<span hidden>100</span>80<p hidden>a<p>b", "[hidden: 100] 80\n[hidden: a]\nb"),
+            ("<ol start=4><li>a<li><p>b</ol>", "4. a\n5. b"),
+            ("<table><tr><td rowspan=2>a<td colspan=2>b<td>c<tr><td>d</table>", "| a | b | | c\n| | d"),
+            ("<pre>a\n\n  b</pre>", "a\n\n  b"),
+            ("<math><msup><mn>2</mn><mn>10</mn></msup></math>", "(2)^(10)"),
+            ("<a href=x>1</a><base href=/v2/><base href=/v3/>", f"1 <{self.site}/v2/x>"),
+            ("<div><b>" * 5000 + "deep", "deep"),
+        ):
+            with self.subTest(expected):
+                self.assertEqual(self.text_of(page.encode()), expected)
 
     def test_failures_are_known_and_named(self):
         self.model.listings.update(

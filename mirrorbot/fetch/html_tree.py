@@ -1,0 +1,77 @@
+"""HTML as a tree of elements, with the end tags that pages may leave out."""
+
+from contextlib import suppress
+from dataclasses import dataclass, field
+from html.parser import HTMLParser
+
+MAX_DEPTH = 100  # deeper elements become their parent's siblings
+BLOCKS = frozenset(
+    """address article aside blockquote caption center dd details dialog dir div dl dt fieldset figcaption figure
+    footer form h1 h2 h3 h4 h5 h6 header hgroup hr legend li listing main menu nav ol p pre search section summary
+    table title tr ul xmp""".split()  # noqa: SIM905
+)
+_VOID = ("area", "base", "br", "col", "embed", "hr", "img", "input", "link", "meta", "source", "track", "wbr")
+# Start tags, the open elements that they end, and the elements beyond which they end none.
+_IMPLIED_ENDS = (
+    (BLOCKS, ("p",), ("td", "th", "button", "svg")),
+    (("li",), ("li",), ("ul", "ol", "menu")),
+    (("dt", "dd"), ("dt", "dd"), ("dl",)),
+    (("td", "th"), ("td", "th"), ("table",)),
+    (("tr", "tbody", "tfoot"), ("tr",), ("table",)),
+    (("option", "optgroup"), ("option",), ("select", "datalist")),
+    (("rt", "rp"), ("rt", "rp"), ("ruby",)),
+    (("a",), ("a",), ("td", "th")),
+)
+
+
+@dataclass
+class Element:
+    tag: str
+    attributes: dict[str, str] = field(default_factory=dict)
+    children: list["Element | str"] = field(default_factory=list)
+
+
+def parse(html: str) -> tuple[Element, str]:
+    """The tree, and the address in its first `<base>`."""
+    builder = _Builder()
+    with suppress(AssertionError):  # what the parser raises at some malformed declarations
+        builder.feed(html + "<br>")  # the tag pushes out any text at the very end
+    return builder.open[0], builder.base
+
+
+class _Builder(HTMLParser):
+    def __init__(self) -> None:
+        super().__init__()
+        self.open, self.base = [Element("")], ""
+
+    def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
+        element = Element(tag, {name: value or "" for name, value in reversed(attrs)})  # of two, the first counts
+        if tag == "base":
+            self.base = self.base or element.attributes.get("href", "")
+        for starts, ended, bounds in _IMPLIED_ENDS:
+            if tag in starts:
+                self._close(ended, bounds)
+        del self.open[MAX_DEPTH:]
+        self.open[-1].children.append(element)
+        if tag not in _VOID:
+            self.open.append(element)
+
+    def handle_endtag(self, tag: str) -> None:
+        if not self._close((tag,), ()) and tag in ("p", "br"):  # alone, a browser takes these for a line break
+            self.open[-1].children.append(Element("br"))
+
+    def handle_startendtag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
+        self.handle_starttag(tag, attrs)
+        self._close((tag,) if tag not in _VOID else (), ())
+
+    def handle_data(self, data: str) -> None:
+        self.open[-1].children.append(data)
+
+    def _close(self, tags: tuple[str, ...], bounds: tuple[str, ...]) -> bool:
+        for depth in range(len(self.open) - 1, 0, -1):
+            if self.open[depth].tag in tags:
+                del self.open[depth:]
+                return True
+            if self.open[depth].tag in bounds:
+                break
+        return False
