@@ -4,7 +4,7 @@ import os
 
 from mirrorbot import Json
 from mirrorbot.data.settings import Settings
-from mirrorbot.disk import files, state
+from mirrorbot.disk import files, own_files, state
 from mirrorbot.disk.store import Store
 from mirrorbot.model import budget
 
@@ -19,6 +19,8 @@ class SlotStore(Store):
         path = settings.locate(named) if named else os.path.join(settings.home, "cost_state.json")
         super().__init__(f"{path}.d", settings.keys)
         self.state_path = path
+        if not named:
+            self._to_protect = [(settings.home, own_files.OF_THE_COST_OPTIMIZER)]
 
     def status(self) -> Json:
         saved = self.load()

@@ -85,12 +85,11 @@ def _to_set(cookie: Json) -> Json:
 def _prepare(profile: str) -> None:
     """It holds logins, so it is kept from other users and from git. What is typed is not remembered."""
     preferences = {"credentials_enable_service": False, "autofill": {"profile_enabled": False, "enabled": False}}
+    files.make_own_folder(profile)
+    files.make_folder(os.path.join(profile, "Default"))
     try:
-        os.makedirs(profile, 0o700, exist_ok=True)
-        os.makedirs(os.path.join(profile, "Default"), exist_ok=True)
-        for name, text in ((".gitignore", "*\n"), ("Default/Preferences", json.dumps(preferences))):
-            with suppress(FileExistsError), open(os.path.join(profile, name), "x") as file:
-                file.write(text)
+        with suppress(FileExistsError), open(os.path.join(profile, "Default", "Preferences"), "x") as file:
+            file.write(json.dumps(preferences))
     except OSError as error:
         raise files.cannot_write(profile, error) from error
 

@@ -11,6 +11,7 @@ from .variables import Item
 from .verbs import TOOLS, Order
 from mirrorbot import Json
 from mirrorbot.data.errors import BadInput, Refused
+from mirrorbot.data.globs import has_wildcards
 from mirrorbot.data.settings import Settings
 from mirrorbot.data.tables import key_of
 from mirrorbot.data.text import brief, show
@@ -23,9 +24,9 @@ def is_an_address(include: str) -> bool:
 
 
 class Composer:
-    def __init__(self, settings: Settings, root: str, order: Order) -> None:
-        self._settings, self._root, self._order = settings, root, order
-        self._reader = inputs.Reader(settings, root, order.mode)
+    def __init__(self, settings: Settings, finder: globs.Finder, order: Order) -> None:
+        self._settings, self._finder, self._root, self._order = settings, finder, finder.root, order
+        self._reader = inputs.Reader(settings, finder.root, order.mode)
         self._varying = [each for each in order.include if variables.names_in(each)]
         fixed = [each for each in dict.fromkeys(order.include) if each not in self._varying]
         self.shared = _bounded([found for each in fixed for found in self._included(each, Item(""), order.dry_run)])
@@ -68,15 +69,15 @@ class Composer:
         if is_an_address(plain := self.filled(include, item)):
             url, allowed = self._address(include, item)
             return [] if offline else [inputs.page(url, allowed)]
-        is_literal = not globs.has_wildcards(variables.filled(include, item, "", lambda _: ""))
+        is_literal = not has_wildcards(variables.filled(include, item, "", lambda _: ""))
         whole = os.path.join(self._root, os.path.expanduser(plain))
         if os.path.isdir(whole):
             raise BadInput(f'--include: {brief(plain, 200)} is a folder; for its files, end it in "/*"')
         if is_literal:  # it may be a pipe, as a shell's <(...) is, though not one that a cell has named
             is_there = os.path.isfile(whole) or (include == plain and os.path.exists(whole))
-            paths = [os.path.relpath(whole, self._root)] if is_there else []
+            paths = [os.path.relpath(whole, self._root)] if is_there else self._finder.files(glob.escape(plain))
         else:
-            paths = globs.files(variables.filled(include, item, self.model_of(item), glob.escape), self._root)
+            paths = self._finder.files(variables.filled(include, item, self.model_of(item), glob.escape))
         if not paths:
             raise BadInput(f"--include: no file matches {brief(plain, 200)}")
         if not item.is_typed:
@@ -84,6 +85,9 @@ class Composer:
             globs.require_within(
                 paths, [self._root, named, os.path.join(self._root, os.path.dirname(item.file))], self._root
             )
+        is_typed_in_full = include == plain or (item.is_typed and is_literal)
+        if not is_typed_in_full and len(self._finder.less_secrets(paths)) < len(paths):
+            raise BadInput(f"--include: {brief(plain, 200)} looks secret; to send it, type its name in full")
         return [self._reader.file(path) for path in paths]
 
     def _address(self, include: str, item: Item) -> tuple[str, str]:

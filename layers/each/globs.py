@@ -1,31 +1,67 @@
 """The files that a pattern means."""
 
-import glob
 import os
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 
+from mirrorbot.data import globs
 from mirrorbot.data.errors import BadInput
-from mirrorbot.data.text import brief
+from mirrorbot.data.settings import Settings
+from mirrorbot.data.text import brief, counted
+from mirrorbot.disk.own_files import OwnFiles
+from mirrorbot.disk.secret_files import Secrets
 
-_WILDCARD = r"[*?\[]|\{[^{}]*,"
+MOST_NAMED = 20
 
 
-def has_wildcards(pattern: str) -> bool:
-    return bool(re.search(_WILDCARD, pattern))
+class Finder:
+    """What it finds goes to the model unseen, so it skips secret files unless the person has typed their names."""
 
+    def __init__(self, settings: Settings, root: str) -> None:
+        self.root, self._secrets, self._own_files = root, Secrets(root, settings.team_home), OwnFiles(root)
+        self._skipped: dict[str, None] = {}
 
-def files(pattern: str, root: str) -> list[str]:
-    """Sorted, as paths from `root`. A name that exists is taken as it is, brackets and all."""
-    pattern = os.path.expanduser(pattern)
-    if "\0" in pattern:
-        return []
-    if os.path.isfile(whole := os.path.join(root, pattern)):
-        return [os.path.relpath(whole, root)]
-    found = {os.path.join(root, path) for each in _choices(pattern) for path in _matches(each, root)}
-    paths = sorted((os.path.relpath(path, root) for path in found if os.path.isfile(path)), key=_as_people_sort)
-    require_within(paths, [root, folder_named_by(re.split(_WILDCARD, pattern)[0], root)], root)
-    return paths
+    def files(self, pattern: str) -> list[str]:
+        """Sorted, as paths from the root. A name that exists is taken as it is, brackets and all."""
+        pattern, root = os.path.expanduser(pattern), self.root
+        if "\0" in pattern:
+            return []
+        if os.path.isfile(whole := os.path.join(root, pattern)):
+            return [os.path.relpath(whole, root)]
+        try:
+            found = {
+                path
+                for choice in globs.choices(pattern)
+                for path in _matches(os.sep if os.path.isabs(choice) else root, globs.pieces(choice))
+            }
+        except ValueError as error:
+            raise BadInput(str(error)) from None
+        paths = sorted((os.path.relpath(path, root) for path in found if os.path.isfile(path)), key=_as_people_sort)
+        require_within(paths, [root, folder_named_by(re.split(globs.WILDCARD, pattern)[0], root)], root)
+        wanted = self.less_secrets(paths) if globs.has_wildcards(pattern) else paths
+        if paths and not wanted:
+            raise BadInput(f"{brief(pattern, 200)} matches nothing to send: {self.warnings[0]}")
+        return wanted
+
+    def less_secrets(self, paths: list[str]) -> list[str]:
+        secret = {path: None for path in paths if self._is_ours(path) or self._secrets.include(path)}
+        self._skipped.update(secret)
+        return [path for path in paths if path not in secret]
+
+    @property
+    def warnings(self) -> list[str]:
+        if not (skipped := list(self._skipped)):
+            return []
+        names = ", ".join(brief(path, 100) for path in skipped[:MOST_NAMED])
+        more = f" and {len(skipped) - MOST_NAMED:,} more" if len(skipped) > MOST_NAMED else ""
+        return [
+            f"skipped {counted(len(skipped), 'file')} as secret or as Mirror Bot's own: {names}{more}; "
+            "to send one, type its name in full"
+        ]
+
+    def _is_ours(self, path: str) -> bool:
+        return self._own_files.holds(os.path.relpath(os.path.realpath(os.path.join(self.root, path)), self.root))
 
 
 def folder_named_by(start: str, root: str) -> str:
@@ -45,23 +81,20 @@ def _as_people_sort(path: str) -> tuple[str, str]:
     return re.sub(r"[0-9]+", lambda number: number[0].zfill(20), path), path
 
 
-def _choices(pattern: str) -> list[str]:
-    """`*.{md,txt}`"""
-    found = re.search(r"\{([^{}]*,[^{}]*)\}", pattern)
-    if not found:
-        return [pattern]
-    rest = _choices(pattern[found.end() :])
-    return [pattern[: found.start()] + choice + each for choice in found[1].split(",") for each in rest]
-
-
-def _matches(pattern: str, root: str) -> Iterator[str]:
-    """Python's own `**` follows links, even in a circle. This one also keeps out of hidden and fetched folders."""
-    head, stars, tail = pattern.partition("**")
-    if not stars:
-        yield from glob.iglob(pattern, root_dir=root)
+def _matches(start: str, pieces: list[str]) -> Iterator[str]:
+    """A wildcard passes over hidden names. `**` also keeps out of fetched folders, and follows no link."""
+    if not pieces:
+        yield start
         return
-    for top in glob.iglob(head or ".", root_dir=root):
-        for folder, inner, _ in os.walk(os.path.join(root, top)):
+    piece, *rest = pieces
+    if piece == "**":
+        for folder, inner, _ in os.walk(start):
             inner[:] = [name for name in inner if not name.startswith(".") and name != "node_modules"]
-            rest = tail.lstrip("/") if tail.startswith("/") else f"*{tail}"
-            yield from (os.path.join(folder, path) for path in _matches(rest, folder))
+            yield from _matches(folder, rest or ["*"])
+    elif piece.isascii() and not globs.has_wildcards(piece):
+        yield from _matches(os.path.join(start, piece), rest)
+    else:
+        with suppress(OSError):
+            for name in os.listdir(start):
+                if globs.fits(piece, name) and (piece.startswith(".") or not name.startswith(".")):
+                    yield from _matches(os.path.join(start, name), rest)

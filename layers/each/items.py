@@ -6,10 +6,12 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from . import globs
+from .globs import Finder
 from .variables import BUILT_IN, Item
 from .verbs import Order
 from mirrorbot.data import strictjson, table_warnings, text_tables
 from mirrorbot.data.errors import BadInput
+from mirrorbot.data.globs import has_wildcards
 from mirrorbot.data.tables import Table, key_of
 from mirrorbot.data.text import brief
 from mirrorbot.disk import files, table_files
@@ -27,8 +29,8 @@ class Items(NamedTuple):
     warnings: Sequence[str] = ()
 
 
-def of(order: Order, root: str, variables: list[str]) -> Items:
-    found = _read(order, root, [name for name in dict.fromkeys(variables) if name not in BUILT_IN])
+def of(order: Order, finder: Finder, variables: list[str]) -> Items:
+    found = _read(order, finder, [name for name in dict.fromkeys(variables) if name not in BUILT_IN])
     if not found.table and (order.into or order.sheet):
         raise BadInput("--into and --sheet need a table; give one with --each FILE")
     if not 0 < len(found.all) <= MAX_CALLS:
@@ -36,15 +38,16 @@ def of(order: Order, root: str, variables: list[str]) -> Items:
     return found._replace(all=[item._replace(number=number) for number, item in enumerate(found.all, 1)])
 
 
-def _read(order: Order, root: str, columns: list[str]) -> Items:
+def _read(order: Order, finder: Finder, columns: list[str]) -> Items:
     if order.each is None:
         return Items([Item("")])
-    given = order.each.strip()
+    given, root = order.each.strip(), finder.root
     path = os.path.join(root, os.path.expanduser(given))
     if os.path.isfile(path) and given.lower().endswith(table_files.ENDINGS):
         with table_files.blamed_on(path):
             if words := given.lower().endswith(".json") and _words_in(files.read_input(path, table_files.MAX_MIB)):
-                return Items([_word(word, root, is_typed=False) for word in words])
+                listed = [_word(word, root, is_typed=False) for word in words]
+                return Items([item for item in listed if not item.file or finder.less_secrets([item.file])])
             table = table_files.read(path, columns, order.sheet)
             return _rows(table, columns, order)
     if given.startswith("[") and given.endswith("]") and not os.path.isfile(path):
@@ -54,7 +57,7 @@ def _read(order: Order, root: str, columns: list[str]) -> Items:
             table = text_tables.of_json(given, columns)
             return _rows(table, columns, order)
     parts = [given] if os.path.exists(path) else map(str.strip, re.split(r"[,\n](?![^{}]*\})", given))
-    listed = [item for part in parts if part for item in _part(part, root)]
+    listed = [item for part in parts if part for item in _part(part, finder)]
     each_file_once = {item.file or place: item for place, item in enumerate(listed)}  # a word may come twice
     return Items(list(each_file_once.values()))
 
@@ -77,17 +80,17 @@ def _word(word: str, root: str, is_typed: bool) -> Item:
     return Item(path, file=path, is_typed=False)
 
 
-def _part(part: str, root: str) -> list[Item]:
-    if found := globs.files(part, root):
+def _part(part: str, finder: Finder) -> list[Item]:
+    if found := finder.files(part):
         return [Item(path, file=path, is_typed=False) for path in found]
     if "://" in part:
         return [Item(part)]
-    if os.path.isdir(os.path.join(root, os.path.expanduser(part))):
+    if os.path.isdir(os.path.join(finder.root, os.path.expanduser(part))):
         advice = f'for its files, say "{part.rstrip("/")}/*"'
         raise BadInput(f"{brief(part, 200)} is a folder; {advice}. As a word, give it in a JSON array")
     if part == "-":
         raise BadInput("""--each reads no piped input; for its lines as items, say --each "$(cat)\"""")
-    is_a_path = "/" in part and (globs.has_wildcards(part) or re.search(r"(/|\.[a-z]{1,4})$", part))
+    is_a_path = "/" in part and (has_wildcards(part) or re.search(r"(/|\.[a-z]{1,4})$", part))
     if "*" in part or is_a_path or part.lower().endswith((*_FILES, *_OFFICE_FILES)):
         raise BadInput(f"--each: no file matches {brief(part, 200)}; if it is a word, give the items as a JSON array")
     return [Item(part)]

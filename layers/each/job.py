@@ -11,6 +11,7 @@ from . import JOB, delivering, filling, items, keeping, tasks, variables, wordin
 from .asking import Answer, Asker
 from .composing import Composer
 from .filters import Chain
+from .globs import Finder
 from .planning import Planner, Work, stamp
 from .variables import Item
 from .verbs import TOOLS, Order
@@ -82,10 +83,11 @@ class Job:
         self._bot, self._order, self._filters = bot, order, Chain(order.filters)
         root = self._root = bot.settings.workspace or os.path.realpath(bot.settings.locate("."))
         used = [name for each in (order.text, *order.include, order.dst or "") for name in variables.names_in(each)]
-        found, self._table, self.warnings = items.of(order, root, used)
+        finder = Finder(bot.settings, root)
+        found, self._table, table_warnings = items.of(order, finder, used)
         if self._table and order.into and not self._table.source:
             filling.require_writable(self._table)
-        self.composer = Composer(bot.settings, root, order)
+        self.composer = Composer(bot.settings, finder, order)
         if order.mode != TOOLS and (not order.dry_run or "MODEL" in used):
             found = self._with_models(found)
         # The items, destinations and filters are left out, so that mending one of them costs nothing.
@@ -94,6 +96,7 @@ class Job:
         self._name = keeping.name_for(self._shelf.name, order.each)
         self.works = bot.read(lambda s: self._planned(s, found))
         self.wanted = [work for work in self.works if not work.skipped]
+        self.warnings = [*table_warnings, *finder.warnings]
 
     def _planned(self, s: Operation, found: list[Item]) -> list[Work]:
         s.by_person = True

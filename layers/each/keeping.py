@@ -33,8 +33,8 @@ class Shelf:
 
     def open(self, is_fresh: bool) -> PaidReplies:
         """The answers that nobody came back for are removed."""
-        files.make_folder(self._folder, 0o700)
-        for path in (os.path.join(self._folder, name) for name in os.listdir(self._folder)):
+        files.make_own_folder(self._folder)
+        for path in (os.path.join(self._folder, name) for name in os.listdir(self._folder) if name != ".gitignore"):
             with suppress(OSError):
                 if os.path.getmtime(path) < time.time() - DAYS_KEPT * 86_400 or (is_fresh and path == self._replies):
                     os.unlink(path)

@@ -84,6 +84,7 @@ def remove(parts: Parts, name: str) -> None:
 
 def _make(parts: Parts, name: str, about: str) -> None:
     home = parts.settings.team_home
+    files.make_own_folder(agents.path(home))
     draft = agents.path(home, ".mirror-new")
     shutil.rmtree(draft, ignore_errors=True)
     with (store := Store(draft)).writing():  # a home with a state cannot come back by accident once it is removed

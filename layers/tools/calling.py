@@ -110,7 +110,7 @@ def _save(s: Context, extension: str, data: bytes) -> str:
     s.scratch["files"] = s.scratch.get("files", 0) + 1  # counted over all the calls of an item
     relative = os.path.join(FOLDER, f"{s.item['id']}-{s.scratch['files']}.{extension}")
     try:
-        os.makedirs(os.path.join(s.settings.home, FOLDER), exist_ok=True)
+        files.make_folder(os.path.join(s.settings.home, FOLDER))
         files.replace(os.path.join(s.settings.home, relative), [s.settings.keys.scrub(data)])
     except (OSError, Broken) as error:
         s.warn(str(error))

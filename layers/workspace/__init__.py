@@ -65,7 +65,12 @@ def view(seen: Json, s: Context) -> Json:
 
 
 def before_ask(s: Context, tag: str) -> None:
-    if tag == "propose" and s.settings.workspace and not (s.robot or s.task or s.settings.get("MIRROR_GOAL")):
+    if tag != "propose" or not s.settings.workspace:
+        return
+    from .guard import require_narrow
+
+    require_narrow(s.settings, s.settings.workspace)
+    if not (s.robot or s.task or s.settings.get("MIRROR_GOAL")):
         raise BadInput('a workspace needs a task; give one with `do "TEXT"`, or follow up with `say --reopen TEXT`')
 
 

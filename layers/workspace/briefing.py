@@ -1,16 +1,13 @@
 """What the model is told without asking: how to work, the folder's names and sizes, and its AGENTS.md."""
 
 import itertools
-import os
-from contextlib import suppress
 
-from .folder import Folder
-from .guard import holds
+from .folder import explained, shown
+from .text import LARGEST_TEXT, Text
 from .tree import Tree
 from .walking import Walk
 from mirrorbot import Json
 from mirrorbot.data.errors import Refused
-from mirrorbot.disk import agents, files
 from mirrorbot.plugin.context import Context
 
 AGENTS = "AGENTS.md"
@@ -35,26 +32,33 @@ HOW_TO_MEND = (
 
 
 def instructions(s: Context) -> str:
-    tree = Tree(s.settings.workspace or "")
     how = HOW_TO_WORK + (HOW_TO_MEND if s.settings.unclaimed.get("MIRROR_RUN") else "")
-    with suppress(OSError, Refused, ValueError):
-        path = tree.resolve(AGENTS)
-        if path.lower().endswith(".md"):  # a link to CLAUDE.md is usual; one to .env would be an unapproved read
-            with tree.folder.open(path) as file:
-                data = file.read(AGENTS_BYTES + 1)
-            whole_lines = data if len(data) <= AGENTS_BYTES else data.rpartition(b"\n")[0] + b"\n[the rest is cut]"
-            return f"{how}\nThe folder's {AGENTS} says:\n{files.decode(whole_lines).strip()}"
-    return how
+    try:
+        with explained(Refused):
+            text = _agents_text(Tree(s.settings.workspace or ""))
+    except Refused as error:
+        s.warn(f"{AGENTS} is not given to the model: {error}")
+        return how
+    return f"{how}\nThe folder's {AGENTS} says:\n{text}" if text else how
 
 
-def walk_of(s: Context, most: int) -> Walk:
-    root, home = s.settings.workspace or "", os.path.realpath(s.settings.team_home)
-    hidden = (".git", agents.FOLDER)
-    return Walk(Folder(root), most, (*hidden, os.path.relpath(home, root)) if holds(root, home) else hidden)
+def _agents_text(tree: Tree) -> str:
+    if not tree.glance(AGENTS):
+        return ""
+    path = tree.resolve(AGENTS)
+    if not path.lower().endswith(".md"):  # a link to CLAUDE.md is usual; one to .env would be an unapproved read
+        raise Refused(f"it is a link to {shown(path)}")
+    with tree.folder.open(path) as file:
+        whole = Text.of(file.read(LARGEST_TEXT + 1), path)
+    data = whole.plain.encode()
+    text = data[:AGENTS_BYTES].decode(errors="ignore")
+    if len(data) > AGENTS_BYTES:
+        text = (text.rpartition("\n")[0] or text) + "\n[the rest is cut]"
+    return whole.with_notice(text.strip())
 
 
 def listing(s: Context) -> Json:
-    walk = walk_of(s, MAX_LOOKED_AT)
+    walk = Walk(s.settings, MAX_LOOKED_AT)
     first = list(itertools.islice(walk.beneath(""), MAX_NAMES + 1))
     lengths = itertools.accumulate(len(found.path) + 10 for found in first[:MAX_NAMES])
     fitting = [found for found, length in zip(first, lengths, strict=False) if length <= LISTING_CHARACTERS]

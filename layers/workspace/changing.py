@@ -1,9 +1,10 @@
-"""`file.write`, `file.edit`, `file.move` and `file.delete`. Each refusal says what to mend."""
+"""`file.write`, `file.edit`, `file.move` and `file.delete`. Each refusal says what to do instead."""
 
 import bisect
 import io
 import itertools
 import os
+import re
 
 from . import applying, in_mind, text
 from .briefing import AGENTS
@@ -26,6 +27,8 @@ _OR_WRITE = "or give the whole corrected text with file.write"
 def preview(s: Context, command: Json) -> Preview:
     if s.scratch.get("after_a_program"):
         raise Refused("no file change may follow shell.run in a batch; put it first, or wait for the program's output")
+    if re.search("[\ud800-\udfff]", command.get("text", "") + command.get("new", "")):
+        raise Refused(f"the text for {shown(command['path'])} holds half of a character, which cannot be saved")
     tree, name = in_mind.picture(s), command["cmd"]
     path = s.item[PATH] = _locate(s, tree, command)
     in_mind.guard(s).require_free(path, with_contents=True)
@@ -51,15 +54,22 @@ def recheck(s: Context, command: Json) -> None:
 
 def run(s: Approving, command: Json) -> None:
     changes, path = applying.planned(s), s.item[PATH]
-    data = b""
-    if command["cmd"] == "file.write":
-        data = Text(command["text"]).as_bytes(path)
-    elif command["cmd"] == "file.edit":
-        data = _edited(_text_at(Tree(s.settings.workspace or ""), path), command, path).as_bytes(path)
+    data = _new_bytes(Tree(s.settings.workspace or ""), path, command, changes[0])
     if data and changes[0].after and Node.holding(data, 0).mark != changes[0].after.mark:
         raise Refused(f"{shown(path)} has changed")
     applying.apply(s, changes, lambda change: io.BytesIO(data))
     in_mind.save_seen(s, _keep_in_mind(in_mind.seen(s), command, path, changes[-1]))
+
+
+def _new_bytes(tree: Tree, path: str, command: Json, change: Change) -> bytes:
+    if command["cmd"] == "file.edit":
+        return _edited(_text_at(tree, path), command, path).as_bytes(path)
+    if command["cmd"] != "file.write":
+        return b""
+    new = Text.written_as(command["text"])
+    if change.after and Node.holding(data := new.as_bytes(path), 0).mark == change.after.mark:
+        return data
+    return _text_at(tree, path).overwritten_with(new, path).as_bytes(path)
 
 
 def _locate(s: Context, tree: Tree, command: Json) -> str:
@@ -92,9 +102,8 @@ def _write(s: Context, tree: Tree, path: str, command: Json) -> Plan:
         raise Refused(
             f"{shown(command['path'])} names a folder; folders are made when a file is written or moved into them"
         )
-    return _rewrite(
-        s, tree, path, command, _text_at(tree, path) if tree.glance(path) else None, Text.written_as(command["text"])
-    )
+    old, new = _text_at(tree, path) if tree.glance(path) else None, Text.written_as(command["text"])
+    return _rewrite(s, tree, path, command, old, old.overwritten_with(new, path) if old else new)
 
 
 def _edit(s: Context, tree: Tree, path: str, command: Json) -> Plan:
@@ -119,8 +128,10 @@ def _rewrite(s: Context, tree: Tree, path: str, command: Json, old: Text | None,
         remarks.append("the model has not read it")
     elif is_the_models_idea and _has_changed(s, tree, path):
         remarks.append("it has changed since the model read it")
-    if old and old[1:] != new[1:]:
-        remarks.append(f"it becomes {'UTF-8 with a' if new.bom else 'plain UTF-8, with no'} byte order mark")
+    if old and new.bom and not old.bom:
+        remarks.append("it gains a byte order mark")
+    if old and old.has_bad_bytes:
+        remarks.append("it is not UTF-8, and stays so" if new.has_bad_bytes else "it becomes UTF-8")
     body = text.diff(old.content if old else None, new.content, path)
     remarks += [] if body else ["its text stays the same" if old else "empty"]
     verb = "edit" if command["cmd"] == "file.edit" else "overwrite" if before else "write"
@@ -148,7 +159,7 @@ def _edited(old: Text, command: Json, path: str) -> Text:
     places = old.places_of(command["old"])
     if len(places) > 1:
         raise Refused(f'"old" stands more than once in {shown(path)}; add the lines around it, until it stands once')
-    if not places and "".join(command["old"].split()) in "".join(old.content.split()):
+    if not places and "".join(command["old"].split()) in "".join(old.plain.split()):
         raise Refused(
             f'"old" differs from {shown(path)} in its spaces or line breaks; copy one line exactly, with its indent, '
             f"{_OR_WRITE}"
@@ -163,7 +174,7 @@ def _edited(old: Text, command: Json, path: str) -> Text:
         raise Refused(
             f"{part} is not in {shown(path)}; give only the few words that must change, exactly as read, {_OR_WRITE}"
         )
-    return old.replaced(*places[0], command["new"])
+    return old.replaced(*places[0], command["new"], path)
 
 
 def _move(s: Context, tree: Tree, path: str, command: Json) -> Plan:

@@ -11,6 +11,7 @@ import stat
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
+from .access import Access
 from mirrorbot.data.errors import MirrorError
 from mirrorbot.data.text import escape
 from mirrorbot.disk import files
@@ -131,17 +132,28 @@ class Folder:
         with self.scanning(path) as entries:
             return sorted(entry.name for entry in entries)
 
-    def put(self, path: str, old: Node | None, new: Node | None, content: io.BufferedIOBase | None) -> None:
+    def access(self, path: str) -> Access:
+        """Of a file or a folder."""
+        with self.at(path) as (parent, name):
+            descriptor = os.open(name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=parent)
+        try:
+            return Access.of(descriptor)
+        finally:
+            os.close(descriptor)
+
+    def put(
+        self, path: str, old: Node | None, new: Node | None, content: io.BufferedIOBase | None, access: Access | None
+    ) -> None:
         """One atomic step. A folder is only made where nothing is, and only removed if it is empty."""
         with self.at(path) as (parent, name):
             if new is None:
                 (os.rmdir if old and old.kind == FOLDER else os.unlink)(name, dir_fd=parent)
             elif new.kind != FOLDER:
-                _replace(parent, name, new, content)
+                _replace(parent, name, new, content, access)
             else:
                 if old is None:
                     os.mkdir(name, new.mode | 0o700, dir_fd=parent)
-                _set_mode_of_folder(parent, name, new)
+                _set_mode_of_folder(parent, name, new, access)
             _sync(parent)
 
     def rename(self, path: str, to: str) -> None:
@@ -154,7 +166,7 @@ class Folder:
             os.unlink(files.draft_for(name), dir_fd=parent)
 
 
-def _replace(parent: int, name: str, new: Node, content: io.BufferedIOBase | None) -> None:
+def _replace(parent: int, name: str, new: Node, content: io.BufferedIOBase | None, access: Access | None) -> None:
     draft = files.draft_for(name)
     try:
         with suppress(FileNotFoundError):
@@ -165,7 +177,7 @@ def _replace(parent: int, name: str, new: Node, content: io.BufferedIOBase | Non
             os.mkfifo(draft, dir_fd=parent)
             os.chmod(draft, new.mode, dir_fd=parent)
         else:
-            _write_draft(parent, draft, name, new, content)
+            _write_draft(parent, draft, new, content, access)
         os.replace(draft, name, src_dir_fd=parent, dst_dir_fd=parent)
     except BaseException:
         with suppress(OSError):
@@ -173,25 +185,26 @@ def _replace(parent: int, name: str, new: Node, content: io.BufferedIOBase | Non
         raise
 
 
-def _write_draft(parent: int, draft: str, name: str, new: Node, content: io.BufferedIOBase | None) -> None:
+def _write_draft(parent: int, draft: str, new: Node, content: io.BufferedIOBase | None, access: Access | None) -> None:
     assert content
     with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600, dir_fd=parent), "wb") as file:
         while chunk := content.read(files.MIB):
             file.write(chunk)
         file.flush()
-        with suppress(OSError):  # there may be no older file, and only root may give one away
-            older = os.stat(name, dir_fd=parent, follow_symlinks=False)
-            os.fchown(file.fileno(), older.st_uid, older.st_gid)
+        if access:
+            access.give_to(file.fileno(), new.mode)
         os.fchmod(file.fileno(), new.mode)
         if new.modified:
             os.utime(file.fileno(), ns=(new.modified, new.modified))
         os.fsync(file.fileno())
 
 
-def _set_mode_of_folder(parent: int, name: str, new: Node) -> None:
+def _set_mode_of_folder(parent: int, name: str, new: Node, access: Access | None) -> None:
     """A new folder keeps the group bit that it inherits. One that is restored has a time, and gets its exact mode."""
     descriptor = os.open(name, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW, dir_fd=parent)
     try:
+        if access:
+            access.give_to(descriptor, new.mode)
         os.fchmod(descriptor, new.mode | (0 if new.modified else os.fstat(descriptor).st_mode & stat.S_ISGID))
     finally:
         os.close(descriptor)

@@ -9,9 +9,7 @@ from mirrorbot import toplevel
 from mirrorbot.data.errors import BadInput, Refused
 from mirrorbot.data.settings import Settings
 from mirrorbot.data.text import escape
-
-_SECRET_NAMES = (".env", ".netrc", ".npmrc", ".pypirc", ".pgpass", "id_rsa", "id_ecdsa", "id_ed25519", "credentials")
-_SECRET_ENDINGS = (".pem", ".key", ".p12", ".pfx", ".kdbx", ".env")
+from mirrorbot.disk.own_files import OwnFiles
 
 
 def require_usable(folder: str, home: str | None) -> None:
@@ -23,10 +21,19 @@ def require_usable(folder: str, home: str | None) -> None:
         raise BadInput("the home cannot be the workspace itself; name another home, or none")
 
 
-def looks_secret(path: str) -> bool:
-    name = path.rpartition("/")[2].lower()
-    is_sample = name.endswith((".example", ".sample", ".pub"))
-    return not is_sample and (name.startswith((*_SECRET_NAMES, "secret")) or name.endswith(_SECRET_ENDINGS))
+def require_narrow(settings: Settings, folder: str) -> None:
+    """A listing goes to the model unasked, so a folder that holds everything has to be named on purpose."""
+    if not settings.unclaimed.get("MIRROR_WORKSPACE") and holds(folder, users_home(settings)):
+        raise BadInput(
+            escape(
+                f"{folder} holds your whole home, whose names would go to the model; change to the folder that the "
+                f"task is about, or set MIRROR_WORKSPACE={folder} if you mean it"
+            )
+        )
+
+
+def users_home(settings: Settings) -> str:
+    return os.path.realpath(settings.get("HOME") or os.path.expanduser("~"))
 
 
 def holds(folder: str, path: str) -> bool:
@@ -60,6 +67,13 @@ class Guard:
             if holds(root, place) or (group is always and holds(place, root))
         }
         """Each absolute path that is out of bounds, with whose it is."""
+        self.own_files = OwnFiles(root)
+        homes = (os.path.realpath(path) for path in (settings.team_home, settings.state_folder))
+        self._homes = [home for home in homes if holds(root, home)]
+
+    def is_private(self, path: str) -> bool:
+        """Whether it is Mirror Bot's own, and may not even be read."""
+        return self.own_files.holds(path) or any(holds(home, os.path.join(self._root, path)) for home in self._homes)
 
     def objection(self, path: str, with_contents: bool = False) -> str | None:
         if not path:
@@ -70,7 +84,7 @@ class Guard:
         for place, whose in self.places.items():
             if holds(place, whole) or (with_contents and holds(whole, place)):
                 return f"{shown(path)} {'is' if holds(place, whole) else 'holds'} {whose}, and cannot be changed"
-        return None
+        return f"{shown(path)} is Mirror Bot's own, and cannot be changed" if self.own_files.holds(path) else None
 
     def require_free(self, path: str, with_contents: bool = False) -> None:
         if objection := self.objection(path, with_contents):

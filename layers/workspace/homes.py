@@ -41,7 +41,7 @@ def adopt(settings: Settings, for_good: bool) -> None:
 
 def _remember(settings: Settings, home: str) -> None:
     own_home = _own_home(settings, settings.folder)
-    files.make_folder(own_home, 0o700)
+    files.make_folder(own_home)
     files.save_record(os.path.join(own_home, _MARKER), {"folder": settings.folder, "home": home})
 
 

@@ -3,6 +3,7 @@
 from .guard import Guard
 from .tree import Tree
 from mirrorbot import Json
+from mirrorbot.disk.secret_files import Secrets
 from mirrorbot.plugin.context import Context
 
 _SEEN = "mirror.files_seen"
@@ -24,6 +25,10 @@ def for_recheck(s: Context) -> Tree:
 def guard(s: Context) -> Guard:
     found: Guard = s.scratch.get("guard") or s.scratch.setdefault("guard", Guard(s.settings))
     return found
+
+
+def secrets(s: Context) -> Secrets:
+    return Secrets(s.settings.workspace or "", s.settings.team_home)
 
 
 def seen(s: Context) -> dict[str, str]:

@@ -8,6 +8,7 @@ from . import applying
 from .folder import FILE, FOLDER, SPECIAL, Folder, Node, joined, same, shown
 from .guard import Guard
 from .tree import Change, Tree
+from .writers import Writers
 
 # Editors, shells and agents run what these say, later and outside any sandbox. file.write may change them, with a diff.
 _RUN_LATER = (
@@ -34,7 +35,9 @@ class Overlay:
         """`began`: when the program was started, in nanoseconds."""
         self.upper, self._tree, self._guard, self._began = Folder(upper), Tree(root), guard, began
         self.changes: list[Change] = []
-        self.not_applied: list[str] = []
+        self.objections: list[str] = []
+        """If there is any, no change may be applied: the rest could be half of a move."""
+        self._writers = Writers(self._tree.folder)
         self._old_bytes = 0
         self._last: list[Change] = []
         self._read_all()
@@ -63,6 +66,8 @@ class Overlay:
             os.chmod(place, found.st_mode & 0o777 | (0o700 if stat.S_ISDIR(found.st_mode) else 0o400))
         new, old = self.upper.node(path), self._tree.node(path)
         assert new
+        if new.kind == SPECIAL and old is None:  # the socket of a process that has ended
+            return False
         new = new._replace(mode=found.st_mode & 0o777)  # no set-user-ID bit leaves the sandbox
         if old and (old.kind == FOLDER) != (new.kind == FOLDER):
             self._remove(path)
@@ -86,7 +91,7 @@ class Overlay:
 
     def _add(self, change: Change) -> bool:
         if reason := self._objection(change):
-            self.not_applied.append(reason)
+            self.objections.append(reason)
             return False
         self._tree.make(change)
         self.changes.append(change)
@@ -101,6 +106,8 @@ class Overlay:
             return f"{shown(change.path)} is a {SPECIAL}"
         if change.after and ~change.after.mode & (0o500 if change.after.kind == FOLDER else 0o400):
             return f"{shown(change.path)} would be unreadable, so this could not be undone"
+        if reason := self._writers.objection(change):
+            return reason
         if (
             _is_file(change.before)
             and os.lstat(os.path.join(self._tree.folder.root, change.path)).st_ctime_ns > self._began

@@ -88,17 +88,17 @@ def run(s: Approving, command: Json) -> Result:
 
 
 def _apply(s: Approving, overlay: Overlay, process: Process) -> Result:
-    lines = first_few(list(dict.fromkeys(map(_in_words, overlay.changes))), CHANGES_LISTED)
-    notes = [f"[file changes: {', '.join(lines)}]"] if lines else []
-    notes += [f"[not applied: {reason}]" for reason in overlay.not_applied[:CHANGES_LISTED]]
+    objections = overlay.objections
     try:
-        if overlay.changes:
+        if overlay.changes and not objections:
             applying.apply(s, overlay.changes, lambda change: overlay.upper.open(change.path))
     except (OSError, Failed, Refused) as error:  # the output is worth keeping all the same
-        notes.append(f"[applying them stopped: {getattr(error, 'strerror', error)}; `undo` takes back what was]")
-        return process.result(notes)._replace(outcome="failed")
-    result = process.result(notes)
-    return result._replace(outcome="failed") if overlay.not_applied else result
+        objections = [str(getattr(error, "strerror", error))]
+    if objections:
+        notes = [f"[not applied: {reason}]" for reason in objections[:CHANGES_LISTED]]
+        return process.result(["[none of its file changes were applied]", *notes])._replace(outcome="failed")
+    lines = first_few(list(dict.fromkeys(map(_in_words, overlay.changes))), CHANGES_LISTED)
+    return process.result([f"[file changes: {', '.join(lines)}]"] if lines else [])
 
 
 def _in_words(change: Change) -> str:

@@ -1,44 +1,45 @@
-"""`file.list`, `file.read` and `file.search`. A preview looks at names alone: content waits for the approval."""
+"""`file.list`, `file.read` and `file.search`. No content reaches the model before the approval."""
 
 import itertools
-import os
 import time
-from contextlib import suppress
+import unicodedata
+from collections.abc import Iterator
 
-from . import briefing, in_mind, text
-from .folder import FILE, FOLDER, Folder, Node, joined, parent_of, shown
-from .guard import holds, looks_secret
+from . import in_mind, text
+from .folder import FILE, FOLDER, Folder, Node, first_few, joined, parent_of, shown
 from .text import Text
 from .tree import Tree
-from .walking import matches
+from .walking import Found, Walk
 from mirrorbot import Json
 from mirrorbot.data.errors import Refused
-from mirrorbot.data.text import clip, did_you_mean, escape, first_line
-from mirrorbot.disk import agents
+from mirrorbot.data.globs import Glob
+from mirrorbot.data.text import clip, counted, did_you_mean, escape, first_line
+from mirrorbot.disk import secret_files
 from mirrorbot.plugin.commands import READS, Preview, Result
 from mirrorbot.plugin.context import Approving, Context
 from mirrorbot.plugin.previews import word
 
 MAX_LISTED, MAX_LOOKED_AT, MAX_HITS, SEARCH_SECONDS = 1000, 200_000, 200, 20
+MOST_NAMED = 10
 PATH = "mirror.path"
 
 
 def preview(s: Context, command: Json) -> Preview:
     tree, among = in_mind.picture(s), f" among {word(command['glob'])}" if "glob" in command else ""
+    _glob_of(s, command)
     if command["cmd"] == "file.search":
         return Preview(f"search for {word(command['text'])}{among}", effect=READS)
     given = command.get("path", "")
     path = s.item[PATH] = tree.resolve(given)
     is_listing = command["cmd"] == "file.list"
-    if _holds_a_memory(s, path):
-        raise Refused(f"{shown(path)} is in Mirror Bot's home, where each agent's memory is its own")
+    _require_not_ours(s, tree.origin(path) or path)
     if not s.scratch.get("after_a_program"):  # which may make the file
         require(tree, path, FOLDER if is_listing else FILE)
     if is_listing:
         return Preview(f"list {named(given, path)}{among}", effect=READS)
     first, count = command.get("from_line", 1), command.get("lines")
     part = f", lines {first} to {first + count - 1}" if count else f", from line {first}" if first > 1 else ""
-    warning = "; WARNING: it looks like a secret, and would go to the model" if looks_secret(path) else ""
+    warning = "; WARNING: it looks like a secret, and would go to the model" if _is_secret(s, tree, path) else ""
     if node := tree.glance(path):
         text.require_small(node.size, path)
     return Preview(f"read {named(given, path)}{part}{warning}", effect=READS)
@@ -52,19 +53,21 @@ def recheck(s: Context, command: Json) -> None:
 def run(s: Approving, command: Json) -> Result:
     """Nothing outside changes, so a crash here needs no mark: the item simply stays pending."""
     try:
+        _require_not_ours(s, s.item.get(PATH, ""))
         return Result(
             output={"file.list": _list, "file.read": _read, "file.search": _search}[command["cmd"]](s, command)
         )
     except (Refused, OSError) as error:
         return Result(
-            "failed", f"{shown(s.item[PATH])}: {error.strerror}" if isinstance(error, OSError) else str(error)
+            "failed", f"{shown(s.item.get(PATH, ''))}: {error.strerror}" if isinstance(error, OSError) else str(error)
         )
 
 
 def named(given: str, path: str) -> str:
     """Where a path leads, and how it was written if that is through a link."""
-    is_plain = "/".join(part for part in given.split("/") if part not in ("", ".")) == path or given.endswith(
-        f"/{path}"
+    written, real = (_composed(each) for each in (given, path))
+    is_plain = "/".join(part for part in written.split("/") if part not in ("", ".")) == real or written.endswith(
+        f"/{real}"
     )
     return shown(path) if is_plain else f"{shown(path)} (as {shown(given)})"
 
@@ -96,36 +99,57 @@ def require_same_place(tree: Tree, given: str, path: str, follow: bool = True) -
         raise Refused(f"{shown(given)} now leads to {shown(now)}")
 
 
-def _holds_a_memory(s: Context, path: str) -> bool:
-    root, home = s.settings.workspace or "", os.path.realpath(s.settings.team_home)
-    is_in_our_home = agents.may_exist(home) and holds(root, home) and holds(home, os.path.join(root, path))
-    return is_in_our_home or holds(agents.FOLDER, path)  # from before this folder was named as a workspace
+def _require_not_ours(s: Context, path: str) -> None:
+    if path and in_mind.guard(s).is_private(path):
+        raise Refused(f"{shown(path)} is in Mirror Bot's home, which no workspace shows")
+
+
+def _is_secret(s: Context, tree: Tree, path: str) -> bool:
+    secrets, origin = in_mind.secrets(s), tree.origin(path)
+    return secrets.by_name(path) or (origin is not None and secrets.include(origin))
+
+
+def _glob_of(s: Context, command: Json) -> Glob | None:
+    try:
+        return Glob(command["glob"].removeprefix(s.settings.workspace)) if "glob" in command else None
+    except ValueError as error:
+        raise Refused(str(error)) from None
+
+
+def _composed(text: str) -> str:
+    return unicodedata.normalize("NFC", text)
 
 
 def _list(s: Approving, command: Json) -> str:
-    start, glob, walk = s.item[PATH], command.get("glob"), briefing.walk_of(s, MAX_LOOKED_AT)
+    start, glob, walk = s.item[PATH], _glob_of(s, command), Walk(s.settings, MAX_LOOKED_AT)
     require(Tree(s.settings.workspace or ""), start, FOLDER)
-    everything = walk.beneath(start, deep=bool(glob))
-    wanted = (found for found in everything if not glob or _fits(glob, found.path, start))
+    wanted = (found for found in walk.beneath(start, bool(glob), glob) if _fits(glob, found.path, start))
     listed = sorted(itertools.islice(wanted, MAX_LISTED + 1))
-    lines = [
-        f"{shown(found.path + '/' * found.is_folder)} {'' if found.size is None else found.size}".strip()
-        for found in listed
-    ]
+    lines = [f"{_name_of(found)} {'' if found.size is None else found.size}".strip() for found in listed]
     if len(lines) > MAX_LISTED or not walk.is_complete:
         lines[MAX_LISTED:] = ["[there are more; narrow the path or the glob]"]
-    return "\n".join(lines) or "(nothing)"
+    return "\n".join([*lines, *_about_the_ignored(walk, glob, start)]) or "(nothing)"
 
 
-def _fits(glob: str, path: str, start: str) -> bool:
-    return matches(glob, path) or matches(glob, path[len(start) :].lstrip("/"))
+def _fits(glob: Glob | None, path: str, start: str = "") -> bool:
+    return not glob or glob.matches(path) or (bool(start) and glob.matches(path[len(start) + 1 :]))
+
+
+def _name_of(found: Found) -> str:
+    return shown(f"{found.path}/" if found.is_folder else found.path)
+
+
+def _about_the_ignored(walk: Walk, glob: Glob | None, start: str = "") -> Iterator[str]:
+    if ignored := [found for found in walk.ignored if found.is_folder or _fits(glob, found.path, start)]:
+        names = ", ".join(first_few(list(map(_name_of, ignored)), MOST_NAMED))
+        yield f"[left out, since git ignores them: {counted(len(ignored), 'name')}: {names}]"
 
 
 def _read(s: Approving, command: Json) -> str:
     path = s.item[PATH]
     with Folder(s.settings.workspace or "").open(path) as file:
         data = file.read(text.LARGEST_TEXT + 1)
-    content = Text.of(data, path).content.replace("\r\n", "\n")
+    content = (whole := Text.of(data, path)).plain
     lines, first = content.removesuffix("\n").split("\n"), command.get("from_line", 1)
     if first > len(lines):
         raise Refused(f"{shown(path)} has only {len(lines)} lines")
@@ -135,31 +159,50 @@ def _read(s: Approving, command: Json) -> str:
         s, in_mind.note(marks, path, mark if is_whole or marks.get(path) == mark else in_mind.IN_PART + mark)
     )
     if is_whole:
-        return content or "(the file is empty)"
-    return "\n".join([*lines[first - 1 : last], f"[lines {first} to {last} of {len(lines)}]"])
+        return whole.with_notice(content) or "(the file is empty)"
+    return whole.with_notice("\n".join([*lines[first - 1 : last], f"[lines {first} to {last} of {len(lines)}]"]))
 
 
 def _search(s: Approving, command: Json) -> str:
-    folder, walk, hits = Folder(s.settings.workspace or ""), briefing.walk_of(s, MAX_LOOKED_AT), list[str]()
-    deadline, passed_over = time.monotonic() + SEARCH_SECONDS, 0
-    for found in walk.beneath(""):
-        if len(hits) > MAX_HITS or time.monotonic() > deadline:
-            return "\n".join([*hits[:MAX_HITS], "[the search stopped here; narrow it with a glob]"])
-        if found.size is not None and _fits(command.get("glob", "*"), found.path, ""):
-            passed_over += 1
-            if found.size <= text.LARGEST_TEXT and not looks_secret(found.path):
-                with suppress(OSError, Refused), folder.open(found.path) as file:
-                    hits += _hits(Text.of(file.read(text.LARGEST_TEXT + 1), found.path), command["text"], found.path)
-                    passed_over -= 1
-    notes = ["[the search stopped here; narrow it with a glob]"] if len(hits) > MAX_HITS or not walk.is_complete else []
-    notes += (
-        [f"[not searched: {passed_over} files that are not text, too large, or look secret]"] if passed_over else []
+    folder, walk, glob = Folder(s.settings.workspace or ""), Walk(s.settings, MAX_LOOKED_AT), _glob_of(s, command)
+    secrets, deadline = in_mind.secrets(s), time.monotonic() + SEARCH_SECONDS
+    hits, searched, secret, unreadable, is_cut_short = list[str](), 0, 0, 0, False
+    for found in walk.beneath("", glob=glob):
+        if is_cut_short := len(hits) > MAX_HITS or time.monotonic() > deadline:
+            break
+        if found.size is None or not _fits(glob, found.path):
+            continue
+        try:
+            if secrets.by_name(found.path) or secret_files.starts_with_a_key(data := _bytes_of(folder, found)):
+                secret += 1
+                continue
+            hits += _hits(Text.of(data, found.path), command["text"], found.path)
+            searched += 1
+        except (OSError, Refused):
+            unreadable += 1
+    notes = list(_about_the_ignored(walk, glob)) if not hits or glob else []
+    if secret or unreadable:
+        kinds = ((secret, "secret"), (unreadable, "not text or too large"))
+        detail = ", ".join(f"{count} {kind}" for count, kind in kinds if count)
+        notes.append(f"[not searched: {counted(secret + unreadable, 'file')} ({detail})]")
+    if is_cut_short or len(hits) > MAX_HITS or not walk.is_complete:
+        notes.append("[the search stopped here; narrow it with a glob]")
+    nothing = (
+        f"(no match in {counted(searched, 'file')})"
+        if searched or secret or unreadable or not glob
+        else "(no match: no file fits the glob)"
     )
-    return "\n".join([*(hits[:MAX_HITS] or ["(no match; what .gitignore names is not searched)"]), *notes])
+    return "\n".join([*(hits[:MAX_HITS] or [nothing]), *notes])
+
+
+def _bytes_of(folder: Folder, found: Found) -> bytes:
+    text.require_small(found.size or 0, found.path)
+    with folder.open(found.path) as file:
+        return file.read(text.LARGEST_TEXT + 1)
 
 
 def _hits(whole: Text, wanted: str, path: str) -> list[str]:
-    content, hits, at, number = whole.content.replace("\r\n", "\n"), list[str](), 0, 1
+    content, wanted, hits, at, number = _composed(whole.plain), _composed(wanted), list[str](), 0, 1
     while len(hits) <= MAX_HITS and (found := content.find(wanted, at)) >= 0:
         number += content.count("\n", at, found)
         start = max(content.rfind("\n", 0, found) + 1, found - 100)

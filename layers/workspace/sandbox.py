@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 from . import toolchains
-from .guard import Guard, holds
+from .guard import Guard, holds, users_home
 from mirrorbot.data.errors import Refused
 from mirrorbot.data.settings import Settings
 from mirrorbot.data.text import brief
@@ -27,7 +27,7 @@ def best_confinement(settings: Settings) -> str:
     """Found by trying, since a version number says nothing of what the kernel allows."""
     if not shutil.which("bwrap", path=settings.get("PATH")):
         raise Refused(f"shell.run needs bubblewrap: `apt install bubblewrap`, or `dnf install bubblewrap`; {_OR_ELSE}")
-    if holds(settings.workspace or "", _users_home(settings)):
+    if holds(settings.workspace or "", users_home(settings)):
         raise Refused(
             f"the workspace holds your whole home, which a program may not see; work in a folder of it. {_OR_ELSE}"
         )
@@ -41,7 +41,7 @@ def best_confinement(settings: Settings) -> str:
 
 
 def command_line(settings: Settings, confinement: str, scratch: str, program: str | None, network: bool) -> list[str]:
-    root, users_home = settings.workspace or "", _users_home(settings)
+    root, guard, hidden_home = settings.workspace or "", Guard(settings), users_home(settings)
     words = [shutil.which("bwrap", path=settings.get("PATH")) or "bwrap", "--unshare-all", "--unshare-user"]
     words += ["--cap-drop", "ALL", "--die-with-parent", "--new-session", *(["--share-net"] if network else [])]
     words += ["--disable-userns"] if confinement == OVERLAY else []  # versions without overlays may lack it
@@ -50,12 +50,12 @@ def command_line(settings: Settings, confinement: str, scratch: str, program: st
     words += ["--proc", "/proc", "--dev", "/dev", "--tmpfs", "/tmp"]
     for path in filter(os.path.exists, _ROOTS_SECRETS):
         words += ["--ro-bind", "/dev/null", path]
-    private = [users_home, *map(os.path.realpath, (settings.team_home, settings.user_folder, settings.state_folder))]
+    private = [hidden_home, *map(os.path.realpath, (settings.team_home, settings.user_folder, settings.state_folder))]
     for path in filter(os.path.isdir, private):
         words += ["--tmpfs", path] if any(holds(system, path) for system in _SYSTEM) else []
     resolver = [os.path.realpath("/etc/resolv.conf")] if network else []
-    for path in (*toolchains.needed_by(program, root, users_home), *resolver):
-        is_there = any(holds(system, path) for system in _SYSTEM) and not holds(users_home, path)
+    for path in (*toolchains.needed_by(program, root, hidden_home), *resolver):
+        is_there = any(holds(system, path) for system in _SYSTEM) and not holds(hidden_home, path)
         words += [] if is_there else ["--ro-bind-try", path, path]
     if confinement == OVERLAY:
         words += [
@@ -68,10 +68,13 @@ def command_line(settings: Settings, confinement: str, scratch: str, program: st
         ]
     else:
         words += ["--bind", root, root]
-    for path in sorted(Guard(settings).places):
+    for path in sorted(guard.places):
         if os.path.exists(path) and not os.path.islink(path):
             path = path if holds(root, path) else root
             words += ["--tmpfs", path] if path in private and path != root else ["--ro-bind", path, path]
+    for path in guard.own_files.everywhere():
+        if not (os.path.islink(path) or any(holds(each, path) for each in private if holds(root, each))):
+            words += ["--tmpfs", path, "--remount-ro", path] if os.path.isdir(path) else ["--ro-bind", os.devnull, path]
     for name, value in _environment(settings, network).items():
         words += ["--setenv", name, value]
     return [*words, "--remount-ro", "/", "--chdir", root]
@@ -112,7 +115,3 @@ def _environment(settings: Settings, network: bool) -> dict[str, str]:
         "TERM": "dumb",
         "PYTHONDONTWRITEBYTECODE": "1",  # or every test run would be a list of changes
     }
-
-
-def _users_home(settings: Settings) -> str:
-    return os.path.realpath(settings.get("HOME") or os.path.expanduser("~"))

@@ -1,6 +1,7 @@
 """A picture of the workspace, filled in as it is looked at, on which changes can be tried without making them."""
 
 import os
+import unicodedata
 from collections.abc import Iterator
 
 from .folder import FILE, FOLDER, LINK, Folder, Node, joined, parent_of, same, shown
@@ -64,7 +65,7 @@ class Tree:
         parts: list[str] = []
         waiting, links = self._parts_of(given, given, parts), 0
         while waiting:
-            if (part := waiting.pop()) == "..":
+            if (part := self._as_stored(parts, waiting.pop())) == "..":
                 if not parts:
                     raise _outside(given)
                 parts.pop()
@@ -155,6 +156,18 @@ class Tree:
                 opening.append(Change(each, node, node := node._replace(mode=node.mode | 0o700)))
             removing.append(Change(each, node, None))
         return opening + removing[::-1]
+
+    def origin(self, path: str) -> str | None:
+        """Where it stands in the real folder, before the moves that were tried here."""
+        entry = self._entry(path)
+        return entry.origin if entry else None
+
+    def _as_stored(self, parents: list[str], name: str) -> str:
+        """A letter and its accent may be one character or two, and names that differ only in that look the same."""
+        if name.isascii():
+            return name
+        forms = (name, unicodedata.normalize("NFC", name), unicodedata.normalize("NFD", name))
+        return next((form for form in forms if self.glance("/".join([*parents, form]))), name)
 
     def _entry(self, path: str) -> _Entry | None:
         entry: _Entry | None = self._root

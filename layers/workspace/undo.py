@@ -1,14 +1,15 @@
 """`undo`: the reverse of what items wrote down, as one item of `file.restore` calls. Git plays no part."""
 
-import io
 import os
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import partial
 
 from . import applying, in_mind, text
 from .folder import FILE, FOLDER, Node, explained, first_few, same, shown
 from .text import Text
 from .tree import Change, Tree
+from .writers import Writers
 from mirrorbot import Json
 from mirrorbot.data.errors import GateClosed, Refused
 from mirrorbot.data.text import brief, clip
@@ -32,6 +33,7 @@ class Reversal:
         self._s, self._tree, self.names = s, Tree(s.settings.workspace or ""), names
         self.calls: dict[CallKey, tuple[Preview, list[Change]]] = {}
         self._misfits: dict[str, str] = {}
+        self._writers = Writers(self._tree.folder)
         first_changes, wanted = {}, set(map(_id_of, names))
         passed_over = {*undone, *(undoing for call, undoing in undone.items() if call[0] in wanted)}
         for name in reversed(names):
@@ -72,14 +74,15 @@ class Reversal:
             return reason
         try:
             with explained(Refused):
-                return in_mind.guard(self._s).objection(back.to or back.path) or self._tree.misfit(back)
+                objection = in_mind.guard(self._s).objection(back.to or back.path)
+                return objection or self._tree.misfit(back) or self._writers.objection(back)
         except Refused as error:
             return str(error)
 
     def _small_copy(self, back: Change) -> bytes | None:
         if not (back.new_copy and back.after and back.after.size <= LARGEST_DIFFED):
             return None
-        with open(applying.copy_path(self._s, back.new_copy), "rb") as file:
+        with applying.open_copy(self._s, back) as file:
             return file.read()
 
     def _diff(self, back: Change, older: bytes) -> str:
@@ -171,11 +174,12 @@ def recheck(s: Context, command: Json) -> None:
 
 
 def run(s: Approving, command: Json) -> None:
-    def open_copy(change: Change) -> io.BufferedReader:
-        return open(applying.copy_path(s, change.new_copy), "rb")
-
-    changes = applying.planned(s)
-    applying.apply(s, changes, open_copy, undoes=[command["item"], command["call"]])
+    if (listed := f"calls of {command['item']}") not in s.scratch:  # read once, however many calls it has
+        names = [name for name in s.history.names_with_copies() if _id_of(name) == command["item"]]
+        s.scratch[listed] = dict(enumerate((call for name in names for call in applying.calls_of(s, name)), 1))
+    access = applying.access_in(s.scratch[listed].get(command["call"], {}))
+    undone = [command["item"], command["call"]]
+    applying.apply(s, applying.planned(s), partial(applying.open_copy, s), access, undoes=undone)
     applying.note_finished(s)
 
 

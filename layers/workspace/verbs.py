@@ -38,6 +38,9 @@ def do(bot: "Bot", text: str, then: list[str] | None = None) -> str:
         raise BadInput("do needs the steer layer; add it to MIRROR_LAYERS")
     if not text.strip():
         raise BadInput('say what to do, as in: do "Sort these files by kind"')
+    from .guard import require_narrow
+
+    require_narrow(bot.settings, bot.settings.folder)
     bot.work_here()
     info = bot.status()
     if info["unknown"]:

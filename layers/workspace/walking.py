@@ -1,17 +1,20 @@
-"""Go through the workspace's names, within bounds, leaving out what .gitignore names. Git itself is never started."""
+"""Go through the workspace's names, within bounds, leaving out what git ignores and Mirror Bot's own files."""
 
 import itertools
+import os
 from collections import deque
 from collections.abc import Iterator
 from contextlib import suppress
-from fnmatch import fnmatchcase
 
-from .folder import Folder, joined, parent_of
+from .folder import Folder, joined
+from .guard import Guard
+from mirrorbot.data.globs import Glob
+from mirrorbot.data.settings import Settings
+from mirrorbot.disk.git_ignore import Rules
 from mirrorbot.hints import NamedTuple
 
 # Listed by name, but only entered when asked for.
-_HEAPS = (".git", "node_modules", "__pycache__", ".venv", "venv")
-MAX_RULES, LARGEST_IGNORE_FILE = 2000, 200_000
+_HEAPS = ("node_modules", "__pycache__", ".venv", "venv")
 
 
 class Found(NamedTuple):
@@ -21,43 +24,31 @@ class Found(NamedTuple):
     """Of a regular file."""
 
 
-class _Rule(NamedTuple):
-    base: str
-    pattern: str
-    folders_only: bool
-    ignores: bool
-
-
-def matches(pattern: str, path: str) -> bool:
-    """As in .gitignore: with no slash a pattern is for the name alone, and `**` stands for any folders."""
-    if "/" not in pattern:
-        return fnmatchcase(path.rpartition("/")[2], pattern)
-    parts, reached = path.split("/"), {0}
-    for piece in pattern.removeprefix("./").strip("/").split("/"):
-        if piece == "**" and reached:
-            reached = set(range(min(reached), len(parts) + 1))
-        else:
-            reached = {at + 1 for at in reached if at < len(parts) and fnmatchcase(parts[at], piece)}
-    return len(parts) in reached
-
-
 class Walk:
-    def __init__(self, folder: Folder, most: int, hidden: tuple[str, ...] = ()) -> None:
+    def __init__(self, settings: Settings, most: int) -> None:
         """`most` bounds the names that are looked at, so that a huge folder costs no more than a large one."""
-        self._folder, self._left, self._hidden = folder, most, hidden
-        self.is_complete = True
+        self._settings, self._folder, self._guard = settings, Folder(settings.workspace or ""), Guard(settings)
+        self._left, self.is_complete = most, True
+        self.ignored: list[Found] = []
+        """What git's rules have left out. A folder stands for all that it holds."""
 
-    def beneath(self, start: str, deep: bool = True) -> Iterator[Found]:
+    def beneath(self, start: str, deep: bool = True, glob: Glob | None = None) -> Iterator[Found]:
         """Shallow names first. A link is never followed, and a folder that cannot be read counts as empty."""
-        waiting = deque([(start, self._rules_above(start))])
+        root = self._folder.root
+        waiting = deque([(start, Rules.of(os.path.normpath(os.path.join(root, start)), root, self._settings.get))])
         while waiting and self.is_complete:
             path, rules = waiting.popleft()
-            rules = [*rules, *self._rules_in(path)][-MAX_RULES:]
+            rules = rules if path == start else rules.inside(os.path.basename(path))
             for found in self._entries(path):
-                if found.path not in self._hidden and not _is_ignored(found, rules):
-                    yield found
-                    if deep and found.is_folder and found.path.rpartition("/")[2] not in _HEAPS:
-                        waiting.append((found.path, rules))
+                name = os.path.basename(found.path)
+                if name == ".git" or self._guard.is_private(found.path):
+                    continue
+                if rules.hides(name, found.is_folder):
+                    self.ignored.append(found)
+                    continue
+                yield found
+                if deep and found.is_folder and (name not in _HEAPS or (glob and glob.names(name))):
+                    waiting.append((found.path, rules))
 
     def _entries(self, path: str) -> list[Found]:
         listed = []
@@ -69,31 +60,3 @@ class Walk:
             self.is_complete = next(entries, None) is None
         self._left -= len(listed)
         return sorted(listed)
-
-    def _rules_above(self, path: str) -> list[_Rule]:
-        return [*self._rules_above(parent_of(path)), *self._rules_in(parent_of(path))] if path else []
-
-    def _rules_in(self, path: str) -> list[_Rule]:
-        try:
-            with self._folder.open(joined(path, ".gitignore")) as file:
-                lines = file.read(LARGEST_IGNORE_FILE).decode("utf-8-sig", "surrogateescape").splitlines()
-        except OSError:
-            return []
-        patterns = [line.rstrip() for line in lines if line.strip() and not line.startswith("#")]
-        return [
-            _Rule(path, _glob_of(pattern), pattern.endswith("/"), not pattern.startswith("!")) for pattern in patterns
-        ]
-
-
-def _glob_of(line: str) -> str:
-    """`folder/**` means what is in the folder, not the folder itself."""
-    pattern = line.removeprefix("!").removesuffix("/").replace("\\", "")
-    return pattern + "/*" if pattern.endswith("/**") else pattern
-
-
-def _is_ignored(found: Found, rules: list[_Rule]) -> bool:
-    for rule in reversed(rules):  # the last one that matches decides
-        within = found.path[len(rule.base) :].lstrip("/")
-        if (found.is_folder or not rule.folders_only) and matches(rule.pattern, within):
-            return rule.ignores
-    return False

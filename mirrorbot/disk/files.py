@@ -142,14 +142,19 @@ def draft_for(target: str) -> str:
     return os.path.join(folder, f".mirror-draft-{zlib.crc32(os.fsencode(name)):08x}")
 
 
+def private(path: str, flags: int) -> int:
+    """An `opener` that makes a new file for its owner alone."""
+    return os.open(path, flags, 0o600)
+
+
 def replace(path: str, chunks: Iterable[bytes]) -> None:
-    """Write a whole file atomically and durably. The caller keeps other writers away."""
+    """Write a whole file atomically and durably. A new one is private. The caller keeps other writers away."""
     target = os.path.realpath(path)
     draft = draft_for(target)
     try:
         with suppress(FileNotFoundError):
             os.unlink(draft)
-        with open(draft, "xb") as file:
+        with open(draft, "xb", opener=private) as file:
             with suppress(FileNotFoundError):
                 os.chmod(draft, os.stat(target).st_mode & 0o777)
             file.writelines(chunks)
@@ -164,11 +169,20 @@ def replace(path: str, chunks: Iterable[bytes]) -> None:
         raise
 
 
-def make_folder(path: str, mode: int = 0o777) -> None:
+def make_folder(path: str) -> None:
+    """For its owner alone, if it is new."""
     try:
-        os.makedirs(path, mode, exist_ok=True)
+        os.makedirs(path, 0o700, exist_ok=True)
     except OSError as error:
         raise cannot_write(path, error) from error
+
+
+def make_own_folder(path: str) -> None:
+    """One that git ignores too. A folder of that name that is there already may be the person's, and stays as it is."""
+    if not os.path.isdir(path):
+        make_folder(path)
+        with suppress(OSError), open(os.path.join(path, ".gitignore"), "x") as file:
+            file.write("*\n")
 
 
 def rename(source: str, target: str) -> None:

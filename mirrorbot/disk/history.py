@@ -85,9 +85,9 @@ class History:
         path = self._path(name + RECORDS)
         # Each record starts a line, so that one which a crash cut short cannot spoil the next.
         data = "".join(f"\n{json.dumps(record)}" for record in self._keys.scrub(records)).encode()
+        files.make_own_folder(self.folder)
         try:
-            os.makedirs(self.folder, exist_ok=True)
-            with open(path, "ab") as file:
+            with open(path, "ab", opener=files.private) as file:
                 self._grown += len(data) + (0 if file.tell() else _BLOCK)
                 file.write(data)
                 file.flush()
@@ -106,7 +106,7 @@ class History:
         self._write(file, [self._keys.scrub(data)])
 
     def _write(self, file: str, pieces: Iterable[bytes]) -> None:
-        files.make_folder(self.folder)
+        files.make_own_folder(self.folder)
         is_new = not os.path.exists(path := self._path(file))
         files.replace(path, pieces)
         self._grown += os.path.getsize(path) + _BLOCK if is_new else 0
@@ -155,8 +155,6 @@ class History:
         with suppress(OSError, ValueError), open(counter) as file:
             total = float(file.read()) + grown
         with suppress(OSError):
-            if total > limit and len(os.listdir(self.folder)) == 1:  # a home's first item
-                total = grown
             total = total if total <= limit else self._remove_oldest(limit, keep)
             with open(counter, "w") as file:
                 file.write(str(total))

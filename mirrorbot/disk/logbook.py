@@ -7,6 +7,7 @@ import time
 from contextlib import suppress
 
 from mirrorbot import Json
+from mirrorbot.disk import files
 
 TIME_FORMAT = "%Y-%m-%dT%H:%M:%SZ"
 TAIL_BYTES = 32 * 1024
@@ -45,7 +46,7 @@ def _parse(text: str) -> Json:
 
 def plan_append(path: str, text: str) -> Json:
     """Where `text` will stand in the log. Saved with the state, it lets anyone finish the append."""
-    with open(path, "ab") as log:
+    with open(path, "ab", opener=files.private) as log:
         size = log.tell()
     if size and _read(path, size - 1, 1) != b"\n":
         text = "\n" + text
@@ -65,7 +66,7 @@ def finish_append(path: str, plan: Json, is_owed: bool = False) -> None:
             return
         there, wanted = b"", plan_append(path, plan["text"].lstrip("\n"))["text"].encode(errors="replace")
     if there != wanted:
-        with open(path, "ab") as log:
+        with open(path, "ab", opener=files.private) as log:
             log.write(wanted[len(there) :])
             log.flush()
             os.fsync(log.fileno())

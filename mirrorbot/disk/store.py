@@ -13,7 +13,7 @@ from contextlib import AbstractContextManager, contextmanager, suppress
 from mirrorbot import Json
 from mirrorbot.data.errors import Broken, GateClosed
 from mirrorbot.data.keys import Keys
-from mirrorbot.disk import files, ids, locks, logbook, state
+from mirrorbot.disk import files, ids, locks, logbook, own_files, state
 from mirrorbot.disk.history import History
 from mirrorbot.hints import TYPE_CHECKING
 
@@ -53,6 +53,7 @@ class Store:
         """Adds to a state what is kept elsewhere."""
         self._identity: object = None
         self._turns: dict[int, _Turn] = {}
+        self._to_protect: list[tuple[str, own_files.Group]] = [(home, own_files.OF_THE_GATE)]
 
     def exists(self) -> bool:
         return self._read(in_full=False)[0] is not None
@@ -89,6 +90,8 @@ class Store:
             self.outline()  # taking the lock would bring a deleted folder back
         with locks.exclusive(self._lock("state"), while_busy) as lock:
             data, saved = self._read_and_finish()
+            while self._to_protect:
+                own_files.protect(*self._to_protect.pop())
             if saved["started"] and not patient:  # its runner is alive if only the lock's file was deleted
                 self._require_idle()
             turn = self._turns[get_ident()] = _Turn(lock, data)

@@ -120,8 +120,8 @@ class WaitingRoom:
             raise files.cannot_write(self._folder, error) from error
 
     def _make_folder(self) -> None:
-        for folder in (self._folder, self._path("ran")):
-            files.make_folder(folder, 0o700)
+        files.make_own_folder(self._folder)
+        files.make_folder(self._path("ran"))
 
     def _remove(self, name: str) -> None:
         with suppress(OSError):

@@ -61,7 +61,7 @@ class PaidReplies:
     def _append(self, entry: Json) -> None:
         line = json.dumps({"format": files.FORMAT, **entry}).encode()
         try:
-            with self._lock, open(self._path, "ab") as file:
+            with self._lock, open(self._path, "ab", opener=files.private) as file:
                 file.write(b"\n" + line)  # each entry starts a line, so that one torn by a kill cannot spoil the next
                 file.flush()
                 self._note(entry, file.tell() - len(line))

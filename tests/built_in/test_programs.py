@@ -1,8 +1,11 @@
 """Layer 11: `shell.run`, under the real bubblewrap."""
 
+import errno
 import os
 import shutil
 import signal
+import sqlite3
+import subprocess
 import sys
 import sysconfig
 import threading
@@ -61,8 +64,57 @@ class Confined(FolderCase):
         before = snapshot(self.work)
         self.propose(sh("echo > .git/config; mkdir -p .vscode sub/.git/hooks; touch .envrc AGENTS.md a; chmod 0 a"))
         output = self.cli("approve", "--json").json["last"]["calls"][0]["output"]
-        self.assertEqual((snapshot(self.work).keys() - before.keys(), output.count("not applied")), ({"sub"}, 5))
+        self.assertEqual((snapshot(self.work), output.count("not applied")), (before, 5))
         self.assertEqual((self.work / ".git/config").read_text(), "old\n")
+
+    def test_all_of_its_changes_are_applied_or_none(self):
+        for name in ("notes.md", "app/main.py", "app/.git/HEAD"):
+            self.put(name)
+        before = snapshot(self.work)
+        for script in ("mv notes.md AGENTS.md", "mv app app2"):
+            self.propose(sh(script))
+            ran = self.cli("approve")
+            self.assertEqual((ran.code, snapshot(self.work)), (1, before))
+            self.assertIn("none of its file changes were applied", ran.out)
+
+    def test_a_disk_that_fills_up_half_way_leaves_the_folder_as_it_was(self):
+        self.put("a")
+        self.put("b")
+        before, replace = snapshot(self.work), os.replace
+
+        def replace_all_but_z(source, target, **folders):
+            if target == "z":
+                raise OSError(errno.ENOSPC, "No space left on device")
+            replace(source, target, **folders)
+
+        self.propose(sh("rm a; echo 2 > b; mkdir c; echo 3 > z"))
+        with mock.patch("os.replace", replace_all_but_z):
+            self.assertIn("No space left", self.cli("approve").out)
+        self.assertEqual(snapshot(self.work), before)
+
+    def test_a_live_database_is_left_alone(self):
+        server = sqlite3.connect(self.work / "app.db", isolation_level=None)
+        self.addCleanup(server.close)
+        server.executescript("PRAGMA journal_mode=WAL; CREATE TABLE t(n); INSERT INTO t VALUES (1)")
+        count = "import sqlite3; d = sqlite3.connect('app.db'); print(*d.execute('SELECT n FROM t')); d.close()"
+        self.propose(run("python3", "-c", count))
+        self.assertRegex(self.cli("approve").out, r"(?s)another process has app.db open for writing.*\(1,\)")
+        server.execute("INSERT INTO t VALUES (2)")
+        later = subprocess.check_output([sys.executable, "-c", count], cwd=self.work, text=True)
+        self.assertEqual(later, "(1,) (2,)\n")
+
+    def test_no_home_in_the_workspace_can_be_read(self):
+        for folder in ("", "sub/"):
+            self.put(f"{folder}.mirror-state.lock")
+            for name in ("browser-profile/Cookies", "driver.log", "history/transcript-a.json"):
+                self.put(folder + name, "hush")
+        self.put("history/mine.txt", "hush")
+        self.assertEqual(self.output(sh("grep -rls hush .; true")), "[exit code 0]\n./history/mine.txt\n")
+
+    def test_a_secret_that_a_program_has_moved_is_still_one(self):
+        self.put(".env", "KEY=1")
+        self.do(sh("mv .env plain.txt"))
+        self.assertIn("looks like a secret", self.propose(read("plain.txt"))["text"])
 
     def test_the_projects_own_environment(self):
         venv.create(self.work / ".venv", symlinks=True)

@@ -4,6 +4,10 @@ import json
 import os
 import random
 import re
+import struct
+import sys
+import unittest
+from unittest import mock
 
 from folder_support import FolderCase, delete, edit, move, read, snapshot, write
 from support import ROOT, Case, batch, posix_only, talk
@@ -140,7 +144,14 @@ class Briefing(FolderCase):
         ):
             (self.work / "AGENTS.md").unlink(missing_ok=True)
             os.symlink(target, self.work / "AGENTS.md")
-            self.assertEqual("Use tabs." in json.dumps(self.bot().request()), is_given)
+            ran = self.try_propose(talk("done"))
+            self.assertEqual(("Use tabs." in self.model.last_prompt, "not given" in ran.err), (is_given, not is_given))
+            self.ok("deny")
+
+    def test_agents_md_in_another_encoding_or_too_long(self):
+        for content in (b"\xa9 Use tabs.", ("Use tabs.\n" + "x\n" * 9000).encode("utf-16")):
+            self.put("AGENTS.md", content)
+            self.assertIn("Use tabs.", self.bot().request()["messages"][0]["content"])
 
 
 class Reading(FolderCase):
@@ -158,12 +169,57 @@ class Reading(FolderCase):
         self.assertRegex(found, r"^docs/a.txt:2: two \(x\)\ndocs/a.txt:3: three \(x\)\n\[not searched: 2 files")
         self.assertIn("looks like a secret", self.propose(read(".env"))["calls"][0]["title"])
 
+    def test_globs(self):
+        for name in ("src/a.ts", "src/b/c.tsx", "app/[id]/page.tsx", "d.js", "node_modules/p/e.js", "Ma\u0308rz/f"):
+            self.put(name, "needle")
+        for glob, expected in (
+            ("**/*.{ts,tsx}", "app/[id]/page.tsx src/a.ts src/b/c.tsx"),
+            ("app/[id]/page.tsx", "app/[id]/page.tsx"),
+            ("app/[id]/*.{j,t}sx", "app/[id]/page.tsx"),
+            *((folder, "src/a.ts src/b/c.tsx") for folder in ("src/", "src", "./src/**", f"{self.work}/src")),
+            ("src/*", "src/a.ts"),
+            ("src/**.tsx", "src/b/c.tsx"),
+            ("*.js", "d.js"),
+            ("node_modules/**/*.js", "node_modules/p/e.js"),
+            ("M\xe4rz/*", "Ma\u0308rz/f"),
+        ):
+            with self.subTest(glob):
+                found = self.output({"cmd": "file.search", "text": "needle", "glob": glob})
+                self.assertEqual(sorted(re.findall(r'(?m)^"?([^":]*)', found)), expected.split())
+        nothing = self.output({"cmd": "file.search", "text": "needle", "glob": "*.rs"})
+        self.assertEqual(nothing, "(no match: no file fits the glob)")
+        self.refused({"cmd": "file.list", "glob": "{a,b}" * 30}, "over 1,000 choices")
+
+    def test_what_git_ignores_is_counted(self):
+        self.put(".gitignore", "*.log")
+        self.put("logs/a.log")
+        self.put("logs/b.log")
+        expected = "[left out, since git ignores them: 2 names: logs/a.log, logs/b.log]"
+        self.assertEqual(self.output({"cmd": "file.list", "path": "logs"}), expected)
+        self.assertIn(expected, self.output({"cmd": "file.search", "text": "old"}))
+
+    def test_the_rules_of_the_repository_around_the_workspace_count(self):
+        self.write(".git/HEAD", "")
+        self.write(".git/info/exclude", "mine\n")
+        self.write(".gitignore", "/work/out\nbuild\\*\n")
+        for name in ("mine", "out", "build*", "builder"):
+            self.put(name)
+        self.assertEqual(list(self.view()["files"]), ["builder"])
+        self.write(".gitignore", "*")  # as around a home whose dotfiles are in git
+        self.assertEqual(len(self.view()["files"]), 4)
+
+    def test_a_name_is_found_however_its_accents_are_stored(self):
+        for stored, asked in (("Ma\u0308rz/a\u0308", "M\xe4rz/\xe4"), ("\xf6", "o\u0308")):
+            path = self.put(stored)
+            self.do(read(asked), write(asked))
+            self.assertEqual(path.read_text(), "new\n")
+
     def test_what_cannot_be_read_is_named_and_nothing_hangs(self):
         os.mkfifo(self.work / "pipe")
         os.symlink("loop", self.work / "loop")
         os.symlink(self.write("outside/secret", "x").parent, self.work / "out")
         os.truncate(self.put("huge"), 2**36)
-        self.put("notes.txt", b"caf\xe9")
+        self.put("notes.txt", b"\xe9\x01")
         for path, words in (
             ("pipe", "named pipe"),
             ("loop", "circle"),
@@ -175,7 +231,7 @@ class Reading(FolderCase):
         ):
             self.refused(read(path), words)
         self.propose(read("notes.txt"))
-        self.assert_fails(self.cli("approve"), 1, "not UTF-8")
+        self.assert_fails(self.cli("approve"), 1, "is not text")
         self.assertIn("(no match", self.output({"cmd": "file.search", "text": "x"}))
 
 
@@ -213,6 +269,64 @@ class Changing(FolderCase):
             path = self.put("a", f"é{end}b{end}c{end}d".encode(encoding))
             self.do(read("a"), edit("a", "b\nc", "B\nX\nC"))
             self.assertEqual(path.read_bytes(), f"é{end}B{end}X{end}C{end}d".encode(encoding))
+
+    def test_bytes_that_the_model_did_not_change_stay(self):
+        for before, command, after in (
+            (b"\xef\xbb\xbfa\r\nb\r\n", write("f", "a\nB\nc\n"), b"\xef\xbb\xbfa\r\nB\r\nc\r\n"),
+            ("a\r\n".encode("utf-16"), write("f", "b\n"), "b\r\n".encode("utf-16")),
+            (b"a\n", write("f", "a\r\n"), b"a\r\n"),
+            (b"one\r\ntwo\nthree\n", edit("f", "one\ntwo\nthree", "one\ntwo\n3"), b"one\r\ntwo\n3\n"),
+            (b"a\nb\r\nc\nd", write("f", "A\nb\nc\nd\ne"), b"A\nb\r\nc\nd\ne"),
+            (b"# \xa9 me\nx = 1\n", edit("f", "x = 1", "x = 2"), b"# \xa9 me\nx = 2\n"),
+            (b"# \xa9 1999 \xe9\n", edit("f", "\ufffd 1999", "\ufffd 2026"), b"# \xa9 2026 \xe9\n"),
+            (b"\xa9 a\r\nb\r\n", write("f", "b\n\ufffd a\nc\n"), b"b\r\n\xa9 a\r\nc\r\n"),
+            (b"\xa9 a\n", write("f", "\xa9 a\n"), "\xa9 a\n".encode()),
+        ):
+            with self.subTest(before):
+                path = self.put("f", before)
+                self.do(read("f"), command)
+                self.assertEqual(path.read_bytes(), after)
+
+    def test_a_file_that_is_not_utf_8_is_not_garbled_by_a_guess(self):
+        self.put("f", b"\xa9 \xe9 a\n")
+        self.assertRegex(self.output(read("f")), "^.the file is not UTF-8.*\n\ufffd \ufffd a\n")
+        self.assertIn("f:1:", self.output({"cmd": "file.search", "text": " a"}))
+        self.refused(edit("f", "a", "\xe4"), "unknown encoding")
+        self.refused(edit("f", "\ufffd \ufffd", "\ufffd"), "not clear which bytes")
+        self.assertIn("+\\xa9 \\xe9 b", self.propose(edit("f", "a", "b"))["text"])
+
+    @unittest.skipUnless(sys.platform == "linux", "needs Linux")
+    def test_the_acl_and_extended_attributes_stay_also_through_undo(self):
+        entries = ((1, 6, -1), (2, 6, 1234), (4, 0, -1), (0x10, 6, -1), (0x20, 0, -1))  # 0600, shared with one user
+        acl = struct.pack("<I", 2) + b"".join(struct.pack("<HHi", *entry) for entry in entries)
+        path, attributes = self.put("dir/a"), {"system.posix_acl_access": acl, "user.tag": b"red"}
+        try:
+            for name, value in attributes.items():
+                os.setxattr(path, name, value)
+        except OSError:
+            self.skipTest("this file system has no ACLs")
+        self.do(read("dir/a"))
+        for step in (
+            lambda: self.do(edit("dir/a", "old", "x")),
+            self.undo,
+            lambda: (self.do(delete("dir")), self.undo()),
+        ):
+            step()
+            self.assertEqual({name: os.getxattr(path, name) for name in attributes}, attributes)
+
+    @unittest.skipUnless(sys.platform == "linux", "needs Linux")
+    def test_a_file_that_is_open_for_writing_is_neither_replaced_nor_deleted(self):
+        import fcntl
+
+        self.put("db-wal")
+        for lease in (fcntl.fcntl, mock.Mock(side_effect=PermissionError)):  # only a file's owner is given one
+            with self.put("db").open("a"), mock.patch("fcntl.fcntl", lease):
+                for command in (write("db"), delete("db"), delete("db-wal"), move("db", "other")):
+                    self.propose(command)
+                    self.assert_fails(self.cli("approve"), 4, "another process has", "open for writing")
+                    self.ok("deny")
+        with self.put("db").open():
+            self.do(write("db"))
 
     def test_an_unread_file_cannot_be_probed(self):
         self.put("a", "pin 4711")
@@ -270,7 +384,7 @@ class Changing(FolderCase):
             (edit("a", "    if x:\ny\nw", ""), 'line 2 of "old" is not in'),
             (edit("a", "w", ""), "the whole corrected text with file.write"),
             (write("locked"), "read-only"),
-            (write("picture"), "not UTF-8"),
+            (write("picture"), "is not text"),
             (write("new/"), "names a folder"),
             (write("a/b"), "is a file, not a folder"),
             (write("b", "\ud800"), "half of a character"),
@@ -363,6 +477,16 @@ class Changing(FolderCase):
 
 
 class Diffs(Case):
+    def test_lines_that_an_edit_does_not_touch_keep_their_bytes(self):
+        chance = random.Random(25)
+        for _ in range(300):
+            lines = [b"%d%s" % (at, chance.choice([b"\n", b"\r\n", b"\xe9\n", b"\xa9\r\n"])) for at in range(12)]
+            old, changed = text.Text.of(b"".join(lines), "a"), chance.sample(range(12), 3)
+            new = [f"new {at}\n" if at in changed else line for at, line in enumerate(old.plain.splitlines(True))]
+            result = old.replaced(0, len(old.plain), "".join(new), "a").as_bytes("a").splitlines(True)
+            expected = [re.sub(rb"(\d+)[\xe9\xa9]?", rb"new \1", line) for line in lines]
+            self.assertEqual(result, [(expected if at in changed else lines)[at] for at in range(12)])
+
     def test_any_diff_turns_the_old_text_into_the_new(self):
         chance = random.Random(5)
         for _ in range(300):

@@ -82,6 +82,8 @@ class DamagedFiles(Case):
         self.addCleanup(self.home.chmod, 0o755)
         if os.geteuid() == 0:  # root ignores permissions
             self.cli("approve", "none")
+            for path in self.home.iterdir():
+                os.chown(path, 65534, -1)
             os.seteuid(65534)
             self.addCleanup(os.seteuid, 0)
         self.assert_fails(self.cli("approve"), 1, "cannot write", "Permission denied")

@@ -21,7 +21,7 @@ def item_behind(sent_id: str) -> str | None:
 
 
 def write(history: History, item: Json, sent: Iterable[tuple[str, list[Json]]]) -> None:
-    files.make_folder(os.path.dirname(path := _path(history, item)), 0o700)
+    files.make_folder(os.path.dirname(path := _path(history, item)))
     files.replace(path, (f"{json.dumps(each)}\n".encode() for each in sent))
     history.grew(os.path.getsize(path))
 

@@ -1,0 +1,64 @@
+"""Whether another process has a file open for writing. If we replaced that file, what it writes later would be lost."""
+
+import errno
+import fcntl
+import glob
+import os
+import re
+import signal
+import sys
+from contextlib import suppress
+from functools import cached_property
+
+from .folder import FILE, Folder, shown
+from .tree import Change
+
+_SIDE_FILES = ("-wal", "-shm", "-journal")  # SQLite's, which belong to whoever has the database open
+
+
+class Writers:
+    def __init__(self, folder: Folder) -> None:
+        self._folder = folder
+
+    def objection(self, change: Change) -> str | None:
+        if not any(node and node.kind == FILE for node in (change.before, change.after)):
+            return None
+        database = re.sub(f"({'|'.join(_SIDE_FILES)})$", "", change.path)
+        if database != change.path and self._is_open(database):
+            return f"{shown(change.path)} belongs to {shown(database)}, which another process has open for writing"
+        # An open file may be moved, and its writer follows it; but a database must not lose its side files.
+        is_safe_move = change.to and not any(self._folder.glance(change.path + side) for side in _SIDE_FILES)
+        if change.before and not is_safe_move and self._is_open(change.path):
+            return f"another process has {shown(change.path)} open for writing"
+        return None
+
+    def _is_open(self, path: str) -> bool:
+        """Linux grants a read lease only on a file that has no writer, of any account or container."""
+        if sys.platform != "linux":
+            return False
+        with suppress(OSError), self._folder.open(path) as file:
+            try:
+                fcntl.fcntl(file, fcntl.F_SETSIG, signal.SIGURG)  # the usual signal for a broken lease would kill us
+                fcntl.fcntl(file, fcntl.F_SETLEASE, fcntl.F_RDLCK)  # closing the file gives it back
+            except OSError as error:
+                # Only a file's owner can ask, and a network's file system refuses a lease for reasons of its own.
+                is_sure = error.errno == errno.EAGAIN and os.major(os.fstat(file.fileno()).st_dev) != 0
+                return is_sure or _identity(os.fstat(file.fileno())) in self._seen_in_proc
+        return False
+
+    @cached_property
+    def _seen_in_proc(self) -> set[tuple[int, int]]:
+        """The files that our own account's processes are writing, and those on which anyone holds a lock."""
+        found = set()
+        for link in glob.iglob("/proc/[0-9]*/fd/*"):
+            with suppress(OSError):
+                if os.lstat(link).st_mode & 0o200 and os.readlink(link).startswith(self._folder.root):
+                    found.add(_identity(os.stat(link)))
+        with suppress(OSError), open("/proc/locks") as locks:
+            for major, minor, inode in re.findall(r"(?:POSIX|OFDLCK|FLOCK) .* (\w+):(\w+):(\d+) ", locks.read()):
+                found.add((os.makedev(int(major, 16), int(minor, 16)), int(inode)))
+        return found
+
+
+def _identity(found: os.stat_result) -> tuple[int, int]:
+    return found.st_dev, found.st_ino

@@ -1,0 +1,140 @@
+"""Secret files do not reach the model unnamed, and a home's own files reach no account, repository or workspace."""
+
+import os
+import shutil
+import subprocess
+import unittest
+
+from each_support import EachCase
+from folder_support import FolderCase, delete, move, read, write
+from support import Case, batch, posix_only
+
+KEY = "-----BEGIN OPENSSH PRIVATE KEY-----\nhush\n"
+SECRETS = {
+    **dict.fromkeys(("id_rsa", "prod.env", "credentials.json", "conf/db-secrets.yml", "a.tfvars"), "hush"),
+    **dict.fromkeys((".git-credentials", ".docker/config.json", ".aws/config", ".env.local"), "hush"),
+    "deploy": KEY,
+    "project-1a2b.json": '{"type": "x", "private_key": "-----BEGIN PRIVATE KEY-----\\nhush"}',
+}
+HARMLESS = ("secretary.md", "id_rsa.pub", ".env.example", "config.json", "forgot-password.txt")
+
+
+class InAWorkspace(FolderCase):
+    def warns(self, command):
+        text = self.propose(command)["text"]
+        self.ok("deny")
+        return "looks like a secret" in text
+
+    def test_search_skips_and_counts_them_and_a_read_warns(self):
+        for name, content in {**SECRETS, **dict.fromkeys(HARMLESS, "hush")}.items():
+            self.put(name, content)
+            self.assertEqual(self.warns(read(name)), name in SECRETS, name)
+        *hits, note = self.output({"cmd": "file.search", "text": "hush"}).split("\n")
+        self.assertCountEqual([hit.partition(":")[0] for hit in hits], HARMLESS)
+        self.assertEqual(note, "[not searched: 11 files (11 secret)]")
+        self.put(".git/config")
+        self.assertTrue(self.warns(read(".git/config")))
+
+    def test_also_after_they_were_moved(self):
+        self.put(".env", "hush")
+        self.put(".docker/config.json", "hush")
+        self.assertTrue(self.warns(batch(move(".env", "cfg.txt"), read("cfg.txt"))))
+        self.assertTrue(self.warns(batch(move(".docker", "d"), read("d/config.json"))))
+        self.do(move(".env", "a/cfg.txt"), move("a", "b"), move(".docker", "b/d"), move("b", "c"))
+        self.ok("reset")
+        self.ok("task", "Another.")
+        self.assertEqual([self.warns(read(name)) for name in ("c/cfg.txt", "c/d/config.json")], [True, True])
+        self.assertIn("(2 secret)", self.output({"cmd": "file.search", "text": "hush"}))
+
+    def test_any_home_in_it_is_hidden(self):
+        ours = ("state.json", "driver.log", "browser-profile/Default/x", "history/transcript-a.json")
+        for name in (".mirror-state.lock", *ours, "history/mine.md"):
+            self.put(f"sub/{name}", "hush")
+        self.put("state.json", "hush")
+        self.assertEqual(list(self.view()["files"]), ["state.json", "sub/", "sub/history/", "sub/history/mine.md"])
+        for name in ours:
+            self.refused(read(f"sub/{name}"), "Mirror Bot's home")
+            self.refused(write(f"sub/{name}"), "cannot be changed")
+        self.refused(delete("sub/.mirror-state.lock"), "cannot be changed")
+        self.refused(batch(move("sub", "other"), read("other/driver.log")), "Mirror Bot's home")
+
+
+class InAPrompt(EachCase):
+    def setUp(self):
+        super().setUp()
+        for name, content in {**SECRETS, "a.md": "fine"}.items():
+            self.put(name, content)
+        os.symlink(".env.local", self.work / "link.md")
+
+    def test_a_glob_skips_and_names_them(self):
+        for flag in ("--each", "--include"):
+            ran = self.ok("prompt", "Go", flag, "**/*")
+            self.assertRegex(ran.err, 'skipped 8 files as secret.*"id_rsa", "link.md", "prod.env"')
+        self.assertEqual(self.sent(), ['<file name="a.md">\nfine\n</file>\n\nGo'] * 2)
+
+    def test_only_a_name_that_is_typed_in_full_is_sent(self):
+        self.put("t.csv", "file\nid_rsa\n")
+        self.assert_refused(("Go", "--each", "t.csv", "--include", "${file}"), "looks secret")
+        self.assert_refused(("Go", "--each", "id_*"), "nothing to send", "id_rsa")
+        self.put("list.json", '["id_rsa", "a.md"]')
+        self.assertIn('"id_rsa"', self.ok("prompt", "Go", "--each", "list.json").err)
+        self.assertNotIn("hush", str(self.sent()))
+        self.ok("prompt", "Go", "--each", "id_rsa", "--include", "prod.env")
+        self.assertEqual(str(self.sent()).count("hush"), 2)
+
+
+@posix_only
+class Homes(Case):
+    layers = "all"
+
+    def setUp(self):
+        super().setUp()
+        self.addCleanup(os.umask, os.umask(0o022))
+        self.addCleanup(os.chdir, os.getcwd())
+
+    def read_a_file(self):
+        self.write("work/a", "hush")
+        os.environ["MIRROR_WORKSPACE"] = str(self.folder / "work")
+        self.ok("task", "Read hush.")
+        self.do(read("a"))
+
+    def open_to_others(self):
+        """The files that hold content, and that other accounts can read."""
+        holding = [path for path in self.home.rglob("*") if path.is_file() and b"hush" in path.read_bytes()]
+        self.assertGreater(len(holding), 2)
+        return [path for path in holding if path.stat().st_mode & 0o077]
+
+    def test_do_is_refused_in_the_home_folder_and_above_it(self):
+        self.write("user/.ssh/id", "hush")
+        for folder in (self.folder / "user", self.folder, "/"):
+            os.chdir(folder)
+            self.assert_fails(self.cli("do", "Tidy up"), 2, "holds your whole home", "MIRROR_WORKSPACE")
+        self.assertEqual((self.model.requests, "workspace" in self.status()), ([], False))
+        os.chdir(self.folder / "user")
+        self.model.will_say("text", {"cmd": "file.list"})
+        self.ok("prompt", "Go", "--dst", "a.txt")
+        self.ok("approve")
+        self.ok("task", "Tidy up")
+        self.assert_fails(self.cli("propose"), 2, "holds your whole home")
+        self.ok("do", "Tidy up", MIRROR_WORKSPACE=".")
+
+    def test_what_holds_content_is_private_also_in_an_older_home(self):
+        self.read_a_file()
+        self.assertEqual(self.open_to_others(), [])
+        for path in self.home.rglob("*"):
+            path.chmod(0o755 if path.is_dir() else 0o644)
+        self.ok("say", "Go on.", "--reopen")
+        self.assertEqual(self.open_to_others(), [])
+
+    @unittest.skipUnless(shutil.which("git"), "needs git")
+    def test_git_does_not_take_a_homes_files(self):
+        def git(*arguments):
+            return subprocess.check_output(["git", *arguments], cwd=self.folder / "repo", text=True)
+
+        self.home = self.write("repo/a [b]/history/mine.md", "mine").parent.parent
+        os.environ["MIRROR_HOME"] = str(self.home)
+        git("init", "-q")
+        self.read_a_file()
+        git("add", "-A")
+        self.assertEqual(git("ls-files"), "a [b]/history/mine.md\n")
+        self.assertEqual((self.folder / "repo/.git/info/exclude").read_text().count("state.json"), 1)
