@@ -2,7 +2,6 @@
 
 from mirrorbot import Json
 from mirrorbot.data.errors import BadInput, Refused
-from mirrorbot.data.settings import MAIN
 from mirrorbot.hints import TYPE_CHECKING
 from mirrorbot.model import budget, ledger
 from mirrorbot.model.budget import TOTALS, Budget
@@ -41,8 +40,7 @@ def view(seen: Json, s: Context) -> Json:
 
 def before_ask(s: Context, tag: str) -> None:
     if limit := Budget.of(s.settings):
-        way_out = "start again with `reset`" if s.settings.agent == MAIN else f"start a new run of {MAIN}"
-        limit.require_room(ledger.exact_totals(s.settings, s.state), f"raise it, or {way_out}")
+        limit.require_room(ledger.exact_totals(s.settings, s.state), budget.way_out(s.settings))
 
 
 def body(request: Json, s: Proposing) -> Json:

@@ -78,6 +78,6 @@ def _open_evaluator(
     progress(f"making up to {meter.max_calls} chat calls{resumed}")
     overrides: Json = {"model": options.model or work.body.get("model") or settings.model}
     overrides.update({} if options.temperature is None else {"temperature": options.temperature})
-    jobs = options.jobs or (1 if limit else DEFAULT_JOBS)  # calls at once could each overshoot a budget
+    jobs = options.jobs or (1 if limit else DEFAULT_JOBS)  # a reply's length cannot be known beforehand
     body, form = {**work.body, **overrides}, dialects.named_in(work.recipe)
     return Evaluator(settings, client, catalog, meter, body, jobs, progress, overrides, options.unordered, form)

@@ -2,7 +2,7 @@
 
 import time
 from collections import Counter, deque
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Generator
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import suppress
 
@@ -15,6 +15,7 @@ from mirrorbot.gate.plain_calls import PlainCalls
 from mirrorbot.hints import NamedTuple
 from mirrorbot.model import paid_replies, parallel
 from mirrorbot.model.api_errors import ApiError
+from mirrorbot.model.budget import BudgetSpent
 from mirrorbot.model.client import Reply
 from mirrorbot.process import signals
 
@@ -32,11 +33,20 @@ class Answer(NamedTuple):
     """That of the kept reply that it was made of, if there is one."""
 
 
+class _Call(NamedTuple):
+    work: Work
+    key: str
+    request: Json
+
+
+_Release = Callable[[Json | None], None]
+
+
 class Asker:
     def __init__(self, s: PlainCalls, composer: Composer, kept: paid_replies.PaidReplies, filters: Chain) -> None:
         self._s, self._composer, self._kept, self._filters = s, composer, kept, filters
         self._in_flight: dict[Future[Reply], tuple[Work, str]] = {}
-        self._uncounted: deque[Json] = deque()
+        self._uncounted: deque[tuple[Json | None, _Release]] = deque()
         self._times_seen: Counter[str] = Counter()
         self._counted_at, self._failures = 0.0, 0
         self.paid = self.reused = 0
@@ -46,10 +56,15 @@ class Asker:
     def answers(self, works: list[Work], jobs: int, say: Callable[[str], None]) -> Generator[Answer, None, None]:
         """As they come. Close it, so that what is in flight is kept."""
         waiting = deque(works)
+        ready: _Call | None = None
         try:
-            while self._in_flight or (waiting and not self.stop):
-                while waiting and not self.stop and len(self._in_flight) < self._s.most_at_once(jobs):
-                    yield from self._begin(waiting.popleft())
+            while self._in_flight or ((waiting or ready) and not self.stop):
+                while (waiting or ready) and not self.stop and len(self._in_flight) < self._s.most_at_once(jobs):
+                    step = ready or self._prepared(waiting.popleft())
+                    if isinstance(step, Answer):
+                        yield step
+                    elif ready := self._unless_begun(step):
+                        break
                 finished = wait(self._in_flight, COUNTING_SECONDS, FIRST_COMPLETED).done
                 if self._s.has_limits or time.monotonic() > self._counted_at + COUNTING_SECONDS:
                     self._count()
@@ -63,29 +78,35 @@ class Asker:
                     wait(self._in_flight, GRACE_SECONDS)
             self._count()
 
-    def _begin(self, work: Work) -> Iterator[Answer]:
-        """Yields the answer if no call is needed for it."""
+    def _prepared(self, work: Work) -> Answer | _Call:
+        """The answer, if no call is needed for it."""
         try:
             messages = self._composer.messages(work.item)
         except (BadInput, Failed) as error:  # a page that cannot be fetched, or a file that has changed
-            yield Answer(work, error=str(error))
-            return
+            return Answer(work, error=str(error))
         request = self._s.request(messages, self._composer.model_of(work.item))
         key = self._key_of(request)
         if reply := self._kept.get(key):
             answer = self._judged(work, key, reply)
-            # A bad reply is paid for again only once the person has been told of it, or if a higher cap may mend it.
-            is_worth_asking_again = answer.error and (key in self._kept.rejected or reply.finish_reason == "length")
+            # A bad reply is paid for again only once the person has been told of it, or if a higher cap may fix it.
+            is_worth_asking_again = answer.error and (key in self._kept.rejected or reply.is_cut_off)
             if not is_worth_asking_again:
                 self.reused += 1
-                yield answer
-                return
+                return answer
+        return _Call(work, key, request)
+
+    def _unless_begun(self, call: _Call) -> _Call | None:
+        """Gives the call back if it must wait: those in flight may cost less than they have reserved."""
         try:
             self._s.require_leave()
             with signals.uninterrupted():  # or a call could be under way that nobody waits for
-                self._in_flight[parallel.start(lambda _: self._ask(key, request), None)] = work, key
+                release = self._s.reserve(call.request)
+                self._in_flight[parallel.start(lambda _: self._ask(call, release), None)] = call.work, call.key
         except Refused as error:
+            if isinstance(error, BudgetSpent) and self._in_flight:
+                return call
             self.stop = error
+        return None
 
     def _key_of(self, request: Json) -> str:
         """Raising the token cap after a cut-off answer does not make the whole ones worthless. Twins differ."""
@@ -94,21 +115,28 @@ class Asker:
         self._times_seen[key] += 1
         return f"{key}-{self._times_seen[key]}"
 
-    def _ask(self, key: str, request: Json) -> Reply:
+    def _ask(self, call: _Call, release: _Release) -> Reply:
+        usage = None
         try:
-            reply = self._s.client.chat(request)
+            reply = self._s.client.chat(call.request)
+            usage = reply.usage
         except ApiError as error:
-            self._uncounted += [error.usage] if error.usage else []
+            usage = error.usage
             raise
-        self._uncounted.append(reply.usage)
-        self._kept.add(key, reply)
+        finally:
+            self._uncounted.append((usage, release))
+        self._kept.add(call.key, reply)
         return reply
 
     def _count(self) -> None:
-        self._counted_at, usages = time.monotonic(), [self._uncounted.popleft() for _ in range(len(self._uncounted))]
-        if usages:
-            self.paid += len(usages)
-            self._s.count(usages)
+        self._counted_at, ended = time.monotonic(), [self._uncounted.popleft() for _ in range(len(self._uncounted))]
+        try:
+            if usages := [usage for usage, _ in ended if usage]:
+                self.paid += len(usages)
+                self._s.count(usages)
+        finally:
+            for usage, release in ended:
+                release(usage)
 
     def _outcome(self, future: Future[Reply], work: Work, key: str) -> Answer:
         try:
@@ -124,6 +152,6 @@ class Asker:
 
     def _judged(self, work: Work, key: str, reply: Reply) -> Answer:
         try:
-            return Answer(work, self._filters(reply.text()), key=key)
+            return Answer(work, self._filters(reply.answer()), key=key)
         except Refused as error:
             return Answer(work, error=str(error), key=key)

@@ -25,9 +25,10 @@ class _Calls(PlainCalls):
     tag = "chat"
 
     def ask_aloud(self, messages: list[Json], on_text: Callable[[str], None]) -> Reply:
-        with self._counting_a_billed_failure(self.tag):
-            reply = self.client.chat_aloud(self.request(messages, self.settings.model), on_text)
-        self.count([reply.usage])
+        request = self.request(messages, self.settings.model)
+        with self._paying_for(request, self.tag):
+            reply = self.client.chat_aloud(request, on_text)
+            self.count([reply.usage])
         return reply
 
 
@@ -53,12 +54,12 @@ class Chat:
             system = {"role": "system", "content": briefing.for_a_chat(s.settings, self._agent.store.outline())}
             self._show("chat", "You, in chat", text)
             reply = s.ask_aloud([system, *messages], on_text)
-            if reply.finish_reason == "length" and reply.message.get("content"):
+            if reply.is_cut_off and reply.message.get("content"):
                 s.warn("the reply was cut off at its token limit; raise MIRROR_MAX_TOKENS")
                 reply = reply._replace(finish_reason="stop")
-            files.save_record(self._path, {"messages": [*messages, {"role": "assistant", "content": reply.text()}]})
-            self._show("reply", s.settings.agent, reply.text())
-        return reply.text()
+            files.save_record(self._path, {"messages": [*messages, {"role": "assistant", "content": reply.answer()}]})
+            self._show("reply", s.settings.agent, reply.answer())
+        return reply.answer()
 
     def _so_far(self) -> list[Json]:
         messages = (files.load_record(self._path) or {"messages": []}).get("messages")

@@ -1,12 +1,10 @@
 """Model calls whose answers are text, not commands. The hooks limit and count them like any other call."""
 
-import math
 from functools import cached_property
 
 from mirrorbot import Json
 from mirrorbot.gate.proposal import Proposal
-from mirrorbot.model import ledger, prompt
-from mirrorbot.model.budget import Budget
+from mirrorbot.model import prompt
 from mirrorbot.plugin import hooks
 
 
@@ -15,7 +13,6 @@ class PlainCalls(Proposal):
 
     tag = "prompt"
     """What the hooks are told that the calls are for."""
-    _dearest = 0.0
 
     @property
     def robot(self) -> bool:
@@ -38,16 +35,7 @@ class PlainCalls(Proposal):
 
     def count(self, usages: list[Json]) -> None:
         self._count(usages, self.tag)
-        if self._budget:
-            self._dearest = max(self._dearest, *(usage[self._budget.key] or 0 for usage in usages))
 
     def most_at_once(self, wanted: int) -> int:
-        """So few that, if each costs what the dearest has, only the last can pass the budget."""
-        if not self._budget or not self._dearest:
-            return 1 if self._budget else wanted
-        left = self._budget.limit - (ledger.totals(self.settings, self.state)[self._budget.key] or 0)
-        return max(min(wanted, math.ceil(left / self._dearest)), 1)
-
-    @cached_property
-    def _budget(self) -> Budget | None:
-        return Budget.of(self.settings)
+        """Under a budget the first call goes alone, since nothing tells yet how long the replies are."""
+        return 1 if self._estimator and self._estimator.beyond_the_text is None else wanted

@@ -1,7 +1,8 @@
 """The operations `propose` and `offer`. No lock is held on the state while the model thinks."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import cached_property
 
 from mirrorbot import Json
 from mirrorbot.data import strictjson
@@ -13,9 +14,9 @@ from mirrorbot.gate.items import Item
 from mirrorbot.gate.operation import Operation
 from mirrorbot.gate.parts import Parts
 from mirrorbot.hints import TYPE_CHECKING
-from mirrorbot.model import narrow_schema, prompt
+from mirrorbot.model import budget, ledger, narrow_schema, prompt, spending
 from mirrorbot.model.api_errors import ApiError
-from mirrorbot.model.budget import BudgetSpent
+from mirrorbot.model.budget import Budget, BudgetSpent
 from mirrorbot.model.transcript import Transcript
 from mirrorbot.plugin import commands, hooks
 
@@ -85,10 +86,10 @@ class Proposal(Operation):
             return super().ask(messages, tag, schema)
         self.call("before_ask", tag)
         request = prompt.body(self, messages, tag, schema)
-        with self._counting_a_billed_failure(tag):
+        with self._paying_for(request, tag):
             reply = self.client.chat(request)
-        self._replies.append(str(reply.message.get("content") or ""))
-        self._count([reply.usage], tag)
+            self._replies.append(str(reply.message.get("content") or ""))
+            self._count([reply.usage], tag)
         self._require_same_premises(may_move=False)
         was_wrapped = schema and "anyOf" in schema
         return narrow_schema.unwrap(reply.text(), request) if was_wrapped else reply.text()
@@ -108,14 +109,47 @@ class Proposal(Operation):
         has_other_work = any(entry.offered and not entry.is_robots for entry in self.table.values())
         return bool(self.task or self.settings.get("MIRROR_GOAL") or has_other_work)
 
+    def reserve(self, request: Json) -> Callable[[Json | None], None]:
+        """Raises BudgetSpent if the budget cannot pay. Call what it returns with the usage, once that is counted."""
+        limit, estimator = self._budget, self._estimator
+        if not (limit and estimator):
+            return lambda used: None
+        prompt, price = spending.prompt_tokens(request), estimator.price_of(request.get("model"))
+
+        def amount_given(reserved: float) -> float:
+            totals = ledger.exact_totals(self.settings, self.store.outline())
+            cost = estimator.cost(prompt, price, totals)
+            limit.require_room(totals, budget.way_out(self.settings), cost, reserved)
+            return cost
+
+        def release(used: Json | None) -> None:
+            reservation.release()
+            if used:
+                estimator.learn(prompt, used)
+
+        reservation = spending.Reservation(self.settings.team_home, amount_given)
+        return release
+
+    @cached_property
+    def _budget(self) -> Budget | None:
+        return Budget.of(self.settings) if "token_budget" in self.layer_names else None
+
+    @cached_property
+    def _estimator(self) -> spending.Estimator | None:
+        return spending.Estimator(self._budget, self.client) if self._budget else None
+
     @contextmanager
-    def _counting_a_billed_failure(self, tag: str) -> Iterator[None]:
+    def _paying_for(self, request: Json, tag: str) -> Iterator[None]:
+        """Around a call and the counting of its reply. A failure that was billed is counted here."""
+        release = self.reserve(request)
         try:
             yield
         except ApiError as error:
             if error.usage:
                 self._count([error.usage], tag)
             raise
+        finally:
+            release(None)
 
     def _count(self, usages: list[Json], tag: str) -> None:
         with self._on_latest_state():

@@ -4,12 +4,27 @@ The message counts as much as the status: xAI answers a wrong key or model with 
 credit with 403 or 429.
 """
 
+import json
 import re
+import time
+from contextlib import suppress
 
 from mirrorbot import Json
 from mirrorbot.data.errors import Failed
 from mirrorbot.data.text import clip, escape
-from mirrorbot.hints import Any
+from mirrorbot.hints import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from email.message import Message
+
+_TOO_LONG = (
+    r"context.{0,20}(length|window|size|too long)|(prompt|input) (is )?too long|maximum prompt length|request_too_large"
+    r"|exceed the configured limit|exceeds the maximum number of tokens|reduce the length of the messages"
+)
+_UNKNOWN_MODEL = (
+    r"model.*(not[ _]found|not exist|decommissioned)|(unknown|invalid|no such|not a valid) model"
+    r"|deployment.?not.?found|no endpoints found for"
+)
 
 
 class ApiError(Failed):
@@ -22,6 +37,23 @@ class ApiError(Failed):
         """The seconds that the server asks for before a retry."""
         self.usage: Json | None = None
         """What the failed call was billed, if the server says."""
+
+    def heed(self, headers: "Message") -> None:
+        """What the response's headers say of a retry, read as OpenAI's SDK reads them."""
+        self.retry = {"true": True, "false": False}.get(headers.get("x-should-retry", "").strip().lower(), self.retry)
+        self.wait = max(self.wait, _seconds_asked_for(headers))
+
+
+def _seconds_asked_for(headers: "Message") -> float:
+    from email.utils import parsedate_to_datetime
+
+    for name, in_a_second in (("retry-after-ms", 1000), ("retry-after", 1)):
+        with suppress(ValueError):
+            if (seconds := float(headers.get(name, "")) / in_a_second) >= 0:
+                return seconds
+    with suppress(ValueError, OverflowError):
+        return parsedate_to_datetime(headers.get("retry-after", "")).timestamp() - time.time()
+    return 0
 
 
 def first_choice(response: Json) -> Json:
@@ -38,12 +70,33 @@ def complaint_in(payload: Any) -> str | None:
     choice = first_choice(payload)
     error = payload.get("error") or choice.get("error")
     if isinstance(error, dict):
-        return str(error.get("message") or error)
+        return _in_full(error)
     if error:
         return str(error)
     if payload.get("object") == "error" or choice.get("finish_reason") == "error":
         return str(payload.get("message", "generation failed"))
     return None
+
+
+def _in_full(error: Json) -> str:
+    """Its code may say what its message does not, and OpenRouter keeps the provider's own words apart."""
+    text, metadata = str(error.get("message") or error), error.get("metadata")
+    if isinstance(metadata, dict) and (raw := metadata.get("raw")):
+        with suppress(TypeError, ValueError, RecursionError):
+            raw = json.loads(raw)
+        text += f": {complaint_in(raw) or raw}"
+    code = error.get("code")
+    return f"{text} [{code}]" if isinstance(code, str) and code and not code.isdecimal() else text
+
+
+def status_within(payload: Any) -> int:
+    """The status that an error under HTTP 200 stands for, if it tells."""
+    error = (payload.get("error") or first_choice(payload).get("error")) if isinstance(payload, dict) else None
+    if isinstance(error, dict) and re.fullmatch("[45][0-9][0-9]", str(error.get("code"))):
+        return int(error["code"])
+    if re.search(r"(?i)rate.?limit|too many requests", str(error)):
+        return 429
+    return 503 if re.search(r"(?i)overload|server_error|unavailable|at capacity", str(error)) else 200
 
 
 def classify(status: int, complaint: str, key_variable: str, body: str = "") -> ApiError:
@@ -60,7 +113,9 @@ def classify(status: int, complaint: str, key_variable: str, body: str = "") -> 
 
     if 300 <= status < 400:
         return error("redirect", "the server redirects, which is never followed", "correct MIRROR_BASE_URL")
-    if status >= 500:
+    if status == 413 or (status != 429 and not is_page and says(_TOO_LONG)):
+        return error("request", "the request is too long for the model", "send less, or use a larger context")
+    if status >= 500 or status in (408, 409):
         return error("outage", "the server failed", "try again later", retry=True)
     if is_page and status != 429:
         return error("page", "the answer is a web page, not the API", "check MIRROR_BASE_URL and any proxy")
@@ -88,9 +143,7 @@ def classify(status: int, complaint: str, key_variable: str, body: str = "") -> 
         return error("request", "the server rejects the name of the token cap", remedy)
     if says(r"max_(completion_)?tokens"):
         return error("request", "the server rejects the token cap", "lower MIRROR_MAX_TOKENS")
-    if says(r"context.{0,20}(length|window|size|too long)|(prompt|input) (is )?too long|maximum prompt length"):
-        return error("request", "the request is too long for the model", "send less, or use a larger context")
-    if says(r"model.*(not found|not exist)|(unknown|invalid|no such|not a valid) model"):
+    if says(_UNKNOWN_MODEL) or (status == 404 and says(r"\bmodel\b")):
         return error("model", "the server does not know that model", "set MIRROR_MODEL to one that it lists")
     if says(r"response.?format|json.?schema|json.?object"):
         return error("request", "the server rejects the reply format", "set MIRROR_FORMAT to json, schema or text")

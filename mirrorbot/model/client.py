@@ -12,12 +12,13 @@ from mirrorbot.data.errors import Failed, Refused
 from mirrorbot.data.settings import Settings
 from mirrorbot.data.text import brief
 from mirrorbot.hints import NamedTuple
-from mirrorbot.model import api_errors, pace, streaming, transport, usage
+from mirrorbot.model import api_errors, pace, reasoning, streaming, transport, usage
 from mirrorbot.model.endpoint import Endpoint
 
 DEFAULT_TIMEOUT = 300
 MAX_RETRIES = 2
 FIRST_PAUSE_SECONDS = 0.4
+_GOOD_ENDINGS = ("stop", "end_turn", "stop_sequence", "eos", "eos_token", "complete", "tool_calls", "function_call")
 _CAP = "MIRROR_MAX_TOKENS if the token budget is on, else the server's limit"
 
 
@@ -34,13 +35,30 @@ class Reply(NamedTuple):
             message = {**message, "content": streaming.text_of(message["content"])}
         return cls(message, choice.get("finish_reason"), usage.normalise(response))
 
+    @property
+    def is_cut_off(self) -> bool:
+        return str(self.finish_reason).lower() in ("length", "max_tokens")
+
+    @property
+    def has_ended_well(self) -> bool:
+        """A server that gives no reason at all says nothing against it."""
+        return not self.finish_reason or str(self.finish_reason).lower() in _GOOD_ENDINGS
+
+    def answer(self) -> str:
+        """For text that a person gets. A command is read from `text`, since it is never repaired."""
+        if not (answer := reasoning.removed_from(self.text())).strip():
+            raise Refused(f"the reply is all reasoning, with no answer; raise {_CAP}, or lower MIRROR_REASONING")
+        return answer
+
     def text(self) -> str:
-        """The whole answer. Reasoning is never read as one."""
+        """All of its content. A field of reasoning is never read as that."""
         content = self.message.get("content")
-        if self.finish_reason == "length":
+        if self.is_cut_off:
             raise Refused(f"the reply was cut off at its token limit; raise {_CAP}")
         if self.message.get("refusal") or self.finish_reason == "content_filter":
             raise Refused(f"the model declined: {brief(self.message.get('refusal') or 'content filter')}")
+        if not self.has_ended_well:
+            raise Refused(f"the reply did not end normally ({brief(self.finish_reason)}), so it is not used; try again")
         if self.message.get("tool_calls"):
             raise Refused("the reply is a tool call, not one JSON object; try another MIRROR_FORMAT")
         if not isinstance(content, str) or not content.strip():
@@ -91,7 +109,7 @@ class Client:
             if "stream_options" not in str(error) or error.usage:  # a refused request is not billed
                 raise
             reply = self.chat(body, stream)
-        stream.tell(streaming.text_of(reply.message.get("content")))
+        stream.tell(reasoning.removed_from(streaming.text_of(reply.message.get("content"))))
         return reply
 
     def get(self, path: str) -> Json:
@@ -105,33 +123,31 @@ class Client:
         deadline = time.monotonic() + self._timeout
         retries = 0
         while True:
-            pause, asked_for = self.pace.pause_after(retries), ""
             try:
                 self.pace.wait(self._cancel)
-                response = self._exchange(self._request(path, data), deadline, stream)
-                asked_for = response.headers.get("Retry-After", "").strip()
-                pause = float(asked_for) if asked_for.isdecimal() else pause
-                payload = self._payload(response)
+                payload = self._payload(self._exchange(self._request(path, data), deadline, stream))
                 self.pace.note_success()
                 return payload
             except (transport.NotConnected, api_errors.ApiError) as error:
-                if isinstance(error, api_errors.ApiError) and not error.retry:
+                if (isinstance(error, api_errors.ApiError) and not error.retry) or (stream and not stream.restart()):
                     raise
-                wait = max(getattr(error, "wait", 0), pause if asked_for.isdecimal() else 0)
+                wait = getattr(error, "wait", 0)
+                pause = wait or self.pace.pause_after(retries)
                 is_shared = self.outwaits_rate_limits and getattr(error, "kind", "") == "rate"
-                if (retries == MAX_RETRIES and not is_shared) or time.monotonic() + max(pause, wait) >= deadline:
+                if (retries == MAX_RETRIES and not is_shared) or time.monotonic() + pause >= deadline:
                     raise
                 if is_shared and time.monotonic() + self.pace.back_off(wait) >= deadline:
                     raise
             if not is_shared:
                 retries += 1
-                (self._cancel.wait if self._cancel else time.sleep)(max(pause, wait))
+                (self._cancel.wait if self._cancel else time.sleep)(pause)
 
     def _exchange(
         self, request: urllib.request.Request, deadline: float, stream: streaming.Stream | None
     ) -> transport.Response:
         use_proxy = not self.endpoint.on_loopback
-        response = transport.exchange(request, deadline, use_proxy, self._cancel, stream.add if stream else None)
+        listener = transport.Listener(stream.add, self._timeout) if stream else None
+        response = transport.exchange(request, deadline, use_proxy, self._cancel, listener)
         if stream and response.status == 200 and response.headers.get_content_type() == transport.EVENTS:
             return response._replace(body=stream.as_response())
         return response
@@ -162,7 +178,9 @@ class Client:
                 return payload
             if not text.lstrip().startswith("<"):
                 raise Failed(f"the response is cut off or not JSON: {brief(text)}; check MIRROR_BASE_URL or try again")
-        error = api_errors.classify(response.status, complaint or text, self.endpoint.key_variable, text)
+        status = api_errors.status_within(payload) if response.status == 200 else response.status
+        error = api_errors.classify(status, complaint or text, self.endpoint.key_variable, text)
+        error.heed(response.headers)
         if isinstance(payload, dict) and (billed := usage.normalise(payload))["total"]:
             error.usage, error.retry = {**billed, "failed": True}, False
         raise error

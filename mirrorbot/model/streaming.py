@@ -7,7 +7,7 @@ from contextlib import suppress
 from mirrorbot import Json
 from mirrorbot.data.errors import Failed
 from mirrorbot.data.keys import Keys
-from mirrorbot.model import api_errors
+from mirrorbot.model import api_errors, reasoning
 
 LONGEST_TEXT = 1_000_000
 
@@ -16,10 +16,16 @@ class Stream:
     def __init__(self, on_text: Callable[[str], None], keys: Keys) -> None:
         """`on_text` gets each new piece."""
         self._on_text, self._keys = on_text, keys
-        self._text = self._told = self._refusal = ""
+        self._told = ""
+        self.restart()
+
+    def restart(self) -> bool:
+        """For a retry. False once some of the reply has been shown."""
+        self._text = self._refusal = ""
         self._rest: Json = {}
         self._finish_reason: object = None
         self._is_done = False
+        return not self._told
 
     def add(self, line: bytes) -> None:
         field, _, data = line.decode(errors="replace").partition(":")
@@ -48,13 +54,13 @@ class Stream:
         self._rest.update((key, chunk[key]) for key in ("model", "usage") if chunk.get(key))
         self._finish_reason = choice.get("finish_reason") or self._finish_reason
         if complaint := api_errors.complaint_in(chunk):
-            self._rest["error"] = complaint
+            self._rest["error"] = chunk.get("error") or choice.get("error") or complaint
         if isinstance(delta := choice.get("delta"), dict):
             self._refusal += text_of(delta.get("refusal"))
             self._text += text_of(delta.get("content"))
             if len(self._text) + len(self._refusal) > LONGEST_TEXT:
                 raise Failed(f"the reply is over {LONGEST_TEXT:,} characters; set MIRROR_MAX_TOKENS")
-            self.tell(self._keys.scrub_so_far(self._text))
+            self.tell(self._keys.scrub_so_far(reasoning.removed_so_far(self._text)))
 
 
 def text_of(content: object) -> str:

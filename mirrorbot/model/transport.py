@@ -25,6 +25,13 @@ class Response(NamedTuple):
     body: bytes
 
 
+class Listener(NamedTuple):
+    on_line: Callable[[bytes], None]
+    """Gets a stream of events as it comes, in place of the response's body."""
+    silence: float
+    """Each line puts the deadline this many seconds ahead, so that a long reply is not cut while it is coming."""
+
+
 class NotConnected(Failed):
     """Nothing was sent, so nothing can have been billed."""
 
@@ -34,13 +41,21 @@ def exchange(
     deadline: float,
     use_proxy: bool,
     cancel: threading.Event | None = None,
-    on_event_line: Callable[[bytes], None] | None = None,
+    listener: Listener | None = None,
 ) -> Response:
     """urllib's timeout is per read, so a thread does the work while this one watches the clock and `cancel`."""
     if cancel and cancel.is_set():
         raise Interrupted("the model's call was cancelled before it was sent")
-    attempt = Attempt(request, max(deadline - time.monotonic(), 0.001), use_proxy)
-    attempt.on_event_line, server = on_event_line, request.host
+    attempt = Attempt(request, listener.silence if listener else max(deadline - time.monotonic(), 0.001), use_proxy)
+    server = request.host
+
+    def hear(line: bytes) -> None:
+        nonlocal deadline
+        assert listener
+        deadline = time.monotonic() + listener.silence
+        listener.on_line(line)
+
+    attempt.on_event_line = hear if listener else None
     worker = threading.Thread(target=attempt.run, daemon=True)
     worker.start()
     try:
@@ -65,7 +80,6 @@ class Attempt(urllib.request.AbstractHTTPHandler):
         self.outcome: Response | Exception = TimeoutError()
         self.connected = False
         self.on_event_line: Callable[[bytes], None] | None = None
-        """Gets a stream of events as it comes, in place of the response's body."""
         self._abandoned = False
         self._socket: socket.socket | None = None
 

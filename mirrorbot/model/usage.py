@@ -21,12 +21,14 @@ def normalise(response: Json) -> Json:
         total = _total(prompt, completion, reasoning or 0, total)
         if reasoning is None and total > prompt + completion:
             reasoning = total - prompt - completion
-    model = response.get("model")
+    model, details = response.get("model"), _part(reported, "prompt_tokens_details")
+    cached, written = _count(details, "cached_tokens"), _count(details, "cache_write_tokens")
     return {
         "prompt": prompt,
         "completion": completion,
         "reasoning": reasoning,
-        "cached": _count(_part(reported, "prompt_tokens_details"), "cached_tokens"),
+        "cached": _count(reported, "prompt_cache_hit_tokens") if cached is None else cached,  # DeepSeek's name
+        **({"cache_written": written} if written else {}),
         "output": None if total is None or prompt is None else max(total - prompt, 0),
         "total": total,
         "usd": _dollars(reported),
@@ -64,11 +66,13 @@ def _total(prompt: int, completion: int, reasoning: int, reported: int | None) -
 
 
 def _dollars(reported: Json) -> float | None:
-    ticks, cost = _count(reported, "cost_in_usd_ticks"), reported.get("cost")
-    if ticks is not None:
+    if (ticks := _count(reported, "cost_in_usd_ticks")) is not None:
         return ticks / TICKS_PER_DOLLAR
-    is_amount = isinstance(cost, int | float) and not isinstance(cost, bool) and 0 <= cost < _ABSURD
-    return float(reported["cost"]) if is_amount else None
+    amounts = [reported.get("cost")]
+    if reported.get("is_byok"):  # with the person's own key, OpenRouter's `cost` is only its fee
+        amounts.append(_part(reported, "cost_details").get("upstream_inference_cost"))
+    known = [each for each in amounts if isinstance(each, int | float) and not isinstance(each, bool)]
+    return float(sum(known)) if known == amounts and all(0 <= each < _ABSURD for each in known) else None
 
 
 def _part(container: Json, key: str) -> Json:

@@ -77,6 +77,17 @@ class Caching(CostCase):
         self.idea, self.answer = {"messages": chat(LONG.replace("care", "love"))}, answer
         self.assert_fails(self.cost("propose", self.ask(chat(LONG)), *self.inputs(12), **PRICES), 3, "not cheaper")
 
+    def test_from_gpt_5_6_a_shared_start_is_cached_only_up_to_a_breakpoint(self):
+        def cached(messages):
+            path = self.ask(messages, "gpt-5.6-2026-07-01")
+            evidence = self.pending(path, *self.inputs(5), MIRROR_COST_PRICES="gpt-5.6=1/10")["evidence"]
+            self.cost("deny")
+            return evidence["basis"], evidence["before"]["steady_cached"] > 1000
+
+        self.idea, self.answer = {"messages": chat(SHORT)}, lambda body: "negative" if "awful" in str(body) else "fine"
+        marked = [{"type": "text", "text": LONG, "prompt_cache_breakpoint": {"mode": "explicit"}}]
+        self.assertEqual([cached(chat(LONG)), cached(chat(marked))], [("usd", False), ("usd", True)])
+
     def test_the_varying_text_is_moved_to_the_end(self):
         path = self.ask([{"role": "user", "content": [{"type": "text", "text": f"Review:\n{{{{input}}}}\n{LONG}"}]}])
         self.idea = {}
@@ -97,6 +108,24 @@ class Rules(unittest.TestCase):
             ("gemini-3.1-pro", 4096),
         ):
             self.assertEqual(caching.rule_for(model).shortest, shortest, model)
+
+    def test_cached_rates(self):
+        for model, rate in (
+            ("grok-4.3", 0.16),
+            ("gpt-4o-2024-05-13", 1),
+            ("gpt-5.2-pro-2025-12-11", 1),
+            ("us.anthropic.claude-opus-5-5", 0.05),
+            ("claude-fable-5-20260601", 0.1),
+            ("claude-fable-5-1", 0.025),
+            ("gemini-4-neon", 0.05),
+            ("deepseek-v4-flash", 0.02),
+        ):
+            self.assertEqual(caching.rule_for(model).read, rate, model)
+
+    def test_a_hit_that_the_server_reports_counts_whatever_the_rule_says(self):
+        usage = {"model": "gpt-5.6", "prompt": 1400, "cached": 1300}
+        arm = [caching.Sent({"messages": chat(LONG, text)}, usage) for text in "ab"]
+        self.assertEqual([round(tokens[0]) for tokens in caching.cached_tokens(arm, arm)], [1300, 1300])
 
     def test_claude_caches_only_up_to_a_mark(self):
         def cached(**mark):

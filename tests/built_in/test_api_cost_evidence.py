@@ -191,8 +191,8 @@ class Limits(CostCase):
     def test_max_calls_and_the_budget(self):
         self.assert_fails(self.cost("propose", self.path, *self.inputs(), "--max-calls", 20), 3, "needs 64 calls")
         self.assertEqual(self.model.requests, [])
-        self.assert_fails(self.cost("propose", self.path, *self.inputs(), MIRROR_BUDGET="100"), 3, "MIRROR_BUDGET")
-        self.assertEqual(len(self.model.requests), 2)
+        self.assert_fails(self.cost("propose", self.path, *self.inputs(), MIRROR_BUDGET="100"), 3, "cannot pay")
+        self.assertEqual(len(self.model.requests), 1)
         for flag, value in (("--jobs", 0), ("--samples", 1), ("--min-agreement", "nan"), ("--min-agreement", 95)):
             self.assert_fails(self.cost("propose", self.path, flag, value), 2, flag)
 

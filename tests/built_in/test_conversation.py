@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from unittest import mock
 from urllib.parse import urlencode
 
-from fake_model import Http
+from fake_model import Http, completion
 from folder_support import move, read, write
 from support import LEFT, ROOT, TOUR, HeldReply, batch, forward, posix_only, talk, wait_for
 from web_support import WebCase
@@ -117,9 +117,9 @@ class Flow(UiCase):
         self.assertEqual(wait_for(lambda: self.status()["pending"])["command"], forward(2))
 
     def test_an_outage_and_a_spent_budget_are_said_in_the_pages_words(self):
-        os.environ["MIRROR_BUDGET"] = "100"
+        os.environ["MIRROR_BUDGET"] = "500"
         self.serve()
-        self.model.will_say(Http(401, b""), LEFT)
+        self.model.will_say(Http(401, b""), completion(LEFT, {"prompt_tokens": 100, "completion_tokens": 400}))
         self.post("ask")
         self.assertIn("401", self.shown()["problem"])
         self.post("ask")

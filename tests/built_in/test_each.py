@@ -202,13 +202,53 @@ class SideBySide(EachCase):
         self.model.will_say(*[Http(429, {"error": "slow down"})] * 8)
         self.assertEqual(self.ok("prompt", "Go").out, "GO\n")
 
-    def test_only_the_last_call_can_pass_the_budget(self):
+    def test_no_call_is_made_that_the_budget_cannot_pay_for(self):
         self.put_reports(*"abcdefgh")
         ran = self.prompt("Go", *TO_FILES, "--jobs", 8, MIRROR_BUDGET="400")
-        self.assertEqual((ran.code, len(self.model.requests), len(self.pending_writes())), (3, 4, 4))
-        self.assertIn("4 items not asked", ran.out)
+        self.assertEqual((ran.code, len(self.model.requests), len(self.pending_writes())), (3, 3, 3))
+        self.assertIn("5 items not asked", ran.out)
         self.ok("prompt", "Go", *TO_FILES, MIRROR_BUDGET="900")
         self.assertEqual((len(self.model.requests), len(self.pending_writes())), (8, 8))
+
+    def test_nor_a_large_one_nor_large_ones_after_small_ones(self):
+        def by_length(body):
+            return completion("ok", {"prompt_tokens": len(text_of(body)) // 4, "completion_tokens": 1})
+
+        self.model.default = by_length
+        os.environ["MIRROR_BUDGET"] = "5000"
+        for text in ("word " * 400_000, "." * 2_000_000, "\u65e5" * 8000):
+            self.assert_fails(self.prompt("Go", "--include", self.put("big.txt", text)), 3, "cannot pay")
+        self.assertEqual(self.model.requests, [])
+        for number in range(12):
+            self.put(f"in/{number}.md", "word " * (10 if number < 4 else 1500))
+        self.assertEqual(self.prompt("Go", *TO_FILES, "--jobs", 8).code, 3)
+        self.assertEqual((len(self.model.requests), self.status()["tokens"]["total"] < 5000), (6, True))
+
+    def test_a_budget_in_dollars_goes_by_the_listed_price(self):
+        listed = {"id": "grok-4.3", "prompt_text_token_price": 12500, "completion_text_token_price": 25000}
+        self.model.listings["/v1/models"] = Http(200, {"data": [listed]})
+        big = self.put("big.txt", "word " * 400_000)
+        self.assert_fails(self.prompt("Go", "--include", big, MIRROR_BUDGET="0.50usd"), 3, "about $0.625")
+        self.assertEqual(self.model.requests, [])
+
+    def test_reasoning_and_a_reply_that_ended_badly_reach_no_file(self):
+        for reply in (
+            '<think>Perhaps {"paid": false, "why": "a longer draft"}</think>{"paid": true}',
+            '\n<thinking>a</thinking>\n\n[THINK]{"paid": false}[/THINK] {"paid": true}',
+            'Perhaps {"paid": false, "why": "a longer draft"}\n</think>\n\n{"paid": true}',
+        ):
+            self.model.default = reply
+            self.assertEqual(self.ok("prompt", "Go", "--filters", "JSONParse").out, '{"paid": true}\n')
+        self.model.default = about_tags = "It ends at `</think>`, and the </think> tag follows <think>."
+        self.assertEqual(self.ok("prompt", "Go").out, about_tags + "\n")
+        for reply, words in (
+            ("<think>never ending", "all reasoning"),
+            (completion("Half an", finish="insufficient_system_resource"), "did not end normally"),
+            (completion("Half an", finish="abort"), "did not end normally"),
+            (completion("Half an", finish="MAX_TOKENS"), "cut off"),
+        ):
+            self.model.default = reply
+            self.assert_fails(self.prompt("Go", "--dst", "a.txt", "--fresh"), 1, words)
 
     def test_a_fault_that_every_call_would_meet_stops_the_run(self):
         self.patch(mock.patch("mirrorbot.model.client.FIRST_PAUSE_SECONDS", 0))

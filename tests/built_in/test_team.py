@@ -281,17 +281,28 @@ class Delegating(TeamCase):
 
 class WhatIsShared(TeamCase):
     def test_one_budget(self):
-        os.environ["MIRROR_BUDGET"] = "300"
         self.hand_out(delegate("write", "bo"), delegate("count"))
         self.does("bo", done())
         self.ok("agents", "remove", "bo", "--yes")
         self.model.will_say("Hello")
         self.ok("chat", "Hi", "--agent", "ann")
         self.ok("reset", "--agent", "ann")
+        os.environ["MIRROR_BUDGET"] = "300"
         for command in (("propose",), ("propose", "--agent", "worker-1"), ("chat", "Hi", "--agent", "ann")):
             self.assert_fails(self.cli(*command), 3, "330 of 300")
         self.ok("reset")
         self.assertEqual(self.bot(agent="ann").status()["tokens"]["total"], 0)
+
+    def test_a_call_in_flight_in_another_process_counts_against_the_budget(self):
+        os.environ["MIRROR_BUDGET"] = "3000"
+        self.model.will_say(held := HeldReply("Hello"), "Hello")
+        first = self.spawn("chat", "word " * 1500, "--agent", "ann")
+        held.asked.wait(20)
+        self.assert_fails(self.cli("chat", "word " * 1500, "--agent", "bo"), 3, "for calls in flight")
+        first.kill()
+        first.wait()
+        held.released.set()
+        self.ok("chat", "word " * 1500, "--agent", "bo")
 
     def test_a_damaged_count_is_not_taken_for_none(self):
         self.write(self.home_of("spent.json"), "{")

@@ -78,7 +78,7 @@ class Limits(Case):
         self.assertEqual(len(self.model.requests), 4)
 
     def test_it_is_checked_before_a_define_call(self):
-        self.assert_fails(self.try_propose(*SPIN, MIRROR_BUDGET="110"), 3, "spent")
+        self.assert_fails(self.try_propose(*SPIN, MIRROR_BUDGET="150"), 3, "cannot pay")
         self.assertEqual(len(self.model.requests), 1)
 
     def test_no_call_after_a_reply_that_could_not_be_measured(self):
@@ -86,6 +86,14 @@ class Limits(Case):
         self.assert_fails(self.cli("propose", MIRROR_BUDGET="5usd"), 3, "no cost in dollars")
         self.do(completion(LEFT, usage=None))
         self.assert_fails(self.cli("propose", MIRROR_BUDGET="50k"), 3, "no token count")
+
+    def test_with_your_own_key_at_openrouter_the_providers_bill_counts(self):
+        details = {"prompt_tokens": 9, "completion_tokens": 1, "cost_details": {"upstream_inference_cost": 0.5}}
+        for more, expected in (({"is_byok": True, "cost": 0.25}, 0.75), ({"is_byok": False, "cost": 0.5}, 0.5)):
+            self.new_home()
+            self.assertEqual(self.do(completion(LEFT, {**details, **more}))["tokens"]["usd"], expected)
+        self.do(completion(LEFT, {**details, "is_byok": True, "cost": 0, "cost_details": None}))
+        self.assertIn("usd", self.status()["tokens"]["incomplete"])
 
     def test_spellings(self):
         for text, limit in (("50K", 50_000), ("1.5m", 1_500_000), ("50,000", 50_000), ("0.50 USD", 0.5), ("$2", 2)):

@@ -104,7 +104,7 @@ class WhileACallRuns(Case):
 
 class UnderServe(WebCase):
     def test_a_deleted_home_is_an_error_until_a_restart(self):
-        os.environ["MIRROR_BUDGET"] = "100"
+        os.environ["MIRROR_BUDGET"] = "200"
         self.do(LEFT)
         self.serve()
         shutil.rmtree(self.home)

@@ -1,5 +1,7 @@
 """What is sent, and what each failure of the API becomes."""
 
+import email.utils
+import json
 import os
 import signal
 import socket
@@ -11,6 +13,8 @@ from support import LEFT, Case, HeldReply, finish, posix_only
 
 from mirrorbot.data import errors
 from mirrorbot.data.settings import Settings
+from mirrorbot.model import listing
+from mirrorbot.model.client import Client
 from mirrorbot.model.endpoint import Endpoint
 
 KEY = "xai-0123456789abcdef"
@@ -31,6 +35,18 @@ FINAL = (
     (Http(404, {"object": "error", "message": "The model `x` does not exist."}), "MIRROR_MODEL"),
     (Http(400, {"error": "'response_format.type' must be 'json_schema'"}), "MIRROR_FORMAT"),
     (Http(400, {"error": "Invalid reasoning effort"}), "MIRROR_REASONING"),
+    (Http(404, {"error": {"type": "not_found_error", "message": "model: claude-9"}}), "MIRROR_MODEL"),
+    (Http(404, {"error": {"message": "No endpoints found for a/b.", "code": 404}}), "MIRROR_MODEL"),
+    (Http(404, {"error": {"message": "No.", "code": "DeploymentNotFound"}}), "MIRROR_MODEL"),
+    (Http(400, {"error": {"message": "Lower max_tokens.", "code": "context_length_exceeded"}}), "too long"),
+    (Http(400, {"error": {"message": "Please reduce the length of the messages."}}), "too long"),
+    (Http(500, {"error": {"message": "the request exceeds the available context size"}}), "too long"),
+    (Http(413, b"<html>"), "too long"),
+    (
+        Http(400, {"error": {"message": "Provider error", "metadata": {"raw": '{"error":"prompt is too long"}'}}}),
+        "long",
+    ),
+    (Http(503, {"error": "busy"}, [("x-should-retry", "false")]), "try again later"),
     (Http(404, b"404 page not found"), "/v1"),
     (Http(403, b"<!DOCTYPE html><title>Blocked</title>"), "web page"),
     (Http(200, b"<html>Sign in</html>"), "web page"),
@@ -70,6 +86,27 @@ class Failures(Case):
         self.model.default = Http(429, {"error": "Too many requests"})
         self.assert_fails(self.cli("propose"), 1, "rate limit")
         self.assertEqual(len(self.model.requests), 6)
+
+    def test_the_server_says_whether_and_when_to_retry(self):
+        in_a_minute = email.utils.formatdate(time.time() + 60, usegmt=True)
+        for response, least, most in (
+            (Http(429, b"", [("retry-after-ms", "1500"), ("Retry-After", 9)]), 1.5, 1.5),
+            (Http(503, b"", [("Retry-After", "2.5")]), 2.5, 2.5),
+            (Http(503, b"", [("Retry-After", in_a_minute)]), 30, 60),
+            (Http(503, b"", [("Retry-After", "nan")]), 0.4, 0.6),
+            *((Http(status, b""), 0.4, 0.6) for status in (408, 409)),
+            (Http(400, b"", [("x-should-retry", "true")]), 0.4, 0.6),
+            (Http(200, {"error": {"type": "overloaded_error", "message": "Overloaded"}}), 0.4, 0.6),
+            (Http(200, {"error": {"code": 502, "message": "Provider returned error"}}), 0.4, 0.6),
+        ):
+            with self.subTest(response):
+                self.pauses.reset_mock()
+                self.do_after(response)
+                self.assertTrue(least <= self.pauses.call_args.args[0] <= most, self.pauses.call_args)
+
+    def do_after(self, response):
+        self.propose(response, LEFT)
+        self.ok("deny")
 
     def test_no_retry_that_would_pass_the_deadline(self):
         self.assert_fails(self.try_propose(Http(503, b"", [("Retry-After", 9999)])), 1, "try again later")
@@ -117,6 +154,52 @@ class Failures(Case):
         held.released.set()
         self.assertEqual(self.files(), {})
         self.propose(LEFT)
+
+
+class Streams(Case):
+    layers = "team"
+
+    def chat(self, *chunks, pause=0.0, **env):
+        def stream(handler):
+            handler.wfile.write(b"HTTP/1.0 200 OK\r\nContent-Type: text/event-stream\r\n\r\n")
+            for chunk in chunks:
+                body = chunk if isinstance(chunk, dict) else {"choices": [{"delta": {"content": chunk}}]}
+                handler.wfile.write(f"data: {json.dumps(body)}\n\n".encode())
+                time.sleep(pause)
+            handler.wfile.write(b"data: [DONE]\n\n")
+
+        self.model.queue.insert(0, Raw(stream))
+        return self.cli("chat", "Hi", **env)
+
+    def test_the_timeout_is_for_silence(self):
+        self.assertEqual(self.chat(*"abcdefghijkl", pause=0.05, MIRROR_TIMEOUT="0.5").out, "abcdefghijkl\n")
+        self.assert_fails(self.chat("a", pause=2, MIRROR_TIMEOUT="0.2"), 1, "MIRROR_TIMEOUT")
+
+    def test_reasoning_is_neither_shown_nor_kept(self):
+        self.assertEqual(self.chat("<th", "ink>hm</th", "ink>\n", "Yes", ".").out, "Yes.\n")
+        self.chat("Again")
+        self.assertNotIn("hm", [message["content"] for message in self.model.last["messages"]][-2])
+
+    def test_an_overload_is_retried_unless_words_have_been_shown(self):
+        overload = {"error": {"message": "Overloaded"}}
+        self.model.default = "Second try"
+        self.assertEqual(self.chat(overload).out, "Second try\n")
+        self.assert_fails(self.chat("Half", overload), 1, "Overloaded")
+
+
+class Listing(Case):
+    def test_every_page_is_read_and_only_chat_models_count(self):
+        def page(*ids, more=True):
+            return Http(200, {"data": [{"id": id} for id in ids], "has_more": more, "last_id": ids[-1]})
+
+        for cursor in ("after_id", "after"):
+            self.model.listings = {
+                "/v1/models": page("a", "whisper-1"),
+                f"/v1/models?{cursor}=whisper-1": page("tts-1", "dall-e-3", "omni-moderation-latest", "b/c"),
+                f"/v1/models?{cursor}=b%2Fc": page("gpt-realtime", "olive", more=False),
+            }
+            found = listing.by_name(listing.entries(Client(Settings(os.environ))))
+            self.assertEqual(list(found), ["a", "b/c", "olive"])
 
 
 class Sending(Case):

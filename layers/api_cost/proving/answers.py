@@ -7,7 +7,7 @@ from mirrorbot import Json
 from mirrorbot.data import schema, strictjson
 from mirrorbot.data.text import brief
 from mirrorbot.hints import Any, NamedTuple
-from mirrorbot.model import prompt
+from mirrorbot.model import prompt, reasoning
 from mirrorbot.model.client import Reply
 from mirrorbot.plugin.commands import PRIMITIVES, are_primitives
 
@@ -37,8 +37,8 @@ class Answer(NamedTuple):
     @classmethod
     def of(cls, reply: Reply) -> "Answer":
         message = reply.message
-        text = message["content"].strip() if isinstance(message.get("content"), str) else ""
-        flaw = "cut off" if reply.finish_reason in ("length", "content_filter") else ""
+        text = reasoning.removed_from(message["content"]).strip() if isinstance(message.get("content"), str) else ""
+        flaw = "" if reply.has_ended_well else "cut off"
         calls = message["tool_calls"] if isinstance(message.get("tool_calls"), list) else []
         functions = [call.get("function") for call in calls if isinstance(call, dict)] or [message.get("function_call")]
         if tools := [_tool_call(function) for function in functions if isinstance(function, dict)]:

@@ -9,12 +9,13 @@ import re
 from collections.abc import Iterator
 
 from ..reading import template
-from ..reading.forms import CACHE_MARK
+from ..reading.forms import BREAKPOINT, CACHE_MARK
 from mirrorbot import Json
 from mirrorbot.data import strictjson
 from mirrorbot.hints import NamedTuple
 
 USUAL_RATE = 0.1
+WRITING_SURCHARGE = 0.25  # of the input price, for each token that the server says it has put into its cache
 ENOUGH_CALLS = 6  # to believe the server's own counts; in fewer, a cache may not have warmed yet
 FEWEST_BYTES_A_TOKEN = 3
 ATTACHMENT_BYTES = 3000  # a picture's tokens have nothing to do with the length of its data
@@ -27,22 +28,34 @@ class Rule(NamedTuple):
     read: float | None
     """The cached rate, as a multiple of the input price."""
     step: int = 1
-    needs_a_mark: bool = False
+    mark: str = ""
+    """If there is one, only what comes before a part with this key is cached."""
 
 
 RULES = (
+    Rule(r"grok-4\.5|grok-build-latest", 0, 0.15),
+    Rule(r"grok-4\.(3|20)", 0, 0.16),
+    Rule("grok-(build|code)", 0, 0.2),
     Rule("grok", 0, 0.25),
+    Rule(r"gpt-4o-2024-05-13|gpt-3|gpt-4(-|$)|(gpt-5[.\d]*|o[13])-pro|gpt.*-audio", 1024, 1),
     Rule("gpt-4o|o1|o3-mini", 1024, 0.5, 128),
     Rule(r"gpt-4\.1|o[34]", 1024, 0.25, 128),
-    Rule(r"gpt-6\.[1-9]", 1024, 0.05),
-    Rule(r"gpt-5\.[6-9]|gpt-6", 1024, 0.1),
-    Rule("gpt-5", 1024, 0.1, 128),
-    Rule("claude-(haiku-4.5|opus-4.[56])", 4096, 0.1, needs_a_mark=True),
-    Rule(r"claude-(?!sonnet-5(?![-.]\d\b))\w+-5", 512, 0.1, needs_a_mark=True),
-    Rule("claude", 1024, 0.1, needs_a_mark=True),
+    Rule(r"gpt-6\.[1-9]", 1024, 0.05, mark=BREAKPOINT),
+    Rule(r"gpt-5\.[6-9]|gpt-[6-9]|(gpt-)?daybreak", 1024, 0.1, mark=BREAKPOINT),
+    Rule("gpt-5|gpt-rosalind|chat-latest", 1024, 0.1, 128),
+    Rule("claude-(haiku-4.5|opus-4.[56])", 4096, 0.1, mark=CACHE_MARK),
+    Rule("claude-opus-4.7", 2048, 0.1, mark=CACHE_MARK),
+    Rule(r"claude-(fable|mythos)-5.[1-9]\b", 512, 0.025, mark=CACHE_MARK),
+    Rule(r"claude-(opus|sonnet)-5.[5-9]\b", 512, 0.05, mark=CACHE_MARK),
+    Rule(r"claude-((?!sonnet)[a-z]+-5|mythos)", 512, 0.1, mark=CACHE_MARK),
+    Rule("claude", 1024, 0.1, mark=CACHE_MARK),
     Rule(r"gemini-2\.5", 2048, 0.1),
-    Rule("gemini-[3-9]", 4096, 0.1),
-    Rule("deepseek", 0, 0.033),
+    Rule("gemini-[4-9]", 4096, 0.05),
+    Rule("gemini-(3|flash|pro)", 4096, 0.1),
+    Rule("deepseek.*flash", 0, 0.02),
+    Rule("deepseek.*pro", 0, 0.033),
+    Rule("deepseek-(r1|v3$)", 0, 0.26),
+    Rule("deepseek", 0, 0.1),
     Rule("", 1024, None),
 )
 
@@ -53,18 +66,28 @@ class Sent(NamedTuple):
 
 
 def rule_for(model: str | None) -> Rule:
-    name = (model or "").lower().rpartition("/")[2].removeprefix("ft:")
+    name = (model or "").lower().rpartition("/")[2].removeprefix("ft:").rpartition("anthropic.")[2]
     return next(rule for rule in RULES if re.match(rule.models, name))
 
 
 def cached_tokens(originals: list[Sent], candidates: list[Sent]) -> tuple[list[float], list[float]]:
     """For each call of either arm. The rules decide, unless the server has shown what it really does."""
     old, new = shared_tokens(originals), shared_tokens(candidates)
+    old_by_rule, new_by_rule = predicted_tokens(originals), predicted_tokens(candidates)
     if len(candidates) == 1 and not template.placeholders(candidates[0].request["messages"]):
-        new = [min(new[0], old[0])]  # one request does not show what varies, and moving that does not make it fixed
+        # One request does not show what varies, and moving that does not make it fixed.
+        new, new_by_rule = [min(new[0], old[0])], _by_the_rules(candidates, [min(new_by_rule[0], old[0])])
     old_hits, new_hits = _best_hit_ratio(originals, old), _best_hit_ratio(candidates, new)
-    if old_hits is None or new_hits is None:
-        return _by_the_rules(originals, old), _by_the_rules(candidates, new)
+    if not (_can_be_believed(originals) and _can_be_believed(candidates)):
+        # Its misses may be those of a cold cache, but a hit is a hit, whatever the rules say.
+        needed = rule_for(candidates[0].usage["model"]).shortest
+        return (
+            [max(rule, tokens * old_hits) for rule, tokens in zip(old_by_rule, old, strict=True)],
+            [
+                max(rule, tokens * old_hits if tokens >= needed else 0)
+                for rule, tokens in zip(new_by_rule, new, strict=True)
+            ],
+        )
     # The original is credited with any hit that it could have had too: a cache that happens to be warm is no saving.
     shortest = min(rule_for(originals[0].usage["model"]).shortest, min(new) / 2)
     return (
@@ -73,7 +96,7 @@ def cached_tokens(originals: list[Sent], candidates: list[Sent]) -> tuple[list[f
     )
 
 
-def shared_tokens(arm: list[Sent]) -> list[float]:
+def shared_tokens(arm: list[Sent], up_to_a_mark: bool = False) -> list[float]:
     """How many tokens at the start of each prompt another request has too."""
     prompts = [b"".join(_pieces(each.request)) for each in arm]
     in_order = sorted(set(prompts))
@@ -81,16 +104,22 @@ def shared_tokens(arm: list[Sent]) -> list[float]:
     for pair in zip(in_order, in_order[1:], strict=False):  # once sorted, each shares most with a neighbour
         length = len(os.path.commonprefix(pair))
         shared.update({prompt: max(shared[prompt], length) for prompt in pair})
-    return [_tokens_in(each, len(prompt), shared[prompt]) for each, prompt in zip(arm, prompts, strict=True)]
+    return [
+        _tokens_in(each, len(prompt), _marked_part(each, shared[prompt]) if up_to_a_mark else shared[prompt])
+        for each, prompt in zip(arm, prompts, strict=True)
+    ]
 
 
 def predicted_tokens(arm: list[Sent]) -> list[float]:
-    return _by_the_rules(arm, shared_tokens(arm))
+    return _by_the_rules(arm, shared_tokens(arm, up_to_a_mark=True))
+
+
+def _marked_part(sent: Sent, shared: int) -> int:
+    mark = rule_for(sent.usage["model"]).mark
+    return max((end for end in _marked_ends(sent.request, mark) if end <= shared), default=0) if mark else shared
 
 
 def _tokens_in(sent: Sent, length: int, shared: int) -> float:
-    if rule_for(sent.usage["model"]).needs_a_mark:
-        shared = max((end for end in _marked_ends(sent.request) if end <= shared), default=0)
     prompt: int = sent.usage["prompt"] or 0
     # Counted from the end, since a server may put text of its own in front.
     return shared and prompt - min(prompt * (length - shared) / length, (length - shared) / FEWEST_BYTES_A_TOKEN)
@@ -104,20 +133,23 @@ def _by_the_rules(arm: list[Sent], prefixes: list[float]) -> list[float]:
     ]
 
 
-def _best_hit_ratio(arm: list[Sent], prefixes: list[float]) -> float | None:
+def _can_be_believed(arm: list[Sent]) -> bool:
     counts = [each.usage["cached"] for each in arm]
-    # Marks are not sent along the chat route, so its misses say nothing of the provider's own.
-    is_unmarked = rule_for(arm[0].usage["model"]).needs_a_mark and not any(counts)
-    if len(arm) < ENOUGH_CALLS or None in counts or is_unmarked:
-        return None
-    return max((min(count / tokens, 1) for count, tokens in zip(counts, prefixes, strict=True) if tokens), default=0)
+    # Claude's marks are not sent along the chat route, so its misses say nothing of the provider's own.
+    is_unmarked = rule_for(arm[0].usage["model"]).mark == CACHE_MARK and not any(counts)
+    return len(arm) >= ENOUGH_CALLS and None not in counts and not is_unmarked
+
+
+def _best_hit_ratio(arm: list[Sent], prefixes: list[float]) -> float:
+    ratios = ((each.usage["cached"] or 0) / tokens for each, tokens in zip(arm, prefixes, strict=True) if tokens)
+    return float(min(max(ratios, default=0), 1))
 
 
 def _pieces(request: Json) -> Iterator[bytes]:
-    return (piece for piece, _ in _pieces_and_marks(request))
+    return (piece for piece, _ in _pieces_and_marks(request, ""))
 
 
-def _pieces_and_marks(request: Json) -> Iterator[tuple[bytes, bool]]:
+def _pieces_and_marks(request: Json, mark: str) -> Iterator[tuple[bytes, bool]]:
     """The prompt, in the order in which a model reads it."""
     yield _encoded([request.get("tools"), request.get("response_format")]), False
     for message in request["messages"]:
@@ -126,13 +158,13 @@ def _pieces_and_marks(request: Json) -> Iterator[tuple[bytes, bool]]:
         for part in content if isinstance(content, list) else [content or ""]:
             text = part.get("text") if isinstance(part, dict) else part
             piece = text.encode(errors="replace") if isinstance(text, str) else _stand_in(part)
-            yield piece, isinstance(part, dict) and CACHE_MARK in part
-        yield b"", CACHE_MARK in message
+            yield piece, isinstance(part, dict) and mark in part
+        yield b"", mark in message
 
 
-def _marked_ends(request: Json) -> Iterator[int]:
+def _marked_ends(request: Json, mark: str) -> Iterator[int]:
     end = 0
-    for piece, is_marked in _pieces_and_marks(request):
+    for piece, is_marked in _pieces_and_marks(request, mark):
         end += len(piece)
         if is_marked:
             yield end

@@ -109,8 +109,11 @@ class _Arm:
         self._in_dollars, self._rate_of = in_dollars, rate_of
         self.steady = list(map(self._cost, usages, cached))
 
-    def _cost(self, usage: Json, cached: float) -> float:
+    def _cost(self, usage: Json, cached: float, is_steady: bool = True) -> float:
         spared = cached * (1 - self._rate_of(usage["model"] or ""))
+        # Once the traffic is steady, what is read from the cache is no longer written to it.
+        unread = max((usage["prompt"] or 0) - cached, 0) if is_steady else 0
+        spared -= min(usage.get("cache_written", 0), unread) * caching.WRITING_SURCHARGE
         price = self._catalog.price(usage["model"] or "") if self._in_dollars else None
         whole = price.of(usage["prompt"], usage["output"], spared) if price else usage["total"] - spared
         return float(whole * usage.get(SHARE, 1))
@@ -126,7 +129,7 @@ class _Arm:
         return {
             "models": sorted({usage["model"] for usage in self._usages} - {None}),
             **reported,
-            "cost": statistics.fmean(self._cost(usage, 0) for usage in self._usages),
+            "cost": statistics.fmean(self._cost(usage, 0, is_steady=False) for usage in self._usages),
             "billed": mean([usage["usd"] for usage in self._usages]),
             "steady": statistics.fmean(self.steady),
             "steady_cached": mean(self._cached),

@@ -1,10 +1,12 @@
 """Every paid call: counted against the limits, and journalled so that it is never paid for twice."""
 
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from mirrorbot import Json
 from mirrorbot.data.errors import Interrupted
-from mirrorbot.model import budget, paid_replies
+from mirrorbot.model import budget, paid_replies, spending
 from mirrorbot.model.budget import Budget, BudgetSpent
 from mirrorbot.model.client import Client, Reply
 
@@ -23,7 +25,8 @@ class Meter:
         self.journalled = paid_replies.PaidReplies(journal_path)
         self._client, self._limit = client, limit
         self._totals = budget.no_usage()
-        self._begun = 0
+        self._estimator = spending.Estimator(limit, client) if limit else None
+        self._begun, self._reserved = 0, 0.0
         self._closed = False
         self._lock = threading.Lock()
 
@@ -32,8 +35,8 @@ class Meter:
         body = {key: value for key, value in request.items() if key not in _DELIVERY_KEYS}
         key = paid_replies.key_of(self._client.endpoint.url, body, attempt)
         if (reply := self.used.get(key) or self.journalled.get(key)) is None:
-            self._begin()
-            self._record(key, reply := self._client.chat(body))
+            with self._paying_for(body) as prompt:
+                self._record(key, prompt, reply := self._client.chat(body))
         self.used[key] = reply
         return reply
 
@@ -48,18 +51,30 @@ class Meter:
         """The search has its answer; another one starts from fresh calls."""
         self.journalled.forget()
 
-    def _begin(self) -> None:
+    @contextmanager
+    def _paying_for(self, body: Json) -> Iterator[int]:
+        """Yields the estimate of its prompt."""
+        prompt, cost = spending.prompt_tokens(body) if self._limit else 0, 0.0
         with self._lock:
             if self._closed:
                 raise Interrupted("interrupted")
             if self._begun >= self.max_calls:
                 raise BudgetSpent(f"--max-calls {self.max_calls} is used up; {_RESUME}")
-            if self._limit:
-                self._limit.require_room(self._totals, _RESUME)
+            if self._limit and self._estimator:
+                cost = self._estimator.cost(prompt, self._estimator.price_of(body.get("model")), self._totals)
+                self._limit.require_room(self._totals, _RESUME, cost, self._reserved)
             self._begun += 1
+            self._reserved += cost
+        try:
+            yield prompt
+        finally:
+            with self._lock:
+                self._reserved -= cost
 
-    def _record(self, key: str, reply: Reply) -> None:
+    def _record(self, key: str, prompt: int, reply: Reply) -> None:
         with self._lock:
+            if self._estimator:
+                self._estimator.learn(prompt, reply.usage)
             self.paid.append(reply.usage)
             budget.add(self._totals, reply.usage)
             self.journalled.add(key, reply)

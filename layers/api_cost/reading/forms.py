@@ -12,7 +12,7 @@ from mirrorbot.data.text import brief
 from mirrorbot.hints import Any
 from mirrorbot.model.providers import OLD_CAP
 
-CACHE_MARK = "cache_control"
+CACHE_MARK, BREAKPOINT = "cache_control", "prompt_cache_breakpoint"  # Anthropic's, and OpenAI's
 
 
 class Unmeasurable(ValueError):
@@ -127,7 +127,7 @@ class Translated(Chat):
 
 def message_of(role: str, parts: list[Json]) -> Json:
     """A lone text becomes the content itself, which every server takes and a search can shorten."""
-    if len(parts) == 1 and parts[0]["type"] == "text":
+    if len(parts) == 1 and parts[0]["type"] == "text" and BREAKPOINT not in parts[0]:
         return {"role": role, "content": parts[0]["text"], **only(parts[0], CACHE_MARK)}
     return {"role": role, "content": parts or None}
 

@@ -2,7 +2,7 @@
 
 from types import MappingProxyType
 
-from .forms import Translated, Unmeasurable, message_of, only
+from .forms import BREAKPOINT, Translated, Unmeasurable, message_of, only
 from mirrorbot import Json
 from mirrorbot.data.text import brief
 from mirrorbot.hints import Any
@@ -72,7 +72,7 @@ class Responses(Translated):
 
     def _part(self, part: Json) -> Json:
         if part["type"] in ("input_text", "output_text"):
-            return {"type": "text", "text": part["text"]}
+            return {"type": "text", "text": part["text"], **only(part, BREAKPOINT)}
         if part["type"] == "input_image" and part.get("image_url"):
             image = {"url": part["image_url"], **only(part, "detail")}
             return self._noted({"type": "image_url", "image_url": image}, part)
@@ -92,7 +92,7 @@ class Responses(Translated):
             return [self._original(message)]
         kind, content = "output_text" if message["role"] == "assistant" else "input_text", message.get("content")
         if isinstance(content, list):
-            content = self._parts_written(content, lambda part: {"type": kind, "text": part["text"]})
+            content = self._parts_written(content, lambda part: {"type": kind, **only(part, "text", BREAKPOINT)})
         said = [{"role": message["role"], "content": content}] if content or not message.get("tool_calls") else []
         return [*said, *map(self._original, message.get("tool_calls", ()))]
 

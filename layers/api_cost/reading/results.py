@@ -5,7 +5,7 @@ from contextlib import suppress
 from mirrorbot import Json
 from mirrorbot.data import strictjson
 from mirrorbot.hints import Any
-from mirrorbot.model import streaming
+from mirrorbot.model import reasoning, streaming
 
 _PARTS_OF_THE_TOTAL = ("prompt_tokens", "completion_tokens", "input_tokens", "output_tokens")
 
@@ -23,7 +23,7 @@ def text_of(result: Json) -> str | None:
     body = _body(result)
     with suppress(LookupError, TypeError, AttributeError):
         if "choices" in body:
-            return streaming.text_of(body["choices"][0]["message"]["content"])
+            return reasoning.removed_from(streaming.text_of(body["choices"][0]["message"]["content"]))
         if "output" in body:
             parts = [part for item in body["output"] if item["type"] == "message" for part in item["content"]]
             return "".join(part["text"] for part in parts if part["type"] == "output_text")

@@ -1,0 +1,94 @@
+"""What a call is expected to cost, and the part of a budget that calls in flight have reserved."""
+
+import os
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cached_property
+
+from mirrorbot import Json
+from mirrorbot.data import strictjson
+from mirrorbot.disk import agents, ids, locks
+from mirrorbot.hints import TYPE_CHECKING, Any
+from mirrorbot.model import listing, usage
+from mirrorbot.model.budget import Budget
+
+if TYPE_CHECKING:
+    from mirrorbot.model.client import Client
+
+BYTES_A_TOKEN, TOKENS_A_PICTURE, PDF_CHARACTERS_A_TOKEN = 4, 1500, 100
+_RESERVED = ".mirror-reserved-"
+
+
+def prompt_tokens(request: Json) -> int:
+    return _tokens_in(request.get("messages")) + _tokens_in(strictjson.compact(request.get("tools") or ""))
+
+
+def _tokens_in(part: Any) -> int:
+    if isinstance(part, str):
+        return max(usage.estimate(part), len(part.encode(errors="replace")) // BYTES_A_TOKEN)
+    if isinstance(part, list):
+        return sum(map(_tokens_in, part))
+    if not isinstance(part, dict):
+        return 0
+    if part.get("type") == "image_url":
+        return TOKENS_A_PICTURE
+    if part.get("type") == "file":
+        return max(TOKENS_A_PICTURE, len(str(part.get("file"))) // PDF_CHARACTERS_A_TOKEN)
+    return _tokens_in(part.get("content")) + _tokens_in(part.get("text"))
+
+
+class Estimator:
+    """A request's own text, plus the most that any call so far has used beyond its text."""
+
+    def __init__(self, budget: Budget, client: "Client") -> None:
+        self._budget, self._client = budget, client
+        self.beyond_the_text: int | None = None
+
+    def learn(self, prompt: int, used: Json) -> None:
+        self.beyond_the_text = max(self.beyond_the_text or 0, (used["total"] or 0) - prompt)
+
+    def price_of(self, model: object) -> listing.Price | None:
+        entry = self._listed.get(listing.plain_name(str(model)))
+        return listing.price_in(entry) if entry else None
+
+    def cost(self, prompt: int, price: listing.Price | None, totals: Json) -> float:
+        """In the budget's unit. With no listed price, a token costs what the run's tokens have cost on average."""
+        beyond = self.beyond_the_text or 0
+        if self._budget.key != "usd":
+            return prompt + beyond
+        if price:
+            return price.of(prompt, beyond)
+        return (prompt + beyond) * float(totals["usd"] or 0) / float(totals["total"] or 1)
+
+    @cached_property
+    def _listed(self) -> dict[str, Json]:
+        return listing.by_name(listing.with_prices(self._client)) if self._budget.key == "usd" else {}
+
+
+class Reservation:
+    """A locked file whose name holds the amount. Every process of a team sees it, and a dead process frees it."""
+
+    def __init__(self, team_home: str, amount_given: Callable[[float], float]) -> None:
+        """`amount_given` is told what others have reserved. It returns this call's amount, or raises."""
+        with agents.turn_at(team_home, "budget"):
+            amount = amount_given(_reserved_in(team_home))
+            self._path = os.path.join(team_home, f"{_RESERVED}{ids.new()}-{amount:.10f}")
+            self._lock = locks.Lock(self._path, lambda: None)
+            self._lock.secure()
+
+    def release(self) -> None:
+        """Once the call has been counted."""
+        with suppress(OSError):
+            os.unlink(self._path)
+        self._lock.release()
+
+
+def _reserved_in(team_home: str) -> float:
+    total = 0.0
+    for name in (name for name in os.listdir(team_home) if name.startswith(_RESERVED)):
+        with locks.probe(os.path.join(team_home, name)) as is_held, suppress(OSError, ValueError):
+            if is_held:
+                total += float(name.rpartition("-")[2])
+            else:
+                os.unlink(os.path.join(team_home, name))
+    return total
