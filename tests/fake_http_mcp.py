@@ -15,6 +15,7 @@ class FakeHttpMcp(ThreadingHTTPServer):
     def __init__(self, case, era):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.era, self.refusal, self.session, self.seen = era, None, "first", []
+        self.resumptions, self.answer = [], b""
         self.url = f"http://127.0.0.1:{self.server_port}/mcp"
         threading.Thread(target=self.serve_forever, args=(0.002,), daemon=True).start()
         case.addCleanup(self.server_close)
@@ -27,7 +28,13 @@ class FakeHttpMcp(ThreadingHTTPServer):
 
 class _Handler(BaseHTTPRequestHandler):
     def do_GET(self):
-        self._send(200, b"event: endpoint\n", {"Content-Type": "text/event-stream"})
+        self.server.seen.append(("GET", self.headers))
+        if self.headers["Last-Event-ID"]:
+            status, events = self.server.resumptions.pop(0) if self.server.resumptions else (404, b"")
+            return self._send(
+                status, events.replace(b"ANSWER", self.server.answer), {"Content-Type": "text/event-stream"}
+            )
+        return self._send(200, b"event: endpoint\n", {"Content-Type": "text/event-stream"})
 
     def do_DELETE(self):
         self.server.seen.append(("DELETE", self.headers))
@@ -51,7 +58,12 @@ class _Handler(BaseHTTPRequestHandler):
             "tools/list": {"tools": TOOLS},
             "tools/call": {"content": [{"type": "text", "text": f"wrote {text}"}]},
         }[method]
-        answer = json.dumps({"jsonrpc": "2.0", "id": message["id"], "result": result}, indent=0).encode()
+        if text == "huge":  # with the id last, as the TypeScript SDK writes it
+            result = {"content": [{"type": "text", "text": "x" * 34_000_000}], "structuredContent": {"id": 99}}
+        answer = json.dumps({"result": result, "jsonrpc": "2.0", "id": message["id"]}, indent=0).encode()
+        if text == "paused":
+            server.answer = answer.replace(b"\n", b"")
+            return self._send(200, b"id: 1\nretry: 10\ndata:\n\n", {"Content-Type": "text/event-stream"})
         if server.era == "modern":
             return self._send(200, b"" if text == "cut" else answer, {"Content-Type": "application/json"})
         events = b': hello\r\ndata:\r\n\r\ndata: {"id":0,"method":"ping"}\n\n' if text else b""

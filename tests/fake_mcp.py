@@ -60,6 +60,8 @@ def call(id, text, token):
         time.sleep(60)
     if text.startswith("blob "):
         return {"result": {"content": [{"type": "resource", "resource": {"blob": text[5:]}}]}}
+    if text.startswith("huge"):
+        return {"result": {"content": [{"type": "text", "text": '"é\n' * 5_700_000}], "isError": text != "huge"}}
     if text == "reject":
         return {"error": {"code": -32602, "message": "bad path"}}
     send(id=id, method="ping")
@@ -101,6 +103,8 @@ def answer(message):
         first = "cursor" not in params or mode == "endless"
         return {"result": {"tools": TOOLS[1:], "nextCursor": ""} if first else {"tools": TOOLS[:1]}}
     note("calls", params["arguments"])
+    if params["arguments"].get("text") == "in parts" and (state := params.get("requestState", "")) != "++":
+        return {"result": {"resultType": "input_required", "requestState": state + "+"}}
     return call(message["id"], params["arguments"].get("text", ""), params["_meta"]["progressToken"])
 
 

@@ -1,6 +1,7 @@
 """One live MCP server, in either era of the protocol."""
 
 import os
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -18,6 +19,7 @@ from mirrorbot.process.signals import uninterrupted
 PROBE_SECONDS = 3
 DEFAULT_TIMEOUT, DEFAULT_IF_WRAPPED = 60, 600
 MAX_PAGES = 100
+FIRST_PAUSE, LONGEST_PAUSE = 0.05, 1  # seconds between the parts of one call
 
 
 class Connection:
@@ -51,7 +53,7 @@ class Connection:
         return self._tools
 
     def call(self, tool: str, arguments: Json, on_progress: Progress) -> Json:
-        """Sent once. With no answer a program is stopped, so that it cannot act after the person has looked."""
+        """Made once. With no answer a program is stopped, so that it cannot act after the person has looked."""
         headers = {}
         if self._server.url and self._modern:
             from .over_http import headers_for
@@ -60,7 +62,18 @@ class Connection:
         self._calls_out.add(this := object())
         try:
             params = self._with_meta({"name": tool, "arguments": arguments})
-            return self._channel.request("tools/call", params, self._timeout, on_progress, headers)
+            result = self._channel.request("tools/call", params, self._timeout, on_progress, headers)
+            deadline, pause = time.monotonic() + self._timeout, FIRST_PAUSE
+            while _wants_only_its_state(result):
+                if time.monotonic() > deadline:
+                    raise Lost(f"had not finished after {self._timeout:g} s (MIRROR_TOOL_TIMEOUT)")
+                time.sleep(pause)
+                pause, again = min(2 * pause, LONGEST_PAUSE), {**params, "requestState": result["requestState"]}
+                try:
+                    result = self._channel.request("tools/call", again, self._timeout, on_progress, headers)
+                except NotTaken as error:  # but the call's first part was
+                    raise Lost(str(error)) from error
+            return result
         except (Lost, KeyboardInterrupt):
             if not self._server.url:
                 self._channel.close(politely=False)
@@ -159,6 +172,12 @@ class Connection:
             what = self.without_secrets(str(error) if isinstance(error, Lost) else f"refused: {brief(str(error), 200)}")
             advice = "check the command after `--`" if self._settings.wrapped else "check its entry in the MCP config"
             raise Failed(escape(f"server {self._server.name} {what}; {advice}")) from error
+
+
+def _wants_only_its_state(result: Json) -> bool:
+    """It has paused the call, and asks nothing of the person: sending its state back goes on with the same call."""
+    is_paused = result.get("resultType") == "input_required" and isinstance(result.get("requestState"), str)
+    return is_paused and not result.get("inputRequests")
 
 
 def _client_info() -> Json:

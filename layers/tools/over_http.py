@@ -5,24 +5,26 @@ import http.client
 import json
 import re
 import threading
+import time
 import urllib.request
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from urllib.parse import urljoin, urlsplit
 
+from . import oversized
 from .config import OAUTH, OLD_SSE
 from .expanding import Server
 from .rpc import Channel, Lost, NotTaken
 from mirrorbot import Json, __version__
 from mirrorbot.data.settings import Settings
 from mirrorbot.data.text import brief
-from mirrorbot.disk import files
 from mirrorbot.hints import Any
 from mirrorbot.model.endpoint import is_loopback
-from mirrorbot.model.transport import Attempt
+from mirrorbot.model.transport import EVENTS, Attempt
+from mirrorbot.process.line_reader import PIECE_BYTES, line_from
 from mirrorbot.process.mcp import MAX_MESSAGE_MIB, META
 
-LIMIT = MAX_MESSAGE_MIB * files.MIB
+FAILED_RESUMPTIONS = 3  # in a row
 BRIEFLY = 5  # seconds, for what needs no answer
 _OPENINGS = ("server/discover", "initialize")
 _TOKEN = r"[!#$%&'*+.^_`|~0-9A-Za-z-]+"
@@ -116,16 +118,38 @@ class HttpChannel(Channel):
             return self._read_refusal(response, message)
         if message["method"] == "initialize":
             self._session = response.headers.get("Mcp-Session-Id", "")
-        is_stream = response.headers.get_content_type() == "text/event-stream"
-        for data in _events(response) if is_stream else [response.read(LIMIT + 1)]:
-            if len(data) > LIMIT:
-                raise Lost(f"sent a message of over {MAX_MESSAGE_MIB} MiB")
-            kind = self._take(data)
-            if kind == "answer":
-                return None
-            if kind is None and not is_stream:
-                raise Lost(f"answered with {brief(data[:200].decode(errors='replace'))}, which is not MCP")
+        if response.headers.get_content_type() == EVENTS:
+            return self._follow_events(response, message["id"])
+        data = _within_the_limit(iter(lambda: response.read(PIECE_BYTES), b""))
+        if self._take(data) is None:
+            raise Lost(f"answered with {brief(data[:200].decode(errors='replace'))}, which is not MCP")
         return None
+
+    def _follow_events(self, response: http.client.HTTPResponse, id: int) -> None:
+        """A stream that ends after an event with an id is taken up again from there. The call itself is not resent."""
+        events, failures = _Events(), 0
+        try:
+            if self._is_answered_in(events.of(response)):
+                return None
+        except (OSError, http.client.HTTPException):
+            if not events.last_id:
+                raise
+        while events.last_id and failures < FAILED_RESUMPTIONS:
+            time.sleep(events.pause)
+            headers = {**self._headers({}), "Accept": EVENTS, "Last-Event-ID": events.last_id}
+            attempt = self._attempts[id] = self._attempt("GET", None, headers, None)
+            if id not in self._open:
+                return self._done_with(id)
+            failures += 1
+            with suppress(OSError, http.client.HTTPException), attempt.open() as resumed:
+                if resumed.status == 200 and resumed.headers.get_content_type() == EVENTS:
+                    failures = 0
+                    if self._is_answered_in(events.of(resumed)):
+                        break
+        return None
+
+    def _is_answered_in(self, messages: Iterator[bytes]) -> bool:
+        return any(self._take(data) == "answer" for data in messages)
 
     def _read_refusal(self, response: http.client.HTTPResponse, message: Json) -> None:
         status, body = response.status, response.read(65536)
@@ -180,12 +204,36 @@ def _as_header(value: str) -> str:
     return f"=?base64?{base64.b64encode(value.encode(errors='replace')).decode()}?="
 
 
-def _events(response: http.client.HTTPResponse) -> Iterator[bytes]:
-    data = bytearray()
-    while line := response.readline(LIMIT + 1):
-        if line.startswith(b"data:"):
-            data += line[5:]
-        if not line.strip() or len(data) > LIMIT:
-            if data.strip():  # a stream may open with an event that has no data
-                yield bytes(data)
-            data.clear()
+def _within_the_limit(pieces: Iterator[bytes]) -> bytes:
+    if (data := oversized.message_in(pieces)) is None:
+        raise Lost(f"sent a message of over {MAX_MESSAGE_MIB} MiB")
+    return data
+
+
+class _Events:
+    """One request's server-sent events, over as many connections as they take."""
+
+    def __init__(self) -> None:
+        self.last_id, self.pause = "", 1.0
+        self._has_ended = False
+
+    def of(self, response: http.client.HTTPResponse) -> Iterator[bytes]:
+        """Each one's data. An event that the end of the stream cuts short does not count."""
+        self._has_ended = False
+        while (data := _within_the_limit(self._data_of_the_next(response))) or not self._has_ended:
+            if data.strip() and not self._has_ended:  # a stream may open with an event that has no data
+                yield data
+
+    def _data_of_the_next(self, response: http.client.HTTPResponse) -> Iterator[bytes]:
+        id = self.last_id
+        while (line := response.readline(PIECE_BYTES)).strip():
+            field, _, value = line.partition(b":")
+            if field == b"data":
+                yield from line_from(value, response.readline)
+            elif field == b"id":
+                id = value.decode("latin-1").strip()
+            elif field == b"retry" and value.strip().isdigit():
+                self.pause = min(max(float(value) / 1000, 0.05), 60)
+        self._has_ended = not line
+        if line:
+            self.last_id = id

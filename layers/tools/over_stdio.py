@@ -8,12 +8,12 @@ import threading
 from collections.abc import Mapping
 from contextlib import suppress
 
+from . import oversized
 from .expanding import Server
 from .rpc import Channel, NotTaken
 from mirrorbot import Json
 from mirrorbot.data.settings import Settings
 from mirrorbot.data.text import brief
-from mirrorbot.disk import files
 from mirrorbot.process import line_reader
 from mirrorbot.process.child import Child
 from mirrorbot.process.mcp import MAX_MESSAGE_MIB
@@ -69,12 +69,12 @@ class StdioChannel(Channel):
 
     def _read(self) -> None:
         fate = "exited"
-        for line in line_reader.split(self._child.read, MAX_MESSAGE_MIB * files.MIB):
+        for line in map(oversized.message_in, line_reader.in_pieces(self._child.read)):
             if line is None:
                 fate = f"sent a line of over {MAX_MESSAGE_MIB} MiB"
                 break
             if (kind := self._take(line)) is None:
-                self._last_rubbish = line[:200].decode(errors="replace")
+                self._last_rubbish = line[:200].decode(errors="replace").removesuffix("\n")
             if self._open:  # a server that lives for days may log all the while
                 self._rubbish, self._others = self._rubbish + (kind is None), self._others + (kind == "other")
             if self._rubbish > MAX_RUBBISH_LINES or self._others > MAX_OTHER_MESSAGES:

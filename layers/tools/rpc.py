@@ -6,10 +6,11 @@ import queue
 import time
 from collections.abc import Callable, Mapping
 
+from .oversized import IS_CUT
 from mirrorbot import Json
 from mirrorbot.data.text import brief
 from mirrorbot.hints import Any
-from mirrorbot.process.mcp import METHOD_NOT_FOUND
+from mirrorbot.process.mcp import MAX_MESSAGE_MIB, METHOD_NOT_FOUND
 
 LONGEST_WAIT = 10  # times the timeout: how long progress can keep a call alive
 WATCH_SECONDS = 0.5
@@ -75,6 +76,8 @@ class Channel:
         finally:
             del self._open[id]
             self._done_with(id)
+        if IS_CUT in answer and method != "tools/call":
+            raise Lost(f"answered {method} with over {MAX_MESSAGE_MIB} MiB")
         if answer.get("error") is not None:
             raise Rejected(answer["error"])
         if not isinstance(answer.get("result"), dict):

@@ -211,6 +211,16 @@ class Calling(ToolsCase):
         self.assertEqual(self.noted("calls"), [{"text": "crash"}, {"text": "hang"}])
         self.assertIn("did not run", self.conversation())
 
+    def test_a_call_that_asks_only_for_its_state_is_continued(self):
+        self.assertIn("wrote in parts", self.do(write("in parts"))["result"])
+
+    def test_a_result_over_the_limit_is_cut_and_its_outcome_known(self):
+        for text, code in (("huge", 0), ("huge failure", 1)):
+            self.propose(write(text))
+            ran = self.cli("approve", "--json")
+            self.assertEqual((ran.code, ran.json["unknown"]), (code, None))
+            self.assertRegex(ran.json["last"]["calls"][0]["output"], '^.the result is over 32 MiB.*\n"é\n"é')
+
     def test_large_results_are_saved_and_requests_stay_bounded(self):
         bot, sizes = self.bot(), []
         for text in ["image", *["big"] * 20]:

@@ -55,6 +55,20 @@ class OverHttp(ToolsCase):
             )
             self.assertEqual(len(self.server.calls), 3)
 
+    def test_a_stream_that_ends_after_an_event_with_an_id_is_resumed(self):
+        self.reach("legacy")
+        self.server.resumptions = [(200, b"id: 2\ndata:\n\nid: 3\ndata: {"), (503, b""), (200, b"data: ANSWER\n\n")]
+        self.assertIn("wrote paused", self.do(write("paused"))["result"])
+        resumed = [headers["Last-Event-ID"] for method, headers in self.server.seen if method == "GET"]
+        self.assertEqual((resumed, len(self.server.calls)), (["1", "2", "2"], 1))
+        self.propose(write("paused"))
+        self.assertEqual(self.cli("approve").code, 5)
+
+    def test_a_result_over_the_limit_is_cut_and_its_outcome_known(self):
+        for era in ("modern", "legacy"):
+            self.reach(era)
+            self.assertRegex(self.do(write("huge"))["last"]["calls"][0]["output"], "^.the result is over 32 MiB.*\nxxx")
+
     def test_oauth_the_old_transport_and_an_outage_are_named(self):
         self.reach("sse")
         self.assert_fails(self.cli("propose"), 1, "old SSE transport")

@@ -185,6 +185,17 @@ class OverHttp(InboxCase):
         self.assertIn("completed", bot.approve(item["id"], progress=shown.append)["result"])
         self.assertIn("5 of 6", shown)
 
+    def test_the_sdks_resumed_streams_paused_calls_and_huge_results(self):
+        for transport, tool, expected in (
+            ("resumable", "slow", "worth the wait"),
+            ("resumable", "huge", "[the result is over 32 MiB"),
+            ("streamable-http", "in_parts", "got the state"),
+            ("streamable-http", "huge", "[the result is over 32 MiB"),
+        ):
+            with self.subTest(transport=transport, tool=tool):
+                self.use(f"{self.serve_on_a_port([*SDK_SERVER, transport, '{}'])}/mcp", tool)
+                self.assertIn(expected, self.do({"cmd": f"s.{tool}", "args": {}})["result"])
+
     def test_the_old_transport_is_named(self):
         with ThreadPoolExecutor() as pool:
             servers = [

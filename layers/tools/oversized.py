@@ -1,0 +1,51 @@
+"""An answer that is too large to hold. The call has been made all the same, so its outcome and its start are kept."""
+
+import json
+import re
+from collections.abc import Iterator
+
+from mirrorbot.disk.files import MIB
+from mirrorbot.process.mcp import MAX_MESSAGE_MIB
+
+KEPT_MIB = 1
+IS_CUT = "mirror.is_cut"
+_END_BYTES = 4096
+_HAS_FAILED = rb'(?<!\\)"isError"\s*:\s*true'
+# The id stands before the result or after it. One inside the result is not the message's.
+_ID_FIRST = rb'^\s*\{\s*(?:"jsonrpc"\s*:\s*"2.0"\s*,\s*)?"id"\s*:\s*(\d+)'
+_ID_LAST = rb'"id"\s*:\s*(\d+)\s*(?:,\s*"jsonrpc"\s*:\s*"2.0"\s*)?\}\s*$'
+
+
+def message_in(pieces: Iterator[bytes]) -> bytes | None:
+    """The message; or, past the limit, a small answer in its place. None if it is too large and no answer."""
+    data = bytearray()
+    for piece in pieces:
+        data += piece
+        if len(data) > MAX_MESSAGE_MIB * MIB:
+            return _stand_in(bytes(data), pieces)
+    return bytes(data)
+
+
+def _stand_in(start: bytes, rest: Iterator[bytes]) -> bytes | None:
+    kind = re.match(rb'\s*\{[^{]*?"(result|error)"\s*:', start[:_END_BYTES])
+    if not kind:
+        return None
+    has_failed, end = kind[1] == b"error" or bool(re.search(_HAS_FAILED, start)), start[-_END_BYTES:]
+    for piece in rest:
+        has_failed = has_failed or bool(re.search(_HAS_FAILED, end + piece))
+        end = (end + piece)[-_END_BYTES:]
+    id = re.search(_ID_FIRST, start) or re.search(_ID_LAST, end)
+    if not id or not end.rstrip().endswith(b"}"):
+        return None
+    notice = f"[the result is over {MAX_MESSAGE_MIB} MiB, so it is cut to at most {KEPT_MIB} MiB of its first text]"
+    content = [{"type": "text", "text": f"{notice}\n{_first_text(start)}"}]
+    return json.dumps({"id": int(id[1]), IS_CUT: True, "result": {"content": content, "isError": has_failed}}).encode()
+
+
+def _first_text(start: bytes) -> str:
+    opening = re.search(rb'"(?:text|message)"\s*:\s*"', start)
+    written = start[opening.end() : opening.end() + KEPT_MIB * MIB].decode(errors="ignore") if opening else ""
+    end = 0
+    while piece := re.compile(r'[^"\\]+|\\u[0-9a-fA-F]{4}|\\["\\/bfnrt]').match(written, end):  # never half an escape
+        end = piece.end()
+    return str(json.loads(f'"{written[:end]}"', strict=False)).encode(errors="ignore").decode()
