@@ -3,9 +3,10 @@
 import shutil
 import subprocess
 import unittest
+from unittest import mock
 
 from fake_model import Http, Raw
-from support import ROOT, Case, finish
+from support import ROOT, Case, finish, posix_only
 
 from mirrorbot.data.errors import Failed
 from mirrorbot.model import ollama
@@ -37,9 +38,15 @@ class TagLayers(Case):
 
 
 class LocalModel(Case):
-    def test_without_ollama_or_an_installer_it_says_how_to_get_it(self):
-        ran = finish(self.spawn(program="scripts/local_model.py", PATH="", XDG_CACHE_HOME=str(self.folder)))
-        self.assert_fails(ran, 2, "ollama.com/download")
+    @posix_only
+    def test_if_ollama_cannot_be_installed_it_says_how_to_get_it_and_leaves_nothing(self):
+        python = self.write("python", "#!/bin/sh\necho 'No module named ensurepip' >&2; exit 1")
+        python.chmod(0o755)
+        self.patch(mock.patch("sys.executable", str(python)))
+        ran = self.cli("local", PATH="")
+        self.assertEqual(ran.code, 1)
+        self.assertRegex(ran.err, "python3-venv.*ollama.com/download.*ensurepip")
+        self.assertEqual([path for path in ollama.cache_folder().iterdir() if path.is_dir()], [])
 
     def test_a_bad_model_name(self):
         self.assert_fails(finish(self.spawn("--model", "../x", program="scripts/local_model.py")), 2, "OWNER/NAME")

@@ -9,6 +9,7 @@ import signal
 import socket
 import subprocess
 import sys
+import tempfile
 import time
 import zlib
 from collections.abc import Iterator
@@ -17,6 +18,7 @@ from pathlib import Path
 
 from mirrorbot.data.errors import BadInput, Failed
 from mirrorbot.data.settings import Settings
+from mirrorbot.data.text import escape
 from mirrorbot.disk import locks
 from mirrorbot.model.hub import OPTIONAL_FILES as OPTIONAL_FILES
 from mirrorbot.model.hub import REQUIRED_FILES as REQUIRED_FILES
@@ -32,6 +34,24 @@ SHORT_NAMES = (
 )
 DEFAULT_MODEL = "360m"
 START_SECONDS = 60
+RATTLER = "py-rattler>=0.30,<0.31"
+# It runs in the private environment, since Mirror Bot itself imports only the standard library.
+_INSTALLER = """
+import asyncio, pathlib, sys
+import rattler
+
+class Progress(rattler.InstallerReporter):
+    def on_link_start(self, operation, package_name):
+        print("     ", package_name, flush=True)
+        return 0
+
+async def install(package, prefix, cache):
+    gateway, system = rattler.Gateway(cache_dir=cache), rattler.VirtualPackage.detect()
+    records = await rattler.solve(["conda-forge"], [package], gateway=gateway, virtual_packages=system)
+    await rattler.install(records, prefix, cache_dir=cache, show_progress=False, reporter=Progress())
+
+asyncio.run(install(sys.argv[1], sys.argv[2], pathlib.Path(sys.argv[3])))
+"""
 # Ollama's own default is 4,096 tokens, past which it drops the start of a prompt. It lowers this to a model's limit.
 CONTEXT_TOKENS = 32_768
 
@@ -67,22 +87,41 @@ def find_ollama() -> str:
         return on_path
     if finished.exists():
         return str(program)
-    installer = shutil.which("micromamba") or shutil.which("conda")
-    if not installer:
-        raise BadInput("Ollama is needed: install it from https://ollama.com/download, then run this again")
-    say(f"installing Ollama into {prefix}")
+    say(f"installing Ollama from conda-forge into {prefix}")
     shutil.rmtree(prefix, ignore_errors=True)  # what an interrupted install left
-    package = "ollama=*=cpu*" if sys.platform == "linux" else "ollama"
-    command = [installer, "create", "-y", "-q", "-p", str(prefix), "--override-channels", "-c", "conda-forge", package]
-    _run(command, without_keys(), "installing Ollama failed; get it from https://ollama.com/download")
+    with tempfile.TemporaryDirectory(prefix="installer-", dir=cache_folder()) as scratch:
+        _install(Path(scratch), prefix)
     finished.touch()
     return str(program)
 
 
+def _install(scratch: Path, prefix: Path) -> None:
+    """With py-rattler, the conda makers' own installer, in a virtual environment that is thrown away afterwards."""
+    env, advice = without_keys(), "install Ollama from https://ollama.com/download, then run this again"
+    python = str(scratch / "venv" / ("Scripts" if sys.platform == "win32" else "bin") / "python")
+    say("  1/3 making a private Python environment")
+    failure = f"Python cannot make a virtual environment; install python3-venv, or {advice}"
+    _run([sys.executable, "-m", "venv", str(scratch / "venv")], env, failure)
+    say("  2/3 fetching the installer, py-rattler")
+    command = [python, "-m", "pip", "install", "--quiet", "--disable-pip-version-check", "--only-binary=:all:", RATTLER]
+    _run(command, env, f"pip cannot fetch py-rattler; check the network, or {advice}")
+    say("  3/3 fetching Ollama, about 80 MB")
+    package = "ollama * cpu*" if sys.platform == "linux" else "ollama"
+    command = [python, "-I", "-c", _INSTALLER, package, str(prefix), str(scratch / "cache")]
+    _run(command, env, f"Ollama cannot be fetched from conda-forge; check the network, or {advice}")
+
+
 def _run(command: list[str], env: dict[str, str], failure: str) -> None:
-    done = subprocess.run(command, env=env, stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace")
-    if done.returncode:
-        last_line = (done.stderr.strip().splitlines() or ["no message"])[-1]
+    """What it prints is progress. Its complaints are kept for the message."""
+    with tempfile.TemporaryFile("w+", errors="replace") as complaints:
+        with subprocess.Popen(
+            command, env=env, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=complaints, errors="replace"
+        ) as process:
+            for line in process.stdout or ():
+                say(escape(line.rstrip()))
+        complaints.seek(0)
+        last_line = escape((complaints.read().strip().splitlines() or ["no message"])[-1])
+    if process.returncode:
         raise Failed(f"{failure} ({last_line[-200:]})")
 
 

@@ -7,7 +7,7 @@ import signal
 import socket
 from urllib.parse import urlsplit
 
-from live_support import CACHE, Case, RealModelCase
+from live_support import CACHE, OUTER_ENVIRONMENT, Case, RealModelCase
 from support import finish
 from terminal_session import Terminal
 
@@ -47,6 +47,14 @@ class FirstRun(Case):
         ran = finish(self.spawn(program="scripts/local_model.py"), timeout=600)
         self.assertEqual(ran.code, 0, ran.err)
         self.assertIn(self.status()["pending"]["id"], ran.out)
+
+    def test_the_readmes_command_needs_only_python(self):
+        """With an empty cache, and a PATH that has neither Ollama nor any conda."""
+        only_python = {"PATH": "", "XDG_CACHE_HOME": str(self.folder / "empty"), "HOME": OUTER_ENVIRONMENT["HOME"]}
+        ran = finish(self.spawn("local", "--model", "135m", **only_python), timeout=900)
+        self.assertIn(ran.code, (0, 3), ran.err)  # so small a model is sometimes refused
+        self.assertRegex(ran.err, "(?s)1/3.*2/3.*3/3.*\n +ollama\n.*importing it into Ollama")
+        self.assertTrue((self.folder / "empty/mirror-bot/ollama/bin/ollama").exists())
 
     def test_on_a_terminal_it_drives(self):
         terminal = Terminal(self, program="scripts/local_model.py", MIRROR_LAYERS="steer")
