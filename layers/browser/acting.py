@@ -4,7 +4,7 @@ import base64
 import os
 from contextlib import suppress
 
-from . import arriving, finding, keys
+from . import arriving, finding, keys, refusals
 from .browser import Browser
 from .elements import Element
 from .patience import Misfit, NotDone, NotYet, Place, Several, patiently
@@ -12,6 +12,7 @@ from .pipe import Rejected, Silent
 from .previews import ORIGIN, target_of, text_of
 from .wake import Wake
 from mirrorbot import Json
+from mirrorbot.data.text import brief
 from mirrorbot.data.web_address import WebAddress
 from mirrorbot.plugin.context import Approving
 
@@ -21,6 +22,7 @@ class Action:
         self.s, self.browser, self.command = s, browser, command
         self.place = Place(s.item[ORIGIN], may_be_a_frame="origin" in command)
         self.picture = self.found_by = ""
+        self.has_quoted_the_page = False
 
     def open(self) -> None:
         tabs = self.browser.tabs
@@ -47,7 +49,7 @@ class Action:
         if not clicks:
             self._input("Input.dispatchMouseEvent", type="mouseMoved", **point)
             return self.browser.tabs.settle()
-        element.ask("watch", True)
+        before = element.ask("watch", True)
         self.browser.pipe.send(
             "Input.dispatchMouseEvent", self.browser.tabs.current.session, type="mouseMoved", **point
         )
@@ -61,7 +63,7 @@ class Action:
             raise NotDone(f"{self._target} moved or was covered just as it was to be clicked")
         if not press:
             self.browser.tabs.wake.fail(f"the click was made, but {self._target} was not seen to get it")
-        return None
+        return self._require_no_refusal(before)
 
     def type(self) -> None:
         self._fill(text_of(self.s.settings, self.command))
@@ -73,9 +75,11 @@ class Action:
         self.browser.tabs.focus()
         element = patiently(self.browser, self._focused)
         self.begin()
-        element.ask("watch", False)
+        before, key = element.ask("watch", False), keys.parse(self.command["key"])["key"]
         self._press(self.command["key"])
-        self._noted(element, may_submit=keys.parse(self.command["key"])["key"] == "Enter")
+        self._noted(element, may_submit=key == "Enter")
+        if key == "Enter" or (key == " " and before["isButton"]):
+            self._require_no_refusal({**before, "submits": before["submits"] or before["isInAForm"]})
 
     def back(self) -> None:
         self.require_the_page()
@@ -156,9 +160,19 @@ class Action:
             self._input("Input.insertText", text=text) if text else self._press("Delete")
         self.browser.tabs.settle()
         with suppress(Rejected):
+            if "option" in self.command and (chosen := element.ask("chosenOfSeveral")) is not None:
+                self.browser.tabs.wake.note(f"Now chosen in {self._target}: {brief(chosen, 500)}.")
             if is_to_be_typed and text.strip() and element.ask("isEmpty"):
                 self.browser.tabs.wake.note(f"The page has emptied {self._target} again.")
         return None
+
+    def _require_no_refusal(self, before: Json) -> None:
+        wake = self.browser.tabs.wake
+        if not wake.failure and (refusal := refusals.found(self.browser, self.place.origin, before)):
+            wake.fail(f"the form was refused; the page says {refusal.words}")
+            self.has_quoted_the_page = True
+            if refusal.is_certain:
+                wake.writes, wake.was_turned_down = 0, True
 
     def _focused(self) -> Element:
         frames = self.place.frames(self.browser)

@@ -37,6 +37,8 @@ class Browser:
         self._password_fields: set[tuple[str, int]] = set()
         self.passwords = set(settings.secrets.values())
         """The secrets, and all that were typed or seen. A page may show one in clear later, or put it in an address."""
+        self.form_errors: set[str] = set()
+        """The words with which forms were refused. Unlike a banner, they count again if they are still there."""
         self._start()
 
     @property
@@ -61,7 +63,9 @@ class Browser:
     def nodes(self, frames: list[Frame]) -> list[outline.Node]:
         for frame in frames:
             with suppress(Rejected):
-                self.passwords.update(Element.document(self.pipe, frame).ask("passwords"))
+                document = Element.document(self.pipe, frame)
+                document.ask("drawEverything")
+                self.passwords.update(document.ask("passwords"))
         return reader.Reader(self.pipe, frames, self._password_fields).nodes()
 
     def look(self, only_where: bool = False) -> Sight:

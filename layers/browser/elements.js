@@ -76,6 +76,14 @@ function (task, ...given) {
     return tests.map((test) => [...element.options].filter((each) => test(each) && !each.matches(":disabled"))).find((found) => found.length) ?? [];
   }
 
+  // In a list that takes several, the first choice replaces the page's own, and each further one is added.
+  function choose(option) {
+    const chosenIn = (window.chosenIn ??= new WeakSet());
+    if (element.multiple && chosenIn.has(element)) option.selected = true;
+    else element.selectedIndex = option.index;
+    chosenIn.add(element);
+  }
+
   // Starts to note what comes of the next input. A press that misses the element is stopped before the page gets it.
   function watch(isGuarding) {
     const noted = (window.noted = { press: "", invalid: [], isSubmitted: false, ending: new AbortController() });
@@ -93,6 +101,27 @@ function (task, ...given) {
       }, options);
     }
     if (!hearsEvents()) noted.press = "hit";
+    const button = lineage(element).find((each) => each.matches?.("button, [role=button], input:is([type=submit], [type=image], [type=button])"));
+    const submits = Boolean(button?.form) && ["submit", "image"].includes(button.type);
+    return { complaints: complaints(), isButton: Boolean(button), submits, isInAForm: element.localName === "input" && Boolean(element.form) };
+  }
+
+  // What the page holds against its form: the fields that it marks as invalid, and its alerts and error messages.
+  function complaints() {
+    const all = everything(document);
+    const shown = (selector) => all.filter((each) => each.matches(selector) && isShown(each));
+    const texts = (found) => [...new Set(found.map((each) => tidy(each.innerText).slice(0, 300)).filter(Boolean))];
+    const fields = shown("[aria-invalid]:not([aria-invalid=false], [aria-invalid=''])");
+    const pointedAt = (field) => `${field.getAttribute("aria-errormessage")} ${field.getAttribute("aria-describedby")}`.split(" ").map((id) => field.getRootNode().getElementById(id));
+    const alerts = shown("[role=alert], [aria-live=assertive]");
+    const isStyledAsAnError = (each) => [each, ...each.children].some((part) => /error|danger|invalid/i.test(part.className));
+    return {
+      fields: fields.map((each) => tidy(each.labels?.[0]?.innerText || each.ariaLabel || each.name || each.localName)),
+      holdsValues: fields.some((each) => [each, ...(each.form?.elements ?? [])].some((one) => TYPED_INTO.includes(one.type) && one.value)),
+      errors: texts([...alerts.filter(isStyledAsAnError), ...shown(".errorlist, .invalid-feedback, .alert-danger, #error_explanation")]),
+      alerts: texts(alerts),
+      explanations: texts(fields.flatMap(pointedAt).filter((each) => each && isShown(each))),
+    };
   }
 
   // Where the page may run no script, no listener is called.
@@ -134,6 +163,7 @@ function (task, ...given) {
     drawn: () => hearsEvents() && new Promise((resolve) => requestAnimationFrame(() => requestAnimationFrame(() => resolve(true)))),
 
     watch,
+    complaints,
 
     // The browser points at the first field that keeps a form from being sent by giving it the focus.
     noted() {
@@ -170,7 +200,7 @@ function (task, ...given) {
     fill(text) {
       element.focus();
       if (element.localName === "select" || SET_DIRECTLY.includes(element.type)) {
-        if (element.localName === "select") element.selectedIndex = optionFor(text)[0].index;
+        if (element.localName === "select") choose(optionFor(text)[0]);
         else element.value = text;
         announce();
         return false;
@@ -179,6 +209,7 @@ function (task, ...given) {
       return true;
     },
 
+    chosenOfSeveral: () => (element.multiple ? [...element.selectedOptions].map((each) => tidy(each.label)) : null),
     hasFocus: () => element.matches(":focus-within") || (element.isContentEditable && element.getRootNode().activeElement?.contains(element)),
     isPassword: () => element.type === "password",
     isEmpty: () => element.isConnected && !(element.value ?? element.innerText),
@@ -227,6 +258,14 @@ function (task, ...given) {
       .filter((each) => each.localName === "input" && each.value)
       .filter((each) => each.type === "password" || getComputedStyle(each).webkitTextSecurity !== "none")
       .map((each) => each.value),
+
+    // For a document. What `content-visibility: auto` has not drawn yet is missing from the accessibility tree. An
+    // animation overrides that without changing the page's elements.
+    drawEverything() {
+      for (const each of everything(document)) {
+        if (getComputedStyle(each).contentVisibility === "auto") each.animate({ contentVisibility: ["visible", "visible"] }, { fill: "forwards" }).persist();
+      }
+    },
 
     body: () => document.body,
     title: () => document.title,

@@ -12,30 +12,39 @@ _CODES = (
     *(("Insert", 45), ("Delete", 46)),
     *((f"F{number}", 111 + number) for number in range(1, 13)),
 )
+# The keys of a US keyboard besides its letters: what each types, alone and with Shift, its place and its code.
+_SYMBOLS = (
+    *((digit + sign, f"Digit{digit}", ord(digit)) for digit, sign in zip("1234567890", "!@#$%^&*()", strict=True)),
+    *((";:", "Semicolon", 186), ("=+", "Equal", 187), (",<", "Comma", 188), ("-_", "Minus", 189)),
+    *((".>", "Period", 190), ("/?", "Slash", 191), ("`~", "Backquote", 192), ("[{", "BracketLeft", 219)),
+    *(("\\|", "Backslash", 220), ("]}", "BracketRight", 221), ("'\"", "Quote", 222)),
+)
 
 
 def parse(spelling: str) -> Json:
     """The fields of its `keyDown` event."""
     *held, last = spelling[:-1].split("+")
     modifiers = [dict(_MODIFIERS).get(name.strip().lower(), 0) for name in held]
-    event = _event(last + spelling[-1])
+    event = _event(last + spelling[-1], is_shifted=_SHIFT in modifiers)
     if not (event and all(modifiers)):
         guess = did_you_mean(last + spelling[-1], dict(_CODES)) if not event else ""
         raise Refused(f"{brief(spelling)} is not a key{guess}; give one such as Enter, Tab or Control+a")
     mask = sum(set(modifiers))
-    if mask == _SHIFT and len(event["key"]) == 1:
-        event.update(key=event["key"].upper(), text=event["text"].upper())
     return {**event, "modifiers": mask, **({"text": ""} if mask & ~_SHIFT else {})}
 
 
-def _event(key: str) -> Json | None:
+def _event(key: str, is_shifted: bool) -> Json | None:
     for name, code in _CODES:
         if key.strip().lower() == name.lower() or (key, name) == (" ", "Space"):
             text = {"Enter": "\r", "Space": " "}.get(name, "")  # Enter sends a form only if it has its text
             return {"key": " " if name == "Space" else name, "code": name, "windowsVirtualKeyCode": code, "text": text}
     if len(key) != 1 or not key.isprintable():
         return None
-    if not (key.isascii() and key.isalnum()):
+    for pair, place, code in _SYMBOLS:
+        if key in pair:
+            key = pair[1] if is_shifted else key
+            return {"key": key, "code": place, "windowsVirtualKeyCode": code, "text": key}
+    key = key.upper() if is_shifted and len(key.upper()) == 1 else key
+    if not key.isascii():
         return {"key": key, "text": key}
-    place = f"Key{key.upper()}" if key.isalpha() else f"Digit{key}"
-    return {"key": key, "code": place, "windowsVirtualKeyCode": ord(key.upper()), "text": key}
+    return {"key": key, "code": f"Key{key.upper()}", "windowsVirtualKeyCode": ord(key.upper()), "text": key}

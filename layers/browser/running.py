@@ -10,9 +10,10 @@ from .chromium import PROFILE
 from .patience import NotDone
 from .pipe import Gone, Rejected
 from .previews import effect_of
-from .wake import Wake
+from .wake import MAY_HAVE_GONE_THROUGH, Wake
 from mirrorbot import Json
 from mirrorbot.data.errors import OutcomeUnknown
+from mirrorbot.data.text import escape
 from mirrorbot.plugin.commands import ACTS, Result
 from mirrorbot.plugin.context import Approving, Context
 
@@ -56,6 +57,9 @@ def _perform(action: Action) -> Result:
         failure, was_made = wake.failure, wake.has_sent or not wake.was_turned_down
     except NotDone as error:
         wake, failure, was_made = browser.tabs.wake, str(error), False
+    if wake.doubt and effect_of(action.command) == ACTS and name != "handoff":
+        browser.tabs.wake = Wake(browser.setup.timeout)
+        raise OutcomeUnknown(escape(browser.masked(f"{wake.doubt}, so {MAY_HAVE_GONE_THROUGH}")))
     late = [f"Before this call, {since.failure}."] if since.failure else []
     notes = [*late, *since.notes, *wake.notes]
     only_news = name not in ("open", "read") and not (failure or wake.has_navigated or since.has_navigated)
@@ -63,7 +67,12 @@ def _perform(action: Action) -> Result:
     # Reading a page takes time, and nobody is waiting to hear that a recorded field has been filled in.
     is_routine = only_news and "selectors" in action.command and name in ("type", "select")
     sight = browser.look(only_where=is_routine)
-    if failure and failure == wake.failure and (complaint := browser.complaint(sight)):
+    if (
+        failure
+        and failure == wake.failure
+        and not action.has_quoted_the_page
+        and (complaint := browser.complaint(sight))
+    ):
         failure += f"; the page says {complaint}"
     page = "" if is_routine else browser.describe(sight, name == "read", only_news)
     output = "\n".join(filter(None, [*map(browser.masked, (failure, *notes)), page]))

@@ -33,7 +33,8 @@ def _rows() -> dict[str, Offering]:
         ),
         "browser.select": Offering(
             "choice", {"target": target, "option": text_or_empty}, asking,
-            ',"target":{"role":"combobox","name":"Size"},"option":"Large"} picks one of its listed options',
+            ',"target":{"role":"combobox","name":"Size"},"option":"Large"} picks one of its listed options; '
+            "in a list that takes several, each further call adds one",
         ),
         "browser.press": Offering(
             "key", {"key": text}, asking,

@@ -13,6 +13,9 @@ from mirrorbot.hints import NamedTuple
 
 GROUP = "mirror"  # the name of our world in each frame, and of our handles
 MOST_ROUNDS = 5  # of requests that lead to timers that lead to requests
+WORKER_SECONDS = 2.5  # longer than the timers that are awaited; a worker may also just be busy
+_WORKERS = ("worker", "shared_worker", "service_worker")
+_SETTLED = "globalThis[Symbol.for('mirror.settled')]?.()"
 _TIMERS = Path(__file__).with_name("timers.js").read_text(encoding="utf-8")
 
 
@@ -44,6 +47,8 @@ class Tabs:
         self.open: tuple[Tab, ...] = ()
         self._remote: dict[str, str] = {}
         """Frames of other sites have processes and sessions of their own. By session: that of their page."""
+        self._workers: dict[str, str] = {}
+        """By session: the worker's ID."""
         self._viewports: dict[str, list[int] | None] = {}
         self.wake = Wake(timeout)
         self.addresses: dict[str, str] = {}
@@ -52,7 +57,7 @@ class Tabs:
         """Whether the person has the browser, and so answers its dialogs."""
         pipe.on_event = self._hear
         pipe.call("Browser.setDownloadBehavior", behavior="deny", eventsEnabled=True)
-        pipe.call("Target.setAutoAttach", **_attaching_to("page"))
+        pipe.call("Target.setAutoAttach", **_attaching_to("page", "shared_worker", "service_worker"))
 
     @property
     def current(self) -> Tab:
@@ -119,10 +124,22 @@ class Tabs:
                 self._pipe.call("Page.stopLoading", self.current.session)
                 return
             with suppress(Rejected):  # it has navigated meanwhile
-                asked = "window[Symbol.for('mirror.settled')]?.()"
-                self._pipe.call("Runtime.evaluate", self.current.session, expression=asked, awaitPromise=True)
+                self._pipe.call("Runtime.evaluate", self.current.session, expression=_SETTLED, awaitPromise=True)
+                self._settle_workers()
                 if self.wake.is_calm() and self.open == before:
                     return
+
+    def _settle_workers(self) -> None:
+        """The page may have passed the work on to one, and may act on its answer."""
+        if not self._workers:
+            return
+        self._pipe.wait_until(self.wake.is_calm, 4 * self._timeout)  # one that has just started loads its script
+        for session in list(self._workers):
+            with suppress(Rejected, Silent):
+                asked = _TIMERS + _SETTLED  # a shared or service worker does not say when it has loaded
+                self._pipe.call("Runtime.evaluate", session, WORKER_SECONDS, expression=asked, awaitPromise=True)
+        if self.wake.is_calm():
+            self._pipe.call("Runtime.evaluate", self.current.session, expression=_SETTLED, awaitPromise=True)
 
     def _hear(self, method: str, event: Json, session: str) -> None:
         if method == "Page.frameNavigated" and event["frame"]["id"] in self.addresses:
@@ -133,11 +150,14 @@ class Tabs:
             case "Target.detachedFromTarget":
                 self.open = tuple(tab for tab in self.open if tab.session != event["sessionId"])
                 self._remote.pop(event["sessionId"], None)
+                self._workers.pop(event["sessionId"], None)
                 self.wake.ended(event["targetId"])
-            case "Inspector.targetCrashed" if session not in self._remote:
+            case "Inspector.targetCrashed" if any(tab.session == session for tab in self.open):
                 self._pipe.fate = "the page has crashed"
             case "Page.javascriptDialogOpening" if not self.is_persons:
                 self._pipe.send("Page.handleJavaScriptDialog", session, **self.wake.answer_dialog(event))
+            case "Inspector.workerScriptLoaded":  # until then a worker has no timers to count
+                self._pipe.send("Runtime.evaluate", session, expression=_TIMERS)
             case "Page.windowOpen":
                 self.wake.expect("popup")
             case "Browser.downloadWillBegin":
@@ -146,22 +166,33 @@ class Tabs:
                 self.wake.hear(method, event, self.open[-1].id if self.open else "")
 
     def _attach(self, target: Json, session: str, parent: str) -> None:
-        """A new page or frame waits for us, so none of its requests or dialogs is missed."""
-        if target["type"] == "page":
-            self.open += (Tab(target["targetId"], session),)
+        """A new page, frame or worker waits for us, so none of its requests or dialogs is missed."""
+        kind, id = target["type"], target["targetId"]
+        if kind == "page":
+            self.open += (Tab(id, session),)
             self.wake.ended("popup")
-            self.wake.expect(target["targetId"])
-        else:
+            self.wake.expect(id)
+        elif kind == "iframe":
             self._remote[session] = self._remote.get(parent, parent)
-        self._pipe.send("Page.enable", session)
-        self._pipe.send("Network.enable", session, maxTotalBufferSize=0, maxResourceBufferSize=0)
-        self._pipe.send("Page.addScriptToEvaluateOnNewDocument", session, source=_TIMERS, runImmediately=True)
-        self._pipe.send("Target.setAutoAttach", session, **_attaching_to("iframe"))
+        if kind in ("page", "iframe"):
+            self._pipe.send("Page.enable", session)
+            self._pipe.send("Page.addScriptToEvaluateOnNewDocument", session, source=_TIMERS, runImmediately=True)
+            self._listen_to(session)
+        elif kind in _WORKERS and id not in self._workers.values():  # a service worker comes with each of its pages
+            self._workers[session] = id
+            self.wake.expect(f"worker {id}")  # its first timers may be set before ours are counted
+            self._listen_to(session)
         self._pipe.send("Runtime.runIfWaitingForDebugger", session)
 
+    def _listen_to(self, session: str) -> None:
+        self._pipe.send("Network.enable", session, maxTotalBufferSize=0, maxResourceBufferSize=0)
+        # Chromium also pauses the kinds that are not asked for, and nobody would then let them run.
+        self._pipe.send("Target.setAutoAttach", session, **_attaching_to("iframe", "worklet", *_WORKERS))
 
-def _attaching_to(kind: str) -> Json:
-    return {"autoAttach": True, "waitForDebuggerOnStart": True, "flatten": True, "filter": [{"type": kind}]}
+
+def _attaching_to(*kinds: str) -> Json:
+    wanted = [{"type": kind} for kind in kinds]
+    return {"autoAttach": True, "waitForDebuggerOnStart": True, "flatten": True, "filter": wanted}
 
 
 def _add_frames(found: dict[str, Frame], session: str, tree: Json) -> None:

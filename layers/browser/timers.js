@@ -1,6 +1,6 @@
-// Runs in each page before its own scripts. Pages often act a moment after a click, on a timer that the debugging
-// protocol does not report. This counts the short ones, so that a call can wait for exactly those.
-(() => {
+// Runs in each page before its own scripts, and in each worker. They often act a moment after a click, on a timer that the
+// debugging protocol does not report. This counts the short ones, so that a call can wait for exactly those.
+((window) => {
   const LONGEST = 1000; // ms. Longer timers mostly take something away, such as a "Saved" notice.
   const DEEPEST = 2; // A timer set by a timer set by a timer is a clock or a poll, and never ends.
   const SETTLED = Symbol.for("mirror.settled");
@@ -65,6 +65,6 @@
   }
 
   watch("setTimeout", "clearTimeout");
-  watch("requestAnimationFrame", "cancelAnimationFrame");
+  if (window.requestAnimationFrame) watch("requestAnimationFrame", "cancelAnimationFrame");
   Object.defineProperty(window, SETTLED, { value: settled });
-})();
+})(globalThis);

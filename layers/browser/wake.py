@@ -9,6 +9,9 @@ from mirrorbot.data.web_address import origin_of
 MOST_NOTES = 10
 # Some things never report their end, such as a long poll or an advert. So each has a time after which it is let be.
 BRIEFLY = 1
+MAY_HAVE_GONE_THROUGH = "it may have gone through"
+_GATEWAY_TIMEOUTS = (504, 524)
+_NEVER_SENT = ("REFUSED", "NAME_NOT_RESOLVED", "UNREACHABLE", "DISCONNECTED", "BLOCKED", "_CERT_", "UNSAFE_PORT")
 _AWAITED_KINDS = ("Document", "XHR", "Fetch", "Script")
 
 
@@ -25,6 +28,8 @@ class Wake:
         self.notes: list[str] = []
         self.failure = ""
         """Why the call has not worked."""
+        self.doubt = ""
+        """Why it is not known whether the site has taken a write."""
         self.has_navigated = False
         self.writes = 0
         """Requests other than GET that went out, less those that the site refused."""
@@ -42,12 +47,17 @@ class Wake:
     def gives_up(self) -> bool:
         """Whether a vital request has gone unanswered for too long, which fails the call."""
         late = [what for id, what in self._vital.copy().items() if 0 < self._due.get(id, 0) <= time.monotonic()]
-        if late:
-            self.fail(f"{late[0]} got no answer in {self._for_an_answer:g} s")
+        for what in late:
+            self._lose(what, f"got no answer in {self._for_an_answer:g} s")
         return bool(late)
 
     def fail(self, why: str) -> None:
         self.failure = self.failure or why
+
+    def _lose(self, request: str, how: str) -> None:
+        self.fail(f"{request} {how}")
+        if not request.startswith("GET "):
+            self.doubt = self.doubt or f"{request} {how}"
 
     def note(self, text: str) -> None:
         if len(self.notes) < MOST_NOTES:
@@ -86,7 +96,10 @@ class Wake:
             case "Network.loadingFailed":
                 self.ended(request)
                 if (what := self._vital.pop(request, None)) and not event.get("canceled"):
-                    self.fail(f"{what} failed: {event['errorText']}")
+                    if any(sign in event["errorText"] for sign in _NEVER_SENT):
+                        self.fail(f"{what} failed: {event['errorText']}")
+                    else:
+                        self._lose(what, f"failed: {event['errorText']}")
 
     def answer_dialog(self, dialog: Json) -> Json:
         """A question was not on the card, so the answer is no unless the call said otherwise."""
@@ -115,7 +128,16 @@ class Wake:
         self.expect(event["requestId"])
         if event["type"] == "Document":
             self.expect(event["frameId"], self._for_a_load)
-        if (what := self._vital.pop(event["requestId"], None)) and event["response"]["status"] >= 400:
-            self.fail(f"{what} was answered with HTTP {event['response']['status']}")
-            if event["response"]["status"] < 500 and not what.startswith("GET "):
+        what, status = self._vital.pop(event["requestId"], None), event["response"]["status"]
+        if not what or status < 400:
+            return
+        is_a_write, answer = not what.startswith("GET "), f"was answered with HTTP {status}"
+        if status in _GATEWAY_TIMEOUTS:
+            self._lose(what, answer)
+        elif is_a_write and status >= 500:
+            self.fail(f"{what} {answer}")
+            self.note(f"After a server's error, {MAY_HAVE_GONE_THROUGH} all the same: look before you repeat it.")
+        else:
+            self.fail(f"{what} {answer}")
+            if is_a_write:
                 self.writes, self.was_turned_down = self.writes - 1, True

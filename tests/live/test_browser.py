@@ -202,6 +202,54 @@ class Pages(BrowserCase):
         said = self.outputs(self.page(page), *picks, READ)[-1]
         self.assertIn('option "a"\n  option "c" (selected)\ncombobox "B" = "Canada"', said)
 
+    def test_several_choices_are_all_sent(self):
+        page = """<form method=post action=/save onsubmit="all.value = [...s.selectedOptions].map((o) => o.text)">
+        <select id=s multiple aria-label=Size><option>S<option>M<option>L</select><input type=hidden id=all name=all>
+        <button>Save</button></form>""".replace("all", "sizes")
+        picks = [{"cmd": "browser.select", "target": on("Size", "listbox"), "option": size} for size in "SL"]
+        said = self.outputs(self.page(page), *picks, click("Save"))
+        self.assertEqual((self.site.posts, '["S","L"]' in said[2]), ([("/save", {"sizes": "S,L"})], True))
+
+    def test_workers_run_and_their_requests_count(self):
+        send = "fetch('/save', {method: 'POST', body: 'a=1'})"
+        scripts = {
+            "/own.js": f"onmessage = () => setTimeout(() => {send}, 100)",
+            "/outer.js": "const inner = new Worker('/own.js'); onmessage = () => inner.postMessage(0)",
+            "/shared.js": f"onconnect = (event) => (event.ports[0].onmessage = () => {send})",
+            "/service.js": f"onmessage = (event) => event.waitUntil({send})",
+        }
+        self.site.pages.update({path: (200, {"Content-Type": "text/javascript"}, js) for path, js in scripts.items()})
+        self.site.pages["/save"] = (422, {}, "No.")
+        ready = "navigator.serviceWorker.register('/service.js'); navigator.serviceWorker.ready.then((it) => {"
+        ready += "w = it.active; document.body.append(Object.assign(document.createElement('h1'), {innerText: 'Up'}))})"
+        for count, (at_load, on_click) in enumerate(
+            (
+                ("w = new Worker('/own.js')", "w"),
+                ("", "new Worker('/own.js')"),
+                ("w = new Worker('/outer.js')", "w"),
+                ("w = new SharedWorker('/shared.js').port", "w"),
+                (ready, "w"),
+            ),
+            1,
+        ):
+            with self.subTest(at_load or on_click):
+                heading = "" if at_load == ready else "<h1>Up</h1>"
+                page = f'{heading}<button onclick="{on_click}.postMessage(0)">Save</button><script>{at_load}</script>'
+                said = self.failure(self.page(page), {**READ, "target": on("Up", "heading")}, click("Save"))
+                self.assertEqual(("HTTP 422" in said, len(self.site.posts)), (True, count))
+
+    def test_what_is_not_drawn_until_it_is_scrolled_to(self):
+        part = "<section style='content-visibility: auto; contain-intrinsic-size: 50px'>{}</section>"
+        far = part.format(part.format("<button onclick='hit(1)'>Far</button>"))
+        page = REPORTING + "<div style='height: 9000px'></div>" + part.format("<p style='height: 900px'>a") * 5 + far
+        self.assertIn('button "Far"', self.outputs(self.page(page), click("Far"))[0])
+        self.assertEqual(len(self.site.posts), 1)
+
+    def test_shifted_keys_and_punctuation(self):
+        page = """<input aria-label=A onkeydown="seen.append(` ${event.code}:${event.keyCode}`)"><p id=seen>"""
+        said = self.outputs(self.page(page), click("A", "textbox"), *map(press, ("Shift+1", "/", "Shift+=", "?")), READ)
+        self.assertIn('"!/+?"\ntext "Digit1:49 Slash:191 Equal:187 Slash:191"', said[-1])
+
     def test_a_form_that_checks_itself_after_it_is_sent(self):
         form = """<form onsubmit="hit(1).then(() => {reset(); m.focus(); checkValidity()}); return false"
         oninput="checkValidity()"><input id=m type=email aria-label=To required><button>Send</button></form>"""
@@ -294,6 +342,40 @@ class NothingIsClicked(BrowserCase):
         by_script = "<button onclick=\"fetch('/save', {method: 'POST', body: 'a=1'})\">Send</button>"
         self.assertIn("HTTP 422", self.failure(self.page(by_script), click("Send")))
 
+    def test_a_form_that_is_refused_with_http_200(self):
+        form = "<form method=post action=/save><input aria-label=Count name=n {}>{}<button>Save</button></form>"
+        for marks, beside, words in (
+            ("aria-invalid=true value=x", "<p role=alert>Not a number.", "Not a number."),
+            ("aria-invalid=true aria-describedby=e", "<p id=e>Zu klein.", "Zu klein."),
+            ("aria-invalid=true value=x", "", "Count"),
+            ("", "<p role=alert class='alert alert-danger'>Vergeben.", "Vergeben."),
+            ("", "<p role=alert>The count must be whole.", "must be whole"),
+        ):
+            self.site.pages["/save"] = form.format(marks, beside)
+            for send in (click("Save"), press("Enter")):
+                said = self.failure(self.page(form.format("", "")), fill("Count", "x"), send)
+                self.assertRegex(said, f"^the form was refused; the page says .*{words}")
+        self.assertIn("must be whole", self.failure(click("Save")))
+        by_script = """onsubmit="n.ariaInvalid = true; e.innerText = 'Too short.'; return false" """
+        page = form.format("", "<p id=e role=alert></p>").replace("<form ", f"<form {by_script}")
+        self.assertIn("Too short.", self.failure(self.page(page), click("Save")))
+
+    def test_but_not_one_that_is_thanked_in_an_alert(self):
+        form = "<form method=post action=/save><input aria-label=Count {}><button>Save</button></form>"
+        banner = "<p role=alert class=alert-danger>This is the test site.</p>"
+        self.site.pages["/save"] = banner + "<p role=alert>Saved.</p>" + form.format("aria-invalid=false")
+        self.outputs(self.page(banner + form.format("")), fill("Count", "1"), click("Save"))
+        more = "<button onclick='this.after(1)'>More</button>"
+        self.outputs(self.page(more + form.format("aria-invalid=true")), click("More"))
+
+    def test_a_save_that_gets_no_answer_may_have_gone_through(self):
+        os.environ["MIRROR_BROWSER_TIMEOUT"] = "0.5"
+        for answer in (lambda request: time.sleep(3), lambda request: 1 / 0, (504, {}, "Gateway timeout")):
+            self.site.pages["/save"] = answer
+            with self.assertRaisesRegex(OutcomeUnknown, "may have gone through"):
+                self.outputs(self.page(FORM), fill("Name", "x"), click("Save"))
+            self.driver.resolve("ran")
+
     def test_what_is_no_page(self):
         os.environ["MIRROR_BROWSER_TIMEOUT"] = "1"
         never = threading.Event()
@@ -305,7 +387,6 @@ class NothingIsClicked(BrowserCase):
         self.assertIn("ERR_UNSAFE_REDIRECT", self.failure(visit(f"{self.site.url}/local")))
         self.assertIn("cannot be opened as a page", self.failure(visit(f"{self.site.url}/file")))
         self.assertIn("got no answer in 3 s", self.failure(visit(f"{self.site.url}/save")))
-        self.assertIn("got no answer in 3 s", self.failure(self.page(FORM), fill("Name", "x"), click("Save")))
         self.assertEqual(list(self.folder.rglob("a.bin*")), [])
 
 

@@ -184,6 +184,19 @@ class OverRows(BrowserCase):
         self.ok("approve")
         self.assertEqual([form for _, form in self.site.posts], [{"who": "B"}, {"who": "C", "n": "on"}])
 
+    def test_a_row_that_is_refused_with_http_200_stops_the_run(self):
+        def form(request):
+            count = getattr(request, "form", {}).get("count", "")
+            marks, said = ("", "Saved.") if count.isdigit() else (f"aria-invalid=true value={count}", "Nur Ziffern.")
+            told = f"<input name=count {marks}><p role=alert>{said}</p>" if count else "<input name=count>"
+            return f"<title>Stock</title><form method=post>{told}<button>Go</button>"
+
+        self.page(form)
+        self.run_rows([step("change", "[name=count]", value="1"), step("click", "aria/Go")], "count\n5\nnine\n7\n")
+        ran = self.cli("approve")
+        self.assertRegex(ran.out, "(?s)row 1 went through, row 2 stopped.*Nur Ziffern.*row 2 did not go through")
+        self.assertEqual((ran.code, len(self.site.posts)), (1, 2))
+
     def test_a_site_that_leads_past_its_login_page_is_said_to(self):
         form = "<form method=post action=/in><input name=who><button>Go"
         self.page(lambda _: "<script>location.replace('/in')</script>" if self.site.posts else form)
