@@ -196,8 +196,8 @@ class Bot(Footing):
         from mirrorbot.gate import resetting
 
         with self._home.in_step_with_its_team(), self._home.deciding(Operation) as s:
-            resetting.start_anew(s)
-        return self._home.report(s, f"new run: at {s.pose}" if s.robot else "new run")
+            advice = resetting.start_anew(s)
+        return self._home.report(s, "\n".join([f"new run: at {s.pose}" if s.robot else "new run", *advice]))
 
     def gate(self, function: F) -> F:
         """The same function, but each call waits in the inbox. It returns the value, or raises Refused if denied."""

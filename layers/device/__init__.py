@@ -3,14 +3,16 @@
 import re
 import time
 
+from . import unanswered
 from mirrorbot import Json
-from mirrorbot.data.errors import Failed
+from mirrorbot.data.errors import Failed, Halted
 from mirrorbot.data.settings import Settings
 from mirrorbot.data.text import clip, escape
 from mirrorbot.hints import TYPE_CHECKING
-from mirrorbot.plugin.commands import ACTS_OUTSIDE, FUNCTION, MOVE, PRIMITIVES, Command, Table
+from mirrorbot.plugin.commands import ACTS_OUTSIDE, FUNCTION, MOVE, PRIMITIVES, Command, Table, describe
 from mirrorbot.plugin.context import Approving, Context
 from mirrorbot.plugin.verbs import Verb
+from mirrorbot.world.robot import Pose
 
 if TYPE_CHECKING:
     from .session import Session
@@ -24,6 +26,13 @@ MAX_COMMANDS = 16
 
 def rights(settings: Settings) -> dict[str, list[str]]:
     return {"MIRROR_DEVICE": settings.entries("MIRROR_DEVICE")}
+
+
+def reset_advice(settings: Settings, before: Json, start: Pose) -> list[str]:
+    """The map jumps to the start, and a real robot does not."""
+    if (settings.get("MIRROR_DEVICE") or "device" in before) and Pose.of(before) != start:
+        return [f"the real robot was last at {Pose.of(before)}; put it at {start} before you approve a move"]
+    return []
 
 
 def fresh(s: Context) -> None:
@@ -83,7 +92,15 @@ def recheck(s: Context, item: Json) -> str | None:
 
 
 def step(s: Approving, command: Json) -> bool | None:
-    return _carry_out(s, command) if _address(s) else None
+    if not _address(s):
+        return None
+    if not (moved := _carry_out(s, command)) and command["cmd"] != "stop" and not s.scratch["was_halted"]:
+        # What follows was approved for the place that this unit should have reached.
+        if s.in_batch or len(s.item["steps"]) != 1:
+            s.end_after_this_unit(Failed(f"the device could not make {describe(command)}, so nothing more was sent"))
+        else:
+            s.tell(f"the device could not make {describe(command)}, so the move ended there")
+    return moved
 
 
 def after_approve(s: Approving) -> None:
@@ -95,6 +112,10 @@ def after_approve(s: Approving) -> None:
 
 
 def status(info: Json, s: Context) -> Json:
+    if stops := unanswered.stops(s.settings):
+        notices = (f"{escape(address)} did not acknowledge the stop of {when}" for address, when in stops.items())
+        advice = "cut its power if it still moves, then say `confirm-stop`"
+        info = {**info, "notice": "\n".join(f"{notice}; {advice}" for notice in notices)}
     if not _address(s):
         return info
     saved = s.state["device"]
@@ -104,7 +125,10 @@ def status(info: Json, s: Context) -> Json:
 
 
 def cli() -> list[Verb]:
-    return [Verb("halt", "stop the device now, without approval", {}, _halt, is_brake=True, controls=_halt_button)]
+    return [
+        Verb("halt", "stop the device now, without approval", {}, _halt, is_brake=True, controls=_halt_button),
+        Verb("confirm-stop", "say that a device which ignored a stop stands still", {}, _confirm, controls=_its_button),
+    ]
 
 
 def close(s: Context) -> None:
@@ -123,6 +147,20 @@ def _halt_button(s: Context) -> list["Control"]:
 
     in_hand = s.state["pending"] or (s.state["started"] or {}).get("item") or {}
     return [Control("Halt")] if _address(s) or "device" in in_hand else []
+
+
+def _confirm(bot: "Bot") -> str:
+    stops = unanswered.stops(bot.settings)
+    for address in stops:
+        unanswered.note(bot.settings, address, was_answered=True)
+    return f"noted: {escape(', '.join(stops))} stands still" if stops else "no stop is unacknowledged"
+
+
+def _its_button(s: Context) -> list["Control"]:
+    from mirrorbot import Control, Preview
+
+    card = (Preview("A stop was not acknowledged", "Cut the device's power if it still moves."),)
+    return [Control("It stands still", about="unanswered-stop", card=card)] if unanswered.stops(s.settings) else []
 
 
 def _what_changed(s: Context, item: Json, is_needed: bool) -> str | None:
@@ -168,14 +206,14 @@ def _carry_out(s: Approving, command: Json) -> bool:
     if "see" in reply:
         s.scratch["see"] = s.state["device"]["see"] = _text(s, reply, "see")
     s.scratch["done"] = s.scratch.get("done") or reply.get("done") in (True, 1)
-    halted = session.halts != s.scratch["halts"]
+    halted = s.scratch["was_halted"] = session.halts != s.scratch["halts"]
     if not reply["ok"]:
         cause = escape(_text(s, reply, "error", 200) or "no reason given")
         raise Failed(f"{'halted; ' if halted else ''}the device reports: {cause}; the robot is taken to be at {s.pose}")
     if halted:
         from .session import HALTED
 
-        s.end_after_this_unit(Failed(HALTED))
+        s.end_after_this_unit(Halted(HALTED) if reply.get("moved", True) else Failed(HALTED))
     return bool(reply.get("moved", True))
 
 

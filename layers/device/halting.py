@@ -2,7 +2,7 @@
 
 from contextlib import ExitStack
 
-from . import brake, latch, links
+from . import brake, latch, links, unanswered
 from mirrorbot.data.errors import BadInput, Failed, MirrorError
 from mirrorbot.data.settings import Settings
 from mirrorbot.data.text import escape
@@ -24,6 +24,12 @@ def halt(settings: Settings) -> str:
     except BadInput:  # MIRROR_DEVICE is no address, so which device was meant is unknown
         if not (acknowledged := _through_holders(settings, None, anywhere)):
             raise
+    except Failed:  # it cannot be reached, or its holder cannot
+        for address in {card.address for card in meant} or filter(None, [named]):
+            unanswered.note(settings, address, was_answered=False)
+        raise
+    for address, was_answered in acknowledged.items():
+        unanswered.note(settings, address, was_answered)
     if not acknowledged:
         raise BadInput("no process of yours holds a device; set MIRROR_DEVICE to send one a stop")
     if silent := [address for address, answered in acknowledged.items() if not answered]:

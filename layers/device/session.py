@@ -4,7 +4,7 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
-from . import links
+from . import links, unanswered
 from .brake import Brake, address_in, was_halted_since
 from .wire import Wire, harmless
 from mirrorbot import Json
@@ -108,6 +108,11 @@ class Session:
         self._drop_link()
 
     def _stop(self, seconds: float) -> bool:
+        if not (was_answered := self._send_stop(seconds)):
+            unanswered.note(self._settings, self._address, was_answered)
+        return was_answered
+
+    def _send_stop(self, seconds: float) -> bool:
         wire = self._wire
         reply = wire.ask_harmless("stop", seconds) if wire else None
         if wire is None or (reply is None and wire.lost):

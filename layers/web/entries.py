@@ -22,6 +22,7 @@ class InFlight(NamedTuple):
     call: int
     is_running: bool
     unit: Json
+    which_unit: str = ""
 
 
 def note(kept: History, file: str) -> Json | None:
@@ -71,7 +72,10 @@ def _of_a_home(home: Parts, state: Json, is_running: bool, name: str, is_own: bo
     if not entry or not (is_own or source_of(entry.item.record)):
         return None
     is_started = started and started["item"]["id"] == entry.item.id
-    shown = _item(home, entry, InFlight(started.get("call", 1), is_running, started["unit"]) if is_started else None)
+    in_flight = None
+    if is_started:
+        in_flight = InFlight(started.get("call", 1), is_running, started["unit"], wording.unit_in_doubt(started))
+    shown = _item(home, entry, in_flight)
     return shown if is_own else {**shown, **source_of(entry.item.record)}
 
 
@@ -118,7 +122,7 @@ def _item(home: Parts, entry: audit.Entry, in_flight: InFlight | None) -> Json:
     if in_flight and not is_running:
         call = item.calls[in_flight.call - 1]
         is_move = bool(call.steps) or in_flight.unit.get("cmd") in commands.PRIMITIVES
-        what = commands.describe(in_flight.unit) if is_move else call.preview.title
+        what = in_flight.which_unit or (commands.describe(in_flight.unit) if is_move else call.preview.title)
         shown["doubt"] = {"call": in_flight.call, "what": what, "is_move": is_move}
     return shown
 
@@ -126,7 +130,7 @@ def _item(home: Parts, entry: audit.Entry, in_flight: InFlight | None) -> Json:
 def _state(entry: audit.Entry) -> str:
     """pending, denied, replaced, dropped or withdrawn; or what came of an approval: done, failed, stopped or lost."""
     outcomes = {result.outcome for result in entry.results}
-    if "not-run" in outcomes and "failed" not in outcomes:
+    if (entry.was_halted or "not-run" in outcomes) and "failed" not in outcomes:
         return "stopped"
     return {"unknown": "lost"}.get(entry.outcome or "", entry.outcome) or str(entry.decision.get("decision", "pending"))
 

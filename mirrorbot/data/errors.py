@@ -29,6 +29,10 @@ class Broken(Failed):
     """A failure that vouches for nothing: a bug in a layer, or a disk that refused a write."""
 
 
+class Halted(Failed):
+    """A person stopped the item. The calls that had ended by then are done."""
+
+
 class BadInput(MirrorError):
     """Bad usage, a bad setting or a bad input file."""
 

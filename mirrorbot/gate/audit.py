@@ -26,6 +26,7 @@ class Entry(NamedTuple):
     told: str = ""
     """What the person was told at its end, less the calls' results."""
     error: str = ""
+    was_halted: bool = False
 
     @property
     def outcome(self) -> str | None:
@@ -77,7 +78,7 @@ def _entry(
             results.append(Result("unknown" if in_doubt is None else "done"))
     resolution = next((record for record in reversed(records) if "resolved" in record and not started), {})
     words = ("", "") if started else (_latest(records, "told"), "" if resolution else _latest(records, "error"))
-    return Entry(item, decision, results, resolution, *words)
+    return Entry(item, decision, results, resolution, *words, was_halted=any("was_halted" in each for each in records))
 
 
 def _result(record: Json, output: str) -> Result:

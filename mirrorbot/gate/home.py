@@ -49,7 +49,7 @@ class Home:
         """As `writing`, but only if no outcome is in doubt. A live runner would hold the lock."""
         with self.writing(kind) as s:
             if started := s.state["started"]:
-                raise running.in_doubt(started["item"])
+                raise running.in_doubt(started["item"], started)
             yield s
 
     @contextmanager

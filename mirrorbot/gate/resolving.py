@@ -1,13 +1,14 @@
 """Settle an unknown outcome, on the person's word."""
 
+from mirrorbot import Json
 from mirrorbot.data import strictjson
 from mirrorbot.data.errors import MirrorError
 from mirrorbot.disk import history
 from mirrorbot.gate import audit, owned, rechecking, recording, wording
-from mirrorbot.gate.items import CALLER
+from mirrorbot.gate.items import CALLER, Call
 from mirrorbot.gate.operation import Operation
 from mirrorbot.plugin.commands import Result
-from mirrorbot.world.robot import Pose
+from mirrorbot.world.robot import Pose, count_units
 
 
 def settle(s: Operation, outcome: str, at: Pose | None) -> str:
@@ -26,10 +27,12 @@ def settle(s: Operation, outcome: str, at: Pose | None) -> str:
         (call for call, result in zip(item.calls, entry.results, strict=True) if result.outcome == "unknown"),
         item.calls[0],
     )
-    results = s.results = _record(s, entry, call.number, outcome)
-    remark = f"No result came back; the person found that {call.name} {outcome.replace('not-ran', 'did not run')}."
+    result = _result_of(call, started, outcome, pose)
+    results = s.results = _record(s, entry, call.number, outcome, result)
+    what = wording.unit_in_doubt(started) or call.name
+    remark = f"No result came back; the person found that {what} {outcome.replace('not-ran', 'did not run')}."
     recording.ran(s, item, results, any(call.steps for call in item.calls), remark)
-    where = f", now at {pose}" if s.robot else ""
+    where = f": {result.output}" if result.output else f", now at {pose}" if s.robot else ""
     tally = f"; {wording.tally([result.outcome for result in results])}" if item.is_batch else ""
     text, settled = f"resolved {item.id} as {outcome}{where}{tally}", strictjson.copy(s.state)
     s.outcome, s.went_outside, s.caller = outcome, True, item.record.get(CALLER, "")
@@ -48,9 +51,18 @@ def settle(s: Operation, outcome: str, at: Pose | None) -> str:
         return text
 
 
-def _record(s: Operation, entry: audit.Entry, in_doubt: int, outcome: str) -> list[Result]:
+def _result_of(call: Call, started: Json, outcome: str, pose: Pose) -> Result:
+    """A move of several units may have been made in part."""
+    planned = started.get("units", count_units(call.steps))
+    made = started.get("units_made", len(started["cells"])) + (outcome == "ran")
+    if 0 < made < planned:
+        return Result("failed", wording.how_far(made, planned, pose))
+    return Result("done" if made else "not-run")
+
+
+def _record(s: Operation, entry: audit.Entry, in_doubt: int, outcome: str, its_result: Result) -> list[Result]:
     results, item = list(entry.results), entry.item
-    results[in_doubt - 1] = Result("done" if outcome == "ran" else "not-run")
+    results[in_doubt - 1] = its_result
     is_new_to_history = "via" not in entry.decision
     if is_new_to_history:
         s.journal.add(item.record, {"decision": "approved", "item": s.store.history.slim(item.record)})

@@ -6,7 +6,7 @@ from functools import cached_property
 
 from mirrorbot import Json
 from mirrorbot.data import strictjson
-from mirrorbot.data.errors import Broken, Failed, GateClosed, Interrupted, MirrorError, OutcomeUnknown
+from mirrorbot.data.errors import Broken, Failed, GateClosed, Halted, Interrupted, MirrorError, OutcomeUnknown
 from mirrorbot.data.text import clip, escape, first_line
 from mirrorbot.disk import history
 from mirrorbot.disk.store import Overtaken
@@ -18,7 +18,7 @@ from mirrorbot.gate.parts import Parts
 from mirrorbot.hints import TYPE_CHECKING
 from mirrorbot.plugin import commands
 from mirrorbot.plugin.commands import Result
-from mirrorbot.world.robot import Route, Trail, are_primitives
+from mirrorbot.world.robot import Route, Trail, are_primitives, count_units
 
 if TYPE_CHECKING:
     from mirrorbot.gate.interrupts import Interrupts
@@ -32,8 +32,11 @@ def how_to_resolve(item: Json) -> str:
     return f"{RESOLVE_ADVICE}, with `--id {item['id']}`" if CALLER in item or AGENT in item else RESOLVE_ADVICE
 
 
-def in_doubt(item: Json) -> OutcomeUnknown:
-    return OutcomeUnknown(f"the outcome of {item['id']} is unknown; {how_to_resolve(item)}")
+def in_doubt(item: Json, mark: Json | None = None) -> OutcomeUnknown:
+    """`mark` is the state's `started`, unless the item is the status's, which says as much."""
+    unit = wording.unit_in_doubt(mark or item)
+    which = f", in {unit}" if unit else ""
+    return OutcomeUnknown(f"the outcome of {item['id']} is unknown{which}; {how_to_resolve(item)}")
 
 
 class Running(Operation):
@@ -49,6 +52,8 @@ class Running(Operation):
         self._holds_run_lock = self._is_marked = self._is_saved = False
         self._has_moved = self._hooks_have_failed = self._output_is_untold = False
         self._headline = ""
+        self._last_mark: Json = {}
+        self._units_made = self._units_planned = 0
 
     @contextmanager
     def under_way(self, skip: Iterable[int] | None = None) -> Iterator[None]:
@@ -64,6 +69,7 @@ class Running(Operation):
                 if self._is_saved or not self._is_marked:
                     raise
                 which = f"call {self._marked_call} of " if self.whole.is_batch else ""
+                which = f"{unit} in {which}" if (unit := wording.unit_in_doubt(self._last_mark)) else which
                 message = (
                     f"the outcome of {which}{self.whole.id} is unknown: {error}; {how_to_resolve(self.whole.record)}"
                 )
@@ -101,6 +107,7 @@ class Running(Operation):
         self._call, self.item, self.in_batch = call, rechecking.as_hooks_see(self.whole, call), self.whole.is_batch
         self._before, self.trail, self.outcome, self.went_outside = self.pose, Trail(), "", False
         progress, self.call_number = self.progress(), call.number
+        self._units_made = self._units_planned = 0
         try:
             if self.in_batch:
                 self._require_go_ahead(call)
@@ -110,7 +117,7 @@ class Running(Operation):
                 raise
             self.state, self.trail = strictjson.copy(self._settled), Trail()
             self.go_back_to(progress)
-            was_stopped = isinstance(error, _Stopped | Interrupted)
+            was_stopped = isinstance(error, Halted | Interrupted)
             self._failure = error if was_stopped else Failed(str(error))
             result = Result("not-run") if was_stopped else Result("failed", str(error))
         self._note(call, result)
@@ -151,6 +158,7 @@ class Running(Operation):
             "units_done": self.units_done,
             "before": self._before.as_json(),
             "cells": self.trail.cells,
+            **({"units_made": self._units_made, "units": self._units_planned} if self._units_planned else {}),
         }
         try:
             self.commit({**self._settled, **self.pose.as_json(), "started": mark})
@@ -158,7 +166,7 @@ class Running(Operation):
             if self.went_outside:  # this unit has not started, so the outcome is known
                 raise Failed(f"{error}; the rest of {self.whole.id} did not run") from error
             raise
-        self.went_outside, self._is_marked, self._marked_call = True, True, self._call.number
+        self.went_outside, self._is_marked, self._marked_call, self._last_mark = True, True, self._call.number, mark
         return None
 
     def on_interrupt(self, stop: Callable[[], None]) -> None:
@@ -173,7 +181,7 @@ class Running(Operation):
         if self._interrupts.was_pressed:
             raise Interrupted(f"interrupted before call {call.number}")
         if self.store.last_halt() != self._last_halt:
-            raise _Stopped(f"halted before call {call.number}")
+            raise Halted(f"halted before call {call.number}")
         if reason and not self._results:
             raise GateClosed(
                 f"{self.whole.id} cannot be approved: call {call.number}: {reason}; {rechecking.PROPOSE_AGAIN}"
@@ -184,10 +192,16 @@ class Running(Operation):
     def _run_with_hooks(self, call: Call) -> Result:
         try:
             result = self._run(call)
-            if self._ending:
+            if isinstance(self._ending, Halted):  # during its last unit, which was completed
+                self._accept(self._ending)
+            elif self._ending:
                 raise self._ending
         except Failed as error:
             self._accept(error)
+            has_units_left = self._units_made < self._units_planned > 1
+            how_far = wording.how_far(self._units_made, self._units_planned, self.pose)
+            if has_units_left:
+                error.args = (f"{error}; {how_far}",)
             result = Result("failed", str(error))
         if result.outcome == "failed" and not self._failure:
             cause = clip(escape(result.output), LONGEST_ERROR)
@@ -244,11 +258,13 @@ class Running(Operation):
             self._settled.update(self.take_the_robot())
             self.call("hold", strictjson.copy({**self.item, "steps": steps}))
         self._has_moved, route = True, Route(self.pose, self.trail, self.inside)
+        self._units_planned = count_units(steps)
         for unit in route.units(steps):
             if self._ending:
                 raise self._ending
             self._unit = unit
-            route.record(unit, moved=self.call("step", dict(unit)) is not False)
+            route.record(unit, moved := self.call("step", dict(unit)) is not False)
+            self._units_made += moved
             self.state.update(route.pose.as_json())
             self.units_done += 1
 
@@ -273,7 +289,8 @@ class Running(Operation):
     def _note_the_failure(self) -> None:
         """A hook can fail an item whose calls are all done."""
         if self._failure:
-            self.journal.add(self.whole.record, {"error": clip(str(self._failure), LONGEST_ERROR)})
+            stopped = {"was_halted": True} if isinstance(self._failure, Halted) else {}
+            self.journal.add(self.whole.record, {"error": clip(str(self._failure), LONGEST_ERROR), **stopped})
 
     def _save(self, results: list[Result]) -> str:
         details = []
@@ -284,7 +301,8 @@ class Running(Operation):
         elif self._output_is_untold:
             details = wording.output(results[0], self.whole.id, wording.OUTPUT_OF_A_LONE_CALL)
         text = f"approved {self.whole.id}: {self._headline}"
-        recording.ran(self, self.whole, results, self._has_moved)
+        remark = "The person halted it." if isinstance(self._failure, Halted) else ""
+        recording.ran(self, self.whole, results, self._has_moved, remark)
         untouched = strictjson.copy(self.state)
         try:
             if self._hooks_have_failed:
@@ -319,7 +337,3 @@ class Running(Operation):
         from mirrorbot.gate.interrupts import Interrupts
 
         return Interrupts(self.until_item_ends)
-
-
-class _Stopped(Failed):
-    """By `halt`, between two calls."""

@@ -22,6 +22,7 @@ def with_private_keys(s: Operation, is_running: bool = False) -> Json:
         **Item.of(started["item"]).public(),
         "unit": started["unit"],
         "call": started.get("call", 1),
+        **{key: started[key] for key in ("units_made", "units") if key in started},
     }
     why_spent = pending and rechecking.why_spent(pending, s.store.spent)
     info = {

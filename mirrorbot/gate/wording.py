@@ -3,9 +3,11 @@
 from collections import Counter
 from collections.abc import Sequence
 
+from mirrorbot import Json
 from mirrorbot.data.text import clip, counted, escape, escape_lines
 from mirrorbot.gate.items import Call
-from mirrorbot.plugin.commands import ACTS, READS, Preview, Result
+from mirrorbot.plugin.commands import ACTS, READS, Preview, Result, describe
+from mirrorbot.world.robot import Pose
 
 MARK = "| "
 FINAL = "cannot be undone"
@@ -68,6 +70,17 @@ def tally(outcomes: Sequence[str]) -> str:
     counts = Counter(outcomes)
     others = [f"{times} {outcome.replace('-', ' ')}" for outcome, times in counts.items() if outcome != "done"]
     return ", ".join([f"{counts['done']} of {len(outcomes)} calls done", *others])
+
+
+def how_far(made: int, planned: int, pose: Pose) -> str:
+    return f"moved {made} of {planned}, now at {pose}"
+
+
+def unit_in_doubt(mark: Json) -> str:
+    """`unit 3 of 3 (forward 1)`, if the call has several."""
+    if mark.get("units", 0) < 2:
+        return ""
+    return f"unit {mark['units_made'] + 1} of {mark['units']} ({describe(mark['unit'])})"
 
 
 def output(result: Result, id: str, limit: int, indent: int = 0) -> list[str]:

@@ -45,7 +45,8 @@ def _outcome_of(calls: list[Json]) -> str:
 def _gate_line(info: Json) -> str:
     if item := info["unknown"]:
         which = f"call {item['call']}, " if cards.count_of(item) > 1 else ""
-        doubt = f"in doubt: {which}{clip(describe(item['unit']), 200)}; {RESOLVE_ADVICE}"
+        unit = wording.unit_in_doubt(item) or clip(describe(item["unit"]), 200)
+        doubt = f"in doubt: {which}{unit}; {RESOLVE_ADVICE}"
         return f"unknown outcome of {item['id']}: {item['text']}\n{doubt}"
     if item := info["running"]:
         how_far = f", at call {item['call']}" if cards.count_of(item) > 1 else ""

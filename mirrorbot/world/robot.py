@@ -60,6 +60,10 @@ def is_cell(value: object) -> bool:
     return isinstance(value, list) and len(value) == 2 and all(type(each) is int for each in value)
 
 
+def count_units(steps: list[Json]) -> int:
+    return sum(step.get("n", 1) for step in steps)
+
+
 def are_primitives(steps: object) -> bool:
     """A quick check for saved steps. What a model proposes goes through the schema, which says what is wrong."""
     return isinstance(steps, list) and all(map(_is_primitive, steps))

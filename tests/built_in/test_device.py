@@ -12,9 +12,10 @@ import sys
 import threading
 import unittest
 from unittest import mock
+from urllib.parse import urlencode
 
 from fake_device import ANSWER_THEN_CUT, CUT, SILENCE, FakeDevice
-from support import LEFT, RIGHT, ROOT, Case, batch, finish, forward, posix_only, wait_for
+from support import LEFT, RIGHT, ROOT, Case, batch, finish, forward, posix_only, talk, wait_for
 from web_support import TOKEN, WebCase
 
 from mirrorbot import Failed
@@ -50,11 +51,41 @@ class Moving(DeviceCase):
         item = self.propose(TOUR)
         self.assertIn("on the real device rover at tcp://", item["text"])
         self.assertEqual([request["cmd"] for request in self.device.requests], ["hello"])
-        self.device.script = {0: {"moved": False}}
         self.ok("approve")
-        sent = [forward(), RIGHT, forward(), forward(), RIGHT]
+        sent = [forward(), forward(), RIGHT] * 2
         self.assertEqual(self.device.units, [{"id": f"{item['id']}.{at}", **unit} for at, unit in enumerate(sent)])
-        self.assertEqual(self.pose(), (2, 0, "S"))
+        self.assertEqual(self.pose(), (2, 2, "S"))
+
+    def test_a_blocked_robot_does_not_drive_on(self):
+        os.environ["MIRROR_LAYERS"] += ",batch"
+        self.ok("task", "Go.")
+        for command, blocked in ((batch(forward(2), RIGHT, talk("done")), 1), (TOUR, 2), (batch(LEFT, forward()), 0)):
+            self.device.requests.clear()
+            self.device.script = {blocked: {"moved": False}}
+            self.propose(command)
+            self.assert_fails(self.cli("approve"), 1, "the device could not make")
+            self.assertEqual((len(self.device.units), self.status()["task"]["outcome"]), (blocked + 1, None))
+        self.assertRegex(self.conversation(), r"could not make forward 1.*moved 1 of 2, now at \(0, 1\)")
+        self.device.script = {1: {"moved": False}}
+        self.assertIn("so the move ended there", self.do(forward(3))["result"])
+
+    def test_a_move_that_is_in_doubt_part_way_is_told_by_its_units(self):
+        self.ok("task", "Go.")
+        self.device.script = {2: CUT, 3: CUT}
+        self.propose(forward(3))
+        for ran in (self.cli("approve"), self.cli("propose"), self.cli("status")):
+            self.assertIn("unit 3 of 3 (forward 1)", ran.err + ran.out)
+        said = "moved 2 of 3, now at (0, 2) facing N"
+        self.assertIn(said, self.ok("resolve", "not-ran").out)
+        self.assertIn(said, self.conversation())
+        self.propose(forward(2))
+        self.cli("approve")
+        self.assertIn("moved 1 of 2", self.ok("resolve", "ran", "--json").json["last"]["calls"][0]["output"])
+
+    def test_a_new_run_says_where_the_robot_must_be_put(self):
+        self.assertNotIn("put it", self.ok("reset").out)
+        self.do(forward(2))
+        self.assertIn("last at (0, 2) facing N; put it at (0, 0) facing N", self.ok("reset", MIRROR_DEVICE="").out)
 
     def test_an_error_ends_the_item_with_its_progress(self):
         self.device.script = {1: {"ok": False, "error": "stalled\x1b"}}
@@ -335,6 +366,33 @@ class Halting(DeviceCase, WebCase):
         self.assertEqual(
             ([unit["id"][-2:] for unit in self.device.units], self.pose()), ([".0", ".1", ".2"], (0, 2, "N"))
         )
+
+    def test_a_turn_that_the_device_completes_is_done_and_its_item_stopped(self):
+        os.environ.update(MIRROR_LAYERS=f"{self.layers},batch", MIRROR_GOAL="Go.")
+        self.serve()
+        for command, outcomes in ((LEFT, ["done"]), (batch(LEFT, forward()), ["done", "not-run"])):
+            self.device.requests.clear()
+            release = self.device.script[0] = threading.Event()
+            self.propose(command)
+            runner = self.spawn("approve")
+            wait_for(lambda: self.device.units)
+            self.ok("halt")
+            release.set()
+            self.assert_fails(finish(runner), 1, "halted")
+            self.assertEqual([call["outcome"] for call in self.status()["last"]["calls"]], outcomes)
+            name = self.request("/api/ui/view").json["view"]["thread"][-1]["name"]
+            entries = self.request(f"/api/ui/entries?{urlencode({'name': name})}").json["entries"]
+            self.assertEqual(entries[name]["state"], "stopped")
+
+    def test_a_stop_that_is_not_acknowledged_stays_in_the_status_until_a_person_clears_it(self):
+        for home, clear in ((self.home, "confirm-stop"), (self.folder, "halt")):
+            self.device.stop = SILENCE
+            self.assert_fails(self.cli("halt", "--home", home, MIRROR_DEVICE_TIMEOUT="0.1"), 1, "not acknowledged")
+            self.device.stop = {}
+            self.do(LEFT)
+            self.assertIn("did not acknowledge the stop", self.ok("reset", "--json").json["notice"])
+            self.ok(clear)
+            self.assertNotIn("notice", self.status())
 
     def test_from_the_page(self):
         runner = self.start_tour()

@@ -186,6 +186,7 @@ class OverHttp(InboxCase):
         self.assertIn("5 of 6", shown)
 
     def test_the_sdks_resumed_streams_paused_calls_and_huge_results(self):
+        os.environ["MIRROR_GOAL"] = "Go."
         for transport, tool, expected in (
             ("resumable", "slow", "worth the wait"),
             ("resumable", "huge", "[the result is over 32 MiB"),
