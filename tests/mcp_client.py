@@ -17,8 +17,8 @@ def text_of(answer):
 
 
 class Client:
-    def __init__(self, case, *arguments, name="tester", **env):
-        command = [sys.executable, ROOT / "mirror.py", "proxy", *map(str, arguments)]
+    def __init__(self, case, *arguments, name="tester", code=ROOT, **env):
+        command = [sys.executable, code / "mirror.py", "proxy", *map(str, arguments)]
         pipe, self.errors = subprocess.PIPE, case.folder / "proxy-errors"
         with self.errors.open("a") as errors:
             self.process = subprocess.Popen(command, env={**os.environ, **env}, stdin=pipe, stdout=pipe, stderr=errors)
