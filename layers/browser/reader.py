@@ -29,6 +29,8 @@ class _Around(NamedTuple):
     said: str = ""
     """The name of the button or heading that it is in. That has given its text already."""
     is_struck_out: bool = False
+    sign: str = ""
+    """`^` in raised text, and `_` in lowered text."""
 
 
 class Reader:
@@ -58,6 +60,8 @@ class Reader:
                 waiting += [(child, inner) for child in reversed(raw["children"])]
 
     def _add_text(self, node: Node, words: str, around: _Around) -> None:
+        if around.sign and tidy(words) not in around.said:
+            words = f"{around.sign}({words})"
         if self._block == around.block and self._found[-1].role == TEXT:
             node, words = self._found.pop(), self._words + words
         if tidy(words) and tidy(words) not in around.said:
@@ -68,7 +72,7 @@ class Reader:
         """Returns what is around its children, or None if they are left out."""
         role = node.role
         if role in _WITHIN_A_LINE:
-            return around
+            return around._replace(sign={"superscript": "^", "subscript": "_"}.get(role, around.sign))
         around, self._block = around._replace(block=f"{node.frame.id} {raw['nodeId']}"), ""
         if role in ("iframe", "iframepresentational"):
             self._add_frame(node)

@@ -26,6 +26,7 @@ _NEED_NO_MODEL = (
     "resolve",
     "reset",
     "halt",
+    "confirm-stop",
     "show",
     "log",
     "say",

@@ -245,6 +245,9 @@ class Pages(BrowserCase):
         self.assertIn('button "Far"', self.outputs(self.page(page), click("Far"))[0])
         self.assertEqual(len(self.site.posts), 1)
 
+    def test_a_power_is_not_run_into_its_number(self):
+        self.assertIn('text "2^(10) of H_(2)O"', self.outputs(self.page("2<sup>10</sup> of H<sub>2</sub>O"))[0])
+
     def test_shifted_keys_and_punctuation(self):
         page = """<input aria-label=A onkeydown="seen.append(` ${event.code}:${event.keyCode}`)"><p id=seen>"""
         said = self.outputs(self.page(page), click("A", "textbox"), *map(press, ("Shift+1", "/", "Shift+=", "?")), READ)
