@@ -14,7 +14,10 @@ from mirrorbot.plugin import context, loader
 from mirrorbot.plugin.hooks import HOOKS
 from mirrorbot.ui.cli import Invocation
 
-PAGES = {path: path.read_text(encoding="utf-8") for path in (ROOT / "README.md", ROOT / "CHANGELOG.md", *ROOT.glob("docs/*.md"))}
+PAGES = {
+    path: path.read_text(encoding="utf-8")
+    for path in (ROOT / "README.md", ROOT / "CHANGELOG.md", *ROOT.glob("docs/*.md"))
+}
 
 
 def page(name):

@@ -25,7 +25,7 @@ def parse(spelling: str) -> Json:
     """The fields of its `keyDown` event."""
     *held, last = spelling[:-1].split("+")
     modifiers = [dict(_MODIFIERS).get(name.strip().lower(), 0) for name in held]
-    event = _event(last + spelling[-1], is_shifted=_SHIFT in modifiers)
+    event = _event(last + spelling[-1], is_shifted=set(modifiers) == {_SHIFT})
     if not (event and all(modifiers)):
         guess = did_you_mean(last + spelling[-1], dict(_CODES)) if not event else ""
         raise Refused(f"{brief(spelling)} is not a key{guess}; give one such as Enter, Tab or Control+a")

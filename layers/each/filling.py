@@ -70,6 +70,7 @@ def _written_afresh(table: Table, place: int, cells: dict[int, str], separator: 
     rows = {line.number: _texts(line, len(line.cells)) for line in table.title}
     for line in (table.header, *table.rows):
         row = rows[line.number] = _texts(line, max(len(table.names), place + 1))
+        row[:] = ["" if (line.number, at) in table.repeats else text for at, text in enumerate(row)]
         row[place] = cells.get(line.number, row[place])
     numbers = range(min(1, table.header.number), max(rows) + 1)  # the keys of JSON objects count as line 0
     text = _separated([rows.get(number, []) for number in numbers], separator, "\n")

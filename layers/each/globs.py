@@ -4,11 +4,13 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import cache
 
 from mirrorbot.data import globs
 from mirrorbot.data.errors import BadInput
 from mirrorbot.data.settings import Settings
 from mirrorbot.data.text import brief, counted
+from mirrorbot.disk.git_ignore import Rules
 from mirrorbot.disk.own_files import OwnFiles
 from mirrorbot.disk.secret_files import Secrets
 
@@ -20,7 +22,9 @@ class Finder:
 
     def __init__(self, settings: Settings, root: str) -> None:
         self.root, self._secrets, self._own_files = root, Secrets(root, settings.team_home), OwnFiles(root)
+        self._variables = settings.get
         self._skipped: dict[str, None] = {}
+        self._ignored: dict[str, None] = {}
 
     def files(self, pattern: str) -> list[str]:
         """Sorted, as paths from the root. A name that exists is taken as it is, brackets and all."""
@@ -38,30 +42,54 @@ class Finder:
         except ValueError as error:
             raise BadInput(str(error)) from None
         paths = sorted((os.path.relpath(path, root) for path in found if os.path.isfile(path)), key=_as_people_sort)
-        require_within(paths, [root, folder_named_by(re.split(globs.WILDCARD, pattern)[0], root)], root)
+        start = os.path.normpath(folder_named_by(re.split(globs.WILDCARD, pattern)[0], root))
+        require_within(paths, [root, start], root)
         wanted = self.less_secrets(paths) if globs.has_wildcards(pattern) else paths
         if paths and not wanted:
             raise BadInput(f"{brief(pattern, 200)} matches nothing to send: {self.warnings[0]}")
-        return wanted
+        return self._less_ignored(wanted, start) if pattern.endswith("*") else wanted
 
     def less_secrets(self, paths: list[str]) -> list[str]:
         secret = {path: None for path in paths if self._is_ours(path) or self._secrets.include(path)}
         self._skipped.update(secret)
         return [path for path in paths if path not in secret]
 
+    def _less_ignored(self, paths: list[str], start: str) -> list[str]:
+        """For a glob that takes files of every kind. If git ignores them all, they are what was meant."""
+
+        @cache
+        def rules_in(folder: str) -> Rules:
+            if len(folder) <= len(start):
+                return Rules.of(folder, os.path.commonpath([folder, self.root]), self._variables)
+            return rules_in(os.path.dirname(folder)).inside(os.path.basename(folder))
+
+        def is_ignored(path: str) -> bool:
+            folder, name = os.path.split(os.path.normpath(os.path.join(self.root, path)))
+            return rules_in(folder).hides(name, is_folder=False)
+
+        ignored = dict.fromkeys(filter(is_ignored, paths))
+        if len(ignored) == len(paths):
+            return paths
+        self._ignored.update(ignored)
+        return [path for path in paths if path not in ignored]
+
     @property
     def warnings(self) -> list[str]:
-        if not (skipped := list(self._skipped)):
-            return []
-        names = ", ".join(brief(path, 100) for path in skipped[:MOST_NAMED])
-        more = f" and {len(skipped) - MOST_NAMED:,} more" if len(skipped) > MOST_NAMED else ""
+        reasons = ((self._skipped, "as secret or as Mirror Bot's own"), (self._ignored, "that git ignores"))
         return [
-            f"skipped {counted(len(skipped), 'file')} as secret or as Mirror Bot's own: {names}{more}; "
+            f"skipped {counted(len(paths), 'file')} {why}: {_first_names(list(paths))}; "
             "to send one, type its name in full"
+            for paths, why in reasons
+            if paths
         ]
 
     def _is_ours(self, path: str) -> bool:
         return self._own_files.holds(os.path.relpath(os.path.realpath(os.path.join(self.root, path)), self.root))
+
+
+def _first_names(paths: list[str]) -> str:
+    more = f" and {len(paths) - MOST_NAMED:,} more" if len(paths) > MOST_NAMED else ""
+    return ", ".join(brief(path, 100) for path in paths[:MOST_NAMED]) + more
 
 
 def folder_named_by(start: str, root: str) -> str:

@@ -1,12 +1,15 @@
 """What a file has besides its bytes and its mode: an owner, a group, an ACL and other extended attributes."""
 
 import os
+import struct
 import sys
 from contextlib import suppress
 
 from mirrorbot.hints import NamedTuple
 
-_ACLS = ("system.posix_acl_access", "system.posix_acl_default")
+_DEFAULT_ACL = "system.posix_acl_default"
+_ACLS = ("system.posix_acl_access", _DEFAULT_ACL)
+_OWNER, _GROUP, _MASK, _OTHERS = 0x01, 0x04, 0x10, 0x20  # the tags of an ACL's entries
 _OF_THE_OLD_BYTES = ("security.capability", "security.ima", "security.evm")
 
 
@@ -24,6 +27,17 @@ class Access(NamedTuple):
                 names = [name for name in os.listxattr(descriptor) if name not in _OF_THE_OLD_BYTES]
                 attributes = {name: os.getxattr(descriptor, name).hex() for name in names}
         return cls(found.st_uid, found.st_gid, attributes)
+
+    def only_its_acl(self) -> "Access":
+        return self._replace(attributes={name: value for name, value in self.attributes.items() if name in _ACLS})
+
+    @property
+    def mode_handed_down(self) -> int | None:
+        """For a folder with a default ACL, which takes the place of the umask in it."""
+        if not (acl := self.attributes.get(_DEFAULT_ACL)):
+            return None
+        rights = {tag: bits for tag, bits, _ in struct.iter_unpack("<HHI", bytes.fromhex(acl)[4:])}
+        return int(rights[_OWNER] << 6 | rights.get(_MASK, rights[_GROUP]) << 3 | rights[_OTHERS])
 
     def give_to(self, descriptor: int, mode: int) -> None:
         """Raises OSError rather than let anybody gain access. Set the mode afterwards, since an ACL changes it."""

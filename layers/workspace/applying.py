@@ -58,7 +58,7 @@ def require_fit(s: Context, tree: Tree, changes: Iterable[Change]) -> None:
 def apply(
     s: Approving, changes: list[Change], content: Content, restored: dict[str, Access] | None = None, **about: object
 ) -> None:
-    """All of the changes, or none. `restored` is for paths that come back; `about` goes into the list."""
+    """All of the changes, or none. `restored` is for paths that are new or come back; `about` goes into the list."""
     root = s.settings.workspace or ""
     folder, tree, complete = Folder(root), Tree(root), []
     for change in changes:

@@ -11,7 +11,7 @@ from .briefing import AGENTS
 from .folder import FILE, FOLDER, LINK, PIPE, SPECIAL, Node, first_few, joined, parent_of, shown
 from .reading import PATH, named, require, require_same_place
 from .text import Text
-from .tree import Change, Tree, usual_mode
+from .tree import Change, Tree
 from mirrorbot import Json
 from mirrorbot.data.errors import Refused
 from mirrorbot.data.keys import MASK
@@ -136,7 +136,7 @@ def _rewrite(s: Context, tree: Tree, path: str, command: Json, old: Text | None,
     remarks += [] if body else ["its text stays the same" if old else "empty"]
     verb = "edit" if command["cmd"] == "file.edit" else "overwrite" if before else "write"
     title = f"{verb} {named(command['path'], path)}" + (f" ({'; '.join(remarks)})" if remarks else "")
-    after = Node.holding(data, before.mode if before else usual_mode(of_folder=False))
+    after = Node.holding(data, before.mode if before else tree.usual_mode(path, of_folder=False))
     return Preview(title, body, "diff", CHANGES), [Change(path, before, after)], data
 
 

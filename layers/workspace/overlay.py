@@ -1,10 +1,12 @@
 """Read what a program changed out of its overlay's upper folder."""
 
+import itertools
 import os
 import stat
 from contextlib import suppress
 
 from . import applying
+from .access import Access
 from .folder import FILE, FOLDER, SPECIAL, Folder, Node, joined, same, shown
 from .guard import Guard
 from .tree import Change, Tree
@@ -24,6 +26,7 @@ _RUN_LATER = (
     ".gitmodules",
     "agents.md",
 )
+_PACKAGES = ("node_modules", "site-packages")  # many ship such files by accident, and nothing obeys them there
 
 
 class TooMuch(Exception):
@@ -90,6 +93,8 @@ class Overlay:
             self._add(change)
 
     def _add(self, change: Change) -> bool:
+        if change.path.endswith("-shm") and self._writers.objection(change):
+            return False  # a live database's index, which even a reader writes to, and which holds no data
         if reason := self._objection(change):
             self.objections.append(reason)
             return False
@@ -100,7 +105,8 @@ class Overlay:
         return True
 
     def _objection(self, change: Change) -> str | None:
-        if not set(_RUN_LATER).isdisjoint(change.path.casefold().split("/")):
+        parts = itertools.takewhile(lambda part: part not in _PACKAGES, change.path.casefold().split("/"))
+        if not set(_RUN_LATER).isdisjoint(parts):
             return f"{shown(change.path)} is obeyed by other programs, so only file.write may change it"
         if any(node and node.kind == SPECIAL for node in (change.before, change.after)):
             return f"{shown(change.path)} is a {SPECIAL}"
@@ -114,6 +120,12 @@ class Overlay:
         ):
             return f"{shown(change.path)} was changed by someone else while the program ran"
         return self._guard.objection(change.path) or self._tree.misfit(change)
+
+    def access(self) -> dict[str, Access]:
+        """For each new file that has an ACL, without which its mode would open it to the whole group."""
+        made = (each.path for each in self.changes if _is_file(each.after) and not each.before)
+        found = {path: self.upper.access(path) for path in made}
+        return {path: access.only_its_acl() for path, access in found.items() if access.only_its_acl().attributes}
 
     def _is_opaque(self, path: str) -> bool:
         """A folder that was deleted and made again hides all that the old one held."""

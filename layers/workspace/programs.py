@@ -91,7 +91,7 @@ def _apply(s: Approving, overlay: Overlay, process: Process) -> Result:
     objections = overlay.objections
     try:
         if overlay.changes and not objections:
-            applying.apply(s, overlay.changes, lambda change: overlay.upper.open(change.path))
+            applying.apply(s, overlay.changes, lambda change: overlay.upper.open(change.path), overlay.access())
     except (OSError, Failed, Refused) as error:  # the output is worth keeping all the same
         objections = [str(getattr(error, "strerror", error))]
     if objections:

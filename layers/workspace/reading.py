@@ -166,7 +166,7 @@ def _read(s: Approving, command: Json) -> str:
 def _search(s: Approving, command: Json) -> str:
     folder, walk, glob = Folder(s.settings.workspace or ""), Walk(s.settings, MAX_LOOKED_AT), _glob_of(s, command)
     secrets, deadline = in_mind.secrets(s), time.monotonic() + SEARCH_SECONDS
-    hits, searched, secret, unreadable, is_cut_short = list[str](), 0, 0, 0, False
+    hits, secret, searched, unreadable, is_cut_short = list[str](), list[str](), 0, 0, False
     for found in walk.beneath("", glob=glob):
         if is_cut_short := len(hits) > MAX_HITS or time.monotonic() > deadline:
             break
@@ -174,7 +174,7 @@ def _search(s: Approving, command: Json) -> str:
             continue
         try:
             if secrets.by_name(found.path) or secret_files.starts_with_a_key(data := _bytes_of(folder, found)):
-                secret += 1
+                secret.append(shown(found.path))
                 continue
             hits += _hits(Text.of(data, found.path), command["text"], found.path)
             searched += 1
@@ -182,9 +182,9 @@ def _search(s: Approving, command: Json) -> str:
             unreadable += 1
     notes = list(_about_the_ignored(walk, glob)) if not hits or glob else []
     if secret or unreadable:
-        kinds = ((secret, "secret"), (unreadable, "not text or too large"))
-        detail = ", ".join(f"{count} {kind}" for count, kind in kinds if count)
-        notes.append(f"[not searched: {counted(secret + unreadable, 'file')} ({detail})]")
+        kinds = [f"{len(secret)} secret: {', '.join(first_few(secret, MOST_NAMED))}"] if secret else []
+        kinds += [f"{unreadable} not text or too large"] if unreadable else []
+        notes.append(f"[not searched: {counted(len(secret) + unreadable, 'file')} ({'; '.join(kinds)})]")
     if is_cut_short or len(hits) > MAX_HITS or not walk.is_complete:
         notes.append("[the search stopped here; narrow it with a glob]")
     nothing = (

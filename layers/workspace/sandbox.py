@@ -72,9 +72,10 @@ def command_line(settings: Settings, confinement: str, scratch: str, program: st
         if os.path.exists(path) and not os.path.islink(path):
             path = path if holds(root, path) else root
             words += ["--tmpfs", path] if path in private and path != root else ["--ro-bind", path, path]
+    empty = os.path.join(scratch, "empty")
     for path in guard.own_files.everywhere():
         if not (os.path.islink(path) or any(holds(each, path) for each in private if holds(root, each))):
-            words += ["--tmpfs", path, "--remount-ro", path] if os.path.isdir(path) else ["--ro-bind", os.devnull, path]
+            words += ["--tmpfs", path, "--remount-ro", path] if os.path.isdir(path) else ["--ro-bind", empty, path]
     for name, value in _environment(settings, network).items():
         words += ["--setenv", name, value]
     return [*words, "--remount-ro", "/", "--chdir", root]
@@ -89,6 +90,7 @@ def scratch_folders(settings: Settings) -> Iterator[str]:
     try:
         for name in ("upper", "work"):
             os.mkdir(os.path.join(scratch, name))
+        open(os.path.join(scratch, "empty"), "x").close()  # stands in for each file that is hidden
         yield scratch
     finally:
         remove(scratch)

@@ -2,28 +2,25 @@
 
 import codecs
 import difflib
-import os
 import re
-from collections import defaultdict, deque
-from collections.abc import Iterator
+import unicodedata
 from contextlib import suppress
 
+from . import revising
 from .folder import shown
+from .revising import BAD_BYTE, MOST_COMPARED, UNKNOWN, lines_of, shared_start
 from mirrorbot.data.errors import Refused
 from mirrorbot.disk.files import MIB
 from mirrorbot.hints import NamedTuple
 
 LARGEST_TEXT = 8 * MIB
 CONTEXT_LINES = 3
-MOST_COMPARED = 4_000_000  # pairs of lines; past that, difflib could take minutes
 _BOMS = (
     (codecs.BOM_UTF8, "utf-8"),
     (codecs.BOM_UTF16_LE, "utf-16-le"),
     (codecs.BOM_UTF16_BE, "utf-16-be"),
     (b"", "utf-8"),
 )
-_BAD_BYTE = "[\udc80-\udcff]"  # how Python holds a byte that is not UTF-8
-UNKNOWN = "\ufffd"
 _NOT_TEXT = r"\A(%PDF-|\udcff\udcd8\udcff)|[\x01-\x07\x0e-\x19\x1c-\x1f]"
 
 
@@ -50,7 +47,7 @@ class Text(NamedTuple):
 
     @property
     def has_bad_bytes(self) -> bool:
-        return not self.content.isascii() and bool(re.search(_BAD_BYTE, self.content))
+        return not self.content.isascii() and bool(re.search(BAD_BYTE, self.content))
 
     @property
     def plain(self) -> str:
@@ -67,32 +64,40 @@ class Text(NamedTuple):
         return data
 
     def places_of(self, old: str) -> list[tuple[int, int]]:
-        """Where `old` stands in the plain text. At most two are looked for."""
+        """Where `old` stands in the plain text, however its accents are stored. At most two are looked for."""
         plain, wanted = self.plain, _plain(old)
+        wanted = wanted if wanted in plain else unicodedata.normalize("NFD", wanted)
         first = plain.find(wanted)
         return [(start, start + len(wanted)) for start in (first, plain.find(wanted, first + 1)) if start >= 0]
 
     def replaced(self, start: int, end: int, new: str, path: str) -> "Text":
-        plain = self.plain
-        return self._revised(plain[:start] + _plain(new) + plain[end:], path)
+        whole = self.content.replace("\r\n", "\n")
+        new = self._with_bad_bytes(whole[start:end], new, path)
+        return self._checked(revising.with_line_ends(self.content, whole[:start] + new + whole[end:]), path)
 
     def overwritten_with(self, new: "Text", path: str) -> "Text":
         """A text that brings line ends of its own keeps them."""
-        kept = new if "\r\n" in new.content and not self.has_bad_bytes else self._revised(_plain(new.content), path)
-        return self._replace(content=kept.content, bom=self.bom or new.bom)
+        content = new.content
+        if self.has_bad_bytes or "\r\n" not in content:
+            content = self._with_bad_bytes(self.content.replace("\r\n", "\n"), content, path)
+            content = revising.with_line_ends(self.content, content)
+        return self._checked(content, path)._replace(bom=self.bom or new.bom)
 
-    def _revised(self, plain: str, path: str) -> "Text":
-        """The text that reads as `plain`, with the bytes of this one wherever it is unchanged."""
-        if "\r\n" not in self.content and not self.has_bad_bytes:
-            return self._replace(content=plain)
-        raw, old, new = _lines(self.content), _lines(self.plain), _lines(plain)
-        lines: list[str] = []
-        for is_equal, olds, news in _aligned(old, new):
-            lines += raw[olds] if is_equal else _in_place_of(raw, olds, new[news], path)
-        revised = self._replace(content="".join(lines))
-        if revised.has_bad_bytes and (added := sorted(char for char in set(plain) - set(self.plain) if char > "~")):
+    def _with_bad_bytes(self, old: str, new: str, path: str) -> str:
+        new = new.replace("\r\n", "\n")
+        try:
+            return revising.with_bad_bytes(old, new) if self.has_bad_bytes else new
+        except ValueError:
             raise Refused(
-                f"{shown(path)} is in an unknown encoding, so {added[0]} cannot be added to it; "
+                f"it is not clear which bytes of {shown(path)} each {UNKNOWN} stands for; "
+                "change only the text between them"
+            ) from None
+
+    def _checked(self, content: str, path: str) -> "Text":
+        revised = self._replace(content=content)
+        if revised.has_bad_bytes and (added := [char for char in set(revised.plain) - set(self.plain) if char > "~"]):
+            raise Refused(
+                f"{shown(path)} is in an unknown encoding, so {min(added)} cannot be added to it; "
                 f"use ASCII, or replace every {UNKNOWN} too, which makes it UTF-8"
             )
         return revised
@@ -103,57 +108,7 @@ def _errors(encoding: str) -> str:
 
 
 def _plain(content: str) -> str:
-    return re.sub(_BAD_BYTE, UNKNOWN, content.replace("\r\n", "\n"))
-
-
-def _lines(text: str) -> list[str]:
-    return re.findall(r"[^\n]*\n|[^\n]+", text)
-
-
-def _aligned(old: list[str], new: list[str]) -> Iterator[tuple[bool, slice, slice]]:
-    """Stretches of each, and whether they are equal."""
-    head = _shared(old, new)
-    tail = _shared(old[head:][::-1], new[head:][::-1])
-    before, after = old[head : len(old) - tail], new[head : len(new) - tail]
-    yield True, slice(head), slice(head)
-    if len(before) * len(after) > MOST_COMPARED:
-        yield False, slice(head, head + len(before)), slice(head, head + len(after))
-    else:
-        for tag, *ends in difflib.SequenceMatcher(None, before, after).get_opcodes():
-            yield tag == "equal", slice(head + ends[0], head + ends[1]), slice(head + ends[2], head + ends[3])
-    yield True, slice(len(old) - tail, len(old)), slice(len(new) - tail, len(new))
-
-
-def _in_place_of(raw: list[str], olds: slice, new: list[str], path: str) -> Iterator[str]:
-    """A changed line ends as the one that it replaces, and takes its bad bytes if it has as many."""
-    unchanged = defaultdict[str, deque[str]](deque)
-    for line in raw[olds]:
-        unchanged[_plain(line)].append(line)
-    wanted = set(new)
-    changed = deque(line for line in raw[olds] if UNKNOWN in _plain(line) and _plain(line) not in wanted)
-    last_with_an_end = len(raw) - (1 if raw[-1].endswith("\n") else 2)
-    for offset, line in enumerate(new):
-        if unchanged[line]:
-            yield unchanged[line].popleft()
-            continue
-        if UNKNOWN in line and (same := next((each for each in raw if _plain(each) == line), None)):  # a moved line
-            yield same
-            continue
-        if UNKNOWN in line:
-            line = _with_bad_bytes(line, changed.popleft() if changed else "", path)
-        model = raw[max(min(olds.start + offset, olds.stop - 1, last_with_an_end), 0)]
-        yield line.replace("\n", "\r\n") if model.endswith("\r\n") else line
-
-
-def _with_bad_bytes(line: str, old: str, path: str) -> str:
-    unknown = re.findall(f"{_BAD_BYTE}|{UNKNOWN}", old)
-    if len(unknown) == line.count(UNKNOWN):
-        return re.sub(UNKNOWN, lambda _: unknown.pop(0), line)
-    if re.search(_BAD_BYTE, old):
-        raise Refused(
-            f"it is not clear which bytes of {shown(path)} each {UNKNOWN} stands for; keep all of a line's, or none"
-        )
-    return line
+    return revising.as_seen(content.replace("\r\n", "\n"))
 
 
 def require_small(size: int, path: str) -> None:
@@ -165,10 +120,10 @@ def diff(old: str | None, new: str | None, path: str) -> str:
     """A unified diff. None stands for no file. Carriage returns show only where the two texts differ in them."""
     if all(text is None or text.count("\r\n") == text.count("\n") for text in (old, new)):
         old, new = (text and text.replace("\r\n", "\n") for text in (old, new))
-    before, after = (_lines(re.sub(_BAD_BYTE, _as_an_escape, text or "")) for text in (old, new))
+    before, after = (lines_of(re.sub(BAD_BYTE, _as_an_escape, text or "")) for text in (old, new))
     # Only the part from the first difference to the last is compared, so a small edit to a large file is quick.
-    head = max(_shared(before, after) - CONTEXT_LINES, 0)
-    tail = max(_shared(before[head:][::-1], after[head:][::-1]) - 2 * CONTEXT_LINES, 0)
+    head = max(shared_start(before, after) - CONTEXT_LINES, 0)
+    tail = max(shared_start(before[head:][::-1], after[head:][::-1]) - 2 * CONTEXT_LINES, 0)
     before, after = before[head : len(before) - tail], after[head : len(after) - tail]
     if len(before) * len(after) > MOST_COMPARED:
         hunks = [
@@ -184,10 +139,6 @@ def diff(old: str | None, new: str | None, path: str) -> str:
 
 def _as_an_escape(bad_byte: re.Match[str]) -> str:
     return f"\\x{ord(bad_byte[0]) - 0xDC00:02x}"
-
-
-def _shared(one: list[str], other: list[str]) -> int:
-    return len(os.path.commonprefix([one, other]))
 
 
 def _as_line(line: str, lines_skipped: int) -> str:

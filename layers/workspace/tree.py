@@ -12,12 +12,6 @@ from mirrorbot.hints import NamedTuple
 MAX_LINKS = 40
 
 
-def usual_mode(of_folder: bool) -> int:
-    mask = os.umask(0o077)  # the only way to read it is to set it
-    os.umask(mask)
-    return (0o777 if of_folder else 0o666) & ~mask
-
-
 class Change(NamedTuple):
     """What stands at `path` goes from `before` to `after`; or, with `to`, is moved there as it is."""
 
@@ -110,11 +104,20 @@ class Tree:
             if (node := self.glance(path)) and node.kind == FOLDER:
                 waiting += [joined(path, name) for name in reversed(self.names(path))]
 
+    def usual_mode(self, path: str, of_folder: bool) -> int:
+        """What the system would give a new file or folder there."""
+        while (origin := self.origin(path := parent_of(path))) is None:
+            pass
+        mask = os.umask(0o077)  # the only way to read it is to set it
+        os.umask(mask)
+        handed_down = self.folder.access(origin).mode_handed_down
+        return (0o777 if of_folder else 0o666) & (~mask if handed_down is None else handed_down)
+
     def missing_folders(self, change: Change) -> list[Change]:
         """Those that have to be made first, outermost first."""
         made, path = [], parent_of(change.to or change.path)
         while change.after and path and self.glance(path) is None:
-            made.append(Change(path, None, Node(FOLDER, usual_mode(of_folder=True))))
+            made.append(Change(path, None, Node(FOLDER, self.usual_mode(path, of_folder=True))))
             path = parent_of(path)
         return made[::-1]
 

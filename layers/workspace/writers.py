@@ -13,6 +13,7 @@ from functools import cached_property
 from .folder import FILE, Folder, shown
 from .tree import Change
 
+_SQLITE = b"SQLite format 3"
 _SIDE_FILES = ("-wal", "-shm", "-journal")  # SQLite's, which belong to whoever has the database open
 
 
@@ -26,11 +27,14 @@ class Writers:
         database = re.sub(f"({'|'.join(_SIDE_FILES)})$", "", change.path)
         if database != change.path and self._is_open(database):
             return f"{shown(change.path)} belongs to {shown(database)}, which another process has open for writing"
-        # An open file may be moved, and its writer follows it; but a database must not lose its side files.
-        is_safe_move = change.to and not any(self._folder.glance(change.path + side) for side in _SIDE_FILES)
-        if change.before and not is_safe_move and self._is_open(change.path):
-            return f"another process has {shown(change.path)} open for writing"
+        # An open file may be moved, and its writer follows it; but SQLite finds its side files by its name.
+        if change.before and self._is_open(change.path) and (not change.to or self._is_a_database(change.path)):
+            return f"another process has {shown(change.path)} open for writing (close it first, or work on a copy)"
         return None
+
+    def _is_a_database(self, path: str) -> bool:
+        with self._folder.open(path) as file:
+            return file.read(len(_SQLITE)) == _SQLITE
 
     def _is_open(self, path: str) -> bool:
         """Linux grants a read lease only on a file that has no writer, of any account or container."""

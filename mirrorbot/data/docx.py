@@ -1,5 +1,6 @@
 """The text of a Word document, as a reader sees it. What text cannot show is named in brackets where it stood."""
 
+import re
 from collections.abc import Iterator
 from itertools import groupby
 from typing import NamedTuple
@@ -11,6 +12,7 @@ from mirrorbot.data.office import attribute, is_on, name_of
 
 TICKED, UNTICKED = "\u2612", "\u2610"
 MAX_COLUMNS = 64  # Word's own limit
+CLEAR_LIFT = 6  # half points; text is moved by less only to line it up
 # What a tracked change has taken out, and a second copy of each text box for older programs.
 _UNSEEN = ("del", "moveFrom", "Fallback")
 _CHARACTERS = (("tab", "\t"), ("ptab", "\t"), ("br", "\n"), ("cr", "\n"), ("noBreakHyphen", "-"))
@@ -22,24 +24,27 @@ _SYMBOLS = (
     ("Wingdings 2", "RST\xa3*PO", f"\u2611{TICKED * 2}{UNTICKED * 2}\u2713\u2717"),
     (
         "Symbol",
-        "abgdezhqiklmnxoprstufcywDSW\xa3\xb3\xb0\xb1\xb4\xb9\xbb\xae\xb7",
-        "αβγδεζηθικλμνξοπρστυφχψωΔΣΩ≤≥°±×≠≈→•",
+        "abgdezhqiklmnxoprstufcywDSW\xa3\xb3\xb0\xb1\xb4\xb9\xbb\xae\xb7-+=<>",
+        "αβγδεζηθικλμνξοπρστυφχψωΔΣΩ≤≥°±×≠≈→•-+=<>",
     ),
 )
 
 
 def text_of(data: bytes) -> str:
     """Raises ValueError."""
-    with office.opened(data, "document", "save it as .docx, or as text") as package:
+    with office.opened(data, "document", "save it as .docx or as text, or a table as CSV") as package:
         styles = Styles(_trees(package, "styles"))
         numbering = Numbering(_trees(package, "numbering"), styles)
 
         def reader_of(part: str) -> _Reader:
             return _Reader(styles, numbering, package.links(part))
 
-        blocks = [reader_of(package.main).text(package.tree(package.main))]
+        body = package.tree(package.main)
+        blocks = [reader_of(package.main).text(body)]
+        switched_off = _switched_off(package, body)
         for kind in ("header", "footer"):
-            texts = [reader_of(part).text(package.tree(part)) for part in package.linked(package.main, kind)]
+            parts = [part for part in package.linked(package.main, kind) if part not in switched_off]
+            texts = [reader_of(part).text(package.tree(part)) for part in parts]
             blocks += [f"[page {kind}] {text}" for text in dict.fromkeys(texts) if text]
         for kind in ("footnote", "endnote", "comment"):
             for part in package.linked(package.main, f"{kind}s"):
@@ -49,6 +54,20 @@ def text_of(data: bytes) -> str:
 
 def _trees(package: office.Package, kind: str) -> list[Element]:
     return [package.tree(part) for part in package.linked(package.main, kind)]
+
+
+def _switched_off(package: office.Package, body: Element) -> set[str]:
+    """Word keeps the headers and footers of first and even pages when those no longer have any of their own."""
+    is_used = {
+        "first": any(map(is_on, body.iterfind(".//{*}sectPr/{*}titlePg"))),
+        "even": any(is_on(tree.find("{*}evenAndOddHeaders")) for tree in _trees(package, "settings")),
+    }
+    unused = {
+        attribute(each, "id")
+        for each in body.iterfind(".//{*}sectPr/*")
+        if is_used.get(attribute(each, "type")) is False
+    }
+    return {link.target for id, link in package.links(package.main).items() if id in unused}
 
 
 class _Look(NamedTuple):
@@ -101,7 +120,10 @@ class _Reader:
             return self._styles.of_run(run, paragraph, name)
 
         is_struck = is_on(setting("strike")) or is_on(setting("dstrike"))
-        look = _Look(is_on(setting("vanish")), is_struck, attribute(setting("vertAlign"), "val"))
+        position = attribute(setting("vertAlign"), "val")
+        if (lift := attribute(setting("position"), "val")).lstrip("-").isdigit() and abs(int(lift)) >= CLEAR_LIFT:
+            position = "superscript" if int(lift) > 0 else "subscript"
+        look = _Look(is_on(setting("vanish")), is_struck, position)
         if any(name_of(child).endswith("Reference") for child in run):  # a note's number is raised, but is no power
             look = look._replace(position="")
         font = attribute(setting("rFonts"), "ascii")
@@ -114,12 +136,17 @@ class _Reader:
         match name := name_of(element):
             case "t":
                 return element.text or ""
+            case "p" if any(is_on(element.find("{*}pPr/{*}rPr/{*}" + gone)) for gone in (*_UNSEEN, "vanish")):
+                return self.text(element, element)  # without its end it takes no number, and joins the next
             case "p":
                 return f"{self._numbering.label_of(element)}{self.text(element, element)}\n"
             case "tbl":
                 return "".join(" | ".join(cells) + "\n" for cells in self._rows(element))
             case "sym":
                 return _in_font(chr(int(attribute(element, "char") or "20", 16)), attribute(element, "font"))
+            case "instrText":
+                address = re.match(r'\s*HYPERLINK\s+"([^"]+)"', element.text or "")
+                return f"<{address[1]}> " if address else ""
             case "ffData":
                 return _form_field(element)
             case "sdt":

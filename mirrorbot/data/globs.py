@@ -20,7 +20,7 @@ def choices(pattern: str) -> list[str]:
             raise ValueError(f"the braces in the glob give over {MAX_CHOICES:,} choices")
         each = waiting.pop()
         if braces := re.search(r"\{([^{}]*,[^{}]*)\}", each):
-            waiting += [each[: braces.start()] + word + each[braces.end() :] for word in braces[1].split(",")]
+            waiting += [each[: braces.start()] + word.strip() + each[braces.end() :] for word in braces[1].split(",")]
         else:
             found.append(each)
     return found
@@ -33,6 +33,7 @@ def pieces(pattern: str) -> list[str]:
 
 def fits(piece: str, name: str) -> bool:
     """Brackets may also be part of a name, as in `[id].tsx`; and an accent may be stored apart from its letter."""
+    piece = re.sub(r"\\([\[\]])", r"\1", piece)
     piece, name = (unicodedata.normalize("NFC", text) for text in (piece, name))
     return fnmatchcase(name, piece) or ("[" in piece and fnmatchcase(name, piece.replace("[", "[[]")))
 

@@ -29,7 +29,12 @@ def _about_the_header(table: Table, wanted: Collection[str]) -> Iterator[str]:
     if header.number > 1:
         left_out = "; what is above it is left out" if table.title else ""
         yield f"the header is on {table.unit} {header.number}{left_out}"
-    if header.number and header.has_numbers and not tables.hits(header, wanted):
+    if not header.number or tables.hits(header, wanted):
+        return
+    is_outdone = table.rows and len(table.rows[0].filled) > len(header.filled) and not table.rows[0].has_numbers
+    if is_outdone:
+        yield f"{table.unit} {header.number} is taken for the header, though it has gaps; if it is a title, remove it"
+    elif header.has_numbers:
         yield f"{table.unit} {header.number} is taken for the header, though it holds numbers; if it is data, add one"
 
 

@@ -96,12 +96,25 @@ def _is_header_of(line: Line, fullest: Line, lines: list[Line]) -> bool:
     as_short = [row for row in below if row.filled == line.filled]
     if len(line.filled) > 1 and 2 * len(as_short) > len(below):  # the fullest only has a note beside the table
         return True
-    if line.filled[0] > 0 and line.filled == fullest.filled[line.filled[0] :]:  # as pandas leaves its index unnamed
-        return True
     follows_a_gap = fullest.number > lines[at - 1].number + 1
-    if not fullest.has_numbers and (follows_a_gap or any(holds_numbers(below, place) for place in fullest.filled)):
+    if not fullest.has_numbers and (follows_a_gap or _reads_as_a_title(line) or _stands_out(fullest, below)):
         return False
-    return 2 * len(line.filled) > len(fullest.filled)
+    lacks_only_its_first = line.filled[0] > 0 and line.filled == fullest.filled[line.filled[0] :]  # as from pandas
+    return lacks_only_its_first or 2 * len(line.filled) > len(fullest.filled)
+
+
+def _reads_as_a_title(line: Line) -> bool:
+    return line.has_numbers or any(len(line.text_at(place).split()) > 2 for place in line.filled)
+
+
+def _stands_out(line: Line, below: list[Line]) -> bool:
+    """Whether it has words above a column of numbers, or is in small letters above rows that are not."""
+
+    def is_small(row: Line) -> bool:
+        return "".join(map(row.text_at, row.filled)).islower()
+
+    is_over_numbers = any(holds_numbers(below, place) for place in line.filled)
+    return is_over_numbers or (bool(below) and is_small(line) and not any(map(is_small, below)))
 
 
 def _column_names(header: Line, rows: list[Line]) -> list[str]:
@@ -136,6 +149,8 @@ class Table(NamedTuple):
     """The lines above the header."""
     source: Source | None = None
     unit: str = "line"
+    repeats: frozenset[tuple[int, int]] = frozenset()
+    """The line and the place of each cell that only repeats a merged one above it."""
     notes: tuple[str, ...] = ()
     """Warnings about things that only its kind of file can have."""
 

@@ -28,7 +28,7 @@ def separated(text: str, wanted: Collection[str], separators: str = SEPARATORS) 
         if row.filled[-1] >= width:
             raise ValueError(
                 f"line {row.number} has {len(row.cells)} cells, and the header {width} (line {table.header.number}); "
-                f"name every column, and put quotes around a cell that holds {show(separator)}"
+                f"put quotes around a cell that holds {show(separator)}, or an empty line below a title"
             )
     short = [at for at, row in enumerate(table.rows, 1) if len(row.cells) <= table.header.filled[-1]]
     notes = (f"{row_numbers(short)}: fewer cells than the header, so the last ones are empty",) if short else ()

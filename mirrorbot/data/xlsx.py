@@ -84,7 +84,7 @@ class _Sheet:
 
     def table(self, wanted: Collection[str]) -> Table:
         table = Table.of(self.lines, wanted)
-        self._fill_merged_cells(table.rows)
+        repeats = frozenset(self._fill_merged_cells(table.rows))
         notes = []
         for numbers, words in (
             (self._hidden, "hidden in the workbook, and used like any other"),
@@ -93,10 +93,10 @@ class _Sheet:
         ):
             if rows := [at for at, row in enumerate(table.rows, 1) if row.number in numbers]:
                 notes.append(f"{row_numbers(rows)}: {words}")
-        return table._replace(notes=tuple(notes))
+        return table._replace(repeats=repeats, notes=tuple(notes))
 
-    def _fill_merged_cells(self, rows: list[Line]) -> None:
-        """A cell that spans several rows is saved only in the first, and belongs to them all."""
+    def _fill_merged_cells(self, rows: list[Line]) -> Iterator[tuple[int, int]]:
+        """A cell that spans several rows is saved only in the first, and belongs to them all. Yields what it fills."""
         by_number = {row.number: row.cells for row in rows}
         for area in self._merged:
             place, top = area.columns[0] - 1, by_number.get(area.rows[0], [])
@@ -104,6 +104,7 @@ class _Sheet:
                 if cells := by_number.get(number):
                     cells += [""] * (place + 1 - len(cells))
                     cells[place] = top[place]
+                    yield number, place
 
     def _read(self, part: str) -> Iterator[Line]:
         number = 0

@@ -83,13 +83,16 @@ def _number(number: Decimal, symbols: str) -> str:
 
 
 def _as_an_identifier(digits: str, tokens: list[str]) -> str:
-    """`INV-0042` or `02134-0001`. A currency sign, or a unit after a plain number, is no part of the value."""
+    """`INV-0042` or `02134-0001`. A currency, as in `CHF 15`, or a unit is no part of the value."""
     places = [at for at, token in enumerate(tokens) if token.lower() in _PLACES]
     shown = ["" if at in places else _literal(token) for at, token in enumerate(tokens)]
     if not places or any(unicodedata.category(char) == "Sc" for char in "".join(shown)):
         return digits
-    if not "".join(shown[: places[-1]]).strip() and tokens.count("0") < 2:
+    is_padded, is_parted = tokens.count("0") > 1, any(shown[places[0] : places[-1]])
+    if not (is_padded or is_parted or "".join(shown[: places[0]]).rstrip().endswith(("-", "#", "/", "_"))):
         return digits
+    if "".join(shown[places[-1] :]).startswith(" "):
+        del shown[places[-1] + 1 :]
     for at in reversed(places[1:]):
         digits, shown[at] = digits[:-1], digits[-1:]
     shown[places[0]] = digits

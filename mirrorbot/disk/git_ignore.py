@@ -94,7 +94,7 @@ class Rules(NamedTuple):
         for name in _names_between(rules.folder, folder):
             rules = rules.inside(name)
             if rules.is_ignored:
-                rules = cls._at_the_top(rules.folder, None, variables)
+                rules = rules._replace(rules=[], is_ignored=False)._with_its_own()
         return rules
 
     @classmethod

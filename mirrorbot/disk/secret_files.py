@@ -11,33 +11,38 @@ from mirrorbot.disk import files, git
 HEAD_BYTES, MOVES_KEPT = 4096, 1000
 _RECORD = ".mirror-moved-secrets"
 _NAMES = """
-    .env .env[._-]* *.env .envrc .dev.vars .netrc _netrc .authinfo .git-credentials .npmrc .yarnrc.yml .pypirc .pgpass
-    .my.cnf .mylogin.cnf .htpasswd .s3cfg .boto .dockercfg .vault-token .vault_pass* .terraformrc .*_history
-    id_rsa* id_dsa* id_ecdsa* id_ed25519* *.pem *.key *.p8 *.p12 *.pfx *.ppk *.jks *.keystore *.keytab *.kdbx *.ovpn
-    *.tfvars *.tfstate *.tfstate.backup kubeconfig *.kubeconfig rclone.conf wp-config.php auth.json token.json
-    client_secret*.json *service[_-]account*.json *accesskeys.csv logins.json key4.db cookies.sqlite cookies.txt
+    .env .env[._-]* *.env *.env.* env.prod* env.local .envrc .flaskenv .dev.vars .netrc _netrc .authinfo .pgpass
+    .git-credentials .npmrc .yarnrc.yml .pypirc .my.cnf .mylogin.cnf .htpasswd .s3cfg .boto .dockercfg .vault-token
+    .vault_pass* .terraformrc .*_history .claude.json .mcp.json id_rsa* id_dsa* id_ecdsa* id_ed25519* *.pem *.key *.p8
+    *.p12 *.pfx *.ppk *.jks *.keystore *.keytab *.kdbx *.ovpn *.tfvars *.tfvars.json *.tfstate *.tfstate.backup
+    kubeconfig *.kubeconfig rclone.conf wp-config.php local.settings.json auth.json token.json token.txt logins.json
+    *service[_-]account*.json *accesskeys.csv bitwarden_export* key4.db cookies.sqlite cookies.txt
 """
+_DATA = r"(json|ya?ml|toml|ini|cfg|conf|properties|xml|txt|csv|enc|db)"
+# `secrets.py` may hold secrets, but `secret_santa.py` and `credentials.service.ts` are code.
 _BY_A_WORD = (
-    r"\.?(secrets?|credentials?)([._-].*)?"
-    r"|(.*[._-](secrets?|credentials)|passwords?)\.(json|ya?ml|toml|ini|cfg|conf|properties|xml|txt|csv)"
+    r"\.?(secrets?|credentials?)([_-][^.]*|\.\w+)?"
+    rf"|((.*[._ -])?((secrets?|credentials|api[_-]?keys?)([._-].*)?|passwords)|password|.*[_-]key)\.{_DATA}"
 )
 _NAME = re.compile("|".join([*map(translate, _NAMES.split()), _BY_A_WORD]))
-_HARMLESS = re.compile(r".*\.(example|sample|template|dist|pub)(\.\w+)?")
+_HARMLESS = re.compile(r"\.(example|sample|template|dist|pub)(\.\w+)?$|\.d\.ts$|/(i18n|locales?)/.*\.json$")
 _PLACE = re.compile(
-    r"(^|/)(\.(ssh|gnupg|aws|azure|kube|password-store|secrets)/|\.config/(gcloud|gh)/|\.local/share/keyrings/"
+    r"/(\.(ssh|gnupg|aws|azure|kube|password-store|secrets)/|\.config/(gcloud|gh)/|\.local/share/keyrings/"
     r"|(\.docker/config\.json|\.git/(modules/.*/)?config|\.m2/settings\.xml|\.gradle/gradle\.properties"
-    r"|huggingface/token|secrets/[^/.]+(\.txt)?|default/(network/)?(cookies|login data))$)"
+    rf"|huggingface/token|config/database\.yml|secrets/[^/.]+(\.{_DATA})?|default/(network/)?(cookies|login data))$)"
 )
+# In a string, the header counts only with a key behind it, so that code which looks for one is not taken for one.
+_HEADER = rb"-----BEGIN [A-Z0-9 ]*PRIVATE KEY( BLOCK)?-----"
 _PRIVATE_KEY = re.compile(
-    rb'(?m)(^(\xef\xbb\xbf)?\s*|"private_key"\s*:\s*")-----BEGIN [A-Z0-9 ]*PRIVATE KEY( BLOCK)?-----'
-    rb"|^PuTTY-User-Key-File-|^AGE-SECRET-KEY-|^---- BEGIN SSH2 ENCRYPTED PRIVATE KEY"
+    rb"(?m)^(\xef\xbb\xbf)?[ \t]*%s|%s(\\r|\\n|\s)+[A-Za-z0-9+/]{4}" % (_HEADER, _HEADER)
+    + rb"|^PuTTY-User-Key-File-|^AGE-SECRET-KEY-|^---- BEGIN SSH2 ENCRYPTED PRIVATE KEY"
 )
 
 
 def is_secret_path(path: str) -> bool:
     path = path.replace(os.sep, "/").lower()
     name = path.rpartition("/")[2]
-    return not _HARMLESS.fullmatch(name) and bool(_NAME.fullmatch(name) or _PLACE.search(path))
+    return not _HARMLESS.search(path) and bool(_NAME.fullmatch(name) or _PLACE.search(path))
 
 
 def starts_with_a_key(data: bytes) -> bool:

@@ -39,18 +39,36 @@ _LABELS = (
     ("mac-cyrillic", "xmaccyrillic xmacukrainian"),
     ("gb18030", "gb18030 gbk xgbk gb2312 gb231280 chinese csgb2312 csiso58gb231280 isoir58"),
     ("big5hkscs", "big5 big5hkscs cnbig5 csbig5 xxbig5"),
-    ("euc-jis-2004", "eucjp xeucjp cseucpkdfmtjapanese"),
+    ("euc_jp", "eucjp xeucjp cseucpkdfmtjapanese"),
     ("iso2022-jp-ext", "iso2022jp csiso2022jp"),
     ("cp932", "shiftjis sjis xsjis ms932 mskanji windows31j csshiftjis"),
     ("cp949", "euckr cseuckr korean ksc5601 ksc56011987 ksc56011989 csksc56011987 isoir149 windows949"),
 )
+_AS_ON_THE_WEB = "mirrorbot.web"
+
+
+def _as_on_the_web(error: UnicodeError) -> tuple[str, int]:
+    """The characters that the web's tables have and Python's lack."""
+    assert isinstance(error, UnicodeDecodeError)
+    pair = error.object[error.start : error.start + 2]
+    if error.encoding == "gb18030" and pair[0] == 0x80:
+        return "\u20ac", error.start + 1
+    if error.encoding == "euc_jp" and len(pair) == 2 and all(0xA1 <= byte < 0xFF for byte in pair):
+        # NEC's and IBM's additions, which have the same numbers in Windows' Shift_JIS.
+        lead, trail = divmod((pair[0] - 0xA1) * 94 + pair[1] - 0xA1, 188)
+        shifted = bytes([lead + (0x81 if lead < 0x1F else 0xC1), trail + (0x40 if trail < 0x3F else 0x41)])
+        return shifted.decode("cp932", "replace")[0], error.start + 2
+    return "\ufffd", error.end
+
+
+codecs.register_error(_AS_ON_THE_WEB, _as_on_the_web)
 
 
 def decode(body: bytes, label: str | None, kind: str) -> str:
     """`label` and `kind` are the Content-Type's. A byte order mark beats that label, which beats the page's own."""
     marked = next((codec for mark, codec in _MARKS if body.startswith(mark)), None)
     codec = marked or _codec_of(label or "") or _named_within(body[:BYTES_SEARCHED], kind)
-    text = body.decode(codec or "utf-8", "replace")
+    text = body.decode(codec or "utf-8", _AS_ON_THE_WEB)
     if "\ufffd" in text:
         cause = f"are not {codec}" if codec else "are not UTF-8, and the page names no known encoding"
         return f"[some bytes {cause}; \ufffd stands for them]\n{text}"

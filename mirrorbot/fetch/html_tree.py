@@ -1,6 +1,6 @@
 """HTML as a tree of elements, with the end tags that pages may leave out."""
 
-from contextlib import suppress
+import re
 from dataclasses import dataclass, field
 from html.parser import HTMLParser
 
@@ -11,6 +11,7 @@ BLOCKS = frozenset(
     table title tr ul xmp""".split()  # noqa: SIM905
 )
 _VOID = ("area", "base", "br", "col", "embed", "hr", "img", "input", "link", "meta", "source", "track", "wbr")
+_PARTS_OF_A_TABLE = ("thead", "tbody", "tfoot", "tr", "td", "th")
 # Start tags, the open elements that they end, and the elements beyond which they end none.
 _IMPLIED_ENDS = (
     (BLOCKS, ("p",), ("td", "th", "button", "svg")),
@@ -34,8 +35,8 @@ class Element:
 def parse(html: str) -> tuple[Element, str]:
     """The tree, and the address in its first `<base>`."""
     builder = _Builder()
-    with suppress(AssertionError):  # what the parser raises at some malformed declarations
-        builder.feed(html + "<br>")  # the tag pushes out any text at the very end
+    # A browser takes `<![...>` for a comment, and Python's parser gives up on it. The last tag pushes out any text.
+    builder.feed(re.sub(r"<!\[(?!CDATA\[)", "<!", html) + "<br>")
     return builder.open[0], builder.base
 
 
@@ -57,7 +58,8 @@ class _Builder(HTMLParser):
             self.open.append(element)
 
     def handle_endtag(self, tag: str) -> None:
-        if not self._close((tag,), ()) and tag in ("p", "br"):  # alone, a browser takes these for a line break
+        bounds = () if tag == "table" else ("table",) if tag in _PARTS_OF_A_TABLE else ("td", "th", "table")
+        if not self._close((tag,), bounds) and tag in ("p", "br"):  # alone, a browser takes these for a line break
             self.open[-1].children.append(Element("br"))
 
     def handle_startendtag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:

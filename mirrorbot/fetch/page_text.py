@@ -48,6 +48,8 @@ class _Writer:
         text = self._content(node, as_written or node.tag in _AS_WRITTEN)
         if text.strip():
             text = _put_into(dict(_FORMS).get(node.tag, "{}"), text)
+            if "line-through" in node.attributes.get("style", ""):
+                text = _put_into("~~{}~~", text)
             # A script may yet show it, so it is kept; but it must not run into the words around it.
             if "hidden" in node.attributes or re.search(r"display\s*:\s*none", node.attributes.get("style", "")):
                 text = _put_into(" [hidden: {}] ", text)

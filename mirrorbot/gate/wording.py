@@ -77,10 +77,10 @@ def how_far(made: int, planned: int, pose: Pose) -> str:
 
 
 def unit_in_doubt(mark: Json) -> str:
-    """`unit 3 of 3 (forward 1)`, if the call has several."""
+    """`forward 1 (unit 3 of 3)`, if the call has several."""
     if mark.get("units", 0) < 2:
         return ""
-    return f"unit {mark['units_made'] + 1} of {mark['units']} ({describe(mark['unit'])})"
+    return f"{describe(mark['unit'])} (unit {mark['units_made'] + 1} of {mark['units']})"
 
 
 def output(result: Result, id: str, limit: int, indent: int = 0) -> list[str]:

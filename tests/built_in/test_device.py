@@ -74,7 +74,7 @@ class Moving(DeviceCase):
         self.device.script = {2: CUT, 3: CUT}
         self.propose(forward(3))
         for ran in (self.cli("approve"), self.cli("propose"), self.cli("status")):
-            self.assertIn("unit 3 of 3 (forward 1)", ran.err + ran.out)
+            self.assertIn("forward 1 (unit 3 of 3)", ran.err + ran.out)
         said = "moved 2 of 3, now at (0, 2) facing N"
         self.assertIn(said, self.ok("resolve", "not-ran").out)
         self.assertIn(said, self.conversation())

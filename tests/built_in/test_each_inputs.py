@@ -249,6 +249,8 @@ class Documents(EachCase):
             paragraph("x", f'<w:pPr><w:numPr><w:ilvl w:val="{level}"/><w:numId w:val="{id}"/></w:numPr></w:pPr>')
             for id, level in ((1, 0), (1, 1), (1, 1), (1, 0), (1, 1), (2, 0), (2, 0), (0, 0))
         )
+        deleted = '<w:p><w:pPr><w:numPr><w:numId w:val="1"/></w:numPr><w:rPr><w:del/></w:rPr></w:pPr></w:p>'
+        body = deleted + body
         lines = self.parts("a.docx", docx(body, numbering=numbering)).split("\n")[1:9]
         self.assertEqual(lines, ["IV. x", "  IV(a) x", "  IV(b) x", "V. x", "  V(a) x", "I. x", "II. x", "x"])
 

@@ -77,6 +77,11 @@ class Confined(FolderCase):
             self.assertEqual((ran.code, snapshot(self.work)), (1, before))
             self.assertIn("none of its file changes were applied", ran.out)
 
+    def test_what_a_package_ships_by_accident_holds_nothing_back(self):
+        self.do(sh("mkdir -p node_modules/a/.vscode; touch node_modules/a/.vscode/x package-lock.json"))
+        self.do(sh("rm -r node_modules"))
+        self.assertEqual(list(snapshot(self.work)), ["package-lock.json"])
+
     def test_a_disk_that_fills_up_half_way_leaves_the_folder_as_it_was(self):
         self.put("a")
         self.put("b")
@@ -99,6 +104,7 @@ class Confined(FolderCase):
         count = "import sqlite3; d = sqlite3.connect('app.db'); print(*d.execute('SELECT n FROM t')); d.close()"
         self.propose(run("python3", "-c", count))
         self.assertRegex(self.cli("approve").out, r"(?s)another process has app.db open for writing.*\(1,\)")
+        self.do(run("python3", "-c", count.replace("'app.db'", "'file:app.db?mode=ro', uri=True")))
         server.execute("INSERT INTO t VALUES (2)")
         later = subprocess.check_output([sys.executable, "-c", count], cwd=self.work, text=True)
         self.assertEqual(later, "(1,) (2,)\n")
@@ -109,7 +115,7 @@ class Confined(FolderCase):
             for name in ("browser-profile/Cookies", "driver.log", "history/transcript-a.json"):
                 self.put(folder + name, "hush")
         self.put("history/mine.txt", "hush")
-        self.assertEqual(self.output(sh("grep -rls hush .; true")), "[exit code 0]\n./history/mine.txt\n")
+        self.assertEqual(self.output(sh("grep -rl hush .")), "[exit code 0]\n./history/mine.txt\n")
 
     def test_a_secret_that_a_program_has_moved_is_still_one(self):
         self.put(".env", "KEY=1")

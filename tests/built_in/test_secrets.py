@@ -16,7 +16,16 @@ SECRETS = {
     "deploy": KEY,
     "project-1a2b.json": '{"type": "x", "private_key": "-----BEGIN PRIVATE KEY-----\\nhush"}',
 }
-HARMLESS = ("secretary.md", "id_rsa.pub", ".env.example", "config.json", "forgot-password.txt")
+HARMLESS = (
+    "secretary.md",
+    "secret_santa.py",
+    "credentials.service.ts",
+    "i18n/auth.json",
+    "id_rsa.pub",
+    ".env.example",
+    "config.json",
+    "forgot-password.txt",
+)
 
 
 class InAWorkspace(FolderCase):
@@ -31,7 +40,7 @@ class InAWorkspace(FolderCase):
             self.assertEqual(self.warns(read(name)), name in SECRETS, name)
         *hits, note = self.output({"cmd": "file.search", "text": "hush"}).split("\n")
         self.assertCountEqual([hit.partition(":")[0] for hit in hits], HARMLESS)
-        self.assertEqual(note, "[not searched: 11 files (11 secret)]")
+        self.assertRegex(note, r"^.not searched: 11 files \(11 secret: .env.local, ")
         self.put(".git/config")
         self.assertTrue(self.warns(read(".git/config")))
 
@@ -44,7 +53,7 @@ class InAWorkspace(FolderCase):
         self.ok("reset")
         self.ok("task", "Another.")
         self.assertEqual([self.warns(read(name)) for name in ("c/cfg.txt", "c/d/config.json")], [True, True])
-        self.assertIn("(2 secret)", self.output({"cmd": "file.search", "text": "hush"}))
+        self.assertIn("(2 secret: ", self.output({"cmd": "file.search", "text": "hush"}))
 
     def test_any_home_in_it_is_hidden(self):
         ours = ("state.json", "driver.log", "browser-profile/Default/x", "history/transcript-a.json")
@@ -71,6 +80,16 @@ class InAPrompt(EachCase):
             ran = self.ok("prompt", "Go", flag, "**/*")
             self.assertRegex(ran.err, 'skipped 8 files as secret.*"id_rsa", "link.md", "prod.env"')
         self.assertEqual(self.sent(), ['<file name="a.md">\nfine\n</file>\n\nGo'] * 2)
+
+    def test_a_glob_for_every_kind_also_skips_what_git_ignores(self):
+        self.put(".gitignore", "local.*\nlogs/*\n")
+        for name in ("conf/local.py", "logs/a.log"):
+            self.put(name, "hush")
+        self.assertRegex(self.ok("prompt", "Go", "--include", "**/*").err, '2 files that git ignores: "conf/local.py"')
+        self.assertNotIn("hush", str(self.sent()))
+        for glob in ("logs/*", "**/*.py"):
+            self.ok("prompt", "Go", "--each", glob)
+        self.assertEqual(str(self.sent()).count("hush"), 2)
 
     def test_only_a_name_that_is_typed_in_full_is_sent(self):
         self.put("t.csv", "file\nid_rsa\n")

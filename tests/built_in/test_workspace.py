@@ -280,6 +280,9 @@ class Changing(FolderCase):
             (b"# \xa9 me\nx = 1\n", edit("f", "x = 1", "x = 2"), b"# \xa9 me\nx = 2\n"),
             (b"# \xa9 1999 \xe9\n", edit("f", "\ufffd 1999", "\ufffd 2026"), b"# \xa9 2026 \xe9\n"),
             (b"\xa9 a\r\nb\r\n", write("f", "b\n\ufffd a\nc\n"), b"b\r\n\xa9 a\r\nc\r\n"),
+            (b'x="\xe4"\ny="\xf6"\n', edit("f", 'x="\ufffd"\ny=', "z="), b'z="\xf6"\n'),
+            (b"K\xe4se, \xd6l\n", write("f", "Oil: \ufffdl\nK\ufffdse!\n"), b"Oil: \xd6l\nK\xe4se!\n"),
+            ("a\u0308 b\n".encode(), edit("f", "\xe4 b", "c"), b"c\n"),
             (b"\xa9 a\n", write("f", "\xa9 a\n"), "\xa9 a\n".encode()),
         ):
             with self.subTest(before):
@@ -292,7 +295,7 @@ class Changing(FolderCase):
         self.assertRegex(self.output(read("f")), "^.the file is not UTF-8.*\n\ufffd \ufffd a\n")
         self.assertIn("f:1:", self.output({"cmd": "file.search", "text": " a"}))
         self.refused(edit("f", "a", "\xe4"), "unknown encoding")
-        self.refused(edit("f", "\ufffd \ufffd", "\ufffd"), "not clear which bytes")
+        self.refused(edit("f", "\ufffd \ufffd", "(\ufffd)"), "not clear which bytes")
         self.assertIn("+\\xa9 \\xe9 b", self.propose(edit("f", "a", "b"))["text"])
 
     @unittest.skipUnless(sys.platform == "linux", "needs Linux")
@@ -313,6 +316,9 @@ class Changing(FolderCase):
         ):
             step()
             self.assertEqual({name: os.getxattr(path, name) for name in attributes}, attributes)
+        os.setxattr(path.parent, "system.posix_acl_default", acl)
+        self.do(write("dir/new"))
+        self.assertEqual(os.getxattr(path.parent / "new", "system.posix_acl_access"), acl)
 
     @unittest.skipUnless(sys.platform == "linux", "needs Linux")
     def test_a_file_that_is_open_for_writing_is_neither_replaced_nor_deleted(self):
@@ -320,7 +326,7 @@ class Changing(FolderCase):
 
         self.put("db-wal")
         for lease in (fcntl.fcntl, mock.Mock(side_effect=PermissionError)):  # only a file's owner is given one
-            with self.put("db").open("a"), mock.patch("fcntl.fcntl", lease):
+            with self.put("db", "SQLite format 3").open("a"), mock.patch("fcntl.fcntl", lease):
                 for command in (write("db"), delete("db"), delete("db-wal"), move("db", "other")):
                     self.propose(command)
                     self.assert_fails(self.cli("approve"), 4, "another process has", "open for writing")

@@ -131,13 +131,31 @@ class HeadersAndWarnings(TableCase):
             (",city,pop\n0,Oslo,7\n1,Bern,1\n2,Rome,28\n", ["city", "pop"]),
             (",city,pop\n\n0,Oslo,7\n1,Bern,1\n2,Rome,28\n", ["city", "pop"]),
             (",pop\nOslo,7\nBern,1\nRome,28\n", ["column 1", "pop"]),
-            (",,land\na,x,Norway\na,y,Peru\nb,x,Chad\n", ["column 1", "column 2", "land"]),
-            ("city,,land\nOslo,x,Norway\nLima,y,Peru\nBern,z,Swiss\n", ["city", "column 2", "land"]),
+            (",,pop\na,x,1\na,y,2\nb,x,9\n", ["column 1", "column 2", "pop"]),
             ("city,pop,\nOslo,7,\nBern,1,check this\nRome,28,\n", ["city", "pop", "column 3"]),
+            (",city,land\n0,Oslo,Norway\n1,Lima,Peru\n2,Bern,Swiss\n", ["city", "land"]),
             ("#,city\nA,Oslo\nB,Bern\nC,Rome\n", ["column 1", "city"]),
         ):
             with self.subTest(content):
                 self.assertEqual(self.read(content), (columns, 3, []))
+
+    def test_where_it_could_be_either_no_row_is_lost_and_that_is_said(self):
+        columns, count, (warning,) = self.read("City,,Land\nOslo,X,Norway\nLima,Y,Peru\n")
+        self.assertEqual((columns, count), (["City", "column 2", "Land"], 2))
+        self.assertIn("line 1 is taken for the header, though it has gaps", warning)
+
+    def test_a_wide_title_is_still_a_title(self):
+        for title in (
+            "Customer list,,Printed by Jane",
+            ",,March 2024\n",
+            "Report,2024-01-01",
+            "Customers,as of March,",
+        ):
+            with self.subTest(title):
+                self.assertEqual(
+                    self.read(f"{title}\nName,City,Land\nAnn,Oslo,Norway\n")[:2], (["Name", "City", "Land"], 1)
+                )
+        self.assertEqual(self.read(",Customers\nname,city\nAnn,Oslo\n")[:2], (["name", "city"], 1))
 
     def test_a_header_below_the_first_line_is_always_told(self):
         for above, line in (("Towns,,\n", 2), ("Account:,77,\nDate:,2026-01-02,\n", 3), ("Towns, today\n\n", 3)):
@@ -190,7 +208,9 @@ class Workbooks(TableCase):
             ("42", '"INV-"0000', "INV-0042"),
             ("123456", "\\A\\-000", "A-123456"),
             ("42", '0000"-B"', "0042-B"),
-            ("42", '"No. "General', "No. 42"),
+            ("42", '"#"General', "#42"),
+            ("15", '"CHF "0', "15"),
+            ("5", '00" min"', "05"),
             ("5551234", "[<=9999999]###\\-####;\\(###\\)\\ ###\\-####", "555-1234"),
             ("2125551234", "[<=9999999]###\\-####;\\(###\\)\\ ###\\-####", "(212) 555-1234"),
             ("42", '"$"0', "42"),

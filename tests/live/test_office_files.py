@@ -111,6 +111,7 @@ class Documents(Case):
         document = docx.Document()
         document.sections[0].header.paragraphs[0].text = "Draft"
         document.sections[0].footer.paragraphs[0].text = "Confidential"
+        document.sections[0].first_page_header.paragraphs[0].text = "Switched off"
         price = document.add_paragraph()
         price.add_run("100").font.strike = True
         document.add_comment(price.add_run("80"), "Too low?", author="Ann")

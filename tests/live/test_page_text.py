@@ -31,7 +31,7 @@ class AgainstChromium(PageCase):
             windows-1251 windows-1255 windows-1256 windows-1257 tis-620 ibm866 koi8-r koi8-u macintosh x-mac-cyrillic
             gb2312 gb18030 big5 euc-jp iso-2022-jp shift_jis windows-31j euc-kr ks_c_5601-1987"""
         for label in labels.split():
-            letters = {"euc-jp": "あ日本①Ж", "iso-2022-jp": "あ日本Ж", "big5": "中文體"}.get(label, SAMPLE)
+            letters = {"euc-jp": "あ日本Ж", "iso-2022-jp": "あ日本Ж", "big5": "中文體"}.get(label, SAMPLE)
             data = f"<p>a{letters}".encode(charsets._codec_of(label), "ignore")
             with self.subTest(label):
                 self.assertFalse(data.isascii() and b"\x1b" not in data)
