@@ -41,7 +41,7 @@ def preload(without: str | None) -> None:
     if without == "skip":
         type.__setattr__(items.Item, "struck_out", lambda *_: frozenset())
     if without == "copy":
-        vars(applying).update(_write_down=lambda *_: None)
+        vars(applying).update(_write_down=lambda s, folder, changes, about: changes)
     if without == "outbox":  # the words are handed over only by the process that closed the task
         type.__setattr__(members.Member, "endings", property(_own_endings))
         vars(members).update(ids=SimpleNamespace(new=lambda: f"{os.getpid()} {ids.new()}", names=ids.names))

@@ -168,7 +168,9 @@ class Action:
 
     def _require_no_refusal(self, before: Json) -> None:
         wake = self.browser.tabs.wake
-        if not wake.failure and (refusal := refusals.found(self.browser, self.place.origin, before)):
+        if wake.failure or self.command.get("ignore_alerts"):
+            return
+        if refusal := refusals.found(self.browser, self.place.origin, before):
             wake.fail(f"the form was refused; the page says {refusal.words}")
             self.has_quoted_the_page = True
             if refusal.is_certain:

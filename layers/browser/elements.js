@@ -7,6 +7,10 @@ function (task, ...given) {
   const TICKED = ["checkbox", "radio"];
   const TYPED_INTO = ["text", "search", "email", "url", "tel", "password", "number", "textarea"];
 
+  // Alerts, and the usual markup of Bootstrap, Django, Rails, ASP.NET and WordPress.
+  const MESSAGES = `[role=alert], [aria-live=assertive], .alert-danger, .alert-success, .invalid-feedback, .errorlist,
+    #error_explanation, .field-validation-error, .validation-summary-errors, .notice-error, .notice-success`;
+
   const MOST_MATCHES = 200;
 
   const above = (node) => node.assignedSlot ?? node.parentNode ?? node.host;
@@ -16,6 +20,8 @@ function (task, ...given) {
   const isRoomy = ({ width, height }) => width > 1 && height > 1;
   const isShown = (each) => each.checkVisibility({ visibilityProperty: true }) && [...each.getClientRects()].some(isRoomy);
   const everything = (root) => [...root.querySelectorAll("*")].flatMap((each) => [each, ...(each.shadowRoot ? everything(each.shadowRoot) : [])]);
+
+  const typedInto = () => (window.typedInto ??= new WeakSet()); // the fields that our calls have filled in
 
   const node = this;
   const element = elementOf(node);
@@ -78,10 +84,9 @@ function (task, ...given) {
 
   // In a list that takes several, the first choice replaces the page's own, and each further one is added.
   function choose(option) {
-    const chosenIn = (window.chosenIn ??= new WeakSet());
-    if (element.multiple && chosenIn.has(element)) option.selected = true;
+    if (element.multiple && typedInto().has(element)) option.selected = true;
     else element.selectedIndex = option.index;
-    chosenIn.add(element);
+    typedInto().add(element);
   }
 
   // Starts to note what comes of the next input. A press that misses the element is stopped before the page gets it.
@@ -103,24 +108,27 @@ function (task, ...given) {
     if (!hearsEvents()) noted.press = "hit";
     const button = lineage(element).find((each) => each.matches?.("button, [role=button], input:is([type=submit], [type=image], [type=button])"));
     const submits = Boolean(button?.form) && ["submit", "image"].includes(button.type);
-    return { complaints: complaints(), isButton: Boolean(button), submits, isInAForm: element.localName === "input" && Boolean(element.form) };
+    return { formState: formState(), isButton: Boolean(button), submits, isInAForm: element.localName === "input" && Boolean(element.form) };
   }
 
-  // What the page holds against its form: the fields that it marks as invalid, and its alerts and error messages.
-  function complaints() {
+  // The page's fields, and the messages with which it answers a form.
+  function formState() {
     const all = everything(document);
     const shown = (selector) => all.filter((each) => each.matches(selector) && isShown(each));
-    const texts = (found) => [...new Set(found.map((each) => tidy(each.innerText).slice(0, 300)).filter(Boolean))];
-    const fields = shown("[aria-invalid]:not([aria-invalid=false], [aria-invalid=''])");
     const pointedAt = (field) => `${field.getAttribute("aria-errormessage")} ${field.getAttribute("aria-describedby")}`.split(" ").map((id) => field.getRootNode().getElementById(id));
-    const alerts = shown("[role=alert], [aria-live=assertive]");
-    const isStyledAsAnError = (each) => [each, ...each.children].some((part) => /error|danger|invalid/i.test(part.className));
+    const styleOf = (each) => {
+      const names = [each, ...each.children].map((part) => `${part.className} ${part.id}`).join(" ");
+      return /error|danger|invalid/i.test(names) ? "error" : /success/i.test(names) ? "success" : "";
+    };
     return {
-      fields: fields.map((each) => tidy(each.labels?.[0]?.innerText || each.ariaLabel || each.name || each.localName)),
-      holdsValues: fields.some((each) => [each, ...(each.form?.elements ?? [])].some((one) => TYPED_INTO.includes(one.type) && one.value)),
-      errors: texts([...alerts.filter(isStyledAsAnError), ...shown(".errorlist, .invalid-feedback, .alert-danger, #error_explanation")]),
-      alerts: texts(alerts),
-      explanations: texts(fields.flatMap(pointedAt).filter((each) => each && isShown(each))),
+      fields: shown("input, select, textarea, [aria-invalid]").map((each) => ({
+        name: tidy(each.ariaLabel || each.name || each.id || each.labels?.[0]?.innerText || each.localName),
+        value: TYPED_INTO.includes(each.type) && each.type !== "password" ? each.value : "",
+        isChanged: each.value !== each.defaultValue || typedInto().has(each),
+        isInvalid: each.matches("[aria-invalid]:not([aria-invalid=false], [aria-invalid=''])"),
+        explanation: pointedAt(each).map((other) => (other && isShown(other) ? tidy(other.innerText) : "")).join(" ").trim(),
+      })),
+      messages: shown(MESSAGES).map((each) => ({ text: tidy(each.innerText).slice(0, 300), style: styleOf(each) })).filter((each) => each.text),
     };
   }
 
@@ -163,7 +171,7 @@ function (task, ...given) {
     drawn: () => hearsEvents() && new Promise((resolve) => requestAnimationFrame(() => requestAnimationFrame(() => resolve(true)))),
 
     watch,
-    complaints,
+    formState,
 
     // The browser points at the first field that keeps a form from being sent by giving it the focus.
     noted() {
@@ -205,6 +213,7 @@ function (task, ...given) {
         announce();
         return false;
       }
+      typedInto().add(element);
       element.select ? element.select() : getSelection().selectAllChildren(element);
       return true;
     },

@@ -10,10 +10,9 @@ from mirrorbot import Json
 from mirrorbot.data.text import brief
 from mirrorbot.hints import NamedTuple
 
-# Sites also thank in an alert. One that is not styled as an error counts only by its words, or beside a marked field.
-_SOUNDS_LIKE_AN_ERROR = (
-    r"(?i)\b(error|invalid|must|is required|failed|cannot|could not|not valid|already (exists|taken))\b"
-)
+# Sites use alerts for thanks and for complaints. Where neither the style nor a marked field tells, the words must.
+_COMPLAINS = r"(?i)\b(error|invalid|must|required|failed|cannot|could not|not|already|too (short|long|many))\b"
+_THANKS = r"(?i)(?<!not )(?<!not be )\b(saved|created|added|updated|sent|received|thanks?|success(fully)?)\b"
 
 
 class Refusal(NamedTuple):
@@ -24,27 +23,45 @@ class Refusal(NamedTuple):
 
 def found(browser: Browser, origin: str, before: Json) -> Refusal | None:
     """`before` is what the page said, and what the element was, just before the click or key."""
-    wake = browser.tabs.wake
-    if not (before["isButton"] or before["submits"] or wake.writes):
+    if not (before["isButton"] or before["submits"] or browser.tabs.wake.writes):
         return None
     with suppress(Rejected):
         for frame in (each for each in browser.tabs.frames() if each.origin == origin):
-            if refusal := _judged(Element.document(browser.pipe, frame).ask("complaints"), before, browser):
+            if refusal := _judged(Element.document(browser.pipe, frame).ask("formState"), before, browser):
                 return refusal
     return None
 
 
 def _judged(now: Json, before: Json, browser: Browser) -> Refusal | None:
-    wake, old = browser.tabs.wake, before["complaints"]
-    said_before = {*old["errors"], *old["alerts"]}
-    new_alerts = [text for text in now["alerts"] if text not in said_before]
-    errors = [text for text in now["errors"] if text not in said_before]
-    errors += [text for text in new_alerts if re.search(_SOUNDS_LIKE_AN_ERROR, text)]
-    errors += [text for text in (*now["errors"], *now["alerts"]) if before["submits"] and text in browser.form_errors]
+    old, was_sent = before["formState"], bool(before["submits"] or browser.tabs.wake.writes)
+    typed = {field["name"]: field["value"] for field in old["fields"] if field["isChanged"] and field["value"]}
+    standing = {message["text"] for message in old["messages"]} - browser.form_errors
+    news = [message for message in now["messages"] if message["text"] not in standing]
+    tones = {message["text"]: _tone(message, list(typed.values())) for message in news}
+    errors = [text for text, tone in tones.items() if tone == "error"]
+    # A field that has only now appeared, as on a wizard's next page, cannot have been refused.
+    was_invalid = {field["name"]: field["isInvalid"] for field in old["fields"]}
+    marked = [field for field in now["fields"] if field["isInvalid"] and field["name"] in was_invalid]
+    is_marked_anew = any(not was_invalid[field["name"]] for field in marked)
+    is_kept = any(field["value"] and typed.get(field["name"]) == field["value"] for field in now["fields"])
+    if "success" in tones.values() and not (marked and is_kept):
+        return None
+    if marked and (before["submits"] or (is_marked_anew and (was_sent or news))):
+        words = [*errors, *tones, *(field["explanation"] for field in marked if field["explanation"])]
+        names = ", ".join(brief(field["name"]) for field in marked[:5])
+        # Some frameworks mark the required fields of a fresh, empty form, as after one that was taken.
+        return Refusal(brief(words[0], 200) if words else f"that {names} is invalid", is_kept or bool(errors))
+    if not (errors and was_sent):
+        return None
     browser.form_errors.update(errors)
-    if not (now["fields"] and (before["submits"] or new_alerts or (wake.writes and now["fields"] != old["fields"]))):
-        return Refusal(brief(errors[0], 200), is_certain=False) if errors else None
-    words = [*errors, *new_alerts, *now["explanations"], *now["errors"], *now["alerts"]]
-    marked = f"that {', '.join(brief(name) for name in now['fields'][:5])} is invalid"
-    # Some frameworks mark the required fields of a fresh, empty form, as after one that was taken.
-    return Refusal(brief(words[0], 200) if words else marked, is_certain=bool(errors or now["holdsValues"]))
+    return Refusal(brief(errors[0], 200), is_certain=False)
+
+
+def _tone(message: Json, typed: list[str]) -> str:
+    """`error`, `success` or "". What was typed may be repeated in it, and says nothing."""
+    if message["style"]:
+        return str(message["style"])
+    text = message["text"]
+    for value in typed:
+        text = re.sub(rf"(?<!\w){re.escape(value)}(?!\w)", " ", text)
+    return "success" if re.search(_THANKS, text) else "error" if re.search(_COMPLAINS, text) else ""

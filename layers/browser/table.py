@@ -57,6 +57,7 @@ def _for_flows(name: str) -> Json:
         "in_frame": {"type": "boolean"},
     }
     arriving = {"leads_to": closed_object({"url": text, "title": text})}
+    sending = {"ignore_alerts": {"type": "boolean"}}
     size = {
         "type": "array",
         "items": {"type": "integer", "minimum": 1, "maximum": 10_000},
@@ -69,12 +70,13 @@ def _for_flows(name: str) -> Json:
         "browser.click": {
             **finding,
             **arriving,
+            **sending,
             "checked": {"type": "boolean"},
             "mouse": {"enum": ["double", "hover"]},
         },
         "browser.type": {**finding, **arriving, "secret": {"type": "string", "minLength": 1}},
         "browser.select": {**finding, **arriving},
-        "browser.press": arriving,
+        "browser.press": {**arriving, **sending},
     }
     return arguments.get(name, {"origin": text})
 

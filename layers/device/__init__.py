@@ -9,7 +9,7 @@ from mirrorbot.data.errors import Failed, Halted
 from mirrorbot.data.settings import Settings
 from mirrorbot.data.text import clip, escape
 from mirrorbot.hints import TYPE_CHECKING
-from mirrorbot.plugin.commands import ACTS_OUTSIDE, FUNCTION, MOVE, PRIMITIVES, Command, Table, describe
+from mirrorbot.plugin.commands import ACTS_OUTSIDE, FUNCTION, MOVE, PRIMITIVES, Command, Table
 from mirrorbot.plugin.context import Approving, Context
 from mirrorbot.plugin.verbs import Verb
 from mirrorbot.world.robot import Pose
@@ -78,6 +78,8 @@ def hold(item: Json, s: Context) -> Json:
     item["device"] = {"address": _address(s), "name": _text(s, s.scratch.get("hello", {}), "name", 60)}
     if s.scratch.get("is_used"):
         item["text"] += f"\non the real device {_label(item['device'])}"
+        if unanswered.stops(s.settings):
+            item["text"] += "\nWARNING: a stop has not been acknowledged, so the robot may not be where the map has it"
         end, trail = s.preview(item["steps"])
         if trail.fenced:
             item["text"] += (
@@ -95,11 +97,12 @@ def step(s: Approving, command: Json) -> bool | None:
     if not _address(s):
         return None
     if not (moved := _carry_out(s, command)) and command["cmd"] != "stop" and not s.scratch["was_halted"]:
+        what = "move forward" if command["cmd"] == "forward" else f"turn {command['cmd']}"
         # What follows was approved for the place that this unit should have reached.
         if s.in_batch or len(s.item["steps"]) != 1:
-            s.end_after_this_unit(Failed(f"the device could not make {describe(command)}, so nothing more was sent"))
+            s.end_after_this_unit(Failed(f"the device could not {what}, so nothing more was sent"))
         else:
-            s.tell(f"the device could not make {describe(command)}, so the move ended there")
+            s.tell(f"the device could not {what}, so the move ended there")
     return moved
 
 
@@ -159,8 +162,9 @@ def _confirm(bot: "Bot") -> str:
 def _its_button(s: Context) -> list["Control"]:
     from mirrorbot import Control, Preview
 
-    card = (Preview("A stop was not acknowledged", "Cut the device's power if it still moves."),)
-    return [Control("It stands still", about="unanswered-stop", card=card)] if unanswered.stops(s.settings) else []
+    devices = escape(", ".join(unanswered.stops(s.settings)))
+    card = (Preview(f"{devices} has not acknowledged a stop", "Cut its power if it still moves."),)
+    return [Control("It stands still", about="unanswered-stop", card=card)] if devices else []
 
 
 def _what_changed(s: Context, item: Json, is_needed: bool) -> str | None:

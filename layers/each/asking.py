@@ -45,7 +45,7 @@ _Release = Callable[[Json | None], None]
 class Asker:
     def __init__(self, s: PlainCalls, composer: Composer, kept: paid_replies.PaidReplies, filters: Chain) -> None:
         self._s, self._composer, self._kept, self._filters = s, composer, kept, filters
-        self._in_flight: dict[Future[Reply], tuple[Work, str]] = {}
+        self._in_flight: dict[Future[Reply], _Call] = {}
         self._uncounted: deque[tuple[Json | None, _Release]] = deque()
         self._times_seen: Counter[str] = Counter()
         self._counted_at, self._failures = 0.0, 0
@@ -69,7 +69,7 @@ class Asker:
                 if self._s.has_limits or time.monotonic() > self._counted_at + COUNTING_SECONDS:
                     self._count()
                 for future in finished:
-                    yield self._outcome(future, *self._in_flight.pop(future))
+                    yield self._outcome(future, self._in_flight.pop(future))
                 say(f"rate limit: waiting {left:.0f} s" if (left := self._s.client.pace.seconds_left) >= 1 else "")
         finally:
             if self._in_flight:
@@ -85,15 +85,15 @@ class Asker:
         except (BadInput, Failed) as error:  # a page that cannot be fetched, or a file that has changed
             return Answer(work, error=str(error))
         request = self._s.request(messages, self._composer.model_of(work.item))
-        key = self._key_of(request)
+        call = _Call(work, key := self._key_of(request), request)
         if reply := self._kept.get(key):
-            answer = self._judged(work, key, reply)
+            answer = self._judged(call, reply)
             # A bad reply is paid for again only once the person has been told of it, or if a higher cap may fix it.
             is_worth_asking_again = answer.error and (key in self._kept.rejected or reply.is_cut_off)
             if not is_worth_asking_again:
                 self.reused += 1
                 return answer
-        return _Call(work, key, request)
+        return call
 
     def _unless_begun(self, call: _Call) -> _Call | None:
         """Gives the call back if it must wait: those in flight may cost less than they have reserved."""
@@ -101,7 +101,7 @@ class Asker:
             self._s.require_leave()
             with signals.uninterrupted():  # or a call could be under way that nobody waits for
                 release = self._s.reserve(call.request)
-                self._in_flight[parallel.start(lambda _: self._ask(call, release), None)] = call.work, call.key
+                self._in_flight[parallel.start(lambda _: self._ask(call, release), None)] = call
         except Refused as error:
             if isinstance(error, BudgetSpent) and self._in_flight:
                 return call
@@ -138,20 +138,20 @@ class Asker:
             for usage, release in ended:
                 release(usage)
 
-    def _outcome(self, future: Future[Reply], work: Work, key: str) -> Answer:
+    def _outcome(self, future: Future[Reply], call: _Call) -> Answer:
         try:
             reply, self._failures = future.result(), 0
         except Failed as error:
             kind = error.kind if isinstance(error, ApiError) else ""
             self._failures += kind not in ("request", "model")  # those two may well be this item's own
-            is_everyones = kind in _OF_EVERY_CALL or (kind == "model" and not work.item.picks_a_model)
+            is_everyones = kind in _OF_EVERY_CALL or (kind == "model" and not call.work.item.picks_a_model)
             if is_everyones or isinstance(error, Broken) or self._failures >= FAILURES_OF_AN_OUTAGE:
                 self.stop = self.stop or error
-            return Answer(work, error=str(error))
-        return self._judged(work, key, reply)
+            return Answer(call.work, error=str(error))
+        return self._judged(call, reply)
 
-    def _judged(self, work: Work, key: str, reply: Reply) -> Answer:
+    def _judged(self, call: _Call, reply: Reply) -> Answer:
         try:
-            return Answer(work, self._filters(reply.answer()), key=key)
+            return Answer(call.work, self._filters(reply.answer(str(call.request["messages"]))), key=call.key)
         except Refused as error:
-            return Answer(work, error=str(error), key=key)
+            return Answer(call.work, error=str(error), key=call.key)

@@ -57,9 +57,10 @@ class Chat:
             if reply.is_cut_off and reply.message.get("content"):
                 s.warn("the reply was cut off at its token limit; raise MIRROR_MAX_TOKENS")
                 reply = reply._replace(finish_reason="stop")
-            files.save_record(self._path, {"messages": [*messages, {"role": "assistant", "content": reply.answer()}]})
-            self._show("reply", s.settings.agent, reply.answer())
-        return reply.answer()
+            answer = reply.answer(str(messages))
+            files.save_record(self._path, {"messages": [*messages, {"role": "assistant", "content": answer}]})
+            self._show("reply", s.settings.agent, answer)
+        return answer
 
     def _so_far(self) -> list[Json]:
         messages = (files.load_record(self._path) or {"messages": []}).get("messages")

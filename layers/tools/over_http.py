@@ -24,7 +24,7 @@ from mirrorbot.model.transport import EVENTS, Attempt
 from mirrorbot.process.line_reader import PIECE_BYTES, line_from
 from mirrorbot.process.mcp import MAX_MESSAGE_MIB, META
 
-FAILED_RESUMPTIONS = 3  # in a row
+FAILED_RESUMPTIONS, LONGEST_PAUSE = 8, 10  # in a row; seconds
 BRIEFLY = 5  # seconds, for what needs no answer
 _OPENINGS = ("server/discover", "initialize")
 _TOKEN = r"[!#$%&'*+.^_`|~0-9A-Za-z-]+"
@@ -135,13 +135,15 @@ class HttpChannel(Channel):
             if not events.last_id:
                 raise
         while events.last_id and failures < FAILED_RESUMPTIONS:
-            time.sleep(events.pause)
+            time.sleep(max(events.pause, min(events.pause * 2**failures, LONGEST_PAUSE)))
             headers = {**self._headers({}), "Accept": EVENTS, "Last-Event-ID": events.last_id}
             attempt = self._attempts[id] = self._attempt("GET", None, headers, None)
             if id not in self._open:
                 return self._done_with(id)
             failures += 1
             with suppress(OSError, http.client.HTTPException), attempt.open() as resumed:
+                if 400 <= resumed.status < 500 and resumed.status not in (408, 409, 429):
+                    break
                 if resumed.status == 200 and resumed.headers.get_content_type() == EVENTS:
                     failures = 0
                     if self._is_answered_in(events.of(resumed)):

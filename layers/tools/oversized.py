@@ -10,7 +10,7 @@ from mirrorbot.process.mcp import MAX_MESSAGE_MIB
 KEPT_MIB = 1
 IS_CUT = "mirror.is_cut"
 _END_BYTES = 4096
-_HAS_FAILED = rb'(?<!\\)"isError"\s*:\s*true'
+_VERDICT = rb'(?<!\\)"isError"\s*:\s*(true|false)(?!\s*\}\s*(?:\]|,\s*\{))'  # not that of an element of a list
 # The id stands before the result or after it. One inside the result is not the message's.
 _ID_FIRST = rb'^\s*\{\s*(?:"jsonrpc"\s*:\s*"2.0"\s*,\s*)?"id"\s*:\s*(\d+)'
 _ID_LAST = rb'"id"\s*:\s*(\d+)\s*(?:,\s*"jsonrpc"\s*:\s*"2.0"\s*)?\}\s*$'
@@ -30,15 +30,16 @@ def _stand_in(start: bytes, rest: Iterator[bytes]) -> bytes | None:
     kind = re.match(rb'\s*\{[^{]*?"(result|error)"\s*:', start[:_END_BYTES])
     if not kind:
         return None
-    has_failed, end = kind[1] == b"error" or bool(re.search(_HAS_FAILED, start)), start[-_END_BYTES:]
+    verdicts, end = re.findall(_VERDICT, start), start[-_END_BYTES:]
     for piece in rest:
-        has_failed = has_failed or bool(re.search(_HAS_FAILED, end + piece))
+        verdicts = re.findall(_VERDICT, end + piece) or verdicts
         end = (end + piece)[-_END_BYTES:]
     id = re.search(_ID_FIRST, start) or re.search(_ID_LAST, end)
     if not id or not end.rstrip().endswith(b"}"):
         return None
     notice = f"[the result is over {MAX_MESSAGE_MIB} MiB, so it is cut to at most {KEPT_MIB} MiB of its first text]"
-    content = [{"type": "text", "text": f"{notice}\n{_first_text(start)}"}]
+    content = [{"type": "text", "text": f"{notice}\n{_first_text(start) or _first_text(end)}"}]
+    has_failed = kind[1] == b"error" or verdicts[-1:] == [b"true"]
     return json.dumps({"id": int(id[1]), IS_CUT: True, "result": {"content": content, "isError": has_failed}}).encode()
 
 

@@ -60,7 +60,7 @@ class Actions:
             bot.approve(id, skip, progress=lambda text: self.progress.update({id: text}))
         except Failed:
             entry = bot.log(id)[-1]
-            if entry["outcome"] != "failed":
+            if entry["outcome"] not in ("failed", "stopped"):
                 raise
             # The card shows the failure, and the model is told of it. But what was stopped waits for its person.
             if (item and item["steps"]) or all(call["outcome"] != "failed" for call in entry["calls"]):

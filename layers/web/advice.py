@@ -18,6 +18,7 @@ _REWORDINGS = (
     (r"\. `undo \w+` takes the item before it$", ""),
     (r"^halted: the batch in .* starts no", "halted: the batch starts no"),
     (r"; go on with `drive`, or `propose --agent NAME`$", "; press Resume, under Tasks"),
+    (r"then say `confirm-stop`", "then press \u201cIt stands still\u201d"),
     (r"then `tools --trust`", "then `tools --trust` in a terminal"),
 )
 

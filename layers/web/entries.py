@@ -130,7 +130,7 @@ def _item(home: Parts, entry: audit.Entry, in_flight: InFlight | None) -> Json:
 def _state(entry: audit.Entry) -> str:
     """pending, denied, replaced, dropped or withdrawn; or what came of an approval: done, failed, stopped or lost."""
     outcomes = {result.outcome for result in entry.results}
-    if (entry.was_halted or "not-run" in outcomes) and "failed" not in outcomes:
+    if "not-run" in outcomes and "failed" not in outcomes:
         return "stopped"
     return {"unknown": "lost"}.get(entry.outcome or "", entry.outcome) or str(entry.decision.get("decision", "pending"))
 

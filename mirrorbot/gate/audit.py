@@ -33,6 +33,8 @@ class Entry(NamedTuple):
         outcomes = {result.outcome for result in self.results}
         if "unknown" in outcomes:
             return "unknown"
+        if self.was_halted and "failed" not in outcomes:
+            return "stopped"
         return ("done" if outcomes <= {"done", "skipped"} and not self.error else "failed") if outcomes else None
 
 

@@ -193,7 +193,8 @@ class Running(Operation):
         try:
             result = self._run(call)
             if isinstance(self._ending, Halted):  # during its last unit, which was completed
-                self._accept(self._ending)
+                where = f", now at {self.pose}" if self._has_moved else ""
+                self._accept(Halted(f"halted, but {commands.describe(call.command)} was completed{where}"))
             elif self._ending:
                 raise self._ending
         except Failed as error:
@@ -246,7 +247,10 @@ class Running(Operation):
         if isinstance(answer, list):
             self._walk(call, answer)
             self._headline = f"{commands.describe(call.command)}, now at {self.pose}"
-            return Result()
+            was_blocked = self.went_outside and self.trail.cut_short and not self.trail.fenced
+            return Result(
+                output=wording.how_far(self._units_made, self._units_planned, self.pose) if was_blocked else ""
+            )
         # A `run` hook's text has always been for the person alone.
         self._headline = call.name if answer is True else f"{call.name}: {answer}"
         return Result(output="" if answer is True else answer, for_model=False)

@@ -113,7 +113,9 @@ def classify(status: int, complaint: str, key_variable: str, body: str = "") -> 
 
     if 300 <= status < 400:
         return error("redirect", "the server redirects, which is never followed", "correct MIRROR_BASE_URL")
-    if status == 413 or (status != 429 and not is_page and says(_TOO_LONG)):
+    blames_the_cap = says(r"max_(completion_)?tokens\W* is too large")
+    is_too_long = says(_TOO_LONG) and not (is_page or blames_the_cap) and (status < 500 or says("exceed|too long"))
+    if status == 413 or (is_too_long and status != 429):
         return error("request", "the request is too long for the model", "send less, or use a larger context")
     if status >= 500 or status in (408, 409):
         return error("outage", "the server failed", "try again later", retry=True)

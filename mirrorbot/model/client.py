@@ -44,9 +44,9 @@ class Reply(NamedTuple):
         """A server that gives no reason at all says nothing against it."""
         return not self.finish_reason or str(self.finish_reason).lower() in _GOOD_ENDINGS
 
-    def answer(self) -> str:
+    def answer(self, prompt: str) -> str:
         """For text that a person gets. A command is read from `text`, since it is never repaired."""
-        if not (answer := reasoning.removed_from(self.text())).strip():
+        if not (answer := reasoning.removed_from(self.text(), prompt)).strip():
             raise Refused(f"the reply is all reasoning, with no answer; raise {_CAP}, or lower MIRROR_REASONING")
         return answer
 
@@ -102,14 +102,15 @@ class Client:
 
     def chat_aloud(self, body: Json, on_text: Callable[[str], None]) -> Reply:
         """`on_text` gets the reply piece by piece, as it comes."""
-        stream, body = streaming.Stream(on_text, self._keys), {**body, "stream": True}
+        prompt = str(body["messages"])
+        stream, body = streaming.Stream(on_text, self._keys, prompt), {**body, "stream": True}
         try:
             reply = self.chat({**body, "stream_options": {"include_usage": True}}, stream)
         except api_errors.ApiError as error:
             if "stream_options" not in str(error) or error.usage:  # a refused request is not billed
                 raise
             reply = self.chat(body, stream)
-        stream.tell(reasoning.removed_from(streaming.text_of(reply.message.get("content"))))
+        stream.tell(reasoning.removed_from(streaming.text_of(reply.message.get("content")), prompt))
         return reply
 
     def get(self, path: str) -> Json:

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from mirrorbot.model.client import Client
 
 BYTES_A_TOKEN, TOKENS_A_PICTURE, PDF_CHARACTERS_A_TOKEN = 4, 1500, 100
+GUESSED_DOLLARS_A_TOKEN = 3e-6  # for the first call of a run, to a server that lists no price
 _RESERVED = ".mirror-reserved-"
 
 
@@ -58,7 +59,8 @@ class Estimator:
             return prompt + beyond
         if price:
             return price.of(prompt, beyond)
-        return (prompt + beyond) * float(totals["usd"] or 0) / float(totals["total"] or 1)
+        rate = (totals["usd"] or 0) / totals["total"] if totals["total"] else GUESSED_DOLLARS_A_TOKEN
+        return float((prompt + beyond) * rate)
 
     @cached_property
     def _listed(self) -> dict[str, Json]:

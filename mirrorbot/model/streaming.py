@@ -13,9 +13,9 @@ LONGEST_TEXT = 1_000_000
 
 
 class Stream:
-    def __init__(self, on_text: Callable[[str], None], keys: Keys) -> None:
+    def __init__(self, on_text: Callable[[str], None], keys: Keys, prompt: str) -> None:
         """`on_text` gets each new piece."""
-        self._on_text, self._keys = on_text, keys
+        self._on_text, self._keys, self._prompt = on_text, keys, prompt
         self._told = ""
         self.restart()
 
@@ -60,7 +60,7 @@ class Stream:
             self._text += text_of(delta.get("content"))
             if len(self._text) + len(self._refusal) > LONGEST_TEXT:
                 raise Failed(f"the reply is over {LONGEST_TEXT:,} characters; set MIRROR_MAX_TOKENS")
-            self.tell(self._keys.scrub_so_far(reasoning.removed_so_far(self._text)))
+            self.tell(self._keys.scrub_so_far(reasoning.removed_so_far(self._text, self._prompt)))
 
 
 def text_of(content: object) -> str:

@@ -16,6 +16,7 @@ from mirrorbot.hints import Any, NamedTuple
 
 MAX_RESPONSE_MIB = 4
 WATCH_SECONDS = 0.1
+KEPT_ALIVE = 4  # times the timeout: how long a stream may send only comments, as gateways do while they wait
 EVENTS = "text/event-stream"
 
 
@@ -47,12 +48,13 @@ def exchange(
     if cancel and cancel.is_set():
         raise Interrupted("the model's call was cancelled before it was sent")
     attempt = Attempt(request, listener.silence if listener else max(deadline - time.monotonic(), 0.001), use_proxy)
-    server = request.host
+    server, heard_at = request.host, time.monotonic()
 
     def hear(line: bytes) -> None:
-        nonlocal deadline
+        nonlocal deadline, heard_at
         assert listener
-        deadline = time.monotonic() + listener.silence
+        heard_at = time.monotonic() if line.startswith(b"data:") else heard_at
+        deadline = min(time.monotonic() + listener.silence, heard_at + listener.silence * KEPT_ALIVE)
         listener.on_line(line)
 
     attempt.on_event_line = hear if listener else None

@@ -63,11 +63,13 @@ class Moving(DeviceCase):
             self.device.requests.clear()
             self.device.script = {blocked: {"moved": False}}
             self.propose(command)
-            self.assert_fails(self.cli("approve"), 1, "the device could not make")
+            self.assert_fails(self.cli("approve"), 1, "the device could not ")
             self.assertEqual((len(self.device.units), self.status()["task"]["outcome"]), (blocked + 1, None))
-        self.assertRegex(self.conversation(), r"could not make forward 1.*moved 1 of 2, now at \(0, 1\)")
+        self.assertRegex(self.conversation(), r"could not move forward.*moved 1 of 2, now at \(0, 1\)")
+        self.device.requests.clear()
         self.device.script = {1: {"moved": False}}
         self.assertIn("so the move ended there", self.do(forward(3))["result"])
+        self.assertIn("moved 1 of 3", self.conversation())
 
     def test_a_move_that_is_in_doubt_part_way_is_told_by_its_units(self):
         self.ok("task", "Go.")
@@ -379,7 +381,8 @@ class Halting(DeviceCase, WebCase):
             self.ok("halt")
             release.set()
             self.assert_fails(finish(runner), 1, "halted")
-            self.assertEqual([call["outcome"] for call in self.status()["last"]["calls"]], outcomes)
+            last = self.status()["last"]
+            self.assertEqual((last["outcome"], [call["outcome"] for call in last["calls"]]), ("stopped", outcomes))
             name = self.request("/api/ui/view").json["view"]["thread"][-1]["name"]
             entries = self.request(f"/api/ui/entries?{urlencode({'name': name})}").json["entries"]
             self.assertEqual(entries[name]["state"], "stopped")
@@ -389,7 +392,7 @@ class Halting(DeviceCase, WebCase):
             self.device.stop = SILENCE
             self.assert_fails(self.cli("halt", "--home", home, MIRROR_DEVICE_TIMEOUT="0.1"), 1, "not acknowledged")
             self.device.stop = {}
-            self.do(LEFT)
+            self.assertIn("WARNING: a stop has not been acknowledged", self.propose(LEFT)["text"])
             self.assertIn("did not acknowledge the stop", self.ok("reset", "--json").json["notice"])
             self.ok(clear)
             self.assertNotIn("notice", self.status())

@@ -229,18 +229,28 @@ class SideBySide(EachCase):
         self.model.listings["/v1/models"] = Http(200, {"data": [listed]})
         big = self.put("big.txt", "word " * 400_000)
         self.assert_fails(self.prompt("Go", "--include", big, MIRROR_BUDGET="0.50usd"), 3, "about $0.625")
+        self.model.listings.clear()
+        self.assert_fails(self.prompt("Go", "--include", big, MIRROR_BUDGET="0.50usd"), 3, "cannot pay")
         self.assertEqual(self.model.requests, [])
 
     def test_reasoning_and_a_reply_that_ended_badly_reach_no_file(self):
         for reply in (
             '<think>Perhaps {"paid": false, "why": "a longer draft"}</think>{"paid": true}',
+            'Perhaps {"paid": false}. </think>{"paid": true}',
+            '<|channel|>analysis<|message|>{"paid": false}<|end|><|channel|>final<|message|>{"paid": true}',
             '\n<thinking>a</thinking>\n\n[THINK]{"paid": false}[/THINK] {"paid": true}',
             'Perhaps {"paid": false, "why": "a longer draft"}\n</think>\n\n{"paid": true}',
         ):
             self.model.default = reply
             self.assertEqual(self.ok("prompt", "Go", "--filters", "JSONParse").out, '{"paid": true}\n')
-        self.model.default = about_tags = "It ends at `</think>`, and the </think> tag follows <think>."
-        self.assertEqual(self.ok("prompt", "Go").out, about_tags + "\n")
+        for prompt, reply in (
+            ("Go", "It ends at `</think>`, and the </think> tag follows <think>."),
+            ("Go", "# drop all up to </think>\nEND = re.compile(r'.*?</think>\\s*')"),
+            ("Go", '{"tag": "It ends.</think> Here"}'),
+            ("Answer in <reasoning> and <answer>", "<reasoning>It is late.</reasoning><answer>no</answer>"),
+        ):
+            self.model.default = reply
+            self.assertEqual(self.ok("prompt", prompt).out, reply + "\n")
         for reply, words in (
             ("<think>never ending", "all reasoning"),
             (completion("Half an", finish="insufficient_system_resource"), "did not end normally"),

@@ -368,6 +368,19 @@ class NothingIsClicked(BrowserCase):
         banner = "<p role=alert class=alert-danger>This is the test site.</p>"
         self.site.pages["/save"] = banner + "<p role=alert>Saved.</p>" + form.format("aria-invalid=false")
         self.outputs(self.page(banner + form.format("")), fill("Count", "1"), click("Save"))
+        for answer in (
+            '<p role=alert>Ticket "Login error" is number 7.</p>',
+            "<p role=alert>Account created. The user must confirm it.</p>",
+            "<p class=alert-success>Fertig.</p><p class=alert-danger>3 invoices are overdue.</p>",
+            "<p role=alert>Saved!</p>" + form.format("aria-invalid=true"),
+            "<input aria-label=City aria-invalid=true>",
+        ):
+            self.site.pages["/save"] = answer
+            self.outputs(self.page(form.format("")), fill("Count", "Login error"), click("Save"))
+        warning = "<p id=w role=alert></p><button onclick=\"w.innerText = 'This cannot be undone.'\">Delete</button>"
+        self.outputs(self.page(warning), click("Delete"))
+        self.site.pages["/save"] = "<p class=alert-danger>3 invoices are overdue.</p>"
+        self.outputs(self.page(form.format("")), click("Save", ignore_alerts=True))
         more = "<button onclick='this.after(1)'>More</button>"
         self.outputs(self.page(more + form.format("aria-invalid=true")), click("More"))
 

@@ -41,6 +41,7 @@ FINAL = (
     (Http(400, {"error": {"message": "Lower max_tokens.", "code": "context_length_exceeded"}}), "too long"),
     (Http(400, {"error": {"message": "Please reduce the length of the messages."}}), "too long"),
     (Http(500, {"error": {"message": "the request exceeds the available context size"}}), "too long"),
+    (Http(400, {"error": "'max_tokens' is too large: 16384. The maximum context length is 8192"}), "MIRROR_MAX_TOKENS"),
     (Http(413, b"<html>"), "too long"),
     (
         Http(400, {"error": {"message": "Provider error", "metadata": {"raw": '{"error":"prompt is too long"}'}}}),
