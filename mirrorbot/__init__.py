@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from mirrorbot.plugin.decorator import command as command
     from mirrorbot.plugin.verbs import Verb as Verb
 
-__version__ = "0.16.1"
+__version__ = "0.16.2"
 
 Json = dict[str, Any]
 
