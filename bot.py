@@ -9,12 +9,11 @@ that serves front ends and layers come from `Footing`.
 import os
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import ExitStack
+from threading import Event
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 from mirrorbot import Json
-from mirrorbot.data.errors import BadInput, GateClosed, Refused
-from mirrorbot.data.settings import MAIN, Settings
 from mirrorbot.data.text import brief, clip
-from mirrorbot.disk import ids, logbook
 from mirrorbot.gate import audit, items, recording, status
 from mirrorbot.gate.footing import Footing
 from mirrorbot.gate.home import NothingToDecide
@@ -22,10 +21,12 @@ from mirrorbot.gate.items import Item
 from mirrorbot.gate.operation import Operation
 from mirrorbot.gate.parts import Parts
 from mirrorbot.gate.running import Running
-from mirrorbot.hints import TYPE_CHECKING, Any, Event, TypeVar, cast
+from mirrorbot.lib.errors import BadInput, GateClosed, Refused
+from mirrorbot.lib.settings import MAIN, Settings
 from mirrorbot.plugin import commands
+from mirrorbot.robot.pose import HEADINGS, PLACES, Pose
+from mirrorbot.store import ids, logbook
 from mirrorbot.ui import terminal
-from mirrorbot.world.robot import HEADINGS, PLACES, Pose
 
 if TYPE_CHECKING:
     from mirrorbot.gate.plain_calls import PlainCalls
@@ -233,7 +234,7 @@ class Bot(Footing):
 
     def scene(self, skip: Iterable[int] = ()) -> Json:
         """A bounded window around the robot: open cells, visited cells, places, pose and pending path, less `skip`."""
-        from mirrorbot.world import scene
+        from mirrorbot.robot import scene
 
         s = self._home.reading(Operation)
         info = status.with_private_keys(s)

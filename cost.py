@@ -5,10 +5,11 @@ import json
 import os
 import sys
 
-from mirrorbot import Bot, Json, __version__, toplevel
-from mirrorbot.data.errors import BadInput
-from mirrorbot.disk import files
+from mirrorbot import Bot, Json, __version__
+from mirrorbot.lib import user_files
+from mirrorbot.lib.errors import BadInput
 from mirrorbot.plugin.verbs import Verb
+from mirrorbot.store import files
 from mirrorbot.ui import terminal
 from mirrorbot.ui.cli import Invocation, how_to_decide
 
@@ -19,7 +20,7 @@ def export_mirror(bot: Bot, file: str) -> Json:
     path = bot.settings.locate(file)
     if os.path.exists(path) and os.path.getsize(path):
         try:
-            replaceable = prompt.is_ours(json.loads(files.read_input(path, limit_mib=16))["messages"])
+            replaceable = prompt.is_ours(json.loads(user_files.read_input(path, limit_mib=16))["messages"])
         except (ValueError, LookupError, TypeError, RecursionError):
             replaceable = False
         if not replaceable:
@@ -58,4 +59,4 @@ def main(argv: list[str] | None = None) -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(toplevel.OwnProcess().ends_with(main()))
+    sys.exit(main())

@@ -1,13 +1,5 @@
 #!/usr/bin/env python3
-"""The command line: parse, call the Bot, print.
-
-Python compiles this file at every start, so it is short; the verbs are in mirrorbot/ui/core_verbs.py.
-"""
-
-from mirrorbot import toplevel
-
-if __name__ == "__main__":
-    process = toplevel.OwnProcess()
+"""The command line: parse, call the Bot, print."""
 
 import sys
 from contextlib import nullcontext
@@ -54,4 +46,4 @@ def dispatch(invocation: Invocation) -> Json:
 
 
 if __name__ == "__main__":
-    sys.exit(process.ends_with(main()))
+    sys.exit(main())

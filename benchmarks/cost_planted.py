@@ -14,8 +14,8 @@ from typing import NamedTuple
 from benchmarks.harness import ScriptedModel, clean_environment, completion, print_table
 from layers.api_cost.propose import Options, propose
 from mirrorbot import Json
-from mirrorbot.data.errors import Refused
-from mirrorbot.data.settings import Settings
+from mirrorbot.lib.errors import Refused
+from mirrorbot.lib.settings import Settings
 
 INPUTS = 2000
 LONG, SHORT = "Label the text with great care. " * 10, "Label it."

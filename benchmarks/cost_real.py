@@ -19,8 +19,8 @@ from layers.api_cost.proving.catalog import Catalog
 from layers.api_cost.reading.workload import load
 from layers.api_cost.slot import Slot
 from mirrorbot import Json
-from mirrorbot.data.errors import Refused
-from mirrorbot.data.settings import Settings
+from mirrorbot.lib.errors import Refused
+from mirrorbot.lib.settings import Settings
 from mirrorbot.model import ollama
 from mirrorbot.model.client import Client, Reply
 from mirrorbot.ui import terminal

@@ -16,8 +16,8 @@ from typing import NamedTuple
 
 from benchmarks.harness import ScriptedModel, completion, print_table
 from bot import ALL_LAYERS, Bot
-from mirrorbot.data.errors import MirrorError, Refused
-from mirrorbot.data.settings import KEYS
+from mirrorbot.lib.errors import MirrorError, Refused
+from mirrorbot.lib.settings import KEYS
 from mirrorbot.model import ollama
 from mirrorbot.ui import terminal
 

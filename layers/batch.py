@@ -4,7 +4,7 @@ The core knows how to check, show and run a list of calls. This layer only offer
 """
 
 from mirrorbot import Json
-from mirrorbot.data.errors import Refused
+from mirrorbot.lib.errors import Refused
 from mirrorbot.plugin.commands import NOTE, Command, Table, response_schema
 from mirrorbot.plugin.context import Proposing
 

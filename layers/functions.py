@@ -2,13 +2,12 @@
 
 import os
 import re
+from typing import TYPE_CHECKING, Any
 
 from mirrorbot import Json
-from mirrorbot.data import strictjson
-from mirrorbot.data.errors import BadInput, Refused
 from mirrorbot.data.text import brief, did_you_mean
-from mirrorbot.disk import files
-from mirrorbot.hints import TYPE_CHECKING, Any
+from mirrorbot.lib import strictjson
+from mirrorbot.lib.errors import BadInput, Refused
 from mirrorbot.plugin.commands import (
     FUNCTION,
     PRIMITIVES,
@@ -22,6 +21,7 @@ from mirrorbot.plugin.commands import (
 )
 from mirrorbot.plugin.context import Context, Proposing
 from mirrorbot.plugin.verbs import Verb
+from mirrorbot.store import files
 
 if TYPE_CHECKING:
     from mirrorbot import Bot

@@ -1,10 +1,11 @@
 """Layer 4: tell the model when a move did nothing, and refuse that move until the pose changes."""
 
+from typing import Any
+
 from mirrorbot import Json
-from mirrorbot.hints import Any
 from mirrorbot.plugin.commands import describe
 from mirrorbot.plugin.context import Approving, Context, Proposing
-from mirrorbot.world.robot import Pose
+from mirrorbot.robot.pose import Pose
 
 # Both are bounded, so that the state stays small in an unbounded world.
 RECENT_POSES = 16

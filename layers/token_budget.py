@@ -1,8 +1,9 @@
 """Layer 3: count every token, spend fewer, and stop at a limit."""
 
+from typing import TYPE_CHECKING
+
 from mirrorbot import Json
-from mirrorbot.data.errors import BadInput, Refused
-from mirrorbot.hints import TYPE_CHECKING
+from mirrorbot.lib.errors import BadInput, Refused
 from mirrorbot.model import budget, ledger
 from mirrorbot.model.budget import TOTALS, Budget
 from mirrorbot.plugin.context import Context, Proposing
@@ -106,7 +107,7 @@ def cli() -> list[Verb]:
 
 
 def _look(bot: "Bot") -> str:
-    from mirrorbot.world import drawing
+    from mirrorbot.robot import drawing
 
     return drawing.draw(bot.scene())
 

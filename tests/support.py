@@ -133,7 +133,7 @@ class Case(unittest.TestCase):
         return path
 
     def add_layer(self, source, name="mine"):
-        path = self.write(f"{name}.py", "from mirrorbot.data.errors import *\n" + textwrap.dedent(source))
+        path = self.write(f"{name}.py", "from mirrorbot.lib.errors import *\n" + textwrap.dedent(source))
         if str(path) not in os.environ["MIRROR_LAYERS"]:
             os.environ["MIRROR_LAYERS"] += f",{path}"
         return path

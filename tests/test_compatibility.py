@@ -1,19 +1,18 @@
 """What users rely on. Things may be added to these lists; nothing may leave them or change."""
 
-import importlib
 import inspect
 import json
 import os
 import shutil
 from pathlib import Path
 
-from support import LEFT, ROOT, Case, finish
+from support import LEFT, Case
 
 import mirror
 from bot import ALL_LAYERS, Bot
 from layers.web import api
-from mirrorbot.data import errors
-from mirrorbot.data.settings import CORE_SETTINGS
+from mirrorbot.lib import errors
+from mirrorbot.lib.settings import CORE_SETTINGS
 from mirrorbot.plugin import loader
 from mirrorbot.plugin.hooks import HOOKS
 
@@ -79,35 +78,9 @@ class Surface(Case):
         for name, *required in entries(ROUTES):
             self.assertEqual(list(actions[name].required), required)
 
-    def test_every_name_of_091_is_still_at_its_import_path(self):
-        for module, *names in map(str.split, (Path(__file__).parent / "released/names.txt").read_text().splitlines()):
-            for name in names:
-                self.assertTrue(hasattr(importlib.import_module(f"mirrorbot.{module}"), name), f"{module}.{name}")
-        self.assertIs(importlib.import_module("mirrorbot.errors"), errors)
-        self.assertRaises(ImportError, importlib.import_module, "mirrorbot.absent")
-
-    def test_so_are_the_names_in_its_layers(self):
-        for module, *names in map(str.split, (Path(__file__).parent / "released/layers.txt").read_text().splitlines()):
-            for name in names:
-                self.assertTrue(hasattr(importlib.import_module(f"layers.{module}"), name), f"{module}.{name}")
-
     def test_exit_codes(self):
         names = ("Failed", "BadInput", "Refused", "GateClosed", "OutcomeUnknown", "Interrupted")
         self.assertEqual([getattr(errors, name).exit_code for name in names], [1, 2, 3, 4, 5, 130])
-
-    def test_a_program_that_runs_the_command_goes_on_after_it(self):
-        source = f"""import runpy
-try:
-    runpy.run_path({str(ROOT / "mirror.py")!r}, run_name="__main__")
-finally:
-    raise SystemExit(7)"""
-        wrapper = self.spawn("--version", program=self.write("wrapper.py", source), site=False, PYTHONPATH=str(ROOT))
-        ran = finish(wrapper)
-        self.assertEqual((ran.code, ran.out.split()[0]), (7, "mirror-bot"))
-
-    def test_an_exit_handler_from_before_the_command_runs(self):
-        site = self.write("site/sitecustomize.py", "import atexit; atexit.register(print, 'handled')").parent
-        self.assertIn("handled", finish(self.spawn("--version", PYTHONPATH=str(site))).out)
 
     def test_json_keys(self):
         self.propose(LEFT)

@@ -9,7 +9,7 @@ from unittest import mock
 from support import ROOT, Case, forward, wait_for
 
 import mirror
-from mirrorbot.data.settings import CORE_SETTINGS
+from mirrorbot.lib.settings import CORE_SETTINGS
 from mirrorbot.plugin import context, loader
 from mirrorbot.plugin.hooks import HOOKS
 from mirrorbot.ui.cli import Invocation

@@ -12,11 +12,10 @@ from layers.api_cost.reading import workload
 from layers.api_cost.searching import candidates
 from layers.device import wire
 from layers.tools import calling, config, masking, rpc, schemas, signatures, trust
-from mirrorbot.data import errors, schema, strictjson
+from mirrorbot.lib import errors, line_reader, schema, strictjson
 from mirrorbot.model import api_errors, replies
 from mirrorbot.model.client import Reply
 from mirrorbot.plugin import commands
-from mirrorbot.process import line_reader
 
 ROUNDS = int(os.environ.get("FUZZ_ROUNDS", 150))
 ATOMS = (None, True, False, 0, -1, 3, 2.5, 10**30, "", "cmd", "forward", "#", "\0", "\ud800", "{{input}}", [], {}, [[]])

@@ -8,7 +8,7 @@ from unittest import mock
 from fake_model import Http, Raw
 from support import ROOT, Case, finish, posix_only
 
-from mirrorbot.data.errors import Failed
+from mirrorbot.lib.errors import Failed
 from mirrorbot.model import ollama
 
 

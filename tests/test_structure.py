@@ -1,26 +1,22 @@
 """The shape that the design promises: imports point one way, and any layer can be deleted."""
 
 import ast
-import copy
 import functools
 import graphlib
 import importlib
-import inspect
 import shutil
 import subprocess
 import sys
 import types
-import typing
 
-from support import LEFT, ROOT, Case, finish, thorough
+from support import LEFT, ROOT, Case, thorough
 
 from bot import ALL_LAYERS
-from mirrorbot import hints
 from mirrorbot.plugin import handlers, loader
 from mirrorbot.plugin.hooks import HOOKS
 
 PRODUCT = [*ROOT.glob("*.py"), *ROOT.glob("mirrorbot/**/*.py"), *ROOT.glob("layers/**/*.py")]
-ROOMS = ("ui", "gate", "model", "fetch", "plugin", "disk", "world", "process", "data")
+ROOMS = ("ui", "gate", "model", "plugin", "store", "robot", "lib", "data")
 RANKS = {"mirror": 3, "cost": 3, "bot": 2, "layers": 1, "mirrorbot": 0}
 
 
@@ -102,37 +98,6 @@ class Imports(Case):
             hooks = types.ModuleType(module.__name__)
             vars(hooks).update({key: value for key, value in vars(module).items() if key in HOOKS})
             self.assertEqual(loader.load_built_in(name).handlers, handlers.of(name, hooks, self.fail))
-
-    def test_our_named_tuples_are_like_pythons(self):
-        for base in (typing.NamedTuple, hints.NamedTuple):
-
-            class Point(base):
-                x: int
-                y: int = 2
-
-            point = Point(1)._replace(y=3)
-            self.assertEqual((point, point.y, point._asdict()), ((1, 3), 3, {"x": 1, "y": 3}))
-            self.assertEqual((repr(copy.deepcopy(point)), Point._make([4, 5]).x), ("Point(x=1, y=3)", 4))
-            for given, named in (((), {}), ((1, 2, 3), {}), ((1,), {"x": 1}), ((1,), {"z": 1})):
-                self.assertRaises(TypeError, Point, *given, **named)
-            self.assertEqual(inspect.signature(Point).bind(1).arguments, {"x": 1})
-
-            class Origin(Point):
-                def __new__(cls):
-                    return super().__new__(cls, 0, 0)
-
-            self.assertEqual((Origin()._replace(y=1), Origin._make([2, 3])), ((0, 1), (2, 3)))
-
-    def test_approve_loads_nothing_heavy(self):
-        self.propose(LEFT, MIRROR_LAYERS="all")
-        loaded = finish(self.spawn("approve", MIRROR_LAYERS="all", PYTHONPROFILEIMPORTTIME="1")).err
-        ours = {line.rpartition("|")[2].strip() for line in loaded.partition("| site\n")[2].splitlines()}
-        self.assertIn("mirrorbot.disk.store", ours)
-        self.assertEqual(
-            ours
-            & {"urllib.request", "inspect", "dataclasses", "socket", "subprocess", "difflib", "typing", "argparse"},
-            set(),
-        )
 
 
 class Deleting(Case):

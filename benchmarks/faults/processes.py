@@ -20,10 +20,10 @@ from benchmarks.faults import inject
 from layers.flows import runs
 from layers.team import members
 from layers.workspace import applying
-from mirrorbot import Json, toplevel
-from mirrorbot.disk import ids, locks, state, store
+from mirrorbot import Json
 from mirrorbot.gate import items, owned, running
 from mirrorbot.plugin import loader
+from mirrorbot.store import ids, locks, state, store
 
 TOKEN = "a-token-for-the-campaign"
 
@@ -31,7 +31,6 @@ TOKEN = "a-token-for-the-campaign"
 def preload(without: str | None) -> None:
     """`without` takes a safeguard out of this copy of the code, to show that the checker notices."""
     loader.preload([mirrorbot, importlib.import_module("layers")])
-    toplevel.OwnProcess()
     gc.freeze()  # or each child's collector would touch, and so copy, all that is loaded
     if without == "lock":
         type.__setattr__(locks.Lock, "secure", lambda _: None)

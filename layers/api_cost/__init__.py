@@ -3,10 +3,11 @@
 propose.py is the whole flow. The optimizer's calls go straight to the client and fire no hooks.
 """
 
+from typing import TYPE_CHECKING
+
 from .state_file import SlotStore
 from mirrorbot import Json
-from mirrorbot.data.errors import Failed
-from mirrorbot.hints import TYPE_CHECKING
+from mirrorbot.lib.errors import Failed
 from mirrorbot.plugin.context import Context
 
 if TYPE_CHECKING:

@@ -5,8 +5,8 @@ from .reading.workload import Workload
 from .reporting import output, report
 from .slot import Slot
 from mirrorbot import Json
-from mirrorbot.data.errors import BadInput, Refused
-from mirrorbot.data.settings import Settings
+from mirrorbot.lib.errors import BadInput, Refused
+from mirrorbot.lib.settings import Settings
 from mirrorbot.toplevel import COST_COMMAND
 
 

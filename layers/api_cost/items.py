@@ -3,10 +3,10 @@
 import os
 
 from mirrorbot import Json
-from mirrorbot.disk import files
 from mirrorbot.gate.items import PRIVATE, Call, record_of
 from mirrorbot.gate.operation import Operation
 from mirrorbot.plugin.commands import ACTS, CHANGES, PROGRAM, TOOL, Command, Preview
+from mirrorbot.store import files
 
 NAME = "write_cheaper"
 KEYS = ("id", "text", "report", "file", "digest", "output", "replaces_output", "changes", "recipe", "afterword")

@@ -1,8 +1,9 @@
 """The flags of `cost.py propose`."""
 
+from typing import NamedTuple
+
 from .reading import packs
-from mirrorbot.data.errors import BadInput
-from mirrorbot.hints import NamedTuple
+from mirrorbot.lib.errors import BadInput
 
 
 class Options(NamedTuple):

@@ -15,8 +15,8 @@ from .searching.finding import Finder
 from .searching.plan import Plan, inputs_wanted
 from .slot import Slot
 from mirrorbot import Json
-from mirrorbot.data.errors import Refused
-from mirrorbot.data.settings import Settings
+from mirrorbot.lib.errors import Refused
+from mirrorbot.lib.settings import Settings
 from mirrorbot.model.budget import Budget, BudgetSpent
 from mirrorbot.model.client import Client
 from mirrorbot.ui import terminal

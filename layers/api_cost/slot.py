@@ -10,16 +10,16 @@ from contextlib import contextmanager
 from . import items
 from .state_file import SlotStore
 from mirrorbot import Json
-from mirrorbot.data.errors import GateClosed
-from mirrorbot.data.settings import Settings
-from mirrorbot.disk import locks
 from mirrorbot.gate import audit, recording
 from mirrorbot.gate.home import Home
 from mirrorbot.gate.items import Item, already_pending
 from mirrorbot.gate.operation import Operation
 from mirrorbot.gate.parts import Parts
 from mirrorbot.gate.running import Running
+from mirrorbot.lib.errors import GateClosed
+from mirrorbot.lib.settings import Settings
 from mirrorbot.model import budget
+from mirrorbot.store import locks
 from mirrorbot.toplevel import COST_COMMAND
 from mirrorbot.ui import terminal
 

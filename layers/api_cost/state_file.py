@@ -3,10 +3,10 @@
 import os
 
 from mirrorbot import Json
-from mirrorbot.data.settings import Settings
-from mirrorbot.disk import files, own_files, state
-from mirrorbot.disk.store import Store
+from mirrorbot.lib.settings import Settings
 from mirrorbot.model import budget
+from mirrorbot.store import files, own_files, state
+from mirrorbot.store.store import Store
 
 
 class SlotStore(Store):

@@ -8,10 +8,10 @@ from .reading import packs, results, sources
 from .reporting import manifest, output
 from .slot import Slot
 from mirrorbot import Json
-from mirrorbot.data.errors import BadInput
-from mirrorbot.data.settings import Settings
 from mirrorbot.data.text import brief, counted
-from mirrorbot.disk import files
+from mirrorbot.lib.errors import BadInput
+from mirrorbot.lib.settings import Settings
+from mirrorbot.store import files
 
 
 def unpack(settings: Settings, file: str) -> str:

@@ -1,12 +1,12 @@
 """The verbs of cost.py, and the two that other front ends get."""
 
 from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
 
 from . import optimizer_report as optimizer_report
 from .reporting import card
 from .slot import Slot
 from mirrorbot import Json
-from mirrorbot.hints import TYPE_CHECKING, Any
 from mirrorbot.plugin.verbs import Verb
 from mirrorbot.ui import terminal
 

@@ -5,7 +5,7 @@ it runs: then finding.py waits for exactly one such element, acting.py uses it, 
 """
 
 from mirrorbot import Json
-from mirrorbot.data.settings import Settings
+from mirrorbot.lib.settings import Settings
 from mirrorbot.plugin.commands import Table, behaviour_in
 from mirrorbot.plugin.context import Context
 
@@ -14,7 +14,7 @@ __getattr__ = behaviour_in(f"{__name__}.table")
 
 
 def _is_on(settings: Settings) -> bool:
-    return (settings.unclaimed.get("MIRROR_BROWSER") or "off").lower() != "off"
+    return (settings.get("MIRROR_BROWSER") or "off").lower() != "off"
 
 
 def robot_wanted(settings: Settings) -> bool | None:

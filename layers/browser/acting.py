@@ -4,16 +4,16 @@ import base64
 import os
 from contextlib import suppress
 
-from . import arriving, finding, keys, refusals
-from .browser import Browser
+from . import arriving, finding, handoff, keys, refusals
+from .browser import Browser, go_to
 from .elements import Element
 from .patience import Misfit, NotDone, NotYet, Place, Several, patiently
-from .pipe import Rejected, Silent
+from .pipe import Rejected
 from .previews import ORIGIN, target_of, text_of
 from .wake import Wake
 from mirrorbot import Json
 from mirrorbot.data.text import brief
-from mirrorbot.data.web_address import WebAddress
+from mirrorbot.lib.web_address import WebAddress
 from mirrorbot.plugin.context import Approving
 
 
@@ -103,8 +103,6 @@ class Action:
         self.browser.tabs.wake.note(f"The picture is {os.path.join(self.s.history.folder, self.picture)}")
 
     def handoff(self) -> None:
-        from . import handoff
-
         url = self.require_the_page()
         self.begin()
         handoff.hand_over(self.s, self.browser, url, self.command["text"])
@@ -209,13 +207,3 @@ class Action:
 def require_it_takes(element: Element, command: Json, text: str | None) -> None:
     if text is not None and (problem := element.ask("objection", text, "option" in command)):
         raise Misfit(f"{target_of(command)} {problem}")
-
-
-def go_to(browser: Browser, url: str, viewport: list[int] | None = None) -> None:
-    tabs = browser.tabs
-    session = (tabs.current if tabs.open else tabs.new()).session
-    tabs.resize(viewport)
-    with suppress(Silent):  # `settle` names the request that has no answer
-        if error := browser.pipe.call("Page.navigate", session, url=url).get("errorText"):
-            tabs.wake.fail(f"{url} cannot be opened as a page: {error}")
-    tabs.settle()

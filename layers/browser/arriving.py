@@ -7,7 +7,7 @@ from .browser import Browser
 from .patience import NotYet
 from mirrorbot import Json
 from mirrorbot.data.text import brief
-from mirrorbot.data.web_address import origin_of
+from mirrorbot.lib.web_address import origin_of
 
 
 def require(browser: Browser, expected: Json) -> None:

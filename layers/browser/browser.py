@@ -3,18 +3,18 @@
 from collections import Counter
 from contextlib import suppress
 from itertools import pairwise
+from typing import NamedTuple
 
 from . import masking, outline, reader
 from .chromium import Chromium
 from .elements import Element
-from .pipe import Gone, Rejected
+from .pipe import Gone, Rejected, Silent
 from .setup import Setup
 from .tabs import GROUP, Frame, Tabs
 from mirrorbot import Json
-from mirrorbot.data.errors import Failed
-from mirrorbot.data.settings import Settings
 from mirrorbot.data.text import clip, show
-from mirrorbot.hints import NamedTuple
+from mirrorbot.lib.errors import Failed
+from mirrorbot.lib.settings import Settings
 
 LONGEST_OUTLINE, OUTLINE_AFTER_AN_ACTION = 200_000, 4000  # characters
 READING_TRIES = 3
@@ -116,3 +116,13 @@ class Browser:
         except (Gone, Rejected) as error:
             self._chromium.close(politely=False)
             raise Failed(f"{self.setup.program} cannot be driven: {error}; use a current Chromium") from error
+
+
+def go_to(browser: Browser, url: str, viewport: list[int] | None = None) -> None:
+    tabs = browser.tabs
+    session = (tabs.current if tabs.open else tabs.new()).session
+    tabs.resize(viewport)
+    with suppress(Silent):  # `settle` names the request that has no answer
+        if error := browser.pipe.call("Page.navigate", session, url=url).get("errorText"):
+            tabs.wake.fail(f"{url} cannot be opened as a page: {error}")
+    tabs.settle()

@@ -8,12 +8,12 @@ from contextlib import ExitStack, suppress
 from .pipe import Gone, Pipe, Rejected
 from .setup import Setup
 from mirrorbot import Json
-from mirrorbot.data.errors import Failed
-from mirrorbot.data.settings import Settings
 from mirrorbot.data.text import escape
-from mirrorbot.disk import files, locks
-from mirrorbot.process.child import Child
-from mirrorbot.process.signals import uninterrupted
+from mirrorbot.lib.child import Child
+from mirrorbot.lib.errors import Failed
+from mirrorbot.lib.settings import Settings
+from mirrorbot.lib.signals import uninterrupted
+from mirrorbot.store import files, locks
 
 PROFILE = "browser-profile"
 SECONDS_TO_ANSWER, SECONDS_TO_CLOSE = 30, 2

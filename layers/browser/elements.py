@@ -1,11 +1,11 @@
 """A handle on one node of a page. It dies with its document, so it can never come to mean another node."""
 
 from pathlib import Path
+from typing import Any, NamedTuple
 
 from .pipe import Pipe, Rejected
 from .tabs import GROUP, Frame, world_in
 from mirrorbot import Json
-from mirrorbot.hints import Any, NamedTuple
 
 _TASKS = Path(__file__).with_name("elements.js").read_text(encoding="utf-8")
 

@@ -4,8 +4,7 @@ import html
 import threading
 from urllib.parse import quote
 
-from .acting import go_to
-from .browser import Browser
+from .browser import Browser, go_to
 from .wake import Wake
 from mirrorbot.plugin.context import Approving
 

@@ -1,8 +1,8 @@
 """A key such as `Enter` or `Control+a`, as the browser's input events spell it."""
 
 from mirrorbot import Json
-from mirrorbot.data.errors import Refused
 from mirrorbot.data.text import brief, did_you_mean
+from mirrorbot.lib.errors import Refused
 
 _MODIFIERS = (("alt", 1), ("control", 2), ("ctrl", 2), ("meta", 4), ("shift", 8))
 _SHIFT = 8

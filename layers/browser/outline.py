@@ -5,10 +5,10 @@ Every name and text stands in quotes, so a page cannot pass its words off as a b
 
 from collections import Counter
 from itertools import groupby
+from typing import NamedTuple
 
 from .tabs import Frame
 from mirrorbot.data.text import show
-from mirrorbot.hints import NamedTuple
 
 TEXT, CELL = "text", "cell"
 FIELDS = ("textbox", "searchbox", "spinbutton", "combobox", "slider", "date", "time", "datetime", "colorwell")

@@ -2,12 +2,12 @@
 
 import time
 from collections.abc import Callable
+from typing import NamedTuple, TypeVar
 
 from .browser import Browser
 from .pipe import Rejected
 from .tabs import Frame
 from mirrorbot.data.text import clip
-from mirrorbot.hints import NamedTuple, TypeVar
 
 LOOK_AGAIN_SECONDS = 0.05  # no event says that a style or a shadow root has changed
 T = TypeVar("T")

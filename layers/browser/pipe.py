@@ -6,12 +6,12 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from typing import Any
 
 from mirrorbot import Json
-from mirrorbot.disk.files import MIB
-from mirrorbot.hints import Any
-from mirrorbot.process import line_reader
-from mirrorbot.process.child import Child
+from mirrorbot.lib import line_reader
+from mirrorbot.lib.child import Child
+from mirrorbot.lib.user_files import MIB
 
 MAX_MESSAGE_MIB = 256
 _GLANCE_SECONDS = 0.05  # a condition may depend on the clock, which sends no event

@@ -2,10 +2,10 @@
 
 from . import keys, setup
 from mirrorbot import Json
-from mirrorbot.data.errors import BadInput, Refused
-from mirrorbot.data.settings import SECRET, Settings
 from mirrorbot.data.text import escape, show
-from mirrorbot.data.web_address import WebAddress
+from mirrorbot.lib.errors import BadInput, Refused
+from mirrorbot.lib.settings import SECRET, Settings
+from mirrorbot.lib.web_address import WebAddress
 from mirrorbot.plugin.commands import ACTS, READS, Preview
 from mirrorbot.plugin.context import Context
 

@@ -6,8 +6,8 @@ import threading
 import time
 
 from . import finding, running
-from .acting import go_to, require_it_takes
-from .browser import Browser
+from .acting import require_it_takes
+from .browser import Browser, go_to
 from .chromium import PROFILE, InUse
 from .elements import Element
 from .patience import Misfit, NotDone, NotYet, Place, Several, patiently
@@ -15,8 +15,8 @@ from .pipe import Gone, Rejected
 from .previews import ORIGIN
 from .wake import Wake
 from mirrorbot import Json
-from mirrorbot.data.errors import Failed
-from mirrorbot.data.web_address import WebAddress
+from mirrorbot.lib.errors import Failed
+from mirrorbot.lib.web_address import WebAddress
 from mirrorbot.plugin.commands import Result
 from mirrorbot.plugin.context import Context
 

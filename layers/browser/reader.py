@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
+from typing import NamedTuple
 
 from .outline import BOXES, CELL, CONTROLS, FIELDS, TEXT, Node, role_of, tidy
 from .pipe import Pipe, Rejected
 from .tabs import Frame
 from mirrorbot import Json
 from mirrorbot.data.text import show
-from mirrorbot.hints import NamedTuple
 
 MOST_OPTIONS = 30
 _LISTED = (*CONTROLS, "heading", "progressbar", "meter")

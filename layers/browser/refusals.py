@@ -2,13 +2,13 @@
 
 import re
 from contextlib import suppress
+from typing import NamedTuple
 
 from .browser import Browser
 from .elements import Element
 from .pipe import Rejected
 from mirrorbot import Json
 from mirrorbot.data.text import brief
-from mirrorbot.hints import NamedTuple
 
 # Sites use alerts for thanks and for complaints. Where neither the style nor a marked field tells, the words must.
 _COMPLAINS = r"(?i)\b(error|invalid|must|required|failed|cannot|could not|not|already|too (short|long|many))\b"

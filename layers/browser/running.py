@@ -12,8 +12,8 @@ from .pipe import Gone, Rejected
 from .previews import effect_of
 from .wake import MAY_HAVE_GONE_THROUGH, Wake
 from mirrorbot import Json
-from mirrorbot.data.errors import OutcomeUnknown
 from mirrorbot.data.text import escape
+from mirrorbot.lib.errors import OutcomeUnknown
 from mirrorbot.plugin.commands import ACTS, Result
 from mirrorbot.plugin.context import Approving, Context
 

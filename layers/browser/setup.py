@@ -3,11 +3,11 @@
 import os
 import shutil
 import sys
+from typing import NamedTuple
 
-from mirrorbot.data.errors import BadInput
-from mirrorbot.data.settings import Settings
 from mirrorbot.data.text import brief
-from mirrorbot.hints import NamedTuple
+from mirrorbot.lib.errors import BadInput
+from mirrorbot.lib.settings import Settings
 
 DEFAULT_TIMEOUT = 10
 PROGRAMS = (
@@ -25,14 +25,14 @@ class Setup(NamedTuple):
 
 
 def read(settings: Settings) -> Setup:
-    chosen = settings.unclaimed.get("MIRROR_BROWSER") or "off"
+    chosen = settings.get("MIRROR_BROWSER") or "off"
     if chosen.lower() == "off":
         raise BadInput("the browser is off; set MIRROR_BROWSER=on")
     if sys.platform == "win32":
         raise BadInput("MIRROR_BROWSER needs Linux or macOS; on Windows, use a browser's MCP server")
     if (is_headed := chosen.lower() == "headed") and not has_a_screen(settings):
         raise BadInput("MIRROR_BROWSER=headed needs a screen, and DISPLAY is not set; use MIRROR_BROWSER=on")
-    timeout = settings.unclaimed.seconds("MIRROR_BROWSER_TIMEOUT") or DEFAULT_TIMEOUT
+    timeout = settings.seconds("MIRROR_BROWSER_TIMEOUT") or DEFAULT_TIMEOUT
     return Setup(_program(settings, chosen), is_headed, timeout)
 
 

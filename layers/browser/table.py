@@ -2,7 +2,7 @@
 
 from . import previews, setup
 from mirrorbot import Json
-from mirrorbot.data.settings import Settings
+from mirrorbot.lib.settings import Settings
 from mirrorbot.plugin.commands import Command, Result, Table, closed_object
 from mirrorbot.plugin.context import Approving, Context
 from mirrorbot.plugin.offering import Offering

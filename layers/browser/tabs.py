@@ -3,13 +3,13 @@
 import math
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from .pipe import Gone, Pipe, Rejected, Silent
 from .wake import Wake
 from mirrorbot import Json
 from mirrorbot.data.text import brief
-from mirrorbot.data.web_address import origin_of
-from mirrorbot.hints import NamedTuple
+from mirrorbot.lib.web_address import origin_of
 
 GROUP = "mirror"  # the name of our world in each frame, and of our handles
 MOST_ROUNDS = 5  # of requests that lead to timers that lead to requests

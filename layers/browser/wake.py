@@ -4,7 +4,7 @@ import time
 
 from mirrorbot import Json
 from mirrorbot.data.text import brief, clip
-from mirrorbot.data.web_address import origin_of
+from mirrorbot.lib.web_address import origin_of
 
 MOST_NOTES = 10
 # Some things never report their end, such as a long poll or an advert. So each has a time after which it is let be.

@@ -2,17 +2,17 @@
 
 import re
 import time
+from typing import TYPE_CHECKING
 
 from . import unanswered
 from mirrorbot import Json
-from mirrorbot.data.errors import Failed, Halted
-from mirrorbot.data.settings import Settings
 from mirrorbot.data.text import clip, escape
-from mirrorbot.hints import TYPE_CHECKING
+from mirrorbot.lib.errors import Failed, Halted
+from mirrorbot.lib.settings import Settings
 from mirrorbot.plugin.commands import ACTS_OUTSIDE, FUNCTION, MOVE, PRIMITIVES, Command, Table
 from mirrorbot.plugin.context import Approving, Context
 from mirrorbot.plugin.verbs import Verb
-from mirrorbot.world.robot import Pose
+from mirrorbot.robot.pose import Pose
 
 if TYPE_CHECKING:
     from .session import Session

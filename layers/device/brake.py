@@ -11,11 +11,11 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from typing import NamedTuple
 
 from .latch import Latch
-from mirrorbot.data.settings import Settings
-from mirrorbot.disk import files
-from mirrorbot.hints import NamedTuple
+from mirrorbot.lib.settings import Settings
+from mirrorbot.store import files
 
 PREFIX = ".mirror-brake-"
 LATCH = ".latch"

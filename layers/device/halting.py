@@ -3,9 +3,10 @@
 from contextlib import ExitStack
 
 from . import brake, latch, links, unanswered
-from mirrorbot.data.errors import BadInput, Failed, MirrorError
-from mirrorbot.data.settings import Settings
+from .session import DEFAULT_TIMEOUT, Session, timeout_of
 from mirrorbot.data.text import escape
+from mirrorbot.lib.errors import BadInput, Failed, MirrorError
+from mirrorbot.lib.settings import Settings
 
 HEARD_SECONDS = 0.1  # a holder slower than this may be suspended
 WAKING_SECONDS = 2
@@ -60,8 +61,6 @@ def _through_holders(settings: Settings, named: str | None, cards: dict[brake.Ca
 
 
 def _directly(settings: Settings, is_last_resort: bool) -> bool:
-    from .session import DEFAULT_TIMEOUT, Session, timeout_of
-
     try:
         timeout = timeout_of(settings)
     except BadInput:

@@ -5,17 +5,23 @@ import re
 import select
 import shlex
 import socket
+import struct
 import sys
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
+from typing import Protocol
 from urllib.parse import urlsplit
 
 from .brake import address_in
-from mirrorbot.data.errors import BadInput, Broken
-from mirrorbot.data.settings import Settings
 from mirrorbot.data.text import brief
-from mirrorbot.disk import locks
-from mirrorbot.hints import Protocol
+from mirrorbot.lib.child import Child
+from mirrorbot.lib.errors import BadInput, Broken
+from mirrorbot.lib.settings import Settings
+from mirrorbot.store import locks
+
+if sys.platform != "win32":
+    import fcntl
+    import termios
 
 DEFAULT_BAUD = 115200
 # From the systems' headers, since `termios` lacks them. _TERMIOS2 is the flags, the special characters and the speeds.
@@ -60,8 +66,6 @@ def may_be_same(one: str, other: str) -> bool:
 
 
 def _program(command: list[str], settings: Settings) -> Link:
-    from mirrorbot.process.child import Child
-
     return Child(command, settings.for_a_child(), settings.locate("."))
 
 
@@ -113,8 +117,6 @@ class Serial:
     def __init__(self, path: str, baud: int, timeout: float, shared: bool) -> None:
         if sys.platform == "win32":
             raise BadInput("serial: needs Linux or macOS; use exec: with a small bridge program")
-        import termios
-
         is_standard = hasattr(termios, f"B{baud}")
         if not baud or not (is_standard or _can_set_any_speed()):
             raise BadInput(f"MIRROR_DEVICE: this system has no baud rate {baud}")
@@ -132,9 +134,6 @@ class Serial:
 
     def _set_odd_speed(self, baud: int) -> None:
         """A rate with no name in `termios`, such as the 250000 of many printer boards."""
-        import fcntl
-        import struct
-
         try:
             if sys.platform == "darwin":
                 fcntl.ioctl(self._port, _IOSSIOSPEED, struct.pack("L", baud))
@@ -147,9 +146,6 @@ class Serial:
             raise OSError(f"the port cannot run at {baud} baud") from error
 
     def _set_up(self, speed: int, shared: bool) -> None:
-        import fcntl
-        import termios
-
         if not shared:  # two readers would steal each other's replies
             fcntl.flock(self._port, fcntl.LOCK_EX | fcntl.LOCK_NB)
         special = termios.tcgetattr(self._port)[6]
@@ -172,8 +168,6 @@ class Serial:
             data = data[self._port.write(data) or 0 :]
 
     def close(self) -> None:
-        import fcntl
-
         with suppress(OSError, ValueError):  # a reader still in select() would keep the lock a moment longer
             fcntl.flock(self._port, fcntl.LOCK_UN)
         self._port.close()

@@ -8,9 +8,9 @@ from . import links, unanswered
 from .brake import Brake, address_in, was_halted_since
 from .wire import Wire, harmless
 from mirrorbot import Json
-from mirrorbot.data.errors import Failed, OutcomeUnknown
-from mirrorbot.data.settings import Settings
 from mirrorbot.data.text import brief, escape
+from mirrorbot.lib.errors import Failed, OutcomeUnknown
+from mirrorbot.lib.settings import Settings
 
 DEFAULT_TIMEOUT = 10
 LAST_STOP_SECONDS = 1

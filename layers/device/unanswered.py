@@ -7,9 +7,10 @@ import os
 import time
 from contextlib import suppress
 
-from mirrorbot.data.errors import MirrorError
-from mirrorbot.data.settings import Settings
-from mirrorbot.disk import files, logbook
+from . import links
+from mirrorbot.lib.errors import MirrorError
+from mirrorbot.lib.settings import Settings
+from mirrorbot.store import files, logbook
 
 FILE = ".mirror-unanswered-stops"
 
@@ -40,6 +41,4 @@ def _noted_in(folder: str) -> dict[str, str]:
 
 
 def _is_same(one: str, other: str) -> bool:
-    from . import links
-
     return links.may_be_same(one, other)

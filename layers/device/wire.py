@@ -8,7 +8,7 @@ from collections.abc import Callable
 
 from .links import Link
 from mirrorbot import Json
-from mirrorbot.process import line_reader
+from mirrorbot.lib import line_reader
 
 MAX_LINE = 64 * 1024
 REPEAT_SECONDS = 0.5

@@ -4,8 +4,9 @@ There is no agent here. The person's template gives each path, the model gives o
 `file.write` does the rest, with its diffs and its undo.
 """
 
+from typing import TYPE_CHECKING
+
 from mirrorbot import Json
-from mirrorbot.hints import TYPE_CHECKING
 from mirrorbot.plugin.commands import STANDS_ALONE, Command, Table
 from mirrorbot.plugin.context import Approving, Context
 

@@ -5,19 +5,19 @@ from collections import Counter, deque
 from collections.abc import Callable, Generator
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import suppress
+from typing import NamedTuple
 
 from .composing import Composer
 from .filters import Chain
 from .planning import Work
 from mirrorbot import Json
-from mirrorbot.data.errors import BadInput, Broken, Failed, MirrorError, Refused
 from mirrorbot.gate.plain_calls import PlainCalls
-from mirrorbot.hints import NamedTuple
+from mirrorbot.lib import signals
+from mirrorbot.lib.errors import BadInput, Broken, Failed, MirrorError, Refused
 from mirrorbot.model import paid_replies, parallel
 from mirrorbot.model.api_errors import ApiError
 from mirrorbot.model.budget import BudgetSpent
 from mirrorbot.model.client import Reply
-from mirrorbot.process import signals
 
 FAILURES_OF_AN_OUTAGE = 8  # in a row
 GRACE_SECONDS = 5  # after Ctrl-C, for calls that are paid for already

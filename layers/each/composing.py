@@ -10,13 +10,13 @@ from .inputs import MAX_MIB, Input
 from .variables import Item
 from .verbs import TOOLS, Order
 from mirrorbot import Json
-from mirrorbot.data.errors import BadInput, Refused
-from mirrorbot.data.globs import has_wildcards
-from mirrorbot.data.settings import Settings
-from mirrorbot.data.tables import key_of
 from mirrorbot.data.text import brief, show
-from mirrorbot.data.web_address import WebAddress
-from mirrorbot.disk.files import MIB
+from mirrorbot.lib.errors import BadInput, Refused
+from mirrorbot.lib.globs import has_wildcards
+from mirrorbot.lib.settings import Settings
+from mirrorbot.lib.tables import key_of
+from mirrorbot.lib.user_files import MIB
+from mirrorbot.lib.web_address import WebAddress
 
 
 def is_an_address(include: str) -> bool:
@@ -99,7 +99,7 @@ class Composer:
             typed = [WebAddress.of(url).authority] if is_host_typed or item.is_typed else []
         except Refused as error:
             raise BadInput(f"--include: {error}") from None
-        return url, ",".join([*typed, "public", *filter(None, [self._settings.unclaimed.get("MIRROR_FETCH")])])
+        return url, ",".join([*typed, "public", *filter(None, [self._settings.get("MIRROR_FETCH")])])
 
 
 def _bounded(found: list[Input]) -> list[Input]:

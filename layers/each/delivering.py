@@ -1,13 +1,13 @@
 """Where answers go: to stdout in the items' order, or into one pending item."""
 
 import sys
+from typing import TYPE_CHECKING, NamedTuple
 
 from . import WRITE
 from .asking import Answer
 from .planning import Work
 from mirrorbot import Json
 from mirrorbot.gate.plain_calls import PlainCalls
-from mirrorbot.hints import TYPE_CHECKING, NamedTuple
 from mirrorbot.ui import terminal
 
 if TYPE_CHECKING:

@@ -7,8 +7,8 @@ import re
 
 from .asking import Answer
 from .verbs import Order
-from mirrorbot.data.errors import BadInput
-from mirrorbot.data.tables import Flaw, Line, Source, Table
+from mirrorbot.lib.errors import BadInput
+from mirrorbot.lib.tables import Flaw, Line, Source, Table
 
 _MARK = "\ufeff"
 

@@ -4,11 +4,11 @@ import json
 import re
 import unicodedata
 from collections.abc import Callable
+from typing import NamedTuple
 
-from mirrorbot.data import strictjson
-from mirrorbot.data.errors import BadInput, Refused
 from mirrorbot.data.text import brief, did_you_mean
-from mirrorbot.hints import NamedTuple
+from mirrorbot.lib import strictjson
+from mirrorbot.lib.errors import BadInput, Refused
 
 MOST_STARTS_TRIED = 1000
 _TOKEN = r'"(?:[^"\\]|\\.)*"|[\[\]{},:]|[^\s"\[\]{},:]+'

@@ -6,13 +6,13 @@ from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache
 
-from mirrorbot.data import globs
-from mirrorbot.data.errors import BadInput
-from mirrorbot.data.settings import Settings
 from mirrorbot.data.text import brief, counted
-from mirrorbot.disk.git_ignore import Rules
-from mirrorbot.disk.own_files import OwnFiles
-from mirrorbot.disk.secret_files import Secrets
+from mirrorbot.lib import globs
+from mirrorbot.lib.errors import BadInput
+from mirrorbot.lib.git_ignore import Rules
+from mirrorbot.lib.settings import Settings
+from mirrorbot.store.own_files import OwnFiles
+from mirrorbot.store.secret_files import Secrets
 
 MOST_NAMED = 20
 

@@ -4,14 +4,15 @@ import base64
 import os
 import re
 import sys
+from typing import NamedTuple
 
 from .verbs import ASSISTANT
 from mirrorbot import Json
-from mirrorbot.data.errors import BadInput, Failed
-from mirrorbot.data.settings import Settings
 from mirrorbot.data.text import brief, escape, first_line, show
-from mirrorbot.disk import files
-from mirrorbot.hints import NamedTuple
+from mirrorbot.lib import docx, user_files
+from mirrorbot.lib.errors import BadInput, Failed
+from mirrorbot.lib.fetch.page import fetch
+from mirrorbot.lib.settings import Settings
 from mirrorbot.model.endpoint import Endpoint
 
 MAX_MIB = 10
@@ -48,16 +49,16 @@ class Input(NamedTuple):
 class Reader:
     def __init__(self, settings: Settings, root: str, mode: str) -> None:
         self._root, self._mode, self._provider = root, mode, Endpoint(settings).provider
-        chosen = settings.unclaimed.switch("MIRROR_PDF")
+        chosen = settings.switch("MIRROR_PDF")
         self._takes_pdf = self._provider.takes_pdf if chosen is None else chosen
 
     def file(self, path: str) -> Input:
-        return self._of(path, files.read_input_bytes(os.path.join(self._root, path), MAX_MIB))
+        return self._of(path, user_files.read_input_bytes(os.path.join(self._root, path), MAX_MIB))
 
     def piped(self) -> Input:
         if sys.stdin.isatty():
             raise BadInput("--include - reads piped input, and there is none")
-        if len(data := sys.stdin.buffer.read(MAX_MIB * files.MIB + 1)) > MAX_MIB * files.MIB:
+        if len(data := sys.stdin.buffer.read(MAX_MIB * user_files.MIB + 1)) > MAX_MIB * user_files.MIB:
             raise BadInput(f"the piped input is over the limit of {MAX_MIB} MiB")
         if (piped := self._of("stdin", data)).is_empty:
             raise BadInput("the piped input is empty")
@@ -93,18 +94,14 @@ class Reader:
 
 def _text_of(data: bytes, kind: str) -> str:
     if kind == DOCX:
-        from mirrorbot.data import docx
-
         return docx.text_of(data)
-    if "\0" in (text := files.decode(data)):
+    if "\0" in (text := user_files.decode(data)):
         raise ValueError("it is not text")
     return text
 
 
 def page(url: str, allowed: str) -> Input:
-    from mirrorbot.fetch.page import fetch
-
     result = fetch(url, allowed)
-    if result.outcome != "done":
-        raise Failed(f"cannot fetch {brief(url, 200)}: {first_line(result.output).strip('[]')}")
-    return Input(url, result.output, len(result.output))
+    if result.is_error:
+        raise Failed(f"cannot fetch {brief(url, 200)}: {first_line(result.text).strip('[]')}")
+    return Input(url, result.text, len(result.text))

@@ -4,19 +4,18 @@ import os
 import re
 from collections.abc import Sequence
 from contextlib import suppress
+from typing import NamedTuple
 
 from . import globs
 from .globs import Finder
 from .variables import BUILT_IN, Item
 from .verbs import Order
-from mirrorbot.data import strictjson, table_warnings, text_tables
-from mirrorbot.data.errors import BadInput
-from mirrorbot.data.globs import has_wildcards
-from mirrorbot.data.tables import Table, key_of
 from mirrorbot.data.text import brief
-from mirrorbot.disk import files, table_files
 from mirrorbot.gate.preparing import MAX_CALLS
-from mirrorbot.hints import NamedTuple
+from mirrorbot.lib import strictjson, table_files, table_warnings, text_tables, user_files
+from mirrorbot.lib.errors import BadInput
+from mirrorbot.lib.globs import has_wildcards
+from mirrorbot.lib.tables import Table, key_of
 
 # A word with one of these endings is a file that is missing, not a word to ask about.
 _FILES = (*table_files.ENDINGS, ".md", ".txt", ".rst", ".html", ".xml", ".py", ".pdf", ".png", ".jpg", ".jpeg", ".webp")
@@ -45,7 +44,7 @@ def _read(order: Order, finder: Finder, columns: list[str]) -> Items:
     path = os.path.join(root, os.path.expanduser(given))
     if os.path.isfile(path) and given.lower().endswith(table_files.ENDINGS):
         with table_files.blamed_on(path):
-            if words := given.lower().endswith(".json") and _words_in(files.read_input(path, table_files.MAX_MIB)):
+            if words := given.lower().endswith(".json") and _words_in(user_files.read_input(path, table_files.MAX_MIB)):
                 listed = [_word(word, root, is_typed=False) for word in words]
                 return Items([item for item in listed if not item.file or finder.less_secrets([item.file])])
             table = table_files.read(path, columns, order.sheet)

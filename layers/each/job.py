@@ -6,6 +6,7 @@ import sys
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
+from typing import TYPE_CHECKING
 
 from . import JOB, delivering, filling, items, keeping, tasks, variables, wording
 from .asking import Answer, Asker
@@ -16,12 +17,11 @@ from .planning import Planner, Work, stamp
 from .variables import Item
 from .verbs import TOOLS, Order
 from mirrorbot import Json
-from mirrorbot.data.errors import Failed, Interrupted
 from mirrorbot.gate.items import already_pending
 from mirrorbot.gate.operation import Operation
 from mirrorbot.gate.plain_calls import PlainCalls
 from mirrorbot.gate.running import in_doubt
-from mirrorbot.hints import TYPE_CHECKING
+from mirrorbot.lib.errors import Failed, Interrupted
 from mirrorbot.model import listing
 from mirrorbot.model.budget import BudgetSpent
 from mirrorbot.model.client import Client

@@ -7,10 +7,11 @@ import time
 from contextlib import suppress
 
 from mirrorbot import Json
-from mirrorbot.data.errors import MirrorError
-from mirrorbot.data.settings import Settings
-from mirrorbot.disk import files
+from mirrorbot.lib import user_files
+from mirrorbot.lib.errors import MirrorError
+from mirrorbot.lib.settings import Settings
 from mirrorbot.model.paid_replies import PaidReplies
+from mirrorbot.store import files
 
 FOLDER, DAYS_KEPT = ".mirror-answers", 30
 
@@ -50,7 +51,9 @@ class Shelf:
     def has_written(self, root: str, path: str) -> bool:
         with suppress(KeyError, MirrorError, ValueError):
             offered = self._offered["texts"][path]
-            return bool(offered == name_for(files.decode(files.read_bytes(os.path.join(root, path)) or b"").split()))
+            return bool(
+                offered == name_for(user_files.decode(files.read_bytes(os.path.join(root, path)) or b"").split())
+            )
         return False
 
     def forget_the_offer(self) -> None:

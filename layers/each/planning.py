@@ -4,18 +4,18 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import lru_cache, partial
+from typing import NamedTuple
 
 from . import variables
 from .composing import Composer
 from .keeping import Shelf
 from .variables import Item
 from .verbs import Order
-from mirrorbot.data.errors import BadInput, Refused
-from mirrorbot.data.tables import key_of
 from mirrorbot.data.text import brief
 from mirrorbot.gate import preparing
 from mirrorbot.gate.operation import Operation
-from mirrorbot.hints import NamedTuple
+from mirrorbot.lib.errors import BadInput, Refused
+from mirrorbot.lib.tables import key_of
 from mirrorbot.model import usage
 
 MOST_NAMED = 5

@@ -1,10 +1,11 @@
 """`--mode tools`: a task for each item. The steer layer keeps the queue, and starts each when the last has closed."""
 
+from typing import TYPE_CHECKING
+
 from .composing import Composer
 from .planning import Work
-from mirrorbot.data.errors import BadInput
 from mirrorbot.data.text import show
-from mirrorbot.hints import TYPE_CHECKING
+from mirrorbot.lib.errors import BadInput
 
 if TYPE_CHECKING:
     from mirrorbot import Bot

@@ -3,11 +3,11 @@
 import os
 import re
 from collections.abc import Callable
+from typing import NamedTuple
 
-from mirrorbot.data.errors import BadInput
-from mirrorbot.data.tables import key_of
 from mirrorbot.data.text import brief, did_you_mean
-from mirrorbot.hints import NamedTuple
+from mirrorbot.lib.errors import BadInput
+from mirrorbot.lib.tables import key_of
 
 OF_A_FILE = ("SRC_NAME", "SRC_DIR", "SRC_EXT", "SRC_REL")
 BUILT_IN = ("ITEM", "MODEL", "ROW", *OF_A_FILE)

@@ -4,11 +4,11 @@ import re
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from mirrorbot import Json
-from mirrorbot.data.errors import BadInput
 from mirrorbot.data.text import brief
-from mirrorbot.hints import TYPE_CHECKING, Any, NamedTuple
+from mirrorbot.lib.errors import BadInput
 from mirrorbot.plugin.verbs import Report, Verb
 from mirrorbot.ui import terminal
 

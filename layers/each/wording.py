@@ -7,8 +7,8 @@ from .asking import Answer, Asker
 from .composing import Composer
 from .planning import EXISTS, Work
 from mirrorbot import Json
-from mirrorbot.data.errors import Failed, Refused
 from mirrorbot.data.text import brief, clip, counted, escape
+from mirrorbot.lib.errors import Failed, Refused
 from mirrorbot.plugin.verbs import Report
 
 MOST_ON_A_CARD = 20

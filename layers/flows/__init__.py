@@ -5,9 +5,9 @@ others. This layer only makes the lists, fills them in, and says afterwards whic
 """
 
 import os
+from typing import TYPE_CHECKING
 
 from mirrorbot import Json
-from mirrorbot.hints import TYPE_CHECKING
 from mirrorbot.plugin.commands import Table
 from mirrorbot.plugin.context import Approving, Context, Proposing
 

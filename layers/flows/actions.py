@@ -2,15 +2,15 @@
 
 import os
 from contextlib import suppress
+from typing import TYPE_CHECKING
 
 from . import dry_run, expanding, flow, listing, recordings, rows, runs, saving
 from .flow import Flow
 from .steps import Wishes
 from mirrorbot import Json
-from mirrorbot.disk import files
 from mirrorbot.gate.items import already_pending
-from mirrorbot.hints import TYPE_CHECKING
 from mirrorbot.plugin.verbs import Report
+from mirrorbot.store import files
 
 if TYPE_CHECKING:
     from mirrorbot import Bot

@@ -5,14 +5,14 @@ from .expanding import ROWS_GIVEN
 from .flow import Flow
 from .runs import Step
 from mirrorbot import Json
-from mirrorbot.data import strictjson
-from mirrorbot.data.settings import SECRET
 from mirrorbot.data.text import clip, counted, escape, first_line, show
-from mirrorbot.disk import ids
 from mirrorbot.gate import preparing, rechecking
 from mirrorbot.gate.items import Call, Item
 from mirrorbot.gate.operation import Operation
+from mirrorbot.lib import strictjson
+from mirrorbot.lib.settings import SECRET
 from mirrorbot.plugin.commands import Result
+from mirrorbot.store import ids
 from mirrorbot.ui import cards
 
 MOST_PROBLEMS = 20

@@ -7,9 +7,9 @@ from functools import partial
 from . import ROW_SHAPE, flow, template
 from .flow import Flow
 from mirrorbot import Json
-from mirrorbot.data.errors import Refused
 from mirrorbot.data.text import clip, counted, escape, show
 from mirrorbot.gate.preparing import MAX_CALLS, CallRefused
+from mirrorbot.lib.errors import Refused
 from mirrorbot.plugin.commands import PRIMITIVES, STANDS_ALONE, Command, Table, closed_object
 from mirrorbot.plugin.context import Context, Proposing
 

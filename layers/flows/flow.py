@@ -4,16 +4,16 @@ import json
 import os
 import re
 from contextlib import suppress
+from typing import NamedTuple
 
 from . import FOLDER
 from mirrorbot import Json
-from mirrorbot.data import schema, strictjson
-from mirrorbot.data.errors import BadInput, MirrorError
-from mirrorbot.data.settings import Settings
-from mirrorbot.data.tables import key_of
 from mirrorbot.data.text import brief, did_you_mean, escape
-from mirrorbot.disk import files
-from mirrorbot.hints import NamedTuple
+from mirrorbot.lib import schema, strictjson, user_files
+from mirrorbot.lib.errors import BadInput, MirrorError
+from mirrorbot.lib.settings import Settings
+from mirrorbot.lib.tables import key_of
+from mirrorbot.store import files
 
 LONGEST_NAME, MAX_MIB = 50, 20
 TAKEN = ("cmd", "why")  # a parameter is an argument of `flow.NAME`, and these mean something else there
@@ -76,7 +76,7 @@ def load(settings: Settings, name: str) -> Flow:
     path = path_of(settings, name)
     if not os.path.isfile(path):
         raise BadInput(f"there is no flow {brief(name)}{did_you_mean(name, names(settings))}; `flow list` shows them")
-    text = files.read_input(path, MAX_MIB)
+    text = user_files.read_input(path, MAX_MIB)
     if '"calls"' not in text:
         raise NotAFlow(f"{path} is no flow; if it is a recording, `flow import` it")
     record = files.parse_record(path, text.encode())
@@ -108,7 +108,7 @@ def save(settings: Settings, flow: Flow) -> str:
     calls = ",\n".join(f"    {json.dumps(call, ensure_ascii=False)}" for call in flow.calls)
     text = f'{json.dumps(head, ensure_ascii=False, indent=2)[:-2]},\n  "calls": [\n{calls}\n  ]\n}}\n'
     data = text.encode(errors="backslashreplace")
-    if len(data) > MAX_MIB * files.MIB:
+    if len(data) > MAX_MIB * user_files.MIB:
         raise BadInput(f"the flow would be over the limit of {MAX_MIB} MiB")
     files.make_folder(os.path.dirname(path))
     files.replace(path, [data])

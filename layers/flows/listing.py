@@ -2,8 +2,8 @@
 
 from .flow import Flow
 from mirrorbot import Json
-from mirrorbot.data.settings import SECRET
 from mirrorbot.data.text import clip, counted, escape, show
+from mirrorbot.lib.settings import SECRET
 from mirrorbot.plugin.previews import word
 
 _FOR_FINDING = ("cmd", "target", "selectors", "in_frame", "viewport", "leads_to")

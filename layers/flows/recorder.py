@@ -5,7 +5,7 @@ import re
 from .steps import Spot, Steps
 from mirrorbot import Json
 from mirrorbot.data.text import brief
-from mirrorbot.data.web_address import origin_of
+from mirrorbot.lib.web_address import origin_of
 
 _MODIFIERS = ("Control", "Alt", "Meta", "Shift")
 _DOING_NOTHING = ("CapsLock", "AltGraph", "Dead", "Process", "Unidentified", "NumLock")

@@ -2,16 +2,15 @@
 
 import os
 import zlib
+from typing import Any
 
 from . import flow, recorder, rrweb
 from .flow import Flow
 from .steps import Wishes
 from mirrorbot import Json
-from mirrorbot.data import strictjson
-from mirrorbot.data.errors import BadInput
 from mirrorbot.data.text import clip, escape
-from mirrorbot.disk import files
-from mirrorbot.hints import Any
+from mirrorbot.lib import strictjson, user_files
+from mirrorbot.lib.errors import BadInput
 
 MAX_MIB, MAX_UNPACKED_MIB = 50, 200
 DEEPEST = 800  # two levels for each of a page's
@@ -20,7 +19,7 @@ _GZIP_OR_ZLIB = 32 + zlib.MAX_WBITS
 
 
 def imported(path: str, name: str | None, wishes: Wishes) -> Flow:
-    data = files.read_input_bytes(path, MAX_MIB)
+    data = user_files.read_input_bytes(path, MAX_MIB)
     try:
         values = _as_json(data)
         if len(values) == 1 and isinstance(values[0], dict) and isinstance(values[0].get("steps"), list):
@@ -40,7 +39,7 @@ def imported(path: str, name: str | None, wishes: Wishes) -> Flow:
 
 def _as_json(data: bytes) -> list[Any]:
     try:
-        text = files.without_fence(files.decode(data))
+        text = user_files.without_fence(user_files.decode(data))
         if text.lstrip().startswith(("const ", "import ", "//", "describe(")):
             raise ValueError("it is a script; export the recording as JSON")
         return strictjson.parse_one_or_lines(text, DEEPEST)
@@ -50,7 +49,7 @@ def _as_json(data: bytes) -> list[Any]:
 
 class _Unpacker:
     def __init__(self) -> None:
-        self._room = MAX_UNPACKED_MIB * files.MIB
+        self._room = MAX_UNPACKED_MIB * user_files.MIB
 
     def recordings(self, whole: Any) -> list[list[Json]]:
         """Lists in a list are recordings of their own if each begins with a page; else they are pieces of one."""

@@ -7,12 +7,11 @@ from . import runs
 from .expanding import ROWS_GIVEN
 from .flow import Flow, clicks
 from mirrorbot import Json
-from mirrorbot.data import table_warnings
-from mirrorbot.data.errors import BadInput, Refused
-from mirrorbot.data.settings import SECRET
-from mirrorbot.data.tables import Table, key_of
 from mirrorbot.data.text import brief, did_you_mean, row_numbers
-from mirrorbot.disk import table_files
+from mirrorbot.lib import table_files, table_warnings
+from mirrorbot.lib.errors import BadInput, Refused
+from mirrorbot.lib.settings import SECRET
+from mirrorbot.lib.tables import Table, key_of
 from mirrorbot.plugin.context import Context
 
 Rows = list[dict[str, str]]

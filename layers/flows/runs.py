@@ -4,18 +4,18 @@ import shlex
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
+from typing import NamedTuple
 
 from . import RECENT_RUNS, ROW_SHAPE
 from .expanding import ROWS_GIVEN
 from mirrorbot import Json
 from mirrorbot.data.text import clip, escape, first_line, row_numbers
-from mirrorbot.disk import history
 from mirrorbot.gate import audit, journal
 from mirrorbot.gate.items import Call, Item
-from mirrorbot.hints import NamedTuple
 from mirrorbot.plugin.commands import READS, Result
 from mirrorbot.plugin.context import Approving, Context
 from mirrorbot.plugin.previews import word
+from mirrorbot.store import history
 
 RUNS_REMEMBERED = 20
 

@@ -3,10 +3,10 @@
 from . import secret_fields, template
 from .flow import Flow, is_a_parameter
 from mirrorbot import Json
-from mirrorbot.data.errors import BadInput, GateClosed
 from mirrorbot.data.text import brief
-from mirrorbot.data.web_address import origin_of
 from mirrorbot.gate import audit, journal
+from mirrorbot.lib.errors import BadInput, GateClosed
+from mirrorbot.lib.web_address import origin_of
 from mirrorbot.plugin import commands
 from mirrorbot.plugin.context import Context
 

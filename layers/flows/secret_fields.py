@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from urllib.parse import unquote_plus
 
 from mirrorbot import Json
-from mirrorbot.data.errors import BadInput
-from mirrorbot.data.tables import key_of
 from mirrorbot.data.text import brief
+from mirrorbot.lib.errors import BadInput
+from mirrorbot.lib.tables import key_of
 
 FIELD = "field"  # a key of an imported call while it is being made: the field's name, and whether it is masked
 SHORTEST_SOUGHT = 4  # characters, for looking for a secret inside other text

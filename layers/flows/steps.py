@@ -1,16 +1,16 @@
 """What both kinds of recording become: browser calls, with each typed value a parameter."""
 
+from typing import NamedTuple
 from urllib.parse import urlsplit
 
 from . import flow, secret_fields, template
 from .flow import Flow
 from .secret_fields import FIELD
 from mirrorbot import Json
-from mirrorbot.data.errors import BadInput, Refused
-from mirrorbot.data.tables import key_of
 from mirrorbot.data.text import brief, did_you_mean
-from mirrorbot.data.web_address import WebAddress, origin_of
-from mirrorbot.hints import NamedTuple
+from mirrorbot.lib.errors import BadInput, Refused
+from mirrorbot.lib.tables import key_of
+from mirrorbot.lib.web_address import WebAddress, origin_of
 
 SHORTEST_IN_A_TITLE = 2  # characters of a typed value, for it to be looked for in a page's title
 

@@ -2,13 +2,13 @@
 
 import re
 from collections.abc import Callable, Mapping
+from typing import Any
 from urllib.parse import quote, quote_plus
 
 from mirrorbot import Json
-from mirrorbot.data import strictjson
-from mirrorbot.data.errors import Refused
 from mirrorbot.data.text import brief
-from mirrorbot.hints import Any
+from mirrorbot.lib import strictjson
+from mirrorbot.lib.errors import Refused
 
 _PLACEHOLDER = r"\{\{([^{}:\s]+)(:url|:number)?\}\}"
 

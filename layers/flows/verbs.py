@@ -1,9 +1,10 @@
 """The verb `flow`, and its buttons on the page."""
 
+from typing import TYPE_CHECKING, Any
+
 from mirrorbot import Json
-from mirrorbot.data.errors import BadInput
 from mirrorbot.data.text import brief
-from mirrorbot.hints import TYPE_CHECKING, Any
+from mirrorbot.lib.errors import BadInput
 from mirrorbot.plugin.context import Context
 from mirrorbot.plugin.controls import Control
 from mirrorbot.plugin.verbs import Report, Verb

@@ -5,12 +5,12 @@ from contextlib import suppress
 
 from .world import THREE_BY_THREE, World
 from mirrorbot import Json
-from mirrorbot.data.errors import BadInput
 from mirrorbot.data.text import brief
-from mirrorbot.disk import files
+from mirrorbot.lib import user_files
+from mirrorbot.lib.errors import BadInput
 from mirrorbot.plugin.commands import FUNCTION, Table
 from mirrorbot.plugin.context import Approving, Context, Proposing
-from mirrorbot.world.robot import PLACES, Pose
+from mirrorbot.robot.pose import PLACES, Pose
 
 SETTINGS = ("MIRROR_MAP", "MIRROR_MAP_SHOWN", "MIRROR_START")
 ROBOT_KEYS = ("map", "visited", "goal_reached", "other_maps")
@@ -41,7 +41,7 @@ def commands(table: Table, s: Context) -> Table:
 
 
 def sys(s: Context, compact: bool) -> str | None:
-    if not (s.robot and s.settings.unclaimed.switch("MIRROR_MAP_SHOWN")):
+    if not (s.robot and s.settings.switch("MIRROR_MAP_SHOWN")):
         return None
     from . import maps
 
@@ -144,7 +144,7 @@ def status(info: Json, s: Context) -> Json:
 
 def _is_hidden(s: Context) -> bool:
     with suppress(BadInput):  # `propose` names a bad value
-        return s.robot and not s.settings.unclaimed.switch("MIRROR_MAP_SHOWN")
+        return s.robot and not s.settings.switch("MIRROR_MAP_SHOWN")
     return s.robot
 
 
@@ -185,7 +185,7 @@ def _world(s: Context) -> World:
 def _load(s: Context, path: str) -> World:
     from . import maps
 
-    source = files.read_input(path, limit_mib=1), s.settings.unclaimed.get("MIRROR_START")
+    source = user_files.read_input(path, limit_mib=1), s.settings.get("MIRROR_START")
     if s.memo.get("parsed", (None,))[0] != source:
         try:
             s.memo["parsed"] = source, maps.parse(*source)

@@ -2,11 +2,11 @@
 
 import re
 import zlib
+from typing import NamedTuple
 
 from .world import Place, World
 from mirrorbot.data.text import brief
-from mirrorbot.hints import NamedTuple
-from mirrorbot.world.robot import Cell
+from mirrorbot.robot.pose import Cell
 
 MAX_SIDE, MAX_SIDE_OF_MOVINGAI = 200, 512
 _NAMING = r"\s*([^\W\d_])\s*[=:]\s*(\S.*?)\s*"

@@ -1,7 +1,8 @@
 """The cells that the robot can reach, and the places among them."""
 
-from mirrorbot.hints import NamedTuple
-from mirrorbot.world.robot import Cell
+from typing import NamedTuple
+
+from mirrorbot.robot.pose import Cell
 
 
 class Place(NamedTuple):

@@ -2,10 +2,10 @@
 
 import os
 from contextlib import suppress
+from typing import TYPE_CHECKING
 
 from mirrorbot import Json
-from mirrorbot.data.errors import BadInput
-from mirrorbot.hints import TYPE_CHECKING
+from mirrorbot.lib.errors import BadInput
 from mirrorbot.plugin.verbs import Verb
 
 if TYPE_CHECKING:

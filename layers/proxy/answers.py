@@ -1,9 +1,9 @@
 """What a client is told. Some clients drop the `isError` flag, so the words themselves say whether anything ran."""
 
 from mirrorbot import Json
-from mirrorbot.data.errors import MirrorError, OutcomeUnknown
 from mirrorbot.gate.owner import StillRunning
 from mirrorbot.gate.ticket import DENIED, WITHDRAWN, Ending
+from mirrorbot.lib.errors import MirrorError, OutcomeUnknown
 
 JOINED = "Note: this same call was already waiting as {id}. The two were joined, so it runs once at most."
 

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 
 from mirrorbot import Json
-from mirrorbot.data.errors import Refused
+from mirrorbot.lib.errors import Refused
 from mirrorbot.plugin import commands
 from mirrorbot.plugin.commands import Command, Table
 

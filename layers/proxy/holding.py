@@ -7,11 +7,11 @@ from contextlib import suppress
 
 from . import answers
 from mirrorbot import Json
-from mirrorbot.data.errors import Broken, MirrorError
-from mirrorbot.data.settings import Settings
 from mirrorbot.gate import offers
 from mirrorbot.gate.owner import Owner
 from mirrorbot.gate.ticket import DENIED, RAN, Ticket
+from mirrorbot.lib.errors import Broken, MirrorError
+from mirrorbot.lib.settings import Settings
 
 PROGRESS_SECONDS = 5
 KEPT_SECONDS = 3600  # after this, the same call means a new wish, and not a retry

@@ -3,16 +3,16 @@
 import itertools
 import threading
 from collections.abc import Callable
+from typing import Any
 
 from . import answers
 from .catalogue import Catalogue
 from .holding import Holding, Request
 from mirrorbot import Json, __version__
-from mirrorbot.data.errors import MirrorError, Refused, as_mirror_error
 from mirrorbot.data.text import brief, clip
 from mirrorbot.gate.owner import Owner
-from mirrorbot.hints import Any
-from mirrorbot.process.mcp import LEGACY, META, METHOD_NOT_FOUND, MODERN, UNSUPPORTED_VERSION
+from mirrorbot.lib.errors import MirrorError, Refused, as_mirror_error
+from mirrorbot.lib.mcp import LEGACY, META, METHOD_NOT_FOUND, MODERN, UNSUPPORTED_VERSION
 
 INVALID_PARAMS, INTERNAL_ERROR = -32602, -32603
 ABOUT_THE_GATE = "A person approves each call before it runs. If a call is still waiting, repeat it unchanged."

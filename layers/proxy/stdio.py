@@ -6,15 +6,13 @@ import sys
 import threading
 from collections.abc import Callable
 from contextlib import suppress
+from typing import TYPE_CHECKING, Any
 
 from .holding import Holding, Request
 from .session import Session, error
 from mirrorbot import Json
-from mirrorbot.data import strictjson
-from mirrorbot.disk import files
-from mirrorbot.hints import TYPE_CHECKING, Any
-from mirrorbot.process import line_reader
-from mirrorbot.process.mcp import MAX_MESSAGE_MIB
+from mirrorbot.lib import line_reader, strictjson, user_files
+from mirrorbot.lib.mcp import MAX_MESSAGE_MIB
 from mirrorbot.ui import terminal
 
 if TYPE_CHECKING:
@@ -34,7 +32,7 @@ def serve(bot: "Bot", hold: float) -> None:
         os.dup2(2, 1)
         server = _Server(bot, hold, out)
         try:
-            for line in line_reader.split(lambda: os.read(0, 65536), MAX_MESSAGE_MIB * files.MIB):
+            for line in line_reader.split(lambda: os.read(0, 65536), MAX_MESSAGE_MIB * user_files.MIB):
                 server.take(line)
         finally:
             server.close()

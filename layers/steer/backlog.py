@@ -3,8 +3,8 @@
 import os
 
 from mirrorbot import Json
-from mirrorbot.disk.state import RESTING
 from mirrorbot.plugin.context import Context
+from mirrorbot.store.state import RESTING
 
 MAX_TEXT = 4000
 MAX_UNSENT = 20

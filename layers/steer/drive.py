@@ -2,18 +2,18 @@
 
 import sys
 from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING
 
 from mirrorbot import Json
-from mirrorbot.data.errors import BadInput, Failed, GateClosed, MirrorError, OutcomeUnknown
 from mirrorbot.data.text import escape
 from mirrorbot.gate.home import Home
 from mirrorbot.gate.running import in_doubt
 from mirrorbot.gate.status import is_at_goal
-from mirrorbot.hints import TYPE_CHECKING
+from mirrorbot.lib.errors import BadInput, Failed, GateClosed, MirrorError, OutcomeUnknown
 from mirrorbot.model.budget import BudgetSpent
+from mirrorbot.robot import drawing
 from mirrorbot.ui import cards, deciding, terminal
 from mirrorbot.ui.keyboard import Keyboard
-from mirrorbot.world import drawing
 
 if TYPE_CHECKING:
     from mirrorbot import Bot

@@ -3,19 +3,19 @@
 import os
 import sys
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from .backlog import MAX_TEXT, MAX_UNSENT, NEXT, begin, queue, typed
 from .backlog import blank_notes as blank_notes
 from mirrorbot import Json
-from mirrorbot.data import strictjson
-from mirrorbot.data.errors import BadInput, GateClosed, Refused
 from mirrorbot.data.text import escape
-from mirrorbot.disk import agents
 from mirrorbot.gate.home import NothingToDecide
 from mirrorbot.gate.running import in_doubt
-from mirrorbot.hints import TYPE_CHECKING
+from mirrorbot.lib import strictjson
+from mirrorbot.lib.errors import BadInput, GateClosed, Refused
 from mirrorbot.plugin.context import Context
 from mirrorbot.plugin.verbs import Verb
+from mirrorbot.store import agents
 
 if TYPE_CHECKING:
     from mirrorbot import Bot

@@ -2,17 +2,17 @@
 
 from collections import Counter
 from contextlib import suppress
+from typing import TYPE_CHECKING, NamedTuple
 
 from .drive import Drive, GaveUp, is_finished
-from mirrorbot.data.errors import GateClosed, MirrorError
-from mirrorbot.data.settings import MAIN
 from mirrorbot.data.text import escape
-from mirrorbot.disk import agents
-from mirrorbot.disk.state import RESTING
 from mirrorbot.gate import thinking
 from mirrorbot.gate.running import in_doubt
-from mirrorbot.hints import TYPE_CHECKING, NamedTuple
+from mirrorbot.lib.errors import GateClosed, MirrorError
+from mirrorbot.lib.settings import MAIN
 from mirrorbot.model.budget import BudgetSpent
+from mirrorbot.store import agents
+from mirrorbot.store.state import RESTING
 from mirrorbot.ui import cards, deciding, terminal
 from mirrorbot.ui.keyboard import Keyboard
 

@@ -1,7 +1,7 @@
 """The commands with which the model speaks about its task."""
 
 from mirrorbot import Json
-from mirrorbot.data.errors import Refused
+from mirrorbot.lib.errors import Refused
 from mirrorbot.plugin.commands import LAST, NOTE, READS, SUCCESS, Command, Preview, Result, Table
 from mirrorbot.plugin.context import Context
 

@@ -5,14 +5,15 @@ only notes the task in its giver's state, and an approved closing only notes the
 then carries each across, and may be run any number of times.
 """
 
+from typing import TYPE_CHECKING, Any
+
 from mirrorbot import Json
-from mirrorbot.data.settings import MAIN
-from mirrorbot.disk import agents
-from mirrorbot.disk.state import RESTING
-from mirrorbot.hints import TYPE_CHECKING, Any
+from mirrorbot.lib.settings import MAIN
 from mirrorbot.plugin.commands import Table, behaviour_in
 from mirrorbot.plugin.context import Approving, Context, Proposing
-from mirrorbot.world.robot import Pose
+from mirrorbot.robot.pose import Pose
+from mirrorbot.store import agents
+from mirrorbot.store.state import RESTING
 
 if TYPE_CHECKING:
     from mirrorbot import Verb

@@ -3,11 +3,11 @@
 from . import memory
 from .members import Member
 from mirrorbot import Json
-from mirrorbot.data.settings import MAIN, Settings
 from mirrorbot.data.text import clip, show
-from mirrorbot.disk import agents
 from mirrorbot.gate.operation import Operation
+from mirrorbot.lib.settings import MAIN, Settings
 from mirrorbot.plugin.context import Proposing
+from mirrorbot.store import agents
 
 MOST_LISTED = 40
 

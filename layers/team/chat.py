@@ -4,17 +4,17 @@ import os
 import sys
 from collections.abc import Callable
 from threading import Event
+from typing import Any
 
 from . import briefing
 from mirrorbot import Json
-from mirrorbot.data.errors import BadInput, Interrupted, MirrorError
-from mirrorbot.disk import agents, files
 from mirrorbot.gate import journal
 from mirrorbot.gate.home import Home
 from mirrorbot.gate.parts import Parts
 from mirrorbot.gate.plain_calls import PlainCalls
-from mirrorbot.hints import Any
+from mirrorbot.lib.errors import BadInput, Interrupted, MirrorError
 from mirrorbot.model.client import Reply
+from mirrorbot.store import agents, files
 from mirrorbot.ui import terminal
 
 LONGEST_TEXT = 20_000

@@ -3,12 +3,12 @@
 from . import GIVEN, UNREAD, inheriting, members, roster
 from .members import MAX_AT_ONCE, MAX_DEPTH, Given, Member
 from mirrorbot import Json
-from mirrorbot.data.errors import Failed, MirrorError, Refused
 from mirrorbot.data.text import brief, did_you_mean, escape
-from mirrorbot.disk import agents, ids
-from mirrorbot.disk.state import RESTING
 from mirrorbot.gate.operation import Operation
+from mirrorbot.lib.errors import Failed, MirrorError, Refused
 from mirrorbot.plugin.commands import READS, SUCCESS, Preview, Result
+from mirrorbot.store import agents, ids
+from mirrorbot.store.state import RESTING
 
 LONGEST_TASK, LONGEST_TITLE = 4000, 200
 ENDED_REMEMBERED = 30

@@ -10,15 +10,15 @@ from functools import partial
 from . import ASSIGNMENT, GIVEN, UNREAD, members
 from .members import MAX_DEPTH, Given, Member
 from mirrorbot import Json
-from mirrorbot.data.errors import GateClosed, MirrorError
 from mirrorbot.data.text import brief, clip
-from mirrorbot.disk.state import KEPT, RESTING, STOPPED
 from mirrorbot.gate import recording, turns
 from mirrorbot.gate.home import Home
 from mirrorbot.gate.items import Item
 from mirrorbot.gate.operation import Operation
 from mirrorbot.gate.parts import Parts
+from mirrorbot.lib.errors import GateClosed, MirrorError
 from mirrorbot.plugin.commands import Result
+from mirrorbot.store.state import KEPT, RESTING, STOPPED
 
 DROPPED = "dropped"
 TAKEN_REMEMBERED = 100

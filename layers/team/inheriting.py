@@ -2,9 +2,9 @@
 
 from . import ASSIGNMENT, is_delegated
 from mirrorbot import Json
-from mirrorbot.data.errors import BadInput
 from mirrorbot.data.text import escape
 from mirrorbot.gate.operation import Operation
+from mirrorbot.lib.errors import BadInput
 from mirrorbot.plugin.commands import FUNCTION, Table
 
 _NO_RIGHT_AT_STAKE = ("remember", "forget", "wait", "more")

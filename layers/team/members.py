@@ -7,18 +7,18 @@ KEPT        past a `reset` too, the IDs of those that it has `taken`, and the `e
 """
 
 from contextlib import suppress
+from typing import NamedTuple
 
 from . import GIVEN
 from mirrorbot import Json
-from mirrorbot.data.errors import MirrorError
-from mirrorbot.data.settings import MAIN
-from mirrorbot.disk import agents, files, ids
-from mirrorbot.disk.state import KEPT, STOPPED
 from mirrorbot.gate.journal import TRANSCRIPT
 from mirrorbot.gate.operation import Operation
 from mirrorbot.gate.parts import Parts
-from mirrorbot.hints import NamedTuple
+from mirrorbot.lib.errors import MirrorError
+from mirrorbot.lib.settings import MAIN
 from mirrorbot.plugin.context import Context
+from mirrorbot.store import agents, files, ids
+from mirrorbot.store.state import KEPT, STOPPED
 
 MAX_DEPTH, MAX_AT_ONCE = 3, 8
 

@@ -1,12 +1,12 @@
 """An agent's notes. They are in its state, so that one changes in the same write as its approval."""
 
 from mirrorbot import Json
-from mirrorbot.data.errors import Refused
 from mirrorbot.data.text import brief, escape
-from mirrorbot.disk import agents
-from mirrorbot.disk.state import KEPT
+from mirrorbot.lib.errors import Refused
 from mirrorbot.plugin.commands import CHANGES, Preview, Result
 from mirrorbot.plugin.context import Context
+from mirrorbot.store import agents
+from mirrorbot.store.state import KEPT
 
 MOST_NOTES, LONGEST_NOTE, MOST_CHARACTERS = 50, 1000, 10_000
 NOTE = "mirror.note"  # in a call's item: the text to keep or to forget

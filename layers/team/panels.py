@@ -1,15 +1,15 @@
 """How the team's verbs show on the page."""
 
 from collections.abc import Iterator
+from typing import Any
 
 from . import has_agents
-from mirrorbot.data.settings import MAIN
 from mirrorbot.data.text import clip
-from mirrorbot.disk import agents
-from mirrorbot.disk.state import STOPPED
-from mirrorbot.hints import Any
+from mirrorbot.lib.settings import MAIN
 from mirrorbot.plugin.context import Context
 from mirrorbot.plugin.controls import Control, Field, Row
+from mirrorbot.store import agents
+from mirrorbot.store.state import STOPPED
 
 LONGEST_LINE = 160
 

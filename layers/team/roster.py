@@ -7,13 +7,13 @@ from contextlib import ExitStack, suppress
 
 from . import members, memory
 from .members import Member
-from mirrorbot.data.errors import BadInput, Failed, GateClosed, MirrorError
-from mirrorbot.data.settings import MAIN
 from mirrorbot.data.text import brief, clip, counted, escape
-from mirrorbot.disk import agents, files, ids, state
-from mirrorbot.disk.store import Store
 from mirrorbot.gate.parts import Parts
 from mirrorbot.gate.running import in_doubt
+from mirrorbot.lib.errors import BadInput, Failed, GateClosed, MirrorError
+from mirrorbot.lib.settings import MAIN
+from mirrorbot.store import agents, files, ids, state
+from mirrorbot.store.store import Store
 
 LONGEST_NAME, LONGEST_ABOUT = 32, 1000
 WORKERS_KEPT = 32  # of those that are through, for their logs and their undo

@@ -1,14 +1,14 @@
 """The team's commands, and the functions behind each."""
 
 from collections.abc import Callable
+from typing import Any
 
 from . import delegating, memory
 from .members import MAX_DEPTH, Member
 from mirrorbot import Json
-from mirrorbot.disk import agents
 from mirrorbot.gate.operation import Operation
-from mirrorbot.hints import Any
 from mirrorbot.plugin.commands import LAST, NOTE, Command, Table
+from mirrorbot.store import agents
 
 
 def offered(s: Operation) -> Table:

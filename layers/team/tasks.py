@@ -4,19 +4,19 @@ import hashlib
 import itertools
 import json
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from . import handing_over, members
 from .members import MAX_AT_ONCE, Given, Member
 from mirrorbot import Json
-from mirrorbot.data.errors import BadInput, GateClosed
 from mirrorbot.data.text import brief, clip, escape
-from mirrorbot.disk import agents, ids
-from mirrorbot.disk.state import RESTING, STOPPED
 from mirrorbot.gate.home import Home
 from mirrorbot.gate.operation import Operation
 from mirrorbot.gate.parts import Parts
-from mirrorbot.hints import NamedTuple
+from mirrorbot.lib.errors import BadInput, GateClosed
 from mirrorbot.plugin.verbs import Report
+from mirrorbot.store import agents, ids
+from mirrorbot.store.state import RESTING, STOPPED
 
 IDLE = "paused"  # open, with no item and no call under way
 

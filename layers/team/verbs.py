@@ -2,15 +2,15 @@
 
 import sys
 from collections.abc import Callable
+from typing import TYPE_CHECKING
 
 from mirrorbot import Json
-from mirrorbot.data.errors import BadInput, GateClosed, Refused
-from mirrorbot.data.settings import MAIN
 from mirrorbot.data.text import brief, clip, escape
-from mirrorbot.disk import agents
-from mirrorbot.hints import TYPE_CHECKING
+from mirrorbot.lib.errors import BadInput, GateClosed, Refused
+from mirrorbot.lib.settings import MAIN
 from mirrorbot.plugin.context import Context
 from mirrorbot.plugin.verbs import Report, Verb
+from mirrorbot.store import agents
 from mirrorbot.ui import terminal
 
 if TYPE_CHECKING:

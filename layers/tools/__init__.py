@@ -1,13 +1,13 @@
 """Layer 8: the tools of MCP servers, behind the same gate. With no config it changes nothing."""
 
 import os
+from typing import TYPE_CHECKING
 
 from . import config
 from mirrorbot import Json
-from mirrorbot.data.errors import BadInput
-from mirrorbot.data.settings import Settings
 from mirrorbot.data.text import clip, show
-from mirrorbot.hints import TYPE_CHECKING
+from mirrorbot.lib.errors import BadInput
+from mirrorbot.lib.settings import Settings
 from mirrorbot.plugin.commands import Table, behaviour_in
 from mirrorbot.plugin.context import Context, Proposing
 from mirrorbot.plugin.verbs import Verb

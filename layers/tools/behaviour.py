@@ -1,8 +1,8 @@
 """What every tool's command does: show its arguments, make sure that its server is the same, and call it."""
 
 from mirrorbot import Json
-from mirrorbot.data.errors import Refused
 from mirrorbot.data.text import escape
+from mirrorbot.lib.errors import Refused
 from mirrorbot.plugin.commands import Command, Preview, Result
 from mirrorbot.plugin.context import Approving, Context
 
@@ -11,7 +11,7 @@ IN_TRANSCRIPT = "mirror.tool_results_are_in_transcript"
 
 def preview(s: Context, command: Json, rules: Json | None = None) -> Preview:
     """`rules` are for a tool whose schema is not in the table, because there are too many."""
-    from mirrorbot.data import schema
+    from mirrorbot.lib import schema
     from mirrorbot.plugin import previews
 
     if rules and (problem := schema.problem(command["args"], rules, is_foreign=True)):

@@ -3,18 +3,18 @@
 import base64
 import os
 from contextlib import suppress
+from typing import Any
 
 from .behaviour import IN_TRANSCRIPT
 from .connection import Connection
 from .rpc import Lost, NotTaken, Rejected
 from mirrorbot import Json
-from mirrorbot.data import strictjson
-from mirrorbot.data.errors import Broken, OutcomeUnknown
 from mirrorbot.data.text import brief, clip, escape
-from mirrorbot.disk import files
-from mirrorbot.hints import Any
+from mirrorbot.lib import strictjson
+from mirrorbot.lib.errors import Broken, OutcomeUnknown
 from mirrorbot.plugin.commands import Result, describe
 from mirrorbot.plugin.context import Approving, Context
+from mirrorbot.store import files
 
 LATEST_CHARACTERS, EARLIER_CHARACTERS, RESULTS_KEPT = 4000, 400, 4
 FOLDER = "tool-results"

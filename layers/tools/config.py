@@ -1,16 +1,22 @@
-"""Which servers are configured. Nothing is expanded here."""
+"""Read mcp.json, in the forms that other MCP clients use. Variables are not expanded here."""
 
 import os
 import re
+from typing import Any, NamedTuple
 
-from mirrorbot.data.errors import BadInput
-from mirrorbot.data.settings import Settings
-from mirrorbot.disk import files
-from mirrorbot.hints import NamedTuple
+from mirrorbot import Json
+from mirrorbot.data.text import brief
+from mirrorbot.lib import strictjson, user_files
+from mirrorbot.lib.errors import BadInput
+from mirrorbot.lib.settings import Settings
 
 _LAUNCHERS = r"-.*|npx|uvx?|pipx|bunx?|deno|node|python[\d.]*|docker|npm|run|exec|cmd|/c"
 OLD_SSE = "the old SSE transport is not supported; try the server's /mcp address"
 OAUTH = 'OAuth is not supported; if the server takes a token, give it under "headers" in mcp.json'
+# Editors that write this file allow comments and trailing commas in it.
+_STRING = r'("[^"\\\n]*(?:\\.[^"\\\n]*)*"?)'
+_LENIENCIES = (_STRING + r"|//[^\n]*|/\*.*?(?:\*/|\Z)", _STRING + r"|,(?=\s*[}\]])")
+_ADDRESS_KEYS = ("httpUrl", "serverUrl", "url")
 
 
 class Entry(NamedTuple):
@@ -49,15 +55,9 @@ def load(settings: Settings) -> Config:
     if not named and not os.path.lexists(path):
         return Config(path, {})
     try:
-        return parse(files.without_fence(files.read_input(path, limit_mib=1)), os.path.realpath(path))
+        return parse(user_files.without_fence(user_files.read_input(path, limit_mib=1)), os.path.realpath(path))
     except ValueError as error:
         raise BadInput(f"{path}: {error}") from None
-
-
-def parse(text: str, path: str) -> Config:
-    from . import config_text  # most homes have no config, and `approve` must start fast
-
-    return config_text.parse(text, path)
 
 
 def skipping(name: str, obstacle: str) -> str:
@@ -72,3 +72,84 @@ def _wrapped(words: list[str], folder: str) -> Entry:
     name = re.sub(r"(?<=.)@.*|\.\w+$", "", program).removesuffix("/mcp").replace("\\", "/").rpartition("/")[2]
     name = re.sub(r"^((mcp|server)[-_])+|([-_](mcp|server))+$|[^\w-]", "", name)
     return Entry(name[:40] or "server", words, {}, folder, stateful=True)
+
+
+def parse(text: str, path: str) -> Config:
+    for pattern in _LENIENCIES:  # blanked, so that errors keep their lines and columns
+        text = re.sub(pattern, lambda found: found[1] or re.sub(r"[^\n]", " ", found[0]), text, flags=re.DOTALL)
+    if not text.strip():
+        raise ValueError("it is empty; fill it in or delete it")
+    top = strictjson.parse(text)
+    holder = top.get("mcp", top) if isinstance(top, dict) and not top.keys() & {"mcpServers", "servers"} else top
+    given = holder.get("mcpServers", holder.get("servers")) if isinstance(holder, dict) else None
+    if not isinstance(given, dict) or not all(isinstance(entry, dict) for entry in given.values()):
+        raise ValueError('it must look like {"mcpServers":{"NAME":{"command":...}}}')
+    active = {name: entry for name, entry in given.items() if not _flag(entry, "disabled")}
+    obstacles = {name: obstacle for name, entry in active.items() if (obstacle := _unsupported(entry))}
+    entries = {name: _entry(name, entry) for name, entry in active.items() if name not in obstacles}
+    skipped = tuple(skipping(name, obstacle) for name, obstacle in obstacles.items())
+    return Config(path, entries, _flag(top, "robot"), skipped)
+
+
+def _unsupported(entry: Json) -> str | None:
+    if entry.get("command"):
+        return None
+    if (kind := str(entry.get("type", "")).lower()) in ("sse", "ws"):
+        return OLD_SSE if kind == "sse" else "WebSocket servers are not supported"
+    headers = entry.get("headers") or {}
+    if not (
+        isinstance(headers, dict)
+        and all(_is_word(_spelt(each)) for each in (*headers, *filter(None, headers.values())))
+    ):
+        return '"headers" must map names to text'
+    if any(entry.get(key) for key in ("oauth", "auth", "authProviderType")):
+        return OAUTH
+    return '"headersHelper" is not supported; write the "headers" out' if entry.get("headersHelper") else None
+
+
+def _entry(name: str, entry: Json) -> Entry:
+    def require(sound: object, what: str) -> None:
+        if not sound:
+            raise ValueError(f"server {brief(name)}: {what}")
+
+    def mapping(key: str) -> dict[str, str]:
+        given = entry.get(key) or {}
+        require(isinstance(given, dict), f'"{key}" must map names to text')
+        kept = {each: _spelt(value) for each, value in given.items() if value is not None}
+        require(all(map(_is_word, [*kept, *kept.values()])), f'"{key}" must map names to text')
+        return {each: str(value) for each, value in kept.items()}
+
+    program, arguments, allow = entry.get("command"), entry.get("args") or [], entry.get("allow") or []
+    url = "" if program else next(filter(None, map(entry.get, _ADDRESS_KEYS)), "")
+    folder, env_file = entry.get("cwd") or "", entry.get("envFile") or ""
+    require(0 < len(name) <= 80 and name.isprintable(), "its name must be 1 to 80 printable characters")
+    require(isinstance(program or url or None, str), '"command" must name a program, or "url" an address')
+    require(isinstance(allow, list) and all(isinstance(tool, str) for tool in allow), '"allow" must list tool names')
+    if url:
+        return Entry(name, [], {}, "", allow, _flag(entry, "stateful"), url, tuple(mapping("headers").items()))
+    require(isinstance(arguments, list) and all(map(_is_word, [program, *arguments])), '"args" must be a list of text')
+    require(isinstance(folder, str) and _is_word(folder), '"cwd" must be a folder')
+    command = [str(word) for word in (program, *arguments)]
+    return Entry(
+        name,
+        command,
+        mapping("env"),
+        folder,
+        allow,
+        _flag(entry, "stateful"),
+        env_file=env_file if _is_word(env_file) and isinstance(env_file, str) else brief(env_file),
+    )
+
+
+def _spelt(value: Any) -> Any:
+    return strictjson.compact(value) if isinstance(value, bool | float) else value
+
+
+def _is_word(value: Any) -> bool:
+    return type(value) is int or (isinstance(value, str) and re.search("[\0\ud800-\udfff]", value) is None)
+
+
+def _flag(holder: Json, key: str) -> bool:
+    if not isinstance(holder.get(key, False), bool):
+        raise ValueError(f'"{key}" must be true or false, not {brief(holder[key])}')
+    return bool(holder.get(key))

@@ -7,14 +7,15 @@ from contextlib import contextmanager
 
 from . import masking
 from .expanding import Server
+from .over_stdio import StdioChannel
 from .rpc import Channel, Lost, NotTaken, Progress, Rejected, Silent
 from mirrorbot import Json, __version__
-from mirrorbot.data.errors import Failed
-from mirrorbot.data.keys import Keys
-from mirrorbot.data.settings import Settings
 from mirrorbot.data.text import brief, escape
-from mirrorbot.process.mcp import LEGACY, META, MODERN, UNSUPPORTED_VERSION
-from mirrorbot.process.signals import uninterrupted
+from mirrorbot.lib.errors import Failed
+from mirrorbot.lib.keys import Keys
+from mirrorbot.lib.mcp import LEGACY, META, MODERN, UNSUPPORTED_VERSION
+from mirrorbot.lib.settings import Settings
+from mirrorbot.lib.signals import uninterrupted
 
 PROBE_SECONDS = 3
 DEFAULT_TIMEOUT, DEFAULT_IF_WRAPPED = 60, 600
@@ -94,8 +95,6 @@ class Connection:
 
             self._channel = HttpChannel(self._server, self._settings)
         else:
-            from .over_stdio import StdioChannel
-
             with uninterrupted():
                 self._channel = StdioChannel(self._server, self._settings)
 

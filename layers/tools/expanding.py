@@ -4,13 +4,12 @@ import hashlib
 import json
 import os
 import re
+from typing import NamedTuple
 
 from .config import Config, Entry
-from mirrorbot.data import keys
-from mirrorbot.data.errors import BadInput
-from mirrorbot.data.settings import Settings, tidy
-from mirrorbot.disk import files
-from mirrorbot.hints import NamedTuple
+from mirrorbot.lib import keys, user_files
+from mirrorbot.lib.errors import BadInput
+from mirrorbot.lib.settings import Settings, tidy
 
 # VS Code and Cursor write ${env:NAME}; Claude Code ${NAME} and ${NAME:-default}; Gemini CLI also $NAME.
 _REFERENCE = r"\$\{([^{}]+)\}|\$([A-Z_][A-Z0-9_]*)\b"
@@ -118,7 +117,7 @@ class _Reader:
         try:
             if not os.path.isfile(path):
                 raise BadInput(f"its envFile {path} is not a file")
-            text = files.read_input(path, limit_mib=1)
+            text = user_files.read_input(path, limit_mib=1)
         except BadInput as error:
             self.obstacle, text = str(error), ""
         pattern = r"""(?m)^[ \t]*(?:export[ \t]+)?([\w.-]+)[ \t]*=[ \t]*("[^"]*"|'[^']*'|.*?)(?:[ \t]+#.*)?[ \t]*$"""

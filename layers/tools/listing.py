@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from . import config, masking, servers, signatures, trust
 from .expanding import Server
 from mirrorbot import Json
-from mirrorbot.data.errors import Failed
 from mirrorbot.data.text import escape
+from mirrorbot.lib.errors import Failed
 from mirrorbot.plugin.context import Context
 
 

@@ -9,6 +9,7 @@ import time
 import urllib.request
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from typing import Any
 from urllib.parse import urljoin, urlsplit
 
 from . import oversized
@@ -16,13 +17,12 @@ from .config import OAUTH, OLD_SSE
 from .expanding import Server
 from .rpc import Channel, Lost, NotTaken
 from mirrorbot import Json, __version__
-from mirrorbot.data.settings import Settings
 from mirrorbot.data.text import brief
-from mirrorbot.hints import Any
+from mirrorbot.lib.line_reader import PIECE_BYTES, line_from
+from mirrorbot.lib.mcp import MAX_MESSAGE_MIB, META
+from mirrorbot.lib.settings import Settings
 from mirrorbot.model.endpoint import is_loopback
 from mirrorbot.model.transport import EVENTS, Attempt
-from mirrorbot.process.line_reader import PIECE_BYTES, line_from
-from mirrorbot.process.mcp import MAX_MESSAGE_MIB, META
 
 FAILED_RESUMPTIONS, LONGEST_PAUSE = 8, 10  # in a row; seconds
 BRIEFLY = 5  # seconds, for what needs no answer

@@ -12,11 +12,11 @@ from . import oversized
 from .expanding import Server
 from .rpc import Channel, NotTaken
 from mirrorbot import Json
-from mirrorbot.data.settings import Settings
 from mirrorbot.data.text import brief
-from mirrorbot.process import line_reader
-from mirrorbot.process.child import Child
-from mirrorbot.process.mcp import MAX_MESSAGE_MIB
+from mirrorbot.lib import line_reader
+from mirrorbot.lib.child import Child
+from mirrorbot.lib.mcp import MAX_MESSAGE_MIB
+from mirrorbot.lib.settings import Settings
 
 # While a request is out. A banner or some logging is normal; this much is not.
 MAX_RUBBISH_LINES, MAX_OTHER_MESSAGES = 100, 20_000

@@ -4,8 +4,8 @@ import json
 import re
 from collections.abc import Iterator
 
-from mirrorbot.disk.files import MIB
-from mirrorbot.process.mcp import MAX_MESSAGE_MIB
+from mirrorbot.lib.mcp import MAX_MESSAGE_MIB
+from mirrorbot.lib.user_files import MIB
 
 KEPT_MIB = 1
 IS_CUT = "mirror.is_cut"

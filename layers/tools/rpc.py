@@ -5,12 +5,12 @@ import json
 import queue
 import time
 from collections.abc import Callable, Mapping
+from typing import Any
 
 from .oversized import IS_CUT
 from mirrorbot import Json
 from mirrorbot.data.text import brief
-from mirrorbot.hints import Any
-from mirrorbot.process.mcp import MAX_MESSAGE_MIB, METHOD_NOT_FOUND
+from mirrorbot.lib.mcp import MAX_MESSAGE_MIB, METHOD_NOT_FOUND
 
 LONGEST_WAIT = 10  # times the timeout: how long progress can keep a call alive
 WATCH_SECONDS = 0.5

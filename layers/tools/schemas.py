@@ -5,10 +5,11 @@ call is never refused. One rule is added. Undeclared arguments are forbidden unl
 because servers ignore them, and a misspelt `dry_run` would really edit the file.
 """
 
+from typing import Any
+
 from mirrorbot import Json
-from mirrorbot.data import schema
-from mirrorbot.data.patterns import reads_the_same_everywhere
-from mirrorbot.hints import Any
+from mirrorbot.lib import schema
+from mirrorbot.lib.patterns import reads_the_same_everywhere
 
 MAX_DEPTH, MAX_NODES = 16, 2000
 REMARKS = ("description", "default")

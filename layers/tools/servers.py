@@ -3,15 +3,15 @@
 import json
 import threading
 from functools import partial
+from typing import NamedTuple
 
 from . import behaviour, config, expanding, masking, schemas, signatures, trust
 from .config import Config
 from .connection import Connection
 from .expanding import Server
 from mirrorbot import Json
-from mirrorbot.data.errors import BadInput, Failed
 from mirrorbot.data.text import did_you_mean, escape
-from mirrorbot.hints import NamedTuple
+from mirrorbot.lib.errors import BadInput, Failed
 from mirrorbot.plugin.commands import ANY_OBJECT, Table
 from mirrorbot.plugin.context import Context
 

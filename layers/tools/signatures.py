@@ -2,12 +2,12 @@
 
 import re
 from collections.abc import Iterator
+from typing import Any
 
 from . import schemas
 from mirrorbot import Json
-from mirrorbot.data.sketch import sketch_members
 from mirrorbot.data.text import brief, clip, escape
-from mirrorbot.hints import Any
+from mirrorbot.lib.sketch import sketch_members
 
 ALL_LINES, LONGEST_LINE = 60_000, 2000
 DESCRIPTION, FIRST_SENTENCE, ARGUMENTS, ARGUMENT_NOTE = 500, 80, 400, 200  # characters

@@ -11,11 +11,11 @@ from . import expanding
 from .config import Config, skipping
 from .expanding import Server
 from mirrorbot import Json
-from mirrorbot.data.errors import BadInput
-from mirrorbot.data.settings import Settings
 from mirrorbot.data.text import escape
-from mirrorbot.disk import files, locks
+from mirrorbot.lib.errors import BadInput
+from mirrorbot.lib.settings import Settings
 from mirrorbot.model.endpoint import is_loopback
+from mirrorbot.store import files, locks
 
 
 def record_path(settings: Settings) -> str:

@@ -1,7 +1,8 @@
 """Layer 7: read, decide and see what happened on a page, from a desk or a phone."""
 
+from typing import TYPE_CHECKING
+
 from mirrorbot import Json
-from mirrorbot.hints import TYPE_CHECKING
 from mirrorbot.plugin.verbs import Verb
 
 if TYPE_CHECKING:

@@ -6,19 +6,19 @@ Each action gets the Bot of the agent that the tab shows; a decision, that of th
 from collections import defaultdict
 from collections.abc import Callable
 from functools import partial
+from typing import TYPE_CHECKING, Any
 
 from . import advice, alerts, api, entries
 from .alerts import Alerts
 from .api import Action
 from .speaking import Speaking
 from mirrorbot import Json
-from mirrorbot.data import strictjson
-from mirrorbot.data.errors import BadInput, Failed, GateClosed, MirrorError
 from mirrorbot.gate import thinking
 from mirrorbot.gate.home import Home
 from mirrorbot.gate.offers import Offer
 from mirrorbot.gate.thinking import Thinking
-from mirrorbot.hints import TYPE_CHECKING, Any
+from mirrorbot.lib import strictjson
+from mirrorbot.lib.errors import BadInput, Failed, GateClosed, MirrorError
 from mirrorbot.plugin.verbs import BRAKE
 
 if TYPE_CHECKING:

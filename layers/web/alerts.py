@@ -4,7 +4,7 @@ import threading
 
 from mirrorbot import Json
 from mirrorbot.data.text import clip
-from mirrorbot.disk import ids
+from mirrorbot.store import ids
 
 WARNING, HALTED, NOT_HALTED = "warning", "halted", "not-halted"
 MOST_WARNINGS, LONGEST = 20, 1000

@@ -2,17 +2,17 @@
 
 from collections.abc import Callable
 from contextlib import suppress
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from mirrorbot import Json
-from mirrorbot.data import schema
-from mirrorbot.data.errors import BadInput, MirrorError
 from mirrorbot.gate.asking import Asking
-from mirrorbot.hints import TYPE_CHECKING, Any, NamedTuple
+from mirrorbot.lib import schema
+from mirrorbot.lib.errors import BadInput, MirrorError
 from mirrorbot.plugin import released
 from mirrorbot.plugin.verbs import BRAKE
+from mirrorbot.robot.pose import is_cell
 from mirrorbot.ui import summary
 from mirrorbot.ui.cli import as_mirror_error
-from mirrorbot.world.robot import is_cell
 
 if TYPE_CHECKING:
     from mirrorbot import Bot

@@ -6,6 +6,9 @@ import threading
 import time
 from contextlib import suppress
 
+if sys.platform != "win32":
+    import resource
+
 MAX_OPEN = 64
 GRACE_SECONDS = 0.2  # when all places are taken, how long a client has to send its request
 
@@ -14,8 +17,6 @@ class Connections:
     def __init__(self) -> None:
         self._limit, self._open = MAX_OPEN, 0
         if sys.platform != "win32":
-            import resource
-
             descriptors = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
             self._limit = min(MAX_OPEN, descriptors // 4) if descriptors > 0 else MAX_OPEN
         self._idle_since: dict[socket.socket, float] = {}

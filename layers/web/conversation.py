@@ -10,10 +10,10 @@ from contextlib import suppress
 
 from . import entries
 from mirrorbot import Json
-from mirrorbot.disk import history
-from mirrorbot.disk.history import NOTE, RECORDS, History
 from mirrorbot.gate import audit, inbox, rechecking
 from mirrorbot.gate.operation import Operation
+from mirrorbot.store import history
+from mirrorbot.store.history import NOTE, RECORDS, History
 
 MOST_ENTRIES = 3000
 OTHER_HOMES_SECONDS = 24 * 3600  # for how long other homes' decided items stay in the conversation

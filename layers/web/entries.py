@@ -3,17 +3,17 @@
 import json
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
+from typing import NamedTuple
 
 from mirrorbot import Json
-from mirrorbot.data.errors import GateClosed, MirrorError
-from mirrorbot.disk.history import NOTE, RECORDS, History
 from mirrorbot.gate import audit, inbox, rechecking, wording
 from mirrorbot.gate.items import CALLER, TARGET, TOLD, Call, Item, source_of
 from mirrorbot.gate.journal import OUTPUT_IN_A_RECORD
 from mirrorbot.gate.parts import Parts
-from mirrorbot.hints import NamedTuple
+from mirrorbot.lib.errors import GateClosed, MirrorError
 from mirrorbot.plugin import commands
 from mirrorbot.plugin.commands import Preview, Result
+from mirrorbot.store.history import NOTE, RECORDS, History
 
 
 class InFlight(NamedTuple):

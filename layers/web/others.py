@@ -5,15 +5,15 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 
 from mirrorbot import Json
-from mirrorbot.data.errors import MirrorError
-from mirrorbot.data.settings import MAIN
-from mirrorbot.disk import agents
 from mirrorbot.gate import inbox, offers
 from mirrorbot.gate.home import Home
 from mirrorbot.gate.operation import Operation
 from mirrorbot.gate.parts import Parts
+from mirrorbot.lib.errors import MirrorError
+from mirrorbot.lib.settings import MAIN
 from mirrorbot.plugin import released
 from mirrorbot.plugin.verbs import Verb
+from mirrorbot.store import agents
 
 # Asking every verb for its controls, in every home and at every poll, would be slow.
 _SPEAKING_VERBS = tuple(name for name, required, _ in released.ROUTES if "text" in required)

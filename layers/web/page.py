@@ -4,19 +4,19 @@ import threading
 import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from typing import TYPE_CHECKING, Any
 
 from . import actions, advice, api, entries, others, view
 from .alerts import Alerts
 from .conversation import MOST_ENTRIES, Conversation
 from mirrorbot import Json
-from mirrorbot.data.errors import BadInput, Interrupted, MirrorError, Refused
-from mirrorbot.data.settings import MAIN
 from mirrorbot.data.text import brief, escape_lines
 from mirrorbot.gate import offers
 from mirrorbot.gate.asking import Asking
 from mirrorbot.gate.operation import Operation
 from mirrorbot.gate.thinking import Thinking
-from mirrorbot.hints import TYPE_CHECKING, Any
+from mirrorbot.lib.errors import BadInput, Interrupted, MirrorError, Refused
+from mirrorbot.lib.settings import MAIN
 from mirrorbot.model.budget import BudgetSpent
 from mirrorbot.plugin.verbs import Verb
 from mirrorbot.ui.cli import as_mirror_error, call_numbers

@@ -7,6 +7,7 @@ import sys
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 from urllib.parse import parse_qs, urlsplit
 
 from .access import Access
@@ -14,18 +15,16 @@ from .api import Api
 from .connections import Connections
 from .page import Page
 from mirrorbot import Json
-from mirrorbot.data import strictjson
-from mirrorbot.data.errors import BadInput, Failed
-from mirrorbot.disk import files
 from mirrorbot.gate.thinking import Thinking
-from mirrorbot.hints import TYPE_CHECKING, Any
+from mirrorbot.lib import strictjson, user_files
+from mirrorbot.lib.errors import BadInput, Failed
 from mirrorbot.model.endpoint import is_loopback
 from mirrorbot.ui import terminal
 
 if TYPE_CHECKING:
     from mirrorbot import Bot
 
-MAX_BODY = files.MIB
+MAX_BODY = user_files.MIB
 STATIC = Path(__file__).parent / "static"
 OF_THE_PAGE = "/api/ui/"
 PUBLIC = ("/base.css",)  # what the sign-in needs
@@ -153,7 +152,7 @@ class _Handler(BaseHTTPRequestHandler):
         try:
             if len(data) < int(length):
                 raise ValueError("it is cut short")
-            body = strictjson.parse(files.decode(data) or "{}")
+            body = strictjson.parse(user_files.decode(data) or "{}")
         except ValueError as error:
             return self._send_json(400, {"error": f"the body is not JSON: {error}"})
         if is_the_pages:

@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Callable
 
-from mirrorbot.data.errors import GateClosed, as_mirror_error
+from mirrorbot.lib.errors import GateClosed, as_mirror_error
 
 HEAD_START_SECONDS = 0.5
 

@@ -3,17 +3,17 @@
 import itertools
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
+from typing import TYPE_CHECKING
 
 from . import advice, entries
 from .conversation import Conversation
 from mirrorbot import Json
-from mirrorbot.data.errors import MirrorError, Refused
-from mirrorbot.data.settings import MAIN
 from mirrorbot.gate import offers, status, thinking
 from mirrorbot.gate.items import Item
 from mirrorbot.gate.offers import Offer
 from mirrorbot.gate.operation import Operation
-from mirrorbot.hints import TYPE_CHECKING
+from mirrorbot.lib.errors import MirrorError, Refused
+from mirrorbot.lib.settings import MAIN
 from mirrorbot.plugin import released
 from mirrorbot.plugin.verbs import Verb
 from mirrorbot.ui import summary

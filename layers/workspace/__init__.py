@@ -4,15 +4,16 @@ A command that changes files works out its `Change`s on a picture of the folder 
 are what is shown, what is checked again at approval, what is written down before it is done, and what `undo` reverses.
 """
 
+from typing import TYPE_CHECKING
+
 from .homes import adopt as adopt
 from .homes import settle as settle
 from mirrorbot import Json
-from mirrorbot.data.errors import BadInput
-from mirrorbot.data.settings import Settings
-from mirrorbot.hints import TYPE_CHECKING
+from mirrorbot.lib.errors import BadInput
+from mirrorbot.lib.settings import Settings
 from mirrorbot.plugin.commands import Table, behaviour_in
 from mirrorbot.plugin.context import Approving, Context, Proposing
-from mirrorbot.world.robot import Pose
+from mirrorbot.robot.pose import Pose
 
 if TYPE_CHECKING:
     from mirrorbot import Verb
@@ -41,7 +42,7 @@ def rights(settings: Settings) -> dict[str, list[str]]:
 
 
 def commands(table: Table, s: Proposing) -> Table:
-    if not (s.settings.workspace or s.settings.unclaimed.get("MIRROR_FETCH")):
+    if not (s.settings.workspace or s.settings.get("MIRROR_FETCH")):
         return table
     from .table import offered
 

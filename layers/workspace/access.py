@@ -4,8 +4,7 @@ import os
 import struct
 import sys
 from contextlib import suppress
-
-from mirrorbot.hints import NamedTuple
+from typing import NamedTuple
 
 _DEFAULT_ACL = "system.posix_acl_default"
 _ACLS = ("system.posix_acl_access", _DEFAULT_ACL)

@@ -17,12 +17,13 @@ from .folder import FILE, FOLDER, Folder
 from .tree import Change, Tree
 from .writers import Writers
 from mirrorbot import Json
-from mirrorbot.data.errors import Failed, Refused
 from mirrorbot.data.text import first_line
-from mirrorbot.disk import files, history
+from mirrorbot.lib import user_files
+from mirrorbot.lib.errors import Failed, Refused
 from mirrorbot.plugin.context import Approving, Context
+from mirrorbot.store import files, history
 
-MAX_PATHS, MAX_BYTES = 20_000, 512 * files.MIB  # what undo keeps for one call
+MAX_PATHS, MAX_BYTES = 20_000, 512 * user_files.MIB  # what undo keeps for one call
 ITEMS_KEPT = 3  # the copies of this many latest items are never pruned
 _LIST, _COUNT, _PLANNED = "changes.jsonl", "mirror.items_with_changes", "mirror.changes"
 _ACCESS = "access"
@@ -31,7 +32,7 @@ Content = Callable[[Change], io.BufferedIOBase]  # opens a file's new bytes
 
 def too_much(paths: int, size: int) -> str | None:
     if paths > MAX_PATHS or size > MAX_BYTES:
-        return f"more than undo keeps for one call ({MAX_PATHS} paths, {MAX_BYTES // files.MIB} MiB)"
+        return f"more than undo keeps for one call ({MAX_PATHS} paths, {MAX_BYTES // user_files.MIB} MiB)"
     return None
 
 
@@ -187,7 +188,7 @@ def _write_down(s: Approving, folder: Folder, changes: list[Change], about: Json
 def _write_privately(s: Context, path: str, mode: str, source: io.BufferedIOBase) -> None:
     """Exact, so a key in the file stays in its copy; hence for the owner alone."""
     with open(path, mode, opener=files.private) as file:
-        while chunk := source.read(files.MIB):
+        while chunk := source.read(user_files.MIB):
             file.write(chunk)
             s.history.grew(len(chunk))
         file.flush()

@@ -7,7 +7,7 @@ from .text import LARGEST_TEXT, Text
 from .tree import Tree
 from .walking import Walk
 from mirrorbot import Json
-from mirrorbot.data.errors import Refused
+from mirrorbot.lib.errors import Refused
 from mirrorbot.plugin.context import Context
 
 AGENTS = "AGENTS.md"
@@ -32,7 +32,7 @@ HOW_TO_MEND = (
 
 
 def instructions(s: Context) -> str:
-    how = HOW_TO_WORK + (HOW_TO_MEND if s.settings.unclaimed.get("MIRROR_RUN") else "")
+    how = HOW_TO_WORK + (HOW_TO_MEND if s.settings.get("MIRROR_RUN") else "")
     try:
         with explained(Refused):
             text = _agents_text(Tree(s.settings.workspace or ""))

@@ -13,10 +13,10 @@ from .reading import PATH, named, require, require_same_place
 from .text import Text
 from .tree import Change, Tree
 from mirrorbot import Json
-from mirrorbot.data.errors import Refused
-from mirrorbot.data.keys import MASK
 from mirrorbot.data.text import counted
-from mirrorbot.disk.files import MIB
+from mirrorbot.lib.errors import Refused
+from mirrorbot.lib.keys import MASK
+from mirrorbot.lib.user_files import MIB
 from mirrorbot.plugin.commands import CHANGES, Preview
 from mirrorbot.plugin.context import Approving, Context
 

@@ -1,7 +1,7 @@
 """`web.fetch`."""
 
 from mirrorbot import Json
-from mirrorbot.fetch import addresses, page
+from mirrorbot.lib.fetch import addresses, page
 from mirrorbot.plugin.commands import READS, Preview, Result
 from mirrorbot.plugin.context import Approving, Context
 
@@ -16,8 +16,9 @@ def recheck(s: Context, command: Json) -> None:
 
 def run(s: Approving, command: Json) -> Result:
     s.outside()
-    return page.fetch(command["url"], _allowed(s))
+    fetched = page.fetch(command["url"], _allowed(s))
+    return Result("failed" if fetched.is_error else "done", fetched.text)
 
 
 def _allowed(s: Context) -> str:
-    return s.settings.unclaimed.get("MIRROR_FETCH") or "(none)"
+    return s.settings.get("MIRROR_FETCH") or "(none)"

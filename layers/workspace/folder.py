@@ -10,16 +10,17 @@ import os
 import stat
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from typing import NamedTuple
 
 from .access import Access
-from mirrorbot.data.errors import MirrorError
 from mirrorbot.data.text import escape
-from mirrorbot.disk import files
-from mirrorbot.hints import NamedTuple
+from mirrorbot.lib import user_files
+from mirrorbot.lib.errors import MirrorError
 from mirrorbot.plugin.previews import word
+from mirrorbot.store import files
 
 FILE, FOLDER, LINK, PIPE, SPECIAL = "file", "folder", "link", "named pipe", "socket or device"
-LARGEST_HASHED = 16 * files.MIB  # a larger file is known by its size and time
+LARGEST_HASHED = 16 * user_files.MIB  # a larger file is known by its size and time
 NAMES_SHOWN = 50
 _KINDS = ((stat.S_ISREG, FILE), (stat.S_ISDIR, FOLDER), (stat.S_ISLNK, LINK), (stat.S_ISFIFO, PIPE))
 
@@ -188,7 +189,7 @@ def _replace(parent: int, name: str, new: Node, content: io.BufferedIOBase | Non
 def _write_draft(parent: int, draft: str, new: Node, content: io.BufferedIOBase | None, access: Access | None) -> None:
     assert content
     with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600, dir_fd=parent), "wb") as file:
-        while chunk := content.read(files.MIB):
+        while chunk := content.read(user_files.MIB):
             file.write(chunk)
         file.flush()
         if access:

@@ -6,10 +6,10 @@ from contextlib import suppress
 
 from .folder import shown
 from mirrorbot import toplevel
-from mirrorbot.data.errors import BadInput, Refused
-from mirrorbot.data.settings import Settings
 from mirrorbot.data.text import escape
-from mirrorbot.disk.own_files import OwnFiles
+from mirrorbot.lib.errors import BadInput, Refused
+from mirrorbot.lib.settings import Settings
+from mirrorbot.store.own_files import OwnFiles
 
 
 def require_usable(folder: str, home: str | None) -> None:
@@ -23,7 +23,7 @@ def require_usable(folder: str, home: str | None) -> None:
 
 def require_narrow(settings: Settings, folder: str) -> None:
     """A listing goes to the model unasked, so a folder that holds everything has to be named on purpose."""
-    if not settings.unclaimed.get("MIRROR_WORKSPACE") and holds(folder, users_home(settings)):
+    if not settings.get("MIRROR_WORKSPACE") and holds(folder, users_home(settings)):
         raise BadInput(
             escape(
                 f"{folder} holds your whole home, whose names would go to the model; change to the folder that the "

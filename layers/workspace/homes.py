@@ -5,8 +5,8 @@ import os
 import zlib
 from contextlib import suppress
 
-from mirrorbot.data.settings import Settings
-from mirrorbot.disk import files
+from mirrorbot.lib.settings import Settings
+from mirrorbot.store import files
 
 _MARKER = "workspace.json"
 
@@ -15,7 +15,7 @@ def settle(settings: Settings) -> None:
     """MIRROR_WORKSPACE names a workspace. Otherwise the current folder is one, if `do` has been used there."""
     if settings.wrapped:
         return
-    if named := settings.unclaimed.get("MIRROR_WORKSPACE"):
+    if named := settings.get("MIRROR_WORKSPACE"):
         folder = os.path.realpath(settings.locate(named))
         settings.workspace, settings.home = folder, settings.named_home or _own_home(settings, folder)
     elif (
@@ -31,7 +31,7 @@ def adopt(settings: Settings, for_good: bool) -> None:
     """Work in the current folder, unless a workspace is named. `for_good`: plain verbs there will mean it too."""
     from .guard import require_usable
 
-    if not settings.unclaimed.get("MIRROR_WORKSPACE"):
+    if not settings.get("MIRROR_WORKSPACE"):
         require_usable(settings.folder, settings.named_home)
         home = settings.named_home or _home_used_by_do(settings) or _own_home(settings, settings.folder)
         if for_good:

@@ -3,8 +3,8 @@
 from .guard import Guard
 from .tree import Tree
 from mirrorbot import Json
-from mirrorbot.disk.secret_files import Secrets
 from mirrorbot.plugin.context import Context
+from mirrorbot.store.secret_files import Secrets
 
 _SEEN = "mirror.files_seen"
 MAX_SEEN = 200

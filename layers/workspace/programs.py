@@ -13,9 +13,9 @@ from .process import Process
 from .sandbox import DIRECT, OFF, OVERLAY
 from .tree import Change
 from mirrorbot import Json
-from mirrorbot.data.errors import Failed, Refused
-from mirrorbot.data.settings import Settings
 from mirrorbot.data.text import brief
+from mirrorbot.lib.errors import Failed, Refused
+from mirrorbot.lib.settings import Settings
 from mirrorbot.plugin.commands import ACTS, CHANGES, Preview, Result
 from mirrorbot.plugin.context import Approving, Context
 
@@ -108,16 +108,16 @@ def _in_words(change: Change) -> str:
 
 
 def _terms(settings: Settings) -> Json:
-    switch = settings.unclaimed.switch
+    switch = settings.switch
     return {"sandbox": switch("MIRROR_SANDBOX") is not False, "network": bool(switch("MIRROR_RUN_NETWORK"))}
 
 
 def _timeout(settings: Settings) -> float:
-    return settings.unclaimed.seconds("MIRROR_RUN_TIMEOUT") or DEFAULT_TIMEOUT
+    return settings.seconds("MIRROR_RUN_TIMEOUT") or DEFAULT_TIMEOUT
 
 
 def _require_listed(settings: Settings, program: str) -> None:
-    listed = settings.unclaimed.entries("MIRROR_RUN")
+    listed = settings.entries("MIRROR_RUN")
     if not listed:
         raise Refused("MIRROR_RUN is not set here, so no program may be run")
     project = _terms(settings)["sandbox"] and toolchains.project_environment(settings.workspace or "")

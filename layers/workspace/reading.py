@@ -11,13 +11,13 @@ from .text import Text
 from .tree import Tree
 from .walking import Found, Walk
 from mirrorbot import Json
-from mirrorbot.data.errors import Refused
-from mirrorbot.data.globs import Glob
 from mirrorbot.data.text import clip, counted, did_you_mean, escape, first_line
-from mirrorbot.disk import secret_files
+from mirrorbot.lib.errors import Refused
+from mirrorbot.lib.globs import Glob
 from mirrorbot.plugin.commands import READS, Preview, Result
 from mirrorbot.plugin.context import Approving, Context
 from mirrorbot.plugin.previews import word
+from mirrorbot.store import secret_files
 
 MAX_LISTED, MAX_LOOKED_AT, MAX_HITS, SEARCH_SECONDS = 1000, 200_000, 200, 20
 MOST_NAMED = 10

@@ -10,9 +10,9 @@ from contextlib import contextmanager, suppress
 
 from . import toolchains
 from .guard import Guard, holds, users_home
-from mirrorbot.data.errors import Refused
-from mirrorbot.data.settings import Settings
 from mirrorbot.data.text import brief
+from mirrorbot.lib.errors import Refused
+from mirrorbot.lib.settings import Settings
 
 # How a program is confined: its changes caught by an overlay, made in the workspace itself, or not confined at all.
 OVERLAY, DIRECT, OFF = "overlay", "direct", "off"

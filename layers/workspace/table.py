@@ -2,12 +2,12 @@
 
 import os
 from importlib import import_module
+from typing import Any
 
 from . import guard
 from .folder import explained
 from mirrorbot import Json
-from mirrorbot.data.errors import Failed, Refused
-from mirrorbot.hints import Any
+from mirrorbot.lib.errors import Failed, Refused
 from mirrorbot.plugin.commands import Command, Table
 from mirrorbot.plugin.context import Approving, Context
 from mirrorbot.plugin.offering import Offering
@@ -75,7 +75,7 @@ def offered(s: Context) -> Table:
         ("shell.run", "MIRROR_RUN", "PROGRAM is one of"),
         ("web.fetch", "MIRROR_FETCH", "Hosts"),
     ):
-        if not (allowed := s.settings.unclaimed.get(setting)):
+        if not (allowed := s.settings.get(setting)):
             del table[name]
         elif allowed.lower() not in ("any", "public"):
             table[name] = table[name]._replace(signature=f"{table[name].signature}. {words}: {allowed}")

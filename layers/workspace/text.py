@@ -5,13 +5,13 @@ import difflib
 import re
 import unicodedata
 from contextlib import suppress
+from typing import NamedTuple
 
 from . import revising
 from .folder import shown
 from .revising import BAD_BYTE, MOST_COMPARED, UNKNOWN, lines_of, shared_start
-from mirrorbot.data.errors import Refused
-from mirrorbot.disk.files import MIB
-from mirrorbot.hints import NamedTuple
+from mirrorbot.lib.errors import Refused
+from mirrorbot.lib.user_files import MIB
 
 LARGEST_TEXT = 8 * MIB
 CONTEXT_LINES = 3

@@ -7,7 +7,7 @@ import sys
 from contextlib import suppress
 
 from .guard import holds
-from mirrorbot.data.settings import Settings
+from mirrorbot.lib.settings import Settings
 
 _SYSTEM_PATH = ("/usr/local/bin", "/usr/bin", "/bin")
 

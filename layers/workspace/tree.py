@@ -3,11 +3,11 @@
 import os
 import unicodedata
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from .folder import FILE, FOLDER, LINK, Folder, Node, joined, parent_of, same, shown
 from mirrorbot import Json
-from mirrorbot.data.errors import Refused
-from mirrorbot.hints import NamedTuple
+from mirrorbot.lib.errors import Refused
 
 MAX_LINKS = 40
 

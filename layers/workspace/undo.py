@@ -11,13 +11,13 @@ from .text import Text
 from .tree import Change, Tree
 from .writers import Writers
 from mirrorbot import Json
-from mirrorbot.data.errors import GateClosed, Refused
 from mirrorbot.data.text import brief, clip
-from mirrorbot.disk import agents, history, ids
 from mirrorbot.gate import inbox
 from mirrorbot.gate.operation import Operation
+from mirrorbot.lib.errors import GateClosed, Refused
 from mirrorbot.plugin.commands import CHANGES, Preview
 from mirrorbot.plugin.context import Approving, Context, Proposing
+from mirrorbot.store import agents, history, ids
 
 LARGEST_DIFFED, MAX_DIFFS = 256 * 1024, 20
 LATEST, NAMED, TASK = ("latest", "named", "task")

@@ -2,14 +2,14 @@
 
 import sys
 from contextlib import suppress
+from typing import TYPE_CHECKING, Any
 
 from mirrorbot import Json
-from mirrorbot.data.errors import BadInput, MirrorError
 from mirrorbot.gate import inbox, journal
 from mirrorbot.gate.items import Item, already_pending
 from mirrorbot.gate.operation import Operation
 from mirrorbot.gate.running import in_doubt
-from mirrorbot.hints import TYPE_CHECKING, Any
+from mirrorbot.lib.errors import BadInput, MirrorError
 from mirrorbot.plugin.context import Context
 from mirrorbot.plugin.controls import Control
 from mirrorbot.plugin.verbs import Report, Verb

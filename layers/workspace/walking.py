@@ -5,13 +5,13 @@ import os
 from collections import deque
 from collections.abc import Iterator
 from contextlib import suppress
+from typing import NamedTuple
 
 from .folder import Folder, joined
 from .guard import Guard
-from mirrorbot.data.globs import Glob
-from mirrorbot.data.settings import Settings
-from mirrorbot.disk.git_ignore import Rules
-from mirrorbot.hints import NamedTuple
+from mirrorbot.lib.git_ignore import Rules
+from mirrorbot.lib.globs import Glob
+from mirrorbot.lib.settings import Settings
 
 # Listed by name, but only entered when asked for.
 _HEAPS = ("node_modules", "__pycache__", ".venv", "venv")

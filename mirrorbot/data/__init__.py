@@ -1,1 +1,1 @@
-"""Values and their checks: strict JSON, schemas, text, errors and settings."""
+"""Holds `text`, which layers import by this path."""

@@ -1,5 +1,6 @@
 """Make other people's text safe to show."""
 
+import difflib
 import json
 from collections.abc import Iterable
 
@@ -61,8 +62,6 @@ def brief(value: object, limit: int = 60) -> str:
 
 
 def nearest(word: str, known: Iterable[str], cutoff: float = 0.6) -> str | None:
-    import difflib
-
     by_lower = {name.lower(): name for name in known}
     matches = difflib.get_close_matches(word[:100].lower(), by_lower, n=1, cutoff=cutoff)
     return by_lower[matches[0]] if matches else None

@@ -3,10 +3,10 @@
 import threading
 import time
 from collections.abc import Callable
+from typing import Any
 
-from mirrorbot import Json
-from mirrorbot.data.errors import MirrorError, as_mirror_error
-from mirrorbot.hints import Any
+from mirrorbot.lib.errors import MirrorError, as_mirror_error
+from mirrorbot.lib.types import Json
 
 
 class Asking:

@@ -2,18 +2,18 @@
 
 import time
 from contextlib import suppress
+from typing import NamedTuple
 
-from mirrorbot import Json
-from mirrorbot.data.errors import BadInput
 from mirrorbot.data.text import brief
-from mirrorbot.disk import history, ids, logbook
-from mirrorbot.disk.history import History
-from mirrorbot.disk.state import UNDER_WAY
-from mirrorbot.disk.store import Store
 from mirrorbot.gate.items import Item, source_of
 from mirrorbot.gate.journal import LAST
-from mirrorbot.hints import NamedTuple
+from mirrorbot.lib.errors import BadInput
+from mirrorbot.lib.types import Json
 from mirrorbot.plugin.commands import Result
+from mirrorbot.store import history, ids, logbook
+from mirrorbot.store.history import History
+from mirrorbot.store.state import UNDER_WAY
+from mirrorbot.store.store import Store
 
 
 class Entry(NamedTuple):

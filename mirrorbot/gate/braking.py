@@ -3,14 +3,14 @@
 from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property
 from types import ModuleType
+from typing import Any
 
-from mirrorbot.data.errors import BadInput, MirrorError
-from mirrorbot.data.settings import MAIN
-from mirrorbot.disk import agents
-from mirrorbot.disk.store import Store
-from mirrorbot.hints import Any
+from mirrorbot.lib.errors import BadInput, MirrorError
+from mirrorbot.lib.settings import MAIN
 from mirrorbot.plugin import hooks, loader, verbs
 from mirrorbot.plugin.verbs import Verb
+from mirrorbot.store import agents
+from mirrorbot.store.store import Store
 
 LAYER = "device"
 

@@ -1,9 +1,9 @@
 """Approving a new function writes a second file, so the approval is saved first and survives a crash."""
 
-from mirrorbot.data.errors import MirrorError
 from mirrorbot.gate import recording
 from mirrorbot.gate.items import Item
 from mirrorbot.gate.operation import Operation
+from mirrorbot.lib.errors import MirrorError
 from mirrorbot.plugin.commands import Result
 
 

@@ -3,17 +3,17 @@
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 
-from mirrorbot import Json
-from mirrorbot.data.errors import BadInput, Failed, GateClosed, MirrorError
-from mirrorbot.disk import ids
 from mirrorbot.gate import audit, inbox, offers, owned, relaying, resolving, status, wording
 from mirrorbot.gate.home import Home
 from mirrorbot.gate.items import Item
 from mirrorbot.gate.offers import Offer
 from mirrorbot.gate.operation import Operation
 from mirrorbot.gate.parts import Parts
+from mirrorbot.lib.errors import BadInput, Failed, GateClosed, MirrorError
+from mirrorbot.lib.types import Json
 from mirrorbot.plugin.verbs import Verb
-from mirrorbot.world.robot import Pose
+from mirrorbot.robot.pose import Pose
+from mirrorbot.store import ids
 
 
 class Elsewhere:

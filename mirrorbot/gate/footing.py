@@ -3,19 +3,20 @@
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cached_property
+from threading import Event
 from types import ModuleType
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 import mirrorbot
-from mirrorbot import Json
-from mirrorbot.data.errors import BadInput, MirrorError
 from mirrorbot.data.text import brief
-from mirrorbot.disk import agents, state
 from mirrorbot.gate import status
 from mirrorbot.gate.home import Home
 from mirrorbot.gate.operation import Operation
 from mirrorbot.gate.parts import Parts
-from mirrorbot.hints import TYPE_CHECKING, Any, Event, TypeVar, cast
+from mirrorbot.lib.errors import BadInput, MirrorError
+from mirrorbot.lib.types import Json
 from mirrorbot.plugin import hooks, loader, verbs
+from mirrorbot.store import agents, state
 
 if TYPE_CHECKING:
     from mirrorbot.gate.braking import Brake

@@ -8,12 +8,12 @@ import os
 import sys
 import threading
 from collections.abc import Callable
+from typing import Any
 
-from mirrorbot import Json
-from mirrorbot.data.errors import BadInput, GateClosed, Refused
 from mirrorbot.gate.owner import Owner
 from mirrorbot.gate.ticket import DENIED, WITHDRAWN, Ticket
-from mirrorbot.hints import Any
+from mirrorbot.lib.errors import BadInput, GateClosed, Refused
+from mirrorbot.lib.types import Json
 from mirrorbot.plugin import commands, own_commands
 
 

@@ -3,19 +3,19 @@
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import TypeVar
 
-from mirrorbot import Json
-from mirrorbot.data.errors import BadInput, GateClosed, MirrorError
-from mirrorbot.data.settings import CORE_SETTINGS, LIMITS
 from mirrorbot.data.text import brief, did_you_mean, nearest
-from mirrorbot.disk import ids
 from mirrorbot.gate import running, status
 from mirrorbot.gate.items import CALLER, Item
 from mirrorbot.gate.operation import Operation
 from mirrorbot.gate.parts import Parts
-from mirrorbot.hints import TypeVar
+from mirrorbot.lib.errors import BadInput, GateClosed, MirrorError
+from mirrorbot.lib.settings import CORE_SETTINGS, LIMITS
+from mirrorbot.lib.types import Json
 from mirrorbot.plugin import loader
 from mirrorbot.plugin.commands import STANDS_ALONE
+from mirrorbot.store import ids
 
 Kind = TypeVar("Kind", bound=Operation)
 

@@ -5,18 +5,18 @@ Looking never waits and saves nothing.
 
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from typing import NamedTuple
 
-from mirrorbot import Json
-from mirrorbot.data.errors import BadInput, MirrorError
-from mirrorbot.data.settings import MAIN
 from mirrorbot.data.text import brief
-from mirrorbot.disk import agents, history, ids
-from mirrorbot.disk.state import UNDER_WAY
-from mirrorbot.disk.waiting_room import WaitingRoom
 from mirrorbot.gate import audit
 from mirrorbot.gate.items import CALLER, TARGET, Item, source_of
 from mirrorbot.gate.parts import Parts
-from mirrorbot.hints import NamedTuple
+from mirrorbot.lib.errors import BadInput, MirrorError
+from mirrorbot.lib.settings import MAIN
+from mirrorbot.lib.types import Json
+from mirrorbot.store import agents, history, ids
+from mirrorbot.store.state import UNDER_WAY
+from mirrorbot.store.waiting_room import WaitingRoom
 
 OWN = "(this home)"
 WAITING, RUNNING, UNKNOWN, ORPHANED = "waiting", "running", "unknown", "orphaned"

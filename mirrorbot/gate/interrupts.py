@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from contextlib import ExitStack
 
-from mirrorbot.process import signals
+from mirrorbot.lib import signals
 
 
 class Interrupts:

@@ -1,14 +1,14 @@
 """An item is what a person decides on: a list of calls. Saved, and for hooks, it is a plain dictionary."""
 
 from collections.abc import Iterable
+from typing import Any, NamedTuple
 
-from mirrorbot import Json
-from mirrorbot.data.errors import BadInput, GateClosed
 from mirrorbot.data.text import brief, clip, first_line
-from mirrorbot.hints import Any, NamedTuple
+from mirrorbot.lib.errors import BadInput, GateClosed
+from mirrorbot.lib.types import Json
 from mirrorbot.plugin import commands, released
 from mirrorbot.plugin.commands import Preview
-from mirrorbot.world.robot import are_primitives
+from mirrorbot.robot.pose import are_primitives
 
 PRIVATE = "mirror."  # keys that the status leaves out
 TOLD = "mirror.told"  # what hooks told the person while the item was proposed

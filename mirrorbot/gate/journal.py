@@ -5,15 +5,16 @@ import time
 import zlib
 from collections.abc import Callable
 from contextlib import suppress
+from typing import TYPE_CHECKING
 
-from mirrorbot import Json
-from mirrorbot.data.errors import BadInput, Broken
-from mirrorbot.data.settings import Settings
-from mirrorbot.disk import files, history, ids
-from mirrorbot.disk.state import UNDER_WAY
 from mirrorbot.gate.items import Item
-from mirrorbot.hints import TYPE_CHECKING
+from mirrorbot.lib import user_files
+from mirrorbot.lib.errors import BadInput, Broken
+from mirrorbot.lib.settings import Settings
+from mirrorbot.lib.types import Json
 from mirrorbot.plugin.commands import Result
+from mirrorbot.store import files, history, ids
+from mirrorbot.store.state import UNDER_WAY
 
 if TYPE_CHECKING:
     from mirrorbot.model.transcript import Transcript
@@ -25,12 +26,12 @@ OUTPUT_IN_A_RECORD = 2000
 
 
 def context_limit(settings: Settings) -> int:
-    return int(settings.unclaimed.number("MIRROR_CONTEXT", 500, 100_000_000) or DEFAULT_CONTEXT)
+    return int(settings.number("MIRROR_CONTEXT", 500, 100_000_000) or DEFAULT_CONTEXT)
 
 
 def history_limit(settings: Settings) -> float:
-    megabytes = settings.unclaimed.number("MIRROR_HISTORY_MB", 0, 10_000_000)
-    return (DEFAULT_HISTORY_MB if megabytes is None else megabytes) * files.MIB
+    megabytes = settings.number("MIRROR_HISTORY_MB", 0, 10_000_000)
+    return (DEFAULT_HISTORY_MB if megabytes is None else megabytes) * user_files.MIB
 
 
 class Journal:

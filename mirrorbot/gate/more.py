@@ -1,11 +1,12 @@
 """`more`: the command with which the model reads on in an output that was cut."""
 
-from mirrorbot import Json
-from mirrorbot.data.errors import Failed, Refused
+from typing import Any
+
 from mirrorbot.data.text import brief, clip
 from mirrorbot.gate import audit, turns
 from mirrorbot.gate.items import Call
-from mirrorbot.hints import Any
+from mirrorbot.lib.errors import Failed, Refused
+from mirrorbot.lib.types import Json
 from mirrorbot.model.transcript import LONGEST_OUTPUT
 from mirrorbot.plugin.commands import CORE, NOTE, READS, Command, Preview, Result
 

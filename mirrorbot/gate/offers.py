@@ -3,11 +3,11 @@
 import hashlib
 import json
 from collections.abc import Iterable, Iterator, Mapping
+from typing import NamedTuple
 
-from mirrorbot import Json
-from mirrorbot.data.errors import Broken, MirrorError
 from mirrorbot.gate.operation import Operation
-from mirrorbot.hints import NamedTuple
+from mirrorbot.lib.errors import Broken, MirrorError
+from mirrorbot.lib.types import Json
 from mirrorbot.plugin import hooks, loader
 from mirrorbot.plugin.commands import Preview
 from mirrorbot.plugin.controls import Control, Field, Row

@@ -3,17 +3,17 @@
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from functools import cached_property
+from typing import Any
 
-from mirrorbot import Json
-from mirrorbot.data import strictjson
-from mirrorbot.data.errors import BadInput, Broken, Failed
-from mirrorbot.disk import agents, files, logbook
 from mirrorbot.gate.journal import TRANSCRIPT, Journal
 from mirrorbot.gate.parts import Parts
-from mirrorbot.hints import Any
+from mirrorbot.lib import strictjson
+from mirrorbot.lib.errors import BadInput, Broken, Failed
+from mirrorbot.lib.types import Json
 from mirrorbot.plugin import commands, hooks
 from mirrorbot.plugin.context import Approving, Proposing
-from mirrorbot.world.robot import Pose, Trail, walk
+from mirrorbot.robot.pose import Pose, Trail, walk
+from mirrorbot.store import agents, files, logbook
 
 
 class Operation(Proposing, Approving):
@@ -231,7 +231,7 @@ class Operation(Proposing, Approving):
     def _robot_is_on(self) -> bool:
         """Unless MIRROR_ROBOT says otherwise, the robot is off when the model has other work, such as tools."""
         with suppress(BadInput):  # `propose` names a bad setting; it must not stand in the way of `deny`
-            if (chosen := self.settings.unclaimed.switch("MIRROR_ROBOT")) is not None:
+            if (chosen := self.settings.switch("MIRROR_ROBOT")) is not None:
                 return chosen
             if opinions := {ask(self.settings) for ask in self.parts.declared("robot_wanted")} - {None}:
                 return True in opinions

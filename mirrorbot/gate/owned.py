@@ -7,19 +7,19 @@ meanwhile: its mark is then one of several in UNDER_WAY, in place of `started`.
 
 import time
 from contextlib import suppress
+from typing import NamedTuple
 
-from mirrorbot import Json
-from mirrorbot.data import strictjson
-from mirrorbot.data.errors import Broken, GateClosed
-from mirrorbot.disk import history
-from mirrorbot.disk.state import UNDER_WAY
 from mirrorbot.gate import rechecking, recording
 from mirrorbot.gate.items import CALLER, Item
 from mirrorbot.gate.operation import Operation
 from mirrorbot.gate.running import Running, in_doubt
-from mirrorbot.hints import NamedTuple
+from mirrorbot.lib import strictjson
+from mirrorbot.lib.errors import Broken, GateClosed
+from mirrorbot.lib.types import Json
 from mirrorbot.plugin import hooks
 from mirrorbot.plugin.commands import Result
+from mirrorbot.store import history
+from mirrorbot.store.state import UNDER_WAY
 
 # An owned item's private keys: its owner, and a digest that is the same for the same call.
 OWNER, DIGEST = "mirror.owner", "mirror.digest"

@@ -5,10 +5,6 @@ import json
 import os
 import threading
 
-from mirrorbot import Json
-from mirrorbot.data.errors import GateClosed, Refused
-from mirrorbot.disk import ids, locks
-from mirrorbot.disk.waiting_room import WaitingRoom
 from mirrorbot.gate import owned, preparing, rechecking, relaying
 from mirrorbot.gate.home import Home
 from mirrorbot.gate.items import CALLER, TARGET, Item
@@ -16,8 +12,12 @@ from mirrorbot.gate.operation import Operation
 from mirrorbot.gate.owned import DIGEST, OWNER
 from mirrorbot.gate.parts import Parts
 from mirrorbot.gate.ticket import Decision, Ticket
+from mirrorbot.lib import handover
+from mirrorbot.lib.errors import GateClosed, Refused
+from mirrorbot.lib.types import Json
 from mirrorbot.plugin import commands
-from mirrorbot.process import handover
+from mirrorbot.store import ids, locks
+from mirrorbot.store.waiting_room import WaitingRoom
 
 MOST_WAITING = 100
 

@@ -2,14 +2,14 @@
 
 from collections.abc import Callable
 from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
-from mirrorbot import Json
-from mirrorbot.data.errors import BadInput
-from mirrorbot.data.settings import MAIN, Settings
-from mirrorbot.disk import agents
-from mirrorbot.disk.store import Store
-from mirrorbot.hints import TYPE_CHECKING, Any
+from mirrorbot.lib.errors import BadInput
+from mirrorbot.lib.settings import MAIN, Settings
+from mirrorbot.lib.types import Json
 from mirrorbot.plugin import commands, loader
+from mirrorbot.store import agents
+from mirrorbot.store.store import Store
 
 if TYPE_CHECKING:
     from mirrorbot.gate.shared_robot import SharedRobot

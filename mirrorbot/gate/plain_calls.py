@@ -2,8 +2,8 @@
 
 from functools import cached_property
 
-from mirrorbot import Json
 from mirrorbot.gate.proposal import Proposal
+from mirrorbot.lib.types import Json
 from mirrorbot.model import prompt
 from mirrorbot.plugin import hooks
 

@@ -2,19 +2,19 @@
 
 import time
 
-from mirrorbot import Json
-from mirrorbot.data import strictjson
-from mirrorbot.data.errors import Broken, Refused
-from mirrorbot.data.settings import MAIN
 from mirrorbot.data.text import escape, escape_lines
-from mirrorbot.disk import ids
 from mirrorbot.gate import items, rechecking, wording
 from mirrorbot.gate.items import AGENT, POSE, TOLD, Call, Item
 from mirrorbot.gate.operation import Operation
 from mirrorbot.gate.recording import log_item
+from mirrorbot.lib import strictjson
+from mirrorbot.lib.errors import Broken, Refused
+from mirrorbot.lib.settings import MAIN
+from mirrorbot.lib.types import Json
 from mirrorbot.plugin import commands
 from mirrorbot.plugin.commands import ACTS, CHANGES, Command, Preview
-from mirrorbot.world.robot import are_primitives
+from mirrorbot.robot.pose import are_primitives
+from mirrorbot.store import ids
 
 MAX_CALLS = 10_000
 
@@ -75,8 +75,8 @@ def stamped(s: Operation, item: Json, via: str) -> Json:
 
 
 def notify(s: Operation, record: Json) -> None:
-    if s.settings.unclaimed.get("MIRROR_NOTIFY"):
-        from mirrorbot.process import notifying
+    if s.settings.get("MIRROR_NOTIFY"):
+        from mirrorbot.lib import notifying
 
         source = f" from {asker}" if (asker := items.source_of(record).get("from")) else ""
         notifying.notify(s.settings, f"pending {record['id']}{source}: {Item.of(record).headline}", s.warn)

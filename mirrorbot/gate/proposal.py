@@ -3,22 +3,22 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
+from typing import TYPE_CHECKING
 
-from mirrorbot import Json
-from mirrorbot.data import strictjson
-from mirrorbot.data.errors import GateClosed, MirrorError, Refused
 from mirrorbot.data.text import clip
-from mirrorbot.disk import state
 from mirrorbot.gate import audit, journal, turns
 from mirrorbot.gate.items import Item
 from mirrorbot.gate.operation import Operation
 from mirrorbot.gate.parts import Parts
-from mirrorbot.hints import TYPE_CHECKING
+from mirrorbot.lib import strictjson
+from mirrorbot.lib.errors import GateClosed, MirrorError, Refused
+from mirrorbot.lib.types import Json
 from mirrorbot.model import budget, ledger, narrow_schema, prompt, spending
 from mirrorbot.model.api_errors import ApiError
 from mirrorbot.model.budget import Budget, BudgetSpent
 from mirrorbot.model.transcript import Transcript
 from mirrorbot.plugin import commands, hooks
+from mirrorbot.store import state
 
 if TYPE_CHECKING:
     from threading import Event
@@ -51,7 +51,7 @@ class Proposal(Operation):
     def require_sound_settings(self) -> None:
         """Name a bad setting now. `deny` and `status` ignore these settings, so that a bad one cannot block them."""
         self.settings.seconds("MIRROR_TTL")
-        self.settings.unclaimed.switch("MIRROR_ROBOT")
+        self.settings.switch("MIRROR_ROBOT")
         journal.context_limit(self.settings)
         journal.history_limit(self.settings)
 

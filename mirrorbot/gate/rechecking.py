@@ -3,16 +3,16 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
-from mirrorbot import Json
-from mirrorbot.data import strictjson
-from mirrorbot.data.errors import GateClosed, MirrorError, Refused
 from mirrorbot.data.text import escape, show
-from mirrorbot.disk import history, ids
 from mirrorbot.gate import wording
 from mirrorbot.gate.items import POSE, PRIVATE, Call, Item
 from mirrorbot.gate.operation import Operation
+from mirrorbot.lib import strictjson
+from mirrorbot.lib.errors import GateClosed, MirrorError, Refused
+from mirrorbot.lib.types import Json
 from mirrorbot.plugin import commands, hooks, released
-from mirrorbot.world.robot import Pose
+from mirrorbot.robot.pose import Pose
+from mirrorbot.store import history, ids
 
 PROPOSE_AGAIN = "deny it and propose again"
 _NEWEST_LAYER = "mirror.newest_layer"

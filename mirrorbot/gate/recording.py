@@ -3,17 +3,17 @@
 from collections.abc import Sequence
 from contextlib import suppress
 
-from mirrorbot import Json
-from mirrorbot.data import strictjson
-from mirrorbot.data.errors import BadInput
 from mirrorbot.data.text import clip
-from mirrorbot.disk import history
 from mirrorbot.gate import journal
 from mirrorbot.gate.items import CALLER, Item
 from mirrorbot.gate.operation import Operation
+from mirrorbot.lib import strictjson
+from mirrorbot.lib.errors import BadInput
+from mirrorbot.lib.types import Json
 from mirrorbot.plugin import commands, hooks
 from mirrorbot.plugin.commands import Result
-from mirrorbot.world.robot import Pose
+from mirrorbot.robot.pose import Pose
+from mirrorbot.store import history
 
 LOGGED_ARGUMENT_CHARACTERS = 300
 _VERDICTS = (

@@ -3,22 +3,22 @@
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 
-from mirrorbot import Json
-from mirrorbot.data import errors
-from mirrorbot.data.errors import Failed, GateClosed, MirrorError
-from mirrorbot.disk import history
-from mirrorbot.disk.state import UNDER_WAY
 from mirrorbot.gate import owned
 from mirrorbot.gate.home import Home
 from mirrorbot.gate.inbox import RUNNING, UNKNOWN, Found
 from mirrorbot.gate.operation import Operation
 from mirrorbot.gate.parts import Parts
 from mirrorbot.gate.running import in_doubt
+from mirrorbot.lib import errors
+from mirrorbot.lib.errors import Failed, GateClosed, MirrorError
+from mirrorbot.lib.types import Json
+from mirrorbot.store import history
+from mirrorbot.store.state import UNDER_WAY
 
 
 def hand_over(found: Found, request: Json, signature: Json, progress: Callable[[str], None] | None = None) -> str:
     """Have the owner approve or deny it. Returns the text for the person, or raises what the owner did."""
-    from mirrorbot.process import handover
+    from mirrorbot.lib import handover
 
     def on_news(news: Json) -> None:
         if progress:

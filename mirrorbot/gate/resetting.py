@@ -1,11 +1,11 @@
 """The operation `reset`."""
 
-from mirrorbot.data.settings import MAIN
-from mirrorbot.disk import state
 from mirrorbot.gate import recording
 from mirrorbot.gate.operation import Operation
 from mirrorbot.gate.shared_robot import TURN
+from mirrorbot.lib.settings import MAIN
 from mirrorbot.model import ledger
+from mirrorbot.store import state
 
 
 def start_anew(s: Operation) -> list[str]:

@@ -1,14 +1,14 @@
 """Settle an unknown outcome, on the person's word."""
 
-from mirrorbot import Json
-from mirrorbot.data import strictjson
-from mirrorbot.data.errors import MirrorError
-from mirrorbot.disk import history
 from mirrorbot.gate import audit, owned, rechecking, recording, wording
 from mirrorbot.gate.items import CALLER, Call
 from mirrorbot.gate.operation import Operation
+from mirrorbot.lib import strictjson
+from mirrorbot.lib.errors import MirrorError
+from mirrorbot.lib.types import Json
 from mirrorbot.plugin.commands import Result
-from mirrorbot.world.robot import Pose, count_units
+from mirrorbot.robot.pose import Pose, count_units
+from mirrorbot.store import history
 
 
 def settle(s: Operation, outcome: str, at: Pose | None) -> str:

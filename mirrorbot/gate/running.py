@@ -3,22 +3,22 @@
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
+from typing import TYPE_CHECKING
 
-from mirrorbot import Json
-from mirrorbot.data import strictjson
-from mirrorbot.data.errors import Broken, Failed, GateClosed, Halted, Interrupted, MirrorError, OutcomeUnknown
 from mirrorbot.data.text import clip, escape, first_line
-from mirrorbot.disk import history
-from mirrorbot.disk.store import Overtaken
 from mirrorbot.gate import rechecking, recording, wording
 from mirrorbot.gate.items import AGENT, CALLER, Call, Item
 from mirrorbot.gate.journal import TRANSCRIPT
 from mirrorbot.gate.operation import Operation
 from mirrorbot.gate.parts import Parts
-from mirrorbot.hints import TYPE_CHECKING
+from mirrorbot.lib import strictjson
+from mirrorbot.lib.errors import Broken, Failed, GateClosed, Halted, Interrupted, MirrorError, OutcomeUnknown
+from mirrorbot.lib.types import Json
 from mirrorbot.plugin import commands
 from mirrorbot.plugin.commands import Result
-from mirrorbot.world.robot import Route, Trail, are_primitives, count_units
+from mirrorbot.robot.pose import Route, Trail, are_primitives, count_units
+from mirrorbot.store import history
+from mirrorbot.store.store import Overtaken
 
 if TYPE_CHECKING:
     from mirrorbot.gate.interrupts import Interrupts

@@ -7,12 +7,12 @@ names that mover, and between moves holds the pose itself. Until there is such a
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 
-from mirrorbot import Json
-from mirrorbot.data.errors import Failed, GateClosed, MirrorError
-from mirrorbot.data.settings import MAIN, Settings
-from mirrorbot.disk import agents, files, ids, state
-from mirrorbot.disk.store import Store
 from mirrorbot.gate.items import Item
+from mirrorbot.lib.errors import Failed, GateClosed, MirrorError
+from mirrorbot.lib.settings import MAIN, Settings
+from mirrorbot.lib.types import Json
+from mirrorbot.store import agents, files, ids, state
+from mirrorbot.store.store import Store
 
 TURN = "mirror.robot_turn"  # in a state: matches robot.json once the mover has saved anything
 

@@ -1,12 +1,12 @@
 """The status: the gate's own keys, and what the layers add to them."""
 
-from mirrorbot import Json
-from mirrorbot.data.settings import MAIN
-from mirrorbot.disk.state import RESTING
 from mirrorbot.gate import audit, rechecking
 from mirrorbot.gate.items import PRIVATE, Item
 from mirrorbot.gate.operation import Operation
+from mirrorbot.lib.settings import MAIN
+from mirrorbot.lib.types import Json
 from mirrorbot.plugin import hooks
+from mirrorbot.store.state import RESTING
 
 
 def build(s: Operation, is_running: bool = False, just_run: Item | None = None) -> Json:

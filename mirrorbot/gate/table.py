@@ -1,10 +1,10 @@
 """Put the table of commands together, from the robot's, the layers' and the user's own."""
 
 from collections.abc import Mapping
+from typing import Any
 
-from mirrorbot.data.errors import Broken
 from mirrorbot.gate.more import MORE
-from mirrorbot.hints import Any
+from mirrorbot.lib.errors import Broken
 from mirrorbot.plugin import hooks
 from mirrorbot.plugin.commands import TOOL, Command, Table
 

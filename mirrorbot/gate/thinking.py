@@ -7,16 +7,16 @@ import threading
 from collections.abc import Iterable
 from contextlib import suppress
 from functools import partial
+from typing import Any
 
-from mirrorbot.data.errors import MirrorError
-from mirrorbot.disk import agents
-from mirrorbot.disk.state import RESTING, STOPPED
 from mirrorbot.gate import offers, status
 from mirrorbot.gate.asking import Asking
 from mirrorbot.gate.offers import Offer
 from mirrorbot.gate.operation import Operation
-from mirrorbot.hints import Any
+from mirrorbot.lib.errors import MirrorError
 from mirrorbot.plugin import hooks
+from mirrorbot.store import agents
+from mirrorbot.store.state import RESTING, STOPPED
 
 
 class Thinking:

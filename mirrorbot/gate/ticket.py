@@ -4,11 +4,8 @@ import queue
 import threading
 import time
 from contextlib import suppress
+from typing import NamedTuple, Protocol
 
-from mirrorbot import Json
-from mirrorbot.data.errors import Broken, GateClosed, MirrorError, OutcomeUnknown, as_mirror_error
-from mirrorbot.disk import logbook
-from mirrorbot.disk.waiting_room import WaitingRoom
 from mirrorbot.gate import items, owned, rechecking, relaying
 from mirrorbot.gate.home import Home
 from mirrorbot.gate.items import Item
@@ -16,10 +13,13 @@ from mirrorbot.gate.operation import Operation
 from mirrorbot.gate.owned import DIGEST, NotYet, OwnedRunning
 from mirrorbot.gate.parts import Parts
 from mirrorbot.gate.running import in_doubt
-from mirrorbot.hints import NamedTuple, Protocol
+from mirrorbot.lib import handover
+from mirrorbot.lib.errors import Broken, GateClosed, MirrorError, OutcomeUnknown, as_mirror_error
+from mirrorbot.lib.types import Json
 from mirrorbot.plugin import commands
 from mirrorbot.plugin.commands import Result
-from mirrorbot.process import handover
+from mirrorbot.store import logbook
+from mirrorbot.store.waiting_room import WaitingRoom
 
 RAN, DENIED, WITHDRAWN, UNKNOWN = "ran", "denied", "withdrawn", "unknown"
 

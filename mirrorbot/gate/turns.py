@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 
-from mirrorbot import Json
-from mirrorbot.data import strictjson
 from mirrorbot.data.text import clip
 from mirrorbot.gate.items import Call, Item
+from mirrorbot.lib import strictjson
+from mirrorbot.lib.types import Json
 from mirrorbot.model.transcript import LONGEST_OUTPUT
 from mirrorbot.plugin.commands import FUNCTION, MOVE, Result, describe
-from mirrorbot.world.robot import Pose
+from mirrorbot.robot.pose import Pose
 
 LONGEST_LABEL, LONGEST_QUOTE = 200, 4000
 SPELT_OUT = 12  # calls; further ones are named by number alone

@@ -3,11 +3,11 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from mirrorbot import Json
 from mirrorbot.data.text import clip, counted, escape, escape_lines
 from mirrorbot.gate.items import Call
+from mirrorbot.lib.types import Json
 from mirrorbot.plugin.commands import ACTS, READS, Preview, Result, describe
-from mirrorbot.world.robot import Pose
+from mirrorbot.robot.pose import Pose
 
 MARK = "| "
 FINAL = "cannot be undone"

@@ -8,14 +8,13 @@ import json
 import re
 import time
 from contextlib import suppress
+from email.message import Message
+from email.utils import parsedate_to_datetime
+from typing import Any
 
-from mirrorbot import Json
-from mirrorbot.data.errors import Failed
 from mirrorbot.data.text import clip, escape
-from mirrorbot.hints import TYPE_CHECKING, Any
-
-if TYPE_CHECKING:
-    from email.message import Message
+from mirrorbot.lib.errors import Failed
+from mirrorbot.lib.types import Json
 
 _TOO_LONG = (
     r"context.{0,20}(length|window|size|too long)|(prompt|input) (is )?too long|maximum prompt length|request_too_large"
@@ -38,15 +37,13 @@ class ApiError(Failed):
         self.usage: Json | None = None
         """What the failed call was billed, if the server says."""
 
-    def heed(self, headers: "Message") -> None:
+    def heed(self, headers: Message) -> None:
         """What the response's headers say of a retry, read as OpenAI's SDK reads them."""
         self.retry = {"true": True, "false": False}.get(headers.get("x-should-retry", "").strip().lower(), self.retry)
         self.wait = max(self.wait, _seconds_asked_for(headers))
 
 
-def _seconds_asked_for(headers: "Message") -> float:
-    from email.utils import parsedate_to_datetime
-
+def _seconds_asked_for(headers: Message) -> float:
     for name, in_a_second in (("retry-after-ms", 1000), ("retry-after", 1)):
         with suppress(ValueError):
             if (seconds := float(headers.get(name, "")) / in_a_second) >= 0:

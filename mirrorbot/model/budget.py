@@ -1,12 +1,12 @@
 """Sums of usage, and a limit on them. A part that is unknown never counts as 0."""
 
 import re
+from typing import NamedTuple
 
-from mirrorbot import Json
-from mirrorbot.data.errors import BadInput, Refused
-from mirrorbot.data.settings import MAIN, Settings
 from mirrorbot.data.text import brief
-from mirrorbot.hints import NamedTuple
+from mirrorbot.lib.errors import BadInput, Refused
+from mirrorbot.lib.settings import MAIN, Settings
+from mirrorbot.lib.types import Json
 
 SUMMED = ("prompt", "completion", "reasoning", "total", "usd")
 TOTALS = "tokens"  # in the state: the sums of the run

@@ -6,12 +6,13 @@ import threading
 import time
 import urllib.request
 from collections.abc import Callable
+from typing import NamedTuple
 
-from mirrorbot import Json, __version__
-from mirrorbot.data.errors import Failed, Refused
-from mirrorbot.data.settings import Settings
 from mirrorbot.data.text import brief
-from mirrorbot.hints import NamedTuple
+from mirrorbot.lib.errors import Failed, Refused
+from mirrorbot.lib.settings import Settings
+from mirrorbot.lib.types import Json
+from mirrorbot.lib.version import __version__
 from mirrorbot.model import api_errors, pace, reasoning, streaming, transport, usage
 from mirrorbot.model.endpoint import Endpoint
 

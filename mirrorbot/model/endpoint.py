@@ -3,9 +3,10 @@
 import ipaddress
 from urllib.parse import urlsplit
 
-from mirrorbot import Json, toplevel
-from mirrorbot.data.errors import BadInput
-from mirrorbot.data.settings import Settings
+from mirrorbot import toplevel
+from mirrorbot.lib.errors import BadInput
+from mirrorbot.lib.settings import Settings
+from mirrorbot.lib.types import Json
 from mirrorbot.model import providers
 
 DEFAULT_BASE_URL = "https://api.x.ai/v1"
@@ -62,7 +63,7 @@ class Endpoint:
 
     @property
     def output_cap_name(self) -> str:
-        return self._settings.unclaimed.choice("MIRROR_CAP_NAME", providers.CAP_NAMES) or self.provider.cap_name
+        return self._settings.choice("MIRROR_CAP_NAME", providers.CAP_NAMES) or self.provider.cap_name
 
     @property
     def key_variable(self) -> str:

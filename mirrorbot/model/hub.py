@@ -8,7 +8,7 @@ import urllib.error
 import urllib.request
 from pathlib import Path
 
-from mirrorbot.data.errors import BadInput, Failed
+from mirrorbot.lib.errors import BadInput, Failed
 
 REQUIRED_FILES = ("config.json", "tokenizer.json", "tokenizer_config.json")
 OPTIONAL_FILES = ("special_tokens_map.json", "generation_config.json")

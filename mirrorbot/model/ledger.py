@@ -6,13 +6,13 @@ The agents do not add to the main home's state, since that is locked for as long
 import os
 from contextlib import suppress
 
-from mirrorbot import Json
-from mirrorbot.data.errors import Failed
-from mirrorbot.data.settings import Settings
-from mirrorbot.disk import agents, files
-from mirrorbot.disk.store import Store
+from mirrorbot.lib.errors import Failed
+from mirrorbot.lib.settings import Settings
+from mirrorbot.lib.types import Json
 from mirrorbot.model import budget
 from mirrorbot.model.budget import SUMMED, TOTALS
+from mirrorbot.store import agents, files
+from mirrorbot.store.store import Store
 
 
 def totals(settings: Settings, own: Json) -> Json:

@@ -1,11 +1,11 @@
 """The models that a server lists, and their prices."""
 
 import re
+from typing import TYPE_CHECKING, NamedTuple
 from urllib.parse import quote
 
-from mirrorbot import Json
-from mirrorbot.data.errors import Failed
-from mirrorbot.hints import TYPE_CHECKING, NamedTuple
+from mirrorbot.lib.errors import Failed
+from mirrorbot.lib.types import Json
 
 if TYPE_CHECKING:
     from mirrorbot.model.client import Client

@@ -4,9 +4,10 @@ Its root is one object, every object is closed and has only required keys, and v
 Leaving a bound out loses nothing, since every reply is checked here against the whole schema.
 """
 
-from mirrorbot import Json
-from mirrorbot.data import strictjson
-from mirrorbot.hints import Any
+from typing import Any
+
+from mirrorbot.lib import strictjson
+from mirrorbot.lib.types import Json
 
 WRAPPER = "command"
 MAX_DEPTH, MAX_PROPERTIES, MAX_UNIONS = 5, 100, 16

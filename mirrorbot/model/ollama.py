@@ -16,16 +16,16 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
-from mirrorbot.data.errors import BadInput, Failed
-from mirrorbot.data.settings import Settings
 from mirrorbot.data.text import escape
-from mirrorbot.disk import locks
+from mirrorbot.lib.errors import BadInput, Failed
+from mirrorbot.lib.settings import Settings
+from mirrorbot.lib.signals import uninterrupted
 from mirrorbot.model.hub import OPTIONAL_FILES as OPTIONAL_FILES
 from mirrorbot.model.hub import REQUIRED_FILES as REQUIRED_FILES
 from mirrorbot.model.hub import download as download
 from mirrorbot.model.hub import fetch_weights as fetch_weights
 from mirrorbot.model.hub import say as say
-from mirrorbot.process.signals import uninterrupted
+from mirrorbot.store import locks
 
 SHORT_NAMES = (
     ("135m", "HuggingFaceTB/SmolLM2-135M-Instruct"),

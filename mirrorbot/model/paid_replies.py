@@ -7,9 +7,9 @@ import threading
 from collections.abc import Collection
 from contextlib import suppress
 
-from mirrorbot import Json
-from mirrorbot.disk import files
+from mirrorbot.lib.types import Json
 from mirrorbot.model.client import Reply
+from mirrorbot.store import files
 
 
 def key_of(url: str, body: Json, attempt: int = 0) -> str:

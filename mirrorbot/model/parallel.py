@@ -4,8 +4,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable
 from concurrent.futures import Future, wait
-
-from mirrorbot.hints import TypeVar
+from typing import TypeVar
 
 T = TypeVar("T")
 R = TypeVar("R")

@@ -1,9 +1,9 @@
 """Build the request. Fixed text comes first and the changing state last, so that servers can cache."""
 
-from mirrorbot import Json
-from mirrorbot.data import strictjson
-from mirrorbot.data.errors import BadInput
-from mirrorbot.data.settings import Settings
+from mirrorbot.lib import strictjson
+from mirrorbot.lib.errors import BadInput
+from mirrorbot.lib.settings import Settings
+from mirrorbot.lib.types import Json
 from mirrorbot.model import narrow_schema
 from mirrorbot.model.endpoint import Endpoint
 from mirrorbot.model.transcript import Transcript

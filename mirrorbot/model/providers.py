@@ -1,6 +1,6 @@
 """What differs between servers, in one table. docs/providers.md gives the reasons."""
 
-from mirrorbot.hints import NamedTuple
+from typing import NamedTuple
 
 OLD_CAP, NEW_CAP = CAP_NAMES = ("max_tokens", "max_completion_tokens")
 

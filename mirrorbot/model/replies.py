@@ -1,9 +1,9 @@
 """Read a reply as exactly one JSON object. Nothing is searched for, trimmed off or repaired."""
 
-from mirrorbot import Json
-from mirrorbot.data import strictjson
-from mirrorbot.data.errors import Refused
 from mirrorbot.data.text import brief
+from mirrorbot.lib import strictjson
+from mirrorbot.lib.errors import Refused
+from mirrorbot.lib.types import Json
 
 _FORMAT_ADVICE = "try MIRROR_FORMAT=schema or, if that is in force, another MIRROR_MODEL"
 

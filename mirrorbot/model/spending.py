@@ -4,13 +4,13 @@ import os
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
-from mirrorbot import Json
-from mirrorbot.data import strictjson
-from mirrorbot.disk import agents, ids, locks
-from mirrorbot.hints import TYPE_CHECKING, Any
+from mirrorbot.lib import strictjson
+from mirrorbot.lib.types import Json
 from mirrorbot.model import listing, usage
 from mirrorbot.model.budget import Budget
+from mirrorbot.store import agents, ids, locks
 
 if TYPE_CHECKING:
     from mirrorbot.model.client import Client

@@ -4,9 +4,9 @@ import json
 from collections.abc import Callable
 from contextlib import suppress
 
-from mirrorbot import Json
-from mirrorbot.data.errors import Failed
-from mirrorbot.data.keys import Keys
+from mirrorbot.lib.errors import Failed
+from mirrorbot.lib.keys import Keys
+from mirrorbot.lib.types import Json
 from mirrorbot.model import api_errors, reasoning
 
 LONGEST_TEXT = 1_000_000

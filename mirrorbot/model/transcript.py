@@ -10,9 +10,9 @@ did, and what came of that. Each output has a `heading`, its `text`, and what `m
 import re
 from collections.abc import Callable
 
-from mirrorbot import Json
-from mirrorbot.data import strictjson
 from mirrorbot.data.text import clip
+from mirrorbot.lib import strictjson
+from mirrorbot.lib.types import Json
 
 LONGEST_OUTPUT = 16_000
 SHORT_TEXT = 200  # an output or a reply of this length is not worth shrinking

@@ -9,10 +9,10 @@ import urllib.error
 import urllib.request
 from collections.abc import Callable
 from contextlib import suppress
+from typing import Any, NamedTuple
 
-from mirrorbot.data.errors import Failed, Interrupted
-from mirrorbot.disk.files import MIB
-from mirrorbot.hints import Any, NamedTuple
+from mirrorbot.lib.errors import Failed, Interrupted
+from mirrorbot.lib.user_files import MIB
 
 MAX_RESPONSE_MIB = 4
 WATCH_SECONDS = 0.1

@@ -1,9 +1,9 @@
 """One response's usage, the same whichever way the server counts. None means unknown, never 0."""
 
 import re
+from typing import Any
 
-from mirrorbot import Json
-from mirrorbot.hints import Any
+from mirrorbot.lib.types import Json
 
 TICKS_PER_DOLLAR = 10_000_000_000
 _ABSURD = 10**18

@@ -1,14 +1,15 @@
 """The command table. The prompt, the response schema and the validation all come from it."""
 
 from collections.abc import Callable, Mapping
+from importlib import import_module
 from types import MappingProxyType
+from typing import Any, NamedTuple
 
-from mirrorbot import Json, toplevel
-from mirrorbot.data.errors import Refused
 from mirrorbot.data.text import brief, did_you_mean, escape, show
-from mirrorbot.hints import Any, NamedTuple
-from mirrorbot.world.robot import DISTANCES
-from mirrorbot.world.robot import are_primitives as are_primitives
+from mirrorbot.lib.errors import Refused
+from mirrorbot.lib.types import Json
+from mirrorbot.robot.pose import DISTANCES
+from mirrorbot.robot.pose import are_primitives as are_primitives
 
 _NOTHING: Mapping[str, Any] = MappingProxyType({})
 ANY_OBJECT: Mapping[str, Any] = MappingProxyType({"type": "object"})
@@ -126,7 +127,7 @@ def behaviour_in(module: str) -> Callable[[str], Any]:
     def attribute(name: str) -> Any:
         if name != "BEHAVIOUR":
             raise AttributeError(name)
-        return toplevel.imported(module).BEHAVIOUR
+        return import_module(module).BEHAVIOUR
 
     return attribute
 
@@ -147,7 +148,7 @@ def name_of(command: object) -> str:
 
 
 def validate(command: Any, table: Mapping[str, Command]) -> None:
-    from mirrorbot.data import schema
+    from mirrorbot.lib import schema
 
     name = name_of(command)
     if name not in table:

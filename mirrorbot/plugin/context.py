@@ -2,14 +2,14 @@
 
 from collections.abc import Callable
 from contextlib import ExitStack
+from typing import Any, Protocol
 
-from mirrorbot import Json
-from mirrorbot.data.errors import Failed
-from mirrorbot.data.settings import Settings
-from mirrorbot.disk.history import History
-from mirrorbot.hints import Any, Protocol
+from mirrorbot.lib.errors import Failed
+from mirrorbot.lib.settings import Settings
+from mirrorbot.lib.types import Json
 from mirrorbot.plugin.commands import Result, Table
-from mirrorbot.world.robot import Pose, Trail
+from mirrorbot.robot.pose import Pose, Trail
+from mirrorbot.store.history import History
 
 
 class Context(Protocol):

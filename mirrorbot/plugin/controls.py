@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping
 from types import MappingProxyType
+from typing import Any, NamedTuple
 
-from mirrorbot.hints import Any, NamedTuple
 from mirrorbot.plugin.commands import Preview
 
 

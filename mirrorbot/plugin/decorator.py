@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple, TypeVar, overload
 
-from mirrorbot.data.errors import BadInput
+from mirrorbot.lib.errors import BadInput
 from mirrorbot.plugin.commands import EFFECTS, Preview
 
 F = TypeVar("F", bound=Callable[..., Any])

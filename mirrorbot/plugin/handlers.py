@@ -5,10 +5,10 @@ import sys
 from collections.abc import Callable
 from functools import partial
 from types import FunctionType, MethodType, ModuleType
+from typing import Any
 
-from mirrorbot.data.errors import Broken
 from mirrorbot.data.text import nearest
-from mirrorbot.hints import Any
+from mirrorbot.lib.errors import Broken
 from mirrorbot.plugin.hooks import HOOKS, Handler
 
 _NEAR_MISS = 0.75

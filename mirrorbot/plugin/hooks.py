@@ -2,10 +2,10 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from types import MappingProxyType, ModuleType
+from typing import Any, NamedTuple
 
-from mirrorbot.data.errors import Broken, MirrorError
 from mirrorbot.data.text import clip, escape
-from mirrorbot.hints import Any, NamedTuple
+from mirrorbot.lib.errors import Broken, MirrorError
 from mirrorbot.plugin import released
 
 

@@ -5,12 +5,12 @@ import sys
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from types import CodeType, FunctionType, ModuleType
+from typing import Any, NamedTuple
 
 from mirrorbot import toplevel
-from mirrorbot.data.errors import BadInput, Broken
-from mirrorbot.data.settings import Settings
 from mirrorbot.data.text import brief, nearest
-from mirrorbot.hints import Any, NamedTuple
+from mirrorbot.lib.errors import BadInput, Broken
+from mirrorbot.lib.settings import Settings
 from mirrorbot.plugin import released
 from mirrorbot.plugin.commands import Table
 from mirrorbot.plugin.hooks import HOOKS, Handler, Layer, guarded
@@ -43,7 +43,6 @@ def load(settings: Settings, built_in: tuple[str, ...]) -> tuple[Layer, ...]:
     for stem, path in zip(stems, paths, strict=True):
         name = path if stem in (*released.LAYERS, *(layer.name for layer in layers)) else stem
         layers.append(_checked(name, guarded(f"layer {name}: import", _import_file, path), path))
-    settings.claim(declared_settings(tuple(layer for layer in layers if layer.path)))
     return tuple(layers)
 
 
@@ -124,7 +123,7 @@ def _import_file(path: str) -> ModuleType:
         def get_code(self, fullname: str) -> CodeType:
             return self.source_to_code(self.get_data(path), path)
 
-    module = ModuleType(f"{toplevel.USERS_LAYER}{os.fsencode(path).hex()}")
+    module = ModuleType(f"mirror_layer_{os.fsencode(path).hex()}")
     module.__file__ = path
     sys.modules[module.__name__] = module
     Uncached(module.__name__, path).exec_module(module)

@@ -1,7 +1,8 @@
 """For a layer with many commands that share one behaviour: each in a line or two."""
 
-from mirrorbot import Json
-from mirrorbot.hints import NamedTuple
+from typing import NamedTuple
+
+from mirrorbot.lib.types import Json
 from mirrorbot.plugin.commands import Command
 
 

@@ -6,12 +6,12 @@ import json
 import types
 import typing
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any
 
-from mirrorbot import Json
-from mirrorbot.data import schema
-from mirrorbot.data.errors import BadInput, Broken, Failed, MirrorError
-from mirrorbot.data.sketch import sketch
-from mirrorbot.hints import Any
+from mirrorbot.lib import schema
+from mirrorbot.lib.errors import BadInput, Broken, Failed, MirrorError
+from mirrorbot.lib.sketch import sketch
+from mirrorbot.lib.types import Json
 from mirrorbot.plugin import previews
 from mirrorbot.plugin.commands import ACTS, PRIMITIVES, Command, Preview, Table
 from mirrorbot.plugin.context import Approving, Context

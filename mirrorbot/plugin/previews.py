@@ -2,10 +2,10 @@
 
 import re
 from collections.abc import Iterator
+from typing import Any
 
-from mirrorbot import Json
 from mirrorbot.data.text import clip, escape, show
-from mirrorbot.hints import Any
+from mirrorbot.lib.types import Json
 from mirrorbot.plugin.commands import ACTS, Preview
 
 LONGEST_TITLE = 90

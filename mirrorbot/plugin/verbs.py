@@ -1,10 +1,10 @@
 """A verb of the command line, as the core and the `cli` hook declare it."""
 
 from collections.abc import Callable, Iterable, Mapping
+from typing import Any, NamedTuple
 
-from mirrorbot import Json
-from mirrorbot.data.errors import Broken
-from mirrorbot.hints import Any, NamedTuple
+from mirrorbot.lib.errors import Broken
+from mirrorbot.lib.types import Json
 from mirrorbot.plugin import hooks, released
 from mirrorbot.plugin.context import Context
 

@@ -4,12 +4,12 @@ import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 
-from mirrorbot import Json
-from mirrorbot.data.errors import BadInput
 from mirrorbot.data.text import clip, escape, first_line
 from mirrorbot.gate.items import CALLER
 from mirrorbot.gate.running import how_to_resolve
 from mirrorbot.gate.wording import FINAL
+from mirrorbot.lib.errors import BadInput
+from mirrorbot.lib.types import Json
 from mirrorbot.plugin.commands import ACTS
 from mirrorbot.ui.terminal import BOLD, CYAN, DIM, GREEN, RED, YELLOW
 
@@ -121,7 +121,7 @@ def for_the_screen(report: Json, scene: Callable[[], Json]) -> Json:
 
 def path_of(item: Json, scene: Callable[[], Json]) -> str:
     if count_of(item) > 1 and item["steps"]:
-        from mirrorbot.world import drawing
+        from mirrorbot.robot import drawing
 
         with suppress(BadInput):  # the status names a bad map
             return "\n" + drawing.draw(scene())

@@ -3,25 +3,21 @@
 import json
 import os
 import re
+import signal
 import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, nullcontext, redirect_stdout, suppress
 from functools import partial
 
-from mirrorbot import Json, __version__
-from mirrorbot.data import keys
-from mirrorbot.data.errors import BadInput
-from mirrorbot.data.errors import as_mirror_error as as_mirror_error
-from mirrorbot.data.settings import tidy
 from mirrorbot.data.text import brief, did_you_mean
-from mirrorbot.hints import TYPE_CHECKING
+from mirrorbot.lib import keys
+from mirrorbot.lib.errors import BadInput
+from mirrorbot.lib.errors import as_mirror_error as as_mirror_error
+from mirrorbot.lib.settings import tidy
+from mirrorbot.lib.types import Json
+from mirrorbot.lib.version import __version__
 from mirrorbot.plugin.verbs import Verb
 from mirrorbot.ui import cards, streams, terminal
-
-if TYPE_CHECKING:
-    import signal
-else:
-    import _signal as signal  # `signal` only wraps this in enums, which take a sixtieth of `approve` to build
 
 
 class Invocation:
@@ -66,8 +62,7 @@ class Invocation:
         return f"python3 {sys.argv[0]}" if self.program.endswith(".py") else self.program
 
     def run(self, verb: Verb, subject: object) -> Json:
-        if (arguments := self._plain_arguments(verb)) is None:
-            arguments = self.parse(verb.help, verb.arguments)
+        arguments = self.parse(verb.help, verb.arguments)
         # Whatever a layer prints must not spoil the one JSON object.
         with redirect_stdout(sys.stderr) if self.json else nullcontext():
             report: Json = verb.handler(subject, **arguments)
@@ -78,15 +73,6 @@ class Invocation:
 
         program = " ".join(filter(None, [self.program, self.verb]))
         return parsing.parse(program, description, arguments, partial(_attach_values, self.words))
-
-    def _plain_arguments(self, verb: Verb) -> Json | None:
-        """Of a verb that takes none, or of a plain `approve` or `deny`. argparse would take a tenth of their time."""
-        words = [word for word in _attach_values(self.words, {"--home"}) if word != "--json" and word[:7] != "--home="]
-        if not words and not verb.arguments:
-            return {}
-        takes_an_id = self.verb in ("approve", "deny") and "id" in verb.arguments
-        is_plain = takes_an_id and len(words) <= 1 and all(map(str.isalnum, words))
-        return {"id": words[0] if words else None} if is_plain else None
 
     def overview(self, headline: str, verbs: Mapping[str, Verb], more_flags: str = "") -> str:
         width = max(map(len, verbs))

@@ -1,12 +1,13 @@
 """The verbs that the command line has with no layer at all. Each calls the Bot of bot.py, which is above this room."""
 
 from contextlib import AbstractContextManager, suppress
+from typing import Any
 
-from mirrorbot import Json, __version__
-from mirrorbot.data.errors import BadInput, GateClosed, MirrorError
 from mirrorbot.data.text import brief
 from mirrorbot.gate.home import NothingToDecide
-from mirrorbot.hints import Any
+from mirrorbot.lib.errors import BadInput, GateClosed, MirrorError
+from mirrorbot.lib.types import Json
+from mirrorbot.lib.version import __version__
 from mirrorbot.plugin.verbs import Verb
 from mirrorbot.ui import terminal
 from mirrorbot.ui.cli import Invocation, call_numbers, how_to_decide

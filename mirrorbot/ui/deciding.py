@@ -3,11 +3,11 @@
 import re
 import sys
 from collections.abc import Callable, Sequence
+from typing import Any
 
-from mirrorbot import Json
-from mirrorbot.data.errors import BadInput, MirrorError
 from mirrorbot.gate.items import Item
-from mirrorbot.hints import Any
+from mirrorbot.lib.errors import BadInput, MirrorError
+from mirrorbot.lib.types import Json
 from mirrorbot.ui import cards, terminal
 from mirrorbot.ui.cli import call_numbers
 from mirrorbot.ui.keyboard import Keyboard

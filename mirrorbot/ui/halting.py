@@ -4,11 +4,11 @@ import os
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, suppress
 from functools import cache, partial
+from typing import Any
 
-from mirrorbot import Json
-from mirrorbot.data.errors import MirrorError
 from mirrorbot.gate.braking import Brake
-from mirrorbot.hints import Any
+from mirrorbot.lib.errors import MirrorError
+from mirrorbot.lib.types import Json
 from mirrorbot.plugin.hooks import guarded
 from mirrorbot.plugin.verbs import BRAKE, Verb
 from mirrorbot.ui import terminal

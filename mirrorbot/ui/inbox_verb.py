@@ -3,10 +3,10 @@
 import os
 import sys
 from contextlib import suppress
+from typing import Any
 
-from mirrorbot import Json
-from mirrorbot.data.errors import BadInput, Failed
-from mirrorbot.hints import Any
+from mirrorbot.lib.errors import BadInput, Failed
+from mirrorbot.lib.types import Json
 from mirrorbot.ui import cards
 
 

@@ -13,9 +13,9 @@ import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 
-from mirrorbot import Json
-from mirrorbot.data.errors import BadInput, Failed
-from mirrorbot.data.settings import Settings
+from mirrorbot.lib.errors import BadInput, Failed
+from mirrorbot.lib.settings import Settings
+from mirrorbot.lib.types import Json
 from mirrorbot.model import ollama
 from mirrorbot.ui.cli import Invocation
 

@@ -1,11 +1,12 @@
 """The verbs `show` and `log`."""
 
-from mirrorbot import Json
+from typing import Any
+
 from mirrorbot.data.text import clip, escape, first_line
-from mirrorbot.disk import ids
 from mirrorbot.gate import wording
 from mirrorbot.gate.home import NothingToDecide
-from mirrorbot.hints import Any
+from mirrorbot.lib.types import Json
+from mirrorbot.store import ids
 from mirrorbot.ui import cards
 
 

@@ -6,8 +6,8 @@ from collections.abc import Callable, Mapping
 from functools import partial
 from typing import NoReturn
 
-from mirrorbot import Json
-from mirrorbot.data.errors import BadInput
+from mirrorbot.lib.errors import BadInput
+from mirrorbot.lib.types import Json
 
 
 def parse(

@@ -4,9 +4,9 @@ import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stderr, redirect_stdout, suppress
+from typing import Any, TextIO, cast
 
-from mirrorbot.data.keys import Keys
-from mirrorbot.hints import Any, TextIO, cast
+from mirrorbot.lib.keys import Keys
 
 
 class Output:

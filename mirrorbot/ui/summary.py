@@ -1,16 +1,16 @@
 """The status as text for a person."""
 
 from collections.abc import Iterator
+from typing import Any
 
-from mirrorbot import Json
 from mirrorbot.data.text import clip, escape, show
 from mirrorbot.gate import wording
 from mirrorbot.gate.running import RESOLVE_ADVICE
-from mirrorbot.hints import Any
+from mirrorbot.lib.types import Json
 from mirrorbot.plugin import released
 from mirrorbot.plugin.commands import describe
+from mirrorbot.robot.pose import Pose
 from mirrorbot.ui import cards
-from mirrorbot.world.robot import Pose
 
 _CORE_KEYS = ("position", "heading", "layers", "pending", "running", "unknown", "robot")
 LONGEST_LIST = 12

@@ -1,13 +1,15 @@
 """Everything that is printed goes through here, escaped."""
 
 import os
+import re
 import sys
+import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from typing import TextIO
 
 from mirrorbot.data.text import clip, escape, escape_lines
-from mirrorbot.hints import TextIO
 
 BOLD, DIM, RED, GREEN, YELLOW, CYAN = "1", "2", "31", "32", "33", "36"
 CLEAR_LINE = "\r\x1b[K"
@@ -36,8 +38,6 @@ def write_data(text: str) -> None:
     """To stdout. Another program gets the text as it is, less only what could steer a terminal behind it."""
     if sys.stdout.isatty():
         return write(sys.stdout, text.replace("\r\n", "\n"))
-    import re
-
     plain = re.sub(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]", lambda found: escape(found[0]), text)
     return print(_encodable(plain, sys.stdout), flush=True)
 
@@ -88,8 +88,6 @@ def waiting(label: str) -> Iterator[Callable[[str], None]]:
     if not is_terminal(sys.stderr):
         yield say_how_far
         return
-    import threading
-
     over, began = threading.Event(), time.monotonic()
 
     def tick() -> None:

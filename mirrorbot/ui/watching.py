@@ -1,10 +1,10 @@
 """`inbox --watch`: each item as it arrives, and a key a decision."""
 
 import sys
+from typing import Any
 
-from mirrorbot import Json
-from mirrorbot.data.errors import MirrorError
-from mirrorbot.hints import Any
+from mirrorbot.lib.errors import MirrorError
+from mirrorbot.lib.types import Json
 from mirrorbot.ui import cards, deciding, terminal
 from mirrorbot.ui.keyboard import GONE, Keyboard
 

@@ -10,7 +10,7 @@ from fake_model import Http, Raw
 from support import Case
 
 from mirrorbot import Failed
-from mirrorbot.fetch import page as fetching
+from mirrorbot.lib.fetch import page as fetching
 
 PUBLIC = "93.184.215.14"
 HTML = [("Content-Type", "text/html; charset=iso-8859-1")]
@@ -46,7 +46,7 @@ class Guards(Case):
 
     def test_one_look_up_and_the_connection_goes_to_its_answer(self):
         self.model.listings["/"] = Raw(lambda page: page.wfile.write(f"HTTP/1.0 200 OK\r\n\r\n{page.headers}".encode()))
-        sent = self.fetch("http://A.test./#part").output
+        sent = self.fetch("http://A.test./#part").text
         self.assertEqual((self.looked_up, self.connected, "Host: a.test\n" in sent), (["a.test"], [PUBLIC], True))
 
     def test_each_redirect_is_judged_again(self):

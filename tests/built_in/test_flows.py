@@ -7,7 +7,7 @@ import random
 from support import RIGHT, Case, batch, forward, talk
 
 from layers.flows import template
-from mirrorbot.data.errors import BadInput, Failed, Refused
+from mirrorbot.lib.errors import BadInput, Failed, Refused
 
 POSTING = """
     import os

@@ -5,7 +5,7 @@ import os
 
 from support import LEFT, RIGHT, Case, forward, posix_only, thorough
 
-from mirrorbot.data import schema
+from mirrorbot.lib import schema
 
 ZIGZAG = {"cmd": "zigzag"}
 DEFINITION = {"name": "zigzag", "steps": [forward(), LEFT], "repeat": 2}

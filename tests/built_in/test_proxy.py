@@ -144,7 +144,7 @@ class TheTable(ProxyCase):
 
     @posix_only
     def test_a_suspended_proxy_is_not_left_a_decision_to_find_later(self):
-        self.patch(mock.patch("mirrorbot.process.handover.GREETING_SECONDS", 0.1))
+        self.patch(mock.patch("mirrorbot.lib.handover.GREETING_SECONDS", 0.1))
         client = self.wrap()
         client.call("write", text="a")
         id = self.card()

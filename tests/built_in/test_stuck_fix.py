@@ -4,7 +4,7 @@ import os
 
 from support import LEFT, RIGHT, STOP, Case, forward
 
-from mirrorbot.data import schema
+from mirrorbot.lib import schema
 
 
 class Stuck(Case):

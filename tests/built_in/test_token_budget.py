@@ -5,7 +5,7 @@ import os
 from fake_model import Http, completion
 from support import LEFT, RIGHT, TOUR, Case, forward
 
-from mirrorbot.data.settings import Settings
+from mirrorbot.lib.settings import Settings
 from mirrorbot.model.budget import Budget
 
 XAI_USAGE = {

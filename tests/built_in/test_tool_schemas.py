@@ -8,7 +8,7 @@ from support import Case
 from built_in.test_tools import ToolsCase
 
 from layers.tools import schemas, signatures
-from mirrorbot.data import errors, schema
+from mirrorbot.lib import errors, schema
 
 
 def problem(value, rules, **more):

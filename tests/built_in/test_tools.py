@@ -10,7 +10,7 @@ from unittest import mock
 
 from support import LEFT, ROOT, Case, batch, finish, forward, is_alive, posix_only, wait_for
 
-from mirrorbot.data import errors
+from mirrorbot.lib import errors
 
 
 def write(text="hello", **more):

@@ -7,7 +7,7 @@ from fake_http_mcp import FakeHttpMcp
 
 from built_in.test_tools import ToolsCase, write
 
-from mirrorbot.data import errors
+from mirrorbot.lib import errors
 
 
 class OverHttp(ToolsCase):

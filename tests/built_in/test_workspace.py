@@ -14,7 +14,7 @@ from support import ROOT, Case, batch, posix_only, talk
 from terminal_session import Terminal
 
 from layers.workspace import text
-from mirrorbot.disk.store import Store
+from mirrorbot.store.store import Store
 
 ODD_NAMES = ("a b.txt", 'say "hi".txt', "two\nlines", "-rf", "日本語.txt", "caf\udce9", "Case", "case")
 

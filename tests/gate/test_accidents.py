@@ -11,11 +11,11 @@ import time
 from unittest import mock
 
 from built_in.test_tools import ToolsCase, write
-from disk.test_store import MOTOR
+from store.test_store import MOTOR
 from support import LEFT, RIGHT, ROOT, Case, finish, forward, posix_only, thorough, wait_for
 from web_support import WebCase
 
-from mirrorbot.data import errors, schema
+from mirrorbot.lib import errors, schema
 
 KEY = "xai-" + "0123456789abcdef" * 5
 

@@ -8,7 +8,7 @@ from unittest import mock
 from support import LEFT, RIGHT, STOP, Case, HeldReply, forward
 
 from mirrorbot import __version__
-from mirrorbot.data import errors
+from mirrorbot.lib import errors
 
 
 class Cycle(Case):

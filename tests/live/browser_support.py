@@ -12,7 +12,7 @@ from urllib.parse import parse_qsl
 import live_support  # noqa: F401
 from support import Case, batch
 
-from mirrorbot.data.errors import Failed
+from mirrorbot.lib.errors import Failed
 
 ONLY_LOOPBACK = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE localhost"
 

@@ -11,7 +11,7 @@ from unittest import mock
 from browser_support import BACK, READ, BrowserCase, click, fill, from_npm, on, press, visit
 from support import batch, finish, talk, wait_for
 
-from mirrorbot.data.errors import Failed, GateClosed, OutcomeUnknown
+from mirrorbot.lib.errors import Failed, GateClosed, OutcomeUnknown
 
 FORM = """<title>Parts</title><nav><a href=/a>Home</a></nav><h1>New <em>part</em></h1>
 <p>Fill in <b>all</b> of it.<br>Then save.

@@ -6,7 +6,7 @@ from built_in.test_hidden_grid import GIVEAWAYS
 from live_support import RealModelCase
 from support import parse_log_line
 
-from mirrorbot.world.robot import Pose, Trail, walk
+from mirrorbot.robot.pose import Pose, Trail, walk
 
 
 class HiddenWorld(RealModelCase):

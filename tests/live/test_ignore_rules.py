@@ -8,7 +8,7 @@ import subprocess
 from live_support import Case
 
 from layers.workspace.walking import Walk
-from mirrorbot.data.settings import Settings
+from mirrorbot.lib.settings import Settings
 
 NAMES = ("a", "b", "ab", "B", "a.log", "b c", "x ", "#d", "!e", "build", "build*", "[f]", "é", "-", "a\\b", "7")
 PIECES = (

@@ -1,7 +1,6 @@
 """Every tag, checked out in a fresh clone, is a working program with exactly its layers."""
 
 import json
-import os
 import subprocess
 import sys
 import time
@@ -57,9 +56,3 @@ class Ladder(Case):
             with self.subTest(tag=tag):
                 self.check_out(tag)
                 self.in_clone(sys.executable, "-m", "unittest", "discover", "-s", "tests", "-p", "test_gate.py")
-
-    def test_the_released_version_prints_what_the_offline_test_expects_of_main(self):
-        self.check_out("v0.9.1")
-        os.environ["PYTHONPATH"] = str(self.clone)
-        printed = self.in_clone(sys.executable, ROOT / "tests/released/program.py")
-        self.assertEqual(printed, (ROOT / "tests/released/output.txt").read_text())

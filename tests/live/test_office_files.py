@@ -9,10 +9,9 @@ import xlsxwriter
 from live_support import Case
 from msoffcrypto.format.ooxml import OOXMLFile
 
-from mirrorbot.data import docx as our_docx
-from mirrorbot.data import table_warnings
-from mirrorbot.data.errors import BadInput
-from mirrorbot.disk import table_files
+from mirrorbot.lib import docx as our_docx
+from mirrorbot.lib import table_files, table_warnings
+from mirrorbot.lib.errors import BadInput
 
 
 def as_we_write(value):

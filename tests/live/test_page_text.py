@@ -6,8 +6,8 @@ import re
 from fake_model import Http
 from page_support import PageCase
 
-from mirrorbot.fetch import charsets, html_tree
-from mirrorbot.fetch.page import fetch
+from mirrorbot.lib.fetch import charsets, html_tree
+from mirrorbot.lib.fetch.page import fetch
 
 SAMPLE = "é€“ßñЖжΩשعกłğėếあ日本①中文體한똠"
 INLINE = ("span", "b", "i", "code", "em", "small", "abbr", "font", "time", "mark", "my-tag")
@@ -24,7 +24,7 @@ class AgainstChromium(PageCase):
         """Our text, and Chromium's."""
         self.model.listings["/v1/page"] = Http(200, body, [("Content-Type", kind)])
         self.tab.goto(self.url)
-        return fetch(self.url, f"127.0.0.1:{self.model.server_port}").output, self.tab.inner_text("body")
+        return fetch(self.url, f"127.0.0.1:{self.model.server_port}").text, self.tab.inner_text("body")
 
     def test_each_encoding_by_header_and_by_meta(self):
         labels = """utf-8 latin1 us-ascii iso-8859-2 iso-8859-5 iso-8859-7 iso-8859-9 iso-8859-15 windows-1250

@@ -12,7 +12,7 @@ from minigrid.utils.baby_ai_bot import BabyAIBot
 from support import LEFT, RIGHT, ROOT, STOP, finish, forward, wait_for
 
 from examples.device import minigrid_device
-from mirrorbot.data.errors import Failed
+from mirrorbot.lib.errors import Failed
 
 FAKE_MACHINE = """
 import os

@@ -11,8 +11,8 @@ from unittest import mock
 from fake_model import FakeModel, Http, Raw
 from support import LEFT, Case, HeldReply, finish, posix_only
 
-from mirrorbot.data import errors
-from mirrorbot.data.settings import Settings
+from mirrorbot.lib import errors
+from mirrorbot.lib.settings import Settings
 from mirrorbot.model import listing
 from mirrorbot.model.client import Client
 from mirrorbot.model.endpoint import Endpoint

@@ -3,7 +3,7 @@
 from fake_model import Http, completion
 from support import LEFT, Case
 
-from mirrorbot.data import errors, schema
+from mirrorbot.lib import errors, schema
 from mirrorbot.model import usage
 from mirrorbot.plugin import commands
 

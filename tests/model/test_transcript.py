@@ -155,5 +155,5 @@ class OnlyTheRobot(Case):
 
     def test_with_no_task_the_request_is_that_of_091(self):
         self.do(forward(), LEFT)
-        expected = json.loads((ROOT / "tests/released/request.json").read_text())
+        expected = json.loads((ROOT / "tests/model/robot_request.json").read_text())
         self.assertEqual(self.bot().request(), expected)

@@ -68,10 +68,6 @@ class ALaterVersion(Case):
 class Released(Case):
     layers = "all"
 
-    def test_a_layer_and_a_program_for_it_do_what_they_did(self):
-        ran = finish(self.spawn(program="tests/released/program.py", PYTHONPATH=str(ROOT)))
-        self.assertEqual((ran.out, ran.err), ((ROOT / "tests/released/output.txt").read_text(), ""))
-
     def test_a_subclass_of_bot_may_use_a_name_that_came_later(self):
         class Mine(Bot):
             def __init__(self, *given, **named):

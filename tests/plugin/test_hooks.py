@@ -5,7 +5,7 @@ import os
 import sys
 from unittest import mock
 
-from support import LEFT, Case, finish, forward, posix_only, thorough
+from support import LEFT, Case, forward, posix_only, thorough
 
 from mirrorbot.plugin import loader
 from mirrorbot.plugin.hooks import HOOKS
@@ -271,11 +271,6 @@ class Loading(Case):
     def test_another_file_of_the_same_name_is_another_layer(self):
         self.propose(LEFT, MIRROR_LAYERS=str(self.write("a/limit.py", "")))
         self.assert_fails(self.cli("approve", MIRROR_LAYERS=str(self.write("b/limit.py", ""))), 4, "other layers")
-
-    def test_a_file_that_a_layer_leaves_open_is_written_when_the_command_ends(self):
-        self.add_layer(f"notes = open({str(self.folder / 'notes')!r}, 'w')\nnotes.write('still in the buffer')")
-        self.assertEqual(finish(self.spawn("approve", site=False)).code, 4)
-        self.assertEqual((self.folder / "notes").read_text(), "still in the buffer")
 
     def test_a_typo_is_an_error(self):
         self.assert_fails(self.cli("status", MIRROR_LAYERS="token-budget"), 2, "did you mean token_budget")

@@ -2,11 +2,11 @@
 
 import re
 from contextlib import suppress
+from typing import Any, NamedTuple
 
 from mirrorbot import Json
-from mirrorbot.data import schema, strictjson
 from mirrorbot.data.text import brief
-from mirrorbot.hints import Any, NamedTuple
+from mirrorbot.lib import schema, strictjson
 from mirrorbot.model import prompt, reasoning
 from mirrorbot.model.client import Reply
 from mirrorbot.plugin.commands import PRIMITIVES, are_primitives

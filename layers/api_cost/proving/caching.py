@@ -7,12 +7,12 @@ import hashlib
 import os
 import re
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from ..reading import template
 from ..reading.forms import BREAKPOINT, CACHE_MARK
 from mirrorbot import Json
-from mirrorbot.data import strictjson
-from mirrorbot.hints import NamedTuple
+from mirrorbot.lib import strictjson
 
 USUAL_RATE = 0.1
 WRITING_SURCHARGE = 0.25  # of the input price, for each token that the server says it has put into its cache

@@ -1,12 +1,12 @@
 """Which models the server has, and what they cost."""
 
 import re
+from typing import Any
 
 from . import caching
-from mirrorbot.data.errors import BadInput
-from mirrorbot.data.settings import Settings, tidy
 from mirrorbot.data.text import brief
-from mirrorbot.hints import Any
+from mirrorbot.lib.errors import BadInput
+from mirrorbot.lib.settings import Settings, tidy
 from mirrorbot.model import listing
 from mirrorbot.model.client import Client
 from mirrorbot.model.listing import LISTED, Price, plain_name

@@ -9,8 +9,8 @@ from . import caching, stats
 from .caching import Sent
 from .catalog import Catalog
 from mirrorbot import Json
-from mirrorbot.data.errors import Refused
 from mirrorbot.data.text import brief
+from mirrorbot.lib.errors import Refused
 from mirrorbot.model import budget
 from mirrorbot.model.client import Reply
 

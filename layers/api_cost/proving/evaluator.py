@@ -10,9 +10,9 @@ from .answers import Answer
 from .catalog import Catalog
 from .meter import Meter
 from mirrorbot import Json
-from mirrorbot.data.errors import BadInput, Failed, Refused
-from mirrorbot.data.settings import Settings
 from mirrorbot.data.text import brief
+from mirrorbot.lib.errors import BadInput, Failed, Refused
+from mirrorbot.lib.settings import Settings
 from mirrorbot.model.api_errors import ApiError
 from mirrorbot.model.client import Client, Reply
 from mirrorbot.model.providers import OLD_CAP

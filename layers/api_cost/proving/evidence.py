@@ -10,8 +10,8 @@ from .evaluator import Evaluator, InputRejected
 from .pairs import MISSED, SAME, SET_ASIDE, WAVERED, Pair, run_pair, with_stock_answers_compared, with_swaps_noticed
 from .standard import FEWEST_INPUTS, Standard
 from mirrorbot import Json
-from mirrorbot.data.errors import Refused
 from mirrorbot.data.text import brief
+from mirrorbot.lib.errors import Refused
 from mirrorbot.model import parallel
 from mirrorbot.model.budget import BudgetSpent
 from mirrorbot.model.client import Reply

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from mirrorbot import Json
-from mirrorbot.data.errors import Interrupted
+from mirrorbot.lib.errors import Interrupted
 from mirrorbot.model import budget, paid_replies, spending
 from mirrorbot.model.budget import Budget, BudgetSpent
 from mirrorbot.model.client import Client, Reply

@@ -7,6 +7,7 @@ aside; a candidate that differs twice has missed.
 from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
+from typing import NamedTuple
 
 from ..reading.workload import Case
 from . import answers
@@ -14,7 +15,6 @@ from .answers import Answer
 from .evaluator import Evaluator, InputRejected, Rejected
 from mirrorbot import Json
 from mirrorbot.data.text import clip
-from mirrorbot.hints import NamedTuple
 from mirrorbot.model.client import Reply
 
 SAME, WAVERED, MISSED, SET_ASIDE = "same", "wavered", "missed", "set aside"

@@ -5,9 +5,9 @@ ends once its record is 40 times likelier of the good one, so that at most 1 bad
 """
 
 import math
+from typing import NamedTuple
 
 from . import stats
-from mirrorbot.hints import NamedTuple
 
 FEWEST_INPUTS, MOST_INPUTS = 30, 120
 ODDS = 40

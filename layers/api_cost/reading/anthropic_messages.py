@@ -2,12 +2,12 @@
 
 import itertools
 from types import MappingProxyType
+from typing import Any
 
 from .forms import CACHE_MARK, Translated, is_system, message_of, only
 from mirrorbot import Json
-from mirrorbot.data import strictjson
 from mirrorbot.data.text import brief
-from mirrorbot.hints import Any
+from mirrorbot.lib import strictjson
 
 _OWN_KEYS = ("system", "stop_sequences", "output_config", "anthropic_version")
 _OWN_BLOCKS = ("image", "document", "tool_use", "tool_result", "thinking")

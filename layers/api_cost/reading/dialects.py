@@ -1,11 +1,12 @@
 """Which API a request is for, alone or in a batch's envelope."""
 
+from typing import Any
+
 from .anthropic_messages import Messages
 from .forms import Chat, Unmeasurable
 from .openai_responses import Responses
 from mirrorbot import Json
 from mirrorbot.data.text import brief
-from mirrorbot.hints import Any
 
 _ENVELOPES = ("body", "params")  # OpenAI's, and Anthropic's
 _ROUTES = ("/chat/completions", "/responses", "/messages")

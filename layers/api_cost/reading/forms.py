@@ -5,11 +5,11 @@ All measuring and changing is done on the chat request. `written` carries the ch
 
 from collections.abc import Callable, Mapping
 from types import MappingProxyType
+from typing import Any
 
 from mirrorbot import Json
-from mirrorbot.data import strictjson
 from mirrorbot.data.text import brief
-from mirrorbot.hints import Any
+from mirrorbot.lib import strictjson
 from mirrorbot.model.providers import OLD_CAP
 
 CACHE_MARK, BREAKPOINT = "cache_control", "prompt_cache_breakpoint"  # Anthropic's, and OpenAI's

@@ -1,11 +1,11 @@
 """The body of OpenAI's Responses API."""
 
 from types import MappingProxyType
+from typing import Any
 
 from .forms import BREAKPOINT, Translated, Unmeasurable, message_of, only
 from mirrorbot import Json
 from mirrorbot.data.text import brief
-from mirrorbot.hints import Any
 
 _KEPT_ON_THE_SERVER = ("previous_response_id", "conversation", "prompt")
 

@@ -2,17 +2,16 @@
 
 import re
 from contextlib import suppress
+from typing import Any
 
 from . import dialects, sources, template
 from .forms import Chat
 from .template import Messages
 from .workload import BatchShape, Case
 from mirrorbot import Json
-from mirrorbot.data import schema, strictjson
-from mirrorbot.data.errors import BadInput
 from mirrorbot.data.text import brief
-from mirrorbot.disk import files
-from mirrorbot.hints import Any
+from mirrorbot.lib import schema, strictjson, user_files
+from mirrorbot.lib.errors import BadInput
 from mirrorbot.model.endpoint import Endpoint
 from mirrorbot.model.providers import CAP_NAMES
 
@@ -101,7 +100,7 @@ def answers(pack: Json, text: str | None, count: int) -> list[str | None]:
     """Each input's answer, as it would have come alone; None if it is missing or malformed."""
     try:
         given, spelt = (
-            strictjson.parse(files.without_fence(text or ""), numbers_as_text=each) for each in (False, True)
+            strictjson.parse(user_files.without_fence(text or ""), numbers_as_text=each) for each in (False, True)
         )
     except strictjson.JsonError:
         given = None
@@ -115,7 +114,7 @@ def _answer(pack: Json, value: Any, spelt: Any) -> str | None:
     """`spelt` is the value with its numbers as they were written: 4.50 is not 4.5."""
     if isinstance(value, str) and pack["kind"] in ("JSON", "fenced JSON"):
         with suppress(strictjson.JsonError):
-            value = strictjson.parse(files.without_fence(value))
+            value = strictjson.parse(user_files.without_fence(value))
     is_json = isinstance(value, dict | list)
     if value is None or (pack["kind"] and is_json == (pack["kind"] == "text")):
         return None

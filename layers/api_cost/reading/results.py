@@ -1,10 +1,10 @@
 """A line of a provider's batch results: OpenAI's, for either of its APIs, or Anthropic's."""
 
 from contextlib import suppress
+from typing import Any
 
 from mirrorbot import Json
-from mirrorbot.data import strictjson
-from mirrorbot.hints import Any
+from mirrorbot.lib import strictjson
 from mirrorbot.model import reasoning, streaming
 
 _PARTS_OF_THE_TOTAL = ("prompt_tokens", "completion_tokens", "input_tokens", "output_tokens")

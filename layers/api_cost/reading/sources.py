@@ -8,15 +8,14 @@ import os
 import re
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
+from typing import Any
 
 from . import dialects, transcripts
 from .dialects import body_of as body_of
 from .forms import Unmeasurable
 from mirrorbot import Json
-from mirrorbot.data import strictjson, table_warnings
-from mirrorbot.data.errors import BadInput
-from mirrorbot.disk import files, table_files
-from mirrorbot.hints import Any
+from mirrorbot.lib import strictjson, table_files, table_warnings, user_files
+from mirrorbot.lib.errors import BadInput
 from mirrorbot.ui import terminal
 
 LIMIT_MIB = 256
@@ -29,18 +28,18 @@ def _reading(path: str) -> Iterator[io.BufferedReader]:
     try:
         if os.path.exists(path) and not os.path.isfile(path):
             raise BadInput(f"{path} is not an ordinary file")
-        if os.path.getsize(path) > LIMIT_MIB * files.MIB:
+        if os.path.getsize(path) > LIMIT_MIB * user_files.MIB:
             raise BadInput(f"{path}: over the limit of {LIMIT_MIB} MiB; split it")
         with open(path, "rb") as file:
             yield file
     except OSError as error:
-        raise files.cannot_read(path, error) from error
+        raise user_files.cannot_read(path, error) from error
 
 
 def digest(path: str) -> str:
     total = hashlib.sha256()
     with _reading(path) as file:
-        while chunk := file.read(files.MIB):
+        while chunk := file.read(user_files.MIB):
             total.update(chunk)
     return total.hexdigest()
 
@@ -48,7 +47,7 @@ def digest(path: str) -> str:
 def lines(path: str) -> Iterator[tuple[int, str]]:
     """The lines that are not blank, with their numbers, one in memory at a time."""
     with _reading(path) as file:
-        encoding = files.encoding_of(file.peek(4)[:4])
+        encoding = user_files.encoding_of(file.peek(4)[:4])
         errors = "surrogateescape" if encoding == "utf-8-sig" else "strict"
         number = 0
         with io.TextIOWrapper(file, encoding, errors) as text:
@@ -106,7 +105,7 @@ def single(path: str, pick: int | None, left_open: Collection[str] | None = None
 
     An `.http` file's variables are filled in, less those `left_open`. None leaves them all, as 0.9.1 did.
     """
-    text = files.without_fence(files.read_input(path, LIMIT_MIB))
+    text = user_files.without_fence(user_files.read_input(path, LIMIT_MIB))
     try:
         found = None if text.lstrip().startswith(("{", "[")) else transcripts.bodies(text)
         line, body = _picked(path, [(1, text)] if found is None else found, pick)

@@ -6,9 +6,9 @@ import os
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
+from typing import Any
 
 from mirrorbot import Json
-from mirrorbot.hints import Any
 
 Messages = list[Json]
 Values = dict[str, str]

@@ -9,8 +9,8 @@ from . import dialects, sources, template
 from .forms import Chat, Unmeasurable
 from .template import INPUT, Matcher, Messages, Values
 from mirrorbot import Json
-from mirrorbot.data import strictjson
-from mirrorbot.data.errors import BadInput
+from mirrorbot.lib import strictjson
+from mirrorbot.lib.errors import BadInput
 
 TEMPLATE_SAMPLE = 200
 MOST_MODELS = 50

@@ -7,7 +7,7 @@ from contextlib import suppress
 from ..slot import Slot
 from . import output
 from mirrorbot import Json
-from mirrorbot.data.errors import Failed
+from mirrorbot.lib.errors import Failed
 from mirrorbot.plugin.commands import ACTS, CHANGES, READS, Preview
 from mirrorbot.plugin.context import Context
 from mirrorbot.plugin.controls import Control

@@ -6,8 +6,9 @@ import re
 from collections.abc import Iterable, Iterator
 
 from mirrorbot import Json
-from mirrorbot.disk import files
-from mirrorbot.disk.history import History, name_of
+from mirrorbot.lib import user_files
+from mirrorbot.store import files
+from mirrorbot.store.history import History, name_of
 
 
 def id_for(item: Json, number: int) -> str:
@@ -32,7 +33,7 @@ def read(history: History, item: Json) -> Iterator[tuple[str, list[Json]]]:
         with open(path := _path(history, item), "rb") as file:
             yield from map(json.loads, file)
     except OSError as error:
-        raise files.cannot_read(path, error) from error
+        raise user_files.cannot_read(path, error) from error
 
 
 def _path(history: History, item: Json) -> str:

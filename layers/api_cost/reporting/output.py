@@ -11,10 +11,10 @@ from ..reading import dialects, packs, sources
 from ..reading.workload import BatchShape, Case, Workload
 from . import manifest
 from mirrorbot import Json
-from mirrorbot.data.errors import GateClosed
-from mirrorbot.data.keys import Keys
-from mirrorbot.disk import files
-from mirrorbot.disk.history import History
+from mirrorbot.lib.errors import GateClosed
+from mirrorbot.lib.keys import Keys
+from mirrorbot.store import files
+from mirrorbot.store.history import History
 
 
 def path_for(original: str, is_batch: bool, kind: str = "optimized") -> str:

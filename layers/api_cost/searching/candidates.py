@@ -1,12 +1,13 @@
 """What a candidate must be before it is paid for. A candidate is the keys that it changes."""
 
+from typing import Any
+
 from ..proving.catalog import Catalog
 from ..reading import template
 from ..reading.forms import is_system
 from mirrorbot import Json
-from mirrorbot.data.errors import Refused
 from mirrorbot.data.text import brief
-from mirrorbot.hints import Any
+from mirrorbot.lib.errors import Refused
 from mirrorbot.model.listing import plain_name
 from mirrorbot.model.providers import NEW_CAP, OLD_CAP
 

@@ -1,6 +1,7 @@
 """The three ways to a proven candidate: one idea, a search, or packing."""
 
 import math
+from typing import NamedTuple
 
 from ..options import Options
 from ..proving import costs, evidence
@@ -14,9 +15,8 @@ from . import candidates, optimizer, reordering
 from .plan import Plan
 from .search import Search
 from mirrorbot import Json
-from mirrorbot.data.errors import Refused
 from mirrorbot.data.text import clip
-from mirrorbot.hints import NamedTuple
+from mirrorbot.lib.errors import Refused
 from mirrorbot.model.budget import BudgetSpent
 from mirrorbot.model.client import Reply
 

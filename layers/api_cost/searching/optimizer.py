@@ -6,9 +6,9 @@ from ..reading import template
 from ..reading.workload import Case
 from . import candidates
 from mirrorbot import Json
-from mirrorbot.data import strictjson
-from mirrorbot.data.errors import Refused
 from mirrorbot.data.text import clip
+from mirrorbot.lib import strictjson
+from mirrorbot.lib.errors import Refused
 from mirrorbot.model import prompt, replies
 from mirrorbot.model.client import Reply
 

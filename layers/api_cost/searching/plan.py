@@ -1,13 +1,13 @@
 """Which inputs serve what, and how many calls that takes. No input that shaped a candidate is used to prove it."""
 
 import math
+from typing import NamedTuple
 
 from ..options import Options
 from ..proving.evidence import CALLS_PER_INPUT, MOST_CALLS_PER_INPUT
 from ..proving.standard import FEWEST_INPUTS, MOST_INPUTS
 from ..reading.workload import Case, Workload
-from mirrorbot.data.errors import BadInput
-from mirrorbot.hints import NamedTuple
+from mirrorbot.lib.errors import BadInput
 
 MAX_EXAMPLES = 3
 SEARCH_INPUTS = 20

@@ -8,9 +8,9 @@ from ..proving.evaluator import Evaluator
 from ..reading.workload import Case
 from . import candidates, optimizer, reordering, sections
 from mirrorbot import Json
-from mirrorbot.data import strictjson
-from mirrorbot.data.errors import Refused
 from mirrorbot.data.text import clip
+from mirrorbot.lib import strictjson
+from mirrorbot.lib.errors import Refused
 from mirrorbot.model.budget import BudgetSpent
 from mirrorbot.model.client import Reply
 

@@ -1,0 +1,63 @@
+"""Which addresses may be fetched. A name is looked up once, and the connection goes to the answer that was judged."""
+
+import ipaddress
+from collections.abc import Callable
+from urllib.parse import urlsplit
+
+from mirrorbot.data.text import brief
+from mirrorbot.lib.errors import Refused
+from mirrorbot.lib.settings import tidy
+from mirrorbot.lib.web_address import WebAddress
+
+Resolver = Callable[[str, int], list[str]]
+_GLOBAL_UNICAST = ipaddress.ip_network("2000::/3")
+
+
+def target_of(url: str, allowed: str) -> WebAddress:
+    """Judge an address by its text alone. Even a look-up would tell the outside something before the approval."""
+    target = WebAddress.of(url)._replace(fragment="")
+    if not _is_listed(target, allowed) and "public" not in _entries(allowed):
+        raise Refused(f"{brief(target.authority)} may not be fetched; the hosts are {allowed}")
+    return target
+
+
+def address_of(target: WebAddress, allowed: str, resolve: Resolver) -> str:
+    """A host that the person listed may be anywhere. Any other must have public addresses only."""
+    addresses = resolve(target.host, target.port)
+    if not addresses or not (_is_listed(target, allowed) or all(map(is_public, addresses))):
+        raise Refused(f"{brief(target.host)} is not a public address; list it in MIRROR_FETCH if it is yours")
+    return min(addresses, key=lambda address: ":" in address)  # IPv4 first, since IPv6 is often set up but dead
+
+
+def is_public(text: str) -> bool:
+    address = ipaddress.ip_address(text.partition("%")[0])
+    if isinstance(address, ipaddress.IPv6Address):
+        # These forms carry an IPv4 address inside, which Python's own checks overlook.
+        if inner := address.ipv4_mapped or address.sixtofour:
+            return is_public(str(inner))
+        if address not in _GLOBAL_UNICAST or address.teredo:
+            return False
+    return address.is_global and not address.is_multicast
+
+
+def _is_listed(target: WebAddress, allowed: str) -> bool:
+    """An entry with no port is good for any."""
+    for entry in _entries(allowed):
+        try:
+            parts = urlsplit(
+                entry
+                if "://" in entry
+                else f"//[{entry}]"
+                if entry.count(":") > 1 and "[" not in entry
+                else f"//{entry}"
+            )
+            host = (parts.hostname or "").rstrip(".").encode("idna").decode()
+            if entry != "public" and host == target.host and parts.port in (None, target.port):
+                return True
+        except ValueError:
+            continue
+    return False
+
+
+def _entries(allowed: str) -> list[str]:
+    return [tidy(entry).lower() for entry in allowed.split(",")]

@@ -1,0 +1,106 @@
+"""One GET, with no cookies and no proxy. Each redirect is judged like the first address."""
+
+import http.client
+import socket
+import ssl
+import threading
+import zlib
+from collections.abc import Callable
+from contextlib import closing, suppress
+from typing import NamedTuple
+from urllib.parse import urljoin
+
+from mirrorbot.data.text import brief
+from mirrorbot.lib.errors import Failed, Refused
+from mirrorbot.lib.fetch import addresses, charsets, page_text
+from mirrorbot.lib.fetch.addresses import Resolver
+from mirrorbot.lib.user_files import MIB
+from mirrorbot.lib.version import __version__
+from mirrorbot.lib.web_address import WebAddress
+
+MAX_BYTES, MAX_REDIRECTS, SECONDS = 2 * MIB, 5, 30
+Connector = Callable[[str, int], socket.socket]
+
+
+def _resolve(host: str, port: int) -> list[str]:
+    return [str(found[4][0]) for found in socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)]
+
+
+def _connect(address: str, port: int) -> socket.socket:
+    return socket.create_connection((address, port), SECONDS)
+
+
+class Page(NamedTuple):
+    text: str
+    is_error: bool
+    """Whether the server answered with a status of 300 or more."""
+
+
+def fetch(url: str, allowed: str, resolve: Resolver = _resolve, connect: Connector = _connect) -> Page:
+    for hop in range(MAX_REDIRECTS + 1):
+        try:
+            target = addresses.target_of(url, allowed)
+            response, body = _get(target, connect(addresses.address_of(target, allowed, resolve), target.port))
+        except Refused as error:
+            raise Failed(f"it redirects, and {error}" if hop else str(error)) from None
+        except (OSError, http.client.HTTPException, ValueError) as error:
+            raise Failed(f"cannot fetch {brief(url, 200)}: {brief(str(error) or type(error).__name__, 200)}") from error
+        if response.status not in (301, 302, 303, 307, 308) or "Location" not in response.headers:
+            text = _text_of(response, body, target)
+            notes = [f"[HTTP {response.status}]"] * (response.status >= 300) + [f"[from {target}]"] * bool(hop)
+            return Page("\n".join([*notes, text]), is_error=response.status >= 300)
+        with suppress(ValueError):
+            url = urljoin(str(target), response.headers["Location"])
+    raise Failed(f"{brief(url, 200)} redirects more than {MAX_REDIRECTS} times")
+
+
+def _get(target: WebAddress, link: socket.socket) -> tuple[http.client.HTTPResponse, bytes]:
+    # A timeout is for each read, so a server that drips would never meet it. This ends the connection from outside.
+    with link, link.dup() as handle, closing(http.client.HTTPConnection(target.host, target.port)) as connection:
+        is_late = threading.Event()
+        deadline = threading.Timer(SECONDS, _hang_up, [handle, is_late])
+        deadline.start()
+        try:
+            is_encrypted = target.scheme == "https"
+            connection.sock = (
+                ssl.create_default_context().wrap_socket(link, server_hostname=target.host) if is_encrypted else link
+            )
+            connection.request(
+                "GET", target.path, headers={"Host": target.authority, "User-Agent": f"mirror-bot/{__version__}"}
+            )
+            with connection.getresponse() as response:
+                promised = response.length or 0
+                body = b"" if promised > MAX_BYTES else response.read(MAX_BYTES + 1)
+            if max(promised, len(body)) > MAX_BYTES:
+                raise Failed(f"{brief(str(target), 200)} is over the limit of {MAX_BYTES // MIB} MiB")
+            if len(body) < promised or is_late.is_set():
+                raise OSError(f"the page was cut off, or took over {SECONDS} s")
+            return response, body
+        finally:
+            deadline.cancel()
+
+
+def _text_of(response: http.client.HTTPResponse, body: bytes, target: WebAddress) -> str:
+    kind = response.headers.get_content_type()
+    if not (kind.startswith("text/") or kind.endswith(("json", "xml", "javascript"))):
+        raise Failed(f"{brief(str(target), 200)} is {brief(kind)}, not text")
+    if (packing := response.headers.get("Content-Encoding", "identity")).lower() != "identity":
+        body = _unpacked(body, packing, target)
+    text = charsets.decode(body, response.headers.get_content_charset(), kind)
+    return page_text.of(text, str(target)) if "html" in kind else text
+
+
+def _unpacked(body: bytes, packing: str, target: WebAddress) -> bytes:
+    """Some servers compress a page though they were asked not to."""
+    unpacker = zlib.decompressobj(zlib.MAX_WBITS | 32)  # gzip or deflate
+    with suppress(zlib.error):
+        body = unpacker.decompress(body, MAX_BYTES)
+    if not unpacker.eof:
+        raise Failed(f"{brief(str(target), 200)} is packed as {brief(packing)}, and does not unpack within the limit")
+    return body
+
+
+def _hang_up(link: socket.socket, is_late: threading.Event) -> None:
+    is_late.set()
+    with suppress(OSError):
+        link.shutdown(socket.SHUT_RDWR)

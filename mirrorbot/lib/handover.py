@@ -1,0 +1,86 @@
+"""Hand a request to another process of this user's, and get its answer: JSON lines over loopback.
+
+The address holds a secret, and stands in a file that only the user can read.
+"""
+
+import hmac
+import json
+import os
+import socket
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+
+from mirrorbot.lib.types import Json
+
+GREETING_SECONDS = 5
+LONGEST_REQUEST = 1024 * 1024
+Send = Callable[[Json], None]
+
+
+class Unreachable(Exception):
+    """The request was not sent."""
+
+
+class CutOff(Exception):
+    """It was sent, and no answer came."""
+
+
+class Listener:
+    """`handle(request, send)` sends any {"news": ...}, then one {"answer": ...}. Each request has a thread."""
+
+    def __init__(self, handle: Callable[[Json, Send], None]) -> None:
+        self._handle, self._socket = handle, socket.create_server(("127.0.0.1", 0), backlog=128)
+        self.address = {"port": self._socket.getsockname()[1], "secret": os.urandom(16).hex()}
+        threading.Thread(target=self._accept, daemon=True).start()
+
+    def close(self) -> None:
+        with suppress(OSError):
+            self._socket.shutdown(socket.SHUT_RDWR)  # wakes `accept`
+        self._socket.close()
+
+    def _accept(self) -> None:
+        while self._socket.fileno() >= 0:
+            try:
+                connection, _ = self._socket.accept()
+            except ConnectionError:
+                continue
+            except OSError:
+                return
+            threading.Thread(target=self._answer, args=(connection,), daemon=True).start()
+
+    def _answer(self, connection: socket.socket) -> None:
+        def send(message: Json) -> None:
+            with suppress(OSError):  # whoever asked may have gone, and that changes nothing here
+                _write(connection, message)
+
+        with connection, connection.makefile("rb") as lines, suppress(OSError, ValueError):
+            connection.settimeout(GREETING_SECONDS)
+            connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            send({})
+            secret, _, request = lines.readline(LONGEST_REQUEST).partition(b" ")
+            if hmac.compare_digest(secret, self.address["secret"].encode()):
+                self._handle(json.loads(request), send)
+
+
+def ask(address: Json, request: Json, on_news: Send) -> Json:
+    """The request goes out only after a greeting, so that a suspended process cannot act on it much later."""
+    was_sent = False
+    try:
+        connection = socket.create_connection(("127.0.0.1", address["port"]), GREETING_SECONDS)
+        with connection, connection.makefile("rb") as lines:
+            if json.loads(lines.readline(100)) == {}:
+                connection.settimeout(None)
+                was_sent = True
+                _write(connection, request, f"{address['secret']} ")
+                for message in map(json.loads, lines):
+                    if "answer" in message:
+                        return dict(message["answer"])
+                    on_news(message["news"])
+    except (OSError, ValueError):
+        pass
+    raise CutOff if was_sent else Unreachable
+
+
+def _write(connection: socket.socket, message: Json, prefix: str = "") -> None:
+    connection.sendall(f"{prefix}{json.dumps(message)}\n".encode())

@@ -1,0 +1,58 @@
+"""Keep the API keys out of whatever leaves the process. They are found by value, under any name."""
+
+import json
+import os
+from collections.abc import Iterable, Mapping
+from typing import Any, TypeVar
+
+VARIABLES = ("XAI_API_KEY", "MIRROR_API_KEY")
+MASK = "[key]"
+RECOGNISABLE = 20  # characters
+# Local servers want any key at all, so people give them words that also stand in ordinary text.
+SHORTEST_SECRET = 8
+_PLACEHOLDERS = ("anything", "llamafile", "lm-studio", "lmstudio", "not-needed", "placeholder")
+
+T = TypeVar("T")
+
+
+class Keys:
+    def __init__(self, values: Iterable[str]) -> None:
+        secrets = [key for key in values if len(key) >= SHORTEST_SECRET and key.lower() not in _PLACEHOLDERS]
+        spellings = {spelling for key in secrets for spelling in (key, json.dumps(key)[1:-1])}
+        self._spellings = sorted(spellings, key=len, reverse=True)  # one key may begin with the other
+
+    def scrub(self, value: T) -> T:
+        """Text, bytes or JSON, with each key masked. What holds none is not copied."""
+        scrubbed: T = self._scrub(value) if self._spellings else value
+        return scrubbed
+
+    def scrub_so_far(self, text: str) -> str:
+        """For text that is still arriving. Its end is held back while it may be the start of a key."""
+        starts = (size for key in self._spellings for size in range(1, len(key)) if text.endswith(key[:size]))
+        return self.scrub(text[: len(text) - max(starts, default=0)])
+
+    def are_in(self, value: object) -> bool:
+        return self.scrub(value) != value
+
+    def withhold(self, environment: Mapping[str, str]) -> dict[str, str]:
+        return {name: value for name, value in environment.items() if not self.are_in(value)}
+
+    def _scrub(self, value: Any) -> Any:
+        if isinstance(value, dict):
+            members = {self._scrub(name): self._scrub(member) for name, member in value.items()}
+            return value if members == value else members
+        if type(value) in (list, tuple):
+            elements = type(value)(map(self._scrub, value))
+            return value if elements == value else elements
+        if isinstance(value, bytes):  # Latin-1 gives each byte a character of its own
+            return self._scrub(value.decode("latin-1")).encode("latin-1")
+        for key in self._spellings if isinstance(value, str) else ():
+            value = _masked(value, key)
+        return value
+
+
+def _masked(text: str, key: str) -> str:
+    """The start of a key counts too, since long texts are cut to fit a message."""
+    head, tail = key[:RECOGNISABLE], key[RECOGNISABLE:]
+    before, *after_each = text.split(head)
+    return MASK.join([before, *(rest[len(os.path.commonprefix([rest, tail])) :] for rest in after_each)])

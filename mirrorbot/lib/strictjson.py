@@ -1,0 +1,126 @@
+"""JSON without the leniencies of `json.loads`: no repeated key, NaN, infinity or deep nesting."""
+
+import json
+from collections.abc import Iterator
+from typing import Any
+
+from mirrorbot.data.text import brief
+from mirrorbot.lib.types import Json
+
+MAX_DEPTH = 64
+MAX_DIGITS = 400
+
+
+class JsonError(ValueError):
+    def __init__(self, cause: str, line: int | None = None) -> None:
+        super().__init__(cause if line is None else f"line {line}: {cause}")
+        self.cause, self.line = cause, line
+
+
+def parse(text: str, max_depth: int = MAX_DEPTH, numbers_as_text: bool = False) -> Any:
+    fraction, whole = (str, str) if numbers_as_text else (_float, _integer)
+    try:
+        value = json.loads(
+            text, object_pairs_hook=_object, parse_constant=_constant, parse_float=fraction, parse_int=whole
+        )
+    except json.JSONDecodeError as error:
+        raise JsonError(f"{_cause_of(error)} at column {error.colno}", error.lineno) from None
+    except RecursionError:
+        raise JsonError(f"nested over {max_depth} deep") from None
+    if text.count("{") + text.count("[") > max_depth and _deeper_than(value, max_depth):
+        raise JsonError(f"nested over {max_depth} deep")
+    return value
+
+
+def parse_one_or_lines(text: str, max_depth: int = MAX_DEPTH, numbers_as_text: bool = False) -> list[Any]:
+    """The one value that the text is, or else those of JSON Lines."""
+    try:
+        return [parse(text, max_depth, numbers_as_text)] if text.strip() else []
+    except JsonError as error:
+        if not error.cause.startswith("extra data"):
+            raise
+    values = []
+    for number, line in enumerate(text.split("\n"), 1):
+        try:
+            values += [parse(line, max_depth, numbers_as_text)] if line.strip() else []
+        except JsonError as error:
+            raise JsonError(error.cause, number) from None
+    return values
+
+
+def compact(value: object) -> str:
+    """The shortest spelling, for text that a model is paid to read."""
+    return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+
+
+def pieces(value: object, depth: int) -> Iterator[str]:
+    """What `json.dumps` gives, bit by bit, so that a large value is never all in memory a second time."""
+    if depth and isinstance(value, dict) and all(type(key) is str for key in value) and value:
+        for at, (key, member) in enumerate(value.items()):
+            yield f"{', ' if at else '{'}{json.dumps(key)}: "
+            yield from pieces(member, depth - 1)
+        yield "}"
+    elif depth and isinstance(value, list) and value:
+        for at, member in enumerate(value):
+            yield ", " if at else "["
+            yield from pieces(member, depth - 1)
+        yield "]"
+    else:
+        yield json.dumps(value, allow_nan=False)
+
+
+def copy(value: Json) -> Json:
+    duplicate: Json = json.loads(json.dumps(value))
+    return duplicate
+
+
+def _cause_of(error: json.JSONDecodeError) -> str:
+    here = error.doc[error.pos : error.pos + 2]
+    if here in ("//", "/*"):
+        return "JSON allows no comment"
+    if here[:1] in ("}", "]") and error.doc[: error.pos].rstrip().endswith(","):
+        return "a trailing comma stands before the bracket"
+    if here[:1] in ("'", "\u201c"):
+        return "text needs straight double quotes"
+    cause = error.msg.removesuffix(" at").removesuffix(" starting")
+    return cause[0].lower() + cause[1:]
+
+
+def _object(pairs: list[tuple[str, Any]]) -> Json:
+    result: Json = {}
+    for key, value in pairs:
+        if key in result:
+            raise JsonError(f"the key {brief(key)} is repeated")
+        result[key] = value
+    return result
+
+
+def _constant(name: str) -> None:
+    raise JsonError(f"{name} is not a JSON number")
+
+
+def _float(digits: str) -> float:
+    number = float(digits)
+    if abs(number) == float("inf"):
+        raise JsonError("a number is too large")
+    return number
+
+
+def _integer(digits: str) -> int:
+    if len(digits) > MAX_DIGITS:
+        raise JsonError("a number is too large")
+    return int(digits)
+
+
+def _deeper_than(value: Any, limit: int) -> bool:
+    level = [value]
+    for _ in range(limit):
+        groups = (each.values() if isinstance(each, dict) else each for each in level if _nests(each))
+        level = [child for group in groups for child in group if _nests(child)]
+        if not level:
+            return False
+    return True
+
+
+def _nests(value: Any) -> bool:
+    return isinstance(value, dict | list)

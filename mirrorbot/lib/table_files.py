@@ -1,0 +1,41 @@
+"""The one reader of tables: CSV, TSV, JSON, JSON Lines and .xlsx."""
+
+import os
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+
+from mirrorbot.data.text import escape
+from mirrorbot.lib import text_tables, user_files, xlsx
+from mirrorbot.lib.errors import BadInput
+from mirrorbot.lib.tables import Table
+
+MAX_MIB = 10
+ENDINGS = (".csv", ".tsv", ".xlsx", ".xls", ".json", ".jsonl", ".ndjson")
+_OFFICE_FILES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+
+
+def read(path: str, wanted: Collection[str] = (), sheet: str | None = None) -> Table:
+    """The `wanted` columns help to find the separator, the header and the sheet."""
+    data, ending = user_files.read_input_bytes(path, MAX_MIB), os.path.splitext(path)[1].lower()
+    with blamed_on(path):
+        if data.startswith(_OFFICE_FILES):
+            return xlsx.table(data, wanted, sheet)
+        if sheet is not None:
+            raise ValueError("only a workbook has sheets")
+        try:
+            text = user_files.without_fence(user_files.decode(data))
+        except ValueError as error:
+            raise ValueError(f'{error}, which Excel calls "CSV UTF-8"') from None
+        if ending in (".json", ".jsonl", ".ndjson") or (ending not in (".csv", ".tsv") and text.lstrip()[:1] in "[{"):
+            return text_tables.of_json(text, wanted)
+        table = text_tables.separated(text, wanted, ("\t" if ending == ".tsv" else "") + text_tables.SEPARATORS)
+        assert table.source
+        return table._replace(source=table.source._replace(text=user_files.decode_exactly(data)))
+
+
+@contextmanager
+def blamed_on(path: str) -> Iterator[None]:
+    try:
+        yield
+    except ValueError as error:
+        raise BadInput(escape(f"{path}: {error}")) from error

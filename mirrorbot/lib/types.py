@@ -1,0 +1,5 @@
+"""Type aliases."""
+
+from typing import Any
+
+Json = dict[str, Any]

@@ -1,0 +1,3 @@
+"""The version of Mirror Bot."""
+
+__version__ = "0.16.2"

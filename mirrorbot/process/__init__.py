@@ -1,1 +1,0 @@
-"""Child processes, and the lines that they send."""

@@ -1,0 +1,118 @@
+"""The sandbox robot: poses, and what steps do to them. +y is north and +x is east."""
+
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+from mirrorbot.lib.types import Json
+
+Cell = tuple[int, int]
+
+HEADINGS = ("N", "E", "S", "W")
+PLACES = "mirror.places"  # in the status: each with its `letter`, `name` and `cells`
+DISTANCES = (1, 2, 3)
+_VECTORS = ((0, 1), (1, 0), (0, -1), (-1, 0))
+
+
+class Pose(NamedTuple):
+    x: int
+    y: int
+    heading: str
+
+    @classmethod
+    def of(cls, state: Json) -> "Pose":
+        x, y = state["position"]
+        return cls(x, y, state["heading"])
+
+    @property
+    def cell(self) -> Cell:
+        return self.x, self.y
+
+    def as_json(self) -> Json:
+        return {"position": [self.x, self.y], "heading": self.heading}
+
+    def after(self, unit: Json) -> "Pose":
+        """Where one unit leads if nothing is in the way."""
+        facing = HEADINGS.index(self.heading)
+        if unit["cmd"] == "forward":
+            east, north = _VECTORS[facing]
+            return Pose(self.x + east, self.y + north, self.heading)
+        quarter_turns = {"left": -1, "right": 1}.get(unit["cmd"], 0)
+        return Pose(self.x, self.y, HEADINGS[(facing + quarter_turns) % 4])
+
+    def __str__(self) -> str:
+        return f"({self.x}, {self.y}) facing {self.heading}"
+
+
+class Trail:
+    """The cells just crossed. `cut_short`: a move ended early; `fenced`: because `inside` said no."""
+
+    def __init__(self) -> None:
+        self.cells: list[Cell] = []
+        self.cut_short = False
+        self.fenced = False
+
+    def extend(self, later: "Trail") -> None:
+        self.cells += later.cells
+        self.cut_short, self.fenced = self.cut_short or later.cut_short, self.fenced or later.fenced
+
+
+def is_cell(value: object) -> bool:
+    return isinstance(value, list) and len(value) == 2 and all(type(each) is int for each in value)
+
+
+def count_units(steps: list[Json]) -> int:
+    return sum(step.get("n", 1) for step in steps)
+
+
+def are_primitives(steps: object) -> bool:
+    """A quick check for saved steps. What a model proposes goes through the schema, which says what is wrong."""
+    return isinstance(steps, list) and all(map(_is_primitive, steps))
+
+
+def _is_primitive(step: object) -> bool:
+    if isinstance(step, dict) and step.get("cmd") == "forward":
+        return step.keys() == {"cmd", "n"} and type(step["n"]) is int and step["n"] in DISTANCES
+    return step in ({"cmd": "left"}, {"cmd": "right"}, {"cmd": "stop"})
+
+
+class Route:
+    """Primitives, taken one unit at a time. A preview and a real run share this one path."""
+
+    def __init__(self, pose: Pose, trail: Trail, inside: Callable[[int, int], bool]) -> None:
+        self.pose, self._trail, self._inside = pose, trail, inside
+        self._is_stuck = False
+
+    def units(self, steps: list[Json]) -> Iterator[Json]:
+        """Each unit that the world has room for. Answer each with `record`."""
+        for step in steps:
+            unit = {**step, "n": 1} if step["cmd"] == "forward" else step
+            for _ in range(step.get("n", 1)):
+                ahead = self.pose.after(unit).cell
+                if ahead != self.pose.cell and not self._inside(*ahead):
+                    self._trail.cut_short = self._trail.fenced = True
+                    break
+                yield dict(unit)
+                if self._is_stuck:
+                    break
+
+    def record(self, unit: Json, moved: bool) -> None:
+        self._is_stuck = not moved
+        if not moved:
+            self._trail.cut_short = True
+            return
+        before, self.pose = self.pose, self.pose.after(unit)
+        if self.pose.cell != before.cell:
+            self._trail.cells.append(self.pose.cell)
+
+
+def walk(
+    pose: Pose,
+    steps: list[Json],
+    trail: Trail,
+    inside: Callable[[int, int], bool],
+    take_unit: Callable[[Pose, Json], bool] = lambda pose, unit: True,
+) -> Pose:
+    route = Route(pose, trail, inside)
+    for unit in route.units(steps):
+        route.record(unit, take_unit(route.pose, dict(unit)))
+    return route.pose

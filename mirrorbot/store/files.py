@@ -1,0 +1,152 @@
+"""Mirror Bot's own files. They are written so that a crash leaves the old file or the new one."""
+
+import json
+import os
+import zlib
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+
+from mirrorbot.data.text import brief
+from mirrorbot.lib import strictjson
+from mirrorbot.lib.errors import Broken, Failed
+from mirrorbot.lib.types import Json
+from mirrorbot.lib.user_files import decode
+
+FORMAT = 1
+# Our own files wrap values that were themselves allowed the usual depth.
+RECORD_DEPTH = 2 * strictjson.MAX_DEPTH
+
+
+class Damaged(Failed):
+    """One of our own files cannot be understood, and not because it is from a newer version."""
+
+
+def read_bytes(path: str) -> bytes | None:
+    """A runtime file, or None if it is not there yet."""
+    try:
+        with open(path, "rb") as file:
+            return file.read()
+    except FileNotFoundError:
+        return None
+    except OSError as error:
+        raise Broken(f"cannot read {path}: {error.strerror}; check the folder and its rights") from error
+
+
+def load_record(path: str) -> Json | None:
+    """One of our own JSON files, or None if it is not there yet."""
+    data = read_bytes(path)
+    return None if data is None else parse_record(path, data)
+
+
+def parse_record(path: str, data: bytes) -> Json:
+    try:
+        record = strictjson.parse(decode(data), RECORD_DEPTH)
+    except ValueError as error:
+        raise damaged(path, str(error)) from error
+    if not isinstance(record, dict) or "format" not in record:
+        raise damaged(path, 'it has no "format": 1, so it may belong to another program')
+    version = record["format"]
+    if type(version) is int and version > FORMAT:
+        raise Failed(f"{path} has format {version}, from a newer Mirror Bot; it is untouched, so upgrade")
+    if type(version) is not int or version != FORMAT:
+        raise damaged(path, f"its format is {brief(version)}")
+    return record
+
+
+def damaged(path: str, cause: str) -> Failed:
+    return Damaged(f"{path} is damaged ({cause}); it is untouched, so mend it or move it away")
+
+
+def save_record(path: str, record: Json, indent: int | None = None) -> None:
+    replace(path, [encode_record(path, record, indent)])
+
+
+def encode_record(path: str, record: Json, indent: int | None = None) -> bytes:
+    try:
+        text = json.dumps({"format": FORMAT, **record}, indent=indent, allow_nan=False)
+    except (TypeError, ValueError) as error:
+        raise _not_json(path, error) from error
+    return text.encode() + b"\n"
+
+
+def record_in_pieces(path: str, record: Json, depth: int) -> Iterator[bytes]:
+    """The bytes of `encode_record`."""
+    try:
+        yield from map(str.encode, strictjson.pieces({"format": FORMAT, **record}, depth))
+    except (TypeError, ValueError) as error:
+        raise _not_json(path, error) from error
+    yield b"\n"
+
+
+def _not_json(path: str, error: Exception) -> Broken:
+    return Broken(f"{path} was not saved: a layer put in something that is not JSON ({error})")
+
+
+def draft_for(target: str) -> str:
+    """Where a file is written before it gets its name. Names that start with `.mirror-` are ours to delete."""
+    folder, name = os.path.split(target)
+    return os.path.join(folder, f".mirror-draft-{zlib.crc32(os.fsencode(name)):08x}")
+
+
+def private(path: str, flags: int) -> int:
+    """An `opener` that makes a new file for its owner alone."""
+    return os.open(path, flags, 0o600)
+
+
+def replace(path: str, chunks: Iterable[bytes]) -> None:
+    """Write a whole file atomically and durably. A new one is private. The caller keeps other writers away."""
+    target = os.path.realpath(path)
+    draft = draft_for(target)
+    try:
+        with suppress(FileNotFoundError):
+            os.unlink(draft)
+        with open(draft, "xb", opener=private) as file:
+            with suppress(FileNotFoundError):
+                os.chmod(draft, os.stat(target).st_mode & 0o777)
+            file.writelines(chunks)
+            file.flush()
+            os.fsync(file.fileno())
+        rename(draft, target)
+    except BaseException as error:
+        with suppress(OSError):
+            os.unlink(draft)
+        if isinstance(error, OSError):
+            raise cannot_write(path, error) from error
+        raise
+
+
+def make_folder(path: str) -> None:
+    """For its owner alone, if it is new."""
+    try:
+        os.makedirs(path, 0o700, exist_ok=True)
+    except OSError as error:
+        raise cannot_write(path, error) from error
+
+
+def make_own_folder(path: str) -> None:
+    """One that git ignores too. A folder of that name that is there already may be the person's, and stays as it is."""
+    if not os.path.isdir(path):
+        make_folder(path)
+        with suppress(OSError), open(os.path.join(path, ".gitignore"), "x") as file:
+            file.write("*\n")
+
+
+def rename(source: str, target: str) -> None:
+    try:
+        os.replace(source, target)
+    except OSError as error:
+        raise cannot_write(target, error) from error
+    sync_folder(os.path.dirname(target))
+
+
+def cannot_write(path: str, error: OSError) -> Broken:
+    return Broken(f"cannot write {path}: {error.strerror}; free some space or check the rights, then retry")
+
+
+def sync_folder(folder: str) -> None:
+    with suppress(OSError):  # Windows and some file systems cannot sync a folder
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)

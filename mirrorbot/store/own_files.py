@@ -1,0 +1,98 @@
+"""A home's files that hold content: what was read, typed or paid for, and the browser's logins.
+
+A home may be any folder, even a project's top. So these files are kept from other accounts and from git, and no
+workspace shows them, whichever home they belong to.
+"""
+
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+from fnmatch import fnmatchcase
+from typing import NamedTuple
+
+from mirrorbot.lib.git import Repository
+from mirrorbot.lib.git_ignore import Rules, escaped
+
+
+class Group(NamedTuple):
+    marker: str
+    """Where this stands, the names are ours. Elsewhere, a `state.json` is somebody else's."""
+    names: tuple[str, ...]
+    """As globs. A project may have a `history` folder of its own, which we then share."""
+
+
+OF_THE_GATE = Group(
+    ".mirror-state.lock",
+    (
+        *("state.json", "driver.log", ".mirror-*", "browser-profile", "tool-results", "mirror-agents"),
+        *("history/????????T?????????-*", "history/transcript-?.json", "history/.mirror-*"),
+    ),
+)
+OF_THE_COST_OPTIMIZER = Group("cost_state.json.d", ("cost_state.json", "cost_state.json.*"))
+_GROUPS = (OF_THE_GATE, OF_THE_COST_OPTIMIZER, Group("mirror-agents", ("mirror-agents",)))
+
+
+def protect(home: str, group: Group) -> None:
+    """Before a command's first write. New files are private anyway; this also closes those that are not."""
+    with suppress(OSError):  # a home that cannot be written is reported by the write itself
+        if repository := Repository.around(os.path.realpath(home)):
+            _keep_from_git(os.path.realpath(home), group, repository)
+    with suppress(OSError):
+        if os.name == "posix" and os.stat(os.path.join(home, group.names[0])).st_mode & 0o077:
+            for path in (os.path.join(home, name) for name in _found_in(home, group)):
+                if not os.path.islink(path):
+                    os.chmod(path, os.stat(path).st_mode & 0o700)
+
+
+def _keep_from_git(home: str, group: Group, repository: Repository) -> None:
+    """Through `.git/info/exclude`, which is no part of the project, as its `.gitignore` is."""
+    rules = Rules.from_the_top(home, repository)
+    missing = [name for name in group.names if not rules.excludes_file(name)]
+    if missing:
+        start = escaped(home.removeprefix(repository.top))
+        lines = ["", "# Mirror Bot's runtime files", *(f"{start}/{name}" for name in missing), ""]
+        os.makedirs(os.path.dirname(repository.exclude_file), exist_ok=True)
+        with open(repository.exclude_file, "ab") as file:
+            file.write(os.fsencode("\n".join(lines)))
+
+
+def _found_in(home: str, group: Group) -> Iterator[str]:
+    for folder in ("", "history"):
+        with suppress(OSError):
+            paths = [os.path.join(folder, name) for name in os.listdir(os.path.join(home, folder))]
+            yield from (path for path in paths if any(fnmatchcase(path, name) for name in group.names))
+
+
+class OwnFiles:
+    """Those of any home in or around a folder."""
+
+    def __init__(self, root: str) -> None:
+        self._root = root
+        self._names: dict[str, list[str]] = {}
+
+    def holds(self, path: str) -> bool:
+        """Whether a path from the root is one of them, or lies in one."""
+        parts = path.split("/")
+        for depth in range(len(parts)):
+            names = self._names_in("/".join(parts[:depth]))
+            starts = {parts[depth], "/".join(parts[depth : depth + 2])} if names else ()
+            if any(fnmatchcase(start.lower(), name.lower()) for start in starts for name in names):
+                return True
+        return False
+
+    def everywhere(self) -> Iterator[str]:
+        """Their whole paths. A `history` folder with nothing else in it counts as one."""
+        for folder, inner, files in os.walk(self._root):
+            groups = [group for group in _GROUPS if group.marker in (*inner, *files)]
+            found = {path for group in groups for path in _found_in(folder, group)}
+            in_history = {os.path.basename(path) for path in found if os.path.dirname(path)}
+            if in_history and in_history >= set(os.listdir(os.path.join(folder, "history"))) - {".gitignore"}:
+                found = {path.split(os.sep)[0] for path in found}
+            yield from (os.path.join(folder, path) for path in sorted(found))
+            inner[:] = [name for name in inner if name not in (*found, ".git", "node_modules")]
+
+    def _names_in(self, folder: str) -> list[str]:
+        if folder not in self._names:
+            groups = (group for group in _GROUPS if os.path.lexists(os.path.join(self._root, folder, group.marker)))
+            self._names[folder] = [name for group in groups for name in group.names]
+        return self._names[folder]

@@ -1,0 +1,88 @@
+"""The one rule for which files are secret: keys and credentials by their usual names and places, and private keys."""
+
+import os
+import re
+from contextlib import suppress
+from fnmatch import translate
+
+from mirrorbot.lib import git
+from mirrorbot.lib.errors import MirrorError
+from mirrorbot.store import files
+
+HEAD_BYTES, MOVES_KEPT = 4096, 1000
+_RECORD = ".mirror-moved-secrets"
+_NAMES = """
+    .env .env[._-]* *.env *.env.* env.prod* env.local .envrc .flaskenv .dev.vars .netrc _netrc .authinfo .pgpass
+    .git-credentials .npmrc .yarnrc.yml .pypirc .my.cnf .mylogin.cnf .htpasswd .s3cfg .boto .dockercfg .vault-token
+    .vault_pass* .terraformrc .*_history .claude.json .mcp.json id_rsa* id_dsa* id_ecdsa* id_ed25519* *.pem *.key *.p8
+    *.p12 *.pfx *.ppk *.jks *.keystore *.keytab *.kdbx *.ovpn *.tfvars *.tfvars.json *.tfstate *.tfstate.backup
+    kubeconfig *.kubeconfig rclone.conf wp-config.php local.settings.json auth.json token.json token.txt logins.json
+    *service[_-]account*.json *accesskeys.csv bitwarden_export* key4.db cookies.sqlite cookies.txt
+"""
+_DATA = r"(json|ya?ml|toml|ini|cfg|conf|properties|xml|txt|csv|enc|db)"
+# `secrets.py` may hold secrets, but `secret_santa.py` and `credentials.service.ts` are code.
+_BY_A_WORD = (
+    r"\.?(secrets?|credentials?)([_-][^.]*|\.\w+)?"
+    rf"|((.*[._ -])?((secrets?|credentials|api[_-]?keys?)([._-].*)?|passwords)|password|.*[_-]key)\.{_DATA}"
+)
+_NAME = re.compile("|".join([*map(translate, _NAMES.split()), _BY_A_WORD]))
+_HARMLESS = re.compile(r"\.(example|sample|template|dist|pub)(\.\w+)?$|\.d\.ts$|/(i18n|locales?)/.*\.json$")
+_PLACE = re.compile(
+    r"/(\.(ssh|gnupg|aws|azure|kube|password-store|secrets)/|\.config/(gcloud|gh)/|\.local/share/keyrings/"
+    r"|(\.docker/config\.json|\.git/(modules/.*/)?config|\.m2/settings\.xml|\.gradle/gradle\.properties"
+    rf"|huggingface/token|config/database\.yml|secrets/[^/.]+(\.{_DATA})?|default/(network/)?(cookies|login data))$)"
+)
+# In a string, the header counts only with a key behind it, so that code which looks for one is not taken for one.
+_HEADER = rb"-----BEGIN [A-Z0-9 ]*PRIVATE KEY( BLOCK)?-----"
+_PRIVATE_KEY = re.compile(
+    rb"(?m)^(\xef\xbb\xbf)?[ \t]*%s|%s(\\r|\\n|\s)+[A-Za-z0-9+/]{4}" % (_HEADER, _HEADER)
+    + rb"|^PuTTY-User-Key-File-|^AGE-SECRET-KEY-|^---- BEGIN SSH2 ENCRYPTED PRIVATE KEY"
+)
+
+
+def is_secret_path(path: str) -> bool:
+    path = path.replace(os.sep, "/").lower()
+    name = path.rpartition("/")[2]
+    return not _HARMLESS.search(path) and bool(_NAME.fullmatch(name) or _PLACE.search(path))
+
+
+def starts_with_a_key(data: bytes) -> bool:
+    return bool(_PRIVATE_KEY.search(data[:HEAD_BYTES]))
+
+
+class Secrets:
+    """Those of one folder. A file that an approved call has moved is also judged by where it came from."""
+
+    def __init__(self, root: str, home: str) -> None:
+        self._root, self._record = root, os.path.join(home, _RECORD)
+        self._origins: dict[str, str] = {}
+        """By whole paths: where each moved secret, or folder that may hold one, stood at first."""
+        with suppress(MirrorError, KeyError):
+            self._origins = (files.load_record(self._record) or {})["origins"]
+
+    def by_name(self, path: str) -> bool:
+        whole = os.path.normpath(os.path.join(self._root, path))
+        return is_secret_path(whole) or (bool(self._origins) and is_secret_path(self._origin_of(whole)))
+
+    def include(self, path: str) -> bool:
+        """Also looks at the file's start, and at what a link leads to."""
+        real = os.path.realpath(os.path.join(self._root, path))
+        return self.by_name(path) or self.by_name(real) or starts_with_a_key(git.read(real, HEAD_BYTES))
+
+    def note_moves(self, moves: dict[str, str]) -> None:
+        """From each new path to the old one. Called before they are made, so that a crash cannot hide one."""
+        before = dict(self._origins)
+        for to, path in moves.items():
+            to, path = os.path.join(self._root, to), os.path.join(self._root, path)
+            inner = {to + each[len(path) :]: self._origins[each] for each in before if each.startswith(f"{path}/")}
+            self._origins.update(inner)
+            if self.by_name(path) or os.path.isdir(path):
+                self._origins[to] = self._origin_of(path)
+        if self._origins != before:
+            files.save_record(self._record, {"origins": dict(list(self._origins.items())[-MOVES_KEPT:])})
+
+    def _origin_of(self, whole: str) -> str:
+        start = whole
+        while start not in self._origins and start != os.path.dirname(start):
+            start = os.path.dirname(start)
+        return self._origins.get(start, start) + whole[len(start) :]
