@@ -1,60 +1,50 @@
 """The gate: a model proposes one command, and nothing runs until a person approves it.
 
 Every front end goes through `Bot`. Its methods return the status with a `result` text, which is the object that
-`--json` prints, or raise one of the errors that `mirrorbot` exports. A module that only some verbs need is imported
-inside them, so that `approve` starts fast. Here are the cycle and the ways to look at it; `status`, `close` and all
-that serves front ends and layers come from `Footing`.
+`--json` prints, or they raise one of the errors that `mirrorbot` exports. docs/architecture.md follows an item from
+here through the code.
 """
 
+import copy
 import os
 from collections.abc import Callable, Iterable, Mapping
-from contextlib import ExitStack
+from contextlib import suppress
 from threading import Event
+from types import ModuleType
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
-from mirrorbot import Json
+import mirrorbot
 from mirrorbot.data.text import brief, clip
-from mirrorbot.gate import audit, items, recording, status
-from mirrorbot.gate.footing import Footing
-from mirrorbot.gate.home import NothingToDecide
-from mirrorbot.gate.items import Item
-from mirrorbot.gate.operation import Operation
-from mirrorbot.gate.parts import Parts
-from mirrorbot.gate.running import Running
-from mirrorbot.lib.errors import BadInput, GateClosed, Refused
+from mirrorbot.gate import approve, checks, context, inbox, owners, status
+from mirrorbot.gate.context import Context
+from mirrorbot.gate.home import Home
+from mirrorbot.lib.errors import BadInput, GateClosed, MirrorError, Remedy
 from mirrorbot.lib.settings import MAIN, Settings
-from mirrorbot.plugin import commands
-from mirrorbot.robot.pose import HEADINGS, PLACES, Pose
-from mirrorbot.store import ids, logbook
-from mirrorbot.ui import terminal
+from mirrorbot.lib.types import Json
+from mirrorbot.plugin import brake, hooks, loader, verbs
+from mirrorbot.plugin.commands import Table
+from mirrorbot.robot import layer as robot_layer
+from mirrorbot.robot import scene
+from mirrorbot.robot.pose import HEADINGS
+from mirrorbot.robot.robot import Robot
+from mirrorbot.store.records import Agent
+from mirrorbot.ui import gated_functions, terminal
 
 if TYPE_CHECKING:
-    from mirrorbot.gate.plain_calls import PlainCalls
+    from mirrorbot.model.calls import ModelCalls
 
 ALL_LAYERS = (
-    "functions",
-    "hidden_grid",
-    "token_budget",
-    "stuck_fix",
-    "api_cost",
-    "steer",
-    "web",
-    "tools",
-    "device",
-    "batch",
-    "workspace",
-    "proxy",
-    "browser",
-    "flows",
-    "each",
-    "team",
+    *("functions", "hidden_grid", "token_budget", "stuck_fix", "api_cost", "steer", "web", "tools", "device"),
+    *("batch", "workspace", "proxy", "browser", "flows", "each", "team"),
 )
 
+T = TypeVar("T")
 F = TypeVar("F", bound=Callable[..., Any])
+Progress = Callable[[str], None]
 
 
-class Bot(Footing):
-    """One gate, whose state lives in `home`. Thread-safe, and keeps no saved state between calls."""
+class Bot:
+    """One gate, whose state lives in `home`. It is thread-safe, and keeps no saved state between calls."""
 
     def __init__(
         self,
@@ -68,184 +58,282 @@ class Bot(Footing):
     ) -> None:
         settings = Settings(os.environ if env is None else env, home)
         settings.agent = MAIN if agent is None else agent
-        super().__init__(Parts(settings, ALL_LAYERS, list(commands), warn, via))
+        robot = loader.layer_of("(robot)", robot_layer), Robot
+        self._lender, self._borrowed = self, dict[tuple[str, str], Bot]()
+        self._owners: dict[str, owners.Owner] = {}
+        self._work_in(Home(settings, ALL_LAYERS, robot, commands, warn, via))
 
     # The cycle
 
-    def propose(self, cancel: "Event | None" = None) -> Json:
+    def propose(self, cancel: Event | None = None) -> Json:
         """Ask the model once. Its command becomes pending, or is refused. Setting `cancel` hangs up on it."""
-        from mirrorbot.gate import preparing
-        from mirrorbot.gate.proposal import Proposal
-        from mirrorbot.model import prompt, replies
+        return cast(Json, _proposing().propose(self._home, cancel))
 
-        self._home.require_limits_in_force()
-        self._parts.catch_up()
-        with ExitStack() as while_asking:
-            with self._home.deciding(Proposal) as s:
-                if pending := s.state["pending"]:
-                    raise items.already_pending(pending)
-                s.begin(cancel)
-                while_asking.enter_context(self._store.asking())
-            command: Json = {}
-            try:
-                reply = s.ask(prompt.messages(s, s.transcript()), "propose", commands.response_schema(s.table))
-                command = replies.one_object(reply)
-                item = preparing.from_reply(s, command)
-                with s.concluding(item):
-                    result = preparing.make_pending(s, item, self.via)
-            except (Refused, GateClosed) as error:
-                s.record_refusal(command, error)
-                raise
-        return self._home.report(s, result)
-
-    def approve(
-        self, id: str | None = None, skip: Iterable[int] | None = None, *, progress: Callable[[str], None] | None = None
-    ) -> Json:
-        """Run the item with this id, or else the one that is pending right now, less the calls numbered in `skip`."""
-        if (holder := self.holder_of(id)) is not self:
-            return holder.approve(id, skip, progress=progress)
-        if id and not self._home.is_ours(id) and (report := self._elsewhere().approve(id, skip, progress)):
-            return report
-        with self._home.in_step_with_its_team(), self._home.taking(Running, id) as s:
-            if id is None and s.item["via"] not in ("cli", self.via):
-                raise GateClosed(
-                    f"{s.item['id']} came from the {s.item['via']}: {clip(s.item['text'], 400)}; "
-                    f"to run it, say `approve {s.item['id']}`"
-                )
-            s.on_progress = progress
-            with s.under_way(skip):
-                if s.item.get("new"):
-                    from mirrorbot.gate import definitions
-
-                    result = definitions.approve(s)
-                else:
-                    for call in s.calls():
-                        if s.whole.is_batch:
-                            s.say_how_far(f"call {call.number} of {len(s.whole.calls)}: {call.preview.title}")
-                        s.perform(call)
-                    result = s.finish()
-        return self._home.report(s, result, s.whole)
-
-    def deny(self, id: str | None = None, reason: str | None = None) -> Json:
-        """Discard the pending item."""
-        reason = self.settings.without_keys(reason or "").strip() or None
-        if (holder := self.holder_of(id)) is not self:
-            return holder.deny(id, reason)
-        if id and not self._home.is_ours(id) and (report := self._elsewhere().deny(id, reason)):
-            return report
-        with self._home.taking(Operation, id) as s:
-            item = Item.of(s.item)
-            recording.log_item(s, item, "denied", **({"reason": reason} if reason else {}))
-            recording.discarded(s, s.item, "denied", reason)
-            s.call("after_deny", item.command, reason)
-            recording.note_told(s, s.told)
-            s.commit()
-        return self._home.report(s, "\n".join([f"denied {item.id}: {item.headline}", *s.told]))
-
-    def offer(self, command: Json, replaces: str | None = None, *, paid_by: "PlainCalls | None" = None) -> Json:
+    def offer(self, command: Json, replaces: str | None = None, paid_by: "ModelCalls | None" = None) -> Json:
         """Make a person's own command pending. It is checked like the model's, and needs approval too.
 
-        `paid_by` are the calls whose answers it holds, so that their cost is the item's.
+        `paid_by` are the calls for text whose answers it holds, so that their cost is the item's.
         """
-        from mirrorbot.gate import preparing
-        from mirrorbot.gate.proposal import Proposal, name_for_log
-
         self._home.require_limits_in_force()
-        with self._home.deciding(Proposal) as s:
-            old = self._home.pending(s, replaces) if replaces else s.state["pending"]
+        with context.deciding(self._home) as s:
+            old = inbox.pending_item(s, replaces) if replaces else s.pending
             if old and not replaces:
-                raise items.already_pending(old)
-            s.require_sound_settings()
-            s.by_person, s.scratches = True, paid_by.scratches if paid_by else s.scratches
-            try:
-                item = preparing.from_table(s, command)
-            except Refused as error:
-                refusal = self._home.reading(Operation)
-                refusal.log(name_for_log(command), event="refused", by="person", reason=str(error))
-                refusal.commit()
-                raise
-            if old:
-                recording.discarded(s, old, "replaced")
-            fields = {"replaces": old["id"]} if old else {}
-            result = preparing.make_pending(s, {**item, "by": "person"}, self.via, by="person", **fields)
-        return self._home.report(s, result)
+                raise old.already_pending()
+            return status.report(self._home, checks.offer(s, command, old, paid_by))
+
+    def approve(
+        self, id: str | None = None, skip: Iterable[int] | None = None, *, progress: Progress | None = None
+    ) -> Json:
+        """Run the item with this ID, or else the one that is pending right now, less the calls numbered in `skip`."""
+        if id and not inbox.is_own(self._home, id):
+            if (found := inbox.find(self._home, id)) and found.item.owner:
+                return self._send_to_its_owner(found, "approve", progress, skip=skip)
+            if found:
+                return self.as_agent(found.item.agent).approve(id, skip, progress=progress)
+            if button := inbox.button_for(self._home, self.verbs(), id, is_approval=True):
+                if skip:
+                    raise BadInput(f"{id} has no calls to skip")
+                return self.call(button.verb, **button.control.arguments)
+        with inbox.taking(self._home, id) as (s, item):
+            if id is None and item.origin.via not in ("cli", self.via):
+                cause = f"{item.id} came from the {item.origin.via}: {clip(item.record['text'], 400)}"
+                raise GateClosed(cause, f"to run it, say `approve {item.id}`")
+            s.on_progress = progress
+            return status.report(self._home, approve.Approval(s, item, skip, s.signature()).run())
+
+    def deny(self, id: str | None = None, reason: str | None = None) -> Json:
+        """Discard the item with this ID, or else the pending one."""
+        reason = self.settings.without_keys(reason or "").strip() or None
+        if id and not inbox.is_own(self._home, id):
+            if (found := inbox.find(self._home, id)) and found.item.owner:
+                return self._send_to_its_owner(found, "deny", reason=reason)
+            if found:
+                return self.as_agent(found.item.agent).deny(id, reason)
+            if button := inbox.button_for(self._home, self.verbs(), id, is_approval=False):
+                return self.call(button.verb, **button.control.arguments)
+        with inbox.taking(self._home, id) as (s, item):
+            return status.report(self._home, approve.deny(s, item, reason, s.signature()))
 
     def resolve(self, outcome: str, at: tuple[int, int, str] | None = None, id: str | None = None) -> Json:
         """Settle an unknown outcome: the unit in doubt "ran" or was "not-ran". `at` sets the pose."""
-        from mirrorbot.gate import resolving
-
         if outcome not in ("ran", "not-ran"):
             raise BadInput(f"an outcome is ran or not-ran, not {brief(outcome)}")
         if at is not None and ([type(each) for each in at] != [int, int, str] or at[2] not in HEADINGS):
             raise BadInput("a pose is two whole numbers and one of N, E, S and W, as in -1,2,N")
-        if (holder := self.holder_of(id)) is not self:
-            return holder.resolve(outcome, at, id)
-        pose = None if at is None else Pose(*at)
-        if id and not self._home.is_ours(id) and (report := self._elsewhere().resolve(id, outcome, pose)):
-            return report
-        with self._home.in_step_with_its_team(), self._home.writing(Operation) as s:
-            if not s.state["started"]:
-                raise NothingToDecide(f"no outcome is unknown in {self.home}, so there is nothing to resolve")
-            in_doubt = s.state["started"]["item"]["id"]
-            if id is not None and not ids.names(id, in_doubt):
-                raise GateClosed(f"the item in doubt is {in_doubt}, not {brief(id)}; read it with `status` first")
-            result = resolving.settle(s, outcome, pose)
-        return self._home.report(s, result)
+        found = inbox.find(self._home, id) if id else None
+        if found and not found.item.owner:
+            return self.as_agent(found.item.agent).resolve(outcome, at, id)
+        with context.writing(found.home if found else self._home) as s:
+            return status.report(self._home, approve.resolve(s, inbox.item_in_doubt(s, id), outcome, at))
 
     def reset(self) -> Json:
-        """Start a new run. The log and other files stay."""
-        from mirrorbot.gate import resetting
+        """Start a new run. The history, the log and the other files stay."""
+        with context.deciding(self._home, for_a_reset=True) as s:
+            return status.report(self._home, approve.reset(s))
 
-        with self._home.in_step_with_its_team(), self._home.deciding(Operation) as s:
-            advice = resetting.start_anew(s)
-        return self._home.report(s, "\n".join([f"new run: at {s.pose}" if s.robot else "new run", *advice]))
+    def _send_to_its_owner(
+        self, found: inbox.Found, verb: str, progress: Progress | None = None, **details: Any
+    ) -> Json:
+        history, signature = found.home.store.history, Context(self._home, with_state=False).signature()
+        skip = sorted(history.complete(found.item).struck_out(details.pop("skip", None) or ()))
+        result = owners.send_decision(found, {"verb": verb, "skip": skip, "signature": signature, **details}, progress)
+        last = {"last": status.as_last(history.item(found.item.id))} if verb == "approve" else {}
+        return {**status.report(self._home, result), **last}
 
-    def gate(self, function: F) -> F:
-        """The same function, but each call waits in the inbox. It returns the value, or raises Refused if denied."""
-        from mirrorbot.gate import gating
+    # Looking. None of these waits for a running item, calls the model or saves anything.
 
-        return cast(F, gating.gated(self.owner(), function))
-
-    # Looking. None of these waits, calls the model or saves anything.
+    def status(self) -> Json:
+        return status.build(Context(self._home))
 
     def inbox(self) -> Json:
-        """All that waits for the person, under `inbox`, and under `in_doubt` the owned items that need resolving."""
-        return self._elsewhere().listing()
+        """All that waits for the person, under `inbox`; and under `in_doubt`, others' items that need resolving."""
+        return inbox.listing(self._home, self.verbs())
 
     def log(self, id: str | None = None, last: int = 20) -> list[Json]:
         """The audit, oldest first: the latest items, or one with its whole outputs."""
         if type(last) is not int or last < 1:
             raise BadInput(f"the number of entries must be 1 or more, not {brief(last)}")
-        entries = audit.entries(self._store, id, last) or self._elsewhere().log(id, last)
+        entries = inbox.log(self._home, id, last)
         if id is not None and not entries:
-            raise GateClosed(
-                f"no item {brief(id)} is known in {self.home}; give six or more digits of an ID from `log`"
-            )
+            remedy = Remedy("give six or more digits of an ID from `log`", "look")
+            raise GateClosed(f"no item {brief(id)} is known in {self.home}", remedy)
         return entries
-
-    def request(self) -> Json:
-        """The body that `propose` would send."""
-        from mirrorbot.gate.proposal import Proposal
-        from mirrorbot.model import prompt
-
-        s = self._home.reading(Proposal)
-        s.require_sound_settings()
-        return prompt.proposal_body(s, s.transcript())
-
-    def scene(self, skip: Iterable[int] = ()) -> Json:
-        """A bounded window around the robot: open cells, visited cells, places, pose and pending path, less `skip`."""
-        from mirrorbot.robot import scene
-
-        s = self._home.reading(Operation)
-        info = status.with_private_keys(s)
-        if (pending := s.state["pending"]) and (struck := set(skip)):
-            pending["steps"] = [
-                step for call in Item.of(pending).calls if call.number not in struck for step in call.steps
-            ]
-        return scene.build(s, info.get("visited", []), info.get(PLACES))
 
     def decisions(self, count: int = 10) -> list[Json]:
         """The latest approvals, denials, refusals and resolutions, as their log lines' fields."""
-        lines = logbook.recent(self._store.log_path)
-        decided = [fields for fields in lines if fields.get("event") not in (None, "proposed")]
-        return decided[max(len(decided) - count, 0) :]
+        return self._home.store.history.decisions(self._home.agent.name, count)
+
+    def request(self) -> Json:
+        """The body that `propose` would send."""
+        return cast(Json, _proposing().request(self._home))
+
+    def scene(self, skip: Iterable[int] = ()) -> Json:
+        """A window around the robot: open cells, visited cells, places, the pose and the pending path, less `skip`."""
+        s = Context(self._home)
+        return scene.build(s, status.with_private_keys(s), set(skip))
+
+    # For layers' verbs and for front ends
+
+    def verbs(self) -> dict[str, verbs.Verb]:
+        """The active layers' verbs. No state is read, so a damaged home cannot hide a brake."""
+        return verbs.of_layers(self._home.layers, Context(self._home, with_state=False))
+
+    def call(self, verb: str, /, **arguments: Any) -> Json:
+        """Run a layer's verb by name."""
+
+        def run(found: verbs.Verb) -> Any:
+            blame = f"layer {loader.name_behind(found.handler, self._home.layers)}: verb {verb}"
+            return hooks.guarded(blame, found.handler, self, **arguments)
+
+        if verb == verbs.BRAKE:
+            result = brake.halt([self], self.verbs, run, self._home.warn)
+        elif found := self.verbs().get(verb):
+            result = run(found)
+        else:
+            raise BadInput(f"no active layer has the verb {brief(verb)}", "check MIRROR_LAYERS")
+        report = result if isinstance(result, verbs.Report) else verbs.Report(result or "", {})
+        info: Json = {}
+        with suppress(MirrorError):
+            info = report.status or self.status()
+        return {**info, **self.settings.keys.scrub({**report.keys, "result": report.text})}
+
+    def read(self, look: Callable[[Context], T]) -> T:
+        """Call `look(s)` on the current state, with no lock. Nothing is saved."""
+        s = Context(self._home)
+        with s.acting_for(loader.name_behind(look, s.layers)):
+            return look(s)
+
+    def update(self, change: Callable[[Context], T], patient: bool = False) -> T:
+        """Call `change(s)` under the lock, and save all that it did, or nothing if it raises.
+
+        While an item runs this raises GateClosed, unless it is `patient`.
+        """
+        with context.writing(self._home, patient) as s:
+            with s.acting_for(loader.name_behind(change, s.layers)):
+                answer = change(s)
+            s.commit()
+        return answer
+
+    def dry_run(self) -> checks.DryRun:
+        """For finding out what a person's commands would become, without offering them."""
+        return checks.DryRun(Context(self._home))
+
+    def plain_calls(self, cancel: Event | None = None) -> "ModelCalls":
+        """For asking the model for text, rather than for a command, within the budget."""
+        return cast("ModelCalls", _proposing().calls_for_text(self._home, cancel))
+
+    def gate(self, function: F) -> F:
+        """The same function, but each call waits in the inbox. It returns the value, or raises Refused if denied."""
+        return cast(F, gated_functions.gated(self.owner(), function))
+
+    def owner(self) -> owners.Owner:
+        """For offering items that wait side by side, and that this process runs once they are approved."""
+        return self._owners.get(self.home) or self._owners.setdefault(self.home, owners.Owner(self._home))
+
+    def layer(self, name: str) -> ModuleType | None:
+        """An active layer's module, for a front end that belongs to that layer."""
+        return next((layer.module for layer in self._home.layers if layer.name == name), None)
+
+    # Where it works, and for how long
+
+    def as_agent(self, name: str) -> "Bot":
+        """The Bot of another agent of the same team. It is closed with this one."""
+        lender = self._lender
+        if name == lender._home.agent.name:
+            return lender
+        agent = lender._home.agent_named(name)
+        if (key := (lender.settings.team_home + name, agent.serial)) not in self._borrowed:
+            self._borrowed.setdefault(key, lender._copy_in(lender._home.of_agent(agent)))
+        return self._borrowed[key]
+
+    def holder_of(self, id: str | None) -> "Bot":
+        """The Bot of the agent whose open item that is; or else this one."""
+        found = inbox.find(self._home, id) if id else None
+        return self.as_agent(found.item.agent) if found and not found.item.owner else self
+
+    def queue(self, name: str, folder: str, table: Table, home: str | None = None) -> "Bot":
+        """A Bot for a layer's own items, which wait apart from the agents' and meet no hooks."""
+        return self._copy_in(self._home.queue(Agent(name, folder, in_team=False), table, home))
+
+    @property
+    def is_borrowed(self) -> bool:
+        """Whether `as_agent` made it."""
+        return self._lender is not self
+
+    def work_here(self, for_good: bool = True) -> None:
+        """Make the current folder the workspace, unless one is named; `for_good`, for later commands there too."""
+        self._home.adopt_folder(for_good)
+        self._work_in(self._home)
+
+    def resettle(self) -> None:
+        """Look for the home again, after a verb has changed where it is."""
+        self._home.settle()
+        self._work_in(self._home)
+
+    def stay(
+        self, front_end: str = "", preload: bool = True, word_remedy: Callable[[Remedy], str] | None = None
+    ) -> None:
+        """Say that this Bot outlives one command, so that layers may rely on what they keep running.
+
+        `front_end` names it in the audit, and `word_remedy` gives its words for the advice in notices. `preload`
+        imports all the code now, in case another version is checked out meanwhile.
+        """
+        home = self._home
+        home.lasting, home.front_end, home.word_remedy = True, front_end, word_remedy or home.word_remedy
+        if preload:
+            with_brake = (*home.layers, loader.load_built_in(brake.LAYER))
+            loader.preload([mirrorbot, *(layer.module for layer in with_brake if layer)])
+        with suppress(MirrorError):
+            home.store.history.open_items()  # from here on, a deleted home is noticed
+
+    @property
+    def via(self) -> str:
+        """The front end that items and decisions are stamped with."""
+        return self._home.via
+
+    @via.setter
+    def via(self, front_end: str) -> None:
+        self._home.via = front_end
+
+    def unread_settings(self) -> dict[str, str]:
+        """A warning for each `MIRROR_*` variable that nothing active reads."""
+        return self._home.unread_settings()
+
+    def hear_warnings(self, listener: Callable[[str], object]) -> None:
+        """Give warnings to `listener` too, those of start-up first."""
+        self._home.listeners.append(listener)
+        for warning in (*self._home.load_warnings(), *self.unread_settings().values()):
+            listener(warning)
+
+    def close(self) -> None:
+        """Withdraw the items that this Bot owns. Let every layer release what it holds, even if another fails to."""
+        if owner := self._owners.pop(self.home, None):
+            owner.close()
+        for other in () if self.is_borrowed else list(self._borrowed.values()):
+            other.close()
+        layers = [layer for layer in self._home.layers if not (self.is_borrowed and layer.shares_memo)]
+        for error in hooks.notify_all(layers, "close", Context(self._home, with_state=False)):
+            self._home.warn(str(error))
+
+    def __enter__(self: T) -> T:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _work_in(self, home: Home) -> None:
+        self._home, self.settings, self.layers = home, home.settings, tuple(home.layer_names)
+        self.home, self.agent = home.settings.home, home.agent.name
+
+    def _copy_in(self, home: Home) -> "Bot":
+        other = copy.copy(self)
+        other._owners = {}
+        other._work_in(home)
+        return other
+
+
+def _proposing() -> ModuleType:
+    """The code that asks the model needs HTTP, which takes longer to import than a whole approval takes."""
+    from mirrorbot.gate import propose
+
+    return propose

@@ -8,6 +8,7 @@ import sys
 from mirrorbot import Bot, Json, __version__
 from mirrorbot.lib import user_files
 from mirrorbot.lib.errors import BadInput
+from mirrorbot.model import prompt
 from mirrorbot.plugin.verbs import Verb
 from mirrorbot.store import files
 from mirrorbot.ui import terminal
@@ -15,8 +16,6 @@ from mirrorbot.ui.cli import Invocation, how_to_decide
 
 
 def export_mirror(bot: Bot, file: str) -> Json:
-    from mirrorbot.model import prompt
-
     path = bot.settings.locate(file)
     if os.path.exists(path) and os.path.getsize(path):
         try:
@@ -37,8 +36,8 @@ def dispatch(invocation: Invocation) -> Json:
         target = {"file": {"metavar": "FILE"}}
         verbs = {"export-mirror": Verb("export-mirror", "write the robot's next request", target, export_mirror)}
         if layer := bot.layer("api_cost"):
-            verbs.update({verb.name: verb for verb in layer.optimizer_verbs()})
-            invocation.status = lambda: layer.optimizer_report(bot)
+            verbs.update({verb.name: verb for verb in layer.optimizer().declared()})
+            invocation.status = lambda: layer.optimizer().report(bot)
         if invocation.verb is None:
             report = {"result": invocation.overview(f"Mirror Bot {__version__}: the API cost optimizer", verbs)}
         elif invocation.verb in verbs:

@@ -1,16 +1,14 @@
 #!/usr/bin/env python3
-"""The command line: parse, call the Bot, print."""
+"""The command line: parse, call the Bot, print. The verbs are in mirrorbot/ui/core_verbs.py and in the layers."""
 
 import sys
 from contextlib import nullcontext
 
 from mirrorbot import Bot, Json
 from mirrorbot.plugin.verbs import BRAKE
-from mirrorbot.ui import cards, core_verbs, terminal
+from mirrorbot.ui import cards, core_verbs, halt, terminal
 from mirrorbot.ui.cli import Invocation
-from mirrorbot.ui.core_verbs import LOCAL, approve, gate_verbs, local, propose, resolve, status
-
-__all__ = ("approve", "dispatch", "gate_verbs", "main", "propose", "resolve", "status")
+from mirrorbot.ui.core_verbs import LOCAL
 
 
 def main(argv: list[str] | None = None) -> int:
@@ -19,9 +17,7 @@ def main(argv: list[str] | None = None) -> int:
         invocation.take(invocation.words)
     with invocation.reporting():
         if invocation.verb == BRAKE and not invocation.wants_help:
-            from mirrorbot.ui import halting
-
-            invocation.report = halting.halt(invocation, Bot)
+            invocation.report = halt.halt(invocation, Bot)
         else:
             invocation.report = invocation.version() or dispatch(invocation)
     return invocation.exit_code
@@ -33,7 +29,8 @@ def dispatch(invocation: Invocation) -> Json:
         for warning in bot.unread_settings().values():
             terminal.warn(warning)
         verbs = core_verbs.available(invocation, bot)
-        with local(invocation, bot) if verbs.get(invocation.verb or "") is LOCAL else nullcontext(None) as report:
+        is_local = verbs.get(invocation.verb or "") is LOCAL
+        with core_verbs.local(invocation, bot) if is_local else nullcontext(None) as report:
             if report is None:
                 if agent := invocation.take_the_agent(verbs.get(invocation.verb or "")):
                     bot.settings.agent = agent
@@ -41,7 +38,7 @@ def dispatch(invocation: Invocation) -> Json:
                 report = core_verbs.run(invocation, verbs, bot)
         if invocation.verb and not invocation.json:
             invocation.next_step = core_verbs.next_step(report, bot.agent)
-            report = report if invocation.verb in ("show", "log", "inbox") else cards.for_the_screen(report, bot.scene)
+            report = {**report, "result": cards.for_the_screen(invocation.verb, report, bot.scene)}
     return report
 
 

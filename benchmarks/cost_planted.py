@@ -12,10 +12,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from benchmarks.harness import ScriptedModel, clean_environment, completion, print_table
-from layers.api_cost.propose import Options, propose
-from mirrorbot import Json
+from layers.api_cost.options import Options
+from layers.api_cost.propose import propose
+from mirrorbot import Bot, Json
 from mirrorbot.lib.errors import Refused
-from mirrorbot.lib.settings import Settings
 
 INPUTS = 2000
 LONG, SHORT = "Label the text with great care. " * 10, "Label it."
@@ -92,7 +92,7 @@ def passes(plant: Plant, seed: int, server: ScriptedModel, samples: int | None) 
         inputs.write_text("\n".join(world.inputs))
         try:
             options = Options(str(request), str(inputs), samples=samples, jobs=1)
-            propose(Settings(env, home), options, lambda *_, **__: None)
+            propose(Bot(home, env=env), options, lambda *_, **__: None)
         except Refused:
             return False
     return True

@@ -12,15 +12,15 @@ from pathlib import Path
 
 from benchmarks import cost_workloads
 from benchmarks.harness import clean_environment, print_table
-from layers.api_cost.propose import Options, propose
+from layers.api_cost.options import Options
+from layers.api_cost.propose import propose
 from layers.api_cost.proving import answers, costs
 from layers.api_cost.proving.answers import Answer
 from layers.api_cost.proving.catalog import Catalog
 from layers.api_cost.reading.workload import load
 from layers.api_cost.slot import Slot
-from mirrorbot import Json
+from mirrorbot import Bot, Json
 from mirrorbot.lib.errors import Refused
-from mirrorbot.lib.settings import Settings
 from mirrorbot.model import ollama
 from mirrorbot.model.client import Client, Reply
 from mirrorbot.ui import terminal
@@ -31,8 +31,8 @@ NOMINAL_PRICES = (("1.7b", 0.17), ("360m", 0.036), ("135m", 0.0135))
 
 
 class Bench:
-    def __init__(self, settings: Settings, folder: Path, request: Json, inputs: list[str]) -> None:
-        self.settings, self.client = settings, Client(settings)
+    def __init__(self, bot: Bot, folder: Path, request: Json, inputs: list[str]) -> None:
+        self.bot, self.client = bot, Client(bot.settings)
         self.request, self.inputs = str(folder / "ask.json"), str(folder / "inputs.txt")
         distinct = list(dict.fromkeys(inputs))
         Path(self.request).write_text(json.dumps(request))
@@ -46,20 +46,20 @@ class Bench:
             return [method, verdict, "", ""]
         before, after = (self.replies(each) for each in ({}, changes))
         agreed = sum(answers.agree(Answer.of(old), Answer.of(new)) for old, new in zip(before, after, strict=True))
-        saving = costs.compare(Catalog(self.settings, self.client), before, after)["saving"]["share"]
+        saving = costs.compare(Catalog(self.bot.settings, self.client), before, after)["saving"]["share"]
         return [method, verdict, f"{saving:.0%}", f"{agreed} of {len(before)}"]
 
     def replies(self, changes: Json) -> list[Reply]:
         return [self.ask(json.dumps(case.changed(changes))) for case in self.held_out]
 
     def optimized(self, method: str, options: Options) -> list[str]:
-        slot = Slot(self.settings)
+        slot = Slot(self.bot)
         try:
-            terminal.progress(propose(self.settings, options, terminal.progress))
+            terminal.progress(propose(self.bot, options, terminal.progress))
         except Refused as error:
             terminal.progress(str(error))
             return self.row(method, f"refused: {str(error).split(';')[0][:70]}", None)
-        item = slot.status()["pending"]
+        item = self.bot.status()["cost"]["pending"]
         slot.deny(None)
         verdict = f"{item['text']}, in {item['evidence']['search']['calls']} calls"
         return self.row(method, verdict, item["changes"])
@@ -103,7 +103,7 @@ def main() -> None:
                         cost_workloads.robot_states(),
                     ),
                 }[name]
-                bench = Bench(Settings(env, home), Path(home), request, inputs)
+                bench = Bench(Bot(home, env=env), Path(home), request, inputs)
                 print_table([name, "Verdict", "Saving", "Agreement"], bench.rows(small))
 
 

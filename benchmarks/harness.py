@@ -6,6 +6,7 @@ import statistics
 import subprocess
 import threading
 import time
+import urllib.request
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -14,6 +15,7 @@ from typing import NamedTuple
 
 from mirrorbot import Json
 
+TOKEN = "a-token-for-the-benchmark"
 ROOT = Path(__file__).resolve().parent.parent
 
 
@@ -117,3 +119,13 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None
     for cells in rows:
         print("| " + " | ".join(map(str, cells)) + " |", flush=True)
     print()
+
+
+def poll(address: str, since: str) -> tuple[float, int, str]:
+    """Poll the page. Return its seconds, the bytes of its answer with the headers, and the version."""
+    request = urllib.request.Request(f"{address}/api/ui/view?since={since}", None, {"Authorization": f"Bearer {TOKEN}"})
+    time.sleep(0.4)  # as the page does
+    began = time.perf_counter()
+    with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request) as response:
+        body = response.read()
+    return time.perf_counter() - began, len(body) + len(response.headers.as_bytes()), json.loads(body)["version"]

@@ -1,23 +1,19 @@
 """What the page costs as the history and an item grow. Needs Chromium and the `playwright` package."""
 
-import json
 import shutil
 import statistics
 import tempfile
 import threading
-import time
-import urllib.request
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from playwright.sync_api import Browser, sync_playwright
 
-from benchmarks.harness import clean_environment, print_table
+from benchmarks.harness import TOKEN, clean_environment, poll, print_table
 from layers.web.server import Server
 from mirrorbot import Bot
 
-TOKEN = "a-token-for-the-benchmark"
 RUNS = 9
 BROWSER_FLAGS = ("--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic")
 
@@ -32,16 +28,6 @@ def serving() -> Iterator[tuple[Bot, str]]:
             threading.Thread(target=server.serve_forever, daemon=True).start()
             yield bot, f"http://127.0.0.1:{server.port}"
             server.shutdown()
-
-
-def poll(address: str, since: str) -> tuple[float, int, str]:
-    """Its seconds, the bytes of its answer with the headers, and the version."""
-    request = urllib.request.Request(f"{address}/api/ui/view?since={since}", None, {"Authorization": f"Bearer {TOKEN}"})
-    time.sleep(0.4)  # as the page does
-    began = time.perf_counter()
-    with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request) as response:
-        body = response.read()
-    return time.perf_counter() - began, len(body) + len(response.headers.as_bytes()), json.loads(body)["version"]
 
 
 def polling(items: int) -> list[float]:

@@ -10,14 +10,11 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import partial
 from pathlib import Path
 
 from benchmarks.harness import ROOT, ScriptedModel, clean_environment, completion, measure, print_table
-from layers.team import roster
 from layers.web.server import Server
 from mirrorbot import Bot, Json
-from mirrorbot.gate.operation import Operation
 
 TOKEN, TASKS, STEPS = "a-token-for-the-benchmark", 4, 3
 
@@ -80,15 +77,11 @@ def _until(condition: Callable[[], object]) -> None:
         time.sleep(0.01)
 
 
-def _create(name: str, s: Operation) -> None:
-    roster.create(s.parts, name, "")
-
-
 def inbox_seconds(count: int) -> float:
     """Of the whole command. Each item is another agent's."""
     with team(0) as (bot, env):
         for number in range(count):
-            bot.read(partial(_create, f"a{number}"))
+            bot.call("agents", action="create", name=f"a{number}")
             bot.as_agent(f"a{number}").offer({"cmd": "remember", "text": "A fact."})
         if len(bot.inbox()["inbox"]) != count:
             raise SystemExit("the inbox lacks an item")

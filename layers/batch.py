@@ -3,23 +3,24 @@
 The core knows how to check, show and run a list of calls. This layer only offers the model a way to write one.
 """
 
+from dataclasses import replace
+
 from mirrorbot import Json
-from mirrorbot.lib.errors import Refused
-from mirrorbot.plugin.commands import NOTE, Command, Table, response_schema
+from mirrorbot.lib.errors import Refused, Remedy
+from mirrorbot.plugin.commands import NOTE, Command, Table, response_schema, schema_in, with_free_names
 from mirrorbot.plugin.context import Proposing
 
+COUNTS_CALLS = False
 MAX_CALLS = 200
 LONGEST_WHY = 500
 
 
 def commands(table: Table, s: Proposing) -> Table:
-    return {**table, "batch": BEHAVIOUR._replace(offered=_has_a_task(s))}
+    return with_free_names(table, {"batch": replace(_BATCH, offered=_has_a_task(s))})
 
 
 def body(request: Json, s: Proposing) -> Json:
     """Only now is the table complete, so only now can the schema say what a call may be."""
-    from mirrorbot.model.prompt import schema_in
-
     schema = schema_in(request, "propose")
     if schema and "batch" in s.table and s.table["batch"].expand is _calls_of:
         members = response_schema({name: entry for name, entry in s.table.items() if not entry.expand})
@@ -36,13 +37,13 @@ def _has_a_task(s: Proposing) -> bool:
 
 def _calls_of(s: Proposing, command: Json) -> list[Json]:
     if not (_has_a_task(s) or s.by_person):
-        raise Refused("batch needs a task; give one with `task TEXT` or MIRROR_GOAL")
+        raise Refused("batch needs a task", Remedy("give one with `task TEXT` or MIRROR_GOAL", "task"))
     if len(command["calls"]) > MAX_CALLS:
         raise Refused(f"a batch holds at most {MAX_CALLS} calls, not {len(command['calls'])}; split it")
     return list(command["calls"])
 
 
-BEHAVIOUR = Command(
+_BATCH = Command(
     '{"cmd":"batch","why":"...","calls":[{"cmd":...},{"cmd":...}]} runs up to '
     f"{MAX_CALLS} commands in order, for one approval. Put in it all that you can do without seeing an output first; "
     "a command that ends the task or asks a question may only come last",

@@ -4,28 +4,30 @@ import os
 import re
 from typing import TYPE_CHECKING, Any
 
-from mirrorbot import Json
+from mirrorbot import Json, hook
 from mirrorbot.data.text import brief, did_you_mean
 from mirrorbot.lib import strictjson
 from mirrorbot.lib.errors import BadInput, Refused
+from mirrorbot.model import prompt, replies
 from mirrorbot.plugin.commands import (
     FUNCTION,
-    PRIMITIVES,
     Command,
     Table,
-    are_primitives,
     closed_object,
     describe,
     response_schema,
+    schema_in,
     validate,
 )
 from mirrorbot.plugin.context import Context, Proposing
 from mirrorbot.plugin.verbs import Verb
+from mirrorbot.robot.moves import MOVES, are_moves
 from mirrorbot.store import files
 
 if TYPE_CHECKING:
     from mirrorbot import Bot
 
+COUNTS_CALLS = False
 NAME = "[a-z][a-z0-9_]{0,31}"
 MAX_STEPS = 8
 MAX_REPEAT = 5
@@ -41,13 +43,17 @@ def commands(table: Table, s: Context) -> Table:
     latest_first = dict.fromkeys([*s.state["recent_functions"], *reversed(saved)])
     offered = [name for name in latest_first if name in saved][:MAX_OFFERED]
     for name in sorted(saved):  # a fixed order keeps the prompt cacheable
-        spelt = _spell(saved[name])
+        text = _in_words(saved[name])
         steps = saved[name]["steps"] * saved[name].get("repeat", 1)
-        item = {"function": True, "steps": steps, "text": f"{name} = {spelt}"}
-        table[name] = BEHAVIOUR._replace(
-            signature=f'{{"cmd":"{name}"}} runs {spelt}', offered=name in offered, item=item
-        )
+        item = {"function": True, "steps": steps, "text": f"{name} = {text}"}
+        signature = f'{{"cmd":"{name}"}} runs {text}'
+        table[name] = Command(signature, offered=name in offered, item=item, kind=FUNCTION, run=_steps_shown)
     return table
+
+
+@hook
+def find_command(s: Context, name: str) -> Command:
+    return Command("", kind=FUNCTION, run=_steps_shown)
 
 
 def sys(s: Context, compact: bool) -> str | None:
@@ -62,8 +68,6 @@ def sys(s: Context, compact: bool) -> str | None:
 
 
 def body(request: Json, s: Context) -> Json:
-    from mirrorbot.model.prompt import schema_in
-
     if s.robot and (schema := schema_in(request, "propose")):
         schema["anyOf"].append(closed_object({"cmd": {"type": "string", "pattern": f"^{NAME}$"}}))
     return request
@@ -79,15 +83,13 @@ def parse_name(reply: Json, s: Context) -> str | None:
 
 
 def define(s: Proposing, name: str) -> Json | None:
-    from mirrorbot.model import prompt, replies
-
     if not _is_free_name(name):
         return None
     instructions = [
         "Define a function for a robot on a grid. Reply with exactly one JSON object, such as",
         f'{{"name":"{name}","steps":[{{"cmd":"forward","n":1}},{{"cmd":"left"}}],"repeat":2}}',
         f"with 1 to {MAX_STEPS} steps and a repeat of 1 to {MAX_REPEAT}. Each step is one of:",
-        *(entry.short for entry in PRIMITIVES.values()),
+        *(entry.short for entry in MOVES.values()),
         prompt.task_line(s),
     ]
     messages = [
@@ -104,7 +106,7 @@ def define(s: Proposing, name: str) -> Json | None:
         "function": True,
         "steps": definition["steps"],
         "repeat": definition.get("repeat", 1),
-        "text": f"new function {name} = {_spell(definition)}; approving saves it and moves nothing",
+        "text": f"new function {name} = {_in_words(definition)}; approving saves it and moves nothing",
     }
 
 
@@ -136,14 +138,11 @@ def _steps_shown(s: Context, command: Json) -> list[Json]:
     return list(s.item["steps"])
 
 
-BEHAVIOUR = Command("", kind=FUNCTION, run=_steps_shown)
-
-
 def _list_or_forget(bot: "Bot", forget: str | None = None) -> str:
     if forget is not None:
         return bot.update(lambda s: _forget(s, forget))
     saved = bot.read(_load)["functions"]
-    return "\n".join(f"{name} = {_spell(saved[name])}" for name in sorted(saved)) or "no functions are saved"
+    return "\n".join(f"{name} = {_in_words(saved[name])}" for name in sorted(saved)) or "no functions are saved"
 
 
 def _forget(s: Context, name: str) -> str:
@@ -158,7 +157,7 @@ def _forget(s: Context, name: str) -> str:
 
 def _is_free_name(name: str) -> bool:
     # `look` is the person's verb, whether or not its layer is on.
-    return re.fullmatch(NAME, name) is not None and name not in (*PRIMITIVES, "look")
+    return re.fullmatch(NAME, name) is not None and name not in (*MOVES, "look")
 
 
 def _judge(definition: Json, name: str) -> None:
@@ -173,9 +172,9 @@ def _judge_steps(definition: Any) -> None:
     steps = definition.get("steps") if isinstance(definition, dict) else None
     if not isinstance(steps, list) or not 1 <= len(steps) <= MAX_STEPS:
         raise Refused(f'"steps" must be a list of 1 to {MAX_STEPS} primitives')
-    if not are_primitives(steps):
+    if not are_moves(steps):
         for step in steps:
-            validate(step, PRIMITIVES)
+            validate(step, MOVES)
     repeat = definition.get("repeat", 1)
     if type(repeat) is not int or not 1 <= repeat <= MAX_REPEAT:
         raise Refused(f'"repeat" must be a whole number from 1 to {MAX_REPEAT}, not {brief(repeat)}')
@@ -185,13 +184,13 @@ def _definition_schema(name: str) -> Json:
     return closed_object(
         {
             "name": {"type": "string", "enum": [name]},
-            "steps": {"type": "array", "items": response_schema(PRIMITIVES), "minItems": 1, "maxItems": MAX_STEPS},
+            "steps": {"type": "array", "items": response_schema(MOVES), "minItems": 1, "maxItems": MAX_STEPS},
             "repeat": {"type": "integer", "enum": list(range(1, MAX_REPEAT + 1))},
         }
     )
 
 
-def _spell(definition: Json) -> str:
+def _in_words(definition: Json) -> str:
     return f"{definition.get('repeat', 1)} x ({', '.join(map(describe, definition['steps']))})"
 
 
@@ -207,14 +206,14 @@ def _load(s: Context, excused: str | None = None) -> Json:
     record = files.load_record(_path(s)) or {"functions": {}}
     if not isinstance(record.get("functions"), dict):
         raise files.damaged(_path(s), 'it needs an object under "functions"')
-    if excused in record["functions"]:  # forgetting is how a bad entry is mended
+    if excused in record["functions"]:  # forgetting is how a bad entry is fixed
         return record
     for name, definition in record["functions"].items():
         try:
             if not _is_free_name(name):
                 raise Refused(f"a name must match {NAME} and be no other command's")
             _judge_steps(definition)
-            # Other keys are kept, but a misspelt "repeat" would silently mean 1.
+            # Other keys are kept, but a misspelled "repeat" would silently mean 1.
             for key in definition.keys() - {"steps", "repeat"}:
                 if advice := did_you_mean(key, ["repeat"], 0.75):
                     raise Refused(f"the key {brief(key)} means nothing{advice}")

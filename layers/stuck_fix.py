@@ -3,10 +3,11 @@
 from typing import Any
 
 from mirrorbot import Json
-from mirrorbot.plugin.commands import describe
+from mirrorbot.plugin.commands import describe, schema_in
 from mirrorbot.plugin.context import Approving, Context, Proposing
 from mirrorbot.robot.pose import Pose
 
+COUNTS_CALLS = False
 # Both are bounded, so that the state stays small in an unbounded world.
 RECENT_POSES = 16
 RECENT_CELLS = 128
@@ -28,8 +29,6 @@ def view(seen: Json, s: Proposing) -> Json:
 
 
 def body(request: Json, s: Proposing) -> Json:
-    from mirrorbot.model.prompt import schema_in
-
     if schema := schema_in(request, "propose"):
         kept = [branch for branch in schema["anyOf"] if _narrow(branch["properties"], _useless(s))]
         schema["anyOf"] = kept or schema["anyOf"]  # an empty anyOf is no valid schema

@@ -2,23 +2,28 @@
 
 from typing import TYPE_CHECKING
 
-from mirrorbot import Json
+from mirrorbot import Json, hook
 from mirrorbot.lib.errors import BadInput, Refused
-from mirrorbot.model import budget, ledger
+from mirrorbot.lib.settings import Settings
+from mirrorbot.model import budget as sums
 from mirrorbot.model.budget import TOTALS, Budget
+from mirrorbot.model.endpoint import Endpoint
 from mirrorbot.plugin.context import Context, Proposing
 from mirrorbot.plugin.verbs import Verb
+from mirrorbot.robot import drawing
 
 if TYPE_CHECKING:
     from mirrorbot import Bot
 
 SETTINGS = ("MIRROR_BUDGET", "MIRROR_MAX_TOKENS")
+COUNTS_CALLS = False
+SHARED_STATE = (TOTALS,)
 DEFAULT_MAX_TOKENS, DEFAULT_MAX_LONG_TOKENS = 1024, 16_384
 SHORT_KEYS = (("position", "p"), ("heading", "h"), ("visited", "v"))
 
 
 def fresh(s: Context) -> None:
-    s.keep(TOTALS, budget.no_usage())
+    s.keep(TOTALS, sums.no_usage())
 
 
 def compact() -> bool:
@@ -39,14 +44,17 @@ def view(seen: Json, s: Context) -> Json:
     return {short.get(key, key): value for key, value in seen.items()}
 
 
+@hook
+def budget(settings: Settings) -> Budget | None:
+    return Budget.of(settings)
+
+
 def before_ask(s: Context, tag: str) -> None:
     if limit := Budget.of(s.settings):
-        limit.require_room(ledger.exact_totals(s.settings, s.state), budget.way_out(s.settings))
+        limit.require_room(s.state[TOTALS], sums.way_out(s.settings))
 
 
 def body(request: Json, s: Proposing) -> Json:
-    from mirrorbot.model.endpoint import Endpoint
-
     usual = DEFAULT_MAX_LONG_TOKENS if s.expects_long_replies else DEFAULT_MAX_TOKENS
     cap = s.settings.number("MIRROR_MAX_TOKENS", 1, 10_000_000) or usual
     if cap != int(cap):
@@ -55,15 +63,14 @@ def body(request: Json, s: Proposing) -> Json:
 
 
 def usage(s: Context, used: Json, tag: str) -> None:
-    budget.add(s.state[TOTALS], used)
-    ledger.add(s.settings, used)
-    totals = _spent(s)
-    budget.add(s.scratch.setdefault("this_item", budget.no_usage()), used)
+    sums.add(s.state[TOTALS], used)
+    totals = s.state[TOTALS]
+    sums.add(s.scratch.setdefault("this_item", sums.no_usage()), used)
     fields = {
         **{key: used[key] for key in ("prompt", "completion", "total")},
         "running_total": totals["total"],
         **{key: used[key] for key in ("reasoning", "cached")},
-        "usd": None if used["usd"] is None else budget.dollars(used["usd"]),
+        "usd": None if used["usd"] is None else sums.dollars(used["usd"]),
         "model": used["model"],
     }
     marker = "running total incomplete" if "total" in totals["incomplete"] else ""
@@ -78,7 +85,7 @@ def parse_name(reply: Json) -> None:
 def hold(item: Json, s: Context) -> Json:
     if s.in_batch or s.caller:
         return item
-    return {**item, "tokens": _with_summary(s.scratch.get("this_item") or budget.no_usage())}
+    return {**item, "tokens": _with_summary(s.scratch.get("this_item") or sums.no_usage())}
 
 
 def result(line: str, s: Context, command: Json) -> str:
@@ -89,8 +96,8 @@ def result(line: str, s: Context, command: Json) -> str:
 
 
 def goal_extra(s: Context) -> str:
-    this_item = budget.spell(s.item["tokens"], "total") if "tokens" in s.item else "unknown"
-    return f"tokens {this_item}/{budget.spell(_spent(s), 'total')}"
+    this_item = sums.spell(s.item["tokens"], "total") if "tokens" in s.item else "unknown"
+    return f"tokens {this_item}/{sums.spell(s.state[TOTALS], 'total')}"
 
 
 def status(info: Json, s: Context) -> Json:
@@ -99,7 +106,7 @@ def status(info: Json, s: Context) -> Json:
     except BadInput as error:  # `propose` refuses it; `status` and `deny` must still work
         info["notice"], limit = str(error), None
     shown = limit and {"limit": limit.limit, "of": limit.key, "summary": str(limit)}
-    return {**info, "tokens": _with_summary(_spent(s)), "budget": shown}
+    return {**info, "tokens": _with_summary(s.state[TOTALS]), "budget": shown}
 
 
 def cli() -> list[Verb]:
@@ -107,14 +114,8 @@ def cli() -> list[Verb]:
 
 
 def _look(bot: "Bot") -> str:
-    from mirrorbot.robot import drawing
-
     return drawing.draw(bot.scene())
 
 
-def _spent(s: Context) -> Json:
-    return ledger.totals(s.settings, s.state)
-
-
 def _with_summary(totals: Json) -> Json:
-    return {**totals, "summary": f"{budget.spell(totals, 'total')}, cost {budget.spell(totals, 'usd')}"}
+    return {**totals, "summary": f"{sums.spell(totals, 'total')}, cost {sums.spell(totals, 'usd')}"}

@@ -6,6 +6,7 @@ import os
 import re
 import shutil
 import signal
+import sqlite3
 import subprocess
 import sys
 import tempfile
@@ -13,7 +14,7 @@ import textwrap
 import threading
 import time
 import unittest
-from contextlib import redirect_stderr, redirect_stdout
+from contextlib import closing, redirect_stderr, redirect_stdout
 from pathlib import Path
 from typing import NamedTuple
 from unittest import mock
@@ -121,6 +122,7 @@ class Case(unittest.TestCase):
         env.update(HOME=str(self.folder / "user"))
         self.patch(mock.patch.dict(os.environ, env, clear=True))
         self.patch(mock.patch("os.fsync"))  # in-process tests cannot lose power, and some disks sync slowly
+        self.patch(mock.patch("mirrorbot.store.database.SYNCHRONOUS", "OFF"))
 
     def patch(self, patcher):
         self.addCleanup(patcher.stop)
@@ -208,7 +210,16 @@ class Case(unittest.TestCase):
         """What the model would be sent now between the system prompt and the state, as one text."""
         return "\n".join(message["content"] for message in (bot or self.bot()).request()["messages"][1:-1])
 
+    @property
+    def database(self):
+        return self.home / ".mirror/mirror.db"
+
+    def change_the_database(self, statement):
+        with closing(sqlite3.connect(self.database, isolation_level=None)) as db:
+            self.assertGreater(db.execute(statement).rowcount, 0)
+
     def state(self):
+        """The readable copy."""
         return json.loads((self.home / "state.json").read_text())
 
     def log(self):

@@ -53,9 +53,9 @@ class TeamCase(Case):
         self.assertEqual(ran.code, 3, ran)
         return ran.err
 
-    def hand_out(self, *delegations, giver="main"):
-        self.ok("task", "the job", "--agent", giver)
-        return self.does(giver, batch(*delegations))
+    def hand_out(self, *delegations, parent="main"):
+        self.ok("task", "the job", "--agent", parent)
+        return self.does(parent, batch(*delegations))
 
     def sent_to(self, agent):
         """All of the next request."""

@@ -8,13 +8,12 @@ from pathlib import Path
 
 from support import LEFT, Case
 
-import mirror
 from bot import ALL_LAYERS, Bot
 from layers.web import api
 from mirrorbot.lib import errors
 from mirrorbot.lib.settings import CORE_SETTINGS
-from mirrorbot.plugin import loader
 from mirrorbot.plugin.hooks import HOOKS
+from mirrorbot.ui import core_verbs
 
 HOMES = sorted((Path(__file__).parent / "homes").glob("v*"))
 VERBS = """propose; approve id; deny id --reason; status; resolve outcome --at; reset; functions --forget; look;
@@ -52,13 +51,13 @@ class Surface(Case):
             self.assertEqual(list(actual[name])[: len(words)], words, name)
 
     def test_verbs_and_flags(self):
-        verbs = {**mirror.gate_verbs(), **self.bot().verbs()}
+        verbs = {**core_verbs.declared(), **self.bot().verbs()}
         self.assert_starts_as_pinned(VERBS, {name: verb.arguments for name, verb in verbs.items()})
-        cost_verbs = self.bot().layer("api_cost").optimizer_verbs()
+        cost_verbs = self.bot().layer("api_cost").optimizer().declared()
         self.assert_starts_as_pinned(COST_VERBS, {verb.name: verb.arguments for verb in cost_verbs})
 
     def test_settings_and_layers(self):
-        declared = {*CORE_SETTINGS, *loader.declared_settings(loader.load(self.bot().settings, ALL_LAYERS))}
+        declared = {*CORE_SETTINGS, *self.bot().read(lambda s: [name for each in s.layers for name in each.settings])}
         self.assertLessEqual({"XAI_API_KEY", *(f"MIRROR_{name}" for name in SETTINGS.split())}, declared)
         self.assertEqual(
             " ".join(ALL_LAYERS[:9]), "functions hidden_grid token_budget stuck_fix api_cost steer web tools device"
@@ -116,7 +115,9 @@ class OldHomes(Case):
         then["pending"].pop("mirror.newest_layer", None)
         self.assertEqual({key: now[key] for key in then}, then)
         self.assertEqual(self.ok("approve", then["pending"]["id"], "--json").json["position"], [2, 2])
-        self.assertEqual((self.log()[: len(log)], state.keys() - self.state().keys()), (log, set()))
+        lost = {key for key in state.keys() - self.state().keys() if not key.startswith("mirror.")} - {"log_tail"}
+        self.assertEqual((self.log()[: len(log)], lost), (log, set()))
+        self.assertEqual(json.loads((self.home / ".mirror/format-1-state.json").read_text()), state)
         os.environ["MIRROR_LAYERS"] = "all"
         self.assertEqual(self.do({"cmd": "about_turn"} if "functions.json" in files else LEFT)["position"], [2, 2])
         for name in files.keys() - {"state.json", "driver.log", ".mirror-spent"}:

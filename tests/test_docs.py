@@ -8,10 +8,10 @@ from unittest import mock
 
 from support import ROOT, Case, forward, wait_for
 
-import mirror
 from mirrorbot.lib.settings import CORE_SETTINGS
-from mirrorbot.plugin import context, loader
+from mirrorbot.plugin import context
 from mirrorbot.plugin.hooks import HOOKS
+from mirrorbot.ui import core_verbs
 from mirrorbot.ui.cli import Invocation
 
 PAGES = {
@@ -47,25 +47,25 @@ class Reference(Case):
         documented = [
             name for text in PAGES.values() for name in re.findall(r"(?m)^\| `((?:MIRROR|XAI)_[\w*]+)` \|", text)
         ]
-        declared = loader.declared_settings(loader.load(self.bot().settings, self.bot().layers))
+        declared = self.bot().read(lambda s: [name for layer in s.layers for name in layer.settings])
         self.assertCountEqual(documented, [*CORE_SETTINGS, *declared])
 
     def test_verbs_and_their_flags(self):
         table = page("usage.md").partition("## Commands")[0]
         rows = re.findall(r"(?m)^\| `([\w-]+)([^`]*)` \|", table)
         documented = {name: set(re.findall(r"--[\w-]+", rest)) for name, rest in rows}
-        verbs = {**mirror.gate_verbs(), **mirror.core_verbs.newer_verbs(), **self.bot().verbs()}
+        verbs = {**core_verbs.declared(), **self.bot().verbs()}
         self.assertEqual(
             documented, {name: {key for key in verb.arguments if key[0] == "-"} for name, verb in verbs.items()}
         )
-        for verb in self.bot().layer("api_cost").optimizer_verbs():
+        for verb in self.bot().layer("api_cost").optimizer().declared():
             for word in (verb.name, *(key for key in verb.arguments if key[0] == "-")):
                 self.assertIn(f"`{word}", page("cost.md"))
 
     def test_every_command_in_an_example_is_one(self):
         bot = self.bot()
-        ours = {**mirror.gate_verbs(), **mirror.core_verbs.newer_verbs(), **bot.verbs()}
-        costs = {verb.name: verb for verb in bot.layer("api_cost").optimizer_verbs()}
+        ours = {**core_verbs.declared(), **bot.verbs()}
+        costs = {verb.name: verb for verb in bot.layer("api_cost").optimizer().declared()}
         examples = "".join(re.findall(r"(?s)```(?:sh|console)\n(.*?)```", "".join(PAGES.values())))
         found = re.findall(r"(mirror-bot|mirror\.py|cost\.py) (?!local)(.*)", examples)
         self.assertGreater(len(found), 40)

@@ -3,19 +3,21 @@
 import json
 import os
 import random
+import shutil
 from unittest import mock
 
-from support import LEFT, Case, forward
+from support import LEFT, ROOT, Case, forward
 
 from layers.api_cost.proving import answers
 from layers.api_cost.reading import workload
 from layers.api_cost.searching import candidates
 from layers.device import wire
 from layers.tools import calling, config, masking, rpc, schemas, signatures, trust
-from mirrorbot.lib import errors, line_reader, schema, strictjson
+from mirrorbot.lib import errors, line_reader, schema
 from mirrorbot.model import api_errors, replies
 from mirrorbot.model.client import Reply
 from mirrorbot.plugin import commands
+from mirrorbot.robot.moves import MOVES
 
 ROUNDS = int(os.environ.get("FUZZ_ROUNDS", 150))
 ATOMS = (None, True, False, 0, -1, 3, 2.5, 10**30, "", "cmd", "forward", "#", "\0", "\ud800", "{{input}}", [], {}, [[]])
@@ -88,7 +90,7 @@ class Fuzz(Case):
 
     def test_replies(self):
         def parse(text):
-            commands.validate(command := replies.one_object(text), commands.PRIMITIVES)
+            commands.validate(command := replies.one_object(text), MOVES)
             self.assertIn(command, [forward(1), forward(2), forward(3)])
 
         self.survive(parse, self.texts(forward(2)))
@@ -111,22 +113,20 @@ class Fuzz(Case):
         saved = {"format": 1, "functions": {"a": {"steps": [forward(), LEFT], "repeat": 2}}}
         self.survive(self.in_file(self.home / "functions.json", self.bot().request), self.texts(saved))
 
-    def test_the_state(self):
+    def test_a_state_of_format_1(self):
+        def migrate():
+            shutil.rmtree(self.home / ".mirror", ignore_errors=True)
+            self.bot().scene()
+            self.bot().log()
+            self.bot().deny()
+
         os.environ["MIRROR_LAYERS"] = "none"
-        self.propose(forward())
-        self.survive(
-            self.in_file(self.home / "state.json", lambda: (self.bot().scene(), self.bot().deny())),
-            self.texts(self.state()),
-        )
+        saved = json.loads((ROOT / "tests/homes/v0.16.1/state.json").read_text())
+        self.survive(self.in_file(self.home / "state.json", migrate), self.texts(saved))
 
     def test_maps(self):
         os.environ.update(MIRROR_LAYERS="hidden_grid", MIRROR_MAP=str(path := self.folder / "plan.map"))
         self.survive(self.in_file(path, self.bot().request), (self.torn("..#\n.S.\n#") for _ in range(ROUNDS)))
-
-    def test_json_in_pieces_is_the_same_json(self):
-        for _ in range(ROUNDS):
-            value = self.bent({"item": {"calls": [CHAT, TOOL_SCHEMA], "by": {1: "a number"}}})
-            self.assertEqual("".join(strictjson.pieces(value, self.chance.randint(0, 5))), json.dumps(value))
 
     def test_request_files(self):
         path, line = self.folder / "request.txt", json.dumps(CHAT)

@@ -16,7 +16,7 @@ from mirrorbot.plugin import handlers, loader
 from mirrorbot.plugin.hooks import HOOKS
 
 PRODUCT = [*ROOT.glob("*.py"), *ROOT.glob("mirrorbot/**/*.py"), *ROOT.glob("layers/**/*.py")]
-ROOMS = ("ui", "gate", "model", "plugin", "store", "robot", "lib", "data")
+ROOMS = ("ui", "gate", "model", "robot", "plugin", "store", "lib", "data")
 RANKS = {"mirror": 3, "cost": 3, "bot": 2, "layers": 1, "mirrorbot": 0}
 
 
@@ -68,6 +68,25 @@ class Imports(Case):
         self.assertEqual({room for room, _ in graph}, set(ROOMS))
         graphlib.TopologicalSorter(graph).prepare()  # raises if there is a circle
 
+    def test_the_gate_knows_no_robot_and_layers_use_only_its_public_names(self):
+        for place, tree in parsed(PRODUCT):
+            hidden = (
+                "mirrorbot.gate" if place[0] == "layers" else "mirrorbot.robot" if place[1:2] == ("gate",) else None
+            )
+            named = (node for node in ast.walk(tree) if isinstance(node, ast.ImportFrom | ast.Import))
+            self.assertFalse([name for node in named for name in imports(node) if hidden and hidden in name], place)
+
+    def test_no_layer_has_a_circle(self):
+        modules = dict(parsed(path for path in PRODUCT if "layers" in path.relative_to(ROOT).parts))
+        graph = {place: set() for place in modules}
+        for place, tree in modules.items():
+            for node in (node for node in ast.walk(tree) if isinstance(node, ast.ImportFrom) and node.level):
+                start = (*place[: -node.level], *(node.module.split(".") if node.module else ()))
+                for alias in node.names:
+                    spellings = ((*start, alias.name), start, (*start, alias.name, "__init__"), (*start, "__init__"))
+                    graph[place].add(next(each for each in spellings if each in modules))
+        graphlib.TopologicalSorter(graph).prepare()
+
     def test_every_package_is_installed(self):
         folders = {path.parent.relative_to(ROOT).parts for path in PRODUCT if path.name == "__init__.py"}
         for folder in folders:
@@ -88,7 +107,8 @@ class Imports(Case):
 
     def test_no_module_has_mutable_globals(self):
         for place, tree in parsed(PRODUCT):
-            values = [node.value for node in tree.body if isinstance(node, ast.Assign | ast.AnnAssign)]
+            assignments = (node for node in tree.body if isinstance(node, ast.Assign | ast.AnnAssign))
+            values = [node.value for node in assignments if not ast.unparse(node).startswith("__all__")]
             self.assertFalse([value for value in values if isinstance(value, ast.List | ast.Dict | ast.Set)], place)
             self.assertFalse([node for node in ast.walk(tree) if isinstance(node, ast.Global)], place)
 

@@ -5,6 +5,7 @@ import multiprocessing
 import os
 import random
 import shutil
+import subprocess
 import sys
 import tempfile
 from collections import Counter
@@ -22,14 +23,19 @@ from benchmarks.faults.world import World
 from benchmarks.harness import clean_environment, print_table
 
 FAULTS_PER_HOME = 25
+IN_A_NAMESPACE = "FAULTS_IN_A_NAMESPACE"
 # Homes that start a tool server take longest, so there are fewer of them.
 KINDS = (*["device", "sandbox", "workspace", "team", "device"] * 2, "tools", "proxy", "flows")
 
 
 def run_episode(options: argparse.Namespace, number: int) -> tuple[str, Counter[str], set[str]]:
     kind, folder = options.only or KINDS[number % len(KINDS)], Path(tempfile.mkdtemp(prefix="mirror-faults-"))
-    for name in ("home", "world"):
-        (folder / name).mkdir()
+    disk, is_small = folder / "disk", IN_A_NAMESPACE in os.environ and number % 2 == 0
+    for each in (disk, folder / "world"):
+        each.mkdir()
+    if is_small:
+        subprocess.run(["mount", "-t", "tmpfs", "-o", "size=8m", "tmpfs", disk], check=True)
+    (disk / "home").mkdir()
     world = World(folder / "world")
     env = clean_environment(
         MIRROR_BASE_URL=world.model_url,
@@ -38,19 +44,29 @@ def run_episode(options: argparse.Namespace, number: int) -> tuple[str, Counter[
         XDG_CONFIG_HOME=str(folder),
     )
     os.environ.clear()
-    os.environ.update(env)
+    os.environ.update({**env, "FAULTS_FILLER": str(disk / "filler") if is_small else ""})
     try:
         chance = random.Random(f"{options.seed} {number}")
         special = {"workspace": FolderEpisode, "proxy": ProxyEpisode, "team": TeamEpisode, "flows": FlowEpisode}
-        episode = special.get(kind, Episode)(world, folder / "home", kind, chance)
+        episode = special.get(kind, Episode)(world, disk / "home", kind, chance)
         episode.play(FAULTS_PER_HOME)
     finally:
         world.close()
+        if is_small:
+            shutil.copytree(disk, folder / "copy of the disk", symlinks=True)
+            subprocess.run(["umount", "--lazy", disk], check=True)
     if episode.found and not options.without:
         print(f"home {number} broke a promise, and is kept in {folder}: {episode.found}", file=sys.stderr)
     else:
         shutil.rmtree(folder, ignore_errors=True)
     return kind, episode.faults, episode.found
+
+
+def _enter_a_namespace() -> None:
+    """There a small disk can be mounted without root. Where that is not possible, each full disk is simulated."""
+    unshare = ["unshare", "--map-root-user", "--mount"]
+    if IN_A_NAMESPACE not in os.environ and shutil.which("unshare") and not subprocess.call([*unshare, "true"]):
+        os.execvpe("unshare", [*unshare, sys.executable, *sys.orig_argv[1:]], {**os.environ, IN_A_NAMESPACE: "1"})
 
 
 def main() -> int:
@@ -60,10 +76,11 @@ def main() -> int:
     parser.add_argument("--only", choices=sorted(set(KINDS)), help="one kind of home")
     parser.add_argument(
         "--without",
-        choices=("lock", "mark", "record", "skip", "copy", "outbox", "runs"),
+        choices=("lock", "mark", "record", "skip", "copy", "report", "runs"),
         help="take a safeguard out; the campaign must then fail",
     )
     options = parser.parse_args()
+    _enter_a_namespace()
     processes.preload(options.without)
     workers = (os.cpu_count() or 1) + 1  # a home spends some of its time asleep
     with ProcessPoolExecutor(workers, multiprocessing.get_context("fork")) as pool:

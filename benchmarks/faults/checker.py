@@ -1,9 +1,11 @@
-"""Compares what the outside world received with the log and the state. It shares no code with the product."""
+"""Compares what the outside world received with the log and the database. It shares no code with the product."""
 
 import json
 import re
+import sqlite3
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from contextlib import closing
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -42,14 +44,32 @@ class Ledger:
         return {number: call for number, call in numbered if number not in self.struck_out.get(id, ())}
 
 
+def rows(home: Path, query: str, *arguments: str) -> list[Any]:
+    with closing(sqlite3.connect(f"file:{home}/.mirror/mirror.db?mode=rw", timeout=20, uri=True)) as db:
+        return db.execute(query, arguments).fetchall()
+
+
+def saved(home: Path, agent: str = "main") -> dict[str, Any]:
+    """The team's pose, and an agent's `own` keys, its `pending` item's ID and the item that it has `started`."""
+    ((shared,),) = rows(home, "SELECT value FROM meta WHERE key = 'shared state'")
+    state = {**json.loads(shared), "pending": None, "started": None}
+    state["own"] = "".join(own for (own,) in rows(home, "SELECT state FROM agents WHERE name = ?", agent))
+    query = "SELECT id, status, mark FROM items WHERE agent = ? AND owner IS NULL AND status IN ('pending', 'running')"
+    for id, status, mark in rows(home, query, agent):
+        state.update({"pending": id} if status == "pending" else {"started": {"id": id, **json.loads(mark)}})
+    return state
+
+
 def violations(home: Path, kind: str, ledger: Ledger, receipts: list[list[str]], settled: bool) -> Iterator[str]:
     """`settled`: a later command has had the chance to finish whatever the fault cut short."""
     try:
-        state = json.loads((home / "state.json").read_text())
+        state, copy = saved(home), json.loads((home / "state.json").read_text())
+        if rows(home, "PRAGMA integrity_check") != [("ok",)]:
+            yield UNREADABLE
         logs = [*sorted(home.glob("driver.log.*")), *home.glob("driver.log")]
         lines = [line for log in logs for line in log.read_text().splitlines()]
         functions = json.loads((home / "functions.json").read_text())["functions"]
-    except (OSError, ValueError, KeyError):
+    except (OSError, ValueError, KeyError, sqlite3.Error):
         yield UNREADABLE
         return
     events = [found.groups() for line in lines if (found := re.search(r" event=(\w+) id=(\w+)", line))]
@@ -70,10 +90,12 @@ def violations(home: Path, kind: str, ledger: Ledger, receipts: list[list[str]],
     told = [id for event, id in ledger.acknowledged if event in ("approved", "denied")]
     if any(max(Counter(each).values(), default=0) > 1 for each in ([unit for unit, _ in receipts], decided, told)):
         yield TWICE
-    if set(ledger.acknowledged) - set(events) or (state["pending"] or {}).get("id") in told:
+    if set(ledger.acknowledged) - _decisions_in(home) or state["pending"] in told:
         yield LOST
-    if not settled:
+    if not settled:  # a full disk may have kept a line out of the log, until the next command
         return
+    if set(ledger.acknowledged) - set(events):
+        yield DISAGREE
     items = [ledger.shown[id] for id in approved if id in ledger.shown]
     if any(item.get("new") and item["command"]["cmd"] not in functions for item in items):
         yield LOST
@@ -93,15 +115,21 @@ def violations(home: Path, kind: str, ledger: Ledger, receipts: list[list[str]],
             if not call or (outcome == "done") != (call["args"]["text"] in effects.get(id, ())):
                 yield DISAGREE
     is_whole = all(map(LOG_LINE.fullmatch, lines)) and len(events) == len(set(events))
-    if not is_whole or _replay(moves, fenced=kind == "sandbox") != [*state["position"], state["heading"]]:
+    pose = _replay(moves, fenced=kind == "sandbox")
+    if not is_whole or any(pose != [*each["position"], each["heading"]] for each in (state, copy)):
         yield DISAGREE
+
+
+def _decisions_in(home: Path) -> set[tuple[str, str]]:
+    found = rows(home, "SELECT coalesce(json_extract(data, '$.decision'), kind), item FROM events")
+    return set(map(tuple, found))
 
 
 def of_a_proxied_call(home: Path, ledger: Ledger, runs: int) -> Iterator[str]:
     """After its client has retried until it had an answer, and the person has resolved what was in doubt."""
     try:
-        state, log = json.loads((home / "state.json").read_text()), (home / "driver.log").read_text()
-    except (OSError, ValueError):
+        running, log = rows(home, "SELECT id FROM items WHERE status = 'running'"), (home / "driver.log").read_text()
+    except (OSError, sqlite3.Error):
         yield UNREADABLE
         return
     events = re.findall(r" event=(\w+) id=(\w+)", log)
@@ -112,7 +140,7 @@ def of_a_proxied_call(home: Path, ledger: Ledger, runs: int) -> Iterator[str]:
         yield UNAPPROVED
     if set(ledger.acknowledged) - set(events) or not runs:
         yield LOST
-    if state.get("mirror.under_way") or not all(map(LOG_LINE.fullmatch, log.splitlines())):
+    if running or not all(map(LOG_LINE.fullmatch, log.splitlines())):
         yield DISAGREE
 
 
@@ -176,18 +204,17 @@ def _replay(moves: list[str], fenced: bool) -> list[object]:
     return [int(place.real), int(place.imag), {1j: "N", 1: "E", -1j: "S", -1: "W"}[facing]]
 
 
-def home_of(home: Path, agent: str) -> Path:
-    return home if agent == "main" else home / "mirror-agents" / agent
+def tasks_from(home: Path, parent: str) -> dict[str, Any]:
+    """By its text: each task that this agent has delegated."""
+    tasks = [json.loads(data) for (data,) in rows(home, "SELECT data FROM tasks WHERE parent IS NOT NULL")]
+    return {task["text"]: task for task in tasks if task["parents"][0] == parent}
 
 
-def of_a_team(home: Path, giver: str, closings: dict[str, str], ledger: Ledger) -> Iterator[str]:
-    """`closings` has the words of each task that `giver` gave. All that was approved is in one of the logs."""
-    slot = json.loads((home_of(home, giver) / "state.json").read_text())["mirror.transcript"]["slot"]
-    transcript = (home_of(home, giver) / f"history/transcript-{slot}.json").read_text()
+def of_a_team(home: Path, parent: str, closings: dict[str, str], ledger: Ledger, request: str) -> Iterator[str]:
+    """`closings` has the words of each task that `parent` gave, and `request` is what its model would be sent now."""
     logs = "".join(path.read_text() for path in home.rglob("driver.log"))
     for task, words in closings.items():
-        counts = {logs.count(f"cmd=task by={giver} text={task}"), transcript.count(words)}
+        counts = {logs.count(f"cmd=task by={parent} text={task}"), request.count(words)}
         yield from [TWICE] * (max(counts) > 1) + [LOST] * (min(counts) < 1)
     if any(f"event={event} id={id}" not in logs for event, id in ledger.acknowledged):
         yield LOST
-    ledger.acknowledged.clear()  # the oldest workers are cleared away, with their logs

@@ -19,20 +19,21 @@ from mirrorbot import Json
 FAULTS = (
     "kill at a random instant",
     "kill at a write",
-    "full disk",
+    "full disk, simulated",
     "simultaneous commands",
     "failing API",
     "dying peer",
     "deleted locks",
-    "restored state",
+    "restored database",
     "rotated log",
     "halt",
     "Ctrl-C",
+    "full disk, real",
     "client killed",
     "approver killed",
 )
-KILL, KILL_AT_WRITE, FULL_DISK, RACE, API, DYING, UNLOCKED, RESTORED, ROTATED, HALT, CTRL_C = FAULTS[:-2]
-CLIENT_KILLED, APPROVER_KILLED = FAULTS[-2:]
+KILL, KILL_AT_WRITE, FULL_DISK, RACE, API, DYING, UNLOCKED, RESTORED, ROTATED, HALT, CTRL_C = FAULTS[:-3]
+REALLY_FULL, CLIENT_KILLED, APPROVER_KILLED = FAULTS[-3:]
 TIMED = 0.03
 EVENTS = (("approve", "approved"), ("deny", "denied"), ("resolve", "resolved"))
 
@@ -43,6 +44,8 @@ class Episode:
         self.ledger = checker.Ledger()
         self.faults, self.found = Counter[str](), set[str]()
         self._seconds: dict[str, float] = {}
+        self._filler = os.environ.get("FAULTS_FILLER")
+        """Set if the home is on a small disk of its own."""
         self._set_up()
 
     def play(self, wanted: int) -> None:
@@ -81,15 +84,22 @@ class Episode:
         if fault is None:
             self._plainly(arguments)
         elif self._with_fault(fault, arguments):
-            self.faults[fault] += 1
+            self._count(fault)
             self._check(settled=False)
             if not self.found:
                 self._recover()
 
+    def _count(self, fault: str) -> None:
+        self.faults[REALLY_FULL if fault == FULL_DISK and self._filler else fault] += 1
+
+    def _mode_for(self, fault: str) -> str | None:
+        return {KILL_AT_WRITE: "kill", FULL_DISK: "fill" if self._filler else "full"}.get(fault)
+
     def _next_move(self) -> list[str]:
         state = self._state()
         if started := state["started"]:  # the person looks at the real thing
-            unit = started["unit"].get("args", {}).get("text") or f"{started['item']['id']}.{started['units_done']}"
+            call = self.ledger.calls(started["id"])[started["call"]]
+            unit = call.get("args", {}).get("text") or f"{started['id']}.{started['units_done']}"
             return ["resolve", "ran" if any(unit == id for id, _ in self.world.receipts()) else "not-ran"]
         if state["pending"]:
             return self._decide(self._pending())
@@ -136,14 +146,14 @@ class Episode:
                 process.kill(signal.SIGKILL if fault == KILL else signal.SIGINT)
             return self._finish(arguments, process).code != 0
         last_write = 60 if arguments[0] == "approve" and self.kind != "sandbox" else 18
-        at_write = "kill" if fault == KILL_AT_WRITE else "full", self.chance.randint(1, last_write)
+        at_write = self._mode_for(fault) or "", self.chance.randint(1, last_write)
         return "fault\n" in self._finish(arguments, processes.command(arguments, at_write)).output
 
     def _race(self, arguments: list[str]) -> None:
         verb, *rest = arguments
         verbs = [verb, verb, verb, "deny" if verb == "approve" else verb]
         self.chance.shuffle(verbs)
-        body = {"id": self._state()["started"]["item"]["id"], "outcome": rest[0]} if verb == "resolve" else {}
+        body = {"id": self._state()["started"]["id"], "outcome": rest[0]} if verb == "resolve" else {}
         body = body or dict(zip(["id"], rest, strict=False))
         skip = {"skip": self.ledger.struck_out.get(rest[0], [])} if verb == "approve" else {}
         together = time.monotonic() + 0.015
@@ -164,18 +174,21 @@ class Episode:
         """The lock files are deleted during an approval, and the person says something and approves again."""
         first, words = processes.command(arguments), f"m{self.chance.getrandbits(48)}"
         time.sleep(self.chance.uniform(0, self._seconds["approve"]))
-        for lock in self.home.glob(".mirror-*.lock"):
-            lock.unlink()
+        self._delete_locks()
         saying, second = processes.command(["say", words]), processes.command(arguments)
         was_heard = saying.wait().code == 0
         for process in (first, second):
             self._finish(arguments, process)
-        if was_heard and words not in (self.home / "state.json").read_text():
+        if was_heard and words not in self._state()["own"]:
             self.found.add(checker.LOST)
 
+    def _delete_locks(self) -> None:
+        for lock in (*self.home.glob(".mirror-*.lock"), *self.home.glob(".mirror/locks/*")):
+            lock.unlink(missing_ok=True)
+
     def _restore(self, arguments: list[str]) -> None:
-        """An approval is repeated on the state from before it. The person then puts the right state back."""
-        path = self.home / "state.json"
+        """An approval is repeated on the database from before it. The person then puts the right one back."""
+        path = self.home / ".mirror/mirror.db"
         earlier = path.read_bytes()
         self._plainly(arguments)
         later = path.read_bytes()
@@ -208,7 +221,10 @@ class Episode:
         return ending
 
     def _finish(self, arguments: list[str], process: processes.Process) -> Ending:
-        return self._heard(arguments, process.wait())
+        ending = process.wait()
+        if self._filler:
+            Path(self._filler).unlink(missing_ok=True)
+        return self._heard(arguments, ending)
 
     def _heard(self, arguments: list[str], ending: Ending) -> Ending:
         if arguments[0] == "approve":
@@ -228,6 +244,5 @@ class Episode:
         pending: Json = json.loads(self._plainly(["status", "--json"]).output.splitlines()[-1])["pending"]
         return pending
 
-    def _state(self) -> Json:
-        state: Json = json.loads((self.home / "state.json").read_text())
-        return state
+    def _state(self, agent: str = "main") -> Json:
+        return checker.saved(self.home, agent)

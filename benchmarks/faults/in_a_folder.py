@@ -58,7 +58,9 @@ class FolderEpisode(Episode):
                 if not (self._folder / other).exists():
                     choices += [{"cmd": "file.move", "path": path, "to": other}] * 2
             calls.append(self.chance.choice(choices))
-        if shutil.which("bwrap") and self.chance.random() < 0.3:
+        if (
+            shutil.which("bwrap") and not self._filler and self.chance.random() < 0.3
+        ):  # an overlay may not work on a tmpfs
             calls.append({"cmd": "shell.run", "argv": ["sh", "-c", 'printf "$0" > made', self._any_text()]})
         return calls
 
@@ -78,7 +80,7 @@ class FolderEpisode(Episode):
         if decision[0] != "approve" or "approve" not in self._seconds:
             self._plainly(decision)
         elif self._with_fault(fault := self.chance.choice(POSSIBLE), decision):
-            self.faults[fault] += 1
+            self._count(fault)
             self._check(settled=False)
 
     def _settle(self) -> None:
@@ -86,5 +88,5 @@ class FolderEpisode(Episode):
         if self._state()["started"]:
             self._plainly(["resolve", self.chance.choice(["ran", "not-ran"])])
         if pending := self._state()["pending"]:
-            self._plainly(["deny", pending["id"]])
+            self._plainly(["deny", pending])
         self._recover()

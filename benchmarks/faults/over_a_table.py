@@ -47,7 +47,7 @@ class FlowEpisode(Episode):
         if "approve" not in self._seconds:
             self._plainly(arguments)
         elif self._with_fault(fault := self.chance.choice([*POSSIBLE, DYING, DYING]), arguments):
-            self.faults[fault] += 1
+            self._count(fault)
         if self._state()["started"]:
             self._plainly(self._next_move())
         self._recover()

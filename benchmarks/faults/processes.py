@@ -7,53 +7,65 @@ import io
 import json
 import os
 import signal
+import sqlite3
 import sys
 import time
 from collections.abc import Callable
 from contextlib import redirect_stderr, redirect_stdout
-from types import SimpleNamespace
 from typing import NamedTuple
 
 import mirror
 import mirrorbot
 from benchmarks.faults import inject
 from layers.flows import runs
-from layers.team import members
 from layers.workspace import applying
 from mirrorbot import Json
-from mirrorbot.gate import items, owned, running
+from mirrorbot.gate.approve import Approval
 from mirrorbot.plugin import loader
-from mirrorbot.store import ids, locks, state, store
+from mirrorbot.store import database, ids, locks
+from mirrorbot.store.records import Item, Task
+from mirrorbot.store.transaction import Transaction
 
 TOKEN = "a-token-for-the-campaign"
+_CLAIM_ANYWAY = "UPDATE items SET status = 'running' WHERE id = ?"
 
 
 def preload(without: str | None) -> None:
     """`without` takes a safeguard out of this copy of the code, to show that the checker notices."""
     loader.preload([mirrorbot, importlib.import_module("layers")])
     gc.freeze()  # or each child's collector would touch, and so copy, all that is loaded
-    if without == "lock":
+    if without == "lock":  # and the conditional updates, which would make up for it
         type.__setattr__(locks.Lock, "secure", lambda _: None)
-        vars(store).update(_combined=lambda base, ours, theirs: ours)
+        type.__setattr__(Transaction, "claim", lambda tx, id: tx.execute(_CLAIM_ANYWAY, id))
     if without in ("lock", "record"):
         type.__setattr__(ids.Spent, "has", lambda *_: False)
     if without == "skip":
-        type.__setattr__(items.Item, "struck_out", lambda *_: frozenset())
+        type.__setattr__(Item, "struck_out", lambda *_: frozenset())
     if without == "copy":
-        vars(applying).update(_write_down=lambda s, folder, changes, about: changes)
-    if without == "outbox":  # the words are handed over only by the process that closed the task
-        type.__setattr__(members.Member, "endings", property(_own_endings))
-        vars(members).update(ids=SimpleNamespace(new=lambda: f"{os.getpid()} {ids.new()}", names=ids.names))
+        vars(applying).update(_with_copies=lambda s, folder, changes: changes)
+    if without == "report":
+        _report_in_a_commit_of_its_own()
     if without == "runs":
         vars(runs).update(earlier=lambda *_: [])
     if without == "mark":
-        type.__setattr__(running.Running, "outside", lambda s: setattr(s, "went_outside", True))
-        type.__setattr__(owned.OwnedRunning, "_mark", lambda *_, **__: None)
+        type.__setattr__(Approval, "outside", lambda approval: setattr(approval._s, "went_outside", True))
 
 
-def _own_endings(member: members.Member) -> list[Json]:
-    endings = member.state.get(state.KEPT, {}).get("endings", ())
-    return [each for each in endings if each["id"].startswith(f"{os.getpid()} ")]
+def _report_in_a_commit_of_its_own() -> None:
+    """Then a worker's end can be saved without its parent hearing of it."""
+    owed: list[tuple[Transaction, Task]] = []
+    report, commit = Transaction.report, database.commit
+
+    def commit_and_report(db: sqlite3.Connection) -> None:
+        commit(db)
+        while owed:
+            time.sleep(0.02)
+            db.execute("BEGIN")
+            report(*owed.pop())
+            database.commit(db)
+
+    type.__setattr__(Transaction, "report", lambda tx, task: owed.append((tx, task)))
+    vars(database).update(commit=commit_and_report)
 
 
 class Ending(NamedTuple):

@@ -67,7 +67,7 @@ class ProxyEpisode(Episode):
     def _round(self) -> None:
         self._server = [sys.executable, "-S", str(Path(__file__).with_name("tool_server.py")), str(self.world.folder)]
         self._text, fault = f"n{self.chance.getrandbits(48)}", self.chance.choice(POSSIBLE)
-        mode = {KILL_AT_WRITE: "kill", FULL_DISK: "full"}.get(fault)
+        mode = self._mode_for(fault)
         proxy = Proxy(self._server, "60", (mode, self.chance.randint(1, 24)) if mode else None)
         proxy.call(self._text)
         if card := self._card(proxy):
@@ -75,7 +75,7 @@ class ProxyEpisode(Episode):
             self._hear(proxy.answer(0.05))
         output = self._end(proxy)
         if not mode or "fault\n" in output:
-            self.faults[fault] += 1
+            self._count(fault)
         time.sleep(0.02)  # a killed proxy's server may still be at its last line
         self._retry()
 
@@ -91,8 +91,7 @@ class ProxyEpisode(Episode):
         elif fault == APPROVER_KILLED:
             approvers[0].kill()
         elif fault == UNLOCKED:
-            for lock in (*self.home.glob(".mirror-*.lock"), *self.home.glob(".mirror-inbox/*.owner")):
-                lock.unlink(missing_ok=True)
+            self._delete_locks()
             approvers.append(processes.command([verbs[0], id]))
         for verb, approver in zip([*verbs, "approve"], approvers, strict=False):
             self._finish([verb, id], approver)
@@ -129,7 +128,9 @@ class ProxyEpisode(Episode):
     def _card(self, proxy: Proxy) -> Json | None:
         """None if the proxy answers or ends without making one."""
         while not proxy.has_spoken(0.005):
-            if any(self.home.glob(".mirror-inbox/*.card")) and (cards := self._inbox()["inbox"]):
+            if checker.rows(self.home, "SELECT id FROM items WHERE status = 'pending'") and (
+                cards := self._inbox()["inbox"]
+            ):
                 self.ledger.shown[cards[0]["id"]] = cards[0]
                 return dict(cards[0])
         return None

@@ -119,7 +119,7 @@ def scripted_model() -> ScriptedModel:
 
 def _state_bytes(home: Path) -> int:
     """A database counts as its pages, without the write-ahead log that an exit would fold in."""
-    total = sum(path.stat().st_size for path in home.glob("state.json"))
+    total = sum(path.stat().st_size for path in (*home.glob("state.json"), *home.glob(".mirror/mirror.db")))
     if (home / "state.db").exists():
         with closing(sqlite3.connect(home / "state.db")) as database:
             total += database.execute(

@@ -3,42 +3,55 @@
 propose.py is the whole flow. The optimizer's calls go straight to the client and fire no hooks.
 """
 
+from types import ModuleType
 from typing import TYPE_CHECKING
 
-from .state_file import SlotStore
-from mirrorbot import Json
-from mirrorbot.lib.errors import Failed
+from . import candidate, card
+from mirrorbot import Failed, Json, Verb, hook
+from mirrorbot.lib.settings import Settings
 from mirrorbot.plugin.context import Context
 
 if TYPE_CHECKING:
-    from mirrorbot import Bot, Verb
+    from mirrorbot import Bot
 
 # MIRROR_BUDGET is read too, but declaring it would hide that the robot's own limit is off.
 SETTINGS = ("MIRROR_COST", "MIRROR_COST_MODELS", "MIRROR_COST_PRICES")
-OWN_STORE = SlotStore  # so that `log` finds its decisions
+COUNTS_CALLS = False
+
+
+@hook
+def other_homes(settings: Settings) -> str | None:
+    return candidate.named_home(settings)
 
 
 def status(info: Json, s: Context) -> Json:
     try:
-        cost = SlotStore(s.settings).status()
-    except Failed as error:  # the robot does not depend on this file
+        cost = candidate.status(s.settings)
+    except Failed as error:  # with MIRROR_COST it is another home, which the robot does not depend on
         return {**info, "cost": {"pending": None, "error": str(error), "summary": str(error)}}
     pending = cost["pending"]
     return {**info, "cost": {**cost, "summary": pending and f"pending {pending['id']}: {pending['text']}"}}
 
 
-def cli() -> list["Verb"]:
+def cli() -> list[Verb]:
+    return [
+        Verb(
+            "cost-approve", "write the pending optimized request", candidate.which(), _approve, controls=card.to_write
+        ),
+        Verb("cost-deny", "discard the pending optimized request", candidate.which(), _deny, controls=card.to_discard),
+    ]
+
+
+def optimizer() -> ModuleType:
+    """The verbs of cost.py. They and all behind them are imported only when they are used."""
     from . import verbs
 
-    return verbs.cli()
+    return verbs
 
 
-def optimizer_verbs() -> list["Verb"]:
-    from . import verbs
-
-    return verbs.optimizer_verbs()
+def _approve(bot: "Bot", id: str | None = None) -> str:
+    return str(optimizer().approve(bot, id))
 
 
-def optimizer_report(bot: "Bot") -> Json:
-    """What cost.py prints under --json."""
-    return SlotStore(bot.settings).status()
+def _deny(bot: "Bot", id: str | None = None) -> str:
+    return str(optimizer().deny(bot, id))

@@ -1,17 +1,21 @@
 """`cost.py apply`: carry an approved change to another batch of the same shape, with no model call."""
 
+from typing import TYPE_CHECKING
+
 from .reading import packs, sources, workload
 from .reading.workload import Workload
 from .reporting import output, report
 from .slot import Slot
 from mirrorbot import Json
 from mirrorbot.lib.errors import BadInput, Refused
-from mirrorbot.lib.settings import Settings
 from mirrorbot.toplevel import COST_COMMAND
 
+if TYPE_CHECKING:
+    from mirrorbot import Bot
 
-def apply(settings: Settings, file: str, id: str | None = None) -> str:
-    path, slot = settings.locate(file), Slot(settings)
+
+def apply(bot: "Bot", file: str, id: str | None = None) -> str:
+    path, slot = bot.settings.locate(file), Slot(bot)
     digest, layout = sources.digest(path), _layout(path)
     with slot.searching():
         earlier, work = _latest_that_fits(slot, path, layout, id)
@@ -33,7 +37,7 @@ def _latest_that_fits(slot: Slot, path: str, layout: Json, id: str | None) -> tu
     """Fitting is all or nothing for a line, so a change is never put on a prompt that it was not measured with."""
     misfits: list[Json] = []
     nearest = ""
-    for earlier in slot.approved(id):
+    for earlier in (item.record for item in slot.approved(id)):
         recipe = {**earlier["recipe"], **layout, "values": {}}
         if not recipe.get("slots") or recipe in misfits:
             continue
@@ -46,5 +50,8 @@ def _latest_that_fits(slot: Slot, path: str, layout: Json, id: str | None) -> tu
         misfits.append(recipe)
         lines = work.fitting + work.passed_through
         nearest = nearest or f"only {work.fitting} of its {lines} lines have the model and prompt of {earlier['id']}"
-    cause = nearest or f"{slot.path} has no {f'approved {id}' if id else 'approval'} that was measured on many inputs"
+    cause = (
+        nearest
+        or f"{slot.history.home} has no {f'approved {id}' if id else 'approval'} that was measured on many inputs"
+    )
     raise Refused(f"no approved change fits {path}: {cause}; `{COST_COMMAND} propose` measures it afresh")

@@ -2,8 +2,9 @@
 
 import hashlib
 from collections.abc import Callable
+from typing import TYPE_CHECKING
 
-from .options import Options as Options
+from .options import Options
 from .proving.catalog import Catalog
 from .proving.evaluator import Evaluator
 from .proving.evidence import Unsteady
@@ -21,17 +22,21 @@ from mirrorbot.model.budget import Budget, BudgetSpent
 from mirrorbot.model.client import Client
 from mirrorbot.ui import terminal
 
+if TYPE_CHECKING:
+    from mirrorbot import Bot
+
 DEFAULT_JOBS = 4
 
 
-def propose(settings: Settings, options: Options, progress: Callable[..., None]) -> str:
+def propose(bot: "Bot", options: Options, progress: Callable[..., None]) -> str:
+    settings = bot.settings
     options.check()
     path, inputs = settings.locate(options.file), options.inputs and settings.locate(options.inputs)
     digest = sources.digest(path)
     work = workload.load(path, inputs, options.pick, inputs_wanted(options), options.column)
     if options.pack:
         packs.require_packable(path, work.recipe)
-    plan, slot = Plan.of(work, options), Slot(settings)
+    plan, slot = Plan.of(work, options), Slot(bot)
     settings.seconds("MIRROR_TTL")  # a bad value is named before any call is paid for
     with slot.searching():
         journal = f"{slot.path}.{hashlib.sha256(ascii(path).encode()).hexdigest()[:12]}.calls"

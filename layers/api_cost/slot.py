@@ -1,108 +1,121 @@
-"""Where a candidate waits: a gate of the core's, with one command, no layers, and a state of its own.
+"""Where a candidate waits: a queue of the gate's, with one command and no layers.
 
 So a candidate is approved, expired and audited as any item is, but it fires no hook, never stands in the robot's
 way, and a bare `mirror.py approve` cannot take it.
 """
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
+from typing import TYPE_CHECKING
 
-from . import items
-from .state_file import SlotStore
-from mirrorbot import Json
-from mirrorbot.gate import audit, recording
-from mirrorbot.gate.home import Home
-from mirrorbot.gate.items import Item, already_pending
-from mirrorbot.gate.operation import Operation
-from mirrorbot.gate.parts import Parts
-from mirrorbot.gate.running import Running
-from mirrorbot.lib.errors import GateClosed
-from mirrorbot.lib.settings import Settings
+from . import candidate
+from .reporting import output
+from mirrorbot import Command, GateClosed, Json, Preview
+from mirrorbot.lib.errors import NothingToDecide
 from mirrorbot.model import budget
-from mirrorbot.store import locks
+from mirrorbot.plugin.commands import ACTS, CHANGES
+from mirrorbot.plugin.context import Approving, Context
+from mirrorbot.store import locks, own_files
+from mirrorbot.store.records import COST_QUEUE, DONE, UNKNOWN, Item
 from mirrorbot.toplevel import COST_COMMAND
-from mirrorbot.ui import terminal
+
+if TYPE_CHECKING:
+    from mirrorbot import Bot
+
+NAME = "write_cheaper"
+MOST_SEARCHED = 1000  # of the earlier items, for a change to carry over
 
 
-class _SlotHome(Home):
-    def nothing_pending(self) -> GateClosed:
-        advice = f"`{COST_COMMAND} propose FILE` looks for a saving"
-        return GateClosed(f"nothing pending in {self._store.state_path}; {advice}")
+def _preview(s: Context, command: Json) -> Preview:
+    return Preview(s.item["text"], s.item["report"], effect=ACTS if s.item["replaces_output"] else CHANGES)
+
+
+def _write(s: Approving, command: Json) -> str:
+    if "pack" in s.item["recipe"]:
+        output.note_the_packs(s.item, s.store.make_folder_of(s.approved), s.settings.keys)
+    output.stage(s.item, s.settings.keys)
+    s.outside()
+    output.put_in_place(s.item)
+    return "\n".join([f"wrote {', '.join(candidate.targets(s.item))}", *s.item["afterword"]])
+
+
+_WRITE = Command("", {"file": {"type": "string"}}, preview=_preview, run=_write)
 
 
 class Slot:
-    def __init__(self, settings: Settings, via: str = "cli") -> None:
-        self._settings, self._via, self.store = settings, via, SlotStore(settings)
-        self.path = self.store.state_path
-
-    def status(self) -> Json:
-        return self.store.status()
+    def __init__(self, bot: "Bot") -> None:
+        self._bot, self._named_home = bot, candidate.named_home(bot.settings)
+        self.path, self.history = candidate.base_path(bot.settings), candidate.history_of(bot.settings)
 
     def show(self) -> str:
-        pending, spent = self.status().values()
+        pending, spent = candidate.status(self._bot.settings).values()
         so_far = f"spent so far: {budget.spell(spent, 'total')} tokens, cost {budget.spell(spent, 'usd')}"
-        return _present(pending) if pending else f"nothing pending in {self.path}\n{so_far}"
+        return _present(pending) if pending else f"nothing pending in {self.history.home}\n{so_far}"
 
-    def has_expired(self, candidate: Json) -> bool:
-        return self.store.spent.has_expired(candidate)
-
-    def approved(self, id: str | None = None) -> Iterator[Json]:
+    def approved(self, id: str | None = None) -> Iterator[Item]:
         """The items that were written, latest first."""
-        saved = self.store.load()
-        for name in reversed(self.store.history.names(id)):
-            if (entry := audit.read(self.store.history, name, saved)) and entry.outcome == "done":
-                yield entry.item.record
+        items = (
+            filter(None, [self.history.find(id)]) if id else self.history.latest_items(COST_QUEUE, MOST_SEARCHED)[::-1]
+        )
+        done = (self.history.complete(item) for item in items if (item.agent, item.status) == (COST_QUEUE, DONE))
+        return (item for item in done if item.record)
 
     @contextmanager
     def searching(self) -> Iterator[None]:
         def give_up() -> None:
-            raise GateClosed(f"another `{COST_COMMAND} propose` is at work here; wait for it")
+            raise GateClosed(f"another `{COST_COMMAND} propose` is at work here", "wait for it")
 
         with locks.exclusive(self.path + ".search", give_up):
-            with self._home().deciding(Operation) as s:
-                if pending := s.state["pending"]:
-                    raise already_pending(pending)
+            if pending := self._queue().update(lambda s: s.pending):
+                raise pending.already_pending()
             yield
 
     def add_spending(self, usages: list[Json]) -> None:
+        def add(s: Context) -> None:
+            s.state["spent"] = s.state.get("spent") or budget.no_usage()
+            for usage in usages:
+                budget.add(s.state["spent"], usage)
+
         if usages:
-            with self._home().writing(Operation) as s:
-                s.state["spent"] = s.state.get("spent") or budget.no_usage()
-                for usage in usages:
-                    budget.add(s.state["spent"], usage)
-                s.commit()
+            self._queue().update(add)
 
-    def make_pending(self, candidate: Json) -> str:
-        from mirrorbot.gate import preparing
-
-        with self._home().deciding(Operation) as s:
-            preparing.make_pending(s, items.of_candidate(candidate), self._via)
-        return _present(s.state["pending"])
+    def make_pending(self, found: Json) -> str:
+        return _present(
+            self._queue(replace(_WRITE, item=found)).offer({"cmd": NAME, "file": found["output"]})["pending"]
+        )
 
     def approve(self, id: str | None) -> str:
-        with self._home().taking(Running, id) as s, s.under_way():
-            s.perform(s.whole.calls[0])
-            s.finish()
-        return f"approved {s.whole.id}: {s.results[0].output}"
+        with self._deciding() as queue:
+            (entry,) = queue.log(queue.approve(id)["last"]["id"])
+        return f"approved {entry['id']}: {entry['calls'][0]['output']}"
 
     def deny(self, id: str | None) -> str:
-        with self._home().taking(Operation, id) as s:
-            recording.log_item(s, Item.of(s.item), "denied")
-            recording.discarded(s, s.item, "denied")
-            s.commit()
-        return f"denied {s.item['id']}: nothing was written"
+        with self._deciding() as queue:
+            return f"{queue.deny(id)['result'].partition(':')[0]}: nothing was written"
 
-    def _home(self) -> Home:
-        """With whatever a crash left half done finished: once a write has begun, only renames are left of it."""
-        parts = Parts(self._settings.without_layers(), ("api_cost",), [], terminal.warn, self._via)
-        parts = parts.with_only({items.NAME: items.WRITE})
-        parts.store = self.store = SlotStore(self._settings)
-        home, saved = _SlotHome(parts), self.store.load()
-        if saved["started"] or saved.get("approved"):
-            with home.writing(Operation, patient=True) as s:
-                items.finish_after_a_crash(s)
-        return home
+    @contextmanager
+    def _deciding(self) -> Iterator["Bot"]:
+        try:
+            yield self._queue()
+        except NothingToDecide as error:
+            raise GateClosed(
+                f"nothing pending in {self.history.home}", f"`{COST_COMMAND} propose FILE` looks for a saving"
+            ) from error
+
+    def _queue(self, command: Command = _WRITE) -> "Bot":
+        """Whatever a crash left half done is finished first. Once a write has begun, only renames are left of it."""
+        folder = "." if self._named_home else f"{os.path.basename(self.path)}.d"
+        queue = self._bot.queue(COST_QUEUE, folder, {NAME: command}, self._named_home)
+        own_files.protect(
+            self.history.home, own_files.OF_AN_AGENT if self._named_home else own_files.OF_THE_COST_OPTIMIZER
+        )
+        if (item := queue.read(lambda s: s.in_flight)) and item.status == UNKNOWN:
+            output.put_in_place(item.record)
+            queue.resolve("ran")
+        return queue
 
 
-def _present(candidate: Json) -> str:
-    return f"pending {candidate['id']}: {candidate['text']}\n\n{candidate['report']}"
+def _present(item: Json) -> str:
+    return f"pending {item['id']}: {item['text']}\n\n{item['report']}"

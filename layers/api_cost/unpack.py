@@ -3,6 +3,7 @@
 import json
 import os
 from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING
 
 from .reading import packs, results, sources
 from .reporting import manifest, output
@@ -10,21 +11,25 @@ from .slot import Slot
 from mirrorbot import Json
 from mirrorbot.data.text import brief, counted
 from mirrorbot.lib.errors import BadInput
-from mirrorbot.lib.settings import Settings
 from mirrorbot.store import files
+from mirrorbot.store.records import Item
+
+if TYPE_CHECKING:
+    from mirrorbot import Bot
 
 
-def unpack(settings: Settings, file: str) -> str:
-    path, slot = settings.locate(file), Slot(settings)
+def unpack(bot: "Bot", file: str) -> str:
+    path, slot = bot.settings.locate(file), Slot(bot)
     given = _results_by_id(path)
-    item = _packed_by(slot, path, given)
+    approved = _packed_by(slot, path, given)
+    item = approved.record
     is_listed = item["recipe"]["is_listed"]
     unpacked, retry = output.path_for(path, True, "unpacked"), output.path_for(path, not is_listed, "retry")
     if taken := next(filter(os.path.exists, (unpacked, retry)), None):
         raise BadInput(f"{taken} exists; move it away, then unpack again")
     answered: list[str] = []
     unanswered: list[Json] = []
-    for sent_id, originals in manifest.read(slot.store.history, item):
+    for sent_id, originals in manifest.read(slot.history.folder_of(approved)):
         lines = _lines_for(item, sent_id, originals, json.loads(given.pop(sent_id, "{}")))
         for original, line in zip(originals, lines, strict=True):
             resent = json.loads(given.pop(original["custom_id"], "{}"))  # a retry's results may be joined to these
@@ -54,7 +59,7 @@ def _results_by_id(path: str) -> dict[str, str]:
     return by_id
 
 
-def _packed_by(slot: Slot, path: str, sent_ids: Iterable[str]) -> Json:
+def _packed_by(slot: Slot, path: str, sent_ids: Iterable[str]) -> Item:
     ids = sorted(set(filter(None, map(manifest.item_behind, sent_ids))))
     if not ids:
         raise BadInput(
@@ -63,9 +68,9 @@ def _packed_by(slot: Slot, path: str, sent_ids: Iterable[str]) -> Json:
         )
     if len(ids) > 1:
         raise BadInput(f"{path} mixes the results of {' and '.join(ids[:2])}; unpack each batch by itself")
-    item = next((each for each in slot.approved(ids[0]) if "pack" in each["recipe"]), None)
+    item = next((each for each in slot.approved(ids[0]) if "pack" in each.record["recipe"]), None)
     if item is None:
-        raise BadInput(f"{slot.store.home} has no record of {ids[0]}; unpack in the home where it was approved")
+        raise BadInput(f"{slot.history.home} has no record of {ids[0]}; unpack in the home where it was approved")
     return item
 
 

@@ -1,10 +1,10 @@
-"""The verbs of cost.py, and the two that other front ends get."""
+"""The verbs of cost.py."""
 
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
-from . import optimizer_report as optimizer_report
-from .reporting import card
+from . import apply, candidate, propose, unpack
+from .options import Options
 from .slot import Slot
 from mirrorbot import Json
 from mirrorbot.plugin.verbs import Verb
@@ -14,15 +14,7 @@ if TYPE_CHECKING:
     from mirrorbot import Bot
 
 
-def cli() -> list[Verb]:
-    return [
-        Verb("cost-approve", "write the pending optimized request", _which(), _approve, controls=card.to_write),
-        Verb("cost-deny", "discard the pending optimized request", _which(), _deny, controls=card.to_discard),
-    ]
-
-
-def optimizer_verbs() -> list[Verb]:
-    """The verbs of cost.py."""
+def declared() -> list[Verb]:
     options: dict[str, Json] = {
         "file": {"metavar": "FILE", "help": "a request as JSON, curl or .http, or a batch as JSON Lines"},
         "--inputs": {"metavar": "FILE", "help": "a table, or one a line: for {{input}} or else the last user message"},
@@ -41,16 +33,17 @@ def optimizer_verbs() -> list[Verb]:
     carrying = {"file": {"metavar": "FILE"}, "--id": {"metavar": "ID", "help": "that change, not the latest that fits"}}
     return [
         Verb("propose", "look for a cheaper form of a request", options, _reporting(_propose)),
-        Verb("approve", "write the pending candidate beside its original", _which(), _reporting(_approve)),
-        Verb("deny", "discard the pending candidate", _which(), _reporting(_deny)),
+        Verb("approve", "write the pending candidate beside its original", candidate.which(), _reporting(approve)),
+        Verb("deny", "discard the pending candidate", candidate.which(), _reporting(deny)),
         Verb("status", "show the pending candidate again", {}, _reporting(_show)),
-        Verb("apply", "carry an approved change to another batch", carrying, _reporting(_apply)),
-        Verb("unpack", "split a packed batch's results", {"file": {"metavar": "RESULTS"}}, _reporting(_unpack)),
+        Verb("apply", "carry an approved change to another batch", carrying, _reporting(apply.apply)),
+        Verb("unpack", "split a packed batch's results", {"file": {"metavar": "RESULTS"}}, _reporting(unpack.unpack)),
     ]
 
 
-def _which() -> dict[str, Json]:
-    return {"id": {"nargs": "?", "metavar": "ID", "help": "only if this is the pending candidate"}}
+def report(bot: "Bot") -> Json:
+    """What cost.py prints under --json."""
+    return candidate.status(bot.settings)
 
 
 def _reporting(handler: Callable[..., str]) -> Callable[..., Json]:
@@ -58,31 +51,17 @@ def _reporting(handler: Callable[..., str]) -> Callable[..., Json]:
 
 
 def _propose(bot: "Bot", **given: Any) -> str:
-    from . import propose
-
-    options = propose.Options(**{name: value for name, value in given.items() if value is not None})
-    return propose.propose(bot.settings, options, terminal.progress)
+    options = Options(**{name: value for name, value in given.items() if value is not None})
+    return propose.propose(bot, options, terminal.progress)
 
 
-def _apply(bot: "Bot", file: str, id: str | None = None) -> str:
-    from . import apply
-
-    return apply.apply(bot.settings, file, id)
+def approve(bot: "Bot", id: str | None = None) -> str:
+    return Slot(bot).approve(id)
 
 
-def _unpack(bot: "Bot", file: str) -> str:
-    from . import unpack
-
-    return unpack.unpack(bot.settings, file)
-
-
-def _approve(bot: "Bot", id: str | None = None) -> str:
-    return Slot(bot.settings, bot.via).approve(id)
-
-
-def _deny(bot: "Bot", id: str | None = None) -> str:
-    return Slot(bot.settings, bot.via).deny(id)
+def deny(bot: "Bot", id: str | None = None) -> str:
+    return Slot(bot).deny(id)
 
 
 def _show(bot: "Bot") -> str:
-    return Slot(bot.settings).show()
+    return Slot(bot).show()

@@ -4,37 +4,45 @@ A call names its element by role and name, and is shown with the origin that it 
 it runs: then finding.py waits for exactly one such element, acting.py uses it, and outline.py says what the page shows.
 """
 
-from mirrorbot import Json
+from types import ModuleType
+from typing import cast
+
+from mirrorbot import Command, Json, hook
 from mirrorbot.lib.settings import Settings
-from mirrorbot.plugin.commands import Table, behaviour_in
+from mirrorbot.plugin.commands import Table, with_free_names
 from mirrorbot.plugin.context import Context
 
 SETTINGS = ("MIRROR_BROWSER", "MIRROR_BROWSER_TIMEOUT", "MIRROR_SECRET_*")
-__getattr__ = behaviour_in(f"{__name__}.table")
+COUNTS_CALLS = False
+
+
+def _table() -> ModuleType:
+    """The rest of the layer is imported only where the browser is used."""
+    from . import table
+
+    return table
 
 
 def _is_on(settings: Settings) -> bool:
     return (settings.get("MIRROR_BROWSER") or "off").lower() != "off"
 
 
+@hook
 def robot_wanted(settings: Settings) -> bool | None:
     return False if _is_on(settings) else None
 
 
 def commands(table: Table, s: Context) -> Table:
-    if not _is_on(s.settings):
-        return table
-    from .table import offered
+    return with_free_names(table, _table().offered(s.settings)) if _is_on(s.settings) else table
 
-    return {**table, **offered(s.settings)}
+
+@hook
+def find_command(s: Context, name: str) -> Command:
+    return cast(Command, _table().ANY_COMMAND)
 
 
 def sys(s: Context, compact: bool) -> str | None:
-    if not _is_on(s.settings):
-        return None
-    from .table import instructions
-
-    return instructions(s.lasting)
+    return str(_table().instructions(s.lasting)) if _is_on(s.settings) else None
 
 
 def view(seen: Json, s: Context) -> Json:

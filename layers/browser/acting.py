@@ -99,8 +99,8 @@ class Action:
     def screenshot(self) -> None:
         self.require_the_page()
         taken = self.browser.pipe.call("Page.captureScreenshot", self.browser.tabs.current.session)
-        self.picture = self.s.history.keep_picture(self.s.item, base64.b64decode(taken["data"]))
-        self.browser.tabs.wake.note(f"The picture is {os.path.join(self.s.history.folder, self.picture)}")
+        self.picture = self.s.keep_picture(base64.b64decode(taken["data"]))
+        self.browser.tabs.wake.note(f"The picture is {os.path.join(self.s.history.home, self.picture)}")
 
     def handoff(self) -> None:
         url = self.require_the_page()

@@ -1,48 +1,48 @@
 """The browser's commands: their lines in the prompt and their arguments."""
 
-from . import previews, setup
+from dataclasses import replace
+
+from . import previews, probing, running, setup
 from mirrorbot import Json
 from mirrorbot.lib.settings import Settings
-from mirrorbot.plugin.commands import Command, Result, Table, closed_object
-from mirrorbot.plugin.context import Approving, Context
-from mirrorbot.plugin.offering import Offering
+from mirrorbot.plugin.commands import Command, Table, Usage, closed_object
 
 
-def _rows() -> dict[str, Offering]:
+def _rows() -> dict[str, Usage]:
     text, text_or_empty = {"type": "string", "minLength": 1}, {"type": "string"}
     target = closed_object({"role": text_or_empty, "name": text_or_empty, "nth": {"type": "integer", "minimum": 1}})
     target["required"].remove("nth")
     where = {"origin": text}
     asking = {**where, "accept": {"type": "boolean"}, "reply": text_or_empty}
     return {
-        "browser.open": Offering(
+        "browser.open": Usage(
             "page", {"url": text}, {},
             ',"url":"https://..."} opens a page, and gives you its outline',
         ),
-        "browser.read": Offering(
+        "browser.read": Usage(
             "read", {}, {"target": target, **where},
             '} gives you the whole outline; with a "target", it first waits for that to appear',
         ),
-        "browser.click": Offering(
+        "browser.click": Usage(
             "click", {"target": target}, asking,
             ',"target":{"role":"button","name":"Send"}} clicks it',
         ),
-        "browser.type": Offering(
+        "browser.type": Usage(
             "field", {"target": target, "text": text_or_empty}, where,
             ',"target":{"role":"textbox","name":"Email"},"text":"..."} replaces what the field holds',
         ),
-        "browser.select": Offering(
+        "browser.select": Usage(
             "choice", {"target": target, "option": text_or_empty}, asking,
             ',"target":{"role":"combobox","name":"Size"},"option":"Large"} picks one of its listed options; '
             "in a list that takes several, each further call adds one",
         ),
-        "browser.press": Offering(
+        "browser.press": Usage(
             "key", {"key": text}, asking,
             ',"key":"Enter"} presses a key, such as Tab, Escape, ArrowDown or Control+a',
         ),
-        "browser.back": Offering("", {}, {}, "} goes back a page, or closes a popup"),
-        "browser.screenshot": Offering("screenshot", {}, {}, "} shows the person the page; you do not see it"),
-        "browser.handoff": Offering(
+        "browser.back": Usage("", {}, {}, "} goes back a page, or closes a popup"),
+        "browser.screenshot": Usage("screenshot", {}, {}, "} shows the person the page; you do not see it"),
+        "browser.handoff": Usage(
             "", {"text": text}, {},
             ',"text":"Please log in."} gives the person the browser until they are done',
         ),
@@ -83,7 +83,9 @@ def _for_flows(name: str) -> Json:
 
 def offered(settings: Settings) -> Table:
     setup.read(settings)  # a missing browser is named before the model is paid
-    return {name: row.as_command(name, BEHAVIOUR._replace(unlisted=_for_flows(name))) for name, row in _rows().items()}
+    return {
+        name: row.as_command(name, replace(ANY_COMMAND, unlisted=_for_flows(name))) for name, row in _rows().items()
+    }
 
 
 def instructions(is_lasting: bool) -> str:
@@ -97,16 +99,4 @@ def instructions(is_lasting: bool) -> str:
     )
 
 
-def _run(s: Approving, command: Json) -> Result:
-    from . import running
-
-    return running.run(s, command)
-
-
-def _probe(s: Context, command: Json) -> Result:
-    from . import probing
-
-    return probing.probe(s, command)
-
-
-BEHAVIOUR = Command("", preview=previews.preview, recheck=previews.recheck, run=_run, probe=_probe)
+ANY_COMMAND = Command("", preview=previews.preview, recheck=previews.recheck, run=running.run, probe=probing.probe)

@@ -2,37 +2,50 @@
 
 import re
 import time
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from . import unanswered
-from mirrorbot import Json
+from . import halting, unanswered
+from .session import HALTED, Session
+from mirrorbot import Command, Control, Failed, Json, Preview, Remedy, Verb, hook
 from mirrorbot.data.text import clip, escape
-from mirrorbot.lib.errors import Failed, Halted
+from mirrorbot.lib.errors import Halted
 from mirrorbot.lib.settings import Settings
-from mirrorbot.plugin.commands import ACTS_OUTSIDE, FUNCTION, MOVE, PRIMITIVES, Command, Table
+from mirrorbot.plugin.commands import FUNCTION, MOVE, Table
 from mirrorbot.plugin.context import Approving, Context
-from mirrorbot.plugin.verbs import Verb
+from mirrorbot.robot.moves import MOVES
 from mirrorbot.robot.pose import Pose
 
 if TYPE_CHECKING:
-    from .session import Session
-    from mirrorbot import Bot, Control
+    from mirrorbot import Bot
 
 SETTINGS = ("MIRROR_DEVICE", "MIRROR_DEVICE_TIMEOUT")
-ROBOT_KEYS, IS_SHARED = ("device",), True
+SHARED_STATE, SHARED_MEMO, COUNTS_CALLS = ("device",), True, False
+
 MAX_TEXT = 1000
 MAX_COMMANDS = 16
 
 
+@hook
 def rights(settings: Settings) -> dict[str, list[str]]:
     return {"MIRROR_DEVICE": settings.entries("MIRROR_DEVICE")}
 
 
-def reset_advice(settings: Settings, before: Json, start: Pose) -> list[str]:
+@hook
+def after_reset(s: Context, before: Json) -> None:
     """The map jumps to the start, and a real robot does not."""
-    if (settings.get("MIRROR_DEVICE") or "device" in before) and Pose.of(before) != start:
-        return [f"the real robot was last at {Pose.of(before)}; put it at {start} before you approve a move"]
-    return []
+    if (_address(s) or "device" in before) and Pose.of(before) != s.pose:
+        s.tell(f"the real robot was last at {Pose.of(before)}; put it at {s.pose} before you approve a move")
+
+
+@hook
+def has_motor(s: Context) -> bool:
+    return bool(_address(s))
+
+
+@hook
+def find_command(s: Context, name: str) -> Command:
+    return _OWN_COMMAND
 
 
 def fresh(s: Context) -> None:
@@ -48,8 +61,8 @@ def commands(table: Table, s: Context) -> Table:
     for name in listed[:MAX_COMMANDS]:
         is_sound = isinstance(name, str) and re.fullmatch(r"[A-Za-z][\w-]{0,31}", name, re.ASCII)
         if is_sound and name not in ("hello", "look") and (name not in table or table[name].kind == FUNCTION):
-            table[name] = BEHAVIOUR._replace(signature=f'{{"cmd":"{name}"}}')
-        elif not (is_sound and name in PRIMITIVES):
+            table[name] = replace(_OWN_COMMAND, signature=f'{{"cmd":"{name}"}}')
+        elif not (is_sound and name in MOVES):
             s.warn(f"the device's command {clip(str(name), 40)} is not offered: its name is taken or not plain")
     return table
 
@@ -72,7 +85,6 @@ def hold(item: Json, s: Context) -> Json:
         return item
     if item["steps"] or item.get("on_device"):
         s.scratch["is_used"] = True
-        item[ACTS_OUTSIDE] = True
     if s.in_batch:  # the device is named once, for the whole
         return item
     item["device"] = {"address": _address(s), "name": _text(s, s.scratch.get("hello", {}), "name", 60)}
@@ -106,7 +118,8 @@ def step(s: Approving, command: Json) -> bool | None:
     return moved
 
 
-def after_approve(s: Approving) -> None:
+@hook
+def after_item(s: Approving) -> None:
     if see := s.scratch.get("see"):
         s.tell(f"the device sees: {escape(see)}")
     if s.scratch.get("done") and not s.state["device"]["done"]:
@@ -117,8 +130,8 @@ def after_approve(s: Approving) -> None:
 def status(info: Json, s: Context) -> Json:
     if stops := unanswered.stops(s.settings):
         notices = (f"{escape(address)} did not acknowledge the stop of {when}" for address, when in stops.items())
-        advice = "cut its power if it still moves, then say `confirm-stop`"
-        info = {**info, "notice": "\n".join(f"{notice}; {advice}" for notice in notices)}
+        remedy = Remedy("cut its power if it still moves, then say `confirm-stop`", "confirm-stop")
+        info = {**info, "notice": "\n".join(s.advise(notice, remedy) for notice in notices)}
     if not _address(s):
         return info
     saved = s.state["device"]
@@ -140,16 +153,12 @@ def close(s: Context) -> None:
 
 
 def _halt(bot: "Bot") -> str:
-    from . import halting
-
     return halting.halt(bot.settings)
 
 
-def _halt_button(s: Context) -> list["Control"]:
-    from mirrorbot import Control
-
-    in_hand = s.state["pending"] or (s.state["started"] or {}).get("item") or {}
-    return [Control("Halt")] if _address(s) or "device" in in_hand else []
+def _halt_button(s: Context) -> list[Control]:
+    in_hand = s.pending or s.in_flight
+    return [Control("Halt")] if _address(s) or (in_hand and "device" in in_hand.record) else []
 
 
 def _confirm(bot: "Bot") -> str:
@@ -159,9 +168,7 @@ def _confirm(bot: "Bot") -> str:
     return f"noted: {escape(', '.join(stops))} stands still" if stops else "no stop is unacknowledged"
 
 
-def _its_button(s: Context) -> list["Control"]:
-    from mirrorbot import Control, Preview
-
+def _its_button(s: Context) -> list[Control]:
     devices = escape(", ".join(unanswered.stops(s.settings)))
     card = (Preview(f"{devices} has not acknowledged a stop", "Cut its power if it still moves."),)
     return [Control("It stands still", about="unanswered-stop", card=card)] if devices else []
@@ -193,7 +200,7 @@ def _run_own_command(s: Approving, command: Json) -> None:
     _carry_out(s, command)
 
 
-BEHAVIOUR = Command("", item={"on_device": True}, kind=MOVE, recheck=_recheck_own_command, run=_run_own_command)
+_OWN_COMMAND = Command("", item={"on_device": True}, kind=MOVE, recheck=_recheck_own_command, run=_run_own_command)
 
 
 def _carry_out(s: Approving, command: Json) -> bool:
@@ -215,8 +222,6 @@ def _carry_out(s: Approving, command: Json) -> bool:
         cause = escape(_text(s, reply, "error", 200) or "no reason given")
         raise Failed(f"{'halted; ' if halted else ''}the device reports: {cause}; the robot is taken to be at {s.pose}")
     if halted:
-        from .session import HALTED
-
         s.end_after_this_unit(Halted(HALTED) if reply.get("moved", True) else Failed(HALTED))
     return bool(reply.get("moved", True))
 
@@ -225,9 +230,7 @@ def _address(s: Context) -> str | None:
     return s.settings.keys.scrub(s.settings.get("MIRROR_DEVICE"))
 
 
-def _session(s: Context) -> "Session":
-    from .session import Session
-
+def _session(s: Context) -> Session:
     session: Session = s.memo.get("session") or s.memo.setdefault("session", Session(s.settings))
     return session
 

@@ -4,13 +4,12 @@ It is noted in the home, and in the user's own folder for a `halt` that was type
 """
 
 import os
-import time
 from contextlib import suppress
 
 from . import links
 from mirrorbot.lib.errors import MirrorError
 from mirrorbot.lib.settings import Settings
-from mirrorbot.store import files, logbook
+from mirrorbot.store import files, log_file
 
 FILE = ".mirror-unanswered-stops"
 
@@ -20,7 +19,7 @@ def note(settings: Settings, address: str, was_answered: bool) -> None:
     for folder in (settings.team_home, settings.user_folder):
         stops = _noted_in(folder)
         others = {each: when for each, when in stops.items() if not _is_same(each, address)}
-        now = others if was_answered else {**others, address: time.strftime(logbook.TIME_FORMAT, time.gmtime())}
+        now = others if was_answered else {**others, address: log_file.timestamp()}
         with suppress(MirrorError):
             if now != stops:
                 files.make_folder(folder)

@@ -4,24 +4,25 @@ There is no agent here. The person's template gives each path, the model gives o
 `file.write` does the rest, with its diffs and its undo.
 """
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
-from mirrorbot import Json
-from mirrorbot.plugin.commands import STANDS_ALONE, Command, Table
+from .offer import JOB, WRITE
+from .order import DEFAULT_JOBS, MODES, Order, require_sense
+from mirrorbot import Command, Json, Report, Verb, hook
+from mirrorbot.plugin.commands import Table
 from mirrorbot.plugin.context import Approving, Context
 
 if TYPE_CHECKING:
-    from mirrorbot import Verb
+    from mirrorbot import Bot
 
 SETTINGS = ("MIRROR_PDF",)
-WRITE = "prompt.write"  # stands for the writes that the verb has put in `memo`, so that they are not saved twice
-JOB = "mirror.prompt"  # in an item: the names of its job and its shelf, and whether every answer came
+COUNTS_CALLS = False
 
 
 def commands(table: Table, s: Context) -> Table:
-    if "offer" not in s.memo:
+    if not (offer := s.memo.get("offer")):
         return table
-    return {**table, WRITE: Command("", offered=False, expand=lambda s, command: list(s.memo["offer"].writes))}
+    return {**table, WRITE: Command("", offered=False, expand=lambda s, command: list(offer.writes), stands_alone=True)}
 
 
 def hold(item: Json, s: Context) -> Json:
@@ -29,17 +30,41 @@ def hold(item: Json, s: Context) -> Json:
         return item
     offer = s.memo["offer"]
     text = item["text"].replace("\n", "\n".join(["", *offer.remarks, ""]), 1)  # below the count
-    return {**item, "text": text, JOB: offer.job, STANDS_ALONE: True}
+    return {**item, "text": text, JOB: offer.job}
 
 
-def after_approve(s: Approving) -> None:
+@hook
+def after_item(s: Approving) -> None:
     if JOB in s.item and s.item[JOB]["is_whole"] and s.outcome == "done":
-        from . import keeping
+        from .kept_answers import Shelf  # it needs HTTP
 
-        keeping.Shelf(s.settings, s.item[JOB]["shelf"]).forget_the_offer()
+        Shelf(s.settings, s.item[JOB]["shelf"]).forget_the_offer()
 
 
-def cli() -> list["Verb"]:
-    from . import verbs
+def cli() -> list[Verb]:
+    switch = {"action": "store_true"}
+    arguments: dict[str, Json] = {
+        "text": {"metavar": "TEXT", "help": "the prompt"},
+        "--each": {"metavar": "ITEMS", "help": "a glob, a comma list, a JSON array or a table; a model call each"},
+        "--include": {"action": "append", "metavar": "GLOB|URL", "help": "context for every call; - is stdin"},
+        "--dst": {"metavar": "TEMPLATE", "help": "where each answer goes, as in 'out/${SRC_NAME}.txt'; else stdout"},
+        "--into": {"metavar": "COLUMN", "help": "put the answers in this column, and write the table to --dst"},
+        "--sheet": {"help": "which sheet of a workbook"},
+        "--filters": {"metavar": "LIST", "help": "trim, code, markdown, JSON, JSONPretty, JSONParse, ..., in order"},
+        "--mode": {"choices": MODES, "help": "assistant also takes DOCX, PDF and images; tools makes tasks"},
+        "--jobs": {"type": int, "metavar": "N", "help": f"calls at once ({DEFAULT_JOBS})"},
+        "--overwrite": {**switch, "help": "do not skip an item whose output exists"},
+        "--fresh": {**switch, "help": "ask again, rather than use the answers of an earlier run"},
+        "--dry-run": {**switch, "help": "list the items, destinations and tokens, and ask nothing"},
+    }
+    return [Verb("prompt", "ask the model for text, once or for each of many items", arguments, _prompt)]
 
-    return [verbs.declared()]
+
+def _prompt(bot: "Bot", text: str, **options: Any) -> Report:
+    from . import job
+
+    if isinstance(options.get("include"), str):
+        options["include"] = [options["include"]]
+    order = Order(text, **{name: value for name, value in options.items() if value is not None})
+    require_sense(order)
+    return job.carry_out(bot, order)

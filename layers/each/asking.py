@@ -11,14 +11,15 @@ from .composing import Composer
 from .filters import Chain
 from .planning import Work
 from mirrorbot import Json
-from mirrorbot.gate.plain_calls import PlainCalls
 from mirrorbot.lib import signals
 from mirrorbot.lib.errors import BadInput, Broken, Failed, MirrorError, Refused
 from mirrorbot.model import paid_replies, parallel
 from mirrorbot.model.api_errors import ApiError
 from mirrorbot.model.budget import BudgetSpent
+from mirrorbot.model.calls import ModelCalls, Release
 from mirrorbot.model.client import Reply
 
+TAG = "prompt"  # what the hooks are told that the calls are for
 FAILURES_OF_AN_OUTAGE = 8  # in a row
 GRACE_SECONDS = 5  # after Ctrl-C, for calls that are paid for already
 COUNTING_SECONDS = 0.25  # saving the count takes the disk a while, so with no limit it is done for many calls at once
@@ -39,14 +40,11 @@ class _Call(NamedTuple):
     request: Json
 
 
-_Release = Callable[[Json | None], None]
-
-
 class Asker:
-    def __init__(self, s: PlainCalls, composer: Composer, kept: paid_replies.PaidReplies, filters: Chain) -> None:
-        self._s, self._composer, self._kept, self._filters = s, composer, kept, filters
+    def __init__(self, calls: ModelCalls, composer: Composer, kept: paid_replies.PaidReplies, filters: Chain) -> None:
+        self._calls, self._composer, self._kept, self._filters = calls, composer, kept, filters
         self._in_flight: dict[Future[Reply], _Call] = {}
-        self._uncounted: deque[tuple[Json | None, _Release]] = deque()
+        self._uncounted: deque[tuple[Json | None, Release]] = deque()
         self._times_seen: Counter[str] = Counter()
         self._counted_at, self._failures = 0.0, 0
         self.paid = self.reused = 0
@@ -59,21 +57,21 @@ class Asker:
         ready: _Call | None = None
         try:
             while self._in_flight or ((waiting or ready) and not self.stop):
-                while (waiting or ready) and not self.stop and len(self._in_flight) < self._s.most_at_once(jobs):
+                while (waiting or ready) and not self.stop and len(self._in_flight) < self._calls.most_at_once(jobs):
                     step = ready or self._prepared(waiting.popleft())
                     if isinstance(step, Answer):
                         yield step
                     elif ready := self._unless_begun(step):
                         break
                 finished = wait(self._in_flight, COUNTING_SECONDS, FIRST_COMPLETED).done
-                if self._s.has_limits or time.monotonic() > self._counted_at + COUNTING_SECONDS:
+                if self._calls.has_limits or time.monotonic() > self._counted_at + COUNTING_SECONDS:
                     self._count()
                 for future in finished:
                     yield self._outcome(future, self._in_flight.pop(future))
-                say(f"rate limit: waiting {left:.0f} s" if (left := self._s.client.pace.seconds_left) >= 1 else "")
+                say(f"rate limit: waiting {left:.0f} s" if (left := self._calls.client.pace.seconds_left) >= 1 else "")
         finally:
             if self._in_flight:
-                self._s.warn(f"waiting up to {GRACE_SECONDS} s for the calls in flight; Ctrl-C drops them")
+                self._calls.context.warn(f"waiting up to {GRACE_SECONDS} s for the calls in flight; Ctrl-C drops them")
                 with suppress(KeyboardInterrupt):
                     wait(self._in_flight, GRACE_SECONDS)
             self._count()
@@ -84,7 +82,7 @@ class Asker:
             messages = self._composer.messages(work.item)
         except (BadInput, Failed) as error:  # a page that cannot be fetched, or a file that has changed
             return Answer(work, error=str(error))
-        request = self._s.request(messages, self._composer.model_of(work.item))
+        request = self._calls.request(messages, self._composer.model_of(work.item))
         call = _Call(work, key := self._key_of(request), request)
         if reply := self._kept.get(key):
             answer = self._judged(call, reply)
@@ -98,9 +96,9 @@ class Asker:
     def _unless_begun(self, call: _Call) -> _Call | None:
         """Gives the call back if it must wait: those in flight may cost less than they have reserved."""
         try:
-            self._s.require_leave()
+            self._calls.check_limits(TAG)
             with signals.uninterrupted():  # or a call could be under way that nobody waits for
-                release = self._s.reserve(call.request)
+                release = self._calls.reserve(call.request)
                 self._in_flight[parallel.start(lambda _: self._ask(call, release), None)] = call
         except Refused as error:
             if isinstance(error, BudgetSpent) and self._in_flight:
@@ -110,15 +108,15 @@ class Asker:
 
     def _key_of(self, request: Json) -> str:
         """Raising the token cap after a cut-off answer does not make the whole ones worthless. Twins differ."""
-        endpoint = self._s.client.endpoint
+        endpoint = self._calls.client.endpoint
         key = paid_replies.key_of(endpoint.url, {**request, endpoint.output_cap_name: None})
         self._times_seen[key] += 1
         return f"{key}-{self._times_seen[key]}"
 
-    def _ask(self, call: _Call, release: _Release) -> Reply:
+    def _ask(self, call: _Call, release: Release) -> Reply:
         usage = None
         try:
-            reply = self._s.client.chat(call.request)
+            reply = self._calls.client.chat(call.request)
             usage = reply.usage
         except ApiError as error:
             usage = error.usage
@@ -133,7 +131,7 @@ class Asker:
         try:
             if usages := [usage for usage, _ in ended if usage]:
                 self.paid += len(usages)
-                self._s.count(usages)
+                self._calls.context.count_usage(usages, TAG)
         finally:
             for usage, release in ended:
                 release(usage)

@@ -7,8 +7,8 @@ from urllib.parse import quote
 
 from . import globs, inputs, variables
 from .inputs import MAX_MIB, Input
+from .order import TOOLS, Order
 from .variables import Item
-from .verbs import TOOLS, Order
 from mirrorbot import Json
 from mirrorbot.data.text import brief, show
 from mirrorbot.lib.errors import BadInput, Refused

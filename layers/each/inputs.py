@@ -6,7 +6,7 @@ import re
 import sys
 from typing import NamedTuple
 
-from .verbs import ASSISTANT
+from .order import ASSISTANT
 from mirrorbot import Json
 from mirrorbot.data.text import brief, escape, first_line, show
 from mirrorbot.lib import docx, user_files

@@ -8,14 +8,14 @@ from typing import NamedTuple
 
 from . import globs
 from .globs import Finder
+from .order import Order
 from .variables import BUILT_IN, Item
-from .verbs import Order
 from mirrorbot.data.text import brief
-from mirrorbot.gate.preparing import MAX_CALLS
 from mirrorbot.lib import strictjson, table_files, table_warnings, text_tables, user_files
 from mirrorbot.lib.errors import BadInput
 from mirrorbot.lib.globs import has_wildcards
 from mirrorbot.lib.tables import Table, key_of
+from mirrorbot.plugin.commands import MAX_CALLS
 
 # A word with one of these endings is a file that is missing, not a word to ask about.
 _FILES = (*table_files.ENDINGS, ".md", ".txt", ".rst", ".html", ".xml", ".py", ".pdf", ".png", ".jpg", ".jpeg", ".webp")

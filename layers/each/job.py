@@ -5,37 +5,43 @@ import shlex
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from typing import TYPE_CHECKING
 
-from . import JOB, delivering, filling, items, keeping, tasks, variables, wording
+from . import items, kept_answers, offer, table_output, tasks, variables, wording
 from .asking import Answer, Asker
 from .composing import Composer
 from .filters import Chain
 from .globs import Finder
-from .planning import Planner, Work, stamp
+from .order import TOOLS, Order
+from .planning import Planner, stamp
+from .printer import Printer
 from .variables import Item
-from .verbs import TOOLS, Order
 from mirrorbot import Json
-from mirrorbot.gate.items import already_pending
-from mirrorbot.gate.operation import Operation
-from mirrorbot.gate.plain_calls import PlainCalls
-from mirrorbot.gate.running import in_doubt
-from mirrorbot.lib.errors import Failed, Interrupted
+from mirrorbot.lib.errors import Failed, Interrupted, Remedy
 from mirrorbot.model import listing
 from mirrorbot.model.budget import BudgetSpent
+from mirrorbot.model.calls import ModelCalls
 from mirrorbot.model.client import Client
+from mirrorbot.plugin.context import Context
 from mirrorbot.plugin.verbs import Report
+from mirrorbot.store.records import UNKNOWN
 from mirrorbot.ui import terminal
 
 if TYPE_CHECKING:
     from mirrorbot import Bot
+
+if sys.platform != "win32":
+    import fcntl
+    import termios
 
 LOGGING_SECONDS = 10  # between lines of progress, off a terminal
 
 
 def carry_out(bot: "Bot", order: Order) -> Report:
     """A folder becomes a workspace only once a job that writes has passed its checks."""
+    if bot.via == "cli" and "-" not in order.include and _has_piped_input():
+        terminal.warn("the piped input is not sent; to send it, add --include -")
     writes = bool(order.dst) or order.mode == TOOLS
     with _home_for_now(bot, writes):
         job = Job(bot, order)
@@ -56,26 +62,34 @@ def carry_out(bot: "Bot", order: Order) -> Report:
 def _home_for_now(bot: "Bot", writes: bool) -> Iterator[None]:
     """The folder's, as a workspace; or for a pipe where there is no home, one that leaves no file in the folder."""
     settings = bot.settings
-    home, workspace = settings.home, settings.workspace
-    is_homeless = not (writes or settings.named_home or workspace or bot.read(_is_a_home))
+    home, workspace = settings.team_home, settings.workspace
+    is_homeless = not (writes or settings.named_home or workspace or bot.read(lambda s: s.store.exists()))
     if writes:
         bot.work_here(for_good=False)
     elif is_homeless:
-        settings.home = os.path.join(settings.state_folder, "prompt")
+        settings.team_home = os.path.join(settings.state_folder, "prompt")
         bot.resettle()
     try:
         yield
     except BudgetSpent as error:
         if is_homeless:
-            error.args = (str(error).replace("`reset`", f"`reset --home {shlex.quote(settings.home)}`"),)
+            reset = f"`reset --home {shlex.quote(settings.team_home)}`"
+            error.cause, error.remedy = (
+                error.cause.replace("`reset`", reset),
+                Remedy(error.remedy.words.replace("`reset`", reset)),
+            )
         raise
     finally:
-        settings.home, settings.workspace = home, workspace
+        settings.team_home, settings.workspace = home, workspace
         bot.resettle()
 
 
-def _is_a_home(s: Operation) -> bool:
-    return s.store.exists() or s.parts.may_have_a_team
+def _has_piped_input() -> bool:
+    """Bytes must be waiting, since a script's stdin is often a pipe that carries nothing."""
+    with suppress(OSError, ValueError, AttributeError):
+        if sys.platform != "win32" and not sys.stdin.isatty():
+            return any(fcntl.ioctl(sys.stdin.fileno(), termios.FIONREAD, bytes(4)))
+    return False
 
 
 class Job:
@@ -86,21 +100,19 @@ class Job:
         finder = Finder(bot.settings, root)
         found, self._table, table_warnings = items.of(order, finder, used)
         if self._table and order.into and not self._table.source:
-            filling.require_writable(self._table)
+            table_output.require_writable(self._table)
         self.composer = Composer(bot.settings, finder, order)
         if order.mode != TOOLS and (not order.dry_run or "MODEL" in used):
             found = self._with_models(found)
-        # The items, destinations and filters are left out, so that mending one of them costs nothing.
+        # The items, destinations and filters are left out, so that correcting one of them costs nothing.
         piped = [each.text for each in self.composer.shared if each.name == "stdin"]
-        self._shelf = keeping.Shelf(bot.settings, keeping.name_for(root, order.text, list(order.include), piped))
-        self._name = keeping.name_for(self._shelf.name, order.each)
-        self.works = bot.read(lambda s: self._planned(s, found))
+        self._shelf = kept_answers.Shelf(
+            bot.settings, kept_answers.name_for(root, order.text, list(order.include), piped)
+        )
+        self._name = kept_answers.name_for(self._shelf.name, order.each)
+        self.works = Planner(bot, root, order, self.composer, self._shelf).plan(found)
         self.wanted = [work for work in self.works if not work.skipped]
         self.warnings = [*table_warnings, *finder.warnings]
-
-    def _planned(self, s: Operation, found: list[Item]) -> list[Work]:
-        s.by_person = True
-        return Planner(s, self._root, self._order, self.composer, self._shelf).plan(found)
 
     def _with_models(self, found: list[Item]) -> list[Item]:
         words = [item.text for item in found if item.text and not item.file and item.cells is None]
@@ -111,21 +123,21 @@ class Job:
         return [item._replace(picks_a_model=True) if item.text in models else item for item in found]
 
     def run(self) -> Report:
-        s = self._bot.plain_calls()
-        s.client.outwaits_rate_limits = True
+        calls = self._bot.plain_calls()
+        s, calls.client.outwaits_rate_limits = calls.context, True
         with ExitStack() as while_asking:
             replaces = self._earlier_part(s) if self._order.dst else None
             if self._order.dst:  # so that two of the same command do not both pay
-                while_asking.enter_context(s.store.asking())
+                while_asking.enter_context(s.store.asking(s.agent.name))
             kept = self._shelf.open(self._order.fresh)
-            asker = Asker(s, self.composer, kept, self._filters)
+            asker = Asker(calls, self.composer, kept, self._filters)
             answers = self._ask(asker)
             for answer in answers:
                 if answer.error and answer.key:
                     kept.reject(answer.key)
             outcome = wording.Outcome(self.works, list(map(self._unless_overtaken, answers)), asker, self._order.fresh)
             if self._order.dst:
-                status = self._offer(s, outcome, replaces) if outcome.good else None
+                status = self._offer(calls, outcome, replaces) if outcome.good else None
                 return outcome.report(status["result"] if status else "", bool(status), s.warn)._replace(status=status)
         if outcome.is_whole:
             kept.drop([answer.key for answer in answers])
@@ -135,18 +147,17 @@ class Job:
     def _prints(self) -> bool:
         return self._bot.via == "cli" and not self._order.dst and terminal.has_stdout()
 
-    def _earlier_part(self, s: Operation) -> str | None:
+    def _earlier_part(self, s: Context) -> str | None:
         """The ID of what this same job left pending when it fell short. The whole takes its place."""
-        if s.state["started"]:
-            raise in_doubt(s.state["started"]["item"])
-        pending = s.state["pending"]
-        if pending and pending.get(JOB) != self._label(is_whole=False):
-            raise already_pending(pending)
-        return str(pending["id"]) if pending else None
+        if s.in_flight:
+            raise s.in_flight.in_doubt() if s.in_flight.status == UNKNOWN else s.in_flight.still_running()
+        if s.pending and s.pending.record.get(offer.JOB) != self._label(is_whole=False):
+            raise s.pending.already_pending()
+        return s.pending.id if s.pending else None
 
     def _ask(self, asker: Asker) -> list[Answer]:
         answers: list[Answer] = []
-        printer, logged_at = delivering.Printer(self.wanted), time.monotonic()
+        printer, logged_at = Printer(self.wanted), time.monotonic()
 
         def say(remark: str) -> None:
             nonlocal logged_at
@@ -179,15 +190,15 @@ class Job:
             return answer
         return Answer(answer.work, error=f"{path} has {'changed' if before else 'appeared'} meanwhile")
 
-    def _offer(self, s: PlainCalls, outcome: wording.Outcome, replaces: str | None) -> Json:
+    def _offer(self, calls: ModelCalls, outcome: wording.Outcome, replaces: str | None) -> Json:
         if self._table and self._order.into:
             path = outcome.good[0].work.destination
-            writes = [delivering.write(path, filling.filled(self._table, self._order, outcome.good, path))]
+            writes = [offer.write(path, table_output.filled(self._table, self._order, outcome.good, path))]
         else:
-            writes = [delivering.write(answer.work.destination, answer.text) for answer in outcome.good]
+            writes = [offer.write(answer.work.destination, answer.text) for answer in outcome.good]
         self._shelf.note_the_offer([answer.key for answer in outcome.good], writes, outcome.is_whole)
         remarks = [*(f"WARNING: {warning}" for warning in self.warnings), *outcome.remarks]
-        return delivering.Offer(writes, remarks, self._label(outcome.is_whole)).make(self._bot, replaces, s)
+        return offer.Offer(writes, remarks, self._label(outcome.is_whole)).make(self._bot, replaces, calls)
 
     def _label(self, is_whole: bool) -> Json:
         return {"name": self._name, "shelf": self._shelf.name, "is_whole": is_whole}

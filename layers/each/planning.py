@@ -4,19 +4,20 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import lru_cache, partial
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from . import variables
 from .composing import Composer
-from .keeping import Shelf
+from .kept_answers import Shelf
+from .order import Order
 from .variables import Item
-from .verbs import Order
 from mirrorbot.data.text import brief
-from mirrorbot.gate import preparing
-from mirrorbot.gate.operation import Operation
 from mirrorbot.lib.errors import BadInput, Refused
 from mirrorbot.lib.tables import key_of
 from mirrorbot.model import usage
+
+if TYPE_CHECKING:
+    from mirrorbot import Bot
 
 MOST_NAMED = 5
 EXISTS = "its output exists"
@@ -57,8 +58,8 @@ def stamp(root: str, destination: str) -> tuple[int, int] | None:
 
 
 class Planner:
-    def __init__(self, s: Operation, root: str, order: Order, composer: Composer, shelf: Shelf) -> None:
-        self._s, self._root, self._order, self._composer = s, root, order, composer
+    def __init__(self, bot: "Bot", root: str, order: Order, composer: Composer, shelf: Shelf) -> None:
+        self._dry_run, self._root, self._order, self._composer = bot.dry_run(), root, order, composer
         self._has_written = lru_cache(1)(partial(shelf.has_written, root))  # with --into, every row asks the same
         self._problems: dict[str, None] = {}
 
@@ -146,6 +147,6 @@ class Planner:
     def _require_writable(self, path: str) -> None:
         """The gate itself is asked, about a write that is never offered."""
         try:
-            preparing.from_table(self._s, {"cmd": "file.write", "path": path, "text": ""})
+            self._dry_run.item({"cmd": "file.write", "path": path, "text": ""})
         except Refused as error:
             raise BadInput(f"--dst: {error}") from None

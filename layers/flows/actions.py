@@ -8,7 +8,6 @@ from . import dry_run, expanding, flow, listing, recordings, rows, runs, saving
 from .flow import Flow
 from .steps import Wishes
 from mirrorbot import Json
-from mirrorbot.gate.items import already_pending
 from mirrorbot.plugin.verbs import Report
 from mirrorbot.store import files
 
@@ -55,13 +54,13 @@ def forget_(bot: "Bot", subject: str) -> Report:
 
 def run_(bot: "Bot", subject: str, from_row: int | None, execute: bool, **arguments: object) -> Report:
     saved = flow.load(bot.settings, subject)
-    if execute and (pending := bot.status()["pending"]):
-        raise already_pending(pending)
+    if execute and (pending := bot.read(lambda s: s.pending)):
+        raise pending.already_pending()
     command = bot.read(lambda s: rows.command_for(s, saved, arguments, from_row, is_dry=not execute))
     with expanding.naming_the_row(saved, command):
         if execute:
             return Report(str(bot.offer(command)["result"]), {})
-        text, report = bot.read(lambda s: dry_run.perform(s, saved, command))
+        text, report = dry_run.perform(bot.dry_run(), bot.settings, saved, command)
     again = runs.command_line({**arguments, "subject": subject}, from_row)
     return Report(text, {"flow": report, "next_step": f"{again} --execute" if report["ok"] else ""})
 

@@ -4,26 +4,22 @@ from . import runs
 from .expanding import ROWS_GIVEN
 from .flow import Flow
 from .runs import Step
-from mirrorbot import Json
+from mirrorbot import DryRun, Json
 from mirrorbot.data.text import clip, counted, escape, first_line, show
-from mirrorbot.gate import preparing, rechecking
-from mirrorbot.gate.items import Call, Item
-from mirrorbot.gate.operation import Operation
 from mirrorbot.lib import strictjson
-from mirrorbot.lib.settings import SECRET
+from mirrorbot.lib.settings import SECRET, Settings
 from mirrorbot.plugin.commands import Result
-from mirrorbot.store import ids
+from mirrorbot.store.records import Call, Item
 from mirrorbot.ui import cards
 
 MOST_PROBLEMS = 20
 
 
-def perform(s: Operation, saved: Flow, command: Json) -> tuple[str, Json]:
+def perform(gate: DryRun, settings: Settings, saved: Flow, command: Json) -> tuple[str, Json]:
     """The text, and the `flow` of `--json`."""
-    s.by_person = True
-    item = Item.of({**preparing.from_table(s, command), "id": ids.new()})
+    item = gate.item(command)
     size, first = len(saved.calls), command.get(ROWS_GIVEN, {}).get("first", 1)
-    looker = _Looker(s, item, size)
+    looker = _Looker(gate, item, size)
     steps = [Step(call, looker.result(call)) for call in item.calls]
     actions = [_action(step, first + at // size) for at, step in enumerate(steps)]
     problems = [each for each in actions if each["ok"] is False]
@@ -36,7 +32,7 @@ def perform(s: Operation, saved: Flow, command: Json) -> tuple[str, Json]:
             :MOST_PROBLEMS
         ]
     lines += [f"not replayed: {escape(words)}" for words in saved.left_out]
-    unset = (name for name in saved.secrets if name not in s.settings.secrets)
+    unset = (name for name in saved.secrets if name not in settings.secrets)
     lines += [f"{SECRET}{escape(name)} is not set here; it must be where you approve" for name in unset]
     verdict = f"{counted(len(problems), 'call')} would fail" if problems else "no fault was found"
     unchecked = sum(each["ok"] is None for each in actions[:size])
@@ -49,15 +45,15 @@ def perform(s: Operation, saved: Flow, command: Json) -> tuple[str, Json]:
 class _Looker:
     """A row's steps are looked for until one would leave the first page. The other rows' values are tried on it too."""
 
-    def __init__(self, s: Operation, item: Item, size: int) -> None:
-        self._s, self._item, self._size = s, item, size
+    def __init__(self, gate: DryRun, item: Item, size: int) -> None:
+        self._gate, self._item, self._size = gate, item, size
         self._known: dict[str, Result] = {}
         self._first_row: list[Result] = []
         self._has_left = self._may_differ = self._may_have_grown = self.has_looked = False
 
     def result(self, call: Call) -> Result:
-        place, entry = (call.number - 1) % self._size, self._s.table[call.name]
-        if not entry.probe:
+        place = (call.number - 1) % self._size
+        if not self._gate.can_probe(call):
             result = Result()
         elif call.number <= self._size:
             result = self._of_the_first_row(call)
@@ -93,10 +89,8 @@ class _Looker:
         return result
 
     def _probe(self, call: Call) -> Result:
-        key, probe = strictjson.compact(call.command), self._s.table[call.name].probe
-        if probe and key not in self._known:
-            self._s.item = rechecking.as_hooks_see(self._item, call)
-            self._known[key] = self._s.call_command(call.owner, probe, call.command)
+        if (key := strictjson.compact(call.command)) not in self._known:
+            self._known[key] = self._gate.probe(self._item, call) or Result()
         return self._known[key]
 
 

@@ -4,16 +4,17 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
 
-from . import ROW_SHAPE, flow, template
+from . import flow, template
 from .flow import Flow
 from mirrorbot import Json
 from mirrorbot.data.text import clip, counted, escape, show
-from mirrorbot.gate.preparing import MAX_CALLS, CallRefused
 from mirrorbot.lib.errors import Refused
-from mirrorbot.plugin.commands import PRIMITIVES, STANDS_ALONE, Command, Table, closed_object
+from mirrorbot.plugin.commands import MAX_CALLS, CallRefused, Command, Table, closed_object
 from mirrorbot.plugin.context import Context, Proposing
+from mirrorbot.robot.moves import MOVES
 
 ROWS_GIVEN = "mirror.table"  # the argument by which `flow run` hands over its rows
+ROW_SHAPE = "mirror.flow"  # in an item: how its calls divide into rows
 NO_BROWSER = "it needs the browser; set MIRROR_BROWSER=on"
 
 
@@ -44,6 +45,7 @@ def _command(saved: Flow, table: Table) -> Command:
         offered=not _obstacle(saved, table),
         unlisted={ROWS_GIVEN: rows},
         expand=partial(_calls, saved),
+        stands_alone=True,
     )
 
 
@@ -52,7 +54,7 @@ def _obstacle(saved: Flow, table: Table) -> str | None:
     missing = {call["cmd"] for call in saved.calls} - table.keys()
     if any(name.startswith("browser.") for name in missing):
         return NO_BROWSER
-    return "it needs the robot; set MIRROR_ROBOT=on" if missing & PRIMITIVES.keys() else None
+    return "it needs the robot; set MIRROR_ROBOT=on" if missing & MOVES.keys() else None
 
 
 def _calls(saved: Flow, s: Proposing, command: Json) -> list[Json]:
@@ -103,4 +105,4 @@ def labelled(item: Json, s: Proposing) -> Json:
     rows = f", {counted(len(table['rows']), 'row')}" if table else ""
     headline = f"{item['command']['cmd'].replace('.', ' ', 1)}{rows}: {count}"
     text = "\n".join([headline, *map(escape, table["remarks"] if table else ()), calls])
-    return {**item, "text": text, ROW_SHAPE: run, **({STANDS_ALONE: True} if s.by_person else {})}
+    return {**item, "text": text, ROW_SHAPE: run}

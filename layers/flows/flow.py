@@ -6,7 +6,6 @@ import re
 from contextlib import suppress
 from typing import NamedTuple
 
-from . import FOLDER
 from mirrorbot import Json
 from mirrorbot.data.text import brief, did_you_mean, escape
 from mirrorbot.lib import schema, strictjson, user_files
@@ -15,6 +14,7 @@ from mirrorbot.lib.settings import Settings
 from mirrorbot.lib.tables import key_of
 from mirrorbot.store import files
 
+FOLDER = "flows"
 LONGEST_NAME, MAX_MIB = 50, 20
 TAKEN = ("cmd", "why")  # a parameter is an argument of `flow.NAME`, and these mean something else there
 

@@ -2,21 +2,18 @@
 
 import shlex
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from functools import cached_property
 from typing import NamedTuple
 
-from . import RECENT_RUNS, ROW_SHAPE
-from .expanding import ROWS_GIVEN
+from .expanding import ROW_SHAPE, ROWS_GIVEN
 from mirrorbot import Json
 from mirrorbot.data.text import clip, escape, first_line, row_numbers
-from mirrorbot.gate import audit, journal
-from mirrorbot.gate.items import Call, Item
 from mirrorbot.plugin.commands import READS, Result
 from mirrorbot.plugin.context import Approving, Context
 from mirrorbot.plugin.previews import word
-from mirrorbot.store import history
+from mirrorbot.store.records import Call, Item
 
+RECENT_RUNS = "mirror.flow_runs"  # in the state: the latest runs, each as its flow's name and its item's ID
 RUNS_REMEMBERED = 20
 
 
@@ -201,10 +198,9 @@ def command_line(given: Json, from_row: int | None = None) -> str:
 
 
 def conclude(s: Approving) -> None:
-    run = Run(Item.of(s.item), s.results)
-    name = history.name_of(s.item)
-    s.state[RECENT_RUNS] = [*s.state.get(RECENT_RUNS, []), [run.flow, name]][-RUNS_REMEMBERED:]
-    s.memo["latest"] = name, run
+    run, id = Run(s.approved, s.results), s.approved.id
+    s.state[RECENT_RUNS] = [*s.state.get(RECENT_RUNS, []), [run.flow, id]][-RUNS_REMEMBERED:]
+    s.memo["latest"] = id, run
     s.advice = run.report["summary"] if run.table else ""
     for line in run.in_words():
         s.tell(line)
@@ -212,25 +208,23 @@ def conclude(s: Approving) -> None:
 
 def latest(s: Context) -> Run | None:
     """The item that is in doubt or ran last, if it is a flow's."""
-    if started := s.state["started"]:
-        is_ours = started["item"]["command"]["cmd"].startswith("flow.")
-        return _read(s, history.name_of(started["item"])) if is_ours else None
-    name = s.state.get(journal.LAST)
-    if name not in [each for _, each in s.state.get(RECENT_RUNS, ())]:
+    if s.in_flight:
+        return _run_of(s.in_flight)
+    id = s.agent.last_ran
+    if id not in [each for _, each in s.state.get(RECENT_RUNS, ())]:
         return None
     known = s.memo.get("latest")
-    if not known or known[0] != name:  # the page asks often
-        known = s.memo["latest"] = name, _read(s, str(name))
+    if not known or known[0] != id:  # the page asks often
+        known = s.memo["latest"] = id, _run_of(s.history.item(id))
     return known[1] if isinstance(known[1], Run) else None
 
 
 def earlier(s: Context, flow: str) -> list[Run]:
     """Newest first."""
-    return list(filter(None, (_read(s, name) for each, name in reversed(s.state.get(RECENT_RUNS, [])) if each == flow)))
+    ids = [id for name, id in reversed(s.state.get(RECENT_RUNS, [])) if name == flow]
+    return list(filter(None, (_run_of(s.history.item(id)) for id in ids)))
 
 
-def _read(s: Context, name: str) -> Run | None:
-    entry = audit.read(s.history, name, s.state)
-    with suppress(LookupError, ValueError):  # its files have been pruned
-        return Run(entry.item, entry.results) if entry else None
-    return None
+def _run_of(item: Item | None) -> Run | None:
+    """A pruned item has no record."""
+    return Run(item, item.results) if item and ROW_SHAPE in item.record else None

@@ -4,11 +4,11 @@ from . import secret_fields, template
 from .flow import Flow, is_a_parameter
 from mirrorbot import Json
 from mirrorbot.data.text import brief
-from mirrorbot.gate import audit, journal
 from mirrorbot.lib.errors import BadInput, GateClosed
 from mirrorbot.lib.web_address import origin_of
 from mirrorbot.plugin import commands
 from mirrorbot.plugin.context import Context
+from mirrorbot.store.records import Item
 
 # Each is about one past item, and means nothing another time.
 _OF_THE_MOMENT = ("more", "file.restore")
@@ -16,8 +16,8 @@ ITEMS_SEARCHED = 20
 
 
 def from_items(s: Context, name: str, ids: list[str], parameters: dict[str, str], secret: list[str]) -> Flow:
-    entries = [_approved(s, id) for id in ids] or [_latest(s)]
-    calls = _with_origins([pair for entry in entries for pair in _done(entry)])
+    items = [_approved(s, id) for id in ids] or [_latest(s)]
+    calls = _with_origins([pair for item in items for pair in _done(item)])
     if not calls:
         raise BadInput("no call was carried out there that a flow could repeat; `log` lists the items")
     calls, _ = secret_fields.taken_out(calls, secret)
@@ -29,35 +29,35 @@ def from_items(s: Context, name: str, ids: list[str], parameters: dict[str, str]
     calls = [template.with_parameters(call, parameters) for call in calls]
     if unused := [name for name in parameters if not any(name in template.names_in(call) for call in calls)]:
         raise BadInput(f"--param {unused[0]}: its value stands in none of the calls, or only as a secret")
-    about = entries[0].item.command.get("why") if entries[0].item.is_batch else ""
+    about = items[0].command.get("why") if items[0].is_batch else ""
     return Flow(name, str(about or ""), parameters, calls, [])
 
 
-def _approved(s: Context, id: str) -> audit.Entry:
-    entry = audit.find(s.history, id, s.state)
-    if not entry or not entry.results:
-        raise GateClosed(f"{brief(id)} is no item that was approved here; `log` lists them")
-    return entry
+def _approved(s: Context, id: str) -> Item:
+    found = s.history.find(id)
+    if not (found and found.agent == s.agent.name and (item := s.history.complete(found)).results):
+        raise GateClosed(f"{brief(id)} is no item that was approved here", "`log` lists them")
+    return item
 
 
-def _latest(s: Context) -> audit.Entry:
+def _latest(s: Context) -> Item:
     """The latest that did more than talk, since a task's last item is often a lone `done`."""
-    names = [s.state.get(journal.LAST), *reversed(s.history.names()[-ITEMS_SEARCHED:])]
-    for entry in filter(None, (audit.read(s.history, name, s.state) for name in names if name)):
-        if _done(entry):
-            return entry
+    ids = [s.agent.last_ran, *(item.id for item in reversed(s.history.latest_items(s.agent.name, ITEMS_SEARCHED)))]
+    for item in filter(None, map(s.history.item, ids)):
+        if _done(item):
+            return item
     raise GateClosed("nothing has been approved here that a flow could repeat")
 
 
-def _done(entry: audit.Entry) -> list[tuple[Json, str]]:
+def _done(item: Item) -> list[tuple[Json, str]]:
     """Each call, with the address at which it left the browser."""
     return [
         (call.command, result.facts.get("url", ""))
-        for call, result in zip(entry.item.calls, entry.results, strict=False)
+        for call, result in zip(item.calls, item.results, strict=False)
         if result.outcome == "done"
         and call.kind not in commands.TALK
         and call.name not in _OF_THE_MOMENT
-        and not call.held.get("new")
+        and not call.record.get("new")
     ]
 
 

@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING, Any
 
+from . import runs
 from mirrorbot import Json
 from mirrorbot.data.text import brief
 from mirrorbot.lib.errors import BadInput
@@ -58,14 +59,8 @@ def handle(bot: "Bot", action: str = "list", **arguments: Any) -> Report:
 
 
 def _ways_on(s: Context) -> list[Control]:
-    """On the card of a run that stopped. Each reads the table afresh, so that it can be mended first."""
-    from . import RECENT_RUNS
-
-    if not s.state.get(RECENT_RUNS) or s.state["pending"] or s.state["started"]:
-        return []
-    from . import runs
-
-    if not (run := runs.latest(s)):
+    """On the card of a run that stopped. Each reads the table afresh, so that it can be corrected first."""
+    if s.pending or s.in_flight or not (run := runs.latest(s)):
         return []
     return [
         Control(

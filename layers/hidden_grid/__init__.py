@@ -2,9 +2,11 @@
 
 import re
 from contextlib import suppress
+from dataclasses import replace
 
+from . import maps
 from .world import THREE_BY_THREE, World
-from mirrorbot import Json
+from mirrorbot import Json, Remedy, hook
 from mirrorbot.data.text import brief
 from mirrorbot.lib import user_files
 from mirrorbot.lib.errors import BadInput
@@ -13,10 +15,11 @@ from mirrorbot.plugin.context import Approving, Context, Proposing
 from mirrorbot.robot.pose import PLACES, Pose
 
 SETTINGS = ("MIRROR_MAP", "MIRROR_MAP_SHOWN", "MIRROR_START")
-ROBOT_KEYS = ("map", "visited", "goal_reached", "other_maps")
+COUNTS_CALLS = False
+SHARED_STATE = ("map", "visited", "goal_reached", "other_maps")
 MAX_CELLS_SHOWN = 64
+_PUT_BACK = Remedy("`reset` puts it back at the start", "reset")
 # Matched inside words too, since names run words together, as in `wallfollow`.
-# Not compiled here: `approve` never needs it.
 TELLTALE = (
     r"size|edge|boundar|bounds|border|wall|corner|blocked"
     r"|(3|three)[ _]?(x|by|_)[ _]?(3|three)|nine|(?<!\d)9(?!\d)|\d[ _]?(cells|squares|tiles)"
@@ -36,15 +39,13 @@ def fresh(s: Context) -> None:
 def commands(table: Table, s: Context) -> Table:
     for name, entry in table.items():
         if entry.kind == FUNCTION and _is_hidden(s) and _telltale_in(name):
-            table[name] = entry._replace(offered=False)
+            table[name] = replace(entry, offered=False)
     return table
 
 
 def sys(s: Context, compact: bool) -> str | None:
     if not (s.robot and s.settings.switch("MIRROR_MAP_SHOWN")):
         return None
-    from . import maps
-
     try:
         return maps.for_the_model(_world(s))
     except ValueError as error:
@@ -102,7 +103,7 @@ def hold(item: Json, s: Context) -> Json:
         return {**item, "text": f"{item['text']} (stops at a wall)"} if is_cut_short else item
     _require_inside(s)
     if s.state["goal_reached"] and not s.task:
-        s.tell("the goal is already reached; `reset` starts a new run")
+        s.tell("the goal is already reached", Remedy("`reset` starts a new run", "reset"))
     return {**item, "map": _world(s).name}
 
 
@@ -125,7 +126,8 @@ def after_run(s: Approving, command: Json, before: Pose) -> None:
         s.log(command["cmd"], marker="local: blocked", id=s.item["id"])
 
 
-def after_approve(s: Approving) -> None:
+@hook
+def after_item(s: Approving) -> None:
     moved_here = s.outcome and s.item.get("map") == s.state["map"]
     if moved_here and not s.state["goal_reached"] and len(_visited(s)) == len(_world(s).cells):
         s.state["goal_reached"] = True
@@ -134,7 +136,7 @@ def after_approve(s: Approving) -> None:
 
 def status(info: Json, s: Context) -> Json:
     try:
-        visited, notice = _visited(s), s.robot and _outside_notice(s)
+        visited, notice = _visited(s), s.robot and (cause := _outside_notice(s)) and s.advise(cause, _PUT_BACK)
         info[PLACES] = [place._asdict() for place in _world(s).places]
     except BadInput as error:
         visited, notice = s.state["visited"], str(error)
@@ -165,12 +167,12 @@ def _visited(s: Context) -> list[list[int]]:
 def _outside_notice(s: Context) -> str | None:
     if s.pose.cell in _world(s).cells:
         return None
-    return f"the robot is at {s.pose}, outside this world; `reset` puts it back at the start"
+    return f"the robot is at {s.pose}, outside this world"
 
 
 def _require_inside(s: Context) -> None:
     if s.robot and (notice := _outside_notice(s)):
-        raise BadInput(notice)
+        raise BadInput(notice, _PUT_BACK)
 
 
 def _world(s: Context) -> World:
@@ -183,8 +185,6 @@ def _world(s: Context) -> World:
 
 
 def _load(s: Context, path: str) -> World:
-    from . import maps
-
     source = user_files.read_input(path, limit_mib=1), s.settings.get("MIRROR_START")
     if s.memo.get("parsed", (None,))[0] != source:
         try:

@@ -11,6 +11,7 @@ from mirrorbot.plugin.verbs import Verb
 if TYPE_CHECKING:
     from mirrorbot import Bot
 
+COUNTS_CALLS = False
 DEFAULT_HOLD, LONGEST_HOLD = 50, 7 * 24 * 3600
 
 

@@ -1,9 +1,8 @@
 """What a client is told. Some clients drop the `isError` flag, so the words themselves say whether anything ran."""
 
-from mirrorbot import Json
-from mirrorbot.gate.owner import StillRunning
-from mirrorbot.gate.ticket import DENIED, WITHDRAWN, Ending
+from mirrorbot import Ending, Json, StillRunning
 from mirrorbot.lib.errors import MirrorError, OutcomeUnknown
+from mirrorbot.store.records import DENIED, WITHDRAWN
 
 JOINED = "Note: this same call was already waiting as {id}. The two were joined, so it runs once at most."
 
@@ -39,10 +38,10 @@ def of_error(error: MirrorError) -> Json:
 
 
 def of_ending(id: str, ending: Ending) -> Json:
-    if ending.kind == DENIED:
+    if ending.status == DENIED:
         reason = f" Their reason: {ending.text}" if ending.text else ""
         return failure(f"A person denied this call, so nothing ran.{reason}")
-    if ending.kind == WITHDRAWN:
+    if ending.status == WITHDRAWN:
         return failure(f"This call ({id}) was withdrawn, so nothing ran. {ending.text}".strip())
     if (result := ending.result) is None:
         return unknown(ending.text)

@@ -3,18 +3,14 @@
 import threading
 import time
 from collections.abc import Callable
-from contextlib import suppress
 
 from . import answers
-from mirrorbot import Json
-from mirrorbot.gate import offers
-from mirrorbot.gate.owner import Owner
-from mirrorbot.gate.ticket import DENIED, RAN, Ticket
-from mirrorbot.lib.errors import Broken, MirrorError
+from mirrorbot import Json, MirrorError, Owner, Ticket
 from mirrorbot.lib.settings import Settings
+from mirrorbot.plugin import controls
+from mirrorbot.store.records import DENIED, DONE
 
 PROGRESS_SECONDS = 5
-KEPT_SECONDS = 3600  # after this, the same call means a new wish, and not a retry
 
 
 class Request:
@@ -41,7 +37,7 @@ class Holding:
     def __init__(self, owner: Owner, hold: float, settings: Settings) -> None:
         self._owner, self._hold = owner, hold
         # One command line may lead to another server from another folder, or with other variables.
-        self._setting = offers.digest([settings.folder, sorted(settings.for_a_child().items())])
+        self._setting = controls.digest([settings.folder, sorted(settings.for_a_child().items())])
         self._held: dict[str, _Held] = {}
         self._lock, self._offering = threading.Lock(), threading.Lock()  # an offer may be slow, so it has its own
 
@@ -54,12 +50,12 @@ class Holding:
             is_joined = held is not None
             if held is None:
                 try:
-                    if answer := self._collect(digest, collector):
+                    if answer := self._owner.collect_answer(digest, collector):
                         return answer
                     held = _Held(self._owner.offer(command, caller), collector, request)
                 except MirrorError as error:
                     return answers.of_error(error)
-                held.thread = threading.Thread(target=self._see_through, args=(held, digest), daemon=True)
+                held.thread = threading.Thread(target=self._await_the_decision, args=(held, digest), daemon=True)
                 with self._lock:
                     self._held[digest] = held
                     held.thread.start()
@@ -101,26 +97,14 @@ class Holding:
                     ticket.show_as_awaited(False)
             return request.answer or (None if request.is_cancelled else answers.still_waiting(ticket.id))
 
-    def _see_through(self, held: _Held, digest: str) -> None:
-        ending = held.ticket.see_through()
+    def _await_the_decision(self, held: _Held, digest: str) -> None:
+        ending = held.ticket.wait()
         answer = answers.of_ending(held.ticket.id, ending)
         with self._lock:
             listening = [request for request in held.requests if not request.is_cancelled]
-            if not listening and ending.kind in (RAN, DENIED):
-                kept = {"id": held.ticket.id, "at": time.time(), "for": held.collector, "answer": answer}
-                with suppress(Broken):
-                    self._owner.room.note_ending(digest, {**self._owner.room.ending_of(digest), "kept": kept})
+            if not listening and ending.status in (DONE, DENIED):
+                self._owner.keep_answer(held.ticket, held.collector, answer)
             del self._held[digest]
             for request in listening:
                 request.answer = answer
                 request.changed.set()
-
-    def _collect(self, digest: str, collector: list[str]) -> Json | None:
-        """An answer that nobody heard, once, and only for the same client with the same set-up."""
-        ending = self._owner.room.ending_of(digest)
-        kept = ending.pop("kept", None)
-        if not kept or kept["for"] != collector or not 0 <= time.time() - kept["at"] <= KEPT_SECONDS:
-            return None
-        self._owner.room.note_ending(digest, ending)
-        answer: Json = kept["answer"]
-        return answer

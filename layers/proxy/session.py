@@ -8,9 +8,8 @@ from typing import Any
 from . import answers
 from .catalogue import Catalogue
 from .holding import Holding, Request
-from mirrorbot import Json, __version__
+from mirrorbot import Json, Owner, __version__
 from mirrorbot.data.text import brief, clip
-from mirrorbot.gate.owner import Owner
 from mirrorbot.lib.errors import MirrorError, Refused, as_mirror_error
 from mirrorbot.lib.mcp import LEGACY, META, METHOD_NOT_FOUND, MODERN, UNSUPPORTED_VERSION
 

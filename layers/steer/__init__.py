@@ -1,28 +1,27 @@
 """Layer 6: the person talks back, with messages, edits and a task."""
 
-from . import backlog
-from mirrorbot import Json
+from . import messages, task_commands, verbs
+from mirrorbot import Command, Json, Verb, hook
 from mirrorbot.data.text import clip, escape
-from mirrorbot.plugin.commands import Table, behaviour_in, describe
+from mirrorbot.plugin.commands import Table, describe
 from mirrorbot.plugin.context import Context, Proposing
-from mirrorbot.plugin.verbs import Verb
 
+COUNTS_CALLS = False
 ECHOED_CHARACTERS = 200
-begin_tasks = backlog.begin
-__getattr__ = behaviour_in(f"{__name__}.talk")
 
 
 def fresh(s: Context) -> None:
-    s.keep("task", None)
-    if s.state["task"] is not None:
-        s.keep("task", {"text": "", "outcome": None})
-    s.keep("steer", {"messages": [], **backlog.blank_notes()})
+    s.keep("steer", {"messages": [], "plan": None, "question": None})
+    messages.follow_the_task(s)
 
 
 def commands(table: Table, s: Context) -> Table:
-    from . import talk
+    return {**table, **task_commands.table(s.task)}
 
-    return {**table, **talk.commands(s.task)}
+
+@hook
+def find_command(s: Context, name: str) -> Command:
+    return task_commands.table(s.task)[name]
 
 
 def goal(task_text: str, s: Context, compact: bool) -> str:
@@ -33,8 +32,6 @@ def view(seen: Json, s: Proposing) -> Json:
     notes = s.state["steer"]
     if s.task and notes["plan"]:
         seen["plan"] = s.echo(notes["plan"])
-    if s.task and notes["history"]:  # of a task that was begun under 0.9.1, which kept no transcript
-        seen["recent"] = [f"{_command_in(s, entry)}: {entry['outcome']}" for entry in notes["history"]]
     s.scratch["carried"] = [message["id"] for message in notes["messages"]]
     if notes["messages"]:
         seen["from_person"] = [_as_sent(s, message) for message in notes["messages"]]
@@ -53,32 +50,38 @@ def usage(s: Proposing, used: Json, tag: str) -> None:
     notes["messages"] = [message for message in notes["messages"] if message["id"] not in carried]
 
 
-def after_approve(s: Context) -> None:
-    if (waiting := s.state.get(backlog.NEXT)) and s.state["task"] and not s.task:
-        backlog.begin(s, waiting)
+@hook
+def after_item(s: Context) -> None:
+    if (waiting := s.state.get(messages.NEXT)) and s.current_task and not (s.task or s.caller):
+        messages.begin(s, waiting)
         s.tell(f"next task, of {len(waiting)} left: {escape(clip(waiting[0], ECHOED_CHARACTERS))}")
 
 
 def after_deny(s: Context, command: Json, reason: str | None) -> None:
-    if reason and len(reason) > backlog.MAX_TEXT:
-        s.warn(f"the model gets the first {backlog.MAX_TEXT} characters of the reason; the log has all of it")
+    if s.caller:  # the model never hears of an owned item
+        return
+    if reason and len(reason) > messages.MAX_TEXT:
+        s.warn(f"the model gets the first {messages.MAX_TEXT} characters of the reason; the log has all of it")
     record = {"command": clip(describe(command), ECHOED_CHARACTERS), "own_words": s.item.get("by") != "person"}
-    backlog.queue(s, {**record, "text": reason and reason[: backlog.MAX_TEXT]})
+    messages.queue(s, {**record, "text": reason and reason[: messages.MAX_TEXT]})
 
 
 def status(info: Json, s: Context) -> Json:
-    task, notes = s.state["task"], s.state["steer"]
-    to_follow = f"; {len(s.state[backlog.NEXT])} more to follow" if s.state.get(backlog.NEXT) else ""
-    shown = task and {**task, "summary": f"{task['text']} ({task['outcome'] or 'open'}{to_follow})"}
+    task, notes = s.current_task, s.state["steer"]
+    shown: Json | None = None
+    if task and task.text:
+        to_follow = f"; {len(s.state[messages.NEXT])} more to follow" if s.state.get(messages.NEXT) else ""
+        shown = {"text": task.text, "outcome": None if task.is_open else task.status}
+        shown.update({"closing": task.closing} if task.closing else {})
+        shown.update({"id": task.id, "from": task.parents} if task.parents else {})
+        shown["summary"] = f"{task.text} ({task.status}{to_follow})"
     unsent = [message["text"] for message in notes["messages"] if message["text"]]
     plan = notes["plan"] if s.task else None
     return {**info, "task": shown, "plan": plan, "question": notes["question"], "unsent": unsent}
 
 
 def cli() -> list[Verb]:
-    from .person import verbs
-
-    return verbs()
+    return verbs.declared()
 
 
 def _command_in(s: Proposing, record: Json) -> str:

@@ -9,7 +9,7 @@ from mirrorbot.plugin.controls import Control
 
 def of_say(s: Context) -> Iterator[Control]:
     has_goal = bool(s.settings.get("MIRROR_GOAL"))
-    if s.state["task"] and not s.task:
+    if _has_a_task(s) and not s.task:
         yield _main("Follow up", "Follow up on this task", {"reopen": True}, is_awaited=not has_goal)
     elif s.task or has_goal:
         yield _answer(s) or _main("Send", "Tell the model something", {})
@@ -18,13 +18,18 @@ def of_say(s: Context) -> Iterator[Control]:
 
 
 def of_task(s: Context) -> Iterator[Control]:
-    if not s.state["task"] and not s.settings.get("MIRROR_GOAL"):
+    if not _has_a_task(s) and not s.settings.get("MIRROR_GOAL"):
         yield _main("Start", "What should be done?", {}, is_awaited=not s.robot)
         return
     loss = f"The task \u201c{s.task}\u201d is still open. The model will forget it, with its plan and all it has read."
     yield Control("Start as a new task", typed="text", confirm=loss if s.task else "", asks_model=True)
-    if s.state["task"] and s.robot:
+    if _has_a_task(s) and s.robot:
         yield Control("Drop the task", {"clear": True}, confirm=loss if s.task else "")
+
+
+def _has_a_task(s: Context) -> bool:
+    """Open or not."""
+    return bool(s.current_task and s.current_task.text)
 
 
 def is_lone_question(item: Json) -> bool:
@@ -33,11 +38,11 @@ def is_lone_question(item: Json) -> bool:
 
 def _answer(s: Context) -> Control | None:
     """It names its item, so that a stale tab cannot answer a later question."""
-    pending = s.state["pending"]
+    pending = s.pending and s.pending.record
     if s.task and pending and is_lone_question(pending) and pending["task"] == s.task:
         return _main("Answer", "Your answer", {"answers": pending["id"]}, is_awaited=True)._replace(about=pending["id"])
     if s.task and not pending and s.state["steer"]["question"]:
-        return _main("Answer", "Your answer", {}, is_awaited=True)._replace(about=s.state["last_id"])
+        return _main("Answer", "Your answer", {}, is_awaited=True)._replace(about=s.agent.last_proposed or "")
     return None
 
 

@@ -1,135 +1,91 @@
 """Layer 16: named agents, each with a memory, that hand work to one another. With no agent it changes nothing.
 
-An agent is a home beneath this one, so it has a gate, a task and a transcript like any other. An approved `delegate`
-only notes the task in its giver's state, and an approved closing only notes the words in its worker's. handing_over.py
-then carries each across, and may be run any number of times.
+An approved `delegate` begins a task of another agent's, whose parent is the task in hand. The store tells the parent
+of its end, in the commit that ends it. So this layer has nothing to keep in step.
 """
 
-from typing import TYPE_CHECKING, Any
-
-from mirrorbot import Json
+from . import delegation, prompt, rights, table, tasks, verbs
+from mirrorbot import Command, Json, Remedy, Verb, hook
 from mirrorbot.lib.settings import MAIN
-from mirrorbot.plugin.commands import Table, behaviour_in
-from mirrorbot.plugin.context import Approving, Context, Proposing
-from mirrorbot.robot.pose import Pose
-from mirrorbot.store import agents
-from mirrorbot.store.state import RESTING
+from mirrorbot.plugin.commands import Table, with_free_names
+from mirrorbot.plugin.context import Context, Proposing
+from mirrorbot.store.records import Task
 
-if TYPE_CHECKING:
-    from mirrorbot import Verb
-    from mirrorbot.gate.parts import Parts
-
-# In the state. members.py describes the first two.
-GIVEN, ASSIGNMENT = "mirror.given", "mirror.assignment"
-UNREAD = "mirror.unread"  # how many closings have come that the model has not yet been sent
-__getattr__ = behaviour_in(f"{__name__}.table")
+COUNTS_CALLS = False
 
 
-def has_agents(s: Context) -> bool:
-    return bool(agents.names(s.settings.team_home))
+@hook
+def allows_agents() -> bool:
+    return True
 
 
-def is_delegated(s: Context) -> bool:
-    return ASSIGNMENT in s.state and s.state[ASSIGNMENT]["id"] == (s.state.get("task") or {}).get("id")
+def commands(so_far: Table, s: Proposing) -> Table:
+    if s.settings.is_proxy or not s.has_team:
+        return so_far
+    return with_free_names(rights.narrowed(so_far, s), table.offered(s))
 
 
-def commands(table: Table, s: Any) -> Table:
-    if s.settings.is_proxy or not has_agents(s):
-        return table
-    from . import inheriting
-    from .table import offered
-
-    s.scratch["is_on"] = True
-    return {**(inheriting.narrowed(table, s) if is_delegated(s) and s.task else table), **offered(s)}
+@hook
+def find_command(s: Context, name: str) -> Command:
+    return table.behind(name)
 
 
 def sys(s: Proposing, compact: bool) -> str | None:
-    if "is_on" not in s.scratch:
-        return None
-    from . import briefing
-
-    return briefing.for_a_task(s)
+    return prompt.for_a_task(s) if s.has_team else None
 
 
-def view(seen: Json, s: Any) -> Json:
-    if not s.state.get(GIVEN):
+def view(seen: Json, s: Proposing) -> Json:
+    if not s.has_team:
         return seen
-    from . import briefing
-
-    s.scratch["read"] = s.state.get(UNREAD, 0)
-    return {**seen, **briefing.who_is_at_work(s)}
+    s.scratch["latest report"] = tasks.latest_report(s.history, s.task_id)
+    return {**seen, **prompt.who_is_at_work(s)}
 
 
-def before_ask(s: Any, tag: str) -> None:
-    if tag == "propose" and is_delegated(s):
-        from . import inheriting
-
-        inheriting.require_leave_to_think(s)
+def before_ask(s: Context, tag: str) -> None:
+    if tag == "propose":
+        rights.require_for_a_model_call(s)
 
 
 def usage(s: Context, used: Json, tag: str) -> None:
-    if tag == "propose" and "read" in s.scratch and not used.get("failed"):
-        s.state[UNREAD] = max(s.state.get(UNREAD, 0) - s.scratch.pop("read"), 0)
-        s.state.pop(RESTING, None)
+    if tag == "propose" and "latest report" in s.scratch and not used.get("failed"):
+        s.state[tasks.REPORTS_READ] = s.scratch.pop("latest report")
+        s.state.pop(tasks.RESTING, None)
 
 
-def check(s: Any, command: Json) -> str | None:
-    if not (is_delegated(s) and s.task) or s.by_person or s.caller:
-        return None
-    from . import inheriting
-
-    return inheriting.objection(s, command["cmd"])
+def check(s: Proposing, command: Json) -> str | None:
+    return None if s.by_person else rights.objection(s, command["cmd"])
 
 
-def hold(item: Json, s: Any) -> Json:
-    if s.in_batch or not (s.state.get(GIVEN) or "delegated" in s.scratch):
-        return item
-    from . import delegating
-
-    delegating.warn_if_it_closes(item, s)
+def hold(item: Json, s: Proposing) -> Json:
+    if s.has_team and not (s.in_batch or s.caller):
+        delegation.warn_if_it_closes(item, s)
     return item
 
 
-def recheck(s: Any, item: Json) -> str | None:
-    if not (is_delegated(s) and s.task) or item.get("by") == "person" or s.caller:
-        return None
-    from . import inheriting
-
-    return inheriting.wider_setting(s)
+def recheck(s: Context, item: Json) -> str | None:
+    return None if item.get("by") == "person" else rights.wider_setting(s)
 
 
-def after_run(s: Approving, command: Json, before: Pose) -> None:
-    if is_delegated(s) and not s.task and s.state["task"].get("closing") == command.get("text", False):
-        from . import members
+@hook
+def task_ended(s: Context, task: Task) -> None:
+    if task.parent:
+        s.on_commit(lambda tx: tasks.end_the_wait_for(tx, task))
 
-        members.note_the_ending(s)
 
-
-def status(info: Json, s: Any) -> Json:
-    if not (names := agents.names(s.settings.team_home)):
+def status(info: Json, s: Context) -> Json:
+    if not s.has_team:
         return info
-    from . import tasks
-
-    named = [name for name in names if not agents.is_a_worker(name)]
-    looks_after_others = s.settings.agent == MAIN or s.state.get(GIVEN)
-    if looks_after_others and (paused := tasks.paused_beside(s.parts)):
-        info["notice"] = f"paused: {', '.join(paused)}; go on with `drive`, or `propose --agent NAME`"
+    with s.history.frozen() as history:
+        named = [name for name, agent in history.agents().items() if agent.is_named]
+        looks_after_others = s.agent.name == MAIN or history.children(s.task_id)
+        tree = tasks.tree(history) if looks_after_others else []
+        if tasks.is_resting(history, s.state, s.task_id):
+            info["resting"] = True
+    if paused := [row.agent for row in tree if row.state == tasks.PAUSED and row.agent != s.agent.name]:
+        remedy = Remedy("go on with `drive`, or `propose --agent NAME`", "resume")
+        info["notice"] = s.advise(f"paused: {', '.join(paused)}", remedy)
     return {**info, "team": {"agents": named, "summary": ", ".join(named)}}
 
 
-def cli() -> list["Verb"]:
-    from . import verbs
-
+def cli() -> list[Verb]:
     return verbs.declared()
-
-
-def catch_up(parts: "Parts") -> None:
-    from . import handing_over
-
-    handing_over.catch_up(parts)
-
-
-def woken_by(parts: "Parts", id: str) -> list[str]:
-    from .members import Member
-
-    return Member.of(parts).woken_by(id)

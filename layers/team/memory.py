@@ -5,8 +5,7 @@ from mirrorbot.data.text import brief, escape
 from mirrorbot.lib.errors import Refused
 from mirrorbot.plugin.commands import CHANGES, Preview, Result
 from mirrorbot.plugin.context import Context
-from mirrorbot.store import agents
-from mirrorbot.store.state import KEPT
+from mirrorbot.store.records import KEPT
 
 MOST_NOTES, LONGEST_NOTE, MOST_CHARACTERS = 50, 1000, 10_000
 NOTE = "mirror.note"  # in a call's item: the text to keep or to forget
@@ -48,7 +47,7 @@ def numbered(notes: list[str], number: int) -> str:
 
 
 def require_a_memory(s: Context) -> None:
-    if agents.is_a_worker(s.settings.agent):
+    if s.agent.is_worker:
         raise Refused("a temporary worker has no memory")
 
 

@@ -1,27 +1,65 @@
-"""The verb `tasks`: the tree of who does what for whom, and stopping or resuming a branch of it."""
+"""The team's tasks: who works for whom, and stopping or resuming a branch of that tree."""
 
-import hashlib
 import itertools
-import json
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from . import handing_over, members
-from .members import MAX_AT_ONCE, Given, Member
-from mirrorbot import Json
+from mirrorbot import BadInput, GateClosed, Json, Remedy, Report
 from mirrorbot.data.text import brief, clip, escape
-from mirrorbot.gate.home import Home
-from mirrorbot.gate.operation import Operation
-from mirrorbot.gate.parts import Parts
-from mirrorbot.lib.errors import BadInput, GateClosed
-from mirrorbot.plugin.verbs import Report
-from mirrorbot.store import agents, ids
-from mirrorbot.store.state import RESTING, STOPPED
+from mirrorbot.store import ids
+from mirrorbot.store.history import History
+from mirrorbot.store.records import PENDING, RUNNING, STOPPED, UNKNOWN, WITHDRAWN, Kind, Task
+from mirrorbot.store.store import Store
+from mirrorbot.store.transaction import Transaction
 
-IDLE = "paused"  # open, with no item and no call under way
+MAX_DEPTH, MAX_AT_ONCE = 3, 8
+ENDED_LISTED = 30  # of the tasks that one has delegated
+PAUSED = "paused"  # open, with no item and no call under way
+
+# In an agent's state: the ID of the task that waits for its workers, and of the last report that its model was sent.
+RESTING, REPORTS_READ = "mirror.resting", "mirror.reports_read"
 
 
-class Task(NamedTuple):
+def at_work_for(history: History, id: str) -> list[Task]:
+    """The tasks that this one has delegated, and whose end it has yet to hear of."""
+    return [task for task in history.children(id) if task.is_open or task.stopped_with_parent]
+
+
+def count_at_work(history: History) -> int:
+    return sum(bool(task.parent) and task.is_open for task in _in_hand(history))
+
+
+def is_free(history: History, name: str) -> bool:
+    agent = history.agents().get(name)
+    task = history.task(agent.task if agent else None)
+    has_an_item = any(item.agent == name and not item.owner for item in history.open_items())
+    return bool(agent) and not (has_an_item or (task and task.text and task.is_open))
+
+
+def latest_report(history: History, id: str) -> int:
+    return next((event.id for event in history.events(Kind.REPORT, task=id, last=1)), 0)
+
+
+def is_resting(history: History, state: Json, id: str) -> bool:
+    return state.get(RESTING) == id and latest_report(history, id) <= state.get(REPORTS_READ, 0)
+
+
+def end_the_wait_for(tx: Transaction, task: Task) -> None:
+    """Withdraw a `wait` that the parent has pending, since what it would wait for has come."""
+    for item in tx.open_items():
+        if task.parent and item.task == task.parent and tx.complete(item).record.get("command") == {"cmd": "wait"}:
+            tx.discard(item, WITHDRAWN, f"{task.agent} has ended its task")
+
+
+def _in_hand(history: History) -> list[Task]:
+    """Each agent's latest task, if it has a text."""
+    return [task for agent in history.agents().values() if (task := history.task(agent.task)) and task.text]
+
+
+# The tree
+
+
+class TaskRow(NamedTuple):
     id: str
     agent: str
     text: str
@@ -33,126 +71,106 @@ class Task(NamedTuple):
     """Whether its agent has had no other since."""
 
 
-def tree(parts: Parts) -> list[Task]:
-    """Each is followed by those that it has given. A temporary worker's is left out once its giver has moved on."""
-    team = members.everyone(parts)
-    given = {id for member in team.values() if member.task for id in member.given}
-    tops = [each for each in team.values() if each.task and each.task.get("id") not in given]
-    shown = [each for each in tops if not (agents.is_a_worker(each.name) and each.is_free)]
-    return [task for member in shown for task in _branch(member, team, 0, None)]
+def tree(history: History) -> list[TaskRow]:
+    """Each is followed by those that it has delegated. A worker's is left out once its parent has moved on."""
+    with history.frozen() as history:
+        agents, in_hand = history.agents(), {task.id: task for task in _in_hand(history)}
+        tops = [task for task in in_hand.values() if task.parent not in in_hand]
+        shown = [task for task in tops if not (agents[task.agent].is_worker and is_free(history, task.agent))]
+        return [row for task in shown for row in _branch(history, task, set(in_hand), 0)]
 
 
-def paused_beside(parts: Parts) -> list[str]:
-    return [each.agent for each in tree(parts) if each.state == IDLE and each.agent != parts.settings.agent]
+def branch_of(top: TaskRow, rows: list[TaskRow]) -> list[TaskRow]:
+    """It, and those that follow it at a greater depth."""
+    return [top, *itertools.takewhile(lambda each: each.depth > top.depth, rows[rows.index(top) + 1 :])]
 
 
-def _branch(member: Member, team: dict[str, Member], depth: int, parent: str | None) -> Iterator[Task]:
-    id = _id_of(member)
-    yield Task(id, member.name, member.task["text"], _state_of(member), depth, parent, member.is_open, True)
-    for given in member.given.values():
-        worker = team.get(given.agent)
-        if worker and worker.task.get("id") == given.id:
-            yield from _branch(worker, team, depth + 1, id)
-        else:
-            yield Task(given.id, given.agent, given.text, _state_elsewhere(given, worker), depth + 1, id)
+def _branch(history: History, task: Task, in_hand: set[str], depth: int) -> Iterator[TaskRow]:
+    is_in_hand, parent = task.id in in_hand, task.parent if depth else None
+    state = _state_of(history, task) if is_in_hand else _outcome_of(task)
+    yield TaskRow(task.id, task.agent, task.text or "", state, depth, parent, task.is_open, is_in_hand)
+    children = history.children(task.id) if is_in_hand else []
+    too_old = [child.id for child in children if child.id not in in_hand][:-ENDED_LISTED]
+    for child in children:
+        if child.id not in too_old:
+            yield from _branch(history, child, in_hand, depth + 1)
 
 
-def _id_of(member: Member) -> str:
-    """A person's own task has no ID in its state."""
-    identity = json.dumps([member.name, member.state["run"], member.task["text"]])
-    return str(member.task.get("id") or hashlib.sha256(identity.encode()).hexdigest()[:10])
-
-
-def _state_of(member: Member) -> str:
-    store = member.parts.store
-    if member.state["started"]:
-        return "running" if store.glance()[1] else "in doubt"
-    if member.state["pending"]:
-        return "waits for you"
-    if outcome := member.task["outcome"]:
-        return str(outcome).replace("give_up", "given up")
-    if store.is_asking():
+def _state_of(history: History, task: Task) -> str:
+    words = {RUNNING: "running", UNKNOWN: "in doubt", PENDING: "waits for you"}
+    for item in history.open_items():
+        if item.agent == task.agent and not item.owner:
+            return words[item.status]
+    if not task.is_open:
+        return _outcome_of(task)
+    if history.is_asking(task.agent):
         return "thinking"
-    return "waits for its workers" if member.state.get(RESTING) else IDLE
+    return "waits for its workers" if is_resting(history, history.state_of(task.agent), task.id) else PAUSED
 
 
-def _state_elsewhere(given: Given, worker: Member | None) -> str:
-    return (given.outcome or ("waits its turn" if worker else "in a damaged home")).replace("give_up", "given up")
+def _outcome_of(task: Task) -> str:
+    return task.status.replace("give_up", "given up")
 
 
-def listing(parts: Parts) -> Report:
-    tasks = tree(parts)
-    lines = [
-        f"{'  ' * each.depth}{each.id} {each.agent}, {each.state}: {clip(escape(each.text), 100)}" for each in tasks
-    ]
+# The verb `tasks`
+
+
+def listing(store: Store) -> Report:
+    rows = tree(store.history)
+    lines = [f"{'  ' * row.depth}{row.id} {row.agent}, {row.state}: {clip(escape(row.text), 100)}" for row in rows]
     keys: Json = {
-        "tasks": [each._asdict() for each in tasks],
-        "next_step": "drive" if any(each.is_open for each in tasks) else "",
+        "tasks": [row._asdict() for row in rows],
+        "next_step": "drive" if any(row.is_open for row in rows) else "",
     }
     return Report("\n".join(lines) or "there is no task; give one with `task TEXT`", keys)
 
 
-def stop(parts: Parts, id: str) -> Report:
-    task, branch = _find(parts, id)
-    home = parts.of_agent(task.agent)
-    if task.is_open:
-        home.store.ask_to_halt()
-    with Home(home).writing(Operation, patient=True) as s:
-        member = _still(s, task)
-        if not member.is_open:
-            raise GateClosed(f"{task.id} is over already: {_state_of(member)}")
-        handing_over.stop(s, "Stopped")
-        if member.givers:
-            members.note_the_ending(s)
-        s.commit()
-    handing_over.catch_up(parts, halts=True)
-    stopped = [each.agent for each in branch if each.is_open]
+def stop(store: Store, id: str) -> Report:
+    task, branch = _find(store.history, id)
+    stopped = [row.agent for row in branch if row.is_open]
+    for agent in stopped if task.is_open else ():
+        store.halt(agent)
+    with store.transaction() as tx:
+        task, _ = _find(tx, task.id)
+        if not task.is_open:
+            raise GateClosed(f"{task.id} is over already: {_outcome_of(task)}")
+        tx.stop_task(task, "Stopped")
+        end_the_wait_for(tx, task)
     return Report(f"stopped {', '.join(stopped)}", {"wakes": [], "next_step": f"tasks resume {task.id}   (to go on)"})
 
 
-def resume(parts: Parts, id: str) -> Report:
-    """One that is merely idle, as after a restart, needs no change: the page only has to ask its model."""
-    task, branch = _find(parts, id)
-    with Home(parts.of_agent(task.agent)).writing(Operation) as s:
-        if (member := _still(s, task)).is_stopped:
-            _require_room(member, [each for each in branch if each.state == STOPPED and each.parent])
-            handing_over.resume(s)
-            s.commit()
-        elif not member.is_open:
-            raise GateClosed(f"{task.id} is closed; follow up on it with `say --reopen TEXT --agent {task.agent}`")
-    handing_over.catch_up(parts)
-    idle = [each.agent for each in _find(parts, task.id)[1] if each.state == IDLE]
-    return Report(f"resumed {task.agent}", {"wakes": idle, "next_step": "drive"})
+def resume(store: Store, id: str) -> Report:
+    """One that is merely paused, as after a restart, needs no change: the page only has to ask its model."""
+    _find(store.history, id)  # a home with no tasks is not written to
+    with store.transaction() as tx:
+        task, branch = _find(tx, id)
+        if task.status == STOPPED:
+            _require_room(tx, task, [row for row in branch if row.state == STOPPED and row.parent])
+            tx.resume_task(task)
+        elif not task.is_open:
+            remedy = Remedy(f"follow up on it with `say --reopen TEXT --agent {task.agent}`", "task")
+            raise GateClosed(f"{task.id} is closed", remedy)
+        paused = [row.agent for row in _find(tx, task.id)[1] if row.state == PAUSED]
+    return Report(f"resumed {task.agent}", {"wakes": paused, "next_step": "drive"})
 
 
-def _require_room(member: Member, returning: list[Task]) -> None:
-    giver = member.other(member.givers[0]) if member.givers else None
-    if member.givers and not (giver and member.task["id"] in giver.given):
-        raise GateClosed(f"{member.givers[0]}, who gave that task, has moved on")
-    if giver and giver.is_stopped:
-        raise GateClosed(f"{giver.name}, who gave that task, is stopped too; resume that one")
-    if members.count_at_work(members.everyone(member.parts)) + len(returning) > MAX_AT_ONCE:
-        raise GateClosed(f"at most {MAX_AT_ONCE} delegated tasks are open at once; wait for one to close")
+def _require_room(tx: Transaction, task: Task, returning: list[TaskRow]) -> None:
+    parent = tx.task(task.parent)
+    holder = tx.agent(parent.agent) if parent else None
+    if task.parents and not (holder and holder.task == task.parent):
+        raise GateClosed(f"{task.parents[0]}, who gave that task, has moved on")
+    if parent and parent.status == STOPPED:
+        raise GateClosed(f"{parent.agent}, who gave that task, is stopped too", "resume that one")
+    if count_at_work(tx) + len(returning) > MAX_AT_ONCE:
+        raise GateClosed(f"at most {MAX_AT_ONCE} delegated tasks are open at once", "wait for one to close")
 
 
-def _find(parts: Parts, id: str) -> tuple[Task, list[Task]]:
-    """By its ID or its agent's name; with itself and all beneath it."""
-    tasks = tree(parts)
-    found = [each for each in tasks if ids.names(id, each.id) or (each.agent == id and each.is_in_hand)]
-    if len(found) != 1:
-        raise BadInput(f"{brief(id)} names no task; give an ID from `tasks`, or its agent's name")
+def _find(history: History, id: str) -> tuple[Task, list[TaskRow]]:
+    """By its ID or its agent's name; with its row and all beneath that."""
+    rows = tree(history)
+    found = [row for row in rows if ids.names(id, row.id) or (row.agent == id and row.is_in_hand)]
+    if len(found) != 1 or not (task := history.task(found[0].id)):
+        raise BadInput(f"{brief(id)} names no task", Remedy("give an ID from `tasks`, or its agent's name", "look"))
     if not found[0].is_in_hand:
-        raise GateClosed(f"{found[0].id} is not in its agent's hands: {found[0].state}")
-    return found[0], branch_of(found[0], tasks)
-
-
-def branch_of(top: Task, tasks: list[Task]) -> list[Task]:
-    """It, and those that follow it at a greater depth."""
-    return [top, *itertools.takewhile(lambda each: each.depth > top.depth, tasks[tasks.index(top) + 1 :])]
-
-
-def _still(s: Operation, task: Task) -> Member:
-    member = Member.in_hand(s)
-    if not member.task or _id_of(member) != task.id:
-        raise GateClosed(f"{task.agent} has just been given another task; look again")
-    return member
+        raise GateClosed(f"{task.id} is not in its agent's hands: {found[0].state}")
+    return task, branch_of(found[0], rows)

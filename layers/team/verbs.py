@@ -2,27 +2,21 @@
 
 import sys
 from collections.abc import Callable
+from threading import Event
 from typing import TYPE_CHECKING
 
-from mirrorbot import Json
+from . import agents, chat, memory, panels, tasks
+from mirrorbot import BadInput, GateClosed, Json, Refused, Report, Verb
 from mirrorbot.data.text import brief, clip, escape
-from mirrorbot.lib.errors import BadInput, GateClosed, Refused
 from mirrorbot.lib.settings import MAIN
 from mirrorbot.plugin.context import Context
-from mirrorbot.plugin.verbs import Report, Verb
-from mirrorbot.store import agents
 from mirrorbot.ui import terminal
 
 if TYPE_CHECKING:
-    from threading import Event
-
     from mirrorbot import Bot
-    from mirrorbot.gate.parts import Parts
 
 
 def declared() -> list[Verb]:
-    from . import panels
-
     switch = {"action": "store_true"}
     of_agents: dict[str, Json] = {
         "action": _one_of("list", "create", "remove"),
@@ -58,26 +52,20 @@ def _one_of(*actions: str) -> Json:
     return {"nargs": "?", "default": actions[0], "choices": actions}
 
 
-def _parts(bot: "Bot") -> "Parts":
-    return bot.read(lambda s: s.parts)
-
-
 def agents_(
     bot: "Bot", action: str = "list", name: str | None = None, about: str | None = None, yes: bool = False
 ) -> Report:
-    from . import roster
-
-    home = bot.settings.team_home
     if (action == "list") != (name is None) or action not in ("list", "create", "remove"):
         raise BadInput("say `agents`, `agents create NAME` or `agents remove NAME`")
     if about is not None and action != "create":
         raise BadInput("--about goes with `agents create NAME`")
     if name is not None and action == "create":
-        roster.create(_parts(bot), name, about or "")
+        bot.read(lambda s: agents.create(s, name, about or ""))
         return Report(f"created {name}", {"next_step": f'task "TEXT" --agent {name}   (or: chat --agent {name})'})
     if name is not None:
         return _remove(bot, name, yes)
-    listed = [{"name": each, "about": agents.about(home, each)} for each in agents.named(home)]
+    known = bot.read(lambda s: s.history.agents())
+    listed = [{"name": agent.name, "about": agent.about} for agent in known.values() if agent.is_named]
     lines = [escape(f"{each['name']}: {clip(each['about'], 200)}".removesuffix(": ")) for each in listed]
     return Report(
         "\n".join(lines) or "no agents yet", {"agents": listed, "next_step": "" if listed else "agents create NAME"}
@@ -85,36 +73,31 @@ def agents_(
 
 
 def _remove(bot: "Bot", name: str, is_sure: bool) -> Report:
-    from . import roster
-
     if name == MAIN:
         raise BadInput(f"{MAIN} is this home itself, and stays")
-    agents.require(bot.settings.team_home, name)
-    loss = f"removing {name} loses {'; '.join(roster.what_would_be_lost(_parts(bot), name))}"
+    agent, history = bot.as_agent(name).read(lambda s: (s.agent, s.history))
+    loss = f"removing {name} loses {'; '.join(agents.what_would_be_lost(history, agent))}"
     if not is_sure and not (bot.via == "cli" and sys.stdin.isatty()):
         raise BadInput(f"{loss}. If you mean it, add --yes")
     if not is_sure:
         terminal.write(sys.stderr, f"{loss}.\nRemove it? [y/N]")
         if sys.stdin.readline().strip().lower() not in ("y", "yes"):
             raise GateClosed(f"{name} stays")
-    roster.remove(_parts(bot), name)
+    bot.read(lambda s: agents.remove(s, agent))
     return Report(f"removed {name}", {"next_step": ""})
 
 
 def tasks_(bot: "Bot", action: str = "list", id: str | None = None) -> Report:
-    from . import tasks
-
     if (action == "list") != (id is None) or action not in ("list", "stop", "resume"):
         raise BadInput("say `tasks`, `tasks stop ID` or `tasks resume ID`")
-    (parts := _parts(bot)).catch_up()
-    return (
-        tasks.listing(parts) if id is None else tasks.stop(parts, id) if action == "stop" else tasks.resume(parts, id)
-    )
+    store = bot.read(lambda s: s.store)
+    if id is None:
+        return tasks.listing(store)
+    return tasks.stop(store, id) if action == "stop" else tasks.resume(store, id)
 
 
 def memory_(bot: "Bot", action: str = "list", words: list[str] | None = None, text: str = "", old: str = "") -> Report:
     """The page gives the new `text`, and names a note by its `old` one, since the numbers shift."""
-    from . import memory
 
     def change(s: Context) -> None:
         memory.require_a_memory(s)
@@ -136,7 +119,7 @@ def memory_(bot: "Bot", action: str = "list", words: list[str] | None = None, te
     if action not in ("list", "add", "edit", "forget") or (action == "list" and words):
         raise BadInput("say `memory`, `memory add TEXT`, `memory edit NUMBER TEXT` or `memory forget NUMBER`")
     if action != "list":
-        if action == "add" and not agents.names(bot.settings.team_home):
+        if action == "add" and not bot.read(lambda s: s.has_team):
             raise BadInput("a home has a memory once it has an agent; make one with `agents create NAME`")
         try:
             bot.update(change)
@@ -158,20 +141,18 @@ def chat_(
     text: str | None = None,
     new: bool = False,
     on_text: Callable[[str], None] | None = None,
-    cancel: "Event | None" = None,
+    cancel: Event | None = None,
 ) -> Report:
-    from . import chat
-
-    conversation, keys = chat.Chat(_parts(bot)), {"next_step": ""}
+    keys = {"next_step": ""}
     if new:
-        conversation.forget()
+        bot.read(chat.forget)
     if text is None and new and not sys.stdin.isatty():
         return Report("the conversation is forgotten", keys)
     if bot.via != "cli" or not terminal.has_stdout():
-        reply = conversation.reply_to(text or "", on_text or (lambda piece: None), cancel)
+        reply = chat.reply_to(bot, text or "", on_text or (lambda piece: None), cancel)
         return Report(reply, {**keys, "reply": reply})
     if text is None:
-        chat.converse(conversation, bot)
+        chat.converse(bot)
     else:
-        chat.on_the_terminal(conversation, text)
+        chat.on_the_terminal(bot, text)
     return Report("", keys)

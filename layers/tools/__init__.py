@@ -1,37 +1,36 @@
 """Layer 8: the tools of MCP servers, behind the same gate. With no config it changes nothing."""
 
+import hashlib
 import os
-from typing import TYPE_CHECKING
+from types import ModuleType
+from typing import TYPE_CHECKING, cast
 
 from . import config
-from mirrorbot import Json
+from mirrorbot import BadInput, Command, Json, Remedy, Verb, hook
 from mirrorbot.data.text import clip, show
-from mirrorbot.lib.errors import BadInput
 from mirrorbot.lib.settings import Settings
-from mirrorbot.plugin.commands import Table, behaviour_in
+from mirrorbot.plugin.commands import Table
 from mirrorbot.plugin.context import Context, Proposing
-from mirrorbot.plugin.verbs import Verb
 
 if TYPE_CHECKING:
     from mirrorbot import Bot
 
 SETTINGS = ("MIRROR_MCP", "MIRROR_TOOL_TIMEOUT")
-IS_SHARED = True
+SHARED_MEMO, COUNTS_CALLS = True, False
 ALL_INSTRUCTIONS, LONGEST_INSTRUCTIONS = 8000, 3000  # characters in the prompt
-__getattr__ = behaviour_in(f"{__name__}.behaviour")
 
 
+@hook
 def robot_wanted(settings: Settings) -> bool | None:
     configured = config.load(settings)
     return configured.robot if configured.servers else None
 
 
+@hook
 def rights(settings: Settings) -> dict[str, list[str]]:
-    import hashlib
-
     configured = config.load(settings)
-    spelt = (ascii((configured.path, *server)) for server in configured.servers.items())
-    return {"MCP config": [hashlib.sha256(each.encode()).hexdigest()[:16] for each in spelt]}
+    entries = (ascii((configured.path, *server)) for server in configured.servers.items())
+    return {"MCP config": [hashlib.sha256(each.encode()).hexdigest()[:16] for each in entries]}
 
 
 def commands(table: Table, s: Proposing) -> Table:
@@ -41,9 +40,7 @@ def commands(table: Table, s: Proposing) -> Table:
             s.memo["is_told"] = True
             s.warn("a proxy reads no mcp.json of the current folder; name it with MIRROR_MCP")
         return table
-    from . import servers
-
-    tools = servers.offered_commands(s, configured)
+    tools = _table().offered(s, configured)
     if configured.servers:
         s.scratch["offered"] = tools
     return {**table, **tools}
@@ -63,17 +60,14 @@ def sys(s: Context, compact: bool) -> str | None:
     )
 
 
-def view(seen: Json, s: Context) -> Json:
-    """Results that 0.9.1 saved, which are in no transcript."""
-    from .behaviour import IN_TRANSCRIPT
-
-    are_older = s.scratch.get("offered") and not s.state.get(IN_TRANSCRIPT) and "tool_results" not in seen
-    return {**seen, "tool_results": s.state["tool_results"]} if are_older and s.state.get("tool_results") else seen
+@hook
+def find_command(s: Context, name: str) -> Command:
+    return cast(Command, _table().TOOL)
 
 
 def before_ask(s: Context, tag: str) -> None:
     if tag == "propose" and "offered" in s.scratch and not (s.robot or s.task or s.settings.get("MIRROR_GOAL")):
-        raise BadInput("tools need a task; give one with `task TEXT` or MIRROR_GOAL")
+        raise BadInput("tools need a task", Remedy("give one with `task TEXT` or MIRROR_GOAL", "task"))
 
 
 def status(info: Json, s: Context) -> Json:
@@ -98,3 +92,10 @@ def _tools(bot: "Bot", trust: bool = False) -> str:
     from . import listing
 
     return bot.read(lambda s: listing.report(s, trust))
+
+
+def _table() -> ModuleType:
+    """The MCP client is imported only in a home that has servers."""
+    from . import table
+
+    return table

@@ -5,18 +5,16 @@ import os
 from contextlib import suppress
 from typing import Any
 
-from .behaviour import IN_TRANSCRIPT
 from .connection import Connection
 from .rpc import Lost, NotTaken, Rejected
 from mirrorbot import Json
 from mirrorbot.data.text import brief, clip, escape
 from mirrorbot.lib import strictjson
 from mirrorbot.lib.errors import Broken, OutcomeUnknown
-from mirrorbot.plugin.commands import Result, describe
+from mirrorbot.plugin.commands import Result
 from mirrorbot.plugin.context import Approving, Context
 from mirrorbot.store import files
 
-LATEST_CHARACTERS, EARLIER_CHARACTERS, RESULTS_KEPT = 4000, 400, 4
 FOLDER = "tool-results"
 _EXTENSIONS = ("png", "jpeg", "gif", "webp", "wav", "mpeg", "pdf")
 
@@ -43,24 +41,12 @@ def call(s: Approving, connection: Connection, command: Json) -> Result:
         raise OutcomeUnknown(f"server {server} answered with the result type {brief(kind)}")
     has_failed, text = bool(result.get("isError")), s.settings.without_keys(_text_of(s, result))
     text = connection.without_secrets(text) if has_failed else text
-    if not s.caller:
-        _remember(s, command, "error" if has_failed else "result", text)
     return Result("failed" if has_failed else "done", text, reply=reply or {"result": result})
 
 
 def _how_far(news: Json) -> str:
     count = " of ".join(str(news[key]) for key in ("progress", "total") if isinstance(news[key], int | float))
     return clip(escape(": ".join(filter(None, [count, str(news["message"] or "")]))), 200)
-
-
-def _remember(s: Context, command: Json, kind: str, text: str) -> None:
-    """The model reads the transcript. This short list in the state is for users' hooks, which have always had it."""
-    earlier = [
-        {key: clip(value, EARLIER_CHARACTERS) for key, value in result.items()}
-        for result in s.state.get("tool_results", [])[1 - RESULTS_KEPT :]
-    ]
-    s.state["tool_results"] = [*earlier, {"call": clip(describe(command), 200), kind: clip(text, LATEST_CHARACTERS)}]
-    s.state[IN_TRANSCRIPT] = True
 
 
 def _as_error(text: str) -> Json:

@@ -12,7 +12,7 @@ from .config import Config, skipping
 from .expanding import Server
 from mirrorbot import Json
 from mirrorbot.data.text import escape
-from mirrorbot.lib.errors import BadInput
+from mirrorbot.lib.errors import BadInput, Remedy
 from mirrorbot.lib.settings import Settings
 from mirrorbot.model.endpoint import is_loopback
 from mirrorbot.store import files, locks
@@ -50,7 +50,8 @@ def servers(settings: Settings, config: Config) -> tuple[dict[str, Server], dict
 
 def refusal(server: Server, config: Config) -> BadInput:
     return BadInput(
-        f"server {escape(server.name)} is new or changed, and is not started; read {config.path}, then `tools --trust`"
+        f"server {escape(server.name)} is new or changed, and is not started",
+        Remedy(f"read {config.path}, then `tools --trust`", "trust"),
     )
 
 

@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from mirrorbot import Bot
 
 SETTINGS = ("MIRROR_WEB_TOKEN",)
+COUNTS_CALLS = False
 DEFAULT_PORT = 8765
 DEFAULT_HOST = "127.0.0.1"
 

@@ -1,4 +1,4 @@
-"""What the page's buttons do. As in `drive`, a decision or a message buys one call of the model.
+"""What the page's buttons do. As in `drive`, a decision or a message leads to one call of the model.
 
 Each action gets the Bot of the agent that the tab shows; a decision, that of the agent which holds its item.
 """
@@ -8,17 +8,14 @@ from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from . import advice, alerts, api, entries
+from . import alerts, api, entries, remedies
 from .alerts import Alerts
 from .api import Action
 from .speaking import Speaking
-from mirrorbot import Json
-from mirrorbot.gate import thinking
-from mirrorbot.gate.home import Home
-from mirrorbot.gate.offers import Offer
-from mirrorbot.gate.thinking import Thinking
+from mirrorbot import BadInput, Driver, Failed, GateClosed, Json, MirrorError
 from mirrorbot.lib import strictjson
-from mirrorbot.lib.errors import BadInput, Failed, GateClosed, MirrorError
+from mirrorbot.plugin.context import Context
+from mirrorbot.plugin.controls import Offer
 from mirrorbot.plugin.verbs import BRAKE
 
 if TYPE_CHECKING:
@@ -39,15 +36,15 @@ ROUTES = (
 
 
 class Actions:
-    def __init__(self, calls: Thinking, shown: Alerts) -> None:
-        self._thinking, self._alerts = calls, shown
+    def __init__(self, driver: Driver, shown: Alerts) -> None:
+        self._driver, self._alerts = driver, shown
         self._halts = 0
         self.progress: dict[str, str] = {}
         """By ID: how far a running item has got."""
         self.speaking = defaultdict[str, Speaking](Speaking)
         """By agent."""
         self._made_by_a_control: dict[str, str] = {}
-        """By agent, the ID of an item such as an undo. Someone who takes a step back does not want the next at once."""
+        """By agent, the ID of an item that a button has made. The model is not asked after it."""
 
     def run(self, bot: "Bot", name: str, body: Any) -> Json:
         api.require_keys(body, dict(ROUTES)[name])
@@ -55,7 +52,7 @@ class Actions:
         return action(bot.holder_of(body["id"]) if name in dict(api.GATE) else bot, **body) or {}
 
     def approve(self, bot: "Bot", id: str, skip: list[int] | None = None) -> None:
-        halts, item, buys_a_call = self._halts, bot.read(lambda s: s.state["pending"]), self._buys_a_call(bot, id)
+        halts, item = self._halts, bot.read(lambda s: s.pending)
         try:
             bot.approve(id, skip, progress=lambda text: self.progress.update({id: text}))
         except Failed:
@@ -63,31 +60,28 @@ class Actions:
             if entry["outcome"] not in ("failed", "stopped"):
                 raise
             # The card shows the failure, and the model is told of it. But what was stopped waits for its person.
-            if (item and item["steps"]) or all(call["outcome"] != "failed" for call in entry["calls"]):
+            if (item and item.record["steps"]) or all(call["outcome"] != "failed" for call in entry["calls"]):
                 return
         finally:
             self.progress.pop(id, None)
         if halts == self._halts:
-            self._thinking.after_a_decision(bot, id, buys_a_call)
+            self._go_on_after(bot, id)
 
     def deny(self, bot: "Bot", id: str, reason: str | None = None) -> None:
-        buys_a_call = self._buys_a_call(bot, id)
         bot.deny(id, reason)
-        self._thinking.after_a_decision(bot, id, buys_a_call)
+        self._go_on_after(bot, id)
 
     def resolve(self, bot: "Bot", id: str, outcome: str, at: Any = None) -> None:
-        buys_a_call = self._buys_a_call(bot, id)
         api.resolve(bot, id, outcome, at)
-        self._thinking.after_a_decision(bot, id, buys_a_call)
+        self._go_on_after(bot, id)
 
     def ask(self, bot: "Bot") -> None:
-        offered = thinking.offers_of(bot)
-        if not bot.read(lambda s: thinking.can_ask(s, offered, thinking.obstacle(s))):
+        if not Driver.turn_of(bot).can_ask:
             raise GateClosed(_STALE)
-        self._thinking.of(bot).start()
+        self._driver.of(bot).start()
 
     def cancel(self, bot: "Bot") -> None:
-        self._thinking.of(bot).cancel()
+        self._driver.of(bot).cancel()
 
     def hush(self, bot: "Bot") -> None:
         self.speaking[bot.agent].cancel()
@@ -103,7 +97,7 @@ class Actions:
 
     def press(self, bot: "Bot", key: str, text: str = "", values: Json | None = None) -> None:
         """Run a layer's verb with its own control's arguments. Only text that it asks for comes from the browser."""
-        offer = next((each for each in thinking.offers_of(bot) if each.key == key and each.control.label), None)
+        offer = next((each for each in Driver.turn_of(bot).offers if each.key == key and each.control.label), None)
         if offer is None:
             raise GateClosed(_STALE)
         control, was_pending = offer.control, _pending_id(bot)
@@ -114,9 +108,9 @@ class Actions:
         if control.streams:
             return self.speaking[bot.agent].start(verb)
         report = verb()
-        self._thinking.wake(bot, report.get("wakes") or () if offer.row else ())
+        self._driver.wake(bot, report.get("wakes") or () if offer.row else ())
         if control.asks_model:
-            self._thinking.go_on(bot)
+            self._driver.go_on(bot)
         elif not offer.row:  # its panel shows what came of it
             self._tell_of(bot, offer, report, was_pending)
         return None
@@ -124,17 +118,17 @@ class Actions:
     def reset(self, bot: "Bot") -> None:
         self.cancel(bot)
         bot.reset()
-        self._thinking.of(bot).error = None
-        self._thinking.wake(bot, ())
+        self._driver.of(bot).error = None
+        self._driver.wake(bot, ())
 
     def halt(self, bot: "Bot") -> Json:
         self._halts += 1
-        self._thinking.cancel()
+        self._driver.cancel()
         try:
             text, kind = str(bot.call(BRAKE)["result"] or "halted"), alerts.HALTED
         except MirrorError as error:
-            text, kind = f"Halt failed: {bot.settings.without_keys(str(error))}", alerts.NOT_HALTED
-        return {"alert": self._alerts.add(advice.for_the_page(text), kind)}
+            text, kind = f"Halt failed: {bot.settings.without_keys(remedies.worded(error))}", alerts.NOT_HALTED
+        return {"alert": self._alerts.add(text, kind)}
 
     def dismiss(self, bot: "Bot", id: str) -> None:
         self._alerts.dismiss(id)
@@ -147,12 +141,17 @@ class Actions:
             self.cancel(holder)
         elif control.card or report["result"]:
             card = entries.of_card(control.about, control.card) if control.card else None
-            note = {"kind": "verb", "label": control.label, "text": str(report["result"]), "card": card}
-            bot.read(lambda s: s.history.add_note(note))
+            bot.read(partial(_add_note, control.label, str(report["result"]), card))
 
-    def _buys_a_call(self, bot: "Bot", id: str) -> bool:
-        return id != self._made_by_a_control.get(bot.agent) and bot.read(lambda s: Home(s.parts).goes_on_after(id))
+    def _go_on_after(self, bot: "Bot", id: str) -> None:
+        if id != self._made_by_a_control.get(bot.agent):
+            self._driver.after_decision(bot, id)
+
+
+def _add_note(label: str, text: str, card: Json | None, s: Context) -> None:
+    with s.store.transaction() as tx:
+        tx.add_note(s.agent.name, "verb", label, text, card=card)
 
 
 def _pending_id(bot: "Bot") -> str | None:
-    return bot.read(lambda s: s.state["pending"] and str(s.state["pending"]["id"]))
+    return bot.read(lambda s: s.pending.id if s.pending else None)

@@ -4,15 +4,12 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from mirrorbot import Json
-from mirrorbot.gate.asking import Asking
+from mirrorbot import Asking, BadInput, Json, MirrorError
 from mirrorbot.lib import schema
-from mirrorbot.lib.errors import BadInput, MirrorError
-from mirrorbot.plugin import released
+from mirrorbot.lib.errors import as_mirror_error
 from mirrorbot.plugin.verbs import BRAKE
 from mirrorbot.robot.pose import is_cell
-from mirrorbot.ui import summary
-from mirrorbot.ui.cli import as_mirror_error
+from mirrorbot.ui import status_text
 
 if TYPE_CHECKING:
     from mirrorbot import Bot
@@ -33,6 +30,14 @@ GATE = (
     ("approve", Action(("id",), ("skip",))),
     ("deny", Action(("id",), ("reason",))),
     ("resolve", Action(("id", "outcome"), ("at",))),
+)
+VERBS = (
+    ("say", Action(("text",), ("reopen",))),
+    ("task", Action(("text",))),
+    ("edit", Action(("id", "command"))),
+    ("halt", Action()),
+    ("cost-approve", Action(("id",))),
+    ("cost-deny", Action(("id",))),
 )
 
 
@@ -68,16 +73,14 @@ class Api:
     def __init__(self, bot: "Bot", asking: Asking | None = None) -> None:
         self._bot, self._asking = bot, asking or Asking(bot)
         verbs = bot.verbs()
-        self.actions = dict(
-            [*GATE, *((route[0], Action(*route[1:])) for route in released.ROUTES if route[0] in verbs)]
-        )
+        self.actions = dict([*GATE, *(route for route in VERBS if route[0] in verbs)])
 
     def has(self, name: str) -> bool:
         """The brake works even where no layer offers it."""
         return name in self.actions or name == BRAKE
 
     def status(self) -> tuple[int, Json]:
-        return self._answer(lambda: summary.with_text(self._bot.status()))
+        return self._answer(lambda: status_text.added_to(self._bot.status()))
 
     def page(self) -> tuple[int, Json]:
         """All that a simple front end needs, in one request."""

@@ -6,20 +6,17 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
-from . import actions, advice, api, entries, others, view
+from . import actions, api, entries, remedies, team, view
 from .alerts import Alerts
-from .conversation import MOST_ENTRIES, Conversation
-from mirrorbot import Json
+from .conversation import MOST_ENTRIES
+from mirrorbot import Asking, BadInput, Driver, Interrupted, Json, MirrorError, Refused, Verb
 from mirrorbot.data.text import brief, escape_lines
-from mirrorbot.gate import offers
-from mirrorbot.gate.asking import Asking
-from mirrorbot.gate.operation import Operation
-from mirrorbot.gate.thinking import Thinking
-from mirrorbot.lib.errors import BadInput, Interrupted, MirrorError, Refused
+from mirrorbot.lib.errors import as_mirror_error
 from mirrorbot.lib.settings import MAIN
 from mirrorbot.model.budget import BudgetSpent
-from mirrorbot.plugin.verbs import Verb
-from mirrorbot.ui.cli import as_mirror_error, call_numbers
+from mirrorbot.plugin import controls
+from mirrorbot.plugin.context import Context
+from mirrorbot.ui.cli import call_numbers
 
 if TYPE_CHECKING:
     from mirrorbot import Bot
@@ -31,14 +28,13 @@ SHARED_FOR = 4
 
 
 class Page:
-    def __init__(self, bot: "Bot", thinking: Thinking) -> None:
-        self._bot, self._thinking, self._alerts = bot, thinking, Alerts()
-        self._actions = actions.Actions(thinking, self._alerts)
-        self._conversation = Conversation()
+    def __init__(self, bot: "Bot", driver: Driver) -> None:
+        self._bot, self._driver, self._alerts = bot, driver, Alerts()
+        self._actions = actions.Actions(driver, self._alerts)
         self._views: dict[tuple[str, int], tuple[float, Json]] = {}
         self._looking = threading.Lock()
         self._verbs: Mapping[str, Verb] = bot.verbs()
-        bot.hear_warnings(self._warn)
+        bot.hear_warnings(self._alerts.add)
 
     def can_get(self, name: str) -> bool:
         return name in ("view", "entries", "output", "scene", "commands")
@@ -58,7 +54,7 @@ class Page:
 
     def picture(self, file: str) -> bytes | None:
         with suppress(MirrorError):
-            return self._bot.read(lambda s: entries.picture(s.parts, file))
+            return self._bot.read(lambda s: entries.picture(s, file))
         return None
 
     def _bot_for(self, query: Query) -> "Bot":
@@ -66,12 +62,14 @@ class Page:
 
     def _get_view(self, bot: "Bot", query: Query) -> Json:
         """Only its version, if the tab has that one already."""
-        asking, speaking = self._thinking.of(bot), self._actions.speaking[bot.agent]
+        asking, speaking = self._driver.of(bot), self._actions.speaking[bot.agent]
         is_asking, words = asking.is_under_way, speaking.text
-        by_agent = self._thinking.by_agent if bot.agent == MAIN else {}
+        by_agent = self._driver.by_agent if bot.agent == MAIN else {}
         theirs = {name: each for name, each in by_agent.items() if name != MAIN}
-        failed = {name: each.error for name, each in theirs.items() if not isinstance(each.error, Interrupted | None)}
-        other_problems = [speaking.problem, *(f"{name}: {error}" for name, error in failed.items())]
+        failed = {
+            name: each.error for name, each in theirs.items() if each.error and not isinstance(each.error, Interrupted)
+        }
+        other_problems = [speaking.problem, *(f"{name}: {remedies.worded(error)}" for name, error in failed.items())]
         shown = {
             "thinking": [name for name, each in theirs.items() if each.is_under_way],
             **self._shared_view(bot, min(_number(query, "count", USUAL_ENTRIES), MOST_ENTRIES)),
@@ -79,22 +77,18 @@ class Page:
             "progress": dict(self._actions.progress),
             "asking": bot.settings.model if is_asking else None,
             "speaking": words,
-            "problem": advice.for_the_page(_problem(asking)),
-            "other_problems": [advice.for_the_page(each) for each in other_problems if each],
+            "problem": _problem(asking),
+            "other_problems": list(filter(None, other_problems)),
         }
-        version = offers.digest(shown)
+        version = controls.digest(shown)
         return {"version": version} if query.get("since") == [version] else {"version": version, "view": shown}
 
     def _get_entries(self, bot: "Bot", query: Query) -> Json:
-        found = bot.read(lambda s: entries.read(s.parts, query.get("name", ())))
-        for entry in filter(None, found.values()):
-            for key in ("text",) if entry["kind"] == "refusal" else entry.keys() & {"told", "remarks", "error"}:
-                entry[key] = advice.for_the_page(str(entry[key]))
-        return {"entries": found}
+        return {"entries": bot.read(lambda s: entries.read(s, query.get("name", ())))}
 
     def _get_output(self, bot: "Bot", query: Query) -> Json:
         name, number = query.get("name", [""])[0], _number(query, "call", 1)
-        return {"output": bot.read(lambda s: entries.whole_output(s.parts, name, number))}
+        return {"output": bot.read(lambda s: entries.whole_output(s, name, number))}
 
     def _get_scene(self, bot: "Bot", query: Query) -> Json:
         return {"scene": view.scene(bot, [n for text in query.get("skip", ()) for n in call_numbers(text)])}
@@ -119,33 +113,30 @@ class Page:
             return shown
 
     def _new_view(self, bot: "Bot", count: int) -> Json:
-        def build(s: Operation) -> Json:
-            shown = view.build(s, info, self._verbs, self._conversation, count, self._thinking.of(bot).asked_at)
-            return {**shown, **others.beside(s, self._verbs, shown)}
+        def build(s: Context) -> Json:
+            shown = view.build(s, info, Driver.turn_in(s, self._verbs), count, self._driver.of(bot).asked_at)
+            return {**shown, **team.beside(bot, s, self._verbs, shown)}
 
         try:
             info = bot.status()
             shown = bot.read(build)
             return {**shown, "scene": view.scene(bot) if shown["has_map"] else None}
         except Exception as error:  # alerts and Halt must still get through
-            return {"failure": advice.for_the_page(str(as_mirror_error(error)))}
-
-    def _warn(self, text: str) -> None:
-        self._alerts.add(advice.for_the_page(text))
+            return {"failure": remedies.worded(error)}
 
     def _answer(self, work: Callable[[], Json]) -> tuple[int, Json]:
         try:
             status, answer = 200, work()
         except Exception as error:
             known = as_mirror_error(error)
-            status, answer = api.http_status(known), {"error": advice.for_the_page(str(known))}
+            status, answer = api.http_status(known), {"error": remedies.worded(known)}
         return status, _escaped(self._bot.settings.keys.scrub(answer))
 
 
 def _problem(asking: Asking) -> str:
     """The conversation itself tells of a refused reply."""
     is_told = isinstance(asking.error, Refused) and not isinstance(asking.error, BudgetSpent)
-    return "" if is_told else str(asking.error or "")
+    return remedies.worded(asking.error) if asking.error and not is_told else ""
 
 
 def _number(query: Query, name: str, default: int) -> int:

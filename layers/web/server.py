@@ -10,12 +10,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from urllib.parse import parse_qs, urlsplit
 
+from . import remedies
 from .access import Access
 from .api import Api
 from .connections import Connections
 from .page import Page
-from mirrorbot import Json
-from mirrorbot.gate.thinking import Thinking
+from mirrorbot import Driver, Json
 from mirrorbot.lib import strictjson, user_files
 from mirrorbot.lib.errors import BadInput, Failed
 from mirrorbot.model.endpoint import is_loopback
@@ -64,17 +64,17 @@ class Server(socketserver.ThreadingTCPServer):
             raise kind(f"cannot listen on {host} port {port}: {error}; choose another --host or --port") from error
         self.port: int = self.server_address[1]
         self.access = Access(bot.settings.get("MIRROR_WEB_TOKEN"), host, self.port, other_names)
-        bot.stay()
-        self.thinking, self.connections = Thinking(), Connections()
-        self.asking = self.thinking.of(bot)
-        self.api, self.page = Api(bot, self.asking), Page(bot, self.thinking)
+        bot.stay(word_remedy=remedies.words_for)
+        self.driver, self.connections = Driver(), Connections()
+        self.asking = self.driver.of(bot)
+        self.api, self.page = Api(bot, self.asking), Page(bot, self.driver)
         # Read now, since another version may be checked out while we serve.
         self.files = {path.name: path.read_bytes() for path in STATIC.iterdir() if path.is_file()}
 
     def server_close(self) -> None:
         super().server_close()
         if hasattr(self, "page"):  # also called when the port could not be had
-            self.thinking.cancel()
+            self.driver.cancel()
 
     def process_request(self, request: Any, client_address: Any) -> None:
         self.connections.opened(request)

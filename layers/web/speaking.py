@@ -3,7 +3,8 @@
 import threading
 from collections.abc import Callable
 
-from mirrorbot.lib.errors import GateClosed, as_mirror_error
+from . import remedies
+from mirrorbot import GateClosed
 
 HEAD_START_SECONDS = 0.5
 
@@ -37,7 +38,7 @@ class Speaking:
         try:
             verb(on_text=on_text, cancel=self._cancel)
         except Exception as error:
-            self.problem = str(as_mirror_error(error))
+            self.problem = remedies.worded(error)
         finally:
             self.text = None
             self._lock.release()

@@ -1,93 +1,80 @@
 """Layer 11: real work in a folder, with diffs, a sandbox and undo. With no workspace it changes nothing.
 
 A command that changes files works out its `Change`s on a picture of the folder (tree.py) when it is proposed. Those
-are what is shown, what is checked again at approval, what is written down before it is done, and what `undo` reverses.
+are what is shown, what is checked again at approval, what is saved as an event before it is done, and what `undo`
+reverses.
 """
 
-from typing import TYPE_CHECKING
+from types import ModuleType
+from typing import cast
 
-from .homes import adopt as adopt
-from .homes import settle as settle
-from mirrorbot import Json
-from mirrorbot.lib.errors import BadInput
+from . import applying, guard, homes, plan, prompt, undo, verbs
+from mirrorbot import BadInput, Command, Json, Remedy, Verb, hook
 from mirrorbot.lib.settings import Settings
-from mirrorbot.plugin.commands import Table, behaviour_in
+from mirrorbot.plugin.commands import Table
 from mirrorbot.plugin.context import Approving, Context, Proposing
 from mirrorbot.robot.pose import Pose
 
-if TYPE_CHECKING:
-    from mirrorbot import Verb
-
-SETTINGS = (
-    "MIRROR_WORKSPACE",
-    "MIRROR_RUN",
-    "MIRROR_RUN_NETWORK",
-    "MIRROR_RUN_TIMEOUT",
-    "MIRROR_SANDBOX",
-    "MIRROR_FETCH",
-)
-__getattr__ = behaviour_in(f"{__name__}.table")
+_ALLOWING = ("MIRROR_RUN", "MIRROR_RUN_NETWORK", "MIRROR_SANDBOX", "MIRROR_FETCH")
+SETTINGS = ("MIRROR_WORKSPACE", "MIRROR_RUN_TIMEOUT", *_ALLOWING)
+COUNTS_CALLS = False
 
 
+@hook
+def choose_home(settings: Settings) -> None:
+    homes.choose(settings)
+
+
+@hook
+def adopt_folder(settings: Settings, for_good: bool) -> bool:
+    homes.adopt(settings, for_good)
+    return True
+
+
+@hook
 def robot_wanted(settings: Settings) -> bool | None:
     return False if settings.workspace else None
 
 
+@hook
 def rights(settings: Settings) -> dict[str, list[str]]:
-    allowing = ("MIRROR_RUN", "MIRROR_RUN_NETWORK", "MIRROR_SANDBOX", "MIRROR_FETCH")
-    return {
-        "workspace": [settings.workspace] if settings.workspace else [],
-        **{name: settings.entries(name) for name in allowing},
-    }
+    folders = [settings.workspace] if settings.workspace else []
+    return {"workspace": folders, **{name: settings.entries(name) for name in _ALLOWING}}
 
 
 def commands(table: Table, s: Proposing) -> Table:
-    if not (s.settings.workspace or s.settings.get("MIRROR_FETCH")):
-        return table
-    from .table import offered
+    return {**table, **_table().offered(s)} if s.settings.workspace or s.settings.get("MIRROR_FETCH") else table
 
-    return {**table, **offered(s)}
+
+@hook
+def find_command(s: Context, name: str) -> Command:
+    return cast(Command, _table().ANY_COMMAND)
 
 
 def sys(s: Context, compact: bool) -> str | None:
-    if not s.settings.workspace:
-        return None
-    from . import briefing
-
-    return briefing.instructions(s)
+    return prompt.instructions(s) if s.settings.workspace else None
 
 
 def view(seen: Json, s: Context) -> Json:
-    if not s.settings.workspace:
-        return seen
-    from . import briefing
-
-    return {**briefing.listing(s), **seen}
+    return {**prompt.listing(s), **seen} if s.settings.workspace else seen
 
 
 def before_ask(s: Context, tag: str) -> None:
     if tag != "propose" or not s.settings.workspace:
         return
-    from .guard import require_narrow
-
-    require_narrow(s.settings, s.settings.workspace)
+    guard.require_narrow(s.settings, s.settings.workspace)
     if not (s.robot or s.task or s.settings.get("MIRROR_GOAL")):
-        raise BadInput('a workspace needs a task; give one with `do "TEXT"`, or follow up with `say --reopen TEXT`')
+        remedy = Remedy('give one with `do "TEXT"`, or follow up with `say --reopen TEXT`', "task")
+        raise BadInput("a workspace needs a task", remedy)
 
 
 def hold(item: Json, s: Context) -> Json:
-    if s.in_batch or "undoing" not in s.scratch:
-        return item
-    from . import undo
-
-    return undo.with_remarks(item, s)
+    return item if s.in_batch else plan.with_its_cost_in_undos(undo.with_remarks(item, s), s)
 
 
 def after_run(s: Approving, command: Json, before: Pose) -> None:
     if s.outcome in ("ran", "not-ran") and s.settings.workspace:
-        from . import applying
-
-        applying.after_a_crash(s)
+        applying.remove_drafts(s)
 
 
 def status(info: Json, s: Context) -> Json:
@@ -97,7 +84,12 @@ def status(info: Json, s: Context) -> Json:
     return {**info, "workspace": {"folder": folder, "home": home, "summary": f"{folder}, with its home in {home}"}}
 
 
-def cli() -> list["Verb"]:
-    from . import verbs
-
+def cli() -> list[Verb]:
     return verbs.declared()
+
+
+def _table() -> ModuleType:
+    """The commands are imported only where there is a workspace."""
+    from . import table
+
+    return table

@@ -6,9 +6,9 @@ import itertools
 import os
 import re
 
-from . import applying, in_mind, text
-from .briefing import AGENTS
+from . import applying, plan, seen_files, text
 from .folder import FILE, FOLDER, LINK, PIPE, SPECIAL, Node, first_few, joined, parent_of, shown
+from .prompt import AGENTS
 from .reading import PATH, named, require, require_same_place
 from .text import Text
 from .tree import Change, Tree
@@ -29,36 +29,36 @@ def preview(s: Context, command: Json) -> Preview:
         raise Refused("no file change may follow shell.run in a batch; put it first, or wait for the program's output")
     if re.search("[\ud800-\udfff]", command.get("text", "") + command.get("new", "")):
         raise Refused(f"the text for {shown(command['path'])} holds half of a character, which cannot be saved")
-    tree, name = in_mind.picture(s), command["cmd"]
+    tree, name = plan.picture(s), command["cmd"]
     path = s.item[PATH] = _locate(s, tree, command)
-    in_mind.guard(s).require_free(path, with_contents=True)
-    plan = {"file.write": _write, "file.edit": _edit, "file.move": _move, "file.delete": _delete}[name]
-    shown_as, changes, data = plan(s, tree, path, command)
+    plan.guard(s).require_free(path, with_contents=True)
+    planner = {"file.write": _write, "file.edit": _edit, "file.move": _move, "file.delete": _delete}[name]
+    shown_as, changes, data = planner(s, tree, path, command)
     for change in changes:
         if reason := tree.misfit(change):
             raise Refused(f"{reason}; choose another path")
         tree.make(change, data)
-    applying.plan(s, changes)
-    _keep_in_mind(in_mind.will_have_seen(s), command, path, changes[-1])
-    is_briefing = (changes[-1].to or path) == AGENTS and changes[-1].after
+    plan.keep(s, changes)
+    _note_as_seen(seen_files.will_have_seen(s), command, path, changes[-1])
+    is_instructions = (changes[-1].to or path) == AGENTS and changes[-1].after
     return shown_as._replace(
-        title=shown_as.title + ("; the model is given this file with every request" if is_briefing else "")
+        title=shown_as.title + ("; the model is given this file with every request" if is_instructions else "")
     )
 
 
 def recheck(s: Context, command: Json) -> None:
-    tree = in_mind.for_recheck(s)
+    tree = plan.for_recheck(s)
     require_same_place(tree, command["path"], s.item[PATH], follow=command["cmd"] in ("file.write", "file.edit"))
-    applying.require_fit(s, tree, applying.planned(s))
+    plan.require_fit(s, tree, plan.planned(s))
 
 
 def run(s: Approving, command: Json) -> None:
-    changes, path = applying.planned(s), s.item[PATH]
+    changes, path = plan.planned(s), s.item[PATH]
     data = _new_bytes(Tree(s.settings.workspace or ""), path, command, changes[0])
     if data and changes[0].after and Node.holding(data, 0).mark != changes[0].after.mark:
         raise Refused(f"{shown(path)} has changed")
     applying.apply(s, changes, lambda change: io.BytesIO(data))
-    in_mind.save_seen(s, _keep_in_mind(in_mind.seen(s), command, path, changes[-1]))
+    seen_files.save_seen(s, _note_as_seen(seen_files.seen(s), command, path, changes[-1]))
 
 
 def _new_bytes(tree: Tree, path: str, command: Json, change: Change) -> bytes:
@@ -76,7 +76,7 @@ def _locate(s: Context, tree: Tree, command: Json) -> str:
     if command["cmd"] != "file.edit":
         return tree.resolve(command["path"], follow=command["cmd"] == "file.write")
     try:
-        if (path := tree.resolve(command["path"])) in in_mind.will_have_seen(s):
+        if (path := tree.resolve(command["path"])) in seen_files.will_have_seen(s):
             return path
     except (Refused, OSError):
         pass
@@ -87,11 +87,11 @@ def _locate(s: Context, tree: Tree, command: Json) -> str:
     )
 
 
-def _keep_in_mind(marks: dict[str, str], command: Json, path: str, change: Change) -> dict[str, str]:
+def _note_as_seen(marks: dict[str, str], command: Json, path: str, change: Change) -> dict[str, str]:
     if change.to or change.after is None:
-        return in_mind.follow(marks, path, change.to or None)
-    is_in_part = command["cmd"] == "file.edit" and marks.get(path, "").startswith(in_mind.IN_PART)
-    return in_mind.note(marks, path, in_mind.IN_PART * is_in_part + change.after.mark)
+        return seen_files.follow(marks, path, change.to or None)
+    is_in_part = command["cmd"] == "file.edit" and marks.get(path, "").startswith(seen_files.IN_PART)
+    return seen_files.note(marks, path, seen_files.IN_PART * is_in_part + change.after.mark)
 
 
 Plan = tuple[Preview, list[Change], bytes | None]
@@ -111,7 +111,7 @@ def _edit(s: Context, tree: Tree, path: str, command: Json) -> Plan:
     if len(old.places_of(command["old"])) != 1:  # no advice that would tell of text which the model has not read
         if _has_changed(s, tree, path):
             raise Refused(f"{shown(path)} has changed since you read it; read it again")
-        if in_mind.will_have_seen(s)[path].startswith(in_mind.IN_PART):
+        if seen_files.will_have_seen(s)[path].startswith(seen_files.IN_PART):
             raise Refused(f'"old" must stand exactly once in {shown(path)}; copy it exactly, or read the whole file')
     return _rewrite(s, tree, path, command, old, _edited(old, command, path))
 
@@ -124,7 +124,7 @@ def _rewrite(s: Context, tree: Tree, path: str, command: Json, old: Text | None,
         raise Refused(f"{shown(path)} holds a key, which you see as {MASK}; use file.edit on the other lines")
     remarks = []
     is_the_models_idea = before and not s.by_person
-    if is_the_models_idea and path not in in_mind.will_have_seen(s):
+    if is_the_models_idea and path not in seen_files.will_have_seen(s):
         remarks.append("the model has not read it")
     elif is_the_models_idea and _has_changed(s, tree, path):
         remarks.append("it has changed since the model read it")
@@ -152,7 +152,7 @@ def _text_at(tree: Tree, path: str) -> Text:
 
 def _has_changed(s: Context, tree: Tree, path: str) -> bool:
     node = tree.node(path)
-    return not node or node.mark != in_mind.will_have_seen(s)[path].removeprefix(in_mind.IN_PART)
+    return not node or node.mark != seen_files.will_have_seen(s)[path].removeprefix(seen_files.IN_PART)
 
 
 def _edited(old: Text, command: Json, path: str) -> Text:
@@ -182,7 +182,7 @@ def _move(s: Context, tree: Tree, path: str, command: Json) -> Plan:
     is_into = command["to"].endswith("/") or command["to"] in (".", "..")
     to = tree.resolve(command["to"], follow=is_into)
     to = joined(to, path.rpartition("/")[2]) if is_into else to
-    in_mind.guard(s).require_free(to, with_contents=True)
+    plan.guard(s).require_free(to, with_contents=True)
     if to == path:
         raise Refused(f"{shown(path)} is there already; leave this call out")
     if to.startswith(f"{path}/"):
@@ -203,13 +203,13 @@ def _move(s: Context, tree: Tree, path: str, command: Json) -> Plan:
 
 def _delete(s: Context, tree: Tree, path: str, command: Json) -> Plan:
     top = require(tree, path)
-    paths = list(itertools.islice(tree.beneath(path), applying.MAX_PATHS + 1))
+    paths = list(itertools.islice(tree.beneath(path), plan.MAX_PATHS + 1))
     nodes = [require(tree, each) for each in paths]
     size = sum(node.size for node in nodes if node.kind == FILE)
-    if too_much := applying.too_much(len(paths), size):
+    if too_much := plan.too_much(len(paths), size):
         raise Refused(f"{shown(path)} holds {too_much}; ask the person to delete it")
     for each, node in zip(paths, nodes, strict=True):
-        in_mind.guard(s).require_free(each)
+        plan.guard(s).require_free(each)
         if node.kind == SPECIAL:
             raise Refused(f"{shown(each)} is a {SPECIAL}, which could not be brought back; ask the person to delete it")
     what = f"a link to {shown(top.mark)}, which stays" if top.kind == LINK else _amount(size)

@@ -1,7 +1,7 @@
 """`web.fetch`."""
 
 from mirrorbot import Json
-from mirrorbot.lib.fetch import addresses, page
+from mirrorbot.lib.fetch import addresses
 from mirrorbot.plugin.commands import READS, Preview, Result
 from mirrorbot.plugin.context import Approving, Context
 
@@ -15,6 +15,8 @@ def recheck(s: Context, command: Json) -> None:
 
 
 def run(s: Approving, command: Json) -> Result:
+    from mirrorbot.lib.fetch import page  # it needs HTTP
+
     s.outside()
     fetched = page.fetch(command["url"], _allowed(s))
     return Result("failed" if fetched.is_error else "done", fetched.text)

@@ -1,61 +1,60 @@
 """Which folder is the workspace, and where its home is. Nothing inside a folder has a say in that."""
 
-import json
 import os
-import zlib
 from contextlib import suppress
 
+from .guard import require_usable
+from mirrorbot.lib.errors import Failed
 from mirrorbot.lib.settings import Settings
-from mirrorbot.store import files
+from mirrorbot.store import files, folder_identity, migration
 
-_MARKER = "workspace.json"
+_MARKER = "workspace.json"  # in a folder's own home: `do` has been used there, with this `home`
 
 
-def settle(settings: Settings) -> None:
+def choose(settings: Settings) -> None:
     """MIRROR_WORKSPACE names a workspace. Otherwise the current folder is one, if `do` has been used there."""
     if settings.wrapped:
         return
     if named := settings.get("MIRROR_WORKSPACE"):
         folder = os.path.realpath(settings.locate(named))
-        settings.workspace, settings.home = folder, settings.named_home or _own_home(settings, folder)
-    elif (
-        not settings.is_proxy
-        and settings.folder
-        and (home := _home_used_by_do(settings))
-        and settings.named_home in (None, home)
-    ):
-        settings.workspace, settings.home = settings.folder, home
+        settings.workspace, settings.team_home = folder, settings.named_home or _own_home(settings, folder)
+    elif not settings.is_proxy and (home := _home_used_by_do(settings)) and settings.named_home in (None, home):
+        settings.workspace, settings.team_home = settings.folder, home
 
 
 def adopt(settings: Settings, for_good: bool) -> None:
     """Work in the current folder, unless a workspace is named. `for_good`: plain verbs there will mean it too."""
-    from .guard import require_usable
-
-    if not settings.get("MIRROR_WORKSPACE"):
-        require_usable(settings.folder, settings.named_home)
-        home = settings.named_home or _home_used_by_do(settings) or _own_home(settings, settings.folder)
-        if for_good:
-            _remember(settings, home)
-        settings.workspace, settings.home = settings.folder, home
-
-
-def _remember(settings: Settings, home: str) -> None:
+    if settings.get("MIRROR_WORKSPACE"):
+        return
+    require_usable(settings.folder, settings.named_home)
     own_home = _own_home(settings, settings.folder)
-    files.make_folder(own_home)
-    files.save_record(os.path.join(own_home, _MARKER), {"folder": settings.folder, "home": home})
+    home = settings.named_home or _home_used_by_do(settings) or own_home
+    if for_good:
+        files.make_folder(own_home)
+        files.save_record(os.path.join(own_home, _MARKER), {"folder": settings.folder, "home": home})
+    settings.workspace, settings.team_home = settings.folder, home
 
 
 def _home_used_by_do(settings: Settings) -> str | None:
-    with (
-        suppress(OSError, ValueError, LookupError),
-        open(os.path.join(_own_home(settings, settings.folder), _MARKER)) as file,
-    ):
-        marker = json.load(file)
-        return str(marker["home"]) if marker["folder"] == settings.folder else None
+    with suppress(Failed):
+        if settings.folder and (
+            marker := files.load_record(os.path.join(_own_home(settings, settings.folder), _MARKER))
+        ):
+            return str(marker.get("home", "")) or None
     return None
 
 
 def _own_home(settings: Settings, folder: str) -> str:
-    path = os.fsencode(folder)
+    """Its name ends in the folder's identity, so a renamed folder finds it and a new one at the old path does not."""
+    workspaces, identity = os.path.join(settings.state_folder, "workspaces"), folder_identity.identity_of(folder)
     name = "".join(filter(str.isalnum, os.path.basename(folder)))[:30]
-    return os.path.join(settings.state_folder, "workspaces", f"{name}-{zlib.crc32(path):08x}{zlib.adler32(path):08x}")
+    new_home = os.path.join(workspaces, f"{name}-{identity}")
+    try:
+        homes = sorted(os.listdir(workspaces))
+    except OSError:
+        return new_home
+    for home in homes:
+        if folder_identity.are_same(home.partition("-")[2], identity):
+            path = os.path.join(workspaces, home)
+            return os.path.join(workspaces, os.readlink(path)) if os.path.islink(path) else path
+    return migration.workspace_home(workspaces, folder, new_home) if identity else new_home

@@ -5,12 +5,12 @@ import os
 import stat
 from contextlib import suppress
 
-from . import applying
+from . import plan
 from .access import Access
 from .folder import FILE, FOLDER, SPECIAL, Folder, Node, joined, same, shown
 from .guard import Guard
+from .open_files import Writers
 from .tree import Change, Tree
-from .writers import Writers
 
 # Editors, shells and agents run what these say, later and outside any sandbox. file.write may change them, with a diff.
 _RUN_LATER = (
@@ -134,7 +134,7 @@ class Overlay:
         return False
 
     def _require_room(self, more: int) -> None:
-        if too_much := applying.too_much(len(self.changes) + more, self._old_bytes):
+        if too_much := plan.too_much(len(self.changes) + more, self._old_bytes):
             raise TooMuch(too_much)
 
 

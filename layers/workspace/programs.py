@@ -6,7 +6,7 @@ import shlex
 import tempfile
 import time
 
-from . import applying, in_mind, sandbox, toolchains
+from . import applying, plan, sandbox, toolchains
 from .folder import FOLDER, first_few, shown
 from .overlay import Overlay, TooMuch
 from .process import Process
@@ -79,7 +79,7 @@ def run(s: Approving, command: Json) -> Result:
         if process.stopped_by:
             return process.result(["[its file changes were thrown away]"])
         try:
-            overlay = Overlay(os.path.join(scratch, "upper"), root, in_mind.guard(s), began)
+            overlay = Overlay(os.path.join(scratch, "upper"), root, plan.guard(s), began)
         except TooMuch as error:
             return process.result([f"[it changed {error}, so none of its changes were applied]"])._replace(
                 outcome="failed"

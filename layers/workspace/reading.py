@@ -5,7 +5,7 @@ import time
 import unicodedata
 from collections.abc import Iterator
 
-from . import in_mind, text
+from . import plan, seen_files, text
 from .folder import FILE, FOLDER, Folder, Node, first_few, joined, parent_of, shown
 from .text import Text
 from .tree import Tree
@@ -25,7 +25,7 @@ PATH = "mirror.path"
 
 
 def preview(s: Context, command: Json) -> Preview:
-    tree, among = in_mind.picture(s), f" among {word(command['glob'])}" if "glob" in command else ""
+    tree, among = plan.picture(s), f" among {word(command['glob'])}" if "glob" in command else ""
     _glob_of(s, command)
     if command["cmd"] == "file.search":
         return Preview(f"search for {word(command['text'])}{among}", effect=READS)
@@ -47,7 +47,7 @@ def preview(s: Context, command: Json) -> Preview:
 
 def recheck(s: Context, command: Json) -> None:
     if PATH in s.item:
-        require_same_place(in_mind.for_recheck(s), command.get("path", ""), s.item[PATH])
+        require_same_place(plan.for_recheck(s), command.get("path", ""), s.item[PATH])
 
 
 def run(s: Approving, command: Json) -> Result:
@@ -100,12 +100,12 @@ def require_same_place(tree: Tree, given: str, path: str, follow: bool = True) -
 
 
 def _require_not_ours(s: Context, path: str) -> None:
-    if path and in_mind.guard(s).is_private(path):
+    if path and plan.guard(s).is_private(path):
         raise Refused(f"{shown(path)} is in Mirror Bot's home, which no workspace shows")
 
 
 def _is_secret(s: Context, tree: Tree, path: str) -> bool:
-    secrets, origin = in_mind.secrets(s), tree.origin(path)
+    secrets, origin = plan.secrets(s), tree.origin(path)
     return secrets.by_name(path) or (origin is not None and secrets.include(origin))
 
 
@@ -154,9 +154,9 @@ def _read(s: Approving, command: Json) -> str:
     if first > len(lines):
         raise Refused(f"{shown(path)} has only {len(lines)} lines")
     last = min(first - 1 + command.get("lines", len(lines)), len(lines))
-    marks, mark, is_whole = in_mind.seen(s), Node.holding(data, 0).mark, (first, last) == (1, len(lines))
-    in_mind.save_seen(
-        s, in_mind.note(marks, path, mark if is_whole or marks.get(path) == mark else in_mind.IN_PART + mark)
+    marks, mark, is_whole = seen_files.seen(s), Node.holding(data, 0).mark, (first, last) == (1, len(lines))
+    seen_files.save_seen(
+        s, seen_files.note(marks, path, mark if is_whole or marks.get(path) == mark else seen_files.IN_PART + mark)
     )
     if is_whole:
         return whole.with_notice(content) or "(the file is empty)"
@@ -165,7 +165,7 @@ def _read(s: Approving, command: Json) -> str:
 
 def _search(s: Approving, command: Json) -> str:
     folder, walk, glob = Folder(s.settings.workspace or ""), Walk(s.settings, MAX_LOOKED_AT), _glob_of(s, command)
-    secrets, deadline = in_mind.secrets(s), time.monotonic() + SEARCH_SECONDS
+    secrets, deadline = plan.secrets(s), time.monotonic() + SEARCH_SECONDS
     hits, secret, searched, unreadable, is_cut_short = list[str](), list[str](), 0, 0, False
     for found in walk.beneath("", glob=glob):
         if is_cut_short := len(hits) > MAX_HITS or time.monotonic() > deadline:

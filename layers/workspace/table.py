@@ -1,76 +1,74 @@
 """The workspace's commands: their lines in the prompt, their arguments, and the module behind each."""
 
 import os
-from importlib import import_module
+from dataclasses import replace
 from typing import Any
 
-from . import guard
+from . import changing, fetching, guard, programs, reading, undo
 from .folder import explained
-from mirrorbot import Json
-from mirrorbot.lib.errors import Failed, Refused
-from mirrorbot.plugin.commands import Command, Table
-from mirrorbot.plugin.context import Approving, Context
-from mirrorbot.plugin.offering import Offering
+from mirrorbot import Command, Failed, Json, Refused
+from mirrorbot.plugin.commands import Table, Usage
+from mirrorbot.plugin.context import Approving, Context, Proposing
 
 _MODULES = (
-    ("reading", ("file.list", "file.read", "file.search")),
-    ("changing", ("file.write", "file.edit", "file.move", "file.delete")),
-    ("programs", ("shell.run",)),
-    ("fetching", ("web.fetch",)),
-    ("undo", ("file.undo", "file.restore")),
+    (reading, ("file.list", "file.read", "file.search")),
+    (changing, ("file.write", "file.edit", "file.move", "file.delete")),
+    (programs, ("shell.run",)),
+    (fetching, ("web.fetch",)),
+    (undo, ("file.undo", "file.restore")),
 )
 
 
-def _rows() -> dict[str, Offering]:
+def _rows() -> dict[str, Usage]:
     text, text_or_empty = {"type": "string", "minLength": 1}, {"type": "string"}
     number, words = {"type": "integer", "minimum": 1}, {"type": "array", "items": text_or_empty, "minItems": 1}
     return {
-        "file.list": Offering(
+        "file.list": Usage(
             "", {}, {"path": text_or_empty, "glob": text},
             ',"path":"docs"} lists a folder; or use "glob":"*.py"',
         ),
-        "file.read": Offering(
+        "file.read": Usage(
             "read", {"path": text}, {"from_line": number, "lines": number},
             ',"path":"a.txt"} gives you a file\'s text; "from_line" and "lines" pick a part',
         ),
-        "file.search": Offering(
+        "file.search": Usage(
             "", {"text": text}, {"glob": text},
             ',"text":"..."} finds that exact text inside files',
         ),
-        "file.write": Offering(
+        "file.write": Usage(
             "write", {"path": text, "text": text_or_empty}, {},
             ',"path":"a.txt","text":"..."} writes a whole file',
         ),
-        "file.edit": Offering(
+        "file.edit": Usage(
             "edit", {"path": text, "old": text, "new": text_or_empty}, {},
             ',"path":"a.txt","old":"...","new":"..."} changes a file you have read; '
             '"old" is a few words that stand once',
         ),
-        "file.move": Offering(
+        "file.move": Usage(
             "move", {"path": text, "to": text}, {},
             ',"path":"a.txt","to":"folder/"} moves it into that folder, which is made if need be; '
             'or "to" is its new name',
         ),
-        "file.delete": Offering(
+        "file.delete": Usage(
             "deletion", {"path": text}, {},
             ',"path":"a.txt"} deletes a file or a folder',
         ),
-        "shell.run": Offering(
+        "shell.run": Usage(
             "program", {"argv": words}, {},
             ',"argv":["PROGRAM","ARGUMENT"]} runs a program, with no shell; no file change may follow it in a batch',
         ),
-        "web.fetch": Offering(
+        "web.fetch": Usage(
             "", {"url": text}, {},
             ',"url":"https://..."} gives you a page as text',
         ),
-        "file.undo": Offering("", {"items": words, "scope": text}, {}, ""),
-        "file.restore": Offering("undo step", {"item": text, "call": number}, {}, ""),
+        "file.undo": Usage("", {"items": words, "scope": text}, {}, ""),
+        "file.restore": Usage("undo step", {"item": text, "call": number}, {}, ""),
     }  # fmt: skip
 
 
 def offered(s: Context) -> Table:
-    table = {name: row.as_command(name, BEHAVIOUR) for name, row in _rows().items()}
-    table["file.undo"] = table["file.undo"]._replace(expand=_expand_undo)
+    table = {name: row.as_command(name, ANY_COMMAND) for name, row in _rows().items()}
+    table["file.undo"] = replace(table["file.undo"], expand=_expand_undo, stands_alone=True)
     for name, setting, words in (
         ("shell.run", "MIRROR_RUN", "PROGRAM is one of"),
         ("web.fetch", "MIRROR_FETCH", "Hosts"),
@@ -78,19 +76,15 @@ def offered(s: Context) -> Table:
         if not (allowed := s.settings.get(setting)):
             del table[name]
         elif allowed.lower() not in ("any", "public"):
-            table[name] = table[name]._replace(signature=f"{table[name].signature}. {words}: {allowed}")
+            table[name] = replace(table[name], signature=f"{table[name].signature}. {words}: {allowed}")
     if not s.settings.workspace:
         return {"web.fetch": table["web.fetch"]}
     guard.require_usable(s.settings.workspace, s.settings.team_home)
     return table
 
 
-def _module_name(command: Json) -> str:
-    return next(module for module, names in _MODULES if command["cmd"] in names)
-
-
 def _module_of(command: Json) -> Any:
-    return import_module(f"{__package__}.{_module_name(command)}")
+    return next(module for module, names in _MODULES if command["cmd"] in names)
 
 
 def _preview(s: Context, command: Json) -> Any:
@@ -101,7 +95,7 @@ def _preview(s: Context, command: Json) -> Any:
 
 
 def _recheck(s: Approving, command: Json) -> str | None:
-    if _module_name(command) not in ("reading", "fetching"):
+    if _module_of(command) not in (reading, fetching):
         s.take_turn("files")  # or two agents could both find a file unchanged, and then both write it
     folder = s.item.get("mirror.folder")
     if folder and (folder != s.settings.workspace or os.path.realpath(folder) != folder):
@@ -122,11 +116,9 @@ def _run(s: Context, command: Json) -> Any:
         raise Failed(str(error)) from None
 
 
-def _expand_undo(s: Any, command: Json) -> list[Json]:
-    from . import undo
-
+def _expand_undo(s: Proposing, command: Json) -> list[Json]:
     with explained(Refused):
         return undo.calls_for(s, command)
 
 
-BEHAVIOUR = Command("", preview=_preview, recheck=_recheck, run=_run)
+ANY_COMMAND = Command("", preview=_preview, recheck=_recheck, run=_run)

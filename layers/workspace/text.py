@@ -7,9 +7,9 @@ import unicodedata
 from contextlib import suppress
 from typing import NamedTuple
 
-from . import revising
+from . import unseen_bytes
 from .folder import shown
-from .revising import BAD_BYTE, MOST_COMPARED, UNKNOWN, lines_of, shared_start
+from .unseen_bytes import BAD_BYTE, MOST_COMPARED, UNKNOWN, lines_of, shared_start
 from mirrorbot.lib.errors import Refused
 from mirrorbot.lib.user_files import MIB
 
@@ -73,20 +73,20 @@ class Text(NamedTuple):
     def replaced(self, start: int, end: int, new: str, path: str) -> "Text":
         whole = self.content.replace("\r\n", "\n")
         new = self._with_bad_bytes(whole[start:end], new, path)
-        return self._checked(revising.with_line_ends(self.content, whole[:start] + new + whole[end:]), path)
+        return self._checked(unseen_bytes.with_line_ends(self.content, whole[:start] + new + whole[end:]), path)
 
     def overwritten_with(self, new: "Text", path: str) -> "Text":
         """A text that brings line ends of its own keeps them."""
         content = new.content
         if self.has_bad_bytes or "\r\n" not in content:
             content = self._with_bad_bytes(self.content.replace("\r\n", "\n"), content, path)
-            content = revising.with_line_ends(self.content, content)
+            content = unseen_bytes.with_line_ends(self.content, content)
         return self._checked(content, path)._replace(bom=self.bom or new.bom)
 
     def _with_bad_bytes(self, old: str, new: str, path: str) -> str:
         new = new.replace("\r\n", "\n")
         try:
-            return revising.with_bad_bytes(old, new) if self.has_bad_bytes else new
+            return unseen_bytes.with_bad_bytes(old, new) if self.has_bad_bytes else new
         except ValueError:
             raise Refused(
                 f"it is not clear which bytes of {shown(path)} each {UNKNOWN} stands for; "
@@ -108,7 +108,7 @@ def _errors(encoding: str) -> str:
 
 
 def _plain(content: str) -> str:
-    return revising.as_seen(content.replace("\r\n", "\n"))
+    return unseen_bytes.as_seen(content.replace("\r\n", "\n"))
 
 
 def require_small(size: int, path: str) -> None:

@@ -1,48 +1,78 @@
-"""`undo`: the reverse of what items wrote down, as one item of `file.restore` calls. Git plays no part."""
+"""`undo`: the reverse of the changes that items have made, as one item of `file.restore` calls. Git plays no part."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import partial
 
-from . import applying, in_mind, text
+from . import applying, plan, text
+from .access import Access
 from .folder import FILE, FOLDER, Node, explained, first_few, same, shown
+from .open_files import Writers
 from .text import Text
 from .tree import Change, Tree
-from .writers import Writers
-from mirrorbot import Json
+from mirrorbot import GateClosed, Json, Preview, Refused, Remedy, Result
 from mirrorbot.data.text import brief, clip
-from mirrorbot.gate import inbox
-from mirrorbot.gate.operation import Operation
-from mirrorbot.lib.errors import GateClosed, Refused
-from mirrorbot.plugin.commands import CHANGES, Preview
+from mirrorbot.lib.settings import MAIN
+from mirrorbot.plugin.commands import CHANGES
 from mirrorbot.plugin.context import Approving, Context, Proposing
-from mirrorbot.store import agents, history, ids
+from mirrorbot.store import folder_identity, ids
+from mirrorbot.store.records import KEEP, Event, Kind
 
 LARGEST_DIFFED, MAX_DIFFS = 256 * 1024, 20
-LATEST, NAMED, TASK = ("latest", "named", "task")
+LATEST, NAMED, TASK = "latest", "named", "task"
 _NOTHING = "there is no file change to undo"
-CallKey = tuple[str, int]  # an item's ID, and the call's place in its list of changes
-Undone = dict[CallKey, CallKey]
+_PRUNED = "pruned (MIRROR_HISTORY_MB)"
+CallKey = tuple[str, int]  # an item's ID, and the number of one of its calls
+
+
+def key_of(call: Event) -> CallKey:
+    return call.item or "", call.data["number"]
+
+
+def items_of(calls: Iterable[Event]) -> list[str]:
+    return list(dict.fromkeys(call.item or "" for call in calls))
+
+
+class ChangeLog:
+    """The whole team's calls that have changed the workspace, each as its event, in the order in which they ran."""
+
+    def __init__(self, s: Context, after: int = 0) -> None:
+        events = s.history.events(Kind.CHANGES, Kind.UNDONE, after=after)
+        identity = folder_identity.identity_of(s.settings.workspace or "")
+        completed_undos = {key_of(event) for event in events if event.kind == Kind.UNDONE}
+        changes = (event for event in events if event.kind == Kind.CHANGES)
+        self.calls = [call for call in changes if folder_identity.are_same(call.data["folder"], identity)]
+        undone: set[CallKey] = set()
+        for call in reversed(self.calls):  # newest first, so an undo that was itself undone is known
+            if key_of(call) in completed_undos and key_of(call) not in undone:
+                undone.add(tuple(call.data["undoes"]))
+        self.in_effect = [call for call in self.calls if key_of(call) not in undone]
+        self.work = [call for call in self.in_effect if "undoes" not in call.data]
+        """An undo is reversed only if it is named."""
+
+    def work_of_task(self, s: Context) -> list[Event]:
+        """That of the agent's task, and of all the tasks beneath it."""
+        family = s.history.family(s.task_id)
+        return [call for call in self.work if (call.task or "") in family]
 
 
 class Reversal:
-    """Items' changes, last first, less those that are undone already or whose paths have changed since."""
+    """The reverse of some calls, last first, less the changes whose paths have changed since."""
 
-    def __init__(self, s: Context, names: list[str], undone: Undone) -> None:
-        self._s, self._tree, self.names = s, Tree(s.settings.workspace or ""), names
+    def __init__(self, s: Context, calls: list[Event]) -> None:
+        kept = [call for call in calls if call.has_bulk]
+        self._s, self._tree, self.items = s, Tree(s.settings.workspace or ""), items_of(kept)
         self.calls: dict[CallKey, tuple[Preview, list[Change]]] = {}
         self._misfits: dict[str, str] = {}
         self._writers = Writers(self._tree.folder)
-        first_changes, wanted = {}, set(map(_id_of, names))
-        passed_over = {*undone, *(undoing for call, undoing in undone.items() if call[0] in wanted)}
-        for name in reversed(names):
-            for number, call in reversed(list(enumerate(applying.calls_of(s, name), 1))):
-                if (_id_of(name), number) in passed_over:
-                    continue
-                made = [Change.of(saved) for saved in reversed(call["changes"])]
-                first_changes.update({change.path: change for change in made})
-                self._reverse((_id_of(name), number), call["title"], made)
+        with s.history.frozen() as history:
+            saved = {call.id: history.bulk(call) or {"changes": []} for call in kept}
+        first_changes = {}
+        for call in reversed(kept):
+            made = [Change.of(change) for change in reversed(saved[call.id]["changes"])]
+            first_changes.update({change.path: change for change in made})
+            self._reverse(key_of(call), call.data["title"], made)
         # A path that is as it was at the start needs no word, whatever became of it in between.
         self.left_alone = [
             reason for path, reason in self._misfits.items() if not self._is(path, first_changes[path].before)
@@ -74,7 +104,7 @@ class Reversal:
             return reason
         try:
             with explained(Refused):
-                objection = in_mind.guard(self._s).objection(back.to or back.path)
+                objection = plan.guard(self._s).objection(back.to or back.path)
                 return objection or self._tree.misfit(back) or self._writers.objection(back)
         except Refused as error:
             return str(error)
@@ -95,131 +125,116 @@ class Reversal:
 
 
 def choose(s: Context, id: str | None, whole_task: bool) -> Json:
-    """The command that undoes what the person asked for."""
-    names, scope = s.history.names_with_copies(), NAMED if id is not None else TASK if whole_task else LATEST
+    """Return the command that undoes what the person asked for."""
+    log = ChangeLog(s)
     if id is not None:
-        chosen = [name for name in names if ids.names(id, _id_of(name))]
-        if len(chosen) != 1:
-            raise GateClosed(
-                f"no file changes are kept under the ID {brief(id)}; give at least six digits of one in `log`"
-            )
-    elif whole_task:
-        chosen = [name for name in names if any(call["task"] == s.task_id for call in applying.calls_of(s, name)[:1])]
+        calls = [call for call in log.calls if ids.names(id, call.item or "")]
+        if len(items_of(calls)) != 1:
+            remedy = Remedy("give at least six digits of one in `log`", "look")
+            raise GateClosed(f"no file changes are kept under the ID {brief(id)}", remedy)
     else:
-        chosen = _latest(s)
-    if not chosen:
-        elsewhere = (
-            "; another agent's is undone by its ID, or with --agent" if agents.names(s.settings.team_home) else ""
-        )
-        raise GateClosed(_NOTHING + elsewhere)
-    return {"cmd": "file.undo", "items": list(map(_id_of, chosen)), "scope": scope}
-
-
-def agent_who_ran(s: Operation, id: str) -> str:
-    """This one, unless the item is known to be that of an agent beneath it."""
-    theirs = (home for home in inbox.beneath(s.parts) if home.store.history.names(id))
-    return next(theirs, s.parts).settings.agent
-
-
-def standing(s: Context, among: int) -> Iterator[tuple[str, Json]]:
-    """Those of the latest items that are not wholly undone, newest first: each one's ID and its first call."""
-    undone = Undone()
-    for name in reversed(s.history.names_with_copies()[-among:]):
-        _note_undoings(name, calls := applying.calls_of(s, name), undone)
-        if any((_id_of(name), number) not in undone for number in range(1, len(calls) + 1)):
-            yield _id_of(name), calls[0]
+        calls = log.work_of_task(s) if whole_task else _latest(s, log)
+    if not any(call.has_bulk for call in calls):
+        raise GateClosed(f"the copies for that undo have been {_PRUNED}" if calls else _NOTHING)
+    scope = NAMED if id is not None else TASK if whole_task else LATEST
+    return {"cmd": "file.undo", "items": items_of(call for call in calls if call.has_bulk), "scope": scope}
 
 
 def calls_for(s: Proposing, command: Json) -> list[Json]:
+    """An item that the person names is tried again, in case a file that was left alone is now as the item left it."""
     if not s.by_person:
         raise Refused("only the person can undo")
-    reversal = s.scratch["undoing"] = _reversal_for(s, command)
-    s.scratch["pruned"] = applying.items_in_task(s) - len(reversal.names) if command["scope"] == TASK else 0
+    log, wanted = ChangeLog(s), set(command["items"])
+    reversal = Reversal(
+        s, [call for call in (log.calls if command["scope"] == NAMED else log.work) if call.item in wanted]
+    )
+    _require_something(s, log, reversal)
+    pruned = items_of(call for call in log.work_of_task(s) if not call.has_bulk) if command["scope"] == TASK else []
+    s.scratch.update(undoing=reversal, pruned=len(pruned))
     return [{"cmd": "file.restore", "item": id, "call": number} for id, number in reversal.calls]
 
 
 def with_remarks(item: Json, s: Context) -> Json:
+    if "undoing" not in s.scratch:
+        return item
     reversal: Reversal = s.scratch["undoing"]
-    remarks = [f"left alone: {reason}" for reason in first_few(reversal.left_alone)]
     headline, _, calls = item["text"].partition("\n")
-    what = clip(", ".join(map(_id_of, reversal.names)), 60)
-    alone = f"; {len(reversal.left_alone)} left alone" if remarks else ""
-    remarks += (
-        [f"`undo {_id_of(reversal.names[-1])}` tries those again"] if remarks and len(reversal.names) == 1 else []
-    )
-    if (pruned := s.scratch["pruned"]) > 0:
-        alone += "; NOT the whole task"
-        remarks.append(f"{pruned} of its items cannot be undone: their copies were pruned (MIRROR_HISTORY_MB)")
-    return {
-        **item,
-        "text": "\n".join([f"undo {what}: {headline}{alone}", *remarks, calls]),
-        history.KEEP: reversal.names,
-    }
+    headline = f"undo {clip(', '.join(reversal.items), 60)}: {headline}"
+    if remarks := [f"left alone: {reason}" for reason in first_few(reversal.left_alone)]:
+        headline += f"; {len(reversal.left_alone)} left alone"
+        if len(reversal.items) == 1:
+            remarks.append(f"`undo {reversal.items[0]}` tries those again")
+    if pruned := s.scratch["pruned"]:
+        headline += "; NOT the whole task"
+        remarks.append(f"{pruned} of its items cannot be undone: their copies were {_PRUNED}")
+    return {**item, "text": "\n".join([headline, *remarks, calls]), KEEP: reversal.items}
 
 
 def preview(s: Context, command: Json) -> Preview:
     if "undoing" not in s.scratch:
         raise Refused("only the person can undo")
     shown_as, changes = s.scratch["undoing"].calls[command["item"], command["call"]]
-    applying.plan(s, changes)
+    plan.keep(s, changes)
     return Preview(*shown_as)
 
 
 def recheck(s: Context, command: Json) -> None:
-    changes = applying.planned(s)
-    applying.require_fit(s, in_mind.for_recheck(s), changes)
-    for change in changes:
-        if reason := _lost_copy(s, change):
-            raise Refused(reason)
+    _try_out(s, plan.for_recheck(s))
 
 
-def run(s: Approving, command: Json) -> None:
-    if (listed := f"calls of {command['item']}") not in s.scratch:  # read once, however many calls it has
-        names = [name for name in s.history.names_with_copies() if _id_of(name) == command["item"]]
-        s.scratch[listed] = dict(enumerate((call for name in names for call in applying.calls_of(s, name)), 1))
-    access = applying.access_in(s.scratch[listed].get(command["call"], {}))
-    undone = [command["item"], command["call"]]
-    applying.apply(s, applying.planned(s), partial(applying.open_copy, s), access, undoes=undone)
-    applying.note_finished(s)
+def run(s: Approving, command: Json) -> Result:
+    if (key := f"calls of {command['item']}") not in s.scratch:  # read once, however many calls it has
+        s.scratch[key] = {call.data["number"]: call for call in s.history.events(Kind.CHANGES, item=command["item"])}
+    call = s.scratch[key][command["call"]]
+    access = {path: Access(*saved) for path, saved in s.history.bulk(call)["access"].items()}
+    changes, staying = _try_out(s, Tree(s.settings.workspace or ""))
+    applying.apply(s, changes, partial(applying.open_copy, s), access, undoes=call)
+    if not staying:  # or else a later undo is to try those folders again
+        data = {"number": s.call_number}
+        s.on_commit(lambda tx: tx.add_event(Kind.UNDONE, s.agent.name, data, item=s.approved.id))
+    return Result(output="\n".join(f"{shown(f'{path}/')} stays, since it is not empty" for path in staying))
 
 
-def _reversal_for(s: Context, command: Json) -> Reversal:
-    """An item that the person names is tried again, in case a file that was left alone is now as the item left it."""
-    kept, undone = s.history.names_with_copies(), Undone()
-    names = [name for name in kept if _id_of(name) in command["items"]]
-    if names and command["scope"] != NAMED:
-        for name in reversed(kept[kept.index(names[0]) :]):
-            _note_undoings(name, applying.calls_of(s, name), undone)
-    reversal = Reversal(s, names, undone)
-    _require_something(s, reversal)
-    return reversal
+def _try_out(s: Context, tree: Tree) -> tuple[list[Change], list[str]]:
+    """Return the call's changes, and the folders that it leaves because they hold what a struck-out call left there."""
+    changes, staying = list[Change](), list[str]()
+
+    def each_that_can_be_made() -> Iterator[Change]:
+        for change in plan.planned(s):
+            if reason := _lost_copy(s, change):
+                raise Refused(reason)
+            if _removes_a_folder(change) and same(tree.glance(change.path), change.before) and tree.names(change.path):
+                staying.append(change.path)
+            else:
+                changes.append(change)
+                yield change
+
+    plan.require_fit(s, tree, each_that_can_be_made())
+    return changes, staying
 
 
-def _note_undoings(name: str, calls: list[Json], undone: Undone) -> None:
-    """Note each call that this item undid. Newer items come first, so an undo that was itself undone is known."""
-    for number, call in enumerate(calls, 1):
-        if call.get("finished") and (key := (_id_of(name), number)) not in undone:
-            undone[tuple(call["undoes"])] = key
-
-
-def _latest(s: Context, before: str | None = None) -> list[str]:
-    """Each `undo` goes one item further back. An undo itself is reversed only if it is named."""
-    undone = Undone()
-    for name in reversed(s.history.names_with_copies()):
-        _note_undoings(name, calls := applying.calls_of(s, name), undone)
-        if (before is None or name < before) and any("undoes" not in call for call in calls):
-            reversal = Reversal(s, [name], undone)
-            if reversal.calls or reversal.left_alone:
-                return [name]
+def _latest(s: Context, log: ChangeLog, before: str | None = None) -> list[Event]:
+    """Each `undo` goes one item further back. That of the main agent covers the whole team."""
+    by_item: dict[str | None, list[Event]] = {}
+    end = next((call.id for call in log.calls if call.item == before), None)
+    for call in log.work:
+        if end and call.id >= end:
+            break
+        if call.has_bulk and s.agent.name in (MAIN, call.agent):
+            by_item.setdefault(call.item, []).append(call)
+    for calls in reversed(by_item.values()):
+        reversal = Reversal(s, calls)
+        if reversal.calls or reversal.left_alone:
+            return calls
     return []
 
 
-def _require_something(s: Context, reversal: Reversal) -> None:
+def _require_something(s: Context, log: ChangeLog, reversal: Reversal) -> None:
     if reversal.left_alone and not reversal.calls:
         why = clip("; ".join(first_few(reversal.left_alone)), 500)
-        earlier = _latest(s, before=reversal.names[0])
-        advice = "".join(f". `undo {_id_of(name)}` takes the item before it" for name in earlier)
-        raise GateClosed(f"nothing of {_id_of(reversal.names[-1])} can be undone: {why}{advice}")
+        earlier = items_of(_latest(s, log, before=reversal.items[0]))
+        remedy = Remedy(f"`undo {earlier[0]}` takes the item before it" if earlier else "", "look")
+        raise GateClosed(f"nothing of {reversal.items[-1]} can be undone: {why}", remedy)
     if not reversal.calls:
         raise GateClosed(_NOTHING)
 
@@ -250,7 +265,3 @@ def _lost_copy(s: Context, back: Change) -> str | None:
     if back.new_copy and not os.path.isfile(applying.copy_path(s, back.new_copy)):
         return f"the copy of {shown(back.path)} is gone"
     return None
-
-
-def _id_of(name: str) -> str:
-    return name.partition("-")[2]

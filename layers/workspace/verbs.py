@@ -1,18 +1,15 @@
 """The verbs `do` and `undo`."""
 
 import sys
-from contextlib import suppress
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
-from mirrorbot import Json
-from mirrorbot.gate import inbox, journal
-from mirrorbot.gate.items import Item, already_pending
-from mirrorbot.gate.operation import Operation
-from mirrorbot.gate.running import in_doubt
-from mirrorbot.lib.errors import BadInput, MirrorError
+from .guard import require_narrow
+from .undo import ChangeLog, choose
+from mirrorbot import BadInput, Control, Json, Report, Verb
+from mirrorbot.lib.settings import MAIN
 from mirrorbot.plugin.context import Context
-from mirrorbot.plugin.controls import Control
-from mirrorbot.plugin.verbs import Report, Verb
+from mirrorbot.store.records import PENDING, UNKNOWN, Item, Kind
 from mirrorbot.ui import terminal
 
 if TYPE_CHECKING:
@@ -38,16 +35,12 @@ def do(bot: "Bot", text: str, then: list[str] | None = None) -> str:
         raise BadInput("do needs the steer layer; add it to MIRROR_LAYERS")
     if not text.strip():
         raise BadInput('say what to do, as in: do "Sort these files by kind"')
-    from .guard import require_narrow
-
     require_narrow(bot.settings, bot.settings.folder)
     bot.work_here()
-    info = bot.status()
-    if info["unknown"]:
-        raise in_doubt(info["unknown"])
-    if info["pending"]:  # before the task is replaced, so that the earlier one can still be carried on
-        raise already_pending(info["pending"])
-    bot.call("task", text=text, **({} if then is None else {"then": then}))
+    bot.read(_require_room_for_a_task)
+    started = bot.call("task", text=text, **({} if then is None else {"then": then}))
+    for line in started["result"].split("\n")[1:]:  # such as what it has withdrawn
+        terminal.warn(line)
     if sys.stdin.isatty() and sys.stdout.isatty():
         return str(bot.call("drive")["result"])
     with terminal.waiting(f"asking {bot.settings.model}"):
@@ -55,48 +48,59 @@ def do(bot: "Bot", text: str, then: list[str] | None = None) -> str:
 
 
 def undo(bot: "Bot", id: str | None = None, task: bool = False, replaces: str | None = None) -> Report:
-    from . import undo
-
     if not bot.settings.workspace:
-        raise BadInput("there is no workspace here; go to a folder where `do` was used, or set MIRROR_WORKSPACE")
+        raise BadInput("there is no workspace here", "go to a folder where `do` was used, or set MIRROR_WORKSPACE")
     if id is not None and task:
         raise BadInput("give an ID or --task, not both")
-    bot = bot.as_agent(bot.read(lambda s: undo.agent_who_ran(s, id))) if id else bot
-    if not replaces and (pending := bot.status()["pending"]):
-        raise already_pending(pending)
-    offered = bot.offer(bot.read(lambda s: undo.choose(s, id, task)), replaces)
+    bot = bot.as_agent(bot.read(lambda s: _agent_who_ran(s, id))) if id else bot
+    if not replaces and (pending := bot.read(lambda s: s.pending)):
+        raise pending.already_pending()
+    offered = bot.offer(bot.read(lambda s: choose(s, id, task)), replaces)
     return Report(offered["result"], {}, offered)
 
 
-def _undo_buttons(s: Any) -> list[Control]:
+def _require_room_for_a_task(s: Context) -> None:
+    """This comes before the task is replaced, so that the earlier one can still be carried on."""
+    if s.in_flight and s.in_flight.status == UNKNOWN:
+        raise s.in_flight.in_doubt()
+    if s.pending and not s.pending.goes_with(s.task_id):
+        raise s.pending.already_pending()
+
+
+def _agent_who_ran(s: Context, id: str) -> str:
+    """If that agent has been removed since, this one takes its place."""
+    item = s.history.find(id)
+    return item.agent if item and item.agent in s.history.agents() else s.agent.name
+
+
+def _undo_buttons(s: Context) -> list[Control]:
     if not s.settings.workspace:
         return []
-    buttons = _own_undo_buttons(s, s.memo)
-    for home in inbox.beneath(s.parts):
-        with suppress(MirrorError):  # the inbox warns of a damaged one
-            theirs = Operation(home, {**home.store.outline(), "pending": None})
-            buttons += [
-                each for each in _own_undo_buttons(theirs, s.memo.setdefault(home.settings.home, {})) if each.about
-            ]
-    return buttons
-
-
-def _own_undo_buttons(s: Context, memo: Json) -> list[Control]:
-    if s.state["started"]:
-        return []
-    from . import undo
-
-    # The page asks often, and the answer changes only when an item has run.
-    moment, (known_at, buttons) = (s.state.get(journal.LAST), s.task_id), memo.get("undo_buttons", (None, []))
+    with s.history.frozen() as history:
+        latest = [event.id for kind in (Kind.CHANGES, Kind.UNDONE) for event in history.events(kind, last=1)]
+        moment, agents = (latest, s.task_id, history.meta("size", 0) if latest else 0), history.agents()
+        waiting = {item.agent: item for item in history.open_items() if not item.owner}
+    # The page asks often, and the answer changes only when the history has.
+    known_at, buttons = s.memo.get("undo buttons", (None, []))
     if known_at != moment:
-        standing = list(undo.standing(s, ITEMS_WITH_A_BUTTON))
-        buttons = [Control("Redo" if "undoes" in call else "Undo", {"id": id}, about=id) for id, call in standing]
-        if any(call["task"] == s.task_id and "undoes" not in call for _, call in standing):
-            buttons.append(Control("Undo the whole task", {"task": True}))
-        memo["undo_buttons"] = moment, buttons
-    if not (pending := s.state["pending"]):
-        return list(buttons)
-    question = f"This takes the place of \u201c{Item.of(pending).headline}\u201d, which is waiting and will not run."
-    return [
-        each._replace(arguments={**each.arguments, "replaces": pending["id"]}, confirm=question) for each in buttons
-    ]
+        s.memo["undo buttons"] = moment, (buttons := list(_buttons_by_agent(s)))
+    placed = ((waiting.get(agent if agent in agents else s.agent.name), button) for agent, button in buttons)
+    return [_in_place_of(item, button) for item, button in placed if not item or item.status == PENDING]
+
+
+def _buttons_by_agent(s: Context) -> Iterator[tuple[str, Control]]:
+    if not (items := s.history.latest_with_changes(ITEMS_WITH_A_BUTTON)):
+        return
+    log = ChangeLog(s, after=s.history.events(Kind.CHANGES, item=items[-1])[0].id - 1)
+    ours = (call for call in log.in_effect if call.has_bulk and s.agent.name in (MAIN, call.agent))
+    for id, call in {call.item or "": call for call in ours}.items():
+        yield call.agent, Control("Redo" if "undoes" in call.data else "Undo", {"id": id}, about=id)
+    if any(call.has_bulk for call in log.work_of_task(s)):
+        yield s.agent.name, Control("Undo the whole task", {"task": True})
+
+
+def _in_place_of(pending: Item | None, button: Control) -> Control:
+    if not pending:
+        return button
+    question = f"This takes the place of \u201c{pending.headline}\u201d, which is waiting and will not run."
+    return button._replace(arguments={**button.arguments, "replaces": pending.id}, confirm=question)

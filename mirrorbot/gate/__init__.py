@@ -1,1 +1,1 @@
-"""Items and their calls: proposing them, running them, and saying what came of them."""
+"""The gate: an item's way from its proposal to its results."""

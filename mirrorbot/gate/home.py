@@ -1,128 +1,187 @@
-"""The ways to open a home: to read it, to write it, to decide something, or to take its pending item."""
+"""What lasts as long as a Bot: its settings, its layers, and the store of the home that it works in."""
 
-import time
-from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import TypeVar
+import copy
+import os
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from types import ModuleType
+from typing import Any
 
-from mirrorbot.data.text import brief, did_you_mean, nearest
-from mirrorbot.gate import running, status
-from mirrorbot.gate.items import CALLER, Item
-from mirrorbot.gate.operation import Operation
-from mirrorbot.gate.parts import Parts
-from mirrorbot.lib.errors import BadInput, GateClosed, MirrorError
-from mirrorbot.lib.settings import CORE_SETTINGS, LIMITS
+from mirrorbot.data.text import brief, did_you_mean, escape, nearest
+from mirrorbot.lib.errors import BadInput, MirrorError, Remedy
+from mirrorbot.lib.settings import CORE_SETTINGS, LIMITS, MAIN, Settings
 from mirrorbot.lib.types import Json
-from mirrorbot.plugin import loader
-from mirrorbot.plugin.commands import STANDS_ALONE
-from mirrorbot.store import ids
+from mirrorbot.model import more
+from mirrorbot.plugin import hooks, loader, own_commands
+from mirrorbot.plugin.commands import PROGRAM, Table
+from mirrorbot.plugin.context import Approving, World
+from mirrorbot.plugin.hooks import Layer
+from mirrorbot.store.records import Agent
+from mirrorbot.store.store import Store
 
-Kind = TypeVar("Kind", bound=Operation)
-
-
-class NothingToDecide(GateClosed):
-    """In this home. Something may still wait elsewhere in its inbox."""
+LINKED_HOMES = "linked homes"  # in the proxies' shared home: each other home with a proxy, and its workspace
 
 
 class Home:
-    def __init__(self, parts: Parts) -> None:
-        self._parts, self._store = parts, parts.store
+    """One agent's view of a home. The views of a team's agents share their store."""
 
-    def reading(self, kind: type[Kind], saved: Json | None = None) -> Kind:
-        s = kind(self._parts, self._store.load() if saved is None else saved)
-        s.call("fresh")
-        return s
+    def __init__(
+        self,
+        settings: Settings,
+        built_in: Sequence[str],
+        world: tuple[Layer, Callable[[Approving], World]],
+        functions: Iterable[Callable[..., Any]],
+        warn: Callable[[str], None],
+        via: str,
+    ) -> None:
+        self.settings, self.built_in = settings, built_in
+        self.listeners: list[Callable[[str], object]] = [warn]
+        self.via, self.front_end, self.lasting = via, "", via != "cli"
+        self.word_remedy: Callable[[Remedy], str] = lambda remedy: remedy.words
+        self.memos: dict[str, Json] = {}
+        self._warned: set[str] = set()
+        ours, theirs = loader.load(settings, built_in)
+        default_layer, self.make_world = world
+        # The files come last, so that one which narrows the table covers every command.
+        program = _layer_with(own_commands.table_of(functions, PROGRAM))
+        self.layers = [default_layer, *ours, program, loader.layer_of(more.LAYER, more), *theirs]
+        self.layer_names = [layer.name for layer in (*ours, *theirs)]
+        self.settle()
+        for warning in self.load_warnings():
+            self.warn(warning)
 
-    @contextmanager
-    def writing(self, kind: type[Kind], patient: bool = False) -> Iterator[Kind]:
-        """Hold the lock, having first finished whatever a crash left half done."""
-        with self._store.writing(patient) as saved:
-            if saved["unfinished"]:
-                from mirrorbot.gate import definitions
+    # Where it is
 
-                definitions.finish_after_a_crash(self.reading(Operation, saved))
-            with (s := self.reading(kind, saved)).until_item_ends:
-                yield s
+    def settle(self) -> None:
+        """Find the home, which a layer may choose, as a workspace does."""
+        name, self.settings.agent_folder = self.settings.agent, ""
+        hooks.call(self.layers, "choose_home", None, self.settings)
+        self.store = Store(self.settings.team_home, self.settings.keys)
+        self._use(self.agent_named(name))
 
-    @contextmanager
-    def deciding(self, kind: type[Kind]) -> Iterator[Kind]:
-        """As `writing`, but only if no outcome is in doubt. A live runner would hold the lock."""
-        with self.writing(kind) as s:
-            if started := s.state["started"]:
-                raise running.in_doubt(started["item"], started)
-            yield s
+    def agent_named(self, name: str) -> Agent:
+        if name == MAIN:
+            return Agent(MAIN, "")
+        if not self.allows_agents:
+            raise BadInput("agents need the team layer", "add it to MIRROR_LAYERS")
+        if name not in (known := self.store.history.agents()):
+            cause = f"there is no agent {brief(name)} in {self.store.home}{did_you_mean(name, known)}"
+            raise BadInput(escape(cause), Remedy("`agents` lists them", "look"))
+        return known[name]
 
-    @contextmanager
-    def taking(self, kind: type[Kind], id: str | None) -> Iterator[Kind]:
-        """Take the pending item off the state. Unless the block commits, it stays pending."""
-        at_first = (self._store.outline()["pending"] or {}).get("id", "")
-        if not at_first and not self._store.exists():
-            raise self.nothing_pending()
-        # Without an id, an item that arrives while we wait for the lock is not the one that was meant.
-        meant = at_first if id is None else id
-        with self.deciding(kind) as s:
-            # Loading layers takes time; an item proposed since the command started is one the person has not seen.
-            proposed_at = (s.state["pending"] or {}).get("at", 0)
-            if id is None and self._parts.via == "cli" and s.settings.made_at < proposed_at <= time.time():
-                meant = ""
-            s.item = self.pending(s, meant)
-            s.state["pending"] = None
-            yield s
+    @property
+    def allows_agents(self) -> bool:
+        return bool(hooks.call(self.layers, "allows_agents", None))
 
-    @contextmanager
-    def in_step_with_its_team(self) -> Iterator[None]:
-        """Around a decision, outside its lock. Before it too, since a crash may have left a hand-over half done."""
-        self._parts.catch_up()
-        try:
-            yield
-        finally:
-            self._parts.catch_up()
+    def adopt_folder(self, for_good: bool) -> None:
+        """Make the current folder the workspace. For good, what the folder's own home holds moves to the new one."""
+        settings, before, agent = self.settings, self.store, self.agent
+        if not hooks.call(self.layers, "adopt_folder", None, settings, False):
+            raise BadInput("working on files needs the workspace layer", "add it to MIRROR_LAYERS")
+        after = Store(settings.team_home, settings.keys)
+        is_left_behind = after.home != before.home and before.has_anything()
+        if is_left_behind and for_good:
+            self._carry_over(before, after)
+        elif is_left_behind and agent.name != MAIN and not after.exists():
+            raise BadInput("this folder is no workspace yet", '`do "TEXT"` makes it one, and its agents go with it')
+        if for_good:
+            hooks.call(self.layers, "adopt_folder", None, settings, True)
+        self.settle()
 
-    def pending(self, s: Operation, id: str) -> Json:
-        item: Json | None = s.state["pending"]
-        if item is None:
-            raise self.nothing_pending()
-        if not ids.names(id, item["id"]):
-            meant = f"not {brief(id)}" if id else "which you have not named"
-            raise GateClosed(f"the pending item is {item['id']}, {meant}; read it with `status` first")
-        return item
+    def _carry_over(self, before: Store, after: Store) -> None:
+        if after.exists():
+            self.warn(f"this workspace has a home already, so the folder's own stays apart: use --home {before.home}")
+            return
+        before.move_to(after)
+        self.warn(f"this folder's home has moved to the workspace's own, {after.home}")
+        if os.path.exists(config := os.path.join(before.home, "mcp.json")) and not self.settings.get("MIRROR_MCP"):
+            self.warn(f"a workspace reads no mcp.json of its folder; to go on using it, set MIRROR_MCP={config}")
 
-    def is_ours(self, id: str | None) -> bool:
-        """Whether an ID, or the lack of one, means the home's own item, rather than another in its inbox."""
-        if id is None:
-            return True
-        saved = self._store.load()
-        in_hand = [saved["pending"], (saved["started"] or {}).get("item")]
-        return any(item and CALLER not in item and ids.names(id, item["id"]) for item in in_hand)
+    def of_agent(self, agent: Agent) -> "Home":
+        other = self._copy()
+        other.memos = {each.name: self.memos.setdefault(each.name, {}) for each in self.layers if each.shares_memo}
+        other._use(agent)
+        return other
 
-    def goes_on_after(self, id: str) -> bool:
-        """Whether deciding this item is a step of our model's work, after which a front end asks it for the next."""
-        saved = self._store.load()
-        item = saved["pending"] or (saved["started"] or {}).get("item")
-        return self.is_ours(id) and not (item and self._store.history.whole(item).get(STANDS_ALONE))
+    def queue(self, agent: Agent, table: Table, home: str | None) -> "Home":
+        """A view for an agent outside the team, with these commands and none of the layers."""
+        other = self.at(home, None) if home else self._copy()
+        other.settings = other.settings.only("MIRROR_TTL", "MIRROR_NOTIFY", "MIRROR_HISTORY_MB")
+        other.layers, other.layer_names, other.built_in = [self.layers[0], _layer_with(table)], [], ()
+        other._use(agent)
+        return other
 
-    def nothing_pending(self) -> GateClosed:
-        return NothingToDecide(f"nothing pending in {self._store.home}; `propose` asks for a command")
+    def at(self, home: str, workspace: str | None) -> "Home":
+        """The same layers and settings, in another home."""
+        other = self._copy()
+        other.settings.team_home, other.settings.workspace = home, workspace
+        other.store = Store(home, self.settings.keys)
+        other._use(Agent(MAIN, ""))
+        return other
 
-    def report(self, s: Operation, result: str, just_run: Item | None = None) -> Json:
-        """The status with a `result` text."""
-        result = s.settings.keys.scrub(result)
-        try:
-            return {**status.build(s, just_run=just_run), "result": result}
-        except MirrorError as error:  # the work is saved, and must not be reported as failed
-            s.warn(str(error))
-            return {"result": result}
+    def proxy_homes(self) -> list["Home"]:
+        """A proxy that is given no home uses a shared one, so every inbox that was given none shows that too."""
+        if self.settings.named_home or self.agent.name != MAIN:
+            return []
+        workspaces: dict[str, str | None] = dict.fromkeys(self.settings.shared_homes)
+        for shared in self.settings.shared_homes:
+            with suppress(MirrorError):  # the inbox warns of a damaged one
+                workspaces.update(Store(shared, self.settings.keys).history.meta(LINKED_HOMES, {}))
+        return [self.at(home, workspace) for home, workspace in workspaces.items() if home != self.store.home]
+
+    def _use(self, agent: Agent) -> None:
+        self.agent, self.settings.agent, self.settings.agent_folder = agent, agent.name, agent.folder
+
+    def _copy(self) -> "Home":
+        other = copy.copy(self)
+        other.settings, other.memos = copy.copy(self.settings), {}
+        return other
+
+    def with_only(self, table: Table) -> "Home":
+        """With these commands in place of the others', which might start servers. Layers that may set limits stay."""
+        other = copy.copy(self)
+        other.layers = [_layer_with(table) if each.name == PROGRAM else _without_commands(each) for each in self.layers]
+        return other
+
+    # Settings and warnings
 
     def unread_settings(self) -> dict[str, str]:
-        declared = loader.declared_settings(self._parts.layers)
+        """Return a warning for each `MIRROR_*` variable that nothing active reads."""
+        declared = [name for layer in self.layers for name in layer.settings]
         return {
             name: f"{name} is set, but no active layer reads it{did_you_mean(name, [*CORE_SETTINGS, *declared], 0.85)}"
-            for name in self._parts.settings.unread(declared)
+            for name in self.settings.unread(declared)
         }
 
     def require_limits_in_force(self) -> None:
         for name, warning in self.unread_settings().items():
             if name in LIMITS:
-                raise BadInput(f"{warning}; turn its layer on in MIRROR_LAYERS, or unset it")
+                raise BadInput(warning, "turn its layer on in MIRROR_LAYERS, or unset it")
             if nearest(name, LIMITS, 0.9):
-                raise BadInput(f"{warning}; correct it, or unset it")
+                raise BadInput(warning, "correct it, or unset it")
+
+    def load_warnings(self) -> list[str]:
+        return [warning for layer in self.layers for warning in layer.warnings]
+
+    def warn(self, text: str) -> None:
+        for listener in self.listeners:
+            listener(self.settings.keys.scrub(text))
+
+    def warn_once(self, text: str, topic: str = "") -> None:
+        """Warn once in the Bot's life of this text, or of anything on that topic."""
+        if (topic or text) not in self._warned:
+            self._warned.add(topic or text)
+            self.warn(text)
+
+
+def _layer_with(table: Table) -> Layer:
+    module = ModuleType(PROGRAM)
+    vars(module).update(COUNTS_CALLS=False)
+    return Layer(PROGRAM, module, commands={name: replace(entry, layer=PROGRAM) for name, entry in table.items()})
+
+
+def _without_commands(layer: Layer) -> Layer:
+    if layer.counts_calls:
+        return layer
+    return replace(layer, handlers={name: each for name, each in layer.handlers.items() if name != "commands"})

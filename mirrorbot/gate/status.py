@@ -1,59 +1,90 @@
-"""The status: the gate's own keys, and what the layers add to them."""
+"""What the gate reports as JSON: the status, and the entries of `log`."""
 
-from mirrorbot.gate import audit, rechecking
-from mirrorbot.gate.items import PRIVATE, Item
-from mirrorbot.gate.operation import Operation
+from mirrorbot.gate.context import Context
+from mirrorbot.gate.home import Home
+from mirrorbot.lib.errors import MirrorError
 from mirrorbot.lib.settings import MAIN
 from mirrorbot.lib.types import Json
 from mirrorbot.plugin import hooks
-from mirrorbot.store.state import RESTING
+from mirrorbot.store.log_file import timestamp
+from mirrorbot.store.records import PENDING, PRIVATE, RUNNING, UNKNOWN, Item
 
 
-def build(s: Operation, is_running: bool = False, just_run: Item | None = None) -> Json:
-    info = {key: value for key, value in with_private_keys(s, is_running).items() if not key.startswith(PRIVATE)}
-    if "last" not in info:
-        info["last"] = audit.last(s.store.history, s.state, is_running, just_run)
+def build(s: Context) -> Json:
+    info = {key: value for key, value in with_private_keys(s).items() if not key.startswith(PRIVATE)}
     return s.settings.keys.scrub(info)
 
 
-def with_private_keys(s: Operation, is_running: bool = False) -> Json:
-    pending, started = s.state["pending"], s.state["started"]
-    in_flight = started and {
-        **Item.of(started["item"]).public(),
-        "unit": started["unit"],
-        "call": started.get("call", 1),
-        **{key: started[key] for key in ("units_made", "units") if key in started},
-    }
-    why_spent = pending and rechecking.why_spent(pending, s.store.spent)
-    info = {
-        **s.pose.as_json(),
+def report(home: Home, result: str) -> Json:
+    """Return the status with a `result`. The work is saved by now, so nothing here may make it look failed."""
+    result = home.settings.keys.scrub(result)
+    try:
+        return {**build(Context(home)), "result": result}
+    except MirrorError as error:
+        home.warn(str(error))
+        return {"result": result}
+
+
+def with_private_keys(s: Context) -> Json:
+    pending, item = s.pending, s.in_flight
+    in_doubt = item if item and item.status == UNKNOWN else None
+    info: Json = {
         "layers": list(s.layer_names),
-        "running": in_flight if is_running else None,
-        "unknown": None if is_running else in_flight,
-        "pending": pending and Item.of(pending).public(),
-        **({"notice": f"{pending['id']} can only be denied: {why_spent}"} if why_spent else {}),
-        **({"agent": s.settings.agent} if s.settings.agent != MAIN else {}),
-        **({"resting": True} if s.state.get(RESTING) else {}),
-        **({} if s.robot else {"robot": False}),
+        "running": _in_flight(item) if item and not in_doubt else None,
+        "unknown": _in_flight(in_doubt) if in_doubt else None,
+        "pending": pending and pending.as_json(),
+        "last": as_last(in_doubt or s.history.item(s.agent.last_ran)),
     }
-    # Newer built-in layers come last and only fill in, so that a user's key of the same name wins.
-    for layer in sorted(hooks.having(s, "status"), key=lambda layer: layer.yields_to_users):
-        before = dict(info)
-        info = hooks.answer_of(s, layer, "status", (info,))
-        notices = _both(before.get("notice"), info.get("notice"))
-        info = {**info, **(before if layer.yields_to_users else {}), **notices}
+    if pending and (reason := s.history.why_spent(pending)):
+        info["notice"] = only_deniable(pending, reason)
+    if s.agent.name != MAIN:
+        info["agent"] = s.agent.name
+    for layer in hooks.having(s.layers, "status"):
+        earlier = info.get("notice")
+        info = layer.ask("status", s, info)
+        if earlier and info.get("notice") != earlier:  # one layer's notice must not hide another's
+            lines = f"{earlier}\n{info.get('notice') or earlier}".split("\n")
+            info["notice"] = "\n".join(dict.fromkeys(lines))
     return info
 
 
-def _both(earlier: object, later: object) -> Json:
-    """One layer's notice must not hide another's. Each has a line of its own."""
-    if earlier and later:
-        return {"notice": "\n".join(dict.fromkeys(f"{earlier}\n{later}".split("\n"))) if earlier != later else later}
-    return {"notice": later or earlier} if later or earlier else {}
+def only_deniable(item: Item, reason: str) -> str:
+    return f"{item.id} can only be denied: {reason}"
 
 
-def is_at_goal(info: Json) -> bool:
-    """The robot has done what there was to do, so a front end asks the model no further."""
-    task = info.get("task")
-    has_task = isinstance(task, dict) and not task.get("outcome")
-    return bool(info.get("goal_reached") and not has_task and info.get("robot", True))
+def _in_flight(item: Item) -> Json:
+    number = item.mark.get("call", 1)
+    units: Json = {key: item.mark[key] for key in ("units_made", "units") if key in item.mark}
+    return {**item.as_json(), "call": number, "unit": item.mark.get("unit", item.calls[number - 1].command), **units}
+
+
+def as_last(item: Item | None) -> Json | None:
+    if not (item and item.results):
+        return None
+    calls = [
+        {"command": call.command, "title": call.preview.title, "outcome": result.outcome, "output": result.output}
+        for call, result in zip(item.calls, item.results, strict=True)
+    ]
+    return {"id": item.id, "outcome": item.outcome, "calls": calls}
+
+
+def log_entry(item: Item) -> Json:
+    """Of a pruned item, only its headline and its decision are known."""
+    calls = [{"command": call.command, **call.preview._asdict()} for call in item.calls]
+    for call, result in zip(calls, item.results, strict=False):
+        call.update(outcome=result.outcome, output=result.output)
+    proposed = {"by": item.origin.by, "via": item.origin.via, "time": timestamp(item.at)}
+    resolved = {key: value for key, value in item.resolution.items() if key != "line"}
+    return {
+        "id": item.id,
+        "command": item.record.get("command"),
+        "text": item.record.get("text", item.headline),
+        **item.source,
+        "calls": calls,
+        "proposed": proposed if item.origin.via else None,
+        "decision": item.decision.get("decision", PENDING),
+        **{key: item.decision.get(key) for key in ("by", "user", "via", "reason")},
+        "time": timestamp(item.decision.get("at", item.at)),
+        "outcome": RUNNING if item.status == RUNNING else item.outcome,
+        "resolved": {**resolved, "time": timestamp(resolved["at"])} if resolved else None,
+    }

@@ -1,32 +1,50 @@
-"""One error per exit code. A hook stops an operation by raising one of them."""
+"""One error for each exit code. A hook stops an operation by raising one of them."""
 
-from mirrorbot.data.text import escape as _escape
+from typing import NamedTuple
+
+from mirrorbot.data.text import escape
+
+
+class Remedy(NamedTuple):
+    """What to do next, in the command line's words."""
+
+    words: str
+    action: str = ""
+    """A name for advice that fits only a terminal. Other front ends look their own words up by it."""
 
 
 class MirrorError(Exception):
-    """The message is one line: the cause, then what to do next."""
+    """As text it is one line: the cause, then the remedy."""
 
     exit_code = 1
     report = ""
     """For an approval that failed: what came of each call."""
     shown_above = ""
-    """The part of the message that the report shows better, on lines of its own."""
-    keys: "dict[str, object] | None" = None
-    """What was achieved all the same, for the `--json` object."""
+    """The part of the cause that the report shows better, on lines of its own."""
+    keys: dict[str, object] | None = None
+    """What was achieved despite the error, for the `--json` object."""
+
+    def __init__(self, cause: object = "", remedy: Remedy | str = "") -> None:
+        super().__init__(cause)
+        self.cause = str(cause)
+        self.remedy = remedy if isinstance(remedy, Remedy) else Remedy(remedy)
+
+    def __str__(self) -> str:
+        return with_remedy(self.cause, self.remedy.words)
 
     @property
     def line(self) -> str:
-        """As a terminal shows it."""
+        """The error as a terminal shows it."""
         message = "; see above".join(str(self).rsplit(self.shown_above, 1)) if self.shown_above else self
         return f"{'refused' if isinstance(self, Refused) else 'error'}: {message}"
 
 
 class Failed(MirrorError):
-    """Something went wrong. Raised after `s.outside()`, it vouches that the outcome is known."""
+    """Something went wrong. Raised after `s.outside()`, it says that the outcome is known."""
 
 
 class Broken(Failed):
-    """A failure that vouches for nothing: a bug in a layer, or a disk that refused a write."""
+    """A failure that says nothing about the outcome: a bug in a layer, or a disk that refused a write."""
 
 
 class Halted(Failed):
@@ -46,9 +64,13 @@ class Refused(MirrorError):
 
 
 class GateClosed(MirrorError):
-    """The gate is in no state to do this: nothing pending, another id, busy or stale."""
+    """The gate cannot do this now: nothing is pending, the ID is another, or the item is busy or stale."""
 
     exit_code = 4
+
+
+class NothingToDecide(GateClosed):
+    """Nothing waits in this home. Something may still wait elsewhere in its inbox."""
 
 
 class OutcomeUnknown(MirrorError):
@@ -63,9 +85,17 @@ class Interrupted(MirrorError):
     exit_code = 130
 
 
+LOOK_FIRST = Remedy("read it with `status` first", "look")
+GIVE_A_TASK = Remedy("give one with `task TEXT`", "task")
+
+
+def with_remedy(cause: str, remedy: str) -> str:
+    return f"{cause}; {remedy}" if remedy else cause
+
+
 def as_mirror_error(error: BaseException) -> MirrorError:
     if isinstance(error, MirrorError):
         return error
     if isinstance(error, KeyboardInterrupt):
-        return Interrupted("interrupted; `status` shows where things stand")
-    return Broken(f"unexpected {type(error).__name__}: {_escape(str(error))}; MIRROR_DEBUG=1 shows where")
+        return Interrupted("interrupted", Remedy("`status` shows where things stand", "look"))
+    return Broken(f"unexpected {type(error).__name__}: {escape(str(error))}", "MIRROR_DEBUG=1 shows where")

@@ -41,9 +41,9 @@ class Keys:
         if isinstance(value, dict):
             members = {self._scrub(name): self._scrub(member) for name, member in value.items()}
             return value if members == value else members
-        if type(value) in (list, tuple):
-            elements = type(value)(map(self._scrub, value))
-            return value if elements == value else elements
+        if isinstance(value, list | tuple):
+            elements = list(map(self._scrub, value))
+            return value if elements == list(value) else elements
         if isinstance(value, bytes):  # Latin-1 gives each byte a character of its own
             return self._scrub(value.decode("latin-1")).encode("latin-1")
         for key in self._spellings if isinstance(value, str) else ():

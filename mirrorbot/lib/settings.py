@@ -3,6 +3,7 @@
 A value is judged when it is used, so a bad one never stands in the way of `deny` or a brake.
 """
 
+import copy
 import os
 import time
 from collections.abc import Iterable, Mapping
@@ -35,7 +36,7 @@ CORE_SETTINGS = (
 LIMITS = ("MIRROR_BUDGET", "MIRROR_MAP", "MIRROR_DEVICE")
 KEYS = keys.VARIABLES
 SECRET = "MIRROR_SECRET_"  # starts the name of each value that a flow types and never saves
-MAIN = "main"  # what a home is called among the agents beneath it
+MAIN = "main"  # the name of a home's first agent
 DEFAULT_MODEL = "grok-4.3"
 MAX_SECONDS = 365 * 24 * 3600
 
@@ -65,12 +66,11 @@ class Settings:
         self.keys = keys.Keys(key for key in map(self.get, KEYS) if key and key != self.model)
         named = os.fspath(home) if home else self.get("MIRROR_HOME")
         self.named_home = self.locate(named) if named else None
-        self.home = self.named_home or self.locate(".")
+        self.team_home = self.named_home or self.locate(".")
+        """The folder of the database, which all agents share."""
+        self.agent, self.agent_folder = MAIN, ""
         self.workspace: str | None = None
         """The folder that the model works in, if there is one."""
-        self.agent = MAIN
-        self._above: dict[str, str] = {}
-        """For an agent's home, that of its team."""
         self.is_proxy = False
         self.wrapped: list[str] = []
         """The command line of the one server that a proxy stands in front of, if it was given one."""
@@ -84,12 +84,9 @@ class Settings:
         return list(filter(None, map(tidy, (self.get(name) or "").split(","))))
 
     @property
-    def team_home(self) -> str:
-        """The home that this one is beneath; or else this one."""
-        return self._above.get(self.home, self.home)
-
-    def go_beneath(self, home: str) -> None:
-        self._above, self.home = {home: self.team_home}, home
+    def home(self) -> str:
+        """The folder of this agent's own files. For the main agent it is the team's."""
+        return os.path.join(self.team_home, self.agent_folder) if self.agent_folder else self.team_home
 
     def locate(self, path: str) -> str:
         """An absolute path that a later change of folder does not move."""
@@ -98,9 +95,12 @@ class Settings:
             raise BadInput("the current folder has been deleted; change to another one")
         return located
 
-    def without_layers(self) -> "Settings":
-        other = Settings({**self._environment, "MIRROR_LAYERS": "none"}, self.home)
-        other.made_at, other.keys = self.made_at, self.keys
+    def only(self, *names: str) -> "Settings":
+        """A copy without any other `MIRROR_*` variable."""
+        other = copy.copy(self)
+        other._environment = {
+            name: value for name, value in self._environment.items() if name in names or not name.startswith("MIRROR_")
+        }
         return other
 
     def use_server(self, base_url: str, model: str) -> None:
@@ -111,7 +111,7 @@ class Settings:
     def use_as_a_proxy(self, wrapped: list[str]) -> None:
         """A client starts a proxy in any folder, so the current one says nothing about its home."""
         self.is_proxy, self.wrapped, self.workspace = True, wrapped, None
-        self.home = self.named_home or self.shared_homes[0]
+        self.team_home = self.named_home or self.shared_homes[0]
 
     def number(self, name: str, lowest: float, highest: float) -> float | None:
         text = self.get(name)

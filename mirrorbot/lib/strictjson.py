@@ -1,7 +1,6 @@
 """JSON without the leniencies of `json.loads`: no repeated key, NaN, infinity or deep nesting."""
 
 import json
-from collections.abc import Iterator
 from typing import Any
 
 from mirrorbot.data.text import brief
@@ -9,6 +8,7 @@ from mirrorbot.lib.types import Json
 
 MAX_DEPTH = 64
 MAX_DIGITS = 400
+_ABSENT = object()
 
 
 class JsonError(ValueError):
@@ -53,25 +53,25 @@ def compact(value: object) -> str:
     return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
 
 
-def pieces(value: object, depth: int) -> Iterator[str]:
-    """What `json.dumps` gives, bit by bit, so that a large value is never all in memory a second time."""
-    if depth and isinstance(value, dict) and all(type(key) is str for key in value) and value:
-        for at, (key, member) in enumerate(value.items()):
-            yield f"{', ' if at else '{'}{json.dumps(key)}: "
-            yield from pieces(member, depth - 1)
-        yield "}"
-    elif depth and isinstance(value, list) and value:
-        for at, member in enumerate(value):
-            yield ", " if at else "["
-            yield from pieces(member, depth - 1)
-        yield "]"
-    else:
-        yield json.dumps(value, allow_nan=False)
-
-
 def copy(value: Json) -> Json:
     duplicate: Json = json.loads(json.dumps(value))
     return duplicate
+
+
+def merge(base: Any, ours: Any, theirs: Any) -> Any:
+    """Apply our changes to `base` on top of theirs. Where both have set one value, theirs stays."""
+    if ours == base:
+        return theirs
+    if isinstance(ours, dict) and isinstance(theirs, dict):
+        old = base if isinstance(base, dict) else {}
+        merged = {
+            key: merge(old.get(key, _ABSENT), ours.get(key, _ABSENT), theirs.get(key, _ABSENT))
+            for key in {**theirs, **ours}
+        }
+        return {key: value for key, value in merged.items() if value is not _ABSENT}
+    if isinstance(base, list) and all(isinstance(side, list) and side[: len(base)] == base for side in (ours, theirs)):
+        return ours + theirs[len(base) :]
+    return ours if theirs == base else theirs
 
 
 def _cause_of(error: json.JSONDecodeError) -> str:

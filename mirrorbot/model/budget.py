@@ -4,7 +4,7 @@ import re
 from typing import NamedTuple
 
 from mirrorbot.data.text import brief
-from mirrorbot.lib.errors import BadInput, Refused
+from mirrorbot.lib.errors import BadInput, Refused, Remedy
 from mirrorbot.lib.settings import MAIN, Settings
 from mirrorbot.lib.types import Json
 
@@ -66,7 +66,7 @@ class Budget(NamedTuple):
     def __str__(self) -> str:
         return f"${dollars(self.limit)}" if self.key == "usd" else f"{self.limit} tokens"
 
-    def require_room(self, totals: Json, remedy: str, cost: float = 0, reserved: float = 0) -> None:
+    def require_room(self, totals: Json, remedy: Remedy | str, cost: float = 0, reserved: float = 0) -> None:
         """`cost` is the next call's estimate, and `reserved` that of the calls in flight."""
         if self.key in totals["incomplete"]:
             missing, way_out = (
@@ -74,18 +74,19 @@ class Budget(NamedTuple):
             )
             raise BudgetSpent(f"a reply came with no {missing}, so MIRROR_BUDGET ({self}) cannot be kept; {way_out}")
         if totals[self.key] >= self.limit:
-            raise BudgetSpent(f"MIRROR_BUDGET is spent ({spell(totals, self.key)} of {self}); {remedy}")
+            raise BudgetSpent(f"MIRROR_BUDGET is spent ({spell(totals, self.key)} of {self})", remedy)
         if cost > (left := self.limit - totals[self.key]) - reserved:
             in_flight = f", less {self._amount(reserved)} for calls in flight" if reserved else ""
             raise BudgetSpent(
                 f"MIRROR_BUDGET cannot pay for this call: it would take about {self._amount(cost)}, "
-                f"with {self._amount(left)} left of {self}{in_flight}; {remedy}"
+                f"with {self._amount(left)} left of {self}{in_flight}",
+                remedy,
             )
 
     def _amount(self, amount: float) -> str:
         return f"${dollars(round(amount, 6))}" if self.key == "usd" else f"{amount:.0f} tokens"
 
 
-def way_out(settings: Settings) -> str:
+def way_out(settings: Settings) -> Remedy:
     again = "start again with `reset`" if settings.agent == MAIN else f"start a new run of {MAIN}"
-    return f"raise it, or {again}"
+    return Remedy(f"raise it, or {again}", "budget")

@@ -1,14 +1,12 @@
 """The models that a server lists, and their prices."""
 
 import re
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 from urllib.parse import quote
 
 from mirrorbot.lib.errors import Failed
 from mirrorbot.lib.types import Json
-
-if TYPE_CHECKING:
-    from mirrorbot.model.client import Client
+from mirrorbot.model.client import Client
 
 MAX_PAGES = 50
 XAI_UNITS_PER_DOLLAR_A_MILLION = 10_000
@@ -33,7 +31,7 @@ class Price(NamedTuple):
         return ((prompt - spared) * self.input + output * self.output) * (2 if prompt >= self.doubles_from else 1) / 1e6
 
 
-def entries(client: "Client", path: str = "/models", key: str = "data") -> list[Json]:
+def entries(client: Client, path: str = "/models", key: str = "data") -> list[Json]:
     """Of all its pages. Anthropic asks for the next with `after_id`, and OpenAI's lists with `after`."""
     found: dict[str, Json] = {}
     query, cursor_names = "", ["after_id", "after"]
@@ -57,11 +55,11 @@ def entries(client: "Client", path: str = "/models", key: str = "data") -> list[
     return list(found.values())
 
 
-def is_of_xai(client: "Client", listed: list[Json]) -> bool:
+def is_of_xai(client: Client, listed: list[Json]) -> bool:
     return client.endpoint.is_xai or (bool(listed) and all("grok" in entry["id"] for entry in listed))
 
 
-def with_prices(client: "Client") -> list[Json]:
+def with_prices(client: Client) -> list[Json]:
     """xAI may give them only in a second list."""
     listed = entries(client)
     if is_of_xai(client, listed) and not any(map(price_in, listed)):

@@ -2,22 +2,20 @@
 
 import os
 from collections.abc import Callable
-from contextlib import suppress
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from mirrorbot.lib import strictjson
 from mirrorbot.lib.types import Json
 from mirrorbot.model import listing, usage
 from mirrorbot.model.budget import Budget
-from mirrorbot.store import agents, ids, locks
-
-if TYPE_CHECKING:
-    from mirrorbot.model.client import Client
+from mirrorbot.model.client import Client
+from mirrorbot.store import files, ids, locks
+from mirrorbot.store.store import Store
 
 BYTES_A_TOKEN, TOKENS_A_PICTURE, PDF_CHARACTERS_A_TOKEN = 4, 1500, 100
 GUESSED_DOLLARS_A_TOKEN = 3e-6  # for the first call of a run, to a server that lists no price
-_RESERVED = ".mirror-reserved-"
+_RESERVED = "reserved."
 
 
 def prompt_tokens(request: Json) -> int:
@@ -41,7 +39,7 @@ def _tokens_in(part: Any) -> int:
 class Estimator:
     """A request's own text, plus the most that any call so far has used beyond its text."""
 
-    def __init__(self, budget: Budget, client: "Client") -> None:
+    def __init__(self, budget: Budget, client: Client) -> None:
         self._budget, self._client = budget, client
         self.beyond_the_text: int | None = None
 
@@ -70,27 +68,24 @@ class Estimator:
 class Reservation:
     """A locked file whose name holds the amount. Every process of a team sees it, and a dead process frees it."""
 
-    def __init__(self, team_home: str, amount_given: Callable[[float], float]) -> None:
+    def __init__(self, store: Store, amount_given: Callable[[float], float]) -> None:
         """`amount_given` is told what others have reserved. It returns this call's amount, or raises."""
-        with agents.turn_at(team_home, "budget"):
-            amount = amount_given(_reserved_in(team_home))
-            self._path = os.path.join(team_home, f"{_RESERVED}{ids.new()}-{amount:.10f}")
+        with store.lock("budget"):
+            amount = amount_given(_reserved_in(store.lock_path("")))
+            self._path = store.lock_path(f"{_RESERVED}{ids.new()}-{amount:.10f}")
             self._lock = locks.Lock(self._path, lambda: None)
             self._lock.secure()
 
     def release(self) -> None:
         """Once the call has been counted."""
-        with suppress(OSError):
-            os.unlink(self._path)
-        self._lock.release()
+        self._lock.remove()
 
 
-def _reserved_in(team_home: str) -> float:
+def _reserved_in(folder: str) -> float:
     total = 0.0
-    for name in (name for name in os.listdir(team_home) if name.startswith(_RESERVED)):
-        with locks.probe(os.path.join(team_home, name)) as is_held, suppress(OSError, ValueError):
-            if is_held:
-                total += float(name.rpartition("-")[2])
-            else:
-                os.unlink(os.path.join(team_home, name))
+    for name in (name for name in os.listdir(folder) if name.startswith(_RESERVED)):
+        if locks.is_held(path := os.path.join(folder, name)):
+            total += float(name.rpartition("-")[2])
+        else:
+            files.remove(path)
     return total

@@ -12,12 +12,17 @@ from collections.abc import Callable
 
 from mirrorbot.data.text import clip
 from mirrorbot.lib import strictjson
+from mirrorbot.lib.settings import Settings
 from mirrorbot.lib.types import Json
 
-LONGEST_OUTPUT = 16_000
+DEFAULT_CONTEXT, LONGEST_OUTPUT = 60_000, 16_000
 SHORT_TEXT = 200  # an output or a reply of this length is not worth shrinking
 # Characters that the JSON around a message, a fence and a notice of a cut add to a request.
 _PER_MESSAGE, _PER_OUTPUT, _PER_NOTICE = 35, 12, 130
+
+
+def limit_in(settings: Settings) -> int:
+    return int(settings.number("MIRROR_CONTEXT", 500, 100_000_000) or DEFAULT_CONTEXT)
 
 
 class Transcript:
@@ -28,10 +33,14 @@ class Transcript:
     def outputs(self) -> list[Json]:
         return [output for turn in self.turns for output in turn.get("outputs", ()) if output["text"]]
 
-    def fit(self, limit: int) -> None:
-        """Shrink the oldest outputs, then drop the oldest turns. A person's words go last."""
-        if _size(self.turns) <= limit:
-            return
+    def fit(self, limit: int) -> bool:
+        """Shrink the oldest outputs, then drop the oldest turns. A person's words go last. Return if it had to."""
+        is_over = _size(self.turns) > limit
+        if is_over:
+            self._abridge(limit)
+        return is_over
+
+    def _abridge(self, limit: int) -> None:
         self._drop([turn for turn in self.turns if "said" in turn], limit * 3 // 4)
         steps = [turn for turn in self.turns if "said" not in turn]
         if not steps:

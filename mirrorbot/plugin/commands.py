@@ -1,75 +1,69 @@
-"""The command table. The prompt, the response schema and the validation all come from it."""
+"""Commands: what the model may propose. The prompt, the response schema and the validation come from their table."""
 
 from collections.abc import Callable, Mapping
-from importlib import import_module
+from dataclasses import dataclass, field, replace
 from types import MappingProxyType
 from typing import Any, NamedTuple
 
 from mirrorbot.data.text import brief, did_you_mean, escape, show
+from mirrorbot.lib import schema
 from mirrorbot.lib.errors import Refused
 from mirrorbot.lib.types import Json
-from mirrorbot.robot.pose import DISTANCES
-from mirrorbot.robot.pose import are_primitives as are_primitives
+from mirrorbot.store.records import (
+    ACTS,
+    CHANGES,
+    EFFECTS,
+    FUNCTION,
+    LAST,
+    MOVE,
+    NOTE,
+    READS,
+    SUCCESS,
+    TALK,
+    TOOL,
+    Preview,
+    Result,
+)
 
-_NOTHING: Mapping[str, Any] = MappingProxyType({})
+# What a command needs from the store's records is offered here too, so that a layer has one place to import from.
+__all__ = [
+    "ACTS",
+    "CHANGES",
+    "EFFECTS",
+    "FUNCTION",
+    "LAST",
+    "MOVE",
+    "NOTE",
+    "Preview",
+    "READS",
+    "Result",
+    "SUCCESS",
+    "TALK",
+    "TOOL",
+]
+
 ANY_OBJECT: Mapping[str, Any] = MappingProxyType({"type": "object"})
+MAX_CALLS = 10_000  # in one item
+PROGRAM = "(program)"  # the layer of the functions that a program gives its Bot
 
-
-# What a call does to the world.
-READS, CHANGES, ACTS = EFFECTS = ("reads", "changes", "acts")
-ACTS_OUTSIDE = "mirror.acts"  # a `hold` hook sets this key to make the effect `acts`
-STANDS_ALONE = "mirror.alone"  # a `hold` hook sets this key so that no front end asks the model after the item
-# A command's kind. MOVE and FUNCTION are the robot's; a function's name is the model's own invention.
-# LAST may only end a batch, and so may SUCCESS, which is also struck out with any other call.
-TOOL, MOVE, FUNCTION, NOTE, LAST, SUCCESS = "tool", "move", "function", "note", "last", "success"
-TALK = (NOTE, LAST, SUCCESS)
-# The owners of commands that no layer gives.
-CORE, PROGRAM = "(core)", "(program)"
 # Servers write a bound out as that many grammar rules, and refuse a large one. It is checked here anyway.
 _LARGEST_BOUND_SENT = 1000
 _MOST_LISTED = 60  # commands in a refusal
 
 
-class Preview(NamedTuple):
-    """What a person reads before deciding. The command makes it, never the model."""
+@dataclass(frozen=True)
+class Command:
+    """A kind of call: its schema, and how to preview, recheck and run one. Its name is its key in the table."""
 
-    title: str
-    body: str = ""
-    format: str = "text"
-    """text, or diff for a unified diff."""
-    effect: str = ACTS
-    """reads, changes (it can be undone) or acts (it cannot, or that is not known)."""
-
-
-class Result(NamedTuple):
-    """What came of one call."""
-
-    outcome: str = "done"
-    """done, failed, skipped, not-run or unknown."""
-    output: str = ""
-    for_model: bool = True
-    excerpt_of: Json | None = None
-    """If the output is part of an earlier one: its `id`, `call`, `label` and `length`, and where the part `start`s."""
-    reply: Json | None = None
-    """For an MCP tool: the server's own `result` or `error`, which a proxy passes on as it is."""
-    was_made: bool = True
-    """False for a failure that is known to have come before any effect."""
-    picture: str = ""
-    """A picture for the person: the name that `s.history.keep_picture` gave."""
-    facts: Mapping[str, Any] = _NOTHING
-    """For programs: the `url` and `title` that it left open, what it found its target `by`, whether it `sent` data."""
-
-
-class Command(NamedTuple):
     signature: str
     """Its line in the prompt."""
-    arguments: Mapping[str, Json] = _NOTHING
+    arguments: Mapping[str, Json] = field(default_factory=dict)
     """A JSON Schema for each argument. No others are allowed."""
     short: str = ""
     """Its line in the compact prompt, if that differs."""
     offered: bool = True
-    """False keeps it out of the prompt and the schema; it stays valid and its name stays taken."""
-    item: Mapping[str, Any] = _NOTHING
+    """False keeps it out of the prompt and the schema. It stays valid, and its name stays taken."""
+    item: Mapping[str, Any] = field(default_factory=dict)
     """Keys for its pending item, such as the `steps` that it stands for."""
     optional: tuple[str, ...] = ()
     """The arguments that may be left out."""
@@ -78,62 +72,77 @@ class Command(NamedTuple):
     """`preview(s, command)`, which may raise Refused."""
     recheck: Callable[[Any, Json], str | None] | None = None
     """`recheck(s, command)`: why what was shown no longer holds, or None."""
-    run: Callable[[Any, Json], "Result | str | list[Json] | None"] | None = None
-    """`run(s, command)`: its output, or the primitives to walk. Without one, the `run` hooks are asked."""
+    run: Callable[[Any, Json], Result | str | list[Json] | None] | None = None
+    """`run(s, command)`: its output, or the steps to take. Without one, the `run` hooks are asked."""
     expand: Callable[[Any, Json], list[Json]] | None = None
     """`expand(s, command)`: the calls that it stands for, which makes it a batch."""
     noun: str = ""
     """What an item's count calls it, as in `30 moves`."""
-    owner: str = ""
+    layer: str = ""
     """The layer that gave it those functions. The core fills this in."""
-
-    tool: Mapping[str, Any] = _NOTHING
+    tool: Mapping[str, Any] = field(default_factory=dict)
     """For an MCP tool, called with `args`: its `definition`, and its `server`'s `origin` and `instructions`."""
-    unlisted: Mapping[str, Json] = _NOTHING
+    unlisted: Mapping[str, Json] = field(default_factory=dict)
     """Optional arguments that the model is not told of."""
     probe: Callable[[Any, Json], Result] | None = None
     """`probe(s, command)`, for a dry run: whether it would work, found out with no effect. not-run is "not there"."""
+
+    stands_alone: bool = False
+    """When a person offers it, it is a job of their own and no step of the task. So the model is not asked after it."""
 
     @property
     def is_robots(self) -> bool:
         return self.kind in (MOVE, FUNCTION) or "steps" in self.item
 
+    @property
+    def functions(self) -> tuple[object, ...]:
+        return self.preview, self.recheck, self.run, self.expand
+
 
 Table = dict[str, Command]
 
-PRIMITIVES: Mapping[str, Command] = MappingProxyType(
-    {
-        "forward": Command(
-            '{"cmd":"forward","n":1} moves n cells ahead; n is 1, 2 or 3',
-            {"n": {"type": "integer", "enum": list(DISTANCES)}},
-            short='{"cmd":"forward","n":1} (n: 1, 2 or 3)',
-            kind=MOVE,
-            noun="move",
-        ),
-        "left": Command(
-            '{"cmd":"left"} turns a quarter to the left, on the spot', short='{"cmd":"left"}', kind=MOVE, noun="move"
-        ),
-        "right": Command(
-            '{"cmd":"right"} turns a quarter to the right, on the spot', short='{"cmd":"right"}', kind=MOVE, noun="move"
-        ),
-        "stop": Command('{"cmd":"stop"} stands still', short='{"cmd":"stop"}', kind=MOVE, noun="move"),
-    }
-)
+
+class Usage(NamedTuple):
+    """How one command is written. It keeps the table short in a layer whose commands share their functions."""
+
+    noun: str
+    required: Json
+    optional: Json
+    line: str
+    """The rest of its line in the prompt, after the name. It is empty if only a person may use the command."""
+
+    def as_command(self, name: str, like: Command) -> Command:
+        return replace(
+            like,
+            signature=f'{{"cmd":"{name}"{self.line}',
+            arguments={**self.required, **self.optional},
+            optional=tuple(self.optional),
+            offered=bool(self.line),
+            noun=self.noun,
+        )
 
 
-def behaviour_in(module: str) -> Callable[[str], Any]:
-    """A built-in layer's `__getattr__`, so that the module with its BEHAVIOUR is imported only where it is used."""
+class CallRefused(Refused):
+    """One call of a batch was not acceptable."""
 
-    def attribute(name: str) -> Any:
-        if name != "BEHAVIOUR":
-            raise AttributeError(name)
-        return import_module(module).BEHAVIOUR
-
-    return attribute
+    def __init__(self, number: int, batch: str, refusal: Refused) -> None:
+        super().__init__(f"call {number} of the {escape(batch)}: {refusal.cause}", refusal.remedy)
+        self.number, self.reason = number, str(refusal)
 
 
-def has_primitives(table: Table) -> bool:
-    return any(name in table for name in PRIMITIVES)
+def with_free_names(table: Table, more: Mapping[str, Command]) -> Table:
+    """Add the commands whose names are free. A saved function, a device or a tool server may have one already."""
+    return {**table, **{name: entry for name, entry in more.items() if name not in table}}
+
+
+def has_tools(table: Table) -> bool:
+    return any(entry.kind == TOOL and entry.run and entry.offered for entry in table.values())
+
+
+def schema_in(request: Json, tag: str) -> Json | None:
+    """Return the response schema of a request made for `tag`, for a `body` hook to edit."""
+    named = request.get("response_format", {}).get("json_schema", {})
+    return named["schema"] if named.get("name") == tag else None
 
 
 def name_of(command: object) -> str:
@@ -148,7 +157,6 @@ def name_of(command: object) -> str:
 
 
 def validate(command: Any, table: Mapping[str, Command]) -> None:
-    from mirrorbot.lib import schema
 
     name = name_of(command)
     if name not in table:

@@ -1,34 +1,57 @@
-"""`s`: what a hook may see and do. Every hook gets a `Context`; some get one of the two wider kinds."""
+"""`s`: all that a layer may see and do. Every hook gets a `Context`, and some get one of the two wider kinds."""
 
-from collections.abc import Callable
-from contextlib import ExitStack
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, ExitStack
 from typing import Any, Protocol
 
-from mirrorbot.lib.errors import Failed
+from mirrorbot.lib.errors import Failed, Remedy
 from mirrorbot.lib.settings import Settings
 from mirrorbot.lib.types import Json
-from mirrorbot.plugin.commands import Result, Table
-from mirrorbot.robot.pose import Pose, Trail
+from mirrorbot.plugin.commands import Table
+from mirrorbot.plugin.hooks import Layer
 from mirrorbot.store.history import History
+from mirrorbot.store.records import Agent, Call, Item, Result, Task
+from mirrorbot.store.store import Store
+from mirrorbot.store.transaction import Transaction
 
 
 class Context(Protocol):
     state: Json
     """What is saved. Write only your own keys."""
     settings: Settings
+    layers: Sequence[Layer]
+    store: Store
+    """For locks, and for a transaction that does not wait for this operation's commit."""
+    agent: Agent
+    has_team: bool
+    current_task: Task | None
+    """The agent's latest task, open or not."""
     item: Json
-    """The item in hand; within a batch, the call in hand, in the form of an item."""
+    """The item in hand. Within a batch it is the call in hand, in the form of an item."""
     in_batch: bool
-    """Whether `item` is one call of a batch."""
     is_rehearsal: bool
     """Whether a batch is being gone through before any of it runs."""
     by_person: bool
     """Whether the command is a person's own, and not the model's."""
     caller: str
-    """Who offered the item, if that is a proxy's client or a program's gated function; else empty."""
-    history: History
+    """Who offered the item, if that is a proxy's client or a program's gated function. Otherwise it is empty."""
     lasting: bool
     """Whether the Bot outlives one command."""
+
+    @property
+    def history(self) -> History: ...
+
+    @property
+    def other_histories(self) -> list[History]:
+        """Those of the other homes whose items show in this one's inbox."""
+
+    @property
+    def pending(self) -> Item | None:
+        """The agent's own item that waits."""
+
+    @property
+    def in_flight(self) -> Item | None:
+        """The item that runs or is in doubt, and so holds up the agent's others."""
 
     @property
     def memo(self) -> Json:
@@ -44,26 +67,39 @@ class Context(Protocol):
 
     @property
     def task_id(self) -> str:
-        """Differs from one task to the next, and stays after its end."""
+        """It differs from one task to the next, and stays after its end."""
 
     @property
     def robot(self) -> bool:
         """Whether there is a robot to drive."""
 
     @property
-    def pose(self) -> Pose: ...
+    def pose(self) -> Any:
+        """A `mirrorbot.robot.pose.Pose`."""
 
-    def preview(self, steps: list[Json]) -> tuple[Pose, Trail]:
-        """Where primitives would lead in the sandbox."""
+    def preview(self, steps: list[Json]) -> tuple[Any, Any]:
+        """Return the pose and the trail that steps would lead to in the sandbox."""
+
+    def inside(self, x: int, y: int) -> bool:
+        """Whether the robot may enter this cell."""
 
     def keep(self, key: str, default: Any) -> None:
-        """For `fresh`: add a missing key, or its missing members, and name one of the wrong type."""
+        """For `fresh`: add a missing key or its missing members, and raise for one of the wrong type."""
 
     def log(self, cmd: str = "-", marker: str = "", **fields: Any) -> Json:
-        """Add a line to driver.log, written together with the state."""
+        """Add a line to driver.log, together with the state."""
 
-    def tell(self, line: str) -> None:
-        """Add a line to the result that the person sees."""
+    def on_commit(self, write: Callable[[Transaction], object]) -> None:
+        """Call `write` inside the transaction that saves the state."""
+
+    def tell(self, line: str, remedy: Remedy | None = None) -> None:
+        """Add a line to the result that the person sees. The remedy is shown once, and not saved with it."""
+
+    def told_with_remedies(self) -> list[str]:
+        """The lines that have been told so far, for a verb to add to its result."""
+
+    def advise(self, cause: str, remedy: Remedy) -> str:
+        """Return one line with both, in the words of the front end that is in use."""
 
     def add_to_conversation(self, label: str, text: str) -> None:
         """Show a person's words on the page."""
@@ -73,8 +109,24 @@ class Context(Protocol):
     def person_wrote(self, text: str) -> None:
         """Call the hook of that name: a person's text is on its way to the model."""
 
+    def subject_for(self, text: str | None) -> int:
+        """The `subject` of a task with this text."""
+
+    def begin_task(self, text: str | None) -> None:
+        """Move on to a new task, or with None to no task. The last one's item is withdrawn, and its workers stop."""
+
+    def end_task(self, status: str, closing: str) -> None: ...
+
+    def reopen_task(self) -> None: ...
+
     def forget_transcript(self) -> None:
-        """For a new task."""
+        """Start the task again, with an empty transcript."""
+
+    def call(self, hook: str, *arguments: Any) -> Any:
+        """Call a hook on every layer, by its rule."""
+
+    def acting_for(self, layer: str) -> AbstractContextManager[None]:
+        """Within the block, `memo` and `scratch` are that layer's."""
 
 
 class Proposing(Context, Protocol):
@@ -92,22 +144,26 @@ class Proposing(Context, Protocol):
 
     @property
     def expects_long_replies(self) -> bool:
-        """With real work, or when the model is asked for text."""
+        """Whether the model has real work, or is asked for text."""
 
     def ask(self, messages: list[Json], tag: str, schema: Json | None = None) -> str:
-        """One model call, and the text of its reply."""
+        """Make one model call, and return the text of its reply."""
+
+    def count_usage(self, usages: list[Json], tag: str) -> None:
+        """Pass paid calls to the `usage` hooks, and save what they do at once."""
 
     def echo(self, text: str) -> str:
-        """The model's own words, as they may be sent back to it."""
+        """Return the model's own words as they may be sent back to it."""
 
     def pin(self, text: str) -> None:
         """Keep a person's words in the transcript for the rest of the task."""
 
 
 class Approving(Context, Protocol):
-    """From the `recheck` hook to `after_approve`."""
+    """From the `recheck` hook to `after_item`."""
 
-    trail: Trail
+    approved: Item
+    """The whole item."""
     outcome: str
     """From `after_run` on: done, failed, or a resolution's ran or not-ran."""
     results: list[Result]
@@ -118,17 +174,29 @@ class Approving(Context, Protocol):
     units_done: int
     call_number: int
     """That of the call in hand, from 1."""
+    ending: Failed | None
+    """What `end_after_this_unit` was given."""
     until_item_ends: ExitStack
     """What is entered here is left when the item is over, however it ends."""
 
-    def outside(self) -> None:
-        """Say that an effect outside the process is about to start."""
+    @property
+    def trail(self) -> Any:
+        """A `mirrorbot.robot.pose.Trail`."""
 
-    def take_turn(self, what: str) -> None:
-        """Until the item is over, no other agent's approval gets past its own `take_turn` at the same thing."""
+    def outside(self) -> None:
+        """Say that an effect outside the process is about to start. All that the call has recorded is saved first."""
+
+    def take_turn(self, what: str, if_taken: str = "") -> None:
+        """Until the item is over, no other agent's approval gets past its own `take_turn` at the same thing.
+
+        With `if_taken`, raise GateClosed with that text instead of waiting.
+        """
+
+    def keep_picture(self, png: bytes) -> str:
+        """Save a picture with the item, and return its path for a `Result`."""
 
     def end_after_this_unit(self, failure: Failed) -> None:
-        """As raising `failure` from `step`, but the unit still counts."""
+        """End the item as if `step` had raised `failure`, but count the unit in hand."""
 
     def on_interrupt(self, stop: Callable[[], None]) -> None:
         """Until the item is over, the first Ctrl-C calls `stop` and lets the call in hand end."""
@@ -138,3 +206,63 @@ class Approving(Context, Protocol):
 
     def reach_goal(self) -> None:
         """Log and show `goal reached`."""
+
+
+class World(Protocol):
+    """Whatever carries out a call's `steps`, which to the gate are only data. mirrorbot/robot is the one there is.
+
+    There is one for each operation, and it keeps its place in that operation's state.
+    """
+
+    trail: Any
+    """The way that the call in hand has taken, and from `end_item` on that of the whole item."""
+    has_moved: bool
+
+    @property
+    def pose(self) -> Any: ...
+
+    def is_on(self, table: Table | None) -> bool:
+        """The table is given only if it has been made already, since making it may start a server."""
+
+    def steps_of(self, command: Json) -> list[Json]:
+        """The steps that a command is by itself."""
+
+    def are_steps(self, steps: object) -> bool: ...
+
+    def effect_of(self, record: Json) -> str | None:
+        """What a call's steps do to the world, if it has any."""
+
+    def may_move(self, item: Item) -> bool: ...
+
+    def preview(self, steps: list[Json]) -> tuple[Any, Any]: ...
+
+    def pretend(self, steps: list[Json]) -> None:
+        """Go to where the steps would lead, for a rehearsal."""
+
+    def place(self) -> Json:
+        """Its keys of the state. They are saved even if the other changes of a call are not."""
+
+    def require_sound(self, state: Json) -> None: ...
+
+    def reserve(self) -> None:
+        """In a team, keep the other agents from moving it until the item ends."""
+
+    def begin_call(self) -> None: ...
+
+    def forget_call(self) -> None:
+        """The call in hand has been rolled back."""
+
+    def walk(self, call: Call, steps: list[Json]) -> Result: ...
+
+    def progress(self) -> Json:
+        """How far the call in hand has got, for its mark. `where` says that in words."""
+
+    def how_far(self) -> str:
+        """Words for a call that ended with steps left, or ""."""
+
+    def settle(self, call: Call, mark: Json, has_run: bool, at: Any) -> tuple[Result, Any]:
+        """Apply the unit in doubt, or not. Return the call's result, and the pose from which it began."""
+
+    def end_item(self) -> None: ...
+
+    def log_fields(self) -> Json: ...

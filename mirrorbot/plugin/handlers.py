@@ -1,5 +1,6 @@
-"""Which names in a user's layer are hooks, and whether their signatures fit."""
+"""Which names in a layer are hooks, and whether their signatures fit."""
 
+import inspect
 import os
 import sys
 from collections.abc import Callable
@@ -7,20 +8,19 @@ from functools import partial
 from types import FunctionType, MethodType, ModuleType
 from typing import Any
 
-from mirrorbot.data.text import nearest
+from mirrorbot.data.text import did_you_mean, nearest
 from mirrorbot.lib.errors import Broken
-from mirrorbot.plugin.hooks import HOOKS, Handler
+from mirrorbot.plugin.hooks import FOUND_BY_NAME, HOOKS, Handler, is_marked
+from mirrorbot.plugin.own_commands import options_of
 
 _NEAR_MISS = 0.75
-# Flags of a code object. `inspect` has them by name, but importing it would slow every command.
-_TAKES_STAR_ARGUMENTS = 0x04
-_RUNS_LATER = 0x20 | 0x80 | 0x200  # generator, coroutine, asynchronous generator
+_RUNS_LATER = inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
 
 
 def of(layer: str, module: ModuleType, warn: Callable[[str], None]) -> dict[str, Handler]:
     handlers = {}
     for name, value in vars(module).items():
-        if name.startswith("_") or not callable(value) or _is_command(value):
+        if name.startswith("_") or not callable(value) or options_of(value):
             continue
         if isinstance(_unwrapped(value), FunctionType) and not isinstance(value, partial | MethodType):
             handler = _from_function(layer, module, name, value)
@@ -33,16 +33,6 @@ def of(layer: str, module: ModuleType, warn: Callable[[str], None]) -> dict[str,
         if handler:
             handlers[name] = handler
     return handlers
-
-
-def commands_in(module: ModuleType) -> list[Callable[..., Any]]:
-    return list(dict.fromkeys(filter(_is_command, vars(module).values())))
-
-
-def _is_command(value: object) -> bool:
-    # Until someone has imported the decorator, nothing can carry its mark.
-    decorator = sys.modules.get("mirrorbot.plugin.decorator")
-    return bool(decorator and decorator.options_of(value))
 
 
 def function_behind(value: Any) -> Any:
@@ -63,12 +53,13 @@ def _unwrapped(function: Any) -> Any:
 
 
 def _from_function(layer: str, module: ModuleType, name: str, function: Any) -> Handler | None:
-    if _is_borrowed(function):
-        return None
-    if name in HOOKS:
+    is_its_own = function.__module__ == module.__name__
+    if is_marked(function) and name not in HOOKS:
+        raise Broken(f"layer {layer}: there is no hook {name}{did_you_mean(name, HOOKS)}")
+    if is_marked(function) or (name in FOUND_BY_NAME and (is_its_own or not _is_borrowed(function))):
         code = _unwrapped(function).__code__
         return _fitted(layer, name, function, code.co_varnames[: code.co_argcount], code.co_flags)
-    if function.__module__ == module.__name__:
+    if is_its_own:
         _require_no_near_miss(layer, name)
     return None
 
@@ -80,10 +71,9 @@ def _from_other_callable(layer: str, module: ModuleType, name: str, value: Any) 
     poses_as_function = isinstance(value, partial) and hasattr(value, "__wrapped__")
     if not (poses_as_function or _is_own_code(layer, module, name, value)):
         return None
-    if name not in HOOKS:
+    if name not in FOUND_BY_NAME:
         _require_no_near_miss(layer, name)
         return None
-    import inspect
 
     # After `update_wrapper`, a partial would be described by the function that it wraps.
     bare = partial(value.func, *value.args, **value.keywords) if isinstance(value, partial) else value
@@ -113,13 +103,13 @@ def _is_own_code(layer: str, module: ModuleType, name: str, value: Any) -> bool:
     beside = os.path.join(os.path.dirname(os.path.realpath(module.__file__ or "")), package)
     if not is_installed and (source == f"{beside}.py" or source.startswith(beside + os.sep) or not is_imported):
         return True
-    if name in HOOKS and not (is_installed and is_imported):
+    if name in FOUND_BY_NAME and not (is_installed and is_imported):
         raise Broken(f"layer {layer}: {name} is imported from {package}, so it is no hook unless a def calls it")
     return False
 
 
 def _require_no_near_miss(layer: str, name: str) -> None:
-    if meant := nearest(name, HOOKS, _NEAR_MISS):
+    if meant := nearest(name, FOUND_BY_NAME, _NEAR_MISS):
         raise Broken(f"layer {layer}: {name} is not a hook; rename it to {meant}, or to _{name} if it is a helper")
 
 
@@ -129,7 +119,7 @@ def _fitted(layer: str, name: str, function: Callable[..., Any], given: tuple[st
         raise Broken(f"layer {layer}: hook {name} must be a plain function, with no async or yield")
     if "s" not in declared and len(given) == len(declared) + 1:
         declared = (*declared, "s")
-    count_fits = len(given) == len(declared) or (flags & _TAKES_STAR_ARGUMENTS and len(given) < len(declared))
+    count_fits = len(given) == len(declared) or (flags & inspect.CO_VARARGS and len(given) < len(declared))
     misplaced = any(ours != theirs and theirs in declared for ours, theirs in zip(declared, given, strict=False))
     if not count_fits or misplaced:
         wanted = ", ".join(HOOKS[name].arguments)

@@ -1,12 +1,17 @@
-"""Every hook, declared once, and the five rules by which layers' answers combine."""
+"""Layers and their hooks: every hook, declared once, and the five rules by which the layers' answers combine."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import nullcontext
+from dataclasses import dataclass, field
 from types import MappingProxyType, ModuleType
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from mirrorbot.data.text import clip, escape
 from mirrorbot.lib.errors import Broken, MirrorError
-from mirrorbot.plugin import released
+from mirrorbot.plugin.commands import Command
+
+F = TypeVar("F", bound=Callable[..., Any])
+_MARK = "mirror_hook"
 
 
 class Hook(NamedTuple):
@@ -15,7 +20,8 @@ class Hook(NamedTuple):
     answers: tuple[type, ...] = (object,)
 
 
-HOOKS: Mapping[str, Hook] = MappingProxyType(
+# A layer's function is one of these if it has the name.
+FOUND_BY_NAME: Mapping[str, Hook] = MappingProxyType(
     {
         "fresh": Hook("notify", ("s",)),
         "commands": Hook("pipeline", ("table", "s"), (dict,)),
@@ -47,6 +53,34 @@ HOOKS: Mapping[str, Hook] = MappingProxyType(
         "close": Hook("notify", ("s",)),
     }
 )
+# These also need `@hook`, and so will any new one. A user's helper can therefore never become a hook by accident.
+MARKED: Mapping[str, Hook] = MappingProxyType(
+    {
+        "choose_home": Hook("notify", ("settings",)),
+        "adopt_folder": Hook("first", ("settings", "for_good"), (bool,)),
+        "other_homes": Hook("collect", ("settings",), (str,)),
+        "allows_agents": Hook("first", (), (bool,)),
+        "robot_wanted": Hook("collect", ("settings",), (bool,)),
+        "has_motor": Hook("first", ("s",), (bool,)),
+        "rights": Hook("collect", ("settings",), (dict,)),
+        "budget": Hook("first", ("settings",)),
+        "find_command": Hook("first", ("s", "name"), (Command,)),
+        "after_item": Hook("notify", ("s",)),
+        "task_ended": Hook("notify", ("s", "task")),
+        "after_reset": Hook("notify", ("s", "before")),
+    }
+)
+HOOKS: Mapping[str, Hook] = MappingProxyType({**FOUND_BY_NAME, **MARKED})
+
+
+def hook(function: F) -> F:
+    """Mark a layer's function as the hook of its name."""
+    setattr(function, _MARK, True)
+    return function
+
+
+def is_marked(value: object) -> bool:
+    return getattr(value, _MARK, None) is True
 
 
 class Handler(NamedTuple):
@@ -55,73 +89,89 @@ class Handler(NamedTuple):
     """Where `s` goes among its arguments, if it takes one."""
 
 
-class Layer(NamedTuple):
+@dataclass(frozen=True)
+class Layer:
+    """A module of hooks. The core's own are named in parentheses, and are not listed in the status."""
+
     name: str
     module: ModuleType
-    handlers: dict[str, Handler]
+    handlers: Mapping[str, Handler] = field(default_factory=dict)
+    commands: Mapping[str, Command] = field(default_factory=dict)
+    """Its `@command` functions."""
     path: str = ""
-    """The file of a user's own layer."""
+    """Its file, if MIRROR_LAYERS names one."""
     warnings: tuple[str, ...] = ()
-    commands: Mapping[str, Any] = MappingProxyType({})
-    """Its `@command` functions, as entries for the table."""
 
     @property
-    def yields_to_users(self) -> bool:
-        """It is built in, and newer than names that users may have taken."""
-        return not self.path and self.name not in released.LAYERS
+    def settings(self) -> Sequence[str]:
+        return tuple(getattr(self.module, "SETTINGS", ()))
+
+    @property
+    def shared_state(self) -> Sequence[str]:
+        """Its keys of the state that a team has in common."""
+        return tuple(getattr(self.module, "SHARED_STATE", ()))
+
+    @property
+    def shares_memo(self) -> bool:
+        return getattr(self.module, "SHARED_MEMO", False) is True
+
+    @property
+    def counts_calls(self) -> bool:
+        """Whether its hooks may keep a count of calls, as a limit does. Unless it says otherwise, that is assumed."""
+        return getattr(self.module, "COUNTS_CALLS", True) is not False
+
+    def ask(self, name: str, s: Any, *arguments: Any) -> Any:
+        """Call one of its hooks. `arguments` are the declared ones, less `s`."""
+        declared, (function, context_at) = HOOKS[name], self.handlers[name]
+        if context_at is not None:
+            arguments = (*arguments[:context_at], s, *arguments[context_at:])
+        blame = f"layer {self.name}: hook {name}"
+        with s.acting_for(self.name) if s else nullcontext():
+            answer = guarded(blame, function, *arguments)
+        if isinstance(answer, declared.answers) or (answer is None and declared.rule != "pipeline"):
+            return answer
+        wanted = " or ".join(kind.__name__ for kind in declared.answers)
+        raise Broken(f"{blame} must return {wanted}, not {type(answer).__name__}")
 
 
 def guarded(blame: str, function: Callable[..., Any], /, *arguments: Any, **keywords: Any) -> Any:
-    """Run a layer's code so that a bug in it is reported under the layer's name."""
+    """Run a layer's code, so that a bug in it is reported under the layer's name."""
     try:
         return function(*arguments, **keywords)
     except MirrorError:
         raise
     except (Exception, SystemExit) as error:
         cause = clip(escape(f"{type(error).__name__}: {error}"), 300)
-        raise Broken(f"{blame} failed: {cause}; MIRROR_DEBUG=1 shows where") from error
+        raise Broken(f"{blame} failed: {cause}", "MIRROR_DEBUG=1 shows where") from error
 
 
-def call(s: Any, name: str, *arguments: Any) -> Any:
-    """Call a hook on every layer by its rule. `arguments` are the declared ones, less `s`."""
+def having(layers: Sequence[Layer], name: str) -> Iterator[Layer]:
+    return (layer for layer in layers if name in layer.handlers)
+
+
+def call(layers: Sequence[Layer], name: str, s: Any, *arguments: Any) -> Any:
+    """Call a hook on every layer, by its rule. `s` is None for one that is called before any home is open."""
     rule = HOOKS[name].rule
     if rule == "pipeline":
         value = arguments[0]
-        for layer in having(s, name):
-            value = answer_of(s, layer, name, (value, *arguments[1:]))
+        for layer in having(layers, name):
+            value = layer.ask(name, s, value, *arguments[1:])
         return value
-    every_answer = (answer_of(s, layer, name, arguments) for layer in having(s, name))
+    every_answer = (layer.ask(name, s, *arguments) for layer in having(layers, name))
     answers = (answer for answer in every_answer if answer is not None)
     if rule == "first":
         return next(answers, None)
     if rule == "veto":
         return next((answer for answer in answers if answer not in (True, "")), None)
-    return list(answers)  # collect; notify is the same with nobody reading
+    return list(answers)  # collect; notify is the same, with nobody reading the answers
 
 
-def notify_all(s: Any, name: str, *arguments: Any) -> list[MirrorError]:
-    """For a hook that no layer may miss because of another: the errors are returned, not raised."""
+def notify_all(layers: Sequence[Layer], name: str, s: Any, *arguments: Any) -> list[MirrorError]:
+    """For a hook that no layer may miss because of another. The errors are returned, not raised."""
     errors = []
-    for layer in having(s, name):
+    for layer in having(layers, name):
         try:
-            answer_of(s, layer, name, arguments)
+            layer.ask(name, s, *arguments)
         except MirrorError as error:
             errors.append(error)
     return errors
-
-
-def having(s: Any, name: str) -> Iterator[Layer]:
-    return (layer for layer in s.layers if name in layer.handlers)
-
-
-def answer_of(s: Any, layer: Layer, name: str, arguments: tuple[Any, ...]) -> Any:
-    hook, (function, context_at) = HOOKS[name], layer.handlers[name]
-    if context_at is not None:
-        arguments = (*arguments[:context_at], s, *arguments[context_at:])
-    blame = f"layer {layer.name}: hook {name}"
-    with s.acting_for(layer.name):
-        answer = guarded(blame, function, *arguments)
-    if isinstance(answer, hook.answers) or (answer is None and hook.rule != "pipeline"):
-        return answer
-    wanted = " or ".join(kind.__name__ for kind in hook.answers)
-    raise Broken(f"{blame} must return {wanted}, not {type(answer).__name__}")

@@ -1,4 +1,4 @@
-"""Turn a user's functions into commands: the schema from the annotations, the prompt line from the docstring."""
+"""`@command` turns a function into a command: its annotations give the schema, and its docstring the prompt line."""
 
 import enum
 import inspect
@@ -6,31 +6,65 @@ import json
 import types
 import typing
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple, TypeVar, overload
 
 from mirrorbot.lib import schema
 from mirrorbot.lib.errors import BadInput, Broken, Failed, MirrorError
 from mirrorbot.lib.sketch import sketch
 from mirrorbot.lib.types import Json
 from mirrorbot.plugin import previews
-from mirrorbot.plugin.commands import ACTS, PRIMITIVES, Command, Preview, Table
+from mirrorbot.plugin.commands import ACTS, EFFECTS, Command, Preview, Table
 from mirrorbot.plugin.context import Approving, Context
-from mirrorbot.plugin.decorator import Options, options_of
 
 _SIMPLE_TYPES = ((str, "string"), (int, "integer"), (float, "number"), (bool, "boolean"), (type(None), "null"))
 _SIGNATURE = "mirror.signature"
+_MARK = "mirror_command"
+
+F = TypeVar("F", bound=Callable[..., Any])
 
 
-def table_of(functions: Iterable[Callable[..., Any]], owner: str) -> Table:
+class Options(NamedTuple):
+    effect: str | None = None
+    preview: Callable[..., Preview | str] | None = None
+
+
+@overload
+def command(function: F, /) -> F: ...
+@overload
+def command(*, effect: str | None = None, preview: Callable[..., Preview | str] | None = None) -> Callable[[F], F]: ...
+def command(function: Any = None, /, *, effect: Any = None, preview: Any = None) -> Any:
+    """Mark a function, which stays callable as it is. `preview` takes the same arguments, and describes the call."""
+    if effect not in (None, *EFFECTS):
+        raise BadInput(f"@command: effect must be one of {', '.join(EFFECTS)}, not {effect!r}")
+    if not all(each is None or callable(each) for each in (function, preview)):
+        raise BadInput("@command takes a function, and perhaps effect=... and preview=FUNCTION")
+
+    def mark(function: F) -> F:
+        setattr(function, _MARK, Options(effect, preview))
+        return function
+
+    return mark(function) if function else mark
+
+
+def options_of(value: object) -> Options | None:
+    options = getattr(value, _MARK, None) if callable(value) else None
+    return options if isinstance(options, Options) else None
+
+
+def marked_in(module: types.ModuleType) -> list[Callable[..., Any]]:
+    return list(dict.fromkeys(filter(options_of, vars(module).values())))
+
+
+def table_of(functions: Iterable[Callable[..., Any]], layer: str) -> Table:
     table: Table = {}
     for function in functions:
         name = getattr(function, "__name__", "")
         if not callable(function) or not name.isidentifier():
             raise BadInput(f"a command must be a function with a name, not {function!r}")
-        if name in table or name in PRIMITIVES:
-            raise BadInput(f"the command name {name} is taken, by another or by the robot; rename the function")
+        if name in table:
+            raise BadInput(f"the command name {name} is taken; rename the function")
         try:
-            table[name] = _OwnCommand(name, function).entry(owner)
+            table[name] = _OwnCommand(name, function).entry(layer)
         except (TypeError, NameError) as error:
             raise BadInput(f"the command {name} cannot be offered: {error}") from error
     return table
@@ -55,7 +89,7 @@ class _OwnCommand:
         plain_defaults = {key: _plain(value) for key, value in self._defaults.items()}
         self._fingerprint = shape + json.dumps(plain_defaults, default=lambda value: type(value).__name__)
 
-    def entry(self, owner: str) -> Command:
+    def entry(self, layer: str) -> Command:
         return Command(
             self._line,
             self._rules,
@@ -64,7 +98,7 @@ class _OwnCommand:
             preview=self._preview,
             recheck=self._recheck,
             run=self._run,
-            owner=owner,
+            layer=layer,
         )
 
     def _rule_for(self, parameter: inspect.Parameter) -> Json:

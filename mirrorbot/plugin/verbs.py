@@ -1,14 +1,14 @@
-"""A verb of the command line, as the core and the `cli` hook declare it."""
+"""Verbs: the words of the command line, as the core and the `cli` hook declare them."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from mirrorbot.lib.errors import Broken
 from mirrorbot.lib.types import Json
-from mirrorbot.plugin import hooks, released
+from mirrorbot.plugin import hooks
 from mirrorbot.plugin.context import Context
+from mirrorbot.plugin.hooks import Layer
 
-GATE_VERBS = released.GATE_VERBS
 BRAKE = "halt"
 
 
@@ -31,21 +31,18 @@ class Report(NamedTuple):
     keys: Json
     """For the `--json` object. A `next_step` among them is the terminal's hint."""
     status: Json | None = None
-    """If the handler has it from `offer`, so that a large item is not loaded a second time."""
+    """The status to report, if the handler has one already or means another agent's."""
 
 
-def of_layers(s: Context) -> dict[str, Verb]:
-    built_in: dict[str, Verb] = {}
-    own: dict[str, Verb] = {}
-    for layer in hooks.having(s, "cli"):
-        for verb in _declared(hooks.answer_of(s, layer, "cli", ())):
-            is_reserved = verb.name in GATE_VERBS or (verb.name in built_in and verb.name in released.LAYER_VERBS)
-            if is_reserved or verb.name in own:
-                raise Broken(f"a layer adds the verb {verb.name}, which is taken; rename it")
-            (own if layer.path else built_in)[verb.name] = verb
-    if BRAKE in own and BRAKE in built_in:  # the brake is pulled first all the same, so it keeps its button
-        own[BRAKE] = own[BRAKE]._replace(controls=own[BRAKE].controls or built_in[BRAKE].controls)
-    return {**built_in, **own}
+def of_layers(layers: Sequence[Layer], s: Context) -> dict[str, Verb]:
+    """Of two verbs with one name, the later layer's wins."""
+    verbs: dict[str, Verb] = {}
+    for layer in hooks.having(layers, "cli"):
+        for verb in _declared(layer.ask("cli", s)):
+            earlier = verbs.get(verb.name)
+            keeps_its_button = earlier and earlier.is_brake and not verb.controls  # since it still brakes first
+            verbs[verb.name] = verb._replace(controls=earlier.controls) if earlier and keeps_its_button else verb
+    return verbs
 
 
 def _declared(answer: Any) -> list[Verb]:

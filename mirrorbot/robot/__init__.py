@@ -1,1 +1,1 @@
-"""The sandbox robot, and pictures of where it is."""
+"""The sandbox robot: its pose, its four moves, and pictures of where it is."""

@@ -1,4 +1,4 @@
-"""The sandbox robot: poses, and what steps do to them. +y is north and +x is east."""
+"""Poses, and what steps do to them. +y is north and +x is east."""
 
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
@@ -9,7 +9,6 @@ Cell = tuple[int, int]
 
 HEADINGS = ("N", "E", "S", "W")
 PLACES = "mirror.places"  # in the status: each with its `letter`, `name` and `cells`
-DISTANCES = (1, 2, 3)
 _VECTORS = ((0, 1), (1, 0), (0, -1), (-1, 0))
 
 
@@ -43,6 +42,9 @@ class Pose(NamedTuple):
         return f"({self.x}, {self.y}) facing {self.heading}"
 
 
+START = Pose(0, 0, "N")
+
+
 class Trail:
     """The cells just crossed. `cut_short`: a move ended early; `fenced`: because `inside` said no."""
 
@@ -60,23 +62,8 @@ def is_cell(value: object) -> bool:
     return isinstance(value, list) and len(value) == 2 and all(type(each) is int for each in value)
 
 
-def count_units(steps: list[Json]) -> int:
-    return sum(step.get("n", 1) for step in steps)
-
-
-def are_primitives(steps: object) -> bool:
-    """A quick check for saved steps. What a model proposes goes through the schema, which says what is wrong."""
-    return isinstance(steps, list) and all(map(_is_primitive, steps))
-
-
-def _is_primitive(step: object) -> bool:
-    if isinstance(step, dict) and step.get("cmd") == "forward":
-        return step.keys() == {"cmd", "n"} and type(step["n"]) is int and step["n"] in DISTANCES
-    return step in ({"cmd": "left"}, {"cmd": "right"}, {"cmd": "stop"})
-
-
 class Route:
-    """Primitives, taken one unit at a time. A preview and a real run share this one path."""
+    """Moves, taken one unit at a time. A preview and a real run share this one path."""
 
     def __init__(self, pose: Pose, trail: Trail, inside: Callable[[int, int], bool]) -> None:
         self.pose, self._trail, self._inside = pose, trail, inside

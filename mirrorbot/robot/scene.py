@@ -1,27 +1,21 @@
 """A bounded window on the world, for anything that draws it."""
 
-from typing import Protocol
+from collections.abc import Collection
 
 from mirrorbot.lib.types import Json
-from mirrorbot.robot.pose import Pose, Trail
+from mirrorbot.plugin.context import Context
+from mirrorbot.robot.pose import PLACES
 
 RADIUS = 6
 FARTHEST = 30  # how far from the robot the window grows, to hold a pending path
 
 
-class World(Protocol):
-    state: Json
-
-    @property
-    def pose(self) -> Pose: ...
-    def inside(self, x: int, y: int) -> bool: ...
-    def preview(self, steps: list[Json]) -> tuple[Pose, Trail]: ...
-
-
-def build(s: World, visited: list[list[int]], places: list[Json] | None = None) -> Json:
-    pose, pending = s.pose, s.state["pending"]
+def build(s: Context, info: Json, skip: Collection[int] = ()) -> Json:
+    """`info` is the status with its private keys. The path is the pending item's, less the calls in `skip`."""
+    pose, pending, visited, places = s.pose, s.pending, info.get("visited", []), info.get(PLACES)
     # Approving a new function saves it and moves nothing.
-    steps = pending["steps"] if pending and not pending.get("new") else []
+    calls = pending.calls if pending and not pending.record.get("new") else ()
+    steps = [step for call in calls if call.number not in skip for step in call.steps]
     end, trail = s.preview(steps)
     columns, rows = _span(pose.x, [x for x, _ in trail.cells]), _span(pose.y, [y for _, y in trail.cells])
     return {

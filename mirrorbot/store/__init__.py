@@ -1,1 +1,1 @@
-"""A home's files: the state, the log, the history and their locks."""
+"""What a home keeps: its database, its files and its locks."""

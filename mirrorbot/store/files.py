@@ -2,8 +2,9 @@
 
 import json
 import os
+import shutil
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from contextlib import suppress
 
 from mirrorbot.data.text import brief
@@ -13,6 +14,7 @@ from mirrorbot.lib.types import Json
 from mirrorbot.lib.user_files import decode
 
 FORMAT = 1
+BLOCK = 4096
 # Our own files wrap values that were themselves allowed the usual depth.
 RECORD_DEPTH = 2 * strictjson.MAX_DEPTH
 
@@ -54,32 +56,11 @@ def parse_record(path: str, data: bytes) -> Json:
 
 
 def damaged(path: str, cause: str) -> Failed:
-    return Damaged(f"{path} is damaged ({cause}); it is untouched, so mend it or move it away")
+    return Damaged(f"{path} is damaged ({cause})", "it is untouched, so fix it or move it away")
 
 
 def save_record(path: str, record: Json, indent: int | None = None) -> None:
-    replace(path, [encode_record(path, record, indent)])
-
-
-def encode_record(path: str, record: Json, indent: int | None = None) -> bytes:
-    try:
-        text = json.dumps({"format": FORMAT, **record}, indent=indent, allow_nan=False)
-    except (TypeError, ValueError) as error:
-        raise _not_json(path, error) from error
-    return text.encode() + b"\n"
-
-
-def record_in_pieces(path: str, record: Json, depth: int) -> Iterator[bytes]:
-    """The bytes of `encode_record`."""
-    try:
-        yield from map(str.encode, strictjson.pieces({"format": FORMAT, **record}, depth))
-    except (TypeError, ValueError) as error:
-        raise _not_json(path, error) from error
-    yield b"\n"
-
-
-def _not_json(path: str, error: Exception) -> Broken:
-    return Broken(f"{path} was not saved: a layer put in something that is not JSON ({error})")
+    replace(path, [json.dumps({"format": FORMAT, **record}, indent=indent, allow_nan=False).encode(), b"\n"])
 
 
 def draft_for(target: str) -> str:
@@ -93,8 +74,8 @@ def private(path: str, flags: int) -> int:
     return os.open(path, flags, 0o600)
 
 
-def replace(path: str, chunks: Iterable[bytes]) -> None:
-    """Write a whole file atomically and durably. A new one is private. The caller keeps other writers away."""
+def replace(path: str, chunks: Iterable[bytes], durably: bool = True) -> None:
+    """Write a whole file atomically. A new one is private. The caller keeps other writers away."""
     target = os.path.realpath(path)
     draft = draft_for(target)
     try:
@@ -105,8 +86,11 @@ def replace(path: str, chunks: Iterable[bytes]) -> None:
                 os.chmod(draft, os.stat(target).st_mode & 0o777)
             file.writelines(chunks)
             file.flush()
-            os.fsync(file.fileno())
-        rename(draft, target)
+            if durably:
+                os.fsync(file.fileno())
+        os.replace(draft, target)
+        if durably:
+            sync_folder(os.path.dirname(target))
     except BaseException as error:
         with suppress(OSError):
             os.unlink(draft)
@@ -139,8 +123,41 @@ def rename(source: str, target: str) -> None:
     sync_folder(os.path.dirname(target))
 
 
+def copy(source: str, target: str) -> None:
+    """Copy a file or a folder, if it exists. Raises OSError."""
+    if os.path.lexists(source):
+        os.makedirs(os.path.dirname(target), 0o700, exist_ok=True)
+        if os.path.isdir(source) and not os.path.islink(source):
+            shutil.copytree(source, target, symlinks=True, dirs_exist_ok=True)
+        else:
+            shutil.copy2(source, target)
+
+
+def remove(path: str) -> None:
+    """Remove a file or a folder, as far as that is possible."""
+    with suppress(OSError):
+        if os.path.isdir(path) and not os.path.islink(path):
+            shutil.rmtree(path, ignore_errors=True)
+        else:
+            os.unlink(path)
+
+
+def remove_if_empty(folder: str) -> None:
+    """Remove one that `make_own_folder` made, if nothing else is in it."""
+    with suppress(OSError):
+        if os.listdir(folder) == [".gitignore"]:
+            remove(folder)
+
+
+def size_of_folder(folder: str) -> int:
+    """The bytes that its files take up, at a block or more each. It has no subfolders."""
+    with suppress(OSError), os.scandir(folder) as entries:
+        return sum(entry.stat().st_size + BLOCK for entry in entries)
+    return 0
+
+
 def cannot_write(path: str, error: OSError) -> Broken:
-    return Broken(f"cannot write {path}: {error.strerror}; free some space or check the rights, then retry")
+    return Broken(f"cannot write {path}: {error.strerror}", "free some space or check the rights, then retry")
 
 
 def sync_folder(folder: str) -> None:

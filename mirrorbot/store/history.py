@@ -1,188 +1,307 @@
-"""history/: what is too bulky for state.json and the log.
-
-    TIME-ID.jsonl          an item's decision and results, only appended to
-    TIME-ID.item-CRC.json  the item itself, if it is large
-    TIME-ID.N.txt          the whole output of call N, if it is long
-    TIME-ID.CRC.png        a picture that one of its calls took
-    TIME-ID.copies/        what it takes to undo the item's file changes
-    TIME-ID.note.json      what happened between items, such as a person's message
-    transcript-a.json, transcript-b.json
-
-Each is written before the state that refers to it, so a crash leaves at worst a record that nothing refers to.
-"""
+"""Reading a home's database. Layers get this as `s.history`. Nothing here writes, or waits for a running item."""
 
 import json
 import os
 import re
-import time
-import zlib
-from collections import Counter
-from collections.abc import Collection, Iterable
-from contextlib import suppress
+import sqlite3
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from typing import Any
 
-from mirrorbot.lib.keys import Keys
+from mirrorbot.data.text import brief
+from mirrorbot.lib.errors import BadInput
 from mirrorbot.lib.types import Json
-from mirrorbot.store import files, ids
+from mirrorbot.store import files, ids, locks
+from mirrorbot.store.database import Database
+from mirrorbot.store.records import (
+    PENDING,
+    RUNNING,
+    UNKNOWN,
+    WITHDRAWN,
+    Agent,
+    Call,
+    Event,
+    Item,
+    Kind,
+    Origin,
+    Preview,
+    Result,
+    Task,
+)
 
-BULKY_CHARACTERS = 4000
-STORED = "mirror.stored"
-KEEP = "mirror.keep"  # in the state or an item: the names of items whose files are not pruned
-RECORDS, NOTE = ".jsonl", ".note.json"
-_OUR_FILE = r"(\d{8}T\d{9}-[0-9a-f]+)\.(jsonl|note\.json|item-[0-9a-f]{8}\.json|\d+\.txt|[0-9a-f]{8}\.png|copies)"
-_CALLS_DEPTH = 3  # in an item's file: the record, the item, its list of calls
-_BLOCK = 4096  # what even a small file takes up
-_PRUNED_TO = 0.9  # of the limit, so that the folder is not listed again at once
+OWNER_HAS_ENDED = "the process that offered it has ended"
+_EVENT = "SELECT id, at, kind, agent, task, item, data, typeof(bulk) != 'null' AS has_bulk FROM events"
+_PICTURE = r"([\w.-]+/)*[\w-]*\.?[0-9a-f]{8}\.png"
 
 
-def name_of(item: Json) -> str:
-    """It starts with the time of the proposal, so that names sort from oldest to newest."""
-    seconds, milliseconds = divmod(int(min(max(item.get("at", 0), 0), 1e10) * 1000), 1000)
-    digits = "".join(filter("0123456789abcdef".__contains__, item["id"][:20])) or "0"
-    return f"{time.strftime('%Y%m%dT%H%M%S', time.gmtime(seconds))}{milliseconds:03}-{digits}"
+@dataclass(frozen=True)
+class Snapshot:
+    """All that an operation starts from, read in one transaction."""
 
-
-def is_bulky(value: Json) -> bool:
-    """A long list tells, without spelling out what may be megabytes."""
-    lists = [each for each in value.values() if isinstance(each, list)]
-    return any(len(each) > BULKY_CHARACTERS for each in lists) or len(json.dumps(value, default=str)) > BULKY_CHARACTERS
+    agent: Agent
+    own_state: Json
+    shared_state: Json
+    """The keys that the whole team has in common, such as the pose and the tokens."""
+    task: Task | None = None
+    open_items: Sequence[Item] = ()
+    has_team: bool = False
 
 
 class History:
-    def __init__(self, home: str, keys: Keys) -> None:
-        self._keys, self._grown = keys, 0
-        usual = os.path.join(home, "history")
-        self.folder = os.path.join(home, ".mirror-history") if os.path.isfile(usual) else usual  # a user's own file
+    def __init__(self, database: Database, db: sqlite3.Connection | None = None) -> None:
+        self._database, self._db = database, db
+        self.home = database.home
+        self.spent = ids.Spent(os.path.join(self.home, ".mirror-spent"))
 
-    def slim(self, item: Json) -> Json:
-        """The item if it is small; else a stand-in for it, which older versions can deny but not approve."""
-        if not is_bulky(item):
-            return item
-        record, crc = {"item": self._keys.scrub(item)}, 0
-        for piece in files.record_in_pieces(self.folder, record, _CALLS_DEPTH):
-            crc = zlib.crc32(piece, crc)
-        file = f"{name_of(item)}.item-{crc:08x}.json"
-        if not os.path.exists(self._path(file)):
-            self._write(file, files.record_in_pieces(self.folder, record, _CALLS_DEPTH))
-        return {
-            **{key: item[key] for key in ("id", "via", "at") if key in item},
-            "command": {"cmd": item["command"]["cmd"]},
-            "steps": [],
-            "text": f"a large item, kept in history/{file}",
-            "layers": ["a newer Mirror Bot"],
-            STORED: file,
+    @contextmanager
+    def frozen(self) -> Iterator["History"]:
+        """Yield a view in which all queries see the same moment. Writers wait for it, so keep it short."""
+        if self._db or not self._database.exists():
+            yield self
+        else:
+            with self._database.reading() as db:
+                yield History(self._database, db)
+
+    def _rows(self, query: str, *arguments: Any) -> list[sqlite3.Row]:
+        with self.frozen() as history:
+            return history._db.execute(query, arguments).fetchall() if history._db else []
+
+    def meta(self, key: str, default: Any = None) -> Any:
+        rows = self._rows("SELECT value FROM meta WHERE key = ?", key)
+        return json.loads(rows[0]["value"]) if rows else default
+
+    # Agents and tasks
+
+    def snapshot(self, agent: Agent) -> Snapshot:
+        """`agent` stands in if there is none of that name."""
+        with self.frozen() as history:
+            agents = history.agents(in_team=False)
+            agent = agents.get(agent.name, agent)
+            return Snapshot(
+                agent,
+                history.state_of(agent.name),
+                history.meta("shared state", {}),
+                history.task(agent.task),
+                [item for item in history.open_items() if item.agent == agent.name],
+                has_team=any(each.in_team and each.folder for each in agents.values()),
+            )
+
+    def agents(self, in_team: bool = True) -> dict[str, Agent]:
+        """By name: the main agent, then those that a person made, then the workers from the oldest on."""
+        found = (Agent(**json.loads(row["data"])) for row in self._rows("SELECT data FROM agents"))
+        ordered = sorted(
+            found, key=lambda it: (bool(it.folder), len(it.name) if it.is_worker else 0, it.name.casefold())
+        )
+        return {agent.name: agent for agent in ordered if agent.in_team or not in_team}
+
+    def state_of(self, agent: str) -> Json:
+        """The agent's own keys, without the shared ones."""
+        rows = self._rows("SELECT state FROM agents WHERE name = ?", agent)
+        return dict(json.loads(rows[0]["state"])) if rows else {}
+
+    def task(self, id: str | None) -> Task | None:
+        return next(iter(self._tasks("id = ?", id)), None) if id else None
+
+    def children(self, id: str) -> list[Task]:
+        """The tasks that this one has delegated, oldest first."""
+        return self._tasks("parent = ? ORDER BY rowid", id)
+
+    def family(self, id: str) -> list[str]:
+        """The IDs of a task and of all beneath it."""
+        return [id, *(each for child in self.children(id) for each in self.family(child.id))]
+
+    def is_asking(self, agent: str) -> bool:
+        """Whether the model is being asked for this agent's next item just now."""
+        return locks.is_held(self.lock_path(f"{agent}.ask"))
+
+    def _tasks(self, condition: str, *arguments: Any) -> list[Task]:
+        return [
+            Task(**json.loads(row["data"]))
+            for row in self._rows(f"SELECT data FROM tasks WHERE {condition}", *arguments)
+        ]
+
+    # Items. Those in lists lack their calls and results until they are passed to `complete`.
+
+    def item(self, id: str | None, whole_outputs: bool = False) -> Item | None:
+        """The item with exactly this ID, complete."""
+        with self.frozen() as history:
+            found = history._items("id = ?", id) if id else []
+            return history.complete(found[0], whole_outputs) if found else None
+
+    def find(self, given: str) -> Item | None:
+        """The item that a person or a model means by an ID, or by its start."""
+        if not re.fullmatch("[0-9a-fA-F]+", given):
+            return None
+        start = given.lower()
+        found = [
+            item for item in self._items("id >= ? AND id < ? LIMIT 2", start, start + "g") if ids.names(given, item.id)
+        ]
+        if len(found) > 1 and found[0].id != start:
+            raise BadInput(f"{brief(given)} names several items", "give more of the ID")
+        return found[0] if found else None
+
+    def open_items(self) -> list[Item]:
+        """Every agent's items that are stored as pending or running, oldest first."""
+        return sorted(self._items("status IN ('pending', 'running')"), key=lambda item: item.at)
+
+    def latest_items(self, agent: str, count: int) -> list[Item]:
+        """Oldest first."""
+        return self._items("agent = ? ORDER BY rowid DESC LIMIT ?", agent, min(count, 2**62))[::-1]
+
+    def same_calls(self, digest: str, count: int) -> list[Item]:
+        """The latest owned items that make this call, newest first."""
+        return self._items("digest = ? ORDER BY rowid DESC LIMIT ?", digest, count)
+
+    def latest_run(self, digest: str) -> Item | None:
+        """Of the owned items that make this call, the last that may have had an effect."""
+        return next(
+            iter(self._items("digest = ? AND acted_at IS NOT NULL ORDER BY acted_at DESC LIMIT 1", digest)), None
+        )
+
+    def sizes(self, over: float) -> dict[str, int]:
+        """By ID, oldest first: the bytes that each item takes up."""
+        rows = self._rows("SELECT rowid, id, size FROM items WHERE size > ?", over)
+        return {id: size for _, id, size in sorted(map(tuple, rows))}
+
+    def latest_with_changes(self, count: int) -> list[str]:
+        """The IDs of the latest items that changed files, newest first."""
+        found: list[str] = []
+        before = 2**62
+        query = "SELECT id, item FROM events WHERE kind = ? AND id < ? AND item != ? ORDER BY id DESC LIMIT 1"
+        with self.frozen() as history:
+            while len(found) < count and (
+                rows := history._rows(query, Kind.CHANGES, before, found[-1] if found else "")
+            ):
+                before, id = rows[0]
+                found.append(id)
+        return found
+
+    def summaries(self, item_ids: Sequence[str]) -> dict[str, Item]:
+        with self.frozen() as history:
+            return {item.id: item for id in item_ids for item in history._items("id = ?", id)}
+
+    def complete(self, item: Item, whole_outputs: bool = False, until: int | None = None) -> Item:
+        """Return the item with what its events say, perhaps only those up to a certain one."""
+        item, results = replace(item), {}
+        with self.frozen() as history:
+            for event in history.events(item=item.id):
+                if event.id > (until or item.version):
+                    break
+                if event.kind == Kind.PROPOSED and event.has_bulk:
+                    _fill_in_calls(item, history.bulk(event))
+                elif event.kind == Kind.RESULT:
+                    whole = {"output": history.bulk(event)} if whole_outputs and event.has_bulk else {}
+                    results[event.data["call"]] = Result(**{**event.data["result"], **whole})
+                elif event.kind in (Kind.APPROVED, Kind.DISCARDED):
+                    item.decision = {**event.data, "at": event.at}
+                elif event.kind == Kind.ENDED:
+                    item.ending = event.data
+                elif event.kind == Kind.RESOLVED:
+                    item.resolution = {**event.data, "at": event.at}
+        if item.status == WITHDRAWN and not item.decision:
+            item.decision = {"decision": WITHDRAWN, "reason": OWNER_HAS_ENDED}
+        if item.decision.get("decision") == "approved":
+            item.results = list(_all_results(item, results))
+        return item
+
+    def why_spent(self, item: Item) -> str | None:
+        """Why a pending item can no longer be approved, whatever its calls are."""
+        if self.spent.has(item.id, ids.RAN):
+            return "it already ran or was started, and an earlier copy of the database has brought it back"
+        if item.origin.expires and self.spent.has_expired(item.id, item.at, item.origin.expires):
+            return "it has expired (MIRROR_TTL), or the clock was set back"
+        return None
+
+    def folder_of(self, item: Item) -> str:
+        return os.path.join(self.home, item.folder)
+
+    def picture(self, path: str) -> bytes | None:
+        """`path` is a result's `picture`. It may come from a browser, so it cannot name any other file."""
+        is_ours = re.fullmatch(_PICTURE, path) and "history/" in path and ".." not in path
+        return files.read_bytes(os.path.join(self.home, path)) if is_ours else None
+
+    def lock_path(self, name: str) -> str:
+        return os.path.join(self._database.folder, "locks", name)
+
+    def _items(self, condition: str, *arguments: Any) -> list[Item]:
+        # The locks are probed inside the transaction, so no item can end between the two looks.
+        with self.frozen() as history:
+            return [self._item_of(row) for row in history._rows(f"SELECT * FROM items WHERE {condition}", *arguments)]
+
+    def _item_of(self, row: sqlite3.Row) -> Item:
+        plain = ("id", "agent", "task", "at", "status", "owner", "digest", "folder", "acted_at", "version")
+        item = Item(
+            **{key: row[key] for key in plain},
+            origin=Origin(**json.loads(row["origin"])),
+            is_awaited=bool(row["is_awaited"]),
+            mark=json.loads(row["mark"]),
+        )
+        if item.status == RUNNING and not locks.is_held(self.lock_path(f"{item.id}.run")):
+            item.status = UNKNOWN
+        if item.status == PENDING and item.owner and not locks.is_held(self.lock_path(f"{item.owner}.owner")):
+            item.status = WITHDRAWN
+        return item
+
+    # Events
+
+    def events(self, *kinds: str, after: int = 0, last: int | None = None, **columns: str | None) -> list[Event]:
+        """Oldest first. `columns` may give an `id`, an `agent`, a `task` or an `item`; `last` keeps only the latest."""
+        conditions = [f"{column} {'IS' if value is None else '='} ?" for column, value in columns.items()]
+        if kinds:  # the plus keeps SQLite off the index of kinds, since an item's own events are far fewer
+            conditions.append(f"{'+kind' if 'item' in columns else 'kind'} IN ({', '.join('?' * len(kinds))})")
+        return self._events(" AND ".join([*conditions, "id > ?"]), [*columns.values(), *kinds, after], last)
+
+    def conversation(self, agent: str, count: int) -> list[Event]:
+        """The latest events that a person sees as entries: proposals, messages, refusals and reports."""
+        return self._events("is_shown AND agent = ?", [agent], count)
+
+    def decisions(self, agent: str, count: int) -> list[Json]:
+        """The fields of the log lines of the latest approvals, denials, refusals and resolutions."""
+        return [event.data["line"] for event in self._events("is_logged AND agent = ?", [agent], max(count, 0))]
+
+    def bulk(self, event: Event) -> Any:
+        """The event's large part, or None."""
+        rows = self._rows("SELECT bulk FROM events WHERE id = ? AND bulk IS NOT NULL", event.id)
+        return json.loads(rows[0]["bulk"]) if rows else None
+
+    def _events(self, condition: str, arguments: list[Any], last: int | None) -> list[Event]:
+        rows = self._rows(
+            f"{_EVENT} WHERE {condition} ORDER BY id DESC LIMIT ?", *arguments, -1 if last is None else last
+        )
+        return [Event(**{**row, "data": json.loads(row["data"])}) for row in map(dict, reversed(rows))]
+
+
+def content_of(item: Item) -> Json:
+    """The large part of its `proposed` event: exactly what the person is shown, and what will run."""
+    calls = [
+        {
+            "preview": call.preview,
+            "layer": call.layer,
+            "kind": call.kind,
+            **({"command": call.command, "record": call.record} if item.is_batch else {}),
         }
+        for call in item.calls
+    ]
+    return {"record": item.record, "calls": calls, "is_batch": item.is_batch}
 
-    def whole(self, item: Json) -> Json:
-        """Undo `slim`. The stand-in stays if its file is gone or has been changed."""
-        file = item.get(STORED)
-        data = self.load(file) if isinstance(file, str) else None
-        if data is None or not str(file).endswith(f"-{zlib.crc32(data):08x}.json"):
-            return item
-        text, data = data.decode(), None  # or both would be held beside the item
-        return dict(json.loads(text)["item"])
 
-    def append(self, name: str, records: list[Json]) -> None:
-        path = self._path(name + RECORDS)
-        # Each record starts a line, so that one which a crash cut short cannot spoil the next.
-        data = "".join(f"\n{json.dumps(record)}" for record in self._keys.scrub(records)).encode()
-        files.make_own_folder(self.folder)
-        try:
-            with open(path, "ab", opener=files.private) as file:
-                self._grown += len(data) + (0 if file.tell() else _BLOCK)
-                file.write(data)
-                file.flush()
-                os.fsync(file.fileno())
-        except OSError as error:
-            raise files.cannot_write(path, error) from error
+def _fill_in_calls(item: Item, content: Json) -> None:
+    item.record, item.is_batch = content["record"], content["is_batch"]
+    lone = {"command": item.record["command"], "record": item.record}
+    item.calls = tuple(
+        Call(number=number, **{**lone, **saved, "preview": Preview(*saved["preview"])})
+        for number, saved in enumerate(content["calls"], 1)
+    )
 
-    def records(self, name: str) -> list[Json]:
-        found = []
-        for line in (self.load(name + RECORDS) or b"").splitlines():
-            with suppress(ValueError):
-                found.append(json.loads(line))
-        return [record for record in found if isinstance(record, dict)]
 
-    def save(self, file: str, data: bytes) -> None:
-        self._write(file, [self._keys.scrub(data)])
-
-    def _write(self, file: str, pieces: Iterable[bytes]) -> None:
-        files.make_own_folder(self.folder)
-        is_new = not os.path.exists(path := self._path(file))
-        files.replace(path, pieces)
-        self._grown += os.path.getsize(path) + _BLOCK if is_new else 0
-
-    def load(self, file: str) -> bytes | None:
-        return files.read_bytes(self._path(file))
-
-    def keep_picture(self, item: Json, png: bytes) -> str:
-        """Returns its file's name."""
-        file = f"{name_of(item)}.{zlib.crc32(png):08x}.png"
-        self.save(file, png)
-        return file
-
-    def picture(self, file: str) -> bytes | None:
-        return self.load(file) if re.fullmatch(_OUR_FILE, file) and file.endswith(".png") else None
-
-    def names(self, id: str | None = None) -> list[str]:
-        """The names of all decided items, oldest first. With `id`, only those that it names."""
-        decided = sorted(found[1] for found in self._our_files() if found[2] == "jsonl")
-        return [name for name in decided if id is None or ids.names(id, name.partition("-")[2])]
-
-    def add_note(self, note: Json) -> None:
-        stamp = {"id": ids.new(), "at": time.time()}
-        self.save(name_of(stamp) + NOTE, json.dumps(self._keys.scrub({**note, **stamp})).encode())
-
-    def items_and_notes(self) -> list[str]:
-        """The file of each, oldest first."""
-        return sorted(found[0] for found in self._our_files() if found[0].endswith((RECORDS, NOTE)))
-
-    def copies_of(self, name: str) -> str:
-        """A folder for the item's own use, which is pruned with it. Say by how much it `grew`."""
-        return self._path(f"{name}.copies")
-
-    def grew(self, size: int) -> None:
-        self._grown += size + _BLOCK
-
-    def names_with_copies(self) -> list[str]:
-        return sorted(found[1] for found in self._our_files() if found[2] == "copies")
-
-    def prune(self, limit: float, keep: Collection[str]) -> None:
-        """Remove the oldest items past the limit. A running total saves listing the folder each time."""
-        if not self._grown:
-            return
-        counter, grown, self._grown = self._path(".mirror-size"), self._grown, 0
-        total = float("inf")
-        with suppress(OSError, ValueError), open(counter) as file:
-            total = float(file.read()) + grown
-        with suppress(OSError):
-            total = total if total <= limit else self._remove_oldest(limit, keep)
-            with open(counter, "w") as file:
-                file.write(str(total))
-
-    def _remove_oldest(self, limit: float, keep: Collection[str]) -> int:
-        ours, sizes = self._our_files(), Counter[str]()
-        for found in ours:
-            sizes[found[1]] += sum(os.lstat(path).st_size + _BLOCK for path in self._paths_in(found))
-        total, doomed = sizes.total(), set()
-        for name in sorted(sizes) if total > limit else ():
-            if total > limit * _PRUNED_TO and name not in keep:
-                doomed.add(name)
-                total -= sizes[name]
-        for found in ours:
-            if found[1] in doomed:
-                for path in self._paths_in(found):
-                    os.unlink(path)
-                if found[2] == "copies":
-                    os.rmdir(self._path(found[0]))
-        return total
-
-    def _paths_in(self, found: re.Match[str]) -> list[str]:
-        path = self._path(found[0])
-        return [os.path.join(path, file) for file in os.listdir(path)] if found[2] == "copies" else [path]
-
-    def _our_files(self) -> list[re.Match[str]]:
-        listed = os.listdir(self.folder) if os.path.isdir(self.folder) else []
-        return [found for file in listed if (found := re.fullmatch(_OUR_FILE, file))]
-
-    def _path(self, file: str) -> str:
-        return os.path.join(self.folder, os.path.basename(file))
+def _all_results(item: Item, saved: dict[int, Result]) -> Iterator[Result]:
+    skipped = set(item.decision.get("skipped", ()))
+    in_flight = item.mark.get("call", 1) if item.status in (RUNNING, UNKNOWN) else None
+    for call in item.calls:
+        if call.number in skipped:
+            yield Result("skipped")
+        elif call.number == in_flight:
+            yield Result(UNKNOWN)
+        else:
+            yield saved.get(call.number, Result("not-run"))

@@ -1,13 +1,12 @@
 """An item's ID, and the record of IDs that can never be approved again.
 
-The record is a file of its own, so that restoring an earlier state.json does not take it back.
+The record is a file of its own, so that restoring an earlier database does not take it back.
 """
 
 import os
 import time
 from contextlib import suppress
 
-from mirrorbot.lib.types import Json
 from mirrorbot.store import files
 
 SHORTEST = 6
@@ -36,17 +35,15 @@ class Spent:
     def has(self, id: str, fate: str) -> bool:
         return _entry(id, fate) in (files.read_bytes(self._path) or b"")
 
-    def has_expired(self, item: Json) -> bool:
+    def has_expired(self, id: str, proposed_at: float, expires: float) -> bool:
         """Once this has said yes, it always does, wherever the clock is set."""
-        if "expires" not in item:
-            return False
-        if self.has(item["id"], EXPIRED):
+        if self.has(id, EXPIRED):
             return True
         # A clock that stands before the proposal was set back, so the item's age is unknown.
-        if item.get("at", 0) - CLOCK_SLACK_SECONDS <= time.time() <= item["expires"]:
+        if proposed_at - CLOCK_SLACK_SECONDS <= time.time() <= expires:
             return False
         with suppress(OSError):
-            self.add(item["id"], EXPIRED)
+            self.add(id, EXPIRED)
         return True
 
 

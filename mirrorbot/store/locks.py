@@ -4,11 +4,15 @@ import os
 import sys
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from mirrorbot.store.files import cannot_write
 
 POLL_SECONDS = 0.005
+OF_THE_STATE = ".mirror-state.lock"  # in an agent's folder
+
+WhileBusy = Callable[[], None]
+"""Called again and again during a wait. It gives up by raising."""
 
 if sys.platform == "win32":
     import msvcrt
@@ -34,7 +38,7 @@ else:
 class Lock:
     """A lock is on a file, not on its name: once the file is deleted, it keeps nobody out."""
 
-    def __init__(self, path: str, while_busy: Callable[[], None]) -> None:
+    def __init__(self, path: str, while_busy: WhileBusy) -> None:
         self._path, self._while_busy = path, while_busy
         self._descriptor: int | None = None
 
@@ -58,6 +62,13 @@ class Lock:
         if descriptor is not None:
             os.close(descriptor)
 
+    def remove(self) -> None:
+        """Delete the file of a lock that will not be needed again, and release it."""
+        if self._is_ours():
+            with suppress(OSError):
+                os.unlink(self._path)
+        self.release()
+
     def _is_ours(self) -> bool:
         try:
             return self._descriptor is not None and os.path.samestat(os.fstat(self._descriptor), os.stat(self._path))
@@ -71,8 +82,7 @@ def _open(path: str) -> int:
 
 
 @contextmanager
-def exclusive(path: str, while_busy: Callable[[], None] = lambda: None) -> Iterator[Lock]:
-    """Wait for the lock. `while_busy` gives up by raising."""
+def exclusive(path: str, while_busy: WhileBusy = lambda: None) -> Iterator[Lock]:
     lock = Lock(path, while_busy)
     try:
         lock.secure()
@@ -99,15 +109,13 @@ def shared_under(path: str, name: str) -> Iterator[str]:
             yield os.fsdecode(os.pread(descriptor, 65536, 0))
 
 
-@contextmanager
-def probe(path: str) -> Iterator[bool]:
-    """Whether someone holds the lock, without waiting. If not, nobody takes it during the block."""
+def is_held(path: str) -> bool:
+    """Whether someone holds the lock. It never waits."""
     try:
         descriptor = os.open(path, os.O_RDONLY)
     except OSError:
-        descriptor = None
+        return False
     try:
-        yield descriptor is not None and not _try_lock(descriptor, shared=True)
+        return not _try_lock(descriptor, shared=True)
     finally:
-        if descriptor is not None:
-            os.close(descriptor)
+        os.close(descriptor)

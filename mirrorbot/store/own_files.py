@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 from mirrorbot.lib.git import Repository
 from mirrorbot.lib.git_ignore import Rules, escaped
+from mirrorbot.store import locks
 
 
 class Group(NamedTuple):
@@ -21,15 +22,26 @@ class Group(NamedTuple):
     """As globs. A project may have a `history` folder of its own, which we then share."""
 
 
-OF_THE_GATE = Group(
-    ".mirror-state.lock",
+OF_AN_AGENT = Group(
+    locks.OF_THE_STATE,
     (
         *("state.json", "driver.log", ".mirror-*", "browser-profile", "tool-results", "mirror-agents"),
         *("history/????????T?????????-*", "history/transcript-?.json", "history/.mirror-*"),
     ),
 )
-OF_THE_COST_OPTIMIZER = Group("cost_state.json.d", ("cost_state.json", "cost_state.json.*"))
-_GROUPS = (OF_THE_GATE, OF_THE_COST_OPTIMIZER, Group("mirror-agents", ("mirror-agents",)))
+OF_THE_DATABASE = Group(".mirror/mirror.db", (".mirror", ".mirror-*"))
+OF_THE_COST_OPTIMIZER = Group("cost_state.json.d", ("cost_state.json.d", "cost_state.json", "cost_state.json.*"))
+_GROUPS = (OF_AN_AGENT, OF_THE_DATABASE, OF_THE_COST_OPTIMIZER, Group("mirror-agents", ("mirror-agents",)))
+WORTH_COMMITTING = ("flows", "functions.json")  # these are a home's too, but are not hidden
+
+
+def found_in(home: str) -> list[str]:
+    """The paths, from the home, of those that it has."""
+    return sorted({path for group in _groups_in(home) for path in _found_in(home, group)})
+
+
+def _groups_in(folder: str) -> list[Group]:
+    return [group for group in _GROUPS if os.path.lexists(os.path.join(folder, group.marker))]
 
 
 def protect(home: str, group: Group) -> None:
@@ -39,7 +51,7 @@ def protect(home: str, group: Group) -> None:
             _keep_from_git(os.path.realpath(home), group, repository)
     with suppress(OSError):
         if os.name == "posix" and os.stat(os.path.join(home, group.names[0])).st_mode & 0o077:
-            for path in (os.path.join(home, name) for name in _found_in(home, group)):
+            for path in (os.path.join(home, name) for name in (*_found_in(home, group), group.marker)):
                 if not os.path.islink(path):
                     os.chmod(path, os.stat(path).st_mode & 0o700)
 
@@ -83,8 +95,8 @@ class OwnFiles:
     def everywhere(self) -> Iterator[str]:
         """Their whole paths. A `history` folder with nothing else in it counts as one."""
         for folder, inner, files in os.walk(self._root):
-            groups = [group for group in _GROUPS if group.marker in (*inner, *files)]
-            found = {path for group in groups for path in _found_in(folder, group)}
+            may_be_a_home = any(group.marker.partition("/")[0] in (*inner, *files) for group in _GROUPS)
+            found = set(found_in(folder)) if may_be_a_home else set()
             in_history = {os.path.basename(path) for path in found if os.path.dirname(path)}
             if in_history and in_history >= set(os.listdir(os.path.join(folder, "history"))) - {".gitignore"}:
                 found = {path.split(os.sep)[0] for path in found}
@@ -93,6 +105,6 @@ class OwnFiles:
 
     def _names_in(self, folder: str) -> list[str]:
         if folder not in self._names:
-            groups = (group for group in _GROUPS if os.path.lexists(os.path.join(self._root, folder, group.marker)))
+            groups = _groups_in(os.path.join(self._root, folder))
             self._names[folder] = [name for group in groups for name in group.names]
         return self._names[folder]

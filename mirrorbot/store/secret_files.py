@@ -8,6 +8,7 @@ from fnmatch import translate
 from mirrorbot.lib import git
 from mirrorbot.lib.errors import MirrorError
 from mirrorbot.store import files
+from mirrorbot.store.folder_identity import are_same, identity_of
 
 HEAD_BYTES, MOVES_KEPT = 4096, 1000
 _RECORD = ".mirror-moved-secrets"
@@ -57,8 +58,14 @@ class Secrets:
         self._root, self._record = root, os.path.join(home, _RECORD)
         self._origins: dict[str, str] = {}
         """By whole paths: where each moved secret, or folder that may hold one, stood at first."""
+        self._roots: dict[str, str] = {}
+        """By its identity: the path of each folder in which they were moved."""
         with suppress(MirrorError, KeyError):
-            self._origins = (files.load_record(self._record) or {})["origins"]
+            record = files.load_record(self._record) or {}
+            self._origins, self._roots = record["origins"], record.get("roots", {})
+        for identity, path in list(self._roots.items()):
+            if path != root and are_same(identity, identity_of(root)):  # it has been renamed since
+                self._follow(path, root)
 
     def by_name(self, path: str) -> bool:
         whole = os.path.normpath(os.path.join(self._root, path))
@@ -74,12 +81,18 @@ class Secrets:
         before = dict(self._origins)
         for to, path in moves.items():
             to, path = os.path.join(self._root, to), os.path.join(self._root, path)
-            inner = {to + each[len(path) :]: self._origins[each] for each in before if each.startswith(f"{path}/")}
-            self._origins.update(inner)
+            self._follow(path, to)
             if self.by_name(path) or os.path.isdir(path):
                 self._origins[to] = self._origin_of(path)
         if self._origins != before:
-            files.save_record(self._record, {"origins": dict(list(self._origins.items())[-MOVES_KEPT:])})
+            roots = {**self._roots, identity_of(self._root): self._root}
+            files.save_record(
+                self._record, {"origins": dict(list(self._origins.items())[-MOVES_KEPT:]), "roots": roots}
+            )
+
+    def _follow(self, folder: str, to: str) -> None:
+        inner = {path: origin for path, origin in self._origins.items() if path.startswith(f"{folder}/")}
+        self._origins.update({to + path[len(folder) :]: origin for path, origin in inner.items()})
 
     def _origin_of(self, whole: str) -> str:
         start = whole

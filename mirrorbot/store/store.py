@@ -1,313 +1,231 @@
-"""A home's state and log, kept in agreement through races, crashes and accidents.
-
-The atomic write of state.json is the only commit point. It carries the log lines that go with it,
-so whoever writes next can finish an append that a crash cut short.
-"""
+"""A home on disk: its one database, and the locks that keep commands apart."""
 
 import os
+import threading
 import time
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, suppress
-from threading import get_ident
-from typing import TYPE_CHECKING
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 
-from mirrorbot.lib.errors import Broken, GateClosed
+from mirrorbot.lib.errors import Broken, GateClosed, Remedy
 from mirrorbot.lib.keys import Keys
-from mirrorbot.lib.types import Json
-from mirrorbot.store import files, ids, locks, logbook, own_files, state
+from mirrorbot.store import database, files, ids, locks, log_file, migration, own_files
+from mirrorbot.store.database import Database
 from mirrorbot.store.history import History
-
-if TYPE_CHECKING:
-    from mirrorbot.store.waiting_room import WaitingRoom
+from mirrorbot.store.records import RUNNING, Agent, Item
+from mirrorbot.store.transaction import Transaction
 
 PATIENCE_SECONDS = 60
-GLANCE_SECONDS = 0.1  # `is_asking` takes the lock too, for a moment
-_HALT_FILE = ".mirror-halt"
-# The store's own keys in state.json. Hooks never see them.
-_TAIL, _IDENTITY = "log_tail", "mirror.home"
-
-
-class Overtaken(GateClosed):
-    """Someone else changed the state while we believed that we held its lock."""
-
-
-class _Turn:
-    """One writer's hold on the state."""
-
-    def __init__(self, lock: locks.Lock, known: bytes | None) -> None:
-        self.lock = lock
-        self.known = known
-        """What state.json holds, unless someone got past the lock."""
-        self.has_stepped_aside = False
+PROBE_SECONDS = 0.1  # whoever asks if a lock is held takes it for a moment
 
 
 class Store:
-    def __init__(self, home: str, keys: Keys | None = None) -> None:
-        self.home, self._keys = home, keys or Keys(())
-        self.state_path = os.path.join(home, "state.json")
-        self.log_path = os.path.join(home, "driver.log")
-        self.spent = ids.Spent(os.path.join(home, ".mirror-spent"))
-        self.history = History(home, self._keys)
-        self._owed_path = os.path.join(home, ".mirror-log-owed")
-        self.complete: Callable[[Json], Json] = lambda saved: saved
-        """Adds to a state what is kept elsewhere."""
-        self._identity: object = None
-        self._turns: dict[int, _Turn] = {}
-        self._to_protect: list[tuple[str, own_files.Group]] = [(home, own_files.OF_THE_GATE)]
+    """Making one touches nothing. Reading creates nothing, unless the home has to be migrated."""
 
-    def exists(self) -> bool:
-        return self._read(in_full=False)[0] is not None
-
-    def load(self) -> Json:
-        return self._read()[1]
-
-    def outline(self) -> Json:
-        """Only what state.json itself holds: a large item is not loaded."""
-        return self._read(in_full=False)[1]
-
-    def glance(self) -> tuple[Json, bool]:
-        """The state, and whether a live process is carrying out its started item. Never waits."""
-        saved = self.load()
-        if not saved["started"]:
-            return saved, False
-        with locks.probe(self._lock("run")) as held:
-            # With the lock free, the runner either died or has just finished: look again.
-            return (saved, True) if held else (self.load(), False)
-
-    @contextmanager
-    def writing(self, patient: bool = False) -> Iterator[Json]:
-        """Become the only writer. Unless `patient`, give up rather than wait for a running item."""
-        give_up_in_time, turn, outer = self.patience(), None, self._turns.get(get_ident())
-        if patient and outer and not outer.has_stepped_aside:
-            raise GateClosed("one gated call cannot wait for another while calls take turns, as under your own layer")
-
-        def while_busy() -> None:
-            if not patient and turn is None:  # a writer that has to take its lock again has work to save
-                self._require_idle()
-                give_up_in_time()
-
-        if self._identity is not None:
-            self.outline()  # taking the lock would bring a deleted folder back
-        with locks.exclusive(self._lock("state"), while_busy) as lock:
-            data, saved = self._read_and_finish()
-            while self._to_protect:
-                own_files.protect(*self._to_protect.pop())
-            if saved["started"] and not patient:  # its runner is alive if only the lock's file was deleted
-                self._require_idle()
-            turn = self._turns[get_ident()] = _Turn(lock, data)
-            try:
-                yield saved
-            finally:
-                del self._turns[get_ident()]
-                if outer:  # a gated function has called another
-                    self._turns[get_ident()] = outer
-
-    def asking(self) -> AbstractContextManager[object]:
-        glance_ends_at = time.monotonic() + GLANCE_SECONDS
-
-        def give_up() -> None:
-            if time.monotonic() > glance_ends_at:
-                raise GateClosed("a command is already being asked for; `status` shows it once it is pending")
-
-        return locks.exclusive(self._lock("ask"), give_up)
-
-    def is_asking(self) -> bool:
-        with locks.probe(self._lock("ask")) as is_held:
-            return is_held
-
-    def running(self) -> AbstractContextManager[object]:
-        self._turns[get_ident()].lock.secure()  # always in this order, or two runners could wait for each other
-        return locks.exclusive(self._lock("run"), self.patience())
-
-    def running_a_batch(self) -> AbstractContextManager[object]:
-        return locks.exclusive(self._lock("batch"), self.patience())
-
-    def last_halt(self) -> bytes | None:
-        """A value that changes whenever `ask_to_halt` finds a batch."""
-        return files.read_bytes(os.path.join(self.home, _HALT_FILE))
-
-    def ask_to_halt(self) -> bool:
-        """Whether a batch is running, which then starts no further call. Needs no state, and never waits."""
-        with locks.probe(self._lock("batch")) as is_running:
-            if is_running:
-                files.replace(os.path.join(self.home, _HALT_FILE), [ids.new().encode()])
-        return is_running
-
-    def commit(self, new_state: Json, log_text: str, approved: str = "") -> None:
-        """Save the state, its log lines and the ID that they approve: all, or none. Only inside `writing`."""
-        ours = to_save = self._keys.scrub(new_state)
-        if key := state.bad_key({**state.initial(), "position": None, "heading": None, **ours}):
-            raise Broken(f'nothing was saved: a layer gave "{key}" an impossible value')
-        turn = self._turns[get_ident()]
-        turn.lock.secure()
-        previous = files.read_bytes(self.state_path)
-        if previous != turn.known:
-            previous, theirs = self._read_and_finish()
-            to_save = (state.merge if turn.has_stepped_aside else _combined)(self._parse(turn.known), ours, theirs)
-        identity = ids.new() if previous is None else self._identity
-        if log_text:
-            with self._writing_log():
-                tail = {**logbook.plan_append(self.log_path, log_text), "id": ids.new(), "approved": approved}
-                self._save_owing(data := self._encode(to_save, tail, identity), tail)
-                try:
-                    self._pay(tail)
-                except OSError:
-                    self._undo(previous, tail["at"])
-                    raise
-        else:
-            files.replace(self.state_path, [data := self._encode(to_save, None, identity)])
-        self._identity = identity
-        turn.known = data if to_save is ours else self._encode(ours, None, None)
-
-    def step_aside(self) -> None:
-        """Let others write during a long wait. The next commit takes the lock again, and goes on top of theirs."""
-        turn = self._turns[get_ident()]
-        turn.has_stepped_aside = True
-        turn.lock.release()
+    def __init__(self, home: str, keys: Keys) -> None:
+        self.home, self._keys, self._database = home, keys, Database(home)
+        self._history = History(self._database)
+        note = os.path.join(self._database.folder, "log-owed")
+        self._owed = log_file.OwedLines(home, note, self._history.spent)
+        self._held: set[tuple[int, str]] = set()
+        self._protected: set[str] = set()
 
     @property
-    def waiting_room(self) -> "WaitingRoom":
-        from mirrorbot.store.waiting_room import WaitingRoom
+    def history(self) -> History:
+        if not self._database.exists() and migration.is_needed(self.home):
+            self._create()
+        return self._history
 
-        return WaitingRoom(self.home, self._keys)
+    def exists(self) -> bool:
+        return self._database.exists() or migration.is_needed(self.home)
 
-    def check_writable(self) -> None:
-        """Find a full or read-only disk before money is spent. Only inside `writing`."""
-        trial = files.draft_for(self.state_path)
-        try:
-            with open(trial, "wb") as file:
-                file.write(bytes(4096))
-        except OSError as error:
-            raise files.cannot_write(self.state_path, error) from error
-        finally:
-            with suppress(OSError):
-                os.unlink(trial)
-        if os.path.exists(self.log_path):
-            with self._writing_log():
-                open(self.log_path, "ab").close()
-
-    # state.json
-
-    def from_file(self, record: Json) -> Json:
-        """A store of another kind may have an older form to read."""
-        return record
-
-    def to_file(self, saved: Json) -> Json:
-        return state.with_items(saved, self.history.slim)
-
-    def _read(self, in_full: bool = True) -> tuple[bytes | None, Json]:
-        """The file and its state. A home that this Store has known may not vanish: its budget would start again."""
-        known = self._identity
-        data = files.read_bytes(self.state_path)
-        saved = self._parse(data, in_full)
-        identity = None if data is None else saved.pop(_IDENTITY, "")
-        if known is not None and identity != known:
-            raise Broken(f"the state in {self.home} was deleted or replaced while Mirror Bot ran; restart it")
-        if identity is not None:
-            self._identity = identity
-        return data, self.complete(saved) if in_full else saved
-
-    def _read_and_finish(self) -> tuple[bytes | None, Json]:
-        data, saved = self._read()
-        if tail := saved.pop(_TAIL, None):
-            with self._writing_log():
-                self._finish(tail)
-        return data, saved
-
-    def _parse(self, data: bytes | None, in_full: bool = True) -> Json:
-        if data is None:
-            return state.initial()
-        record = self.from_file(files.parse_record(self.state_path, data))
-        saved = {**state.initial(), "position": None, "heading": None, **record}  # a lost pose has no default
-        if key := state.bad_key(saved):
-            raise files.damaged(self.state_path, f'"{key}" is missing or impossible')
-        return state.with_items(saved, self.history.whole) if in_full else saved
-
-    def _encode(self, saved: Json, tail: Json | None, identity: object) -> bytes:
-        return files.encode_record(
-            self.state_path,
-            {**self.to_file(saved), _TAIL: tail, **({_IDENTITY: identity} if identity else {})},
+    def has_anything(self) -> bool:
+        return self.exists() or any(
+            os.path.exists(os.path.join(self.home, each)) for each in own_files.WORTH_COMMITTING
         )
 
-    # The lines that a commit owes to the log. A rotated log cannot say whether they were written,
-    # so a note with their ID stands from just before the commit until they are.
-
-    def _save_owing(self, data: bytes, tail: Json) -> None:
-        try:
-            with open(self._owed_path, "w") as note:
-                note.write(tail["id"])
-            files.replace(self.state_path, [data])
-        except (OSError, Broken):
-            self._forget_debt()
-            raise
-
-    def _finish(self, tail: Json) -> None:
-        if "id" not in tail:  # 0.9.1 and before left no note, and made sure that the log existed
-            logbook.finish_append(self.log_path, tail, is_owed=tail["at"] == 0 and _is_empty(self.log_path))
-        elif files.read_bytes(self._owed_path) == str(tail["id"]).encode():
-            self._pay(tail)
-        else:
-            logbook.finish_append(self.log_path, tail)
-
-    def _pay(self, tail: Json) -> None:
-        logbook.finish_append(self.log_path, tail, is_owed=True)
-        if tail.get("approved"):
-            self.spent.add(tail["approved"], ids.RAN)
-        self._forget_debt()
-
-    def _forget_debt(self) -> None:
-        with suppress(OSError):
-            os.unlink(self._owed_path)
-
-    def _undo(self, previous: bytes | None, log_size: int) -> None:
-        try:
-            if os.path.isfile(self.log_path) and os.path.getsize(self.log_path) > log_size:
-                os.truncate(self.log_path, log_size)
-            if previous is None:
-                os.unlink(self.state_path)
-            else:
-                files.replace(self.state_path, [previous])
-        except (OSError, Broken) as error:
-            raise Broken(
-                f"saved, but cannot write {self.log_path}; free some space and the next command adds the line"
-            ) from error
-        self._forget_debt()
+    def make_folder_of(self, item: Item) -> str:
+        """Return the private folder for an item's files, which is pruned with it."""
+        folder = self._history.folder_of(item)
+        files.make_own_folder(os.path.dirname(folder))
+        files.make_folder(folder)
+        return folder
 
     @contextmanager
-    def _writing_log(self) -> Iterator[None]:
+    def transaction(self) -> Iterator[Transaction]:
+        """Commit at the end of the block. Nothing slow belongs in it, since readers may have to wait."""
+        if not self._database.exists():
+            self._create()
+        with self._database.writing() as db:
+            tx, commit = Transaction(self._database, db, self._keys), ids.new()
+            with self._writing_the_log():
+                self._owed.write(tx.meta("latest commit"))
+            yield tx
+            tx.set_meta("latest commit", commit)
+            with self._writing_the_log():
+                self._owed.plan(commit, tx.log_lines, tx.claimed)
+            database.commit(db)
+            with suppress(Broken):  # only older versions read it, and the next commit writes it again
+                migration.write_state_copy(tx)
+            try:
+                self._owed.write(commit)
+            except OSError as error:
+                cause = f"saved, but cannot write {log_file.FILE} in {self.home}: {error.strerror}"
+                tx.problem = Broken(cause, "free some space, and the next command adds the line")
+
+    def check_writable(self, agent: Agent) -> None:
+        """Find a full or read-only disk before money is spent."""
+        with self.transaction(), self._writing_the_log():
+            if os.path.exists(path := os.path.join(self.home, agent.folder, log_file.FILE)):
+                open(path, "ab").close()
+
+    def move_to(self, other: "Store") -> None:
+        """Move this home into one that has no database yet. The move takes effect with one rename."""
+        with ExitStack() as locked:
+            for agent in self.history.agents(in_team=False).values():
+                locked.enter_context(self.agent_lock(agent))
+            runtime = [path for path in own_files.found_in(self.home) if path != database.FOLDER]
+            try:
+                for path in (*runtime, *own_files.WORTH_COMMITTING):
+                    if path != migration.STATE:  # without the database, it would pass for a home to migrate
+                        files.copy(os.path.join(self.home, path), os.path.join(other.home, path))
+                if self._database.exists():
+                    files.remove(draft := files.draft_for(other._database.folder))
+                    files.copy(self._database.folder, draft)
+                    files.remove(other._database.folder)
+                    files.rename(draft, other._database.folder)
+            except OSError as error:
+                raise files.cannot_write(other.home, error) from error
+            for path in (*runtime, database.FOLDER):
+                files.remove(os.path.join(self.home, path))
+        files.remove_if_empty(os.path.join(self.home, "history"))
+
+    def _create(self) -> None:
+        with self.lock("create"):
+            if not self._database.exists():
+                migration.create(self._database, self._keys)
+
+    @contextmanager
+    def _writing_the_log(self) -> Iterator[None]:
         try:
             yield
         except OSError as error:
-            raise files.cannot_write(self.log_path, error) from error
+            raise files.cannot_write(error.filename or os.path.join(self.home, log_file.FILE), error) from error
 
     # Locks
 
-    def _lock(self, name: str) -> str:
-        return os.path.join(self.home, f".mirror-{name}.lock")
+    def lock_path(self, name: str) -> str:
+        """Return the path of a file among the locks, whose private folder is made if need be."""
+        self._database.exists()  # raises, rather than bring a deleted home back
+        files.make_folder(self.home)
+        files.make_own_folder(self._database.folder)
+        return self._history.lock_path(name)
 
-    def _require_idle(self) -> None:
-        saved, running = self.glance()
-        if running:
-            raise GateClosed(f"{saved['started']['item']['id']} is running; wait for it to end")
+    def lock(self, name: str, while_busy: locks.WhileBusy | None = None) -> AbstractContextManager[locks.Lock]:
+        """A lock for the whole team. By default, waiting for it ends after a minute."""
+        return locks.exclusive(self.lock_path(name), while_busy or self.patience())
 
-    def patience(self) -> Callable[[], None]:
+    @contextmanager
+    def agent_lock(self, agent: Agent, patient: bool = False) -> Iterator[locks.Lock]:
+        """Become the only one to change this agent's state. Unless `patient`, do not wait for a running item."""
+        holder, give_up_in_time = (threading.get_ident(), agent.name), self.patience()
+        if patient and holder in self._held:
+            raise GateClosed("one gated call cannot wait for another while calls take turns, as under your own layer")
+
+        def while_busy() -> None:
+            if not patient:
+                self._require_idle(agent)
+                give_up_in_time()
+
+        folder = os.path.join(self.home, agent.folder)
+        files.make_folder(self.history.home)
+        with locks.exclusive(os.path.join(folder, locks.OF_THE_STATE), while_busy) as lock:
+            self._protect(agent)
+            if self._owed.exist():  # each transaction begins by writing them
+                with suppress(Broken), self.transaction():
+                    pass
+            self._held.add(holder)
+            try:
+                yield lock
+            finally:
+                self._held.discard(holder)
+
+    def release_early(self, agent: Agent, lock: locks.Lock) -> None:
+        self._held.discard((threading.get_ident(), agent.name))
+        lock.release()
+
+    def _require_idle(self, agent: Agent) -> None:
+        for item in self.history.open_items():
+            if item.agent == agent.name and item.status == RUNNING and not item.origin.is_aside:
+                raise item.still_running()
+
+    @contextmanager
+    def running(self, id: str) -> Iterator[None]:
+        """While this is held the item shows as running. Once it is not, an unfinished item is unknown."""
+        with self.lock(f"{id}.run") as lock:
+            try:
+                yield
+            finally:
+                lock.remove()
+
+    def asking(self, agent: str, what: str = "ask") -> AbstractContextManager[object]:
+        """Held during a model call, so that simultaneous proposals pay once."""
+        deadline = time.monotonic() + PROBE_SECONDS
+
+        def give_up() -> None:
+            if time.monotonic() > deadline:
+                remedy = Remedy("`status` shows it once it is pending", "look")
+                raise GateClosed("a command is already being asked for", remedy)
+
+        return self.lock(f"{agent}.{what}", give_up)
+
+    def patience(self) -> locks.WhileBusy:
         deadline = time.monotonic() + PATIENCE_SECONDS
 
         def give_up_in_time() -> None:
             if time.monotonic() > deadline:
-                raise GateClosed(f"another command is busy in {self.home}; let it end, then try again")
+                raise GateClosed(f"another command is busy in {self.home}", "let it end, then try again")
 
         return give_up_in_time
 
+    # Halting needs no database. It makes a batch's lock file one byte longer, which takes no room on a full disk.
 
-def _is_empty(path: str) -> bool:
-    return os.path.isfile(path) and not os.path.getsize(path)
+    @contextmanager
+    def running_a_batch(self, agent: str) -> Iterator["HaltSwitch"]:
+        switch = HaltSwitch(self.lock_path(f"{agent}.batch"))
+        with self.lock(f"{agent}.batch"):
+            yield switch
+
+    def halt(self, agent: str | None = None) -> bool:
+        """Ask one agent's running batch, or all, to start no further call. Returns whether one was running."""
+        folder, found = self._history.lock_path(""), False
+        for name in os.listdir(folder) if os.path.isdir(folder) else ():
+            path = os.path.join(folder, name)
+            if name.endswith(".batch") and agent in (None, name.removesuffix(".batch")) and locks.is_held(path):
+                try:
+                    os.truncate(path, os.path.getsize(path) + 1)
+                except OSError as error:
+                    raise files.cannot_write(path, error) from error
+                found = True
+        return found
+
+    def _protect(self, agent: Agent) -> None:
+        if agent.name not in self._protected:
+            self._protected.add(agent.name)
+            if agent.in_team:
+                own_files.protect(os.path.join(self.home, agent.folder), own_files.OF_AN_AGENT)
+            own_files.protect(self.home, own_files.OF_THE_DATABASE)
 
 
-def _combined(base: Json, ours: Json, theirs: Json) -> Json:
-    """Our changes on top of theirs. If they moved the gate, we may only record what has already happened."""
-    ends_a_run = base["started"] and not ours["started"]
-    if not ends_a_run and any(base[key] != theirs[key] for key in state.GATE_KEYS):
-        raise Overtaken("state.json was changed meanwhile, and is left as it is now; read it with `status`")
-    merged: Json = state.merge(base, ours, theirs)
-    return merged
+class HaltSwitch:
+    def __init__(self, path: str) -> None:
+        self._path = path
+        self._size_at_start = self._size()
+
+    @property
+    def is_pressed(self) -> bool:
+        return self._size() > self._size_at_start
+
+    def _size(self) -> int:
+        with suppress(OSError):
+            return os.path.getsize(self._path)
+        return 0

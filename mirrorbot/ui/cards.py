@@ -5,12 +5,12 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 
 from mirrorbot.data.text import clip, escape, first_line
-from mirrorbot.gate.items import CALLER
-from mirrorbot.gate.running import how_to_resolve
-from mirrorbot.gate.wording import FINAL
 from mirrorbot.lib.errors import BadInput
 from mirrorbot.lib.types import Json
 from mirrorbot.plugin.commands import ACTS
+from mirrorbot.plugin.wording import FINAL
+from mirrorbot.robot import drawing
+from mirrorbot.store.records import how_to_resolve
 from mirrorbot.ui.terminal import BOLD, CYAN, DIM, GREEN, RED, YELLOW
 
 MAX_LINES, SHORT_CARD = 200, 15
@@ -51,7 +51,7 @@ def source(item: Json) -> str:
 
 
 def doubt(item: Json) -> str:
-    return f"unknown outcome of {in_one_line(item)}\n  {how_to_resolve({'id': item['id'], CALLER: item['from']})}"
+    return f"unknown outcome of {in_one_line(item)}\n  {how_to_resolve(item['id']).words}"
 
 
 def in_one_line(item: Json) -> str:
@@ -73,8 +73,6 @@ def footer(item: Json, struck: Sequence[int] = ()) -> str:
 def results(text: str) -> str:
     """An approval's text, with its first line again at the end if it is long."""
     again = f"\nin all: {first_line(text)}" if text.count("\n") > SHORT_CARD else ""
-    if text.startswith("pending "):  # what a job that fell short has made all the same
-        return folded(text, "`show` prints all") + again
     return folded(text, "`log ID` shows all", last=SHORT_CARD) + again
 
 
@@ -109,20 +107,18 @@ def _calls(item: Json) -> list[Json]:
     )
 
 
-def for_the_screen(report: Json, scene: Callable[[], Json]) -> Json:
-    """An item or its results are folded if they are long, and a batch's path is drawn."""
+def for_the_screen(verb: str, report: Json, scene: Callable[[], Json]) -> str:
+    """Return a verb's result, with a long item or long results folded, and with a batch's path drawn."""
     text, item = str(report["result"]), report.get("pending")
-    if item and (plain := f"pending {item['id']}: {item['text']}") in text:
-        text = text.replace(plain, folded(pending(item), "`show` prints all") + footer(item) + path_of(item, scene))
-    elif text.startswith("approved "):
-        text = results(text)
-    return {**report, "result": text}
+    if verb == "approve":
+        return results(text)
+    if item and verb not in ("show", "log", "inbox") and (plain := f"pending {item['id']}: {item['text']}") in text:
+        return text.replace(plain, folded(pending(item), "`show` prints all") + footer(item) + path_of(item, scene))
+    return text
 
 
 def path_of(item: Json, scene: Callable[[], Json]) -> str:
     if count_of(item) > 1 and item["steps"]:
-        from mirrorbot.robot import drawing
-
         with suppress(BadInput):  # the status names a bad map
             return "\n" + drawing.draw(scene())
     return ""

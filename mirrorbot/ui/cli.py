@@ -1,18 +1,20 @@
 """What the command lines share: parsing a verb's arguments, and one way to report any outcome."""
 
+import argparse
 import json
 import os
 import re
 import signal
 import sys
+import traceback
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, nullcontext, redirect_stdout, suppress
 from functools import partial
+from typing import NoReturn
 
 from mirrorbot.data.text import brief, did_you_mean
 from mirrorbot.lib import keys
-from mirrorbot.lib.errors import BadInput
-from mirrorbot.lib.errors import as_mirror_error as as_mirror_error
+from mirrorbot.lib.errors import BadInput, as_mirror_error
 from mirrorbot.lib.settings import tidy
 from mirrorbot.lib.types import Json
 from mirrorbot.lib.version import __version__
@@ -69,10 +71,23 @@ class Invocation:
         return report
 
     def parse(self, description: str, arguments: Mapping[str, Json]) -> Json:
-        from mirrorbot.ui import parsing
-
-        program = " ".join(filter(None, [self.program, self.verb]))
-        return parsing.parse(program, description, arguments, partial(_attach_values, self.words))
+        parser = _Parser(
+            prog=" ".join(filter(None, [self.program, self.verb])),
+            description=description,
+            allow_abbrev=False,
+            formatter_class=partial(argparse.RawDescriptionHelpFormatter, width=100),
+        )
+        actions = [parser.add_argument(name, **keywords) for name, keywords in arguments.items()]
+        parser.add_argument("--json", action="store_true", help="print one JSON object, also on failure")
+        parser.add_argument("--home", metavar="DIR", help="the folder of the runtime files")
+        words = _attach_values(
+            self.words, {flag for each in actions if each.nargs is None for flag in each.option_strings}
+        )
+        namespace, left_over = parser.parse_known_args(words)
+        if left_over:  # argparse gives up on optional words once a flag has come between them
+            takes_the_rest = any(action.nargs == argparse.REMAINDER for action in actions)
+            namespace = (parser.parse_args if takes_the_rest else parser.parse_intermixed_args)(words)
+        return {name: value for name, value in vars(namespace).items() if name not in ("json", "home")}
 
     def overview(self, headline: str, verbs: Mapping[str, Verb], more_flags: str = "") -> str:
         width = max(map(len, verbs))
@@ -128,8 +143,6 @@ class Invocation:
 
     def _fail(self, error: BaseException) -> int:
         if tidy(os.environ.get("MIRROR_DEBUG", "")) not in ("", "0"):
-            import traceback
-
             traceback.print_exception(error)
         known = as_mirror_error(error)
         if self.json:
@@ -141,6 +154,16 @@ class Invocation:
             terminal.write(sys.stdout, cards.results(known.report), cards.styles())
         terminal.error(known.line)
         return known.exit_code
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        takes_a_command = any(action.metavar == "COMMAND" for action in self._actions)
+        advice = "put `--` before the command" if takes_a_command else "flags go after the verb"
+        takes_text = any(action.metavar == "TEXT" and not action.option_strings for action in self._actions)
+        if takes_text and re.match("unrecognized arguments: [^-]", message):
+            advice = "put quotes around text that has spaces or a *"
+        raise BadInput(f"{message}; {advice}, see `{self.prog} --help`")
 
 
 def how_to_decide(item: Json) -> str:

@@ -1,16 +1,18 @@
-"""The verbs that the command line has with no layer at all. Each calls the Bot of bot.py, which is above this room."""
+"""The verbs that the command line has with no layer at all. Each calls the Bot of bot.py, which it cannot import."""
 
 from contextlib import AbstractContextManager, suppress
 from typing import Any
 
 from mirrorbot.data.text import brief
-from mirrorbot.gate.home import NothingToDecide
-from mirrorbot.lib.errors import BadInput, GateClosed, MirrorError
+from mirrorbot.lib.errors import BadInput, GateClosed, MirrorError, NothingToDecide
 from mirrorbot.lib.types import Json
 from mirrorbot.lib.version import __version__
 from mirrorbot.plugin.verbs import Verb
-from mirrorbot.ui import terminal
+from mirrorbot.store import ids
+from mirrorbot.ui import cards, log_text, status_text, terminal
 from mirrorbot.ui.cli import Invocation, call_numbers, how_to_decide
+from mirrorbot.ui.key_loop import Watch
+from mirrorbot.ui.keyboard import Keyboard, require_a_terminal
 
 
 def propose(bot: Any) -> Any:
@@ -24,12 +26,6 @@ def approve(bot: Any, id: str | None, skip: list[str] | None = None) -> Any:
         return bot.approve(id, struck, progress=say_how_far)
 
 
-def status(bot: Any) -> Json:
-    from mirrorbot.ui import summary
-
-    return summary.with_text(bot.status())
-
-
 def resolve(bot: Any, outcome: str, at: str | None, id: str | None = None) -> Any:
     if at is None:
         return bot.resolve(outcome, id=id)
@@ -41,7 +37,45 @@ def resolve(bot: Any, outcome: str, at: str | None, id: str | None = None) -> An
     return bot.resolve(outcome, pose, id)
 
 
-def gate_verbs() -> dict[str, Verb]:
+def inbox(bot: Any, watch: bool = False) -> Json:
+    if watch:
+        require_a_terminal("--watch", "in a script, use `inbox --json`, approve and deny")
+        bot.stay("watch")
+        with Keyboard() as keyboard:
+            Watch(bot, keyboard).run()
+    listing, info = bot.inbox(), bot.status()
+    lines = [*map(cards.in_one_line, listing["inbox"]), *map(cards.doubt, listing["in_doubt"])]
+    return {**info, **listing, "result": "\n".join(lines) or f"nothing is waiting\n{info.get('notice', '')}".strip()}
+
+
+def show(bot: Any, id: str | None) -> Json:
+    info = bot.status()
+    in_hand = info["pending"] or info["running"] or info["unknown"]
+    if id is None and not in_hand:
+        raise NothingToDecide(f"nothing pending in {bot.home}", "`show ID` shows an earlier item, and `log` lists them")
+    if info["pending"] and (id is None or ids.names(id, in_hand["id"])):
+        return {**info, "result": cards.pending(in_hand) + cards.path_of(in_hand, bot.scene)}
+    if id and (item := next((each for each in bot.inbox()["inbox"] if ids.names(id, each["id"])), None)):
+        return {**info, "result": f"{cards.source(item)}\n{cards.pending(item)}"}
+    return log(bot, in_hand["id"] if id is None else id)
+
+
+def log(bot: Any, id: str | None, last: int = 20) -> Json:
+    entries = bot.log(id, last)
+    text = log_text.listing(entries) if id is None else log_text.in_full(entries[-1])
+    return {**bot.status(), "entries": entries, "result": text}
+
+
+def local(invocation: Invocation, bot: Any) -> AbstractContextManager[Json | None]:
+    from mirrorbot.ui import local_model  # it needs HTTP
+
+    return local_model.serving(invocation, bot.settings, can_drive="drive" in bot.verbs())
+
+
+LOCAL = Verb("local", "run any of these on a small open model, with no key", {"--model": {}}, local)
+
+
+def declared() -> dict[str, Verb]:
     which = {"id": {"nargs": "?", "metavar": "ID", "help": "which item of the inbox; else the home's own"}}
     struck = {"--skip": {"action": "append", "metavar": "2,5-7", "help": "strike these calls of a batch out"}}
     why = {"--reason": {"metavar": "TEXT", "help": "why: for the log and, with steer, for the model"}}
@@ -50,38 +84,43 @@ def gate_verbs() -> dict[str, Verb]:
         "--at": {"metavar": "X,Y,H", "help": "where the robot really is, as in -1,2,N"},
         "--id": {"help": "which item of the inbox, if not the home's own"},
     }
+    any_item: dict[str, Json] = {"id": {"nargs": "?", "metavar": "ID", "help": "an item, pending or past"}}
+    how_many = {"--last": {"type": int, "default": 20, "metavar": "N", "help": "how many items (%(default)s)"}}
+    watch = {"--watch": {"action": "store_true", "help": "decide items as they arrive, a key each"}}
     verbs = (
         Verb("propose", "ask the model for one command", {}, propose),
         Verb("approve", "run the pending item", {**which, **struck}, approve),
         Verb("deny", "discard the pending item", {**which, **why}, lambda bot, **arguments: bot.deny(**arguments)),
-        Verb("status", "show the pose, the pending item and the layers", {}, status),
+        Verb(
+            "status",
+            "show the pose, the pending item and the layers",
+            {},
+            lambda bot: status_text.added_to(bot.status()),
+        ),
         Verb("resolve", "settle an unknown outcome", outcome, resolve),
         Verb("reset", "start a new run; the log and saved functions stay", {}, lambda bot: bot.reset()),
-    )
-    return {verb.name: verb for verb in verbs}
-
-
-def newer_verbs() -> dict[str, Verb]:
-    """A user's verb of the same name takes the place of one of these."""
-    from mirrorbot.ui import inbox_verb, looking_back
-
-    which: dict[str, Json] = {"id": {"nargs": "?", "metavar": "ID", "help": "an item, pending or past"}}
-    how_many = {"--last": {"type": int, "default": 20, "metavar": "N", "help": "how many items (%(default)s)"}}
-    watch = {"--watch": {"action": "store_true", "help": "decide items as they arrive, a key each"}}
-    verbs = (
-        Verb("inbox", "list all that waits for you", watch, inbox_verb.inbox),
-        Verb("show", "print an item in full", which, looking_back.show),
-        Verb("log", "list what was shown, who decided it and what came of it", {**which, **how_many}, looking_back.log),
+        Verb("inbox", "list all that waits for you", watch, inbox),
+        Verb("show", "print an item in full", any_item, show),
+        Verb("log", "list what was shown, who decided it and what came of it", {**any_item, **how_many}, log),
         LOCAL,
     )
     return {verb.name: verb for verb in verbs}
 
 
 def available(invocation: Invocation, bot: Any) -> dict[str, Verb]:
-    """The layers are asked for theirs only if need be, so that a broken one cannot stand in the way of `deny`."""
-    if invocation.verb in (verbs := gate_verbs()):
+    """A layer's verb wins over one of these. But a broken `cli` hook must not stand in the way of `deny`."""
+    verbs = declared()
+    try:
+        return {**verbs, **{name: _through_call(verb) for name, verb in bot.verbs().items()}}
+    except MirrorError as error:
+        if invocation.verb not in verbs:
+            raise
+        terminal.warn(str(error))
         return verbs
-    return {**verbs, **newer_verbs(), **{name: _through_call(verb) for name, verb in bot.verbs().items()}}
+
+
+def _through_call(verb: Verb) -> Verb:
+    return verb._replace(handler=lambda bot, **arguments: bot.call(verb.name, **arguments))
 
 
 def run(invocation: Invocation, verbs: dict[str, Verb], bot: Any) -> Json:
@@ -101,21 +140,8 @@ def _pointing_to_the_inbox(error: GateClosed, bot: Any) -> GateClosed:
     """Someone who uses a proxy is not helped by advice about this home's own item."""
     with suppress(MirrorError):
         if count := sum(map(len, bot.inbox().values())):
-            return GateClosed(f"{str(error).partition(';')[0]}; `inbox` lists {count} from elsewhere, each with its ID")
+            return GateClosed(error.cause, f"`inbox` lists {count} from elsewhere, each with its ID")
     return error
-
-
-def local(invocation: Invocation, bot: Any) -> AbstractContextManager[Json | None]:
-    from mirrorbot.ui import local_model
-
-    return local_model.serving(invocation, bot.settings, can_drive="drive" in bot.verbs())
-
-
-LOCAL = Verb("local", "run any of these on a small open model, with no key", {"--model": {}}, local)
-
-
-def _through_call(verb: Verb) -> Verb:
-    return verb._replace(handler=lambda bot, **arguments: bot.call(verb.name, **arguments))
 
 
 def next_step(report: Json, agent: str) -> str:

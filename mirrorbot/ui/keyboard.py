@@ -3,16 +3,24 @@
 import os
 import select
 import sys
-import termios
 import time
-import tty
 from collections.abc import Callable
 
+from mirrorbot.lib.errors import BadInput
 from mirrorbot.ui import cards, terminal
+
+if sys.platform != "win32":
+    import termios
+    import tty
 
 QUIET_SECONDS = 0.6  # longer than the delay before a held key repeats
 WATCH_SECONDS = 0.25
 APPROVE, GONE = "a", "gone"
+
+
+def require_a_terminal(what: str, remedy: str) -> None:
+    if os.name != "posix" or not (sys.stdin.isatty() and sys.stdout.isatty()):
+        raise BadInput(f"{what} needs a POSIX terminal", remedy)
 
 
 class Keyboard:

@@ -35,7 +35,7 @@ class OnePair(CostCase):
         self.assertEqual(self.cost("approve").code, 0)
         written = json.loads((self.folder / "ask.optimized.json").read_text())
         self.assertEqual((written, list(written), self.path.read_bytes()), (candidate, list(self.request), original))
-        self.assertEqual((self.cost("approve").code, list(self.files())), (4, ["cost_state.json"]))
+        self.assertEqual((self.cost("approve").code, list(self.files())), (4, [".mirror-spent"]))
 
     def test_a_changed_original_or_another_id_writes_nothing(self):
         self.pending(self.path)
@@ -54,16 +54,16 @@ class OnePair(CostCase):
         self.assertEqual((self.status()["cost"]["pending"], self.files()), (item, {}))
         self.assertIn(f"cost: pending {item['id']}", self.ok("status").out)
         self.assertIsNone(self.bot().call("cost-approve", id=item["id"])["cost"]["pending"])
-        self.write("elsewhere.json", "{")
+        self.write("elsewhere.json.d/.mirror/mirror.db", "{" * 200)
         self.assert_fails(self.cost("status"), 1, "elsewhere.json")
         self.do(LEFT)
 
-    def test_an_earlier_state_file_cannot_bring_an_approval_back(self):
+    def test_an_earlier_database_cannot_bring_an_approval_back(self):
         self.pending(self.path)
-        state = (self.home / "cost_state.json").read_bytes()
+        state = self.database.read_bytes()
         self.cost("approve")
         (self.folder / "ask.optimized.json").unlink()
-        (self.home / "cost_state.json").write_bytes(state)
+        self.database.write_bytes(state)
         self.assert_fails(self.cost("approve"), 4, "already ran")
 
     def test_what_091_left_pending_or_half_written_is_finished(self):
@@ -74,7 +74,8 @@ class OnePair(CostCase):
         self.assertEqual(self.cost("approve", "8dcfec", "--json").json["spent"], saved["spent"])
         self.assertEqual(json.loads(target.read_text())["messages"], saved["pending"]["changes"]["messages"])
         begun = {"staged": str(self.write("staged", "whole")), "output": str(target)}
-        state.write_text(json.dumps({**saved, "pending": None, "approved": begun}))
+        self.new_home()
+        (self.home / state.name).write_text(json.dumps({**saved, "pending": None, "approved": begun}))
         self.assert_fails(self.cost("approve"), 4, "nothing pending")
         self.assertEqual(target.read_text(), "whole")
 

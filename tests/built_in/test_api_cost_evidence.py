@@ -206,7 +206,7 @@ class Limits(CostCase):
         self.model.will_say(*[self.respond] * 20, Http(403, {"error": "no credits"}))
         self.assert_fails(self.cost("propose", self.path, *self.inputs()), 1, "no credit")
         self.assertEqual(self.pending(self.path, *self.inputs())["evidence"]["search"]["calls"], 78)
-        self.assertEqual((len(self.model.requests), list(self.files())), (79, ["cost_state.json"]))
+        self.assertEqual((len(self.model.requests), list(self.files())), (79, []))
 
     @posix_only
     def test_ctrl_c_resumes_without_paying_again(self):

@@ -208,10 +208,7 @@ class Applying(BatchCase):
     def test_a_change_that_091_measured_is_refused_by_name(self):
         self.answer, path = classify, self.file(line(text, WORDY) for text in reviews(8))
         self.pending(path)
-        state = self.home / "cost_state.json"
-        saved = json.loads(state.read_text())
-        del saved["pending"]["sampling"], saved["pending"]["claim"]
-        state.write_text(json.dumps(saved))
+        self.change_the_database("UPDATE events SET bulk = json_remove(bulk, '$.record.sampling', '$.record.claim')")
         self.assertEqual(self.cost("approve").code, 0)
         self.assert_fails(self.cost("apply", path), 3, "kept too little")
 

@@ -412,8 +412,7 @@ class Halting(DeviceCase, WebCase):
     def test_before_the_first_unit_the_item_stays_pending(self):
         item = self.propose(TOUR)
         self.device.hello = greeting = threading.Event()
-        bot = self.bot()
-        bot.update(lambda s: s.state["pending"]["device"].update(name=""))
+        self.change_the_database("UPDATE events SET bulk = json_replace(bulk, '$.record.device.name', '')")
         runner = self.spawn("approve")
         wait_for(lambda: len(self.device.requests) == 2)
         self.ok("halt")
@@ -428,7 +427,7 @@ class Halting(DeviceCase, WebCase):
         self.assertEqual(
             (self.files(), [each["cmd"] for each in self.device.requests[1:]]), (before, ["hello", "stop"])
         )
-        (self.home / "state.json").write_text("{")
+        self.database.write_text("{" * 200)
         self.ok("halt")
         self.assert_fails(self.cli("halt", MIRROR_DEVICE=""), 2, "MIRROR_DEVICE")
 

@@ -132,9 +132,11 @@ class Saved(FunctionsCase):
         (self.home / "functions.json").write_text('{"format":1,"Functions":{}}')
         self.assert_fails(self.cli("functions"), 1, '"functions"')
 
-    def test_a_damaged_key_in_the_state_names_the_file(self):
+    def test_a_damaged_key_in_the_state_is_named_and_a_reset_repairs_it(self):
         self.bot().update(lambda s: s.state.update(recent_functions=None))
-        self.assert_fails(self.cli("status"), 1, "state.json", "recent_functions")
+        self.assert_fails(self.cli("status"), 1, "recent_functions", "`reset`")
+        self.ok("reset")
+        self.ok("status")
 
     def test_a_name_saved_meanwhile_is_not_overwritten(self):
         self.propose(ZIGZAG, DEFINITION)

@@ -165,7 +165,7 @@ class Confined(FolderCase):
         self.assertEqual(("by someone else" in self.cli("approve").out, path.read_text()), (True, "mine"))
 
     def test_more_than_undo_keeps_is_not_applied(self):
-        self.patch(mock.patch("layers.workspace.applying.MAX_PATHS", 2))
+        self.patch(mock.patch("layers.workspace.plan.MAX_PATHS", 2))
         self.propose(sh("touch a b c"))
         self.assertIn("more than undo keeps", self.cli("approve").out)
         self.assertEqual(snapshot(self.work), {})

@@ -108,11 +108,12 @@ class Tasks(Case):
         self.assertIsNone(self.ok("say", "and the paper", "--reopen", "--json").json["task"]["outcome"])
         self.assertEqual((self.view()["plan"], '{"cmd":"done"' in self.conversation()), ("go north", True))
 
-    def test_an_ending_for_an_earlier_task_does_not_end_the_next(self):
+    def test_a_new_task_withdraws_the_item_of_the_last_and_says_so(self):
         self.ok("task", "one")
-        self.propose(talk("give_up"))
-        self.ok("task", "two")
-        self.assert_fails(self.cli("approve"), 4, "task has changed")
+        id = self.propose(talk("give_up"))["id"]
+        self.assertIn(f"withdrew {id}", self.ok("task", "two").out)
+        self.assert_fails(self.cli("approve", id), 4, "withdrawn", "a new task has begun")
+        self.assertEqual((self.status()["task"]["outcome"], len(self.events("withdrawn"))), (None, 1))
         self.ok("task", "--clear")
         self.assertIsNone(self.status()["task"])
 

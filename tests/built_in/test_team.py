@@ -57,7 +57,7 @@ class Agents(TeamCase):
         self.assert_fails(self.cli("status", "--agent"), 2, "needs a name")
         self.assert_fails(self.cli("status", "--agent", "ann", MIRROR_LAYERS="steer"), 2, "the team layer")
 
-    def test_removing_says_what_would_be_lost_and_its_giver_is_told(self):
+    def test_removing_says_what_would_be_lost_and_its_parent_is_told(self):
         self.ok("memory", "add", "a fact", "--agent", "bo")
         self.hand_out(delegate("write", "bo"))
         with mock.patch("sys.stdin") as stdin:
@@ -97,27 +97,6 @@ class Agents(TeamCase):
         self.assertIn("proposed by bo", self.ok("log", id).out)
         self.assert_fails(self.cli("approve", id), 4, "it was denied")
 
-    def test_a_damaged_home_stops_no_other_and_can_be_removed(self):
-        self.hand_out(delegate("plan", "ann"), delegate("write", "bo"))
-        (self.home_of("ann") / "state.json").write_text("{")
-        id = self.proposes("bo", done("the text"))
-        self.assertEqual([each["id"] for each in self.inbox()], [id])
-        self.ok("approve", id)
-        self.assertIn("the text", self.sent_to("main"))
-        self.assertEqual(self.tasks()[1:], [(1, "ann", "in a damaged home"), (1, "bo", "done")])
-        self.ok("agents", "remove", "ann", "--yes")
-        self.assertEqual(self.tasks()[1], (1, "ann", "dropped"))
-
-    def test_nor_does_a_damaged_main_home_or_an_impossible_key(self):
-        self.ok("task", "Plan", "--agent", "ann")
-        id = self.proposes("ann", done())
-        (self.home / "state.json").write_text("{")
-        path = self.home_of("bo") / "state.json"
-        path.write_text(json.dumps({**json.loads(path.read_text()), "mirror.kept": None}))
-        self.assertEqual([each["id"] for each in self.inbox()], [id])
-        self.ok("approve", id)
-        self.ok("agents", "remove", "bo", "--yes", "--agent", "ann")
-
 
 class Memory(TeamCase):
     def notes(self):
@@ -128,7 +107,7 @@ class Memory(TeamCase):
         self.does("ann", remember("likes\n2. tea"))
         self.ok("reset", "--agent", "ann")
         self.assertIn("Your memory:\n1. likes 2. tea", self.sent_to("ann"))
-        self.hand_out(delegate("write", "bo"), delegate("count"), giver="ann")
+        self.hand_out(delegate("write", "bo"), delegate("count"), parent="ann")
         for other in ("main", "bo", "worker-1"):
             self.assertNotIn("likes", self.sent_to(other))
         self.assertIn("has no memory", self.refusal("worker-1", remember("x")))
@@ -158,7 +137,7 @@ class Memory(TeamCase):
 
 
 class Delegating(TeamCase):
-    def test_closing_words_reach_the_giver_once_as_an_output(self):
+    def test_closing_words_reach_the_parent_once_as_an_output(self):
         report = self.hand_out(delegate("write", "bo"), delegate("count"))
         self.assertTrue(report["resting"])
         self.assertIn("paused: bo, worker-1; go on with", self.ok("inbox").out)
@@ -182,19 +161,16 @@ class Delegating(TeamCase):
         self.does("main", more := {"cmd": "more", "id": id, "call": 1, "from": 16_000})
         self.assertRegex(self.sent_to("main"), f"(?s){json.dumps(more, separators=(',', ':'))}.*the end")
 
-    def test_words_that_could_not_be_delivered_outlast_a_reset_of_their_worker(self):
+    def test_closing_words_outlast_a_reset_of_their_worker(self):
         self.hand_out(delegate("write", "bo"))
-        with mock.patch("layers.team.handing_over.catch_up"):
-            self.does("bo", done("the text"))
-            self.ok("reset", "--agent", "bo")
-        self.assertNotIn("the text", self.sent_to("main"))
-        self.assertEqual(self.tasks()[1], (1, "bo", "done"))
-        self.assertEqual(self.sent_to("main").count("the text"), 1)
+        self.does("bo", done("the text"))
+        self.ok("reset", "--agent", "bo")
+        self.assertEqual((self.tasks()[1], self.sent_to("main").count("the text")), ((1, "bo", "done"), 1))
 
     def test_a_circle_a_busy_agent_and_the_limits_are_refused(self):
         self.hand_out(delegate("plan", "ann"))
         self.does("ann", delegate("write", "bo"))
-        for giver, command, words in (
+        for parent, command, words in (
             ("bo", delegate("x", "ann"), "a circle"),
             ("bo", delegate("x", "main"), "a circle"),
             ("bo", delegate("x", "bo"), "a circle"),
@@ -202,15 +178,15 @@ class Delegating(TeamCase):
             ("main", delegate("x", "cy"), "no agent"),
             ("main", batch(*[delegate("x")] * 7), "at most 8"),
         ):
-            self.assertIn(words, self.refusal(giver, command))
+            self.assertIn(words, self.refusal(parent, command))
         self.does("bo", delegate("count"))
         self.assertIn("3 deep", self.refusal("worker-1", delegate("x")))
         self.assertIn("nothing to wait for", self.refusal("worker-1", WAIT))
 
-    def test_two_givers_cannot_have_one_agent(self):
-        for giver in ("main", "ann"):
-            self.ok("task", "the job", "--agent", giver)
-        first, second = (self.proposes(giver, delegate("write", "bo")) for giver in ("main", "ann"))
+    def test_two_parents_cannot_have_one_agent(self):
+        for parent in ("main", "ann"):
+            self.ok("task", "the job", "--agent", parent)
+        first, second = (self.proposes(parent, delegate("write", "bo")) for parent in ("main", "ann"))
         self.ok("approve", first)
         self.assert_fails(self.cli("approve", second), 4, "bo is busy")
 
@@ -239,14 +215,14 @@ class Delegating(TeamCase):
         self.assert_fails(self.cli("tasks", "stop", "ann"), 4, "over already")
         self.assert_fails(self.cli("tasks", "stop", "ffffff"), 2, "names no task")
 
-    def test_a_givers_new_task_or_run_stops_its_workers(self):
+    def test_a_parents_new_task_or_run_stops_its_workers(self):
         for worker, ending in (("worker-1", ("task", "another")), ("worker-2", ("reset",))):
             self.hand_out(delegate("count"))
             self.proposes(worker, done())
             self.ok(*ending)
             self.assertEqual((self.inbox(), "resting" in self.status()), ([], False))
 
-    def test_a_giver_hears_of_it_if_a_resumed_worker_is_lost(self):
+    def test_a_parent_hears_of_it_if_a_resumed_worker_is_lost(self):
         self.hand_out(delegate("write", "bo"))
         for verb in ("stop", "resume"):
             self.ok("tasks", verb, "bo")
@@ -269,14 +245,13 @@ class Delegating(TeamCase):
         self.assertIn("the answer", self.sent_to("main"))
 
     def test_only_so_many_workers_that_are_through_are_kept(self):
-        self.patch(mock.patch("layers.team.roster.WORKERS_KEPT", 1))
+        self.patch(mock.patch("layers.team.agents.WORKERS_KEPT", 1))
         self.hand_out(delegate("open"))
         for number in range(2, 6):
             self.does("main", delegate("count"))
             self.does(f"worker-{number}", done())
-        self.assertEqual(
-            sorted(path.name for path in self.home.glob("*/worker-*")), ["worker-1", "worker-4", "worker-5"]
-        )
+        codes = [self.cli("status", "--agent", f"worker-{number}").code for number in range(1, 6)]
+        self.assertEqual(codes, [0, 2, 2, 0, 0])
 
 
 class WhatIsShared(TeamCase):
@@ -304,10 +279,6 @@ class WhatIsShared(TeamCase):
         held.released.set()
         self.ok("chat", "word " * 1500, "--agent", "bo")
 
-    def test_a_damaged_count_is_not_taken_for_none(self):
-        self.write(self.home_of("spent.json"), "{")
-        self.assert_fails(self.cli("propose", "--agent", "ann", MIRROR_BUDGET="300"), 1, "spent.json is damaged")
-
     def test_one_robot_with_one_pose(self):
         os.environ.update(MIRROR_ROBOT="on", MIRROR_LAYERS="hidden_grid,team")
         stale = self.proposes("main", forward(1))
@@ -333,12 +304,8 @@ class WhatIsShared(TeamCase):
         self.assert_fails(self.cli("agents", "remove", "ann", "--yes"), 4, "cannot be removed yet")
         self.ok("resolve", "ran", "--id", doubt)
         self.assertEqual(self.pose(), (0, 1, "N"))
-        self.cli("approve", self.proposes("ann", forward(1)))
-        (self.home_of("ann") / "state.json").write_text("{")
-        self.assert_fails(self.cli("approve", waiting), 1, "is damaged")
-        self.assert_fails(self.cli("agents", "remove", "ann", "--yes"), 4, "where the robot is would be lost")
-        self.ok("reset")
         self.ok("agents", "remove", "ann", "--yes")
+        self.assertEqual(self.pose(), (0, 1, "N"))
 
     def test_a_move_meanwhile_drops_only_a_reply_that_moves(self):
         def after_a_turn(reply):
@@ -368,14 +335,14 @@ class WhatIsShared(TeamCase):
             go_on.set()
             self.assertIn("halted before call 2", str(running.exception()))
 
-    def test_a_programs_function_that_the_giver_lacked(self):
+    def test_a_programs_function_that_the_parent_lacked(self):
         def refund() -> str:
             "Pays."
             return "paid"
 
         self.hand_out(delegate("count"))
         self.model.will_say({"cmd": "refund"})
-        with self.assertRaisesRegex(Exception, "your giver lacks it"):
+        with self.assertRaisesRegex(Exception, "gave you the task lacks it"):
             self.bot(agent="worker-1", commands=[refund]).propose()
         self.assertRaises(BadInput, self.bot, agent="nobody")
 
@@ -407,12 +374,12 @@ class InAFolder(TeamCase):
         self.ok("approve", self.ok("undo", ids[errors.index(None)], "--json").json["pending"]["id"])
         self.assertEqual((self.work / "a.txt").read_text(), "old\n")
 
-    def test_a_worker_never_has_more_than_its_giver_had(self):
+    def test_a_worker_never_has_more_than_its_parent_had(self):
         (elsewhere := self.folder / "elsewhere").mkdir()
         id = self.proposes("worker-1", read("a.txt"))
         for name, value in (("RUN", "python3"), ("FETCH", "127.0.0.1:9,127.0.0.1:8"), ("WORKSPACE", str(elsewhere))):
             wider = {f"MIRROR_{name}": value}
-            self.assert_fails(self.cli("propose", "--agent", "worker-2", **wider), 2, "more rights than its giver")
+            self.assert_fails(self.cli("propose", "--agent", "worker-2", **wider), 2, "more rights than its parent")
             self.assert_fails(self.cli("approve", id, **wider), 4)
         self.ok("approve", id, MIRROR_FETCH="")
         os.environ["MIRROR_ROBOT"] = "on"

@@ -35,7 +35,7 @@ class ServedCase(TeamCase, UiCase):
         self.assertEqual(answer.status, 200, answer.data)
 
     def come_to_rest(self):
-        wait_for(lambda: not any(each.is_under_way for each in self.server.thinking.by_agent.values()))
+        wait_for(lambda: not any(each.is_under_way for each in self.server.driver.by_agent.values()))
 
     def start(self, task, agent="main"):
         (start,) = (each for each in self.shown(agent=agent)["controls"] if each["label"] == "Start")

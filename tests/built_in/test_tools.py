@@ -158,10 +158,9 @@ class Calling(ToolsCase):
 
     def test_results_that_091_saved_still_reach_the_model(self):
         older = [{"call": "fs.write", "result": "from before"}]
-        self.bot().update(lambda s: s.state.update(tool_results=older))
-        self.assertEqual(self.view()["tool_results"], older)
-        self.do(write())
-        self.assertNotIn("tool_results", self.view())
+        saved = {"format": 1, "position": [0, 0], "heading": "N", "task": {"text": "Go on.", "outcome": None}}
+        self.write("home/state.json", json.dumps({**saved, "tool_results": older}))
+        self.assertIn("from before", self.conversation())
 
     def test_arguments_are_checked_first(self):
         bot = self.bot()

@@ -37,6 +37,57 @@ class Undoing(FolderCase):
         self.assertEqual((titles, snapshot(self.work)), (["bring back tmp", "remove tmp", "restore a"], before))
         self.assert_fails(self.cli("undo", "--task"), 4, "no file change")
 
+    def test_a_task_covers_its_workers_in_the_reverse_order_of_running(self):
+        os.environ["MIRROR_LAYERS"] += ",team"
+        for name in ("a", "b", "c"):
+            self.put(name, name)
+        before = snapshot(self.work)
+        self.ok("agents", "create", "ann")
+        self.do(move("a", "new/a"), {"cmd": "delegate", "task": "Help.", "agent": "ann"})
+        self.model.will_say(batch(delete("b"), move("new/a", "new/deep/a")))
+        self.ok("approve", self.ok("propose", "--agent", "ann", "--json").json["pending"]["id"])
+        self.do(move("c", "new/deep/c"))
+        self.undo("--task")
+        self.assertEqual(snapshot(self.work), before)
+
+    def test_an_undo_belongs_to_the_task_that_it_reverses(self):
+        self.put("a")
+        id = self.do(delete("a"))["last"]["id"]
+        self.ok("task", "Another.")
+        self.do(write("b"))
+        self.undo(id)
+        self.undo("--task")
+        self.assertEqual(list(snapshot(self.work)), ["a"])
+
+    def test_a_folder_stays_for_a_move_that_is_struck_out(self):
+        for name in "abcd":
+            self.put(name)
+        self.all_of(*(move(name, "new/") for name in "abcd"))
+        self.ok("undo")
+        self.assertIn("new/ stays", self.ok("approve", "--skip", "2").out)
+        self.assertEqual(sorted(snapshot(self.work)), ["a", "b", "d", "new", "new/c"])
+        self.undo()
+        self.assertEqual(sorted(snapshot(self.work)), list("abcd"))
+
+    def test_large_copies_are_pruned_first_and_the_item_that_costs_an_undo_says_so(self):
+        os.environ["MIRROR_HISTORY_MB"] = "4"
+        small = self.put("small")
+        ids, texts = [self.do(delete("small"))["last"]["id"]], []
+        for number in range(4):
+            self.put(f"large{number}", b"x" * 1200 * 1024)
+            texts.append(self.propose(delete(f"large{number}"))["text"])
+            ids.append(self.ok("approve", "--json").json["last"]["id"])
+        self.assertEqual([f"{ids[1]} can no longer be undone" in text for text in texts], [False, False, False, True])
+        self.assert_fails(self.cli("undo", ids[1]), 4, "pruned")
+        self.undo(ids[0])
+        self.assertTrue(small.exists())
+
+    def test_a_file_named_history_does_not_stop_a_change_or_its_undo(self):
+        theirs, path = self.write("home/history", "mine"), self.put("a")
+        self.do(delete("a"))
+        self.undo()
+        self.assertEqual((theirs.read_text(), path.exists()), ("mine", True))
+
     def test_a_task_that_is_pruned_in_part_says_so(self):
         os.environ["MIRROR_HISTORY_MB"] = "0"
         self.do(*map(write, "abcde"))

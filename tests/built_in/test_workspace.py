@@ -14,6 +14,8 @@ from support import ROOT, Case, batch, posix_only, talk
 from terminal_session import Terminal
 
 from layers.workspace import text
+from mirrorbot.lib.keys import Keys
+from mirrorbot.store.folder_identity import identity_of
 from mirrorbot.store.store import Store
 
 ODD_NAMES = ("a b.txt", 'say "hi".txt', "two\nlines", "-rf", "日本語.txt", "caf\udce9", "Case", "case")
@@ -37,7 +39,6 @@ class Do(Case):
         shown = self.ok("do", "Sort these").out
         self.assertIn("2 calls (1 move, done), can be undone\n 1   move a.txt \u2192 texts/a.txt", shown)
         self.assertNotRegex(json.dumps(self.model.last), "robot|forward|shell.run|web.fetch")
-        self.assert_fails(self.cli("do", "Something else"), 4, "already pending")
         self.assertRegex(
             self.ok("status").out,
             f"(?s)task: Sort these.*workspace: {self.work}, with its home in {self.folder}/state/",
@@ -70,17 +71,48 @@ class Do(Case):
         self.assertNotIn("workspace", self.status())
         self.assert_fails(self.cli("undo"), 2, "no workspace")
 
+    def test_a_renamed_folder_finds_its_undo_and_a_new_one_at_its_path_inherits_nothing(self):
+        self.write("work/.env", "hush")
+        self.model.will_say(batch(delete("a.txt"), move(".env", "notes.txt")))
+        self.ok("do", "Tidy")
+        self.ok("approve")
+        if identity_of(str(self.work)).endswith("-0"):
+            self.skipTest("this file system keeps no time of birth")
+        renamed = self.work.rename(self.folder / "renamed")
+        self.work.mkdir()
+        os.chdir(self.work)
+        self.assert_fails(self.cli("undo"), 2, "no workspace here")
+        os.chdir(renamed)
+        self.assertIn("WARNING", self.propose(read("notes.txt"))["text"])
+        self.ok("deny")
+        self.ok("undo")
+        self.ok("approve")
+        self.assertEqual(sorted(snapshot(renamed)), [".env", "a.txt"])
+
+    def test_a_folders_own_home_carries_over_when_it_becomes_a_workspace(self):
+        self.write("work/flows/turn.json", json.dumps({"format": 1, "parameters": {}, "calls": [{"cmd": "left"}]}))
+        id = self.propose({"cmd": "left"})["id"]
+        ran = self.cli("prompt", "Hi", "--dst", "out.txt")
+        self.assertIn("has moved to the workspace's own", ran.err)
+        self.assert_fails(ran, 4, f"{id} is already pending")
+        self.ok("deny", id)
+        self.assert_fails(self.cli("prompt", "Hi", "--dst", "out.txt", MIRROR_BUDGET="100"), 3, "110 of 100")
+        self.assertIn("turn: 1 call", self.ok("flow", "list").out)
+        self.assertEqual(sorted(snapshot(self.work)), ["a.txt", "flows", "flows/turn.json"])
+
     def test_a_second_job_keeps_the_home_that_the_first_named(self):
-        self.model.will_say(read("a.txt"))
+        self.model.will_say(read("a.txt"), read("a.txt"))
         self.ok("do", "Read it", "--home", self.home)
-        self.assert_fails(self.cli("do", "Something else"), 4, "already pending")
+        self.assertIn("withdrew", self.ok("do", "Something else").err)
+        self.assertEqual(self.status()["workspace"]["home"], str(self.home))
 
     def test_halt_reaches_a_batch_in_either_home(self):
         self.model.will_say(read("a.txt"))
         self.ok("do", "Read it")
         for home in (str(self.work), self.status()["workspace"]["home"]):
-            with Store(home).running_a_batch():
-                self.assertIn(f"the batch in {home} ", self.ok("halt").out)
+            with Store(home, Keys([])).running_a_batch("main") as switch:
+                self.assertIn("the batch starts no further call", self.ok("halt").out)
+                self.assertTrue(switch.is_pressed)
 
     def test_a_stale_item_says_so_beside_the_keys(self):
         self.model.will_say(write("a.txt"))

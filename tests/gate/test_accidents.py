@@ -21,13 +21,13 @@ KEY = "xai-" + "0123456789abcdef" * 5
 
 
 class Restoring(ToolsCase):
-    def test_an_earlier_state_does_not_run_a_call_again(self):
+    def test_an_earlier_database_does_not_run_a_call_again(self):
         self.configure(top={"robot": True})
         for command in (write(), forward()):
-            item, earlier = self.propose(command), (self.home / "state.json").read_bytes()
+            item, earlier = self.propose(command), self.database.read_bytes()
             self.ok("approve")
             self.do(LEFT)
-            (self.home / "state.json").write_bytes(earlier)
+            self.database.write_bytes(earlier)
             (self.home / "driver.log").unlink()
             self.assert_fails(self.cli("approve", item["id"]), 4, "already ran")
             self.assertIn("already ran", self.status()["notice"])
@@ -51,7 +51,7 @@ class WhileACallRuns(Case):
     def start(self, command):
         self.add_layer(MOTOR)
         self.item = self.propose(command)
-        self.earlier = (self.home / "state.json").read_bytes()
+        self.earlier = self.database.read_bytes()
         (self.home / "hold").touch()
         self.runner = self.spawn("approve")
         wait_for((self.home / "effects").exists)
@@ -60,8 +60,8 @@ class WhileACallRuns(Case):
         (self.home / "hold").unlink()
         return finish(self.runner)
 
-    def delete_locks(self, pattern=".mirror-*.lock"):
-        for path in self.home.glob(pattern):
+    def delete_locks(self, of_the_run=True):
+        for path in (self.home / ".mirror-state.lock", *(self.home.glob(".mirror/locks/*") if of_the_run else ())):
             path.unlink()
 
     def test_a_message_sent_past_a_deleted_lock_is_kept(self):
@@ -77,28 +77,28 @@ class WhileACallRuns(Case):
         self.delete_locks()
         self.ok("resolve", "ran")
         later = self.propose(LEFT)
-        self.assert_fails(self.let_it_end(), 1, "changed meanwhile", "did not run")
+        self.assert_fails(self.let_it_end(), 1, "resolved meanwhile", "did not run")
         self.assertEqual((self.status()["pending"], self.pose(), self.files()["effects"]), (later, (0, 1, "N"), b"0\n"))
         self.assertIn(f"id={self.item['id']} outcome=failed", self.log()[-1])
 
     def test_with_only_the_state_lock_deleted_it_still_counts_as_running(self):
         self.start(forward())
-        self.delete_locks(".mirror-state.lock")
+        self.delete_locks(of_the_run=False)
         self.assert_fails(self.cli("resolve", "not-ran"), 4, "is running")
         self.assertEqual(self.let_it_end().code, 0)
 
-    def test_a_state_restored_meanwhile_does_not_run_it_again(self):
+    def test_a_database_restored_meanwhile_does_not_run_it_again(self):
         self.start(forward())
-        (self.home / "state.json").write_bytes(self.earlier)
+        self.database.write_bytes(self.earlier)
         self.assertEqual((self.let_it_end().code, self.pose()), (0, (0, 1, "N")))
-        self.assert_fails(self.cli("approve"), 4, "already ran")
+        self.assertEqual((self.cli("approve", self.item["id"]).code, self.files()["effects"]), (4, b"0\n"))
 
     def test_of_two_approvers_who_both_hold_a_lock_one_runs(self):
         self.add_layer(MOTOR)
         self.add_layer("def recheck(s, item): s.memo.pop('meanwhile', str)()", "slow")
         item, bot = self.propose(forward()), self.bot()
-        bot._parts.memos["slow"] = {"meanwhile": lambda: (self.delete_locks(), self.ok("approve"))}
-        self.assertRaisesRegex(errors.GateClosed, "changed meanwhile", bot.approve, item["id"])
+        bot._home.memos["slow"] = {"meanwhile": lambda: (self.delete_locks(), self.ok("approve"))}
+        self.assertRaisesRegex(errors.GateClosed, "meanwhile", bot.approve, item["id"])
         self.assertEqual((self.files()["effects"], len(self.events("approved"))), (b"0\n", 1))
 
 
@@ -131,7 +131,7 @@ class Clock(Case):
             self.assert_fails(self.cli("approve"), 4, "expired")
             self.ok("deny")
 
-    def test_set_back_it_buys_no_time_and_blocks_nothing_else(self):
+    def test_set_back_it_gives_no_more_time_and_blocks_nothing_else(self):
         self.propose(LEFT, MIRROR_TTL="60")
         with self.at(-3600):
             self.assert_fails(self.cli("approve"), 4, "expired")
@@ -161,7 +161,7 @@ class Files(Case):
     def test_a_line_that_a_kill_left_out_goes_into_the_new_log(self):
         owed = 0
         for _ in self.at_each_write("kill", lambda: self.propose(LEFT), "deny"):
-            if self.state()["pending"] is None and not self.events("denied"):
+            if self.status()["pending"] is None and not self.events("denied"):
                 (self.home / "driver.log").unlink()
                 self.ok("reset")
                 owed += len(self.events("denied"))

@@ -71,14 +71,6 @@ class Proposing(ShopCase):
         self.assertIn("more lines", self.ok("approve").out)
         self.assertLess(max(map(len, self.log())), 200)
 
-    def test_one_whose_file_was_changed_or_deleted_can_only_be_denied(self):
-        for spoil in (lambda path: path.write_text(path.read_text().replace("kept", "evil")), os.unlink):
-            id = self.propose(notes(*["kept"] * 100))["id"]
-            spoil(next(self.home.glob(f"history/*{id}.item*")))
-            self.assert_fails(self.cli("approve"), 4, "history/")
-            self.ok("deny", id)
-        self.assertEqual(self.receipts(), [])
-
 
 class Approving(ShopCase):
     def test_calls_run_in_order_and_each_has_its_result(self):

@@ -103,7 +103,7 @@ class Cycle(Case):
         bot = self.bot()
         changes = {
             "the run": bot.reset,
-            "the task": lambda: bot.update(lambda s: s.state.update(task={"text": "new"})),
+            "the task": lambda: bot.update(lambda s: s.begin_task("new")),
             "the pending item": lambda: bot.deny(bot.offer(LEFT)["pending"]["id"]),
             "the pose": lambda: bot.approve(bot.offer(LEFT)["pending"]["id"]),
         }
@@ -111,7 +111,7 @@ class Cycle(Case):
             self.model.will_say(lambda body, change=change: (change(), forward())[1])
             with self.assertRaisesRegex(errors.GateClosed, f"{premise} changed"):
                 bot.propose()
-            self.assertEqual((self.state()["pending"], self.state()["spent"]), (None, 110 * count))
+            self.assertEqual((self.status()["pending"], self.state()["spent"]), (None, 110 * count))
 
 
 class CommandLine(Case):

@@ -83,7 +83,7 @@ class Gating(GateCase):
             tries = [approvers.submit(self.bot().approve, id) for id in self.waiting(2) * 4]
         self.assertEqual(sum(each.exception() is None for each in tries), 2)
         self.assertEqual(([each.result()[0] for each in calls], len(self.ran)), (["a", "b"], 2))
-        self.assertEqual((self.state()["mirror.under_way"], len(self.events("approved"))), ({}, 2))
+        self.assertEqual((self.bot().inbox()["in_doubt"], len(self.events("approved"))), ([], 2))
 
     def test_an_async_function_runs_on_its_loop_and_cancelling_withdraws_it(self):
         @self.program.gate

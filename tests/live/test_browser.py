@@ -271,7 +271,7 @@ class Pages(BrowserCase):
             self.page(f'{REPORTING}<button onclick="setTimeout(() => {{{write}}}, 1500)">Pay</button>'), click("Pay")
         )
         id = self.driver.offer(click("Pay"))["pending"]["id"]
-        wait_for(lambda: len(self.driver.read(lambda s: s.parts.memos["browser"]["browser"].tabs.open)) == 2)
+        wait_for(lambda: len(self.driver.read(lambda s: s.home.memos["browser"]["browser"].tabs.open)) == 2)
         self.assertRaisesRegex(GateClosed, "a popup has opened", self.driver.approve, id)
         self.driver.deny(id)
         self.assertIn("about:blank", self.outputs(READ)[0])
@@ -489,7 +489,7 @@ class Lifetime(BrowserCase):
         self.site.pages["/me"] = lambda request: f"Hello {request.headers['Cookie']} <button>Go</button>"
 
         def play_the_person(window):
-            browser = self.driver.read(lambda s: s.parts.memos["browser"]["browser"])
+            browser = self.driver.read(lambda s: s.home.memos["browser"]["browser"])
             wait_for(lambda: browser.tabs.is_persons)
             tabs = browser.tabs
             self.site.pages["/in"] = (303, {"Set-Cookie": f"who={window}", "Location": "/me"}, "")

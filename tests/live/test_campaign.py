@@ -25,7 +25,7 @@ class Campaign(Case):
             ("copy", "workspace", "not undone exactly"),
             ("mark", "device", f"({twice}|effect without approval)"),
             ("mark", "proxy", twice),
-            ("outbox", "team", "decision lost"),
+            ("report", "team", "decision lost"),
             ("runs", "flows", twice),
         ):
             homes = ("--faults", "150" if kind in ("device", "team") else "50", "--only", kind)

@@ -6,7 +6,7 @@ import sys
 import time
 
 from live_support import Case
-from support import LEFT, ROOT, STOP, forward
+from support import LEFT, RIGHT, ROOT, STOP, forward
 
 from bot import ALL_LAYERS
 
@@ -32,22 +32,27 @@ class Ladder(Case):
         time.sleep(1)  # Python dates its cached bytecode to the second
         self.in_clone("git", "checkout", "-q", tag)
 
-    def test_each_tag_has_its_layers_and_keeps_what_main_saved(self):
+    def test_each_tag_has_its_layers_and_runs_where_main_has_and_back(self):
         for rung, tag in enumerate(self.tags):
             with self.subTest(tag=tag):
                 self.new_home()
                 self.propose({"cmd": "spin"}, {"name": "spin", "steps": [LEFT]})
                 self.ok("approve")
                 self.do(forward(2), STOP)
-                self.propose(LEFT)
-                state, functions, log = self.state(), self.files()["functions.json"], self.log()
+                id = self.propose(LEFT)["id"]
+                functions, log = self.files()["functions.json"], self.log()
                 self.check_out(tag)
                 self.assertEqual(self.in_clone(sys.executable, "mirror.py", "--version"), f"mirror-bot {tag[1:]}\n")
-                info = json.loads(self.in_clone(sys.executable, "mirror.py", "deny", "--json"))
+                info = json.loads(self.in_clone(sys.executable, "mirror.py", "status", "--json"))
                 self.assertEqual((info["layers"], info["position"]), (list(ALL_LAYERS[:rung]), [0, 2]))
-                changed = {key for key, value in state.items() if self.state().get(key) != value}
-                self.assertLessEqual(changed, {"pending", "log_tail", "steer"})
-                self.assertEqual((self.files()["functions.json"], self.log()[:-1]), (functions, log))
+                self.assertIsNone(info["pending"])  # what waits on main cannot run here too
+                self.model.will_say(RIGHT)
+                self.in_clone(sys.executable, "mirror.py", "propose")
+                self.assertEqual(
+                    json.loads(self.in_clone(sys.executable, "mirror.py", "approve", "--json"))["heading"], "E"
+                )
+                self.assertEqual((self.files()["functions.json"], self.log()[: len(log)]), (functions, log))
+                self.assertEqual(self.ok("approve", id, "--json").json["heading"], "W")  # back on main
                 self.assertEqual(self.in_clone("git", "status", "--porcelain"), "")
 
     def test_each_tag_passes_its_own_tests_of_the_gate(self):

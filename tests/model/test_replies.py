@@ -6,6 +6,7 @@ from support import LEFT, Case
 from mirrorbot.lib import errors, schema
 from mirrorbot.model import usage
 from mirrorbot.plugin import commands
+from mirrorbot.robot.moves import MOVES, are_moves
 
 REFUSED = (
     ('{"cmd":"forward","n":', "not valid JSON"),
@@ -47,7 +48,7 @@ class Allowlist(Case):
                 self.assert_fails(self.try_propose(reply), 3, cause)
                 self.assertIn(cause, self.events("refused")[-1]["reason"])
                 self.assertEqual((len(self.log()), len(self.model.requests)), (count, count))
-                self.assertEqual((self.state()["pending"], self.state()["spent"]), (None, 110 * count))
+                self.assertEqual((self.status()["pending"], self.state()["spent"]), (None, 110 * count))
 
     def test_white_space_and_key_order_are_free(self):
         self.assertEqual(self.propose('\n {"n": 2,\r\n "cmd": "forward"}\t')["text"], "forward 2")
@@ -61,14 +62,14 @@ class Allowlist(Case):
         self.assertEqual([line.isascii() and line.isprintable() for line in self.log()], [True] * 3)
 
     def test_the_quick_check_agrees_with_the_schema(self):
-        for name in (*commands.PRIMITIVES, "fly", None, []):
+        for name in (*MOVES, "fly", None, []):
             for extra in ({}, {"x": 1}, *({"n": n} for n in (0, 1, 3, 4, True, 1.0, "1", None, []))):
                 step = {"cmd": name, **extra}
                 try:
-                    valid = commands.validate(step, commands.PRIMITIVES) is None
+                    valid = commands.validate(step, MOVES) is None
                 except errors.Refused:
                     valid = False
-                self.assertEqual(commands.are_primitives([step]), valid, step)
+                self.assertEqual(are_moves([step]), valid, step)
 
 
 class Schemas(Case):

@@ -1,21 +1,17 @@
 """What a later version adds never takes anything from a user."""
 
-import json
 import os
 import shutil
 import subprocess
 import sys
-import typing
 
 from support import LEFT, ROOT, Case, finish
 
-from bot import Bot
-from mirrorbot.plugin import released
-from mirrorbot.plugin.hooks import HOOKS
+from mirrorbot.plugin.hooks import FOUND_BY_NAME
 
 FUTURE = """
     from mirrorbot import Command, Verb
-    def commands(table, s): return {**table, "spin": Command("built in"), "hop": Command("built in")}
+    def commands(table, s): return {**table, "hop": Command("built in")}
     def status(info, s): return {**info, "weather": "built in", "season": "built in"}
     def cli(): return [Verb("forecast", "", {}, lambda bot: "built in")]
 """
@@ -47,52 +43,47 @@ class ALaterVersion(Case):
         self.later("propose", MIRROR_LAYERS=",".join(self.bot().layers))
         self.assert_fails(self.later("approve"), 4, "future is now on")
 
-    def test_a_users_verb_status_key_and_function_win(self):
-        self.write("home/functions.json", json.dumps({"format": 1, "functions": {"spin": {"steps": [LEFT]}}}))
+    def test_a_users_layer_loads_last_and_wins(self):
         self.add_layer("""
-            def status(info, s): return {"weather": "mine", **info}
+            from mirrorbot import command
+            @command
+            def hop() -> str: return "mine"
+            def status(info, s): return {**info, "weather": "mine"}
             def cli(): return [("forecast", "", {}, lambda bot: "mine")]
         """)
         report = self.later("forecast", "--json").json
         self.assertEqual([report[key] for key in ("result", "weather", "season")], ["mine", "mine", "built in"])
-        self.model.will_say({"cmd": "spin"})
-        self.assertEqual(self.later("propose", "--json").json["pending"]["steps"], [LEFT])
-
-    def test_a_users_layer_keeps_its_name(self):
-        self.add_layer("", "future")
-        self.propose(LEFT)
-        report = self.later("approve", "--json").json
-        self.assertEqual((report["layers"].count("future"), "season" in report, report["heading"]), (1, False, "W"))
+        self.model.will_say({"cmd": "hop"})
+        self.later("propose", MIRROR_GOAL="Go.")
+        self.assertEqual(self.later("approve", "--json").json["last"]["calls"][0]["output"], "mine")
 
 
 class Released(Case):
     layers = "all"
-
-    def test_a_subclass_of_bot_may_use_a_name_that_came_later(self):
-        class Mine(Bot):
-            def __init__(self, *given, **named):
-                super().__init__(*given, **named)
-                self.agent = object()
-
-        with Mine(self.home, env={"MIRROR_LAYERS": "all", "MIRROR_BASE_URL": self.model.url}) as bot:
-            self.assertEqual(bot.approve(bot.offer({"cmd": "left"})["pending"]["id"])["heading"], "W")
-        self.assertIn("cancel", typing.get_type_hints(Mine.propose))
 
     def test_its_pending_item_is_approvable_under_all(self):
         shutil.copytree(ROOT / "tests/homes/v0.9.1", self.home, dirs_exist_ok=True)
         self.assertEqual(len(id := self.status()["pending"]["id"]), 6)
         self.assertEqual(self.ok("approve", id, "--json").json["position"], [2, 2])
 
-    def test_there_is_no_new_hook_and_each_new_state_key_has_our_prefix(self):
+    def test_there_is_no_new_hook_by_name_and_each_new_state_key_has_our_prefix(self):
         self.ok("task", "Go.")
         self.do(LEFT)
         unprefixed = {key for key in self.state() if not key.startswith("mirror.")}
-        self.assertEqual((len(HOOKS), unprefixed - set(KEYS_OF_091.split())), (28, set()))
+        self.assertEqual((len(FOUND_BY_NAME), unprefixed - set(KEYS_OF_091.split())), (28, set()))
 
-    def test_a_verb_that_was_taken_then_is_still_an_error(self):
-        for name in (*released.GATE_VERBS, *released.LAYER_VERBS):
-            self.add_layer(f"def cli(): return [({name!r}, '', {{}}, print)]")
-            self.assert_fails(self.cli(), 1, f"{name}, which is taken")
+    def test_a_users_verb_wins_over_any_but_halt_brakes_first(self):
+        self.add_layer("def cli(): return [(name, '', {}, lambda bot: 'mine') for name in ('log', 'look', 'halt')]")
+        self.assertEqual([self.ok(verb).out.split()[0] for verb in ("log", "look")], ["mine", "mine"])
+        with self.bot().read(lambda s: s.store).running_a_batch("main") as switch:
+            self.assertEqual(self.ok("halt").out, "halted: the batch starts no further call\nmine\n")
+            self.assertTrue(switch.is_pressed)
+
+    def test_a_helper_with_the_name_of_a_later_hook_is_no_hook(self):
+        self.add_layer("def after_item(s): s.tell('called')")
+        self.assertNotIn("called", self.do(LEFT)["result"])
+        self.add_layer("from mirrorbot import hook\n@hook\ndef after_item(s): s.tell('called')")
+        self.assertIn("called", self.do(LEFT)["result"])
 
 
 class Names(Case):

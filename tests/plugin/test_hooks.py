@@ -8,7 +8,7 @@ from unittest import mock
 from support import LEFT, Case, forward, posix_only, thorough
 
 from mirrorbot.plugin import loader
-from mirrorbot.plugin.hooks import HOOKS
+from mirrorbot.plugin.hooks import FOUND_BY_NAME
 
 DEFINER = """
     def parse_name(c): return c["cmd"]
@@ -32,7 +32,7 @@ class Order(Case):
     def test_every_hook_is_called_in_the_documented_order(self):
         trace = self.folder / "trace"
         source = [f"def _note(name):\n with open({str(trace)!r}, 'a') as file: print(name, file=file)"]
-        for name, hook in HOOKS.items():
+        for name, hook in FOUND_BY_NAME.items():
             answer = hook.arguments[0] if hook.rule == "pipeline" else None
             source.append(f"def {name}({', '.join(hook.arguments)}): _note({name!r}); return {answer}")
         self.add_layer("\n".join(source))
@@ -43,7 +43,7 @@ class Order(Case):
             trace.write_text("")
             self.ok(*arguments)
             seen.update(names := trace.read_text().split())
-            return " ".join(name for name in names if name not in ("fresh", "status", "close"))
+            return " ".join(name for name in names if name not in ("cli", "fresh", "status", "close"))
 
         asking = "commands compact sys goal view before_ask body usage"
         self.model.will_say(forward(2), {"cmd": "spin"}, "{}", LEFT)
@@ -52,8 +52,8 @@ class Order(Case):
         self.assertEqual(called("propose"), f"{asking} parse_name check define before_ask body usage hold")
         self.assertEqual(called("approve"), "recheck approve_define result after_approve")
         called("propose")
-        self.assertEqual((called("deny"), called()), ("after_deny", "cli"))
-        self.assertEqual(HOOKS.keys() - seen, {"run", "goal_extra", "echo", "person_wrote"})
+        self.assertEqual(called("deny"), "after_deny")
+        self.assertEqual(FOUND_BY_NAME.keys() - seen, {"run", "goal_extra", "echo", "person_wrote"})
 
     def test_the_rules_combine_layers_as_listed(self):
         for name in ("one", "two"):

@@ -94,10 +94,10 @@ class OwnCommands(Case):
             (bare, "annotation"),
             (odd, "not JSON"),
             (loose, "named"),
-            (left, "taken"),
             (later, "async"),
         ):
             self.assertRaisesRegex(BadInput, f"{function.__name__}.*{cause}", self.bot, commands=[function])
+        self.assertRaisesRegex(BadInput, "left is taken", self.bot(commands=[left]).request)
         self.assertRaisesRegex(BadInput, "with a name", self.bot, commands=[lambda: 1])
         self.assertRaisesRegex(BadInput, "reads, changes, acts", command, effect="writes")
 

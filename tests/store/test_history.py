@@ -37,6 +37,7 @@ class Audit(ShopCase):
         self.assertEqual(self.cli("log", "--last", "0").code, 2)
 
     def test_an_older_homes_decisions_come_from_its_log(self):
+        self.new_home()
         shutil.copytree(ROOT / "tests/homes/v0.9.1", self.home, dirs_exist_ok=True)
         entries = self.ok("log", "--last", "3", "--json").json["entries"]
         self.assertEqual(
@@ -50,7 +51,7 @@ class Folder(ShopCase):
         theirs = self.write("home/history/notes.txt", "mine")
         os.environ["MIRROR_HISTORY_MB"] = "0.2"
         ids = [self.do(read(40_000))["last"]["id"] for _ in range(8)]
-        kept = [id for id in ids if list(self.home.glob(f"history/*{id}*"))]
+        kept = [id for id in ids if self.bot().log(id)[0]["calls"]]
         self.assertEqual((kept, 2 < len(kept) < 5), (ids[-len(kept) :], True))
         os.environ["MIRROR_HISTORY_MB"] = "0"
         self.propose(notes(*["kept"] * 100))
@@ -58,9 +59,10 @@ class Folder(ShopCase):
         self.assertEqual(self.ok("approve", "--json").json["last"]["outcome"], "done")
         self.assert_fails(self.cli("propose", MIRROR_HISTORY_MB="lots"), 2, "MIRROR_HISTORY_MB")
 
-    def test_a_file_of_that_name_or_a_deleted_folder_does_not_stop_the_gate(self):
-        self.do(note("a"))
-        shutil.rmtree(self.home / "history")
-        self.assertIsNone(self.status()["last"])
-        theirs = self.write("home/history", "mine")
-        self.assertEqual((self.do(note("b"))["last"]["outcome"], theirs.read_text()), ("done", "mine"))
+    def test_a_pruned_item_keeps_its_headline_and_its_decision(self):
+        os.environ["MIRROR_HISTORY_MB"] = "0"
+        id = self.do(note("first"))["last"]["id"]
+        self.do(note("second"), note("third"))
+        (entry,) = self.bot().log(id)
+        self.assertEqual((entry["calls"], entry["decision"], "first" in entry["text"]), ([], "approved", True))
+        self.assertIn("approved", self.ok("log", id).out)

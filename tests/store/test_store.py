@@ -46,8 +46,7 @@ class DamagedFiles(Case):
 
     def test_a_pending_command_edited_out_of_range_does_not_run(self):
         self.propose(forward(3))
-        path = self.home / "state.json"
-        path.write_text(path.read_text().replace('"n": 3', '"n": 99', 1))
+        self.change_the_database("UPDATE events SET bulk = json_set(bulk, '$.record.command.n', 99)")
         self.assertEqual((self.cli("approve").code, self.state()["position"]), (1, [0, 0]))
 
     def test_unknown_keys_survive_in_a_file_saved_on_windows(self):
@@ -78,15 +77,17 @@ class DamagedFiles(Case):
         self.propose(forward())
         before = self.files()
         self.folder.chmod(0o755)
-        self.home.chmod(0o555)
-        self.addCleanup(self.home.chmod, 0o755)
+        for folder in (self.home, self.database.parent):
+            folder.chmod(0o555)
+            self.addCleanup(folder.chmod, 0o755)
+        self.database.chmod(0o444)
         if os.geteuid() == 0:  # root ignores permissions
             self.cli("approve", "none")
-            for path in self.home.iterdir():
+            for path in self.home.rglob("*"):
                 os.chown(path, 65534, -1)
             os.seteuid(65534)
             self.addCleanup(os.seteuid, 0)
-        self.assert_fails(self.cli("approve"), 1, "cannot write", "Permission denied")
+        self.assert_fails(self.cli("approve"), 1, "cannot write", "check the rights")
         self.assertEqual((self.pose(), self.files()), ((0, 0, "N"), before))
 
 

@@ -9,7 +9,7 @@ from mirrorbot.data.text import brief
 from mirrorbot.lib import schema, strictjson
 from mirrorbot.model import prompt, reasoning
 from mirrorbot.model.client import Reply
-from mirrorbot.plugin.commands import PRIMITIVES, are_primitives
+from mirrorbot.robot.moves import MOVES, are_moves
 
 LABEL_WORDS, LABEL_CHARACTERS = 6, 60
 TAG_WORDS = 3  # more parts than this, none with more words, are a list of tags however long it is
@@ -120,9 +120,9 @@ def shape_difference(original: Answer, candidate: Answer, request: Json) -> str 
 
 def _is_robot_command(value: Any, request: Json) -> bool:
     name = value.get("cmd") if isinstance(value, dict) and len(value) == 1 else None
-    is_function = isinstance(name, str) and name not in PRIMITIVES and name.isidentifier() and name.islower()
+    is_function = isinstance(name, str) and name not in MOVES and name.isidentifier() and name.islower()
     invites_functions = prompt.is_ours(request["messages"]) and "function" in request["messages"][0]["content"]
-    return (is_function and invites_functions) or are_primitives([value])
+    return (is_function and invites_functions) or are_moves([value])
 
 
 def _type_difference(old: Any, new: Any, where: str) -> str | None:

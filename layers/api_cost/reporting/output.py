@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 
+from ..candidate import targets
 from ..reading import dialects, packs, sources
 from ..reading.workload import BatchShape, Case, Workload
 from . import manifest
@@ -14,7 +15,6 @@ from mirrorbot import Json
 from mirrorbot.lib.errors import GateClosed
 from mirrorbot.lib.keys import Keys
 from mirrorbot.store import files
-from mirrorbot.store.history import History
 
 
 def path_for(original: str, is_batch: bool, kind: str = "optimized") -> str:
@@ -32,10 +32,6 @@ def plan(original: str, work: Workload, model: str) -> Json:
     target = path_for(original, is_lines)
     replaced = list(filter(os.path.exists, (target, *set_apart.values())))
     return {"output": target, "set_apart": set_apart, "replaced": replaced, "replaces_output": bool(replaced)}
-
-
-def targets(item: Json) -> list[str]:
-    return [item["output"], *item.get("set_apart", {}).values()]
 
 
 def stage(item: Json, keys: Keys) -> str:
@@ -56,10 +52,8 @@ def stage(item: Json, keys: Keys) -> str:
     return _staged(item, item["output"])
 
 
-def note_the_packs(item: Json, history: History, keys: Keys) -> None:
-    if "pack" in item["recipe"]:
-        sent = ((record["custom_id"], keys.scrub(originals)) for record, originals in _packed(item))
-        manifest.write(history, item, sent)
+def note_the_packs(item: Json, folder: str, keys: Keys) -> None:
+    manifest.write(folder, ((record["custom_id"], keys.scrub(originals)) for record, originals in _packed(item)))
 
 
 def encoded(line: str) -> bytes:

@@ -220,9 +220,9 @@ export class Card {
 }
 
 // An agent's item also says `for` whom it works, perhaps for nobody.
-function whoAsks({ from, for: givers, is_unawaited: isUnawaited }) {
+function whoAsks({ from, for: parents, is_unawaited: isUnawaited }) {
   if (!from) return [];
-  if (givers) return ["From ", linkTo(from), ...givers.map((giver) => `, for ${giver}`)];
+  if (parents) return ["From ", linkTo(from), ...parents.map((parent) => `, for ${parent}`)];
   return [`From ${from}${isUnawaited ? ". It no longer waits for the answer, but the call would run all the same." : ""}`];
 }
 

@@ -23,14 +23,14 @@ function letters({ letter, cells }) {
 }
 
 const pose = ({ position: [x, y], heading }) => `(${x}, ${y}) facing ${heading}`;
-let latest = { spelt: "", skipped: [] };
+let latest = { asText: "", skipped: [] };
 
 export function showWorld({ scene, goal_reached: isAtGoal, thread }) {
   byId("world").hidden = !scene;
   byId("goal").hidden = !isAtGoal;
-  const spelt = JSON.stringify([scene, thread.at(-1)]);
-  if (!scene || spelt === latest.spelt) return;
-  latest = { spelt, skipped: [] };
+  const asText = JSON.stringify([scene, thread.at(-1)]);
+  if (!scene || asText === latest.asText) return;
+  latest = { asText, skipped: [] };
   draw(scene);
 }
 

@@ -1,0 +1,50 @@
+"""Looking at the candidate that waits, and at what the searches have cost. slot.py changes them."""
+
+import os
+
+from mirrorbot import Json
+from mirrorbot.lib.settings import MAIN, Settings
+from mirrorbot.model import budget
+from mirrorbot.store.history import History
+from mirrorbot.store.records import COST_QUEUE, PENDING, PRIVATE, Item
+from mirrorbot.store.store import Store
+
+_CORE_KEYS = ("command", "steps", "via", "layers", "by")
+
+
+def base_path(settings: Settings) -> str:
+    """The names of the optimizer's own files start with this."""
+    named = settings.get("MIRROR_COST")
+    return settings.locate(named) if named else os.path.join(settings.team_home, "cost_state.json")
+
+
+def named_home(settings: Settings) -> str | None:
+    """Without MIRROR_COST, its items are in the database of the home that is in use."""
+    return f"{base_path(settings)}.d" if settings.get("MIRROR_COST") else None
+
+
+def history_of(settings: Settings) -> History:
+    return Store(named_home(settings) or settings.team_home, settings.keys).history
+
+
+def pending_in(history: History) -> Item | None:
+    waiting = (item for item in history.open_items() if (item.agent, item.status) == (COST_QUEUE, PENDING))
+    return next(map(history.complete, waiting), None)
+
+
+def status(settings: Settings) -> Json:
+    with history_of(settings).frozen() as history:
+        item, spent = pending_in(history) if settings.agent == MAIN else None, history.state_of(COST_QUEUE).get("spent")
+    record = item.record if item else {}
+    shown = {key: value for key, value in record.items() if key not in _CORE_KEYS and not key.startswith(PRIVATE)}
+    return {"pending": shown or None, "spent": spent or budget.no_usage()}
+
+
+def targets(item: Json) -> list[str]:
+    """The files that it writes."""
+    return [item["output"], *item.get("set_apart", {}).values()]
+
+
+def which() -> dict[str, Json]:
+    """The argument of the verbs that decide it."""
+    return {"id": {"nargs": "?", "metavar": "ID", "help": "only if this is the pending candidate"}}

@@ -1,0 +1,30 @@
+"""A job's answers as one pending item."""
+
+from typing import TYPE_CHECKING, NamedTuple
+
+from mirrorbot import Json
+
+if TYPE_CHECKING:
+    from mirrorbot import Bot
+    from mirrorbot.model.calls import ModelCalls
+
+WRITE = "prompt.write"  # stands for the writes that the verb has put in `memo`, so that they are not saved twice
+JOB = "mirror.prompt"  # in an item: the names of its job and its shelf, and whether every answer came
+
+
+class Offer(NamedTuple):
+    writes: list[Json]
+    remarks: list[str]
+    job: Json
+
+    def make(self, bot: "Bot", replaces: str | None, paid_by: "ModelCalls") -> Json:
+        memo = bot.read(lambda s: s.memo)
+        memo["offer"] = self
+        try:
+            return bot.offer({"cmd": WRITE}, replaces, paid_by=paid_by)
+        finally:
+            del memo["offer"]
+
+
+def write(path: str, text: str) -> Json:
+    return {"cmd": "file.write", "path": path, "text": text}

@@ -1,0 +1,100 @@
+"""`--into`: the table with the answers in one column, and otherwise as it was."""
+
+import csv
+import io
+import os
+import re
+
+from .asking import Answer
+from .order import Order
+from mirrorbot.lib.errors import BadInput
+from mirrorbot.lib.tables import Flaw, Line, Source, Table
+
+_MARK = "\ufeff"
+
+
+def require_writable(table: Table) -> None:
+    for line in (*table.title, table.header, *table.rows):
+        if flaw := next((cell for cell in line.cells if isinstance(cell, Flaw) and not cell.as_shown), None):
+            raise BadInput(f"--into copies every cell, and {table.unit} {line.number} holds {flaw.what}")
+
+
+def filled(table: Table, order: Order, answers: list[Answer], path: str) -> str:
+    """The text to write to `path`."""
+    assert order.into and order.each
+    cells = {table.rows[answer.work.item.number - 1].number: _as_a_cell(answer.text.strip()) for answer in answers}
+    if table.has(order.into):
+        place = table.place_of(order.into)
+    else:
+        place = len(table.names)
+        cells = {table.header.number: order.into, **{row.number: "" for row in table.rows}, **cells}
+    separator = "\t" if _ending(path) == ".tsv" else ","
+    if not table.source:
+        return _written_afresh(table, place, cells, separator)
+    text = _spliced(table, table.source, place, cells)
+    suits_the_ending = (table.source.separator == "\t") == (separator == "\t")
+    if suits_the_ending or _ending(order.each) == _ending(path):
+        return text
+    return _with_another_separator(text, table.source, separator)
+
+
+def _spliced(table: Table, source: Source, place: int, cells: dict[int, str]) -> str:
+    """The file's own text, in which only those cells differ. `cells` are by line number."""
+    lines = io.StringIO(source.text.removeprefix(_MARK), newline="").readlines()
+    for row in (table.header, *table.rows):
+        if row.number in cells:
+            start = row.number - 1
+            count = 1 + sum(str(cell).count("\n") for cell in row.cells)
+            record = _with_cell("".join(lines[start : start + count]), source, place, cells[row.number])
+            lines[start : start + count] = [record, *[""] * (count - 1)]
+    return _mark_of(source.text) + "".join(lines)
+
+
+def _with_cell(record: str, source: Source, place: int, text: str) -> str:
+    body, separator = record.rstrip("\r\n"), re.escape(source.separator)
+    spaces = " *" if source.has_spaces else ""
+    fields = re.findall(rf'({spaces}"(?:[^"]|"")*"|[^{separator}]*){separator}', body + source.separator)
+    fields += [""] * (place + 1 - len(fields))
+    fields[place] = '"' + text.replace('"', '""') + '"' if re.search(rf'["\r\n{separator}]', text) else text
+    return source.separator.join(fields) + record[len(body) :]
+
+
+def _with_another_separator(text: str, source: Source, separator: str) -> str:
+    body = re.sub(r'(?i)^"?sep=.*\n', "", text.removeprefix(_MARK))
+    rows = csv.reader(io.StringIO(body, newline=""), delimiter=source.separator, skipinitialspace=source.has_spaces)
+    return _mark_of(text) + _separated(list(rows), separator, "\r\n" if body.endswith("\r\n") else "\n")
+
+
+def _written_afresh(table: Table, place: int, cells: dict[int, str], separator: str) -> str:
+    """From a workbook or JSON. Empty rows stay, so that the column can be pasted back."""
+    rows = {line.number: _texts(line, len(line.cells)) for line in table.title}
+    for line in (table.header, *table.rows):
+        row = rows[line.number] = _texts(line, max(len(table.names), place + 1))
+        row[:] = ["" if (line.number, at) in table.repeats else text for at, text in enumerate(row)]
+        row[place] = cells.get(line.number, row[place])
+    numbers = range(min(1, table.header.number), max(rows) + 1)  # the keys of JSON objects count as line 0
+    text = _separated([rows.get(number, []) for number in numbers], separator, "\n")
+    return text if text.isascii() else _MARK + text  # without the mark, Excel reads UTF-8 as something else
+
+
+def _separated(rows: list[list[str]], separator: str, line_end: str) -> str:
+    text = io.StringIO()
+    csv.writer(text, delimiter=separator, lineterminator=line_end).writerows(rows)
+    return text.getvalue()
+
+
+def _texts(line: Line, width: int) -> list[str]:
+    return [line.text_at(place) for place in range(width)]
+
+
+def _mark_of(text: str) -> str:
+    return _MARK if text.startswith(_MARK) else ""
+
+
+def _ending(path: str) -> str:
+    return os.path.splitext(path.strip())[1].lower()
+
+
+def _as_a_cell(text: str) -> str:
+    """A spreadsheet would run what starts like a formula."""
+    return f"'{text}" if re.match(r"[=+@-]", text) and not re.fullmatch(r"[-+][0-9., ]*%?", text) else text

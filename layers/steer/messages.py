@@ -1,0 +1,44 @@
+"""The person's messages that the model has yet to hear, and the notes of the task in hand."""
+
+import os
+
+from mirrorbot import Json
+from mirrorbot.plugin.context import Context
+
+MAX_TEXT = 4000
+MAX_UNSENT = 20
+NEXT = "mirror.next_tasks"  # in the state: the texts of the tasks that follow the open one
+
+
+def follow_the_task(s: Context) -> None:
+    """The plan, the question and the denials belong to one task. Another agent may have given this one the next."""
+    notes, task = s.state["steer"], s.current_task
+    id = task.id if task and task.text else ""
+    if notes.setdefault("task", id) != id:
+        notes.update(task=id, plan=None, question=None, messages=typed(s))
+        s.state.pop(NEXT, None)
+
+
+def queue(s: Context, message: Json) -> None:
+    """Each gets an ID, so that a reply clears only the messages that its request carried."""
+    waiting = [*s.state["steer"]["messages"], {"id": os.urandom(4).hex(), **message}]
+    # Denials with no reason would pile up for ever if no model were asked. The person's own words are all kept.
+    oldest = [each["id"] for each in waiting if not each["text"]][:-MAX_UNSENT]
+    s.state["steer"]["messages"] = [each for each in waiting if each["id"] not in oldest]
+    if message["text"]:
+        s.person_wrote(message["text"])
+
+
+def begin(s: Context, tasks: list[str]) -> None:
+    """Begin the first of them. With none, the task is dropped."""
+    s.begin_task(tasks[0] if tasks else None)
+    follow_the_task(s)
+    s.state.pop(NEXT, None)
+    s.state.update({NEXT: tasks[1:]} if tasks[1:] else {})
+    s.add_to_conversation("Task" if s.task else "The task is dropped", s.task or "")
+    s.log("task", by="person", text=s.task or "")
+    s.person_wrote(s.task or "")
+
+
+def typed(s: Context) -> list[Json]:
+    return [message for message in s.state["steer"]["messages"] if "command" not in message]

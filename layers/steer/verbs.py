@@ -1,0 +1,130 @@
+"""The person's verbs: say, edit, task and drive."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from . import controls
+from .drive import Drive
+from .messages import MAX_TEXT, MAX_UNSENT, NEXT, begin, queue, typed
+from mirrorbot import BadInput, GateClosed, Json, Refused, Remedy, Verb
+from mirrorbot.data.text import escape
+from mirrorbot.lib import strictjson
+from mirrorbot.lib.errors import GIVE_A_TASK, NothingToDecide
+from mirrorbot.plugin.context import Context
+from mirrorbot.store.records import UNKNOWN
+from mirrorbot.ui.keyboard import Keyboard, require_a_terminal
+
+if TYPE_CHECKING:
+    from mirrorbot import Bot
+
+MAX_TASKS = 200
+
+
+def declared() -> list[Verb]:
+    text, which = {"text": {"metavar": "TEXT"}}, {"--id": {"help": "only if this is the pending item"}}
+    follow_up = {"action": "store_true", "help": "follow up on a finished task"}
+    replacement = {"command": {"metavar": "JSON"}, **which}
+    assignment: dict[str, Json] = {
+        "text": {"metavar": "TEXT", "nargs": "?"},
+        "--clear": {"action": "store_true", "help": "drop the task"},
+    }
+    return [
+        Verb("say", "tell the model something", {**text, "--reopen": follow_up}, say, controls=controls.of_say),
+        Verb("answer", "approve the model's question and reply to it", {**text, **which}, answer),
+        Verb("edit", "swap the pending item for your own command", replacement, edit),
+        Verb("task", "give the model a task, or show it", assignment, task, controls=controls.of_task),
+        Verb("drive", "the whole loop in this terminal, a key a decision", {}, drive),
+    ]
+
+
+def say(bot: "Bot", text: str, reopen: bool = False, answers: str | None = None) -> str:
+    """`answers` is the ID of a pending question. The page replies through this verb."""
+    if answers:
+        return answer(bot, text, answers)
+
+    def change(s: Context) -> None:
+        _require_room(s)
+        if reopen and not (s.current_task and s.current_task.text):
+            raise BadInput("there is no task to reopen", GIVE_A_TASK)
+        if reopen:
+            s.reopen_task()
+        queue(s, {"text": _checked(text)})
+        s.state["steer"]["question"] = None
+        s.add_to_conversation("You", text.strip())
+        s.log("say", by="person", text=text, **({"reopen": "yes"} if reopen else {}))
+
+    bot.update(change)
+    return f"{'the task is open again; ' if reopen else ''}the model gets that with the next proposal"
+
+
+def answer(bot: "Bot", text: str, id: str | None = None) -> str:
+    """All that could refuse the reply is checked first, so that a question is not approved and left open."""
+    _checked(text)
+    bot.read(_require_room)
+    bot.read(_require_no_doubt)
+    info = bot.status()
+    if pending := info["pending"]:
+        if not controls.is_lone_question(pending):
+            raise GateClosed(f"{pending['id']} is no lone question; approve or deny it")
+        bot.approve(pending["id"] if id is None else id)
+    elif id is not None or not info["question"]:
+        raise GateClosed("no question is waiting; `say TEXT` sends a message")
+    return f"answered; {say(bot, text)}"
+
+
+def edit(bot: "Bot", command: str | Json, id: str | None = None) -> str:
+    bot.read(_require_no_doubt)
+    pending = bot.read(lambda s: s.pending)
+    if pending is None:
+        raise NothingToDecide(f"nothing pending in {bot.home}, so there is nothing to edit")
+    try:
+        parsed = strictjson.parse(command) if isinstance(command, str) else command
+    except strictjson.JsonError as error:
+        raise Refused(f"""that is not valid JSON ({error.cause}); quote it like '{{"cmd":"left"}}'""") from None
+    return str(bot.offer(parsed, replaces=id or pending.id)["result"])
+
+
+def task(bot: "Bot", text: str | None = None, clear: bool = False, then: Sequence[str] | None = None) -> str:
+    """`then` are tasks to follow it. If the same list is under way already, it is left where it has got to."""
+    if text is None and not clear:
+        current = bot.status()["task"]
+        return escape(current["summary"]) if current else "there is no task; give one with `task TEXT`"
+    if text is not None and clear:
+        raise BadInput("give a task or --clear, not both")
+    tasks = [] if text is None else [_checked(each) for each in (text, *(then or ()))]
+    if len(tasks) > MAX_TASKS:
+        raise BadInput(f"at most {MAX_TASKS} tasks can wait their turn, not {len(tasks)}")
+
+    def change(s: Context) -> list[str]:
+        left = [s.task, *s.state.get(NEXT, ())]
+        if then is None or tasks[-len(left) :] != left:
+            begin(s, tasks)
+        return s.told_with_remedies()
+
+    told = bot.update(change)
+    if text and bot.settings.get("MIRROR_GOAL"):
+        told.append("MIRROR_GOAL is set, and the model sees that instead")
+    return "\n".join(["the task is dropped" if text is None else f"task: {escape(text.strip())}", *told])
+
+
+def drive(bot: "Bot") -> str:
+    require_a_terminal("drive", "in a script, use propose, approve and deny")
+    bot.stay("drive")
+    with Keyboard() as keyboard:
+        return Drive(bot, keyboard).run()
+
+
+def _require_no_doubt(s: Context) -> None:
+    if s.in_flight and s.in_flight.status == UNKNOWN:
+        raise s.in_flight.in_doubt()
+
+
+def _require_room(s: Context) -> None:
+    if len(typed(s)) >= MAX_UNSENT:
+        raise BadInput(f"{MAX_UNSENT} messages are waiting already", Remedy("`propose` delivers them", "deliver"))
+
+
+def _checked(text: str) -> str:
+    if not 0 < len(text.strip()) <= MAX_TEXT:
+        raise BadInput(f"the text must have 1 to {MAX_TEXT} characters, not {len(text.strip())}")
+    return text.strip()

@@ -1,0 +1,81 @@
+"""An item's planned changes: the picture of the folder that its calls share, and whether they still fit."""
+
+from collections.abc import Iterable
+
+from .folder import FILE
+from .guard import Guard
+from .open_files import Writers
+from .tree import Change, Tree
+from mirrorbot import Json, Refused
+from mirrorbot.lib.user_files import MIB
+from mirrorbot.plugin.context import Context
+from mirrorbot.store import files, pruning
+from mirrorbot.store.records import KEEP
+from mirrorbot.store.secret_files import Secrets
+
+MAX_PATHS, MAX_BYTES = 20_000, 512 * MIB  # what undo keeps for one call
+_PLANNED = "mirror.changes"
+
+
+def picture(s: Context) -> Tree:
+    """The folder as the calls before this one will leave it."""
+    tree: Tree = s.scratch.get("tree") or s.scratch.setdefault("tree", Tree(s.settings.workspace or ""))
+    return tree
+
+
+def for_recheck(s: Context) -> Tree:
+    """The picture while a whole batch is rehearsed; the folder as it really is when a call is about to run."""
+    return picture(s) if s.is_rehearsal else Tree(s.settings.workspace or "")
+
+
+def guard(s: Context) -> Guard:
+    found: Guard = s.scratch.get("guard") or s.scratch.setdefault("guard", Guard(s.settings))
+    return found
+
+
+def secrets(s: Context) -> Secrets:
+    return Secrets(s.settings.workspace or "", s.settings.team_home)
+
+
+def too_much(paths: int, size: int) -> str | None:
+    if paths > MAX_PATHS or size > MAX_BYTES:
+        return f"more than undo keeps for one call ({MAX_PATHS} paths, {MAX_BYTES // MIB} MiB)"
+    return None
+
+
+def keep(s: Context, changes: list[Change]) -> None:
+    """Keep a preview's changes in its call, so that exactly those are checked again and made."""
+    s.item[_PLANNED] = [change.as_json() for change in changes]
+    sizes = (each.before.size + files.BLOCK for each in changes if each.before and needs_a_copy(each))
+    s.scratch["bytes to copy"] = s.scratch.get("bytes to copy", 0) + sum(sizes)
+
+
+def planned(s: Context) -> list[Change]:
+    return [Change.of(saved) for saved in s.item[_PLANNED]]
+
+
+def needs_a_copy(change: Change) -> bool:
+    return bool(change.before and change.before.kind == FILE and not change.to)
+
+
+def require_fit(s: Context, tree: Tree, changes: Iterable[Change]) -> None:
+    """Try the changes on the picture."""
+    writers = Writers(tree.folder)
+    for change in changes:
+        for path in filter(None, (change.path, change.to)):
+            guard(s).require_free(path, with_contents=bool(change.to))
+        if reason := tree.misfit(change) or writers.objection(change):
+            raise Refused(reason)
+        tree.make(change)
+
+
+def with_its_cost_in_undos(item: Json, s: Context) -> Json:
+    """Add a warning if the item's copies will push an earlier item's out of the history."""
+    size = s.scratch.pop("bytes to copy", 0)
+    pruned = pruning.choose(s.history, pruning.limit_in(s.settings), size) if size else []
+    lost = [each.id for each in pruned if each.id not in item.get(KEEP, ()) and pruning.can_be_undone(s.history, each)]
+    if not lost:
+        return item
+    title, newline, rest = item["text"].partition("\n")
+    warning = f"WARNING: after this, {pruning.named(lost)} can no longer be undone; see MIRROR_HISTORY_MB"
+    return {**item, "text": f"{title} ({warning}){newline}{rest}"}

@@ -1,0 +1,67 @@
+"""What the model is told without asking: how to work, the folder's names and sizes, and its AGENTS.md."""
+
+import itertools
+
+from .folder import explained, shown
+from .text import LARGEST_TEXT, Text
+from .tree import Tree
+from .walking import Walk
+from mirrorbot import Json
+from mirrorbot.lib.errors import Refused
+from mirrorbot.plugin.context import Context
+
+AGENTS = "AGENTS.md"
+MAX_NAMES, MAX_LOOKED_AT, LISTING_CHARACTERS, AGENTS_BYTES = 300, 3000, 10_000, 16_000
+# A small model follows an example where it would miss a rule, so each example says which kind of task it is for.
+HOW_TO_WORK = (
+    'You work in a folder. The state lists its "files" with their sizes in bytes; copy those paths exactly, one '
+    "whole path a call. Do only what the task asks.\n"
+    "To sort or rename files, read nothing. Reply at once with a call for each name in the list, to its very end. "
+    'A folder in "to" ends with /: '
+    '{"cmd":"batch","why":"One folder for each ending.","calls":[{"cmd":"file.move","path":"a.png","to":"png/"},'
+    '{"cmd":"file.move","path":"a.wav","to":"wav/"},{"cmd":"file.move","path":"b.png","to":"png/"},...]}\n'
+    "To mend or write text, you must first see it, so your first reply reads every file that matters: "
+    '{"cmd":"batch","why":"To see the text.","calls":[{"cmd":"file.read","path":"a.txt"},'
+    '{"cmd":"file.read","path":"b.txt"},...]}. Write or edit in your next reply, and move nothing.\n'
+    "As soon as the task is carried out, reply with done."
+)
+HOW_TO_FIX = (
+    "\nIf a test fails, read both the test and the code in that first batch, and end it with shell.run of the test. "
+    "Then change only the line that is wrong, and run the test again."
+)
+
+
+def instructions(s: Context) -> str:
+    how = HOW_TO_WORK + (HOW_TO_FIX if s.settings.get("MIRROR_RUN") else "")
+    try:
+        with explained(Refused):
+            text = _agents_text(Tree(s.settings.workspace or ""))
+    except Refused as error:
+        s.warn(f"{AGENTS} is not given to the model: {error}")
+        return how
+    return f"{how}\nThe folder's {AGENTS} says:\n{text}" if text else how
+
+
+def _agents_text(tree: Tree) -> str:
+    if not tree.glance(AGENTS):
+        return ""
+    path = tree.resolve(AGENTS)
+    if not path.lower().endswith(".md"):  # a link to CLAUDE.md is usual; one to .env would be an unapproved read
+        raise Refused(f"it is a link to {shown(path)}")
+    with tree.folder.open(path) as file:
+        whole = Text.of(file.read(LARGEST_TEXT + 1), path)
+    data = whole.plain.encode()
+    text = data[:AGENTS_BYTES].decode(errors="ignore")
+    if len(data) > AGENTS_BYTES:
+        text = (text.rpartition("\n")[0] or text) + "\n[the rest is cut]"
+    return whole.with_notice(text.strip())
+
+
+def listing(s: Context) -> Json:
+    walk = Walk(s.settings, MAX_LOOKED_AT)
+    first = list(itertools.islice(walk.beneath(""), MAX_NAMES + 1))
+    lengths = itertools.accumulate(len(found.path) + 10 for found in first[:MAX_NAMES])
+    fitting = [found for found, length in zip(first, lengths, strict=False) if length <= LISTING_CHARACTERS]
+    sizes = {found.path + "/" * found.is_folder: found.size for found in sorted(fitting)}
+    is_whole = walk.is_complete and len(fitting) == len(first)
+    return {"files": sizes, **({} if is_whole else {"more_files": "there are more; use file.list"})}

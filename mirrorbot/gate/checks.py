@@ -1,0 +1,372 @@
+"""The checks that a command passes: on its way to becoming an item, and again before each of its calls runs."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+from mirrorbot.data.text import clip, escape, escape_lines, show
+from mirrorbot.gate.context import Context
+from mirrorbot.lib import notify, strictjson
+from mirrorbot.lib.errors import Broken, GateClosed, MirrorError, Refused
+from mirrorbot.lib.types import Json
+from mirrorbot.model import transcript
+from mirrorbot.plugin import commands, hooks, loader, wording
+from mirrorbot.plugin.commands import ACTS, MAX_CALLS, CallRefused, Command, Preview, Result
+from mirrorbot.plugin.hooks import Layer
+from mirrorbot.store import ids, pruning
+from mirrorbot.store.records import PRIVATE, Call, Item, Kind, Task, origin_of
+from mirrorbot.store.transaction import Transaction, item_folder
+
+PROPOSE_AGAIN = "deny it and propose again"
+
+
+class Draft(NamedTuple):
+    """A command that has passed its checks, and has no ID yet."""
+
+    record: Json
+    calls: tuple[Call, ...]
+    is_batch: bool = False
+
+
+# From a command to a pending item
+
+
+def require_sound_settings(s: Context) -> None:
+    """Name a bad setting now. `deny` and `status` ignore these settings, so that a bad one cannot block them."""
+    s.settings.seconds("MIRROR_TTL")
+    s.settings.switch("MIRROR_ROBOT")
+    transcript.limit_in(s.settings)
+    pruning.limit_in(s.settings)
+
+
+def has_transcript(s: Context) -> bool:
+    """With no task and only the robot, the state says all that there is to know."""
+    has_other_work = any(entry.offered and not entry.is_robots for entry in s.table.values())
+    return bool(s.task or s.settings.get("MIRROR_GOAL") or has_other_work)
+
+
+def begin_unnamed_task(s: Context) -> None:
+    """A transcript needs a task to belong to, also when the person has given none."""
+    s.move_on(Task(ids.new(), s.agent.name, None, time.time(), subject=s.subject_for(None)))
+
+
+def draft_of_reply(s: Context, command: Json) -> Draft:
+    """As `draft_of`, but a layer may claim a name that is not in the table, and define it."""
+    claimed = None if commands.name_of(command) in s.table else s.call("parse_name", dict(command))
+    if claimed is None:
+        return draft_of(s, command)
+    _require_no_key(s, command)
+    _check(s, command)
+    defined = s.call("define", claimed)
+    if defined is None:
+        raise Refused(f"no active layer can define {escape(claimed)}")
+    record = {"command": {"cmd": claimed}, "steps": [], "new": True, **defined}
+    call = _held_call(s, 1, Command("", kind=commands.FUNCTION), record)
+    return Draft(call.record, (call,))
+
+
+def draft_of(s: Context, command: Json) -> Draft:
+    """Validate, check, preview and hold a command, call by call."""
+    commands.validate(command, s.table)
+    _require_no_key(s, command)
+    entry = s.table[command["cmd"]]
+    if entry.expand:
+        return _batch(s, command, s.call_command(entry.layer, entry.expand, command))
+    call = _call(s, 1, command)
+    return Draft(call.record, (call,))
+
+
+def item_of(s: Context, draft: Draft, via: str, **origin: Any) -> Item:
+    """Give a draft its ID, and note what it is shown under."""
+    id, now, task = ids.new(), time.time(), s.current_task
+    stamps = {"id": id, "via": via, "at": now, "layers": list(s.layer_names)}
+    if layer_files := _layer_files(s):
+        stamps["layer_files"] = layer_files
+    if lifetime := s.settings.seconds("MIRROR_TTL"):
+        stamps["expires"] = round(now + lifetime, 3)
+    if s.caller or s.by_person:
+        stamps["by"] = "caller" if s.caller else "person"
+    record = {"id": id, **draft.record, **stamps}
+    if not isinstance(record.get("expires", 0), int | float):
+        raise Broken('nothing was saved: a layer gave "expires" an impossible value')
+    calls = draft.calls if draft.is_batch else (replace(draft.calls[0], record=record),)
+    origin.update(
+        parents=task.parents if task and s.task else [],
+        newest_layer=s.home.built_in[-1] if s.home.built_in else "",
+        told=list(dict.fromkeys(s.told)),
+    )
+    item = Item(id, s.agent.name, s.task_id or None, now, origin_of(record, calls, draft.is_batch, **origin))
+    return replace(
+        item, record=record, calls=calls, is_batch=draft.is_batch, folder=item_folder(s.store.home, s.agent, id, now)
+    )
+
+
+def make_pending(s: Context, item: Item, **log_fields: str) -> str:
+    """Save the agent's next item, and return the text for the person."""
+    task = s.current_task
+
+    def add(tx: Transaction) -> None:
+        # The agent's lock does not keep a parent from stopping or giving a task, so that is looked at again here.
+        agent = tx.agent(s.agent.name) or s.agent
+        stored = tx.task(agent.task)
+        if (stored and (stored.id, stored.status)) != (task and (task.id, task.status)):
+            raise GateClosed("the task changed meanwhile, so the command is dropped")
+        for other in tx.open_items():
+            if other.agent == item.agent and not (other.owner or other.origin.is_aside):
+                raise other.already_pending()
+        tx.add_item(item)
+        tx.update_agent(item.agent, last_proposed=item.id)
+        tx.log(item.agent, {**item.origin.log_fields, "event": "proposed", "id": item.id, **log_fields})
+
+    s.on_commit(add)
+    s.commit()
+    announce(s, item)
+    return "\n".join([f"pending {item.id}: {item.record['text']}", *dict.fromkeys(s.told_with_remedies())])
+
+
+def offer(s: Context, command: Json, old: Item | None, paid_by: Any = None) -> str:
+    """Make a person's own command pending, perhaps in the place of an `old` item."""
+    require_sound_settings(s)
+    s.by_person, s.scratches = True, paid_by.context.scratches if paid_by else s.scratches
+    if s.agent.in_team and not s.current_task and has_transcript(s):
+        begin_unnamed_task(s)
+    try:
+        draft = draft_of(s, command)
+    except Refused as error:
+        with s.on_latest_state():  # so that nothing else is saved
+            record_refusal(s, command, error)
+            s.commit()
+        raise
+    if old:
+        s.on_commit(lambda tx: tx.discard(old, "replaced", None, **s.signature()))
+    item = item_of(s, draft, s.home.via, stands_alone=s.table[command["cmd"]].stands_alone)
+    return make_pending(s, item, by="person", **({"replaces": old.id} if old else {}))
+
+
+def announce(s: Context, item: Item) -> None:
+    source = f" from {asker}" if (asker := item.source.get("from")) else ""
+    notify.send(s.settings, f"pending {item.id}{source}: {item.headline}", s.warn)
+
+
+def record_refusal(s: Context, command: object, error: MirrorError, shown: Json | None = None, **more: str) -> None:
+    """Log it. `shown` is the event's data, if the page or the model is to hear of it too."""
+    name = command.get("cmd") if isinstance(command, dict) else None
+    line = {"cmd": clip(name, 64) if isinstance(name, str) and name else "-", "event": "refused"}
+    line.update({**({"by": "person"} if s.by_person else {}), "reason": str(error), **more})
+    task = s.task_id if shown and "reply" in shown else None
+    s.on_commit(lambda tx: tx.add_event(Kind.REFUSED, s.agent.name, shown or {}, task=task or None, line=line))
+
+
+def _batch(s: Context, command: Json, members: list[Json]) -> Draft:
+    if not 0 < len(members) <= MAX_CALLS:
+        raise Refused(f"an item holds 1 to {MAX_CALLS} calls, not {len(members)}")
+    calls: list[Call] = []
+    with s.rehearsing():
+        for number, member in enumerate(members, 1):
+            try:
+                _require_member(s, member, is_last=number == len(members))
+                call = _call(s, number, member)
+            except Refused as error:
+                raise CallRefused(number, command["cmd"], error) from None
+            own_keys = {key: value for key, value in call.record.items() if key not in ("command", "text")}
+            calls.append(replace(call, record=own_keys))
+            s.world.pretend(call.steps)
+    whose = "your" if s.by_person else "the model's"
+    why = f"why, in {whose} words: {escape(str(command['why']))}" if command.get("why") else ""
+    text = wording.of_batch(calls, [s.table[call.name].noun for call in calls], why)
+    record = {"command": command, "steps": [step for call in calls for step in call.steps], "text": text}
+    return Draft(_hold(s, record, ("command", "steps")), tuple(calls), is_batch=True)
+
+
+def _require_member(s: Context, command: Json, is_last: bool) -> None:
+    name = commands.name_of(command)
+    if name in s.table and (s.table[name].expand or s.table[name].item.get("new")):
+        raise Refused(f"{escape(name)} cannot be inside a batch", "list its calls instead")
+    commands.validate(command, s.table)
+    if s.table[name].kind in (commands.LAST, commands.SUCCESS) and not is_last:
+        raise Refused(f"{escape(name)} may only be the last call")
+
+
+def _call(s: Context, number: int, command: Json) -> Call:
+    entry = s.table[command["cmd"]]
+    _check(s, command)
+    record = {"command": command, "steps": s.world.steps_of(command), **strictjson.copy(dict(entry.item))}
+    return _held_call(s, number, entry, record)
+
+
+def _held_call(s: Context, number: int, entry: Command, record: Json) -> Call:
+    s.item, command = record, record["command"]
+    preview = _preview(s, entry, command)
+    text = record.setdefault("text", wording.of_call(preview))
+    held = _hold(s, record, ("command", "steps") if s.world.steps_of(command) else ("command",))
+    if held["text"] != text or not entry.preview:
+        preview = wording.as_preview(held["text"], preview)
+    effect = s.world.effect_of(held)
+    if effect == ACTS or (effect and record["steps"] and not entry.preview):
+        preview = preview._replace(effect=effect)
+    return Call(number, command, preview, entry.layer, entry.kind, held)
+
+
+def _preview(s: Context, entry: Command, command: Json) -> Preview:
+    if entry.preview is None:
+        return Preview(commands.describe(command))
+    made = s.call_command(entry.layer, entry.preview, strictjson.copy(command))
+    is_sound = isinstance(made, Preview) and all(isinstance(part, str) for part in made)
+    if not is_sound or made.effect not in commands.EFFECTS or made.format not in ("text", "diff"):
+        name = escape(command["cmd"])
+        raise Broken(f"the preview of {name} must be a mirrorbot.Preview, with a known effect and format")
+    return Preview(escape(made.title), escape_lines(made.body), made.format, made.effect)
+
+
+def _require_no_key(s: Context, command: Json) -> None:
+    if s.settings.keys.are_in(command):  # masked, it would no longer be the command that was given
+        raise Refused("the command holds your API key, which is never saved or passed on", "take it out")
+
+
+def _check(s: Context, command: Json) -> None:
+    reason = s.call("check", strictjson.copy(command))
+    if reason is not None:
+        raise Refused(reason)
+
+
+def _hold(s: Context, record: Json, fixed: tuple[str, ...]) -> Json:
+    s.item, proposed = record, strictjson.copy({key: record[key] for key in fixed})
+    s.item = s.call("hold", record)
+    if any(s.item.get(key) != proposed[key] for key in fixed):
+        raise Broken("a layer's hold hook changed the command; it may only add to an item, or refuse it")
+    if not isinstance(s.item.get("text"), str) or not s.world.are_steps(s.item.get("steps")):
+        raise Broken('a layer left an item without its "text", or with "steps" that are not primitives')
+    return dict(s.item)
+
+
+class DryRun:
+    """Puts a person's commands through the checks, and saves nothing."""
+
+    def __init__(self, s: Context) -> None:
+        self._s, s.by_person = s, True
+
+    def item(self, command: Json) -> Item:
+        """Return the item that the command would become, or raise Refused."""
+        return item_of(self._s, draft_of(self._s, command), self._s.home.via)
+
+    def probe(self, item: Item, call: Call) -> Result | None:
+        """Ask the call's command whether it would work. Returns None if that command cannot tell."""
+        if not (probe := self._s.table[call.name].probe):
+            return None
+        self._s.item = as_hooks_see(item, call)
+        result: Result = self._s.call_command(call.layer, probe, call.command)
+        return result
+
+    def can_probe(self, call: Call) -> bool:
+        return self._s.table[call.name].probe is not None
+
+
+# Whether what was shown still holds
+
+
+def as_hooks_see(item: Item, call: Call) -> Json:
+    """Return a call in the form of an item, which is all that a hook written for lone commands knows."""
+    if not item.is_batch:
+        return item.record
+    shared = {key: value for key, value in item.record.items() if key != "calls" and not key.startswith(PRIVATE)}
+    return {
+        **shared,
+        **strictjson.copy({**call.record, "command": call.command}),
+        "text": wording.of_call(call.preview),
+    }
+
+
+def require_still_true(s: Context, item: Item, calls: Sequence[Call]) -> None:
+    """Refuse to start an item if anything that it was shown under has changed. `calls` are those that would run."""
+    reason = s.history.why_spent(item) or _other_layers(s, item)
+    if reason := reason or (_recheck_batch(s, item, calls) if item.is_batch else recheck(s, calls[0])):
+        remedy = "skip that too, approve all of it, or deny it" if len(calls) < len(item.calls) else PROPOSE_AGAIN
+        raise GateClosed(f"{item.id} cannot be approved: {reason}", remedy)
+
+
+def recheck(s: Context, call: Call) -> str | None:
+    """With the call in `s.item`: its command's own recheck, then the hooks'."""
+    return _recheck_command(s, call) or s.call("recheck", s.item)
+
+
+class Limits:
+    """Asks the layers that count calls again before each call, since at the proposal none of them had run."""
+
+    def __init__(self, s: Context, item: Item) -> None:
+        counting = [layer for layer in s.layers if layer.counts_calls]
+        self._layers = [layer for layer in counting if {"check", "hold"} & layer.handlers.keys()]
+        self._may_change_the_table = any(hooks.having(counting, "commands"))
+        # A hook that now objects to what it let through counts proposals or asks the model. Its first answer stands.
+        with s.rehearsing():
+            for call in item.calls if self._layers else ():
+                s.item = as_hooks_see(item, call)
+                self._layers = [layer for layer in self._layers if _still_agrees(s, layer, call)]
+                s.world.pretend(call.steps)
+
+    def objection(self, s: Context, call: Call) -> str | None:
+        if self._may_change_the_table:
+            with s.leaving_no_trace():
+                if call.name not in s.new_table():
+                    return f"{escape(call.name)} is no longer a command"
+        return _objection(s, call, self._layers)
+
+
+def _still_agrees(s: Context, layer: Layer, call: Call) -> bool:
+    try:
+        return _objection(s, call, [layer]) is None
+    except MirrorError:
+        return False
+
+
+def _recheck_command(s: Context, call: Call) -> str | None:
+    entry = s.command_for(call)
+    return s.call_command(call.layer, entry.recheck, call.command) if entry and entry.recheck else None
+
+
+def _recheck_batch(s: Context, item: Item, calls: Sequence[Call]) -> str | None:
+    """A struck-out call changes where the later ones start, so those meet `check` and `hold` again."""
+    some_are_struck = len(calls) < len(item.calls)
+    s.item = {**item.record, "steps": [step for call in calls for step in call.steps]}
+    if reason := s.call("recheck", s.item):
+        return str(reason)
+    with s.rehearsing():
+        for call in calls:
+            s.item = as_hooks_see(item, call)
+            if reason := _recheck_command(s, call) or (some_are_struck and _objection(s, call, s.layers)):
+                return f"call {call.number}: {reason}"
+            s.world.pretend(call.steps)
+    return _objection(s, None, s.layers) if some_are_struck else None
+
+
+def _objection(s: Context, call: Call | None, layers: Sequence[Layer]) -> str | None:
+    """Ask `check`, if there is a call, and `hold`. Only their answers count, not what they change."""
+    asked = [(layer, hook) for hook in ("check", "hold") for layer in hooks.having(layers, hook)]
+    if not asked:
+        return None
+    with s.leaving_no_trace():
+        for layer, hook in asked:
+            try:
+                if hook == "hold":
+                    s.item = layer.ask(hook, s, s.item)
+                elif call and (reason := layer.ask(hook, s, strictjson.copy(call.command))):
+                    return str(reason)
+            except Refused as error:
+                return str(error)
+    return None
+
+
+def _other_layers(s: Context, item: Item) -> str | None:
+    """An item stays approvable when `all` has only gained the layers of a later version."""
+    then, now, built_in = item.record["layers"], s.layer_names, s.home.built_in
+    is_older = loader.wants_all(s.settings) and item.origin.newest_layer in built_in
+    gained = built_in[built_in.index(item.origin.newest_layer) + 1 :] if is_older else ()
+    changes = [f"{name} is now off" for name in then if name not in now]
+    changes += [f"{name} is now on" for name in now if name not in (*then, *gained)]
+    if not changes and item.record.get("layer_files", []) != _layer_files(s):
+        changes = [f"their files were {show(item.record.get('layer_files'))}"]
+    return f"it was proposed under other layers ({', '.join(changes)})" if changes else None
+
+
+def _layer_files(s: Context) -> list[str]:
+    return sorted(layer.path for layer in s.layers if layer.path)

@@ -1,0 +1,202 @@
+"""Whose turn it is, for every front end. Each model call made here follows something that a person has just done.
+
+The Bots that it drives are those of bot.py, which it cannot import.
+"""
+
+import threading
+import time
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
+from functools import partial
+from typing import Any, NamedTuple
+
+from mirrorbot.lib.errors import MirrorError, as_mirror_error
+from mirrorbot.lib.types import Json
+from mirrorbot.plugin import controls, hooks
+from mirrorbot.plugin.context import Context
+from mirrorbot.plugin.controls import Offer
+from mirrorbot.plugin.verbs import Verb
+from mirrorbot.store.records import STOPPED
+
+
+class Turn(NamedTuple):
+    """What one agent's front end may do next."""
+
+    offers: list[Offer]
+    errors: list[str]
+    """One for each verb that could not make its offers."""
+    obstacle: MirrorError | None
+    """What would stop a model call, such as a spent budget."""
+    can_ask: bool
+
+
+class Asking:
+    """One agent's model calls, so that a person can see one going on, and cancel it."""
+
+    def __init__(self, bot: Any) -> None:
+        self._bot, self._change = bot, threading.Condition()
+        self._under_way: set[threading.Event] = set()
+        self._again_if: Callable[[], bool] | None = None
+        self.asked_at: dict[str, float] = {}
+        """By its ID: when the model was asked for the latest item. It knew of nothing that was said after that."""
+        self.error: MirrorError | None = None
+        """Why the latest call in the background brought no item."""
+
+    @property
+    def is_under_way(self) -> bool:
+        return bool(self._under_way)
+
+    def ask(self) -> Json:
+        """Make one call, and wait for it."""
+        with self._change:
+            self._under_way.add(cancel := threading.Event())
+        try:
+            return self._propose(cancel)
+        finally:
+            self._end(cancel)
+
+    def start(self, again_if: Callable[[], bool] | None = None) -> None:
+        """Make one call in the background.
+
+        If one is under way, it was sent before what the person has just done. `again_if` then says, at its end,
+        whether another is wanted.
+        """
+        with self._change:
+            if self._under_way:
+                self._again_if = again_if or self._again_if
+                return
+            self._under_way.add(cancel := threading.Event())
+            self.error = None
+        threading.Thread(target=self._in_the_background, args=(cancel,), daemon=True).start()
+
+    def wait(self) -> None:
+        with self._change:
+            self._change.wait_for(lambda: not self._under_way)
+
+    def cancel(self) -> None:
+        with self._change:
+            self._again_if = None
+            for call in self._under_way:
+                call.set()
+
+    def _in_the_background(self, cancel: threading.Event) -> None:
+        try:
+            self._propose(cancel)
+        except Exception as error:
+            self.error = as_mirror_error(error)
+        finally:
+            self._end(cancel)
+
+    def _propose(self, cancel: threading.Event) -> Json:
+        began = time.time()
+        report: Json = self._bot.propose(cancel)
+        self.asked_at = {(report.get("pending") or {}).get("id", ""): began}
+        return report
+
+    def _end(self, cancel: threading.Event) -> None:
+        with self._change:
+            self._under_way.discard(cancel)
+            is_wanted, self._again_if = self._again_if, None
+            self._change.notify_all()
+        if is_wanted and is_wanted():
+            self.start()
+
+
+class Driver:
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._askings: dict[Any, Asking] = {}
+
+    def of(self, bot: Any) -> Asking:
+        with self._lock:
+            return self._askings.setdefault(bot, Asking(bot))
+
+    @property
+    def by_agent(self) -> dict[str, Asking]:
+        with self._lock:
+            return {bot.agent: asking for bot, asking in self._askings.items()}
+
+    @staticmethod
+    def turn_of(bot: Any) -> Turn:
+        verbs = bot.verbs()
+        turn: Turn = bot.read(lambda s: Driver.turn_in(s, verbs))
+        return turn
+
+    @staticmethod
+    def turn_in(s: Context, verbs: Mapping[str, Verb]) -> Turn:
+        (offers, errors), obstacle = controls.gather(s, verbs), _obstacle(s)
+        is_persons_turn = s.pending or s.in_flight or any(offer.control.is_awaited for offer in offers)
+        return Turn(offers, errors, obstacle, can_ask=not (is_persons_turn or obstacle))
+
+    @staticmethod
+    def is_at_goal(info: Json) -> bool:
+        """Whether the status says that the robot has done all there was to do."""
+        task = info.get("task")
+        has_task = isinstance(task, dict) and not task.get("outcome")
+        return bool(info.get("goal_reached") and not has_task and info.get("robot", True))
+
+    def go_on(self, bot: Any) -> None:
+        """Make one call, if it is the model's turn."""
+        asking = self.of(bot)
+        asking.error = None
+        if self._is_models_turn(bot):
+            asking.start(again_if=partial(self._is_models_turn, bot))
+
+    def after_decision(self, bot: Any, id: str) -> None:
+        """Ask whoever the item has given something to think about: its own agent, its workers, or its parent."""
+        with suppress(MirrorError):  # what was done stays done, and the front end shows why it cannot go on
+            is_a_step, others = bot.read(partial(_consequences, id))
+            self.wake(bot, others)
+            if is_a_step and not bot.status().get("resting"):
+                self.go_on(bot)
+
+    def wake(self, bot: Any, names: Iterable[str]) -> None:
+        for name in names:
+            with suppress(MirrorError):  # removed just now
+                self.go_on(bot.as_agent(name))
+        self._let_go_of_the_idle()
+
+    def cancel(self) -> None:
+        for asking in self.by_agent.values():
+            asking.cancel()
+
+    def _is_models_turn(self, bot: Any) -> bool:
+        with suppress(MirrorError):
+            return self.turn_of(bot).can_ask and not self.is_at_goal(bot.status())
+        return False
+
+    def _let_go_of_the_idle(self) -> None:
+        """Nobody awaits a stopped task's reply, and a worker that is through should not keep a browser open."""
+        with self._lock:
+            known = dict(self._askings)
+        for bot, asking in known.items():
+            try:
+                task, is_worker = bot.read(lambda s: (s.current_task, s.agent.is_worker))
+                is_stopped, is_through = task and task.status == STOPPED, is_worker and not (task and task.is_open)
+            except MirrorError:  # removed
+                is_stopped = is_through = True
+            if is_stopped:
+                asking.cancel()
+            if is_through and bot.is_borrowed and not asking.is_under_way:
+                bot.close()
+                with self._lock:
+                    self._askings.pop(bot, None)
+
+
+def _obstacle(s: Context) -> MirrorError | None:
+    """A layer that counts calls is not asked, since it would count this as one."""
+    try:
+        hooks.call([layer for layer in s.layers if not layer.counts_calls], "before_ask", s, "propose")
+    except MirrorError as error:
+        return error
+    return None
+
+
+def _consequences(id: str, s: Context) -> tuple[bool, list[str]]:
+    """Return whether a decided item was a step of this agent's own work, and which other agents it has woken."""
+    item = s.history.find(id)
+    if not item or item.agent != s.agent.name or item.owner or item.origin.stands_alone:
+        return False, []
+    task = s.history.task(item.task)
+    workers = [each.agent for each in s.history.children(item.task or "") if each.delegation["item"] == item.id]
+    return True, workers + (task.parents[:1] if task and task.closed_by == item.id else [])

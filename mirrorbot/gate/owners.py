@@ -1,0 +1,399 @@
+"""Owned items: those that a live process has offered, and that only it can run, such as a proxy's calls.
+
+They are items like any other, but many can wait side by side. The owner holds a lock for as long as it lives, and
+listens on loopback. Whoever decides on one of its items sends it the decision, so nobody polls.
+"""
+
+import glob
+import hashlib
+import json
+import os
+import queue
+import threading
+import time
+from collections.abc import Callable
+from contextlib import nullcontext, suppress
+from dataclasses import replace
+from typing import NamedTuple
+
+from mirrorbot.gate import approve, checks, context
+from mirrorbot.gate.approve import Approval
+from mirrorbot.gate.context import Context
+from mirrorbot.gate.home import LINKED_HOMES, Home
+from mirrorbot.gate.inbox import Found
+from mirrorbot.lib import errors, handover
+from mirrorbot.lib.errors import Failed, GateClosed, MirrorError, OutcomeUnknown, Refused, Remedy, as_mirror_error
+from mirrorbot.lib.types import Json
+from mirrorbot.plugin.commands import ACTS, PROGRAM, READS, Result, Table
+from mirrorbot.store import files, ids, locks
+from mirrorbot.store.history import OWNER_HAS_ENDED
+from mirrorbot.store.log_file import timestamp
+from mirrorbot.store.records import DENIED, DONE, FAILED, PENDING, RUNNING, UNKNOWN, WITHDRAWN, Item, Kind
+from mirrorbot.store.store import Store
+from mirrorbot.store.transaction import Transaction
+
+MOST_WAITING = 100
+REMEMBERED_SECONDS = 7 * 24 * 3600  # for how long a card says that the same call has run
+KEPT_SECONDS = 3600  # for how long an answer that nobody heard is kept; after that, the same call is no retry
+
+
+class StillRunning(GateClosed):
+    """The same call is being made by another owner. The message is its ID."""
+
+
+class _NotYet(GateClosed):
+    """The item cannot be approved just now. After any other GateClosed it never can be, and is withdrawn."""
+
+
+class Ending(NamedTuple):
+    status: str
+    """done if it ran at all; or denied, withdrawn or unknown."""
+    text: str = ""
+    """Why it was denied or withdrawn; or else what the person was told."""
+    result: Result | None = None
+    error: MirrorError | None = None
+    interruption: BaseException | None = None
+    """Such as Ctrl-C in a gated function. It is raised again once the person has been told."""
+
+
+class _Decision(NamedTuple):
+    request: Json
+    send: handover.Send
+    answered: threading.Event
+
+
+class Owner:
+    def __init__(self, home: Home) -> None:
+        self.id, self.lock, self._home = ids.new(), threading.RLock(), home
+        self._tickets: dict[str, Ticket] = {}
+        self._all_over = threading.Condition(self.lock)
+        self._listener: handover.Listener | None = None
+        self._presence: locks.Lock | None = None
+        self._is_closed = False
+
+    def table(self, caller: str = "") -> Table:
+        """The home's commands. For a `caller`, a layer may answer from what it knew at the last look."""
+        s = Context(self._home)
+        s.caller = caller
+        return s.table
+
+    def digest(self, command: Json) -> str:
+        settings = self._home.settings
+        same = json.dumps([command, settings.wrapped, settings.workspace], sort_keys=True)
+        return hashlib.sha256(same.encode()).hexdigest()[:32]
+
+    def offer(self, command: Json, caller: str, own: Table | None = None) -> "Ticket":
+        """Check a command and put it in the inbox. `own` commands take the place of the home's."""
+        home = self._home if own is None else self._home.with_only(own)
+        home.require_limits_in_force()
+        # A layer may count calls in the state. Then they take turns, as an agent's own items do.
+        takes_turns = any(layer.counts_calls for layer in home.layers)
+        is_patient = not home.settings.is_proxy  # a client must get an answer
+        with context.writing(home, is_patient) if takes_turns else nullcontext(Context(home)) as s:
+            ticket = self._ticket(s, command, caller, takes_turns)
+            with self.lock:
+                self._be_present()
+                s.on_commit(lambda tx: _add(tx, ticket.item))
+                if takes_turns:
+                    s.commit()
+                else:
+                    s.commit_writes_only()
+                self._tickets[ticket.id] = ticket
+        checks.announce(s, ticket.item)
+        return ticket
+
+    def withdraw(self, tickets: list["Ticket"], reason: str = "its caller no longer waits for it") -> None:
+        """Those that are being decided stay."""
+        with self.lock:
+            waiting = [ticket for ticket in tickets if ticket.id in self._tickets and not ticket.is_being_decided]
+            _record_withdrawals(self._home, [ticket.item for ticket in waiting], reason)
+            for ticket in waiting:
+                self._tickets.pop(ticket.id).end()
+
+    def close(self) -> None:
+        """Withdraw what waits, and let what runs end."""
+        with self.lock:
+            self._is_closed = True
+        while self._tickets:
+            self.withdraw(list(self._tickets.values()), OWNER_HAS_ENDED)
+            with self._all_over:
+                self._all_over.wait_for(lambda: not any(each.is_being_decided for each in self._tickets.values()))
+        if self._listener and self._presence:
+            self._listener.close()
+            files.remove(self._home.store.history.lock_path(f"{self.id}.address"))
+            self._presence.remove()
+            self._listener = None
+
+    def keep_answer(self, ticket: "Ticket", collector: list[str], answer: Json) -> None:
+        """Keep an answer that nobody was listening for."""
+        with suppress(MirrorError), self._home.store.transaction() as tx:
+            tx.add_event(Kind.UNHEARD, ticket.item.agent, {"for": collector}, item=ticket.id, bulk=answer)
+
+    def collect_answer(self, digest: str, collector: list[str]) -> Json | None:
+        """Return a kept answer to this call: once, and only to the collector that it was kept for."""
+        history = self._home.store.history
+        for item in history.same_calls(digest, 3):
+            for event in history.events(Kind.UNHEARD, item=item.id):
+                if event.has_bulk and event.data["for"] == collector and 0 <= time.time() - event.at <= KEPT_SECONDS:
+                    with self._home.store.transaction() as tx:
+                        answer: Json | None = tx.take_bulk(event)
+                    return answer
+        return None
+
+    def decided(self, ticket: "Ticket", is_over: bool) -> None:
+        with self._all_over:
+            ticket.is_being_decided = False
+            if is_over:
+                self._tickets.pop(ticket.id).end()
+            self._all_over.notify_all()
+
+    def _ticket(self, s: Context, command: Json, caller: str, takes_turns: bool) -> "Ticket":
+        s.caller, digest = caller, self.digest(command)
+        # To a proxy the same call is a retry. A program that calls twice means it.
+        if (twin := _same_call_running(s, digest)) and s.settings.is_proxy:
+            raise StillRunning(twin)
+        draft, entry = checks.draft_of(s, command), s.table[command["cmd"]]
+        # A tool or a program's function needs nothing of the state while it runs.
+        is_aside = not takes_turns and bool(entry.tool or entry.layer == PROGRAM)
+        if not is_aside:
+            _require_no_doubt(s)
+        via, target = s.home.front_end or s.home.via, entry.tool.get("origin")
+        item = checks.item_of(s, draft, via, caller=caller, target=target, is_aside=is_aside)
+        item.owner, item.digest = self.id, digest
+        return Ticket(self, s, item)
+
+    def _be_present(self) -> None:
+        """Only from the first offer on: a client may start a proxy just to look at it, and kill it."""
+        if self._is_closed:
+            raise GateClosed("this gate has been closed")
+        home, settings = self._home, self._home.settings
+        if self._listener and _address_of(home, self.id):
+            return
+        clear_away_the_dead(home)
+        self._listener = self._listener or handover.Listener(self._hear)
+        self._presence = self._presence or locks.Lock(home.store.lock_path(f"{self.id}.owner"), lambda: None)
+        self._presence.secure()
+        address = json.dumps(self._listener.address).encode()
+        files.replace(home.store.lock_path(f"{self.id}.address"), [address], durably=False)
+        if settings.is_proxy and not settings.named_home and settings.team_home != settings.shared_homes[0]:
+            with Store(settings.shared_homes[0], settings.keys).transaction() as tx:
+                tx.set_meta(LINKED_HOMES, {**tx.meta(LINKED_HOMES, {}), settings.team_home: settings.workspace})
+
+    def _hear(self, request: Json, send: handover.Send) -> None:
+        decision = _Decision(request, send, threading.Event())
+        with self.lock:
+            ticket = self._tickets.get(request["id"])
+            if ticket is None or ticket.is_being_decided or self._is_closed:
+                state = "is running" if ticket and ticket.is_being_decided else "no longer waits"
+                send({"answer": _as_answer(GateClosed(f"{request['id']} {state}"))})
+                return
+            ticket.hand(decision)
+        decision.answered.wait()
+
+
+class Ticket:
+    """An owned item in its owner's hands. It waits for a decision, and carries that out."""
+
+    def __init__(self, owner: Owner, s: Context, item: Item) -> None:
+        self.id, self.item, self._as_offered = item.id, item, item
+        self.is_being_decided = False
+        self.progress = ""
+        """The latest that its command has said while running."""
+        self._owner, self._home, self._limits = owner, s.home, checks.Limits(s, item)
+        self._decisions: queue.SimpleQueue[_Decision | None] = queue.SimpleQueue()
+        self._twin = ""
+        self._note_a_twin()
+
+    def wait(self) -> Ending:
+        """Wait for a decision and carry it out, in this thread. After one that is turned down, wait again."""
+        try:
+            while decision := self._decisions.get():
+                if ending := self._carry_out(decision):
+                    return ending
+            return Ending(WITHDRAWN)
+        except BaseException:
+            self._owner.withdraw([self])
+            raise
+
+    def show_as_awaited(self, is_awaited: bool) -> None:
+        with suppress(MirrorError), self._home.store.transaction() as tx:
+            tx.set_awaited(self.id, is_awaited)
+
+    # For the owner, which holds its lock
+
+    def hand(self, decision: _Decision) -> None:
+        self.is_being_decided = True
+        self._decisions.put(decision)
+
+    def end(self) -> None:
+        self._decisions.put(None)
+
+    def _carry_out(self, decision: _Decision) -> Ending | None:
+        ending, answer = None, _as_answer(GateClosed(f"the owner of {self.id} was interrupted"))
+        try:
+            ending, told = self._deny(decision) if decision.request["verb"] == "deny" else self._approve(decision)
+            answer = _as_answer(ending.error) if ending.error else {"result": told}
+        except Exception as error:
+            answer = _as_answer(as_mirror_error(error))
+        finally:
+            with self._owner.lock:  # the answer is out before the caller goes on, and perhaps exits
+                self._owner.decided(self, is_over=ending is not None)
+                decision.send({"answer": answer})
+            decision.answered.set()
+        if ending and ending.interruption:
+            raise ending.interruption
+        return ending
+
+    def _deny(self, decision: _Decision) -> tuple[Ending, str]:
+        reason = decision.request["reason"]
+        with context.writing(self._home, patient=True) as s:
+            return Ending(DENIED, reason or ""), approve.deny(s, self.item, reason, decision.request["signature"])
+
+    def _approve(self, decision: _Decision) -> tuple[Ending, str]:
+        def say_how_far(text: str) -> None:
+            self.progress = text
+            decision.send({"news": {"progress": text}})
+
+        with context.writing(self._home, patient=True) as s:
+            item, s.on_progress = replace(self.item), say_how_far
+            approval = Approval(s, item, decision.request["skip"], decision.request["signature"])
+            try:
+                self._require_its_turn(s)
+                text = approval.run()
+                return Ending(DONE, text, item.results[0]), text
+            except BaseException as error:
+                if approval.has_begun:
+                    return _after_a_failure(item, error, item.results[0] if approval.is_saved else None), ""
+                if isinstance(error, _NotYet) or not isinstance(error, GateClosed):
+                    raise
+                why = error.cause
+        # Left waiting, it would catch every retry of its caller's.
+        _record_withdrawals(self._home, [self.item], why)
+        return Ending(WITHDRAWN, why, error=GateClosed(why, "it is withdrawn, and its caller may ask again")), ""
+
+    def _require_its_turn(self, s: Context) -> None:
+        item, call = self.item, self.item.calls[0]
+        if self._note_a_twin() and call.preview.effect != READS:
+            with s.store.transaction() as tx:
+                tx.revise(self.item)
+            raise _NotYet(f"the same call has run meanwhile, as {self._twin}", "approve again to run it once more")
+        if twin := _same_call_running(s, item.digest or ""):
+            raise _NotYet(f"the same call is running just now, as {twin}", "see how that ends first")
+        if not item.origin.is_aside:
+            _require_no_doubt(s)
+        if call.steps and s.pending and s.pending.record["steps"]:
+            raise _NotYet(f"{s.pending.id} would move the robot too", "decide that first")
+        s.item, s.caller = item.record, item.origin.caller
+        if reason := self._limits.objection(s, call):  # other calls may have run meanwhile
+            raise GateClosed(f"{item.id} cannot be approved: {reason}")
+
+    def _note_a_twin(self) -> bool:
+        """Make the item say when the same call last ran. Returns whether that is news."""
+        ran = self._home.store.history.latest_run(self.item.digest or "")
+        if not (ran and ran.acted_at and time.time() - ran.acted_at <= REMEMBERED_SECONDS) or ran.id == self._twin:
+            return False
+        fate = ", and failed" if ran.status == FAILED else ""
+        remark = f"this same call already ran at {timestamp(ran.acted_at)}, as {ran.id}{fate}"
+        self.item, self._twin = _with_remark(self._as_offered, remark), ran.id
+        return True
+
+
+def send_decision(found: Found, request: Json, progress: Callable[[str], None] | None = None) -> str:
+    """Have an item's owner approve or deny it. Returns the text for the person, or raises what the owner did."""
+
+    def on_news(news: Json) -> None:
+        if progress:
+            progress(news["progress"])
+
+    home, item = found
+    if item.status in (RUNNING, UNKNOWN):
+        raise item.still_running() if item.status == RUNNING else item.in_doubt()
+    try:
+        if item.status == PENDING and (address := _address_of(home, item.owner or "")):
+            return _from_answer(handover.ask(address, {**request, "id": item.id}, on_news))
+    except handover.Unreachable:
+        if _address_of(home, item.owner or ""):
+            raise Failed(f"the owner of {item.id} does not answer, and may be suspended; nothing was decided") from None
+    except handover.CutOff:
+        (now,) = home.store.history.summaries([item.id]).values()
+        if now.status in (RUNNING, UNKNOWN):
+            raise now.in_doubt() from None
+        if now.status not in (PENDING, WITHDRAWN):
+            remedy = Remedy(f"`log {item.id}` shows what came of it", "look")
+            raise Failed(f"the owner of {item.id} ended just then", remedy) from None
+    clear_away_the_dead(home)
+    raise GateClosed(f"{item.id} is withdrawn, since {OWNER_HAS_ENDED}")
+
+
+def clear_away_the_dead(home: Home) -> None:
+    """An item whose owner has ended shows as withdrawn at once. This saves that, and removes the owner's files."""
+    history = home.store.history
+    _record_withdrawals(home, [item for item in history.open_items() if item.status == WITHDRAWN], OWNER_HAS_ENDED)
+    for path in glob.glob(os.path.join(glob.escape(history.lock_path("")), "*.address")):
+        if not locks.is_held(lock := f"{path.removesuffix('.address')}.owner"):
+            files.remove(path)
+            files.remove(lock)
+
+
+def _add(tx: Transaction, item: Item) -> None:
+    if sum(each.status == PENDING and bool(each.owner) for each in tx.open_items()) >= MOST_WAITING:
+        raise Refused(f"{MOST_WAITING} calls are waiting already", "try again once some have been decided")
+    tx.add_item(item)
+
+
+def _record_withdrawals(home: Home, items: list[Item], reason: str) -> None:
+    """This is for the audit alone. They can never run, whether or not it is saved."""
+    if items:
+        with suppress(MirrorError), home.store.transaction() as tx:
+            for item in items:
+                tx.discard(item, WITHDRAWN, reason)
+
+
+def _address_of(home: Home, owner: str) -> Json | None:
+    """Return None if the owner has ended. Whoever can read an address can approve, so its file is private."""
+    path = home.store.history.lock_path(owner)
+    data = files.read_bytes(f"{path}.address") if locks.is_held(f"{path}.owner") else None
+    return dict(json.loads(data)) if data else None
+
+
+def _same_call_running(s: Context, digest: str) -> str | None:
+    """Return its ID. If nobody knows what became of the same call, raise: it may not be made again until resolved."""
+    same = [item for item in s.history.open_items() if item.digest == digest]
+    for item in (item for item in same if item.status == UNKNOWN):
+        raise item.in_doubt()
+    return next((item.id for item in same if item.status == RUNNING), None)
+
+
+def _require_no_doubt(s: Context) -> None:
+    if s.in_flight and s.in_flight.status == UNKNOWN:
+        doubt = s.in_flight.in_doubt()
+        raise _NotYet(f"another call is in doubt: {doubt.cause}", doubt.remedy)
+
+
+def _with_remark(item: Item, remark: str) -> Item:
+    (call,), (title, newline, body) = item.calls, item.record["text"].partition("\n")
+    title += f" (WARNING: {remark})" if call.preview.effect == ACTS else f" ({remark})"
+    record = {**item.record, "text": title + newline + body}
+    return replace(
+        item, record=record, calls=(replace(call, preview=call.preview._replace(title=title), record=record),)
+    )
+
+
+def _after_a_failure(item: Item, error: BaseException, result: Result | None) -> Ending:
+    known = as_mirror_error(error) if result or isinstance(error, OutcomeUnknown) else item.in_doubt()
+    return Ending(
+        DONE if result else UNKNOWN, str(known), result, known, None if isinstance(error, Exception) else error
+    )
+
+
+def _as_answer(error: MirrorError) -> Json:
+    kind = next(each.__name__ for each in type(error).__mro__ if each.__module__ == errors.__name__)
+    return {"error": kind, **{key: getattr(error, key) for key in ("cause", "remedy", "report", "shown_above")}}
+
+
+def _from_answer(answer: Json) -> str:
+    if "error" not in answer:
+        return str(answer["result"])
+    error: MirrorError = getattr(errors, answer["error"])(answer["cause"], Remedy(*answer["remedy"]))
+    error.report, error.shown_above = answer["report"], answer["shown_above"]
+    raise error

@@ -1,0 +1,82 @@
+"""Model calls within the budget. The hooks limit and count each, whether it asks for a command or for text."""
+
+from collections.abc import Callable
+from functools import cached_property
+from threading import Event
+
+from mirrorbot.lib.types import Json
+from mirrorbot.model import budget, prompt, spending
+from mirrorbot.model.api_errors import ApiError
+from mirrorbot.model.budget import Budget
+from mirrorbot.model.client import Client, Reply
+from mirrorbot.plugin import hooks
+from mirrorbot.plugin.context import Proposing
+
+Release = Callable[[Json | None], None]
+
+
+class ModelCalls:
+    """Any thread may use `client`. The rest is for one thread."""
+
+    def __init__(self, s: Proposing, warn_of_a_cut_prompt: Callable[[str], None], cancel: Event | None) -> None:
+        self.context, self.client = s, Client(s.settings, warn_of_a_cut_prompt, cancel)
+
+    @cached_property
+    def has_limits(self) -> bool:
+        """Whether what one call has cost can decide if the next is made."""
+        return bool(self._budget or any(each.counts_calls for each in hooks.having(self.context.layers, "before_ask")))
+
+    def request(self, messages: list[Json], model: str) -> Json:
+        """Return the body of a request for text."""
+        return prompt.body_for_text(self.context, messages, model)
+
+    def check_limits(self, tag: str) -> None:
+        self.context.call("before_ask", tag)
+
+    def send(self, request: Json, tag: str, on_text: Callable[[str], None] | None = None) -> Reply:
+        """Make one call and count it. With `on_text`, the reply is streamed to that function."""
+        release = self.reserve(request)
+        try:
+            reply = self.client.chat_aloud(request, on_text) if on_text else self.client.chat(request)
+            self.context.count_usage([reply.usage], tag)
+            return reply
+        except ApiError as error:
+            if error.usage:  # a failure that was billed
+                self.context.count_usage([error.usage], tag)
+            raise
+        finally:
+            release(None)
+
+    def reserve(self, request: Json) -> Release:
+        """Raise BudgetSpent if the budget cannot pay. Call what it returns with the usage, once that is counted."""
+        s, limit, estimator = self.context, self._budget, self._estimator
+        if not (limit and estimator):
+            return lambda used: None
+        tokens, price = spending.prompt_tokens(request), estimator.price_of(request.get("model"))
+
+        def amount_given(reserved: float) -> float:
+            totals = s.history.meta("shared state", {}).get(budget.TOTALS) or budget.no_usage()
+            cost = estimator.cost(tokens, price, totals)
+            limit.require_room(totals, budget.way_out(s.settings), cost, reserved)
+            return cost
+
+        def release(used: Json | None) -> None:
+            reservation.release()
+            if used:
+                estimator.learn(tokens, used)
+
+        reservation = spending.Reservation(s.store, amount_given)
+        return release
+
+    def most_at_once(self, wanted: int) -> int:
+        """Under a budget the first call goes alone, since nothing tells yet how long the replies are."""
+        return 1 if self._estimator and self._estimator.beyond_the_text is None else wanted
+
+    @cached_property
+    def _budget(self) -> Budget | None:
+        limit: Budget | None = self.context.call("budget", self.context.settings)
+        return limit
+
+    @cached_property
+    def _estimator(self) -> spending.Estimator | None:
+        return spending.Estimator(self._budget, self.client) if self._budget else None

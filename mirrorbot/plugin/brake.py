@@ -1,0 +1,50 @@
+"""`halt` always brakes: whichever layers are on, and before a user's verb of that name runs."""
+
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
+
+from mirrorbot.lib.errors import BadInput, MirrorError
+from mirrorbot.plugin import hooks, loader
+from mirrorbot.plugin.verbs import BRAKE, Verb
+from mirrorbot.store.store import Store
+
+LAYER = "device"
+
+
+def halt(
+    bots: Iterable[Any],
+    all_verbs: Callable[[], Mapping[str, Verb]],
+    run: Callable[[Verb], str],
+    warn: Callable[[str], None],
+) -> str:
+    """Brake first. Only then are the user's verbs looked at, since their code may be slow or broken."""
+    layer = loader.load_built_in(LAYER)
+    ours = next((verb for verb in layer.module.cli() if verb.is_brake), None) if layer else None
+    said, failures = [], []
+    for bot in bots:
+        for brake in (_end_batches, ours.handler if ours else _no_device):
+            try:
+                said.append(hooks.guarded(f"verb {BRAKE}", brake, bot))
+            except MirrorError as error:
+                failures.append(error)
+    try:
+        theirs = all_verbs().get(BRAKE)
+    except MirrorError as error:
+        theirs = None
+        warn(str(error))
+    if has_own_verb := theirs and theirs != ours:
+        said.append(run(theirs))
+    for failure in failures:
+        # BadInput means that there is no device of ours, which is no fault if there was something else to stop.
+        if not (isinstance(failure, BadInput) and (has_own_verb or any(said))):
+            raise failure
+    return "\n".join(dict.fromkeys(filter(None, said)))
+
+
+def _end_batches(bot: Any) -> str:
+    was_running = Store(bot.settings.team_home, bot.settings.keys).halt()
+    return "halted: the batch starts no further call" if was_running else ""
+
+
+def _no_device(bot: Any) -> str:
+    raise BadInput("no batch is running, and the device layer is not installed")

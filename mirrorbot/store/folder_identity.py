@@ -1,0 +1,43 @@
+"""A name for a folder that survives renaming it, and that a new folder at the same path does not get."""
+
+import ctypes
+import os
+import struct
+import sys
+import zlib
+
+_AT_FDCWD, _STATX_BTIME, _BTIME_OFFSET = -100, 0x800, 80
+
+
+def identity_of(folder: str) -> str:
+    """Return a checksum of its path, its inode and its time of birth; or "" if it is missing.
+
+    The device's number is left out, because it can change from one boot to the next.
+    """
+    try:
+        found = os.stat(folder)
+    except OSError:
+        return ""
+    born = _birth_on_linux(folder) if sys.platform == "linux" else int(getattr(found, "st_birthtime", 0) * 1e6)
+    return f"{zlib.crc32(os.fsencode(folder)):08x}-{found.st_ino:x}-{born:x}"
+
+
+def are_same(one: str, other: str) -> bool:
+    """A rename keeps the inode, and some file systems give new inodes at each mount. The time of birth survives both.
+
+    Where there is no such time, only the path counts, since a new folder often gets the inode of a deleted one.
+    """
+    if not one.count("-") == other.count("-") == 2:
+        return False
+    (path, inode, born), (other_path, other_inode, other_born) = one.split("-"), other.split("-")
+    return born == other_born and (path == other_path or (inode == other_inode and born != "0"))
+
+
+def _birth_on_linux(folder: str) -> int:
+    """In microseconds, or 0. Only the statx system call gives it, and Python has no wrapper for that."""
+    statx, answer = getattr(ctypes.CDLL(None), "statx", None), ctypes.create_string_buffer(256)
+    if not statx or statx(_AT_FDCWD, os.fsencode(folder), 0, _STATX_BTIME, answer):
+        return 0
+    (known,) = struct.unpack_from("I", answer)
+    seconds, nanoseconds = struct.unpack_from("qI", answer, _BTIME_OFFSET)
+    return int(seconds * 1_000_000 + nanoseconds // 1000) if known & _STATX_BTIME else 0

@@ -1,0 +1,102 @@
+"""driver.log: a readable line for each event, appended after the commit that it tells of.
+
+Before each commit, a note says which lines it will owe, and where they go. It is removed once they are written. So
+the next writer can finish what a kill cut short, without reading the log.
+"""
+
+import json
+import os
+import time
+from contextlib import suppress
+
+from mirrorbot.lib.types import Json
+from mirrorbot.store import files, ids
+
+FILE = "driver.log"
+TIME_FORMAT = "%Y-%m-%dT%H:%M:%SZ"
+_PLAIN = frozenset("abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.,:/+@-")
+
+
+def timestamp(seconds: float | None = None) -> str:
+    return time.strftime(TIME_FORMAT, time.gmtime(seconds))
+
+
+def as_written(fields: Json) -> dict[str, str]:
+    """The line's time and its fields, each as text."""
+    return {"time": timestamp(), **{key: _text_of(value) for key, value in fields.items()}}
+
+
+def line(fields: Json, marker: str = "") -> str:
+    pairs = [f"{key}={_quoted(_text_of(value))}" for key, value in fields.items()]
+    # JSON's escapes keep a marker on its line, but its quotes are not wanted.
+    ending = [f"[{json.dumps(marker)[1:-1]}]"] if marker else []
+    return " ".join([timestamp(), *pairs, *ending]) + "\n"
+
+
+def _text_of(value: object) -> str:
+    return value if isinstance(value, str) else json.dumps(value, separators=(",", ":"), default=str)
+
+
+def _quoted(text: str) -> str:
+    return text if text and _PLAIN.issuperset(text) else json.dumps(text)
+
+
+class OwedLines:
+    """Use it only while holding the database's write lock. Its methods raise OSError."""
+
+    def __init__(self, home: str, note: str, spent: ids.Spent) -> None:
+        self._home, self._note, self._spent = home, note, spent
+
+    def exist(self) -> bool:
+        return os.path.exists(self._note)
+
+    def plan(self, commit: str, lines: list[tuple[str, str]], claimed: list[str]) -> None:
+        """Before the commit. Opening each log now finds one that cannot be written while nothing is saved yet."""
+        texts: dict[str, str] = {}
+        for folder, text in lines:
+            texts[folder] = texts.get(folder, "") + text
+        appends = {folder: _at_the_end(self._path(folder), text) for folder, text in texts.items()}
+        if appends or claimed:
+            with open(self._note, "wb", opener=files.private) as note:
+                note.write(json.dumps({"commit": commit, "appends": appends, "claimed": claimed}).encode())
+
+    def write(self, latest_commit: str) -> None:
+        """Write what the note owes, if its commit took place. It is safe to repeat."""
+        with suppress(FileNotFoundError, ValueError):  # a torn note is that of a commit which never began
+            with open(self._note, "rb") as note:
+                owed = json.load(note)
+            if owed["commit"] == latest_commit:
+                for id in owed["claimed"]:
+                    self._spent.add(id, ids.RAN)
+                for folder, append in owed["appends"].items():
+                    finish_append(self._path(folder), append)
+        files.remove(self._note)
+
+    def _path(self, folder: str) -> str:
+        return os.path.join(self._home, folder, FILE)
+
+
+def finish_append(path: str, append: Json) -> None:
+    """Write the part of the `text` that does not stand `at` its place yet. A rotated log gets all of it."""
+    start, wanted = append["at"], append["text"].encode(errors="replace")
+    size = os.path.getsize(path) if os.path.exists(path) else 0
+    there = _read(path, start, len(wanted)) if size > start else b""
+    if size < start or not wanted.startswith(there):
+        there, wanted = b"", _at_the_end(path, append["text"].lstrip("\n"))["text"].encode(errors="replace")
+    if there != wanted:
+        with open(path, "ab", opener=files.private) as log:
+            log.write(wanted[len(there) :])
+
+
+def _at_the_end(path: str, text: str) -> Json:
+    os.makedirs(os.path.dirname(path), 0o700, exist_ok=True)
+    with open(path, "ab", opener=files.private) as log:
+        size = log.tell()
+    ends_in_mid_line = size and _read(path, size - 1, 1) != b"\n"
+    return {"at": size, "text": f"\n{text}" if ends_in_mid_line else text}
+
+
+def _read(path: str, start: int, count: int) -> bytes:
+    with open(path, "rb") as log:
+        log.seek(start)
+        return log.read(count)
