@@ -135,7 +135,7 @@ class Bot:
         self, found: inbox.Found, verb: str, progress: Progress | None = None, **details: Any
     ) -> Json:
         history, signature = found.home.store.history, Context(self._home, with_state=False).signature()
-        skip = sorted(history.complete(found.item).struck_out(details.pop("skip", None) or ()))
+        skip = sorted(history.complete(found.item).struck_out(given)) if (given := details.pop("skip", None)) else []
         result = owners.send_decision(found, {"verb": verb, "skip": skip, "signature": signature, **details}, progress)
         last = {"last": status.as_last(history.item(found.item.id))} if verb == "approve" else {}
         return {**status.report(self._home, result), **last}

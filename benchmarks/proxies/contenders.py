@@ -1,6 +1,7 @@
 """Each proxy, set up as its own documentation says, behind one interface."""
 
 import json
+import os
 import socket
 import subprocess
 import sys
@@ -16,6 +17,8 @@ from benchmarks.harness import ROOT, clean_environment
 from benchmarks.proxies.links import Answer, OverStdio, bridge, over_http
 from mirrorbot import Bot
 from mirrorbot.model.ollama import cache_folder
+from mirrorbot.store.database import Database
+from mirrorbot.store.history import History
 
 T = TypeVar("T")
 
@@ -101,6 +104,7 @@ class Contender:
 
 class MirrorBot(Contender):
     name = "Mirror Bot"
+    _waiting: tuple[int, set[str]] = 0, set()
 
     def go_ahead(self, id: str) -> float:
         """From the library, as the page does: here the approval and the call cannot be told apart."""
@@ -115,7 +119,15 @@ class MirrorBot(Contender):
         return [*self._program(), "proxy", "--hold", "600", "--", *self.server]
 
     def _cards(self) -> set[str]:
-        return {card.stem[-10:] for card in (self.folder / "mirror-bot/proxy/.mirror-inbox").glob("*.card")}
+        """A query would contend with the proxy for the database, so there is one only once a commit is complete."""
+        database = Database(str(self.folder / "mirror-bot/proxy"))
+        changed_at, journal = (
+            os.stat(database.path).st_mtime_ns if database.exists() else 0,
+            Path(f"{database.path}-journal"),
+        )
+        if changed_at != self._waiting[0] and not (journal.exists() and journal.stat().st_size):
+            self._waiting = changed_at, {item.id for item in History(database).open_items() if item.status == "pending"}
+        return self._waiting[1]
 
 
 class Shugo(Contender):

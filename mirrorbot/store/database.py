@@ -9,6 +9,7 @@ import os
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from urllib.parse import quote
 
 from mirrorbot.lib.errors import Broken, Failed, GateClosed, MirrorError
 from mirrorbot.store import files, ids
@@ -119,9 +120,10 @@ def commit(db: sqlite3.Connection) -> None:
 @contextmanager
 def _connected(path: str) -> Iterator[sqlite3.Connection]:
     # As a URI with mode=rw, so that a file which has just been deleted is not made again, empty.
-    escaped = "".join(f"%{byte:02x}" for byte in os.fsencode(path))
     try:
-        with closing(sqlite3.connect(f"file:{escaped}?mode=rw", BUSY_SECONDS, isolation_level=None, uri=True)) as db:
+        with closing(
+            sqlite3.connect(f"file:{quote(os.fsencode(path))}?mode=rw", BUSY_SECONDS, isolation_level=None, uri=True)
+        ) as db:
             db.row_factory = sqlite3.Row
             yield db
     except sqlite3.Error as error:
