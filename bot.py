@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 import mirrorbot
 from mirrorbot.data.text import brief, clip
-from mirrorbot.gate import approve, checks, context, inbox, owners, status
+from mirrorbot.gate import checks, context, decide, inbox, owners, status
 from mirrorbot.gate.context import Context
 from mirrorbot.gate.home import Home
 from mirrorbot.lib.errors import BadInput, GateClosed, MirrorError, Remedy
@@ -31,7 +31,7 @@ from mirrorbot.store.records import Agent
 from mirrorbot.ui import gated_functions, terminal
 
 if TYPE_CHECKING:
-    from mirrorbot.model.calls import ModelCalls
+    from mirrorbot.model.model_calls import ModelCalls
 
 ALL_LAYERS = (
     *("functions", "hidden_grid", "token_budget", "stuck_fix", "api_cost", "steer", "web", "tools", "device"),
@@ -72,7 +72,7 @@ class Bot:
     def offer(self, command: Json, replaces: str | None = None, paid_by: "ModelCalls | None" = None) -> Json:
         """Make a person's own command pending. It is checked like the model's, and needs approval too.
 
-        `paid_by` are the calls for text whose answers it holds, so that their cost is the item's.
+        If a model wrote its content through `plain_calls()`, give that object as `paid_by`, for the item's cost.
         """
         self._home.require_limits_in_force()
         with context.deciding(self._home) as s:
@@ -99,7 +99,7 @@ class Bot:
                 cause = f"{item.id} came from the {item.origin.via}: {clip(item.record['text'], 400)}"
                 raise GateClosed(cause, f"to run it, say `approve {item.id}`")
             s.on_progress = progress
-            return status.report(self._home, approve.Approval(s, item, skip, s.signature()).run())
+            return status.report(self._home, decide.Approval(s, item, skip, s.signature()).run())
 
     def deny(self, id: str | None = None, reason: str | None = None) -> Json:
         """Discard the item with this ID, or else the pending one."""
@@ -112,10 +112,13 @@ class Bot:
             if button := inbox.button_for(self._home, self.verbs(), id, is_approval=False):
                 return self.call(button.verb, **button.control.arguments)
         with inbox.taking(self._home, id) as (s, item):
-            return status.report(self._home, approve.deny(s, item, reason, s.signature()))
+            return status.report(self._home, decide.deny(s, item, reason, s.signature()))
 
     def resolve(self, outcome: str, at: tuple[int, int, str] | None = None, id: str | None = None) -> Json:
-        """Settle an unknown outcome: the unit in doubt "ran" or was "not-ran". `at` sets the pose."""
+        """Settle an unknown outcome: the call or the single move that was in flight "ran", or "not-ran".
+
+        `at` sets the pose.
+        """
         if outcome not in ("ran", "not-ran"):
             raise BadInput(f"an outcome is ran or not-ran, not {brief(outcome)}")
         if at is not None and ([type(each) for each in at] != [int, int, str] or at[2] not in HEADINGS):
@@ -124,12 +127,12 @@ class Bot:
         if found and not found.item.owner:
             return self.as_agent(found.item.agent).resolve(outcome, at, id)
         with context.writing(found.home if found else self._home) as s:
-            return status.report(self._home, approve.resolve(s, inbox.item_in_doubt(s, id), outcome, at))
+            return status.report(self._home, decide.resolve(s, inbox.item_in_doubt(s, id), outcome, at))
 
     def reset(self) -> Json:
         """Start a new run. The history, the log and the other files stay."""
         with context.deciding(self._home, for_a_reset=True) as s:
-            return status.report(self._home, approve.reset(s))
+            return status.report(self._home, decide.reset(s))
 
     def _send_to_its_owner(
         self, found: inbox.Found, verb: str, progress: Progress | None = None, **details: Any

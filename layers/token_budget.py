@@ -96,8 +96,8 @@ def result(line: str, s: Context, command: Json) -> str:
 
 
 def goal_extra(s: Context) -> str:
-    this_item = sums.spell(s.item["tokens"], "total") if "tokens" in s.item else "unknown"
-    return f"tokens {this_item}/{sums.spell(s.state[TOTALS], 'total')}"
+    this_item = sums.in_words(s.item["tokens"], "total") if "tokens" in s.item else "unknown"
+    return f"tokens {this_item}/{sums.in_words(s.state[TOTALS], 'total')}"
 
 
 def status(info: Json, s: Context) -> Json:
@@ -118,4 +118,4 @@ def _look(bot: "Bot") -> str:
 
 
 def _with_summary(totals: Json) -> Json:
-    return {**totals, "summary": f"{sums.spell(totals, 'total')}, cost {sums.spell(totals, 'usd')}"}
+    return {**totals, "summary": f"{sums.in_words(totals, 'total')}, cost {sums.in_words(totals, 'usd')}"}

@@ -4,8 +4,8 @@ from typing import TYPE_CHECKING, Any
 
 from mirrorbot import toplevel
 from mirrorbot.gate.checks import DryRun
-from mirrorbot.gate.driver import Asking, Driver, Turn
 from mirrorbot.gate.owners import Ending, Owner, StillRunning, Ticket
+from mirrorbot.gate.whose_turn import Asking, Driver, Turn
 from mirrorbot.lib.errors import (
     BadInput,
     Broken,
@@ -21,8 +21,8 @@ from mirrorbot.lib.types import Json
 from mirrorbot.lib.version import __version__ as __version__
 from mirrorbot.plugin.commands import Command, Preview, Result
 from mirrorbot.plugin.controls import Control, Field, Row
+from mirrorbot.plugin.function_commands import command
 from mirrorbot.plugin.hooks import hook
-from mirrorbot.plugin.own_commands import command
 from mirrorbot.plugin.verbs import Report, Verb
 
 if TYPE_CHECKING:

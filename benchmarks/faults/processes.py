@@ -20,7 +20,7 @@ from benchmarks.faults import inject
 from layers.flows import runs
 from layers.workspace import applying
 from mirrorbot import Json
-from mirrorbot.gate.approve import Approval
+from mirrorbot.gate.decide import Approval
 from mirrorbot.plugin import loader
 from mirrorbot.store import database, ids, locks
 from mirrorbot.store.records import Item, Task

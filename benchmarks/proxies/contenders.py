@@ -18,7 +18,7 @@ from benchmarks.proxies.links import Answer, OverStdio, bridge, over_http
 from mirrorbot import Bot
 from mirrorbot.model.ollama import cache_folder
 from mirrorbot.store.database import Database
-from mirrorbot.store.history import History
+from mirrorbot.store.queries import History
 
 T = TypeVar("T")
 

@@ -5,7 +5,7 @@ import os
 from mirrorbot import Json
 from mirrorbot.lib.settings import MAIN, Settings
 from mirrorbot.model import budget
-from mirrorbot.store.history import History
+from mirrorbot.store.queries import History
 from mirrorbot.store.records import COST_QUEUE, PENDING, PRIVATE, Item
 from mirrorbot.store.store import Store
 

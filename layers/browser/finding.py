@@ -54,4 +54,5 @@ def _instead(nodes: list[Node], role: str, name: str) -> str:
     guess = nearest(name, {node.name for node in nodes if len(node.name) < 200}, 0.7)
     alike = [node for node in nodes if node.name == guess] + [node for node in nodes if node.role == role]
     labels = list(dict.fromkeys(clip(node.label, 80) for node in alike))
-    return f"; there is {', '.join(labels[:MOST_NAMED])}{', ...' * (len(labels) > MOST_NAMED)}" if labels else ""
+    more = ", ..." if len(labels) > MOST_NAMED else ""
+    return f"; there is {', '.join(labels[:MOST_NAMED])}{more}" if labels else ""

@@ -60,7 +60,7 @@ def lines(nodes: list[Node]) -> list[str]:
         if not row:
             made += ["  " * node.depth + in_words(node) for node in members]
             continue
-        cells: list[list[str]] = [[]] * (members[0].role != CELL)
+        cells: list[list[str]] = [] if members[0].role == CELL else [[]]
         for node in members:
             cells.append([]) if node.role == CELL else cells[-1].append(in_words(node))
         made.append("  " * members[0].depth + "row " + " | ".join(" ".join(cell) or '""' for cell in cells))

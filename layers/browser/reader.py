@@ -65,7 +65,7 @@ class Reader:
         if self._block == around.block and self._found[-1].role == TEXT:
             node, words = self._found.pop(), self._words + words
         if tidy(words) and tidy(words) not in around.said:
-            self._found.append(node._replace(name=tidy(words), detail=" (struck out)" * around.is_struck_out))
+            self._found.append(node._replace(name=tidy(words), detail=" (struck out)" if around.is_struck_out else ""))
             self._block, self._words = around.block, words
 
     def _add(self, node: Node, raw: Json, around: _Around) -> _Around | None:
@@ -105,7 +105,7 @@ class Reader:
     def _detail(self, node: Node, raw: Json) -> str:
         properties = _properties(raw)
         states = [state for state in _STATES if properties.get(state) in (True, "true")]
-        states += ["partly checked"] * (properties.get("checked") == "mixed")
+        states += ["partly checked"] if properties.get("checked") == "mixed" else []
         value, key = _value(raw, "value"), (node.frame.document, node.number)
         if key in self._passwords or (node.role == "textbox" and self._is_password(node)):
             self._passwords.add(key)

@@ -7,7 +7,7 @@ from mirrorbot.data.text import brief, clip
 from mirrorbot.lib.web_address import origin_of
 
 MOST_NOTES = 10
-# Some things never report their end, such as a long poll or an advert. So each has a time after which it is let be.
+# Some things never report their end, such as a long poll or an advert. So each has a time after which it is ignored.
 BRIEFLY = 1
 MAY_HAVE_GONE_THROUGH = "it may have gone through"
 _GATEWAY_TIMEOUTS = (504, 524)

@@ -16,8 +16,8 @@ from mirrorbot.lib.errors import BadInput, Broken, Failed, MirrorError, Refused
 from mirrorbot.model import paid_replies, parallel
 from mirrorbot.model.api_errors import ApiError
 from mirrorbot.model.budget import BudgetSpent
-from mirrorbot.model.calls import ModelCalls, Release
 from mirrorbot.model.client import Reply
+from mirrorbot.model.model_calls import ModelCalls, Release
 
 TAG = "prompt"  # what the hooks are told that the calls are for
 FAILURES_OF_AN_OUTAGE = 8  # in a row

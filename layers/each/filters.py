@@ -49,7 +49,7 @@ def markdown(text: str) -> str:
 
 
 def _tokens(text: str) -> list[str]:
-    """JSON is spaced afresh but not spelt afresh, which would round long numbers."""
+    """JSON is spaced afresh but its values are not written afresh, which would round long numbers."""
     try:
         strictjson.parse(text, numbers_as_text=True)
     except strictjson.JsonError as error:
@@ -128,10 +128,10 @@ def _alphabetically(text: str) -> tuple[str, str]:
     return "".join(char for char in letters if not unicodedata.combining(char)), text
 
 
-def _as_a_member(spelt: str) -> tuple[float, tuple[str, str]]:
+def _as_a_member(written: str) -> tuple[float, tuple[str, str]]:
     """Numbers come first, by their size."""
-    size = float(spelt) if re.match(r"-?[0-9]", spelt) else float("inf")
-    return size, _alphabetically(json.loads(spelt) if spelt.startswith('"') else spelt)
+    size = float(written) if re.match(r"-?[0-9]", written) else float("inf")
+    return size, _alphabetically(json.loads(written) if written.startswith('"') else written)
 
 
 _FILTERS: tuple[tuple[str, Callable[[str], str]], ...] = (

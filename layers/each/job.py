@@ -21,8 +21,8 @@ from mirrorbot import Json
 from mirrorbot.lib.errors import Failed, Interrupted, Remedy
 from mirrorbot.model import listing
 from mirrorbot.model.budget import BudgetSpent
-from mirrorbot.model.calls import ModelCalls
 from mirrorbot.model.client import Client
+from mirrorbot.model.model_calls import ModelCalls
 from mirrorbot.plugin.context import Context
 from mirrorbot.plugin.verbs import Report
 from mirrorbot.store.records import UNKNOWN

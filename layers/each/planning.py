@@ -75,7 +75,7 @@ class Planner:
                 works[at] = self._checked(work, is_first=at == 0)
         if problems := list(self._problems):
             more = len(problems) - MOST_NAMED
-            raise BadInput(". ".join(problems[:MOST_NAMED]) + f". And {more:,} more" * (more > 0))
+            raise BadInput(". ".join(problems[:MOST_NAMED]) + (f". And {more:,} more" if more > 0 else ""))
         return works
 
     @contextmanager

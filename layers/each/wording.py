@@ -26,7 +26,7 @@ def dry_run(works: list[Work], composer: Composer) -> Report:
     wanted = [work for work in works if not work.skipped]
     lines = [f"with every call: {escape(each.name)}" for each in composer.shared]
     for work in works:
-        model = " (that model)" * work.item.picks_a_model
+        model = " (that model)" if work.item.picks_a_model else ""
         fate = f"skipped: {work.skipped}" if work.skipped else f"about {work.tokens:,} tokens"
         lines.append(f"{_label(work)}{model} \u2192 {escape(work.destination) or 'stdout'}  {fate}")
     total = sum(work.tokens for work in wanted)
@@ -93,8 +93,9 @@ def _skipped(works: list[Work]) -> list[str]:
     lines = []
     for reason, count in Counter(work.skipped for work in works if work.skipped).items():
         first = _label(next(work for work in works if work.skipped == reason))
-        advice = "; --overwrite replaces it" * (reason == EXISTS)
-        lines.append(f"skipped {first}{f' and {count - 1:,} more' * (count > 1)}: {reason}{advice}")
+        advice = "; --overwrite replaces it" if reason == EXISTS else ""
+        others = f" and {count - 1:,} more" if count > 1 else ""
+        lines.append(f"skipped {first}{others}: {reason}{advice}")
     return lines
 
 

@@ -77,8 +77,8 @@ class _Looker:
             return Result("skipped", "on a later page")
         result, self.has_looked = self._probe(call), True
         if result.outcome == "not-run":
-            outcome = "skipped" if self._may_have_grown else "failed"
-            result = result._replace(outcome=outcome, output="not there yet: " * self._may_have_grown + result.output)
+            outcome, opening = ("skipped", "not there yet: ") if self._may_have_grown else ("failed", "")
+            result = result._replace(outcome=outcome, output=opening + result.output)
         elif result.outcome == "failed" and self._may_differ:
             result = result._replace(outcome="skipped", output=f"for now, {result.output}")
         # A choice may make more fields appear. A button may also put others in the place of these.
@@ -102,6 +102,5 @@ def _action(step: Step, row: int) -> Json:
 def _line(number: int, step: Step) -> str:
     by, why = step.result.facts.get("by"), clip(escape(first_line(step.result.output)), 300)
     verdict = {"done": "found" if by else "ok", "skipped": "later"}.get(step.result.outcome, "failed")
-    return f" {number:2} {verdict:6} {step.title}" + (
-        f" ({why})" if verdict in ("later", "failed") else f" (by {by})" * bool(by)
-    )
+    detail = why if verdict in ("later", "failed") else f"by {by}" if by else None
+    return f" {number:2} {verdict:6} {step.title}" + ("" if detail is None else f" ({detail})")

@@ -89,7 +89,7 @@ def _spot(step: Json) -> Spot:
     role, name = next(filter(None, map(_named_by_aria, chains)), ("", ""))
     texts = [chain[-1].removeprefix("text/") for chain in chains if chain[-1].startswith("text/")]
     if not name and texts and step["type"] != "change":  # a field's text is what was in it
-        name = texts[0] + "…" * (len(texts[0]) >= WHOLE_TEXT)
+        name = texts[0] + ("…" if len(texts[0]) >= WHOLE_TEXT else "")
     # The name is looked for anyway, after these. A chain still says which of several is meant.
     kept = [
         chain

@@ -104,7 +104,7 @@ def _way_on(sure: set[int], sent: set[int], count: int) -> str:
 
 
 def _known(sent: list[runs.Row], rows: Rows) -> set[int]:
-    """Their numbers now. Rows are known by their values, since the table may have been mended or sorted meanwhile."""
+    """Their numbers now. Rows are known by their values, since the table may have been fixed or sorted meanwhile."""
     left = Counter(frozenset(row.values.items()) for row in sent)
     numbers = set()
     for number, row in enumerate(rows, 1):

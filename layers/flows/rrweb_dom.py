@@ -179,7 +179,7 @@ def text_of(node: Node) -> str:
         )
 
     return "".join(
-        each.text if each.type == TEXT else f" {each['alt']} " * (each.tag in ("img", "br", "div", "p"))
+        each.text if each.type == TEXT else f" {each['alt']} " if each.tag in ("img", "br", "div", "p") else ""
         for each in node.within()
         if is_read(each)
     )

@@ -136,7 +136,7 @@ class Run:
             ("not started", later),
         )
         said = [f"{row_numbers(row.number for row in rows)} {words}" for words, rows in kinds if rows]
-        return f"{self.flow}: {', '.join(['no row went through'] * (not self.through) + said)}"
+        return f"{self.flow}: {', '.join(said if self.through else ['no row went through', *said])}"
 
     def _how_far(self, row: Row) -> str:
         sent = [step for step in row.steps if step.may_have_sent]

@@ -98,7 +98,7 @@ class Steps:
 
     def as_flow(self, name: str, about: str, wishes: Wishes) -> Flow:
         if not self.calls:
-            raise BadInput(f"nothing in it can be replayed{'; ' * bool(self.left_out)}{'; '.join(self.left_out[:3])}")
+            raise BadInput("; ".join(["nothing in it can be replayed", *self.left_out[:3]]))
         calls = [_as_yes_or_no(call, wishes.parameters) for call in self.calls]
         fields = {key_of(call[FIELD]["name"]) for call in calls if FIELD in call}
         if unknown := [name for name in wishes.parameters if key_of(name) not in fields]:

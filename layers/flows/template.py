@@ -16,7 +16,7 @@ _PLACEHOLDER = r"\{\{([^{}:\s]+)(:url|:number)?\}\}"
 def filled(call: Json, values: Mapping[str, str]) -> Json:
     """Braces around any other name are text: a saved file may be somebody's template."""
 
-    def spelt(found: re.Match[str]) -> str:
+    def value_for(found: re.Match[str]) -> str:
         if found[1] not in values:
             return found[0]
         return quote(values[found[1]], safe="", errors="replace") if found[2] == ":url" else values[found[1]]
@@ -27,7 +27,7 @@ def filled(call: Json, values: Mapping[str, str]) -> Json:
         whole = re.fullmatch(_PLACEHOLDER, value)
         if whole and whole[2] == ":number" and whole[1] in values:
             return _number(whole[1], values[whole[1]])
-        return re.sub(_PLACEHOLDER, spelt, value)
+        return re.sub(_PLACEHOLDER, value_for, value)
 
     return _changed(call, fill)
 

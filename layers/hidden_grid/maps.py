@@ -58,7 +58,8 @@ def for_the_model(world: World) -> str:
 
 def _where(place: Place, world: World) -> str:
     cells = [f"[{x},{y}]" for x, y in place.cells if (x, y) in world.cells]
-    where = f"at {' '.join(cells[:4])}{' and beside' * (len(cells) > 4)}" if cells else "which cannot be reached"
+    more = " and beside" if len(cells) > 4 else ""
+    where = f"at {' '.join(cells[:4])}{more}" if cells else "which cannot be reached"
     return f"{place.letter} = {place.name}, {where}"
 
 

@@ -9,7 +9,7 @@ from mirrorbot.data.text import brief, clip, counted, escape
 from mirrorbot.lib.settings import MAIN
 from mirrorbot.plugin.context import Context
 from mirrorbot.store import files
-from mirrorbot.store.history import History
+from mirrorbot.store.queries import History
 from mirrorbot.store.records import AGENTS_FOLDER, PENDING, WORKER, Agent, Kind
 from mirrorbot.store.transaction import Transaction
 

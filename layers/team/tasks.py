@@ -7,7 +7,7 @@ from typing import NamedTuple
 from mirrorbot import BadInput, GateClosed, Json, Remedy, Report
 from mirrorbot.data.text import brief, clip, escape
 from mirrorbot.store import ids
-from mirrorbot.store.history import History
+from mirrorbot.store.queries import History
 from mirrorbot.store.records import PENDING, RUNNING, STOPPED, UNKNOWN, WITHDRAWN, Kind, Task
 from mirrorbot.store.store import Store
 from mirrorbot.store.transaction import Transaction

@@ -9,7 +9,7 @@ from typing import Any
 
 from mirrorbot import Json
 from mirrorbot.lib import schema
-from mirrorbot.lib.patterns import reads_the_same_everywhere
+from mirrorbot.lib.bounded_regex import reads_the_same_everywhere
 
 MAX_DEPTH, MAX_NODES = 16, 2000
 REMARKS = ("description", "default")

@@ -7,7 +7,7 @@ from typing import Any
 from . import schemas
 from mirrorbot import Json
 from mirrorbot.data.text import brief, clip, escape
-from mirrorbot.lib.sketch import sketch_members
+from mirrorbot.lib.schema_summary import sketch_members
 
 ALL_LINES, LONGEST_LINE = 60_000, 2000
 DESCRIPTION, FIRST_SENTENCE, ARGUMENTS, ARGUMENT_NOTE = 500, 80, 400, 200  # characters
@@ -36,7 +36,7 @@ def _forms(name: str, tool: Json) -> list[str]:
     description = tool["description"].strip() if isinstance(tool.get("description"), str) else ""
     call = f"{name}({clip(sketch_members(rules), ARGUMENTS)})"
     first_sentence = clip(re.split(r"(?<=\.)\s|\n", description)[0], FIRST_SENTENCE)
-    names = ", ".join(key + "?" * (key not in rules.get("required", ())) for key in rules["properties"])
+    names = ", ".join(key if key in rules.get("required", ()) else f"{key}?" for key in rules["properties"])
     notes = "".join(f" [{note}]" for note in _notes(rules, ""))
     forms = (
         clip(f"{call} {_on_one_line(description, DESCRIPTION)}{notes}", LONGEST_LINE - 1),

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from mirrorbot import Json
 from mirrorbot.lib.settings import MAIN
 from mirrorbot.plugin.context import Context
-from mirrorbot.store.history import History
+from mirrorbot.store.queries import History
 from mirrorbot.store.records import PENDING, RUNNING, UNKNOWN, Event, Item, Kind
 
 MOST_ENTRIES = 3000
@@ -66,7 +66,7 @@ def _is_shown(s: Context, history: History, item: Item, is_own_home: bool) -> bo
 
 def _queues(history: History) -> list[str]:
     """A layer's own items, such as the cost optimizer's, show as its cards."""
-    return [name for name, agent in history.agents(in_team=False).items() if not agent.in_team]
+    return [name for name, agent in history.agents(with_queues=True).items() if not agent.in_team]
 
 
 def _entries(history: History, events: list[Event]) -> Iterator[_Entry]:

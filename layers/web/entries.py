@@ -10,8 +10,8 @@ from mirrorbot.lib.errors import with_remedy
 from mirrorbot.plugin import commands, wording
 from mirrorbot.plugin.context import Context
 from mirrorbot.robot.moves import MOVES
-from mirrorbot.store.history import History
 from mirrorbot.store.log_file import timestamp
+from mirrorbot.store.queries import History
 from mirrorbot.store.records import PENDING, RUNNING, SHORT_OUTPUT, UNKNOWN, Call, Event, Item
 
 

@@ -91,7 +91,7 @@ def _note_as_seen(marks: dict[str, str], command: Json, path: str, change: Chang
     if change.to or change.after is None:
         return seen_files.follow(marks, path, change.to or None)
     is_in_part = command["cmd"] == "file.edit" and marks.get(path, "").startswith(seen_files.IN_PART)
-    return seen_files.note(marks, path, seen_files.IN_PART * is_in_part + change.after.mark)
+    return seen_files.note(marks, path, (seen_files.IN_PART if is_in_part else "") + change.after.mark)
 
 
 Plan = tuple[Preview, list[Change], bytes | None]
@@ -197,7 +197,7 @@ def _move(s: Context, tree: Tree, path: str, command: Json) -> Plan:
         title += f" (WARNING: that is its new name, without {shown(ending)}, not a folder)"
     if node and node.kind == LINK:
         goes_astray = not node.mark.startswith("/") and parent_of(path) != parent_of(to)
-        title += f" (a link to {shown(node.mark)}{'; from there it will lead elsewhere' * goes_astray})"
+        title += f" (a link to {shown(node.mark)}{'; from there it will lead elsewhere' if goes_astray else ''})"
     return Preview(title, effect=CHANGES), [Change(path, node, node, to)], None
 
 
@@ -218,7 +218,9 @@ def _delete(s: Context, tree: Tree, path: str, command: Json) -> Plan:
         what = f"a folder with {counted(count, 'file')}, {what}"
     elif top.kind == PIPE:
         what = f"a {PIPE}"
-    lines = [shown(each + "/" * (node.kind == FOLDER)) for each, node in zip(paths[1:], nodes[1:], strict=True)]
+    lines = [
+        shown(f"{each}/" if node.kind == FOLDER else each) for each, node in zip(paths[1:], nodes[1:], strict=True)
+    ]
     return (
         Preview(f"delete {named(command['path'], path)} ({what})", "\n".join(first_few(lines)), effect=CHANGES),
         tree.removal(path),

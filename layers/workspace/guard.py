@@ -9,7 +9,7 @@ from mirrorbot import toplevel
 from mirrorbot.data.text import escape
 from mirrorbot.lib.errors import BadInput, Refused
 from mirrorbot.lib.settings import Settings
-from mirrorbot.store.own_files import OwnFiles
+from mirrorbot.store.runtime_files import RuntimeFiles
 
 
 def require_usable(folder: str, home: str | None) -> None:
@@ -44,11 +44,11 @@ def holds(folder: str, path: str) -> bool:
 class Guard:
     def __init__(self, settings: Settings) -> None:
         root = self._root = settings.workspace or ""
-        own_files = [entry for entry in settings.entries("MIRROR_LAYERS") if entry.endswith(".py")]
+        layer_files = [entry for entry in settings.entries("MIRROR_LAYERS") if entry.endswith(".py")]
         code = [
             os.path.dirname(toplevel.__file__),
             os.path.join(toplevel.FOLDER, "layers"),
-            *map(settings.locate, own_files),
+            *map(settings.locate, layer_files),
         ]
         config = [
             settings.user_folder,
@@ -67,13 +67,15 @@ class Guard:
             if holds(root, place) or (group is always and holds(place, root))
         }
         """Each absolute path that is out of bounds, with whose it is."""
-        self.own_files = OwnFiles(root)
+        self.runtime_files = RuntimeFiles(root)
         homes = (os.path.realpath(path) for path in (settings.team_home, settings.state_folder))
         self._homes = [home for home in homes if holds(root, home)]
 
     def is_private(self, path: str) -> bool:
         """Whether it is Mirror Bot's own, and may not even be read."""
-        return self.own_files.holds(path) or any(holds(home, os.path.join(self._root, path)) for home in self._homes)
+        return self.runtime_files.holds(path) or any(
+            holds(home, os.path.join(self._root, path)) for home in self._homes
+        )
 
     def objection(self, path: str, with_contents: bool = False) -> str | None:
         if not path:
@@ -84,7 +86,7 @@ class Guard:
         for place, whose in self.places.items():
             if holds(place, whole) or (with_contents and holds(whole, place)):
                 return f"{shown(path)} {'is' if holds(place, whole) else 'holds'} {whose}, and cannot be changed"
-        return f"{shown(path)} is Mirror Bot's own, and cannot be changed" if self.own_files.holds(path) else None
+        return f"{shown(path)} is Mirror Bot's own, and cannot be changed" if self.runtime_files.holds(path) else None
 
     def require_free(self, path: str, with_contents: bool = False) -> None:
         if objection := self.objection(path, with_contents):

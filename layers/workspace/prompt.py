@@ -62,6 +62,6 @@ def listing(s: Context) -> Json:
     first = list(itertools.islice(walk.beneath(""), MAX_NAMES + 1))
     lengths = itertools.accumulate(len(found.path) + 10 for found in first[:MAX_NAMES])
     fitting = [found for found, length in zip(first, lengths, strict=False) if length <= LISTING_CHARACTERS]
-    sizes = {found.path + "/" * found.is_folder: found.size for found in sorted(fitting)}
+    sizes = {f"{found.path}/" if found.is_folder else found.path: found.size for found in sorted(fitting)}
     is_whole = walk.is_complete and len(fitting) == len(first)
     return {"files": sizes, **({} if is_whole else {"more_files": "there are more; use file.list"})}

@@ -22,7 +22,7 @@ from mirrorbot.store.records import KEEP, Event, Kind
 LARGEST_DIFFED, MAX_DIFFS = 256 * 1024, 20
 LATEST, NAMED, TASK = "latest", "named", "task"
 _NOTHING = "there is no file change to undo"
-_PRUNED = "pruned (MIRROR_HISTORY_MB)"
+_PRUNED = "pruned (MIRROR_HISTORY_MB), or removed with their agent"
 CallKey = tuple[str, int]  # an item's ID, and the number of one of its calls
 
 
@@ -41,7 +41,9 @@ class ChangeLog:
         events = s.history.events(Kind.CHANGES, Kind.UNDONE, after=after)
         identity = folder_identity.identity_of(s.settings.workspace or "")
         completed_undos = {key_of(event) for event in events if event.kind == Kind.UNDONE}
-        changes = (event for event in events if event.kind == Kind.CHANGES)
+        changes = [event for event in events if event.kind == Kind.CHANGES]
+        self.at_this_path = [call for call in changes if folder_identity.have_one_path(call.data["folder"], identity)]
+        """Also those in an earlier folder at this path. It may have been restored since, so an ID can name them."""
         self.calls = [call for call in changes if folder_identity.are_same(call.data["folder"], identity)]
         undone: set[CallKey] = set()
         for call in reversed(self.calls):  # newest first, so an undo that was itself undone is known
@@ -50,6 +52,10 @@ class ChangeLog:
         self.in_effect = [call for call in self.calls if key_of(call) not in undone]
         self.work = [call for call in self.in_effect if "undoes" not in call.data]
         """An undo is reversed only if it is named."""
+
+    def of_item(self, id: str) -> list[Event]:
+        calls = {call.id: call for call in (*self.calls, *self.at_this_path) if ids.names(id, call.item or "")}
+        return [call for _, call in sorted(calls.items())]
 
     def work_of_task(self, s: Context) -> list[Event]:
         """That of the agent's task, and of all the tasks beneath it."""
@@ -128,12 +134,15 @@ def choose(s: Context, id: str | None, whole_task: bool) -> Json:
     """Return the command that undoes what the person asked for."""
     log = ChangeLog(s)
     if id is not None:
-        calls = [call for call in log.calls if ids.names(id, call.item or "")]
+        calls = log.of_item(id)
         if len(items_of(calls)) != 1:
             remedy = Remedy("give at least six digits of one in `log`", "look")
             raise GateClosed(f"no file changes are kept under the ID {brief(id)}", remedy)
     else:
         calls = log.work_of_task(s) if whole_task else _latest(s, log)
+    if not log.calls and not calls and log.at_this_path:
+        remedy = Remedy("if this is a copy of it, `undo ID` takes one of the items in `log`", "look")
+        raise GateClosed("this home's file changes were made in an earlier folder at this path", remedy)
     if not any(call.has_bulk for call in calls):
         raise GateClosed(f"the copies for that undo have been {_PRUNED}" if calls else _NOTHING)
     scope = NAMED if id is not None else TASK if whole_task else LATEST
@@ -145,9 +154,10 @@ def calls_for(s: Proposing, command: Json) -> list[Json]:
     if not s.by_person:
         raise Refused("only the person can undo")
     log, wanted = ChangeLog(s), set(command["items"])
-    reversal = Reversal(
-        s, [call for call in (log.calls if command["scope"] == NAMED else log.work) if call.item in wanted]
-    )
+    if command["scope"] == NAMED:
+        reversal = Reversal(s, log.of_item(command["items"][0]))
+    else:
+        reversal = Reversal(s, [call for call in log.work if call.item in wanted])
     _require_something(s, log, reversal)
     pruned = items_of(call for call in log.work_of_task(s) if not call.has_bulk) if command["scope"] == TASK else []
     s.scratch.update(undoing=reversal, pruned=len(pruned))

@@ -27,7 +27,7 @@ def _is_visible(text: str, at: int) -> bool:
 
 
 def _takes_a_joiner(before: str, joiner: str, after: str) -> bool:
-    """Persian, Indic scripts and emoji are spelt with joiners. Anywhere else, one could only disguise a name."""
+    """Persian, Indic scripts and emoji are written with joiners. Anywhere else, one could only disguise a name."""
     if any(ord(before) in script for script in _JOINING_SCRIPTS):
         return before.isprintable()
     is_emoji = [any(ord(char) in block for block in _EMOJI) for char in before + after]

@@ -297,7 +297,8 @@ class Limits:
         counting = [layer for layer in s.layers if layer.counts_calls]
         self._layers = [layer for layer in counting if {"check", "hold"} & layer.handlers.keys()]
         self._may_change_the_table = any(hooks.having(counting, "commands"))
-        # A hook that now objects to what it let through counts proposals or asks the model. Its first answer stands.
+        # Some hooks cannot be asked twice: they count proposals, or ask the model. Such a hook now objects to a call
+        # that it has just let through, and so it is left out.
         with s.rehearsing():
             for call in item.calls if self._layers else ():
                 s.item = as_hooks_see(item, call)

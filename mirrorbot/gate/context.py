@@ -24,7 +24,7 @@ from mirrorbot.plugin import commands, context, hooks
 from mirrorbot.plugin.commands import Command, Table
 from mirrorbot.plugin.hooks import Layer
 from mirrorbot.store import files, ids, locks, migration, pruning
-from mirrorbot.store.history import History, Snapshot
+from mirrorbot.store.queries import History, Snapshot
 from mirrorbot.store.records import DROPPED, OPEN, PENDING, RUNNING, UNKNOWN, Call, Item, Kind, Result, Task, subject_of
 from mirrorbot.store.transaction import Transaction
 
@@ -425,7 +425,7 @@ class Context(context.Proposing, context.Approving):
         return self.asker(messages, tag, schema)
 
     def count_usage(self, usages: list[Json], tag: str) -> None:
-        """A call for text does not wait for the agent's running item, unless a layer may count both in one key."""
+        """A call for text need not wait for the agent's running item, unless a user's layer keeps counts."""
         takes_turns = not self.wants_text or any(each.counts_calls for each in hooks.having(self.layers, "usage"))
         task = None if self.wants_text else self.task_id
         with (

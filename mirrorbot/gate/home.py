@@ -13,7 +13,7 @@ from mirrorbot.lib.errors import BadInput, MirrorError, Remedy
 from mirrorbot.lib.settings import CORE_SETTINGS, LIMITS, MAIN, Settings
 from mirrorbot.lib.types import Json
 from mirrorbot.model import more
-from mirrorbot.plugin import hooks, loader, own_commands
+from mirrorbot.plugin import function_commands, hooks, loader
 from mirrorbot.plugin.commands import PROGRAM, Table
 from mirrorbot.plugin.context import Approving, World
 from mirrorbot.plugin.hooks import Layer
@@ -44,7 +44,7 @@ class Home:
         ours, theirs = loader.load(settings, built_in)
         default_layer, self.make_world = world
         # The files come last, so that one which narrows the table covers every command.
-        program = _layer_with(own_commands.table_of(functions, PROGRAM))
+        program = _layer_with(function_commands.table_of(functions, PROGRAM))
         self.layers = [default_layer, *ours, program, loader.layer_of(more.LAYER, more), *theirs]
         self.layer_names = [layer.name for layer in (*ours, *theirs)]
         self.settle()

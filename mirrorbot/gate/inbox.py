@@ -65,6 +65,10 @@ def item_in_doubt(s: Context, id: str | None) -> Item:
             raise GateClosed(f"the outcome of {named.id} is not in doubt")
         return s.history.complete(named)
     if not s.in_flight:
+        for other in (found.item for found in _others(s.home) if found.item.status == UNKNOWN):
+            raise GateClosed(
+                f"the item in doubt is {other.id}, from {other.source.get('from')}", f"add `--id {other.id}`"
+            )
         raise NothingToDecide(f"no outcome is unknown in {s.settings.home}, so there is nothing to resolve")
     if id is not None and not ids.names(id, s.in_flight.id):
         raise GateClosed(f"the item in doubt is {s.in_flight.id}, not {brief(id)}", LOOK_FIRST)
@@ -131,7 +135,7 @@ def log(home: Home, id: str | None, count: int) -> list[Json]:
     for other in (home, *home.proxy_homes(), *kept_apart) if home.agent.name == MAIN else ():
         with suppress(MirrorError):  # the inbox warns of a damaged one
             history = other.store.history
-            latest = (item for name in history.agents(in_team=False) for item in history.latest_items(name, count))
+            latest = (item for name in history.agents(with_queues=True) for item in history.latest_items(name, count))
             items = latest if id is None else filter(None, [history.find(id)])
             entries += [status.log_entry(history.complete(item, bool(id))) for item in items if item.source]
     return sorted(entries, key=lambda entry: entry["time"])[-count:]

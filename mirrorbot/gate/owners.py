@@ -16,9 +16,9 @@ from contextlib import nullcontext, suppress
 from dataclasses import replace
 from typing import NamedTuple
 
-from mirrorbot.gate import approve, checks, context
-from mirrorbot.gate.approve import Approval
+from mirrorbot.gate import checks, context, decide
 from mirrorbot.gate.context import Context
+from mirrorbot.gate.decide import Approval
 from mirrorbot.gate.home import LINKED_HOMES, Home
 from mirrorbot.gate.inbox import Found
 from mirrorbot.lib import errors, handover
@@ -26,8 +26,8 @@ from mirrorbot.lib.errors import Failed, GateClosed, MirrorError, OutcomeUnknown
 from mirrorbot.lib.types import Json
 from mirrorbot.plugin.commands import ACTS, PROGRAM, READS, Result, Table
 from mirrorbot.store import files, ids, locks
-from mirrorbot.store.history import OWNER_HAS_ENDED
 from mirrorbot.store.log_file import timestamp
+from mirrorbot.store.queries import OWNER_HAS_ENDED
 from mirrorbot.store.records import DENIED, DONE, FAILED, PENDING, RUNNING, UNKNOWN, WITHDRAWN, Item, Kind
 from mirrorbot.store.store import Store
 from mirrorbot.store.transaction import Transaction
@@ -47,7 +47,7 @@ class _NotYet(GateClosed):
 
 class Ending(NamedTuple):
     status: str
-    """done if it ran at all; or denied, withdrawn or unknown."""
+    """denied, withdrawn or unknown; or done, also for a call that failed, whose `result` says so."""
     text: str = ""
     """Why it was denied or withdrawn; or else what the person was told."""
     result: Result | None = None
@@ -72,7 +72,7 @@ class Owner:
         self._is_closed = False
 
     def table(self, caller: str = "") -> Table:
-        """The home's commands. For a `caller`, a layer may answer from what it knew at the last look."""
+        """The home's commands. With a `caller`, a layer may reuse its last list instead of asking a server."""
         s = Context(self._home)
         s.caller = caller
         return s.table
@@ -246,8 +246,9 @@ class Ticket:
 
     def _deny(self, decision: _Decision) -> tuple[Ending, str]:
         reason = decision.request["reason"]
-        with context.writing(self._home, patient=True) as s:
-            return Ending(DENIED, reason or ""), approve.deny(s, self.item, reason, decision.request["signature"])
+        is_aside = self.item.origin.is_aside  # then it need not wait for the agent's running item
+        with nullcontext(Context(self._home)) if is_aside else context.writing(self._home, patient=True) as s:
+            return Ending(DENIED, reason or ""), decide.deny(s, self.item, reason, decision.request["signature"])
 
     def _approve(self, decision: _Decision) -> tuple[Ending, str]:
         def say_how_far(text: str) -> None:
@@ -267,18 +268,18 @@ class Ticket:
                 if isinstance(error, _NotYet) or not isinstance(error, GateClosed):
                     raise
                 why = error.cause
-        # Left waiting, it would catch every retry of its caller's.
+        # If it stayed pending, each retry of the same call would join an item that can never be approved.
         _record_withdrawals(self._home, [self.item], why)
         return Ending(WITHDRAWN, why, error=GateClosed(why, "it is withdrawn, and its caller may ask again")), ""
 
     def _require_its_turn(self, s: Context) -> None:
         item, call = self.item, self.item.calls[0]
+        if twin := _same_call_running(s, item.digest or ""):  # first, since it may end at any moment
+            raise _NotYet(f"the same call is running just now, as {twin}", "see how that ends first")
         if self._note_a_twin() and call.preview.effect != READS:
             with s.store.transaction() as tx:
                 tx.revise(self.item)
             raise _NotYet(f"the same call has run meanwhile, as {self._twin}", "approve again to run it once more")
-        if twin := _same_call_running(s, item.digest or ""):
-            raise _NotYet(f"the same call is running just now, as {twin}", "see how that ends first")
         if not item.origin.is_aside:
             _require_no_doubt(s)
         if call.steps and s.pending and s.pending.record["steps"]:

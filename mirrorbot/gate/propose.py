@@ -14,7 +14,7 @@ from mirrorbot.lib.errors import GateClosed, MirrorError, Refused
 from mirrorbot.lib.types import Json
 from mirrorbot.model import narrow_schema, prompt, replies, transcript, turns
 from mirrorbot.model.budget import BudgetSpent
-from mirrorbot.model.calls import ModelCalls
+from mirrorbot.model.model_calls import ModelCalls
 from mirrorbot.model.transcript import Transcript
 from mirrorbot.plugin import commands
 from mirrorbot.store.records import Item

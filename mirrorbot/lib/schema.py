@@ -7,7 +7,7 @@ from fractions import Fraction
 from typing import Any
 
 from mirrorbot.data.text import brief, did_you_mean, escape
-from mirrorbot.lib import patterns
+from mirrorbot.lib import bounded_regex
 from mirrorbot.lib.types import Json
 
 MAX_STEPS = 200_000  # references let a small schema describe an enormous check
@@ -69,7 +69,7 @@ class _Checker:
     def __init__(self, root: Any, closing: ExitStack, is_foreign: bool) -> None:
         self.root, self._closing, self._is_foreign = root, closing, is_foreign
         self.steps = 0
-        self._matcher: patterns.Matcher | None = None
+        self._matcher: bounded_regex.Matcher | None = None
 
     def first(self, value: Any, schema: Any, path: str, depth: int) -> str | None:
         self.steps += 1
@@ -86,14 +86,14 @@ class _Checker:
         return next(filter(None, self._nested(value, schema, path, depth + 1)), None)
 
     def _fits(self, text: str, pattern: str, path: str) -> bool:
-        if self._is_foreign and patterns.may_differ_on(pattern, text):
+        if self._is_foreign and bounded_regex.may_differ_on(pattern, text):
             return True
         if self._matcher is None:
-            self._matcher = patterns.Matcher()
+            self._matcher = bounded_regex.Matcher()
             self._closing.callback(self._matcher.close)
         try:
             return self._matcher.finds(pattern, text)
-        except patterns.TooSlow:
+        except bounded_regex.TooSlow:
             raise _Uncheckable(
                 f"{path or 'the value'} must match the pattern {brief(pattern)}, which takes too long to check "
                 f"on {brief(text)}; that usually means that it does not match"

@@ -175,7 +175,7 @@ class Table(NamedTuple):
     @property
     def listed(self) -> str:
         """Its columns, for a message."""
-        return ", ".join(map(brief, self.columns[:MOST_LISTED])) + ", ..." * (len(self.columns) > MOST_LISTED)
+        return ", ".join(map(brief, self.columns[:MOST_LISTED])) + (", ..." if len(self.columns) > MOST_LISTED else "")
 
     def lacks(self, name: str) -> str:
         """In words."""

@@ -1,4 +1,4 @@
-"""An http or https address, spelt one way, so that what a person reads is where a request goes."""
+"""An http or https address, in one normal form, so that what a person reads is where a request goes."""
 
 from typing import NamedTuple
 from urllib.parse import quote, urlsplit

@@ -35,7 +35,7 @@ def dollars(amount: float) -> str:
     return f"{whole}.{fraction.rstrip('0'):0<2}"
 
 
-def spell(totals: Json, key: str) -> str:
+def in_words(totals: Json, key: str) -> str:
     if totals[key] is None:
         return "unknown"
     amount = f"${dollars(totals[key])}" if key == "usd" else str(totals[key])
@@ -74,7 +74,7 @@ class Budget(NamedTuple):
             )
             raise BudgetSpent(f"a reply came with no {missing}, so MIRROR_BUDGET ({self}) cannot be kept; {way_out}")
         if totals[self.key] >= self.limit:
-            raise BudgetSpent(f"MIRROR_BUDGET is spent ({spell(totals, self.key)} of {self})", remedy)
+            raise BudgetSpent(f"MIRROR_BUDGET is spent ({in_words(totals, self.key)} of {self})", remedy)
         if cost > (left := self.limit - totals[self.key]) - reserved:
             in_flight = f", less {self._amount(reserved)} for calls in flight" if reserved else ""
             raise BudgetSpent(

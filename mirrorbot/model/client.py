@@ -169,7 +169,7 @@ class Client:
     def _payload(self, response: transport.Response) -> Json:
         text = response.body.decode("utf-8-sig", "replace")
         try:
-            # Spelt afresh, so that an echo of the key cannot hide behind escapes.
+            # Serialized again, so that an echo of the key cannot hide behind escapes.
             text = self._without_keys(json.dumps(json.loads(text), ensure_ascii=False))
             payload = json.loads(text)
         except (ValueError, RecursionError):

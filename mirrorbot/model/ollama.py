@@ -20,11 +20,11 @@ from mirrorbot.data.text import escape
 from mirrorbot.lib.errors import BadInput, Failed
 from mirrorbot.lib.settings import Settings
 from mirrorbot.lib.signals import uninterrupted
-from mirrorbot.model.hub import OPTIONAL_FILES as OPTIONAL_FILES
-from mirrorbot.model.hub import REQUIRED_FILES as REQUIRED_FILES
-from mirrorbot.model.hub import download as download
-from mirrorbot.model.hub import fetch_weights as fetch_weights
-from mirrorbot.model.hub import say as say
+from mirrorbot.model.hugging_face import OPTIONAL_FILES as OPTIONAL_FILES
+from mirrorbot.model.hugging_face import REQUIRED_FILES as REQUIRED_FILES
+from mirrorbot.model.hugging_face import download as download
+from mirrorbot.model.hugging_face import fetch_weights as fetch_weights
+from mirrorbot.model.hugging_face import say as say
 from mirrorbot.store import locks
 
 SHORT_NAMES = (

@@ -7,7 +7,7 @@ from mirrorbot.lib import strictjson
 from mirrorbot.lib.types import Json
 from mirrorbot.model.transcript import LONGEST_OUTPUT, Transcript
 from mirrorbot.plugin.commands import FUNCTION, MOVE, Result, describe
-from mirrorbot.store.history import History
+from mirrorbot.store.queries import History
 from mirrorbot.store.records import Call, Event, Item, Kind
 
 LONGEST_LABEL, LONGEST_QUOTE = 200, 4000

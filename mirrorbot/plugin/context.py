@@ -9,7 +9,7 @@ from mirrorbot.lib.settings import Settings
 from mirrorbot.lib.types import Json
 from mirrorbot.plugin.commands import Table
 from mirrorbot.plugin.hooks import Layer
-from mirrorbot.store.history import History
+from mirrorbot.store.queries import History
 from mirrorbot.store.records import Agent, Call, Item, Result, Task
 from mirrorbot.store.store import Store
 from mirrorbot.store.transaction import Transaction

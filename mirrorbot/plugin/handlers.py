@@ -10,8 +10,8 @@ from typing import Any
 
 from mirrorbot.data.text import did_you_mean, nearest
 from mirrorbot.lib.errors import Broken
+from mirrorbot.plugin.function_commands import options_of
 from mirrorbot.plugin.hooks import FOUND_BY_NAME, HOOKS, Handler, is_marked
-from mirrorbot.plugin.own_commands import options_of
 
 _NEAR_MISS = 0.75
 _RUNS_LATER = inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR

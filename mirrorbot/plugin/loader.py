@@ -13,7 +13,7 @@ from mirrorbot import toplevel
 from mirrorbot.data.text import brief, nearest
 from mirrorbot.lib.errors import BadInput, Broken
 from mirrorbot.lib.settings import Settings
-from mirrorbot.plugin import handlers, own_commands
+from mirrorbot.plugin import function_commands, handlers
 from mirrorbot.plugin.hooks import Layer, guarded
 
 _FOLDER = os.path.join(toplevel.FOLDER, "layers")
@@ -44,7 +44,7 @@ def layer_of(name: str, module: ModuleType, path: str = "") -> Layer:
         raise Broken(f'layer {name}: SETTINGS must be a tuple of names, such as ("MIRROR_SPEED",)')
     warnings: list[str] = []
     hooks = handlers.of(name, module, warnings.append)
-    commands = own_commands.table_of(own_commands.marked_in(module), name)
+    commands = function_commands.table_of(function_commands.marked_in(module), name)
     return Layer(name, module, hooks, commands, path, tuple(warnings))
 
 

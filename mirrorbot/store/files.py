@@ -1,4 +1,4 @@
-"""Mirror Bot's own files. They are written so that a crash leaves the old file or the new one."""
+"""Reading and writing a home's files, so that a crash leaves the old file or the new one."""
 
 import json
 import os

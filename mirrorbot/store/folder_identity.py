@@ -33,6 +33,10 @@ def are_same(one: str, other: str) -> bool:
     return born == other_born and (path == other_path or (inode == other_inode and born != "0"))
 
 
+def have_one_path(one: str, other: str) -> bool:
+    return one.partition("-")[0] == other.partition("-")[0]
+
+
 def _birth_on_linux(folder: str) -> int:
     """In microseconds, or 0. Only the statx system call gives it, and Python has no wrapper for that."""
     statx, answer = getattr(ctypes.CDLL(None), "statx", None), ctypes.create_string_buffer(256)

@@ -34,7 +34,7 @@ from mirrorbot.lib.types import Json
 from mirrorbot.store import files, ids, locks, log_file
 from mirrorbot.store.database import Database
 from mirrorbot.store.folder_identity import identity_of
-from mirrorbot.store.history import OWNER_HAS_ENDED, History
+from mirrorbot.store.queries import OWNER_HAS_ENDED, History
 from mirrorbot.store.records import (
     ACTS,
     AGENTS_FOLDER,
@@ -79,7 +79,7 @@ _NAME = r"\d{8}T\d{9}-([0-9a-f]+)"
 
 def is_needed(home: str) -> bool:
     has_files = any(os.path.exists(os.path.join(home, name)) for name in (COST_STATE, INBOX))
-    return has_files or _has_state(home) or bool(_agent_names(home) or _named_cost_state(home))
+    return has_files or has_state(home) or bool(_agent_names(home) or _named_cost_state(home))
 
 
 def create(database: Database, keys: Keys) -> None:
@@ -204,7 +204,7 @@ class _Source:
 def _sources(home: str) -> list[_Source]:
     """The main agent comes first, if it has a state."""
     sources = []
-    if _has_state(home):
+    if has_state(home):
         sources.append(_Source(home, Agent(MAIN, ""), os.path.join(home, STATE)))
     for name in _agent_names(home):
         folder = os.path.join(home, AGENTS_FOLDER, name)
@@ -221,7 +221,7 @@ def _locked_folders(home: str) -> list[str]:
     agents = [os.path.join(home, AGENTS_FOLDER, name) for name in _agent_names(home)]
     others = [*agents, os.path.join(home, f"{COST_STATE}.d")]
     locked = [folder for folder in others if os.path.exists(os.path.join(folder, locks.OF_THE_STATE))]
-    return [home, *locked] if _has_state(home) or _named_cost_state(home) else locked
+    return [home, *locked] if has_state(home) or _named_cost_state(home) else locked
 
 
 def _agent_names(home: str) -> list[str]:
@@ -235,7 +235,7 @@ def _named_cost_state(home: str) -> str | None:
     return path if saved.get("format") == 1 and "pending" in saved else None
 
 
-def _has_state(home: str) -> bool:
+def has_state(home: str) -> bool:
     """Another program may have a state.json here. Only the main agent minds such a file."""
     try:
         with open(os.path.join(home, STATE), "rb") as file:
@@ -339,6 +339,7 @@ class _Migration:
             }
             in_hand = self._tx.task(given["id"])
             task = in_hand or Task(given["id"], given["agent"], given["text"], given["call"]["at"])
+            self._tx.execute("DELETE FROM tasks WHERE id = ?", task.id)  # so that siblings stay in their order
             self._tx.save_task(task := replace(task, **lineage))
             unheard = [
                 each for each in kept.get("endings", ()) if each["task"] == task.id and each["id"] not in given["heard"]

@@ -5,7 +5,7 @@ import shutil
 from mirrorbot.data.text import clip
 from mirrorbot.lib.settings import Settings
 from mirrorbot.lib.user_files import MIB
-from mirrorbot.store.history import History
+from mirrorbot.store.queries import History
 from mirrorbot.store.records import KEEP, Item, Kind
 from mirrorbot.store.transaction import Transaction
 
@@ -59,7 +59,7 @@ def prune(tx: Transaction, items: list[Item]) -> None:
 
 
 def _protected(history: History, undos: int) -> set[str]:
-    protected = {agent.last_ran for agent in history.agents(in_team=False).values() if agent.last_ran}
+    protected = {agent.last_ran for agent in history.agents(with_queues=True).values() if agent.last_ran}
     for item in history.open_items():
         protected |= {item.id, *history.complete(item).record.get(KEEP, ())}
     return protected | set(history.latest_with_changes(undos))

@@ -23,8 +23,8 @@ OPEN, GIVEN_UP, STOPPED, DROPPED = "open", "give_up", "stopped", "dropped"
 # What a call does to the world.
 READS, CHANGES, ACTS = EFFECTS = ("reads", "changes", "acts")
 
-# A command's kind. MOVE and FUNCTION are the robot's. NOTE, LAST and SUCCESS only talk: LAST may only end a batch,
-# and so may SUCCESS, which is also struck out with any other call.
+# A command's kind. MOVE and FUNCTION are the robot's. NOTE, LAST and SUCCESS only talk. LAST and SUCCESS must be the
+# last call of a batch. SUCCESS claims that the task is done, so striking out any other call strikes it out too.
 TOOL, MOVE, FUNCTION, NOTE, LAST, SUCCESS = "tool", "move", "function", "note", "last", "success"
 TALK = (NOTE, LAST, SUCCESS)
 

@@ -8,10 +8,10 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager, suppre
 
 from mirrorbot.lib.errors import Broken, GateClosed, Remedy
 from mirrorbot.lib.keys import Keys
-from mirrorbot.store import database, files, ids, locks, log_file, migration, own_files
+from mirrorbot.store import database, files, ids, locks, log_file, migration, runtime_files
 from mirrorbot.store.database import Database
-from mirrorbot.store.history import History
-from mirrorbot.store.records import RUNNING, Agent, Item
+from mirrorbot.store.queries import History
+from mirrorbot.store.records import PENDING, RUNNING, Agent, Item
 from mirrorbot.store.transaction import Transaction
 
 PATIENCE_SECONDS = 60
@@ -39,9 +39,7 @@ class Store:
         return self._database.exists() or migration.is_needed(self.home)
 
     def has_anything(self) -> bool:
-        return self.exists() or any(
-            os.path.exists(os.path.join(self.home, each)) for each in own_files.WORTH_COMMITTING
-        )
+        return self.exists() or bool(runtime_files.saved_work_in(self.home))
 
     def make_folder_of(self, item: Item) -> str:
         """Return the private folder for an item's files, which is pruned with it."""
@@ -81,13 +79,17 @@ class Store:
     def move_to(self, other: "Store") -> None:
         """Move this home into one that has no database yet. The move takes effect with one rename."""
         with ExitStack() as locked:
-            for agent in self.history.agents(in_team=False).values():
+            for agent in self.history.agents(with_queues=True).values():
                 locked.enter_context(self.agent_lock(agent))
-            runtime = [path for path in own_files.found_in(self.home) if path != database.FOLDER]
+            for item in self.history.open_items():
+                if item.owner and item.status in (PENDING, RUNNING):  # its owner would go on using this home
+                    raise GateClosed(
+                        f"the home in {self.home} cannot move while {item.id} is open", "decide it, or let it end"
+                    )
+            moved, copied = runtime_files.to_move(self.home) if self.exists() else ([], [])
             try:
-                for path in (*runtime, *own_files.WORTH_COMMITTING):
-                    if path != migration.STATE:  # without the database, it would pass for a home to migrate
-                        files.copy(os.path.join(self.home, path), os.path.join(other.home, path))
+                for path in (*moved, *copied, *runtime_files.saved_work_in(self.home)):
+                    files.copy(os.path.join(self.home, path), os.path.join(other.home, path))
                 if self._database.exists():
                     files.remove(draft := files.draft_for(other._database.folder))
                     files.copy(self._database.folder, draft)
@@ -95,7 +97,7 @@ class Store:
                     files.rename(draft, other._database.folder)
             except OSError as error:
                 raise files.cannot_write(other.home, error) from error
-            for path in (*runtime, database.FOLDER):
+            for path in (*moved, database.FOLDER, *([migration.STATE] if migration.has_state(self.home) else [])):
                 files.remove(os.path.join(self.home, path))
         files.remove_if_empty(os.path.join(self.home, "history"))
 
@@ -129,7 +131,9 @@ class Store:
         """Become the only one to change this agent's state. Unless `patient`, do not wait for a running item."""
         holder, give_up_in_time = (threading.get_ident(), agent.name), self.patience()
         if patient and holder in self._held:
-            raise GateClosed("one gated call cannot wait for another while calls take turns, as under your own layer")
+            raise GateClosed(
+                "one gated function cannot call another: under a layer of your own, calls run one at a time"
+            )
 
         def while_busy() -> None:
             if not patient:
@@ -212,8 +216,8 @@ class Store:
         if agent.name not in self._protected:
             self._protected.add(agent.name)
             if agent.in_team:
-                own_files.protect(os.path.join(self.home, agent.folder), own_files.OF_AN_AGENT)
-            own_files.protect(self.home, own_files.OF_THE_DATABASE)
+                runtime_files.protect(os.path.join(self.home, agent.folder), runtime_files.OF_AN_AGENT)
+            runtime_files.protect(self.home, runtime_files.OF_THE_DATABASE)
 
 
 class HaltSwitch:

@@ -16,7 +16,7 @@ from mirrorbot.lib.settings import MAIN
 from mirrorbot.lib.types import Json
 from mirrorbot.store import files, ids, log_file
 from mirrorbot.store.database import Database
-from mirrorbot.store.history import History, content_of
+from mirrorbot.store.queries import History, content_of
 from mirrorbot.store.records import (
     DENIED,
     DONE,
@@ -96,7 +96,9 @@ class Transaction(History):
             (size,) = self._rows("SELECT total(size) FROM items WHERE agent = ?", name)[0]
             self.set_meta("size", self.meta("size", 0) - int(size))
             self.execute("DELETE FROM items WHERE agent = ?", name)
-            self.execute("DELETE FROM events WHERE agent = ?", name)
+            # Undo must still know that it cannot take back the whole of a task.
+            self.execute("DELETE FROM events WHERE agent = ? AND kind NOT IN (?, ?)", name, Kind.CHANGES, Kind.UNDONE)
+            self.execute("UPDATE events SET bulk = NULL WHERE agent = ?", name)
 
     def save_state(self, agent: str, loaded: Json, base: Json, ours: Json, shared_keys: Collection[str]) -> None:
         """Save `ours`. If the state is no longer what was `loaded`, only the changes since `base` go on top of it."""

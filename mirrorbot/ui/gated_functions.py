@@ -13,7 +13,7 @@ from typing import Any
 from mirrorbot.gate.owners import Owner, Ticket
 from mirrorbot.lib.errors import BadInput, GateClosed, Refused
 from mirrorbot.lib.types import Json
-from mirrorbot.plugin import commands, own_commands
+from mirrorbot.plugin import commands, function_commands
 from mirrorbot.store.records import DENIED, WITHDRAWN
 
 
@@ -89,7 +89,7 @@ def _table_for(function: Callable[..., Any], run: Callable[..., Any]) -> command
     def stand_in(**given: Any) -> Any:
         return run(**given)
 
-    return own_commands.table_of([stand_in if hasattr(function, "__name__") else function], commands.PROGRAM)
+    return function_commands.table_of([stand_in if hasattr(function, "__name__") else function], commands.PROGRAM)
 
 
 def _value_of_an_enum(value: Any) -> Any:

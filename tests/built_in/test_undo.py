@@ -9,6 +9,7 @@ from folder_support import FolderCase, delete, edit, move, needs_bubblewrap, rea
 from support import batch, thorough
 
 from mirrorbot import Failed, GateClosed, Refused
+from mirrorbot.store.folder_identity import identity_of
 
 FORMS = (
     *("echo {2} > {0}", "echo more >> {0}", "mkdir -p {0}", "rm -rf {0}", "mv {0} {1}", "cp -a {0} {1}"),
@@ -49,6 +50,26 @@ class Undoing(FolderCase):
         self.do(move("c", "new/deep/c"))
         self.undo("--task")
         self.assertEqual(snapshot(self.work), before)
+
+    def test_a_removed_agents_part_of_the_task_is_said_to_be_lost(self):
+        os.environ["MIRROR_LAYERS"] += ",team"
+        self.ok("agents", "create", "ann")
+        self.do(write("a"), {"cmd": "delegate", "task": "Help.", "agent": "ann"})
+        self.model.will_say(write("b"))
+        self.ok("approve", self.ok("propose", "--agent", "ann", "--json").json["pending"]["id"])
+        self.ok("agents", "remove", "ann", "--yes")
+        self.assertRegex(self.undo("--task")["text"], "NOT the whole task\n1 of its items")
+
+    def test_a_folder_that_was_restored_from_a_copy_is_undone_by_id(self):
+        self.put("a")
+        id = self.do(delete("a"))["last"]["id"]
+        shutil.copytree(self.work, self.folder / "copy")
+        shutil.rmtree(self.work)
+        (self.folder / "copy").rename(self.work)
+        if not identity_of(str(self.work)).endswith("-0"):  # without a time of birth, it passes for the same
+            self.assert_fails(self.cli("undo"), 4, "an earlier folder at this path", "`undo ID`")
+        self.undo(id)
+        self.assertEqual(list(snapshot(self.work)), ["a"])
 
     def test_an_undo_belongs_to_the_task_that_it_reverses(self):
         self.put("a")

@@ -7,10 +7,11 @@ import re
 import struct
 import sys
 import unittest
+from concurrent.futures import ThreadPoolExecutor
 from unittest import mock
 
 from folder_support import FolderCase, delete, edit, move, read, snapshot, write
-from support import ROOT, Case, batch, posix_only, talk
+from support import ROOT, Case, batch, posix_only, talk, wait_for
 from terminal_session import Terminal
 
 from layers.workspace import text
@@ -99,6 +100,26 @@ class Do(Case):
         self.assert_fails(self.cli("prompt", "Hi", "--dst", "out.txt", MIRROR_BUDGET="100"), 3, "110 of 100")
         self.assertIn("turn: 1 call", self.ok("flow", "list").out)
         self.assertEqual(sorted(snapshot(self.work)), ["a.txt", "flows", "flows/turn.json"])
+
+    def test_a_home_that_moves_takes_no_file_of_the_persons(self):
+        self.do({"cmd": "left"})
+        theirs = [self.write(f"work/{name}", "mine") for name in ("tool-results/a", "flows/a.json")]
+        theirs.append(self.write("work/state.json", '"mine"'))
+        self.model.will_say(read("a.txt"))
+        self.ok("do", "Read it")
+        self.assertEqual([path.read_text().strip('"') for path in theirs], ["mine"] * 3)
+        self.assertNotIn("tool-results", self.model.last_prompt)
+
+    def test_a_home_does_not_move_from_under_a_gated_call(self):
+        def pay() -> str:
+            return "paid"
+
+        with ThreadPoolExecutor() as pool:
+            call = pool.submit(self.bot().gate(pay))
+            (item,) = wait_for(lambda: self.bot().inbox()["inbox"])
+            self.assert_fails(self.cli("do", "Read it"), 4, f"cannot move while {item['id']}")
+            self.ok("approve", item["id"])
+        self.assertEqual(call.result(), "paid")
 
     def test_a_second_job_keeps_the_home_that_the_first_named(self):
         self.model.will_say(read("a.txt"), read("a.txt"))

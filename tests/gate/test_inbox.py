@@ -77,6 +77,18 @@ class Gating(GateCase):
         self.assertRaisesRegex(BadInput, "annotation", self.program.gate, Case.write)
         self.assertEqual(self.program.inbox()["inbox"], [])
 
+    def test_resolve_without_an_id_names_the_call_in_doubt(self):
+        call = self.pool.submit(self.refund, "bug")
+        (id,) = self.waiting(1)
+        self.assertEqual((self.cli("approve", id).code, bool(call.exception())), (5, True))
+        self.assert_fails(self.cli("resolve", "ran"), 4, f"--id {id}")
+
+    def test_a_denial_does_not_wait_for_the_agents_own_item(self):
+        call = self.pool.submit(self.refund, "a")
+        (id,) = self.waiting(1)
+        self.bot().update(lambda s: self.ok("deny", id))  # with the agent's lock held
+        self.assertIsInstance(call.exception(), Refused)
+
     def test_many_approvers_run_each_call_once(self):
         calls = [self.pool.submit(self.refund, order) for order in "ab"]
         with ThreadPoolExecutor(8) as approvers:

@@ -189,6 +189,15 @@ class OutsideEffects(Case):
         self.assertIn("no report", self.ok("resolve", "ran").err)
         self.assertEqual(self.pose(), (0, 4, "N"))
 
+    def test_a_hook_that_fails_after_an_effect_loses_only_its_own_changes(self):
+        self.ok("deny")
+        self.add_layer("def step(s, d): s.state['sent'] = True", "counter")
+        self.add_layer("def after_run(s, d, before): s.state['half'] = s.log('half'); raise Failed('no')", "reporter")
+        os.environ["MIRROR_LAYERS"] = ",".join(sorted(os.environ["MIRROR_LAYERS"].split(",")))
+        self.propose(forward())
+        self.assert_fails(self.cli("approve"), 1, "no")
+        self.assertEqual((self.state()["sent"], "half" in f"{self.state()}{self.log()}"), (True, False))
+
     def test_resolve_at_sets_the_pose(self):
         self.cli("approve", SECOND_UNIT="breaks")
         for bad in ("1,2", "1,2,Q", "a,2,N"):

@@ -32,7 +32,7 @@ def money(amount: float | None) -> str:
     return "unknown" if amount is None else f"${budget.dollars(float(f'{amount:.4g}'))}"
 
 
-def spelt(cost: float, basis: str) -> str:
+def in_words(cost: float, basis: str) -> str:
     return money(cost) if basis == "usd" else f"{cost:.0f} tokens"
 
 
@@ -85,8 +85,8 @@ def why_no_saving(comparison: Json, changes: Json) -> str | None:
     if saving["share"] <= _ROUNDING and after["cost"] < before["cost"]:
         return (
             f"no saving found: uncached, the candidate is {1 - after['cost'] / before['cost']:.0%} cheaper, "
-            f"but it loses the prompt cache, so a call would cost {spelt(after['steady'], basis)} "
-            f"instead of {spelt(before['steady'], basis)}"
+            f"but it loses the prompt cache, so a call would cost {in_words(after['steady'], basis)} "
+            f"instead of {in_words(before['steady'], basis)}"
         )
     if saving["share"] <= _ROUNDING:
         measure = "at steady rates" if basis == "usd" else "in tokens (no prices are known)"

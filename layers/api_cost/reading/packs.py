@@ -99,7 +99,7 @@ def messages(recipe: Json, inputs: str) -> Messages:
 def answers(pack: Json, text: str | None, count: int) -> list[str | None]:
     """Each input's answer, as it would have come alone; None if it is missing or malformed."""
     try:
-        given, spelt = (
+        given, as_written = (
             strictjson.parse(user_files.without_fence(text or ""), numbers_as_text=each) for each in (False, True)
         )
     except strictjson.JsonError:
@@ -107,11 +107,11 @@ def answers(pack: Json, text: str | None, count: int) -> list[str | None]:
     numbers = [str(number) for number in range(1, count + 1)]
     if not isinstance(given, dict) or given.keys() - numbers:  # once misnumbered, no answer can be trusted
         return [None] * count
-    return [_answer(pack, given.get(each), spelt.get(each)) for each in numbers]
+    return [_answer(pack, given.get(each), as_written.get(each)) for each in numbers]
 
 
-def _answer(pack: Json, value: Any, spelt: Any) -> str | None:
-    """`spelt` is the value with its numbers as they were written: 4.50 is not 4.5."""
+def _answer(pack: Json, value: Any, as_written: Any) -> str | None:
+    """`as_written` is the value with its numbers as they were written: 4.50 is not 4.5."""
     if isinstance(value, str) and pack["kind"] in ("JSON", "fenced JSON"):
         with suppress(strictjson.JsonError):
             value = strictjson.parse(user_files.without_fence(value))
@@ -119,7 +119,7 @@ def _answer(pack: Json, value: Any, spelt: Any) -> str | None:
     if value is None or (pack["kind"] and is_json == (pack["kind"] == "text")):
         return None
     if not is_json:
-        return (spelt.strip() or None) if isinstance(spelt, str) else strictjson.compact(value)
+        return (as_written.strip() or None) if isinstance(as_written, str) else strictjson.compact(value)
     with suppress(LookupError, TypeError, AttributeError, ArithmeticError, re.error):  # no schema, or a broken one
         if schema.problem(value, pack["json_schema"]["schema"]):
             return None

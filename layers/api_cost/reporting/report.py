@@ -182,8 +182,8 @@ def _table(found: Json, heading: str) -> list[str]:
     for label in ("before", "after"):
         arm = found[label]
         counts = [_count(arm[key]) for key in ("prompt", "output", "reasoning", "cached")]
-        amounts = [costs.spelt(arm["cost"], found["basis"]), money(arm["billed"])]
-        amounts += [costs.spelt(arm["steady"], found["basis"])] if _has_a_cache(found) else []
+        amounts = [costs.in_words(arm["cost"], found["basis"]), money(arm["billed"])]
+        amounts += [costs.in_words(arm["steady"], found["basis"])] if _has_a_cache(found) else []
         rows.append([label, escape(", ".join(arm["models"])), *counts, *amounts])
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]

@@ -1,4 +1,4 @@
-// Text reaches the page only through these helpers, and only as text. The server has spelt out what is invisible.
+// Text reaches the page only through these helpers, and only as text. The server has escaped what is invisible.
 
 export const byId = (id) => document.getElementById(id);
 
@@ -29,9 +29,9 @@ export function setText(node, text) {
 const drawnFrom = new WeakMap();
 
 export function redraw(node, data, makeChildren) {
-  const spelt = JSON.stringify(data);
-  if (drawnFrom.get(node) === spelt) return;
-  drawnFrom.set(node, spelt);
+  const asText = JSON.stringify(data);
+  if (drawnFrom.get(node) === asText) return;
+  drawnFrom.set(node, asText);
   node.replaceChildren(...makeChildren(data));
 }
 

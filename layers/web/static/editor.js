@@ -29,19 +29,19 @@ export async function openEditor(givesPendingId, values = {}) {
 }
 
 // Values are JSON texts throughout, and the server does the parsing that counts.
-const spelt = (values) => `{${Object.entries(values).map(([key, text]) => `${JSON.stringify(key)}: ${text}`).join(", ")}}`;
+const asText = (values) => `{${Object.entries(values).map(([key, text]) => `${JSON.stringify(key)}: ${text}`).join(", ")}}`;
 
 function showFields(values) {
   const command = commands.find(({ name }) => name === choice.value);
   setText(byId("command-help"), command?.help);
   if (!command) {
-    const whole = textField("JSON", spelt(values));
+    const whole = textField("JSON", asText(values));
     [readCommand, readValues] = [() => whole.input.value, () => values];
     return byId("fields").replaceChildren(whole.label);
   }
   const fields = Object.entries(command.arguments).map(([key, rule]) => argumentField(key, rule, command.optional.includes(key), values[key]));
   readValues = () => ({ cmd: JSON.stringify(command.name), ...Object.fromEntries(fields.flatMap((field) => field.read())) });
-  readCommand = () => spelt(readValues());
+  readCommand = () => asText(readValues());
   byId("fields").replaceChildren(...fields.map(({ label }) => label));
 }
 

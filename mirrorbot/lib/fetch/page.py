@@ -47,7 +47,8 @@ def fetch(url: str, allowed: str, resolve: Resolver = _resolve, connect: Connect
             raise Failed(f"cannot fetch {brief(url, 200)}: {brief(str(error) or type(error).__name__, 200)}") from error
         if response.status not in (301, 302, 303, 307, 308) or "Location" not in response.headers:
             text = _text_of(response, body, target)
-            notes = [f"[HTTP {response.status}]"] * (response.status >= 300) + [f"[from {target}]"] * bool(hop)
+            notes = [f"[HTTP {response.status}]"] if response.status >= 300 else []
+            notes += [f"[from {target}]"] if hop else []
             return Page("\n".join([*notes, text]), is_error=response.status >= 300)
         with suppress(ValueError):
             url = urljoin(str(target), response.headers["Location"])

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, TypeVar, overload
 
 from mirrorbot.lib import schema
 from mirrorbot.lib.errors import BadInput, Broken, Failed, MirrorError
-from mirrorbot.lib.sketch import sketch
+from mirrorbot.lib.schema_summary import sketch
 from mirrorbot.lib.types import Json
 from mirrorbot.plugin import previews
 from mirrorbot.plugin.commands import ACTS, EFFECTS, Command, Preview, Table

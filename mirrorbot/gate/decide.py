@@ -129,11 +129,13 @@ class Approval:
         if result.outcome == FAILED and not self._failure:
             self._failure = self._failure_of(call, result)
         s.outcome = result.outcome
+        if s.went_outside:
+            s.checkpoint()
         try:
             _after_a_call(s, call, before)
         except Failed as error:  # the call was made, so only the hooks' changes are dropped
             self._accept(error)
-            s.state = {**s.state_at_checkpoint, **s.world.place()}
+            s.roll_back()
         return result
 
     def _run(self, call: Call) -> Result:
@@ -383,7 +385,7 @@ def resolve(s: Context, item: Item, outcome: str, at: object) -> str:
         data = {"resolved": outcome, **s.signature()}
         tx.add_result(item, call.number, result)
         tx.add_event(Kind.RESOLVED, item.agent, data, item=item.id, line={**line, **s.world.log_fields()})
-        tx.finish(item, item.at if item.owner and outcome == "ran" else None)
+        tx.finish(item, item.decision.get("at", item.at) if item.owner and outcome == "ran" else None)
 
     s.on_commit(save)
     where = f": {result.output}" if result.output else f", now at {s.pose}" if s.robot and not item.owner else ""

@@ -4,15 +4,17 @@ A home may be any folder, even a project's top. So these files are kept from oth
 workspace shows them, whichever home they belong to.
 """
 
+import glob
 import os
 from collections.abc import Iterator
 from contextlib import suppress
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
+from mirrorbot.lib.errors import Failed
 from mirrorbot.lib.git import Repository
 from mirrorbot.lib.git_ignore import Rules, escaped
-from mirrorbot.store import locks
+from mirrorbot.store import files, locks
 
 
 class Group(NamedTuple):
@@ -32,12 +34,29 @@ OF_AN_AGENT = Group(
 OF_THE_DATABASE = Group(".mirror/mirror.db", (".mirror", ".mirror-*"))
 OF_THE_COST_OPTIMIZER = Group("cost_state.json.d", ("cost_state.json.d", "cost_state.json", "cost_state.json.*"))
 _GROUPS = (OF_AN_AGENT, OF_THE_DATABASE, OF_THE_COST_OPTIMIZER, Group("mirror-agents", ("mirror-agents",)))
-WORTH_COMMITTING = ("flows", "functions.json")  # these are a home's too, but are not hidden
+_MAY_BE_SHARED = ("browser-profile", "tool-results")  # a project may have had such a folder before we wrote to it
 
 
 def found_in(home: str) -> list[str]:
     """The paths, from the home, of those that it has."""
     return sorted({path for group in _groups_in(home) for path in _found_in(home, group)})
+
+
+def to_move(home: str) -> tuple[list[str], list[str]]:
+    """For a home that moves: the paths that go with its database, and those that are only copied."""
+    found = [path for path in found_in(home) if path not in (".mirror", "state.json")]
+    copied = [path for path in found if path in _MAY_BE_SHARED]
+    staying = (*copied, OF_AN_AGENT.marker) if copied else ()  # the marker keeps them hidden from the model
+    return [path for path in found if path not in staying], copied
+
+
+def saved_work_in(home: str) -> list[str]:
+    """The paths of its flows and saved functions. These are worth committing, and so are not hidden."""
+    found = []
+    for path in (*glob.glob("flows/*.json", root_dir=home), "functions.json"):
+        with suppress(Failed):  # another program's
+            found += [path] if files.load_record(os.path.join(home, path)) else []
+    return found
 
 
 def _groups_in(folder: str) -> list[Group]:
@@ -75,7 +94,7 @@ def _found_in(home: str, group: Group) -> Iterator[str]:
             yield from (path for path in paths if any(fnmatchcase(path, name) for name in group.names))
 
 
-class OwnFiles:
+class RuntimeFiles:
     """Those of any home in or around a folder."""
 
     def __init__(self, root: str) -> None:
@@ -94,8 +113,8 @@ class OwnFiles:
 
     def everywhere(self) -> Iterator[str]:
         """Their whole paths. A `history` folder with nothing else in it counts as one."""
-        for folder, inner, files in os.walk(self._root):
-            may_be_a_home = any(group.marker.partition("/")[0] in (*inner, *files) for group in _GROUPS)
+        for folder, inner, names in os.walk(self._root):
+            may_be_a_home = any(group.marker.partition("/")[0] in (*inner, *names) for group in _GROUPS)
             found = set(found_in(folder)) if may_be_a_home else set()
             in_history = {os.path.basename(path) for path in found if os.path.dirname(path)}
             if in_history and in_history >= set(os.listdir(os.path.join(folder, "history"))) - {".gitignore"}:

@@ -76,7 +76,7 @@ class History:
     def snapshot(self, agent: Agent) -> Snapshot:
         """`agent` stands in if there is none of that name."""
         with self.frozen() as history:
-            agents = history.agents(in_team=False)
+            agents = history.agents(with_queues=True)
             agent = agents.get(agent.name, agent)
             return Snapshot(
                 agent,
@@ -87,13 +87,13 @@ class History:
                 has_team=any(each.in_team and each.folder for each in agents.values()),
             )
 
-    def agents(self, in_team: bool = True) -> dict[str, Agent]:
+    def agents(self, with_queues: bool = False) -> dict[str, Agent]:
         """By name: the main agent, then those that a person made, then the workers from the oldest on."""
         found = (Agent(**json.loads(row["data"])) for row in self._rows("SELECT data FROM agents"))
         ordered = sorted(
             found, key=lambda it: (bool(it.folder), len(it.name) if it.is_worker else 0, it.name.casefold())
         )
-        return {agent.name: agent for agent in ordered if agent.in_team or not in_team}
+        return {agent.name: agent for agent in ordered if agent.in_team or with_queues}
 
     def state_of(self, agent: str) -> Json:
         """The agent's own keys, without the shared ones."""
