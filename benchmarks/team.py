@@ -10,9 +10,11 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 from benchmarks.harness import ROOT, ScriptedModel, clean_environment, completion, measure, print_table
+from layers.team import agents
 from layers.web.server import Server
 from mirrorbot import Bot, Json
 
@@ -81,7 +83,7 @@ def inbox_seconds(count: int) -> float:
     """Of the whole command. Each item is another agent's."""
     with team(0) as (bot, env):
         for number in range(count):
-            bot.call("agents", action="create", name=f"a{number}")
+            bot.read(partial(agents.create, name=f"a{number}", about=""))
             bot.as_agent(f"a{number}").offer({"cmd": "remember", "text": "A fact."})
         if len(bot.inbox()["inbox"]) != count:
             raise SystemExit("the inbox lacks an item")
