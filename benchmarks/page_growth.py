@@ -35,8 +35,7 @@ def polling(items: int) -> list[float]:
         for _ in range(items):
             bot.deny(bot.offer({"cmd": "file.list"})["pending"]["id"])
         _, whole, version = poll(address, "")
-        polls = [poll(address, version) for _ in range(2 * RUNS)]
-    return [statistics.median(seconds for seconds, _, _ in polls) * 1000, polls[-1][1], whole]
+        return [poll(address, version)[1], whole]
 
 
 def opening(browser: Browser, calls: int) -> float:
@@ -59,8 +58,7 @@ def main() -> None:
         few.append(opening(browser, 20))
         many.append(opening(browser, 200))
     labels = (
-        "An unchanged poll, with 50 and 2,000 items, ms",
-        "its answer with headers, bytes",
+        "An unchanged poll's answer with its headers, after 50 and 2,000 items, bytes",
         "A changed poll's answer, bytes",
         "Opening the page on 20 and 200 writes of 20 lines, ms",
     )

@@ -14,6 +14,7 @@ import errno
 import os
 import signal
 import sqlite3
+import stat
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from typing import Any
@@ -73,7 +74,8 @@ def arm(mode: str, writes: int) -> None:
 
     def fragile_open(path: Any, mode: str = "r", *rest: Any, **keywords: Any) -> Any:
         file = real_open(path, mode, *rest, **keywords)
-        return _Fragile(file, fuse) if mode in ("wb", "xb", "ab") else file
+        is_on_disk = stat.S_ISREG(os.fstat(file.fileno()).st_mode)  # a proxy's pipe to its client is not
+        return _Fragile(file, fuse) if is_on_disk and mode in ("wb", "xb", "ab") else file
 
     def fragile_replace(source: str, target: str, **folders: int) -> None:
         fuse.burn()
