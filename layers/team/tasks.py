@@ -30,7 +30,7 @@ def count_at_work(history: History) -> int:
 
 
 def is_free(history: History, name: str) -> bool:
-    agent = history.agents().get(name)
+    agent = history.agent(name)
     task = history.task(agent.task if agent else None)
     has_an_item = any(item.agent == name and not item.owner for item in history.open_items())
     return bool(agent) and not (has_an_item or (task and task.text and task.is_open))

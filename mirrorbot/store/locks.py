@@ -81,6 +81,17 @@ def _open(path: str) -> int:
     return os.open(path, os.O_RDWR | os.O_CREAT, 0o666)
 
 
+def giving_up_after(seconds: float, error: Exception) -> WhileBusy:
+    """Return a `while_busy` that raises `error` once that much time has passed from now."""
+    deadline = time.monotonic() + seconds
+
+    def give_up_in_time() -> None:
+        if time.monotonic() > deadline:
+            raise error
+
+    return give_up_in_time
+
+
 @contextmanager
 def exclusive(path: str, while_busy: WhileBusy = lambda: None) -> Iterator[Lock]:
     lock = Lock(path, while_busy)

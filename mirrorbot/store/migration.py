@@ -249,13 +249,8 @@ def has_state(home: str) -> bool:
 
 
 def _patience(folder: str) -> locks.WhileBusy:
-    deadline = time.monotonic() + PATIENCE_SECONDS
-
-    def give_up_in_time() -> None:
-        if time.monotonic() > deadline:
-            raise GateClosed(f"an older Mirror Bot is busy in {folder}", "let it end, then try again")
-
-    return give_up_in_time
+    busy = GateClosed(f"an older Mirror Bot is busy in {folder}", "let it end, then try again")
+    return locks.giving_up_after(PATIENCE_SECONDS, busy)
 
 
 class _Migration:

@@ -95,6 +95,10 @@ class History:
         )
         return {agent.name: agent for agent in ordered if agent.in_team or with_queues}
 
+    def agent(self, name: str) -> Agent | None:
+        rows = self._rows("SELECT data FROM agents WHERE name = ?", name)
+        return Agent(**json.loads(rows[0]["data"])) if rows else None
+
     def state_of(self, agent: str) -> Json:
         """The agent's own keys, without the shared ones."""
         rows = self._rows("SELECT state FROM agents WHERE name = ?", agent)

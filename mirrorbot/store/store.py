@@ -2,7 +2,6 @@
 
 import os
 import threading
-import time
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 
@@ -124,12 +123,12 @@ class Store:
 
     def lock(self, name: str, while_busy: locks.WhileBusy | None = None) -> AbstractContextManager[locks.Lock]:
         """A lock for the whole team. By default, waiting for it ends after a minute."""
-        return locks.exclusive(self.lock_path(name), while_busy or self.patience())
+        return locks.exclusive(self.lock_path(name), while_busy or self._patience())
 
     @contextmanager
     def agent_lock(self, agent: Agent, patient: bool = False) -> Iterator[locks.Lock]:
         """Become the only one to change this agent's state. Unless `patient`, do not wait for a running item."""
-        holder, give_up_in_time = (threading.get_ident(), agent.name), self.patience()
+        holder, give_up_in_time = (threading.get_ident(), agent.name), self._patience()
         if patient and holder in self._held:
             raise GateClosed(
                 "one gated function cannot call another: under a layer of your own, calls run one at a time"
@@ -173,23 +172,14 @@ class Store:
 
     def asking(self, agent: str, what: str = "ask") -> AbstractContextManager[object]:
         """Held during a model call, so that simultaneous proposals pay once."""
-        deadline = time.monotonic() + PROBE_SECONDS
+        busy = GateClosed(
+            "a command is already being asked for", Remedy("`status` shows it once it is pending", "look")
+        )
+        return self.lock(f"{agent}.{what}", locks.giving_up_after(PROBE_SECONDS, busy))
 
-        def give_up() -> None:
-            if time.monotonic() > deadline:
-                remedy = Remedy("`status` shows it once it is pending", "look")
-                raise GateClosed("a command is already being asked for", remedy)
-
-        return self.lock(f"{agent}.{what}", give_up)
-
-    def patience(self) -> locks.WhileBusy:
-        deadline = time.monotonic() + PATIENCE_SECONDS
-
-        def give_up_in_time() -> None:
-            if time.monotonic() > deadline:
-                raise GateClosed(f"another command is busy in {self.home}", "let it end, then try again")
-
-        return give_up_in_time
+    def _patience(self) -> locks.WhileBusy:
+        busy = GateClosed(f"another command is busy in {self.home}", "let it end, then try again")
+        return locks.giving_up_after(PATIENCE_SECONDS, busy)
 
     # Halting needs no database. It makes a batch's lock file one byte longer, which takes no room on a full disk.
 

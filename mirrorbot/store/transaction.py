@@ -75,10 +75,6 @@ class Transaction(History):
 
     # Agents and their state
 
-    def agent(self, name: str) -> Agent | None:
-        rows = self._rows("SELECT data FROM agents WHERE name = ?", name)
-        return Agent(**json.loads(rows[0]["data"])) if rows else None
-
     def add_agent(self, agent: Agent) -> Agent:
         agent = replace(agent, serial=ids.new())
         self.execute("INSERT INTO agents VALUES (?, ?, '{}')", agent.name, self._json(asdict(agent)))
