@@ -2,12 +2,15 @@
 
 import json
 import os
+import time
 
 from built_in.test_api_cost_packing import labelled, lines_of, result
 from folder_support import snapshot
 from mcp_client import text_of
 from stored_work import PROMPT, StoredWork
 from support import posix_only, talk
+
+from mirrorbot.store.folder_identity import birth_of
 
 
 def within(then, now):
@@ -42,6 +45,16 @@ class FormatOne(StoredWork):
         files = {name: content for name, (_, content) in snapshot(self.work).items()}
         self.assertEqual(sorted(files), [*(f"log-{at}.txt" for at in range(5)), "notes.txt", "old", "old/a.txt"])
         self.assertEqual((files["notes.txt"], files["old/a.txt"]), (b"one\r\ntwo\r\n", b"to be deleted\n"))
+
+    def test_a_new_folder_at_the_path_of_a_workspace_inherits_nothing(self):
+        self.unpack("workspace")
+        self.work.rename(self.folder / "renamed")
+        time.sleep(0.02)  # the clock of a file system moves in ticks
+        self.work.mkdir()
+        os.chdir(self.work)
+        if not birth_of(str(self.work)):
+            self.skipTest("this file system keeps no time of birth")
+        self.assert_fails(self.cli("undo"), 2, "no workspace here", "an earlier folder at this path")
 
     def test_a_team_in_mid_delegation_with_memory_and_a_chat(self):
         os.environ["MIRROR_ROBOT"] = "off"

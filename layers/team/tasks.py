@@ -8,7 +8,7 @@ from mirrorbot import BadInput, GateClosed, Json, Remedy, Report
 from mirrorbot.data.text import brief, clip, escape
 from mirrorbot.store import ids
 from mirrorbot.store.queries import History
-from mirrorbot.store.records import PENDING, RUNNING, STOPPED, UNKNOWN, WITHDRAWN, Kind, Task
+from mirrorbot.store.records import PENDING, RUNNING, STOPPED, UNKNOWN, WITHDRAWN, Item, Kind, Task
 from mirrorbot.store.store import Store
 from mirrorbot.store.transaction import Transaction
 
@@ -77,7 +77,9 @@ def tree(history: History) -> list[TaskRow]:
         agents, in_hand = history.agents(), {task.id: task for task in _in_hand(history)}
         tops = [task for task in in_hand.values() if task.parent not in in_hand]
         shown = [task for task in tops if not (agents[task.agent].is_worker and is_free(history, task.agent))]
-        return [row for task in shown for row in _branch(history, task, set(in_hand), 0)]
+        items = {item.agent: item for item in reversed(history.open_items()) if not item.owner}
+        states = {id: _state_of(history, task, items.get(task.agent)) for id, task in in_hand.items()}
+        return [row for task in shown for row in _branch(history, task, states, 0)]
 
 
 def branch_of(top: TaskRow, rows: list[TaskRow]) -> list[TaskRow]:
@@ -85,9 +87,10 @@ def branch_of(top: TaskRow, rows: list[TaskRow]) -> list[TaskRow]:
     return [top, *itertools.takewhile(lambda each: each.depth > top.depth, rows[rows.index(top) + 1 :])]
 
 
-def _branch(history: History, task: Task, in_hand: set[str], depth: int) -> Iterator[TaskRow]:
+def _branch(history: History, task: Task, in_hand: dict[str, str], depth: int) -> Iterator[TaskRow]:
+    """`in_hand` has the state of each agent's latest task."""
     is_in_hand, parent = task.id in in_hand, task.parent if depth else None
-    state = _state_of(history, task) if is_in_hand else _outcome_of(task)
+    state = in_hand.get(task.id) or _outcome_of(task)
     yield TaskRow(task.id, task.agent, task.text or "", state, depth, parent, task.is_open, is_in_hand)
     children = history.children(task.id) if is_in_hand else []
     too_old = [child.id for child in children if child.id not in in_hand][:-ENDED_LISTED]
@@ -96,11 +99,9 @@ def _branch(history: History, task: Task, in_hand: set[str], depth: int) -> Iter
             yield from _branch(history, child, in_hand, depth + 1)
 
 
-def _state_of(history: History, task: Task) -> str:
-    words = {RUNNING: "running", UNKNOWN: "in doubt", PENDING: "waits for you"}
-    for item in history.open_items():
-        if item.agent == task.agent and not item.owner:
-            return words[item.status]
+def _state_of(history: History, task: Task, open_item: Item | None) -> str:
+    if open_item:
+        return {RUNNING: "running", UNKNOWN: "in doubt", PENDING: "waits for you"}[open_item.status]
     if not task.is_open:
         return _outcome_of(task)
     if history.is_asking(task.agent):

@@ -10,7 +10,7 @@ from typing import cast
 
 from . import applying, guard, homes, plan, prompt, undo, verbs
 from mirrorbot import BadInput, Command, Json, Remedy, Verb, hook
-from mirrorbot.lib.settings import Settings
+from mirrorbot.lib.settings import MAIN, Settings
 from mirrorbot.plugin.commands import Table
 from mirrorbot.plugin.context import Approving, Context, Proposing
 from mirrorbot.robot.pose import Pose
@@ -60,7 +60,13 @@ def view(seen: Json, s: Context) -> Json:
 
 
 def before_ask(s: Context, tag: str) -> None:
-    if tag != "propose" or not s.settings.workspace:
+    if not s.settings.workspace:
+        return
+    if not (s.agent.last_proposed or s.memo.get("has begun")) and s.agent.name == MAIN:
+        s.memo["has begun"] = True
+        if word := homes.word_on_an_earlier_folder(s.settings):
+            s.warn(word)
+    if tag != "propose":
         return
     guard.require_narrow(s.settings, s.settings.workspace)
     if not (s.robot or s.task or s.settings.get("MIRROR_GOAL")):

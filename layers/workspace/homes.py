@@ -35,6 +35,23 @@ def adopt(settings: Settings, for_good: bool) -> None:
     settings.workspace, settings.team_home = settings.folder, home
 
 
+def word_on_an_earlier_folder(settings: Settings) -> str | None:
+    """A folder that was restored or cloned again is a new one. The person may want the home of the one before."""
+    folder, workspaces = settings.workspace or settings.folder, os.path.join(settings.state_folder, "workspaces")
+    if settings.named_home or not (folder and os.path.isdir(workspaces)):
+        return None
+    identity, own_home = folder_identity.identity_of(folder), _own_home(settings, folder)
+    names = [name for name in os.listdir(workspaces) if folder_identity.have_one_path(name.partition("-")[2], identity)]
+    paths = [*(os.path.join(workspaces, name) for name in names), migration.home_named_after(workspaces, folder)]
+    homes = {os.path.realpath(path) for path in paths if os.path.isdir(path)} - {os.path.realpath(own_home)}
+    if not homes:
+        return None
+    return (
+        "an earlier folder at this path was a workspace, and this one has none of its agents, flows, spending or undo; "
+        f"to go on with those, add `--home {max(homes, key=os.path.getmtime)}` to your next `do`"
+    )
+
+
 def _home_used_by_do(settings: Settings) -> str | None:
     with suppress(Failed):
         if settings.folder and (

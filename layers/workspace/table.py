@@ -9,7 +9,9 @@ from .folder import explained
 from mirrorbot import Command, Failed, Json, Refused
 from mirrorbot.plugin.commands import Table, Usage
 from mirrorbot.plugin.context import Approving, Context, Proposing
+from mirrorbot.store.folder_identity import are_same, identity_of
 
+_FOLDER, _IDENTITY = "mirror.folder", "mirror.folder_identity"
 _MODULES = (
     (reading, ("file.list", "file.read", "file.search")),
     (changing, ("file.write", "file.edit", "file.move", "file.delete")),
@@ -89,7 +91,7 @@ def _module_of(command: Json) -> Any:
 
 def _preview(s: Context, command: Json) -> Any:
     if command["cmd"] != "web.fetch":
-        s.item["mirror.folder"] = s.settings.workspace
+        s.item[_FOLDER], s.item[_IDENTITY] = s.settings.workspace, identity_of(s.settings.workspace or "")
     with explained(Refused):
         return _module_of(command).preview(s, command)
 
@@ -97,8 +99,7 @@ def _preview(s: Context, command: Json) -> Any:
 def _recheck(s: Approving, command: Json) -> str | None:
     if _module_of(command) not in (reading, fetching):
         s.take_turn("files")  # or two agents could both find a file unchanged, and then both write it
-    folder = s.item.get("mirror.folder")
-    if folder and (folder != s.settings.workspace or os.path.realpath(folder) != folder):
+    if _FOLDER in s.item and not _is_the_same_folder(s.item, s.settings.workspace or ""):
         return "it was proposed for another workspace"
     try:
         with explained(Refused):
@@ -106,6 +107,12 @@ def _recheck(s: Approving, command: Json) -> str | None:
     except Refused as error:
         return str(error)
     return None
+
+
+def _is_the_same_folder(call: Json, folder: str) -> bool:
+    """It may have been renamed since, but not replaced by a link."""
+    is_renamed = are_same(call.get(_IDENTITY, ""), identity_of(folder))
+    return (call[_FOLDER] == folder or is_renamed) and os.path.realpath(folder) == folder
 
 
 def _run(s: Context, command: Json) -> Any:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from .guard import require_narrow
+from .homes import word_on_an_earlier_folder
 from .undo import ChangeLog, choose
 from mirrorbot import BadInput, Control, Json, Report, Verb
 from mirrorbot.lib.settings import MAIN
@@ -49,7 +50,10 @@ def do(bot: "Bot", text: str, then: list[str] | None = None) -> str:
 
 def undo(bot: "Bot", id: str | None = None, task: bool = False, replaces: str | None = None) -> Report:
     if not bot.settings.workspace:
-        raise BadInput("there is no workspace here", "go to a folder where `do` was used, or set MIRROR_WORKSPACE")
+        remedy = (
+            word_on_an_earlier_folder(bot.settings) or "go to a folder where `do` was used, or set MIRROR_WORKSPACE"
+        )
+        raise BadInput("there is no workspace here", remedy)
     if id is not None and task:
         raise BadInput("give an ID or --task, not both")
     bot = bot.as_agent(bot.read(lambda s: _agent_who_ran(s, id))) if id else bot

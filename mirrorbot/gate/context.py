@@ -534,7 +534,7 @@ def _finish_definitions_after_a_crash(s: Context) -> None:
 
 
 def locked(home: Home, patient: bool) -> AbstractContextManager[locks.Lock]:
-    if home.agent.serial and home.agent.name not in home.store.history.agents():  # locking would make its folder again
+    if home.agent.serial and not home.store.history.agent(home.agent.name):  # locking would make its folder again
         raise Broken(f"the agent {home.agent.name} has been removed")
     return home.store.agent_lock(home.agent, patient)
 

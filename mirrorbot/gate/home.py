@@ -17,6 +17,7 @@ from mirrorbot.plugin import function_commands, hooks, loader
 from mirrorbot.plugin.commands import PROGRAM, Table
 from mirrorbot.plugin.context import Approving, World
 from mirrorbot.plugin.hooks import Layer
+from mirrorbot.store import migration
 from mirrorbot.store.records import Agent
 from mirrorbot.store.store import Store
 
@@ -59,16 +60,21 @@ class Home:
         hooks.call(self.layers, "choose_home", None, self.settings)
         self.store = Store(self.settings.team_home, self.settings.keys)
         self._use(self.agent_named(name))
+        if migration.is_copy_changed(self.store.home):
+            self.warn_once(
+                f"{migration.STATE} in {self.store.home} was changed by an older version or by hand. It is only a "
+                f"copy, so that change does not count here; the next write keeps it as {migration.CHANGED_COPY}"
+            )
 
     def agent_named(self, name: str) -> Agent:
         if name == MAIN:
             return Agent(MAIN, "")
         if not self.allows_agents:
             raise BadInput("agents need the team layer", "add it to MIRROR_LAYERS")
-        if name not in (known := self.store.history.agents()):
-            cause = f"there is no agent {brief(name)} in {self.store.home}{did_you_mean(name, known)}"
-            raise BadInput(escape(cause), Remedy("`agents` lists them", "look"))
-        return known[name]
+        if (agent := self.store.history.agent(name)) and agent.in_team:
+            return agent
+        cause = f"there is no agent {brief(name)} in {self.store.home}{did_you_mean(name, self.store.history.agents())}"
+        raise BadInput(escape(cause), Remedy("`agents` lists them", "look"))
 
     @property
     def allows_agents(self) -> bool:

@@ -15,11 +15,16 @@ def identity_of(folder: str) -> str:
     The device's number is left out, because it can change from one boot to the next.
     """
     try:
-        found = os.stat(folder)
+        return f"{zlib.crc32(os.fsencode(folder)):08x}-{os.stat(folder).st_ino:x}-{birth_of(folder):x}"
     except OSError:
         return ""
-    born = _birth_on_linux(folder) if sys.platform == "linux" else int(getattr(found, "st_birthtime", 0) * 1e6)
-    return f"{zlib.crc32(os.fsencode(folder)):08x}-{found.st_ino:x}-{born:x}"
+
+
+def birth_of(folder: str) -> int:
+    """In microseconds, or 0 if the file system does not keep it."""
+    if sys.platform == "linux":
+        return _birth_on_linux(folder)
+    return int(getattr(os.stat(folder), "st_birthtime", 0) * 1e6)
 
 
 def are_same(one: str, other: str) -> bool:
@@ -38,7 +43,7 @@ def have_one_path(one: str, other: str) -> bool:
 
 
 def _birth_on_linux(folder: str) -> int:
-    """In microseconds, or 0. Only the statx system call gives it, and Python has no wrapper for that."""
+    """Only the statx system call gives it, and Python has no wrapper for that."""
     statx, answer = getattr(ctypes.CDLL(None), "statx", None), ctypes.create_string_buffer(256)
     if not statx or statx(_AT_FDCWD, os.fsencode(folder), 0, _STATX_BTIME, answer):
         return 0

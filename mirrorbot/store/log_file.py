@@ -86,6 +86,8 @@ def finish_append(path: str, append: Json) -> None:
     if there != wanted:
         with open(path, "ab", opener=files.private) as log:
             log.write(wanted[len(there) :])
+            log.flush()
+            os.fsync(log.fileno())
 
 
 def _at_the_end(path: str, text: str) -> Json:

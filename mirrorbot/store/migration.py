@@ -32,8 +32,8 @@ from mirrorbot.lib.keys import Keys
 from mirrorbot.lib.settings import MAIN
 from mirrorbot.lib.types import Json
 from mirrorbot.store import files, ids, locks, log_file
-from mirrorbot.store.database import Database
-from mirrorbot.store.folder_identity import identity_of
+from mirrorbot.store.database import FOLDER, Database
+from mirrorbot.store.folder_identity import birth_of, identity_of
 from mirrorbot.store.queries import OWNER_HAS_ENDED, History
 from mirrorbot.store.records import (
     ACTS,
@@ -66,11 +66,14 @@ STATE, COST_STATE, INBOX = "state.json", "cost_state.json", ".mirror-inbox"
 PATIENCE_SECONDS = 5
 LOG_BYTES_READ = 1024 * 1024  # decisions that only driver.log knows of are taken from its end
 _COPY_OF = "mirror.copy_of"  # in a state.json that is a copy: the database's identity
+_CHECKSUM = "mirror.checksum"  # in that copy: of all its other keys
+CHANGED_COPY = os.path.join(FOLDER, "changed-state.json")
 _ROBOT_KEYS = ("position", "heading", "map", "visited", "goal_reached", "other_maps", "device")
 # The keys of a state or an item that became rows or fields, or that only served to keep the files in step.
 _STATE_KEYS = """format run last_id pending started task log_tail approved tool_results mirror.home mirror.copy_of
-    mirror.last mirror.transcript mirror.under_way mirror.keep mirror.given mirror.assignment mirror.unread
-    mirror.resting mirror.robot_turn mirror.items_with_changes mirror.tool_results_are_in_transcript"""
+    mirror.checksum mirror.last mirror.transcript mirror.under_way mirror.keep mirror.given mirror.assignment
+    mirror.unread mirror.resting mirror.robot_turn mirror.items_with_changes
+    mirror.tool_results_are_in_transcript"""
 _ITEM_KEYS = "calls previews told caller target agent owner digest alone newest_layer stored"
 _LAYER_BY_KEY = (("function", "functions"), ("task", "steer"), ("tool", "tools"), ("on_device", "device"))
 _START_OF_A_STATE = rb'\W*format": ?1\b'
@@ -113,7 +116,19 @@ def write_state_copy(history: History) -> None:
     if copy := _state_copy(history):
         there = files.read_bytes(path)
         if there != copy and (not there or re.match(_START_OF_A_STATE, there)):
+            if there and is_copy_changed(history.home):
+                files.replace(os.path.join(history.home, CHANGED_COPY), [there])
             files.replace(path, [copy], durably=False)
+
+
+def is_copy_changed(home: str) -> bool:
+    """Whether an older version, or a person, has written to the copy."""
+    saved = _loose_json(os.path.join(home, STATE))
+    return _CHECKSUM in saved and saved.pop(_CHECKSUM) != _checksum_of(saved)
+
+
+def _checksum_of(state: Json) -> int:
+    return zlib.crc32(json.dumps(state, sort_keys=True).encode())
 
 
 def require_no_foreign_state(home: str) -> None:
@@ -122,15 +137,21 @@ def require_no_foreign_state(home: str) -> None:
 
 
 def workspace_home(workspaces: str, folder: str, new_home: str) -> str:
-    """Link `new_home` to the home that was named after this folder's path, if no earlier folder has claimed that."""
-    path, name = os.fsencode(folder), "".join(filter(str.isalnum, os.path.basename(folder)))[:30]
-    old_home = os.path.join(workspaces, f"{name}-{zlib.crc32(path):08x}{zlib.adler32(path):08x}")
+    """Link `new_home` to the home that was named after this folder's path, unless that is an earlier folder's."""
+    old_home = home_named_after(workspaces, folder)
     links = (os.path.realpath(os.path.join(workspaces, each)) for each in os.listdir(workspaces))
     if not os.path.isdir(old_home) or list(links).count(os.path.realpath(old_home)) > 1:
+        return new_home
+    if os.stat(old_home).st_ctime_ns // 1000 < birth_of(folder):  # each command of an older version wrote there
         return new_home
     with suppress(OSError):
         os.symlink(os.path.basename(old_home), new_home)
     return old_home
+
+
+def home_named_after(workspaces: str, folder: str) -> str:
+    path, name = os.fsencode(folder), "".join(filter(str.isalnum, os.path.basename(folder)))[:30]
+    return os.path.join(workspaces, f"{name}-{zlib.crc32(path):08x}{zlib.adler32(path):08x}")
 
 
 def _state_copy(history: History) -> bytes | None:
@@ -141,7 +162,8 @@ def _state_copy(history: History) -> bytes | None:
     shown = task and task.text and {"text": task.text, "outcome": None if task.is_open else task.status}
     gate: Json = {"run": agent.run, "last_id": agent.last_proposed, "pending": None, "started": None, "unfinished": []}
     keys = {**snapshot.shared_state, **snapshot.own_state, **gate, "task": shown or None}
-    return json.dumps({"format": 1, **keys, _COPY_OF: history.meta("identity")}).encode() + b"\n"
+    copy = {"format": 1, **keys, _COPY_OF: history.meta("identity")}
+    return json.dumps({**copy, _CHECKSUM: _checksum_of(copy)}).encode() + b"\n"
 
 
 class _Source:

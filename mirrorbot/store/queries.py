@@ -11,6 +11,7 @@ from typing import Any
 
 from mirrorbot.data.text import brief
 from mirrorbot.lib.errors import BadInput
+from mirrorbot.lib.settings import MAIN
 from mirrorbot.lib.types import Json
 from mirrorbot.store import files, ids, locks
 from mirrorbot.store.database import Database
@@ -76,16 +77,20 @@ class History:
     def snapshot(self, agent: Agent) -> Snapshot:
         """`agent` stands in if there is none of that name."""
         with self.frozen() as history:
-            agents = history.agents(with_queues=True)
-            agent = agents.get(agent.name, agent)
+            agent = history.agent(agent.name) or agent
             return Snapshot(
                 agent,
                 history.state_of(agent.name),
                 history.meta("shared state", {}),
                 history.task(agent.task),
                 [item for item in history.open_items() if item.agent == agent.name],
-                has_team=any(each.in_team and each.folder for each in agents.values()),
+                history._has_team(),
             )
+
+    def _has_team(self) -> bool:
+        """The rows are read one at a time, since a large team shows in the first few."""
+        rows = self._db.execute("SELECT data FROM agents WHERE name != ?", [MAIN]) if self._db else ()
+        return any(Agent(**json.loads(row["data"])).in_team for row in rows)
 
     def agents(self, with_queues: bool = False) -> dict[str, Agent]:
         """By name: the main agent, then those that a person made, then the workers from the oldest on."""

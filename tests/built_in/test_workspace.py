@@ -82,13 +82,34 @@ class Do(Case):
         renamed = self.work.rename(self.folder / "renamed")
         self.work.mkdir()
         os.chdir(self.work)
-        self.assert_fails(self.cli("undo"), 2, "no workspace here")
+        self.assert_fails(self.cli("undo"), 2, "no workspace here", "an earlier folder at this path")
         os.chdir(renamed)
         self.assertIn("WARNING", self.propose(read("notes.txt"))["text"])
         self.ok("deny")
         self.ok("undo")
         self.ok("approve")
         self.assertEqual(sorted(snapshot(renamed)), [".env", "a.txt"])
+
+    def test_an_item_that_waits_survives_a_rename(self):
+        self.model.will_say(delete("a.txt"))
+        self.ok("do", "Tidy")
+        if identity_of(str(self.work)).endswith("-0"):
+            self.skipTest("this file system keeps no time of birth")
+        os.chdir(renamed := self.work.rename(self.folder / "renamed"))
+        self.ok("approve")
+        self.assertEqual(snapshot(renamed), {})
+
+    def test_a_folder_that_is_cloned_again_is_told_how_to_go_on_with_the_old_home(self):
+        self.model.will_say(*[read("a.txt")] * 3)
+        self.assertNotIn("earlier folder", self.ok("do", "Read it").err)
+        old_home = self.status()["workspace"]["home"]
+        if identity_of(str(self.work)).endswith("-0"):
+            self.skipTest("this file system keeps no time of birth")
+        self.work.rename(self.folder / "gone")
+        os.chdir(self.write("work/a.txt", "old\n").parent)
+        self.assertIn(f"add `--home {old_home}` to your next `do`", self.ok("do", "Read it").err)
+        self.ok("do", "Read it again", "--home", old_home)
+        self.assertEqual(self.status()["workspace"]["home"], old_home)
 
     def test_a_folders_own_home_carries_over_when_it_becomes_a_workspace(self):
         self.write("work/flows/turn.json", json.dumps({"format": 1, "parameters": {}, "calls": [{"cmd": "left"}]}))

@@ -60,7 +60,10 @@ class Migrating(Case):
         self.unpack()
         self.status()
         self.write("home/state.json", json.dumps({**self.state(), "position": [9, 9]}))
+        self.assertIn("changed by an older version or by hand", self.ok("status").err)
         self.assertEqual((self.ok("approve", "--json").json["position"], self.state()["position"]), ([2, 2], [2, 2]))
+        self.assertEqual(json.loads((self.home / ".mirror/changed-state.json").read_text())["position"], [9, 9])
+        self.assertEqual(self.ok("status").err, "")
 
 
 class DamagedDatabase(Case):
