@@ -17,7 +17,7 @@ from mirrorbot.lib.errors import NothingToDecide
 from mirrorbot.model import budget
 from mirrorbot.plugin.commands import ACTS, CHANGES
 from mirrorbot.plugin.context import Approving, Context
-from mirrorbot.store import locks, runtime_files
+from mirrorbot.store import locks, private_files
 from mirrorbot.store.records import COST_QUEUE, DONE, UNKNOWN, Item
 from mirrorbot.toplevel import COST_COMMAND
 
@@ -108,8 +108,8 @@ class Slot:
         """Whatever a crash left half done is finished first. Once a write has begun, only renames are left of it."""
         folder = "." if self._named_home else f"{os.path.basename(self.path)}.d"
         queue = self._bot.queue(COST_QUEUE, folder, {NAME: command}, self._named_home)
-        runtime_files.protect(
-            self.history.home, runtime_files.OF_AN_AGENT if self._named_home else runtime_files.OF_THE_COST_OPTIMIZER
+        private_files.protect(
+            self.history.home, private_files.OF_AN_AGENT if self._named_home else private_files.OF_THE_COST_OPTIMIZER
         )
         if (item := queue.read(lambda s: s.in_flight)) and item.status == UNKNOWN:
             output.put_in_place(item.record)

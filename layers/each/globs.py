@@ -11,7 +11,7 @@ from mirrorbot.lib import globs
 from mirrorbot.lib.errors import BadInput
 from mirrorbot.lib.git_ignore import Rules
 from mirrorbot.lib.settings import Settings
-from mirrorbot.store.runtime_files import RuntimeFiles
+from mirrorbot.store.private_files import PrivateFiles
 from mirrorbot.store.secret_files import Secrets
 
 MOST_NAMED = 20
@@ -21,7 +21,7 @@ class Finder:
     """What it finds goes to the model unseen, so it skips secret files unless the person has typed their names."""
 
     def __init__(self, settings: Settings, root: str) -> None:
-        self.root, self._secrets, self._runtime_files = root, Secrets(root, settings.team_home), RuntimeFiles(root)
+        self.root, self._secrets, self._private_files = root, Secrets(root, settings.team_home), PrivateFiles(root)
         self._variables = settings.get
         self._skipped: dict[str, None] = {}
         self._ignored: dict[str, None] = {}
@@ -84,7 +84,7 @@ class Finder:
         ]
 
     def _is_ours(self, path: str) -> bool:
-        return self._runtime_files.holds(os.path.relpath(os.path.realpath(os.path.join(self.root, path)), self.root))
+        return self._private_files.holds(os.path.relpath(os.path.realpath(os.path.join(self.root, path)), self.root))
 
 
 def _first_names(paths: list[str]) -> str:

@@ -9,7 +9,7 @@ from mirrorbot import toplevel
 from mirrorbot.data.text import escape
 from mirrorbot.lib.errors import BadInput, Refused
 from mirrorbot.lib.settings import Settings
-from mirrorbot.store.runtime_files import RuntimeFiles
+from mirrorbot.store.private_files import PrivateFiles
 
 
 def require_usable(folder: str, home: str | None) -> None:
@@ -67,13 +67,13 @@ class Guard:
             if holds(root, place) or (group is always and holds(place, root))
         }
         """Each absolute path that is out of bounds, with whose it is."""
-        self.runtime_files = RuntimeFiles(root)
+        self.private_files = PrivateFiles(root)
         homes = (os.path.realpath(path) for path in (settings.team_home, settings.state_folder))
         self._homes = [home for home in homes if holds(root, home)]
 
     def is_private(self, path: str) -> bool:
         """Whether it is Mirror Bot's own, and may not even be read."""
-        return self.runtime_files.holds(path) or any(
+        return self.private_files.holds(path) or any(
             holds(home, os.path.join(self._root, path)) for home in self._homes
         )
 
@@ -86,7 +86,7 @@ class Guard:
         for place, whose in self.places.items():
             if holds(place, whole) or (with_contents and holds(whole, place)):
                 return f"{shown(path)} {'is' if holds(place, whole) else 'holds'} {whose}, and cannot be changed"
-        return f"{shown(path)} is Mirror Bot's own, and cannot be changed" if self.runtime_files.holds(path) else None
+        return f"{shown(path)} is Mirror Bot's own, and cannot be changed" if self.private_files.holds(path) else None
 
     def require_free(self, path: str, with_contents: bool = False) -> None:
         if objection := self.objection(path, with_contents):

@@ -73,7 +73,7 @@ def command_line(settings: Settings, confinement: str, scratch: str, program: st
             path = path if holds(root, path) else root
             words += ["--tmpfs", path] if path in private and path != root else ["--ro-bind", path, path]
     empty = os.path.join(scratch, "empty")
-    for path in guard.runtime_files.everywhere():
+    for path in guard.private_files.everywhere():
         if not (os.path.islink(path) or any(holds(each, path) for each in private if holds(root, each))):
             words += ["--tmpfs", path, "--remount-ro", path] if os.path.isdir(path) else ["--ro-bind", empty, path]
     for name, value in _environment(settings, network).items():

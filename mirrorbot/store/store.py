@@ -7,7 +7,7 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager, suppre
 
 from mirrorbot.lib.errors import Broken, GateClosed, Remedy
 from mirrorbot.lib.keys import Keys
-from mirrorbot.store import database, files, ids, locks, log_file, migration, runtime_files
+from mirrorbot.store import database, files, ids, locks, log_file, migration, private_files
 from mirrorbot.store.database import Database
 from mirrorbot.store.queries import History
 from mirrorbot.store.records import PENDING, RUNNING, Agent, Item
@@ -38,7 +38,7 @@ class Store:
         return self._database.exists() or migration.is_needed(self.home)
 
     def has_anything(self) -> bool:
-        return self.exists() or bool(runtime_files.saved_work_in(self.home))
+        return self.exists() or bool(private_files.saved_work_in(self.home))
 
     def make_folder_of(self, item: Item) -> str:
         """Return the private folder for an item's files, which is pruned with it."""
@@ -85,9 +85,9 @@ class Store:
                     raise GateClosed(
                         f"the home in {self.home} cannot move while {item.id} is open", "decide it, or let it end"
                     )
-            moved, copied = runtime_files.to_move(self.home) if self.exists() else ([], [])
+            moved, copied = private_files.to_move(self.home) if self.exists() else ([], [])
             try:
-                for path in (*moved, *copied, *runtime_files.saved_work_in(self.home)):
+                for path in (*moved, *copied, *private_files.saved_work_in(self.home)):
                     files.copy(os.path.join(self.home, path), os.path.join(other.home, path))
                 if self._database.exists():
                     files.remove(draft := files.draft_for(other._database.folder))
@@ -206,8 +206,8 @@ class Store:
         if agent.name not in self._protected:
             self._protected.add(agent.name)
             if agent.in_team:
-                runtime_files.protect(os.path.join(self.home, agent.folder), runtime_files.OF_AN_AGENT)
-            runtime_files.protect(self.home, runtime_files.OF_THE_DATABASE)
+                private_files.protect(os.path.join(self.home, agent.folder), private_files.OF_AN_AGENT)
+            private_files.protect(self.home, private_files.OF_THE_DATABASE)
 
 
 class HaltSwitch:

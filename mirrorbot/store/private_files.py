@@ -94,7 +94,7 @@ def _found_in(home: str, group: Group) -> Iterator[str]:
             yield from (path for path in paths if any(fnmatchcase(path, name) for name in group.names))
 
 
-class RuntimeFiles:
+class PrivateFiles:
     """Those of any home in or around a folder."""
 
     def __init__(self, root: str) -> None:
