@@ -99,7 +99,7 @@ class Bot:
                 cause = f"{item.id} came from the {item.origin.via}: {clip(item.record['text'], 400)}"
                 raise GateClosed(cause, f"to run it, say `approve {item.id}`")
             s.on_progress = progress
-            return status.report(self._home, decide.Approval(s, item, skip, s.signature()).run())
+            return status.report(self._home, decide.Approval(s, item, skip, s.signature()).run(), item)
 
     def deny(self, id: str | None = None, reason: str | None = None) -> Json:
         """Discard the item with this ID, or else the pending one."""

@@ -3,13 +3,11 @@
 import os
 import shutil
 import stat
-import subprocess
 import unittest
 
 from support import Case, batch, posix_only
 
-HAS_OVERLAYS = bool(shutil.which("bwrap")) and b"--overlay-src" in subprocess.check_output(["bwrap", "--help"])
-needs_bubblewrap = unittest.skipUnless(HAS_OVERLAYS or os.environ.get("CI"), "needs bubblewrap 0.11 or later")
+needs_bubblewrap = unittest.skipUnless(shutil.which("bwrap") or os.environ.get("CI"), "needs bubblewrap")
 
 
 def read(path, **more):
@@ -32,8 +30,20 @@ def delete(path):
     return {"cmd": "file.delete", "path": path}
 
 
-def sh(script):
-    return {"cmd": "shell.run", "argv": ["sh", "-c", script]}
+def run(*argv, **more):
+    return {"cmd": "shell.run", "argv": list(argv), **more}
+
+
+def sh(script, **more):
+    return run("sh", "-c", script, **more)
+
+
+def start(name, script, **more):
+    return {**sh(script, **more), "cmd": "shell.start", "name": name}
+
+
+def titles(item):
+    return [call["title"] for call in item["calls"]]
 
 
 def snapshot(folder):
@@ -57,7 +67,8 @@ class FolderCase(Case):
         super().setUp()
         self.work = self.folder / "work"
         self.work.mkdir()
-        os.environ.update(MIRROR_WORKSPACE=str(self.work), MIRROR_RUN="sh,python3")
+        os.environ.update(MIRROR_WORKSPACE=str(self.work))
+        self.mirror = self.home / ".mirror-sandbox/files"
         self.ok("task", "Put it in order.")
 
     def put(self, name, content="old\n"):
@@ -76,3 +87,15 @@ class FolderCase(Case):
         item = self.ok("undo", *arguments, "--json").json["pending"]
         self.ok("approve")
         return item
+
+    def review_of(self, command):
+        """Run a program, which may fail. Returns the review that it leaves, or None."""
+        self.propose(command)
+        self.ran = self.cli("approve", "--json").json
+        self.said = self.ran["last"]["calls"][0]["output"]
+        return self.ran["pending"]
+
+    def applied(self, command):
+        review = self.review_of(command)
+        self.ok("approve", review["id"])
+        return review

@@ -16,6 +16,7 @@ from pathlib import Path
 from benchmarks.faults import checker, processes
 from benchmarks.faults.episode import FAULTS, Episode
 from benchmarks.faults.in_a_folder import FolderEpisode
+from benchmarks.faults.in_a_mirror import MirrorEpisode
 from benchmarks.faults.in_a_team import TeamEpisode
 from benchmarks.faults.over_a_table import FlowEpisode
 from benchmarks.faults.through_a_proxy import ProxyEpisode
@@ -25,7 +26,7 @@ from benchmarks.harness import clean_environment, print_table
 FAULTS_PER_HOME = 25
 IN_A_NAMESPACE = "FAULTS_IN_A_NAMESPACE"
 # Homes that start a tool server take longest, so there are fewer of them.
-KINDS = (*["device", "sandbox", "workspace", "team", "device"] * 2, "tools", "proxy", "flows")
+KINDS = (*["device", "sandbox", "workspace", "team", "device"] * 2, "tools", "proxy", "flows", "mirror", "mirror")
 
 
 def run_episode(options: argparse.Namespace, number: int) -> tuple[str, Counter[str], set[str]]:
@@ -48,12 +49,12 @@ def run_episode(options: argparse.Namespace, number: int) -> tuple[str, Counter[
     try:
         chance = random.Random(f"{options.seed} {number}")
         special = {"workspace": FolderEpisode, "proxy": ProxyEpisode, "team": TeamEpisode, "flows": FlowEpisode}
-        episode = special.get(kind, Episode)(world, disk / "home", kind, chance)
+        episode = {**special, "mirror": MirrorEpisode}.get(kind, Episode)(world, disk / "home", kind, chance)
         episode.play(FAULTS_PER_HOME)
     finally:
         world.close()
         if is_small:
-            shutil.copytree(disk, folder / "copy of the disk", symlinks=True)
+            shutil.copytree(disk, folder / "copy of the disk", symlinks=True, ignore=shutil.ignore_patterns("*.halt"))
             subprocess.run(["umount", "--lazy", disk], check=True)
     if episode.found and not options.without:
         print(f"home {number} broke a promise, and is kept in {folder}: {episode.found}", file=sys.stderr)
@@ -76,7 +77,7 @@ def main() -> int:
     parser.add_argument("--only", choices=sorted(set(KINDS)), help="one kind of home")
     parser.add_argument(
         "--without",
-        choices=("lock", "mark", "record", "skip", "copy", "report", "runs"),
+        choices=("lock", "mark", "record", "skip", "copy", "report", "runs", "mirror"),
         help="take a safeguard out; the campaign must then fail",
     )
     options = parser.parse_args()

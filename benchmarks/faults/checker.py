@@ -12,7 +12,7 @@ from typing import Any
 
 LOG_LINE = re.compile(r'\d{4}-\d\d-\d\dT\d\d:\d\d:\d\dZ cmd=\S+( \w+=("(\\.|[^"\\])*"|[^\s":]+(:latest)?))*( \[.*\])?')
 CALL_LINE = re.compile(r" id=(\w+) call=(\d+) outcome=([\w-]+)")
-UNAPPROVED, NOT_AS_SHOWN, TWICE, LOST, UNREADABLE, DISAGREE, HALF_CHANGED, NOT_UNDONE = PROMISES = (
+UNAPPROVED, NOT_AS_SHOWN, TWICE, LOST, UNREADABLE, DISAGREE, HALF_CHANGED, NOT_UNDONE, LEFT_BEHIND = PROMISES = (
     "effect without approval",
     "not the calls shown, in order",
     "done twice",
@@ -21,6 +21,7 @@ UNAPPROVED, NOT_AS_SHOWN, TWICE, LOST, UNREADABLE, DISAGREE, HALF_CHANGED, NOT_U
     "state and log disagree",
     "a file neither old nor new",
     "not undone exactly",
+    "a process left behind",
 )
 Snapshot = dict[str, tuple[int, bytes | None]]
 
@@ -171,15 +172,28 @@ def folders_on_the_way(before: Snapshot, calls: Iterable[Any]) -> list[dict[str,
     stages = [files_of(before)]
     for call in calls:
         stages.append(files := dict(stages[-1]))
-        if call["cmd"] == "shell.run":
-            files["made"] = call["argv"][-1].encode()
-        elif call["cmd"] == "file.write":
+        if call["cmd"] == "file.write":
             files[call["path"]] = call["text"].encode()
         elif call["cmd"] == "file.move":
             files[call["to"]] = files.pop(call["path"])
         else:
             del files[call["path"]]
     return stages
+
+
+def as_a_review_shows(before: Snapshot, calls: Iterable[Any]) -> dict[str, bytes]:
+    """The files once it is applied, going by its titles and diffs alone. None has more than one line."""
+    old, files = files_of(before), files_of(before)
+    for call in (each for each in calls if "cannot be approved" not in each["title"]):
+        verb, path, *rest = call["title"].split(" ")
+        if verb == "move":
+            for each in [each for each in old if each == path or (path.endswith("/") and each.startswith(path))]:
+                files[rest[1] + each[len(path) :]] = files.pop(each)
+        elif verb == "delete":
+            files.pop(path, None)
+        elif not path.endswith("/"):
+            files[path] = "".join(f"{line[1:]}\n" for line in call["body"].split("\n")[2:] if line[0] == "+").encode()
+    return files
 
 
 def _effects_of(ledger: Ledger, id: str, functions: dict[str, Any]) -> list[str]:

@@ -31,9 +31,10 @@ FAULTS = (
     "full disk, real",
     "client killed",
     "approver killed",
+    "supervisor killed",
 )
-KILL, KILL_AT_WRITE, FULL_DISK, RACE, API, DYING, UNLOCKED, RESTORED, ROTATED, HALT, CTRL_C = FAULTS[:-3]
-REALLY_FULL, CLIENT_KILLED, APPROVER_KILLED = FAULTS[-3:]
+KILL, KILL_AT_WRITE, FULL_DISK, RACE, API, DYING, UNLOCKED, RESTORED, ROTATED, HALT, CTRL_C = FAULTS[:-4]
+REALLY_FULL, CLIENT_KILLED, APPROVER_KILLED, SUPERVISOR_KILLED = FAULTS[-4:]
 TIMED = 0.03
 EVENTS = (("approve", "approved"), ("deny", "denied"), ("resolve", "resolved"))
 

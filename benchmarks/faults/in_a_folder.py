@@ -1,7 +1,6 @@
 """An episode in a workspace: batches of file changes and their undoing, both under faults."""
 
 import os
-import shutil
 
 from benchmarks.faults import checker
 from benchmarks.faults.episode import (
@@ -26,7 +25,7 @@ class FolderEpisode(Episode):
     def _set_up(self) -> None:
         self._folder = self.home.with_name("work")
         self._folder.mkdir()
-        os.environ.update(MIRROR_WORKSPACE=str(self._folder), MIRROR_RUN="sh")
+        os.environ.update(MIRROR_WORKSPACE=str(self._folder))
         super()._set_up()
 
     def _round(self) -> None:
@@ -58,10 +57,6 @@ class FolderEpisode(Episode):
                 if not (self._folder / other).exists():
                     choices += [{"cmd": "file.move", "path": path, "to": other}] * 2
             calls.append(self.chance.choice(choices))
-        if (
-            shutil.which("bwrap") and not self._filler and self.chance.random() < 0.3
-        ):  # an overlay may not work on a tmpfs
-            calls.append({"cmd": "shell.run", "argv": ["sh", "-c", 'printf "$0" > made', self._any_text()]})
         return calls
 
     def _any_text(self) -> str:

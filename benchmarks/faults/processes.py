@@ -18,7 +18,9 @@ import mirror
 import mirrorbot
 from benchmarks.faults import inject
 from layers.flows import runs
-from layers.workspace import applying
+from layers.workspace.mirror import Mirror
+from layers.workspace.mirror.sandbox import Mount
+from layers.workspace.packs import Pack
 from mirrorbot import Json
 from mirrorbot.gate.decide import Approval
 from mirrorbot.plugin import loader
@@ -42,13 +44,16 @@ def preload(without: str | None) -> None:
     if without == "skip":
         type.__setattr__(Item, "struck_out", lambda *_: frozenset())
     if without == "copy":
-        vars(applying).update(_with_copies=lambda s, folder, changes: changes)
+        type.__setattr__(Pack, "add", lambda *_: 0)
+    if without == "mirror":
+        mounts = Mirror._mounts
+        type.__setattr__(Mirror, "_mounts", lambda it, *more: [*mounts(it, *more), Mount("--bind", it._root, it._root)])
     if without == "report":
         _report_in_a_commit_of_its_own()
     if without == "runs":
         vars(runs).update(earlier=lambda *_: [])
     if without == "mark":
-        type.__setattr__(Approval, "outside", lambda approval: setattr(approval._s, "went_outside", True))
+        type.__setattr__(Approval, "outside", lambda approval, through: setattr(approval._s, "went_outside", True))
 
 
 def _report_in_a_commit_of_its_own() -> None:

@@ -50,7 +50,7 @@ def run(work: FolderJob) -> tuple[Job, int]:
     with job(work.think) as done:
         work.lay_out(folder := done.folder / "work")
         before = contents(folder)
-        with done.bot(MIRROR_WORKSPACE=str(folder), MIRROR_RUN="python3") as bot:
+        with done.bot(MIRROR_WORKSPACE=str(folder)) as bot:
             done.see_through(bot, work.task)
             if not work.is_done(folder):
                 raise SystemExit(f"not done: {work.name}")
@@ -93,7 +93,7 @@ def _fix(messages: list[Json]) -> Json:
 
 def _is_fixed(folder: Path) -> bool:
     """The model wrote this code, so the test is run in the sandbox too."""
-    with job(lambda messages: {}) as check, check.bot(MIRROR_WORKSPACE=str(folder), MIRROR_RUN="python3") as bot:
+    with job(lambda messages: {}) as check, check.bot(MIRROR_WORKSPACE=str(folder)) as bot:
         with suppress(Failed):
             bot.approve(bot.offer({"cmd": "shell.run", "argv": list(RUN_TESTS)})["pending"]["id"])
         passes = bot.status()["last"]["outcome"] == "done"

@@ -1,6 +1,6 @@
 """What a client is told. Some clients drop the `isError` flag, so the words themselves say whether anything ran."""
 
-from mirrorbot import Ending, Json, StillRunning
+from mirrorbot import Ending, Json, StillRunning, Ticket
 from mirrorbot.lib.errors import MirrorError, OutcomeUnknown
 from mirrorbot.store.records import DENIED, WITHDRAWN
 
@@ -16,9 +16,10 @@ def not_offered(cause: str) -> Json:
     return failure(f"Nothing ran, and nobody was asked: {cause}")
 
 
-def still_waiting(id: str) -> Json:
+def still_waiting(ticket: Ticket) -> Json:
+    state = "Nothing has run yet. This call is" if ticket.id == ticket.first_id else "It has run. Its changes are"
     return failure(
-        f"Nothing has run yet. This call is waiting for a person's approval, as {id}. "
+        f"{state} waiting for a person's approval, as {ticket.id}. "
         "Call again with the same arguments to get its result; that will not run it twice."
     )
 
@@ -38,6 +39,11 @@ def of_error(error: MirrorError) -> Json:
 
 
 def of_ending(id: str, ending: Ending) -> Json:
+    answer = _of_the_call(id, ending)
+    return with_note(answer, ending.remark) if ending.remark else answer
+
+
+def _of_the_call(id: str, ending: Ending) -> Json:
     if ending.status == DENIED:
         reason = f" Their reason: {ending.text}" if ending.text else ""
         return failure(f"A person denied this call, so nothing ran.{reason}")

@@ -95,11 +95,11 @@ class Holding:
                 held.requests.remove(request)
                 if request.is_cancelled and not held.requests:
                     ticket.show_as_awaited(False)
-            return request.answer or (None if request.is_cancelled else answers.still_waiting(ticket.id))
+            return request.answer or (None if request.is_cancelled else answers.still_waiting(ticket))
 
     def _await_the_decision(self, held: _Held, digest: str) -> None:
         ending = held.ticket.wait()
-        answer = answers.of_ending(held.ticket.id, ending)
+        answer = answers.of_ending(held.ticket.first_id, ending)
         with self._lock:
             listening = [request for request in held.requests if not request.is_cancelled]
             if not listening and ending.status in (DONE, DENIED):

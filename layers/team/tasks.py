@@ -131,6 +131,7 @@ def stop(store: Store, id: str) -> Report:
     stopped = [row.agent for row in branch if row.is_open]
     for agent in stopped if task.is_open else ():
         store.halt(agent)
+        store.halt_programs(agent)
     with store.transaction() as tx:
         task, _ = _find(tx, task.id)
         if not task.is_open:

@@ -87,6 +87,7 @@ def _item(s: Context, history: History, item: Item) -> Json:
     for call, result, outcome in zip(shown["calls"], item.results, outcomes, strict=False):
         output = "" if call["format"] == "words" and outcome == "done" else result.output
         call.update(outcome=outcome, output=output, is_cut=len(output) == SHORT_OUTPUT, picture=result.picture)
+        call.update({"keeps_end": True} if result.keeps_end else {})
     if item.status == PENDING:
         shown.update(
             obstacle=history.why_spent(item), verbatim=_for_editing(item.command), is_unawaited=not item.is_awaited
@@ -130,6 +131,7 @@ def _beside_the_calls(item: Item) -> tuple[str, str]:
 
 def _call(call: Call) -> Json:
     shown = {**call.preview._asdict(), "claims_success": call.kind == commands.SUCCESS}
+    shown.update({"is_blocked": True} if call.obstacle else {})
     if call.kind in commands.TALK and call.preview.title.startswith(f"{call.name}:"):
         words = f"{call.preview.title.partition(':')[2]}\n{call.preview.body}".strip()
         shown.update(title=call.name.replace("_", " ").capitalize(), body=words, format="words")

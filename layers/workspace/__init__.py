@@ -1,22 +1,24 @@
-"""Layer 11: real work in a folder, with diffs, a sandbox and undo. With no workspace it changes nothing.
+"""Layer 11: real work in a folder, with diffs, programs and undo. With no workspace it changes nothing.
 
 A command that changes files works out its `Change`s on a picture of the folder (tree.py) when it is proposed. Those
-are what is shown, what is checked again at approval, what is saved as an event before it is done, and what `undo`
-reverses.
+are what is shown, what is checked again at approval, what is saved as an event before it is done (applying.py), and
+what `undo` reverses. Programs run in a copy of the folder (mirror/), and review.py turns what they change into calls.
 """
 
-from types import ModuleType
-from typing import cast
+from typing import TYPE_CHECKING, Any, cast
 
-from . import applying, guard, homes, plan, prompt, undo, verbs
-from mirrorbot import BadInput, Command, Json, Remedy, Verb, hook
-from mirrorbot.lib.settings import MAIN, Settings
-from mirrorbot.plugin.commands import Table
+from . import homes
+from mirrorbot import Command, Control, Json, Report, Verb, hook
+from mirrorbot.lib.settings import Settings
+from mirrorbot.plugin.commands import FollowUp, Table
 from mirrorbot.plugin.context import Approving, Context, Proposing
-from mirrorbot.robot.pose import Pose
+from mirrorbot.store.records import Task
 
-_ALLOWING = ("MIRROR_RUN", "MIRROR_RUN_NETWORK", "MIRROR_SANDBOX", "MIRROR_FETCH")
-SETTINGS = ("MIRROR_WORKSPACE", "MIRROR_RUN_TIMEOUT", *_ALLOWING)
+if TYPE_CHECKING:
+    from mirrorbot import Bot
+
+_ALLOWING = (("MIRROR_RUN", "any"), ("MIRROR_RUN_NETWORK", ""), ("MIRROR_SANDBOX", ""), ("MIRROR_FETCH", "public"))
+SETTINGS = ("MIRROR_WORKSPACE", "MIRROR_RUN_TIMEOUT", "MIRROR_COPY_MB", *dict(_ALLOWING))
 COUNTS_CALLS = False
 
 
@@ -39,63 +41,105 @@ def robot_wanted(settings: Settings) -> bool | None:
 @hook
 def rights(settings: Settings) -> dict[str, list[str]]:
     folders = [settings.workspace] if settings.workspace else []
-    return {"workspace": folders, **{name: settings.entries(name) for name in _ALLOWING}}
+    allowed = {name: settings.entries(name) or ([usual] if usual and folders else []) for name, usual in _ALLOWING}
+    return {"workspace": folders, **{name: [] if each == ["none"] else each for name, each in allowed.items()}}
 
 
 def commands(table: Table, s: Proposing) -> Table:
-    return {**table, **_table().offered(s)} if s.settings.workspace or s.settings.get("MIRROR_FETCH") else table
+    return {**table, **_work().table.offered(s)} if s.settings.workspace or s.settings.get("MIRROR_FETCH") else table
 
 
 @hook
 def find_command(s: Context, name: str) -> Command:
-    return cast(Command, _table().ANY_COMMAND)
+    return cast(Command, _work().table.ANY_COMMAND)
 
 
 def sys(s: Context, compact: bool) -> str | None:
-    return prompt.instructions(s) if s.settings.workspace else None
+    return _work().instructions(s) if s.settings.workspace else None
 
 
 def view(seen: Json, s: Context) -> Json:
-    return {**prompt.listing(s), **seen} if s.settings.workspace else seen
+    if not s.settings.workspace:
+        return seen
+    programs = [each["summary"] for each in _work().started_programs(s)]
+    return {**_work().prompt.listing(s), **({"programs": programs} if programs else {}), **seen}
 
 
 def before_ask(s: Context, tag: str) -> None:
-    if not s.settings.workspace:
-        return
-    if not (s.agent.last_proposed or s.memo.get("has begun")) and s.agent.name == MAIN:
-        s.memo["has begun"] = True
-        if word := homes.word_on_an_earlier_folder(s.settings):
-            s.warn(word)
-    if tag != "propose":
-        return
-    guard.require_narrow(s.settings, s.settings.workspace)
-    if not (s.robot or s.task or s.settings.get("MIRROR_GOAL")):
-        remedy = Remedy('give one with `do "TEXT"`, or follow up with `say --reopen TEXT`', "task")
-        raise BadInput("a workspace needs a task", remedy)
+    if s.settings.workspace:
+        _work().before_ask(s, tag)
 
 
 def hold(item: Json, s: Context) -> Json:
-    return item if s.in_batch else plan.with_its_cost_in_undos(undo.with_remarks(item, s), s)
+    return _work().hold(item, s) if s.settings.workspace and not s.in_batch else item
 
 
-def after_run(s: Approving, command: Json, before: Pose) -> None:
-    if s.outcome in ("ran", "not-ran") and s.settings.workspace:
-        applying.remove_drafts(s)
+@hook
+def follow_up(s: Approving) -> FollowUp | None:
+    return _work().follow_up(s) if s.settings.workspace else None
+
+
+@hook
+def after_item(s: Approving) -> None:
+    if s.settings.workspace:
+        _work().after_item(s)
+
+
+def after_deny(s: Approving, command: Json, reason: str | None) -> None:
+    if s.settings.workspace:
+        _work().after_deny(s, command)
+
+
+@hook
+def task_ended(s: Context, task: Task) -> None:
+    if s.settings.workspace:
+        _work().task_ended(s, task)
+
+
+def close(s: Context) -> None:
+    """A proxy's client has no task for its programs to end with."""
+    if names := s.memo.pop("started for a caller", None):
+        _work().stop_programs(s, names)
 
 
 def status(info: Json, s: Context) -> Json:
     if not s.settings.workspace:
         return info
     folder, home = s.settings.workspace, s.settings.home
-    return {**info, "workspace": {"folder": folder, "home": home, "summary": f"{folder}, with its home in {home}"}}
+    workspace = {"folder": folder, "home": home, "summary": f"{folder}, with its home in {home}"}
+    return {**info, "workspace": workspace, "programs": _work().started_programs(s)}
 
 
 def cli() -> list[Verb]:
-    return verbs.declared()
+    which: dict[str, Json] = {
+        "id": {"nargs": "?", "metavar": "ID", "help": "this item, rather than the latest that changed files"},
+        "--task": {"action": "store_true", "help": "every item of the task"},
+    }
+    where = {"path": {"nargs": "?", "metavar": "PATH", "help": "such as node_modules; else all that is not reviewed"}}
+    return [
+        Verb("do", "carry out a task in the current folder", {"text": {"metavar": "TEXT"}}, _do),
+        Verb("undo", "propose the reverse of an item's file changes", which, _undo, controls=_undo_buttons),
+        Verb("apply", "propose changes that programs have left in the mirror", where, _apply),
+    ]
 
 
-def _table() -> ModuleType:
-    """The commands are imported only where there is a workspace."""
-    from . import table
+def _do(bot: "Bot", **arguments: Any) -> str:
+    return str(_work().verbs.do(bot, **arguments))
 
-    return table
+
+def _undo(bot: "Bot", **arguments: Any) -> Report:
+    return cast(Report, _work().verbs.undo(bot, **arguments))
+
+
+def _apply(bot: "Bot", **arguments: Any) -> Report:
+    return cast(Report, _work().verbs.apply(bot, **arguments))
+
+
+def _undo_buttons(s: Context) -> list[Control]:
+    return list(_work().verbs.undo_buttons(s)) if s.settings.workspace else []
+
+
+def _work() -> Any:
+    from . import work
+
+    return work

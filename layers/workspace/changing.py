@@ -1,13 +1,12 @@
 """`file.write`, `file.edit`, `file.move` and `file.delete`. Each refusal says what to do instead."""
 
 import bisect
-import io
 import itertools
 import os
 import re
 
 from . import applying, plan, seen_files, text
-from .folder import FILE, FOLDER, LINK, PIPE, SPECIAL, Node, first_few, joined, parent_of, shown
+from .folder import FILE, FOLDER, LINK, PIPE, SPECIAL, Node, amount, first_few, joined, parent_of, shown
 from .prompt import AGENTS
 from .reading import PATH, named, require, require_same_place
 from .text import Text
@@ -16,7 +15,6 @@ from mirrorbot import Json
 from mirrorbot.data.text import counted
 from mirrorbot.lib.errors import Refused
 from mirrorbot.lib.keys import MASK
-from mirrorbot.lib.user_files import MIB
 from mirrorbot.plugin.commands import CHANGES, Preview
 from mirrorbot.plugin.context import Approving, Context
 
@@ -26,7 +24,7 @@ _OR_WRITE = "or give the whole corrected text with file.write"
 
 def preview(s: Context, command: Json) -> Preview:
     if s.scratch.get("after_a_program"):
-        raise Refused("no file change may follow shell.run in a batch; put it first, or wait for the program's output")
+        raise Refused("no file change may follow a program in a batch; put it first, or wait for the program's output")
     if re.search("[\ud800-\udfff]", command.get("text", "") + command.get("new", "")):
         raise Refused(f"the text for {shown(command['path'])} holds half of a character, which cannot be saved")
     tree, name = plan.picture(s), command["cmd"]
@@ -49,15 +47,15 @@ def preview(s: Context, command: Json) -> Preview:
 def recheck(s: Context, command: Json) -> None:
     tree = plan.for_recheck(s)
     require_same_place(tree, command["path"], s.item[PATH], follow=command["cmd"] in ("file.write", "file.edit"))
-    plan.require_fit(s, tree, plan.planned(s))
+    plan.require_fit(s, tree, plan.planned(s.item))
 
 
 def run(s: Approving, command: Json) -> None:
-    changes, path = plan.planned(s), s.item[PATH]
+    changes, path = plan.planned(s.item), s.item[PATH]
     data = _new_bytes(Tree(s.settings.workspace or ""), path, command, changes[0])
     if data and changes[0].after and Node.holding(data, 0).mark != changes[0].after.mark:
         raise Refused(f"{shown(path)} has changed")
-    applying.apply(s, changes, lambda change: io.BytesIO(data))
+    applying.apply(s, changes, lambda change: [data])
     seen_files.save_seen(s, _note_as_seen(seen_files.seen(s), command, path, changes[-1]))
 
 
@@ -212,7 +210,7 @@ def _delete(s: Context, tree: Tree, path: str, command: Json) -> Plan:
         plan.guard(s).require_free(each)
         if node.kind == SPECIAL:
             raise Refused(f"{shown(each)} is a {SPECIAL}, which could not be brought back; ask the person to delete it")
-    what = f"a link to {shown(top.mark)}, which stays" if top.kind == LINK else _amount(size)
+    what = f"a link to {shown(top.mark)}, which stays" if top.kind == LINK else amount(size)
     if top.kind == FOLDER:
         count = sum(node.kind != FOLDER for node in nodes)
         what = f"a folder with {counted(count, 'file')}, {what}"
@@ -226,7 +224,3 @@ def _delete(s: Context, tree: Tree, path: str, command: Json) -> Plan:
         tree.removal(path),
         None,
     )
-
-
-def _amount(size: int) -> str:
-    return f"{size} bytes" if size < MIB else f"{size / MIB:.1f} MiB"

@@ -23,4 +23,4 @@ def run(s: Approving, command: Json) -> Result:
 
 
 def _allowed(s: Context) -> str:
-    return s.settings.get("MIRROR_FETCH") or "(none)"
+    return s.settings.get("MIRROR_FETCH") or ("public" if s.settings.workspace else "none")

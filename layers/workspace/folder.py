@@ -6,9 +6,10 @@ Paths here are relative, with `/` between their parts, and have had their links 
 import errno
 import hashlib
 import io
+import itertools
 import os
 import stat
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
@@ -17,7 +18,6 @@ from mirrorbot.data.text import escape
 from mirrorbot.lib import user_files
 from mirrorbot.lib.errors import MirrorError
 from mirrorbot.plugin.previews import word
-from mirrorbot.store import files
 
 FILE, FOLDER, LINK, PIPE, SPECIAL = "file", "folder", "link", "named pipe", "socket or device"
 LARGEST_HASHED = 16 * user_files.MIB  # a larger file is known by its size and time
@@ -39,6 +39,11 @@ class Node(NamedTuple):
     @classmethod
     def holding(cls, data: bytes, mode: int) -> "Node":
         return cls(FILE, mode, hashlib.sha256(data).hexdigest(), len(data))
+
+    @property
+    def fingerprint(self) -> str:
+        """Equal for two nodes that are the `same`."""
+        return f"{self.kind} {0 if self.kind == LINK else self.mode & 0o777:o} {self.mark}"
 
 
 def same(one: Node | None, other: Node | None) -> bool:
@@ -63,6 +68,16 @@ def joined(folder: str, name: str) -> str:
 
 def parent_of(path: str) -> str:
     return path.rpartition("/")[0]
+
+
+def ancestors_of(path: str) -> Iterator[str]:
+    """The folders on the way to it, from the root on."""
+    yield ""
+    yield from itertools.accumulate(path.split("/")[:-1], joined)
+
+
+def amount(size: int) -> str:
+    return f"{size} bytes" if size < user_files.MIB else f"{size / user_files.MIB:.1f} MiB"
 
 
 @contextmanager
@@ -113,7 +128,7 @@ class Folder:
         if node.size > LARGEST_HASHED:
             return node._replace(mark=f"{node.size} bytes at {node.modified}")
         with self.open(path) as file:
-            return node._replace(mark=hashlib.sha256(file.read(LARGEST_HASHED + 1)).hexdigest())
+            return node._replace(mark=hashlib.sha256(file.read(node.size + 1)).hexdigest())
 
     def open(self, path: str) -> io.BufferedReader:
         with self.at(path) as (parent, name):
@@ -142,62 +157,56 @@ class Folder:
         finally:
             os.close(descriptor)
 
-    def put(
-        self, path: str, old: Node | None, new: Node | None, content: io.BufferedIOBase | None, access: Access | None
-    ) -> None:
-        """One atomic step. A folder is only made where nothing is, and only removed if it is empty."""
+    # Changing it. None of these is durable until its file and its folder have been synced.
+
+    def write_draft(self, path: str, new: Node, content: Iterable[bytes], access: Access | None) -> None:
+        """Make a file, a link or a pipe where nothing is."""
         with self.at(path) as (parent, name):
-            if new is None:
-                (os.rmdir if old and old.kind == FOLDER else os.unlink)(name, dir_fd=parent)
-            elif new.kind != FOLDER:
-                _replace(parent, name, new, content, access)
+            if new.kind == LINK:
+                os.symlink(new.mark, name, dir_fd=parent)
+            elif new.kind == PIPE:
+                os.mkfifo(name, dir_fd=parent)
+                os.chmod(name, new.mode, dir_fd=parent)
             else:
-                if old is None:
-                    os.mkdir(name, new.mode | 0o700, dir_fd=parent)
-                _set_mode_of_folder(parent, name, new, access)
-            _sync(parent)
+                _write_file(parent, name, new, content, access)
+
+    def put_folder(self, path: str, old: Node | None, new: Node, access: Access | None) -> None:
+        with self.at(path) as (parent, name):
+            if old is None:
+                os.mkdir(name, new.mode | 0o700, dir_fd=parent)
+            _set_mode_of_folder(parent, name, new, access)
+
+    def remove(self, path: str, old: Node | None) -> None:
+        """A folder must be empty."""
+        with self.at(path) as (parent, name):
+            (os.rmdir if old and old.kind == FOLDER else os.unlink)(name, dir_fd=parent)
 
     def rename(self, path: str, to: str) -> None:
         with self.at(path) as (source, old_name), self.at(to) as (target, new_name):
-            os.rename(old_name, new_name, src_dir_fd=source, dst_dir_fd=target)
-            _sync(target)
+            os.replace(old_name, new_name, src_dir_fd=source, dst_dir_fd=target)
 
     def remove_draft(self, path: str) -> None:
-        with suppress(OSError), self.at(path) as (parent, name):
-            os.unlink(files.draft_for(name), dir_fd=parent)
-
-
-def _replace(parent: int, name: str, new: Node, content: io.BufferedIOBase | None, access: Access | None) -> None:
-    draft = files.draft_for(name)
-    try:
-        with suppress(FileNotFoundError):
-            os.unlink(draft, dir_fd=parent)
-        if new.kind == LINK:
-            os.symlink(new.mark, draft, dir_fd=parent)
-        elif new.kind == PIPE:
-            os.mkfifo(draft, dir_fd=parent)
-            os.chmod(draft, new.mode, dir_fd=parent)
-        else:
-            _write_draft(parent, draft, new, content, access)
-        os.replace(draft, name, src_dir_fd=parent, dst_dir_fd=parent)
-    except BaseException:
         with suppress(OSError):
-            os.unlink(draft, dir_fd=parent)
-        raise
+            self.remove(path, None)
+
+    def sync_file(self, path: str) -> None:
+        with self.open(path) as file:
+            os.fsync(file.fileno())
+
+    def sync_folder(self, path: str) -> None:
+        with suppress(OSError), self.at(joined(path, "")) as (descriptor, _):  # it may be gone, or unable to
+            os.fsync(descriptor)
 
 
-def _write_draft(parent: int, draft: str, new: Node, content: io.BufferedIOBase | None, access: Access | None) -> None:
-    assert content
-    with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600, dir_fd=parent), "wb") as file:
-        while chunk := content.read(user_files.MIB):
-            file.write(chunk)
+def _write_file(parent: int, name: str, new: Node, content: Iterable[bytes], access: Access | None) -> None:
+    with open(os.open(name, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600, dir_fd=parent), "wb") as file:
+        file.writelines(content)
         file.flush()
         if access:
             access.give_to(file.fileno(), new.mode)
         os.fchmod(file.fileno(), new.mode)
         if new.modified:
             os.utime(file.fileno(), ns=(new.modified, new.modified))
-        os.fsync(file.fileno())
 
 
 def _set_mode_of_folder(parent: int, name: str, new: Node, access: Access | None) -> None:
@@ -209,8 +218,3 @@ def _set_mode_of_folder(parent: int, name: str, new: Node, access: Access | None
         os.fchmod(descriptor, new.mode | (0 if new.modified else os.fstat(descriptor).st_mode & stat.S_ISGID))
     finally:
         os.close(descriptor)
-
-
-def _sync(folder: int) -> None:
-    with suppress(OSError):  # some file systems cannot sync a folder
-        os.fsync(folder)

@@ -70,12 +70,18 @@ class Guard:
         self.private_files = PrivateFiles(root)
         homes = (os.path.realpath(path) for path in (settings.team_home, settings.state_folder))
         self._homes = [home for home in homes if holds(root, home)]
+        self._hidden = {*self._homes, *(os.path.realpath(path) for path in (*config, *_git_folders(root)))}
 
     def is_private(self, path: str) -> bool:
         """Whether it is Mirror Bot's own, and may not even be read."""
         return self.private_files.holds(path) or any(
             holds(home, os.path.join(self._root, path)) for home in self._homes
         )
+
+    def is_hidden_from_programs(self, path: str) -> bool:
+        """Git's own and Mirror Bot's own stay out of the mirror. The folders on the way have been asked about."""
+        is_named = path.rpartition("/")[2] == ".git" or f"{self._root}/{path}" in self._hidden
+        return is_named or self.private_files.is_one(path)
 
     def objection(self, path: str, with_contents: bool = False) -> str | None:
         if not path:

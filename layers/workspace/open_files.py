@@ -18,8 +18,9 @@ _SIDE_FILES = ("-wal", "-shm", "-journal")  # SQLite's, which belong to whoever 
 
 
 class Writers:
-    def __init__(self, folder: Folder) -> None:
-        self._folder = folder
+    def __init__(self, folder: Folder, is_private: bool = False) -> None:
+        """A private folder is our own account's, and on a local disk."""
+        self._folder, self._is_private = folder, is_private
 
     def objection(self, change: Change) -> str | None:
         if not any(node and node.kind == FILE for node in (change.before, change.after)):
@@ -46,7 +47,8 @@ class Writers:
                 fcntl.fcntl(file, fcntl.F_SETLEASE, fcntl.F_RDLCK)  # closing the file gives it back
             except OSError as error:
                 # Only a file's owner can ask, and a network's file system refuses a lease for reasons of its own.
-                is_sure = error.errno == errno.EAGAIN and os.major(os.fstat(file.fileno()).st_dev) != 0
+                is_local = self._is_private or os.major(os.fstat(file.fileno()).st_dev) != 0
+                is_sure = error.errno == errno.EAGAIN and is_local
                 return is_sure or _identity(os.fstat(file.fileno())) in self._seen_in_proc
         return False
 

@@ -1,5 +1,6 @@
 """An item's planned changes: the picture of the folder that its calls share, and whether they still fit."""
 
+import json
 from collections.abc import Iterable
 
 from .folder import FILE
@@ -10,6 +11,7 @@ from mirrorbot import Json, Refused
 from mirrorbot.lib.user_files import MIB
 from mirrorbot.plugin.context import Context
 from mirrorbot.store import files, pruning
+from mirrorbot.store.folder_identity import identity_of
 from mirrorbot.store.records import KEEP
 from mirrorbot.store.secret_files import Secrets
 
@@ -43,15 +45,26 @@ def too_much(paths: int, size: int) -> str | None:
     return None
 
 
+def identity(s: Context) -> str:
+    return str(s.scratch.get("identity") or s.scratch.setdefault("identity", identity_of(s.settings.workspace or "")))
+
+
 def keep(s: Context, changes: list[Change]) -> None:
     """Keep a preview's changes in its call, so that exactly those are checked again and made."""
-    s.item[_PLANNED] = [change.as_json() for change in changes]
-    sizes = (each.before.size + files.BLOCK for each in changes if each.before and needs_a_copy(each))
-    s.scratch["bytes to copy"] = s.scratch.get("bytes to copy", 0) + sum(sizes)
+    s.item.update(record_of(s, changes))
 
 
-def planned(s: Context) -> list[Change]:
-    return [Change.of(saved) for saved in s.item[_PLANNED]]
+def record_of(s: Context, changes: list[Change]) -> Json:
+    sizes = (each.before.size for each in changes if each.before and needs_a_copy(each))
+    if any(map(needs_a_copy, changes)):
+        s.scratch["bytes to copy"] = s.scratch.get("bytes to copy", files.BLOCK) + sum(sizes)
+    # As one text, which takes a quarter of the memory. An item may have tens of thousands.
+    return {_PLANNED: json.dumps([change.as_json() for change in changes], separators=(",", ":"))}
+
+
+def planned(call: Json) -> list[Change]:
+    """Of a call's record."""
+    return [Change.of(saved) for saved in json.loads(call.get(_PLANNED, "[]"))]
 
 
 def needs_a_copy(change: Change) -> bool:
@@ -60,7 +73,7 @@ def needs_a_copy(change: Change) -> bool:
 
 def require_fit(s: Context, tree: Tree, changes: Iterable[Change]) -> None:
     """Try the changes on the picture."""
-    writers = Writers(tree.folder)
+    writers = s.scratch.setdefault("writers", Writers(tree.folder)) if s.is_rehearsal else Writers(tree.folder)
     for change in changes:
         for path in filter(None, (change.path, change.to)):
             guard(s).require_free(path, with_contents=bool(change.to))

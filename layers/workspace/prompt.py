@@ -29,10 +29,18 @@ HOW_TO_FIX = (
     "\nIf a test fails, read both the test and the code in that first batch, and end it with shell.run of the test. "
     "Then change only the line that is wrong, and run the test again."
 )
+ABOUT_THE_MIRROR = (
+    "\nPrograms run in a copy of the folder, with no network but their listed hosts and with an empty /tmp. The person "
+    "then reviews the files and the git commits that they have made. No file change may follow a program in a batch."
+)
 
 
-def instructions(s: Context) -> str:
-    how = HOW_TO_WORK + (HOW_TO_FIX if s.settings.get("MIRROR_RUN") else "")
+def instructions(s: Context, why_no_programs: str | None) -> str:
+    how = HOW_TO_WORK
+    if why_no_programs:
+        how += f"\nYou cannot run programs here. If the task needs one, tell the person why: {why_no_programs}"
+    elif (s.settings.get("MIRROR_RUN") or "").lower() != "none":
+        how += HOW_TO_FIX + ("" if s.settings.switch("MIRROR_SANDBOX") is False else ABOUT_THE_MIRROR)
     try:
         with explained(Refused):
             text = _agents_text(Tree(s.settings.workspace or ""))

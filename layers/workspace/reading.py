@@ -7,6 +7,7 @@ from collections.abc import Iterator
 
 from . import plan, seen_files, text
 from .folder import FILE, FOLDER, Folder, Node, first_few, joined, parent_of, shown
+from .review import mirror_of
 from .text import Text
 from .tree import Tree
 from .walking import Found, Walk
@@ -33,8 +34,8 @@ def preview(s: Context, command: Json) -> Preview:
     path = s.item[PATH] = tree.resolve(given)
     is_listing = command["cmd"] == "file.list"
     _require_not_ours(s, tree.origin(path) or path)
-    if not s.scratch.get("after_a_program"):  # which may make the file
-        require(tree, path, FOLDER if is_listing else FILE)
+    if not (s.scratch.get("after_a_program") or (not is_listing and _is_only_in_the_mirror(s, tree, path))):
+        require(tree, path, FOLDER if is_listing else FILE)  # a program may yet make it
     if is_listing:
         return Preview(f"list {named(given, path)}{among}", effect=READS)
     first, count = command.get("from_line", 1), command.get("lines")
@@ -54,9 +55,9 @@ def run(s: Approving, command: Json) -> Result:
     """Nothing outside changes, so a crash here needs no mark: the item simply stays pending."""
     try:
         _require_not_ours(s, s.item.get(PATH, ""))
-        return Result(
-            output={"file.list": _list, "file.read": _read, "file.search": _search}[command["cmd"]](s, command)
-        )
+        output = {"file.list": _list, "file.read": _read, "file.search": _search}[command["cmd"]](s, command)
+        is_behind = s.scratch.get("has run a program") and command["cmd"] != "file.read"
+        return Result(output=f"{output}\n[without what programs have just changed]" if is_behind else output)
     except (Refused, OSError) as error:
         return Result(
             "failed", f"{shown(s.item.get(PATH, ''))}: {error.strerror}" if isinstance(error, OSError) else str(error)
@@ -145,9 +146,21 @@ def _about_the_ignored(walk: Walk, glob: Glob | None, start: str = "") -> Iterat
         yield f"[left out, since git ignores them: {counted(len(ignored), 'name')}: {names}]"
 
 
+def _source_of(s: Approving, path: str) -> Folder:
+    """After a program, a file is read as that has left it."""
+    copy = mirror_of(s).copy
+    has_run = s.scratch.get("has run a program") and path not in copy.manifest.left_out
+    return copy.files if has_run or _is_only_in_the_mirror(s, Tree(copy.real.root), path) else copy.real
+
+
+def _is_only_in_the_mirror(s: Context, tree: Tree, path: str) -> bool:
+    """As a package is that a program has installed."""
+    return not tree.glance(path) and mirror_of(s).copy.keeps(path)
+
+
 def _read(s: Approving, command: Json) -> str:
     path = s.item[PATH]
-    with Folder(s.settings.workspace or "").open(path) as file:
+    with _source_of(s, path).open(path) as file:
         data = file.read(text.LARGEST_TEXT + 1)
     content = (whole := Text.of(data, path)).plain
     lines, first = content.removesuffix("\n").split("\n"), command.get("from_line", 1)

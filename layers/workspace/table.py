@@ -4,18 +4,20 @@ import os
 from dataclasses import replace
 from typing import Any
 
-from . import changing, fetching, guard, programs, reading, undo
+from . import changing, fetching, guard, plan, programs, reading, review, undo
 from .folder import explained
 from mirrorbot import Command, Failed, Json, Refused
 from mirrorbot.plugin.commands import Table, Usage
 from mirrorbot.plugin.context import Approving, Context, Proposing
-from mirrorbot.store.folder_identity import are_same, identity_of
+from mirrorbot.store.folder_identity import are_same
 
+LAYER = "workspace"
 _FOLDER, _IDENTITY = "mirror.folder", "mirror.folder_identity"
 _MODULES = (
     (reading, ("file.list", "file.read", "file.search")),
     (changing, ("file.write", "file.edit", "file.move", "file.delete")),
-    (programs, ("shell.run",)),
+    (programs, ("shell.run", "shell.start", "shell.read", "shell.write", "shell.stop", "shell.expose")),
+    (review, tuple(f"review.{what}" for what in ("changes", "create", "edit", "move", "delete", "commit", "branch"))),
     (fetching, ("web.fetch",)),
     (undo, ("file.undo", "file.restore")),
 )
@@ -24,6 +26,9 @@ _MODULES = (
 def _rows() -> dict[str, Usage]:
     text, text_or_empty = {"type": "string", "minLength": 1}, {"type": "string"}
     number, words = {"type": "integer", "minimum": 1}, {"type": "array", "items": text_or_empty, "minItems": 1}
+    name = {**text, "maxLength": 40}
+    texts, port = {"type": "array", "items": text, "maxItems": 50}, {**number, "maximum": 65535}
+    launch = {"cwd": text_or_empty, "stdin": text_or_empty, "hosts": texts, "secrets": texts}
     return {
         "file.list": Usage(
             "", {}, {"path": text_or_empty, "glob": text},
@@ -56,8 +61,26 @@ def _rows() -> dict[str, Usage]:
             ',"path":"a.txt"} deletes a file or a folder',
         ),
         "shell.run": Usage(
-            "program", {"argv": words}, {},
-            ',"argv":["PROGRAM","ARGUMENT"]} runs a program, with no shell; no file change may follow it in a batch',
+            "program", {"argv": words}, launch,
+            ',"argv":["PROGRAM","ARGUMENT"]} runs a program to its end, with no shell. Optional: "cwd", "stdin", '
+            '"hosts":["pypi.org"] that it may reach, "secrets":[".env"] that it may read',
+        ),
+        "shell.start": Usage(
+            "program", {"name": name, "argv": words}, launch,
+            ',"name":"dev","argv":[...]} is the same, but leaves it running until the task ends, as for a server',
+        ),
+        "shell.read": Usage(
+            "", {"name": name}, {"wait": {"type": "number", "minimum": 0}},
+            ',"name":"dev","wait":5} gives its new output, waiting up to that many seconds for some',
+        ),
+        "shell.write": Usage(
+            "", {"name": name, "text": text_or_empty}, {"close": {"type": "boolean"}},
+            ',"name":"dev","text":"y\\n"} types into it; "close":true ends its input',
+        ),
+        "shell.stop": Usage("", {"name": name}, {}, ',"name":"dev"} stops it'),
+        "shell.expose": Usage(
+            "", {"port": port}, {},
+            ',"port":3000} gives an address at which the person can reach a started server',
         ),
         "web.fetch": Usage(
             "", {"url": text}, {},
@@ -65,24 +88,45 @@ def _rows() -> dict[str, Usage]:
         ),
         "file.undo": Usage("", {"items": words, "scope": text}, {}, ""),
         "file.restore": Usage("undo step", {"item": text, "call": number}, {}, ""),
+        review.NAME: Usage("", {}, {"path": text}, ""),
+        "review.create": Usage("addition", {"path": text}, {}, ""),
+        "review.edit": Usage("edit", {"path": text}, {}, ""),
+        "review.move": Usage("move", {"path": text, "to": text}, {}, ""),
+        "review.delete": Usage("deletion", {"path": text}, {}, ""),
+        "review.commit": Usage("commit", {"commit": text, "branch": text}, {}, ""),
+        "review.branch": Usage("branch step", {"branch": text}, {}, ""),
     }  # fmt: skip
 
 
-def offered(s: Context) -> Table:
+def _everything() -> Table:
     table = {name: row.as_command(name, ANY_COMMAND) for name, row in _rows().items()}
-    table["file.undo"] = replace(table["file.undo"], expand=_expand_undo, stands_alone=True)
+    for name in ("file.undo", review.NAME):
+        table[name] = replace(table[name], expand=_expand, stands_alone=True, max_calls=2 * review.MAX_CHANGES)
+    return table
+
+
+def offered(s: Context) -> Table:
+    table, settings = _everything(), s.settings
     for name, setting, words in (
         ("shell.run", "MIRROR_RUN", "PROGRAM is one of"),
         ("web.fetch", "MIRROR_FETCH", "Hosts"),
     ):
-        if not (allowed := s.settings.get(setting)):
-            del table[name]
+        if (allowed := settings.get(setting) or "any").lower() == "none":
+            table = {each: entry for each, entry in table.items() if each.partition(".")[0] != name.partition(".")[0]}
         elif allowed.lower() not in ("any", "public"):
             table[name] = replace(table[name], signature=f"{table[name].signature}. {words}: {allowed}")
-    if not s.settings.workspace:
-        return {"web.fetch": table["web.fetch"]}
-    guard.require_usable(s.settings.workspace, s.settings.team_home)
+    if not settings.workspace:
+        return {name: entry for name, entry in table.items() if name == "web.fetch"}
+    guard.require_usable(settings.workspace, settings.team_home)
+    if programs.why_none(s):  # they stay valid, so that a call is refused with the reason
+        table = {
+            name: replace(entry, offered=False) if name.startswith("shell.") else entry for name, entry in table.items()
+        }
     return table
+
+
+def of_a_review() -> Table:
+    return {name: replace(entry, layer=LAYER) for name, entry in _everything().items() if name.startswith("review.")}
 
 
 def _module_of(command: Json) -> Any:
@@ -90,16 +134,22 @@ def _module_of(command: Json) -> Any:
 
 
 def _preview(s: Context, command: Json) -> Any:
-    if command["cmd"] != "web.fetch":
-        s.item[_FOLDER], s.item[_IDENTITY] = s.settings.workspace, identity_of(s.settings.workspace or "")
+    s.scratch["is for the folder"] = s.scratch.get("is for the folder") or command["cmd"] != "web.fetch"
     with explained(Refused):
         return _module_of(command).preview(s, command)
+
+
+def with_its_folder(item: Json, s: Context) -> Json:
+    """So that it cannot be approved in another."""
+    if not s.scratch.get("is for the folder"):
+        return item
+    return {**item, _FOLDER: s.settings.workspace, _IDENTITY: plan.identity(s)}
 
 
 def _recheck(s: Approving, command: Json) -> str | None:
     if _module_of(command) not in (reading, fetching):
         s.take_turn("files")  # or two agents could both find a file unchanged, and then both write it
-    if _FOLDER in s.item and not _is_the_same_folder(s.item, s.settings.workspace or ""):
+    if _FOLDER in s.approved.record and not _is_the_same_folder(s, s.approved.record):
         return "it was proposed for another workspace"
     try:
         with explained(Refused):
@@ -109,10 +159,12 @@ def _recheck(s: Approving, command: Json) -> str | None:
     return None
 
 
-def _is_the_same_folder(call: Json, folder: str) -> bool:
+def _is_the_same_folder(s: Context, item: Json) -> bool:
     """It may have been renamed since, but not replaced by a link."""
-    is_renamed = are_same(call.get(_IDENTITY, ""), identity_of(folder))
-    return (call[_FOLDER] == folder or is_renamed) and os.path.realpath(folder) == folder
+    folder = s.settings.workspace or ""
+    if "is no link" not in s.scratch:
+        s.scratch["is no link"] = os.path.realpath(folder) == folder
+    return s.scratch["is no link"] and (item[_FOLDER] == folder or are_same(item.get(_IDENTITY, ""), plan.identity(s)))
 
 
 def _run(s: Context, command: Json) -> Any:
@@ -123,9 +175,9 @@ def _run(s: Context, command: Json) -> Any:
         raise Failed(str(error)) from None
 
 
-def _expand_undo(s: Proposing, command: Json) -> list[Json]:
+def _expand(s: Proposing, command: Json) -> list[Json]:
     with explained(Refused):
-        return undo.calls_for(s, command)
+        return list(_module_of(command).calls_for(s, command))
 
 
 ANY_COMMAND = Command("", preview=_preview, recheck=_recheck, run=_run)

@@ -26,10 +26,18 @@ class Change(NamedTuple):
 
     @classmethod
     def of(cls, saved: Json) -> "Change":
-        return cls(**{**saved, **{key: saved[key] and Node(*saved[key]) for key in ("before", "after")}})
+        before, after = (saved.get(key) and Node(*saved[key]) for key in ("before", "after"))
+        if saved.get("to"):
+            return cls(saved["path"], before, before, saved["to"])
+        return cls(saved["path"], before, after, "", saved.get("old_copy", ""), saved.get("new_copy", ""))
 
     def as_json(self) -> Json:
-        return {**self._asdict(), "before": self.before and list(self.before), "after": self.after and list(self.after)}
+        fields = self._replace(after=None) if self.to else self
+        return {key: value for key, value in zip(self._fields, fields, strict=True) if value}
+
+    @property
+    def removes_a_folder(self) -> bool:
+        return bool(self.before and self.before.kind == FOLDER and self.after is None)
 
     def reversed(self) -> "Change":
         if self.to:
@@ -38,6 +46,8 @@ class Change(NamedTuple):
 
 
 class _Entry:
+    __slots__ = ("children", "data", "node", "origin")
+
     def __init__(self, node: Node, origin: str | None, data: bytes | None = None) -> None:
         self.node, self.data = node, data
         self.origin = origin

@@ -1,23 +1,24 @@
-"""`undo`: the reverse of the changes that items have made, as one item of `file.restore` calls. Git plays no part."""
+"""`undo`: the reverse of the changes that items have made, as one item of `file.restore` calls."""
 
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import partial
 
-from . import applying, plan, text
+from . import applying, commits, plan, text
 from .access import Access
+from .applying import Step
 from .folder import FILE, FOLDER, Node, explained, first_few, same, shown
 from .open_files import Writers
 from .text import Text
 from .tree import Change, Tree
-from mirrorbot import GateClosed, Json, Preview, Refused, Remedy, Result
+from mirrorbot import Failed, GateClosed, Json, Preview, Refused, Remedy, Result
 from mirrorbot.data.text import brief, clip
 from mirrorbot.lib.settings import MAIN
 from mirrorbot.plugin.commands import CHANGES
 from mirrorbot.plugin.context import Approving, Context, Proposing
 from mirrorbot.store import folder_identity, ids
-from mirrorbot.store.records import KEEP, Event, Kind
+from mirrorbot.store.records import KEEP, Call, Event, Kind
 
 LARGEST_DIFFED, MAX_DIFFS = 256 * 1024, 20
 LATEST, NAMED, TASK = "latest", "named", "task"
@@ -69,20 +70,22 @@ class Reversal:
     def __init__(self, s: Context, calls: list[Event]) -> None:
         kept = [call for call in calls if call.has_bulk]
         self._s, self._tree, self.items = s, Tree(s.settings.workspace or ""), items_of(kept)
-        self.calls: dict[CallKey, tuple[Preview, list[Change]]] = {}
+        self.calls: dict[CallKey, tuple[Preview, Json]] = {}
+        """Each with the record of the call that reverses it."""
         self._misfits: dict[str, str] = {}
         self._writers = Writers(self._tree.folder)
-        with s.history.frozen() as history:
-            saved = {call.id: history.bulk(call) or {"changes": []} for call in kept}
-        first_changes = {}
-        for call in reversed(kept):
-            made = [Change.of(change) for change in reversed(saved[call.id]["changes"])]
-            first_changes.update({change.path: change for change in made})
+        self._refs: commits.Refs | None = None
+        first_changes, of_git = {}, []
+        for call, saved in _with_their_bulk(s, kept[::-1]):
+            made = [Change.of(change) for change in reversed(saved["changes"])]
+            first_changes.update({change.path: change.before for change in made})
             self._reverse(key_of(call), call.data["title"], made)
+            if commits.KEY in saved:
+                of_git += self._move_back(key_of(call), commits.Move(*saved[commits.KEY]))
         # A path that is as it was at the start needs no word, whatever became of it in between.
         self.left_alone = [
-            reason for path, reason in self._misfits.items() if not self._is(path, first_changes[path].before)
-        ]
+            reason for path, reason in self._misfits.items() if not self._is(path, first_changes[path])
+        ] + of_git
 
     def _is(self, path: str, node: Node | None) -> bool:
         try:
@@ -103,7 +106,19 @@ class Reversal:
             self._tree.make(back, older)
             kept.append(back)
         if kept:
-            self.calls[key] = _preview_of(title, kept, diffs), kept
+            self.calls[key] = _preview_of(title, kept, diffs), plan.record_of(self._s, kept)
+
+    def _move_back(self, key: CallKey, move: commits.Move) -> list[str]:
+        """Returns why not, if it cannot."""
+        back = move.reversed()
+        try:
+            refs = self._refs = self._refs or commits.Refs.of(self._s)
+            if refs.values.get(back.ref) != back.new:  # or else it was never made
+                refs.make(refs.fitted(back))
+                self.calls[key] = Preview(back.in_words(), effect=CHANGES), {commits.KEY: list(back)}
+        except (Refused, Failed) as error:
+            return [str(error)]
+        return []
 
     def _misfit(self, back: Change) -> str | None:
         if reason := _lost_copy(self._s, back):
@@ -118,8 +133,9 @@ class Reversal:
     def _small_copy(self, back: Change) -> bytes | None:
         if not (back.new_copy and back.after and back.after.size <= LARGEST_DIFFED):
             return None
-        with applying.open_copy(self._s, back) as file:
-            return file.read()
+        with suppress(Failed):  # a damaged one is named when it is needed
+            return b"".join(applying.read_copy(self._s, back))
+        return None
 
     def _diff(self, back: Change, older: bytes) -> str:
         """Only where one text takes the place of another."""
@@ -128,6 +144,14 @@ class Reversal:
                 now = self._tree.read(back.path, LARGEST_DIFFED)
                 return text.diff(Text.of(now, "").content, Text.of(older, "").content, back.path)
         return ""
+
+
+def _with_their_bulk(s: Context, calls: list[Event]) -> Iterator[tuple[Event, Json]]:
+    """A thousand at a time, so that neither all are in memory nor writers wait for long."""
+    for start in range(0, len(calls), 1000):
+        with s.history.frozen() as history:
+            loaded = [(call, history.bulk(call) or {"changes": []}) for call in calls[start : start + 1000]]
+        yield from loaded
 
 
 def choose(s: Context, id: str | None, whole_task: bool) -> Json:
@@ -167,7 +191,7 @@ def calls_for(s: Proposing, command: Json) -> list[Json]:
 def with_remarks(item: Json, s: Context) -> Json:
     if "undoing" not in s.scratch:
         return item
-    reversal: Reversal = s.scratch["undoing"]
+    reversal: Reversal = s.scratch.pop("undoing")
     headline, _, calls = item["text"].partition("\n")
     headline = f"undo {clip(', '.join(reversal.items), 60)}: {headline}"
     if remarks := [f"left alone: {reason}" for reason in first_few(reversal.left_alone)]:
@@ -183,44 +207,46 @@ def with_remarks(item: Json, s: Context) -> Json:
 def preview(s: Context, command: Json) -> Preview:
     if "undoing" not in s.scratch:
         raise Refused("only the person can undo")
-    shown_as, changes = s.scratch["undoing"].calls[command["item"], command["call"]]
-    plan.keep(s, changes)
+    shown_as, record = s.scratch["undoing"].calls[command["item"], command["call"]]
+    s.item.update(record)
     return Preview(*shown_as)
 
 
-def recheck(s: Context, command: Json) -> None:
-    _try_out(s, plan.for_recheck(s))
+def recheck(s: Approving, command: Json) -> None:
+    if commits.KEY in s.item:
+        return commits.recheck(s)
+    for change in plan.planned(s.item):
+        if reason := _lost_copy(s, change):
+            raise Refused(reason)
+    return applying.recheck(s)
 
 
 def run(s: Approving, command: Json) -> Result:
-    if (key := f"calls of {command['item']}") not in s.scratch:  # read once, however many calls it has
-        s.scratch[key] = {call.data["number"]: call for call in s.history.events(Kind.CHANGES, item=command["item"])}
-    call = s.scratch[key][command["call"]]
-    access = {path: Access(*saved) for path, saved in s.history.bulk(call)["access"].items()}
-    changes, staying = _try_out(s, Tree(s.settings.workspace or ""))
-    applying.apply(s, changes, partial(applying.open_copy, s), access, undoes=call)
+    def step_of(call: Call) -> Step | None:
+        if call.name != "file.restore" or commits.KEY in call.record:
+            return None
+        event, access = _undone_by(s, call.command)
+        return Step(call, plan.planned(call.record), partial(applying.read_copy, s), access, event)
+
+    if commits.KEY in s.item:
+        staying = commits.run(s, None, _undone_by(s, command)[0])
+    else:
+        staying = applying.about_what_stays(applying.apply_in_a_run(s, step_of))
     if not staying:  # or else a later undo is to try those folders again
         data = {"number": s.call_number}
         s.on_commit(lambda tx: tx.add_event(Kind.UNDONE, s.agent.name, data, item=s.approved.id))
-    return Result(output="\n".join(f"{shown(f'{path}/')} stays, since it is not empty" for path in staying))
+    return Result(output=staying)
 
 
-def _try_out(s: Context, tree: Tree) -> tuple[list[Change], list[str]]:
-    """Return the call's changes, and the folders that it leaves because they hold what a struck-out call left there."""
-    changes, staying = list[Change](), list[str]()
-
-    def each_that_can_be_made() -> Iterator[Change]:
-        for change in plan.planned(s):
-            if reason := _lost_copy(s, change):
-                raise Refused(reason)
-            if _removes_a_folder(change) and same(tree.glance(change.path), change.before) and tree.names(change.path):
-                staying.append(change.path)
-            else:
-                changes.append(change)
-                yield change
-
-    plan.require_fit(s, tree, each_that_can_be_made())
-    return changes, staying
+def _undone_by(s: Context, command: Json) -> tuple[Event, dict[str, Access]]:
+    """The call that this one reverses, and who had access to its paths. An item's are read only once."""
+    if (key := f"calls of {command['item']}") not in s.scratch:
+        s.scratch[key] = {
+            call.data["number"]: (call, {path: Access(*each) for path, each in saved.get("access", {}).items()})
+            for call, saved in _with_their_bulk(s, s.history.events(Kind.CHANGES, item=command["item"]))
+        }
+    found: tuple[Event, dict[str, Access]] = s.scratch[key][command["call"]]
+    return found
 
 
 def _latest(s: Context, log: ChangeLog, before: str | None = None) -> list[Event]:
@@ -233,8 +259,8 @@ def _latest(s: Context, log: ChangeLog, before: str | None = None) -> list[Event
         if call.has_bulk and s.agent.name in (MAIN, call.agent):
             by_item.setdefault(call.item, []).append(call)
     for calls in reversed(by_item.values()):
-        reversal = Reversal(s, calls)
-        if reversal.calls or reversal.left_alone:
+        # Its last call mostly settles it, and it may have thousands.
+        if Reversal(s, calls[-1:]).calls or (whole := Reversal(s, calls)).calls or whole.left_alone:
             return calls
     return []
 
@@ -250,7 +276,7 @@ def _require_something(s: Context, log: ChangeLog, reversal: Reversal) -> None:
 
 
 def _preview_of(title: str, changes: list[Change], diffs: list[str]) -> Preview:
-    main = [change for change in changes if not _removes_a_folder(change)] or changes
+    main = [change for change in changes if not change.removes_a_folder] or changes
     if len(main) == 1:
         folders = [shown(f"{change.path}/") for change in changes if change is not main[0]]
         title = _in_words(main[0]) + (f", and remove the empty {' '.join(folders)}" if folders else "")
@@ -258,10 +284,6 @@ def _preview_of(title: str, changes: list[Change], diffs: list[str]) -> Preview:
     else:
         title, lines = f"take back {len(changes)} changes of: {title}", first_few(list(map(_in_words, changes)))
     return Preview(title, "\n".join([*lines, *diffs]), "diff" if diffs and not lines else "text", CHANGES)
-
-
-def _removes_a_folder(change: Change) -> bool:
-    return bool(change.before and change.before.kind == FOLDER and change.after is None)
 
 
 def _in_words(change: Change) -> str:

@@ -1,13 +1,14 @@
-"""The verbs `do` and `undo`."""
+"""The verbs `do`, `undo` and `apply`."""
 
 import sys
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+from . import review
 from .guard import require_narrow
 from .homes import word_on_an_earlier_folder
 from .undo import ChangeLog, choose
-from mirrorbot import BadInput, Control, Json, Report, Verb
+from mirrorbot import BadInput, Control, Report
 from mirrorbot.lib.settings import MAIN
 from mirrorbot.plugin.context import Context
 from mirrorbot.store.records import PENDING, UNKNOWN, Item, Kind
@@ -17,17 +18,6 @@ if TYPE_CHECKING:
     from mirrorbot import Bot
 
 ITEMS_WITH_A_BUTTON = 30
-
-
-def declared() -> list[Verb]:
-    which: dict[str, Json] = {
-        "id": {"nargs": "?", "metavar": "ID", "help": "this item, rather than the latest that changed files"},
-        "--task": {"action": "store_true", "help": "every item of the task"},
-    }
-    return [
-        Verb("do", "carry out a task in the current folder", {"text": {"metavar": "TEXT"}}, do),
-        Verb("undo", "propose the reverse of an item's file changes", which, undo, controls=_undo_buttons),
-    ]
 
 
 def do(bot: "Bot", text: str, then: list[str] | None = None) -> str:
@@ -49,11 +39,7 @@ def do(bot: "Bot", text: str, then: list[str] | None = None) -> str:
 
 
 def undo(bot: "Bot", id: str | None = None, task: bool = False, replaces: str | None = None) -> Report:
-    if not bot.settings.workspace:
-        remedy = (
-            word_on_an_earlier_folder(bot.settings) or "go to a folder where `do` was used, or set MIRROR_WORKSPACE"
-        )
-        raise BadInput("there is no workspace here", remedy)
+    _require_a_workspace(bot)
     if id is not None and task:
         raise BadInput("give an ID or --task, not both")
     bot = bot.as_agent(bot.read(lambda s: _agent_who_ran(s, id))) if id else bot
@@ -61,6 +47,18 @@ def undo(bot: "Bot", id: str | None = None, task: bool = False, replaces: str | 
         raise pending.already_pending()
     offered = bot.offer(bot.read(lambda s: choose(s, id, task)), replaces)
     return Report(offered["result"], {}, offered)
+
+
+def apply(bot: "Bot", path: str | None = None) -> Report:
+    _require_a_workspace(bot)
+    offered = bot.offer({"cmd": review.NAME, **({} if path is None else {"path": path})})
+    return Report(offered["result"], {}, offered)
+
+
+def _require_a_workspace(bot: "Bot") -> None:
+    if not bot.settings.workspace:
+        usual = "go to a folder where `do` was used, or set MIRROR_WORKSPACE"
+        raise BadInput("there is no workspace here", word_on_an_earlier_folder(bot.settings) or usual)
 
 
 def _require_room_for_a_task(s: Context) -> None:
@@ -77,9 +75,7 @@ def _agent_who_ran(s: Context, id: str) -> str:
     return item.agent if item and item.agent in s.history.agents() else s.agent.name
 
 
-def _undo_buttons(s: Context) -> list[Control]:
-    if not s.settings.workspace:
-        return []
+def undo_buttons(s: Context) -> list[Control]:
     with s.history.frozen() as history:
         latest = [event.id for kind in (Kind.CHANGES, Kind.UNDONE) for event in history.events(kind, last=1)]
         moment, agents = (latest, s.task_id, history.meta("size", 0) if latest else 0), history.agents()

@@ -47,6 +47,17 @@ def clip(text: str, limit: int) -> str:
     return text if len(text) <= limit else text[: limit - 3] + "..."
 
 
+def ends(text: str, limit: int) -> tuple[str, str]:
+    """The start and the end of a text, with that many characters in all. The end gets two thirds of them."""
+    limit = min(limit, len(text))
+    return text[: limit // 3], text[len(text) - (limit - limit // 3) :]
+
+
+def clip_middle(text: str, limit: int) -> str:
+    gap = "\n[...]\n"
+    return text if len(text) <= limit else gap.join(ends(text, limit - len(gap)))
+
+
 def first_line(text: str) -> str:
     return text.partition("\n")[0]
 

@@ -12,10 +12,10 @@ from mirrorbot.lib.errors import Broken, GateClosed, MirrorError, Refused
 from mirrorbot.lib.types import Json
 from mirrorbot.model import transcript
 from mirrorbot.plugin import commands, hooks, loader, wording
-from mirrorbot.plugin.commands import ACTS, MAX_CALLS, CallRefused, Command, Preview, Result
+from mirrorbot.plugin.commands import ACTS, CallRefused, Command, FollowUp, Preview, Result, Table
 from mirrorbot.plugin.hooks import Layer
 from mirrorbot.store import ids, pruning
-from mirrorbot.store.records import PRIVATE, Call, Item, Kind, Task, origin_of
+from mirrorbot.store.records import BY_A_PROGRAM, OBSTACLE, PRIVATE, Call, Item, Kind, Task, origin_of
 from mirrorbot.store.transaction import Transaction, item_folder
 
 PROPOSE_AGAIN = "deny it and propose again"
@@ -72,12 +72,23 @@ def draft_of(s: Context, command: Json) -> Draft:
     _require_no_key(s, command)
     entry = s.table[command["cmd"]]
     if entry.expand:
-        return _batch(s, command, s.call_command(entry.layer, entry.expand, command))
-    call = _call(s, 1, command)
+        return _batch(s, s.table, command, _calls_of(s, s.table, command))
+    call = _call(s, entry, 1, command)
     return Draft(call.record, (call,))
 
 
-def item_of(s: Context, draft: Draft, via: str, **origin: Any) -> Item:
+def item_to_follow(s: Context, follow_up: FollowUp, earlier: Item, closing: Call | None) -> Item:
+    """Return what an item leaves pending. Its `closing` call has passed the checks already, and goes at the end."""
+    assert follow_up.command
+    calls = _calls_of(s, follow_up.table, follow_up.command, keeps_refused=True)
+    calls += [replace(closing, number=len(calls) + 1)] if closing else []
+    draft = _batch(s, follow_up.table, follow_up.command, calls)
+    inherited = {"caller": earlier.origin.caller, "stands_alone": earlier.origin.stands_alone}
+    item = item_of(s, draft, earlier.origin.via if earlier.owner else s.home.via, BY_A_PROGRAM, **inherited)
+    return replace(item, owner=earlier.owner)
+
+
+def item_of(s: Context, draft: Draft, via: str, by: str = "", **origin: Any) -> Item:
     """Give a draft its ID, and note what it is shown under."""
     id, now, task = ids.new(), time.time(), s.current_task
     stamps = {"id": id, "via": via, "at": now, "layers": list(s.layer_names)}
@@ -85,8 +96,8 @@ def item_of(s: Context, draft: Draft, via: str, **origin: Any) -> Item:
         stamps["layer_files"] = layer_files
     if lifetime := s.settings.seconds("MIRROR_TTL"):
         stamps["expires"] = round(now + lifetime, 3)
-    if s.caller or s.by_person:
-        stamps["by"] = "caller" if s.caller else "person"
+    if by := by or ("caller" if s.caller else "person" if s.by_person else ""):
+        stamps["by"] = by
     record = {"id": id, **draft.record, **stamps}
     if not isinstance(record.get("expires", 0), int | float):
         raise Broken('nothing was saved: a layer gave "expires" an impossible value')
@@ -115,14 +126,23 @@ def make_pending(s: Context, item: Item, **log_fields: str) -> str:
         for other in tx.open_items():
             if other.agent == item.agent and not (other.owner or other.origin.is_aside):
                 raise other.already_pending()
-        tx.add_item(item)
-        tx.update_agent(item.agent, last_proposed=item.id)
-        tx.log(item.agent, {**item.origin.log_fields, "event": "proposed", "id": item.id, **log_fields})
+        add_pending(tx, item, **log_fields)
 
     s.on_commit(add)
     s.commit()
     announce(s, item)
-    return "\n".join([f"pending {item.id}: {item.record['text']}", *dict.fromkeys(s.told_with_remedies())])
+    return "\n".join([as_pending(item), *dict.fromkeys(s.told_with_remedies())])
+
+
+def add_pending(tx: Transaction, item: Item, **log_fields: str) -> None:
+    tx.add_item(item)
+    if not item.owner:
+        tx.update_agent(item.agent, last_proposed=item.id)
+        tx.log(item.agent, {**item.origin.log_fields, "event": "proposed", "id": item.id, **log_fields})
+
+
+def as_pending(item: Item) -> str:
+    return f"pending {item.id}: {item.record['text']}"
 
 
 def offer(s: Context, command: Json, old: Item | None, paid_by: Any = None) -> str:
@@ -158,38 +178,51 @@ def record_refusal(s: Context, command: object, error: MirrorError, shown: Json 
     s.on_commit(lambda tx: tx.add_event(Kind.REFUSED, s.agent.name, shown or {}, task=task or None, line=line))
 
 
-def _batch(s: Context, command: Json, members: list[Json]) -> Draft:
-    if not 0 < len(members) <= MAX_CALLS:
-        raise Refused(f"an item holds 1 to {MAX_CALLS} calls, not {len(members)}")
+def _calls_of(s: Context, table: Table, command: Json, keeps_refused: bool = False) -> list[Call]:
+    entry = table[command["cmd"]]
+    assert entry.expand
+    members = s.call_command(entry.layer, entry.expand, command)
+    if not 0 < len(members) <= entry.max_calls:
+        raise Refused(f"an item holds 1 to {entry.max_calls} calls, not {len(members)}")
     calls: list[Call] = []
     with s.rehearsing():
         for number, member in enumerate(members, 1):
             try:
-                _require_member(s, member, is_last=number == len(members))
-                call = _call(s, number, member)
+                _require_member(table, member, is_last=number == len(members))
+                call = _call(s, table[member["cmd"]], number, member)
             except Refused as error:
-                raise CallRefused(number, command["cmd"], error) from None
+                if not keeps_refused:
+                    raise CallRefused(number, command["cmd"], error) from None
+                call = _refused_call(table[member["cmd"]], number, member, str(error))
             own_keys = {key: value for key, value in call.record.items() if key not in ("command", "text")}
             calls.append(replace(call, record=own_keys))
             s.world.pretend(call.steps)
+    return calls
+
+
+def _refused_call(entry: Command, number: int, command: Json, reason: str) -> Call:
+    preview = Preview(wording.with_obstacle(commands.describe(command), escape(reason)), effect=commands.CHANGES)
+    return Call(number, command, preview, entry.layer, entry.kind, {"steps": [], OBSTACLE: reason})
+
+
+def _batch(s: Context, table: Table, command: Json, calls: list[Call]) -> Draft:
     whose = "your" if s.by_person else "the model's"
     why = f"why, in {whose} words: {escape(str(command['why']))}" if command.get("why") else ""
-    text = wording.of_batch(calls, [s.table[call.name].noun for call in calls], why)
+    text = wording.of_batch(calls, [table[call.name].noun if call.name in table else "" for call in calls], why)
     record = {"command": command, "steps": [step for call in calls for step in call.steps], "text": text}
     return Draft(_hold(s, record, ("command", "steps")), tuple(calls), is_batch=True)
 
 
-def _require_member(s: Context, command: Json, is_last: bool) -> None:
+def _require_member(table: Table, command: Json, is_last: bool) -> None:
     name = commands.name_of(command)
-    if name in s.table and (s.table[name].expand or s.table[name].item.get("new")):
+    if name in table and (table[name].expand or table[name].item.get("new")):
         raise Refused(f"{escape(name)} cannot be inside a batch", "list its calls instead")
-    commands.validate(command, s.table)
-    if s.table[name].kind in (commands.LAST, commands.SUCCESS) and not is_last:
+    commands.validate(command, table)
+    if table[name].kind in commands.CLOSING and not is_last:
         raise Refused(f"{escape(name)} may only be the last call")
 
 
-def _call(s: Context, number: int, command: Json) -> Call:
-    entry = s.table[command["cmd"]]
+def _call(s: Context, entry: Command, number: int, command: Json) -> Call:
     _check(s, command)
     record = {"command": command, "steps": s.world.steps_of(command), **strictjson.copy(dict(entry.item))}
     return _held_call(s, number, entry, record)
@@ -282,6 +315,8 @@ def require_still_true(s: Context, item: Item, calls: Sequence[Call]) -> None:
     reason = s.history.why_spent(item) or _other_layers(s, item)
     if reason := reason or (_recheck_batch(s, item, calls) if item.is_batch else recheck(s, calls[0])):
         remedy = "skip that too, approve all of it, or deny it" if len(calls) < len(item.calls) else PROPOSE_AGAIN
+        if item.origin.by == BY_A_PROGRAM and reason.startswith("call "):
+            remedy = "strike that call out to apply the rest, or deny it all"
         raise GateClosed(f"{item.id} cannot be approved: {reason}", remedy)
 
 
@@ -296,7 +331,7 @@ class Limits:
     def __init__(self, s: Context, item: Item) -> None:
         counting = [layer for layer in s.layers if layer.counts_calls]
         self._layers = [layer for layer in counting if {"check", "hold"} & layer.handlers.keys()]
-        self._may_change_the_table = any(hooks.having(counting, "commands"))
+        self._may_change_the_table = any(hooks.having(counting, "commands")) and item.origin.by != BY_A_PROGRAM
         # Some hooks cannot be asked twice: they count proposals, or ask the model. Such a hook now objects to a call
         # that it has just let through, and so it is left out.
         with s.rehearsing():

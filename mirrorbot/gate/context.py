@@ -7,7 +7,7 @@ import json
 import os
 import time
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
 from dataclasses import replace
 from functools import cached_property
@@ -34,7 +34,7 @@ Write = Callable[[Transaction], object]
 class Runner(Protocol):
     """What hooks can ask of the approval that is under way."""
 
-    def outside(self) -> None: ...
+    def outside(self, through: int) -> None: ...
 
     def on_interrupt(self, stop: Callable[[], None]) -> None: ...
 
@@ -72,6 +72,7 @@ class Context(context.Proposing, context.Approving):
 
         # While an item runs
         self.approved: Item
+        self.calls_to_run: Sequence[Call] = ()
         self.runner: Runner | None = None
         self.outcome, self.advice, self.results = "", "", list[Result]()
         self.call_number, self.units_done, self.went_outside = 1, 0, False
@@ -448,8 +449,8 @@ class Context(context.Proposing, context.Approving):
 
     # While an item runs
 
-    def outside(self) -> None:
-        self._runner_for("outside").outside()
+    def outside(self, through: int = 0) -> None:
+        self._runner_for("outside").outside(through)
 
     def on_interrupt(self, stop: Callable[[], None]) -> None:
         self._runner_for("on_interrupt").on_interrupt(stop)

@@ -11,9 +11,22 @@ from mirrorbot.lib import signals, strictjson
 from mirrorbot.lib.errors import Broken, Failed, GateClosed, Halted, Interrupted, MirrorError
 from mirrorbot.lib.settings import MAIN
 from mirrorbot.lib.types import Json
+from mirrorbot.model import turns
 from mirrorbot.plugin import commands, wording
-from mirrorbot.plugin.commands import TALK, Result
-from mirrorbot.store.records import DENIED, DONE, FAILED, KEPT, LONGEST_LOGGED, UNKNOWN, Call, Item, Kind
+from mirrorbot.plugin.commands import CLOSING, TALK, FollowUp, Result
+from mirrorbot.store.records import (
+    BY_A_PROGRAM,
+    DEFERRED,
+    DENIED,
+    DONE,
+    FAILED,
+    KEPT,
+    LONGEST_LOGGED,
+    UNKNOWN,
+    Call,
+    Item,
+    Kind,
+)
 from mirrorbot.store.store import HaltSwitch
 from mirrorbot.store.transaction import Transaction
 
@@ -38,6 +51,8 @@ class Approval:
         self._failure: MirrorError | None = None
         self._interrupts: _Interrupts | None = None
         self._approval_line = {**item.origin.log_fields, "event": "approved", "id": item.id}
+        self._marked_through = 0
+        self.sequel = Sequel(s, item)
         self.is_saved = False
 
     @property
@@ -48,22 +63,24 @@ class Approval:
         """Return the text for the person, or raise the failure that ended the item."""
         s, item = self._s, self._item
         calls = [call for call in item.calls if call.number not in self._skipped]
-        s.approved, s.item, s.caller = item, item.record, item.origin.caller
+        s.approved, s.calls_to_run, s.item, s.caller = item, calls, item.record, item.origin.caller
         with s.until_item_ends:
             guard = self._admit(calls)
             whole = s.item  # with the steps of the calls that will run
             try:
                 if item.record.get("new"):
                     return self._save_definition()
+                closing = calls.pop() if len(calls) > 1 and calls[-1].kind in CLOSING else None
                 for call in calls:
                     if not self._failure:
                         self._perform(call, guard)
+                self._close(closing, guard)
                 s.item = whole
                 return self._finish()
             except MirrorError as error:
                 if self.is_saved or not item.mark:
                     raise
-                which = f"call {item.mark['call']} of " if item.is_batch else ""
+                which = f"call {item.mark['call']} of " if item.is_batch and "through" not in item.mark else ""
                 unit = f"{item.mark['where']} in " if "where" in item.mark else ""
                 raise item.in_doubt(f"the outcome of {unit}{which}{item.id} is unknown: {error}") from error
 
@@ -87,6 +104,19 @@ class Approval:
         decision = {"decision": "approved", **self._signature, "skipped": sorted(self._skipped)}
         tx.add_event(Kind.APPROVED, item.agent, decision, item=item.id, line=self._approval_line)
 
+    def _close(self, closing: Call | None, guard: "_BatchGuard | None") -> None:
+        """If the calls have left something to decide, a closing call such as `done` waits for that too."""
+        try:
+            self.sequel.prepare(None if self._failure else closing)
+        except MirrorError as error:
+            self._failure = self._failure or Failed(error.cause, error.remedy)
+            self._s.tell(f"what it has left cannot be offered: {error}")
+        if closing and not self._failure:
+            if self.sequel.item:
+                self._record(closing, Result(DEFERRED))
+            else:
+                self._perform(closing, guard)
+
     # One call
 
     def _perform(self, call: Call, guard: "_BatchGuard | None") -> None:
@@ -108,6 +138,10 @@ class Approval:
             was_stopped = isinstance(error, Halted | Interrupted)
             self._failure = error if was_stopped else Failed(error.cause, error.remedy)
             result = Result("not-run") if was_stopped else Result(FAILED, str(error))
+        self._record(call, result)
+
+    def _record(self, call: Call, result: Result) -> None:
+        s, item = self._s, self._item
         result = self._results[call.number] = result._replace(output=s.settings.keys.scrub(result.output))
         s.on_commit(lambda tx: tx.add_result(item, call.number, result))
         if item.is_batch:
@@ -169,10 +203,15 @@ class Approval:
 
     # What a running command may call
 
-    def outside(self) -> None:
+    def outside(self, through: int) -> None:
         """Save a mark before the effect, so that after a crash the call is in doubt and never runs again."""
         s, item = self._s, self._item
+        if s.call_number <= self._marked_through:
+            s.went_outside = True
+            return
         mark = {"call": s.call_number, "units_done": s.units_done, **s.world.progress()}
+        if through > s.call_number and not any(layer.counts_calls for layer in s.layers):  # a count must be saved
+            mark["through"] = through
 
         def save_mark(tx: Transaction) -> None:
             if not tx.mark(item.id, mark):
@@ -186,7 +225,7 @@ class Approval:
             if s.went_outside:  # this unit has not started, so the outcome is known
                 raise Failed(f"{error}, so the rest of it did not run") from error
             raise
-        item.mark, s.went_outside = mark, True
+        item.mark, s.went_outside, self._marked_through = mark, True, mark.get("through", 0)
         if item.origin.is_aside and s.lock:
             s.store.release_early(s.agent, s.lock)
         if problem:  # no effect may come before its line in the log
@@ -235,8 +274,9 @@ class Approval:
         except Failed as error:
             self._accept(error)
             s.roll_back()
-        self._save_the_end(line, "\n".join([headline.removeprefix(opening).lstrip(",:\n "), *s.told]))
-        text = "\n".join([headline, *details, *s.told_with_remedies()])
+        told = [headline.removeprefix(opening).lstrip(",:\n "), *s.told, self.sequel.remark]
+        self._save_the_end(line, "\n".join(told))
+        text = "\n".join([headline, *details, *s.told_with_remedies(), *self.sequel.announce()])
         if self._failure:
             raise self._as_reported(self._failure, text)
         if item.is_batch and self._interrupts and self._interrupts.was_pressed:
@@ -266,23 +306,25 @@ class Approval:
     def _save_the_end(self, line: Json, told: str) -> None:
         s, item, failure = self._s, self._item, self._failure
         item.ending = {"told": told.strip(), "pose": str(s.pose) if s.world.has_moved else None}
+        item.ending.update({"remark": remark} if (remark := self.sequel.for_the_model) else {})
         line.update(s.world.log_fields())
         if failure:
             line["error"] = clip(str(failure), LONGEST_LOGGED)
             item.ending.update(error=clip(failure.cause, LONGEST_ERROR), remedy=failure.remedy)
         if isinstance(failure, Halted):
-            item.ending.update(was_halted=True, remark="The person halted it.")
+            item.ending.update(was_halted=True, remark=f"The person halted it. {remark}".strip())
         was_made = item.owner and item.results[0].was_made
         s.on_commit(lambda tx: tx.finish(item, time.time() if was_made else None))
+        s.on_commit(self.sequel.save)
         s.commit()
         self.is_saved = True
 
     def _as_reported(self, failure: MirrorError, text: str) -> MirrorError:
         item, scrub = self._item, self._s.settings.keys.scrub
         if not item.is_batch:
-            if failure.shown_above:
+            if failure.shown_above or self.sequel.lines:
                 lines = wording.output(item.results[0], item.id, wording.OUTPUT_OF_A_LONE_CALL)
-                failure.report = scrub("\n".join([f"failed {item.id}: {item.headline}", *lines]))
+                failure.report = scrub("\n".join([f"failed {item.id}: {item.headline}", *lines, *self.sequel.lines]))
             return failure
         outcomes = [result.outcome for result in item.results]
         which = f"call {outcomes.index(FAILED) + 1} of {item.id}" if FAILED in outcomes else item.id
@@ -290,6 +332,47 @@ class Approval:
         error = kind(f"{which}: {failure} ({wording.tally(outcomes)})", self._s.advice)
         error.report, error.shown_above = scrub(text), failure.shown_above
         return error
+
+
+class Sequel:
+    """The item that another leaves pending, if a `follow_up` hook gives one. One commit ends that and saves this."""
+
+    def __init__(self, s: Context, earlier: Item) -> None:
+        self._s, self._earlier, self._follow_up = s, earlier, FollowUp(None, {})
+        self.item: Item | None = None
+
+    @property
+    def remark(self) -> str:
+        return self._follow_up.remark
+
+    @property
+    def for_the_model(self) -> str:
+        return " ".join([*self.remark.splitlines(), *([turns.notice_of_a_review(self.item)] if self.item else [])])
+
+    @property
+    def lines(self) -> list[str]:
+        return [*self.remark.splitlines(), *([checks.as_pending(self.item)] if self.item else [])]
+
+    def prepare(self, closing: Call | None) -> None:
+        s = self._s
+        in_hand, s.in_batch = s.item, False
+        try:
+            follow_up = s.call("follow_up") or self._follow_up
+            self.item = checks.item_to_follow(s, follow_up, self._earlier, closing) if follow_up.command else None
+            self._follow_up = follow_up
+        finally:
+            s.item = in_hand
+
+    def save(self, tx: Transaction) -> None:
+        if self.item:
+            checks.add_pending(tx, self.item, by=BY_A_PROGRAM)
+
+    def announce(self) -> list[str]:
+        """After the commit. Returns the lines for the person."""
+        self._follow_up.on_saved()
+        if self.item:
+            checks.announce(self._s, self.item)
+        return self.lines
 
 
 class _Interrupts:
@@ -371,8 +454,9 @@ def resolve(s: Context, item: Item, outcome: str, at: object) -> str:
         s.world.reserve()
     call = item.calls[item.mark.get("call", 1) - 1]
     result, before = s.world.settle(call, item.mark, outcome == "ran", at)
+    in_doubt = [number for number, each in enumerate(item.results, 1) if each.outcome == UNKNOWN]
     item.results = s.results = [result if each.outcome == UNKNOWN else each for each in item.results]
-    what = item.mark.get("where") or call.name
+    what, sequel = item.mark.get("where") or call.name, Sequel(s, item)
     item.ending = {
         "remark": f"No result came back; the person found that {what} {outcome.replace('not-ran', 'did not run')}.",
         "pose": str(s.pose) if any(each.steps for each in item.calls) else None,
@@ -383,9 +467,11 @@ def resolve(s: Context, item: Item, outcome: str, at: object) -> str:
             raise Overtaken(f"the outcome of {item.id} is known by now")
         line = {"cmd": item.command["cmd"], "event": "resolved", "id": item.id, "outcome": outcome}
         data = {"resolved": outcome, **s.signature()}
-        tx.add_result(item, call.number, result)
+        for number in in_doubt:
+            tx.add_result(item, number, result)
         tx.add_event(Kind.RESOLVED, item.agent, data, item=item.id, line={**line, **s.world.log_fields()})
         tx.finish(item, item.decision.get("at", item.at) if item.owner and outcome == "ran" else None)
+        sequel.save(tx)
 
     s.on_commit(save)
     where = f": {result.output}" if result.output else f", now at {s.pose}" if s.robot and not item.owner else ""
@@ -397,13 +483,15 @@ def resolve(s: Context, item: Item, outcome: str, at: object) -> str:
         s.item, s.in_batch = checks.as_hooks_see(item, call), item.is_batch
         _after_a_call(s, call, before)
         s.item, s.in_batch = item.record, False
+        if not item.owner:  # whose owner has ended, so that nobody could run what follows
+            sequel.prepare(None)
         text = _last_hooks(s, item, text)
     except MirrorError as error:  # the layer that caused the doubt must not be able to keep it
         s.roll_back()
         s.warn(str(error))
-    item.ending["told"] = "\n".join(s.told)
+    item.ending.update(told="\n".join(s.told), remark=f"{item.ending['remark']} {sequel.for_the_model}".strip())
     s.commit()
-    return "\n".join([text, *s.told_with_remedies()])
+    return "\n".join([text, *s.told_with_remedies(), *sequel.announce()])
 
 
 def reset(s: Context) -> str:

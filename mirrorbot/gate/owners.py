@@ -24,6 +24,7 @@ from mirrorbot.gate.inbox import Found
 from mirrorbot.lib import errors, handover
 from mirrorbot.lib.errors import Failed, GateClosed, MirrorError, OutcomeUnknown, Refused, Remedy, as_mirror_error
 from mirrorbot.lib.types import Json
+from mirrorbot.model import turns
 from mirrorbot.plugin.commands import ACTS, PROGRAM, READS, Result, Table
 from mirrorbot.store import files, ids, locks
 from mirrorbot.store.log_file import timestamp
@@ -54,6 +55,8 @@ class Ending(NamedTuple):
     error: MirrorError | None = None
     interruption: BaseException | None = None
     """Such as Ctrl-C in a gated function. It is raised again once the person has been told."""
+    remark: str = ""
+    """On what the call has left behind, and what became of that."""
 
 
 class _Decision(NamedTuple):
@@ -127,7 +130,7 @@ class Owner:
     def keep_answer(self, ticket: "Ticket", collector: list[str], answer: Json) -> None:
         """Keep an answer that nobody was listening for."""
         with suppress(MirrorError), self._home.store.transaction() as tx:
-            tx.add_event(Kind.UNHEARD, ticket.item.agent, {"for": collector}, item=ticket.id, bulk=answer)
+            tx.add_event(Kind.UNHEARD, ticket.item.agent, {"for": collector}, item=ticket.first_id, bulk=answer)
 
     def collect_answer(self, digest: str, collector: list[str]) -> Json | None:
         """Return a kept answer to this call: once, and only to the collector that it was kept for."""
@@ -140,9 +143,11 @@ class Owner:
                     return answer
         return None
 
-    def decided(self, ticket: "Ticket", is_over: bool) -> None:
+    def decided(self, ticket: "Ticket", id: str, is_over: bool) -> None:
+        """By now the ticket may stand for the item that follows the one with this `id`."""
         with self._all_over:
             ticket.is_being_decided = False
+            self._tickets[ticket.id] = self._tickets.pop(id)
             if is_over:
                 self._tickets.pop(ticket.id).end()
             self._all_over.notify_all()
@@ -192,10 +197,14 @@ class Owner:
 
 
 class Ticket:
-    """An owned item in its owner's hands. It waits for a decision, and carries that out."""
+    """An owned item in its owner's hands. It waits for a decision, and carries that out.
+
+    If the item leaves another pending, the ticket goes on as that one, and its caller waits for both.
+    """
 
     def __init__(self, owner: Owner, s: Context, item: Item) -> None:
-        self.id, self.item, self._as_offered = item.id, item, item
+        self.id, self.first_id, self.item, self._as_offered = item.id, item.id, item, item
+        self._earlier: Ending | None = None
         self.is_being_decided = False
         self.progress = ""
         """The latest that its command has said while running."""
@@ -209,8 +218,8 @@ class Ticket:
         try:
             while decision := self._decisions.get():
                 if ending := self._carry_out(decision):
-                    return ending
-            return Ending(WITHDRAWN)
+                    return self._with_the_earlier(ending)
+            return self._with_the_earlier(Ending(WITHDRAWN))
         except BaseException:
             self._owner.withdraw([self])
             raise
@@ -228,16 +237,26 @@ class Ticket:
     def end(self) -> None:
         self._decisions.put(None)
 
+    def _with_the_earlier(self, ending: Ending) -> Ending:
+        if not self._earlier:
+            return ending
+        (item,) = self._home.store.history.summaries([self.id]).values()
+        verdict = turns.verdict_on_a_review(self._home.store.history.complete(item))
+        reason = f" Their reason: {ending.text}" if ending.status == DENIED and ending.text else ""
+        return self._earlier._replace(remark=f"{self._earlier.remark}\n{verdict}{reason}")
+
     def _carry_out(self, decision: _Decision) -> Ending | None:
-        ending, answer = None, _as_answer(GateClosed(f"the owner of {self.id} was interrupted"))
+        id, ending, answer = self.id, None, _as_answer(GateClosed(f"the owner of {self.id} was interrupted"))
         try:
             ending, told = self._deny(decision) if decision.request["verb"] == "deny" else self._approve(decision)
             answer = _as_answer(ending.error) if ending.error else {"result": told}
+            if self.id != id:
+                self._earlier, ending = ending, None
         except Exception as error:
             answer = _as_answer(as_mirror_error(error))
         finally:
             with self._owner.lock:  # the answer is out before the caller goes on, and perhaps exits
-                self._owner.decided(self, is_over=ending is not None)
+                self._owner.decided(self, id, is_over=ending is not None)
                 decision.send({"answer": answer})
             decision.answered.set()
         if ending and ending.interruption:
@@ -261,16 +280,25 @@ class Ticket:
             try:
                 self._require_its_turn(s)
                 text = approval.run()
-                return Ending(DONE, text, item.results[0]), text
+                return self._going_on(s, approval, Ending(DONE, text, item.results[0])), text
             except BaseException as error:
+                if approval.is_saved:
+                    return self._going_on(s, approval, _after_a_failure(item, error, item.results[0])), ""
                 if approval.has_begun:
-                    return _after_a_failure(item, error, item.results[0] if approval.is_saved else None), ""
+                    return _after_a_failure(item, error, None), ""
+                if self._earlier:  # with a call struck out, it may yet be approved
+                    raise
                 if isinstance(error, _NotYet) or not isinstance(error, GateClosed):
                     raise
                 why = error.cause
         # If it stayed pending, each retry of the same call would join an item that can never be approved.
         _record_withdrawals(self._home, [self.item], why)
         return Ending(WITHDRAWN, why, error=GateClosed(why, "it is withdrawn, and its caller may ask again")), ""
+
+    def _going_on(self, s: Context, approval: Approval, ending: Ending) -> Ending:
+        if item := approval.sequel.item:
+            self.id, self.item, self._limits = item.id, item, checks.Limits(s, item)
+        return ending._replace(remark=approval.sequel.for_the_model)
 
     def _require_its_turn(self, s: Context) -> None:
         item, call = self.item, self.item.calls[0]
@@ -284,8 +312,8 @@ class Ticket:
             _require_no_doubt(s)
         if call.steps and s.pending and s.pending.record["steps"]:
             raise _NotYet(f"{s.pending.id} would move the robot too", "decide that first")
-        s.item, s.caller = item.record, item.origin.caller
-        if reason := self._limits.objection(s, call):  # other calls may have run meanwhile
+        s.item, s.caller = checks.as_hooks_see(item, call), item.origin.caller
+        if not call.obstacle and (reason := self._limits.objection(s, call)):  # other calls may have run meanwhile
             raise GateClosed(f"{item.id} cannot be approved: {reason}")
 
     def _note_a_twin(self) -> bool:

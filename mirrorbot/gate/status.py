@@ -10,30 +10,35 @@ from mirrorbot.store.log_file import timestamp
 from mirrorbot.store.records import PENDING, PRIVATE, RUNNING, UNKNOWN, Item
 
 
-def build(s: Context) -> Json:
-    info = {key: value for key, value in with_private_keys(s).items() if not key.startswith(PRIVATE)}
+def build(s: Context, just_run: Item | None = None) -> Json:
+    info = {key: value for key, value in with_private_keys(s, just_run).items() if not key.startswith(PRIVATE)}
     return s.settings.keys.scrub(info)
 
 
-def report(home: Home, result: str) -> Json:
-    """Return the status with a `result`. The work is saved by now, so nothing here may make it look failed."""
+def report(home: Home, result: str, just_run: Item | None = None) -> Json:
+    """Return the status with a `result`. The work is saved by now, so nothing here may make it look failed.
+
+    An item that has just run may be large, so it is not loaded a second time.
+    """
     result = home.settings.keys.scrub(result)
     try:
-        return {**build(Context(home)), "result": result}
+        return {**build(Context(home), just_run), "result": result}
     except MirrorError as error:
         home.warn(str(error))
         return {"result": result}
 
 
-def with_private_keys(s: Context) -> Json:
-    pending, item = s.pending, s.in_flight
+def with_private_keys(s: Context, just_run: Item | None = None) -> Json:
+    item, id = s.in_flight, s.agent.last_ran
     in_doubt = item if item and item.status == UNKNOWN else None
+    last = as_last(in_doubt or (just_run if just_run and just_run.id == id else s.history.item(id)))
+    pending = s.pending
     info: Json = {
         "layers": list(s.layer_names),
         "running": _in_flight(item) if item and not in_doubt else None,
         "unknown": _in_flight(in_doubt) if in_doubt else None,
         "pending": pending and pending.as_json(),
-        "last": as_last(in_doubt or s.history.item(s.agent.last_ran)),
+        "last": last,
     }
     if pending and (reason := s.history.why_spent(pending)):
         info["notice"] = only_deniable(pending, reason)
@@ -62,7 +67,7 @@ def as_last(item: Item | None) -> Json | None:
     if not (item and item.results):
         return None
     calls = [
-        {"command": call.command, "title": call.preview.title, "outcome": result.outcome, "output": result.output}
+        {"command": call.command, "title": call.preview.title, "outcome": result.outcome, "output": result.short_output}
         for call, result in zip(item.calls, item.results, strict=True)
     ]
     return {"id": item.id, "outcome": item.outcome, "calls": calls}

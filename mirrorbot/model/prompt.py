@@ -6,7 +6,7 @@ from mirrorbot.lib.settings import Settings
 from mirrorbot.lib.types import Json
 from mirrorbot.model import more, narrow_schema
 from mirrorbot.model.endpoint import Endpoint
-from mirrorbot.model.transcript import Transcript
+from mirrorbot.model.transcript import Transcript, cut
 from mirrorbot.plugin import commands
 from mirrorbot.plugin.context import Proposing
 
@@ -61,7 +61,7 @@ def _view(s: Proposing, outputs: list[Json]) -> tuple[Json, list[str | None]]:
 
 
 def _part(text: str, output: Json) -> str:
-    return text[output["start"] :][: len(output["text"])] if "whole" in output else text
+    return cut(text[output["start"] :], len(output["text"]), output) if "whole" in output else text
 
 
 def task_line(s: Proposing, compact: bool = True) -> str:

@@ -10,7 +10,7 @@ did, and what came of that. Each output has a `heading`, its `text`, and what `m
 import re
 from collections.abc import Callable
 
-from mirrorbot.data.text import clip
+from mirrorbot.data.text import clip, ends
 from mirrorbot.lib import strictjson
 from mirrorbot.lib.settings import Settings
 from mirrorbot.lib.types import Json
@@ -90,12 +90,19 @@ def _output(output: Json, text: str | None, can_read_on: bool) -> str:
         return f"{output['heading']} [withheld]"
     # Longer than any fence inside, so that an output cannot end early and go on as our words or the person's.
     fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`{3,}", text))])
-    lines = [output["heading"], *([fence, text, fence] if text else [])]
-    end = output["start"] + len(output["text"])
-    if end < output["length"]:
+    left_out = output["length"] - output["start"] - len(output["text"])
+    head, tail = ends(text, len(text)) if left_out > 0 and output.get("keeps_end") else (text, "")
+    lines = [output["heading"], *([fence, head, fence] if text else [])]
+    if left_out > 0:
+        end = output["start"] + len(head if tail else output["text"])
         more = strictjson.compact({"cmd": "more", "id": output["id"], "call": output["call"], "from": end})
-        lines.append(f"[{output['length'] - end} more characters{f'; read on with {more}' if can_read_on else ''}]")
-    return ("\n" if text else " ").join(lines)
+        lines.append(f"[{left_out} more characters{f'; read on with {more}' if can_read_on else ''}]")
+    return ("\n" if text else " ").join([*lines, *(["Its end:", fence, tail, fence] if tail else [])])
+
+
+def cut(text: str, limit: int, output: Json) -> str:
+    """A program's output keeps both of its ends, which are shown apart."""
+    return "".join(ends(text, limit)) if output.get("keeps_end") else text[:limit]
 
 
 def _size(turns: list[Json]) -> int:
@@ -137,7 +144,7 @@ def _cut_to(turn: Json, room: int) -> None:
         del turn["outputs"][len(costs) :]
     room -= sum(costs)
     for waiting, output in zip(range(len(costs), 0, -1), sorted(turn["outputs"], key=_text_length), strict=True):
-        output["text"] = output["text"][: max(room // waiting, 0)]
+        output["text"] = cut(output["text"], max(room // waiting, 0), output)
         room -= len(output["text"])
 
 

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from mirrorbot.data.text import brief, clip
 from mirrorbot.lib import strictjson
 from mirrorbot.lib.types import Json
-from mirrorbot.model.transcript import LONGEST_OUTPUT, Transcript
-from mirrorbot.plugin.commands import FUNCTION, MOVE, Result, describe
+from mirrorbot.model.transcript import LONGEST_OUTPUT, Transcript, cut
+from mirrorbot.plugin.commands import CLOSING, FUNCTION, MOVE, Result, describe
 from mirrorbot.store.queries import History
-from mirrorbot.store.records import Call, Event, Item, Kind
+from mirrorbot.store.records import BY_A_PROGRAM, DEFERRED, Call, Event, Item, Kind
 
 LONGEST_LABEL, LONGEST_QUOTE = 200, 4000
 MOST_DESCRIBED = 12  # calls; further ones are named by number alone
@@ -49,14 +49,41 @@ def _turn_of(history: History, event: Event) -> Json | None:
     item = history.complete(summary, whole_outputs=True, until=event.id)
     if not item.calls:  # pruned
         return {"reply": None, "verdict": f"Earlier, with its details no longer kept: {item.headline}", "outputs": []}
+    if item.origin.by == BY_A_PROGRAM:
+        return {"reply": None, "verdict": verdict_on_a_review(item), "outputs": []}
     return _of_item(item, verdict) if verdict else _of_a_run(item)
+
+
+def notice_of_a_review(item: Item) -> str:
+    changes = [call for call in item.calls if call.kind not in CLOSING]
+    return f"These changes go to the person for review: {_titles([clip(call.preview.title, 100) for call in changes])}."
+
+
+def verdict_on_a_review(item: Item) -> str:
+    """The model did not propose it, so its calls are named as the person saw them."""
+    if not item.results:
+        return "The person did not approve those changes, so they are discarded."
+    titles: dict[str, list[str]] = {}
+    for call, result in zip(item.calls, item.results, strict=True):
+        failure = f" ({clip(result.output, LONGEST_LABEL)})" if result.outcome == "failed" else ""
+        titles.setdefault(result.outcome, []).append(clip(call.preview.title, 2 * LONGEST_LABEL) + failure)
+    applied = titles.pop("done", [])
+    sentences = [f"The person reviewed those changes, and {len(applied) if titles else 'all'} are applied."]
+    for outcome, named in titles.items():
+        sentences.append(f"{'Left out' if outcome == 'skipped' else 'Not applied'}, and discarded: {_titles(named)}.")
+    return " ".join(sentences)
+
+
+def _titles(titles: list[str]) -> str:
+    more = f", and {len(titles) - MOST_DESCRIBED} more" if len(titles) > MOST_DESCRIBED else ""
+    return "; ".join(titles[:MOST_DESCRIBED]) + more
 
 
 def _of_a_run(item: Item) -> Json:
     results, remark, pose = item.results, item.ending.get("remark", ""), item.ending.get("pose")
     pairs = list(zip(item.calls, results, strict=True))
     failed = [call for call, result in pairs if result.outcome == "failed"]
-    was_whole = all(result.outcome == "done" for result in results)
+    was_whole = all(result.outcome in ("done", DEFERRED) for result in results)
     sentences = ["Done." if was_whole else f"Failed: {_named(failed, item)}." if failed else "", remark]
     for outcome, words in _MEANINGS:
         if calls := [call for call, result in pairs if result.outcome == outcome]:
@@ -118,9 +145,10 @@ def _named(calls: Sequence[Call], item: Item) -> str:
 def _output(item: Item, call: Call, result: Result) -> Json:
     whole = {"id": item.id, "call": call.number, "label": label(call), "length": len(result.output), "start": 0}
     what = "Error" if result.outcome == "failed" else "Output"
-    return {
+    output = {
         **(result.excerpt_of or whole),
         "heading": f"{what} of call {call.number}:" if item.is_batch else f"{what}:",
         "failed": result.outcome == "failed",
-        "text": result.output[:LONGEST_OUTPUT],
+        **({"keeps_end": True} if result.keeps_end else {}),
     }
+    return {**output, "text": cut(result.output, LONGEST_OUTPUT, output)}

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
+from mirrorbot.data.text import counted
 from mirrorbot.lib.errors import BadInput, MirrorError
 from mirrorbot.plugin import hooks, loader
 from mirrorbot.plugin.verbs import BRAKE, Verb
@@ -22,7 +23,7 @@ def halt(
     ours = next((verb for verb in layer.module.cli() if verb.is_brake), None) if layer else None
     said, failures = [], []
     for bot in bots:
-        for brake in (_end_batches, ours.handler if ours else _no_device):
+        for brake in (_end_work, ours.handler if ours else _no_device):
             try:
                 said.append(hooks.guarded(f"verb {BRAKE}", brake, bot))
             except MirrorError as error:
@@ -41,9 +42,12 @@ def halt(
     return "\n".join(dict.fromkeys(filter(None, said)))
 
 
-def _end_batches(bot: Any) -> str:
-    was_running = Store(bot.settings.team_home, bot.settings.keys).halt()
-    return "halted: the batch starts no further call" if was_running else ""
+def _end_work(bot: Any) -> str:
+    store = Store(bot.settings.team_home, bot.settings.keys)
+    lines = ["halted: the batch starts no further call"] if store.halt() else []
+    if programs := store.halt_programs():
+        lines.append(f"halted: {counted(programs, 'program')} stopped")
+    return "\n".join(lines)
 
 
 def _no_device(bot: Any) -> str:

@@ -12,6 +12,7 @@ from mirrorbot.lib.types import Json
 from mirrorbot.store.records import (
     ACTS,
     CHANGES,
+    CLOSING,
     EFFECTS,
     FUNCTION,
     LAST,
@@ -29,6 +30,7 @@ from mirrorbot.store.records import (
 __all__ = [
     "ACTS",
     "CHANGES",
+    "CLOSING",
     "EFFECTS",
     "FUNCTION",
     "LAST",
@@ -89,6 +91,8 @@ class Command:
 
     stands_alone: bool = False
     """When a person offers it, it is a job of their own and no step of the task. So the model is not asked after it."""
+    max_calls: int = MAX_CALLS
+    """How many calls its `expand` may give."""
 
     @property
     def is_robots(self) -> bool:
@@ -100,6 +104,18 @@ class Command:
 
 
 Table = dict[str, Command]
+
+
+class FollowUp(NamedTuple):
+    """What an item leaves to be decided next, as a program leaves its changes. It is saved with that item's end."""
+
+    command: Json | None
+    """One that stands for a batch. None if there is only the remark."""
+    table: Table
+    """With that command and its calls'. A hook that refuses one of those puts an obstacle in its way alone."""
+    remark: str = ""
+    """For the person and the model."""
+    on_saved: Callable[[], None] = lambda: None
 
 
 class Usage(NamedTuple):

@@ -164,6 +164,8 @@ class Approving(Context, Protocol):
 
     approved: Item
     """The whole item."""
+    calls_to_run: Sequence[Call]
+    """Its calls, less those that are struck out."""
     outcome: str
     """From `after_run` on: done, failed, or a resolution's ran or not-ran."""
     results: list[Result]
@@ -183,8 +185,11 @@ class Approving(Context, Protocol):
     def trail(self) -> Any:
         """A `mirrorbot.robot.pose.Trail`."""
 
-    def outside(self) -> None:
-        """Say that an effect outside the process is about to start. All that the call has recorded is saved first."""
+    def outside(self, through: int = 0) -> None:
+        """Say that an effect outside the process is about to start. All that the call has recorded is saved first.
+
+        `through` lets this one commit serve the calls up to that number too. After a crash they are all in doubt.
+        """
 
     def take_turn(self, what: str, if_taken: str = "") -> None:
         """Until the item is over, no other agent's approval gets past its own `take_turn` at the same thing.

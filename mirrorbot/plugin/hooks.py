@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from mirrorbot.data.text import clip, escape
 from mirrorbot.lib.errors import Broken, MirrorError
-from mirrorbot.plugin.commands import Command
+from mirrorbot.plugin.commands import Command, FollowUp
 
 F = TypeVar("F", bound=Callable[..., Any])
 _MARK = "mirror_hook"
@@ -65,6 +65,7 @@ MARKED: Mapping[str, Hook] = MappingProxyType(
         "rights": Hook("collect", ("settings",), (dict,)),
         "budget": Hook("first", ("settings",)),
         "find_command": Hook("first", ("s", "name"), (Command,)),
+        "follow_up": Hook("first", ("s",), (FollowUp,)),
         "after_item": Hook("notify", ("s",)),
         "task_ended": Hook("notify", ("s", "task")),
         "after_reset": Hook("notify", ("s", "before")),

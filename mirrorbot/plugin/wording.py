@@ -3,12 +3,12 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from mirrorbot.data.text import clip, counted, escape, escape_lines
+from mirrorbot.data.text import clip, counted, ends, escape, escape_lines
 from mirrorbot.plugin.commands import ACTS, READS, Preview, Result
 from mirrorbot.store.records import Call
 
 MARK = "| "
-FINAL = "cannot be undone"
+FINAL, BLOCKED = "cannot be undone", "cannot be approved"
 MAX_KINDS = 4
 OUTPUT_OF_A_LONE_CALL, OUTPUT_IN_A_BATCH = 4000, 600  # characters shown after an approval
 
@@ -29,7 +29,14 @@ def as_preview(text: str, like: Preview) -> Preview:
 
 
 def of_batch(calls: Sequence[Call], nouns: Sequence[str], why: str) -> str:
-    return "\n".join([count(calls, nouns), *([why] if why else []), of_calls(calls)])
+    headline, blocked = count(calls, nouns), sum(bool(call.obstacle) for call in calls)
+    return "\n".join(
+        [f"{headline}; {blocked} {BLOCKED}" if blocked else headline, *filter(None, [why]), of_calls(calls)]
+    )
+
+
+def with_obstacle(title: str, reason: str) -> str:
+    return f"{title} (WARNING: this {BLOCKED}: {reason})"
 
 
 def of_calls(calls: Sequence[Call]) -> str:
@@ -73,8 +80,8 @@ def tally(outcomes: Sequence[str]) -> str:
 def output(result: Result, id: str, limit: int, indent: int = 0) -> list[str]:
     left = len(result.output) - limit
     notice = [f"{' ' * indent}[{left} more characters; `log {id}` shows all]"] if left > 0 else []
-    if notice and result.outcome == "failed":  # a program says at its end what went wrong
-        head, tail = result.output[: limit // 2], result.output[-limit // 2 :]
+    if notice and (result.keeps_end or result.outcome == "failed"):  # an error, too, says at its end what went wrong
+        head, tail = ends(result.output, limit)
         return [*marked(head, indent), *notice, *marked(tail.removesuffix("\n"), indent)]
     return [*marked(result.output[:limit].removesuffix("\n"), indent), *notice]
 
@@ -83,6 +90,6 @@ def of_results(calls: Sequence[Call], results: Sequence[Result], id: str) -> lis
     lines, width = [], len(str(len(calls)))
     for call, result in zip(calls, results, strict=True):
         lines.append(f" {call.number:{width}} {result.outcome:7} {clip(escape(call.preview.title), 200)}")
-        limit = OUTPUT_OF_A_LONE_CALL if result.outcome == "failed" else OUTPUT_IN_A_BATCH
+        limit = OUTPUT_OF_A_LONE_CALL if result.keeps_end or result.outcome == "failed" else OUTPUT_IN_A_BATCH
         lines += output(result, id, limit, width + 10)
     return lines

@@ -52,10 +52,10 @@ class OwedLines:
 
     def plan(self, commit: str, lines: list[tuple[str, str]], claimed: list[str]) -> None:
         """Before the commit. Opening each log now finds one that cannot be written while nothing is saved yet."""
-        texts: dict[str, str] = {}
+        texts: dict[str, list[str]] = {}
         for folder, text in lines:
-            texts[folder] = texts.get(folder, "") + text
-        appends = {folder: _at_the_end(self._path(folder), text) for folder, text in texts.items()}
+            texts.setdefault(folder, []).append(text)
+        appends = {folder: _at_the_end(self._path(folder), "".join(parts)) for folder, parts in texts.items()}
         if appends or claimed:
             with open(self._note, "wb", opener=files.private) as note:
                 note.write(json.dumps({"commit": commit, "appends": appends, "claimed": claimed}).encode())

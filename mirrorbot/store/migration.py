@@ -332,7 +332,7 @@ class _Migration:
                     task,
                     closed_by=old.get("closed_by"),
                     parents=old.get("from", []),
-                    delegation={"rights": rights} if old.get("from") else {},
+                    delegation={"rights": _rights(rights)} if old.get("from") else {},
                     stopped_with_parent=bool(old.get("with_its_giver")),
                 )
             )
@@ -352,7 +352,11 @@ class _Migration:
             lineage: Json = {
                 "parent": parent.id,
                 "parents": [parent.agent, *parent.parents],
-                "delegation": {"item": given["call"]["id"], "call": given["call"]["number"], "rights": given["rights"]},
+                "delegation": {
+                    "item": given["call"]["id"],
+                    "call": given["call"]["number"],
+                    "rights": _rights(given["rights"]),
+                },
             }
             in_hand = self._tx.task(given["id"])
             task = in_hand or Task(given["id"], given["agent"], given["text"], given["call"]["at"])
@@ -564,6 +568,17 @@ class _Migration:
                 self._tx.add_event(Kind.UNHEARD, MAIN, data, item=kept["id"], bulk=kept["answer"], at=kept["at"])
 
 
+def _rights(old: Json | None) -> Json | None:
+    """An unset MIRROR_RUN or MIRROR_FETCH now allows all. The list of commands still withholds what it withheld."""
+    if not (old and old["allowed"].get("workspace")):
+        return old
+    usual = {
+        name: old["allowed"].get(name) or [all] for name, all in (("MIRROR_RUN", "any"), ("MIRROR_FETCH", "public"))
+    }
+    review = [f"review.{what}" for what in ("create", "edit", "move", "delete", "commit", "branch")]
+    return {**old, "allowed": {**old["allowed"], **usual}, "commands": [*old["commands"], *review]}
+
+
 def _check(source: _Source) -> None:
     """Raise for a key whose value could not have come from Mirror Bot."""
     state, position = source.state, source.state.get("position")
@@ -606,6 +621,8 @@ def _item_of(source: _Source, saved: Json, name: str) -> Item:
     if KEEP in record:
         record[KEEP] = list(map(_id_in, record[KEEP]))
     calls, is_batch = tuple(_calls_of(old, record)), "held" in old.get("mirror.calls", [{}])[0]
+    for call in (each for each in calls if "mirror.folder" in each.record):
+        record["mirror.folder"] = call.record["mirror.folder"]
     origin = origin_of(
         record,
         calls,
@@ -677,7 +694,10 @@ def _calls_with_changes(path: str) -> list[Json]:
 def _with_new_copy_names(value: Any) -> Any:
     """A copy was named TIME-ID/FILE, and is now ID/FILE. `value` is a list of changes, or a record that has some."""
     if isinstance(value, dict):
-        return {key: _with_new_copy_names(each) if key == "mirror.changes" else each for key, each in value.items()}
+        return {
+            key: json.dumps(_with_new_copy_names(each)) if key == "mirror.changes" else each
+            for key, each in value.items()
+        }
     return [{**change, **{key: _id_in(change[key]) for key in ("old_copy", "new_copy")}} for change in value]
 
 

@@ -5,6 +5,7 @@ workspace shows them, whichever home they belong to.
 """
 
 import glob
+import itertools
 import os
 from collections.abc import Iterator
 from contextlib import suppress
@@ -103,24 +104,16 @@ class PrivateFiles:
 
     def holds(self, path: str) -> bool:
         """Whether a path from the root is one of them, or lies in one."""
-        parts = path.split("/")
-        for depth in range(len(parts)):
-            names = self._names_in("/".join(parts[:depth]))
-            starts = {parts[depth], "/".join(parts[depth : depth + 2])} if names else ()
-            if any(fnmatchcase(start.lower(), name.lower()) for start in starts for name in names):
-                return True
-        return False
+        return any(map(self.is_one, itertools.accumulate(path.split("/"), "{}/{}".format)))
 
-    def everywhere(self) -> Iterator[str]:
-        """Their whole paths. A `history` folder with nothing else in it counts as one."""
-        for folder, inner, names in os.walk(self._root):
-            may_be_a_home = any(group.marker.partition("/")[0] in (*inner, *names) for group in _GROUPS)
-            found = set(found_in(folder)) if may_be_a_home else set()
-            in_history = {os.path.basename(path) for path in found if os.path.dirname(path)}
-            if in_history and in_history >= set(os.listdir(os.path.join(folder, "history"))) - {".gitignore"}:
-                found = {path.split(os.sep)[0] for path in found}
-            yield from (os.path.join(folder, path) for path in sorted(found))
-            inner[:] = [name for name in inner if name not in (*found, ".git", "node_modules")]
+    def is_one(self, path: str) -> bool:
+        folder, _, name = path.rpartition("/")
+        if folder.rpartition("/")[2].lower() == "history" and self._matches(os.path.dirname(folder), f"history/{name}"):
+            return True
+        return self._matches(folder, name)
+
+    def _matches(self, home: str, path: str) -> bool:
+        return any(fnmatchcase(path.lower(), name.lower()) for name in self._names_in(home))
 
     def _names_in(self, folder: str) -> list[str]:
         if folder not in self._names:

@@ -306,11 +306,12 @@ def _fill_in_calls(item: Item, content: Json) -> None:
 
 def _all_results(item: Item, saved: dict[int, Result]) -> Iterator[Result]:
     skipped = set(item.decision.get("skipped", ()))
-    in_flight = item.mark.get("call", 1) if item.status in (RUNNING, UNKNOWN) else None
+    first: int = item.mark.get("call", 1)
+    in_flight = range(first, item.mark.get("through", first) + 1) if item.status in (RUNNING, UNKNOWN) else ()
     for call in item.calls:
         if call.number in skipped:
             yield Result("skipped")
-        elif call.number == in_flight:
+        elif call.number in in_flight:
             yield Result(UNKNOWN)
         else:
             yield saved.get(call.number, Result("not-run"))

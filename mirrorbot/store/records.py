@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from types import MappingProxyType
 from typing import Any, NamedTuple
 
-from mirrorbot.data.text import brief, clip, first_line
+from mirrorbot.data.text import brief, clip, clip_middle, first_line
 from mirrorbot.lib import strictjson
 from mirrorbot.lib.errors import BadInput, GateClosed, OutcomeUnknown, Remedy
 from mirrorbot.lib.settings import MAIN
@@ -16,6 +16,7 @@ from mirrorbot.lib.types import Json
 # An item's status. The last is never stored: it is a running item whose process has let go of its lock.
 PENDING, RUNNING, DONE, FAILED, DENIED, WITHDRAWN = "pending", "running", "done", "failed", "denied", "withdrawn"
 UNKNOWN = "unknown"
+DEFERRED = "deferred"  # the outcome of a closing call that has moved into the item which follows
 
 # A task's status is one of these, or DONE.
 OPEN, GIVEN_UP, STOPPED, DROPPED = "open", "give_up", "stopped", "dropped"
@@ -26,12 +27,15 @@ READS, CHANGES, ACTS = EFFECTS = ("reads", "changes", "acts")
 # A command's kind. MOVE and FUNCTION are the robot's. NOTE, LAST and SUCCESS only talk. LAST and SUCCESS must be the
 # last call of a batch. SUCCESS claims that the task is done, so striking out any other call strikes it out too.
 TOOL, MOVE, FUNCTION, NOTE, LAST, SUCCESS = "tool", "move", "function", "note", "last", "success"
-TALK = (NOTE, LAST, SUCCESS)
+TALK, CLOSING = (NOTE, LAST, SUCCESS), (LAST, SUCCESS)
+
+BY_A_PROGRAM = "program"  # who has proposed an item that another has left behind
 
 # Keys that start so are the built-in layers' own. They cannot collide with a user's, and the status leaves them out.
 PRIVATE = "mirror."
 KEPT = "mirror.kept"  # in the state: a dictionary that outlasts `reset`
 KEEP = "mirror.keep"  # in an item's record: the IDs of other items that must not be pruned while it is open
+OBSTACLE = "mirror.obstacle"  # in a call's record: why it cannot be approved, so that it is always struck out
 
 SHORT_OUTPUT = 2000  # characters of an output that are loaded unless the whole is asked for
 LONGEST_LOGGED = 300  # characters of a command's arguments, or of an error, in driver.log
@@ -52,7 +56,7 @@ class Result(NamedTuple):
     """What came of one call."""
 
     outcome: str = DONE
-    """done, failed, skipped, not-run or unknown."""
+    """done, failed, skipped, not-run, deferred or unknown."""
     output: str = ""
     for_model: bool = True
     excerpt_of: Json | None = None
@@ -65,9 +69,15 @@ class Result(NamedTuple):
     """A picture for the person: the path that `s.keep_picture` returned."""
     facts: Mapping[str, Any] = MappingProxyType({})
     """For programs: the `url` and `title` that it left open, what it found its target `by`, whether it `sent` data."""
+    keeps_end: bool = False
+    """Whether a cut must keep the end of the output too, since a program gives its verdict there."""
+
+    @property
+    def short_output(self) -> str:
+        return clip_middle(self.output, SHORT_OUTPUT) if self.keeps_end else self.output[:SHORT_OUTPUT]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Call:
     """One use of a command."""
 
@@ -88,6 +98,10 @@ class Call:
     def steps(self) -> list[Json]:
         return list(self.record["steps"])
 
+    @property
+    def obstacle(self) -> str | None:
+        return self.record.get(OBSTACLE)
+
 
 @dataclass(frozen=True)
 class Origin:
@@ -97,7 +111,7 @@ class Origin:
     log_fields: Json
     """How the item's lines in driver.log begin."""
     by: str = "model"
-    """model, person or caller."""
+    """model, person or caller; or BY_A_PROGRAM."""
     via: str = ""
     expires: float | None = None
     parents: list[str] = field(default_factory=list)
@@ -147,7 +161,10 @@ class Item:
     """For an owned item: the same for the same call."""
     is_awaited: bool = True
     mark: Json = field(default_factory=dict)
-    """While it runs or is in doubt: the number of the `call` in flight, and how far that had got."""
+    """While it runs or is in doubt: the number of the `call` in flight, and how far that had got.
+
+    With `through`, any of the calls up to that one may have run too.
+    """
     folder: str = ""
     """For its pictures and undo's copies, from the team's home."""
     acted_at: float | None = None
@@ -183,7 +200,7 @@ class Item:
             return UNKNOWN
         if self.ending.get("was_halted") and FAILED not in outcomes:
             return STOPPED
-        return DONE if outcomes <= {DONE, "skipped"} and not self.ending.get("error") else FAILED
+        return DONE if outcomes <= {DONE, "skipped", DEFERRED} and not self.ending.get("error") else FAILED
 
     @property
     def source(self) -> Json:
@@ -200,8 +217,8 @@ class Item:
         return shown
 
     def struck_out(self, numbers: Iterable[int]) -> frozenset[int]:
-        """Return the calls that `--skip` takes out. A closing claim of success goes with them."""
-        struck, count = set(), len(self.calls)
+        """Return the calls that `--skip` or an obstacle takes out. A closing claim of success goes with them."""
+        struck, count = {call.number for call in self.calls if call.obstacle}, len(self.calls)
         if not isinstance(numbers, Iterable):
             raise BadInput(f"{brief(numbers)} cannot be skipped: give a list of call numbers")
         for number in numbers:
@@ -211,7 +228,8 @@ class Item:
         if struck and self.calls[-1].kind == SUCCESS:
             struck.add(count)
         if len(struck) == count:
-            raise BadInput(f"that would skip every call of {self.id}", Remedy("`deny` it instead", "deny"))
+            cause = "that would skip every call of" if numbers else "no change can be approved in"
+            raise BadInput(f"{cause} {self.id}", Remedy("`deny` it instead", "deny"))
         return frozenset(struck)
 
     def goes_with(self, task: str) -> bool:
@@ -306,7 +324,7 @@ COST_QUEUE = "the cost optimizer"  # no agent of a team can have this name
 WORKER = "worker-"  # starts the name of each temporary agent
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Event:
     """One thing that happened. Its ID gives its place in time."""
 

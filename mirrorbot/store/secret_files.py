@@ -48,7 +48,8 @@ def is_secret_path(path: str) -> bool:
 
 
 def starts_with_a_key(data: bytes) -> bool:
-    return bool(_PRIVATE_KEY.search(data[:HEAD_BYTES]))
+    head = data[:HEAD_BYTES]
+    return (b"KEY" in head or b"PuTTY" in head) and bool(_PRIVATE_KEY.search(head))  # the words are quicker to find
 
 
 class Secrets:

@@ -182,6 +182,7 @@ class Store:
         return locks.giving_up_after(PATIENCE_SECONDS, busy)
 
     # Halting needs no database. It makes a batch's lock file one byte longer, which takes no room on a full disk.
+    # And it writes to the named pipe on which each running program's keeper listens.
 
     @contextmanager
     def running_a_batch(self, agent: str) -> Iterator["HaltSwitch"]:
@@ -191,16 +192,35 @@ class Store:
 
     def halt(self, agent: str | None = None) -> bool:
         """Ask one agent's running batch, or all, to start no further call. Returns whether one was running."""
-        folder, found = self._history.lock_path(""), False
-        for name in os.listdir(folder) if os.path.isdir(folder) else ():
-            path = os.path.join(folder, name)
-            if name.endswith(".batch") and agent in (None, name.removesuffix(".batch")) and locks.is_held(path):
-                try:
-                    os.truncate(path, os.path.getsize(path) + 1)
-                except OSError as error:
-                    raise files.cannot_write(path, error) from error
-                found = True
-        return found
+        running = list(filter(locks.is_held, self._among_the_locks(agent, ".batch")))
+        for path in running:
+            try:
+                os.truncate(path, os.path.getsize(path) + 1)
+            except OSError as error:
+                raise files.cannot_write(path, error) from error
+        return bool(running)
+
+    def halt_pipe(self, agent: str) -> str:
+        """Return a new path for a named pipe. Whoever makes it and listens there is told of a halt."""
+        for path in self._among_the_locks(agent, ".halt"):
+            try:
+                os.close(os.open(path, os.O_WRONLY | os.O_NONBLOCK))
+            except OSError:  # its listener was killed
+                files.remove(path)
+        return self.lock_path(f"{agent}.{ids.new()}.halt")
+
+    def halt_programs(self, agent: str | None = None) -> int:
+        """Return how many were told to stop."""
+        count = 0
+        for path in self._among_the_locks(agent, ".halt"):
+            with suppress(OSError), open(os.open(path, os.O_WRONLY | os.O_NONBLOCK), "wb", 0) as pipe:
+                count += pipe.write(b"h") or 0  # a pipe that nobody listens on cannot be opened
+        return count
+
+    def _among_the_locks(self, agent: str | None, ending: str) -> list[str]:
+        folder = self._history.lock_path("")
+        names = [name for name in (os.listdir(folder) if os.path.isdir(folder) else ()) if name.endswith(ending)]
+        return [os.path.join(folder, name) for name in names if agent in (None, name.partition(".")[0])]
 
     def _protect(self, agent: Agent) -> None:
         if agent.name not in self._protected:

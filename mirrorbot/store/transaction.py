@@ -70,7 +70,8 @@ class Transaction(History):
         self.execute("INSERT OR REPLACE INTO meta VALUES (?, ?)", key, self._json(value))
 
     def log(self, agent: str, fields: Json, marker: str = "") -> None:
-        if (found := self.agent(agent)) or agent == MAIN:
+        found = None if agent == MAIN else self.agent(agent)
+        if found or agent == MAIN:
             self.log_lines.append((found.folder if found else "", log_file.line(*self._keys.scrub((fields, marker)))))
 
     # Agents and their state
@@ -190,7 +191,7 @@ class Transaction(History):
         return bool(self.execute("UPDATE items SET mark = ? WHERE id = ? AND status = 'running'", self._json(mark), id))
 
     def add_result(self, item: Item, number: int, result: Result) -> None:
-        short = result._replace(output=result.output[:SHORT_OUTPUT], reply=None, facts=dict(result.facts))
+        short = result._replace(output=result.short_output, reply=None, facts=dict(result.facts))
         fields = {key: value for key, value in short._asdict().items() if value != Result._field_defaults[key]}
         whole = result.output if len(result.output) > SHORT_OUTPUT else None
         self.add_event(Kind.RESULT, item.agent, {"call": number, "result": fields}, item=item.id, bulk=whole)
@@ -225,7 +226,9 @@ class Transaction(History):
     def add_size(self, id: str, size: int) -> None:
         """Count bytes towards MIRROR_HISTORY_MB."""
         if size and self.execute("UPDATE items SET size = size + ? WHERE id = ?", size, id):
-            self.set_meta("size", self.meta("size", 0) + size)
+            self.execute(
+                "INSERT INTO meta VALUES ('size', ?) ON CONFLICT (key) DO UPDATE SET value = value + ?", size, size
+            )
 
     def drop_bulk(self, id: str) -> None:
         (size,) = self._rows("SELECT size FROM items WHERE id = ?", id)[0]

@@ -76,6 +76,12 @@ def results(text: str) -> str:
     return folded(text, "`log ID` shows all", last=SHORT_CARD) + again
 
 
+def split_off_the_follow_up(text: str) -> tuple[str, str]:
+    """An approval's text ends with the item that it has left pending, if there is one."""
+    found = re.search(r"(?m)^pending [0-9a-f]+: ", text)
+    return (text[: found.start()].rstrip("\n"), text[found.start() :]) if found else (text, "")
+
+
 def folded(text: str, advice: str, last: int = 0) -> str:
     """Of the lines that are kept, `last` come from the end."""
     if (left_out := text.count("\n") + 1 - MAX_LINES) <= 1:
@@ -110,8 +116,12 @@ def _calls(item: Json) -> list[Json]:
 def for_the_screen(verb: str, report: Json, scene: Callable[[], Json]) -> str:
     """Return a verb's result, with a long item or long results folded, and with a batch's path drawn."""
     text, item = str(report["result"]), report.get("pending")
-    if verb == "approve":
-        return results(text)
+    if verb in ("approve", "resolve"):
+        before, follow_up = split_off_the_follow_up(text)
+        if not follow_up:
+            return results(text)
+        after = folded(follow_up, "`show` prints all") + (footer(item) if item else "")
+        return f"{results(before)}\n{after}"
     if item and verb not in ("show", "log", "inbox") and (plain := f"pending {item['id']}: {item['text']}") in text:
         return text.replace(plain, folded(pending(item), "`show` prints all") + footer(item) + path_of(item, scene))
     return text

@@ -151,7 +151,7 @@ class Invocation:
                 status = self.status()
             print(json.dumps({**status, **(known.keys or {}), "error": str(known)}, default=str))
         elif known.report:
-            terminal.write(sys.stdout, cards.results(known.report), cards.styles())
+            terminal.write(sys.stdout, cards.for_the_screen("approve", {"result": known.report}, dict), cards.styles())
         terminal.error(known.line)
         return known.exit_code
 

@@ -141,7 +141,8 @@ class Watch(KeyLoop):
 
 
 def show(result: str) -> None:
-    headline, _, rest = cards.results(result).partition("\n")
+    """An item that it has left pending is about to get a card of its own."""
+    headline, _, rest = cards.results(cards.split_off_the_follow_up(result)[0]).partition("\n")
     terminal.write(sys.stdout, headline, terminal.BOLD)
     if rest:
         terminal.write(sys.stdout, rest, cards.styles())

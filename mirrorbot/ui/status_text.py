@@ -59,6 +59,8 @@ def _gate_line(info: Json) -> str:
 def _plain(value: Any) -> str:
     if isinstance(value, list):
         rest = f" and {len(value) - LONGEST_LIST} more" if len(value) > LONGEST_LIST else ""
+        if all(isinstance(each, dict) and isinstance(each.get("summary"), str) for each in value):
+            return "; ".join(escape(each["summary"]) for each in value[:LONGEST_LIST]) + rest
         return " ".join(map(show, value[:LONGEST_LIST])) + rest
     if isinstance(value, bool):
         return "yes" if value else "no"

@@ -12,7 +12,7 @@ from typing import TextIO
 from mirrorbot.data.text import clip, escape, escape_lines
 
 BOLD, DIM, RED, GREEN, YELLOW, CYAN = "1", "2", "31", "32", "33", "36"
-CLEAR_LINE = "\r\x1b[K"
+CLEAR_BELOW = "\r\x1b[J"
 
 
 def is_terminal(stream: TextIO) -> bool:
@@ -67,8 +67,14 @@ def progress(message: str, passing: bool = False) -> None:
     if not passing:
         write(sys.stderr, escape(message), DIM)
     elif is_terminal(sys.stderr):
-        sys.stderr.write(CLEAR_LINE + escape(message))
-        sys.stderr.flush()
+        _show_in_passing([escape(message)])
+
+
+def _show_in_passing(lines: list[str]) -> None:
+    """The cursor is left on the first line, so that whatever is written next replaces them all."""
+    back_up = f"\x1b[{len(lines) - 1}A\r" if len(lines) > 1 else ""
+    sys.stderr.write(CLEAR_BELOW + _encodable("\n".join(lines), sys.stderr) + back_up)
+    sys.stderr.flush()
 
 
 def hint(message: str) -> None:
@@ -78,12 +84,15 @@ def hint(message: str) -> None:
 
 @contextmanager
 def waiting(label: str) -> Iterator[Callable[[str], None]]:
-    """Show on a terminal that something slow is still going on. Yields a function for saying how far it has got."""
+    """Show on a terminal that something slow is still going on. Yields a function for saying how far it has got.
+
+    The first line of that goes beside the label. Any others, such as a program's latest output, go below it.
+    """
     how_far = ""
 
     def say_how_far(text: str) -> None:
         nonlocal how_far
-        how_far = f" {text}"
+        how_far = text
 
     if not is_terminal(sys.stderr):
         yield say_how_far
@@ -92,12 +101,14 @@ def waiting(label: str) -> Iterator[Callable[[str], None]]:
 
     def tick() -> None:
         while not over.wait(0.2):
-            columns = 80
+            columns, rows = 80, 24
             with suppress(OSError):
-                columns = os.get_terminal_size(sys.stderr.fileno()).columns or columns
-            # A line that wraps could not be replaced.
-            doing = clip(escape(label + how_far), max(columns - 12, 20))
-            progress(f"{doing}... {time.monotonic() - began:.0f} s", passing=True)
+                columns, rows = (size or usual for size, usual in zip(os.get_terminal_size(2), (80, 24), strict=True))
+            # A line that wraps or has scrolled away could not be replaced.
+            first, *below = how_far.split("\n")
+            doing = _narrowed(f"{label} {first}".strip(), columns - 12)
+            below = [_narrowed(f"| {line}", columns - 1) for line in below[-max(rows - 2, 1) :]]
+            _show_in_passing([f"{doing}... {time.monotonic() - began:.0f} s", *below])
 
     ticker = threading.Thread(target=tick, daemon=True)
     ticker.start()
@@ -107,3 +118,9 @@ def waiting(label: str) -> Iterator[Callable[[str], None]]:
         over.set()
         ticker.join()
         progress("", passing=True)
+
+
+def _narrowed(line: str, columns: int) -> str:
+    """Escaped, and cut to fit. A character beyond ASCII may take two columns."""
+    line = escape(line[:columns].expandtabs())
+    return clip(line, max(columns if line.isascii() else columns // 2, 10))

@@ -1,55 +1,68 @@
-"""Layer 11: `shell.run`, under the real bubblewrap."""
+"""Layer 11: `shell.run` and the mirror that it runs in, under the real bubblewrap."""
 
-import errno
+import json
 import os
 import shutil
 import signal
-import sqlite3
-import subprocess
 import sys
 import sysconfig
-import threading
+import time
 import venv
 from unittest import mock
 
-from folder_support import FolderCase, needs_bubblewrap, read, sh, snapshot, write
-from support import batch, finish, wait_for
-
-
-def run(*argv):
-    return {"cmd": "shell.run", "argv": list(argv)}
+from folder_support import FolderCase, edit, needs_bubblewrap, read, run, sh, snapshot, titles, write
+from support import batch, finish, thorough, wait_for
+from terminal_session import Terminal
 
 
 @needs_bubblewrap
-class Confined(FolderCase):
-    def test_its_changes_are_applied_and_listed_even_if_it_fails(self):
-        self.put("gone")
-        item = self.propose(sh("echo 'a b' > made; rm gone; echo why >&2; exit 3"))
-        self.assertEqual(item["calls"][0]["effect"], "changes")
-        self.assertRegex(item["text"], r"^run sh -c 'echo .*\n  \| sandboxed.*no network$")
-        self.assert_fails(self.cli("approve"), 1, "exit code 3")
-        output = self.status()["last"]["calls"][0]["output"]
-        self.assertEqual(
-            (output, list(snapshot(self.work))),
-            ("[exit code 3]\n[file changes: deleted gone, made made]\nwhy\n", ["made"]),
-        )
-        self.undo()
-        self.assertEqual(list(snapshot(self.work)), ["gone"])
+class Running(FolderCase):
+    def test_programs_and_pages_are_offered_unless_switched_off(self):
+        def prompt(**env):
+            return self.bot(env={**os.environ, **env}).request()["messages"][0]["content"]
 
-    def test_a_failure_is_shown_on_lines_of_its_own_with_its_end(self):
-        self.propose(sh("seq 5000; exit 1"))
-        ran = self.cli("approve")
-        self.assertRegex(ran.out, r"(?s)\| \[exit code 1]\n\| 1\n.*\| 5000\n")
-        self.assert_fails(ran, 1, "[exit code 1]; see above")
+        self.assertRegex(prompt(), '(?s)"shell.run".*"shell.start".*"shell.expose".*"web.fetch"')
+        self.assertNotRegex(prompt(MIRROR_RUN="none", MIRROR_FETCH="none"), r"shell\.|web\.|review\.|Programs run")
+
+    def test_a_script_is_shown_as_it_was_written(self):
+        call = self.propose(sh("echo 'a b'\nsandboxed: no", stdin="it's in", cwd="."))["calls"][0]
+        self.assertEqual((call["title"], call["effect"]), ("run sh -c <argument 2: echo 'a b'>", "changes"))
+        self.assertRegex(
+            call["body"], "no network\nargument 2:\n    echo 'a b'\n    sandboxed: no\nits input:\n    it's in$"
+        )
+
+    def test_its_folder_its_input_and_its_home(self):
+        self.put("sub/a")
+        self.assertEqual(
+            self.output(sh("pwd; cat; echo kept > ~/x", cwd="sub", stdin="in")), f"[exit code 0]\n{self.work}/sub\nin"
+        )
+        self.assertEqual((self.output(sh("cat ~/x")), self.status()["pending"]), ("[exit code 0]\nkept\n", None))
+
+    def test_a_cut_output_keeps_its_end_for_the_person_and_for_the_model(self):
+        self.propose(sh("echo first; yes | head -c 9000000; echo verdict"))
+        self.assertRegex(self.ok("approve").out, r"(?s)\| first\n.*more lines.*\| verdict\n")
+        self.assertRegex(self.status()["last"]["calls"][0]["output"], r"(?s)first.*\[\.\.\.].*verdict\n$")
+        self.assertLess(len(self.bot().log(self.status()["last"]["id"])[0]["calls"][0]["output"]), 1_100_000)
+        for limit in ("60000", "2000"):
+            told = self.conversation(self.bot(env={**os.environ, "MIRROR_CONTEXT": limit}))
+            self.assertRegex(told, r'(?s)first.*read on with \{"cmd":"more".*Its end:.*verdict')
+            self.assertLess(len(told), int(limit))
+
+    def test_its_output_shows_while_it_runs(self):
+        self.propose(sh("echo begun; sleep 60"))
+        terminal = Terminal(self, "approve")
+        terminal.expect("| begun")
+        self.assertIn("1 program stopped", self.ok("halt").out)
+        terminal.expect("stopped by halt")
 
     def test_it_sees_no_home_key_or_network_and_writes_nowhere_else(self):
         secret = self.write("user/.ssh/id", "hush")
         os.environ.update(XAI_API_KEY="xai-hush-0123456789", OTHER="hush")
         os.symlink(secret, self.work / "link")
+        self.put("config.py", "KEY = 'xai-hush-0123456789'")
         output = self.output(sh(f"cat {secret} link {self.home}/state.json; env; echo x > {self.folder}/escaped; true"))
-        self.assertEqual(
-            ("hush" in output, "position" in output, (self.folder / "escaped").exists()), (False, False, False)
-        )
+        self.assertEqual(("hush" in output, "position" in output, (self.folder / "escaped").exists()), (False,) * 3)
+        self.assertFalse((self.mirror / "config.py").exists())
         connect = run(
             "python3", "-c", f"import socket; socket.create_connection(('127.0.0.1', {self.model.server_port}))"
         )
@@ -59,68 +72,68 @@ class Confined(FolderCase):
         self.assertEqual(self.propose(connect, MIRROR_RUN_NETWORK="on")["calls"][0]["effect"], "acts")
         self.ok("approve", MIRROR_RUN_NETWORK="on")
 
-    def test_what_would_run_later_is_not_applied(self):
-        self.put(".git/config")
-        before = snapshot(self.work)
-        self.propose(sh("echo > .git/config; mkdir -p .vscode sub/.git/hooks; touch .envrc AGENTS.md a; chmod 0 a"))
-        output = self.cli("approve", "--json").json["last"]["calls"][0]["output"]
-        self.assertEqual((snapshot(self.work), output.count("not applied")), (before, 5))
-        self.assertEqual((self.work / ".git/config").read_text(), "old\n")
-
-    def test_all_of_its_changes_are_applied_or_none(self):
-        for name in ("notes.md", "app/main.py", "app/.git/HEAD"):
-            self.put(name)
-        before = snapshot(self.work)
-        for script in ("mv notes.md AGENTS.md", "mv app app2"):
-            self.propose(sh(script))
-            ran = self.cli("approve")
-            self.assertEqual((ran.code, snapshot(self.work)), (1, before))
-            self.assertIn("none of its file changes were applied", ran.out)
-
-    def test_what_a_package_ships_by_accident_holds_nothing_back(self):
-        self.do(sh("mkdir -p node_modules/a/.vscode; touch node_modules/a/.vscode/x package-lock.json"))
-        self.do(sh("rm -r node_modules"))
-        self.assertEqual(list(snapshot(self.work)), ["package-lock.json"])
-
-    def test_a_disk_that_fills_up_half_way_leaves_the_folder_as_it_was(self):
-        self.put("a")
-        self.put("b")
-        before, replace = snapshot(self.work), os.replace
-
-        def replace_all_but_z(source, target, **folders):
-            if target == "z":
-                raise OSError(errno.ENOSPC, "No space left on device")
-            replace(source, target, **folders)
-
-        self.propose(sh("rm a; echo 2 > b; mkdir c; echo 3 > z"))
-        with mock.patch("os.replace", replace_all_but_z):
-            self.assertIn("No space left", self.cli("approve").out)
-        self.assertEqual(snapshot(self.work), before)
-
-    def test_a_live_database_is_left_alone(self):
-        server = sqlite3.connect(self.work / "app.db", isolation_level=None)
-        self.addCleanup(server.close)
-        server.executescript("PRAGMA journal_mode=WAL; CREATE TABLE t(n); INSERT INTO t VALUES (1)")
-        count = "import sqlite3; d = sqlite3.connect('app.db'); print(*d.execute('SELECT n FROM t')); d.close()"
-        self.propose(run("python3", "-c", count))
-        self.assertRegex(self.cli("approve").out, r"(?s)another process has app.db open for writing.*\(1,\)")
-        self.do(run("python3", "-c", count.replace("'app.db'", "'file:app.db?mode=ro', uri=True")))
-        server.execute("INSERT INTO t VALUES (2)")
-        later = subprocess.check_output([sys.executable, "-c", count], cwd=self.work, text=True)
-        self.assertEqual(later, "(1,) (2,)\n")
+    def test_secrets_are_left_out_unless_a_call_asks_for_them(self):
+        for name in (".env", "deploy/id_rsa", ".aws/credentials"):
+            self.put(name, "KEY=hush\n")
+        self.put("notes.txt", "-----BEGIN RSA PRIVATE KEY-----\nhush")
+        self.put(".venv/lib/site-packages/certifi/cacert.pem", "KEY=public\n")
+        output = self.output(sh("grep -r KEY ."))
+        self.assertRegex(output, r"secret.*: .aws/credentials, .env, deploy/id_rsa, notes.txt]\n[^\n]*KEY=public\n$")
+        self.assertIn(
+            "WARNING: it gets the secret .env, deploy", self.propose(sh("true", secrets=[".env", "deploy"]))["text"]
+        )
+        self.ok("deny")
+        self.assertIsNone(
+            self.review_of(sh("cat .env deploy/*; echo x > .env; cat .aws/*", secrets=[".env", "deploy"]))
+        )
+        self.assertEqual((self.said.count("hush"), "Read-only" in self.said), (2, True))
+        self.assertEqual(self.output(sh("ls -A . deploy | grep -c 'env$\\|rsa'")), "[exit code 0]\n1\n")
+        self.assertNotIn(b"hush", b"".join(content or b"" for _, content in snapshot(self.mirror).values()))
 
     def test_no_home_in_the_workspace_can_be_read(self):
+        os.environ["MIRROR_HOME"] = str(self.work / "own")
+        self.ok("task", "hush")
         for folder in ("", "sub/"):
             self.put(f"{folder}.mirror-state.lock")
-            for name in ("browser-profile/Cookies", "driver.log", "history/transcript-a.json"):
+            for name in ("browser-profile/Cookies", "driver.log", "history/transcript-a.json", ".git/config"):
                 self.put(folder + name, "hush")
         self.put("history/mine.txt", "hush")
-        self.assertEqual(self.output(sh("grep -rl hush .")), "[exit code 0]\n./history/mine.txt\n")
+        for _ in range(2):
+            self.assertEqual(self.output(sh("grep -rl hush .")), "[exit code 0]\n./history/mine.txt\n")
 
-    def test_a_secret_that_a_program_has_moved_is_still_one(self):
-        self.put(".env", "KEY=1")
-        self.do(sh("mv .env plain.txt"))
-        self.assertIn("looks like a secret", self.propose(read("plain.txt"))["text"])
+    def test_the_mirror_follows_the_folder(self):
+        path, gone = self.put("a", "one"), self.put("dir/gone")
+        self.assertEqual(self.output(sh("cat a")), "[exit code 0]\none")
+        times = path.stat().st_atime_ns, path.stat().st_mtime_ns
+        path.write_text("two")
+        os.utime(path, ns=times)
+        shutil.rmtree(gone.parent)
+        self.put("dir", "now a file")
+        self.put("new/b").chmod(0o755)
+        os.symlink("a", self.work / "link")
+        os.mkfifo(self.work / "pipe")
+        self.do(read("a"))
+        self.assertEqual(
+            self.all_of(edit("a", "two", "2"), sh("cat a"))["last"]["calls"][1]["output"], "[exit code 0]\n2"
+        )
+        self.assertEqual(snapshot(self.mirror), snapshot(self.work))
+
+    def test_the_largest_files_are_mounted_read_only_and_can_still_move_with_their_folder(self):
+        os.environ["MIRROR_COPY_MB"] = "0.01"
+        self.put("films/big", "x" * 20_000)
+        self.put("films/small")
+        self.assertIsNone(self.review_of(sh("wc -c < films/big; rm films/big")))
+        self.assertRegex(self.said, "(?s)too large to copy.*: films/big].*20000")
+        review = self.applied(sh("mv films movies; echo new > movies/small"))
+        self.assertIn("move films/big → movies/big", titles(review))
+        self.assertEqual((self.work / "movies/big").stat().st_size, 20_000)
+        self.patch(mock.patch("layers.workspace.mirror.syncing.MAX_BOUND", 1))
+        self.put("another", "x" * 20_000)
+        self.assertIn("raise MIRROR_COPY_MB", self.try_approving(sh("true")).err)
+
+    def try_approving(self, command, **env):
+        self.propose(command)
+        return self.cli("approve", **env)
 
     def test_the_projects_own_environment(self):
         venv.create(self.work / ".venv", symlinks=True)
@@ -131,74 +144,146 @@ class Confined(FolderCase):
         for argv in (["python3", "-c", "import only_here"], ["tool"], [".venv/bin/tool"]):
             self.assertEqual(self.output(run(*argv)), "[exit code 0]\nfound\n")
 
-    def test_a_timeout_and_a_flood_keep_the_output_within_bounds(self):
-        self.propose(sh("echo x > made; echo begun; sleep 60 & sleep 60"))
-        ran = self.cli("approve", MIRROR_RUN_TIMEOUT="0.3")
-        self.assert_fails(ran, 1, "MIRROR_RUN_TIMEOUT")
-        self.assertIn("thrown away]\n| begun", ran.out)
-        id = self.do(sh("echo first; yes | head -c 9000000; echo last"))["last"]["id"]
-        output = self.bot().log(id)[0]["calls"][0]["output"]
-        self.assertEqual(
-            (len(output) < 1_200_000, "first" in output, output[-5:], snapshot(self.work)), (True, True, "last\n", {})
+    def test_toolchains_in_the_persons_home_work_and_nothing_else_there_shows(self):
+        for name in (".nvm/versions/node/v9/bin/mynode", "bin/named", "bin/private", ".cargo/bin/mycargo"):
+            self.write(f"user/{name}", f"#!/bin/sh\necho {name}").chmod(0o755)
+        self.write("user/.cargo/credentials.toml", "hush")
+        user = self.folder / "user"
+        os.environ["PATH"] += f":{user}/.nvm/versions/node/v9/bin:{user}/bin:{user}/.cargo/bin"
+        self.put("script", f"mynode; mycargo; find {user} -type f | wc -l; touch {user}/.cargo/bin/x")
+        self.review_of(sh("named; sh script"))
+        self.assertRegex(self.said, "(?s)bin/named\n.*mynode\n.*mycargo\n3\n.*Read-only")
+
+    def test_what_is_refused(self):
+        self.refused(run("python3 x.py"), "word of its own")
+        self.refused(batch(sh("true"), write("a")), "call 2", "may follow")
+        self.refused(run("absent-program"), "not installed")
+        self.refused(sh("true", cwd=".."), "outside the workspace")
+        self.refused(sh("true", cwd="absent"), "no folder absent")
+        self.refused(sh("true", secrets=["../user/.ssh"]), "outside the workspace")
+        self.refused(sh("true", hosts=["https://a.test/x"]), "not a host")
+        self.refused({"cmd": "review.changes"}, "comes by itself")
+        self.refused({"cmd": "review.delete", "path": "a"}, "only a review")
+        self.assert_fails(self.try_propose(sh("true"), MIRROR_RUN="none"), 3, "not a command")
+        self.assert_fails(self.try_propose(sh("true"), MIRROR_COPY_MB="much"), 2, "MIRROR_COPY_MB")
+        os.environ["MIRROR_RUN"] = "sh,python3"
+        self.refused(run("rm", "x"), "one of sh, python3")
+        self.refused(run("./sh"), "may not be run")
+
+    def test_a_bubblewrap_that_lacks_the_newer_options_works_too(self):
+        refusing = (
+            'case "$*" in *--disable-userns*|*--size*|*--overlay*) echo "bwrap: Unknown option" >&2; exit 1;; esac'
         )
+        older = self.write("bin/bwrap", f'#!/bin/sh\n{refusing}\nexec {shutil.which("bwrap")} "$@"')
+        older.chmod(0o755)
+        os.environ["PATH"] = f"{older.parent}:{os.environ['PATH']}"
+        self.assertEqual((titles(self.review_of(sh("echo x > made"))), snapshot(self.work)), (["create made"], {}))
+
+
+@needs_bubblewrap
+class Limits(FolderCase):
+    def test_a_timeout_ends_all_of_it_and_its_review_warns(self):
+        os.environ["MIRROR_RUN_TIMEOUT"] = "0.3"
+        review = self.review_of(sh("echo x > made; echo begun; setsid sh -c 'sleep 1; touch late' & sleep 60"))
+        self.assertRegex(self.said, r"MIRROR_RUN_TIMEOUT\)]\nbegun")
+        self.assertRegex(review["text"], "may be half made\n 1   create made")
 
     def test_ctrl_c_stops_it_with_a_known_outcome(self):
         self.propose(sh("echo x > made; sleep 60"))
         runner = self.spawn("approve")
-        wait_for(lambda: list(self.home.glob(".mirror-sandbox-*/upper/made")))
+        wait_for((self.mirror / "made").exists)
         runner.send_signal(signal.SIGINT)
         self.assert_fails(finish(runner), 1, "Ctrl-C")
-        self.assertEqual((snapshot(self.work), list(self.home.glob(".mirror-sandbox-*"))), ({}, []))
+        self.assertEqual((snapshot(self.work), titles(self.status()["pending"])), ({}, ["create made"]))
 
-    def test_a_file_that_the_person_saves_meanwhile_stays_theirs(self):
-        path = self.put("a")
+    def test_after_a_kill_it_is_gone_and_resolving_brings_its_review(self):
+        self.propose(sh("echo x > made; while :; do echo . >> ~/alive; sleep 0.01; done"))
+        runner, alive = self.spawn("approve"), self.mirror.with_name("home") / "alive"
+        wait_for(alive.exists)
+        runner.kill()
+        wait_for(lambda: (size := alive.stat().st_size, time.sleep(0.1), alive.stat().st_size == size)[-1])
+        self.assertEqual(titles(self.ok("resolve", "ran", "--json").json["pending"]), ["create made"])
 
-        def save():
-            wait_for(lambda: list(self.home.glob(".mirror-sandbox-*/upper/a")))
-            os.utime(path)
-            path.write_text("mine")
-            (self.work / ".git/go").touch()
+    def test_one_that_finished_while_the_approval_was_suspended_has_not_timed_out(self):
+        self.propose(sh("touch ~/begun; until [ -e ~/go ]; do sleep 0.01; done"))
+        runner, home = self.spawn("approve", MIRROR_RUN_TIMEOUT="1.5"), self.mirror.with_name("home")
+        wait_for((home / "begun").exists)
+        runner.send_signal(signal.SIGSTOP)
+        (home / "go").touch()
+        time.sleep(1.6)
+        runner.send_signal(signal.SIGCONT)
+        self.assertIn("[exit code 0]", finish(runner).out)
 
-        self.put(".git/HEAD")
-        self.propose(sh("sleep 0.05; echo theirs > a; until [ -e .git/go ]; do sleep 0.01; done"))
-        threading.Thread(target=save).start()
-        self.assertEqual(("by someone else" in self.cli("approve").out, path.read_text()), (True, "mine"))
+    def test_endless_output_and_endless_children_are_stopped(self):
+        self.patch(mock.patch("layers.workspace.mirror.running.MAX_PROCESSES", 20))
+        for script, verdict in (
+            ("yes", "printed more than 100 MiB"),
+            ("while :; do sleep 60 & sleep 0.001; done", "more than 20 processes"),
+        ):
+            self.review_of(sh(script))
+            self.assertIn(verdict, self.said)
 
-    def test_more_than_undo_keeps_is_not_applied(self):
-        self.patch(mock.patch("layers.workspace.plan.MAX_PATHS", 2))
-        self.propose(sh("touch a b c"))
-        self.assertIn("more than undo keeps", self.cli("approve").out)
-        self.assertEqual(snapshot(self.work), {})
+    def test_filling_the_disk_is_stopped_and_the_room_is_given_back(self):
+        os.environ["MIRROR_COPY_MB"] = "4"
+        self.assertIsNone(self.review_of(sh("while :; do head -c 4000000 /dev/zero > $((n+=1)); sleep 0.01; done")))
+        self.assertRegex(self.said, "too much disk, over 16 MiB.*\n.*mirror is discarded")
+        self.assertEqual((snapshot(self.mirror), self.output(sh("ls"))), ({}, "[exit code 0]"))
 
-    def test_what_is_refused(self):
-        self.refused(run("rm", "x"), "one of sh, python3")
-        self.refused(run("./sh"), "may not be run")
-        self.refused(run("python3 x.py"), "word of its own")
-        self.refused(batch(sh("true"), write("a")), "call 2", "may follow")
-        self.assert_fails(self.try_propose(run("absent-program"), MIRROR_RUN="any"), 3, "not installed")
-        self.assert_fails(self.try_propose(sh("true"), MIRROR_RUN=""), 3, "not a command")
-        self.assertEqual(self.all_of(sh("echo x > made"), read("made"))["last"]["calls"][1]["output"], "x\n")
+    def test_what_it_plants_leads_nowhere(self):
+        outside = self.write("outside/a", "theirs").parent
+        for name in ("dir/a", "file", "locked/a"):
+            self.put(name)
+        script = f"rm -r dir file; ln -s {outside} dir; ln -s {outside}/a file; mkfifo pipe; chmod 0 locked .; "
+        self.review_of(sh(f"truncate -s 1G sparse; touch closed; chmod 0 closed; chmod 4755 locked/a; {script}"))
+        text = self.ran["pending"]["text"]
+        self.assertRegex(text, "create sparse .*cannot be approved: it is a sparse file")
+        self.assertRegex(text, "create closed .*cannot be approved")
+        self.assertRegex(text, "edit file .*WARNING: that may be outside")
+        self.assertIn("edit locked/a (mode 644 → 755)", text)
+        self.assertNotIn("theirs", json.dumps(self.ran))
+        self.ok("deny")
+        self.put("dir/a", "mine")
+        self.put("file", "mine")
+        self.assertEqual(self.output(sh("cat dir/a file")), "[exit code 0]\nminemine")
+        self.assertEqual((snapshot(self.mirror), (outside / "a").read_text()), (snapshot(self.work), "theirs"))
 
-    def test_an_older_bubblewrap_still_confines_but_says_that_it_cannot_be_undone(self):
-        older = self.write(
-            "bin/bwrap", f'#!/bin/sh\ncase "$*" in *--overlay-src*) exit 1;; esac\nexec {shutil.which("bwrap")} "$@"'
-        )
-        older.chmod(0o755)
-        os.environ["PATH"] = f"{older.parent}:{os.environ['PATH']}"
-        call = self.propose(sh(f"echo x > made; test ! -e {self.home}"))["calls"][0]
-        self.assertEqual((call["effect"], "cannot be undone" in call["body"]), ("acts", True))
-        self.ok("approve")
-        self.assertEqual(list(snapshot(self.work)), ["made"])
+    def test_a_tree_that_is_too_deep_or_too_wide_is_discarded(self):
+        self.patch(mock.patch("layers.workspace.review.MAX_CHANGES", 3))
+        deep = "import os\nfor _ in range(3000): os.mkdir('d'); os.chdir('d')\nos.chmod('.', 0)"
+        for command, cause in (
+            (run("python3", "-c", deep), "more than 100 deep"),
+            (sh("touch a b c d"), "more than 3 files"),
+        ):
+            self.assertIsNone(self.review_of(command))
+            self.assertRegex(self.ran["result"], f"are discarded: .*{cause}")
+            self.assertEqual((snapshot(self.mirror), self.mirror.with_name("trash").exists()), ({}, False))
+
+    @thorough
+    def test_a_kill_while_the_mirror_is_made_never_shows_as_a_change(self):
+        self.put("a")
+        self.put("dir/b")
+        for _ in self.at_each_write(
+            "kill", lambda: (self.ok("task", "Go."), self.propose(sh("cat a dir/b"))), "approve"
+        ):
+            self.cli("resolve", "not-ran")
+            self.cli("deny")
+            self.assertEqual((self.review_of(sh("cat a dir/b")), self.said), (None, "[exit code 0]\nold\nold\n"))
 
 
-class Unconfined(FolderCase):
-    def test_only_if_asked_for_and_then_each_preview_says_so(self):
+class WithNoSandbox(FolderCase):
+    def test_the_person_and_the_model_are_told_why_and_what_to_do(self):
         broken = self.write("bin/bwrap", "#!/bin/sh\necho 'bwrap: No permissions' >&2; exit 1")
-        os.environ.update(PATH=str(broken.parent), MIRROR_RUN=sys.executable, XAI_API_KEY="xai-0123456789")
-        command = run(sys.executable, "-c", "import os; print('XAI_API_KEY' in os.environ)")
-        self.refused(command, "apt install bubblewrap")
-        broken.chmod(0o755)
-        self.refused(command, "No permissions", "MIRROR_SANDBOX=off")
+        os.environ.update(PATH=str(broken.parent), XAI_API_KEY="xai-0123456789")
+        command = run(sys.executable, "-c", "import os; print('XAI_API_KEY' in os.environ); open('made', 'w')")
+        if sys.platform == "linux":
+            self.assertIn(
+                "warning: the model cannot run programs: the sandbox needs bubblewrap", self.try_propose(command).err
+            )
+            self.assertRegex(self.model.last_prompt, "You cannot run programs.*apt install bubblewrap")
+            self.assertNotIn("shell.run", self.model.last_prompt)
+            broken.chmod(0o755)
+            self.refused(command, "No permissions", "user namespaces", "MIRROR_SANDBOX=off")
         os.environ["MIRROR_SANDBOX"] = "off"
         self.assertIn("NOT sandboxed", self.propose(command)["text"])
         self.assertIn("| False", self.ok("approve").out)
+        self.assertEqual((list(snapshot(self.work)), self.status()["pending"]), (["made"], None))

@@ -189,6 +189,7 @@ class Homes(ProxyCase):
         self.addCleanup(os.chdir, os.getcwd())
         os.chdir(self.home)
         note = self.write("work/note.txt", "old\n")
+        os.environ.update(MIRROR_RUN="none", MIRROR_FETCH="none")
         client, there = Client(self, MIRROR_WORKSPACE=str(note.parent)), {"MIRROR_WORKSPACE": str(note.parent)}
         names = [each["name"] for each in client.ask("tools/list")["result"]["tools"]]
         self.assertEqual(

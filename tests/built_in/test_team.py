@@ -381,7 +381,7 @@ class InAFolder(TeamCase):
             wider = {f"MIRROR_{name}": value}
             self.assert_fails(self.cli("propose", "--agent", "worker-2", **wider), 2, "more rights than its parent")
             self.assert_fails(self.cli("approve", id, **wider), 4)
-        self.ok("approve", id, MIRROR_FETCH="")
+        self.ok("approve", id, MIRROR_FETCH="none")
         os.environ["MIRROR_ROBOT"] = "on"
         self.assertIn('"forward" is not a command', self.refusal("worker-2", forward()))
 

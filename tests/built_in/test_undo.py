@@ -1,21 +1,12 @@
 """Layer 11: undo is exact, whatever was done and however it ended."""
 
 import os
-import random
-import shlex
 import shutil
 
-from folder_support import FolderCase, delete, edit, move, needs_bubblewrap, read, sh, snapshot, write
-from support import batch, thorough
+from folder_support import FolderCase, delete, edit, move, read, snapshot, write
+from support import batch
 
-from mirrorbot import Failed, GateClosed, Refused
 from mirrorbot.store.folder_identity import identity_of
-
-FORMS = (
-    *("echo {2} > {0}", "echo more >> {0}", "mkdir -p {0}", "rm -rf {0}", "mv {0} {1}", "cp -a {0} {1}"),
-    *("ln -s {1} {0}", "chmod 750 {0}", "rm -rf {0}; mkdir {0}; echo x > {0}/b", "touch {0}", "mkfifo {0}.pipe"),
-)
-READ_ONLY_FOLDER = "mkdir -p {0}.closed/in; chmod 555 {0}.closed"
 
 
 class Undoing(FolderCase):
@@ -158,71 +149,3 @@ class Undoing(FolderCase):
         self.ok("reset")
         self.undo()
         self.assertEqual(path.read_text(), "KEY=xai-0123456789abcdefghijklmn\n")
-
-
-@needs_bubblewrap
-class AnyBatch(FolderCase):
-    def any_path(self):
-        return "/".join(self.chance.choice(["a", "b", "c d", "é"]) for _ in range(self.chance.choice([1, 1, 2, 2, 3])))
-
-    def any_script(self, forms=(*FORMS, READ_ONLY_FOLDER)):
-        def any_line():
-            first, second = shlex.quote(self.any_path()), shlex.quote(self.any_path())
-            return self.chance.choice(forms).format(first, second, self.chance.random())
-
-        return "; ".join(any_line() for _ in range(5))
-
-    def any_call(self):
-        path, to = self.any_path(), self.any_path() + self.chance.choice(["", "/"])
-        return self.chance.choice(
-            [write(path, f"{self.chance.random()}\n"), edit(path, "0.", "1."), move(path, to), delete(path)]
-        )
-
-    def any_batch(self, bot):
-        calls = []
-        for call in (self.any_call() for _ in range(8)):
-            try:
-                bot.deny(bot.offer(batch(*calls, call))["pending"]["id"])
-                calls.append(call)
-            except Refused:
-                pass
-        return batch(*calls, sh(self.any_script()))
-
-    def test_undo_restores_bytes_modes_links_and_folders(self):
-        bot, changed = self.bot(), 0
-        for seed in range(int(os.environ.get("FUZZ_ROUNDS", 0)) // 20 or 8):
-            self.chance = random.Random(seed)
-            bot.call("task", text="Lay out a tree.")
-            self.run_it(bot, sh("; ".join(self.any_script() for _ in range(4))))
-            bot.call("task", text="Shuffle it.")
-            states = [snapshot(self.work)]
-            for _ in range(2):
-                self.run_it(bot, self.any_batch(bot))
-                states.append(snapshot(self.work))
-            changed += states[0] != states[-1]
-            for wanted, task in ((states[1], False), (states[0], True))[states[1] == states[2] :]:
-                try:
-                    bot.approve(bot.call("undo", task=task)["pending"]["id"])
-                except GateClosed:
-                    self.assertEqual(states[0], states[-1])
-                self.assertEqual(snapshot(self.work), wanted, seed)
-        self.assertGreater(changed, 5)
-
-    @thorough
-    def test_a_program_leaves_what_it_would_have_left_unconfined(self):
-        free = self.folder / "free"
-        free.mkdir()
-        self.addCleanup(shutil.rmtree, free, ignore_errors=True)
-        unconfined = {"MIRROR_WORKSPACE": str(free), "MIRROR_SANDBOX": "off", "MIRROR_HOME": str(self.folder / "other")}
-        bots, self.chance = (self.bot(), self.bot(env={**os.environ, **unconfined})), random.Random(1)
-        for _ in range(25):
-            script = self.any_script(FORMS)  # root may empty a read-only folder, but not in the sandbox
-            for bot in bots:
-                self.run_it(bot, sh(script))
-            self.assertEqual(snapshot(self.work), snapshot(free), script)
-
-    def run_it(self, bot, command):
-        try:
-            bot.approve(bot.offer(command)["pending"]["id"])
-        except Failed as error:
-            self.assertIn("exit code", str(error))

@@ -39,7 +39,7 @@ class Do(Case):
         self.model.will_say(batch(move("a.txt", "texts/"), talk("done")))
         shown = self.ok("do", "Sort these").out
         self.assertIn("2 calls (1 move, done), can be undone\n 1   move a.txt \u2192 texts/a.txt", shown)
-        self.assertNotRegex(json.dumps(self.model.last), "robot|forward|shell.run|web.fetch")
+        self.assertNotRegex(json.dumps(self.model.last), "robot|forward")
         self.assertRegex(
             self.ok("status").out,
             f"(?s)task: Sort these.*workspace: {self.work}, with its home in {self.folder}/state/",

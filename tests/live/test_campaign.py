@@ -27,6 +27,7 @@ class Campaign(Case):
             ("mark", "proxy", twice),
             ("report", "team", "decision lost"),
             ("runs", "flows", twice),
+            ("mirror", "mirror", "effect without approval"),
         ):
             homes = ("--faults", "150" if kind in ("device", "team") else "50", "--only", kind)
             done = self.campaign(*homes, "--without", safeguard)

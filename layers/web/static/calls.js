@@ -31,8 +31,9 @@ export class Calls {
 
   // The numbers of the calls that will not run. A closing claim of success goes with any other.
   get skipped() {
-    const closing = this.#struck.size && this.#calls.at(-1).claims_success ? [this.#calls.length] : [];
-    return [...new Set([...this.#struck, ...closing])];
+    const out = [...this.#struck, ...this.#calls.flatMap((call, at) => (call.is_blocked ? at + 1 : []))];
+    const closing = out.length && this.#calls.at(-1).claims_success ? [this.#calls.length] : [];
+    return [...new Set([...out, ...closing])];
   }
 
   get struck() {
@@ -102,8 +103,8 @@ export class Calls {
   }
 
   #patch(row, call, number, skipped) {
-    const goesWithOthers = skipped.has(number) && call.claims_success && [...this.#struck].some((each) => each !== number);
-    if (row.tick && this.#isOpen) Object.assign(row.tick, { checked: !skipped.has(number), disabled: goesWithOthers });
+    const goesWithOthers = skipped.has(number) && call.claims_success && skipped.size > 1;
+    if (row.tick && this.#isOpen) Object.assign(row.tick, { checked: !skipped.has(number), disabled: goesWithOthers || call.is_blocked });
     else if (row.tick) row.tick.remove();
     row.node.classList.toggle("struck", skipped.has(number) || call.outcome === "skipped");
     const outcome = this.#calls.length > 1 ? call.outcome?.replace("-", " ") : "";
@@ -112,7 +113,7 @@ export class Calls {
     if (call.output && !row.output) {
       const fetchWhole = call.is_cut ? () => this.fetchOutput(number) : null;
       const hasFailed = call.outcome === "failed";
-      row.output = block(call.output, "output", hasFailed ? LINES.failed : LINES.past, { fetchWhole, showsEnd: hasFailed });
+      row.output = block(call.output, "output", hasFailed ? LINES.failed : LINES.past, { fetchWhole, showsEnd: hasFailed || call.keeps_end });
       row.node.append(row.output);
       if (call.picture) row.node.append(picture(call));
     }

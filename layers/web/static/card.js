@@ -38,7 +38,7 @@ export class Card {
     id: element("span", "id"),
     source: element("p", "source"),
     target: element("p", "muted target"),
-    progress: element("p", "muted"),
+    progress: element("p", "muted progress"),
     headline: element("p", "headline"),
     tally: element("p", "tally"),
     remarks: element("p", "remarks"),

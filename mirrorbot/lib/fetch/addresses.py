@@ -16,7 +16,7 @@ _GLOBAL_UNICAST = ipaddress.ip_network("2000::/3")
 def target_of(url: str, allowed: str) -> WebAddress:
     """Judge an address by its text alone. Even a look-up would tell the outside something before the approval."""
     target = WebAddress.of(url)._replace(fragment="")
-    if not _is_listed(target, allowed) and "public" not in _entries(allowed):
+    if not is_listed(target, allowed) and "public" not in _entries(allowed):
         raise Refused(f"{brief(target.authority)} may not be fetched; the hosts are {allowed}")
     return target
 
@@ -24,7 +24,7 @@ def target_of(url: str, allowed: str) -> WebAddress:
 def address_of(target: WebAddress, allowed: str, resolve: Resolver) -> str:
     """A host that the person listed may be anywhere. Any other must have public addresses only."""
     addresses = resolve(target.host, target.port)
-    if not addresses or not (_is_listed(target, allowed) or all(map(is_public, addresses))):
+    if not addresses or not (is_listed(target, allowed) or all(map(is_public, addresses))):
         raise Refused(f"{brief(target.host)} is not a public address; list it in MIRROR_FETCH if it is yours")
     return min(addresses, key=lambda address: ":" in address)  # IPv4 first, since IPv6 is often set up but dead
 
@@ -40,7 +40,7 @@ def is_public(text: str) -> bool:
     return address.is_global and not address.is_multicast
 
 
-def _is_listed(target: WebAddress, allowed: str) -> bool:
+def is_listed(target: WebAddress, allowed: str) -> bool:
     """An entry with no port is good for any."""
     for entry in _entries(allowed):
         try:

@@ -1,0 +1,265 @@
+"""From the paths that have changed in the mirror to a review's calls: what each does, in an order that can be run."""
+
+import bisect
+import os
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+
+from . import plan
+from .access import Access
+from .flagged import Flags
+from .folder import FILE, FOLDER, LARGEST_HASHED, SPECIAL, Node, ancestors_of, same
+from .mirror import Changes, Copy
+from .mirror.scanning import is_folder, mode_in
+from .open_files import Writers
+from .packs import Changed, Pack
+from .tree import Change, Tree
+from mirrorbot.lib.user_files import MIB
+
+CREATE, EDIT, MOVE, DELETE = "create", "edit", "move", "delete"
+MAX_HOLES = 64 * MIB
+
+
+@dataclass(slots=True)
+class Difference:
+    action: str
+    path: str
+    changes: list[Change]
+    to: str = ""
+    obstacle: str = ""
+    obeyed_by: str | None = None
+    acl: Access | None = None
+    """That of a new file. Without it, its mode would open it to the whole group."""
+
+
+class Differences:
+    def __init__(self, copy: Copy, found: Changes, tree: Tree, pack: Pack, room: int) -> None:
+        """`tree` is a fresh picture of the workspace. The new bytes go into the `pack`, up to `room` of them."""
+        self._copy, self._found, self._tree, self._pack, self._room = copy, found, tree, pack, room
+        self._flags, self._writers = Flags(copy.real.root, copy.git), Writers(copy.files, is_private=True)
+        self._left = set(found.paths)
+        self.offered: dict[str, str] = {}
+        """Each path that differs, with the fingerprint of what the mirror has there, if that has been read."""
+        self.still_open: set[str] = set()
+        """The files that a started program is still writing. They are left for a later review."""
+
+    def in_order(self) -> list[Difference]:
+        moves = [*self._moved_folders(), *self._moved_stand_ins()]
+        singles = [each for path in self._found.paths if path in self._left and (each := self._at(path))]
+        everything = [*moves, *self._with_moves([part for each in singles for part in self._split(each)])]
+        everything = [each for each in everything if self._packed(each)]
+        needed = {
+            folder for each in everything if each.action != DELETE for folder in ancestors_of(each.to or each.path)
+        }
+        everything = [each for each in everything if not (each.path in needed and self._is_a_usual_folder(each))]
+        for each in everything:
+            each.obeyed_by = self._flags.of(each.to or each.path) or self._flags.of(each.path)
+        vacated = {each.path for each in everything if each.action in (DELETE, MOVE)}
+        return sorted(everything, key=lambda each: _place_of(each, vacated))
+
+    # Moves that need no reading
+
+    def _moved_folders(self) -> Iterator[Difference]:
+        """One that has moved with all that it holds takes along what the mirror lacks, such as a secret."""
+        found = self._found
+        new = {found.now[path]: path for path in found.paths if is_folder(found.now, path) and path not in found.before}
+        for path in found.paths if new else ():
+            to = new.get(found.before.get(path, 0)) if path in self._left and path not in found.now else None
+            if not (to and self._is_free(to) and (node := self._tree.glance(path)) and node.kind == FOLDER):
+                continue
+            olds, news = self._beneath(path), self._beneath(to)
+            is_whole = [(each[len(path) :], found.before.get(each)) for each in olds] == [
+                (each[len(to) :], found.now.get(each)) for each in news
+            ]
+            if olds and is_whole and not any(map(self._flags.of, news)):
+                self._take(path, to, *olds, *news)
+                yield Difference(MOVE, path, [Change(path, node, node, to)], to)
+
+    def _moved_stand_ins(self) -> Iterator[Difference]:
+        """A mounted file cannot be moved or deleted, but its folder can. Its empty stand-in is never offered."""
+        found = self._found
+        gone = {
+            found.before[path]: path
+            for path in self._copy.manifest.stand_ins
+            if path in self._left and path in found.before
+        }
+        for to in found.paths if gone else ():
+            if to in self._left and (path := gone.get(found.now.get(to, 0))):
+                self._take(to)
+                if (node := self._tree.node(path)) and self._is_free(to):
+                    yield Difference(MOVE, path, [Change(path, node, node, to)], to)
+        self._take(*(path for path in gone.values() if path not in found.now))
+
+    def _beneath(self, folder: str) -> list[str]:
+        paths = self._found.paths
+        return paths[bisect.bisect_left(paths, f"{folder}/") : bisect.bisect_left(paths, f"{folder}0")]  # 0 follows /
+
+    def _take(self, *paths: str) -> None:
+        self._left.difference_update(paths)
+        self.offered.update(dict.fromkeys(paths, ""))
+
+    def _is_free(self, path: str) -> bool:
+        return not self._tree.glance(path) and self._has_a_place(path)
+
+    def _has_a_place(self, path: str) -> bool:
+        return all(not (node := self._tree.glance(folder)) or node.kind == FOLDER for folder in ancestors_of(path))
+
+    # One path
+
+    def _at(self, path: str) -> Difference | None:
+        try:
+            before, after = self._tree.node(path), self._in_the_mirror(path)
+        except OSError as error:
+            self._take(path)
+            return Difference(EDIT, path, [], obstacle=f"it cannot be read: {error.strerror}")
+        if before and after and before.kind == after.kind == FOLDER:
+            was = self._found.before
+            has_new_mode = is_folder(was, path) and mode_in(was, path) != after.mode
+            after = before._replace(mode=before.mode & ~0o077 | after.mode & 0o077) if has_new_mode else before
+        if same(before, after) or (not before and after and after.kind == SPECIAL):  # the socket of an ended server
+            return None
+        change = Change(path, before, after)
+        if after and after.kind == FILE and self._writers.objection(Change(path, after, after)):
+            self.still_open.add(path)
+            return None
+        self.offered[path] = after.fingerprint if after else ""
+        action = DELETE if not after else EDIT if before else CREATE
+        return Difference(action, path, [change], obstacle=self._obstacle(change))
+
+    def _in_the_mirror(self, path: str) -> Node | None:
+        """No set-user-ID bit leaves the sandbox."""
+        node = self._copy.files.node(path) if path in self._found.now else None
+        if node and node.kind == FOLDER:
+            return Node(FOLDER, node.mode & 0o777 | 0o700)
+        return node and node._replace(mode=node.mode & 0o777)
+
+    def _obstacle(self, change: Change) -> str:
+        before, after = change.before, change.after
+        if reason := self._copy.conflict(change.path):
+            return reason
+        if after and after.kind == SPECIAL:
+            return f"it is a {SPECIAL}"
+        if after and after.kind == FILE and not after.mode & 0o400:
+            return "it would be unreadable, so this could not be undone"
+        if after and after.size > MAX_HOLES:
+            with self._copy.files.open(change.path) as file:
+                if after.size - os.fstat(file.fileno()).st_blocks * 512 > MAX_HOLES:
+                    return "it is a sparse file, which would fill the disk"
+        if before and before.size > plan.MAX_BYTES:
+            return f"undo keeps no file of over {plan.MAX_BYTES // MIB} MiB"
+        return ""
+
+    @staticmethod
+    def _split(each: Difference) -> list[Difference]:
+        """A folder cannot take the place of a file in one step, nor the reverse."""
+        change = each.changes[0] if each.changes else None
+        if not (change and change.before and change.after) or (change.before.kind == FOLDER) == (
+            change.after.kind == FOLDER
+        ):
+            return [each]
+        return [
+            Difference(DELETE, each.path, [change._replace(after=None)], obstacle=each.obstacle),
+            Difference(CREATE, each.path, [change._replace(before=None)], obstacle=each.obstacle),
+        ]
+
+    def _with_moves(self, singles: list[Difference]) -> list[Difference]:
+        """Pair each deleted file with a new one that has its bytes, and if possible its name or its date."""
+        sources = [each for each in singles if each.action == DELETE and _file_of(each.changes[0].before)]
+        targets = [
+            each for each in singles if each.action != DELETE and each.changes and _file_of(each.changes[0].after)
+        ]
+        targets = [each for each in targets if sources and self._can_take_a_move(each.path)]
+        moves, paired = [], set()
+        for likeness in (_by_name_and_date, _by_date, _by_bytes):
+            waiting = defaultdict[object, list[Difference]](list)
+            for each in reversed(sources):
+                waiting[likeness(each.path, each.changes[0].before)] += [] if id(each) in paired else [each]
+            for target in (each for each in targets if id(each) not in paired):
+                if (key := likeness(target.path, target.changes[0].after)) and waiting[key]:
+                    paired.update([id(source := waiting[key].pop()), id(target)])
+                    moves.append(self._move(source, target))
+        return [*moves, *(each for each in singles if id(each) not in paired)]
+
+    def _can_take_a_move(self, path: str) -> bool:
+        return self._has_a_place(path) and not ((node := self._tree.glance(path)) and node.kind == FOLDER)
+
+    def _move(self, source: Difference, target: Difference) -> Difference:
+        """Onto another file, it is a write and then a deletion, so that neither path is ever without its bytes."""
+        node = source.changes[0].before
+        if target.action == EDIT:
+            changes, obstacle = [*target.changes, *source.changes], target.obstacle or source.obstacle
+        else:  # no copy is kept, so its size does not matter
+            changes = [Change(source.path, node, node, target.path)]
+            obstacle = self._copy.conflict(source.path) or self._copy.conflict(target.path) or ""
+        return Difference(MOVE, source.path, changes, target.path, obstacle)
+
+    def _packed(self, each: Difference) -> bool:
+        """Copy its new bytes out of the programs' reach. False if they are changing even now."""
+        change = each.changes[0] if each.changes else None
+        if not (change and change.after and change.after.kind == FILE) or change.to:
+            return True
+        size = change.after.size + (change.before.size if change.before else 0)
+        if size > self._room and not each.obstacle:
+            each.obstacle = "the changes are larger in all than MIRROR_COPY_MB"
+        if each.obstacle and change.after.size > min(LARGEST_HASHED, self._room):
+            return True
+        with suppress(Changed, FileNotFoundError):
+            each.changes[0] = change._replace(
+                new_copy=f"@{self._pack.add(self._copy.files, change.path, change.after)}"
+            )
+            self._room -= size
+            if not change.before and change.after.mode & 0o070 & ~(change.after.mode << 3):
+                acl = self._copy.files.access(change.path).only_its_acl()
+                each.acl = acl if acl.attributes else None
+            return True
+        for path in (each.path, each.to):
+            self.still_open.add(path)
+            self.offered.pop(path, None)
+        return False
+
+    def _is_a_usual_folder(self, each: Difference) -> bool:
+        """Then the first file that goes into it makes it."""
+        node = each.changes[0].after if each.action == CREATE and not each.obstacle else None
+        return bool(
+            node
+            and node.kind == FOLDER
+            and self._has_a_place(each.path)
+            and node.mode == self._tree.usual_mode(each.path, True)
+        )
+
+
+def _file_of(node: Node | None) -> bool:
+    return bool(node and node.kind not in (FOLDER, SPECIAL))
+
+
+def _by_bytes(path: str, node: Node | None) -> tuple[object, ...] | None:
+    """Two empty files have nothing to do with each other."""
+    return (node.fingerprint,) if node and node.size else None
+
+
+def _by_date(path: str, node: Node | None) -> tuple[object, ...] | None:
+    return node and (node.fingerprint, node.modified)
+
+
+def _by_name_and_date(path: str, node: Node | None) -> tuple[object, ...] | None:
+    return node and (node.fingerprint, node.modified, path.rpartition("/")[2])
+
+
+def _place_of(each: Difference, vacated: set[str]) -> tuple[int, int, str]:
+    """Folders that need a call of their own come before their files, and whatever needs a path vacated comes last."""
+    change, path = each.changes[0] if each.changes else None, each.to or each.path
+    if change and change.removes_a_folder:
+        return 3, -path.count("/"), path
+    if each.action != DELETE and not vacated.isdisjoint([*ancestors_of(path), path]):
+        return 4, 0, path
+    if (
+        each.action == CREATE
+        and change
+        and change.after
+        and change.after.kind == FOLDER
+        and change.after.mode & 0o077 != 0o055
+    ):
+        return 0, 0, path
+    return 1 if each.obeyed_by else 2, 0, path

@@ -1,0 +1,175 @@
+"""The person's own repository, through git itself. No hook and no monitor is run, and nothing is fetched."""
+
+import copy
+import os
+import shutil
+import subprocess
+import tempfile
+import threading
+from collections.abc import Iterable, Mapping
+from functools import cached_property
+
+from .guard import holds, users_home
+from mirrorbot import Failed
+from mirrorbot.data.text import brief
+from mirrorbot.lib.git import Repository
+from mirrorbot.lib.settings import Settings
+from mirrorbot.lib.user_files import MIB
+
+HEAD, BRANCHES = "HEAD", "refs/heads/"
+MAX_OUTPUT, MAX_SECONDS = 256 * MIB, 120
+_OPTIONS = """core.hooksPath=/dev/null core.fsmonitor=false protocol.allow=never gc.auto=0 maintenance.auto=false
+    log.showSignature=false core.quotePath=false color.ui=never core.fsync=committed,reference"""
+_KEPT_VARIABLES = ("GIT_CONFIG_", "GIT_AUTHOR_", "GIT_COMMITTER_")
+_UNDER_WAY = ("MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "rebase-merge", "rebase-apply")
+
+
+class Git:
+    def __init__(self, program: str, settings: Settings) -> None:
+        """Raises Failed if git does not accept the repository."""
+        outer = settings.for_a_child().items()
+        self._env = {
+            name: value for name, value in outer if not name.startswith("GIT_") or name.startswith(_KEPT_VARIABLES)
+        }
+        self._env.update(GIT_NO_REPLACE_OBJECTS="1", GIT_OPTIONAL_LOCKS="0", GIT_ALLOC_LIMIT="1g", LC_ALL="C")
+        self.variable = settings.get
+        self._program, self.top = program, settings.workspace or ""
+        places = self.text("rev-parse", "--path-format=absolute", "--show-toplevel", "--git-dir", "--git-common-dir")
+        if places.count("\n") != 2:
+            raise Failed("git 2.31 or later is needed")
+        self.top, self.folder, self.shared_folder = places.split("\n")
+        self.prefix = os.path.join(settings.workspace or "", "").removeprefix(os.path.join(self.top, ""))
+        """The workspace's path in the repository, with a slash at its end; or "" at the top."""
+
+    @classmethod
+    def of(cls, settings: Settings) -> "Git | None":
+        """A repository of the person's whole home does not count, since it holds what programs may not see."""
+        found, program = Repository.around(settings.workspace or ""), shutil.which("git", path=_path_of(settings))
+        return cls(program, settings) if program and found and not holds(found.top, users_home(settings)) else None
+
+    def using(self, **variables: str) -> "Git":
+        other = copy.copy(self)
+        other._env = {**self._env, **variables}
+        return other
+
+    def run(self, *arguments: str, data: bytes | str = b"", limit: int = 0, ok: Iterable[int] = (0,)) -> bytes:
+        """`data` is its input, or the path of a file with that. Past `limit` bytes, the output is cut without error."""
+        options = [word for option in _OPTIONS.split() for word in ("-c", option)]
+        with (
+            tempfile.TemporaryFile() if isinstance(data, bytes) else open(data, "rb") as given,
+            tempfile.TemporaryFile() as errors,
+        ):
+            if isinstance(data, bytes):
+                given.write(data)
+                given.seek(0)
+            # In a session of its own, Ctrl-C cannot make it leave a lock behind.
+            with subprocess.Popen(
+                [self._program, *options, *arguments], cwd=self.top, env=self._env,
+                stdin=given, stdout=subprocess.PIPE, stderr=errors, start_new_session=True,
+            ) as git:  # fmt: skip
+                assert git.stdout
+                (timer := threading.Timer(MAX_SECONDS, git.terminate)).start()
+                try:
+                    output = git.stdout.read((limit or MAX_OUTPUT) + 1)
+                    if len(output) > (limit or MAX_OUTPUT):
+                        git.terminate()
+                    git.wait()
+                finally:
+                    timer.cancel()
+            if git.returncode not in ok and not (limit and len(output) > limit):
+                said = os.fsdecode(os.pread(errors.fileno(), 1000, 0)).strip() or "it took or gave too much"
+                raise Failed(f"git {arguments[0]} failed: {brief(said, 300)}")
+        return output
+
+    def text(self, *arguments: str, ok: Iterable[int] = (0,)) -> str:
+        return os.fsdecode(self.run(*arguments, ok=ok)).removesuffix("\n")
+
+    @cached_property
+    def config(self) -> dict[str, str]:
+        """By names such as `user.name`. It lacks the options that we give."""
+        entries = os.fsdecode(self.run("config", "--list", "-z", "--show-scope")).split("\0")
+        pairs = (
+            entry.partition("\n")
+            for scope, entry in zip(entries[::2], entries[1::2], strict=False)
+            if scope != "command"
+        )
+        return {name: value if has_one else "true" for name, has_one, value in pairs}
+
+    def refs(self) -> dict[str, str]:
+        """Branches and tags with their objects. HEAD is with its branch, or with its commit if it is detached."""
+        listing = self.text(
+            "for-each-ref", "--format=%(refname) %(objectname)", "refs/heads", "refs/tags", "refs/remotes"
+        )
+        head = self.text("symbolic-ref", "-q", HEAD, ok=(0, 1)) or self.text("rev-parse", HEAD)
+        return {**dict(line.split(" ") for line in listing.split("\n") if line), HEAD: head}
+
+    def busy_branches(self) -> set[str]:
+        """Those that must not be moved from here: another worktree has them, or a merge is under way on them."""
+        is_under_way = any(os.path.exists(os.path.join(self.folder, name)) for name in _UNDER_WAY)
+        lines = self.text("for-each-ref", "--format=%(refname) %(worktreepath)", "refs/heads").split("\n")
+        places = (line.partition(" ") for line in lines)
+        return {ref for ref, _, place in places if place and (is_under_way or os.path.realpath(place) != self.top)}
+
+    def index(self) -> dict[str, str]:
+        """Each staged path with its mode and its object."""
+        entries = (
+            entry.partition("\t") for entry in os.fsdecode(self.run("ls-files", "-s", "-z")).split("\0") if entry
+        )
+        return {path: entry.removesuffix(" 0") for entry, _, path in entries if entry.endswith(" 0")}
+
+    def stage(self, entries: Mapping[str, str | None]) -> None:
+        """None takes a path out of the index. No file is touched."""
+        nothing = f"0 {'0' * len(self.empty_tree)}"
+        lines = sorted(f"{entry or nothing}\t{path}\0" for path, entry in entries.items())
+        if lines:
+            self.run("update-index", "-z", "--index-info", data=os.fsencode("".join(lines)))
+
+    def changes_between(self, old: str | None, new: str | None) -> dict[str, str | None]:
+        """Each path that differs between two commits, with the entry that the index would have for the second."""
+        raw = self.text(
+            "diff-tree",
+            "-r",
+            "-z",
+            "--no-renames",
+            old or self.empty_tree,
+            new or self.empty_tree,
+        )
+        fields = raw.split("\0")
+        pairs = ((path, about.split(" ")) for about, path in zip(fields[::2], fields[1::2], strict=False))
+        return {path: None if how == "D" else f"{mode} {id}" for path, (_, mode, _, id, how) in pairs}
+
+    @cached_property
+    def empty_tree(self) -> str:
+        return self.text("hash-object", "-t", "tree", "--stdin")
+
+    @property
+    def objects(self) -> str:
+        return os.path.join(self.shared_folder, "objects")
+
+    @property
+    def hooks_folder(self) -> str:
+        named = os.path.expanduser(self.config.get("core.hookspath", ""))
+        return os.path.normpath(os.path.join(self.top, named) if named else os.path.join(self.shared_folder, "hooks"))
+
+    def hooks(self) -> list[str]:
+        """The paths of those that are in use."""
+        names = os.listdir(self.hooks_folder) if os.path.isdir(self.hooks_folder) else []
+        paths = (os.path.join(self.hooks_folder, name) for name in sorted(names) if not name.endswith(".sample"))
+        return [path for path in paths if os.path.isfile(path) and os.access(path, os.X_OK)]
+
+
+def commit_of(refs: Mapping[str, str | None], ref: str) -> str | None:
+    """None for a branch that has no commit yet."""
+    value = refs.get(ref)
+    return refs.get(value) if value and value.startswith("refs/") else value
+
+
+def short(ref: str | None) -> str:
+    """A branch's name, or the start of a commit's ID."""
+    return (ref or "").removeprefix(BRANCHES) if (ref or "").startswith("refs/") else (ref or "")[:7]
+
+
+def _path_of(settings: Settings) -> str:
+    """Less the workspace's own folders, where a program may have put a `git`."""
+    folders = filter(os.path.isabs, (settings.get("PATH") or os.defpath).split(os.pathsep))
+    return os.pathsep.join(folder for folder in folders if not holds(settings.workspace or "", folder))

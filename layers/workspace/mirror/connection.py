@@ -1,0 +1,96 @@
+"""Our end of the line to a mirror's supervisor."""
+
+import json
+import os
+import socket
+import subprocess
+import sys
+import tempfile
+from contextlib import suppress
+from typing import Any
+
+from mirrorbot import Failed
+from mirrorbot.store import files
+
+PATIENCE_SECONDS = 10
+# It loads this folder as a package of its own, and so nothing else of Mirror Bot.
+_BOOTSTRAP = """
+import importlib, sys, types
+sys.modules["mirror"] = package = types.ModuleType("mirror")
+package.__path__ = sys.argv[1:]
+importlib.import_module("mirror.supervisor").main()
+"""
+
+
+class Gone(Failed):
+    """The supervisor has ended."""
+
+
+class Connection:
+    """The supervisor stays for as long as one is open."""
+
+    def __init__(self, address: str) -> None:
+        """Raises OSError if nobody listens there."""
+        self._socket = socket.socket(socket.AF_UNIX)
+        self._socket.settimeout(PATIENCE_SECONDS)
+        self._answers = self._socket.makefile("rb")
+        try:
+            self._socket.connect(address)
+        except OSError:
+            self.close()
+            raise
+
+    def ask(self, do: str, **arguments: Any) -> Any:
+        try:
+            self._socket.sendall(json.dumps({"do": do, **arguments}).encode() + b"\n")
+            reply = json.loads(self._answers.readline())
+        except TimeoutError:
+            raise Failed("the supervisor of the started programs does not answer, and may be suspended") from None
+        except (OSError, ValueError):
+            raise Gone("the supervisor of the started programs has ended, and so have they") from None
+        if "error" in reply:
+            raise Failed(reply["error"])
+        return reply["answer"]
+
+    def close(self) -> None:
+        self._answers.close()
+        self._socket.close()
+
+    def __enter__(self) -> "Connection":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+def to_a_running_one(link: str) -> Connection | None:
+    """`link` leads to its socket, which is in /tmp because a socket's path must be short."""
+    with suppress(OSError):
+        if os.stat(link).st_uid == os.getuid():
+            connection = Connection(os.readlink(link))
+            try:
+                connection.ask("refused")  # once it has answered, it will not end
+                return connection
+            except Failed as error:
+                connection.close()
+                if not isinstance(error, Gone):
+                    raise
+    return None
+
+
+def to_a_new_one(link: str) -> Connection:
+    with suppress(OSError):  # what a killed one has left
+        os.unlink(old := os.readlink(link))
+        os.rmdir(os.path.dirname(old))
+    files.remove(link)
+    address = os.path.join(tempfile.mkdtemp(prefix="mirror-bot-", dir="/tmp"), "supervisor")
+    with socket.socket(socket.AF_UNIX) as listener:
+        listener.bind(address)
+        listener.listen()
+        os.symlink(address, link)
+        connection, nowhere = Connection(address), subprocess.DEVNULL
+        command = [sys.executable, "-I", "-S", "-c", _BOOTSTRAP, os.path.dirname(os.path.abspath(__file__))]
+        subprocess.run(
+            command, stdin=listener.fileno(), stdout=nowhere, stderr=nowhere, cwd="/", env={}, start_new_session=True
+        )
+    return connection

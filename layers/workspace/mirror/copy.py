@@ -1,0 +1,250 @@
+"""A mirror's files: making them, keeping them up to date, and finding what programs have changed."""
+
+import os
+import shutil
+from collections.abc import Callable, Collection, Iterable, Mapping
+from contextlib import suppress
+from functools import cached_property
+from typing import NamedTuple
+
+from ..folder import Folder
+from ..git import Git
+from ..guard import Guard
+from . import repository, scanning, syncing
+from .manifest import LARGE, SECRET, KeptFolders, Manifest, this_boot
+from .repository import GitNews
+from .scanning import Listing, Scan
+from .syncing import Copier
+from mirrorbot import Failed
+from mirrorbot.lib.settings import Settings
+from mirrorbot.lib.user_files import MIB
+from mirrorbot.store import files
+from mirrorbot.store.folder_identity import are_same, identity_of
+
+DEFAULT_COPY_MB = 4096
+COMMITS = ".git"  # among a review's paths: it offers commits
+
+
+def copy_limit(settings: Settings) -> int:
+    return int((settings.number("MIRROR_COPY_MB", 0.001, 100_000_000) or DEFAULT_COPY_MB) * MIB)
+
+
+class Changes(NamedTuple):
+    """How the mirror differs from what it was given."""
+
+    paths: list[str]
+    """Sorted. A path may turn out to be as it was."""
+    now: Listing
+    before: Listing
+    kept: list[str]
+    """The dependency and cache folders that have changed too."""
+    git: GitNews | None
+
+
+class Copy:
+    """Use it only while no other command can: under the agent's lock, and in a team with the turn at the files."""
+
+    def __init__(self, settings: Settings, folder: str) -> None:
+        self._settings, self.folder = settings, folder
+        self.real, self.files = Folder(settings.workspace or ""), Folder(os.path.join(folder, "files"))
+        self._manifest_path, self._busy_path = os.path.join(folder, "manifest.json"), os.path.join(folder, "busy")
+        self.git_problem = ""
+
+    @cached_property
+    def manifest(self) -> Manifest:
+        found, identity = Manifest.load(self._manifest_path), identity_of(self.real.root)
+        is_ours = found and are_same(found.identity, identity) and os.path.isdir(self.files.root)
+        return found if found and is_ours else Manifest(identity)
+
+    @property
+    def exists(self) -> bool:
+        return bool(self.manifest.boot)
+
+    @property
+    def is_sound(self) -> bool:
+        """Whether whatever differs from the manifest is the work of a program, and not of a crash."""
+        return self.manifest.boot == this_boot() and not os.path.exists(self._busy_path)
+
+    @cached_property
+    def git(self) -> Git | None:
+        try:
+            return Git.of(self._settings)
+        except Failed as error:
+            self.git_problem = str(error)
+            return None
+
+    @property
+    def git_folder(self) -> str:
+        return (
+            os.path.join(self.folder, "git") if self.git and self.git.prefix else os.path.join(self.files.root, ".git")
+        )
+
+    def left_out(self, reason: str) -> list[str]:
+        return sorted(path for path, why in self.manifest.left_out.items() if why == reason)
+
+    def secrets_among(self, names: Iterable[str]) -> list[str]:
+        """Those that have these paths, or lie in these folders."""
+        starts = tuple(os.path.join(name, "") for name in names)
+        return [path for path in self.left_out(SECRET) if f"{path}/".startswith(starts)]
+
+    def keeps(self, path: str) -> bool:
+        """Whether it has this path in a dependency or cache folder."""
+        if not os.path.lexists(os.path.join(self.files.root, path)):  # which is quicker than loading the manifest
+            return False
+        return path in self.manifest.copy and bool(KeptFolders(self.manifest, {}).around(path))
+
+    def review_folder(self, review: str) -> str:
+        """It holds the bytes that a review offers, out of the programs' reach."""
+        return os.path.join(self.folder, "reviews", review)
+
+    # From the workspace to the mirror
+
+    def update(
+        self,
+        open_reviews: Callable[[], Collection[str]],
+        secrets: Iterable[str],
+        is_in_use: bool,
+        progress: Callable[[str], None],
+    ) -> list[str]:
+        """Return the files in which a program's change has given way to the person's."""
+        if not self.exists:
+            self.clear()
+        manifest, guard = self.manifest, Guard(self._settings)
+        scan, large = self._look_at_the_workspace(guard)
+        stale = scanning.differing(scan.listing, manifest.real) | (
+            large - set(self.left_out(SECRET)) ^ set(self.left_out(LARGE))
+        )
+        decided = self._take_decided(open_reviews)
+        undone = self._settle(decided, scan.listing, stale)
+        if self.exists and not self.is_sound:
+            undone |= set(self.changes().paths)
+        copier = Copier(self.real, self.files, manifest, guard, self._settings)
+        if is_changed := bool(stale or undone or decided or secrets or manifest.stand_ins or not self.is_sound):
+            open(self._busy_path, "wb").close()
+            copier.bring(stale | undone, scan, large, progress)
+            copier.place_stand_ins({*self.left_out(LARGE), *self.secrets_among(secrets)}, is_in_use)
+        if self._update_git(is_due=bool(undone) or COMMITS in decided) or is_changed:
+            manifest.boot = this_boot()
+            manifest.save(self._manifest_path)
+            files.remove(self._busy_path)
+        syncing.empty_the_trash(self.folder, is_in_use)
+        return [path for path in copier.replaced if path not in undone]
+
+    def clear(self) -> None:
+        """Start again, with no program running. What reviews offer stays."""
+        files.make_own_folder(self.folder)
+        files.remove(self._manifest_path)
+        for name in set(os.listdir(self.folder)) - {".gitignore", "reviews", "supervisor", "trash"}:
+            with suppress(OSError):
+                scanning.unlock(None, os.path.join(self.folder, name))
+            syncing.throw_away(os.path.join(self.folder, name), self.folder)
+        syncing.empty_the_trash(self.folder, is_in_use=False)
+        for name in ("files", "home"):
+            os.mkdir(os.path.join(self.folder, name))
+        self.manifest = Manifest(identity_of(self.real.root))
+
+    def _look_at_the_workspace(self, guard: Guard) -> tuple[Scan, set[str]]:
+        room = (shutil.disk_usage(self.folder).free + self.manifest.size) / 2
+        scan, large = syncing.look_at(self.real.root, guard, min(copy_limit(self._settings), room))
+        self.manifest.size = scan.size - sum(scan.large[path] for path in large)
+        return scan, large
+
+    def _take_decided(self, open_reviews: Callable[[], Collection[str]]) -> dict[str, str]:
+        """Forget the reviews that no longer wait, and return all that they offered."""
+        offered, reviews = self.manifest.offered, os.path.join(self.folder, "reviews")
+        known = {*offered, *(os.listdir(reviews) if os.path.isdir(reviews) else ())}
+        decided = known - set(open_reviews()) if known else set()
+        for review in decided:
+            files.remove(self.review_folder(review))
+        return {
+            path: mark for review in list(offered) if review in decided for path, mark in offered.pop(review).items()
+        }
+
+    def _settle(self, decided: Mapping[str, str], real: Listing, stale: set[str]) -> set[str]:
+        """Return the paths whose changes were not applied. Those that were, are taken out of `stale`."""
+        manifest, undone = self.manifest, set()
+        for path, mark in decided.items():
+            if path in stale and mark and mark == _mark_of(self.real, path):
+                manifest.real[path] = real[path]
+                stale.remove(path)
+            elif path not in stale and path != COMMITS and self._signature(self.files, path) == manifest.copy.get(path):
+                undone.add(path)  # if a program has changed it again, that is for the next review
+        return undone
+
+    def _update_git(self, is_due: bool) -> bool:
+        """Make the git folder anew if the person's has changed. Commits that no review has decided on are kept."""
+        manifest, known = self.manifest, self.manifest.git
+        if not self.git:
+            if known:
+                syncing.throw_away(os.path.join(self.files.root, ".git"), self.folder)
+            manifest.git = {}
+            return bool(known)
+        state = repository.State(self.git, self.left_out(SECRET))
+        news = repository.news_in(self.git_folder, known) if self.is_sound or is_due else None
+        is_waiting = any(COMMITS in paths for paths in manifest.offered.values()) or (news and news.branches)
+        is_intact = os.path.isfile(os.path.join(self.git_folder, "HEAD")) and not os.path.islink(self.git_folder)
+        if is_intact and (is_waiting or (known.get("digest") == state.digest and not is_due)):
+            return False
+        made = state.build(self.folder)
+        with suppress(OSError):
+            scanning.unlock(None, self.git_folder)
+        syncing.throw_away(self.git_folder, self.folder)
+        os.rename(made, self.git_folder)
+        manifest.git = {"digest": state.digest, "refs": state.refs, "listing": repository.listing_of(self.git_folder)}
+        return True
+
+    # From the mirror to a review
+
+    def changes(self, within: str | None = None) -> Changes:
+        """With `within`, all that differs from the workspace at that path or beneath it, in dependency folders too."""
+        manifest = self.manifest
+        now = Scan(self.files.root, lambda path: path.rpartition("/")[2] == ".git", unlocks=True).listing
+        if manifest.git:
+            now.pop(".git", None)
+        if within is not None:
+            start, visible = os.path.join(within, ""), manifest.real.keys() - manifest.left_out.keys()
+            paths = [path for path in {*now, *visible} - set(manifest.stand_ins) if f"{path}/".startswith(start)]
+            return Changes(sorted(paths), now, manifest.real, [], None)
+        folders, changed = KeptFolders(manifest, now), scanning.differing(now, manifest.copy)
+        kept = {path: folder for path in changed if (folder := folders.around(path))}
+        news = repository.news_in(self.git_folder, manifest.git) if self.git else None
+        found = Changes(sorted(changed - kept.keys()), now, dict(manifest.copy), sorted(set(kept.values())), news)
+        self._accept(kept, now)
+        return found
+
+    def conflict(self, path: str) -> str | None:
+        """Why a program's change cannot be made to this path of the workspace."""
+        if path in self.manifest.left_out:
+            return "the folder has a file of that name, which the program was not given"
+        if self._signature(self.real, path) != self.manifest.real.get(path):
+            return "it was changed in the folder meanwhile"
+        return None
+
+    def note_seen(self, changes: Changes, still_open: Collection[str], review: str, offered: Mapping[str, str]) -> None:
+        """The next review starts from here. What this one offers is taken back unless it is applied."""
+        self._accept(set(changes.paths).difference(still_open), changes.now)
+        if changes.git:
+            self.manifest.git["listing"] = changes.git.listing
+        if offered:
+            self.manifest.offered[review] = dict(offered)
+        if changes.paths or changes.kept or changes.git:
+            self.manifest.save(self._manifest_path)
+
+    def _accept(self, paths: Iterable[str], now: Listing) -> None:
+        for path in paths:
+            if path in now:
+                self.manifest.copy[path] = now[path]
+            else:
+                self.manifest.copy.pop(path, None)
+
+    @staticmethod
+    def _signature(folder: Folder, path: str) -> int | None:
+        with suppress(FileNotFoundError, NotADirectoryError, PermissionError), folder.at(path) as (parent, name):
+            return scanning.signature(os.stat(name, dir_fd=parent, follow_symlinks=False))
+        return None
+
+
+def _mark_of(folder: Folder, path: str) -> str | None:
+    with suppress(OSError):
+        return node.fingerprint if (node := folder.node(path)) else None
+    return None

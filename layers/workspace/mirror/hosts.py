@@ -1,0 +1,106 @@
+"""The hosts that a call lists: what they mean, and by which route the proxy may reach each."""
+
+import base64
+import ipaddress
+import socket
+from collections.abc import Iterable
+from typing import NamedTuple
+from urllib.parse import unquote, urlsplit
+
+from .network import Route
+from mirrorbot import Json, Refused
+from mirrorbot.data.text import brief
+from mirrorbot.lib.fetch import addresses
+from mirrorbot.lib.settings import Settings
+from mirrorbot.lib.web_address import WebAddress
+
+WEB_PORTS = (443, 80)
+
+
+class Host(NamedTuple):
+    name: str
+    port: int | None
+
+    @classmethod
+    def of(cls, entry: str) -> "Host":
+        try:
+            address = WebAddress.of(f"http://{entry}")
+            if address.path != "/" or "*" in entry or "/" in entry or "#" in entry:
+                raise Refused("")
+        except Refused:
+            raise Refused(f'{brief(entry)} is not a host; write each as in "pypi.org" or "localhost:8080"') from None
+        return cls(address.host, urlsplit(f"//{entry}").port)
+
+    @property
+    def literal(self) -> ipaddress.IPv4Address | ipaddress.IPv6Address | None:
+        """Its address, if the name says what that is."""
+        try:
+            return ipaddress.ip_address("127.0.0.1" if self.name == "localhost" else self.name)
+        except ValueError:
+            return None
+
+    @property
+    def is_private(self) -> bool:
+        return bool(self.literal) and not addresses.is_public(str(self.literal))
+
+    @property
+    def is_loopback(self) -> bool:
+        return bool(self.literal and self.literal.is_loopback)
+
+    def __str__(self) -> str:
+        name = f"[{self.name}]" if ":" in self.name else self.name
+        return f"{name}:{self.port}" if self.port else name
+
+
+def routes_to(hosts: Iterable[Host], settings: Settings) -> tuple[dict[str, Route], list[str]]:
+    """Return the routes by host and port, and what is wrong with the hosts that have none.
+
+    A name is looked up once, here, so that it cannot later be pointed at another address.
+    """
+    routes, problems = {}, []
+    for host in hosts:
+        try:
+            found: Route | None = None
+            for place in (host._replace(port=port) for port in ([host.port] if host.port else WEB_PORTS)):
+                via = _own_proxy(place, settings)
+                found = {"via": via} if via else found if found and "addresses" in found else _direct(place, settings)
+                routes[str(place)] = found
+        except Refused as error:
+            problems.append(str(error))
+    return routes, problems
+
+
+def _direct(host: Host, settings: Settings) -> Route:
+    if host.literal:
+        return {"addresses": ["127.0.0.1", "::1"] if host.name == "localhost" else [host.name]}
+    try:
+        found = [str(each[4][0]) for each in socket.getaddrinfo(host.name, host.port, type=socket.SOCK_STREAM)]
+    except OSError as error:
+        raise Refused(f"{host.name} cannot be looked up: {error.strerror}") from None
+    is_trusted = addresses.is_listed(
+        WebAddress("http", host.name, host.port or 0, "/"), settings.get("MIRROR_FETCH") or ""
+    )
+    if not (is_trusted or all(map(addresses.is_public, found))):
+        raise Refused(f"{host.name} is not a public address; the person can list it in MIRROR_FETCH if it is theirs")
+    return {"addresses": sorted(found, key=lambda address: ":" in address)}
+
+
+def _own_proxy(host: Host, settings: Settings) -> Json | None:
+    """The person's, if their settings name one for this host."""
+    from urllib.request import proxy_bypass_environment  # type: ignore[attr-defined]  # it needs HTTP
+
+    def setting(name: str) -> str:
+        return settings.get(name) or settings.get(name.upper()) or ""
+
+    url = setting("http_proxy" if host.port == 80 else "https_proxy") or setting("all_proxy")
+    if not url or host.is_loopback or proxy_bypass_environment(str(host), {"no": setting("no_proxy")}):
+        return None
+    try:
+        proxy = urlsplit(url if "://" in url else f"http://{url}")
+        if proxy.scheme != "http" or not proxy.hostname:
+            raise ValueError
+        login = f"{unquote(proxy.username or '')}:{unquote(proxy.password or '')}".encode()
+        credentials = f"Basic {base64.b64encode(login).decode()}" if proxy.username else ""
+        return {"host": proxy.hostname, "port": proxy.port or 80, "credentials": credentials}
+    except ValueError:
+        raise Refused(f"{host.name} cannot be reached: the person's proxy setting is not an http:// address") from None

@@ -1,0 +1,70 @@
+"""What the workspace and its mirror looked like when they last agreed. All else is worked out from that."""
+
+import json
+import os
+from dataclasses import dataclass, field
+
+from .scanning import Listing, is_folder
+from mirrorbot import Json
+from mirrorbot.store import files
+
+# Why a path of the workspace is not copied.
+SECRET, LARGE, UNCOPIED = "secret", "large", "uncopied"
+_KEPT_BY_NAME = ("node_modules", "__pycache__", ".git")
+_KEPT_BY_MARKER = ("pyvenv.cfg", "CACHEDIR.TAG", "conda-meta")
+
+
+@dataclass
+class Manifest:
+    identity: str
+    """The workspace's."""
+    boot: str = ""
+    """That of the system, since a power cut can leave the copies half written. Empty before the first copy."""
+    size: int = 0
+    """The bytes that have been copied."""
+    real: Listing = field(default_factory=dict)
+    copy: Listing = field(default_factory=dict)
+    left_out: dict[str, str] = field(default_factory=dict)
+    stand_ins: list[str] = field(default_factory=list)
+    """The empty files on which the sandbox mounts a large file, or a secret that a call has asked for."""
+    offered: dict[str, dict[str, str]] = field(default_factory=dict)
+    """For each review: its paths, each with the `mark` of the file that it offers, if it has read one."""
+    git: Json = field(default_factory=dict)
+
+    @classmethod
+    def load(cls, path: str) -> "Manifest | None":
+        """None if there is none that this version can read. A mirror can always be made again."""
+        try:
+            return cls(**json.loads(files.read_bytes(path) or b""))
+        except (ValueError, TypeError):
+            return None
+
+    def save(self, path: str) -> None:
+        files.replace(path, [json.dumps(vars(self), separators=(",", ":")).encode()], durably=False)
+
+
+def this_boot() -> str:
+    return os.fsdecode(files.read_bytes("/proc/sys/kernel/random/boot_id") or b"unknown").strip()
+
+
+class KeptFolders:
+    """Dependency and cache folders, whose changes stay in the mirror."""
+
+    def __init__(self, manifest: Manifest, now: Listing) -> None:
+        self._real, self._in_the_mirror = manifest.real, (now, manifest.copy)
+        self._around: dict[str, str | None] = {"": None}
+
+    def around(self, path: str) -> str | None:
+        """The outermost one that is this path or holds it."""
+        if (found := self._around.get(path, path)) != path:
+            return found
+        found = self.around(path.rpartition("/")[0])
+        if any(is_folder(listing, path) for listing in (self._real, *self._in_the_mirror)):
+            found = self._around[path] = found or (path if self._is_one(path) else None)
+        return found
+
+    def _is_one(self, folder: str) -> bool:
+        """A program cannot hide its changes to a folder of the person's by putting a marker into it."""
+        listings = (self._real,) if folder in self._real else self._in_the_mirror
+        is_marked = any(f"{folder}/{marker}" in listing for marker in _KEPT_BY_MARKER for listing in listings)
+        return is_marked or folder.rpartition("/")[2] in _KEPT_BY_NAME

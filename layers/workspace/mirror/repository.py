@@ -1,0 +1,153 @@
+"""The mirror's own git folder. It has the person's branches and index, borrows their objects, and has no hooks.
+
+It is put together where no program can see it. From then on it is the programs': we only read its files.
+"""
+
+import hashlib
+import json
+import os
+import re
+import tempfile
+from collections.abc import Collection
+from contextlib import suppress
+from typing import NamedTuple
+
+from ..folder import Folder
+from ..git import BRANCHES, HEAD, Git
+from . import scanning
+from .scanning import Listing, Scan, TooMuch
+from mirrorbot import Json
+from mirrorbot.lib import git as git_files
+from mirrorbot.lib.git_ignore import escaped
+from mirrorbot.lib.user_files import MIB
+
+OBJECTS = "/run/objects"  # where the sandbox has the person's
+MOST_REFS = 100_000
+_COPIED_SETTINGS = ("user.name", "user.email", "core.autocrlf", "core.eol", "core.filemode", "core.ignorecase")
+_WATCHED = re.compile(r"HEAD|packed-refs|config|(refs|hooks)/.*", re.DOTALL)
+_AN_ID = "(?:[0-9a-f]{40}|[0-9a-f]{64})"
+_A_REF = r"refs/[^\0- ~^:?*\[\\\x7f]+"
+
+
+class GitNews(NamedTuple):
+    """What programs have done to the mirror's git folder."""
+
+    refs: dict[str, str]
+    """As `Git.refs` gives them."""
+    refs_before: dict[str, str]
+    staying: list[str]
+    """The names of the hooks, settings, tags and so on that have changed, and that no review offers."""
+    listing: Listing
+
+    @property
+    def branches(self) -> dict[str, str]:
+        """Those that are new or have moved."""
+        moved = {ref: id for ref, id in self.refs.items() if id != self.refs_before.get(ref)}
+        return {ref: id for ref, id in moved.items() if ref.startswith(BRANCHES) or (ref == HEAD and "/" not in id)}
+
+
+class State:
+    """All of the person's repository that the mirror's is made from."""
+
+    def __init__(self, git: Git, left_out: Collection[str]) -> None:
+        self._git, self._left_out = git, sorted(git.prefix + path for path in left_out)
+        self.refs, self._index = git.refs(), git.run("ls-files", "-s", "-t", "-z")
+        self._settings = {name: git.config[name] for name in _COPIED_SETTINGS if name in git.config}
+        # A file that a filter such as LFS or git-crypt stands before must not be committed without it.
+        self._filters = sorted(name[7:-6] for name in git.config if re.fullmatch(r"filter\.[\w.-]+\.clean", name))
+        users = git.config.get("core.excludesfile") or git_files.user_file(git.variable, "ignore")
+        ignore_files = (os.path.expanduser(users), os.path.join(git.shared_folder, "info/exclude"))
+        self._ignored = b"\n".join(map(git_files.read, ignore_files))
+
+    @property
+    def digest(self) -> str:
+        parts = [self._git.top, self._git.prefix, self.refs, self._left_out, self._settings, self._filters]
+        return hashlib.sha256(json.dumps(parts).encode() + self._index + self._ignored).hexdigest()
+
+    def build(self, within: str) -> str:
+        """Return the new folder."""
+        git, folder, head = self._git, tempfile.mkdtemp(prefix="git-", dir=within), self.refs[HEAD]
+        for name in ("objects/info", "refs/heads", "refs/tags", "info", "hooks"):
+            os.makedirs(os.path.join(folder, name))
+        hidden = "".join(f"\n/{escaped(path)}" for path in self._left_out if "\n" not in path)
+        contents = {
+            "HEAD": os.fsencode(f"ref: {head}\n" if "/" in head else f"{head}\n"),
+            "packed-refs": os.fsencode("".join(f"{id} {ref}\n" for ref, id in self.refs.items() if ref != HEAD)),
+            "config": os.fsencode(self._config()),
+            "objects/info/alternates": f"{OBJECTS}\n".encode(),
+            "info/exclude": self._ignored + os.fsencode(hidden) + b"\n",
+            "shallow": git_files.read(os.path.join(git.shared_folder, "shallow"), 64 * MIB),
+        }
+        for name, content in contents.items():
+            if content:
+                with open(os.path.join(folder, name), "wb") as file:
+                    file.write(content)
+        self._write_index(os.path.join(folder, "index"))
+        return folder
+
+    def _config(self) -> str:
+        format = self._git.config.get("extensions.objectformat")
+        settings = {"core.repositoryformatversion": "1" if format else "0", "gc.auto": "0", "maintenance.auto": "false"}
+        settings.update({**self._settings, **({"extensions.objectformat": format} if format else {})})
+        lines = [
+            f"[{name.replace('.', '] ')} = {json.dumps(value, ensure_ascii=False)}" for name, value in settings.items()
+        ]
+        return "\n".join([*lines, *(f'[filter "{name}"] required = true' for name in self._filters), ""])
+
+    def _write_index(self, path: str) -> None:
+        """What the mirror lacks is marked as not checked out, or git would take it for deleted."""
+        git, entries = self._git, [entry for entry in self._index.split(b"\0") if entry]
+        prefix, absent = os.fsencode(git.prefix), set(map(os.fsencode, self._left_out))
+        if self._filters:
+            absent.update(git.run("ls-files", "-z", *(f":(attr:filter={name})" for name in self._filters)).split(b"\0"))
+        merged = ((entry, entry.partition(b"\t")[2]) for entry in entries if not entry.startswith(b"M"))
+        skipped = [
+            name for entry, name in merged if entry.startswith(b"S") or name in absent or not name.startswith(prefix)
+        ]
+        git = git.using(GIT_INDEX_FILE=path)
+        plain = ("--no-split-index", "--no-untracked-cache", "--no-fsmonitor")
+        staged = b"".join(entry[2:] + b"\0" for entry in entries)
+        git.run("update-index", *plain, "-z", "--index-info", data=staged)
+        if skipped:
+            git.run(
+                "update-index",
+                *plain,
+                "--skip-worktree",
+                "-z",
+                "--stdin",
+                data=b"\0".join(skipped),
+            )
+
+
+def listing_of(folder: str) -> Listing:
+    """The files in a git folder that say where its branches are, and what it would run. Empty if it is gone."""
+    with suppress(OSError, TooMuch):
+        scan = Scan(folder, lambda path: not path.startswith(("refs", "hooks")), unlocks=True)
+        return {path: mark for path, mark in scan.listing.items() if mark >= 0 and _WATCHED.fullmatch(path)}
+    return {}
+
+
+def news_in(folder: str, known: Json) -> GitNews | None:
+    listing = listing_of(folder)
+    if not (known and (changed := scanning.differing(listing, known["listing"]))):
+        return None
+    before = known["refs"]
+    refs = _read_refs(Folder(folder), listing) if HEAD in listing else before
+    other = {ref for ref in {*refs, *before} if refs.get(ref) != before.get(ref) and ref != HEAD}
+    staying = [f".git/{path}" for path in changed if path.startswith(("config", "hooks/"))]
+    staying += [ref for ref in other if not (ref.startswith(BRANCHES) and ref in refs)]
+    return GitNews(refs, before, sorted(staying), listing)
+
+
+def _read_refs(folder: Folder, listing: Listing) -> dict[str, str]:
+    def read(path: str, limit: int = 4096) -> str:
+        with suppress(OSError), folder.open(path) as file:
+            return os.fsdecode(file.read(limit))
+        return ""
+
+    refs = {ref: id for id, ref in re.findall(rf"(?m)^({_AN_ID}) ({_A_REF})$", read("packed-refs", 32 * MIB))}
+    for path in [each for each in listing if re.fullmatch(_A_REF, each)][:MOST_REFS]:
+        if re.fullmatch(_AN_ID, id := read(path).strip()):
+            refs[path] = id
+    head = re.fullmatch(rf"ref: (?={BRANCHES})({_A_REF})|({_AN_ID})", read(HEAD).strip())
+    return {**refs, **({HEAD: head[1] or head[2]} if head else {})}

@@ -1,0 +1,158 @@
+"""Bubblewrap's command line: no network, the person's home hidden, and the mirror in the place of the workspace."""
+
+import os
+import resource
+import shutil
+import subprocess
+import sys
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from ..guard import holds, users_home
+from . import toolchains
+from .toolchains import Toolchains
+from mirrorbot.data.text import brief
+from mirrorbot.lib.errors import Refused
+from mirrorbot.lib.settings import Settings
+from mirrorbot.lib.user_files import MIB
+
+HOME = "/run/home"  # nothing is mounted beneath it, since programs can plant links there
+MAX_THREADS, MAX_TMP = 4096, 1024 * MIB
+_ROOTS_SECRETS = ("/etc/shadow", "/etc/gshadow", "/etc/shadow-", "/etc/gshadow-")
+_PASSED_ON = ("LANG", "LC_ALL", "TZ")
+_PROXIES = ("http_proxy", "https_proxy", "no_proxy", "HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY")
+_CERTIFICATES = ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "NODE_EXTRA_CA_CERTS", "CARGO_HTTP_CAINFO", "GIT_SSL_CAINFO")
+_OR_ELSE = "or MIRROR_SANDBOX=off runs programs unconfined"
+_APPARMOR = "/proc/sys/kernel/apparmor_restrict_unprivileged_userns"
+_PROFILE = "abi <abi/4.0>, profile bwrap {} flags=(unconfined) {{ userns, }}"
+
+
+class Mount(NamedTuple):
+    option: str
+    source: str
+    target: str
+
+
+class Network(NamedTuple):
+    """What a program can reach. By default, only a loopback of its own."""
+
+    is_open: bool = False
+    holder: int = 0
+    """The process whose namespaces it joins, so that it shares a loopback with the mirror's other programs."""
+    proxy: str | None = None
+    proxies_loopback: bool = False
+    """Whether one of its hosts is the person's own machine."""
+
+
+class Sandbox:
+    def __init__(self, settings: Settings) -> None:
+        """Raises Refused, with the cure, if none works here. That is found by trying."""
+        self._settings = settings
+        if sys.platform != "linux":
+            raise Refused(f"the sandbox needs Linux, {_OR_ELSE.removeprefix('or ')}")
+        if holds(settings.workspace or "", users_home(settings)):
+            raise Refused(
+                f"the workspace holds your whole home, which no program may see; work in a folder of it, {_OR_ELSE}"
+            )
+        self._bubblewrap = self._find("bwrap", "bubblewrap", settings.get("PATH"))
+        self._prlimit, self._nsenter = (self._find(name, "util-linux", os.defpath) for name in ("prlimit", "nsenter"))
+        for self._is_recent in (True, False):  # 0.8 brought two of the options
+            command = [*self.command_line([], "/", Network(), []), "--", *self.limited(["true"], MIB)]
+            tried = subprocess.run(command, env={}, stdin=subprocess.DEVNULL, capture_output=True, timeout=30)
+            if b"Unknown option" not in tried.stderr:
+                break
+        if tried.returncode:
+            raise Refused(
+                f"bubblewrap does not work here ({brief(os.fsdecode(tried.stderr).strip(), 200)}); {self._cure()}"
+            )
+
+    def command_line(self, mounts: Sequence[Mount], cwd: str, network: Network, readable: Sequence[str]) -> list[str]:
+        settings = self._settings
+        words = [*self._joining(network), self._bubblewrap, "--unshare-all", "--unshare-user", "--cap-drop", "ALL"]
+        words += ["--die-with-parent", "--new-session", *(["--disable-userns"] if self._is_recent else [])]
+        words += ["--share-net"] if network.is_open or network.holder else []
+        for path in filter(os.path.lexists, toolchains.SYSTEM):
+            words += ["--symlink", os.readlink(path), path] if os.path.islink(path) else ["--ro-bind", path, path]
+        words += ["--proc", "/proc", "--dev", "/dev", *self._tmpfs("/dev/shm"), "--remount-ro", "/dev"]
+        words += self._tmpfs("/tmp")
+        for path in filter(os.path.exists, _ROOTS_SECRETS):
+            words += ["--ro-bind", "/dev/null", path]
+        private = (users_home(settings), settings.team_home, settings.user_folder, settings.state_folder)
+        for path in sorted(set(map(os.path.realpath, private))):
+            words += self._tmpfs(path) if os.path.isdir(path) and toolchains.is_system(path) else []
+        for path in (*readable, *self._for_the_network(network)):
+            words += ["--ro-bind-try", path, path]
+        for option, source, target in mounts:
+            words += self._tmpfs(target) if option == "--tmpfs" else [option, *filter(None, [source]), target]
+        return [*words, "--remount-ro", "/", "--chdir", cwd]
+
+    def limited(self, argv: Sequence[str], file_size: int) -> list[str]:
+        """Set inside the sandbox, the limit on threads counts only the sandbox's own. It does not bind root."""
+        threads, size = _at_most(resource.RLIMIT_NPROC, MAX_THREADS), _at_most(resource.RLIMIT_FSIZE, file_size)
+        return [self._prlimit, f"--nproc={threads}", f"--fsize={size}", "--core=0", "--", *argv]
+
+    def holder(self, mirror: str) -> list[str]:
+        """For the process whose namespaces programs join when several run at once.
+
+        One of them could swap a folder for a link just as bubblewrap mounts a file in it for another. So to
+        bubblewrap itself, all but the mirror is read-only.
+        """
+        words = [self._bubblewrap, "--unshare-user", "--unshare-net", "--ro-bind", "/", "/", "--bind", mirror, mirror]
+        return [*words, "--dev-bind", "/dev", "/dev", "--bind", "/proc", "/proc"]
+
+    def environment(self, tools: Toolchains, project: str | None, network: Network) -> dict[str, str]:
+        """`project` is the workspace's own virtual environment."""
+        outer = self._settings.for_a_child()
+        passed_on = [*_PASSED_ON, *(_PROXIES if network.is_open else ())]
+        passed_on += _CERTIFICATES if network.is_open or network.proxy else ()
+        path = [*([os.path.join(project, "bin")] if project else []), *toolchains.search_path(self._settings)]
+        variables = {"LANG": "C.UTF-8", **{name: outer[name] for name in passed_on if name in outer}, **tools.variables}
+        variables.update(PATH=os.pathsep.join([*path, f"{HOME}/.local/bin"]), HOME=HOME, TERM="dumb", PAGER="cat")
+        variables.update(
+            PYTHONUNBUFFERED="1", PYTHONDONTWRITEBYTECODE="1", **({"VIRTUAL_ENV": project} if project else {})
+        )
+        variables.update(GIT_DISCOVERY_ACROSS_FILESYSTEM="1")  # a subfolder is a mount of its own
+        if network.proxy:
+            direct = "" if network.proxies_loopback else "localhost,127.0.0.1,::1"
+            variables.update({name: direct if name.lower() == "no_proxy" else network.proxy for name in _PROXIES})
+            variables.update(NODE_USE_ENV_PROXY="1")
+        return variables
+
+    def _joining(self, network: Network) -> list[str]:
+        if not network.holder:
+            return []
+        namespaces = ["--user", "--mount", *([] if network.is_open else ["--net"])]
+        return [self._nsenter, f"--target={network.holder}", *namespaces, "--preserve-credentials", "--"]
+
+    def _tmpfs(self, path: str) -> list[str]:
+        return [*(["--size", str(MAX_TMP)] if self._is_recent else []), "--tmpfs", path]
+
+    def _for_the_network(self, network: Network) -> list[str]:
+        named = [self._settings.get(name) or "" for name in _CERTIFICATES] if network.is_open or network.proxy else []
+        paths = [*named, *([os.path.realpath("/etc/resolv.conf")] if network.is_open else [])]
+        outside = (
+            path for path in paths if not (toolchains.is_system(path) or holds(self._settings.workspace or "", path))
+        )
+        return [path for path in outside if os.path.isabs(path) and os.path.isfile(path)]
+
+    @staticmethod
+    def _find(program: str, package: str, path: str | None) -> str:
+        if found := shutil.which(program, path=os.pathsep.join(filter(os.path.isabs, (path or "").split(os.pathsep)))):
+            return found
+        raise Refused(f"the sandbox needs {package}: `apt install {package}` or `dnf install {package}`, {_OR_ELSE}")
+
+    def _cure(self) -> str:
+        if os.path.exists(_APPARMOR):
+            return (
+                f"let it use user namespaces with `echo '{_PROFILE.format(os.path.realpath(self._bubblewrap))}' | "
+                f"sudo tee /etc/apparmor.d/bwrap && sudo systemctl reload apparmor`, {_OR_ELSE}"
+            )
+        return (
+            "it needs user namespaces: `sudo sysctl user.max_user_namespaces=10000 kernel.unprivileged_userns_clone=1` "
+            f"allows them, and a container must be started with them, {_OR_ELSE}"
+        )
+
+
+def _at_most(which: int, wanted: int) -> int:
+    _, ours = resource.getrlimit(which)
+    return wanted if ours == resource.RLIM_INFINITY else min(ours, wanted)

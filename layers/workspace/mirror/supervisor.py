@@ -1,0 +1,183 @@
+"""The process that keeps a mirror's started programs, from one command line to the next.
+
+It is asked over a Unix socket, in lines of JSON. It ends once it has no program and nobody is connected, and its
+programs die with it, however it ends. It imports only the standard library, so that it stays small.
+"""
+
+import json
+import os
+import socket
+import threading
+import time
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any
+
+from . import network
+from .network import Namespace, Proxy, Route, Server
+from .program import HALTED, Launch, Limits, Program
+
+Json = dict[str, Any]
+SETTLE_SECONDS = 0.5  # of silence, after which a program is taken to have said what it had to say
+
+
+@dataclass
+class _Started:
+    program: Program
+    about: Json
+    """Its `name`, `argv`, `task` and `agent`."""
+    proxy: Proxy | None
+    idle_seconds: float
+    used_at: float = field(default_factory=time.monotonic)
+
+
+class _Supervisor:
+    def __init__(self) -> None:
+        self.changed = threading.Condition()
+        self.programs: dict[str, _Started] = {}
+        self.ports: dict[int, Server] = {}
+        self.namespace: Namespace | None = None
+        self._connections = 0
+
+    def run(self, listener: socket.socket) -> None:
+        self._admit(listener.accept()[0])  # whoever has started it
+        threading.Thread(target=self._accept, args=(listener,), daemon=True).start()
+        with self.changed:
+            while self.programs or self._connections:
+                deadlines = [each.used_at + each.idle_seconds for each in self.programs.values()]
+                self.changed.wait(min(deadlines) - time.monotonic() if deadlines else None)
+                for name, started in list(self.programs.items()):
+                    is_idle = time.monotonic() >= started.used_at + started.idle_seconds
+                    if is_idle or (started.program.is_over and started.program.stopped_by == HALTED):
+                        started.program.stop("stopped, since nobody used it")
+                        self.forget(name)
+            with suppress(OSError):
+                os.unlink(address := listener.getsockname())
+                os.rmdir(os.path.dirname(address))
+            os._exit(0)  # with the lock held, so that no request is half served
+
+    def notify(self) -> None:
+        with self.changed:
+            self.changed.notify_all()
+
+    def note_use(self) -> None:
+        for started in list(self.programs.values()):
+            started.used_at = time.monotonic()
+
+    def forget(self, name: str) -> None:
+        with self.changed:
+            if (started := self.programs.pop(name, None)) and started.proxy:
+                started.proxy.close()
+            while self.ports and not self.programs:
+                self.ports.popitem()[1].close()
+
+    def _accept(self, listener: socket.socket) -> None:
+        while True:
+            self._admit(listener.accept()[0])
+
+    def _admit(self, connection: socket.socket) -> None:
+        with self.changed:
+            self._connections += 1
+        threading.Thread(target=self._serve, args=(connection,), daemon=True).start()
+
+    def _serve(self, connection: socket.socket) -> None:
+        session = _Session(self)
+        try:
+            with suppress(OSError, ValueError), connection, connection.makefile("rb") as requests:
+                for line in requests:
+                    connection.sendall(json.dumps(session.answer(json.loads(line))).encode() + b"\n")
+        finally:
+            if session.proxy:
+                session.proxy.close()
+            with self.changed:
+                self._connections -= 1
+                self.changed.notify_all()
+
+
+class _Session:
+    """One connection. Each request names one of the public methods, and gives its arguments."""
+
+    def __init__(self, supervisor: _Supervisor) -> None:
+        self._all = supervisor
+        self.proxy: Proxy | None = None
+
+    def answer(self, request: Json) -> Json:
+        try:
+            return {"answer": getattr(self, request.pop("do"))(**request)}
+        except OSError as error:
+            return {"error": error.strerror or str(error)}
+
+    def join(self, bubblewrap: list[str], routes: dict[str, Route]) -> Json:
+        """Let a program into the shared network. Its proxy lasts as long as this connection, unless it is started."""
+        with self._all.changed:
+            namespace = self._all.namespace = self._all.namespace or Namespace(bubblewrap)
+        self.proxy = Proxy(namespace, routes) if routes else None
+        return {"pid": namespace.pid, "proxy": self.proxy and self.proxy.url}
+
+    def refused(self) -> list[str]:
+        return self.proxy.take_refused() if self.proxy else []
+
+    def start(self, about: Json, launch: list[Any], idle_seconds: float) -> None:
+        self._all.forget(about["name"])  # one of that name that has ended
+        program = Program(Launch._make([*launch[:-1], Limits(*launch[-1])]), self._all.notify)
+        with self._all.changed:
+            self._all.programs[about["name"]], self.proxy = _Started(program, about, self.proxy, idle_seconds), None
+            self._all.changed.notify_all()
+
+    def listing(self) -> list[Json]:
+        with self._all.changed:
+            return [{**each.about, "exit_code": each.program.exit_code} for each in self._all.programs.values()]
+
+    def wait(self, name: str, seconds: float) -> Json:
+        """Until it has ended, or has printed something and then been quiet for a moment."""
+        program, deadline = self._named(name).program, time.monotonic() + seconds
+        with program.changed:
+            while not program.is_over:
+                settled_at = program.spoke_at + SETTLE_SECONDS if program.has_news else float("inf")
+                if (left := min(settled_at, deadline) - time.monotonic()) <= 0:
+                    return {"is_settled": settled_at <= deadline, "latest": program.latest(4096)}
+                program.changed.wait(left)
+        return {"is_settled": True, "latest": ""}
+
+    def read(self, name: str) -> Json:
+        """A program that has ended is forgotten once that has been told."""
+        started = self._named(name)
+        program, exit_code = started.program, started.program.exit_code
+        refused = started.proxy.take_refused() if started.proxy else []
+        if exit_code is not None:
+            self._all.forget(name)
+        ending = {"exit_code": exit_code, "stopped_by": program.stopped_by, "has_started": program.has_started}
+        return {**ending, "output": program.take_output(), "refused": refused}
+
+    def write(self, name: str, text: str, close: bool) -> None:
+        program = self._named(name).program
+        program.write(text.encode(errors="replace"))
+        if close:
+            program.write(None)
+
+    def stop(self, name: str, why: str) -> Json:
+        program = self._named(name).program
+        program.stop(why, gently=True)
+        program.wait()
+        return self.read(name)
+
+    def expose(self, port: int) -> int:
+        if not (namespace := self._all.namespace):
+            raise ConnectionRefusedError("no program is running in the sandbox")
+        namespace.connect(port).close()
+        with self._all.changed:
+            if port not in self._all.ports:
+                self._all.ports[port] = network.forward(namespace, port, self._all.note_use)
+            return self._all.ports[port].port
+
+    def _named(self, name: str) -> _Started:
+        if not (started := self._all.programs.get(name)):
+            raise ProcessLookupError(f"{name} is no longer running")
+        started.used_at = time.monotonic()
+        return started
+
+
+def main() -> None:
+    """Its input is the listening socket. The process that was started ends at once, so nobody has to wait for it."""
+    if os.fork() == 0:
+        _Supervisor().run(socket.socket(fileno=0))

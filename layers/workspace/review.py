@@ -1,0 +1,368 @@
+"""The review: what programs have changed in the mirror becomes the next pending item, with a call for each change."""
+
+import os
+from collections.abc import Callable, Collection, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import partial
+from typing import NamedTuple
+
+from . import applying, commits, packs, plan, text
+from .access import Access
+from .applying import Step
+from .differences import DELETE, MOVE, Difference, Differences
+from .folder import FILE, FOLDER, LINK, Node, amount, first_few, parent_of, shown
+from .git import HEAD
+from .mirror import Changes, Mirror, Sandbox
+from .mirror.copy import COMMITS, copy_limit
+from .mirror.repository import GitNews
+from .mirror.scanning import TooMuch
+from .packs import Pack
+from .text import Text
+from .tree import Change, Tree
+from mirrorbot import Failed, Json, Preview, Refused, Result
+from mirrorbot.data.text import escape
+from mirrorbot.plugin import wording
+from mirrorbot.plugin.commands import CHANGES, FollowUp, Table
+from mirrorbot.plugin.context import Approving, Context
+from mirrorbot.store import files, ids
+from mirrorbot.store.records import OBSTACLE, PENDING, RUNNING, Call
+
+NAME = "review.changes"
+MAX_CHANGES = 100_000
+LONGEST_DIFF, ALL_DIFFS = 200_000, 8_000_000  # characters
+MOST_NAMED = 10
+_REVIEW = "mirror.review"  # in its record: the name of its folder in the mirror
+_ACL = "mirror.acl"
+
+
+class _Planned(NamedTuple):
+    command: Json
+    preview: Preview
+    record: Json
+
+
+@dataclass
+class _Review:
+    id: str = field(default_factory=ids.new)
+    calls: list[_Planned] = field(default_factory=list)
+    remarks: list[str] = field(default_factory=list)
+    """On what is not offered."""
+    flagged: int = 0
+    has_commits: bool = False
+    """Whether programs have made any, offered or not. Once it is decided, the mirror's git starts afresh."""
+    shown: int = 0
+    """How many of its calls have been previewed."""
+
+
+def mirror_of(s: Context) -> Mirror:
+    found: Mirror = s.scratch.get("mirror") or s.scratch.setdefault("mirror", Mirror(s.settings))
+    return found
+
+
+def sandbox_of(s: Context) -> Sandbox:
+    """Raises Refused if none works. One that does is remembered."""
+    found: Sandbox = s.memo.get("sandbox") or s.memo.setdefault("sandbox", Sandbox(s.settings))
+    return found
+
+
+def update_the_mirror(s: Approving, secrets: list[str] | None = None, decided: str = "") -> list[str]:
+    """Return the files in which a program's change has given way. The item `decided` lacks only its commit."""
+
+    def open_reviews() -> list[str]:
+        items = (item for item in s.history.open_items() if item.status in (PENDING, RUNNING) and item.id != decided)
+        return [
+            s.history.complete(item).record.get(_REVIEW, "") for item in items if item.origin.log_fields["cmd"] == NAME
+        ]
+
+    s.take_turn("files")
+    s.scratch.pop("has changed the folder", None)
+    mirror = mirror_of(s)
+    if not mirror.copy.exists and mirror.started():
+        mirror.discard()
+    try:
+        return mirror.copy.update(open_reviews, secrets or [], bool(mirror.started()), s.say_how_far)
+    except TooMuch as error:
+        raise Failed(f"this folder cannot be mirrored: {error.cause}", error.remedy) from None
+
+
+def keep_the_mirror_current(s: Approving, decided: str) -> None:
+    """A program that is running sees an approved change at once, and loses a denied one."""
+    if mirror_of(s).started() and mirror_of(s).copy.exists:
+        try:
+            update_the_mirror(s, decided=decided)
+        except (Failed, OSError) as error:
+            s.tell(escape(f"the started programs do not see this yet: {error}"))
+
+
+# Collecting
+
+
+def follow_up(s: Approving, table: Table) -> FollowUp | None:
+    """After an item that has run, read or stopped a program."""
+    s.take_turn("files")
+    mirror = mirror_of(s)
+    if not mirror.copy.is_sound:
+        return None
+    try:
+        found = mirror.copy.changes()
+        if len(found.paths) > 2 * MAX_CHANGES:  # a move is two paths
+            raise TooMuch(f"more than {MAX_CHANGES:,} files have changed")
+        review, differences = _collect(s, found)
+    except TooMuch as error:
+        mirror.discard()
+        return FollowUp(None, table, f"Its changes cannot be reviewed, and are discarded: {error.cause}.")
+    remark = "\n".join(map(escape, review.remarks))
+    return FollowUp({"cmd": NAME} if review.calls else None, table, remark, _noting(mirror, found, differences, review))
+
+
+def _noting(mirror: Mirror, found: Changes, differences: Differences, review: _Review) -> Callable[[], None]:
+    """Return what to do once the review is saved."""
+    id, still_open = review.id, differences.still_open
+    offered = {**differences.offered, **({COMMITS: ""} if review.has_commits else {})}
+
+    def note_as_seen() -> None:
+        with suppress(Failed):  # the next review then offers the same again
+            mirror.copy.note_seen(found, still_open, id, offered)
+
+    return note_as_seen
+
+
+def _collect(s: Context, found: Changes) -> tuple[_Review, Differences]:
+    review, copy = _Review(), mirror_of(s).copy
+    folder, tree = copy.review_folder(review.id), Tree(copy.real.root)
+    with Pack(os.path.join(folder, "files")) as pack:
+        differences = Differences(copy, found, tree, pack, copy_limit(s.settings))
+        in_order = differences.in_order()
+    if len(in_order) > MAX_CHANGES:
+        raise TooMuch(f"more than {MAX_CHANGES:,} files have changed")
+    shower = _Previews(tree, os.path.join(folder, "files"), copy.manifest.left_out)
+    review.calls = [_planned(s, tree, each, shower) for each in in_order]
+    review.flagged = sum(bool(each.obeyed_by) for each in in_order)
+    if found.git:
+        _add_commits(s, review, found.git, folder)
+    review.remarks += _on_what_stays(found, differences)
+    s.scratch["review"] = review
+    return review, differences
+
+
+def _planned(s: Context, tree: Tree, each: Difference, previews: "_Previews") -> _Planned:
+    """It is tried on the picture, on which the calls before it have been made."""
+    shown_as, obstacle = previews.of(each), each.obstacle
+    if not obstacle:
+        try:
+            plan.require_fit(s, tree, each.changes)
+            _require_writable(tree, each.changes)
+        except (Refused, OSError) as error:
+            obstacle = str(getattr(error, "strerror", error))
+    command = {"cmd": f"review.{each.action}", "path": each.path, **({"to": each.to} if each.to else {})}
+    if obstacle:
+        return _Planned(
+            command, shown_as._replace(title=wording.with_obstacle(shown_as.title, obstacle)), {OBSTACLE: obstacle}
+        )
+    return _Planned(
+        command, shown_as, {**plan.record_of(s, each.changes), **({_ACL: list(each.acl)} if each.acl else {})}
+    )
+
+
+def _require_writable(tree: Tree, changes: list[Change]) -> None:
+    """In the mirror, every folder is."""
+    for path in (parent_of(path) for change in changes for path in (change.path, change.to) if path):
+        if (node := tree.glance(path)) and path and not node.mode & 0o222 and os.getuid():
+            raise Refused(f"the folder {shown(path)} is read-only")
+
+
+def _add_commits(s: Context, review: _Review, news: GitNews, folder: str) -> None:
+    if not news.branches and news.refs.get(HEAD) == news.refs_before[HEAD]:
+        return
+    try:
+        calls = list(commits.Incoming(mirror_of(s), sandbox_of(s), news, folder).calls())
+    except (Failed, Refused) as error:
+        review.remarks.append(f"Its commits cannot be offered, and are discarded: {error}.")
+        review.has_commits = True
+        return
+    review.calls += [_Planned(command, shown_as, {commits.KEY: list(move)}) for command, shown_as, move in calls]
+    review.has_commits = bool(calls)
+
+
+def _on_what_stays(found: Changes, differences: Differences) -> Iterator[str]:
+    def named(paths: list[str], ending: str = "") -> str:
+        return ", ".join(first_few([shown(path + ending) for path in paths], MOST_NAMED))
+
+    repositories = [path for path in found.kept if os.path.basename(path) == ".git"]
+    if kept := [path for path in found.kept if path not in repositories]:
+        yield f"Changes in {named(kept, '/')} stay in the mirror, for later programs; `apply PATH` offers them."
+    if repositories:
+        yield f"The new repository {named(repositories, '/')} stays in the mirror: only the person can make one."
+    if found.git and found.git.staying:
+        yield f"Changes to {named(found.git.staying)} stay in the mirror, since only commits and branches come back."
+    if still_open := sorted(differences.still_open - {""}):
+        yield f"Still being written, and left for a later review: {named(still_open)}."
+
+
+class _Previews:
+    def __init__(self, tree: Tree, pack: str, unseen: Collection[str]) -> None:
+        """What the programs have not seen, such as a secret, does not get into a diff either."""
+        self._tree, self._pack, self._unseen, self._room = tree, pack, unseen, ALL_DIFFS
+
+    def of(self, each: Difference) -> Preview:
+        warning = f" (WARNING: {each.obeyed_by} may run or obey this unasked)" if each.obeyed_by else ""
+        if not each.changes:
+            return Preview(f"change {shown(each.path)}{warning}", effect=CHANGES)
+        change = each.changes[0]
+        node = change.after or change.before
+        assert node
+        slash, body = "/" if node.kind == FOLDER else "", ""
+        title, remarks = f"{each.action} {shown(each.path + slash)}", list(_remarks_on(change, node))
+        if each.action == MOVE:
+            title += f" \u2192 {shown(each.to + slash)}"
+            remarks = [*([] if change.to else ["it replaces that file"]), *(remarks if node.kind == LINK else [])]
+        if change.after and node.kind == FILE and (not change.to or each.obeyed_by):
+            body, remark = self._diff(change)
+            remarks += filter(None, [remark])
+        elif each.action == DELETE and node.kind == FILE:
+            remarks.append(amount(node.size))
+        return Preview(title + (f" ({'; '.join(remarks)})" if remarks else "") + warning, body, "diff", CHANGES)
+
+    def _diff(self, change: Change) -> tuple[str, str]:
+        """Return the diff, and a word on why there is none or only a part."""
+        before, after, path = None if change.to else change.before, change.after, change.to or change.path
+        assert after
+        before = before if before and before.kind == FILE and path not in self._unseen else None
+        sizes = f"{amount(before.size)} \u2192 {amount(after.size)}" if before else amount(after.size)
+        if before and before.mark == after.mark:
+            return "", ""
+        if not (change.new_copy or change.to) or max(after.size, before.size if before else 0) > text.LARGEST_TEXT:
+            return "", sizes
+        if self._room <= 0:
+            return "", f"{sizes}; there is no room left for its diff"
+        try:
+            old = before and Text.of(self._tree.read(change.path, text.LARGEST_TEXT + 1), path).content
+            new = self._tree.read(change.path, after.size) if change.to else b"".join(_content(self._pack, change))
+            diff = text.diff(old, Text.of(new, path).content, path)
+        except (Refused, OSError):
+            return "", f"not text, {sizes}"
+        self._room -= min(len(diff), LONGEST_DIFF)
+        if len(diff) > LONGEST_DIFF:
+            return diff[:LONGEST_DIFF].rpartition("\n")[0], f"{sizes}; only the start of its diff is shown"
+        return diff, "" if diff else "only its encoding changes" if before else "empty"
+
+
+def _remarks_on(change: Change, node: Node) -> Iterator[str]:
+    before, after = change.before, change.after
+    if node.kind == LINK:
+        place = os.path.normpath(os.path.join(parent_of(change.to or change.path), node.mark))
+        leads_out = after and (os.path.isabs(place) or place.split("/")[0] == "..")
+        yield f"a link to {shown(node.mark)}" + ("; WARNING: that may be outside the workspace" if leads_out else "")
+    elif node.kind not in (FILE, FOLDER):
+        yield f"a {node.kind}"
+    if before and after and before.kind != after.kind:
+        yield f"it was a {before.kind}"
+    elif before and after and (before.mode ^ after.mode) & 0o777:
+        yield f"mode {before.mode & 0o777:o} \u2192 {after.mode & 0o777:o}"
+    elif after and not before and after.kind in (FILE, FOLDER) and after.mode not in _USUAL_MODES[after.kind == FOLDER]:
+        yield f"mode {after.mode:o}"
+
+
+_USUAL_MODES = ((0o644, 0o664, 0o640, 0o600), (0o755, 0o775, 0o750))
+
+
+def _content(pack: str, change: Change) -> Iterator[bytes]:
+    assert change.after
+    return packs.read(pack, int(change.new_copy[1:]), change.after, change.path)
+
+
+# Its commands
+
+
+def calls_for(s: Approving, command: Json) -> list[Json]:
+    if s.by_person and "review" not in s.scratch:
+        _collect_for_the_person(s, command.get("path"))
+    if "review" not in s.scratch:
+        raise Refused("a review comes by itself, after a program has changed files")
+    return [each.command for each in s.scratch["review"].calls]
+
+
+def _collect_for_the_person(s: Approving, given: str | None) -> None:
+    """`apply`. What is not applied of a dependency folder stays in the mirror as it is."""
+    mirror = mirror_of(s)
+    if not mirror.copy.exists:
+        raise Refused("no program has run in this workspace, so there is nothing to apply")
+    update_the_mirror(s)
+    path = None if given is None else Tree(mirror.copy.real.root).resolve(given, follow=False)
+    found = mirror.copy.changes(path)
+    review, differences = _collect(s, found)
+    if not review.calls:
+        where = (
+            f"{shown(path)} is the same in the mirror and in the folder"
+            if path is not None
+            else "the mirror has no new changes"
+        )
+        raise Refused(" ".join([f"nothing to apply: {where}.", *review.remarks]).rstrip("."))
+    if path is None:
+        note_as_seen = _noting(mirror, found, differences, review)
+        s.on_commit(lambda tx: note_as_seen())
+
+
+def preview(s: Context, command: Json) -> Preview:
+    review: _Review | None = s.scratch.get("review")
+    # A hook may have refused some of the calls, which then are not previewed.
+    while review and review.shown < len(review.calls):
+        planned, review.shown = review.calls[review.shown], review.shown + 1
+        if planned.command == command:
+            s.item.update(planned.record)
+            return planned.preview
+    raise Refused("only a review holds this call")
+
+
+def with_remarks(item: Json, s: Context) -> Json:
+    if item["command"]["cmd"] != NAME or "review" not in s.scratch:
+        return item
+    review: _Review = s.scratch.pop("review")
+    headline, _, calls = item["text"].partition("\n")
+    headline = f"review: {headline}" + (
+        f"; WARNING: other tools obey {review.flagged} of them" if review.flagged else ""
+    )
+    remarks = (
+        ["WARNING: a program was stopped, so its changes may be half made"] if s.scratch.get("was stopped") else []
+    )
+    return {**item, "text": "\n".join([headline, *remarks, calls]), _REVIEW: review.id}
+
+
+def recheck(s: Approving, command: Json) -> None:
+    if not s.scratch.get("has its files"):
+        is_needed = commits.KEY in s.item or any(change.new_copy for change in plan.planned(s.item))
+        if is_needed and not os.path.isdir(mirror_of(s).copy.review_folder(s.approved.record[_REVIEW])):
+            raise Refused("the mirror that held these changes has been removed")
+        s.scratch["has its files"] = is_needed
+    if commits.KEY in s.item:
+        commits.recheck(s)
+    else:
+        applying.recheck(s)
+
+
+def run(s: Approving, command: Json) -> Result:
+    folder = mirror_of(s).copy.review_folder(s.approved.record[_REVIEW])
+    if commits.KEY in s.item:
+        return Result(output=commits.run(s, folder))
+    content = partial(_content, os.path.join(folder, "files"))
+
+    def step_of(call: Call) -> Step | None:
+        if not call.name.startswith("review.") or commits.KEY in call.record:
+            return None
+        changes = plan.planned(call.record)
+        access = {changes[0].path: Access(*call.record[_ACL])} if _ACL in call.record else {}
+        return Step(call, changes, content, access)
+
+    return Result(output=applying.about_what_stays(applying.apply_in_a_run(s, step_of)))
+
+
+def forget(s: Approving, item: Json) -> None:
+    """Once its decision is saved, the bytes that a review has offered are not needed."""
+
+    def remove_them() -> None:
+        if all(each.id != item["id"] for each in s.history.open_items()):
+            files.remove(mirror_of(s).copy.review_folder(item[_REVIEW]))
+
+    if _REVIEW in item:
+        s.until_item_ends.callback(remove_them)

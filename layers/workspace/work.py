@@ -1,0 +1,85 @@
+"""What the layer's hooks and verbs do where there is a workspace. Only then is this imported, with all the rest."""
+
+from contextlib import suppress
+
+from . import applying, guard, homes, plan, programs, prompt, review, table, undo, verbs
+from mirrorbot import BadInput, Failed, Json, Remedy
+from mirrorbot.data.text import clip
+from mirrorbot.lib.settings import MAIN
+from mirrorbot.plugin.commands import FollowUp
+from mirrorbot.plugin.context import Approving, Context
+from mirrorbot.store.records import Task
+
+__all__ = ["prompt", "table", "verbs"]
+
+
+def before_ask(s: Context, tag: str) -> None:
+    if not (s.agent.last_proposed or s.memo.get("has begun")) and s.agent.name == MAIN:
+        s.memo["has begun"] = True
+        if word := homes.word_on_an_earlier_folder(s.settings):
+            s.warn(word)
+    if tag != "propose":
+        return
+    guard.require_narrow(s.settings, s.settings.workspace or "")
+    if not (s.robot or s.task or s.settings.get("MIRROR_GOAL")):
+        remedy = Remedy('give one with `do "TEXT"`, or follow up with `say --reopen TEXT`', "task")
+        raise BadInput("a workspace needs a task", remedy)
+
+
+def instructions(s: Context) -> str:
+    if (reason := programs.why_none(s)) and not s.memo.get("has warned"):
+        s.memo["has warned"] = True
+        s.warn(f"the model cannot run programs: {reason}")
+    return prompt.instructions(s, reason)
+
+
+def hold(item: Json, s: Context) -> Json:
+    for add in (undo.with_remarks, review.with_remarks, plan.with_its_cost_in_undos, table.with_its_folder):
+        item = add(item, s)
+    return item
+
+
+def follow_up(s: Approving) -> FollowUp | None:
+    applying.end_the_run(s)
+    if s.outcome in ("ran", "not-ran"):
+        applying.remove_drafts(s)
+        has_run_a_program = any(programs.leaves_a_review(call.record) for call in s.approved.calls)
+    else:
+        has_run_a_program = s.scratch.get("has run a program", False)
+    return review.follow_up(s, table.of_a_review()) if has_run_a_program else None
+
+
+def after_item(s: Approving) -> None:
+    if s.scratch.get("has changed the folder"):
+        review.keep_the_mirror_current(s, s.approved.id)
+    review.forget(s, s.approved.record)
+
+
+def after_deny(s: Approving, command: Json) -> None:
+    if command["cmd"] == review.NAME:
+        review.keep_the_mirror_current(s, s.item["id"])
+        review.forget(s, s.item)
+
+
+def started_programs(s: Context) -> list[Json]:
+    with suppress(Failed):
+        return [_with_a_summary(each) for each in review.mirror_of(s).started()]
+    return []
+
+
+def _with_a_summary(program: Json) -> Json:
+    state = "running" if program["exit_code"] is None else f"exit code {program['exit_code']}"
+    return {**program, "summary": f"{program['name']} ({state}): {clip(' '.join(program['argv']), 60)}"}
+
+
+def task_ended(s: Context, task: Task) -> None:
+    if started := started_programs(s):
+        family = s.history.family(task.id)
+        if names := [each["name"] for each in started if each["task"] in family]:
+            stop_programs(s, names)
+            s.tell(f"stopped with the task: {', '.join(names)}; `apply` offers any last changes")
+
+
+def stop_programs(s: Context, names: list[str]) -> None:
+    with suppress(Failed):
+        review.mirror_of(s).stop(names, "stopped")

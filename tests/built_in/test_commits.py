@@ -1,0 +1,159 @@
+"""Layer 11: git works in the mirror, and its commits come back through the review."""
+
+import os
+import shutil
+import subprocess
+import unittest
+
+from folder_support import FolderCase, needs_bubblewrap, sh, snapshot, titles
+
+COMMIT = "echo more >> a; git commit -qam Second"
+
+
+@needs_bubblewrap
+@unittest.skipUnless(shutil.which("git"), "needs git")
+class Commits(FolderCase):
+    def setUp(self):
+        super().setUp()
+        for name in [name for name in os.environ if name.startswith("GIT_")]:
+            del os.environ[name]
+        self.write("user/.gitconfig", "[user]\nname = Ann\nemail = ann@example.com\n")
+        self.top = self.work
+        for name in ("a", "sub/a", ".env"):
+            self.put(name)
+        self.git("init", "-qb", "main")
+        self.git("add", "-A")
+        self.git("commit", "-qm", "First")
+
+    def git(self, *arguments):
+        return subprocess.check_output(["git", *arguments], cwd=self.top, text=True).strip()
+
+    def subjects(self, ref="HEAD"):
+        return self.git("log", "--format=%s", ref).split("\n")
+
+    def all_of_git(self):
+        return (
+            self.git("for-each-ref"),
+            self.git("status", "-sb"),
+            self.git("ls-files", "-s"),
+            snapshot(self.work).get("a"),
+        )
+
+    def test_a_commit_is_shown_applied_and_undone(self):
+        self.put("staged")
+        self.git("add", "staged")
+        self.put("staged", "changed since\n")
+        before = self.all_of_git()
+        review = self.review_of(sh(f"git status -s; {COMMIT}; git add -A; git status -s"))
+        self.assertRegex(self.said, "]\nAM staged\n$")  # the secret that is left out does not count as deleted
+        self.assertRegex(
+            review["text"], r"(?s)1   edit a.*2   commit \w+ on main: Second.*by Ann <ann@.*\+changed since"
+        )
+        self.assertEqual(self.all_of_git(), before)
+        self.ok("approve")
+        self.assertEqual((self.subjects(), self.git("status", "-s"), self.git("fsck")), (["Second", "First"], "", ""))
+        self.assertEqual(self.output(sh("git log -1 --format=%s; git status -s")), "[exit code 0]\nSecond\n")
+        id = self.undo()["id"]
+        self.assertEqual(self.all_of_git(), before)
+        self.undo(id)
+        self.assertEqual((self.subjects(), self.git("status", "-s")), (["Second", "First"], ""))
+
+    def test_what_is_staged_lasts_from_one_item_to_the_next_and_a_denied_commit_is_gone(self):
+        self.applied(sh("touch new; git add new"))
+        self.assertEqual(len(self.review_of(sh("git commit -qm Second"))["calls"]), 1)
+        self.ok("deny")
+        self.assertEqual(self.output(sh("git log --format=%s")), "[exit code 0]\nFirst\n")
+
+    def test_from_a_subfolder_and_from_a_worktree(self):
+        self.git("worktree", "add", "-qb", "side", self.folder / "tree")
+        for top, folder, ref in ((self.work, "sub", "main"), (self.folder / "tree", "", "side")):
+            self.top, os.environ["MIRROR_WORKSPACE"] = top, str(top / folder)
+            review = self.applied(sh(f"{COMMIT}; git add -A; git status -s; ls -A {self.work}"))
+            self.assertEqual(self.said.split("]\n")[-1].split()[:2], [".git", "sub"] if folder else ["ls:", "cannot"])
+            self.assertRegex(titles(review)[1], f"on {ref}: Second")
+            self.assertEqual((self.subjects(ref), self.git("status", "-s")), (["Second", "First"], ""))
+
+    def test_a_branch_that_has_moved_is_left_alone(self):
+        self.review_of(sh(f"{COMMIT}; git commit -q --allow-empty -m Third"))
+        self.git("commit", "-q", "--allow-empty", "-m", "Mine")
+        self.assertIn("main has moved, so this is on the new branch mirror-", self.ok("approve").out)
+        spare = self.git("branch", "--list", "mirror-*")
+        self.assertEqual((self.subjects(), self.subjects(spare)), (["Mine", "First"], ["Third", "Second", "First"]))
+        self.undo()
+        self.assertEqual((self.git("branch"), self.git("status", "-s")), ("* main", ""))
+
+    def test_history_is_never_rewritten(self):
+        review = self.applied(sh("git commit -q --amend -m Other"))
+        self.assertRegex(titles(review)[0], r"on the new branch mirror-\w+: Other \(it would rewrite main\)")
+        self.assertEqual(self.subjects(), ["First"])
+
+    def test_a_commit_cannot_come_without_the_one_before_it(self):
+        self.review_of(sh("git commit -q --allow-empty -m Second; git commit -q --allow-empty -m Third"))
+        self.assert_fails(self.cli("approve", "--skip", "1"), 4, "which is struck out")
+        self.ok("approve", "--skip", "2")
+        self.assertEqual(self.subjects(), ["Second", "First"])
+
+    def test_a_new_branch_is_made_and_checked_out(self):
+        before = self.all_of_git()
+        review = self.applied(sh(f"git checkout -qb fix; {COMMIT}"))
+        self.assertRegex("\n".join(titles(review)), "on the new branch fix: Second\nswitch from main to fix$")
+        self.assertEqual((self.git("status", "-sb"), self.subjects("main")), ("## fix", ["First"]))
+        self.undo()
+        self.assertEqual(self.all_of_git(), before)
+
+    def test_the_first_commit_of_a_repository(self):
+        shutil.rmtree(self.work / ".git")
+        self.review_of(sh("git init -q; git add a"))
+        self.assertIn("The new repository .git/ stays in the mirror", self.ran["result"])
+        self.git("init", "-qb", "main")
+        self.applied(sh("git add -A; git commit -qm First"))
+        self.assertEqual((self.subjects(), self.git("status", "-s")), (["First"], "?? .env"))
+        self.undo()
+        self.assertEqual((self.git("for-each-ref"), self.git("ls-files")), ("", ""))
+
+    def test_no_hook_or_setting_crosses_either_way_and_none_runs_outside(self):
+        trap = self.write("trap", f"#!/bin/sh\ntouch {self.folder}/sprung")
+        trap.chmod(0o755)
+        self.git("remote", "add", "origin", "https://ann:hush@example.com/x")
+        for hook in ("reference-transaction", "post-index-change"):
+            shutil.copy(trap, self.work / ".git/hooks" / hook)
+        config = (self.work / ".git/config").read_text()
+        script = (
+            f"cat .git/config; {COMMIT}; git tag v1; git config core.fsmonitor {trap}; echo x >> .git/hooks/pre-commit"
+        )
+        review = self.applied(sh(script))
+        self.assertIn(
+            "Changes to .git/config, .git/hooks/pre-commit, refs/tags/v1 stay in the mirror", self.ran["result"]
+        )
+        self.assertIn("Your git hooks have not run", review["text"])
+        self.undo()
+        found = "hush" in self.said, (self.folder / "sprung").exists(), (self.work / ".git/hooks/pre-commit").exists()
+        self.assertEqual((found, (self.work / ".git/config").read_text()), ((False, False, False), config))
+
+    def test_the_configured_hooks_and_scripts_that_hooks_link_to_are_flagged(self):
+        self.git("config", "core.hooksPath", "checks")
+        self.put("lint.sh").chmod(0o755)
+        (self.work / "checks").mkdir()
+        os.symlink("../lint.sh", self.work / "checks/pre-commit")
+        review = self.review_of(sh("touch checks/pre-push b; echo x >> lint.sh; git add lint.sh; git commit -qm Lint"))
+        self.assertEqual(["WARNING" in title for title in titles(review)], [True, True, False, True])
+
+    def test_a_file_behind_a_filter_is_never_committed_without_it(self):
+        self.put(".gitattributes", "*.crypt filter=crypt\n")
+        self.git("config", "filter.crypt.clean", "tr a-z n-za-m")
+        self.put("old.crypt", "plain\n")
+        self.git("add", "-A")
+        self.git("commit", "-qm", "Second")
+        self.review_of(sh("git status -s; echo plain > new.crypt; git add -A"))
+        self.assertRegex(self.said, r"]\nfatal: new.crypt: clean filter 'crypt' failed")
+
+    def test_a_damaged_or_hostile_git_folder_brings_nothing_and_is_made_again(self):
+        tree = "t=$(printf '100644 blob %s\\t.git\\n' $(git hash-object -w a) | git mktree)"
+        for script in (
+            f"{tree}; git update-ref HEAD $(git commit-tree -p HEAD -m Evil $t)",
+            f"echo {'1' * 40} > .git/refs/heads/main",
+            f"rm -rf .git; ln -s {self.work}/../outside .git",
+            "rm .git/HEAD; mkfifo .git/HEAD",
+        ):
+            self.assertIsNone(self.review_of(sh(script)), script)
+            self.assertEqual(self.output(sh("git log --format=%s")), "[exit code 0]\nFirst\n", script)

@@ -1,0 +1,210 @@
+"""Layer 11: programs that keep running, and the hosts that a program may reach. Every server here is on loopback."""
+
+import os
+import signal
+import socket
+import threading
+import urllib.request
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+from unittest import mock
+
+from folder_support import FolderCase, needs_bubblewrap, sh, snapshot, start, titles, write
+from support import finish, talk, wait_for
+
+SERVER = "exec python3 -m http.server 8000 --bind 127.0.0.1"
+FETCH = """
+import http.client, os, sys, urllib.request
+for url in sys.argv[1:]:
+    try:
+        print(urllib.request.urlopen(url, timeout=10).read().decode())
+    except OSError as error:
+        print(error)
+"""
+
+
+def fetch(*urls, **more):
+    return {"cmd": "shell.run", "argv": ["python3", "-c", FETCH, *urls], **more}
+
+
+def named(verb, name="it", **more):
+    return {"cmd": f"shell.{verb}", "name": name, **more}
+
+
+def processes_of(folder):
+    """Those that have this test's folder in their command line."""
+    found = []
+    for path in Path("/proc").glob("[0-9]*/cmdline"):
+        try:
+            found += [int(path.parent.name)] if os.fsencode(folder) in path.read_bytes() else []
+        except OSError:
+            continue
+    return found
+
+
+@needs_bubblewrap
+class StartedCase(FolderCase):
+    def setUp(self):
+        super().setUp()
+        self.addCleanup(self.cli, "halt")
+
+    def supervisor(self):
+        parents = (
+            Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[1] for pid in processes_of(self.folder)
+        )
+        return next(int(pid) for pid in parents if b"mirror.supervisor" in Path(f"/proc/{pid}/cmdline").read_bytes())
+
+    def assert_nothing_is_left(self):
+        wait_for(lambda: not processes_of(self.folder))
+        wait_for(lambda: self.status()["programs"] == [])
+
+
+class Started(StartedCase):
+    def test_a_server_is_queried_edited_exposed_and_stopped(self):
+        self.put("page", "one")
+        self.propose(start("it", SERVER))
+        self.assertRegex(finish(self.spawn("approve")).out, r"\[still running]\n\| Serving HTTP")
+        self.assertIn("programs: it (running): sh -c exec python3", self.ok("status").out)
+        self.assertEqual(self.view()["programs"], [f"it (running): sh -c {SERVER}"])
+        self.assertEqual(self.output(fetch("http://localhost:8000/page")), "[exit code 0]\none\n")
+        address = self.output({"cmd": "shell.expose", "port": 8000})
+        self.do(write("page", "two"))
+        with urllib.request.urlopen(f"{address}/page", timeout=10) as page:
+            self.assertEqual(page.read(), b"two")
+        self.assertEqual(self.output(named("read")).count("GET /page"), 2)
+        self.refused(start("it", "true"), "running already")
+        self.assertEqual(self.output(named("stop")), "[stopped]")
+        self.assert_nothing_is_left()
+        self.refused(named("read"), "no started program")
+
+    def test_it_is_typed_into_and_its_end_is_read_once(self):
+        self.do(start("it", 'echo ready; while read line; do echo "got $line"; done; sleep 1.2; exit 3'))
+        self.assertEqual(self.output(named("write", text="a\n", close=True)), "[still running]\ngot a\n")
+        self.review_of(named("read", wait=20))
+        self.assertEqual((self.said, self.ran["last"]["outcome"]), ("[exit code 3]", "failed"))
+        self.assert_nothing_is_left()
+
+    def test_its_changes_are_reviewed_but_for_files_that_it_still_has_open(self):
+        wait = "until [ -e ~/go ]; do sleep 0.01; done"
+        review = self.review_of(
+            start("it", f"exec 3> log; echo 1 >&3; echo 1 > data; echo up; {wait}; echo 2 > data; sleep 60")
+        )
+        self.assertEqual(titles(review), ["create data"])
+        self.assertIn("Still being written, and left for a later review: log", self.ran["result"])
+        self.mirror.with_name("home").joinpath("go").touch()  # it writes again while the review waits
+        wait_for(lambda: (self.mirror / "data").read_text() == "2\n")
+        self.ok("approve")
+        self.assertEqual((self.work / "data").read_text(), "1\n")
+        self.assertEqual(titles(self.applied(named("stop"))), ["edit data", "create log"])
+        self.assertEqual(snapshot(self.work), snapshot(self.mirror))
+
+    def test_they_end_with_their_task_with_halt_when_idle_and_with_the_supervisor(self):
+        def when_idle():
+            wait_for(lambda: not self.status()["programs"])
+
+        endings = (
+            lambda: self.assertIn("stopped with the task: it", self.do(talk("done"))["result"]),
+            lambda: self.ok("task", "Another."),
+            lambda: self.assertIn("1 program stopped", self.ok("halt", MIRROR_LAYERS="none").out),
+            lambda: os.kill(self.supervisor(), signal.SIGKILL),
+            when_idle,
+        )
+        for end in endings:
+            self.ok("task", "Go.")
+            with mock.patch("layers.workspace.programs.IDLE_SECONDS", 1.5 if end is when_idle else 600):
+                self.do(start("it", f"setsid sh -c 'sleep 600; : {self.folder}' & echo up; sleep 600"))
+            self.assertTrue(processes_of(self.folder))
+            end()
+            self.assert_nothing_is_left()
+
+    def test_one_programs_secret_and_hosts_are_not_anothers(self):
+        self.put(".env", "hush")
+        self.do(start("it", "cat .env; sleep 600", secrets=[".env"], hosts=[f"127.0.0.1:{self.model.server_port}"]))
+        self.review_of(sh("cat .env /proc/*/environ /proc/*/root/$PWD/.env"))
+        self.assertNotRegex(self.said, "hush|proxy")
+        self.assertEqual(self.propose(named("write", text="x"))["calls"][0]["effect"], "acts")
+
+    def test_unconfined_they_start_and_stop_too(self):
+        os.environ["MIRROR_SANDBOX"] = "off"
+        self.assertEqual(
+            self.output(start("it", f"touch made; echo up; sleep 600; : {self.folder}")), "[still running]\nup\n"
+        )
+        self.assertIsNone(self.review_of(named("stop")))
+        self.assertEqual(list(snapshot(self.work)), ["made"])
+        self.assert_nothing_is_left()
+
+
+class Site(BaseHTTPRequestHandler):
+    """It also serves as the person's own proxy."""
+
+    def do_GET(self):
+        self.server.requests.append((self.requestline, self.headers["Proxy-Authorization"]))
+        self.send_response(200)
+        self.end_headers()
+        self.wfile.write(b"hello")
+
+    def do_CONNECT(self):
+        self.server.requests.append((self.requestline, self.headers["Proxy-Authorization"]))
+        self.send_error(403)
+
+    def log_message(self, *_):
+        pass
+
+
+class Hosts(StartedCase):
+    def site(self):
+        server = ThreadingHTTPServer(("127.0.0.1", 0), Site)
+        server.requests, server.host = [], f"127.0.0.1:{server.server_port}"
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        self.addCleanup(lambda: (server.shutdown(), server.server_close()))
+        return server
+
+    def test_only_the_listed_host_and_port_is_reached(self):
+        listed, other = self.site(), self.site()
+        command = fetch(
+            f"http://{listed.host}/a?b", f"http://{other.host}/", "https://other.test/", hosts=[listed.host]
+        )
+        call = self.propose(command)["calls"][0]
+        self.assertEqual((call["effect"], call["title"].endswith(f"(it can reach {listed.host})")), ("acts", True))
+        self.assertIn("on your own machine", call["body"])
+        output = self.ok("approve", "--json").json["last"]["calls"][0]["output"]
+        self.assertRegex(output, 'not under "hosts": other.test:443]\nhello\n.*502.*\n.*403')
+        self.assertEqual((listed.requests, other.requests), ([("GET /a?b HTTP/1.1", None)], []))
+        self.assert_nothing_is_left()
+
+    def test_a_tunnel_carries_anything_and_the_proxy_needs_its_password(self):
+        site = self.site()
+        script = f"""
+import base64, http.client, os, urllib.parse
+proxy = urllib.parse.urlsplit(os.environ["https_proxy"])
+for password in (proxy.password, "wrong"):
+    line = http.client.HTTPConnection(proxy.hostname, proxy.port)
+    login = base64.b64encode(f"mirror:{{password}}".encode()).decode()
+    line.set_tunnel("127.0.0.1", {site.server_port}, {{"Proxy-Authorization": "Basic " + login}})
+    line.request("GET", "/")
+    print(line.getresponse().read())
+"""
+        self.review_of({"cmd": "shell.run", "argv": ["python3", "-c", script], "hosts": [site.host]})
+        self.assertRegex(self.said, "(?s)b'hello'.*407")
+        self.assertEqual(len(site.requests), 1)
+
+    def test_the_persons_own_proxy_is_used_on_the_way_out_and_its_password_stays_outside(self):
+        proxy = self.site()
+        os.environ.update(dict.fromkeys(("http_proxy", "HTTPS_PROXY"), f"http://ann:hush@{proxy.host}"))
+        urls = ("http://registry.test/a", "https://registry.test/", "http://other.test/")
+        with mock.patch("socket.getaddrinfo", wraps=socket.getaddrinfo) as lookups:
+            self.propose(fetch(*urls, hosts=["registry.test"]), no_proxy="127.0.0.1")
+            output = self.ok("approve", "--json").json["last"]["calls"][0]["output"]
+        self.assertNotIn("registry.test", str(lookups.call_args_list))
+        self.assertRegex(output, "hello\n.*502.*\n.*403")
+        lines = ["GET http://registry.test/a HTTP/1.1", "CONNECT registry.test:443 HTTP/1.1"]
+        self.assertEqual(proxy.requests, [(line, "Basic YW5uOmh1c2g=") for line in lines])
+
+    def test_a_name_that_leads_to_a_private_address_needs_the_persons_word(self):
+        site, lookup = self.site(), socket.getaddrinfo
+        host = f"inside.test:{site.server_port}"
+        self.patch(mock.patch("socket.getaddrinfo", lambda name, *rest, **more: lookup("127.0.0.1", *rest, **more)))
+        self.assertRegex(self.output(fetch(f"http://{host}/", hosts=[host, site.host])), "inside.test is not a public")
+        self.assertEqual(site.requests, [])
+        os.environ["MIRROR_FETCH"] = "public,inside.test"
+        self.assertIn("hello", self.output(fetch(f"http://{host}/", hosts=[host])))
