@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from . import plan, seen_files, text
 from .folder import FILE, FOLDER, Folder, Node, first_few, joined, parent_of, shown
-from .review import mirror_of
+from .mirroring import mirror_of
 from .text import Text
 from .tree import Tree
 from .walking import Found, Walk

@@ -1,38 +1,36 @@
 """The review: what programs have changed in the mirror becomes the next pending item, with a call for each change."""
 
 import os
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 from typing import NamedTuple
 
-from . import applying, commits, packs, plan, text
+from . import applying, commits, plan
 from .access import Access
 from .applying import Step
-from .differences import DELETE, MOVE, Difference, Differences
-from .folder import FILE, FOLDER, LINK, Node, amount, first_few, parent_of, shown
+from .differences import Difference, Differences
+from .folder import first_few, parent_of, shown
 from .git import HEAD
-from .mirror import Changes, Mirror, Sandbox
+from .mirror import Changes, Mirror
 from .mirror.copy import COMMITS, copy_limit
 from .mirror.repository import GitNews
 from .mirror.scanning import TooMuch
+from .mirroring import REVIEW, REVIEW_ID, mirror_of, sandbox_of, update_the_mirror
 from .packs import Pack
-from .text import Text
+from .review_previews import Previews, new_bytes
 from .tree import Change, Tree
 from mirrorbot import Failed, Json, Preview, Refused, Result
 from mirrorbot.data.text import escape
 from mirrorbot.plugin import wording
-from mirrorbot.plugin.commands import CHANGES, FollowUp, Table
+from mirrorbot.plugin.commands import FollowUp, Table
 from mirrorbot.plugin.context import Approving, Context
 from mirrorbot.store import files, ids
-from mirrorbot.store.records import OBSTACLE, PENDING, RUNNING, Call
+from mirrorbot.store.records import OBSTACLE, Call
 
-NAME = "review.changes"
 MAX_CHANGES = 100_000
-LONGEST_DIFF, ALL_DIFFS = 200_000, 8_000_000  # characters
 MOST_NAMED = 10
-_REVIEW = "mirror.review"  # in its record: the name of its folder in the mirror
 _ACL = "mirror.acl"
 
 
@@ -55,46 +53,6 @@ class _Review:
     """How many of its calls have been previewed."""
 
 
-def mirror_of(s: Context) -> Mirror:
-    found: Mirror = s.scratch.get("mirror") or s.scratch.setdefault("mirror", Mirror(s.settings))
-    return found
-
-
-def sandbox_of(s: Context) -> Sandbox:
-    """Raises Refused if none works. One that does is remembered."""
-    found: Sandbox = s.memo.get("sandbox") or s.memo.setdefault("sandbox", Sandbox(s.settings))
-    return found
-
-
-def update_the_mirror(s: Approving, secrets: list[str] | None = None, decided: str = "") -> list[str]:
-    """Return the files in which a program's change has given way. The item `decided` lacks only its commit."""
-
-    def open_reviews() -> list[str]:
-        items = (item for item in s.history.open_items() if item.status in (PENDING, RUNNING) and item.id != decided)
-        return [
-            s.history.complete(item).record.get(_REVIEW, "") for item in items if item.origin.log_fields["cmd"] == NAME
-        ]
-
-    s.take_turn("files")
-    s.scratch.pop("has changed the folder", None)
-    mirror = mirror_of(s)
-    if not mirror.copy.exists and mirror.started():
-        mirror.discard()
-    try:
-        return mirror.copy.update(open_reviews, secrets or [], bool(mirror.started()), s.say_how_far)
-    except TooMuch as error:
-        raise Failed(f"this folder cannot be mirrored: {error.cause}", error.remedy) from None
-
-
-def keep_the_mirror_current(s: Approving, decided: str) -> None:
-    """A program that is running sees an approved change at once, and loses a denied one."""
-    if mirror_of(s).started() and mirror_of(s).copy.exists:
-        try:
-            update_the_mirror(s, decided=decided)
-        except (Failed, OSError) as error:
-            s.tell(escape(f"the started programs do not see this yet: {error}"))
-
-
 # Collecting
 
 
@@ -113,7 +71,9 @@ def follow_up(s: Approving, table: Table) -> FollowUp | None:
         mirror.discard()
         return FollowUp(None, table, f"Its changes cannot be reviewed, and are discarded: {error.cause}.")
     remark = "\n".join(map(escape, review.remarks))
-    return FollowUp({"cmd": NAME} if review.calls else None, table, remark, _noting(mirror, found, differences, review))
+    return FollowUp(
+        {"cmd": REVIEW} if review.calls else None, table, remark, _noting(mirror, found, differences, review)
+    )
 
 
 def _noting(mirror: Mirror, found: Changes, differences: Differences, review: _Review) -> Callable[[], None]:
@@ -136,8 +96,8 @@ def _collect(s: Context, found: Changes) -> tuple[_Review, Differences]:
         in_order = differences.in_order()
     if len(in_order) > MAX_CHANGES:
         raise TooMuch(f"more than {MAX_CHANGES:,} files have changed")
-    shower = _Previews(tree, os.path.join(folder, "files"), copy.manifest.left_out)
-    review.calls = [_planned(s, tree, each, shower) for each in in_order]
+    previews = Previews(tree, os.path.join(folder, "files"), copy.manifest.left_out)
+    review.calls = [_planned(s, tree, each, previews) for each in in_order]
     review.flagged = sum(bool(each.obeyed_by) for each in in_order)
     if found.git:
         _add_commits(s, review, found.git, folder)
@@ -146,7 +106,7 @@ def _collect(s: Context, found: Changes) -> tuple[_Review, Differences]:
     return review, differences
 
 
-def _planned(s: Context, tree: Tree, each: Difference, previews: "_Previews") -> _Planned:
+def _planned(s: Context, tree: Tree, each: Difference, previews: Previews) -> _Planned:
     """It is tried on the picture, on which the calls before it have been made."""
     shown_as, obstacle = previews.of(each), each.obstacle
     if not obstacle:
@@ -200,78 +160,6 @@ def _on_what_stays(found: Changes, differences: Differences) -> Iterator[str]:
         yield f"Still being written, and left for a later review: {named(still_open)}."
 
 
-class _Previews:
-    def __init__(self, tree: Tree, pack: str, unseen: Collection[str]) -> None:
-        """What the programs have not seen, such as a secret, does not get into a diff either."""
-        self._tree, self._pack, self._unseen, self._room = tree, pack, unseen, ALL_DIFFS
-
-    def of(self, each: Difference) -> Preview:
-        warning = f" (WARNING: {each.obeyed_by} may run or obey this unasked)" if each.obeyed_by else ""
-        if not each.changes:
-            return Preview(f"change {shown(each.path)}{warning}", effect=CHANGES)
-        change = each.changes[0]
-        node = change.after or change.before
-        assert node
-        slash, body = "/" if node.kind == FOLDER else "", ""
-        title, remarks = f"{each.action} {shown(each.path + slash)}", list(_remarks_on(change, node))
-        if each.action == MOVE:
-            title += f" \u2192 {shown(each.to + slash)}"
-            remarks = [*([] if change.to else ["it replaces that file"]), *(remarks if node.kind == LINK else [])]
-        if change.after and node.kind == FILE and (not change.to or each.obeyed_by):
-            body, remark = self._diff(change)
-            remarks += filter(None, [remark])
-        elif each.action == DELETE and node.kind == FILE:
-            remarks.append(amount(node.size))
-        return Preview(title + (f" ({'; '.join(remarks)})" if remarks else "") + warning, body, "diff", CHANGES)
-
-    def _diff(self, change: Change) -> tuple[str, str]:
-        """Return the diff, and a word on why there is none or only a part."""
-        before, after, path = None if change.to else change.before, change.after, change.to or change.path
-        assert after
-        before = before if before and before.kind == FILE and path not in self._unseen else None
-        sizes = f"{amount(before.size)} \u2192 {amount(after.size)}" if before else amount(after.size)
-        if before and before.mark == after.mark:
-            return "", ""
-        if not (change.new_copy or change.to) or max(after.size, before.size if before else 0) > text.LARGEST_TEXT:
-            return "", sizes
-        if self._room <= 0:
-            return "", f"{sizes}; there is no room left for its diff"
-        try:
-            old = before and Text.of(self._tree.read(change.path, text.LARGEST_TEXT + 1), path).content
-            new = self._tree.read(change.path, after.size) if change.to else b"".join(_content(self._pack, change))
-            diff = text.diff(old, Text.of(new, path).content, path)
-        except (Refused, OSError):
-            return "", f"not text, {sizes}"
-        self._room -= min(len(diff), LONGEST_DIFF)
-        if len(diff) > LONGEST_DIFF:
-            return diff[:LONGEST_DIFF].rpartition("\n")[0], f"{sizes}; only the start of its diff is shown"
-        return diff, "" if diff else "only its encoding changes" if before else "empty"
-
-
-def _remarks_on(change: Change, node: Node) -> Iterator[str]:
-    before, after = change.before, change.after
-    if node.kind == LINK:
-        place = os.path.normpath(os.path.join(parent_of(change.to or change.path), node.mark))
-        leads_out = after and (os.path.isabs(place) or place.split("/")[0] == "..")
-        yield f"a link to {shown(node.mark)}" + ("; WARNING: that may be outside the workspace" if leads_out else "")
-    elif node.kind not in (FILE, FOLDER):
-        yield f"a {node.kind}"
-    if before and after and before.kind != after.kind:
-        yield f"it was a {before.kind}"
-    elif before and after and (before.mode ^ after.mode) & 0o777:
-        yield f"mode {before.mode & 0o777:o} \u2192 {after.mode & 0o777:o}"
-    elif after and not before and after.kind in (FILE, FOLDER) and after.mode not in _USUAL_MODES[after.kind == FOLDER]:
-        yield f"mode {after.mode:o}"
-
-
-_USUAL_MODES = ((0o644, 0o664, 0o640, 0o600), (0o755, 0o775, 0o750))
-
-
-def _content(pack: str, change: Change) -> Iterator[bytes]:
-    assert change.after
-    return packs.read(pack, int(change.new_copy[1:]), change.after, change.path)
-
-
 # Its commands
 
 
@@ -316,7 +204,7 @@ def preview(s: Context, command: Json) -> Preview:
 
 
 def with_remarks(item: Json, s: Context) -> Json:
-    if item["command"]["cmd"] != NAME or "review" not in s.scratch:
+    if item["command"]["cmd"] != REVIEW or "review" not in s.scratch:
         return item
     review: _Review = s.scratch.pop("review")
     headline, _, calls = item["text"].partition("\n")
@@ -326,13 +214,13 @@ def with_remarks(item: Json, s: Context) -> Json:
     remarks = (
         ["WARNING: a program was stopped, so its changes may be half made"] if s.scratch.get("was stopped") else []
     )
-    return {**item, "text": "\n".join([headline, *remarks, calls]), _REVIEW: review.id}
+    return {**item, "text": "\n".join([headline, *remarks, calls]), REVIEW_ID: review.id}
 
 
 def recheck(s: Approving, command: Json) -> None:
     if not s.scratch.get("has its files"):
         is_needed = commits.KEY in s.item or any(change.new_copy for change in plan.planned(s.item))
-        if is_needed and not os.path.isdir(mirror_of(s).copy.review_folder(s.approved.record[_REVIEW])):
+        if is_needed and not os.path.isdir(mirror_of(s).copy.review_folder(s.approved.record[REVIEW_ID])):
             raise Refused("the mirror that held these changes has been removed")
         s.scratch["has its files"] = is_needed
     if commits.KEY in s.item:
@@ -342,10 +230,10 @@ def recheck(s: Approving, command: Json) -> None:
 
 
 def run(s: Approving, command: Json) -> Result:
-    folder = mirror_of(s).copy.review_folder(s.approved.record[_REVIEW])
+    folder = mirror_of(s).copy.review_folder(s.approved.record[REVIEW_ID])
     if commits.KEY in s.item:
         return Result(output=commits.run(s, folder))
-    content = partial(_content, os.path.join(folder, "files"))
+    content = partial(new_bytes, os.path.join(folder, "files"))
 
     def step_of(call: Call) -> Step | None:
         if not call.name.startswith("review.") or commits.KEY in call.record:
@@ -362,7 +250,7 @@ def forget(s: Approving, item: Json) -> None:
 
     def remove_them() -> None:
         if all(each.id != item["id"] for each in s.history.open_items()):
-            files.remove(mirror_of(s).copy.review_folder(item[_REVIEW]))
+            files.remove(mirror_of(s).copy.review_folder(item[REVIEW_ID]))
 
-    if _REVIEW in item:
+    if REVIEW_ID in item:
         s.until_item_ends.callback(remove_them)

@@ -6,6 +6,8 @@ from typing import Any
 
 from . import changing, fetching, guard, plan, programs, reading, review, undo
 from .folder import explained
+from .mirroring import REVIEW
+from .program_previews import why_none
 from mirrorbot import Command, Failed, Json, Refused
 from mirrorbot.plugin.commands import Table, Usage
 from mirrorbot.plugin.context import Approving, Context, Proposing
@@ -88,7 +90,7 @@ def _rows() -> dict[str, Usage]:
         ),
         "file.undo": Usage("", {"items": words, "scope": text}, {}, ""),
         "file.restore": Usage("undo step", {"item": text, "call": number}, {}, ""),
-        review.NAME: Usage("", {}, {"path": text}, ""),
+        REVIEW: Usage("", {}, {"path": text}, ""),
         "review.create": Usage("addition", {"path": text}, {}, ""),
         "review.edit": Usage("edit", {"path": text}, {}, ""),
         "review.move": Usage("move", {"path": text, "to": text}, {}, ""),
@@ -100,7 +102,7 @@ def _rows() -> dict[str, Usage]:
 
 def _everything() -> Table:
     table = {name: row.as_command(name, ANY_COMMAND) for name, row in _rows().items()}
-    for name in ("file.undo", review.NAME):
+    for name in ("file.undo", REVIEW):
         table[name] = replace(table[name], expand=_expand, stands_alone=True, max_calls=2 * review.MAX_CHANGES)
     return table
 
@@ -118,7 +120,7 @@ def offered(s: Context) -> Table:
     if not settings.workspace:
         return {name: entry for name, entry in table.items() if name == "web.fetch"}
     guard.require_usable(settings.workspace, settings.team_home)
-    if programs.why_none(s):  # they stay valid, so that a call is refused with the reason
+    if why_none(s):  # they stay valid, so that a call is refused with the reason
         table = {
             name: replace(entry, offered=False) if name.startswith("shell.") else entry for name, entry in table.items()
         }

@@ -4,9 +4,9 @@ import sys
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from . import review
 from .guard import require_narrow
 from .homes import word_on_an_earlier_folder
+from .mirroring import REVIEW
 from .undo import ChangeLog, choose
 from mirrorbot import BadInput, Control, Report
 from mirrorbot.lib.settings import MAIN
@@ -51,7 +51,7 @@ def undo(bot: "Bot", id: str | None = None, task: bool = False, replaces: str | 
 
 def apply(bot: "Bot", path: str | None = None) -> Report:
     _require_a_workspace(bot)
-    offered = bot.offer({"cmd": review.NAME, **({} if path is None else {"path": path})})
+    offered = bot.offer({"cmd": REVIEW, **({} if path is None else {"path": path})})
     return Report(offered["result"], {}, offered)
 
 

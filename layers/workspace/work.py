@@ -2,7 +2,9 @@
 
 from contextlib import suppress
 
-from . import applying, guard, homes, plan, programs, prompt, review, table, undo, verbs
+from . import applying, guard, homes, plan, prompt, review, table, undo, verbs
+from .mirroring import REVIEW, keep_the_mirror_current, mirror_of
+from .program_previews import leaves_a_review, why_none
 from mirrorbot import BadInput, Failed, Json, Remedy
 from mirrorbot.data.text import clip
 from mirrorbot.lib.settings import MAIN
@@ -27,7 +29,7 @@ def before_ask(s: Context, tag: str) -> None:
 
 
 def instructions(s: Context) -> str:
-    if (reason := programs.why_none(s)) and not s.memo.get("has warned"):
+    if (reason := why_none(s)) and not s.memo.get("has warned"):
         s.memo["has warned"] = True
         s.warn(f"the model cannot run programs: {reason}")
     return prompt.instructions(s, reason)
@@ -43,7 +45,7 @@ def follow_up(s: Approving) -> FollowUp | None:
     applying.end_the_run(s)
     if s.outcome in ("ran", "not-ran"):
         applying.remove_drafts(s)
-        has_run_a_program = any(programs.leaves_a_review(call.record) for call in s.approved.calls)
+        has_run_a_program = any(leaves_a_review(call.record) for call in s.approved.calls)
     else:
         has_run_a_program = s.scratch.get("has run a program", False)
     return review.follow_up(s, table.of_a_review()) if has_run_a_program else None
@@ -51,19 +53,19 @@ def follow_up(s: Approving) -> FollowUp | None:
 
 def after_item(s: Approving) -> None:
     if s.scratch.get("has changed the folder"):
-        review.keep_the_mirror_current(s, s.approved.id)
+        keep_the_mirror_current(s, s.approved.id)
     review.forget(s, s.approved.record)
 
 
 def after_deny(s: Approving, command: Json) -> None:
-    if command["cmd"] == review.NAME:
-        review.keep_the_mirror_current(s, s.item["id"])
+    if command["cmd"] == REVIEW:
+        keep_the_mirror_current(s, s.item["id"])
         review.forget(s, s.item)
 
 
 def started_programs(s: Context) -> list[Json]:
     with suppress(Failed):
-        return [_with_a_summary(each) for each in review.mirror_of(s).started()]
+        return [_with_a_summary(each) for each in mirror_of(s).started()]
     return []
 
 
@@ -82,4 +84,4 @@ def task_ended(s: Context, task: Task) -> None:
 
 def stop_programs(s: Context, names: list[str]) -> None:
     with suppress(Failed):
-        review.mirror_of(s).stop(names, "stopped")
+        mirror_of(s).stop(names, "stopped")

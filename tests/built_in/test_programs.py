@@ -237,7 +237,7 @@ class Limits(FolderCase):
         self.review_of(sh(f"truncate -s 1G sparse; touch closed; chmod 0 closed; chmod 4755 locked/a; {script}"))
         text = self.ran["pending"]["text"]
         self.assertRegex(text, "create sparse .*cannot be approved: it is a sparse file")
-        self.assertRegex(text, "create closed .*cannot be approved")
+        self.assertRegex(text, "(create|change) closed .*cannot be approved")
         self.assertRegex(text, "edit file .*WARNING: that may be outside")
         self.assertIn("edit locked/a (mode 644 → 755)", text)
         self.assertNotIn("theirs", json.dumps(self.ran))

@@ -1,0 +1,53 @@
+"""The workspace's mirror, as one operation uses it."""
+
+from .mirror import Mirror, Sandbox
+from .mirror.scanning import TooMuch
+from mirrorbot import Failed
+from mirrorbot.data.text import escape
+from mirrorbot.plugin.context import Approving, Context
+from mirrorbot.store.records import PENDING, RUNNING
+
+REVIEW = "review.changes"  # the command of a review
+REVIEW_ID = "mirror.review"  # in its record: the name of its folder in the mirror
+
+
+def mirror_of(s: Context) -> Mirror:
+    found: Mirror = s.scratch.get("mirror") or s.scratch.setdefault("mirror", Mirror(s.settings))
+    return found
+
+
+def sandbox_of(s: Context) -> Sandbox:
+    """Raises Refused if none works. One that does is remembered."""
+    found: Sandbox = s.memo.get("sandbox") or s.memo.setdefault("sandbox", Sandbox(s.settings))
+    return found
+
+
+def update_the_mirror(s: Approving, secrets: list[str] | None = None, decided: str = "") -> list[str]:
+    """Return the files in which a program's change has given way. The item `decided` lacks only its commit."""
+
+    def open_reviews() -> list[str]:
+        items = (item for item in s.history.open_items() if item.status in (PENDING, RUNNING) and item.id != decided)
+        return [
+            s.history.complete(item).record.get(REVIEW_ID, "")
+            for item in items
+            if item.origin.log_fields["cmd"] == REVIEW
+        ]
+
+    s.take_turn("files")
+    s.scratch.pop("has changed the folder", None)
+    mirror = mirror_of(s)
+    if not mirror.copy.exists and mirror.started():
+        mirror.discard()
+    try:
+        return mirror.copy.update(open_reviews, secrets or [], bool(mirror.started()), s.say_how_far)
+    except TooMuch as error:
+        raise Failed(f"this folder cannot be mirrored: {error.cause}", error.remedy) from None
+
+
+def keep_the_mirror_current(s: Approving, decided: str) -> None:
+    """A program that is running sees an approved change at once, and loses a denied one."""
+    if mirror_of(s).started() and mirror_of(s).copy.exists:
+        try:
+            update_the_mirror(s, decided=decided)
+        except (Failed, OSError) as error:
+            s.tell(escape(f"the started programs do not see this yet: {error}"))

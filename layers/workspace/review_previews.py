@@ -1,0 +1,84 @@
+"""How a review shows each change to a file or a folder."""
+
+import os
+from collections.abc import Collection, Iterator
+
+from . import packs, text
+from .differences import DELETE, MOVE, Difference
+from .folder import FILE, FOLDER, LINK, Node, amount, parent_of, shown
+from .text import Text
+from .tree import Change, Tree
+from mirrorbot import Preview, Refused
+from mirrorbot.plugin.commands import CHANGES
+
+LONGEST_DIFF, ALL_DIFFS = 200_000, 8_000_000  # characters
+_USUAL_MODES = ((0o644, 0o664, 0o640, 0o600), (0o755, 0o775, 0o750))  # of a file, and of a folder
+
+
+class Previews:
+    def __init__(self, tree: Tree, pack: str, unseen: Collection[str]) -> None:
+        """What the programs have not seen, such as a secret, does not get into a diff either."""
+        self._tree, self._pack, self._unseen, self._room = tree, pack, unseen, ALL_DIFFS
+
+    def of(self, each: Difference) -> Preview:
+        warning = f" (WARNING: {each.obeyed_by} may run or obey this unasked)" if each.obeyed_by else ""
+        if not each.changes:
+            return Preview(f"change {shown(each.path)}{warning}", effect=CHANGES)
+        change = each.changes[0]
+        node = change.after or change.before
+        assert node
+        slash, body = "/" if node.kind == FOLDER else "", ""
+        title, remarks = f"{each.action} {shown(each.path + slash)}", list(_remarks_on(change, node))
+        if each.action == MOVE:
+            title += f" \u2192 {shown(each.to + slash)}"
+            remarks = [*([] if change.to else ["it replaces that file"]), *(remarks if node.kind == LINK else [])]
+        if change.after and node.kind == FILE and (not change.to or each.obeyed_by):
+            body, remark = self._diff(change)
+            remarks += filter(None, [remark])
+        elif each.action == DELETE and node.kind == FILE:
+            remarks.append(amount(node.size))
+        return Preview(title + (f" ({'; '.join(remarks)})" if remarks else "") + warning, body, "diff", CHANGES)
+
+    def _diff(self, change: Change) -> tuple[str, str]:
+        """Return the diff, and a word on why there is none or only a part."""
+        before, after, path = None if change.to else change.before, change.after, change.to or change.path
+        assert after
+        before = before if before and before.kind == FILE and path not in self._unseen else None
+        sizes = f"{amount(before.size)} \u2192 {amount(after.size)}" if before else amount(after.size)
+        if before and before.mark == after.mark:
+            return "", ""
+        if not (change.new_copy or change.to) or max(after.size, before.size if before else 0) > text.LARGEST_TEXT:
+            return "", sizes
+        if self._room <= 0:
+            return "", f"{sizes}; there is no room left for its diff"
+        try:
+            old = before and Text.of(self._tree.read(change.path, text.LARGEST_TEXT + 1), path).content
+            new = self._tree.read(change.path, after.size) if change.to else b"".join(new_bytes(self._pack, change))
+            diff = text.diff(old, Text.of(new, path).content, path)
+        except (Refused, OSError):
+            return "", f"not text, {sizes}"
+        self._room -= min(len(diff), LONGEST_DIFF)
+        if len(diff) > LONGEST_DIFF:
+            return diff[:LONGEST_DIFF].rpartition("\n")[0], f"{sizes}; only the start of its diff is shown"
+        return diff, "" if diff else "only its encoding changes" if before else "empty"
+
+
+def _remarks_on(change: Change, node: Node) -> Iterator[str]:
+    before, after = change.before, change.after
+    if node.kind == LINK:
+        place = os.path.normpath(os.path.join(parent_of(change.to or change.path), node.mark))
+        leads_out = after and (os.path.isabs(place) or place.split("/")[0] == "..")
+        yield f"a link to {shown(node.mark)}" + ("; WARNING: that may be outside the workspace" if leads_out else "")
+    elif node.kind not in (FILE, FOLDER):
+        yield f"a {node.kind}"
+    if before and after and before.kind != after.kind:
+        yield f"it was a {before.kind}"
+    elif before and after and (before.mode ^ after.mode) & 0o777:
+        yield f"mode {before.mode & 0o777:o} \u2192 {after.mode & 0o777:o}"
+    elif after and not before and after.kind in (FILE, FOLDER) and after.mode not in _USUAL_MODES[after.kind == FOLDER]:
+        yield f"mode {after.mode:o}"
+
+
+def new_bytes(pack: str, change: Change) -> Iterator[bytes]:
+    assert change.after
+    return packs.read(pack, int(change.new_copy[1:]), change.after, change.path)
