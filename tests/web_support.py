@@ -46,7 +46,7 @@ class WebCase(Case):
         self.work.mkdir()
         for name, text in files.items():
             self.write(f"work/{name}", text)
-        os.environ.update(MIRROR_WORKSPACE=str(self.work), MIRROR_RUN="python3")
+        os.environ.update(MIRROR_WORKSPACE=str(self.work))
 
     def request(self, path, body=None, token=TOKEN, **headers):
         connection = http.client.HTTPConnection("127.0.0.1", self.port, timeout=20)

@@ -15,7 +15,7 @@ def attempt(work: FolderJob, settings: dict[str, str], most_calls: int) -> list[
     with tempfile.TemporaryDirectory() as name:
         work.lay_out(folder := Path(name, "work"))
         places = dict.fromkeys(("XDG_CONFIG_HOME", "XDG_STATE_HOME"), name)
-        env = clean_environment(MIRROR_WORKSPACE=str(folder), MIRROR_RUN="python3", **places, **settings)
+        env = clean_environment(MIRROR_WORKSPACE=str(folder), **places, **settings)
         approvals, refusals, began = 0, 0, time.monotonic()
         with Bot(env=env) as bot:
             bot.call("task", text=work.task)

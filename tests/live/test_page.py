@@ -4,7 +4,7 @@ import os
 import threading
 
 from fake_device import FakeDevice
-from folder_support import delete, move, snapshot, write
+from folder_support import delete, move, sh, snapshot, write
 from page_support import DESKTOP, PHONE, PageCase, approve, button, expect, say, waiting
 from support import LEFT, RIGHT, TOUR, HeldReply, batch, forward, talk
 
@@ -62,6 +62,23 @@ class InAFolder(PageCase):
         approve(page, "200 calls")
         expect(page.locator(".tally")).to_have_text("198 of 200 calls done, 2 skipped")
         self.assertEqual([path.name for path in self.work.glob("*.txt")], ["150.txt"])
+
+    def test_a_programs_output_shows_live_and_its_review_has_a_call_that_cannot_be_ticked(self):
+        self.use_a_workspace({"a.txt": "x\n", ".env": "hush"})
+        self.serve()
+        page = self.open()
+        script = "echo 'first'; echo second; sleep 2; echo y >> a.txt; echo z | tee .env AGENTS.md"
+        self.model.will_say(batch(sh(script), talk("done")), talk("done"))
+        say(page, "Change them.")
+        expect(waiting(page)).to_contain_text("echo 'first'")
+        page.click(".approve")
+        expect(page.locator(".progress").last).to_contain_text("second")
+        expect(waiting(page)).to_contain_text("review: ")
+        expect(page.get_by_label("edit .env")).to_be_disabled()
+        self.inspect(page, "review")
+        button(page, "Approve 2 of 4 calls").click()
+        expect(waiting(page)).to_contain_text("some words")
+        self.assertEqual([(self.work / name).read_text() for name in ("a.txt", ".env")], ["x\ny\n", "hush"])
 
     def test_a_command_of_ones_own(self):
         self.use_a_workspace({"a.txt": "x"})
