@@ -106,7 +106,7 @@ export class Calls {
     const goesWithOthers = skipped.has(number) && call.claims_success && skipped.size > 1;
     if (row.tick && this.#isOpen) Object.assign(row.tick, { checked: !skipped.has(number), disabled: goesWithOthers || call.is_blocked });
     else if (row.tick) row.tick.remove();
-    row.node.classList.toggle("struck", skipped.has(number) || call.outcome === "skipped");
+    row.node.classList.toggle("struck", !call.is_blocked && (skipped.has(number) || call.outcome === "skipped"));
     const outcome = this.#calls.length > 1 ? call.outcome?.replace("-", " ") : "";
     setText(row.outcome, goesWithOthers ? "left out too" : outcome);
     row.outcome.className = `outcome ${call.outcome ?? ""}`;
