@@ -32,7 +32,7 @@ def halt(settings: Settings) -> str:
     for address, was_answered in acknowledged.items():
         unanswered.note(settings, address, was_answered)
     if not acknowledged:
-        raise BadInput("no process of yours holds a device; set MIRROR_DEVICE to send one a stop")
+        raise BadInput("nothing is running, and no process of yours holds a device; set MIRROR_DEVICE to stop one")
     if silent := [address for address, answered in acknowledged.items() if not answered]:
         raise Failed(f"{escape(', '.join(silent))} has not acknowledged the stop; cut its power if it still moves")
     return f"halted: {escape(', '.join(acknowledged))} acknowledged the stop"

@@ -24,6 +24,7 @@ from mirrorbot.store.records import Event
 MOST_CALLS, MOST_BRANCHES = 50, 20  # the last call of a longer line of commits stands for all the rest
 LONGEST_MESSAGES, LONGEST_PATCH = 20_000, 100_000
 KEY = "mirror.git"  # in a call's record, and in its event
+HOLDS = "mirror.holds"  # in a commit's record: the numbers of the calls for the files that it changes
 
 
 class Move(NamedTuple):
@@ -101,6 +102,7 @@ class Incoming:
         assert mirror.copy.git
         self._git, self._news = with_objects_in(folder, mirror.copy.git), news
         self._refs, self._flags = Refs(mirror.copy.git), Flags(mirror.copy.real.root, mirror.copy.git)
+        self._paths: dict[str, list[str]] = {}
         self._known = sorted({id for id in news.refs_before.values() if "/" not in id})
         if len(news.branches) > MOST_BRANCHES:
             raise Failed(f"more than {MOST_BRANCHES} branches have changed")
@@ -110,6 +112,10 @@ class Incoming:
             mirror.pack_commits(box, [*news.branches.values(), *(f"^{id}" for id in self._known)], pack)
             self._git.run("index-pack", "--stdin", "--strict", data=pack)
             os.unlink(pack)
+
+    def paths_in(self, move: Move) -> list[str]:
+        """Those of the workspace that a commit of this review changes."""
+        return self._paths.get(move.new or "", [])
 
     def calls(self) -> Iterator[tuple[Json, Preview, Move]]:
         news = self._news
@@ -173,7 +179,7 @@ class Incoming:
         patch = self._cut(
             LONGEST_PATCH, "diff-tree", "-r", "-M", "--stat=100", "-p", "--no-ext-diff", "--no-textconv", *trees
         )
-        paths = (path.removeprefix(git.prefix) for path in git.changes_between(base, new))
+        paths = self._paths[new] = [path.removeprefix(git.prefix) for path in git.changes_between(base, new)]
         flagged = [shown(path) for path in paths if self._flags.of(path)]
         what = f"commit {short(new)}" if count == 1 else f"{counted(count, 'commit')} up to {short(new)}"
         onto = (
@@ -203,13 +209,15 @@ def with_objects_in(folder: str, git: Git) -> Git:
     return git.using(GIT_OBJECT_DIRECTORY=os.path.join(folder, "objects"), GIT_ALTERNATE_OBJECT_DIRECTORIES=quoted)
 
 
-def recheck(s: Context) -> None:
+def recheck(s: Approving) -> None:
     if not s.is_rehearsal:  # `run` looks once more
         return
     refs: Refs = s.scratch.get("refs") or s.scratch.setdefault("refs", Refs.of(s))
     move = Move(*s.item[KEY])
     if move.needs and move.needs not in refs.landed:
         raise Refused(f"it builds on the commit {short(move.needs)}, which is struck out")
+    if struck := set(s.item.get(HOLDS, ())) - {call.number for call in s.calls_to_run}:
+        raise Refused(f"this commit holds the change of call {min(struck)}, which is struck out")
     refs.make(refs.fitted(move))
 
 

@@ -141,7 +141,10 @@ def _preview_of_a_started_one(s: Context, command: Json) -> Preview:
     if command["cmd"] == "shell.expose":
         if not any(known.values()):
             raise Refused("no program is running; shell.start the server first")
-        body = "Anything on this machine can then reach it. Its pages run in your browser, outside the sandbox."
+        body = (
+            "Anything on this machine can then reach it. Its pages run in your browser, outside the sandbox.\n"
+            "It serves the mirror, which gets your own edits with the next approved change or program."
+        )
         return Preview(f"open port {command['port']} of the sandbox on your own loopback", body)
     if name not in known:
         raise Refused(f"there is no started program {brief(name)}; there is {', '.join(known) or 'none'}")
@@ -154,6 +157,15 @@ def _preview_of_a_started_one(s: Context, command: Json) -> Preview:
     can_act = terms["network"] or not terms["sandbox"] or _has_hosts(s, name)
     title = f"type into {name}" + (", and close its input" if command.get("close") else "")
     return Preview(title, command["text"].removesuffix("\n"), effect=ACTS if can_act else CHANGES)
+
+
+def with_a_word_on_stopping(item: Json, s: Context) -> Json:
+    """Started programs end with their task, which may not be what an item that closes it has in mind."""
+    last = item["command"].get("calls", [item["command"]])[-1] if item["command"]["cmd"] in ("batch", "done") else {}
+    if last.get("cmd") != "done" or not (running := [name for name, is_on in _will_be_known(s).items() if is_on]):
+        return item
+    title, newline, rest = item["text"].partition("\n")
+    return {**item, "text": f"{title} (WARNING: the end of the task stops {', '.join(running)}){newline}{rest}"}
 
 
 def _has_hosts(s: Context, name: str) -> bool:

@@ -1,5 +1,6 @@
 """Running the `shell.*` calls. What their programs change in the mirror goes to review.py."""
 
+import re
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -22,6 +23,7 @@ __all__ = ["preview", "recheck", "run"]
 IDLE_SECONDS = 30 * 60
 FIRST_OUTPUT_SECONDS, ANSWER_SECONDS, TICK_SECONDS = 5, 1, 0.2
 LINES_LIVE, MOST_NAMED = 10, 10
+_STYLES = re.compile(r"\x1b\[[0-9;?]*[mKGhl]")  # colours and the like, which some programs print even into a pipe
 
 
 def run(s: Approving, command: Json) -> Result:
@@ -99,7 +101,7 @@ def _prepare(s: Approving, secrets: list[str]) -> list[str]:
     if not s.item[TERMS]["sandbox"]:
         return []
     copy = mirror_of(s).copy
-    known = dict(copy.manifest.left_out)
+    known = dict(copy.manifest.left_out) if copy.exists else None
     replaced = update_the_mirror(s, secrets)
     s.scratch["secrets given"] = copy.secrets_among(secrets)
     notes = [f"the folder's newer {_named(replaced)} has replaced what a program had made of it"] if replaced else []
@@ -111,6 +113,8 @@ def _on_the_left_out(s: Approving) -> Iterator[str]:
     copy = mirror_of(s).copy
     if hidden := [path for path in copy.left_out(SECRET) if path not in s.scratch.get("secrets given", ())]:
         yield f'left out as secret, unless a call lists it under "secrets": {_named(hidden)}'
+    if copy.git and copy.git.prefix:
+        yield f"of the repository, only {shown(copy.git.prefix)} is here"
     if large := copy.left_out(LARGE):
         yield f"too large to copy (MIRROR_COPY_MB), and so read-only: {_named(large)}"
 
@@ -137,7 +141,7 @@ def _await_news(s: Approving, supervisor: Connection, name: str, seconds: float)
 
 def _show_live(s: Approving, latest: str) -> None:
     """A line that redraws itself, as a progress bar does, shows in its latest form."""
-    lines = s.settings.keys.scrub_so_far(latest).rstrip().split("\n")[-LINES_LIVE:]
+    lines = s.settings.keys.scrub_so_far(_STYLES.sub("", latest)).rstrip().split("\n")[-LINES_LIVE:]
     if latest:
         s.say_how_far("\n".join(["", *(line.rstrip("\r").rpartition("\r")[2] for line in lines)]))
 
@@ -153,12 +157,14 @@ def _result(s: Approving, news: Json, notes: list[str]) -> Result:
     if is_confined and stopped_by.startswith(TOO_MUCH_DISK):
         mirror_of(s).discard()
         notes.append("the mirror is discarded, with all changes in it")
-    elif is_confined and code:
+    elif is_confined and ((code and not stopped_by) or "No such file" in news["output"]):
         notes += _on_the_left_out(s)
     s.scratch["has run a program"] = is_confined
     s.scratch["was stopped"] = s.scratch.get("was stopped") or stopped_by not in ("", "stopped")
     verdict = stopped_by or ("still running" if code is None else f"exit code {code}")
     lines = [f"[{note}]" for note in dict.fromkeys([verdict, *notes])]
     return Result(
-        "failed" if code or stopped_by else "done", "\n".join(filter(None, [*lines, news["output"]])), keeps_end=True
+        "failed" if code or stopped_by else "done",
+        "\n".join(filter(None, [*lines, _STYLES.sub("", news["output"])])),
+        keeps_end=True,
     )

@@ -11,7 +11,7 @@ from . import applying, commits, plan
 from .access import Access
 from .applying import Step
 from .differences import Difference, Differences
-from .folder import first_few, parent_of, shown
+from .folder import ancestors_of, first_few, parent_of, shown
 from .git import HEAD
 from .mirror import Changes, Mirror
 from .mirror.copy import COMMITS, copy_limit
@@ -134,14 +134,26 @@ def _require_writable(tree: Tree, changes: list[Change]) -> None:
 
 def _add_commits(s: Context, review: _Review, news: GitNews, folder: str) -> None:
     if not news.branches and news.refs.get(HEAD) == news.refs_before[HEAD]:
+        if news.has_new_index and mirror_of(s).has_staged_anything(sandbox_of(s)):
+            review.remarks.append("What is staged stays in the mirror's git until it is committed.")
         return
     try:
-        calls = list(commits.Incoming(mirror_of(s), sandbox_of(s), news, folder).calls())
+        incoming = commits.Incoming(mirror_of(s), sandbox_of(s), news, folder)
+        calls = list(incoming.calls())
     except (Failed, Refused) as error:
         review.remarks.append(f"Its commits cannot be offered, and are discarded: {error}.")
         review.has_commits = True
         return
-    review.calls += [_Planned(command, shown_as, {commits.KEY: list(move)}) for command, shown_as, move in calls]
+    numbers = {each.command.get(key): at for at, each in enumerate(review.calls, 1) for key in ("path", "to")}
+    for command, shown_as, move in calls:
+        places = (place for path in incoming.paths_in(move) for place in (path, *ancestors_of(path)))
+        held = {numbers[place] for place in places if place in numbers}
+        if blocked := {number for number in held if OBSTACLE in review.calls[number - 1].record}:
+            warning = f"(WARNING: it holds the change of call {min(blocked)}, which your folder does not get)"
+            shown_as = shown_as._replace(title=f"{shown_as.title} {warning}")
+        review.calls.append(
+            _Planned(command, shown_as, {commits.KEY: list(move), commits.HOLDS: sorted(held - blocked)})
+        )
     review.has_commits = bool(calls)
 
 

@@ -69,7 +69,8 @@ def _rows() -> dict[str, Usage]:
         ),
         "shell.start": Usage(
             "program", {"name": name, "argv": words}, launch,
-            ',"name":"dev","argv":[...]} is the same, but leaves it running until the task ends, as for a server',
+            ',"name":"dev","argv":[...]} is the same, but leaves it running, as for a server. done stops it, so '
+            "end with ask if the person is to use it",
         ),
         "shell.read": Usage(
             "", {"name": name}, {"wait": {"type": "number", "minimum": 0}},

@@ -4,7 +4,7 @@ from contextlib import suppress
 
 from . import applying, guard, homes, plan, prompt, review, table, undo, verbs
 from .mirroring import REVIEW, keep_the_mirror_current, mirror_of
-from .program_previews import leaves_a_review, why_none
+from .program_previews import leaves_a_review, why_none, with_a_word_on_stopping
 from mirrorbot import BadInput, Failed, Json, Remedy
 from mirrorbot.data.text import clip
 from mirrorbot.lib.settings import MAIN
@@ -36,7 +36,13 @@ def instructions(s: Context) -> str:
 
 
 def hold(item: Json, s: Context) -> Json:
-    for add in (undo.with_remarks, review.with_remarks, plan.with_its_cost_in_undos, table.with_its_folder):
+    for add in (
+        undo.with_remarks,
+        review.with_remarks,
+        plan.with_its_cost_in_undos,
+        with_a_word_on_stopping,
+        table.with_its_folder,
+    ):
         item = add(item, s)
     return item
 
@@ -71,6 +77,7 @@ def started_programs(s: Context) -> list[Json]:
 
 def _with_a_summary(program: Json) -> Json:
     state = "running" if program["exit_code"] is None else f"exit code {program['exit_code']}"
+    state += "".join(f"; port {port} is at http://127.0.0.1:{outer}" for port, outer in program["ports"].items())
     return {**program, "summary": f"{program['name']} ({state}): {clip(' '.join(program['argv']), 60)}"}
 
 

@@ -60,6 +60,9 @@ class Commits(FolderCase):
 
     def test_what_is_staged_lasts_from_one_item_to_the_next_and_a_denied_commit_is_gone(self):
         self.applied(sh("touch new; git add new"))
+        self.assertIn("What is staged stays in the mirror", self.ran["result"])
+        self.review_of(sh("git status"))
+        self.assertNotIn("What is staged", self.ran["result"])
         self.assertEqual(len(self.review_of(sh("git commit -qm Second"))["calls"]), 1)
         self.ok("deny")
         self.assertEqual(self.output(sh("git log --format=%s")), "[exit code 0]\nFirst\n")
@@ -70,6 +73,7 @@ class Commits(FolderCase):
             self.top, os.environ["MIRROR_WORKSPACE"] = top, str(top / folder)
             review = self.applied(sh(f"{COMMIT}; git add -A; git status -s; ls -A {self.work}"))
             self.assertEqual(self.said.split("]\n")[-1].split()[:2], [".git", "sub"] if folder else ["ls:", "cannot"])
+            self.assertEqual("only sub/ is here" in self.said, bool(folder))
             self.assertRegex(titles(review)[1], f"on {ref}: Second")
             self.assertEqual((self.subjects(ref), self.git("status", "-s")), (["Second", "First"], ""))
 
@@ -92,6 +96,12 @@ class Commits(FolderCase):
         self.assert_fails(self.cli("approve", "--skip", "1"), 4, "which is struck out")
         self.ok("approve", "--skip", "2")
         self.assertEqual(self.subjects(), ["Second", "First"])
+
+    def test_a_change_that_is_struck_out_does_not_come_in_through_its_commit(self):
+        self.review_of(sh(f"touch other; {COMMIT}"))
+        self.assert_fails(self.cli("approve", "--skip", "1"), 4, "call 3: this commit holds the change of call 1")
+        self.ok("approve", "--skip", "2")
+        self.assertEqual((self.subjects(), self.git("status", "-s")), (["Second", "First"], ""))
 
     def test_a_new_branch_is_made_and_checked_out(self):
         before = self.all_of_git()

@@ -48,6 +48,10 @@ class Running(FolderCase):
             self.assertRegex(told, r'(?s)first.*read on with \{"cmd":"more".*Its end:.*verdict')
             self.assertLess(len(told), int(limit))
 
+    def test_colours_are_dropped_and_other_control_codes_stay_text(self):
+        self.propose(sh(r"printf '\033[1;32mok\033[0m \033]0;title'"))
+        self.assertIn(r"| ok \u001b]0;title", self.ok("approve").out)
+
     def test_its_output_shows_while_it_runs(self):
         self.propose(sh("echo begun; sleep 60"))
         terminal = Terminal(self, "approve")

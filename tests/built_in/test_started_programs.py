@@ -68,6 +68,9 @@ class Started(StartedCase):
         self.assertEqual(self.view()["programs"], [f"it (running): sh -c {SERVER}"])
         self.assertEqual(self.output(fetch("http://localhost:8000/page")), "[exit code 0]\none\n")
         address = self.output({"cmd": "shell.expose", "port": 8000})
+        self.assertIn(f"port 8000 is at {address}", self.ok("status").out)
+        self.assertIn("WARNING: the end of the task stops it", self.propose(talk("done"))["text"])
+        self.ok("deny")
         self.do(write("page", "two"))
         with urllib.request.urlopen(f"{address}/page", timeout=10) as page:
             self.assertEqual(page.read(), b"two")

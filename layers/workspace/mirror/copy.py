@@ -190,7 +190,8 @@ class Copy:
             scanning.unlock(None, self.git_folder)
         syncing.throw_away(self.git_folder, self.folder)
         os.rename(made, self.git_folder)
-        manifest.git = {"digest": state.digest, "refs": state.refs, "listing": repository.listing_of(self.git_folder)}
+        manifest.git = {"digest": state.digest, "refs": state.refs, "staged": state.staged}
+        manifest.git["listing"] = repository.listing_of(self.git_folder)
         return True
 
     # From the mirror to a review

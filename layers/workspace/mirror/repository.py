@@ -24,7 +24,7 @@ from mirrorbot.lib.user_files import MIB
 OBJECTS = "/run/objects"  # where the sandbox has the person's
 MOST_REFS = 100_000
 _COPIED_SETTINGS = ("user.name", "user.email", "core.autocrlf", "core.eol", "core.filemode", "core.ignorecase")
-_WATCHED = re.compile(r"HEAD|packed-refs|config|(refs|hooks)/.*", re.DOTALL)
+_WATCHED = re.compile(r"HEAD|index|packed-refs|config|(refs|hooks)/.*", re.DOTALL)
 _AN_ID = "(?:[0-9a-f]{40}|[0-9a-f]{64})"
 _A_REF = r"refs/[^\0- ~^:?*\[\\\x7f]+"
 
@@ -38,6 +38,7 @@ class GitNews(NamedTuple):
     staying: list[str]
     """The names of the hooks, settings, tags and so on that have changed, and that no review offers."""
     listing: Listing
+    has_new_index: bool
 
     @property
     def branches(self) -> dict[str, str]:
@@ -63,6 +64,14 @@ class State:
     def digest(self) -> str:
         parts = [self._git.top, self._git.prefix, self.refs, self._left_out, self._settings, self._filters]
         return hashlib.sha256(json.dumps(parts).encode() + self._index + self._ignored).hexdigest()
+
+    @property
+    def staged(self) -> str:
+        """The digest of what `git ls-files -s -z` gives."""
+        return hashlib.sha256(self._entries()).hexdigest()
+
+    def _entries(self) -> bytes:
+        return b"".join(entry[2:] + b"\0" for entry in self._index.split(b"\0") if entry)
 
     def build(self, within: str) -> str:
         """Return the new folder."""
@@ -106,8 +115,7 @@ class State:
         ]
         git = git.using(GIT_INDEX_FILE=path)
         plain = ("--no-split-index", "--no-untracked-cache", "--no-fsmonitor")
-        staged = b"".join(entry[2:] + b"\0" for entry in entries)
-        git.run("update-index", *plain, "-z", "--index-info", data=staged)
+        git.run("update-index", *plain, "-z", "--index-info", data=self._entries())
         if skipped:
             git.run(
                 "update-index",
@@ -136,7 +144,7 @@ def news_in(folder: str, known: Json) -> GitNews | None:
     other = {ref for ref in {*refs, *before} if refs.get(ref) != before.get(ref) and ref != HEAD}
     staying = [f".git/{path}" for path in changed if path.startswith(("config", "hooks/"))]
     staying += [ref for ref in other if not (ref.startswith(BRANCHES) and ref in refs)]
-    return GitNews(refs, before, sorted(staying), listing)
+    return GitNews(refs, before, sorted(staying), listing, "index" in changed)
 
 
 def _read_refs(folder: Folder, listing: Listing) -> dict[str, str]:

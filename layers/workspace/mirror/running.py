@@ -1,11 +1,13 @@
 """Starting programs in a mirror: what each is given, and its limits."""
 
+import hashlib
 import os
 import shutil
 import subprocess
+import tempfile
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
-from typing import NamedTuple
+from contextlib import ExitStack, contextmanager, suppress
+from typing import IO, NamedTuple
 
 from ..folder import FILE
 from . import connection, hosts, repository, sandbox, toolchains
@@ -26,7 +28,7 @@ FOLDER = ".mirror-sandbox"  # in the team's home
 MAX_OUTPUT, MAX_PROCESSES, DISK_PER_COPY = 100 * MIB, 1024, 4
 # For a started program that is doing nothing. The kernel caps everyone's processes but root's.
 QUIET_SECONDS, QUIET_SECONDS_OF_ROOT = 8, 1
-GIT_SECONDS = 120
+GIT_SECONDS = 60
 
 
 class Request(NamedTuple):
@@ -128,20 +130,30 @@ class Mirror:
         return any(folder.glance(f"{path}/bin/{name}") for folder, path in places if path != ".")
 
     def pack_commits(self, box: Sandbox, revisions: Sequence[str], target: str) -> None:
-        """Have git, in the sandbox, write the objects that only the mirror has into a file."""
-        tools, limit = Toolchains(self._settings, ["git"]), copy_limit(self._settings)
-        argv = box.limited(["git", "pack-objects", "--quiet", "--revs", "--local", "--stdout"], limit)
-        words = box.command_line(self._mounts([], with_files=False), self._root, Network(), tools.paths)
+        """Write the objects that only the mirror has into a file."""
         with open(target, "wb") as pack:
-            try:
-                failed = subprocess.run(
-                    [*words, "--", *argv], input="\n".join([*revisions, ""]).encode(), stdout=pack,
-                    stderr=subprocess.DEVNULL, env=box.environment(tools, None, Network()), timeout=GIT_SECONDS,
-                ).returncode  # fmt: skip
-            except subprocess.TimeoutExpired:
-                failed = 1
-        if failed:
-            raise Failed("git cannot read them in the mirror")
+            if not self._git(box, ["pack-objects", "--quiet", "--revs", "--local", "--stdout"], revisions, pack):
+                raise Failed("git cannot read them in the mirror")
+
+    def has_staged_anything(self, box: Sandbox) -> bool:
+        """Since the last time that this was asked. Git also rewrites its index when it has only looked."""
+        with tempfile.TemporaryFile(dir=self.copy.folder) as listing:
+            self._git(box, ["ls-files", "-s", "-z", "--full-name", ":/"], [], listing)
+            listing.seek(0)
+            known, digest = self.copy.manifest.git, hashlib.sha256(listing.read(MAX_OUTPUT)).hexdigest()
+        before, known["staged"] = known["staged"], digest
+        return bool(before != digest)
+
+    def _git(self, box: Sandbox, arguments: list[str], lines: Sequence[str], output: IO[bytes]) -> bool:
+        """In the sandbox, since the mirror's git may have been told to run anything. Returns whether it succeeded."""
+        tools, argv = Toolchains(self._settings, ["git"]), box.limited(["git", *arguments], copy_limit(self._settings))
+        words = box.command_line(self._mounts([], with_files=False), self._root, Network(), tools.paths)
+        with suppress(subprocess.TimeoutExpired):
+            return not subprocess.run(
+                [*words, "--", *argv], input="".join(f"{line}\n" for line in lines).encode(), stdout=output,
+                stderr=subprocess.DEVNULL, env=box.environment(tools, None, Network()), timeout=GIT_SECONDS,
+            ).returncode  # fmt: skip
+        return False
 
     def _mounts(self, secrets: Sequence[str], with_files: bool = True) -> list[Mount]:
         copy, git = self.copy, self.copy.git

@@ -107,7 +107,9 @@ class Sandbox:
         passed_on += _CERTIFICATES if network.is_open or network.proxy else ()
         path = [*([os.path.join(project, "bin")] if project else []), *toolchains.search_path(self._settings)]
         variables = {"LANG": "C.UTF-8", **{name: outer[name] for name in passed_on if name in outer}, **tools.variables}
-        variables.update(PATH=os.pathsep.join([*path, f"{HOME}/.local/bin"]), HOME=HOME, TERM="dumb", PAGER="cat")
+        variables.update(
+            PATH=os.pathsep.join([*path, f"{HOME}/.local/bin"]), HOME=HOME, TERM="dumb", NO_COLOR="1", PAGER="cat"
+        )
         variables.update(
             PYTHONUNBUFFERED="1", PYTHONDONTWRITEBYTECODE="1", **({"VIRTUAL_ENV": project} if project else {})
         )

@@ -126,7 +126,9 @@ class _Session:
 
     def listing(self) -> list[Json]:
         with self._all.changed:
-            return [{**each.about, "exit_code": each.program.exit_code} for each in self._all.programs.values()]
+            ports = {port: server.port for port, server in self._all.ports.items()}  # they are the whole mirror's
+            started = self._all.programs.values()
+            return [{**each.about, "exit_code": each.program.exit_code, "ports": ports} for each in started]
 
     def wait(self, name: str, seconds: float) -> Json:
         """Until it has ended, or has printed something and then been quiet for a moment."""
