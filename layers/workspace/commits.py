@@ -22,9 +22,10 @@ from mirrorbot.plugin.context import Approving, Context
 from mirrorbot.store.records import Event
 
 MOST_CALLS, MOST_BRANCHES = 50, 20  # the last call of a longer line of commits stands for all the rest
-LONGEST_MESSAGES, LONGEST_PATCH = 20_000, 100_000
+LONGEST_MESSAGES, LONGEST_PATCH, LARGEST_LISTING = 20_000, 100_000, 4_000_000
 KEY = "mirror.git"  # in a call's record, and in its event
 HOLDS = "mirror.holds"  # in a commit's record: the numbers of the calls for the files that it changes
+STAGED = "mirror.staged"  # there too: what the person had staged for those paths, when it was shown
 
 
 class Move(NamedTuple):
@@ -117,10 +118,25 @@ class Incoming:
         """Those of the workspace that a commit of this review changes."""
         return self._paths.get(move.new or "", [])
 
+    def staged_for(self, move: Move) -> dict[str, str | None]:
+        paths = (self._git.prefix + path for path in self.paths_in(move))
+        return {path: self._staged.get(path) for path in paths}
+
+    @cached_property
+    def _staged(self) -> dict[str, str]:
+        return self._git.index()
+
+    def _require_a_sane_tree(self, commit: str) -> None:
+        """A few small trees, each named many times in the next, can stand for more paths than any memory holds."""
+        most = 4 * sum(len(path) + 1 for path in self._staged) + LARGEST_LISTING
+        if len(self._git.run("ls-tree", "-r", "-t", "--name-only", commit, limit=most)) > most:
+            raise Failed(f"{short(commit)} has too many files")
+
     def calls(self) -> Iterator[tuple[Json, Preview, Move]]:
         news = self._news
         for ref, tip in sorted(news.branches.items()):
             self._git.text("rev-parse", "--verify", f"{tip}^{{commit}}")
+            self._require_a_sane_tree(tip)
             yield from self._of_a_branch(ref, tip)
         old, new = news.refs_before[HEAD], news.refs.get(HEAD, "")
         if new != old and new.startswith(BRANCHES) and self._refs.values.get(new) == news.refs.get(new) is not None:
@@ -142,6 +158,8 @@ class Incoming:
         steps = [line[0] for line in lines[:-1] if is_a_line][: MOST_CALLS - 1]
         needs = ""
         for commit in (*steps, tip):
+            if commit != tip:
+                self._require_a_sane_tree(commit)
             move = Move(ref, old, commit, "" if ref == spare else spare, needs)
             if lines:
                 command = {"cmd": "review.commit", "commit": commit, "branch": short(ref)}
@@ -225,7 +243,7 @@ def run(s: Approving, folder: str | None, undoes: Event | None = None) -> str:
     """`folder` is the review's. Returns a word on anything unexpected."""
     refs, planned = Refs.of(s), Move(*s.item[KEY])
     git, move = refs.git, refs.fitted(planned)
-    entries = _entries_for(move, refs, with_objects_in(folder, git) if folder else git)
+    entries = _entries_for(move, refs, with_objects_in(folder, git) if folder else git, s.item.get(STAGED, {}))
     move = Move(move.ref, move.old, move.new, entries=entries)
     if entries and os.path.exists(lock := os.path.join(git.folder, "index.lock")):
         raise Failed(f"another git command is at work, or has left {lock} behind")
@@ -248,15 +266,17 @@ def _take_objects(refs: Refs, folder: str, commit: str) -> None:
     refs.git.run("unpack-objects", "-q", data=f"{start}-{name.decode().strip()}.pack")
 
 
-def _entries_for(move: Move, refs: Refs, git: Git) -> dict[str, list[str | None]] | None:
-    """None unless it changes what is checked out. An undo leaves alone whatever has been staged since."""
+def _entries_for(move: Move, refs: Refs, git: Git, shown_with: Json) -> dict[str, list[str | None]] | None:
+    """None unless it changes what is checked out. What the person has staged since it was shown stays."""
     if move.ref not in (HEAD, refs.values[HEAD]):
         return None
     staged = git.index()
     if move.entries is not None:
         return {path: pair for path, pair in move.entries.items() if staged.get(path) == pair[0]}
     old, new = (commit_of(values, HEAD) for values in (refs.values, {**refs.values, move.ref: move.new}))
-    return {path: [staged.get(path), entry] for path, entry in git.changes_between(old, new).items()}
+    before, after = git.changes_between(new, old), git.changes_between(old, new)
+    untouched = (path for path in after if staged.get(path) in (before[path], shown_with.get(path, before[path])))
+    return {path: [staged.get(path), after[path]] for path in untouched}
 
 
 def _set(git: Git, move: Move) -> None:

@@ -12,6 +12,7 @@ from .access import Access
 from .flagged import Flags
 from .folder import FILE, FOLDER, LARGEST_HASHED, SPECIAL, Node, ancestors_of, same
 from .mirror import Changes, Copy
+from .mirror.manifest import GONE
 from .mirror.scanning import is_folder, mode_in
 from .open_files import Writers
 from .packs import Changed, Pack
@@ -19,7 +20,9 @@ from .tree import Change, Tree
 from mirrorbot.lib.user_files import MIB
 
 CREATE, EDIT, MOVE, DELETE = "create", "edit", "move", "delete"
+_UNUSUAL_FOLDERS, _FLAGGED, _OTHERS, _EMPTIED_FOLDERS, _INTO_VACATED_PATHS = range(5)  # the order of a review
 MAX_HOLES = 64 * MIB
+_TOO_LARGE = "the changes are larger in all than MIRROR_COPY_MB"
 
 
 @dataclass(slots=True)
@@ -39,9 +42,9 @@ class Differences:
         """`tree` is a fresh picture of the workspace. The new bytes go into the `pack`, up to `room` of them."""
         self._copy, self._found, self._tree, self._pack, self._room = copy, found, tree, pack, room
         self._flags, self._writers = Flags(copy.real.root, copy.git), Writers(copy.files, is_private=True)
-        self._left = set(found.paths)
+        self._left, self._bytes_to_read = set(found.paths), room + copy.manifest.size
         self.offered: dict[str, str] = {}
-        """Each path that differs, with the fingerprint of what the mirror has there, if that has been read."""
+        """Each path that differs, with what the workspace will have there, as the manifest keeps it."""
         self.still_open: set[str] = set()
         """The files that a started program is still writing. They are left for a later review."""
 
@@ -49,7 +52,7 @@ class Differences:
         moves = [*self._moved_folders(), *self._moved_stand_ins()]
         singles = [each for path in self._found.paths if path in self._left and (each := self._at(path))]
         everything = [*moves, *self._with_moves([part for each in singles for part in self._split(each)])]
-        everything = [each for each in everything if self._packed(each)]
+        everything = [each for each in everything if self._put_into_the_pack(each)]
         needed = {
             folder for each in everything if each.action != DELETE for folder in ancestors_of(each.to or each.path)
         }
@@ -75,6 +78,10 @@ class Differences:
             ]
             if olds and is_whole and not any(map(self._flags.of, news)):
                 self._take(path, to, *olds, *news)
+                self.offered.update(dict.fromkeys([path, *olds], GONE))
+                for old, now in zip((path, *olds), (to, *news), strict=True):
+                    if old not in self._copy.manifest.left_out:
+                        self.offered[now] = str(self._copy.manifest.real.get(old, ""))
                 yield Difference(MOVE, path, [Change(path, node, node, to)], to)
 
     def _moved_stand_ins(self) -> Iterator[Difference]:
@@ -110,7 +117,11 @@ class Differences:
 
     def _at(self, path: str) -> Difference | None:
         try:
+            if not self._may_read(path):
+                self._take(path)
+                return Difference(EDIT, path, [], obstacle=_TOO_LARGE)
             before, after = self._tree.node(path), self._in_the_mirror(path)
+            is_as_it_was = self._are_same(path, before, path, after)
         except OSError as error:
             self._take(path)
             return Difference(EDIT, path, [], obstacle=f"it cannot be read: {error.strerror}")
@@ -118,15 +129,30 @@ class Differences:
             was = self._found.before
             has_new_mode = is_folder(was, path) and mode_in(was, path) != after.mode
             after = before._replace(mode=before.mode & ~0o077 | after.mode & 0o077) if has_new_mode else before
-        if same(before, after) or (not before and after and after.kind == SPECIAL):  # the socket of an ended server
+            is_as_it_was = same(before, after)
+        if is_as_it_was or (not before and after and after.kind == SPECIAL):  # the socket of an ended server
             return None
         change = Change(path, before, after)
         if after and after.kind == FILE and self._writers.objection(Change(path, after, after)):
             self.still_open.add(path)
             return None
-        self.offered[path] = after.fingerprint if after else ""
+        self.offered[path] = after.fingerprint if after else GONE
         action = DELETE if not after else EDIT if before else CREATE
         return Difference(action, path, [change], obstacle=self._obstacle(change))
+
+    def _may_read(self, path: str) -> bool:
+        """What cannot be new within the limit, nor a moved file of the workspace's, is not even hashed."""
+        node = self._copy.files.glance(path) if path in self._found.now else None
+        size = node.size if node and node.size <= LARGEST_HASHED else 0
+        self._bytes_to_read -= size
+        return not size or self._bytes_to_read >= 0
+
+    def _are_same(self, path: str, node: Node | None, in_the_mirror: str, other: Node | None) -> bool:
+        """A large file's node knows only its size and its time, which the parts of one archive have in common."""
+        if not (node and node.kind == FILE and node.size > LARGEST_HASHED and same(node, other)):
+            return same(node, other)
+        with self._copy.real.open(path) as ours, self._copy.files.open(in_the_mirror) as theirs:
+            return all(ours.read(MIB) == theirs.read(MIB) for _ in range(0, node.size, MIB))
 
     def _in_the_mirror(self, path: str) -> Node | None:
         """No set-user-ID bit leaves the sandbox."""
@@ -166,9 +192,9 @@ class Differences:
 
     def _with_moves(self, singles: list[Difference]) -> list[Difference]:
         """Pair each deleted file with a new one that has its bytes, and if possible its name or its date."""
-        sources = [each for each in singles if each.action == DELETE and _file_of(each.changes[0].before)]
+        sources = [each for each in singles if each.action == DELETE and _is_movable(each.changes[0].before)]
         targets = [
-            each for each in singles if each.action != DELETE and each.changes and _file_of(each.changes[0].after)
+            each for each in singles if each.action != DELETE and each.changes and _is_movable(each.changes[0].after)
         ]
         targets = [each for each in targets if sources and self._can_take_a_move(each.path)]
         moves, paired = [], set()
@@ -177,9 +203,13 @@ class Differences:
             for each in reversed(sources):
                 waiting[likeness(each.path, each.changes[0].before)] += [] if id(each) in paired else [each]
             for target in (each for each in targets if id(each) not in paired):
-                if (key := likeness(target.path, target.changes[0].after)) and waiting[key]:
-                    paired.update([id(source := waiting[key].pop()), id(target)])
-                    moves.append(self._move(source, target))
+                key, after = likeness(target.path, target.changes[0].after), target.changes[0].after
+                candidates = waiting[key] if key else []
+                for at in reversed(range(len(candidates))):
+                    if self._are_same(candidates[at].path, candidates[at].changes[0].before, target.path, after):
+                        paired.update([id(source := candidates.pop(at)), id(target)])
+                        moves.append(self._move(source, target))
+                        break
         return [*moves, *(each for each in singles if id(each) not in paired)]
 
     def _can_take_a_move(self, path: str) -> bool:
@@ -195,14 +225,14 @@ class Differences:
             obstacle = self._copy.conflict(source.path) or self._copy.conflict(target.path) or ""
         return Difference(MOVE, source.path, changes, target.path, obstacle)
 
-    def _packed(self, each: Difference) -> bool:
+    def _put_into_the_pack(self, each: Difference) -> bool:
         """Copy its new bytes out of the programs' reach. False if they are changing even now."""
         change = each.changes[0] if each.changes else None
         if not (change and change.after and change.after.kind == FILE) or change.to:
             return True
         size = change.after.size + (change.before.size if change.before else 0)
         if size > self._room and not each.obstacle:
-            each.obstacle = "the changes are larger in all than MIRROR_COPY_MB"
+            each.obstacle = _TOO_LARGE
         if each.obstacle and change.after.size > min(LARGEST_HASHED, self._room):
             return True
         with suppress(Changed, FileNotFoundError):
@@ -230,7 +260,7 @@ class Differences:
         )
 
 
-def _file_of(node: Node | None) -> bool:
+def _is_movable(node: Node | None) -> bool:
     return bool(node and node.kind not in (FOLDER, SPECIAL))
 
 
@@ -251,9 +281,9 @@ def _place_of(each: Difference, vacated: set[str]) -> tuple[int, int, str]:
     """Folders that need a call of their own come before their files, and whatever needs a path vacated comes last."""
     change, path = each.changes[0] if each.changes else None, each.to or each.path
     if change and change.removes_a_folder:
-        return 3, -path.count("/"), path
+        return _EMPTIED_FOLDERS, -path.count("/"), path
     if each.action != DELETE and not vacated.isdisjoint([*ancestors_of(path), path]):
-        return 4, 0, path
+        return _INTO_VACATED_PATHS, 0, path
     if (
         each.action == CREATE
         and change
@@ -261,5 +291,5 @@ def _place_of(each: Difference, vacated: set[str]) -> tuple[int, int, str]:
         and change.after.kind == FOLDER
         and change.after.mode & 0o077 != 0o055
     ):
-        return 0, 0, path
-    return 1 if each.obeyed_by else 2, 0, path
+        return _UNUSUAL_FOLDERS, 0, path
+    return _FLAGGED if each.obeyed_by else _OTHERS, 0, path

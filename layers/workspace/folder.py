@@ -21,7 +21,7 @@ from mirrorbot.plugin.previews import word
 
 FILE, FOLDER, LINK, PIPE, SPECIAL = "file", "folder", "link", "named pipe", "socket or device"
 LARGEST_HASHED = 16 * user_files.MIB  # a larger file is known by its size and time
-NAMES_SHOWN = 50
+NAMES_SHOWN, NAMES_ON_A_LINE = 50, 10
 _KINDS = ((stat.S_ISREG, FILE), (stat.S_ISDIR, FOLDER), (stat.S_ISLNK, LINK), (stat.S_ISFIFO, PIPE))
 
 
@@ -60,6 +60,11 @@ def shown(path: str) -> str:
 
 def first_few(lines: list[str], most: int = NAMES_SHOWN) -> list[str]:
     return lines if len(lines) <= most else [*lines[:most], f"and {len(lines) - most} more"]
+
+
+def named(paths: Iterable[str]) -> str:
+    """A few of them, on one line."""
+    return ", ".join(first_few(list(map(shown, paths)), NAMES_ON_A_LINE))
 
 
 def joined(folder: str, name: str) -> str:
@@ -205,7 +210,7 @@ def _write_file(parent: int, name: str, new: Node, content: Iterable[bytes], acc
         if access:
             access.give_to(file.fileno(), new.mode)
         os.fchmod(file.fileno(), new.mode)
-        if new.modified:
+        if new.modified or new.size > LARGEST_HASHED:
             os.utime(file.fileno(), ns=(new.modified, new.modified))
 
 

@@ -23,7 +23,7 @@ def sandbox_of(s: Context) -> Sandbox:
 
 
 def update_the_mirror(s: Approving, secrets: list[str] | None = None, decided: str = "") -> list[str]:
-    """Return the files in which a program's change has given way. The item `decided` lacks only its commit."""
+    """Return a note on any work of the programs' that is lost. The item `decided` lacks only its commit."""
 
     def open_reviews() -> list[str]:
         items = (item for item in s.history.open_items() if item.status in (PENDING, RUNNING) and item.id != decided)
@@ -48,6 +48,7 @@ def keep_the_mirror_current(s: Approving, decided: str) -> None:
     """A program that is running sees an approved change at once, and loses a denied one."""
     if mirror_of(s).started() and mirror_of(s).copy.exists:
         try:
-            update_the_mirror(s, decided=decided)
+            for note in update_the_mirror(s, decided=decided):
+                s.tell(f"in the mirror, {note}")
         except (Failed, OSError) as error:
             s.tell(escape(f"the started programs do not see this yet: {error}"))

@@ -5,7 +5,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from .folder import first_few, shown
+from .folder import named, shown
 from .mirror import Request, Sandbox
 from .mirror.connection import Connection
 from .mirror.hosts import Host
@@ -22,7 +22,7 @@ __all__ = ["preview", "recheck", "run"]
 
 IDLE_SECONDS = 30 * 60
 FIRST_OUTPUT_SECONDS, ANSWER_SECONDS, TICK_SECONDS = 5, 1, 0.2
-LINES_LIVE, MOST_NAMED = 10, 10
+LINES_LIVE = 10
 _STYLES = re.compile(r"\x1b\[[0-9;?]*[mKGhl]")  # colours and the like, which some programs print even into a pipe
 
 
@@ -102,9 +102,8 @@ def _prepare(s: Approving, secrets: list[str]) -> list[str]:
         return []
     copy = mirror_of(s).copy
     known = dict(copy.manifest.left_out) if copy.exists else None
-    replaced = update_the_mirror(s, secrets)
+    notes = update_the_mirror(s, secrets)
     s.scratch["secrets given"] = copy.secrets_among(secrets)
-    notes = [f"the folder's newer {_named(replaced)} has replaced what a program had made of it"] if replaced else []
     notes += [f"git cannot be used here: {copy.git_problem}"] if copy.git_problem else []
     return [*notes, *(_on_the_left_out(s) if copy.manifest.left_out != known else ())]
 
@@ -112,15 +111,11 @@ def _prepare(s: Approving, secrets: list[str]) -> list[str]:
 def _on_the_left_out(s: Approving) -> Iterator[str]:
     copy = mirror_of(s).copy
     if hidden := [path for path in copy.left_out(SECRET) if path not in s.scratch.get("secrets given", ())]:
-        yield f'left out as secret, unless a call lists it under "secrets": {_named(hidden)}'
+        yield f'left out as secret, unless a call lists it under "secrets": {named(hidden)}'
     if copy.git and copy.git.prefix:
         yield f"of the repository, only {shown(copy.git.prefix)} is here"
     if large := copy.left_out(LARGE):
-        yield f"too large to copy (MIRROR_COPY_MB), and so read-only: {_named(large)}"
-
-
-def _named(paths: list[str]) -> str:
-    return ", ".join(first_few(list(map(shown, paths)), MOST_NAMED))
+        yield f"too large to copy (MIRROR_COPY_MB), and so read-only: {named(large)}"
 
 
 def _supervisor(s: Approving) -> Connection:

@@ -11,7 +11,7 @@ from . import applying, commits, plan
 from .access import Access
 from .applying import Step
 from .differences import Difference, Differences
-from .folder import ancestors_of, first_few, parent_of, shown
+from .folder import ancestors_of, named, parent_of, shown
 from .git import HEAD
 from .mirror import Changes, Mirror
 from .mirror.copy import COMMITS, copy_limit
@@ -30,7 +30,6 @@ from mirrorbot.store import files, ids
 from mirrorbot.store.records import OBSTACLE, Call
 
 MAX_CHANGES = 100_000
-MOST_NAMED = 10
 _ACL = "mirror.acl"
 
 
@@ -61,7 +60,7 @@ def follow_up(s: Approving, table: Table) -> FollowUp | None:
     s.take_turn("files")
     mirror = mirror_of(s)
     if not mirror.copy.is_sound:
-        return None
+        return FollowUp(None, table, "The mirror was not brought up to date, so `apply` has to offer any changes.")
     try:
         found = mirror.copy.changes()
         if len(found.paths) > 2 * MAX_CHANGES:  # a move is two paths
@@ -152,20 +151,26 @@ def _add_commits(s: Context, review: _Review, news: GitNews, folder: str) -> Non
             warning = f"(WARNING: it holds the change of call {min(blocked)}, which your folder does not get)"
             shown_as = shown_as._replace(title=f"{shown_as.title} {warning}")
         review.calls.append(
-            _Planned(command, shown_as, {commits.KEY: list(move), commits.HOLDS: sorted(held - blocked)})
+            _Planned(
+                command,
+                shown_as,
+                {
+                    commits.KEY: list(move),
+                    commits.HOLDS: sorted(held - blocked),
+                    commits.STAGED: incoming.staged_for(move),
+                },
+            )
         )
     review.has_commits = bool(calls)
 
 
 def _on_what_stays(found: Changes, differences: Differences) -> Iterator[str]:
-    def named(paths: list[str], ending: str = "") -> str:
-        return ", ".join(first_few([shown(path + ending) for path in paths], MOST_NAMED))
-
-    repositories = [path for path in found.kept if os.path.basename(path) == ".git"]
-    if kept := [path for path in found.kept if path not in repositories]:
-        yield f"Changes in {named(kept, '/')} stay in the mirror, for later programs; `apply PATH` offers them."
+    folders = sorted({f"{folder}/" for folder in found.kept.values()})
+    repositories = [path for path in folders if f"/{path}".endswith("/.git/")]
+    if kept := [path for path in folders if path not in repositories]:
+        yield f"Changes in {named(kept)} stay in the mirror, for later programs; `apply PATH` offers them."
     if repositories:
-        yield f"The new repository {named(repositories, '/')} stays in the mirror: only the person can make one."
+        yield f"The new repository {named(repositories)} stays in the mirror: only the person can make one."
     if found.git and found.git.staying:
         yield f"Changes to {named(found.git.staying)} stay in the mirror, since only commits and branches come back."
     if still_open := sorted(differences.still_open - {""}):
@@ -188,7 +193,8 @@ def _collect_for_the_person(s: Approving, given: str | None) -> None:
     mirror = mirror_of(s)
     if not mirror.copy.exists:
         raise Refused("no program has run in this workspace, so there is nothing to apply")
-    update_the_mirror(s)
+    for note in update_the_mirror(s):
+        s.warn(note)
     path = None if given is None else Tree(mirror.copy.real.root).resolve(given, follow=False)
     found = mirror.copy.changes(path)
     review, differences = _collect(s, found)

@@ -45,7 +45,7 @@ class Previews:
         assert after
         before = before if before and before.kind == FILE and path not in self._unseen else None
         sizes = f"{amount(before.size)} \u2192 {amount(after.size)}" if before else amount(after.size)
-        if before and before.mark == after.mark:
+        if before and before.mark == after.mark and after.size <= text.LARGEST_TEXT:
             return "", ""
         if not (change.new_copy or change.to) or max(after.size, before.size if before else 0) > text.LARGEST_TEXT:
             return "", sizes

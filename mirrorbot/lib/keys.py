@@ -21,6 +21,9 @@ class Keys:
         spellings = {spelling for key in secrets for spelling in (key, json.dumps(key)[1:-1])}
         self._spellings = sorted(spellings, key=len, reverse=True)  # one key may begin with the other
 
+    def __bool__(self) -> bool:
+        return bool(self._spellings)
+
     def scrub(self, value: T) -> T:
         """Text, bytes or JSON, with each key masked. What holds none is not copied."""
         scrubbed: T = self._scrub(value) if self._spellings else value

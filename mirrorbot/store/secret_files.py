@@ -72,6 +72,11 @@ class Secrets:
         whole = os.path.normpath(os.path.join(self._root, path))
         return is_secret_path(whole) or (bool(self._origins) and is_secret_path(self._origin_of(whole)))
 
+    def origin_of(self, path: str) -> str:
+        """The whole path that it had before any approved move."""
+        whole = os.path.join(self._root, path)
+        return self._origin_of(whole) if self._origins else whole
+
     def include(self, path: str) -> bool:
         """Also looks at the file's start, and at what a link leads to."""
         real = os.path.realpath(os.path.join(self._root, path))

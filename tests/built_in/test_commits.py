@@ -86,6 +86,22 @@ class Commits(FolderCase):
         self.undo()
         self.assertEqual((self.git("branch"), self.git("status", "-s")), ("* main", ""))
 
+    def test_a_stash_outlasts_an_approved_commit_and_its_loss_is_named(self):
+        self.put("sub/a", "mine\n")
+        self.applied(sh(f"git stash -q; {COMMIT}"))
+        self.applied(sh("git stash apply -q"))
+        self.assertEqual((self.work / "sub/a").read_text(), "mine\n")
+        self.git("commit", "-qam", "Third")
+        self.assertIn("made anew from the person's, without its stash", self.output(sh("true")))
+
+    def test_what_the_person_stages_while_the_review_waits_stays_staged(self):
+        self.review_of(sh(COMMIT))
+        self.put("a", "staged\n")
+        self.git("add", "a")
+        self.put("a")
+        self.ok("approve")
+        self.assertEqual((self.subjects(), self.git("show", ":a")), (["Second", "First"], "staged"))
+
     def test_history_is_never_rewritten(self):
         review = self.applied(sh("git commit -q --amend -m Other"))
         self.assertRegex(titles(review)[0], r"on the new branch mirror-\w+: Other \(it would rewrite main\)")
@@ -159,7 +175,9 @@ class Commits(FolderCase):
 
     def test_a_damaged_or_hostile_git_folder_brings_nothing_and_is_made_again(self):
         tree = "t=$(printf '100644 blob %s\\t.git\\n' $(git hash-object -w a) | git mktree)"
+        nest = "for n in $(seq 9); do printf '040000 tree %s\\t%s\\n' $t $n; done | git mktree"
         for script in (
+            f"t=$(git write-tree); for _ in $(seq 9); do t=$({nest}); done; git reset $(git commit-tree -m x $t) --soft",
             f"{tree}; git update-ref HEAD $(git commit-tree -p HEAD -m Evil $t)",
             f"echo {'1' * 40} > .git/refs/heads/main",
             f"rm -rf .git; ln -s {self.work}/../outside .git",

@@ -63,7 +63,7 @@ class Running(FolderCase):
         secret = self.write("user/.ssh/id", "hush")
         os.environ.update(XAI_API_KEY="xai-hush-0123456789", OTHER="hush")
         os.symlink(secret, self.work / "link")
-        self.put("config.py", "KEY = 'xai-hush-0123456789'")
+        self.put("config.py", "#" * (2**20 - 9) + "xai-hush-0123456789")
         output = self.output(sh(f"cat {secret} link {self.home}/state.json; env; echo x > {self.folder}/escaped; true"))
         self.assertEqual(("hush" in output, "position" in output, (self.folder / "escaped").exists()), (False,) * 3)
         self.assertFalse((self.mirror / "config.py").exists())
@@ -128,7 +128,9 @@ class Running(FolderCase):
         self.put("films/small")
         self.assertIsNone(self.review_of(sh("wc -c < films/big; rm films/big")))
         self.assertRegex(self.said, "(?s)too large to copy.*: films/big].*20000")
-        review = self.applied(sh("mv films movies; echo new > movies/small"))
+        review = self.all_of(sh("mv films movies; echo new > movies/small"), sh("wc -c < movies/big"))["pending"]
+        self.assertIn("20000", self.status()["last"]["calls"][1]["output"])
+        self.ok("approve")
         self.assertIn("move films/big → movies/big", titles(review))
         self.assertEqual((self.work / "movies/big").stat().st_size, 20_000)
         self.patch(mock.patch("layers.workspace.mirror.syncing.MAX_BOUND", 1))
@@ -250,6 +252,11 @@ class Limits(FolderCase):
         self.put("file", "mine")
         self.assertEqual(self.output(sh("cat dir/a file")), "[exit code 0]\nminemine")
         self.assertEqual((snapshot(self.mirror), (outside / "a").read_text()), (snapshot(self.work), "theirs"))
+
+    def test_no_more_is_read_than_could_be_offered(self):
+        os.environ["MIRROR_COPY_MB"] = "4"
+        review = self.review_of(sh("seq 2000 | xargs truncate -s 3M"))
+        self.assertIn("1999 cannot be approved", review["text"])
 
     def test_a_tree_that_is_too_deep_or_too_wide_is_discarded(self):
         self.patch(mock.patch("layers.workspace.review.MAX_CHANGES", 3))

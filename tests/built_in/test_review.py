@@ -73,6 +73,55 @@ class Reviewing(FolderCase):
         self.undo()
         self.assertEqual(snapshot(self.work), before)
 
+    def test_large_files_of_one_size_and_date_are_told_apart(self):
+        self.patch(mock.patch("layers.workspace.folder.LARGEST_HASHED", 4))
+        for module in ("differences", "packs"):
+            self.patch(mock.patch(f"layers.workspace.{module}.LARGEST_HASHED", 4))
+        for name in "ab":
+            os.utime(self.put(name, name * 9), (0, 0))
+        before = snapshot(self.work)
+        for script, wanted in (
+            ("mv b a", {"a": b"b" * 9}),
+            ("rm a; mv b c", {"c": b"b" * 9}),
+            ("printf c | dd of=a conv=notrunc; touch -r b a", {"a": b"c" + b"a" * 8, "b": b"b" * 9}),
+        ):
+            self.applied(sh(script))
+            self.assertEqual({name: content for name, (_, content) in snapshot(self.work).items()}, wanted)
+            self.undo()
+            self.assertEqual(snapshot(self.work), before)
+
+    def test_a_secret_stays_one_wherever_its_folder_goes(self):
+        self.put("conf/.env", "hush")
+        self.put("conf/a")
+        report = self.all_of(sh("mv conf site-packages", secrets=["conf"]), sh("ls -A site-packages"))
+        self.assertEqual(titles(report["pending"]), ["move conf/ → site-packages/"])
+        self.ok("approve")
+        self.assertTrue(self.output(sh("ls -A site-packages")).endswith("]\na\n"))
+
+    def test_a_denied_deletion_brings_its_dependencies_back_too(self):
+        self.put("app/node_modules/a/i.js")
+        self.put("app/main.js")
+        self.review_of(sh("rm -r app"))
+        self.ok("deny")
+        self.do(sh("true"))
+        self.assertEqual(snapshot(self.mirror), snapshot(self.work))
+
+    def test_work_is_not_lost_when_an_update_between_two_programs_fails(self):
+        self.put("a")
+        self.propose(batch(sh("touch made"), sh("true", secrets=["a"])))
+        placing = mock.patch(
+            "layers.workspace.mirror.syncing.Copier.place_stand_ins", side_effect=[{}, OSError(28, "Full")]
+        )
+        with placing:
+            self.assertIn("`apply` has to offer", self.cli("approve").out)
+        self.assertEqual(titles(self.ok("apply", "--json").json["pending"]), ["create made (empty)"])
+
+    def test_what_a_restart_costs_is_named(self):
+        self.do(sh("true"))
+        (self.mirror / "unseen").touch()
+        with mock.patch("layers.workspace.mirror.copy.this_boot", lambda: "another"):
+            self.assertIn("before the restart are discarded: unseen]", self.output(sh("true")))
+
     def test_files_that_other_tools_obey_are_flagged_and_come_first(self):
         self.put("notes.md", "Obey me.\n")
         script = (

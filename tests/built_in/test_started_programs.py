@@ -101,6 +101,23 @@ class Started(StartedCase):
         self.assertEqual(titles(self.applied(named("stop"))), ["edit data", "create log"])
         self.assertEqual(snapshot(self.work), snapshot(self.mirror))
 
+    def test_what_it_does_while_a_move_or_a_deletion_waits_is_kept(self):
+        self.put("dist/old")
+        self.put("app/a")
+        later = "until [ -e ~/go ]; do sleep 0.01; done; mkdir dist; touch dist/new; echo 2 > src/a; touch ~/done"
+        self.review_of(start("it", f"rm -r dist; mv app src; echo up; {later}; sleep 60"))
+        self.mirror.with_name("home").joinpath("go").touch()
+        wait_for(self.mirror.with_name("home").joinpath("done").exists)
+        self.ok("approve")
+        self.assertEqual(titles(self.review_of(named("stop"))), ["create dist/new (empty)", "edit src/a"])
+
+    def test_halt_also_ends_the_wait_for_someone_to_read_its_end(self):
+        self.do(start("it", "echo up; until [ -e ~/go ]; do sleep 0.01; done"))
+        self.mirror.with_name("home").joinpath("go").touch()
+        wait_for(lambda: self.status()["programs"][0]["exit_code"] == 0)
+        wait_for(lambda: self.cli("halt").code == 0)
+        self.assert_nothing_is_left()
+
     def test_they_end_with_their_task_with_halt_when_idle_and_with_the_supervisor(self):
         def when_idle():
             wait_for(lambda: not self.status()["programs"])

@@ -1,5 +1,6 @@
 """A mirror's files: making them, keeping them up to date, and finding what programs have changed."""
 
+import json
 import os
 import shutil
 from collections.abc import Callable, Collection, Iterable, Mapping
@@ -7,11 +8,11 @@ from contextlib import suppress
 from functools import cached_property
 from typing import NamedTuple
 
-from ..folder import Folder
+from ..folder import Folder, named
 from ..git import Git
 from ..guard import Guard
 from . import repository, scanning, syncing
-from .manifest import LARGE, SECRET, KeptFolders, Manifest, this_boot
+from .manifest import GONE, LARGE, SECRET, KeptFolders, Manifest, this_boot
 from .repository import GitNews
 from .scanning import Listing, Scan
 from .syncing import Copier
@@ -36,8 +37,8 @@ class Changes(NamedTuple):
     """Sorted. A path may turn out to be as it was."""
     now: Listing
     before: Listing
-    kept: list[str]
-    """The dependency and cache folders that have changed too."""
+    kept: dict[str, str]
+    """The changed paths that lie in a dependency or cache folder, each with that folder."""
     git: GitNews | None
 
 
@@ -48,7 +49,7 @@ class Copy:
         self._settings, self.folder = settings, folder
         self.real, self.files = Folder(settings.workspace or ""), Folder(os.path.join(folder, "files"))
         self._manifest_path, self._busy_path = os.path.join(folder, "manifest.json"), os.path.join(folder, "busy")
-        self.git_problem = ""
+        self.git_problem, self._moved_to = "", dict[str, str]()
 
     @cached_property
     def manifest(self) -> Manifest:
@@ -62,7 +63,10 @@ class Copy:
 
     @property
     def is_sound(self) -> bool:
-        """Whether whatever differs from the manifest is the work of a program, and not of a crash."""
+        """Whether whatever differs from the manifest is the work of a program, and not of a crash.
+
+        While an update is under way, a file lists the paths that it may have left half made.
+        """
         return self.manifest.boot == this_boot() and not os.path.exists(self._busy_path)
 
     @cached_property
@@ -106,29 +110,39 @@ class Copy:
         is_in_use: bool,
         progress: Callable[[str], None],
     ) -> list[str]:
-        """Return the files in which a program's change has given way to the person's."""
+        """Return a note on each piece of the programs' work that this has cost."""
         if not self.exists:
             self.clear()
-        manifest, guard = self.manifest, Guard(self._settings)
+        manifest, guard, notes = self.manifest, Guard(self._settings), list[str]()
         scan, large = self._look_at_the_workspace(guard)
-        stale = scanning.differing(scan.listing, manifest.real) | (
-            large - set(self.left_out(SECRET)) ^ set(self.left_out(LARGE))
-        )
+        to_mount = large.difference(self.left_out(SECRET))
+        stale = scanning.differing(scan.listing, manifest.real) | to_mount.symmetric_difference(self.left_out(LARGE))
         decided = self._take_decided(open_reviews)
-        undone = self._settle(decided, scan.listing, stale)
-        if self.exists and not self.is_sound:
-            undone |= set(self.changes().paths)
-        copier = Copier(self.real, self.files, manifest, guard, self._settings)
-        if is_changed := bool(stale or undone or decided or secrets or manifest.stand_ins or not self.is_sound):
-            open(self._busy_path, "wb").close()
-            copier.bring(stale | undone, scan, large, progress)
-            copier.place_stand_ins({*self.left_out(LARGE), *self.secrets_among(secrets)}, is_in_use)
-        if self._update_git(is_due=bool(undone) or COMMITS in decided) or is_changed:
+        rejected = self._settle(decided, scan.listing, stale)
+        doubtful = (
+            set(json.loads(files.read_bytes(self._busy_path) or b"[]")) if manifest.boot == this_boot() else set()
+        )
+        if self.exists and manifest.boot != this_boot():
+            doubtful = set(self.changes().paths)
+            if lost := sorted(doubtful - stale - rejected):
+                notes.append(f"changes that no review had shown before the restart are discarded: {named(lost)}")
+        copier, paths = Copier(self.real, self.files, manifest, guard, self._settings), stale | rejected | doubtful
+        if is_changed := bool(paths or decided or secrets or manifest.stand_ins or not self.is_sound):
+            files.replace(self._busy_path, [json.dumps(list(paths)).encode()], durably=False)
+            copier.bring(paths, scan, large, progress)
+            self._moved_to = copier.place_stand_ins({*self.left_out(LARGE), *self.secrets_among(secrets)}, is_in_use)
+        if replaced := sorted(set(copier.replaced) - doubtful):
+            notes.append(f"the folder's version has replaced what a program had made of {named(replaced)}")
+        if self._update_git(bool(rejected), COMMITS in decided, notes) or is_changed:
             manifest.boot = this_boot()
             manifest.save(self._manifest_path)
             files.remove(self._busy_path)
         syncing.empty_the_trash(self.folder, is_in_use)
-        return [path for path in copier.replaced if path not in undone]
+        return notes
+
+    def mounts_for(self, secrets: Iterable[str]) -> dict[str, str]:
+        """Each file of the workspace that is mounted and not copied, with its place in the mirror."""
+        return {path: self._moved_to.get(path, path) for path in (*self.left_out(LARGE), *self.secrets_among(secrets))}
 
     def clear(self) -> None:
         """Start again, with no program running. What reviews offer stays."""
@@ -162,29 +176,48 @@ class Copy:
 
     def _settle(self, decided: Mapping[str, str], real: Listing, stale: set[str]) -> set[str]:
         """Return the paths whose changes were not applied. Those that were, are taken out of `stale`."""
-        manifest, undone = self.manifest, set()
-        for path, mark in decided.items():
-            if path in stale and mark and mark == _mark_of(self.real, path):
-                manifest.real[path] = real[path]
-                stale.remove(path)
+        manifest, rejected = self.manifest, set()
+        for path, expected in decided.items():
+            if path in stale and self._is_as_offered(path, expected, real):
+                stale.remove(path)  # a started program may have gone on with it since
+                manifest.real.pop(path, None)
+                manifest.real.update({path: real[path]} if path in real else {})
             elif path not in stale and path != COMMITS and self._signature(self.files, path) == manifest.copy.get(path):
-                undone.add(path)  # if a program has changed it again, that is for the next review
-        return undone
+                rejected.add(path)  # if a program has changed it again, that is for the next review
+        # A folder that comes back needs its dependency folders too, which no review has listed.
+        if folders := tuple(
+            f"{path}/" for path in rejected if scanning.is_folder(real, path) and path not in manifest.copy
+        ):
+            rejected.update(path for path in real if path.startswith(folders) and path not in manifest.copy)
+        return rejected
 
-    def _update_git(self, is_due: bool) -> bool:
-        """Make the git folder anew if the person's has changed. Commits that no review has decided on are kept."""
+    def _is_as_offered(self, path: str, expected: str, real: Listing) -> bool:
+        if path in self.manifest.stand_ins or not expected:
+            return False
+        if path not in real or expected == GONE:
+            return path not in real and expected == GONE
+        with suppress(OSError):
+            return expected == str(real[path]) or bool((node := self.real.node(path)) and node.fingerprint == expected)
+        return False
+
+    def _update_git(self, has_lost_changes: bool, has_offered_commits: bool, notes: list[str]) -> bool:
+        """Make the git folder anew if it no longer fits. Commits that no review has decided on are kept."""
         manifest, known = self.manifest, self.manifest.git
         if not self.git:
             if known:
                 syncing.throw_away(os.path.join(self.files.root, ".git"), self.folder)
             manifest.git = {}
             return bool(known)
-        state = repository.State(self.git, self.left_out(SECRET))
-        news = repository.news_in(self.git_folder, known) if self.is_sound or is_due else None
+        state, news = repository.State(self.git, self.left_out(SECRET)), repository.news_in(self.git_folder, known)
         is_waiting = any(COMMITS in paths for paths in manifest.offered.values()) or (news and news.branches)
-        is_intact = os.path.isfile(os.path.join(self.git_folder, "HEAD")) and not os.path.islink(self.git_folder)
-        if is_intact and (is_waiting or (known.get("digest") == state.digest and not is_due)):
-            return False
+        if os.path.isfile(os.path.join(self.git_folder, "HEAD")) and not os.path.islink(self.git_folder):
+            if is_waiting or (known.get("digest") == state.digest and not (has_lost_changes or has_offered_commits)):
+                return False
+            if has_offered_commits and not has_lost_changes and state.has_caught_up_with(self.git_folder):
+                known.update(digest=state.digest, refs=state.refs, staged=state.staged)
+                return True
+        if known and (unfinished := repository.unfinished_in(self.git_folder)):
+            notes.append(f"the mirror's git is made anew from the person's, without its {unfinished}")
         made = state.build(self.folder)
         with suppress(OSError):
             scanning.unlock(None, self.git_folder)
@@ -205,13 +238,11 @@ class Copy:
         if within is not None:
             start, visible = os.path.join(within, ""), manifest.real.keys() - manifest.left_out.keys()
             paths = [path for path in {*now, *visible} - set(manifest.stand_ins) if f"{path}/".startswith(start)]
-            return Changes(sorted(paths), now, manifest.real, [], None)
+            return Changes(sorted(paths), now, manifest.real, {}, None)
         folders, changed = KeptFolders(manifest, now), scanning.differing(now, manifest.copy)
         kept = {path: folder for path in changed if (folder := folders.around(path))}
         news = repository.news_in(self.git_folder, manifest.git) if self.git else None
-        found = Changes(sorted(changed - kept.keys()), now, dict(manifest.copy), sorted(set(kept.values())), news)
-        self._accept(kept, now)
-        return found
+        return Changes(sorted(changed - kept.keys()), now, dict(manifest.copy), kept, news)
 
     def conflict(self, path: str) -> str | None:
         """Why a program's change cannot be made to this path of the workspace."""
@@ -223,7 +254,7 @@ class Copy:
 
     def note_seen(self, changes: Changes, still_open: Collection[str], review: str, offered: Mapping[str, str]) -> None:
         """The next review starts from here. What this one offers is taken back unless it is applied."""
-        self._accept(set(changes.paths).difference(still_open), changes.now)
+        self._accept({*changes.paths, *changes.kept}.difference(still_open), changes.now)
         if changes.git:
             self.manifest.git["listing"] = changes.git.listing
         if offered:
@@ -243,9 +274,3 @@ class Copy:
         with suppress(FileNotFoundError, NotADirectoryError, PermissionError), folder.at(path) as (parent, name):
             return scanning.signature(os.stat(name, dir_fd=parent, follow_symlinks=False))
         return None
-
-
-def _mark_of(folder: Folder, path: str) -> str | None:
-    with suppress(OSError):
-        return node.fingerprint if (node := folder.node(path)) else None
-    return None

@@ -10,6 +10,7 @@ from mirrorbot.store import files
 
 # Why a path of the workspace is not copied.
 SECRET, LARGE, UNCOPIED = "secret", "large", "uncopied"
+GONE = "gone"
 _KEPT_BY_NAME = ("node_modules", "__pycache__", ".git")
 _KEPT_BY_MARKER = ("pyvenv.cfg", "CACHEDIR.TAG", "conda-meta")
 
@@ -28,7 +29,10 @@ class Manifest:
     stand_ins: list[str] = field(default_factory=list)
     """The empty files on which the sandbox mounts a large file, or a secret that a call has asked for."""
     offered: dict[str, dict[str, str]] = field(default_factory=dict)
-    """For each review: its paths, each with the `mark` of the file that it offers, if it has read one."""
+    """For each review: its paths, each with what the workspace will have there if it is applied.
+
+    That is a node's fingerprint, GONE, the signature of a file that moves with its folder, or "" if it is not known.
+    """
     git: Json = field(default_factory=dict)
 
     @classmethod

@@ -73,6 +73,13 @@ class State:
     def _entries(self) -> bytes:
         return b"".join(entry[2:] + b"\0" for entry in self._index.split(b"\0") if entry)
 
+    def has_caught_up_with(self, folder: str) -> bool:
+        """Whether the person's branches are now just those of the mirror's git folder."""
+        theirs = _read_refs(Folder(folder), listing_of(folder))
+        return all(
+            theirs.get(ref) == self.refs.get(ref) for ref in {*theirs, *self.refs} if ref.startswith((BRANCHES, HEAD))
+        )
+
     def build(self, within: str) -> str:
         """Return the new folder."""
         git, folder, head = self._git, tempfile.mkdtemp(prefix="git-", dir=within), self.refs[HEAD]
@@ -133,6 +140,12 @@ def listing_of(folder: str) -> Listing:
         scan = Scan(folder, lambda path: not path.startswith(("refs", "hooks")), unlocks=True)
         return {path: mark for path, mark in scan.listing.items() if mark >= 0 and _WATCHED.fullmatch(path)}
     return {}
+
+
+def unfinished_in(folder: str) -> str:
+    """Words for the work that only this git folder knows of."""
+    marks = (("refs/stash", "stash"), ("MERGE_HEAD", "merge"), ("rebase-merge", "rebase"), ("CHERRY_PICK_HEAD", "pick"))
+    return " and ".join(words for path, words in marks if os.path.lexists(os.path.join(folder, path)))
 
 
 def news_in(folder: str, known: Json) -> GitNews | None:

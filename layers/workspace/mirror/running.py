@@ -14,7 +14,6 @@ from . import connection, hosts, repository, sandbox, toolchains
 from .connection import Connection
 from .copy import Copy, copy_limit
 from .hosts import Host
-from .manifest import LARGE
 from .program import Launch, Limits
 from .sandbox import Mount, Network, Sandbox
 from .scanning import MAX_NAMES
@@ -28,7 +27,7 @@ FOLDER = ".mirror-sandbox"  # in the team's home
 MAX_OUTPUT, MAX_PROCESSES, DISK_PER_COPY = 100 * MIB, 1024, 4
 # For a started program that is doing nothing. The kernel caps everyone's processes but root's.
 QUIET_SECONDS, QUIET_SECONDS_OF_ROOT = 8, 1
-GIT_SECONDS = 60
+GIT_SECONDS = 30
 
 
 class Request(NamedTuple):
@@ -165,8 +164,8 @@ class Mirror:
         mounts.append(Mount("--bind", copy.files.root, self._root))
         if git and git.prefix:
             mounts.append(Mount("--remount-ro", "", git.top))
-        paths = [*copy.left_out(LARGE), *copy.secrets_among(secrets)] if with_files else []
-        return mounts + [Mount("--ro-bind", path, path) for path in (os.path.join(self._root, each) for each in paths)]
+        places = copy.mounts_for(secrets).items() if with_files else ()
+        return mounts + [Mount("--ro-bind", f"{self._root}/{path}", f"{self._root}/{place}") for path, place in places]
 
     def _limits(self, seconds: float | None) -> Limits:
         disk = min(DISK_PER_COPY * copy_limit(self._settings), shutil.disk_usage(self._settings.team_home).free // 2)

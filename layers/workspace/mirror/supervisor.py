@@ -28,6 +28,9 @@ class _Started:
     """Its `name`, `argv`, `task` and `agent`."""
     proxy: Proxy | None
     idle_seconds: float
+    halt_pipe: str
+    is_listening: bool = False
+    """Whether it has ended unread, and we listen for a halt in its place."""
     used_at: float = field(default_factory=time.monotonic)
 
 
@@ -51,6 +54,9 @@ class _Supervisor:
                     if is_idle or (started.program.is_over and started.program.stopped_by == HALTED):
                         started.program.stop("stopped, since nobody used it")
                         self.forget(name)
+                    elif started.program.is_over and not started.is_listening:
+                        started.is_listening = True
+                        threading.Thread(target=self._await_a_halt, args=(name, started), daemon=True).start()
             with suppress(OSError):
                 os.unlink(address := listener.getsockname())
                 os.rmdir(os.path.dirname(address))
@@ -68,8 +74,24 @@ class _Supervisor:
         with self.changed:
             if (started := self.programs.pop(name, None)) and started.proxy:
                 started.proxy.close()
+            with suppress(OSError):
+                if started and started.is_listening:
+                    os.unlink(started.halt_pipe)
             while self.ports and not self.programs:
                 self.ports.popitem()[1].close()
+
+    def _await_a_halt(self, name: str, started: _Started) -> None:
+        """Or else we would stay, for the sake of its last output, when the person has stopped everything."""
+        with suppress(OSError), self.changed:
+            if self.programs.get(name) is not started:
+                return
+            os.mkfifo(started.halt_pipe, 0o600)
+        with suppress(OSError), open(started.halt_pipe, "r+b", buffering=0) as halts:
+            halts.read(1)
+            with self.changed:
+                if self.programs.get(name) is started:
+                    self.forget(name)
+                    self.changed.notify_all()
 
     def _accept(self, listener: socket.socket) -> None:
         while True:
@@ -119,9 +141,10 @@ class _Session:
 
     def start(self, about: Json, launch: list[Any], idle_seconds: float) -> None:
         self._all.forget(about["name"])  # one of that name that has ended
-        program = Program(Launch._make([*launch[:-1], Limits(*launch[-1])]), self._all.notify)
+        given = Launch._make([*launch[:-1], Limits(*launch[-1])])
+        started = _Started(Program(given, self._all.notify), about, self.proxy, idle_seconds, given.halt_pipe)
         with self._all.changed:
-            self._all.programs[about["name"]], self.proxy = _Started(program, about, self.proxy, idle_seconds), None
+            self._all.programs[about["name"]], self.proxy = started, None
             self._all.changed.notify_all()
 
     def listing(self) -> list[Json]:

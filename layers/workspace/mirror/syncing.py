@@ -25,6 +25,7 @@ from mirrorbot.store import secret_files
 from mirrorbot.store.secret_files import Secrets
 
 MAX_BOUND = 1000  # files that are mounted rather than copied
+LONGEST_KEY = 4096
 CLOCK_TICK = 0.01  # seconds in which two writes to a file may get the same time
 _FICLONE, _ACL = 0x40049409, "system.posix_acl_access"
 _A_FOLDER = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
@@ -57,7 +58,7 @@ class Copier:
         self._secrets, self._keys = Secrets(real.root, settings.team_home), settings.keys
         self._can_clone = True
         self.replaced: list[str] = []
-        """The files that both sides had changed. The workspace's version has won."""
+        """The files with a change of a program's that no review had shown, and that is now lost."""
 
     def bring(self, paths: Collection[str], scan: Scan, large: set[str], progress: Callable[[str], None]) -> None:
         """Make these paths in the mirror what they are in the workspace."""
@@ -79,13 +80,15 @@ class Copier:
                     if (done := done + 1) % 500 == 0:
                         progress(f"copying to the mirror: {done:,} of {counted(len(wanted), 'file')}")
 
-    def place_stand_ins(self, wanted: set[str], is_in_use: bool) -> None:
-        """One that a running program may have a file mounted on stays."""
-        manifest = self._manifest
-        for path in set() if is_in_use else set(manifest.stand_ins) - wanted:
+    def place_stand_ins(self, wanted: set[str], is_in_use: bool) -> dict[str, str]:
+        """One that a running program may have a file mounted on stays. Returns where programs have moved any to."""
+        manifest, moved = self._manifest, self._moved_stand_ins()
+        wanted = wanted - moved.keys()
+        for path in set() if is_in_use else set(manifest.stand_ins) - wanted - moved.keys():
             manifest.stand_ins.remove(path)
-            with self._made(parent_of(path)) as folder:
+            with suppress(FileNotFoundError, NotADirectoryError), self._copy.at(path) as (folder, _):
                 self._clear(folder, path)
+            manifest.copy.pop(path, None)
         for path in wanted:
             with self._made(parent_of(path)) as folder:
                 found = _stat(folder, path)
@@ -93,6 +96,14 @@ class Copier:
                     self._clear(folder, path)
                     with self._new_file(folder, path):
                         manifest.stand_ins = sorted({*manifest.stand_ins, path})
+        return moved
+
+    def _moved_stand_ins(self) -> dict[str, str]:
+        """With their folders. Each stays where it is, so that the review can show that move."""
+        copy = self._manifest.copy
+        gone = {copy[path]: path for path in self._manifest.stand_ins if path in copy and not self._copy.glance(path)}
+        listing = Scan(self._copy.root, lambda path: False, unlocks=True).listing if gone else {}
+        return {gone[each]: path for path, each in listing.items() if each in gone}
 
     def _remove(self, paths: list[str]) -> None:
         for path in sorted(paths):
@@ -120,7 +131,8 @@ class Copier:
 
     def _put_other(self, source: int, target: int, path: str, is_large: bool) -> str | None:
         """Returns why it is left out, if it is."""
-        name, may_be_secret = path.rpartition("/")[2], not _IN_A_PACKAGE.search(path)
+        name = path.rpartition("/")[2]
+        may_be_secret = not (_IN_A_PACKAGE.search(path) and _IN_A_PACKAGE.search(self._secrets.origin_of(path)))
         found = os.stat(name, dir_fd=source, follow_symlinks=False)
         if stat.S_ISLNK(found.st_mode) or stat.S_ISFIFO(found.st_mode):
             self._clear(target, path)
@@ -140,7 +152,7 @@ class Copier:
         file = os.open(name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=source)
         try:
             start = os.read(file, min(found.st_size + 1, MIB))
-            if (may_be_secret and secret_files.starts_with_a_key(start)) or self._keys.are_in(start):
+            if (may_be_secret and secret_files.starts_with_a_key(start)) or self._has_our_key(file, start, is_large):
                 return SECRET
             if not is_large:
                 self._copy_file(file, found, start, target, path)
@@ -148,6 +160,17 @@ class Copier:
             os.close(file)
         self._manifest.real[path] = signature(found)
         return LARGE if is_large else None
+
+    def _has_our_key(self, file: int, start: bytes, is_large: bool) -> bool:
+        """Of a file that is too large to copy, only the start is read."""
+        if self._keys.are_in(start):
+            return True
+        offsets = (
+            itertools.count(MIB - LONGEST_KEY, MIB - LONGEST_KEY)
+            if self._keys and len(start) == MIB and not is_large
+            else ()
+        )
+        return any(map(self._keys.are_in, itertools.takewhile(bool, (os.pread(file, MIB, at) for at in offsets))))
 
     def _copy_file(self, source: int, found: os.stat_result, start: bytes, target: int, path: str) -> None:
         with self._new_file(target, path) as copy:
@@ -217,6 +240,9 @@ class Copier:
         name, copy = path.rpartition("/")[2], self._manifest.copy
         if (found := _stat(folder, path)) and stat.S_ISDIR(found.st_mode):
             scanning.unlock(folder, name)
+            with suppress(OSError, TooMuch):
+                inside = Scan(f"/proc/self/fd/{folder}/{name}", lambda inner: inner.endswith(".git")).listing.items()
+                self.replaced += [f"{path}/{inner}" for inner, now in inside if 0 <= now != copy.get(f"{path}/{inner}")]
             throw_away(name, os.path.dirname(self._copy.root), folder)
             for inner in [each for each in copy if each.startswith(f"{path}/")]:
                 del copy[inner]
