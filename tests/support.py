@@ -32,7 +32,7 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 
 XDG_KINDS = ("CONFIG", "STATE", "CACHE", "DATA")
 LEFT, RIGHT, STOP = {"cmd": "left"}, {"cmd": "right"}, {"cmd": "stop"}
-thorough = unittest.skipUnless(os.environ.get("THOROUGH"), "a long sweep; THOROUGH=1 runs it, as .ci/run does")
+thorough = unittest.skipUnless(os.environ.get("THOROUGH"), "a long test; THOROUGH=1 runs it, as .ci/run does")
 posix_only = unittest.skipUnless(os.name == "posix", "needs POSIX")
 
 

@@ -6,7 +6,7 @@ import random
 import shutil
 from unittest import mock
 
-from support import LEFT, ROOT, Case, forward
+from support import LEFT, ROOT, Case, forward, thorough
 
 from layers.api_cost.proving import answers
 from layers.api_cost.reading import workload
@@ -113,6 +113,7 @@ class Fuzz(Case):
         saved = {"format": 1, "functions": {"a": {"steps": [forward(), LEFT], "repeat": 2}}}
         self.survive(self.in_file(self.home / "functions.json", self.bot().request), self.texts(saved))
 
+    @thorough
     def test_a_state_of_format_1(self):
         def migrate():
             shutil.rmtree(self.home / ".mirror", ignore_errors=True)

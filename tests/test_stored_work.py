@@ -8,7 +8,7 @@ from built_in.test_api_cost_packing import labelled, lines_of, result
 from folder_support import snapshot
 from mcp_client import text_of
 from stored_work import PROMPT, StoredWork
-from support import posix_only, talk
+from support import posix_only, talk, thorough
 
 from mirrorbot.store.folder_identity import birth_of
 
@@ -56,6 +56,7 @@ class FormatOne(StoredWork):
             self.skipTest("this file system keeps no time of birth")
         self.assert_fails(self.cli("undo"), 2, "no workspace here", "an earlier folder at this path")
 
+    @thorough
     def test_a_team_in_mid_delegation_with_memory_and_a_chat(self):
         os.environ["MIRROR_ROBOT"] = "off"
         self.open("team")

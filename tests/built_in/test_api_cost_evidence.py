@@ -7,7 +7,7 @@ from collections import Counter
 
 from cost_support import SHORT, WORDY, CostCase, billed, chat, classify, is_optimizer, reviews
 from fake_model import Http, completion
-from support import HeldReply, finish, posix_only
+from support import HeldReply, finish, posix_only, thorough
 
 from layers.api_cost.proving import stats
 from layers.api_cost.proving.answers import Answer, agree
@@ -79,6 +79,7 @@ class Evidence(CostCase):
         self.answer = lambda body: f"one two three four five six {is_candidate(body)} {text_of(body)}"
         self.assertIn("equivalence is unproven", self.pending(self.path, *self.inputs())["report"])
 
+    @thorough
     def test_a_verdict_inside_long_text_is_still_compared(self):
         def verdict(body):
             return "negative" if is_candidate(body) else classify(body)
@@ -156,6 +157,7 @@ class Sequential(CostCase):
         self.cost("deny")
         return ran
 
+    @thorough
     def test_each_miss_calls_for_more_inputs_until_there_are_too_many(self):
         for misses, inputs in ((0, 39), (1, 64), (4, 120)):
             out = self.checked(range(5, 5 + misses)).out

@@ -85,6 +85,7 @@ class Packing(BatchCase):
         fenced = answering(lambda text: f'```json\n["{text}"]\n```', lambda texts: [[text] for text in texts])
         self.assertIn("8 of 8", fenced.out)
 
+    @thorough
     def test_it_is_suggested_but_never_tried_unasked(self):
         self.idea = {}
         self.model.listings["/v1/models"].body["data"] = self.model.listings["/v1/models"].body["data"][:1]

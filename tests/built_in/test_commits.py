@@ -6,6 +6,7 @@ import subprocess
 import unittest
 
 from folder_support import FolderCase, needs_bubblewrap, sh, snapshot, titles
+from support import thorough
 
 COMMIT = "echo more >> a; git commit -qam Second"
 
@@ -173,11 +174,13 @@ class Commits(FolderCase):
         self.review_of(sh("git status -s; echo plain > new.crypt; git add -A"))
         self.assertRegex(self.said, r"]\nfatal: new.crypt: clean filter 'crypt' failed")
 
+    @thorough
     def test_a_damaged_or_hostile_git_folder_brings_nothing_and_is_made_again(self):
         tree = "t=$(printf '100644 blob %s\\t.git\\n' $(git hash-object -w a) | git mktree)"
         nest = "for n in $(seq 9); do printf '040000 tree %s\\t%s\\n' $t $n; done | git mktree"
+        bomb = f"t=$(git write-tree); for _ in $(seq 12); do t=$({nest}); done"
         for script in (
-            f"t=$(git write-tree); for _ in $(seq 9); do t=$({nest}); done; git reset $(git commit-tree -m x $t) --soft",
+            f"{bomb}; git reset --soft $(git commit-tree -m x $t)",
             f"{tree}; git update-ref HEAD $(git commit-tree -p HEAD -m Evil $t)",
             f"echo {'1' * 40} > .git/refs/heads/main",
             f"rm -rf .git; ln -s {self.work}/../outside .git",

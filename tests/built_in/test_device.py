@@ -15,7 +15,7 @@ from unittest import mock
 from urllib.parse import urlencode
 
 from fake_device import ANSWER_THEN_CUT, CUT, SILENCE, FakeDevice
-from support import LEFT, RIGHT, ROOT, Case, batch, finish, forward, posix_only, talk, wait_for
+from support import LEFT, RIGHT, ROOT, Case, batch, finish, forward, posix_only, talk, thorough, wait_for
 from web_support import TOKEN, WebCase
 
 from mirrorbot import Failed
@@ -257,6 +257,7 @@ class Halting(DeviceCase, WebCase):
         self.assert_halted(runner)
 
     @posix_only
+    @thorough
     def test_no_unit_follows_a_halt_wherever_the_holder_was_suspended(self):
         """The holder's own listener is slowed, as it may be on resuming, so that only the latch can help."""
         suspend = "os.kill(os.getpid(), signal.SIGSTOP)"
@@ -332,6 +333,7 @@ class Halting(DeviceCase, WebCase):
         self.assertEqual((self.ok("halt", MIRROR_DEVICE="").out, len(self.device.stops)), ("mine, None\n", 2))
 
     @posix_only
+    @thorough
     def test_from_a_page_whose_code_is_gone_and_whose_clients_idle(self):
         copy = self.folder / "copy"
         for name in ("mirrorbot", "layers"):
@@ -403,6 +405,7 @@ class Halting(DeviceCase, WebCase):
         self.assertEqual(self.request("/api/halt", {}).status, 200)
         self.assert_halted(runner)
 
+    @thorough
     def test_a_unit_that_is_never_acknowledged_stays_unknown(self):
         self.device.stop = SILENCE
         runner = self.start_tour(MIRROR_DEVICE_TIMEOUT="0.5")

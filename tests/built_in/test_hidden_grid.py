@@ -4,7 +4,7 @@ import json
 import os
 import random
 
-from support import LEFT, RIGHT, STOP, TOUR, Case, batch, forward
+from support import LEFT, RIGHT, STOP, TOUR, Case, batch, forward, thorough
 
 GIVEAWAYS = r"(?i)size|edge|boundar|bounds|border|wall|corner|blocked|3x3|_9(?!\d)|nine|3_3"
 
@@ -42,6 +42,7 @@ class ThreeByThree(Case):
 class Secrecy(Case):
     layers = "all"
 
+    @thorough
     def test_no_request_gives_the_world_away(self):
         saved = {name: {"steps": [forward(3)]} for name in ("to_wall", "edgerun", "dash")}
         names = [*saved, "fill_3x3", "all_9_cells", "visit_all_nine", "grid_3_3", "find_corner", "finish_grid"]

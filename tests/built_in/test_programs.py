@@ -210,6 +210,7 @@ class Limits(FolderCase):
         wait_for(lambda: (size := alive.stat().st_size, time.sleep(0.1), alive.stat().st_size == size)[-1])
         self.assertEqual(titles(self.ok("resolve", "ran", "--json").json["pending"]), ["create made"])
 
+    @thorough
     def test_one_that_finished_while_the_approval_was_suspended_has_not_timed_out(self):
         self.propose(sh("touch ~/begun; until [ -e ~/go ]; do sleep 0.01; done"))
         runner, home = self.spawn("approve", MIRROR_RUN_TIMEOUT="1.5"), self.mirror.with_name("home")

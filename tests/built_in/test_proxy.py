@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from unittest import mock
 
 from mcp_client import MODERN, Client, text_of
-from support import LEFT, ROOT, posix_only, wait_for
+from support import LEFT, ROOT, posix_only, thorough, wait_for
 
 from built_in.test_tools import ToolsCase
 
@@ -115,6 +115,7 @@ class TheTable(ProxyCase):
         self.assertEqual((self.noted("calls"), self.bot().log(running)[0]["outcome"]), ([{"text": "wait"}], "done"))
         (self.outside / "go").touch()
 
+    @thorough
     def test_a_servers_error_its_change_of_tools_and_its_death(self):
         client = self.wrap()
         for text, code, words in (
@@ -130,6 +131,7 @@ class TheTable(ProxyCase):
         client.call("write", text="other")
         self.ok("approve", self.card())
 
+    @thorough
     def test_bad_messages_make_no_card_and_at_most_a_hundred_wait(self):
         client = self.wrap("--hold", 0)
         self.assertIn("did you mean dryRun", text_of(client.answer(client.call("write", text="a", dry_run=True))))

@@ -339,6 +339,7 @@ class AnyProgram(FolderCase):
             self.unconfined(self.any_script(12), self.work)
             yield
 
+    @thorough
     def test_the_folder_ends_as_the_program_would_have_left_it_and_undo_restores_it(self):
         bot, free, reviews = self.bot(), self.folder / "free", 0
         for _ in self.rounds():

@@ -10,7 +10,7 @@ from pathlib import Path
 from unittest import mock
 
 from folder_support import FolderCase, needs_bubblewrap, sh, snapshot, start, titles, write
-from support import finish, talk, wait_for
+from support import finish, talk, thorough, wait_for
 
 SERVER = "exec python3 -m http.server 8000 --bind 127.0.0.1"
 FETCH = """
@@ -80,6 +80,7 @@ class Started(StartedCase):
         self.assert_nothing_is_left()
         self.refused(named("read"), "no started program")
 
+    @thorough
     def test_it_is_typed_into_and_its_end_is_read_once(self):
         self.do(start("it", 'echo ready; while read line; do echo "got $line"; done; sleep 1.2; exit 3'))
         self.assertEqual(self.output(named("write", text="a\n", close=True)), "[still running]\ngot a\n")
@@ -118,6 +119,7 @@ class Started(StartedCase):
         wait_for(lambda: self.cli("halt").code == 0)
         self.assert_nothing_is_left()
 
+    @thorough
     def test_they_end_with_their_task_with_halt_when_idle_and_with_the_supervisor(self):
         def when_idle():
             wait_for(lambda: not self.status()["programs"])

@@ -8,7 +8,7 @@ import subprocess
 import sys
 from unittest import mock
 
-from support import LEFT, ROOT, Case, batch, finish, forward, is_alive, posix_only, wait_for
+from support import LEFT, ROOT, Case, batch, finish, forward, is_alive, posix_only, thorough, wait_for
 
 from mirrorbot.lib import errors
 
@@ -186,6 +186,7 @@ class Calling(ToolsCase):
         self.assertEqual(self.do(write("twice"))["last"]["calls"][0]["output"], "6")
         self.assertRegex(self.model.last_prompt, r'(?s)At length\. \[text: in plain words\].*fs says .*"Be brief\."')
 
+    @thorough
     def test_progress_is_shown_and_extends_the_wait_up_to_a_limit(self):
         self.patch(mock.patch("layers.tools.rpc.LONGEST_WAIT", 2))
         bot, shown = self.bot(env={**os.environ, "MIRROR_TOOL_TIMEOUT": "0.55"}), []
@@ -200,6 +201,7 @@ class Calling(ToolsCase):
             self.assertRaisesRegex(errors.Failed, cause, bot.approve, bot.offer(write(text))["pending"]["id"])
             self.assertRegex(self.conversation(bot), f"Error:\n```\n.*{cause}.*\n```$")
 
+    @thorough
     def test_a_crash_or_a_timeout_is_unknown_and_never_resent(self):
         self.patch(mock.patch("layers.tools.rpc.WATCH_SECONDS", 0.05))
         for text, cause in (("crash", "out of memory"), ("hang", "no answer")):
@@ -213,6 +215,7 @@ class Calling(ToolsCase):
     def test_a_call_that_asks_only_for_its_state_is_continued(self):
         self.assertIn("wrote in parts", self.do(write("in parts"))["result"])
 
+    @thorough
     def test_a_result_over_the_limit_is_cut_and_its_outcome_known(self):
         for text, code in (("huge", 0), ("huge failure", 1)):
             self.propose(write(text))
@@ -241,6 +244,7 @@ class Servers(ToolsCase):
                 self.assertIn("wrote hello", bot.approve(bot.offer(write())["pending"]["id"])["result"])
 
     @posix_only
+    @thorough
     def test_a_bad_server_stops_propose_before_any_spending_and_is_not_left_behind(self):
         self.configure(command="no-such-program")
         self.assert_fails(self.cli("propose"), 1, "cannot be started")

@@ -64,6 +64,7 @@ class OverHttp(ToolsCase):
         self.propose(write("paused"))
         self.assertEqual(self.cli("approve").code, 5)
 
+    @thorough
     def test_a_result_over_the_limit_is_cut_and_its_outcome_known(self):
         for era in ("modern", "legacy"):
             self.reach(era)

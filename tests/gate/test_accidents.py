@@ -177,6 +177,7 @@ class Files(Case):
 
 @posix_only
 class Streams(Case):
+    @thorough
     def test_the_work_is_done_and_the_exit_code_says_so(self):
         self.add_layer("import sys\ndef after_run(s, d, before): print('x' * 9999); print('y', file=sys.stderr)")
         os.environ.update(MIRROR_TYPO="draws a warning", PYTHONUNBUFFERED="")

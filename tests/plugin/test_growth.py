@@ -5,7 +5,7 @@ import shutil
 import subprocess
 import sys
 
-from support import LEFT, ROOT, Case, finish
+from support import LEFT, ROOT, Case, finish, thorough
 
 from mirrorbot.plugin.hooks import FOUND_BY_NAME
 
@@ -35,6 +35,7 @@ class ALaterVersion(Case):
     def later(self, *arguments, **env):
         return finish(self.spawn(*arguments, program=self.program, **env))
 
+    @thorough
     def test_an_item_stays_approvable_when_all_has_gained_layers(self):
         self.propose(LEFT)
         self.assert_fails(self.later("approve", MIRROR_LAYERS=",".join([*self.bot().layers, "future"])), 4, "now on")

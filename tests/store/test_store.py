@@ -138,6 +138,7 @@ class Faults(Case):
         self.assert_fails(ran, 1, "No space left")
         self.assertEqual((self.model.requests, self.files()), ([], {}))
 
+    @thorough
     def test_an_effect_never_repeats_whatever_write_is_killed(self):
         self.add_layer(MOTOR)
         codes = set()
