@@ -4,6 +4,7 @@ import json
 
 from cost_support import SHORT, WORDY, CostCase, chat, classify, reviews
 from fake_model import completion
+from support import thorough
 
 TIGHT = " ".join(["Answer positive or negative.", *(f"Rule {number} holds as well." for number in range(40))])
 

@@ -4,6 +4,7 @@ import json
 import os
 
 from fake_http_mcp import FakeHttpMcp
+from support import thorough
 
 from built_in.test_tools import ToolsCase, write
 
