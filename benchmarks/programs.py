@@ -27,6 +27,15 @@ for number in range({}):
         with open(path + ".new" * (number % 3 == 2), "w") as file:
             file.write(f"new {{number}}\\n")
 """
+IN_BATCHES = """
+from mirrorbot import Bot
+bot, paths = Bot(), [f"{{number // 100}}/{{number}}.txt" for number in range({})]
+bot.call("task", text="Change them.")
+calls = [{{"cmd": "file.write", "path": path, "text": "new"}} for path in paths[::2]]
+calls += [{{"cmd": "file.move", "path": path, "to": path + ".moved"}} for path in paths[1::2]]
+for start in range(0, len(calls), 200):
+    bot.approve(bot.offer({{"cmd": "batch", "calls": calls[start : start + 200]}})["pending"]["id"])
+"""
 
 
 @contextmanager
@@ -98,6 +107,20 @@ def changing(count: int, code: Path) -> tuple[Cost, Cost]:
     return applying, undoing
 
 
+def undoing_a_task(count: int, code: Path) -> Cost:
+    """As `changing`, but the changes were a call each, in batches of 200."""
+    with workspace(count) as (work, env):
+        subprocess.run([sys.executable, "-c", IN_BATCHES.format(count)], env=env, cwd=code, check=True)
+        os.sync()
+        costs = [
+            measure([sys.executable, code / "mirror.py", *words], env, work)
+            for words in (["undo", "--task"], ["approve"])
+        ]
+        if any(work.rglob("*.moved")):
+            raise SystemExit("the undo was not complete")
+    return Cost(sum(cost.seconds for cost in costs), max(cost.mib for cost in costs))
+
+
 def idling(quiet: int = 32) -> list[tuple[str, float, float]]:
     """With one sleeping program: the MiB and the wakings a second of the supervisor and of its holder."""
     with workspace(1) as (work, env), Bot(env=env) as bot:
@@ -162,6 +185,7 @@ def main() -> None:
                 check=True,
             )
             columns = [changing(2000, Path(release)), changing(2000, ROOT), changing(20_000, ROOT)]
+            of_a_task = [undoing_a_task(2000, code) for code in (Path(release), ROOT)]
         rows = [
             [
                 name,
@@ -171,6 +195,8 @@ def main() -> None:
             ]
             for name, (old, few, many) in zip(("Applying", "Undoing"), zip(*columns, strict=True), strict=True)
         ]
+        cells = [f"{cost.seconds:.1f} s, {cost.mib:.0f} MiB" for cost in of_a_task]
+        rows.append(["Undoing a task's calls", *cells, "", f"{of_a_task[0].seconds / of_a_task[1].seconds:.1f}", ""])
         print_table(["Changes", "2,000 on v0.16.1", "2,000", "20,000", "Times as fast", "20,000 / 2,000"], rows)
     if only in (None, "idling"):
         print_table(

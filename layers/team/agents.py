@@ -78,6 +78,7 @@ def remove(s: Context, agent: Agent) -> None:
             if task and task.is_open:
                 tasks.end_the_wait_for(tx, task)
             tx.remove_agent(agent.name, with_history=True)
+        s.store.halt_programs(agent.name)
         files.remove(os.path.join(s.store.home, agent.folder))
 
 

@@ -112,6 +112,20 @@ class Started(StartedCase):
         self.ok("approve")
         self.assertEqual(titles(self.review_of(named("stop"))), ["create dist/new (empty)", "edit src/a"])
 
+    def test_in_a_team_another_agents_program_leaves_a_waiting_review_alone(self):
+        os.environ["MIRROR_LAYERS"] += ",team"
+        self.ok("agents", "create", "ann")
+        self.ok("task", "Help.", "--agent", "ann")
+        self.review_of(sh("echo main > a"))
+        ann = self.bot(agent="ann")
+        theirs = ann.approve(ann.offer(start("it", "touch b; echo up; sleep 600"))["pending"]["id"])["pending"]
+        self.assertEqual(titles(theirs), ["create b (empty)"])
+        ann.deny()
+        self.ok("approve")
+        self.assertEqual((list(snapshot(self.work)), snapshot(self.mirror)), (["a"], snapshot(self.work)))
+        self.ok("agents", "remove", "ann", "--yes")
+        self.assert_nothing_is_left()
+
     def test_halt_also_ends_the_wait_for_someone_to_read_its_end(self):
         self.do(start("it", "echo up; until [ -e ~/go ]; do sleep 0.01; done"))
         self.mirror.with_name("home").joinpath("go").touch()
