@@ -17,6 +17,7 @@ from mirrorbot import Json
 
 TOKEN = "a-token-for-the-benchmark"
 ROOT = Path(__file__).resolve().parent.parent
+RELEASE = "290dddfd778c23d96203f0e2abd6884e7dbb7e90"  # v0.16.1
 
 
 def completion(content: str, prompt_tokens: int = 100, completion_tokens: int = 10, model: str = "scripted") -> Json:
@@ -85,6 +86,13 @@ def clean_environment(**settings: str) -> dict[str, str]:
         },
         **settings,
     }
+
+
+def unpack_the_release(folder: Path) -> Path:
+    folder.mkdir(exist_ok=True)
+    archive = subprocess.check_output(["git", "archive", RELEASE], cwd=ROOT)
+    subprocess.run(["tar", "x", "-C", folder], input=archive, check=True)
+    return folder
 
 
 class Cost(NamedTuple):

@@ -11,10 +11,9 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from benchmarks.harness import ROOT, Cost, clean_environment, measure, print_table
+from benchmarks.harness import ROOT, Cost, clean_environment, measure, print_table, unpack_the_release
 from mirrorbot import Bot, Json
 
-RELEASE = "290dddfd778c23d96203f0e2abd6884e7dbb7e90"  # v0.16.1
 TRUE: Json = {"cmd": "shell.run", "argv": ["true"]}
 # A third each of edits, moves and new files.
 CHANGE = """
@@ -179,11 +178,7 @@ def main() -> None:
         print_table(["Measure", "Time", "Yardstick", "Ratio"], rows)
     if only in (None, "changing"):
         with tempfile.TemporaryDirectory() as release:
-            subprocess.run(
-                ["tar", "x", "-C", release],
-                input=subprocess.check_output(["git", "archive", RELEASE], cwd=ROOT),
-                check=True,
-            )
+            unpack_the_release(Path(release))
             columns = [changing(2000, Path(release)), changing(2000, ROOT), changing(20_000, ROOT)]
             of_a_task = [undoing_a_task(2000, code) for code in (Path(release), ROOT)]
         rows = [

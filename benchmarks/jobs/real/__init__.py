@@ -1,0 +1,1 @@
+"""Small jobs on a real model, for several agents side by side."""
