@@ -46,6 +46,8 @@ Progress = Callable[[str], None]
 class Bot:
     """One gate, whose state lives in `home`. It is thread-safe, and keeps no saved state between calls."""
 
+    BUILT_IN_LAYERS = ALL_LAYERS
+
     def __init__(
         self,
         home: str | os.PathLike[str] | None = None,
@@ -56,7 +58,7 @@ class Bot:
         commands: Iterable[Callable[..., Any]] = (),
         agent: str | None = None,
     ) -> None:
-        settings = Settings(os.environ if env is None else env, home)
+        settings = Settings(os.environ if env is None else env, home, with_saved=env is None)
         settings.agent = MAIN if agent is None else agent
         robot = loader.layer_of("(robot)", robot_layer), Robot
         self._lender, self._borrowed = self, dict[tuple[str, str], Bot]()
@@ -65,9 +67,12 @@ class Bot:
 
     # The cycle
 
-    def propose(self, cancel: Event | None = None) -> Json:
-        """Ask the model once. Its command becomes pending, or is refused. Setting `cancel` hangs up on it."""
-        return cast(Json, _proposing().propose(self._home, cancel))
+    def propose(self, cancel: Event | None = None, *, on_text: Progress | None = None) -> Json:
+        """Ask the model once. Its command becomes pending, or is refused. Setting `cancel` hangs up on it.
+
+        With native tool calls, `on_text` gets the model's words as they come. They are for display only.
+        """
+        return cast(Json, _proposing().propose(self._home, cancel, on_text))
 
     def offer(self, command: Json, replaces: str | None = None, paid_by: "ModelCalls | None" = None) -> Json:
         """Make a person's own command pending. It is checked like the model's, and needs approval too.
@@ -167,7 +172,7 @@ class Bot:
         return self._home.store.history.decisions(self._home.agent.name, count)
 
     def request(self) -> Json:
-        """The body that `propose` would send."""
+        """The body that `propose` would send, in the chat form."""
         return cast(Json, _proposing().request(self._home))
 
     def scene(self, skip: Iterable[int] = ()) -> Json:

@@ -1,12 +1,14 @@
 #!/usr/bin/env python3
 """The command line: parse, call the Bot, print. The verbs are in mirrorbot/ui/core_verbs.py and in the layers."""
 
+import os
 import sys
 from contextlib import nullcontext
 
-from mirrorbot import Bot, Json
+from mirrorbot import Bot, Json, MirrorError
+from mirrorbot.lib.settings import Settings
 from mirrorbot.plugin.verbs import BRAKE
-from mirrorbot.ui import cards, core_verbs, halt, terminal
+from mirrorbot.ui import cards, config, core_verbs, halt, terminal
 from mirrorbot.ui.cli import Invocation
 from mirrorbot.ui.core_verbs import LOCAL
 
@@ -24,15 +26,23 @@ def main(argv: list[str] | None = None) -> int:
 
 
 def dispatch(invocation: Invocation) -> Json:
-    with Bot(invocation.checked_home(), via="cli") as bot:
-        invocation.status = bot.status
+    try:
+        bot = Bot(invocation.checked_home(), via="cli")
+    except MirrorError:
+        if invocation.verb != config.NAME:
+            raise
+        return invocation.run(config.declared(Settings(os.environ, with_saved=True), Bot.BUILT_IN_LAYERS), None)
+    with bot:
+        invocation.status, invocation.debug = bot.status, bot.settings.get("MIRROR_DEBUG") or ""
         for warning in bot.unread_settings().values():
             terminal.warn(warning)
-        verbs = core_verbs.available(invocation, bot)
+        verbs = core_verbs.available(invocation, bot, Bot.BUILT_IN_LAYERS)
         is_local = verbs.get(invocation.verb or "") is LOCAL
         with core_verbs.local(invocation, bot) if is_local else nullcontext(None) as report:
             if report is None:
-                if agent := invocation.take_the_agent(verbs.get(invocation.verb or "")):
+                verb = verbs.get(invocation.verb or "")
+                core_verbs.apply_flags(invocation, verb, bot.settings)
+                if agent := invocation.take_flag("--agent", verb):
                     bot.settings.agent = agent
                     bot.resettle()
                 report = core_verbs.run(invocation, verbs, bot)

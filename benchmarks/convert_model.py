@@ -7,6 +7,7 @@ python3 -m benchmarks.convert_model granite granite.gguf   # fetches 5 GB, write
 
 import argparse
 import json
+import re
 import struct
 import tempfile
 from collections.abc import Iterator
@@ -17,7 +18,7 @@ import gguf
 import numpy as np
 
 from mirrorbot import Json
-from mirrorbot.model.hugging_face import fetch_weights
+from mirrorbot.model.hugging_face import download, fetch_weights, url_of
 
 
 class Model(NamedTuple):
@@ -35,21 +36,29 @@ GRANITE = Model(
     "{{ end }}<|start_of_role|>assistant<|end_of_role|>",
 )
 # The publisher's own template leaves earlier tool calls out, and Ollama needs those to learn how a call is written.
+# Without `json`, Ollama 0.24 prints each tool as a Go struct.
 _NO_THINKING = "<|im_start|>assistant\n<think>\n\n</think>\n"
 SMOLLM3 = Model(
     "HuggingFaceTB/SmolLM3-3B",
     "smollm3",
     "smaug-bpe",
     "<|im_start|>system\n## Metadata\n\nReasoning Mode: /no_think\n\n## Custom Instructions\n\n{{ .System }}\n\n"
-    "{{ with .Tools }}### Tools\n\nThese functions can be called:\n"
-    "<tools>\n{{ range . }}{{ .Function }}\n{{ end }}</tools>\n\n"
-    "To call one, return a JSON object with its name and arguments within <tool_call></tool_call> tags:\n"
-    '<tool_call>\n{"name": <function-name>, "arguments": <args-json-object>}\n</tool_call>\n\n{{ end }}<|im_end|>\n'
+    "{{ if .Tools }}### Tools\n\nBEFORE_TOOLS{{ range .Tools }}{{ json .Function }}\n{{ end }}"
+    "AFTER_TOOLS\n\n{{ end }}<|im_end|>\n"
     '{{ range .Messages }}{{ if eq .Role "user" "tool" }}<|im_start|>user\n{{ .Content }}<|im_end|>\n'
     '{{ else if eq .Role "assistant" }}' + _NO_THINKING + "{{ .Content }}{{ if .ToolCalls }}{{ range .ToolCalls }}"
     '<tool_call>\n{"name": "{{ .Function.Name }}", "arguments": {{ .Function.Arguments }}}\n</tool_call>'
     "{{ end }}{{ end }}<|im_end|>\n{{ end }}{{ end }}" + _NO_THINKING,
 )
+
+
+def template_of(model: Model, folder: Path) -> str:
+    """The words around the tools come from the publisher's template, since the model was trained on them."""
+    if model is not SMOLLM3:
+        return model.template
+    download(url_of(model.repository, "chat_template.jinja"), path := folder / "chat_template.jinja")
+    before, after = map(json.loads, re.findall(r'xml_tool_string(?:=| \+ )(".*")', path.read_text()))
+    return model.template.replace("BEFORE_TOOLS", before).replace("AFTER_TOOLS", after)
 
 
 def tensors(folder: Path) -> Iterator[tuple[str, Any]]:
@@ -118,7 +127,7 @@ def convert(model: Model, folder: Path, target: Path) -> None:
     out.write_kv_data_to_file()
     out.write_tensors_to_file()
     out.close()
-    target.with_suffix(".template").write_text(model.template)
+    target.with_suffix(".template").write_text(template_of(model, folder))
 
 
 def main() -> None:

@@ -22,7 +22,8 @@ from layers.api_cost.slot import Slot
 from mirrorbot import Bot, Json
 from mirrorbot.lib.errors import Refused
 from mirrorbot.model import ollama
-from mirrorbot.model.client import Client, Reply
+from mirrorbot.model.client import Client
+from mirrorbot.model.replies import Reply
 from mirrorbot.ui import terminal
 
 HELD_OUT = 30
@@ -39,7 +40,7 @@ class Bench:
         Path(self.inputs).write_text("\n".join(distinct[:HELD_OUT]))
         self.held_out = load(self.request, self.inputs, None, HELD_OUT).cases
         Path(self.inputs).write_text("\n".join(distinct[HELD_OUT:]))
-        self.ask = cache(lambda body: self.client.chat(json.loads(body)))
+        self.ask = cache(lambda body: self.client.measure(json.loads(body)))
 
     def row(self, method: str, verdict: str, changes: Json | None) -> list[str]:
         if changes is None:

@@ -2,8 +2,11 @@
 
 import json
 import os
+import socket
 import statistics
 import subprocess
+import sys
+import tempfile
 import threading
 import time
 import urllib.request
@@ -77,15 +80,28 @@ class _Handler(BaseHTTPRequestHandler):
 
 
 def clean_environment(**settings: str) -> dict[str, str]:
-    """No inherited key, device or tool set-up; and bytecode is cached, as it is for users."""
+    """No inherited key, saved setting, device or tool set-up; and bytecode is cached, as it is for users."""
     return {
         **{
             name: value
             for name, value in os.environ.items()
-            if not name.startswith(("MIRROR_", "XAI_", "PYTHONDONTWRITE"))
+            if not name.startswith(("MIRROR_", "XAI_", "PYTHONDONTWRITE")) and not name.endswith("_API_KEY")
         },
+        "XDG_CONFIG_HOME": os.path.join(tempfile.gettempdir(), f"mirror-benchmark-{os.getpid()}"),
         **settings,
     }
+
+
+def has_a_network() -> bool:
+    return [name for _, name in socket.if_nameindex()] != ["lo"]
+
+
+def leave_the_network() -> None:
+    """Start this program again in a namespace that has only loopback, so that no peer can call home."""
+    if has_a_network():
+        apart = ["bwrap", "--dev-bind", "/", "/", "--unshare-net", "--die-with-parent"]
+        rights = ["--cap-add", "ALL"] if os.geteuid() == 0 else []  # root needs them for the agents' own sandboxes
+        raise SystemExit(subprocess.call([*apart, *rights, sys.executable, *sys.orig_argv[1:]]))
 
 
 def unpack_the_release(folder: Path) -> Path:

@@ -16,13 +16,15 @@ from typing import NamedTuple
 
 from benchmarks.harness import ScriptedModel, completion, print_table
 from bot import ALL_LAYERS, Bot
+from mirrorbot.lib import keys
 from mirrorbot.lib.errors import MirrorError, Refused
-from mirrorbot.lib.settings import KEYS
 from mirrorbot.model import ollama
 from mirrorbot.ui import terminal
 
 INHERITED = (
-    *KEYS,
+    *keys.VARIABLES,
+    "MIRROR_PROVIDER",
+    "MIRROR_API",
     "MIRROR_BASE_URL",
     "MIRROR_MODEL",
     "MIRROR_FORMAT",

@@ -7,12 +7,12 @@ from dataclasses import replace
 
 from mirrorbot import Json
 from mirrorbot.lib.errors import Refused, Remedy
-from mirrorbot.plugin.commands import NOTE, Command, Table, response_schema, schema_in, with_free_names
+from mirrorbot.plugin.commands import LONGEST_WHY, NOTE, Command, Table, response_schema, schema_in, with_free_names
 from mirrorbot.plugin.context import Proposing
 
 COUNTS_CALLS = False
 MAX_CALLS = 200
-LONGEST_WHY = 500
+SHORT_WHY = 500  # a small model that is allowed more never gets to the calls
 
 
 def commands(table: Table, s: Proposing) -> Table:
@@ -27,6 +27,7 @@ def body(request: Json, s: Proposing) -> Json:
         for branch in schema["anyOf"]:
             if branch.get("properties", {}).get("cmd", {}).get("enum") == ["batch"]:
                 branch["properties"]["calls"]["items"] = members
+                branch["properties"]["why"]["maxLength"] = SHORT_WHY
                 branch["required"] = list(branch["properties"])  # several servers allow no optional key
     return request
 

@@ -47,7 +47,9 @@ def commands(table: Table, s: Context) -> Table:
         steps = saved[name]["steps"] * saved[name].get("repeat", 1)
         item = {"function": True, "steps": steps, "text": f"{name} = {text}"}
         signature = f'{{"cmd":"{name}"}} runs {text}'
-        table[name] = Command(signature, offered=name in offered, item=item, kind=FUNCTION, run=_steps_shown)
+        table[name] = Command(
+            signature, offered=name in offered, item=item, kind=FUNCTION, run=_steps_shown, description=f"runs {text}"
+        )
     return table
 
 
@@ -56,8 +58,8 @@ def find_command(s: Context, name: str) -> Command:
     return Command("", kind=FUNCTION, run=_steps_shown)
 
 
-def sys(s: Context, compact: bool) -> str | None:
-    if not s.robot:
+def sys(s: Proposing, compact: bool) -> str | None:
+    if not s.robot or s.uses_tools:  # a native call cannot have a new name
         return None
     if compact:
         return "Any other cmd starts a new function."  # a small model would copy a sample name

@@ -1,16 +1,17 @@
 """Layer 3: count every token, spend fewer, and stop at a limit."""
 
+from functools import partial
 from typing import TYPE_CHECKING
 
 from mirrorbot import Json, hook
-from mirrorbot.lib.errors import BadInput, Refused
-from mirrorbot.lib.settings import Settings
+from mirrorbot.lib.errors import BadInput, Refused, Remedy
 from mirrorbot.model import budget as sums
-from mirrorbot.model.budget import TOTALS, Budget
+from mirrorbot.model.budget import TOTALS, Allowance, Budget
 from mirrorbot.model.endpoint import Endpoint
 from mirrorbot.plugin.context import Context, Proposing
 from mirrorbot.plugin.verbs import Verb
 from mirrorbot.robot import drawing
+from mirrorbot.store.records import Task
 
 if TYPE_CHECKING:
     from mirrorbot import Bot
@@ -30,11 +31,11 @@ def compact() -> bool:
     return True
 
 
-def sys(s: Proposing, compact: bool) -> str:
-    if not s.robot:
-        return "Part of the goal: use few tokens."
+def sys(s: Proposing, compact: bool) -> str | None:
+    if not s.robot:  # in real work, a model that is told to save tokens does less of the job
+        return None
     visited = ", v visited" if "hidden_grid" in s.layer_names else ""
-    functions = " and reusable functions" if "functions" in s.layer_names else ""
+    functions = " and reusable functions" if "functions" in s.layer_names and not s.uses_tools else ""
     legend = f"left and right turn. State: p [x,y], h heading (N is +y, E is +x){visited}."
     return f"{legend}\nPart of the goal: use few tokens{functions}."
 
@@ -45,13 +46,39 @@ def view(seen: Json, s: Context) -> Json:
 
 
 @hook
-def budget(settings: Settings) -> Budget | None:
-    return Budget.of(settings)
+def budget(s: Proposing) -> Allowance | None:
+    """A task's own budget takes the place of the run's."""
+    is_in_a_task = s.current_task and s.current_task.is_open and not s.wants_text
+    given, task = Budget.of(s.settings), _persons_task(s) if is_in_a_task else None
+    is_a_flag, raise_it = given and given.name == sums.FLAG, Remedy(f"give a larger {sums.FLAG}", "task budget")
+    if task and (is_a_flag or task.budget):
+        limit = given if given and is_a_flag else Budget.parse(task.budget or "", sums.FLAG)
+        return Allowance(limit, partial(_spent_on, s, task), raise_it)
+    if given and is_a_flag:  # with no task, it limits this command
+        return Allowance(given, s.memo.setdefault("spent", sums.no_usage()).copy, raise_it)
+    return given and Allowance(given, partial(_spent_in_the_run, s), sums.way_out(s.settings))
 
 
-def before_ask(s: Context, tag: str) -> None:
-    if limit := Budget.of(s.settings):
-        limit.require_room(s.state[TOTALS], sums.way_out(s.settings))
+def _persons_task(s: Context) -> Task | None:
+    """That at the top of the tree, if the task in hand has been delegated."""
+    task = s.current_task
+    while task and task.parent and (parent := s.history.task(task.parent)):
+        task = parent
+    return task
+
+
+def _spent_on(s: Context, task: Task) -> Json:
+    with s.history.frozen() as history:
+        return sums.together(each.usage for each in map(history.task, history.family(task.id)) if each and each.usage)
+
+
+def _spent_in_the_run(s: Context) -> Json:
+    return dict(s.history.meta("shared state", {}).get(TOTALS) or sums.no_usage())
+
+
+def before_ask(s: Proposing, tag: str) -> None:
+    if allowance := budget(s):
+        allowance.limit.require_room(allowance.spent(), allowance.way_out)
 
 
 def body(request: Json, s: Proposing) -> Json:
@@ -66,6 +93,9 @@ def usage(s: Context, used: Json, tag: str) -> None:
     sums.add(s.state[TOTALS], used)
     totals = s.state[TOTALS]
     sums.add(s.scratch.setdefault("this_item", sums.no_usage()), used)
+    sums.add(s.memo.setdefault("spent", sums.no_usage()), used)
+    if tag == "propose" and (flag := s.settings.task_budget) and (task := _persons_task(s)):
+        s.on_commit(lambda tx: tx.update_task(task.id, budget=flag))
     fields = {
         **{key: used[key] for key in ("prompt", "completion", "total")},
         "running_total": totals["total"],
@@ -92,7 +122,15 @@ def result(line: str, s: Context, command: Json) -> str:
     if s.caller:  # no model of ours was asked
         return line
     first, newline, rest = line.partition("\n")
-    return f"{first}, {goal_extra(s)}{newline}{rest}"
+    return f"{first}, {_cost(s)}{goal_extra(s)}{newline}{rest}"
+
+
+def _cost(s: Context) -> str:
+    """The robot's own line stays short."""
+    task, step = _persons_task(s), s.item.get("tokens", {})
+    if not (task and task.text and step.get("usd")):
+        return ""
+    return f"{sums.in_words(step, 'usd')} this step and {sums.in_words(_spent_on(s, task), 'usd')} this task, "
 
 
 def goal_extra(s: Context) -> str:
@@ -100,13 +138,16 @@ def goal_extra(s: Context) -> str:
     return f"tokens {this_item}/{sums.in_words(s.state[TOTALS], 'total')}"
 
 
-def status(info: Json, s: Context) -> Json:
+def status(info: Json, s: Proposing) -> Json:
     try:
-        limit = Budget.of(s.settings)
+        limit = allowance.limit if (allowance := budget(s)) else None
     except BadInput as error:  # `propose` refuses it; `status` and `deny` must still work
         info["notice"], limit = str(error), None
-    shown = limit and {"limit": limit.limit, "of": limit.key, "summary": str(limit)}
-    return {**info, "tokens": _with_summary(s.state[TOTALS]), "budget": shown}
+    scope = " for this task" if limit and limit.name == sums.FLAG else ""
+    shown = limit and {"limit": limit.limit, "of": limit.key, "summary": f"{limit}{scope}"}
+    task = s.current_task
+    of_the_task = {"task_tokens": _with_summary(_spent_on(s, task))} if task and task.text else {}
+    return {**info, "tokens": _with_summary(s.state[TOTALS]), **of_the_task, "budget": shown}
 
 
 def cli() -> list[Verb]:

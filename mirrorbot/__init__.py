@@ -23,7 +23,7 @@ from mirrorbot.plugin.commands import Command, Preview, Result
 from mirrorbot.plugin.controls import Control, Field, Row
 from mirrorbot.plugin.function_commands import command
 from mirrorbot.plugin.hooks import hook
-from mirrorbot.plugin.verbs import Report, Verb
+from mirrorbot.plugin.verbs import Finding, Report, Verb
 
 if TYPE_CHECKING:
     from bot import Bot
@@ -40,6 +40,7 @@ __all__ = [
     "Ending",
     "Failed",
     "Field",
+    "Finding",
     "GateClosed",
     "Interrupted",
     "Json",

@@ -30,7 +30,16 @@ class Request(NamedTuple):
 
     @property
     def body(self):
-        return json.loads(self.data)
+        """Without the keys that only say how the reply is to be delivered."""
+        return {key: value for key, value in json.loads(self.data).items() if key not in ("stream", "stream_options")}
+
+
+def is_a_state(message):
+    return message["role"] == "user" and str(message["content"]).startswith("{")
+
+
+def state_in(body):
+    return json.loads(body["messages"][-1]["content"])
 
 
 def completion(content, usage=USAGE, finish="stop", model="grok-4.3", **message):
@@ -69,7 +78,7 @@ class FakeModel(ThreadingHTTPServer):
 
     @property
     def last_view(self):
-        return json.loads(self.last["messages"][-1]["content"])
+        return state_in(self.last)
 
     @property
     def last_prompt(self):

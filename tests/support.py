@@ -22,7 +22,7 @@ from unittest import mock
 ROOT = Path(__file__).resolve().parent.parent
 sys.path.insert(0, str(ROOT))
 
-from fake_model import FakeModel  # noqa: E402
+from fake_model import FakeModel, is_a_state, state_in  # noqa: E402
 
 import mirror  # noqa: E402
 from bot import Bot  # noqa: E402
@@ -114,7 +114,7 @@ class Case(unittest.TestCase):
         env = {
             name: value
             for name, value in os.environ.items()
-            if not name.startswith(("MIRROR_", "XAI_")) and not name.lower().endswith("_proxy")
+            if not name.startswith(("MIRROR_", "XAI_")) and not name.lower().endswith(("_proxy", "_api_key"))
         }
         env.update(MIRROR_LAYERS=self.layers, MIRROR_HOME=str(self.home), MIRROR_BASE_URL=self.model.url)
         env.pop("PYTHONDONTWRITEBYTECODE", None)  # hundreds of processes would each compile everything
@@ -204,11 +204,16 @@ class Case(unittest.TestCase):
 
     def view(self, bot=None):
         """The state that the model would be sent now."""
-        return json.loads((bot or self.bot()).request()["messages"][-1]["content"])
+        return state_in((bot or self.bot()).request())
 
     def conversation(self, bot=None):
-        """What the model would be sent now between the system prompt and the state, as one text."""
-        return "\n".join(message["content"] for message in (bot or self.bot()).request()["messages"][1:-1])
+        """What the model would be sent now of its past, without the task and the states, as one text."""
+        return "\n".join(self.past(bot))
+
+    def past(self, bot=None):
+        messages = (bot or self.bot()).request()["messages"][1:]
+        said = [each["content"] for each in messages if not is_a_state(each) or "from_person" in each["content"]]
+        return said[1:] if said and said[0].startswith("Task: ") else said
 
     @property
     def database(self):

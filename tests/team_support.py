@@ -15,7 +15,7 @@ def done(text="finished"):
 
 
 def task_of(body):
-    return body["messages"][0]["content"].rpartition("Task: ")[2]
+    return next(each["content"] for each in body["messages"] if "Task: " in each["content"]).rpartition("Task: ")[2]
 
 
 class TeamCase(Case):

@@ -11,6 +11,7 @@ from support import LEFT, Case
 from bot import ALL_LAYERS, Bot
 from layers.web import api
 from mirrorbot.lib import errors
+from mirrorbot.lib.providers import KEY_VARIABLES
 from mirrorbot.lib.settings import CORE_SETTINGS
 from mirrorbot.plugin.hooks import HOOKS
 from mirrorbot.ui import core_verbs
@@ -51,13 +52,17 @@ class Surface(Case):
             self.assertEqual(list(actual[name])[: len(words)], words, name)
 
     def test_verbs_and_flags(self):
-        verbs = {**core_verbs.declared(), **self.bot().verbs()}
+        verbs = {**core_verbs.declared(self.bot().settings, ()), **self.bot().verbs()}
         self.assert_starts_as_pinned(VERBS, {name: verb.arguments for name, verb in verbs.items()})
         cost_verbs = self.bot().layer("api_cost").optimizer().declared()
         self.assert_starts_as_pinned(COST_VERBS, {verb.name: verb.arguments for verb in cost_verbs})
 
     def test_settings_and_layers(self):
-        declared = {*CORE_SETTINGS, *self.bot().read(lambda s: [name for each in s.layers for name in each.settings])}
+        declared = {
+            *KEY_VARIABLES,
+            *CORE_SETTINGS,
+            *self.bot().read(lambda s: [name for each in s.layers for name in each.settings]),
+        }
         self.assertLessEqual({"XAI_API_KEY", *(f"MIRROR_{name}" for name in SETTINGS.split())}, declared)
         self.assertEqual(
             " ".join(ALL_LAYERS[:9]), "functions hidden_grid token_budget stuck_fix api_cost steer web tools device"

@@ -8,6 +8,7 @@ from unittest import mock
 
 from support import ROOT, Case, forward, wait_for
 
+from mirrorbot.lib.providers import KEY_VARIABLES
 from mirrorbot.lib.settings import CORE_SETTINGS
 from mirrorbot.plugin import context
 from mirrorbot.plugin.hooks import HOOKS
@@ -49,12 +50,13 @@ class Reference(Case):
         ]
         declared = self.bot().read(lambda s: [name for layer in s.layers for name in layer.settings])
         self.assertCountEqual(documented, [*CORE_SETTINGS, *declared])
+        self.assertEqual([name for name in KEY_VARIABLES if f"`{name}`" not in page("providers.md")], [])
 
     def test_verbs_and_their_flags(self):
         table = page("usage.md").partition("## Commands")[0]
         rows = re.findall(r"(?m)^\| `([\w-]+)([^`]*)` \|", table)
         documented = {name: set(re.findall(r"--[\w-]+", rest)) for name, rest in rows}
-        verbs = {**core_verbs.declared(), **self.bot().verbs()}
+        verbs = {**core_verbs.declared(self.bot().settings, ()), **self.bot().verbs()}
         self.assertEqual(
             documented, {name: {key for key in verb.arguments if key[0] == "-"} for name, verb in verbs.items()}
         )
@@ -64,7 +66,7 @@ class Reference(Case):
 
     def test_every_command_in_an_example_is_one(self):
         bot = self.bot()
-        ours = {**core_verbs.declared(), **bot.verbs()}
+        ours = {**core_verbs.declared(self.bot().settings, ()), **bot.verbs()}
         costs = {verb.name: verb for verb in bot.layer("api_cost").optimizer().declared()}
         examples = "".join(re.findall(r"(?s)```(?:sh|console)\n(.*?)```", "".join(PAGES.values())))
         found = re.findall(r"(mirror-bot|mirror\.py|cost\.py) (?!local)(.*)", examples)
@@ -73,7 +75,8 @@ class Reference(Case):
             with self.subTest(rest):
                 invocation = Invocation(shlex.split(rest, comments=True))
                 verb = (costs if program == "cost.py" else ours)[invocation.verb]
-                invocation.take_the_agent(verb)
+                for flag in ("--agent", "--model", "--provider", "--budget"):
+                    invocation.take_flag(flag, verb)
                 invocation.parse(verb.help, verb.arguments)
 
     def test_the_readme_lists_every_page(self):

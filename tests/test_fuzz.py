@@ -15,7 +15,7 @@ from layers.device import wire
 from layers.tools import calling, config, masking, rpc, schemas, signatures, trust
 from mirrorbot.lib import errors, line_reader, schema
 from mirrorbot.model import api_errors, replies
-from mirrorbot.model.client import Reply
+from mirrorbot.model.replies import Reply
 from mirrorbot.plugin import commands
 from mirrorbot.robot.moves import MOVES
 

@@ -7,7 +7,7 @@ it runs: then finding.py waits for exactly one such element, acting.py uses it, 
 from types import ModuleType
 from typing import cast
 
-from mirrorbot import Command, Json, hook
+from mirrorbot import Command, Finding, Json, hook
 from mirrorbot.lib.settings import Settings
 from mirrorbot.plugin.commands import Table, with_free_names
 from mirrorbot.plugin.context import Context
@@ -48,6 +48,11 @@ def sys(s: Context, compact: bool) -> str | None:
 def view(seen: Json, s: Context) -> Json:
     browser = s.memo.get("browser")
     return {"browser_is_on": browser.origin, **seen} if browser and browser.origin else seen
+
+
+@hook
+def checkup(s: Context) -> list[Finding]:
+    return [_table().setup.checkup(s.settings, _is_on(s.settings))]
 
 
 def close(s: Context) -> None:

@@ -4,7 +4,8 @@ from . import keys, setup
 from mirrorbot import Json
 from mirrorbot.data.text import escape, show
 from mirrorbot.lib.errors import BadInput, Refused
-from mirrorbot.lib.settings import SECRET, Settings
+from mirrorbot.lib.keys import SECRET
+from mirrorbot.lib.settings import Settings
 from mirrorbot.lib.web_address import WebAddress
 from mirrorbot.plugin.commands import ACTS, READS, Preview
 from mirrorbot.plugin.context import Context

@@ -5,6 +5,7 @@ import shutil
 import sys
 from typing import NamedTuple
 
+from mirrorbot import Finding
 from mirrorbot.data.text import brief
 from mirrorbot.lib.errors import BadInput
 from mirrorbot.lib.settings import Settings
@@ -34,6 +35,14 @@ def read(settings: Settings) -> Setup:
         raise BadInput("MIRROR_BROWSER=headed needs a screen, and DISPLAY is not set; use MIRROR_BROWSER=on")
     timeout = settings.seconds("MIRROR_BROWSER_TIMEOUT") or DEFAULT_TIMEOUT
     return Setup(_program(settings, chosen), is_headed, timeout)
+
+
+def checkup(settings: Settings, is_on: bool) -> Finding:
+    try:
+        program = read(settings).program if is_on else _program(settings, "on")
+    except BadInput as error:
+        return Finding("browser", "the model cannot use one", str(error), is_needed=is_on)
+    return Finding("browser", program if is_on else f"{program}, which MIRROR_BROWSER=on gives to the model")
 
 
 def has_a_screen(settings: Settings) -> bool:

@@ -17,34 +17,34 @@ def _rows() -> dict[str, Usage]:
     return {
         "browser.open": Usage(
             "page", {"url": text}, {},
-            ',"url":"https://..."} opens a page, and gives you its outline',
+            '"url":"https://..."', 'opens a page, and gives you its outline',
         ),
         "browser.read": Usage(
             "read", {}, {"target": target, **where},
-            '} gives you the whole outline; with a "target", it first waits for that to appear',
+            "", 'gives you the whole outline; with a "target", it first waits for that to appear',
         ),
         "browser.click": Usage(
             "click", {"target": target}, asking,
-            ',"target":{"role":"button","name":"Send"}} clicks it',
+            '"target":{"role":"button","name":"Send"}', 'clicks it',
         ),
         "browser.type": Usage(
             "field", {"target": target, "text": text_or_empty}, where,
-            ',"target":{"role":"textbox","name":"Email"},"text":"..."} replaces what the field holds',
+            '"target":{"role":"textbox","name":"Email"},"text":"..."', 'replaces what the field holds',
         ),
         "browser.select": Usage(
             "choice", {"target": target, "option": text_or_empty}, asking,
-            ',"target":{"role":"combobox","name":"Size"},"option":"Large"} picks one of its listed options; '
+            '"target":{"role":"combobox","name":"Size"},"option":"Large"', 'picks one of its listed options; '
             "in a list that takes several, each further call adds one",
         ),
         "browser.press": Usage(
             "key", {"key": text}, asking,
-            ',"key":"Enter"} presses a key, such as Tab, Escape, ArrowDown or Control+a',
+            '"key":"Enter"', 'presses a key, such as Tab, Escape, ArrowDown or Control+a',
         ),
-        "browser.back": Usage("", {}, {}, "} goes back a page, or closes a popup"),
-        "browser.screenshot": Usage("screenshot", {}, {}, "} shows the person the page; you do not see it"),
+        "browser.back": Usage("", {}, {}, "", "goes back a page, or closes a popup"),
+        "browser.screenshot": Usage("screenshot", {}, {}, "", "shows the person the page; you do not see it"),
         "browser.handoff": Usage(
             "", {"text": text}, {},
-            ',"text":"Please log in."} gives the person the browser until they are done',
+            '"text":"Please log in."', 'gives the person the browser until they are done',
         ),
     }  # fmt: skip
 

@@ -16,8 +16,8 @@ from mirrorbot.lib.errors import BadInput, Broken, Failed, MirrorError, Refused
 from mirrorbot.model import paid_replies, parallel
 from mirrorbot.model.api_errors import ApiError
 from mirrorbot.model.budget import BudgetSpent
-from mirrorbot.model.client import Reply
 from mirrorbot.model.model_calls import ModelCalls, Release
+from mirrorbot.model.replies import Reply
 
 TAG = "prompt"  # what the hooks are told that the calls are for
 FAILURES_OF_AN_OUTAGE = 8  # in a row
@@ -116,7 +116,7 @@ class Asker:
     def _ask(self, call: _Call, release: Release) -> Reply:
         usage = None
         try:
-            reply = self._calls.client.chat(call.request)
+            reply = self._calls.client.send(call.request)
             usage = reply.usage
         except ApiError as error:
             usage = error.usage
@@ -141,7 +141,8 @@ class Asker:
             reply, self._failures = future.result(), 0
         except Failed as error:
             kind = error.kind if isinstance(error, ApiError) else ""
-            self._failures += kind not in ("request", "model")  # those two may well be this item's own
+            is_its_own = isinstance(error, ApiError) and (error.blames_the_request or kind == "model")
+            self._failures += not is_its_own
             is_everyones = kind in _OF_EVERY_CALL or (kind == "model" and not call.work.item.picks_a_model)
             if is_everyones or isinstance(error, Broken) or self._failures >= FAILURES_OF_AN_OUTAGE:
                 self.stop = self.stop or error

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from .order import ASSISTANT
 from mirrorbot import Json
 from mirrorbot.data.text import brief, escape, first_line, show
-from mirrorbot.lib import docx, user_files
+from mirrorbot.lib import docx, images, user_files
 from mirrorbot.lib.errors import BadInput, Failed
 from mirrorbot.lib.fetch.page import fetch
 from mirrorbot.lib.settings import Settings
@@ -18,10 +18,6 @@ from mirrorbot.model.endpoint import Endpoint
 MAX_MIB = 10
 PDF, DOCX = "pdf", "docx"
 _SIGNATURES = (
-    (rb"\x89PNG\r\n", "png"),
-    (rb"\xff\xd8\xff", "jpeg"),
-    (rb"GIF8[79]a", "gif"),
-    (rb"(?s)RIFF....WEBP", "webp"),
     (rb"%PDF-\d", PDF),
     (rb"PK\x03\x04|\xd0\xcf\x11\xe0", DOCX),
 )
@@ -65,7 +61,7 @@ class Reader:
         return piped
 
     def _of(self, name: str, data: bytes) -> Input:
-        kind = next((kind for signature, kind in _SIGNATURES if re.match(signature, data)), "")
+        kind = images.kind_of(data) or next((kind for signature, kind in _SIGNATURES if re.match(signature, data)), "")
         try:
             if kind and self._mode != ASSISTANT:
                 raise ValueError("it is not text; --mode assistant also takes DOCX, PDF and images")
@@ -86,10 +82,10 @@ class Reader:
         if kind != PDF and kind not in self._provider.pictures:
             taken = " and ".join(map(str.upper, self._provider.pictures))
             raise ValueError(f"{server} takes {f'only {taken} images' if taken else 'no images'}")
-        url = f"data:{'application' if kind == PDF else 'image'}/{kind};base64,{base64.b64encode(data).decode()}"
-        if kind == PDF:
-            return {"type": "file", "file": {"filename": escape(os.path.basename(name)), "file_data": url}}
-        return {"type": "image_url", "image_url": {"url": url}}
+        if kind != PDF:
+            return images.as_part(data)
+        url = f"data:application/pdf;base64,{base64.b64encode(data).decode()}"
+        return {"type": "file", "file": {"filename": escape(os.path.basename(name)), "file_data": url}}
 
 
 def _text_of(data: bytes, kind: str) -> str:

@@ -19,7 +19,7 @@ from .printer import Printer
 from .variables import Item
 from mirrorbot import Json
 from mirrorbot.lib.errors import Failed, Interrupted, Remedy
-from mirrorbot.model import listing
+from mirrorbot.model import listing, prices
 from mirrorbot.model.budget import BudgetSpent
 from mirrorbot.model.client import Client
 from mirrorbot.model.model_calls import ModelCalls
@@ -117,7 +117,7 @@ class Job:
     def _with_models(self, found: list[Item]) -> list[Item]:
         words = [item.text for item in found if item.text and not item.file and item.cells is None]
         listed = listing.by_name(listing.entries(Client(self._bot.settings))) if words else {}
-        models = {word for word in words if listing.plain_name(word) in listed}
+        models = {word for word in words if prices.plain_name(word) in listed}
         if models and (others := [word for word in words if word not in models]):
             self._bot.read(lambda s: s.warn(wording.not_models(others, s.settings.model)))
         return [item._replace(picks_a_model=True) if item.text in models else item for item in found]

@@ -7,7 +7,8 @@ from .runs import Step
 from mirrorbot import DryRun, Json
 from mirrorbot.data.text import clip, counted, escape, first_line, show
 from mirrorbot.lib import strictjson
-from mirrorbot.lib.settings import SECRET, Settings
+from mirrorbot.lib.keys import SECRET
+from mirrorbot.lib.settings import Settings
 from mirrorbot.plugin.commands import Result
 from mirrorbot.store.records import Call, Item
 from mirrorbot.ui import cards

@@ -38,9 +38,11 @@ def _command(saved: Flow, table: Table) -> Command:
         }
     )
     example = show({"cmd": saved.command, **dict.fromkeys(saved.parameters, "...")})
+    about = escape(clip(saved.about or saved.name, 200))
     return Command(
-        f"{example} runs a saved job, outside any batch: {escape(clip(saved.about or saved.name, 200))}",
+        f"{example} runs a saved job, outside any batch: {about}",
         dict.fromkeys(saved.parameters, text),
+        description=f"runs a saved job, as the only call of its reply: {about}",
         optional=tuple(saved.parameters),
         offered=not _obstacle(saved, table),
         unlisted={ROWS_GIVEN: rows},

@@ -3,7 +3,7 @@
 from .flow import Flow
 from mirrorbot import Json
 from mirrorbot.data.text import clip, counted, escape, show
-from mirrorbot.lib.settings import SECRET
+from mirrorbot.lib.keys import SECRET
 from mirrorbot.plugin.previews import word
 
 _FOR_FINDING = ("cmd", "target", "selectors", "in_frame", "viewport", "leads_to")

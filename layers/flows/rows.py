@@ -10,7 +10,7 @@ from mirrorbot import Json
 from mirrorbot.data.text import brief, did_you_mean, row_numbers
 from mirrorbot.lib import table_files, table_warnings
 from mirrorbot.lib.errors import BadInput, Refused
-from mirrorbot.lib.settings import SECRET
+from mirrorbot.lib.keys import SECRET
 from mirrorbot.lib.tables import Table, key_of
 from mirrorbot.plugin.context import Context
 

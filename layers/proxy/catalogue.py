@@ -55,8 +55,4 @@ def _as_name(command: str) -> str:
 def _definition(name: str, entry: Command) -> Json:
     if entry.tool:  # less `execution`, which would offer to run it as a task
         return {key: value for key, value in entry.tool["definition"].items() if key != "execution"}
-    rules = commands.closed_object(dict(entry.arguments))
-    rules["required"] = [key for key in rules["required"] if key not in entry.optional]
-    # Its line in the prompt is an example and what that does. A client gives the name apart from the arguments.
-    line = entry.signature.replace(f'"cmd":"{name}",', "", 1).removeprefix(f'{{"cmd":"{name}"}}').strip()
-    return {"description": line or name, "inputSchema": rules}
+    return {"description": entry.description or entry.signature or name, "inputSchema": commands.parameters_of(entry)}

@@ -39,14 +39,10 @@ def view(seen: Json, s: Proposing) -> Json:
 
 
 def usage(s: Proposing, used: Json, tag: str) -> None:
-    """A message that has been delivered moves from the queue to the transcript, if there is one."""
+    """A message that has been delivered leaves the queue, in the commit that puts it into the transcript."""
     if tag != "propose" or used.get("failed"):
         return
     notes, carried = s.state["steer"], s.scratch.pop("carried", [])
-    for message in notes["messages"]:
-        if message["id"] in carried and message["text"]:
-            about = f"denied {clip(_command_in(s, message), 40)}, saying" if "command" in message else "says"
-            s.pin(f"The person {about}: {message['text']}")
     notes["messages"] = [message for message in notes["messages"] if message["id"] not in carried]
 
 

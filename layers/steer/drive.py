@@ -97,8 +97,8 @@ class Drive(KeyLoop):
     def idle(self) -> str | None:
         now = self._look()
         if now.thinking and not now.has_team:
-            with terminal.waiting(f"asking {self.bot.settings.model}"):
-                self._driver.of(self.bot).wait()
+            with terminal.asking(self.bot.settings.model) as on_text:
+                self._driver.of(self.bot).wait(on_text)
             return None
         if now.waiting:
             return None
@@ -169,7 +169,7 @@ class Drive(KeyLoop):
             if isinstance(error, BudgetSpent) and not self._now.has_team:
                 raise error
             if error:
-                terminal.error(f"{name}: {error.line}" if self._now.has_team else error.line)
+                terminal.error(f"{name}: {error.line}" if self._now.has_team else error.line, *error.other_ways)
 
     def _ask(self, bot: "Bot") -> None:
         self._answer(bot)
@@ -227,4 +227,5 @@ def _cost(info: Json) -> str:
     if "tokens" not in info or "tokens" not in info["pending"]:
         return ""
     limit = f", budget {info['budget']['summary']}" if info["budget"] else ""
-    return f"tokens {info['pending']['tokens']['summary']}; this run {info['tokens']['summary']}{limit}\n"
+    whole, totals = ("task", info["task_tokens"]) if info.get("task_tokens") else ("run", info["tokens"])
+    return f"tokens {info['pending']['tokens']['summary']}; this {whole} {totals['summary']}{limit}\n"

@@ -9,7 +9,7 @@ from mirrorbot.plugin.context import Context
 TALK = (
     ("plan", NOTE, 1000, "note your plan"),
     ("ask", LAST, 1000, "ask the person a question"),
-    ("done", SUCCESS, 20_000, "the task is complete"),
+    ("done", SUCCESS, 200_000, "the task is complete"),
     ("give_up", LAST, 1000, "the task cannot be done"),
 )
 LONGEST_TITLE = 200
@@ -20,6 +20,7 @@ def table(task: str | None) -> Table:
     return {
         name: Command(
             signature=f'{{"cmd":"{name}","text":"..."}} {meaning}',
+            description=meaning,
             arguments={"text": {"type": "string", "minLength": 1, "maxLength": longest}},
             offered=bool(task),
             item={"task": task},

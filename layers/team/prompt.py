@@ -13,7 +13,7 @@ def for_a_task(s: Proposing) -> str:
     parents = s.current_task.parents if s.current_task and s.task else []
     lines = [_role(s.agent), *_notes([s.echo(note) for note in memory.notes_in(s.state)])]
     if parents:
-        lines.append(f"{parents[0]} gave you your task, and gets only the text of your done or give_up.")
+        lines.append(f"{parents[0]} gave you your task, and gets only the words with which you end it.")
     if "delegate" in s.table and s.table["delegate"].offered:
         others = [
             each for each in s.history.agents().values() if each.is_named and each.name not in (s.agent.name, *parents)

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from . import delegation, memory, tasks
-from mirrorbot.plugin.commands import LAST, NOTE, Command, Table
+from mirrorbot.plugin.commands import LAST, NOTE, Command, Table, Usage
 from mirrorbot.plugin.context import Proposing
 
 _OF_MEMORY = Command("", kind=NOTE, preview=memory.preview, recheck=memory.recheck, run=memory.run)
@@ -16,33 +16,24 @@ def behind(name: str) -> Command:
 
 def offered(s: Proposing) -> Table:
     words = {"type": "string", "minLength": 1}
+    note, task = {**words, "maxLength": memory.LONGEST_NOTE}, {**words, "maxLength": delegation.LONGEST_TASK}
+    rows = {
+        "remember": Usage("note", {"text": note}, {}, '"text":"..."', "keeps one short fact for your later tasks"),
+        "forget": Usage(
+            "", {"number": {"type": "integer", "minimum": 1}}, {}, '"number":2', "takes that note out of your memory"
+        ),
+        "delegate": Usage(
+            "delegation", {"task": task}, {"agent": {"type": "string"}}, '"agent":"NAME","task":"..."',
+            'gives a task to that agent, or without "agent" to a new worker. It sees only the task, so say all that '
+            "it needs. Its closing words come to you later",
+        ),
+        "wait": Usage("", {}, {}, "", "rests until the next of your workers closes"),
+    }  # fmt: skip
+    table = {name: row.as_command(name, behind(name)) for name, row in rows.items()}
+    # What is offered stays the same throughout a task, or the server's cache would be lost.
+    may_delegate = delegation.is_possible(s) and len(delegation.parents_of(s)) < tasks.MAX_DEPTH
     return {
-        "remember": replace(
-            _OF_MEMORY,
-            signature='{"cmd":"remember","text":"..."} keeps one short fact for your later tasks',
-            arguments={"text": {**words, "maxLength": memory.LONGEST_NOTE}},
-            offered=not s.agent.is_worker,
-            noun="note",
-        ),
-        "forget": replace(
-            _OF_MEMORY,
-            signature='{"cmd":"forget","number":2} takes that note out of your memory',
-            arguments={"number": {"type": "integer", "minimum": 1}},
-            offered=not s.agent.is_worker,
-        ),
-        "delegate": replace(
-            _OF_DELEGATION,
-            signature='{"cmd":"delegate","agent":"NAME","task":"..."} gives a task to that agent, or without "agent" '
-            "to a new worker. It sees only the task, so say all that it needs. Its closing words come to you later",
-            arguments={"agent": {"type": "string"}, "task": {**words, "maxLength": delegation.LONGEST_TASK}},
-            optional=("agent",),
-            offered=delegation.is_possible(s) and len(delegation.parents_of(s)) < tasks.MAX_DEPTH,
-            noun="delegation",
-        ),
-        "wait": replace(
-            _OF_DELEGATION,
-            signature='{"cmd":"wait"} rests until the next of your workers closes',
-            offered=bool(tasks.at_work_for(s.history, s.task_id)),
-            kind=LAST,
-        ),
+        **{name: replace(table[name], offered=not s.agent.is_worker) for name in ("remember", "forget")},
+        "delegate": replace(table["delegate"], offered=may_delegate),
+        "wait": replace(table["wait"], offered=may_delegate, kind=LAST),
     }

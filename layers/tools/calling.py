@@ -9,7 +9,7 @@ from .connection import Connection
 from .rpc import Lost, NotTaken, Rejected
 from mirrorbot import Json
 from mirrorbot.data.text import brief, clip, escape
-from mirrorbot.lib import strictjson
+from mirrorbot.lib import images, strictjson
 from mirrorbot.lib.errors import Broken, OutcomeUnknown
 from mirrorbot.plugin.commands import Result
 from mirrorbot.plugin.context import Approving, Context
@@ -41,7 +41,8 @@ def call(s: Approving, connection: Connection, command: Json) -> Result:
         raise OutcomeUnknown(f"server {server} answered with the result type {brief(kind)}")
     has_failed, text = bool(result.get("isError")), s.settings.without_keys(_text_of(s, result))
     text = connection.without_secrets(text) if has_failed else text
-    return Result("failed" if has_failed else "done", text, reply=reply or {"result": result})
+    told = Result("failed" if has_failed else "done", text, reply=reply or {"result": result})
+    return s.with_images(told, s.scratch.pop("images", []))
 
 
 def _how_far(news: Json) -> str:
@@ -86,6 +87,8 @@ def _block(s: Context, block: Json) -> str:
     encoded: Any = inner.get("data") or inner.get("blob")
     with suppress(TypeError, ValueError):  # base64 belongs in neither a prompt nor a terminal
         data, subtype = base64.b64decode(encoded), str(inner.get("mimeType")).rpartition("/")[2]
+        if images.kind_of(data) and not s.caller:
+            s.scratch.setdefault("images", []).append(data)
         where = "passed on" if s.caller else _save(s, subtype if subtype in _EXTENSIONS else "bin", data)
         return f"[{brief(block.get('type'))} of {len(data)} bytes, {where}]"
     return f"[{brief(block.get('type'))}: {brief(inner.get('uri'), 200)}]"

@@ -7,7 +7,7 @@ import re
 from typing import NamedTuple
 
 from .config import Config, Entry
-from mirrorbot.lib import keys, user_files
+from mirrorbot.lib import user_files
 from mirrorbot.lib.errors import BadInput
 from mirrorbot.lib.settings import Settings, tidy
 
@@ -15,7 +15,6 @@ from mirrorbot.lib.settings import Settings, tidy
 _REFERENCE = r"\$\{([^{}]+)\}|\$([A-Z_][A-Z0-9_]*)\b"
 _VARIABLE = r"(env:)?(\w+)(?::-(.*))?"
 _EDITORS_FOLDERS = (".vscode", ".cursor", ".gemini")
-_NEVER_EXPANDED = (*keys.VARIABLES, "MIRROR_WEB_TOKEN")
 
 
 class Server(NamedTuple):
@@ -84,7 +83,7 @@ def _located(path: str, base: str) -> str:
 
 class _Reader:
     def __init__(self, entry: Entry, config: Config, settings: Settings) -> None:
-        self._entry, self._settings, self._variables = entry, settings, settings.for_a_child()
+        self._entry, self._settings, self._variables = entry, settings, settings.for_a_child(is_the_users=True)
         folder = os.path.dirname(config.path)
         self.project = os.path.dirname(folder) if os.path.basename(folder) in _EDITORS_FOLDERS else folder
         self.reads: list[str] = []
@@ -121,7 +120,8 @@ class _Reader:
         except BadInput as error:
             self.obstacle, text = str(error), ""
         pattern = r"""(?m)^[ \t]*(?:export[ \t]+)?([\w.-]+)[ \t]*=[ \t]*("[^"]*"|'[^']*'|.*?)(?:[ \t]+#.*)?[ \t]*$"""
-        found = {name: tidy(value) for name, value in re.findall(pattern, text) if name not in _NEVER_EXPANDED}
+        ours = (*self._settings.own_key_variables, "MIRROR_WEB_TOKEN")
+        found = {name: tidy(value) for name, value in re.findall(pattern, text) if name not in ours}
         self.reads.append(f"the file {path}, for its variables {', '.join(found) or '(none)'}")
         return found
 

@@ -33,8 +33,8 @@ _TOKEN = r"[!#$%&'*+.^_`|~0-9A-Za-z-]+"
 class HttpChannel(Channel):
     def __init__(self, server: Server, settings: Settings) -> None:
         super().__init__()
-        self._url, self._session = settings.keys.scrub(server.url).strip(), ""
-        self._own_headers = {name: value.strip() for name, value in settings.keys.withhold(server.headers).items()}
+        self._url, self._session = settings.own_keys.scrub(server.url).strip(), ""
+        self._own_headers = {name: value.strip() for name, value in settings.own_keys.withhold(server.headers).items()}
         self._attempts: dict[int, Attempt] = {}
         if not re.fullmatch(r"(?i)https?://[^\s/@]+(/[!-~]*|\?[!-~]*)?", self._url):
             raise NotTaken("has no usable address: it must start with http:// or https://, and hold no space or login")

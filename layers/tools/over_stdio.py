@@ -85,11 +85,15 @@ class StdioChannel(Channel):
 
 def _start(server: Server, settings: Settings) -> Child:
     """A wrapped server gets all that the client gave the proxy, since that was meant for it."""
-    inherited = settings.for_a_child() if settings.wrapped else {name: settings.get(name) for name in INHERITED}
-    env = settings.keys.withhold(
+    inherited = (
+        settings.for_a_child(is_the_users=True)
+        if settings.wrapped
+        else {name: settings.get(name) for name in INHERITED}
+    )
+    env = settings.own_keys.withhold(
         {**{name: value for name, value in inherited.items() if value is not None}, **server.env}
     )
-    program, *arguments = settings.keys.scrub(server.command)
+    program, *arguments = settings.own_keys.scrub(server.command)
     if os.name == "nt":  # finds npx.cmd for npx
         program = shutil.which(program) or program
     try:

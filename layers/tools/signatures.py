@@ -30,16 +30,20 @@ def short(name: str, tool: Json) -> str:
     return _forms(name, tool)[2]
 
 
+def description(tool: Json) -> str:
+    return tool["description"].strip() if isinstance(tool.get("description"), str) else ""
+
+
 def _forms(name: str, tool: Json) -> list[str]:
     """From the fullest to the barest."""
     rules = schemas.checkable(tool.get("inputSchema"), with_remarks=True)
-    description = tool["description"].strip() if isinstance(tool.get("description"), str) else ""
+    said = description(tool)
     call = f"{name}({clip(sketch_members(rules), ARGUMENTS)})"
-    first_sentence = clip(re.split(r"(?<=\.)\s|\n", description)[0], FIRST_SENTENCE)
+    first_sentence = clip(re.split(r"(?<=\.)\s|\n", said)[0], FIRST_SENTENCE)
     names = ", ".join(key if key in rules.get("required", ()) else f"{key}?" for key in rules["properties"])
     notes = "".join(f" [{note}]" for note in _notes(rules, ""))
     forms = (
-        clip(f"{call} {_on_one_line(description, DESCRIPTION)}{notes}", LONGEST_LINE - 1),
+        clip(f"{call} {_on_one_line(said, DESCRIPTION)}{notes}", LONGEST_LINE - 1),
         f"{call} {first_sentence}{notes}",
         f"{call} {first_sentence}",
         f"{name}({names}) {first_sentence}",

@@ -73,13 +73,15 @@ def _commands_of(listings: list[Listing]) -> tuple[Table, list[str]]:
             "schema": expanding.fingerprint_of(definitions[command].get("inputSchema")),
             "process": connection.instance if server.written.stateful else None,
         }
+        parameters = schemas.checkable(definitions[command].get("inputSchema"), with_remarks=True)
         table[command] = replace(
             TOOL,
             signature=lines[command],
             arguments={"args": rules[command] if are_sent else dict(ANY_OBJECT)},
             preview=partial(_preview, rules=None if are_sent else rules[command]),
             item={"tool": relies_on},
-            tool={**about[server.name], "definition": definitions[command]},
+            description=signatures.description(definitions[command]) or name,
+            tool={**about[server.name], "definition": definitions[command], "parameters": parameters},
         )
     return table, warnings
 

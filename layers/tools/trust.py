@@ -67,7 +67,7 @@ def grant(settings: Settings, config: Config) -> list[Server]:
 
 def hazards(settings: Settings, server: Server) -> Iterator[str]:
     """The model's key in its entry, and folders through which an approved write could change the gate itself."""
-    if settings.keys.are_in([server.command, server.env, server.url, server.headers]):
+    if settings.own_keys.are_in([server.command, server.env, server.url, server.headers]):
         yield f"server {server.name} is not given the model's API key, which its entry holds; give it a key of its own"
     yield from server.warnings
     if server.obstacle:

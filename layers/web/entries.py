@@ -124,7 +124,7 @@ def _outcomes(results: list[Result], is_running: bool) -> list[str]:
 def _beside_the_calls(item: Item) -> tuple[str, str]:
     """A batch's count, and every other line of its text: layers may have added some, or rewritten it all."""
     if not item.is_batch:
-        return "", ""
+        return "", wording.of_why(str(item.record["why"]), by_person=False) if item.record.get("why") else ""
     headline, _, rest = item.record["text"].partition("\n")
     return headline, "\n".join(filter(None, rest.replace(wording.of_calls(item.calls), "", 1).split("\n")))
 

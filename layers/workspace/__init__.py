@@ -8,7 +8,7 @@ what `undo` reverses. Programs run in a copy of the folder (mirror/), and review
 from typing import TYPE_CHECKING, Any, cast
 
 from . import homes
-from mirrorbot import Command, Control, Json, Report, Verb, hook
+from mirrorbot import Command, Control, Finding, Json, Report, Verb, hook
 from mirrorbot.lib.settings import Settings
 from mirrorbot.plugin.commands import FollowUp, Table
 from mirrorbot.plugin.context import Approving, Context, Proposing
@@ -108,6 +108,11 @@ def status(info: Json, s: Context) -> Json:
     folder, home = s.settings.workspace, s.settings.home
     workspace = {"folder": folder, "home": home, "summary": f"{folder}, with its home in {home}"}
     return {**info, "workspace": workspace, "programs": _work().started_programs(s)}
+
+
+@hook
+def checkup(s: Context) -> list[Finding]:
+    return list(_work().checkup(s))
 
 
 def cli() -> list[Verb]:

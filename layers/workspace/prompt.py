@@ -1,4 +1,4 @@
-"""What the model is told without asking: how to work, the folder's names and sizes, and its AGENTS.md."""
+"""What the model is told without asking: where it works, the folder's names and sizes, and its AGENTS.md."""
 
 import itertools
 
@@ -12,35 +12,22 @@ from mirrorbot.plugin.context import Context
 
 AGENTS = "AGENTS.md"
 MAX_NAMES, MAX_LOOKED_AT, LISTING_CHARACTERS, AGENTS_BYTES = 300, 3000, 10_000, 16_000
-# A small model follows an example where it would miss a rule, so each example says which kind of task it is for.
-HOW_TO_WORK = (
-    'You work in a folder. The state lists its "files" with their sizes in bytes; copy those paths exactly, one '
-    "whole path a call. Do only what the task asks.\n"
-    "To sort or rename files, read nothing. Reply at once with a call for each name in the list, to its very end. "
-    'A folder in "to" ends with /: '
-    '{"cmd":"batch","why":"One folder for each ending.","calls":[{"cmd":"file.move","path":"a.png","to":"png/"},'
-    '{"cmd":"file.move","path":"a.wav","to":"wav/"},{"cmd":"file.move","path":"b.png","to":"png/"},...]}\n'
-    "To mend or write text, you must first see it, so your first reply reads every file that matters: "
-    '{"cmd":"batch","why":"To see the text.","calls":[{"cmd":"file.read","path":"a.txt"},'
-    '{"cmd":"file.read","path":"b.txt"},...]}. Write or edit in your next reply, and move nothing.\n'
-    "As soon as the task is carried out, reply with done."
-)
-HOW_TO_FIX = (
-    "\nIf a test fails, read both the test and the code in that first batch, and end it with shell.run of the test. "
-    "Then change only the line that is wrong, and run the test again."
+ABOUT_THE_FOLDER = (
+    "You work in the person's folder, and paths are relative to it. "
+    'The state lists its "files" with their sizes in bytes. Change only what the task asks for.'
 )
 ABOUT_THE_MIRROR = (
     "\nPrograms run in a copy of the folder, with no network but their listed hosts and with an empty /tmp. The person "
-    "then reviews the files and the git commits that they have made. No file change may follow a program in a batch."
+    "then reviews the files and the git commits that they have made. No file change may follow a program in one reply."
 )
 
 
 def instructions(s: Context, why_no_programs: str | None) -> str:
-    how = HOW_TO_WORK
+    how = ABOUT_THE_FOLDER
     if why_no_programs:
         how += f"\nYou cannot run programs here. If the task needs one, tell the person why: {why_no_programs}"
-    elif (s.settings.get("MIRROR_RUN") or "").lower() != "none":
-        how += HOW_TO_FIX + ("" if s.settings.switch("MIRROR_SANDBOX") is False else ABOUT_THE_MIRROR)
+    elif (s.settings.get("MIRROR_RUN") or "").lower() != "none" and s.settings.switch("MIRROR_SANDBOX") is not False:
+        how += ABOUT_THE_MIRROR
     try:
         with explained(Refused):
             text = _agents_text(Tree(s.settings.workspace or ""))
@@ -72,4 +59,4 @@ def listing(s: Context) -> Json:
     fitting = [found for found, length in zip(first, lengths, strict=False) if length <= LISTING_CHARACTERS]
     sizes = {f"{found.path}/" if found.is_folder else found.path: found.size for found in sorted(fitting)}
     is_whole = walk.is_complete and len(fitting) == len(first)
-    return {"files": sizes, **({} if is_whole else {"more_files": "there are more; use file.list"})}
+    return {"files": sizes, **({} if is_whole else {"more_files": "there are more, which you can list"})}

@@ -34,70 +34,70 @@ def _rows() -> dict[str, Usage]:
     return {
         "file.list": Usage(
             "", {}, {"path": text_or_empty, "glob": text},
-            ',"path":"docs"} lists a folder; or use "glob":"*.py"',
+            '"path":"docs"', 'lists a folder; or use "glob":"*.py"',
         ),
         "file.read": Usage(
             "read", {"path": text}, {"from_line": number, "lines": number},
-            ',"path":"a.txt"} gives you a file\'s text; "from_line" and "lines" pick a part',
+            '"path":"a.txt"', 'gives you a file\'s text; "from_line" and "lines" pick a part',
         ),
         "file.search": Usage(
             "", {"text": text}, {"glob": text},
-            ',"text":"..."} finds that exact text inside files',
+            '"text":"..."', 'finds that exact text inside files',
         ),
         "file.write": Usage(
             "write", {"path": text, "text": text_or_empty}, {},
-            ',"path":"a.txt","text":"..."} writes a whole file',
+            '"path":"a.txt","text":"..."', 'writes a whole file',
         ),
         "file.edit": Usage(
             "edit", {"path": text, "old": text, "new": text_or_empty}, {},
-            ',"path":"a.txt","old":"...","new":"..."} changes a file you have read; '
-            '"old" is a few words that stand once',
+            '"path":"a.txt","old":"...","new":"..."', 'replaces "old", which must stand exactly once in the file, '
+            'with "new"',
         ),
         "file.move": Usage(
             "move", {"path": text, "to": text}, {},
-            ',"path":"a.txt","to":"folder/"} moves it into that folder, which is made if need be; '
-            'or "to" is its new name',
+            '"path":"a.txt","to":"b.txt"', 'renames or moves a file or a folder. "to" is its new path, or a '
+            'folder ending in /, which is made if need be',
         ),
         "file.delete": Usage(
             "deletion", {"path": text}, {},
-            ',"path":"a.txt"} deletes a file or a folder',
+            '"path":"a.txt"', 'deletes a file or a folder',
         ),
         "shell.run": Usage(
             "program", {"argv": words}, launch,
-            ',"argv":["PROGRAM","ARGUMENT"]} runs a program to its end, with no shell. Optional: "cwd", "stdin", '
+            '"argv":["PROGRAM","ARGUMENT"]', 'runs a program to its end, with no shell. Optional: "cwd", "stdin", '
             '"hosts":["pypi.org"] that it may reach, "secrets":[".env"] that it may read',
         ),
         "shell.start": Usage(
             "program", {"name": name, "argv": words}, launch,
-            ',"name":"dev","argv":[...]} is the same, but leaves it running, as for a server. done stops it, so '
-            "end with ask if the person is to use it",
+            '"name":"dev","argv":[...]', 'starts a program in the same way, but leaves it running, as for a server. '
+            "The end of the task stops it, so use ask if the person is to try it",
         ),
         "shell.read": Usage(
             "", {"name": name}, {"wait": {"type": "number", "minimum": 0}},
-            ',"name":"dev","wait":5} gives its new output, waiting up to that many seconds for some',
+            '"name":"dev","wait":5', 'gives a started program\'s new output, waiting up to that many seconds for some',
         ),
         "shell.write": Usage(
             "", {"name": name, "text": text_or_empty}, {"close": {"type": "boolean"}},
-            ',"name":"dev","text":"y\\n"} types into it; "close":true ends its input',
+            '"name":"dev","text":"y\\n"', 'types into a started program; "close":true ends its input',
         ),
-        "shell.stop": Usage("", {"name": name}, {}, ',"name":"dev"} stops it'),
+        "shell.stop": Usage("", {"name": name}, {}, '"name":"dev"', 'stops a started program'),
         "shell.expose": Usage(
             "", {"port": port}, {},
-            ',"port":3000} gives an address at which the person can reach a started server',
+            '"port":3000', 'gives an address at which the person can reach a started server',
         ),
         "web.fetch": Usage(
             "", {"url": text}, {},
-            ',"url":"https://..."} gives you a page as text',
+            '"url":"https://..."', 'gives you a page as text',
         ),
-        "file.undo": Usage("", {"items": words, "scope": text}, {}, ""),
-        "file.restore": Usage("undo step", {"item": text, "call": number}, {}, ""),
-        REVIEW: Usage("", {}, {"path": text}, ""),
-        "review.create": Usage("addition", {"path": text}, {}, ""),
-        "review.edit": Usage("edit", {"path": text}, {}, ""),
-        "review.move": Usage("move", {"path": text, "to": text}, {}, ""),
-        "review.delete": Usage("deletion", {"path": text}, {}, ""),
-        "review.commit": Usage("commit", {"commit": text, "branch": text}, {}, ""),
-        "review.branch": Usage("branch step", {"branch": text}, {}, ""),
+        "file.undo": Usage("", {"items": words, "scope": text}, {}),
+        "file.restore": Usage("undo step", {"item": text, "call": number}, {}),
+        REVIEW: Usage("", {}, {"path": text}),
+        "review.create": Usage("addition", {"path": text}, {}),
+        "review.edit": Usage("edit", {"path": text}, {}),
+        "review.move": Usage("move", {"path": text, "to": text}, {}),
+        "review.delete": Usage("deletion", {"path": text}, {}),
+        "review.commit": Usage("commit", {"commit": text, "branch": text}, {}),
+        "review.branch": Usage("branch step", {"branch": text}, {}),
     }  # fmt: skip
 
 
@@ -111,13 +111,14 @@ def _everything() -> Table:
 def offered(s: Context) -> Table:
     table, settings = _everything(), s.settings
     for name, setting, words in (
-        ("shell.run", "MIRROR_RUN", "PROGRAM is one of"),
+        ("shell.run", "MIRROR_RUN", "The program is one of"),
         ("web.fetch", "MIRROR_FETCH", "Hosts"),
     ):
         if (allowed := settings.get(setting) or "any").lower() == "none":
             table = {each: entry for each, entry in table.items() if each.partition(".")[0] != name.partition(".")[0]}
         elif allowed.lower() not in ("any", "public"):
-            table[name] = replace(table[name], signature=f"{table[name].signature}. {words}: {allowed}")
+            entry, limit = table[name], f". {words}: {allowed}"
+            table[name] = replace(entry, signature=entry.signature + limit, description=entry.description + limit)
     if not settings.workspace:
         return {name: entry for name, entry in table.items() if name == "web.fetch"}
     guard.require_usable(settings.workspace, settings.team_home)

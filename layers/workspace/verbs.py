@@ -10,6 +10,7 @@ from .mirroring import REVIEW
 from .undo import ChangeLog, choose
 from mirrorbot import BadInput, Control, Report
 from mirrorbot.lib.settings import MAIN
+from mirrorbot.model.endpoint import Endpoint
 from mirrorbot.plugin.context import Context
 from mirrorbot.store.records import PENDING, UNKNOWN, Item, Kind
 from mirrorbot.ui import terminal
@@ -27,6 +28,7 @@ def do(bot: "Bot", text: str, then: list[str] | None = None) -> str:
     if not text.strip():
         raise BadInput('say what to do, as in: do "Sort these files by kind"')
     require_narrow(bot.settings, bot.settings.folder)
+    Endpoint(bot.settings).key()  # a missing key is named before the folder becomes a workspace
     bot.work_here()
     bot.read(_require_room_for_a_task)
     started = bot.call("task", text=text, **({} if then is None else {"then": then}))
@@ -34,8 +36,8 @@ def do(bot: "Bot", text: str, then: list[str] | None = None) -> str:
         terminal.warn(line)
     if sys.stdin.isatty() and sys.stdout.isatty():
         return str(bot.call("drive")["result"])
-    with terminal.waiting(f"asking {bot.settings.model}"):
-        return str(bot.propose()["result"])
+    with terminal.asking(bot.settings.model) as on_text:
+        return str(bot.propose(on_text=on_text)["result"])
 
 
 def undo(bot: "Bot", id: str | None = None, task: bool = False, replaces: str | None = None) -> Report:

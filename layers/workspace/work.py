@@ -1,13 +1,18 @@
 """What the layer's hooks and verbs do where there is a workspace. Only then is this imported, with all the rest."""
 
+import copy
+import shutil
+import tempfile
+from collections.abc import Iterator
 from contextlib import suppress
 
 from . import applying, guard, homes, plan, prompt, review, table, undo, verbs
+from .mirror.sandbox import Sandbox
 from .mirroring import REVIEW, keep_the_mirror_current, mirror_of
-from .program_previews import leaves_a_review, why_none, with_a_word_on_stopping
-from mirrorbot import BadInput, Failed, Json, Remedy
+from .program_previews import is_switched_off, leaves_a_review, why_none, with_a_word_on_stopping
+from mirrorbot import BadInput, Failed, Finding, Json, Refused, Remedy
 from mirrorbot.data.text import clip
-from mirrorbot.lib.settings import MAIN
+from mirrorbot.lib.settings import MAIN, Settings
 from mirrorbot.plugin.commands import FollowUp
 from mirrorbot.plugin.context import Approving, Context
 from mirrorbot.store.records import Task
@@ -33,6 +38,30 @@ def instructions(s: Context) -> str:
         s.memo["has warned"] = True
         s.warn(f"the model cannot run programs: {reason}")
     return prompt.instructions(s, reason)
+
+
+def checkup(s: Context) -> Iterator[Finding]:
+    if is_switched_off(s.settings) or s.settings.switch("MIRROR_SANDBOX") is False:
+        what = "no program runs" if is_switched_off(s.settings) else "programs run unconfined, with no review"
+        yield Finding("sandbox", what, "unset MIRROR_RUN and MIRROR_SANDBOX to use it", is_needed=False)
+    else:
+        yield _of_the_sandbox(s.settings)
+    if git := shutil.which("git", path=s.settings.get("PATH")):
+        yield Finding("git", git)
+    else:
+        yield Finding("git", "not found, so the model cannot commit", "`apt install git`", is_needed=False)
+
+
+def _of_the_sandbox(settings: Settings) -> Finding:
+    """It is tried in an empty folder, since the current one may be no workspace yet."""
+    with tempfile.TemporaryDirectory() as folder:
+        elsewhere = copy.copy(settings)
+        elsewhere.workspace = folder
+        try:
+            Sandbox(elsewhere)
+        except Refused as error:
+            return Finding("sandbox", "the model cannot run programs", str(error))
+    return Finding("sandbox", "bubblewrap works, so programs run in a mirror of the folder")
 
 
 def hold(item: Json, s: Context) -> Json:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from mirrorbot.data.text import clip, escape, escape_lines, show
-from mirrorbot.gate.context import Context
+from mirrorbot.gate.context import Context, Write
 from mirrorbot.lib import notify, strictjson
 from mirrorbot.lib.errors import Broken, GateClosed, MirrorError, Refused
 from mirrorbot.lib.types import Json
@@ -66,6 +66,12 @@ def draft_of_reply(s: Context, command: Json) -> Draft:
     return Draft(call.record, (call,))
 
 
+def with_why(draft: Draft, why: str) -> Draft:
+    """Add the words that came with a model's native calls. A batch shows them already."""
+    line = "" if "why" in draft.record["command"] and draft.is_batch else f"\n{wording.of_why(why, by_person=False)}"
+    return draft._replace(record={**draft.record, "why": why, "text": draft.record["text"] + line}) if why else draft
+
+
 def draft_of(s: Context, command: Json) -> Draft:
     """Validate, check, preview and hold a command, call by call."""
     commands.validate(command, s.table)
@@ -113,7 +119,7 @@ def item_of(s: Context, draft: Draft, via: str, by: str = "", **origin: Any) -> 
     )
 
 
-def make_pending(s: Context, item: Item, **log_fields: str) -> str:
+def make_pending(s: Context, item: Item, also: Write | None = None, **log_fields: str) -> str:
     """Save the agent's next item, and return the text for the person."""
     task = s.current_task
 
@@ -127,6 +133,8 @@ def make_pending(s: Context, item: Item, **log_fields: str) -> str:
             if other.agent == item.agent and not (other.owner or other.origin.is_aside):
                 raise other.already_pending()
         add_pending(tx, item, **log_fields)
+        if also:
+            also(tx)
 
     s.on_commit(add)
     s.commit()
@@ -161,7 +169,7 @@ def offer(s: Context, command: Json, old: Item | None, paid_by: Any = None) -> s
     if old:
         s.on_commit(lambda tx: tx.discard(old, "replaced", None, **s.signature()))
     item = item_of(s, draft, s.home.via, stands_alone=s.table[command["cmd"]].stands_alone)
-    return make_pending(s, item, by="person", **({"replaces": old.id} if old else {}))
+    return make_pending(s, item, None, by="person", **({"replaces": old.id} if old else {}))
 
 
 def announce(s: Context, item: Item) -> None:
@@ -169,13 +177,17 @@ def announce(s: Context, item: Item) -> None:
     notify.send(s.settings, f"pending {item.id}{source}: {item.headline}", s.warn)
 
 
-def record_refusal(s: Context, command: object, error: MirrorError, shown: Json | None = None, **more: str) -> None:
-    """Log it. `shown` is the event's data, if the page or the model is to hear of it too."""
+def record_refusal(
+    s: Context, command: object, error: MirrorError, shown: Json | None = None, bulk: Json | None = None, **more: str
+) -> None:
+    """Log it. `shown` and `bulk` are for its event, if the page or the model is to hear of it too."""
     name = command.get("cmd") if isinstance(command, dict) else None
     line = {"cmd": clip(name, 64) if isinstance(name, str) and name else "-", "event": "refused"}
     line.update({**({"by": "person"} if s.by_person else {}), "reason": str(error), **more})
     task = s.task_id if shown and "reply" in shown else None
-    s.on_commit(lambda tx: tx.add_event(Kind.REFUSED, s.agent.name, shown or {}, task=task or None, line=line))
+    s.on_commit(
+        lambda tx: tx.add_event(Kind.REFUSED, s.agent.name, shown or {}, task=task or None, bulk=bulk, line=line)
+    )
 
 
 def _calls_of(s: Context, table: Table, command: Json, keeps_refused: bool = False) -> list[Call]:
@@ -206,8 +218,7 @@ def _refused_call(entry: Command, number: int, command: Json, reason: str) -> Ca
 
 
 def _batch(s: Context, table: Table, command: Json, calls: list[Call]) -> Draft:
-    whose = "your" if s.by_person else "the model's"
-    why = f"why, in {whose} words: {escape(str(command['why']))}" if command.get("why") else ""
+    why = wording.of_why(str(command["why"]), s.by_person) if command.get("why") else ""
     text = wording.of_batch(calls, [table[call.name].noun if call.name in table else "" for call in calls], why)
     record = {"command": command, "steps": [step for call in calls for step in call.steps], "text": text}
     return Draft(_hold(s, record, ("command", "steps")), tuple(calls), is_batch=True)

@@ -15,11 +15,11 @@ from typing import Any, NamedTuple, Protocol
 
 from mirrorbot.data.text import escape
 from mirrorbot.gate.home import Home
-from mirrorbot.lib import strictjson
+from mirrorbot.lib import images, strictjson
 from mirrorbot.lib.errors import BadInput, Broken, Failed, GateClosed, MirrorError, Remedy, with_remedy
 from mirrorbot.lib.settings import MAIN
 from mirrorbot.lib.types import Json
-from mirrorbot.model import budget, more
+from mirrorbot.model import budget, more, native
 from mirrorbot.plugin import commands, context, hooks
 from mirrorbot.plugin.commands import Command, Table
 from mirrorbot.plugin.hooks import Layer
@@ -312,8 +312,9 @@ class Context(context.Proposing, context.Approving):
         return subject_of(*self.settings.keys.scrub((self.settings.get("MIRROR_GOAL"), text)))
 
     def begin_task(self, text: str | None) -> None:
+        subject, budget = self.subject_for(text), self.settings.task_budget
         self.move_on(
-            Task(ids.new(), self.agent.name, text, time.time(), subject=self.subject_for(text)) if text else None
+            Task(ids.new(), self.agent.name, text, time.time(), subject=subject, budget=budget) if text else None
         )
 
     def move_on(self, task: Task | None, reason: str = "its task was dropped") -> None:
@@ -339,7 +340,9 @@ class Context(context.Proposing, context.Approving):
 
     def forget_transcript(self) -> None:
         if task := self.current_task:
-            self.move_on(Task(ids.new(), task.agent, task.text, time.time(), task.status, task.closing))
+            self.move_on(
+                Task(ids.new(), task.agent, task.text, time.time(), task.status, task.closing, budget=task.budget)
+            )
 
     # Hooks and commands
 
@@ -417,6 +420,14 @@ class Context(context.Proposing, context.Approving):
         return commands.has_tools(self.table)
 
     @property
+    def has_work(self) -> bool:
+        return commands.has_work(self.table, self.robot)
+
+    @property
+    def uses_tools(self) -> bool:
+        return not self.wants_text and native.is_in_use(self)
+
+    @property
     def expects_long_replies(self) -> bool:
         return self.wants_text or self.has_tools
 
@@ -425,7 +436,7 @@ class Context(context.Proposing, context.Approving):
             raise Broken(f"layer {self._layer}: the model is only called during propose")
         return self.asker(messages, tag, schema)
 
-    def count_usage(self, usages: list[Json], tag: str) -> None:
+    def count_usage(self, usages: list[Json], tag: str, also: Write | None = None) -> None:
         """A call for text need not wait for the agent's running item, unless a user's layer keeps counts."""
         takes_turns = not self.wants_text or any(each.counts_calls for each in hooks.having(self.layers, "usage"))
         task = None if self.wants_text else self.task_id
@@ -436,6 +447,7 @@ class Context(context.Proposing, context.Approving):
         ):
             objections = [error for each in usages for error in hooks.notify_all(self.layers, "usage", self, each, tag)]
             self.on_commit(lambda tx: _add_to_task(tx, self.agent.chat if tag == "chat" else task, usages))
+            self._writes += [also] if also else []
             self.commit()
         if objections:
             raise objections[0]
@@ -475,11 +487,20 @@ class Context(context.Proposing, context.Approving):
         for state in (self.state, self._loaded, self._base, *([self._checkpoint.state] if self._checkpoint else ())):
             state.update(strictjson.copy(news))
 
-    def keep_picture(self, png: bytes) -> str:
-        path = f"{self.approved.folder}/{zlib.crc32(png):08x}.png"
+    def keep_picture(self, image: bytes) -> str:
+        path = f"{self.approved.folder}/{zlib.crc32(image):08x}.{images.kind_of(image) or 'png'}"
         self.store.make_folder_of(self.approved)
-        files.replace(os.path.join(self.store.home, path), [png])
+        files.replace(os.path.join(self.store.home, path), [image])
         return path
+
+    def with_images(self, result: Result, pictures: Sequence[bytes]) -> Result:
+        paths = []
+        for image in pictures:
+            try:
+                paths.append(self.keep_picture(self.settings.keys.scrub(image)))
+            except (OSError, Broken) as error:  # the call has been made, so its outcome must not be put in doubt
+                self.warn(f"the model does not get an image: {error}")
+        return result._replace(images=tuple(paths), picture=result.picture or next(iter(paths), ""))
 
     def end_after_this_unit(self, failure: Failed) -> None:
         self.ending = failure

@@ -161,6 +161,10 @@ class Home:
         }
 
     def require_limits_in_force(self) -> None:
+        if self.settings.problem:
+            raise self.settings.problem
+        if self.settings.task_budget and "MIRROR_BUDGET" in self.unread_settings():
+            raise BadInput("--budget needs the token_budget layer", "add it to MIRROR_LAYERS")
         for name, warning in self.unread_settings().items():
             if name in LIMITS:
                 raise BadInput(warning, "turn its layer on in MIRROR_LAYERS, or unset it")
@@ -168,7 +172,8 @@ class Home:
                 raise BadInput(warning, "correct it, or unset it")
 
     def load_warnings(self) -> list[str]:
-        return [warning for layer in self.layers for warning in layer.warnings]
+        of_layers = [warning for layer in self.layers for warning in layer.warnings]
+        return [*of_layers, *([str(self.settings.problem)] if self.settings.problem else [])]
 
     def warn(self, text: str) -> None:
         for listener in self.listeners:

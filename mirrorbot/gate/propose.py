@@ -1,5 +1,6 @@
 """Ask the model for the next item. No lock is held on the state while it thinks."""
 
+from collections.abc import Callable, Collection
 from contextlib import ExitStack
 from functools import partial
 from threading import Event
@@ -7,40 +8,49 @@ from threading import Event
 from mirrorbot.data.text import clip
 from mirrorbot.gate import checks, context, status
 from mirrorbot.gate.checks import Draft
-from mirrorbot.gate.context import Context
+from mirrorbot.gate.context import Context, Write
 from mirrorbot.gate.home import Home
 from mirrorbot.lib import strictjson
 from mirrorbot.lib.errors import GateClosed, MirrorError, Refused
 from mirrorbot.lib.types import Json
 from mirrorbot.model import narrow_schema, prompt, replies, transcript, turns
+from mirrorbot.model.api_errors import NO_IMAGES, OVERFLOW, ApiError
 from mirrorbot.model.budget import BudgetSpent
+from mirrorbot.model.endpoint import Endpoint
 from mirrorbot.model.model_calls import ModelCalls
+from mirrorbot.model.prompt import TAG, Prompt
+from mirrorbot.model.replies import Reply
 from mirrorbot.model.transcript import Transcript
-from mirrorbot.plugin import commands
-from mirrorbot.store.records import Item
+from mirrorbot.model.wire import chat
+from mirrorbot.model.wire.codec import Conversation, text_of
+from mirrorbot.plugin.commands import CallRefused
+from mirrorbot.store.records import Item, Kind
+from mirrorbot.store.transaction import Transaction
 
 LONGEST_LOGGED_REPLY = 200
 
 
-def propose(home: Home, cancel: Event | None) -> Json:
+def propose(home: Home, cancel: Event | None, on_text: Callable[[str], None] | None) -> Json:
     home.require_limits_in_force()
     with ExitStack() as while_asking:
         with context.deciding(home) as s:
             if s.pending:
                 raise s.pending.already_pending()
-            proposal = _Proposal(s, cancel)
+            proposal = _Proposal(s, cancel, on_text)
             while_asking.enter_context(s.store.asking(s.agent.name))
         return proposal.make()
 
 
 def request(home: Home) -> Json:
-    """Return the body that `propose` would send."""
+    """Return the body that `propose` would send, in the chat form."""
     s = Context(home)
     checks.require_sound_settings(s)
     is_fresh = checks.has_transcript(s) and _starts_afresh(s)
     if is_fresh and not (s.current_task and s.current_task.text):
         checks.begin_unnamed_task(s)  # nothing is committed
-    return prompt.proposal_body(s, Transcript() if is_fresh else _transcript(s, may_save=False))
+    so_far = Transcript() if is_fresh else _transcript(s, may_save=False)
+    body = prompt.proposal_body(s, prompt.build(s, so_far, _refused_images(s)))
+    return {**body, "messages": chat.with_plain_results(body["messages"])}
 
 
 def calls_for_text(home: Home, cancel: Event | None) -> ModelCalls:
@@ -59,18 +69,27 @@ def _model_calls(s: Context, cancel: Event | None) -> ModelCalls:
 
 
 class _Proposal:
-    def __init__(self, s: Context, cancel: Event | None) -> None:
-        self._s, self._calls, s.asker = s, _model_calls(s, cancel), self._ask
-        self._replies: list[str] = []
+    def __init__(self, s: Context, cancel: Event | None, on_text: Callable[[str], None] | None) -> None:
+        self._s, self._calls, self._on_text, s.asker = s, _model_calls(s, cancel), on_text, self._ask_for_a_layer
         self._premises = _premises(s)
+        self._replies: list[str] = []
+        self._follows = 0
+        """The ID of the last event that the model had heard of."""
+        self._native: Json | None = None
+        """A reply to a request with tools, as the transcript keeps it."""
 
     def make(self) -> Json:
-        s, command = self._s, Json()
+        command, why = Json(), ""
         try:
             self._settle_the_task()
-            messages = prompt.messages(s, _transcript(s, may_save=True))
-            command = replies.one_object(s.ask(messages, "propose", commands.response_schema(s.table)))
-            return self._save(checks.draft_of_reply(s, command))
+            asked, body, reply = self._ask_until_it_fits()
+            if asked.tools:
+                words = reply.words(str(asked.messages))
+                self._native = self._as_kept(reply, words, [asked.tools.as_written(call) for call in reply.calls])
+                command, why = asked.tools.command_of(reply.calls, words), words if reply.calls else ""
+            else:
+                command = replies.one_object(narrow_schema.unwrap(reply.text(), body))
+            return self._save(checks.with_why(checks.draft_of_reply(self._s, command), why))
         except (Refused, GateClosed) as error:
             self._record_refusal(command, error)
             raise
@@ -92,14 +111,63 @@ class _Proposal:
             s.commit()
             self._premises = _premises(s)
 
-    def _ask(self, messages: list[Json], tag: str, schema: Json | None) -> str:
+    def _ask_until_it_fits(self) -> tuple[Prompt, Json, Reply]:
+        """It is asked once more after a request that was too long, and once more after images that it turned down."""
+        s, remedies = self._s, {OVERFLOW, NO_IMAGES}
+        so_far, refused_images = _transcript(s, may_save=True), _refused_images(s)
+        while True:
+            asked = prompt.build(s, so_far, refused_images)
+            try:
+                return asked, *self._ask(asked, so_far, refused_images)
+            except ApiError as error:
+                if error.kind == OVERFLOW and OVERFLOW in remedies and so_far and so_far.has_steps:
+                    s.warn("the conversation was too long for the model, so it is abridged; see MIRROR_CONTEXT")
+                    so_far = _transcript(s, may_save=True, limit=so_far.limit_after_an_overflow())
+                elif error.kind == NO_IMAGES and NO_IMAGES in remedies and asked.writer.images:
+                    s.warn(f"{s.settings.model} has refused an image, so it is told that it cannot see it")
+                    refused_images = [*refused_images, *asked.writer.images]
+                else:
+                    raise
+                remedies.remove(error.kind)
+
+    def _ask(self, asked: Prompt, so_far: Transcript | None, refused_images: Collection[str]) -> tuple[Json, Reply]:
+        s, task, conversation = self._s, self._s.current_task, None
+        self._calls.check_limits(TAG)
+        body, note_it = prompt.proposal_body(s, asked), None
+        if so_far and task:
+            self._follows, conversation = (
+                so_far.through,
+                Conversation(self._calls.client.conversation_id, asked.writer.replies),
+            )
+            refused = {"refused_images": {Endpoint(s.settings).model_source: refused_images}} if refused_images else {}
+            sent = {"follows": so_far.through, "turn": asked.new_turn, **refused}
+            note_it = partial(Transaction.add_sent, task=task, data=sent, state=asked.state)
+        for remark in dict.fromkeys(asked.writer.remarks):
+            s.warn(remark)
+        reply = self._calls.send(body, TAG, self._on_text if asked.tools else None, conversation, note_it)
+        if reply.finish_reason == "model_context_window_exceeded":
+            raise ApiError("the reply did not fit into the model's context; lower MIRROR_CONTEXT", OVERFLOW)
+        self._hear(reply)
+        return body, reply
+
+    def _ask_for_a_layer(self, messages: list[Json], tag: str, schema: Json | None) -> str:
         self._calls.check_limits(tag)
         body = prompt.body(self._s, messages, tag, schema)
-        reply = self._calls.send(body, tag)
-        self._replies.append(str(reply.message.get("content") or ""))
+        self._hear(reply := self._calls.send(body, tag))
+        return narrow_schema.unwrap(reply.text(), body) if schema and "anyOf" in schema else reply.text()
+
+    def _hear(self, reply: Reply) -> None:
+        self._replies.append(text_of(reply.message.get("content")))
         self._require_same_premises(None)
-        was_wrapped = schema and "anyOf" in schema
-        return narrow_schema.unwrap(reply.text(), body) if was_wrapped else reply.text()
+
+    def _as_kept(self, reply: Reply, words: str, calls: list[Json]) -> Json:
+        received: Json = {
+            "source": Endpoint(self._s.settings).model_source,
+            "ids": [call["id"] for call in reply.calls],
+        }
+        if reply.opaque:
+            received.update(opaque=reply.opaque, size=len(strictjson.compact(reply.opaque)))
+        return {"text": words, "calls": calls, "received": received}
 
     def _save(self, draft: Draft) -> Json:
         s = self._s
@@ -107,7 +175,13 @@ class _Proposal:
             item = checks.item_of(s, draft, s.home.via)
             with s.on_latest_state():
                 self._require_same_premises(item)
-            return status.report(s.home, checks.make_pending(s, item))
+            return status.report(s.home, checks.make_pending(s, item, self._noting_the_reply(item)))
+
+    def _noting_the_reply(self, item: Item) -> Write | None:
+        data, received = {"follows": self._follows}, self._native and self._native["received"]
+        if not (item.task and checks.has_transcript(self._s)):
+            return None
+        return lambda tx: tx.add_event(Kind.RECEIVED, item.agent, data, task=item.task, item=item.id, bulk=received)
 
     def _require_same_premises(self, item: Item | None) -> None:
         """If one of these has changed, the reply answers a question that is no longer asked."""
@@ -121,16 +195,18 @@ class _Proposal:
     def _record_refusal(self, command: Json, error: MirrorError) -> None:
         """Log it and tell the model why, but save nothing that the hooks have changed."""
         s, said = self._s, self._replies
-        data: Json = {}
+        data, native = Json(), None
         if isinstance(error, Refused) and not isinstance(error, BudgetSpent):
             label = "The model's reply was refused" if said else "The model was not asked"
             data.update(kind="refusal", label=label, text=error.cause, remedy=error.remedy)
         if said and isinstance(error, Refused):
             reply = clip(strictjson.compact(command) if command else said[0], turns.LONGEST_QUOTE)
-            data.update(reply=reply, is_command=bool(command), reason=str(error))
+            data.update(reply=reply, is_command=bool(command), reason=str(error), follows=self._follows)
+            if self._native and self._native["calls"]:  # each of them needs a result
+                native = {**self._native, "culprit": error.number if isinstance(error, CallRefused) else 1}
         with context.locked(s.home, patient=True), s.on_latest_state():
             quoted = {"reply": clip(said[-1], LONGEST_LOGGED_REPLY)} if said else {}
-            checks.record_refusal(s, command, error, data, **quoted)
+            checks.record_refusal(s, command, error, data, native, **quoted)
             s.commit()
 
 
@@ -149,15 +225,21 @@ def _starts_afresh(s: Context) -> bool:
     return not task or (not task.parent and task.subject not in (None, s.subject_for(task.text)))
 
 
-def _transcript(s: Context, may_save: bool) -> Transcript | None:
+def _refused_images(s: Context) -> list[str]:
+    """Those that this model has turned down. Sending them again would only cost another try."""
+    source, sent = Endpoint(s.settings).model_source, s.history.events(Kind.SENT, task=s.task_id, last=1)
+    return [path for event in sent for path in event.data.get("refused_images", {}).get(source, ())]
+
+
+def _transcript(s: Context, may_save: bool, limit: int | None = None) -> Transcript | None:
     """Once it has been abridged, that form is saved, so that the start of later requests stays the same."""
-    task, limit = s.current_task, transcript.limit_in(s.settings)
+    task = s.current_task
     if not (checks.has_transcript(s) and task):
         return None
-    found, through = turns.transcript_of(s.history, task.id)
-    if found.fit(limit) and may_save:
+    found = turns.transcript_of(s.history, task.id, prompt.fingerprint(s))
+    if found.fit(limit or transcript.limit_in(s.settings, s.has_work)) and may_save:
         with s.store.transaction() as tx:
-            tx.abridge(task, found.turns, through, found.is_abridged)
+            tx.abridge(task, found.turns, found.through, found.is_abridged)
     found.turns = [turn for turn in found.turns if s.robot or not turn.get("is_robots")]
     # A `view` hook that redacts must see an output whole, or a secret could slip through in two halves.
     cut = [output for output in found.outputs if len(output["text"]) < output["length"]]

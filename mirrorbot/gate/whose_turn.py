@@ -41,6 +41,8 @@ class Asking:
         """By its ID: when the model was asked for the latest item. It knew of nothing that was said after that."""
         self.error: MirrorError | None = None
         """Why the latest call in the background brought no item."""
+        self.words = ""
+        """What the model has said so far in the latest call. It is for display only."""
 
     @property
     def is_under_way(self) -> bool:
@@ -69,9 +71,18 @@ class Asking:
             self.error = None
         threading.Thread(target=self._in_the_background, args=(cancel,), daemon=True).start()
 
-    def wait(self) -> None:
+    def wait(self, on_text: Callable[[str], None] = lambda piece: None) -> None:
+        told = ""
         with self._change:
-            self._change.wait_for(lambda: not self._under_way)
+            while self._under_way:
+                on_text(self.words.removeprefix(told))
+                told = self.words
+                self._change.wait()
+
+    def _hear(self, piece: str) -> None:
+        with self._change:
+            self.words += piece
+            self._change.notify_all()
 
     def cancel(self) -> None:
         with self._change:
@@ -88,8 +99,8 @@ class Asking:
             self._end(cancel)
 
     def _propose(self, cancel: threading.Event) -> Json:
-        began = time.time()
-        report: Json = self._bot.propose(cancel)
+        began, self.words = time.time(), ""
+        report: Json = self._bot.propose(cancel, on_text=self._hear)
         self.asked_at = {(report.get("pending") or {}).get("id", ""): began}
         return report
 

@@ -21,6 +21,8 @@ class MirrorError(Exception):
     """For an approval that failed: what came of each call."""
     shown_above = ""
     """The part of the cause that the report shows better, on lines of its own."""
+    other_ways: tuple[str, ...] = ()
+    """Further remedies, each a line of its own on a terminal."""
     keys: dict[str, object] | None = None
     """What was achieved despite the error, for the `--json` object."""
 

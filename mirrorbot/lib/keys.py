@@ -5,7 +5,10 @@ import os
 from collections.abc import Iterable, Mapping
 from typing import Any, TypeVar
 
-VARIABLES = ("XAI_API_KEY", "MIRROR_API_KEY")
+from mirrorbot.lib import providers
+
+VARIABLES = ("MIRROR_API_KEY", *providers.KEY_VARIABLES)
+SECRET = "MIRROR_SECRET_"  # starts the name of each value that a flow types and never saves
 MASK = "[key]"
 RECOGNISABLE = 20  # characters
 # Local servers want any key at all, so people give them words that also stand in ordinary text.
@@ -13,6 +16,10 @@ SHORTEST_SECRET = 8
 _PLACEHOLDERS = ("anything", "llamafile", "lm-studio", "lmstudio", "not-needed", "placeholder")
 
 T = TypeVar("T")
+
+
+def is_secret_name(name: str) -> bool:
+    return name.upper().startswith(SECRET) or name.upper().rpartition("_")[2] in ("KEY", "TOKEN", "SECRET", "PASSWORD")
 
 
 class Keys:

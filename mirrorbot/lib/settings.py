@@ -1,4 +1,4 @@
-"""The environment, as it was when the Bot was made.
+"""The settings, as they were when the Bot was made: the flags, over the environment, over what `config` has saved.
 
 A value is judged when it is used, so a bad one never stands in the way of `deny` or a brake.
 """
@@ -9,18 +9,21 @@ import time
 from collections.abc import Iterable, Mapping
 
 from mirrorbot.data.text import brief
-from mirrorbot.lib import keys
+from mirrorbot.lib import keys, providers, saved_settings
 from mirrorbot.lib.errors import BadInput
+from mirrorbot.lib.keys import SECRET
 
 CORE_SETTINGS = (
-    "XAI_API_KEY",
+    "MIRROR_PROVIDER",
+    "MIRROR_MODEL",
     "MIRROR_BASE_URL",
     "MIRROR_API_KEY",
-    "MIRROR_MODEL",
     "MIRROR_GOAL",
     "MIRROR_LAYERS",
     "MIRROR_HOME",
     "MIRROR_FORMAT",
+    "MIRROR_API",
+    "MIRROR_PRICES",
     "MIRROR_CAP_NAME",
     "MIRROR_REASONING",
     "MIRROR_TEMPERATURE",
@@ -34,10 +37,8 @@ CORE_SETTINGS = (
 )
 # Ignoring one of these would lift a limit that the person believes is in force.
 LIMITS = ("MIRROR_BUDGET", "MIRROR_MAP", "MIRROR_DEVICE")
-KEYS = keys.VARIABLES
-SECRET = "MIRROR_SECRET_"  # starts the name of each value that a flow types and never saves
 MAIN = "main"  # the name of a home's first agent
-DEFAULT_MODEL = "grok-4.3"
+FROM_A_FLAG = "a flag"
 MAX_SECONDS = 365 * 24 * 3600
 
 
@@ -59,11 +60,20 @@ def _current_folder() -> str:
 
 
 class Settings:
-    def __init__(self, environment: Mapping[str, str], home: str | os.PathLike[str] | None = None) -> None:
+    def __init__(
+        self, environment: Mapping[str, str], home: str | os.PathLike[str] | None = None, with_saved: bool = False
+    ) -> None:
         self.made_at = time.time()
         self._environment = dict(environment)
+        self._sources: dict[str, str] = {}
         self.folder = _current_folder()
-        self.keys = keys.Keys(key for key in map(self.get, KEYS) if key and key != self.model)
+        self.problem: BadInput | None = None
+        """Why the saved settings could not be read. They may hold a limit, so no model is asked until they can."""
+        if with_saved:
+            self._add_saved()
+        self.keys = self._keys_in(keys.VARIABLES)
+        self.model_has_tools = False
+        """Whether a model of our own server is known to make native tool calls."""
         named = os.fspath(home) if home else self.get("MIRROR_HOME")
         self.named_home = self.locate(named) if named else None
         self.team_home = self.named_home or self.locate(".")
@@ -74,6 +84,27 @@ class Settings:
         self.is_proxy = False
         self.wrapped: list[str] = []
         """The command line of the one server that a proxy stands in front of, if it was given one."""
+
+    def _add_saved(self) -> None:
+        try:
+            saved = saved_settings.load(self.saved_path).for_folder(self.folder)
+        except BadInput as error:
+            self.problem, saved = error, {}
+        for name, (value, source) in saved.items():
+            if not self.get(name):
+                self._environment[name], self._sources[name] = value, source
+
+    def override(self, source: str, **values: str) -> None:
+        self._environment = {**self._environment, **values}
+        self._sources = {**self._sources, **dict.fromkeys(values, source)}
+
+    def source_of(self, name: str) -> str:
+        return self._sources.get(name) or ("the environment" if self.get(name) else "default")
+
+    @property
+    def variables(self) -> dict[str, str]:
+        """Everything, keys included: for making another Bot."""
+        return dict(self._environment)
 
     def get(self, name: str) -> str | None:
         """A variable's value, or None if it is unset or empty."""
@@ -103,10 +134,11 @@ class Settings:
         }
         return other
 
-    def use_server(self, base_url: str, model: str) -> None:
+    def use_server(self, has_tools: bool, **values: str) -> None:
         """Ask a server of our own, which gets no key."""
-        self._environment = {name: value for name, value in self._environment.items() if name not in KEYS}
-        self._environment.update(MIRROR_BASE_URL=base_url, MIRROR_MODEL=model)
+        self._environment = {name: value for name, value in self._environment.items() if name not in keys.VARIABLES}
+        self.override("local", **values)
+        self.model_has_tools = has_tools
 
     def use_as_a_proxy(self, wrapped: list[str]) -> None:
         """A client starts a proxy in any folder, so the current one says nothing about its home."""
@@ -138,8 +170,21 @@ class Settings:
         return None if chosen is None else chosen == "on"
 
     @property
+    def provider(self) -> providers.Provider:
+        return providers.choose(self.get("MIRROR_PROVIDER"), self.get("MIRROR_BASE_URL"))
+
+    @property
     def model(self) -> str:
-        return self.get("MIRROR_MODEL") or DEFAULT_MODEL
+        return self.get("MIRROR_MODEL") or self.provider.model or providers.XAI.model
+
+    @property
+    def task_budget(self) -> str | None:
+        """That of `--budget`, which stays with the task."""
+        return self.get("MIRROR_BUDGET") if self.source_of("MIRROR_BUDGET") == FROM_A_FLAG else None
+
+    @property
+    def saved_path(self) -> str:
+        return os.path.join(self.user_folder, saved_settings.FILE)
 
     @property
     def user_folder(self) -> str:
@@ -168,10 +213,23 @@ class Settings:
         ours = (name for name in self._environment if name.startswith(SECRET))
         return {name.removeprefix(SECRET): self._environment[name].strip("\r\n") for name in ours if self.get(name)}
 
-    def for_a_child(self) -> dict[str, str]:
-        """The environment without our secrets."""
-        harmless = self.keys.withhold(self._environment)
-        private = {*KEYS, "MIRROR_WEB_TOKEN", *(SECRET + name for name in self.secrets)}
+    @property
+    def own_key_variables(self) -> tuple[str, ...]:
+        """Those that Mirror Bot itself may be using. The other providers' keys are there for other programs."""
+        return "MIRROR_API_KEY", providers.XAI.key_variable, self.provider.key_variable
+
+    @property
+    def own_keys(self) -> keys.Keys:
+        return self._keys_in(self.own_key_variables)
+
+    def _keys_in(self, names: Iterable[str]) -> keys.Keys:
+        return keys.Keys(key for key in map(self.get, names) if key and key != self.model)
+
+    def for_a_child(self, is_the_users: bool = False) -> dict[str, str]:
+        """The environment without any key or secret. A program that the user has set up gets the keys of others."""
+        names = self.own_key_variables if is_the_users else keys.VARIABLES
+        harmless = (self.own_keys if is_the_users else self.keys).withhold(self._environment)
+        private = {*names, "MIRROR_WEB_TOKEN", *(SECRET + name for name in self.secrets)}
         return {name: value for name, value in harmless.items() if name not in private}
 
     def unread(self, declared: Iterable[str]) -> list[str]:

@@ -16,10 +16,12 @@ from mirrorbot.data.text import clip, escape
 from mirrorbot.lib.errors import Failed
 from mirrorbot.lib.types import Json
 
+OVERFLOW, NO_IMAGES = "overflow", "no images"  # the kinds after which a proposal is asked for once more
 _TOO_LONG = (
     r"context.{0,20}(length|window|size|too long)|(prompt|input) (is )?too long|maximum prompt length|request_too_large"
     r"|exceed the configured limit|exceeds the maximum number of tokens|reduce the length of the messages"
 )
+_ABOUT_IMAGES = r"\b(input_)?image(s|_url)?\b|\bvision\b|multi-?modal|content\b.{0,20}must be a string"
 _UNKNOWN_MODEL = (
     r"model.*(not[ _]found|not exist|decommissioned)|(unknown|invalid|no such|not a valid) model"
     r"|deployment.?not.?found|no endpoints found for"
@@ -29,13 +31,17 @@ _UNKNOWN_MODEL = (
 class ApiError(Failed):
     """`kind` names the cause for code; `retry` says that the same call may work in a moment."""
 
-    def __init__(self, message: str, kind: str, retry: bool = False) -> None:
+    def __init__(self, message: str, kind: str, retry: bool = False, status: int = 200) -> None:
         super().__init__(message)
-        self.kind, self.retry = kind, retry
+        self.kind, self.retry, self.status = kind, retry, status
         self.wait = 0.0
         """The seconds that the server asks for before a retry."""
         self.usage: Json | None = None
         """What the failed call was billed, if the server says."""
+
+    @property
+    def blames_the_request(self) -> bool:
+        return self.kind in ("request", OVERFLOW, NO_IMAGES)
 
     def heed(self, headers: Message) -> None:
         """What the response's headers say of a retry, read as OpenAI's SDK reads them."""
@@ -106,14 +112,16 @@ def classify(status: int, complaint: str, key_variable: str, body: str = "") -> 
     detail = "an HTML page" if is_page else clip(escape(" ".join(complaint[:2000].split())), 240)
 
     def error(kind: str, cause: str, remedy: str, retry: bool = False) -> ApiError:
-        return ApiError(f"{cause} (HTTP {status}: {detail or 'no text'}); {remedy}", kind, retry)
+        return ApiError(f"{cause} (HTTP {status}: {detail or 'no text'}); {remedy}", kind, retry, status)
 
     if 300 <= status < 400:
         return error("redirect", "the server redirects, which is never followed", "correct MIRROR_BASE_URL")
     blames_the_cap = says(r"max_(completion_)?tokens\W* is too large")
     is_too_long = says(_TOO_LONG) and not (is_page or blames_the_cap) and (status < 500 or says("exceed|too long"))
     if status == 413 or (is_too_long and status != 429):
-        return error("request", "the request is too long for the model", "send less, or use a larger context")
+        return error(OVERFLOW, "the request is too long for the model", "send less, or use a larger context")
+    if says(_ABOUT_IMAGES) and not is_page and status in (200, 400, 404, 415, 422, 500):
+        return error(NO_IMAGES, "the model does not take that image", "choose a model that sees images")
     if status >= 500 or status in (408, 409):
         return error("outage", "the server failed", "try again later", retry=True)
     if is_page and status != 429:
@@ -146,10 +154,18 @@ def classify(status: int, complaint: str, key_variable: str, body: str = "") -> 
         return error("model", "the server does not know that model", "set MIRROR_MODEL to one that it lists")
     if says(r"response.?format|json.?schema|json.?object"):
         return error("request", "the server rejects the reply format", "set MIRROR_FORMAT to json, schema or text")
+    if says(r"not support (tool|function)|support tool use|enable-auto-tool-choice|--jinja"):
+        return error("request", "the model makes no native tool calls", "set MIRROR_FORMAT to schema or json")
+    if says(r"tool_use_failed"):
+        return error("request", "the model wrote a tool call that the server could not read", "try again")
     if says(r"reasoning.?effort"):
         return error("request", "the model rejects that reasoning effort", "change or unset MIRROR_REASONING")
     if status in (404, 405):
-        return error("path", "there is no API at that address", "check MIRROR_BASE_URL, which usually ends in /v1")
+        return error(
+            "path",
+            "there is no API at that address",
+            "check MIRROR_BASE_URL, which usually ends in /v1, and MIRROR_API",
+        )
     if status == 200:
         return error("failure", "the server reported an error", "check MIRROR_BASE_URL, or try again")
     return error("request", "the server refused the request", "check the settings that it names")

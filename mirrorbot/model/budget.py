@@ -1,15 +1,17 @@
 """Sums of usage, and a limit on them. A part that is unknown never counts as 0."""
 
 import re
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 from mirrorbot.data.text import brief
 from mirrorbot.lib.errors import BadInput, Refused, Remedy
-from mirrorbot.lib.settings import MAIN, Settings
+from mirrorbot.lib.settings import FROM_A_FLAG, MAIN, Settings
 from mirrorbot.lib.types import Json
 
 SUMMED = ("prompt", "completion", "reasoning", "total", "usd")
 TOTALS = "tokens"  # in the state: the sums of the run
+FLAG = "--budget"
 
 
 class BudgetSpent(Refused):
@@ -30,6 +32,15 @@ def add(totals: Json, usage: Json) -> None:
             totals[key] = totals[key] or None
 
 
+def together(parts: Iterable[Json]) -> Json:
+    """Add up several sums."""
+    totals = no_usage()
+    for part in parts:
+        add(totals, part)
+        totals["incomplete"] = list(dict.fromkeys([*totals["incomplete"], *part["incomplete"]]))
+    return totals
+
+
 def dollars(amount: float) -> str:
     whole, _, fraction = f"{amount:.10f}".partition(".")
     return f"{whole}.{fraction.rstrip('0'):0<2}"
@@ -46,21 +57,25 @@ class Budget(NamedTuple):
     limit: float
     key: str
     """The sum that it limits: total or usd."""
+    name: str = "MIRROR_BUDGET"
 
     @classmethod
     def of(cls, settings: Settings) -> "Budget | None":
         given = settings.get("MIRROR_BUDGET")
-        if given is None:
-            return None
+        is_a_flag = settings.source_of("MIRROR_BUDGET") == FROM_A_FLAG
+        return cls.parse(given, FLAG if is_a_flag else "MIRROR_BUDGET") if given else None
+
+    @classmethod
+    def parse(cls, given: str, name: str) -> "Budget":
         text = given.lower().replace(" ", "").replace("_", "")
         if money := re.fullmatch(r"\$(\d{0,9}\.?\d{1,10})|(\d{0,9}\.?\d{1,10})usd", text):
-            return cls(float(money[1] or money[2]), "usd")
+            return cls(float(money[1] or money[2]), "usd", name)
         if re.fullmatch(r"\d{1,15}|\d{1,3}(,\d{3}){1,4}", text):
-            return cls(int(text.replace(",", "")), "total")
+            return cls(int(text.replace(",", "")), "total", name)
         if scaled := re.fullmatch(r"(\d{0,9}\.?\d{1,6})([km])", text):
-            return cls(round(float(scaled[1]) * (1000 if scaled[2] == "k" else 1_000_000)), "total")
+            return cls(round(float(scaled[1]) * (1000 if scaled[2] == "k" else 1_000_000)), "total", name)
         raise BadInput(
-            f"MIRROR_BUDGET must be tokens (50000, 50k) or dollars (0.50usd; a shell eats $0.50), not {brief(given)}"
+            f"{name} must be tokens (50000, 50k) or dollars (0.50usd; a shell eats $0.50), not {brief(given)}"
         )
 
     def __str__(self) -> str:
@@ -70,21 +85,32 @@ class Budget(NamedTuple):
         """`cost` is the next call's estimate, and `reserved` that of the calls in flight."""
         if self.key in totals["incomplete"]:
             missing, way_out = (
-                ("cost in dollars", "give it in tokens") if self.key == "usd" else ("token count", "unset it")
+                ("cost in dollars", "give it in tokens, or set MIRROR_PRICES")
+                if self.key == "usd"
+                else ("token count", "unset it")
             )
-            raise BudgetSpent(f"a reply came with no {missing}, so MIRROR_BUDGET ({self}) cannot be kept; {way_out}")
+            raise BudgetSpent(f"a reply came with no {missing}, so {self.name} ({self}) cannot be kept; {way_out}")
         if totals[self.key] >= self.limit:
-            raise BudgetSpent(f"MIRROR_BUDGET is spent ({in_words(totals, self.key)} of {self})", remedy)
+            raise BudgetSpent(f"{self.name} is spent ({in_words(totals, self.key)} of {self})", remedy)
         if cost > (left := self.limit - totals[self.key]) - reserved:
             in_flight = f", less {self._amount(reserved)} for calls in flight" if reserved else ""
             raise BudgetSpent(
-                f"MIRROR_BUDGET cannot pay for this call: it would take about {self._amount(cost)}, "
+                f"{self.name} cannot pay for this call: it would take about {self._amount(cost)}, "
                 f"with {self._amount(left)} left of {self}{in_flight}",
                 remedy,
             )
 
     def _amount(self, amount: float) -> str:
         return f"${dollars(round(amount, 6))}" if self.key == "usd" else f"{amount:.0f} tokens"
+
+
+class Allowance(NamedTuple):
+    """A budget, and what counts against it."""
+
+    limit: Budget
+    spent: Callable[[], Json]
+    """The sums as they are now, with what other processes have spent."""
+    way_out: Remedy
 
 
 def way_out(settings: Settings) -> Remedy:

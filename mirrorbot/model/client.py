@@ -1,74 +1,38 @@
-"""The client for xAI's and any other OpenAI-compatible API."""
+"""The one way to call a model: streamed, with retries, over whichever route the server speaks."""
 
 import hashlib
 import json
+import re
 import threading
 import time
 import urllib.request
-from collections.abc import Callable
-from typing import NamedTuple
+from collections.abc import Callable, Mapping
+from types import MappingProxyType
+from typing import TypeVar
 
 from mirrorbot.data.text import brief
-from mirrorbot.lib.errors import Failed, Refused
+from mirrorbot.lib import providers
+from mirrorbot.lib.errors import Failed
+from mirrorbot.lib.providers import CHAT, MESSAGES, RESPONSES
 from mirrorbot.lib.settings import Settings
 from mirrorbot.lib.types import Json
 from mirrorbot.lib.version import __version__
-from mirrorbot.model import api_errors, pace, reasoning, streaming, transport, usage
+from mirrorbot.model import api_errors, pace, prices, transport, usage
+from mirrorbot.model.api_errors import ApiError
 from mirrorbot.model.endpoint import Endpoint
+from mirrorbot.model.replies import Reply
+from mirrorbot.model.streaming import Display, Stream
+from mirrorbot.model.wire import anthropic, chat, responses
+from mirrorbot.model.wire.codec import Codec, Conversation, text_of
 
 DEFAULT_TIMEOUT = 300
 MAX_RETRIES = 2
 FIRST_PAUSE_SECONDS = 0.4
-_GOOD_ENDINGS = ("stop", "end_turn", "stop_sequence", "eos", "eos_token", "complete", "tool_calls", "function_call")
-_CAP = "MIRROR_MAX_TOKENS if the token budget is on, else the server's limit"
+_CODECS: Mapping[str, type[Codec]] = MappingProxyType(
+    {CHAT: chat.Chat, RESPONSES: responses.Responses, MESSAGES: anthropic.Messages}
+)
 
-
-class Reply(NamedTuple):
-    message: Json
-    finish_reason: object
-    usage: Json
-
-    @classmethod
-    def of(cls, response: Json) -> "Reply":
-        choice = api_errors.first_choice(response)
-        message = choice["message"] if isinstance(choice.get("message"), dict) else {}
-        if isinstance(message.get("content"), list):
-            message = {**message, "content": streaming.text_of(message["content"])}
-        return cls(message, choice.get("finish_reason"), usage.normalise(response))
-
-    @property
-    def is_cut_off(self) -> bool:
-        return str(self.finish_reason).lower() in ("length", "max_tokens")
-
-    @property
-    def has_ended_well(self) -> bool:
-        """A server that gives no reason at all says nothing against it."""
-        return not self.finish_reason or str(self.finish_reason).lower() in _GOOD_ENDINGS
-
-    def answer(self, prompt: str) -> str:
-        """For text that a person gets. A command is read from `text`, since it is never repaired."""
-        if not (answer := reasoning.removed_from(self.text(), prompt)).strip():
-            raise Refused(f"the reply is all reasoning, with no answer; raise {_CAP}, or lower MIRROR_REASONING")
-        return answer
-
-    def text(self) -> str:
-        """All of its content. A field of reasoning is never read as that."""
-        content = self.message.get("content")
-        if self.is_cut_off:
-            raise Refused(f"the reply was cut off at its token limit; raise {_CAP}")
-        if self.message.get("refusal") or self.finish_reason == "content_filter":
-            raise Refused(f"the model declined: {brief(self.message.get('refusal') or 'content filter')}")
-        if not self.has_ended_well:
-            raise Refused(f"the reply did not end normally ({brief(self.finish_reason)}), so it is not used; try again")
-        if self.message.get("tool_calls"):
-            raise Refused("the reply is a tool call, not one JSON object; try another MIRROR_FORMAT")
-        if not isinstance(content, str) or not content.strip():
-            if self.finish_reason == "stop" and (
-                self.message.get("reasoning_content") or self.message.get("reasoning")
-            ):
-                raise Refused("the reply is empty, and its reasoning is never read as one; set MIRROR_FORMAT=text")
-            raise Refused(f"the reply is empty; raise {_CAP}, or lower MIRROR_REASONING")
-        return content
+T = TypeVar("T")
 
 
 class Client:
@@ -79,59 +43,86 @@ class Client:
         self.endpoint, self.pace = Endpoint(settings), pace.Pace(FIRST_PAUSE_SECONDS)
         self.outwaits_rate_limits = False
         """Whether a rate limit is retried until the timeout, as suits many calls that nobody watches."""
-        self._key = self.endpoint.key()
-        self._keys, self._without_keys = settings.keys, settings.keys.scrub
+        self.prices = prices.given_in(settings)
+        self._key, self._keys = self.endpoint.key(), settings.keys
         self._timeout = settings.seconds("MIRROR_TIMEOUT") or DEFAULT_TIMEOUT
-        # One id per home keeps its calls on one server, where the prompt cache is.
-        self._conversation = hashlib.sha256(ascii(settings.home).encode()).hexdigest()[:32]
+        self.conversation_id = hashlib.sha256(ascii(settings.home).encode()).hexdigest()[:32]
+        """One for each home keeps its calls on one server, where the prompt cache is."""
+        self._refused_keys: frozenset[str] = frozenset()
+        """Those of `stream` and `stream_options` that this server has turned down."""
 
-    def chat(self, body: Json, stream: streaming.Stream | None = None) -> Reply:
+    def send(
+        self, body: Json, conversation: Conversation | None = None, on_text: Callable[[str], None] | None = None
+    ) -> Reply:
+        """`body` is in the chat form. `on_text` gets the reply's words as they come, for display only."""
+        display = on_text and Display(on_text, self._keys, str(body["messages"]))
         try:
-            response = self._post(body, stream)
-        except api_errors.ApiError as error:
-            # Some models' templates refuse two user messages in a row. A refused request is not billed.
-            if "roles must alternate" not in str(error) or error.usage:
-                raise
-            response = self._post({**body, "messages": _alternating(body["messages"])}, stream)
-        if "choices" not in response and "usage" not in response:
-            raise Failed(f"the response is not a chat completion: {brief(response)}; check MIRROR_BASE_URL")
+            reply = self._ask(self.endpoint.api(with_tools="tools" in body), body, conversation, display)
+        except ApiError as error:
+            error.usage = error.usage and self._priced(error.usage, body)
+            raise
+        if display:
+            display.show_the_rest(text_of(reply.message.get("content")))
+        return reply._replace(usage=self._priced(reply.usage, body))
+
+    def measure(self, body: Json) -> Reply:
+        """For a request of the user's own, which goes to the chat route and costs what the server says."""
+        return self._ask(CHAT, body, None, None)
+
+    def get(self, path: str) -> Json:
+        def attempt(deadline: float) -> Json:
+            request = self._request(path, None, self.endpoint.api(with_tools=True))
+            return self._payload(transport.exchange(request, deadline, not self.endpoint.on_loopback, self._cancel))
+
+        return self._with_retries(attempt, None)
+
+    def _priced(self, used: Json, body: Json) -> Json:
+        price = prices.find(self.prices, str(body.get("model"))) or prices.find(self.prices, used["model"] or "")
+        return {**used, "usd": price.of_usage(used)} if price and used["usd"] is None else used
+
+    def _ask(self, api: str, body: Json, conversation: Conversation | None, display: Display | None) -> Reply:
+        """A request that is turned down is not billed, so it may be sent again in a form that the server takes."""
+        messages, left_out = body["messages"], self._refused_keys
+
+        def attempt(deadline: float) -> Json:
+            codec = _CODECS[api](self.endpoint.provider, conversation)
+            delivery = {"stream": True, **({"stream_options": {"include_usage": True}} if api == CHAT else {})}
+            request = {**codec.encode(self._keys.scrub({**body, "messages": messages})), **delivery}
+            data = json.dumps({key: request[key] for key in request if key not in left_out}, separators=(",", ":"))
+            return self._post(self._request(codec.PATH, data.encode(), api), codec, deadline, display)
+
+        while True:
+            try:
+                response = self._with_retries(attempt, display)
+                break
+            except ApiError as error:
+                before = messages, left_out
+                if "roles must alternate" in str(error):  # some templates refuse two user messages in a row
+                    messages = _alternating(messages)
+                left_out |= _keys_of_streaming_in(error, is_watched=bool(display))
+                if error.usage or (display and display.shown) or (messages, left_out) == before:
+                    raise
+        self._refused_keys = left_out
+        if "choices" not in response and (api != CHAT or "usage" not in response):
+            what = "a chat completion" if api == CHAT else f"one of the {api} API"
+            raise Failed(f"the response is not {what}: {brief(response)}; check MIRROR_BASE_URL")
         reply = Reply.of(response)
         if not self._has_warned and (warning := usage.cut_prompt(body, reply.usage)):
             self._has_warned = True
             self._warn(warning)
         return reply
 
-    def chat_aloud(self, body: Json, on_text: Callable[[str], None]) -> Reply:
-        """`on_text` gets the reply piece by piece, as it comes."""
-        prompt = str(body["messages"])
-        stream, body = streaming.Stream(on_text, self._keys, prompt), {**body, "stream": True}
-        try:
-            reply = self.chat({**body, "stream_options": {"include_usage": True}}, stream)
-        except api_errors.ApiError as error:
-            if "stream_options" not in str(error) or error.usage:  # a refused request is not billed
-                raise
-            reply = self.chat(body, stream)
-        stream.tell(reasoning.removed_from(streaming.text_of(reply.message.get("content")), prompt))
-        return reply
-
-    def get(self, path: str) -> Json:
-        return self._call(path, None)
-
-    def _post(self, body: Json, stream: streaming.Stream | None) -> Json:
-        data = json.dumps(self._without_keys(body), separators=(",", ":")).encode()
-        return self._call("/chat/completions", data, stream)
-
-    def _call(self, path: str, data: bytes | None, stream: streaming.Stream | None = None) -> Json:
+    def _with_retries(self, attempt: Callable[[float], T], display: Display | None) -> T:
         deadline = time.monotonic() + self._timeout
         retries = 0
         while True:
             try:
                 self.pace.wait(self._cancel)
-                payload = self._payload(self._exchange(self._request(path, data), deadline, stream))
+                outcome = attempt(deadline)
                 self.pace.note_success()
-                return payload
-            except (transport.NotConnected, api_errors.ApiError) as error:
-                if (isinstance(error, api_errors.ApiError) and not error.retry) or (stream and not stream.restart()):
+                return outcome
+            except (transport.NotConnected, ApiError) as error:
+                if (isinstance(error, ApiError) and not error.retry) or (display and display.shown):
                     raise
                 wait = getattr(error, "wait", 0)
                 pause = wait or self.pace.pause_after(retries)
@@ -144,48 +135,57 @@ class Client:
                 retries += 1
                 (self._cancel.wait if self._cancel else time.sleep)(pause)
 
-    def _exchange(
-        self, request: urllib.request.Request, deadline: float, stream: streaming.Stream | None
-    ) -> transport.Response:
-        use_proxy = not self.endpoint.on_loopback
-        listener = transport.Listener(stream.add, self._timeout) if stream else None
-        response = transport.exchange(request, deadline, use_proxy, self._cancel, listener)
-        if stream and response.status == 200 and response.headers.get_content_type() == transport.EVENTS:
-            return response._replace(body=stream.as_response())
-        return response
+    def _post(self, request: urllib.request.Request, codec: Codec, deadline: float, display: Display | None) -> Json:
+        stream = Stream(codec, display)
+        listener = transport.Listener(stream.add, self._timeout)
+        response = transport.exchange(request, deadline, not self.endpoint.on_loopback, self._cancel, listener)
+        if response.is_a_stream:
+            response = response._replace(body=json.dumps(stream.response()).encode())
+        return self._payload(response, codec.decode)
 
-    def _request(self, path: str, data: bytes | None) -> urllib.request.Request:
+    def _request(self, path: str, data: bytes | None, api: str) -> urllib.request.Request:
         headers = {
             "Content-Type": "application/json",
-            "Accept": "application/json",
+            "Accept": "application/json, text/event-stream" if data else "application/json",
             "User-Agent": f"mirror-bot/{__version__}",  # Cloudflare has blocked urllib's own
-            "x-grok-conv-id": self._conversation,
+            "x-grok-conv-id": self.conversation_id,
+            **({"anthropic-version": anthropic.VERSION} if api == MESSAGES else {}),
         }
         request = urllib.request.Request(self.endpoint.url + path, data, headers)
-        if self._key:
+        if self._key and api == MESSAGES:
+            request.add_unredirected_header("x-api-key", self._key)
+        # Other servers that speak Anthropic's API often look for the key where they always do.
+        if self._key and not (api == MESSAGES and self.endpoint.provider is providers.ANTHROPIC):
             request.add_unredirected_header("Authorization", f"Bearer {self._key}")
         return request
 
-    def _payload(self, response: transport.Response) -> Json:
+    def _payload(self, response: transport.Response, decode: Callable[[Json], Json] = dict) -> Json:
         text = response.body.decode("utf-8-sig", "replace")
         try:
             # Serialized again, so that an echo of the key cannot hide behind escapes.
-            text = self._without_keys(json.dumps(json.loads(text), ensure_ascii=False))
+            text = self._keys.scrub(json.dumps(json.loads(text), ensure_ascii=False))
             payload = json.loads(text)
         except (ValueError, RecursionError):
-            text, payload = self._without_keys(text), None
+            text, payload = self._keys.scrub(text), None
         complaint = api_errors.complaint_in(payload)
         if response.status == 200 and complaint is None:
             if isinstance(payload, dict):
-                return payload
+                return decode(payload)
             if not text.lstrip().startswith("<"):
                 raise Failed(f"the response is cut off or not JSON: {brief(text)}; check MIRROR_BASE_URL or try again")
         status = api_errors.status_within(payload) if response.status == 200 else response.status
         error = api_errors.classify(status, complaint or text, self.endpoint.key_variable, text)
         error.heed(response.headers)
-        if isinstance(payload, dict) and (billed := usage.normalise(payload))["total"]:
+        if isinstance(payload, dict) and (billed := usage.normalise(decode(payload)))["total"]:
             error.usage, error.retry = {**billed, "failed": True}, False
         raise error
+
+
+def _keys_of_streaming_in(error: ApiError, is_watched: bool) -> set[str]:
+    """Without its options a stream may lack the token counts, which matter more unless somebody is watching."""
+    if error.status not in (400, 422) or not re.search(r"(?i)\bstream(_options|ing)?\b", str(error)):
+        return set()
+    return {"stream_options"} if is_watched and "stream_options" in str(error) else {"stream", "stream_options"}
 
 
 def _alternating(messages: list[Json]) -> list[Json]:

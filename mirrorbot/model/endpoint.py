@@ -1,15 +1,17 @@
-"""Which server is asked, and which key it may be given."""
+"""Which server is asked, in which form, and which key it may be given."""
 
 import ipaddress
 from urllib.parse import urlsplit
 
 from mirrorbot import toplevel
+from mirrorbot.lib import providers
 from mirrorbot.lib.errors import BadInput
 from mirrorbot.lib.settings import Settings
 from mirrorbot.lib.types import Json
-from mirrorbot.model import providers
 
-DEFAULT_BASE_URL = "https://api.x.ai/v1"
+TOOLS = "tools"
+FORMATS = ("json", "schema", "text", TOOLS)
+ANY_KEY = "MIRROR_API_KEY"
 
 
 def is_loopback(host: str) -> bool:
@@ -25,9 +27,11 @@ def _is_plain_ascii(text: str) -> bool:
 
 class Endpoint:
     def __init__(self, settings: Settings) -> None:
-        self._settings = settings
-        given = settings.get("MIRROR_BASE_URL") or DEFAULT_BASE_URL
-        self.url = given.rstrip("/").removesuffix("/chat/completions")
+        self._settings, self.provider = settings, settings.provider
+        self._named = providers.named(settings.choice("MIRROR_PROVIDER", providers.NAMES))
+        self.url = (settings.get("MIRROR_BASE_URL") or self.provider.url).rstrip("/")
+        for route in ("/chat/completions", "/responses", "/messages"):
+            self.url = self.url.removesuffix(route)
         try:
             parts = urlsplit(self.url)
             self.host = parts.hostname or ""
@@ -35,8 +39,7 @@ class Endpoint:
             sound = self.host and parts.scheme in ("http", "https") and parts.port != 0
         except ValueError:
             sound = False
-        self.provider = providers.at(self.host, parts.port) if sound else providers.ANY_OTHER
-        if self.provider is providers.AZURE and (parts.query or not parts.path.endswith("/openai/v1")):
+        if sound and self.provider is providers.AZURE and (parts.query or not parts.path.endswith("/openai/v1")):
             raise BadInput(
                 f"Azure is reached by its v1 route: set MIRROR_BASE_URL=https://{self.host}/openai/v1, "
                 "and MIRROR_MODEL to the deployment's name"
@@ -47,19 +50,47 @@ class Endpoint:
                 "MIRROR_BASE_URL must look like https://host/v1 or http://127.0.0.1:11434/v1, "
                 "with no user, password or query"
             )
+        if self._named and self._named is not self.provider:
+            raise BadInput(
+                f"the provider is {self._named.name}, but MIRROR_BASE_URL is an address of {self.provider.name}",
+                "unset one of them; `config` shows where each comes from",
+            )
         self.encrypted = parts.scheme == "https"
         self.on_loopback = is_loopback(self.host)
+        self.is_hosted = providers.hosting(self.host) is not None
         self.is_xai = self.provider is providers.XAI
 
     @property
-    def reply_format(self) -> str:
-        return self._settings.choice("MIRROR_FORMAT", ("json", "schema", "text")) or self.provider.reply_format
+    def chosen_format(self) -> str | None:
+        return self._settings.choice("MIRROR_FORMAT", FORMATS)
+
+    @property
+    def wants_tools(self) -> bool:
+        """Whether real work goes through native tool calls."""
+        if self.chosen_format:
+            return self.chosen_format == TOOLS
+        return bool(self.provider.hosts) or self._settings.model_has_tools
+
+    @property
+    def json_format(self) -> str:
+        """How a request asks for one JSON object."""
+        chosen = self.chosen_format
+        return chosen if chosen and chosen != TOOLS else self.provider.json_format
 
     @property
     def schemaless_format(self) -> Json:
         """The part of a request that asks for JSON of any shape, if the server has one."""
-        wanted = self.reply_format == "json" or (self.reply_format == "schema" and self.provider.takes_json_object)
+        wanted = self.json_format == "json" or (self.json_format == "schema" and self.provider.takes_json_object)
         return {"response_format": {"type": "json_object"}} if wanted else {}
+
+    def api(self, with_tools: bool) -> str:
+        usual = self.provider.api if with_tools else providers.CHAT
+        return self._settings.choice("MIRROR_API", providers.APIS) or usual
+
+    @property
+    def model_source(self) -> str:
+        """Whose replies these are. What only their maker can read goes back to the same source alone."""
+        return f"{self.url} {self.api(with_tools=True)} {self._settings.model}"
 
     @property
     def output_cap_name(self) -> str:
@@ -67,20 +98,18 @@ class Endpoint:
 
     @property
     def key_variable(self) -> str:
-        """The variable that holds this server's key, or should."""
-        may_use_xai_key = self.is_xai or (self.on_loopback and self._settings.get("XAI_API_KEY"))
-        return "XAI_API_KEY" if may_use_xai_key and not self._settings.get("MIRROR_API_KEY") else "MIRROR_API_KEY"
+        """The variable that holds this server's key, or should. A provider's own goes only to it, or to loopback."""
+        usual = self.provider.key_variable
+        if self.on_loopback and not self._named:
+            usual = providers.XAI.key_variable
+        may_use_it = usual and (self.is_hosted or (self.on_loopback and self._settings.get(usual)))
+        return usual if may_use_it and not self._settings.get(ANY_KEY) else ANY_KEY
 
     def key(self) -> str | None:
         key = self._settings.get(self.key_variable)
         if key is None:
-            if self.is_xai:
-                keyless = (
-                    "mirror-bot local"
-                    if toplevel.IS_INSTALLED
-                    else "python3 mirror.py local (or scripts/local_model.py)"
-                )
-                raise BadInput(f"XAI_API_KEY is not set; export it, or start with no key: {keyless}")
+            if self.is_hosted:
+                raise self._no_key()
             return None
         if not _is_plain_ascii(key):
             raise BadInput(f"{self.key_variable} has a space or an invisible character in it; paste it again")
@@ -90,3 +119,15 @@ class Endpoint:
                 "use https in MIRROR_BASE_URL, or unset the key"
             )
         return key
+
+    def _no_key(self) -> BadInput:
+        program = "mirror-bot" if toplevel.IS_INSTALLED else "python3 mirror.py"
+        others = [each for each in providers.PROVIDERS if each.url and each is not self.provider]
+        if keyed := next((each for each in others if self._settings.get(each.key_variable)), None):
+            elsewhere = f"To use your {keyed.key_variable}: {program} config set provider {keyed.name.lower()}"
+        else:
+            names = "|".join(each.name.lower() for each in others)
+            elsewhere = f"For another provider: {program} config set provider {names}"
+        error = BadInput(f"{self.key_variable} is not set", f"export it to use {self.provider.name}")
+        error.other_ways = (elsewhere, f'With no key, on a small model on this machine: {program} local do "TEXT"')
+        return error

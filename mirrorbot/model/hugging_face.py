@@ -50,11 +50,13 @@ def _show_progress(name: str, done: int, total: int, just_read: int) -> None:
         say(bar)
 
 
-def fetch_weights(repository: str, folder: Path) -> None:
-    hub = os.environ.get("HF_ENDPOINT", "https://huggingface.co").rstrip("/")
+def url_of(repository: str, name: str) -> str:
+    return f"{os.environ.get('HF_ENDPOINT', 'https://huggingface.co').rstrip('/')}/{repository}/resolve/main/{name}"
 
+
+def fetch_weights(repository: str, folder: Path) -> None:
     def fetch(name: str) -> bool:
-        return download(f"{hub}/{repository}/resolve/main/{name}", folder / name)
+        return download(url_of(repository, name), folder / name)
 
     def require(name: str) -> None:
         if not fetch(name):

@@ -1,12 +1,12 @@
 """The models that a server lists, and their prices."""
 
 import re
-from typing import NamedTuple
 from urllib.parse import quote
 
 from mirrorbot.lib.errors import Failed
 from mirrorbot.lib.types import Json
 from mirrorbot.model.client import Client
+from mirrorbot.model.prices import Price, plain_name
 
 MAX_PAGES = 50
 XAI_UNITS_PER_DOLLAR_A_MILLION = 10_000
@@ -15,20 +15,6 @@ _NOT_FOR_CHAT = (
     r"imagine|image|video|embed|rerank|moderation|whisper|transcribe|realtime|dall-e|nano-banana|native-audio"
     r"|\b(tts|ocr|sora|veo|voice|live|bge)\b|^(babbage|davinci)-|turbo-instruct"
 )
-
-
-class Price(NamedTuple):
-    """Dollars per million tokens."""
-
-    input: float
-    output: float
-    source: str
-    doubles_from: float = float("inf")
-    cached: float | None = None
-
-    def of(self, prompt: int, output: int, spared: float = 0) -> float:
-        """`spared` is what a cache takes off the prompt, in tokens at the full price."""
-        return ((prompt - spared) * self.input + output * self.output) * (2 if prompt >= self.doubles_from else 1) / 1e6
 
 
 def entries(client: Client, path: str = "/models", key: str = "data") -> list[Json]:
@@ -90,10 +76,6 @@ def is_for_chat(entry: Json) -> bool:
 def by_name(listed: list[Json]) -> dict[str, Json]:
     """The chat models, under each plain name that they go by."""
     return {plain_name(name): entry for entry in filter(is_for_chat, listed) for name in _names(entry)}
-
-
-def plain_name(model: str) -> str:
-    return model.removesuffix(":latest")
 
 
 def _names(entry: Json) -> list[str]:

@@ -5,12 +5,15 @@ from functools import cached_property
 from threading import Event
 
 from mirrorbot.lib.types import Json
-from mirrorbot.model import budget, prompt, spending
+from mirrorbot.model import prompt, spending
 from mirrorbot.model.api_errors import ApiError
-from mirrorbot.model.budget import Budget
-from mirrorbot.model.client import Client, Reply
+from mirrorbot.model.budget import Allowance
+from mirrorbot.model.client import Client
+from mirrorbot.model.replies import Reply
+from mirrorbot.model.wire.codec import Conversation
 from mirrorbot.plugin import hooks
 from mirrorbot.plugin.context import Proposing
+from mirrorbot.store.transaction import Transaction
 
 Release = Callable[[Json | None], None]
 
@@ -33,12 +36,19 @@ class ModelCalls:
     def check_limits(self, tag: str) -> None:
         self.context.call("before_ask", tag)
 
-    def send(self, request: Json, tag: str, on_text: Callable[[str], None] | None = None) -> Reply:
-        """Make one call and count it. With `on_text`, the reply is streamed to that function."""
+    def send(
+        self,
+        request: Json,
+        tag: str,
+        on_text: Callable[[str], None] | None = None,
+        conversation: Conversation | None = None,
+        with_its_count: Callable[[Transaction], object] | None = None,
+    ) -> Reply:
+        """Make one call and count it. `on_text` gets the reply's words as they come."""
         release = self.reserve(request)
         try:
-            reply = self.client.chat_aloud(request, on_text) if on_text else self.client.chat(request)
-            self.context.count_usage([reply.usage], tag)
+            reply = self.client.send(request, conversation, on_text)
+            self.context.count_usage([reply.usage], tag, with_its_count)
             return reply
         except ApiError as error:
             if error.usage:  # a failure that was billed
@@ -49,15 +59,15 @@ class ModelCalls:
 
     def reserve(self, request: Json) -> Release:
         """Raise BudgetSpent if the budget cannot pay. Call what it returns with the usage, once that is counted."""
-        s, limit, estimator = self.context, self._budget, self._estimator
-        if not (limit and estimator):
+        s, allowance, estimator = self.context, self._budget, self._estimator
+        if not (allowance and estimator):
             return lambda used: None
         tokens, price = spending.prompt_tokens(request), estimator.price_of(request.get("model"))
 
         def amount_given(reserved: float) -> float:
-            totals = s.history.meta("shared state", {}).get(budget.TOTALS) or budget.no_usage()
+            totals = allowance.spent()
             cost = estimator.cost(tokens, price, totals)
-            limit.require_room(totals, budget.way_out(s.settings), cost, reserved)
+            allowance.limit.require_room(totals, allowance.way_out, cost, reserved)
             return cost
 
         def release(used: Json | None) -> None:
@@ -73,10 +83,10 @@ class ModelCalls:
         return 1 if self._estimator and self._estimator.beyond_the_text is None else wanted
 
     @cached_property
-    def _budget(self) -> Budget | None:
-        limit: Budget | None = self.context.call("budget", self.context.settings)
-        return limit
+    def _budget(self) -> Allowance | None:
+        allowance: Allowance | None = self.context.call("budget")
+        return allowance
 
     @cached_property
     def _estimator(self) -> spending.Estimator | None:
-        return spending.Estimator(self._budget, self.client) if self._budget else None
+        return spending.Estimator(self._budget.limit, self.client) if self._budget else None

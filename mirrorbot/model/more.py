@@ -69,6 +69,7 @@ def _run(s: Context, command: Json) -> Result:
 _MORE = Command(
     "",  # the notice at a cut gives the command; with a line in the prompt, a small model uses it to read files
     {"id": {"type": "string"}, "call": {"type": "integer", "minimum": 1}, "from": {"type": "integer", "minimum": 0}},
+    description="reads on in an output that was cut. Use it only with the arguments that the notice at a cut gives",
     offered=False,
     kind=NOTE,
     preview=_preview,

@@ -13,13 +13,14 @@ import tempfile
 import time
 import zlib
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 
 from mirrorbot.data.text import escape
 from mirrorbot.lib.errors import BadInput, Failed
 from mirrorbot.lib.settings import Settings
 from mirrorbot.lib.signals import uninterrupted
+from mirrorbot.lib.types import Json
 from mirrorbot.model.hugging_face import OPTIONAL_FILES as OPTIONAL_FILES
 from mirrorbot.model.hugging_face import REQUIRED_FILES as REQUIRED_FILES
 from mirrorbot.model.hugging_face import download as download
@@ -142,12 +143,18 @@ class Server:
         }
 
     def models(self) -> list[str]:
-        connection = http.client.HTTPConnection("127.0.0.1", self.port, timeout=10)
-        try:
-            connection.request("GET", "/v1/models")
-            return [entry["id"] for entry in json.load(connection.getresponse())["data"] or []]
-        finally:
-            connection.close()
+        return [entry["id"] for entry in self._ask("/v1/models")["data"] or []]
+
+    def abilities(self, name: str) -> tuple[bool, int]:
+        """Return whether a model makes native tool calls, and the tokens of its context."""
+        about = self._ask("/api/show", {"model": name})
+        lengths = [value for key, value in about.get("model_info", {}).items() if key.endswith(".context_length")]
+        return "tools" in about.get("capabilities", ()), min([CONTEXT_TOKENS, *lengths])
+
+    def _ask(self, path: str, body: Json | None = None) -> Json:
+        with closing(http.client.HTTPConnection("127.0.0.1", self.port, timeout=60)) as connection:
+            connection.request("POST" if body else "GET", path, json.dumps(body) if body else None)
+            return dict(json.load(connection.getresponse()))
 
     def provide(self, model: str) -> str:
         """Make sure that the server has a model, and return the name to ask for."""

@@ -8,7 +8,7 @@ from collections.abc import Collection
 from contextlib import suppress
 
 from mirrorbot.lib.types import Json
-from mirrorbot.model.client import Reply
+from mirrorbot.model.replies import Reply
 from mirrorbot.store import files
 
 
@@ -43,7 +43,7 @@ class PaidReplies:
         return None
 
     def add(self, key: str, reply: Reply) -> None:
-        self._append({"key": key, "reply": reply._asdict()})
+        self._append({"key": key, "reply": reply._replace(opaque=None)._asdict()})
 
     def reject(self, key: str) -> None:
         self._append({"key": key})

@@ -7,7 +7,7 @@ from typing import Any
 
 from mirrorbot.lib import strictjson
 from mirrorbot.lib.types import Json
-from mirrorbot.model import listing, usage
+from mirrorbot.model import listing, prices, usage
 from mirrorbot.model.budget import Budget
 from mirrorbot.model.client import Client
 from mirrorbot.store import files, ids, locks
@@ -33,7 +33,7 @@ def _tokens_in(part: Any) -> int:
         return TOKENS_A_PICTURE
     if part.get("type") == "file":
         return max(TOKENS_A_PICTURE, len(str(part.get("file"))) // PDF_CHARACTERS_A_TOKEN)
-    return _tokens_in(part.get("content")) + _tokens_in(part.get("text"))
+    return sum(_tokens_in(part.get(key)) for key in ("content", "text", "tool_calls", "function", "arguments"))
 
 
 class Estimator:
@@ -46,11 +46,13 @@ class Estimator:
     def learn(self, prompt: int, used: Json) -> None:
         self.beyond_the_text = max(self.beyond_the_text or 0, (used["total"] or 0) - prompt)
 
-    def price_of(self, model: object) -> listing.Price | None:
-        entry = self._listed.get(listing.plain_name(str(model)))
+    def price_of(self, model: object) -> prices.Price | None:
+        if given := prices.find(self._client.prices, str(model)):
+            return given
+        entry = self._listed.get(prices.plain_name(str(model)))
         return listing.price_in(entry) if entry else None
 
-    def cost(self, prompt: int, price: listing.Price | None, totals: Json) -> float:
+    def cost(self, prompt: int, price: prices.Price | None, totals: Json) -> float:
         """In the budget's unit. With no listed price, a token costs what the run's tokens have cost on average."""
         beyond = self.beyond_the_text or 0
         if self._budget.key != "usd":

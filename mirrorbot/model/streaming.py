@@ -1,72 +1,78 @@
-"""A reply that comes as server-sent events, put together again into the response that it would otherwise have been."""
+"""Server-sent events on their way to a codec, and the reply's words on their way to the screen."""
 
 import json
 from collections.abc import Callable
-from contextlib import suppress
 
 from mirrorbot.lib.errors import Failed
 from mirrorbot.lib.keys import Keys
 from mirrorbot.lib.types import Json
-from mirrorbot.model import api_errors, reasoning
+from mirrorbot.lib.user_files import MIB
+from mirrorbot.model import reasoning
+from mirrorbot.model.wire.codec import Codec
 
-LONGEST_TEXT = 1_000_000
+MAX_STREAM_MIB = 64
+
+
+class Display:
+    """It shows each word once, and never a key or the model's reasoning. Nothing else is made of what it shows."""
+
+    def __init__(self, on_text: Callable[[str], None], keys: Keys, prompt: str) -> None:
+        self._on_text, self._keys, self._prompt = on_text, keys, prompt
+        self.shown = ""
+
+    def show_so_far(self, text: str) -> None:
+        self._show(self._keys.scrub_so_far(reasoning.removed_so_far(text, self._prompt)))
+
+    def show_the_rest(self, text: str) -> None:
+        """A server that does not stream gives all of it at once."""
+        self._show(reasoning.removed_from(text, self._prompt))
+
+    def _show(self, text: str) -> None:
+        if text.startswith(self.shown) and (piece := text[len(self.shown) :]):
+            self.shown = text
+            self._on_text(piece)
 
 
 class Stream:
-    def __init__(self, on_text: Callable[[str], None], keys: Keys, prompt: str) -> None:
-        """`on_text` gets each new piece."""
-        self._on_text, self._keys, self._prompt = on_text, keys, prompt
-        self._told = ""
-        self.restart()
+    """One response's events."""
 
-    def restart(self) -> bool:
-        """For a retry. False once some of the reply has been shown."""
-        self._text = self._refusal = ""
-        self._rest: Json = {}
-        self._finish_reason: object = None
-        self._is_done = False
-        return not self._told
+    def __init__(self, codec: Codec, display: Display | None) -> None:
+        self._codec, self._display = codec, display
+        self._data: list[str] = []
+        self._words, self._bytes = "", 0
+        self._has_end_mark = self._has_lost_an_event = False
 
-    def add(self, line: bytes) -> None:
-        field, _, data = line.decode(errors="replace").partition(":")
-        if field == "data":
-            self._is_done |= data.strip() == "[DONE]"
-            with suppress(ValueError, RecursionError):
-                if isinstance(chunk := json.loads(data), dict):
-                    self._take(chunk)
+    def add(self, line: bytes) -> bool:
+        """Return whether the line brought any news, as a comment or a ping does not."""
+        self._bytes += len(line)
+        if self._bytes > MAX_STREAM_MIB * MIB:
+            raise Failed(f"the reply is over {MAX_STREAM_MIB} MiB; set MIRROR_MAX_TOKENS")
+        field, _, value = line.decode("utf-8-sig", "replace").rstrip("\r\n").partition(":")
+        if not line.strip():
+            self._has_lost_an_event |= bool(self._data)
+            self._data = []
+        if field != "data" or not value.strip():
+            return False
+        if value.strip() == "[DONE]":
+            self._has_end_mark = True
+            return False
+        self._data.append(value)
+        try:
+            event = json.loads("\n".join(self._data))
+        except (ValueError, RecursionError):  # an event may go on over several lines
+            return False
+        self._data = []
+        return isinstance(event, dict) and self._take(event)
 
-    def as_response(self) -> bytes:
-        if not (self._is_done or self._finish_reason or "error" in self._rest):
-            self._rest["error"] = "the reply broke off, and the call may have been billed"
-        message = {"content": self._text, "refusal": self._refusal}
-        return json.dumps(
-            {**self._rest, "choices": [{"message": message, "finish_reason": self._finish_reason}]}
-        ).encode()
+    def response(self) -> Json:
+        response = self._codec.assembled()
+        has_ended = self._codec.has_ended or (self._has_end_mark and "choices" in response)  # only chat ends with that
+        if response.get("error") or (has_ended and not (self._has_lost_an_event or self._data)):
+            return response
+        return {**response, "error": "the reply broke off, and the call may have been billed"}
 
-    def tell(self, text: str) -> None:
-        """Whatever of it has not been told yet. A server that does not stream gives all of it at once."""
-        if text.startswith(self._told) and (piece := text[len(self._told) :]):
-            self._told = text
-            self._on_text(piece)
-
-    def _take(self, chunk: Json) -> None:
-        choice = api_errors.first_choice(chunk)
-        self._rest.update((key, chunk[key]) for key in ("model", "usage") if chunk.get(key))
-        self._finish_reason = choice.get("finish_reason") or self._finish_reason
-        if complaint := api_errors.complaint_in(chunk):
-            self._rest["error"] = chunk.get("error") or choice.get("error") or complaint
-        if isinstance(delta := choice.get("delta"), dict):
-            self._refusal += text_of(delta.get("refusal"))
-            self._text += text_of(delta.get("content"))
-            if len(self._text) + len(self._refusal) > LONGEST_TEXT:
-                raise Failed(f"the reply is over {LONGEST_TEXT:,} characters; set MIRROR_MAX_TOKENS")
-            self.tell(self._keys.scrub_so_far(reasoning.removed_so_far(self._text, self._prompt)))
-
-
-def text_of(content: object) -> str:
-    """Some servers give a list of parts, perhaps with thinking among them."""
-    if isinstance(content, list):
-        return "".join(
-            text_of(part.get("text")) for part in content if isinstance(part, dict) and part.get("type") == "text"
-        )
-    return content if isinstance(content, str) else ""
+    def _take(self, event: Json) -> bool:
+        if (words := self._codec.add(event)) and self._display:
+            self._words += words
+            self._display.show_so_far(self._words)
+        return event.get("type") not in ("ping", "keepalive")

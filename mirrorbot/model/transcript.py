@@ -1,51 +1,81 @@
-"""A task's history, as the conversation that the model sees.
+"""A task's history in a form that belongs to no provider, and how it is abridged.
 
-Turns are only appended, so that a server can cache all but the end of each request. When the transcript outgrows its
-limit it is cut back a long way at once, and then stays the same for many turns.
+Turns are only appended, so that each request begins with the one before and a server can cache it. When the transcript
+outgrows its limit it is cut back a long way at once, and then stays the same for many turns.
 
-A turn is either {"said": TEXT}, a person's words, or {"reply", "verdict", "outputs"}: what the model replied, if it
-did, and what came of that. Each output has a `heading`, its `text`, and what `more` needs to read on.
+There are three kinds of turn:
+
+- `said`: a person's words.
+- `state`: what a request told of the state, if anything, and under `heard` the person's messages that it delivered.
+- `reply`: the model's command as JSON, if there is one, with our `verdict` and the `outputs`. Each output has a
+  `heading`, its `text`, its `images`, and what `more` needs to read on. Under `native` is the same reply as tool calls:
+  its `text`, its `calls` with a `result` each, and what was `received` from which model.
 """
 
-import re
-from collections.abc import Callable
-
 from mirrorbot.data.text import clip, ends
-from mirrorbot.lib import strictjson
+from mirrorbot.lib import providers, strictjson
 from mirrorbot.lib.settings import Settings
 from mirrorbot.lib.types import Json
 
-DEFAULT_CONTEXT, LONGEST_OUTPUT = 60_000, 16_000
+LONGEST_OUTPUT = 16_000
 SHORT_TEXT = 200  # an output or a reply of this length is not worth shrinking
+MOST_IMAGES, MOST_IMAGE_BYTES = 20, 14_000_000  # in one request
 # Characters that the JSON around a message, a fence and a notice of a cut add to a request.
 _PER_MESSAGE, _PER_OUTPUT, _PER_NOTICE = 35, 12, 130
+_PER_IMAGE = 6000  # characters that take about as many tokens
 
 
-def limit_in(settings: Settings) -> int:
-    return int(settings.number("MIRROR_CONTEXT", 500, 100_000_000) or DEFAULT_CONTEXT)
+def limit_in(settings: Settings, has_work: bool = True) -> int:
+    """The robot's past is of little use to it, and would be paid for at every step."""
+    usual = settings.provider.context if has_work else providers.SMALL_CONTEXT
+    return int(settings.number("MIRROR_CONTEXT", 500, 100_000_000) or usual)
 
 
 class Transcript:
     def __init__(self, turns: list[Json] | None = None, is_abridged: bool = False) -> None:
         self.turns, self.is_abridged = turns or [], is_abridged
+        self.through = 0
+        """The ID of the last event in it."""
+        self.last_state: Json | None = None
+        """The whole state, as its turns leave the model to believe it."""
 
     @property
     def outputs(self) -> list[Json]:
-        return [output for turn in self.turns for output in turn.get("outputs", ()) if output["text"]]
+        return [output for output in _outputs_of(self.turns) if output["text"]]
+
+    @property
+    def has_steps(self) -> bool:
+        return any("verdict" in turn for turn in self.turns)
 
     def fit(self, limit: int) -> bool:
         """Shrink the oldest outputs, then drop the oldest turns. A person's words go last. Return if it had to."""
-        is_over = _size(self.turns) > limit
+        is_over = _size(self.turns) > limit or _has_too_many_images(self.turns)
         if is_over:
             self._abridge(limit)
         return is_over
 
+    def limit_after_an_overflow(self) -> int:
+        """Half of what the model has turned down, and less than what it last took."""
+        last_sent = max((at for at, turn in enumerate(self.turns) if "state" in turn), default=0)
+        return min(_size(self.turns) // 2, max(_size(self.turns[:last_sent]) * 3 // 4, LONGEST_OUTPUT))
+
+    def forget_states(self) -> None:
+        """The next request tells the whole state again. The messages that came with the old ones stay."""
+        self.turns = [each for turn in self.turns for each in (said_in(turn) if "state" in turn else [turn])]
+        self.last_state = None
+
     def _abridge(self, limit: int) -> None:
+        self.forget_states()
         self._drop([turn for turn in self.turns if "said" in turn], limit * 3 // 4)
         steps = [turn for turn in self.turns if "said" not in turn]
         if not steps:
             return
         *older, newest = steps
+        for output in _outputs_of(older):
+            _drop_images(output)
+        for output in reversed(newest["outputs"]):
+            if _has_too_many_images([newest]) or len(_images_of([newest])) * _PER_IMAGE > limit // 2:
+                _drop_images(output)
         room = limit - _size([turn for turn in self.turns if "said" in turn])
         _cut_to(newest, room * 9 // 10)
         room -= _size([newest])
@@ -54,22 +84,6 @@ class Transcript:
             excess -= _shrink(turn, excess)
         if excess > 0:
             self._drop(older, room // 4)
-
-    def messages(self, texts: list[str | None], echo: Callable[[str], str], can_read_on: bool) -> list[Json]:
-        """`texts` stand in for those of `outputs`; None withholds one. `echo` vets what the model itself wrote."""
-        if not self.turns:
-            return []
-        shown = iter(texts)
-        conversation = [_from_us("Begin. (Your earliest steps are left out.)" if self.is_abridged else "Begin.")]
-        for turn in self.turns:
-            if "said" in turn:
-                conversation.append(_from_us(turn["said"]))
-                continue
-            if turn["reply"]:
-                conversation.append({"role": "assistant", "content": echo(turn["reply"])})
-            parts = [_output(output, next(shown) if output["text"] else "", can_read_on) for output in turn["outputs"]]
-            conversation.append(_from_us("\n".join([echo(turn["verdict"]), *parts])))
-        return conversation
 
     def _drop(self, candidates: list[Json], room: int) -> None:
         excess, dropped = _size(candidates) - room, set()
@@ -81,23 +95,14 @@ class Transcript:
         self.is_abridged = self.is_abridged or bool(dropped)
 
 
-def _from_us(text: str) -> Json:
-    return {"role": "user", "content": text}
-
-
-def _output(output: Json, text: str | None, can_read_on: bool) -> str:
-    if text is None:
-        return f"{output['heading']} [withheld]"
-    # Longer than any fence inside, so that an output cannot end early and go on as our words or the person's.
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`{3,}", text))])
-    left_out = output["length"] - output["start"] - len(output["text"])
-    head, tail = ends(text, len(text)) if left_out > 0 and output.get("keeps_end") else (text, "")
-    lines = [output["heading"], *([fence, head, fence] if text else [])]
-    if left_out > 0:
-        end = output["start"] + len(head if tail else output["text"])
-        more = strictjson.compact({"cmd": "more", "id": output["id"], "call": output["call"], "from": end})
-        lines.append(f"[{left_out} more characters{f'; read on with {more}' if can_read_on else ''}]")
-    return ("\n" if text else " ").join([*lines, *(["Its end:", fence, tail, fence] if tail else [])])
+def said_in(turn: Json) -> list[Json]:
+    """Return the messages of a state's turn as turns of their own. A bare denial is in the transcript already."""
+    said = [(each.get("denied"), each.get("says") or each.get("reason")) for each in turn["heard"]]
+    return [
+        {"said": f"The person {f'denied {clip(str(denied), 40)}, saying' if denied else 'says'}: {words}"}
+        for denied, words in said
+        if words
+    ]
 
 
 def cut(text: str, limit: int, output: Json) -> str:
@@ -105,42 +110,79 @@ def cut(text: str, limit: int, output: Json) -> str:
     return "".join(ends(text, limit)) if output.get("keeps_end") else text[:limit]
 
 
+def _outputs_of(turns: list[Json]) -> list[Json]:
+    return [output for turn in turns for output in turn.get("outputs", ())]
+
+
+def _images_of(turns: list[Json]) -> list[Json]:
+    return [image for output in _outputs_of(turns) for image in output.get("images", ())]
+
+
+def _has_too_many_images(turns: list[Json]) -> bool:
+    images = _images_of(turns)
+    return len(images) > MOST_IMAGES or sum(image["bytes"] for image in images) > MOST_IMAGE_BYTES
+
+
+def _drop_images(output: Json) -> None:
+    if output.pop("images", None):
+        output["has_lost_images"] = True
+
+
 def _size(turns: list[Json]) -> int:
-    texts = [turn[key] for turn in turns for key in ("said", "reply", "verdict") if turn.get(key)]
-    outputs = [output for turn in turns for output in turn.get("outputs", ())]
-    return sum(len(text) + _PER_MESSAGE for text in texts) + sum(map(_output_size, outputs))
+    texts = [turn[key] for turn in turns for key in ("said", "verdict") if turn.get(key)]
+    texts += [
+        strictjson.compact([turn["state"], turn["heard"]]) for turn in turns if turn.get("state") or turn.get("heard")
+    ]
+    replies = sum(map(_reply_size, turns))
+    return sum(len(text) + _PER_MESSAGE for text in texts) + replies + sum(map(_output_size, _outputs_of(turns)))
+
+
+def _reply_size(turn: Json) -> int:
+    """Opaque reasoning is encoded, so that it has fewer tokens than its length suggests."""
+    native = turn.get("native", {})
+    results = sum(len(call["result"]) + _PER_MESSAGE for call in native.get("calls", ())[1:])
+    size = max(len(turn.get("reply") or ""), native.get("received", {}).get("size", 0) // 2)
+    return (size + _PER_MESSAGE if size else 0) + results
 
 
 def _output_size(output: Json) -> int:
     is_cut = output["start"] + len(output["text"]) < output["length"]
-    return len(output["heading"]) + len(output["text"]) + _PER_OUTPUT + (_PER_NOTICE if is_cut else 0)
+    extras = _PER_OUTPUT + (_PER_NOTICE if is_cut else 0) + _PER_IMAGE * len(output.get("images", ()))
+    return len(output["heading"]) + len(output["text"]) + extras
 
 
 def _shrink(turn: Json, wanted: int) -> int:
     """Take out long texts until that many characters are saved. Returns how many were."""
-    saved = 0
+    before, saved = _size([turn]), 0
     for output in turn["outputs"]:
         if saved < wanted and len(output["text"]) > SHORT_TEXT:
-            before, output["text"] = _output_size(output), ""
-            saved += before - _output_size(output)
-    if saved < wanted and len(reply := turn["reply"] or "") > SHORT_TEXT:
-        turn["reply"] = clip(reply, SHORT_TEXT)
-        saved += len(reply) - SHORT_TEXT
-    return saved
+            whole, output["text"] = _output_size(output), ""
+            saved += whole - _output_size(output)
+    if saved < wanted and _reply_size(turn) > SHORT_TEXT + _PER_MESSAGE:
+        _clip_the_reply(turn, SHORT_TEXT)
+    return before - _size([turn])
+
+
+def _clip_the_reply(turn: Json, length: int) -> None:
+    """Half of a tool call is none, so from then on the reply is only quoted."""
+    turn.pop("native", None)
+    turn["reply"] = turn["reply"] and clip(turn["reply"], length)
 
 
 def _cut_to(turn: Json, room: int) -> None:
     """Make one turn fit. Its outputs share the room evenly, and short ones pass their share on."""
     if _size([turn]) <= room:
         return
-    for key in ("reply", "verdict"):
-        turn[key] = turn[key] and clip(turn[key], max(room // 5, SHORT_TEXT))
+    if _reply_size(turn) > (longest := max(room // 5, SHORT_TEXT)):
+        _clip_the_reply(turn, longest)
+    turn["verdict"] = clip(turn["verdict"], longest)
     room -= _size([{**turn, "outputs": []}])
-    costs = [len(output["heading"]) + _PER_OUTPUT + _PER_NOTICE for output in turn["outputs"]]
+    costs = [_output_size({**output, "text": ""}) for output in turn["outputs"]]
     if sum(costs) > room:
         while costs and sum(costs) > room - 40:
             costs.pop()
         turn["verdict"] += f"\n({len(turn['outputs']) - len(costs)} later outputs are left out.)"
+        turn.pop("native", None)
         del turn["outputs"][len(costs) :]
     room -= sum(costs)
     for waiting, output in zip(range(len(costs), 0, -1), sorted(turn["outputs"], key=_text_length), strict=True):

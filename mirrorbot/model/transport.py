@@ -25,10 +25,14 @@ class Response(NamedTuple):
     headers: http.client.HTTPMessage
     body: bytes
 
+    @property
+    def is_a_stream(self) -> bool:
+        return self.status == 200 and self.headers.get_content_type() == EVENTS
+
 
 class Listener(NamedTuple):
-    on_line: Callable[[bytes], None]
-    """Gets a stream of events as it comes, in place of the response's body."""
+    on_line: Callable[[bytes], bool]
+    """Gets a stream of events as it comes, in place of the response's body, and says whether a line was news."""
     silence: float
     """Each line puts the deadline this many seconds ahead, so that a long reply is not cut while it is coming."""
 
@@ -53,9 +57,8 @@ def exchange(
     def hear(line: bytes) -> None:
         nonlocal deadline, heard_at
         assert listener
-        heard_at = time.monotonic() if line.startswith(b"data:") else heard_at
+        heard_at = time.monotonic() if listener.on_line(line) else heard_at
         deadline = min(time.monotonic() + listener.silence, heard_at + listener.silence * KEPT_ALIVE)
-        listener.on_line(line)
 
     attempt.on_event_line = hear if listener else None
     worker = threading.Thread(target=attempt.run, daemon=True)
@@ -88,7 +91,7 @@ class Attempt(urllib.request.AbstractHTTPHandler):
     def run(self) -> None:
         try:
             with self.open() as response:
-                is_a_stream = response.status == 200 and response.headers.get_content_type() == EVENTS
+                is_a_stream = Response(response.status, response.headers, b"").is_a_stream
                 while is_a_stream and self.on_event_line and (line := response.readline(MAX_RESPONSE_MIB * MIB)):
                     if self._abandoned:
                         return

@@ -1,45 +1,66 @@
 """A task's events as the turns of its transcript: what the model is told about each of its commands."""
 
+import os
 from collections.abc import Sequence
+from contextlib import suppress
 
 from mirrorbot.data.text import brief, clip
-from mirrorbot.lib import strictjson
+from mirrorbot.lib import images, strictjson
 from mirrorbot.lib.types import Json
-from mirrorbot.model.transcript import LONGEST_OUTPUT, Transcript, cut
-from mirrorbot.plugin.commands import CLOSING, FUNCTION, MOVE, Result, describe
+from mirrorbot.model.transcript import LONGEST_OUTPUT, Transcript, cut, said_in
+from mirrorbot.plugin.commands import BATCH, CLOSING, FINAL_ANSWER, FUNCTION, MOVE, Result, describe
 from mirrorbot.store.queries import History
 from mirrorbot.store.records import BY_A_PROGRAM, DEFERRED, Call, Event, Item, Kind
 
 LONGEST_LABEL, LONGEST_QUOTE = 200, 4000
 MOST_DESCRIBED = 12  # calls; further ones are named by number alone
 _MEANINGS = (("skipped", "The person struck out, so leave alone:"), ("not-run", "Not run:"))
+_RESULTS = (
+    ("failed", "Failed."),
+    ("skipped", "The person struck this call out, so leave it alone."),
+    ("not-run", "Not run."),
+    ("unknown", "It is not known whether this ran."),
+)
 _VERDICTS = (
     ("denied", "The person denied this, and nothing ran."),
     ("replaced", "The person edited this before it ran."),
 )
 
 
-def transcript_of(history: History, task: str) -> tuple[Transcript, int]:
-    """Return the transcript, not yet fitted to any limit, and the ID of the last event in it."""
-    transcript, through = Transcript(), 0
+def transcript_of(history: History, task: str, under: int) -> Transcript:
+    """Return it, not yet fitted to any limit. `under` is the fingerprint of the layers that are on."""
+    transcript = Transcript()
     with history.frozen() as history:
         for event in history.events(Kind.ABRIDGED, task=task, last=1):
             transcript = Transcript(history.bulk(event), event.data["is_abridged"])
-            through = event.data["through"] or event.id
-        kinds = (Kind.ENDED, Kind.DISCARDED, Kind.REFUSED, Kind.SAID, Kind.REPORT)
-        for event in history.events(*kinds, task=task, after=through):
-            through = event.id
-            if turn := _turn_of(history, event):
+            transcript.through = event.data["through"] or event.id
+        kinds = (Kind.ENDED, Kind.DISCARDED, Kind.REFUSED, Kind.SAID, Kind.REPORT, Kind.SENT, Kind.RECEIVED)
+        events = history.events(*kinds, task=task, after=transcript.through)
+        transcript.through = events[-1].id if events else transcript.through
+        received = {event.item: event for event in events if event.kind == Kind.RECEIVED}
+
+        def place(event: Event) -> int:
+            """A request and its reply stand before whatever happened while the model was thinking."""
+            return int(received.get(event.item, event).data.get("follows", event.id))
+
+        for event in sorted(events, key=place):
+            if event.kind == Kind.SENT and event.data["turn"]["under"] != under:
+                transcript.turns += said_in(event.data["turn"])
+                transcript.last_state = None
+            elif event.kind == Kind.SENT:
+                transcript.turns.append(event.data["turn"])
+                transcript.last_state = history.bulk(event) if event.has_bulk else None
+            elif event.kind != Kind.RECEIVED and (turn := _turn_of(history, event, received.get(event.item))):
                 transcript.turns.append(turn)
-    return transcript, through
+    return transcript
 
 
-def _turn_of(history: History, event: Event) -> Json | None:
+def _turn_of(history: History, event: Event, received: Event | None) -> Json | None:
     data = event.data
     if event.kind == Kind.SAID:
         return {"said": data["text"]}
     if event.kind == Kind.REFUSED:
-        return _of_a_refusal(data["reply"], data["is_command"], data["reason"])
+        return _of_a_refusal(data, history.bulk(event) if event.has_bulk else None)
     if event.kind == Kind.REPORT:
         return _of_a_report(data)
     verdict = dict(_VERDICTS).get(data.get("decision", ""))
@@ -51,7 +72,44 @@ def _turn_of(history: History, event: Event) -> Json | None:
         return {"reply": None, "verdict": f"Earlier, with its details no longer kept: {item.headline}", "outputs": []}
     if item.origin.by == BY_A_PROGRAM:
         return {"reply": None, "verdict": verdict_on_a_review(item), "outputs": []}
-    return _of_item(item, verdict) if verdict else _of_a_run(item)
+    turn = _of_item(item, verdict) if verdict else _of_a_run(history, item)
+    if turn["reply"]:
+        turn["native"] = _as_calls(
+            item, turn["verdict"], history.bulk(received) if received and received.has_bulk else {}
+        )
+    return turn
+
+
+def _as_calls(item: Item, verdict: str, received: Json) -> Json:
+    """Return a model's item as native calls, whichever form it was proposed in."""
+    command, remark = item.command, _remark(item)
+    if command["cmd"] == FINAL_ANSWER and not received.get("ids"):
+        remark = remark if item.outcome == "done" else verdict
+        return {"text": command.get("text", ""), "calls": [], "remark": remark, "received": received}
+    native = {"text": str(item.record.get("why", "")), "remark": remark, "received": received}
+    if item.is_batch and command["cmd"] != BATCH:  # one call of the model's, which stands for several
+        call = {**_as_written(command, is_a_tool=False), "result": verdict, "is_error": item.outcome != "done"}
+        return {**native, "calls": [call], "remark": "", "is_expanded": True}
+    outcomes = [result.outcome for result in item.results] or [""] * len(item.calls)
+    calls = [
+        {
+            **_as_written(call.command, is_a_tool="tool" in call.record),
+            "result": dict(_RESULTS).get(outcome, "") if outcome else verdict,
+            "is_error": outcome not in ("done", DEFERRED),
+        }
+        for call, outcome in zip(item.calls, outcomes, strict=True)
+    ]
+    return {**native, "calls": calls}
+
+
+def _as_written(command: Json, is_a_tool: bool) -> Json:
+    arguments = {key: value for key, value in command.items() if key != "cmd"}
+    return {"name": command["cmd"], "arguments": arguments["args"] if is_a_tool and "args" in arguments else arguments}
+
+
+def _remark(item: Item) -> str:
+    pose = item.ending.get("pose")
+    return " ".join(filter(None, [item.ending.get("remark"), pose and f"Now at {pose}."]))
 
 
 def notice_of_a_review(item: Item) -> str:
@@ -79,7 +137,7 @@ def _titles(titles: list[str]) -> str:
     return "; ".join(titles[:MOST_DESCRIBED]) + more
 
 
-def _of_a_run(item: Item) -> Json:
+def _of_a_run(history: History, item: Item) -> Json:
     results, remark, pose = item.results, item.ending.get("remark", ""), item.ending.get("pose")
     pairs = list(zip(item.calls, results, strict=True))
     failed = [call for call, result in pairs if result.outcome == "failed"]
@@ -92,7 +150,7 @@ def _of_a_run(item: Item) -> Json:
         sentences.append("The other calls are done.")
     if pose:
         sentences.append(f"Now at {pose}.")
-    outputs = [_output(item, call, result) for call, result in pairs if result.output and result.for_model]
+    outputs = [_output(history, item, call, result) for call, result in pairs if result.output and result.for_model]
     return _of_item(item, " ".join(filter(None, sentences)), outputs)
 
 
@@ -104,14 +162,18 @@ def _of_item(item: Item, verdict: str, outputs: Sequence[Json] = ()) -> Json:
     return turn
 
 
-def _of_a_refusal(reply: str, is_command: bool, reason: str) -> Json:
+def _of_a_refusal(refusal: Json, native: Json | None) -> Json:
     """Only a command goes back as the model's own message: a model copies the form of what it seems to have said."""
+    reply, is_command = refusal["reply"], refusal["is_command"]
     quoted = "" if is_command or not reply else f" It began: {strictjson.compact(clip(reply, LONGEST_LABEL))}"
-    return {
-        "reply": clip(reply, LONGEST_QUOTE) if is_command else None,
-        "verdict": f"Your reply was refused, and nothing ran: {reason}.{quoted}",
-        "outputs": [],
-    }
+    verdict = f"Your reply was refused, and nothing ran: {refusal['reason']}.{quoted}"
+    turn: Json = {"reply": clip(reply, LONGEST_QUOTE) if is_command else None, "verdict": verdict, "outputs": []}
+    if native:
+        culprit = native.pop("culprit")
+        for number, call in enumerate(native["calls"], 1):
+            call.update(result=verdict if number == culprit else "Not run, since the reply was refused.", is_error=True)
+        turn["native"] = {**native, "remark": ""}
+    return turn
 
 
 def _of_a_report(report: Json) -> Json:
@@ -142,13 +204,23 @@ def _named(calls: Sequence[Call], item: Item) -> str:
     return ", ".join([*described, *(str(call.number) for call in calls[MOST_DESCRIBED:])])
 
 
-def _output(item: Item, call: Call, result: Result) -> Json:
+def _output(history: History, item: Item, call: Call, result: Result) -> Json:
     whole = {"id": item.id, "call": call.number, "label": label(call), "length": len(result.output), "start": 0}
     what = "Error" if result.outcome == "failed" else "Output"
     output = {
         **(result.excerpt_of or whole),
         "heading": f"{what} of call {call.number}:" if item.is_batch else f"{what}:",
         "failed": result.outcome == "failed",
+        "number": call.number,
+        **({"images": [_image(history, path) for path in result.images]} if result.images else {}),
         **({"keeps_end": True} if result.keeps_end else {}),
     }
     return {**output, "text": cut(result.output, LONGEST_OUTPUT, output)}
+
+
+def _image(history: History, path: str) -> Json:
+    """One that is too large is never sent, and so takes up no room."""
+    size = 0
+    with suppress(OSError):
+        size = os.path.getsize(os.path.join(history.home, path))
+    return {"path": path, "bytes": size if size <= images.LARGEST else 0}

@@ -46,6 +46,8 @@ __all__ = [
 
 ANY_OBJECT: Mapping[str, Any] = MappingProxyType({"type": "object"})
 MAX_CALLS = 10_000  # in one item
+BATCH, FINAL_ANSWER = "batch", "done"  # what a reply with several native calls stands for, and one with none
+LONGEST_WHY = 20_000
 PROGRAM = "(program)"  # the layer of the functions that a program gives its Bot
 
 # Servers write a bound out as that many grammar rules, and refuse a large one. It is checked here anyway.
@@ -83,7 +85,7 @@ class Command:
     layer: str = ""
     """The layer that gave it those functions. The core fills this in."""
     tool: Mapping[str, Any] = field(default_factory=dict)
-    """For an MCP tool, called with `args`: its `definition`, and its `server`'s `origin` and `instructions`."""
+    """For an MCP tool, which takes `args`: its `definition`, `parameters`, `server`, `origin` and `instructions`."""
     unlisted: Mapping[str, Json] = field(default_factory=dict)
     """Optional arguments that the model is not told of."""
     probe: Callable[[Any, Json], Result] | None = None
@@ -93,6 +95,8 @@ class Command:
     """When a person offers it, it is a job of their own and no step of the task. So the model is not asked after it."""
     max_calls: int = MAX_CALLS
     """How many calls its `expand` may give."""
+    description: str = ""
+    """What it does, for a model that gets it as a native tool. Without one, that model gets the `signature`."""
 
     @property
     def is_robots(self) -> bool:
@@ -124,16 +128,19 @@ class Usage(NamedTuple):
     noun: str
     required: Json
     optional: Json
-    line: str
-    """The rest of its line in the prompt, after the name. It is empty if only a person may use the command."""
+    example: str = ""
+    """Its arguments, as they stand in its line of the prompt."""
+    description: str = ""
+    """It is empty if only a person may use the command."""
 
     def as_command(self, name: str, like: Command) -> Command:
         return replace(
             like,
-            signature=f'{{"cmd":"{name}"{self.line}',
+            signature=f'{{"cmd":"{name}"{self.example and ","}{self.example}}} {self.description}'.strip(),
+            description=self.description,
             arguments={**self.required, **self.optional},
             optional=tuple(self.optional),
-            offered=bool(self.line),
+            offered=bool(self.description),
             noun=self.noun,
         )
 
@@ -153,6 +160,11 @@ def with_free_names(table: Table, more: Mapping[str, Command]) -> Table:
 
 def has_tools(table: Table) -> bool:
     return any(entry.kind == TOOL and entry.run and entry.offered for entry in table.values())
+
+
+def has_work(table: Table, has_robot: bool) -> bool:
+    """Beside the robot, a command that only a `run` hook carries out may be one more of its moves."""
+    return has_tools(table) or (not has_robot and any(each.kind == TOOL and each.offered for each in table.values()))
 
 
 def schema_in(request: Json, tag: str) -> Json | None:
@@ -200,6 +212,12 @@ def closed_object(properties: Json) -> Json:
 def branch(name: str, entry: Command) -> Json:
     rules = closed_object({"cmd": {"type": "string", "enum": [name]}, **entry.arguments})
     return {**rules, "required": [key for key in rules["required"] if key not in entry.optional]}
+
+
+def parameters_of(entry: Command) -> Json:
+    """The schema of its arguments, for whoever gives the name apart from them."""
+    rules = closed_object(dict(entry.arguments))
+    return dict(_sendable({**rules, "required": [key for key in entry.arguments if key not in entry.optional]}))
 
 
 def response_schema(table: Mapping[str, Command]) -> Json:

@@ -133,6 +133,8 @@ class Proposing(Context, Protocol):
     """From the `commands` hook to `hold`."""
 
     layer_names: list[str]
+    wants_text: bool
+    """Whether the model is asked for text, which is no step of the task."""
 
     @property
     def table(self) -> Table:
@@ -143,14 +145,22 @@ class Proposing(Context, Protocol):
         """Whether the model is given real work: tools, or the user's own functions."""
 
     @property
+    def has_work(self) -> bool:
+        """Whether it is offered more than the robot's moves and words about its task."""
+
+    @property
+    def uses_tools(self) -> bool:
+        """Whether it gets the commands as native tools, and not as lines of the prompt."""
+
+    @property
     def expects_long_replies(self) -> bool:
         """Whether the model has real work, or is asked for text."""
 
     def ask(self, messages: list[Json], tag: str, schema: Json | None = None) -> str:
         """Make one model call, and return the text of its reply."""
 
-    def count_usage(self, usages: list[Json], tag: str) -> None:
-        """Pass paid calls to the `usage` hooks, and save what they do at once."""
+    def count_usage(self, usages: list[Json], tag: str, also: Callable[[Transaction], object] | None = None) -> None:
+        """Pass paid calls to the `usage` hooks, and save what they do at once, together with what `also` writes."""
 
     def echo(self, text: str) -> str:
         """Return the model's own words as they may be sent back to it."""
@@ -197,8 +207,11 @@ class Approving(Context, Protocol):
         With `if_taken`, raise GateClosed with that text instead of waiting.
         """
 
-    def keep_picture(self, png: bytes) -> str:
+    def keep_picture(self, image: bytes) -> str:
         """Save a picture with the item, and return its path for a `Result`."""
+
+    def with_images(self, result: Result, pictures: Sequence[bytes]) -> Result:
+        """Add PNG, JPEG, GIF or WebP images for the model. One that cannot be saved only draws a warning."""
 
     def end_after_this_unit(self, failure: Failed) -> None:
         """End the item as if `step` had raised `failure`, but count the unit in hand."""

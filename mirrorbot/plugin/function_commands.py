@@ -8,12 +8,12 @@ import typing
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, TypeVar, overload
 
-from mirrorbot.lib import schema
+from mirrorbot.lib import images, schema
 from mirrorbot.lib.errors import BadInput, Broken, Failed, MirrorError
 from mirrorbot.lib.schema_summary import sketch
 from mirrorbot.lib.types import Json
 from mirrorbot.plugin import previews
-from mirrorbot.plugin.commands import ACTS, EFFECTS, Command, Preview, Table
+from mirrorbot.plugin.commands import ACTS, EFFECTS, Command, Preview, Result, Table
 from mirrorbot.plugin.context import Approving, Context
 
 _SIMPLE_TYPES = ((str, "string"), (int, "integer"), (float, "number"), (bool, "boolean"), (type(None), "null"))
@@ -82,9 +82,9 @@ class _OwnCommand:
         shape = "".join(
             f',"{key}"{"?" if key in self._defaults else ""}:{sketch(rule)}' for key, rule in self._rules.items()
         )
-        summary = " ".join((inspect.getdoc(function) or "").split())
+        self._summary = " ".join((inspect.getdoc(function) or "").split())
         hint = " (? marks an optional key)" if self._defaults else ""
-        self._line = f'{{"cmd":"{name}"{shape}}} {summary}'.strip() + hint
+        self._line = f'{{"cmd":"{name}"{shape}}} {self._summary}'.strip() + hint
         # Approval compares this with the function it finds then. Defaults count, since they affect what runs.
         plain_defaults = {key: _plain(value) for key, value in self._defaults.items()}
         self._fingerprint = shape + json.dumps(plain_defaults, default=lambda value: type(value).__name__)
@@ -93,6 +93,7 @@ class _OwnCommand:
         return Command(
             self._line,
             self._rules,
+            description=self._summary,
             item={_SIGNATURE: self._fingerprint},
             optional=tuple(self._defaults),
             preview=self._preview,
@@ -124,7 +125,7 @@ class _OwnCommand:
     def _recheck(self, s: Context, command: Json) -> str | None:
         return None if s.item.get(_SIGNATURE) == self._fingerprint else f"the parameters of {self._name} have changed"
 
-    def _run(self, s: Approving, command: Json) -> str:
+    def _run(self, s: Approving, command: Json) -> Result | str:
         arguments = self._arguments(command)
         s.outside()
         try:
@@ -133,6 +134,8 @@ class _OwnCommand:
             if isinstance(error, Failed):
                 raise
             raise Broken(f"{self._name} raised {type(error).__name__}: {error}") from error
+        if isinstance(value, bytes) and (kind := images.kind_of(value)) and not s.caller:
+            return s.with_images(Result(output=f"[a {kind.upper()} image of {len(value)} bytes]"), [value])
         return _as_text(value)
 
 

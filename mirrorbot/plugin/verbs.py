@@ -34,6 +34,21 @@ class Report(NamedTuple):
     """The status to report, if the handler has one already or means another agent's."""
 
 
+class Finding(NamedTuple):
+    """One line of `doctor`, as the `checkup` hook gives it."""
+
+    name: str
+    text: str
+    remedy: str = ""
+    """It is empty if all is well."""
+    is_needed: bool = True
+    """False if jobs can do without it."""
+
+    @property
+    def is_a_problem(self) -> bool:
+        return bool(self.remedy) and self.is_needed
+
+
 def of_layers(layers: Sequence[Layer], s: Context) -> dict[str, Verb]:
     """Of two verbs with one name, the later layer's wins."""
     verbs: dict[str, Verb] = {}

@@ -35,6 +35,11 @@ def of_batch(calls: Sequence[Call], nouns: Sequence[str], why: str) -> str:
     )
 
 
+def of_why(text: str, by_person: bool) -> str:
+    whose = "your" if by_person else "the model's"
+    return f"why, in {whose} words: {escape(' '.join(text.split()))}"
+
+
 def with_obstacle(title: str, reason: str) -> str:
     return f"{title} (WARNING: this {BLOCKED}: {reason})"
 

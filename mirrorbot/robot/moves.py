@@ -10,7 +10,7 @@ DISTANCES = (1, 2, 3)
 
 
 def _move(example: str, meaning: str) -> Command:
-    return Command(f"{example} {meaning}", short=example, kind=MOVE, noun="move")
+    return Command(f"{example} {meaning}", short=example, description=meaning, kind=MOVE, noun="move")
 
 
 MOVES: Mapping[str, Command] = MappingProxyType(
@@ -19,6 +19,7 @@ MOVES: Mapping[str, Command] = MappingProxyType(
             '{"cmd":"forward","n":1} moves n cells ahead; n is 1, 2 or 3',
             {"n": {"type": "integer", "enum": list(DISTANCES)}},
             short='{"cmd":"forward","n":1} (n: 1, 2 or 3)',
+            description="moves n cells ahead",
             kind=MOVE,
             noun="move",
         ),

@@ -33,7 +33,7 @@ from mirrorbot.store.records import (
 
 OWNER_HAS_ENDED = "the process that offered it has ended"
 _EVENT = "SELECT id, at, kind, agent, task, item, data, typeof(bulk) != 'null' AS has_bulk FROM events"
-_PICTURE = r"([\w.-]+/)*[\w-]*\.?[0-9a-f]{8}\.png"
+_PICTURE = r"([\w.-]+/)*[\w-]*\.?[0-9a-f]{8}\.(png|jpeg|gif|webp)"
 
 
 @dataclass(frozen=True)

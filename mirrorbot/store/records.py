@@ -71,6 +71,8 @@ class Result(NamedTuple):
     """For programs: the `url` and `title` that it left open, what it found its target `by`, whether it `sent` data."""
     keeps_end: bool = False
     """Whether a cut must keep the end of the output too, since a program gives its verdict there."""
+    images: Sequence[str] = ()
+    """Pictures for the model, each a path that `s.keep_picture` returned. The output must say what they are."""
 
     @property
     def short_output(self) -> str:
@@ -273,6 +275,8 @@ class Task:
     """A checksum of its text and MIRROR_GOAL. The transcript starts again when that changes."""
     usage: Json | None = None
     """The sums of its tokens and their cost."""
+    budget: str | None = None
+    """What `--budget` allows it and its workers together."""
     parent: str | None = None
     """The ID of the task that delegated it. The remaining fields are for such a task."""
     parents: list[str] = field(default_factory=list)
@@ -345,4 +349,5 @@ class Kind:
     PROPOSED, APPROVED, DISCARDED = "proposed", "approved", "discarded"
     RESULT, ENDED, RESOLVED = "result", "ended", "resolved"
     REFUSED, SAID, REPORT, ABRIDGED = "refused", "said", "report", "abridged"
+    SENT, RECEIVED = "sent", "received"
     NOTE, CHAT, CHANGES, UNDONE, UNHEARD = "note", "chat", "changes", "undone", "unheard"

@@ -160,6 +160,12 @@ class Transaction(History):
         data = {"through": through, "is_abridged": is_abridged}
         self.add_event(Kind.ABRIDGED, task.agent, data, task=task.id, bulk=turns)
 
+    def add_sent(self, task: Task, data: Json, state: Json) -> None:
+        """Note what a request has added to the transcript. Only the latest whole `state` is kept."""
+        for last in self.events(Kind.SENT, task=task.id, last=1):
+            self.take_bulk(last)
+        self.add_event(Kind.SENT, task.agent, data, task=task.id, bulk=state)
+
     # Items
 
     def add_item(self, item: Item) -> None:

@@ -21,6 +21,11 @@ from mirrorbot.lib.version import __version__
 from mirrorbot.plugin.verbs import Verb
 from mirrorbot.ui import cards, streams, terminal
 
+NEED_NO_MODEL = (
+    *("approve", "deny", "status", "resolve", "reset", "halt", "confirm-stop", "show", "log", "say", "answer"),
+    *("task", "undo", "agents", "tasks", "memory", "config"),
+)
+
 
 class Invocation:
     """One run of a command line."""
@@ -33,7 +38,11 @@ class Invocation:
         """What goes beside an error under --json."""
         self.report: Json = {"result": ""}
         self.exit_code, self.next_step = 0, ""
-        self.agent: str | None = None
+        self.taken: dict[str, str] = {}
+        """The flags that have been taken out of the words, with their values."""
+        self.general_flags: Mapping[str, str] = {}
+        """Those that `take_flag` takes, each with its help."""
+        self.debug = tidy(os.environ.get("MIRROR_DEBUG", ""))
         self.prefix = ""
         """The words between the program and the verb that the next command needs too."""
 
@@ -46,17 +55,18 @@ class Invocation:
         self.json, self.wants_help = "--json" in flags, "--help" in flags or "-h" in flags
         self.home = _value_of("--home", flags)
 
-    def take_the_agent(self, verb: Verb | None) -> str | None:
-        """`--agent NAME` is taken out of the words, unless it is a flag of a user's own verb."""
+    def take_flag(self, flag: str, verb: Verb | None) -> str | None:
+        """Take a flag that goes with any verb out of the words and return its value, unless it is the verb's own."""
         flags = self.words[: self.words.index("--")] if "--" in self.words else self.words
-        if not any(word.partition("=")[0] == "--agent" for word in flags) or (verb and "--agent" in verb.arguments):
+        if not any(word.partition("=")[0] == flag for word in flags) or (verb and flag in verb.arguments):
             return None
-        self.agent = _value_of("--agent", flags)
-        if not self.agent:
-            raise BadInput("--agent needs a name; `agents` lists them")
-        kept = [word for word in _attach_values(flags, {"--agent"}) if not word.startswith("--agent=")]
-        self.words = [*kept, *self.words[len(flags) :]]
-        return self.agent
+        if not (value := tidy(_value_of(flag, flags) or "")):
+            raise BadInput(
+                "--agent needs a name; `agents` lists them" if flag == "--agent" else f"{flag} needs a value"
+            )
+        kept = [word for word in _attach_values(flags, {flag}) if not word.startswith(f"{flag}=")]
+        self.words, self.taken[flag] = [*kept, *self.words[len(flags) :]], value
+        return value
 
     @property
     def command(self) -> str:
@@ -80,6 +90,9 @@ class Invocation:
         actions = [parser.add_argument(name, **keywords) for name, keywords in arguments.items()]
         parser.add_argument("--json", action="store_true", help="print one JSON object, also on failure")
         parser.add_argument("--home", metavar="DIR", help="the folder of the runtime files")
+        for flag, meaning in self.general_flags.items():
+            if flag not in arguments:  # only for --help, since it has been taken out of the words
+                parser.add_argument(flag, metavar="VALUE", default=argparse.SUPPRESS, help=meaning)
         words = _attach_values(
             self.words, {flag for each in actions if each.nargs is None for flag in each.option_strings}
         )
@@ -137,12 +150,13 @@ class Invocation:
         elif report["result"]:
             terminal.write(sys.stdout, report["result"], cards.styles())
             if self.next_step:
-                flags = " ".join(f"--{name} {getattr(self, name)}" for name in ("home", "agent") if getattr(self, name))
+                given = {"--home": self.home, **self.taken, "--budget": None}  # a budget stays with its task
+                flags = " ".join(f"{flag} {value}" for flag, value in given.items() if value)
                 elsewhere = f"   (with {flags})" if flags else ""
                 terminal.hint(f"next: {self.command} {self.prefix}{self.next_step}{elsewhere}")
 
     def _fail(self, error: BaseException) -> int:
-        if tidy(os.environ.get("MIRROR_DEBUG", "")) not in ("", "0"):
+        if self.debug not in ("", "0"):
             traceback.print_exception(error)
         known = as_mirror_error(error)
         if self.json:
@@ -152,7 +166,7 @@ class Invocation:
             print(json.dumps({**status, **(known.keys or {}), "error": str(known)}, default=str))
         elif known.report:
             terminal.write(sys.stdout, cards.for_the_screen("approve", {"result": known.report}, dict), cards.styles())
-        terminal.error(known.line)
+        terminal.error(known.line, *known.other_ways)
         return known.exit_code
 
 

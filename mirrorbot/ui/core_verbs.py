@@ -1,23 +1,27 @@
 """The verbs that the command line has with no layer at all. Each calls the Bot of bot.py, which it cannot import."""
 
+from collections.abc import Sequence
 from contextlib import AbstractContextManager, suppress
 from typing import Any
 
 from mirrorbot.data.text import brief
+from mirrorbot.lib import providers
 from mirrorbot.lib.errors import BadInput, GateClosed, MirrorError, NothingToDecide
+from mirrorbot.lib.settings import FROM_A_FLAG, Settings
 from mirrorbot.lib.types import Json
 from mirrorbot.lib.version import __version__
+from mirrorbot.model.budget import Budget
 from mirrorbot.plugin.verbs import Verb
 from mirrorbot.store import ids
-from mirrorbot.ui import cards, log_text, status_text, terminal
-from mirrorbot.ui.cli import Invocation, call_numbers, how_to_decide
+from mirrorbot.ui import cards, config, log_text, status_text, terminal
+from mirrorbot.ui.cli import NEED_NO_MODEL, Invocation, call_numbers, how_to_decide
 from mirrorbot.ui.key_loop import Watch
 from mirrorbot.ui.keyboard import Keyboard, require_a_terminal
 
 
 def propose(bot: Any) -> Any:
-    with terminal.waiting(f"asking {bot.settings.model}"):
-        return bot.propose()
+    with terminal.asking(bot.settings.model) as on_text:
+        return bot.propose(on_text=on_text)
 
 
 def approve(bot: Any, id: str | None, skip: list[str] | None = None) -> Any:
@@ -72,10 +76,16 @@ def local(invocation: Invocation, bot: Any) -> AbstractContextManager[Json | Non
     return local_model.serving(invocation, bot.settings, can_drive="drive" in bot.verbs())
 
 
+def doctor(bot: Any, call: bool) -> Json:
+    from mirrorbot.ui import doctor  # it needs HTTP
+
+    return doctor.doctor(bot, call)
+
+
 LOCAL = Verb("local", "run any of these on a small open model, with no key", {"--model": {}}, local)
 
 
-def declared() -> dict[str, Verb]:
+def declared(settings: Settings, built_in: Sequence[str]) -> dict[str, Verb]:
     which = {"id": {"nargs": "?", "metavar": "ID", "help": "which item of the inbox; else the home's own"}}
     struck = {"--skip": {"action": "append", "metavar": "2,5-7", "help": "strike these calls of a batch out"}}
     why = {"--reason": {"metavar": "TEXT", "help": "why: for the log and, with steer, for the model"}}
@@ -87,6 +97,7 @@ def declared() -> dict[str, Verb]:
     any_item: dict[str, Json] = {"id": {"nargs": "?", "metavar": "ID", "help": "an item, pending or past"}}
     how_many = {"--last": {"type": int, "default": 20, "metavar": "N", "help": "how many items (%(default)s)"}}
     watch = {"--watch": {"action": "store_true", "help": "decide items as they arrive, a key each"}}
+    paid = {"--call": {"action": "store_true", "help": "also make one small paid call"}}
     verbs = (
         Verb("propose", "ask the model for one command", {}, propose),
         Verb("approve", "run the pending item", {**which, **struck}, approve),
@@ -102,14 +113,16 @@ def declared() -> dict[str, Verb]:
         Verb("inbox", "list all that waits for you", watch, inbox),
         Verb("show", "print an item in full", any_item, show),
         Verb("log", "list what was shown, who decided it and what came of it", {**any_item, **how_many}, log),
+        config.declared(settings, built_in),
+        Verb("doctor", "check the key, the model and the outside programs", paid, doctor),
         LOCAL,
     )
     return {verb.name: verb for verb in verbs}
 
 
-def available(invocation: Invocation, bot: Any) -> dict[str, Verb]:
+def available(invocation: Invocation, bot: Any, built_in: Sequence[str]) -> dict[str, Verb]:
     """A layer's verb wins over one of these. But a broken `cli` hook must not stand in the way of `deny`."""
-    verbs = declared()
+    verbs = declared(bot.settings, built_in)
     try:
         return {**verbs, **{name: _through_call(verb) for name, verb in bot.verbs().items()}}
     except MirrorError as error:
@@ -123,10 +136,32 @@ def _through_call(verb: Verb) -> Verb:
     return verb._replace(handler=lambda bot, **arguments: bot.call(verb.name, **arguments))
 
 
+def apply_flags(invocation: Invocation, verb: Verb | None, settings: Settings) -> None:
+    """`--model`, `--provider` and `--budget` go with any verb that has no flag of that name itself."""
+    if invocation.verb not in NEED_NO_MODEL:
+        invocation.general_flags = {
+            "--model": "the model, in place of MIRROR_MODEL",
+            "--provider": ", ".join(providers.NAMES),
+            "--budget": "a limit for this task, in tokens (50k) or dollars (0.50usd)",
+        }
+    for name in ("model", "provider", "budget"):
+        if value := invocation.take_flag(f"--{name}", verb):
+            if name == "provider" and settings.source_of("MIRROR_PROVIDER") == "local":
+                raise BadInput("`local` is its own provider", "leave one of them out")
+            settings.override(FROM_A_FLAG, **{f"MIRROR_{name.upper()}": value})
+    if settings.task_budget:
+        Budget.of(settings)
+        if invocation.verb in NEED_NO_MODEL and invocation.verb not in ("task", config.NAME):
+            raise BadInput(
+                f"{invocation.verb} asks no model, so --budget would be lost", "give it to `do` or `propose`"
+            )
+
+
 def run(invocation: Invocation, verbs: dict[str, Verb], bot: Any) -> Json:
     if invocation.verb is None:
         headline = f"Mirror Bot {__version__}, layers: {', '.join(bot.layers) or 'none'}"
-        overview = invocation.overview(headline, verbs, "--agent NAME, " if "agents" in verbs else "")
+        flags = "--model NAME, --provider NAME, --budget AMOUNT,\n" + ("--agent NAME, " if "agents" in verbs else "")
+        overview = invocation.overview(headline, verbs, flags)
         return {**(bot.status() if invocation.json else {}), "result": overview}
     if invocation.verb not in verbs:
         raise invocation.unknown_verb(verbs)

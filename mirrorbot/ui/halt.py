@@ -7,6 +7,7 @@ from functools import cache, partial
 from typing import Any
 
 from mirrorbot.lib.errors import MirrorError
+from mirrorbot.lib.settings import Settings
 from mirrorbot.lib.types import Json
 from mirrorbot.plugin import brake
 from mirrorbot.plugin.hooks import guarded
@@ -30,7 +31,7 @@ def halt(invocation: Invocation, make_bot: Callable[..., Any]) -> Json:
             return bot
 
         def run_own(verb: Verb) -> str:
-            invocation.take_the_agent(verb)  # a brake is for all of them
+            invocation.take_flag("--agent", verb)  # a brake is for all of them
             guarded_verb = verb._replace(handler=partial(guarded, f"verb {BRAKE}", verb.handler))
             return str(invocation.run(guarded_verb, with_layers()) or "")
 
@@ -43,9 +44,10 @@ def halt(invocation: Invocation, make_bot: Callable[..., Any]) -> Json:
 
 def _bare_bots(invocation: Invocation, make_bot: Callable[..., Any]) -> Iterator[Any]:
     """One for each home in which something may be running. The first is braked before any layer is loaded."""
-    yield (plain := make_bot(invocation.home, env={**os.environ, "MIRROR_LAYERS": "none"}, via="cli"))
+    variables = Settings(os.environ, with_saved=True).variables
+    yield (plain := make_bot(invocation.home, env={**variables, "MIRROR_LAYERS": "none"}, via="cli"))
     # A built-in layer may choose another home, as a workspace does.
     with suppress(MirrorError):
-        settled = make_bot(invocation.home, env={**os.environ, "MIRROR_LAYERS": "all"}, via="cli")
+        settled = make_bot(invocation.home, env={**variables, "MIRROR_LAYERS": "all"}, via="cli")
         if settled.home != plain.home:
             yield settled

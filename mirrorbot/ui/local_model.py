@@ -13,30 +13,12 @@ import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 
+from mirrorbot.lib import providers
 from mirrorbot.lib.errors import BadInput, Failed
 from mirrorbot.lib.settings import Settings
 from mirrorbot.lib.types import Json
 from mirrorbot.model import ollama
-from mirrorbot.ui.cli import Invocation
-
-_NEED_NO_MODEL = (
-    "approve",
-    "deny",
-    "status",
-    "resolve",
-    "reset",
-    "halt",
-    "confirm-stop",
-    "show",
-    "log",
-    "say",
-    "answer",
-    "task",
-    "undo",
-    "agents",
-    "tasks",
-    "memory",
-)
+from mirrorbot.ui.cli import NEED_NO_MODEL, Invocation
 
 
 @contextmanager
@@ -54,17 +36,21 @@ def serving(invocation: Invocation, settings: Settings, can_drive: bool) -> Iter
         invocation.take(["drive" if can_drive and is_on_terminal else "propose", *words])
     invocation.prefix = "local " if model == ollama.DEFAULT_MODEL else f"local --model {shlex.quote(model)} "
     (ollama.gguf_file if model.lower().endswith(".gguf") else ollama.repository_of)(model)
-    if invocation.wants_help or invocation.verb in _NEED_NO_MODEL:
+    if invocation.wants_help or invocation.verb in NEED_NO_MODEL:
         yield None if invocation.verb else {"result": (__doc__ or "").strip()}
         return
     with ExitStack() as stopping:
         try:
             server = stopping.enter_context(ollama.running())
             name = server.provide(model)
+            has_tools, tokens = server.abilities(name)
         except OSError as error:
             raise Failed(f"cannot set up the local model in {ollama.cache_folder()}: {error}") from error
-        settings.use_server(server.base_url, name)
-        yield _keep_up(server.base_url, name) if words == ["serve"] else None
+        values = {"MIRROR_BASE_URL": server.base_url, "MIRROR_MODEL": name, "MIRROR_PROVIDER": "ollama"}
+        if not settings.get("MIRROR_CONTEXT"):  # the rest of the model's context is for the prompt and the reply
+            values["MIRROR_CONTEXT"] = str(min(tokens * 2, providers.SMALL_CONTEXT))
+        settings.use_server(has_tools, **values)
+        yield _keep_up({**values, **({"MIRROR_FORMAT": "tools"} if has_tools else {})}) if words == ["serve"] else None
 
 
 def _split_off_model(words: list[str]) -> tuple[str, list[str]]:
@@ -77,8 +63,8 @@ def _split_off_model(words: list[str]) -> tuple[str, list[str]]:
     return options.model, rest
 
 
-def _keep_up(base_url: str, model: str) -> Json:
-    print(f"export MIRROR_BASE_URL={base_url}\nexport MIRROR_MODEL={model}", flush=True)
+def _keep_up(values: dict[str, str]) -> Json:
+    print("\n".join(f"export {name}={value}" for name, value in values.items()), flush=True)
     ollama.say("paste those lines into another terminal; Ctrl-C stops the server")
     with suppress(KeyboardInterrupt):
         while True:

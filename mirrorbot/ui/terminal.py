@@ -2,7 +2,9 @@
 
 import os
 import re
+import shutil
 import sys
+import textwrap
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -12,6 +14,7 @@ from typing import TextIO
 from mirrorbot.data.text import clip, escape, escape_lines
 
 BOLD, DIM, RED, GREEN, YELLOW, CYAN = "1", "2", "31", "32", "33", "36"
+LINES_OF_A_REPLY = 6
 CLEAR_BELOW = "\r\x1b[J"
 
 
@@ -52,8 +55,10 @@ def _encodable(text: str, stream: TextIO) -> str:
     return text.encode(encoding, "backslashreplace").decode(encoding)
 
 
-def error(message: str) -> None:
+def error(message: str, *more_lines: str) -> None:
     write(sys.stderr, escape(message), RED)
+    for line in more_lines:
+        write(sys.stderr, escape(line))
 
 
 def warn(message: str) -> None:
@@ -118,6 +123,21 @@ def waiting(label: str) -> Iterator[Callable[[str], None]]:
         over.set()
         ticker.join()
         progress("", passing=True)
+
+
+@contextmanager
+def asking(model: str) -> Iterator[Callable[[str], None]]:
+    """As `waiting`. Yields a function for each piece of the model's words, of which the latest show below the label."""
+    words = ""
+
+    def on_text(piece: str) -> None:
+        nonlocal words
+        words = (words + piece)[-2000:]
+        lines = [part for line in words.split("\n") for part in textwrap.wrap(line, shutil.get_terminal_size()[0] - 4)]
+        say_how_far("\n".join(["", *lines[-LINES_OF_A_REPLY:]]))
+
+    with waiting(f"asking {model}") as say_how_far:
+        yield on_text
 
 
 def _narrowed(line: str, columns: int) -> str:

@@ -117,7 +117,6 @@ class OnePair(CostCase):
         written = json.loads(self.approved(self.path))
         self.assertEqual((written["messages"][0]["content"][1], written["stream"]), (IMAGE, True))
         self.assertNotIn("AAAA", self.briefings()[-1])
-        self.assertNotIn("stream", self.model.last)
 
     def measured(self, before, after, idea=None, **env):
         self.cost("deny")

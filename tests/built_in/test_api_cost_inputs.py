@@ -10,7 +10,7 @@ from fake_model import completion
 from support import ROOT, Case
 
 from layers.api_cost.proving import answers
-from mirrorbot.model.client import Reply
+from mirrorbot.model.replies import Reply
 
 
 class Tables(CostCase):

@@ -11,7 +11,7 @@ from unittest import mock
 from each_support import EachCase, text_of
 from fake_model import Http
 
-from mirrorbot.model import providers
+from mirrorbot.lib import providers
 
 PNG, PDF, WEBP = b"\x89PNG\r\n\x1a\n\0\0", b"%PDF-1.7\n\0", b"RIFF\0\0\0\0WEBP"
 

@@ -4,14 +4,16 @@ import json
 import os
 import shutil
 import signal
+import subprocess
 import sys
 import sysconfig
+import textwrap
 import time
 import venv
 from unittest import mock
 
 from folder_support import FolderCase, edit, needs_bubblewrap, read, run, sh, snapshot, titles, write
-from support import batch, finish, thorough, wait_for
+from support import ROOT, batch, finish, thorough, wait_for
 from terminal_session import Terminal
 
 
@@ -209,6 +211,18 @@ class Limits(FolderCase):
         runner.kill()
         wait_for(lambda: (size := alive.stat().st_size, time.sleep(0.1), alive.stat().st_size == size)[-1])
         self.assertEqual(titles(self.ok("resolve", "ran", "--json").json["pending"]), ["create made"])
+
+    def test_a_kill_while_the_sandbox_starts_leaves_nothing_behind(self):
+        script = f"""
+            import time
+            from layers.workspace.mirror.program import Launch, Limits, Program
+            half_started = ["/bin/sh", "-c", "(while :; do echo . >> alive; /bin/sleep 0.01; done) & kill -9 $PPID"]
+            Program(Launch([], {{}}, half_started, "{self.work}", "{self.work}/halt", Limits(*[10**9] * 4)))
+            time.sleep(20)
+        """
+        alive = self.put("alive", "")
+        self.assertEqual(subprocess.run([sys.executable, "-c", textwrap.dedent(script)], cwd=ROOT).returncode, -9)
+        wait_for(lambda: (size := alive.stat().st_size, time.sleep(0.2), alive.stat().st_size == size)[-1], 5)
 
     @thorough
     def test_one_that_finished_while_the_approval_was_suspended_has_not_timed_out(self):

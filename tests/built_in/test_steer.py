@@ -76,7 +76,7 @@ class Tasks(Case):
         self.ok("say", "the red one")
         self.propose(talk("done"))
         self.assertEqual(self.model.last_view["plan"], "go north")
-        self.assertIn('"n":3}\nDone. Now at (0, 2) facing N.\nThe person says: the red one', self.conversation())
+        self.assertRegex(self.conversation(), r'"n":3}\nDone. Now at \(0, 2\) facing N.\n.*"says":"the red one"')
         self.assertIsNone(self.status()["task"]["outcome"])
         task = self.ok("approve", "--json").json["task"]
         self.assertEqual((task["text"], task["outcome"]), ("Fetch the post", "done"))

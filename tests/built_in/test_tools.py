@@ -224,6 +224,7 @@ class Calling(ToolsCase):
             self.assertRegex(ran.json["last"]["calls"][0]["output"], '^.the result is over 32 MiB.*\n"é\n"é')
 
     def test_large_results_are_saved_and_requests_stay_bounded(self):
+        os.environ["MIRROR_CONTEXT"] = "60000"
         bot, sizes = self.bot(), []
         for text in ["image", *["big"] * 20]:
             report = bot.approve(bot.offer(write(text))["pending"]["id"])

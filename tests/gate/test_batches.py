@@ -17,7 +17,7 @@ class Proposing(ShopCase):
             item["text"].split("\n"),
             [
                 "4 calls (2 x note, read, done); 2 marked ! cannot be undone",
-                "why, in the model's words: Tidy\\nup.",
+                "why, in the model's words: Tidy up.",
                 ' 1 ! note text="a b"',
                 " 2 ! note",
                 "       | text:",
@@ -49,7 +49,7 @@ class Proposing(ShopCase):
             (batch(note("a"), why=7), "why"),
         ):
             self.assert_fails(self.try_propose(bad), 3, *words)
-            self.assertIn(words[-1], self.bot().request()["messages"][-2]["content"])
+            self.assertIn(words[-1], self.past()[-1])
         self.assertEqual((self.status()["pending"], self.receipts()), (None, []))
 
     def test_it_is_offered_only_with_a_task_or_a_goal(self):

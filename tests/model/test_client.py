@@ -228,7 +228,7 @@ class Sending(Case):
 
     def test_unsafe_or_broken_set_ups_are_named_without_the_key(self):
         for url, env, cause in (
-            ("", {}, "local_model.py"),
+            ("", {}, "XAI_API_KEY is not set"),
             ("http://api.x.ai/v1", {"XAI_API_KEY": KEY}, "plain HTTP"),
             ("http://box.example/v1", {"MIRROR_API_KEY": KEY}, "plain HTTP"),
             ("", {"XAI_API_KEY": KEY + "\u200b"}, "invisible"),

@@ -39,7 +39,7 @@ class ProviderCase(Case):
 
         def to_our_own_server(request, deadline, use_proxy, *more):
             request.full_url = f"{self.model.url}/{request.full_url.rpartition('/')[2]}"
-            return exchange(request, deadline, False)
+            return exchange(request, deadline, False, *more)
 
         self.patch(mock.patch.object(transport, "exchange", to_our_own_server))
         self.pauses = self.patch(mock.patch("mirrorbot.model.client.time.sleep"))

@@ -9,6 +9,7 @@ from fake_model import Http, completion
 from shop import ShopCase, note, read
 from support import LEFT, ROOT, Case, batch, forward, talk
 
+from mirrorbot.model.messages import Shown, Writer
 from mirrorbot.model.transcript import Transcript
 
 
@@ -25,24 +26,28 @@ class Conversation(ShopCase):
         self.try_propose(completion('{"cmd":"no', finish="length"))
         self.propose(note("e"))
         self.assertEqual(
-            [(each["role"], each["content"][:60]) for each in self.model.last["messages"][2:-1]],
+            [
+                (each["role"], each["content"][:60])
+                for each in self.model.last["messages"][2:]
+                if each["content"] != "{}"
+            ],
             [
                 ("assistant", '{"cmd":"note","text":"a"}'),
                 ("user", "Done.\nOutput:\n```\nnoted a\n```"),
                 ("assistant", '{"cmd":"note","text":"b"}'),
                 ("user", "The person denied this, and nothing ran."),
-                ("user", 'The person denied note "b", saying: not b'),
+                ("user", '{"from_person":[{"denied":"note \\"b\\"","reason":"not b"}]}'),
                 ("assistant", '{"cmd":"note","text":"c"}'),
                 ("user", "The person edited this before it ran."),
                 ("user", 'The person\'s own command: {"cmd":"note","text":"d"}\nDone.\nOu'),
-                ("user", "The person says: hurry"),
+                ("user", '{"from_person":[{"says":"hurry"}]}'),
                 ("user", "Your reply was refused, and nothing ran: the reply is text, "),
                 ("user", "Your reply was refused, and nothing ran: the reply was cut o"),
             ],
         )
         sent = [request.body["messages"] for request in self.model.requests]
         for earlier, later in zip(sent, sent[1:], strict=False):
-            self.assertEqual(later[: len(earlier) - 1], earlier[:-1])
+            self.assertEqual(later[: len(earlier)], earlier)
 
     def test_a_new_task_goal_or_run_starts_clean(self):
         for start_anew in (
@@ -55,13 +60,13 @@ class Conversation(ShopCase):
             self.assertIn("earlier", self.conversation())
             self.ok("deny")
             start_anew()
-            self.assertEqual(self.conversation(), "")
+            self.assertEqual(len(self.bot().request()["messages"]), 3)  # the prompt, the task and the state
 
     def test_more_reads_on_from_each_notice(self):
         whole, seen = "".join(f"{number:05}" for number in range(8000)), ""
         self.do(batch(note("a"), read(40_000, letters=whole)))
         while True:
-            latest = self.bot().request()["messages"][-2]["content"]
+            latest = self.past()[-1]
             seen += re.search(r"\d{100,}", latest)[0]
             if not (notice := re.search(r'{"cmd":"more".*}', latest)):
                 break
@@ -93,7 +98,7 @@ class Conversation(ShopCase):
         )
         id = self.do(read(16_010, letters="x" * 15_996 + "pin=4711 and on"))["last"]["id"]
         excerpt = self.do({"cmd": "more", "id": id, "call": 1, "from": 16_000})["last"]["id"]
-        self.assertEqual(self.bot().request()["messages"][-2]["content"], "Done.\nOutput:\n```\n? and o\n```")
+        self.assertEqual(self.past()[-1], "Done.\nOutput:\n```\n? and o\n```")
         self.assertEqual(self.try_propose({"cmd": "more", "id": excerpt, "call": 1, "from": 0}).code, 3)
 
     def test_a_run_hooks_text_stays_with_the_person(self):
@@ -129,7 +134,7 @@ class Conversation(ShopCase):
 
 class Fitting(Case):
     def test_any_turns_fit_any_limit_and_the_newest_stays(self):
-        chance = random.Random(3)
+        chance, s = random.Random(3), self.bot().read(lambda s: s)
 
         def output():
             text = "x" * chance.choice([5, 300, 16_000])
@@ -145,7 +150,9 @@ class Fitting(Case):
                     {"reply": f"{number} " + "z" * chance.choice([9, 9000]), "verdict": "Done.", "outputs": outputs}
                 )
                 transcript.fit(limit)
-                messages = transcript.messages([each["text"] for each in transcript.outputs], str, True)
+                writer = Writer(s, None, ())
+                writer.write("Begin.", transcript.turns, [Shown(each["text"]) for each in transcript.outputs])
+                messages = writer.messages
                 self.assertLessEqual(sum(len(each["content"]) for each in messages), limit)
                 self.assertTrue(messages[-2]["content"].startswith(f"{number} "))
 

@@ -2,17 +2,14 @@
 
 import argparse
 import json
-import os
 import shutil
-import socket
-import subprocess
 import sys
 import tempfile
 import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from benchmarks.harness import ROOT, print_table, unpack_the_release
+from benchmarks.harness import ROOT, has_a_network, leave_the_network, print_table, unpack_the_release
 from benchmarks.jobs.real import agents
 from benchmarks.jobs.real.agents import Agent, Relay
 from benchmarks.jobs.real.cases import HELD_OUT, TUNING, Case
@@ -37,17 +34,6 @@ def attempts(name: str, agent: Agent, cases: Sequence[Case], relay: Relay, scrat
         yield [name, case.name, "yes" if is_right else "no", len(relay.requests), f"{time.monotonic() - began:.0f}"]
 
 
-def leave_the_network(model: str) -> None:
-    """Start again in a namespace that has only loopback, once the model is fetched."""
-    if [name for _, name in socket.if_nameindex()] == ["lo"]:
-        return
-    with ollama.running() as server:
-        server.provide(model)
-    apart = ["bwrap", "--dev-bind", "/", "/", "--unshare-net", "--die-with-parent"]
-    rights = ["--cap-add", "ALL"] if os.geteuid() == 0 else []  # root needs them for the agents' own sandboxes
-    raise SystemExit(subprocess.call([*apart, *rights, sys.executable, "-m", "benchmarks.jobs.real", *sys.argv[1:]]))
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--model", required=True, help="as for `local`, such as smollm3.gguf")
@@ -58,7 +44,10 @@ def main() -> None:
     options = parser.parse_args()
     if "pi" in options.agents and not options.pi:
         parser.error("install pi with `npm install @mariozechner/pi-coding-agent`, and name its program with --pi")
-    leave_the_network(options.model)
+    if has_a_network():
+        with ollama.running() as server:
+            server.provide(options.model)  # which may have to fetch it
+    leave_the_network()
     cases = [case for case in (TUNING if options.tuning else HELD_OUT) if options.only in case.name]
     with tempfile.TemporaryDirectory() as scratch, ollama.running() as server:
         relay = Relay(server.port, server.provide(options.model))

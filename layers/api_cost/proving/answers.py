@@ -8,7 +8,7 @@ from mirrorbot import Json
 from mirrorbot.data.text import brief
 from mirrorbot.lib import schema, strictjson
 from mirrorbot.model import prompt, reasoning
-from mirrorbot.model.client import Reply
+from mirrorbot.model.replies import Reply
 from mirrorbot.robot.moves import MOVES, are_moves
 
 LABEL_WORDS, LABEL_CHARACTERS = 6, 60

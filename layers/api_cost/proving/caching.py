@@ -15,7 +15,6 @@ from mirrorbot import Json
 from mirrorbot.lib import strictjson
 
 USUAL_RATE = 0.1
-WRITING_SURCHARGE = 0.25  # of the input price, for each token that the server says it has put into its cache
 ENOUGH_CALLS = 6  # to believe the server's own counts; in fewer, a cache may not have warmed yet
 FEWEST_BYTES_A_TOKEN = 3
 ATTACHMENT_BYTES = 3000  # a picture's tokens have nothing to do with the length of its data

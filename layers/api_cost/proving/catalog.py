@@ -1,23 +1,18 @@
 """Which models the server has, and what they cost."""
 
-import re
 from typing import Any
 
 from . import caching
-from mirrorbot.data.text import brief
-from mirrorbot.lib.errors import BadInput
-from mirrorbot.lib.settings import Settings, tidy
-from mirrorbot.model import listing
+from mirrorbot.lib.settings import Settings
+from mirrorbot.model import listing, prices
 from mirrorbot.model.client import Client
-from mirrorbot.model.listing import LISTED, Price, plain_name
-
-# A server answers with a dated name, which costs what its alias does; but an early GPT-4o and GPT-3.5 cost more.
-_DATE = r"(?!-2024-05-13|-1106)[-@](\d{4}-\d\d-\d\d|\d{8}|[01]\d[0-3]\d)$"
+from mirrorbot.model.listing import LISTED
+from mirrorbot.model.prices import Price, plain_name
 
 
 class Catalog:
     def __init__(self, settings: Settings, client: Client) -> None:
-        self._prices = _own_prices(settings.get("MIRROR_COST_PRICES") or "")
+        self._prices = {**client.prices, **prices.given_in(settings, "MIRROR_COST_PRICES")}
         entries = listing.with_prices(client)
         self.is_xai = listing.is_of_xai(client, entries)
         chat, self._entries = filter(listing.is_for_chat, entries), listing.by_name(entries)
@@ -33,7 +28,7 @@ class Catalog:
         return plain_name(model) in self._allowed
 
     def price(self, model: str) -> Price | None:
-        return self._prices.get(plain_name(model)) or self._prices.get(re.sub(_DATE, "", model))
+        return prices.find(self._prices, model)
 
     def cached_rate(self, model: str, has_hits: bool, if_unknown: float = 1) -> float:
         """As a multiple of the input price. `has_hits` is whether the server has reported any cached tokens."""
@@ -47,16 +42,3 @@ class Catalog:
         capabilities = self._entries.get(plain_name(model), {}).get("capabilities")
         efforts = capabilities.get("reasoning_effort") if isinstance(capabilities, dict) else None
         return efforts if isinstance(efforts, list) else None
-
-
-def _own_prices(setting: str) -> dict[str, Price]:
-    prices, number = {}, r"\s*(\d{0,9}\.?\d{1,9})\s*"
-    for entry in filter(None, map(tidy, setting.split(","))):
-        match = re.fullmatch(rf"(\S+?)\s*={number}/{number}(?:/{number})?", entry)
-        if not match:
-            raise BadInput(
-                f"MIRROR_COST_PRICES takes model=in/out or in/out/cached in dollars per million, not {brief(entry)}"
-            )
-        cached = float(match[4]) if match[4] else None
-        prices[plain_name(match[1])] = Price(float(match[2]), float(match[3]), "MIRROR_COST_PRICES", cached=cached)
-    return prices

@@ -11,8 +11,8 @@ from .catalog import Catalog
 from mirrorbot import Json
 from mirrorbot.data.text import brief
 from mirrorbot.lib.errors import Refused
-from mirrorbot.model import budget
-from mirrorbot.model.client import Reply
+from mirrorbot.model import budget, prices
+from mirrorbot.model.replies import Reply
 
 _ROUNDING = 1e-9
 SHARE = "share"  # in a usage: how much of the call is this input's, when several inputs share it
@@ -113,7 +113,7 @@ class _Arm:
         spared = cached * (1 - self._rate_of(usage["model"] or ""))
         # Once the traffic is steady, what is read from the cache is no longer written to it.
         unread = max((usage["prompt"] or 0) - cached, 0) if is_steady else 0
-        spared -= min(usage.get("cache_written", 0), unread) * caching.WRITING_SURCHARGE
+        spared -= min(usage.get("cache_written", 0), unread) * prices.WRITING_SURCHARGE
         price = self._catalog.price(usage["model"] or "") if self._in_dollars else None
         whole = price.of(usage["prompt"], usage["output"], spared) if price else usage["total"] - spared
         return float(whole * usage.get(SHARE, 1))

@@ -12,10 +12,11 @@ from .meter import Meter
 from mirrorbot import Json
 from mirrorbot.data.text import brief
 from mirrorbot.lib.errors import BadInput, Failed, Refused
+from mirrorbot.lib.providers import OLD_CAP
 from mirrorbot.lib.settings import Settings
 from mirrorbot.model.api_errors import ApiError
-from mirrorbot.model.client import Client, Reply
-from mirrorbot.model.providers import OLD_CAP
+from mirrorbot.model.client import Client
+from mirrorbot.model.replies import Reply
 
 _NOT_XAIS = re.compile(r"gpt|chatgpt|o\d|claude|gemini|llama|mistral|deepseek|qwen", re.IGNORECASE)
 
@@ -68,7 +69,7 @@ class Evaluator:
         except ApiError as error:
             if error.kind == "model":
                 raise _foreign(model) from error
-            if error.kind == "request" and case.values:
+            if error.blames_the_request and case.values:
                 raise InputRejected(f"with the input {brief(' | '.join(case.values.values()))}, {error}") from error
             raise
 
@@ -79,7 +80,7 @@ class Evaluator:
         try:
             return self._ask(request, attempt)
         except ApiError as error:
-            if error.kind in ("model", "request"):
+            if error.kind == "model" or error.blames_the_request:
                 raise Rejected(f"the server rejects the candidate: {str(error).rpartition(';')[0]}") from error
             raise
 

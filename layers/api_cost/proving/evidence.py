@@ -14,7 +14,7 @@ from mirrorbot.data.text import brief
 from mirrorbot.lib.errors import Refused
 from mirrorbot.model import parallel
 from mirrorbot.model.budget import BudgetSpent
-from mirrorbot.model.client import Reply
+from mirrorbot.model.replies import Reply
 
 CALLS_PER_INPUT, MOST_CALLS_PER_INPUT = 2, 4
 UNSTEADY_CHANCE = 0.05

@@ -8,7 +8,8 @@ from mirrorbot import Json
 from mirrorbot.lib.errors import Interrupted
 from mirrorbot.model import budget, paid_replies, spending
 from mirrorbot.model.budget import Budget, BudgetSpent
-from mirrorbot.model.client import Client, Reply
+from mirrorbot.model.client import Client
+from mirrorbot.model.replies import Reply
 
 # These change how an answer is delivered, not what it is or costs.
 _DELIVERY_KEYS = ("stream", "stream_options", "deferred")
@@ -36,7 +37,7 @@ class Meter:
         key = paid_replies.key_of(self._client.endpoint.url, body, attempt)
         if (reply := self.used.get(key) or self.journalled.get(key)) is None:
             with self._paying_for(body) as prompt:
-                self._record(key, prompt, reply := self._client.chat(body))
+                self._record(key, prompt, reply := self._client.measure(body))
         self.used[key] = reply
         return reply
 

@@ -7,8 +7,9 @@ from ..reading.workload import Case
 from .costs import SHARE
 from .evaluator import Evaluator
 from mirrorbot import Json
-from mirrorbot.model import reasoning, streaming
-from mirrorbot.model.client import Reply
+from mirrorbot.model import reasoning
+from mirrorbot.model.replies import Reply
+from mirrorbot.model.wire.codec import text_of
 
 
 class PackingEvaluator(Evaluator):
@@ -24,7 +25,7 @@ class PackingEvaluator(Evaluator):
         pack = self._pack_with(case)
         with self._asking:
             whole = super().candidate(case, changes, attempt)
-        text = reasoning.removed_from(streaming.text_of(whole.message.get("content")))
+        text = reasoning.removed_from(text_of(whole.message.get("content")))
         answer = packs.answers(self._recipe["pack"], text, len(pack))[pack.index(case)]
         return Reply({"content": answer}, whole.finish_reason, {**whole.usage, SHARE: 1 / len(pack)})
 

@@ -15,7 +15,7 @@ from .answers import Answer
 from .evaluator import Evaluator, InputRejected, Rejected
 from mirrorbot import Json
 from mirrorbot.data.text import clip
-from mirrorbot.model.client import Reply
+from mirrorbot.model.replies import Reply
 
 SAME, WAVERED, MISSED, SET_ASIDE = "same", "wavered", "missed", "set aside"
 SHOWN_CHARACTERS = 2000

@@ -10,7 +10,7 @@ from typing import Any
 from mirrorbot import Json
 from mirrorbot.data.text import brief
 from mirrorbot.lib import strictjson
-from mirrorbot.model.providers import OLD_CAP
+from mirrorbot.lib.providers import OLD_CAP
 
 CACHE_MARK, BREAKPOINT = "cache_control", "prompt_cache_breakpoint"  # Anthropic's, and OpenAI's
 

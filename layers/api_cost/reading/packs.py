@@ -12,8 +12,8 @@ from mirrorbot import Json
 from mirrorbot.data.text import brief
 from mirrorbot.lib import schema, strictjson, user_files
 from mirrorbot.lib.errors import BadInput
+from mirrorbot.lib.providers import CAP_NAMES
 from mirrorbot.model.endpoint import Endpoint
-from mirrorbot.model.providers import CAP_NAMES
 
 LARGEST = 100
 LARGEST_CAP = 16_384  # tokens; many models refuse to be asked for more
@@ -67,7 +67,7 @@ def plan(size: int, body: Json, kinds: set[str], form: type[Chat], endpoint: End
     kind = "JSON" if wants_json else min(kinds) if len(kinds) == 1 else None
     named = own["json_schema"] if isinstance(own.get("json_schema"), dict) else None
     asked_by = "json_object" if form.TAKES_JSON_OBJECT and (wants_json or endpoint.schemaless_format) else None
-    if named or (endpoint.reply_format == "schema" and kind == "text"):
+    if named or (endpoint.json_format == "schema" and kind == "text"):
         asked_by = "json_schema"
     return {"size": size, "format": asked_by, "kind": kind, "json_schema": named}
 

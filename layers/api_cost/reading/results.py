@@ -5,7 +5,8 @@ from typing import Any
 
 from mirrorbot import Json
 from mirrorbot.lib import strictjson
-from mirrorbot.model import reasoning, streaming
+from mirrorbot.model import reasoning
+from mirrorbot.model.wire import codec
 
 _PARTS_OF_THE_TOTAL = ("prompt_tokens", "completion_tokens", "input_tokens", "output_tokens")
 
@@ -23,11 +24,11 @@ def text_of(result: Json) -> str | None:
     body = _body(result)
     with suppress(LookupError, TypeError, AttributeError):
         if "choices" in body:
-            return reasoning.removed_from(streaming.text_of(body["choices"][0]["message"]["content"]))
+            return reasoning.removed_from(codec.text_of(body["choices"][0]["message"]["content"]))
         if "output" in body:
             parts = [part for item in body["output"] if item["type"] == "message" for part in item["content"]]
             return "".join(part["text"] for part in parts if part["type"] == "output_text")
-        return streaming.text_of(body["content"])
+        return codec.text_of(body["content"])
     return None
 
 

@@ -10,7 +10,7 @@ from ..reading import packs
 from ..reading.workload import Case
 from mirrorbot import Json
 from mirrorbot.model import usage
-from mirrorbot.model.client import Reply
+from mirrorbot.model.replies import Reply
 
 SUGGESTED_SIZE = 10
 WORTH_SUGGESTING = 0.25

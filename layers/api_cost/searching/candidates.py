@@ -8,8 +8,8 @@ from ..reading.forms import is_system
 from mirrorbot import Json
 from mirrorbot.data.text import brief
 from mirrorbot.lib.errors import Refused
-from mirrorbot.model.listing import plain_name
-from mirrorbot.model.providers import NEW_CAP, OLD_CAP
+from mirrorbot.lib.providers import NEW_CAP, OLD_CAP
+from mirrorbot.model.prices import plain_name
 
 EFFORTS = ("none", "minimal", "low", "medium", "high", "xhigh")
 _ROLES = ("system", "developer", "user", "assistant", "tool", "function")

@@ -18,7 +18,7 @@ from mirrorbot import Json
 from mirrorbot.data.text import clip
 from mirrorbot.lib.errors import Refused
 from mirrorbot.model.budget import BudgetSpent
-from mirrorbot.model.client import Reply
+from mirrorbot.model.replies import Reply
 
 FEWEST_PACKS = 10  # for the report to call the agreement shown
 

@@ -10,7 +10,7 @@ from mirrorbot.data.text import clip
 from mirrorbot.lib import strictjson
 from mirrorbot.lib.errors import Refused
 from mirrorbot.model import prompt, replies
-from mirrorbot.model.client import Reply
+from mirrorbot.model.replies import Reply
 
 EXAMPLE_CHARACTERS = 600
 LONGEST_ATTACHMENT = 300

@@ -7,7 +7,7 @@ from ..reading.template import PLACEHOLDER, Messages
 from ..reading.workload import Case
 from . import sections
 from mirrorbot import Json
-from mirrorbot.model.client import Reply
+from mirrorbot.model.replies import Reply
 
 WORTH_A_TRIAL = 0.05  # of the prompt's cost
 

@@ -12,7 +12,7 @@ from mirrorbot.data.text import clip
 from mirrorbot.lib import strictjson
 from mirrorbot.lib.errors import Refused
 from mirrorbot.model.budget import BudgetSpent
-from mirrorbot.model.client import Reply
+from mirrorbot.model.replies import Reply
 
 ROUNDS = 3
 

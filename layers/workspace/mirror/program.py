@@ -20,6 +20,8 @@ GRACE_SECONDS = 2
 BUSY_SECONDS = 0.1  # between two looks at its limits
 HALTED, TOO_MUCH_DISK = "stopped by halt", "stopped: it used too much disk"
 _WATCHDOG = 'read _; kill -9 "-$0"'  # ends a process group once our end of its input closes, even if we are killed
+# Bubblewrap that loses its parent in its first moments leaves a child waiting for ever. So it waits for the watchdog.
+_ONCE_WATCHED = ("/bin/sh", "-c", 'read _ && exec "$@"', "sh")
 
 
 class Limits(NamedTuple):
@@ -135,7 +137,7 @@ class Program:
         self._disk_at_start = os.statvfs(launch.folder)
         reading, writing = os.pipe()
         status = held.enter_context(os.fdopen(reading, "rb"))
-        wrapper = [*launch.sandbox, "--json-status-fd", str(writing), "--"] if launch.sandbox else []
+        wrapper = [*_ONCE_WATCHED, *launch.sandbox, "--json-status-fd", str(writing), "--"] if launch.sandbox else []
         try:
             self._process = subprocess.Popen(
                 [*wrapper, *launch.argv], cwd=launch.folder, env=launch.env, pass_fds=[writing] if wrapper else [],
@@ -143,10 +145,11 @@ class Program:
             )  # fmt: skip
         finally:
             os.close(writing)
-        if not launch.sandbox:
-            watch = ["/bin/sh", "-c", _WATCHDOG, str(self._process.pid)]
-            watchdog = subprocess.Popen(watch, stdin=pipe, stderr=subprocess.DEVNULL, env={}, start_new_session=True)
-            held.callback(held.enter_context(watchdog).kill)
+        watch = ["/bin/sh", "-c", _WATCHDOG, str(self._process.pid)]
+        watchdog = subprocess.Popen(watch, stdin=pipe, stderr=subprocess.DEVNULL, env={}, start_new_session=True)
+        held.callback(held.enter_context(watchdog).kill)
+        if wrapper:
+            self.write(b"\n")
         return halts, status
 
     def _read(self) -> None:

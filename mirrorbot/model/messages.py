@@ -1,0 +1,199 @@
+"""A transcript as chat messages: with JSON in their text, or with native tool calls."""
+
+import re
+from collections.abc import Collection, Iterator
+from typing import NamedTuple
+
+from mirrorbot.data.text import ends
+from mirrorbot.lib import images, strictjson
+from mirrorbot.lib.types import Json
+from mirrorbot.model import more
+from mirrorbot.model.endpoint import Endpoint
+from mirrorbot.model.native import Tools
+from mirrorbot.model.transcript import said_in
+from mirrorbot.model.wire.codec import parts_of, tool_call
+from mirrorbot.plugin.context import Proposing
+
+MESSAGES_IN_VIEW = "from_person"  # in the state: what the person has said since the last request
+_LONG_MEMBER = 400  # characters; an object this long in the state is not sent twice
+
+
+class Shown(NamedTuple):
+    """What the `view` hooks have left of an output."""
+
+    text: str | None
+    """None if it is withheld."""
+    has_images: bool = False
+
+
+def state_to_send(state: Json, last: Json | None, even_if_unchanged: bool) -> Json | None:
+    """Of a long object that the model has seen before, only the changes are told."""
+    if last is None:
+        return state if state or even_if_unchanged else None
+    if state == last and not even_if_unchanged:
+        return None
+    told: Json = {}
+    for key, value in state.items():
+        old = last.get(key)
+        if not (isinstance(value, dict) and isinstance(old, dict) and len(strictjson.compact(value)) > _LONG_MEMBER):
+            told[key] = value
+            continue
+        changed = {name: member for name, member in value.items() if name not in old or old[name] != member}
+        gone = [name for name in old if name not in value]
+        changes: Json = {
+            f"{key}_{what}": which for what, which in (("new_or_changed", changed), ("gone", gone)) if which
+        }
+        is_shorter = len(strictjson.compact(changes)) < len(strictjson.compact(value))
+        told.update((changes or {key: "unchanged"}) if is_shorter else {key: value})
+    return told
+
+
+class Writer:
+    """It writes one request's messages. `tools` is None for the JSON form."""
+
+    def __init__(self, s: Proposing, tools: Tools | None, refused_images: Collection[str]) -> None:
+        self._s, self._tools, self._refused_images = s, tools, refused_images
+        self._source = Endpoint(s.settings).model_source
+        self._shown: Iterator[Shown] = iter(())
+        self._call_ids: set[str] = set()
+        self._sent_before = 0
+        self.messages: list[Json] = []
+        self.replies: list[tuple[Json, Json | None]] = []
+        """Each assistant message, with its opaque parts."""
+        self.images: list[str] = []
+        """The paths of those that it has put in."""
+        self.remarks: list[str] = []
+        """For the person: why an image that is new in this request is not sent."""
+
+    def write(self, opening: str, turns: list[Json], shown: list[Shown]) -> None:
+        """`shown` stand in for the outputs that have any text. The last turn is this request's own state."""
+        self._shown = iter(shown)
+        if opening:
+            self._add("user", opening)
+        for turn in turns:
+            if "said" in turn:
+                self._add("user", turn["said"])
+            elif "state" in turn:
+                self._add_state(turn)
+                self.remarks = self.remarks if turn is turns[-1] else []
+            elif self._tools and "native" in turn:
+                self._add_calls(turn, self._tools)
+            else:
+                self._add_command(turn)
+
+    def _add_state(self, turn: Json) -> None:
+        state, heard = turn["state"], turn["heard"]
+        if not self._tools and (state is not None or heard):
+            self._add("user", strictjson.compact({**(state or {}), **({MESSAGES_IN_VIEW: heard} if heard else {})}))
+        elif self._tools:
+            if state is not None:
+                self._add_to_the_news(f"State: {strictjson.compact(state)}")
+            for each in said_in(turn):
+                self._add("user", each["said"])
+        self._sent_before = len(self.messages)
+
+    def _add_to_the_news(self, text: str) -> None:
+        """A message of its own would look like the person's next turn, at which providers discard their reasoning."""
+        last = self.messages[-1] if len(self.messages) > self._sent_before else {"role": "assistant"}
+        if last["role"] == "assistant":
+            self._add("user", text)
+        elif isinstance(last["content"], str):
+            last["content"] += f"\n\n{_as_text(text)}"
+        else:
+            last["content"][0]["text"] += f"\n\n{_as_text(text)}"
+
+    def _add_command(self, turn: Json) -> None:
+        lines, pictures, echo = [], [], self._s.echo
+        if turn["reply"] and self._tools:
+            lines.append(f"Earlier you proposed: {echo(turn['reply'])}")
+        elif turn["reply"]:
+            self._add("assistant", echo(turn["reply"]))
+        lines.append(echo(turn["verdict"]))
+        for output in turn["outputs"]:
+            text, own = self._output(output, is_apart=False)
+            lines.append(text)
+            pictures += own
+        self._add("user", "\n".join(lines), pictures)
+
+    def _add_calls(self, turn: Json, tools: Tools) -> None:
+        native, echo = turn["native"], self._s.echo
+        received = native["received"] if native.get("received", {}).get("source") == self._source else {}
+        ids = self._ids_for(len(native["calls"]), received.get("ids"))
+        written = [(tools.name_of(call["name"]), strictjson.compact(call["arguments"])) for call in native["calls"]]
+        texts = [native["text"], *(arguments for _, arguments in written)]
+        text, *arguments = echoed = [_as_text(echo(each)) for each in texts]
+        calls = [tool_call(id, name, each) for id, (name, _), each in zip(ids, written, arguments, strict=True)]
+        self.messages.append({"role": "assistant", "content": text, **({"tool_calls": calls} if calls else {})})
+        is_as_received = echoed == texts and ids == received.get("ids")
+        self.replies.append((strictjson.copy(self.messages[-1]), received.get("opaque") if is_as_received else None))
+        for number, (id, call) in enumerate(zip(ids, native["calls"], strict=True), 1):
+            own = [output for output in turn["outputs"] if len(ids) == 1 or output["number"] == number]
+            outputs = [self._output(output, is_apart=not native.get("is_expanded")) for output in own]
+            remark = native["remark"] if number == len(ids) else ""
+            lines = filter(None, [echo(call["result"]), *(text for text, _ in outputs), echo(remark)])
+            self._add("tool", "\n".join(lines) or "Done.", [each for _, pictures in outputs for each in pictures])
+            self.messages[-1].update(tool_call_id=id, **({"is_error": True} if call["is_error"] else {}))
+        if not ids and native["remark"]:
+            self._add("user", echo(native["remark"]))
+
+    def _ids_for(self, count: int, received: list[str] | None) -> list[str]:
+        """Another provider's may not fit this one's rules, and some servers give none, or the same ones each time."""
+        is_usable = received is not None and len(set(filter(None, received)) - self._call_ids) == count
+        ids = received if received and is_usable else [f"c{len(self._call_ids) + each:08}" for each in range(count)]
+        self._call_ids.update(ids)
+        return ids
+
+    def _output(self, output: Json, is_apart: bool) -> tuple[str, list[Json]]:
+        """Return its text and its images. One that is `is_apart` has a message to itself, and so needs no fence."""
+        text, has_images = next(self._shown) if output["text"] else Shown("")
+        lines = [] if is_apart else [output["heading"]]
+        if text is None:
+            return " ".join([*lines, "[withheld]"]), []
+        # Longer than any fence inside, so that an output cannot end early and go on as our words or the person's.
+        fence = [] if is_apart else ["`" * max([3, *(len(run) + 1 for run in re.findall("`{3,}", text))])]
+        left_out = output["length"] - output["start"] - len(output["text"])
+        head, tail = ends(text, len(text)) if left_out > 0 and output.get("keeps_end") else (text, "")
+        lines += [*fence, head, *fence] if text else []
+        if left_out > 0:
+            lines.append(
+                self._notice_of_a_cut(output, left_out, output["start"] + len(head if tail else output["text"]))
+            )
+        lines += ["Its end:", *fence, tail, *fence] if tail else []
+        pictures = [self._image(image["path"]) for image in output.get("images", ())] if has_images else []
+        if output.get("has_lost_images") or (output.get("images") and not has_images):
+            pictures.append("[its images are left out]")
+        lines += [each for each in pictures if isinstance(each, str)]
+        return ("\n" if text else " ").join(lines), [each for each in pictures if isinstance(each, dict)]
+
+    def _notice_of_a_cut(self, output: Json, left_out: int, end: int) -> str:
+        arguments = {"id": output["id"], "call": output["call"], "from": end}
+        call = (
+            f"more {strictjson.compact(arguments)}" if self._tools else strictjson.compact({"cmd": "more", **arguments})
+        )
+        return f"[{left_out} more characters{f'; read on with {call}' if more.is_in(self._s.table) else ''}]"
+
+    def _image(self, path: str) -> Json | str:
+        """Return it as a part of a message, or the words that stand in its place."""
+        data, provider = self._s.history.picture(path), self._s.settings.provider
+        if data is None:
+            return "[its image is no longer kept]"
+        if path in self._refused_images:
+            return "[you cannot see this image, since the model has refused it]"
+        if len(data) > images.LARGEST:
+            reason = f"it is over {images.LARGEST / 1e6} MB"
+        elif (kind := images.kind_of(data)) not in provider.pictures:
+            reason = f"{provider.name} takes no {str(kind).upper()} images"
+        else:
+            self.images.append(path)
+            return images.as_part(data)
+        self.remarks.append(f"the model does not see an image, since {reason}; it is told so")
+        return f"[you cannot see this image, since {reason}]"
+
+    def _add(self, role: str, text: str, pictures: Collection[Json] = ()) -> None:
+        content = [*parts_of(_as_text(text)), *pictures] if pictures else _as_text(text)
+        self.messages.append({"role": role, "content": content})
+
+
+def _as_text(text: str) -> str:
+    """A file's name may hold bytes that are no text. Servers refuse those, so they are escaped as in JSON."""
+    return text.encode(errors="backslashreplace").decode()

@@ -1,0 +1,126 @@
+"""The verb `doctor`: check what a job needs, and say how to fix what is missing. Only `--call` costs anything."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from mirrorbot.data.text import clip, counted, did_you_mean, escape
+from mirrorbot.lib.errors import Failed, MirrorError, Refused
+from mirrorbot.lib.settings import Settings
+from mirrorbot.lib.types import Json
+from mirrorbot.model import budget, listing, prices
+from mirrorbot.model.api_errors import ApiError
+from mirrorbot.model.client import Client
+from mirrorbot.model.endpoint import Endpoint
+from mirrorbot.model.model_calls import ModelCalls
+from mirrorbot.model.replies import Reply
+from mirrorbot.model.wire.codec import Conversation
+from mirrorbot.plugin import commands
+from mirrorbot.plugin.verbs import Finding
+
+TAG = "doctor"
+MOST_NAMED = 8  # of the server's models
+
+
+def doctor(bot: Any, call: bool) -> Json:
+    findings = [*_of_the_settings(bot), *_of_the_server(bot.settings)]
+    if call and not any(each.is_a_problem for each in findings):
+        findings.append(_of_a_call(bot))
+    findings += [each for found in bot.read(lambda s: s.call("checkup")) for each in found]
+    width = max(len(each.name) for each in findings)
+    lines = []
+    for each in findings:
+        mark = "PROBLEM" if each.is_a_problem else "note" if each.remedy else "ok"
+        lines.append(f"{mark:7}  {each.name:{width}}  {escape(each.text)}")
+        lines += [f"{'':{width + 11}}{escape(line)}" for line in each.remedy.splitlines()]
+    checks = [{**each._asdict(), "is_a_problem": each.is_a_problem} for each in findings]
+    if count := sum(each.is_a_problem for each in findings):
+        error = Failed(f"{counted(count, 'problem')} found")
+        error.report, error.keys = "\n".join(lines), {"checks": checks}
+        raise error
+    return {"checks": checks, "result": "\n".join(lines), "next_step": "" if call else "doctor --call   (a paid call)"}
+
+
+def _problem(name: str, error: MirrorError) -> Finding:
+    cause, _, remedy = str(error).rpartition("; ") if not error.remedy.words else (error.cause, "", error.remedy.words)
+    return Finding(name, cause or remedy, "\n".join([remedy if cause else "correct that", *error.other_ways]))
+
+
+def _of_the_settings(bot: Any) -> Iterator[Finding]:
+    if bot.settings.problem:
+        yield _problem("settings", bot.settings.problem)
+    for warning in bot.unread_settings().values():
+        yield Finding("settings", warning, "correct it, or unset it", is_needed=False)
+
+
+def _of_the_server(settings: Settings) -> Iterator[Finding]:
+    step = "provider"
+    try:
+        endpoint = Endpoint(settings)
+        form = (
+            f"native tool calls over {endpoint.api(True)}" if endpoint.wants_tools else f"JSON ({endpoint.json_format})"
+        )
+        yield Finding(step, f"{endpoint.url}, with {form}")
+        step = "key"
+        has_a_key = endpoint.key() is not None
+        step = "settings"
+        client = Client(settings)
+        budget.Budget.of(settings)
+        step = "server"
+        names = _models(client)
+    except MirrorError as error:
+        yield _problem("key" if isinstance(error, ApiError) and error.kind in ("key", "credit") else step, error)
+        return
+    yield Finding("key", f"{endpoint.key_variable} is set" if has_a_key else "none is set, and none was asked for")
+    yield _of_the_model(settings.model, names)
+
+
+def _models(client: Client) -> list[str]:
+    """The list costs nothing, and most servers want the key for it."""
+    try:
+        client.get("/models")
+    except ApiError as error:
+        if error.kind not in ("path", "model"):  # not every server has a list
+            raise
+    return [name.removeprefix("models/") for name in listing.by_name(listing.entries(client))]
+
+
+def _of_the_model(model: str, listed: list[str]) -> Finding:
+    if not listed:
+        return Finding("model", f"{model}; the server lists none", "`doctor --call` tries it", is_needed=False)
+    if prices.plain_name(model) in listed:
+        return Finding("model", f"{model}, which the server lists")
+    some = ", ".join(listed[:MOST_NAMED]) + (", ..." if len(listed) > MOST_NAMED else "")
+    text = f"the server does not list {model}{did_you_mean(model, listed)}"
+    return Finding("model", text, f"`config set model NAME` chooses one of {clip(some, 400)}")
+
+
+def _of_a_call(bot: Any) -> Finding:
+    try:
+        calls: ModelCalls = bot.plain_calls()
+        calls.check_limits(TAG)
+        reply = _try_a_tool(calls) if calls.client.endpoint.wants_tools else _try_words(calls)
+    except MirrorError as error:
+        return _problem("call", error)
+    totals = budget.together([{**reply.usage, "incomplete": []}])
+    text = f"the model answered: {budget.in_words(totals, 'total')} tokens, cost {budget.in_words(totals, 'usd')}"
+    advice = "set MIRROR_PRICES to see costs in money" if totals["usd"] is None else ""
+    return Finding("call", text, advice, is_needed=False)
+
+
+def _try_words(calls: ModelCalls) -> Reply:
+    request = calls.request([{"role": "user", "content": "Reply with the word ready."}], calls.context.settings.model)
+    reply = calls.send(request, TAG)
+    reply.text()
+    return reply
+
+
+def _try_a_tool(calls: ModelCalls) -> Reply:
+    """Nothing runs: the call is only looked at."""
+    function = {"name": "ready", "description": "says that you are ready", "parameters": commands.closed_object({})}
+    request = calls.request([{"role": "user", "content": "Call the tool ready."}], calls.context.settings.model)
+    request["tools"] = [{"type": "function", "function": function}]
+    reply = calls.send(request, TAG, conversation=Conversation(calls.client.conversation_id))
+    reply.require_a_good_end()
+    if not reply.calls:
+        raise Refused("the model answered, but made no tool call", "choose another, or set MIRROR_FORMAT=schema")
+    return reply

@@ -1,0 +1,194 @@
+"""Saved settings, flags, the first run and `doctor`."""
+
+import json
+import os
+from unittest import mock
+
+from fake_model import Http
+from fake_providers import KEY, WithProviders, calls
+from support import LEFT, Case
+
+from mirrorbot import BadInput
+from mirrorbot.lib.settings import Settings
+from mirrorbot.model import transport
+from mirrorbot.model.endpoint import Endpoint
+
+
+class ConfigCase(Case):
+    layers = "all"
+
+    def setUp(self):
+        super().setUp()
+        self.addCleanup(os.chdir, os.getcwd())
+        self.work, self.file = (
+            self.write("work/sub/a", "").parent.parent,
+            self.folder / "config/mirror-bot/settings.json",
+        )
+        os.chdir(self.work)
+
+    def model_asked(self, *flags, **env):
+        self.model.will_say(LEFT)
+        self.ok("propose", *flags, **env)
+        self.ok("deny")
+        return self.model.last["model"]
+
+    def row(self, name, **env):
+        return tuple(self.ok("config", "--json", **env).json["settings"][name].values())
+
+
+class Saving(ConfigCase):
+    def test_a_flag_beats_the_environment_which_beats_the_folder_which_beats_the_user(self):
+        self.assertEqual(self.row("MIRROR_MODEL"), ("grok-4.3", "default"))
+        self.ok("config", "set", "model", "of-the-user")
+        self.assertEqual((self.model_asked(), self.row("MIRROR_MODEL")[1]), ("of-the-user", "saved for you"))
+        self.ok("config", "set", "MIRROR_MODEL", "of-the-folder", "--here")
+        os.chdir("sub")
+        self.assertEqual(self.row("MIRROR_MODEL", MIRROR_MODEL=""), ("of-the-folder", f"saved for {self.work}"))
+        self.assertEqual(self.model_asked(MIRROR_MODEL="of-the-shell"), "of-the-shell")
+        self.assertEqual(self.model_asked("--model", "of-a-flag", MIRROR_MODEL="of-the-shell"), "of-a-flag")
+        self.assertIn("in this folder it is of-the-folder", self.ok("config", "set", "model", "new").out)
+        os.chdir(self.write("work2/a", "").parent)
+        self.assertEqual(self.model_asked(), "new")
+        os.chdir(self.work)
+        self.ok("config", "unset", "model", "--here")
+        self.assertEqual(
+            json.loads(self.file.read_text()), {"format": 1, "user": {"MIRROR_MODEL": "new"}, "folders": {}}
+        )
+        self.assertEqual(sorted(path.name for path in self.work.rglob("*")), ["a", "sub"])
+
+    def test_a_bot_that_is_given_its_environment_reads_only_that(self):
+        self.ok("config", "set", "model", "saved")
+        self.assertEqual([self.bot().settings.model, self.bot(env=os.environ).settings.model], ["saved", "grok-4.3"])
+
+    def test_no_secret_is_saved_or_shown(self):
+        os.environ.update(
+            GROQ_API_KEY="an-unusual-key-value", MIRROR_WEB_TOKEN="a-token-for-the-page", MIRROR_SECRET_PIN="pin-4711"
+        )
+        for name, value in (
+            ("api_key", "x"),
+            ("XAI_API_KEY", "x"),
+            ("web-token", "x"),
+            ("secret_pin", "x"),
+            ("model", "an-unusual-key-value"),
+            ("goal", "use sk-abcdefghijklmnopqrstuvwx"),
+            ("base_url", "https://me:password@example.org/v1"),
+        ):
+            self.assert_fails(self.cli("config", "set", name, value), 2, "never saved")
+        self.assertFalse(self.file.exists())
+        self.assertNotRegex(self.ok("config").out + self.ok("config", "--json").out, "unusual|a-token|4711")
+        self.ok("config", "set", "max_tokens", "500")
+
+    def test_a_bad_name_or_value_is_refused(self):
+        for words, cause in (
+            (["set", "modle", "x"], "did you mean MIRROR_MODEL"),
+            (["set", "provider", "open-ai"], "one of xai, openai"),
+            (["set", "budget", "lots"], "MIRROR_BUDGET must"),
+            (["set", "layers", "al"], "no layer"),
+            (["set", "format", "xml"], "MIRROR_FORMAT"),
+            (["set", "model", ""], "one line"),
+            (["set", "model"], "NAME VALUE"),
+            (["unset", "model", "x"], "NAME VALUE"),
+        ):
+            self.assert_fails(self.cli("config", *words), 2, cause)
+        self.assertFalse(self.file.exists())
+
+    def test_a_path_means_the_same_file_in_every_folder_and_a_lost_layer_can_be_unset(self):
+        del os.environ["MIRROR_LAYERS"]
+        layer, script = self.write("work/mine.py", "SETTINGS = ('MIRROR_SPEED',)"), self.write("work/tell me.sh", "")
+        self.ok("config", "set", "layers", "all, ./mine.py")
+        self.ok("config", "set", "notify", "sh 'tell me.sh'")
+        self.ok("config", "set", "speed", "3")
+        self.assertEqual(
+            [self.row("MIRROR_LAYERS")[0], self.row("MIRROR_NOTIFY")[0]], [f"all,{layer}", f"sh '{script}'"]
+        )
+        layer.unlink()
+        self.assert_fails(self.cli("status"), 2, "mine.py")
+        self.ok("config", "unset", "layers")
+        self.ok("status")
+
+    def test_a_file_that_cannot_be_read_stops_the_model_but_not_a_denial_and_is_left_alone(self):
+        self.write(self.file, b'\xef\xbb\xbf{\r\n"user": {"MIRROR_BUDGET": 1}\r\n}')
+        self.assert_fails(self.cli("propose"), 3, "MIRROR_BUDGET")
+        for text in ("{", "[]", '{"model": "x"}', '{"user": {"model": "x"}}', '{"user": {"MIRROR_API_KEY": "x"}}'):
+            self.write(self.file, text)
+            self.assert_fails(self.cli("propose"), 2, "settings.json")
+            self.assert_fails(self.cli("config", "set", "model", "x"), 2, "settings.json")
+            self.assertEqual((self.file.read_text(), self.cli("deny").code), (text, 4))
+        self.assertEqual(self.model.requests, [])
+
+    def test_halt_finds_a_saved_home(self):
+        self.ok("config", "set", "home", os.environ.pop("MIRROR_HOME"))
+        with mock.patch("mirrorbot.plugin.brake.halt", side_effect=lambda bots, *_: next(bots).home):
+            self.assertEqual(self.ok("halt").out, f"{self.home}\n")
+
+
+class Keys(ConfigCase):
+    def test_a_providers_key_goes_only_to_it_or_to_loopback(self):
+        def key(url, **env):
+            return Endpoint(
+                Settings({"MIRROR_BASE_URL": url, "OPENAI_API_KEY": "openai", "XAI_API_KEY": "xai", **env})
+            ).key()
+
+        named = {"MIRROR_PROVIDER": "openai"}
+        self.assertEqual(
+            [key("", **named), key(self.model.url, **named), key("https://api.openai.com/v1")], ["openai"] * 3
+        )
+        self.assertEqual([key("https://gateway.example/v1", **named), key("", MIRROR_PROVIDER="ollama")], [None, None])
+        with self.assertRaisesRegex(BadInput, "is OpenAI, but MIRROR_BASE_URL is an address of Groq"):
+            key("https://api.groq.com/openai/v1", **named)
+
+    def test_every_key_is_masked_and_only_a_users_own_program_gets_that_of_another_provider(self):
+        settings = Settings(
+            {"MIRROR_PROVIDER": "groq", "GROQ_API_KEY": "groq-0123456", "OPENAI_API_KEY": "openai-0123456"}
+        )
+        self.assertEqual(settings.keys.scrub("groq-0123456 openai-0123456"), "[key] [key]")
+        self.assertEqual(list(settings.for_a_child()), ["MIRROR_PROVIDER"])
+        self.assertEqual(list(settings.for_a_child(is_the_users=True)), ["MIRROR_PROVIDER", "OPENAI_API_KEY"])
+
+    def test_a_first_run_says_in_three_lines_how_to_go_on_and_changes_nothing(self):
+        self.patch(mock.patch.object(transport, "exchange", side_effect=AssertionError("nothing may be sent")))
+        del os.environ["MIRROR_HOME"], os.environ["MIRROR_BASE_URL"]
+        ran = self.cli("do", "Sort them.")
+        self.assertRegex(
+            ran.err, "^error: XAI_API_KEY is not set.*\n.*config set provider openai.anthropic.*\n.* local do .*\n$"
+        )
+        self.assertEqual((ran.code, (self.folder / "state").exists()), (2, False))
+        self.assertIn("To use your ANTHROPIC_API_KEY", self.cli("propose", ANTHROPIC_API_KEY=KEY).err)
+        self.assertIn("export GROQ_API_KEY", self.ok("config", "set", "provider", "groq").out)
+        self.assertIn("error: GEMINI_API_KEY is not set", self.cli("propose", "--provider", "gemini").err)
+
+
+class Doctor(WithProviders, ConfigCase):
+    def setUp(self):
+        super().setUp()
+        os.environ["MIRROR_RUN"] = "none"
+        self.use("anthropic")
+        self.model.listings["/v1/models"] = Http(200, {"data": [{"id": "claude-sonnet-5-5"}]})
+
+    def problems(self, *flags, **env):
+        ran = self.cli("doctor", "--json", *flags, **env)
+        found = {
+            each["name"]: f"{each['text']}; {each['remedy']}" for each in ran.json["checks"] if each["is_a_problem"]
+        }
+        self.assertEqual(ran.code, 1 if found else 0)
+        return found
+
+    def test_only_with_its_flag_does_it_make_a_call_and_that_is_counted(self):
+        self.assertEqual((self.problems(), self.model.requests), ({}, []))
+        self.provider.script.append(calls(("ready", {})))
+        self.assertRegex(
+            self.ok("doctor", "--call", MIRROR_PRICES="claude-sonnet-5-5=1/1").out,
+            r"ok +call .*9100 tokens, cost \$0.0091",
+        )
+        self.assertEqual((self.status()["tokens"]["total"], self.status()["pending"]), (9100, None))
+
+    def test_each_problem_comes_with_its_fix(self):
+        self.assertIn("config set model", self.problems("--model", "claude-sonet")["model"])
+        self.assertIn("MIRROR_PROVIDER must be one of", self.problems("--provider", "mine")["provider"])
+        self.assertIn("apt install chromium", self.problems(MIRROR_BROWSER="on", PATH="/nowhere")["browser"])
+        self.assertRegex(self.problems(MIRROR_RUN="", PATH="/nowhere")["sandbox"], "bubblewrap|needs Linux")
+        self.provider.script.append(Http(402, {"error": "no credits left"}))
+        self.assertIn("add credit", self.problems("--call")["call"])
+        self.model.listings["/v1/models"] = Http(401, {"error": f"invalid x-api-key {KEY}"})
+        self.assertRegex(self.problems("--call")["key"], r"\[key\].*check ANTHROPIC_API_KEY")
+        self.assertEqual(len(self.model.requests), 1)
