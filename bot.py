@@ -153,6 +153,11 @@ class Bot:
     def status(self) -> Json:
         return status.build(Context(self._home))
 
+    @property
+    def model(self) -> str:
+        """The one that `propose` would ask."""
+        return Context(self._home).settings.model
+
     def inbox(self) -> Json:
         """All that waits for the person, under `inbox`; and under `in_doubt`, others' items that need resolving."""
         return inbox.listing(self._home, self.verbs())

@@ -48,8 +48,7 @@ def view(seen: Json, s: Context) -> Json:
 @hook
 def budget(s: Proposing) -> Allowance | None:
     """A task's own budget takes the place of the run's."""
-    is_in_a_task = s.current_task and s.current_task.is_open and not s.wants_text
-    given, task = Budget.of(s.settings), _persons_task(s) if is_in_a_task else None
+    given, task = Budget.of(s.settings), None if s.wants_text else _persons_task(s)
     is_a_flag, raise_it = given and given.name == sums.FLAG, Remedy(f"give a larger {sums.FLAG}", "task budget")
     if task and (is_a_flag or task.budget):
         limit = given if given and is_a_flag else Budget.parse(task.budget or "", sums.FLAG)
@@ -61,10 +60,7 @@ def budget(s: Proposing) -> Allowance | None:
 
 def _persons_task(s: Context) -> Task | None:
     """That at the top of the tree, if the task in hand has been delegated."""
-    task = s.current_task
-    while task and task.parent and (parent := s.history.task(task.parent)):
-        task = parent
-    return task
+    return s.current_task and s.history.root_of(s.current_task)
 
 
 def _spent_on(s: Context, task: Task) -> Json:
@@ -94,8 +90,6 @@ def usage(s: Context, used: Json, tag: str) -> None:
     totals = s.state[TOTALS]
     sums.add(s.scratch.setdefault("this_item", sums.no_usage()), used)
     sums.add(s.memo.setdefault("spent", sums.no_usage()), used)
-    if tag == "propose" and (flag := s.settings.task_budget) and (task := _persons_task(s)):
-        s.on_commit(lambda tx: tx.update_task(task.id, budget=flag))
     fields = {
         **{key: used[key] for key in ("prompt", "completion", "total")},
         "running_total": totals["total"],

@@ -284,6 +284,7 @@ class Provider:
                 sequence.append((kind, block.get("id") or block.get("tool_use_id")))
                 require(block["type"] != "text" or block["text"].strip(), "text content blocks must be non-empty")
                 require(kind != "call" or isinstance(block["input"], dict), "input must be an object")
+                require(not (block.get("is_error") and "image" in str(block)), "all content must be text if is_error")
                 if block["type"] == "thinking":
                     require(block["signature"] == digest(start, messages[:at]), "bound to a different conversation")
                     require(block["thinking"] == self._thoughts[block["signature"]], "thinking was altered")

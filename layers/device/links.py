@@ -66,7 +66,7 @@ def may_be_same(one: str, other: str) -> bool:
 
 
 def _program(command: list[str], settings: Settings) -> Link:
-    return Child(command, settings.for_a_child(is_the_users=True), settings.locate("."))
+    return Child(command, settings.for_a_child(), settings.locate("."))
 
 
 class Tcp:

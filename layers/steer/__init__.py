@@ -43,13 +43,16 @@ def usage(s: Proposing, used: Json, tag: str) -> None:
     if tag != "propose" or used.get("failed"):
         return
     notes, carried = s.state["steer"], s.scratch.pop("carried", [])
+    for message in [] if s.keeps_messages else notes["messages"]:
+        if message["id"] in carried and message["text"]:
+            s.pin(f"The person says: {message['text']}")
     notes["messages"] = [message for message in notes["messages"] if message["id"] not in carried]
 
 
 @hook
 def after_item(s: Context) -> None:
     if (waiting := s.state.get(messages.NEXT)) and s.current_task and not (s.task or s.caller):
-        messages.begin(s, waiting)
+        messages.begin(s, waiting, follows_on=True)
         s.tell(f"next task, of {len(waiting)} left: {escape(clip(waiting[0], ECHOED_CHARACTERS))}")
 
 

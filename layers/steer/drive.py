@@ -97,7 +97,7 @@ class Drive(KeyLoop):
     def idle(self) -> str | None:
         now = self._look()
         if now.thinking and not now.has_team:
-            with terminal.asking(self.bot.settings.model) as on_text:
+            with terminal.asking(self.bot.model) as on_text:
                 self._driver.of(self.bot).wait(on_text)
             return None
         if now.waiting:

@@ -29,9 +29,9 @@ def queue(s: Context, message: Json) -> None:
         s.person_wrote(message["text"])
 
 
-def begin(s: Context, tasks: list[str]) -> None:
+def begin(s: Context, tasks: list[str], follows_on: bool = False) -> None:
     """Begin the first of them. With none, the task is dropped."""
-    s.begin_task(tasks[0] if tasks else None)
+    s.begin_task(tasks[0] if tasks else None, follows_on)
     follow_the_task(s)
     s.state.pop(NEXT, None)
     s.state.update({NEXT: tasks[1:]} if tasks[1:] else {})

@@ -48,6 +48,7 @@ def say(bot: "Bot", text: str, reopen: bool = False, answers: str | None = None)
             raise BadInput("there is no task to reopen", GIVE_A_TASK)
         if reopen:
             s.reopen_task()
+        s.keep_flags()
         queue(s, {"text": _checked(text)})
         s.state["steer"]["question"] = None
         s.add_to_conversation("You", text.strip())

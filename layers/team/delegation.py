@@ -99,7 +99,8 @@ def _not_yet_saved(s: Context) -> list[str | None]:
 def _delegate(s: Approving, command: Json) -> Task:
     name, text = command.get("agent") or agents.add_worker(s), command["task"].strip()
     source = {"item": s.approved.id, "call": s.call_number, "rights": s.item[TERMS]["rights"]}
-    task = Task(ids.new(), name, text, time.time(), subject=s.subject_for(text))
+    flags = s.current_task.model_flags if s.current_task else {}
+    task = Task(ids.new(), name, text, time.time(), subject=s.subject_for(text), model_flags=flags)
     task = replace(task, parent=s.task_id, parents=[s.agent.name, *parents_of(s)], delegation=source)
     s.scratch.setdefault("delegated", []).append(task)
     s.on_commit(lambda tx: _begin(tx, task))

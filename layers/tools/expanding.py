@@ -83,7 +83,7 @@ def _located(path: str, base: str) -> str:
 
 class _Reader:
     def __init__(self, entry: Entry, config: Config, settings: Settings) -> None:
-        self._entry, self._settings, self._variables = entry, settings, settings.for_a_child(is_the_users=True)
+        self._entry, self._settings, self._variables = entry, settings, settings.for_a_child(is_a_tool_server=True)
         folder = os.path.dirname(config.path)
         self.project = os.path.dirname(folder) if os.path.basename(folder) in _EDITORS_FOLDERS else folder
         self.reads: list[str] = []

@@ -86,7 +86,7 @@ class StdioChannel(Channel):
 def _start(server: Server, settings: Settings) -> Child:
     """A wrapped server gets all that the client gave the proxy, since that was meant for it."""
     inherited = (
-        settings.for_a_child(is_the_users=True)
+        settings.for_a_child(is_a_tool_server=True)
         if settings.wrapped
         else {name: settings.get(name) for name in INHERITED}
     )

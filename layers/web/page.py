@@ -75,7 +75,7 @@ class Page:
             **self._shared_view(bot, min(_number(query, "count", USUAL_ENTRIES), MOST_ENTRIES)),
             "alerts": self._alerts.listed(),
             "progress": dict(self._actions.progress),
-            "asking": bot.settings.model if is_asking else None,
+            "asking": bot.model if is_asking else None,
             "speaking": words,
             "problem": _problem(asking),
             "other_problems": list(filter(None, other_problems)),

@@ -50,8 +50,8 @@ def _rows() -> dict[str, Usage]:
         ),
         "file.edit": Usage(
             "edit", {"path": text, "old": text, "new": text_or_empty}, {},
-            '"path":"a.txt","old":"...","new":"..."', 'replaces "old", which must stand exactly once in the file, '
-            'with "new"',
+            '"path":"a.txt","old":"...","new":"..."', 'changes a file that you have already read: '
+            '"old", which must stand in it exactly once, becomes "new"',
         ),
         "file.move": Usage(
             "move", {"path": text, "to": text}, {},

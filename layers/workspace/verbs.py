@@ -12,7 +12,7 @@ from mirrorbot import BadInput, Control, Report
 from mirrorbot.lib.settings import MAIN
 from mirrorbot.model.endpoint import Endpoint
 from mirrorbot.plugin.context import Context
-from mirrorbot.store.records import PENDING, UNKNOWN, Item, Kind
+from mirrorbot.store.records import BY_A_PROGRAM, PENDING, UNKNOWN, Item, Kind
 from mirrorbot.ui import terminal
 
 if TYPE_CHECKING:
@@ -28,7 +28,10 @@ def do(bot: "Bot", text: str, then: list[str] | None = None) -> str:
     if not text.strip():
         raise BadInput('say what to do, as in: do "Sort these files by kind"')
     require_narrow(bot.settings, bot.settings.folder)
-    Endpoint(bot.settings).key()  # a missing key is named before the folder becomes a workspace
+    # These come first, so that a task which cannot start does not take the place of another.
+    if bot.settings.problem:
+        raise bot.settings.problem
+    Endpoint(bot.settings).key()
     bot.work_here()
     bot.read(_require_room_for_a_task)
     started = bot.call("task", text=text, **({} if then is None else {"then": then}))
@@ -36,7 +39,7 @@ def do(bot: "Bot", text: str, then: list[str] | None = None) -> str:
         terminal.warn(line)
     if sys.stdin.isatty() and sys.stdout.isatty():
         return str(bot.call("drive")["result"])
-    with terminal.asking(bot.settings.model) as on_text:
+    with terminal.asking(bot.model) as on_text:
         return str(bot.propose(on_text=on_text)["result"])
 
 
@@ -67,7 +70,8 @@ def _require_room_for_a_task(s: Context) -> None:
     """This comes before the task is replaced, so that the earlier one can still be carried on."""
     if s.in_flight and s.in_flight.status == UNKNOWN:
         raise s.in_flight.in_doubt()
-    if s.pending and not s.pending.goes_with(s.task_id):
+    is_a_review = s.pending and s.pending.origin.by == BY_A_PROGRAM  # withdrawn, a program's work would be lost
+    if s.pending and (is_a_review or not s.pending.goes_with(s.task_id)):
         raise s.pending.already_pending()
 
 

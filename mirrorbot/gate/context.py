@@ -68,7 +68,7 @@ class Context(context.Proposing, context.Approving):
 
         # While the model is asked
         self.asker: Callable[[list[Json], str, Json | None], str] | None = None
-        self.wants_text = False
+        self.wants_text = self.keeps_messages = False
 
         # While an item runs
         self.approved: Item
@@ -100,6 +100,7 @@ class Context(context.Proposing, context.Approving):
 
     def _start_from(self, snapshot: Snapshot) -> None:
         self.agent, self.current_task, self.has_team = snapshot.agent, snapshot.task, snapshot.has_team
+        self.settings = self.home.settings.for_a_task(snapshot.task.model_flags if snapshot.task else {})
         self._open_items = snapshot.open_items
         self._loaded = self._base = {**snapshot.own_state, **snapshot.shared_state}
         self.state: Json = strictjson.copy(self._loaded)
@@ -311,16 +312,29 @@ class Context(context.Proposing, context.Approving):
     def subject_for(self, text: str | None) -> int:
         return subject_of(*self.settings.keys.scrub((self.settings.get("MIRROR_GOAL"), text)))
 
-    def begin_task(self, text: str | None) -> None:
-        subject, budget = self.subject_for(text), self.settings.task_budget
-        self.move_on(
-            Task(ids.new(), self.agent.name, text, time.time(), subject=subject, budget=budget) if text else None
-        )
+    def begin_task(self, text: str | None, follows_on: bool = False) -> None:
+        task = Task(ids.new(), self.agent.name, text, time.time(), subject=self.subject_for(text))
+        if follows_on and (earlier := self.current_task):
+            task = replace(task, budget=earlier.budget, model_flags=earlier.model_flags)
+        else:
+            task = replace(task, budget=self.settings.task_budget, model_flags=self.settings.model_flags)
+        self.move_on(task if text else None)
+
+    def keep_flags(self) -> bool:
+        task, budget, flags = self.current_task, self.settings.task_budget, self.settings.model_flags
+        if not task or not (budget or (flags and task.model_flags)):
+            return False
+        if flags and task.model_flags:
+            kept = flags if "MIRROR_PROVIDER" in flags else {**task.model_flags, **flags}
+            self.on_commit(lambda tx: tx.update_task(task.id, model_flags=kept))
+        if budget:
+            self.on_commit(lambda tx: tx.update_task(tx.root_of(task).id, budget=budget))
+        return True
 
     def move_on(self, task: Task | None, reason: str = "its task was dropped") -> None:
         earlier, self.current_task, item = self.current_task, task, self.pending
         self.on_commit(lambda tx: tx.begin_task(task) if task else tx.leave_task(self.agent.name, reason))
-        if earlier and item and item.goes_with(earlier.id):
+        if earlier and item and item.goes_with(earlier.id) and item.id != earlier.closed_by:
             self.tell(f"withdrew {item.id}, which waited for the task before: {escape(item.headline)}")
             self.pending = None
         if earlier and earlier.is_open:
@@ -341,7 +355,16 @@ class Context(context.Proposing, context.Approving):
     def forget_transcript(self) -> None:
         if task := self.current_task:
             self.move_on(
-                Task(ids.new(), task.agent, task.text, time.time(), task.status, task.closing, budget=task.budget)
+                Task(
+                    ids.new(),
+                    task.agent,
+                    task.text,
+                    time.time(),
+                    task.status,
+                    task.closing,
+                    budget=task.budget,
+                    model_flags=task.model_flags,
+                )
             )
 
     # Hooks and commands

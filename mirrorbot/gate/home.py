@@ -163,13 +163,17 @@ class Home:
     def require_limits_in_force(self) -> None:
         if self.settings.problem:
             raise self.settings.problem
-        if self.settings.task_budget and "MIRROR_BUDGET" in self.unread_settings():
-            raise BadInput("--budget needs the token_budget layer", "add it to MIRROR_LAYERS")
+        if self.settings.task_budget:
+            self.require_a_budget_to_be_kept()
         for name, warning in self.unread_settings().items():
             if name in LIMITS:
                 raise BadInput(warning, "turn its layer on in MIRROR_LAYERS, or unset it")
             if nearest(name, LIMITS, 0.9):
                 raise BadInput(warning, "correct it, or unset it")
+
+    def require_a_budget_to_be_kept(self) -> None:
+        if not any(hooks.having(self.layers, "budget")):
+            raise BadInput("the task's --budget needs the token_budget layer", "add it to MIRROR_LAYERS")
 
     def load_warnings(self) -> list[str]:
         of_layers = [warning for layer in self.layers for warning in layer.warnings]

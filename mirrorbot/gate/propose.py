@@ -14,10 +14,11 @@ from mirrorbot.lib import strictjson
 from mirrorbot.lib.errors import GateClosed, MirrorError, Refused
 from mirrorbot.lib.types import Json
 from mirrorbot.model import narrow_schema, prompt, replies, transcript, turns
-from mirrorbot.model.api_errors import NO_IMAGES, OVERFLOW, ApiError
+from mirrorbot.model.api_errors import NO_IMAGES, OVERFLOW, STALE_REASONING, ApiError
 from mirrorbot.model.budget import BudgetSpent
 from mirrorbot.model.endpoint import Endpoint
 from mirrorbot.model.model_calls import ModelCalls
+from mirrorbot.model.native import Tools
 from mirrorbot.model.prompt import TAG, Prompt
 from mirrorbot.model.replies import Reply
 from mirrorbot.model.transcript import Transcript
@@ -36,6 +37,10 @@ def propose(home: Home, cancel: Event | None, on_text: Callable[[str], None] | N
         with context.deciding(home) as s:
             if s.pending:
                 raise s.pending.already_pending()
+            if s.current_task and s.current_task.budget:
+                home.require_a_budget_to_be_kept()
+            if s.keep_flags():
+                s.commit()
             proposal = _Proposal(s, cancel, on_text)
             while_asking.enter_context(s.store.asking(s.agent.name))
         return proposal.make()
@@ -56,7 +61,7 @@ def request(home: Home) -> Json:
 def calls_for_text(home: Home, cancel: Event | None) -> ModelCalls:
     home.require_limits_in_force()
     s = Context(home)
-    s.wants_text = True
+    s.wants_text, s.settings = True, home.settings  # without the flags of the task
     return _model_calls(s, cancel)
 
 
@@ -70,7 +75,9 @@ def _model_calls(s: Context, cancel: Event | None) -> ModelCalls:
 
 class _Proposal:
     def __init__(self, s: Context, cancel: Event | None, on_text: Callable[[str], None] | None) -> None:
-        self._s, self._calls, self._on_text, s.asker = s, _model_calls(s, cancel), on_text, self._ask_for_a_layer
+        self._s, self._on_text = s, on_text
+        self._calls = _model_calls(s, cancel)
+        s.asker = self._ask_for_a_layer
         self._premises = _premises(s)
         self._replies: list[str] = []
         self._follows = 0
@@ -85,7 +92,7 @@ class _Proposal:
             asked, body, reply = self._ask_until_it_fits()
             if asked.tools:
                 words = reply.words(str(asked.messages))
-                self._native = self._as_kept(reply, words, [asked.tools.as_written(call) for call in reply.calls])
+                self._native = self._as_kept(reply, words, asked.tools)
                 command, why = asked.tools.command_of(reply.calls, words), words if reply.calls else ""
             else:
                 command = replies.one_object(narrow_schema.unwrap(reply.text(), body))
@@ -112,8 +119,8 @@ class _Proposal:
             self._premises = _premises(s)
 
     def _ask_until_it_fits(self) -> tuple[Prompt, Json, Reply]:
-        """It is asked once more after a request that was too long, and once more after images that it turned down."""
-        s, remedies = self._s, {OVERFLOW, NO_IMAGES}
+        """It is asked once more for each thing that it turns down: the length, images, or its earlier reasoning."""
+        s, remedies = self._s, {OVERFLOW, NO_IMAGES, STALE_REASONING}
         so_far, refused_images = _transcript(s, may_save=True), _refused_images(s)
         while True:
             asked = prompt.build(s, so_far, refused_images)
@@ -126,21 +133,26 @@ class _Proposal:
                 elif error.kind == NO_IMAGES and NO_IMAGES in remedies and asked.writer.images:
                     s.warn(f"{s.settings.model} has refused an image, so it is told that it cannot see it")
                     refused_images = [*refused_images, *asked.writer.images]
+                elif error.kind == STALE_REASONING and STALE_REASONING in remedies and so_far and so_far.has_steps:
+                    so_far.forget_reasoning()
+                    so_far.has_stale_reasoning = True
                 else:
                     raise
                 remedies.remove(error.kind)
 
     def _ask(self, asked: Prompt, so_far: Transcript | None, refused_images: Collection[str]) -> tuple[Json, Reply]:
-        s, task, conversation = self._s, self._s.current_task, None
+        s, task = self._s, self._s.current_task
         self._calls.check_limits(TAG)
-        body, note_it = prompt.proposal_body(s, asked), None
+        body = prompt.proposal_body(s, asked)
+        conversation = note_it = None
         if so_far and task:
-            self._follows, conversation = (
-                so_far.through,
-                Conversation(self._calls.client.conversation_id, asked.writer.replies),
-            )
-            refused = {"refused_images": {Endpoint(s.settings).model_source: refused_images}} if refused_images else {}
-            sent = {"follows": so_far.through, "turn": asked.new_turn, **refused}
+            self._follows = so_far.through
+            conversation = Conversation(self._calls.client.conversation_id, asked.writer.replies)
+            sent: Json = {"follows": so_far.through, "turn": asked.new_turn}
+            if refused_images:
+                sent["refused_images"] = {Endpoint(s.settings).model_source: refused_images}
+            if so_far.has_stale_reasoning:
+                sent["forgets_reasoning"] = True
             note_it = partial(Transaction.add_sent, task=task, data=sent, state=asked.state)
         for remark in dict.fromkeys(asked.writer.remarks):
             s.warn(remark)
@@ -160,12 +172,14 @@ class _Proposal:
         self._replies.append(text_of(reply.message.get("content")))
         self._require_same_premises(None)
 
-    def _as_kept(self, reply: Reply, words: str, calls: list[Json]) -> Json:
+    def _as_kept(self, reply: Reply, words: str, tools: Tools) -> Json:
+        calls = [tools.as_written(call) for call in reply.calls]
         received: Json = {
             "source": Endpoint(self._s.settings).model_source,
             "ids": [call["id"] for call in reply.calls],
         }
-        if reply.opaque:
+        # Arguments that cannot be read would go back inside the opaque parts, where no hook sees them.
+        if reply.opaque and not any(call.get("is_unreadable") for call in calls):
             received.update(opaque=reply.opaque, size=len(strictjson.compact(reply.opaque)))
         return {"text": words, "calls": calls, "received": received}
 
@@ -201,7 +215,8 @@ class _Proposal:
             data.update(kind="refusal", label=label, text=error.cause, remedy=error.remedy)
         if said and isinstance(error, Refused):
             reply = clip(strictjson.compact(command) if command else said[0], turns.LONGEST_QUOTE)
-            data.update(reply=reply, is_command=bool(command), reason=str(error), follows=self._follows)
+            reason = error.cause if error.remedy.action else str(error)  # such advice is for the person
+            data.update(reply=reply, is_command=bool(command), reason=reason, follows=self._follows)
             if self._native and self._native["calls"]:  # each of them needs a result
                 native = {**self._native, "culprit": error.number if isinstance(error, CallRefused) else 1}
         with context.locked(s.home, patient=True), s.on_latest_state():

@@ -25,7 +25,7 @@ def send(settings: Settings, line: str, warn: Callable[[str], None]) -> None:
             stdin=subprocess.PIPE,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
-            env=settings.for_a_child(is_the_users=True),
+            env=settings.for_a_child(),
             start_new_session=True,
         )
     except (OSError, ValueError) as error:

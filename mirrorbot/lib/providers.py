@@ -68,6 +68,26 @@ ANY_OTHER = Provider("llama.cpp, vLLM or any other", json_format="schema")
 
 NAMES = tuple(each.name.lower() for each in PROVIDERS if each.url)
 KEY_VARIABLES = tuple(each.key_variable for each in PROVIDERS if each.key_variable)
+REPORT_THEIR_COST = (XAI, OPENROUTER)
+_KEY_PREFIXES = (
+    (XAI, "xai-"),
+    (OPENAI, "sk-proj-"),
+    (ANTHROPIC, "sk-ant-"),
+    (GEMINI, "AIza"),
+    (OPENROUTER, "sk-or-"),
+    (GROQ, "gsk_"),
+)
+
+
+def prefixes_of_others(provider: Provider) -> tuple[str, ...]:
+    """Return how the keys of the other providers begin."""
+    return tuple(prefix for owner, prefix in _KEY_PREFIXES if owner is not provider)
+
+
+def is_anothers(model: str, provider: Provider) -> bool:
+    """Whether a model's name shows that this hosted provider cannot have it."""
+    makers = {"grok": XAI, "gpt": OPENAI, "claude": ANTHROPIC, "gemini": GEMINI}
+    return bool(provider.key_variable) and makers.get(model.partition("-")[0], provider) is not provider
 
 
 def named(name: str | None) -> Provider | None:

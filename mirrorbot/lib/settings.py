@@ -24,6 +24,7 @@ CORE_SETTINGS = (
     "MIRROR_FORMAT",
     "MIRROR_API",
     "MIRROR_PRICES",
+    "MIRROR_STREAM",
     "MIRROR_CAP_NAME",
     "MIRROR_REASONING",
     "MIRROR_TEMPERATURE",
@@ -38,7 +39,8 @@ CORE_SETTINGS = (
 # Ignoring one of these would lift a limit that the person believes is in force.
 LIMITS = ("MIRROR_BUDGET", "MIRROR_MAP", "MIRROR_DEVICE")
 MAIN = "main"  # the name of a home's first agent
-FROM_A_FLAG = "a flag"
+FROM_A_FLAG, FROM_LOCAL = "a flag", "`local`"
+_CHOOSE_THE_MODEL = ("MIRROR_PROVIDER", "MIRROR_MODEL")
 MAX_SECONDS = 365 * 24 * 3600
 
 
@@ -136,8 +138,7 @@ class Settings:
 
     def use_server(self, has_tools: bool, **values: str) -> None:
         """Ask a server of our own, which gets no key."""
-        self._environment = {name: value for name, value in self._environment.items() if name not in keys.VARIABLES}
-        self.override("local", **values)
+        self.override(FROM_LOCAL, **values)
         self.model_has_tools = has_tools
 
     def use_as_a_proxy(self, wrapped: list[str]) -> None:
@@ -175,12 +176,34 @@ class Settings:
 
     @property
     def model(self) -> str:
-        return self.get("MIRROR_MODEL") or self.provider.model or providers.XAI.model
+        """A saved model of one provider's does not go along to another."""
+        chosen = self.get("MIRROR_MODEL")
+        if (
+            chosen
+            and self.source_of("MIRROR_MODEL").startswith("saved")
+            and providers.is_anothers(chosen, self.provider)
+        ):
+            chosen = None
+        return chosen or self.provider.model or providers.XAI.model
 
     @property
     def task_budget(self) -> str | None:
         """That of `--budget`, which stays with the task."""
         return self.get("MIRROR_BUDGET") if self.source_of("MIRROR_BUDGET") == FROM_A_FLAG else None
+
+    @property
+    def model_flags(self) -> dict[str, str]:
+        return {name: self._environment[name] for name in _CHOOSE_THE_MODEL if self.source_of(name) == FROM_A_FLAG}
+
+    def for_a_task(self, model_flags: Mapping[str, str]) -> "Settings":
+        """A task stays with the provider that it was begun on, so that what it has read does not go to another."""
+        if not model_flags or self.source_of("MIRROR_PROVIDER") in (FROM_A_FLAG, FROM_LOCAL):
+            return self
+        other = copy.copy(self)
+        other.override(
+            "a flag of the task", **{name: each for name, each in model_flags.items() if name not in self.model_flags}
+        )
+        return other
 
     @property
     def saved_path(self) -> str:
@@ -225,10 +248,10 @@ class Settings:
     def _keys_in(self, names: Iterable[str]) -> keys.Keys:
         return keys.Keys(key for key in map(self.get, names) if key and key != self.model)
 
-    def for_a_child(self, is_the_users: bool = False) -> dict[str, str]:
-        """The environment without any key or secret. A program that the user has set up gets the keys of others."""
-        names = self.own_key_variables if is_the_users else keys.VARIABLES
-        harmless = (self.own_keys if is_the_users else self.keys).withhold(self._environment)
+    def for_a_child(self, is_a_tool_server: bool = False) -> dict[str, str]:
+        """The environment without any key or secret. But a tool server may be given the key of another provider."""
+        names = self.own_key_variables if is_a_tool_server else keys.VARIABLES
+        harmless = (self.own_keys if is_a_tool_server else self.keys).withhold(self._environment)
         private = {*names, "MIRROR_WEB_TOKEN", *(SECRET + name for name in self.secrets)}
         return {name: value for name, value in harmless.items() if name not in private}
 

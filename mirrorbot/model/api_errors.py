@@ -16,7 +16,9 @@ from mirrorbot.data.text import clip, escape
 from mirrorbot.lib.errors import Failed
 from mirrorbot.lib.types import Json
 
-OVERFLOW, NO_IMAGES = "overflow", "no images"  # the kinds after which a proposal is asked for once more
+# The kinds after which a proposal is asked for once more.
+OVERFLOW, NO_IMAGES, STALE_REASONING = "overflow", "no images", "stale reasoning"
+BROKE_OFF = "the reply broke off, and the call may have been billed"
 _TOO_LONG = (
     r"context.{0,20}(length|window|size|too long)|(prompt|input) (is )?too long|maximum prompt length|request_too_large"
     r"|exceed the configured limit|exceeds the maximum number of tokens|reduce the length of the messages"
@@ -41,7 +43,7 @@ class ApiError(Failed):
 
     @property
     def blames_the_request(self) -> bool:
-        return self.kind in ("request", OVERFLOW, NO_IMAGES)
+        return self.kind in ("request", OVERFLOW, NO_IMAGES, STALE_REASONING)
 
     def heed(self, headers: Message) -> None:
         """What the response's headers say of a retry, read as OpenAI's SDK reads them."""
@@ -114,6 +116,8 @@ def classify(status: int, complaint: str, key_variable: str, body: str = "") -> 
     def error(kind: str, cause: str, remedy: str, retry: bool = False) -> ApiError:
         return ApiError(f"{cause} (HTTP {status}: {detail or 'no text'}); {remedy}", kind, retry, status)
 
+    if complaint == BROKE_OFF:
+        return ApiError(f"{BROKE_OFF}; try again", "failure")
     if 300 <= status < 400:
         return error("redirect", "the server redirects, which is never followed", "correct MIRROR_BASE_URL")
     blames_the_cap = says(r"max_(completion_)?tokens\W* is too large")
@@ -122,6 +126,8 @@ def classify(status: int, complaint: str, key_variable: str, body: str = "") -> 
         return error(OVERFLOW, "the request is too long for the model", "send less, or use a larger context")
     if says(_ABOUT_IMAGES) and not is_page and status in (200, 400, 404, 415, 422, 500):
         return error(NO_IMAGES, "the model does not take that image", "choose a model that sees images")
+    if status == 400 and says(r"signature|decrypt|encrypted.content|thinking\W{1,3}blocks?|different conversation"):
+        return error(STALE_REASONING, "the server rejects the model's earlier reasoning", "give a new task")
     if status >= 500 or status in (408, 409):
         return error("outage", "the server failed", "try again later", retry=True)
     if is_page and status != 429:

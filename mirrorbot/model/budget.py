@@ -84,10 +84,11 @@ class Budget(NamedTuple):
     def require_room(self, totals: Json, remedy: Remedy | str, cost: float = 0, reserved: float = 0) -> None:
         """`cost` is the next call's estimate, and `reserved` that of the calls in flight."""
         if self.key in totals["incomplete"]:
-            missing, way_out = (
-                ("cost in dollars", "give it in tokens, or set MIRROR_PRICES")
+            missing = "cost in dollars" if self.key == "usd" else "token count"
+            way_out = (
+                "give it in tokens, or set MIRROR_PRICES and `reset`"
                 if self.key == "usd"
-                else ("token count", "unset it")
+                else "unset it, or set MIRROR_STREAM=off and `reset`"
             )
             raise BudgetSpent(f"a reply came with no {missing}, so {self.name} ({self}) cannot be kept; {way_out}")
         if totals[self.key] >= self.limit:

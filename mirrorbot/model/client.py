@@ -28,6 +28,8 @@ from mirrorbot.model.wire.codec import Codec, Conversation, text_of
 DEFAULT_TIMEOUT = 300
 MAX_RETRIES = 2
 FIRST_PAUSE_SECONDS = 0.4
+_ABOUT_STREAMING = r"(?i)\bstream(_options|ing)?\b"
+_MAY_BE_XAI = (providers.XAI, providers.ANY_OTHER)
 _CODECS: Mapping[str, type[Codec]] = MappingProxyType(
     {CHAT: chat.Chat, RESPONSES: responses.Responses, MESSAGES: anthropic.Messages}
 )
@@ -39,6 +41,8 @@ class Client:
     def __init__(
         self, settings: Settings, warn: Callable[[str], None] = lambda text: None, cancel: threading.Event | None = None
     ) -> None:
+        if settings.problem:  # the saved settings may name another server, or a limit
+            raise settings.problem
         self._warn, self._has_warned, self._cancel = warn, False, cancel
         self.endpoint, self.pace = Endpoint(settings), pace.Pace(FIRST_PAUSE_SECONDS)
         self.outwaits_rate_limits = False
@@ -48,8 +52,7 @@ class Client:
         self._timeout = settings.seconds("MIRROR_TIMEOUT") or DEFAULT_TIMEOUT
         self.conversation_id = hashlib.sha256(ascii(settings.home).encode()).hexdigest()[:32]
         """One for each home keeps its calls on one server, where the prompt cache is."""
-        self._refused_keys: frozenset[str] = frozenset()
-        """Those of `stream` and `stream_options` that this server has turned down."""
+        self._streams = settings.switch("MIRROR_STREAM") is not False
 
     def send(
         self, body: Json, conversation: Conversation | None = None, on_text: Callable[[str], None] | None = None
@@ -82,27 +85,31 @@ class Client:
 
     def _ask(self, api: str, body: Json, conversation: Conversation | None, display: Display | None) -> Reply:
         """A request that is turned down is not billed, so it may be sent again in a form that the server takes."""
-        messages, left_out = body["messages"], self._refused_keys
+        messages = body["messages"]
 
         def attempt(deadline: float) -> Json:
             codec = _CODECS[api](self.endpoint.provider, conversation)
-            delivery = {"stream": True, **({"stream_options": {"include_usage": True}} if api == CHAT else {})}
-            request = {**codec.encode(self._keys.scrub({**body, "messages": messages})), **delivery}
-            data = json.dumps({key: request[key] for key in request if key not in left_out}, separators=(",", ":"))
-            return self._post(self._request(codec.PATH, data.encode(), api), codec, deadline, display)
+            request = codec.encode(self._keys.scrub({**body, "messages": messages}))
+            if self._streams and body.get("stream") is not False:
+                request.update(stream=True, **({"stream_options": {"include_usage": True}} if api == CHAT else {}))
+            data = json.dumps(request, separators=(",", ":")).encode()
+            return self._post(self._request(codec.PATH, data, api), codec, deadline, display)
 
         while True:
+            was_streamed = self._streams
             try:
                 response = self._with_retries(attempt, display)
                 break
             except ApiError as error:
-                before = messages, left_out
-                if "roles must alternate" in str(error):  # some templates refuse two user messages in a row
-                    messages = _alternating(messages)
-                left_out |= _keys_of_streaming_in(error, is_watched=bool(display))
-                if error.usage or (display and display.shown) or (messages, left_out) == before:
+                if error.usage or (display and display.shown):
                     raise
-        self._refused_keys = left_out
+                # Without its options a stream may lack the token counts, which matter more than the display.
+                if was_streamed and error.status in (400, 422) and re.search(_ABOUT_STREAMING, str(error)):
+                    self._streams = False
+                elif "roles must alternate" in str(error) and messages != _alternating(messages):
+                    messages = _alternating(messages)  # some templates refuse two user messages in a row
+                else:
+                    raise
         if "choices" not in response and (api != CHAT or "usage" not in response):
             what = "a chat completion" if api == CHAT else f"one of the {api} API"
             raise Failed(f"the response is not {what}: {brief(response)}; check MIRROR_BASE_URL")
@@ -148,7 +155,7 @@ class Client:
             "Content-Type": "application/json",
             "Accept": "application/json, text/event-stream" if data else "application/json",
             "User-Agent": f"mirror-bot/{__version__}",  # Cloudflare has blocked urllib's own
-            "x-grok-conv-id": self.conversation_id,
+            **({"x-grok-conv-id": self.conversation_id} if self.endpoint.provider in _MAY_BE_XAI else {}),
             **({"anthropic-version": anthropic.VERSION} if api == MESSAGES else {}),
         }
         request = urllib.request.Request(self.endpoint.url + path, data, headers)
@@ -163,7 +170,7 @@ class Client:
         text = response.body.decode("utf-8-sig", "replace")
         try:
             # Serialized again, so that an echo of the key cannot hide behind escapes.
-            text = self._keys.scrub(json.dumps(json.loads(text), ensure_ascii=False))
+            text = self._keys.scrub(json.dumps(json.loads(text, parse_constant=lambda name: None), ensure_ascii=False))
             payload = json.loads(text)
         except (ValueError, RecursionError):
             text, payload = self._keys.scrub(text), None
@@ -179,13 +186,6 @@ class Client:
         if isinstance(payload, dict) and (billed := usage.normalise(decode(payload)))["total"]:
             error.usage, error.retry = {**billed, "failed": True}, False
         raise error
-
-
-def _keys_of_streaming_in(error: ApiError, is_watched: bool) -> set[str]:
-    """Without its options a stream may lack the token counts, which matter more unless somebody is watching."""
-    if error.status not in (400, 422) or not re.search(r"(?i)\bstream(_options|ing)?\b", str(error)):
-        return set()
-    return {"stream_options"} if is_watched and "stream_options" in str(error) else {"stream", "stream_options"}
 
 
 def _alternating(messages: list[Json]) -> list[Json]:

@@ -6,7 +6,7 @@ from urllib.parse import urlsplit
 from mirrorbot import toplevel
 from mirrorbot.lib import providers
 from mirrorbot.lib.errors import BadInput
-from mirrorbot.lib.settings import Settings
+from mirrorbot.lib.settings import FROM_LOCAL, Settings
 from mirrorbot.lib.types import Json
 
 TOOLS = "tools"
@@ -102,11 +102,15 @@ class Endpoint:
         usual = self.provider.key_variable
         if self.on_loopback and not self._named:
             usual = providers.XAI.key_variable
+        if self._named and self.is_hosted:  # MIRROR_API_KEY may have been exported for quite another server
+            is_anothers = (self._settings.get(ANY_KEY) or "").startswith(providers.prefixes_of_others(self._named))
+            return ANY_KEY if self._settings.get(ANY_KEY) and not (self._settings.get(usual) or is_anothers) else usual
         may_use_it = usual and (self.is_hosted or (self.on_loopback and self._settings.get(usual)))
         return usual if may_use_it and not self._settings.get(ANY_KEY) else ANY_KEY
 
     def key(self) -> str | None:
-        key = self._settings.get(self.key_variable)
+        is_ours = self._settings.source_of("MIRROR_BASE_URL") == FROM_LOCAL
+        key = None if is_ours else self._settings.get(self.key_variable)
         if key is None:
             if self.is_hosted:
                 raise self._no_key()

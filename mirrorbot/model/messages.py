@@ -1,8 +1,8 @@
 """A transcript as chat messages: with JSON in their text, or with native tool calls."""
 
 import re
-from collections.abc import Collection, Iterator
-from typing import NamedTuple
+from collections.abc import Callable, Collection, Iterator
+from typing import Any, NamedTuple
 
 from mirrorbot.data.text import ends
 from mirrorbot.lib import images, strictjson
@@ -15,6 +15,7 @@ from mirrorbot.model.wire.codec import parts_of, tool_call
 from mirrorbot.plugin.context import Proposing
 
 MESSAGES_IN_VIEW = "from_person"  # in the state: what the person has said since the last request
+_READABLE = ("text", "thinking", "reasoning", "reasoning_content", "summary")  # keys, in opaque parts
 _LONG_MEMBER = 400  # characters; an object this long in the state is not sent twice
 
 
@@ -24,6 +25,8 @@ class Shown(NamedTuple):
     text: str | None
     """None if it is withheld."""
     has_images: bool = False
+    is_in_the_state: bool = False
+    """Whether a hook may have put it there, in a form of its own."""
 
 
 def state_to_send(state: Json, last: Json | None, even_if_unchanged: bool) -> Json | None:
@@ -41,7 +44,7 @@ def state_to_send(state: Json, last: Json | None, even_if_unchanged: bool) -> Js
         changed = {name: member for name, member in value.items() if name not in old or old[name] != member}
         gone = [name for name in old if name not in value]
         changes: Json = {
-            f"{key}_{what}": which for what, which in (("new_or_changed", changed), ("gone", gone)) if which
+            f"{key}_{what}": which for what, which in (("new_or_changed", changed), ("no_longer_listed", gone)) if which
         }
         is_shorter = len(strictjson.compact(changes)) < len(strictjson.compact(value))
         told.update((changes or {key: "unchanged"}) if is_shorter else {key: value})
@@ -87,9 +90,11 @@ class Writer:
             self._add("user", strictjson.compact({**(state or {}), **({MESSAGES_IN_VIEW: heard} if heard else {})}))
         elif self._tools:
             if state is not None:
-                self._add_to_the_news(f"State: {strictjson.compact(state)}")
+                self._add_to_the_news(f"<state>{strictjson.compact(state)}</state>")
             for each in said_in(turn):
                 self._add("user", each["said"])
+            if self.messages[-1]["role"] == "assistant":
+                self._add("user", "Go on.")
         self._sent_before = len(self.messages)
 
     def _add_to_the_news(self, text: str) -> None:
@@ -119,13 +124,18 @@ class Writer:
         native, echo = turn["native"], self._s.echo
         received = native["received"] if native.get("received", {}).get("source") == self._source else {}
         ids = self._ids_for(len(native["calls"]), received.get("ids"))
-        written = [(tools.name_of(call["name"]), strictjson.compact(call["arguments"])) for call in native["calls"]]
-        texts = [native["text"], *(arguments for _, arguments in written)]
-        text, *arguments = echoed = [_as_text(echo(each)) for each in texts]
-        calls = [tool_call(id, name, each) for id, (name, _), each in zip(ids, written, arguments, strict=True)]
-        self.messages.append({"role": "assistant", "content": text, **({"tool_calls": calls} if calls else {})})
-        is_as_received = echoed == texts and ids == received.get("ids")
-        self.replies.append((strictjson.copy(self.messages[-1]), received.get("opaque") if is_as_received else None))
+        said = _with_each_text([native["text"], *(call["arguments"] for call in native["calls"])], echo)
+        calls = [
+            tool_call(id, tools.name_of(call["name"]), _as_text(strictjson.compact(arguments)))
+            for id, call, arguments in zip(ids, native["calls"], said[1:], strict=True)
+        ]
+        message = {"role": "assistant", "content": _as_text(said[0]), **({"tool_calls": calls} if calls else {})}
+        self.messages.append(message)
+        # What the `echo` hooks would change must not go back inside the opaque parts.
+        opaque = received.get("opaque") if ids == received.get("ids") else None
+        is_untouched = said == [native["text"], *(call["arguments"] for call in native["calls"])]
+        may_go_back = is_untouched and all(echo(text) == text for text in _readable_in(opaque))
+        self.replies.append((strictjson.copy(message), opaque if may_go_back else None))
         for number, (id, call) in enumerate(zip(ids, native["calls"], strict=True), 1):
             own = [output for output in turn["outputs"] if len(ids) == 1 or output["number"] == number]
             outputs = [self._output(output, is_apart=not native.get("is_expanded")) for output in own]
@@ -145,7 +155,7 @@ class Writer:
 
     def _output(self, output: Json, is_apart: bool) -> tuple[str, list[Json]]:
         """Return its text and its images. One that is `is_apart` has a message to itself, and so needs no fence."""
-        text, has_images = next(self._shown) if output["text"] else Shown("")
+        text, has_images, _ = next(self._shown) if output["text"] else Shown("")
         lines = [] if is_apart else [output["heading"]]
         if text is None:
             return " ".join([*lines, "[withheld]"]), []
@@ -192,6 +202,28 @@ class Writer:
     def _add(self, role: str, text: str, pictures: Collection[Json] = ()) -> None:
         content = [*parts_of(_as_text(text)), *pictures] if pictures else _as_text(text)
         self.messages.append({"role": role, "content": content})
+
+
+def _with_each_text(value: Any, change: Callable[[str], str]) -> Any:
+    if isinstance(value, dict):
+        return {key: _with_each_text(member, change) for key, member in value.items()}
+    if isinstance(value, list):
+        return [_with_each_text(each, change) for each in value]
+    return change(value) if isinstance(value, str) else value
+
+
+def _readable_in(opaque: object, key: str = "") -> Iterator[str]:
+    if isinstance(opaque, str) and key in _READABLE:
+        yield opaque
+    members = (
+        opaque.items()
+        if isinstance(opaque, dict)
+        else ((key, each) for each in opaque)
+        if isinstance(opaque, list)
+        else ()
+    )
+    for name, member in members:
+        yield from _readable_in(member, name)
 
 
 def _as_text(text: str) -> str:

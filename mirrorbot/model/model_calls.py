@@ -63,6 +63,7 @@ class ModelCalls:
         if not (allowance and estimator):
             return lambda used: None
         tokens, price = spending.prompt_tokens(request), estimator.price_of(request.get("model"))
+        spending.require_a_price(allowance.limit, self.client, str(request.get("model")))
 
         def amount_given(reserved: float) -> float:
             totals = allowance.spent()

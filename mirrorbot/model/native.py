@@ -14,6 +14,7 @@ from mirrorbot.plugin.commands import BATCH, FINAL_ANSWER, LONGEST_WHY, CallRefu
 from mirrorbot.plugin.context import Proposing
 
 MOST_TOOLS, LONGEST_NAME, LONGEST_DESCRIPTION = 128, 64, 1024  # what every provider takes
+_OBVIOUS = (("minLength", 1), ("minItems", 1))  # rules that are not worth their tokens in every request
 # How a call begins when a server has failed to read it, and has passed it on as text.
 _CALL_AS_TEXT = (
     r'<tool_call>|<function=|\[TOOL_CALLS\]|(```\w*\s*)?\{\s*"(name"\s*:\s*"[\w.-]+"\s*,\s*"(arg|param)|cmd")'
@@ -64,7 +65,7 @@ class Tools:
         try:
             return {"name": self._commands.get(call["name"], call["name"]), "arguments": _arguments_of(call)}
         except Refused:
-            return {"name": call["name"], "arguments": {}}
+            return {"name": call["name"], "arguments": {}, "is_unreadable": True}
 
     def _command_of(self, call: Json) -> Json:
         name: str = self._commands.get(call["name"]) or call["name"]
@@ -131,4 +132,4 @@ def _explicit(rules: Any) -> Any:
         inner.setdefault("additionalProperties", True)
     if rules.get("type") == "array":
         inner.setdefault("items", {})
-    return {**rules, **inner}
+    return {**{key: value for key, value in rules.items() if (key, value) not in _OBVIOUS}, **inner}

@@ -178,6 +178,8 @@ class Server:
         """A chat template beside the file, as NAME.template, is used with it."""
         template = file.with_suffix(".template")
         recipe = f'FROM "{file}"\n' + (f'TEMPLATE """{template.read_text()}"""\n' if template.exists() else "")
+        if ".Tools" in recipe:  # Ollama's usual penalty makes a model misspell the paths and words that it copies
+            recipe += "PARAMETER repeat_penalty 1\n"
         version = zlib.crc32(ascii((recipe, file.stat().st_mtime_ns)).encode())
         name = f"{re.sub(r'[^a-z0-9]+', '-', file.stem.lower()).strip('-')[:40] or 'model'}-{version:08x}"
         with _setting_up():

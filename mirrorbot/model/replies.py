@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from mirrorbot.data.text import brief
 from mirrorbot.lib import strictjson
-from mirrorbot.lib.errors import Refused
+from mirrorbot.lib.errors import Refused, Remedy
 from mirrorbot.lib.types import Json
 from mirrorbot.model import api_errors, reasoning, usage
 from mirrorbot.model.wire.codec import OPAQUE, member, objects, text_of
@@ -65,9 +65,12 @@ class Reply(NamedTuple):
 
     def require_a_good_end(self) -> None:
         if self.is_cut_off:
-            raise Refused(f"the reply was cut off at its token limit; raise {_CAP}")
+            raise Refused("the reply was cut off at its token limit", Remedy(f"raise {_CAP}", "cap"))
         if self.message.get("refusal") or self.finish_reason == "content_filter":
-            raise Refused(f"the model declined: {brief(self.message.get('refusal') or 'content filter')}")
+            words = self.message.get("refusal")
+            raise Refused(
+                f"the model declined: {brief(words)}" if words else "the model or its content filter declined"
+            )
         if not self.has_ended_well:
             raise Refused(f"the reply did not end normally ({brief(self.finish_reason)}), so it is not used; try again")
 

@@ -5,10 +5,12 @@ from collections.abc import Callable
 from functools import cached_property
 from typing import Any
 
+from mirrorbot.data.text import escape
 from mirrorbot.lib import strictjson
+from mirrorbot.lib.providers import REPORT_THEIR_COST
 from mirrorbot.lib.types import Json
 from mirrorbot.model import listing, prices, usage
-from mirrorbot.model.budget import Budget
+from mirrorbot.model.budget import Budget, BudgetSpent
 from mirrorbot.model.client import Client
 from mirrorbot.store import files, ids, locks
 from mirrorbot.store.store import Store
@@ -34,6 +36,21 @@ def _tokens_in(part: Any) -> int:
     if part.get("type") == "file":
         return max(TOKENS_A_PICTURE, len(str(part.get("file"))) // PDF_CHARACTERS_A_TOKEN)
     return sum(_tokens_in(part.get(key)) for key in ("content", "text", "tool_calls", "function", "arguments"))
+
+
+def require_a_price(budget: Budget, client: Client, model: str) -> None:
+    """Refuse a budget in dollars before any call, if it is known that nothing will say what a call has cost."""
+    provider = client.endpoint.provider
+    if (
+        budget.key == "usd"
+        and provider.hosts
+        and provider not in REPORT_THEIR_COST
+        and not prices.find(client.prices, model)
+    ):
+        raise BudgetSpent(
+            f"{provider.name} reports no cost, so {budget.name} cannot be kept in dollars",
+            escape(f"give it in tokens, or the dollars per million tokens with `config set prices {model}=IN/OUT`"),
+        )
 
 
 class Estimator:

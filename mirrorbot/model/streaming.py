@@ -7,7 +7,7 @@ from mirrorbot.lib.errors import Failed
 from mirrorbot.lib.keys import Keys
 from mirrorbot.lib.types import Json
 from mirrorbot.lib.user_files import MIB
-from mirrorbot.model import reasoning
+from mirrorbot.model import api_errors, reasoning
 from mirrorbot.model.wire.codec import Codec
 
 MAX_STREAM_MIB = 64
@@ -40,7 +40,7 @@ class Stream:
         self._codec, self._display = codec, display
         self._data: list[str] = []
         self._words, self._bytes = "", 0
-        self._has_end_mark = self._has_lost_an_event = False
+        self._has_lost_an_event = False
 
     def add(self, line: bytes) -> bool:
         """Return whether the line brought any news, as a comment or a ping does not."""
@@ -54,7 +54,7 @@ class Stream:
         if field != "data" or not value.strip():
             return False
         if value.strip() == "[DONE]":
-            self._has_end_mark = True
+            self._codec.add_end_mark()
             return False
         self._data.append(value)
         try:
@@ -66,10 +66,9 @@ class Stream:
 
     def response(self) -> Json:
         response = self._codec.assembled()
-        has_ended = self._codec.has_ended or (self._has_end_mark and "choices" in response)  # only chat ends with that
-        if response.get("error") or (has_ended and not (self._has_lost_an_event or self._data)):
+        if response.get("error") or (self._codec.has_ended and not (self._has_lost_an_event or self._data)):
             return response
-        return {**response, "error": "the reply broke off, and the call may have been billed"}
+        return {**response, "error": api_errors.BROKE_OFF}
 
     def _take(self, event: Json) -> bool:
         if (words := self._codec.add(event)) and self._display:

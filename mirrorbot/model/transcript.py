@@ -36,6 +36,8 @@ class Transcript:
         self.turns, self.is_abridged = turns or [], is_abridged
         self.through = 0
         """The ID of the last event in it."""
+        self.has_stale_reasoning = False
+        """Whether the server has just rejected the reasoning in it."""
         self.last_state: Json | None = None
         """The whole state, as its turns leave the model to believe it."""
 
@@ -63,6 +65,10 @@ class Transcript:
         """The next request tells the whole state again. The messages that came with the old ones stay."""
         self.turns = [each for turn in self.turns for each in (said_in(turn) if "state" in turn else [turn])]
         self.last_state = None
+
+    def forget_reasoning(self) -> None:
+        for turn in self.turns:
+            turn.get("native", {}).get("received", {}).pop("opaque", None)
 
     def _abridge(self, limit: int) -> None:
         self.forget_states()

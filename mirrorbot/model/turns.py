@@ -8,7 +8,7 @@ from mirrorbot.data.text import brief, clip
 from mirrorbot.lib import images, strictjson
 from mirrorbot.lib.types import Json
 from mirrorbot.model.transcript import LONGEST_OUTPUT, Transcript, cut, said_in
-from mirrorbot.plugin.commands import BATCH, CLOSING, FINAL_ANSWER, FUNCTION, MOVE, Result, describe
+from mirrorbot.plugin.commands import BATCH, CHANGES, CLOSING, FINAL_ANSWER, FUNCTION, MOVE, Result, describe
 from mirrorbot.store.queries import History
 from mirrorbot.store.records import BY_A_PROGRAM, DEFERRED, Call, Event, Item, Kind
 
@@ -18,7 +18,7 @@ _MEANINGS = (("skipped", "The person struck out, so leave alone:"), ("not-run", 
 _RESULTS = (
     ("failed", "Failed."),
     ("skipped", "The person struck this call out, so leave it alone."),
-    ("not-run", "Not run."),
+    ("not-run", "Not run, since an earlier call failed or the person stopped it."),
     ("unknown", "It is not known whether this ran."),
 )
 _VERDICTS = (
@@ -44,6 +44,8 @@ def transcript_of(history: History, task: str, under: int) -> Transcript:
             return int(received.get(event.item, event).data.get("follows", event.id))
 
         for event in sorted(events, key=place):
+            if event.data.get("forgets_reasoning"):
+                transcript.forget_reasoning()
             if event.kind == Kind.SENT and event.data["turn"]["under"] != under:
                 transcript.turns += said_in(event.data["turn"])
                 transcript.last_state = None
@@ -94,12 +96,17 @@ def _as_calls(item: Item, verdict: str, received: Json) -> Json:
     calls = [
         {
             **_as_written(call.command, is_a_tool="tool" in call.record),
-            "result": dict(_RESULTS).get(outcome, "") if outcome else verdict,
+            "result": _result_in_words(call, outcome) if outcome else verdict,
             "is_error": outcome not in ("done", DEFERRED),
         }
         for call, outcome in zip(item.calls, outcomes, strict=True)
     ]
     return {**native, "calls": calls}
+
+
+def _result_in_words(call: Call, outcome: str) -> str:
+    is_a_question = outcome == "done" and call.name == "ask"
+    return "The person has the question. Any answer follows." if is_a_question else dict(_RESULTS).get(outcome, "")
 
 
 def _as_written(command: Json, is_a_tool: bool) -> Json:
@@ -158,6 +165,8 @@ def _of_item(item: Item, verdict: str, outputs: Sequence[Json] = ()) -> Json:
     command, is_robots = strictjson.compact(item.command), all(call.kind in (MOVE, FUNCTION) for call in item.calls)
     turn = {"reply": command, "verdict": verdict, "outputs": list(outputs), "is_robots": is_robots}
     if item.origin.by == "person":
+        if item.origin.stands_alone and all(call.preview.effect == CHANGES for call in item.calls):  # as an undo
+            command += f", that is: {_titles([clip(call.preview.title, 100) for call in item.calls])}"
         turn.update(reply=None, verdict=f"The person's own command: {clip(command, LONGEST_QUOTE)}\n{verdict}")
     return turn
 

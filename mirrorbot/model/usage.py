@@ -4,6 +4,7 @@ import re
 from typing import Any
 
 from mirrorbot.lib.types import Json
+from mirrorbot.model.wire.codec import member
 
 TICKS_PER_DOLLAR = 10_000_000_000
 _ABSURD = 10**18
@@ -12,16 +13,16 @@ _SURE_GAP = 400  # tokens; on short prompts the estimate is too rough
 
 def normalise(response: Json) -> Json:
     """`completion` is as reported; `output` and `total` always include reasoning, once."""
-    reported = _part(response, "usage")
+    reported = member(response, "usage")
     prompt, completion, total = (_count(reported, f"{key}_tokens") for key in ("prompt", "completion", "total"))
-    reasoning = _count(_part(reported, "completion_tokens_details"), "reasoning_tokens")
+    reasoning = _count(member(reported, "completion_tokens_details"), "reasoning_tokens")
     if not (prompt or completion or total):  # some servers fill the fields with zeros
         prompt = completion = total = reasoning = None
     if prompt is not None and completion is not None:
         total = _total(prompt, completion, reasoning or 0, total)
         if reasoning is None and total > prompt + completion:
             reasoning = total - prompt - completion
-    model, details = response.get("model"), _part(reported, "prompt_tokens_details")
+    model, details = response.get("model"), member(reported, "prompt_tokens_details")
     cached, written = _count(details, "cached_tokens"), _count(details, "cache_write_tokens")
     return {
         "prompt": prompt,
@@ -70,14 +71,9 @@ def _dollars(reported: Json) -> float | None:
         return ticks / TICKS_PER_DOLLAR
     amounts = [reported.get("cost")]
     if reported.get("is_byok"):  # with the person's own key, OpenRouter's `cost` is only its fee
-        amounts.append(_part(reported, "cost_details").get("upstream_inference_cost"))
+        amounts.append(member(reported, "cost_details").get("upstream_inference_cost"))
     known = [each for each in amounts if isinstance(each, int | float) and not isinstance(each, bool)]
     return float(sum(known)) if known == amounts and all(0 <= each < _ABSURD for each in known) else None
-
-
-def _part(container: Json, key: str) -> Json:
-    value = container.get(key)
-    return value if isinstance(value, dict) else {}
 
 
 def _count(container: Json, key: str) -> int | None:

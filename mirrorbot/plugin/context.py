@@ -112,8 +112,14 @@ class Context(Protocol):
     def subject_for(self, text: str | None) -> int:
         """The `subject` of a task with this text."""
 
-    def begin_task(self, text: str | None) -> None:
-        """Move on to a new task, or with None to no task. The last one's item is withdrawn, and its workers stop."""
+    def begin_task(self, text: str | None, follows_on: bool = False) -> None:
+        """Move on to a new task, or with None to no task. The last one's item is withdrawn, and its workers stop.
+
+        One that `follows_on` gets the flags of the last.
+        """
+
+    def keep_flags(self) -> bool:
+        """Let this command's `--budget`, `--provider` and `--model` replace the task's. Return whether any does."""
 
     def end_task(self, status: str, closing: str) -> None: ...
 
@@ -133,6 +139,8 @@ class Proposing(Context, Protocol):
     """From the `commands` hook to `hold`."""
 
     layer_names: list[str]
+    keeps_messages: bool
+    """After the `view` hooks: whether they have left `from_person` in its place, so that the transcript keeps it."""
     wants_text: bool
     """Whether the model is asked for text, which is no step of the task."""
 

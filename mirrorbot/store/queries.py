@@ -116,6 +116,11 @@ class History:
         """The tasks that this one has delegated, oldest first."""
         return self._tasks("parent = ? ORDER BY rowid", id)
 
+    def root_of(self, task: Task) -> Task:
+        """The person's own task, which this one is or has come from."""
+        parent = self.task(task.parent)
+        return self.root_of(parent) if parent else task
+
     def family(self, id: str) -> list[str]:
         """The IDs of a task and of all beneath it."""
         return [id, *(each for child in self.children(id) for each in self.family(child.id))]

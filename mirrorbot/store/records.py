@@ -277,6 +277,8 @@ class Task:
     """The sums of its tokens and their cost."""
     budget: str | None = None
     """What `--budget` allows it and its workers together."""
+    model_flags: Json = field(default_factory=dict)
+    """The values of `--provider` and `--model` that it was begun with, by their settings' names."""
     parent: str | None = None
     """The ID of the task that delegated it. The remaining fields are for such a task."""
     parents: list[str] = field(default_factory=list)

@@ -160,7 +160,7 @@ class Transaction(History):
         data = {"through": through, "is_abridged": is_abridged}
         self.add_event(Kind.ABRIDGED, task.agent, data, task=task.id, bulk=turns)
 
-    def add_sent(self, task: Task, data: Json, state: Json) -> None:
+    def add_sent(self, task: Task, data: Json, state: Json | None) -> None:
         """Note what a request has added to the transcript. Only the latest whole `state` is kept."""
         for last in self.events(Kind.SENT, task=task.id, last=1):
             self.take_bulk(last)

@@ -87,6 +87,7 @@ class Invocation:
             allow_abbrev=False,
             formatter_class=partial(argparse.RawDescriptionHelpFormatter, width=100),
         )
+        parser.has_a_verb = bool(self.verb)
         actions = [parser.add_argument(name, **keywords) for name, keywords in arguments.items()]
         parser.add_argument("--json", action="store_true", help="print one JSON object, also on failure")
         parser.add_argument("--home", metavar="DIR", help="the folder of the runtime files")
@@ -150,7 +151,7 @@ class Invocation:
         elif report["result"]:
             terminal.write(sys.stdout, report["result"], cards.styles())
             if self.next_step:
-                given = {"--home": self.home, **self.taken, "--budget": None}  # a budget stays with its task
+                given = {"--home": self.home, **self.taken, "--budget": None}  # that stays with its task
                 flags = " ".join(f"{flag} {value}" for flag, value in given.items() if value)
                 elsewhere = f"   (with {flags})" if flags else ""
                 terminal.hint(f"next: {self.command} {self.prefix}{self.next_step}{elsewhere}")
@@ -171,13 +172,21 @@ class Invocation:
 
 
 class _Parser(argparse.ArgumentParser):
+    has_a_verb = False
+
     def error(self, message: str) -> NoReturn:
         takes_a_command = any(action.metavar == "COMMAND" for action in self._actions)
-        advice = "put `--` before the command" if takes_a_command else "flags go after the verb"
+        advice = (
+            "put `--` before the command"
+            if takes_a_command
+            else "flags go after the verb"
+            if " " not in self.prog
+            else ""
+        )
         takes_text = any(action.metavar == "TEXT" and not action.option_strings for action in self._actions)
         if takes_text and re.match("unrecognized arguments: [^-]", message):
             advice = "put quotes around text that has spaces or a *"
-        raise BadInput(f"{message}; {advice}, see `{self.prog} --help`")
+        raise BadInput(f"{message}; {advice and f'{advice}, '}see `{self.prog} --help`")
 
 
 def how_to_decide(item: Json) -> str:

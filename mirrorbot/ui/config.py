@@ -70,7 +70,7 @@ def _listing(settings: Settings, built_in: Sequence[str]) -> Json:
 
 
 def _defaults(settings: Settings) -> dict[str, str]:
-    """Those that depend on the provider. The manual has the others."""
+    """Those of the core. The manual has the layers'."""
     provider = settings.provider
     return {
         "MIRROR_PROVIDER": provider.name.lower() if provider.url else "",
@@ -81,6 +81,7 @@ def _defaults(settings: Settings) -> dict[str, str]:
         "MIRROR_CAP_NAME": provider.cap_name,
         "MIRROR_CONTEXT": str(provider.context),
         "MIRROR_LAYERS": "all",
+        "MIRROR_STREAM": "on",
     }
 
 
@@ -108,7 +109,7 @@ def _change(settings: Settings, built_in: Sequence[str], given: str, value: str 
 def _about_the_provider(settings: Settings) -> str:
     variable = settings.provider.key_variable
     needs_a_key = variable and not (settings.get(variable) or settings.get("MIRROR_API_KEY"))
-    about = f"the model is {settings.model} ({settings.source_of('MIRROR_MODEL')})"
+    about = f"the model is {settings.model}"
     return f"{about}; export {variable} to use it" if needs_a_key else about
 
 
@@ -144,7 +145,8 @@ def _try_out(settings: Settings, built_in: Sequence[str]) -> None:
     endpoint.api(with_tools=endpoint.wants_tools)
     settings.choice("MIRROR_CAP_NAME", providers.CAP_NAMES)
     settings.number("MIRROR_TEMPERATURE", 0, 2)
-    settings.switch("MIRROR_ROBOT")
+    for name in ("MIRROR_ROBOT", "MIRROR_STREAM"):
+        settings.switch(name)
     for name in ("MIRROR_TIMEOUT", "MIRROR_TTL"):
         settings.seconds(name)
     for read in (transcript.limit_in, pruning.limit_in, prices.given_in, Budget.of):

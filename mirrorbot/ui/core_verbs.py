@@ -7,7 +7,7 @@ from typing import Any
 from mirrorbot.data.text import brief
 from mirrorbot.lib import providers
 from mirrorbot.lib.errors import BadInput, GateClosed, MirrorError, NothingToDecide
-from mirrorbot.lib.settings import FROM_A_FLAG, Settings
+from mirrorbot.lib.settings import FROM_A_FLAG, FROM_LOCAL, Settings
 from mirrorbot.lib.types import Json
 from mirrorbot.lib.version import __version__
 from mirrorbot.model.budget import Budget
@@ -20,7 +20,7 @@ from mirrorbot.ui.keyboard import Keyboard, require_a_terminal
 
 
 def propose(bot: Any) -> Any:
-    with terminal.asking(bot.settings.model) as on_text:
+    with terminal.asking(bot.model) as on_text:
         return bot.propose(on_text=on_text)
 
 
@@ -146,12 +146,12 @@ def apply_flags(invocation: Invocation, verb: Verb | None, settings: Settings) -
         }
     for name in ("model", "provider", "budget"):
         if value := invocation.take_flag(f"--{name}", verb):
-            if name == "provider" and settings.source_of("MIRROR_PROVIDER") == "local":
+            if name == "provider" and settings.source_of("MIRROR_PROVIDER") == FROM_LOCAL:
                 raise BadInput("`local` is its own provider", "leave one of them out")
             settings.override(FROM_A_FLAG, **{f"MIRROR_{name.upper()}": value})
     if settings.task_budget:
         Budget.of(settings)
-        if invocation.verb in NEED_NO_MODEL and invocation.verb not in ("task", config.NAME):
+        if invocation.verb in NEED_NO_MODEL and invocation.verb not in ("task", "say", "answer", config.NAME):
             raise BadInput(
                 f"{invocation.verb} asks no model, so --budget would be lost", "give it to `do` or `propose`"
             )

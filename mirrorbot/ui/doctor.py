@@ -7,14 +7,15 @@ from mirrorbot.data.text import clip, counted, did_you_mean, escape
 from mirrorbot.lib.errors import Failed, MirrorError, Refused
 from mirrorbot.lib.settings import Settings
 from mirrorbot.lib.types import Json
-from mirrorbot.model import budget, listing, prices
+from mirrorbot.model import budget, listing, prices, spending
 from mirrorbot.model.api_errors import ApiError
 from mirrorbot.model.client import Client
 from mirrorbot.model.endpoint import Endpoint
 from mirrorbot.model.model_calls import ModelCalls
 from mirrorbot.model.replies import Reply
 from mirrorbot.model.wire.codec import Conversation
-from mirrorbot.plugin import commands
+from mirrorbot.plugin import commands, hooks
+from mirrorbot.plugin.context import Context
 from mirrorbot.plugin.verbs import Finding
 
 TAG = "doctor"
@@ -25,7 +26,7 @@ def doctor(bot: Any, call: bool) -> Json:
     findings = [*_of_the_settings(bot), *_of_the_server(bot.settings)]
     if call and not any(each.is_a_problem for each in findings):
         findings.append(_of_a_call(bot))
-    findings += [each for found in bot.read(lambda s: s.call("checkup")) for each in found]
+    findings += bot.read(lambda s: list(_of_the_layers(s)))
     width = max(len(each.name) for each in findings)
     lines = []
     for each in findings:
@@ -45,16 +46,24 @@ def _problem(name: str, error: MirrorError) -> Finding:
     return Finding(name, cause or remedy, "\n".join([remedy if cause else "correct that", *error.other_ways]))
 
 
+def _of_the_layers(s: Context) -> Iterator[Finding]:
+    for layer in hooks.having(s.layers, "checkup"):
+        try:
+            yield from layer.ask("checkup", s) or ()
+        except MirrorError as error:
+            yield _problem(layer.name, error)
+
+
 def _of_the_settings(bot: Any) -> Iterator[Finding]:
-    if bot.settings.problem:
-        yield _problem("settings", bot.settings.problem)
     for warning in bot.unread_settings().values():
         yield Finding("settings", warning, "correct it, or unset it", is_needed=False)
 
 
 def _of_the_server(settings: Settings) -> Iterator[Finding]:
-    step = "provider"
+    step = "settings" if settings.problem else "provider"
     try:
+        if settings.problem:
+            raise settings.problem
         endpoint = Endpoint(settings)
         form = (
             f"native tool calls over {endpoint.api(True)}" if endpoint.wants_tools else f"JSON ({endpoint.json_format})"
@@ -64,7 +73,8 @@ def _of_the_server(settings: Settings) -> Iterator[Finding]:
         has_a_key = endpoint.key() is not None
         step = "settings"
         client = Client(settings)
-        budget.Budget.of(settings)
+        if limit := budget.Budget.of(settings):
+            spending.require_a_price(limit, client, settings.model)
         step = "server"
         names = _models(client)
     except MirrorError as error:

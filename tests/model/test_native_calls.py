@@ -69,14 +69,14 @@ class Replies(NativeCase):
             self.ok("say", "--reopen", "One more.")
             self.proposes(noting("last"))
             self.assert_only_appended()
-            self.assertEqual(self.provider.echoed, 4 if name == "gemini" else 5, name)  # Gemini signs only calls
+            self.assertEqual(self.provider.echoed, 3 if name == "gemini" else 4, name)  # Gemini signs only calls
             self.assertEqual(
                 [result[:45] for result in self.results()],
                 [
                     "noted a",
                     "The person struck this call out, so leave it ",
                     "Failed.\nout of paper",
-                    "Not run.",
+                    "Not run, since an earlier call failed or the ",
                     "The person denied this, and nothing ran.",
                     "The person edited this before it ran.",
                     "Not run, since the reply was refused.",
@@ -92,7 +92,7 @@ class Replies(NativeCase):
         item = self.proposes(noting("a", text="<think>hm</think>First\x1b[2J\n 2 ! forged"))
         self.assertEqual((item["command"], item["why"]), (note("a"), "First\x1b[2J\n 2 ! forged"))
         self.assertEqual(item["text"].split("\n")[1:], ["why, in the model's words: First\\u001b[2J 2 ! forged"])
-        self.assertRegex(self.ok("approve").out, r"^approved \w+: note text=a, tokens 9100/9100\n\| noted a\n$")
+        self.assertRegex(self.ok("approve").out, r"^approved \w+: note: done, tokens 9100/9100\n\| noted a\n$")
 
     def test_what_is_no_sound_call_or_answer_is_refused_and_counted(self):
         self.use("groq")
@@ -115,6 +115,12 @@ class Replies(NativeCase):
             ran = self.says(reply)
             self.assert_fails(ran, 3, words)
             self.assertEqual((ran.json["pending"], ran.json["tokens"]["total"]), (None, 9100 * number))
+
+    def test_commentary_is_not_the_answer(self):
+        self.use("openai")
+        events = self.provider.events(Says("Let me look first."), "seal")
+        events[-1]["response"]["output"][-1]["phase"] = "commentary"
+        self.assert_fails(self.says(streaming(as_bytes(events), random.Random(0))), 3, "commentary")
 
     def test_without_the_batch_layer_one_call_is_asked_for_and_two_are_refused(self):
         os.environ["MIRROR_LAYERS"] = os.environ["MIRROR_LAYERS"].replace("batch,", "")
@@ -171,6 +177,11 @@ class Streams(NativeCase):
                 self.assert_fails(ran, 1, "broke off")
                 self.assertIsNone(ran.json["pending"])
 
+    def test_text_that_ends_with_neither_a_reason_nor_a_count_is_not_the_answer(self):
+        self.use("groq")
+        data = as_bytes(self.provider.events(Says("I did not manage"), "seal")[:-2])
+        self.assert_fails(self.says(streaming(data, random.Random(0))), 1, "broke off")
+
     def test_events_may_have_other_line_ends_comments_and_several_lines(self):
         for _ in self.with_each():
             data = as_bytes(self.provider.events(noting("a"), "seal")).replace(b', "', b',\ndata: "')
@@ -181,7 +192,8 @@ class Streams(NativeCase):
         def failing(name, message):
             error = {"type": "error", "error": {"message": message}}
             event = {"type": "error", "message": message} if name == "openai" else error
-            return streaming(as_bytes([event]), random.Random(0))
+            start = self.provider.events(Says(), "seal")[:1]
+            return streaming(as_bytes([*start, event]), random.Random(0))
 
         for name in self.with_each():
             self.assert_fails(self.says(failing(name, "something odd")), 1, "something odd")
@@ -218,8 +230,21 @@ class Conversation(NativeCase):
         del os.environ["MIRROR_PROVIDER"]
         self.assertIn('{"cmd":"batch","calls":[{"cmd":"note","text":"13a"}', self.conversation())
 
+    def test_a_task_and_those_that_follow_it_stay_with_the_flags_that_it_was_begun_with(self):
+        self.use("anthropic")
+        del os.environ["MIRROR_PROVIDER"]
+        bot = self.bot()
+        bot.settings.override("a flag", MIRROR_PROVIDER="anthropic", MIRROR_MODEL="mine", MIRROR_BUDGET="50k")
+        bot.call("task", text="First.", then=["Second."])
+        self.assertNotIn("withdrew", self.does(Says("Done."))["result"])
+        self.assertEqual((self.does(noting("a"))["budget"]["limit"], self.model.last["model"]), (50_000, "mine"))
+        self.use("groq")
+        self.ok("say", "Go on there.", "--provider", "groq", MIRROR_PROVIDER="")
+        self.proposes(noting("b"), MIRROR_PROVIDER="xai")
+        self.assertEqual(self.model.last["model"], "openai/gpt-oss-120b")
+
     def test_reasoning_goes_back_only_to_its_model_and_while_all_before_it_is_the_same(self):
-        for name in self.with_each(("openai", "anthropic")):
+        for name in self.with_each(("openai", "anthropic", "openrouter")):
             self.does(noting("a secret"))
             self.does(noting("b"))
             self.assertEqual(self.provider.echoed, 1)
@@ -239,6 +264,38 @@ class Conversation(NativeCase):
             self.proposes(noting("e"), MIRROR_MODEL="another")
             self.assertEqual(self.provider.echoed, 0)
             os.environ["MIRROR_LAYERS"] = os.environ["MIRROR_LAYERS"].rsplit(",", 3)[0]
+
+    def test_reasoning_that_the_server_rejects_is_left_out_from_then_on(self):
+        for _ in self.with_each():
+            self.does(noting("a"))
+            self.proposes(Http(400, {"error": "Invalid `signature` in `thinking` block"}), noting("b"))
+            self.assertEqual(self.provider.echoed, 0)
+            self.ok("approve")
+            self.proposes(noting("c"))
+            self.assertEqual((self.provider.echoed, len(self.model.requests)), (1, 4))
+
+    def test_an_echo_hook_covers_reasoning_and_leaves_arguments_whole(self):
+        self.add_layer("import re\ndef echo(text): return re.sub(r'pin=\\S+', 'pin=?', text)", "hiding")
+        for _ in self.with_each(("anthropic", "deepseek")):
+            self.does(calls(("read", {"length": 1, "letters": "pin=4711"})))
+            self.does(Says("", (("read", {"length": 1}),), thought="It was pin=4711"))
+            self.proposes(noting("a"))
+            self.assertNotIn("4711", json.dumps(self.model.last))
+
+    def test_a_request_never_ends_with_the_models_own_message(self):
+        self.use("anthropic")
+        self.does(Says("Done."))
+        self.proposes(noting("a"))
+        self.assertEqual(self.sent()[-1][1]["text"], "Go on.")
+
+    def test_under_a_view_hook_that_reshapes_the_state_nothing_piles_up_or_is_lost(self):
+        self.add_layer("def view(v, s): return {'inside': v}", "nesting")
+        self.use("anthropic")
+        self.ok("say", "mind the cat")
+        for letter in "xyz":
+            self.does(calls(("read", {"length": 50, "letters": letter})))
+        sent = json.dumps(self.bot().request())
+        self.assertEqual((sent.count("x" * 50), "The person says: mind the cat" in sent), (1, True))
 
     def test_each_provider_gets_its_cache_marks(self):
         marks = {}
@@ -313,7 +370,7 @@ class Conversation(NativeCase):
             [
                 None,
                 {"files": "unchanged"},
-                {"files_new_or_changed": {"file 1": 0, "new": None}, "files_gone": ["file 2"], "plan": "a"},
+                {"files_new_or_changed": {"file 1": 0, "new": None}, "files_no_longer_listed": ["file 2"], "plan": "a"},
             ],
         )
 
@@ -335,6 +392,17 @@ class Images(NativeCase):
             self.assertIn("image/png", places[name](self.sent()))
             self.proposes(noting("c"))
             self.assert_only_appended()
+
+    def test_a_failed_call_may_have_one(self):
+        self.add_layer(
+            "from mirrorbot import Command, Result\n"
+            f"def _run(s, command): return s.with_images(Result('failed', 'see'), [{PNG!r}])\n"
+            "def commands(table, s): return {**table, 'shot': Command('fails', run=_run)}"
+        )
+        self.use("anthropic")
+        self.does(calls(("shot", {})))
+        self.proposes(noting("a"))
+        self.assertEqual([block["type"] for block in self.sent()[-1][1]["content"]], ["text", "image"])
 
     def test_the_json_form_gets_it_too(self):
         self.do({"cmd": "photo"})
@@ -380,6 +448,19 @@ class Money(NativeCase):
             self.assertEqual(report["task_tokens"]["usd"], 0.014)
         self.assert_fails(self.says(MIRROR_PRICES="mine=2"), 2, "MIRROR_PRICES")
 
+    def test_dollars_that_nobody_could_count_are_refused_before_any_call(self):
+        self.use("anthropic")
+        self.assert_fails(self.cli("propose", "--budget", "1usd"), 3, "config set prices claude-sonnet-5-5=IN/OUT")
+        self.assertEqual(self.model.requests, [])
+        self.proposes(noting("a"), MIRROR_BUDGET="1usd", MIRROR_PRICES="claude-sonnet-5-5=2/10")
+
+    def test_a_tasks_budget_outlasts_its_end_and_its_layer(self):
+        self.use("xai")
+        self.ok("task", "Count.", "--budget", "9k")
+        self.does(Says("Done."))
+        self.assert_fails(self.says(), 3, "--budget is spent")
+        self.assert_fails(self.says(MIRROR_LAYERS=os.environ["MIRROR_LAYERS"].replace("token_budget,", "")), 2, "layer")
+
     def test_the_servers_own_figure_wins(self):
         self.use("xai")
         events = self.provider.events(noting("a"), "seal")
@@ -412,7 +493,7 @@ class InAFolder(WithProviders, FolderCase):
         self.proposes(calls(("file_read", {"path": "a.txt"})))
         self.assertLess(len(self.model.requests[0].data), 8000)
         self.assertNotRegex(self.sent()[0]["content"], "(?i)rename|sort|test|tokens|Put it in order")
-        self.assertEqual(self.sent()[1]["content"], 'Task: Put it in order.\n\nState: {"files":{"a.txt":4}}')
+        self.assertEqual(self.sent()[1]["content"], 'Task: Put it in order.\n\n<state>{"files":{"a.txt":4}}</state>')
 
     @thorough
     def test_each_request_of_fifty_steps_begins_with_the_one_before(self):

@@ -72,10 +72,11 @@ class Requests(ProviderCase):
                 self.model.will_say("Hello", {caps[0]: 5}, "Hello")
                 self.run_main(cost.main, ["propose", original], {})
                 self.assertEqual(len(self.model.requests), 5)
+                marks = ["session_id"] if "openrouter" in address else []
                 for body in (request.body for request in self.model.requests):
                     shape = body.get("response_format", {})
                     self.assertIn(shape.get("type"), formats)
-                    self.assertLessEqual(set(body), {"model", "messages", "response_format", *caps})
+                    self.assertLessEqual(set(body), {"model", "messages", "response_format", *caps, *marks})
                     if shape.get("type") == "json_object":
                         self.assertIn("JSON", body["messages"][0]["content"])
                     if is_narrow and "json_schema" in shape:

@@ -6,8 +6,9 @@ from unittest import mock
 
 from fake_model import Http
 from fake_providers import KEY, WithProviders, calls
-from support import LEFT, Case
+from support import LEFT, ROOT, Case
 
+import cost
 from mirrorbot import BadInput
 from mirrorbot.lib.settings import Settings
 from mirrorbot.model import transport
@@ -55,6 +56,11 @@ class Saving(ConfigCase):
             json.loads(self.file.read_text()), {"format": 1, "user": {"MIRROR_MODEL": "new"}, "folders": {}}
         )
         self.assertEqual(sorted(path.name for path in self.work.rglob("*")), ["a", "sub"])
+
+    def test_a_saved_model_does_not_go_to_a_provider_that_cannot_have_it(self):
+        self.ok("config", "set", "model", "grok-4.7")
+        asked = [self.model_asked("--provider", name) for name in ("xai", "gemini", "ollama")]
+        self.assertEqual(asked, ["grok-4.7", "gemini-flash-latest", "grok-4.7"])
 
     def test_a_bot_that_is_given_its_environment_reads_only_that(self):
         self.ok("config", "set", "model", "saved")
@@ -113,6 +119,9 @@ class Saving(ConfigCase):
             self.write(self.file, text)
             self.assert_fails(self.cli("propose"), 2, "settings.json")
             self.assert_fails(self.cli("config", "set", "model", "x"), 2, "settings.json")
+            self.assert_fails(
+                self.run_main(cost.main, ["propose", ROOT / "examples/cost/sentiment.json"], {}), 2, "settings.json"
+            )
             self.assertEqual((self.file.read_text(), self.cli("deny").code), (text, 4))
         self.assertEqual(self.model.requests, [])
 
@@ -134,16 +143,20 @@ class Keys(ConfigCase):
             [key("", **named), key(self.model.url, **named), key("https://api.openai.com/v1")], ["openai"] * 3
         )
         self.assertEqual([key("https://gateway.example/v1", **named), key("", MIRROR_PROVIDER="ollama")], [None, None])
+        self.assertEqual(key("", MIRROR_API_KEY="for-another-server", **named), "openai")
+        self.assertEqual(key("", MIRROR_API_KEY="gsk_1", MIRROR_PROVIDER="groq"), "gsk_1")
+        with self.assertRaisesRegex(BadInput, "GROQ_API_KEY is not set"):
+            key("", MIRROR_API_KEY="xai-1", MIRROR_PROVIDER="groq")
         with self.assertRaisesRegex(BadInput, "is OpenAI, but MIRROR_BASE_URL is an address of Groq"):
             key("https://api.groq.com/openai/v1", **named)
 
-    def test_every_key_is_masked_and_only_a_users_own_program_gets_that_of_another_provider(self):
+    def test_every_key_is_masked_and_only_a_tool_server_may_get_that_of_another_provider(self):
         settings = Settings(
             {"MIRROR_PROVIDER": "groq", "GROQ_API_KEY": "groq-0123456", "OPENAI_API_KEY": "openai-0123456"}
         )
         self.assertEqual(settings.keys.scrub("groq-0123456 openai-0123456"), "[key] [key]")
         self.assertEqual(list(settings.for_a_child()), ["MIRROR_PROVIDER"])
-        self.assertEqual(list(settings.for_a_child(is_the_users=True)), ["MIRROR_PROVIDER", "OPENAI_API_KEY"])
+        self.assertEqual(list(settings.for_a_child(is_a_tool_server=True)), ["MIRROR_PROVIDER", "OPENAI_API_KEY"])
 
     def test_a_first_run_says_in_three_lines_how_to_go_on_and_changes_nothing(self):
         self.patch(mock.patch.object(transport, "exchange", side_effect=AssertionError("nothing may be sent")))
@@ -187,6 +200,8 @@ class Doctor(WithProviders, ConfigCase):
         self.assertIn("MIRROR_PROVIDER must be one of", self.problems("--provider", "mine")["provider"])
         self.assertIn("apt install chromium", self.problems(MIRROR_BROWSER="on", PATH="/nowhere")["browser"])
         self.assertRegex(self.problems(MIRROR_RUN="", PATH="/nowhere")["sandbox"], "bubblewrap|needs Linux")
+        self.assertIn("on, off", self.problems(MIRROR_RUN="", MIRROR_SANDBOX="of")["workspace"])
+        self.assertIn("config set prices", self.problems("--budget", "1usd")["settings"])
         self.provider.script.append(Http(402, {"error": "no credits left"}))
         self.assertIn("add credit", self.problems("--call")["call"])
         self.model.listings["/v1/models"] = Http(401, {"error": f"invalid x-api-key {KEY}"})

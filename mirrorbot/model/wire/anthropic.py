@@ -39,7 +39,7 @@ class Messages(Codec):
             wanted = {"type": "json_schema", "schema": named["schema"]}
             request["output_config"] = {"format": wanted, **request.get("output_config", {})}
         system = [block for message in body["messages"] if _is_system(message) for block in _blocks(message["content"])]
-        self._note_sent(system, request.get("tools"))
+        self._note_sent(request.get("model"), system, request.get("tools"))
         request["messages"] = self._turns([message for message in body["messages"] if not _is_system(message)])
         if self.conversation:  # one mark for what all tasks share, and one that the server keeps at the end
             system[-1:] = [{**block, "cache_control": {"type": "ephemeral"}} for block in system[-1:]]
@@ -60,10 +60,12 @@ class Messages(Codec):
     def _blocks_of(self, message: Json) -> list[Json]:
         if message["role"] == "tool":
             result = {"type": "tool_result", "tool_use_id": message["tool_call_id"]}
-            failure = {"is_error": True} if message.get("is_error") else {}
-            return [{**result, "content": _blocks(message["content"]), **failure}]
-        if message["role"] == "assistant" and (received := self._still_bound(message)):
-            return received
+            blocks = _blocks(message["content"])
+            # The API refuses an error that holds an image. Its text says that it failed.
+            is_error = message.get("is_error") and all(block["type"] == "text" for block in blocks)
+            return [{**result, "content": blocks, **({"is_error": True} if is_error else {})}]
+        if message["role"] == "assistant" and (received := self._received_with(message)):
+            return list(received)
         return [*_blocks(message.get("content")), *map(_tool_use, message.get("tool_calls") or ())]
 
     def add(self, event: Json) -> str:
@@ -85,6 +87,8 @@ class Messages(Codec):
         return ""
 
     def assembled(self) -> Json:
+        if "error" in self._response and not self._blocks:  # nothing was written, so it may be tried again
+            return {"error": self._response["error"]}
         return {**self._response, "content": list(self._blocks.values())}
 
     def decode(self, response: Json) -> Json:

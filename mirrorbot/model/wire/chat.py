@@ -4,11 +4,13 @@ import base64
 import json
 
 from mirrorbot.lib import providers
+from mirrorbot.lib.errors import Failed
 from mirrorbot.lib.providers import Provider
 from mirrorbot.lib.types import Json
 from mirrorbot.model import api_errors
 from mirrorbot.model.wire.codec import OPAQUE, Codec, Conversation, member, objects, parts_of, text_of, tool_call
 
+MOST_CALLS = 1000
 _REASONING_TEXTS = ("reasoning_content", "reasoning")
 _SIGNATURE, _DETAILS = "extra_content", "reasoning_details"
 # Gemini takes this in place of a signature, on a call that it did not make itself.
@@ -29,7 +31,12 @@ class Chat(Codec):
     def encode(self, body: Json) -> Json:
         if not self.conversation:
             return body
-        messages = [self._with_reasoning(each, has_tools="tools" in body) for each in body["messages"]]
+        self._note_sent(body.get("model"), body.get("tools"))
+        messages = []
+        for message in body["messages"]:
+            is_a_reply = message.get("role") == "assistant" and "tools" in body
+            messages.append(self._with_reasoning(message) if is_a_reply else message)
+            self._note_sent(messages[-1])
         marks: Json = {}
         if self.provider is providers.OPENROUTER:
             marks["session_id"] = self.conversation.id
@@ -37,10 +44,11 @@ class Chat(Codec):
                 marks["cache_control"] = {"type": "ephemeral"}
         return {**marks, **body, "messages": with_plain_results(messages)}
 
-    def _with_reasoning(self, message: Json, has_tools: bool) -> Json:
-        if message.get("role") != "assistant" or not has_tools:
-            return message
-        opaque, calls = self._opaque_parts_of(message) or {}, message.get("tool_calls") or []
+    def _with_reasoning(self, message: Json) -> Json:
+        """DeepSeek and Gemini need theirs back whatever has changed."""
+        is_needed = self.provider in (providers.DEEPSEEK, providers.GEMINI)
+        opaque = self._received_with(message, if_unchanged=not is_needed) or {}
+        calls = message.get("tool_calls") or []
         usual = {"reasoning_content": ""} if self.provider is providers.DEEPSEEK else {}
         signatures = opaque.get("calls") or [{} for _ in calls]
         if calls and self.provider is providers.GEMINI and not any(signatures):
@@ -55,7 +63,7 @@ class Chat(Codec):
             self._response["error"] = event.get("error") or api_errors.first_choice(event).get("error") or complaint
         choice = next((each for each in objects(event.get("choices")) if not each.get("index")), {})
         self._finish_reason = choice.get("finish_reason") or self._finish_reason
-        self.has_ended = bool(self._finish_reason)
+        self.has_ended |= bool(self._finish_reason)
         delta = member(choice, "delta")
         for key in ("refusal", *_REASONING_TEXTS):
             self._extend(self._message, key, delta.get(key))
@@ -68,6 +76,10 @@ class Chat(Codec):
         if delta.get(_SIGNATURE):
             self._message[_SIGNATURE] = delta[_SIGNATURE]
         return self._extend(self._message, "content", text_of(delta.get("content")))
+
+    def add_end_mark(self) -> None:
+        """Some servers give no reason for the end. But with no usage either, text may have been cut off upstream."""
+        self.has_ended |= bool(self._calls or "usage" in self._response)
 
     def _add_detail(self, piece: Json) -> None:
         """OpenRouter sends one block of reasoning as many pieces, and its signature last."""
@@ -89,6 +101,8 @@ class Chat(Codec):
         is_named_anew = call and index is None and not id and call["function"]["name"] and function.get("name")
         if not call or is_another or is_named_anew:
             self._calls.append(call := tool_call("", "", ""))
+        if len(self._calls) > MOST_CALLS:
+            raise Failed(f"the reply has over {MOST_CALLS:,} tool calls; set MIRROR_MAX_TOKENS")
         if isinstance(index, int):
             self._by_index[index] = call
         call["id"] = id or call["id"]
@@ -101,7 +115,7 @@ class Chat(Codec):
     def assembled(self) -> Json:
         calls = [call for call in self._calls if any(call["function"].values())]
         # Gemini's signature may come in a delta of its own. It belongs to the first call.
-        for holder in (self._message, *(call for call in self._calls if call not in calls)):
+        for holder in (self._message, *(call for call in self._calls if not any(call["function"].values()))):
             if calls and _SIGNATURE in holder:
                 calls[0].setdefault(_SIGNATURE, holder.pop(_SIGNATURE))
         message = {**self._message, **({"tool_calls": calls} if calls else {})}
@@ -113,7 +127,7 @@ class Chat(Codec):
             "message": _only(message, *_REASONING_TEXTS, _DETAILS, _SIGNATURE),
             "calls": [_only(call, _SIGNATURE) for call in objects(message.get("tool_calls"))],
         }
-        return {**response, OPAQUE: opaque} if opaque["message"] or any(opaque["calls"]) else response
+        return {**response, OPAQUE: self._bound(opaque)} if opaque["message"] or any(opaque["calls"]) else response
 
 
 def with_plain_results(messages: list[Json]) -> list[Json]:

@@ -45,6 +45,9 @@ class Codec(ABC):
     def add(self, event: Json) -> str:
         """Take one event of the stream, and return the words that it adds to the reply."""
 
+    def add_end_mark(self) -> None:  # noqa: B027
+        """Take the line `[DONE]`, which means something only on the chat route."""
+
     @abstractmethod
     def assembled(self) -> Json:
         """Return the response that the stream stands for, as far as it has come."""
@@ -53,23 +56,21 @@ class Codec(ABC):
     def decode(self, response: Json) -> Json:
         """Return a response in the chat form. One that is not of this format is returned as it is."""
 
-    def _opaque_parts_of(self, message: Json) -> Json | None:
-        """A message that a hook has changed has none, so that the original cannot slip past the hook."""
-        waiting = self._opaque[_as_key(message)]
-        return waiting.popleft() if waiting else None
-
     # Reasoning is bound to all that came before it. So it goes back only while that is still exactly the same.
 
     def _note_sent(self, *parts: object) -> None:
         for part in parts:
             self._so_far.update(json.dumps(part).encode())
 
-    def _bound(self, parts: list[Json]) -> Json:
+    def _bound(self, parts: object) -> Json:
         return {"parts": parts, "follows": self._so_far.hexdigest()}
 
-    def _still_bound(self, message: Json) -> list[Json] | None:
-        opaque = self._opaque_parts_of(message)
-        return opaque["parts"] if opaque and opaque.get("follows") == self._so_far.hexdigest() else None
+    def _received_with(self, message: Json, if_unchanged: bool = True) -> Any:
+        """A message that a hook has changed has no opaque parts, so that the original cannot slip past the hook."""
+        waiting = self._opaque[_as_key(message)]
+        opaque = waiting.popleft() if waiting else None
+        is_usable = opaque and (not if_unchanged or opaque["follows"] == self._so_far.hexdigest())
+        return opaque["parts"] if opaque and is_usable else None
 
     def _extend(self, holder: Json, key: str, piece: object) -> str:
         """Add a piece of text to a field, and return that piece."""

@@ -37,7 +37,7 @@ class Responses(Codec):
             request["text"] = {"format": {"type": wanted["type"], **wanted.get("json_schema", {})}}
         if self.conversation:
             request.setdefault("prompt_cache_key", self.conversation.id)
-        self._note_sent(request.get("tools"))
+        self._note_sent(request.get("model"), request.get("tools"))
         request["input"] = []
         for message in request.pop("messages"):
             self._note_sent(*(items := self._items_of(message)))
@@ -48,11 +48,10 @@ class Responses(Codec):
     def _mark_the_system_prompt(self, request: Json) -> None:
         """OpenAI's own mark is at the end. This one lets the next task, or an abridged one, use the cache too."""
         takes_marks = self.provider is providers.OPENAI and re.match(_TAKES_A_BREAKPOINT, str(request.get("model")))
-        for first in request["input"][:1] if self.conversation and takes_marks else ():
-            if first.get("role") == "system" and isinstance(text := first["content"], str):
-                first["content"] = [
-                    {"type": "input_text", "text": text, "prompt_cache_breakpoint": {"mode": "explicit"}}
-                ]
+        first = request["input"][0] if request["input"] else {}
+        if self.conversation and takes_marks and first.get("role") == "system" and isinstance(first["content"], str):
+            mark = {"prompt_cache_breakpoint": {"mode": "explicit"}}
+            first["content"] = [{"type": "input_text", "text": first["content"], **mark}]
 
     def _items_of(self, message: Json) -> list[Json]:
         role, content = message["role"], message.get("content")
@@ -61,8 +60,8 @@ class Responses(Codec):
             if role == "tool":
                 return [{"type": "function_call_output", "call_id": message["tool_call_id"], "output": content}]
             return [{"type": "message", "role": role, "content": content}]
-        if received := self._still_bound(message):
-            return received
+        if received := self._received_with(message):
+            return list(received)
         words = [{"type": "message", "role": role, "content": text_of(content)}] if text_of(content) else []
         calls = message.get("tool_calls") or ()
         return [*words, *({"type": "function_call", "call_id": call["id"], **call["function"]} for call in calls)]
@@ -106,7 +105,11 @@ class Responses(Codec):
         }
         # The server keeps nothing, so it could not look up reasoning that came as an ID alone.
         is_whole = all(each.get("encrypted_content") or each.get("content") for each in items if _is_reasoning(each))
-        return as_completion(response, message, _ending(response), usage, self._bound(items) if is_whole else {})
+        phases = {item.get("phase") for item in items if item.get("type") == "message"}
+        ending = _ending(response)
+        if ending == "stop" and phases == {"commentary"} and not calls:
+            ending = "commentary, with no call and no answer"
+        return as_completion(response, message, ending, usage, self._bound(items) if is_whole else {})
 
 
 def _is_reasoning(item: Json) -> bool:
