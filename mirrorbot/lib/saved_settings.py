@@ -43,7 +43,9 @@ def load(path: str) -> Saved:
         raise _damaged(path, error.cause) from None
     if not isinstance(record, dict) or record.keys() - {"format", "user", "folders"}:
         raise _damaged(path, 'it must be an object with "user" and "folders"')
-    if record.get("format", FORMAT) != FORMAT:
+    if str(version := record.get("format", FORMAT)) != str(FORMAT):
+        if not isinstance(version, int):
+            raise _damaged(path, f'"format" must be {FORMAT}')
         raise BadInput(escape(f"{path} was written by a newer version"), "upgrade Mirror Bot")
     folders = record.get("folders", {})
     if not isinstance(folders, dict) or not all(map(os.path.isabs, folders)):

@@ -10,7 +10,7 @@ from mirrorbot.lib.types import Json
 from mirrorbot.model import more
 from mirrorbot.model.endpoint import Endpoint
 from mirrorbot.model.native import Tools
-from mirrorbot.model.transcript import said_in
+from mirrorbot.model.transcript import Output, Turn, said_in
 from mirrorbot.model.wire.codec import parts_of, tool_call
 from mirrorbot.plugin.context import Proposing
 
@@ -68,7 +68,7 @@ class Writer:
         self.remarks: list[str] = []
         """For the person: why an image that is new in this request is not sent."""
 
-    def write(self, opening: str, turns: list[Json], shown: list[Shown]) -> None:
+    def write(self, opening: str, turns: list[Turn], shown: list[Shown]) -> None:
         """`shown` stand in for the outputs that have any text. The last turn is this request's own state."""
         self._shown = iter(shown)
         if opening:
@@ -84,7 +84,7 @@ class Writer:
             else:
                 self._add_command(turn)
 
-    def _add_state(self, turn: Json) -> None:
+    def _add_state(self, turn: Turn) -> None:
         state, heard = turn["state"], turn["heard"]
         if not self._tools and (state is not None or heard):
             self._add("user", strictjson.compact({**(state or {}), **({MESSAGES_IN_VIEW: heard} if heard else {})}))
@@ -107,7 +107,7 @@ class Writer:
         else:
             last["content"][0]["text"] += f"\n\n{_as_text(text)}"
 
-    def _add_command(self, turn: Json) -> None:
+    def _add_command(self, turn: Turn) -> None:
         lines, pictures, echo = [], [], self._s.echo
         if turn["reply"] and self._tools:
             lines.append(f"Earlier you proposed: {echo(turn['reply'])}")
@@ -120,7 +120,7 @@ class Writer:
             pictures += own
         self._add("user", "\n".join(lines), pictures)
 
-    def _add_calls(self, turn: Json, tools: Tools) -> None:
+    def _add_calls(self, turn: Turn, tools: Tools) -> None:
         native, echo = turn["native"], self._s.echo
         received = native["received"] if native.get("received", {}).get("source") == self._source else {}
         ids = self._ids_for(len(native["calls"]), received.get("ids"))
@@ -153,7 +153,7 @@ class Writer:
         self._call_ids.update(ids)
         return ids
 
-    def _output(self, output: Json, is_apart: bool) -> tuple[str, list[Json]]:
+    def _output(self, output: Output, is_apart: bool) -> tuple[str, list[Json]]:
         """Return its text and its images. One that is `is_apart` has a message to itself, and so needs no fence."""
         text, has_images, _ = next(self._shown) if output["text"] else Shown("")
         lines = [] if is_apart else [output["heading"]]
@@ -175,7 +175,7 @@ class Writer:
         lines += [each for each in pictures if isinstance(each, str)]
         return ("\n" if text else " ").join(lines), [each for each in pictures if isinstance(each, dict)]
 
-    def _notice_of_a_cut(self, output: Json, left_out: int, end: int) -> str:
+    def _notice_of_a_cut(self, output: Output, left_out: int, end: int) -> str:
         arguments = {"id": output["id"], "call": output["call"], "from": end}
         call = (
             f"more {strictjson.compact(arguments)}" if self._tools else strictjson.compact({"cmd": "more", **arguments})

@@ -12,7 +12,7 @@ from mirrorbot.model import narrow_schema
 from mirrorbot.model.endpoint import Endpoint
 from mirrorbot.model.messages import MESSAGES_IN_VIEW, Shown, Writer, state_to_send
 from mirrorbot.model.native import Tools
-from mirrorbot.model.transcript import Transcript, cut
+from mirrorbot.model.transcript import Output, Transcript, Turn, cut
 from mirrorbot.plugin import commands
 from mirrorbot.plugin.context import Proposing
 from mirrorbot.store import files
@@ -40,7 +40,7 @@ class Prompt(NamedTuple):
     writer: Writer
     state: Json | None
     """The whole state, of which the last message may tell only the changes. None if it is not to be kept."""
-    new_turn: Json
+    new_turn: Turn
     """What the transcript gains once the model has had it."""
 
 
@@ -59,7 +59,7 @@ def build(s: Proposing, transcript: Transcript | None, refused_images: Collectio
     is_passing = any(each.is_in_the_state for each in shown)
     last_state = transcript.last_state if transcript and not is_passing else None
     told = state_to_send(state, last_state, even_if_unchanged=not (tools and transcript))
-    new_turn = {"state": told, "heard": heard, "under": fingerprint(s)}
+    new_turn: Turn = {"state": told, "heard": heard, "under": fingerprint(s)}
     turns = [*(transcript.turns if transcript else ()), new_turn]
     # The system prompt of real work is the same for every task, so that a server can cache it for all of them.
     opening = task if s.has_work else ""
@@ -71,7 +71,7 @@ def build(s: Proposing, transcript: Transcript | None, refused_images: Collectio
     writer = Writer(s, tools, refused_images)
     writer.write(opening, turns, shown)
     first = {"role": "system", "content": system.encode(errors="backslashreplace").decode()}
-    kept = {**new_turn, "state": None} if is_passing else new_turn
+    kept: Turn = {**new_turn, "state": None} if is_passing else new_turn
     return Prompt([first, *writer.messages], tools, writer, None if is_passing else state, kept)
 
 
@@ -94,7 +94,7 @@ def _system_prompt(s: Proposing, tools: Tools | None, compact: bool, has_transcr
     return "\n".join(filter(None, lines))
 
 
-def _view(s: Proposing, outputs: list[Json]) -> tuple[Json, list[Shown]]:
+def _view(s: Proposing, outputs: list[Output]) -> tuple[Json, list[Shown]]:
     """The state, and the outputs. They pass through the `view` hooks too, since a user's may redact them."""
     key = OUTPUTS_IN_VIEW
     if not outputs:
@@ -123,7 +123,7 @@ def _are_objects(value: object) -> bool:
     return isinstance(value, list) and all(isinstance(each, dict) for each in value)
 
 
-def _part(text: str, output: Json) -> str:
+def _part(text: str, output: Output) -> str:
     return cut(text[output["start"] :], len(output["text"]), output) if "whole" in output else text
 
 

@@ -2,15 +2,9 @@
 
 Turns are only appended, so that each request begins with the one before and a server can cache it. When the transcript
 outgrows its limit it is cut back a long way at once, and then stays the same for many turns.
-
-There are three kinds of turn:
-
-- `said`: a person's words.
-- `state`: what a request told of the state, if anything, and under `heard` the person's messages that it delivered.
-- `reply`: the model's command as JSON, if there is one, with our `verdict` and the `outputs`. Each output has a
-  `heading`, its `text`, its `images`, and what `more` needs to read on. Under `native` is the same reply as tool calls:
-  its `text`, its `calls` with a `result` each, and what was `received` from which model.
 """
+
+from typing import TypedDict
 
 from mirrorbot.data.text import clip, ends
 from mirrorbot.lib import providers, strictjson
@@ -25,6 +19,63 @@ _PER_MESSAGE, _PER_OUTPUT, _PER_NOTICE = 35, 12, 130
 _PER_IMAGE = 6000  # characters that take about as many tokens
 
 
+class Output(TypedDict, total=False):
+    heading: str
+    text: str
+    """The part that the model gets."""
+    whole: str
+    """All of it, if it was cut. Only the `view` hooks get that, and it is not stored."""
+    label: str
+    failed: bool
+    number: int
+    """Which call of its turn it answers."""
+    id: str
+    call: int
+    start: int
+    length: int
+    """These four tell `more` where the text stands in the whole output of which item's call."""
+    keeps_end: bool
+    images: list[Json]
+    """Each with its `path` and its `bytes`."""
+    has_lost_images: bool
+
+
+class Native(TypedDict, total=False):
+    """A reply as tool calls."""
+
+    text: str
+    calls: list[Json]
+    """Each with its command's `name`, its `arguments`, our `result` in words, and `is_error`."""
+    remark: str
+    """What follows the last result."""
+    is_expanded: bool
+    """Whether its one call stood for several, as a flow does."""
+    received: Json
+    """The `source` that wrote it, its calls' `ids`, and its `opaque` parts with their `size`."""
+
+
+class Turn(TypedDict, total=False):
+    """It is stored as JSON. There are three kinds, which have `said`, `state` or `verdict`."""
+
+    said: str
+    """A person's words."""
+
+    state: Json | None
+    """What a request told of the state."""
+    heard: list[Json]
+    """The person's messages that went with it."""
+    under: int
+    """The fingerprint of the layers at the time."""
+
+    verdict: str
+    """What came of a step, in our words."""
+    reply: str | None
+    """The model's command, as JSON."""
+    native: Native
+    outputs: list[Output]
+    is_robots: bool
+
+
 def limit_in(settings: Settings, has_work: bool = True) -> int:
     """The robot's past is of little use to it, and would be paid for at every step."""
     usual = settings.provider.context if has_work else providers.SMALL_CONTEXT
@@ -32,7 +83,7 @@ def limit_in(settings: Settings, has_work: bool = True) -> int:
 
 
 class Transcript:
-    def __init__(self, turns: list[Json] | None = None, is_abridged: bool = False) -> None:
+    def __init__(self, turns: list[Turn] | None = None, is_abridged: bool = False) -> None:
         self.turns, self.is_abridged = turns or [], is_abridged
         self.through = 0
         """The ID of the last event in it."""
@@ -42,7 +93,7 @@ class Transcript:
         """The whole state, as its turns leave the model to believe it."""
 
     @property
-    def outputs(self) -> list[Json]:
+    def outputs(self) -> list[Output]:
         return [output for output in _outputs_of(self.turns) if output["text"]]
 
     @property
@@ -91,7 +142,7 @@ class Transcript:
         if excess > 0:
             self._drop(older, room // 4)
 
-    def _drop(self, candidates: list[Json], room: int) -> None:
+    def _drop(self, candidates: list[Turn], room: int) -> None:
         excess, dropped = _size(candidates) - room, set()
         for turn in candidates:
             if excess > 0:
@@ -101,7 +152,7 @@ class Transcript:
         self.is_abridged = self.is_abridged or bool(dropped)
 
 
-def said_in(turn: Json) -> list[Json]:
+def said_in(turn: Turn) -> list[Turn]:
     """Return the messages of a state's turn as turns of their own. A bare denial is in the transcript already."""
     said = [(each.get("denied"), each.get("says") or each.get("reason")) for each in turn["heard"]]
     return [
@@ -111,31 +162,31 @@ def said_in(turn: Json) -> list[Json]:
     ]
 
 
-def cut(text: str, limit: int, output: Json) -> str:
+def cut(text: str, limit: int, output: Output) -> str:
     """A program's output keeps both of its ends, which are shown apart."""
     return "".join(ends(text, limit)) if output.get("keeps_end") else text[:limit]
 
 
-def _outputs_of(turns: list[Json]) -> list[Json]:
+def _outputs_of(turns: list[Turn]) -> list[Output]:
     return [output for turn in turns for output in turn.get("outputs", ())]
 
 
-def _images_of(turns: list[Json]) -> list[Json]:
+def _images_of(turns: list[Turn]) -> list[Json]:
     return [image for output in _outputs_of(turns) for image in output.get("images", ())]
 
 
-def _has_too_many_images(turns: list[Json]) -> bool:
+def _has_too_many_images(turns: list[Turn]) -> bool:
     images = _images_of(turns)
     return len(images) > MOST_IMAGES or sum(image["bytes"] for image in images) > MOST_IMAGE_BYTES
 
 
-def _drop_images(output: Json) -> None:
+def _drop_images(output: Output) -> None:
     if output.pop("images", None):
         output["has_lost_images"] = True
 
 
-def _size(turns: list[Json]) -> int:
-    texts = [turn[key] for turn in turns for key in ("said", "verdict") if turn.get(key)]
+def _size(turns: list[Turn]) -> int:
+    texts = [text for turn in turns for text in (turn.get("said"), turn.get("verdict")) if text]
     texts += [
         strictjson.compact([turn["state"], turn["heard"]]) for turn in turns if turn.get("state") or turn.get("heard")
     ]
@@ -143,7 +194,7 @@ def _size(turns: list[Json]) -> int:
     return sum(len(text) + _PER_MESSAGE for text in texts) + replies + sum(map(_output_size, _outputs_of(turns)))
 
 
-def _reply_size(turn: Json) -> int:
+def _reply_size(turn: Turn) -> int:
     """Opaque reasoning is encoded, so that it has fewer tokens than its length suggests."""
     native = turn.get("native", {})
     results = sum(len(call["result"]) + _PER_MESSAGE for call in native.get("calls", ())[1:])
@@ -151,13 +202,13 @@ def _reply_size(turn: Json) -> int:
     return (size + _PER_MESSAGE if size else 0) + results
 
 
-def _output_size(output: Json) -> int:
+def _output_size(output: Output) -> int:
     is_cut = output["start"] + len(output["text"]) < output["length"]
     extras = _PER_OUTPUT + (_PER_NOTICE if is_cut else 0) + _PER_IMAGE * len(output.get("images", ()))
     return len(output["heading"]) + len(output["text"]) + extras
 
 
-def _shrink(turn: Json, wanted: int) -> int:
+def _shrink(turn: Turn, wanted: int) -> int:
     """Take out long texts until that many characters are saved. Returns how many were."""
     before, saved = _size([turn]), 0
     for output in turn["outputs"]:
@@ -169,13 +220,13 @@ def _shrink(turn: Json, wanted: int) -> int:
     return before - _size([turn])
 
 
-def _clip_the_reply(turn: Json, length: int) -> None:
+def _clip_the_reply(turn: Turn, length: int) -> None:
     """Half of a tool call is none, so from then on the reply is only quoted."""
     turn.pop("native", None)
     turn["reply"] = turn["reply"] and clip(turn["reply"], length)
 
 
-def _cut_to(turn: Json, room: int) -> None:
+def _cut_to(turn: Turn, room: int) -> None:
     """Make one turn fit. Its outputs share the room evenly, and short ones pass their share on."""
     if _size([turn]) <= room:
         return
@@ -196,5 +247,5 @@ def _cut_to(turn: Json, room: int) -> None:
         room -= len(output["text"])
 
 
-def _text_length(output: Json) -> int:
+def _text_length(output: Output) -> int:
     return len(output["text"])

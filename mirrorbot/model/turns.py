@@ -7,7 +7,7 @@ from contextlib import suppress
 from mirrorbot.data.text import brief, clip
 from mirrorbot.lib import images, strictjson
 from mirrorbot.lib.types import Json
-from mirrorbot.model.transcript import LONGEST_OUTPUT, Transcript, cut, said_in
+from mirrorbot.model.transcript import LONGEST_OUTPUT, Native, Output, Transcript, Turn, cut, said_in
 from mirrorbot.plugin.commands import BATCH, CHANGES, CLOSING, FINAL_ANSWER, FUNCTION, MOVE, Result, describe
 from mirrorbot.store.queries import History
 from mirrorbot.store.records import BY_A_PROGRAM, DEFERRED, Call, Event, Item, Kind
@@ -57,7 +57,7 @@ def transcript_of(history: History, task: str, under: int) -> Transcript:
     return transcript
 
 
-def _turn_of(history: History, event: Event, received: Event | None) -> Json | None:
+def _turn_of(history: History, event: Event, received: Event | None) -> Turn | None:
     data = event.data
     if event.kind == Kind.SAID:
         return {"said": data["text"]}
@@ -82,13 +82,13 @@ def _turn_of(history: History, event: Event, received: Event | None) -> Json | N
     return turn
 
 
-def _as_calls(item: Item, verdict: str, received: Json) -> Json:
+def _as_calls(item: Item, verdict: str, received: Json) -> Native:
     """Return a model's item as native calls, whichever form it was proposed in."""
     command, remark = item.command, _remark(item)
     if command["cmd"] == FINAL_ANSWER and not received.get("ids"):
         remark = remark if item.outcome == "done" else verdict
         return {"text": command.get("text", ""), "calls": [], "remark": remark, "received": received}
-    native = {"text": str(item.record.get("why", "")), "remark": remark, "received": received}
+    native: Native = {"text": str(item.record.get("why", "")), "remark": remark, "received": received}
     if item.is_batch and command["cmd"] != BATCH:  # one call of the model's, which stands for several
         call = {**_as_written(command, is_a_tool=False), "result": verdict, "is_error": item.outcome != "done"}
         return {**native, "calls": [call], "remark": "", "is_expanded": True}
@@ -144,7 +144,7 @@ def _titles(titles: list[str]) -> str:
     return "; ".join(titles[:MOST_DESCRIBED]) + more
 
 
-def _of_a_run(history: History, item: Item) -> Json:
+def _of_a_run(history: History, item: Item) -> Turn:
     results, remark, pose = item.results, item.ending.get("remark", ""), item.ending.get("pose")
     pairs = list(zip(item.calls, results, strict=True))
     failed = [call for call, result in pairs if result.outcome == "failed"]
@@ -161,34 +161,34 @@ def _of_a_run(history: History, item: Item) -> Json:
     return _of_item(item, " ".join(filter(None, sentences)), outputs)
 
 
-def _of_item(item: Item, verdict: str, outputs: Sequence[Json] = ()) -> Json:
+def _of_item(item: Item, verdict: str, outputs: Sequence[Output] = ()) -> Turn:
     command, is_robots = strictjson.compact(item.command), all(call.kind in (MOVE, FUNCTION) for call in item.calls)
-    turn = {"reply": command, "verdict": verdict, "outputs": list(outputs), "is_robots": is_robots}
+    turn: Turn = {"reply": command, "verdict": verdict, "outputs": list(outputs), "is_robots": is_robots}
     if item.origin.by == "person":
         if item.origin.stands_alone and all(call.preview.effect == CHANGES for call in item.calls):  # as an undo
             command += f", that is: {_titles([clip(call.preview.title, 100) for call in item.calls])}"
-        turn.update(reply=None, verdict=f"The person's own command: {clip(command, LONGEST_QUOTE)}\n{verdict}")
+        turn.update({"reply": None, "verdict": f"The person's own command: {clip(command, LONGEST_QUOTE)}\n{verdict}"})
     return turn
 
 
-def _of_a_refusal(refusal: Json, native: Json | None) -> Json:
+def _of_a_refusal(refusal: Json, native: Json | None) -> Turn:
     """Only a command goes back as the model's own message: a model copies the form of what it seems to have said."""
     reply, is_command = refusal["reply"], refusal["is_command"]
     quoted = "" if is_command or not reply else f" It began: {strictjson.compact(clip(reply, LONGEST_LABEL))}"
     verdict = f"Your reply was refused, and nothing ran: {refusal['reason']}.{quoted}"
-    turn: Json = {"reply": clip(reply, LONGEST_QUOTE) if is_command else None, "verdict": verdict, "outputs": []}
+    turn: Turn = {"reply": clip(reply, LONGEST_QUOTE) if is_command else None, "verdict": verdict, "outputs": []}
     if native:
-        culprit = native.pop("culprit")
+        culprit = native["culprit"]
         for number, call in enumerate(native["calls"], 1):
             call.update(result=verdict if number == culprit else "Not run, since the reply was refused.", is_error=True)
-        turn["native"] = {**native, "remark": ""}
+        turn["native"] = Native(text=native["text"], calls=native["calls"], received=native["received"], remark="")
     return turn
 
 
-def _of_a_report(report: Json) -> Json:
+def _of_a_report(report: Json) -> Turn:
     """A worker's words are a model's, so they go where outputs go: fenced off, and past the `view` hooks."""
     words = report["words"]
-    output = {
+    output: Output = {
         "id": report["item"],
         "call": report["call"],
         "label": f"delegate to {report['worker']}",
@@ -213,17 +213,26 @@ def _named(calls: Sequence[Call], item: Item) -> str:
     return ", ".join([*described, *(str(call.number) for call in calls[MOST_DESCRIBED:])])
 
 
-def _output(history: History, item: Item, call: Call, result: Result) -> Json:
-    whole = {"id": item.id, "call": call.number, "label": label(call), "length": len(result.output), "start": 0}
-    what = "Error" if result.outcome == "failed" else "Output"
-    output = {
-        **(result.excerpt_of or whole),
-        "heading": f"{what} of call {call.number}:" if item.is_batch else f"{what}:",
-        "failed": result.outcome == "failed",
-        "number": call.number,
-        **({"images": [_image(history, path) for path in result.images]} if result.images else {}),
-        **({"keeps_end": True} if result.keeps_end else {}),
+def _output(history: History, item: Item, call: Call, result: Result) -> Output:
+    source: Json = result.excerpt_of or {
+        "id": item.id,
+        "call": call.number,
+        "label": label(call),
+        "length": len(result.output),
     }
+    what = "Error" if result.outcome == "failed" else "Output"
+    output = Output(
+        heading=f"{what} of call {call.number}:" if item.is_batch else f"{what}:",
+        label=source["label"],
+        failed=result.outcome == "failed",
+        number=call.number,
+        id=source["id"],
+        call=source["call"],
+        start=source.get("start", 0),
+        length=source["length"],
+        keeps_end=result.keeps_end,
+        images=[_image(history, path) for path in result.images],
+    )
     return {**output, "text": cut(result.output, LONGEST_OUTPUT, output)}
 
 

@@ -4,7 +4,7 @@ import json
 import os
 import sqlite3
 import time
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import asdict, replace
 from typing import Any
 
@@ -154,7 +154,9 @@ class Transaction(History):
         """Show something between the items of the conversation. The model does not see it."""
         self.add_event(Kind.NOTE, agent, {"kind": kind, "label": label, "text": text, **more})
 
-    def abridge(self, task: Task, turns: list[Json], through: int | None = None, is_abridged: bool = False) -> None:
+    def abridge(
+        self, task: Task, turns: Sequence[object], through: int | None = None, is_abridged: bool = False
+    ) -> None:
         """From now on the transcript starts with `turns`, in place of the events up to `through`, or of all so far."""
         self.execute("UPDATE events SET bulk = NULL WHERE task = ? AND kind = ?", task.id, Kind.ABRIDGED)
         data = {"through": through, "is_abridged": is_abridged}

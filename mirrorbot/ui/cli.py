@@ -177,11 +177,7 @@ class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         takes_a_command = any(action.metavar == "COMMAND" for action in self._actions)
         advice = (
-            "put `--` before the command"
-            if takes_a_command
-            else "flags go after the verb"
-            if " " not in self.prog
-            else ""
+            "put `--` before the command" if takes_a_command else "" if self.has_a_verb else "flags go after the verb"
         )
         takes_text = any(action.metavar == "TEXT" and not action.option_strings for action in self._actions)
         if takes_text and re.match("unrecognized arguments: [^-]", message):

@@ -23,6 +23,17 @@ class Gate(RealModelCase):
         self.ok("deny", self.propose_until_valid()["id"])
         self.assertEqual((self.pose(), len(self.events("approved")), len(self.events("denied"))), (moved, 1, 1))
 
+    def test_each_route_streams_a_reply_and_its_count(self):
+        os.environ.update(MIRROR_TEMPERATURE="0")
+        for route in ("chat", "responses", "messages"):
+            calls, pieces = self.bot(env={**os.environ, "MIRROR_API": route}).plain_calls(), []
+            request = calls.request(
+                [{"role": "user", "content": "Name the capital of France."}], os.environ["MIRROR_MODEL"]
+            )
+            reply = calls.send(request, "prompt", pieces.append)
+            self.assertIn("Paris", reply.text())
+            self.assertEqual(("".join(pieces), len(pieces) > 1, reply.usage["total"] > 10), (reply.text(), True, True))
+
     def test_the_server_has_the_models_whole_context(self):
         self.propose_until_valid()
         connection = http.client.HTTPConnection(urlsplit(os.environ["MIRROR_BASE_URL"]).netloc)
@@ -64,7 +75,7 @@ class FirstRun(Case):
 
     def test_serve_prints_working_settings_and_stops_its_server(self):
         process = self.spawn("serve", program="scripts/local_model.py")
-        settings = dict(process.stdout.readline().strip().removeprefix("export ").split("=") for _ in range(2))
+        settings = dict(process.stdout.readline().strip().removeprefix("export ").split("=") for _ in range(4))
         self.ok("propose", **settings)
         process.send_signal(signal.SIGTERM)
         finish(process)

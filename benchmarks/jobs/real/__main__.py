@@ -13,6 +13,7 @@ from benchmarks.harness import ROOT, has_a_network, leave_the_network, print_tab
 from benchmarks.jobs.real import agents
 from benchmarks.jobs.real.agents import Agent, Relay
 from benchmarks.jobs.real.cases import HELD_OUT, TUNING, Case
+from mirrorbot.lib import providers
 from mirrorbot.model import ollama
 
 AGENTS = ("v0.16.1", "json", "tools", "pi")
@@ -28,7 +29,9 @@ def attempts(name: str, agent: Agent, cases: Sequence[Case], relay: Relay, scrat
         case.lay_out(folder)
         relay.requests, began = [], time.monotonic()
         words = agent(case.task, folder, home, relay)
-        conversation = [message for request in relay.requests[-1:] for message in request["messages"][1:]]
+        conversation = [
+            message for request in relay.requests[-1:] for message in request.get("messages") or request["input"]
+        ]
         print(json.dumps({"agent": name, "job": case.name, "sent": conversation, "words": words}), file=sys.stderr)
         is_right = case.check(folder, words)
         yield [name, case.name, "yes" if is_right else "no", len(relay.requests), f"{time.monotonic() - began:.0f}"]
@@ -39,6 +42,7 @@ def main() -> None:
     parser.add_argument("--model", required=True, help="as for `local`, such as smollm3.gguf")
     parser.add_argument("--agents", nargs="+", choices=AGENTS, default=AGENTS)
     parser.add_argument("--pi", default=shutil.which("pi"), type=Path, help="its program")
+    parser.add_argument("--api", choices=providers.APIS, default=providers.CHAT, help="the route of native calls")
     parser.add_argument("--tuning", action="store_true", help="run the jobs that prompts may be tuned on")
     parser.add_argument("--only", default="", help="a part of the jobs' names")
     options = parser.parse_args()
@@ -54,7 +58,7 @@ def main() -> None:
         contenders = {
             "v0.16.1": agents.mirror_bot(unpack_the_release(Path(scratch, "release")), MIRROR_RUN="any"),
             "json": agents.mirror_bot(ROOT, MIRROR_FORMAT="schema"),
-            "tools": agents.mirror_bot(ROOT, MIRROR_FORMAT="tools"),
+            "tools": agents.mirror_bot(ROOT, MIRROR_FORMAT="tools", MIRROR_API=options.api),
             "pi": agents.pi(options.pi),
         }
         rows = (row for name in options.agents for row in attempts(name, contenders[name], cases, relay, Path(scratch)))

@@ -41,7 +41,7 @@ class _Relaying(BaseHTTPRequestHandler):
             self.send_error(400, "no calls are left for this job")
             return
         self.server.requests.append(body)
-        capped = {**body, "temperature": 0, "max_tokens": LONGEST_REPLY}
+        capped = {**body, "temperature": 0, "max_output_tokens" if "input" in body else "max_tokens": LONGEST_REPLY}
         with closing(http.client.HTTPConnection("127.0.0.1", self.server.model_port)) as connection:
             connection.request("POST", self.path, json.dumps(capped), {"Content-Type": "application/json"})
             response = connection.getresponse()
