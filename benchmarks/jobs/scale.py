@@ -26,7 +26,7 @@ def long_task(steps: int) -> tuple[int, int, float]:
         last.append(text)
         return {"cmd": "look_up", "length": chance.choices([50, 500, 3000, 30_000], [50, 35, 14, 1])[0]}
 
-    with job(think) as task, task.bot((look_up,)) as bot:
+    with job(think) as task, task.bot((look_up,), MIRROR_CONTEXT="60000") as bot:
         bot.call("task", text="Read every record.")
         for step in range(steps):
             if step % 100 == 0:

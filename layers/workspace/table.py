@@ -38,7 +38,8 @@ def _rows() -> dict[str, Usage]:
         ),
         "file.read": Usage(
             "read", {"path": text}, {"from_line": number, "lines": number},
-            '"path":"a.txt"', 'gives you a file\'s text; "from_line" and "lines" pick a part',
+            '"path":"a.txt"', 'gives you a file\'s whole text. '
+            'Only for a part of a long file, add "from_line" (the first is 1) and "lines"',
         ),
         "file.search": Usage(
             "", {"text": text}, {"glob": text},
@@ -50,7 +51,7 @@ def _rows() -> dict[str, Usage]:
         ),
         "file.edit": Usage(
             "edit", {"path": text, "old": text, "new": text_or_empty}, {},
-            '"path":"a.txt","old":"...","new":"..."', 'changes a file that you have already read: '
+            '"path":"a.txt","old":"...","new":"..."', 'changes text inside a file, which you must have read first: '
             '"old", which must stand in it exactly once, becomes "new"',
         ),
         "file.move": Usage(
