@@ -133,7 +133,8 @@ def asking(model: str) -> Iterator[Callable[[str], None]]:
     def on_text(piece: str) -> None:
         nonlocal words
         words = (words + piece)[-2000:]
-        lines = [part for line in words.split("\n") for part in textwrap.wrap(line, shutil.get_terminal_size()[0] - 4)]
+        width = (shutil.get_terminal_size().columns or 80) - 4  # a terminal may not know its size
+        lines = [part for line in words.split("\n") for part in textwrap.wrap(line, max(width, 10))]
         say_how_far("\n".join(["", *lines[-LINES_OF_A_REPLY:]]))
 
     with waiting(f"asking {model}") as say_how_far:
