@@ -18,15 +18,16 @@ class Campaign(Case):
 
     def test_the_checker_notices_a_missing_safeguard(self):
         twice = "done twice"
+        too_often = f"({twice}|effect without approval)"  # which of them depends on when the kill lands
         for safeguard, kind, promise in (
             ("lock", "device", twice),
             ("record", "device", twice),
             ("skip", "device", "not the calls shown, in order"),
             ("copy", "workspace", "not undone exactly"),
-            ("mark", "device", f"({twice}|effect without approval)"),
+            ("mark", "device", too_often),
             ("mark", "proxy", twice),
             ("report", "team", "decision lost"),
-            ("runs", "flows", twice),
+            ("runs", "flows", too_often),
             ("mirror", "mirror", "effect without approval"),
         ):
             homes = ("--faults", "150" if kind in ("device", "team") else "50", "--only", kind)
