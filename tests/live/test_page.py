@@ -77,7 +77,7 @@ class InAFolder(PageCase):
         expect(page.get_by_label("edit .env")).to_be_disabled()
         self.inspect(page, "review")
         button(page, "Approve 2 of 4 calls").click()
-        expect(page.locator(".tally").last).to_contain_text("2 of 4 calls done")
+        expect(page.get_by_text("2 of 4 calls done")).to_be_visible()
         expect(waiting(page)).to_contain_text("some words")
         self.assertEqual([(self.work / name).read_text() for name in ("a.txt", ".env")], ["x\ny\n", "hush"])
 
