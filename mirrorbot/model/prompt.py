@@ -89,6 +89,8 @@ def _system_prompt(s: Proposing, tools: Tools | None, compact: bool, has_transcr
         return "\n".join(filter(None, [*lines, f"{_ABOUT_THE_STATE} {_DATA}"]))
     offered = [(compact and entry.short) or entry.signature for entry in s.table.values() if entry.offered]
     lines = [_introduction(s.robot, compact and not s.has_work), *offered, *s.call("sys", compact)]
+    if s.has_work and s.task:
+        lines.append("As soon as the task is carried out, reply with done.")
     if has_transcript:
         lines.append(f"{_ABOUT_THE_TRANSCRIPT} {_DATA}")
     return "\n".join(filter(None, lines))
