@@ -101,7 +101,7 @@ class Incoming:
     def __init__(self, mirror: Mirror, box: Sandbox, news: GitNews, folder: str) -> None:
         """Raises Failed if git does not accept them."""
         assert mirror.copy.git
-        self._git, self._news = with_objects_in(folder, mirror.copy.git), news
+        self._git, self._news = mirror.copy.git.with_objects_in(folder), news
         self._refs, self._flags = Refs(mirror.copy.git), Flags(mirror.copy.real.root, mirror.copy.git)
         self._paths: dict[str, list[str]] = {}
         self._known = sorted({id for id in news.refs_before.values() if "/" not in id})
@@ -221,12 +221,6 @@ class Incoming:
         )
 
 
-def with_objects_in(folder: str, git: Git) -> Git:
-    """Return a git that sees a review's objects too, and adds any new ones to those."""
-    quoted = '"' + git.objects.replace("\\", "\\\\").replace('"', '\\"') + '"'
-    return git.using(GIT_OBJECT_DIRECTORY=os.path.join(folder, "objects"), GIT_ALTERNATE_OBJECT_DIRECTORIES=quoted)
-
-
 def recheck(s: Approving) -> None:
     if not s.is_rehearsal:  # `run` looks once more
         return
@@ -243,7 +237,7 @@ def run(s: Approving, folder: str | None, undoes: Event | None = None) -> str:
     """`folder` is the review's. Returns a word on anything unexpected."""
     refs, planned = Refs.of(s), Move(*s.item[KEY])
     git, move = refs.git, refs.fitted(planned)
-    entries = _entries_for(move, refs, with_objects_in(folder, git) if folder else git, s.item.get(STAGED, {}))
+    entries = _entries_for(move, refs, git.with_objects_in(folder) if folder else git, s.item.get(STAGED, {}))
     move = Move(move.ref, move.old, move.new, entries=entries)
     if entries and os.path.exists(lock := os.path.join(git.folder, "index.lock")):
         raise Failed(f"another git command is at work, or has left {lock} behind")
@@ -262,7 +256,7 @@ def _take_objects(refs: Refs, folder: str, commit: str) -> None:
     """Only those that this commit needs."""
     span = "".join([f"{commit}\n", *(f"^{id}\n" for id in set(refs.values.values()) if id and "/" not in id)]).encode()
     start = os.path.join(folder, "approved")
-    name = with_objects_in(folder, refs.git).run("pack-objects", "--quiet", "--revs", "--local", start, data=span)
+    name = refs.git.with_objects_in(folder).run("pack-objects", "--quiet", "--revs", "--local", start, data=span)
     refs.git.run("unpack-objects", "-q", data=f"{start}-{name.decode().strip()}.pack")
 
 

@@ -52,6 +52,11 @@ class Git:
         other._env = {**self._env, **variables}
         return other
 
+    def with_objects_in(self, folder: str) -> "Git":
+        """Return a git that also sees the objects of this folder of ours, and adds any new ones to those."""
+        quoted = '"' + self.objects.replace("\\", "\\\\").replace('"', '\\"') + '"'
+        return self.using(GIT_OBJECT_DIRECTORY=os.path.join(folder, "objects"), GIT_ALTERNATE_OBJECT_DIRECTORIES=quoted)
+
     def run(self, *arguments: str, data: bytes | str = b"", limit: int = 0, ok: Iterable[int] = (0,)) -> bytes:
         """`data` is its input, or the path of a file with that. Past `limit` bytes, the output is cut without error."""
         options = [word for option in _OPTIONS.split() for word in ("-c", option)]
@@ -94,6 +99,12 @@ class Git:
             if scope != "command"
         )
         return {name: value if has_one else "true" for name, has_one, value in pairs}
+
+    @property
+    def format_as_config(self) -> str:
+        """The settings that another repository needs to hold this one's objects."""
+        format = self.config.get("extensions.objectformat")
+        return f"[core] repositoryformatversion = 1\n[extensions] objectformat = {format}\n" if format else "[core]\n"
 
     def refs(self) -> dict[str, str]:
         """Branches and tags with their objects. HEAD is with its branch, or with its commit if it is detached."""

@@ -114,6 +114,8 @@ def _on_the_left_out(s: Approving) -> Iterator[str]:
         yield f'left out as secret, unless a call lists it under "secrets": {named(hidden)}'
     if copy.git and copy.git.prefix:
         yield f"of the repository, only {shown(copy.git.prefix)} is here"
+    if copy.manifest.git.get("is_cut"):
+        yield "the repository is large, so git has only its latest commits here"
     if large := copy.left_out(LARGE):
         yield f"too large to copy (MIRROR_COPY_MB), and so read-only: {named(large)}"
 

@@ -59,6 +59,68 @@ class Commits(FolderCase):
         self.undo(id)
         self.assertEqual((self.subjects(), self.git("status", "-s")), (["Second", "First"], ""))
 
+    def commit(self, **files):
+        for name, text in files.items():
+            self.put(name, text) if text is not None else (self.work / name).unlink()
+        self.git("add", "-A")
+        self.git("commit", "-qm", "More")
+
+    def test_git_has_no_secret_however_it_got_into_the_repository(self):
+        self.commit(**{".env": "hush1\n", "sub/id_rsa": "hush2\n", "plain": "told1\n"})
+        self.commit(**{".env": "hush3\n", "sub/id_rsa": None, "sub/renamed": "hush2\n"})
+        self.commit(**{"sub/renamed": None, "deploy": "-----BEGIN PRIVATE KEY-----\nhush4\n"})
+        self.commit(deploy=None)
+        self.commit(dropped="hush5\n")
+        self.git("reset", "-q", "--hard", "HEAD^")
+        self.git("gc", "-q")
+        self.put(".env", "hush6\n")
+        self.git("stash", "-q")
+        everything = sh("git cat-file --batch-all-objects --batch | tr -cd '[:print:]'; git log -p; git show HEAD:.env")
+        for folder in ("", "sub"):
+            os.environ["MIRROR_WORKSPACE"] = str(self.work / folder)
+            for number in (7, 8):  # the second time, the copy of the history is only added to
+                self.put(".netrc", f"hush{number}{folder}\n")
+                self.git("add", ".netrc")
+                self.assertNotIn("hush", said := self.output(everything))
+                self.assertRegex(said, r"(?s)^\[exit code 0].*\+told1.*\[left out as secret: \w{40}]\n$")
+                self.git("commit", "-qm", "More")
+        self.applied(sh(COMMIT))
+        self.assertEqual((self.git("show", "HEAD:.env"), self.git("fsck", "--no-dangling")), ("hush3", ""))
+
+    def test_a_secret_is_not_let_in_by_committing_its_id_under_another_name(self):
+        self.commit(**{".env": "hush\n"})
+        self.applied(sh("git update-index --add --cacheinfo 100644,$(git rev-parse HEAD:.env),b; git commit -qm B"))
+        self.commit(c="more\n")
+        self.assertRegex(self.output(sh("git show HEAD^:b")), "left out as secret: ")
+
+    def test_a_file_with_the_same_bytes_as_a_secret_can_be_restored(self):
+        self.commit(**{".env": "KEY=\n"})
+        self.assertIn("left out as secret: ", self.output(sh("git show HEAD:.env")))
+        self.commit(**{".env.example": "KEY=\n"})
+        self.assertIn("]\nKEY=\n", self.output(sh("rm .env.example; git checkout -q .env.example; cat .env.example")))
+
+    def test_of_a_history_that_is_too_large_the_latest_commit_is_there(self):
+        self.git("tag", "-am", "Old", "old")
+        self.commit(big=os.urandom(300_000).hex())
+        self.commit(big=None)
+        self.git("tag", "-am", "New", "new")
+        os.environ["MIRROR_COPY_MB"] = "0.1"
+        self.applied(sh(f"git describe; git tag; {COMMIT}; git log --all --format=%s"))
+        self.assertRegex(self.said, "(?s)only its latest commits.*]\nnew\nnew\nSecond\nMore\n$")
+        self.assertEqual(self.subjects(), ["Second", "More", "More", "First"])
+        self.commit(big=os.urandom(300_000).hex())
+        self.assertIn("git cannot be used here: its latest commit is too large", self.output(sh("true")))
+
+    def test_a_partial_a_shallow_and_a_shared_clone_all_work(self):
+        self.commit(a="second\n")
+        self.git("config", "uploadpack.allowfilter", "true")
+        for number, options in enumerate((["--filter=blob:none", "--no-local"], ["--depth=1", "--no-local"], ["-s"])):
+            self.top = self.work
+            self.git("clone", "-q", *options, ".", clone := self.folder / f"clone{number}")
+            self.top, os.environ["MIRROR_WORKSPACE"] = clone, str(clone)
+            self.applied(sh(COMMIT))
+            self.assertEqual(self.subjects()[:2], ["Second", "More"])
+
     def test_what_is_staged_lasts_from_one_item_to_the_next_and_a_denied_commit_is_gone(self):
         self.applied(sh("touch new; git add new"))
         self.assertIn("What is staged stays in the mirror", self.ran["result"])

@@ -12,6 +12,7 @@ from ..folder import Folder, named
 from ..git import Git
 from ..guard import Guard
 from . import repository, scanning, syncing
+from .history import History
 from .manifest import GONE, LARGE, SECRET, KeptFolders, Manifest, this_boot
 from .repository import GitNews
 from .scanning import Listing, Scan
@@ -82,6 +83,9 @@ class Copy:
         return (
             os.path.join(self.folder, "git") if self.git and self.git.prefix else os.path.join(self.files.root, ".git")
         )
+
+    def history(self, git: Git) -> History:
+        return History(git, os.path.join(self.folder, "history"))
 
     def left_out(self, reason: str) -> list[str]:
         return sorted(path for path, why in self.manifest.left_out.items() if why == reason)
@@ -158,10 +162,12 @@ class Copy:
         self.manifest = Manifest(identity_of(self.real.root))
 
     def _look_at_the_workspace(self, guard: Guard) -> tuple[Scan, set[str]]:
-        room = (shutil.disk_usage(self.folder).free + self.manifest.size) / 2
-        scan, large = syncing.look_at(self.real.root, guard, min(copy_limit(self._settings), room))
+        scan, large = syncing.look_at(self.real.root, guard, self._room())
         self.manifest.size = scan.size - sum(scan.large[path] for path in large)
         return scan, large
+
+    def _room(self) -> float:
+        return min(copy_limit(self._settings), (shutil.disk_usage(self.folder).free + self.manifest.size) / 2)
 
     def _take_decided(self, open_reviews: Callable[[], Collection[str]]) -> dict[str, str]:
         """Forget the reviews that no longer wait, and return all that they offered."""
@@ -210,21 +216,33 @@ class Copy:
             return bool(known)
         state, news = repository.State(self.git, self.left_out(SECRET)), repository.news_in(self.git_folder, known)
         is_waiting = any(COMMITS in paths for paths in manifest.offered.values()) or (news and news.branches)
-        if os.path.isfile(os.path.join(self.git_folder, "HEAD")) and not os.path.islink(self.git_folder):
-            if is_waiting or (known.get("digest") == state.digest and not (has_lost_changes or has_offered_commits)):
-                return False
-            if has_offered_commits and not has_lost_changes and state.has_caught_up_with(self.git_folder):
-                known.update(digest=state.digest, refs=state.refs, staged=state.staged)
-                return True
+        is_whole = os.path.isfile(os.path.join(self.git_folder, "HEAD")) and not os.path.islink(self.git_folder)
+        is_current = known.get("digest") == state.digest and not (has_lost_changes or has_offered_commits)
+        if is_whole and (is_waiting or is_current):
+            return False
+        rule = syncing.secret_rule(self._settings, self.git, self.left_out(SECRET))
+        try:
+            copied = self.history(self.git).update(state.refs, rule, self._room())
+        except Failed as error:
+            self.git, self.git_problem = None, str(error)
+            return self._update_git(has_lost_changes, has_offered_commits, notes)
+        as_of_now = {
+            "digest": state.digest,
+            "refs": copied.refs,
+            "staged": state.staged,
+            "is_cut": bool(copied.shallow),
+        }
+        if is_whole and has_offered_commits and not has_lost_changes and state.has_caught_up_with(self.git_folder):
+            known.update(as_of_now)
+            return True
         if known and (unfinished := repository.unfinished_in(self.git_folder)):
             notes.append(f"the mirror's git is made anew from the person's, without its {unfinished}")
-        made = state.build(self.folder)
+        made = state.build(self.folder, copied)
         with suppress(OSError):
             scanning.unlock(None, self.git_folder)
         syncing.throw_away(self.git_folder, self.folder)
         os.rename(made, self.git_folder)
-        manifest.git = {"digest": state.digest, "refs": state.refs, "staged": state.staged}
-        manifest.git["listing"] = repository.listing_of(self.git_folder)
+        manifest.git = {**as_of_now, "listing": repository.listing_of(self.git_folder)}
         return True
 
     # From the mirror to a review

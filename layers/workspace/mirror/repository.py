@@ -1,4 +1,4 @@
-"""The mirror's own git folder. It has the person's branches and index, borrows their objects, and has no hooks.
+"""The mirror's own git folder. It has the person's branches and index, a copy of their history, and no hooks.
 
 It is put together where no program can see it. From then on it is the programs': we only read its files.
 """
@@ -15,13 +15,14 @@ from typing import NamedTuple
 from ..folder import Folder
 from ..git import BRANCHES, HEAD, Git
 from . import scanning
+from .history import Copied
 from .scanning import Listing, Scan, TooMuch
 from mirrorbot import Json
 from mirrorbot.lib import git as git_files
 from mirrorbot.lib.git_ignore import escaped
 from mirrorbot.lib.user_files import MIB
 
-OBJECTS = "/run/objects"  # where the sandbox has the person's
+OBJECTS = "/run/objects"  # where the sandbox has the copy of the person's
 MOST_REFS = 100_000
 _COPIED_SETTINGS = ("user.name", "user.email", "core.autocrlf", "core.eol", "core.filemode", "core.ignorecase")
 _WATCHED = re.compile(r"HEAD|index|packed-refs|config|(refs|hooks)/.*", re.DOTALL)
@@ -80,19 +81,20 @@ class State:
             theirs.get(ref) == self.refs.get(ref) for ref in {*theirs, *self.refs} if ref.startswith((BRANCHES, HEAD))
         )
 
-    def build(self, within: str) -> str:
+    def build(self, within: str, copied: Copied) -> str:
         """Return the new folder."""
         git, folder, head = self._git, tempfile.mkdtemp(prefix="git-", dir=within), self.refs[HEAD]
         for name in ("objects/info", "refs/heads", "refs/tags", "info", "hooks"):
             os.makedirs(os.path.join(folder, name))
         hidden = "".join(f"\n/{escaped(path)}" for path in self._left_out if "\n" not in path)
+        cut = "".join(f"{id}\n" for id in copied.shallow)
         contents = {
             "HEAD": os.fsencode(f"ref: {head}\n" if "/" in head else f"{head}\n"),
-            "packed-refs": os.fsencode("".join(f"{id} {ref}\n" for ref, id in self.refs.items() if ref != HEAD)),
+            "packed-refs": os.fsencode("".join(f"{id} {ref}\n" for ref, id in copied.refs.items() if ref != HEAD)),
             "config": os.fsencode(self._config()),
             "objects/info/alternates": f"{OBJECTS}\n".encode(),
             "info/exclude": self._ignored + os.fsencode(hidden) + b"\n",
-            "shallow": git_files.read(os.path.join(git.shared_folder, "shallow"), 64 * MIB),
+            "shallow": git_files.read(os.path.join(git.shared_folder, "shallow"), 64 * MIB) + cut.encode(),
         }
         for name, content in contents.items():
             if content:
@@ -102,13 +104,12 @@ class State:
         return folder
 
     def _config(self) -> str:
-        format = self._git.config.get("extensions.objectformat")
-        settings = {"core.repositoryformatversion": "1" if format else "0", "gc.auto": "0", "maintenance.auto": "false"}
-        settings.update({**self._settings, **({"extensions.objectformat": format} if format else {})})
+        settings = {"gc.auto": "0", "maintenance.auto": "false", **self._settings}
         lines = [
             f"[{name.replace('.', '] ')} = {json.dumps(value, ensure_ascii=False)}" for name, value in settings.items()
         ]
-        return "\n".join([*lines, *(f'[filter "{name}"] required = true' for name in self._filters), ""])
+        lines += [f'[filter "{name}"] required = true' for name in self._filters]
+        return self._git.format_as_config + "\n".join([*lines, ""])
 
     def _write_index(self, path: str) -> None:
         """What the mirror lacks is marked as not checked out, or git would take it for deleted."""

@@ -14,8 +14,10 @@ from collections.abc import Callable, Collection, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 
 from ..folder import Folder, ancestors_of, joined, parent_of
+from ..git import Git
 from ..guard import Guard
 from . import scanning
+from .history import SecretRule
 from .manifest import LARGE, SECRET, UNCOPIED, Manifest
 from .scanning import Scan, TooMuch, is_folder, signature
 from mirrorbot.data.text import counted
@@ -48,6 +50,19 @@ def look_at(root: str, guard: Guard, room: float) -> tuple[Scan, set[str]]:
             "raise MIRROR_COPY_MB, free some disk, or work in a smaller folder",
         )
     return scan, bound
+
+
+def secret_rule(settings: Settings, git: Git, left_out: Collection[str]) -> SecretRule:
+    """The rule for the mirror's files, put to the files of its history."""
+    secrets, known = Secrets(settings.workspace or "", settings.team_home), {git.prefix + path for path in left_out}
+
+    def by_path(path: str) -> bool:
+        return path in known or (not _IN_A_PACKAGE.search(path) and secrets.by_name(os.path.join(git.top, path)))
+
+    def by_content(data: bytes, path: str) -> bool:
+        return (secret_files.starts_with_a_key(data) and not _IN_A_PACKAGE.search(path)) or settings.keys.are_in(data)
+
+    return SecretRule(by_path, by_content)
 
 
 class Copier:

@@ -1,0 +1,202 @@
+"""The git objects that programs may read: a copy of the person's history, without the contents of its secret files.
+
+The person's own objects are never mounted. They hold every secret that was ever committed, staged or stashed.
+"""
+
+import glob
+import json
+import os
+import re
+import zlib
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from contextlib import suppress
+from typing import NamedTuple
+
+from ..git import HEAD, Git, commit_of
+from mirrorbot import Failed
+from mirrorbot.lib import git as git_files
+from mirrorbot.lib.user_files import MIB
+from mirrorbot.store import files
+
+DEPTHS = (10_000, 100, 1)  # how many of the latest commits are copied: the first of these numbers that fits
+MOST_PACKS = 50  # each update adds one, and past this many the copy is made anew
+LARGEST_KEY_FILE, FILES_AT_ONCE = 16 * 1024, 1000
+_SUBMODULE = "160000"
+_A_CHANGE = re.compile(r":\d+ (\d+) \w+ (\w+) [AMT]\0([^\0]*)\0|:[^\0]*\0[^\0]*\0")
+
+
+class SecretRule(NamedTuple):
+    by_path: Callable[[str], bool]
+    """The path is from the top of the repository."""
+    by_content: Callable[[bytes, str], bool]
+
+
+class Copied(NamedTuple):
+    refs: dict[str, str]
+    """Those that lead into the copied commits."""
+    shallow: list[str]
+    """The commits whose parents are left out."""
+
+
+class Commit(NamedTuple):
+    tree: str
+    parents: list[str]
+
+
+class History:
+    """A bare repository with no branches. Programs see its objects, read-only."""
+
+    def __init__(self, git: Git, folder: str) -> None:
+        self._git, self._folder = git, folder
+        self.objects, self._record = os.path.join(folder, "objects"), os.path.join(folder, "copied.json")
+        # Under this folder's settings, git does not try to fetch an object that a partial clone lacks.
+        self._plumbing = git.with_objects_in(folder).using(GIT_DIR=folder)
+
+    def update(self, refs: Mapping[str, str], rule: SecretRule, room: float) -> Copied:
+        """Add what is new. Raises Failed if not even the latest commit fits into `room` bytes."""
+        self._load()
+        for depth in (depth for depth in DEPTHS[:-1] if depth <= self._depth):
+            with suppress(Failed):
+                return self._add(refs, depth, rule, room)
+        return self._add(refs, DEPTHS[-1], rule, room)
+
+    def _load(self) -> None:
+        packs = os.path.join(self.objects, "pack")
+        record = {}
+        with suppress(ValueError, OSError):
+            if sum(name.endswith(".pack") for name in os.listdir(packs)) < MOST_PACKS:
+                record = json.loads(files.read_bytes(self._record) or b"")
+        if not record:
+            self._start_anew()
+        self._commits: dict[str, str] = record.get("commits", {})
+        """Each with its tree. All that it holds is here, or is withheld."""
+        self._depth: int = record.get("depth", DEPTHS[0])
+        self._withheld = {path.replace("/", "") for path in glob.glob("??/*", root_dir=self.objects)}
+        """Only the stand-ins are loose objects."""
+
+    def _start_anew(self) -> None:
+        """The folder of objects itself stays, since a running program has it mounted."""
+        files.remove(self._record)
+        for name in os.listdir(self.objects) if os.path.isdir(self.objects) else ():
+            files.remove(os.path.join(self.objects, name))
+        for name in ("objects/pack", "refs"):
+            os.makedirs(os.path.join(self._folder, name), exist_ok=True)
+        for name, text in (("HEAD", "ref: refs/heads/none\n"), ("config", self._git.format_as_config)):
+            files.replace(os.path.join(self._folder, name), [text.encode()])
+
+    def _add(self, refs: Mapping[str, str], depth: int, rule: SecretRule, room: float) -> Copied:
+        latest = self._latest_commits(refs, depth)
+        kept_refs = self._refs_into(latest, refs)
+        new = {id: commit for id, commit in latest.items() if id not in self._commits}
+        entries = {*self._entries_of(new), *self._staged(commit_of(refs, HEAD))}
+        tips = [id for id in kept_refs.values() if "/" not in id and id not in latest]
+        tags = self._lines("rev-list", "--objects", "--no-walk", "--filter=tree:0", "--no-object-names", given=tips)
+        sizes = self._sizes({*new, *tags, *(commit.tree for commit in new.values()), *(id for id, _ in entries)})
+        if sum(on_disk for _, on_disk in sizes.values()) > room:
+            raise Failed("its latest commit is too large to copy", "raise MIRROR_COPY_MB, or free some disk")
+        secret = self._withheld | self._secrets_among(entries, sizes, rule)
+        withheld = secret - self._known_anyway(secret, rule)
+        for id in withheld ^ self._withheld:  # first, or git would pack a stand-in in the place of its file
+            self._set_stand_in(id, id in withheld)
+        if wanted := ({*sizes, *self._withheld} - withheld):
+            start = os.path.join(self.objects, "pack/pack")
+            self._plumbing.run("pack-objects", "-q", "--window=0", "--compression=1", start, data=_as_lines(wanted))
+        commits = {**self._commits, **{id: commit.tree for id, commit in new.items()}}
+        files.replace(self._record, [json.dumps({"commits": commits, "depth": depth}).encode()])
+        cut = [id for id, commit in latest.items() if not all(parent in latest for parent in commit.parents)]
+        return Copied(kept_refs, cut)
+
+    def _latest_commits(self, refs: Mapping[str, str], depth: int) -> dict[str, Commit]:
+        """Those of all branches, and those of the one that is checked out. Older ones come first."""
+        found, head = {}, commit_of(refs, HEAD)
+        for tips in ([head] if head else [], [id for id in refs.values() if "/" not in id]):
+            lines = self._lines("rev-list", f"--max-count={depth}", "--reverse", "--format=%T %P", given=tips)
+            for header, line in zip(lines[::2], lines[1::2], strict=True):
+                tree, *parents = line.split()
+                found[header.removeprefix("commit ")] = Commit(tree, parents)
+        return found
+
+    def _refs_into(self, commits: Collection[str], refs: Mapping[str, str]) -> dict[str, str]:
+        named = [ref for ref in refs if ref != HEAD]
+        peeled = self._plumbing.run(
+            "cat-file", "--batch-check=%(objectname)", data=_as_lines(f"{refs[ref]}^{{}}" for ref in named)
+        )
+        kept = (ref for ref, id in zip(named, peeled.decode().splitlines(), strict=True) if id in commits)
+        return {ref: refs[ref] for ref in (*kept, HEAD)}
+
+    def _entries_of(self, commits: Mapping[str, Commit]) -> Iterator[tuple[str, str]]:
+        """Each object that these add, with every path that it has had. A folder's path ends in a slash."""
+        trees, previous, pairs = dict(self._commits), self._git.empty_tree, []
+        for id, commit in commits.items():
+            pairs.append(f"{trees.get(commit.parents[0], previous) if commit.parents else previous} {commit.tree}")
+            previous = trees[id] = commit.tree
+        raw = self._plumbing.run("diff-tree", "--stdin", "-r", "-t", "-z", "--no-renames", data=_as_lines(pairs))
+        for mode, id, path in (change.groups() for change in _A_CHANGE.finditer(os.fsdecode(raw))):
+            if mode and mode != _SUBMODULE:
+                yield id, f"{path}/" if mode.startswith("04") else path
+
+    def _staged(self, head: str | None) -> set[tuple[str, str]]:
+        """What the index has and the latest commit lacks."""
+        committed = self._git.text("ls-tree", "-r", "-z", head or self._git.empty_tree)
+        return _entries_in(self._git.text("ls-files", "-s", "-z"), 1) - _entries_in(committed, 2)
+
+    def _sizes(self, ids: Iterable[str]) -> dict[str, tuple[int, int]]:
+        """Of those that exist: each one's own size, and what it takes on disk."""
+        answer = self._plumbing.run(
+            "cat-file", "--buffer", "--batch-check=%(objectname) %(objectsize) %(objectsize:disk)", data=_as_lines(ids)
+        )
+        return {id: (int(size), int(disk)) for id, size, disk in re.findall(r"(\w+) (\d+) (\d+)\n", answer.decode())}
+
+    def _secrets_among(
+        self, entries: Iterable[tuple[str, str]], sizes: Mapping[str, tuple[int, int]], rule: SecretRule
+    ) -> set[str]:
+        versions = [(id, path) for id, path in entries if not path.endswith("/") and sizes.get(id, (0, 0))[0]]
+        secret_paths = set(filter(rule.by_path, {path for _, path in versions}))
+        found = {id for id, path in versions if path in secret_paths}
+        small = list({id: path for id, path in versions if sizes[id][0] <= LARGEST_KEY_FILE}.items())
+        for start in range(0, len(small), FILES_AT_ONCE):
+            some, end = small[start : start + FILES_AT_ONCE], -1
+            contents = self._plumbing.run("cat-file", "--buffer", "--batch=", data=_as_lines(id for id, _ in some))
+            for id, path in some:
+                begin = end + 2  # a line end stands before each file's bytes, and after them
+                end = begin + sizes[id][0]
+                if rule.by_content(contents[begin:end], path):
+                    found.add(id)
+        return found
+
+    def _known_anyway(self, secret: Collection[str], rule: SecretRule) -> set[str]:
+        """Those whose bytes are in an ordinary file of the workspace, as when `.env` is a copy of `.env.example`."""
+        staged = _entries_in(self._git.text("ls-files", "-s", "-z"), 1) if secret else set()
+        known = set()
+        for id, path in staged:
+            whole = os.path.join(self._git.top, path)
+            if id in secret and path.startswith(self._git.prefix) and not rule.by_path(path):
+                content = git_files.read(whole, MIB) if os.path.realpath(whole) == whole else b""
+                if not rule.by_content(content, path):
+                    known.add(self._git.run("hash-object", "--stdin", data=content).decode().strip())
+        return known
+
+    def _set_stand_in(self, id: str, is_wanted: bool) -> None:
+        """Git commits no tree that names a missing object, so a line of ours stands under the secret's ID.
+
+        The line holds that ID, or git would merge two versions of a secret without a conflict.
+        """
+        path, line = os.path.join(self.objects, id[:2], id[2:]), f"[left out as secret: {id}]\n".encode()
+        if is_wanted:
+            os.makedirs(os.path.dirname(path), exist_ok=True)
+            files.replace(path, [zlib.compress(b"blob %d\0%s" % (len(line), line))])
+        else:
+            files.remove(path)
+
+    def _lines(self, *arguments: str, given: Collection[str]) -> list[str]:
+        return self._git.run(*arguments, "--stdin", data=_as_lines(given)).decode().splitlines() if given else []
+
+
+def _entries_in(listing: str, column: int) -> set[tuple[str, str]]:
+    """Each file's ID and path, from a listing that has the ID in this column."""
+    entries = (entry.partition("\t") for entry in listing.split("\0") if entry and not entry.startswith(_SUBMODULE))
+    return {(about.split(" ")[column], path) for about, _, path in entries}
+
+
+def _as_lines(words: Iterable[str]) -> bytes:
+    return "".join(f"{word}\n" for word in words).encode()
