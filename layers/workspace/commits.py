@@ -5,6 +5,7 @@ along. It touches no file, since those have calls of their own.
 """
 
 import os
+import re
 from collections.abc import Iterator
 from functools import cached_property
 from typing import NamedTuple
@@ -14,6 +15,7 @@ from .flagged import Flags
 from .folder import first_few, shown
 from .git import BRANCHES, HEAD, Git, commit_of, short
 from .mirror import Mirror, Sandbox
+from .mirror.history import LARGEST_WITH_STAND_INS, has_a_stand_in, sizes_of, small_objects
 from .mirror.repository import GitNews
 from mirrorbot import Failed, Json, Preview, Refused
 from mirrorbot.data.text import clip, counted, first_line
@@ -110,9 +112,18 @@ class Incoming:
         os.makedirs(os.path.join(folder, "objects/pack"), exist_ok=True)
         if news.branches:
             pack = os.path.join(folder, "incoming.pack")
-            mirror.pack_commits(box, [*news.branches.values(), *(f"^{id}" for id in self._known)], pack)
+            span = [*news.branches.values(), *(f"^{id}" for id in self._known)]
+            mirror.pack_commits(box, span, pack)
             self._git.run("index-pack", "--stdin", "--strict", data=pack)
             os.unlink(pack)
+            self._require_no_stand_in(span)
+
+    def _require_no_stand_in(self, span: list[str]) -> None:
+        listing = self._git.run("rev-list", "--objects", "--stdin", data="\n".join([*span, ""]).encode())
+        paths = dict(re.findall(r"(?m)^(\w+) (.+)$", os.fsdecode(listing)))
+        for id, content in small_objects(self._git, sizes_of(self._git, paths), LARGEST_WITH_STAND_INS):
+            if has_a_stand_in(content):
+                raise Failed(f"{shown(paths[id])} would be committed with the line that stands in for a secret")
 
     def paths_in(self, move: Move) -> list[str]:
         """Those of the workspace that a commit of this review changes."""

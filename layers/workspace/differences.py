@@ -12,6 +12,7 @@ from .access import Access
 from .flagged import Flags
 from .folder import FILE, FOLDER, LARGEST_HASHED, SPECIAL, Node, ancestors_of, same
 from .mirror import Changes, Copy
+from .mirror.history import LARGEST_WITH_STAND_INS, has_a_stand_in
 from .mirror.manifest import GONE
 from .mirror.scanning import is_folder, mode_in
 from .open_files import Writers
@@ -169,6 +170,10 @@ class Differences:
             return f"it is a {SPECIAL}"
         if after and after.kind == FILE and not after.mode & 0o400:
             return "it would be unreadable, so this could not be undone"
+        if self._copy.git and after and after.kind == FILE and 0 < after.size <= LARGEST_WITH_STAND_INS:
+            with self._copy.files.open(change.path) as file:
+                if has_a_stand_in(file.read(LARGEST_WITH_STAND_INS)):
+                    return "git has written the line that stands in for a secret, and not the real file"
         if after and after.size > MAX_HOLES:
             with self._copy.files.open(change.path) as file:
                 if after.size - os.fstat(file.fileno()).st_blocks * 512 > MAX_HOLES:

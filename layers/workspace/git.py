@@ -119,7 +119,8 @@ class Git:
         is_under_way = any(os.path.exists(os.path.join(self.folder, name)) for name in _UNDER_WAY)
         lines = self.text("for-each-ref", "--format=%(refname) %(worktreepath)", "refs/heads").split("\n")
         places = (line.partition(" ") for line in lines)
-        return {ref for ref, _, place in places if place and (is_under_way or os.path.realpath(place) != self.top)}
+        ours = () if is_under_way else (self.top, self.folder)  # for a submodule, git names the second
+        return {ref for ref, _, place in places if place and os.path.realpath(place) not in ours}
 
     def index(self) -> dict[str, str]:
         """Each staged path with its mode and its object."""

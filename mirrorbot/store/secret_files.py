@@ -30,6 +30,7 @@ _NAME = re.compile("|".join([*map(translate, _NAMES.split()), _BY_A_WORD]))
 _HARMLESS = re.compile(r"\.(example|sample|template|dist|pub)(\.\w+)?$|\.d\.ts$|/(i18n|locales?)/.*\.json$")
 _PLACE = re.compile(
     r"/(\.(ssh|gnupg|aws|azure|kube|password-store|secrets)/|\.config/(gcloud|gh)/|\.local/share/keyrings/"
+    r"|[^/]+\.git/(objects/|config$)"
     r"|(\.docker/config\.json|\.git/(modules/.*/)?config|\.m2/settings\.xml|\.gradle/gradle\.properties"
     rf"|huggingface/token|config/database\.yml|secrets/[^/.]+(\.{_DATA})?|default/(network/)?(cookies|login data))$)"
 )

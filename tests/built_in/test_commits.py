@@ -20,8 +20,9 @@ class Commits(FolderCase):
             del os.environ[name]
         self.write("user/.gitconfig", "[user]\nname = Ann\nemail = ann@example.com\n")
         self.top = self.work
-        for name in ("a", "sub/a", ".env"):
+        for name in ("a", "sub/a"):
             self.put(name)
+        self.put(".env", "hush0\n")
         self.git("init", "-qb", "main")
         self.git("add", "-A")
         self.git("commit", "-qm", "First")
@@ -92,6 +93,44 @@ class Commits(FolderCase):
         self.applied(sh("git update-index --add --cacheinfo 100644,$(git rev-parse HEAD:.env),b; git commit -qm B"))
         self.commit(c="more\n")
         self.assertRegex(self.output(sh("git show HEAD^:b")), "left out as secret: ")
+
+    def test_a_secret_is_followed_through_a_rename_with_an_edit(self):
+        rest = "".join(f"line {number}\n" for number in range(9))
+        self.commit(**{"config": f"hush1\n{rest}", "sub/.env": f"hush2\n{rest.upper()}"})
+        self.assertIn("hush1", self.output(sh("cat config")))
+        self.commit(**{"config": None, "prod.env": f"hush3\n{rest}"})
+        self.commit(**{"sub/.env": None, "old": f"hush2\n{rest.upper()}more\n"})
+        self.commit(old=None)
+        self.git("clone", "-q", "--bare", ".", "backup.git")
+        self.assertNotIn("hush", self.output(sh("git log -p; git -C backup.git log -p; true")))
+
+    def test_git_goes_back_and_forth_over_a_change_to_a_secret(self):
+        self.git("branch", "before")
+        self.commit(**{".env": "hush\n", "sub/id_rsa": "hush\n", "a": "second\n"})
+        self.commit(**{"sub/id_rsa": None})
+        self.put("sub/a", "mine\n")
+        script = "git stash; git checkout before; git checkout main~; git checkout main; git stash pop"
+        for folder in ("", "sub"):
+            os.environ["MIRROR_WORKSPACE"] = str(self.work / folder)
+            self.assertIsNone(self.review_of(sh(f"set -e; {script}")), self.said)
+            self.assertIn("[exit code 0]", self.said)
+            self.assertNotIn("Read-only", self.said)
+
+    def test_the_line_that_stands_in_for_a_secret_never_comes_back(self):
+        self.commit(**{".env": None})
+        self.applied(sh(f"git revert --no-edit HEAD; {COMMIT}"))
+        self.assertEqual((self.git("show", "HEAD:.env"), (self.work / ".env").exists()), ("hush0", False))
+        self.commit(**{".env": "hush\n"})
+        review = self.review_of(sh("git show HEAD:.env > a; git commit -qam Leak"))
+        self.assertIn("discarded: a would be committed with the line that stands in", self.ran["result"])
+        self.assertRegex(titles(review)[0], "^edit a.*cannot be approved: git has written the line")
+
+    def test_in_a_submodule_the_commit_lands_on_its_branch(self):
+        self.git("clone", "-q", ".", self.folder / "library")
+        self.git("-c", "protocol.file.allow=always", "submodule", "add", "-q", self.folder / "library", "lib")
+        self.top, os.environ["MIRROR_WORKSPACE"] = self.work / "lib", str(self.work / "lib")
+        self.applied(sh(COMMIT))
+        self.assertEqual(self.subjects("main"), ["Second", "First"])
 
     def test_a_file_with_the_same_bytes_as_a_secret_can_be_restored(self):
         self.commit(**{".env": "KEY=\n"})

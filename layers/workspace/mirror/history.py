@@ -22,7 +22,10 @@ DEPTHS = (10_000, 100, 1)  # how many of the latest commits are copied: the firs
 MOST_PACKS = 50  # each update adds one, and past this many the copy is made anew
 LARGEST_KEY_FILE, FILES_AT_ONCE = 16 * 1024, 1000
 _SUBMODULE = "160000"
-_A_CHANGE = re.compile(r":\d+ (\d+) \w+ (\w+) [AMT]\0([^\0]*)\0|:[^\0]*\0[^\0]*\0")
+_A_PAIR_OR_A_CHANGE = re.compile(r"(\w+ \w+)\n|:\d+ (\d+) \w+ (\w+) (\w)\0([^\0]*)\0")
+_A_RENAME = re.compile(r":\d+ \d+ \w+ \w+ R\d+\0([^\0]*)\0([^\0]*)\0")
+_A_STAND_IN = re.compile(rb"(?m)^\[left out as secret: [0-9a-f]{40,64}]\r?$")
+LARGEST_WITH_STAND_INS = 1024  # bytes; enough for a conflict between several
 
 
 class SecretRule(NamedTuple):
@@ -36,11 +39,45 @@ class Copied(NamedTuple):
     """Those that lead into the copied commits."""
     shallow: list[str]
     """The commits whose parents are left out."""
+    secret_paths: Collection[str]
+    """Where any commit has a stand-in."""
 
 
 class Commit(NamedTuple):
     tree: str
     parents: list[str]
+
+
+class Entries(NamedTuple):
+    """What some commits change."""
+
+    added: set[tuple[str, str]]
+    """Each object with a path that it has had. A folder's path ends in a slash."""
+    comings_and_goings: dict[str, list[str]]
+    """By path: the pairs of trees between which it was added or deleted."""
+
+
+def has_a_stand_in(data: bytes) -> bool:
+    """Such a file must never get back to the person, in the place of the real one."""
+    return bool(_A_STAND_IN.search(data))
+
+
+def sizes_of(git: Git, ids: Iterable[str]) -> dict[str, tuple[int, int]]:
+    """Of those objects that exist: each one's own size, and what it takes on disk."""
+    wanted = "--batch-check=%(objectname) %(objectsize) %(objectsize:disk)"
+    answer = git.run("cat-file", "--buffer", wanted, data=_as_lines(ids)).decode()
+    return {id: (int(size), int(disk)) for id, size, disk in re.findall(r"(\w+) (\d+) (\d+)\n", answer)}
+
+
+def small_objects(git: Git, sizes: Mapping[str, tuple[int, int]], largest: int) -> Iterator[tuple[str, bytes]]:
+    small = [id for id, (size, _) in sizes.items() if size <= largest]
+    for start in range(0, len(small), FILES_AT_ONCE):
+        some, end = small[start : start + FILES_AT_ONCE], -1
+        contents = git.run("cat-file", "--buffer", "--batch=", data=_as_lines(some))
+        for id in some:
+            begin = end + 2  # a line end stands before each one's bytes, and after them
+            end = begin + sizes[id][0]
+            yield id, contents[begin:end]
 
 
 class History:
@@ -71,6 +108,7 @@ class History:
         self._commits: dict[str, str] = record.get("commits", {})
         """Each with its tree. All that it holds is here, or is withheld."""
         self._depth: int = record.get("depth", DEPTHS[0])
+        self._secret_paths: list[str] = record.get("paths", [])
         self._withheld = {path.replace("/", "") for path in glob.glob("??/*", root_dir=self.objects)}
         """Only the stand-ins are loose objects."""
 
@@ -88,13 +126,21 @@ class History:
         latest = self._latest_commits(refs, depth)
         kept_refs = self._refs_into(latest, refs)
         new = {id: commit for id, commit in latest.items() if id not in self._commits}
-        entries = {*self._entries_of(new), *self._staged(commit_of(refs, HEAD))}
+        changed = self._entries_of(new)
+        other_names = self._other_names_of_secrets(changed, rule)
+        if other_names and self._commits:  # their earlier versions have been copied
+            self._start_anew()
+            self._load()
+            return self._add(refs, depth, rule, room)
+        entries = {*changed.added, *self._staged(commit_of(refs, HEAD))}
         tips = [id for id in kept_refs.values() if "/" not in id and id not in latest]
         tags = self._lines("rev-list", "--objects", "--no-walk", "--filter=tree:0", "--no-object-names", given=tips)
-        sizes = self._sizes({*new, *tags, *(commit.tree for commit in new.values()), *(id for id, _ in entries)})
+        sizes = sizes_of(
+            self._plumbing, {*new, *tags, *(commit.tree for commit in new.values()), *(id for id, _ in entries)}
+        )
         if sum(on_disk for _, on_disk in sizes.values()) > room:
             raise Failed("its latest commit is too large to copy", "raise MIRROR_COPY_MB, or free some disk")
-        secret = self._withheld | self._secrets_among(entries, sizes, rule)
+        secret = self._withheld | self._secrets_among(entries, sizes, rule, other_names)
         withheld = secret - self._known_anyway(secret, rule)
         for id in withheld ^ self._withheld:  # first, or git would pack a stand-in in the place of its file
             self._set_stand_in(id, id in withheld)
@@ -102,9 +148,10 @@ class History:
             start = os.path.join(self.objects, "pack/pack")
             self._plumbing.run("pack-objects", "-q", "--window=0", "--compression=1", start, data=_as_lines(wanted))
         commits = {**self._commits, **{id: commit.tree for id, commit in new.items()}}
-        files.replace(self._record, [json.dumps({"commits": commits, "depth": depth}).encode()])
+        paths = sorted({*self._secret_paths, *(path for id, path in entries if id in withheld)})
+        files.replace(self._record, [json.dumps({"commits": commits, "depth": depth, "paths": paths}).encode()])
         cut = [id for id, commit in latest.items() if not all(parent in latest for parent in commit.parents)]
-        return Copied(kept_refs, cut)
+        return Copied(kept_refs, cut, paths)
 
     def _latest_commits(self, refs: Mapping[str, str], depth: int) -> dict[str, Commit]:
         """Those of all branches, and those of the one that is checked out. Older ones come first."""
@@ -124,45 +171,51 @@ class History:
         kept = (ref for ref, id in zip(named, peeled.decode().splitlines(), strict=True) if id in commits)
         return {ref: refs[ref] for ref in (*kept, HEAD)}
 
-    def _entries_of(self, commits: Mapping[str, Commit]) -> Iterator[tuple[str, str]]:
-        """Each object that these add, with every path that it has had. A folder's path ends in a slash."""
+    def _entries_of(self, commits: Mapping[str, Commit]) -> Entries:
         trees, previous, pairs = dict(self._commits), self._git.empty_tree, []
         for id, commit in commits.items():
             pairs.append(f"{trees.get(commit.parents[0], previous) if commit.parents else previous} {commit.tree}")
             previous = trees[id] = commit.tree
         raw = self._plumbing.run("diff-tree", "--stdin", "-r", "-t", "-z", "--no-renames", data=_as_lines(pairs))
-        for mode, id, path in (change.groups() for change in _A_CHANGE.finditer(os.fsdecode(raw))):
-            if mode and mode != _SUBMODULE:
-                yield id, f"{path}/" if mode.startswith("04") else path
+        entries, trees_compared = Entries(set(), {}), ""
+        for pair, mode, id, how, path in (found.groups() for found in _A_PAIR_OR_A_CHANGE.finditer(os.fsdecode(raw))):
+            trees_compared = pair or trees_compared
+            if how in ("A", "D"):
+                entries.comings_and_goings.setdefault(path, []).append(trees_compared)
+            if how in ("A", "M", "T") and mode != _SUBMODULE:
+                entries.added.add((id, f"{path}/" if mode.startswith("04") else path))
+        return entries
+
+    def _other_names_of_secrets(self, entries: Entries, rule: SecretRule) -> set[str]:
+        """The paths that a secret was renamed from or to, unless an ordinary file has that name now."""
+        latest, found = set(filter(rule.by_path, entries.comings_and_goings)), set[str]()
+        in_use = self._git.index() if latest else {}
+        while pairs := {pair for path in latest for pair in entries.comings_and_goings.get(path, ())}:
+            # In a partial clone git fails at the first file that it lacks, and the renames before that are all we get.
+            options = ("--stdin", "-r", "-z", "-M", "--diff-filter=R")
+            raw = self._plumbing.run("diff-tree", *options, data=_as_lines(pairs), ok=(0, 128))
+            renames = (names for names in _A_RENAME.findall(os.fsdecode(raw)) if not latest.isdisjoint(names))
+            latest = {path for names in renames for path in names if not (path in in_use or rule.by_path(path))} - found
+            found |= latest
+        return found
 
     def _staged(self, head: str | None) -> set[tuple[str, str]]:
         """What the index has and the latest commit lacks."""
         committed = self._git.text("ls-tree", "-r", "-z", head or self._git.empty_tree)
         return _entries_in(self._git.text("ls-files", "-s", "-z"), 1) - _entries_in(committed, 2)
 
-    def _sizes(self, ids: Iterable[str]) -> dict[str, tuple[int, int]]:
-        """Of those that exist: each one's own size, and what it takes on disk."""
-        answer = self._plumbing.run(
-            "cat-file", "--buffer", "--batch-check=%(objectname) %(objectsize) %(objectsize:disk)", data=_as_lines(ids)
-        )
-        return {id: (int(size), int(disk)) for id, size, disk in re.findall(r"(\w+) (\d+) (\d+)\n", answer.decode())}
-
     def _secrets_among(
-        self, entries: Iterable[tuple[str, str]], sizes: Mapping[str, tuple[int, int]], rule: SecretRule
+        self,
+        entries: Iterable[tuple[str, str]],
+        sizes: Mapping[str, tuple[int, int]],
+        rule: SecretRule,
+        other_names: set[str],
     ) -> set[str]:
         versions = [(id, path) for id, path in entries if not path.endswith("/") and sizes.get(id, (0, 0))[0]]
-        secret_paths = set(filter(rule.by_path, {path for _, path in versions}))
-        found = {id for id, path in versions if path in secret_paths}
-        small = list({id: path for id, path in versions if sizes[id][0] <= LARGEST_KEY_FILE}.items())
-        for start in range(0, len(small), FILES_AT_ONCE):
-            some, end = small[start : start + FILES_AT_ONCE], -1
-            contents = self._plumbing.run("cat-file", "--buffer", "--batch=", data=_as_lines(id for id, _ in some))
-            for id, path in some:
-                begin = end + 2  # a line end stands before each file's bytes, and after them
-                end = begin + sizes[id][0]
-                if rule.by_content(contents[begin:end], path):
-                    found.add(id)
-        return found
+        secret_paths, paths = other_names.union(filter(rule.by_path, {path for _, path in versions})), dict(versions)
+        small = small_objects(self._plumbing, {id: sizes[id] for id in paths}, LARGEST_KEY_FILE)
+        by_content = {id for id, content in small if rule.by_content(content, paths[id])}
+        return by_content.union(id for id, path in versions if path in secret_paths)
 
     def _known_anyway(self, secret: Collection[str], rule: SecretRule) -> set[str]:
         """Those whose bytes are in an ordinary file of the workspace, as when `.env` is a copy of `.env.example`."""

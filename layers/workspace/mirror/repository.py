@@ -3,6 +3,7 @@
 It is put together where no program can see it. From then on it is the programs': we only read its files.
 """
 
+import functools
 import hashlib
 import json
 import os
@@ -12,7 +13,7 @@ from collections.abc import Collection
 from contextlib import suppress
 from typing import NamedTuple
 
-from ..folder import Folder
+from ..folder import Folder, ancestors_of
 from ..git import BRANCHES, HEAD, Git
 from . import scanning
 from .history import Copied
@@ -88,10 +89,13 @@ class State:
             os.makedirs(os.path.join(folder, name))
         hidden = "".join(f"\n/{escaped(path)}" for path in self._left_out if "\n" not in path)
         cut = "".join(f"{id}\n" for id in copied.shallow)
+        skipped = self._not_in_the_mirror()
+        sparse = self._sparse_patterns(skipped, copied.secret_paths)
         contents = {
             "HEAD": os.fsencode(f"ref: {head}\n" if "/" in head else f"{head}\n"),
             "packed-refs": os.fsencode("".join(f"{id} {ref}\n" for ref, id in copied.refs.items() if ref != HEAD)),
-            "config": os.fsencode(self._config()),
+            "config": os.fsencode(self._config(bool(sparse))),
+            "info/sparse-checkout": os.fsencode(sparse),
             "objects/info/alternates": f"{OBJECTS}\n".encode(),
             "info/exclude": self._ignored + os.fsencode(hidden) + b"\n",
             "shallow": git_files.read(os.path.join(git.shared_folder, "shallow"), 64 * MIB) + cut.encode(),
@@ -100,39 +104,48 @@ class State:
             if content:
                 with open(os.path.join(folder, name), "wb") as file:
                     file.write(content)
-        self._write_index(os.path.join(folder, "index"))
+        self._write_index(os.path.join(folder, "index"), skipped)
         return folder
 
-    def _config(self) -> str:
+    def _config(self, is_sparse: bool) -> str:
         settings = {"gc.auto": "0", "maintenance.auto": "false", **self._settings}
+        if is_sparse:
+            settings.update({"core.sparseCheckout": "true", "sparse.expectFilesOutsideOfPatterns": "true"})
         lines = [
             f"[{name.replace('.', '] ')} = {json.dumps(value, ensure_ascii=False)}" for name, value in settings.items()
         ]
         lines += [f'[filter "{name}"] required = true' for name in self._filters]
         return self._git.format_as_config + "\n".join([*lines, ""])
 
-    def _write_index(self, path: str) -> None:
-        """What the mirror lacks is marked as not checked out, or git would take it for deleted."""
-        git, entries = self._git, [entry for entry in self._index.split(b"\0") if entry]
-        prefix, absent = os.fsencode(git.prefix), set(map(os.fsencode, self._left_out))
+    def _not_in_the_mirror(self) -> list[str]:
+        """Of the paths in the index."""
+        git, absent = self._git, set(self._left_out)
         if self._filters:
-            absent.update(git.run("ls-files", "-z", *(f":(attr:filter={name})" for name in self._filters)).split(b"\0"))
-        merged = ((entry, entry.partition(b"\t")[2]) for entry in entries if not entry.startswith(b"M"))
-        skipped = [
-            name for entry, name in merged if entry.startswith(b"S") or name in absent or not name.startswith(prefix)
-        ]
-        git = git.using(GIT_INDEX_FILE=path)
-        plain = ("--no-split-index", "--no-untracked-cache", "--no-fsmonitor")
-        git.run("update-index", *plain, "-z", "--index-info", data=self._entries())
+            absent.update(git.text("ls-files", "-z", *(f":(attr:filter={name})" for name in self._filters)).split("\0"))
+        entries = (entry for entry in os.fsdecode(self._index).split("\0") if entry and not entry.startswith("M"))
+        named = ((entry[0], entry.partition("\t")[2]) for entry in entries)
+        return [path for tag, path in named if tag == "S" or path in absent or not path.startswith(git.prefix)]
+
+    def _sparse_patterns(self, skipped: list[str], secret_paths: Collection[str]) -> str:
+        """They keep git from writing what the mirror lacks. A stand-in that it wrote would look changed for ever."""
+        prefix, in_use = self._git.prefix, self._git.index() if secret_paths else {}
+        exists = functools.cache(lambda folder: os.path.isdir(os.path.join(self._git.top, folder)))
+        # If the person's own checkout is sparse, a missing folder stands for its many files.
+        missing = {
+            next((folder for folder in sorted(ancestors_of(path), key=len) if folder and not exists(folder)), path)
+            for path in skipped
+        }
+        missing.update(path for path in secret_paths if path not in in_use)
+        lines = [f"!/{escaped(path)}" for path in sorted(missing) if path.startswith(prefix) and "\n" not in path]
+        return "\n".join([f"/{escaped(prefix)}*", *lines, ""]) if lines or prefix else ""
+
+    def _write_index(self, path: str, skipped: list[str]) -> None:
+        """What the mirror lacks is marked as not checked out, or git would take it for deleted."""
+        git = self._git.using(GIT_INDEX_FILE=path)
+        update = ("update-index", "--no-split-index", "--no-untracked-cache", "--no-fsmonitor", "-z")
+        git.run(*update, "--index-info", data=self._entries())
         if skipped:
-            git.run(
-                "update-index",
-                *plain,
-                "--skip-worktree",
-                "-z",
-                "--stdin",
-                data=b"\0".join(skipped),
-            )
+            git.run(*update, "--skip-worktree", "--stdin", data=os.fsencode("\0".join(skipped)))
 
 
 def listing_of(folder: str) -> Listing:
