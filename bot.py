@@ -27,7 +27,7 @@ from mirrorbot.robot import layer as robot_layer
 from mirrorbot.robot import scene
 from mirrorbot.robot.pose import HEADINGS
 from mirrorbot.robot.robot import Robot
-from mirrorbot.store.records import Agent
+from mirrorbot.store.records import AS_TALK, Agent
 from mirrorbot.ui import gated_functions, terminal
 
 if TYPE_CHECKING:
@@ -118,6 +118,14 @@ class Bot:
                 return self.call(button.verb, **button.control.arguments)
         with inbox.taking(self._home, id) as (s, item):
             return status.report(self._home, decide.deny(s, item, reason, s.signature()))
+
+    def take_talk(self) -> Json | None:
+        """Run the pending item if it only talks, which needs no decision: it is a lone `done`, `give_up` or `ask`."""
+        if not ((pending := Context(self._home).pending) and pending.only_talks):
+            return None
+        with inbox.taking(self._home, pending.id) as (s, item):
+            signature = {**s.signature(), "by": AS_TALK, "user": None}
+            return status.report(self._home, decide.Approval(s, item, None, signature).run(), item)
 
     def resolve(self, outcome: str, at: tuple[int, int, str] | None = None, id: str | None = None) -> Json:
         """Settle an unknown outcome: the call or the single move that was in flight "ran", or "not-ran".

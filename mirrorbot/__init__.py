@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 from mirrorbot import toplevel
 from mirrorbot.gate.checks import DryRun
 from mirrorbot.gate.owners import Ending, Owner, StillRunning, Ticket
-from mirrorbot.gate.whose_turn import Asking, Driver, Turn
+from mirrorbot.gate.whose_turn import Asking, Driver, News, Turn
 from mirrorbot.lib.errors import (
     BadInput,
     Broken,
@@ -45,6 +45,7 @@ __all__ = [
     "Interrupted",
     "Json",
     "MirrorError",
+    "News",
     "OutcomeUnknown",
     "Owner",
     "Preview",

@@ -121,6 +121,7 @@ class Case(unittest.TestCase):
         env.update({f"XDG_{kind}_HOME": str(self.folder / kind.lower()) for kind in XDG_KINDS})
         env.update(HOME=str(self.folder / "user"))
         self.patch(mock.patch.dict(os.environ, env, clear=True))
+        self.addCleanup(self.patch(mock.patch("sys.stdin", open(os.devnull))).close)  # noqa: SIM115
         self.patch(mock.patch("os.fsync"))  # in-process tests cannot lose power, and some disks sync slowly
         self.patch(mock.patch("mirrorbot.store.database.SYNCHRONOUS", "OFF"))
 

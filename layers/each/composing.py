@@ -24,12 +24,20 @@ def is_an_address(include: str) -> bool:
 
 
 class Composer:
-    def __init__(self, settings: Settings, finder: globs.Finder, order: Order) -> None:
+    def __init__(self, settings: Settings, finder: globs.Finder, order: Order, has_a_pipe: bool) -> None:
         self._settings, self._finder, self._root, self._order = settings, finder, finder.root, order
         self._reader = inputs.Reader(settings, finder.root, order.mode)
         self._varying = [each for each in order.include if variables.names_in(each)]
         fixed = [each for each in dict.fromkeys(order.include) if each not in self._varying]
-        self.shared = _bounded([found for each in fixed for found in self._included(each, Item(""), order.dry_run)])
+        shared = [found for each in fixed for found in self._included(each, Item(""), order.dry_run)]
+        self.warnings: list[str] = []
+        if has_a_pipe and "-" not in fixed:
+            # Scripts are often given a pipe that carries nothing, so that is no error.
+            if not (piped := self._reader.piped()).is_empty:
+                shared.append(piped)
+            elif not (order.each or order.include):
+                self.warnings.append("the piped input is empty, so the prompt is sent alone")
+        self.shared = _bounded(shared)
 
     def model_of(self, item: Item) -> str:
         return item.text if item.picks_a_model else self._settings.model
@@ -40,7 +48,7 @@ class Composer:
     def own_inputs(self, item: Item, offline: bool = False) -> list[Input]:
         """A task's file is only named: the model reads it through the gate."""
         found = [each for include in self._varying for each in self._included(include, item, offline)]
-        found += [self._reader.file(item.file)] if item.file and self._order.mode != TOOLS else []
+        found += [self._reader.file(item.file, may_be_a_scan=True)] if item.file and self._order.mode != TOOLS else []
         return _bounded([*self.shared, *found])[len(self.shared) :]
 
     def text(self, item: Item, own: list[Input]) -> str:
@@ -65,7 +73,9 @@ class Composer:
 
     def _included(self, include: str, item: Item, offline: bool) -> list[Input]:
         if include == "-":
-            return [self._reader.piped()]
+            if (piped := self._reader.piped()).is_empty:
+                raise BadInput("the piped input is empty")
+            return [piped]
         if is_an_address(plain := self.filled(include, item)):
             url, allowed = self._address(include, item)
             return [] if offline else [inputs.page(url, allowed)]

@@ -2,25 +2,24 @@
 
 import base64
 import os
-import re
+import select
+import stat
 import sys
+from contextlib import suppress
 from typing import NamedTuple
 
 from .order import ASSISTANT
 from mirrorbot import Json
 from mirrorbot.data.text import brief, escape, first_line, show
-from mirrorbot.lib import docx, images, user_files
+from mirrorbot.lib import documents, images, pdf, user_files
 from mirrorbot.lib.errors import BadInput, Failed
 from mirrorbot.lib.fetch.page import fetch
 from mirrorbot.lib.settings import Settings
 from mirrorbot.model.endpoint import Endpoint
+from mirrorbot.ui import terminal
 
-MAX_MIB = 10
-PDF, DOCX = "pdf", "docx"
-_SIGNATURES = (
-    (rb"%PDF-\d", PDF),
-    (rb"PK\x03\x04|\xd0\xcf\x11\xe0", DOCX),
-)
+MAX_MIB, PATIENCE_SECONDS = 10, 2
+PIPED = "stdin"
 
 
 class Input(NamedTuple):
@@ -30,6 +29,7 @@ class Input(NamedTuple):
     """In bytes."""
     attachment: Json | None = None
     """The part of a message that carries a picture or a PDF."""
+    why_empty: str = "it is empty"
 
     @property
     def is_empty(self) -> bool:
@@ -44,56 +44,58 @@ class Input(NamedTuple):
 
 class Reader:
     def __init__(self, settings: Settings, root: str, mode: str) -> None:
-        self._root, self._mode, self._provider = root, mode, Endpoint(settings).provider
+        self._settings, self._root, self._mode, self._provider = settings, root, mode, Endpoint(settings).provider
         chosen = settings.switch("MIRROR_PDF")
-        self._takes_pdf = self._provider.takes_pdf if chosen is None else chosen
+        self._attaches_pdf = mode == ASSISTANT and (self._provider.takes_pdf if chosen is None else chosen)
 
-    def file(self, path: str) -> Input:
-        return self._of(path, user_files.read_input_bytes(os.path.join(self._root, path), MAX_MIB))
+    def file(self, path: str, may_be_a_scan: bool = False) -> Input:
+        return self._of(path, user_files.read_input_bytes(os.path.join(self._root, path), MAX_MIB), may_be_a_scan)
 
     def piped(self) -> Input:
         if sys.stdin.isatty():
             raise BadInput("--include - reads piped input, and there is none")
+        if os.name == "posix" and has_a_pipe() and not select.select([sys.stdin], [], [], PATIENCE_SECONDS)[0]:
+            terminal.progress("waiting for the piped input; if there is none, add </dev/null to the command")
         if len(data := sys.stdin.buffer.read(MAX_MIB * user_files.MIB + 1)) > MAX_MIB * user_files.MIB:
             raise BadInput(f"the piped input is over the limit of {MAX_MIB} MiB")
-        if (piped := self._of("stdin", data)).is_empty:
-            raise BadInput("the piped input is empty")
-        return piped
+        return self._of(PIPED, data)
 
-    def _of(self, name: str, data: bytes) -> Input:
-        kind = images.kind_of(data) or next((kind for signature, kind in _SIGNATURES if re.match(signature, data)), "")
+    def _of(self, name: str, data: bytes, may_be_a_scan: bool = False) -> Input:
         try:
-            if kind and self._mode != ASSISTANT:
-                raise ValueError("it is not text; --mode assistant also takes DOCX, PDF and images")
-            if kind not in ("", DOCX):
-                return Input(name, "", len(data), self._attachment(name, kind, data))
-            text = _text_of(data, kind)
+            if image := images.kind_of(data):
+                return Input(name, "", len(data), self._image(image, data))
+            if (kind := documents.kind_of(data)) == documents.PDF and self._attaches_pdf:
+                return Input(name, "", len(data), _as_a_file_part(name, data))
+            text = documents.text_of(data, self._settings) if kind else user_files.decode(data)
+            if "\0" in text and not kind:
+                raise ValueError("it is not text")
             return Input(name, text, len(text.encode(errors="replace")))
         except ValueError as error:
+            if may_be_a_scan and isinstance(error, pdf.NoText):
+                return Input(name, "", 0, why_empty=str(error))
             raise BadInput(escape(f"{name}: {error}")) from None
 
-    def _attachment(self, name: str, kind: str, data: bytes) -> Json:
-        server = f"this server ({self._provider.name})"
-        if kind == PDF and not self._takes_pdf:
-            raise ValueError(
-                f"{server} documents no way to send it a PDF; turn it into text, as with pdftotext, "
-                "or set MIRROR_PDF=on if it takes OpenAI's form"
-            )
-        if kind != PDF and kind not in self._provider.pictures:
+    def _image(self, kind: str, data: bytes) -> Json:
+        if self._mode != ASSISTANT:
+            raise ValueError("it is not text; --mode assistant also takes images")
+        if kind not in self._provider.pictures:
             taken = " and ".join(map(str.upper, self._provider.pictures))
-            raise ValueError(f"{server} takes {f'only {taken} images' if taken else 'no images'}")
-        if kind != PDF:
-            return images.as_part(data)
-        url = f"data:application/pdf;base64,{base64.b64encode(data).decode()}"
-        return {"type": "file", "file": {"filename": escape(os.path.basename(name)), "file_data": url}}
+            raise ValueError(
+                f"this server ({self._provider.name}) takes {f'only {taken} images' if taken else 'no images'}"
+            )
+        return images.as_part(data)
 
 
-def _text_of(data: bytes, kind: str) -> str:
-    if kind == DOCX:
-        return docx.text_of(data)
-    if "\0" in (text := user_files.decode(data)):
-        raise ValueError("it is not text")
-    return text
+def has_a_pipe() -> bool:
+    """Whether stdin is a pipe or a file, rather than a terminal or /dev/null."""
+    with suppress(OSError, ValueError):
+        return not stat.S_ISCHR(os.fstat(sys.stdin.fileno()).st_mode)
+    return False
+
+
+def _as_a_file_part(name: str, data: bytes) -> Json:
+    url = f"data:application/pdf;base64,{base64.b64encode(data).decode()}"
+    return {"type": "file", "file": {"filename": escape(os.path.basename(name)), "file_data": url}}
 
 
 def page(url: str, allowed: str) -> Input:

@@ -30,8 +30,10 @@ class Items(NamedTuple):
 
 def of(order: Order, finder: Finder, variables: list[str]) -> Items:
     found = _read(order, finder, [name for name in dict.fromkeys(variables) if name not in BUILT_IN])
-    if not found.table and (order.into or order.sheet):
-        raise BadInput("--into and --sheet need a table; give one with --each FILE")
+    if order.sheet and not found.table:
+        raise BadInput("--sheet needs a workbook; give one with --each FILE")
+    if order.into and order.each is None:
+        raise BadInput("--into needs --each, with a table to fill or with files that each get a row")
     if not 0 < len(found.all) <= MAX_CALLS:
         raise BadInput(f"--each gives {len(found.all):,} items; it takes from 1 to {MAX_CALLS:,}")
     return found._replace(all=[item._replace(number=number) for number, item in enumerate(found.all, 1)])

@@ -5,10 +5,10 @@ import shlex
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager
 from typing import TYPE_CHECKING
 
-from . import items, kept_answers, offer, table_output, tasks, variables, wording
+from . import inputs, items, kept_answers, offer, table_output, tasks, variables, wording
 from .asking import Answer, Asker
 from .composing import Composer
 from .filters import Chain
@@ -31,17 +31,11 @@ from mirrorbot.ui import terminal
 if TYPE_CHECKING:
     from mirrorbot import Bot
 
-if sys.platform != "win32":
-    import fcntl
-    import termios
-
 LOGGING_SECONDS = 10  # between lines of progress, off a terminal
 
 
 def carry_out(bot: "Bot", order: Order) -> Report:
     """A folder becomes a workspace only once a job that writes has passed its checks."""
-    if bot.via == "cli" and "-" not in order.include and _has_piped_input():
-        terminal.warn("the piped input is not sent; to send it, add --include -")
     writes = bool(order.dst) or order.mode == TOOLS
     with _home_for_now(bot, writes):
         job = Job(bot, order)
@@ -54,8 +48,11 @@ def carry_out(bot: "Bot", order: Order) -> Report:
             return Report(wording.nothing_to_do(job.works), {"next_step": ""})
         if not writes:
             return job.run()
-    bot.work_here()
-    return Report(tasks.begin(bot, tasks.texts(job.composer, job.wanted)), {}) if order.mode == TOOLS else job.run()
+    if order.mode == TOOLS:
+        return Report(tasks.begin(bot, tasks.texts(job.composer, job.wanted)), {})
+    if not bot.settings.subfolder:
+        bot.work_here()
+    return job.run()
 
 
 @contextmanager
@@ -64,7 +61,7 @@ def _home_for_now(bot: "Bot", writes: bool) -> Iterator[None]:
     settings = bot.settings
     home, workspace = settings.team_home, settings.workspace
     is_homeless = not (writes or settings.named_home or workspace or bot.read(lambda s: s.store.exists()))
-    if writes:
+    if writes and not settings.subfolder:
         bot.work_here(for_good=False)
     elif is_homeless:
         settings.team_home = os.path.join(settings.state_folder, "prompt")
@@ -84,35 +81,28 @@ def _home_for_now(bot: "Bot", writes: bool) -> Iterator[None]:
         bot.resettle()
 
 
-def _has_piped_input() -> bool:
-    """Bytes must be waiting, since a script's stdin is often a pipe that carries nothing."""
-    with suppress(OSError, ValueError, AttributeError):
-        if sys.platform != "win32" and not sys.stdin.isatty():
-            return any(fcntl.ioctl(sys.stdin.fileno(), termios.FIONREAD, bytes(4)))
-    return False
-
-
 class Job:
     def __init__(self, bot: "Bot", order: Order) -> None:
         self._bot, self._order, self._filters = bot, order, Chain(order.filters)
-        root = self._root = bot.settings.workspace or os.path.realpath(bot.settings.locate("."))
+        is_here = bot.settings.subfolder or not bot.settings.workspace
+        root = self._root = os.path.realpath(bot.settings.locate("." if is_here else bot.settings.workspace or ""))
         used = [name for each in (order.text, *order.include, order.dst or "") for name in variables.names_in(each)]
         finder = Finder(bot.settings, root)
         found, self._table, table_warnings = items.of(order, finder, used)
         if self._table and order.into and not self._table.source:
             table_output.require_writable(self._table)
-        self.composer = Composer(bot.settings, finder, order)
+        self.composer = Composer(bot.settings, finder, order, bot.via == "cli" and inputs.has_a_pipe())
         if order.mode != TOOLS and (not order.dry_run or "MODEL" in used):
             found = self._with_models(found)
         # The items, destinations and filters are left out, so that correcting one of them costs nothing.
-        piped = [each.text for each in self.composer.shared if each.name == "stdin"]
+        piped = [each.text for each in self.composer.shared if each.name == inputs.PIPED]
         self._shelf = kept_answers.Shelf(
             bot.settings, kept_answers.name_for(root, order.text, list(order.include), piped)
         )
         self._name = kept_answers.name_for(self._shelf.name, order.each)
         self.works = Planner(bot, root, order, self.composer, self._shelf).plan(found)
         self.wanted = [work for work in self.works if not work.skipped]
-        self.warnings = [*table_warnings, *finder.warnings]
+        self.warnings = [*table_warnings, *finder.warnings, *self.composer.warnings]
 
     def _with_models(self, found: list[Item]) -> list[Item]:
         words = [item.text for item in found if item.text and not item.file and item.cells is None]
@@ -191,12 +181,16 @@ class Job:
         return Answer(answer.work, error=f"{path} has {'changed' if before else 'appeared'} meanwhile")
 
     def _offer(self, calls: ModelCalls, outcome: wording.Outcome, replaces: str | None) -> Json:
+        path, texts = (
+            outcome.good[0].work.destination,
+            {answer.work.destination: answer.text for answer in outcome.good},
+        )
         if self._table and self._order.into:
-            path = outcome.good[0].work.destination
-            writes = [offer.write(path, table_output.filled(self._table, self._order, outcome.good, path))]
-        else:
-            writes = [offer.write(answer.work.destination, answer.text) for answer in outcome.good]
-        self._shelf.note_the_offer([answer.key for answer in outcome.good], writes, outcome.is_whole)
+            texts = {path: table_output.filled(self._table, self._order, outcome.good, path)}
+        elif self._order.into:
+            texts = {path: table_output.made(self.works, self._order.into, outcome.good, path)}
+        self._shelf.note_the_offer([answer.key for answer in outcome.good], texts, outcome.is_whole)
+        writes = [offer.write(self._bot.settings.from_the_workspace(path), text) for path, text in texts.items()]
         remarks = [*(f"WARNING: {warning}" for warning in self.warnings), *outcome.remarks]
         return offer.Offer(writes, remarks, self._label(outcome.is_whole)).make(self._bot, replaces, calls)
 

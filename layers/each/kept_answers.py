@@ -41,12 +41,10 @@ class Shelf:
                     os.unlink(path)
         return PaidReplies(self._replies)
 
-    def note_the_offer(self, keys: list[str], writes: list[Json], is_whole: bool) -> None:
+    def note_the_offer(self, keys: list[str], texts: dict[str, str], is_whole: bool) -> None:
         """After a part has been approved, the next run must know its own work from the person's files."""
-        texts = (
-            {} if is_whole else {write["path"]: name_for(write["text"].lstrip("\ufeff").split()) for write in writes}
-        )
-        files.save_record(self._offer, {"keys": keys, "texts": {**self._offered["texts"], **texts}})
+        marks = {} if is_whole else {path: name_for(text.lstrip("\ufeff").split()) for path, text in texts.items()}
+        files.save_record(self._offer, {"keys": keys, "texts": {**self._offered["texts"], **marks}})
 
     def has_written(self, root: str, path: str) -> bool:
         with suppress(KeyError, MirrorError, ValueError):

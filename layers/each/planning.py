@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from functools import lru_cache, partial
 from typing import TYPE_CHECKING, NamedTuple
 
-from . import variables
+from . import offer, variables
 from .composing import Composer
 from .kept_answers import Shelf
 from .order import Order
@@ -62,6 +62,7 @@ class Planner:
         self._dry_run, self._root, self._order, self._composer = bot.dry_run(), root, order, composer
         self._has_written = lru_cache(1)(partial(shelf.has_written, root))  # with --into, every row asks the same
         self._problems: dict[str, None] = {}
+        self._in_the_workspace = bot.settings.from_the_workspace
 
     def plan(self, items: list[Item]) -> list[Work]:
         works = []
@@ -140,13 +141,13 @@ class Planner:
             return work._replace(skipped="the cells that the prompt names are empty")
         own = self._composer.own_inputs(item, offline=True)
         text = self._composer.text(item, own)
-        if any(each.name == item.file and each.is_empty for each in own):
-            return work._replace(skipped="it is empty")
+        if why_empty := [each.why_empty for each in own if each.name == item.file and each.is_empty]:
+            return work._replace(skipped=why_empty[0])
         return work._replace(tokens=usage.estimate(text) if order.dry_run else 0)
 
     def _require_writable(self, path: str) -> None:
         """The gate itself is asked, about a write that is never offered."""
         try:
-            self._dry_run.item({"cmd": "file.write", "path": path, "text": ""})
+            self._dry_run.item(offer.write(self._in_the_workspace(path), ""))
         except Refused as error:
             raise BadInput(f"--dst: {error}") from None

@@ -1,14 +1,18 @@
-"""`--into`: the table with the answers in one column, and otherwise as it was."""
+"""`--into`: a table with the answers in one column and otherwise as it was, or a new one with a row for each item."""
 
 import csv
 import io
 import os
 import re
+from contextlib import suppress
 
+from . import filters
 from .asking import Answer
 from .order import Order
+from .planning import Work
+from mirrorbot.lib import strictjson
 from mirrorbot.lib.errors import BadInput
-from mirrorbot.lib.tables import Flaw, Line, Source, Table
+from mirrorbot.lib.tables import Flaw, Line, Source, Table, key_of
 
 _MARK = "\ufeff"
 
@@ -28,7 +32,7 @@ def filled(table: Table, order: Order, answers: list[Answer], path: str) -> str:
     else:
         place = len(table.names)
         cells = {table.header.number: order.into, **{row.number: "" for row in table.rows}, **cells}
-    separator = "\t" if _ending(path) == ".tsv" else ","
+    separator = _separator_for(path)
     if not table.source:
         return _written_afresh(table, place, cells, separator)
     text = _spliced(table, table.source, place, cells)
@@ -36,6 +40,41 @@ def filled(table: Table, order: Order, answers: list[Answer], path: str) -> str:
     if suits_the_ending or _ending(order.each) == _ending(path):
         return text
     return _with_another_separator(text, table.source, separator)
+
+
+def made(works: list[Work], column: str, answers: list[Answer], path: str) -> str:
+    """If every answer is a JSON object, its keys are the columns. An item with no answer keeps an empty row."""
+    objects = [_as_an_object(answer.text) for answer in answers]
+    cells = objects if all(objects) else [{column: answer.text} for answer in answers]
+    by_number = {answer.work.item.number: own for answer, own in zip(answers, cells, strict=True)}
+    columns = list(dict.fromkeys(name for own in cells for name in own))
+    first = "file" if all(work.item.file for work in works) else "item"
+    rows = [[first, *(f"{column} {name}" if key_of(name) == first else name for name in columns)]]
+    for item in (work.item for work in works if work.item.file != path):
+        rows.append([item.text, *(by_number.get(item.number, {}).get(name, "") for name in columns)])
+    text = _separated([[_as_a_cell(cell.strip()) for cell in row] for row in rows], _separator_for(path), "\n")
+    return _marked_for_excel(text)
+
+
+def _as_an_object(answer: str) -> dict[str, str]:
+    """Numbers keep their spelling. Empty, if the answer is anything else."""
+    with suppress(ValueError):
+        if isinstance(whole := strictjson.parse(text := filters.markdown(answer), numbers_as_text=True), dict):
+            plain = strictjson.parse(text)
+            return {
+                name: value if isinstance(value, str) else "" if value is None else strictjson.compact(plain[name])
+                for name, value in whole.items()
+            }
+    return {}
+
+
+def _separator_for(path: str) -> str:
+    return "\t" if _ending(path) == ".tsv" else ","
+
+
+def _marked_for_excel(text: str) -> str:
+    """Without the mark, Excel reads UTF-8 as something else."""
+    return text if text.isascii() else _MARK + text
 
 
 def _spliced(table: Table, source: Source, place: int, cells: dict[int, str]) -> str:
@@ -73,8 +112,7 @@ def _written_afresh(table: Table, place: int, cells: dict[int, str], separator: 
         row[:] = ["" if (line.number, at) in table.repeats else text for at, text in enumerate(row)]
         row[place] = cells.get(line.number, row[place])
     numbers = range(min(1, table.header.number), max(rows) + 1)  # the keys of JSON objects count as line 0
-    text = _separated([rows.get(number, []) for number in numbers], separator, "\n")
-    return text if text.isascii() else _MARK + text  # without the mark, Excel reads UTF-8 as something else
+    return _marked_for_excel(_separated([rows.get(number, []) for number in numbers], separator, "\n"))
 
 
 def _separated(rows: list[list[str]], separator: str, line_end: str) -> str:

@@ -1,10 +1,16 @@
 """Layer 6: the person talks back, with messages, edits and a task."""
 
+from typing import TYPE_CHECKING, Any
+
 from . import messages, task_commands, verbs
 from mirrorbot import Command, Json, Verb, hook
 from mirrorbot.data.text import clip, escape
 from mirrorbot.plugin.commands import Table, describe
 from mirrorbot.plugin.context import Context, Proposing
+from mirrorbot.store.records import Task
+
+if TYPE_CHECKING:
+    from mirrorbot import Bot
 
 COUNTS_CALLS = False
 ECHOED_CHARACTERS = 200
@@ -56,6 +62,11 @@ def after_item(s: Context) -> None:
         s.tell(f"next task, of {len(waiting)} left: {escape(clip(waiting[0], ECHOED_CHARACTERS))}")
 
 
+@hook
+def task_ended(s: Context, task: Task) -> None:
+    messages.leave_with(s, task)
+
+
 def after_deny(s: Context, command: Json, reason: str | None) -> None:
     if s.caller:  # the model never hears of an owned item
         return
@@ -81,6 +92,11 @@ def status(info: Json, s: Context) -> Json:
 
 def cli() -> list[Verb]:
     return verbs.declared()
+
+
+def converse(bot: "Bot", **options: Any) -> str:
+    """Hold a conversation in this terminal, for `do` and `tasks resume`."""
+    return verbs.on_the_screen(bot, converses=True, **options)
 
 
 def _command_in(s: Proposing, record: Json) -> str:

@@ -1,26 +1,33 @@
-"""`drive`: the key loop, with the model asked after each decision. A team's agents think in the background."""
+"""`drive`: the key loop, with the model asked after each decision. The agents think in the background."""
 
+import re
 import sys
-from collections.abc import Sequence
+import time
+from collections import deque
 from contextlib import suppress
 from typing import TYPE_CHECKING, NamedTuple
 
-from mirrorbot import BadInput, Driver, Failed, GateClosed, Json, MirrorError, OutcomeUnknown, Remedy
+from . import screen, slash
+from .editing import Editor
+from .screen import Screen
+from mirrorbot import Driver, Failed, Interrupted, Json, MirrorError, News, OutcomeUnknown, Remedy
 from mirrorbot.data.text import escape
 from mirrorbot.lib.settings import MAIN
 from mirrorbot.model.budget import BudgetSpent
 from mirrorbot.plugin.context import Context
-from mirrorbot.robot import drawing
-from mirrorbot.store.records import GIVEN_UP, PENDING, UNKNOWN
+from mirrorbot.store.records import BY_A_PROGRAM, GIVEN_UP, PENDING, UNKNOWN
 from mirrorbot.ui import cards, key_loop, terminal
 from mirrorbot.ui.key_loop import Card, KeyLoop
-from mirrorbot.ui.keyboard import Keyboard
+from mirrorbot.ui.keyboard import WATCH_SECONDS, Keyboard
 
 if TYPE_CHECKING:
     from mirrorbot import Bot
 
+FRAME_SECONDS = 0.04
+MESSAGES_REMEMBERED = 200
 
-class _Moment(NamedTuple):
+
+class Moment(NamedTuple):
     """Who is doing what, among this agent and those that work for it."""
 
     thinking: list[str]
@@ -33,167 +40,340 @@ class _Moment(NamedTuple):
 
 
 class Drive(KeyLoop):
+    LEAVING = "left off here; `drive` picks it up"
+
     def __init__(self, bot: "Bot", keyboard: Keyboard) -> None:
         super().__init__(bot, keyboard)
-        self._driver, self._now = Driver(), _Moment([], {}, [], [], False)
+        self._news = deque[News]()
+        self._driver, self._now = Driver(self._news.append), Moment([], {}, [], [], False)
+        self._screen, self._editor, self._commands = Screen(), Editor(keyboard), slash.Commands(bot, keyboard)
+        self._parting: str | None = None
+        self._starts_anew = False
+        """Whether the next message is a new task."""
+        self._was_interrupted = False
         self._outcome: str | None = None
-        """That of our own task, if it has ended here. The loop ends once the other agents are quiet too."""
+        """That of our own task, if it has ended here. `drive` ends once the other agents are quiet too."""
 
     def run(self) -> str:
-        info, has_team = self.bot.status(), self._look().has_team
-        has_work = not has_team or info["task"] or self.bot.settings.get("MIRROR_GOAL")
-        is_busy = info["pending"] or info["unknown"] or info.get("resting")
-        if has_work and not (is_busy or self._is_over(info) or Driver.is_at_goal(info)):
-            self._ask(self.bot)
+        for text in self.bot.read(_typed_before):
+            self.keyboard.editor.remember(text)
         try:
+            self.begin()
             return super().run()
         finally:
             self._driver.cancel()
 
+    def begin(self) -> None:
+        with suppress(MirrorError):  # it then gets a card, like any other
+            if report := self.bot.take_talk():
+                self._show_talk(report)
+        info, has_team = self.bot.status(), self._look().has_team
+        has_work = not has_team or info["task"] or self.bot.settings.get("MIRROR_GOAL")
+        is_busy = info["pending"] or info["unknown"] or info.get("resting") or info["question"]
+        if has_work and not (is_busy or self._is_over(info) or Driver.is_at_goal(info)):
+            self._driver.of(self.bot).start()
+
     # Items
 
     def waiting(self) -> list[str]:
-        return list(self._look().waiting)
+        return [] if self._parting is not None else list(self._look().waiting)
 
     def card(self, id: str, struck: list[int]) -> Card | None:
-        self._show_errors()
         bot = self.bot.as_agent(self._now.waiting[id])
+        self._show_news()
+        self._screen.end_the_words()
+        self._finish_typing()
         info = bot.status()
-        if not (info["pending"] and info["pending"]["id"] == id):
+        if self._parting is not None or not ((item := info["pending"]) and item["id"] == id):
             return None
         asker = cards.asker({"from": bot.agent, "for": (info["task"] or {}).get("from", ())})
         heading = f"from {asker}\n" if self._now.has_team else ""
-        return Card(info["pending"], bot, heading + _map(bot, info, struck) + _task(info), _cost(info), "[e]dit  [s]ay")
+        item = cards.without_the_why(item) if self._screen.has_shown(str(item.get("why"))) else item
+        keys = "[s]ay" if item.get("by") == BY_A_PROGRAM else "[e]dit  [s]ay"
+        return Card(
+            item,
+            bot,
+            heading + screen.map_of(bot, info, struck) + self._screen.news_of_the_task(info),
+            screen.cost_of(info),
+            keys,
+            "[/] more",
+        )
 
-    def on_key(self, key: str, card: Card) -> str | None:
+    def on_key(self, key: str, card: Card, struck: list[int]) -> str | None:
         if key == "q":
-            count = len(self._now.waiting)
-            what = f"{count} items are still waiting" if count > 1 else f"{card.item['id']} is still pending"
-            return f"{what}; `drive` picks it up"
-        if key == "e":
-            self._type(card.bot, "edit", "command", id=card.item["id"])
-        else:
-            self._type(card.bot, "say", "text")
-        return None
+            return self.leave()
+        if key == "e" and not self._editor.edit(card, struck):
+            terminal.write(sys.stdout, "nothing is changed", terminal.DIM)
+        elif key in ("s", "/"):
+            self._ask_for_a_message("say (Enter to go back): " if key == "s" else "> ", key.strip("s"), card.bot)
+        return self._parting
 
     def decided(self, card: Card, report: Json) -> None:
+        self._was_interrupted = False
         has_run = (report.get("last") or {}).get("id") == card.item["id"]
         if has_run and cards.count_of(card.item) > 1 and card.item["steps"]:
-            terminal.write(sys.stdout, _map(card.bot, report))
-        super().decided(card, report)
+            terminal.write(sys.stdout, screen.map_of(card.bot, report))
+        key_loop.show(screen.less_what_was_read(report["result"], card.item))
         if card.bot is self.bot:
-            task = self.bot.read(lambda s: s.current_task)
-            self._outcome = task.status if task and task.closed_by == card.item["id"] else None
-        self._answer(card.bot)
+            self._note_the_outcome(card.item["id"])
+        elif question := report.get("question"):
+            self._ask_for_a_message(f"{escape(question)}\nyour answer: ", "", card.bot)
         self._driver.after_decision(card.bot, card.item["id"])
 
-    def failed(self, error: MirrorError) -> None:
+    def failed(self, error: MirrorError, approved: Card | None = None) -> None:
         if isinstance(error, OutcomeUnknown) and self.bot.status()["unknown"]:
             raise error
+        if approved and error.report:
+            error.report = screen.less_what_was_read(error.report, approved.item)
         super().failed(error)
+        if (
+            approved
+            and not isinstance(error, Interrupted)
+            and Driver.is_an_ordinary_failure(approved.bot, approved.item["id"])
+        ):
+            self._driver.after_decision(approved.bot, approved.item["id"])
+        elif approved and not approved.item["steps"]:
+            self._was_interrupted = isinstance(error, Failed | Interrupted)
+
+    def leave(self) -> str:
+        count = len(waiting := self._look().waiting)
+        what = f"{count} items are still waiting" if count > 1 else f"{next(iter(waiting), '')} is still pending"
+        return self.LEAVING.replace("left off here", what) if waiting else self.LEAVING
 
     # Between items
 
     def idle(self) -> str | None:
-        now = self._look()
-        if now.thinking and not now.has_team:
-            with terminal.asking(self.bot.model) as on_text:
-                self._driver.of(self.bot).wait(on_text)
-            return None
-        if now.waiting:
-            return None
-        self._show_errors()
-        info = self.bot.status()
-        if not now.thinking and (parting := self._parting(info, now)):
-            return parting
-        lines, labels = self._menu(info, now)
-        menu = "\n".join([*lines, "  ".join(labels.values())])
-        key = self.keyboard.choose(menu, "".join(labels), until=lambda: self._look() != now)
+        if self._parting is not None:
+            return self._parting
+        if (now := self._look()).thinking:
+            self._watch(now)
+        elif not now.waiting:
+            self._show_news()
+            self._screen.end_the_words()
+            if not self._send_what_was_typed():
+                self._your_turn(self.bot.status(), now)
+        return self._parting
+
+    def _your_turn(self, info: Json, now: Moment) -> None:
+        was_interrupted, self._was_interrupted = self._was_interrupted, False
+        if isinstance(obstacle := Driver.turn_of(self.bot).obstacle, BudgetSpent) and self._wants_the_model(info):
+            raise obstacle
         try:
-            self._act_between_items(key, now, self._is_over(info))
+            self.between_steps(info, now, was_interrupted)
+        except MirrorError as error:
+            if self._parting is not None:
+                raise
+            self.failed(error)
+
+    def between_steps(self, info: Json, now: Moment, was_interrupted: bool) -> None:
+        """Nobody thinks, and nothing waits."""
+        if self._outcome == GIVEN_UP or (self._outcome and not now.paused):
+            self._parting = "the task is done; `drive` again follows up on it"
+            self._require_no_giving_up()
+        elif Driver.is_at_goal(info):
+            self._parting = f"{screen.map_of(self.bot, info)}the goal is reached; `reset` starts a new run"
+        elif was_interrupted or info["question"] or self._starts_anew:
+            prompt = "the new task" if self._starts_anew else "what instead?" if was_interrupted else "your answer"
+            self._screen.show_the_question(info)
+            if not self._ask_for_a_message(f"{prompt} (Enter for the menu): ", self.keyboard.ahead.take_draft()):
+                self._starts_anew = False
+                self._offer_the_menu(info, now)
+        else:
+            self._offer_the_menu(info, now)
+
+    def _offer_the_menu(self, info: Json, now: Moment) -> None:
+        self._finish_typing()
+        if self._look() != now or self._parting is not None:
+            return
+        lines, labels = self._remarks(info, now), []
+        if is_over := self._is_over(info):
+            lines.append(
+                f"{self._screen.news_of_the_task(info)}this task is over: s follows up on it, and t starts another"
+            )
+        labels += [f"[r]esume {', '.join(now.paused)}"] if now.paused else []
+        labels += ["[p]ropose"] if not is_over or info.get("robot", True) else []
+        menu = "  ".join([*labels, "[s]ay", "[t]ask", "[q]uit", "[/] more"])
+        keys = "".join(re.findall(r"\[(\S)]", menu))
+        key = self.keyboard.choose("\n".join([*lines, menu]), keys, until=lambda: self._look() != now)
+        if key in ("r", "p"):
+            self._ask(now.paused if key == "r" else [self.bot.agent])
+        elif key == "t" and (text := self.keyboard.line("task (Enter to go back): ")):
+            self._begin_a_task(text)
+        elif key in ("s", "/"):
+            self._ask_for_a_message("say (Enter to go back): " if key == "s" else "> ", key.strip("s"))
+        elif key == "q":
+            self._parting = self.leave()
+
+    def _remarks(self, info: Json, now: Moment) -> list[str]:
+        return [
+            *map(escape, now.in_doubt),
+            *([f"{self.bot.agent} waits for its workers"] if info.get("resting") else []),
+        ]
+
+    def _watch(self, now: Moment) -> None:
+        """Show the words as they come, until the agents' doings change, or the person interrupts."""
+        doing = f"thinking: {', '.join(now.thinking)}" if now.has_team else f"asking {self.bot.model}"
+        began = looked = time.monotonic()
+        drawn, is_interrupted = list[str](), False
+        with self.keyboard.listening() as listen:
+            while self._thinking() == now.thinking and not (is_interrupted or self._parting is not None):
+                has_printed = self._show_news() | self._send_what_was_typed(is_busy=True)
+                draft = self.keyboard.ahead.draft.replace("\n", " / ")
+                lines = [*self._screen.unfinished, f"{doing}... {time.monotonic() - began:.0f} s; Esc interrupts"]
+                lines += [f"> {draft[-60:]}"] if draft else []
+                if has_printed or lines != drawn:
+                    terminal.show_in_passing(drawn := lines)
+                is_interrupted = listen(FRAME_SECONDS)
+                if now.has_team and time.monotonic() > looked + WATCH_SECONDS:
+                    looked = time.monotonic()
+                    if self._look().waiting:
+                        break
+            is_interrupted = is_interrupted or listen(0)
+        terminal.progress("", passing=True)
+        if is_interrupted:
+            self._interrupt()
+
+    def _interrupt(self) -> None:
+        while self._thinking():
+            self._driver.cancel()
+            time.sleep(FRAME_SECONDS)
+        for asking in self._driver.by_agent.values():
+            asking.error = None
+        self._show_news()
+        self._screen.end_the_words()
+        terminal.write(sys.stdout, "interrupted; Ctrl-C now leaves", terminal.YELLOW)
+        self._was_interrupted = True
+
+    # What the person types
+
+    def _finish_typing(self) -> None:
+        """A message that is half typed is finished first, or the rest of it would be taken for keys."""
+        self.keyboard.catch_up()
+        self._send_what_was_typed()
+        if draft := self.keyboard.ahead.take_draft():
+            self._ask_for_a_message("say (Enter sends it): ", draft)
+
+    def _ask_for_a_message(self, prompt: str, start: str, bot: "Bot | None" = None) -> bool:
+        """Returns whether there was one."""
+        if text := self.keyboard.line(prompt, start):
+            self._send(text, bot or self.bot)
+        return bool(text)
+
+    def _send_what_was_typed(self, is_busy: bool = False) -> bool:
+        for text in (messages := self.keyboard.ahead.take_messages()):
+            terminal.write(sys.stdout, f"> {text}", wraps=True)
+            if is_busy and re.match(r"/(new|undo|diff|tasks +\S)", text):
+                terminal.error(f"{text.split()[0]} has to wait for the model; Esc interrupts it")
+            else:
+                self._send(text, self.bot)
+        return bool(messages)
+
+    def _send(self, text: str, bot: "Bot") -> None:
+        """If it fails, the up arrow brings the text back."""
+        self.keyboard.editor.remember(text)
+        try:
+            if slash.is_one(text):
+                self._grant(self._commands.run(text))
+            elif self._starts_anew and bot is self.bot:
+                self._begin_a_task(text)
+            else:
+                self._tell(bot, text)
         except MirrorError as error:
             self.failed(error)
-        return "left off here; `drive` picks it up" if key == "q" else None
 
-    def _parting(self, info: Json, now: _Moment) -> str | None:
-        if self._outcome == GIVEN_UP:
-            raise Failed("the model gave up", Remedy("`task TEXT` sets another task", "task"))
-        if self._outcome and not now.paused:
-            return "the task is done; `drive` again follows up on it"
-        if Driver.is_at_goal(info):
-            return f"{_map(self.bot, info)}the goal is reached; `reset` starts a new run"
-        if isinstance(obstacle := Driver.turn_of(self.bot).obstacle, BudgetSpent) and not self._is_over(info):
-            raise obstacle
-        return None
+    def _tell(self, bot: "Bot", text: str) -> None:
+        task = bot.read(lambda s: s.current_task)
+        follows_up = bool(task and task.text and not (task.parent or bot.settings.get("MIRROR_GOAL")))
+        report = bot.call("say", text=text, reopen=follows_up)
+        if report["pending"] or bot.agent in self._thinking():
+            terminal.write(sys.stdout, "the model gets that with its next step", terminal.DIM)
+        if bot is self.bot:
+            self._outcome, self._was_interrupted = None, False
+        self._driver.wake(bot, [bot.agent])
 
-    def _menu(self, info: Json, now: _Moment) -> tuple[list[str], dict[str, str]]:
-        is_over, is_free = self._is_over(info), self.bot.agent not in now.thinking
-        lines, labels = list(map(escape, now.in_doubt)), {}
-        if now.thinking:
-            lines.append(f"thinking: {', '.join(now.thinking)}")
-        if info.get("resting") and is_free:
-            lines.append(f"{self.bot.agent} waits for its workers")
-        if is_over:
-            lines.append(f"{_task(info)}this task is over: s follows up on it, and t starts another")
-        if now.paused:
-            labels["r"] = f"[r]esume {', '.join(now.paused)}"
-        if is_free and (not is_over or info.get("robot", True)):
-            labels["p"] = "[p]ropose"
-        return lines, {**labels, "s": "[s]ay", "t": "[t]ask", "q": "[q]uit"}
+    def _grant(self, wish: slash.Wish) -> None:
+        if wish.quits:
+            self._parting = self.leave()
+        elif wish.new_task:
+            self._begin_a_task(wish.new_task)
+        elif wish.new_task is not None and self._look().waiting:
+            if text := self.keyboard.line("the new task (Enter to go back): "):
+                self._begin_a_task(text)
+        elif wish.new_task is not None:
+            self._starts_anew, self._outcome = True, None
+        elif wish.has_other_task:
+            self._starts_anew, self._outcome = False, None
+            self._screen.recap(self.bot)
 
-    def _act_between_items(self, key: str, now: _Moment, is_over: bool) -> None:
-        if key in ("r", "p"):
-            for name in now.paused if key == "r" else [self.bot.agent]:
-                self._ask(self.bot.as_agent(name))
-        elif key in ("s", "t"):
-            follows_up = key == "s" and is_over
-            more = {"reopen": True} if follows_up else {}
-            if self._type(self.bot, "say" if key == "s" else "task", "text", **more):
-                self._outcome = None
-                if now.has_team or follows_up:
-                    self._driver.wake(self.bot, [self.bot.agent])
+    def _begin_a_task(self, text: str) -> None:
+        self.bot.read(lambda s: s.require_room_for_a_task())
+        report = self.bot.call("task", text=text)
+        for line in report["result"].split("\n")[1:]:  # such as what it has withdrawn
+            terminal.warn(line)
+        self._screen.news_of_the_task(report)  # the person has just typed it
+        self._starts_anew, self._outcome = False, None
+        self._ask([self.bot.agent])
+
+    # What the model says
+
+    def _show_news(self) -> bool:
+        """Returns whether there was any."""
+        has_news = bool(self._news)
+        while self._news:
+            news = self._news.popleft()
+            if news.talk:
+                self._show_talk(news.talk)
+            elif news.refusal:
+                self._screen.show_refusal(news.refusal, news.agent if self._now.has_team else "")
+            elif news.agent == self.bot.agent:
+                self._screen.add_words(news.words)
+        for name, asking in self._driver.by_agent.items():
+            if error := asking.error:
+                asking.error, has_news = None, True
+                if isinstance(error, BudgetSpent) and not self._now.has_team:
+                    raise error
+                self._screen.end_the_words()
+                terminal.error(f"{name}: {error.line}" if self._now.has_team else error.line, *error.other_ways)
+        return has_news
+
+    def _show_talk(self, report: Json) -> None:
+        if report.get("last"):
+            self._screen.show_talk(report)
+            self._note_the_outcome(report["last"]["id"])
 
     # Helpers
 
-    def _look(self) -> _Moment:
+    def _thinking(self) -> list[str]:
+        return [name for name, asking in self._driver.by_agent.items() if asking.is_under_way]
+
+    def _look(self) -> Moment:
         """Thinking is looked at first, so that an item which arrives meanwhile is not missed."""
-        thinking = [name for name, asking in self._driver.by_agent.items() if asking.is_under_way]
-        now: _Moment = self.bot.read(lambda s: _moment(s, thinking))
+        thinking = self._thinking()
+        now: Moment = self.bot.read(lambda s: _moment(s, thinking))
         paused = [name for name in now.paused if not self.bot.as_agent(name).status().get("resting")]
         self._now = now._replace(paused=paused)
         return self._now
 
-    def _show_errors(self) -> None:
-        for name, asking in self._driver.by_agent.items():
-            error, asking.error = asking.error, None
-            if isinstance(error, BudgetSpent) and not self._now.has_team:
-                raise error
-            if error:
-                terminal.error(f"{name}: {error.line}" if self._now.has_team else error.line, *error.other_ways)
+    def _ask(self, names: list[str]) -> None:
+        for name in names:
+            self._driver.of(self.bot.as_agent(name)).start()
 
-    def _ask(self, bot: "Bot") -> None:
-        self._answer(bot)
-        self._driver.of(bot).start()
+    def _note_the_outcome(self, id: str) -> None:
+        task = self.bot.read(lambda s: s.current_task)
+        self._outcome = task.status if task and task.closed_by == id else None
 
-    def _answer(self, bot: "Bot") -> None:
-        question = bot.status()["question"]
-        if question and (answer := self.keyboard.line(f"{escape(question)}\nyour answer: ")):
-            with suppress(GateClosed):
-                key_loop.show(bot.call("say", text=answer)["result"])
-
-    def _type(self, bot: "Bot", verb: str, argument: str, **more: object) -> bool:
-        """Run a verb with a line that the person types. Returns whether anything was typed."""
-        if text := self.keyboard.line(f"{verb} ({'JSON; ' if verb == 'edit' else ''}Enter to go back): "):
-            report = bot.call(verb, **{argument: text}, **more)
-            if verb != "edit":  # the new item is about to be shown in full
-                key_loop.show(report["result"])
-        return bool(text)
+    def _require_no_giving_up(self) -> None:
+        if self._outcome == GIVEN_UP:
+            raise Failed("the model gave up", Remedy("`task TEXT` sets another task", "task"))
 
     def _is_over(self, info: Json) -> bool:
         return bool(info["task"] and info["task"]["outcome"]) and not self.bot.settings.get("MIRROR_GOAL")
 
+    def _wants_the_model(self, info: Json) -> bool:
+        return not (self._is_over(info) or Driver.is_at_goal(info) or self._starts_anew or info["question"])
 
-def _moment(s: Context, thinking: list[str]) -> _Moment:
+
+def _moment(s: Context, thinking: list[str]) -> Moment:
     if s.in_flight and s.in_flight.status == UNKNOWN:
         raise s.in_flight.in_doubt()
     me = s.agent.name
@@ -202,30 +382,17 @@ def _moment(s: Context, thinking: list[str]) -> _Moment:
         ours = {name for name, task in tasks.items() if me in (MAIN, name, *(task.parents if task else ()))}
         items = [item for item in history.open_items() if item.agent in ours and not item.owner]
     busy = {me, *thinking, *(item.agent for item in items)}
-    return _Moment(
+    return Moment(
         thinking,
-        {item.id: item.agent for item in items if item.status == PENDING},
+        # While its agent still thinks, an item may turn out to be talk.
+        {item.id: item.agent for item in items if item.status == PENDING and item.agent not in thinking},
         [name for name, task in tasks.items() if name in ours - busy and task and task.text and task.is_open],
         [f"{item.agent}: {item.in_doubt()}" for item in items if item.status == UNKNOWN],
         s.has_team,
     )
 
 
-def _map(bot: "Bot", info: Json, struck: Sequence[int] = ()) -> str:
-    try:
-        return f"{drawing.draw(bot.scene(struck))}\n" if info.get("robot", True) else ""
-    except BadInput as error:  # a bad map must not stand in the way of denying
-        return f"{escape(str(error))}\n"
-
-
-def _task(info: Json) -> str:
-    task = info["task"] and info["task"]["summary"]
-    return "".join(f"{label}: {escape(text)}\n" for label, text in (("task", task), ("plan", info["plan"])) if text)
-
-
-def _cost(info: Json) -> str:
-    if "tokens" not in info or "tokens" not in info["pending"]:
-        return ""
-    limit = f", budget {info['budget']['summary']}" if info["budget"] else ""
-    whole, totals = ("task", info["task_tokens"]) if info.get("task_tokens") else ("run", info["tokens"])
-    return f"tokens {info['pending']['tokens']['summary']}; this {whole} {totals['summary']}{limit}\n"
+def _typed_before(s: Context) -> list[str]:
+    """The person's tasks and messages in this home, oldest first."""
+    events = s.history.conversation(s.agent.name, MESSAGES_REMEMBERED * 5)
+    return [event.data["text"] for event in events if event.data["label"] in ("Task", "You")][-MESSAGES_REMEMBERED:]

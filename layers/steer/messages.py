@@ -1,21 +1,25 @@
 """The person's messages that the model has yet to hear, and the notes of the task in hand."""
 
 import os
+from functools import partial
 
 from mirrorbot import Json
+from mirrorbot.data.text import brief
 from mirrorbot.plugin.context import Context
+from mirrorbot.store.records import Kind, Task
+from mirrorbot.store.transaction import Transaction
 
-MAX_TEXT = 4000
+MAX_TEXT = 100_000
 MAX_UNSENT = 20
 NEXT = "mirror.next_tasks"  # in the state: the texts of the tasks that follow the open one
 
 
 def follow_the_task(s: Context) -> None:
-    """The plan, the question and the denials belong to one task. Another agent may have given this one the next."""
+    """The notes belong to one task, but for what was said while none was open. Another agent may give the next."""
     notes, task = s.state["steer"], s.current_task
     id = task.id if task and task.text else ""
     if notes.setdefault("task", id) != id:
-        notes.update(task=id, plan=None, question=None, messages=typed(s))
+        notes.update(task=id, plan=None, question=None, messages=[each for each in typed(s) if "task" not in each])
         s.state.pop(NEXT, None)
 
 
@@ -27,6 +31,16 @@ def queue(s: Context, message: Json) -> None:
     s.state["steer"]["messages"] = [each for each in waiting if each["id"] not in oldest]
     if message["text"]:
         s.person_wrote(message["text"])
+
+
+def leave_with(s: Context, task: Task) -> None:
+    """What the model has yet to hear goes into that task's transcript, in case it is taken up again."""
+    unheard = [message for message in typed(s) if message.get("task") == task.id]
+    s.state["steer"]["messages"] = [each for each in s.state["steer"]["messages"] if each not in unheard]
+    for message in unheard:
+        said = {"text": f"The person says: {message['text']}"}
+        s.on_commit(partial(Transaction.add_event, kind=Kind.SAID, agent=task.agent, data=said, task=task.id))
+        s.tell(f"your message stays with the task before, unsent: {brief(message['text'])}")
 
 
 def begin(s: Context, tasks: list[str], follows_on: bool = False) -> None:

@@ -1,5 +1,6 @@
 """The commands with which the model speaks about its task."""
 
+from .messages import typed
 from mirrorbot import Json
 from mirrorbot.lib.errors import GIVE_A_TASK, Refused, Remedy
 from mirrorbot.plugin.commands import LAST, NOTE, READS, SUCCESS, Command, Preview, Result, Table
@@ -58,6 +59,8 @@ def _run(s: Context, command: Json) -> Result:
         s.state["steer"]["question"] = text
         if not s.lasting:  # `drive` and the page ask for the reply themselves
             s.tell("the model waits for you", Remedy("reply with `answer TEXT`", "answer"))
+    elif any(message.get("task") == s.task_id for message in typed(s)):
+        s.tell("the task stays open, since the model has yet to hear your message")
     else:
         s.end_task(name, text)
         s.state["steer"]["question"] = None

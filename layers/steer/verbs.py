@@ -1,17 +1,19 @@
-"""The person's verbs: say, edit, task and drive."""
+"""The person's verbs: say, answer, edit, task, tasks and drive."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from . import controls
+from .conversation import Conversation
 from .drive import Drive
 from .messages import MAX_TEXT, MAX_UNSENT, NEXT, begin, queue, typed
-from mirrorbot import BadInput, GateClosed, Json, Refused, Remedy, Verb
+from mirrorbot import BadInput, GateClosed, Json, Refused, Remedy, Report, Verb
 from mirrorbot.data.text import escape
 from mirrorbot.lib import strictjson
 from mirrorbot.lib.errors import GIVE_A_TASK, NothingToDecide
 from mirrorbot.plugin.context import Context
 from mirrorbot.store.records import UNKNOWN
+from mirrorbot.ui import task_list
 from mirrorbot.ui.keyboard import Keyboard, require_a_terminal
 
 if TYPE_CHECKING:
@@ -28,7 +30,12 @@ def declared() -> list[Verb]:
         "text": {"metavar": "TEXT", "nargs": "?"},
         "--clear": {"action": "store_true", "help": "drop the task"},
     }
+    of_tasks: dict[str, Json] = {
+        "action": {"nargs": "?", "default": "list", "choices": ("list", "resume")},
+        "id": {"nargs": "?", "metavar": "ID"},
+    }
     return [
+        Verb("tasks", "list every task, or take one up again", of_tasks, tasks),
         Verb("say", "tell the model something", {**text, "--reopen": follow_up}, say, controls=controls.of_say),
         Verb("answer", "approve the model's question and reply to it", {**text, **which}, answer),
         Verb("edit", "swap the pending item for your own command", replacement, edit),
@@ -49,7 +56,7 @@ def say(bot: "Bot", text: str, reopen: bool = False, answers: str | None = None)
         if reopen:
             s.reopen_task()
         s.keep_flags()
-        queue(s, {"text": _checked(text)})
+        queue(s, {"text": _checked(text), **({"task": s.task_id} if s.task else {})})
         s.state["steer"]["question"] = None
         s.add_to_conversation("You", text.strip())
         s.log("say", by="person", text=text, **({"reopen": "yes"} if reopen else {}))
@@ -108,11 +115,21 @@ def task(bot: "Bot", text: str | None = None, clear: bool = False, then: Sequenc
     return "\n".join(["the task is dropped" if text is None else f"task: {escape(text.strip())}", *told])
 
 
+def tasks(bot: "Bot", action: str = "list", id: str | None = None) -> Report:
+    if (action == "list") != (id is None):
+        raise BadInput("say `tasks` or `tasks resume ID`")
+    return bot.read(lambda s: task_list.listing(s, {})) if id is None else task_list.resume(bot, id)
+
+
 def drive(bot: "Bot") -> str:
+    return on_the_screen(bot, converses=False)
+
+
+def on_the_screen(bot: "Bot", converses: bool, **options: Any) -> str:
     require_a_terminal("drive", "in a script, use propose, approve and deny")
     bot.stay("drive")
     with Keyboard() as keyboard:
-        return Drive(bot, keyboard).run()
+        return (Conversation(bot, keyboard, **options) if converses else Drive(bot, keyboard)).run()
 
 
 def _require_no_doubt(s: Context) -> None:
@@ -127,5 +144,5 @@ def _require_room(s: Context) -> None:
 
 def _checked(text: str) -> str:
     if not 0 < len(text.strip()) <= MAX_TEXT:
-        raise BadInput(f"the text must have 1 to {MAX_TEXT} characters, not {len(text.strip())}")
+        raise BadInput(f"the text must have 1 to {MAX_TEXT:,} characters, not {len(text.strip()):,}")
     return text.strip()

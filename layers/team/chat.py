@@ -14,6 +14,7 @@ from mirrorbot.plugin.context import Context
 from mirrorbot.store import ids
 from mirrorbot.store.records import Kind, Task
 from mirrorbot.ui import terminal
+from mirrorbot.ui.line_editor import LineEditor
 
 if TYPE_CHECKING:
     from mirrorbot import Bot
@@ -89,9 +90,10 @@ def converse(bot: "Bot") -> None:
     if not sys.stdin.isatty():
         raise BadInput('chat needs a terminal, or else its text, as in: chat "Hello"')
     terminal.write(sys.stdout, f"chatting with {bot.agent}; Ctrl-D ends it", terminal.DIM)
+    editor = LineEditor()
     while True:
         try:
-            text = input("> ")
+            editor.remember(text := editor.read("> "))
         except (EOFError, KeyboardInterrupt):
             return print()
         try:

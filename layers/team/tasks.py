@@ -5,12 +5,13 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from mirrorbot import BadInput, GateClosed, Json, Remedy, Report
-from mirrorbot.data.text import brief, clip, escape
+from mirrorbot.data.text import brief
 from mirrorbot.store import ids
 from mirrorbot.store.queries import History
 from mirrorbot.store.records import PENDING, RUNNING, STOPPED, UNKNOWN, WITHDRAWN, Item, Kind, Task
 from mirrorbot.store.store import Store
 from mirrorbot.store.transaction import Transaction
+from mirrorbot.ui import task_list
 
 MAX_DEPTH, MAX_AT_ONCE = 3, 8
 ENDED_LISTED = 30  # of the tasks that one has delegated
@@ -90,7 +91,7 @@ def branch_of(top: TaskRow, rows: list[TaskRow]) -> list[TaskRow]:
 def _branch(history: History, task: Task, in_hand: dict[str, str], depth: int) -> Iterator[TaskRow]:
     """`in_hand` has the state of each agent's latest task."""
     is_in_hand, parent = task.id in in_hand, task.parent if depth else None
-    state = in_hand.get(task.id) or _outcome_of(task)
+    state = in_hand.get(task.id) or task_list.outcome_of(task)
     yield TaskRow(task.id, task.agent, task.text or "", state, depth, parent, task.is_open, is_in_hand)
     children = history.children(task.id) if is_in_hand else []
     too_old = [child.id for child in children if child.id not in in_hand][:-ENDED_LISTED]
@@ -103,27 +104,19 @@ def _state_of(history: History, task: Task, open_item: Item | None) -> str:
     if open_item:
         return {RUNNING: "running", UNKNOWN: "in doubt", PENDING: "waits for you"}[open_item.status]
     if not task.is_open:
-        return _outcome_of(task)
+        return task_list.outcome_of(task)
     if history.is_asking(task.agent):
         return "thinking"
     return "waits for its workers" if is_resting(history, history.state_of(task.agent), task.id) else PAUSED
 
 
-def _outcome_of(task: Task) -> str:
-    return task.status.replace("give_up", "given up")
-
-
 # The verb `tasks`
 
 
-def listing(store: Store) -> Report:
-    rows = tree(store.history)
-    lines = [f"{'  ' * row.depth}{row.id} {row.agent}, {row.state}: {clip(escape(row.text), 100)}" for row in rows]
-    keys: Json = {
-        "tasks": [row._asdict() for row in rows],
-        "next_step": "drive" if any(row.is_open for row in rows) else "",
-    }
-    return Report("\n".join(lines) or "there is no task; give one with `task TEXT`", keys)
+def is_under_way(history: History, id: str) -> bool:
+    """Whether it names an open or a stopped task in the tree, as opposed to an earlier one of the person's."""
+    named = [row for row in tree(history) if ids.names(id, row.id) or (row.agent == id and row.is_in_hand)]
+    return any(row.is_open or row.state == STOPPED or row.agent == id or row.parent for row in named)
 
 
 def stop(store: Store, id: str) -> Report:
@@ -135,7 +128,7 @@ def stop(store: Store, id: str) -> Report:
     with store.transaction() as tx:
         task, _ = _find(tx, task.id)
         if not task.is_open:
-            raise GateClosed(f"{task.id} is over already: {_outcome_of(task)}")
+            raise GateClosed(f"{task.id} is over already: {task_list.outcome_of(task)}")
         tx.stop_task(task, "Stopped")
         end_the_wait_for(tx, task)
     return Report(f"stopped {', '.join(stopped)}", {"wakes": [], "next_step": f"tasks resume {task.id}   (to go on)"})

@@ -10,7 +10,7 @@ from mirrorbot import BadInput, GateClosed, Json, Refused, Report, Verb
 from mirrorbot.data.text import brief, clip, escape
 from mirrorbot.lib.settings import MAIN
 from mirrorbot.plugin.context import Context
-from mirrorbot.ui import terminal
+from mirrorbot.ui import task_list, terminal
 
 if TYPE_CHECKING:
     from mirrorbot import Bot
@@ -42,7 +42,7 @@ def declared() -> list[Verb]:
     }
     return [
         Verb("agents", "list, create or remove agents", of_agents, agents_, controls=panels.of_agents),
-        Verb("tasks", "list the agents' work, or stop or resume some", of_tasks, tasks_, controls=panels.of_tasks),
+        Verb("tasks", "list every task, take one up again, or stop one", of_tasks, tasks_, controls=panels.of_tasks),
         Verb("memory", "show or edit what an agent remembers", of_memory, memory_, controls=panels.of_memory),
         Verb("chat", "talk with an agent, with no commands", of_chat, chat_, controls=panels.of_chat),
     ]
@@ -90,10 +90,12 @@ def _remove(bot: "Bot", name: str, is_sure: bool) -> Report:
 def tasks_(bot: "Bot", action: str = "list", id: str | None = None) -> Report:
     if (action == "list") != (id is None) or action not in ("list", "stop", "resume"):
         raise BadInput("say `tasks`, `tasks stop ID` or `tasks resume ID`")
-    store = bot.read(lambda s: s.store)
     if id is None:
-        return tasks.listing(store)
-    return tasks.stop(store, id) if action == "stop" else tasks.resume(store, id)
+        return bot.read(lambda s: task_list.listing(s, {row.id: row.state for row in tasks.tree(s.history)}))
+    store, has_team = bot.read(lambda s: (s.store, s.has_team))
+    if action == "stop":
+        return tasks.stop(store, id)
+    return tasks.resume(store, id) if has_team and tasks.is_under_way(store.history, id) else task_list.resume(bot, id)
 
 
 def memory_(bot: "Bot", action: str = "list", words: list[str] | None = None, text: str = "", old: str = "") -> Report:

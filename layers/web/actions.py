@@ -52,15 +52,13 @@ class Actions:
         return action(bot.holder_of(body["id"]) if name in dict(api.GATE) else bot, **body) or {}
 
     def approve(self, bot: "Bot", id: str, skip: list[int] | None = None) -> None:
-        halts, item = self._halts, bot.read(lambda s: s.pending)
+        halts = self._halts
         try:
             bot.approve(id, skip, progress=lambda text: self.progress.update({id: text}))
         except Failed:
-            entry = bot.log(id)[-1]
-            if entry["outcome"] not in ("failed", "stopped"):
+            if bot.log(id)[-1]["outcome"] not in ("failed", "stopped"):
                 raise
-            # The card shows the failure, and the model is told of it. But what was stopped waits for its person.
-            if (item and item.record["steps"]) or all(call["outcome"] != "failed" for call in entry["calls"]):
+            if not Driver.is_an_ordinary_failure(bot, id):  # the card shows it
                 return
         finally:
             self.progress.pop(id, None)

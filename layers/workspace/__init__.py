@@ -96,6 +96,11 @@ def task_ended(s: Context, task: Task) -> None:
         _work().task_ended(s, task)
 
 
+@hook
+def files_changed(s: Context, task: Task) -> int | None:
+    return int(_work().task_changes.count(s, task.id)) if s.settings.workspace else None
+
+
 def close(s: Context) -> None:
     """A proxy's client has no task for its programs to end with."""
     if names := s.memo.pop("started for a caller", None):
@@ -118,12 +123,18 @@ def checkup(s: Context) -> list[Finding]:
 def cli() -> list[Verb]:
     which: dict[str, Json] = {
         "id": {"nargs": "?", "metavar": "ID", "help": "this item, rather than the latest that changed files"},
-        "--task": {"action": "store_true", "help": "every item of the task"},
+        "--task": {"action": "store_true", "help": "every item of the task in hand, or of the task with that ID"},
     }
+    what: dict[str, Json] = {
+        "text": {"metavar": "TEXT", "nargs": "?", "help": "the task; - reads it from stdin; without it, you are asked"},
+        "--continue": {"action": "store_true", "dest": "goes_on", "help": "take up the latest task; TEXT follows up"},
+    }
+    whose = {"id": {"nargs": "?", "metavar": "ID", "help": "this task, rather than the one in hand"}}
     where = {"path": {"nargs": "?", "metavar": "PATH", "help": "such as node_modules; else all that is not reviewed"}}
     return [
-        Verb("do", "carry out a task in the current folder", {"text": {"metavar": "TEXT"}}, _do),
-        Verb("undo", "propose the reverse of an item's file changes", which, _undo, controls=_undo_buttons),
+        Verb("do", "work with the model in the current folder", what, _do),
+        Verb("diff", "show what a task has changed", whose, _diff),
+        Verb("undo", "take back an item's or a task's changes to files", which, _undo, controls=_undo_buttons),
         Verb("apply", "propose changes that programs have left in the mirror", where, _apply),
     ]
 
@@ -134,6 +145,10 @@ def _do(bot: "Bot", **arguments: Any) -> str:
 
 def _undo(bot: "Bot", **arguments: Any) -> Report:
     return cast(Report, _work().verbs.undo(bot, **arguments))
+
+
+def _diff(bot: "Bot", **arguments: Any) -> Report:
+    return cast(Report, _work().verbs.diff(bot, **arguments))
 
 
 def _apply(bot: "Bot", **arguments: Any) -> Report:

@@ -106,7 +106,7 @@ def _write(s: Context, tree: Tree, path: str, command: Json) -> Plan:
 
 def _edit(s: Context, tree: Tree, path: str, command: Json) -> Plan:
     old = _text_at(tree, path)
-    if len(old.places_of(command["old"])) != 1:  # no advice that would tell of text which the model has not read
+    if not _is_clear(_places(old, command), command):  # no advice that would tell of text which the model has not read
         if _has_changed(s, tree, path):
             raise Refused(f"{shown(path)} has changed since you read it; read it again")
         if seen_files.will_have_seen(s)[path].startswith(seen_files.IN_PART):
@@ -120,7 +120,7 @@ def _rewrite(s: Context, tree: Tree, path: str, command: Json, old: Text | None,
         raise Refused(f"{shown(path)} is read-only")
     if old and _loses_a_key(s, old.content, new.content):
         raise Refused(f"{shown(path)} holds a key, which you see as {MASK}; use file.edit on the other lines")
-    remarks = []
+    remarks = [counted(len(_places(old, command)), "place")] if old and command.get("all") else []
     is_the_models_idea = before and not s.by_person
     if is_the_models_idea and path not in seen_files.will_have_seen(s):
         remarks.append("the model has not read it")
@@ -153,10 +153,21 @@ def _has_changed(s: Context, tree: Tree, path: str) -> bool:
     return not node or node.mark != seen_files.will_have_seen(s)[path].removeprefix(seen_files.IN_PART)
 
 
+def _places(old: Text, command: Json) -> list[tuple[int, int]]:
+    return old.places_of(command["old"], every=bool(command.get("all")))
+
+
+def _is_clear(places: list[tuple[int, int]], command: Json) -> bool:
+    return len(places) == 1 or bool(places and command.get("all"))
+
+
 def _edited(old: Text, command: Json, path: str) -> Text:
-    places = old.places_of(command["old"])
-    if len(places) > 1:
-        raise Refused(f'"old" stands more than once in {shown(path)}; add the lines around it, until it stands once')
+    places = _places(old, command)
+    if places and not _is_clear(places, command):
+        raise Refused(
+            f'"old" stands more than once in {shown(path)}; add the lines around it, until it stands once, '
+            'or give "all":true'
+        )
     if not places and "".join(command["old"].split()) in "".join(old.plain.split()):
         raise Refused(
             f'"old" differs from {shown(path)} in its spaces or line breaks; copy one line exactly, with its indent, '
@@ -172,7 +183,7 @@ def _edited(old: Text, command: Json, path: str) -> Text:
         raise Refused(
             f"{part} is not in {shown(path)}; give only the few words that must change, exactly as read, {_OR_WRITE}"
         )
-    return old.replaced(*places[0], command["new"], path)
+    return old.replaced(places, command["new"], path)
 
 
 def _move(s: Context, tree: Tree, path: str, command: Json) -> Plan:

@@ -3,23 +3,37 @@
 import os
 from contextlib import suppress
 
-from .guard import require_usable
+from .guard import holds, require_usable, users_home
 from mirrorbot.lib.errors import Failed
 from mirrorbot.lib.settings import Settings
 from mirrorbot.store import files, folder_identity, migration
+from mirrorbot.store.store import Store
 
 _MARKER = "workspace.json"  # in a folder's own home: `do` has been used there, with this `home`
 
 
 def choose(settings: Settings) -> None:
-    """MIRROR_WORKSPACE names a workspace. Otherwise the current folder is one, if `do` has been used there."""
+    """MIRROR_WORKSPACE names a workspace. Otherwise it is the nearest folder in which `do` has been used."""
     if settings.wrapped:
         return
     if named := settings.get("MIRROR_WORKSPACE"):
         folder = os.path.realpath(settings.locate(named))
         settings.workspace, settings.team_home = folder, settings.named_home or _own_home(settings, folder)
-    elif not settings.is_proxy and (home := _home_used_by_do(settings)) and settings.named_home in (None, home):
-        settings.workspace, settings.team_home = settings.folder, home
+    elif not settings.is_proxy and settings.workspace != settings.folder:
+        folder, home = _nearest(settings)
+        if home and settings.named_home in (None, home):
+            settings.workspace, settings.team_home = folder, home
+            settings.subfolder = "" if folder == settings.folder else os.path.relpath(settings.folder, folder)
+
+
+def _nearest(settings: Settings) -> tuple[str, str | None]:
+    """Return a workspace and its home. The search ends at a folder that is a home itself, and below the user's own."""
+    folder = settings.folder
+    while folder and not (home := _home_used_by_do(settings, folder)):
+        if Store(folder, settings.keys).has_anything() or holds(os.path.dirname(folder), users_home(settings)):
+            return folder, None
+        folder = os.path.dirname(folder)
+    return folder, home if folder else None
 
 
 def adopt(settings: Settings, for_good: bool) -> None:
@@ -28,11 +42,11 @@ def adopt(settings: Settings, for_good: bool) -> None:
         return
     require_usable(settings.folder, settings.named_home)
     own_home = _own_home(settings, settings.folder)
-    home = settings.named_home or _home_used_by_do(settings) or own_home
+    home = settings.named_home or _home_used_by_do(settings, settings.folder) or own_home
     if for_good:
         files.make_folder(own_home)
         files.save_record(os.path.join(own_home, _MARKER), {"folder": settings.folder, "home": home})
-    settings.workspace, settings.team_home = settings.folder, home
+    settings.workspace, settings.team_home, settings.subfolder = settings.folder, home, ""
 
 
 def word_on_an_earlier_folder(settings: Settings) -> str | None:
@@ -52,11 +66,9 @@ def word_on_an_earlier_folder(settings: Settings) -> str | None:
     )
 
 
-def _home_used_by_do(settings: Settings) -> str | None:
+def _home_used_by_do(settings: Settings, folder: str) -> str | None:
     with suppress(Failed):
-        if settings.folder and (
-            marker := files.load_record(os.path.join(_own_home(settings, settings.folder), _MARKER))
-        ):
+        if marker := files.load_record(os.path.join(_own_home(settings, folder), _MARKER)):
             return str(marker.get("home", "")) or None
     return None
 

@@ -10,7 +10,7 @@ from .mirror import Request, Sandbox
 from .mirror.connection import Connection
 from .mirror.hosts import Host
 from .mirror.manifest import LARGE, SECRET
-from .mirror.program import TOO_MUCH_DISK, Program
+from .mirror.program import HALTED, TOO_MUCH_DISK, Program
 from .mirror.running import WayIn
 from .mirroring import mirror_of, sandbox_of, update_the_mirror
 from .program_previews import LAUNCHING, PLACES, TERMS, preview, recheck, terms_in, timeout_in
@@ -22,7 +22,7 @@ __all__ = ["preview", "recheck", "run"]
 
 IDLE_SECONDS = 30 * 60
 FIRST_OUTPUT_SECONDS, ANSWER_SECONDS, TICK_SECONDS = 5, 1, 0.2
-LINES_LIVE = 10
+LINES_LIVE, BY_CTRL_C = 10, "stopped by Ctrl-C"
 _STYLES = re.compile(r"\x1b\[[0-9;?]*[mKGhl]")  # colours and the like, which some programs print even into a pipe
 
 
@@ -52,7 +52,7 @@ def _run(s: Approving, command: Json) -> Result:
         s.on_interrupt(lambda: None)  # from here on Ctrl-C waits until there is a program to stop
         program = Program(way_in.launch)
         try:
-            s.on_interrupt(lambda: program.stop("stopped by Ctrl-C"))
+            s.on_interrupt(lambda: program.stop(BY_CTRL_C))
             program.write(command.get("stdin", "").encode(errors="surrogateescape"))
             program.write(None)
             while not program.wait(TICK_SECONDS):
@@ -164,4 +164,5 @@ def _result(s: Approving, news: Json, notes: list[str]) -> Result:
         "failed" if code or stopped_by else "done",
         "\n".join(filter(None, [*lines, _STYLES.sub("", news["output"])])),
         keeps_end=True,
+        facts={"stopped": True} if stopped_by in (BY_CTRL_C, HALTED) else {},
     )

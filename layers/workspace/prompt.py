@@ -1,6 +1,7 @@
 """What the model is told without asking: where it works, the folder's names and sizes, and its AGENTS.md."""
 
 import itertools
+import os
 
 from .folder import explained, shown
 from .text import LARGEST_TEXT, Text
@@ -8,6 +9,7 @@ from .tree import Tree
 from .walking import Walk
 from mirrorbot import Json
 from mirrorbot.lib.errors import Refused
+from mirrorbot.lib.git import Repository
 from mirrorbot.plugin.context import Context
 
 AGENTS = "AGENTS.md"
@@ -28,13 +30,24 @@ def instructions(s: Context, why_no_programs: str | None) -> str:
         how += f"\nYou cannot run programs here. If the task needs one, tell the person why: {why_no_programs}"
     elif (s.settings.get("MIRROR_RUN") or "").lower() != "none" and s.settings.switch("MIRROR_SANDBOX") is not False:
         how += ABOUT_THE_MIRROR
-    try:
-        with explained(Refused):
-            text = _agents_text(Tree(s.settings.workspace or ""))
-    except Refused as error:
-        s.warn(f"{AGENTS} is not given to the model: {error}")
-        return how
-    return f"{how}\nThe folder's {AGENTS} says:\n{text}" if text else how
+    for name, folder in _places_of_agents_files(s.settings.workspace or ""):
+        try:
+            with explained(Refused):
+                how += f"\n{name} says:\n{text}" if (text := _agents_text(Tree(folder))) else ""
+        except Refused as error:
+            s.warn(f"{os.path.join(folder, AGENTS)} is not given to the model: {error}")
+    return how
+
+
+def _places_of_agents_files(workspace: str) -> list[tuple[str, str]]:
+    """From the repository's top down, as far as the folders are one person's. Each has its name for the model."""
+    repository, folder, places = Repository.around(workspace), workspace, [(f"The folder's {AGENTS}", workspace)]
+    while repository and folder != repository.top:
+        folder = os.path.dirname(folder)
+        if os.stat(folder).st_uid != os.stat(workspace).st_uid:
+            break
+        places.append((f"The repository's {os.path.relpath(folder, workspace)}/{AGENTS}", folder))
+    return places[::-1]
 
 
 def _agents_text(tree: Tree) -> str:

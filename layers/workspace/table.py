@@ -28,31 +28,31 @@ _MODULES = (
 def _rows() -> dict[str, Usage]:
     text, text_or_empty = {"type": "string", "minLength": 1}, {"type": "string"}
     number, words = {"type": "integer", "minimum": 1}, {"type": "array", "items": text_or_empty, "minItems": 1}
-    name = {**text, "maxLength": 40}
+    name, switch = {**text, "maxLength": 40}, {"type": "boolean"}
     texts, port = {"type": "array", "items": text, "maxItems": 50}, {**number, "maximum": 65535}
     launch = {"cwd": text_or_empty, "stdin": text_or_empty, "hosts": texts, "secrets": texts}
     return {
         "file.list": Usage(
             "", {}, {"path": text_or_empty, "glob": text},
-            '"path":"docs"', 'lists a folder; or use "glob":"*.py"',
+            '"path":"docs"', 'lists a folder, with sizes and dates; or use "glob":"*.py"',
         ),
         "file.read": Usage(
             "read", {"path": text}, {"from_line": number, "lines": number},
-            '"path":"a.txt"', 'gives you a file\'s whole text. '
+            '"path":"a.txt"', 'gives you a file\'s whole text, also of PDF, DOCX and XLSX, or shows you an image. '
             'Only for a part of a long file, add "from_line" (the first is 1) and "lines"',
         ),
         "file.search": Usage(
-            "", {"text": text}, {"glob": text},
-            '"text":"..."', 'finds that exact text inside files',
+            "", {"text": text}, {"glob": text, "regex": switch, "context": {**number, "minimum": 0, "maximum": 50}},
+            '"text":"..."', 'finds that exact text inside files. Optional: "regex":true, "context" lines',
         ),
         "file.write": Usage(
             "write", {"path": text, "text": text_or_empty}, {},
             '"path":"a.txt","text":"..."', 'writes a whole file',
         ),
         "file.edit": Usage(
-            "edit", {"path": text, "old": text, "new": text_or_empty}, {},
+            "edit", {"path": text, "old": text, "new": text_or_empty}, {"all": switch},
             '"path":"a.txt","old":"...","new":"..."', 'changes text inside a file, which you must have read first: '
-            '"old", which must stand in it exactly once, becomes "new"',
+            '"old", which must stand in it exactly once unless "all" is true, becomes "new"',
         ),
         "file.move": Usage(
             "move", {"path": text, "to": text}, {},
@@ -78,7 +78,7 @@ def _rows() -> dict[str, Usage]:
             '"name":"dev","wait":5', 'gives a started program\'s new output, waiting up to that many seconds for some',
         ),
         "shell.write": Usage(
-            "", {"name": name, "text": text_or_empty}, {"close": {"type": "boolean"}},
+            "", {"name": name, "text": text_or_empty}, {"close": switch},
             '"name":"dev","text":"y\\n"', 'types into a started program; "close":true ends its input',
         ),
         "shell.stop": Usage("", {"name": name}, {}, '"name":"dev"', 'stops a started program'),
@@ -90,7 +90,7 @@ def _rows() -> dict[str, Usage]:
             "", {"url": text}, {},
             '"url":"https://..."', 'gives you a page as text',
         ),
-        "file.undo": Usage("", {"items": words, "scope": text}, {}),
+        "file.undo": Usage("", {"items": words, "scope": text}, {"task": text}),
         "file.restore": Usage("undo step", {"item": text, "call": number}, {}),
         REVIEW: Usage("", {}, {"path": text}),
         "review.create": Usage("addition", {"path": text}, {}),

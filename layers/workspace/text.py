@@ -39,7 +39,13 @@ class Text(NamedTuple):
             text = cls(data[len(bom) :].decode(encoding, _errors(encoding)), bom, encoding)
             if "\0" not in text.content and not (text.has_bad_bytes and re.search(_NOT_TEXT, text.content)):
                 return text
-        raise Refused(f"{shown(path)} is not text; it can be moved or deleted, but not read or rewritten")
+        raise _not_text(path)
+
+    @staticmethod
+    def require_a_start(head: bytes, path: str) -> None:
+        """Raise Refused if a file's first bytes show that it is no text."""
+        if b"\0" in head and not head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+            raise _not_text(path)
 
     @classmethod
     def written_as(cls, content: str) -> "Text":
@@ -63,17 +69,26 @@ class Text(NamedTuple):
         require_small(len(data), path)
         return data
 
-    def places_of(self, old: str) -> list[tuple[int, int]]:
-        """Where `old` stands in the plain text, however its accents are stored. At most two are looked for."""
+    def places_of(self, old: str, every: bool = False) -> list[tuple[int, int]]:
+        """Where `old` stands in the plain text, however its accents are stored.
+
+        At most two are looked for, which may overlap. With `every`, all are, and they do not.
+        """
         plain, wanted = self.plain, _plain(old)
         wanted = wanted if wanted in plain else unicodedata.normalize("NFD", wanted)
+        if every:
+            return [found.span() for found in re.finditer(re.escape(wanted), plain)]
         first = plain.find(wanted)
         return [(start, start + len(wanted)) for start in (first, plain.find(wanted, first + 1)) if start >= 0]
 
-    def replaced(self, start: int, end: int, new: str, path: str) -> "Text":
-        whole = self.content.replace("\r\n", "\n")
-        new = self._with_bad_bytes(whole[start:end], new, path)
-        return self._checked(unseen_bytes.with_line_ends(self.content, whole[:start] + new + whole[end:]), path)
+    def replaced(self, places: list[tuple[int, int]], new: str, path: str) -> "Text":
+        require_small(len(places) * len(new), path)
+        whole, pieces, reached = self.content.replace("\r\n", "\n"), list[str](), 0
+        in_place_of = {old: self._with_bad_bytes(old, new, path) for old in {whole[start:end] for start, end in places}}
+        for start, end in places:
+            pieces += whole[reached:start], in_place_of[whole[start:end]]
+            reached = end
+        return self._checked(unseen_bytes.with_line_ends(self.content, "".join(pieces) + whole[reached:]), path)
 
     def overwritten_with(self, new: "Text", path: str) -> "Text":
         """A text that brings line ends of its own keeps them."""
@@ -101,6 +116,10 @@ class Text(NamedTuple):
                 f"use ASCII, or replace every {UNKNOWN} too, which makes it UTF-8"
             )
         return revised
+
+
+def _not_text(path: str) -> Refused:
+    return Refused(f"{shown(path)} is not text; it can be moved or deleted, but not read as text or rewritten")
 
 
 def _errors(encoding: str) -> str:

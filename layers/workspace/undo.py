@@ -58,9 +58,9 @@ class ChangeLog:
         calls = {call.id: call for call in (*self.calls, *self.at_this_path) if ids.names(id, call.item or "")}
         return [call for _, call in sorted(calls.items())]
 
-    def work_of_task(self, s: Context) -> list[Event]:
-        """That of the agent's task, and of all the tasks beneath it."""
-        family = s.history.family(s.task_id)
+    def work_of_task(self, s: Context, id: str) -> list[Event]:
+        """With that of all the tasks beneath it."""
+        family = s.history.family(id)
         return [call for call in self.work if (call.task or "") in family]
 
 
@@ -76,7 +76,7 @@ class Reversal:
         self._writers = Writers(self._tree.folder)
         self._refs: commits.Refs | None = None
         first_changes, of_git = {}, []
-        for call, saved in _with_their_bulk(s, kept[::-1]):
+        for call, saved in with_their_bulk(s, kept[::-1]):
             made = [Change.of(change) for change in reversed(saved["changes"])]
             first_changes.update({change.path: change.before for change in made})
             self._reverse(key_of(call), call.data["title"], made)
@@ -146,7 +146,7 @@ class Reversal:
         return ""
 
 
-def _with_their_bulk(s: Context, calls: list[Event]) -> Iterator[tuple[Event, Json]]:
+def with_their_bulk(s: Context, calls: list[Event]) -> Iterator[tuple[Event, Json]]:
     """A thousand at a time, so that neither all are in memory nor writers wait for long."""
     for start in range(0, len(calls), 1000):
         with s.history.frozen() as history:
@@ -156,21 +156,23 @@ def _with_their_bulk(s: Context, calls: list[Event]) -> Iterator[tuple[Event, Js
 
 def choose(s: Context, id: str | None, whole_task: bool) -> Json:
     """Return the command that undoes what the person asked for."""
-    log = ChangeLog(s)
-    if id is not None:
+    log, task = ChangeLog(s), s.history.find_task(id).id if id is not None and whole_task else s.task_id
+    if id is not None and not whole_task:
         calls = log.of_item(id)
         if len(items_of(calls)) != 1:
             remedy = Remedy("give at least six digits of one in `log`", "look")
             raise GateClosed(f"no file changes are kept under the ID {brief(id)}", remedy)
     else:
-        calls = log.work_of_task(s) if whole_task else _latest(s, log)
+        calls = log.work_of_task(s, task) if whole_task else _latest(s, log)
     if not log.calls and not calls and log.at_this_path:
         remedy = Remedy("if this is a copy of it, `undo ID` takes one of the items in `log`", "look")
         raise GateClosed("this home's file changes were made in an earlier folder at this path", remedy)
     if not any(call.has_bulk for call in calls):
         raise GateClosed(f"the copies for that undo have been {_PRUNED}" if calls else _NOTHING)
-    scope = NAMED if id is not None else TASK if whole_task else LATEST
-    return {"cmd": "file.undo", "items": items_of(call for call in calls if call.has_bulk), "scope": scope}
+    command = {"cmd": "file.undo", "items": items_of(call for call in calls if call.has_bulk)}
+    if whole_task:
+        return {**command, "scope": TASK, **({} if id is None else {"task": task})}
+    return {**command, "scope": LATEST if id is None else NAMED}
 
 
 def calls_for(s: Proposing, command: Json) -> list[Json]:
@@ -183,7 +185,8 @@ def calls_for(s: Proposing, command: Json) -> list[Json]:
     else:
         reversal = Reversal(s, [call for call in log.work if call.item in wanted])
     _require_something(s, log, reversal)
-    pruned = items_of(call for call in log.work_of_task(s) if not call.has_bulk) if command["scope"] == TASK else []
+    whole = log.work_of_task(s, command.get("task", s.task_id)) if command["scope"] == TASK else []
+    pruned = items_of(call for call in whole if not call.has_bulk)
     s.scratch.update(undoing=reversal, pruned=len(pruned))
     return [{"cmd": "file.restore", "item": id, "call": number} for id, number in reversal.calls]
 
@@ -243,7 +246,7 @@ def _undone_by(s: Context, command: Json) -> tuple[Event, dict[str, Access]]:
     if (key := f"calls of {command['item']}") not in s.scratch:
         s.scratch[key] = {
             call.data["number"]: (call, {path: Access(*each) for path, each in saved.get("access", {}).items()})
-            for call, saved in _with_their_bulk(s, s.history.events(Kind.CHANGES, item=command["item"]))
+            for call, saved in with_their_bulk(s, s.history.events(Kind.CHANGES, item=command["item"]))
         }
     found: tuple[Event, dict[str, Access]] = s.scratch[key][command["call"]]
     return found

@@ -1,19 +1,23 @@
-"""The verbs `do`, `undo` and `apply`."""
+"""The verbs `do`, `undo`, `diff` and `apply`."""
 
+import os
 import sys
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
+from . import task_changes
 from .guard import require_narrow
 from .homes import word_on_an_earlier_folder
 from .mirroring import REVIEW
 from .undo import ChangeLog, choose
 from mirrorbot import BadInput, Control, Report
+from mirrorbot.lib import user_files
 from mirrorbot.lib.settings import MAIN
 from mirrorbot.model.endpoint import Endpoint
 from mirrorbot.plugin.context import Context
-from mirrorbot.store.records import BY_A_PROGRAM, PENDING, UNKNOWN, Item, Kind
-from mirrorbot.ui import terminal
+from mirrorbot.store.records import PENDING, Item, Kind
+from mirrorbot.ui import key_loop, keyboard, terminal
 
 if TYPE_CHECKING:
     from mirrorbot import Bot
@@ -21,58 +25,93 @@ if TYPE_CHECKING:
 ITEMS_WITH_A_BUTTON = 30
 
 
-def do(bot: "Bot", text: str, then: list[str] | None = None) -> str:
+def do(bot: "Bot", text: str | None = None, goes_on: bool = False, then: list[str] | None = None) -> str:
     """`then` are tasks to follow it."""
-    if not {"task", "drive"} <= bot.verbs().keys():
+    if not ((steer := bot.layer("steer")) and {"task", "drive"} <= bot.verbs().keys()):
         raise BadInput("do needs the steer layer; add it to MIRROR_LAYERS")
-    if not text.strip():
+    text = _piped_task() if text == "-" and bot.via == "cli" else text
+    if not (text.strip() if text is not None else goes_on or keyboard.is_at_hand()):
         raise BadInput('say what to do, as in: do "Sort these files by kind"')
+    if goes_on:
+        _require_a_workspace(bot)
     require_narrow(bot.settings, bot.settings.folder)
     # These come first, so that a task which cannot start does not take the place of another.
     if bot.settings.problem:
         raise bot.settings.problem
     Endpoint(bot.settings).key()
-    bot.work_here()
-    bot.read(_require_room_for_a_task)
-    started = bot.call("task", text=text, **({} if then is None else {"then": then}))
-    for line in started["result"].split("\n")[1:]:  # such as what it has withdrawn
-        terminal.warn(line)
-    if sys.stdin.isatty() and sys.stdout.isatty():
+    if goes_on:
+        _take_up_the_latest(bot, text)
+    elif text is not None:
+        _begin(bot, text, then)
+    elif not bot.settings.workspace:
+        bot.work_here()
+    if keyboard.is_at_hand() and then is not None:
         return str(bot.call("drive")["result"])
+    if keyboard.is_at_hand():
+        return str(steer.converse(bot, is_new=text is None and not goes_on, with_recap=goes_on))
+    if goes_on and not bot.read(lambda s: s.task):
+        raise BadInput("the latest task is over", 'follow up on it with `do --continue "TEXT"`')
     with terminal.asking(bot.model) as on_text:
         return str(bot.propose(on_text=on_text)["result"])
 
 
+def _piped_task() -> str:
+    """Afterwards the keys come from the terminal again, if the output goes to one."""
+    try:
+        text = user_files.decode(sys.stdin.buffer.read(user_files.MIB))
+    except ValueError as error:
+        raise BadInput(f"the piped task: {error}") from None
+    if sys.stdout.isatty() and not sys.stdin.isatty():
+        with suppress(OSError), open("/dev/tty", "rb") as tty:
+            os.dup2(tty.fileno(), sys.stdin.fileno())
+    return text
+
+
+def _begin(bot: "Bot", text: str, then: list[str] | None) -> None:
+    bot.work_here()
+    bot.read(lambda s: s.require_room_for_a_task())
+    started = bot.call("task", text=text, **({} if then is None else {"then": then}))
+    for line in started["result"].split("\n")[1:]:  # such as what it has withdrawn
+        terminal.warn(line)
+
+
+def _take_up_the_latest(bot: "Bot", message: str | None) -> None:
+    def change(s: Context) -> None:
+        own = [task for task in s.history.tasks() if task.agent == s.agent.name and not task.parent]
+        if not own:
+            raise BadInput("there is no task to continue", 'give one with `do "TEXT"`')
+        s.take_up(next((task for task in own if task.id == s.task_id), own[-1]))
+
+    bot.update(change)
+    if message is not None:
+        bot.call("say", text=message, reopen=True)
+
+
 def undo(bot: "Bot", id: str | None = None, task: bool = False, replaces: str | None = None) -> Report:
+    """With `task`, the ID is a task's."""
     _require_a_workspace(bot)
-    if id is not None and task:
-        raise BadInput("give an ID or --task, not both")
-    bot = bot.as_agent(bot.read(lambda s: _agent_who_ran(s, id))) if id else bot
+    bot = bot.as_agent(bot.read(lambda s: _agent_who_ran(s, id))) if id and not task else bot
     if not replaces and (pending := bot.read(lambda s: s.pending)):
         raise pending.already_pending()
-    offered = bot.offer(bot.read(lambda s: choose(s, id, task)), replaces)
-    return Report(offered["result"], {}, offered)
+    return key_loop.decided_at_once(bot, bot.offer(bot.read(lambda s: choose(s, id, task)), replaces))
+
+
+def diff(bot: "Bot", id: str | None = None) -> Report:
+    _require_a_workspace(bot)
+    text = bot.read(lambda s: task_changes.as_text(s, s.history.find_task(id).id if id else s.task_id))
+    return Report(text, {"next_step": ""})
 
 
 def apply(bot: "Bot", path: str | None = None) -> Report:
     _require_a_workspace(bot)
-    offered = bot.offer({"cmd": REVIEW, **({} if path is None else {"path": path})})
-    return Report(offered["result"], {}, offered)
+    where = {} if path is None else {"path": bot.settings.from_the_workspace(path)}
+    return key_loop.decided_at_once(bot, bot.offer({"cmd": REVIEW, **where}))
 
 
 def _require_a_workspace(bot: "Bot") -> None:
     if not bot.settings.workspace:
         usual = "go to a folder where `do` was used, or set MIRROR_WORKSPACE"
         raise BadInput("there is no workspace here", word_on_an_earlier_folder(bot.settings) or usual)
-
-
-def _require_room_for_a_task(s: Context) -> None:
-    """This comes before the task is replaced, so that the earlier one can still be carried on."""
-    if s.in_flight and s.in_flight.status == UNKNOWN:
-        raise s.in_flight.in_doubt()
-    is_a_review = s.pending and s.pending.origin.by == BY_A_PROGRAM  # withdrawn, a program's work would be lost
-    if s.pending and (is_a_review or not s.pending.goes_with(s.task_id)):
-        raise s.pending.already_pending()
 
 
 def _agent_who_ran(s: Context, id: str) -> str:
@@ -101,7 +140,7 @@ def _buttons_by_agent(s: Context) -> Iterator[tuple[str, Control]]:
     ours = (call for call in log.in_effect if call.has_bulk and s.agent.name in (MAIN, call.agent))
     for id, call in {call.item or "": call for call in ours}.items():
         yield call.agent, Control("Redo" if "undoes" in call.data else "Undo", {"id": id}, about=id)
-    if any(call.has_bulk for call in log.work_of_task(s)):
+    if any(call.has_bulk for call in log.work_of_task(s, s.task_id)):
         yield s.agent.name, Control("Undo the whole task", {"task": True})
 
 

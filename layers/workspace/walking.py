@@ -21,7 +21,8 @@ class Found(NamedTuple):
     path: str
     is_folder: bool
     size: int | None
-    """Of a regular file."""
+    """Of a regular file, as is the time."""
+    modified: float = 0
 
 
 class Walk:
@@ -55,8 +56,11 @@ class Walk:
         with suppress(OSError), self._folder.scanning(path) as entries:
             for entry in itertools.islice(entries, self._left):
                 with suppress(FileNotFoundError):
-                    size = entry.stat(follow_symlinks=False).st_size if entry.is_file(follow_symlinks=False) else None
-                    listed.append(Found(joined(path, entry.name), entry.is_dir(follow_symlinks=False), size))
+                    found = Found(joined(path, entry.name), entry.is_dir(follow_symlinks=False), None)
+                    if entry.is_file(follow_symlinks=False):
+                        facts = entry.stat(follow_symlinks=False)
+                        found = found._replace(size=facts.st_size, modified=facts.st_mtime)
+                    listed.append(found)
             self.is_complete = next(entries, None) is None
         self._left -= len(listed)
         return sorted(listed)

@@ -6,18 +6,19 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import suppress
 
-from . import applying, guard, homes, plan, prompt, review, table, undo, verbs
+from . import applying, guard, homes, plan, prompt, review, table, task_changes, undo, verbs
 from .mirror.sandbox import Sandbox
 from .mirroring import REVIEW, keep_the_mirror_current, mirror_of
 from .program_previews import is_switched_off, leaves_a_review, why_none, with_a_word_on_stopping
 from mirrorbot import BadInput, Failed, Finding, Json, Refused, Remedy
 from mirrorbot.data.text import clip
+from mirrorbot.lib import pdf
 from mirrorbot.lib.settings import MAIN, Settings
 from mirrorbot.plugin.commands import FollowUp
 from mirrorbot.plugin.context import Approving, Context
 from mirrorbot.store.records import Task
 
-__all__ = ["prompt", "table", "verbs"]
+__all__ = ["prompt", "table", "task_changes", "verbs"]
 
 
 def before_ask(s: Context, tag: str) -> None:
@@ -50,6 +51,10 @@ def checkup(s: Context) -> Iterator[Finding]:
         yield Finding("git", git)
     else:
         yield Finding("git", "not found, so the model cannot commit", "`apt install git`", is_needed=False)
+    if reader := shutil.which("pdftotext", path=s.settings.get("PATH")):
+        yield Finding("pdftotext", reader)
+    else:
+        yield Finding("pdftotext", "not found, so the model cannot read a PDF", pdf.INSTALL, is_needed=False)
 
 
 def _of_the_sandbox(settings: Settings) -> Finding:

@@ -2,6 +2,8 @@
 
 import difflib
 import json
+import re
+import unicodedata
 from collections.abc import Iterable
 
 # Python calls these printable, yet they draw nothing and so can hide text.
@@ -88,7 +90,7 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
-def row_numbers(numbers: Iterable[int]) -> str:
+def row_numbers(numbers: Iterable[int], noun: str = "row") -> str:
     """`rows 1-3, 7`"""
     runs: list[list[int]] = []
     for number in numbers:
@@ -96,5 +98,30 @@ def row_numbers(numbers: Iterable[int]) -> str:
             runs[-1][1:] = [number]
         else:
             runs.append([number])
-    noun = "row" if len(runs) == len(runs[0]) == 1 else "rows"
+    noun += "" if len(runs) == len(runs[0]) == 1 else "s"
     return f"{noun} {clip(', '.join('-'.join(map(str, run)) for run in runs), 200)}"
+
+
+def width_of(text: str) -> int:
+    """The columns that escaped text takes on a terminal."""
+    if text.isascii():
+        return len(text)
+    spacing = (char for char in text if unicodedata.category(char) not in ("Mn", "Me", "Cf"))
+    return sum(2 if unicodedata.east_asian_width(char) in "WF" else 1 for char in spacing)
+
+
+def rows_of(line: str, columns: int, indent: int = 0) -> list[slice]:
+    """Break a line at its spaces, so that each row fits. Those after the first leave room for an `indent`.
+
+    A word that is too long stays whole, and so does a command in backticks, which may be copied.
+    """
+    rows, start, end, used = [], 0, 0, 0
+    for word in re.finditer(r" *(?:`[^`]*`|[^ ])+", line):
+        if end > max(start, indent) and used + width_of(word[0]) > columns:
+            rows.append(slice(start, end))
+            start = word.end() - len(word[0].lstrip(" "))
+            used = indent + width_of(line[start : word.end()])
+        else:
+            used += width_of(word[0])
+        end = word.end()
+    return [*rows, slice(start, len(line))]

@@ -25,7 +25,21 @@ from mirrorbot.plugin.commands import Command, Table
 from mirrorbot.plugin.hooks import Layer
 from mirrorbot.store import files, ids, locks, migration, pruning
 from mirrorbot.store.queries import History, Snapshot
-from mirrorbot.store.records import DROPPED, OPEN, PENDING, RUNNING, UNKNOWN, Call, Item, Kind, Result, Task, subject_of
+from mirrorbot.store.records import (
+    BY_A_PROGRAM,
+    DROPPED,
+    OPEN,
+    PENDING,
+    RUNNING,
+    STOPPED,
+    UNKNOWN,
+    Call,
+    Item,
+    Kind,
+    Result,
+    Task,
+    subject_of,
+)
 from mirrorbot.store.transaction import Transaction
 
 Write = Callable[[Transaction], object]
@@ -319,6 +333,20 @@ class Context(context.Proposing, context.Approving):
         else:
             task = replace(task, budget=self.settings.task_budget, model_flags=self.settings.model_flags)
         self.move_on(task if text else None)
+
+    def require_room_for_a_task(self) -> None:
+        if self.in_flight and self.in_flight.status == UNKNOWN:
+            raise self.in_flight.in_doubt()
+        item = self.pending
+        if item and (item.origin.by == BY_A_PROGRAM or not item.goes_with(self.task_id)):
+            raise item.already_pending()  # withdrawn, a review would take a program's work with it
+
+    def take_up(self, task: Task) -> None:
+        if task.id != self.task_id:
+            self.require_room_for_a_task()
+            self.move_on(task)
+        if task.status in (DROPPED, STOPPED):
+            self.reopen_task()
 
     def keep_flags(self) -> bool:
         task, budget, flags = self.current_task, self.settings.task_budget, self.settings.model_flags

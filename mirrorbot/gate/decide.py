@@ -1,5 +1,6 @@
 """Carry out a decision: run an approved item's calls in order and each at most once, deny it, resolve it, or reset."""
 
+import itertools
 import time
 from collections.abc import Callable, Iterable
 from contextlib import ExitStack
@@ -71,9 +72,7 @@ class Approval:
                 if item.record.get("new"):
                     return self._save_definition()
                 closing = calls.pop() if len(calls) > 1 and calls[-1].kind in CLOSING else None
-                for call in calls:
-                    if not self._failure:
-                        self._perform(call, guard)
+                self._perform_all(calls, guard)
                 self._close(closing, guard)
                 s.item = whole
                 return self._finish()
@@ -103,6 +102,23 @@ class Approval:
             raise Overtaken(f"{item.id} was decided or withdrawn meanwhile, so nothing ran")
         decision = {"decision": "approved", **self._signature, "skipped": sorted(self._skipped)}
         tx.add_event(Kind.APPROVED, item.agent, decision, item=item.id, line=self._approval_line)
+
+    def _perform_all(self, calls: list[Call], guard: "_BatchGuard | None") -> None:
+        """A failure ends the item. But in a model's batch, the reads that follow a failed read are still made."""
+        is_a_plain_batch, waiting = self._item.command["cmd"] == commands.BATCH, iter(calls)
+        for call in waiting:
+            self._perform(call, guard)
+            if self._failure:
+                break
+        if not (self._failure and is_a_plain_batch and _only_reads(call)):
+            return
+        first_failure = self._failure
+        for call in itertools.takewhile(_only_reads, waiting):
+            if isinstance(self._failure, Halted | Interrupted):
+                return
+            self._perform(call, guard)
+            if not isinstance(self._failure, Halted | Interrupted):
+                self._failure = first_failure
 
     def _close(self, closing: Call | None, guard: "_BatchGuard | None") -> None:
         """If the calls have left something to decide, a closing call such as `done` waits for that too."""
@@ -410,6 +426,10 @@ class _BatchGuard:
             raise GateClosed(f"{item.id} cannot be approved: call {call.number}: {reason}", checks.PROPOSE_AGAIN)
         if reason:
             raise Failed(f"it was not started: {reason}")
+
+
+def _only_reads(call: Call) -> bool:
+    return call.preview.effect == commands.READS and not call.steps
 
 
 def _ask_the_run_hooks(s: Context, command: Json) -> Result | list[Json]:

@@ -82,11 +82,11 @@ class Home:
 
     def adopt_folder(self, for_good: bool) -> None:
         """Make the current folder the workspace. For good, what the folder's own home holds moves to the new one."""
-        settings, before, agent = self.settings, self.store, self.agent
+        settings, before, agent, is_beneath = self.settings, self.store, self.agent, bool(self.settings.subfolder)
         if not hooks.call(self.layers, "adopt_folder", None, settings, False):
             raise BadInput("working on files needs the workspace layer", "add it to MIRROR_LAYERS")
         after = Store(settings.team_home, settings.keys)
-        is_left_behind = after.home != before.home and before.has_anything()
+        is_left_behind = after.home != before.home and not is_beneath and before.has_anything()
         if is_left_behind and for_good:
             self._carry_over(before, after)
         elif is_left_behind and agent.name != MAIN and not after.exists():

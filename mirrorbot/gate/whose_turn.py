@@ -1,4 +1,7 @@
-"""Whose turn it is, for every front end. Each model call made here follows something that a person has just done.
+"""Whose turn it is, for every front end.
+
+The model is asked after something that a person has just done. It is asked again without them only if its reply was
+refused, or if it has ended a task and a message or another task is waiting.
 
 The Bots that it drives are those of bot.py, which it cannot import.
 """
@@ -10,13 +13,15 @@ from contextlib import suppress
 from functools import partial
 from typing import Any, NamedTuple
 
-from mirrorbot.lib.errors import MirrorError, as_mirror_error
+from mirrorbot.lib.errors import MirrorError, Refused, as_mirror_error
 from mirrorbot.lib.types import Json
 from mirrorbot.plugin import controls, hooks
 from mirrorbot.plugin.context import Context
 from mirrorbot.plugin.controls import Offer
 from mirrorbot.plugin.verbs import Verb
-from mirrorbot.store.records import STOPPED
+from mirrorbot.store.records import FAILED, STOPPED, Kind
+
+MOST_REFUSALS = 3  # in a row; then it is the person's turn
 
 
 class Turn(NamedTuple):
@@ -30,19 +35,29 @@ class Turn(NamedTuple):
     can_ask: bool
 
 
+class News(NamedTuple):
+    """Something that has happened in the background. It has one of the last three."""
+
+    agent: str
+    words: str = ""
+    """The next piece of a reply. It is for display only."""
+    refusal: MirrorError | None = None
+    """Of a reply after which the model is asked again."""
+    talk: Json | None = None
+    """The report on an item that only talked."""
+
+
 class Asking:
     """One agent's model calls, so that a person can see one going on, and cancel it."""
 
-    def __init__(self, bot: Any) -> None:
-        self._bot, self._change = bot, threading.Condition()
+    def __init__(self, bot: Any, listener: Callable[[News], None] = lambda news: None) -> None:
+        self._bot, self._listener, self._lock = bot, listener, threading.Lock()
         self._under_way: set[threading.Event] = set()
         self._again_if: Callable[[], bool] | None = None
         self.asked_at: dict[str, float] = {}
         """By its ID: when the model was asked for the latest item. It knew of nothing that was said after that."""
         self.error: MirrorError | None = None
         """Why the latest call in the background brought no item."""
-        self.words = ""
-        """What the model has said so far in the latest call. It is for display only."""
 
     @property
     def is_under_way(self) -> bool:
@@ -50,7 +65,7 @@ class Asking:
 
     def ask(self) -> Json:
         """Make one call, and wait for it."""
-        with self._change:
+        with self._lock:
             self._under_way.add(cancel := threading.Event())
         try:
             return self._propose(cancel)
@@ -63,7 +78,7 @@ class Asking:
         If one is under way, it was sent before what the person has just done. `again_if` then says, at its end,
         whether another is wanted.
         """
-        with self._change:
+        with self._lock:
             if self._under_way:
                 self._again_if = again_if or self._again_if
                 return
@@ -71,56 +86,58 @@ class Asking:
             self.error = None
         threading.Thread(target=self._in_the_background, args=(cancel,), daemon=True).start()
 
-    def wait(self, on_text: Callable[[str], None] = lambda piece: None) -> None:
-        told = ""
-        with self._change:
-            while self._under_way:
-                on_text(self.words.removeprefix(told))
-                told = self.words
-                self._change.wait()
-
-    def _hear(self, piece: str) -> None:
-        with self._change:
-            self.words += piece
-            self._change.notify_all()
-
     def cancel(self) -> None:
-        with self._change:
+        with self._lock:
             self._again_if = None
             for call in self._under_way:
                 call.set()
 
     def _in_the_background(self, cancel: threading.Event) -> None:
         try:
-            self._propose(cancel)
+            self._until_a_reply_is_taken(cancel)
+            while report := self._bot.take_talk():
+                self._listener(News(self._bot.agent, talk=report))
+                if not cancel.is_set() and self._bot.read(lambda s: s.task) and Driver.turn_of(self._bot).can_ask:
+                    self._until_a_reply_is_taken(cancel)
         except Exception as error:
             self.error = as_mirror_error(error)
         finally:
             self._end(cancel)
 
+    def _until_a_reply_is_taken(self, cancel: threading.Event) -> None:
+        for attempt in range(1, MOST_REFUSALS + 1):
+            earlier = self._bot.read(_latest_refusal)
+            try:
+                self._propose(cancel)
+                return
+            except Refused as error:
+                if attempt == MOST_REFUSALS or cancel.is_set() or self._bot.read(_latest_refusal) == earlier:
+                    raise
+                self._listener(News(self._bot.agent, refusal=error))
+
     def _propose(self, cancel: threading.Event) -> Json:
-        began, self.words = time.time(), ""
-        report: Json = self._bot.propose(cancel, on_text=self._hear)
+        began = time.time()
+        report: Json = self._bot.propose(cancel, on_text=lambda piece: self._listener(News(self._bot.agent, piece)))
         self.asked_at = {(report.get("pending") or {}).get("id", ""): began}
         return report
 
     def _end(self, cancel: threading.Event) -> None:
-        with self._change:
+        with self._lock:
             self._under_way.discard(cancel)
             is_wanted, self._again_if = self._again_if, None
-            self._change.notify_all()
         if is_wanted and is_wanted():
             self.start()
 
 
 class Driver:
-    def __init__(self) -> None:
-        self._lock = threading.Lock()
+    def __init__(self, listener: Callable[[News], None] = lambda news: None) -> None:
+        """The `listener` is called in other threads."""
+        self._listener, self._lock = listener, threading.Lock()
         self._askings: dict[Any, Asking] = {}
 
     def of(self, bot: Any) -> Asking:
         with self._lock:
-            return self._askings.setdefault(bot, Asking(bot))
+            return self._askings.setdefault(bot, Asking(bot, self._listener))
 
     @property
     def by_agent(self) -> dict[str, Asking]:
@@ -160,6 +177,16 @@ class Driver:
             self.wake(bot, others)
             if is_a_step and not bot.status().get("resting"):
                 self.go_on(bot)
+
+    @staticmethod
+    def is_an_ordinary_failure(bot: Any, id: str) -> bool:
+        """Whether the model is to hear of it at once. After a halt or a failed move, it is the person's turn."""
+        item = bot.read(lambda s: s.history.item(id))
+        has_failed = item and item.outcome == FAILED and any(each.outcome == FAILED for each in item.results)
+        was_stopped = item and (
+            item.ending.get("was_halted") or any(each.facts.get("stopped") for each in item.results)
+        )
+        return bool(has_failed and not (was_stopped or item.record.get("steps")))
 
     def wake(self, bot: Any, names: Iterable[str]) -> None:
         for name in names:
@@ -201,6 +228,12 @@ def _obstacle(s: Context) -> MirrorError | None:
     except MirrorError as error:
         return error
     return None
+
+
+def _latest_refusal(s: Context) -> int | None:
+    """The latest reply that the model is told was refused. With the robot, it is never asked again unbidden."""
+    told = s.history.events(Kind.REFUSED, task=s.task_id, last=1) if s.task else []
+    return told[0].id if told and not s.robot else None
 
 
 def _consequences(id: str, s: Context) -> tuple[bool, list[str]]:

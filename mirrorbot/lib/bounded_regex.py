@@ -16,8 +16,14 @@ SECONDS_FOR_ONE, SECONDS_FOR_ALL = 1, 5
 _MATCHER = f"""
 import faulthandler, json, re, sys
 for line in sys.stdin:
-    faulthandler.dump_traceback_later({SECONDS_FOR_ONE}, exit=True)
-    print(int(re.search(*json.loads(line)) is not None), flush=True)
+    pattern, text, flags, most = json.loads(line)
+    faulthandler.dump_traceback_later({SECONDS_FOR_ONE} + len(text) / 1e6, exit=True)
+    search, starts, at = re.compile(pattern, flags).search, [], 0
+    while len(starts) < most and (found := search(text, at)):
+        starts.append(found.start())
+        if not (at := text.find(chr(10), found.start()) + 1):
+            break
+    print(starts, flush=True)
     faulthandler.cancel_dump_traceback_later()
 """
 
@@ -46,24 +52,28 @@ class TooSlow(Exception):
 
 
 class Matcher:
-    def __init__(self) -> None:
-        self._deadline = time.monotonic() + SECONDS_FOR_ALL
+    def __init__(self, seconds: float = SECONDS_FOR_ALL) -> None:
+        self._deadline = time.monotonic() + seconds
         pipe, command = subprocess.PIPE, [sys.executable, "-I", "-S", "-c", _MATCHER]
         self._process = subprocess.Popen(
             command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL, env=_needed_to_start()
         )
 
     def finds(self, pattern: str, text: str) -> bool:
+        return bool(self.starts(pattern, text, 1))
+
+    def starts(self, pattern: str, text: str, most: int, flags: int = 0) -> list[int]:
+        """Return where the first match in each line starts."""
         re.compile(pattern)  # a broken pattern is no slow one
         assert self._process.stdin and self._process.stdout
         answer = b""
         with suppress(OSError):
-            self._process.stdin.write(json.dumps([pattern, text]).encode() + b"\n")
+            self._process.stdin.write(json.dumps([pattern, text, flags, most]).encode() + b"\n")
             self._process.stdin.flush()
             answer = self._process.stdout.readline()
         if not answer or time.monotonic() > self._deadline:
             raise TooSlow
-        return answer.startswith(b"1")
+        return list(json.loads(answer))
 
     def close(self) -> None:
         self._process.kill()

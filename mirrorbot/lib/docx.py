@@ -32,7 +32,7 @@ _SYMBOLS = (
 
 def text_of(data: bytes) -> str:
     """Raises ValueError."""
-    with office.opened(data, "document", "save it as .docx or as text, or a table as CSV") as package:
+    with office.opened(data, ["document"], "save it as .docx or as text, or a table as CSV") as package:
         styles = Styles(_trees(package, "styles"))
         numbering = Numbering(_trees(package, "numbering"), styles)
 

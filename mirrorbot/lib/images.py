@@ -3,6 +3,7 @@
 import base64
 import re
 
+from mirrorbot.lib.providers import Provider
 from mirrorbot.lib.types import Json
 
 LARGEST = 3_750_000  # bytes; in base64 that is the 5 MB which Anthropic allows
@@ -16,6 +17,14 @@ _SIGNATURES = (
 
 def kind_of(data: bytes) -> str | None:
     return next((kind for kind, signature in _SIGNATURES if re.match(signature, data)), None)
+
+
+def require_sendable(kind: str | None, size: int, provider: Provider) -> None:
+    """Raises ValueError."""
+    if size > LARGEST:
+        raise ValueError(f"it is over {LARGEST / 1e6} MB")
+    if kind not in provider.pictures:
+        raise ValueError(f"{provider.name} takes no {str(kind).upper()} images")
 
 
 def as_part(data: bytes) -> Json:

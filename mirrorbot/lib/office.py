@@ -4,7 +4,7 @@ import io
 import posixpath
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import IO, NamedTuple
 from urllib.parse import unquote
@@ -12,6 +12,7 @@ from xml.etree.ElementTree import Element, ParseError, iterparse, parse
 
 MAX_UNPACKED_MIB = 50
 _OLD_OFFICE = b"\xd0\xcf\x11\xe0"  # also the wrapping of a new file that has a password
+SIGNATURES = (b"PK\x03\x04", _OLD_OFFICE)
 _HAS_A_PASSWORD = "it has a password; open it and save a copy without one"
 
 
@@ -47,12 +48,15 @@ class Package:
         targets = (link.target for link in self.links(part).values() if link.kind == kind)
         return [target for target in dict.fromkeys(targets) if _key_of(target) in self._parts]
 
-    def is_a(self, kind: str) -> bool:
+    @property
+    def kind(self) -> str:
+        """`workbook`, `document`, `presentation`, or "" if it is no Office file."""
         if not self.main.lower().endswith(".xml"):
-            return False
+            return ""
         with self._open(self.main) as file:
             outermost = name_of(next(iterparse(file, ["start"]))[1])
-        return outermost == kind or outermost not in ("workbook", "document", "presentation")
+        by_its_place = "workbook" if self.main.lower().startswith("xl/") else "document"
+        return outermost if outermost in ("workbook", "document", "presentation") else by_its_place
 
     def tree(self, part: str) -> Element:
         with self._open(part) as file:
@@ -76,8 +80,8 @@ class Package:
 
 
 @contextmanager
-def opened(data: bytes, kind: str, way_out: str) -> Iterator[Package]:
-    """`kind` is `workbook` or `document`. All that is wrong with the file is raised as ValueError."""
+def opened(data: bytes, kinds: Sequence[str], way_out: str) -> Iterator[Package]:
+    """All that is wrong with the file is raised as ValueError."""
     if data.startswith(_OLD_OFFICE):
         has_a_password = "EncryptedPackage".encode("utf-16-le") in data
         raise ValueError(_HAS_A_PASSWORD if has_a_password else f"it is in Office's old format; {way_out}")
@@ -86,11 +90,17 @@ def opened(data: bytes, kind: str, way_out: str) -> Iterator[Package]:
             if any(part.flag_bits & 1 for part in archive.infolist()):
                 raise ValueError(_HAS_A_PASSWORD)
             package = Package(archive)
-            if not package.is_a(kind):
-                raise ValueError(f"it is a zip file, but no Office {kind}; {way_out}")
+            if package.kind not in kinds:
+                raise ValueError(f"it is a zip file, but no Office {' or '.join(kinds)}; {way_out}")
             yield package
     except (zipfile.BadZipFile, zlib.error, ParseError, LookupError, EOFError, RuntimeError) as error:
-        raise ValueError(f"the {kind} is damaged ({error}); open it and save it again") from None
+        raise ValueError(f"the {kinds[0]} is damaged ({error}); open it and save it again") from None
+
+
+def is_a_workbook(data: bytes) -> bool:
+    """False for a Word document. Raises ValueError for anything else."""
+    with opened(data, ["document", "workbook"], "save it as .docx, .xlsx, PDF or text") as package:
+        return package.kind == "workbook"
 
 
 def name_of(element: Element) -> str:

@@ -83,6 +83,8 @@ class Settings:
         self.agent, self.agent_folder = MAIN, ""
         self.workspace: str | None = None
         """The folder that the model works in, if there is one."""
+        self.subfolder = ""
+        """The current folder, from a workspace that was found above it."""
         self.is_proxy = False
         self.wrapped: list[str] = []
         """The command line of the one server that a proxy stands in front of, if it was given one."""
@@ -128,6 +130,10 @@ class Settings:
             raise BadInput("the current folder has been deleted; change to another one")
         return located
 
+    def from_the_workspace(self, typed: str) -> str:
+        """Return a path that a person has typed in a subfolder, as the workspace knows it."""
+        return os.path.normpath(os.path.join(self.subfolder, typed)) if self.subfolder else typed
+
     def only(self, *names: str) -> "Settings":
         """A copy without any other `MIRROR_*` variable."""
         other = copy.copy(self)
@@ -143,7 +149,7 @@ class Settings:
 
     def use_as_a_proxy(self, wrapped: list[str]) -> None:
         """A client starts a proxy in any folder, so the current one says nothing about its home."""
-        self.is_proxy, self.wrapped, self.workspace = True, wrapped, None
+        self.is_proxy, self.wrapped, self.workspace, self.subfolder = True, wrapped, None, ""
         self.team_home = self.named_home or self.shared_homes[0]
 
     def number(self, name: str, lowest: float, highest: float) -> float | None:

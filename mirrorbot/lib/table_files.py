@@ -5,20 +5,19 @@ from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 
 from mirrorbot.data.text import escape
-from mirrorbot.lib import text_tables, user_files, xlsx
+from mirrorbot.lib import office, text_tables, user_files, xlsx
 from mirrorbot.lib.errors import BadInput
 from mirrorbot.lib.tables import Table
 
 MAX_MIB = 10
 ENDINGS = (".csv", ".tsv", ".xlsx", ".xls", ".json", ".jsonl", ".ndjson")
-_OFFICE_FILES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
 def read(path: str, wanted: Collection[str] = (), sheet: str | None = None) -> Table:
     """The `wanted` columns help to find the separator, the header and the sheet."""
     data, ending = user_files.read_input_bytes(path, MAX_MIB), os.path.splitext(path)[1].lower()
     with blamed_on(path):
-        if data.startswith(_OFFICE_FILES):
+        if data.startswith(office.SIGNATURES):
             return xlsx.table(data, wanted, sheet)
         if sheet is not None:
             raise ValueError("only a workbook has sheets")

@@ -1,23 +1,24 @@
-"""A sheet of an .xlsx workbook as a table, with each cell as text. Errors are ValueError."""
+"""An .xlsx workbook as text, or a sheet of it as a table. Errors are ValueError."""
 
 import re
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
 from xml.etree.ElementTree import Element
 
-from mirrorbot.data.text import brief, row_numbers
+from mirrorbot.data.text import brief, row_numbers, show
 from mirrorbot.lib import office, tables, xlsx_numbers
 from mirrorbot.lib.office import attribute, is_on
 from mirrorbot.lib.tables import Cell, Flaw, Line, Table
 
 _LAST_COLUMN = 16_384
+_WAY_OUT = "save it as plain .xlsx or CSV"
 _TRUE = ("1", "true")
 _NOT_CALCULATED = Flaw("a formula that is not calculated; open the file in a spreadsheet, recalculate and save it")
 
 
 def table(data: bytes, wanted: Collection[str], chosen: str | None) -> Table:
     """Of the visible sheets, the `chosen` one, or else the one with the wanted columns."""
-    with office.opened(data, "workbook", "save it as plain .xlsx or CSV") as package:
+    with office.opened(data, ["workbook"], _WAY_OUT) as package:
         book = _Workbook(package)
         parts = {name: part for name, part in book.sheets.items() if (chosen or name).casefold() == name.casefold()}
         if chosen is not None and not parts:
@@ -31,6 +32,17 @@ def table(data: bytes, wanted: Collection[str], chosen: str | None) -> Table:
     if len(best) > 1 and hits[best[0]] == len(wanted):
         raise ValueError(f"the sheets {' and '.join(map(brief, best[:2]))} both fit; pick one with --sheet")
     return found[best[0]]
+
+
+def lines_of(data: bytes) -> Iterator[str]:
+    """Each visible sheet, with a line for each row that holds anything."""
+    with office.opened(data, ["workbook"], _WAY_OUT) as package:
+        book = _Workbook(package)
+        for name, part in book.sheets.items():
+            yield f"[sheet {show(name)}: each row's number, then its cells from column A on]"
+            yield from _Sheet(book, part).as_text()
+        if book.hidden:
+            yield f"[hidden sheets are left out: {', '.join(map(show, book.hidden))}]"
 
 
 class _Style(NamedTuple):
@@ -58,6 +70,9 @@ class _Workbook:
             for sheet in main.iterfind(".//{*}sheet")
             if sheet.get("state", "visible") == "visible"
         }
+        self.hidden = [
+            name for sheet in main.iterfind(".//{*}sheet") if (name := sheet.attrib["name"]) not in self.sheets
+        ]
         self.counts_from_1904 = attribute(main.find("{*}workbookPr"), "date1904") in _TRUE
         self.wants_calculating = attribute(main.find("{*}calcPr"), "fullCalcOnLoad") in _TRUE
         """Set by programs that write formulas and cannot work them out."""
@@ -85,15 +100,23 @@ class _Sheet:
     def table(self, wanted: Collection[str]) -> Table:
         table = Table.of(self.lines, wanted)
         repeats = frozenset(self._fill_merged_cells(table.rows))
-        notes = []
-        for numbers, words in (
-            (self._hidden, "hidden in the workbook, and used like any other"),
-            (self._struck, "has a struck-out cell, and is used like any other"),
-            (self._stale, "a formula gives its saved result, which the workbook says is to be calculated again"),
-        ):
-            if rows := [at for at, row in enumerate(table.rows, 1) if row.number in numbers]:
-                notes.append(f"{row_numbers(rows)}: {words}")
+        notes = [
+            f"{row_numbers(rows)}: {words}"
+            for numbers, words in self._remarks()
+            if (rows := [at for at, row in enumerate(table.rows, 1) if row.number in numbers])
+        ]
         return table._replace(repeats=repeats, notes=tuple(notes))
+
+    def as_text(self) -> Iterator[str]:
+        list(self._fill_merged_cells(self.lines))
+        for line in self.lines:
+            yield f"{line.number}: {','.join(map(_as_csv, line.cells))}"
+        yield from (f"[{row_numbers(sorted(numbers))}: {words}]" for numbers, words in self._remarks() if numbers)
+
+    def _remarks(self) -> Iterator[tuple[set[int], str]]:
+        yield self._hidden, "hidden in the workbook, and used like any other"
+        yield self._struck, "has a struck-out cell, and is used like any other"
+        yield self._stale, "a formula gives its saved result, which the workbook says is to be calculated again"
 
     def _fill_merged_cells(self, rows: list[Line]) -> Iterator[tuple[int, int]]:
         """A cell that spans several rows is saved only in the first, and belongs to them all. Yields what it fills."""
@@ -167,6 +190,11 @@ class _Sheet:
             case _:
                 text = _unescaped(value)
         return xlsx_numbers.text_as_shown(text, style.number_format)
+
+
+def _as_csv(cell: Cell) -> str:
+    text = cell.as_shown or f"[{cell.what.partition(';')[0]}]" if isinstance(cell, Flaw) else cell
+    return '"' + text.replace('"', '""') + '"' if re.search(r'[",\n]', text) else text
 
 
 def _column_of(reference: str) -> int:

@@ -189,15 +189,13 @@ class Writer:
             return "[its image is no longer kept]"
         if path in self._refused_images:
             return "[you cannot see this image, since the model has refused it]"
-        if len(data) > images.LARGEST:
-            reason = f"it is over {images.LARGEST / 1e6} MB"
-        elif (kind := images.kind_of(data)) not in provider.pictures:
-            reason = f"{provider.name} takes no {str(kind).upper()} images"
-        else:
-            self.images.append(path)
-            return images.as_part(data)
-        self.remarks.append(f"the model does not see an image, since {reason}; it is told so")
-        return f"[you cannot see this image, since {reason}]"
+        try:
+            images.require_sendable(images.kind_of(data), len(data), provider)
+        except ValueError as reason:
+            self.remarks.append(f"the model does not see an image, since {reason}; it is told so")
+            return f"[you cannot see this image, since {reason}]"
+        self.images.append(path)
+        return images.as_part(data)
 
     def _add(self, role: str, text: str, pictures: Collection[Json] = ()) -> None:
         content = [*parts_of(_as_text(text)), *pictures] if pictures else _as_text(text)

@@ -118,6 +118,12 @@ class Context(Protocol):
         One that `follows_on` gets the flags of the last.
         """
 
+    def require_room_for_a_task(self) -> None:
+        """Raise if something has to be decided before the agent may leave its task."""
+
+    def take_up(self, task: Task) -> None:
+        """Go back to an earlier task of this agent's, with its transcript. One that was cut short is open again."""
+
     def keep_flags(self) -> bool:
         """Let this command's `--budget`, `--provider` and `--model` replace the task's. Return whether any does."""
 

@@ -69,6 +69,7 @@ MARKED: Mapping[str, Hook] = MappingProxyType(
         "follow_up": Hook("first", ("s",), (FollowUp,)),
         "after_item": Hook("notify", ("s",)),
         "task_ended": Hook("notify", ("s", "task")),
+        "files_changed": Hook("first", ("s", "task"), (int,)),
         "after_reset": Hook("notify", ("s", "before")),
     }
 )

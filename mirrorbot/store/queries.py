@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from mirrorbot.data.text import brief
-from mirrorbot.lib.errors import BadInput
+from mirrorbot.lib.errors import BadInput, Remedy
 from mirrorbot.lib.settings import MAIN
 from mirrorbot.lib.types import Json
 from mirrorbot.store import files, ids, locks
@@ -115,6 +115,19 @@ class History:
     def children(self, id: str) -> list[Task]:
         """The tasks that this one has delegated, oldest first."""
         return self._tasks("parent = ? ORDER BY rowid", id)
+
+    def tasks(self) -> list[Task]:
+        """All that have a text, oldest first."""
+        return [task for task in self._tasks("1 ORDER BY rowid") if task.text]
+
+    def find_task(self, given: str) -> Task:
+        """The task that a person means by its ID, or by the start of that. Raises BadInput."""
+        found = [task for task in self.tasks() if ids.names(given, task.id)]
+        if len(found) != 1:
+            raise BadInput(
+                f"{brief(given)} names no task", Remedy("give six or more digits of an ID from `tasks`", "look")
+            )
+        return found[0]
 
     def root_of(self, task: Task) -> Task:
         """The person's own task, which this one is or has come from."""

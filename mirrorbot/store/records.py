@@ -30,6 +30,7 @@ TOOL, MOVE, FUNCTION, NOTE, LAST, SUCCESS = "tool", "move", "function", "note", 
 TALK, CLOSING = (NOTE, LAST, SUCCESS), (LAST, SUCCESS)
 
 BY_A_PROGRAM = "program"  # who has proposed an item that another has left behind
+AS_TALK = "talk"  # in the place of who has decided an item that only talks
 
 # Keys that start so are the built-in layers' own. They cannot collide with a user's, and the status leaves them out.
 PRIVATE = "mirror."
@@ -68,7 +69,10 @@ class Result(NamedTuple):
     picture: str = ""
     """A picture for the person: the path that `s.keep_picture` returned."""
     facts: Mapping[str, Any] = MappingProxyType({})
-    """For programs: the `url` and `title` that it left open, what it found its target `by`, whether it `sent` data."""
+    """For programs: the `url` and `title` that it left open, what it found its target `by`, whether it `sent` data.
+
+    `stopped` says that it failed only because the person ended it.
+    """
     keeps_end: bool = False
     """Whether a cut must keep the end of the output too, since a program gives its verdict there."""
     images: Sequence[str] = ()
@@ -233,6 +237,12 @@ class Item:
             cause = "that would skip every call of" if numbers else "no change can be approved in"
             raise BadInput(f"{cause} {self.id}", Remedy("`deny` it instead", "deny"))
         return frozenset(struck)
+
+    @property
+    def only_talks(self) -> bool:
+        """Whether it is just the main agent's answer or question, for the person."""
+        is_the_models = self.agent == MAIN and self.origin.by == "model" and len(self.calls) == 1
+        return is_the_models and self.calls[0].kind in CLOSING and self.calls[0].preview.effect == READS
 
     def goes_with(self, task: str) -> bool:
         """Whether it is withdrawn when that task is over."""

@@ -7,14 +7,14 @@ from contextlib import suppress
 from mirrorbot.data.text import clip, escape, first_line
 from mirrorbot.lib.errors import BadInput
 from mirrorbot.lib.types import Json
-from mirrorbot.plugin.commands import ACTS
-from mirrorbot.plugin.wording import FINAL
+from mirrorbot.plugin.commands import ACTS, READS
+from mirrorbot.plugin.wording import FINAL, of_why
 from mirrorbot.robot import drawing
 from mirrorbot.store.records import how_to_resolve
 from mirrorbot.ui.terminal import BOLD, CYAN, DIM, GREEN, RED, YELLOW
 
-MAX_LINES, SHORT_CARD = 200, 15
-_STRUCK = "(struck out)"
+MAX_LINES, SHORT_CARD, MOST_IN_A_SUMMARY = 200, 15, 10
+_STRUCK, _OF_A_CALL = "(struck out)", frozenset(("effect", "format", "title", "body"))
 # Only lines of our own can match these: every line of other people's text starts with a mark.
 _STYLES = (
     (rf" +\d+ - {re.escape(_STRUCK)}| +\d+ (skipped|not-run) ", DIM),
@@ -61,13 +61,45 @@ def in_one_line(item: Json) -> str:
 
 def footer(item: Json, struck: Sequence[int] = ()) -> str:
     """What must be in view at the moment of deciding, when the top of a long item has scrolled away."""
-    lines = [f"in all: {first_line(item['text'])}"] if item["text"].count("\n") > SHORT_CARD else []
+    lines = [f"in all: {first_line(item['text'])}"] if is_long(item) else []
+    lines += _summary(item, struck) if lines or sum(call["format"] == "diff" for call in _calls(item)) > 1 else []
     if struck:
         left, total = count_of(item) - len(struck), count_of(item)
         lines.append(
             f"struck out: {clip(', '.join(map(str, struck)), 200)}; approving runs {left} of the {total} calls"
         )
     return "".join(f"\n{line}" for line in lines)
+
+
+def is_long(item: Json) -> bool:
+    return bool(item["text"].count("\n") > SHORT_CARD)
+
+
+def _summary(item: Json, struck: Sequence[int]) -> list[str]:
+    """A line for each call that does more than read, with the lines that its diff adds and removes."""
+    calls, gone = _calls(item), set(struck)
+    wanted = [(at, call) for at, call in enumerate(calls, 1) if call["effect"] != READS and at not in gone]
+    if not any(call["format"] == "diff" for _, call in wanted):
+        return []
+    counts = [_lines_changed(call) for _, call in wanted[:MOST_IN_A_SUMMARY]]
+    width, digits = max(map(len, counts)), len(str(len(calls)))
+    lines = [
+        f" {at:{digits}} {'!' if call['effect'] == ACTS else ' '} {count:{width}}  {clip(call['title'], 160)}"
+        for (at, call), count in zip(wanted, counts, strict=False)
+    ]
+    return [*lines, *([f" and {len(wanted) - len(lines):,} more"] if len(wanted) > len(lines) else [])]
+
+
+def _lines_changed(call: Json) -> str:
+    hunks = call["body"].partition("\n@@ ")[2] if call["format"] == "diff" else ""
+    hunks = re.sub(r"(?m)^--- .*\n\+\+\+ .*\n(?=@@ )", "", hunks)  # the heading of a further file
+    return f"+{hunks.count(chr(10) + '+')} -{hunks.count(chr(10) + '-')}" if hunks else ""
+
+
+def without_the_why(item: Json) -> Json:
+    """For an item whose reason is on the screen already."""
+    why = of_why(str(item.get("why", "")), by_person=False)
+    return {**item, "text": "\n".join(line for line in item["text"].split("\n") if line != why)}
 
 
 def results(text: str) -> str:
@@ -109,7 +141,9 @@ def _calls(item: Json) -> list[Json]:
     """A user's own `hold` hook may have put something else under that key."""
     calls = item.get("calls")
     return (
-        calls if isinstance(calls, list) and all(isinstance(call, dict) and "effect" in call for call in calls) else []
+        calls
+        if isinstance(calls, list) and all(isinstance(call, dict) and call.keys() >= _OF_A_CALL for call in calls)
+        else []
     )
 
 

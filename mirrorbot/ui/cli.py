@@ -7,7 +7,7 @@ import re
 import signal
 import sys
 import traceback
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, nullcontext, redirect_stdout, suppress
 from functools import partial
 from typing import NoReturn
@@ -23,7 +23,18 @@ from mirrorbot.ui import cards, streams, terminal
 
 NEED_NO_MODEL = (
     *("approve", "deny", "status", "resolve", "reset", "halt", "confirm-stop", "show", "log", "say", "answer"),
-    *("task", "undo", "agents", "tasks", "memory", "config"),
+    *("task", "undo", "diff", "agents", "tasks", "memory", "config"),
+)
+
+# How the overview sorts the verbs. Any that is not here, such as one of the user's own, comes last.
+JOBS = (
+    ("Work in a folder", "do tasks diff undo apply prompt"),
+    ("Decide", "inbox show approve deny edit resolve halt"),
+    ("Go step by step", "drive task propose say answer status log reset"),
+    ("The robot", "look functions confirm-stop"),
+    ("The page, tools and agents", "serve tools proxy flow agents chat memory"),
+    ("Cut a bill", "cost-approve cost-deny"),
+    ("Set up", "config doctor local"),
 )
 
 
@@ -103,10 +114,14 @@ class Invocation:
             namespace = (parser.parse_args if takes_the_rest else parser.parse_intermixed_args)(words)
         return {name: value for name, value in vars(namespace).items() if name not in ("json", "home")}
 
-    def overview(self, headline: str, verbs: Mapping[str, Verb], more_flags: str = "") -> str:
-        width = max(map(len, verbs))
-        listing = [f"  {verb.name:{width}}  {verb.help}" for verb in verbs.values()]
-        text = "\n".join([headline, "", *listing, "", f"After a verb: --json, --home DIR, {more_flags}--help."])
+    def overview(
+        self, headline: str, verbs: Mapping[str, Verb], more_flags: str = "", jobs: Sequence[tuple[str, str]] = ()
+    ) -> str:
+        width, left, listing = max(map(len, verbs)), dict(verbs), []
+        for heading, names in (*jobs, ("Other" if jobs else "", " ".join(verbs))):
+            if group := [left.pop(name) for name in names.split() if name in left]:
+                listing += ["", *filter(None, [heading]), *(f"  {verb.name:{width}}  {verb.help}" for verb in group)]
+        text = "\n".join([headline, *listing, "", f"After a verb: --json, --home DIR, {more_flags}--help."])
         self.parse(text, {})
         return text
 

@@ -14,7 +14,7 @@ from mirrorbot.model.budget import Budget
 from mirrorbot.plugin.verbs import Verb
 from mirrorbot.store import ids
 from mirrorbot.ui import cards, config, log_text, status_text, terminal
-from mirrorbot.ui.cli import NEED_NO_MODEL, Invocation, call_numbers, how_to_decide
+from mirrorbot.ui.cli import JOBS, NEED_NO_MODEL, Invocation, call_numbers, how_to_decide
 from mirrorbot.ui.key_loop import Watch
 from mirrorbot.ui.keyboard import Keyboard, require_a_terminal
 
@@ -161,7 +161,7 @@ def run(invocation: Invocation, verbs: dict[str, Verb], bot: Any) -> Json:
     if invocation.verb is None:
         headline = f"Mirror Bot {__version__}, layers: {', '.join(bot.layers) or 'none'}"
         flags = "--model NAME, --provider NAME, --budget AMOUNT,\n" + ("--agent NAME, " if "agents" in verbs else "")
-        overview = invocation.overview(headline, verbs, flags)
+        overview = invocation.overview(headline, verbs, flags, JOBS)
         return {**(bot.status() if invocation.json else {}), "result": overview}
     if invocation.verb not in verbs:
         raise invocation.unknown_verb(verbs)

@@ -5,11 +5,14 @@ import sys
 from collections import Counter
 from typing import Any, NamedTuple
 
+from mirrorbot.data.text import first_line
 from mirrorbot.lib.errors import BadInput, GateClosed, MirrorError
 from mirrorbot.lib.types import Json
-from mirrorbot.ui import cards, terminal
+from mirrorbot.plugin.verbs import Report
+from mirrorbot.store.records import PENDING
+from mirrorbot.ui import cards, terminal, viewers
 from mirrorbot.ui.cli import call_numbers
-from mirrorbot.ui.keyboard import GONE, Keyboard
+from mirrorbot.ui.keyboard import GONE, Keyboard, is_at_hand
 
 
 class Card(NamedTuple):
@@ -22,6 +25,7 @@ class Card(NamedTuple):
     below: str = ""
     keys: str = ""
     """Those of a subclass, as in `[e]dit`."""
+    last_keys: str = ""
 
 
 class KeyLoop:
@@ -31,6 +35,8 @@ class KeyLoop:
         self.bot, self.keyboard = bot, keyboard
         self._put_off = Counter[str]()
         self._struck: dict[str, list[int]] = {}
+        self._on_the_screen = ""
+        """The latest card. While it stays the same, only its keys are shown again."""
         self._objections: dict[str, str] = {}
         """By ID: why an approval was turned down. It is shown below the item, which may fill the screen."""
 
@@ -53,14 +59,14 @@ class KeyLoop:
         """Called while nothing waits."""
         raise NotImplementedError
 
-    def on_key(self, key: str, card: Card) -> str | None:
+    def on_key(self, key: str, card: Card, struck: list[int]) -> str | None:
         """For `q`, and for the keys of a subclass."""
         return "" if key == "q" else None
 
     def decided(self, card: Card, report: Json) -> None:
         show(report["result"])
 
-    def failed(self, error: MirrorError) -> None:
+    def failed(self, error: MirrorError, approved: Card | None = None) -> None:
         if error.report:
             show(error.report)
         terminal.error(error.line)
@@ -80,36 +86,40 @@ class KeyLoop:
                     self.decided(card, card.bot.deny(id, reason))
             elif key == "x":
                 self._struck = {id: self._strike_out(card, struck)}
+            elif key == "v":
+                viewers.page(cards.pending(card.item, struck), self.keyboard, self.bot.settings)
             elif key == "n":
                 self._put_off[id] += 1
             elif key == GONE:
                 terminal.write(sys.stdout, f"{id} no longer waits", terminal.DIM)
             else:
-                return self.on_key(key, card)
+                return self.on_key(key, card, struck)
         except MirrorError as error:
-            self.failed(error)
+            self.failed(error, card if key == "a" else None)
             if isinstance(error, GateClosed):
                 self._objections = {id: f"\n{error.line}"}
         return None
 
     def _choose(self, card: Card, struck: list[int], others: int) -> str:
         id, whole = card.item["id"], cards.pending(card.item, struck)
-        folded = cards.folded(whole, "[v]iew shows all")
         labels = ["[a]pprove", "[d]eny", card.keys, "[n]ext" if others else "", "[q]uit"]
-        labels += ["[x] strike out" if cards.count_of(card.item) > 1 else "", "[v]iew all" if folded != whole else ""]
-        menu = "  ".join(filter(None, labels))
+        labels += ["[x] strike out" if cards.count_of(card.item) > 1 else "", "[v]iew" if "\n" in whole else ""]
+        menu = "  ".join(filter(None, [*labels, card.last_keys]))
         below = f"{cards.footer(card.item, struck)}{self._objections.pop(id, '')}\n{card.below}{menu}"
-        text = f"\n{f'({others} more waiting) ' if others else ''}{card.above}{folded}"
-        keys = "".join(re.findall(r"\[(\w)\]", menu))
-        while (key := self.keyboard.choose(text + below, keys, until=lambda: id not in self.waiting())) == "v":
-            text = whole
-        return key
+        text = f"{card.above}{cards.folded(whole, '[v]iew shows all')}"
+        if self._on_the_screen == whole and cards.is_long(card.item):
+            text = first_line(whole)
+        self._on_the_screen, keys = whole, "".join(re.findall(r"\[(\S)\]", menu))
+        prompt = f"\n{f'({others} more waiting) ' if others else ''}{text}{below}"
+        return self.keyboard.choose(prompt, keys, until=lambda: id not in self.waiting())
 
     def _strike_out(self, card: Card, struck: list[int]) -> list[int]:
         id, prompt = card.item["id"], "calls to strike out, as in 2,5-7 (`none` puts all back, Enter goes back): "
         while (typed := self.keyboard.line(prompt)) and (item := card.bot.read(lambda s: s.history.item(id))):
             try:
-                return sorted(item.struck_out([] if typed.lower() == "none" else [*struck, *call_numbers(typed)]))
+                return sorted(
+                    item.struck_out([] if typed.strip().lower() == "none" else [*struck, *call_numbers(typed)])
+                )
             except BadInput as error:
                 terminal.error(error.line)
         return struck
@@ -140,9 +150,47 @@ class Watch(KeyLoop):
         return "" if key == "q" else None
 
 
+class _OneItem(KeyLoop):
+    def __init__(self, bot: Any, keyboard: Keyboard, item: Json) -> None:
+        super().__init__(bot, keyboard)
+        self._item = item
+
+    def waiting(self) -> list[str]:
+        found = self.bot.read(lambda s: s.history.find(self._item["id"]))
+        return [found.id] if found and found.status == PENDING else []
+
+    def card(self, id: str, struck: list[int]) -> Card:
+        return Card(self._item, self.bot, "")
+
+    def idle(self) -> str:
+        return ""
+
+    def on_key(self, key: str, card: Card, struck: list[int]) -> str:
+        return f"{card.item['id']} is still pending"
+
+    def failed(self, error: MirrorError, approved: Card | None = None) -> None:
+        if not self.waiting():
+            raise error
+        super().failed(error)
+
+
+def is_interactive(bot: Any) -> bool:
+    """Whether a person has typed this very command at a terminal."""
+    return is_at_hand() and terminal.has_stdout() and not bot.read(lambda s: s.lasting)
+
+
+def decided_at_once(bot: Any, offered: Json) -> Report:
+    """For a verb that has made a person's own item pending: on a terminal, show it and take the key."""
+    if not (is_interactive(bot) and offered.get("pending")):
+        return Report(offered["result"], {}, offered)
+    with Keyboard() as keyboard:
+        parting = _OneItem(bot, keyboard, offered["pending"]).run()
+    return Report(parting, {} if parting else {"next_step": ""})
+
+
 def show(result: str) -> None:
     """An item that it has left pending is about to get a card of its own."""
     headline, _, rest = cards.results(cards.split_off_the_follow_up(result)[0]).partition("\n")
-    terminal.write(sys.stdout, headline, terminal.BOLD)
+    terminal.write(sys.stdout, headline, terminal.BOLD, wraps=True)
     if rest:
-        terminal.write(sys.stdout, rest, cards.styles())
+        terminal.write(sys.stdout, rest, cards.styles(), wraps=True)

@@ -1,13 +1,19 @@
 """Single keys and lines from a POSIX terminal. Only a key pressed on purpose may count."""
 
+import codecs
 import os
+import re
 import select
+import signal
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import cached_property
 
 from mirrorbot.lib.errors import BadInput
 from mirrorbot.ui import cards, terminal
+from mirrorbot.ui.line_editor import BURST_SECONDS, LineEditor
 
 if sys.platform != "win32":
     import termios
@@ -15,12 +21,50 @@ if sys.platform != "win32":
 
 QUIET_SECONDS = 0.6  # longer than the delay before a held key repeats
 WATCH_SECONDS = 0.25
-APPROVE, GONE = "a", "gone"
+APPROVE, GONE, ESCAPE = "a", "gone", "\x1b"
+_SPECIAL_KEY = re.compile(r"\x1b(\[[0-?]*[ -/]*[@-~]|O.|.?)")
+
+
+def is_at_hand() -> bool:
+    return os.name == "posix" and sys.stdin.isatty() and sys.stdout.isatty()
 
 
 def require_a_terminal(what: str, remedy: str) -> None:
-    if os.name != "posix" or not (sys.stdin.isatty() and sys.stdout.isatty()):
+    if not is_at_hand():
         raise BadInput(f"{what} needs a POSIX terminal", remedy)
+
+
+class TypedAhead:
+    """What a person types while there is no prompt. It can only become a message."""
+
+    def __init__(self) -> None:
+        self.draft, self._finished = "", list[str]()
+
+    def add(self, typed: str) -> None:
+        is_a_paste = "\n" in typed.strip("\n")
+        for char in _SPECIAL_KEY.sub("", typed):
+            if char == "\n" and not is_a_paste:
+                self._finished.append(self.take_draft())
+            elif char in "\x7f\b":
+                self.draft = self.draft[:-1]
+            elif char == "\x15":  # Ctrl-U
+                self.draft = ""
+            elif char >= " " or char in "\n\t":
+                self.draft += char
+
+    def take_draft(self) -> str:
+        """One key, however often it was pressed, was meant as a decision, and is no text."""
+        draft, self.draft = self.draft, ""
+        return draft if len(set("".join(draft.lower().split()))) > 1 else ""
+
+    def take_messages(self) -> list[str]:
+        """Those that were ended with Enter."""
+        finished, self._finished = self._finished, []
+        return list(filter(None, finished))
+
+
+class CtrlC(KeyboardInterrupt):
+    """At a prompt. Unlike a plain KeyboardInterrupt, it cannot have come from `kill` or from a closed terminal."""
 
 
 class Keyboard:
@@ -28,6 +72,12 @@ class Keyboard:
         self._descriptor = sys.stdin.fileno()
         self._cooked = termios.tcgetattr(self._descriptor)
         self._last_key_at = float("-inf")
+        self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
+        self.ahead = TypedAhead()
+
+    @cached_property
+    def editor(self) -> LineEditor:
+        return LineEditor()
 
     def __enter__(self) -> "Keyboard":
         tty.setcbreak(self._descriptor)
@@ -40,7 +90,7 @@ class Keyboard:
     def choose(self, prompt: str, keys: str, until: Callable[[], bool] | None = None) -> str:
         """Show the prompt once the keyboard is still, and wait for one of `keys`; or GONE, as soon as `until()`."""
         self._wait_until_still()
-        terminal.write(sys.stdout, prompt, cards.styles())
+        terminal.write(sys.stdout, prompt, cards.styles(), wraps=True)
         while True:
             while until and not self._has_input(WATCH_SECONDS):
                 if until():
@@ -59,27 +109,96 @@ class Keyboard:
                     sys.stdout, "that was ignored; press one of the keys in brackets, by itself", terminal.DIM
                 )
 
-    def line(self, prompt: str) -> str | None:
-        """A line, or several if they are pasted. None for Ctrl-D."""
-        termios.tcsetattr(self._descriptor, termios.TCSANOW, self._cooked)
-        print(prompt, end="", flush=True)
+    def line(self, prompt: str, start: str = "") -> str | None:
+        """A message, perhaps of several lines. None for Ctrl-D. Ctrl-C clears it, or leaves if it is empty."""
+
+        def on_ctrl_c() -> None:
+            raise CtrlC
+
+        terminal.progress("", passing=True)
+        while True:
+            try:
+                with self._echoing(by_lines=not self.editor.can_edit), _on_ctrl_c(on_ctrl_c):
+                    return self.editor.read(prompt, start)
+            except EOFError:
+                print()
+                return None
+            except CtrlC:
+                print()
+                if not self.editor.has_text:
+                    raise
+                start = ""
+            except UnicodeError:
+                terminal.error("that holds bytes which are no text in this terminal's encoding; type it again")
+            finally:
+                self._last_key_at = time.monotonic() - QUIET_SECONDS / 2  # Enter is no key that decides
+
+    @contextmanager
+    def listening(self) -> Iterator[Callable[[float], bool]]:
+        """Yield a function that takes in what is typed for up to some seconds, and is true after Esc or Ctrl-C."""
+        pressed = list[None]()
+
+        def listen(seconds: float) -> bool:
+            typed = self._read_burst() if self._has_input(seconds) else ""
+            self.ahead.add(typed)
+            return bool(pressed) or typed.endswith(ESCAPE)
+
+        with _on_ctrl_c(lambda: pressed.append(None)):
+            yield listen
+
+    def catch_up(self) -> None:
+        """Take in what is being typed, until the keyboard is still."""
+        while self._is_still_in_use():
+            self.ahead.add(self._read_burst())
+
+    @contextmanager
+    def handed_over(self) -> Iterator[None]:
+        """For a pager or an editor, to which Ctrl-C then belongs."""
+        with self._echoing(by_lines=True), _on_ctrl_c(lambda: None):
+            yield
+        self._last_key_at = time.monotonic()  # a second `q` must not reach us
+
+    @contextmanager
+    def _echoing(self, by_lines: bool) -> Iterator[None]:
+        """Reading by lines, the system would cut a long paste."""
+        mode = list(self._cooked) if by_lines else termios.tcgetattr(self._descriptor)
+        mode[tty.LFLAG] |= termios.ECHO
+        termios.tcsetattr(self._descriptor, termios.TCSANOW, mode)
         try:
-            typed = self._read()
+            yield
         finally:
             tty.setcbreak(self._descriptor, termios.TCSANOW)
-        while typed and self._has_input(0.02) and (more := self._read()):
-            typed += more
-        return typed.strip() if typed else None
 
     def _wait_until_still(self) -> None:
         """Keys typed ahead, held down or tapped twice are thrown away."""
-        while self._has_input(max(self._last_key_at + QUIET_SECONDS - time.monotonic(), 0)) and self._read():
+        while self._is_still_in_use() and self._read():
             pass
+
+    def _is_still_in_use(self) -> bool:
+        return self._has_input(max(self._last_key_at + QUIET_SECONDS - time.monotonic(), 0))
 
     def _has_input(self, seconds: float) -> bool:
         return bool(select.select([self._descriptor], [], [], seconds)[0])
 
     def _read(self) -> str:
-        typed = os.read(self._descriptor, 4096).decode(errors="replace")
+        """Returns "" only if the terminal has been closed."""
+        while (data := os.read(self._descriptor, 4096)) and not (typed := self._decoder.decode(data)):
+            pass
         self._last_key_at = time.monotonic()
+        return typed.replace("\r\n", "\n").replace("\r", "\n") if data else ""
+
+    def _read_burst(self) -> str:
+        if not (typed := self._read()):
+            raise KeyboardInterrupt  # as for the hang-up that comes with it
+        while self._has_input(BURST_SECONDS / 3) and (more := self._read()):
+            typed += more
         return typed
+
+
+@contextmanager
+def _on_ctrl_c(listener: Callable[[], None]) -> Iterator[None]:
+    usual = signal.signal(signal.SIGINT, lambda *_: listener())
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, usual)

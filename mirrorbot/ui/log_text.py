@@ -3,6 +3,7 @@
 from mirrorbot.data.text import clip, escape, first_line
 from mirrorbot.lib.types import Json
 from mirrorbot.plugin import wording
+from mirrorbot.store.records import AS_TALK
 
 
 def listing(entries: list[Json]) -> str:
@@ -35,6 +36,8 @@ def _decision(entry: Json) -> str:
     outcome = f", {entry['outcome']}" if entry["outcome"] else ""
     if outcome and len(entry["calls"]) > 1 and entry["outcome"] != "running":
         outcome = f", {wording.tally([call['outcome'] for call in entry['calls']])}"
+    if entry["by"] == AS_TALK:
+        return f"shown as talk through {_front_end(entry)}"
     return f"{entry['decision']}{_by(entry)}{outcome}"
 
 

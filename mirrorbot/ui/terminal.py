@@ -2,34 +2,67 @@
 
 import os
 import re
-import shutil
 import sys
 import textwrap
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import TextIO
 
-from mirrorbot.data.text import clip, escape, escape_lines
+from mirrorbot.data.text import clip, escape, escape_lines, rows_of, width_of
 
-BOLD, DIM, RED, GREEN, YELLOW, CYAN = "1", "2", "31", "32", "33", "36"
-LINES_OF_A_REPLY = 6
+BOLD, DIM, ITALIC, RED, GREEN, YELLOW, CYAN = "1", "2", "3", "31", "32", "33", "36"
+LINES_OF_A_REPLY, USUAL_SIZE = 6, (80, 24)
 CLEAR_BELOW = "\r\x1b[J"
+Span = tuple[str, str]  # a piece of a line, and its style
+Style = str | Callable[[str], str]  # one for a whole text, or a function that gives each line its own
 
 
 def is_terminal(stream: TextIO) -> bool:
     return stream.isatty() and os.environ.get("TERM") != "dumb"
 
 
-def write(stream: TextIO, text: str, style: str | Callable[[str], str] = "") -> None:
-    """`style` is one for the whole text, or a function that gives each line its own."""
-    lines = _encodable(escape_lines(text), stream).split("\n")
+def has_colour(stream: TextIO) -> bool:
+    return is_terminal(stream) and not os.environ.get("NO_COLOR")
+
+
+def size_of(stream: TextIO) -> os.terminal_size | None:
+    """None if it is no terminal, or does not know."""
+    with suppress(OSError, ValueError):
+        return size if all(size := os.get_terminal_size(stream.fileno())) else None
+    return None
+
+
+def write(stream: TextIO, text: str, style: Style = "", wraps: bool = False) -> None:
+    """With `wraps`, lines break at words, except those of a diff."""
+    size = size_of(stream) if wraps else None
+    write_spans(stream, [[span] for span in styled(text, style, size.columns if size else 0)])
+
+
+def styled(text: str, style: Style, columns: int = 0) -> Iterator[Span]:
+    """Return its lines, broken to fit into `columns`, if that is given."""
+    for line in escape_lines(text).split("\n"):
+        own = style if isinstance(style, str) else style(line)
+        if len(line) * 2 <= columns or not columns or "\t" in line or re.match(r" *\| [-+ ]", line):
+            yield line, own
+            continue
+        indent = len(found[0]) if (found := re.match(r" *(\| | \d+ [ !] )", line)) else 2
+        for number, row in enumerate(rows_of(line, columns, indent)):
+            yield (" " * indent if number else "") + line[row], own
+
+
+def write_spans(stream: TextIO, lines: Sequence[Sequence[Span]]) -> None:
+    """The text in them has been escaped."""
     progress("", passing=True)  # an indicator may be on this line
-    if is_terminal(stream) and not os.environ.get("NO_COLOR"):
-        styles = [style if isinstance(style, str) else style(line) for line in lines]
-        lines = [f"\x1b[{each}m{line}\x1b[0m" if each else line for each, line in zip(styles, lines, strict=True)]
-    print("\n".join(lines), file=stream, flush=True)
+    print(_encodable(painted(lines, has_colour(stream)), stream), file=stream, flush=True)
+
+
+def painted(lines: Sequence[Sequence[Span]], in_colour: bool) -> str:
+    return "\n".join(
+        "".join(f"\x1b[{style}m{text}\x1b[0m" if style and in_colour else text for text, style in line)
+        for line in lines
+    )
 
 
 def has_stdout() -> bool:
@@ -56,7 +89,7 @@ def _encodable(text: str, stream: TextIO) -> str:
 
 
 def error(message: str, *more_lines: str) -> None:
-    write(sys.stderr, escape(message), RED)
+    write(sys.stderr, escape(message), RED, wraps=True)
     for line in more_lines:
         write(sys.stderr, escape(line))
 
@@ -64,19 +97,24 @@ def error(message: str, *more_lines: str) -> None:
 def warn(message: str) -> None:
     if sys.stderr:
         with suppress(OSError):  # the library warns through this too, and must not fail for it
-            write(sys.stderr, f"warning: {escape(message)}", YELLOW)
+            write(sys.stderr, f"warning: {escape(message)}", YELLOW, wraps=True)
 
 
 def progress(message: str, passing: bool = False) -> None:
     """A stage of long work. A passing one is for terminals only, where the next line replaces it."""
     if not passing:
         write(sys.stderr, escape(message), DIM)
-    elif is_terminal(sys.stderr):
-        _show_in_passing([escape(message)])
+    else:
+        show_in_passing([message])
 
 
-def _show_in_passing(lines: list[str]) -> None:
-    """The cursor is left on the first line, so that whatever is written next replaces them all."""
+def show_in_passing(lines: list[str]) -> None:
+    """On a terminal only. The cursor is left on the first line, so that whatever is written next replaces them all."""
+    if not is_terminal(sys.stderr):
+        return
+    # A line that wraps or has scrolled away could not be replaced.
+    columns, rows = size_of(sys.stderr) or USUAL_SIZE
+    lines = [_narrowed(line, columns - 1) for line in lines[-max(rows - 1, 1) :]]
     back_up = f"\x1b[{len(lines) - 1}A\r" if len(lines) > 1 else ""
     sys.stderr.write(CLEAR_BELOW + _encodable("\n".join(lines), sys.stderr) + back_up)
     sys.stderr.flush()
@@ -106,14 +144,11 @@ def waiting(label: str) -> Iterator[Callable[[str], None]]:
 
     def tick() -> None:
         while not over.wait(0.2):
-            columns, rows = 80, 24
-            with suppress(OSError):
-                columns, rows = (size or usual for size, usual in zip(os.get_terminal_size(2), (80, 24), strict=True))
-            # A line that wraps or has scrolled away could not be replaced.
+            columns, rows = size_of(sys.stderr) or USUAL_SIZE
             first, *below = how_far.split("\n")
             doing = _narrowed(f"{label} {first}".strip(), columns - 12)
-            below = [_narrowed(f"| {line}", columns - 1) for line in below[-max(rows - 2, 1) :]]
-            _show_in_passing([f"{doing}... {time.monotonic() - began:.0f} s", *below])
+            below = [f"| {line}" for line in below[-max(rows - 2, 1) :]]
+            show_in_passing([f"{doing}... {time.monotonic() - began:.0f} s", *below])
 
     ticker = threading.Thread(target=tick, daemon=True)
     ticker.start()
@@ -133,7 +168,7 @@ def asking(model: str) -> Iterator[Callable[[str], None]]:
     def on_text(piece: str) -> None:
         nonlocal words
         words = (words + piece)[-2000:]
-        width = (shutil.get_terminal_size().columns or 80) - 4  # a terminal may not know its size
+        width = (size_of(sys.stderr) or USUAL_SIZE)[0] - 4
         lines = [part for line in words.split("\n") for part in textwrap.wrap(line, max(width, 10))]
         say_how_far("\n".join(["", *lines[-LINES_OF_A_REPLY:]]))
 
@@ -142,6 +177,8 @@ def asking(model: str) -> Iterator[Callable[[str], None]]:
 
 
 def _narrowed(line: str, columns: int) -> str:
-    """Escaped, and cut to fit. A character beyond ASCII may take two columns."""
-    line = escape(line[:columns].expandtabs())
-    return clip(line, max(columns if line.isascii() else columns // 2, 10))
+    """Escaped, and cut to fit."""
+    line, length = escape(line[: columns + 1].expandtabs()), max(columns, 10)
+    while width_of(clip(line, length)) > max(columns, 10):
+        length -= 1
+    return clip(line, length)

@@ -250,7 +250,7 @@ class Cards(UiCase):
 class InAFolder(UiCase):
     def setUp(self):
         super().setUp()
-        self.use_a_workspace({"a.txt": "x" * 5000, "b.png": b"\xff\0"})
+        self.use_a_workspace({"a.txt": "x" * 5000, "b.png": b"\xff\1"})
         self.ok("task", "Go.")
         self.serve()
 

@@ -139,7 +139,7 @@ class BeforeAnythingIsPaid(EachCase):
             (("Go ${ROW and ${ITEM}", "--each", "x"), "no closing brace"),
             (("Go", "--dst", "a.docx"), "answers are plain text"),
             (("Go", "--jobs", 0), "--jobs"),
-            (("Go", "--into", "x", "--dst", "y.csv"), "need a table"),
+            (("Go", "--into", "x", "--dst", "y.csv"), "--into needs --each"),
             (("Go", "--each", "t.csv", "--into", "x", "--dst", "y.xlsx"), ".csv or .tsv"),
             ((" ",), "the prompt is empty"),
         ):

@@ -264,7 +264,6 @@ class Documents(EachCase):
         bomb = docx(paragraph(" " * (50 * 2**20)))
         for data, mode, words in (
             (PNG, "completion", "--mode assistant"),
-            (PDF, "assistant", "no way to send it a PDF"),
             (docx("<w:p>"), "assistant", "damaged"),
             (docx("")[:30], "assistant", "damaged"),
             (b"\xd0\xcf\x11\xe0" + "EncryptedPackage".encode("utf-16-le"), "assistant", "it has a password"),

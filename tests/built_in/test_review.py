@@ -144,10 +144,9 @@ class Reviewing(FolderCase):
 
     def test_one_review_covers_an_items_programs_and_a_read_sees_their_work(self):
         report = self.all_of(write("a"), sh("cp a b"), sh("cp b c"), read("c"), {"cmd": "file.list"})
-        self.assertEqual(
-            [call["output"] for call in report["last"]["calls"][3:]],
-            ["new\n", "a 4\n[without what programs have just changed]"],
-        )
+        text, listing = (call["output"] for call in report["last"]["calls"][3:])
+        self.assertEqual(text, "new\n")
+        self.assertRegex(listing, r"^a 4 .*\n\[without what programs have just changed]$")
         self.assertEqual(titles(report["pending"]), ["create b", "create c"])
 
     def test_a_file_that_the_person_saves_meanwhile_stays_theirs(self):

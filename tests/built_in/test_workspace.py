@@ -6,6 +6,7 @@ import random
 import re
 import struct
 import sys
+import time
 import unittest
 from concurrent.futures import ThreadPoolExecutor
 from unittest import mock
@@ -237,8 +238,9 @@ class Reading(FolderCase):
         self.assertEqual(
             self.output(read(f"{self.work}/docs/a.txt", from_line=2, lines=1)), "two (x)\n[lines 2 to 2 of 3]"
         )
-        self.assertEqual(self.output({"cmd": "file.list"}), ".env 7\ndocs/\npicture 4")
-        self.assertEqual(self.output({"cmd": "file.list", "glob": "*.txt"}), "docs/a.txt 26")
+        self.assertRegex(self.output({"cmd": "file.list"}), "^.env 7 .*\ndocs/\npicture 4 .*$")
+        os.utime(self.work / "docs/a.txt", (0, time.mktime((2024, 2, 29, 13, 5, 0, 0, 0, -1))))
+        self.assertEqual(self.output({"cmd": "file.list", "glob": "*.txt"}), "docs/a.txt 26 2024-02-29 13:05")
         found = self.output({"cmd": "file.search", "text": "(x)"})
         self.assertRegex(found, r"^docs/a.txt:2: two \(x\)\ndocs/a.txt:3: three \(x\)\n\[not searched: 2 files")
         self.assertIn("looks like a secret", self.propose(read(".env"))["calls"][0]["title"])
@@ -563,7 +565,7 @@ class Diffs(Case):
             lines = [b"%d%s" % (at, chance.choice([b"\n", b"\r\n", b"\xe9\n", b"\xa9\r\n"])) for at in range(12)]
             old, changed = text.Text.of(b"".join(lines), "a"), chance.sample(range(12), 3)
             new = [f"new {at}\n" if at in changed else line for at, line in enumerate(old.plain.splitlines(True))]
-            result = old.replaced(0, len(old.plain), "".join(new), "a").as_bytes("a").splitlines(True)
+            result = old.replaced([(0, len(old.plain))], "".join(new), "a").as_bytes("a").splitlines(True)
             expected = [re.sub(rb"(\d+)[\xe9\xa9]?", rb"new \1", line) for line in lines]
             self.assertEqual(result, [(expected if at in changed else lines)[at] for at in range(12)])
 

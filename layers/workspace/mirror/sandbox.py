@@ -2,16 +2,14 @@
 
 import os
 import resource
-import shutil
 import subprocess
-import sys
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from ..guard import holds, users_home
 from . import toolchains
 from .toolchains import Toolchains
-from mirrorbot.data.text import brief
+from mirrorbot.lib import bubblewrap
 from mirrorbot.lib.errors import Refused
 from mirrorbot.lib.settings import Settings
 from mirrorbot.lib.user_files import MIB
@@ -22,9 +20,6 @@ _ROOTS_SECRETS = ("/etc/shadow", "/etc/gshadow", "/etc/shadow-", "/etc/gshadow-"
 _PASSED_ON = ("LANG", "LC_ALL", "TZ")
 _PROXIES = ("http_proxy", "https_proxy", "no_proxy", "HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY")
 _CERTIFICATES = ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "NODE_EXTRA_CA_CERTS", "CARGO_HTTP_CAINFO", "GIT_SSL_CAINFO")
-_OR_ELSE = "or MIRROR_SANDBOX=off runs programs unconfined"
-_APPARMOR = "/proc/sys/kernel/apparmor_restrict_unprivileged_userns"
-_PROFILE = "abi <abi/4.0>, profile bwrap {} flags=(unconfined) {{ userns, }}"
 
 
 class Mount(NamedTuple):
@@ -48,33 +43,26 @@ class Sandbox:
     def __init__(self, settings: Settings) -> None:
         """Raises Refused, with the cure, if none works here. That is found by trying."""
         self._settings = settings
-        if sys.platform != "linux":
-            raise Refused(f"the sandbox needs Linux, {_OR_ELSE.removeprefix('or ')}")
+        self._bubblewrap = bubblewrap.require("bwrap", "bubblewrap", settings.get("PATH"))
         if holds(settings.workspace or "", users_home(settings)):
-            raise Refused(
-                f"the workspace holds your whole home, which no program may see; work in a folder of it, {_OR_ELSE}"
-            )
-        self._bubblewrap = self._find("bwrap", "bubblewrap", settings.get("PATH"))
-        self._prlimit, self._nsenter = (self._find(name, "util-linux", os.defpath) for name in ("prlimit", "nsenter"))
+            cause = "the workspace holds your whole home, which no program may see"
+            raise Refused(f"{cause}; work in a folder of it, {bubblewrap.OR_ELSE}")
+        self._prlimit = bubblewrap.require("prlimit", "util-linux", os.defpath)
+        self._nsenter = bubblewrap.require("nsenter", "util-linux", os.defpath)
         for self._is_recent in (True, False):  # 0.8 brought two of the options
             command = [*self.command_line([], "/", Network(), []), "--", *self.limited(["true"], MIB)]
             tried = subprocess.run(command, env={}, stdin=subprocess.DEVNULL, capture_output=True, timeout=30)
             if b"Unknown option" not in tried.stderr:
                 break
         if tried.returncode:
-            raise Refused(
-                f"bubblewrap does not work here ({brief(os.fsdecode(tried.stderr).strip(), 200)}); {self._cure()}"
-            )
+            raise bubblewrap.does_not_work(self._bubblewrap, tried.stderr)
 
     def command_line(self, mounts: Sequence[Mount], cwd: str, network: Network, readable: Sequence[str]) -> list[str]:
         settings = self._settings
-        words = [*self._joining(network), self._bubblewrap, "--unshare-all", "--unshare-user", "--cap-drop", "ALL"]
-        words += ["--die-with-parent", "--new-session", *(["--disable-userns"] if self._is_recent else [])]
+        words = [*self._joining(network), self._bubblewrap, *bubblewrap.first_options()]
+        words += ["--disable-userns"] if self._is_recent else []
         words += ["--share-net"] if network.is_open or network.holder else []
-        for path in filter(os.path.lexists, toolchains.SYSTEM):
-            words += ["--symlink", os.readlink(path), path] if os.path.islink(path) else ["--ro-bind", path, path]
-        words += ["--proc", "/proc", "--dev", "/dev", *self._tmpfs("/dev/shm"), "--remount-ro", "/dev"]
-        words += self._tmpfs("/tmp")
+        words += [*self._tmpfs("/dev/shm"), "--remount-ro", "/dev", *self._tmpfs("/tmp")]
         for path in filter(os.path.exists, _ROOTS_SECRETS):
             words += ["--ro-bind", "/dev/null", path]
         private = (users_home(settings), settings.team_home, settings.user_folder, settings.state_folder)
@@ -136,23 +124,6 @@ class Sandbox:
             path for path in paths if not (toolchains.is_system(path) or holds(self._settings.workspace or "", path))
         )
         return [path for path in outside if os.path.isabs(path) and os.path.isfile(path)]
-
-    @staticmethod
-    def _find(program: str, package: str, path: str | None) -> str:
-        if found := shutil.which(program, path=os.pathsep.join(filter(os.path.isabs, (path or "").split(os.pathsep)))):
-            return found
-        raise Refused(f"the sandbox needs {package}: `apt install {package}` or `dnf install {package}`, {_OR_ELSE}")
-
-    def _cure(self) -> str:
-        if os.path.exists(_APPARMOR):
-            return (
-                f"let it use user namespaces with `echo '{_PROFILE.format(os.path.realpath(self._bubblewrap))}' | "
-                f"sudo tee /etc/apparmor.d/bwrap && sudo systemctl reload apparmor`, {_OR_ELSE}"
-            )
-        return (
-            "it needs user namespaces: `sudo sysctl user.max_user_namespaces=10000 kernel.unprivileged_userns_clone=1` "
-            f"allows them, and a container must be started with them, {_OR_ELSE}"
-        )
 
 
 def _at_most(which: int, wanted: int) -> int:

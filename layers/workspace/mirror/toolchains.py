@@ -9,9 +9,9 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
 from ..guard import holds, users_home
+from mirrorbot.lib.bubblewrap import SYSTEM
 from mirrorbot.lib.settings import Settings
 
-SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/etc", "/opt", "/nix/store")
 ENVIRONMENTS = (".venv", "venv", "env")  # a workspace's own
 _SYSTEM_PATH = ("/usr/local/bin", "/usr/bin", "/bin")
 # A folder such as ~/bin may hold private scripts. Of its programs, only these and those that a call names are let in.

@@ -1,0 +1,70 @@
+"""`do`'s screen: `drive`, with a prompt between the steps, and no end until the person leaves."""
+
+import sys
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from .drive import Drive, Moment
+from mirrorbot import Json
+from mirrorbot.data.text import clip, escape, first_line
+from mirrorbot.ui import terminal
+from mirrorbot.ui.keyboard import CtrlC, Keyboard
+
+if TYPE_CHECKING:
+    from mirrorbot import Bot
+
+
+class Conversation(Drive):
+    LEAVING = "left off here; `do --continue` takes it up"
+
+    def __init__(
+        self, bot: "Bot", keyboard: Keyboard, is_new: bool = False, with_recap: bool = False, told: Sequence[str] = ()
+    ) -> None:
+        """If it `is_new`, the first message is a task. But an item that still waits comes first, with its task."""
+        super().__init__(bot, keyboard)
+        self._is_new, self._with_recap, self._told = is_new, with_recap, told
+
+    def begin(self) -> None:
+        info = self.bot.status()
+        where = escape(self.bot.settings.workspace or self.bot.home)
+        terminal.write(sys.stdout, f"{escape(self.bot.model)} in {where}; /help lists the commands", terminal.DIM, True)
+        for line in self._told:
+            terminal.warn(line)
+        self._starts_anew = self._is_new and not self._look().waiting
+        if self._starts_anew and (task := self.bot.read(lambda s: s.current_task)) and task.text:
+            last = f"/tasks {task.id} takes up the last task: {clip(escape(first_line(task.text)), 60)}"
+            terminal.write(sys.stdout, last, terminal.DIM, wraps=True)
+        elif (self._with_recap or self._is_new) and info["task"]:
+            self._screen.recap(self.bot)
+        else:
+            self._screen.news_of_the_task(info)  # the person has just typed it
+        if not self._starts_anew and (info["pending"] or info["unsent"] or not self._with_recap):
+            super().begin()
+
+    def between_steps(self, info: Json, now: Moment, was_interrupted: bool) -> None:
+        can_go_on = bool(info["task"] and not info["task"]["outcome"] and not info.get("resting"))
+        names = [] if self._starts_anew else [*([self.bot.agent] if can_go_on else []), *now.paused]
+        self._screen.show_the_question({"question": None} if self._starts_anew else info)
+        lines = self._remarks(info, now)
+        if was_interrupted:
+            lines.append("what should it do instead? Enter alone goes on")
+        elif names and not info["question"]:
+            lines.append(f"Enter alone lets {', '.join(names) if now.has_team else 'the model'} go on")
+        if lines:
+            terminal.write(sys.stdout, "\n".join(lines), terminal.DIM, wraps=True)
+        self.keyboard.catch_up()
+        if self._send_what_was_typed():
+            return
+        try:
+            text = self.keyboard.line("new task> " if self._starts_anew else "> ", self.keyboard.ahead.take_draft())
+        except CtrlC:
+            text = None
+        if text is None:
+            self._parting = self.leave()
+        elif text:
+            self._starts_anew = self._starts_anew or not info["task"]
+            self._send(text, self.bot)
+        else:
+            self._ask(names)
+        if self._parting is not None:
+            self._require_no_giving_up()

@@ -1,0 +1,134 @@
+"""What `drive` and `do` print besides the cards: the model's words as they arrive, and the task, each once."""
+
+import re
+import sys
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from mirrorbot import BadInput, Json, MirrorError
+from mirrorbot.data.text import clip, escape
+from mirrorbot.plugin.context import Context
+from mirrorbot.robot import drawing
+from mirrorbot.store.records import Kind
+from mirrorbot.ui import terminal
+from mirrorbot.ui.markdown import Line, Renderer
+
+if TYPE_CHECKING:
+    from mirrorbot import Bot
+
+STEPS_IN_A_RECAP, LONGEST_TASK, LONGEST_REFUSAL = 6, 1000, 300
+
+
+class Screen:
+    def __init__(self) -> None:
+        self._renderer: Renderer | None = None
+        self._words = ""
+        self._shown: dict[str, str | None] = {}
+        """The latest task, plan and question."""
+
+    # The model's words
+
+    @property
+    def unfinished(self) -> list[str]:
+        return self._renderer.unfinished if self._renderer else []
+
+    def add_words(self, piece: str) -> None:
+        if not self._renderer and (piece := piece.lstrip()):
+            columns, _ = terminal.size_of(sys.stdout) or terminal.USUAL_SIZE
+            self._renderer, self._words = Renderer(columns, terminal.has_colour(sys.stdout)), ""
+            _write([[]])
+        if self._renderer:
+            self._words += piece
+            _write(self._renderer.add(piece))
+
+    def end_the_words(self) -> None:
+        if self._renderer:
+            _write(self._renderer.finish())
+        self._renderer = None
+
+    def has_shown(self, text: str) -> bool:
+        """Whether these are the words of the latest reply."""
+        return self._words.split() == text.split()
+
+    def _say(self, text: str) -> None:
+        """Unless it has just been streamed."""
+        if not (self._renderer and self.has_shown(text)):
+            self.end_the_words()
+            self.add_words(text)
+        self.end_the_words()
+
+    def show_talk(self, report: Json) -> None:
+        command = report["last"]["calls"][0]["command"]
+        self._say(str(command.get("text", "")))
+        self._shown["question"] = report["question"]
+        told = [line for line in report["result"].split("\n")[1:] if not re.match(r"\| |\[\d+ more", line)]
+        told += ["the model has given up"] if command["cmd"] == "give_up" else []
+        told += [f"this task: tokens {report['task_tokens']['summary']}"] if report.get("task_tokens") else []
+        terminal.write(sys.stdout, "\n".join(["", *told]), terminal.DIM, wraps=True)
+
+    def show_the_question(self, info: Json) -> None:
+        if info["question"] and self._shown.get("question") != info["question"]:
+            self._shown["question"] = info["question"]
+            self._say(info["question"])
+
+    def show_refusal(self, error: MirrorError, agent: str) -> None:
+        self.end_the_words()
+        line = f"{agent and f'{agent}: '}the reply was refused, so it is asked again: {error.cause}"
+        terminal.write(sys.stdout, clip(escape(line), LONGEST_REFUSAL), terminal.DIM, wraps=True)
+
+    # The task
+
+    def news_of_the_task(self, info: Json) -> str:
+        """Return lines for the task and the plan, if they differ from the last ones."""
+        now = {"task": info["task"] and info["task"]["text"], "plan": info["plan"]}
+        news = {label: text for label, text in now.items() if text and self._shown.get(label) != text}
+        self._shown.update(now)
+        return "".join(
+            f"{label}: {clip(escape(' '.join(text.split())), LONGEST_TASK)}\n" for label, text in news.items()
+        )
+
+    def recap(self, bot: "Bot") -> None:
+        """Show where a task stands that the person has come back to."""
+        info, self._shown = bot.status(), {}
+        terminal.write(sys.stdout, self.news_of_the_task(info).rstrip("\n"), terminal.BOLD, wraps=True)
+        if steps := bot.read(_latest_steps):
+            terminal.write(sys.stdout, "\n".join(steps), terminal.DIM, wraps=True)
+        if closing := (info["task"] or {}).get("closing"):
+            self._say(closing)
+            _write([[]])
+        self.show_the_question(info)
+
+
+def _write(lines: list[Line]) -> None:
+    if lines:
+        terminal.write_spans(sys.stdout, lines)
+
+
+def _latest_steps(s: Context) -> list[str]:
+    ended = s.history.events(Kind.ENDED, task=s.task_id, last=STEPS_IN_A_RECAP)
+    items = s.history.summaries([event.item or "" for event in ended]).values()
+    talk = ("done", "give_up", "ask")
+    return [f"{item.status}: {escape(item.headline)}" for item in items if item.origin.log_fields["cmd"] not in talk]
+
+
+def map_of(bot: "Bot", info: Json, struck: Sequence[int] = ()) -> str:
+    try:
+        return f"{drawing.draw(bot.scene(struck))}\n" if info.get("robot", True) else ""
+    except BadInput as error:  # a bad map must not stand in the way of denying
+        return f"{escape(str(error))}\n"
+
+
+def cost_of(info: Json) -> str:
+    if "tokens" not in info or "tokens" not in info["pending"]:
+        return ""
+    limit = f", budget {info['budget']['summary']}" if info["budget"] else ""
+    whole, totals = ("task", info["task_tokens"]) if info.get("task_tokens") else ("run", info["tokens"])
+    return f"tokens {info['pending']['tokens']['summary']}; this {whole} {totals['summary']}{limit}\n"
+
+
+def less_what_was_read(result: str, item: Json) -> str:
+    """A person knows their own files, and `log ID` shows what the model was sent. The failures stay."""
+    if any(call.get("command", {}).get("cmd") != "file.read" for call in item["calls"]) or result.startswith("failed"):
+        return result
+    lone_output, call_with_its_output, notice = r"\n\| .*", r"\n +\d+ done .*(\n +\| .*)*", r"\n *\[\d+ more char.*"
+    return re.sub(f"{lone_output}|{call_with_its_output}|{notice}", "", result)

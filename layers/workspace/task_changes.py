@@ -1,0 +1,92 @@
+"""What a task has changed in all: each file as it was before the task, beside what it is now."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import NamedTuple
+
+from . import applying, commits, text
+from .folder import FILE, FOLDER, Node, same, shown
+from .text import Text
+from .tree import Change, Tree
+from .undo import ChangeLog, with_their_bulk
+from mirrorbot import Failed, Refused
+from mirrorbot.data.text import counted, escape
+from mirrorbot.plugin import wording
+from mirrorbot.plugin.context import Context
+
+MOST_DIFFS = 500
+
+
+class _Start(NamedTuple):
+    """A file before the task."""
+
+    path: str
+    node: Node | None
+    copy: str = ""
+    """Where its bytes are kept, once they have been replaced."""
+
+
+class _Changes:
+    def __init__(self, s: Context, task: str) -> None:
+        log = s.scratch.get("change log") or s.scratch.setdefault("change log", ChangeLog(s))
+        calls = log.work_of_task(s, task)
+        self.starts: dict[str, _Start] = {}
+        """By the path that each has now, or had last."""
+        self.others = [call.data["title"] for call in calls if not call.has_bulk]
+        """Commits, and calls whose details have been pruned."""
+        for call, saved in with_their_bulk(s, [call for call in calls if call.has_bulk]):
+            self.others += [call.data["title"]] if commits.KEY in saved else []
+            for change in map(Change.of, saved["changes"]):
+                self._add(change)
+
+    def _add(self, change: Change) -> None:
+        path, start = change.path, self.starts.get(change.path) or _Start(change.path, change.before)
+        if not change.to:
+            if any(node and node.kind != FOLDER for node in (change.before, change.after)):
+                self.starts[path] = start._replace(copy=start.copy or change.old_copy)
+            if not (start.node or change.after):
+                self.starts.pop(path, None)
+            return
+        is_a_folder = change.before and change.before.kind == FOLDER
+        for inner in [each for each in self.starts if each.startswith(f"{path}/")] if is_a_folder else ():
+            self.starts[change.to + inner[len(path) :]] = self.starts.pop(inner)
+        self.starts.pop(path, None)
+        if deleted := self.starts.get(change.to):  # it has made room for this one
+            self.others.append(f"delete {shown(deleted.path)}")
+        self.starts[change.to] = start
+
+
+def count(s: Context, task: str) -> int:
+    return len(_Changes(s, task).starts)
+
+
+def as_text(s: Context, task: str) -> str:
+    """What the person has changed in those files since then shows too."""
+    changes, tree = _Changes(s, task), Tree(s.settings.workspace or "")
+    paths = sorted(changes.starts)
+    lines = [
+        line for at, path in enumerate(paths) for line in _of(s, tree, path, changes.starts[path], at < MOST_DIFFS)
+    ]
+    lines += [f"[only the first {counted(MOST_DIFFS, 'file')} have their diffs]"] if len(paths) > MOST_DIFFS else []
+    return (
+        "\n".join([*lines, *(f"also: {escape(title)}" for title in changes.others)]) or "this task has changed no file"
+    )
+
+
+def _of(s: Context, tree: Tree, path: str, start: _Start, with_diff: bool) -> Iterator[str]:
+    now = None
+    with suppress(OSError):
+        now = tree.node(path)
+    if start.path == path and same(start.node, now):
+        return
+    verb = "deleted" if not now else "created" if not start.node else "edited" if start.path == path else "moved"
+    yield f"moved {shown(start.path)} \u2192 {shown(path)}" if verb == "moved" else f"{verb} {shown(path)}"
+    nodes = [node for node in (start.node, now) if node]
+    is_text_sized = all(node.kind == FILE and node.size <= text.LARGEST_TEXT for node in nodes)
+    if not (with_diff and is_text_sized and (start.copy or not start.node)):
+        return
+    with suppress(Refused, Failed, OSError):  # it is not text, or its copy is gone
+        old = start.node and b"".join(applying.read_copy(s, Change(path, None, start.node, new_copy=start.copy)))
+        new = now and tree.read(path, text.LARGEST_TEXT + 1)
+        before, after = (None if data is None else Text.of(data, path).content for data in (old, new))
+        yield from wording.marked(text.diff(before, after, path), 2)

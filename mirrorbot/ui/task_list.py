@@ -1,0 +1,72 @@
+"""The verb `tasks`, as far as it needs no team: every task of the home, and going back to one."""
+
+import time
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from mirrorbot.data.text import clip, counted, escape
+from mirrorbot.lib.errors import GateClosed
+from mirrorbot.lib.types import Json
+from mirrorbot.model import budget
+from mirrorbot.plugin.context import Context
+from mirrorbot.plugin.verbs import Report
+from mirrorbot.store.log_file import timestamp
+from mirrorbot.store.records import Task
+from mirrorbot.ui import key_loop
+
+
+def outcome_of(task: Task) -> str:
+    return task.status.replace("give_up", "given up")
+
+
+def listing(s: Context, states: Mapping[str, str]) -> Report:
+    """Oldest first, each followed by those that it has delegated. `states` has words for tasks that are under way."""
+    tasks, in_hand = s.history.tasks(), {agent.task for agent in s.history.agents().values()}
+    known, beneath = {task.id for task in tasks}, dict[str | None, list[Task]]()
+    for task in tasks:
+        beneath.setdefault(task.parent if task.parent in known else None, []).append(task)
+
+    def family(parent: str | None, depth: int) -> Iterator[tuple[Task, int]]:
+        for task in beneath.get(parent, ()):
+            yield task, depth
+            yield from family(task.id, depth + 1)
+
+    lines, rows = [], []
+    for task, depth in family(None, 0):
+        workers = (each for each, _ in family(task.id, 0))
+        usage = budget.together(each.usage for each in (task, *workers) if each.usage)
+        row: Json = {"id": task.id, "agent": task.agent, "text": task.text, "time": timestamp(task.at)}
+        row.update(state=states.get(task.id) or outcome_of(task), is_open=task.is_open, is_in_hand=task.id in in_hand)
+        row.update(parent=task.parent, depth=depth, files=s.call("files_changed", task), tokens=usage)
+        rows.append(row)
+        lines.append("  " * depth + _line_for(task, row, with_agent=s.has_team))
+    is_at_work = s.has_team and any(task.is_open for task in tasks)
+    keys = {"tasks": rows, "next_step": "drive" if is_at_work else "tasks resume ID" if rows else ""}
+    return Report("\n".join(lines) or "there is no task; give one with `task TEXT`", keys)
+
+
+def _line_for(task: Task, row: Json, with_agent: bool) -> str:
+    usage, when = row["tokens"], time.strftime("%Y-%m-%d %H:%M", time.localtime(task.at))
+    facts = [task.agent if with_agent else "", row["state"], counted(row["files"], "file") if row["files"] else ""]
+    facts.append(budget.in_words(usage, "usd") if usage["usd"] else f"{budget.in_words(usage, 'total')} tokens")
+    words = clip(escape(" ".join((task.text or "")[:400].split())), 100)
+    return f"{task.id} {when} {', '.join(filter(None, facts))}: {words}"
+
+
+def resume(bot: Any, id: str) -> Report:
+    """On a terminal, the conversation goes on at once."""
+    task: Task = bot.read(lambda s: s.history.find_task(id))
+    if task.parent:
+        raise GateClosed(f"{task.id} was delegated, and is over", "resume the task that it was for")
+
+    def change(s: Context) -> list[str]:
+        s.take_up(s.history.task(task.id) or task)
+        s.add_to_conversation("Back to the task", task.text or "")
+        s.log("task", by="person", resume=task.id)
+        return s.told_with_remedies()
+
+    bot = bot.as_agent(task.agent)
+    told = bot.update(change)
+    if key_loop.is_interactive(bot) and (steer := bot.layer("steer")):
+        return Report(steer.converse(bot, with_recap=True, told=told), {"next_step": ""})
+    return Report("\n".join([f"resumed {task.id}: {clip(escape(task.text or ''), 100)}", *told]), {}, bot.status())
