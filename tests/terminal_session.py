@@ -2,6 +2,7 @@
 
 import os
 import select
+import struct
 import subprocess
 import sys
 import time
@@ -10,20 +11,21 @@ from support import ROOT, wait_for
 
 
 class Terminal:
-    def __init__(self, case, *arguments, program="mirror.py", **env):
+    def __init__(self, case, *arguments, program="mirror.py", columns=0, piped=None, **env):
         import fcntl
         import pty
         import termios
 
         self.keyboard, child_end = pty.openpty()
+        fcntl.ioctl(child_end, termios.TIOCSWINSZ, struct.pack("4H", 40 if columns else 0, columns, 0, 0))
         self.process = subprocess.Popen(
             [sys.executable, str(ROOT / program), *arguments],
-            env={**os.environ, "TERM": "xterm", "NO_COLOR": "", **env},
-            stdin=child_end,
+            env={**os.environ, "TERM": "xterm", "NO_COLOR": "", "INPUTRC": os.devnull, **env},
+            stdin=piped or child_end,
             stdout=child_end,
             stderr=child_end,
             start_new_session=True,
-            preexec_fn=lambda: fcntl.ioctl(0, termios.TIOCSCTTY, 0),  # so that Ctrl-C is a signal
+            preexec_fn=lambda: fcntl.ioctl(1, termios.TIOCSCTTY, 0),  # so that Ctrl-C is a signal
         )
         self._their_end = child_end
         self.screen, self._matched = "", 0
@@ -33,6 +35,11 @@ class Terminal:
 
     def type(self, keys):
         os.write(self.keyboard, keys.encode())
+
+    def type_slowly(self, keys):
+        """So that it cannot be taken for a paste."""
+        time.sleep(0.2)
+        self.type(keys)
 
     def wait_until_read(self):
         """Keys that are typed apart must not reach the program as one burst."""
@@ -46,6 +53,13 @@ class Terminal:
             if time.monotonic() > deadline or not self._read():
                 raise AssertionError(f"{text!r} did not appear after:\n{self.screen}")
         self._matched = found + len(text)
+
+    def play(self, *exchanges):
+        """Each is a text to wait for, and the keys to type then."""
+        for text, keys in exchanges:
+            self.expect(text)
+            self.type(keys)
+        return self
 
     def exit_code(self, seconds=30):
         deadline = time.monotonic() + seconds

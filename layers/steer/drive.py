@@ -116,8 +116,8 @@ class Drive(KeyLoop):
         key_loop.show(screen.less_what_was_read(report["result"], card.item))
         if card.bot is self.bot:
             self._note_the_outcome(card.item["id"])
-        elif question := report.get("question"):
-            self._ask_for_a_message(f"{escape(question)}\nyour answer: ", "", card.bot)
+        elif report.get("question") and self._ask_for_a_message("your answer: ", "", card.bot):
+            return
         self._driver.after_decision(card.bot, card.item["id"])
 
     def failed(self, error: MirrorError, approved: Card | None = None) -> None:

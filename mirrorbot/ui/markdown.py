@@ -62,7 +62,7 @@ class Renderer:
             start, style = "" if self._in_colour else opening[0], BOLD
         else:
             start, style = f"{opening[1]}\u2022 " if opening["bullet"] else opening[0], ""
-        spans = [(start, DIM), *self._inline(text[opening.end() :], style)]
+        spans = [(start, DIM), *self._inline(text[opening.end() :].rstrip(), style)]
         hanging = min(len(start), self._columns // 2)
         rows = rows_of("".join(text for text, _ in spans), self._columns, hanging)
         return [[(" " * hanging if number else "", ""), *_part_of(spans, row)] for number, row in enumerate(rows)]

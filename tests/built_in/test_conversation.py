@@ -60,14 +60,13 @@ class Flow(UiCase):
         self.model.will_say(talk("plan"), "no JSON", talk("ask"), LEFT, talk("done"), talk("give_up"))
         self.press("Start", "Go.")
         self.decide("approve")
-        self.assertEqual(len(self.model.requests), 2)  # a refused reply is not asked for again
+        self.assertEqual(len(self.model.requests), 2)  # with the robot, a refused reply is not asked for again
         self.post("ask")
         self.press("Answer", "Left.")
         self.assertIsNone(self.shown()["outdated"])
         self.press("Send", "Slowly.")
         self.assertEqual(self.shown()["outdated"], self.status()["pending"]["id"])
         self.decide("deny", reason="No.")
-        self.decide("approve")
         self.assertEqual((len(self.model.requests), self.shown()["can_ask"]), (5, False))
         self.press("Follow up", "More.")
         self.serve()
@@ -75,7 +74,7 @@ class Flow(UiCase):
         self.assertRegex(story.pop(2), "reply was refused: .*JSON")
         self.assertEqual(
             story,
-            ["Task: Go.", "done", "done", "You: Left.", "denied", "You: Slowly.", "done", "You: More.", "pending"],
+            ["Task: Go.", "done", "done", "You: Left.", "denied", "You: Slowly.", "done", "You: More.", "done"],
         )
 
     def test_the_model_is_not_asked_at_the_goal_or_while_its_question_is_open(self):
@@ -259,7 +258,7 @@ class InAFolder(UiCase):
         self.propose(read("b.png"))
         self.model.will_say(talk("give_up"))
         self.assertEqual(self.decide("approve").status, 200)
-        self.assertEqual(self.story(), ["Task: Go.", "done", "done", "failed", "pending"])
+        self.assertEqual(self.story(), ["Task: Go.", "done", "done", "failed", "done"])
         self.assertTrue(self.entries()[1]["calls"][0]["is_cut"])
         self.assertEqual(self.get("output", name=self.shown()["thread"][1]["name"]).json["output"], "x" * 5000)
         self.assertIsNone(self.shown()["scene"])
@@ -326,7 +325,7 @@ class OwnLayers(UiCase):
         self.assertEqual(self.story()[-1], "The model's reply was refused: plan needs a task; write one in the box")
 
     def test_the_web_layer_names_no_other(self):
-        others = {*ALL_LAYERS, *self.bot().verbs()} - {"web", "serve", "halt", "batch", "task", "edit"}
+        others = {*ALL_LAYERS, *self.bot().verbs()} - {"web", "serve", "halt", "batch", "task", "edit", "diff"}
         for path in (ROOT / "layers/web").glob("**/*.[pj][ys]"):
             if path.name in ("api.py", "remedies.py"):  # their tables name routes and remedies, and need no layer
                 continue

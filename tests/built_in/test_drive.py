@@ -13,11 +13,7 @@ class Driving(Case):
 
     def drive(self, replies, *exchanges, program="tests/quick_keys.py", **env):
         self.model.will_say(*replies)
-        terminal = Terminal(self, "drive", program=program, **env)
-        for prompt, keys in exchanges:
-            terminal.expect(prompt)
-            terminal.type(keys)
-        return terminal
+        return Terminal(self, "drive", program=program, **env).play(*exchanges)
 
     def test_a_person_finishes_the_world(self):
         terminal = self.drive(TOUR, *[(DECIDE, "a")] * 9)
@@ -45,11 +41,13 @@ class Driving(Case):
         self.assertEqual((terminal.exit_code(), len(self.events("approved"))), (0, 1))
 
     def test_deny_say_and_edit(self):
+        editor = self.write("editor", """sed -i -e 's/oops/"right"/' -e 's/"left"/oops/' "$1\"""")
         terminal = self.drive(
             [forward(3), LEFT, LEFT],
-            *((DECIDE, "d"), ("reason", "too far\n"), (DECIDE, "s"), ("say (", "first\nhello\n")),
-            *((DECIDE, "e"), ("edit (", "{oops\n"), (DECIDE, "e"), ("edit (", '{"cmd":"right"}\n')),
+            *((DECIDE, "d"), ("reason", "too far\n"), (DECIDE, "s"), ("say (", "hello\n")),
+            *((DECIDE, "e"), ("not valid JSON", ""), (DECIDE, "e"), (": right", "")),
             *((DECIDE, "a"), (DECIDE, "d"), ("reason", "\x04"), (DECIDE, "q")),
+            VISUAL=f"sh {editor}",
         )
         self.assertEqual((terminal.exit_code(), self.pose()), (0, (0, 0, "E")))
         self.assertIn(b"too far", self.model.requests[1].data)
@@ -70,7 +68,7 @@ class Driving(Case):
         for name, code in (("done", 0), ("give_up", 1)):
             self.ok("task", "Tidy up")
             replies = [{"cmd": "ask", "text": "where?"}, {"cmd": name, "text": "so"}]
-            terminal = self.drive(replies, (DECIDE, "a"), ("your answer", "here\n"), (DECIDE, "a"))
+            terminal = self.drive(replies, ("where?", ""), ("your answer", "here\n"))
             self.assertEqual((terminal.exit_code(), self.model.last_view["from_person"]), (code, [{"says": "here"}]))
 
     def test_caps_lock(self):
@@ -106,7 +104,9 @@ class Batches(ShopCase):
 
     def test_reading_a_long_item_and_following_up(self):
         long = batch(note("line\n" * 300 + "the end"), talk("done"))
-        terminal = self.drive([long], ("more lines", ""), ("[v]iew all", "v"), ("the end", ""), (DECIDE, "a"))
+        terminal = self.drive(
+            [long], ("more lines", ""), ("[v]iew  ", "v"), ("the end", ""), (DECIDE, "a"), PAGER="cat"
+        )
         self.assertEqual(terminal.exit_code(), 0)
         again = self.drive([note("b")], ("follows up", "s"), ("say (", "one more\n"), (DECIDE, "q"))
         self.assertEqual((again.exit_code(), self.status()["task"]["outcome"]), (0, None))

@@ -5,32 +5,16 @@ import csv
 import io
 import json
 import os
-import zipfile
+import threading
 from unittest import mock
 
 from each_support import EachCase, text_of
 from fake_model import Http
+from sample_documents import docx, needs_pdftotext, paragraph, pdf, words, workbook
 
 from mirrorbot.lib import providers
 
 PNG, PDF, WEBP = b"\x89PNG\r\n\x1a\n\0\0", b"%PDF-1.7\n\0", b"RIFF\0\0\0\0WEBP"
-
-
-def docx(body, **more):
-    data = io.BytesIO()
-    with zipfile.ZipFile(data, "w", zipfile.ZIP_DEFLATED) as archive:
-        for name, part in {"document": body, **more}.items():
-            archive.writestr(f"word/{name}2.xml", f'<w:document xmlns:w="urn:w">{part}</w:document>')
-        links = "".join(f'<Relationship Id="{name}" Type="x/{name}" Target="{name}2.xml"/>' for name in more)
-        archive.writestr("word/_rels/document2.xml.rels", f"<x>{links}</x>")
-        archive.writestr(
-            "_rels/.rels", '<x><Relationship Id="1" Type="x/officeDocument" Target="word/document2.xml"/></x>'
-        )
-    return data.getvalue()
-
-
-def paragraph(text, before=""):
-    return f"<w:p>{before}<w:r><w:t>{text}</w:t></w:r></w:p>"
 
 
 def run(text, settings=""):
@@ -262,7 +246,7 @@ class Documents(EachCase):
 
     def test_what_cannot_be_sent_is_named_before_spending(self):
         bomb = docx(paragraph(" " * (50 * 2**20)))
-        for data, mode, words in (
+        for data, mode, cause in (
             (PNG, "completion", "--mode assistant"),
             (docx("<w:p>"), "assistant", "damaged"),
             (docx("")[:30], "assistant", "damaged"),
@@ -271,10 +255,66 @@ class Documents(EachCase):
         ):
             self.put("in/a.txt", "fine")
             self.put("in/z", data)
-            self.assert_refused(("Go", "--each", "in/*", "--mode", mode), "in/z", words)
+            self.assert_refused(("Go", "--each", "in/*", "--mode", mode), "in/z", cause)
         self.put("in/z", WEBP)
         with mock.patch.object(providers, "ANY_OTHER", providers.XAI):
             self.assert_refused(("Go", "--each", "in/*", "--mode", "assistant"), "only PNG and JPEG")
+
+
+class ARowForEachFile(EachCase):
+    INTO = ("Total?", "--each", "in/*", "--into", "Total", "--dst", "totals.csv")
+
+    @needs_pdftotext
+    def test_documents_need_no_mode_and_a_scan_is_named_and_keeps_its_row(self):
+        self.put("in/a.pdf", pdf("from a PDF"))
+        self.put("in/b.docx", docx(paragraph("=from Word")))
+        self.put("in/c.xlsx", workbook({'name="S"': [words("x")]}))
+        self.put("in/scan.pdf", pdf(""))
+        self.assertIn('skipped "in/scan.pdf": it is a scan, with no text', self.ok("prompt", *self.INTO).out)
+        ((path, text),) = self.pending_writes()
+        rows = [row[:2] for row in csv.reader(io.StringIO(text))]
+        self.assertEqual(rows[:3], [["file", "Total"], ["in/a.pdf", "FROM A PDF"], ["in/b.docx", "'=FROM WORD"]])
+        self.assertEqual((path, rows[3][1][:10], rows[4:]), ("totals.csv", '[SHEET "S"', [["in/scan.pdf", ""]]))
+        self.assert_fails(self.prompt("Go", "--include", "in/scan.pdf"), 2, "it is a scan")
+
+    def test_the_keys_of_json_objects_become_columns_only_if_every_answer_is_one(self):
+        self.put_reports("a", "b")
+        first = '```json\n{"total": 12.50, "file": "x", "paid": true, "lines": [1, 2]}\n```'
+        self.model.will_say(first, '{"vendor": "-Müller", "total": null}', first, "no idea")
+        self.ok("prompt", *self.INTO, "--jobs", "1")
+        expected = (
+            """\ufefffile,total,Total file,paid,lines,vendor\nin/a.md,12.50,x,true,"[1,2]",\nin/b.md,,,,,'-Müller\n"""
+        )
+        self.assertEqual(self.pending_writes(), [("totals.csv", expected)])
+        self.ok("deny")
+        self.ok("prompt", *self.INTO, "--jobs", "1", "--fresh")
+        self.assertRegex(self.pending_writes()[0][1], "(?s)^file,Total\n.*in/b.md,no idea\n$")
+
+    def test_a_second_run_fills_in_what_failed(self):
+        self.put_reports("a", "b")
+        self.model.will_say("1", Http(400, {"error": "no"}))
+        self.assertEqual(self.prompt(*self.INTO, "--jobs", "1").code, 1)
+        self.ok("approve")
+        self.ok("prompt", *self.INTO)
+        self.assertEqual(self.pending_writes(), [("totals.csv", "file,Total\nin/a.md,1\nin/b.md,ABOUT B\n")])
+        self.assertEqual(len(self.model.requests), 3)
+
+
+class Piped(EachCase):
+    def through_a_pipe(self, data, *arguments):
+        reading, writing = os.pipe()
+        threading.Timer(0.05, lambda: (os.write(writing, data), os.close(writing))).start()
+        with open(reading) as pipe, mock.patch("sys.stdin", pipe):
+            return self.ok("prompt", "Go", *arguments)
+
+    def test_it_is_sent_even_if_it_comes_late_and_only_once(self):
+        for arguments in ((), ("--include", "-")):
+            self.through_a_pipe(b"late\n", *arguments)
+        self.assertEqual(self.sent(), ['<file name="stdin">\nlate\n</file>\n\nGo'] * 2)
+
+    def test_an_empty_pipe_is_named_and_is_no_error(self):
+        self.assertIn("the piped input is empty", self.through_a_pipe(b"").err)
+        self.assertEqual(self.sent(), ["Go"])
 
 
 class Filters(EachCase):

@@ -43,8 +43,8 @@ class Messages(Case):
         self.assertNotIn(b"secret", self.model.requests[-1].data)
 
     def test_limits(self):
-        for text in (" ", "x" * 4001):
-            self.assert_fails(self.cli("say", text), 2, "1 to 4000")
+        for text in (" ", "x" * 100_001):
+            self.assert_fails(self.cli("say", text), 2, "1 to 100,000")
         self.assertEqual([self.cli("say", "hi").code for _ in range(21)], [0] * 20 + [2])
 
     def test_edit(self):

@@ -184,7 +184,6 @@ class Driven(TeamCase):
             ("from bo, for main", "a"),
             (None, "red\n"),
             ("the red", "a"),
-            ("finished", "a"),
         ):
             terminal.expect(words or "your answer: ")
             terminal.expect("[q]uit" if words else "")

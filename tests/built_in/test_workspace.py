@@ -179,6 +179,8 @@ class Do(Case):
         for shown in ("\x1b[31m       | -old", "\x1b[32m       | +\tnew", "[a]pprove"):
             terminal.expect(shown)
         terminal.type("a")
+        terminal.expect("> ")
+        terminal.type("\x04")
         self.assertEqual((terminal.exit_code(), (self.work / "a.txt").read_text()), (0, "\tnew\n"))
 
 

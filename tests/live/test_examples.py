@@ -10,6 +10,7 @@ import live_support  # noqa: I001  # first, since it puts the other helpers on t
 import openpyxl
 from cost_support import MODELS, billed, is_optimizer
 from fake_model import Http
+from sample_documents import pdf
 from support import LEFT, ROOT, forward
 from terminal_session import Terminal
 
@@ -44,11 +45,13 @@ class Examples(live_support.Case):
     def test_work_in_a_folder(self):
         downloads = self.write("user/Downloads/a.txt", "text").parent
         self.model.will_say({"cmd": "batch", "calls": [{"cmd": "file.move", "path": "a.txt", "to": "notes/"}, DONE]})
-        self.assertIn("move notes/a.txt back", self.bash(block("workspace.md"), "[a]pprove", "a"))
+        dialogue = ("[a]pprove", "a", "h> ", "\x04", "[a]pprove", "a")
+        self.assertIn("move notes/a.txt back", self.bash(block("workspace.md"), *dialogue))
         self.assertEqual(os.listdir(downloads), ["a.txt"])
 
     def test_one_prompt_over_many(self):
         work = self.write("work/reports/may.md", "Sales rose.").parent.parent
+        self.write("work/bill.pdf", pdf("Total 5"))
         towns = openpyxl.Workbook()
         for row in (["city"], ["Oslo"]):
             towns.active.append(row)
@@ -60,6 +63,7 @@ class Examples(live_support.Case):
         for line in others:
             self.bash(line + ("\nmirror-bot approve" if "--dst" in line else ""), folder=work)
         self.assertEqual((work / "towns.csv").read_text(), "city,Country\nOslo,Norway\n")
+        self.assertEqual((work / "invoices.csv").read_text(), "file,Invoice\nbill.pdf,Norway\n")
         self.assertTrue((work / "grok-4.3.md").exists())
 
     def test_a_team(self):

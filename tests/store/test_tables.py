@@ -6,6 +6,7 @@ import json
 import random
 import zipfile
 
+from sample_documents import words, workbook
 from support import Case
 
 from mirrorbot.lib import table_files, table_warnings, xlsx_numbers
@@ -15,24 +16,6 @@ WANTED = ("part_no", "note")
 ROWS = [{"part_no": "007", "note": 'Bolt; "M8", long\nzinc'}, {"part_no": "1.50", "note": "{{note}} =1+1 é"}]
 CSV = 'Part no,Note,Other\n007,"Bolt; ""M8"", long\nzinc",x\n1.50,{{note}} =1+1 é,y\n'
 SEMICOLONS = 'PART NO.;note;Other\n007;"Bolt; ""M8"", long\nzinc";x\n1.50;{{note}} =1+1 é;y\n'
-SPREADSHEET = "http://schemas.openxmlformats.org/spreadsheetml/2006/main"
-
-
-def workbook(sheets, texts=(), formats=(), properties=""):
-    """`sheets` maps a sheet's attributes to its rows, each as the XML of its cells. Style N is format N, from 1."""
-    listed = "".join(f'<sheet {attributes} r:id="s{at}"/>' for at, attributes in enumerate(sheets))
-    parts = {f"s{at}": "".join(f"<row>{row}</row>" for row in rows) for at, rows in enumerate(sheets.values())}
-    parts["sharedStrings"] = "".join(f"<si>{text}</si>" for text in texts)
-    own = "".join(f'<numFmt numFmtId="{170 + at}" formatCode="{code}"/>' for at, code in enumerate(formats))
-    styles = "".join(f'<xf numFmtId="{170 + at}"/>' for at in range(len(formats)))
-    parts["styles"] = f"<numFmts>{own}</numFmts><cellStyleXfs><xf/></cellStyleXfs><cellXfs><xf/>{styles}</cellXfs>"
-    links = "".join(f'<Relationship Id="{name}" Type="x/{name}" Target="{name}.xml"/>' for name in parts)
-    parts.update({"workbook": properties + listed, "_rels/workbook.xml.rels": links})
-    with zipfile.ZipFile(data := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
-        for name, content in parts.items():
-            path = f"xl/{name}" if name.endswith(".rels") else f"xl/{name}.xml"
-            archive.writestr(path, f'<part xmlns="{SPREADSHEET}" xmlns:r="urn:r">{content}</part>')
-    return data.getvalue()
 
 
 def repacked(data, rename, more=()):
@@ -40,10 +23,6 @@ def repacked(data, rename, more=()):
         for name, content in (*((rename(name), old.read(name)) for name in old.namelist()), *more):
             archive.writestr(name, content)
     return new.getvalue()
-
-
-def words(*texts):
-    return "".join(f'<c t="inlineStr"><is><t>{text}</t></is></c>' for text in texts)
 
 
 class TableCase(Case):

@@ -1,0 +1,301 @@
+"""`do` as a conversation, through a real pseudo-terminal; and going back to tasks."""
+
+import json
+import os
+import re
+import signal
+import threading
+
+from fake_model import Raw
+from fake_providers import WithProviders, calls
+from folder_support import FolderCase, delete, edit, move, needs_bubblewrap, read, sh, snapshot, write
+from support import HeldReply, batch, posix_only, talk
+from terminal_session import Terminal
+
+KEYS, PROMPT, LEAVE = "[a]pprove", "\x1b[?2004h> ", "\x04"
+LEFT_ARROW, UP_ARROW, ALT_ENTER = "\x1b[D", "\x1b[A", "\x1b\r"
+
+
+class InAFolder(FolderCase):
+    """It is no workspace until `do` is used there."""
+
+    layers = "token_budget,steer,batch,workspace,each"
+
+    def setUp(self):
+        super().setUp()
+        for name in ("MIRROR_WORKSPACE", "MIRROR_HOME"):
+            del os.environ[name]
+        self.addCleanup(os.chdir, os.getcwd())
+        os.chdir(self.work)
+
+    def start(self, replies, *arguments, **options):
+        self.model.will_say(*replies)
+        return Terminal(self, *(arguments or ["do", "Tidy"]), program="tests/quick_keys.py", **options)
+
+    def heard(self, number=-1):
+        return [
+            each["says"]
+            for each in json.loads(self.model.requests[number].body["messages"][-1]["content"]).get("from_person", ())
+        ]
+
+    def job(self, text, *commands):
+        """A whole task, off a terminal. Returns its ID."""
+        self.model.will_say(batch(*commands, talk("done", f"Did {text}.")))
+        self.ok("do", text)
+        self.ok("approve")
+        return self.ok("tasks", "--json").json["tasks"][-1]["id"]
+
+
+class Talking(InAFolder):
+    def test_talk_takes_no_key_and_the_conversation_goes_on(self):
+        replies = [talk("ask", "Which one?"), talk("done", "**All** done."), talk("give_up", "No.")]
+        terminal = self.start(replies, "do").play(
+            *(("new task> ", "Tidy\n"), ("  Which one?", ""), (PROMPT, "the red\n")),
+            *(("\x1b[1mAll\x1b[0m done.", ""), (PROMPT, "more\n"), ("has given up", ""), (PROMPT, LEAVE)),
+        )
+        self.assertEqual((terminal.exit_code(), self.heard(1), self.heard(2)), (1, ["the red"], ["more"]))
+        self.assertNotIn(KEYS, terminal.screen)
+        self.assertEqual(terminal.screen.count("Tidy"), 1)
+        self.assertEqual(self.ok("log").out.count("shown as talk through drive"), 3)
+
+    def test_a_failed_call_and_a_refused_reply_are_steps_but_three_refusals_are_the_persons_turn(self):
+        self.put("a")
+        terminal = self.start([read("a", from_line=5), "one", "two", "three", talk("done", "At last.")])
+        terminal.play((KEYS, "a"), ("only 1 lines", ""), ("asked again", ""), ("Enter alone lets the model go on", ""))
+        self.assertEqual(len(self.model.requests), 4)
+        self.assertEqual(terminal.play((PROMPT, "\n"), ("At last.", ""), (PROMPT, "/quit\n")).exit_code(), 0)
+
+    def test_editing_lines_history_and_a_paste_that_waits(self):
+        self.model.default = talk("done", "Yes.")
+        terminal = self.start([]).play(
+            (PROMPT, f"helo{LEFT_ARROW}l\n"),
+            ("Yes.", ""), (PROMPT, f"{UP_ARROW} again{ALT_ENTER}two\\\n"), ("\x1b[?2004h  ", ""),
+        )  # fmt: skip
+        terminal.type_slowly("three\n")
+        terminal.play(("Yes.", ""), (PROMPT, "\x1b[200~a\rb\r\x1b[201~"), ("b", "c\n"), ("Yes.", ""))
+        terminal.play((PROMPT, "unmarked\npaste\n"), ("paste", ""), ("\x1b[?2004h  ", ""))
+        self.assertEqual(len(self.model.requests), 4)
+        terminal.play(("", "\n"), ("Yes.", ""), (PROMPT, "gone"), ("gone", "\x03"), (PROMPT, "\x03"))
+        self.assertEqual(terminal.exit_code(), 0)
+        said = [self.heard(number) for number in range(1, len(self.model.requests))]
+        self.assertEqual(said, [["hello"], ["hello again\ntwo\nthree"], ["a\nb\nc"], ["unmarked\npaste"]])
+
+    def test_esc_and_ctrl_c_interrupt_and_a_second_ctrl_c_leaves(self):
+        held = [HeldReply(write("a")), HeldReply(write("b"))]
+        terminal = self.start(held)
+        for reply, key, instead in zip(held, "\x1b\x03", ("not that\n", "\x03"), strict=True):
+            self.addCleanup(reply.released.set)
+            reply.asked.wait(20)
+            terminal.play(("Esc interrupts", key), ("what should it do instead?", ""), (PROMPT, instead))
+        self.assertEqual((terminal.exit_code(), self.heard(), self.status()["pending"]), (0, ["not that"], None))
+
+    def test_kill_ends_it_while_the_model_thinks(self):
+        terminal = self.start([held := HeldReply(write("a"))]).play(("Esc interrupts", ""))
+        self.addCleanup(held.released.set)
+        terminal.process.send_signal(signal.SIGTERM)
+        self.assertEqual(terminal.exit_code(), 130)
+
+    def test_what_is_typed_meanwhile_is_a_message_and_never_a_decision(self):
+        held = [HeldReply(talk("done")), HeldReply(write("a"))]
+        terminal = self.start(held)
+        held[0].asked.wait(20)
+        terminal.play(("Esc interrupts", "also this\n"), ("gets that with its next step", ""))
+        held[0].released.set()
+        terminal.play(("the task stays open", ""), ("Esc interrupts", "and d"), ("> and d", ""))
+        held[1].released.set()
+        terminal.play(("say (Enter sends it): and d", "a\n"), (KEYS, "q"))
+        self.assertEqual((terminal.exit_code(), self.heard(), self.status()["unsent"]), (0, ["also this"], ["and da"]))
+        self.assertEqual(os.listdir(self.work), [])
+
+    @needs_bubblewrap
+    def test_after_ctrl_c_in_a_program_the_model_is_not_asked(self):
+        terminal = self.start([sh("echo up-$((1+1)); sleep 60")])
+        terminal.play((KEYS, "a"), ("| up-2", "\x03"), ("what should it do instead?", ""), (PROMPT, LEAVE))
+        self.assertEqual((terminal.exit_code(), len(self.model.requests)), (0, 1))
+
+    def test_slash_commands(self):
+        self.put("a")
+        terminal = self.start([batch(talk("plan", "First a."), write("a")), talk("done"), talk("done", "Second.")])
+        terminal.play((KEYS, "a"))
+        for command, answer in (
+            ("/help", "/undo [task|ID]"),
+            ("/plna", "did you mean /plan?"),
+            ("/diff", "| -old"),
+            ("/cost", "this task: tokens 220"),
+            ("/tasks", "done, 1 file, 220 tokens: Tidy"),
+            ("/model other", "the model is other"),
+            ("/new Next", "Second."),
+            ("/plan", "no plan"),
+            ("/undo", "restore a"),
+        ):
+            terminal.play((PROMPT, f"{command}\n"), (answer, ""))
+        first = self.ok("tasks", "--json").json["tasks"][0]["id"]
+        terminal.play((KEYS, "a"), (PROMPT, f"/tasks {first}\n"), ("task: Tidy", ""), (PROMPT, "/quit\n"))
+        self.assertEqual((terminal.exit_code(), (self.work / "a").read_text()), (0, "old\n"))
+        self.assertEqual((len(self.model.requests), self.model.last["model"]), (3, "other"))
+
+    def test_a_piped_task_is_followed_by_keys(self):
+        with open(self.write("task", "\ufeffTidy\r\nup\r\n")) as task:
+            terminal = self.start([write("a"), talk("done")], "do", "-", piped=task)
+        self.assertEqual(terminal.play((KEYS, "a"), (PROMPT, LEAVE)).exit_code(), 0)
+        self.assertEqual(self.status()["task"]["text"], "Tidy\nup")
+
+
+class Cards(InAFolder):
+    def test_the_files_stand_above_the_keys_and_lines_break_at_words(self):
+        self.put("a", "1\n2\n-- 3\n")
+        changes = batch(write("a", "1\n++ x\ny\n"), write("b", "z\n" * 20), why="word " * 30)
+        terminal = self.start([changes], columns=50, NO_COLOR="1", PAGER="sed s/^/paged:/")
+        terminal.play((KEYS, "v"), ("paged:       | +++ x", ""), (KEYS, "q")).exit_code()
+        screen = re.sub(r"\r\x1b\[J|\r", "", terminal.screen)
+        self.assertRegex(screen, r"\n 1   \+2 -2   overwrite a.*\n.*\n 2   \+20 -0  write b\ntokens .*\n.*\n\[a]pprove")
+        self.assertEqual(
+            [line for line in screen.split("\n") if len(line) > 50 and "word" in line and "paged" not in line], []
+        )
+        self.assertNotRegex(screen, r"\x1b\[\d+m")
+
+    @needs_bubblewrap
+    def test_the_editor_gets_a_text_or_a_command_and_no_key_and_strikes_are_kept(self):
+        editor = self.write("editor", f'echo "${{1##*.}} $XAI_API_KEY" >> {self.folder}/seen; sed -i "s/one/1 2/" "$1"')
+        proposal = batch(
+            write("a.py", "one\r\n"), write("struck"), {"cmd": "shell.run", "argv": ["echo", "one", "a b"]}
+        )
+        terminal = self.start([proposal], VISUAL=f"sh {editor}", XAI_API_KEY="xai-0123456789abcdefghij")
+        terminal.play((KEYS, "x"), ("strike out, as", "2\n"), (KEYS, "e"), ("call to edit", "1\n"))
+        terminal.play(("+1 2", ""), (KEYS, "e"), ("call to edit", "2\n"), ("echo 1 2", ""), (KEYS, "q")).exit_code()
+        self.assertEqual(
+            self.status()["pending"]["command"]["calls"],
+            [write("a.py", "1 2\r\n"), {"cmd": "shell.run", "argv": ["echo", "1", "2", "a b"]}],
+        )
+        self.assertEqual((self.folder / "seen").read_text(), "py \nsh \n")
+
+    def test_undo_shows_its_preview_and_takes_the_key(self):
+        self.job("Write", write("a"))
+        self.assertEqual(self.start([], "undo").play(("remove a", ""), (KEYS, "d"), ("reason", "\n")).exit_code(), 0)
+        self.assertEqual(os.listdir(self.work), ["a"])
+        self.assertEqual((self.start([], "undo").play((KEYS, "a")).exit_code(), os.listdir(self.work)), (0, []))
+
+
+@posix_only
+class Streaming(InAFolder, WithProviders):
+    def test_the_words_show_before_the_reply_has_ended_and_only_once(self):
+        self.use("groq")
+        may_end = threading.Event()
+        self.addCleanup(may_end.set)
+
+        def slowly(handler):
+            handler.wfile.write(b"HTTP/1.0 200 OK\r\nContent-Type: text/event-stream\r\n\r\n")
+            for content, finish in (("First line.\nSec", None), ("ond.", "stop")):
+                event = {"choices": [{"index": 0, "delta": {"content": content}, "finish_reason": finish}]}
+                handler.wfile.write(f"data: {json.dumps(event)}\n\n".encode())
+                may_end.wait(20)
+
+        self.provider.script += [calls(("file_list", {}), text="Let me look."), Raw(slowly)]
+        terminal = self.start([]).play((KEYS, "a"), ("  First line.", ""), ("  Sec", ""))
+        may_end.set()
+        self.assertEqual(terminal.play(("  Second.", ""), (PROMPT, LEAVE)).exit_code(), 0)
+        self.assertEqual([terminal.screen.count(words) for words in ("First line.", "why, in")], [1, 0])
+        self.assertEqual(self.status()["task"]["closing"], "First line.\nSecond.")
+
+
+class Tasks(InAFolder):
+    def test_every_task_is_listed_and_can_be_taken_up_with_its_transcript(self):
+        self.put("a", "apples\n")
+        first = self.job("Read a", read("a"), write("b"), write("c"))
+        self.job("Other", delete("a"))
+        listing = self.ok("tasks").out.split("\n")
+        self.assertRegex(listing[0], rf"^{first} \d{{4}}-\d\d-\d\d \d\d:\d\d done, 2 files, 110 tokens: Read a$")
+        self.assertIn("done, 1 file, 110 tokens: Other", listing[1])
+        self.assertNotIn("apples", self.conversation())
+        self.ok("tasks", "resume", first[:6])
+        self.assert_fails(self.cli("do", "--continue"), 2, "the latest task is over")
+        self.model.will_say(talk("done"))
+        self.ok("do", "--continue", "And pears?")
+        self.assertIn(b"apples", self.model.requests[-1].data)
+        self.assertEqual((self.heard(), self.status()["task"]["text"]), (["And pears?"], "Read a"))
+        self.assert_fails(self.cli("tasks", "resume", "123456"), 2, "names no task")
+
+    def test_an_earlier_task_is_undone_by_its_id(self):
+        first = self.job("First", write("a"), write("dir/b"))
+        self.job("Second", write("c"))
+        self.undo("--task", first)
+        self.assertEqual(os.listdir(self.work), ["c"])
+        self.assertEqual([row["files"] for row in self.ok("tasks", "--json").json["tasks"]], [0, 1])
+
+    def test_diff_shows_a_tasks_changes_in_all(self):
+        for name in ("a", "dir/b", "gone", "same"):
+            self.put(name)
+        self.job(
+            "Change",
+            *(write("a", "mid\n"), edit("a", "mid", "new"), write("dir/b"), move("dir", "moved")),
+            *(write("brief"), delete("brief"), delete("gone"), write("same"), write("same", "old\n")),
+        )
+        lines = [
+            line.removeprefix("  | ")
+            for line in self.ok("diff").out.splitlines()
+            if not re.search(r"@@|---|\+\+\+", line)
+        ]
+        self.assertEqual(
+            lines,
+            ["edited a", "-old", "+new", "deleted gone", "-old", "moved dir \u2192 moved"]
+            + ["moved dir/b \u2192 moved/b", "-old", "+new"],
+        )
+
+    def test_a_message_belongs_to_the_task_that_was_open(self):
+        self.model.will_say(talk("done"))
+        self.ok("do", "First")
+        self.ok("say", "wait, one more")
+        self.assertIn("the task stays open", self.ok("approve").out)
+        self.model.will_say(talk("done"))
+        self.assertIn("your message stays with the task before", self.ok("do", "Second").err)
+        self.assertNotIn(b"one more", self.model.requests[-1].data)
+        self.ok("tasks", "resume", self.ok("tasks", "--json").json["tasks"][0]["id"])
+        self.assertEqual(self.status()["task"]["outcome"], None)
+        self.assertIn("The person says: wait, one more", self.conversation())
+
+    @needs_bubblewrap
+    def test_a_review_is_not_lost_to_another_task(self):
+        first = self.job("First", write("a"))
+        self.model.will_say(sh("touch b"))
+        self.ok("do", "Second")
+        self.ok("approve")
+        self.assert_fails(self.cli("tasks", "resume", first), 4, "already pending")
+
+
+class Subfolders(InAFolder):
+    def setUp(self):
+        super().setUp()
+        self.job("Yesterday", write("src/deep/a.md"))
+        os.chdir(self.work / "src/deep")
+
+    def test_yesterdays_task_is_taken_up_from_a_new_shell(self):
+        before = snapshot(self.work)
+        terminal = self.start([talk("done", "Still here.")], "do", "--continue")
+        terminal.play(("task: Yesterday", ""), ("Did Yesterday.", ""), (PROMPT, "And?\n"), ("Still here.", ""))
+        self.assertEqual(terminal.play((PROMPT, LEAVE)).exit_code(), 0)
+        self.assertEqual(self.start([], "drive").play(("this task is over", "q")).exit_code(), 0)
+        self.assertEqual((snapshot(self.work), self.status()["workspace"]["folder"]), (before, str(self.work)))
+
+    def test_do_with_a_text_works_in_the_subfolder_and_leaves_the_outer_home_alone(self):
+        self.job("Here", write("b"))
+        self.assertEqual((sorted(os.listdir()), len(self.ok("tasks", "--json").json["tasks"])), (["a.md", "b"], 1))
+        os.chdir("..")
+        self.assertEqual(self.status()["task"]["text"], "Yesterday")
+
+    def test_the_paths_of_prompt_are_from_where_the_person_stands(self):
+        self.model.will_say("short")
+        self.ok("prompt", "Shorten", "--each", "*.md", "--dst", "${SRC_NAME}.txt")
+        self.ok("approve")
+        self.assertEqual(
+            ((self.work / "src/deep/a.txt").read_text(), self.status()["task"]["text"]), ("short", "Yesterday")
+        )
+
+    def test_a_folder_with_a_home_of_its_own_keeps_it(self):
+        self.ok("task", "The robot's", MIRROR_HOME=".")
+        self.assertEqual((self.status()["task"]["text"], self.status().get("workspace")), ("The robot's", None))
+
+    def test_the_repositorys_agents_files_count_and_none_above_it(self):
+        for name in (".git/HEAD", "AGENTS.md", "src/deep/AGENTS.md", "../AGENTS.md"):
+            self.put(name, f"rule of {name}")
+        self.job("Here", write("b"))
+        self.assertEqual(re.findall("rule of (.*)", self.model.last_prompt), ["AGENTS.md", "src/deep/AGENTS.md"])

@@ -1,0 +1,115 @@
+"""Layer 11: documents, images, long files, patterns, and reads that fail."""
+
+import os
+import zipfile
+from unittest import mock
+
+from fake_providers import PNG
+from folder_support import FolderCase, edit, read, write
+from sample_documents import docx, needs_pdftotext, paragraph, pdf, words, workbook
+from support import batch, talk
+
+
+def search(text, **more):
+    return {"cmd": "file.search", "text": text, **more}
+
+
+class Documents(FolderCase):
+    def failure(self, command):
+        self.propose(command)
+        return self.cli("approve").err
+
+    def test_word_and_excel_are_known_by_their_content(self):
+        self.put("letter", docx(paragraph("Dear Ann") + paragraph("Bye")))
+        self.assertEqual(self.output(read("letter", from_line=2)), "Bye\n[lines 2 to 2 of 2]")
+        rows = [words("part", "a, b"), "", '<c r="B3"><v>5</v></c><c><f>B3*2</f></c>']
+        self.put("book.xlsx", workbook({'name="Stock"': rows, 'name="Old" state="hidden"': [words("x")]}))
+        self.assertEqual(
+            self.output(read("book.xlsx")).split("\n")[1:],
+            ['1: part,"a, b"', "3: ,5,[a formula that is not calculated]", '[hidden sheets are left out: "Old"]'],
+        )
+        self.refused(edit("letter", "Ann", "Bo"), "file.edit needs a file")
+
+    def test_a_workbook_that_repeats_one_long_text_is_refused_past_the_limit(self):
+        self.put("a.xlsx", workbook({'name="A"': ['<c t="s"><v>0</v></c>' * 20] * 500}, [f"<t>{'x' * 30_000}</t>"]))
+        self.assertIn("its text is over the limit of 8 MiB", self.failure(read("a.xlsx")))
+
+    @needs_pdftotext
+    def test_a_pdf_has_its_pages_and_one_without_text_is_named(self):
+        self.put("a.pdf", pdf("Total 12.50", "", "Thanks"))
+        self.put("scan.pdf", pdf("", ""))
+        self.put("cut.pdf", pdf("Total")[:60])
+        expected = "[page 2: no text, so blank or scanned]\n[page 1]\nTotal 12.50\n[page 3]\nThanks"
+        self.assertEqual(self.output(read("a.pdf")), expected)
+        self.assertIn("scan.pdf cannot be read: it is a scan, with no text", self.failure(read("scan.pdf")))
+        self.assertIn("the PDF is damaged", self.failure(read("cut.pdf")))
+
+    @needs_pdftotext
+    def test_pdftotext_sees_no_file_and_is_stopped_in_time_and_in_size(self):
+        self.put("a.pdf", pdf("x"))
+        os.environ["PATH"] = f"{self.folder}/tools/bin:{os.environ['PATH']}"
+        self.patch(mock.patch("mirrorbot.lib.pdf.SECONDS", 0.5))
+        for script, cause in (
+            (f"cat {self.work}/a.pdf", "No such file"),
+            ("sleep 60", "not through with it in 0.5 s"),
+            ("yes", "over the limit of 8 MiB"),
+        ):
+            self.write("tools/bin/pdftotext", f"#!/bin/sh\n{script}").chmod(0o755)
+            self.assertIn(cause, self.failure(read("a.pdf")))
+
+    def test_what_cannot_be_read_is_refused_at_the_proposal(self):
+        self.put("a.pdf", pdf("x"))
+        self.put("program", b"\x7fELF\0\0")
+        self.put("huge.png", PNG + bytes(4_000_000))
+        self.refused(read("program"), "is not text")
+        self.refused(read("huge.png"), "over 3.75 MB")
+        self.assert_fails(self.try_propose(read("a.pdf"), PATH=str(self.folder)), 3, "apt install poppler-utils")
+
+    def test_the_model_sees_an_image(self):
+        self.put("shot.png", PNG)
+        self.assertEqual(self.output(read("shot.png")), "shot.png is a PNG image.")
+        self.propose(talk("done"))
+        self.assertIn(b"data:image/png;base64,iVBOR", self.model.requests[-1].data)
+
+    def test_a_failed_read_does_not_stop_the_reads_after_it(self):
+        with zipfile.ZipFile(self.work / "other.zip", "w") as archive:
+            archive.writestr("a", "a")
+        self.put("a")
+        self.propose(batch(read("other.zip"), read("a"), read("a", from_line=9), read("a"), write("b"), read("b")))
+        ran = self.cli("approve", "--json")
+        self.assert_fails(ran, 1, "call 1 of", "a zip file, but no Office document or workbook")
+        outcomes = [call["outcome"] for call in ran.json["last"]["calls"]]
+        self.assertEqual(outcomes, ["failed", "done", "failed", "done", "not-run", "not-run"])
+
+    def test_the_start_of_a_long_file_says_how_many_lines_it_has_and_where_to_read_on(self):
+        self.put("long", "".join(f"line {number:4}\n" for number in range(1, 5001)))
+        self.assertRegex(self.output(read("long")), r'^\[The file has 5000 lines, .* after line 1570\. .*"from_line"')
+        self.assertIn("line 1570\n", self.conversation())
+        self.assertNotIn("line 1600", self.conversation())
+
+
+class Searching(FolderCase):
+    def test_a_pattern_and_the_lines_around_its_matches(self):
+        self.put("a", "\r\n".join(["def one", "x", "def two", "x", "y", "z", "  def no", "def end"]))
+        self.assertEqual(self.output(search(r"^def \w+e$", regex=True)), "a:1: def one")
+        self.assertEqual(self.output(search("^def", regex=False)), "(no match in 1 file)")
+        self.assertEqual(
+            self.output(search("^def", regex=True, context=1)).split("\n"),
+            ["a:1: def one", "a-2- x", "a:3: def two", "a-4- x", "--", "a-7-   def no", "a:8: def end"],
+        )
+        self.refused(search("f(", regex=True), "no regular expression")
+
+    def test_a_slow_pattern_is_cut_short_and_keeps_what_it_has_found(self):
+        self.put("a", "aaa\n")
+        self.put("b", "a" * 50 + "!\n")
+        found = self.output(search("^(a+)+$", regex=True))
+        self.assertEqual(found, "a:1: aaa\n[the search stopped in b, since the pattern is too slow; simplify it]")
+
+    def test_an_edit_of_all_places_keeps_the_other_bytes(self):
+        self.put("a", b"old old\r\n\xe9\r\nold\r\n")
+        self.do(read("a"))
+        self.refused(edit("a", "old", "new"), '"all":true')
+        self.refused({**edit("a", "none", "new"), "all": True}, '"old" is not in a')
+        self.assertIn("edit a (3 places", self.propose({**edit("a", "old", "new"), "all": True})["text"])
+        self.ok("approve")
+        self.assertEqual((self.work / "a").read_bytes(), b"new new\r\n\xe9\r\nnew\r\n")
