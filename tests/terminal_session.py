@@ -58,7 +58,8 @@ class Terminal:
         """Each is a text to wait for, and the keys to type then."""
         for text, keys in exchanges:
             self.expect(text)
-            self.type(keys)
+            # Python misses a signal that comes between readline's prompt and its wait for a key.
+            self.type_slowly(keys) if keys == "\x03" else self.type(keys)
         return self
 
     def exit_code(self, seconds=30):

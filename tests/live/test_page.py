@@ -78,7 +78,7 @@ class InAFolder(PageCase):
         self.inspect(page, "review")
         button(page, "Approve 2 of 4 calls").click()
         expect(page.get_by_text("2 of 4 calls done")).to_be_visible()
-        expect(waiting(page)).to_contain_text("some words")
+        expect(button(page, "Follow up")).to_be_visible()
         self.assertEqual([(self.work / name).read_text() for name in ("a.txt", ".env")], ["x\ny\n", "hush"])
 
     def test_a_command_of_ones_own(self):
@@ -148,7 +148,7 @@ class WithTheRobot(PageCase):
         expect(page.locator(".approve")).to_be_enabled()
         go_to(".approve", "Shift+Tab")
         page.keyboard.press("Enter")
-        expect(waiting(page)).to_contain_text("Done")
+        expect(button(page, "Follow up")).to_be_visible()
         self.assertEqual((self.pose(), self.events("denied")[0]["reason"]), ((0, 1, "N"), "wrong way"))
 
 
@@ -165,7 +165,7 @@ class SeveralTabs(PageCase):
         button(phone, "Ask the model").click()
         expect(button(desk, "Answer")).to_be_visible()
         say(desk, "North.")
-        approve(phone, "There.")
+        expect(button(phone, "Follow up")).to_be_visible()
         desk.reload()
         expect(desk.locator("#thread")).to_have_text(phone.locator("#thread").inner_text(), use_inner_text=True)
         self.assertRegex(desk.locator("#thread").inner_text(), r"(?s)Go\..*Where to\?.*North\..*There\.")
@@ -185,7 +185,7 @@ class SeveralTabs(PageCase):
         page.reload()
         expect(page.locator(".outcome")).to_have_text(["done", "running", "waiting"])
         release.set()
-        expect(waiting(page)).to_contain_text("Done")
+        expect(button(page, "Follow up")).to_be_visible()
         self.assertEqual(len(device.units), 3)
 
     def test_a_restarted_server(self):
