@@ -81,7 +81,7 @@ class Examples(live_support.Case):
         for number, name in enumerate(("shop.py", "battery.py")):
             (self.here / name).write_text(block("writing-a-layer.md", "python", number))
         self.model.will_say({"cmd": "refund", "order": "A1", "cents": 500}, DONE, forward(2))
-        said = self.bash(block("writing-a-layer.md"), "refund order=A1 cents=500", "a", "done: All done.", "a")
+        said = self.bash(block("writing-a-layer.md"), "refund order=A1 cents=500", "a")
         self.assertIn("refunded 500", said)
         self.assertIn("battery: 3", self.bash(block("writing-a-layer.md", number=1)))
 

@@ -14,7 +14,7 @@ TIDY, FIX, SUMMARISE = JOBS
 
 
 class InAFolder(PageCase):
-    def do_and_undo(self, job, viewport, *cards):
+    def do_and_undo(self, job, viewport, *cards, answer=""):
         self.use_a_workspace(job.files)
         before = snapshot(self.work)
         self.model.default = lambda body: job.think(body["messages"])
@@ -29,7 +29,8 @@ class InAFolder(PageCase):
             approve(page, words)
         expect(button(page, "Follow up")).to_be_visible()
         expect(page.locator("#world")).to_be_hidden()
-        self.assertEqual((job.is_done(self.work), len(self.model.requests)), (True, len(cards)))
+        self.assertEqual((job.is_done(self.work), len(self.model.requests)), (True, len(cards) + bool(answer)))
+        expect(page.locator("#thread")).to_contain_text(answer)
         page.click("#open-menu")
         button(page, "Undo the whole task").click()
         approve(page, "undo ")
@@ -40,7 +41,7 @@ class InAFolder(PageCase):
         self.do_and_undo(TIDY, PHONE, "Approve 31 calls")
 
     def test_fix(self):
-        self.do_and_undo(FIX, PHONE, "read prices.py", "100 - discount", "added instead")
+        self.do_and_undo(FIX, PHONE, "read prices.py", "100 - discount", answer="added instead")
 
     def test_summarise(self):
         self.do_and_undo(SUMMARISE, DESKTOP, "5 reads", "write summary.md")
