@@ -9,6 +9,7 @@ import copy
 import os
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
+from functools import partial
 from threading import Event
 from types import ModuleType
 from typing import TYPE_CHECKING, Any, TypeVar, cast
@@ -22,12 +23,12 @@ from mirrorbot.lib.errors import BadInput, GateClosed, MirrorError, Remedy
 from mirrorbot.lib.settings import MAIN, Settings
 from mirrorbot.lib.types import Json
 from mirrorbot.plugin import brake, hooks, loader, verbs
-from mirrorbot.plugin.commands import Table
+from mirrorbot.plugin.commands import FollowUp, Table
 from mirrorbot.robot import layer as robot_layer
 from mirrorbot.robot import scene
 from mirrorbot.robot.pose import HEADINGS
 from mirrorbot.robot.robot import Robot
-from mirrorbot.store.records import AS_TALK, Agent
+from mirrorbot.store.records import AS_TALK, BY_A_DRAFT, BY_A_PROGRAM, Agent
 from mirrorbot.ui import gated_functions, terminal
 
 if TYPE_CHECKING:
@@ -35,7 +36,7 @@ if TYPE_CHECKING:
 
 ALL_LAYERS = (
     *("functions", "hidden_grid", "token_budget", "stuck_fix", "api_cost", "steer", "web", "tools", "device"),
-    *("batch", "workspace", "proxy", "browser", "flows", "each", "team"),
+    *("batch", "workspace", "proxy", "browser", "flows", "each", "team", "draft"),
 )
 
 T = TypeVar("T")
@@ -67,12 +68,18 @@ class Bot:
 
     # The cycle
 
-    def propose(self, cancel: Event | None = None, *, on_text: Progress | None = None) -> Json:
+    def propose(
+        self, cancel: Event | None = None, *, on_text: Progress | None = None, progress: Progress | None = None
+    ) -> Json:
         """Ask the model once. Its command becomes pending, or is refused. Setting `cancel` hangs up on it.
 
-        With native tool calls, `on_text` gets the model's words as they come. They are for display only.
+        With native tool calls, `on_text` gets the model's words as they come. They are for display only. In a draft
+        the model is asked again and again, and `progress` gets a line for each call.
         """
-        return cast(Json, _proposing().propose(self._home, cancel, on_text))
+        self._home.require_limits_in_force()
+        ask = partial(_proposing().propose, self._home, on_text=on_text)
+        proposer = Context(self._home).call("proposer")
+        return cast(Json, proposer(self, ask, cancel, progress) if proposer else ask(cancel))
 
     def offer(self, command: Json, replaces: str | None = None, paid_by: "ModelCalls | None" = None) -> Json:
         """Make a person's own command pending. It is checked like the model's, and needs approval too.
@@ -104,7 +111,8 @@ class Bot:
                 cause = f"{item.id} came from the {item.origin.via}: {clip(item.record['text'], 400)}"
                 raise GateClosed(cause, f"to run it, say `approve {item.id}`")
             s.on_progress = progress
-            return status.report(self._home, decide.Approval(s, item, skip, s.signature()).run(), item)
+            report = status.report(self._home, decide.Approval(s, item, skip, s.signature()).run(), item)
+        return self.with_what_follows(report, s.call("next_command"))
 
     def deny(self, id: str | None = None, reason: str | None = None) -> Json:
         """Discard the item with this ID, or else the pending one."""
@@ -117,7 +125,8 @@ class Bot:
             if button := inbox.button_for(self._home, self.verbs(), id, is_approval=False):
                 return self.call(button.verb, **button.control.arguments)
         with inbox.taking(self._home, id) as (s, item):
-            return status.report(self._home, decide.deny(s, item, reason, s.signature()))
+            report = status.report(self._home, decide.deny(s, item, reason, s.signature()))
+        return self.with_what_follows(report, s.call("next_command"))
 
     def take_talk(self) -> Json | None:
         """Run the pending item if it only talks, which needs no decision: it is a lone `done`, `give_up` or `ask`."""
@@ -125,6 +134,14 @@ class Bot:
             return None
         with inbox.taking(self._home, pending.id) as (s, item):
             signature = {**s.signature(), "by": AS_TALK, "user": None}
+            return status.report(self._home, decide.Approval(s, item, None, signature).run(), item)
+
+    def run_confined(self, progress: Progress | None = None) -> Json | None:
+        """Run the pending item if all its calls stay within a draft that the person has approved."""
+        with context.deciding(self._home) as s:
+            if not ((item := s.pending) and (draft := checks.draft_that_covers(s, item))):
+                return None
+            s.on_progress, signature = progress, {**s.signature(), "by": BY_A_DRAFT, "user": None, "start": draft.start}
             return status.report(self._home, decide.Approval(s, item, None, signature).run(), item)
 
     def resolve(self, outcome: str, at: tuple[int, int, str] | None = None, id: str | None = None) -> Json:
@@ -234,6 +251,30 @@ class Bot:
                 answer = change(s)
             s.commit()
         return answer
+
+    def leave_pending(self, make: Callable[[Context], FollowUp]) -> Json:
+        """As `update`, but the same commit makes a review pending, if `make` gives one."""
+        with context.deciding(self._home) as s:
+            with s.acting_for(loader.name_behind(make, s.layers)):
+                follow_up = make(s)
+            lines = follow_up.remark.splitlines()
+            if follow_up.command:
+                lines.append(checks.make_pending(s, checks.item_to_follow(s, follow_up, None), by=BY_A_PROGRAM))
+            else:
+                s.commit()
+            follow_up.on_saved()
+            return status.report(self._home, "\n".join(lines))
+
+    def with_what_follows(self, report: Json, command: Json | None) -> Json:
+        """Offer what the `next_command` hook has given, if nothing else waits. The work in `report` stays done."""
+        if not command or report.get("pending"):
+            return report
+        try:
+            offered = self.offer(command)
+        except MirrorError as error:
+            self._home.warn(str(error))
+            return report
+        return {**offered, "result": f"{report['result']}\n{offered['result']}"}
 
     def dry_run(self) -> checks.DryRun:
         """For finding out what a person's commands would become, without offering them."""

@@ -123,7 +123,7 @@ class Cost(NamedTuple):
 def measure(command: Sequence[str | Path], env: dict[str, str], folder: Path) -> Cost:
     """One whole process. GNU time reads its peak memory, which a child of Python would inherit."""
     began = time.perf_counter()
-    done = subprocess.run(["time", "-f", "%M", *command], env=env, cwd=folder, capture_output=True, text=True)
+    done = subprocess.run(["time", "-f", "%M", *command], env=env, cwd=folder, input="", capture_output=True, text=True)
     seconds = time.perf_counter() - began
     if done.returncode:
         raise SystemExit(f"{command} failed: {done.stderr[-500:]}")

@@ -113,7 +113,7 @@ def hold(item: Json, s: Context) -> Json:
 
 
 def result(line: str, s: Context, command: Json) -> str:
-    if s.caller:  # no model of ours was asked
+    if s.caller or (s.signature()["via"] == "drive" and not s.robot):  # no model was asked, or its card has said it
         return line
     first, newline, rest = line.partition("\n")
     return f"{first}, {_cost(s)}{goal_extra(s)}{newline}{rest}"
@@ -122,7 +122,7 @@ def result(line: str, s: Context, command: Json) -> str:
 def _cost(s: Context) -> str:
     """The robot's own line stays short."""
     task, step = _persons_task(s), s.item.get("tokens", {})
-    if not (task and task.text and step.get("usd")):
+    if not (task and task.text and step.get("usd")) or s.item.get("by") == "person":
         return ""
     return f"{sums.in_words(step, 'usd')} this step and {sums.in_words(_spent_on(s, task), 'usd')} this task, "
 

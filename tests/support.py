@@ -123,6 +123,7 @@ class Case(unittest.TestCase):
         self.patch(mock.patch.dict(os.environ, env, clear=True))
         self.addCleanup(self.patch(mock.patch("sys.stdin", open(os.devnull))).close)  # noqa: SIM115
         self.patch(mock.patch("os.fsync"))  # in-process tests cannot lose power, and some disks sync slowly
+        self.patch(mock.patch("os.sync", create=True))
         self.patch(mock.patch("mirrorbot.store.database.SYNCHRONOUS", "OFF"))
 
     def patch(self, patcher):

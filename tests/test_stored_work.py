@@ -10,12 +10,17 @@ from mcp_client import text_of
 from stored_work import PROMPT, StoredWork
 from support import posix_only, talk, thorough
 
+from bot import ALL_LAYERS
 from mirrorbot.store.folder_identity import birth_of
+
+LATER = ALL_LAYERS[ALL_LAYERS.index("team") + 1 :]
 
 
 def within(then, now):
-    """`now`, less the keys that later releases have added."""
+    """`now`, less the keys and the layers that later releases have added."""
     if isinstance(then, dict) and isinstance(now, dict):
+        if "layers" in then and "layers" in now:
+            now = {**now, "layers": [name for name in now["layers"] if name in then["layers"] or name not in LATER]}
         return {key: within(value, now[key]) for key, value in then.items() if key in now}
     if isinstance(then, list) and isinstance(now, list) and len(then) == len(now):
         return list(map(within, then, now))

@@ -15,6 +15,7 @@ from pathlib import Path
 
 from benchmarks.faults import checker, processes
 from benchmarks.faults.episode import FAULTS, Episode
+from benchmarks.faults.in_a_draft import DraftEpisode
 from benchmarks.faults.in_a_folder import FolderEpisode
 from benchmarks.faults.in_a_mirror import MirrorEpisode
 from benchmarks.faults.in_a_team import TeamEpisode
@@ -26,7 +27,15 @@ from benchmarks.harness import clean_environment, print_table
 FAULTS_PER_HOME = 25
 IN_A_NAMESPACE = "FAULTS_IN_A_NAMESPACE"
 # Homes that start a tool server take longest, so there are fewer of them.
-KINDS = (*["device", "sandbox", "workspace", "team", "device"] * 2, "tools", "proxy", "flows", "mirror", "mirror")
+KINDS = (
+    *["device", "sandbox", "workspace", "team", "device"] * 2,
+    "tools",
+    "proxy",
+    "flows",
+    "mirror",
+    "mirror",
+    "draft",
+)
 
 
 def run_episode(options: argparse.Namespace, number: int) -> tuple[str, Counter[str], set[str]]:
@@ -49,7 +58,9 @@ def run_episode(options: argparse.Namespace, number: int) -> tuple[str, Counter[
     try:
         chance = random.Random(f"{options.seed} {number}")
         special = {"workspace": FolderEpisode, "proxy": ProxyEpisode, "team": TeamEpisode, "flows": FlowEpisode}
-        episode = {**special, "mirror": MirrorEpisode}.get(kind, Episode)(world, disk / "home", kind, chance)
+        episode = {**special, "mirror": MirrorEpisode, "draft": DraftEpisode}.get(kind, Episode)(
+            world, disk / "home", kind, chance
+        )
         episode.play(FAULTS_PER_HOME)
     finally:
         world.close()
@@ -77,7 +88,7 @@ def main() -> int:
     parser.add_argument("--only", choices=sorted(set(KINDS)), help="one kind of home")
     parser.add_argument(
         "--without",
-        choices=("lock", "mark", "record", "skip", "copy", "report", "runs", "mirror"),
+        choices=("lock", "mark", "record", "skip", "copy", "report", "runs", "mirror", "confinement", "count"),
         help="take a safeguard out; the campaign must then fail",
     )
     options = parser.parse_args()

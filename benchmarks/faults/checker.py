@@ -12,7 +12,9 @@ from typing import Any
 
 LOG_LINE = re.compile(r'\d{4}-\d\d-\d\dT\d\d:\d\d:\d\dZ cmd=\S+( \w+=("(\\.|[^"\\])*"|[^\s":]+(:latest)?))*( \[.*\])?')
 CALL_LINE = re.compile(r" id=(\w+) call=(\d+) outcome=([\w-]+)")
-UNAPPROVED, NOT_AS_SHOWN, TWICE, LOST, UNREADABLE, DISAGREE, HALF_CHANGED, NOT_UNDONE, LEFT_BEHIND = PROMISES = (
+UNAPPROVED, NOT_AS_SHOWN, TWICE, LOST, UNREADABLE, DISAGREE, HALF_CHANGED, NOT_UNDONE, LEFT_BEHIND, PAST_A_LIMIT = (
+    PROMISES
+) = (
     "effect without approval",
     "not the calls shown, in order",
     "done twice",
@@ -22,6 +24,7 @@ UNAPPROVED, NOT_AS_SHOWN, TWICE, LOST, UNREADABLE, DISAGREE, HALF_CHANGED, NOT_U
     "a file neither old nor new",
     "not undone exactly",
     "a process left behind",
+    "a draft past its limit",
 )
 Snapshot = dict[str, tuple[int, bytes | None]]
 
@@ -85,7 +88,8 @@ def violations(home: Path, kind: str, ledger: Ledger, receipts: list[list[str]],
     for id in effects.keys() & ledger.shown.keys():
         if effects[id] != _effects_of(ledger, id, functions)[: len(effects[id])]:
             yield NOT_AS_SHOWN
-    if set(approved) - ledger.asked_to_approve:
+    drafted = re.findall(r" event=approved id=(\w+) by=draft start=(\w+)", "\n".join(lines))
+    if set(approved) - ledger.asked_to_approve - {id for id, start in drafted if start in ledger.asked_to_approve}:
         yield UNAPPROVED
     decided = [id for event, id in events if event in ("approved", "denied")]
     told = [id for event, id in ledger.acknowledged if event in ("approved", "denied")]

@@ -146,7 +146,8 @@ class Episode:
             else:
                 process.kill(signal.SIGKILL if fault == KILL else signal.SIGINT)
             return self._finish(arguments, process).code != 0
-        last_write = 60 if arguments[0] == "approve" and self.kind != "sandbox" else 18
+        is_long = self.kind == "draft" or (arguments[0] == "approve" and self.kind != "sandbox")
+        last_write = 60 if is_long else 18
         at_write = self._mode_for(fault) or "", self.chance.randint(1, last_write)
         return "fault\n" in self._finish(arguments, processes.command(arguments, at_write)).output
 
@@ -241,8 +242,11 @@ class Episode:
     def _check(self, settled: bool) -> None:
         self.found.update(checker.violations(self.home, self.kind, self.ledger, self.world.receipts(), settled))
 
+    def _report(self, verb: str) -> Json:
+        return dict(json.loads(self._plainly([verb, "--json"]).output.splitlines()[-1]))
+
     def _pending(self) -> Json:
-        pending: Json = json.loads(self._plainly(["status", "--json"]).output.splitlines()[-1])["pending"]
+        pending: Json = self._report("status")["pending"]
         return pending
 
     def _state(self, agent: str = "main") -> Json:

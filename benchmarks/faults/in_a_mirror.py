@@ -28,6 +28,9 @@ class MirrorEpisode(FolderEpisode):
         if self._state()["pending"]:
             self._review(before)
         self._settle()
+        self._require_no_program()
+
+    def _require_no_program(self) -> None:
         if not _ends(self._mark):  # a new task has begun by now
             self.found.add(checker.LEFT_BEHIND)
 

@@ -17,11 +17,13 @@ from typing import NamedTuple
 import mirror
 import mirrorbot
 from benchmarks.faults import inject
+from layers.draft import working
 from layers.flows import runs
 from layers.workspace.mirror import Mirror
 from layers.workspace.mirror.sandbox import Mount
 from layers.workspace.packs import Pack
 from mirrorbot import Json
+from mirrorbot.gate import checks
 from mirrorbot.gate.decide import Approval
 from mirrorbot.plugin import loader
 from mirrorbot.store import database, ids, locks
@@ -48,6 +50,10 @@ def preload(without: str | None) -> None:
     if without == "mirror":
         mounts = Mirror._mounts
         type.__setattr__(Mirror, "_mounts", lambda it, *more: [*mounts(it, *more), Mount("--bind", it._root, it._root)])
+    if without == "confinement":
+        vars(checks).update(draft_that_covers=lambda s, item: s.call("draft"))
+    if without == "count":
+        vars(working).update(_take_a_call=lambda s: None if s.task else "")
     if without == "report":
         _report_in_a_commit_of_its_own()
     if without == "runs":

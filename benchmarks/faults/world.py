@@ -21,8 +21,14 @@ class World:
         self._process.start()
         self.model_url, self.device_port = ours.recv()
 
-    def will_propose(self, command: Json) -> None:
-        (self.folder / "command").write_text(json.dumps(command))
+    def will_propose(self, *commands: Json) -> None:
+        """One for each request. The last is repeated."""
+        (self.folder / "commands").write_text("\n".join(map(json.dumps, commands)))
+        (self.folder / "requests").write_text("")
+
+    def requests(self) -> list[str]:
+        """The last two messages of each, since `will_propose`."""
+        return (self.folder / "requests").read_text().splitlines()
 
     def set_fault(self, fault: str) -> None:
         (self.folder / "fault").write_text(fault)
@@ -60,7 +66,10 @@ class World:
         if "define" in view:
             steps = [{"cmd": "forward", "n": 2}, {"cmd": "right"}]
             return completion(json.dumps({"name": view["define"], "steps": steps, "repeat": 2}))
-        command = (self.folder / "command").read_text()
+        commands = (self.folder / "commands").read_text().split("\n")
+        command = commands[min(len(self.requests()), len(commands) - 1)]
+        with (self.folder / "requests").open("a") as requests:
+            requests.write(json.dumps(body["messages"][-2:]) + "\n")
         return {"no": "completion"} if fault == "nonsense" else completion(command[:9] if fault == "cut" else command)
 
     def _serve(self, link: socket.socket) -> bool:

@@ -3,7 +3,7 @@
 import argparse
 
 from benchmarks.harness import print_table
-from benchmarks.jobs import folders, form, kitchen, scale, summaries, tidy
+from benchmarks.jobs import drafts, folders, form, kitchen, scale, summaries, tidy
 from bot import ALL_LAYERS
 
 JOBS = (("Tidy 30 files through MCP", tidy.run), ("Go to the kitchen", kitchen.run))
@@ -25,6 +25,14 @@ def main() -> None:
     print_table(
         ["In a workspace", "Approvals", "Model calls", "Tokens", "Approvals to take it back"],
         ([name, job.approvals, job.calls, job.tokens, undone] for name, job, undone in in_folders),
+    )
+    print_table(
+        ["As a draft", "Decisions", "Model calls", "Tokens", "Decisions to take it back"],
+        (
+            [work.name, job.approvals, job.calls, job.tokens, undone]
+            for work in drafts.JOBS
+            for job, undone in [drafts.run(work)]
+        ),
     )
     early, late, share = scale.long_task(steps)
     print_table(

@@ -48,7 +48,7 @@ class Composer:
     def own_inputs(self, item: Item, offline: bool = False) -> list[Input]:
         """A task's file is only named: the model reads it through the gate."""
         found = [each for include in self._varying for each in self._included(include, item, offline)]
-        found += [self._reader.file(item.file, may_be_a_scan=True)] if item.file and self._order.mode != TOOLS else []
+        found += [self._reader.file(item.file, is_an_item=True)] if item.file and self._order.mode != TOOLS else []
         return _bounded([*self.shared, *found])[len(self.shared) :]
 
     def text(self, item: Item, own: list[Input]) -> str:

@@ -25,6 +25,7 @@ class Finder:
         self._variables = settings.get
         self._skipped: dict[str, None] = {}
         self._ignored: dict[str, None] = {}
+        self._in_capitals: dict[str, None] = {}
 
     def files(self, pattern: str) -> list[str]:
         """Sorted, as paths from the root. A name that exists is taken as it is, brackets and all."""
@@ -33,21 +34,27 @@ class Finder:
             return []
         if os.path.isfile(whole := os.path.join(root, pattern)):
             return [os.path.relpath(whole, root)]
-        try:
-            found = {
-                path
-                for choice in globs.choices(pattern)
-                for path in _matches(os.sep if os.path.isabs(choice) else root, globs.pieces(choice))
-            }
-        except ValueError as error:
-            raise BadInput(str(error)) from None
-        paths = sorted((os.path.relpath(path, root) for path in found if os.path.isfile(path)), key=_as_people_sort)
+        paths = self._matching(pattern)
         start = os.path.normpath(folder_named_by(re.split(globs.WILDCARD, pattern)[0], root))
         require_within(paths, [root, start], root)
+        if ending := re.search(r"\*(\.[a-z0-9]+)$", pattern):  # scanners and cameras write `.PDF` and `.JPG`
+            others = self._matching(pattern.removesuffix(ending[1]) + ending[1].upper())
+            self._in_capitals.update(dict.fromkeys(path for path in others if path not in paths))
         wanted = self.less_secrets(paths) if globs.has_wildcards(pattern) else paths
         if paths and not wanted:
             raise BadInput(f"{brief(pattern, 200)} matches nothing to send: {self.warnings[0]}")
         return self._less_ignored(wanted, start) if pattern.endswith("*") else wanted
+
+    def _matching(self, pattern: str) -> list[str]:
+        try:
+            found = {
+                path
+                for choice in globs.choices(pattern)
+                for path in _matches(os.sep if os.path.isabs(choice) else self.root, globs.pieces(choice))
+            }
+        except ValueError as error:
+            raise BadInput(str(error)) from None
+        return sorted((os.path.relpath(path, self.root) for path in found if os.path.isfile(path)), key=_as_people_sort)
 
     def less_secrets(self, paths: list[str]) -> list[str]:
         secret = {path: None for path in paths if self._is_ours(path) or self._secrets.include(path)}
@@ -75,7 +82,11 @@ class Finder:
 
     @property
     def warnings(self) -> list[str]:
-        reasons = ((self._skipped, "as secret or as Mirror Bot's own"), (self._ignored, "that git ignores"))
+        reasons = (
+            (self._skipped, "as secret or as Mirror Bot's own"),
+            (self._ignored, "that git ignores"),
+            (self._in_capitals, "whose ending is in capitals"),
+        )
         return [
             f"skipped {counted(len(paths), 'file')} {why}: {_first_names(list(paths))}; "
             "to send one, type its name in full"

@@ -22,6 +22,10 @@ MAX_MIB, PATIENCE_SECONDS = 10, 2
 PIPED = "stdin"
 
 
+class Unreadable(BadInput):
+    """A document that is damaged or locked. As one of many items, it does not hold up the others."""
+
+
 class Input(NamedTuple):
     name: str
     text: str
@@ -48,8 +52,8 @@ class Reader:
         chosen = settings.switch("MIRROR_PDF")
         self._attaches_pdf = mode == ASSISTANT and (self._provider.takes_pdf if chosen is None else chosen)
 
-    def file(self, path: str, may_be_a_scan: bool = False) -> Input:
-        return self._of(path, user_files.read_input_bytes(os.path.join(self._root, path), MAX_MIB), may_be_a_scan)
+    def file(self, path: str, is_an_item: bool = False) -> Input:
+        return self._of(path, user_files.read_input_bytes(os.path.join(self._root, path), MAX_MIB), is_an_item)
 
     def piped(self) -> Input:
         if sys.stdin.isatty():
@@ -60,20 +64,29 @@ class Reader:
             raise BadInput(f"the piped input is over the limit of {MAX_MIB} MiB")
         return self._of(PIPED, data)
 
-    def _of(self, name: str, data: bytes, may_be_a_scan: bool = False) -> Input:
+    def _of(self, name: str, data: bytes, is_an_item: bool = False) -> Input:
         try:
             if image := images.kind_of(data):
                 return Input(name, "", len(data), self._image(image, data))
             if (kind := documents.kind_of(data)) == documents.PDF and self._attaches_pdf:
                 return Input(name, "", len(data), _as_a_file_part(name, data))
-            text = documents.text_of(data, self._settings) if kind else user_files.decode(data)
-            if "\0" in text and not kind:
+            if kind:
+                documents.require_readable(kind, len(data), self._settings)
+                return self._document(name, data, is_an_item)
+            if "\0" in (text := user_files.decode(data)):
                 raise ValueError("it is not text")
             return Input(name, text, len(text.encode(errors="replace")))
         except ValueError as error:
-            if may_be_a_scan and isinstance(error, pdf.NoText):
-                return Input(name, "", 0, why_empty=str(error))
             raise BadInput(escape(f"{name}: {error}")) from None
+
+    def _document(self, name: str, data: bytes, is_an_item: bool) -> Input:
+        try:
+            text = documents.text_of(data, self._settings)
+        except ValueError as error:
+            if is_an_item and isinstance(error, pdf.NoText):
+                return Input(name, "", 0, why_empty=str(error))
+            raise (Unreadable if is_an_item else BadInput)(escape(f"{name}: {error}")) from None
+        return Input(name, text, len(text.encode(errors="replace")))
 
     def _image(self, kind: str, data: bytes) -> Json:
         if self._mode != ASSISTANT:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from . import offer, variables
 from .composing import Composer
+from .inputs import Unreadable
 from .kept_answers import Shelf
 from .order import Order
 from .variables import Item
@@ -139,7 +140,10 @@ class Planner:
         asked_about = [(item.cells or {}).get(key_of(name)) for name in variables.names_in(order.text)]
         if (cells := [cell for cell in asked_about if cell is not None]) and not "".join(cells).strip():
             return work._replace(skipped="the cells that the prompt names are empty")
-        own = self._composer.own_inputs(item, offline=True)
+        try:
+            own = self._composer.own_inputs(item, offline=True)
+        except Unreadable as error:  # it fails in its turn, at no cost
+            return work._replace(skipped=str(error)) if order.dry_run else work
         text = self._composer.text(item, own)
         if why_empty := [each.why_empty for each in own if each.name == item.file and each.is_empty]:
             return work._replace(skipped=why_empty[0])

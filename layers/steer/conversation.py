@@ -4,6 +4,7 @@ import sys
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+from . import screen
 from .drive import Drive, Moment
 from mirrorbot import Json
 from mirrorbot.data.text import clip, escape, first_line
@@ -42,7 +43,9 @@ class Conversation(Drive):
             super().begin()
 
     def between_steps(self, info: Json, now: Moment, was_interrupted: bool) -> None:
-        can_go_on = bool(info["task"] and not info["task"]["outcome"] and not info.get("resting"))
+        can_go_on = bool(
+            info["task"] and not info["task"]["outcome"] and not info.get("resting")
+        ) or screen.is_drafting(info)
         names = [] if self._starts_anew else [*([self.bot.agent] if can_go_on else []), *now.paused]
         self._screen.show_the_question({"question": None} if self._starts_anew else info)
         lines = self._remarks(info, now)
@@ -56,7 +59,9 @@ class Conversation(Drive):
         if self._send_what_was_typed():
             return
         try:
-            text = self.keyboard.line("new task> " if self._starts_anew else "> ", self.keyboard.ahead.take_draft())
+            text = self.keyboard.line(
+                "new task> " if self._starts_anew else "> ", self.keyboard.ahead.take_unfinished()
+            )
         except CtrlC:
             text = None
         if text is None:

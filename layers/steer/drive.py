@@ -15,7 +15,7 @@ from mirrorbot.data.text import escape
 from mirrorbot.lib.settings import MAIN
 from mirrorbot.model.budget import BudgetSpent
 from mirrorbot.plugin.context import Context
-from mirrorbot.store.records import BY_A_PROGRAM, GIVEN_UP, PENDING, UNKNOWN
+from mirrorbot.store.records import BY_A_PROGRAM, GIVEN_UP, PENDING, STAYS, UNKNOWN
 from mirrorbot.ui import cards, key_loop, terminal
 from mirrorbot.ui.key_loop import Card, KeyLoop
 from mirrorbot.ui.keyboard import WATCH_SECONDS, Keyboard
@@ -60,6 +60,8 @@ class Drive(KeyLoop):
         try:
             self.begin()
             return super().run()
+        except KeyboardInterrupt:
+            raise Interrupted(f"interrupted; {self.leave()}") from None
         finally:
             self._driver.cancel()
 
@@ -70,7 +72,8 @@ class Drive(KeyLoop):
         info, has_team = self.bot.status(), self._look().has_team
         has_work = not has_team or info["task"] or self.bot.settings.get("MIRROR_GOAL")
         is_busy = info["pending"] or info["unknown"] or info.get("resting") or info["question"]
-        if has_work and not (is_busy or self._is_over(info) or Driver.is_at_goal(info)):
+        is_wanted = has_work and not (self._is_over(info) or Driver.is_at_goal(info)) or screen.is_drafting(info)
+        if is_wanted and not is_busy:
             self._driver.of(self.bot).start()
 
     # Items
@@ -109,29 +112,29 @@ class Drive(KeyLoop):
         return self._parting
 
     def decided(self, card: Card, report: Json) -> None:
-        self._was_interrupted = False
+        self._was_interrupted = self._was_interrupted and card.item.get("by") == BY_A_PROGRAM
         has_run = (report.get("last") or {}).get("id") == card.item["id"]
         if has_run and cards.count_of(card.item) > 1 and card.item["steps"]:
             terminal.write(sys.stdout, screen.map_of(card.bot, report))
-        key_loop.show(screen.less_what_was_read(report["result"], card.item))
+        key_loop.show(screen.only_what_is_new(report["result"], card.item))
         if card.bot is self.bot:
             self._note_the_outcome(card.item["id"])
         elif report.get("question") and self._ask_for_a_message("your answer: ", "", card.bot):
             return
-        self._driver.after_decision(card.bot, card.item["id"])
+        if not self._was_interrupted or report.get("unsent"):
+            self._driver.after_decision(card.bot, card.item["id"])
 
     def failed(self, error: MirrorError, approved: Card | None = None) -> None:
         if isinstance(error, OutcomeUnknown) and self.bot.status()["unknown"]:
             raise error
-        if approved and error.report:
-            error.report = screen.less_what_was_read(error.report, approved.item)
-        super().failed(error)
-        if (
-            approved
-            and not isinstance(error, Interrupted)
-            and Driver.is_an_ordinary_failure(approved.bot, approved.item["id"])
-        ):
-            self._driver.after_decision(approved.bot, approved.item["id"])
+        id = approved.item["id"] if approved else ""
+        is_a_step = approved and not isinstance(error, Interrupted) and Driver.is_an_ordinary_failure(approved.bot, id)
+        if approved and is_a_step and error.report:  # which says all that the error would
+            key_loop.show(screen.only_what_is_new(error.report, approved.item))
+        else:
+            super().failed(error)
+        if approved and is_a_step:
+            self._driver.after_decision(approved.bot, id)
         elif approved and not approved.item["steps"]:
             self._was_interrupted = isinstance(error, Failed | Interrupted)
 
@@ -175,7 +178,7 @@ class Drive(KeyLoop):
         elif was_interrupted or info["question"] or self._starts_anew:
             prompt = "the new task" if self._starts_anew else "what instead?" if was_interrupted else "your answer"
             self._screen.show_the_question(info)
-            if not self._ask_for_a_message(f"{prompt} (Enter for the menu): ", self.keyboard.ahead.take_draft()):
+            if not self._ask_for_a_message(f"{prompt} (Enter for the menu): ", self.keyboard.ahead.take_unfinished()):
                 self._starts_anew = False
                 self._offer_the_menu(info, now)
         else:
@@ -218,9 +221,9 @@ class Drive(KeyLoop):
         with self.keyboard.listening() as listen:
             while self._thinking() == now.thinking and not (is_interrupted or self._parting is not None):
                 has_printed = self._show_news() | self._send_what_was_typed(is_busy=True)
-                draft = self.keyboard.ahead.draft.replace("\n", " / ")
-                lines = [*self._screen.unfinished, f"{doing}... {time.monotonic() - began:.0f} s; Esc interrupts"]
-                lines += [f"> {draft[-60:]}"] if draft else []
+                label = "working" if self._screen.running else doing
+                lines = [*self._screen.unfinished, f"{label}... {time.monotonic() - began:.0f} s; Esc interrupts"]
+                lines += [f"> {' '.join(text.split())[-60:]}" for text in self.keyboard.ahead.texts]
                 if has_printed or lines != drawn:
                     terminal.show_in_passing(drawn := lines)
                 is_interrupted = listen(FRAME_SECONDS)
@@ -237,8 +240,6 @@ class Drive(KeyLoop):
         while self._thinking():
             self._driver.cancel()
             time.sleep(FRAME_SECONDS)
-        for asking in self._driver.by_agent.values():
-            asking.error = None
         self._show_news()
         self._screen.end_the_words()
         terminal.write(sys.stdout, "interrupted; Ctrl-C now leaves", terminal.YELLOW)
@@ -250,8 +251,8 @@ class Drive(KeyLoop):
         """A message that is half typed is finished first, or the rest of it would be taken for keys."""
         self.keyboard.catch_up()
         self._send_what_was_typed()
-        if draft := self.keyboard.ahead.take_draft():
-            self._ask_for_a_message("say (Enter sends it): ", draft)
+        if begun := self.keyboard.ahead.take_unfinished():
+            self._ask_for_a_message("say (Enter sends it): ", begun)
 
     def _ask_for_a_message(self, prompt: str, start: str, bot: "Bot | None" = None) -> bool:
         """Returns whether there was one."""
@@ -260,9 +261,11 @@ class Drive(KeyLoop):
         return bool(text)
 
     def _send_what_was_typed(self, is_busy: bool = False) -> bool:
+        if is_busy and self._screen.running:  # sending would wait for that call, and so would the screen
+            return False
         for text in (messages := self.keyboard.ahead.take_messages()):
             terminal.write(sys.stdout, f"> {text}", wraps=True)
-            if is_busy and re.match(r"/(new|undo|diff|tasks +\S)", text):
+            if is_busy and re.match(r"/(new|draft|undo|diff|tasks +\S)", text):
                 terminal.error(f"{text.split()[0]} has to wait for the model; Esc interrupts it")
             else:
                 self._send(text, self.bot)
@@ -285,11 +288,12 @@ class Drive(KeyLoop):
         task = bot.read(lambda s: s.current_task)
         follows_up = bool(task and task.text and not (task.parent or bot.settings.get("MIRROR_GOAL")))
         report = bot.call("say", text=text, reopen=follows_up)
-        if report["pending"] or bot.agent in self._thinking():
-            terminal.write(sys.stdout, "the model gets that with its next step", terminal.DIM)
+        is_busy = (report["pending"] and report["pending"].get("by") != "person") or bot.agent in self._thinking()
         if bot is self.bot:
             self._outcome, self._was_interrupted = None, False
         self._driver.wake(bot, [bot.agent])
+        if is_busy:
+            terminal.write(sys.stdout, "the model gets that with its next step", terminal.DIM)
 
     def _grant(self, wish: slash.Wish) -> None:
         if wish.quits:
@@ -301,6 +305,8 @@ class Drive(KeyLoop):
                 self._begin_a_task(text)
         elif wish.new_task is not None:
             self._starts_anew, self._outcome = True, None
+        elif wish.has_a_draft:
+            self._starts_anew, self._outcome = False, None
         elif wish.has_other_task:
             self._starts_anew, self._outcome = False, None
             self._screen.recap(self.bot)
@@ -325,19 +331,23 @@ class Drive(KeyLoop):
                 self._show_talk(news.talk)
             elif news.refusal:
                 self._screen.show_refusal(news.refusal, news.agent if self._now.has_team else "")
+            elif isinstance(news.error, BudgetSpent) and not self._now.has_team:
+                raise news.error
+            elif news.error:
+                self._screen.end_the_words()
+                whose = f"{news.agent}: " if self._now.has_team else ""
+                terminal.error(whose + news.error.line, *news.error.other_ways)
+            elif news.step:
+                self._screen.show_step(news.step, news.agent if self._now.has_team else "")
             elif news.agent == self.bot.agent:
                 self._screen.add_words(news.words)
-        for name, asking in self._driver.by_agent.items():
-            if error := asking.error:
-                asking.error, has_news = None, True
-                if isinstance(error, BudgetSpent) and not self._now.has_team:
-                    raise error
-                self._screen.end_the_words()
-                terminal.error(f"{name}: {error.line}" if self._now.has_team else error.line, *error.other_ways)
         return has_news
 
     def _show_talk(self, report: Json) -> None:
-        if report.get("last"):
+        if report.get("draft"):
+            self._screen.show_the_end_of_a_draft(report)
+            self._outcome = (report["task"] or {}).get("outcome")
+        elif report.get("last"):
             self._screen.show_talk(report)
             self._note_the_outcome(report["last"]["id"])
 
@@ -360,7 +370,11 @@ class Drive(KeyLoop):
 
     def _note_the_outcome(self, id: str) -> None:
         task = self.bot.read(lambda s: s.current_task)
-        self._outcome = task.status if task and task.closed_by == id else None
+        item = self.bot.read(lambda s: s.history.item(id))
+        is_the_end = (
+            task and not task.is_open and (task.closed_by == id or (item and item.results and STAYS in item.record))
+        )
+        self._outcome = task.status if task and is_the_end else None
 
     def _require_no_giving_up(self) -> None:
         if self._outcome == GIVEN_UP:
@@ -375,7 +389,7 @@ class Drive(KeyLoop):
 
 def _moment(s: Context, thinking: list[str]) -> Moment:
     if s.in_flight and s.in_flight.status == UNKNOWN:
-        raise s.in_flight.in_doubt()
+        raise s.in_flight.in_doubt(f"the outcome of {s.in_flight.id} is unknown: {escape(s.in_flight.headline)}")
     me = s.agent.name
     with s.history.frozen() as history:
         tasks = {name: history.task(agent.task) for name, agent in history.agents().items()}
@@ -387,7 +401,7 @@ def _moment(s: Context, thinking: list[str]) -> Moment:
         # While its agent still thinks, an item may turn out to be talk.
         {item.id: item.agent for item in items if item.status == PENDING and item.agent not in thinking},
         [name for name, task in tasks.items() if name in ours - busy and task and task.text and task.is_open],
-        [f"{item.agent}: {item.in_doubt()}" for item in items if item.status == UNKNOWN],
+        [f"{item.agent}: {item.in_doubt()}" for item in items if item.status == UNKNOWN and item.agent != me],
         s.has_team,
     )
 

@@ -6,10 +6,11 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from mirrorbot import BadInput, Json, MirrorError
-from mirrorbot.data.text import clip, escape
+from mirrorbot.data.text import clip, escape, first_line
+from mirrorbot.plugin import wording
 from mirrorbot.plugin.context import Context
 from mirrorbot.robot import drawing
-from mirrorbot.store.records import Kind
+from mirrorbot.store.records import PENDING, Item
 from mirrorbot.ui import terminal
 from mirrorbot.ui.markdown import Line, Renderer
 
@@ -23,6 +24,8 @@ class Screen:
     def __init__(self) -> None:
         self._renderer: Renderer | None = None
         self._words = ""
+        self.running: list[str] = []
+        """How far a draft's call in hand has got."""
         self._shown: dict[str, str | None] = {}
         """The latest task, plan and question."""
 
@@ -30,7 +33,7 @@ class Screen:
 
     @property
     def unfinished(self) -> list[str]:
-        return self._renderer.unfinished if self._renderer else []
+        return self._renderer.unfinished if self._renderer else self.running
 
     def add_words(self, piece: str) -> None:
         if not self._renderer and (piece := piece.lstrip()):
@@ -44,7 +47,7 @@ class Screen:
     def end_the_words(self) -> None:
         if self._renderer:
             _write(self._renderer.finish())
-        self._renderer = None
+        self._renderer, self.running = None, []
 
     def has_shown(self, text: str) -> bool:
         """Whether these are the words of the latest reply."""
@@ -65,6 +68,21 @@ class Screen:
         told += ["the model has given up"] if command["cmd"] == "give_up" else []
         told += [f"this task: tokens {report['task_tokens']['summary']}"] if report.get("task_tokens") else []
         terminal.write(sys.stdout, "\n".join(["", *told]), terminal.DIM, wraps=True)
+
+    def show_step(self, step: str, agent: str) -> None:
+        self.end_the_words()
+        self.running = step.split("\n")[1:] if step.startswith("\n") else []
+        if not self.running:
+            terminal.write(sys.stdout, f"{agent and f'{agent}: '}{step}", terminal.DIM, wraps=True)
+
+    def show_the_end_of_a_draft(self, report: Json) -> None:
+        """If it has left nothing to review."""
+        words = report["question"] or (report["task"] or {}).get("closing")
+        self._shown["question"] = report["question"]
+        if words and not self.has_shown(words):
+            self._say(words)
+        self.end_the_words()
+        terminal.write(sys.stdout, f"\n{first_line(report['result'])}", terminal.DIM, wraps=True)
 
     def show_the_question(self, info: Json) -> None:
         if info["question"] and self._shown.get("question") != info["question"]:
@@ -99,16 +117,32 @@ class Screen:
         self.show_the_question(info)
 
 
+def is_drafting(info: Json) -> bool:
+    return bool((info.get("draft") or {}).get("is_at_work"))
+
+
 def _write(lines: list[Line]) -> None:
     if lines:
         terminal.write_spans(sys.stdout, lines)
 
 
 def _latest_steps(s: Context) -> list[str]:
-    ended = s.history.events(Kind.ENDED, task=s.task_id, last=STEPS_IN_A_RECAP)
-    items = s.history.summaries([event.item or "" for event in ended]).values()
-    talk = ("done", "give_up", "ask")
-    return [f"{item.status}: {escape(item.headline)}" for item in items if item.origin.log_fields["cmd"] not in talk]
+    """The task's latest items, each after the messages that led to it."""
+    lines, said = [], []
+    for event in s.history.conversation(s.agent.name, 100):
+        if event.data["label"] == "You":
+            said.append(f"> {clip(escape(' '.join(event.data['text'].split())), 200)}")
+        elif event.item and (item := s.history.item(event.item)):
+            if item.task == s.task_id:
+                lines += [*said, *([] if item.only_talks or item.status == PENDING else [_in_a_line(item)])]
+            said = []
+    return lines[-STEPS_IN_A_RECAP:]
+
+
+def _in_a_line(item: Item) -> str:
+    outcomes = [result.outcome for result in item.results]
+    fate = wording.tally(outcomes) if len(set(outcomes)) > 1 else item.status
+    return f"{fate}: {escape(re.sub(r', (can be undone|changes nothing)$', '', item.headline))}"
 
 
 def map_of(bot: "Bot", info: Json, struck: Sequence[int] = ()) -> str:
@@ -123,12 +157,15 @@ def cost_of(info: Json) -> str:
         return ""
     limit = f", budget {info['budget']['summary']}" if info["budget"] else ""
     whole, totals = ("task", info["task_tokens"]) if info.get("task_tokens") else ("run", info["tokens"])
+    if info["pending"].get("by"):  # no model was asked for it
+        return f"this {whole}: tokens {totals['summary']}{limit}\n" if totals["total"] else ""
     return f"tokens {info['pending']['tokens']['summary']}; this {whole} {totals['summary']}{limit}\n"
 
 
-def less_what_was_read(result: str, item: Json) -> str:
-    """A person knows their own files, and `log ID` shows what the model was sent. The failures stay."""
-    if any(call.get("command", {}).get("cmd") != "file.read" for call in item["calls"]) or result.startswith("failed"):
-        return result
-    lone_output, call_with_its_output, notice = r"\n\| .*", r"\n +\d+ done .*(\n +\| .*)*", r"\n *\[\d+ more char.*"
-    return re.sub(f"{lone_output}|{call_with_its_output}|{notice}", "", result)
+def only_what_is_new(result: str, item: Json) -> str:
+    """Leave out the calls that were simply done, and the text of the person's own files. `log ID` has it all."""
+    reads = {at for at, call in enumerate(item["calls"], 1) if call.get("command", {}).get("cmd") == "file.read"}
+    if item["command"]["cmd"] == "file.read" and not result.startswith("failed"):
+        return re.sub(r"\n\| .*|\n\[\d+ more char.*", "", result)
+    a_done_call = r"\n +(\d+) done .*((?:\n +(?:\| |\[\d+ more char).*)*)"
+    return re.sub(a_done_call, lambda found: found[0] if found[2] and int(found[1]) not in reads else "", result)

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 HELP = """\
 /new [TEXT]      start another task
+/draft [TEXT]    let the model work alone in a copy, on this task or on a new one
 /tasks [ID]      list every task, or take that one up
 /undo [task|ID]  take back the latest change to files, all of this task's, or an item's
 /diff            show what this task has changed
@@ -38,6 +39,7 @@ class Wish(NamedTuple):
     new_task: str | None = None
     """Its text, or "" if the next message is to be that."""
     has_other_task: bool = False
+    has_a_draft: bool = False
 
 
 def is_one(text: str) -> bool:
@@ -52,6 +54,7 @@ class Commands:
         known: dict[str, Callable[[str], Wish | None]] = {
             "/help": lambda _: _say(HELP),
             "/new": self._new,
+            "/draft": self._draft,
             "/tasks": self._tasks,
             "/undo": self._undo,
             "/diff": self._diff,
@@ -61,7 +64,7 @@ class Commands:
             "/quit": lambda _: Wish(quits=True),
         }
         name, *rest = text.split(maxsplit=1)
-        if not (command := known.get({"/": "/help", "/exit": "/quit"}.get(name, name.lower()))):
+        if not (command := known.get({"/": "/help", "/exit": "/quit", "/clear": "/new"}.get(name, name.lower()))):
             cause = f"there is no command {name}{did_you_mean(name, known)}"
             raise BadInput(cause, "/help lists them; to send it as a message, start it with a space")
         return command("".join(rest).strip()) or Wish()
@@ -69,6 +72,10 @@ class Commands:
     def _new(self, text: str) -> Wish:
         self._bot.read(lambda s: s.require_room_for_a_task())
         return Wish(new_task=text)
+
+    def _draft(self, text: str) -> Wish:
+        self._bot.call("draft", text=text or None)
+        return Wish(has_a_draft=True)
 
     def _tasks(self, words: str) -> Wish | None:
         if id := words.removeprefix("resume").strip():
@@ -87,6 +94,7 @@ class Commands:
         waiting = self._bot.read(lambda s: s.pending and s.pending.id)
         which: Json = {"task": True} if words in ("task", "--task") else {"id": words or None}
         self._bot.call("undo", **which, replaces=waiting)
+        _say(f"{waiting} is withdrawn, to make room for the undo" if waiting else "")
 
     def _diff(self, words: str) -> None:
         text = self._bot.call("diff", id=words or None)["result"]

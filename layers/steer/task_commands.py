@@ -3,7 +3,7 @@
 from .messages import typed
 from mirrorbot import Json
 from mirrorbot.lib.errors import GIVE_A_TASK, Refused, Remedy
-from mirrorbot.plugin.commands import LAST, NOTE, READS, SUCCESS, Command, Preview, Result, Table
+from mirrorbot.plugin.commands import LAST, NOTE, READS, SUCCESS, Command, Preview, Result, Table, always
 from mirrorbot.plugin.context import Context
 
 # Each with its kind, its longest text and its line in the prompt.
@@ -29,6 +29,7 @@ def table(task: str | None) -> Table:
             preview=_preview,
             recheck=_recheck,
             run=_run,
+            confined=always,
         )
         for name, kind, longest, meaning in TALK
     }

@@ -1,7 +1,7 @@
 """The person's verbs: say, answer, edit, task, tasks and drive."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from . import controls
 from .conversation import Conversation
@@ -49,7 +49,7 @@ def say(bot: "Bot", text: str, reopen: bool = False, answers: str | None = None)
     if answers:
         return answer(bot, text, answers)
 
-    def change(s: Context) -> None:
+    def change(s: Context) -> Json | None:
         _require_room(s)
         if reopen and not (s.current_task and s.current_task.text):
             raise BadInput("there is no task to reopen", GIVE_A_TASK)
@@ -60,9 +60,12 @@ def say(bot: "Bot", text: str, reopen: bool = False, answers: str | None = None)
         s.state["steer"]["question"] = None
         s.add_to_conversation("You", text.strip())
         s.log("say", by="person", text=text, **({"reopen": "yes"} if reopen else {}))
+        return cast(Json | None, None if s.pending else s.call("next_command"))
 
-    bot.update(change)
-    return f"{'the task is open again; ' if reopen else ''}the model gets that with the next proposal"
+    # A draft is nearly always running something, so a message waits for that to end.
+    next_command = bot.update(change, patient=bool(bot.read(lambda s: s.call("draft"))))
+    result = f"{'the task is open again; ' if reopen else ''}the model gets that with the next proposal"
+    return str(bot.with_what_follows({"result": result}, next_command)["result"])
 
 
 def answer(bot: "Bot", text: str, id: str | None = None) -> str:

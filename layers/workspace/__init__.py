@@ -97,8 +97,13 @@ def task_ended(s: Context, task: Task) -> None:
 
 
 @hook
-def files_changed(s: Context, task: Task) -> int | None:
-    return int(_work().task_changes.count(s, task.id)) if s.settings.workspace else None
+def about_task(s: Context, task: Task) -> Json | None:
+    return {"files": _work().task_changes.count(s, task.id)} if s.settings.workspace else None
+
+
+@hook
+def draft_mirror(s: Context, task: str) -> object:
+    return _work().drafts.DraftMirror(s, task) if s.settings.workspace else None
 
 
 def close(s: Context) -> None:
@@ -139,8 +144,8 @@ def cli() -> list[Verb]:
     ]
 
 
-def _do(bot: "Bot", **arguments: Any) -> str:
-    return str(_work().verbs.do(bot, **arguments))
+def _do(bot: "Bot", **arguments: Any) -> str | Report:
+    return cast(str | Report, _work().verbs.do(bot, **arguments))
 
 
 def _undo(bot: "Bot", **arguments: Any) -> Report:

@@ -303,6 +303,7 @@ def add_event(s: Approving, call: Call, bulk: Callable[[], Json], undoes: Event 
     data = {"title": call.preview.title, "number": call.number, "folder": plan.identity(s)}
     if undoes:
         data["undoes"] = [undoes.item, undoes.data["number"]]
-    task, id = undoes.task if undoes else s.task_id or None, s.approved.id
+    is_apart = s.approved.origin.stands_alone and s.current_task and not s.current_task.is_open  # as a `prompt` is
+    task, id = undoes.task if undoes else None if is_apart else s.task_id or None, s.approved.id
     s.scratch["has changed the folder"] = True
     s.on_commit(lambda tx: tx.add_event(Kind.CHANGES, s.agent.name, data, task=task, item=id, bulk=bulk()))

@@ -4,9 +4,11 @@ import bisect
 import itertools
 import os
 import re
+from functools import partial
 
 from . import applying, plan, seen_files, text
-from .folder import FILE, FOLDER, LINK, PIPE, SPECIAL, Node, amount, first_few, joined, parent_of, shown
+from .folder import FILE, FOLDER, LINK, PIPE, SPECIAL, Folder, Node, amount, first_few, joined, parent_of, shown
+from .mirroring import draft_at_work, mirror_of
 from .prompt import AGENTS
 from .reading import PATH, named, require, require_same_place
 from .text import Text
@@ -18,6 +20,7 @@ from mirrorbot.lib.keys import MASK
 from mirrorbot.plugin.commands import CHANGES, Preview
 from mirrorbot.plugin.context import Approving, Context
 
+_NEW_FILE = "new-file"
 # A small model that has miscopied "old" once tends to do so again.
 _OR_WRITE = "or give the whole corrected text with file.write"
 
@@ -30,6 +33,8 @@ def preview(s: Context, command: Json) -> Preview:
     tree, name = plan.picture(s), command["cmd"]
     path = s.item[PATH] = _locate(s, tree, command)
     plan.guard(s).require_free(path, with_contents=True)
+    if draft_at_work(s) and path in mirror_of(s).copy.manifest.left_out:
+        raise Refused(f"{shown(path)} is secret or too large, so a draft cannot change it; ask the person")
     planner = {"file.write": _write, "file.edit": _edit, "file.move": _move, "file.delete": _delete}[name]
     shown_as, changes, data = planner(s, tree, path, command)
     for change in changes:
@@ -52,11 +57,36 @@ def recheck(s: Context, command: Json) -> None:
 
 def run(s: Approving, command: Json) -> None:
     changes, path = plan.planned(s.item), s.item[PATH]
-    data = _new_bytes(Tree(s.settings.workspace or ""), path, command, changes[0])
+    data = _new_bytes(plan.fresh_picture(s), path, command, changes[0])
     if data and changes[0].after and Node.holding(data, 0).mark != changes[0].after.mark:
         raise Refused(f"{shown(path)} has changed")
-    applying.apply(s, changes, lambda change: [data])
+    if draft_at_work(s):
+        _make_in_the_mirror(s, changes, data)
+    else:
+        applying.apply(s, changes, lambda change: [data])
     seen_files.save_seen(s, _note_as_seen(seen_files.seen(s), command, path, changes[-1]))
+
+
+def is_confined(s: Context, command: Json) -> bool:
+    return True
+
+
+def _make_in_the_mirror(s: Approving, changes: list[Change], data: bytes) -> None:
+    """Nothing of the person's is at stake, so there is no journal. A half-written file stays outside the copy."""
+    tree, mirror = plan.fresh_picture(s), Folder(mirror_of(s).copy.folder)
+    inside = partial(joined, os.path.relpath(tree.folder.root, mirror.root))
+    s.outside()
+    for change in (each for planned in changes for each in (*tree.missing_folders(planned), planned)):
+        if change.to:
+            mirror.rename(inside(change.path), inside(change.to))
+        elif not change.after:
+            mirror.remove(inside(change.path), change.before)
+        elif change.after.kind == FOLDER:
+            mirror.put_folder(inside(change.path), change.before, change.after, None)
+        else:
+            mirror.remove_draft(_NEW_FILE)
+            mirror.write_draft(_NEW_FILE, change.after, [data], None)
+            mirror.rename(_NEW_FILE, inside(change.path))
 
 
 def _new_bytes(tree: Tree, path: str, command: Json, change: Change) -> bytes:

@@ -4,19 +4,22 @@ Their objects wait in a folder of the review's, which git has checked. Approving
 along. It touches no file, since those have calls of their own.
 """
 
+import hashlib
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
+from contextlib import suppress
 from functools import cached_property
 from typing import NamedTuple
 
 from . import applying
 from .flagged import Flags
-from .folder import first_few, shown
+from .folder import FILE, Folder, first_few, shown
 from .git import BRANCHES, HEAD, Git, commit_of, short
 from .mirror import Mirror, Sandbox
 from .mirror.history import LARGEST_WITH_STAND_INS, has_a_stand_in, sizes_of, small_objects
 from .mirror.repository import GitNews
+from .text import LARGEST_TEXT
 from mirrorbot import Failed, Json, Preview, Refused
 from mirrorbot.data.text import clip, counted, first_line
 from mirrorbot.plugin.commands import CHANGES
@@ -24,6 +27,7 @@ from mirrorbot.plugin.context import Approving, Context
 from mirrorbot.store.records import Event
 
 MOST_CALLS, MOST_BRANCHES = 50, 20  # the last call of a longer line of commits stands for all the rest
+MOST_COMPARED = 200  # files of a commit, with their own calls
 LONGEST_MESSAGES, LONGEST_PATCH, LARGEST_LISTING = 20_000, 100_000, 4_000_000
 KEY = "mirror.git"  # in a call's record, and in its event
 HOLDS = "mirror.holds"  # in a commit's record: the numbers of the calls for the files that it changes
@@ -106,6 +110,9 @@ class Incoming:
         self._git, self._news = mirror.copy.git.with_objects_in(folder), news
         self._refs, self._flags = Refs(mirror.copy.git), Flags(mirror.copy.real.root, mirror.copy.git)
         self._paths: dict[str, list[str]] = {}
+        self._copy = mirror.copy
+        self.shown_apart: Collection[str] = ()
+        """The files whose changes have calls of their own."""
         self._known = sorted({id for id in news.refs_before.values() if "/" not in id})
         if len(news.branches) > MOST_BRANCHES:
             raise Failed(f"more than {MOST_BRANCHES} branches have changed")
@@ -205,10 +212,15 @@ class Incoming:
         count = int(self._git.text("rev-list", "--count", *span))
         subject = first_line(self._cut(LONGEST_MESSAGES, "log", "-1", "--format=%s", new))
         messages = self._cut(LONGEST_MESSAGES, "log", "--format=%h by %an <%ae>%n%w(0,4,4)%B", *span)
-        patch = self._cut(
-            LONGEST_PATCH, "diff-tree", "-r", "-M", "--stat=100", "-p", "--no-ext-diff", "--no-textconv", *trees
-        )
-        paths = self._paths[new] = [path.removeprefix(git.prefix) for path in git.changes_between(base, new)]
+        before, after = git.changes_between(new, base), git.changes_between(base, new)
+        paths = self._paths[new] = [path.removeprefix(git.prefix) for path in after]
+        above = [path for path in list(after)[:MOST_COMPARED] if self._is_shown_apart(path, before[path], after[path])]
+        options = ("diff-tree", "-r", "-M", "--no-ext-diff", "--no-textconv")
+        patch = self._cut(LONGEST_PATCH, *options, "--stat=72", *trees)
+        if len(above) < len(after):
+            others = (":/", *(f":(top,exclude,literal){path}" for path in above))
+            patch += f"\n{self._cut(LONGEST_PATCH, *options, '-p', *trees, '--', *others)}"
+        patch += f"\nThe changes to {counted(len(above), 'file')} are exactly those above." if above else ""
         flagged = [shown(path) for path in paths if self._flags.of(path)]
         what = f"commit {short(new)}" if count == 1 else f"{counted(count, 'commit')} up to {short(new)}"
         onto = (
@@ -225,11 +237,32 @@ class Incoming:
         remarks += ["It is not signed."] if git.config.get("commit.gpgsign") == "true" else []
         return Preview(title, "\n".join([messages, *remarks, patch]).strip(), "diff", CHANGES)
 
+    def _is_shown_apart(self, path: str, before: str | None, after: str | None) -> bool:
+        """Whether the commit changes a file from what the folder has to what the mirror has, as its own call does."""
+        inner = path.removeprefix(self._git.prefix)
+        if not (path.startswith(self._git.prefix) and inner in self.shown_apart):
+            return False
+        is_sha1 = len(self._git.empty_tree) == 40
+        return (before, after) == tuple(_entry_of(each, inner, is_sha1) for each in (self._copy.real, self._copy.files))
+
     def _cut(self, limit: int, *arguments: str) -> str:
         output = self._git.run(*arguments, limit=limit)
         return output[:limit].decode(errors="replace").rstrip() + (
             "\n[the rest is left out]" if len(output) > limit else ""
         )
+
+
+def _entry_of(folder: Folder, path: str, is_sha1: bool) -> str | None:
+    """Return a file as git's index would have it; None if there is none, and "" if that is not known."""
+    with suppress(OSError):
+        if not (node := folder.glance(path)):
+            return None
+        if node.kind == FILE and node.size <= LARGEST_TEXT:
+            with folder.open(path) as file:
+                blob = b"blob %d\0%s" % (node.size, file.read(node.size))
+            id = hashlib.new("sha1" if is_sha1 else "sha256", blob).hexdigest()
+            return f"{'100755' if node.mode & 0o100 else '100644'} {id}"
+    return ""
 
 
 def recheck(s: Approving) -> None:

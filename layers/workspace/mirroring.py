@@ -1,9 +1,13 @@
 """The workspace's mirror, as one operation uses it."""
 
+from collections.abc import Callable, Sequence
+
+from .folder import Folder
 from .mirror import Mirror, Sandbox
 from .mirror.scanning import TooMuch
 from mirrorbot import Failed
 from mirrorbot.data.text import escape
+from mirrorbot.plugin.commands import Draft
 from mirrorbot.plugin.context import Approving, Context
 from mirrorbot.store.records import PENDING, RUNNING
 
@@ -11,9 +15,23 @@ REVIEW = "review.changes"  # the command of a review
 REVIEW_ID = "mirror.review"  # in its record: the name of its folder in the mirror
 
 
-def mirror_of(s: Context) -> Mirror:
-    found: Mirror = s.scratch.get("mirror") or s.scratch.setdefault("mirror", Mirror(s.settings))
+def draft_at_work(s: Context) -> Draft | None:
+    """While there is one, the agent's file commands and programs work in its mirror."""
+    found: Draft | None = None if s.caller else s.call("draft")
     return found
+
+
+def mirror_of(s: Context, draft: str | None = None) -> Mirror:
+    """`draft` is the ID of a task whose draft is meant, whether or not that is at work."""
+    at_work = draft_at_work(s)
+    key = f"mirror {(draft := draft or (at_work.task if at_work else None))}"
+    found: Mirror = s.scratch.get(key) or s.scratch.setdefault(key, Mirror(s.settings, draft))
+    return found
+
+
+def folder_in_use(s: Context) -> Folder:
+    """The one that file commands work in."""
+    return mirror_of(s).copy.files if draft_at_work(s) else Folder(s.settings.workspace or "")
 
 
 def sandbox_of(s: Context) -> Sandbox:
@@ -33,13 +51,24 @@ def update_the_mirror(s: Approving, secrets: list[str] | None = None, decided: s
             if item.origin.log_fields["cmd"] == REVIEW
         ]
 
+    mirror = mirror_of(s)
+    if draft_at_work(s):
+        if not mirror.copy.exists:
+            raise Failed("the draft's mirror is gone")
+        mirror.copy.prepare_as_it_is(secrets or [], bool(mirror.started()))
+        return []
     s.take_turn("files")
     s.scratch.pop("has changed the folder", None)
-    mirror = mirror_of(s)
     if not mirror.copy.exists and mirror.started():
         mirror.discard()
+    return bring_up_to_date(s, mirror, open_reviews, secrets or [])
+
+
+def bring_up_to_date(
+    s: Approving, mirror: Mirror, open_reviews: Callable[[], list[str]] = list, secrets: Sequence[str] = ()
+) -> list[str]:
     try:
-        return mirror.copy.update(open_reviews, secrets or [], bool(mirror.started()), s.say_how_far)
+        return mirror.copy.update(open_reviews, secrets, bool(mirror.started()), s.say_how_far)
     except TooMuch as error:
         raise Failed(f"this folder cannot be mirrored: {error.cause}", error.remedy) from None
 

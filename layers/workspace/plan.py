@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 from .folder import FILE
 from .guard import Guard
+from .mirroring import draft_at_work, folder_in_use
 from .open_files import Writers
 from .tree import Change, Tree
 from mirrorbot import Json, Refused
@@ -21,13 +22,17 @@ _PLANNED = "mirror.changes"
 
 def picture(s: Context) -> Tree:
     """The folder as the calls before this one will leave it."""
-    tree: Tree = s.scratch.get("tree") or s.scratch.setdefault("tree", Tree(s.settings.workspace or ""))
+    tree: Tree = s.scratch.get("tree") or s.scratch.setdefault("tree", fresh_picture(s))
     return tree
+
+
+def fresh_picture(s: Context) -> Tree:
+    return Tree(folder_in_use(s).root, known_as=s.settings.workspace)
 
 
 def for_recheck(s: Context) -> Tree:
     """The picture while a whole batch is rehearsed; the folder as it really is when a call is about to run."""
-    return picture(s) if s.is_rehearsal else Tree(s.settings.workspace or "")
+    return picture(s) if s.is_rehearsal else fresh_picture(s)
 
 
 def guard(s: Context) -> Guard:
@@ -85,7 +90,7 @@ def require_fit(s: Context, tree: Tree, changes: Iterable[Change]) -> None:
 def with_its_cost_in_undos(item: Json, s: Context) -> Json:
     """Add a warning if the item's copies will push an earlier item's out of the history."""
     size = s.scratch.pop("bytes to copy", 0)
-    pruned = pruning.choose(s.history, pruning.limit_in(s.settings), size) if size else []
+    pruned = pruning.choose(s.history, pruning.limit_in(s.settings), size) if size and not draft_at_work(s) else []
     lost = [each.id for each in pruned if each.id not in item.get(KEEP, ()) and pruning.can_be_undone(s.history, each)]
     if not lost:
         return item

@@ -8,11 +8,12 @@ from collections.abc import Iterator
 from . import plan
 from .folder import FOLDER, shown
 from .mirror.copy import copy_limit
-from .mirror.hosts import Host
 from .mirror.toolchains import ENVIRONMENTS
-from .mirroring import mirror_of, sandbox_of
+from .mirroring import draft_at_work, mirror_of, sandbox_of
+from .tree import Tree
 from mirrorbot import Json, Preview, Refused
 from mirrorbot.data.text import brief, clip, first_line
+from mirrorbot.lib.hosts import WEB_PORTS, Host
 from mirrorbot.lib.settings import Settings
 from mirrorbot.plugin.commands import ACTS, CHANGES, READS
 from mirrorbot.plugin.context import Context
@@ -26,8 +27,10 @@ _UNCONFINED = "NOT sandboxed (MIRROR_SANDBOX=off): it runs with all your rights,
 
 def why_none(s: Context) -> str | None:
     """Why no program can run here, if the person has not switched them off."""
-    if is_switched_off(s.settings) or not terms_in(s.settings)["sandbox"]:
+    if is_switched_off(s.settings) or not terms_in(s)["sandbox"]:
         return None
+    if (draft := draft_at_work(s)) and not draft.has_programs:
+        return "this draft was started with no working sandbox"
     if "why no sandbox" not in s.scratch:
         s.scratch["why no sandbox"] = None
         try:
@@ -48,7 +51,7 @@ def leaves_a_review(call: Json) -> bool:
 
 
 def preview(s: Context, command: Json) -> Preview:
-    name, terms = command["cmd"], terms_in(s.settings)
+    name, terms = command["cmd"], terms_in(s)
     if reason := why_none(s):
         raise Refused(reason)
     shown_as = _preview_of_a_launch(s, command, terms) if name in LAUNCHING else _preview_of_a_started_one(s, command)
@@ -61,18 +64,19 @@ def _preview_of_a_launch(s: Context, command: Json, terms: Json) -> Preview:
     argv, hosts = command["argv"], list(map(Host.of, command.get("hosts", ())))
     if any("\0" in word or not _is_encodable(word) for word in (*argv, command.get("stdin", ""))):
         raise Refused("it holds a character that no program can be given")
-    _require_allowed(s.settings, argv[0])
+    _require_allowed(s, argv[0])
     is_foreseeable = not s.scratch.get("after_a_program")  # which may make the folder, or install the program
     if is_foreseeable and "/" not in argv[0] and not mirror_of(s).has_program(argv[0], terms["sandbox"]):
         raise Refused(f"the program {brief(argv[0])} is not installed")
     tree = plan.picture(s)
-    cwd, secrets = tree.resolve(command.get("cwd", "")), [tree.resolve(path) for path in command.get("secrets", ())]
+    real = Tree(s.settings.workspace or "") if draft_at_work(s) else tree
+    cwd, secrets = tree.resolve(command.get("cwd", "")), [real.resolve(path) for path in command.get("secrets", ())]
     if is_foreseeable and not any(
         (node := each.glance(cwd)) and node.kind == FOLDER for each in (tree, mirror_of(s).copy.files)
     ):
         raise Refused(f'there is no folder {shown(cwd)}; "cwd" is a folder of the workspace')
     for path in secrets:
-        if not (path and tree.glance(path)) or plan.guard(s).is_private(path):
+        if not (path and real.glance(path)) or plan.guard(s).is_private(path):
             raise Refused(f'there is no secret file {shown(path)}; "secrets" lists paths in the workspace')
     s.item[PLACES] = {"cwd": cwd, "secrets": secrets}
     words, texts = _as_written(argv)
@@ -137,7 +141,7 @@ def _will_be_known(s: Context) -> dict[str, bool]:
 
 
 def _preview_of_a_started_one(s: Context, command: Json) -> Preview:
-    known, name, terms = _will_be_known(s), command.get("name"), terms_in(s.settings)
+    known, name, terms = _will_be_known(s), command.get("name"), terms_in(s)
     if command["cmd"] == "shell.expose":
         if not any(known.values()):
             raise Refused("no program is running; shell.start the server first")
@@ -173,21 +177,33 @@ def _has_hosts(s: Context, name: str) -> bool:
     return next((bool(each["hosts"]) for each in mirror_of(s).started() if each["name"] == name), True)
 
 
+def is_confined(s: Context, command: Json) -> bool:
+    """Programs share a loopback and the files. So none is confined while one has been given more than the draft."""
+    draft = draft_at_work(s)
+    allowed = set(map(Host.of, draft.hosts if draft else ()))
+    allowed |= {host._replace(port=port) for host in allowed if not host.port for port in WEB_PORTS}
+    return command["cmd"] != "shell.expose" and all(
+        not program.get("secrets") and allowed.issuperset(map(Host.of, program.get("hosts", ())))
+        for program in (command, *mirror_of(s).started())
+    )
+
+
 def recheck(s: Context, command: Json) -> None:
     if is_switched_off(s.settings):
         raise Refused("MIRROR_RUN is `none` here, so no program may be run")
     if "argv" in command:
-        _require_allowed(s.settings, command["argv"][0])
-    if any(s.item.get(TERMS, {key: value})[key] != value for key, value in terms_in(s.settings).items()):
+        _require_allowed(s, command["argv"][0])
+    if any(s.item.get(TERMS, {key: value})[key] != value for key, value in terms_in(s).items()):
         raise Refused("MIRROR_SANDBOX or MIRROR_RUN_NETWORK is not as it was when this was shown")
 
 
-def _require_allowed(settings: Settings, program: str) -> None:
+def _require_allowed(s: Context, program: str) -> None:
+    settings = s.settings
     for read in (timeout_in, copy_limit):  # so that a bad value is named before anyone approves
         read(settings)
     listed, root = settings.entries("MIRROR_RUN") or ["any"], settings.workspace or ""
     folder, name = os.path.split(os.path.normpath(os.path.join(root, program)))
-    is_projects = terms_in(settings)["sandbox"] and folder in (os.path.join(root, each, "bin") for each in ENVIRONMENTS)
+    is_projects = terms_in(s)["sandbox"] and folder in (os.path.join(root, each, "bin") for each in ENVIRONMENTS)
     hint = "; give each argument as a word of its own" if " " in program else ""
     if hint and "/" not in program:
         raise Refused(f"{brief(program)} is no program{hint}")
@@ -197,8 +213,11 @@ def _require_allowed(settings: Settings, program: str) -> None:
         )
 
 
-def terms_in(settings: Settings) -> Json:
-    switch = settings.switch
+def terms_in(s: Context) -> Json:
+    """No setting loosens a draft."""
+    if draft_at_work(s):
+        return {"sandbox": True, "network": False}
+    switch = s.settings.switch
     return {"sandbox": switch("MIRROR_SANDBOX") is not False, "network": bool(switch("MIRROR_RUN_NETWORK"))}
 
 

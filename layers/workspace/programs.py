@@ -8,17 +8,17 @@ from contextlib import contextmanager
 from .folder import named, shown
 from .mirror import Request, Sandbox
 from .mirror.connection import Connection
-from .mirror.hosts import Host
 from .mirror.manifest import LARGE, SECRET
 from .mirror.program import HALTED, TOO_MUCH_DISK, Program
 from .mirror.running import WayIn
 from .mirroring import mirror_of, sandbox_of, update_the_mirror
-from .program_previews import LAUNCHING, PLACES, TERMS, preview, recheck, terms_in, timeout_in
+from .program_previews import LAUNCHING, PLACES, TERMS, is_confined, preview, recheck, terms_in, timeout_in
 from mirrorbot import Failed, Json, Result
 from mirrorbot.data.text import brief
+from mirrorbot.lib.hosts import Host
 from mirrorbot.plugin.context import Approving
 
-__all__ = ["preview", "recheck", "run"]
+__all__ = ["is_confined", "preview", "recheck", "run"]
 
 IDLE_SECONDS = 30 * 60
 FIRST_OUTPUT_SECONDS, ANSWER_SECONDS, TICK_SECONDS = 5, 1, 0.2
@@ -34,7 +34,7 @@ def run(s: Approving, command: Json) -> Result:
     s.outside()
     with _supervisor(s) as supervisor:
         if name == "shell.expose":
-            terms, port = terms_in(s.settings), command["port"]
+            terms, port = terms_in(s), command["port"]
             is_open_already = terms["network"] or not terms["sandbox"]
             return Result(output=f"http://127.0.0.1:{port if is_open_already else supervisor.ask('expose', port=port)}")
         if name == "shell.stop":
@@ -74,6 +74,7 @@ def _start(s: Approving, command: Json) -> Result:
             "name": name,
             "argv": command["argv"],
             "hosts": command.get("hosts", []),
+            "secrets": command.get("secrets", []),
             "task": s.task_id,
             "agent": s.agent.name,
         }
@@ -144,19 +145,19 @@ def _show_live(s: Approving, latest: str) -> None:
 
 
 def _result(s: Approving, news: Json, notes: list[str]) -> Result:
-    code, stopped_by, is_confined = news["exit_code"], news["stopped_by"], s.item[TERMS]["sandbox"]
+    code, stopped_by, is_sandboxed = news["exit_code"], news["stopped_by"], s.item[TERMS]["sandbox"]
     if not news["has_started"]:
         return Result(
             "failed", f"it could not be started in the sandbox: {brief(news['output'].strip(), 300)}", was_made=False
         )
     if news["refused"]:
         notes.append(f'refused, since they are not under "hosts": {", ".join(news["refused"])}')
-    if is_confined and stopped_by.startswith(TOO_MUCH_DISK):
+    if is_sandboxed and stopped_by.startswith(TOO_MUCH_DISK):
         mirror_of(s).discard()
         notes.append("the mirror is discarded, with all changes in it")
-    elif is_confined and ((code and not stopped_by) or "No such file" in news["output"]):
+    elif is_sandboxed and ((code and not stopped_by) or "No such file" in news["output"]):
         notes += _on_the_left_out(s)
-    s.scratch["has run a program"] = is_confined
+    s.scratch["has run a program"] = is_sandboxed
     s.scratch["was stopped"] = s.scratch.get("was stopped") or stopped_by not in ("", "stopped")
     verdict = stopped_by or ("still running" if code is None else f"exit code {code}")
     lines = [f"[{note}]" for note in dict.fromkeys([verdict, *notes])]

@@ -4,6 +4,7 @@ import itertools
 import os
 
 from .folder import explained, shown
+from .mirroring import folder_in_use
 from .text import LARGEST_TEXT, Text
 from .tree import Tree
 from .walking import Walk
@@ -66,7 +67,7 @@ def _agents_text(tree: Tree) -> str:
 
 
 def listing(s: Context) -> Json:
-    walk = Walk(s.settings, MAX_LOOKED_AT)
+    walk = Walk(s.settings, MAX_LOOKED_AT, folder_in_use(s))
     first = list(itertools.islice(walk.beneath(""), MAX_NAMES + 1))
     lengths = itertools.accumulate(len(found.path) + 10 for found in first[:MAX_NAMES])
     fitting = [found for found, length in zip(first, lengths, strict=False) if length <= LISTING_CHARACTERS]

@@ -5,7 +5,8 @@ from contextlib import contextmanager
 
 from . import plan, searching, seen_files, text
 from .folder import FILE, FOLDER, Folder, Node, joined, parent_of, shown
-from .mirroring import mirror_of
+from .mirror.manifest import LARGE
+from .mirroring import draft_at_work, mirror_of
 from .text import Text
 from .tree import Tree
 from mirrorbot import Json
@@ -18,6 +19,7 @@ from mirrorbot.plugin.context import Approving, Context
 from mirrorbot.plugin.previews import word
 
 PATH = "mirror.path"
+_BEYOND_THE_DRAFT = "mirror.beyond_the_draft"  # for a file that a draft lacks: whether it is more than just large
 _ROOM_FOR_NOTICES = 300  # characters
 
 
@@ -33,6 +35,9 @@ def preview(s: Context, command: Json) -> Preview:
     given = command.get("path", "")
     path = s.item[PATH] = tree.resolve(given)
     is_listing = command["cmd"] == "file.list"
+    if not is_listing and draft_at_work(s) and path in mirror_of(s).copy.manifest.left_out:
+        tree = Tree(s.settings.workspace or "")
+        s.item[_BEYOND_THE_DRAFT] = mirror_of(s).copy.manifest.left_out[path] != LARGE or _is_secret(s, tree, path)
     _require_not_ours(s, tree.origin(path) or path)
     if not (s.scratch.get("after_a_program") or (not is_listing and _is_only_in_the_mirror(s, tree, path))):
         require(tree, path, FOLDER if is_listing else FILE)  # a program may yet make it
@@ -51,6 +56,10 @@ def recheck(s: Context, command: Json) -> None:
         require_same_place(plan.for_recheck(s), command.get("path", ""), s.item[PATH])
 
 
+def is_confined(s: Context, command: Json) -> bool:
+    return not s.item.get(_BEYOND_THE_DRAFT)
+
+
 def run(s: Approving, command: Json) -> Result:
     """Nothing outside changes, so a crash here needs no mark: the item simply stays pending."""
     try:
@@ -58,11 +67,11 @@ def run(s: Approving, command: Json) -> Result:
         if command["cmd"] == "file.read":
             return _read(s, command)
         if command["cmd"] == "file.list":
-            require(Tree(s.settings.workspace or ""), s.item[PATH], FOLDER)
+            require(plan.fresh_picture(s), s.item[PATH], FOLDER)
             output = searching.listing(s, s.item[PATH], searching.glob_of(s, command))
         else:
             output = searching.search(s, command)
-        is_behind = s.scratch.get("has run a program")
+        is_behind = s.scratch.get("has run a program") and not draft_at_work(s)
         return Result(output=f"{output}\n[without what programs have just changed]" if is_behind else output)
     except (Refused, OSError) as error:
         return Result(
@@ -119,6 +128,8 @@ def _is_secret(s: Context, tree: Tree, path: str) -> bool:
 def _source_of(s: Approving, path: str) -> Folder:
     """After a program, a file is read as that has left it."""
     copy = mirror_of(s).copy
+    if draft_at_work(s):
+        return copy.real if _BEYOND_THE_DRAFT in s.item else copy.files
     has_run = s.scratch.get("has run a program") and path not in copy.manifest.left_out
     return copy.files if has_run or _is_only_in_the_mirror(s, Tree(copy.real.root), path) else copy.real
 

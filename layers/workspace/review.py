@@ -19,7 +19,7 @@ from .mirror.repository import GitNews
 from .mirror.scanning import TooMuch
 from .mirroring import REVIEW, REVIEW_ID, mirror_of, sandbox_of, update_the_mirror
 from .packs import Pack
-from .review_previews import Previews, new_bytes
+from .review_previews import Previews, generated_in, new_bytes
 from .tree import Change, Tree
 from mirrorbot import Failed, Json, Preview, Refused, Result
 from mirrorbot.data.text import escape
@@ -27,9 +27,9 @@ from mirrorbot.plugin import wording
 from mirrorbot.plugin.commands import FollowUp, Table
 from mirrorbot.plugin.context import Approving, Context
 from mirrorbot.store import files, ids
-from mirrorbot.store.records import OBSTACLE, Call
+from mirrorbot.store.records import OBSTACLE, STAYS, Call
 
-MAX_CHANGES = 100_000
+MAX_CHANGES, MOST_LISTED = 100_000, 20
 _ACL = "mirror.acl"
 
 
@@ -50,6 +50,10 @@ class _Review:
     """Whether programs have made any, offered or not. Once it is decided, the mirror's git starts afresh."""
     shown: int = 0
     """How many of its calls have been previewed."""
+    draft: str | None = None
+    """The ID of the task, if it is a draft's."""
+    preface: list[str] = field(default_factory=list)
+    """The lines with which a draft's begins."""
 
 
 # Collecting
@@ -87,8 +91,20 @@ def _noting(mirror: Mirror, found: Changes, differences: Differences, review: _R
     return note_as_seen
 
 
-def _collect(s: Context, found: Changes) -> tuple[_Review, Differences]:
-    review, copy = _Review(), mirror_of(s).copy
+def of_a_draft(s: Context, task: str, preface: list[str], hides_the_generated: bool = True) -> list[Preview]:
+    """Collect all that a draft has changed since it began, for `calls_for`. Nothing counts as seen afterwards."""
+    try:
+        review, _ = _collect(s, mirror_of(s, task).copy.changes(), task, hides_the_generated)
+    except TooMuch as error:
+        raise Failed(f"the draft cannot be reviewed: {error.cause}", "`draft --discard` removes it") from None
+    review.preface = [*preface, *map(escape, review.remarks)]
+    return [each.preview for each in review.calls]
+
+
+def _collect(
+    s: Context, found: Changes, draft: str | None = None, hides_the_generated: bool = False
+) -> tuple[_Review, Differences]:
+    review, copy = _Review(draft=draft), mirror_of(s, draft).copy
     folder, tree = copy.review_folder(review.id), Tree(copy.real.root)
     with Pack(os.path.join(folder, "files")) as pack:
         differences = Differences(copy, found, tree, pack, copy_limit(s.settings))
@@ -96,11 +112,13 @@ def _collect(s: Context, found: Changes) -> tuple[_Review, Differences]:
     if len(in_order) > MAX_CHANGES:
         raise TooMuch(f"more than {MAX_CHANGES:,} files have changed")
     previews = Previews(tree, os.path.join(folder, "files"), copy.manifest.left_out)
+    if hides_the_generated:
+        previews.is_generated = generated_in(s.settings)
     review.calls = [_planned(s, tree, each, previews) for each in in_order]
     review.flagged = sum(bool(each.obeyed_by) for each in in_order)
     if found.git:
         _add_commits(s, review, found.git, folder)
-    review.remarks += _on_what_stays(found, differences)
+    review.remarks += _on_what_stays(found, differences, is_a_draft=bool(draft))
     s.scratch["review"] = review
     return review, differences
 
@@ -132,12 +150,15 @@ def _require_writable(tree: Tree, changes: list[Change]) -> None:
 
 
 def _add_commits(s: Context, review: _Review, news: GitNews, folder: str) -> None:
+    mirror = mirror_of(s, review.draft)
     if not news.branches and news.refs.get(HEAD) == news.refs_before[HEAD]:
-        if news.has_new_index and mirror_of(s).has_staged_anything(sandbox_of(s)):
+        if news.has_new_index and not review.draft and mirror.has_staged_anything(sandbox_of(s)):
             review.remarks.append("What is staged stays in the mirror's git until it is committed.")
         return
     try:
-        incoming = commits.Incoming(mirror_of(s), sandbox_of(s), news, folder)
+        incoming = commits.Incoming(mirror, sandbox_of(s), news, folder)
+        plain = (each.command for each in review.calls if OBSTACLE not in each.record and "to" not in each.command)
+        incoming.shown_apart = {command["path"] for command in plain}
         calls = list(incoming.calls())
     except (Failed, Refused) as error:
         review.remarks.append(f"Its commits cannot be offered, and are discarded: {error}.")
@@ -164,15 +185,17 @@ def _add_commits(s: Context, review: _Review, news: GitNews, folder: str) -> Non
     review.has_commits = bool(calls)
 
 
-def _on_what_stays(found: Changes, differences: Differences) -> Iterator[str]:
+def _on_what_stays(found: Changes, differences: Differences, is_a_draft: bool) -> Iterator[str]:
     folders = sorted({f"{folder}/" for folder in found.kept.values()})
     repositories = [path for path in folders if f"/{path}".endswith("/.git/")]
+    stay, stays = ("are not applied", "is not applied") if is_a_draft else ("stay in the mirror", "stays in the mirror")
     if kept := [path for path in folders if path not in repositories]:
-        yield f"Changes in {named(kept)} stay in the mirror, for later programs; `apply PATH` offers them."
+        what_for = "" if is_a_draft else ", for later programs; `apply PATH` offers them"
+        yield f"Changes in {named(kept)} {stay}{what_for}."
     if repositories:
-        yield f"The new repository {named(repositories)} stays in the mirror: only the person can make one."
+        yield f"The new repository {named(repositories)} {stays}: only the person can make one."
     if found.git and found.git.staying:
-        yield f"Changes to {named(found.git.staying)} stay in the mirror, since only commits and branches come back."
+        yield f"Changes to {named(found.git.staying)} {stay}, since only commits and branches come back."
     if still_open := sorted(differences.still_open - {""}):
         yield f"Still being written, and left for a later review: {named(still_open)}."
 
@@ -232,13 +255,17 @@ def with_remarks(item: Json, s: Context) -> Json:
     remarks = (
         ["WARNING: a program was stopped, so its changes may be half made"] if s.scratch.get("was stopped") else []
     )
+    if review.draft:
+        listed = wording.changes_in_brief(list(enumerate((each.preview for each in review.calls), 1)), MOST_LISTED)
+        remarks = [*review.preface, *listed]
+        item = {**item, "overview": "\n".join(remarks), STAYS: review.draft}
     return {**item, "text": "\n".join([headline, *remarks, calls]), REVIEW_ID: review.id}
 
 
 def recheck(s: Approving, command: Json) -> None:
     if not s.scratch.get("has its files"):
         is_needed = commits.KEY in s.item or any(change.new_copy for change in plan.planned(s.item))
-        if is_needed and not os.path.isdir(mirror_of(s).copy.review_folder(s.approved.record[REVIEW_ID])):
+        if is_needed and not os.path.isdir(_folder_of(s, s.approved.record)):
             raise Refused("the mirror that held these changes has been removed")
         s.scratch["has its files"] = is_needed
     if commits.KEY in s.item:
@@ -248,7 +275,7 @@ def recheck(s: Approving, command: Json) -> None:
 
 
 def run(s: Approving, command: Json) -> Result:
-    folder = mirror_of(s).copy.review_folder(s.approved.record[REVIEW_ID])
+    folder = _folder_of(s, s.approved.record)
     if commits.KEY in s.item:
         return Result(output=commits.run(s, folder))
     content = partial(new_bytes, os.path.join(folder, "files"))
@@ -263,12 +290,16 @@ def run(s: Approving, command: Json) -> Result:
     return Result(output=applying.about_what_stays(applying.apply_in_a_run(s, step_of)))
 
 
+def _folder_of(s: Context, item: Json) -> str:
+    return mirror_of(s, item.get(STAYS)).copy.review_folder(item[REVIEW_ID])
+
+
 def forget(s: Approving, item: Json) -> None:
     """Once its decision is saved, the bytes that a review has offered are not needed."""
 
     def remove_them() -> None:
         if all(each.id != item["id"] for each in s.history.open_items()):
-            files.remove(mirror_of(s).copy.review_folder(item[REVIEW_ID]))
+            files.remove(_folder_of(s, item))
 
     if REVIEW_ID in item:
         s.until_item_ends.callback(remove_them)

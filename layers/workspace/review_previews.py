@@ -1,7 +1,9 @@
 """How a review shows each change to a file or a folder."""
 
+import functools
 import os
-from collections.abc import Collection, Iterator
+import re
+from collections.abc import Callable, Collection, Iterator
 
 from . import packs, text
 from .differences import DELETE, MOVE, Difference
@@ -9,16 +11,35 @@ from .folder import FILE, FOLDER, LINK, Node, amount, parent_of, shown
 from .text import Text
 from .tree import Change, Tree
 from mirrorbot import Preview, Refused
+from mirrorbot.lib.git import Repository
+from mirrorbot.lib.git_ignore import Rules
+from mirrorbot.lib.settings import Settings
+from mirrorbot.plugin import wording
 from mirrorbot.plugin.commands import CHANGES
 
 LONGEST_DIFF, ALL_DIFFS = 200_000, 8_000_000  # characters
+_GENERATED = re.compile(r"(\.lock|-lock\.(json|yaml)|\bgo\.sum|\.min\.(js|css)|\.(js|css)\.map)\Z")
 _USUAL_MODES = ((0o644, 0o664, 0o640, 0o600), (0o755, 0o775, 0o750))  # of a file, and of a folder
+
+
+def generated_in(settings: Settings) -> Callable[[str], bool]:
+    """A lock file or a minified one, or one in a folder that the person's own repository ignores."""
+    root = settings.workspace or ""
+    repository = Repository.around(root)
+
+    @functools.cache
+    def is_ignored(folder: str) -> bool:
+        return bool(repository and Rules.from_the_top(os.path.join(root, folder), repository).is_ignored)
+
+    return lambda path: bool(_GENERATED.search(path)) or (is_ignored(parent_of(path)) and not is_ignored(""))
 
 
 class Previews:
     def __init__(self, tree: Tree, pack: str, unseen: Collection[str]) -> None:
         """What the programs have not seen, such as a secret, does not get into a diff either."""
         self._tree, self._pack, self._unseen, self._room = tree, pack, unseen, ALL_DIFFS
+        self.is_generated: Callable[[str], bool] = lambda path: False
+        """Such a file takes one line."""
 
     def of(self, each: Difference) -> Preview:
         warning = f" (WARNING: {each.obeyed_by} may run or obey this unasked)" if each.obeyed_by else ""
@@ -34,6 +55,8 @@ class Previews:
             remarks = [*([] if change.to else ["it replaces that file"]), *(remarks if node.kind == LINK else [])]
         if change.after and node.kind == FILE and (not change.to or each.obeyed_by):
             body, remark = self._diff(change)
+            if body and not each.obeyed_by and self.is_generated(change.path):
+                body, remark = "", f"generated, {wording.lines_changed(body)} lines; `diff` shows them"
             remarks += filter(None, [remark])
         elif each.action == DELETE and node.kind == FILE:
             remarks.append(amount(node.size))

@@ -9,6 +9,7 @@ from contextlib import closing, contextmanager
 
 from . import plan, text
 from .folder import Folder, first_few, shown
+from .mirroring import folder_in_use
 from .text import Text
 from .walking import Found, Walk
 from mirrorbot import Json
@@ -44,7 +45,7 @@ def composed(text: str) -> str:
 
 
 def listing(s: Context, start: str, glob: Glob | None) -> str:
-    walk = Walk(s.settings, MAX_LOOKED_AT)
+    walk = Walk(s.settings, MAX_LOOKED_AT, folder_in_use(s))
     wanted = (found for found in walk.beneath(start, bool(glob), glob) if _fits(glob, found.path, start))
     lines = list(map(_as_listed, sorted(itertools.islice(wanted, MAX_LISTED + 1))))
     if len(lines) > MAX_LISTED or not walk.is_complete:
@@ -73,7 +74,8 @@ def _about_the_ignored(walk: Walk, glob: Glob | None, start: str = "") -> Iterat
 
 
 def search(s: Context, command: Json) -> str:
-    folder, walk, glob = Folder(s.settings.workspace or ""), Walk(s.settings, MAX_LOOKED_AT), glob_of(s, command)
+    folder, glob = folder_in_use(s), glob_of(s, command)
+    walk = Walk(s.settings, MAX_LOOKED_AT, folder)
     secrets, deadline = plan.secrets(s), time.monotonic() + SEARCH_SECONDS
     lines, secret, hits, searched, unreadable, stop = list[str](), list[str](), 0, 0, 0, ""
     with _finder(command) as find:

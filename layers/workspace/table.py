@@ -6,7 +6,7 @@ from typing import Any
 
 from . import changing, fetching, guard, plan, programs, reading, review, undo
 from .folder import explained
-from .mirroring import REVIEW
+from .mirroring import REVIEW, draft_at_work
 from .program_previews import why_none
 from mirrorbot import Command, Failed, Json, Refused
 from mirrorbot.plugin.commands import Table, Usage
@@ -14,7 +14,7 @@ from mirrorbot.plugin.context import Approving, Context, Proposing
 from mirrorbot.store.folder_identity import are_same
 
 LAYER = "workspace"
-_FOLDER, _IDENTITY = "mirror.folder", "mirror.folder_identity"
+_FOLDER, _IDENTITY, _DRAFT = "mirror.folder", "mirror.folder_identity", "mirror.draft"
 _MODULES = (
     (reading, ("file.list", "file.read", "file.search")),
     (changing, ("file.write", "file.edit", "file.move", "file.delete")),
@@ -148,14 +148,25 @@ def with_its_folder(item: Json, s: Context) -> Json:
     """So that it cannot be approved in another."""
     if not s.scratch.get("is for the folder"):
         return item
-    return {**item, _FOLDER: s.settings.workspace, _IDENTITY: plan.identity(s)}
+    return {**item, _FOLDER: s.settings.workspace, _IDENTITY: plan.identity(s), _DRAFT: _start_of_the_draft(s)}
+
+
+def _start_of_the_draft(s: Context) -> str | None:
+    return draft.start if (draft := draft_at_work(s)) else None
+
+
+def _is_confined(s: Context, command: Json) -> bool:
+    module = next((module for module, names in _MODULES if command["cmd"] in names), None)
+    return module in (reading, changing, programs) and bool(_module_of(command).is_confined(s, command))
 
 
 def _recheck(s: Approving, command: Json) -> str | None:
-    if _module_of(command) not in (reading, fetching):
+    if _module_of(command) not in (reading, fetching) and not draft_at_work(s):
         s.take_turn("files")  # or two agents could both find a file unchanged, and then both write it
     if _FOLDER in s.approved.record and not _is_the_same_folder(s, s.approved.record):
         return "it was proposed for another workspace"
+    if _FOLDER in s.approved.record and s.approved.record.get(_DRAFT) != _start_of_the_draft(s):
+        return "a draft has begun or ended since it was proposed"
     try:
         with explained(Refused):
             _module_of(command).recheck(s, command)
@@ -185,4 +196,4 @@ def _expand(s: Proposing, command: Json) -> list[Json]:
         return list(_module_of(command).calls_for(s, command))
 
 
-ANY_COMMAND = Command("", preview=_preview, recheck=_recheck, run=_run)
+ANY_COMMAND = Command("", preview=_preview, recheck=_recheck, run=_run, confined=_is_confined)

@@ -68,9 +68,7 @@ def as_text(s: Context, task: str) -> str:
         line for at, path in enumerate(paths) for line in _of(s, tree, path, changes.starts[path], at < MOST_DIFFS)
     ]
     lines += [f"[only the first {counted(MOST_DIFFS, 'file')} have their diffs]"] if len(paths) > MOST_DIFFS else []
-    return (
-        "\n".join([*lines, *(f"also: {escape(title)}" for title in changes.others)]) or "this task has changed no file"
-    )
+    return "\n".join([*lines, *(f"also: {escape(title)}" for title in changes.others)])
 
 
 def _of(s: Context, tree: Tree, path: str, start: _Start, with_diff: bool) -> Iterator[str]:

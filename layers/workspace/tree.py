@@ -56,8 +56,9 @@ class _Entry:
 
 
 class Tree:
-    def __init__(self, root: str) -> None:
-        self.folder, self._root = Folder(root), _Entry(Node(FOLDER), "")
+    def __init__(self, root: str, known_as: str | None = None) -> None:
+        """A mirror is `known_as` its workspace, in absolute paths and links."""
+        self.folder, self._root, self._known_as = Folder(root), _Entry(Node(FOLDER), ""), known_as or root
 
     def resolve(self, given: str, follow: bool = True) -> str:
         """A path as the model wrote it, with its links resolved; the last one only if `follow`."""
@@ -201,9 +202,9 @@ class Tree:
     def _parts_of(self, path: str, given: str, so_far: list[str]) -> list[str]:
         """Last part first. An absolute path starts again from the root."""
         if os.path.isabs(path):
-            if not f"{path}/".startswith(os.path.join(self.folder.root, "")):
+            if not f"{path}/".startswith(os.path.join(self._known_as, "")):
                 raise _outside(given)
-            path = path[len(self.folder.root) :]
+            path = path[len(self._known_as) :]
             so_far.clear()
         return [part for part in reversed(path.split("/")) if part not in ("", ".")]
 

@@ -7,15 +7,16 @@ from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from . import task_changes
+from .drafts import DraftMirror
 from .guard import require_narrow
 from .homes import word_on_an_earlier_folder
 from .mirroring import REVIEW
 from .undo import ChangeLog, choose
-from mirrorbot import BadInput, Control, Report
+from mirrorbot import BadInput, Control, Json, Report
 from mirrorbot.lib import user_files
 from mirrorbot.lib.settings import MAIN
 from mirrorbot.model.endpoint import Endpoint
-from mirrorbot.plugin.context import Context
+from mirrorbot.plugin.context import Approving, Context
 from mirrorbot.store.records import PENDING, Item, Kind
 from mirrorbot.ui import key_loop, keyboard, terminal
 
@@ -25,8 +26,10 @@ if TYPE_CHECKING:
 ITEMS_WITH_A_BUTTON = 30
 
 
-def do(bot: "Bot", text: str | None = None, goes_on: bool = False, then: list[str] | None = None) -> str:
-    """`then` are tasks to follow it."""
+def do(
+    bot: "Bot", text: str | None = None, goes_on: bool = False, then: list[str] | None = None, first: Json | None = None
+) -> str | Report:
+    """`then` are tasks to follow it. `first` is a command of the person's, to offer before the model is asked."""
     if not ((steer := bot.layer("steer")) and {"task", "drive"} <= bot.verbs().keys()):
         raise BadInput("do needs the steer layer; add it to MIRROR_LAYERS")
     text = _piped_task() if text == "-" and bot.via == "cli" else text
@@ -45,14 +48,19 @@ def do(bot: "Bot", text: str | None = None, goes_on: bool = False, then: list[st
         _begin(bot, text, then)
     elif not bot.settings.workspace:
         bot.work_here()
+    if first:
+        offered = bot.offer(first)
+        if not key_loop.is_interactive(bot):
+            return str(offered["result"])
     if keyboard.is_at_hand() and then is not None:
         return str(bot.call("drive")["result"])
     if keyboard.is_at_hand():
-        return str(steer.converse(bot, is_new=text is None and not goes_on, with_recap=goes_on))
+        parting = steer.converse(bot, is_new=text is None and not goes_on, with_recap=goes_on)
+        return Report(parting, {"next_step": ""})
     if goes_on and not bot.read(lambda s: s.task):
         raise BadInput("the latest task is over", 'follow up on it with `do --continue "TEXT"`')
     with terminal.asking(bot.model) as on_text:
-        return str(bot.propose(on_text=on_text)["result"])
+        return str(bot.propose(on_text=on_text, progress=terminal.step)["result"])
 
 
 def _piped_task() -> str:
@@ -68,7 +76,8 @@ def _piped_task() -> str:
 
 
 def _begin(bot: "Bot", text: str, then: list[str] | None) -> None:
-    bot.work_here()
+    if not (bot.settings.workspace and bot.read(lambda s: s.lasting)):  # a screen that is open stays in its workspace
+        bot.work_here()
     bot.read(lambda s: s.require_room_for_a_task())
     started = bot.call("task", text=text, **({} if then is None else {"then": then}))
     for line in started["result"].split("\n")[1:]:  # such as what it has withdrawn
@@ -81,6 +90,7 @@ def _take_up_the_latest(bot: "Bot", message: str | None) -> None:
         if not own:
             raise BadInput("there is no task to continue", 'give one with `do "TEXT"`')
         s.take_up(next((task for task in own if task.id == s.task_id), own[-1]))
+        s.keep_flags()
 
     bot.update(change)
     if message is not None:
@@ -98,8 +108,15 @@ def undo(bot: "Bot", id: str | None = None, task: bool = False, replaces: str | 
 
 def diff(bot: "Bot", id: str | None = None) -> Report:
     _require_a_workspace(bot)
-    text = bot.read(lambda s: task_changes.as_text(s, s.history.find_task(id).id if id else s.task_id))
-    return Report(text, {"next_step": ""})
+
+    def look(s: Approving) -> str:
+        task = s.history.find_task(id).id if id else s.task_id
+        in_the_folder = task_changes.as_text(s, task)
+        if task and (draft := DraftMirror(s, task)).exists and (in_the_draft := draft.as_text()):
+            return "\n".join(filter(None, [in_the_folder, "in its draft, and not applied:", in_the_draft]))
+        return in_the_folder or "this task has changed no file"
+
+    return Report(bot.read(look), {"next_step": ""})
 
 
 def apply(bot: "Bot", path: str | None = None) -> Report:

@@ -26,16 +26,16 @@ class Found(NamedTuple):
 
 
 class Walk:
-    def __init__(self, settings: Settings, most: int) -> None:
+    def __init__(self, settings: Settings, most: int, folder: Folder) -> None:
         """`most` bounds the names that are looked at, so that a huge folder costs no more than a large one."""
-        self._settings, self._folder, self._guard = settings, Folder(settings.workspace or ""), Guard(settings)
+        self._settings, self._folder, self._guard = settings, folder, Guard(settings)
         self._left, self.is_complete = most, True
         self.ignored: list[Found] = []
         """What git's rules have left out. A folder stands for all that it holds."""
 
     def beneath(self, start: str, deep: bool = True, glob: Glob | None = None) -> Iterator[Found]:
         """Shallow names first. A link is never followed, and a folder that cannot be read counts as empty."""
-        root = self._folder.root
+        root = self._settings.workspace or ""  # also in a mirror, whose own rules could name any file to read
         waiting = deque([(start, Rules.of(os.path.normpath(os.path.join(root, start)), root, self._settings.get))])
         while waiting and self.is_complete:
             path, rules = waiting.popleft()

@@ -6,9 +6,9 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import suppress
 
-from . import applying, guard, homes, plan, prompt, review, table, task_changes, undo, verbs
+from . import applying, drafts, guard, homes, plan, prompt, review, table, task_changes, undo, verbs
 from .mirror.sandbox import Sandbox
-from .mirroring import REVIEW, keep_the_mirror_current, mirror_of
+from .mirroring import REVIEW, draft_at_work, keep_the_mirror_current, mirror_of
 from .program_previews import is_switched_off, leaves_a_review, why_none, with_a_word_on_stopping
 from mirrorbot import BadInput, Failed, Finding, Json, Refused, Remedy
 from mirrorbot.data.text import clip
@@ -18,7 +18,7 @@ from mirrorbot.plugin.commands import FollowUp
 from mirrorbot.plugin.context import Approving, Context
 from mirrorbot.store.records import Task
 
-__all__ = ["prompt", "table", "task_changes", "verbs"]
+__all__ = ["drafts", "prompt", "table", "task_changes", "verbs"]
 
 
 def before_ask(s: Context, tag: str) -> None:
@@ -83,6 +83,8 @@ def hold(item: Json, s: Context) -> Json:
 
 def follow_up(s: Approving) -> FollowUp | None:
     applying.end_the_run(s)
+    if draft_at_work(s):  # its review comes at its end
+        return None
     if s.outcome in ("ran", "not-ran"):
         applying.remove_drafts(s)
         has_run_a_program = any(leaves_a_review(call.record) for call in s.approved.calls)
@@ -116,7 +118,7 @@ def _with_a_summary(program: Json) -> Json:
 
 
 def task_ended(s: Context, task: Task) -> None:
-    if started := started_programs(s):
+    if not draft_at_work(s) and (started := started_programs(s)):
         family = s.history.family(task.id)
         if names := [each["name"] for each in started if each["task"] in family]:
             stop_programs(s, names)

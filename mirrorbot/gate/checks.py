@@ -12,7 +12,7 @@ from mirrorbot.lib.errors import Broken, GateClosed, MirrorError, Refused
 from mirrorbot.lib.types import Json
 from mirrorbot.model import transcript
 from mirrorbot.plugin import commands, hooks, loader, wording
-from mirrorbot.plugin.commands import ACTS, CallRefused, Command, FollowUp, Preview, Result, Table
+from mirrorbot.plugin.commands import ACTS, CallRefused, Command, Draft, FollowUp, Preview, Result, Table
 from mirrorbot.plugin.hooks import Layer
 from mirrorbot.store import ids, pruning
 from mirrorbot.store.records import BY_A_PROGRAM, OBSTACLE, PRIVATE, Call, Item, Kind, Task, origin_of
@@ -21,7 +21,7 @@ from mirrorbot.store.transaction import Transaction, item_folder
 PROPOSE_AGAIN = "deny it and propose again"
 
 
-class Draft(NamedTuple):
+class Candidate(NamedTuple):
     """A command that has passed its checks, and has no ID yet."""
 
     record: Json
@@ -51,11 +51,11 @@ def begin_unnamed_task(s: Context) -> None:
     s.move_on(Task(ids.new(), s.agent.name, None, time.time(), subject=s.subject_for(None)))
 
 
-def draft_of_reply(s: Context, command: Json) -> Draft:
-    """As `draft_of`, but a layer may claim a name that is not in the table, and define it."""
+def candidate_of_reply(s: Context, command: Json) -> Candidate:
+    """As `candidate_of`, but a layer may claim a name that is not in the table, and define it."""
     claimed = None if commands.name_of(command) in s.table else s.call("parse_name", dict(command))
     if claimed is None:
-        return draft_of(s, command)
+        return candidate_of(s, command)
     _require_no_key(s, command)
     _check(s, command)
     defined = s.call("define", claimed)
@@ -63,16 +63,24 @@ def draft_of_reply(s: Context, command: Json) -> Draft:
         raise Refused(f"no active layer can define {escape(claimed)}")
     record = {"command": {"cmd": claimed}, "steps": [], "new": True, **defined}
     call = _held_call(s, 1, Command("", kind=commands.FUNCTION), record)
-    return Draft(call.record, (call,))
+    return Candidate(call.record, (call,))
 
 
-def with_why(draft: Draft, why: str) -> Draft:
+def with_why(candidate: Candidate, why: str) -> Candidate:
     """Add the words that came with a model's native calls. A batch shows them already."""
-    line = "" if "why" in draft.record["command"] and draft.is_batch else f"\n{wording.of_why(why, by_person=False)}"
-    return draft._replace(record={**draft.record, "why": why, "text": draft.record["text"] + line}) if why else draft
+    line = (
+        ""
+        if "why" in candidate.record["command"] and candidate.is_batch
+        else f"\n{wording.of_why(why, by_person=False)}"
+    )
+    return (
+        candidate._replace(record={**candidate.record, "why": why, "text": candidate.record["text"] + line})
+        if why
+        else candidate
+    )
 
 
-def draft_of(s: Context, command: Json) -> Draft:
+def candidate_of(s: Context, command: Json) -> Candidate:
     """Validate, check, preview and hold a command, call by call."""
     commands.validate(command, s.table)
     _require_no_key(s, command)
@@ -80,22 +88,24 @@ def draft_of(s: Context, command: Json) -> Draft:
     if entry.expand:
         return _batch(s, s.table, command, _calls_of(s, s.table, command))
     call = _call(s, entry, 1, command)
-    return Draft(call.record, (call,))
+    return Candidate(call.record, (call,))
 
 
-def item_to_follow(s: Context, follow_up: FollowUp, earlier: Item, closing: Call | None) -> Item:
+def item_to_follow(s: Context, follow_up: FollowUp, earlier: Item | None, closing: Call | None = None) -> Item:
     """Return what an item leaves pending. Its `closing` call has passed the checks already, and goes at the end."""
     assert follow_up.command
     calls = _calls_of(s, follow_up.table, follow_up.command, keeps_refused=True)
     calls += [replace(closing, number=len(calls) + 1)] if closing else []
-    draft = _batch(s, follow_up.table, follow_up.command, calls)
+    candidate = _batch(s, follow_up.table, follow_up.command, calls)
+    if not earlier:
+        return item_of(s, candidate, s.home.via, BY_A_PROGRAM)
     inherited = {"caller": earlier.origin.caller, "stands_alone": earlier.origin.stands_alone}
-    item = item_of(s, draft, earlier.origin.via if earlier.owner else s.home.via, BY_A_PROGRAM, **inherited)
+    item = item_of(s, candidate, earlier.origin.via if earlier.owner else s.home.via, BY_A_PROGRAM, **inherited)
     return replace(item, owner=earlier.owner)
 
 
-def item_of(s: Context, draft: Draft, via: str, by: str = "", **origin: Any) -> Item:
-    """Give a draft its ID, and note what it is shown under."""
+def item_of(s: Context, candidate: Candidate, via: str, by: str = "", **origin: Any) -> Item:
+    """Give a candidate its ID, and note what it is shown under."""
     id, now, task = ids.new(), time.time(), s.current_task
     stamps = {"id": id, "via": via, "at": now, "layers": list(s.layer_names)}
     if layer_files := _layer_files(s):
@@ -104,18 +114,22 @@ def item_of(s: Context, draft: Draft, via: str, by: str = "", **origin: Any) -> 
         stamps["expires"] = round(now + lifetime, 3)
     if by := by or ("caller" if s.caller else "person" if s.by_person else ""):
         stamps["by"] = by
-    record = {"id": id, **draft.record, **stamps}
+    record = {"id": id, **candidate.record, **stamps}
     if not isinstance(record.get("expires", 0), int | float):
         raise Broken('nothing was saved: a layer gave "expires" an impossible value')
-    calls = draft.calls if draft.is_batch else (replace(draft.calls[0], record=record),)
+    calls = candidate.calls if candidate.is_batch else (replace(candidate.calls[0], record=record),)
     origin.update(
         parents=task.parents if task and s.task else [],
         newest_layer=s.home.built_in[-1] if s.home.built_in else "",
         told=list(dict.fromkeys(s.told)),
     )
-    item = Item(id, s.agent.name, s.task_id or None, now, origin_of(record, calls, draft.is_batch, **origin))
+    item = Item(id, s.agent.name, s.task_id or None, now, origin_of(record, calls, candidate.is_batch, **origin))
     return replace(
-        item, record=record, calls=calls, is_batch=draft.is_batch, folder=item_folder(s.store.home, s.agent, id, now)
+        item,
+        record=record,
+        calls=calls,
+        is_batch=candidate.is_batch,
+        folder=item_folder(s.store.home, s.agent, id, now),
     )
 
 
@@ -160,7 +174,7 @@ def offer(s: Context, command: Json, old: Item | None, paid_by: Any = None) -> s
     if s.agent.in_team and not s.current_task and has_transcript(s):
         begin_unnamed_task(s)
     try:
-        draft = draft_of(s, command)
+        candidate = candidate_of(s, command)
     except Refused as error:
         with s.on_latest_state():  # so that nothing else is saved
             record_refusal(s, command, error)
@@ -168,11 +182,13 @@ def offer(s: Context, command: Json, old: Item | None, paid_by: Any = None) -> s
         raise
     if old:
         s.on_commit(lambda tx: tx.discard(old, "replaced", None, **s.signature()))
-    item = item_of(s, draft, s.home.via, stands_alone=s.table[command["cmd"]].stands_alone)
+    item = item_of(s, candidate, s.home.via, stands_alone=s.table[command["cmd"]].stands_alone)
     return make_pending(s, item, None, by="person", **({"replaces": old.id} if old else {}))
 
 
 def announce(s: Context, item: Item) -> None:
+    if s.settings.get("MIRROR_NOTIFY") and draft_that_covers(s, item):
+        return
     source = f" from {asker}" if (asker := item.source.get("from")) else ""
     notify.send(s.settings, f"pending {item.id}{source}: {item.headline}", s.warn)
 
@@ -217,11 +233,11 @@ def _refused_call(entry: Command, number: int, command: Json, reason: str) -> Ca
     return Call(number, command, preview, entry.layer, entry.kind, {"steps": [], OBSTACLE: reason})
 
 
-def _batch(s: Context, table: Table, command: Json, calls: list[Call]) -> Draft:
+def _batch(s: Context, table: Table, command: Json, calls: list[Call]) -> Candidate:
     why = wording.of_why(str(command["why"]), s.by_person) if command.get("why") else ""
     text = wording.of_batch(calls, [table[call.name].noun if call.name in table else "" for call in calls], why)
     record = {"command": command, "steps": [step for call in calls for step in call.steps], "text": text}
-    return Draft(_hold(s, record, ("command", "steps")), tuple(calls), is_batch=True)
+    return Candidate(_hold(s, record, ("command", "steps")), tuple(calls), is_batch=True)
 
 
 def _require_member(table: Table, command: Json, is_last: bool) -> None:
@@ -292,7 +308,7 @@ class DryRun:
 
     def item(self, command: Json) -> Item:
         """Return the item that the command would become, or raise Refused."""
-        return item_of(self._s, draft_of(self._s, command), self._s.home.via)
+        return item_of(self._s, candidate_of(self._s, command), self._s.home.via)
 
     def probe(self, item: Item, call: Call) -> Result | None:
         """Ask the call's command whether it would work. Returns None if that command cannot tell."""
@@ -304,6 +320,24 @@ class DryRun:
 
     def can_probe(self, call: Call) -> bool:
         return self._s.table[call.name].probe is not None
+
+
+def draft_that_covers(s: Context, item: Item) -> Draft | None:
+    """Return the draft under which an item may run with no decision of its own. This alone decides that.
+
+    Only built-in layers have a say, and their commands are taken from them, not from the table that others can change.
+    """
+    built_in = {layer.name: layer for layer in hooks.having(s.layers, "find_command") if not layer.path}
+    draft: Draft | None = hooks.call(list(built_in.values()), "draft", s)
+    if not draft or (item.task, item.origin.by, item.owner) != (draft.task, "model", None) or item.record["steps"]:
+        return None
+    with s.leaving_no_trace():
+        for call in item.calls:
+            entry = built_in[call.layer].ask("find_command", s, call.name) if call.layer in built_in else None
+            s.item = as_hooks_see(item, call)
+            if not (entry and entry.confined and s.call_command(call.layer, entry.confined, call.command)):
+                return None
+    return draft
 
 
 # Whether what was shown still holds

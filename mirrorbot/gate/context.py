@@ -10,7 +10,7 @@ import zlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple, Protocol
 
 from mirrorbot.data.text import escape
@@ -237,7 +237,14 @@ class Context(context.Proposing, context.Approving):
     @cached_property
     def in_flight(self) -> Item | None:
         found = (item for item in self._open_items if item.status in (RUNNING, UNKNOWN) and not item.origin.is_aside)
-        return next(map(self.history.complete, found), None)
+        return next((item for item in map(self.history.complete, found) if not item.was_cut_short_in_a_draft), None)
+
+    def close_what_was_cut_short(self) -> None:
+        """The model of a draft is told of a call that a crash has interrupted, and goes on."""
+        for item in (self.history.complete(each) for each in self._open_items if each.status == UNKNOWN):
+            if item.was_cut_short_in_a_draft:
+                self.on_commit(partial(Transaction.finish_as_interrupted, item=item))
+                self.commit()
 
     @property
     def memo(self) -> Json:
@@ -569,6 +576,7 @@ def writing(home: Home, patient: bool = False, for_a_reset: bool = False) -> Ite
         s.lock = lock
         if not patient and s.in_flight and s.in_flight.status == RUNNING:  # its runner's lock file was deleted
             raise s.in_flight.still_running()
+        s.close_what_was_cut_short()
         if s.state.get(UNFINISHED):
             _finish_definitions_after_a_crash(s)
         with s.until_item_ends:

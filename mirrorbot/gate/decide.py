@@ -52,6 +52,8 @@ class Approval:
         self._failure: MirrorError | None = None
         self._interrupts: _Interrupts | None = None
         self._approval_line = {**item.origin.log_fields, "event": "approved", "id": item.id}
+        if "start" in signature:
+            self._approval_line.update(by=signature["by"], start=signature["start"])
         self._marked_through = 0
         self.sequel = Sequel(s, item)
         self.is_saved = False

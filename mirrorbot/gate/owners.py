@@ -157,13 +157,13 @@ class Owner:
         # To a proxy the same call is a retry. A program that calls twice means it.
         if (twin := _same_call_running(s, digest)) and s.settings.is_proxy:
             raise StillRunning(twin)
-        draft, entry = checks.draft_of(s, command), s.table[command["cmd"]]
+        candidate, entry = checks.candidate_of(s, command), s.table[command["cmd"]]
         # A tool or a program's function needs nothing of the state while it runs.
         is_aside = not takes_turns and bool(entry.tool or entry.layer == PROGRAM)
         if not is_aside:
             _require_no_doubt(s)
         via, target = s.home.front_end or s.home.via, entry.tool.get("origin")
-        item = checks.item_of(s, draft, via, caller=caller, target=target, is_aside=is_aside)
+        item = checks.item_of(s, candidate, via, caller=caller, target=target, is_aside=is_aside)
         item.owner, item.digest = self.id, digest
         return Ticket(self, s, item)
 

@@ -7,7 +7,7 @@ from threading import Event
 
 from mirrorbot.data.text import clip
 from mirrorbot.gate import checks, context, status
-from mirrorbot.gate.checks import Draft
+from mirrorbot.gate.checks import Candidate
 from mirrorbot.gate.context import Context, Write
 from mirrorbot.gate.home import Home
 from mirrorbot.lib import strictjson
@@ -32,7 +32,6 @@ LONGEST_LOGGED_REPLY = 200
 
 
 def propose(home: Home, cancel: Event | None, on_text: Callable[[str], None] | None) -> Json:
-    home.require_limits_in_force()
     with ExitStack() as while_asking:
         with context.deciding(home) as s:
             if s.pending:
@@ -96,7 +95,7 @@ class _Proposal:
                 command, why = asked.tools.command_of(reply.calls, words), words if reply.calls else ""
             else:
                 command = replies.one_object(narrow_schema.unwrap(reply.text(), body))
-            return self._save(checks.with_why(checks.draft_of_reply(self._s, command), why))
+            return self._save(checks.with_why(checks.candidate_of_reply(self._s, command), why))
         except (Refused, GateClosed) as error:
             self._record_refusal(command, error)
             raise
@@ -183,10 +182,10 @@ class _Proposal:
             received.update(opaque=reply.opaque, size=len(strictjson.compact(reply.opaque)))
         return {"text": words, "calls": calls, "received": received}
 
-    def _save(self, draft: Draft) -> Json:
+    def _save(self, candidate: Candidate) -> Json:
         s = self._s
         with context.locked(s.home, patient=True):
-            item = checks.item_of(s, draft, s.home.via)
+            item = checks.item_of(s, candidate, s.home.via)
             with s.on_latest_state():
                 self._require_same_premises(item)
             return status.report(s.home, checks.make_pending(s, item, self._noting_the_reply(item)))

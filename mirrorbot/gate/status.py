@@ -89,6 +89,7 @@ def log_entry(item: Item) -> Json:
         "proposed": proposed if item.origin.via else None,
         "decision": item.decision.get("decision", PENDING),
         **{key: item.decision.get(key) for key in ("by", "user", "via", "reason")},
+        **({"start": item.decision["start"]} if "start" in item.decision else {}),
         "time": timestamp(item.decision.get("at", item.at)),
         "outcome": RUNNING if item.status == RUNNING else item.outcome,
         "resolved": {**resolved, "time": timestamp(resolved["at"])} if resolved else None,

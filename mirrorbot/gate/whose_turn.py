@@ -13,7 +13,7 @@ from contextlib import suppress
 from functools import partial
 from typing import Any, NamedTuple
 
-from mirrorbot.lib.errors import MirrorError, Refused, as_mirror_error
+from mirrorbot.lib.errors import GateClosed, Interrupted, MirrorError, Refused, as_mirror_error
 from mirrorbot.lib.types import Json
 from mirrorbot.plugin import controls, hooks
 from mirrorbot.plugin.context import Context
@@ -36,13 +36,17 @@ class Turn(NamedTuple):
 
 
 class News(NamedTuple):
-    """Something that has happened in the background. It has one of the last three."""
+    """Something that has happened in the background. It has one of the other fields."""
 
     agent: str
     words: str = ""
     """The next piece of a reply. It is for display only."""
     refusal: MirrorError | None = None
     """Of a reply after which the model is asked again."""
+    error: MirrorError | None = None
+    """Why a call that was not cancelled has brought no item."""
+    step: str = ""
+    """A line on a call that a draft has made. One that starts with a line end only says how far a call has got."""
     talk: Json | None = None
     """The report on an item that only talked."""
 
@@ -100,7 +104,9 @@ class Asking:
                 if not cancel.is_set() and self._bot.read(lambda s: s.task) and Driver.turn_of(self._bot).can_ask:
                     self._until_a_reply_is_taken(cancel)
         except Exception as error:
-            self.error = as_mirror_error(error)
+            self.error = failure = as_mirror_error(error)
+            if not cancel.is_set():
+                self._listener(News(self._bot.agent, error=failure))
         finally:
             self._end(cancel)
 
@@ -117,7 +123,12 @@ class Asking:
 
     def _propose(self, cancel: threading.Event) -> Json:
         began = time.time()
-        report: Json = self._bot.propose(cancel, on_text=lambda piece: self._listener(News(self._bot.agent, piece)))
+        agent, tell = self._bot.agent, self._listener
+        report: Json = self._bot.propose(
+            cancel, on_text=lambda piece: tell(News(agent, piece)), progress=lambda line: tell(News(agent, step=line))
+        )
+        if report.get("draft") and not report["pending"]:  # it has ended with nothing to review
+            tell(News(agent, talk=report))
         self.asked_at = {(report.get("pending") or {}).get("id", ""): began}
         return report
 
@@ -125,7 +136,10 @@ class Asking:
         with self._lock:
             self._under_way.discard(cancel)
             is_wanted, self._again_if = self._again_if, None
-        if is_wanted and is_wanted():
+        has_failed = self.error and not isinstance(
+            self.error, Refused | GateClosed | Interrupted
+        )  # that is shown first
+        if is_wanted and not has_failed and is_wanted():
             self.start()
 
 
@@ -153,6 +167,8 @@ class Driver:
     @staticmethod
     def turn_in(s: Context, verbs: Mapping[str, Verb]) -> Turn:
         (offers, errors), obstacle = controls.gather(s, verbs), _obstacle(s)
+        if s.call("draft"):  # `propose` carries it on, or else ends it with its review
+            return Turn(offers, errors, None, can_ask=not (s.pending or s.in_flight))
         is_persons_turn = s.pending or s.in_flight or any(offer.control.is_awaited for offer in offers)
         return Turn(offers, errors, obstacle, can_ask=not (is_persons_turn or obstacle))
 

@@ -7,7 +7,7 @@ from mirrorbot.lib.errors import Failed, Refused
 from mirrorbot.lib.types import Json
 from mirrorbot.model import turns
 from mirrorbot.model.transcript import LONGEST_OUTPUT
-from mirrorbot.plugin.commands import NOTE, READS, Command, Preview, Result, Table, has_tools, with_free_names
+from mirrorbot.plugin.commands import NOTE, READS, Command, Preview, Result, Table, always, has_tools, with_free_names
 from mirrorbot.plugin.context import Context
 from mirrorbot.plugin.hooks import hook
 from mirrorbot.store.records import Call
@@ -74,4 +74,5 @@ _MORE = Command(
     kind=NOTE,
     preview=_preview,
     run=_run,
+    confined=always,
 )

@@ -10,7 +10,7 @@ from mirrorbot.lib.types import Json
 from mirrorbot.model.transcript import LONGEST_OUTPUT, Native, Output, Transcript, Turn, cut, said_in
 from mirrorbot.plugin.commands import BATCH, CHANGES, CLOSING, FINAL_ANSWER, FUNCTION, MOVE, Result, describe
 from mirrorbot.store.queries import History
-from mirrorbot.store.records import BY_A_PROGRAM, DEFERRED, Call, Event, Item, Kind
+from mirrorbot.store.records import BY_A_PROGRAM, DEFERRED, STAYS, Call, Event, Item, Kind
 
 LONGEST_LABEL, LONGEST_QUOTE = 200, 4000
 MOST_DESCRIBED = 12  # calls; further ones are named by number alone
@@ -126,6 +126,8 @@ def notice_of_a_review(item: Item) -> str:
 
 def verdict_on_a_review(item: Item) -> str:
     """The model did not propose it, so its calls are named as the person saw them."""
+    if not item.results and STAYS in item.record:
+        return "The person has not applied your changes yet. They are still in your copy of the folder."
     if not item.results:
         return "The person did not approve those changes, so they are discarded."
     titles: dict[str, list[str]] = {}

@@ -44,7 +44,8 @@ def halt(
 
 def _end_work(bot: Any) -> str:
     store = Store(bot.settings.team_home, bot.settings.keys)
-    lines = ["halted: the batch starts no further call"] if store.halt() else []
+    what = "draft" if store.has_a_draft_at_work() else "batch"
+    lines = [f"halted: the {what} starts no further call"] if store.halt() else []
     if programs := store.halt_programs():
         lines.append(f"halted: {counted(programs, 'program')} stopped")
     return "\n".join(lines)

@@ -1,6 +1,6 @@
 """Commands: what the model may propose. The prompt, the response schema and the validation come from their table."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from types import MappingProxyType
 from typing import Any, NamedTuple
@@ -97,6 +97,8 @@ class Command:
     """How many calls its `expand` may give."""
     description: str = ""
     """What it does, for a model that gets it as a native tool. Without one, that model gets the `signature`."""
+    confined: Callable[[Any, Json], bool] | None = None
+    """`confined(s, command)`: whether this call stays within the draft at work. Only built-in layers are asked."""
 
     @property
     def is_robots(self) -> bool:
@@ -120,6 +122,21 @@ class FollowUp(NamedTuple):
     remark: str = ""
     """For the person and the model."""
     on_saved: Callable[[], None] = lambda: None
+
+
+class Draft(NamedTuple):
+    """What a person has allowed a task to do by itself, in a mirror of its own."""
+
+    task: str
+    start: str
+    """The ID of the item that says so."""
+    hosts: Sequence[str]
+    has_programs: bool
+
+
+def always(s: Any, command: Json) -> bool:
+    """The `confined` of a command that touches only its own task."""
+    return True
 
 
 class Usage(NamedTuple):

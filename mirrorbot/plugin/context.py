@@ -118,6 +118,9 @@ class Context(Protocol):
         One that `follows_on` gets the flags of the last.
         """
 
+    def signature(self) -> Json:
+        """Who decides here: `by`, `user`, and the front end as `via`."""
+
     def require_room_for_a_task(self) -> None:
         """Raise if something has to be decided before the agent may leave its task."""
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from mirrorbot.data.text import clip, escape
 from mirrorbot.lib.errors import Broken, MirrorError
-from mirrorbot.plugin.commands import Command, FollowUp
+from mirrorbot.plugin.commands import Command, Draft, FollowUp
 
 F = TypeVar("F", bound=Callable[..., Any])
 _MARK = "mirror_hook"
@@ -69,7 +69,11 @@ MARKED: Mapping[str, Hook] = MappingProxyType(
         "follow_up": Hook("first", ("s",), (FollowUp,)),
         "after_item": Hook("notify", ("s",)),
         "task_ended": Hook("notify", ("s", "task")),
-        "files_changed": Hook("first", ("s", "task"), (int,)),
+        "about_task": Hook("collect", ("s", "task"), (dict,)),
+        "next_command": Hook("first", ("s",), (dict,)),
+        "draft": Hook("first", ("s",), (Draft,)),
+        "draft_mirror": Hook("first", ("s", "task")),
+        "proposer": Hook("first", ("s",)),
         "after_reset": Hook("notify", ("s", "before")),
     }
 )

@@ -1,5 +1,6 @@
 """Items and results in a person's words. Text that is not ours is escaped, and each of its lines is marked."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 
@@ -73,6 +74,23 @@ def _several(noun: str, name: str, times: int) -> str:
     if noun:
         return counted(times, noun)
     return f"{times} x {name}" if times > 1 else name
+
+
+def changes_in_brief(calls: Sequence[tuple[int, Preview]], most: int = 10) -> list[str]:
+    """A line for each of these numbered calls, with the lines that its diff adds and removes."""
+    counts = [lines_changed(each.body) if each.format == "diff" else "" for _, each in calls[:most]]
+    width, digits = max(map(len, counts), default=0), len(str(calls[-1][0])) if calls else 0
+    lines = [
+        f" {count:>{width}}  {number:{digits}} {'!' if each.effect == ACTS else ' '} {clip(escape(each.title), 200)}"
+        for (number, each), count in zip(calls, counts, strict=False)
+    ]
+    return [*lines, *([f" and {len(calls) - most:,} more"] if len(calls) > most else [])]
+
+
+def lines_changed(diff: str) -> str:
+    """`+3 -1`"""
+    hunks = re.sub(r"(?m)^--- .*\n\+\+\+ .*\n(?=@@ )", "", diff.partition("\n@@ ")[2])  # less further files' headings
+    return f"+{hunks.count(chr(10) + '+')} -{hunks.count(chr(10) + '-')}" if hunks else ""
 
 
 def tally(outcomes: Sequence[str]) -> str:

@@ -30,12 +30,13 @@ TOOL, MOVE, FUNCTION, NOTE, LAST, SUCCESS = "tool", "move", "function", "note", 
 TALK, CLOSING = (NOTE, LAST, SUCCESS), (LAST, SUCCESS)
 
 BY_A_PROGRAM = "program"  # who has proposed an item that another has left behind
-AS_TALK = "talk"  # in the place of who has decided an item that only talks
+AS_TALK, BY_A_DRAFT = "talk", "draft"  # in the place of a person, for the two kinds of item that need no decision
 
 # Keys that start so are the built-in layers' own. They cannot collide with a user's, and the status leaves them out.
 PRIVATE = "mirror."
 KEPT = "mirror.kept"  # in the state: a dictionary that outlasts `reset`
 KEEP = "mirror.keep"  # in an item's record: the IDs of other items that must not be pruned while it is open
+STAYS = "mirror.stays"  # in a review's record: the ID of the task whose draft keeps the changes if it is denied
 OBSTACLE = "mirror.obstacle"  # in a call's record: why it cannot be approved, so that it is always struck out
 
 SHORT_OUTPUT = 2000  # characters of an output that are loaded unless the whole is asked for
@@ -243,6 +244,11 @@ class Item:
         """Whether it is just the main agent's answer or question, for the person."""
         is_the_models = self.agent == MAIN and self.origin.by == "model" and len(self.calls) == 1
         return is_the_models and self.calls[0].kind in CLOSING and self.calls[0].preview.effect == READS
+
+    @property
+    def was_cut_short_in_a_draft(self) -> bool:
+        """Then nobody need look at what happened, since it can have touched only the draft's mirror."""
+        return self.status == UNKNOWN and self.decision.get("by") == BY_A_DRAFT
 
     def goes_with(self, task: str) -> bool:
         """Whether it is withdrawn when that task is over."""

@@ -190,6 +190,12 @@ class Store:
         with self.lock(f"{agent}.batch"):
             yield switch
 
+    def running_a_draft(self, agent: str) -> AbstractContextManager["HaltSwitch"]:
+        return self.running_a_batch(f"{agent}.draft")
+
+    def has_a_draft_at_work(self) -> bool:
+        return any(map(locks.is_held, self._among_the_locks(None, ".draft.batch")))
+
     def halt(self, agent: str | None = None) -> bool:
         """Ask one agent's running batch, or all, to start no further call. Returns whether one was running."""
         running = list(filter(locks.is_held, self._among_the_locks(agent, ".batch")))

@@ -26,6 +26,7 @@ from mirrorbot.store.records import (
     PENDING,
     SHORT_OUTPUT,
     STOPPED,
+    UNKNOWN,
     WITHDRAWN,
     Agent,
     Event,
@@ -212,6 +213,16 @@ class Transaction(History):
         self.add_size(item.id, files.size_of_folder(self.folder_of(item)))
         if not item.owner:
             self.update_agent(item.agent, last_ran=item.id)
+
+    def finish_as_interrupted(self, item: Item) -> None:
+        """End an item whose outcome is unknown, as one that has failed there."""
+        interrupted = Result("failed", "It was interrupted, and may have run in part. Look before you repeat it.")
+        for number, result in enumerate(item.results, 1):
+            if result.outcome == UNKNOWN:
+                self.add_result(item, number, interrupted)
+                item.results[number - 1] = interrupted
+        self.log(item.agent, {"cmd": item.command["cmd"], "id": item.id, "outcome": "interrupted"})
+        self.finish(item, None)
 
     def discard(self, item: Item, decision: str, reason: str | None = None, **more: object) -> bool:
         """End a pending item as denied, replaced, dropped or withdrawn. Returns False if it was no longer pending."""

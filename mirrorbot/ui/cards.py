@@ -7,13 +7,14 @@ from contextlib import suppress
 from mirrorbot.data.text import clip, escape, first_line
 from mirrorbot.lib.errors import BadInput
 from mirrorbot.lib.types import Json
-from mirrorbot.plugin.commands import ACTS, READS
+from mirrorbot.plugin import wording
+from mirrorbot.plugin.commands import ACTS, READS, Preview
 from mirrorbot.plugin.wording import FINAL, of_why
 from mirrorbot.robot import drawing
 from mirrorbot.store.records import how_to_resolve
 from mirrorbot.ui.terminal import BOLD, CYAN, DIM, GREEN, RED, YELLOW
 
-MAX_LINES, SHORT_CARD, MOST_IN_A_SUMMARY = 200, 15, 10
+MAX_LINES, SHORT_CARD = 200, 15
 _STRUCK, _OF_A_CALL = "(struck out)", frozenset(("effect", "format", "title", "body"))
 # Only lines of our own can match these: every line of other people's text starts with a mark.
 _STYLES = (
@@ -62,13 +63,22 @@ def in_one_line(item: Json) -> str:
 def footer(item: Json, struck: Sequence[int] = ()) -> str:
     """What must be in view at the moment of deciding, when the top of a long item has scrolled away."""
     lines = [f"in all: {first_line(item['text'])}"] if is_long(item) else []
-    lines += _summary(item, struck) if lines or sum(call["format"] == "diff" for call in _calls(item)) > 1 else []
+    if overview := item.get("overview"):
+        lines += [overview] if lines else []
+    elif lines or sum(call["format"] == "diff" for call in _calls(item)) > 1:
+        lines += _summary(item, struck)
     if struck:
         left, total = count_of(item) - len(struck), count_of(item)
         lines.append(
             f"struck out: {clip(', '.join(map(str, struck)), 200)}; approving runs {left} of the {total} calls"
         )
     return "".join(f"\n{line}" for line in lines)
+
+
+def above_its_footer(item: Json, struck: Sequence[int] = ()) -> str:
+    """A long item's overview moves down into the footer, where it stays in sight."""
+    text = pending(item, struck)
+    return text.replace(f"\n{item['overview']}", "", 1) if item.get("overview") and is_long(item) else text
 
 
 def is_long(item: Json) -> bool:
@@ -81,19 +91,7 @@ def _summary(item: Json, struck: Sequence[int]) -> list[str]:
     wanted = [(at, call) for at, call in enumerate(calls, 1) if call["effect"] != READS and at not in gone]
     if not any(call["format"] == "diff" for _, call in wanted):
         return []
-    counts = [_lines_changed(call) for _, call in wanted[:MOST_IN_A_SUMMARY]]
-    width, digits = max(map(len, counts)), len(str(len(calls)))
-    lines = [
-        f" {at:{digits}} {'!' if call['effect'] == ACTS else ' '} {count:{width}}  {clip(call['title'], 160)}"
-        for (at, call), count in zip(wanted, counts, strict=False)
-    ]
-    return [*lines, *([f" and {len(wanted) - len(lines):,} more"] if len(wanted) > len(lines) else [])]
-
-
-def _lines_changed(call: Json) -> str:
-    hunks = call["body"].partition("\n@@ ")[2] if call["format"] == "diff" else ""
-    hunks = re.sub(r"(?m)^--- .*\n\+\+\+ .*\n(?=@@ )", "", hunks)  # the heading of a further file
-    return f"+{hunks.count(chr(10) + '+')} -{hunks.count(chr(10) + '-')}" if hunks else ""
+    return wording.changes_in_brief([(at, Preview(*(call[key] for key in Preview._fields))) for at, call in wanted])
 
 
 def without_the_why(item: Json) -> Json:
@@ -157,7 +155,9 @@ def for_the_screen(verb: str, report: Json, scene: Callable[[], Json]) -> str:
         after = folded(follow_up, "`show` prints all") + (footer(item) if item else "")
         return f"{results(before)}\n{after}"
     if item and verb not in ("show", "log", "inbox") and (plain := f"pending {item['id']}: {item['text']}") in text:
-        return text.replace(plain, folded(pending(item), "`show` prints all") + footer(item) + path_of(item, scene))
+        return text.replace(
+            plain, folded(above_its_footer(item), "`show` prints all") + footer(item) + path_of(item, scene)
+        )
     return text
 
 

@@ -28,7 +28,7 @@ NEED_NO_MODEL = (
 
 # How the overview sorts the verbs. Any that is not here, such as one of the user's own, comes last.
 JOBS = (
-    ("Work in a folder", "do tasks diff undo apply prompt"),
+    ("Work in a folder", "do draft tasks diff undo apply prompt"),
     ("Decide", "inbox show approve deny edit resolve halt"),
     ("Go step by step", "drive task propose say answer status log reset"),
     ("The robot", "look functions confirm-stop"),

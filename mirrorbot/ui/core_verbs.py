@@ -21,7 +21,7 @@ from mirrorbot.ui.keyboard import Keyboard, require_a_terminal
 
 def propose(bot: Any) -> Any:
     with terminal.asking(bot.model) as on_text:
-        return bot.propose(on_text=on_text)
+        return bot.propose(on_text=on_text, progress=terminal.step)
 
 
 def approve(bot: Any, id: str | None, skip: list[str] | None = None) -> Any:
@@ -190,6 +190,8 @@ def next_step(report: Json, agent: str) -> str:
         return "drive   (or: tasks, inbox)"
     if report.get("unknown"):
         return "resolve ran|not-ran"
+    if isinstance(draft := report.get("draft"), dict) and draft.get("is_at_work"):
+        return "propose"
     if isinstance(task := report.get("task"), dict) and task.get("outcome") and report.get("robot") is False:
         return "say --reopen TEXT   (or: task TEXT)"
     return "status" if report.get("running") else "propose"

@@ -106,7 +106,7 @@ class KeyLoop:
         labels += ["[x] strike out" if cards.count_of(card.item) > 1 else "", "[v]iew" if "\n" in whole else ""]
         menu = "  ".join(filter(None, [*labels, card.last_keys]))
         below = f"{cards.footer(card.item, struck)}{self._objections.pop(id, '')}\n{card.below}{menu}"
-        text = f"{card.above}{cards.folded(whole, '[v]iew shows all')}"
+        text = f"{card.above}{cards.folded(cards.above_its_footer(card.item, struck), '[v]iew shows all')}"
         if self._on_the_screen == whole and cards.is_long(card.item):
             text = first_line(whole)
         self._on_the_screen, keys = whole, "".join(re.findall(r"\[(\S)\]", menu))

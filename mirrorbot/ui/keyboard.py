@@ -8,7 +8,7 @@ import signal
 import sys
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cached_property
 
 from mirrorbot.lib.errors import BadInput
@@ -38,24 +38,28 @@ class TypedAhead:
     """What a person types while there is no prompt. It can only become a message."""
 
     def __init__(self) -> None:
-        self.draft, self._finished = "", list[str]()
+        self._unfinished, self._finished = "", list[str]()
+
+    @property
+    def texts(self) -> list[str]:
+        return list(filter(None, [*self._finished, self._unfinished]))
 
     def add(self, typed: str) -> None:
         is_a_paste = "\n" in typed.strip("\n")
         for char in _SPECIAL_KEY.sub("", typed):
             if char == "\n" and not is_a_paste:
-                self._finished.append(self.take_draft())
+                self._finished.append(self.take_unfinished())
             elif char in "\x7f\b":
-                self.draft = self.draft[:-1]
+                self._unfinished = self._unfinished[:-1]
             elif char == "\x15":  # Ctrl-U
-                self.draft = ""
+                self._unfinished = ""
             elif char >= " " or char in "\n\t":
-                self.draft += char
+                self._unfinished += char
 
-    def take_draft(self) -> str:
-        """One key, however often it was pressed, was meant as a decision, and is no text."""
-        draft, self.draft = self.draft, ""
-        return draft if len(set("".join(draft.lower().split()))) > 1 else ""
+    def take_unfinished(self) -> str:
+        """A key that decides, however often it was pressed, was meant as a decision and is no text."""
+        text, self._unfinished = self._unfinished, ""
+        return "" if re.fullmatch(r"(?i)[a\s]*|[d\s]*|[q\s]*", text) else text
 
     def take_messages(self) -> list[str]:
         """Those that were ended with Enter."""
@@ -80,12 +84,13 @@ class Keyboard:
         return LineEditor()
 
     def __enter__(self) -> "Keyboard":
-        tty.setcbreak(self._descriptor)
+        self._take_single_keys(termios.TCSAFLUSH)
         return self
 
     def __exit__(self, *_: object) -> None:
-        # Flushed, so that stray keys do not land in the shell.
-        termios.tcsetattr(self._descriptor, termios.TCSAFLUSH, self._cooked)
+        with suppress(termios.error):  # the terminal may have been closed
+            # Flushed, so that stray keys do not land in the shell.
+            termios.tcsetattr(self._descriptor, termios.TCSAFLUSH, self._cooked)
 
     def choose(self, prompt: str, keys: str, until: Callable[[], bool] | None = None) -> str:
         """Show the prompt once the keyboard is still, and wait for one of `keys`; or GONE, as soon as `until()`."""
@@ -167,7 +172,13 @@ class Keyboard:
         try:
             yield
         finally:
-            tty.setcbreak(self._descriptor, termios.TCSANOW)
+            self._take_single_keys(termios.TCSANOW)
+
+    def _take_single_keys(self, when: int) -> None:
+        tty.setcbreak(self._descriptor, when)
+        mode = termios.tcgetattr(self._descriptor)
+        mode[tty.LFLAG] |= termios.NOFLSH  # or Ctrl-C would throw away what has been typed
+        termios.tcsetattr(self._descriptor, termios.TCSANOW, mode)
 
     def _wait_until_still(self) -> None:
         """Keys typed ahead, held down or tapped twice are thrown away."""

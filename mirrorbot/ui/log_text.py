@@ -38,6 +38,8 @@ def _decision(entry: Json) -> str:
         outcome = f", {wording.tally([call['outcome'] for call in entry['calls']])}"
     if entry["by"] == AS_TALK:
         return f"shown as talk through {_front_end(entry)}"
+    if "start" in entry:
+        return f"run by the draft {entry['start']}{outcome}"
     return f"{entry['decision']}{_by(entry)}{outcome}"
 
 

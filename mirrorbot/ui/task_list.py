@@ -7,6 +7,7 @@ from typing import Any
 from mirrorbot.data.text import clip, counted, escape
 from mirrorbot.lib.errors import GateClosed
 from mirrorbot.lib.types import Json
+from mirrorbot.lib.user_files import MIB
 from mirrorbot.model import budget
 from mirrorbot.plugin.context import Context
 from mirrorbot.plugin.verbs import Report
@@ -37,7 +38,8 @@ def listing(s: Context, states: Mapping[str, str]) -> Report:
         usage = budget.together(each.usage for each in (task, *workers) if each.usage)
         row: Json = {"id": task.id, "agent": task.agent, "text": task.text, "time": timestamp(task.at)}
         row.update(state=states.get(task.id) or outcome_of(task), is_open=task.is_open, is_in_hand=task.id in in_hand)
-        row.update(parent=task.parent, depth=depth, files=s.call("files_changed", task), tokens=usage)
+        row.update(parent=task.parent, depth=depth, files=None, tokens=usage)
+        row.update(fact for facts in s.call("about_task", task) for fact in facts.items())
         rows.append(row)
         lines.append("  " * depth + _line_for(task, row, with_agent=s.has_team))
     is_at_work = s.has_team and any(task.is_open for task in tasks)
@@ -49,6 +51,7 @@ def _line_for(task: Task, row: Json, with_agent: bool) -> str:
     usage, when = row["tokens"], time.strftime("%Y-%m-%d %H:%M", time.localtime(task.at))
     facts = [task.agent if with_agent else "", row["state"], counted(row["files"], "file") if row["files"] else ""]
     facts.append(budget.in_words(usage, "usd") if usage["usd"] else f"{budget.in_words(usage, 'total')} tokens")
+    facts += [f"a draft of {row['draft_bytes'] / MIB:,.1f} MiB"] if "draft_bytes" in row else []
     words = clip(escape(" ".join((task.text or "")[:400].split())), 100)
     return f"{task.id} {when} {', '.join(filter(None, facts))}: {words}"
 

@@ -108,6 +108,12 @@ def progress(message: str, passing: bool = False) -> None:
         show_in_passing([message])
 
 
+def step(line: str) -> None:
+    """A line on one call of a draft. What only says how far it has got is left out."""
+    if not line.startswith("\n"):
+        write(sys.stderr, line, DIM, wraps=True)
+
+
 def show_in_passing(lines: list[str]) -> None:
     """On a terminal only. The cursor is left on the first line, so that whatever is written next replaces them all."""
     if not is_terminal(sys.stderr):

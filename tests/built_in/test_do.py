@@ -5,11 +5,12 @@ import os
 import re
 import signal
 import threading
+import time
 
-from fake_model import Raw
+from fake_model import Http, Raw
 from fake_providers import WithProviders, calls
 from folder_support import FolderCase, delete, edit, move, needs_bubblewrap, read, sh, snapshot, write
-from support import HeldReply, batch, posix_only, talk
+from support import HeldReply, batch, posix_only, talk, wait_for
 from terminal_session import Terminal
 
 KEYS, PROMPT, LEAVE = "[a]pprove", "\x1b[?2004h> ", "\x04"
@@ -72,13 +73,19 @@ class Talking(InAFolder):
             ("Yes.", ""), (PROMPT, f"{UP_ARROW} again{ALT_ENTER}two\\\n"), ("\x1b[?2004h  ", ""),
         )  # fmt: skip
         terminal.type_slowly("three\n")
-        terminal.play(("Yes.", ""), (PROMPT, "\x1b[200~a\rb\r\x1b[201~"), ("b", "c\n"), ("Yes.", ""))
+        terminal.play(("Yes.", ""), (PROMPT, "\x1b[200~a\rb\r\x1b[201~"), ("> a", "c\n"), ("Yes.", ""))
+        tall = "\n".join(map(str, range(3000)))
+        terminal.play((PROMPT, "see: \x1b[200~"), ("^", ""))
+        threading.Thread(target=terminal.type, args=[f"{tall}\x1b[201~"]).start()
+        terminal.play(("see: [pasted text 1, 3,000 lines]", "\x1b"), ("", "done\n"), ("Yes.", ""))
         terminal.play((PROMPT, "unmarked\npaste\n"), ("paste", ""), ("\x1b[?2004h  ", ""))
-        self.assertEqual(len(self.model.requests), 4)
+        self.assertEqual(len(self.model.requests), 5)
         terminal.play(("", "\n"), ("Yes.", ""), (PROMPT, "gone"), ("gone", "\x03"), (PROMPT, "\x03"))
         self.assertEqual(terminal.exit_code(), 0)
         said = [self.heard(number) for number in range(1, len(self.model.requests))]
-        self.assertEqual(said, [["hello"], ["hello again\ntwo\nthree"], ["a\nb\nc"], ["unmarked\npaste"]])
+        self.assertEqual(
+            said, [["hello"], ["hello again\ntwo\nthree"], ["a\nb\nc"], [f"see: {tall}done"], ["unmarked\npaste"]]
+        )
 
     def test_esc_and_ctrl_c_interrupt_and_a_second_ctrl_c_leaves(self):
         held = [HeldReply(write("a")), HeldReply(write("b"))]
@@ -112,6 +119,30 @@ class Talking(InAFolder):
         terminal = self.start([sh("echo up-$((1+1)); sleep 60")])
         terminal.play((KEYS, "a"), ("| up-2", "\x03"), ("what should it do instead?", ""), (PROMPT, LEAVE))
         self.assertEqual((terminal.exit_code(), len(self.model.requests)), (0, 1))
+
+    @needs_bubblewrap
+    def test_ctrl_c_keeps_what_was_typed_and_a_review_does_not_set_the_model_going(self):
+        terminal = self.start([sh("echo up-$((1+1)) | tee a; sleep 60")]).play(
+            (KEYS, "a"), ("| up-2", "2"), ("", "\x03")
+        )
+        terminal.play(("say (Enter sends it): 2", "\x15\n"), (KEYS, "a"), ("what should it do instead?", ""))
+        self.assertEqual((terminal.play((PROMPT, LEAVE)).exit_code(), len(self.model.requests)), (0, 1))
+
+    @needs_bubblewrap
+    def test_a_closed_terminal_stops_the_program_and_leaves_no_doubt(self):
+        terminal = self.start([sh("echo up-$((1+1)) | tee a; sleep 60")]).play((KEYS, "a"), ("| up-2", ""))
+        for _ in range(2):  # from the system, and from the shell
+            terminal.process.send_signal(signal.SIGHUP)
+            time.sleep(0.002)
+        self.assertIn("may be half made", wait_for(lambda: self.status()["pending"])["text"])
+
+    def test_an_error_shows_even_if_a_message_was_sent_meanwhile(self):
+        terminal = self.start([held := HeldReply(Http(401, {"error": "out of order"}))])
+        held.asked.wait(20)
+        terminal.play(("Esc interrupts", "y\n"), ("gets that with its next step", ""))
+        held.released.set()
+        terminal.play(("401", ""), (PROMPT, LEAVE)).exit_code()
+        self.assertEqual((len(self.model.requests), self.status()["unsent"]), (1, ["y"]))
 
     def test_slash_commands(self):
         self.put("a")
@@ -148,7 +179,7 @@ class Cards(InAFolder):
         terminal = self.start([changes], columns=50, NO_COLOR="1", PAGER="sed s/^/paged:/")
         terminal.play((KEYS, "v"), ("paged:       | +++ x", ""), (KEYS, "q")).exit_code()
         screen = re.sub(r"\r\x1b\[J|\r", "", terminal.screen)
-        self.assertRegex(screen, r"\n 1   \+2 -2   overwrite a.*\n.*\n 2   \+20 -0  write b\ntokens .*\n.*\n\[a]pprove")
+        self.assertRegex(screen, r"\n  \+2 -2  1   overwrite a.*\n.*\n \+20 -0  2   write b\ntokens .*\n.*\n\[a]pprove")
         self.assertEqual(
             [line for line in screen.split("\n") if len(line) > 50 and "word" in line and "paged" not in line], []
         )

@@ -97,7 +97,7 @@ class Batches(ShopCase):
         for text in ("2 of 4 calls done, 2 skipped", "| noted slow", DECIDE):
             terminal.expect(text)
         terminal.type("a")
-        for text in ("2 not-run note text=z", "out of paper", PAUSED):
+        for text in ("out of paper", "2 not-run note text=z", PAUSED):
             terminal.expect(text)
         self.assertEqual(self.receipts(), ["a", "slow", "fails"])
         self.assertIn("through drive, 2 of 4 calls done, 2 skipped: 4 calls", self.ok("log").out)

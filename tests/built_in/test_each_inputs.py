@@ -245,17 +245,9 @@ class Documents(EachCase):
         self.assertEqual(self.parts("a.pdf", PDF, MIRROR_PDF="on")[0], {"type": "file", "file": file})
 
     def test_what_cannot_be_sent_is_named_before_spending(self):
-        bomb = docx(paragraph(" " * (50 * 2**20)))
-        for data, mode, cause in (
-            (PNG, "completion", "--mode assistant"),
-            (docx("<w:p>"), "assistant", "damaged"),
-            (docx("")[:30], "assistant", "damaged"),
-            (b"\xd0\xcf\x11\xe0" + "EncryptedPackage".encode("utf-16-le"), "assistant", "it has a password"),
-            (bomb, "assistant", "50 MiB"),
-        ):
-            self.put("in/a.txt", "fine")
-            self.put("in/z", data)
-            self.assert_refused(("Go", "--each", "in/*", "--mode", mode), "in/z", cause)
+        self.put("in/a.txt", "fine")
+        self.put("in/z", PNG)
+        self.assert_refused(("Go", "--each", "in/*"), "in/z", "--mode assistant")
         self.put("in/z", WEBP)
         with mock.patch.object(providers, "ANY_OTHER", providers.XAI):
             self.assert_refused(("Go", "--each", "in/*", "--mode", "assistant"), "only PNG and JPEG")
@@ -263,6 +255,19 @@ class Documents(EachCase):
 
 class ARowForEachFile(EachCase):
     INTO = ("Total?", "--each", "in/*", "--into", "Total", "--dst", "totals.csv")
+
+    def test_a_document_that_cannot_be_read_is_left_out_and_holds_up_no_other(self):
+        self.put("in/a.txt", "fine")
+        for data, cause in (
+            (docx("<w:p>"), "damaged"),
+            (docx("")[:30], "damaged"),
+            (b"\xd0\xcf\x11\xe0" + "EncryptedPackage".encode("utf-16-le"), "it has a password"),
+            (docx(paragraph(" " * (50 * 2**20))), "50 MiB"),
+        ):
+            self.put("in/z", data)
+            self.assertRegex((ran := self.prompt(*self.INTO)).out, f'left out "in/z": .*{cause}')
+            self.assertEqual((ran.code, self.pending_writes()[0][1]), (1, "file,Total\nin/a.txt,FINE\nin/z,\n"))
+        self.assertEqual(len(self.model.requests), 1)
 
     @needs_pdftotext
     def test_documents_need_no_mode_and_a_scan_is_named_and_keeps_its_row(self):
@@ -289,6 +294,11 @@ class ARowForEachFile(EachCase):
         self.ok("deny")
         self.ok("prompt", *self.INTO, "--jobs", "1", "--fresh")
         self.assertRegex(self.pending_writes()[0][1], "(?s)^file,Total\n.*in/b.md,no idea\n$")
+
+    def test_an_ending_in_capitals_is_named(self):
+        self.put_reports("a")
+        self.put("in/b.MD", "x")
+        self.assertIn('whose ending is in capitals: "in/b.MD"', self.ok("prompt", "Go", "--each", "in/*.md").err)
 
     def test_a_second_run_fills_in_what_failed(self):
         self.put_reports("a", "b")

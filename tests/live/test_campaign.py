@@ -29,6 +29,8 @@ class Campaign(Case):
             ("report", "team", "decision lost"),
             ("runs", "flows", too_often),
             ("mirror", "mirror", "effect without approval"),
+            ("confinement", "draft", "effect without approval"),
+            ("count", "draft", "a draft past its limit"),
         ):
             homes = ("--faults", "150" if kind in ("device", "team") else "50", "--only", kind)
             done = self.campaign(*homes, "--without", safeguard)

@@ -2,7 +2,7 @@
 
 from live_support import Case
 
-from benchmarks.jobs import folders, form, kitchen, scale, summaries, tidy
+from benchmarks.jobs import drafts, folders, form, kitchen, scale, summaries, tidy
 
 
 class Jobs(Case):
@@ -15,6 +15,11 @@ class Jobs(Case):
         for work, most in zip(folders.JOBS, (2, 3, 3), strict=True):
             job, undone = folders.run(work)
             self.assertEqual((job.approvals <= most, undone), (True, 1), work.name)
+
+    def test_three_drafts_take_two_decisions_each_and_one_to_take_back(self):
+        for work in drafts.JOBS:
+            job, undone = drafts.run(work)
+            self.assertEqual((job.approvals, undone), (2, 1), work.name)
 
     def test_summarising_five_files_with_one_prompt(self):
         job, undone = summaries.run()

@@ -3,22 +3,19 @@
 WHEELS names a folder with the wheels of pytest.
 """
 
-import base64
-import hashlib
-import io
 import json
 import os
 import shutil
 import subprocess
 import sys
-import tarfile
-import threading
 import urllib.request
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from contextlib import ExitStack
 
 from folder_support import edit, read, run, sh, snapshot, titles
 from live_support import Case
 from support import batch, talk
+
+from benchmarks.jobs.npm import registry
 
 SERVER = """
 const fs = require("fs"), greet = require("greet");
@@ -31,36 +28,6 @@ for path in list(pathlib.Path('.').glob('*.*')):
     pathlib.Path(path.suffix[1:]).mkdir(exist_ok=True)
     path.rename(f'{path.suffix[1:]}/{path.name}')
 """
-
-
-class Registry(BaseHTTPRequestHandler):
-    """An npm registry with one package, of 2,000 files."""
-
-    def do_GET(self):
-        tarball = self.server.tarball
-        dist = {"tarball": f"http://{self.headers['Host']}/greet.tgz"}
-        dist["integrity"] = f"sha512-{base64.b64encode(hashlib.sha512(tarball).digest()).decode()}"
-        about = {"name": "greet", "dist-tags": {"latest": "1.0.0"}}
-        about["versions"] = {"1.0.0": {"name": "greet", "version": "1.0.0", "dist": dist}}
-        body = tarball if self.path.endswith(".tgz") else json.dumps(about).encode()
-        self.send_response(200)
-        self.send_header("Content-Length", str(len(body)))
-        self.end_headers()
-        self.wfile.write(body)
-
-    def log_message(self, *_):
-        pass
-
-
-def tarball():
-    files = {f"data/{number}.json": "{}" for number in range(2000)}
-    files["package.json"] = '{"name": "greet", "version": "1.0.0"}'
-    files["index.js"] = "module.exports = (name) => `Hello, ${name}`;"
-    with tarfile.open(fileobj=(data := io.BytesIO()), mode="w:gz") as archive:
-        for name, text in files.items():
-            (member := tarfile.TarInfo(f"package/{name}")).size = len(text)
-            archive.addfile(member, io.BytesIO(text.encode()))
-    return data.getvalue()
 
 
 class RealProjects(Case):
@@ -120,10 +87,9 @@ class RealProjects(Case):
         )
 
     def test_npm_installs_builds_and_serves(self):
-        registry = ThreadingHTTPServer(("127.0.0.1", 0), Registry)
-        registry.tarball, host = tarball(), f"127.0.0.1:{registry.server_port}"
-        threading.Thread(target=registry.serve_forever, daemon=True).start()
-        self.addCleanup(lambda: (registry.shutdown(), registry.server_close()))
+        held = ExitStack()
+        self.addCleanup(held.close)
+        host = held.enter_context(registry(data_files=2000))
         scripts = {
             "build": "mkdir -p dist && node -p \"require('greet')('build')\" > dist/out.txt",
             "dev": "node server.js",

@@ -16,7 +16,7 @@ from benchmarks.jobs.real.cases import HELD_OUT, TUNING, Case
 from mirrorbot.lib import providers
 from mirrorbot.model import ollama
 
-AGENTS = ("v0.16.1", "json", "tools", "pi")
+AGENTS = ("v0.16.1", "json", "tools", "draft", "pi")
 
 
 def attempts(name: str, agent: Agent, cases: Sequence[Case], relay: Relay, scratch: Path) -> Iterator[list[object]]:
@@ -59,6 +59,7 @@ def main() -> None:
             "v0.16.1": agents.mirror_bot(unpack_the_release(Path(scratch, "release")), MIRROR_RUN="any"),
             "json": agents.mirror_bot(ROOT, MIRROR_FORMAT="schema"),
             "tools": agents.mirror_bot(ROOT, MIRROR_FORMAT="tools", MIRROR_API=options.api),
+            "draft": agents.mirror_bot(ROOT, drafts=True, MIRROR_FORMAT="tools", MIRROR_API=options.api),
             "pi": agents.pi(options.pi),
         }
         rows = (row for name in options.agents for row in attempts(name, contenders[name], cases, relay, Path(scratch)))

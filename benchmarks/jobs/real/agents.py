@@ -59,7 +59,7 @@ Agent = Callable[[str, Path, Path, Relay], str]
 """It gets the task, the folder, a home of its own and the relay. It returns its last words."""
 
 
-def mirror_bot(code: Path, **settings: str) -> Agent:
+def mirror_bot(code: Path, drafts: bool = False, **settings: str) -> Agent:
     """Through the command line, with everything approved. After a refusal the model is asked again."""
 
     def work(task: str, folder: Path, home: Path, relay: Relay) -> str:
@@ -71,6 +71,13 @@ def mirror_bot(code: Path, **settings: str) -> Agent:
             done = subprocess.run(command, cwd=folder, env=env, stdin=subprocess.DEVNULL, capture_output=True)
             return dict(json.loads(done.stdout))
 
+        if drafts:
+            run("approve", run("draft", task, "--calls", str(MOST_CALLS))["pending"]["id"])
+            while (info := run("propose"))["draft"]["is_at_work"] and info["pending"]:  # a call that is not confined
+                run("approve", info["pending"]["id"])
+            if info["pending"]:
+                run("approve", info["pending"]["id"])
+            return str(info["task"].get("closing") or info["question"] or "")
         info = run("do", task)
         for _ in range(4 * MOST_CALLS):
             if info["task"]["outcome"] or info["question"] or (relay.is_spent and not info["pending"]):

@@ -24,6 +24,7 @@ from mirrorbot.store import files
 from mirrorbot.store.folder_identity import are_same, identity_of
 
 DEFAULT_COPY_MB = 4096
+_ANY_BOOT = "any"
 COMMITS = ".git"  # among a review's paths: it offers commits
 
 
@@ -46,8 +47,10 @@ class Changes(NamedTuple):
 class Copy:
     """Use it only while no other command can: under the agent's lock, and in a team with the turn at the files."""
 
-    def __init__(self, settings: Settings, folder: str) -> None:
+    def __init__(self, settings: Settings, folder: str, outlasts_a_restart: bool = False) -> None:
+        """If it `outlasts_a_restart`, its copies are written to the disk at once, and so are never in doubt."""
         self._settings, self.folder = settings, folder
+        self._boot = _ANY_BOOT if outlasts_a_restart else this_boot()
         self.real, self.files = Folder(settings.workspace or ""), Folder(os.path.join(folder, "files"))
         self._manifest_path, self._busy_path = os.path.join(folder, "manifest.json"), os.path.join(folder, "busy")
         self.git_problem, self._moved_to = "", dict[str, str]()
@@ -68,7 +71,7 @@ class Copy:
 
         While an update is under way, a file lists the paths that it may have left half made.
         """
-        return self.manifest.boot == this_boot() and not os.path.exists(self._busy_path)
+        return self.manifest.boot == self._boot and not os.path.exists(self._busy_path)
 
     @cached_property
     def git(self) -> Git | None:
@@ -123,10 +126,8 @@ class Copy:
         stale = scanning.differing(scan.listing, manifest.real) | to_mount.symmetric_difference(self.left_out(LARGE))
         decided = self._take_decided(open_reviews)
         rejected = self._settle(decided, scan.listing, stale)
-        doubtful = (
-            set(json.loads(files.read_bytes(self._busy_path) or b"[]")) if manifest.boot == this_boot() else set()
-        )
-        if self.exists and manifest.boot != this_boot():
+        doubtful = set(json.loads(files.read_bytes(self._busy_path) or b"[]")) if manifest.boot == self._boot else set()
+        if self.exists and manifest.boot != self._boot:
             doubtful = set(self.changes().paths)
             if lost := sorted(doubtful - stale - rejected):
                 notes.append(f"changes that no review had shown before the restart are discarded: {named(lost)}")
@@ -138,11 +139,22 @@ class Copy:
         if replaced := sorted(set(copier.replaced) - doubtful):
             notes.append(f"the folder's version has replaced what a program had made of {named(replaced)}")
         if self._update_git(bool(rejected), COMMITS in decided, notes) or is_changed:
-            manifest.boot = this_boot()
-            manifest.save(self._manifest_path)
+            manifest.boot = self._boot
+            if self._boot == _ANY_BOOT:
+                os.sync()
+            self._save()
             files.remove(self._busy_path)
         syncing.empty_the_trash(self.folder, is_in_use)
         return notes
+
+    def prepare_as_it_is(self, secrets: Iterable[str], is_in_use: bool) -> None:
+        """In the place of `update`, for a program that is not to see what has changed in the workspace."""
+        if not self.manifest.git:
+            self.git = None
+        if secrets or self.manifest.stand_ins:
+            copier = Copier(self.real, self.files, self.manifest, Guard(self._settings), self._settings)
+            self._moved_to = copier.place_stand_ins({*self.left_out(LARGE), *self.secrets_among(secrets)}, is_in_use)
+            self._save()
 
     def mounts_for(self, secrets: Iterable[str]) -> dict[str, str]:
         """Each file of the workspace that is mounted and not copied, with its place in the mirror."""
@@ -278,7 +290,10 @@ class Copy:
         if offered:
             self.manifest.offered[review] = dict(offered)
         if changes.paths or changes.kept or changes.git:
-            self.manifest.save(self._manifest_path)
+            self._save()
+
+    def _save(self) -> None:
+        self.manifest.save(self._manifest_path, durably=self._boot == _ANY_BOOT)
 
     def _accept(self, paths: Iterable[str], now: Listing) -> None:
         for path in paths:

@@ -1,55 +1,16 @@
-"""The hosts that a call lists: what they mean, and by which route the proxy may reach each."""
+"""By which route the proxy may reach each host that a call lists."""
 
 import base64
-import ipaddress
 import socket
 from collections.abc import Iterable
-from typing import NamedTuple
 from urllib.parse import unquote, urlsplit
 
 from .network import Route
 from mirrorbot import Json, Refused
-from mirrorbot.data.text import brief
 from mirrorbot.lib.fetch import addresses
+from mirrorbot.lib.hosts import WEB_PORTS, Host
 from mirrorbot.lib.settings import Settings
 from mirrorbot.lib.web_address import WebAddress
-
-WEB_PORTS = (443, 80)
-
-
-class Host(NamedTuple):
-    name: str
-    port: int | None
-
-    @classmethod
-    def of(cls, entry: str) -> "Host":
-        try:
-            address = WebAddress.of(f"http://{entry}")
-            if address.path != "/" or "*" in entry or "/" in entry or "#" in entry:
-                raise Refused("")
-        except Refused:
-            raise Refused(f'{brief(entry)} is not a host; write each as in "pypi.org" or "localhost:8080"') from None
-        return cls(address.host, urlsplit(f"//{entry}").port)
-
-    @property
-    def literal(self) -> ipaddress.IPv4Address | ipaddress.IPv6Address | None:
-        """Its address, if the name says what that is."""
-        try:
-            return ipaddress.ip_address("127.0.0.1" if self.name == "localhost" else self.name)
-        except ValueError:
-            return None
-
-    @property
-    def is_private(self) -> bool:
-        return bool(self.literal) and not addresses.is_public(str(self.literal))
-
-    @property
-    def is_loopback(self) -> bool:
-        return bool(self.literal and self.literal.is_loopback)
-
-    def __str__(self) -> str:
-        name = f"[{self.name}]" if ":" in self.name else self.name
-        return f"{name}:{self.port}" if self.port else name
 
 
 def routes_to(hosts: Iterable[Host], settings: Settings) -> tuple[dict[str, Route], list[str]]:

@@ -43,8 +43,8 @@ class Manifest:
         except (ValueError, TypeError):
             return None
 
-    def save(self, path: str) -> None:
-        files.replace(path, [json.dumps(vars(self), separators=(",", ":")).encode()], durably=False)
+    def save(self, path: str, durably: bool) -> None:
+        files.replace(path, [json.dumps(vars(self), separators=(",", ":")).encode()], durably=durably)
 
 
 def this_boot() -> str:

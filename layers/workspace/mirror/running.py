@@ -13,17 +13,17 @@ from ..folder import FILE
 from . import connection, hosts, repository, sandbox, toolchains
 from .connection import Connection
 from .copy import Copy, copy_limit
-from .hosts import Host
 from .program import Launch, Limits
 from .sandbox import Mount, Network, Sandbox
 from .scanning import MAX_NAMES
 from .toolchains import Toolchains
 from mirrorbot import Failed, Json
+from mirrorbot.lib.hosts import Host
 from mirrorbot.lib.settings import Settings
 from mirrorbot.lib.user_files import MIB
 from mirrorbot.store import files
 
-FOLDER = ".mirror-sandbox"  # in the team's home
+FOLDER, DRAFTS = ".mirror-sandbox", ".mirror-drafts"  # in the team's home
 MAX_OUTPUT, MAX_PROCESSES, DISK_PER_COPY = 100 * MIB, 1024, 4
 # For a started program that is doing nothing. The kernel caps everyone's processes but root's.
 QUIET_SECONDS, QUIET_SECONDS_OF_ROOT = 8, 1
@@ -49,9 +49,11 @@ class WayIn(NamedTuple):
 
 
 class Mirror:
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, draft: str | None = None) -> None:
+        """The one that all tasks share; or with a task's ID, that of its draft."""
         self._settings, self._root = settings, settings.workspace or ""
-        self.copy = Copy(settings, os.path.join(os.path.realpath(settings.team_home), FOLDER))
+        folder = os.path.join(os.path.realpath(settings.team_home), *([DRAFTS, draft] if draft else [FOLDER]))
+        self.copy = Copy(settings, folder, outlasts_a_restart=bool(draft))
         self._link = os.path.join(self.copy.folder, "supervisor")
 
     # The supervisor
@@ -77,6 +79,12 @@ class Mirror:
         """Stop its programs, and give its disk back. It is made again when it is next needed."""
         self.stop([each["name"] for each in self.started()], "stopped, since the mirror was discarded")
         self.copy.clear()
+
+    def remove(self) -> None:
+        """With all that its reviews offer."""
+        if os.path.isdir(self.copy.folder):
+            self.discard()
+            files.remove(self.copy.folder)
 
     # Launching
 

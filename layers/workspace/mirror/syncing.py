@@ -52,6 +52,16 @@ def look_at(root: str, guard: Guard, room: float) -> tuple[Scan, set[str]]:
     return scan, bound
 
 
+def files_and_secrets(settings: Settings) -> tuple[int, list[str]]:
+    """Return how many of the workspace's files a mirror would hold, and those that it would leave out as secret."""
+    root, guard = settings.workspace or "", Guard(settings)
+    secrets, listing = Secrets(root, settings.team_home), Scan(root, guard.is_hidden_from_programs).listing
+    paths = [path for path in listing if not (is_folder(listing, path) or guard.is_hidden_from_programs(path))]
+    own = (path for path in paths if not (_IN_A_PACKAGE.search(path) or os.path.islink(os.path.join(root, path))))
+    secret = sorted(filter(secrets.include, own))
+    return len(paths) - len(secret), secret
+
+
 def secret_rule(settings: Settings, git: Git, left_out: Collection[str]) -> SecretRule:
     """The rule for the mirror's files, put to the files of its history."""
     secrets, known = Secrets(settings.workspace or "", settings.team_home), {git.prefix + path for path in left_out}

@@ -1,0 +1,88 @@
+"""What is kept of each draft in its agent's state, by the ID of its task.
+
+| Key | Is |
+|---|---|
+| `calls`, `hosts` | what the person has asked for |
+| `start` | the ID of the approved start while it is at work, else None |
+| `server`, `has_programs` | the rest of what that start has said |
+| `calls_left` | model calls; each is taken off before it is made |
+| `programs`, `changed_since` | the latest programs with their verdicts, and the file commands after the last |
+| `question` | the one with which the model has ended it |
+| `has_a_message` | whether the person has said something that the model has yet to hear |
+"""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any
+
+from mirrorbot import BadInput, Json, Result
+from mirrorbot.data.text import clip, counted, first_line
+from mirrorbot.model import budget
+from mirrorbot.plugin.commands import READS
+from mirrorbot.plugin.context import Approving, Context
+from mirrorbot.store.records import DONE, FAILED, Call
+
+KEY = "mirror.drafts"
+PROGRAMS_KEPT, CHANGES_KEPT = 3, 100
+
+
+def of(s: Context) -> Json | None:
+    found: Json | None = s.state.get(KEY, {}).get(s.task_id) if s.settings.workspace else None
+    return found
+
+
+def at_work(s: Context) -> Json | None:
+    return own if (own := of(s)) and own["start"] else None
+
+
+def ask_for(s: Context, calls: int, hosts: Sequence[str]) -> Json:
+    """Make the task in hand a draft, which is not at work yet."""
+    fresh: Json = {
+        "start": None,
+        "calls_left": 0,
+        "question": None,
+        "programs": [],
+        "changed_since": [],
+        "has_a_message": False,
+    }
+    own: Json = s.state.setdefault(KEY, {}).setdefault(s.task_id, fresh)
+    own.update(calls=calls, hosts=list(hosts))
+    return own
+
+
+def mirror_of(s: Context, task: str) -> Any:
+    """The workspace layer's `DraftMirror`."""
+    return s.call("draft_mirror", task)
+
+
+def remove_the_mirror_afterwards(s: Approving, task: str) -> None:
+    """Only once the end of the review that has applied it is saved."""
+    mirror, review = mirror_of(s, task), s.approved.id
+
+    def remove() -> None:
+        if all(item.id != review for item in s.history.open_items()):
+            mirror.remove()
+
+    s.state.get(KEY, {}).get(task, {}).update(programs=[], changed_since=[])
+    s.until_item_ends.callback(remove)
+
+
+def note_the_calls(own: Json, calls: Sequence[Call], results: Sequence[Result]) -> None:
+    for call, result in zip(calls, results, strict=True):
+        if call.name in ("shell.run", "shell.start") and result.outcome in (DONE, FAILED):
+            verdict = f"{clip(first_line(result.output).strip('[]'), 60)}: {clip(call.preview.title, 150)}"
+            own.update(programs=[*own["programs"], verdict][-PROGRAMS_KEPT:], changed_since=[])
+        elif call.name == "ask" and result.outcome == DONE:
+            own["question"] = call.command["text"]
+        elif call.name.startswith("file.") and call.preview.effect != READS and result.outcome == DONE:
+            own["changed_since"] = list(dict.fromkeys([*own["changed_since"], call.command["path"]]))[:CHANGES_KEPT]
+
+
+def what_is_left(s: Context, own: Json) -> str:
+    """`12 model calls and $0.31 left`"""
+    money = ""
+    with suppress(BadInput):  # the status names a bad budget
+        if (allowance := s.call("budget")) and (spent := allowance.spent()[allowance.limit.key]) is not None:
+            left = max(allowance.limit.limit - spent, 0)
+            money = f" and ${budget.dollars(round(left, 4))}" if allowance.limit.key == "usd" else f" and {left} tokens"
+    return f"{counted(own['calls_left'], 'model call')}{money} left"

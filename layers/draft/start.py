@@ -1,0 +1,89 @@
+"""The start of a draft: the one item that says what the model may do by itself. Only a person can offer it."""
+
+from urllib.parse import urlsplit
+
+from . import notes
+from mirrorbot import Command, Json, Preview, Refused, Result
+from mirrorbot.data.text import counted
+from mirrorbot.lib.hosts import Host
+from mirrorbot.model.endpoint import Endpoint
+from mirrorbot.plugin.commands import ACTS, READS
+from mirrorbot.plugin.context import Approving, Context
+
+NAME = "draft.start"
+USUAL_CALLS, MOST_CALLS, MOST_HOSTS = 40, 1000, 50
+_TERMS = "mirror.draft_terms"  # in its record: what it has said besides its arguments
+
+
+def command_for(own: Json) -> Json:
+    return {"cmd": NAME, "calls": own["calls"], "hosts": own["hosts"]}
+
+
+def server_of(s: Context) -> str:
+    return urlsplit(Endpoint(s.settings).url).netloc.rpartition("@")[2]
+
+
+def _preview(s: Context, command: Json) -> Preview:
+    if not s.by_person or s.caller:
+        raise Refused("only the person can start a draft")
+    task = s.current_task
+    if not (task and task.text) or task.parent or notes.at_work(s):
+        raise Refused("a draft needs a task of the person's own, on which no draft is at work")
+    mirror, allowance = notes.mirror_of(s, task.id), s.call("budget")
+    (count, secrets), why_no_programs = mirror.files_and_secrets(), mirror.why_no_programs()
+    hosts = ", ".join(map(_in_words, map(Host.of, command["hosts"])))
+    if allowance:
+        allowance.limit.require_room(allowance.spent(), allowance.way_out)
+    if why_no_programs:
+        programs = f"It has the file commands only, and runs no program: {why_no_programs}."
+    elif hosts:
+        programs = f"Its programs run in a sandbox. They can reach, and send whatever they read to: {hosts}."
+    else:
+        programs = "Its programs run in a sandbox, with no network."
+    money = f", or before it has cost {allowance.limit}" if allowance else ""
+    lines = [
+        f"It may read {counted(count, 'file')} and send them to {server_of(s)} ({s.settings.model}).",
+        *([f"Left out as secret: {secrets}."] if secrets else []),
+        programs,
+        f"It stops after {counted(command['calls'], 'model call')}{money}.",
+        "Any other call waits for you. Your folder stays as it is until you approve the review.",
+    ]
+    notes.ask_for(s, command["calls"], command["hosts"])  # so that the task does not go on step by step if it is denied
+    s.item[_TERMS] = {"task": task.id, "server": server_of(s), "has_programs": not why_no_programs}
+    title = "let the model go on alone in its copy" if mirror.exists else "let the model work alone in a copy"
+    return Preview(f"{title} of the folder", "\n".join(lines), effect=ACTS if hosts and not why_no_programs else READS)
+
+
+def _in_words(host: Host) -> str:
+    return f"{host} (WARNING: on your own machine or network)" if host.is_private else str(host)
+
+
+def _recheck(s: Context, command: Json) -> str | None:
+    return None if s.item[_TERMS]["task"] == s.task_id else "the task has changed"
+
+
+def _run(s: Approving, command: Json) -> Result:
+    """Copying touches nothing of the person's, so after a crash the start simply still waits."""
+    replaced = notes.mirror_of(s, s.task_id).bring_up_to_date()
+    own, terms = notes.ask_for(s, command["calls"], command["hosts"]), s.item[_TERMS]
+    own.update(
+        start=s.item["id"], calls_left=command["calls"], server=terms["server"], has_programs=terms["has_programs"]
+    )
+    own["question"] = None
+    if not s.task:
+        s.reopen_task()
+    news = "".join(f" Note that {note}; read those again." for note in replaced)
+    return Result(output=f"The draft may take {counted(command['calls'], 'model call')}.{news}")
+
+
+COMMAND = Command(
+    "",
+    {
+        "calls": {"type": "integer", "minimum": 1, "maximum": MOST_CALLS},
+        "hosts": {"type": "array", "items": {"type": "string", "minLength": 1}, "maxItems": MOST_HOSTS},
+    },
+    offered=False,
+    preview=_preview,
+    recheck=_recheck,
+    run=_run,
+)

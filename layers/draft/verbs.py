@@ -1,0 +1,136 @@
+"""The verb `draft`, and its buttons on the page."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from . import ending, notes, start
+from .working import STOPPED
+from mirrorbot import BadInput, Control, GateClosed, Json, Refused, Report, Verb
+from mirrorbot.lib.hosts import Host
+from mirrorbot.plugin.context import Context, Proposing
+from mirrorbot.store.records import STAYS, WITHDRAWN
+from mirrorbot.ui import key_loop
+
+if TYPE_CHECKING:
+    from mirrorbot import Bot
+
+
+def draft(
+    bot: "Bot",
+    text: str | None = None,
+    calls: int | None = None,
+    hosts: str | None = None,
+    review: bool = False,
+    discard: str | None = None,
+) -> Report:
+    if "do" not in bot.verbs():
+        raise BadInput("draft needs the steer and workspace layers; add them to MIRROR_LAYERS")
+    if (review or discard is not None) and (
+        (text, calls, hosts) != (None, None, None) or review == (discard is not None)
+    ):
+        raise BadInput("--review and --discard each stand alone")
+    if review:
+        return _review(bot)
+    if discard is not None:
+        return _discard(bot, discard)
+    own, pending = bot.read(lambda s: (notes.of(s), s.pending)) if text is None else (None, None)
+    if own and (own["start"] or pending):
+        if (calls, hosts) != (None, None):
+            raise GateClosed("this draft has its limits already", "end it with `draft --review`, or deny what waits")
+        return _do(bot, goes_on=True)
+    earlier = own or {"calls": start.USUAL_CALLS, "hosts": []}
+    first = {
+        "cmd": start.NAME,
+        "calls": earlier["calls"] if calls is None else _checked(calls),
+        "hosts": earlier["hosts"] if hosts is None else _listed(hosts),
+    }
+    return _do(bot, text=text, goes_on=text is None, first=first)
+
+
+def _do(bot: "Bot", **arguments: object) -> Report:
+    report = bot.call("do", **arguments)
+    return Report(report["result"], {"next_step": report.get("next_step")} if "next_step" in report else {})
+
+
+def _checked(calls: int) -> int:
+    if not 1 <= calls <= start.MOST_CALLS:
+        raise BadInput(f"--calls must be from 1 to {start.MOST_CALLS:,}, not {calls}")
+    return calls
+
+
+def _listed(hosts: str) -> list[str]:
+    """They are checked here too, so that a bad one does not cost the task in hand."""
+    typed = [] if hosts.strip().lower() == "none" else hosts.replace(",", " ").split()
+    try:
+        return list(dict.fromkeys(str(Host.of(host)) for host in typed))
+    except Refused as error:
+        raise BadInput(f"--hosts: {error}") from None
+
+
+def _review(bot: "Bot") -> Report:
+    if not bot.read(notes.of):
+        raise BadInput("the task in hand has no draft", "`tasks` shows which have one")
+    was_at_work = bool(bot.read(notes.at_work))
+    _wait_until_it_rests(bot)
+    if (pending := bot.status()["pending"]) and "overview" in pending:  # its own process has made the review
+        return key_loop.decided_at_once(bot, {**bot.status(), "result": f"pending {pending['id']}: {pending['text']}"})
+    is_open = bot.read(lambda s: s.task and not (notes.of(s) or {}).get("question"))
+    return key_loop.decided_at_once(bot, ending.end(bot, STOPPED if was_at_work or is_open else ""))
+
+
+def _discard(bot: "Bot", id: str) -> Report:
+    task = bot.read(lambda s: s.history.find_task(id) if id else s.current_task)
+    if not (task and bot.settings.workspace):
+        raise BadInput("there is no draft here")
+    bot = bot.as_agent(task.agent)
+    if bot.read(lambda s: s.task_id) == task.id:
+        _wait_until_it_rests(bot)
+
+    def change(s: Proposing) -> None:
+        if not (s.state.get(notes.KEY, {}).pop(task.id, None) or notes.mirror_of(s, task.id).size is not None):
+            raise BadInput(f"the task {task.id} has no draft", "`tasks` shows which have one")
+        if (item := s.pending) and item.goes_with(task.id):
+            s.on_commit(lambda tx: tx.discard(item, WITHDRAWN, "its draft was discarded"))
+        if s.task_id == task.id:
+            s.pin("The person has discarded your draft, so none of the changes that you made in it exists.")
+        s.log("draft", by="person", discarded=task.id)
+
+    bot.update(change)
+    bot.read(lambda s: notes.mirror_of(s, task.id).remove())
+    return Report("the draft is discarded; your folder is as it was", {"next_step": ""})
+
+
+def _wait_until_it_rests(bot: "Bot") -> None:
+    """If a process is working on it, that one ends it."""
+    store = bot.read(lambda s: s.store)
+    if bot.read(notes.at_work) and store.halt(bot.agent):
+        with store.lock(f"{bot.agent}.draft"):
+            pass
+
+
+def _controls(s: Context) -> Iterator[Control]:
+    if not s.settings.workspace or s.agent.is_worker:
+        return
+    loss = f"The task \u201c{s.task}\u201d is still open, and will be left." if s.task else ""
+    yield Control("Start as a draft", typed="text", confirm=loss)
+    if not (own := notes.of(s)):
+        return
+    if own["start"]:
+        yield Control("Stop the draft, and review it", {"review": True})
+    elif not s.pending:
+        yield Control("Go on with the draft", is_awaited=True)
+    if notes.mirror_of(s, s.task_id).exists:
+        if not (own["start"] or (s.pending and STAYS in s.pending.record)):
+            yield Control("Review the draft", {"review": True})
+        yield Control("Discard the draft", {"discard": ""}, confirm="All that the draft has changed will be lost.")
+
+
+def declared() -> Verb:
+    arguments: dict[str, Json] = {
+        "text": {"metavar": "TEXT", "nargs": "?", "help": "the task; without it, the latest one goes on as a draft"},
+        "--calls": {"type": int, "metavar": "N", "help": f"how often the model may be asked ({start.USUAL_CALLS})"},
+        "--hosts": {"metavar": "LIST", "help": "those that its programs may reach, as in registry.npmjs.org"},
+        "--review": {"action": "store_true", "help": "stop it, and review what there is"},
+        "--discard": {"nargs": "?", "const": "", "metavar": "ID", "help": "remove it, or that of another task"},
+    }
+    return Verb("draft", "let the model work alone in a copy, then review it", arguments, draft, controls=_controls)

@@ -1,0 +1,84 @@
+"""A draft's own mirror, as the draft layer gets it from the `draft_mirror` hook."""
+
+import os
+from contextlib import AbstractContextManager, suppress
+
+from . import review, table
+from .folder import named
+from .mirror import syncing
+from .mirror.scanning import Scan, TooMuch
+from .mirroring import REVIEW, bring_up_to_date, mirror_of, sandbox_of
+from .program_previews import is_switched_off
+from mirrorbot import Failed, Refused
+from mirrorbot.plugin import wording
+from mirrorbot.plugin.commands import FollowUp
+from mirrorbot.plugin.context import Approving
+from mirrorbot.store import files
+
+
+class DraftMirror:
+    def __init__(self, s: Approving, task: str) -> None:
+        self._s, self._task, self._mirror = s, task, mirror_of(s, task)
+
+    @property
+    def exists(self) -> bool:
+        return self._mirror.copy.exists and self._mirror.copy.is_sound
+
+    @property
+    def size(self) -> int | None:
+        """Its bytes, or None if there is none."""
+        with suppress(OSError, TooMuch):
+            return Scan(self._mirror.copy.folder, lambda path: False).size
+        return None
+
+    @property
+    def has_running_programs(self) -> bool:
+        return any(each["exit_code"] is None for each in self._mirror.started())
+
+    def files_and_secrets(self) -> tuple[int, str]:
+        """Return how many files it would be given, and the names of the secrets that it would not."""
+        try:
+            count, secret = syncing.files_and_secrets(self._s.settings)
+        except TooMuch as error:
+            raise Refused(f"this folder cannot be mirrored: {error.cause}", error.remedy) from None
+        return count, named(secret)
+
+    def why_no_programs(self) -> str | None:
+        settings = self._s.settings
+        if is_switched_off(settings) or settings.switch("MIRROR_SANDBOX") is False:
+            return "MIRROR_RUN is none" if is_switched_off(settings) else "MIRROR_SANDBOX is off"
+        try:
+            with self._as_the_workspace():
+                sandbox_of(self._s)
+        except Refused as error:
+            return str(error)
+        return None
+
+    def bring_up_to_date(self) -> list[str]:
+        """Return a note on each of the draft's changes that one of the person's has replaced."""
+        files.make_own_folder(os.path.dirname(self._mirror.copy.folder))
+        return bring_up_to_date(self._s, self._mirror)
+
+    def stop_programs(self) -> None:
+        with suppress(Failed):
+            self._mirror.stop([each["name"] for each in self._mirror.started()], "stopped")
+
+    def remove(self) -> None:
+        self._mirror.remove()
+
+    def review(self, preface: list[str]) -> FollowUp:
+        """It has no command if nothing has changed."""
+        with self._as_the_workspace():
+            has_changes = self.exists and review.of_a_draft(self._s, self._task, preface)
+        return FollowUp({"cmd": REVIEW} if has_changes else None, table.of_a_review())
+
+    def as_text(self) -> str:
+        """All its changes, with the generated files too."""
+        with self._as_the_workspace():
+            previews = review.of_a_draft(self._s, self._task, [], hides_the_generated=False)
+            files.remove(self._mirror.copy.review_folder(self._s.scratch.pop("review").id))
+        return "\n".join(map(wording.of_call, previews))
+
+    def _as_the_workspace(self) -> AbstractContextManager[None]:
+        """Its `scratch` and `memo`, not those of the layer that calls."""
+        return self._s.acting_for(table.LAYER)
