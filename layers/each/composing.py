@@ -10,7 +10,7 @@ from .inputs import MAX_MIB, Input
 from .order import TOOLS, Order
 from .variables import Item
 from mirrorbot import Json
-from mirrorbot.data.text import brief, show
+from mirrorbot.data.text import brief, sendable, show
 from mirrorbot.lib.errors import BadInput, Refused
 from mirrorbot.lib.globs import has_wildcards
 from mirrorbot.lib.settings import Settings
@@ -54,7 +54,7 @@ class Composer:
     def text(self, item: Item, own: list[Input]) -> str:
         parts = [each.labelled for each in (*self.shared, *own)]
         words = "\n\n".join(filter(None, [*parts, self.filled(self._order.text, item), self._unmentioned(item)]))
-        return words.encode(errors="backslashreplace").decode()  # a file's name may hold bytes that are no text
+        return sendable(words)
 
     def messages(self, item: Item) -> list[Json]:
         text = self.text(item, own := self.own_inputs(item))

@@ -45,6 +45,11 @@ def escape_lines(text: str) -> str:
     return "\n".join("\t".join(map(escape, line.split("\t"))) for line in text.split("\n"))
 
 
+def sendable(text: str) -> str:
+    """A file's name may hold bytes that are no text. Servers refuse those, so they are escaped as in JSON."""
+    return text.encode(errors="backslashreplace").decode()
+
+
 def clip(text: str, limit: int) -> str:
     return text if len(text) <= limit else text[: limit - 3] + "..."
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Collection, Iterator
 from typing import Any, NamedTuple
 
-from mirrorbot.data.text import ends
+from mirrorbot.data.text import ends, sendable
 from mirrorbot.lib import images, strictjson
 from mirrorbot.lib.types import Json
 from mirrorbot.model import more
@@ -103,9 +103,9 @@ class Writer:
         if last["role"] == "assistant":
             self._add("user", text)
         elif isinstance(last["content"], str):
-            last["content"] += f"\n\n{_as_text(text)}"
+            last["content"] += f"\n\n{sendable(text)}"
         else:
-            last["content"][0]["text"] += f"\n\n{_as_text(text)}"
+            last["content"][0]["text"] += f"\n\n{sendable(text)}"
 
     def _add_command(self, turn: Turn) -> None:
         lines, pictures, echo = [], [], self._s.echo
@@ -126,10 +126,10 @@ class Writer:
         ids = self._ids_for(len(native["calls"]), received.get("ids"))
         said = _with_each_text([native["text"], *(call["arguments"] for call in native["calls"])], echo)
         calls = [
-            tool_call(id, tools.name_of(call["name"]), _as_text(strictjson.compact(arguments)))
+            tool_call(id, tools.name_of(call["name"]), sendable(strictjson.compact(arguments)))
             for id, call, arguments in zip(ids, native["calls"], said[1:], strict=True)
         ]
-        message = {"role": "assistant", "content": _as_text(said[0]), **({"tool_calls": calls} if calls else {})}
+        message = {"role": "assistant", "content": sendable(said[0]), **({"tool_calls": calls} if calls else {})}
         self.messages.append(message)
         # What the `echo` hooks would change must not go back inside the opaque parts.
         opaque = received.get("opaque") if ids == received.get("ids") else None
@@ -198,7 +198,7 @@ class Writer:
         return images.as_part(data)
 
     def _add(self, role: str, text: str, pictures: Collection[Json] = ()) -> None:
-        content = [*parts_of(_as_text(text)), *pictures] if pictures else _as_text(text)
+        content = [*parts_of(sendable(text)), *pictures] if pictures else sendable(text)
         self.messages.append({"role": role, "content": content})
 
 
@@ -213,17 +213,9 @@ def _with_each_text(value: Any, change: Callable[[str], str]) -> Any:
 def _readable_in(opaque: object, key: str = "") -> Iterator[str]:
     if isinstance(opaque, str) and key in _READABLE:
         yield opaque
-    members = (
-        opaque.items()
-        if isinstance(opaque, dict)
-        else ((key, each) for each in opaque)
-        if isinstance(opaque, list)
-        else ()
-    )
-    for name, member in members:
-        yield from _readable_in(member, name)
-
-
-def _as_text(text: str) -> str:
-    """A file's name may hold bytes that are no text. Servers refuse those, so they are escaped as in JSON."""
-    return text.encode(errors="backslashreplace").decode()
+    elif isinstance(opaque, dict):
+        for name, member in opaque.items():
+            yield from _readable_in(member, name)
+    elif isinstance(opaque, list):
+        for member in opaque:
+            yield from _readable_in(member, key)

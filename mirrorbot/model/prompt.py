@@ -4,6 +4,7 @@ import zlib
 from collections.abc import Collection
 from typing import NamedTuple
 
+from mirrorbot.data.text import sendable
 from mirrorbot.lib import strictjson
 from mirrorbot.lib.errors import BadInput
 from mirrorbot.lib.settings import Settings
@@ -70,7 +71,7 @@ def build(s: Proposing, transcript: Transcript | None, refused_images: Collectio
         opening = f"{opening}\n(Your earliest steps are left out.)".strip()
     writer = Writer(s, tools, refused_images)
     writer.write(opening, turns, shown)
-    first = {"role": "system", "content": system.encode(errors="backslashreplace").decode()}
+    first = {"role": "system", "content": sendable(system)}
     kept: Turn = {**new_turn, "state": None} if is_passing else new_turn
     return Prompt([first, *writer.messages], tools, writer, None if is_passing else state, kept)
 
@@ -156,12 +157,16 @@ def plain_body(
     settings: Settings, conversation: list[Json], tag: str, schema: Json | None, strict: bool = True
 ) -> Json:
     """A request for one JSON object, with no hook involved."""
-    return _fitted(settings, _draft(settings, conversation, tag, schema, strict))
+    return _fitted(settings, _for_json(settings, conversation, tag, schema, strict))
 
 
 def body(s: Proposing, conversation: list[Json], tag: str, schema: Json | None) -> Json:
-    # A copy, so that a hook which edits the schema cannot edit the command table.
-    return _fitted(s.settings, s.call("body", strictjson.copy(_draft(s.settings, conversation, tag, schema))))
+    return _through_the_hooks(s, _for_json(s.settings, conversation, tag, schema))
+
+
+def _through_the_hooks(s: Proposing, request: Json) -> Json:
+    # A copy, so that a hook which edits a schema cannot edit the command table.
+    return _fitted(s.settings, s.call("body", strictjson.copy(request)))
 
 
 def body_for_text(s: Proposing, conversation: list[Json], model: str) -> Json:
@@ -170,7 +175,7 @@ def body_for_text(s: Proposing, conversation: list[Json], model: str) -> Json:
     return dict(s.settings.keys.scrub(request))
 
 
-def _draft(settings: Settings, conversation: list[Json], tag: str, schema: Json | None, strict: bool = True) -> Json:
+def _for_json(settings: Settings, conversation: list[Json], tag: str, schema: Json | None, strict: bool = True) -> Json:
     request: Json = {"model": settings.model, "messages": conversation}
     endpoint = Endpoint(settings)
     if endpoint.json_format == "schema" and schema:
@@ -206,4 +211,4 @@ def proposal_body(s: Proposing, prompt: Prompt) -> Json:
     if not prompt.tools:
         return body(s, prompt.messages, TAG, commands.response_schema(s.table))
     request = {"model": s.settings.model, "messages": prompt.messages, **prompt.tools.request_part()}
-    return dict(s.settings.keys.scrub(s.call("body", strictjson.copy({**request, **_sampling(s.settings)}))))
+    return _through_the_hooks(s, {**request, **_sampling(s.settings)})

@@ -227,14 +227,17 @@ def closed_object(properties: Json) -> Json:
 
 
 def branch(name: str, entry: Command) -> Json:
-    rules = closed_object({"cmd": {"type": "string", "enum": [name]}, **entry.arguments})
-    return {**rules, "required": [key for key in rules["required"] if key not in entry.optional]}
+    return _arguments_of(entry, {"cmd": {"type": "string", "enum": [name]}})
 
 
 def parameters_of(entry: Command) -> Json:
     """The schema of its arguments, for whoever gives the name apart from them."""
-    rules = closed_object(dict(entry.arguments))
-    return dict(_sendable({**rules, "required": [key for key in entry.arguments if key not in entry.optional]}))
+    return dict(_sendable(_arguments_of(entry, {})))
+
+
+def _arguments_of(entry: Command, first: Json) -> Json:
+    rules = closed_object({**first, **entry.arguments})
+    return {**rules, "required": [key for key in rules["required"] if key not in entry.optional]}
 
 
 def response_schema(table: Mapping[str, Command]) -> Json:
