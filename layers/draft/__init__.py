@@ -71,6 +71,8 @@ def hold(item: Json, s: Proposing) -> Json:
 def person_wrote(s: Context, text: str) -> None:
     if (own := notes.of(s)) and text != s.settings.get("MIRROR_GOAL"):
         own["has_a_message"] = True
+        if s.pending and STAYS in s.pending.record and not s.item:
+            s.tell("the model hears it once the draft goes on; deny the review for that, or apply it first")
 
 
 def after_deny(s: Context, command: Json, reason: str | None) -> None:
@@ -81,7 +83,8 @@ def after_deny(s: Context, command: Json, reason: str | None) -> None:
 @hook
 def after_item(s: Approving) -> None:
     if own := notes.at_work(s):
-        notes.note_the_calls(own, s.approved.calls, s.results)
+        last_call, result = s.approved.calls[-1], s.results[-1]
+        own["question"] = last_call.command["text"] if last_call.name == "ask" and result.outcome == DONE else None
     elif (task := s.approved.record.get(STAYS)) and s.outcome == DONE:
         notes.remove_the_mirror_afterwards(s, task)
 

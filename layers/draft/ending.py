@@ -1,20 +1,24 @@
 """The end of a draft: its programs are stopped, and all that it has changed becomes one review."""
 
+import re
+from collections.abc import Iterator
 from functools import partial
 from typing import TYPE_CHECKING
 
 from . import notes
 from mirrorbot import Failed, Json
-from mirrorbot.data.text import clip, escape
+from mirrorbot.data.text import clip, escape, first_line
 from mirrorbot.plugin import wording
-from mirrorbot.plugin.commands import FollowUp
+from mirrorbot.plugin.commands import READS, FollowUp
 from mirrorbot.plugin.context import Context
-from mirrorbot.store.records import DONE, GIVEN_UP, WITHDRAWN
+from mirrorbot.store.records import DONE, FAILED, GIVEN_UP, WITHDRAWN, Call, Kind, Result
 
 if TYPE_CHECKING:
     from mirrorbot import Bot
 
-SUMMARY_LINES, SUMMARY_CHARACTERS = 15, 1500
+SUMMARY_LINES, SUMMARY_CHARACTERS, PROGRAMS_SHOWN = 15, 1500, 3
+_HARMLESS_IN_GIT = ("add", "commit", "status", "diff", "log", "show", "branch", "rev-parse")
+_STILL_RUNNING = "the model changed no file after that, but a started program was still running"
 
 
 def end(bot: "Bot", why: str) -> Json:
@@ -44,12 +48,14 @@ def _review(why: str, s: Context) -> FollowUp:
     had_programs = _stop(s)
     mirror, words = notes.mirror_of(s, s.task_id), _last_words(s)
     opening = [f"WARNING: the draft is unfinished: {escape(why)}"] if why else []
-    review: FollowUp = mirror.review([*opening, *words, *_on_its_programs(notes.of(s) or {}, had_programs)])
+    review: FollowUp = mirror.review([*opening, *words, *_on_its_programs(s, had_programs)])
     if review.command:
         return review
-    is_done = s.current_task and s.current_task.status == DONE
-    remark = f"the draft has ended, and has changed no file{why and f': {escape(why)}'}"
-    return review._replace(remark="\n".join([remark, *words]), on_saved=mirror.remove if is_done else lambda: None)
+    is_through = s.current_task and s.current_task.status == DONE and not review.remark
+    opening = [f"the draft has ended, and has changed no file{why and f': {escape(why)}'}"]
+    kept = [review.remark, "its copy stays, until `draft --discard`"] if review.remark else []
+    remark = "\n".join([*opening, *kept, *words])
+    return review._replace(remark=remark, on_saved=mirror.remove if is_through else lambda: None)
 
 
 def _last_words(s: Context) -> list[str]:
@@ -62,16 +68,47 @@ def _last_words(s: Context) -> list[str]:
     return [f"the model {heading}:", *wording.marked(shown, 2), *rest]
 
 
-def _on_its_programs(own: Json, had_programs: bool) -> list[str]:
-    if not own.get("programs"):
-        return ["it has run no program"]
-    *earlier, last = map(escape, own["programs"])
-    if changed := own["changed_since"]:
+def _on_its_programs(s: Context, had_programs: bool) -> list[str]:
+    """The latest ones with their verdicts, and what was changed after them. A mere commit would hide the tests."""
+    verdicts, changed, was_cut_short = list[str](), dict[str, None](), False
+    for call, result in _calls_made(s):
+        if call.name in ("shell.run", "shell.start") and not (result.outcome == DONE and _only_commits(call.command)):
+            verdicts.append(
+                escape(f"{clip(first_line(result.output).strip('[]'), 40)}: {clip(call.preview.title, 150)}")
+            )
+            changed, was_cut_short = {}, result.outcome != DONE and not result.output.startswith("[exit code")
+        elif call.name.startswith("file.") and call.preview.effect != READS and result.outcome == DONE:
+            changed[call.command["path"]] = None
+    if not verdicts:
+        return ["it has run no program that could check its work"]
+    *earlier, last = verdicts[-PROGRAMS_SHOWN:]
+    if changed:
         since = (
             f"WARNING: changed after that program, and so not checked by it: {escape(clip(', '.join(changed), 200))}"
         )
-    elif had_programs:
-        since = "the model changed no file after that, but a started program was still running"
+    elif was_cut_short or had_programs:
+        since = "WARNING: a program was stopped, so its changes may be half made" if was_cut_short else _STILL_RUNNING
     else:
         since = "no file was changed after that"
     return [*(f"earlier program: {each}" for each in earlier), f"last program: {last}", since]
+
+
+def _calls_made(s: Context) -> Iterator[tuple[Call, Result]]:
+    for event in s.history.events(Kind.ENDED, task=s.task_id, after=(notes.of(s) or {}).get("since", 0)):
+        if item := s.history.item(event.item):
+            yield from (
+                pair for pair in zip(item.calls, item.results, strict=False) if pair[1].outcome in (DONE, FAILED)
+            )
+
+
+def _only_commits(command: Json) -> bool:
+    """Whether it is nothing but git commands that leave the files as they are."""
+    argv = command["argv"]
+    if len(argv) != 3 or argv[1] not in ("-c", "-lc"):
+        return argv[0] == "git" and "".join(argv[1:2]) in _HARMLESS_IN_GIT
+    unquoted = re.sub(r"""'[^']*'|"[^"$`]*\"""", "x", argv[2])
+    each_is_git = (
+        re.fullmatch(rf"\s*git +({'|'.join(_HARMLESS_IN_GIT)})\b[^<>|&$`]*", part)
+        for part in re.split(r"&&|;|\n", unquoted.strip())
+    )
+    return all(each_is_git)

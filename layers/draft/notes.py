@@ -4,9 +4,9 @@
 |---|---|
 | `calls`, `hosts` | what the person has asked for |
 | `start` | the ID of the approved start while it is at work, else None |
-| `server`, `has_programs` | the rest of what that start has said |
+| `terms`, `has_programs` | the rest of what that start has said |
 | `calls_left` | model calls; each is taken off before it is made |
-| `programs`, `changed_since` | the latest programs with their verdicts, and the file commands after the last |
+| `since` | the ID of the event after which the work in its mirror began |
 | `question` | the one with which the model has ended it |
 | `has_a_message` | whether the person has said something that the model has yet to hear |
 """
@@ -15,15 +15,12 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
-from mirrorbot import BadInput, Json, Result
-from mirrorbot.data.text import clip, counted, first_line
+from mirrorbot import BadInput, Json
+from mirrorbot.data.text import counted
 from mirrorbot.model import budget
-from mirrorbot.plugin.commands import READS
 from mirrorbot.plugin.context import Approving, Context
-from mirrorbot.store.records import DONE, FAILED, Call
 
 KEY = "mirror.drafts"
-PROGRAMS_KEPT, CHANGES_KEPT = 3, 100
 
 
 def of(s: Context) -> Json | None:
@@ -37,14 +34,7 @@ def at_work(s: Context) -> Json | None:
 
 def ask_for(s: Context, calls: int, hosts: Sequence[str]) -> Json:
     """Make the task in hand a draft, which is not at work yet."""
-    fresh: Json = {
-        "start": None,
-        "calls_left": 0,
-        "question": None,
-        "programs": [],
-        "changed_since": [],
-        "has_a_message": False,
-    }
+    fresh: Json = {"start": None, "calls_left": 0, "since": 0, "question": None, "has_a_message": False}
     own: Json = s.state.setdefault(KEY, {}).setdefault(s.task_id, fresh)
     own.update(calls=calls, hosts=list(hosts))
     return own
@@ -63,19 +53,8 @@ def remove_the_mirror_afterwards(s: Approving, task: str) -> None:
         if all(item.id != review for item in s.history.open_items()):
             mirror.remove()
 
-    s.state.get(KEY, {}).get(task, {}).update(programs=[], changed_since=[])
+    s.state.get(KEY, {}).get(task, {}).update(since=0)
     s.until_item_ends.callback(remove)
-
-
-def note_the_calls(own: Json, calls: Sequence[Call], results: Sequence[Result]) -> None:
-    for call, result in zip(calls, results, strict=True):
-        if call.name in ("shell.run", "shell.start") and result.outcome in (DONE, FAILED):
-            verdict = f"{clip(first_line(result.output).strip('[]'), 60)}: {clip(call.preview.title, 150)}"
-            own.update(programs=[*own["programs"], verdict][-PROGRAMS_KEPT:], changed_since=[])
-        elif call.name == "ask" and result.outcome == DONE:
-            own["question"] = call.command["text"]
-        elif call.name.startswith("file.") and call.preview.effect != READS and result.outcome == DONE:
-            own["changed_since"] = list(dict.fromkeys([*own["changed_since"], call.command["path"]]))[:CHANGES_KEPT]
 
 
 def what_is_left(s: Context, own: Json) -> str:

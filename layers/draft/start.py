@@ -4,7 +4,7 @@ from urllib.parse import urlsplit
 
 from . import notes
 from mirrorbot import Command, Json, Preview, Refused, Result
-from mirrorbot.data.text import counted
+from mirrorbot.data.text import counted, escape
 from mirrorbot.lib.hosts import Host
 from mirrorbot.model.endpoint import Endpoint
 from mirrorbot.plugin.commands import ACTS, READS
@@ -12,15 +12,23 @@ from mirrorbot.plugin.context import Approving, Context
 
 NAME = "draft.start"
 USUAL_CALLS, MOST_CALLS, MOST_HOSTS = 40, 1000, 50
-_TERMS = "mirror.draft_terms"  # in its record: what it has said besides its arguments
+_SAID = "mirror.draft_start"  # in its record: what it has said besides its arguments
 
 
 def command_for(own: Json) -> Json:
     return {"cmd": NAME, "calls": own["calls"], "hosts": own["hosts"]}
 
 
-def server_of(s: Context) -> str:
-    return urlsplit(Endpoint(s.settings).url).netloc.rpartition("@")[2]
+def terms_of(s: Context) -> dict[str, str]:
+    """The settings that a start is approved under, and that the draft cannot go on without."""
+    allowance = s.call("budget")
+    server = urlsplit(Endpoint(s.settings).url).netloc.rpartition("@")[2]
+    return {"server": server, "budget": str(allowance.limit) if allowance else "none"}
+
+
+def what_differs(s: Context, terms: dict[str, str]) -> str | None:
+    changed = [f"the {name} {terms[name]}, not {now}" for name, now in terms_of(s).items() if now != terms[name]]
+    return escape(f"it is for {changed[0]}") if changed else None
 
 
 def _preview(s: Context, command: Json) -> Preview:
@@ -31,6 +39,7 @@ def _preview(s: Context, command: Json) -> Preview:
         raise Refused("a draft needs a task of the person's own, on which no draft is at work")
     mirror, allowance = notes.mirror_of(s, task.id), s.call("budget")
     (count, secrets), why_no_programs = mirror.files_and_secrets(), mirror.why_no_programs()
+    lost = mirror.conflicts()
     hosts = ", ".join(map(_in_words, map(Host.of, command["hosts"])))
     if allowance:
         allowance.limit.require_room(allowance.spent(), allowance.way_out)
@@ -42,14 +51,16 @@ def _preview(s: Context, command: Json) -> Preview:
         programs = "Its programs run in a sandbox, with no network."
     money = f", or before it has cost {allowance.limit}" if allowance else ""
     lines = [
-        f"It may read {counted(count, 'file')} and send them to {server_of(s)} ({s.settings.model}).",
+        f"It may read {counted(count, 'file')} and send them to {terms_of(s)['server']} ({s.settings.model}).",
         *([f"Left out as secret: {secrets}."] if secrets else []),
         programs,
+        *([f"WARNING: you have changed {lost} too, and your version replaces the draft's."] if lost else []),
         f"It stops after {counted(command['calls'], 'model call')}{money}.",
         "Any other call waits for you. Your folder stays as it is until you approve the review.",
     ]
+    s.keep_flags()
     notes.ask_for(s, command["calls"], command["hosts"])  # so that the task does not go on step by step if it is denied
-    s.item[_TERMS] = {"task": task.id, "server": server_of(s), "has_programs": not why_no_programs}
+    s.item[_SAID] = {"task": task.id, "terms": terms_of(s), "has_programs": not why_no_programs}
     title = "let the model go on alone in its copy" if mirror.exists else "let the model work alone in a copy"
     return Preview(f"{title} of the folder", "\n".join(lines), effect=ACTS if hosts and not why_no_programs else READS)
 
@@ -59,17 +70,16 @@ def _in_words(host: Host) -> str:
 
 
 def _recheck(s: Context, command: Json) -> str | None:
-    return None if s.item[_TERMS]["task"] == s.task_id else "the task has changed"
+    said = s.item[_SAID]
+    return what_differs(s, said["terms"]) if said["task"] == s.task_id else "the task has changed"
 
 
 def _run(s: Approving, command: Json) -> Result:
     """Copying touches nothing of the person's, so after a crash the start simply still waits."""
     replaced = notes.mirror_of(s, s.task_id).bring_up_to_date()
-    own, terms = notes.ask_for(s, command["calls"], command["hosts"]), s.item[_TERMS]
-    own.update(
-        start=s.item["id"], calls_left=command["calls"], server=terms["server"], has_programs=terms["has_programs"]
-    )
-    own["question"] = None
+    own, said = notes.ask_for(s, command["calls"], command["hosts"]), s.item[_SAID]
+    own.update(start=s.item["id"], terms=said["terms"], has_programs=said["has_programs"])
+    own.update(calls_left=command["calls"], question=None, since=own["since"] or s.approved.version)
     if not s.task:
         s.reopen_task()
     news = "".join(f" Note that {note}; read those again." for note in replaced)

@@ -35,8 +35,9 @@ def draft(
         return _discard(bot, discard)
     own, pending = bot.read(lambda s: (notes.of(s), s.pending)) if text is None else (None, None)
     if own and (own["start"] or pending):
-        if (calls, hosts) != (None, None):
-            raise GateClosed("this draft has its limits already", "end it with `draft --review`, or deny what waits")
+        if (calls, hosts, bot.settings.task_budget) != (None, None, None):
+            remedy = "end it with `draft --review` first" if own["start"] else "decide what waits first"
+            raise GateClosed("this draft has its limits already", remedy)
         return _do(bot, goes_on=True)
     earlier = own or {"calls": start.USUAL_CALLS, "hosts": []}
     first = {
@@ -112,13 +113,13 @@ def _controls(s: Context) -> Iterator[Control]:
     if not s.settings.workspace or s.agent.is_worker:
         return
     loss = f"The task \u201c{s.task}\u201d is still open, and will be left." if s.task else ""
-    yield Control("Start as a draft", typed="text", confirm=loss)
+    yield Control("Start as a draft", typed="text", confirm=loss, asks_model=True)
     if not (own := notes.of(s)):
         return
     if own["start"]:
         yield Control("Stop the draft, and review it", {"review": True})
     elif not s.pending:
-        yield Control("Go on with the draft", is_awaited=True)
+        yield Control("Go on with the draft", asks_model=True, is_awaited=True)
     if notes.mirror_of(s, s.task_id).exists:
         if not (own["start"] or (s.pending and STAYS in s.pending.record)):
             yield Control("Review the draft", {"review": True})

@@ -60,6 +60,8 @@ class _Work:
                 if not self._proposed:
                     raise item.already_pending()
                 return None
+            with self._bot.read(lambda s: s.store).lock(f"{self._bot.agent}.saying"):
+                pass  # a message that has waited for the last call goes with this request
             if (why := self._bot.update(_take_a_call)) is not None:
                 return why
             self._ask_once()
@@ -97,7 +99,7 @@ class _Work:
         lines = []
         for call, result in zip(item.calls, item.results, strict=False) if item else ():
             why = f": {first_line(result.output).strip('[]')}" if result.outcome == FAILED else ""
-            title = call.name if call.kind in CLOSING else clip(call.preview.title, 120)
+            title = "its closing words" if call.kind in CLOSING else clip(call.preview.title, 120)
             lines.append(f"{result.outcome:7} {escape(title)}{escape(clip(why, 120))}")
             if result.facts.get("stopped"):
                 self._stop.set()
@@ -142,9 +144,8 @@ def _take_a_call(s: Context) -> str | None:
         return "its mirror is gone"
     if not own["calls_left"]:
         return "it has used all its model calls"
-    if own["server"] != start.server_of(s):
-        cause = f"the draft was approved for {own['server']}, not for {start.server_of(s)}"
-        raise GateClosed(escape(cause), "go back to that, or end it with `draft --review`")
+    if difference := start.what_differs(s, own["terms"]):
+        raise GateClosed(f"the draft cannot go on: {difference}", "go back to that, or end it with `draft --review`")
     own.update(calls_left=own["calls_left"] - 1, has_a_message=False)
     return None
 

@@ -2,6 +2,7 @@
 
 import re
 import sys
+import threading
 import time
 from collections import deque
 from contextlib import suppress
@@ -261,15 +262,23 @@ class Drive(KeyLoop):
         return bool(text)
 
     def _send_what_was_typed(self, is_busy: bool = False) -> bool:
-        if is_busy and self._screen.running:  # sending would wait for that call, and so would the screen
-            return False
         for text in (messages := self.keyboard.ahead.take_messages()):
             terminal.write(sys.stdout, f"> {text}", wraps=True)
             if is_busy and re.match(r"/(new|draft|undo|diff|tasks +\S)", text):
                 terminal.error(f"{text.split()[0]} has to wait for the model; Esc interrupts it")
+            elif is_busy and self._screen.running and not slash.is_one(text):
+                self.keyboard.editor.remember(text)
+                threading.Thread(target=self._tell_after_the_call, args=[text], daemon=True).start()
             else:
                 self._send(text, self.bot)
         return bool(messages)
+
+    def _tell_after_the_call(self, text: str) -> None:
+        """In a draft. It takes as long as that call, and the screen must go on meanwhile."""
+        try:
+            self.bot.call("say", text=text, reopen=True)
+        except MirrorError as error:
+            self._news.append(News(self.bot.agent, error=error))
 
     def _send(self, text: str, bot: "Bot") -> None:
         """If it fails, the up arrow brings the text back."""
@@ -293,7 +302,8 @@ class Drive(KeyLoop):
             self._outcome, self._was_interrupted = None, False
         self._driver.wake(bot, [bot.agent])
         if is_busy:
-            terminal.write(sys.stdout, "the model gets that with its next step", terminal.DIM)
+            told = report["result"].partition("\n")[2] or "the model gets that with its next step"
+            terminal.write(sys.stdout, told, terminal.DIM, wraps=True)
 
     def _grant(self, wish: slash.Wish) -> None:
         if wish.quits:

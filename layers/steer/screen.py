@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from mirrorbot import BadInput, Json, MirrorError
-from mirrorbot.data.text import clip, escape, first_line
+from mirrorbot.data.text import clip, escape
 from mirrorbot.plugin import wording
 from mirrorbot.plugin.context import Context
 from mirrorbot.robot import drawing
@@ -82,7 +82,9 @@ class Screen:
         if words and not self.has_shown(words):
             self._say(words)
         self.end_the_words()
-        terminal.write(sys.stdout, f"\n{first_line(report['result'])}", terminal.DIM, wraps=True)
+        terminal.write(
+            sys.stdout, f"\n{report['result'].partition(chr(10) + 'the model ')[0]}", terminal.DIM, wraps=True
+        )
 
     def show_the_question(self, info: Json) -> None:
         if info["question"] and self._shown.get("question") != info["question"]:

@@ -1,7 +1,8 @@
 """The person's verbs: say, answer, edit, task, tasks and drive."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, cast
+from contextlib import nullcontext
+from typing import TYPE_CHECKING, Any
 
 from . import controls
 from .conversation import Conversation
@@ -49,7 +50,7 @@ def say(bot: "Bot", text: str, reopen: bool = False, answers: str | None = None)
     if answers:
         return answer(bot, text, answers)
 
-    def change(s: Context) -> Json | None:
+    def change(s: Context) -> tuple[Json | None, list[str]]:
         _require_room(s)
         if reopen and not (s.current_task and s.current_task.text):
             raise BadInput("there is no task to reopen", GIVE_A_TASK)
@@ -60,12 +61,14 @@ def say(bot: "Bot", text: str, reopen: bool = False, answers: str | None = None)
         s.state["steer"]["question"] = None
         s.add_to_conversation("You", text.strip())
         s.log("say", by="person", text=text, **({"reopen": "yes"} if reopen else {}))
-        return cast(Json | None, None if s.pending else s.call("next_command"))
+        return None if s.pending else s.call("next_command"), s.told_with_remedies()
 
-    # A draft is nearly always running something, so a message waits for that to end.
-    next_command = bot.update(change, patient=bool(bot.read(lambda s: s.call("draft"))))
-    result = f"{'the task is open again; ' if reopen else ''}the model gets that with the next proposal"
-    return str(bot.with_what_follows({"result": result}, next_command)["result"])
+    # A draft is nearly always running something. The message waits for that, and the draft then waits for the message.
+    store, is_drafting = bot.read(lambda s: (s.store, bool(s.call("draft"))))
+    with store.lock(f"{bot.agent}.saying", lambda: None) if is_drafting else nullcontext():
+        next_command, told = bot.update(change, patient=is_drafting)
+    usual = f"{'the task is open again; ' if reopen else ''}the model gets that with the next proposal"
+    return str(bot.with_what_follows({"result": "\n".join([usual, *told])}, next_command)["result"])
 
 
 def answer(bot: "Bot", text: str, id: str | None = None) -> str:
@@ -74,7 +77,7 @@ def answer(bot: "Bot", text: str, id: str | None = None) -> str:
     bot.read(_require_room)
     bot.read(_require_no_doubt)
     info = bot.status()
-    if pending := info["pending"]:
+    if (pending := info["pending"]) and not (info["question"] and "overview" in pending):  # as a draft's review is
         if not controls.is_lone_question(pending):
             raise GateClosed(f"{pending['id']} is no lone question; approve or deny it")
         bot.approve(pending["id"] if id is None else id)

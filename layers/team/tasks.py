@@ -101,7 +101,7 @@ def _branch(history: History, task: Task, in_hand: dict[str, str], depth: int) -
 
 
 def _state_of(history: History, task: Task, open_item: Item | None) -> str:
-    if open_item:
+    if open_item and not history.complete(open_item).was_cut_short_in_a_draft:
         return {RUNNING: "running", UNKNOWN: "in doubt", PENDING: "waits for you"}[open_item.status]
     if not task.is_open:
         return task_list.outcome_of(task)

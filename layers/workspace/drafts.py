@@ -43,6 +43,13 @@ class DraftMirror:
             raise Refused(f"this folder cannot be mirrored: {error.cause}", error.remedy) from None
         return count, named(secret)
 
+    def conflicts(self) -> str:
+        """The names of the files that both the draft and the person have changed."""
+        copy, paths = self._mirror.copy, list[str]()
+        with suppress(TooMuch):
+            paths = copy.changes().paths if self.exists else []
+        return named(path for path in paths if path not in copy.manifest.left_out and copy.conflict(path))
+
     def why_no_programs(self) -> str | None:
         settings = self._s.settings
         if is_switched_off(settings) or settings.switch("MIRROR_SANDBOX") is False:
@@ -67,15 +74,15 @@ class DraftMirror:
         self._mirror.remove()
 
     def review(self, preface: list[str]) -> FollowUp:
-        """It has no command if nothing has changed."""
+        """If nothing can be offered, it has no command, and a remark on any work that stays in the mirror."""
         with self._as_the_workspace():
-            has_changes = self.exists and review.of_a_draft(self._s, self._task, preface)
-        return FollowUp({"cmd": REVIEW} if has_changes else None, table.of_a_review())
+            previews, remarks = review.of_a_draft(self._s, self._task, preface) if self.exists else ([], [])
+        return FollowUp({"cmd": REVIEW}, table.of_a_review()) if previews else FollowUp(None, {}, "\n".join(remarks))
 
     def as_text(self) -> str:
         """All its changes, with the generated files too."""
         with self._as_the_workspace():
-            previews = review.of_a_draft(self._s, self._task, [], hides_the_generated=False)
+            previews, _ = review.of_a_draft(self._s, self._task, [], hides_the_generated=False)
             files.remove(self._mirror.copy.review_folder(self._s.scratch.pop("review").id))
         return "\n".join(map(wording.of_call, previews))
 

@@ -19,7 +19,7 @@ from .mirror.repository import GitNews
 from .mirror.scanning import TooMuch
 from .mirroring import REVIEW, REVIEW_ID, mirror_of, sandbox_of, update_the_mirror
 from .packs import Pack
-from .review_previews import Previews, generated_in, new_bytes
+from .review_previews import Previews, generated_in, is_a_lock_file, new_bytes
 from .tree import Change, Tree
 from mirrorbot import Failed, Json, Preview, Refused, Result
 from mirrorbot.data.text import escape
@@ -91,14 +91,18 @@ def _noting(mirror: Mirror, found: Changes, differences: Differences, review: _R
     return note_as_seen
 
 
-def of_a_draft(s: Context, task: str, preface: list[str], hides_the_generated: bool = True) -> list[Preview]:
-    """Collect all that a draft has changed since it began, for `calls_for`. Nothing counts as seen afterwards."""
+def of_a_draft(
+    s: Context, task: str, preface: list[str], hides_the_generated: bool = True
+) -> tuple[list[Preview], list[str]]:
+    """Collect all that a draft has changed since it began, for `calls_for`. Also return the remarks on what stays."""
     try:
         review, _ = _collect(s, mirror_of(s, task).copy.changes(), task, hides_the_generated)
     except TooMuch as error:
         raise Failed(f"the draft cannot be reviewed: {error.cause}", "`draft --discard` removes it") from None
-    review.preface = [*preface, *map(escape, review.remarks)]
-    return [each.preview for each in review.calls]
+    review.preface = [*preface, *(remarks := list(map(escape, review.remarks)))]
+    if any(OBSTACLE in each.record for each in review.calls):
+        review.preface.append("Approving discards what cannot be approved. To have it done again, deny with a reason.")
+    return [each.preview for each in review.calls], remarks
 
 
 def _collect(
@@ -157,7 +161,13 @@ def _add_commits(s: Context, review: _Review, news: GitNews, folder: str) -> Non
         return
     try:
         incoming = commits.Incoming(mirror, sandbox_of(s), news, folder)
-        plain = (each.command for each in review.calls if OBSTACLE not in each.record and "to" not in each.command)
+        plain = (
+            each.command
+            for each in review.calls
+            if OBSTACLE not in each.record
+            and "to" not in each.command
+            and (each.preview.body or is_a_lock_file(each.command["path"]))
+        )
         incoming.shown_apart = {command["path"] for command in plain}
         calls = list(incoming.calls())
     except (Failed, Refused) as error:

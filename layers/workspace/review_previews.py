@@ -18,20 +18,29 @@ from mirrorbot.plugin import wording
 from mirrorbot.plugin.commands import CHANGES
 
 LONGEST_DIFF, ALL_DIFFS = 200_000, 8_000_000  # characters
-_GENERATED = re.compile(r"(\.lock|-lock\.(json|yaml)|\bgo\.sum|\.min\.(js|css)|\.(js|css)\.map)\Z")
 _USUAL_MODES = ((0o644, 0o664, 0o640, 0o600), (0o755, 0o775, 0o750))  # of a file, and of a folder
 
 
+def is_a_lock_file(path: str) -> bool:
+    return bool(re.search(r"(\.lock|-lock\.(json|yaml)|\bgo\.sum)\Z", path))
+
+
 def generated_in(settings: Settings) -> Callable[[str], bool]:
-    """A lock file or a minified one, or one in a folder that the person's own repository ignores."""
+    """A lock file or a minified one; or an untracked one in a folder that the person's own repository ignores."""
     root = settings.workspace or ""
     repository = Repository.around(root)
 
     @functools.cache
-    def is_ignored(folder: str) -> bool:
-        return bool(repository and Rules.from_the_top(os.path.join(root, folder), repository).is_ignored)
+    def rules_in(folder: str) -> Rules | None:
+        rules = repository and Rules.from_the_top(os.path.normpath(os.path.join(root, folder)), repository)
+        return rules if rules and rules.is_ignored else None
 
-    return lambda path: bool(_GENERATED.search(path)) or (is_ignored(parent_of(path)) and not is_ignored(""))
+    def is_generated(path: str) -> bool:
+        rules = None if rules_in("") else rules_in(parent_of(path))
+        is_ignored = rules and rules.hides(os.path.basename(path), is_folder=False)
+        return is_a_lock_file(path) or bool(is_ignored or re.search(r"\.(min\.(js|css)|(js|css)\.map)\Z", path))
+
+    return is_generated
 
 
 class Previews:

@@ -57,6 +57,8 @@ def do(
     if keyboard.is_at_hand():
         parting = steer.converse(bot, is_new=text is None and not goes_on, with_recap=goes_on)
         return Report(parting, {"next_step": ""})
+    if goes_on and (pending := bot.status()["pending"]):
+        return f"pending {pending['id']}: {pending['text']}"
     if goes_on and not bot.read(lambda s: s.task):
         raise BadInput("the latest task is over", 'follow up on it with `do --continue "TEXT"`')
     with terminal.asking(bot.model) as on_text:
@@ -90,7 +92,6 @@ def _take_up_the_latest(bot: "Bot", message: str | None) -> None:
         if not own:
             raise BadInput("there is no task to continue", 'give one with `do "TEXT"`')
         s.take_up(next((task for task in own if task.id == s.task_id), own[-1]))
-        s.keep_flags()
 
     bot.update(change)
     if message is not None:

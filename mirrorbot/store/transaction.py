@@ -216,7 +216,7 @@ class Transaction(History):
 
     def finish_as_interrupted(self, item: Item) -> None:
         """End an item whose outcome is unknown, as one that has failed there."""
-        interrupted = Result("failed", "It was interrupted, and may have run in part. Look before you repeat it.")
+        interrupted = Result("failed", "[interrupted]\nIt may have run in part. Look before you repeat it.")
         for number, result in enumerate(item.results, 1):
             if result.outcome == UNKNOWN:
                 self.add_result(item, number, interrupted)

@@ -263,6 +263,14 @@ class InAFolder(UiCase):
         self.assertEqual(self.get("output", name=self.shown()["thread"][1]["name"]).json["output"], "x" * 5000)
         self.assertIsNone(self.shown()["scene"])
 
+    def test_approving_the_start_of_a_draft_sets_it_going(self):
+        self.model.will_say(write("b"), talk("done"))
+        self.press("Start as a draft", "Do it")
+        self.decide("approve")
+        self.assertIn("create b", self.status()["pending"]["text"])
+        self.decide("approve")
+        self.assertEqual(((self.work / "b").read_text(), len(self.model.requests)), ("new\n", 2))
+
     def test_undo_takes_the_place_of_a_waiting_item(self):
         self.do(move("a.txt", "c.txt"))
         self.propose(talk("done"))

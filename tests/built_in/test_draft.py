@@ -11,7 +11,20 @@ import threading
 from unittest import mock
 
 from fake_model import Http
-from folder_support import FolderCase, delete, edit, move, needs_bubblewrap, read, sh, snapshot, start, titles, write
+from folder_support import (
+    FolderCase,
+    delete,
+    edit,
+    move,
+    needs_bubblewrap,
+    read,
+    run,
+    sh,
+    snapshot,
+    start,
+    titles,
+    write,
+)
 from support import ROOT, HeldReply, batch, finish, talk, wait_for
 from terminal_session import Terminal
 
@@ -101,6 +114,23 @@ class AWholeJob(DraftCase):
         self.assertIn("create uv.lock (generated, +9 -0 lines", review["text"])
         self.assertIn("| +9", self.ok("diff").out)
 
+    @needs_bubblewrap
+    def test_git_hides_neither_the_tests_nor_a_tracked_file_and_a_stash_is_not_thrown_away(self):
+        self.write("user/.gitconfig", "[user]\nname = Ann\nemail = ann@example.com\n")
+        self.put("lib/core")
+        self.put(".gitignore", "lib/\n")
+        subprocess.run(
+            "git init -q; git add -f a lib .gitignore; git commit -qm A", shell=True, cwd=self.work, check=True
+        )
+        self.assertIsNone(self.drafted(sh("echo x > a; git stash -q"), DONE))
+        self.assertRegex(self.ran.json["result"], "refs/stash are not applied.*\nits copy stays")
+        commit = sh("git add -f lib && git commit -qm 'a; b'")
+        review = self.drafted(
+            write("lib/core"), write("lib/built", "forced\n"), sh("false"), commit, run("git", "status"), DONE
+        )
+        self.assertRegex(review["text"], "last program: exit code 1: run sh -c false\nno file was changed")
+        self.assertRegex(review["text"], r"(?s)lib/built \(generated.*edit lib/core\n.*\+new.*commit .*\+forced")
+
     def test_with_nothing_changed_there_is_no_review_and_no_mirror(self):
         self.assertIsNone(self.drafted(read("a"), DONE))
         self.assertRegex(self.ran.json["result"], "has changed no file\nthe model says:\n.*It is all done")
@@ -142,7 +172,8 @@ class GoingOn(DraftCase):
         review = self.work_on(batch(read("a"), write("a"), write("b")), DONE)
         self.assertNotIn("mine", self.told())
         self.assertIn("cannot be approved: it was changed in the folder meanwhile", titles(review)[0])
-        self.ok("deny", "--reason", "again")
+        self.assertIn("deny the review for that", self.ok("say", "hello").out)
+        self.assertIn("you have changed a too, and your version replaces", self.ok("deny", "--reason", "again").out)
         self.ok("approve")
         self.assertEqual(titles(self.work_on(read("a"), write("a", "both\n"), DONE)), ["edit a", "create b"])
         self.assertRegex(self.told(), "the folder's version has replaced .* a; read.*mine")
@@ -284,7 +315,21 @@ class Bounds(DraftCase):
     def test_it_stays_with_the_server_that_its_start_named(self):
         self.begin()
         elsewhere = self.model.url.replace("127.0.0.1", "localhost")
-        self.assert_fails(self.cli("propose", MIRROR_BASE_URL=elsewhere), 4, "was approved for 127.0.0.1")
+        self.assert_fails(self.cli("propose", MIRROR_BASE_URL=elsewhere), 4, "it is for the server 127.0.0.1")
+        self.assert_fails(self.cli("propose", "--budget", "5usd"), 4, "it is for the budget none")
+
+    def test_a_refused_command_does_not_raise_the_budget(self):
+        self.ok("draft", "Do it", "--budget", "9k")
+        self.assert_fails(self.cli("draft", "--budget", "90k"), 4, "has its limits already")
+        self.assertEqual(self.status()["budget"]["limit"], 9000)
+        self.ok("say", "more", "--budget", "90k")
+        self.assert_fails(self.cli("approve"), 4, "it is for the budget 9000 tokens")
+
+    def test_a_hard_link_to_a_secret_is_one(self):
+        os.link(self.work / ".env", self.work / "linked")
+        self.assertIn("secret: .env, linked", self.begin()["text"])
+        self.work_on({"cmd": "file.search", "text": "hu"}, DONE)
+        self.assertNotIn("hush", self.told())
 
     @needs_bubblewrap
     def test_after_a_kill_it_carries_on_with_the_calls_that_are_left(self):
@@ -297,9 +342,12 @@ class Bounds(DraftCase):
             process.kill()
             process.wait()
             self.assertIsNone(self.status()["unknown"])
-        self.assertIn("It was interrupted, and may have run in part", self.told())
+        self.assertIn("It may have run in part", self.told())
         self.model.default = write("b")
-        self.assertEqual((titles(self.work_on()), len(self.model.requests)), (["create b", "create half (empty)"], 4))
+        self.assertEqual(
+            (titles(review := self.work_on()), len(self.model.requests)), (["create b", "create half (empty)"], 4)
+        )
+        self.assertIn("last program: interrupted: run sh", review["text"])
 
     @needs_bubblewrap
     def test_halt_and_ctrl_c_end_it_with_a_review_whatever_it_is_doing(self):
@@ -347,7 +395,7 @@ class OnTheScreen(DraftCase):
             *(("unfinished: you stopped it", ""), ("[a]pprove", "a"), ("1 of 1 calls done", "")),
         )
         self.assertEqual((self.work / "b").read_text(), "new\n")
-        self.assertIn("also this", self.told() + str(self.status()["unsent"]))
+        self.assertIn("also this", self.told())
         terminal.type("q")
 
 

@@ -12,6 +12,7 @@ import tempfile
 import time
 from collections.abc import Callable, Collection, Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from functools import cached_property
 
 from ..folder import Folder, ancestors_of, joined, parent_of
 from ..git import Git
@@ -19,7 +20,7 @@ from ..guard import Guard
 from . import scanning
 from .history import SecretRule
 from .manifest import LARGE, SECRET, UNCOPIED, Manifest
-from .scanning import Scan, TooMuch, is_folder, signature
+from .scanning import Listing, Scan, TooMuch, is_folder, signature
 from mirrorbot.data.text import counted
 from mirrorbot.lib.settings import Settings
 from mirrorbot.lib.user_files import MIB
@@ -58,7 +59,9 @@ def files_and_secrets(settings: Settings) -> tuple[int, list[str]]:
     secrets, listing = Secrets(root, settings.team_home), Scan(root, guard.is_hidden_from_programs).listing
     paths = [path for path in listing if not (is_folder(listing, path) or guard.is_hidden_from_programs(path))]
     own = (path for path in paths if not (_IN_A_PACKAGE.search(path) or os.path.islink(os.path.join(root, path))))
-    secret = sorted(filter(secrets.include, own))
+    found = set(filter(secrets.include, own))
+    marks = {listing[path] for path in found}
+    secret = sorted(path for path in paths if listing[path] in marks)  # with their hard links
     return len(paths) - len(secret), secret
 
 
@@ -81,13 +84,13 @@ class Copier:
     def __init__(self, real: Folder, copy: Folder, manifest: Manifest, guard: Guard, settings: Settings) -> None:
         self._real, self._copy, self._manifest, self._guard = real, copy, manifest, guard
         self._secrets, self._keys = Secrets(real.root, settings.team_home), settings.keys
-        self._can_clone = True
+        self._can_clone, self._listing = True, Listing()
         self.replaced: list[str] = []
         """The files with a change of a program's that no review had shown, and that is now lost."""
 
     def bring(self, paths: Collection[str], scan: Scan, large: set[str], progress: Callable[[str], None]) -> None:
         """Make these paths in the mirror what they are in the workspace."""
-        manifest = self._manifest
+        manifest, self._listing = self._manifest, scan.listing
         for path in paths:
             manifest.left_out.pop(path, None)
         self._remove([path for path in paths if path not in scan.listing])
@@ -169,7 +172,9 @@ class Copier:
             return None
         if not stat.S_ISREG(found.st_mode):
             return UNCOPIED
-        if may_be_secret and self._secrets.by_name(path):
+        if may_be_secret and (
+            self._secrets.by_name(path) or (found.st_nlink > 1 and signature(found) in self._secret_files)
+        ):
             return SECRET
         # From here on, any write to it gives it another signature.
         if 0 < (wait := found.st_ctime + CLOCK_TICK - time.time()) <= CLOCK_TICK:
@@ -185,6 +190,12 @@ class Copier:
             os.close(file)
         self._manifest.real[path] = signature(found)
         return LARGE if is_large else None
+
+    @cached_property
+    def _secret_files(self) -> set[int]:
+        """Their signatures, which a hard link shares."""
+        named = (path for path in self._listing if not _IN_A_PACKAGE.search(path) and self._secrets.by_name(path))
+        return {self._listing[path] for path in named}
 
     def _has_our_key(self, file: int, start: bytes, is_large: bool) -> bool:
         """Of a file that is too large to copy, only the start is read."""
