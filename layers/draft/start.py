@@ -9,6 +9,7 @@ from mirrorbot.lib.hosts import Host
 from mirrorbot.model.endpoint import Endpoint
 from mirrorbot.plugin.commands import ACTS, READS
 from mirrorbot.plugin.context import Approving, Context
+from mirrorbot.store.records import UNTOLD
 
 NAME = "draft.start"
 USUAL_CALLS, MOST_CALLS, MOST_HOSTS = 40, 1000, 50
@@ -82,8 +83,10 @@ def _run(s: Approving, command: Json) -> Result:
     own.update(calls_left=command["calls"], question=None, since=own["since"] or s.approved.version)
     if not s.task:
         s.reopen_task()
-    news = "".join(f" Note that {note}; read those again." for note in replaced)
-    return Result(output=f"The draft may take {counted(command['calls'], 'model call')}.{news}")
+    for note in replaced:
+        s.pin(f"Note that {note}. Read those again.")
+        s.tell(note)
+    return Result()
 
 
 COMMAND = Command(
@@ -93,6 +96,7 @@ COMMAND = Command(
         "hosts": {"type": "array", "items": {"type": "string", "minLength": 1}, "maxItems": MOST_HOSTS},
     },
     offered=False,
+    item={UNTOLD: True},
     preview=_preview,
     recheck=_recheck,
     run=_run,

@@ -10,7 +10,7 @@ from mirrorbot.lib.types import Json
 from mirrorbot.model.transcript import LONGEST_OUTPUT, Native, Output, Transcript, Turn, cut, said_in
 from mirrorbot.plugin.commands import BATCH, CHANGES, CLOSING, FINAL_ANSWER, FUNCTION, MOVE, Result, describe
 from mirrorbot.store.queries import History
-from mirrorbot.store.records import BY_A_PROGRAM, DEFERRED, STAYS, Call, Event, Item, Kind
+from mirrorbot.store.records import BY_A_PROGRAM, DEFERRED, STAYS, UNTOLD, Call, Event, Item, Kind
 
 LONGEST_LABEL, LONGEST_QUOTE = 200, 4000
 MOST_DESCRIBED = 12  # calls; further ones are named by number alone
@@ -72,6 +72,8 @@ def _turn_of(history: History, event: Event, received: Event | None) -> Turn | N
     item = history.complete(summary, whole_outputs=True, until=event.id)
     if not item.calls:  # pruned
         return {"reply": None, "verdict": f"Earlier, with its details no longer kept: {item.headline}", "outputs": []}
+    if UNTOLD in item.record:
+        return None
     if item.origin.by == BY_A_PROGRAM:
         return {"reply": None, "verdict": verdict_on_a_review(item), "outputs": []}
     turn = _of_item(item, verdict) if verdict else _of_a_run(history, item)

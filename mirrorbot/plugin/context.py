@@ -104,6 +104,9 @@ class Context(Protocol):
     def add_to_conversation(self, label: str, text: str) -> None:
         """Show a person's words on the page."""
 
+    def pin(self, text: str) -> None:
+        """Keep words in the transcript for the rest of the task."""
+
     def warn(self, text: str) -> None: ...
 
     def person_wrote(self, text: str) -> None:
@@ -181,9 +184,6 @@ class Proposing(Context, Protocol):
 
     def echo(self, text: str) -> str:
         """Return the model's own words as they may be sent back to it."""
-
-    def pin(self, text: str) -> None:
-        """Keep a person's words in the transcript for the rest of the task."""
 
 
 class Approving(Context, Protocol):

@@ -76,6 +76,7 @@ class AWholeJob(DraftCase):
         steps = [read("a"), sh("grep new a"), edit("a", "old", "new"), batch(sh("grep new a; cp a b"), DONE)]
         review = self.work_on(*steps)
         self.assert_untouched()
+        self.assertNotIn("draft.start", self.told())
         self.assertRegex(self.ran.err, r"failed  run .*: exit code 1  \(38 model calls and 49780 tokens left\)")
         self.assertRegex(
             review["text"],
@@ -176,7 +177,7 @@ class GoingOn(DraftCase):
         self.assertIn("you have changed a too, and your version replaces", self.ok("deny", "--reason", "again").out)
         self.ok("approve")
         self.assertEqual(titles(self.work_on(read("a"), write("a", "both\n"), DONE)), ["edit a", "create b"])
-        self.assertRegex(self.told(), "the folder's version has replaced .* a; read.*mine")
+        self.assertRegex(self.told(), "the folder's version has replaced .* a. Read.*mine")
         self.put("a", "mine again\n")
         self.assert_fails(self.cli("approve"), 4, "a has changed", "strike that call out")
         self.ok("approve", "--skip", "1")
