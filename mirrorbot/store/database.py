@@ -43,12 +43,13 @@ CREATE INDEX items_by_size ON items (size);
 
 CREATE TABLE events (
     id INTEGER PRIMARY KEY AUTOINCREMENT, at REAL NOT NULL, kind TEXT NOT NULL, agent TEXT NOT NULL, task TEXT,
-    item TEXT, is_shown INTEGER NOT NULL, is_logged INTEGER NOT NULL, data TEXT NOT NULL, bulk TEXT
+    item TEXT, shown_in TEXT, is_logged INTEGER NOT NULL, data TEXT NOT NULL, bulk TEXT
 );
 CREATE INDEX events_by_item ON events (item) WHERE item IS NOT NULL;
 CREATE INDEX events_by_task ON events (task, kind) WHERE task IS NOT NULL;
 CREATE INDEX events_by_kind ON events (kind);
-CREATE INDEX events_shown ON events (agent) WHERE is_shown;
+CREATE INDEX events_shown ON events (agent) WHERE shown_in IS NOT NULL;
+CREATE INDEX events_by_conversation ON events (agent, shown_in) WHERE shown_in IS NOT NULL;
 CREATE INDEX events_logged ON events (agent) WHERE is_logged;
 """
 

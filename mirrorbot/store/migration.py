@@ -44,6 +44,7 @@ from mirrorbot.store.records import (
     DROPPED,
     KEEP,
     MOVE,
+    NO_TASK,
     OPEN,
     RUNNING,
     STOPPED,
@@ -438,6 +439,19 @@ class _Migration:
             elif not self._tx.find(entry["id"]):
                 name, journal = journals.get(entry["id"], (_name_of(entry), []))
                 self._add_decided(source, _item_of(source, entry, name), name, journal, marks.get(entry["id"]), lines)
+        self._divide_the_conversation(source)
+
+    def _divide_the_conversation(self, source: _Source) -> None:
+        """It was all one. The task in hand gets what has come since it was given, and the rest belongs to none."""
+        agent, task = source.agent.name, self._tx.task(source.task_id)
+        if not (task and task.text):
+            return
+        notes = [each for each in self._tx.events(Kind.NOTE, agent=agent) if each.data.get("text") == task.text]
+        self._tx.execute(
+            "UPDATE events SET shown_in = CASE WHEN id >= ? THEN ? ELSE ? END "
+            "WHERE agent = ? AND shown_in IS NOT NULL AND kind != ?",
+            *(notes[-1].id if notes else 0, task.id, NO_TASK, agent, Kind.CHAT),
+        )
 
     def _add_pending(self, source: _Source, record: Json) -> None:
         item = _item_of(source, record, _name_of(record))

@@ -279,9 +279,14 @@ class History:
             conditions.append(f"{'+kind' if 'item' in columns else 'kind'} IN ({', '.join('?' * len(kinds))})")
         return self._events(" AND ".join([*conditions, "id > ?"]), [*columns.values(), *kinds, after], last)
 
-    def conversation(self, agent: str, count: int) -> list[Event]:
-        """The latest events that a person sees as entries: proposals, messages, refusals and reports."""
-        return self._events("is_shown AND agent = ?", [agent], count)
+    def conversation(self, agent: str, count: int, task: str | None = None) -> list[Event]:
+        """The latest events that a person sees as entries: proposals, messages, refusals and reports.
+
+        With `task`, only those of that task or chat. NO_TASK means those that belong to no task that has a text.
+        """
+        if task is None:
+            return self._events("shown_in IS NOT NULL AND agent = ?", [agent], count)
+        return self._events("shown_in = ? AND agent = ?", [task, agent], count)
 
     def decisions(self, agent: str, count: int) -> list[Json]:
         """The fields of the log lines of the latest approvals, denials, refusals and resolutions."""

@@ -21,6 +21,8 @@ DEFERRED = "deferred"  # the outcome of a closing call that has moved into the i
 # A task's status is one of these, or DONE.
 OPEN, GIVEN_UP, STOPPED, DROPPED = "open", "give_up", "stopped", "dropped"
 
+NO_TASK = "none"  # in the place of a task's ID: the conversation of all that happens outside any
+
 # What a call does to the world.
 READS, CHANGES, ACTS = EFFECTS = ("reads", "changes", "acts")
 

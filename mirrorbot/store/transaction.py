@@ -22,6 +22,7 @@ from mirrorbot.store.records import (
     DONE,
     DROPPED,
     GIVEN_UP,
+    NO_TASK,
     OPEN,
     PENDING,
     SHORT_OUTPUT,
@@ -124,26 +125,27 @@ class Transaction(History):
         at: float | None = None,
         line: Json | None = None,
     ) -> None:
-        """An event whose data has a `label` shows in the conversation. `line` goes to driver.log with it."""
+        """An event whose data has a `label` shows in a conversation. `line` goes to driver.log with it."""
         if line:
             self.log(agent, line)
             data = {**data, "line": log_file.as_written(line)}
         text, large = self._json(data), None if bulk is None else self._json(bulk)
-        values = (
-            time.time() if at is None else at,
-            kind,
-            agent,
-            task,
-            item,
-            "label" in data,
-            "line" in data,
-            text,
-            large,
-        )
+        shown_in = self._conversation_of(kind, agent, task, item) if "label" in data else None
+        values = time.time() if at is None else at, kind, agent, task, item, shown_in, "line" in data, text, large
         self.execute("INSERT INTO events VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?)", *values)
         if item:
             self.execute("UPDATE items SET version = last_insert_rowid() WHERE id = ?", item)
             self.add_size(item, len(text) + len(large or ""))
+
+    def _conversation_of(self, kind: str, agent: str, task: str | None, item: str | None) -> str | None:
+        """That of its item; or else of its task, which by default is the agent's latest."""
+        if kind == Kind.CHAT:
+            return task
+        if item:
+            task = self._rows("SELECT task FROM items WHERE id = ?", item)[0]["task"]
+        elif not task and (holder := self.agent(agent)):
+            task = holder.task
+        return task if (found := self.task(task)) and found.text else NO_TASK
 
     def take_bulk(self, event: Event) -> Any:
         """Return an event's large part and remove it, so that only one caller gets it."""
