@@ -2,9 +2,12 @@
 """Let each tag write a home into tests/homes, for the compatibility tests. Existing ones are never rewritten."""
 
 import json
+import shutil
+import sqlite3
 import subprocess
 import sys
 import tempfile
+from contextlib import closing
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -51,6 +54,13 @@ def record(code: Path, home: Path) -> None:
     (home / "status.json").write_text(json.dumps(status, indent=1) + "\n")
 
 
+def as_sql(database: Path) -> str:
+    """A recording is text, so that it can be read, and so that the paths in it can be replaced."""
+    with closing(sqlite3.connect(database)) as db:
+        (version,) = db.execute("PRAGMA user_version").fetchone()
+        return "\n".join([f"PRAGMA user_version = {version};", *db.iterdump(), ""])
+
+
 def main() -> None:
     tags = subprocess.check_output(["git", "tag", "--list", "v*"], cwd=ROOT, text=True).split()
     for target in (ROOT / "tests/homes" / tag for tag in tags):
@@ -60,6 +70,9 @@ def main() -> None:
             archive = subprocess.check_output(["git", "archive", target.name], cwd=ROOT)
             subprocess.run(["tar", "x"], input=archive, cwd=code, check=True)
             record(Path(code), Path(home))
+            if (database := Path(home, ".mirror/mirror.db")).exists():
+                Path(home, "mirror.sql").write_text(as_sql(database))
+                shutil.rmtree(database.parent)
             target.mkdir(parents=True)
             for path in Path(home).rglob("*"):
                 if path.is_file() and path.stat().st_size:

@@ -4,6 +4,8 @@ import inspect
 import json
 import os
 import shutil
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 
 from support import LEFT, Case
@@ -109,9 +111,13 @@ class OldHomes(Case):
             with self.subTest(tag=fixture.name):
                 self.new_home()
                 shutil.copytree(fixture, self.home, dirs_exist_ok=True)
-                self.check(json.loads((fixture / "status.json").read_text()))
+                if has_a_database := (dump := self.home / "mirror.sql").exists():
+                    self.database.parent.mkdir()
+                    with closing(sqlite3.connect(self.database)) as db:
+                        db.executescript(dump.read_text())
+                self.check(json.loads((fixture / "status.json").read_text()), is_migrated=not has_a_database)
 
-    def check(self, then):
+    def check(self, then, is_migrated):
         os.environ["MIRROR_LAYERS"] = ",".join(then["layers"]) or "none"
         state, log, files = self.state(), self.log(), self.files()
         now = self.status()
@@ -122,7 +128,8 @@ class OldHomes(Case):
         self.assertEqual(self.ok("approve", then["pending"]["id"], "--json").json["position"], [2, 2])
         lost = {key for key in state.keys() - self.state().keys() if not key.startswith("mirror.")} - {"log_tail"}
         self.assertEqual((self.log()[: len(log)], lost), (log, set()))
-        self.assertEqual(json.loads((self.home / ".mirror/format-1-state.json").read_text()), state)
+        if is_migrated:
+            self.assertEqual(json.loads((self.home / ".mirror/format-1-state.json").read_text()), state)
         os.environ["MIRROR_LAYERS"] = "all"
         self.assertEqual(self.do({"cmd": "about_turn"} if "functions.json" in files else LEFT)["position"], [2, 2])
         for name in files.keys() - {"state.json", "driver.log", ".mirror-spent"}:
