@@ -205,10 +205,13 @@ class Bot:
         """The body that `propose` would send, in the chat form."""
         return cast(Json, _proposing().request(self._home))
 
-    def scene(self, skip: Iterable[int] = ()) -> Json:
-        """A window around the robot: open cells, visited cells, places, the pose and the pending path, less `skip`."""
+    def scene(self, skip: Iterable[int] = (), whole: bool = False) -> Json:
+        """A window around the robot: open cells, visited cells, places, the pose and the pending path, less `skip`.
+
+        With `whole`, the window is the whole floor plan, unless that is too large.
+        """
         s = Context(self._home)
-        return scene.build(s, status.with_private_keys(s), set(skip))
+        return scene.build(s, status.with_private_keys(s), set(skip), whole)
 
     # For layers' verbs and for front ends
 

@@ -1,4 +1,4 @@
-"""What the page costs as the history and an item grow. Needs Chromium and the `playwright` package."""
+"""What the page costs as the history and an item grow. Needs Chromium, bubblewrap and the `playwright` package."""
 
 import shutil
 import statistics
@@ -12,7 +12,7 @@ from playwright.sync_api import Browser, sync_playwright
 
 from benchmarks.harness import TOKEN, clean_environment, poll, print_table
 from layers.web.server import Server
-from mirrorbot import Bot
+from mirrorbot import Bot, Json
 
 RUNS = 9
 BROWSER_FLAGS = ("--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic")
@@ -38,11 +38,12 @@ def polling(items: int) -> list[float]:
         return [poll(address, version)[1], whole]
 
 
-def opening(browser: Browser, calls: int) -> float:
-    """Milliseconds from opening the page to a card of that many writes, of 20 lines each."""
+def opening(browser: Browser, command: Json, is_reviewed: bool = False) -> float:
+    """Milliseconds from opening the page to the card of that command, or of the review that it leaves."""
     with serving() as (bot, address), browser.new_page(viewport={"width": 390, "height": 800}, bypass_csp=True) as page:
-        writes = [{"cmd": "file.write", "path": f"{n}.txt", "text": "some words\n" * 20} for n in range(calls)]
-        bot.offer({"cmd": "batch", "calls": writes})
+        bot.offer(command)
+        if is_reviewed:
+            bot.approve()
         times = []
         for _ in range(RUNS):
             page.goto(f"{address}/?token={TOKEN}", wait_until="commit")
@@ -51,16 +52,26 @@ def opening(browser: Browser, calls: int) -> float:
     return float(statistics.median(times))
 
 
+def writes(count: int) -> Json:
+    calls = [{"cmd": "file.write", "path": f"{n}.txt", "text": "some words\n" * 20} for n in range(count)]
+    return {"cmd": "batch", "calls": calls}
+
+
+def program_that_writes(count: int) -> Json:
+    return {"cmd": "shell.run", "argv": ["sh", "-c", f"for n in $(seq {count}); do seq $n $((n + 19)) > $n.txt; done"]}
+
+
 def main() -> None:
     few, many = polling(50), polling(2000)
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=list(BROWSER_FLAGS))
-        few.append(opening(browser, 20))
-        many.append(opening(browser, 200))
+        few += [opening(browser, writes(20)), opening(browser, program_that_writes(20), is_reviewed=True)]
+        many += [opening(browser, writes(200)), opening(browser, program_that_writes(2000), is_reviewed=True)]
     labels = (
         "An unchanged poll's answer with its headers, after 50 and 2,000 items, bytes",
         "A changed poll's answer, bytes",
         "Opening the page on 20 and 200 writes of 20 lines, ms",
+        "Opening the page on a review of 20 and 2,000 files of 20 lines, ms",
     )
     rows = [[label, f"{a:.0f}", f"{b:.0f}", f"{b / a:.2f}"] for label, a, b in zip(labels, few, many, strict=True)]
     print_table(["Measure", "First", "Second", "Ratio"], rows)

@@ -20,7 +20,7 @@ from mirrorbot.lib.errors import (
 from mirrorbot.lib.types import Json
 from mirrorbot.lib.version import __version__ as __version__
 from mirrorbot.plugin.commands import Command, Preview, Result
-from mirrorbot.plugin.controls import Control, Field, Row
+from mirrorbot.plugin.controls import Control, Field, Remark, Row
 from mirrorbot.plugin.function_commands import command
 from mirrorbot.plugin.hooks import hook
 from mirrorbot.plugin.verbs import Finding, Report, Verb
@@ -50,6 +50,7 @@ __all__ = [
     "Owner",
     "Preview",
     "Refused",
+    "Remark",
     "Remedy",
     "Report",
     "Result",

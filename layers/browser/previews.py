@@ -1,6 +1,6 @@
 """What the person reads: each call in words, with the origin on which alone it may run."""
 
-from . import keys, setup
+from . import keys, setup, which_one
 from mirrorbot import Json
 from mirrorbot.data.text import escape, show
 from mirrorbot.lib.errors import BadInput, Refused
@@ -55,7 +55,9 @@ def preview(s: Context, command: Json) -> Preview:
     s.item[PAGE], origin = s.scratch.get("latest") or _open_already(s, command)
     s.item[ORIGIN] = WebAddress.of(command["origin"]).origin if "origin" in command else origin
     what, body = _what_it_does(s, command)
-    return Preview(f"{what} on {s.item[ORIGIN]}{_answer(command)}", body, effect=effect_of(command))
+    hint = "nth" in command.get("target", ()) and which_one.hint_for(s, in_words(command["target"]))
+    title = f"{what} on {s.item[ORIGIN]}{_answer(command)}"
+    return Preview(f"{title} ({hint})" if hint else title, body, effect=effect_of(command))
 
 
 def recheck(s: Context, command: Json) -> str | None:

@@ -64,7 +64,7 @@ def hold(item: Json, s: Proposing) -> Json:
     if s.in_batch or not notes.at_work(s):
         return item
     if s.by_person and s.table[item["command"]["cmd"]].stands_alone:
-        raise Refused("a draft is at work", Remedy("`draft --review` ends it", "look"))
+        raise Refused("a draft is at work", Remedy("`draft --review` ends it", "stop"))
     return item
 
 

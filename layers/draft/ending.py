@@ -6,7 +6,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from . import notes
-from mirrorbot import Failed, Json
+from mirrorbot import Failed, Json, Remedy
 from mirrorbot.data.text import clip, escape, first_line
 from mirrorbot.plugin import wording
 from mirrorbot.plugin.commands import READS, FollowUp
@@ -46,26 +46,31 @@ def _review(why: str, s: Context) -> FollowUp:
     if s.pending and not notes.at_work(s):
         raise s.pending.already_pending()
     had_programs = _stop(s)
-    mirror, words = notes.mirror_of(s, s.task_id), _last_words(s)
+    mirror, (words, hints) = notes.mirror_of(s, s.task_id), _last_words(s)
     opening = [f"WARNING: the draft is unfinished: {escape(why)}"] if why else []
-    review: FollowUp = mirror.review([*opening, *words, *_on_its_programs(s, had_programs)])
+    review: FollowUp = mirror.review([*opening, *words, *_on_its_programs(s, had_programs)], hints)
     if review.command:
         return review
     is_through = s.current_task and s.current_task.status == DONE and not review.remark
     opening = [f"the draft has ended, and has changed no file{why and f': {escape(why)}'}"]
-    kept = [review.remark, "its copy stays, until `draft --discard`"] if review.remark else []
+    kept = (
+        [review.remark, s.advise("its copy stays", Remedy("`draft --discard` removes it", "discard"))]
+        if review.remark
+        else []
+    )
     remark = "\n".join([*opening, *kept, *words])
     return review._replace(remark=remark, on_saved=mirror.remove if is_through else lambda: None)
 
 
-def _last_words(s: Context) -> list[str]:
+def _last_words(s: Context) -> tuple[list[str], list[str]]:
+    """Return the lines, and those among them that only a terminal needs."""
     task, question = s.current_task, (notes.of(s) or {}).get("question")
     if not (text := question or (task and task.closing)):
-        return []
+        return [], []
     heading = "asks" if question else "has given up" if task and task.status == GIVEN_UP else "says"
     shown = clip("\n".join(text.strip().split("\n")[:SUMMARY_LINES]), SUMMARY_CHARACTERS)
     rest = [f"[`log {task.closed_by or s.agent.last_ran}` has the rest]"] if task and shown != text.strip() else []
-    return [f"the model {heading}:", *wording.marked(shown, 2), *rest]
+    return [f"the model {heading}:", *wording.marked(shown, 2), *rest], rest
 
 
 def _on_its_programs(s: Context, had_programs: bool) -> list[str]:

@@ -1,18 +1,22 @@
 """The verb `draft`, and its buttons on the page."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from . import ending, notes, start
 from .working import STOPPED
-from mirrorbot import BadInput, Control, GateClosed, Json, Refused, Report, Verb
+from mirrorbot import BadInput, Control, GateClosed, Json, Refused, Remark, Remedy, Report, Verb
+from mirrorbot.data.text import clip
 from mirrorbot.lib.hosts import Host
 from mirrorbot.plugin.context import Context, Proposing
-from mirrorbot.store.records import STAYS, WITHDRAWN
+from mirrorbot.plugin.controls import NEW_TASK, Attachment
+from mirrorbot.store.records import WITHDRAWN
 from mirrorbot.ui import key_loop
 
 if TYPE_CHECKING:
     from mirrorbot import Bot
+
+_WHICH = Remedy("`tasks` shows which have one", "look")
 
 
 def draft(
@@ -22,6 +26,7 @@ def draft(
     hosts: str | None = None,
     review: bool = False,
     discard: str | None = None,
+    files: Sequence[Attachment] = (),
 ) -> Report:
     if "do" not in bot.verbs():
         raise BadInput("draft needs the steer and workspace layers; add them to MIRROR_LAYERS")
@@ -45,7 +50,7 @@ def draft(
         "calls": earlier["calls"] if calls is None else _checked(calls),
         "hosts": earlier["hosts"] if hosts is None else _listed(hosts),
     }
-    return _do(bot, text=text, goes_on=text is None, first=first)
+    return _do(bot, text=text, goes_on=text is None, first=first, files=files)
 
 
 def _do(bot: "Bot", **arguments: object) -> Report:
@@ -70,7 +75,7 @@ def _listed(hosts: str) -> list[str]:
 
 def _review(bot: "Bot") -> Report:
     if not bot.read(notes.of):
-        raise BadInput("the task in hand has no draft", "`tasks` shows which have one")
+        raise BadInput("the task in hand has no draft", _WHICH)
     was_at_work = bool(bot.read(notes.at_work))
     _wait_until_it_rests(bot)
     if (pending := bot.status()["pending"]) and "overview" in pending:  # its own process has made the review
@@ -89,7 +94,7 @@ def _discard(bot: "Bot", id: str) -> Report:
 
     def change(s: Proposing) -> None:
         if not (s.state.get(notes.KEY, {}).pop(task.id, None) or notes.mirror_of(s, task.id).size is not None):
-            raise BadInput(f"the task {task.id} has no draft", "`tasks` shows which have one")
+            raise BadInput(f"the task {task.id} has no draft", _WHICH)
         if (item := s.pending) and item.goes_with(task.id):
             s.on_commit(lambda tx: tx.discard(item, WITHDRAWN, "its draft was discarded"))
         if s.task_id == task.id:
@@ -109,21 +114,27 @@ def _wait_until_it_rests(bot: "Bot") -> None:
             pass
 
 
-def _controls(s: Context) -> Iterator[Control]:
+def _controls(s: Context) -> Iterator[Control | Remark]:
     if not s.settings.workspace or s.agent.is_worker:
         return
-    loss = f"The task \u201c{s.task}\u201d is still open, and will be left." if s.task else ""
-    yield Control("Start as a draft", typed="text", confirm=loss, asks_model=True)
-    if not (own := notes.of(s)):
-        return
-    if own["start"]:
-        yield Control("Stop the draft, and review it", {"review": True})
-    elif not s.pending:
-        yield Control("Go on with the draft", asks_model=True, is_awaited=True)
-    if notes.mirror_of(s, s.task_id).exists:
-        if not (own["start"] or (s.pending and STAYS in s.pending.record)):
-            yield Control("Review the draft", {"review": True})
-        yield Control("Discard the draft", {"discard": ""}, confirm="All that the draft has changed will be lost.")
+    loss = f"This leaves the open task \u201c{clip(s.task, 200)}\u201d." if s.task else ""
+    hint = "it works alone in a copy of the folder, and you review the result."
+    begin = Control("Start as a draft", typed="text", hint=hint, confirm=loss, asks_model=True, files="files")
+    yield from (begin, begin._replace(about=NEW_TASK))
+    task, own = s.shown_task or s.task_id, notes.of(s)
+    has_a_mirror = task in s.state.get(notes.KEY, {}) and notes.mirror_of(s, task).has_files
+    if own and own["start"]:
+        yield Remark(s.task_id, f"The draft is at work, with {notes.what_is_left(s, own)}.")
+        yield Control("Stop, and review", {"review": True}, about=s.task_id)
+    elif own and not s.pending:
+        yield Control("Go on with the draft", about=s.task_id, asks_model=True, is_awaited=True)
+    is_at_rest = not (own and own["start"] and task == s.task_id)
+    if has_a_mirror and is_at_rest and task == s.task_id and not s.pending:
+        yield Control("Review the draft", {"review": True}, about=task)
+    if has_a_mirror and is_at_rest:
+        yield Control(
+            "Discard the draft", {"discard": task}, about=task, confirm="All that it has changed will be lost."
+        )
 
 
 def declared() -> Verb:

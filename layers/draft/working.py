@@ -145,7 +145,8 @@ def _take_a_call(s: Context) -> str | None:
     if not own["calls_left"]:
         return "it has used all its model calls"
     if difference := start.what_differs(s, own["terms"]):
-        raise GateClosed(f"the draft cannot go on: {difference}", "go back to that, or end it with `draft --review`")
+        remedy = Remedy("go back to that, or end it with `draft --review`", "stop")
+        raise GateClosed(f"the draft cannot go on: {difference}", remedy)
     own.update(calls_left=own["calls_left"] - 1, has_a_message=False)
     return None
 

@@ -5,7 +5,7 @@ others. This layer only makes the lists, fills them in, and says afterwards whic
 """
 
 from . import expanding, runs, verbs
-from mirrorbot import Json, Verb, hook
+from mirrorbot import Json, Remedy, Verb, hook
 from mirrorbot.plugin.commands import Table
 from mirrorbot.plugin.context import Approving, Context, Proposing
 
@@ -28,7 +28,10 @@ def after_item(s: Approving) -> None:
 
 def status(info: Json, s: Context) -> Json:
     run = None if info.get("running") else runs.latest(s)
-    return {**info, "flow": run.report} if run else info
+    if not run:
+        return info
+    summary = s.advise(run.outcome, Remedy(runs.as_advice(run.ways_on), "look"))
+    return {**info, "flow": {**run.report, "summary": summary}}
 
 
 def cli() -> list[Verb]:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from .expanding import ROW_SHAPE, ROWS_GIVEN
 from mirrorbot import Json
 from mirrorbot.data.text import clip, escape, first_line, row_numbers
+from mirrorbot.lib.errors import with_remedy
 from mirrorbot.plugin.commands import READS, Result
 from mirrorbot.plugin.context import Approving, Context
 from mirrorbot.plugin.previews import word
@@ -99,7 +100,7 @@ class Run:
             "rows_done": [row.number for row in self.through],
             "stopped_at_row": self.stopped and self.stopped.number,
             "is_in_doubt": bool(self.doubt),
-            "summary": "; ".join(filter(None, [self._tally(), self.advice])),
+            "summary": with_remedy(self.outcome, as_advice(self.ways_on)),
         }
 
     @property
@@ -109,10 +110,9 @@ class Run:
         return ways_on(self.stopped.number, self.rows[-1].number, is_in_doubt=bool(self.doubt))
 
     @property
-    def advice(self) -> str:
-        if self.doubt and self.table:
-            return f"row {self.doubt.number} may have gone through; {as_advice(self.ways_on)}"
-        return as_advice(self.ways_on)
+    def outcome(self) -> str:
+        doubt = f"; row {self.doubt.number} may have gone through" if self.doubt and self.table else ""
+        return self._tally() + doubt
 
     def in_words(self) -> list[str]:
         lines = [self._tally()] if self.table else []
@@ -120,8 +120,6 @@ class Run:
             values = clip(" ".join(f"{name}={word(value)}" for name, value in self.stopped.values.items()), 200)
             lines.append(f"row {self.stopped.number} ({values}) {_why(self.stopped, self.stopped.stop)}")
             lines += [*_detour(self.stopped, self.stopped.stop), self._how_far(self.stopped)]
-        for condition, row in self.ways_on:
-            lines.append(f"{condition or 'to go on'}: {command_line(self.table['arguments'], row)} --execute")
         return lines
 
     def _tally(self) -> str:
@@ -204,6 +202,8 @@ def conclude(s: Approving) -> None:
     s.advice = run.report["summary"] if run.table else ""
     for line in run.in_words():
         s.tell(line)
+    for condition, row in run.ways_on:
+        s.tell_a_terminal(f"{condition or 'to go on'}: {command_line(run.table['arguments'], row)} --execute")
 
 
 def latest(s: Context) -> Run | None:
@@ -217,6 +217,27 @@ def latest(s: Context) -> Run | None:
     if not known or known[0] != id:  # the page asks often
         known = s.memo["latest"] = id, _run_of(s.history.item(id))
     return known[1] if isinstance(known[1], Run) else None
+
+
+class Stop(NamedTuple):
+    """What it takes to go on with a run."""
+
+    id: str
+    flow: str
+    arguments: Json
+    ways_on: list[tuple[str, int]]
+
+
+def stops(s: Context) -> list[Stop]:
+    """The recent runs that have stopped, unless the same flow has run over the same table since."""
+    known, found = s.memo.setdefault("stops", {}), dict[str, Stop]()
+    for _, id in s.state.get(RECENT_RUNS, ()):
+        if id not in known:  # the page asks often
+            run = _run_of(s.history.item(id))
+            known[id] = Stop(id, run.flow, run.table["arguments"], run.ways_on) if run and run.table else None
+        if stop := known[id]:
+            found[repr((stop.flow, stop.arguments.get("rows"), stop.arguments.get("sheet")))] = stop
+    return [stop for stop in found.values() if stop.ways_on]
 
 
 def earlier(s: Context, flow: str) -> list[Run]:

@@ -60,14 +60,15 @@ def handle(bot: "Bot", action: str = "list", **arguments: Any) -> Report:
 
 def _ways_on(s: Context) -> list[Control]:
     """On the card of a run that stopped. Each reads the table afresh, so that it can be corrected first."""
-    if s.pending or s.in_flight or not (run := runs.latest(s)):
-        return []
+    in_hand = s.pending or s.in_flight
     return [
         Control(
             f"Go on from row {row}",
-            {**run.table["arguments"], "action": "run", "from_row": row, "execute": True},
-            about=run.item.id,
+            {**stop.arguments, "action": "run", "from_row": row, "execute": True},
+            about=stop.id,
             confirm=f"Only {condition.replace('it did not', f'row {row} did not go through')}." if condition else "",
         )
-        for condition, row in run.ways_on
+        for stop in runs.stops(s)
+        if not (in_hand and in_hand.command["cmd"] == f"flow.{stop.flow}")
+        for condition, row in stop.ways_on
     ]

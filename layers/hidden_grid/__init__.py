@@ -12,7 +12,7 @@ from mirrorbot.lib import user_files
 from mirrorbot.lib.errors import BadInput
 from mirrorbot.plugin.commands import FUNCTION, Table
 from mirrorbot.plugin.context import Approving, Context, Proposing
-from mirrorbot.robot.pose import PLACES, Pose
+from mirrorbot.robot.pose import EXTENT, PLACES, Pose
 
 SETTINGS = ("MIRROR_MAP", "MIRROR_MAP_SHOWN", "MIRROR_START")
 COUNTS_CALLS = False
@@ -138,6 +138,7 @@ def status(info: Json, s: Context) -> Json:
     try:
         visited, notice = _visited(s), s.robot and (cause := _outside_notice(s)) and s.advise(cause, _PUT_BACK)
         info[PLACES] = [place._asdict() for place in _world(s).places]
+        info[EXTENT] = [[min(axis), max(axis)] for axis in zip(*_world(s).cells, strict=True)]
     except BadInput as error:
         visited, notice = s.state["visited"], str(error)
     info.update(visited=visited, goal_reached=s.state["goal_reached"])

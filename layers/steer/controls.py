@@ -3,11 +3,15 @@
 from collections.abc import Iterator
 
 from mirrorbot import Json
+from mirrorbot.data.text import clip
 from mirrorbot.plugin.context import Context
-from mirrorbot.plugin.controls import Control
+from mirrorbot.plugin.controls import NEW_TASK, Control
 
 
 def of_say(s: Context) -> Iterator[Control]:
+    if _shows_an_earlier_task(s):
+        follow_up = _main("Follow up", "Follow up on this task", {"reopen": True, "task": s.shown_task})
+        yield follow_up._replace(about=s.shown_task, confirm=_loss(s))
     has_goal = bool(s.settings.get("MIRROR_GOAL"))
     if _has_a_task(s) and not s.task:
         yield _main("Follow up", "Follow up on this task", {"reopen": True}, is_awaited=not has_goal)
@@ -18,13 +22,26 @@ def of_say(s: Context) -> Iterator[Control]:
 
 
 def of_task(s: Context) -> Iterator[Control]:
+    yield _main("Start", "What should be done?", {})._replace(about=NEW_TASK, confirm=_loss(s))
+    if _shows_an_earlier_task(s):
+        yield Control("Go back to this task", {"resume": s.shown_task}, about=s.shown_task, confirm=_loss(s))
     if not _has_a_task(s) and not s.settings.get("MIRROR_GOAL"):
         yield _main("Start", "What should be done?", {}, is_awaited=not s.robot)
         return
-    loss = f"The task \u201c{s.task}\u201d is still open. The model will forget it, with its plan and all it has read."
-    yield Control("Start as a new task", typed="text", confirm=loss if s.task else "", asks_model=True)
-    if _has_a_task(s) and s.robot:
-        yield Control("Drop the task", {"clear": True}, confirm=loss if s.task else "")
+    yield Control("Start as a new task", typed="text", confirm=_loss(s), asks_model=True, files="files")
+    if _has_a_task(s) and s.robot and not _shows_an_earlier_task(s):
+        yield Control("Drop the task", {"clear": True}, confirm=_loss(s))
+
+
+def _loss(s: Context) -> str:
+    """The question before the agent leaves its task."""
+    waiting = f" \u201c{s.pending.headline}\u201d, which waits, will not run." if s.pending else ""
+    return f"This leaves the open task \u201c{clip(s.task, 200)}\u201d.{waiting}" if s.task else ""
+
+
+def _shows_an_earlier_task(s: Context) -> bool:
+    task = s.history.task(s.shown_task) if s.shown_task != s.task_id else None
+    return bool(task and task.agent == s.agent.name and not task.parent)
 
 
 def _has_a_task(s: Context) -> bool:
@@ -47,4 +64,6 @@ def _answer(s: Context) -> Control | None:
 
 
 def _main(label: str, hint: str, arguments: Json, is_awaited: bool = False) -> Control:
-    return Control(label, arguments, typed="text", hint=hint, is_main=True, asks_model=True, is_awaited=is_awaited)
+    return Control(
+        label, arguments, typed="text", hint=hint, is_main=True, asks_model=True, is_awaited=is_awaited, files="files"
+    )

@@ -4,15 +4,16 @@ from collections.abc import Sequence
 from contextlib import nullcontext
 from typing import TYPE_CHECKING, Any
 
-from . import controls
+from . import attachments, controls
 from .conversation import Conversation
 from .drive import Drive
-from .messages import MAX_TEXT, MAX_UNSENT, NEXT, begin, queue, typed
+from .messages import MAX_TEXT, MAX_UNSENT, NEXT, begin, follow_the_task, queue, typed
 from mirrorbot import BadInput, GateClosed, Json, Refused, Remedy, Report, Verb
 from mirrorbot.data.text import escape
 from mirrorbot.lib import strictjson
 from mirrorbot.lib.errors import GIVE_A_TASK, NothingToDecide
 from mirrorbot.plugin.context import Context
+from mirrorbot.plugin.controls import Attachment
 from mirrorbot.store.records import UNKNOWN
 from mirrorbot.ui import task_list
 from mirrorbot.ui.keyboard import Keyboard, require_a_terminal
@@ -45,12 +46,23 @@ def declared() -> list[Verb]:
     ]
 
 
-def say(bot: "Bot", text: str, reopen: bool = False, answers: str | None = None) -> str:
-    """`answers` is the ID of a pending question. The page replies through this verb."""
+def say(
+    bot: "Bot",
+    text: str,
+    reopen: bool = False,
+    answers: str | None = None,
+    task: str | None = None,
+    files: Sequence[Attachment] = (),
+) -> str:
+    """The last three come from the page: the IDs of a pending question and of an earlier task, and what is attached."""
+    contents = bot.read(lambda s: attachments.read(s.settings, files))
     if answers:
-        return answer(bot, text, answers)
+        _approve_the_question(bot, text, answers)
 
     def change(s: Context) -> tuple[Json | None, list[str]]:
+        if task:
+            s.take_up(s.history.find_task(task))
+            follow_the_task(s)
         _require_room(s)
         if reopen and not (s.current_task and s.current_task.text):
             raise BadInput("there is no task to reopen", GIVE_A_TASK)
@@ -60,6 +72,7 @@ def say(bot: "Bot", text: str, reopen: bool = False, answers: str | None = None)
         queue(s, {"text": _checked(text), **({"task": s.task_id} if s.task else {})})
         s.state["steer"]["question"] = None
         s.add_to_conversation("You", text.strip())
+        attachments.add(s, contents)
         s.log("say", by="person", text=text, **({"reopen": "yes"} if reopen else {}))
         return None if s.pending else s.call("next_command"), s.told_with_remedies()
 
@@ -72,6 +85,11 @@ def say(bot: "Bot", text: str, reopen: bool = False, answers: str | None = None)
 
 
 def answer(bot: "Bot", text: str, id: str | None = None) -> str:
+    _approve_the_question(bot, text, id)
+    return f"answered; {say(bot, text)}"
+
+
+def _approve_the_question(bot: "Bot", text: str, id: str | None) -> None:
     """All that could refuse the reply is checked first, so that a question is not approved and left open."""
     _checked(text)
     bot.read(_require_room)
@@ -83,7 +101,6 @@ def answer(bot: "Bot", text: str, id: str | None = None) -> str:
         bot.approve(pending["id"] if id is None else id)
     elif id is not None or not info["question"]:
         raise GateClosed("no question is waiting; `say TEXT` sends a message")
-    return f"answered; {say(bot, text)}"
 
 
 def edit(bot: "Bot", command: str | Json, id: str | None = None) -> str:
@@ -98,8 +115,21 @@ def edit(bot: "Bot", command: str | Json, id: str | None = None) -> str:
     return str(bot.offer(parsed, replaces=id or pending.id)["result"])
 
 
-def task(bot: "Bot", text: str | None = None, clear: bool = False, then: Sequence[str] | None = None) -> str:
-    """`then` are tasks to follow it. If the same list is under way already, it is left where it has got to."""
+def task(
+    bot: "Bot",
+    text: str | None = None,
+    clear: bool = False,
+    then: Sequence[str] | None = None,
+    resume: str | None = None,
+    files: Sequence[Attachment] = (),
+) -> str:
+    """`then` are tasks to follow it. If the same list is under way already, it is left where it has got to.
+
+    The last two come from the page: the ID of an earlier task to go back to, and what is attached.
+    """
+    if resume:
+        task_list.resume(bot, resume)
+        return ""
     if text is None and not clear:
         current = bot.status()["task"]
         return escape(current["summary"]) if current else "there is no task; give one with `task TEXT`"
@@ -108,11 +138,13 @@ def task(bot: "Bot", text: str | None = None, clear: bool = False, then: Sequenc
     tasks = [] if text is None else [_checked(each) for each in (text, *(then or ()))]
     if len(tasks) > MAX_TASKS:
         raise BadInput(f"at most {MAX_TASKS} tasks can wait their turn, not {len(tasks)}")
+    contents = attachments.read(bot.settings, files)
 
     def change(s: Context) -> list[str]:
         left = [s.task, *s.state.get(NEXT, ())]
         if then is None or tasks[-len(left) :] != left:
             begin(s, tasks)
+            attachments.add(s, contents)
         return s.told_with_remedies()
 
     told = bot.update(change)

@@ -35,7 +35,7 @@ def reply_to(bot: "Bot", text: str, on_text: Callable[[str], None], cancel: Even
     s = calls.context
     with s.store.asking(s.agent.name, TAG):
         calls.check_limits(TAG)
-        chat = _add_message(s, "chat", "You, in chat", text)
+        chat = _add_message(s, "chat", "You", text)
         messages = [{"role": "system", "content": prompt.for_a_chat(s)}, *_messages(s, chat)]
         reply = calls.send(calls.request(messages, s.settings.model), TAG, on_text)
         if reply.is_cut_off and reply.message.get("content"):

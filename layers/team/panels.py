@@ -6,6 +6,7 @@ from . import agents, memory, tasks
 from mirrorbot import Control, Field, Row
 from mirrorbot.data.text import clip
 from mirrorbot.plugin.context import Context
+from mirrorbot.plugin.controls import CHAT
 from mirrorbot.store.records import STOPPED
 
 LONGEST_LINE = 160
@@ -37,7 +38,7 @@ def of_tasks(s: Context) -> Iterator[Row]:
         if has_paused or (row.is_in_hand and row.state == STOPPED):
             buttons.append(Control("Resume", {"action": "resume", "id": row.id}))
         link, detail = (row.agent, row.state) if row.agent in known else ("", f"{row.agent}, {row.state}")
-        yield Row("Tasks", clip(row.text, LONGEST_LINE), detail, link, row.depth, tuple(buttons))
+        yield Row("The team at work", clip(row.text, LONGEST_LINE), detail, link, row.depth, tuple(buttons))
 
 
 def of_memory(s: Context) -> Iterator[Row]:
@@ -52,6 +53,5 @@ def of_memory(s: Context) -> Iterator[Row]:
 
 
 def of_chat(s: Context) -> list[Control]:
-    return (
-        [Control("Just chat", typed="text", hint=f"Chat with {s.settings.agent}", streams=True)] if s.has_team else []
-    )
+    hint = f"Chat with {s.settings.agent}"
+    return [Control("Send", typed="text", hint=hint, about=CHAT, is_main=True, streams=True)] if s.has_team else []

@@ -3,32 +3,41 @@
 Each action gets the Bot of the agent that the tab shows; a decision, that of the agent which holds its item.
 """
 
+import base64
+import threading
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from concurrent import futures
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from . import alerts, api, entries, remedies
+from . import alerts, api, conversation, entries, remedies
 from .alerts import Alerts
 from .api import Action
 from .speaking import Speaking
-from mirrorbot import BadInput, Driver, Failed, GateClosed, Json, MirrorError
+from mirrorbot import BadInput, Driver, Failed, GateClosed, Json, MirrorError, OutcomeUnknown
+from mirrorbot.data.text import brief
 from mirrorbot.lib import strictjson
+from mirrorbot.lib.settings import FROM_A_FLAG
 from mirrorbot.plugin.context import Context
-from mirrorbot.plugin.controls import Offer
+from mirrorbot.plugin.controls import CHAT, Attachment, Offer
 from mirrorbot.plugin.verbs import BRAKE
 
 if TYPE_CHECKING:
     from mirrorbot import Bot
 
 _STALE = "things changed just before that, so nothing was done; look again"
+# A browser opens only six connections to one server. So a long approval is answered early, or it could hold up Halt.
+ANSWER_SECONDS = 2
 ROUTES = (
-    *(route for route in api.GATE if route[0] != "propose"),
+    ("approve", Action(("id",), ("skip", "comments"))),
+    *(route for route in api.GATE if route[0] in ("deny", "resolve")),
     ("ask", Action()),
     ("cancel", Action()),
     ("hush", Action()),
     ("offer", Action(("command",), ("id",))),
-    ("press", Action(("key",), ("text", "values"))),
+    ("press", Action(("key",), ("text", "values", "files", "task"))),
+    ("use_model", Action(("name",))),
     ("reset", Action()),
     ("halt", Action()),
     ("dismiss", Action(("id",))),
@@ -40,7 +49,7 @@ class Actions:
         self._driver, self._alerts = driver, shown
         self._halts = 0
         self.progress: dict[str, str] = {}
-        """By ID: how far a running item has got."""
+        """By ID, for each item that is being approved here: how far it has got."""
         self.speaking = defaultdict[str, Speaking](Speaking)
         """By agent."""
         self._made_by_a_control: dict[str, str] = {}
@@ -48,22 +57,58 @@ class Actions:
 
     def run(self, bot: "Bot", name: str, body: Any) -> Json:
         api.require_keys(body, dict(ROUTES)[name])
+        self._alerts.after_any_act()
         action: Callable[..., Json | None] = getattr(self, name)
         return action(bot.holder_of(body["id"]) if name in dict(api.GATE) else bot, **body) or {}
 
-    def approve(self, bot: "Bot", id: str, skip: list[int] | None = None) -> None:
-        halts = self._halts
+    def approve(self, bot: "Bot", id: str, skip: list[int] | None = None, comments: str = "") -> None:
+        """`comments` go to the model as a message, once the item has run."""
+        outcome = futures.Future[None]()
+
+        def work() -> None:
+            try:
+                self._approve(bot, id, skip, comments)
+                outcome.set_result(None)
+            except Exception as error:
+                outcome.set_exception(error)
+
+        self._alerts.after_an_approval()
+        threading.Thread(target=work, daemon=True).start()
+        if futures.wait([outcome], ANSWER_SECONDS).done:
+            return outcome.result()
+        return outcome.add_done_callback(self._warn_of_a_late_error)
+
+    def _approve(self, bot: "Bot", id: str, skip: list[int] | None, comments: str) -> None:
+        halts, goes_on = self._halts, True
+        self.progress.setdefault(id, "")
         try:
             bot.approve(id, skip, progress=lambda text: self.progress.update({id: text}))
         except Failed:
             if bot.log(id)[-1]["outcome"] not in ("failed", "stopped"):
                 raise
-            if not Driver.is_an_ordinary_failure(bot, id):  # the card shows it
-                return
+            goes_on = Driver.is_an_ordinary_failure(bot, id)  # the card shows it
         finally:
             self.progress.pop(id, None)
-        if halts == self._halts:
-            self._go_on_after(bot, id)
+        if comments:
+            self._pass_on(bot, comments)
+        if goes_on and halts == self._halts:
+            self._go_on_after(bot, id, has_spoken=bool(comments))
+
+    def _pass_on(self, bot: "Bot", comments: str) -> None:
+        """As if they were typed in the box. If they cannot be, they are shown, so that they are not lost."""
+        try:
+            for offer in Driver.turn_of(bot).offers:
+                control = offer.control
+                if control.typed and control.is_main and (control.is_awaited or not control.about):
+                    bot.call(offer.verb, **{**control.arguments, control.typed: comments})
+                    return
+            raise GateClosed("no task is there to take them")
+        except MirrorError as error:
+            bot.read(partial(_add_note, f"Your comments were not sent: {remedies.worded(error)}", comments, None))
+
+    def _warn_of_a_late_error(self, outcome: "futures.Future[None]") -> None:
+        if (error := outcome.exception()) and not isinstance(error, OutcomeUnknown):  # of which its card tells
+            self._alerts.warn(remedies.worded(error))
 
     def deny(self, bot: "Bot", id: str, reason: str | None = None) -> None:
         bot.deny(id, reason)
@@ -84,34 +129,56 @@ class Actions:
     def hush(self, bot: "Bot") -> None:
         self.speaking[bot.agent].cancel()
 
-    def offer(self, bot: "Bot", command: str | Json, id: str | None = None) -> None:
+    def offer(self, bot: "Bot", command: str | Json, id: str | None = None) -> Json:
         """A person's own command, perhaps in the place of the pending item."""
         try:
             parsed = strictjson.parse(command) if isinstance(command, str) else command
         except strictjson.JsonError as error:
             raise BadInput(f"that is not valid JSON: {error}") from None
-        bot.offer(parsed, replaces=id)
+        pending = bot.offer(parsed, replaces=id).get("pending") or {}
         self.cancel(bot)  # its reply would be dropped anyway
+        return {"id": pending.get("id")}
 
-    def press(self, bot: "Bot", key: str, text: str = "", values: Json | None = None) -> None:
-        """Run a layer's verb with its own control's arguments. Only text that it asks for comes from the browser."""
-        offer = next((each for each in Driver.turn_of(bot).offers if each.key == key and each.control.label), None)
-        if offer is None:
-            raise GateClosed(_STALE)
+    def press(
+        self,
+        bot: "Bot",
+        key: str,
+        text: str = "",
+        values: Json | None = None,
+        files: Sequence[Json] = (),
+        task: str = "",
+    ) -> Json | None:
+        """Run a layer's verb with its own control's arguments. Only what it asks for comes from the browser.
+
+        `task` is the conversation that the tab shows.
+        """
+        offer = _offer_with(bot, key, task)
         control, was_pending = offer.control, _pending_id(bot)
-        typed = {field.argument: (values or {}).get(field.argument, "") for field in control.fields}
-        verb = partial(
-            bot.call, offer.verb, **{**control.arguments, **typed, **({control.typed: text} if control.typed else {})}
-        )
+        given: Json = {field.argument: (values or {}).get(field.argument, "") for field in control.fields}
+        given.update({control.typed: text} if control.typed else {})
+        if files and not control.files:
+            raise BadInput(f"\u201c{control.label}\u201d takes no files")
+        given.update({control.files: list(map(_attachment, files))} if files else {})
+        verb = partial(bot.call, offer.verb, **{**control.arguments, **given})
         if control.streams:
-            return self.speaking[bot.agent].start(verb)
+            before = bot.read(_latest_entry)
+            self.speaking[bot.agent].start(verb, control.about == CHAT, lambda: bot.read(_latest_entry) != before)
+            return None
         report = verb()
+        if control.only_shows:
+            return {"text": report["result"]}
         self._driver.wake(bot, report.get("wakes") or () if offer.row else ())
         if control.asks_model:
             self._driver.go_on(bot)
         elif not offer.row:  # its panel shows what came of it
             self._tell_of(bot, offer, report, was_pending)
         return None
+
+    def use_model(self, bot: "Bot", name: str) -> None:
+        """As `--model` would, for as long as the server runs."""
+        if len(name.split()) != 1 or not name.isprintable() or len(name) > 200:
+            raise BadInput(f"a model's name is one word, not {brief(name)}")
+        bot.settings.override(FROM_A_FLAG, MIRROR_MODEL=name.strip())
 
     def reset(self, bot: "Bot") -> None:
         self.cancel(bot)
@@ -121,12 +188,13 @@ class Actions:
 
     def halt(self, bot: "Bot") -> Json:
         self._halts += 1
+        halting = self._alerts.of_a_halt("Halting\u2026", alerts.HALTING)
         self._driver.cancel()
         try:
             text, kind = str(bot.call(BRAKE)["result"] or "halted"), alerts.HALTED
         except MirrorError as error:
             text, kind = f"Halt failed: {bot.settings.without_keys(remedies.worded(error))}", alerts.NOT_HALTED
-        return {"alert": self._alerts.add(text, kind)}
+        return {"alert": self._alerts.of_a_halt(text, kind, instead_of=halting)}
 
     def dismiss(self, bot: "Bot", id: str) -> None:
         self._alerts.dismiss(id)
@@ -141,9 +209,35 @@ class Actions:
             card = entries.of_card(control.about, control.card) if control.card else None
             bot.read(partial(_add_note, control.label, str(report["result"]), card))
 
-    def _go_on_after(self, bot: "Bot", id: str) -> None:
+    def _go_on_after(self, bot: "Bot", id: str, has_spoken: bool = False) -> None:
         if id != self._made_by_a_control.get(bot.agent):
             self._driver.after_decision(bot, id)
+        elif has_spoken:
+            self._driver.go_on(bot)
+
+
+def _offer_with(bot: "Bot", key: str, task: str) -> Offer:
+    verbs = bot.verbs()
+
+    def offers(s: Context) -> list[Offer]:
+        conversation.show(s, task)
+        return Driver.turn_in(s, verbs).offers
+
+    for offer in bot.read(offers):
+        if offer.control.label and offer.key == key:
+            return offer
+    raise GateClosed(_STALE)
+
+
+def _attachment(given: Json) -> Attachment:
+    try:
+        return Attachment(given["name"], base64.b64decode(given["base64"], validate=True))
+    except ValueError:
+        raise BadInput(f"{brief(given['name'])} is not in base64") from None
+
+
+def _latest_entry(s: Context) -> list[int]:
+    return [event.id for event in s.history.conversation(s.agent.name, 1)]
 
 
 def _add_note(label: str, text: str, card: Json | None, s: Context) -> None:

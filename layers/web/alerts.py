@@ -1,32 +1,60 @@
-"""What stays on every tab's screen until someone dismisses it: warnings, and what came of Halt."""
+"""The notices at the top of every tab: warnings, and what came of Halt. Each goes when it is dismissed, or stale."""
 
 import threading
+import time
 
 from mirrorbot import Json
 from mirrorbot.data.text import clip
 from mirrorbot.store import ids
 
-WARNING, HALTED, NOT_HALTED = "warning", "halted", "not-halted"
+WARNING, HALTING, HALTED, NOT_HALTED = "warning", "halting", "halted", "not-halted"
 MOST_WARNINGS, LONGEST = 20, 1000
+STALE_SECONDS = 10 * 60
 
 
 class Alerts:
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._shown: list[Json] = []
+        self._warnings: list[Json] = []
+        self._halt: list[Json] = []
+        """Only the latest counts. However many warnings come, they never push it out."""
 
-    def add(self, text: str, kind: str = WARNING) -> Json:
+    def warn(self, text: str) -> None:
+        alert = _alert(text, WARNING)
         with self._lock:
-            alert = {"id": ids.new(), "kind": kind, "text": clip(text, LONGEST)}
-            others = [each for each in self._shown if (each["kind"], each["text"]) != (kind, alert["text"])]
-            warnings = [each for each in (*others, alert) if each["kind"] == WARNING]
-            # However many warnings come, they never push out word of a robot that may still be moving.
-            self._shown = [each for each in (alert, *others) if each["kind"] != WARNING] + warnings[-MOST_WARNINGS:]
+            others = [each for each in self._warnings if each["text"] != alert["text"]]
+            self._warnings = [*others, alert][-MOST_WARNINGS:]
+
+    def of_a_halt(self, text: str, kind: str, instead_of: Json | None = None) -> Json:
+        """The answer to a halt does not take the place of a later halt's."""
+        alert = _alert(text, kind)
+        with self._lock:
+            if not (instead_of and self._halt and self._halt != [instead_of]):
+                self._halt = [alert]
         return alert
+
+    def after_an_approval(self) -> None:
+        """Things move again, so "halted" is no longer true. A halt that has failed stays until it is dismissed."""
+        with self._lock:
+            self._halt = [each for each in self._halt if each["kind"] != HALTED]
+
+    def after_any_act(self) -> None:
+        """An old warning goes only now, so that none goes before the person has been there to see it."""
+        with self._lock:
+            self._warnings = [each for each in self._warnings if not _is_old(each)]
 
     def dismiss(self, id: str) -> None:
         with self._lock:
-            self._shown = [each for each in self._shown if each["id"] != id]
+            self._halt = [each for each in self._halt if each["id"] != id]
+            self._warnings = [each for each in self._warnings if each["id"] != id]
 
     def listed(self) -> list[Json]:
-        return self._shown
+        return [*(each for each in self._halt if not (each["kind"] == HALTED and _is_old(each))), *self._warnings]
+
+
+def _alert(text: str, kind: str) -> Json:
+    return {"id": ids.new(), "kind": kind, "text": clip(text, LONGEST), "at": time.time()}
+
+
+def _is_old(alert: Json) -> bool:
+    return bool(time.time() - alert["at"] > STALE_SECONDS)

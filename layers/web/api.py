@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from mirrorbot import Asking, BadInput, Json, MirrorError
 from mirrorbot.lib import schema
 from mirrorbot.lib.errors import as_mirror_error
+from mirrorbot.plugin.commands import closed_object
 from mirrorbot.plugin.verbs import BRAKE
 from mirrorbot.robot.pose import is_cell
 from mirrorbot.ui import status_text
@@ -54,6 +55,7 @@ def require_keys(body: Any, action: Action) -> None:
         "skip": {"type": ["array", "null"]},
         "reopen": {"type": "boolean"},
         "values": {"type": "object", "additionalProperties": {"type": "string"}},
+        "files": {"type": "array", "items": closed_object({"name": {"type": "string"}, "base64": {"type": "string"}})},
         "at": {"type": ["array", "null"]},
     }
     properties = {key: special.get(key, {"type": "string"}) for key in (*required, *optional)}

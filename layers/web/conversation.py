@@ -1,43 +1,85 @@
-"""Which entries the conversation has, and in what order.
+"""Which entries a conversation has, and in what order. Each task has one, and so has an agent's chat.
 
 A poll lists only each entry's name and a stamp. A tab fetches an entry when its stamp is new to it. An item's name is
 its ID, and its stamp is a plain number once it is over.
 """
 
+import itertools
+import math
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from mirrorbot import Json
+from mirrorbot import GateClosed, Json
 from mirrorbot.lib.settings import MAIN
 from mirrorbot.plugin.context import Context
+from mirrorbot.plugin.controls import CHAT, NEW_TASK
 from mirrorbot.store.queries import History
-from mirrorbot.store.records import PENDING, RUNNING, UNKNOWN, Event, Item, Kind
+from mirrorbot.store.records import NO_TASK, PENDING, RUNNING, UNKNOWN, Event, Item, Kind, Task
 
 MOST_ENTRIES = 3000
 OTHERS_SECONDS = 24 * 3600  # for how long the decided items of other agents and of proxies stay in the conversation
 NOTE = "note-"  # starts the name of an entry that is no item; its event's ID follows
+UNANSWERED = "unanswered"
+
+
+class Shown(NamedTuple):
+    """The conversation that a tab shows."""
+
+    name: str
+    """A task's ID, NO_TASK, NEW_TASK or CHAT."""
+    task: Task | None
+    is_current: bool
+    """Whether it is the one in which the agent works now. All that waits stands in that one."""
 
 
 class _Entry(NamedTuple):
-    at: float
+    place: tuple[float, float]
+    """When it ran or was said, which for one that waits is never; and when it was proposed."""
     name: str
     stamp: str
 
 
-def latest(s: Context, count: int) -> tuple[list[Json], bool]:
-    """Return the entries, oldest first, and whether there are earlier ones. Open items are always listed."""
-    recent, still_open = set[_Entry](), set[_Entry]()
-    for history in (s.history, *s.other_histories):
-        is_own_home = history.home == s.history.home
-        with history.frozen() as frozen:
-            own = frozen.conversation(s.agent.name, count + 1) if is_own_home else []
-            others = _others(frozen, count + 1, is_own_home) if s.agent.name == MAIN else []
-            recent.update(_entries(frozen, [*own, *others]))
-            waiting = (item for item in frozen.open_items() if _is_shown(s, frozen, item, is_own_home))
-            still_open.update(_of_item(frozen, item) for item in waiting)
-    listed = sorted({*sorted(recent)[-count:], *still_open})
-    return [{"name": each.name, "stamp": each.stamp} for each in listed], count < min(len(recent), MOST_ENTRIES)
+def show(s: Context, wanted: str) -> Shown:
+    """With no name, a tab follows the agent from task to task. This sets `s.shown_task`, for the verbs' controls."""
+    in_hand = s.current_task
+    current = in_hand.id if in_hand and in_hand.text else NO_TASK
+    if wanted in ("", current):
+        shown = Shown(current, in_hand, is_current=True)
+    elif wanted in (NO_TASK, NEW_TASK, CHAT):
+        shown = Shown(wanted, None, is_current=False)
+    elif (task := s.history.task(wanted)) and task.agent == s.agent.name and task.text:
+        shown = Shown(wanted, task, is_current=False)
+    else:
+        raise GateClosed("there is no such task")
+    s.shown_task = shown.task.id if shown.task else ""
+    return shown
+
+
+def latest(s: Context, shown: Shown, count: int, links: Iterable[tuple[str, str]]) -> tuple[list[Json], bool]:
+    """Return the entries, oldest first, and whether there are earlier ones.
+
+    `links` are pairs of items. If the first is listed and the second is a job of the person's own, such as its undo,
+    that is listed too, whichever task was in hand at the time.
+    """
+    recent, always = set[_Entry](), set[_Entry]()
+    with s.history.frozen() as history:
+        recent.update(_of_the_chat(s, history, count + 1) if shown.name == CHAT else _own(s, history, shown, count + 1))
+    for home in () if shown.name in (NEW_TASK, CHAT) else (s.history, *s.other_histories):
+        with home.frozen() as history:
+            if shown.is_current or shown.name == NO_TASK:
+                recent.update(_of_others(s, history, shown, count + 1))
+            open_items = (item for item in history.open_items() if is_in_the_inbox(s, history, item))
+            always.update(
+                _of_item(history, item) for item in open_items if shown.is_current or item.origin.stands_alone
+            )
+    listed = {*sorted(recent)[-count:], *always}
+    names = {each.name for each in listed}
+    with s.history.frozen() as history:
+        linked = history.summaries([other for item, other in links if item in names and other not in names])
+        listed.update(_of_item(history, item) for item in linked.values() if item.origin.stands_alone)
+    by_name = {each.name: each.stamp for each in sorted(listed)}
+    return [{"name": name, "stamp": stamp} for name, stamp in by_name.items()], count < min(len(recent), MOST_ENTRIES)
 
 
 def has_words_since(s: Context, seconds: float) -> bool:
@@ -46,40 +88,54 @@ def has_words_since(s: Context, seconds: float) -> bool:
     )
 
 
-def _others(history: History, count: int, is_own_home: bool) -> list[Event]:
-    """The proposals of the team's other agents, or of another home's proxies."""
-    since, queues = time.time() - OTHERS_SECONDS, _queues(history)
-    events = [
-        event for event in history.events(Kind.PROPOSED, last=count) if event.at > since and event.agent not in queues
-    ]
-    if is_own_home:
-        return [event for event in events if event.agent != MAIN]
-    items = history.summaries([event.item or "" for event in events])
-    return [event for event in events if items[event.item or ""].owner]
-
-
-def _is_shown(s: Context, history: History, item: Item, is_own_home: bool) -> bool:
-    if not is_own_home:
+def is_in_the_inbox(s: Context, history: History, item: Item) -> bool:
+    """Of another home, only the proxies' calls are. A layer's own items, as the cost optimizer's, are its cards."""
+    if history.home != s.history.home:
         return bool(item.owner)
-    return item.agent == s.agent.name or (s.agent.name == MAIN and item.agent not in _queues(history))
+    if item.agent == s.agent.name:
+        return True
+    agent = history.agent(item.agent)
+    return s.agent.name == MAIN and bool(agent and agent.in_team)
 
 
-def _queues(history: History) -> list[str]:
-    """A layer's own items, such as the cost optimizer's, show as its cards."""
-    return [name for name, agent in history.agents(with_queues=True).items() if not agent.in_team]
+def _own(s: Context, history: History, shown: Shown, count: int) -> Iterator[_Entry]:
+    """With the items of the tasks that it has delegated."""
+    events = history.conversation(s.agent.name, count, shown.name)
+    for id in history.family(shown.name)[1:][-count:] if s.agent.name == MAIN else ():
+        if worker := history.task(id):
+            events += [event for event in history.conversation(worker.agent, count, id) if event.item]
+    yield from (_of_note(event) for event in events if not event.item)
+    items = history.summaries([event.item for event in events if event.item])
+    yield from (_of_item(history, item) for item in items.values())
 
 
-def _entries(history: History, events: list[Event]) -> Iterator[_Entry]:
-    yield from (_Entry(event.at, f"{NOTE}{event.id:012}", "0") for event in events if not event.item)
-    yield from (
-        _of_item(history, item) for item in history.summaries([each.item for each in events if each.item]).values()
-    )
+def _of_others(s: Context, history: History, shown: Shown, count: int) -> Iterator[_Entry]:
+    """What was decided lately for other agents and for proxies, whatever their tasks."""
+    since = max(time.time() - OTHERS_SECONDS, shown.task.at if shown.task and shown.task.text else 0)
+    kinds = (Kind.PROPOSED, Kind.APPROVED, Kind.DISCARDED)
+    ids = {event.item or "" for kind in kinds for event in history.events(kind, last=count) if event.at > since}
+    for item in history.summaries(list(ids)).values():
+        if (item.owner or item.agent != s.agent.name) and is_in_the_inbox(s, history, item):
+            yield _of_item(history, item)
+
+
+def _of_the_chat(s: Context, history: History, count: int) -> Iterator[_Entry]:
+    events = history.conversation(s.agent.name, count, s.agent.chat) if s.agent.chat else []
+    for event, after in itertools.zip_longest(events, events[1:]):
+        has_a_reply = after.data["kind"] == "reply" if after else history.is_chatting(s.agent.name)
+        yield _of_note(event, "0" if has_a_reply or event.data["kind"] == "reply" else UNANSWERED)
+
+
+def _of_note(event: Event, stamp: str = "0") -> _Entry:
+    return _Entry((event.at, event.id), f"{NOTE}{event.id:012}", stamp)
 
 
 def _of_item(history: History, item: Item) -> _Entry:
-    stamp = str(item.version)
+    decisions = history.events(Kind.APPROVED, Kind.DISCARDED, item=item.id, last=1)
+    at, stamp = decisions[0].at if decisions else item.at, str(item.version)
     if item.status in (PENDING, RUNNING, UNKNOWN):
-        is_spent = item.status == PENDING and history.why_spent(item)
+        is_spent, waits = item.status == PENDING and history.why_spent(item), history.waits_for_the_person(item)
         stamp += f" {'spent' if is_spent else item.status} {item.mark.get('call', '')}"
-        stamp += "" if item.is_awaited else " unawaited"
-    return _Entry(item.at, item.id, stamp)
+        stamp += ("" if item.is_awaited else " unawaited") + (" waits" if waits else "")
+        at = math.inf if item.status == PENDING else at
+    return _Entry((at, item.at), item.id, stamp)

@@ -1,9 +1,8 @@
 """One entry of the conversation, as the page draws it."""
 
-import json
 from collections.abc import Iterable, Sequence
 
-from . import remedies
+from . import editing, remedies
 from .conversation import NOTE
 from mirrorbot import GateClosed, Json, Preview, Remedy, Result
 from mirrorbot.lib.errors import with_remedy
@@ -12,7 +11,22 @@ from mirrorbot.plugin.context import Context
 from mirrorbot.robot.moves import MOVES
 from mirrorbot.store.log_file import timestamp
 from mirrorbot.store.queries import History
-from mirrorbot.store.records import PENDING, RUNNING, SHORT_OUTPUT, UNKNOWN, Call, Event, Item
+from mirrorbot.store.records import (
+    AS_TALK,
+    BY_A_DRAFT,
+    BY_A_PROGRAM,
+    FOR_A_TERMINAL,
+    PENDING,
+    RUNNING,
+    SHORT_OUTPUT,
+    UNKNOWN,
+    Call,
+    Event,
+    Item,
+    Kind,
+)
+
+BODIES_AT_ONCE = 50  # an entry has those of its first calls, and a tab fetches the others as it draws them
 
 
 def read(s: Context, names: Iterable[str]) -> dict[str, Json | None]:
@@ -28,10 +42,20 @@ def read(s: Context, names: Iterable[str]) -> dict[str, Json | None]:
 
 
 def whole_output(s: Context, id: str, number: int) -> str:
+    results = _kept(s, id, number, whole_outputs=True).results
+    return results[number - 1].output if results else ""
+
+
+def bodies(s: Context, id: str, first: int) -> list[str]:
+    """Those of the calls from that number on."""
+    return [call.preview.body for call in _kept(s, id, first).calls[first - 1 :][:BODIES_AT_ONCE]]
+
+
+def _kept(s: Context, id: str, number: int, whole_outputs: bool = False) -> Item:
     for history in (s.history, *s.other_histories):
-        if (item := history.item(id, whole_outputs=True)) and 1 <= number <= len(item.results):
-            return item.results[number - 1].output
-    raise GateClosed("that output is no longer kept")
+        if (item := history.item(id, whole_outputs)) and number <= len(item.calls):
+            return item
+    raise GateClosed("that is no longer kept")
 
 
 def picture(s: Context, path: str) -> bytes | None:
@@ -52,6 +76,7 @@ def _note(event: Event) -> Json:
         "text": text,
         "at": event.at,
         "card": data.get("card"),
+        **({"verbatim": text} if event.kind == Kind.CHAT else {}),  # for sending it again
     }
 
 
@@ -65,16 +90,20 @@ def _item(s: Context, history: History, item: Item) -> Json:
         return {"kind": "logged", "label": label, "text": item.headline}
     outcomes = _outcomes(item.results, item.status == RUNNING)
     headline, remarks = _beside_the_calls(item)
+    is_a_drafts = item.status in (PENDING, UNKNOWN) and not history.waits_for_the_person(item)
     shown = {
         "kind": "item",
         "id": item.id,
-        "state": _state(item),
+        "state": RUNNING if is_a_drafts else _state(item),
+        "is_review": item.origin.by == BY_A_PROGRAM,
+        "is_talk": item.decision.get("by") == AS_TALK,
+        "ran_alone": is_a_drafts or item.decision.get("by") == BY_A_DRAFT,
         "by": item.origin.by,
         "from": None,
         **(item.source if item.owner or item.agent != s.agent.name else {}),
         "to": item.origin.target,
         "at": item.decision.get("at"),
-        "headline": headline,
+        "headline": headline if item.status == PENDING else headline.replace(f", {wording.UNDOABLE}", "", 1),
         "remarks": "\n".join(filter(None, [remarks, *item.origin.told])),
         "error": "" if "failed" in outcomes else _with_its_remedy(item.ending.get("error", ""), item.ending),
         "calls": [_call(call) for call in item.calls],
@@ -88,11 +117,10 @@ def _item(s: Context, history: History, item: Item) -> Json:
         output = "" if call["format"] == "words" and outcome == "done" else result.output
         call.update(outcome=outcome, output=output, is_cut=len(output) == SHORT_OUTPUT, picture=result.picture)
         call.update({"keeps_end": True} if result.keeps_end else {})
-    if item.status == PENDING:
-        shown.update(
-            obstacle=history.why_spent(item), verbatim=_for_editing(item.command), is_unawaited=not item.is_awaited
-        )
-    if item.status == UNKNOWN:
+    if shown["state"] == PENDING:
+        shown.update(is_open=True, obstacle=history.why_spent(item), is_unawaited=not item.is_awaited)
+        shown.update(is_editable=editing.is_possible(item))
+    if shown["state"] == UNKNOWN:
         shown["doubt"] = _doubt(item)
     return shown
 
@@ -126,7 +154,8 @@ def _beside_the_calls(item: Item) -> tuple[str, str]:
     if not item.is_batch:
         return "", wording.of_why(str(item.record["why"]), by_person=False) if item.record.get("why") else ""
     headline, _, rest = item.record["text"].partition("\n")
-    return headline, "\n".join(filter(None, rest.replace(wording.of_calls(item.calls), "", 1).split("\n")))
+    lines, left_out = rest.replace(wording.of_calls(item.calls), "", 1).split("\n"), item.record.get(FOR_A_TERMINAL, ())
+    return headline, "\n".join(line for line in lines if line and line not in left_out)
 
 
 def _call(call: Call) -> Json:
@@ -135,15 +164,10 @@ def _call(call: Call) -> Json:
     if call.kind in commands.TALK and call.preview.title.startswith(f"{call.name}:"):
         words = f"{call.preview.title.partition(':')[2]}\n{call.preview.body}".strip()
         shown.update(title=call.name.replace("_", " ").capitalize(), body=words, format="words")
+    elif call.preview.body and call.number > BODIES_AT_ONCE:
+        shown["body"] = None
+    if call.preview.effect == commands.CHANGES and isinstance(path := call.command.get("path"), str):
+        shown["path"] = path
+    if call.preview.format == "diff" and call.preview.body:
+        shown["counts"] = wording.lines_changed(call.preview.body)
     return shown
-
-
-def _for_editing(command: Json) -> Json:
-    """Each value as JSON text, since a browser would round a long number. A list of objects has one on each line."""
-
-    def as_text(value: object) -> str:
-        if isinstance(value, list) and value and all(isinstance(each, dict) for each in value):
-            return "[\n" + ",\n".join(map(as_text, value)) + "\n]"
-        return json.dumps(value, ensure_ascii=False)
-
-    return {key: as_text(value) for key, value in command.items()}

@@ -6,16 +6,19 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
-from . import actions, api, entries, remedies, team, view
+from . import actions, api, conversation, editing, entries, remedies, task_list, team, view
 from .alerts import Alerts
 from .conversation import MOST_ENTRIES
 from mirrorbot import Asking, BadInput, Driver, Interrupted, Json, MirrorError, Refused, Verb
 from mirrorbot.data.text import brief, escape_lines
 from mirrorbot.lib.errors import as_mirror_error
 from mirrorbot.lib.settings import MAIN
+from mirrorbot.model import listing
 from mirrorbot.model.budget import BudgetSpent
+from mirrorbot.model.client import Client
 from mirrorbot.plugin import controls
 from mirrorbot.plugin.context import Context
+from mirrorbot.store.records import NO_TASK
 from mirrorbot.ui.cli import call_numbers
 
 if TYPE_CHECKING:
@@ -31,13 +34,13 @@ class Page:
     def __init__(self, bot: "Bot", driver: Driver) -> None:
         self._bot, self._driver, self._alerts = bot, driver, Alerts()
         self._actions = actions.Actions(driver, self._alerts)
-        self._views: dict[tuple[str, int], tuple[float, Json]] = {}
+        self._views: dict[tuple[str, str, int], tuple[float, Json]] = {}
         self._looking = threading.Lock()
         self._verbs: Mapping[str, Verb] = bot.verbs()
-        bot.hear_warnings(self._alerts.add)
+        bot.hear_warnings(self._alerts.warn)
 
     def can_get(self, name: str) -> bool:
-        return name in ("view", "entries", "output", "scene", "commands")
+        return name in ("view", "entries", "bodies", "output", "place", "task_list", "scene", "commands", "models")
 
     def can_post(self, name: str) -> bool:
         return any(route[0] == name for route in actions.ROUTES)
@@ -64,21 +67,25 @@ class Page:
         """Only its version, if the tab has that one already."""
         asking, speaking = self._driver.of(bot), self._actions.speaking[bot.agent]
         is_asking, words = asking.is_under_way, speaking.text
+        seen = self._shared_view(bot, _text(query, "task"), min(_number(query, "count", USUAL_ENTRIES), MOST_ENTRIES))
+        is_spoken_here = speaking.is_a_chat == (_text(query, "task") == controls.CHAT)
         by_agent = self._driver.by_agent if bot.agent == MAIN else {}
         theirs = {name: each for name, each in by_agent.items() if name != MAIN}
         failed = {
             name: each.error for name, each in theirs.items() if each.error and not isinstance(each.error, Interrupted)
         }
-        other_problems = [speaking.problem, *(f"{name}: {remedies.worded(error)}" for name, error in failed.items())]
         shown = {
             "thinking": [name for name, each in theirs.items() if each.is_under_way],
-            **self._shared_view(bot, min(_number(query, "count", USUAL_ENTRIES), MOST_ENTRIES)),
+            **seen,
             "alerts": self._alerts.listed(),
             "progress": dict(self._actions.progress),
             "asking": bot.model if is_asking else None,
-            "speaking": words,
+            "words": asking.words,
+            "step": asking.step.strip("\n") if asking.step.startswith("\n") else "",  # its cards tell of the others
+            "speaking": words if is_spoken_here else None,
+            "speaking_problem": speaking.problem if is_spoken_here else "",
             "problem": _problem(asking),
-            "other_problems": list(filter(None, other_problems)),
+            "other_problems": [f"{name}: {remedies.worded(error)}" for name, error in failed.items()],
         }
         version = controls.digest(shown)
         return {"version": version} if query.get("since") == [version] else {"version": version, "view": shown}
@@ -86,35 +93,49 @@ class Page:
     def _get_entries(self, bot: "Bot", query: Query) -> Json:
         return {"entries": bot.read(lambda s: entries.read(s, query.get("name", ())))}
 
+    def _get_bodies(self, bot: "Bot", query: Query) -> Json:
+        return {"bodies": bot.read(lambda s: entries.bodies(s, _text(query, "name"), _number(query, "call", 1)))}
+
     def _get_output(self, bot: "Bot", query: Query) -> Json:
-        name, number = query.get("name", [""])[0], _number(query, "call", 1)
-        return {"output": bot.read(lambda s: entries.whole_output(s, name, number))}
+        return {"output": bot.read(lambda s: entries.whole_output(s, _text(query, "name"), _number(query, "call", 1)))}
+
+    def _get_place(self, bot: "Bot", query: Query) -> Json:
+        """The conversation in which an item stands."""
+
+        def look(s: Context) -> Json:
+            item = s.history.find(_text(query, "name"))
+            task = s.history.task(item.task if item else None)
+            return {"agent": item.agent if item else MAIN, "task": task.id if task and task.text else NO_TASK}
+
+        return bot.read(look)
+
+    def _get_task_list(self, bot: "Bot", query: Query) -> Json:
+        return bot.read(lambda s: task_list.latest(s, _number(query, "count", USUAL_ENTRIES)))
 
     def _get_scene(self, bot: "Bot", query: Query) -> Json:
         return {"scene": view.scene(bot, [n for text in query.get("skip", ()) for n in call_numbers(text)])}
 
     def _get_commands(self, bot: "Bot", query: Query) -> Json:
-        offered = {name: entry for name, entry in bot.read(lambda s: s.table).items() if entry.offered}
-        listed = [
-            {"name": name, "help": entry.signature, "arguments": dict(entry.arguments), "optional": entry.optional}
-            for name, entry in offered.items()
-            if entry.signature and not entry.expand
-        ]
-        return {"commands": listed}
+        return bot.read(lambda s: editing.start(s, _text(query, "name")))
 
-    def _shared_view(self, bot: "Bot", count: int) -> Json:
+    def _get_models(self, bot: "Bot", query: Query) -> Json:
+        listed = listing.entries(Client(bot.read(lambda s: s.settings)))
+        return {"models": sorted(each["id"].removeprefix("models/") for each in listed if listing.is_for_chat(each))}
+
+    def _shared_view(self, bot: "Bot", task: str, count: int) -> Json:
         with self._looking:
             views = self._views  # an action swaps it for an empty one, so a view from before that is never kept
-            good_until, shown = views.get((bot.agent, count), (0, {}))
+            good_until, shown = views.get((bot.agent, task, count), (0, {}))
             if (began := time.monotonic()) >= good_until:
-                shown = self._new_view(bot, count)
+                shown = self._new_view(bot, task, count)
                 views.clear()
-                views[bot.agent, count] = began + (time.monotonic() - began) * (1 + SHARED_FOR), shown
+                views[bot.agent, task, count] = began + (time.monotonic() - began) * (1 + SHARED_FOR), shown
             return shown
 
-    def _new_view(self, bot: "Bot", count: int) -> Json:
+    def _new_view(self, bot: "Bot", task: str, count: int) -> Json:
         def build(s: Context) -> Json:
-            shown = view.build(s, info, Driver.turn_in(s, self._verbs), count, self._driver.of(bot).asked_at)
+            which, asked_at = conversation.show(s, task), self._driver.of(bot).asked_at
+            shown = view.build(s, which, info, Driver.turn_in(s, self._verbs), count, asked_at)
             return {**shown, **team.beside(bot, s, self._verbs, shown)}
 
         try:
@@ -139,6 +160,10 @@ def _problem(asking: Asking) -> str:
     return remedies.worded(asking.error) if asking.error and not is_told else ""
 
 
+def _text(query: Query, name: str) -> str:
+    return query.get(name, [""])[0]
+
+
 def _number(query: Query, name: str, default: int) -> int:
     text = query.get(name, [str(default)])[0]
     if not (text.isdecimal() and len(text) < 10 and int(text) > 0):
@@ -147,7 +172,7 @@ def _number(query: Query, name: str, default: int) -> int:
 
 
 def _escaped(value: Any) -> Any:
-    """All but what is `verbatim`: a command to edit, which must come back as it was."""
+    """All but what is `verbatim`: text to edit or to send again, which must come back as it was."""
     if isinstance(value, dict):
         return {key: each if key == "verbatim" else _escaped(each) for key, each in value.items()}
     if isinstance(value, list | tuple):

@@ -16,7 +16,7 @@ from .api import Api
 from .connections import Connections
 from .page import Page
 from mirrorbot import Driver, Json
-from mirrorbot.lib import strictjson, user_files
+from mirrorbot.lib import images, strictjson, user_files
 from mirrorbot.lib.errors import BadInput, Failed
 from mirrorbot.model.endpoint import is_loopback
 from mirrorbot.ui import terminal
@@ -25,9 +25,10 @@ if TYPE_CHECKING:
     from mirrorbot import Bot
 
 MAX_BODY = user_files.MIB
+MAX_BODY_WITH_FILES = 28 * user_files.MIB  # 20 MiB of them, in base64
 STATIC = Path(__file__).parent / "static"
 OF_THE_PAGE = "/api/ui/"
-PUBLIC = ("/base.css",)  # what the sign-in needs
+PUBLIC = ("/base.css", "/sign-in.js")  # what the sign-in needs
 WRONG_TOKEN = "That token is not this server's. Unless you have set your own, each start makes a new one."
 LAPSED = "Your sign-in has lapsed. It lasts 12 hours, or until the server starts again with another token."
 CONTENT_TYPES = (
@@ -123,8 +124,8 @@ class _Handler(BaseHTTPRequestHandler):
             self._send_json(*self.server.api.page())
         elif self.server.page.can_get(route := address.path.removeprefix(OF_THE_PAGE)):
             self._send_json(*self.server.page.get(route, query))
-        elif route == "picture" and (png := self.server.page.picture(query.get("file", [""])[0])):
-            self._send(200, "image/png", png)
+        elif route == "picture" and (picture := self.server.page.picture(query.get("file", [""])[0])):
+            self._send(200, f"image/{images.kind_of(picture) or 'png'}", picture)
         elif name in self.server.files:
             cookie = access.new_cookie(secure=self.headers.get("X-Forwarded-Proto") == "https") if signs_in else None
             self._send_file(200, name, cookie)
@@ -142,8 +143,8 @@ class _Handler(BaseHTTPRequestHandler):
         is_the_pages = self.server.page.can_post(route := urlsplit(self.path).path.removeprefix(OF_THE_PAGE))
         if not (is_the_pages or self.server.api.has(name)):
             return self._send_json(404, {"error": "no active layer has that action"})
-        if self._unread > MAX_BODY:
-            return self._send_json(413, {"error": "the body is over 1 MiB"})
+        if self._unread > (limit := MAX_BODY_WITH_FILES if is_the_pages and route == "press" else MAX_BODY):
+            return self._send_json(413, {"error": f"the body is over {limit // user_files.MIB} MiB"})
         # A form on another site cannot send this type, even from a browser that omits Origin.
         if self.headers.get_content_type() != "application/json" and not self.server.access.has_bearer(self.headers):
             return self._send_json(415, {"error": "send the body as application/json"})

@@ -14,16 +14,18 @@ class Speaking:
         self.text: str | None = None
         """None unless it is going on."""
         self.problem = ""
+        self.is_a_chat = False
         self._lock, self._cancel = threading.Lock(), threading.Event()
 
-    def start(self, verb: Callable[..., object]) -> None:
-        """A verb that fails at once fails the press, so that the person's words stay in the box."""
+    def start(self, verb: Callable[..., object], is_a_chat: bool, has_kept_the_words: Callable[[], bool]) -> None:
+        """A verb that fails at once fails the press, so that the person's words stay in the box, unless it has them."""
         if not self._lock.acquire(blocking=False):
             raise GateClosed("the last reply is still coming; wait for it, or cancel it")
         self.text, self.problem, self._cancel, is_under_way = "", "", threading.Event(), threading.Event()
+        self.is_a_chat = is_a_chat
         threading.Thread(target=self._run, args=(verb, is_under_way), daemon=True).start()
         is_under_way.wait(HEAD_START_SECONDS)
-        if problem := self.problem:
+        if (problem := self.problem) and not has_kept_the_words():
             self.problem = ""
             raise GateClosed(problem)
 

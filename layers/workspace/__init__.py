@@ -5,10 +5,11 @@ are what is shown, what is checked again at approval, what is saved as an event 
 what `undo` reverses. Programs run in a copy of the folder (mirror/), and review.py turns what they change into calls.
 """
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, cast
 
 from . import homes
-from mirrorbot import Command, Control, Finding, Json, Report, Verb, hook
+from mirrorbot import Command, Finding, Json, Report, Verb, hook
 from mirrorbot.lib.settings import Settings
 from mirrorbot.plugin.commands import FollowUp, Table
 from mirrorbot.plugin.context import Approving, Context, Proposing
@@ -98,7 +99,7 @@ def task_ended(s: Context, task: Task) -> None:
 
 @hook
 def about_task(s: Context, task: Task) -> Json | None:
-    return {"files": _work().task_changes.count(s, task.id)} if s.settings.workspace else None
+    return _work().task_changes.facts(s, task.id) if s.settings.workspace else None
 
 
 @hook
@@ -136,11 +137,19 @@ def cli() -> list[Verb]:
     }
     whose = {"id": {"nargs": "?", "metavar": "ID", "help": "this task, rather than the one in hand"}}
     where = {"path": {"nargs": "?", "metavar": "PATH", "help": "such as node_modules; else all that is not reviewed"}}
+    name = {"--stop": {"metavar": "NAME", "help": "stop this one, with all its children"}}
     return [
         Verb("do", "work with the model in the current folder", what, _do),
-        Verb("diff", "show what a task has changed", whose, _diff),
-        Verb("undo", "take back an item's or a task's changes to files", which, _undo, controls=_undo_buttons),
-        Verb("apply", "propose changes that programs have left in the mirror", where, _apply),
+        Verb("diff", "show what a task has changed", whose, _diff, controls=_controls("of_diff")),
+        Verb("undo", "take back an item's or a task's changes to files", which, _undo, controls=_controls("of_undo")),
+        Verb(
+            "apply",
+            "propose changes that programs have left in the mirror",
+            where,
+            _apply,
+            controls=_controls("of_apply"),
+        ),
+        Verb("programs", "list the started programs, or stop one", name, _programs, controls=_controls("of_programs")),
     ]
 
 
@@ -160,8 +169,12 @@ def _apply(bot: "Bot", **arguments: Any) -> Report:
     return cast(Report, _work().verbs.apply(bot, **arguments))
 
 
-def _undo_buttons(s: Context) -> list[Control]:
-    return list(_work().verbs.undo_buttons(s)) if s.settings.workspace else []
+def _programs(bot: "Bot", **arguments: Any) -> Report:
+    return cast(Report, _work().verbs.programs(bot, **arguments))
+
+
+def _controls(name: str) -> Callable[[Context], list[Any]]:
+    return lambda s: list(getattr(_work().controls, name)(s)) if s.settings.workspace else []
 
 
 def _work() -> Any:

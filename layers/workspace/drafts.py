@@ -25,6 +25,10 @@ class DraftMirror:
         return self._mirror.copy.exists and self._mirror.copy.is_sound
 
     @property
+    def has_files(self) -> bool:
+        return self._mirror.copy.has_files
+
+    @property
     def size(self) -> int | None:
         """Its bytes, or None if there is none."""
         with suppress(OSError, TooMuch):
@@ -73,16 +77,19 @@ class DraftMirror:
     def remove(self) -> None:
         self._mirror.remove()
 
-    def review(self, preface: list[str]) -> FollowUp:
-        """If nothing can be offered, it has no command, and a remark on any work that stays in the mirror."""
+    def review(self, preface: list[str], hints: list[str]) -> FollowUp:
+        """If nothing can be offered, it has no command, and a remark on any work that stays in the mirror.
+
+        `hints` are those lines of the preface that only a terminal needs.
+        """
         with self._as_the_workspace():
-            previews, remarks = review.of_a_draft(self._s, self._task, preface) if self.exists else ([], [])
+            previews, remarks = review.of_a_draft(self._s, self._task, preface, hints) if self.exists else ([], [])
         return FollowUp({"cmd": REVIEW}, table.of_a_review()) if previews else FollowUp(None, {}, "\n".join(remarks))
 
     def as_text(self) -> str:
         """All its changes, with the generated files too."""
         with self._as_the_workspace():
-            previews, _ = review.of_a_draft(self._s, self._task, [], hides_the_generated=False)
+            previews, _ = review.of_a_draft(self._s, self._task, [], [], hides_the_generated=False)
             files.remove(self._mirror.copy.review_folder(self._s.scratch.pop("review").id))
         return "\n".join(map(wording.of_call, previews))
 

@@ -1,12 +1,13 @@
 """The workspace's mirror, as one operation uses it."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 
 from .folder import Folder
 from .mirror import Mirror, Sandbox
 from .mirror.scanning import TooMuch
-from mirrorbot import Failed
-from mirrorbot.data.text import escape
+from mirrorbot import Failed, Json
+from mirrorbot.data.text import clip, escape
 from mirrorbot.plugin.commands import Draft
 from mirrorbot.plugin.context import Approving, Context
 from mirrorbot.store.records import PENDING, RUNNING
@@ -81,3 +82,20 @@ def keep_the_mirror_current(s: Approving, decided: str) -> None:
                 s.tell(f"in the mirror, {note}")
         except (Failed, OSError) as error:
             s.tell(escape(f"the started programs do not see this yet: {error}"))
+
+
+def started_programs(s: Context) -> list[Json]:
+    with suppress(Failed):
+        return [_with_a_summary(each) for each in mirror_of(s).started()]
+    return []
+
+
+def _with_a_summary(program: Json) -> Json:
+    state = "running" if program["exit_code"] is None else f"exit code {program['exit_code']}"
+    state += "".join(f"; port {port} is at http://127.0.0.1:{outer}" for port, outer in program["ports"].items())
+    return {**program, "summary": f"{program['name']} ({state}): {clip(' '.join(program['argv']), 60)}"}
+
+
+def stop_programs(s: Context, names: list[str]) -> None:
+    with suppress(Failed):
+        mirror_of(s).stop(names, "stopped")

@@ -21,13 +21,13 @@ from .mirroring import REVIEW, REVIEW_ID, mirror_of, sandbox_of, update_the_mirr
 from .packs import Pack
 from .review_previews import Previews, generated_in, is_a_lock_file, new_bytes
 from .tree import Change, Tree
-from mirrorbot import Failed, Json, Preview, Refused, Result
+from mirrorbot import Failed, Json, Preview, Refused, Remedy, Result
 from mirrorbot.data.text import escape
 from mirrorbot.plugin import wording
 from mirrorbot.plugin.commands import FollowUp, Table
 from mirrorbot.plugin.context import Approving, Context
 from mirrorbot.store import files, ids
-from mirrorbot.store.records import OBSTACLE, STAYS, Call
+from mirrorbot.store.records import FOR_A_TERMINAL, OBSTACLE, STAYS, Call
 
 MAX_CHANGES, MOST_LISTED = 100_000, 20
 _ACL = "mirror.acl"
@@ -54,6 +54,9 @@ class _Review:
     """The ID of the task, if it is a draft's."""
     preface: list[str] = field(default_factory=list)
     """The lines with which a draft's begins."""
+    hints: list[str] = field(default_factory=list)
+    """Those among them that only a terminal needs."""
+    has_generated_files: bool = False
 
 
 # Collecting
@@ -64,7 +67,8 @@ def follow_up(s: Approving, table: Table) -> FollowUp | None:
     s.take_turn("files")
     mirror = mirror_of(s)
     if not mirror.copy.is_sound:
-        return FollowUp(None, table, "The mirror was not brought up to date, so `apply` has to offer any changes.")
+        cause = "The mirror was not brought up to date, so any changes in it are not offered"
+        return FollowUp(None, table, s.advise(cause, Remedy("`apply` offers them", "apply")) + ".")
     try:
         found = mirror.copy.changes()
         if len(found.paths) > 2 * MAX_CHANGES:  # a move is two paths
@@ -92,14 +96,17 @@ def _noting(mirror: Mirror, found: Changes, differences: Differences, review: _R
 
 
 def of_a_draft(
-    s: Context, task: str, preface: list[str], hides_the_generated: bool = True
+    s: Context, task: str, preface: list[str], hints: list[str], hides_the_generated: bool = True
 ) -> tuple[list[Preview], list[str]]:
     """Collect all that a draft has changed since it began, for `calls_for`. Also return the remarks on what stays."""
     try:
         review, _ = _collect(s, mirror_of(s, task).copy.changes(), task, hides_the_generated)
     except TooMuch as error:
-        raise Failed(f"the draft cannot be reviewed: {error.cause}", "`draft --discard` removes it") from None
+        remedy = Remedy("`draft --discard` removes it", "discard")
+        raise Failed(f"the draft cannot be reviewed: {error.cause}", remedy) from None
     review.preface = [*preface, *(remarks := list(map(escape, review.remarks)))]
+    on_the_generated = ["`diff` shows the generated files too."] if review.has_generated_files else []
+    review.preface, review.hints = [*review.preface, *on_the_generated], [*hints, *on_the_generated]
     if any(OBSTACLE in each.record for each in review.calls):
         review.preface.append("Approving discards what cannot be approved. To have it done again, deny with a reason.")
     return [each.preview for each in review.calls], remarks
@@ -119,10 +126,11 @@ def _collect(
     if hides_the_generated:
         previews.is_generated = generated_in(s.settings)
     review.calls = [_planned(s, tree, each, previews) for each in in_order]
+    review.has_generated_files = previews.has_hidden_a_diff
     review.flagged = sum(bool(each.obeyed_by) for each in in_order)
     if found.git:
         _add_commits(s, review, found.git, folder)
-    review.remarks += _on_what_stays(found, differences, is_a_draft=bool(draft))
+    review.remarks += _on_what_stays(s, found, differences, is_a_draft=bool(draft))
     s.scratch["review"] = review
     return review, differences
 
@@ -195,13 +203,13 @@ def _add_commits(s: Context, review: _Review, news: GitNews, folder: str) -> Non
     review.has_commits = bool(calls)
 
 
-def _on_what_stays(found: Changes, differences: Differences, is_a_draft: bool) -> Iterator[str]:
+def _on_what_stays(s: Context, found: Changes, differences: Differences, is_a_draft: bool) -> Iterator[str]:
     folders = sorted({f"{folder}/" for folder in found.kept.values()})
     repositories = [path for path in folders if f"/{path}".endswith("/.git/")]
     stay, stays = ("are not applied", "is not applied") if is_a_draft else ("stay in the mirror", "stays in the mirror")
     if kept := [path for path in folders if path not in repositories]:
-        what_for = "" if is_a_draft else ", for later programs; `apply PATH` offers them"
-        yield f"Changes in {named(kept)} {stay}{what_for}."
+        cause, remedy = f"Changes in {named(kept)} {stay}", Remedy("`apply PATH` offers them", "apply")
+        yield f"{cause}." if is_a_draft else s.advise(f"{cause}, for later programs", remedy) + "."
     if repositories:
         yield f"The new repository {named(repositories)} {stays}: only the person can make one."
     if found.git and found.git.staying:
@@ -268,7 +276,7 @@ def with_remarks(item: Json, s: Context) -> Json:
     if review.draft:
         listed = wording.changes_in_brief(list(enumerate((each.preview for each in review.calls), 1)), MOST_LISTED)
         remarks = [*review.preface, *listed]
-        item = {**item, "overview": "\n".join(remarks), STAYS: review.draft}
+        item = {**item, "overview": "\n".join(remarks), STAYS: review.draft, FOR_A_TERMINAL: [*review.hints, *listed]}
     return {**item, "text": "\n".join([headline, *remarks, calls]), REVIEW_ID: review.id}
 
 

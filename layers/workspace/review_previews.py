@@ -49,6 +49,7 @@ class Previews:
         self._tree, self._pack, self._unseen, self._room = tree, pack, unseen, ALL_DIFFS
         self.is_generated: Callable[[str], bool] = lambda path: False
         """Such a file takes one line."""
+        self.has_hidden_a_diff = False
 
     def of(self, each: Difference) -> Preview:
         warning = f" (WARNING: {each.obeyed_by} may run or obey this unasked)" if each.obeyed_by else ""
@@ -65,7 +66,8 @@ class Previews:
         if change.after and node.kind == FILE and (not change.to or each.obeyed_by):
             body, remark = self._diff(change)
             if body and not each.obeyed_by and self.is_generated(change.path):
-                body, remark = "", f"generated, {wording.lines_changed(body)} lines; `diff` shows them"
+                body, remark = "", f"generated, {wording.lines_changed(body)} lines"
+                self.has_hidden_a_diff = True
             remarks += filter(None, [remark])
         elif each.action == DELETE and node.kind == FILE:
             remarks.append(amount(node.size))

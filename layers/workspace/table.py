@@ -90,7 +90,7 @@ def _rows() -> dict[str, Usage]:
             "", {"url": text}, {},
             '"url":"https://..."', 'gives you a page as text',
         ),
-        "file.undo": Usage("", {"items": words, "scope": text}, {"task": text}),
+        "file.undo": Usage("", {"items": words, "scope": text}, {"task": text, "later": words}),
         "file.restore": Usage("undo step", {"item": text, "call": number}, {}),
         REVIEW: Usage("", {}, {"path": text}),
         "review.create": Usage("addition", {"path": text}, {}),

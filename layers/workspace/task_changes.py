@@ -9,7 +9,7 @@ from .folder import FILE, FOLDER, Node, same, shown
 from .text import Text
 from .tree import Change, Tree
 from .undo import ChangeLog, with_their_bulk
-from mirrorbot import Failed, Refused
+from mirrorbot import Failed, Json, Refused
 from mirrorbot.data.text import counted, escape
 from mirrorbot.plugin import wording
 from mirrorbot.plugin.context import Context
@@ -30,6 +30,7 @@ class _Changes:
     def __init__(self, s: Context, task: str) -> None:
         log = s.scratch.get("change log") or s.scratch.setdefault("change log", ChangeLog(s))
         calls = log.work_of_task(s, task)
+        self.is_undone = not calls and any(call.task == task for call in log.calls)
         self.starts: dict[str, _Start] = {}
         """By the path that each has now, or had last."""
         self.others = [call.data["title"] for call in calls if not call.has_bulk]
@@ -56,8 +57,9 @@ class _Changes:
         self.starts[change.to] = start
 
 
-def count(s: Context, task: str) -> int:
-    return len(_Changes(s, task).starts)
+def facts(s: Context, task: str) -> Json:
+    changes = _Changes(s, task)
+    return {"files": len(changes.starts), **({"is_undone": True} if changes.is_undone else {})}
 
 
 def as_text(s: Context, task: str) -> str:

@@ -8,17 +8,17 @@ from functools import partial
 from . import applying, commits, plan, text
 from .access import Access
 from .applying import Step
-from .folder import FILE, FOLDER, Node, explained, first_few, same, shown
+from .folder import FILE, FOLDER, Node, ancestors_of, explained, first_few, same, shown
 from .open_files import Writers
 from .text import Text
 from .tree import Change, Tree
 from mirrorbot import Failed, GateClosed, Json, Preview, Refused, Remedy, Result
-from mirrorbot.data.text import brief, clip
+from mirrorbot.data.text import brief, clip, counted, escape
 from mirrorbot.lib.settings import MAIN
 from mirrorbot.plugin.commands import CHANGES
 from mirrorbot.plugin.context import Approving, Context, Proposing
 from mirrorbot.store import folder_identity, ids
-from mirrorbot.store.records import KEEP, Call, Event, Kind
+from mirrorbot.store.records import FOR_A_TERMINAL, KEEP, Call, Event, Kind
 
 LARGEST_DIFFED, MAX_DIFFS = 256 * 1024, 20
 LATEST, NAMED, TASK = "latest", "named", "task"
@@ -46,11 +46,12 @@ class ChangeLog:
         self.at_this_path = [call for call in changes if folder_identity.have_one_path(call.data["folder"], identity)]
         """Also those in an earlier folder at this path. It may have been restored since, so an ID can name them."""
         self.calls = [call for call in changes if folder_identity.are_same(call.data["folder"], identity)]
-        undone: set[CallKey] = set()
+        self.undone_by: dict[CallKey, str] = {}
+        """The ID of the undo, for each call that is undone."""
         for call in reversed(self.calls):  # newest first, so an undo that was itself undone is known
-            if key_of(call) in completed_undos and key_of(call) not in undone:
-                undone.add(tuple(call.data["undoes"]))
-        self.in_effect = [call for call in self.calls if key_of(call) not in undone]
+            if key_of(call) in completed_undos and key_of(call) not in self.undone_by:
+                self.undone_by[tuple(call.data["undoes"])] = call.item or ""
+        self.in_effect = [call for call in self.calls if key_of(call) not in self.undone_by]
         self.work = [call for call in self.in_effect if "undoes" not in call.data]
         """An undo is reversed only if it is named."""
 
@@ -154,7 +155,7 @@ def with_their_bulk(s: Context, calls: list[Event]) -> Iterator[tuple[Event, Jso
         yield from loaded
 
 
-def choose(s: Context, id: str | None, whole_task: bool) -> Json:
+def choose(s: Context, id: str | None, whole_task: bool, with_later: bool = False) -> Json:
     """Return the command that undoes what the person asked for."""
     log, task = ChangeLog(s), s.history.find_task(id).id if id is not None and whole_task else s.task_id
     if id is not None and not whole_task:
@@ -169,21 +170,49 @@ def choose(s: Context, id: str | None, whole_task: bool) -> Json:
         raise GateClosed("this home's file changes were made in an earlier folder at this path", remedy)
     if not any(call.has_bulk for call in calls):
         raise GateClosed(f"the copies for that undo have been {_PRUNED}" if calls else _NOTHING)
-    command = {"cmd": "file.undo", "items": items_of(call for call in calls if call.has_bulk)}
+    command: Json = {"cmd": "file.undo", "items": items_of(call for call in calls if call.has_bulk)}
+    if with_later and Reversal(s, calls).left_alone and (later := _building_on(s, log, calls)):
+        command["later"] = later
     if whole_task:
         return {**command, "scope": TASK, **({} if id is None else {"task": task})}
     return {**command, "scope": LATEST if id is None else NAMED}
+
+
+def _building_on(s: Context, log: ChangeLog, calls: list[Event]) -> list[str]:
+    """Return the later items that have changed the same files or branches, and those that build on them in turn."""
+    own = items_of(calls)
+    later = [call for call in log.work if call.id > calls[0].id and call.item not in own]
+    touched: dict[str, set[str]] = {}
+    for call, saved in with_their_bulk(s, sorted([*calls, *later], key=lambda call: call.id)):
+        touched.setdefault(call.item or "", set()).update(_touched_by(saved))
+    found, places = [], set[str]()
+    for id, paths in touched.items():
+        if id in own or not paths.isdisjoint(places):
+            places.update(place for path in paths for place in (path, *ancestors_of(path)))
+            found += [] if id in own else [id]
+    return found
+
+
+def _touched_by(saved: Json) -> Iterator[str]:
+    """A folder counts only if it was moved."""
+    for change in map(Change.of, saved["changes"]):
+        if change.to or any(node and node.kind != FOLDER for node in (change.before, change.after)):
+            yield from filter(None, (change.path, change.to))
+    if commits.KEY in saved:
+        yield f".git/{commits.Move(*saved[commits.KEY]).ref}"
 
 
 def calls_for(s: Proposing, command: Json) -> list[Json]:
     """An item that the person names is tried again, in case a file that was left alone is now as the item left it."""
     if not s.by_person:
         raise Refused("only the person can undo")
-    log, wanted = ChangeLog(s), set(command["items"])
-    if command["scope"] == NAMED:
-        reversal = Reversal(s, log.of_item(command["items"][0]))
-    else:
-        reversal = Reversal(s, [call for call in log.work if call.item in wanted])
+    log, is_named = ChangeLog(s), command["scope"] == NAMED
+    wanted = {*command.get("later", ()), *(() if is_named else command["items"])}
+    calls = [
+        *(log.of_item(command["items"][0]) if is_named else ()),
+        *(each for each in log.work if each.item in wanted),
+    ]
+    reversal = Reversal(s, sorted(calls, key=lambda call: call.id))
     _require_something(s, log, reversal)
     whole = log.work_of_task(s, command.get("task", s.task_id)) if command["scope"] == TASK else []
     pruned = items_of(call for call in whole if not call.has_bulk)
@@ -200,7 +229,11 @@ def with_remarks(item: Json, s: Context) -> Json:
     if remarks := [f"left alone: {reason}" for reason in first_few(reversal.left_alone)]:
         headline += f"; {len(reversal.left_alone)} left alone"
         if len(reversal.items) == 1:
-            remarks.append(f"`undo {reversal.items[0]}` tries those again")
+            remarks += (hints := [f"`undo {reversal.items[0]}` tries those again"])
+            item = {**item, FOR_A_TERMINAL: hints}
+    if later := item["command"].get("later"):
+        remarks.insert(0, f"WARNING: this also takes back {counted(len(later), 'later item')} on the same files")
+        remarks[1:1] = first_few([f"later: {escape(each.headline)}" for each in s.history.summaries(later).values()])
     if pruned := s.scratch["pruned"]:
         headline += "; NOT the whole task"
         remarks.append(f"{pruned} of its items cannot be undone: their copies were {_PRUNED}")

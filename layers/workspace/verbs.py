@@ -1,8 +1,8 @@
-"""The verbs `do`, `undo`, `diff` and `apply`."""
+"""The verbs `do`, `undo`, `diff`, `apply` and `programs`."""
 
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
@@ -10,24 +10,27 @@ from . import task_changes
 from .drafts import DraftMirror
 from .guard import require_narrow
 from .homes import word_on_an_earlier_folder
-from .mirroring import REVIEW
-from .undo import ChangeLog, choose
-from mirrorbot import BadInput, Control, Json, Report
+from .mirroring import REVIEW, started_programs, stop_programs
+from .undo import choose
+from mirrorbot import BadInput, Json, Report
+from mirrorbot.data.text import brief, escape
 from mirrorbot.lib import user_files
-from mirrorbot.lib.settings import MAIN
 from mirrorbot.model.endpoint import Endpoint
 from mirrorbot.plugin.context import Approving, Context
-from mirrorbot.store.records import PENDING, Item, Kind
+from mirrorbot.plugin.controls import Attachment
 from mirrorbot.ui import key_loop, keyboard, terminal
 
 if TYPE_CHECKING:
     from mirrorbot import Bot
 
-ITEMS_WITH_A_BUTTON = 30
-
 
 def do(
-    bot: "Bot", text: str | None = None, goes_on: bool = False, then: list[str] | None = None, first: Json | None = None
+    bot: "Bot",
+    text: str | None = None,
+    goes_on: bool = False,
+    then: list[str] | None = None,
+    first: Json | None = None,
+    files: Sequence[Attachment] = (),
 ) -> str | Report:
     """`then` are tasks to follow it. `first` is a command of the person's, to offer before the model is asked."""
     if not ((steer := bot.layer("steer")) and {"task", "drive"} <= bot.verbs().keys()):
@@ -45,7 +48,7 @@ def do(
     if goes_on:
         _take_up_the_latest(bot, text)
     elif text is not None:
-        _begin(bot, text, then)
+        _begin(bot, text, then, files)
     elif not bot.settings.workspace:
         bot.work_here()
     if first:
@@ -77,11 +80,12 @@ def _piped_task() -> str:
     return text
 
 
-def _begin(bot: "Bot", text: str, then: list[str] | None) -> None:
+def _begin(bot: "Bot", text: str, then: list[str] | None, files: Sequence[Attachment]) -> None:
     if not (bot.settings.workspace and bot.read(lambda s: s.lasting)):  # a screen that is open stays in its workspace
         bot.work_here()
     bot.read(lambda s: s.require_room_for_a_task())
-    started = bot.call("task", text=text, **({} if then is None else {"then": then}))
+    more: Json = {**({} if then is None else {"then": then}), **({"files": files} if files else {})}
+    started = bot.call("task", text=text, **more)
     for line in started["result"].split("\n")[1:]:  # such as what it has withdrawn
         terminal.warn(line)
 
@@ -98,13 +102,15 @@ def _take_up_the_latest(bot: "Bot", message: str | None) -> None:
         bot.call("say", text=message, reopen=True)
 
 
-def undo(bot: "Bot", id: str | None = None, task: bool = False, replaces: str | None = None) -> Report:
-    """With `task`, the ID is a task's."""
+def undo(
+    bot: "Bot", id: str | None = None, task: bool = False, replaces: str | None = None, with_later: bool = False
+) -> Report:
+    """With `task`, the ID is a task's. `with_later` also takes back the later items that stand in the way."""
     _require_a_workspace(bot)
     bot = bot.as_agent(bot.read(lambda s: _agent_who_ran(s, id))) if id and not task else bot
     if not replaces and (pending := bot.read(lambda s: s.pending)):
         raise pending.already_pending()
-    return key_loop.decided_at_once(bot, bot.offer(bot.read(lambda s: choose(s, id, task)), replaces))
+    return key_loop.decided_at_once(bot, bot.offer(bot.read(lambda s: choose(s, id, task, with_later)), replaces))
 
 
 def diff(bot: "Bot", id: str | None = None) -> Report:
@@ -122,8 +128,19 @@ def diff(bot: "Bot", id: str | None = None) -> Report:
 
 def apply(bot: "Bot", path: str | None = None) -> Report:
     _require_a_workspace(bot)
-    where = {} if path is None else {"path": bot.settings.from_the_workspace(path)}
+    where = {} if not path else {"path": bot.settings.from_the_workspace(path)}
     return key_loop.decided_at_once(bot, bot.offer({"cmd": REVIEW, **where}))
+
+
+def programs(bot: "Bot", stop: str | None = None) -> Report:
+    _require_a_workspace(bot)
+    started = bot.read(lambda s: started_programs(s))
+    if stop is None:
+        return Report("\n".join(escape(each["summary"]) for each in started) or "none is started", {"next_step": ""})
+    if stop not in [each["name"] for each in started]:
+        raise BadInput(f"no program {brief(stop)} is started")
+    bot.read(lambda s: stop_programs(s, [stop]))
+    return Report(f"stopped {escape(stop)}", {"next_step": "apply   (to review any last changes)"})
 
 
 def _require_a_workspace(bot: "Bot") -> None:
@@ -136,34 +153,3 @@ def _agent_who_ran(s: Context, id: str) -> str:
     """If that agent has been removed since, this one takes its place."""
     item = s.history.find(id)
     return item.agent if item and item.agent in s.history.agents() else s.agent.name
-
-
-def undo_buttons(s: Context) -> list[Control]:
-    with s.history.frozen() as history:
-        latest = [event.id for kind in (Kind.CHANGES, Kind.UNDONE) for event in history.events(kind, last=1)]
-        moment, agents = (latest, s.task_id, history.meta("size", 0) if latest else 0), history.agents()
-        waiting = {item.agent: item for item in history.open_items() if not item.owner}
-    # The page asks often, and the answer changes only when the history has.
-    known_at, buttons = s.memo.get("undo buttons", (None, []))
-    if known_at != moment:
-        s.memo["undo buttons"] = moment, (buttons := list(_buttons_by_agent(s)))
-    placed = ((waiting.get(agent if agent in agents else s.agent.name), button) for agent, button in buttons)
-    return [_in_place_of(item, button) for item, button in placed if not item or item.status == PENDING]
-
-
-def _buttons_by_agent(s: Context) -> Iterator[tuple[str, Control]]:
-    if not (items := s.history.latest_with_changes(ITEMS_WITH_A_BUTTON)):
-        return
-    log = ChangeLog(s, after=s.history.events(Kind.CHANGES, item=items[-1])[0].id - 1)
-    ours = (call for call in log.in_effect if call.has_bulk and s.agent.name in (MAIN, call.agent))
-    for id, call in {call.item or "": call for call in ours}.items():
-        yield call.agent, Control("Redo" if "undoes" in call.data else "Undo", {"id": id}, about=id)
-    if any(call.has_bulk for call in log.work_of_task(s, s.task_id)):
-        yield s.agent.name, Control("Undo the whole task", {"task": True})
-
-
-def _in_place_of(pending: Item | None, button: Control) -> Control:
-    if not pending:
-        return button
-    question = f"This takes the place of \u201c{pending.headline}\u201d, which is waiting and will not run."
-    return button._replace(arguments={**button.arguments, "replaces": pending.id}, confirm=question)

@@ -4,21 +4,19 @@ import copy
 import shutil
 import tempfile
 from collections.abc import Iterator
-from contextlib import suppress
 
-from . import applying, drafts, guard, homes, plan, prompt, review, table, task_changes, undo, verbs
+from . import applying, controls, drafts, guard, homes, plan, prompt, review, table, task_changes, undo, verbs
 from .mirror.sandbox import Sandbox
-from .mirroring import REVIEW, draft_at_work, keep_the_mirror_current, mirror_of
+from .mirroring import REVIEW, draft_at_work, keep_the_mirror_current, started_programs, stop_programs
 from .program_previews import is_switched_off, leaves_a_review, why_none, with_a_word_on_stopping
-from mirrorbot import BadInput, Failed, Finding, Json, Refused, Remedy
-from mirrorbot.data.text import clip
+from mirrorbot import BadInput, Finding, Json, Refused, Remedy
 from mirrorbot.lib import pdf
 from mirrorbot.lib.settings import MAIN, Settings
 from mirrorbot.plugin.commands import FollowUp
 from mirrorbot.plugin.context import Approving, Context
 from mirrorbot.store.records import Task
 
-__all__ = ["drafts", "prompt", "table", "task_changes", "verbs"]
+__all__ = ["controls", "drafts", "prompt", "started_programs", "stop_programs", "table", "task_changes", "verbs"]
 
 
 def before_ask(s: Context, tag: str) -> None:
@@ -105,26 +103,9 @@ def after_deny(s: Approving, command: Json) -> None:
         review.forget(s, s.item)
 
 
-def started_programs(s: Context) -> list[Json]:
-    with suppress(Failed):
-        return [_with_a_summary(each) for each in mirror_of(s).started()]
-    return []
-
-
-def _with_a_summary(program: Json) -> Json:
-    state = "running" if program["exit_code"] is None else f"exit code {program['exit_code']}"
-    state += "".join(f"; port {port} is at http://127.0.0.1:{outer}" for port, outer in program["ports"].items())
-    return {**program, "summary": f"{program['name']} ({state}): {clip(' '.join(program['argv']), 60)}"}
-
-
 def task_ended(s: Context, task: Task) -> None:
     if not draft_at_work(s) and (started := started_programs(s)):
         family = s.history.family(task.id)
         if names := [each["name"] for each in started if each["task"] in family]:
             stop_programs(s, names)
-            s.tell(f"stopped with the task: {', '.join(names)}; `apply` offers any last changes")
-
-
-def stop_programs(s: Context, names: list[str]) -> None:
-    with suppress(Failed):
-        mirror_of(s).stop(names, "stopped")
+            s.tell(f"stopped with the task: {', '.join(names)}", Remedy("`apply` offers any last changes", "apply"))

@@ -64,6 +64,8 @@ class Context(TaskKeeping):
         self.world = home.make_world(self)
         self.lock: locks.Lock | None = None
         self.told: list[str] = []
+        self.told_to_a_terminal: set[str] = set()
+        self.shown_task = ""
         self.scratches: dict[str, Json] = {}
         self._layer, self._writes, self._hints = "", list[Write](), dict[str, Remedy]()
         self._checkpoint: _Checkpoint | None = None
@@ -288,6 +290,14 @@ class Context(TaskKeeping):
         self.told.append(line)
         if remedy:
             self._hints[line] = remedy
+
+    def tell_a_terminal(self, line: str) -> None:
+        self.tell(line)
+        self.told_to_a_terminal.add(line)
+
+    @property
+    def told_for_good(self) -> list[str]:
+        return [line for line in self.told if line not in self.told_to_a_terminal]
 
     def told_with_remedies(self) -> list[str]:
         return [self.advise(line, self._hints[line]) if line in self._hints else line for line in self.told]

@@ -292,7 +292,7 @@ class Approval:
         except Failed as error:
             self._accept(error)
             s.roll_back()
-        told = [headline.removeprefix(opening).lstrip(",:\n "), *s.told, self.sequel.remark]
+        told = [headline.removeprefix(opening).lstrip(",:\n "), *s.told_for_good, self.sequel.remark]
         self._save_the_end(line, "\n".join(told))
         text = "\n".join([headline, *details, *s.told_with_remedies(), *self.sequel.announce()])
         if self._failure:
@@ -511,7 +511,9 @@ def resolve(s: Context, item: Item, outcome: str, at: object) -> str:
     except MirrorError as error:  # the layer that caused the doubt must not be able to keep it
         s.roll_back()
         s.warn(str(error))
-    item.ending.update(told="\n".join(s.told), remark=f"{item.ending['remark']} {sequel.for_the_model}".strip())
+    item.ending.update(
+        told="\n".join(s.told_for_good), remark=f"{item.ending['remark']} {sequel.for_the_model}".strip()
+    )
     s.commit()
     return "\n".join([text, *s.told_with_remedies(), *sequel.announce()])
 

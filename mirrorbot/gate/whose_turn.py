@@ -33,6 +33,8 @@ class Turn(NamedTuple):
     obstacle: MirrorError | None
     """What would stop a model call, such as a spent budget."""
     can_ask: bool
+    is_a_draft: bool = False
+    """Whether a draft is at work."""
 
 
 class News(NamedTuple):
@@ -62,6 +64,8 @@ class Asking:
         """By its ID: when the model was asked for the latest item. It knew of nothing that was said after that."""
         self.error: MirrorError | None = None
         """Why the latest call in the background brought no item."""
+        self.words = self.step = ""
+        """Of the call under way, as in `News`: the reply so far, and a draft's latest step."""
 
     @property
     def is_under_way(self) -> bool:
@@ -122,11 +126,20 @@ class Asking:
                 self._listener(News(self._bot.agent, refusal=error))
 
     def _propose(self, cancel: threading.Event) -> Json:
-        began = time.time()
-        agent, tell = self._bot.agent, self._listener
-        report: Json = self._bot.propose(
-            cancel, on_text=lambda piece: tell(News(agent, piece)), progress=lambda line: tell(News(agent, step=line))
-        )
+        began, agent, tell = time.time(), self._bot.agent, self._listener
+
+        def on_text(piece: str) -> None:
+            self.words, self.step = self.words + piece, ""
+            tell(News(agent, piece))
+
+        def on_step(line: str) -> None:
+            self.words, self.step = "", line
+            tell(News(agent, step=line))
+
+        try:
+            report: Json = self._bot.propose(cancel, on_text=on_text, progress=on_step)
+        finally:
+            self.words = self.step = ""
         if report.get("draft") and not report["pending"]:  # it has ended with nothing to review
             tell(News(agent, talk=report))
         self.asked_at = {(report.get("pending") or {}).get("id", ""): began}
@@ -168,7 +181,7 @@ class Driver:
     def turn_in(s: Context, verbs: Mapping[str, Verb]) -> Turn:
         (offers, errors), obstacle = controls.gather(s, verbs), _obstacle(s)
         if s.call("draft"):  # `propose` carries it on, or else ends it with its review
-            return Turn(offers, errors, None, can_ask=not (s.pending or s.in_flight))
+            return Turn(offers, errors, None, can_ask=not (s.pending or s.in_flight), is_a_draft=True)
         is_persons_turn = s.pending or s.in_flight or any(offer.control.is_awaited for offer in offers)
         return Turn(offers, errors, obstacle, can_ask=not (is_persons_turn or obstacle))
 

@@ -37,6 +37,8 @@ class Context(Protocol):
     """Who offered the item, if that is a proxy's client or a program's gated function. Otherwise it is empty."""
     lasting: bool
     """Whether the Bot outlives one command."""
+    shown_task: str
+    """For a verb's `controls`: the ID of the task whose conversation is on the page, which may be an earlier one."""
 
     @property
     def history(self) -> History: ...
@@ -94,6 +96,9 @@ class Context(Protocol):
 
     def tell(self, line: str, remedy: Remedy | None = None) -> None:
         """Add a line to the result that the person sees. The remedy is shown once, and not saved with it."""
+
+    def tell_a_terminal(self, line: str) -> None:
+        """As `tell`, for a line that gives a command to type. It is not saved, so the page never shows it."""
 
     def told_with_remedies(self) -> list[str]:
         """The lines that have been told so far, for a verb to add to its result."""

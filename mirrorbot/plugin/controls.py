@@ -13,6 +13,15 @@ from mirrorbot.plugin.commands import Preview
 from mirrorbot.plugin.context import Context
 from mirrorbot.plugin.verbs import BRAKE, Verb
 
+NEW_TASK, CHAT = "new", "chat"  # the page's two conversations that are no task's
+
+
+class Attachment(NamedTuple):
+    """A file that the person sends with their words."""
+
+    name: str
+    data: bytes
+
 
 class Field(NamedTuple):
     """Text that is asked for when a button is pressed."""
@@ -33,7 +42,11 @@ class Control(NamedTuple):
     hint: str = ""
     """What the empty box says."""
     about: str = ""
-    """The ID of the item, or of the `card`, on which the button stands; or of the item that `typed` answers."""
+    """The ID of the item, the `card` or the task with which the button stands.
+
+    With `typed`: that of the item which the text answers; or the conversation whose box is meant, if that is not the
+    usual one: NEW_TASK, CHAT, or the ID of an earlier task.
+    """
     card: tuple[Preview, ...] = ()
     """Something to decide on that is no item of the gate's. The first preview's title is its heading."""
     confirm: str = ""
@@ -47,6 +60,22 @@ class Control(NamedTuple):
     fields: tuple[Field, ...] = ()
     streams: bool = False
     """The verb runs in the background, and also gets `on_text`, for words to show as they come, and `cancel`."""
+    files: str = ""
+    """With `typed`: the argument that gets a list of `Attachment`s, if the person has added any."""
+    only_shows: bool = False
+    """The verb changes nothing, so its text is shown to whoever asked, and is not kept."""
+
+
+class Remark(NamedTuple):
+    """A line on an item's card, or at the end of a task's conversation. A verb's `controls` may give these too."""
+
+    about: str
+    """The ID of that item or task."""
+    text: str
+    link: str = ""
+    """The ID of another item, to which it leads."""
+    heading: str = ""
+    """It takes the place of the card's own."""
 
 
 class Row(NamedTuple):
@@ -60,6 +89,8 @@ class Row(NamedTuple):
     """A link to that agent's conversation."""
     depth: int = 0
     buttons: tuple[Control, ...] = ()
+    is_in_sight: bool = False
+    """It stands at the end of the conversation instead, where a phone shows it too."""
 
 
 class Offer(NamedTuple):
@@ -70,6 +101,8 @@ class Offer(NamedTuple):
     control: Control
     row: Row | None = None
     """The one that it stands in. A row with no button has one offer, with no label."""
+    remark: Remark | None = None
+    """A remark, too, is an offer with no label."""
 
     @property
     def key(self) -> str:
@@ -83,11 +116,13 @@ class Offer(NamedTuple):
         return "brake" if self.verb == BRAKE else "box" if self.control.typed else self.control.about or "menu"
 
     def as_json(self) -> Json:
-        shown = {
-            name: getattr(self.control, name) for name in ("label", "hint", "confirm", "is_main", "about", "streams")
-        }
+        shown = {name: getattr(self.control, name) for name in ("label", "hint", "confirm", "is_main", "about")}
+        shown.update({"takes_files": True} if self.control.files else {})
         fields = [field._asdict() for field in self.control.fields]
         return {"key": self.key, "place": self.place, **shown, **({"fields": fields} if fields else {})}
+
+
+_Placed = tuple[Control, Row | None, Remark | None]
 
 
 def digest(value: object) -> str:
@@ -106,24 +141,26 @@ def gather(s: Context, verbs: Mapping[str, Verb]) -> tuple[list[Offer], list[str
     return offers, errors
 
 
-def _controls_of(s: Context, verb: Verb) -> list[tuple[Control, Row | None]]:
+def _controls_of(s: Context, verb: Verb) -> list[_Placed]:
     if not (controls := verb.controls):
         return []
     owner = loader.name_behind(controls, s.layers)
     blame = f"layer {owner}: the controls of verb {verb.name}"
     with s.acting_for(owner):
-        given: list[tuple[Control, Row | None]] = hooks.guarded(blame, lambda: list(_placed(controls(s) or ())))
-    if not all(_is_sound(control) for control, _ in given):
+        given: list[_Placed] = hooks.guarded(blame, lambda: list(_placed(controls(s) or ())))
+    if not all(_is_sound(control) for control, _, _ in given):
         raise Broken(f"{blame} must each be a mirrorbot.Control; a card needs `about`, and is a tuple of Previews")
     return given
 
 
-def _placed(given: Iterable[Control | Row]) -> Iterator[tuple[Control, Row | None]]:
+def _placed(given: Iterable[Control | Row | Remark]) -> Iterator[_Placed]:
     for each in given:
         if isinstance(each, Row):
-            yield from ((button, each) for button in each.buttons or [Control("")])
+            yield from ((button, each, None) for button in each.buttons or [Control("")])
+        elif isinstance(each, Remark):
+            yield Control("", about=each.about), None, each
         else:
-            yield each, None
+            yield each, None, None
 
 
 def _is_sound(control: object) -> bool:

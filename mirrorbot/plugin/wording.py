@@ -9,7 +9,7 @@ from mirrorbot.plugin.commands import ACTS, READS, Preview, Result
 from mirrorbot.store.records import Call
 
 MARK = "| "
-FINAL, BLOCKED = "cannot be undone", "cannot be approved"
+UNDOABLE, FINAL, BLOCKED = "can be undone", "cannot be undone", "cannot be approved"
 MAX_KINDS = 4
 OUTPUT_OF_A_LONE_CALL, OUTPUT_IN_A_BATCH = 4000, 600  # characters shown after an approval
 
@@ -67,7 +67,7 @@ def count(calls: Sequence[Call], nouns: Sequence[str]) -> str:
     if effects[READS] == len(calls):
         return f"{what}, changes nothing"
     is_simulated = all(call.steps or call.preview.effect == READS for call in calls)  # there is no undo for moves
-    return f"{what}, {'on the map only' if is_simulated else 'can be undone'}"
+    return f"{what}, {'on the map only' if is_simulated else UNDOABLE}"
 
 
 def _several(noun: str, name: str, times: int) -> str:

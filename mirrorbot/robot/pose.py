@@ -9,6 +9,7 @@ Cell = tuple[int, int]
 
 HEADINGS = ("N", "E", "S", "W")
 PLACES = "mirror.places"  # in the status: each with its `letter`, `name` and `cells`
+EXTENT = "mirror.extent"  # in the status: the floor plan's lowest and highest x, and the same for y
 _VECTORS = ((0, 1), (1, 0), (0, -1), (-1, 0))
 
 

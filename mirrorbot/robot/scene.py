@@ -4,13 +4,14 @@ from collections.abc import Collection
 
 from mirrorbot.lib.types import Json
 from mirrorbot.plugin.context import Context
-from mirrorbot.robot.pose import PLACES
+from mirrorbot.robot.pose import EXTENT, PLACES
 
 RADIUS = 6
 FARTHEST = 30  # how far from the robot the window grows, to hold a pending path
+WIDEST_PLAN = 40  # cells; on a phone, those of a larger one would be too small to see
 
 
-def build(s: Context, info: Json, skip: Collection[int] = ()) -> Json:
+def build(s: Context, info: Json, skip: Collection[int] = (), whole: bool = False) -> Json:
     """`info` is the status with its private keys. The path is the pending item's, less the calls in `skip`."""
     pose, pending, visited, places = s.pose, s.pending, info.get("visited", []), info.get(PLACES)
     # Approving a new function saves it and moves nothing.
@@ -18,6 +19,9 @@ def build(s: Context, info: Json, skip: Collection[int] = ()) -> Json:
     steps = [step for call in calls if call.number not in skip for step in call.steps]
     end, trail = s.preview(steps)
     columns, rows = _span(pose.x, [x for x, _ in trail.cells]), _span(pose.y, [y for _, y in trail.cells])
+    plan = [range(first, last + 1) for first, last in info.get(EXTENT, ())]
+    if whole and plan and max(map(len, plan)) <= WIDEST_PLAN and s.inside(*pose.cell):
+        columns, rows = plan
     return {
         **pose.as_json(),
         "window": {"x": [columns[0], columns[-1]], "y": [rows[0], rows[-1]]},

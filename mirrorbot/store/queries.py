@@ -142,6 +142,16 @@ class History:
         """Whether the model is being asked for this agent's next item just now."""
         return locks.is_held(self.lock_path(f"{agent}.ask"))
 
+    def is_chatting(self, agent: str) -> bool:
+        return locks.is_held(self.lock_path(f"{agent}.chat"))
+
+    def waits_for_the_person(self, item: Item) -> bool:
+        """What a draft has proposed does not, until that draft has given up running it by itself."""
+        if item.status == UNKNOWN:
+            return not self.complete(item).was_cut_short_in_a_draft
+        is_the_models = item.origin.by == "model"
+        return item.status == PENDING and not (is_the_models and locks.is_held(self.lock_path(f"{item.agent}.draft")))
+
     def _tasks(self, condition: str, *arguments: Any) -> list[Task]:
         return [
             Task(**json.loads(row["data"]))

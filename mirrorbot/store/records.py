@@ -40,6 +40,7 @@ KEPT = "mirror.kept"  # in the state: a dictionary that outlasts `reset`
 KEEP = "mirror.keep"  # in an item's record: the IDs of other items that must not be pruned while it is open
 STAYS = "mirror.stays"  # in a review's record: the ID of the task whose draft keeps the changes if it is denied
 UNTOLD = "mirror.untold"  # in an item's record: it is no step of the conversation, so the transcript leaves it out
+FOR_A_TERMINAL = "mirror.for_a_terminal"  # in an item's record: the lines of its text that the page leaves out
 OBSTACLE = "mirror.obstacle"  # in a call's record: why it cannot be approved, so that it is always struck out
 
 SHORT_OUTPUT = 2000  # characters of an output that are loaded unless the whole is asked for

@@ -196,6 +196,11 @@ class Store:
     def has_a_draft_at_work(self) -> bool:
         return any(map(locks.is_held, self._among_the_locks(None, ".draft.batch")))
 
+    def has_work_to_halt(self) -> bool:
+        """Whether any batch, draft or program is running."""
+        has_a_batch = any(map(locks.is_held, self._among_the_locks(None, ".batch")))
+        return has_a_batch or any(map(_has_a_listener, self._among_the_locks(None, ".halt")))
+
     def halt(self, agent: str | None = None) -> bool:
         """Ask one agent's running batch, or all, to start no further call. Returns whether one was running."""
         running = list(filter(locks.is_held, self._among_the_locks(agent, ".batch")))
@@ -209,9 +214,7 @@ class Store:
     def halt_pipe(self, agent: str) -> str:
         """Return a new path for a named pipe. Whoever makes it and listens there is told of a halt."""
         for path in self._among_the_locks(agent, ".halt"):
-            try:
-                os.close(os.open(path, os.O_WRONLY | os.O_NONBLOCK))
-            except OSError:  # its listener was killed
+            if not _has_a_listener(path):  # it was killed
                 files.remove(path)
         return self.lock_path(f"{agent}.{ids.new()}.halt")
 
@@ -234,6 +237,14 @@ class Store:
             if agent.in_team:
                 private_files.protect(os.path.join(self.home, agent.folder), private_files.OF_AN_AGENT)
             private_files.protect(self.home, private_files.OF_THE_DATABASE)
+
+
+def _has_a_listener(pipe: str) -> bool:
+    try:
+        os.close(os.open(pipe, os.O_WRONLY | os.O_NONBLOCK))
+    except OSError:
+        return False
+    return True
 
 
 class HaltSwitch:

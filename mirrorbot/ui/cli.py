@@ -23,12 +23,12 @@ from mirrorbot.ui import cards, streams, terminal
 
 NEED_NO_MODEL = (
     *("approve", "deny", "status", "resolve", "reset", "halt", "confirm-stop", "show", "log", "say", "answer"),
-    *("task", "undo", "diff", "agents", "tasks", "memory", "config"),
+    *("task", "undo", "diff", "programs", "agents", "tasks", "memory", "config"),
 )
 
 # How the overview sorts the verbs. Any that is not here, such as one of the user's own, comes last.
 JOBS = (
-    ("Work in a folder", "do draft tasks diff undo apply prompt"),
+    ("Work in a folder", "do draft tasks diff undo apply programs prompt"),
     ("Decide", "inbox show approve deny edit resolve halt"),
     ("Go step by step", "drive task propose say answer status log reset"),
     ("The robot", "look functions confirm-stop"),

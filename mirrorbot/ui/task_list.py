@@ -1,7 +1,7 @@
 """The verb `tasks`, as far as it needs no team: every task of the home, and going back to one."""
 
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from mirrorbot.data.text import clip, counted, escape
@@ -34,12 +34,8 @@ def listing(s: Context, states: Mapping[str, str]) -> Report:
 
     lines, rows = [], []
     for task, depth in family(None, 0):
-        workers = (each for each, _ in family(task.id, 0))
-        usage = budget.together(each.usage for each in (task, *workers) if each.usage)
-        row: Json = {"id": task.id, "agent": task.agent, "text": task.text, "time": timestamp(task.at)}
-        row.update(state=states.get(task.id) or outcome_of(task), is_open=task.is_open, is_in_hand=task.id in in_hand)
-        row.update(parent=task.parent, depth=depth, files=None, tokens=usage)
-        row.update(fact for facts in s.call("about_task", task) for fact in facts.items())
+        row = row_for(s, task, [each for each, _ in family(task.id, 0)])
+        row.update(state=states.get(task.id) or row["state"], is_in_hand=task.id in in_hand, depth=depth)
         rows.append(row)
         lines.append("  " * depth + _line_for(task, row, with_agent=s.has_team))
     is_at_work = s.has_team and any(task.is_open for task in tasks)
@@ -47,11 +43,26 @@ def listing(s: Context, states: Mapping[str, str]) -> Report:
     return Report("\n".join(lines) or "there is no task; give one with `task TEXT`", keys)
 
 
-def _line_for(task: Task, row: Json, with_agent: bool) -> str:
-    usage, when = row["tokens"], time.strftime("%Y-%m-%d %H:%M", time.localtime(task.at))
-    facts = [task.agent if with_agent else "", row["state"], counted(row["files"], "file") if row["files"] else ""]
+def row_for(s: Context, task: Task, workers: Iterable[Task]) -> Json:
+    """Its cost includes that of the `workers`, the tasks beneath it."""
+    usage = budget.together(each.usage for each in (task, *workers) if each.usage)
+    row: Json = {"id": task.id, "agent": task.agent, "text": task.text, "time": timestamp(task.at)}
+    row.update(state=outcome_of(task), is_open=task.is_open, parent=task.parent, files=None, tokens=usage)
+    row.update(fact for facts in s.call("about_task", task) for fact in facts.items())
+    return row
+
+
+def facts_in_words(row: Json) -> list[str]:
+    """The files that it has changed, its cost, and what its draft takes on disk."""
+    usage = row["tokens"]
+    facts = [counted(row["files"], "file")] if row["files"] else ["undone"] if row.get("is_undone") else []
     facts.append(budget.in_words(usage, "usd") if usage["usd"] else f"{budget.in_words(usage, 'total')} tokens")
-    facts += [f"a draft of {row['draft_bytes'] / MIB:,.1f} MiB"] if "draft_bytes" in row else []
+    return facts + ([f"a draft of {row['draft_bytes'] / MIB:,.1f} MiB"] if "draft_bytes" in row else [])
+
+
+def _line_for(task: Task, row: Json, with_agent: bool) -> str:
+    when = time.strftime("%Y-%m-%d %H:%M", time.localtime(task.at))
+    facts = [task.agent if with_agent else "", row["state"], *facts_in_words(row)]
     words = clip(escape(" ".join((task.text or "")[:400].split())), 100)
     return f"{task.id} {when} {', '.join(filter(None, facts))}: {words}"
 

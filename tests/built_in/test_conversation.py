@@ -1,5 +1,6 @@
 """What the page is given to draw, and what its buttons do. tests/live has the same in a browser."""
 
+import base64
 import os
 import re
 import shutil
@@ -9,7 +10,8 @@ from unittest import mock
 from urllib.parse import urlencode
 
 from fake_model import Http, completion
-from folder_support import move, read, write
+from fake_providers import PNG
+from folder_support import edit, move, read, snapshot, write
 from support import LEFT, ROOT, TOUR, HeldReply, batch, forward, posix_only, talk, wait_for
 from web_support import WebCase
 
@@ -21,6 +23,7 @@ class UiCase(WebCase):
     def setUp(self):
         super().setUp()
         self.patch(mock.patch("layers.web.page.SHARED_FOR", 0))
+        self.patch(mock.patch("layers.web.actions.ANSWER_SECONDS", 60))
 
     def get(self, route, **query):
         return self.request(f"/api/ui/{route}?{urlencode(query, doseq=True)}")
@@ -74,7 +77,7 @@ class Flow(UiCase):
         self.assertRegex(story.pop(2), "reply was refused: .*JSON")
         self.assertEqual(
             story,
-            ["Task: Go.", "done", "done", "You: Left.", "denied", "You: Slowly.", "done", "You: More.", "done"],
+            ["Task: Go.", "done", "done", "You: Left.", "You: Slowly.", "denied", "done", "You: More.", "done"],
         )
 
     def test_the_model_is_not_asked_at_the_goal_or_while_its_question_is_open(self):
@@ -227,8 +230,9 @@ class Cards(UiCase):
 
     def test_an_unchanged_poll_is_small_and_a_changed_one_does_not_grow(self):
         self.serve()
-        for number in range(45):
-            self.bot().call("task", text=f"Task t{number}.")
+        self.ok("task", "Go.")
+        for number in range(44):
+            self.bot().update(lambda s, number=number: s.add_to_conversation("You", f"t{number}"))
         first = self.get("view").json
         self.assertEqual((len(first["view"]["thread"]), first["view"]["has_earlier"]), (30, True))
         self.assertLess(len(self.get("view", since=first["version"]).data), 100)
@@ -286,6 +290,124 @@ class InAFolder(UiCase):
         self.assertEqual(("Redo" in labels, [label for label in labels if "Undo" in label]), (True, []))
 
 
+@posix_only
+class Tasks(UiCase):
+    def setUp(self):
+        super().setUp()
+        self.use_a_workspace({"a": "one\n"})
+        self.before = snapshot(self.work)
+        self.first = self.begin("First")
+        self.serve()
+
+    def begin(self, text):
+        self.ok("task", text)
+        return self.bot().read(lambda s: s.task_id)
+
+    def press_in(self, task, label, **more):
+        key = next(each["key"] for each in self.shown(task=task)["controls"] if each["label"] == label)
+        return self.post("press", key=key, task=task, **more)
+
+    def test_each_has_its_own_entries_and_what_waits_stands_with_the_one_in_hand(self):
+        self.do(write("b"), talk("done"))
+        self.begin("Second")
+        self.propose(write("c"))
+        earlier = self.shown(task=self.first)
+        self.assertEqual(
+            (len(earlier["thread"]), earlier["waiting"], self.story()), (3, 1, ["Task: Second", "pending"])
+        )
+        rows = self.get("task_list").json["rows"]
+        self.assertEqual(
+            [row["facts"] for row in rows], [["waits for you", "110 tokens"], ["done", "1 file", "220 tokens"]]
+        )
+        self.assertEqual(self.shown(task="nope")["failure"], "there is no such task")
+
+    def test_an_undo_takes_back_what_builds_on_it_and_nothing_else(self):
+        self.do(read("a"), edit("a", "one", "two"), talk("done"))
+        self.begin("Second")
+        self.do(write("other"), move("a", "dir/a"), move("dir", "box"))
+        self.assertEqual(self.press_in(self.first, "Undo the whole task").status, 200)
+        self.assertIn("also takes back 2 later items", self.status()["pending"]["text"])
+        self.decide("approve")
+        (self.work / "other").unlink()
+        self.assertEqual(snapshot(self.work), self.before)
+        remarks = self.shown(task=self.first)["remarks"]
+        self.assertEqual(
+            [each["heading"] or each["text"] for each in remarks], ["Undone", "Undoes", "Undoes", "Undoes"]
+        )
+
+    def test_an_agents_item_is_undone_from_the_inbox_while_another_of_its_items_waits(self):
+        self.ok("agents", "create", "ann")
+        ann = self.bot(agent="ann")
+        ann.approve(ann.offer(write("b"))["pending"]["id"])
+        ann.offer(write("c"))
+        self.press("Undo")
+        self.post("approve", id=ann.status()["pending"]["id"])
+        self.assertEqual(snapshot(self.work), self.before)
+
+    def test_comments_follow_an_approval_also_when_that_ends_the_task(self):
+        self.propose(batch(write("b"), talk("done")))
+        self.model.will_say(talk("done"))
+        self.decide("approve", comments="On b: why?")
+        self.assertIn("On b: why?", self.model.requests[-1].data.decode())
+
+    def test_a_slow_approval_is_answered_early_and_its_error_is_not_lost(self):
+        self.add_layer("""
+            import os, time
+            def recheck(s, item):
+                while not os.path.exists(s.settings.home + "/go"): time.sleep(0.005)
+                return "too late"
+        """)
+        self.serve()
+        id = self.propose(write("b"))["id"]
+        with mock.patch("layers.web.actions.ANSWER_SECONDS", 0):
+            self.assertEqual(self.decide("approve").status, 200)
+        wait_for(lambda: id in self.shown()["progress"])
+        (self.home / "go").touch()
+        self.assertIn("too late", wait_for(lambda: self.shown()["alerts"])[0]["text"])
+
+    def attach(self, label, **files):
+        given = [{"name": name, "base64": base64.b64encode(data).decode()} for name, data in files.items()]
+        return self.press_in("", label, text="Look", files=given)
+
+    def test_attachments_reach_the_model_past_the_view_hooks_and_less_the_key(self):
+        os.environ["XAI_API_KEY"] = "xai-0123456789"
+        self.add_layer("""
+            def view(v, s):
+                for each in v.get("tool_results", ()): each["result"] = each["result"].replace("hush", "***")
+                return v
+        """)
+        self.serve()
+        for label in ("Send", "Start as a new task"):
+            self.model.will_say(talk("plan"))
+            self.attach(
+                label, text="caf\u00e9 hush xai-0123456789\r\n".encode("utf-16"), long=b"x" * 20_000, picture=PNG
+            )
+            told = str(self.model.requests[-1].body["messages"])
+            self.assertRegex(told, r"caf\u00e9 \*\*\* \[key\].*4000 more characters; read on.*data:image/png")
+            self.assertEqual(told.count("data:image/png"), 1)
+        self.assertNotIn(b"xai-0123456789", self.database.read_bytes())
+
+    def test_a_file_that_cannot_be_read_stops_the_whole_message(self):
+        for data, cause in (
+            (b"\x7fELF\0\0", "is no text"),
+            (b"caf\xe9", "line 1: not UTF-8"),
+            (PNG + b" " * 4_000_000, "3.75"),
+        ):
+            self.assertRegex(
+                self.attach("Send", good=b"fine", bad=data).json["error"], f'"bad" cannot be attached.*{cause}'
+            )
+        self.assertIn("at most 10", self.attach("Send", **{f"f{n}": b"" for n in range(11)}).json["error"])
+        self.assertEqual((self.story(), self.model.requests), (["Task: First"], []))
+
+    def test_the_model_can_be_changed_in_mid_task(self):
+        self.assertEqual(
+            [self.post("use_model", name=name).status for name in ("two words", "", "other")], [400, 400, 200]
+        )
+        self.model.will_say(talk("done"))
+        self.press("Send", "Go on")
+        self.assertEqual((self.shown()["model"], self.model.requests[-1].body["model"]), ("other", "other"))
+
+
 class OwnLayers(UiCase):
     def test_a_verb_is_on_the_page_only_if_it_asks_to_be(self):
         self.add_layer("""
@@ -317,10 +439,26 @@ class OwnLayers(UiCase):
 
     def test_no_number_of_warnings_pushes_a_halt_out(self):
         shown = alerts.Alerts()
-        shown.add("failed", alerts.NOT_HALTED)
+        shown.of_a_halt("failed", alerts.NOT_HALTED)
         for number in range(50):
-            shown.add(f"warning{number}")
+            shown.warn(f"warning{number}")
         self.assertEqual((shown.listed()[0]["text"], len(shown.listed())), ("failed", 1 + alerts.MOST_WARNINGS))
+
+    def test_a_notice_goes_when_it_is_stale_but_a_failed_halt_does_not(self):
+        shown = alerts.Alerts()
+        shown.warn("old")
+        first = shown.of_a_halt("halting", alerts.HALTING)
+        second = shown.of_a_halt("halting", alerts.HALTING)
+        shown.of_a_halt("failed", alerts.NOT_HALTED, instead_of=second)
+        shown.of_a_halt("acknowledged", alerts.HALTED, instead_of=first)
+        with mock.patch("time.time", return_value=time.time() + alerts.STALE_SECONDS + 1):
+            self.assertEqual([each["text"] for each in shown.listed()], ["failed", "old"])
+            shown.after_any_act()
+            shown.after_an_approval()
+        self.assertEqual([each["text"] for each in shown.listed()], ["failed"])
+        shown.of_a_halt("acknowledged", alerts.HALTED)
+        shown.after_an_approval()
+        self.assertEqual(shown.listed(), [])
 
     def test_a_remedy_names_a_button_and_a_layers_own_words_stay(self):
         self.add_layer("def check(s, d): return 'Wait until `status` says charged' if d['cmd'] == 'right' else None")

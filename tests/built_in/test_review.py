@@ -113,7 +113,7 @@ class Reviewing(FolderCase):
             "layers.workspace.mirror.syncing.Copier.place_stand_ins", side_effect=[{}, OSError(28, "Full")]
         )
         with placing:
-            self.assertIn("`apply` has to offer", self.cli("approve").out)
+            self.assertIn("`apply` offers them", self.cli("approve").out)
         self.assertEqual(titles(self.ok("apply", "--json").json["pending"]), ["create made (empty)"])
 
     def test_what_a_restart_costs_is_named(self):

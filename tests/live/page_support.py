@@ -10,6 +10,9 @@ from live_support import BROWSER_FLAGS
 from playwright.sync_api import expect, sync_playwright
 from web_support import TOKEN, WebCase
 
+# Where the page's own words stand, as opposed to outputs and the model's.
+OWN_WORDS = ".headline, .remarks > div, .told, .failure, .notice, .error, .alert, .title, #next, #side"
+VERBS = "approve|deny|undo|diff|apply|draft|log|status|propose|reset|resolve|say|answer|task|tasks|drive"
 PHONE, DESKTOP = {"width": 390, "height": 800}, {"width": 1280, "height": 800}
 expect.set_options(timeout=15_000)
 
@@ -39,7 +42,7 @@ def approve(page, words):
     expect(waiting(page)).to_contain_text(words)
     id = waiting(page).locator(".id").inner_text()
     page.click(".approve")
-    expect(page.locator(".card", has_text=id).first.locator("h2")).to_contain_text("Approved")
+    expect(page.locator(f"#item-{id} h2")).to_contain_text("Approved")
 
 
 class PageCase(WebCase):
@@ -68,7 +71,7 @@ class PageCase(WebCase):
         return page
 
     def inspect(self, page, name):
-        """In both colour schemes: no serious finding of axe-core's, and nothing wider than the window."""
+        """No serious finding of axe-core's, light or dark. Nothing is too wide, or names a command to type."""
         page.evaluate(axe())
         for scheme in ("dark", "light"):
             page.emulate_media(color_scheme=scheme)
@@ -77,5 +80,6 @@ class PageCase(WebCase):
             self.assertEqual([(each["id"], each["nodes"][0]["html"]) for each in serious], [], (name, scheme))
             if folder := os.environ.get("SCREENSHOTS"):
                 page.screenshot(path=f"{folder}/{name}-{scheme}.png")
-        too_wide = "[...document.querySelectorAll('html, #scroller')].some((e) => e.scrollWidth > e.clientWidth)"
-        self.assertFalse(page.evaluate(too_wide), name)
+        too_wide = "(nodes) => nodes.some((each) => each.scrollWidth > each.clientWidth)"
+        self.assertFalse(page.locator("html, #scroller, #side, dialog").evaluate_all(too_wide), name)
+        self.assertNotRegex("\n".join(page.locator(OWN_WORDS).all_text_contents()), f"`({VERBS})\\b", name)

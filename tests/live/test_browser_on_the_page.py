@@ -1,7 +1,7 @@
 """The browser's work, as a person sees it on the page."""
 
-from browser_support import BrowserCase, fill
-from page_support import PageCase, approve, expect, say
+from browser_support import BrowserCase, fill, on
+from page_support import PageCase, approve, expect, say, waiting
 from support import batch, talk
 
 
@@ -20,3 +20,16 @@ class Screenshots(BrowserCase, PageCase):
         self.assertEqual(self.request(picture.get_attribute("src"), token=None).status, 401)
         for file in ("transcript-a.json", "../state.json", ""):
             self.assertEqual(self.request(f"/api/ui/picture?file={file}").status, 404)
+
+    def test_a_click_on_one_of_several_says_which(self):
+        rows = "".join(f"<tr><td>{name}<td><button>Delete</button>" for name in ("Milk", "Eggs"))
+        things = "".join(f"<li>{name} <button>Open</button>" for name in ("Cart", "Bill"))
+        page_with_both = self.page(f"<table><tr><th>Name<th>Do{rows}</table><ul>{things}</ul>")
+        clicks = ({"cmd": "browser.click", "target": on(name, nth=2)} for name in ("Delete", "Open"))
+        self.model.will_say(page_with_both, batch(*clicks))
+        self.serve()
+        page = self.open()
+        say(page, "No eggs")
+        approve(page, "open http")
+        hints = ['(last seen in the row "Eggs" | button "Delete" nth=2)', '(last seen after the text "Bill")']
+        expect(waiting(page).locator(".title")).to_contain_text(hints)

@@ -6,7 +6,7 @@ import re
 import shlex
 
 import openpyxl
-from browser_support import BrowserCase, click, fill, from_npm
+from browser_support import BrowserCase, click, fill, from_npm, visit
 from built_in.test_flow_imports import step
 from built_in.test_flows import RowsCase
 from page_support import PageCase, approve, button, expect, waiting
@@ -99,11 +99,29 @@ class Resuming(StockCase, PageCase):
         approve(page, "flow stock, 5 rows")
         expect(page.get_by_text("row 3 did not go through")).to_be_visible()
         self.inspect(page, "flow-stopped")
+        self.assertNotRegex(page.locator("body").text_content(), "--from-row")
+        self.ok("approve", self.bot().offer(visit(self.site.url))["pending"]["id"])
         self.workbook(self.rows)
+        expect(page.locator(".card")).to_have_count(2)
         button(page, "Go on from row 3").click()
         approve(page, "flow stock, 3 rows")
         expect(page.locator(".card").get_by_text("stock: rows 3-5 went through")).to_be_visible()
+        expect(button(page, "Go on from row 3")).to_have_count(0)
         self.assertEqual(self.stock.saved, self.rows)
+
+    def test_rows_that_are_struck_out_stay_out_after_an_edit(self):
+        pending = self.ok("flow", "run", "stock", "--rows", self.workbook(self.rows), "--execute", "--json").json
+        self.serve()
+        page = self.open()
+        expect(waiting(page)).to_contain_text("row 2:")
+        for tick in page.get_by_role("checkbox", name="row 2:").all():
+            tick.uncheck()
+        button(page, "Edit").click()
+        expect(page.locator("#command-help")).to_contain_text("stay out")
+        button(page, "Preview it").click()
+        expect(waiting(page)).not_to_contain_text(pending["pending"]["id"])
+        approve(page, "flow stock, 5 rows")
+        self.assertEqual(self.stock.saved, [self.rows[0], *self.rows[2:]])
 
 
 class Recordings(BrowserCase, PageCase):

@@ -6,7 +6,7 @@ import sys
 import threading
 
 from cost_support import CostCase
-from fake_device import FakeDevice
+from fake_device import SILENCE, FakeDevice
 from folder_support import move, read, write
 from page_support import PageCase, approve, button, expect, say, waiting
 from support import LEFT, RIGHT, ROOT, batch, forward, talk
@@ -80,8 +80,9 @@ class Deciding(PageCase):
 
     def test_typing_selecting_and_scrolling_outlast_updates(self):
         page, bot = self.page, self.bot()
-        for number in range(40):
-            bot.call("task", text=f"Task t{number}.")
+        self.ok("task", "Go.")
+        for number in range(39):
+            bot.update(lambda s, number=number: s.add_to_conversation("You", f"Task t{number}."))
         page.reload()
         button(page, "Show earlier").click()
         expect(page.locator(".note")).to_have_count(40)
@@ -123,6 +124,7 @@ class Deciding(PageCase):
         expect(page.locator(".sign-in .error")).to_contain_text("has lapsed")
         for token in ("wrong", f"{TOKEN} "):
             self.inspect(page, "sign-in")
+            self.assertNotIn("?", page.url)
             page.get_by_label("Token").fill(token)
             button(page, "Sign in").click()
             expect(page.locator("body")).to_contain_text("not this server's" if token == "wrong" else "Live")
@@ -216,6 +218,62 @@ class Outside(PageCase):
         self.stop_serving()
         page.click("#halt")
         expect(page.locator(".alert")).to_contain_text("no answer")
+
+    def on_a_device(self, fault):
+        """Approve three moves, of which the second meets that fault."""
+        device = FakeDevice(self)
+        os.environ.update(MIRROR_DEVICE=device.on_tcp(), MIRROR_DEVICE_TIMEOUT="3")
+        device.script[1] = fault
+        self.ok("task", "Go.")
+        self.propose(batch(RIGHT, forward(), LEFT))
+        self.serve()
+        page = self.open(viewport={"width": 360, "height": 640})
+        page.click(".approve")
+        return device, page
+
+    def test_a_device_that_is_blocked_in_mid_batch(self):
+        device, page = self.on_a_device({"ok": False, "error": "a chair"})
+        expect(page.locator(".outcome")).to_have_text(["done", "failed", "not run"])
+        expect(page.locator(".card")).to_contain_text("a chair")
+        self.inspect(page, "blocked")
+        self.assertEqual((len(device.units), len(self.model.requests)), (2, 1))
+
+    def test_a_device_that_falls_silent_in_mid_batch(self):
+        device, page = self.on_a_device(SILENCE)
+        expect(waiting(page).first).to_contain_text("Call 2")
+        self.inspect(page, "silent")
+        expect(button(page, "It did not run")).to_be_in_viewport()
+        self.assertEqual(len(device.units), 2)
+
+    def test_a_device_that_is_deaf_to_the_second_halt(self):
+        device, page = self.on_a_device(release := threading.Event())
+        expect(page.locator(".outcome")).to_have_text(["done", "running", "waiting"])
+        page.click("#halt")
+        expect(page.locator(".alert")).to_contain_text("acknowledged the stop")
+        expect(page.locator(".alert time")).to_contain_text(":")
+        release.set()
+        expect(page.locator(".card h2")).to_contain_text("Approved")
+        device.stop = SILENCE
+        page.click("#halt")
+        self.assertRegex(page.locator("#alerts").inner_text(), "^Halting…[^a]*Dismiss$")
+        expect(page.locator(".alert")).to_contain_text("cut its power")
+        expect(button(page, "It stands still")).to_be_in_viewport()
+        self.inspect(page, "deaf")
+        self.assertEqual(len(device.units), 2)
+
+    def test_a_small_phone_with_notices_agents_and_a_whole_plan_has_room_for_the_decision(self):
+        os.environ.update(MIRROR_MAP=str(ROOT / "examples/house.map"), MIRROR_ONE="1", MIRROR_TWO="2")
+        self.ok("agents", "create", "ann")
+        self.propose(forward())
+        self.serve()
+        page = self.open(viewport={"width": 360, "height": 640})
+        expect(page.locator(".alert")).to_have_count(2)
+        expect(page.locator(".alert").last).to_be_in_viewport(ratio=0.5)
+        page.click("#pose")
+        expect(page.locator("#places")).to_have_text("k kitchen, b bedroom, d front door")
+        expect(page.locator("#map .open")).to_have_count(42)
+        expect(waiting(page)).to_be_in_viewport(ratio=1)
+        self.inspect(page, "crowded")
 
     def test_a_tool_servers_warning_and_its_unknown_outcome(self):
         arguments = [str(ROOT / "tests/fake_mcp.py"), "legacy", str(self.folder)]

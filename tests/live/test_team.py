@@ -24,7 +24,7 @@ def approve(card):
 
 
 def go_to(page, name):
-    page.get_by_role("navigation").get_by_role("link", name=name).click()
+    page.locator("#tabs").get_by_role("link", name=name).click()
     expect(page.locator("#tabs [aria-current]")).to_contain_text(name)
 
 
@@ -68,7 +68,7 @@ class OnThePage(TeamCase, PageCase):
         self.inspect(page, "team-inbox")
         phone = self.open()
         self.inspect(phone, "team-phone")
-        phone.click("#panel-names")
+        button(phone, "Tasks").click()
         self.inspect(phone, "team-phone-panels")
         approve(card_from(page, "From bo, for ann"))
         page.get_by_label("Your answer").fill("No nuts")
@@ -87,8 +87,9 @@ class OnThePage(TeamCase, PageCase):
         expect(page.locator("#panel-list")).to_contain_text(note["text"])
         self.assertEqual(len(self.model.requests), 6)
         self.model.will_say(streamed("They go ", rest := threading.Event(), "in menu/."))
-        page.fill("#words", "Where do menus go?")
-        button(page, "Just chat").click()
+        page.get_by_role("link", name="Chat").click()
+        expect(page.locator("#welcome")).to_contain_text("plain conversation")
+        say(page, "Where do menus go?")
         expect(page.locator("#spoken")).to_have_text("They go ")
         self.inspect(page, "team-chat")
         rest.set()
@@ -100,7 +101,7 @@ class OnThePage(TeamCase, PageCase):
         button(page, "Remove").click()
         expect(page.locator("#question")).to_contain_text("its memory (1 note)")
         page.click("#yes")
-        expect(page.get_by_role("navigation").get_by_role("link")).to_have_text(["Inbox and main", "bo"])
+        expect(page.locator("#tabs").get_by_role("link")).to_have_text(["Inbox and main", "bo"])
 
 
 class OnADevice(TeamCase):

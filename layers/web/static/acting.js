@@ -1,21 +1,22 @@
-// Turns a press into a request. One runs at a time, and its error shows beside what caused it.
+// Turns a press into a request. Its error shows beside what caused it, and only the buttons there wait for it.
 
-import { byId, setText } from "./dom.js";
+import { block, withMarkedParts } from "./block.js";
+import { button, byId, setText } from "./dom.js";
 import { fillIn } from "./form.js";
-import { post } from "./server.js";
+import { addressOf, here, post } from "./server.js";
 
 // After what waits has changed, buttons rest, so that a tap meant for the old item cannot land on the new one.
 const REST_MS = 600;
+const LINES_SHOWN = 200;
 
-let isBusy = false;
 let restUntil = 0;
 
 export const events = new EventTarget();
 
 export function updateButtons() {
-  const isResting = isBusy || performance.now() < restUntil;
+  const isResting = performance.now() < restUntil;
   for (const node of document.querySelectorAll("[data-rests]")) {
-    node.setAttribute("aria-disabled", isResting || node.dataset.rests === "always");
+    node.setAttribute("aria-disabled", isResting || node.dataset.rests === "always" || Boolean(node.closest(".is-busy, .is-running")));
   }
 }
 
@@ -31,10 +32,11 @@ export function resting(node) {
 }
 
 // `errorLine` is where a failure shows. Resolves to the answer, once the page has caught up with it.
-export async function send(route, body, errorLine) {
+export async function send(route, body, errorLine, { agent, beforeCatchingUp } = {}) {
   for (const line of document.querySelectorAll(".error")) setText(line, "");
   const pressedAt = performance.now();
-  const answer = await post(route, body);
+  const answer = await post(route, body, agent);
+  if (!answer.error) beforeCatchingUp?.(answer);
   await new Promise((resolve) => events.dispatchEvent(new CustomEvent("acted", { detail: resolve })));
   if (answer.error) {
     const line = errorLine.isConnected && errorLine.parentElement.closest("[hidden]") === null ? errorLine : byId("next-error");
@@ -46,16 +48,15 @@ export async function send(route, body, errorLine) {
   return answer;
 }
 
-export async function sendAlone(route, body, errorLine) {
-  if (isBusy) {
-    setText(errorLine, "Your last action is still under way; wait for it to end.");
-    return { error: errorLine.textContent };
-  }
-  isBusy = true;
+// As `send`, but the card or the form around `errorLine` takes no second press meanwhile.
+export async function sendOnce(route, body, errorLine, options) {
+  const holder = errorLine.closest(".card, dialog, #next");
+  if (holder.matches(".is-busy")) return { error: "That is under way already." };
+  holder.classList.add("is-busy");
   updateButtons();
-  const answer = await send(route, body, errorLine);
-  isBusy = false;
-  rest();
+  const answer = await send(route, body, errorLine, options);
+  holder.classList.remove("is-busy");
+  updateButtons();
   return answer;
 }
 
@@ -71,7 +72,19 @@ export function confirmed(question, label) {
 // A control of a layer's verb. Resolves to null if the person went back.
 export async function press(control, errorLine, typed = {}) {
   if (control.confirm && !(await confirmed(control.confirm, control.label))) return null;
-  const route = control.agent ? `press?${new URLSearchParams({ agent: control.agent })}` : "press";
-  if (control.fields) return fillIn(control, (values, line) => send(route, { key: control.key, values }, line));
-  return (["box", "panel"].includes(control.place) ? send : sendAlone)(route, { key: control.key, ...typed }, errorLine);
+  const [body, options] = [{ key: control.key, task: control.agent ? "" : here.task }, { agent: control.agent }];
+  if (control.fields) return fillIn(control, (values, line) => sendOnce("press", { ...body, values }, line, options));
+  const answer = await (["box", "panel"].includes(control.place) ? send : sendOnce)("press", { ...body, ...typed }, errorLine, options);
+  if (answer.text !== undefined) showText(control.label, answer.text);
+  return answer;
 }
+
+export const controlButton = (control, errorLine) => resting(button(control.label, control.is_main ? "primary" : "", () => press(control, errorLine)));
+
+function showText(title, text) {
+  setText(byId("reader-title"), title);
+  byId("reader-text").replaceChildren(...withMarkedParts(text, (part) => block(part, /^@@ /m.test(part) ? "diff" : "text", LINES_SHOWN)));
+  byId("reader").showModal();
+}
+
+export const goToTheTaskInHand = () => location.assign(addressOf({ task: "" }));

@@ -1,32 +1,37 @@
-// Halt, and what stays in view until it is dismissed. Neither ever waits for another button's request.
+// Halt, and the notices at the top. Neither ever waits for another button's request.
 
-import { button, byId, element, redraw } from "./dom.js";
+import { button, byId, clock, element, redraw } from "./dom.js";
 import { post } from "./server.js";
 
+const UNHEARD = "Halt got no answer, so nothing may have stopped. Stop it by other means.";
+
 let fromServer = [];
-let ours = []; // what came of this tab's Halt, which must show even if the server has gone
+let own = null; // how this tab's latest Halt stands, until the server's list has that too
 const dismissed = new Set();
 
 export function showAlerts(alerts = fromServer) {
   fromServer = alerts;
-  const all = [...ours, ...alerts.filter(({ text }) => !ours.some((each) => each.text === text))];
+  if (alerts.some(({ id, kind, at }) => id === own?.id || (own?.isAnswered && kind !== "warning" && at > own.at))) own = null;
+  const all = own ? [own, ...alerts.filter(({ kind }) => kind === "warning")] : alerts;
   redraw(byId("alerts"), all.filter(({ id }) => !dismissed.has(id)), (shown) => shown.map(row));
 }
 
-function row({ id, kind, text }) {
+function row({ id, kind, text, at }) {
   const dismiss = button("Dismiss", "quiet", () => {
     dismissed.add(id);
-    ours = ours.filter((each) => each.id !== id);
+    if (own?.id === id) own = null;
     showAlerts();
     post("dismiss", { id });
     byId("open-menu").focus();
   });
-  return element("div", `alert ${kind}`, element("p", "", text), dismiss);
+  return element("div", `alert ${kind}`, element("p", "", text, " ", element("time", "", clock(at))), dismiss);
 }
 
 export async function halt() {
-  const unheard = { id: `${performance.now()}`, kind: "not-halted", text: "Halt got no answer, so nothing may have stopped. Stop it by other means." };
-  const { alert = unheard } = await post("halt");
-  ours = [alert, ...ours.filter(({ text }) => text !== alert.text)];
+  const halting = (own = { id: `${performance.now()}`, kind: "halting", text: "Halting…", at: Date.now() / 1000 });
+  showAlerts();
+  const { alert } = await post("halt");
+  if (own !== halting) return;
+  own = alert ? { ...alert, isAnswered: true } : { ...halting, kind: "not-halted", text: UNHEARD };
   showAlerts();
 }

@@ -1,13 +1,16 @@
 // Keeps the page current: polls for the view, and hands each part of it to the module that draws it.
 
-import { events, rest, send, sendAlone, updateButtons } from "./acting.js";
+import { controlButton, events, rest, send, sendOnce, updateButtons } from "./acting.js";
 import { halt, showAlerts } from "./alerts.js";
 import { showBox } from "./box.js";
 import { byId, element, onPress, redraw, setText } from "./dom.js";
+import { reopenTheEditor } from "./editor.js";
 import { showWorld } from "./map.js";
+import { markdown } from "./markdown.js";
 import { newRun, showMenu } from "./menu.js";
 import { showAgents, showPanels } from "./panels.js";
-import { get, ownQuery } from "./server.js";
+import { addressOf, get, here } from "./server.js";
+import { showTasks } from "./tasks.js";
 import * as thread from "./thread.js";
 
 const POLL_MS = 400;
@@ -17,6 +20,7 @@ const ENTRIES_A_STEP = 30;
 
 let version = "";
 let count = ENTRIES_A_STEP;
+let latest = null;
 let whatWaited = "";
 let refreshing = Promise.resolve();
 
@@ -32,7 +36,7 @@ const refresh = () => (refreshing = refreshing.then(catchUp, catchUp));
 async function catchUp() {
   const answer = await get("view", { since: version, count });
   const { view } = answer;
-  if (answer.error && !answer.isOffline && ownQuery) return location.replace("./"); // its agent has been removed
+  if (answer.error && !answer.isOffline && here.agent) return location.replace("./"); // its agent has been removed
   const contents = view?.thread ? await thread.fetchChanged(view.thread) : {};
   if (answer.error || !contents) return setLink("Offline", "bad");
   setLink("Live", "good");
@@ -41,18 +45,23 @@ async function catchUp() {
 }
 
 function show(view, contents) {
+  latest = view;
   thread.show(view, contents);
+  // On a phone the notices and the map share little room, and several notices need it all.
+  if (view.alerts.length > Math.max(byId("alerts").children.length, 1) && !matchMedia(WIDE).matches) byId("world").open = false;
   showAlerts(view.alerts);
-  showBox(view.controls);
+  showBox(view);
   showMenu(view);
-  showWorld(view);
+  showWorld(view, thread.skippedMoves());
   showFacts(view);
   showAgents(view);
+  showTasks(view);
   showPanels(view);
-  showWhatIsNext(view);
+  showTheTask(view);
+  showTheModel(view);
   byId("halt").hidden = !view.can_halt;
   byId("earlier").hidden = !view.has_earlier;
-  byId("welcome").hidden = view.thread.length > 0;
+  showWelcome(view);
   noticeWhatWaits(view);
 }
 
@@ -60,46 +69,97 @@ function show(view, contents) {
 function showFailure({ failure, alerts }) {
   showAlerts(alerts);
   setText(byId("notices"), failure);
-  byId("halt").hidden = false;
+  byId("halt").hidden = byId("in-hand").hidden = false;
+  if (here.task) Object.assign(byId("new-task"), { hidden: false, href: addressOf({ task: "" }), textContent: "Back" });
+}
+
+function showWelcome({ thread: entries, conversation, controls }) {
+  const otherWays = controls.filter(({ place, hint, is_main: isMain }) => place === "box" && hint && !isMain);
+  byId("welcome").hidden = entries.length > 0;
+  setText(byId("welcome-text"), [conversation.welcome, ...otherWays.map(({ label, hint }) => `${label}: ${hint}`)].join("\n\n"));
 }
 
 function showFacts({ subject, facts }) {
-  setText(byId("task"), subject || "Status");
+  setText(byId("task"), subject || "no task");
   redraw(byId("fact-list"), facts.map(([label]) => label), (labels) => labels.flatMap((label) => [element("dt", "", label), element("dd")]));
   byId("fact-list").querySelectorAll("dd").forEach((node, at) => setText(node, facts[at][1]));
 }
 
-function showWhatIsNext(view) {
+function showTheTask({ conversation, remarks, controls }) {
+  const said = remarks.filter(({ about }) => about === conversation.task).map(({ text }) => text);
+  setText(byId("task-remarks"), [conversation.is_earlier && "This is an earlier task.", ...said].filter(Boolean).join("\n"));
+  const ours = controls.filter(({ place }) => place === conversation.task);
+  redraw(byId("task-controls"), ours, () => ours.map((control) => controlButton(control, byId("next-error"))));
+}
+
+function showTheModel(view) {
+  byId("in-hand").hidden = !view.conversation.is_current;
   setText(byId("notices"), view.notices.join("\n"));
   setText(byId("problem"), view.is_free && !view.asking && !view.notices.includes(view.problem) ? view.problem : "");
-  setText(byId("asking-text"), view.asking && `${view.asking} is thinking…`);
+  setText(byId("asking-text"), view.asking && (view.step ? "Working…" : `${view.asking} is ${view.words ? "writing" : "thinking"}…`));
   byId("asking").hidden = !view.asking;
+  byId("cancel").hidden = view.works_alone; // a draft has a button of its own
+  showWords(byId("streamed"), view.words);
+  setText(byId("step"), view.step);
   setText(byId("other-problems"), view.other_problems.join("\n"));
   const thinking = view.thinking.length && `Thinking: ${view.thinking.join(", ")}`;
   setText(byId("others"), thinking || (view.is_resting && view.is_free && !view.asking ? "It waits for its workers." : ""));
-  setText(byId("spoken"), view.speaking);
+  showWords(byId("spoken"), view.speaking);
+  setText(byId("speaking-problem"), view.speaking_problem);
   byId("speaking").hidden = view.speaking === null;
   byId("ask").classList.toggle("primary", !view.is_resting);
   byId("ask").hidden = !view.can_ask || Boolean(view.asking);
   byId("start-again").hidden = !(view.needs_new_run && view.is_free);
 }
 
+function showWords(node, text) {
+  node.hidden = !text;
+  redraw(node, text, () => (text ? [markdown(text)] : []));
+}
+
+// Buttons rest when a card comes, goes or moves, but not for news of one that runs.
 function noticeWhatWaits(view) {
   const card = thread.waitingCard();
-  const now = JSON.stringify([view.thread.filter(({ stamp }) => !/^\d+$/.test(stamp)), view.asking]);
+  const waiting = view.thread.filter(({ stamp, content }) => content || stamp.endsWith(" waits"));
+  const now = JSON.stringify([waiting, view.works_alone || view.asking]);
   if (now !== whatWaited) rest();
   // On a phone, this home's robot would take the room that another agent's call needs.
   if (now !== whatWaited && card?.isAnothers && !matchMedia(WIDE).matches) byId("world").open = false;
   whatWaited = now;
   updateButtons();
   setText(byId("announcer"), card?.summary ?? byId("asking-text").textContent);
-  document.title = card ? "Waiting for you · Mirror Bot" : view.asking ? "Thinking · Mirror Bot" : "Mirror Bot";
+  const howMany = view.waiting > 1 ? `(${view.waiting}) ` : "";
+  document.title = card || view.waiting ? `${howMany}Waiting for you · Mirror Bot` : view.asking ? "Thinking · Mirror Bot" : "Mirror Bot";
+}
+
+// A link to an item that is not on the page: it is further up, or in another conversation.
+async function goToTheItem(hash) {
+  const [, id] = hash.match(/^#item-([0-9a-f]+)$/) ?? [];
+  if (!id) return;
+  if (!byId(`item-${id}`)) {
+    const { agent, task, error } = await get("place", { name: id });
+    if (error || !latest) return;
+    if (task !== latest.conversation.name) return location.assign(addressOf({ agent, task }) + hash);
+  }
+  while (!byId(`item-${id}`) && latest.has_earlier && count < 5000) {
+    count *= 4;
+    await refresh();
+  }
+  byId(`item-${id}`)?.focus({ preventScroll: true });
+  byId(`item-${id}`)?.scrollIntoView();
 }
 
 events.addEventListener("acted", ({ detail: whenCaughtUp }) => refresh().finally(whenCaughtUp));
 events.addEventListener("moved-on", ({ detail: pressedAt }) => thread.followUp(pressedAt));
-onPress(byId("halt"), halt);
-onPress(byId("ask"), () => sendAlone("ask", {}, byId("next-error")));
+byId("thread").addEventListener("choice", () => showWorld(latest, thread.skippedMoves()));
+byId("thread").addEventListener("click", (event) => {
+  const target = event.target.closest("a[href^='#item-']");
+  if (!target) return;
+  event.preventDefault();
+  goToTheItem(target.hash);
+});
+onPress(byId("halt"), () => halt().then(refresh));
+onPress(byId("ask"), () => sendOnce("ask", {}, byId("next-error")));
 onPress(byId("cancel"), () => send("cancel", {}, byId("next-error")));
 onPress(byId("hush"), () => send("hush", {}, byId("next-error")));
 onPress(byId("start-again"), () => newRun(byId("next-error")));
@@ -116,7 +176,11 @@ async function poll() {
   }
 }
 
-byId("facts").open = byId("panels").open = matchMedia(WIDE).matches;
+const { hash } = location;
+byId("facts").open = matchMedia(WIDE).matches;
 byId("world").open = matchMedia(TALL).matches;
-history.replaceState(null, "", location.pathname + ownQuery); // takes the token out of the address bar
+history.replaceState(null, "", addressOf()); // takes the token out of the address bar
 poll();
+await refreshing;
+reopenTheEditor();
+goToTheItem(hash);

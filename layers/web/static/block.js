@@ -1,6 +1,6 @@
-// A body or an output: text, the model's words, or a diff in colour. A long one is folded, never cut.
+// A body or an output: text, or a diff in colour. A long one is folded, never cut.
 
-import { button, counted, element, inOrder, setText } from "./dom.js";
+import { button, copyButton, counted, element, inOrder, setText } from "./dom.js";
 
 const CHARACTERS_A_LINE = 100; // what a line counts for, so that one endless line is folded too
 const LINES_A_STEP = 2000;
@@ -8,10 +8,20 @@ const LINES_AT_THE_END = 100;
 const LONGEST_COMPARED = 2000;
 
 // `fetchWhole`, if given, resolves to the whole of which `text` is the start. `showsEnd` is for a failure's output,
-// since a program says at its end what went wrong.
-export function block(text, format, foldedAt, { fetchWhole = null, showsEnd = false } = {}) {
+// since a program says at its end what went wrong. `onLine` is called for each line of a diff that is drawn.
+export function block(text, format, foldedAt, { fetchWhole = null, showsEnd = false, onLine = null } = {}) {
   const [caption, head, tail] = [element("p", "caption"), element("div", "lines"), element("div", "lines")];
   let [lines, limit] = [split(text), foldedAt];
+  const numbers = format === "diff" ? lineNumbers(lines) : [];
+
+  function drawn(part, from) {
+    if (format !== "diff") return part.map((line) => lineOf(inOrder(line)));
+    return diffLines(part).map((node, at) => {
+      node.dataset.number = numbers[from + at] ?? "";
+      onLine?.(node, from + at);
+      return node;
+    });
+  }
 
   function draw() {
     const isUnexpanded = limit === foldedAt;
@@ -21,8 +31,8 @@ export function block(text, format, foldedAt, { fetchWhole = null, showsEnd = fa
     const last = lines.slice(lines.length - atTheEnd);
     const left = lines.length - first.length - last.length;
     const isWhole = !fetchWhole && !left && first.at(-1) === lines[first.length - 1];
-    head.replaceChildren(...drawn(first, format));
-    tail.replaceChildren(...drawn(last, format));
+    head.replaceChildren(...drawn(first, 0));
+    tail.replaceChildren(...drawn(last, lines.length - last.length));
     [tail.hidden, more.hidden, fold.hidden] = [!last.length, isWhole, isUnexpanded];
     setText(caption, isWhole || format === "output" ? "" : `Folded: ${left ? `${counted(left, "more line")} below` : "there is more"}`);
     const all = fetchWhole || !left ? "Show all" : `Show all ${counted(lines.length, "line")}`;
@@ -33,6 +43,7 @@ export function block(text, format, foldedAt, { fetchWhole = null, showsEnd = fa
     const { output, error } = await fetchWhole();
     if (error) setText(more, `Try again: ${error}`);
     else [lines, fetchWhole] = [split(output), null];
+    if (copy && !error) copy.hidden = false;
     return !error;
   }
 
@@ -49,12 +60,38 @@ export function block(text, format, foldedAt, { fetchWhole = null, showsEnd = fa
   });
   draw();
   if (fetchWhole && showsEnd) load().then((worked) => worked && draw());
-  return element("div", `block ${format}`, caption, head, more, tail, fold);
+  const copy = format === "output" && (lines.length > 1 || fetchWhole) && copyButton("the output", () => lines.join("\n"));
+  if (copy && fetchWhole) copy.hidden = true;
+  return element("div", `block ${format}`, caption, head, more, tail, element("div", "buttons", fold, copy));
 }
 
-const drawn = (lines, format) => (format === "diff" ? diffLines(lines) : lines.map((line) => lineOf(inOrder(line))));
-const split = (text) => text.replace(/\n$/, "").split("\n");
-const lineOf = (children, kind = "") => element("div", `line ${kind}`, ...children);
+// Our own lines, with other people's text between them, each line of which is marked. `drawMarked` draws such a part.
+export function withMarkedParts(text, drawMarked) {
+  return text.split(/((?:^ *\| .*\n?)+)/m).map((part, at) =>
+    at % 2 ? drawMarked(part.replace(/^ *\| /gm, "")) : element("div", "", ...split(part).map(ownLine)));
+}
+
+const ownLine = (line) => element("p", line.includes("WARNING: ") ? "caution" : "", line);
+
+export const split = (text) => text.replace(/\n$/, "").split("\n");
+
+// An empty line needs something in it, or a browser leaves it out of a copy.
+const lineOf = (children, kind = "") => element("div", `line ${kind}`, ...(children.some(Boolean) ? children : [element("br")]));
+
+// For each line of a diff, its number in the new file; or if it is removed, in the old one.
+export function lineNumbers(lines) {
+  let [before, after] = [0, 0];
+  return lines.map((line, at) => {
+    const hunk = line.match(/^@@ -(\d+)(?:,\d+)? \+(\d+)/);
+    if (hunk) [before, after] = [Number(hunk[1]), Number(hunk[2])];
+    if (hunk || !(before + after) || line.startsWith("\\") || opensAFile(lines, at) || opensAFile(lines, at - 1)) return null;
+    if (line.startsWith("-")) return before++;
+    if (!line.startsWith("+")) before++;
+    return after++;
+  });
+}
+
+const opensAFile = (lines, at) => lines[at]?.startsWith("--- ") && lines[at + 1]?.startsWith("+++ ") && lines[at + 2]?.startsWith("@@");
 
 // Folding away only a few lines would save nothing.
 const isShort = (lines, limit) => lines.length <= limit + 3 && lines.join("").length <= (limit + 3) * CHARACTERS_A_LINE;
@@ -66,9 +103,8 @@ function start(lines, limit) {
 }
 
 function diffLines(lines) {
-  const opensAFile = (at) => lines[at]?.startsWith("--- ") && lines[at + 1]?.startsWith("+++ ") && lines[at + 2]?.startsWith("@@");
   const kinds = lines.map((line, at) =>
-    opensAFile(at) || opensAFile(at - 1) || /^[@\\]/.test(line) ? "aside" : { "+": "added", "-": "removed" }[line[0]]);
+    opensAFile(lines, at) || opensAFile(lines, at - 1) || /^[@\\]/.test(line) ? "aside" : { "+": "added", "-": "removed" }[line[0]]);
   const partners = pairs(kinds);
   return lines.map((line, at) => lineOf(partners.has(at) ? marked(line, lines[partners.get(at)]) : inOrder(line), kinds[at]));
 }

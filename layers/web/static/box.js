@@ -1,30 +1,36 @@
 // The one box. What its words are for, a task or a message or an answer, is up to the layers' controls.
 
-import { press } from "./acting.js";
-import { button, byId, redraw, setText } from "./dom.js";
-import { ownQuery } from "./server.js";
+import { goToTheTaskInHand, press } from "./acting.js";
+import { attach, attached, detach, encoded } from "./attachments.js";
+import { button, byId, kept, redraw, setText } from "./dom.js";
+import { addressOf, here } from "./server.js";
 
 const REST_MS = 2000;
+const UNSENT = `unsent ${addressOf()}`;
 
-const [words, others] = [byId("words"), byId("other-uses")];
+const [words, others, errorLine] = [byId("words"), byId("other-uses"), byId("box-error")];
 let main = null;
+let conversation = {};
+let isEmpty = false;
 let isSending = false;
 let restUntil = 0;
 
-let offered = [];
-let isChatting = false; // the next words then go where the last did, until the person chooses otherwise
-
-export function showBox(controls = offered) {
-  const uses = (offered = controls).filter((control) => control.place === "box");
+export function showBox(view) {
+  const uses = view.controls.filter((control) => control.place === "box");
   const before = main;
-  main = uses.find((control) => isChatting && control.streams) ?? uses.find((control) => control.is_main) ?? uses[0];
-  if (before && main && before.key !== main.key && words.value.trim() && !isSending) pointOutTheChange();
+  [main, conversation, isEmpty] = [uses.find((control) => control.is_main) ?? uses[0], view.conversation, !view.thread.length];
+  if (before && main && before.key !== main.key && hasContent() && !isSending && conversation.is_current) pointOutTheChange();
   byId("box").hidden = !main;
   if (!main) return;
   setText(byId("send"), main.label);
   words.placeholder = main.hint;
-  redraw(others, uses.filter((control) => control !== main), (controls) => controls.map((each) => button(each.label, "quiet", () => use(each))));
+  byId("attach").hidden = !main.takes_files;
+  redraw(others, uses.filter((control) => control !== main), (controls) => controls.map((each) => button(each.label, "", () => use(each))));
+  showOtherUses();
+  if (!before && conversation.is_new) words.focus();
 }
+
+const hasContent = () => Boolean(words.value.trim() || attached().length);
 
 // Words that were meant as a message must not answer a question that has only just come.
 function pointOutTheChange() {
@@ -34,33 +40,40 @@ function pointOutTheChange() {
 
 // The words stay in the box until they have arrived, so that a failure loses nothing.
 async function use(control) {
-  const text = words.value;
-  if (isSending || !text.trim() || (control === main && performance.now() < restUntil)) return words.focus();
+  const [typed, files] = [words.value, attached()];
+  if (isSending || !hasContent() || (control === main && performance.now() < restUntil)) return words.focus();
   isSending = true;
-  const answer = await press(control, byId("box-error"), { text });
+  const text = typed.trim() ? typed : `See ${files.map(({ name }) => name).join(", ")}.`;
+  const answer = await encoded(files).then(
+    (sent) => press(control, errorLine, { text, files: sent }),
+    (error) => setText(errorLine, `A file cannot be read: ${error.message}`),
+  );
   isSending = false;
   if (!answer || answer.error) return;
-  if (words.value.startsWith(text)) words.value = words.value.slice(text.length);
-  [isChatting, main] = [control.streams, null];
-  showBox();
-  keepDraft();
+  if (words.value.startsWith(typed)) words.value = words.value.slice(typed.length);
+  detach(files);
+  if (here.task && !conversation.is_talk) goToTheTaskInHand();
 }
 
-// A draft outlasts a reload and a lapsed sign-in.
-function keepDraft() {
-  others.hidden = !words.value.trim();
-  if (others.hidden) setText(byId("box-remark"), "");
-  sessionStorage.setItem(`draft${ownQuery}`, words.value);
+// For a message that got no reply.
+export const sendAgain = (text) => main && press(main, errorLine, { text });
+
+function showOtherUses() {
+  others.hidden = !(hasContent() || isEmpty);
+  if (!hasContent()) setText(byId("box-remark"), "");
 }
 
-words.value = sessionStorage.getItem(`draft${ownQuery}`) ?? "";
-keepDraft();
-words.addEventListener("input", keepDraft);
+words.value = kept.get(UNSENT) ?? "";
+words.addEventListener("input", () => {
+  showOtherUses();
+  kept.set(UNSENT, words.value);
+});
 words.addEventListener("keydown", (event) => {
   if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;
   event.preventDefault();
   use(main);
 });
+words.addEventListener("paste", ({ clipboardData }) => main.takes_files && !clipboardData.getData("text") && attach([...clipboardData.files]));
 byId("box").addEventListener("submit", (event) => {
   event.preventDefault();
   use(main);

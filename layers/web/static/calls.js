@@ -1,117 +1,140 @@
 // A card's list of calls. A row is made once and then only patched, so that ticks, folds and selections last.
 
 import { block } from "./block.js";
-import { button, counted, element, setText, titleInOrder } from "./dom.js";
+import { button, copyButton, counted, element, link, setText, titleInOrder } from "./dom.js";
+import { markdown } from "./markdown.js";
+import { get } from "./server.js";
 
 const CALLS_A_STEP = 250;
+const BODIES_AT_ONCE = 50;
 const CALLS_WHEN_FOLDED = 3;
-const LINES = { toDecide: 40, amongMany: 8, past: 8, failed: 30, words: 40 };
+const LINES = { toDecide: 40, amongMany: 8, past: 8, failed: 30 };
 export const MANY_CALLS = 10;
 const OF_NOTE = ["failed", "unknown", "running"];
 
+// An item comes with the bodies of its first calls only. This fetches the others, some at a time.
+export class Bodies {
+  #name;
+  #pages = new Map();
+
+  constructor(name) {
+    this.#name = name;
+  }
+
+  // Returns a node at once, which `draw(body)` fills when the body is there.
+  drawn(call, number, draw) {
+    const node = element("div", "body");
+    const fill = async () => {
+      const { body, error } = await this.#fetch(number);
+      node.replaceChildren(...(error ? [button(`Not shown. Try again: ${error}`, "quiet more", fill)] : draw(body)));
+    };
+    if (call.body === null) {
+      node.append(element("p", "muted", "Loading…"));
+      fill();
+    } else {
+      node.append(...draw(call.body));
+    }
+    return node;
+  }
+
+  async #fetch(number) {
+    const first = number - ((number - 1) % BODIES_AT_ONCE);
+    if (!this.#pages.has(first)) this.#pages.set(first, get("bodies", { name: this.#name, call: first }));
+    const { bodies, error } = await this.#pages.get(first);
+    if (error) this.#pages.delete(first);
+    return { body: bodies?.[number - first], error };
+  }
+}
+
+// A call's body, and the comments on it if it changes a file.
+export function bodyWithComments(choices, number, body, room) {
+  const call = choices.calls[number - 1];
+  const comments = choices.isOpen && call.effect === "changes" && choices.commentsOn(number, call.format === "diff" ? body : "");
+  return [body && block(body, call.format, room, { onLine: comments?.onLine }), comments?.node].filter(Boolean);
+}
+
+// Shows on a row whether its call will run. Returns a word on that, if it needs one.
+export function showTick({ node, tick }, call, isSkipped, skippedCount) {
+  const goesWithOthers = isSkipped && call.claims_success && skippedCount > 1;
+  if (tick) Object.assign(tick, { checked: !isSkipped, disabled: goesWithOthers || Boolean(call.is_blocked) });
+  node.classList.toggle("struck", !call.is_blocked && (isSkipped || call.outcome === "skipped"));
+  node.classList.toggle("alarming", call.title.includes("WARNING: "));
+  return goesWithOthers ? "left out too" : "";
+}
+
+export function showMore(more, left, step, total, noun) {
+  more.hidden = left <= 0;
+  setText(more, left > step ? `Show more: ${counted(left, noun)} left` : `Show all ${counted(total, noun)}`);
+}
+
 export class Calls {
   #rows = new Map();
-  #calls = [];
-  #struck = new Set();
+  #list = element("ol", "calls");
+  #more;
+  #name;
+  #choices;
+  #bodies;
   #limit;
-  #isOpen = false;
 
-  // `fetchOutput(number)` gets a long output in full; `onTick` is told when the person strikes a call out.
-  constructor(isWaiting, fetchOutput, onTick) {
-    Object.assign(this, { isWaiting, fetchOutput, onTick });
+  // One that `isWaiting` shows what is proposed. Any other is folded, since the results matter more.
+  constructor(name, choices, isWaiting) {
+    [this.#name, this.#choices, this.#bodies, this.isWaiting] = [name, choices, new Bodies(name), isWaiting];
     this.#limit = isWaiting ? CALLS_A_STEP : CALLS_WHEN_FOLDED;
-    this.list = element("ol", "calls");
-    this.more = button("", "quiet more", () => {
+    this.#more = button("", "quiet more", () => {
       this.#limit += CALLS_A_STEP;
-      const first = this.#calls.findIndex((call, at) => !this.#rows.has(at) || this.#rows.get(at).node.hidden);
-      this.#draw();
+      const first = choices.calls.findIndex((call, at) => !this.#rows.has(at) || this.#rows.get(at).node.hidden);
+      this.draw();
       Object.assign(this.#rows.get(first).node, { tabIndex: -1 }).focus({ preventScroll: true });
     });
+    this.node = element("div", "all-calls", this.#list, this.#more);
   }
 
-  // The numbers of the calls that will not run. A closing claim of success goes with any other.
-  get skipped() {
-    const out = [...this.#struck, ...this.#calls.flatMap((call, at) => (call.is_blocked ? at + 1 : []))];
-    const closing = out.length && this.#calls.at(-1).claims_success ? [this.#calls.length] : [];
-    return [...new Set([...out, ...closing])];
-  }
-
-  get struck() {
-    return [...this.#struck];
-  }
-
-  set struck(numbers) {
-    this.#struck = new Set(numbers);
-    this.#draw();
-  }
-
-  // `isOpen`: calls can still be struck out.
-  update(calls, isOpen) {
-    [this.#calls, this.#isOpen] = [calls, isOpen && calls.length > 1];
-    this.#draw();
-  }
-
-  // Once the person has decided, the results matter more than what was proposed.
-  fold() {
-    [this.isWaiting, this.#limit] = [false, CALLS_WHEN_FOLDED];
-    this.#rows.clear();
-    this.list.replaceChildren();
-    this.#draw();
-  }
-
-  #draw() {
-    const skipped = new Set(this.#isOpen ? this.skipped : []);
-    const limit = this.#calls.length <= this.#limit + 3 ? Infinity : this.#limit;
-    const fewAreSkipped = this.#calls.filter(({ outcome }) => outcome === "skipped").length <= MANY_CALLS;
+  draw() {
+    const { calls, isOpen } = this.#choices;
+    const skipped = new Set(isOpen ? this.#choices.skipped : []);
+    const limit = calls.length <= this.#limit + 3 ? Infinity : this.#limit;
+    const fewAreSkipped = calls.filter(({ outcome }) => outcome === "skipped").length <= MANY_CALLS;
+    const last = calls.findLastIndex(({ outcome, format }) => outcome === "done" && format !== "words");
+    const lastResult = calls.findLastIndex(({ output }) => output);
     let [previous, left] = [null, 0];
-    this.#calls.forEach((call, at) => {
+    calls.forEach((call, at) => {
       const isOfNote = OF_NOTE.includes(call.outcome) || Boolean(call.picture) || (call.outcome === "skipped" && fewAreSkipped);
-      const isShown = at < limit || isOfNote || (call.format === "words" && call.outcome === "done");
+      const isShown = at < limit || isOfNote || at === last || at === lastResult || (call.format === "words" && call.outcome === "done");
       left += !isShown;
       if (isShown && !this.#rows.has(at)) {
         this.#rows.set(at, this.#row(call, at + 1));
-        previous ? previous.after(this.#rows.get(at).node) : this.list.prepend(this.#rows.get(at).node);
+        previous ? previous.after(this.#rows.get(at).node) : this.#list.prepend(this.#rows.get(at).node);
       }
       const row = this.#rows.get(at);
       if (!row) return;
       [previous, row.node.hidden] = [row.node, !isShown];
       this.#patch(row, call, at + 1, skipped);
     });
-    this.more.hidden = !left;
-    setText(this.more, left > CALLS_A_STEP ? `Show more: ${counted(left, "call")} left` : `Show all ${counted(this.#calls.length, "call")}`);
+    showMore(this.#more, left, CALLS_A_STEP, calls.length, "call");
   }
 
   #row(call, number) {
-    const tick = this.#isOpen && Object.assign(element("input"), { type: "checkbox", checked: true });
-    if (tick) {
-      tick.addEventListener("change", () => {
-        tick.checked ? this.#struck.delete(number) : this.#struck.add(number);
-        this.#draw();
-        this.onTick();
-      });
-    }
+    const { calls, isOpen } = this.#choices;
+    const tick = isOpen && calls.length > 1 && this.#choices.tickBox(number);
     const outcome = element("span", "outcome");
-    const place = this.#calls.length > 1 && "claims_success" in call && element("span", "number", `${number}`);
+    const place = calls.length > 1 && "claims_success" in call && element("span", "number", `${number}`);
     const top = element(tick ? "label" : "div", "top", tick, place, element("span", "title", ...titleInOrder(call.title)), outcome);
-    const room = !this.isWaiting ? LINES.past : this.#calls.length > MANY_CALLS ? LINES.amongMany : LINES.toDecide;
+    const room = !this.isWaiting ? LINES.past : calls.length > MANY_CALLS ? LINES.amongMany : LINES.toDecide;
     const final = call.effect === "acts" && element("p", "final", "! Cannot be undone");
-    const body = call.body && block(call.body, call.format, call.format === "words" ? LINES.words : room);
+    const body = call.format === "words" ? words(call.body) : call.body !== "" && this.#bodies.drawn(call, number, (text) => bodyWithComments(this.#choices, number, text, room));
     const node = element("li", "call", top, final, body);
     node.classList.toggle("speech", call.format === "words");
-    node.classList.toggle("alarming", call.title.includes("WARNING: "));
     return { node, tick, outcome, output: null };
   }
 
   #patch(row, call, number, skipped) {
-    const goesWithOthers = skipped.has(number) && call.claims_success && skipped.size > 1;
-    if (row.tick && this.#isOpen) Object.assign(row.tick, { checked: !skipped.has(number), disabled: goesWithOthers || call.is_blocked });
-    else if (row.tick) row.tick.remove();
-    row.node.classList.toggle("struck", !call.is_blocked && (skipped.has(number) || call.outcome === "skipped"));
-    const outcome = this.#calls.length > 1 ? call.outcome?.replace("-", " ") : "";
-    setText(row.outcome, goesWithOthers ? "left out too" : outcome);
+    const { calls, isOpen } = this.#choices;
+    if (row.tick && !isOpen) row.tick.remove();
+    const outcome = calls.length > 1 ? call.outcome?.replace("-", " ") : "";
+    setText(row.outcome, showTick(row, call, skipped.has(number), skipped.size) || outcome);
     row.outcome.className = `outcome ${call.outcome ?? ""}`;
     if (call.output && !row.output) {
-      const fetchWhole = call.is_cut ? () => this.fetchOutput(number) : null;
+      const fetchWhole = call.is_cut ? () => get("output", { name: this.#name, call: number }) : null;
       const hasFailed = call.outcome === "failed";
       row.output = block(call.output, "output", hasFailed ? LINES.failed : LINES.past, { fetchWhole, showsEnd: hasFailed || call.keeps_end });
       row.node.append(row.output);
@@ -120,9 +143,11 @@ export class Calls {
   }
 }
 
+export const words = (text) => element("div", "words", markdown(text), copyButton("the answer", () => text));
+
 // A link, so that a phone can open it in full size.
 function picture({ picture: file, title }) {
-  const href = `/api/ui/picture?${new URLSearchParams({ file })}`;
+  const href = `api/ui/picture?${new URLSearchParams({ file })}`;
   const image = Object.assign(element("img"), { src: href, alt: `Picture from: ${title}` });
-  return Object.assign(element("a", "picture", image), { href, target: "_blank" });
+  return Object.assign(link(href, "picture", image), { target: "_blank" });
 }

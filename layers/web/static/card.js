@@ -1,12 +1,14 @@
 // An item through its whole life, from waiting to its results; or something that a layer's verb wants decided.
 
-import { press, resting, sendAlone, updateButtons } from "./acting.js";
+import { controlButton, press, resting, sendOnce, updateButtons } from "./acting.js";
+import { withMarkedParts } from "./block.js";
 import { Calls, MANY_CALLS } from "./calls.js";
-import { button, byId, clock, counted, element, redraw, setText } from "./dom.js";
+import { Choices } from "./choices.js";
+import { button, byId, clock, counted, element, link, redraw, setText } from "./dom.js";
 import { openEditor } from "./editor.js";
-import { showPathWithout } from "./map.js";
+import { markdown } from "./markdown.js";
 import { linkTo } from "./panels.js";
-import { get } from "./server.js";
+import { Review } from "./review.js";
 
 const HEADINGS = {
   pending: "Waiting for you",
@@ -22,14 +24,18 @@ const HEADINGS = {
   dropped: "Dropped by a new run",
   withdrawn: "Withdrawn",
 };
+const IN_A_DRAFT = { running: "Running in the draft", done: "Done in the draft", failed: "Failed in the draft", stopped: "Stopped in the draft" };
 const RESOLVED = { ran: "Resolved: it ran", "not-ran": "Resolved: it did not run" };
 const WAITING = ["pending", "spent", "unknown"];
 
 export class Card {
+  #name;
   #item;
   #state;
+  #choices;
   #calls;
   #isQuestion = false;
+  #fate; // a heading that a verb gives it, as when it is undone
   #answer; // the control that answers another agent's question, which this tab's box cannot
   #isMine = false; // decided in this tab
   #parts = {
@@ -38,28 +44,28 @@ export class Card {
     id: element("span", "id"),
     source: element("p", "source"),
     target: element("p", "muted target"),
-    progress: element("p", "muted progress"),
     headline: element("p", "headline"),
     tally: element("p", "tally"),
-    remarks: element("p", "remarks"),
+    remarks: element("div", "remarks"),
     failure: element("p", "failure"),
-    notice: element("p", "notice"),
-    told: element("p", "muted"),
+    progress: element("pre", "progress"),
+    told: element("p", "muted told"),
+    links: element("div", "links"),
     extras: element("div", "extras"),
+    notice: element("p", "notice"),
     error: Object.assign(element("p", "error"), { role: "alert" }),
     own: element("div", "buttons"),
     controls: element("div", "buttons"),
   };
 
   constructor(name, item) {
-    const { heading, time, id, source, target, progress, headline, tally, remarks, failure, notice, told, extras, error, own, controls } = this.#parts;
-    this.#calls = new Calls(WAITING.includes(item.state), (call) => get("output", { name, call }), () => this.#ticked());
+    const { heading, time, id, source, target, progress, headline, tally, remarks, failure, notice, told, links, extras, error, own, controls } = this.#parts;
+    [this.#name, this.#choices] = [name, new Choices(item.id)];
+    this.#choices.addEventListener("change", () => this.#showChoices());
     const [head, foot] = [element("div", "head", heading, time, id), element("div", "foot", notice, error, own, controls)];
-    this.node = element("li", "entry card", head, source, target, headline, tally, progress, remarks, failure, foot, this.#calls.list, this.#calls.more, told, extras);
-    this.node.tabIndex = -1;
-    this.node.classList.toggle("long", item.calls.length > MANY_CALLS);
+    this.node = element("li", "entry card", head, source, target, headline, tally, remarks, failure, foot, extras, progress, told, links);
+    Object.assign(this.node, { tabIndex: -1, id: `item-${name}` });
     this.update(item);
-    if (item.verbatim) this.#restoreDraft();
   }
 
   get isWaiting() {
@@ -67,11 +73,16 @@ export class Card {
   }
 
   get pendingId() {
-    return this.#item.verbatim && !this.#item.from ? this.#item.id : undefined;
+    return this.#item.is_open && !this.#item.from ? this.#item.id : undefined;
   }
 
   get isAnothers() {
     return Boolean(this.#item.from);
+  }
+
+  // The calls that the map leaves out of the path.
+  get skippedMoves() {
+    return this.pendingId && this.#item.moves ? this.#choices.skipped : [];
   }
 
   get summary() {
@@ -82,8 +93,10 @@ export class Card {
     const parts = this.#parts;
     const hadFocus = this.node.contains(document.activeElement);
     [this.#item, this.#state] = [item, item.obstacle ? "spent" : item.state];
+    Object.assign(this.#choices, { calls: item.calls, isOpen: this.#state === "pending" && Boolean(item.is_open) });
     this.node.dataset.state = item.resolved === "not-ran" ? "stopped" : this.#state;
-    this.node.classList.toggle("waits", this.isWaiting);
+    const kinds = { waits: this.isWaiting, long: item.calls.length > MANY_CALLS, talk: item.is_talk, alone: item.ran_alone };
+    for (const [name, isOn] of Object.entries(kinds)) this.node.classList.toggle(name, Boolean(isOn));
     this.#showHeading();
     setText(parts.time, [item.by === "person" && "your own", item.at && clock(item.at)].filter(Boolean).join(" · "));
     setText(parts.id, item.id);
@@ -92,31 +105,47 @@ export class Card {
     setText(parts.headline, item.headline);
     setText(parts.tally, item.tally);
     setText(parts.failure, item.error);
-    setText(parts.remarks, item.remarks);
-    setText(parts.told, [item.reason && `Your reason: ${item.reason}`, item.told].filter(Boolean).join("\n"));
-    this.#calls.update(item.calls, this.#state === "pending" && Boolean(item.verbatim));
-    if (this.#isMine && !this.isWaiting && this.#calls.isWaiting) this.#calls.fold();
+    redraw(parts.remarks, item.remarks ?? "", (text) => (text ? withMarkedParts(text, (part) => element("blockquote", "", markdown(part))) : []));
+    setText(parts.told, [whyNotRun(item), item.told].filter(Boolean).join("\n"));
+    this.#showCalls();
     this.#showExtras();
-    if (!item.verbatim) sessionStorage.removeItem(item.id);
+    if (!item.is_open && item.state !== "unknown") this.#choices.forget();
     if (hadFocus) this.#keepFocus();
   }
 
-  // What the view says of it: the buttons that layers' verbs put on it, and whether the person has spoken since.
-  showSurroundings({ controls, outdated: outdatedId, progress }) {
-    const item = this.#item;
+  // What the view says of it: what layers' verbs put on it, how far it has got, and whether the person has spoken since.
+  showSurroundings({ controls, remarks, progress, outdated }) {
+    const [item, parts, choices] = [this.#item, this.#parts, this.#choices];
     this.#answer = controls.find((control) => control.is_typed && control.about === item.id);
     this.#isQuestion = Boolean(this.#answer) || controls.some((control) => control.place === "box" && control.about === item.id);
+    this.isOutdated = outdated === item.id;
+    const takesComments = (!item.from || Boolean(item.for)) && controls.some((control) => control.place === "box");
+    if (choices.takesComments !== takesComments) Object.assign(choices, { takesComments }).dispatchEvent(new Event("surroundings"));
+    const links = remarks.filter(({ about }) => about === item.id);
+    this.#fate = links.find(({ heading }) => heading)?.heading;
+    redraw(parts.links, links, () => links.map(({ text, link: id }) => element("p", "", text, id && " ", id && link(`#item-${id}`, "", id))));
     this.#showExtras();
     this.#showHeading();
-    setText(this.#parts.progress, progress[item.id]);
-    const outdated = outdatedId === item.id && "The model proposed this before your latest words. Deny it to have it asked again.";
-    setText(this.#parts.notice, item.obstacle ? `Deny this, since ${item.obstacle}.` : item.doubt ? doubtInWords(item) : outdated || "");
-    const hadFocus = this.#parts.own.contains(document.activeElement);
-    redraw(this.#parts.own, [this.#state, this.#isQuestion, Boolean(this.#answer)], () => this.#buttons().map(resting));
+    this.node.classList.toggle("is-running", item.id in progress);
+    setText(parts.progress, progress[item.id]?.replace(/^\n/, ""));
+    const hadFocus = parts.own.contains(document.activeElement);
+    redraw(parts.own, [this.#state, this.#isQuestion, Boolean(this.#answer)], () => this.#buttons().map(resting));
     if (hadFocus) this.#keepFocus();
-    const ours = controls.filter((control) => control.place === this.#item.id && !control.is_typed).sort((a, b) => a.is_main - b.is_main);
-    const buttonOf = (control) => button(control.label, control.is_main ? "primary" : "", () => press(control, this.#parts.error));
-    redraw(this.#parts.controls, ours, () => ours.map(buttonOf).map(resting));
+    const ours = controls.filter((control) => control.place === item.id && !control.is_typed).sort((a, b) => a.is_main - b.is_main);
+    redraw(parts.controls, ours, () => ours.map((control) => controlButton(control, parts.error)));
+    this.#showButtons();
+  }
+
+  // The list is made anew when the card turns from a question into a result, but not under someone else's eyes.
+  #showCalls() {
+    const isReview = this.#item.is_review && this.#choices.isOpen;
+    const was = this.#calls;
+    const hasEnded = was?.isWaiting && !this.isWaiting && (this.#isMine || was instanceof Review);
+    if (!was || hasEnded || (this.isWaiting && !was.isWaiting) || isReview !== was instanceof Review) {
+      this.#calls = isReview ? new Review(this.#name, this.#choices) : new Calls(this.#name, this.#choices, this.isWaiting);
+      was ? was.node.replaceWith(this.#calls.node) : this.#parts.extras.after(this.#calls.node);
+    }
+    this.#calls.draw();
   }
 
   #showExtras() {
@@ -130,78 +159,68 @@ export class Card {
   }
 
   #showHeading() {
-    const usual = this.#item.heading ?? RESOLVED[this.#item.resolved] ?? HEADINGS[this.#state];
-    setText(this.#parts.heading, this.#isQuestion && ["pending", "done"].includes(this.#state) ? "Waiting for your answer" : usual);
+    const item = this.#item;
+    const special = this.#fate || (item.is_talk && item.calls[0].title) || (item.ran_alone && IN_A_DRAFT[this.#state]);
+    const usual = item.heading ?? RESOLVED[item.resolved] ?? HEADINGS[this.#state];
+    this.node.classList.toggle("overtaken", Boolean(this.#fate));
+    setText(this.#parts.heading, this.#isQuestion && ["pending", "done"].includes(this.#state) ? "Waiting for your answer" : special || usual);
   }
 
   #buttons() {
     if (this.#state === "unknown") return [this.#resolving("It ran", "ran"), this.#resolving("It did not run", "not-ran")];
     const answer = this.#answer && button("Answer", "primary answer", () => press(this.#answer, this.#parts.error, { text: this.#typed() }));
-    if (!this.#item.verbatim) return answer ? [answer] : [];
-    const deny = button("Deny", "deny", () => this.#decide("deny", { reason: this.#typed() }));
+    if (!this.#item.is_open) return answer ? [answer] : [];
+    const reason = () => [this.#typed(), this.#choices.commentsInWords].filter(Boolean).join("\n");
+    const deny = button("Deny", "deny", () => this.#decide("deny", { reason: reason() }));
     if (this.#state === "spent") return [deny];
     // To a question, Approve would look like a yes.
     if (answer) return [deny, answer];
     if (this.#isQuestion) return [deny, button("Write your answer", "primary", () => byId("words").focus())];
-    return [deny, button(this.#approval(), "primary approve", (pressed) => this.#approve(pressed))];
+    const approve = () => this.#decide("approve", { skip: this.#choices.skipped, comments: this.#choices.commentsInWords });
+    return [deny, button("Approve", "primary approve", approve)];
   }
 
   #extras() {
-    if (this.#item.doubt?.is_move) {
-      return [element("label", "", "Where the robot really is, if not as shown", field("x,y,heading, as in -1,2,N"))];
-    }
-    if (!this.#item.verbatim && !this.#answer) return [];
+    const item = this.#item;
+    if (item.doubt?.is_move) return [element("label", "", "Where the robot really is, if not as shown", field("x,y,heading, as in -1,2,N"))];
+    if (!item.is_open && !this.#answer) return [];
     const [hint, ariaLabel] = this.#answer ? ["Your answer", "Your answer"] : ["Why, if you deny", "Your reason, if you deny"];
-    const reason = Object.assign(field(hint), { ariaLabel, dir: "auto" });
+    const reason = Object.assign(field(hint), { ariaLabel, dir: "auto", value: this.#choices.reason });
     const form = element("form", "", reason);
     form.addEventListener("submit", (event) => {
       event.preventDefault();
       if (reason.value.trim()) this.node.querySelector(this.#answer ? ".answer" : ".deny").click();
     });
-    reason.addEventListener("input", () => this.#saveDraft());
-    if (this.#item.from) return [form]; // its caller asked for this very call
-    const edit = button("Edit", "quiet edit", () => openEditor(() => this.#item.id, without(this.#calls.skipped, this.#item)));
-    return [form, edit, ...(this.#item.calls.length > MANY_CALLS ? [button("Tick all or none", "quiet", () => this.#tickAll())] : [])];
+    reason.addEventListener("input", () => (this.#choices.reason = reason.value));
+    const edit = () => openEditor({ replaces: item.id, isAnEdit: true, skipped: this.#choices.skipped });
+    return [
+      form,
+      item.is_editable && !item.from && button("Edit", "quiet edit", edit), // another's caller asked for this very call
+      item.calls.length > MANY_CALLS && button("Tick all or none", "quiet", () => this.#choices.tickAllOrNone()),
+    ].filter(Boolean);
   }
 
-  #tickAll() {
-    this.#calls.struck = this.#calls.struck.length ? [] : this.#item.calls.flatMap((call, at) => (call.claims_success ? [] : at + 1));
-    this.#ticked();
-  }
-
-  // A phone reloads a tab that was in the background, and that must not bring back a call that was struck out.
-  #saveDraft() {
-    sessionStorage.setItem(this.#item.id, JSON.stringify({ struck: this.#calls.struck, reason: this.#typed() }));
-  }
-
-  #restoreDraft() {
-    const { struck = [], reason = "" } = JSON.parse(sessionStorage.getItem(this.#item.id)) ?? {};
-    this.#calls.struck = struck;
-    this.#parts.extras.querySelector("input").value = reason;
-    if (struck.length && this.#item.moves) setTimeout(() => showPathWithout(this.#calls.skipped));
-  }
-
-  #approval() {
-    const total = this.#item.calls.length;
-    const left = total - this.#calls.skipped.length;
-    if (total === 1) return "Approve";
-    return left === total ? `Approve ${counted(total, "call")}` : `Approve ${left.toLocaleString("en")} of ${counted(total, "call")}`;
-  }
-
-  #ticked() {
-    const approve = this.node.querySelector(".approve");
-    this.#saveDraft();
+  #showChoices() {
     setText(this.#parts.error, "");
-    setText(approve, this.#approval());
-    approve.dataset.rests = this.#calls.skipped.length === this.#item.calls.length ? "always" : "";
+    this.#calls.draw();
+    this.#showButtons();
     updateButtons();
-    if (this.#item.moves && !this.#item.from) showPathWithout(this.#calls.skipped);
+    this.node.dispatchEvent(new Event("choice", { bubbles: true }));
   }
 
-  async #approve(pressed) {
-    setText(pressed, "Running…");
-    await this.#decide("approve", { skip: this.#calls.skipped });
-    setText(pressed, this.#approval());
+  #showButtons() {
+    const [item, { comments, isOpen }] = [this.#item, this.#choices];
+    const outdated = this.isOutdated && "The model proposed this before your latest words. Deny it to have it asked again.";
+    const onComments = isOpen && comments.length && `The model gets your ${counted(comments.length, "comment")}, whether you deny or approve.`;
+    setText(this.#parts.notice, item.obstacle ? `Deny this, since ${item.obstacle}.` : item.doubt ? doubtInWords(item) : onComments || outdated || "");
+    const approve = this.node.querySelector(".approve");
+    if (!approve) return;
+    const total = item.calls.length;
+    const left = total - this.#choices.skipped.length;
+    const all = counted(total, item.is_review ? "change" : "call");
+    const label = total === 1 ? "Approve" : left === total ? `Approve ${all}` : `Approve ${left.toLocaleString("en")} of ${all}`;
+    setText(approve, this.node.matches(".is-running") ? "Running…" : label);
+    approve.dataset.rests = left ? "" : "always";
   }
 
   #resolving(label, outcome) {
@@ -214,9 +233,14 @@ export class Card {
 
   async #decide(route, body) {
     this.#isMine = true;
-    await sendAlone(route, { id: this.#item.id, ...body }, this.#parts.error);
-    this.#isMine = false;
+    const { error } = await sendOnce(route, { id: this.#item.id, ...body }, this.#parts.error);
+    if (error) this.#isMine = false;
   }
+}
+
+function whyNotRun({ state, reason }) {
+  if (state === "withdrawn") return reason ? `Nothing ran, since ${reason}.` : "Nothing ran.";
+  return reason && `Your reason: ${reason}`;
 }
 
 // An agent's item also says `for` whom it works, perhaps for nobody.
@@ -227,13 +251,6 @@ function whoAsks({ from, for: parents, is_unawaited: isUnawaited }) {
 }
 
 const field = (placeholder) => Object.assign(element("input"), { placeholder, autocomplete: "off" });
-
-// The item's command for editing, less the calls that are struck out. The server gives each call a line.
-function without(skipped, { verbatim, calls }) {
-  const lines = verbatim.calls?.slice(2, -2).split(",\n");
-  if (!skipped.length || lines?.length !== calls.length) return verbatim;
-  return { ...verbatim, calls: `[\n${lines.filter((line, at) => !skipped.includes(at + 1)).join(",\n")}\n]` };
-}
 
 function doubtInWords({ doubt, calls }) {
   const what = calls.length > 1 ? `Call ${doubt.call} (${doubt.what})` : `“${doubt.what}”`;

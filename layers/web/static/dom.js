@@ -16,6 +16,35 @@ export function button(label, className, onClick) {
   return node;
 }
 
+export const link = (href, className, ...children) => Object.assign(element("a", className, ...children), { href });
+
+export function copyButton(what, givesText) {
+  const node = button("Copy", "quiet copy", async () => {
+    setText(node, (await copy(givesText())) ? "Copied" : "Not copied");
+    setTimeout(() => setText(node, "Copy"), 2000);
+  });
+  node.ariaLabel = `Copy ${what}`;
+  return node;
+}
+
+// Over plain HTTP, as from a phone at home, a browser has only the older way.
+function copy(text) {
+  if (navigator.clipboard) return navigator.clipboard.writeText(text).then(() => true, () => false);
+  const fill = (event) => {
+    event.clipboardData.setData("text/plain", text);
+    event.preventDefault();
+  };
+  document.addEventListener("copy", fill, { once: true });
+  return document.execCommand("copy");
+}
+
+// What the person has typed or ticked, kept over a reload. A phone reloads a tab that was in the background.
+export const kept = {
+  get: (key) => JSON.parse(sessionStorage.getItem(key)),
+  set: (key, value) => sessionStorage.setItem(key, JSON.stringify(value)),
+  remove: (key) => sessionStorage.removeItem(key),
+};
+
 // A resting button is marked, not `disabled`, because that would take the keyboard's focus away from it.
 export function onPress(node, handle) {
   node.addEventListener("click", () => node.getAttribute("aria-disabled") !== "true" && handle(node));

@@ -1,70 +1,104 @@
 // A command of the person's own, or an edit of the pending one. Its fields come from the table of commands.
 // The dialog is modal, so the command that is being typed over cannot be approved meanwhile.
+// Values are JSON texts throughout, and the server does the parsing that counts.
 
-import { sendAlone } from "./acting.js";
-import { byId, element, setText } from "./dom.js";
-import { get } from "./server.js";
+import { sendOnce } from "./acting.js";
+import { carryOver } from "./choices.js";
+import { byId, element, kept, setText, titleInOrder } from "./dom.js";
+import { get, here } from "./server.js";
 
 const AS_JSON = "Any command, as JSON";
+const OPEN_AT_FIRST = 5; // calls of a batch
+const KEY = `editor ${here.agent}`;
 const [dialog, choice, errorLine] = [byId("editor"), byId("command-name"), byId("editor-error")];
 
-let commands = [];
-let givesReplacedId = null; // of the item that the command takes the place of, if any
-let readCommand = null;
-let readValues = null;
-let isChanged = false;
+// All that a reload needs: what it started from, the command's `name`, what has been `typed`, and the `skipped` calls.
+let work = null;
 
-// `values` are those of the command to start from.
-export async function openEditor(givesPendingId, values = {}) {
-  const answer = await get("commands");
-  [commands, givesReplacedId, isChanged] = [answer.commands ?? [], givesPendingId, false];
-  setText(byId("editor-title"), values.cmd ? "Edit the command" : `Your own command${givesPendingId() ? ", instead of the one that waits" : ""}`);
-  setText(errorLine, answer.error);
-  const names = [...commands.map(({ name }) => name), AS_JSON];
-  const name = values.cmd ? JSON.parse(values.cmd) : names[0];
-  choice.replaceChildren(...names.map((each) => new Option(each)));
-  choice.value = names.includes(name) ? name : AS_JSON;
-  showFields(values);
+export async function openEditor({ replaces, isAnEdit = false, skipped = [] }) {
+  const { commands = [], verbatim: values = {}, calls, error } = await get("commands", isAnEdit ? { name: replaces } : {});
+  const name = values.cmd ? JSON.parse(values.cmd) : commands[0]?.name;
+  work = { replaces, isAnEdit, commands, values, calls, skipped, name: commandNamed(commands, name) ? name : AS_JSON, typed: {} };
+  show();
+  setText(errorLine, error);
+}
+
+export function reopenTheEditor() {
+  if (!(work = kept.get(KEY))) return;
+  show();
+  setChanged(true);
+}
+
+const commandNamed = (commands, wanted) => commands.find(({ name }) => name === wanted);
+const asText = (values) => `{${Object.entries(values).map(([key, text]) => `${JSON.stringify(key)}: ${text}`).join(", ")}}`;
+
+// What stands for several calls, as a flow does, keeps its command, so that the strikes still mean the same calls.
+const standsForCalls = () => Boolean(commandNamed(work.commands, work.name)?.stands_for_calls);
+
+function show() {
+  setText(byId("editor-title"), work.isAnEdit ? "Edit the command" : `Your own command${work.replaces ? ", instead of the one that waits" : ""}`);
+  choice.replaceChildren(...[...work.commands.map(({ name }) => name), AS_JSON].map((each) => new Option(each)));
+  choice.value = work.name;
+  choice.parentElement.hidden = Boolean(work.calls) || standsForCalls();
+  showFields();
   dialog.showModal();
 }
 
-// Values are JSON texts throughout, and the server does the parsing that counts.
-const asText = (values) => `{${Object.entries(values).map(([key, text]) => `${JSON.stringify(key)}: ${text}`).join(", ")}}`;
-
-function showFields(values) {
-  const command = commands.find(({ name }) => name === choice.value);
-  setText(byId("command-help"), command?.help);
-  if (!command) {
-    const whole = textField("JSON", asText(values));
-    [readCommand, readValues] = [() => whole.input.value, () => values];
-    return byId("fields").replaceChildren(whole.label);
-  }
-  const fields = Object.entries(command.arguments).map(([key, rule]) => argumentField(key, rule, command.optional.includes(key), values[key]));
-  readValues = () => ({ cmd: JSON.stringify(command.name), ...Object.fromEntries(fields.flatMap((field) => field.read())) });
-  readCommand = () => asText(readValues());
-  byId("fields").replaceChildren(...fields.map(({ label }) => label));
+function showFields() {
+  const command = !work.calls && commandNamed(work.commands, work.name);
+  const struck = standsForCalls() && work.skipped.length && "The calls that you have struck out stay out.";
+  setText(byId("command-help"), struck || command?.help);
+  byId("fields").replaceChildren(...(work.calls ? work.calls.map(section) : fieldsOf("", command, work.values)));
 }
 
-function textField(caption, value) {
+function section({ title, verbatim: values }, at) {
+  const tick = Object.assign(element("input"), { type: "checkbox", checked: !work.skipped.includes(at + 1) });
+  tick.addEventListener("input", () => (work.skipped = tick.checked ? work.skipped.filter((each) => each !== at + 1) : [...work.skipped, at + 1]));
+  const fields = fieldsOf(`${at} `, commandNamed(work.commands, JSON.parse(values.cmd)), values);
+  const node = element("details", "", element("summary", "", `${at + 1}. `, ...titleInOrder(title)), element("div", "stack", element("label", "tick", tick, "Keep this call"), ...fields));
+  node.open = work.calls.length <= OPEN_AT_FIRST || Object.keys(work.typed).some((key) => key.startsWith(`${at} `));
+  return node;
+}
+
+// `prefix` tells one call's fields from another's.
+function fieldsOf(prefix, command, values) {
+  if (!command) return [textField(prefix, "JSON", asText(values))];
+  return Object.entries(command.arguments).map(([key, rule]) => {
+    const kind = rule.enum?.join(", ") ?? { array: 'a JSON list, as in ["a", "b"]', object: "a JSON object" }[rule.type];
+    const caption = [key, kind, command.optional.includes(key) && "optional"].filter(Boolean).join(" · ");
+    const given = values[key] ?? "";
+    return textField(prefix + key, caption, rule.type === "string" && given.startsWith('"') ? JSON.parse(given) : given);
+  });
+}
+
+function textField(key, caption, atFirst) {
+  const value = work.typed[key] ?? atFirst;
   // Spell checking would also turn straight quotes into curly ones on a phone.
   const input = Object.assign(element("textarea"), { value, spellcheck: false, autocapitalize: "off", rows: Math.min(value.split("\n").length, 12) });
-  return { input, label: element("label", "", caption, input) };
+  // A text field drops carriage returns, so they are put back if every line had one.
+  const hasReturns = atFirst.includes("\r\n") && !/(?<!\r)\n/.test(atFirst);
+  input.addEventListener("input", () => (work.typed[key] = hasReturns ? input.value.replaceAll("\n", "\r\n") : input.value));
+  return element("label", "", caption, input);
 }
 
-function argumentField(key, rule, isOptional, given) {
-  const isText = rule.type === "string";
-  const notes = [rule.enum?.join(", ") ?? (!isText && { array: 'a JSON list, as in ["a", "b"]', object: "a JSON object" }[rule.type]), isOptional && "optional"];
-  const caption = [key, ...notes].filter(Boolean).join(" · ");
-  const { input, label } = textField(caption, given === undefined ? "" : isText && given.startsWith('"') ? JSON.parse(given) : given);
-  const atFirst = input.value;
-
-  function read() {
-    // A text field drops carriage returns, so a value that was not touched goes back as it came.
-    if (given !== undefined && input.value === atFirst && (!isText || given.startsWith('"'))) return [[key, given]];
-    if (!input.value && (isOptional || !isText)) return [];
-    return [[key, isText || !isJson(input.value) ? JSON.stringify(input.value) : input.value]];
+// A value that was not touched goes back as it came, and so does one that has no field.
+function read(prefix, command, values) {
+  if (!command) return work.typed[prefix] ?? asText(values);
+  const isTheSame = values.cmd === JSON.stringify(command.name);
+  const result = { ...(isTheSame ? values : {}), cmd: JSON.stringify(command.name) };
+  for (const [key, rule] of Object.entries(command.arguments)) {
+    const [typed, isText] = [work.typed[prefix + key], rule.type === "string"];
+    if (typed === undefined && key in values) result[key] = values[key];
+    else if (!typed && (command.optional.includes(key) || !isText)) delete result[key];
+    else result[key] = isText || !isJson(typed) ? JSON.stringify(typed ?? "") : typed;
   }
-  return { label, read };
+  return asText(result);
+}
+
+function readAll() {
+  if (!work.calls) return read("", commandNamed(work.commands, work.name), work.values);
+  const calls = work.calls.map(({ verbatim: values }, at) => read(`${at} `, commandNamed(work.commands, JSON.parse(values.cmd)), values));
+  return asText({ ...work.values, calls: `[${calls.filter((call, at) => !work.skipped.includes(at + 1)).join(", ")}]` });
 }
 
 function isJson(text) {
@@ -77,8 +111,9 @@ function isJson(text) {
 }
 
 // A browser may close a dialog whatever the page says, so the cards are also out of reach until it is back.
-function setChanged(value) {
-  isChanged = byId("scroller").inert = value;
+function setChanged(isChanged) {
+  byId("scroller").inert = isChanged;
+  isChanged ? kept.set(KEY, work) : kept.remove(KEY);
 }
 
 function close() {
@@ -86,17 +121,26 @@ function close() {
   dialog.close();
 }
 
-choice.addEventListener("change", () => showFields(readValues()));
+choice.addEventListener("change", () => {
+  const before = commandNamed(work.commands, work.name);
+  if (before && choice.value === AS_JSON) work.typed[""] = read("", before, work.values);
+  work.name = choice.value;
+  showFields();
+  setChanged(true);
+});
 dialog.addEventListener("input", () => setChanged(true));
 byId("discard").addEventListener("click", close);
 // Escape, or a phone's back gesture, must not leave someone believing that their edit took effect.
 dialog.addEventListener("close", () => {
-  if (!isChanged) return;
+  if (!byId("scroller").inert) return;
   dialog.showModal();
   setText(errorLine, "Your command has not been used yet. Preview it, or discard it.");
 });
 byId("editor-form").addEventListener("submit", async (event) => {
   event.preventDefault();
-  const answer = await sendAlone("offer", { command: readCommand(), id: givesReplacedId() }, errorLine);
+  const { skipped, replaces } = work;
+  const answer = await sendOnce("offer", { command: readAll(), id: replaces }, errorLine, {
+    beforeCatchingUp: ({ id }) => standsForCalls() && carryOver(id, skipped),
+  });
   if (!answer.error) close();
 });

@@ -5,7 +5,7 @@ import { byId, element, setText } from "./dom.js";
 // `submit(values, errorLine)` resolves to the server's answer. So does this, or to null if the person went back.
 export function fillIn({ label, fields }, submit) {
   const dialog = byId("form-dialog");
-  const inputs = fields.map(({ argument, value, is_long }) => Object.assign(element(is_long ? "textarea" : "input"), { name: argument, value, dir: "auto", autocomplete: "off" }));
+  const inputs = fields.map(({ argument, verbatim: value, is_long }) => Object.assign(element(is_long ? "textarea" : "input"), { name: argument, value, dir: "auto", autocomplete: "off" }));
   setText(byId("form-title"), label);
   setText(byId("form-error"), "");
   byId("form-fields").replaceChildren(...fields.map((field, at) => element("label", "", field.label, inputs[at])));

@@ -23,22 +23,20 @@ function letters({ letter, cells }) {
 }
 
 const pose = ({ position: [x, y], heading }) => `(${x}, ${y}) facing ${heading}`;
-let latest = { asText: "", skipped: [] };
+let latest = "";
 
-export function showWorld({ scene, goal_reached: isAtGoal, thread }) {
-  byId("world").hidden = !scene;
+// `skipped` are the calls that are struck out. The path is drawn without them, or not at all.
+export async function showWorld({ scene, goal_reached: isAtGoal, conversation }, skipped) {
+  byId("world").hidden = !scene || !conversation.is_current;
   byId("goal").hidden = !isAtGoal;
-  const asText = JSON.stringify([scene, thread.at(-1)]);
-  if (!scene || asText === latest.asText) return;
-  latest = { asText, skipped: [] };
-  draw(scene);
-}
-
-// The pending path, less the calls that are struck out.
-export async function showPathWithout(skipped) {
-  latest.skipped = skipped;
-  const { scene } = await get("scene", skipped.length ? { skip: skipped.join(",") } : {});
-  if (scene && latest.skipped === skipped) draw(scene);
+  const wanted = JSON.stringify([scene, skipped]);
+  if (!scene || wanted === latest) return;
+  latest = wanted;
+  if (!skipped.length) return draw(scene);
+  const answer = await get("scene", { skip: skipped.join(",") });
+  if (latest !== wanted) return;
+  draw(answer.scene ?? { ...scene, path: [], end: null });
+  if (!answer.scene) latest = "";
 }
 
 function draw(scene) {

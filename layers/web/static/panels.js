@@ -1,34 +1,35 @@
 // The links to each agent's conversation, and the panels that layers' verbs fill.
 
 import { press } from "./acting.js";
-import { button, byId, element, redraw, setText } from "./dom.js";
+import { button, byId, element, link, redraw } from "./dom.js";
+import { addressOf } from "./server.js";
 
-export function linkTo(agent, label = agent) {
-  return Object.assign(element("a", "", label), { href: `./?${new URLSearchParams({ agent })}` });
-}
+export const linkTo = (agent, label = agent) => link(addressOf({ agent, task: "" }), "", label);
 
 export function showAgents({ tabs: agents, agent: shown }) {
   const isFirstTime = byId("tabs").hidden;
   byId("tabs").hidden = !agents.length;
   redraw(byId("tabs"), agents, () => agents.map(({ name, waiting }, at) => {
-    const link = linkTo(name, at ? name : `Inbox and ${name}`);
-    if (name === shown) link.ariaCurrent = "page";
-    if (waiting) link.append(element("span", "count", String(waiting), element("span", "unseen", " waiting")));
-    return link;
+    const tab = linkTo(name, at ? name : `Inbox and ${name}`);
+    if (name === shown) tab.ariaCurrent = "page";
+    if (waiting) tab.append(element("span", "count", String(waiting), element("span", "unseen", " waiting")));
+    return tab;
   }));
   if (isFirstTime) byId("tabs").querySelector("[aria-current]")?.scrollIntoView({ inline: "center", block: "nearest" });
 }
 
-export function showPanels({ panels }) {
-  byId("panels").hidden = !panels.length;
-  setText(byId("panel-names"), panels.map(({ heading }) => heading).join(" · "));
-  const holder = byId("panel-list");
+export function showPanels(view) {
+  fill(byId("panel-list"), view.panels, byId("panel-error"));
+  fill(byId("in-sight"), view.in_sight, byId("next-error"));
+}
+
+function fill(holder, panels, errorLine) {
   redraw(holder, panels.map(({ heading }) => heading), (headings) => headings.map((heading) => element("section", "", element("h2", "", heading), element("ul"))));
-  holder.querySelectorAll("ul").forEach((list, at) => showRows(list, panels[at].rows));
+  holder.querySelectorAll("ul").forEach((list, at) => showRows(list, panels[at].rows, errorLine));
 }
 
 // Row by row, so that one task's news does not take the focus from another's button.
-function showRows(list, rows) {
+function showRows(list, rows, errorLine) {
   while (list.children.length > rows.length) list.lastChild.remove();
   while (list.children.length < rows.length) list.append(element("li"));
   rows.forEach((row, at) => {
@@ -36,7 +37,7 @@ function showRows(list, rows) {
     redraw(list.children[at], row, ({ agent, detail, text, buttons }) => [
       element("p", "who", agent && linkTo(agent), detail && element("span", "muted", detail)),
       Object.assign(element("p", "", text), { dir: "auto" }),
-      element("div", "buttons", ...buttons.map((control) => button(control.label, "quiet", () => press(control, byId("panel-error"))))),
+      element("div", "buttons", ...buttons.map((control) => button(control.label, "quiet", () => press(control, errorLine)))),
     ]);
   });
 }

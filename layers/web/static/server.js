@@ -3,9 +3,17 @@
 const NO_ANSWER = "No answer from Mirror Bot. The page shows what happened once it is live again.";
 const PATIENCE_MS = 20000;
 
-// Whose conversation this tab shows. With none, it is the server's own home, and its inbox.
-const agent = new URLSearchParams(location.search).get("agent");
-export const ownQuery = agent ? `?${new URLSearchParams({ agent })}` : "";
+// Which conversation this tab shows. With no agent it is the server's own, and with no task the one in hand.
+const given = new URLSearchParams(location.search);
+export const here = { agent: given.get("agent") ?? "", task: given.get("task") ?? "" };
+
+const asQuery = (place) => new URLSearchParams(Object.entries(place).filter(([, value]) => value));
+
+// The address of another conversation. What `changes` leaves out stays as it is here.
+export function addressOf(changes = {}) {
+  const query = String(asQuery({ ...here, ...changes }));
+  return query ? `./?${query}` : "./";
+}
 
 async function request(path, options) {
   try {
@@ -19,10 +27,10 @@ async function request(path, options) {
 }
 
 export function get(route, query = {}) {
-  return request(`${route}${ownQuery || "?"}&${new URLSearchParams(query)}`, { signal: AbortSignal.timeout(PATIENCE_MS) });
+  return request(`${route}?${asQuery(here)}&${new URLSearchParams(query)}`, { signal: AbortSignal.timeout(PATIENCE_MS) });
 }
 
-// With no time limit: an approved program may run for minutes.
-export function post(route, body = {}) {
-  return request(route.includes("?") ? route : route + ownQuery, { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify(body) });
+// With no time limit: a verb may take minutes.
+export function post(route, body = {}, agent = here.agent) {
+  return request(`${route}?${asQuery({ agent })}`, { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify(body) });
 }

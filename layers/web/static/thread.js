@@ -1,8 +1,11 @@
 // The conversation. Entries are added and patched in place, and the reader's place is kept.
 
+import { goToTheTaskInHand } from "./acting.js";
 import { block } from "./block.js";
+import { sendAgain } from "./box.js";
+import { words } from "./calls.js";
 import { Card } from "./card.js";
-import { byId, element } from "./dom.js";
+import { button, byId, element } from "./dom.js";
 import { get } from "./server.js";
 
 const FETCHED_AT_ONCE = 30;
@@ -12,6 +15,8 @@ const MOST_KEPT = 300;
 
 const [scroller, list] = [byId("scroller"), byId("thread")];
 const entries = new Map(); // by name: its `node`, `stamp` and, unless it is a note, its `card`
+let shownConversation = null;
+let waitsElsewhere = false;
 
 const cards = () => [...entries.values()].flatMap(({ card }) => card ?? []);
 // The first in the conversation's order.
@@ -21,6 +26,7 @@ export function waitingCard() {
 }
 
 export const pendingId = () => cards().find((card) => card.pendingId)?.pendingId;
+export const skippedMoves = () => cards().flatMap((card) => card.skippedMoves);
 export const length = () => entries.size;
 
 // The contents of the entries that are new or have changed, or null if they cannot be had just now.
@@ -36,11 +42,12 @@ export async function fetchChanged(thread) {
 }
 
 export function show(view, contents) {
-  const { thread } = view;
-  dropUnlisted(thread);
+  const { thread, conversation } = view;
+  dropUnlisted(thread, conversation.name === shownConversation);
+  [shownConversation, waitsElsewhere] = [conversation.name, !conversation.is_current && view.waiting_here > 0];
   let next = null;
   for (const { name, stamp, content = contents[name] } of thread.toReversed()) {
-    if (content && entries.get(name)?.stamp !== stamp) entries.set(name, { ...updated(name, content), stamp });
+    if (content && entries.get(name)?.stamp !== stamp) entries.set(name, { ...updated(name, content, stamp), stamp });
     const node = entries.get(name)?.node;
     if (node && (!node.isConnected || node.nextSibling !== next)) list.insertBefore(node, next);
     next = node ?? next;
@@ -48,24 +55,30 @@ export function show(view, contents) {
   for (const card of cards()) card.showSurroundings(view);
 }
 
-function updated(name, content) {
+function updated(name, content, stamp) {
   const entry = entries.get(name);
   entry?.card?.update(content);
-  if (entry) return entry;
+  if (entry?.card) return entry;
+  entry?.node.remove();
   if (content.state) return fromCard(new Card(name, content));
   if (content.card) return fromCard(new Card(name, { ...content.card, state: "noted", heading: `You chose: ${content.label}`, at: content.at, told: content.text }));
-  const text = content.text && (content.kind === "verb" ? block(content.text, "text", 20) : Object.assign(element("p", "", content.text), { dir: "auto" }));
-  return { node: element("li", `entry note ${content.kind}`, element("p", "label", content.label), text) };
+  const retry = stamp === "unanswered" && element("div", "row unanswered", element("p", "", "No reply came."), button("Retry", "quiet", () => sendAgain(content.verbatim)));
+  return { node: element("li", `entry note ${content.kind}`, element("p", "label", content.label), content.text && textOf(content), retry) };
+}
+
+function textOf({ kind, text }) {
+  if (kind === "verb") return block(text, "text", 20);
+  return kind === "reply" ? words(text) : Object.assign(element("p", "", text), { dir: "auto" });
 }
 
 const fromCard = (card) => ({ card, node: card.node });
 
 // The server lists only the latest entries. Older ones stay while they join on to those, since someone may be reading them.
-function dropUnlisted(thread) {
+function dropUnlisted(thread, isTheSameConversation) {
   const listed = new Set(thread.map(({ name }) => name));
   const names = new Map([...entries].map(([name, { node }]) => [node, name]));
   const shown = [...list.children].map((node) => names.get(node));
-  const firstListed = shown.findIndex((name) => listed.has(name));
+  const firstListed = isTheSameConversation ? shown.findIndex((name) => listed.has(name)) : 0;
   const oldestKept = isAtTheEnd() ? shown.length - MOST_KEPT : 0;
   shown.forEach((name, at) => {
     if (listed.has(name) || (at < firstListed && at >= oldestKept && !entries.get(name).card?.isWaiting)) return;
@@ -94,7 +107,7 @@ function goToWhatIsNext() {
   const card = waitingCard();
   scroller.scrollTop = card ? card.node.offsetTop - 10 : scroller.scrollHeight;
   const focused = document.activeElement;
-  const isInUse = focused.matches("input, textarea") || focused.closest("dialog, header, aside") || card?.node.contains(focused);
+  const isInUse = focused.matches("input, textarea") || focused.closest("dialog, header, aside, #world") || card?.node.contains(focused);
   if (card && !isInUse) card.node.focus({ preventScroll: true });
 }
 
@@ -107,7 +120,7 @@ function fitToTheView() {
     card.classList.toggle("is-unread", Math.min(afterTitle + START_OF_A_BODY, afterCall) + card.querySelector(".foot").offsetHeight > view.bottom);
   }
   const waiting = [...list.querySelectorAll(".waits")].map((node) => node.getBoundingClientRect());
-  byId("jump").hidden = !waiting.length || waiting.some(({ top, bottom }) => top < view.bottom - 20 && bottom > view.top);
+  byId("jump").hidden = waiting.length ? waiting.some(({ top, bottom }) => top < view.bottom - 20 && bottom > view.top) : !waitsElsewhere;
 }
 
 let lookedAroundAt = 0;
@@ -123,4 +136,4 @@ for (const gesture of ["wheel", "touchmove", "pointerdown", "keydown", "selectst
 const sizes = new ResizeObserver(fitToTheView);
 for (const node of [list, scroller]) sizes.observe(node);
 scroller.addEventListener("scroll", fitToTheView, { passive: true });
-byId("jump").addEventListener("click", goToWhatIsNext);
+byId("jump").addEventListener("click", () => (waitingCard() ? goToWhatIsNext() : goToTheTaskInHand()));

@@ -66,6 +66,11 @@ class Copy:
         return bool(self.manifest.boot)
 
     @property
+    def has_files(self) -> bool:
+        """Nearly `exists`, but quick, since it does not read the manifest."""
+        return os.path.isdir(self.files.root)
+
+    @property
     def is_sound(self) -> bool:
         """Whether whatever differs from the manifest is the work of a program, and not of a crash.
 

@@ -1,0 +1,142 @@
+// The model's words. Elements are built from the text, which is never read as HTML, and no image is loaded.
+
+import { copyButton, element, link } from "./dom.js";
+
+const DEEPEST = 8;
+const FENCE = /^( {0,3})(`{3,}|~{3,})([^`]*)$/;
+const HEADING = /^ {0,3}(#{1,6}) +(.*)$/;
+const RULE = /^ {0,3}([-*_])(?: *\1){2,200} *$/;
+const QUOTE = /^ {0,3}> ?/;
+const ITEM = /^( {0,3})([-*+]|\d{1,9}[.)])( {1,4})/;
+const DIVIDER = /^ *:?-+:? *$/;
+
+// Each span has a limit, so that a long text with no closing marks does not take for ever.
+const SPAN = new RegExp([
+  /\\(?<escaped>[!-/:-@[-`{-~])/,
+  /\\u(?:00a0|2009|202f)(?<space>)/, // the server escapes these, and in prose they are only spaces
+  /(?<ticks>`{1,3})(?!`)(?<code>.{1,1000}?)(?<!`)\k<ticks>(?!`)/,
+  /(?<image>!?)\[(?<label>[^[\]\n]{0,300})\]\((?<target>(?:[^\s()]|\([^\s()]{0,200}\)){1,2000})\)/,
+  /<(?<bracketed>https?:\/\/[^\s<>]{1,2000})>/,
+  /(?<address>https?:\/\/[^\s<>*`]{0,2000}[^\s<>*`.,;:!?)\]"'])/,
+  /\*\*\*(?=[^\s*])(?<both>.{1,500}?)(?<!\s)\*\*\*/,
+  /\*\*(?=[^\s*])(?<strong>.{1,500}?)(?<!\s)\*\*(?!\*)/,
+  /(?<![\w*])(?<mark>[*_])(?=[^\s*_])(?<em>.{1,500}?)(?<![\s*_])\k<mark>(?![\w*])/,
+  /~~(?=\S)(?<del>.{1,500}?)(?<!\s)~~/,
+].map(({ source }) => source).join("|"), "g");
+
+export const markdown = (text) => filled(element("div", "markdown"), blocks(text.replace(/\\r$/gm, "").split("\n"), 0));
+
+// One by one, since a function takes only so many arguments.
+function filled(node, children) {
+  for (const child of children) node.append(child);
+  return node;
+}
+
+const inWords = (tag, text) => Object.assign(filled(element(tag), spans(text, 0)), { dir: "auto" });
+
+function blocks(lines, depth) {
+  const made = [];
+  for (let at = 0; at < lines.length; ) {
+    const [node, count] = lines[at].trim() ? (special(lines, at, depth) ?? paragraph)(lines, at, depth) : [null, 1];
+    if (node) made.push(node);
+    at += count;
+  }
+  return made;
+}
+
+// The reader of the block that starts here, unless it is a paragraph. Each returns a node, and how many lines it took.
+function special(lines, at, depth) {
+  const line = lines[at];
+  if (FENCE.test(line)) return code;
+  if (HEADING.test(line)) return heading;
+  if (RULE.test(line)) return () => [element("hr"), 1];
+  if (depth < DEEPEST && QUOTE.test(line)) return quote;
+  if (depth < DEEPEST && ITEM.test(line)) return list;
+  const isATable = line.includes("|") && lines[at + 1]?.includes("|") && cellsOf(lines[at + 1]).every((cell) => DIVIDER.test(cell));
+  return isATable ? table : null;
+}
+
+function run(lines, from, goesOn) {
+  let end = from;
+  while (end < lines.length && goesOn(lines[end], end)) end++;
+  return lines.slice(from, end);
+}
+
+function paragraph(lines, at, depth) {
+  const own = run(lines, at, (line, place) => place === at || (line.trim() && !special(lines, place, depth)));
+  return [inWords("p", own.join("\n")), own.length];
+}
+
+// A card's own heading is the second level.
+function heading(lines, at) {
+  const [, marks, text] = lines[at].match(HEADING);
+  return [inWords(marks.length < 3 ? "h3" : "h4", text), 1];
+}
+
+// One that is not closed runs to the end, as it does while it streams.
+function code(lines, at) {
+  const [, indent, fence, language] = lines[at].match(FENCE);
+  const closing = new RegExp(`^ {0,3}${fence[0]}{${fence.length},} *$`);
+  const own = run(lines, at + 1, (line) => !closing.test(line));
+  const text = own.map((line) => (line.startsWith(indent) ? line.slice(indent.length) : line)).join("\n");
+  const top = element("div", "code-top", element("span", "muted", language.trim()), copyButton("the code", () => text));
+  return [element("div", "code", top, element("pre", "", text)), own.length + 2];
+}
+
+function quote(lines, at, depth) {
+  const own = run(lines, at, (line) => QUOTE.test(line));
+  return [filled(element("blockquote"), blocks(own.map((line) => line.replace(QUOTE, "")), depth + 1)), own.length];
+}
+
+function list(lines, from, depth) {
+  const isNumbered = (line) => /\d/.test(line.match(ITEM)[2]);
+  const node = element(isNumbered(lines[from]) ? "ol" : "ul");
+  let at = from;
+  while (at < lines.length && ITEM.test(lines[at]) && !RULE.test(lines[at]) && isNumbered(lines[at]) === isNumbered(lines[from])) {
+    const [start, indent, marker] = lines[at].match(ITEM);
+    const [deeper, inset] = [" ".repeat(indent.length + 2), new RegExp(`^ {0,${start.length}}`)];
+    const rest = run(lines, at + 1, (line) => !line.trim() || line.startsWith(deeper));
+    const item = filled(element("li"), blocks([lines[at].slice(start.length), ...rest.map((line) => line.replace(inset, ""))], depth + 1));
+    if (node.tagName === "OL") item.value = parseInt(marker, 10); // as written, since other text may refer to it
+    node.append(item);
+    at += rest.length + 1;
+  }
+  return [node, at - from];
+}
+
+const cellsOf = (line) => line.trim().replace(/^\||(?<!\\)\|$/g, "").split(/(?<!\\)\|/).map((cell) => cell.replaceAll("\\|", "|"));
+
+function table(lines, at) {
+  const sides = cellsOf(lines[at + 1]).map((cell) => (/-: *$/.test(cell) ? (/^ *:/.test(cell) ? "center" : "right") : ""));
+  const row = (tag, line) => filled(element("tr"), cellsOf(line).map((cell, column) => Object.assign(inWords(tag, cell.trim()), { className: sides[column] ?? "" })));
+  const body = run(lines, at + 2, (line) => line.includes("|"));
+  const node = element("table", "", element("thead", "", row("th", lines[at])), filled(element("tbody"), body.map((line) => row("td", line))));
+  return [Object.assign(element("div", "table", node), { tabIndex: 0, role: "group", ariaLabel: "Table" }), body.length + 2];
+}
+
+function spans(text, depth) {
+  const made = [];
+  let end = 0;
+  for (const match of depth < DEEPEST ? text.matchAll(SPAN) : []) {
+    made.push(text.slice(end, match.index), span(match.groups, (inner) => spans(inner, depth + 1)));
+    end = match.index + match[0].length;
+  }
+  return [...made, text.slice(end)];
+}
+
+function span({ escaped, space, code: literal, image, label, target, bracketed, address, both, strong, em, del }, inner) {
+  if (escaped) return escaped;
+  if (space !== undefined) return "\u00a0";
+  if (literal) return element("code", "", literal);
+  if (target && label === target && !image) return linkTo(target);
+  if (target) return element("span", "", image && "Image: ", ...inner(label), label && " (", linkTo(target), label && ")");
+  if (bracketed || address) return linkTo(bracketed ?? address);
+  if (both) return element("strong", "", element("em", "", ...inner(both)));
+  return element(strong ? "strong" : em ? "em" : "del", "", ...inner(strong ?? em ?? del));
+}
+
+// What can be pressed is the address itself, so a link cannot pass for another.
+function linkTo(address) {
+  if (!/^https?:\/\/[^/\\@]+(\/|$)/i.test(address)) return element("code", "", address);
+  return Object.assign(link(address, "", address), { target: "_blank", rel: "noreferrer" });
+}
