@@ -27,7 +27,8 @@ class _SideBySide(unittest.TestSuite):
         # A module that cannot be imported shows as a test of unittest's own, which has no name to load it by.
         if any(test.id().startswith("unittest.") for test in tests):
             return super().run(result)
-        pool = ProcessPoolExecutor(min(os.cpu_count() or 1, 8), multiprocessing.get_context("spawn"))
+        # One more than there are cores, since many tests spend part of their time waiting.
+        pool = ProcessPoolExecutor(min((os.cpu_count() or 1) + 1, 8), multiprocessing.get_context("spawn"))
         try:
             for test, outcome in zip(tests, pool.map(_outcome_of, [test.id() for test in tests]), strict=True):
                 _report(result, test, *outcome)

@@ -57,7 +57,7 @@ def facts_in_words(row: Json) -> list[str]:
     usage = row["tokens"]
     facts = [counted(row["files"], "file")] if row["files"] else ["undone"] if row.get("is_undone") else []
     facts.append(budget.in_words(usage, "usd") if usage["usd"] else f"{budget.in_words(usage, 'total')} tokens")
-    return facts + ([f"a draft of {row['draft_bytes'] / MIB:,.1f} MiB"] if "draft_bytes" in row else [])
+    return facts + ([f"a draft of {max(row['draft_bytes'] / MIB, 0.1):,.1f} MiB"] if "draft_bytes" in row else [])
 
 
 def _line_for(task: Task, row: Json, with_agent: bool) -> str:

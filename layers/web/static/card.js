@@ -211,7 +211,7 @@ export class Card {
   #showButtons() {
     const [item, { comments, isOpen }] = [this.#item, this.#choices];
     const outdated = this.isOutdated && "The model proposed this before your latest words. Deny it to have it asked again.";
-    const onComments = isOpen && comments.length && `The model gets your ${counted(comments.length, "comment")}, whether you deny or approve.`;
+    const onComments = isOpen && comments.length && `Either button sends your ${counted(comments.length, "comment")}.`;
     setText(this.#parts.notice, item.obstacle ? `Deny this, since ${item.obstacle}.` : item.doubt ? doubtInWords(item) : onComments || outdated || "");
     const approve = this.node.querySelector(".approve");
     if (!approve) return;
