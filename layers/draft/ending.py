@@ -46,9 +46,10 @@ def _review(why: str, s: Context) -> FollowUp:
     if s.pending and not notes.at_work(s):
         raise s.pending.already_pending()
     had_programs = _stop(s)
-    mirror, (words, hints) = notes.mirror_of(s, s.task_id), _last_words(s)
+    mirror, (words, hints), own = notes.mirror_of(s, s.task_id), _last_words(s), notes.of(s) or {}
     opening = [f"WARNING: the draft is unfinished: {escape(why)}"] if why else []
-    review: FollowUp = mirror.review([*opening, *words, *_on_its_programs(s, had_programs)], hints)
+    own["ending"] = own.get("ending") or [[*opening, *words, *_on_its_programs(s, had_programs)], hints]
+    review: FollowUp = mirror.review(*own["ending"])
     if review.command:
         return review
     is_through = s.current_task and s.current_task.status == DONE and not review.remark

@@ -8,6 +8,7 @@
 | `calls_left` | model calls; each is taken off before it is made |
 | `since` | the ID of the event after which the work in its mirror began |
 | `question` | the one with which the model has ended it |
+| `ending` | the first lines of its review, and those that only a terminal needs; for a review that is asked for again |
 | `has_a_message` | whether the person has said something that the model has yet to hear |
 """
 

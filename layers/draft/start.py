@@ -80,7 +80,7 @@ def _run(s: Approving, command: Json) -> Result:
     replaced = notes.mirror_of(s, s.task_id).bring_up_to_date()
     own, said = notes.ask_for(s, command["calls"], command["hosts"]), s.item[_SAID]
     own.update(start=s.item["id"], terms=said["terms"], has_programs=said["has_programs"])
-    own.update(calls_left=command["calls"], question=None, since=own["since"] or s.approved.version)
+    own.update(calls_left=command["calls"], question=None, ending=None, since=own["since"] or s.approved.version)
     if not s.task:
         s.reopen_task()
     for note in replaced:

@@ -124,7 +124,8 @@ def _controls(s: Context) -> Iterator[Control | Remark]:
     task, own = s.shown_task or s.task_id, notes.of(s)
     has_a_mirror = task in s.state.get(notes.KEY, {}) and notes.mirror_of(s, task).has_files
     if own and own["start"]:
-        yield Remark(s.task_id, f"The draft is at work, with {notes.what_is_left(s, own)}.")
+        state = "is at work" if s.store.has_a_draft_at_work(s.agent.name) else "is paused"
+        yield Remark(s.task_id, f"The draft {state}, with {notes.what_is_left(s, own)}.")
         yield Control("Stop, and review", {"review": True}, about=s.task_id)
     elif own and not s.pending:
         yield Control("Go on with the draft", about=s.task_id, asks_model=True, is_awaited=True)
@@ -141,7 +142,7 @@ def declared() -> Verb:
     arguments: dict[str, Json] = {
         "text": {"metavar": "TEXT", "nargs": "?", "help": "the task; without it, the latest one goes on as a draft"},
         "--calls": {"type": int, "metavar": "N", "help": f"how often the model may be asked ({start.USUAL_CALLS})"},
-        "--hosts": {"metavar": "LIST", "help": "those that its programs may reach, as in registry.npmjs.org"},
+        "--hosts": {"metavar": "LIST", "help": "those that its programs may reach, as in a.example,b.example:8080"},
         "--review": {"action": "store_true", "help": "stop it, and review what there is"},
         "--discard": {"nargs": "?", "const": "", "metavar": "ID", "help": "remove it, or that of another task"},
     }

@@ -19,6 +19,7 @@ from mirrorbot.store.records import (
     PENDING,
     RUNNING,
     SHORT_OUTPUT,
+    STAYS,
     UNKNOWN,
     Call,
     Event,
@@ -119,7 +120,7 @@ def _item(s: Context, history: History, item: Item) -> Json:
         call.update({"keeps_end": True} if result.keeps_end else {})
     if shown["state"] == PENDING:
         shown.update(is_open=True, obstacle=history.why_spent(item), is_unawaited=not item.is_awaited)
-        shown.update(is_editable=editing.is_possible(item))
+        shown.update(is_editable=editing.is_possible(item), is_kept_if_denied=STAYS in item.record)
     if shown["state"] == UNKNOWN:
         shown["doubt"] = _doubt(item)
     return shown
@@ -162,7 +163,7 @@ def _call(call: Call) -> Json:
     shown = {**call.preview._asdict(), "claims_success": call.kind == commands.SUCCESS}
     shown.update({"is_blocked": True} if call.obstacle else {})
     if call.kind in commands.TALK and call.preview.title.startswith(f"{call.name}:"):
-        words = f"{call.preview.title.partition(':')[2]}\n{call.preview.body}".strip()
+        words = f"{call.preview.title.partition(':')[2]}\n{call.preview.body}".strip().replace("\r\n", "\n")
         shown.update(title=call.name.replace("_", " ").capitalize(), body=words, format="words")
     elif call.preview.body and call.number > BODIES_AT_ONCE:
         shown["body"] = None

@@ -15,7 +15,7 @@ _WORDS = (
     ("resume", "press Resume, under \u201cThe team at work\u201d"),
     ("stop", "press \u201cStop, and review\u201d first"),
     ("discard", "\u201cDiscard the draft\u201d removes it"),
-    ("apply", "see \u201cReview what programs have left\u201d, under More"),
+    ("apply", "once nothing waits, More has \u201cReview what programs have left\u201d"),
     ("confirm-stop", "cut its power if it still moves, then press \u201cIt stands still\u201d"),
 )
 

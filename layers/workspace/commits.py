@@ -273,7 +273,8 @@ def recheck(s: Approving) -> None:
     if move.needs and move.needs not in refs.landed:
         raise Refused(f"it builds on the commit {short(move.needs)}, which is struck out")
     if struck := set(s.item.get(HOLDS, ())) - {call.number for call in s.calls_to_run}:
-        raise Refused(f"this commit holds the change of call {min(struck)}, which is struck out")
+        held = s.approved.calls[min(struck) - 1]
+        raise Refused(f"this commit holds call {held.number} ({held.preview.title}), which is struck out")
     refs.make(refs.fitted(move))
 
 

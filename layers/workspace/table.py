@@ -66,7 +66,7 @@ def _rows() -> dict[str, Usage]:
         "shell.run": Usage(
             "program", {"argv": words}, launch,
             '"argv":["PROGRAM","ARGUMENT"]', 'runs a program to its end, with no shell. Optional: "cwd", "stdin", '
-            '"hosts":["pypi.org"] that it may reach, "secrets":[".env"] that it may read',
+            '"hosts":["example.org"] that it may reach, "secrets":[".env"] that it may read',
         ),
         "shell.start": Usage(
             "program", {"name": name, "argv": words}, launch,

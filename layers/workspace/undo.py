@@ -232,7 +232,10 @@ def with_remarks(item: Json, s: Context) -> Json:
             remarks += (hints := [f"`undo {reversal.items[0]}` tries those again"])
             item = {**item, FOR_A_TERMINAL: hints}
     if later := item["command"].get("later"):
-        remarks.insert(0, f"WARNING: this also takes back {counted(len(later), 'later item')} on the same files")
+        remarks.insert(
+            0,
+            f"WARNING: this also takes back {counted(len(later), 'later item')}, in full, for changing the same files",
+        )
         remarks[1:1] = first_few([f"later: {escape(each.headline)}" for each in s.history.summaries(later).values()])
     if pruned := s.scratch["pruned"]:
         headline += "; NOT the whole task"

@@ -361,7 +361,7 @@ def require_still_true(s: Context, item: Item, calls: Sequence[Call]) -> None:
     if reason := reason or (_recheck_batch(s, item, calls) if item.is_batch else recheck(s, calls[0])):
         remedy = "skip that too, approve all of it, or deny it" if len(calls) < len(item.calls) else PROPOSE_AGAIN
         if item.origin.by == BY_A_PROGRAM and reason.startswith("call "):
-            remedy = "strike that call out to apply the rest, or deny it all"
+            remedy = f"strike {reason.partition(':')[0]} out to apply the rest, or deny it all"
         raise GateClosed(f"{item.id} cannot be approved: {reason}", remedy)
 
 

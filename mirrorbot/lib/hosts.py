@@ -23,7 +23,7 @@ class Host(NamedTuple):
             if address.path != "/" or "*" in entry or "/" in entry or "#" in entry:
                 raise Refused("")
         except Refused:
-            raise Refused(f'{brief(entry)} is not a host; write each as in "pypi.org" or "localhost:8080"') from None
+            raise Refused(f'{brief(entry)} is not a host; write each as in "example.org" or "localhost:8080"') from None
         return cls(address.host, urlsplit(f"//{entry}").port)
 
     @property

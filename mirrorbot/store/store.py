@@ -193,8 +193,8 @@ class Store:
     def running_a_draft(self, agent: str) -> AbstractContextManager["HaltSwitch"]:
         return self.running_a_batch(f"{agent}.draft")
 
-    def has_a_draft_at_work(self) -> bool:
-        return any(map(locks.is_held, self._among_the_locks(None, ".draft.batch")))
+    def has_a_draft_at_work(self, agent: str | None = None) -> bool:
+        return any(map(locks.is_held, self._among_the_locks(agent, ".draft.batch")))
 
     def has_work_to_halt(self) -> bool:
         """Whether any batch, draft or program is running."""

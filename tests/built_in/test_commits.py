@@ -217,7 +217,7 @@ class Commits(FolderCase):
 
     def test_a_change_that_is_struck_out_does_not_come_in_through_its_commit(self):
         self.review_of(sh(f"touch other; {COMMIT}"))
-        self.assert_fails(self.cli("approve", "--skip", "1"), 4, "call 3: this commit holds the change of call 1")
+        self.assert_fails(self.cli("approve", "--skip", "1"), 4, "call 3: this commit holds call 1 (")
         self.ok("approve", "--skip", "2")
         self.assertEqual((self.subjects(), self.git("status", "-s")), (["Second", "First"], ""))
 

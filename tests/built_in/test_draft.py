@@ -179,7 +179,7 @@ class GoingOn(DraftCase):
         self.assertEqual(titles(self.work_on(read("a"), write("a", "both\n"), DONE)), ["edit a", "create b"])
         self.assertRegex(self.told(), "the folder's version has replaced .* a. Read.*mine")
         self.put("a", "mine again\n")
-        self.assert_fails(self.cli("approve"), 4, "a has changed", "strike that call out")
+        self.assert_fails(self.cli("approve"), 4, "a has changed", "strike call 1 out")
         self.ok("approve", "--skip", "1")
         self.assertEqual([(self.work / name).read_text() for name in "ab"], ["mine again\n", "new\n"])
 
@@ -208,6 +208,15 @@ class GoingOn(DraftCase):
         self.ok("approve")
         self.assertEqual((titles(self.work_on(DONE)), self.mirrors()), (["create b"], [task]))
 
+    def test_a_review_that_is_asked_for_again_says_how_the_draft_had_ended(self):
+        self.drafted(write("b"), talk("done", "All is in order."))
+        task = self.ok("tasks", "--json").json["tasks"][-1]["id"]
+        self.ok("task", "Something else")
+        self.ok("tasks", "resume", task)
+        shown = self.ok("draft", "--review").out
+        self.assertIn("All is in order.", shown)
+        self.assertNotIn("unfinished", shown)
+
     def test_after_an_outage_it_can_be_carried_on_or_reviewed(self):
         self.begin()
         ran = self.try_propose(write("b"), Http(400, {"error": "no"}))
@@ -217,7 +226,7 @@ class GoingOn(DraftCase):
         self.assertIn("WARNING: the draft is unfinished: you stopped it", self.ok("draft", "--review").out)
 
     def test_bad_flags_cost_nothing(self):
-        for flags in (("--calls", "0"), ("--hosts", "*.org"), ("--hosts", "https://pypi.org"), ("--review",)):
+        for flags in (("--calls", "0"), ("--hosts", "*.org"), ("--hosts", "https://example.org"), ("--review",)):
             self.assert_fails(self.cli("draft", "Do it", *flags), 2, flags[0])
         self.assert_fails(self.cli("draft", "--discard"), 2, "has no draft")
         self.assertEqual(self.status()["task"]["text"], "Put it in order.")
@@ -240,13 +249,13 @@ class Bounds(DraftCase):
     @needs_bubblewrap
     def test_whatever_is_not_confined_waits_and_then_stays_in_the_mirror(self):
         self.ok("agents", "create", "bo")
-        self.begin("--hosts", "pypi.org")
+        self.begin("--hosts", "packages.example")
         for command in (
             batch(write("b"), FETCH),
             read(".env"),
             sh("true", secrets=[".env"]),
             sh("true", hosts=["example.org"]),
-            sh("true", hosts=["pypi.org:22"]),
+            sh("true", hosts=["packages.example:22"]),
             {"cmd": "delegate", "agent": "bo", "task": "Write"},
         ):
             self.assertEqual(self.work_on(command)["command"], command)

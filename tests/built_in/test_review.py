@@ -173,7 +173,7 @@ class Reviewing(FolderCase):
         path = self.put("a")
         self.review_of(sh("echo theirs > a; touch b"))
         path.write_text("mine")
-        self.assert_fails(self.cli("approve"), 4, "call 1: a has changed", "strike that call out")
+        self.assert_fails(self.cli("approve"), 4, "call 1: a has changed", "strike call 1 out")
         self.ok("approve", "--skip", "1")
         self.assertEqual((path.read_text(), sorted(snapshot(self.work))), ("mine", ["a", "b"]))
 

@@ -77,7 +77,9 @@ class Served(ServedCase):
         self.scripts.update({"one": [done()], "the job": [talk("plan")]})
         self.serve()
         self.assertEqual((self.shown()["thinking"], self.asked()), ([], ["the job"]))
-        self.assertEqual(self.shown()["notices"], ["paused: worker-1, worker-2; press Resume, under \u201cThe team at work\u201d"])
+        self.assertEqual(
+            self.shown()["notices"], ["paused: worker-1, worker-2; press Resume, under \u201cThe team at work\u201d"]
+        )
         self.press_in_a_panel("worker-1", "Resume")
         self.ok("approve", self.id_from("worker-1"))
         self.shown()

@@ -98,7 +98,7 @@ class Drafts(FolderPageCase):
         page.keyboard.press("Escape")
         expect(page.locator(".remark-of-mine")).to_have_count(2)
         page.reload()
-        expect(waiting(page).locator(".notice")).to_contain_text("your 2 comments")
+        expect(waiting(page).locator(".notice")).to_contain_text("your 2 comments. Deny keeps the draft")
         self.model.will_say(batch(edit("prices.py", "return price *", "return round(price *"), talk("done")))
         page.tap(".deny")
         approve(page, "go on alone")
@@ -158,6 +158,30 @@ class Drafts(FolderPageCase):
         expect(waiting(page)).to_contain_text("work alone")
         self.assertEqual((self.work / "new.txt").read_text(), "two\n")
 
+    def test_comments_on_a_card_that_is_decided_elsewhere_move_into_the_box_and_stay_with_their_task(self):
+        self.ok("task", "Count on")
+        self.do(sh("seq 70 > new.txt"))
+        self.serve()
+        page = self.open()
+        expect(waiting(page).locator(".notice")).to_have_text("Deny discards these changes.")
+        waiting(page).locator(".added").nth(30).scroll_into_view_if_needed()
+        on_top = "(node) => { const { x, y } = node.getBoundingClientRect(); return document.elementFromPoint(x + 9, y + 9) === node; }"  # noqa: E501
+        self.assertTrue(page.locator(".approve").evaluate(on_top))
+        button(page, "Comment on create new.txt").click()
+        page.keyboard.type("Too long")
+        button(page, "Keep it").click()
+        self.ok("approve")
+        expect(page.locator("#words")).to_have_value("On new.txt: Too long")
+        expect(page.locator("#box-remark")).to_contain_text("not sent")
+        page.goto("about:blank")
+        self.ok("task", "Something else")
+        page.go_back()
+        expect(page.locator("#thread")).to_contain_text("Something else")
+        expect(page.locator("#words")).to_have_value("")
+        button(page, "Tasks").click()
+        page.get_by_role("link", name="Count on").click()
+        expect(page.locator("#words")).to_have_value("On new.txt: Too long")
+
     def test_any_diff_of_a_long_review_can_be_reached(self):
         self.bot().approve(
             self.bot().offer(sh("for n in $(seq 100 399); do echo line $n > $n.txt; done"))["pending"]["id"]
@@ -186,7 +210,9 @@ class Tasks(FolderPageCase):
         expect(page.locator("#task-remarks")).to_have_text("This is an earlier task.")
         expect(page.locator(".entry")).to_have_count(5)
         button(page, "Undo the whole task").click()
-        approve(page, "also takes back 1 later item")
+        expect(waiting(page)).to_contain_text("also takes back 1 later item")
+        expect(waiting(page).locator(".comment:visible")).to_have_count(0)  # they would go to the task in hand
+        approve(page, "in full")
         self.assertEqual(((self.work / "notes.txt").read_text(), (self.work / "first.txt").exists()), ("one\n", False))
         undone = page.locator(".card", has_text="write first.txt")
         expect(undone.locator("h2")).to_have_text("Undone")
@@ -432,6 +458,6 @@ class Chat(PageCase):
         button(page, "Edit").click()
         page.get_by_label("The note").press("End")
         page.keyboard.type("n")
-        button(page, "Save").click()
+        button(page, "Go ahead").click()
         expect(page.locator("#panel-list")).to_contain_text("kannen")
         self.assertEqual(self.ok("memory", "--json").json["memory"], ["Tee\u00adkannen"])

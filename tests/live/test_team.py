@@ -37,7 +37,7 @@ class OnThePage(TeamCase, PageCase):
     def create(self, page, name, about):
         page.get_by_label("Its name").fill(name)
         page.get_by_label("What it is for").fill(about)
-        button(page, "Save").click()
+        button(page, "Go ahead").click()
 
     def test_two_agents_a_job_split_in_a_folder_and_a_memory_after_a_restart(self):
         self.use_a_workspace({"notes.txt": "tea\n"})

@@ -28,7 +28,15 @@ function show(all) {
 }
 
 // As the server takes them. Rejects if one cannot be read.
-export const encoded = (chosen) => Promise.all(chosen.map(async (file) => ({ name: file.name, base64: await inBase64(isALargePicture(file) ? await smaller(file) : file) })));
+export const encoded = (chosen) => Promise.all(chosen.map(encode));
+
+async function encode(file) {
+  try {
+    return { name: file.name, base64: await inBase64(isALargePicture(file) ? await smaller(file) : file) };
+  } catch (error) {
+    throw new Error(`${file.name} cannot be read: ${error.message}`);
+  }
+}
 
 const isALargePicture = (file) => /^image\/(png|jpeg|webp)$/.test(file.type) && file.size > LARGEST_PICTURE;
 
@@ -56,3 +64,5 @@ byId("chooser").addEventListener("change", ({ target }) => {
   attach([...target.files]);
   target.value = "";
 });
+// A file cannot be kept over a reload, so the browser asks first.
+addEventListener("beforeunload", (event) => files.length && event.preventDefault());

@@ -3,10 +3,10 @@
 import { goToTheTaskInHand, press } from "./acting.js";
 import { attach, attached, detach, encoded } from "./attachments.js";
 import { button, byId, kept, redraw, setText } from "./dom.js";
-import { addressOf, here } from "./server.js";
+import { here } from "./server.js";
 
 const REST_MS = 2000;
-const UNSENT = `unsent ${addressOf()}`;
+const HAS_NO_SHIFT_KEY = matchMedia("(pointer: coarse)").matches;
 
 const [words, others, errorLine] = [byId("words"), byId("other-uses"), byId("box-error")];
 let main = null;
@@ -14,12 +14,17 @@ let conversation = {};
 let isEmpty = false;
 let isSending = false;
 let restUntil = 0;
+let offered = []; // before the box knows its conversation
+
+const unsentKey = () => `unsent ${here.agent} ${conversation.is_new || conversation.is_talk ? conversation.name : conversation.task}`;
 
 export function showBox(view) {
+  const keyBefore = "name" in conversation && unsentKey();
   const uses = view.controls.filter((control) => control.place === "box");
   const before = main;
   [main, conversation, isEmpty] = [uses.find((control) => control.is_main) ?? uses[0], view.conversation, !view.thread.length];
   if (before && main && before.key !== main.key && hasContent() && !isSending && conversation.is_current) pointOutTheChange();
+  if (keyBefore !== unsentKey()) takeUpUnsentWords(keyBefore);
   byId("box").hidden = !main;
   if (!main) return;
   setText(byId("send"), main.label);
@@ -28,6 +33,24 @@ export function showBox(view) {
   redraw(others, uses.filter((control) => control !== main), (controls) => controls.map((each) => button(each.label, "", () => use(each))));
   showOtherUses();
   if (!before && conversation.is_new) words.focus();
+}
+
+// Words stay with the task for which they were typed, unless the tab moves on to the next one under the person's hands.
+function takeUpUnsentWords(keyBefore) {
+  if (keyBefore) kept.remove(keyBefore);
+  setWords(words.value || (kept.get(unsentKey()) ?? ""));
+  for (const each of offered.splice(0)) offerInTheBox(...each);
+}
+
+export function offerInTheBox(text, remark) {
+  if (!("name" in conversation)) return offered.push([text, remark]);
+  setWords([words.value, text].filter(Boolean).join("\n"));
+  return setText(byId("box-remark"), remark);
+}
+
+function setWords(text) {
+  if (words.value !== text) words.value = text;
+  words.dispatchEvent(new Event("input"));
 }
 
 const hasContent = () => Boolean(words.value.trim() || attached().length);
@@ -46,7 +69,7 @@ async function use(control) {
   const text = typed.trim() ? typed : `See ${files.map(({ name }) => name).join(", ")}.`;
   const answer = await encoded(files).then(
     (sent) => press(control, errorLine, { text, files: sent }),
-    (error) => setText(errorLine, `A file cannot be read: ${error.message}`),
+    (error) => setText(errorLine, error.message),
   );
   isSending = false;
   if (!answer || answer.error) return;
@@ -63,13 +86,12 @@ function showOtherUses() {
   if (!hasContent()) setText(byId("box-remark"), "");
 }
 
-words.value = kept.get(UNSENT) ?? "";
 words.addEventListener("input", () => {
   showOtherUses();
-  kept.set(UNSENT, words.value);
+  kept.set(unsentKey(), words.value);
 });
 words.addEventListener("keydown", (event) => {
-  if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;
+  if (event.key !== "Enter" || event.shiftKey || event.isComposing || HAS_NO_SHIFT_KEY) return;
   event.preventDefault();
   use(main);
 });

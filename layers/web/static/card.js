@@ -2,6 +2,7 @@
 
 import { controlButton, press, resting, sendOnce, updateButtons } from "./acting.js";
 import { withMarkedParts } from "./block.js";
+import { offerInTheBox } from "./box.js";
 import { Calls, MANY_CALLS } from "./calls.js";
 import { Choices } from "./choices.js";
 import { button, byId, clock, counted, element, link, redraw, setText } from "./dom.js";
@@ -109,17 +110,24 @@ export class Card {
     setText(parts.told, [whyNotRun(item), item.told].filter(Boolean).join("\n"));
     this.#showCalls();
     this.#showExtras();
-    if (!item.is_open && item.state !== "unknown") this.#choices.forget();
+    if (!item.is_open && item.state !== "unknown") this.#forgetChoices();
     if (hadFocus) this.#keepFocus();
   }
 
+  // It may have been edited, replaced or decided elsewhere, and then its comments have gone nowhere.
+  #forgetChoices() {
+    const unsent = !this.#isMine && this.#choices.commentsInWords;
+    this.#choices.forget();
+    if (unsent) offerInTheBox(unsent, "These comments were not sent, since their card was closed some other way. Send them, or delete them.");
+  }
+
   // What the view says of it: what layers' verbs put on it, how far it has got, and whether the person has spoken since.
-  showSurroundings({ controls, remarks, progress, outdated }) {
+  showSurroundings({ conversation, controls, remarks, progress, outdated }) {
     const [item, parts, choices] = [this.#item, this.#parts, this.#choices];
     this.#answer = controls.find((control) => control.is_typed && control.about === item.id);
     this.#isQuestion = Boolean(this.#answer) || controls.some((control) => control.place === "box" && control.about === item.id);
     this.isOutdated = outdated === item.id;
-    const takesComments = (!item.from || Boolean(item.for)) && controls.some((control) => control.place === "box");
+    const takesComments = conversation.is_current && (!item.from || Boolean(item.for)) && controls.some((control) => control.place === "box");
     if (choices.takesComments !== takesComments) Object.assign(choices, { takesComments }).dispatchEvent(new Event("surroundings"));
     const links = remarks.filter(({ about }) => about === item.id);
     this.#fate = links.find(({ heading }) => heading)?.heading;
@@ -212,7 +220,9 @@ export class Card {
     const [item, { comments, isOpen }] = [this.#item, this.#choices];
     const outdated = this.isOutdated && "The model proposed this before your latest words. Deny it to have it asked again.";
     const onComments = isOpen && comments.length && `Either button sends your ${counted(comments.length, "comment")}.`;
-    setText(this.#parts.notice, item.obstacle ? `Deny this, since ${item.obstacle}.` : item.doubt ? doubtInWords(item) : onComments || outdated || "");
+    const onDenying = isOpen && item.is_review && (item.is_kept_if_denied ? "Deny keeps the draft, to go on with." : "Deny discards these changes.");
+    const usual = [onComments || outdated, onDenying].filter(Boolean).join(" ");
+    setText(this.#parts.notice, item.obstacle ? `Deny this, since ${item.obstacle}.` : item.doubt ? doubtInWords(item) : usual);
     const approve = this.node.querySelector(".approve");
     if (!approve) return;
     const total = item.calls.length;

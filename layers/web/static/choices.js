@@ -56,6 +56,7 @@ export class Choices extends EventTarget {
   }
 
   forget() {
+    this.#saved.comments = [];
     kept.remove(this.#key);
     byItem.delete(this.#key);
   }

@@ -15,7 +15,7 @@ const SPAN = new RegExp([
   /\\(?<escaped>[!-/:-@[-`{-~])/,
   /\\u(?:00a0|2009|202f)(?<space>)/, // the server escapes these, and in prose they are only spaces
   /(?<ticks>`{1,3})(?!`)(?<code>.{1,1000}?)(?<!`)\k<ticks>(?!`)/,
-  /(?<image>!?)\[(?<label>[^[\]\n]{0,300})\]\((?<target>(?:[^\s()]|\([^\s()]{0,200}\)){1,2000})\)/,
+  /(?<image>!?)\[(?<label>[^[\]\n]{0,300})\]\((?<target>(?:[^\s()]|\([^\s()]{0,200}\)){1,2000})(?: "[^"\n]{0,300}")?\)/,
   /<(?<bracketed>https?:\/\/[^\s<>]{1,2000})>/,
   /(?<address>https?:\/\/[^\s<>*`]{0,2000}[^\s<>*`.,;:!?)\]"'])/,
   /\*\*\*(?=[^\s*])(?<both>.{1,500}?)(?<!\s)\*\*\*/,
@@ -24,7 +24,7 @@ const SPAN = new RegExp([
   /~~(?=\S)(?<del>.{1,500}?)(?<!\s)~~/,
 ].map(({ source }) => source).join("|"), "g");
 
-export const markdown = (text) => filled(element("div", "markdown"), blocks(text.replace(/\\r$/gm, "").split("\n"), 0));
+export const markdown = (text) => filled(element("div", "markdown"), blocks(text.split("\n"), 0));
 
 // One by one, since a function takes only so many arguments.
 function filled(node, children) {
@@ -94,8 +94,8 @@ function list(lines, from, depth) {
   let at = from;
   while (at < lines.length && ITEM.test(lines[at]) && !RULE.test(lines[at]) && isNumbered(lines[at]) === isNumbered(lines[from])) {
     const [start, indent, marker] = lines[at].match(ITEM);
-    const [deeper, inset] = [" ".repeat(indent.length + 2), new RegExp(`^ {0,${start.length}}`)];
-    const rest = run(lines, at + 1, (line) => !line.trim() || line.startsWith(deeper));
+    const [deeper, inset] = [" ".repeat(indent.length + 2), new RegExp(`^(?:\t| {0,${start.length}})`)];
+    const rest = run(lines, at + 1, (line) => !line.trim() || line.startsWith(deeper) || line.startsWith("\t"));
     const item = filled(element("li"), blocks([lines[at].slice(start.length), ...rest.map((line) => line.replace(inset, ""))], depth + 1));
     if (node.tagName === "OL") item.value = parseInt(marker, 10); // as written, since other text may refer to it
     node.append(item);
@@ -108,7 +108,7 @@ const cellsOf = (line) => line.trim().replace(/^\||(?<!\\)\|$/g, "").split(/(?<!
 
 function table(lines, at) {
   const sides = cellsOf(lines[at + 1]).map((cell) => (/-: *$/.test(cell) ? (/^ *:/.test(cell) ? "center" : "right") : ""));
-  const row = (tag, line) => filled(element("tr"), cellsOf(line).map((cell, column) => Object.assign(inWords(tag, cell.trim()), { className: sides[column] ?? "" })));
+  const row = (tag, line) => filled(element("tr"), cellsOf(line).map((cell, column) => Object.assign(inWords(tag, cell.trim().replace(/<br ?\/?>/g, "\n")), { className: sides[column] ?? "" })));
   const body = run(lines, at + 2, (line) => line.includes("|"));
   const node = element("table", "", element("thead", "", row("th", lines[at])), filled(element("tbody"), body.map((line) => row("td", line))));
   return [Object.assign(element("div", "table", node), { tabIndex: 0, role: "group", ariaLabel: "Table" }), body.length + 2];
