@@ -56,7 +56,7 @@ class FakeModel(ThreadingHTTPServer):
     def __init__(self):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.url = f"http://127.0.0.1:{self.server_port}/v1"
-        self.queue, self.requests, self.listings = [], [], {}
+        self.queue, self.requests, self.gets, self.listings = [], [], [], {}
         self.default = Http(400, {"error": "the test scripted no reply"})
         self.lock = threading.Lock()
         threading.Thread(target=self.serve_forever, args=(0.002,), daemon=True).start()
@@ -89,6 +89,7 @@ class _Handler(BaseHTTPRequestHandler):
     disable_nagle_algorithm = True
 
     def do_GET(self):
+        self.server.gets.append(Request(self.path, self.headers, b""))
         self._send(self.server.listings.get(self.path, Http(404, {"error": "no such route"})))
 
     def do_POST(self):

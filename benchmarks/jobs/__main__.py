@@ -3,7 +3,7 @@
 import argparse
 
 from benchmarks.harness import print_table
-from benchmarks.jobs import drafts, folders, form, kitchen, scale, summaries, tidy
+from benchmarks.jobs import drafts, folders, form, kitchen, research, scale, summaries, tidy
 from bot import ALL_LAYERS
 
 JOBS = (("Tidy 30 files through MCP", tidy.run), ("Go to the kitchen", kitchen.run))
@@ -16,6 +16,7 @@ def main() -> None:
     set_ups = (("", "all"), (", without `batch`", ",".join(name for name in ALL_LAYERS if name != "batch")))
     done = [(name + suffix, run(layers)) for name, run in JOBS for suffix, layers in set_ups]
     done.append(("Five rows into a form, from a recording", form.run()))
+    done.append(("Answer a question from a search and five pages", research.run()))
     print_table(
         ["Job", "Approvals", "Model calls", "Tokens"],
         ([name, job.approvals, job.calls, job.tokens] for name, job in done),

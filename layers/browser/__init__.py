@@ -33,7 +33,9 @@ def robot_wanted(settings: Settings) -> bool | None:
 
 
 def commands(table: Table, s: Context) -> Table:
-    return with_free_names(table, _table().offered(s.settings)) if _is_on(s.settings) else table
+    if not _is_on(s.settings):
+        return table
+    return with_free_names(table, _table().offered(s.settings, has_files=s.call("transfers") is not None))
 
 
 @hook

@@ -1,10 +1,9 @@
 """What each command does to the page. Each finds out all that it can before `begin`, and only then acts."""
 
-import base64
-import os
 from contextlib import suppress
+from typing import Any
 
-from . import arriving, finding, handoff, keys, refusals
+from . import arriving, finding, handoff, keys, refusals, screenshots, transferring
 from .browser import Browser, go_to
 from .elements import Element
 from .patience import Misfit, NotDone, NotYet, Place, Several, patiently
@@ -12,22 +11,26 @@ from .pipe import Rejected
 from .previews import ORIGIN, target_of, text_of
 from .wake import Wake
 from mirrorbot import Json
-from mirrorbot.data.text import brief
-from mirrorbot.lib.web_address import WebAddress
+from mirrorbot.data.text import brief, clip, show
+from mirrorbot.lib.web_address import WebAddress, origin_of
 from mirrorbot.plugin.context import Approving
+
+A_SCREEN, FAR = 0.8, 10_000_000  # of the window's height, for one scroll; and pixels
 
 
 class Action:
     def __init__(self, s: Approving, browser: Browser, command: Json) -> None:
         self.s, self.browser, self.command = s, browser, command
         self.place = Place(s.item[ORIGIN], may_be_a_frame="origin" in command)
-        self.picture = self.found_by = ""
+        self.picture, self.found_by = b"", ""
         self.has_quoted_the_page = False
 
     def open(self) -> None:
         tabs = self.browser.tabs
         self.begin()
-        for popup in tabs.open[1:]:
+        if self.command.get("new_tab"):
+            tabs.new()
+        for popup in () if self.command.get("new_tab") else tabs.popups:
             tabs.close(popup)
         go_to(self.browser, str(WebAddress.of(self.command["url"])), self.command.get("viewport"))
 
@@ -98,9 +101,72 @@ class Action:
 
     def screenshot(self) -> None:
         self.require_the_page()
-        taken = self.browser.pipe.call("Page.captureScreenshot", self.browser.tabs.current.session)
-        self.picture = self.s.keep_picture(base64.b64decode(taken["data"]))
-        self.browser.tabs.wake.note(f"The picture is {os.path.join(self.s.history.home, self.picture)}")
+        self.picture = screenshots.take(self.browser)
+        self.browser.tabs.wake.note("This is a picture of the page, with any password covered.")
+
+    def scroll(self) -> None:
+        """With the mouse's wheel, so that it is the part under the pointer that moves."""
+        self.require_the_page()
+        page = Element.document(self.browser.pipe, self.browser.tabs.frames()[0])
+        point = self._reachable()[1] if "target" in self.command else page.ask("view")
+        self.begin()
+        if direction := self.command.get("direction", None if "target" in self.command else "down"):
+            step = page.ask("view")["height"] * A_SCREEN
+            distance = {"down": step, "up": -step, "bottom": FAR, "top": -FAR}[direction]
+            self._input(
+                "Input.dispatchMouseEvent", type="mouseWheel", x=point["x"], y=point["y"], deltaX=0, deltaY=distance
+            )
+        with suppress(Rejected):
+            page.ask("drawn")
+            self.browser.tabs.settle()
+            view = page.ask("view")
+            self.browser.tabs.wake.note(f"The window starts {view['top']:.0f} pixels down a page of {view['whole']}.")
+
+    def tabs(self) -> None:
+        tabs, lines = self.browser.tabs, []
+        for tab in sorted(tabs.open, key=lambda each: tabs.numbers[each.id]):
+            with suppress(Rejected):
+                about = self.browser.pipe.call("Target.getTargetInfo", targetId=tab.id)["targetInfo"]
+                title, url = (clip(self.browser.masked(about[key]), 200) for key in ("title", "url"))
+                lines.append(
+                    f"tab {tabs.numbers[tab.id]}{' (in use)' if tab == tabs.current else ''}: {show(title)} at {url}"
+                )
+        tabs.wake.note("\n".join(lines))
+
+    def tab(self) -> None:
+        tabs = self.browser.tabs
+        if not (tab := tabs.numbered(self.command["number"])):
+            raise NotDone(f"there is no tab {self.command['number']}; browser.tabs lists them")
+        if (origin := origin_of(tabs.addresses[tab.id])) not in ("", self.place.origin):
+            raise NotDone(f"tab {self.command['number']} is on {origin}, not on {self.place.origin}")
+        self.begin()
+        tabs.use(tab)
+
+    def upload(self) -> None:
+        name, data = self._files.to_send()
+        self.browser.tabs.focus()
+        element, self.found_by = patiently(
+            self.browser, lambda: finding.element(self.browser, self.place, self.command)
+        )
+        if field := element.find("fileField"):
+            self.begin()
+        else:
+            element, point = self._reachable()
+            field = transferring.field_opened_by(self.browser, element, lambda: self._click(element, point))
+        if not field:
+            return self.browser.tabs.wake.fail(f"{self._target} was clicked, but it asked for no file")
+        count = transferring.put(self.browser, field, name, data)
+        self.browser.tabs.settle()
+        return self.browser.tabs.wake.note(f"The field has {show(name)}{f', of {count} files' if count > 1 else ''}.")
+
+    def download(self) -> None:
+        element, point = self._reachable()
+        download = transferring.Download(self.browser, self._files.largest)
+        with download.allowed():
+            self._click(element, point)
+            data = download.when_whole(self.s.say_how_far)
+        if data is not None:
+            self.browser.tabs.wake.note(f"Saved {download.name} as {self._files.receive(data)}.")
 
     def handoff(self) -> None:
         url = self.require_the_page()
@@ -127,6 +193,11 @@ class Action:
 
     def require_the_page(self) -> str:
         return patiently(self.browser, lambda: self.place.frames(self.browser))[0].url
+
+    @property
+    def _files(self) -> Any:
+        """The workspace layer's `Transfers`."""
+        return self.s.call("transfers")
 
     @property
     def _target(self) -> str:

@@ -1,12 +1,13 @@
 """One Bot's browser: started on first use, and kept until the Bot closes."""
 
+import os
 from collections import Counter
 from contextlib import suppress
 from itertools import pairwise
 from typing import NamedTuple
 
 from . import masking, outline, reader
-from .chromium import Chromium
+from .chromium import TRANSFERS, Chromium
 from .elements import Element
 from .pipe import Gone, Rejected, Silent
 from .setup import Setup
@@ -39,6 +40,9 @@ class Browser:
         """The secrets, and all that were typed or seen. A page may show one in clear later, or put it in an address."""
         self.form_errors: set[str] = set()
         """The words with which forms were refused. Unlike a banner, they count again if they are still there."""
+        self.transfers = os.path.join(profile, TRANSFERS)
+        self.uploads: dict[tuple[str, int], list[str]] = {}
+        """By the field's document and number: the copies that it holds."""
         self._start()
 
     @property
@@ -104,6 +108,10 @@ class Browser:
 
     def facts(self, sight: Sight) -> Json:
         return {"url": self.masked(sight.url)[:500], "title": self.masked(sight.title)[:200]}
+
+    def gives_a_password_away(self, node: outline.Node) -> bool:
+        words = f"{node.name} {node.detail}"
+        return (node.frame.document, node.number) in self._password_fields or self.masked(words) != words
 
     def masked(self, text: str) -> str:
         return masking.masked(text, self.passwords)

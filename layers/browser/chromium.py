@@ -16,6 +16,7 @@ from mirrorbot.lib.signals import uninterrupted
 from mirrorbot.store import files, locks
 
 PROFILE = "browser-profile"
+TRANSFERS = "mirror-transfers"  # in the profile: files on their way to or from a site
 SECONDS_TO_ANSWER, SECONDS_TO_CLOSE = 30, 2
 # Chromium reads descriptor 3 and writes 4, and `subprocess` can only set up 0, 1 and 2.
 _ON_3_AND_4 = ("/bin/sh", "-c", 'exec "$0" "$@" 3<&0 4>&1 </dev/null >&2')
@@ -44,6 +45,8 @@ class Chromium:
             undo.enter_context(locks.exclusive(os.path.join(profile, "mirror.lock"), _give_up))
             # A page may repeat a password, and the cache would keep that page.
             undo.callback(shutil.rmtree, os.path.join(profile, "Default", "Cache"), ignore_errors=True)
+            files.remove(transfers := os.path.join(profile, TRANSFERS))  # after a crash
+            undo.callback(shutil.rmtree, transfers, ignore_errors=True)
             command = [*_ON_3_AND_4, setup.program, *_FLAGS, f"--user-data-dir={profile}"]
             command += [] if setup.is_headed else ["--headless", "--disable-gpu"]
             command += ["--no-sandbox"] if os.geteuid() == 0 else []  # as root, it does not start with its sandbox

@@ -140,6 +140,18 @@ function (task, ...given) {
     return trial.isHeard;
   }
 
+  const isMasked = (each) => each.localName === "input" && (each.type === "password" || getComputedStyle(each).webkitTextSecurity !== "none");
+
+  // An animation changes how it looks without changing the page. If the page's own style overrules the black, it is hidden.
+  function cover(target) {
+    const looks = () => getComputedStyle(target);
+    const apply = (style) => (window.covers ??= []).push(target.animate([style, style], { fill: "both" }));
+    apply({ filter: "brightness(0)", backgroundColor: "#000" });
+    if (looks().filter === "brightness(0)" && looks().backgroundColor === "rgb(0, 0, 0)") return true;
+    apply({ opacity: 0, clipPath: "inset(50%)" });
+    return looks().opacity === "0" || looks().clipPath === "inset(50%)";
+  }
+
   const tasks = {
     isVisible: () => Boolean(element?.isConnected) && faces().length > 0,
 
@@ -264,9 +276,20 @@ function (task, ...given) {
 
     // For a document: what its masked fields hold, seen or not.
     passwords: () => everything(document)
-      .filter((each) => each.localName === "input" && each.value)
-      .filter((each) => each.type === "password" || getComputedStyle(each).webkitTextSecurity !== "none")
+      .filter((each) => isMasked(each) && each.value)
       .map((each) => each.value),
+
+    // A line of text may go on in other elements, so all of its block is covered.
+    cover: () => cover(node === element ? element : lineage(element).find((each) => each.style && !/^(inline|contents)$/.test(getComputedStyle(each).display))),
+    coverPasswords: () => everything(document).filter((each) => isMasked(each) && isShown(each)).every(cover),
+    uncover: () => (window.covers ?? []).splice(0).forEach((each) => each.cancel()),
+
+    // The file field that it is, or that it labels.
+    fileField: () => [element, element.closest("label")?.control].find((each) => each?.type === "file" && !each.disabled) ?? null,
+    takesAnotherFile: () => element.multiple && element.files.length > 0,
+
+    // For a document: the middle of the window, and how far down the page is.
+    view: () => ({ x: innerWidth / 2, y: innerHeight / 2, height: innerHeight, top: scrollY, whole: document.documentElement.scrollHeight }),
 
     // For a document. What `content-visibility: auto` has not drawn yet is missing from the accessibility tree. An
     // animation overrides that without changing the page's elements.

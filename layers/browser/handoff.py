@@ -16,17 +16,13 @@ def hand_over(s: Approving, browser: Browser, url: str, text: str) -> None:
         browser.restart_with_a_window()
         go_to(browser, url)
     tabs, page, was_interrupted = browser.tabs, browser.tabs.current, threading.Event()
-    tabs.addresses[page.id] = url
     note = tabs.new(_note(text), newWindow=True, width=420, height=300)
     s.on_interrupt(was_interrupted.set)
     s.say_how_far("the browser is yours; close its note when you are done")
-    tabs.is_persons = True
-    try:
+    with tabs.with_the_person():
         is_back = browser.pipe.wait_until(
             lambda: was_interrupted.is_set() or not {page, note} <= {*tabs.open}, MOST_MINUTES * 60
         )
-    finally:
-        tabs.is_persons = False
     tabs.wake = Wake(browser.setup.timeout)
     if page not in tabs.open:  # before the note goes, since a login may end with the last window
         tabs.new(newWindow=True)

@@ -6,20 +6,22 @@ from mirrorbot.data.text import escape, show
 from mirrorbot.lib.errors import BadInput, Refused
 from mirrorbot.lib.keys import SECRET
 from mirrorbot.lib.settings import Settings
-from mirrorbot.lib.web_address import WebAddress
+from mirrorbot.lib.web_address import WebAddress, origin_of
 from mirrorbot.plugin.commands import ACTS, READS, Preview
 from mirrorbot.plugin.context import Context
 
 # In a call's item: the origin that was shown, and which page that was read from: a `browser.open` of the same item,
 # or one that was open already.
 ORIGIN, PAGE = "mirror.origin", "mirror.page"
+_NEXT_PAGE = "mirror.next_page"  # for browser.tab: what the calls after it have as their PAGE
 LONGEST_TEXT_IN_A_TITLE = 60
 _MOUSE = (("hover", "point at"), ("double", "double-click"))
-_ONLY_LOOKING = ("browser.open", "browser.read", "browser.back", "browser.screenshot")
+_ONLY_LOOKING = ("open", "read", "back", "screenshot", "scroll", "tabs", "tab")
+_WITH_A_FILE = ("browser.upload", "browser.download")
 
 
 def effect_of(command: Json) -> str:
-    return READS if command["cmd"] in _ONLY_LOOKING else ACTS
+    return READS if command["cmd"].removeprefix("browser.") in _ONLY_LOOKING else ACTS
 
 
 def in_words(target: Json) -> str:
@@ -51,9 +53,11 @@ def preview(s: Context, command: Json) -> Preview:
         address = WebAddress.of(command["url"])
         s.scratch["opens"] = s.scratch.get("opens", 0) + 1
         s.item[PAGE], s.item[ORIGIN] = s.scratch["latest"] = f"open {s.scratch['opens']}", address.origin
-        return Preview(f"open {address}", effect=READS)
+        return Preview(f"open {address}{' in a new tab' if command.get('new_tab') else ''}", effect=READS)
     s.item[PAGE], origin = s.scratch.get("latest") or _open_already(s, command)
     s.item[ORIGIN] = WebAddress.of(command["origin"]).origin if "origin" in command else origin
+    if command["cmd"] == "browser.tab":
+        _note_the_tab(s, command)
     what, body = _what_it_does(s, command)
     hint = "nth" in command.get("target", ()) and which_one.hint_for(s, in_words(command["target"]))
     title = f"{what} on {s.item[ORIGIN]}{_answer(command)}"
@@ -61,6 +65,10 @@ def preview(s: Context, command: Json) -> Preview:
 
 
 def recheck(s: Context, command: Json) -> str | None:
+    if command["cmd"] in _WITH_A_FILE:
+        files = s.call("transfers")
+        if reason := files.recheck() if files else "there is no workspace here":
+            return str(reason)
     if s.in_batch and not s.is_rehearsal:  # from here on, the origin is checked on the real page
         return None
     if "rechecked" not in s.scratch:
@@ -71,12 +79,24 @@ def recheck(s: Context, command: Json) -> str | None:
         s.scratch["rechecked"] = s.item[PAGE]
     browser = s.memo.get("browser")
     if s.item[PAGE] == s.scratch.get("rechecked", browser and browser.page):
+        s.scratch.update({"rechecked": s.item[_NEXT_PAGE]} if _NEXT_PAGE in s.item else {})
         return None
+    if s.item[PAGE].startswith("tab "):
+        return "the browser.tab before it is skipped"
     if s.item[PAGE].startswith("open "):
         return "the browser.open before it is skipped"
     if browser:
         return "a popup has opened or closed since it was proposed, or the browser has"
     return "its page is open only in the process that proposed it, if at all"
+
+
+def _note_the_tab(s: Context, command: Json) -> None:
+    """The calls after it are shown with that tab's origin. One that is not open yet is taken to have this one's."""
+    browser = s.memo.get("browser") if s.lasting else None
+    if "origin" not in command and browser and (tab := browser.tabs.numbered(command["number"])):
+        s.item[ORIGIN] = origin_of(browser.tabs.addresses[tab.id]) or s.item[ORIGIN]
+    s.scratch["opens"] = s.scratch.get("opens", 0) + 1
+    s.item[_NEXT_PAGE], _ = s.scratch["latest"] = f"tab {s.scratch['opens']}", s.item[ORIGIN]
 
 
 def _open_already(s: Context, command: Json) -> tuple[str, str]:
@@ -112,7 +132,24 @@ def _what_it_does(s: Context, command: Json) -> tuple[str, str]:
         case "back":
             return "go back from the page", ""
         case "screenshot":
-            return "take a screenshot", ""
+            return "take a screenshot for the model", ""
+        case "scroll" if target and "direction" not in command:
+            return f"scroll to {target}", ""
+        case "scroll":
+            direction = command.get("direction", "down").replace("top", "to the top").replace("bottom", "to the bottom")
+            return f"scroll {direction}{target and f' over {target}'}", ""
+        case "tabs":
+            return "list the tabs, from the page", ""
+        case "tab":
+            return f"go to tab {command['number']}", ""
+        case "upload":
+            return f"upload {s.call('transfers').preview_sending(command['path'])} with {target}", ""
+        case "download":
+            path = s.call("transfers").preview_receiving(command["path"])
+            return (
+                f"download {path} by a click on {target}",
+                "Undo can remove the file, but cannot take back the click.",
+            )
     if not setup.has_a_screen(s.settings):
         raise Refused("browser.handoff needs a screen for its window, and DISPLAY is not set here")
     return "hand you the browser", command["text"]

@@ -19,7 +19,8 @@ def element(browser: Browser, place: Place, command: Json) -> tuple[Element, str
     """With what it was found by."""
     search = _Search(browser, place, command)
     for by, candidates in search.attempts():
-        visible = [each for each in candidates if each.ask("isVisible")]
+        is_an_upload = command["cmd"] == "browser.upload"  # whose field mostly hides behind a button
+        visible = [each for each in candidates if each.ask("isVisible") or (is_an_upload and each.find("fileField"))]
         fitting = visible if by == "name" else list(filter(search.fits, visible))
         if command["cmd"] == "browser.type" and command["target"]["role"] == "checkbox":
             fitting = [each.find("control") or each for each in fitting]  # it was its label that was clicked

@@ -16,6 +16,7 @@ from mirrorbot.data.text import escape
 from mirrorbot.lib.errors import OutcomeUnknown
 from mirrorbot.plugin.commands import ACTS, Result
 from mirrorbot.plugin.context import Approving, Context
+from mirrorbot.store.records import SCREENSHOT
 
 
 def run(s: Approving, command: Json) -> Result:
@@ -62,7 +63,7 @@ def _perform(action: Action) -> Result:
         raise OutcomeUnknown(escape(browser.masked(f"{wake.doubt}, so {MAY_HAVE_GONE_THROUGH}")))
     late = [f"Before this call, {since.failure}."] if since.failure else []
     notes = [*late, *since.notes, *wake.notes]
-    only_news = name not in ("open", "read") and not (failure or wake.has_navigated or since.has_navigated)
+    only_news = name not in ("open", "read", "tab") and not (failure or wake.has_navigated or since.has_navigated)
     browser.tabs.wake = Wake(browser.setup.timeout)
     # Reading a page takes time, and nobody is waiting to hear that a recorded field has been filled in.
     is_routine = only_news and "selectors" in action.command and name in ("type", "select")
@@ -77,4 +78,8 @@ def _perform(action: Action) -> Result:
     page = "" if is_routine else browser.describe(sight, name == "read", only_news)
     output = "\n".join(filter(None, [*map(browser.masked, (failure, *notes)), page]))
     facts = {**browser.facts(sight), "by": action.found_by or None, "sent": wake.has_sent}
-    return Result("failed" if failure else "done", output, was_made=was_made, picture=action.picture, facts=facts)
+    result = Result("failed" if failure else "done", output, was_made=was_made, facts=facts)
+    if not action.picture:
+        return result
+    result = action.s.with_images(result._replace(facts={**facts, SCREENSHOT: True}), [action.picture])
+    return result._replace(output=f"{output}\nThe picture is {os.path.join(action.s.history.home, result.picture)}")

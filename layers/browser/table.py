@@ -12,20 +12,22 @@ def _rows() -> dict[str, Usage]:
     text, text_or_empty = {"type": "string", "minLength": 1}, {"type": "string"}
     target = closed_object({"role": text_or_empty, "name": text_or_empty, "nth": {"type": "integer", "minimum": 1}})
     target["required"].remove("nth")
-    where = {"origin": text}
+    where, number = {"origin": text}, {"type": "integer", "minimum": 1}
+    direction = {"type": "string", "enum": ["down", "up", "top", "bottom"]}
     asking = {**where, "accept": {"type": "boolean"}, "reply": text_or_empty}
     return {
         "browser.open": Usage(
-            "page", {"url": text}, {},
-            '"url":"https://..."', 'opens a page, and gives you its outline',
+            "page", {"url": text}, {"new_tab": {"type": "boolean"}},
+            '"url":"https://..."', 'opens a page, and gives you its outline; "new_tab":true keeps the last one open',
         ),
         "browser.read": Usage(
             "read", {}, {"target": target, **where},
             "", 'gives you the whole outline; with a "target", it first waits for that to appear',
         ),
         "browser.click": Usage(
-            "click", {"target": target}, asking,
-            '"target":{"role":"button","name":"Send"}', 'clicks it',
+            "click", {"target": target}, {**asking, "mouse": {"type": "string", "enum": ["double", "hover"]}},
+            '"target":{"role":"button","name":"Send"}', 'clicks it; with "mouse":"double" twice, and with '
+            '"mouse":"hover" it only points at it',
         ),
         "browser.type": Usage(
             "field", {"target": target, "text": text_or_empty}, where,
@@ -41,7 +43,22 @@ def _rows() -> dict[str, Usage]:
             '"key":"Enter"', 'presses a key, such as Tab, Escape, ArrowDown or Control+a',
         ),
         "browser.back": Usage("", {}, {}, "", "goes back a page, or closes a popup"),
-        "browser.screenshot": Usage("screenshot", {}, {}, "", "shows the person the page; you do not see it"),
+        "browser.scroll": Usage(
+            "", {}, {"direction": direction, "target": target, **where},
+            '"direction":"down"', 'scrolls the page, or the part that a "target" is in, as for a list that loads more',
+        ),
+        "browser.tabs": Usage("", {}, {}, "", "lists the open tabs"),
+        "browser.tab": Usage("", {"number": number}, where, '"number":1', "goes to that tab"),
+        "browser.screenshot": Usage("screenshot", {}, {}, "", "shows you what is in the window"),
+        "browser.upload": Usage(
+            "upload", {"target": target, "path": text}, where,
+            '"target":{"role":"button","name":"Photo"},"path":"a.png"', 'gives a file of the folder to that file field '
+            "or button; where it takes several, each further call adds one",
+        ),
+        "browser.download": Usage(
+            "download", {"target": target, "path": text}, asking,
+            '"target":{"role":"link","name":"Invoice"},"path":"a.pdf"', 'clicks it, and saves what comes as a new file',
+        ),
         "browser.handoff": Usage(
             "", {"text": text}, {},
             '"text":"Please log in."', 'gives the person the browser until they are done',
@@ -72,19 +89,21 @@ def _for_flows(name: str) -> Json:
             **arriving,
             **sending,
             "checked": {"type": "boolean"},
-            "mouse": {"enum": ["double", "hover"]},
         },
         "browser.type": {**finding, **arriving, "secret": {"type": "string", "minLength": 1}},
         "browser.select": {**finding, **arriving},
+        "browser.upload": {**finding, **arriving},
         "browser.press": {**arriving, **sending},
     }
-    return arguments.get(name, {"origin": text})
+    return arguments.get(name, {} if "origin" in _rows()[name].optional else {"origin": text})
 
 
-def offered(settings: Settings) -> Table:
+def offered(settings: Settings, has_files: bool) -> Table:
     setup.read(settings)  # a missing browser is named before the model is paid
     return {
-        name: row.as_command(name, replace(ANY_COMMAND, unlisted=_for_flows(name))) for name, row in _rows().items()
+        name: row.as_command(name, replace(ANY_COMMAND, unlisted=_for_flows(name)))
+        for name, row in _rows().items()
+        if has_files or "path" not in row.required
     }
 
 

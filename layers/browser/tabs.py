@@ -1,7 +1,8 @@
-"""The open pages and their frames. The newest page is the one in use, so a popup takes over until it closes."""
+"""The open pages and their frames. A new page is the one in use, so a popup takes over until it closes."""
 
 import math
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -45,6 +46,11 @@ class Tabs:
     def __init__(self, pipe: Pipe, timeout: float) -> None:
         self._pipe, self._timeout = pipe, timeout
         self.open: tuple[Tab, ...] = ()
+        """The one in use is the last."""
+        self.numbers: dict[str, int] = {}
+        """By ID. A tab keeps its number when others close."""
+        self._opened_by_us: set[str] = set()
+        self._listener: Callable[[str, Json, str], bool] | None = None
         self._remote: dict[str, str] = {}
         """Frames of other sites have processes and sessions of their own. By session: that of their page."""
         self._workers: dict[str, str] = {}
@@ -52,7 +58,7 @@ class Tabs:
         self._viewports: dict[str, list[int] | None] = {}
         self.wake = Wake(timeout)
         self.addresses: dict[str, str] = {}
-        """For the tabs that are put in here: where each was last, which outlasts its closing."""
+        """By ID: where each tab was last, which outlasts its closing."""
         self.is_persons = False
         """Whether the person has the browser, and so answers its dialogs."""
         pipe.on_event = self._hear
@@ -72,7 +78,46 @@ class Tabs:
         tab = Tab(id, dict(self.open)[id])
         self._pipe.call("Page.getFrameTree", tab.session)  # once this is answered, so is all that `_attach` sent
         self.wake.ended(id)
+        self._opened_by_us.add(id)
         return tab
+
+    @property
+    def popups(self) -> list[Tab]:
+        return [tab for tab in self.open if tab.id not in self._opened_by_us]
+
+    def numbered(self, number: int) -> Tab | None:
+        return next((tab for tab in self.open if self.numbers[tab.id] == number), None)
+
+    def use(self, tab: Tab) -> None:
+        def put_last() -> bool:
+            self.open = tuple(sorted(self.open, key=lambda each: each == tab))
+            return True
+
+        self._pipe.wait_until(put_last, 0)  # between two events
+        self._pipe.call("Page.bringToFront", tab.session)
+
+    @contextmanager
+    def with_the_person(self) -> Iterator[None]:
+        """They answer its dialogs, and choose files in its own window."""
+        try:
+            self._hand_over(True)
+            yield
+        finally:
+            self._hand_over(False)
+
+    def _hand_over(self, is_persons: bool) -> None:
+        self.is_persons = is_persons
+        for session in (*dict(self.open).values(), *self._remote):
+            self._pipe.send("Page.setInterceptFileChooserDialog", session, enabled=not is_persons)
+
+    @contextmanager
+    def also_heard_by(self, listener: Callable[[str, Json, str], bool]) -> Iterator[None]:
+        """It gets each event first, and returns whether it has dealt with it."""
+        self._listener = listener
+        try:
+            yield
+        finally:
+            self._listener = None
 
     def close(self, tab: Tab) -> None:
         """Chromium may forget the request if the page is just being replaced, so it is repeated."""
@@ -142,7 +187,9 @@ class Tabs:
             self._pipe.call("Runtime.evaluate", self.current.session, expression=_SETTLED, awaitPromise=True)
 
     def _hear(self, method: str, event: Json, session: str) -> None:
-        if method == "Page.frameNavigated" and event["frame"]["id"] in self.addresses:
+        if (listener := self._listener) and listener(method, event, session):
+            return
+        if method == "Page.frameNavigated" and event["frame"]["id"] in self.numbers:
             self.addresses[event["frame"]["id"]] = event["frame"]["url"]
         match method:
             case "Target.attachedToTarget":
@@ -158,10 +205,14 @@ class Tabs:
                 self._pipe.send("Page.handleJavaScriptDialog", session, **self.wake.answer_dialog(event))
             case "Inspector.workerScriptLoaded":  # until then a worker has no timers to count
                 self._pipe.send("Runtime.evaluate", session, expression=_TIMERS)
+            case "Page.fileChooserOpened":
+                self.wake.note("The page asks for a file, which only browser.upload gives it.")
             case "Page.windowOpen":
                 self.wake.expect("popup")
             case "Browser.downloadWillBegin":
-                self.wake.note(f"The download of {brief(event['suggestedFilename'])} was refused.")
+                self.wake.note(
+                    f"The download of {brief(event['suggestedFilename'])} was refused; only browser.download saves one."
+                )
             case _:
                 self.wake.hear(method, event, self.open[-1].id if self.open else "")
 
@@ -169,6 +220,7 @@ class Tabs:
         """A new page, frame or worker waits for us, so none of its requests or dialogs is missed."""
         kind, id = target["type"], target["targetId"]
         if kind == "page":
+            self.numbers[id], self.addresses[id] = len(self.numbers) + 1, target["url"]
             self.open += (Tab(id, session),)
             self.wake.ended("popup")
             self.wake.expect(id)
@@ -176,6 +228,7 @@ class Tabs:
             self._remote[session] = self._remote.get(parent, parent)
         if kind in ("page", "iframe"):
             self._pipe.send("Page.enable", session)
+            self._pipe.send("Page.setInterceptFileChooserDialog", session, enabled=not self.is_persons)
             self._pipe.send("Page.addScriptToEvaluateOnNewDocument", session, source=_TIMERS, runImmediately=True)
             self._listen_to(session)
         elif kind in _WORKERS and id not in self._workers.values():  # a service worker comes with each of its pages

@@ -66,9 +66,7 @@ def _on_an_element(steps: Steps, step: Json) -> str | None:
     if step.get("button", "primary") != "primary":
         return "only the left button is clicked"
     if step["type"] == "change":
-        if step["value"].startswith("C:\\fakepath\\"):
-            return "files cannot be uploaded"
-        steps.fill(spot, step["value"])
+        (steps.upload if step["value"].startswith("C:\\fakepath\\") else steps.fill)(spot, step["value"])
     elif step["type"] == "waitForElement":
         is_plain = step.get("count", 1) == 1 and step.get("operator") != "<=" and step.get("visible", True)
         if not is_plain or step.get("attributes") or step.get("properties"):

@@ -4,7 +4,6 @@ from . import rrweb_dom
 from .rrweb_dom import FIELDS, TEXT, Dom, Node
 from .steps import Steps
 from mirrorbot import Json
-from mirrorbot.data.text import brief
 
 LOADED, SNAPSHOT, INCREMENT, META = (0, 1), 2, 3, 4  # an event's `type`
 MUTATION, MOUSE, INPUT, DRAG = 0, 2, 5, 12  # an increment's `source`
@@ -109,7 +108,8 @@ class _Reader:
         if value == before or (node.kind == "radio" and not value) or self._is_a_scripts(node, data, value == at_first):
             return
         if node.kind == "file":
-            self._leave_out(f"choosing a file for {brief(rrweb_dom.name_of(node))}", "files cannot be uploaded")
+            if value:
+                self._steps.upload(rrweb_dom.spot_of(node), str(value))
         elif is_a_box:
             self._steps.add("click", rrweb_dom.spot_of(node), checked=value)
         elif node is self._filled and not value and len(str(before)) > 1 and node.tag == "input":

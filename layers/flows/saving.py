@@ -11,7 +11,7 @@ from mirrorbot.plugin.context import Context
 from mirrorbot.store.records import Item
 
 # Each is about one past item, and means nothing another time.
-_OF_THE_MOMENT = ("more", "file.restore")
+_OF_THE_MOMENT = ("more", "file.restore", "browser.tabs")
 ITEMS_SEARCHED = 20
 
 

@@ -78,6 +78,12 @@ class Steps:
         about = {FIELD: {"name": spot.name or spot.field, "is_password": spot.is_password}}
         self.add("select" if is_a_list else "type", spot, **{"option" if is_a_list else "text": value}, **about)
 
+    def upload(self, spot: Spot, value: str) -> None:
+        """A browser gives away only the file's name, which becomes the default of a path."""
+        while self.is_on(spot):
+            self.calls.pop()
+        self.add("upload", spot, path=value.rpartition("\\")[2], **{FIELD: {"name": spot.name or spot.field or "file"}})
+
     def is_on(self, spot: Spot) -> bool:
         """Whether the last call is, and stays on the page."""
         theirs, name = self.last.get("selectors"), self.last.get("target", {}).get("name")
@@ -109,7 +115,7 @@ class Steps:
         calls, secrets = secret_fields.taken_out(calls, wishes.secrets, but_not=wishes.parameters)
         parameters: dict[str, str] = {}
         for call in calls:
-            field, key = call.pop(FIELD, None), "text" if "text" in call else "option"
+            field, key = call.pop(FIELD, None), next((each for each in ("text", "path") if each in call), "option")
             if field and "secret" not in call:
                 default = "" if secret_fields.is_masked(call[key]) else call[key]
                 call[key] = f"{{{{{_parameter(parameters, field['name'], default)}}}}}"

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
 _ALLOWING = (("MIRROR_RUN", "any"), ("MIRROR_RUN_NETWORK", ""), ("MIRROR_SANDBOX", ""), ("MIRROR_FETCH", "public"))
 SETTINGS = ("MIRROR_WORKSPACE", "MIRROR_RUN_TIMEOUT", "MIRROR_COPY_MB", *dict(_ALLOWING))
+SETTINGS += ("MIRROR_SEARCH", "MIRROR_SEARCH_URL")
 COUNTS_CALLS = False
 
 
@@ -47,7 +48,8 @@ def rights(settings: Settings) -> dict[str, list[str]]:
 
 
 def commands(table: Table, s: Proposing) -> Table:
-    return {**table, **_work().table.offered(s)} if s.settings.workspace or s.settings.get("MIRROR_FETCH") else table
+    has_any = s.settings.workspace or s.settings.get("MIRROR_FETCH") or s.settings.get("MIRROR_SEARCH")
+    return {**table, **_work().table.offered(s)} if has_any else table
 
 
 @hook
@@ -105,6 +107,11 @@ def about_task(s: Context, task: Task) -> Json | None:
 @hook
 def draft_mirror(s: Context, task: str) -> object:
     return _work().drafts.DraftMirror(s, task) if s.settings.workspace else None
+
+
+@hook
+def transfers(s: Context) -> object:
+    return _work().file_transfers.Transfers(s) if s.settings.workspace else None
 
 
 def close(s: Context) -> None:

@@ -60,11 +60,16 @@ def run(s: Approving, command: Json) -> None:
     data = _new_bytes(plan.fresh_picture(s), path, command, changes[0])
     if data and changes[0].after and Node.holding(data, 0).mark != changes[0].after.mark:
         raise Refused(f"{shown(path)} has changed")
+    make(s, changes, data)
+    seen_files.save_seen(s, _note_as_seen(seen_files.seen(s), command, path, changes[-1]))
+
+
+def make(s: Approving, changes: list[Change], data: bytes) -> None:
+    """`data` is the new file's, if there is one."""
     if draft_at_work(s):
         _make_in_the_mirror(s, changes, data)
     else:
         applying.apply(s, changes, lambda change: [data])
-    seen_files.save_seen(s, _note_as_seen(seen_files.seen(s), command, path, changes[-1]))
 
 
 def is_confined(s: Context, command: Json) -> bool:

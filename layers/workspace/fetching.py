@@ -1,6 +1,7 @@
 """`web.fetch`."""
 
 from mirrorbot import Json
+from mirrorbot.lib import documents
 from mirrorbot.lib.fetch import addresses
 from mirrorbot.plugin.commands import READS, Preview, Result
 from mirrorbot.plugin.context import Approving, Context
@@ -18,7 +19,7 @@ def run(s: Approving, command: Json) -> Result:
     from mirrorbot.lib.fetch import page  # it needs HTTP
 
     s.outside()
-    fetched = page.fetch(command["url"], _allowed(s))
+    fetched = page.fetch(command["url"], _allowed(s), read_document=lambda data: documents.text_of(data, s.settings))
     return Result("failed" if fetched.is_error else "done", fetched.text)
 
 

@@ -37,15 +37,15 @@ def preview(s: Context, command: Json) -> Preview:
     is_listing = command["cmd"] == "file.list"
     if not is_listing and draft_at_work(s) and path in mirror_of(s).copy.manifest.left_out:
         tree = Tree(s.settings.workspace or "")
-        s.item[_BEYOND_THE_DRAFT] = mirror_of(s).copy.manifest.left_out[path] != LARGE or _is_secret(s, tree, path)
-    _require_not_ours(s, tree.origin(path) or path)
+        s.item[_BEYOND_THE_DRAFT] = mirror_of(s).copy.manifest.left_out[path] != LARGE or is_secret(s, tree, path)
+    require_not_ours(s, tree.origin(path) or path)
     if not (s.scratch.get("after_a_program") or (not is_listing and _is_only_in_the_mirror(s, tree, path))):
         require(tree, path, FOLDER if is_listing else FILE)  # a program may yet make it
     if is_listing:
         return Preview(f"list {named(given, path)}{among}", effect=READS)
     first, count = command.get("from_line", 1), command.get("lines")
     part = f", lines {first} to {first + count - 1}" if count else f", from line {first}" if first > 1 else ""
-    warning = "; WARNING: it looks like a secret, and would go to the model" if _is_secret(s, tree, path) else ""
+    warning = "; WARNING: it looks like a secret, and would go to the model" if is_secret(s, tree, path) else ""
     if (node := tree.glance(path)) and node.kind == FILE and not s.scratch.get("after_a_program"):
         _require_readable(s, tree, path, node.size)
     return Preview(f"read {named(given, path)}{part}{warning}", effect=READS)
@@ -63,7 +63,7 @@ def is_confined(s: Context, command: Json) -> bool:
 def run(s: Approving, command: Json) -> Result:
     """Nothing outside changes, so a crash here needs no mark: the item simply stays pending."""
     try:
-        _require_not_ours(s, s.item.get(PATH, ""))
+        require_not_ours(s, s.item.get(PATH, ""))
         if command["cmd"] == "file.read":
             return _read(s, command)
         if command["cmd"] == "file.list":
@@ -115,12 +115,12 @@ def require_same_place(tree: Tree, given: str, path: str, follow: bool = True) -
         raise Refused(f"{shown(given)} now leads to {shown(now)}")
 
 
-def _require_not_ours(s: Context, path: str) -> None:
+def require_not_ours(s: Context, path: str) -> None:
     if path and plan.guard(s).is_private(path):
         raise Refused(f"{shown(path)} is in Mirror Bot's home, which no workspace shows")
 
 
-def _is_secret(s: Context, tree: Tree, path: str) -> bool:
+def is_secret(s: Context, tree: Tree, path: str) -> bool:
     secrets, origin = plan.secrets(s), tree.origin(path)
     return secrets.by_name(path) or (origin is not None and secrets.include(origin))
 

@@ -4,7 +4,7 @@ import os
 from dataclasses import replace
 from typing import Any
 
-from . import changing, fetching, guard, plan, programs, reading, review, undo
+from . import changing, fetching, guard, plan, programs, reading, review, undo, web_search
 from .folder import explained
 from .mirroring import REVIEW, draft_at_work
 from .program_previews import why_none
@@ -21,6 +21,7 @@ _MODULES = (
     (programs, ("shell.run", "shell.start", "shell.read", "shell.write", "shell.stop", "shell.expose")),
     (review, tuple(f"review.{what}" for what in ("changes", "create", "edit", "move", "delete", "commit", "branch"))),
     (fetching, ("web.fetch",)),
+    (web_search, ("web.search",)),
     (undo, ("file.undo", "file.restore")),
 )
 
@@ -90,6 +91,10 @@ def _rows() -> dict[str, Usage]:
             "", {"url": text}, {},
             '"url":"https://..."', 'gives you a page as text',
         ),
+        "web.search": Usage(
+            "", {"query": {**text, "maxLength": web_search.LONGEST_QUERY}}, {},
+            '"query":"..."', 'finds web pages',
+        ),
         "file.undo": Usage("", {"items": words, "scope": text}, {"task": text, "later": words}),
         "file.restore": Usage("undo step", {"item": text, "call": number}, {}),
         REVIEW: Usage("", {}, {"path": text}),
@@ -111,17 +116,19 @@ def _everything() -> Table:
 
 def offered(s: Context) -> Table:
     table, settings = _everything(), s.settings
-    for name, setting, words in (
-        ("shell.run", "MIRROR_RUN", "The program is one of"),
-        ("web.fetch", "MIRROR_FETCH", "Hosts"),
+    if not web_search.service_in(settings):
+        del table["web.search"]
+    for name, start, setting, words in (
+        ("shell.run", "shell.", "MIRROR_RUN", "The program is one of"),
+        ("web.fetch", "web.fetch", "MIRROR_FETCH", "Hosts"),
     ):
-        if (allowed := settings.get(setting) or "any").lower() == "none":
-            table = {each: entry for each, entry in table.items() if each.partition(".")[0] != name.partition(".")[0]}
+        if (allowed := settings.get(setting) or ("any" if settings.workspace else "none")).lower() == "none":
+            table = {each: entry for each, entry in table.items() if not each.startswith(start)}
         elif allowed.lower() not in ("any", "public"):
             entry, limit = table[name], f". {words}: {allowed}"
             table[name] = replace(entry, signature=entry.signature + limit, description=entry.description + limit)
     if not settings.workspace:
-        return {name: entry for name, entry in table.items() if name == "web.fetch"}
+        return {name: entry for name, entry in table.items() if name.startswith("web.")}
     guard.require_usable(settings.workspace, settings.team_home)
     if why_none(s):  # they stay valid, so that a call is refused with the reason
         table = {
@@ -139,7 +146,7 @@ def _module_of(command: Json) -> Any:
 
 
 def _preview(s: Context, command: Json) -> Any:
-    s.scratch["is for the folder"] = s.scratch.get("is for the folder") or command["cmd"] != "web.fetch"
+    s.scratch["is for the folder"] = s.scratch.get("is for the folder") or not command["cmd"].startswith("web.")
     with explained(Refused):
         return _module_of(command).preview(s, command)
 
@@ -161,17 +168,24 @@ def _is_confined(s: Context, command: Json) -> bool:
 
 
 def _recheck(s: Approving, command: Json) -> str | None:
-    if _module_of(command) not in (reading, fetching) and not draft_at_work(s):
+    if _module_of(command) not in (reading, fetching, web_search) and not draft_at_work(s):
         s.take_turn("files")  # or two agents could both find a file unchanged, and then both write it
-    if _FOLDER in s.approved.record and not _is_the_same_folder(s, s.approved.record):
-        return "it was proposed for another workspace"
-    if _FOLDER in s.approved.record and s.approved.record.get(_DRAFT) != _start_of_the_draft(s):
-        return "a draft has begun or ended since it was proposed"
+    if reason := in_another_folder(s):
+        return reason
     try:
         with explained(Refused):
             _module_of(command).recheck(s, command)
     except Refused as error:
         return str(error)
+    return None
+
+
+def in_another_folder(s: Approving) -> str | None:
+    """Why the item's paths no longer mean what they did."""
+    if _FOLDER in s.approved.record and not _is_the_same_folder(s, s.approved.record):
+        return "it was proposed for another workspace"
+    if _FOLDER in s.approved.record and s.approved.record.get(_DRAFT) != _start_of_the_draft(s):
+        return "a draft has begun or ended since it was proposed"
     return None
 
 

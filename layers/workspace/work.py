@@ -5,7 +5,22 @@ import shutil
 import tempfile
 from collections.abc import Iterator
 
-from . import applying, controls, drafts, guard, homes, plan, prompt, review, table, task_changes, undo, verbs
+from . import (
+    applying,
+    controls,
+    drafts,
+    file_transfers,
+    guard,
+    homes,
+    plan,
+    prompt,
+    review,
+    table,
+    task_changes,
+    undo,
+    verbs,
+    web_search,
+)
 from .mirror.sandbox import Sandbox
 from .mirroring import REVIEW, draft_at_work, keep_the_mirror_current, started_programs, stop_programs
 from .program_previews import is_switched_off, leaves_a_review, why_none, with_a_word_on_stopping
@@ -16,7 +31,17 @@ from mirrorbot.plugin.commands import FollowUp
 from mirrorbot.plugin.context import Approving, Context
 from mirrorbot.store.records import Task
 
-__all__ = ["controls", "drafts", "prompt", "started_programs", "stop_programs", "table", "task_changes", "verbs"]
+__all__ = [
+    "controls",
+    "drafts",
+    "prompt",
+    "started_programs",
+    "stop_programs",
+    "table",
+    "task_changes",
+    "file_transfers",
+    "verbs",
+]
 
 
 def before_ask(s: Context, tag: str) -> None:
@@ -53,6 +78,11 @@ def checkup(s: Context) -> Iterator[Finding]:
         yield Finding("pdftotext", reader)
     else:
         yield Finding("pdftotext", "not found, so the model cannot read a PDF", pdf.INSTALL, is_needed=False)
+    try:
+        service = web_search.service_in(s.settings)
+        yield Finding("search", str(service) if service else "MIRROR_SEARCH is not set; xAI and OpenAI have their own")
+    except BadInput as error:
+        yield Finding("search", error.cause, error.remedy.words or "correct it, or unset it")
 
 
 def _of_the_sandbox(settings: Settings) -> Finding:

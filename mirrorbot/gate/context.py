@@ -80,6 +80,7 @@ class Context(TaskKeeping):
         # While the model is asked
         self.asker: Callable[[list[Json], str, Json | None], str] | None = None
         self.wants_text = self.keeps_messages = False
+        self._is_within_an_item = False
 
         # While an item runs
         self.approved: Item
@@ -419,6 +420,7 @@ class Context(TaskKeeping):
     def count_usage(self, usages: list[Json], tag: str, also: Write | None = None) -> None:
         """A call for text need not wait for the agent's running item, unless a user's layer keeps counts."""
         takes_turns = not self.wants_text or any(each.counts_calls for each in hooks.having(self.layers, "usage"))
+        takes_turns = takes_turns and not self._is_within_an_item  # whose approval holds the lock already
         task = None if self.wants_text else self.task_id
         with (
             locked(self.home, patient=True) if takes_turns else nullcontext(),
@@ -443,6 +445,11 @@ class Context(TaskKeeping):
 
     def outside(self, through: int = 0) -> None:
         self._runner_for("outside").outside(through)
+
+    def for_a_paid_call(self) -> "Context":
+        other = Context(self.home)
+        other.caller, other._is_within_an_item = self.caller, True
+        return other
 
     def on_interrupt(self, stop: Callable[[], None]) -> None:
         self._runner_for("on_interrupt").on_interrupt(stop)

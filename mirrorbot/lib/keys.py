@@ -7,7 +7,8 @@ from typing import Any, TypeVar
 
 from mirrorbot.lib import providers
 
-VARIABLES = ("MIRROR_API_KEY", *providers.KEY_VARIABLES)
+OF_SEARCHES = (("brave", "BRAVE_API_KEY"), ("tavily", "TAVILY_API_KEY"))  # by the value of MIRROR_SEARCH
+VARIABLES = ("MIRROR_API_KEY", *providers.KEY_VARIABLES, *dict(OF_SEARCHES).values())
 SECRET = "MIRROR_SECRET_"  # starts the name of each value that a flow types and never saves
 MASK = "[key]"
 RECOGNISABLE = 20  # characters

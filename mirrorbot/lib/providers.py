@@ -29,12 +29,17 @@ class Provider(NamedTuple):
     port: int | None = None
     """A server on the person's own machine is known by its usual port."""
     context: int = LARGE_CONTEXT
+    search_fee: float | None = None
+    """Dollars for one web search of its own, beside the tokens. None if it has no such search."""
 
 
-XAI = Provider("xAI", ("x.ai",), "https://api.x.ai/v1", "XAI_API_KEY", "grok-4.3", RESPONSES, pictures=("png", "jpeg"))
+XAI = Provider(
+    "xAI", ("x.ai",), "https://api.x.ai/v1", "XAI_API_KEY", "grok-4.3", RESPONSES,
+    pictures=("png", "jpeg"), search_fee=0.005,
+)  # fmt: skip
 OPENAI = Provider(
     "OpenAI", ("api.openai.com",), "https://api.openai.com/v1", "OPENAI_API_KEY", "gpt-6.1-sol", RESPONSES,
-    cap_name=NEW_CAP, narrow_schemas=True, takes_pdf=True,
+    cap_name=NEW_CAP, narrow_schemas=True, takes_pdf=True, search_fee=0.01,
 )  # fmt: skip
 AZURE = Provider(
     "Azure", ("openai.azure.com", "cognitiveservices.azure.com", "services.ai.azure.com"),

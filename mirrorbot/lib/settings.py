@@ -245,7 +245,8 @@ class Settings:
     @property
     def own_key_variables(self) -> tuple[str, ...]:
         """Those that Mirror Bot itself may be using. The other providers' keys are there for other programs."""
-        return "MIRROR_API_KEY", providers.XAI.key_variable, self.provider.key_variable
+        of_the_search = dict(keys.OF_SEARCHES).get((self.get("MIRROR_SEARCH") or "").lower(), "")
+        return "MIRROR_API_KEY", providers.XAI.key_variable, self.provider.key_variable, of_the_search
 
     @property
     def own_keys(self) -> keys.Keys:

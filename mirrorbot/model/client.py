@@ -23,7 +23,7 @@ from mirrorbot.model.endpoint import Endpoint
 from mirrorbot.model.replies import Reply
 from mirrorbot.model.streaming import Display, Stream
 from mirrorbot.model.wire import anthropic, chat, responses
-from mirrorbot.model.wire.codec import Codec, Conversation, text_of
+from mirrorbot.model.wire.codec import Codec, Conversation, objects, text_of
 
 DEFAULT_TIMEOUT = 300
 MAX_RETRIES = 2
@@ -71,6 +71,21 @@ class Client:
     def measure(self, body: Json) -> Reply:
         """For a request of the user's own, which goes to the chat route and costs what the server says."""
         return self._ask(CHAT, body, None, None)
+
+    def search(self, body: Json) -> tuple[Json, Json]:
+        """Send a request for the provider's own web search. Return the response as it came, and its usage."""
+
+        def attempt(deadline: float) -> Json:
+            request = self._request(responses.Responses.PATH, json.dumps(self._keys.scrub(body)).encode(), RESPONSES)
+            return self._payload(transport.exchange(request, deadline, not self.endpoint.on_loopback, self._cancel))
+
+        response = self._with_retries(attempt, None)
+        reported = usage.normalise(responses.Responses(self.endpoint.provider, None).decode(response))
+        used = self._priced(reported, body)
+        if reported["usd"] is None and used["usd"] is not None:
+            searches = sum(item.get("type") == "web_search_call" for item in objects(response.get("output")))
+            used["usd"] += searches * (self.endpoint.provider.search_fee or 0)
+        return response, used
 
     def get(self, path: str) -> Json:
         def attempt(deadline: float) -> Json:

@@ -57,6 +57,17 @@ class ModelCalls:
         finally:
             release(None)
 
+    def search(self, request: Json, tag: str) -> Json:
+        """As `send`, for the provider's own web search. Returns its response."""
+        self.check_limits(tag)
+        release = self.reserve({**request, "messages": request["input"]})
+        try:
+            response, used = self.client.search(request)
+            self.context.count_usage([used], tag)
+            return response
+        finally:
+            release(None)
+
     def reserve(self, request: Json) -> Release:
         """Raise BudgetSpent if the budget cannot pay. Call what it returns with the usage, once that is counted."""
         s, allowance, estimator = self.context, self._budget, self._estimator

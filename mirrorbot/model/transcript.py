@@ -14,6 +14,7 @@ from mirrorbot.lib.types import Json
 LONGEST_OUTPUT = 16_000
 SHORT_TEXT = 200  # an output or a reply of this length is not worth shrinking
 MOST_IMAGES, MOST_IMAGE_BYTES = 20, 14_000_000  # in one request
+MOST_SCREENSHOTS, SCREENSHOTS_KEPT = 6, 2  # once there are more than the first, only the latest stay
 # Characters that the JSON around a message, a fence and a notice of a cut add to a request.
 _PER_MESSAGE, _PER_OUTPUT, _PER_NOTICE = 35, 12, 130
 _PER_IMAGE = 6000  # characters that take about as many tokens
@@ -38,6 +39,7 @@ class Output(TypedDict, total=False):
     images: list[Json]
     """Each with its `path` and its `bytes`."""
     has_lost_images: bool
+    is_a_screenshot: bool
 
 
 class Native(TypedDict, total=False):
@@ -102,10 +104,15 @@ class Transcript:
 
     def fit(self, limit: int) -> bool:
         """Shrink the oldest outputs, then drop the oldest turns. A person's words go last. Return if it had to."""
-        is_over = _size(self.turns) > limit or _has_too_many_images(self.turns)
-        if is_over:
+        screenshots = [each for each in _outputs_of(self.turns) if each.get("is_a_screenshot") and each.get("images")]
+        stale = screenshots[:-SCREENSHOTS_KEPT] if len(screenshots) > MOST_SCREENSHOTS else []
+        for output in stale:
+            _drop_images(output)
+        if is_over := _size(self.turns) > limit or _has_too_many_images(self.turns):
             self._abridge(limit)
-        return is_over
+        elif stale:
+            self.forget_states()
+        return is_over or bool(stale)
 
     def limit_after_an_overflow(self) -> int:
         """Half of what the model has turned down, and less than what it last took."""

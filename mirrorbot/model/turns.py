@@ -10,7 +10,7 @@ from mirrorbot.lib.types import Json
 from mirrorbot.model.transcript import LONGEST_OUTPUT, Native, Output, Transcript, Turn, cut, said_in
 from mirrorbot.plugin.commands import BATCH, CHANGES, CLOSING, FINAL_ANSWER, FUNCTION, MOVE, Result, describe
 from mirrorbot.store.queries import History
-from mirrorbot.store.records import BY_A_PROGRAM, DEFERRED, STAYS, UNTOLD, Call, Event, Item, Kind
+from mirrorbot.store.records import BY_A_PROGRAM, DEFERRED, SCREENSHOT, STAYS, UNTOLD, Call, Event, Item, Kind
 
 LONGEST_LABEL, LONGEST_QUOTE = 200, 4000
 MOST_DESCRIBED = 12  # calls; further ones are named by number alone
@@ -236,6 +236,7 @@ def _output(history: History, item: Item, call: Call, result: Result) -> Output:
         length=source["length"],
         keeps_end=result.keeps_end,
         images=[_image(history, path) for path in result.images],
+        is_a_screenshot=bool(result.facts.get(SCREENSHOT)),
     )
     return {**output, "text": cut(result.output, LONGEST_OUTPUT, output)}
 

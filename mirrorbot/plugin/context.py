@@ -223,6 +223,9 @@ class Approving(Context, Protocol):
         `through` lets this one commit serve the calls up to that number too. After a crash they are all in doubt.
         """
 
+    def for_a_paid_call(self) -> Proposing:
+        """A context for a model call that the running command makes. What it counts is saved at once."""
+
     def take_turn(self, what: str, if_taken: str = "") -> None:
         """Until the item is over, no other agent's approval gets past its own `take_turn` at the same thing.
 

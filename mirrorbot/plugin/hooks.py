@@ -73,6 +73,7 @@ MARKED: Mapping[str, Hook] = MappingProxyType(
         "next_command": Hook("first", ("s",), (dict,)),
         "draft": Hook("first", ("s",), (Draft,)),
         "draft_mirror": Hook("first", ("s", "task")),
+        "transfers": Hook("first", ("s",)),
         "proposer": Hook("first", ("s",)),
         "after_reset": Hook("notify", ("s", "before")),
     }

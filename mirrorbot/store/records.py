@@ -43,6 +43,10 @@ UNTOLD = "mirror.untold"  # in an item's record: it is no step of the conversati
 FOR_A_TERMINAL = "mirror.for_a_terminal"  # in an item's record: the lines of its text that the page leaves out
 OBSTACLE = "mirror.obstacle"  # in a call's record: why it cannot be approved, so that it is always struck out
 
+SCREENSHOT = (
+    "is_a_screenshot"  # among a result's facts: its images are soon out of date, so only the latest few are sent
+)
+
 SHORT_OUTPUT = 2000  # characters of an output that are loaded unless the whole is asked for
 LONGEST_LOGGED = 300  # characters of a command's arguments, or of an error, in driver.log
 

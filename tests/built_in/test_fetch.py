@@ -7,6 +7,7 @@ import time
 from unittest import mock
 
 from fake_model import Http, Raw
+from sample_documents import docx, needs_pdftotext, paragraph, pdf
 from support import Case
 
 from mirrorbot import Failed
@@ -133,6 +134,15 @@ class ThroughTheGate(Case):
         ):
             with self.subTest(expected):
                 self.assertEqual(self.text_of(page.encode()), expected)
+
+    @needs_pdftotext
+    def test_a_document_is_read_whatever_its_server_calls_it(self):
+        for kind in ("application/pdf", "application/octet-stream", "text/html"):
+            self.assertIn("Total 12", self.text_of(pdf("Total 12"), kind))
+        self.assertIn("Total 12", self.text_of(docx(paragraph("Total 12")), "binary/octet-stream"))
+        self.model.listings["/bad"] = Http(200, b"%PDF-1.4 " + b"x" * 3_000_000, [("Content-Type", "application/pdf")])
+        self.propose(fetch(f"{self.site}/bad"))
+        self.assert_fails(self.cli("approve"), 1, "cannot be read")
 
     def test_failures_are_known_and_named(self):
         self.model.listings.update(

@@ -97,15 +97,22 @@ class FromTheRecorder(ImportCase):
             export(
                 {"type": "waitForExpression", "expression": "alert(1)"},
                 {"type": "navigate", "url": "javascript:alert(1)"},
-                step("change", "aria/Photo", value="C:\\fakepath\\a.png"),
                 step("click", "aria/Save", button="secondary"),
                 {"type": "teleport"},
             )
         )
         said = [line for line in ran.out.splitlines() if line.startswith("not replayed")]
-        for number, words in enumerate(("never run", "no plain http", "uploaded", "left button", "no such step"), 2):
+        for number, words in enumerate(("never run", "no plain http", "left button", "no such step"), 2):
             self.assertRegex(said[number - 2], f"step {number} .*{words}")
         self.assertEqual(self.saved("job")["calls"], [{"cmd": "browser.open", "url": f"{SITE}/"}])
+
+    def test_an_upload_becomes_a_path_for_each_row(self):
+        self.importing(export(step("click", "aria/Photo"), step("change", "aria/Photo", value="C:\\fakepath\\a b.png")))
+        saved = self.saved("job")
+        self.assertEqual(
+            [(call["cmd"], call["path"]) for call in saved["calls"][1:]], [("browser.upload", "{{photo}}")]
+        )
+        self.assertEqual(saved["parameters"], {"photo": "a b.png"})
 
     def test_a_password_is_kept_out_wherever_it_comes_back(self):
         arrival = {"type": "navigation", "url": f"{SITE}/in?pw={PASSWORD}", "title": "Welcome"}

@@ -1,6 +1,7 @@
 """One GET, with no cookies and no proxy. Each redirect is judged like the first address."""
 
 import http.client
+import re
 import socket
 import ssl
 import threading
@@ -10,7 +11,8 @@ from contextlib import closing, suppress
 from typing import NamedTuple
 from urllib.parse import urljoin
 
-from mirrorbot.data.text import brief
+from mirrorbot.data.text import brief, escape
+from mirrorbot.lib import documents
 from mirrorbot.lib.errors import Failed, Refused
 from mirrorbot.lib.fetch import addresses, charsets, page_text
 from mirrorbot.lib.fetch.addresses import Resolver
@@ -19,6 +21,9 @@ from mirrorbot.lib.version import __version__
 from mirrorbot.lib.web_address import WebAddress
 
 MAX_BYTES, MAX_REDIRECTS, SECONDS = 2 * MIB, 5, 30
+MAX_DOCUMENT_BYTES = 20 * MIB
+_OF_DOCUMENTS = r"application/(x-)?(pdf|octet-stream|vnd\.openxmlformats-.*)|binary/octet-stream"
+DocumentReader = Callable[[bytes], str]
 Connector = Callable[[str, int], socket.socket]
 
 
@@ -36,7 +41,14 @@ class Page(NamedTuple):
     """Whether the server answered with a status of 300 or more."""
 
 
-def fetch(url: str, allowed: str, resolve: Resolver = _resolve, connect: Connector = _connect) -> Page:
+def fetch(
+    url: str,
+    allowed: str,
+    resolve: Resolver = _resolve,
+    connect: Connector = _connect,
+    read_document: DocumentReader | None = None,
+) -> Page:
+    """`read_document` raises ValueError."""
     for hop in range(MAX_REDIRECTS + 1):
         try:
             target = addresses.target_of(url, allowed)
@@ -46,7 +58,7 @@ def fetch(url: str, allowed: str, resolve: Resolver = _resolve, connect: Connect
         except (OSError, http.client.HTTPException, ValueError) as error:
             raise Failed(f"cannot fetch {brief(url, 200)}: {brief(str(error) or type(error).__name__, 200)}") from error
         if response.status not in (301, 302, 303, 307, 308) or "Location" not in response.headers:
-            text = _text_of(response, body, target)
+            text = _text_of(response, body, target, read_document)
             notes = [f"[HTTP {response.status}]"] if response.status >= 300 else []
             notes += [f"[from {target}]"] if hop else []
             return Page("\n".join([*notes, text]), is_error=response.status >= 300)
@@ -70,10 +82,10 @@ def _get(target: WebAddress, link: socket.socket) -> tuple[http.client.HTTPRespo
                 "GET", target.path, headers={"Host": target.authority, "User-Agent": f"mirror-bot/{__version__}"}
             )
             with connection.getresponse() as response:
-                promised = response.length or 0
-                body = b"" if promised > MAX_BYTES else response.read(MAX_BYTES + 1)
-            if max(promised, len(body)) > MAX_BYTES:
-                raise Failed(f"{brief(str(target), 200)} is over the limit of {MAX_BYTES // MIB} MiB")
+                promised, limit = response.length or 0, _limit_of(response)
+                body = b"" if promised > limit else response.read(limit + 1)
+            if max(promised, len(body)) > limit:
+                raise Failed(f"{brief(str(target), 200)} is over the limit of {limit // MIB} MiB")
             if len(body) < promised or is_late.is_set():
                 raise OSError(f"the page was cut off, or took over {SECONDS} s")
             return response, body
@@ -81,21 +93,31 @@ def _get(target: WebAddress, link: socket.socket) -> tuple[http.client.HTTPRespo
             deadline.cancel()
 
 
-def _text_of(response: http.client.HTTPResponse, body: bytes, target: WebAddress) -> str:
+def _limit_of(response: http.client.HTTPResponse) -> int:
+    return MAX_DOCUMENT_BYTES if re.fullmatch(_OF_DOCUMENTS, response.headers.get_content_type()) else MAX_BYTES
+
+
+def _text_of(response: http.client.HTTPResponse, body: bytes, target: WebAddress, read: DocumentReader | None) -> str:
+    """A document is known by its first bytes, since servers often give it a wrong type."""
     kind = response.headers.get_content_type()
+    if (packing := response.headers.get("Content-Encoding", "identity")).lower() != "identity":
+        body = _unpacked(body, packing, target, _limit_of(response))
+    if read and documents.kind_of(body):
+        try:
+            return read(body)
+        except ValueError as error:
+            raise Failed(f"{brief(str(target), 200)} cannot be read: {escape(str(error))}") from None
     if not (kind.startswith("text/") or kind.endswith(("json", "xml", "javascript"))):
         raise Failed(f"{brief(str(target), 200)} is {brief(kind)}, not text")
-    if (packing := response.headers.get("Content-Encoding", "identity")).lower() != "identity":
-        body = _unpacked(body, packing, target)
     text = charsets.decode(body, response.headers.get_content_charset(), kind)
     return page_text.of(text, str(target)) if "html" in kind else text
 
 
-def _unpacked(body: bytes, packing: str, target: WebAddress) -> bytes:
+def _unpacked(body: bytes, packing: str, target: WebAddress, limit: int) -> bytes:
     """Some servers compress a page though they were asked not to."""
     unpacker = zlib.decompressobj(zlib.MAX_WBITS | 32)  # gzip or deflate
     with suppress(zlib.error):
-        body = unpacker.decompress(body, MAX_BYTES)
+        body = unpacker.decompress(body, limit)
     if not unpacker.eof:
         raise Failed(f"{brief(str(target), 200)} is packed as {brief(packing)}, and does not unpack within the limit")
     return body

@@ -1,0 +1,28 @@
+"""A picture of the page for the model, with every password covered."""
+
+import base64
+from contextlib import suppress
+
+from .browser import Browser
+from .elements import Element
+from .patience import NotDone
+from .pipe import Rejected
+
+
+def take(browser: Browser) -> bytes:
+    """Fields are covered also after "show password", and so is any text that repeats a password."""
+    frames = browser.tabs.frames()
+    documents = [Element.document(browser.pipe, frame) for frame in frames]
+    telling = [node for node in browser.nodes(frames) if node.number and browser.gives_a_password_away(node)]
+    try:
+        covered = [Element.numbered(browser.pipe, node.frame, node.number).ask("cover") for node in telling]
+        if not all([*covered, *(document.ask("coverPasswords") for document in documents)]):
+            raise NotDone("a password on this page cannot be covered, so no picture is taken")
+        taken = browser.pipe.call("Page.captureScreenshot", browser.tabs.current.session)
+    except Rejected as error:
+        raise NotDone(f"the page changed while its picture was taken: {error}") from None
+    finally:
+        for document in documents:
+            with suppress(Rejected):
+                document.ask("uncover")
+    return base64.b64decode(taken["data"])
