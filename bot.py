@@ -36,7 +36,7 @@ if TYPE_CHECKING:
 
 ALL_LAYERS = (
     *("functions", "hidden_grid", "token_budget", "stuck_fix", "api_cost", "steer", "web", "tools", "device"),
-    *("batch", "workspace", "proxy", "browser", "flows", "each", "team", "draft"),
+    *("batch", "workspace", "proxy", "browser", "flows", "each", "team", "draft", "desktop"),
 )
 
 T = TypeVar("T")

@@ -11,7 +11,7 @@ from concurrent import futures
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from . import alerts, api, conversation, entries, remedies
+from . import alerts, api, conversation, entries, remedies, screen
 from .alerts import Alerts
 from .api import Action
 from .speaking import Speaking
@@ -38,6 +38,8 @@ ROUTES = (
     ("offer", Action(("command",), ("id",))),
     ("press", Action(("key",), ("text", "values", "files", "task"))),
     ("use_model", Action(("name",))),
+    ("take_screen", Action(("is_taken",))),
+    ("use_screen", Action(("command",))),
     ("reset", Action()),
     ("halt", Action()),
     ("dismiss", Action(("id",))),
@@ -179,6 +181,12 @@ class Actions:
         if len(name.split()) != 1 or not name.isprintable() or len(name) > 200:
             raise BadInput(f"a model's name is one word, not {brief(name)}")
         bot.settings.override(FROM_A_FLAG, MIRROR_MODEL=name.strip())
+
+    def take_screen(self, bot: "Bot", is_taken: bool) -> None:
+        screen.take(bot, is_taken)
+
+    def use_screen(self, bot: "Bot", command: str | Json) -> None:
+        screen.use(bot, command if isinstance(command, dict) else {})
 
     def reset(self, bot: "Bot") -> None:
         self.cancel(bot)

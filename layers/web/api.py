@@ -54,6 +54,7 @@ def require_keys(body: Any, action: Action) -> None:
         "command": {"type": ["string", "object"]},
         "skip": {"type": ["array", "null"]},
         "reopen": {"type": "boolean"},
+        "is_taken": {"type": "boolean"},
         "values": {"type": "object", "additionalProperties": {"type": "string"}},
         "files": {"type": "array", "items": closed_object({"name": {"type": "string"}, "base64": {"type": "string"}})},
         "at": {"type": ["array", "null"]},

@@ -9,6 +9,7 @@ from mirrorbot.lib.errors import with_remedy
 from mirrorbot.plugin import commands, wording
 from mirrorbot.plugin.context import Context
 from mirrorbot.robot.moves import MOVES
+from mirrorbot.store import files
 from mirrorbot.store.log_file import timestamp
 from mirrorbot.store.queries import History
 from mirrorbot.store.records import (
@@ -17,6 +18,7 @@ from mirrorbot.store.records import (
     BY_A_PROGRAM,
     FOR_A_TERMINAL,
     PENDING,
+    PICTURE,
     RUNNING,
     SHORT_OUTPUT,
     STAYS,
@@ -61,6 +63,11 @@ def _kept(s: Context, id: str, number: int, whole_outputs: bool = False) -> Item
 
 def picture(s: Context, path: str) -> bytes | None:
     return next(filter(None, (history.picture(path) for history in (s.history, *s.other_histories))), None)
+
+
+def picture_in_a_preview(s: Context, id: str, number: int) -> bytes | None:
+    path = _kept(s, id, number).calls[number - 1].record.get(PICTURE)
+    return files.read_bytes(path) if path else None
 
 
 def of_card(id: str, card: Sequence[Preview]) -> Json:
@@ -162,10 +169,11 @@ def _beside_the_calls(item: Item) -> tuple[str, str]:
 def _call(call: Call) -> Json:
     shown = {**call.preview._asdict(), "claims_success": call.kind == commands.SUCCESS}
     shown.update({"is_blocked": True} if call.obstacle else {})
+    shown.update({"has_a_picture": True, "body": ""} if PICTURE in call.record else {})  # its body only says where
     if call.kind in commands.TALK and call.preview.title.startswith(f"{call.name}:"):
         words = f"{call.preview.title.partition(':')[2]}\n{call.preview.body}".strip().replace("\r\n", "\n")
         shown.update(title=call.name.replace("_", " ").capitalize(), body=words, format="words")
-    elif call.preview.body and call.number > BODIES_AT_ONCE:
+    elif shown["body"] and call.number > BODIES_AT_ONCE:
         shown["body"] = None
     if call.preview.effect == commands.CHANGES and isinstance(path := call.command.get("path"), str):
         shown["path"] = path

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
-from . import actions, api, conversation, editing, entries, remedies, task_list, team, view
+from . import actions, api, conversation, editing, entries, remedies, screen, task_list, team, view
 from .alerts import Alerts
 from .conversation import MOST_ENTRIES
 from mirrorbot import Asking, BadInput, Driver, Interrupted, Json, MirrorError, Refused, Verb
@@ -55,9 +55,16 @@ class Page:
         finally:
             self._views = {}
 
-    def picture(self, file: str) -> bytes | None:
+    def picture(self, route: str, query: Query) -> bytes | None:
+        """Of a result, of a call's preview, or of the screen."""
         with suppress(MirrorError):
-            return self._bot.read(lambda s: entries.picture(s, file))
+            if route == "screen":
+                return screen.picture(self._bot_for(query))
+            if route == "picture" and "name" in query:
+                name, number = _text(query, "name"), _number(query, "call", 1)
+                return self._bot.read(lambda s: entries.picture_in_a_preview(s, name, number))
+            if route == "picture":
+                return self._bot.read(lambda s: entries.picture(s, _text(query, "file")))
         return None
 
     def _bot_for(self, query: Query) -> "Bot":

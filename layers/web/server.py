@@ -4,6 +4,7 @@ import json
 import socket
 import socketserver
 import sys
+import zlib
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler
 from pathlib import Path
@@ -124,8 +125,8 @@ class _Handler(BaseHTTPRequestHandler):
             self._send_json(*self.server.api.page())
         elif self.server.page.can_get(route := address.path.removeprefix(OF_THE_PAGE)):
             self._send_json(*self.server.page.get(route, query))
-        elif route == "picture" and (picture := self.server.page.picture(query.get("file", [""])[0])):
-            self._send(200, f"image/{images.kind_of(picture) or 'png'}", picture)
+        elif picture := self.server.page.picture(route, query):
+            self._send_picture(picture, query.get("since", [""])[0])
         elif name in self.server.files:
             cookie = access.new_cookie(secure=self.headers.get("X-Forwarded-Proto") == "https") if signs_in else None
             self._send_file(200, name, cookie)
@@ -183,14 +184,20 @@ class _Handler(BaseHTTPRequestHandler):
 
     def _send_file(self, status: int, name: str, cookie: str | None = None) -> None:
         content_type = dict(CONTENT_TYPES).get(Path(name).suffix, "application/octet-stream")
-        self._send(status, content_type, self.server.files[name], cookie)
+        self._send(status, content_type, self.server.files[name], {"Set-Cookie": cookie} if cookie else None)
 
-    def _send(self, status: int, content_type: str, data: bytes, cookie: str | None = None) -> None:
+    def _send_picture(self, picture: bytes, since: str) -> None:
+        """Nothing, if the tab has that version already."""
+        version = f'"{zlib.crc32(picture):08x}"'
+        status, data = (204, b"") if version == since else (200, picture)
+        self._send(status, f"image/{images.kind_of(picture) or 'png'}", data, {"ETag": version})
+
+    def _send(self, status: int, content_type: str, data: bytes, headers: dict[str, str] | None = None) -> None:
         self.send_response(status)
         self.send_header("Content-Type", content_type)
         self.send_header("Content-Length", str(len(data)))
-        if cookie:
-            self.send_header("Set-Cookie", cookie)
+        for name, value in (headers or {}).items():
+            self.send_header(name, value)
         if status == 401:
             self.send_header("WWW-Authenticate", "Bearer")
         self.end_headers()

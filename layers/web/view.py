@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from . import conversation, entries, remedies, task_list
+from . import conversation, entries, remedies, screen, task_list
 from .conversation import Shown
 from mirrorbot import Driver, Json, MirrorError, Refused, Turn
 from mirrorbot.lib.settings import MAIN
@@ -52,6 +52,7 @@ def build(s: Context, shown: Shown, info: Json, turn: Turn, count: int, asked_at
         "remarks": [each._asdict() for each in remarks if each.about in on_the_page],
         "panels": _panels(offer for offer in offered if offer.row and not offer.row.is_in_sight),
         "in_sight": _panels(offer for offer in offered if offer.row and offer.row.is_in_sight),
+        "screen": screen.described(s),
         "is_resting": bool(info.get("resting")),
         "is_free": not (pending or s.in_flight),
         "works_alone": turn.is_a_draft,

@@ -114,6 +114,11 @@ def transfers(s: Context) -> object:
     return _work().file_transfers.Transfers(s) if s.settings.workspace else None
 
 
+@hook
+def mirror_programs(s: Context) -> object:
+    return _work().shared_programs.Programs(s) if s.settings.workspace else None
+
+
 def close(s: Context) -> None:
     """A proxy's client has no task for its programs to end with."""
     if names := s.memo.pop("started for a caller", None):

@@ -54,17 +54,17 @@ def preview(s: Context, command: Json) -> Preview:
     name, terms = command["cmd"], terms_in(s)
     if reason := why_none(s):
         raise Refused(reason)
-    shown_as = _preview_of_a_launch(s, command, terms) if name in LAUNCHING else _preview_of_a_started_one(s, command)
+    shown_as = preview_of_a_launch(s, command, terms) if name in LAUNCHING else _preview_of_a_started_one(s, command)
     if name != "shell.expose":
         s.item[TERMS], s.scratch["after_a_program"] = terms, True
     return shown_as
 
 
-def _preview_of_a_launch(s: Context, command: Json, terms: Json) -> Preview:
+def preview_of_a_launch(s: Context, command: Json, terms: Json) -> Preview:
     argv, hosts = command["argv"], list(map(Host.of, command.get("hosts", ())))
     if any("\0" in word or not _is_encodable(word) for word in (*argv, command.get("stdin", ""))):
         raise Refused("it holds a character that no program can be given")
-    _require_allowed(s, argv[0])
+    require_allowed(s, argv[0])
     is_foreseeable = not s.scratch.get("after_a_program")  # which may make the folder, or install the program
     if is_foreseeable and "/" not in argv[0] and not mirror_of(s).has_program(argv[0], terms["sandbox"]):
         raise Refused(f"the program {brief(argv[0])} is not installed")
@@ -124,15 +124,15 @@ def _indented(text: str) -> list[str]:
 def _require_a_free_name(s: Context, name: str) -> None:
     if not re.fullmatch(r"\w[\w.-]*", name):
         raise Refused(f'{brief(name)} cannot be a name; use one word, such as "dev"')
-    running = {each for each, is_running in _will_be_known(s).items() if is_running}
+    running = {each for each, is_running in will_be_known(s).items() if is_running}
     if name in running:
         raise Refused(f"{name} is running already; shell.stop it first, or choose another name")
     if len(running) >= MAX_STARTED:
         raise Refused(f"{MAX_STARTED} programs are running already; shell.stop one first")
-    _will_be_known(s)[name] = True
+    will_be_known(s)[name] = True
 
 
-def _will_be_known(s: Context) -> dict[str, bool]:
+def will_be_known(s: Context) -> dict[str, bool]:
     """The started programs after the calls before this one, each with whether it is running."""
     if "programs" not in s.scratch:
         s.scratch["programs"] = {each["name"]: each["exit_code"] is None for each in mirror_of(s).started()}
@@ -141,7 +141,7 @@ def _will_be_known(s: Context) -> dict[str, bool]:
 
 
 def _preview_of_a_started_one(s: Context, command: Json) -> Preview:
-    known, name, terms = _will_be_known(s), command.get("name"), terms_in(s)
+    known, name, terms = will_be_known(s), command.get("name"), terms_in(s)
     if command["cmd"] == "shell.expose":
         if not any(known.values()):
             raise Refused("no program is running; shell.start the server first")
@@ -166,7 +166,7 @@ def _preview_of_a_started_one(s: Context, command: Json) -> Preview:
 def with_a_word_on_stopping(item: Json, s: Context) -> Json:
     """Started programs end with their task, which may not be what an item that closes it has in mind."""
     last = item["command"].get("calls", [item["command"]])[-1] if item["command"]["cmd"] in ("batch", "done") else {}
-    if last.get("cmd") != "done" or not (running := [name for name, is_on in _will_be_known(s).items() if is_on]):
+    if last.get("cmd") != "done" or not (running := [name for name, is_on in will_be_known(s).items() if is_on]):
         return item
     title, newline, rest = item["text"].partition("\n")
     return {**item, "text": f"{title} (WARNING: the end of the task stops {', '.join(running)}){newline}{rest}"}
@@ -192,12 +192,12 @@ def recheck(s: Context, command: Json) -> None:
     if is_switched_off(s.settings):
         raise Refused("MIRROR_RUN is `none` here, so no program may be run")
     if "argv" in command:
-        _require_allowed(s, command["argv"][0])
+        require_allowed(s, command["argv"][0])
     if any(s.item.get(TERMS, {key: value})[key] != value for key, value in terms_in(s).items()):
         raise Refused("MIRROR_SANDBOX or MIRROR_RUN_NETWORK is not as it was when this was shown")
 
 
-def _require_allowed(s: Context, program: str) -> None:
+def require_allowed(s: Context, program: str) -> None:
     settings = s.settings
     for read in (timeout_in, copy_limit):  # so that a bad value is named before anyone approves
         read(settings)

@@ -2,7 +2,7 @@
 
 import re
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from .folder import named, shown
@@ -30,7 +30,7 @@ def run(s: Approving, command: Json) -> Result:
     name = command["cmd"]
     if name in LAUNCHING:
         return _run(s, command) if name == "shell.run" else _start(s, command)
-    notes = _prepare(s, []) if name in ("shell.read", "shell.write") else []
+    notes = prepare(s, []) if name in ("shell.read", "shell.write") else []
     s.outside()
     with _supervisor(s) as supervisor:
         if name == "shell.expose":
@@ -48,7 +48,7 @@ def run(s: Approving, command: Json) -> Result:
 
 
 def _run(s: Approving, command: Json) -> Result:
-    with _launching(s, command, timeout_in(s.settings)) as (way_in, notes):
+    with launching(s, command, timeout_in(s.settings)) as (way_in, notes):
         s.on_interrupt(lambda: None)  # from here on Ctrl-C waits until there is a program to stop
         program = Program(way_in.launch)
         try:
@@ -68,36 +68,43 @@ def _start(s: Approving, command: Json) -> Result:
     name = command["name"]
     if any(each["name"] == name and each["exit_code"] is None for each in mirror_of(s).started()):
         return Result("failed", f"{name} is running already")
-    with _launching(s, command, None) as (way_in, notes):
-        assert way_in.supervisor
-        about = {
-            "name": name,
-            "argv": command["argv"],
-            "hosts": command.get("hosts", []),
-            "secrets": command.get("secrets", []),
-            "task": s.task_id,
-            "agent": s.agent.name,
-        }
-        way_in.supervisor.ask("start", about=about, launch=way_in.launch, idle_seconds=IDLE_SECONDS)
-        if s.caller:
-            s.memo.setdefault("started for a caller", []).append(name)
+    with launching(s, command, None) as (way_in, notes):
+        supervisor = hand_to_the_supervisor(s, command, way_in)
         if "stdin" in command:
-            way_in.supervisor.ask("write", name=name, text=command["stdin"], close=False)
-        return _result(s, _await_news(s, way_in.supervisor, name, FIRST_OUTPUT_SECONDS), notes)
+            supervisor.ask("write", name=name, text=command["stdin"], close=False)
+        return _result(s, _await_news(s, supervisor, name, FIRST_OUTPUT_SECONDS), notes)
+
+
+def hand_to_the_supervisor(s: Approving, command: Json, way_in: WayIn) -> Connection:
+    assert way_in.supervisor
+    about = {
+        "name": command["name"],
+        "argv": command["argv"],
+        "hosts": command.get("hosts", []),
+        "secrets": command.get("secrets", []),
+        "task": s.task_id,
+        "agent": s.agent.name,
+    }
+    way_in.supervisor.ask("start", about=about, launch=way_in.launch, idle_seconds=IDLE_SECONDS)
+    if s.caller:
+        s.memo.setdefault("started for a caller", []).append(command["name"])
+    return way_in.supervisor
 
 
 @contextmanager
-def _launching(s: Approving, command: Json, seconds: float | None) -> Iterator[tuple[WayIn, list[str]]]:
+def launching(
+    s: Approving, command: Json, seconds: float | None, options: Sequence[str] = ()
+) -> Iterator[tuple[WayIn, list[str]]]:
     terms, places = s.item[TERMS], s.item.get(PLACES, {"cwd": "", "secrets": []})
     box: Sandbox | None = sandbox_of(s) if terms["sandbox"] else None
-    notes, hosts = _prepare(s, places["secrets"]), list(map(Host.of, command.get("hosts", ())))
-    request = Request(command["argv"], places["cwd"], hosts, places["secrets"], terms["network"], seconds)
+    notes, hosts = prepare(s, places["secrets"]), list(map(Host.of, command.get("hosts", ())))
+    request = Request(command["argv"], places["cwd"], hosts, places["secrets"], terms["network"], seconds, options)
     s.outside()
     with mirror_of(s).launching(request, box, s.store.halt_pipe(s.agent.name)) as way_in:
         yield way_in, [*notes, *way_in.problems]
 
 
-def _prepare(s: Approving, secrets: list[str]) -> list[str]:
+def prepare(s: Approving, secrets: list[str]) -> list[str]:
     """Bring the mirror up to date. Returns what there is to say of that."""
     if not s.item[TERMS]["sandbox"]:
         return []

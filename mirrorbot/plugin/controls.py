@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from types import MappingProxyType
 from typing import Any, NamedTuple
 
@@ -91,6 +91,18 @@ class Row(NamedTuple):
     buttons: tuple[Control, ...] = ()
     is_in_sight: bool = False
     """It stands at the end of the conversation instead, where a phone shows it too."""
+
+
+class Screen(NamedTuple):
+    """What the `screen` hook gives, for the page to show live."""
+
+    is_taken: bool
+    """Whether the person has taken over."""
+    picture: Callable[[], bytes]
+    """A PNG."""
+    set_taken: Callable[[bool], None]
+    use: Callable[[Json], None]
+    """It gets the person's own `desktop.click`, `drag`, `scroll`, `type` or `key`."""
 
 
 class Offer(NamedTuple):

@@ -74,6 +74,8 @@ MARKED: Mapping[str, Hook] = MappingProxyType(
         "draft": Hook("first", ("s",), (Draft,)),
         "draft_mirror": Hook("first", ("s", "task")),
         "transfers": Hook("first", ("s",)),
+        "mirror_programs": Hook("first", ("s",)),
+        "screen": Hook("first", ("s",)),
         "proposer": Hook("first", ("s",)),
         "after_reset": Hook("notify", ("s", "before")),
     }

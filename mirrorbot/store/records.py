@@ -41,6 +41,7 @@ KEEP = "mirror.keep"  # in an item's record: the IDs of other items that must no
 STAYS = "mirror.stays"  # in a review's record: the ID of the task whose draft keeps the changes if it is denied
 UNTOLD = "mirror.untold"  # in an item's record: it is no step of the conversation, so the transcript leaves it out
 FOR_A_TERMINAL = "mirror.for_a_terminal"  # in an item's record: the lines of its text that the page leaves out
+PICTURE = "mirror.picture"  # in a call's record: the path of a PNG that belongs to its preview
 OBSTACLE = "mirror.obstacle"  # in a call's record: why it cannot be approved, so that it is always struck out
 
 SCREENSHOT = (

@@ -9,6 +9,7 @@ import { showWorld } from "./map.js";
 import { markdown } from "./markdown.js";
 import { newRun, showMenu } from "./menu.js";
 import { showAgents, showPanels } from "./panels.js";
+import { showScreen } from "./screen.js";
 import { addressOf, get, here } from "./server.js";
 import { showTasks } from "./tasks.js";
 import * as thread from "./thread.js";
@@ -57,6 +58,7 @@ function show(view, contents) {
   showAgents(view);
   showTasks(view);
   showPanels(view);
+  showScreen(view);
   showTheTask(view);
   showTheModel(view);
   byId("halt").hidden = !view.can_halt;

@@ -122,14 +122,15 @@ export class Calls {
     const room = !this.isWaiting ? LINES.past : calls.length > MANY_CALLS ? LINES.amongMany : LINES.toDecide;
     const final = call.effect === "acts" && element("p", "final", "! Cannot be undone");
     const body = call.format === "words" ? words(call.body) : call.body !== "" && this.#bodies.drawn(call, number, (text) => bodyWithComments(this.#choices, number, text, room));
-    const node = element("li", "call", top, final, body);
+    const shown = isOpen && call.has_a_picture && picture({ name: this.#name, call: number }, call.title, "picture part");
+    const node = element("li", "call", top, final, body, shown);
     node.classList.toggle("speech", call.format === "words");
-    return { node, tick, outcome, output: null };
+    return { node, tick, outcome, shown, output: null };
   }
 
   #patch(row, call, number, skipped) {
     const { calls, isOpen } = this.#choices;
-    if (row.tick && !isOpen) row.tick.remove();
+    if (!isOpen) for (const node of [row.tick, row.shown].filter(Boolean)) node.remove();
     const outcome = calls.length > 1 ? call.outcome?.replace("-", " ") : "";
     setText(row.outcome, showTick(row, call, skipped.has(number), skipped.size) || outcome);
     row.outcome.className = `outcome ${call.outcome ?? ""}`;
@@ -138,7 +139,7 @@ export class Calls {
       const hasFailed = call.outcome === "failed";
       row.output = block(call.output, "output", hasFailed ? LINES.failed : LINES.past, { fetchWhole, showsEnd: hasFailed || call.keeps_end });
       row.node.append(row.output);
-      if (call.picture) row.node.append(picture(call));
+      if (call.picture) row.node.append(picture({ file: call.picture }, call.title, "picture"));
     }
   }
 }
@@ -146,8 +147,8 @@ export class Calls {
 export const words = (text) => element("div", "words", markdown(text), copyButton("the answer", () => text));
 
 // A link, so that a phone can open it in full size.
-function picture({ picture: file, title }) {
-  const href = `api/ui/picture?${new URLSearchParams({ file })}`;
+function picture(query, title, className) {
+  const href = `api/ui/picture?${new URLSearchParams(query)}`;
   const image = Object.assign(element("img"), { src: href, alt: `Picture from: ${title}` });
-  return Object.assign(link(href, "picture", image), { target: "_blank" });
+  return Object.assign(link(href, className, image), { target: "_blank" });
 }

@@ -17,7 +17,7 @@ export function addressOf(changes = {}) {
 
 async function request(path, options) {
   try {
-    const response = await fetch(`api/ui/${path}`, options);
+    const response = await fetch(path, options);
     if (response.status !== 401) return await response.json();
     location.replace("./?lapsed");
     return { error: "Your sign-in has lapsed." };
@@ -26,11 +26,13 @@ async function request(path, options) {
   }
 }
 
+export const routeTo = (route, query) => `api/ui/${route}?${asQuery(here)}&${new URLSearchParams(query)}`;
+
 export function get(route, query = {}) {
-  return request(`${route}?${asQuery(here)}&${new URLSearchParams(query)}`, { signal: AbortSignal.timeout(PATIENCE_MS) });
+  return request(routeTo(route, query), { signal: AbortSignal.timeout(PATIENCE_MS) });
 }
 
 // With no time limit: a verb may take minutes.
 export function post(route, body = {}, agent = here.agent) {
-  return request(`${route}?${asQuery({ agent })}`, { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify(body) });
+  return request(`api/ui/${route}?${asQuery({ agent })}`, { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify(body) });
 }

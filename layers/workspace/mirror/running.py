@@ -39,6 +39,8 @@ class Request(NamedTuple):
     has_network: bool = False
     seconds: float | None = None
     """None for a program that the supervisor is to keep."""
+    options: Sequence[str] = ()
+    """More of bubblewrap's."""
 
 
 class WayIn(NamedTuple):
@@ -114,7 +116,7 @@ class Mirror:
                 network = Network(request.has_network, joined["pid"], joined["proxy"], is_local)
             tools = Toolchains(self._settings, request.argv)
             cwd = os.path.join(self._root, request.cwd)
-            words = box.command_line(self._mounts(request.secrets), cwd, network, tools.paths)
+            words = box.command_line(self._mounts(request.secrets), cwd, network, tools.paths) + [*request.options]
             variables = box.environment(tools, self.project_environment(), network)
             argv = box.limited(request.argv, limits.disk)
             yield WayIn(Launch(argv, variables, words, self.copy.folder, halt_pipe, limits), supervisor, problems)

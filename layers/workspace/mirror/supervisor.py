@@ -147,6 +147,9 @@ class _Session:
             self._all.programs[about["name"]], self.proxy = started, None
             self._all.changed.notify_all()
 
+    def note_use(self) -> None:
+        self._all.note_use()
+
     def listing(self) -> list[Json]:
         with self._all.changed:
             ports = {port: server.port for port, server in self._all.ports.items()}  # they are the whole mirror's

@@ -1,0 +1,140 @@
+"""Our end of the line to inside/server.py. Any program on the desktop could pose as that, so nothing is trusted."""
+
+import json
+import os
+import re
+import socket
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any
+
+from .pictures import SCREEN, Picture
+from mirrorbot import Failed, Json, Refused
+from mirrorbot.data.text import brief
+from mirrorbot.store import files
+
+PATIENCE_SECONDS, SCREEN_BYTES, LONGEST_TEXT = 20, 4 * SCREEN.width * SCREEN.height, 200_000
+REACTION_SECONDS, QUIET_SECONDS, MOST_SETTLING_SECONDS = 1.5, 0.4, 3
+_BUTTONS = (("left", "1"), ("middle", "2"), ("right", "3"), ("up", "4"), ("down", "5"))
+_MODIFIERS = (("ctrl", "ctrl"), ("control", "ctrl"), ("shift", "shift"), ("alt", "alt"), ("super", "super"))
+_KEYS = "Return Tab Escape BackSpace Delete Insert Home End Page_Up Page_Down Up Down Left Right space Menu"
+_OTHER_NAMES = (("enter", "Return"), ("esc", "Escape"), ("del", "Delete"))
+
+
+class Display:
+    def __init__(self, folder: str) -> None:
+        self.sockets, self.clicks = os.path.join(folder, "sockets"), os.path.join(folder, "clicks")
+        self._folder, self._mark = folder, os.path.join(folder, "taken")
+
+    def make_room(self) -> None:
+        """For a new desktop."""
+        files.remove(self._folder)
+        for folder in (self._folder, self.sockets, self.clicks):
+            os.mkdir(folder, 0o700)
+
+    @property
+    def is_up(self) -> bool:
+        with suppress(OSError), self._connected():
+            return True
+        return False
+
+    @property
+    def is_taken(self) -> bool:
+        """Whether the person has taken over. No program can reach the mark."""
+        return os.path.exists(self._mark)
+
+    def set_taken(self, is_taken: bool) -> None:
+        files.replace(self._mark, [], durably=False) if is_taken else files.remove(self._mark)
+
+    def picture(self) -> Picture:
+        if len(pixels := self._ask("pixels")) != SCREEN_BYTES:
+            raise Failed("the desktop gives no picture")
+        return Picture.of_the_screen(pixels)
+
+    def settled_picture(self) -> Picture:
+        """Once the screen has stopped changing, or has had its time."""
+        deadline, latest = time.monotonic() + MOST_SETTLING_SECONDS, self.picture()
+        while time.monotonic() < deadline:
+            time.sleep(QUIET_SECONDS)
+            before, latest = latest, self.picture()
+            if latest.looks_like(before):
+                break
+        return latest
+
+    def text_of(self, what: str) -> str:
+        """`windows` or `tree`"""
+        return self._ask(what)[:LONGEST_TEXT].decode(errors="replace")
+
+    def perform(self, command: Json) -> None:
+        """A click, a drag, a scroll, a key or typing."""
+        if command["cmd"] != "desktop.type":
+            self._ask("xdotool", *map(str, _in_xdotools_words(command)))
+            return
+        self._ask("type", command["text"].removesuffix("\n"))
+        if command["text"].endswith("\n"):
+            self.settled_picture()  # a dialog takes no Enter until it has checked what was typed
+            self._ask("xdotool", "key", "Return")
+
+    def await_a_change(self, before: Picture) -> None:
+        """A program may take a moment before it shows anything of what a click or a key has set going."""
+        deadline = time.monotonic() + REACTION_SECONDS
+        while self.picture().looks_like(before) and time.monotonic() < deadline:
+            time.sleep(QUIET_SECONDS / 3)
+
+    def _ask(self, do: str, *arguments: str) -> bytes:
+        deadline, answer = time.monotonic() + PATIENCE_SECONDS, bytearray()
+        try:
+            with self._connected() as line:
+                line.sendall(json.dumps([do, *arguments]).encode() + b"\n")
+                while len(answer) <= SCREEN_BYTES and time.monotonic() < deadline and (more := line.recv(1 << 20)):
+                    answer += more
+        except TimeoutError:
+            raise Failed("the desktop does not answer") from None
+        except OSError:
+            answer.clear()
+        if not answer.startswith(b"+"):
+            raise Failed(answer[1:400].decode(errors="replace") or "the desktop has ended")
+        return bytes(answer[1:])
+
+    def _connected(self) -> socket.socket:
+        """By way of a descriptor, so that a link in its place leads to no socket of the person's."""
+        place = os.open(os.path.join(self.sockets, "control"), os.O_PATH | os.O_NOFOLLOW)
+        line = socket.socket(socket.AF_UNIX)
+        try:
+            line.settimeout(PATIENCE_SECONDS)
+            line.connect(f"/proc/self/fd/{place}")
+        except OSError:
+            line.close()
+            raise
+        finally:
+            os.close(place)
+        return line
+
+
+def _in_xdotools_words(command: Json) -> Sequence[Any]:
+    if command["cmd"] == "desktop.key":
+        return "key", key_named(command["key"])
+    x, y, buttons = command["x"], command["y"], dict(_BUTTONS)
+    there, pause = ("mousemove", x, y, "sleep", 0.05), ("sleep", 0.1)
+    if command["cmd"] == "desktop.drag":  # by way of the middle, since a program takes one jump for no drag
+        to = command["to_x"], command["to_y"]
+        middle = ("mousemove", (x + to[0]) // 2, (y + to[1]) // 2)
+        return *there, "mousedown", 1, *pause, *middle, *pause, "mousemove", *to, *pause, "mouseup", 1
+    if command["cmd"] == "desktop.scroll":
+        return *there, "click", "--repeat", command.get("notches", 5), "--delay", 30, buttons[command["direction"]]
+    count = 2 if command.get("double") else 1
+    return *there, "click", "--repeat", count, "--delay", 60, buttons[command.get("button", "left")]
+
+
+def key_named(text: str) -> str:
+    """Return X's name for one such as `Control+S`, `Enter` or `ArrowUp`. Raises Refused."""
+    *modifiers, key = re.split(r"\+(?=.)", text)
+    known = {name.lower().replace("_", ""): name for name in (*_KEYS.split(), *(f"F{n}" for n in range(1, 13)))}
+    name = {**known, **dict(_OTHER_NAMES)}.get(key.lower().replace("_", "").removeprefix("arrow"))
+    if len(key) == 1 and " " <= key <= "~":
+        name = hex(ord(key.lower() if modifiers else key))
+    held = [dict(_MODIFIERS).get(each.lower(), "") for each in modifiers]
+    if not (name and all(held)):
+        raise Refused(f"there is no key {brief(text)}; name one as in Enter, F5, PageDown or Control+s, or type text")
+    return "+".join([*held, name])

@@ -1,0 +1,108 @@
+"""Running the desktop's calls. The last of an item's gives the model a screenshot."""
+
+import time
+from typing import Any
+
+from . import setup
+from .display import Display
+from .previews import AIM_SIZE, CHANGED, DESKTOP, NAME, as_a_start, display_of, looks_as_shown, programs_of
+from mirrorbot import Failed, Json, Remedy, Result
+from mirrorbot.data.text import brief
+from mirrorbot.plugin.context import Approving
+from mirrorbot.store.records import FAILED, SCREENSHOT
+
+START_SECONDS, WINDOW_SECONDS, PERSONS_SECONDS, TICK_SECONDS = 20, 20, 15 * 60, 0.1
+_TAKEN = "the person has the desktop, and has not given it back"
+
+
+def run(s: Approving, command: Json) -> Result:
+    name, programs = command["cmd"].removeprefix("desktop."), programs_of(s)
+    display, notes = display_of(programs), [f"[{note}]" for note in programs.prepare_input()]
+    s.outside()
+    try:
+        if not display.is_up and name in ("open", "screenshot", "read"):
+            _start(programs, display)
+        result = _do(s, name, command, display)
+    except Failed as error:
+        result = Result(FAILED, error.cause, facts={"stopped": True} if s.scratch.get("was interrupted") else {})
+    s.scratch["has acted"] = True
+    result = result._replace(output="\n".join(filter(None, [*notes, result.output])))
+    has_more = any(call.number > s.call_number and call.name.startswith("desktop.") for call in s.calls_to_run)
+    wants_a_picture = name == "screenshot" or result.outcome == FAILED or not (has_more or name == "read")
+    return _with_a_screenshot(s, display, result) if wants_a_picture and display.is_up else result
+
+
+def _do(s: Approving, name: str, command: Json, display: Display) -> Result:
+    if name == "handoff":
+        display.set_taken(True)
+    if display.is_taken:
+        _await_the_person(s, display, command["text"] if name == "handoff" else "You have the desktop.")
+        if name == "handoff":
+            return Result(output="The person has given the desktop back.")
+        if name not in ("screenshot", "read"):
+            raise Failed("this was not done, since the person has used the desktop meanwhile")
+    if name == "open":
+        return _open(s, command, display)
+    if name == "read":
+        display.settled_picture()
+        tree = display.text_of("tree")
+        return Result(FAILED, _TAKEN) if display.is_taken else Result(output=tree or "No window is open.")
+    if name != "screenshot":
+        before = display.settled_picture() if s.scratch.get("has acted") else display.picture()
+        if display.is_taken or not looks_as_shown(s, command, AIM_SIZE):
+            raise Failed(f"this was not done, since {_TAKEN if display.is_taken else CHANGED}")
+        display.perform(command)
+        display.await_a_change(before)
+    return Result()
+
+
+def _start(programs: Any, display: Display) -> None:
+    if programs.is_running(DESKTOP):  # but it no longer answers
+        programs.stop(DESKTOP)
+    display.make_room()
+    programs.start({"name": DESKTOP, "argv": ["Xvfb"]}, setup.sandbox_options(display.sockets), setup.SERVER)
+    deadline = time.monotonic() + START_SECONDS
+    while not display.is_up:
+        if not programs.is_running(DESKTOP) or time.monotonic() > deadline:
+            raise Failed(f"the desktop did not start: {brief(programs.stop(DESKTOP).output, 500)}")
+        time.sleep(TICK_SECONDS)
+
+
+def _open(s: Approving, command: Json, display: Display) -> Result:
+    """It waits for a new window. A program may also end at once, having passed the job to one of its kind."""
+    programs, name, before = programs_of(s), s.item[NAME], display.text_of("windows")
+    argv = [*(setup.RELAY if command.get("hosts") else ()), *setup.completed(command["argv"])]
+    programs.start(as_a_start(s, command), setup.sandbox_options(display.sockets), argv)
+    deadline = time.monotonic() + WINDOW_SECONDS
+    while programs.is_running(name) and display.text_of("windows") == before and time.monotonic() < deadline:
+        time.sleep(TICK_SECONDS)
+    if programs.is_running(name) and display.text_of("windows") != before:
+        return Result(output=f"It runs as {name}.")
+    news: Result = programs.read(name)
+    return news._replace(output=f"It has opened no window.\n{news.output}")
+
+
+def _await_the_person(s: Approving, display: Display, words: str) -> None:
+    """A halt ends the desktop, and so this too."""
+    deadline = time.monotonic() + PERSONS_SECONDS
+    s.on_interrupt(lambda: s.scratch.update({"was interrupted": True}))
+    waiting = s.advise("Waiting until you give the desktop back on the page", Remedy("`serve` opens that", "look"))
+    s.say_how_far(f"\n{words}\n{waiting}")
+    while display.is_taken:
+        if not display.is_up:
+            raise Failed("the desktop has ended")
+        if s.scratch.get("was interrupted") or time.monotonic() > deadline:
+            raise Failed(_TAKEN)
+        time.sleep(TICK_SECONDS)
+
+
+def _with_a_screenshot(s: Approving, display: Display, result: Result) -> Result:
+    """The call has been made, so its outcome stands with no picture too."""
+    try:
+        picture = display.settled_picture()
+        if display.is_taken:
+            raise Failed(_TAKEN)
+    except Failed as error:
+        return result._replace(output=f"{result.output}\nThere is no screenshot: {error.cause}.".strip())
+    output = f"{result.output}\nThis is the screen now.".strip()
+    return s.with_images(result._replace(output=output, facts={**result.facts, SCREENSHOT: True}), [picture.png()])

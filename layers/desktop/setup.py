@@ -1,0 +1,58 @@
+"""The outside programs that the desktop needs, and how each is started."""
+
+import os
+import sys
+
+from mirrorbot import Finding, Refused
+from mirrorbot.lib import bubblewrap
+from mirrorbot.lib.settings import Settings
+
+INSTALL = (
+    "`apt install xvfb openbox xdotool xclip dbus at-spi2-core python3-gi gir1.2-atspi-2.0 xterm chromium "
+    "fonts-dejavu-core`"
+)
+SERVER, RELAY = ((os.path.realpath(sys.executable), "-I", f"/tmp/desktop/{name}.py") for name in ("server", "relay"))
+_NEEDED = ("Xvfb", "openbox", "xdotool", "xclip", "dbus-daemon")
+_BROWSERS = ("chromium", "chromium-browser", "google-chrome", "google-chrome-stable")
+# Its own sandbox cannot start inside ours. Its profile is in a /tmp that no other program shares.
+_BROWSERS_FLAGS = (
+    "--no-sandbox --test-type --no-first-run --disable-gpu --disable-background-networking --password-store=basic "
+    "--force-renderer-accessibility --user-data-dir=/tmp/browser"
+)
+_SOCKETS, _RUNTIME = "/tmp/.X11-unix", "/tmp/run"
+_VARIABLES = (
+    ("DISPLAY", ":1"),
+    ("XDG_RUNTIME_DIR", _RUNTIME),
+    ("DBUS_SESSION_BUS_ADDRESS", f"unix:path={_RUNTIME}/bus"),
+    ("XENVIRONMENT", "/tmp/desktop/resources"),
+    ("SHELL", "/bin/sh"),
+    ("ACCESSIBILITY_ENABLED", "1"),
+    ("GSETTINGS_BACKEND", "memory"),
+)
+
+
+def require(settings: Settings, *more: str) -> None:
+    """`more` are programs that are to be opened. Only those that the install line has are looked for."""
+    wanted = (*_NEEDED, *(name for name in more if name in ("xterm", "chromium")))
+    if missing := [name for name in wanted if not bubblewrap.on_path(name, f"{settings.get('PATH')}:{os.defpath}")]:
+        raise Refused(f"the desktop needs {', '.join(missing)}", INSTALL)
+
+
+def checkup(settings: Settings) -> Finding:
+    try:
+        require(settings, "xterm", "chromium")
+    except Refused as error:
+        return Finding("desktop", error.cause, INSTALL)
+    return Finding("desktop", "its programs are installed")
+
+
+def completed(argv: list[str]) -> list[str]:
+    return [argv[0], *_BROWSERS_FLAGS.split(), *argv[1:]] if os.path.basename(argv[0]) in _BROWSERS else argv
+
+
+def sandbox_options(sockets: str) -> list[str]:
+    """The one folder is mounted twice. A folder inside it could be swapped for a link to the person's own display."""
+    inside = os.path.join(os.path.dirname(os.path.abspath(__file__)), "inside")
+    options = ["--bind", sockets, _SOCKETS, "--bind", sockets, _RUNTIME, "--ro-bind", inside, "/tmp/desktop"]
+    options += [] if os.getuid() else ["--uid", "65534", "--gid", "65534"]  # as root, xterm fails to own its terminal
+    return options + [word for name, value in _VARIABLES for word in ("--setenv", name, value)]
