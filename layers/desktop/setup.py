@@ -7,10 +7,7 @@ from mirrorbot import Finding, Refused
 from mirrorbot.lib import bubblewrap
 from mirrorbot.lib.settings import Settings
 
-INSTALL = (
-    "`apt install xvfb openbox xdotool xclip dbus at-spi2-core python3-gi gir1.2-atspi-2.0 xterm chromium "
-    "fonts-dejavu-core`"
-)
+INSTALL = "`apt install xvfb openbox xdotool xclip dbus at-spi2-core xterm chromium fonts-dejavu-core`"
 SERVER, RELAY = ((os.path.realpath(sys.executable), "-I", f"/tmp/desktop/{name}.py") for name in ("server", "relay"))
 _NEEDED = ("Xvfb", "openbox", "xdotool", "xclip", "dbus-daemon")
 _BROWSERS = ("chromium", "chromium-browser", "google-chrome", "google-chrome-stable")

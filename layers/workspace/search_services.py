@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 from urllib.parse import urlencode, urlsplit
 
-from .web_search import BRAVE, PROVIDER, SEARXNG, TAVILY, Service
+from .search_settings import BRAVE, PROVIDER, SEARXNG, TAVILY, Service
 from mirrorbot import Failed, Interrupted, Json
 from mirrorbot.data.text import brief, clip, sendable
 from mirrorbot.lib.version import __version__

@@ -8,6 +8,7 @@ from . import changing, fetching, guard, plan, programs, reading, review, undo, 
 from .folder import explained
 from .mirroring import REVIEW, draft_at_work
 from .program_previews import why_none
+from .search_settings import service_in
 from mirrorbot import Command, Failed, Json, Refused
 from mirrorbot.plugin.commands import Table, Usage
 from mirrorbot.plugin.context import Approving, Context, Proposing
@@ -116,7 +117,7 @@ def _everything() -> Table:
 
 def offered(s: Context) -> Table:
     table, settings = _everything(), s.settings
-    if not web_search.service_in(settings):
+    if not service_in(settings):
         del table["web.search"]
     for name, start, setting, words in (
         ("shell.run", "shell.", "MIRROR_RUN", "The program is one of"),

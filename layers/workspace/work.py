@@ -15,12 +15,12 @@ from . import (
     plan,
     prompt,
     review,
+    search_settings,
     shared_programs,
     table,
     task_changes,
     undo,
     verbs,
-    web_search,
 )
 from .mirror.sandbox import Sandbox
 from .mirroring import REVIEW, draft_at_work, keep_the_mirror_current, started_programs, stop_programs
@@ -81,7 +81,7 @@ def checkup(s: Context) -> Iterator[Finding]:
     else:
         yield Finding("pdftotext", "not found, so the model cannot read a PDF", pdf.INSTALL, is_needed=False)
     try:
-        service = web_search.service_in(s.settings)
+        service = search_settings.service_in(s.settings)
         yield Finding("search", str(service) if service else "MIRROR_SEARCH is not set; xAI and OpenAI have their own")
     except BadInput as error:
         yield Finding("search", error.cause, error.remedy.words or "correct it, or unset it")

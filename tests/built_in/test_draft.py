@@ -60,7 +60,7 @@ class DraftCase(FolderCase):
         self.assertEqual(snapshot(self.work), self.before)
 
     def mirrors(self):
-        return [path.name for path in self.home.glob(".mirror-drafts/*/")]
+        return [path.name for path in self.home.glob(".mirror-drafts/*") if path.is_dir()]
 
     def told(self):
         return self.model.requests[-1].data.decode()

@@ -8,7 +8,7 @@ from fake_model import Http
 from folder_support import FolderCase
 from support import batch
 
-from layers.workspace import web_search
+from layers.workspace import search_settings
 from mirrorbot.lib.settings import Settings
 
 QUERY, KEY = 'caf\u00e9 & "tea"', "a-key-for-searching-0123"
@@ -147,7 +147,8 @@ class TheProvidersOwn(SearchCase):
         )
         sent = self.model.requests[-1]
         self.assertEqual(
-            (sent.path, sent.body["tools"], len(self.model.requests)), ("/v1/responses", [{"type": "web_search"}], 2)
+            (sent.path, sent.body["tools"], len(self.model.requests)),
+            ("/v1/responses", [{"type": "web_search"}], 2),
         )
         self.assertEqual(sent.body["input"][1:], [{"role": "user", "content": QUERY}])
 
@@ -162,7 +163,7 @@ class TheProvidersOwn(SearchCase):
         def kind(workspace="/work", **env):
             settings = Settings(env, None)  # nothing is sent
             settings.workspace = workspace
-            return (service := web_search.service_in(settings)) and service.name
+            return (service := search_settings.service_in(settings)) and service.name
 
         self.assertEqual([kind(MIRROR_PROVIDER=name) for name in ("xai", "openai", "groq")], ["xAI", "OpenAI", None])
         others = kind(None), kind(MIRROR_FETCH="none"), kind(MIRROR_SEARCH="none"), kind(MIRROR_BASE_URL=self.model.url)

@@ -9,6 +9,7 @@ import select
 import socketserver
 import struct
 import subprocess
+import sys
 import threading
 import time
 from collections.abc import Callable
@@ -75,11 +76,11 @@ def windows() -> bytes:
 
 
 def tree() -> bytes:
-    """Only the system's Python has the bindings."""
-    ran = subprocess.run(["/usr/bin/python3", "-I", f"{HERE}/tree.py"], capture_output=True, timeout=SECONDS)
+    """In a process of its own, since a program may hang or crash its library."""
+    ran = subprocess.run([sys.executable, "-I", f"{HERE}/tree.py"], capture_output=True, timeout=SECONDS)
     if ran.returncode:
         cause = ran.stderr.decode(errors="replace").strip().rpartition("\n")[2][-150:]
-        raise OSError(f"the windows cannot be read ({cause}); that needs at-spi2-core, python3-gi and gir1.2-atspi-2.0")
+        raise OSError(f"the windows cannot be read ({cause}); that needs `apt install at-spi2-core`")
     silent = (title for title in windows().splitlines() if title not in ran.stdout)
     return ran.stdout + b"".join(b'window "%s" may tell nothing more; take a screenshot\n' % title for title in silent)
 

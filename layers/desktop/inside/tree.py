@@ -1,52 +1,68 @@
 """Print what the desktop's programs tell a screen reader: a line for each part that shows and has words or a use."""
 
+import ctypes
 import json
 import time
 from collections.abc import Iterator
-from contextlib import suppress
+from ctypes import POINTER, c_char_p, c_int, c_void_p
 from typing import Any
 
-import gi
-
-gi.require_version("Atspi", "2.0")
-from gi.repository import Atspi, GLib  # noqa: E402
-
 SECONDS, MOST_CHILDREN, LONGEST_TEXT, DEEPEST = 10, 1000, 5000, 100
-_STATES = ("ACTIVE", "FOCUSED", "CHECKED", "SELECTED", "EXPANDED")
+# From atspi-constants.h
+EDITABLE, SENSITIVE, SHOWING, CHECKABLE, PASSWORD_TEXT, ON_THE_SCREEN = 7, 24, 25, 41, 40, 0
+TOLD_STATES = ((1, "active"), (12, "focused"), (4, "checked"), (23, "selected"), (10, "expanded"))
+_library = ctypes.CDLL("libatspi.so.0")
 
 
-def lines_of(node: Any, deadline: float, name_above: str = "", depth: int = 0) -> Iterator[str]:
-    with suppress(GLib.Error, AttributeError):  # it has gone meanwhile
-        states = node.get_state_set()
-        if not states.contains(Atspi.StateType.SHOWING) or time.monotonic() > deadline or depth > DEEPEST:
-            return
-        name, text = node.get_name().strip(), _text_of(node)
-        is_usable = states.contains(Atspi.StateType.EDITABLE) or states.contains(Atspi.StateType.CHECKABLE)
-        if is_usable or (name or text) not in ("", name_above):
-            yield _line(node, states, name, text if text.strip() != name else "")
-        for child in _children_of(node):
-            yield from lines_of(child, deadline, name or text or name_above, depth + 1)
+def _ask(name: str, returns: Any, subject: int, *numbers: int) -> Any:
+    """The last argument declines the error, so a part that has gone meanwhile gives None or -1."""
+    function = _library[f"atspi_{name}"]
+    function.restype = returns
+    return function(c_void_p(subject), *numbers, None)
 
 
-def _children_of(node: Any) -> Iterator[Any]:
-    with suppress(GLib.Error):
-        yield from filter(None, map(node.get_child_at_index, range(min(node.get_child_count(), MOST_CHILDREN))))
+def _words(name: str, subject: int, *numbers: int) -> str:
+    return bytes(_ask(name, c_char_p, subject, *numbers) or b"").decode(errors="replace")
 
 
-def _text_of(node: Any) -> str:
-    if node.get_role() == Atspi.Role.PASSWORD_TEXT or not node.get_text_iface():
+def lines_of(node: int, deadline: float, name_above: str = "", depth: int = 0) -> Iterator[str]:
+    states = _ask("accessible_get_state_set", c_void_p, node)
+    if not _has(states, SHOWING) or time.monotonic() > deadline or depth > DEEPEST:
+        return
+    name, text = _words("accessible_get_name", node).strip(), _text_of(node)
+    if _has(states, EDITABLE) or _has(states, CHECKABLE) or (name or text) not in ("", name_above):
+        yield _line(node, states, name, text if text.strip() != name else "")
+    for child in _children_of(node):
+        yield from lines_of(child, deadline, name or text or name_above, depth + 1)
+
+
+def _has(states: int, state: int) -> bool:
+    return bool(_ask("state_set_contains", c_int, states, state))
+
+
+def _children_of(node: int) -> Iterator[int]:
+    count = min(_ask("accessible_get_child_count", c_int, node), MOST_CHILDREN)
+    return filter(None, (_ask("accessible_get_child_at_index", c_void_p, node, at) for at in range(count)))
+
+
+def _text_of(node: int) -> str:
+    holder = _ask("accessible_get_text_iface", c_void_p, node)
+    if not holder or _ask("accessible_get_role", c_int, node) == PASSWORD_TEXT:
         return ""
-    count = Atspi.Text.get_character_count(node)
-    text: str = Atspi.Text.get_text(node, 0, min(count, LONGEST_TEXT)).replace("\ufffc", "")  # that stands for a child
+    count = _ask("text_get_character_count", c_int, holder)
+    text = _words("text_get_text", holder, 0, min(count, LONGEST_TEXT)).replace("\ufffc", "")  # that stands for a child
     return (text if text.strip() else "") + (" [and more]" if count > LONGEST_TEXT else "")
 
 
-def _line(node: Any, states: Any, name: str, text: str) -> str:
-    box = node.get_extents(Atspi.CoordType.SCREEN)
-    flags = [each.lower() for each in _STATES if states.contains(getattr(Atspi.StateType, each))]
-    flags += [] if states.contains(Atspi.StateType.SENSITIVE) else ["disabled"]
-    words = [node.get_role_name(), name and _quoted(name), text and f"= {_quoted(text)}"]
-    words += [f"({', '.join(flags)})" if flags else "", f"at {box.x + box.width // 2},{box.y + box.height // 2}"]
+def _line(node: int, states: int, name: str, text: str) -> str:
+    flags = [word for state, word in TOLD_STATES if _has(states, state)]
+    flags += [] if _has(states, SENSITIVE) else ["disabled"]
+    words = [_words("accessible_get_role_name", node), name and _quoted(name), text and f"= {_quoted(text)}"]
+    words += [f"({', '.join(flags)})"] if flags else []
+    shape = _ask("accessible_get_component_iface", c_void_p, node)
+    if box := shape and _ask("component_get_extents", POINTER(c_int), shape, ON_THE_SCREEN):
+        left, top, width, height = box[:4]
+        words.append(f"at {left + width // 2},{top + height // 2}")
     return " ".join(filter(None, words))
 
 
@@ -56,7 +72,8 @@ def _quoted(text: str) -> str:
 
 def main() -> None:
     deadline = time.monotonic() + SECONDS
-    for program in _children_of(Atspi.get_desktop(0)):
+    _library.atspi_init()
+    for program in _children_of(_ask("get_desktop", c_void_p, 0)):
         for window in _children_of(program):
             for line in lines_of(window, deadline):
                 print(line)
