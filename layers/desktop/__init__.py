@@ -7,13 +7,14 @@ Each window belongs to a started program of the workspace layer, so hosts, limit
 from types import ModuleType
 from typing import cast
 
-from mirrorbot import Command, Finding, hook
+from mirrorbot import Command, Finding, Json, hook
 from mirrorbot.plugin.commands import Table, with_free_names
 from mirrorbot.plugin.context import Context
 from mirrorbot.plugin.controls import Screen
 
 SETTINGS = ("MIRROR_DESKTOP",)
 COUNTS_CALLS = False
+_KEPT_BACK = ("desktop.", "shell.", "file.", "done", "give_up")
 
 
 def _table() -> ModuleType:
@@ -45,6 +46,15 @@ def screen(s: Context) -> Screen | None:
     """Also without the setting, so that any `serve` shows the desktop of a `do` in the same folder."""
     programs = s.call("mirror_programs")
     return cast(Screen | None, _table().screen_of(programs)) if programs and programs.has_a_folder("desktop") else None
+
+
+def recheck(s: Context, item: Json) -> str | None:
+    """While the person has the desktop, the model may not reach it through its programs or files, nor end it."""
+    calls = item["command"]["calls"] if item["command"]["cmd"] == "batch" else [item["command"]]
+    if s.caller or not any(call["cmd"].startswith(_KEPT_BACK) and call["cmd"] != "desktop.handoff" for call in calls):
+        return None
+    shown = screen(s)
+    return "you have the desktop, and must give it back on the page first" if shown and shown.is_taken else None
 
 
 @hook

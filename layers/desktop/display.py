@@ -25,7 +25,7 @@ _OTHER_NAMES = (("enter", "Return"), ("esc", "Escape"), ("del", "Delete"))
 class Display:
     def __init__(self, folder: str) -> None:
         self.sockets, self.clicks = os.path.join(folder, "sockets"), os.path.join(folder, "clicks")
-        self._folder, self._mark = folder, os.path.join(folder, "taken")
+        self._folder, self._taken, self._unseen = folder, os.path.join(folder, "taken"), os.path.join(folder, "unseen")
 
     def make_room(self) -> None:
         """For a new desktop."""
@@ -42,10 +42,23 @@ class Display:
     @property
     def is_taken(self) -> bool:
         """Whether the person has taken over. No program can reach the mark."""
-        return os.path.exists(self._mark)
+        return os.path.exists(self._taken)
 
-    def set_taken(self, is_taken: bool) -> None:
-        files.replace(self._mark, [], durably=False) if is_taken else files.remove(self._mark)
+    def take(self) -> None:
+        for mark in (self._unseen, self._taken):
+            files.replace(mark, [], durably=False)
+
+    def give_back(self) -> None:
+        files.remove(self._taken)
+
+    @property
+    def is_unseen(self) -> bool:
+        """Whether the person has had it since the model last saw it."""
+        return os.path.exists(self._unseen)
+
+    def note_as_seen(self) -> None:
+        if not self.is_taken:
+            files.remove(self._unseen)
 
     def picture(self) -> Picture:
         if len(pixels := self._ask("pixels")) != SCREEN_BYTES:
@@ -71,9 +84,12 @@ class Display:
         if command["cmd"] != "desktop.type":
             self._ask("xdotool", *map(str, _in_xdotools_words(command)))
             return
+        was_taken = self.is_taken
         self._ask("type", command["text"].removesuffix("\n"))
         if command["text"].endswith("\n"):
             self.settled_picture()  # a dialog takes no Enter until it has checked what was typed
+            if self.is_taken and not was_taken:
+                raise Failed("the text was typed, but not Enter, since the person has taken over")
             self._ask("xdotool", "key", "Return")
 
     def await_a_change(self, before: Picture) -> None:

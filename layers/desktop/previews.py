@@ -120,8 +120,7 @@ def recheck(s: Any, command: Json) -> str | None:
     """Before any call of the item runs, all that was shown must be as it was."""
     try:
         programs_of(s).recheck(command.get("argv"))
-        is_under_way = s.scratch.get("has acted") or display_of(programs_of(s)).is_taken
-        return None if is_under_way or looks_as_shown(s, command, SHOWN_SIZE) else CHANGED
+        return None if s.scratch.get("has acted") or looks_as_shown(s, command, SHOWN_SIZE) else CHANGED
     except (Refused, Failed) as error:
         return str(error)
 

@@ -22,9 +22,12 @@ def run(s: Approving, command: Json) -> Result:
     try:
         if not display.is_up and name in ("open", "screenshot", "read"):
             _start(programs, display)
+            notes += [] if name == "open" else ["[the desktop has only just started, so it is empty]"]
         result = _do(s, name, command, display)
     except Failed as error:
-        result = Result(FAILED, error.cause, facts={"stopped": True} if s.scratch.get("was interrupted") else {})
+        result = Result(FAILED, error.cause)
+    if s.scratch.get("was interrupted"):
+        return result._replace(facts={"stopped": True})
     s.scratch["has acted"] = True
     result = result._replace(output="\n".join(filter(None, [*notes, result.output])))
     has_more = any(call.number > s.call_number and call.name.startswith("desktop.") for call in s.calls_to_run)
@@ -34,26 +37,32 @@ def run(s: Approving, command: Json) -> Result:
 
 def _do(s: Approving, name: str, command: Json, display: Display) -> Result:
     if name == "handoff":
-        display.set_taken(True)
-    if display.is_taken:
-        _await_the_person(s, display, command["text"] if name == "handoff" else "You have the desktop.")
-        if name == "handoff":
-            return Result(output="The person has given the desktop back.")
-        if name not in ("screenshot", "read"):
-            raise Failed("this was not done, since the person has used the desktop meanwhile")
+        return _hand_off(s, display, command["text"])
     if name == "open":
         return _open(s, command, display)
+    if name == "screenshot":
+        return Result()
+    before = display.settled_picture() if s.scratch.get("has acted") or name == "read" else display.picture()
     if name == "read":
-        display.settled_picture()
         tree = display.text_of("tree")
-        return Result(FAILED, _TAKEN) if display.is_taken else Result(output=tree or "No window is open.")
-    if name != "screenshot":
-        before = display.settled_picture() if s.scratch.get("has acted") else display.picture()
-        if display.is_taken or not looks_as_shown(s, command, AIM_SIZE):
-            raise Failed(f"this was not done, since {_TAKEN if display.is_taken else CHANGED}")
-        display.perform(command)
-        display.await_a_change(before)
+        _show_to_the_model(s, display)
+        return Result(output=tree or "No window is open.")
+    if display.is_unseen:
+        raise Failed("this was not done, since the person has used the desktop since you last saw it")
+    if not display.text_of("windows"):
+        raise Failed("this was not done, since no window is open")
+    if not looks_as_shown(s, command, AIM_SIZE):
+        raise Failed(f"this was not done, since {CHANGED}")
+    display.perform(command)
+    display.await_a_change(before)
     return Result()
+
+
+def _show_to_the_model(s: Approving, display: Display) -> None:
+    """It gets nothing until the item is over, so the item's later calls still rest on what it saw before."""
+    if display.is_taken:
+        raise Failed(_TAKEN)
+    s.until_item_ends.callback(display.note_as_seen)
 
 
 def _start(programs: Any, display: Display) -> None:
@@ -79,29 +88,34 @@ def _open(s: Approving, command: Json, display: Display) -> Result:
     if programs.is_running(name) and display.text_of("windows") != before:
         return Result(output=f"It runs as {name}.")
     news: Result = programs.read(name)
-    return news._replace(output=f"It has opened no window.\n{news.output}")
+    other_way = ", but may have used one that was open already" if before and news.outcome != FAILED else ""
+    return news._replace(output=f"It has opened no window{other_way}.\n{news.output}")
 
 
-def _await_the_person(s: Approving, display: Display, words: str) -> None:
+def _hand_off(s: Approving, display: Display, words: str) -> Result:
     """A halt ends the desktop, and so this too."""
     deadline = time.monotonic() + PERSONS_SECONDS
+    display.take()
     s.on_interrupt(lambda: s.scratch.update({"was interrupted": True}))
     waiting = s.advise("Waiting until you give the desktop back on the page", Remedy("`serve` opens that", "look"))
     s.say_how_far(f"\n{words}\n{waiting}")
     while display.is_taken:
         if not display.is_up:
             raise Failed("the desktop has ended")
-        if s.scratch.get("was interrupted") or time.monotonic() > deadline:
+        if s.scratch.get("was interrupted"):
+            display.give_back()
+            raise Failed("the person has cancelled the handoff")
+        if time.monotonic() > deadline:
             raise Failed(_TAKEN)
         time.sleep(TICK_SECONDS)
+    return Result(output="The person has given the desktop back.")
 
 
 def _with_a_screenshot(s: Approving, display: Display, result: Result) -> Result:
     """The call has been made, so its outcome stands with no picture too."""
     try:
         picture = display.settled_picture()
-        if display.is_taken:
-            raise Failed(_TAKEN)
+        _show_to_the_model(s, display)
     except Failed as error:
         return result._replace(output=f"{result.output}\nThere is no screenshot: {error.cause}.".strip())
     output = f"{result.output}\nThis is the screen now.".strip()

@@ -1,6 +1,7 @@
 """The desktop's commands, for the model and for a person who has taken over."""
 
-from typing import Any
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any
 
 from . import previews, running, setup
 from .pictures import SCREEN
@@ -9,6 +10,9 @@ from mirrorbot.lib import schema
 from mirrorbot.plugin.commands import Command, Table, Usage, closed_object
 from mirrorbot.plugin.context import Context
 from mirrorbot.plugin.controls import Screen
+
+if TYPE_CHECKING:
+    from mirrorbot import Bot
 
 LONGEST_TEXT = 50_000
 _BY_HAND = ("desktop.click", "desktop.drag", "desktop.scroll", "desktop.type", "desktop.key")
@@ -97,7 +101,17 @@ def screen_of(programs: Any) -> Screen | None:
         programs.note_use()
         display.perform(command)
 
-    return Screen(display.is_taken, lambda: display.picture().png(), display.set_taken, use) if display.is_up else None
+    def give_back(bot: "Bot") -> None:
+        """What the person has saved is reviewed first, or a change that the model has proposed could replace it."""
+        display.give_back()
+        pending, is_busy = bot.read(lambda s: (s.pending, s.in_flight or s.call("draft")))
+        if not (is_busy or (pending and pending.origin.by != "model")):
+            with suppress(Refused):  # nothing has changed
+                bot.call("apply", replaces=pending and pending.id)
+
+    if not display.is_up:
+        return None
+    return Screen(display.is_taken, lambda: display.picture().png(), display.take, give_back, use)
 
 
 ANY_COMMAND = Command(

@@ -33,6 +33,10 @@ def at_work(s: Context) -> Json | None:
     return own if (own := of(s)) and own["start"] else None
 
 
+def waits_for_the_screen(s: Context) -> bool:
+    return bool((screen := s.call("screen")) and screen.is_taken)
+
+
 def ask_for(s: Context, calls: int, hosts: Sequence[str]) -> Json:
     """Make the task in hand a draft, which is not at work yet."""
     fresh: Json = {"start": None, "calls_left": 0, "since": 0, "question": None, "has_a_message": False}

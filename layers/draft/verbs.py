@@ -124,7 +124,8 @@ def _controls(s: Context) -> Iterator[Control | Remark]:
     task, own = s.shown_task or s.task_id, notes.of(s)
     has_a_mirror = task in s.state.get(notes.KEY, {}) and notes.mirror_of(s, task).has_files
     if own and own["start"]:
-        state = "is at work" if s.store.has_a_draft_at_work(s.agent.name) else "is paused"
+        is_going = s.store.has_a_draft_at_work(s.agent.name) and not notes.waits_for_the_screen(s)
+        state = "is at work" if is_going else "is paused"
         yield Remark(s.task_id, f"The draft {state}, with {notes.what_is_left(s, own)}.")
         yield Control("Stop, and review", {"review": True}, about=s.task_id)
     elif own and not s.pending:

@@ -18,7 +18,7 @@ from mirrorbot.store.store import HaltSwitch
 if TYPE_CHECKING:
     from mirrorbot import Bot
 
-MOST_REFUSALS, WATCH_SECONDS = 3, 0.05
+MOST_REFUSALS, WATCH_SECONDS, SCREEN_SECONDS = 3, 0.05, 0.3
 STOPPED = "you stopped it"
 Ask = Callable[[threading.Event], Json]
 Progress = Callable[[str], None]
@@ -53,7 +53,7 @@ class _Work:
 
     def _until_it_ends(self) -> str | None:
         """Return why it ends, which is "" if the model has said so; or None if an item waits for the person."""
-        while not self._stop.is_set() and self._refusals < MOST_REFUSALS:
+        while self._may_go_on():
             if item := self._bot.read(lambda s: s.pending):
                 if self._run(item):
                     continue
@@ -66,6 +66,12 @@ class _Work:
                 return why
             self._ask_once()
         return STOPPED if self._stop.is_set() else f"{MOST_REFUSALS} replies in a row were refused"
+
+    def _may_go_on(self) -> bool:
+        """It waits while the person has the desktop, and does not end meanwhile unless they stop it."""
+        while self._bot.read(notes.waits_for_the_screen) and not self._stop.wait(SCREEN_SECONDS):
+            self._progress("\nwaiting until you give the desktop back")
+        return not self._stop.is_set() and self._refusals < MOST_REFUSALS
 
     def _ask_once(self) -> None:
         try:

@@ -23,7 +23,10 @@ def picture(bot: "Bot") -> bytes | None:
 
 
 def take(bot: "Bot", is_taken: bool) -> None:
-    _of(bot).set_taken(is_taken)
+    if is_taken:
+        _of(bot).take()
+    else:
+        _of(bot).give_back(bot)
 
 
 def use(bot: "Bot", command: Json) -> None:

@@ -54,9 +54,8 @@ class Transfers:
                 raise Refused(f"{shown(path)} exists, and a download never overwrites; choose another name")
             self._change(tree, path, b"")
             self._keep({"path": path})
-            if path in s.scratch.setdefault("to be received", set()):
-                raise Refused(f"an earlier call saves {shown(path)} too; choose another name")
-            s.scratch["to be received"].add(path)
+            plan.require_no_download_to(s, path)
+            s.scratch.setdefault("to be received", set()).add(path)
             return reading.named(given, path)
 
     def recheck(self) -> str | None:

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterable
 
-from .folder import FILE
+from .folder import FILE, shown
 from .guard import Guard
 from .mirroring import draft_at_work, folder_in_use
 from .open_files import Writers
@@ -97,3 +97,9 @@ def with_its_cost_in_undos(item: Json, s: Context) -> Json:
     title, newline, rest = item["text"].partition("\n")
     warning = f"WARNING: after this, {pruning.named(lost)} can no longer be undone; see MIRROR_HISTORY_MB"
     return {**item, "text": f"{title} ({warning}){newline}{rest}"}
+
+
+def require_no_download_to(s: Context, path: str) -> None:
+    """Its content is not known until it has run."""
+    if path in s.scratch.get("to be received", ()):
+        raise Refused(f"an earlier call of this batch downloads {shown(path)}; wait for its result")

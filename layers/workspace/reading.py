@@ -34,6 +34,7 @@ def preview(s: Context, command: Json) -> Preview:
         return Preview(f"search for {what}{among}{around}", effect=READS)
     given = command.get("path", "")
     path = s.item[PATH] = tree.resolve(given)
+    plan.require_no_download_to(s, path)
     is_listing = command["cmd"] == "file.list"
     if not is_listing and draft_at_work(s) and path in mirror_of(s).copy.manifest.left_out:
         tree = Tree(s.settings.workspace or "")

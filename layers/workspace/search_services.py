@@ -46,7 +46,7 @@ def ask(s: Approving, service: Service, query: str) -> str:
     }
     hits, remark = services[service.kind](s, service, sendable(query))
     by_address: dict[str, Hit] = {}
-    for hit in hits:
+    for hit in (each._replace(url=each.url.replace(" ", "%20")) for each in hits):
         if re.fullmatch(r"https?://\S{1,2000}", hit.url):
             by_address.setdefault(hit.url, hit)
     listed = [
@@ -72,9 +72,12 @@ def _searxng(s: Approving, service: Service, query: str) -> Found:
         raise Failed(f"{service} has JSON switched off", "add json to search.formats in its settings.yml")
     _require_an_answer(service, status, answer, "results")
     hits, silent = _hits(answer["results"], "content"), answer.get("unresponsive_engines")
-    if silent and not hits:
+    boxes = [*objects(answer.get("answers")), *objects(answer.get("infoboxes"))]
+    said = [_in_a_line(text_of(box.get("answer") or box.get("content"))) for box in boxes[:MOST_RESULTS]]
+    remark = "\n".join(f"{service.name} adds: {each}" for each in said if each)
+    if silent and not (hits or remark):
         raise Failed(f"{service} found nothing, and these of its engines did not answer: {brief(silent, 300)}")
-    return Found(hits)
+    return Found(hits, remark)
 
 
 def _brave(s: Approving, service: Service, query: str) -> Found:

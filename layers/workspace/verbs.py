@@ -126,10 +126,10 @@ def diff(bot: "Bot", id: str | None = None) -> Report:
     return Report(bot.read(look), {"next_step": ""})
 
 
-def apply(bot: "Bot", path: str | None = None) -> Report:
+def apply(bot: "Bot", path: str | None = None, replaces: str | None = None) -> Report:
     _require_a_workspace(bot)
     where = {} if not path else {"path": bot.settings.from_the_workspace(path)}
-    return key_loop.decided_at_once(bot, bot.offer({"cmd": REVIEW, **where}))
+    return key_loop.decided_at_once(bot, bot.offer({"cmd": REVIEW, **where}, replaces=replaces))
 
 
 def programs(bot: "Bot", stop: str | None = None) -> Report:

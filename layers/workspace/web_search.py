@@ -1,6 +1,5 @@
 """`web.search`: what the person is shown. search_services.py asks the service."""
 
-
 from .search_settings import PROVIDER, service_in
 from mirrorbot import Json, Preview, Refused, Result
 from mirrorbot.data.text import show

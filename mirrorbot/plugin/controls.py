@@ -100,7 +100,9 @@ class Screen(NamedTuple):
     """Whether the person has taken over."""
     picture: Callable[[], bytes]
     """A PNG."""
-    set_taken: Callable[[bool], None]
+    take: Callable[[], None]
+    give_back: Callable[[Any], None]
+    """It gets the Bot."""
     use: Callable[[Json], None]
     """It gets the person's own `desktop.click`, `drag`, `scroll`, `type` or `key`."""
 

@@ -51,6 +51,10 @@ class SearXng(SearchCase):
         results = [{**PAGE, "content": "Hot & sweet"}, PAGE, {"url": "javascript:x"}, None, {"title": 1}]
         self.assertEqual(self.answered(200, {"results": results}), ("done", FOUND))
 
+    def test_a_direct_answer_and_an_address_with_a_space_are_kept(self):
+        found = {"results": [{"url": "https://example.org/a b"}], "answers": [{"answer": "42"}]}
+        self.assertEqual(self.answered(200, found)[1], "1. (no title)\n   https://example.org/a%20b\nSearXNG adds: 42")
+
     def test_each_way_of_getting_nothing_is_told_apart(self):
         self.assertEqual(self.answered(200, {"results": []}), ("done", "No results."))
         for status, body, cause in (

@@ -125,6 +125,8 @@ class Downloads(InAFolder):
             ("a.txt/x", "folder"),
         ):
             self.assertRaisesRegex(Refused, cause, self.driver.offer, batch(self.index, download("bill", path)))
+        then_written = batch(self.index, download("bill", "b"), write("b"))
+        self.assertRaisesRegex(Refused, "wait for its result", self.driver.offer, then_written)
         self.driver.offer(batch(self.index, download("bill", "b")))
         (mine := self.work / "b").write_text("mine")
         self.assertRaisesRegex(GateClosed, "never overwrites", self.driver.approve)

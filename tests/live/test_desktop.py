@@ -4,11 +4,10 @@ import json
 import os
 import re
 import socket
-import threading
 from pathlib import Path
 
 from browser_support import Site
-from folder_support import sh, snapshot, titles
+from folder_support import read, sh, snapshot, titles, write
 from page_support import DESKTOP, PageCase, approve, button, expect, waiting
 from support import HeldReply, batch, talk, wait_for
 
@@ -208,15 +207,45 @@ class OnThePage(DesktopCase):
         stored = b"".join(path.read_bytes() for path in self.home.rglob("*") if path.is_file())
         self.assertNotRegex(stored + self.model.requests[-1].data, "p(\u00e4|.u00e4)ssword".encode())
 
+    def take_over(self, page, text):
         button(page, "Take over").click()
-        expect(page.locator("#screen-state")).to_contain_text("Yours")
-        errors = []
-        id = self.driver.offer(key("Alt+F4"))["pending"]["id"]
-        approving = threading.Thread(target=lambda: errors.append(self.cli("approve", id).err))
-        approving.start()
-        approving.join(2)
-        self.assertEqual(errors, [])
+        page.get_by_label("Text for the desktop").fill(text)
+        button(page, "Type it").click()
+        button(page, "Enter").click()
+        wait_for(lambda: list(self.home.rglob("mine")))
+        expect(button(page, "Give it back")).to_be_in_viewport()
+
+    def test_nothing_reaches_a_desktop_that_is_taken_and_what_the_person_saves_is_reviewed_first(self):
+        self.ok("task", "Work")
+        self.outputs(opening("xterm"))
+        self.serve()
+        page = self.open(viewport=DESKTOP)
+        self.take_over(page, "echo ours > mine")
+        for command in (key("a"), batch(READ), {"cmd": "shell.stop", "name": "xterm"}, talk("done")):
+            self.driver.offer(command)
+            self.assertRaisesRegex(GateClosed, "you have the desktop", self.driver.approve)
+            self.driver.deny()
+        self.propose(write("mine", "the model's"))
         button(page, "Give it back").click()
-        approving.join()
-        self.assertIn("not done, since the person has used the desktop", errors[0])
-        self.assertIn("Saved", self.outputs(READ)[0])
+        approve(page, "+ours")
+        self.assertEqual((self.work / "mine").read_text(), "ours\n")
+        with self.assertRaisesRegex(Failed, "the person has used the desktop since you last saw it"):
+            self.outputs(SCREENSHOT, key("a"))
+        self.assertIn("the screen now", self.outputs(key("a"))[0])
+
+    def test_a_draft_pauses_while_the_person_has_the_desktop(self):
+        self.serve()
+        page = self.open(viewport=DESKTOP)
+        self.model.will_say(opening("xterm"), held := HeldReply(batch(read("mine"), talk("done"))))
+        self.addCleanup(held.released.set)
+        page.fill("#words", "Work")
+        button(page, "Start as a draft").click()
+        approve(page, "work alone")
+        held.asked.wait(60)
+        self.take_over(page, "echo ours > mine")
+        held.released.set()
+        expect(page.locator("#step")).to_contain_text("until you give the desktop back")
+        expect(page.locator("#task-remarks")).to_contain_text("paused")
+        self.inspect(page, "desktop-paused")
+        button(page, "Give it back").click()
+        expect(waiting(page)).to_contain_text("+ours")

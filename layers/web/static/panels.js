@@ -37,7 +37,7 @@ function showRows(list, rows, errorLine) {
     redraw(list.children[at], row, ({ agent, detail, text, buttons }) => [
       element("p", "who", agent && linkTo(agent), detail && element("span", "muted", detail)),
       Object.assign(element("p", "", text), { dir: "auto" }),
-      element("div", "buttons", ...buttons.map((control) => button(control.label, "quiet", () => press(control, errorLine)))),
+      element("div", "buttons", ...buttons.map((control) => Object.assign(button(control.label, "quiet", () => press(control, errorLine)), { ariaDescription: text }))),
     ]);
   });
 }

@@ -107,7 +107,7 @@ function goToWhatIsNext() {
   const card = waitingCard();
   scroller.scrollTop = card ? card.node.offsetTop - 10 : scroller.scrollHeight;
   const focused = document.activeElement;
-  const isInUse = focused.matches("input, textarea") || focused.closest("dialog, header, aside, #world") || card?.node.contains(focused);
+  const isInUse = focused.matches("input, textarea") || focused.closest("dialog, header, aside, #world, #screen") || card?.node.contains(focused);
   if (card && !isInUse) card.node.focus({ preventScroll: true });
 }
 
