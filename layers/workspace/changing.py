@@ -31,8 +31,8 @@ def preview(s: Context, command: Json) -> Preview:
     if re.search("[\ud800-\udfff]", command.get("text", "") + command.get("new", "")):
         raise Refused(f"the text for {shown(command['path'])} holds half of a character, which cannot be saved")
     tree, name = plan.picture(s), command["cmd"]
-    plan.require_no_download_to(s, tree.resolve(command["path"], follow=False))
     path = s.item[PATH] = _locate(s, tree, command)
+    plan.require_no_download_to(s, path)
     plan.guard(s).require_free(path, with_contents=True)
     if draft_at_work(s) and path in mirror_of(s).copy.manifest.left_out:
         raise Refused(f"{shown(path)} is secret or too large, so a draft cannot change it; ask the person")

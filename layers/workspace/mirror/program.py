@@ -157,7 +157,9 @@ class Program:
         with self._process.stdout as pipe:
             while chunk := pipe.read(65536):
                 with self.changed:
-                    (self._head if len(self._head) < OUTPUT_KEPT else self._tail).extend(chunk)
+                    room = OUTPUT_KEPT - len(self._head)
+                    self._head += chunk[:room]
+                    self._tail += chunk[room:]
                     if len(self._tail) > 2 * OUTPUT_KEPT:
                         del self._tail[:-OUTPUT_KEPT]
                     self._unread, self._total = self._unread + len(chunk), self._total + len(chunk)
