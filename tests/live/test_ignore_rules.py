@@ -7,6 +7,7 @@ import subprocess
 
 from live_support import Case
 
+from layers.workspace.folder import Folder
 from layers.workspace.walking import Walk
 from mirrorbot.lib.settings import Settings
 
@@ -57,7 +58,7 @@ class AgainstGit(Case):
         listed = self.git("ls-files", "-z", "--cached", "--others", "--exclude-standard", cwd=folder)
         settings = Settings(os.environ)
         settings.workspace = str(folder)
-        ours = {found.path for found in Walk(settings, 10**6).beneath("") if not found.is_folder}
+        ours = {found.path for found in Walk(settings, 10**6, Folder(str(folder))).beneath("") if not found.is_folder}
         rules = {
             str(path): path.read_bytes() for path in self.folder.rglob("*") if path.name.endswith(("ignore", "exclude"))
         }

@@ -10,6 +10,8 @@ from support import LEFT, RIGHT, ROOT, STOP, forward
 
 from bot import ALL_LAYERS
 
+FIRST_WITH_A_DATABASE = 17
+
 
 class Ladder(Case):
     layers = "all"
@@ -45,14 +47,19 @@ class Ladder(Case):
                 self.assertEqual(self.in_clone(sys.executable, "mirror.py", "--version"), f"mirror-bot {tag[1:]}\n")
                 info = json.loads(self.in_clone(sys.executable, "mirror.py", "status", "--json"))
                 self.assertEqual((info["layers"], info["position"]), (list(ALL_LAYERS[:rung]), [0, 2]))
-                self.assertIsNone(info["pending"])  # what waits on main cannot run here too
+                shares_the_database = rung >= FIRST_WITH_A_DATABASE
+                if shares_the_database:
+                    self.in_clone(sys.executable, "mirror.py", "deny", id)
+                else:
+                    self.assertIsNone(info["pending"])  # what waits on main cannot run here too
                 self.model.will_say(RIGHT)
                 self.in_clone(sys.executable, "mirror.py", "propose")
                 self.assertEqual(
                     json.loads(self.in_clone(sys.executable, "mirror.py", "approve", "--json"))["heading"], "E"
                 )
                 self.assertEqual((self.files()["functions.json"], self.log()[: len(log)]), (functions, log))
-                self.assertEqual(self.ok("approve", id, "--json").json["heading"], "W")  # back on main
+                on_main = (self.cli("approve", id).code == 0, self.status()["heading"])
+                self.assertEqual(on_main, (False, "E") if shares_the_database else (True, "W"))
                 self.assertEqual(self.in_clone("git", "status", "--porcelain"), "")
 
     def test_each_tag_passes_its_own_tests_of_the_gate(self):
