@@ -8,6 +8,10 @@ from unittest import mock
 
 from support import ROOT, Case, forward, wait_for
 
+from layers.browser import table as browser
+from layers.desktop import table as desktop
+from layers.workspace import table as workspace
+from mirrorbot import Command
 from mirrorbot.lib.providers import KEY_VARIABLES
 from mirrorbot.lib.settings import CORE_SETTINGS
 from mirrorbot.plugin import context
@@ -33,28 +37,23 @@ class Reference(Case):
     layers = "all"
 
     def test_hooks(self):
-        rows = re.findall(
-            r"(?m)^\| `(\w+)\((.*?)\)` \| (pipeline|first|veto|collect|notify) \|", page("writing-a-layer.md")
-        )
+        rows = re.findall(r"(?m)^\| `(\w+)\((.*?)\)` \| (pipeline|first|veto|collect|notify) \|", page("hooks.md"))
         self.assertCountEqual(rows, [(name, ", ".join(hook.arguments), hook.rule) for name, hook in HOOKS.items()])
 
     def test_the_context(self):
         kinds = (context.Context, context.Proposing, context.Approving)
         names = {name for kind in kinds for name in (*vars(kind), *kind.__annotations__) if name[0] != "_"}
-        rows = re.findall(r"(?m)^\| (`.*?) \|", page("writing-a-layer.md").partition("## The context")[2])
+        rows = re.findall(r"(?m)^\| (`.*?) \|", page("hooks.md").partition("## The context")[2])
         self.assertCountEqual(re.findall(r"`(\w+)[`(]", " ".join(rows)), names)
 
     def test_settings(self):
-        documented = [
-            name for text in PAGES.values() for name in re.findall(r"(?m)^\| `((?:MIRROR|XAI)_[\w*]+)` \|", text)
-        ]
+        documented = re.findall(r"(?m)^\| `(MIRROR_[\w*]+)` \|", page("settings.md"))
         declared = self.bot().read(lambda s: [name for layer in s.layers for name in layer.settings])
         self.assertCountEqual(documented, [*CORE_SETTINGS, *declared])
         self.assertEqual([name for name in KEY_VARIABLES if f"`{name}`" not in page("providers.md")], [])
 
     def test_verbs_and_their_flags(self):
-        table = page("usage.md").partition("## Commands")[0]
-        rows = re.findall(r"(?m)^\| `([\w-]+)([^`]*)` \|", table)
+        rows = re.findall(r"(?m)^\| `([\w-]+)([^`]*)` \|", page("verbs.md"))
         documented = {name: set(re.findall(r"--[\w-]+", rest)) for name, rest in rows}
         verbs = {**core_verbs.declared(self.bot().settings, ()), **self.bot().verbs()}
         self.assertEqual(
@@ -63,6 +62,25 @@ class Reference(Case):
         for verb in self.bot().layer("api_cost").optimizer().declared():
             for word in (verb.name, *(key for key in verb.arguments if key[0] == "-")):
                 self.assertIn(f"`{word}", page("cost.md"))
+
+    def test_commands_and_their_arguments(self):
+        os.environ.update(MIRROR_WORKSPACE=str(self.write("work/a", "").parent), MIRROR_SEARCH=self.model.url)
+        os.environ["MIRROR_ROBOT"] = "on"
+        self.ok("agents", "create", "helper")
+        self.ok("task", "Anything")
+        usages = {**workspace.rows(), **browser.rows(), **desktop.rows()}  # which need programs that may be missing
+        table = {name: usage.as_command(name, Command("")) for name, usage in usages.items()}
+        table = {**self.bot().read(lambda s: s.table), **table}
+        rows = re.findall(r"(?m)^\| `([\w.]+)` \|(.*?)\|", page("commands.md"))
+        self.assertEqual(
+            {name: re.findall(r"`(.*?)`", arguments) for name, arguments in rows},
+            {
+                name: [f"{each}?" if each in command.optional else each for each in command.arguments]
+                for name, command in table.items()
+                if command.offered
+            },
+        )
+        self.assertEqual([name for name in table if f"`{name}`" not in page("commands.md")], [])
 
     def test_every_command_in_an_example_is_one(self):
         bot = self.bot()
@@ -89,7 +107,11 @@ class Reference(Case):
                 destination = (path.parent / target).resolve() if target else path
                 self.assertTrue(destination.exists(), (path, target))
                 headings = re.findall(r"(?m)^#+ (.*)", PAGES.get(destination, ""))
-                self.assertIn(anchor, ["", *(heading.lower().replace(" ", "-") for heading in headings)], path)
+                self.assertIn(
+                    anchor,
+                    ["", *(re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings)],
+                    path,
+                )
             for named in re.findall(r"\b(?:examples|scripts|tests|layers|mirrorbot)/[\w/.]*\w", text):
                 self.assertTrue((ROOT / named).exists(), (path, named))
 
@@ -127,5 +149,5 @@ class Examples(Case):
     def test_the_library_example(self):
         self.model.will_say(forward(2))
         with mock.patch("builtins.input", return_value="yes"):
-            exec(python_block("usage.md").replace('"robot"', repr(str(self.home))), {})
+            exec(python_block("library.md").replace('"robot"', repr(str(self.home))), {})
         self.assertEqual(self.pose(), (0, 2, "N"))

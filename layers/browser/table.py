@@ -8,7 +8,7 @@ from mirrorbot.lib.settings import Settings
 from mirrorbot.plugin.commands import Command, Table, Usage, closed_object
 
 
-def _rows() -> dict[str, Usage]:
+def rows() -> dict[str, Usage]:
     text, text_or_empty = {"type": "string", "minLength": 1}, {"type": "string"}
     target = closed_object({"role": text_or_empty, "name": text_or_empty, "nth": {"type": "integer", "minimum": 1}})
     target["required"].remove("nth")
@@ -95,14 +95,14 @@ def _for_flows(name: str) -> Json:
         "browser.upload": {**finding, **arriving},
         "browser.press": {**arriving, **sending},
     }
-    return arguments.get(name, {} if "origin" in _rows()[name].optional else {"origin": text})
+    return arguments.get(name, {} if "origin" in rows()[name].optional else {"origin": text})
 
 
 def offered(settings: Settings, has_files: bool) -> Table:
     setup.read(settings)  # a missing browser is named before the model is paid
     return {
         name: row.as_command(name, replace(ANY_COMMAND, unlisted=_for_flows(name)))
-        for name, row in _rows().items()
+        for name, row in rows().items()
         if has_files or "path" not in row.required
     }
 

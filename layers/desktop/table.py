@@ -18,7 +18,7 @@ LONGEST_TEXT = 50_000
 _BY_HAND = ("desktop.click", "desktop.drag", "desktop.scroll", "desktop.type", "desktop.key")
 
 
-def _rows() -> dict[str, Usage]:
+def rows() -> dict[str, Usage]:
     text = {"type": "string", "minLength": 1}
     x, y = ({"type": "integer", "minimum": 0, "maximum": size - 1} for size in (SCREEN.width, SCREEN.height))
     words = {"type": "array", "items": {"type": "string"}, "minItems": 1}
@@ -74,7 +74,7 @@ def offered(s: Context) -> Table:
             s.memo["has warned"] = True
             s.warn(f"there is no desktop: {reason}")
         return {}
-    return {name: row.as_command(name, ANY_COMMAND) for name, row in _rows().items()}
+    return {name: row.as_command(name, ANY_COMMAND) for name, row in rows().items()}
 
 
 def instructions(s: Context) -> str | None:
@@ -92,7 +92,7 @@ def screen_of(programs: Any) -> Screen | None:
     display = previews.display_of(programs)
 
     def use(command: Json) -> None:
-        row = _rows()[command["cmd"]] if command.get("cmd") in _BY_HAND else None
+        row = rows()[command["cmd"]] if command.get("cmd") in _BY_HAND else None
         shape = closed_object({"cmd": {"type": "string"}, **row.required, **row.optional}) if row else {}
         if not row or schema.problem(command, {**shape, "required": list(row.required)}):
             raise BadInput("that is no click, drag, scroll, text or key")

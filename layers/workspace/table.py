@@ -27,7 +27,7 @@ _MODULES = (
 )
 
 
-def _rows() -> dict[str, Usage]:
+def rows() -> dict[str, Usage]:
     text, text_or_empty = {"type": "string", "minLength": 1}, {"type": "string"}
     number, words = {"type": "integer", "minimum": 1}, {"type": "array", "items": text_or_empty, "minItems": 1}
     name, switch = {**text, "maxLength": 40}, {"type": "boolean"}
@@ -109,7 +109,7 @@ def _rows() -> dict[str, Usage]:
 
 
 def _everything() -> Table:
-    table = {name: row.as_command(name, ANY_COMMAND) for name, row in _rows().items()}
+    table = {name: row.as_command(name, ANY_COMMAND) for name, row in rows().items()}
     for name in ("file.undo", REVIEW):
         table[name] = replace(table[name], expand=_expand, stands_alone=True, max_calls=2 * review.MAX_CHANGES)
     return table

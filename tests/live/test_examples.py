@@ -4,14 +4,18 @@ import json
 import os
 import re
 import shutil
+import socket
 import sys
 
 import live_support  # noqa: I001  # first, since it puts the other helpers on the path
 import openpyxl
+from browser_support import ONLY_LOOPBACK
 from cost_support import MODELS, billed, is_optimizer
 from fake_model import Http
+from folder_support import sh
+from mcp_client import Client, text_of
 from sample_documents import pdf
-from support import LEFT, ROOT, forward
+from support import LEFT, ROOT, batch, forward
 from terminal_session import Terminal
 
 DONE = {"cmd": "done", "text": "All done."}
@@ -30,6 +34,8 @@ class Examples(live_support.Case):
         self.here = self.folder / "checkout"
         shutil.copytree(ROOT, self.here, ignore=shutil.ignore_patterns(".*", "tests"))
         self.write("bin/mirror-bot", f'#!/bin/sh\nexec python3 {self.here}/mirror.py "$@"').chmod(0o755)
+        self.file_server, node = shutil.which("mcp-server-filesystem"), shutil.which("node")
+        (self.folder / "bin/node").symlink_to(node)
         os.environ["PATH"] = os.pathsep.join([str(self.folder / "bin"), os.path.dirname(sys.executable), os.defpath])
 
     def bash(self, script, *dialogue, folder=None):
@@ -48,6 +54,41 @@ class Examples(live_support.Case):
         dialogue = ("[a]pprove", "a", "h> ", "\x04", "[a]pprove", "a")
         self.assertIn("move notes/a.txt back", self.bash(block("workspace.md"), *dialogue))
         self.assertEqual(os.listdir(downloads), ["a.txt"])
+
+    def test_let_the_model_draft(self):
+        project = self.write("user/project/a.py", "wrong\n").parent
+        self.bash("git init -q; git config user.name A; git config user.email a@example.com", folder=project)
+        self.bash("git add -A; git commit -qm Start", folder=project)
+        self.model.will_say(batch(sh("echo right > a.py; git commit -qam Fix"), DONE))
+        dialogue = ("[a]pprove", "a", "1 commit", "", "[a]pprove", "a", "h> ", "\x04", "[a]pprove", "a")
+        self.assertIn("+right", self.bash(block("draft.md"), *dialogue))
+        self.assertEqual(
+            self.bash("cat a.py; git --no-pager log --format=%s", folder=project).split(), ["wrong", "Start"]
+        )
+
+    def test_gate_another_agent(self):
+        """The package is installed already, so its own command takes the place of `npx`."""
+        docs = self.write("docs/a.txt", "the text").parent
+        proxy, *arguments = json.loads(block("proxy.md", "json"))["mcpServers"]["files"]["args"]
+        arguments[arguments.index("npx") :] = [self.file_server, docs]
+        client = Client(self, *arguments)
+        call = client.call("read_text_file", path=str(docs / "a.txt"))
+        self.bash(block("proxy.md"), "[a]pprove", "a", "the text", "\x03")
+        self.assertEqual((proxy, text_of(client.answer(call))), ("proxy", "the text"))
+
+    def test_repeat_a_browser_job(self):
+        """On a free port, and in a browser that reaches nothing else."""
+        with socket.create_server(("127.0.0.1", 0)) as free:
+            port = str(free.getsockname()[1])
+        recording = self.here / "examples/flows/apply.json"
+        recording.write_text(recording.read_text().replace("8000", port))
+        self.write("bin/chromium", f'#!/bin/sh\nexec {shutil.which("chromium")} "{ONLY_LOOPBACK}" "$@"').chmod(0o755)
+        said = self.bash(block("flows.md").replace("8000", port))
+        self.assertEqual(re.findall(r"GET /form.html\?name=(\w+)", said), ["Ada", "Alan", "Grace"])
+
+    def test_the_readmes_robot(self):
+        self.model.will_say(forward(2))
+        self.assertIn("(0, 2) facing N", self.bash(block("../README.md", number=1)).rpartition("approved")[2])
 
     def test_one_prompt_over_many(self):
         work = self.write("work/reports/may.md", "Sales rose.").parent.parent
@@ -74,7 +115,7 @@ class Examples(live_support.Case):
 
     def test_drive_a_robot(self):
         self.model.will_say({"cmd": "batch", "calls": [LEFT, DONE]})
-        self.assertIn("the task is done", self.bash(block("hidden-grid.md"), "[a]pprove", "a"))
+        self.assertIn("the task is done", self.bash(block("robot.md"), "[a]pprove", "a"))
         self.assertIn("k = kitchen", self.model.requests[-1].body["messages"][0]["content"])
 
     def test_a_command_and_a_layer_of_ones_own(self):

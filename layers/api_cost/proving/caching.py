@@ -1,6 +1,6 @@
 """How much of each prompt a provider reads from its cache, once the traffic is steady.
 
-A cache holds a prompt's start, up to the first text that differs between requests. docs/cost.md has the rules.
+A cache holds a prompt's start, up to the first text that differs between requests. See docs/cost-evidence.md.
 """
 
 import hashlib
