@@ -64,14 +64,14 @@ class Bot:
         robot = loader.layer_of("(robot)", robot_layer), Robot
         self._lender, self._borrowed = self, dict[tuple[str, str], Bot]()
         self._owners: dict[str, owners.Owner] = {}
-        self._work_in(Home(settings, ALL_LAYERS, robot, commands, warn, via))
+        self._use_home(Home(settings, ALL_LAYERS, robot, commands, warn, via))
 
     # The cycle
 
     def propose(
         self, cancel: Event | None = None, *, on_text: Progress | None = None, progress: Progress | None = None
     ) -> Json:
-        """Ask the model once. Its command becomes pending, or is refused. Setting `cancel` hangs up on it.
+        """Ask the model once. Its command becomes pending, or is refused. Setting `cancel` aborts the request.
 
         With native tool calls, `on_text` gets the model's words as they come. They are for display only. In a draft
         the model is asked again and again, and `progress` gets a line for each call.
@@ -96,10 +96,13 @@ class Bot:
     def approve(
         self, id: str | None = None, skip: Iterable[int] | None = None, *, progress: Progress | None = None
     ) -> Json:
-        """Run the item with this ID, or else the one that is pending right now, less the calls numbered in `skip`."""
+        """Run the item with this ID, or else the one that is pending now, except the calls numbered in `skip`."""
         if id and not inbox.is_own(self._home, id):
             if (found := inbox.find(self._home, id)) and found.item.owner:
-                return self._send_to_its_owner(found, "approve", progress, skip=skip)
+                history = found.home.store.history
+                struck = sorted(history.complete(found.item).struck_out(skip)) if skip else []
+                report = self._send_to_owner(found, {"verb": "approve", "skip": struck}, progress)
+                return {**report, "last": status.as_last(history.item(found.item.id))}
             if found:
                 return self.as_agent(found.item.agent).approve(id, skip, progress=progress)
             if button := inbox.button_for(self._home, self.verbs(), id, is_approval=True):
@@ -119,7 +122,7 @@ class Bot:
         reason = self.settings.without_keys(reason or "").strip() or None
         if id and not inbox.is_own(self._home, id):
             if (found := inbox.find(self._home, id)) and found.item.owner:
-                return self._send_to_its_owner(found, "deny", reason=reason)
+                return self._send_to_owner(found, {"verb": "deny", "skip": [], "reason": reason})
             if found:
                 return self.as_agent(found.item.agent).deny(id, reason)
             if button := inbox.button_for(self._home, self.verbs(), id, is_approval=False):
@@ -145,7 +148,7 @@ class Bot:
             return status.report(self._home, decide.Approval(s, item, None, signature).run(), item)
 
     def resolve(self, outcome: str, at: tuple[int, int, str] | None = None, id: str | None = None) -> Json:
-        """Settle an unknown outcome: the call or the single move that was in flight "ran", or "not-ran".
+        """Settle an unknown outcome: the call or the single move in doubt either "ran" or is "not-ran".
 
         `at` sets the pose.
         """
@@ -164,31 +167,26 @@ class Bot:
         with context.deciding(self._home, for_a_reset=True) as s:
             return status.report(self._home, decide.reset(s))
 
-    def _send_to_its_owner(
-        self, found: inbox.Found, verb: str, progress: Progress | None = None, **details: Any
-    ) -> Json:
-        history, signature = found.home.store.history, Context(self._home, with_state=False).signature()
-        skip = sorted(history.complete(found.item).struck_out(given)) if (given := details.pop("skip", None)) else []
-        result = owners.send_decision(found, {"verb": verb, "skip": skip, "signature": signature, **details}, progress)
-        last = {"last": status.as_last(history.item(found.item.id))} if verb == "approve" else {}
-        return {**status.report(self._home, result), **last}
+    def _send_to_owner(self, found: inbox.Found, request: Json, progress: Progress | None = None) -> Json:
+        signature = Context(self._home, with_state=False).signature()
+        return status.report(self._home, owners.send_decision(found, {**request, "signature": signature}, progress))
 
-    # Looking. None of these waits for a running item, calls the model or saves anything.
+    # Reading. None of these waits for a running item, calls the model or saves anything.
 
     def status(self) -> Json:
         return status.build(Context(self._home))
 
     @property
     def model(self) -> str:
-        """The one that `propose` would ask."""
+        """The name of the model that `propose` would ask."""
         return Context(self._home).settings.model
 
     def inbox(self) -> Json:
-        """All that waits for the person, under `inbox`; and under `in_doubt`, others' items that need resolving."""
+        """Return what waits for the person under `inbox`, and others' items that need resolving under `in_doubt`."""
         return inbox.listing(self._home, self.verbs())
 
     def log(self, id: str | None = None, last: int = 20) -> list[Json]:
-        """The audit, oldest first: the latest items, or one with its whole outputs."""
+        """Return the audit log, oldest first: the latest items, or the one with this ID and its whole outputs."""
         if type(last) is not int or last < 1:
             raise BadInput(f"the number of entries must be 1 or more, not {brief(last)}")
         entries = inbox.log(self._home, id, last)
@@ -198,17 +196,18 @@ class Bot:
         return entries
 
     def decisions(self, count: int = 10) -> list[Json]:
-        """The latest approvals, denials, refusals and resolutions, as their log lines' fields."""
+        """Return the latest approvals, denials, refusals and resolutions, as the fields of their log lines."""
         return self._home.store.history.decisions(self._home.agent.name, count)
 
     def request(self) -> Json:
-        """The body that `propose` would send, in the chat form."""
+        """Return the body that `propose` would send, in the chat form."""
         return cast(Json, _proposing().request(self._home))
 
     def scene(self, skip: Iterable[int] = (), whole: bool = False) -> Json:
-        """A window around the robot: open cells, visited cells, places, the pose and the pending path, less `skip`.
+        """Return a window around the robot: open cells, visited cells, places, the pose and the pending path.
 
-        With `whole`, the window is the whole floor plan, unless that is too large.
+        The path leaves out the calls in `skip`. With `whole`, the window is the whole floor plan, unless that is too
+        large.
         """
         s = Context(self._home)
         return scene.build(s, status.with_private_keys(s), set(skip), whole)
@@ -216,7 +215,7 @@ class Bot:
     # For layers' verbs and for front ends
 
     def verbs(self) -> dict[str, verbs.Verb]:
-        """The active layers' verbs. No state is read, so a damaged home cannot hide a brake."""
+        """Return the active layers' verbs. No state is read, so that `halt` works even in a damaged home."""
         return verbs.of_layers(self._home.layers, Context(self._home, with_state=False))
 
     def call(self, verb: str, /, **arguments: Any) -> Json:
@@ -256,20 +255,20 @@ class Bot:
         return answer
 
     def leave_pending(self, make: Callable[[Context], FollowUp]) -> Json:
-        """As `update`, but the same commit makes a review pending, if `make` gives one."""
+        """Like `update`, but the same commit makes a review pending, if `make` returns one."""
         with context.deciding(self._home) as s:
             with s.acting_for(loader.name_behind(make, s.layers)):
                 follow_up = make(s)
             lines = follow_up.remark.splitlines()
             if follow_up.command:
-                lines.append(checks.make_pending(s, checks.item_to_follow(s, follow_up, None), by=BY_A_PROGRAM))
+                lines.append(checks.make_pending(s, checks.follow_up_item(s, follow_up, None), by=BY_A_PROGRAM))
             else:
                 s.commit()
             follow_up.on_saved()
             return status.report(self._home, "\n".join(lines))
 
     def with_what_follows(self, report: Json, command: Json | None) -> Json:
-        """Offer what the `next_command` hook has given, if nothing else waits. The work in `report` stays done."""
+        """Offer the `next_command` hook's command, unless an item is pending. On failure, warn and return `report`."""
         if not command or report.get("pending"):
             return report
         try:
@@ -280,67 +279,67 @@ class Bot:
         return {**offered, "result": f"{report['result']}\n{offered['result']}"}
 
     def dry_run(self) -> checks.DryRun:
-        """For finding out what a person's commands would become, without offering them."""
+        """Return an object that shows what a person's commands would become, without offering them."""
         return checks.DryRun(Context(self._home))
 
     def plain_calls(self, cancel: Event | None = None) -> "ModelCalls":
-        """For asking the model for text, rather than for a command, within the budget."""
+        """Return an object that asks the model for text rather than for a command, within the budget."""
         return cast("ModelCalls", _proposing().calls_for_text(self._home, cancel))
 
     def gate(self, function: F) -> F:
-        """The same function, but each call waits in the inbox. It returns the value, or raises Refused if denied."""
+        """Wrap a function so that each call waits in the inbox. It returns its value, or raises Refused if denied."""
         return cast(F, gated_functions.gated(self.owner(), function))
 
     def owner(self) -> owners.Owner:
-        """For offering items that wait side by side, and that this process runs once they are approved."""
+        """Return an object that offers items which wait side by side, and which this process runs once approved."""
         return self._owners.get(self.home) or self._owners.setdefault(self.home, owners.Owner(self._home))
 
     def layer(self, name: str) -> ModuleType | None:
-        """An active layer's module, for a front end that belongs to that layer."""
+        """Return an active layer's module, for a front end that belongs to that layer."""
         return next((layer.module for layer in self._home.layers if layer.name == name), None)
 
-    # Where it works, and for how long
+    # Agents, homes and the Bot's lifetime
 
     def as_agent(self, name: str) -> "Bot":
-        """The Bot of another agent of the same team. It is closed with this one."""
+        """Return the Bot of another agent of the same team. It is closed with this one."""
         lender = self._lender
         if name == lender._home.agent.name:
             return lender
         agent = lender._home.agent_named(name)
         if (key := (lender.settings.team_home + name, agent.serial)) not in self._borrowed:
-            self._borrowed.setdefault(key, lender._copy_in(lender._home.of_agent(agent)))
+            self._borrowed.setdefault(key, lender._copy_for(lender._home.of_agent(agent)))
         return self._borrowed[key]
 
     def holder_of(self, id: str | None) -> "Bot":
-        """The Bot of the agent whose open item that is; or else this one."""
+        """Return the Bot of the agent that has this open item, or else this Bot."""
         found = inbox.find(self._home, id) if id else None
         return self.as_agent(found.item.agent) if found and not found.item.owner else self
 
     def queue(self, name: str, folder: str, table: Table, home: str | None = None) -> "Bot":
-        """A Bot for a layer's own items, which wait apart from the agents' and meet no hooks."""
-        return self._copy_in(self._home.queue(Agent(name, folder, in_team=False), table, home))
+        """Return a Bot for a layer's own items, which wait apart from the agents' and go through no hooks."""
+        return self._copy_for(self._home.queue(Agent(name, folder, in_team=False), table, home))
 
     @property
     def is_borrowed(self) -> bool:
-        """Whether `as_agent` made it."""
+        """Whether `as_agent` or `queue` made this Bot."""
         return self._lender is not self
 
     def work_here(self, for_good: bool = True) -> None:
-        """Make the current folder the workspace, unless one is named; `for_good`, for later commands there too."""
+        """Make the current folder the workspace, unless one is named. With `for_good`, later commands use it too."""
         self._home.adopt_folder(for_good)
-        self._work_in(self._home)
+        self._use_home(self._home)
 
     def resettle(self) -> None:
         """Look for the home again, after a verb has changed where it is."""
         self._home.settle()
-        self._work_in(self._home)
+        self._use_home(self._home)
 
     def stay(
         self, front_end: str = "", preload: bool = True, word_remedy: Callable[[Remedy], str] | None = None
     ) -> None:
         """Say that this Bot outlives one command, so that layers may rely on what they keep running.
 
-        `front_end` names it in the audit, and `word_remedy` gives its words for the advice in notices. `preload`
+        `front_end` names it in the audit, and `word_remedy` words the advice in notices for it. `preload`
         imports all the code now, in case another version is checked out meanwhile.
         """
         home = self._home
@@ -361,11 +360,11 @@ class Bot:
         self._home.via = front_end
 
     def unread_settings(self) -> dict[str, str]:
-        """A warning for each `MIRROR_*` variable that nothing active reads."""
+        """Return a warning for each `MIRROR_*` variable that nothing active reads."""
         return self._home.unread_settings()
 
     def hear_warnings(self, listener: Callable[[str], object]) -> None:
-        """Give warnings to `listener` too, those of start-up first."""
+        """Send warnings to `listener` too, starting with those from start-up."""
         self._home.listeners.append(listener)
         for warning in (*self._home.load_warnings(), *self.unread_settings().values()):
             listener(warning)
@@ -386,19 +385,19 @@ class Bot:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _work_in(self, home: Home) -> None:
+    def _use_home(self, home: Home) -> None:
         self._home, self.settings, self.layers = home, home.settings, tuple(home.layer_names)
         self.home, self.agent = home.settings.home, home.agent.name
 
-    def _copy_in(self, home: Home) -> "Bot":
+    def _copy_for(self, home: Home) -> "Bot":
         other = copy.copy(self)
         other._owners = {}
-        other._work_in(home)
+        other._use_home(home)
         return other
 
 
 def _proposing() -> ModuleType:
-    """The code that asks the model needs HTTP, which takes longer to import than a whole approval takes."""
+    """Import the code that asks the model. It needs HTTP, which takes longer to import than a whole approval takes."""
     from mirrorbot.gate import propose
 
     return propose

@@ -1,1 +1,1 @@
-"""The gate: an item's way from its proposal to its results."""
+"""The gate: the path of an item from its proposal to its results."""

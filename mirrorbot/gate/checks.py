@@ -1,24 +1,21 @@
-"""The checks that a command passes: on its way to becoming an item, and again before each of its calls runs."""
+"""Turn a command into a pending item: validate it, check it, preview it, and save it."""
 
 import time
-from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from mirrorbot.data.text import clip, escape, escape_lines, show
+from mirrorbot.data.text import clip, escape, escape_lines
 from mirrorbot.gate.context import Context, Write
+from mirrorbot.gate.rechecks import as_hooks_see, layer_files_of
 from mirrorbot.lib import notify, strictjson
 from mirrorbot.lib.errors import Broken, GateClosed, MirrorError, Refused
 from mirrorbot.lib.types import Json
 from mirrorbot.model import transcript
-from mirrorbot.plugin import commands, hooks, loader, wording
+from mirrorbot.plugin import commands, hooks, wording
 from mirrorbot.plugin.commands import ACTS, CallRefused, Command, Draft, FollowUp, Preview, Result, Table
-from mirrorbot.plugin.hooks import Layer
 from mirrorbot.store import ids, pruning
-from mirrorbot.store.records import BY_A_PROGRAM, OBSTACLE, PRIVATE, Call, Item, Kind, Task, origin_of
+from mirrorbot.store.records import BY_A_PROGRAM, OBSTACLE, Call, Item, Kind, Task, origin_of
 from mirrorbot.store.transaction import Transaction, item_folder
-
-PROPOSE_AGAIN = "deny it and propose again"
 
 
 class Candidate(NamedTuple):
@@ -29,11 +26,8 @@ class Candidate(NamedTuple):
     is_batch: bool = False
 
 
-# From a command to a pending item
-
-
-def require_sound_settings(s: Context) -> None:
-    """Name a bad setting now. `deny` and `status` ignore these settings, so that a bad one cannot block them."""
+def require_valid_settings(s: Context) -> None:
+    """Raise for a bad setting. `deny` and `status` do not call this, so that a bad one cannot block them."""
     s.settings.seconds("MIRROR_TTL")
     s.settings.switch("MIRROR_ROBOT")
     transcript.limit_in(s.settings)
@@ -41,18 +35,18 @@ def require_sound_settings(s: Context) -> None:
 
 
 def has_transcript(s: Context) -> bool:
-    """With no task and only the robot, the state says all that there is to know."""
+    """Return whether the model gets a transcript. With no task and only the robot, the state is all that it needs."""
     has_other_work = any(entry.offered and not entry.is_robots for entry in s.table.values())
     return bool(s.task or s.settings.get("MIRROR_GOAL") or has_other_work)
 
 
 def begin_unnamed_task(s: Context) -> None:
-    """A transcript needs a task to belong to, also when the person has given none."""
-    s.move_on(Task(ids.new(), s.agent.name, None, time.time(), subject=s.subject_for(None)))
+    """Start a task with no text, since a transcript must belong to a task even if the person has given none."""
+    s.switch_task(Task(ids.new(), s.agent.name, None, time.time(), subject=s.subject_for(None)))
 
 
 def candidate_of_reply(s: Context, command: Json) -> Candidate:
-    """As `candidate_of`, but a layer may claim a name that is not in the table, and define it."""
+    """Like `candidate_of`, but a layer may claim a name that is not in the table, and define it."""
     claimed = None if commands.name_of(command) in s.table else s.call("parse_name", dict(command))
     if claimed is None:
         return candidate_of(s, command)
@@ -67,17 +61,13 @@ def candidate_of_reply(s: Context, command: Json) -> Candidate:
 
 
 def with_why(candidate: Candidate, why: str) -> Candidate:
-    """Add the words that came with a model's native calls. A batch shows them already."""
-    line = (
-        ""
-        if "why" in candidate.record["command"] and candidate.is_batch
-        else f"\n{wording.of_why(why, by_person=False)}"
-    )
-    return (
-        candidate._replace(record={**candidate.record, "why": why, "text": candidate.record["text"] + line})
-        if why
-        else candidate
-    )
+    """Add the explanation that came with a model's native calls."""
+    if not why:
+        return candidate
+    record = {**candidate.record, "why": why}
+    if not (candidate.is_batch and "why" in record["command"]):  # such a batch shows its own explanation already
+        record["text"] += f"\n{wording.of_why(why, by_person=False)}"
+    return candidate._replace(record=record)
 
 
 def candidate_of(s: Context, command: Json) -> Candidate:
@@ -91,11 +81,12 @@ def candidate_of(s: Context, command: Json) -> Candidate:
     return Candidate(call.record, (call,))
 
 
-def item_to_follow(s: Context, follow_up: FollowUp, earlier: Item | None, closing: Call | None = None) -> Item:
-    """Return what an item leaves pending. Its `closing` call has passed the checks already, and goes at the end."""
+def follow_up_item(s: Context, follow_up: FollowUp, earlier: Item | None, closing: Call | None = None) -> Item:
+    """Build the item that `earlier` leaves pending. The `closing` call, already checked, goes at its end."""
     assert follow_up.command
     calls = _calls_of(s, follow_up.table, follow_up.command, keeps_refused=True)
-    calls += [replace(closing, number=len(calls) + 1)] if closing else []
+    if closing:
+        calls.append(replace(closing, number=len(calls) + 1))
     candidate = _batch(s, follow_up.table, follow_up.command, calls)
     if not earlier:
         return item_of(s, candidate, s.home.via, BY_A_PROGRAM)
@@ -105,10 +96,10 @@ def item_to_follow(s: Context, follow_up: FollowUp, earlier: Item | None, closin
 
 
 def item_of(s: Context, candidate: Candidate, via: str, by: str = "", **origin: Any) -> Item:
-    """Give a candidate its ID, and note what it is shown under."""
+    """Make an item of a candidate: give it an ID, and record who proposed it, when, and under which layers."""
     id, now, task = ids.new(), time.time(), s.current_task
     stamps = {"id": id, "via": via, "at": now, "layers": list(s.layer_names)}
-    if layer_files := _layer_files(s):
+    if layer_files := layer_files_of(s):
         stamps["layer_files"] = layer_files
     if lifetime := s.settings.seconds("MIRROR_TTL"):
         stamps["expires"] = round(now + lifetime, 3)
@@ -123,9 +114,12 @@ def item_of(s: Context, candidate: Candidate, via: str, by: str = "", **origin: 
         newest_layer=s.home.built_in[-1] if s.home.built_in else "",
         told=list(dict.fromkeys(s.told)),
     )
-    item = Item(id, s.agent.name, s.task_id or None, now, origin_of(record, calls, candidate.is_batch, **origin))
-    return replace(
-        item,
+    return Item(
+        id,
+        s.agent.name,
+        s.task_id or None,
+        now,
+        origin_of(record, calls, candidate.is_batch, **origin),
         record=record,
         calls=calls,
         is_batch=candidate.is_batch,
@@ -138,7 +132,7 @@ def make_pending(s: Context, item: Item, also: Write | None = None, **log_fields
     task = s.current_task
 
     def add(tx: Transaction) -> None:
-        # The agent's lock does not keep a parent from stopping or giving a task, so that is looked at again here.
+        # A parent can stop or assign a task without this agent's lock, so check the task again here.
         agent = tx.agent(s.agent.name) or s.agent
         stored = tx.task(agent.task)
         if (stored and (stored.id, stored.status)) != (task and (task.id, task.status)):
@@ -168,9 +162,11 @@ def as_pending(item: Item) -> str:
 
 
 def offer(s: Context, command: Json, old: Item | None, paid_by: Any = None) -> str:
-    """Make a person's own command pending, perhaps in the place of an `old` item."""
-    require_sound_settings(s)
-    s.by_person, s.scratches = True, paid_by.context.scratches if paid_by else s.scratches
+    """Make a person's own command pending, replacing the `old` item if there is one."""
+    require_valid_settings(s)
+    s.by_person = True
+    if paid_by:
+        s.scratches = paid_by.context.scratches
     if s.agent.in_team and not s.current_task and has_transcript(s):
         begin_unnamed_task(s)
     try:
@@ -187,6 +183,7 @@ def offer(s: Context, command: Json, old: Item | None, paid_by: Any = None) -> s
 
 
 def announce(s: Context, item: Item) -> None:
+    """Tell MIRROR_NOTIFY that an item is pending, unless a draft will run it without a decision."""
     if s.settings.get("MIRROR_NOTIFY") and draft_that_covers(s, item):
         return
     source = f" from {asker}" if (asker := item.source.get("from")) else ""
@@ -196,10 +193,12 @@ def announce(s: Context, item: Item) -> None:
 def record_refusal(
     s: Context, command: object, error: MirrorError, shown: Json | None = None, bulk: Json | None = None, **more: str
 ) -> None:
-    """Log it. `shown` and `bulk` are for its event, if the page or the model is to hear of it too."""
+    """Log a refused command. `shown` and `bulk` go into its event, if the page or the model should see it too."""
     name = command.get("cmd") if isinstance(command, dict) else None
     line = {"cmd": clip(name, 64) if isinstance(name, str) and name else "-", "event": "refused"}
-    line.update({**({"by": "person"} if s.by_person else {}), "reason": str(error), **more})
+    if s.by_person:
+        line["by"] = "person"
+    line.update(reason=str(error), **more)
     task = s.task_id if shown and "reply" in shown else None
     s.on_commit(
         lambda tx: tx.add_event(Kind.REFUSED, s.agent.name, shown or {}, task=task or None, bulk=bulk, line=line)
@@ -207,6 +206,7 @@ def record_refusal(
 
 
 def _calls_of(s: Context, table: Table, command: Json, keeps_refused: bool = False) -> list[Call]:
+    """Expand a batch and check each call. With `keeps_refused`, a refused call stays in it, with an obstacle."""
     entry = table[command["cmd"]]
     assert entry.expand
     members = s.call_command(entry.layer, entry.expand, command)
@@ -272,15 +272,15 @@ def _preview(s: Context, entry: Command, command: Json) -> Preview:
     if entry.preview is None:
         return Preview(commands.describe(command))
     made = s.call_command(entry.layer, entry.preview, strictjson.copy(command))
-    is_sound = isinstance(made, Preview) and all(isinstance(part, str) for part in made)
-    if not is_sound or made.effect not in commands.EFFECTS or made.format not in ("text", "diff"):
+    is_valid = isinstance(made, Preview) and all(isinstance(part, str) for part in made)
+    if not is_valid or made.effect not in commands.EFFECTS or made.format not in ("text", "diff"):
         name = escape(command["cmd"])
         raise Broken(f"the preview of {name} must be a mirrorbot.Preview, with a known effect and format")
     return Preview(escape(made.title), escape_lines(made.body), made.format, made.effect)
 
 
 def _require_no_key(s: Context, command: Json) -> None:
-    if s.settings.keys.are_in(command):  # masked, it would no longer be the command that was given
+    if s.settings.keys.are_in(command):  # masking the key would change the command
         raise Refused("the command holds your API key, which is never saved or passed on", "take it out")
 
 
@@ -291,6 +291,7 @@ def _check(s: Context, command: Json) -> None:
 
 
 def _hold(s: Context, record: Json, fixed: tuple[str, ...]) -> Json:
+    """Pass a record through the `hold` hooks, which must leave its `fixed` keys unchanged."""
     s.item, proposed = record, strictjson.copy({key: record[key] for key in fixed})
     s.item = s.call("hold", record)
     if any(s.item.get(key) != proposed[key] for key in fixed):
@@ -304,7 +305,8 @@ class DryRun:
     """Puts a person's commands through the checks, and saves nothing."""
 
     def __init__(self, s: Context) -> None:
-        self._s, s.by_person = s, True
+        s.by_person = True
+        self._s = s
 
     def item(self, command: Json) -> Item:
         """Return the item that the command would become, or raise Refused."""
@@ -323,9 +325,9 @@ class DryRun:
 
 
 def draft_that_covers(s: Context, item: Item) -> Draft | None:
-    """Return the draft under which an item may run with no decision of its own. This alone decides that.
+    """Return the draft under which an item may run without a decision, or None. No other code decides that.
 
-    Only built-in layers have a say, and their commands are taken from them, not from the table that others can change.
+    Only built-in layers are asked. Their commands come straight from them, since other layers can change the table.
     """
     built_in = {layer.name: layer for layer in hooks.having(s.layers, "find_command") if not layer.path}
     draft: Draft | None = hooks.call(list(built_in.values()), "draft", s)
@@ -338,116 +340,3 @@ def draft_that_covers(s: Context, item: Item) -> Draft | None:
             if not (entry and entry.confined and s.call_command(call.layer, entry.confined, call.command)):
                 return None
     return draft
-
-
-# Whether what was shown still holds
-
-
-def as_hooks_see(item: Item, call: Call) -> Json:
-    """Return a call in the form of an item, which is all that a hook written for lone commands knows."""
-    if not item.is_batch:
-        return item.record
-    shared = {key: value for key, value in item.record.items() if key != "calls" and not key.startswith(PRIVATE)}
-    return {
-        **shared,
-        **strictjson.copy({**call.record, "command": call.command}),
-        "text": wording.of_call(call.preview),
-    }
-
-
-def require_still_true(s: Context, item: Item, calls: Sequence[Call]) -> None:
-    """Refuse to start an item if anything that it was shown under has changed. `calls` are those that would run."""
-    reason = s.history.why_spent(item) or _other_layers(s, item)
-    if reason := reason or (_recheck_batch(s, item, calls) if item.is_batch else recheck(s, calls[0])):
-        remedy = "skip that too, approve all of it, or deny it" if len(calls) < len(item.calls) else PROPOSE_AGAIN
-        if item.origin.by == BY_A_PROGRAM and reason.startswith("call "):
-            remedy = f"strike {reason.partition(':')[0]} out to apply the rest, or deny it all"
-        raise GateClosed(f"{item.id} cannot be approved: {reason}", remedy)
-
-
-def recheck(s: Context, call: Call) -> str | None:
-    """With the call in `s.item`: its command's own recheck, then the hooks'."""
-    return _recheck_command(s, call) or s.call("recheck", s.item)
-
-
-class Limits:
-    """Asks the layers that count calls again before each call, since at the proposal none of them had run."""
-
-    def __init__(self, s: Context, item: Item) -> None:
-        counting = [layer for layer in s.layers if layer.counts_calls]
-        self._layers = [layer for layer in counting if {"check", "hold"} & layer.handlers.keys()]
-        self._may_change_the_table = any(hooks.having(counting, "commands")) and item.origin.by != BY_A_PROGRAM
-        # Some hooks cannot be asked twice: they count proposals, or ask the model. Such a hook now objects to a call
-        # that it has just let through, and so it is left out.
-        with s.rehearsing():
-            for call in item.calls if self._layers else ():
-                s.item = as_hooks_see(item, call)
-                self._layers = [layer for layer in self._layers if _still_agrees(s, layer, call)]
-                s.world.pretend(call.steps)
-
-    def objection(self, s: Context, call: Call) -> str | None:
-        if self._may_change_the_table:
-            with s.leaving_no_trace():
-                if call.name not in s.new_table():
-                    return f"{escape(call.name)} is no longer a command"
-        return _objection(s, call, self._layers)
-
-
-def _still_agrees(s: Context, layer: Layer, call: Call) -> bool:
-    try:
-        return _objection(s, call, [layer]) is None
-    except MirrorError:
-        return False
-
-
-def _recheck_command(s: Context, call: Call) -> str | None:
-    entry = s.command_for(call)
-    return s.call_command(call.layer, entry.recheck, call.command) if entry and entry.recheck else None
-
-
-def _recheck_batch(s: Context, item: Item, calls: Sequence[Call]) -> str | None:
-    """A struck-out call changes where the later ones start, so those meet `check` and `hold` again."""
-    some_are_struck = len(calls) < len(item.calls)
-    s.item = {**item.record, "steps": [step for call in calls for step in call.steps]}
-    if reason := s.call("recheck", s.item):
-        return str(reason)
-    with s.rehearsing():
-        for call in calls:
-            s.item = as_hooks_see(item, call)
-            if reason := _recheck_command(s, call) or (some_are_struck and _objection(s, call, s.layers)):
-                return f"call {call.number}: {reason}"
-            s.world.pretend(call.steps)
-    return _objection(s, None, s.layers) if some_are_struck else None
-
-
-def _objection(s: Context, call: Call | None, layers: Sequence[Layer]) -> str | None:
-    """Ask `check`, if there is a call, and `hold`. Only their answers count, not what they change."""
-    asked = [(layer, hook) for hook in ("check", "hold") for layer in hooks.having(layers, hook)]
-    if not asked:
-        return None
-    with s.leaving_no_trace():
-        for layer, hook in asked:
-            try:
-                if hook == "hold":
-                    s.item = layer.ask(hook, s, s.item)
-                elif call and (reason := layer.ask(hook, s, strictjson.copy(call.command))):
-                    return str(reason)
-            except Refused as error:
-                return str(error)
-    return None
-
-
-def _other_layers(s: Context, item: Item) -> str | None:
-    """An item stays approvable when `all` has only gained the layers of a later version."""
-    then, now, built_in = item.record["layers"], s.layer_names, s.home.built_in
-    is_older = loader.wants_all(s.settings) and item.origin.newest_layer in built_in
-    gained = built_in[built_in.index(item.origin.newest_layer) + 1 :] if is_older else ()
-    changes = [f"{name} is now off" for name in then if name not in now]
-    changes += [f"{name} is now on" for name in now if name not in (*then, *gained)]
-    if not changes and item.record.get("layer_files", []) != _layer_files(s):
-        changes = [f"their files were {show(item.record.get('layer_files'))}"]
-    return f"it was proposed under other layers ({', '.join(changes)})" if changes else None
-
-
-def _layer_files(s: Context) -> list[str]:
-    return sorted(layer.path for layer in s.layers if layer.path)

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple, Protocol
 
 from mirrorbot.data.text import escape
 from mirrorbot.gate.home import Home
-from mirrorbot.gate.tasks import TaskKeeping
+from mirrorbot.gate.tasks import TaskMethods
 from mirrorbot.lib import images, strictjson
 from mirrorbot.lib.errors import BadInput, Broken, Failed, GateClosed, MirrorError, Remedy, with_remedy
 from mirrorbot.lib.settings import MAIN
@@ -23,25 +23,16 @@ from mirrorbot.model import budget, more, native
 from mirrorbot.plugin import commands, hooks
 from mirrorbot.plugin.commands import Command, Table
 from mirrorbot.plugin.hooks import Layer
-from mirrorbot.store import files, locks, migration, pruning
+from mirrorbot.store import files, locks, pruning, state_copy
 from mirrorbot.store.queries import History, Snapshot
-from mirrorbot.store.records import (
-    PENDING,
-    RUNNING,
-    UNKNOWN,
-    Call,
-    Item,
-    Kind,
-    Result,
-    Task,
-)
-from mirrorbot.store.transaction import Transaction
+from mirrorbot.store.records import PENDING, RUNNING, UNKNOWN, Call, Item, Kind, Result, Task
+from mirrorbot.store.transaction import Transaction, to_json
 
 Write = Callable[[Transaction], object]
 
 
 class Runner(Protocol):
-    """What hooks can ask of the approval that is under way."""
+    """The part of a running approval that hooks can call."""
 
     def outside(self, through: int) -> None: ...
 
@@ -55,9 +46,9 @@ class _Checkpoint(NamedTuple):
     told: int
 
 
-class Context(TaskKeeping):
+class Context(TaskMethods):
     def __init__(self, home: Home, with_state: bool = True, for_a_reset: bool = False) -> None:
-        """Without the state it serves `cli` and `close`, which must work in a damaged home."""
+        """Pass `with_state=False` for the `cli` and `close` hooks, which must work in a damaged home."""
         self._is_for_a_reset = for_a_reset
         self.home, self.store, self.settings = home, home.store, home.settings
         self.layers, self.layer_names, self.lasting = home.layers, home.layer_names, home.lasting
@@ -72,7 +63,7 @@ class Context(TaskKeeping):
         self._table: Table | None = None
         self._tables_so_far: dict[str, Table] = {}
 
-        # The item in hand
+        # The current item
         self.item: Json = {}
         self.in_batch = self.is_rehearsal = self.by_person = False
         self.caller = ""
@@ -105,7 +96,7 @@ class Context(TaskKeeping):
         if self.home.agent.serial not in ("", snapshot.agent.serial):
             raise Broken(f"the agent {self.home.agent.name} has been removed")
         if snapshot.agent.name == MAIN and not snapshot.agent.serial:
-            migration.require_no_foreign_state(self.store.home)
+            state_copy.require_no_foreign_state(self.store.home)
         self._start_from(snapshot)
         self.call("fresh")
         self._base: Json = _as_saved(self.state)
@@ -122,14 +113,18 @@ class Context(TaskKeeping):
 
     @property
     def saved_place(self) -> Json:
-        """Where the world is in the database, whatever a rehearsal pretends."""
+        """The world's position as it is saved, which a rehearsal does not change."""
         return {key: self._base[key] for key in self.world.place()}
 
     def on_commit(self, write: Write) -> None:
         self._writes.append(write)
 
-    def commit(self, state: Json | None = None, last: Write | None = None) -> Broken | None:
-        """Save the state and all writes, or raise and save nothing. Returns what kept a line out of the log."""
+    def commit(self, state: Json | None = None, mark: Write | None = None) -> Broken | None:
+        """Save the state and all writes, or raise and save nothing. Return the error, if the log was not written.
+
+        `state` and `mark` are for the commit before an effect, which saves only part of the state. That commit does not
+        prune, and leaves an error of the log to its caller.
+        """
         saved = _as_saved(self.state if state is None else state)
         self.world.require_sound(saved)
         with self.store.transaction() as tx:
@@ -138,27 +133,29 @@ class Context(TaskKeeping):
                 raise Broken(f"the agent {self.agent.name} has been removed")
             serial = (stored or tx.add_agent(self.agent)).serial
             tx.save_state(self.agent.name, self._loaded, self._base, saved, self.shared_keys)
-            for write in [*self._writes, *filter(None, [last])]:
+            for write in self._writes.copy():
                 write(tx)
+            if mark:
+                mark(tx)
             size = tx.meta("size", 0)
         self.agent, self._loaded, self._base, self._writes = replace(self.agent, serial=serial), saved, saved, []
         if self._checkpoint:
             self._checkpoint = self._checkpoint._replace(writes=0)
-        if not last:
+        if not mark:
             self._prune_if_over(size)
             if tx.problem:
                 self.warn(str(tx.problem))
         return tx.problem
 
     def commit_writes_only(self) -> None:
-        """For an operation that holds no lock, and so leaves the state alone."""
+        """Save the writes but not the state. This is for an operation that holds no lock."""
         with self.store.transaction() as tx:
             for write in self._writes:
                 write(tx)
         self._writes = []
 
     def _prune_if_over(self, size: int) -> None:
-        with suppress(BadInput, Broken, GateClosed):  # `propose` names a bad limit, and the next commit tries again
+        with suppress(BadInput, Broken, GateClosed):  # `propose` reports a bad limit; the next commit tries again
             limit = pruning.limit_in(self.settings)
             if size > limit and pruning.choose(self.history, limit):
                 with self.store.transaction() as tx:
@@ -170,7 +167,7 @@ class Context(TaskKeeping):
 
     @contextmanager
     def on_latest_state(self) -> Iterator[None]:
-        """Set the unsaved changes aside and load the home again. After the block they go back on top."""
+        """Set the unsaved changes aside and reload the state. After the block, merge those changes back in."""
         base, ours, writes, self._writes = self._base, _as_saved(self.state), self._writes, []
         try:
             self._load()
@@ -179,7 +176,7 @@ class Context(TaskKeeping):
             self._writes, self.state = writes, strictjson.merge(base, ours, strictjson.copy(self._base))
 
     def checkpoint(self) -> None:
-        """Note what `roll_back` returns to."""
+        """Set the point that `roll_back` returns to."""
         self._checkpoint = _Checkpoint(_as_saved(self.state), self.current_task, len(self._writes), len(self.told))
 
     @property
@@ -194,7 +191,7 @@ class Context(TaskKeeping):
 
     @contextmanager
     def leaving_no_trace(self) -> Iterator[None]:
-        """For hooks that are asked again, of which only the answers count."""
+        """Discard all changes that the block makes. This is for asking hooks again, when only their answers count."""
         before = self.state, self.item, self.current_task, self._writes, self.told
         self.state, self.item, self._writes, self.told = _as_saved(self.state), strictjson.copy(self.item), [], []
         try:
@@ -204,7 +201,7 @@ class Context(TaskKeeping):
 
     @contextmanager
     def rehearsing(self) -> Iterator[None]:
-        """For going through a batch's calls before any runs. The world is put back afterwards."""
+        """Let the block go through a batch's calls without running them, then restore the world's position."""
         place, item, self.in_batch, self.is_rehearsal = self.world.place(), self.item, True, True
         try:
             yield
@@ -212,7 +209,7 @@ class Context(TaskKeeping):
             self.state.update(place)
             self.item, self.in_batch, self.is_rehearsal = item, False, False
 
-    # Looking
+    # Reading
 
     @property
     def history(self) -> History:
@@ -237,8 +234,8 @@ class Context(TaskKeeping):
         found = (item for item in self._open_items if item.status in (RUNNING, UNKNOWN) and not item.origin.is_aside)
         return next((item for item in map(self.history.complete, found) if not item.was_cut_short_in_a_draft), None)
 
-    def close_what_was_cut_short(self) -> None:
-        """The model of a draft is told of a call that a crash has interrupted, and goes on."""
+    def close_interrupted_draft_items(self) -> None:
+        """End a draft's items that a crash interrupted as failed, so that the model is told and can continue."""
         for item in (self.history.complete(each) for each in self._open_items if each.status == UNKNOWN):
             if item.was_cut_short_in_a_draft:
                 self.on_commit(partial(Transaction.finish_as_interrupted, item=item))
@@ -253,7 +250,7 @@ class Context(TaskKeeping):
         return self.scratches.setdefault(self._layer, {})
 
     def keep(self, key: str, default: Any) -> None:
-        if _complete(self.state, key, default):
+        if _fill_in_defaults(self.state, key, default):
             return
         if not self._is_for_a_reset:
             cause = f'the state in {self.store.home} is damaged: "{key}" has an impossible value'
@@ -280,7 +277,7 @@ class Context(TaskKeeping):
     def inside(self, x: int, y: int) -> bool:
         return self.call("inside", x, y) is None
 
-    # Telling
+    # Messages
 
     def log(self, cmd: str = "-", marker: str = "", **fields: Any) -> Json:
         line = {"cmd": cmd, **fields}
@@ -297,7 +294,7 @@ class Context(TaskKeeping):
         self.told_to_a_terminal.add(line)
 
     @property
-    def told_for_good(self) -> list[str]:
+    def told_to_save(self) -> list[str]:
         return [line for line in self.told if line not in self.told_to_a_terminal]
 
     def told_with_remedies(self) -> list[str]:
@@ -321,7 +318,7 @@ class Context(TaskKeeping):
         self.tell(line)
 
     def signature(self) -> Json:
-        """Who decides, and through which front end."""
+        """Return who decides, and through which front end."""
         user = self.settings.get("USER") or self.settings.get("LOGNAME") or self.settings.get("USERNAME")
         return {"by": "person", "user": user, "via": self.home.front_end or self.home.via}
 
@@ -348,13 +345,13 @@ class Context(TaskKeeping):
         return self.new_table() if self._table is None else self._table
 
     def new_table(self) -> Table:
-        """Ask the layers for their commands. Up to the first that counts calls, they are asked only once."""
+        """Build the command table. The layers before the first one that counts calls are asked only once."""
         table: Table = {}
-        is_settled = True
+        may_cache = True
         for layer in self.layers:
-            is_settled = is_settled and not layer.counts_calls
+            may_cache = may_cache and not layer.counts_calls
             table = self._tables_so_far.get(layer.name) or self._extended(table, layer)
-            if is_settled:
+            if may_cache:
                 self._tables_so_far[layer.name] = table
             self._table = table  # a later layer may ask `s.robot`, which looks at the table so far
         self._table = more.offered_if_useful(table)
@@ -418,9 +415,9 @@ class Context(TaskKeeping):
         return self.asker(messages, tag, schema)
 
     def count_usage(self, usages: list[Json], tag: str, also: Write | None = None) -> None:
-        """A call for text need not wait for the agent's running item, unless a user's layer keeps counts."""
+        """Run the `usage` hooks and save at once. A call for text waits for a running item only if a layer counts."""
         takes_turns = not self.wants_text or any(each.counts_calls for each in hooks.having(self.layers, "usage"))
-        takes_turns = takes_turns and not self._is_within_an_item  # whose approval holds the lock already
+        takes_turns = takes_turns and not self._is_within_an_item  # that item's approval holds the lock already
         task = None if self.wants_text else self.task_id
         with (
             locked(self.home, patient=True) if takes_turns else nullcontext(),
@@ -429,7 +426,8 @@ class Context(TaskKeeping):
         ):
             objections = [error for each in usages for error in hooks.notify_all(self.layers, "usage", self, each, tag)]
             self.on_commit(lambda tx: _add_to_task(tx, self.agent.chat if tag == "chat" else task, usages))
-            self._writes += [also] if also else []
+            if also:
+                self.on_commit(also)
             self.commit()
         if objections:
             raise objections[0]
@@ -468,11 +466,11 @@ class Context(TaskKeeping):
         name = f"turn-{zlib.crc32(what.encode()):08x}"
         self.until_item_ends.enter_context(self.store.lock(name, give_up if if_taken else None))
         self._turns_taken.add(what)
-        # Whoever had the turn before may have changed what the team shares.
+        # The agent that had the turn before may have changed the shared state.
         shared = self.history.meta("shared state", {})
-        news = {key: value for key, value in shared.items() if value != self._loaded.get(key)}
+        changed = {key: value for key, value in shared.items() if value != self._loaded.get(key)}
         for state in (self.state, self._loaded, self._base, *([self._checkpoint.state] if self._checkpoint else ())):
-            state.update(strictjson.copy(news))
+            state.update(strictjson.copy(changed))
 
     def keep_picture(self, image: bytes) -> str:
         path = f"{self.approved.folder}/{zlib.crc32(image):08x}.{images.kind_of(image) or 'png'}"
@@ -505,7 +503,7 @@ def writing(home: Home, patient: bool = False, for_a_reset: bool = False) -> Ite
         s.lock = lock
         if not patient and s.in_flight and s.in_flight.status == RUNNING:  # its runner's lock file was deleted
             raise s.in_flight.still_running()
-        s.close_what_was_cut_short()
+        s.close_interrupted_draft_items()
         if s.state.get(UNFINISHED):
             _finish_definitions_after_a_crash(s)
         with s.until_item_ends:
@@ -514,7 +512,7 @@ def writing(home: Home, patient: bool = False, for_a_reset: bool = False) -> Ite
 
 @contextmanager
 def deciding(home: Home, for_a_reset: bool = False) -> Iterator[Context]:
-    """As `writing`, but only if no outcome is in doubt."""
+    """Like `writing`, but raise if an item's outcome is in doubt."""
     with writing(home, for_a_reset=for_a_reset) as s:
         if s.in_flight:
             raise s.in_flight.in_doubt()
@@ -526,13 +524,13 @@ UNFINISHED = "unfinished"
 
 
 def finish_definitions(s: Context) -> None:
-    """Hand approved definitions to their layers. One whose layer is off waits until it is on."""
-    in_hand = s.item
+    """Pass approved function definitions to their layers. If a layer is off, its definitions wait until it is on."""
+    current = s.item
     for record in list(s.state[UNFINISHED]):
         s.item = record
-        if s.call("approve_define", record["command"]) is not None or record["id"] == in_hand.get("id"):
+        if s.call("approve_define", record["command"]) is not None or record["id"] == current.get("id"):
             s.state[UNFINISHED].remove(record)
-    s.item = in_hand
+    s.item = current
 
 
 def _finish_definitions_after_a_crash(s: Context) -> None:
@@ -544,7 +542,8 @@ def _finish_definitions_after_a_crash(s: Context) -> None:
 
 
 def locked(home: Home, patient: bool) -> AbstractContextManager[locks.Lock]:
-    if home.agent.serial and not home.store.history.agent(home.agent.name):  # locking would make its folder again
+    """Return the agent's lock, to be entered."""
+    if home.agent.serial and not home.store.history.agent(home.agent.name):  # locking would recreate its folder
         raise Broken(f"the agent {home.agent.name} has been removed")
     return home.store.agent_lock(home.agent, patient)
 
@@ -558,16 +557,15 @@ def _add_to_task(tx: Transaction, id: str | None, usages: list[Json]) -> None:
 
 
 def _as_saved(state: Json) -> Json:
-    try:
-        return dict(json.loads(json.dumps(state, allow_nan=False)))
-    except (TypeError, ValueError) as error:
-        raise Broken(f"nothing was saved: a layer put in something that is not JSON ({error})") from error
+    """Return a copy of the state as it would come back from the database."""
+    return dict(json.loads(to_json(state)))
 
 
-def _complete(holder: Json, key: str, default: Any) -> bool:
+def _fill_in_defaults(holder: Json, key: str, default: Any) -> bool:
+    """Add the key, or its missing members, from `default`. Return whether the value has the default's type."""
     value = holder.setdefault(key, default)
     if isinstance(default, dict):
-        return isinstance(value, dict) and all(_complete(value, *member) for member in default.items())
+        return isinstance(value, dict) and all(_fill_in_defaults(value, *member) for member in default.items())
     if type(default) is int:  # a count may be unknown, or a fraction
         return value is None or isinstance(value, int | float)
     return default is None or isinstance(value, type(default))

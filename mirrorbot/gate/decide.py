@@ -1,4 +1,4 @@
-"""Carry out a decision: run an approved item's calls in order and each at most once, deny it, resolve it, or reset."""
+"""Carry out a person's decision: approve, deny or resolve an item, or reset. An approved call runs at most once."""
 
 import itertools
 import time
@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from contextlib import ExitStack
 
 from mirrorbot.data.text import clip, escape, first_line
-from mirrorbot.gate import checks, context
+from mirrorbot.gate import checks, context, rechecks
 from mirrorbot.gate.context import Context
 from mirrorbot.lib import signals, strictjson
 from mirrorbot.lib.errors import Broken, Failed, GateClosed, Halted, Interrupted, MirrorError
@@ -39,10 +39,11 @@ class Overtaken(GateClosed):
 
 
 class Approval:
-    """One item, from the last checks to its saved results.
+    """Runs one approved item, from the last checks to its saved results.
 
-    Its first commit claims it. That is the commit before its first effect on the outside, or else the only one. So an
-    error before any effect leaves the item pending, and one after it leaves the outcome unknown, unless it is `Failed`.
+    Its first commit claims the item. That commit comes just before the first effect outside the process, or at the end
+    if there is no such effect. So an error before any effect leaves the item pending. An error after one leaves the
+    outcome unknown, unless it is `Failed`.
     """
 
     def __init__(self, s: Context, item: Item, skip: Iterable[int] | None, signature: Json) -> None:
@@ -86,12 +87,13 @@ class Approval:
                 raise item.in_doubt(f"the outcome of {unit}{which}{item.id} is unknown: {error}") from error
 
     def _admit(self, calls: list[Call]) -> "_BatchGuard | None":
+        """Make the last checks, and add the claim to the next commit. For a batch, return its guard."""
         s, item = self._s, self._item
         # This comes before the rechecks, which may be slow. From here on, `halt` finds the batch.
         halt = s.until_item_ends.enter_context(s.store.running_a_batch(s.agent.name)) if item.is_batch else None
         if s.world.may_move(item):
             s.world.reserve()
-        checks.require_still_true(s, item, calls)
+        rechecks.require_approvable(s, item, calls)
         guard = _BatchGuard(s, item, halt, self._listen_for_ctrl_c()) if halt else None
         if self._skipped:
             self._approval_line["skip"] = ",".join(map(str, sorted(self._skipped)))
@@ -106,7 +108,7 @@ class Approval:
         tx.add_event(Kind.APPROVED, item.agent, decision, item=item.id, line=self._approval_line)
 
     def _perform_all(self, calls: list[Call], guard: "_BatchGuard | None") -> None:
-        """A failure ends the item. But in a model's batch, the reads that follow a failed read are still made."""
+        """Run the calls until one fails. In a plain batch, the reads directly after a failed read still run."""
         is_a_plain_batch, waiting = self._item.command["cmd"] == commands.BATCH, iter(calls)
         for call in waiting:
             self._perform(call, guard)
@@ -123,7 +125,7 @@ class Approval:
                 self._failure = first_failure
 
     def _close(self, closing: Call | None, guard: "_BatchGuard | None") -> None:
-        """If the calls have left something to decide, a closing call such as `done` waits for that too."""
+        """Prepare the follow-up item. A closing call such as `done` moves into that item if there is one, or runs."""
         try:
             self.sequel.prepare(None if self._failure else closing)
         except MirrorError as error:
@@ -138,9 +140,12 @@ class Approval:
     # One call
 
     def _perform(self, call: Call, guard: "_BatchGuard | None") -> None:
-        """An error before the first call has done anything leaves the item pending. Later, it ends the item."""
+        """Run one call and record its result.
+
+        An error before the first call has had any effect leaves the item pending. A later one ends the item.
+        """
         s, item = self._s, self._item
-        s.item, s.in_batch, s.call_number = checks.as_hooks_see(item, call), item.is_batch, call.number
+        s.item, s.in_batch, s.call_number = rechecks.as_hooks_see(item, call), item.is_batch, call.number
         s.outcome, s.went_outside = "", False
         s.checkpoint()
         s.world.begin_call()
@@ -169,12 +174,13 @@ class Approval:
         s, before = self._s, self._s.pose
         try:
             result = self._run(call)
-            if isinstance(s.ending, Halted):  # during its last unit, which was completed
-                self._accept(Halted(f"halted, but {commands.describe(call.command)} was completed{self._where()}"))
+            if isinstance(s.ending, Halted):  # the halt came during the last unit, which was completed
+                what = commands.describe(call.command)
+                self._accept_as_known(Halted(f"halted, but {what} was completed{self._where()}"))
             elif s.ending:
                 raise s.ending
         except Failed as error:
-            self._accept(error)
+            self._accept_as_known(error)
             if how_far := s.world.how_far():
                 error.cause = f"{error.cause}; {how_far}"
             result = Result(FAILED, str(error))
@@ -186,7 +192,7 @@ class Approval:
         try:
             _after_a_call(s, call, before)
         except Failed as error:  # the call was made, so only the hooks' changes are dropped
-            self._accept(error)
+            self._accept_as_known(error)
             s.roll_back()
         return result
 
@@ -205,8 +211,8 @@ class Approval:
             s.units_done += 1
         return answer if isinstance(answer, Result) else Result(output="" if answer is None else str(answer))
 
-    def _accept(self, error: Failed) -> None:
-        """`Failed` after `outside()` says that the outcome is known. Any other error is passed on."""
+    def _accept_as_known(self, error: Failed) -> None:
+        """Record a `Failed` that came after `outside()` as a known outcome. Raise any other error again."""
         if isinstance(error, Broken) or not self._s.went_outside:
             raise error
         self._failure = error
@@ -228,7 +234,7 @@ class Approval:
             s.went_outside = True
             return
         mark = {"call": s.call_number, "units_done": s.units_done, **s.world.progress()}
-        if through > s.call_number and not any(layer.counts_calls for layer in s.layers):  # a count must be saved
+        if through > s.call_number and not any(layer.counts_calls for layer in s.layers):  # counts are saved per call
             mark["through"] = through
 
         def save_mark(tx: Transaction) -> None:
@@ -262,7 +268,7 @@ class Approval:
     # The end
 
     def _save_definition(self) -> str:
-        """A new function is not run, but handed to the `approve_define` hooks, after the approval is saved."""
+        """Save the approval of a new function, then pass it to the `approve_define` hooks. It is not run."""
         s, item = self._s, self._item
         self._approval_line["new"] = True
         item.results, item.ending = [Result()], {"remark": "It is saved as a command, and has not run."}
@@ -290,10 +296,10 @@ class Approval:
         try:
             headline = _last_hooks(s, item, headline)
         except Failed as error:
-            self._accept(error)
+            self._accept_as_known(error)
             s.roll_back()
-        told = [headline.removeprefix(opening).lstrip(",:\n "), *s.told_for_good, self.sequel.remark]
-        self._save_the_end(line, "\n".join(told))
+        told = [headline.removeprefix(opening).lstrip(",:\n "), *s.told_to_save, self.sequel.remark]
+        self._save_ending(line, "\n".join(told))
         text = "\n".join([headline, *details, *s.told_with_remedies(), *self.sequel.announce()])
         if self._failure:
             raise self._as_reported(self._failure, text)
@@ -302,7 +308,7 @@ class Approval:
         return text
 
     def _summary(self) -> tuple[str, str, list[str]]:
-        """Return the start of the headline, which a card says in its own way; the headline; and the lines below it."""
+        """Return the headline's opening (which the page words differently), the headline, and the lines below it."""
         item, call, result = self._item, self._item.calls[0], self._item.results[0]
         rest, details = self._where(), list[str]()
         if item.is_batch:
@@ -321,10 +327,11 @@ class Approval:
     def _where(self) -> str:
         return f", now at {self._s.pose}" if self._s.world.has_moved else ""
 
-    def _save_the_end(self, line: Json, told: str) -> None:
+    def _save_ending(self, line: Json, told: str) -> None:
         s, item, failure = self._s, self._item, self._failure
         item.ending = {"told": told.strip(), "pose": str(s.pose) if s.world.has_moved else None}
-        item.ending.update({"remark": remark} if (remark := self.sequel.for_the_model) else {})
+        if remark := self.sequel.for_the_model:
+            item.ending["remark"] = remark
         line.update(s.world.log_fields())
         if failure:
             line["error"] = clip(str(failure), LONGEST_LOGGED)
@@ -338,6 +345,7 @@ class Approval:
         self.is_saved = True
 
     def _as_reported(self, failure: MirrorError, text: str) -> MirrorError:
+        """Return the error to raise for a failed item, with the report that the person sees above it."""
         item, scrub = self._item, self._s.settings.keys.scrub
         if not item.is_batch:
             if failure.shown_above or self.sequel.lines:
@@ -353,7 +361,7 @@ class Approval:
 
 
 class Sequel:
-    """The item that another leaves pending, if a `follow_up` hook gives one. One commit ends that and saves this."""
+    """The follow-up item that a `follow_up` hook gives. The commit that ends the earlier item makes it pending."""
 
     def __init__(self, s: Context, earlier: Item) -> None:
         self._s, self._earlier, self._follow_up = s, earlier, FollowUp(None, {})
@@ -373,20 +381,20 @@ class Sequel:
 
     def prepare(self, closing: Call | None) -> None:
         s = self._s
-        in_hand, s.in_batch = s.item, False
+        current, s.in_batch = s.item, False
         try:
             follow_up = s.call("follow_up") or self._follow_up
-            self.item = checks.item_to_follow(s, follow_up, self._earlier, closing) if follow_up.command else None
+            self.item = checks.follow_up_item(s, follow_up, self._earlier, closing) if follow_up.command else None
             self._follow_up = follow_up
         finally:
-            s.item = in_hand
+            s.item = current
 
     def save(self, tx: Transaction) -> None:
         if self.item:
             checks.add_pending(tx, self.item, by=BY_A_PROGRAM)
 
     def announce(self) -> list[str]:
-        """After the commit. Returns the lines for the person."""
+        """Call this after the commit. It sends the notification, and returns the lines for the person."""
         self._follow_up.on_saved()
         if self.item:
             checks.announce(self._s, self.item)
@@ -394,7 +402,7 @@ class Sequel:
 
 
 class _Interrupts:
-    """Ctrl-C while an item runs: the first lets the call in hand end, and a second gives up waiting for it."""
+    """Handles Ctrl-C while an item runs. The first lets the current call finish, and a second stops waiting for it."""
 
     def __init__(self, until: ExitStack) -> None:
         self.was_pressed = False
@@ -410,22 +418,22 @@ class _Interrupts:
 
 
 class _BatchGuard:
-    """Stands before each call of a batch."""
+    """Decides before each call of a batch whether it may start: it checks for a halt, Ctrl-C and the layers' limits."""
 
     def __init__(self, s: Context, item: Item, halt: HaltSwitch, interrupts: _Interrupts) -> None:
         self._s, self._item, self._halt, self._interrupts = s, item, halt, interrupts
-        self._limits = checks.Limits(s, item)
+        self._limits = rechecks.Limits(s, item)
 
     def require_go_ahead(self, call: Call, is_first: bool) -> None:
         s, item = self._s, self._item
         s.say_how_far(f"call {call.number} of {len(item.calls)}: {call.preview.title}")
-        reason = checks.recheck(s, call) or (not is_first and self._limits.objection(s, call))
+        reason = rechecks.recheck(s, call) or (not is_first and self._limits.objection(s, call))
         if self._interrupts.was_pressed:
             raise Interrupted(f"interrupted before call {call.number}")
         if self._halt.is_pressed:
             raise Halted(f"halted before call {call.number}")
         if reason and is_first:
-            raise GateClosed(f"{item.id} cannot be approved: call {call.number}: {reason}", checks.PROPOSE_AGAIN)
+            raise GateClosed(f"{item.id} cannot be approved: call {call.number}: {reason}", rechecks.PROPOSE_AGAIN)
         if reason:
             raise Failed(f"it was not started: {reason}")
 
@@ -435,8 +443,8 @@ def _only_reads(call: Call) -> bool:
 
 
 def _ask_the_run_hooks(s: Context, command: Json) -> Result | list[Json]:
-    """The `run` of a command that has none of its own."""
-    if s.in_batch and not s.item["steps"]:  # a hook that forgets `outside()` must not risk the calls before it
+    """Run a command that has no `run` of its own, through the `run` hooks."""
+    if s.in_batch and not s.item["steps"]:  # save the earlier calls, in case the hook forgets `outside()`
         s.outside()
     answer = s.call("run", command)
     if answer is None or answer is False:
@@ -471,7 +479,7 @@ def deny(s: Context, item: Item, reason: str | None, signature: Json) -> str:
 
 
 def resolve(s: Context, item: Item, outcome: str, at: object) -> str:
-    """Settle an unknown outcome on the person's word. The unit in doubt ran or did not, and the rest is dropped."""
+    """Settle an unknown outcome as the person reports it. The unit in doubt ran or did not; the rest is dropped."""
     if at or s.world.may_move(item):
         s.world.reserve()
     call = item.calls[item.mark.get("call", 1) - 1]
@@ -496,24 +504,26 @@ def resolve(s: Context, item: Item, outcome: str, at: object) -> str:
         sequel.save(tx)
 
     s.on_commit(save)
-    where = f": {result.output}" if result.output else f", now at {s.pose}" if s.robot and not item.owner else ""
+    where = ""
+    if result.output:
+        where = f": {result.output}"
+    elif s.robot and not item.owner:
+        where = f", now at {s.pose}"
     tally = f"; {wording.tally([each.outcome for each in item.results])}" if item.is_batch else ""
     text = f"resolved {item.id} as {outcome}{where}{tally}"
     s.approved, s.outcome, s.went_outside, s.caller = item, outcome, True, item.origin.caller
     s.checkpoint()
     try:
-        s.item, s.in_batch = checks.as_hooks_see(item, call), item.is_batch
+        s.item, s.in_batch = rechecks.as_hooks_see(item, call), item.is_batch
         _after_a_call(s, call, before)
         s.item, s.in_batch = item.record, False
-        if not item.owner:  # whose owner has ended, so that nobody could run what follows
+        if not item.owner:  # an owner has ended by now, so nobody could run its follow-up item
             sequel.prepare(None)
         text = _last_hooks(s, item, text)
-    except MirrorError as error:  # the layer that caused the doubt must not be able to keep it
+    except MirrorError as error:  # the layer that caused the doubt must not be able to block its resolution
         s.roll_back()
         s.warn(str(error))
-    item.ending.update(
-        told="\n".join(s.told_for_good), remark=f"{item.ending['remark']} {sequel.for_the_model}".strip()
-    )
+    item.ending.update(told="\n".join(s.told_to_save), remark=f"{item.ending['remark']} {sequel.for_the_model}".strip())
     s.commit()
     return "\n".join([text, *s.told_with_remedies(), *sequel.announce()])
 
@@ -528,7 +538,7 @@ def reset(s: Context) -> str:
         if dropped:
             s.on_commit(lambda tx: tx.discard(dropped, "dropped", None, **s.signature()))
         s.pending = None
-        s.move_on(None)
+        s.switch_task(None)
         s.state = {key: value for key, value in before.items() if key in lasting}
         s.call("fresh")
         s.call("after_reset", before)

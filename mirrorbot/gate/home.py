@@ -1,4 +1,4 @@
-"""What lasts as long as a Bot: its settings, its layers, and the store of the home that it works in."""
+"""The settings, the layers and the store of a Bot's home, which last as long as the Bot."""
 
 import copy
 import os
@@ -17,7 +17,7 @@ from mirrorbot.plugin import function_commands, hooks, loader
 from mirrorbot.plugin.commands import PROGRAM, Table
 from mirrorbot.plugin.context import Approving, World
 from mirrorbot.plugin.hooks import Layer
-from mirrorbot.store import migration
+from mirrorbot.store import state_copy
 from mirrorbot.store.records import Agent
 from mirrorbot.store.store import Store
 
@@ -42,12 +42,12 @@ class Home:
         self.word_remedy: Callable[[Remedy], str] = lambda remedy: remedy.words
         self.memos: dict[str, Json] = {}
         self._warned: set[str] = set()
-        ours, theirs = loader.load(settings, built_in)
+        built_in_layers, user_layers = loader.load(settings, built_in)
         default_layer, self.make_world = world
-        # The files come last, so that one which narrows the table covers every command.
+        # The user's layers come last, so that one which narrows the table sees every command.
         program = _layer_with(function_commands.table_of(functions, PROGRAM))
-        self.layers = [default_layer, *ours, program, loader.layer_of(more.LAYER, more), *theirs]
-        self.layer_names = [layer.name for layer in (*ours, *theirs)]
+        self.layers = [default_layer, *built_in_layers, program, loader.layer_of(more.LAYER, more), *user_layers]
+        self.layer_names = [layer.name for layer in (*built_in_layers, *user_layers)]
         self.settle()
         for warning in self.load_warnings():
             self.warn(warning)
@@ -60,10 +60,10 @@ class Home:
         hooks.call(self.layers, "choose_home", None, self.settings)
         self.store = Store(self.settings.team_home, self.settings.keys)
         self._use(self.agent_named(name))
-        if migration.is_copy_changed(self.store.home):
+        if state_copy.is_changed(self.store.home):
             self.warn_once(
-                f"{migration.STATE} in {self.store.home} was changed by an older version or by hand. It is only a "
-                f"copy, so that change does not count here; the next write keeps it as {migration.CHANGED_COPY}"
+                f"{state_copy.STATE} in {self.store.home} was changed by an older version or by hand. It is only a "
+                f"copy, so that change does not count here; the next write keeps it as {state_copy.CHANGED_COPY}"
             )
 
     def agent_named(self, name: str) -> Agent:
@@ -81,12 +81,12 @@ class Home:
         return bool(hooks.call(self.layers, "allows_agents", None))
 
     def adopt_folder(self, for_good: bool) -> None:
-        """Make the current folder the workspace. For good, what the folder's own home holds moves to the new one."""
-        settings, before, agent, is_beneath = self.settings, self.store, self.agent, bool(self.settings.subfolder)
+        """Make the current folder the workspace. With `for_good`, move the folder's own home to the workspace's."""
+        settings, before, agent, is_in_subfolder = self.settings, self.store, self.agent, bool(self.settings.subfolder)
         if not hooks.call(self.layers, "adopt_folder", None, settings, False):
             raise BadInput("working on files needs the workspace layer", "add it to MIRROR_LAYERS")
         after = Store(settings.team_home, settings.keys)
-        is_left_behind = after.home != before.home and not is_beneath and before.has_anything()
+        is_left_behind = after.home != before.home and not is_in_subfolder and before.has_anything()
         if is_left_behind and for_good:
             self._carry_over(before, after)
         elif is_left_behind and agent.name != MAIN and not after.exists():
@@ -105,13 +105,14 @@ class Home:
             self.warn(f"a workspace reads no mcp.json of its folder; to go on using it, set MIRROR_MCP={config}")
 
     def of_agent(self, agent: Agent) -> "Home":
+        """Return another agent's view of this home."""
         other = self._copy()
         other.memos = {each.name: self.memos.setdefault(each.name, {}) for each in self.layers if each.shares_memo}
         other._use(agent)
         return other
 
     def queue(self, agent: Agent, table: Table, home: str | None) -> "Home":
-        """A view for an agent outside the team, with these commands and none of the layers."""
+        """Return a view for an agent outside the team, with these commands and none of the layers."""
         other = self.at(home, None) if home else self._copy()
         other.settings = other.settings.only("MIRROR_TTL", "MIRROR_NOTIFY", "MIRROR_HISTORY_MB")
         other.layers, other.layer_names, other.built_in = [self.layers[0], _layer_with(table)], [], ()
@@ -119,7 +120,7 @@ class Home:
         return other
 
     def at(self, home: str, workspace: str | None) -> "Home":
-        """The same layers and settings, in another home."""
+        """Return a view of another home, with the same layers and settings."""
         other = self._copy()
         other.settings.team_home, other.settings.workspace = home, workspace
         other.store = Store(home, self.settings.keys)
@@ -127,7 +128,7 @@ class Home:
         return other
 
     def proxy_homes(self) -> list["Home"]:
-        """A proxy that is given no home uses a shared one, so every inbox that was given none shows that too."""
+        """Return the homes of proxies that were given none. The inbox shows them too, unless it was given a home."""
         if self.settings.named_home or self.agent.name != MAIN:
             return []
         workspaces: dict[str, str | None] = dict.fromkeys(self.settings.shared_homes)
@@ -145,7 +146,10 @@ class Home:
         return other
 
     def with_only(self, table: Table) -> "Home":
-        """With these commands in place of the others', which might start servers. Layers that may set limits stay."""
+        """Return a view with only these commands, since listing the others might start servers.
+
+        Layers that count calls keep their `commands` hook, because it may enforce a limit.
+        """
         other = copy.copy(self)
         other.layers = [_layer_with(table) if each.name == PROGRAM else _without_commands(each) for each in self.layers]
         return other
@@ -161,30 +165,33 @@ class Home:
         }
 
     def require_limits_in_force(self) -> None:
+        """Raise if a limit is set that nothing would enforce, because its layer is off or its name is misspelt."""
         if self.settings.problem:
             raise self.settings.problem
         if self.settings.task_budget:
-            self.require_a_budget_to_be_kept()
+            self.require_budget_layer()
         for name, warning in self.unread_settings().items():
             if name in LIMITS:
                 raise BadInput(warning, "turn its layer on in MIRROR_LAYERS, or unset it")
             if nearest(name, LIMITS, 0.9):
                 raise BadInput(warning, "correct it, or unset it")
 
-    def require_a_budget_to_be_kept(self) -> None:
+    def require_budget_layer(self) -> None:
         if not any(hooks.having(self.layers, "budget")):
             raise BadInput("the task's --budget needs the token_budget layer", "add it to MIRROR_LAYERS")
 
     def load_warnings(self) -> list[str]:
-        of_layers = [warning for layer in self.layers for warning in layer.warnings]
-        return [*of_layers, *([str(self.settings.problem)] if self.settings.problem else [])]
+        warnings = [warning for layer in self.layers for warning in layer.warnings]
+        if self.settings.problem:
+            warnings.append(str(self.settings.problem))
+        return warnings
 
     def warn(self, text: str) -> None:
         for listener in self.listeners:
             listener(self.settings.keys.scrub(text))
 
     def warn_once(self, text: str, topic: str = "") -> None:
-        """Warn once in the Bot's life of this text, or of anything on that topic."""
+        """Give a warning only once per Bot. Warnings with the same `topic` count as one."""
         if (topic or text) not in self._warned:
             self._warned.add(topic or text)
             self.warn(text)

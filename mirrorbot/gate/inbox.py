@@ -1,7 +1,7 @@
 """The inbox: all that waits for the person, and how to find the item that an ID means.
 
 It covers a home's own item, its agents', the owned items of this home and of the proxies' homes, and the cards that
-layers' verbs offer. Looking never waits, and saves nothing.
+layers' verbs offer. Reading it never waits, and saves nothing.
 """
 
 import time
@@ -27,7 +27,7 @@ OWN = "(this home)"
 
 class Found(NamedTuple):
     home: Home
-    """As the item's agent sees it."""
+    """The view of the item's agent."""
     item: Item
 
 
@@ -36,7 +36,7 @@ def taking(home: Home, id: str | None) -> Iterator[tuple[Context, Item]]:
     """Lock the agent's state, and yield its pending item. With no ID, it must have been pending at the start."""
     waiting = [item.id for item in home.store.history.open_items() if _is_own(home, item) and item.status == PENDING]
     if not waiting and not home.store.exists():
-        Context(home)  # a file that is in the way is worth naming
+        Context(home)  # raises a more useful error if another program's state.json is there
         raise nothing_pending(home)
     with context.deciding(home) as s:
         meant = "".join(waiting) if id is None else id
@@ -65,7 +65,7 @@ def item_in_doubt(s: Context, id: str | None) -> Item:
             raise GateClosed(f"the outcome of {named.id} is not in doubt")
         return s.history.complete(named)
     if not s.in_flight:
-        for other in (found.item for found in _others(s.home) if found.item.status == UNKNOWN):
+        if other := next((found.item for found in _others(s.home) if found.item.status == UNKNOWN), None):
             raise GateClosed(
                 f"the item in doubt is {other.id}, from {other.source.get('from')}", f"add `--id {other.id}`"
             )
@@ -111,8 +111,8 @@ def listing(home: Home, verbs: Mapping[str, Verb]) -> Json:
 
 
 def button_for(home: Home, verbs: Mapping[str, Verb], id: str, is_approval: bool) -> Offer | None:
-    """A card's main control approves it, and its other one denies it."""
-    for entry in log(home, id, 1):  # decided in a home that the caller may not even know of
+    """Return the control that approves a layer's card (its main one) or denies it, or None if no card has this ID."""
+    for entry in log(home, id, 1):  # it may have been decided in a home that the caller does not know of
         if entry["decision"] != PENDING:
             raise no_longer_waits(entry)
     ours = [offer for offer in _on_cards(home, verbs) if ids.names(id, offer.control.about)]
@@ -124,7 +124,10 @@ def button_for(home: Home, verbs: Mapping[str, Verb], id: str, is_approval: bool
 
 
 def log(home: Home, id: str | None, count: int) -> list[Json]:
-    """Return one item from anywhere in the inbox; or the agent's latest, and if it has none, those of the others."""
+    """Return the entry for an ID from any home in the inbox.
+
+    Without an ID, return the agent's latest entries, or if it has none, those of the other agents and the proxies.
+    """
     history = home.store.history
     if id is None and (own := history.latest_items(home.agent.name, count)):
         return [status.log_entry(history.complete(item)) for item in own]
@@ -146,14 +149,16 @@ def _is_own(home: Home, item: Item) -> bool:
 
 
 def _others(home: Home) -> Iterator[Found]:
-    """The open items that are not this agent's own. A damaged home of the proxies hides only its own."""
+    """Yield the open items that are not this agent's own. A damaged proxy home is skipped with a warning."""
     history = home.store.history
     items = [item for item in history.open_items() if not _is_own(home, item)]
     sees_agents = home.agent.name == MAIN and any(item.agent != MAIN for item in items) and home.allows_agents
     agents = history.agents() if sees_agents else {}
     for item in items:
-        if item.agent == home.agent.name or item.agent in agents:
-            yield Found(home if item.agent == home.agent.name else home.of_agent(agents[item.agent]), item)
+        if item.agent == home.agent.name:
+            yield Found(home, item)
+        elif item.agent in agents:
+            yield Found(home.of_agent(agents[item.agent]), item)
     for other in home.proxy_homes():
         try:
             yield from (Found(other, item) for item in other.store.history.open_items() if item.owner)

@@ -16,7 +16,7 @@ from contextlib import nullcontext, suppress
 from dataclasses import replace
 from typing import NamedTuple
 
-from mirrorbot.gate import checks, context, decide
+from mirrorbot.gate import checks, context, decide, rechecks
 from mirrorbot.gate.context import Context
 from mirrorbot.gate.decide import Approval
 from mirrorbot.gate.home import LINKED_HOMES, Home
@@ -34,8 +34,8 @@ from mirrorbot.store.store import Store
 from mirrorbot.store.transaction import Transaction
 
 MOST_WAITING = 100
-REMEMBERED_SECONDS = 7 * 24 * 3600  # for how long a card says that the same call has run
-KEPT_SECONDS = 3600  # for how long an answer that nobody heard is kept; after that, the same call is no retry
+REMEMBERED_SECONDS = 7 * 24 * 3600  # how long a card warns that the same call has already run
+KEPT_SECONDS = 3600  # how long an uncollected answer is kept; after that, the same call is not a retry
 
 
 class StillRunning(GateClosed):
@@ -47,6 +47,8 @@ class _NotYet(GateClosed):
 
 
 class Ending(NamedTuple):
+    """How an owned item ended."""
+
     status: str
     """denied, withdrawn or unknown; or done, also for a call that failed, whose `result` says so."""
     text: str = ""
@@ -54,9 +56,9 @@ class Ending(NamedTuple):
     result: Result | None = None
     error: MirrorError | None = None
     interruption: BaseException | None = None
-    """Such as Ctrl-C in a gated function. It is raised again once the person has been told."""
+    """An exception such as Ctrl-C in a gated function. It is raised again once the person has been told."""
     remark: str = ""
-    """On what the call has left behind, and what became of that."""
+    """For the model: the changes that the call left for review, and what the person decided about them."""
 
 
 class _Decision(NamedTuple):
@@ -66,21 +68,24 @@ class _Decision(NamedTuple):
 
 
 class Owner:
+    """Offers items on behalf of this process, and receives the decisions on them."""
+
     def __init__(self, home: Home) -> None:
         self.id, self.lock, self._home = ids.new(), threading.RLock(), home
         self._tickets: dict[str, Ticket] = {}
-        self._all_over = threading.Condition(self.lock)
+        self._decision_ended = threading.Condition(self.lock)
         self._listener: handover.Listener | None = None
-        self._presence: locks.Lock | None = None
+        self._owner_lock: locks.Lock | None = None
         self._is_closed = False
 
     def table(self, caller: str = "") -> Table:
-        """The home's commands. With a `caller`, a layer may reuse its last list instead of asking a server."""
+        """Return the home's commands. With a `caller`, a layer may reuse its last list instead of asking a server."""
         s = Context(self._home)
         s.caller = caller
         return s.table
 
     def digest(self, command: Json) -> str:
+        """Return a hash that is equal for identical calls to the same server and workspace."""
         settings = self._home.settings
         same = json.dumps([command, settings.wrapped, settings.workspace], sort_keys=True)
         return hashlib.sha256(same.encode()).hexdigest()[:32]
@@ -91,11 +96,11 @@ class Owner:
         home.require_limits_in_force()
         # A layer may count calls in the state. Then they take turns, as an agent's own items do.
         takes_turns = any(layer.counts_calls for layer in home.layers)
-        is_patient = not home.settings.is_proxy  # a client must get an answer
+        is_patient = not home.settings.is_proxy  # a proxy must not keep its client waiting for the lock
         with context.writing(home, is_patient) if takes_turns else nullcontext(Context(home)) as s:
             ticket = self._ticket(s, command, caller, takes_turns)
             with self.lock:
-                self._be_present()
+                self._start_listening()
                 s.on_commit(lambda tx: _add(tx, ticket.item))
                 if takes_turns:
                     s.commit()
@@ -106,7 +111,7 @@ class Owner:
         return ticket
 
     def withdraw(self, tickets: list["Ticket"], reason: str = "its caller no longer waits for it") -> None:
-        """Those that are being decided stay."""
+        """Withdraw these items, except those that are being decided."""
         with self.lock:
             waiting = [ticket for ticket in tickets if ticket.id in self._tickets and not ticket.is_being_decided]
             _record_withdrawals(self._home, [ticket.item for ticket in waiting], reason)
@@ -114,17 +119,17 @@ class Owner:
                 self._tickets.pop(ticket.id).end()
 
     def close(self) -> None:
-        """Withdraw what waits, and let what runs end."""
+        """Withdraw the pending items, and wait for the running ones to end."""
         with self.lock:
             self._is_closed = True
         while self._tickets:
             self.withdraw(list(self._tickets.values()), OWNER_HAS_ENDED)
-            with self._all_over:
-                self._all_over.wait_for(lambda: not any(each.is_being_decided for each in self._tickets.values()))
-        if self._listener and self._presence:
+            with self._decision_ended:
+                self._decision_ended.wait_for(lambda: not any(each.is_being_decided for each in self._tickets.values()))
+        if self._listener and self._owner_lock:
             self._listener.close()
             files.remove(self._home.store.history.lock_path(f"{self.id}.address"))
-            self._presence.remove()
+            self._owner_lock.remove()
             self._listener = None
 
     def keep_answer(self, ticket: "Ticket", collector: list[str], answer: Json) -> None:
@@ -144,19 +149,19 @@ class Owner:
         return None
 
     def decided(self, ticket: "Ticket", id: str, is_over: bool) -> None:
-        """By now the ticket may stand for the item that follows the one with this `id`."""
-        with self._all_over:
+        """Note that the decision on `id` has been carried out. The ticket may now hold that item's follow-up item."""
+        with self._decision_ended:
             ticket.is_being_decided = False
             self._tickets[ticket.id] = self._tickets.pop(id)
             if is_over:
                 self._tickets.pop(ticket.id).end()
-            self._all_over.notify_all()
+            self._decision_ended.notify_all()
 
     def _ticket(self, s: Context, command: Json, caller: str, takes_turns: bool) -> "Ticket":
         s.caller, digest = caller, self.digest(command)
-        # To a proxy the same call is a retry. A program that calls twice means it.
-        if (twin := _same_call_running(s, digest)) and s.settings.is_proxy:
-            raise StillRunning(twin)
+        # To a proxy, an identical call is a retry. A program that calls twice wants two runs.
+        if (running := _same_call_running(s, digest)) and s.settings.is_proxy:
+            raise StillRunning(running)
         candidate, entry = checks.candidate_of(s, command), s.table[command["cmd"]]
         # A tool or a program's function needs nothing of the state while it runs.
         is_aside = not takes_turns and bool(entry.tool or entry.layer == PROGRAM)
@@ -167,24 +172,27 @@ class Owner:
         item.owner, item.digest = self.id, digest
         return Ticket(self, s, item)
 
-    def _be_present(self) -> None:
-        """Only from the first offer on: a client may start a proxy just to look at it, and kill it."""
+    def _start_listening(self) -> None:
+        """Take the owner's lock and publish its address.
+
+        This waits for the first offer, since a client may start a proxy just to list its tools, and then kill it.
+        """
         if self._is_closed:
             raise GateClosed("this gate has been closed")
         home, settings = self._home, self._home.settings
         if self._listener and _address_of(home, self.id):
             return
-        clear_away_the_dead(home)
-        self._listener = self._listener or handover.Listener(self._hear)
-        self._presence = self._presence or locks.Lock(home.store.lock_path(f"{self.id}.owner"), lambda: None)
-        self._presence.secure()
+        _clean_up_ended_owners(home)
+        self._listener = self._listener or handover.Listener(self._receive)
+        self._owner_lock = self._owner_lock or locks.Lock(home.store.lock_path(f"{self.id}.owner"), lambda: None)
+        self._owner_lock.secure()
         address = json.dumps(self._listener.address).encode()
         files.replace(home.store.lock_path(f"{self.id}.address"), [address], durably=False)
         if settings.is_proxy and not settings.named_home and settings.team_home != settings.shared_homes[0]:
             with Store(settings.shared_homes[0], settings.keys).transaction() as tx:
                 tx.set_meta(LINKED_HOMES, {**tx.meta(LINKED_HOMES, {}), settings.team_home: settings.workspace})
 
-    def _hear(self, request: Json, send: handover.Send) -> None:
+    def _receive(self, request: Json, send: handover.Send) -> None:
         decision = _Decision(request, send, threading.Event())
         with self.lock:
             ticket = self._tickets.get(request["id"])
@@ -197,9 +205,9 @@ class Owner:
 
 
 class Ticket:
-    """An owned item in its owner's hands. It waits for a decision, and carries that out.
+    """The owner's handle on one of its items. It waits for a decision, and carries that out.
 
-    If the item leaves another pending, the ticket goes on as that one, and its caller waits for both.
+    If the item leaves a follow-up item, the ticket switches to that one, and its caller waits for both.
     """
 
     def __init__(self, owner: Owner, s: Context, item: Item) -> None:
@@ -207,19 +215,19 @@ class Ticket:
         self._earlier: Ending | None = None
         self.is_being_decided = False
         self.progress = ""
-        """The latest that its command has said while running."""
-        self._owner, self._home, self._limits = owner, s.home, checks.Limits(s, item)
+        """The latest progress message of the running command."""
+        self._owner, self._home, self._limits = owner, s.home, rechecks.Limits(s, item)
         self._decisions: queue.SimpleQueue[_Decision | None] = queue.SimpleQueue()
-        self._twin = ""
-        self._note_a_twin()
+        self._earlier_run = ""
+        self._note_earlier_run()
 
     def wait(self) -> Ending:
-        """Wait for a decision and carry it out, in this thread. After one that is turned down, wait again."""
+        """Wait for a decision and carry it out in this thread. If the item is still pending after it, wait again."""
         try:
             while decision := self._decisions.get():
                 if ending := self._carry_out(decision):
-                    return self._with_the_earlier(ending)
-            return self._with_the_earlier(Ending(WITHDRAWN))
+                    return self._merged_with_earlier(ending)
+            return self._merged_with_earlier(Ending(WITHDRAWN))
         except BaseException:
             self._owner.withdraw([self])
             raise
@@ -228,7 +236,7 @@ class Ticket:
         with suppress(MirrorError), self._home.store.transaction() as tx:
             tx.set_awaited(self.id, is_awaited)
 
-    # For the owner, which holds its lock
+    # Called by the owner, with its lock held
 
     def hand(self, decision: _Decision) -> None:
         self.is_being_decided = True
@@ -237,7 +245,8 @@ class Ticket:
     def end(self) -> None:
         self._decisions.put(None)
 
-    def _with_the_earlier(self, ending: Ending) -> Ending:
+    def _merged_with_earlier(self, ending: Ending) -> Ending:
+        """After a follow-up item, return the first item's ending, with the verdict on the follow-up in its remark."""
         if not self._earlier:
             return ending
         (item,) = self._home.store.history.summaries([self.id]).values()
@@ -255,7 +264,7 @@ class Ticket:
         except Exception as error:
             answer = _as_answer(as_mirror_error(error))
         finally:
-            with self._owner.lock:  # the answer is out before the caller goes on, and perhaps exits
+            with self._owner.lock:  # send the answer before the caller continues, since it may exit
                 self._owner.decided(self, id, is_over=ending is not None)
                 decision.send({"answer": answer})
             decision.answered.set()
@@ -278,15 +287,15 @@ class Ticket:
             item, s.on_progress = replace(self.item), say_how_far
             approval = Approval(s, item, decision.request["skip"], decision.request["signature"])
             try:
-                self._require_its_turn(s)
+                self._require_may_run(s)
                 text = approval.run()
-                return self._going_on(s, approval, Ending(DONE, text, item.results[0])), text
+                return self._switch_to_follow_up(s, approval, Ending(DONE, text, item.results[0])), text
             except BaseException as error:
                 if approval.is_saved:
-                    return self._going_on(s, approval, _after_a_failure(item, error, item.results[0])), ""
+                    return self._switch_to_follow_up(s, approval, _after_a_failure(item, error, item.results[0])), ""
                 if approval.has_begun:
                     return _after_a_failure(item, error, None), ""
-                if self._earlier:  # with a call struck out, it may yet be approved
+                if self._earlier:  # a follow-up item stays pending, since striking out a call may make it approvable
                     raise
                 if isinstance(error, _NotYet) or not isinstance(error, GateClosed):
                     raise
@@ -295,35 +304,40 @@ class Ticket:
         _record_withdrawals(self._home, [self.item], why)
         return Ending(WITHDRAWN, why, error=GateClosed(why, "it is withdrawn, and its caller may ask again")), ""
 
-    def _going_on(self, s: Context, approval: Approval, ending: Ending) -> Ending:
+    def _switch_to_follow_up(self, s: Context, approval: Approval, ending: Ending) -> Ending:
         if item := approval.sequel.item:
-            self.id, self.item, self._limits = item.id, item, checks.Limits(s, item)
+            self.id, self.item, self._limits = item.id, item, rechecks.Limits(s, item)
         return ending._replace(remark=approval.sequel.for_the_model)
 
-    def _require_its_turn(self, s: Context) -> None:
+    def _require_may_run(self, s: Context) -> None:
         item, call = self.item, self.item.calls[0]
-        if twin := _same_call_running(s, item.digest or ""):  # first, since it may end at any moment
-            raise _NotYet(f"the same call is running just now, as {twin}", "see how that ends first")
-        if self._note_a_twin() and call.preview.effect != READS:
+        if running := _same_call_running(s, item.digest or ""):  # check this first: it may end at any moment
+            raise _NotYet(f"the same call is running just now, as {running}", "see how that ends first")
+        if self._note_earlier_run() and call.preview.effect != READS:
             with s.store.transaction() as tx:
                 tx.revise(self.item)
-            raise _NotYet(f"the same call has run meanwhile, as {self._twin}", "approve again to run it once more")
+            raise _NotYet(
+                f"the same call has run meanwhile, as {self._earlier_run}", "approve again to run it once more"
+            )
         if not item.origin.is_aside:
             _require_no_doubt(s)
         if call.steps and s.pending and s.pending.record["steps"]:
             raise _NotYet(f"{s.pending.id} would move the robot too", "decide that first")
-        s.item, s.caller = checks.as_hooks_see(item, call), item.origin.caller
+        s.item, s.caller = rechecks.as_hooks_see(item, call), item.origin.caller
         if not call.obstacle and (reason := self._limits.objection(s, call)):  # other calls may have run meanwhile
             raise GateClosed(f"{item.id} cannot be approved: {reason}")
 
-    def _note_a_twin(self) -> bool:
-        """Make the item say when the same call last ran. Returns whether that is news."""
+    def _note_earlier_run(self) -> bool:
+        """Add to the item's text when the same call last ran. Return True if the text did not show that run before."""
         ran = self._home.store.history.latest_run(self.item.digest or "")
-        if not (ran and ran.acted_at and time.time() - ran.acted_at <= REMEMBERED_SECONDS) or ran.id == self._twin:
+        if (
+            not (ran and ran.acted_at and time.time() - ran.acted_at <= REMEMBERED_SECONDS)
+            or ran.id == self._earlier_run
+        ):
             return False
         fate = ", and failed" if ran.status == FAILED else ""
         remark = f"this same call already ran at {timestamp(ran.acted_at)}, as {ran.id}{fate}"
-        self.item, self._twin = _with_remark(self._as_offered, remark), ran.id
+        self.item, self._earlier_run = _with_remark(self._as_offered, remark), ran.id
         return True
 
 
@@ -350,12 +364,15 @@ def send_decision(found: Found, request: Json, progress: Callable[[str], None] |
         if now.status not in (PENDING, WITHDRAWN):
             remedy = Remedy(f"`log {item.id}` shows what came of it", "look")
             raise Failed(f"the owner of {item.id} ended just then", remedy) from None
-    clear_away_the_dead(home)
+    _clean_up_ended_owners(home)
     raise GateClosed(f"{item.id} is withdrawn, since {OWNER_HAS_ENDED}")
 
 
-def clear_away_the_dead(home: Home) -> None:
-    """An item whose owner has ended shows as withdrawn at once. This saves that, and removes the owner's files."""
+def _clean_up_ended_owners(home: Home) -> None:
+    """Save the withdrawal of the items whose owners have ended, and remove those owners' files.
+
+    Such items already show as withdrawn before this runs.
+    """
     history = home.store.history
     _record_withdrawals(home, [item for item in history.open_items() if item.status == WITHDRAWN], OWNER_HAS_ENDED)
     for path in glob.glob(os.path.join(glob.escape(history.lock_path("")), "*.address")):
@@ -371,7 +388,7 @@ def _add(tx: Transaction, item: Item) -> None:
 
 
 def _record_withdrawals(home: Home, items: list[Item], reason: str) -> None:
-    """This is for the audit alone. They can never run, whether or not it is saved."""
+    """Save withdrawals for the audit. Errors are ignored, since the items can never run either way."""
     if items:
         with suppress(MirrorError), home.store.transaction() as tx:
             for item in items:
@@ -379,17 +396,18 @@ def _record_withdrawals(home: Home, items: list[Item], reason: str) -> None:
 
 
 def _address_of(home: Home, owner: str) -> Json | None:
-    """Return None if the owner has ended. Whoever can read an address can approve, so its file is private."""
+    """Return an owner's address, or None if it has ended. Whoever can read that file can approve, so it is private."""
     path = home.store.history.lock_path(owner)
     data = files.read_bytes(f"{path}.address") if locks.is_held(f"{path}.owner") else None
     return dict(json.loads(data)) if data else None
 
 
 def _same_call_running(s: Context, digest: str) -> str | None:
-    """Return its ID. If nobody knows what became of the same call, raise: it may not be made again until resolved."""
+    """Return the ID of an identical call that is running. Raise if one is in doubt, until that is resolved."""
     same = [item for item in s.history.open_items() if item.digest == digest]
-    for item in (item for item in same if item.status == UNKNOWN):
-        raise item.in_doubt()
+    for item in same:
+        if item.status == UNKNOWN:
+            raise item.in_doubt()
     return next((item.id for item in same if item.status == RUNNING), None)
 
 
@@ -410,9 +428,8 @@ def _with_remark(item: Item, remark: str) -> Item:
 
 def _after_a_failure(item: Item, error: BaseException, result: Result | None) -> Ending:
     known = as_mirror_error(error) if result or isinstance(error, OutcomeUnknown) else item.in_doubt()
-    return Ending(
-        DONE if result else UNKNOWN, str(known), result, known, None if isinstance(error, Exception) else error
-    )
+    interruption = None if isinstance(error, Exception) else error
+    return Ending(DONE if result else UNKNOWN, str(known), result, known, interruption)
 
 
 def _as_answer(error: MirrorError) -> Json:

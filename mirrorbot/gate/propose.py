@@ -1,4 +1,4 @@
-"""Ask the model for the next item. No lock is held on the state while it thinks."""
+"""Ask the model for the next item. The state is not locked while the model answers."""
 
 from collections.abc import Callable, Collection
 from contextlib import ExitStack
@@ -37,7 +37,7 @@ def propose(home: Home, cancel: Event | None, on_text: Callable[[str], None] | N
             if s.pending:
                 raise s.pending.already_pending()
             if s.current_task and s.current_task.budget:
-                home.require_a_budget_to_be_kept()
+                home.require_budget_layer()
             if s.keep_flags():
                 s.commit()
             proposal = _Proposal(s, cancel, on_text)
@@ -48,7 +48,7 @@ def propose(home: Home, cancel: Event | None, on_text: Callable[[str], None] | N
 def request(home: Home) -> Json:
     """Return the body that `propose` would send, in the chat form."""
     s = Context(home)
-    checks.require_sound_settings(s)
+    checks.require_valid_settings(s)
     is_fresh = checks.has_transcript(s) and _starts_afresh(s)
     if is_fresh and not (s.current_task and s.current_task.text):
         checks.begin_unnamed_task(s)  # nothing is committed
@@ -65,9 +65,9 @@ def calls_for_text(home: Home, cancel: Event | None) -> ModelCalls:
 
 
 def _model_calls(s: Context, cancel: Event | None) -> ModelCalls:
-    """Find now all that would waste a paid call."""
+    """Set up model calls, and raise now for any problem that would waste a paid one."""
     calls = ModelCalls(s, partial(s.home.warn_once, topic="cut prompt"), cancel)
-    checks.require_sound_settings(s)
+    checks.require_valid_settings(s)
     s.store.check_writable(s.agent)
     return calls
 
@@ -77,18 +77,18 @@ class _Proposal:
         self._s, self._on_text = s, on_text
         self._calls = _model_calls(s, cancel)
         s.asker = self._ask_for_a_layer
-        self._premises = _premises(s)
+        self._assumptions = _assumptions(s)
         self._replies: list[str] = []
         self._follows = 0
-        """The ID of the last event that the model had heard of."""
+        """The ID of the last event that the request included."""
         self._native: Json | None = None
         """A reply to a request with tools, as the transcript keeps it."""
 
     def make(self) -> Json:
         command, why = Json(), ""
         try:
-            self._settle_the_task()
-            asked, body, reply = self._ask_until_it_fits()
+            self._prepare_task()
+            asked, body, reply = self._ask_with_fallbacks()
             if asked.tools:
                 words = reply.words(str(asked.messages))
                 self._native = self._as_kept(reply, words, asked.tools)
@@ -100,14 +100,14 @@ class _Proposal:
             self._record_refusal(command, error)
             raise
 
-    def _settle_the_task(self) -> None:
-        """Another MIRROR_GOAL starts the transcript again, and with no task it is a new conversation altogether."""
+    def _prepare_task(self) -> None:
+        """Give the transcript a task. A new MIRROR_GOAL restarts the transcript, or replaces a task with no text."""
         s, task = self._s, self._s.current_task
         is_fresh = _starts_afresh(s)
         if not checks.has_transcript(s) or not (is_fresh or (task and task.subject is None)):
             return
         with context.locked(s.home, patient=True), s.on_latest_state():
-            self._require_same_premises(None)
+            self._require_unchanged()
             if task and (task.text or not is_fresh):
                 s.on_commit(lambda tx: tx.update_task(task.id, subject=s.subject_for(task.text)))
                 if is_fresh:
@@ -115,35 +115,35 @@ class _Proposal:
             else:
                 checks.begin_unnamed_task(s)
             s.commit()
-            self._premises = _premises(s)
+            self._assumptions = _assumptions(s)
 
-    def _ask_until_it_fits(self) -> tuple[Prompt, Json, Reply]:
-        """It is asked once more for each thing that it turns down: the length, images, or its earlier reasoning."""
-        s, remedies = self._s, {OVERFLOW, NO_IMAGES, STALE_REASONING}
+    def _ask_with_fallbacks(self) -> tuple[Prompt, Json, Reply]:
+        """Ask the model. Retry once for each thing that the API rejects: the length, images, or earlier reasoning."""
+        s, untried = self._s, {OVERFLOW, NO_IMAGES, STALE_REASONING}
         so_far, refused_images = _transcript(s, may_save=True), _refused_images(s)
         while True:
             asked = prompt.build(s, so_far, refused_images)
             try:
                 return asked, *self._ask(asked, so_far, refused_images)
             except ApiError as error:
-                if error.kind == OVERFLOW and OVERFLOW in remedies and so_far and so_far.has_steps:
+                if error.kind == OVERFLOW and OVERFLOW in untried and so_far and so_far.has_steps:
                     s.warn("the conversation was too long for the model, so it is abridged; see MIRROR_CONTEXT")
                     so_far = _transcript(s, may_save=True, limit=so_far.limit_after_an_overflow())
-                elif error.kind == NO_IMAGES and NO_IMAGES in remedies and asked.writer.images:
+                elif error.kind == NO_IMAGES and NO_IMAGES in untried and asked.writer.images:
                     s.warn(f"{s.settings.model} has refused an image, so it is told that it cannot see it")
                     refused_images = [*refused_images, *asked.writer.images]
-                elif error.kind == STALE_REASONING and STALE_REASONING in remedies and so_far and so_far.has_steps:
+                elif error.kind == STALE_REASONING and STALE_REASONING in untried and so_far and so_far.has_steps:
                     so_far.forget_reasoning()
                     so_far.has_stale_reasoning = True
                 else:
                     raise
-                remedies.remove(error.kind)
+                untried.remove(error.kind)
 
     def _ask(self, asked: Prompt, so_far: Transcript | None, refused_images: Collection[str]) -> tuple[Json, Reply]:
         s, task = self._s, self._s.current_task
         self._calls.check_limits(TAG)
         body = prompt.proposal_body(s, asked)
-        conversation = note_it = None
+        conversation = save_sent = None
         if so_far and task:
             self._follows = so_far.through
             conversation = Conversation(self._calls.client.conversation_id, asked.writer.replies)
@@ -152,24 +152,24 @@ class _Proposal:
                 sent["refused_images"] = {Endpoint(s.settings).model_source: refused_images}
             if so_far.has_stale_reasoning:
                 sent["forgets_reasoning"] = True
-            note_it = partial(Transaction.add_sent, task=task, data=sent, state=asked.state)
+            save_sent = partial(Transaction.add_sent, task=task, data=sent, state=asked.state)
         for remark in dict.fromkeys(asked.writer.remarks):
             s.warn(remark)
-        reply = self._calls.send(body, TAG, self._on_text if asked.tools else None, conversation, note_it)
+        reply = self._calls.send(body, TAG, self._on_text if asked.tools else None, conversation, save_sent)
         if reply.finish_reason == "model_context_window_exceeded":
             raise ApiError("the reply did not fit into the model's context; lower MIRROR_CONTEXT", OVERFLOW)
-        self._hear(reply)
+        self._note_reply(reply)
         return body, reply
 
     def _ask_for_a_layer(self, messages: list[Json], tag: str, schema: Json | None) -> str:
         self._calls.check_limits(tag)
         body = prompt.body(self._s, messages, tag, schema)
-        self._hear(reply := self._calls.send(body, tag))
+        self._note_reply(reply := self._calls.send(body, tag))
         return narrow_schema.unwrap(reply.text(), body) if schema and "anyOf" in schema else reply.text()
 
-    def _hear(self, reply: Reply) -> None:
+    def _note_reply(self, reply: Reply) -> None:
         self._replies.append(text_of(reply.message.get("content")))
-        self._require_same_premises(None)
+        self._require_unchanged()
 
     def _as_kept(self, reply: Reply, words: str, tools: Tools) -> Json:
         calls = [tools.as_written(call) for call in reply.calls]
@@ -177,7 +177,7 @@ class _Proposal:
             "source": Endpoint(self._s.settings).model_source,
             "ids": [call["id"] for call in reply.calls],
         }
-        # Arguments that cannot be read would go back inside the opaque parts, where no hook sees them.
+        # Unreadable arguments would be sent back inside the opaque parts, where no hook can see them.
         if reply.opaque and not any(call.get("is_unreadable") for call in calls):
             received.update(opaque=reply.opaque, size=len(strictjson.compact(reply.opaque)))
         return {"text": words, "calls": calls, "received": received}
@@ -187,26 +187,26 @@ class _Proposal:
         with context.locked(s.home, patient=True):
             item = checks.item_of(s, candidate, s.home.via)
             with s.on_latest_state():
-                self._require_same_premises(item)
-            return status.report(s.home, checks.make_pending(s, item, self._noting_the_reply(item)))
+                self._require_unchanged(item)
+            return status.report(s.home, checks.make_pending(s, item, self._reply_writer(item)))
 
-    def _noting_the_reply(self, item: Item) -> Write | None:
+    def _reply_writer(self, item: Item) -> Write | None:
         data, received = {"follows": self._follows}, self._native and self._native["received"]
         if not (item.task and checks.has_transcript(self._s)):
             return None
         return lambda tx: tx.add_event(Kind.RECEIVED, item.agent, data, task=item.task, item=item.id, bulk=received)
 
-    def _require_same_premises(self, item: Item | None) -> None:
-        """If one of these has changed, the reply answers a question that is no longer asked."""
+    def _require_unchanged(self, item: Item | None = None) -> None:
+        """Raise if the run, the pose, the task or the pending item has changed, which makes the reply out of date."""
         s = self._s
         # In a team the robot may be moved at any time, which matters only to a reply that moves it too.
         pose_matters = not s.has_team or (item and s.world.may_move(item))
-        for name, value in _premises(s).items():
-            if value != self._premises[name] and (name != "the pose" or pose_matters):
+        for name, value in _assumptions(s).items():
+            if value != self._assumptions[name] and (name != "the pose" or pose_matters):
                 raise GateClosed(f"{name} changed while the model was asked, so its reply is dropped")
 
     def _record_refusal(self, command: Json, error: MirrorError) -> None:
-        """Log it and tell the model why, but save nothing that the hooks have changed."""
+        """Log a refusal and tell the model why, but save nothing that the hooks have changed."""
         s, said = self._s, self._replies
         data, native = Json(), None
         if isinstance(error, Refused) and not isinstance(error, BudgetSpent):
@@ -224,7 +224,7 @@ class _Proposal:
             s.commit()
 
 
-def _premises(s: Context) -> Json:
+def _assumptions(s: Context) -> Json:
     task = s.current_task
     return {
         "the run": s.agent.run,
@@ -235,18 +235,19 @@ def _premises(s: Context) -> Json:
 
 
 def _starts_afresh(s: Context) -> bool:
+    """Return whether there is no task yet, or MIRROR_GOAL has changed since its transcript began."""
     task = s.current_task
     return not task or (not task.parent and task.subject not in (None, s.subject_for(task.text)))
 
 
 def _refused_images(s: Context) -> list[str]:
-    """Those that this model has turned down. Sending them again would only cost another try."""
+    """Return the images that this model has rejected. Sending them again would only cost another request."""
     source, sent = Endpoint(s.settings).model_source, s.history.events(Kind.SENT, task=s.task_id, last=1)
     return [path for event in sent for path in event.data.get("refused_images", {}).get(source, ())]
 
 
 def _transcript(s: Context, may_save: bool, limit: int | None = None) -> Transcript | None:
-    """Once it has been abridged, that form is saved, so that the start of later requests stays the same."""
+    """Load the transcript and abridge it to fit. That form is saved, so that later requests start the same way."""
     task = s.current_task
     if not (checks.has_transcript(s) and task):
         return None

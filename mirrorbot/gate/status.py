@@ -41,7 +41,7 @@ def with_private_keys(s: Context, just_run: Item | None = None) -> Json:
         "last": last,
     }
     if pending and (reason := s.history.why_spent(pending)):
-        info["notice"] = only_deniable(pending, reason)
+        info["notice"] = f"{pending.id} can only be denied: {reason}"
     if s.agent.name != MAIN:
         info["agent"] = s.agent.name
     for layer in hooks.having(s.layers, "status"):
@@ -53,10 +53,6 @@ def with_private_keys(s: Context, just_run: Item | None = None) -> Json:
     return info
 
 
-def only_deniable(item: Item, reason: str) -> str:
-    return f"{item.id} can only be denied: {reason}"
-
-
 def _in_flight(item: Item) -> Json:
     number = item.mark.get("call", 1)
     units: Json = {key: item.mark[key] for key in ("units_made", "units") if key in item.mark}
@@ -64,6 +60,7 @@ def _in_flight(item: Item) -> Json:
 
 
 def as_last(item: Item | None) -> Json | None:
+    """Return the status's `last` entry for an item, or None if it has no results."""
     if not (item and item.results):
         return None
     calls = [
@@ -74,7 +71,7 @@ def as_last(item: Item | None) -> Json | None:
 
 
 def log_entry(item: Item) -> Json:
-    """Of a pruned item, only its headline and its decision are known."""
+    """Return an item as `log` shows it. Only the headline and the decision of a pruned item are known."""
     calls = [{"command": call.command, **call.preview._asdict()} for call in item.calls]
     for call, result in zip(calls, item.results, strict=False):
         call.update(outcome=result.outcome, output=result.output)

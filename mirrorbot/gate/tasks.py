@@ -1,4 +1,4 @@
-"""The part of the context that begins, leaves and ends the agent's task. An owned item has nothing to do with that."""
+"""The part of the context that begins, leaves and ends the agent's task. An owned item belongs to no task."""
 
 import time
 from dataclasses import replace
@@ -9,7 +9,7 @@ from mirrorbot.store import ids
 from mirrorbot.store.records import BY_A_PROGRAM, DROPPED, OPEN, STOPPED, UNKNOWN, Task, subject_of
 
 
-class TaskKeeping(context.Proposing, context.Approving):
+class TaskMethods(context.Proposing, context.Approving):
     current_task: Task | None
 
     @property
@@ -30,19 +30,19 @@ class TaskKeeping(context.Proposing, context.Approving):
             task = replace(task, budget=earlier.budget, model_flags=earlier.model_flags)
         else:
             task = replace(task, budget=self.settings.task_budget, model_flags=self.settings.model_flags)
-        self.move_on(task if text else None)
+        self.switch_task(task if text else None)
 
     def require_room_for_a_task(self) -> None:
         if self.in_flight and self.in_flight.status == UNKNOWN:
             raise self.in_flight.in_doubt()
         item = self.pending
         if item and (item.origin.by == BY_A_PROGRAM or not item.goes_with(self.task_id)):
-            raise item.already_pending()  # withdrawn, a review would take a program's work with it
+            raise item.already_pending()  # withdrawing a review would lose a program's work
 
     def take_up(self, task: Task) -> None:
         if task.id != self.task_id:
             self.require_room_for_a_task()
-            self.move_on(task)
+            self.switch_task(task)
         if task.status in (DROPPED, STOPPED):
             self.reopen_task()
 
@@ -57,12 +57,16 @@ class TaskKeeping(context.Proposing, context.Approving):
             self.on_commit(lambda tx: tx.update_task(tx.root_of(task).id, budget=budget))
         return True
 
-    def move_on(self, task: Task | None, reason: str = "its task was dropped") -> None:
+    def switch_task(self, task: Task | None) -> None:
+        """Leave the current task for `task`, or for none. The old task's pending item is withdrawn."""
         earlier, self.current_task, item = self.current_task, task, self.pending
-        self.on_commit(lambda tx: tx.begin_task(task) if task else tx.leave_task(self.agent.name, reason))
+        if task:
+            self.on_commit(lambda tx: tx.begin_task(task))
+        else:
+            self.on_commit(lambda tx: tx.leave_task(self.agent.name, "its task was dropped"))
         if earlier and item and item.goes_with(earlier.id) and item.id != earlier.closed_by:
             self.tell(f"withdrew {item.id}, which waited for the task before: {escape(item.headline)}")
-            vars(self)["pending"] = None  # in the place of the cached one
+            vars(self)["pending"] = None  # overwrite the cached property
         if earlier and earlier.is_open:
             self.call("task_ended", replace(earlier, status=DROPPED))
 
@@ -80,15 +84,5 @@ class TaskKeeping(context.Proposing, context.Approving):
 
     def forget_transcript(self) -> None:
         if task := self.current_task:
-            self.move_on(
-                Task(
-                    ids.new(),
-                    task.agent,
-                    task.text,
-                    time.time(),
-                    task.status,
-                    task.closing,
-                    budget=task.budget,
-                    model_flags=task.model_flags,
-                )
-            )
+            fresh = Task(ids.new(), task.agent, task.text, time.time(), task.status, task.closing)
+            self.switch_task(replace(fresh, budget=task.budget, model_flags=task.model_flags))

@@ -1,9 +1,9 @@
-"""Whose turn it is, for every front end.
+"""Decide when to ask the model and when to wait for the person. Every front end uses this.
 
-The model is asked after something that a person has just done. It is asked again without them only if its reply was
-refused, or if it has ended a task and a message or another task is waiting.
+The model is asked after the person has done something. It is asked again automatically only if its reply was refused,
+or if it has ended a task and a message or another task is waiting.
 
-The Bots that it drives are those of bot.py, which it cannot import.
+`bot` is always a `Bot`. It is annotated as `Any` because this package cannot import bot.py.
 """
 
 import threading
@@ -34,21 +34,21 @@ class Turn(NamedTuple):
     """What would stop a model call, such as a spent budget."""
     can_ask: bool
     is_a_draft: bool = False
-    """Whether a draft is at work."""
+    """Whether a draft is running."""
 
 
 class News(NamedTuple):
-    """Something that has happened in the background. It has one of the other fields."""
+    """Something that has happened in the background. Besides `agent`, only one field is set."""
 
     agent: str
     words: str = ""
     """The next piece of a reply. It is for display only."""
     refusal: MirrorError | None = None
-    """Of a reply after which the model is asked again."""
+    """Why a reply was refused, if the model is now being asked again."""
     error: MirrorError | None = None
     """Why a call that was not cancelled has brought no item."""
     step: str = ""
-    """A line on a call that a draft has made. One that starts with a line end only says how far a call has got."""
+    """A line about a call that a draft has made. If it starts with a line end, it only reports progress."""
     talk: Json | None = None
     """The report on an item that only talked."""
 
@@ -61,11 +61,11 @@ class Asking:
         self._under_way: set[threading.Event] = set()
         self._again_if: Callable[[], bool] | None = None
         self.asked_at: dict[str, float] = {}
-        """By its ID: when the model was asked for the latest item. It knew of nothing that was said after that."""
+        """When the model was asked for the latest item, by that item's ID. It saw no message sent after that."""
         self.error: MirrorError | None = None
         """Why the latest call in the background brought no item."""
         self.words = self.step = ""
-        """Of the call under way, as in `News`: the reply so far, and a draft's latest step."""
+        """For the running call, as in `News`: the reply so far, and a draft's latest step."""
 
     @property
     def is_under_way(self) -> bool:
@@ -83,8 +83,8 @@ class Asking:
     def start(self, again_if: Callable[[], bool] | None = None) -> None:
         """Make one call in the background.
 
-        If one is under way, it was sent before what the person has just done. `again_if` then says, at its end,
-        whether another is wanted.
+        A call that is already running was sent before the person's latest action. In that case, `again_if` is called
+        when it ends, and says whether to make another.
         """
         with self._lock:
             if self._under_way:
@@ -102,11 +102,11 @@ class Asking:
 
     def _in_the_background(self, cancel: threading.Event) -> None:
         try:
-            self._until_a_reply_is_taken(cancel)
+            self._propose_until_accepted(cancel)
             while report := self._bot.take_talk():
                 self._listener(News(self._bot.agent, talk=report))
                 if not cancel.is_set() and self._bot.read(lambda s: s.task) and Driver.turn_of(self._bot).can_ask:
-                    self._until_a_reply_is_taken(cancel)
+                    self._propose_until_accepted(cancel)
         except Exception as error:
             self.error = failure = as_mirror_error(error)
             if not cancel.is_set():
@@ -114,7 +114,7 @@ class Asking:
         finally:
             self._end(cancel)
 
-    def _until_a_reply_is_taken(self, cancel: threading.Event) -> None:
+    def _propose_until_accepted(self, cancel: threading.Event) -> None:
         for attempt in range(1, MOST_REFUSALS + 1):
             earlier = self._bot.read(_latest_refusal)
             try:
@@ -149,14 +149,15 @@ class Asking:
         with self._lock:
             self._under_way.discard(cancel)
             is_wanted, self._again_if = self._again_if, None
-        has_failed = self.error and not isinstance(
-            self.error, Refused | GateClosed | Interrupted
-        )  # that is shown first
+        # After a real failure, let the person see the error before the model is asked again.
+        has_failed = self.error and not isinstance(self.error, Refused | GateClosed | Interrupted)
         if is_wanted and not has_failed and is_wanted():
             self.start()
 
 
 class Driver:
+    """Asks the model in the background for each agent whose turn it is."""
+
     def __init__(self, listener: Callable[[News], None] = lambda news: None) -> None:
         """The `listener` is called in other threads."""
         self._listener, self._lock = listener, threading.Lock()
@@ -200,8 +201,8 @@ class Driver:
             asking.start(again_if=partial(self._is_models_turn, bot))
 
     def after_decision(self, bot: Any, id: str) -> None:
-        """Ask whoever the item has given something to think about: its own agent, its workers, or its parent."""
-        with suppress(MirrorError):  # what was done stays done, and the front end shows why it cannot go on
+        """Ask the model for each agent that a decided item affects: its own agent, its workers, or its parent."""
+        with suppress(MirrorError):  # the decision is saved, and the front end shows why the model is not asked
             is_a_step, others = bot.read(partial(_consequences, id))
             self.wake(bot, others)
             if is_a_step and not bot.status().get("resting"):
@@ -209,19 +210,21 @@ class Driver:
 
     @staticmethod
     def is_an_ordinary_failure(bot: Any, id: str) -> bool:
-        """Whether the model is to hear of it at once. After a halt or a failed move, it is the person's turn."""
+        """Return whether an item failed in a way that the model should be told of at once.
+
+        After a halt or a failed move, it is the person's turn instead.
+        """
         item = bot.read(lambda s: s.history.item(id))
-        has_failed = item and item.outcome == FAILED and any(each.outcome == FAILED for each in item.results)
-        was_stopped = item and (
-            item.ending.get("was_halted") or any(each.facts.get("stopped") for each in item.results)
-        )
-        return bool(has_failed and not (was_stopped or item.record.get("steps")))
+        if not item or item.outcome != FAILED or item.record.get("steps"):
+            return False
+        was_stopped = item.ending.get("was_halted") or any(each.facts.get("stopped") for each in item.results)
+        return not was_stopped and any(each.outcome == FAILED for each in item.results)
 
     def wake(self, bot: Any, names: Iterable[str]) -> None:
         for name in names:
-            with suppress(MirrorError):  # removed just now
+            with suppress(MirrorError):  # the agent has just been removed
                 self.go_on(bot.as_agent(name))
-        self._let_go_of_the_idle()
+        self._release_idle_agents()
 
     def cancel(self) -> None:
         for asking in self.by_agent.values():
@@ -232,26 +235,26 @@ class Driver:
             return self.turn_of(bot).can_ask and not self.is_at_goal(bot.status())
         return False
 
-    def _let_go_of_the_idle(self) -> None:
-        """Nobody awaits a stopped task's reply, and a worker that is through should not keep a browser open."""
+    def _release_idle_agents(self) -> None:
+        """Cancel the model calls of stopped tasks, and close finished workers, which may hold a browser open."""
         with self._lock:
             known = dict(self._askings)
         for bot, asking in known.items():
             try:
                 task, is_worker = bot.read(lambda s: (s.current_task, s.agent.is_worker))
-                is_stopped, is_through = task and task.status == STOPPED, is_worker and not (task and task.is_open)
-            except MirrorError:  # removed
-                is_stopped = is_through = True
+                is_stopped, is_finished = task and task.status == STOPPED, is_worker and not (task and task.is_open)
+            except MirrorError:  # the agent has been removed
+                is_stopped = is_finished = True
             if is_stopped:
                 asking.cancel()
-            if is_through and bot.is_borrowed and not asking.is_under_way:
+            if is_finished and bot.is_borrowed and not asking.is_under_way:
                 bot.close()
                 with self._lock:
                     self._askings.pop(bot, None)
 
 
 def _obstacle(s: Context) -> MirrorError | None:
-    """A layer that counts calls is not asked, since it would count this as one."""
+    """Return the error that would stop a model call. Layers that count calls are not asked: they would count this."""
     try:
         hooks.call([layer for layer in s.layers if not layer.counts_calls], "before_ask", s, "propose")
     except MirrorError as error:
@@ -260,7 +263,7 @@ def _obstacle(s: Context) -> MirrorError | None:
 
 
 def _latest_refusal(s: Context) -> int | None:
-    """The latest reply that the model is told was refused. With the robot, it is never asked again unbidden."""
+    """Return the ID of the task's latest refusal. With the robot on, return None, so that there is no retry."""
     told = s.history.events(Kind.REFUSED, task=s.task_id, last=1) if s.task else []
     return told[0].id if told and not s.robot else None
 

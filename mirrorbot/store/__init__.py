@@ -1,1 +1,1 @@
-"""What a home keeps: its database, its files and its locks."""
+"""The storage of a home: its database, its files and its locks."""

@@ -61,7 +61,7 @@ class Database:
         self._identity: str | None = None
 
     def exists(self) -> bool:
-        """A database that this object has seen must not vanish, or its budget would start again unnoticed."""
+        """Return whether the file exists. Raise if it has vanished, or the budget would start again unnoticed."""
         if os.path.exists(self.path):
             return True
         if self._identity:
@@ -70,7 +70,7 @@ class Database:
 
     @contextmanager
     def reading(self) -> Iterator[sqlite3.Connection]:
-        """No other connection can commit until the block ends."""
+        """Yield a connection in a read transaction. No other connection can commit until the block ends."""
         with _connected(self.path) as db:
             db.execute("BEGIN")
             self._check(db)
@@ -78,7 +78,10 @@ class Database:
 
     @contextmanager
     def writing(self) -> Iterator[sqlite3.Connection]:
-        """The caller commits. Other connections wait from the commit until the block ends."""
+        """Yield a connection in a write transaction, which the caller commits.
+
+        Other connections wait from the commit until the block ends.
+        """
         with _connected(self.path) as db:
             db.executescript(f"PRAGMA journal_mode = TRUNCATE; PRAGMA synchronous = {SYNCHRONOUS}; BEGIN IMMEDIATE")
             db.execute("PRAGMA locking_mode = EXCLUSIVE")
@@ -95,7 +98,7 @@ class Database:
             db.execute("INSERT INTO meta VALUES ('identity', ?)", [json.dumps(ids.new())])
             yield db
             commit(db)
-        files.remove(f"{self.path}-journal")  # that of a deleted database would be played back into this one
+        files.remove(f"{self.path}-journal")  # a deleted database's journal would be played back into this one
         files.rename(draft, path)
 
     def _check(self, db: sqlite3.Connection) -> None:
@@ -114,17 +117,15 @@ class Database:
 
 
 def commit(db: sqlite3.Connection) -> None:
-    """Every commit goes through here, so the fault campaign can kill the process on either side of it."""
+    """Commit. This is a function so that the fault tests can kill the process just before or after any commit."""
     db.execute("COMMIT")
 
 
 @contextmanager
 def _connected(path: str) -> Iterator[sqlite3.Connection]:
-    # As a URI with mode=rw, so that a file which has just been deleted is not made again, empty.
+    uri = f"file:{quote(os.fsencode(path))}?mode=rw"  # with mode=rw, a file that was just deleted is not created again
     try:
-        with closing(
-            sqlite3.connect(f"file:{quote(os.fsencode(path))}?mode=rw", BUSY_SECONDS, isolation_level=None, uri=True)
-        ) as db:
+        with closing(sqlite3.connect(uri, BUSY_SECONDS, isolation_level=None, uri=True)) as db:
             db.row_factory = sqlite3.Row
             yield db
     except sqlite3.Error as error:

@@ -24,7 +24,7 @@ class Damaged(Failed):
 
 
 def read_bytes(path: str) -> bytes | None:
-    """A runtime file, or None if it is not there yet."""
+    """Return a file's content, or None if it does not exist."""
     try:
         with open(path, "rb") as file:
             return file.read()
@@ -35,9 +35,17 @@ def read_bytes(path: str) -> bytes | None:
 
 
 def load_record(path: str) -> Json | None:
-    """One of our own JSON files, or None if it is not there yet."""
+    """Load one of our own JSON files. Return None if it does not exist."""
     data = read_bytes(path)
     return None if data is None else parse_record(path, data)
+
+
+def load_or_empty(path: str) -> Json:
+    """Load any JSON object. Return an empty one if the file is missing, unreadable or damaged."""
+    with suppress(Failed, ValueError):
+        value = json.loads(decode(read_bytes(path) or b""))
+        return value if isinstance(value, dict) else {}
+    return {}
 
 
 def parse_record(path: str, data: bytes) -> Json:
@@ -64,13 +72,13 @@ def save_record(path: str, record: Json, indent: int | None = None) -> None:
 
 
 def draft_for(target: str) -> str:
-    """Where a file is written before it gets its name. Names that start with `.mirror-` are ours to delete."""
+    """Return the temporary path at which `target` is written. Names that start with `.mirror-` are ours to delete."""
     folder, name = os.path.split(target)
     return os.path.join(folder, f".mirror-draft-{zlib.crc32(os.fsencode(name)):08x}")
 
 
 def private(path: str, flags: int) -> int:
-    """An `opener` that makes a new file for its owner alone."""
+    """An `opener` that creates files which only their owner can read."""
     return os.open(path, flags, 0o600)
 
 
@@ -100,7 +108,7 @@ def replace(path: str, chunks: Iterable[bytes], durably: bool = True) -> None:
 
 
 def make_folder(path: str) -> None:
-    """For its owner alone, if it is new."""
+    """Create a folder that only its owner can open, unless it exists."""
     try:
         os.makedirs(path, 0o700, exist_ok=True)
     except OSError as error:
@@ -108,7 +116,7 @@ def make_folder(path: str) -> None:
 
 
 def make_own_folder(path: str) -> None:
-    """One that git ignores too. A folder of that name that is there already may be the person's, and stays as it is."""
+    """Create a private folder that git ignores. An existing folder may be the person's, so it is left as it is."""
     if not os.path.isdir(path):
         make_folder(path)
         with suppress(OSError), open(os.path.join(path, ".gitignore"), "x") as file:
@@ -143,14 +151,14 @@ def remove(path: str) -> None:
 
 
 def remove_if_empty(folder: str) -> None:
-    """Remove one that `make_own_folder` made, if nothing else is in it."""
+    """Remove a folder that `make_own_folder` made, if it holds only its .gitignore."""
     with suppress(OSError):
         if os.listdir(folder) == [".gitignore"]:
             remove(folder)
 
 
 def size_of_folder(folder: str) -> int:
-    """The bytes that its files take up, at a block or more each. It has no subfolders."""
+    """Return the bytes that a folder's files take up, adding one block for each. Subfolders are not searched."""
     with suppress(OSError), os.scandir(folder) as entries:
         return sum(entry.stat().st_size + BLOCK for entry in entries)
     return 0

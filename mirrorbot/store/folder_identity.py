@@ -21,15 +21,16 @@ def identity_of(folder: str) -> str:
 
 
 def birth_of(folder: str) -> int:
-    """In microseconds, or 0 if the file system does not keep it."""
+    """Return when a folder was created, in microseconds, or 0 if the file system does not record that."""
     if sys.platform == "linux":
         return _birth_on_linux(folder)
     return int(getattr(os.stat(folder), "st_birthtime", 0) * 1e6)
 
 
 def are_same(one: str, other: str) -> bool:
-    """A rename keeps the inode, and some file systems give new inodes at each mount. The time of birth survives both.
+    """Return whether two identities name the same folder.
 
+    A rename changes the path, and some file systems give new inodes at each mount, but the time of birth survives both.
     Where there is no such time, only the path counts, since a new folder often gets the inode of a deleted one.
     """
     if not one.count("-") == other.count("-") == 2:
@@ -43,7 +44,7 @@ def have_one_path(one: str, other: str) -> bool:
 
 
 def _birth_on_linux(folder: str) -> int:
-    """Only the statx system call gives it, and Python has no wrapper for that."""
+    """Read the time of birth with the statx system call, for which Python has no wrapper."""
     statx, answer = getattr(ctypes.CDLL(None), "statx", None), ctypes.create_string_buffer(256)
     if not statx or statx(_AT_FDCWD, os.fsencode(folder), 0, _STATX_BTIME, answer):
         return 0

@@ -15,20 +15,23 @@ CLOCK_SLACK_SECONDS = 5
 
 
 def new() -> str:
-    """Random, not counted: a home restored from a backup must not give an old ID to another command."""
+    """Return a random ID. A counter would let a home restored from a backup give an old ID to another command."""
     return os.urandom(5).hex()
 
 
 def names(given: str, id: str) -> bool:
+    """Return whether what a person typed is this ID, or a long enough prefix of it."""
     return given == id or (len(given) >= SHORTEST and id.startswith(given.lower()))
 
 
 class Spent:
-    def __init__(self, path: str) -> None:
-        self._path = path
+    """The file of IDs that have run or expired."""
+
+    def __init__(self, folder: str) -> None:
+        self._path = os.path.join(folder, ".mirror-spent")
 
     def add(self, id: str, fate: str) -> None:
-        """Raises OSError. The leading line break keeps an entry apart from one that a crash cut short."""
+        """Append an entry, or raise OSError. Its leading line break separates it from one that a crash cut short."""
         with open(self._path, "ab") as record:
             record.write(_entry(id, fate))
 
@@ -36,10 +39,10 @@ class Spent:
         return _entry(id, fate) in (files.read_bytes(self._path) or b"")
 
     def has_expired(self, id: str, proposed_at: float, expires: float) -> bool:
-        """Once this has said yes, it always does, wherever the clock is set."""
+        """Return whether an item has expired. That is recorded, so setting the clock back cannot revive it."""
         if self.has(id, EXPIRED):
             return True
-        # A clock that stands before the proposal was set back, so the item's age is unknown.
+        # If the time is earlier than the proposal, the clock was set back and the item's age is unknown.
         if proposed_at - CLOCK_SLACK_SECONDS <= time.time() <= expires:
             return False
         with suppress(OSError):

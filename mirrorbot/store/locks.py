@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 from mirrorbot.store.files import cannot_write
 
 POLL_SECONDS = 0.005
-OF_THE_STATE = ".mirror-state.lock"  # in an agent's folder
+STATE_LOCK = ".mirror-state.lock"  # in an agent's folder
 
 WhileBusy = Callable[[], None]
 """Called again and again during a wait. It gives up by raising."""
@@ -36,7 +36,7 @@ else:
 
 
 class Lock:
-    """A lock is on a file, not on its name: once the file is deleted, it keeps nobody out."""
+    """An exclusive lock. It is on the file and not on its name, so once the file is deleted it keeps nobody out."""
 
     def __init__(self, path: str, while_busy: WhileBusy) -> None:
         self._path, self._while_busy = path, while_busy
@@ -104,7 +104,7 @@ def exclusive(path: str, while_busy: WhileBusy = lambda: None) -> Iterator[Lock]
 
 @contextmanager
 def shared_under(path: str, name: str) -> Iterator[str]:
-    """Share a lock with other processes that give the same name. Yields the name that it is held under."""
+    """Hold a shared lock, whose first holder labels it with its `name`. Yield that label, for the caller to compare."""
     try:
         descriptor = _open(path)
     except OSError as error:

@@ -1,7 +1,7 @@
-"""driver.log: a readable line for each event, appended after the commit that it tells of.
+"""driver.log: a readable line for each event, appended after the commit that saves the event.
 
-Before each commit, a note says which lines it will owe, and where they go. It is removed once they are written. So
-the next writer can finish what a kill cut short, without reading the log.
+Before each commit, a note records which lines are to be appended, and where. It is removed once they are written. So if
+the process is killed in between, the next writer can finish the job without reading the log.
 """
 
 import json
@@ -22,7 +22,7 @@ def timestamp(seconds: float | None = None) -> str:
 
 
 def as_written(fields: Json) -> dict[str, str]:
-    """The line's time and its fields, each as text."""
+    """Return the current time and a line's fields, each as text."""
     return {"time": timestamp(), **{key: _text_of(value) for key, value in fields.items()}}
 
 
@@ -42,7 +42,10 @@ def _quoted(text: str) -> str:
 
 
 class OwedLines:
-    """Use it only while holding the database's write lock. Its methods raise OSError."""
+    """The note of lines that are still to be appended. Use it only under the database's write lock.
+
+    Its methods raise OSError.
+    """
 
     def __init__(self, home: str, note: str, spent: ids.Spent) -> None:
         self._home, self._note, self._spent = home, note, spent
@@ -51,18 +54,18 @@ class OwedLines:
         return os.path.exists(self._note)
 
     def plan(self, commit: str, lines: list[tuple[str, str]], claimed: list[str]) -> None:
-        """Before the commit. Opening each log now finds one that cannot be written while nothing is saved yet."""
+        """Write the note, before the commit. Each log is opened now, so an unwritable one fails with nothing saved."""
         texts: dict[str, list[str]] = {}
         for folder, text in lines:
             texts.setdefault(folder, []).append(text)
-        appends = {folder: _at_the_end(self._path(folder), "".join(parts)) for folder, parts in texts.items()}
+        appends = {folder: _plan_append(self._path(folder), "".join(parts)) for folder, parts in texts.items()}
         if appends or claimed:
             with open(self._note, "wb", opener=files.private) as note:
                 note.write(json.dumps({"commit": commit, "appends": appends, "claimed": claimed}).encode())
 
     def write(self, latest_commit: str) -> None:
-        """Write what the note owes, if its commit took place. It is safe to repeat."""
-        with suppress(FileNotFoundError, ValueError):  # a torn note is that of a commit which never began
+        """Append the note's lines and spent IDs, if its commit took place. It is safe to repeat."""
+        with suppress(FileNotFoundError, ValueError):  # if the note is incomplete, its commit never began
             with open(self._note, "rb") as note:
                 owed = json.load(note)
             if owed["commit"] == latest_commit:
@@ -77,12 +80,12 @@ class OwedLines:
 
 
 def finish_append(path: str, append: Json) -> None:
-    """Write the part of the `text` that does not stand `at` its place yet. A rotated log gets all of it."""
+    """Write whatever part of `append["text"]` is missing at offset `append["at"]`. A rotated log gets all of it."""
     start, wanted = append["at"], append["text"].encode(errors="replace")
     size = os.path.getsize(path) if os.path.exists(path) else 0
     there = _read(path, start, len(wanted)) if size > start else b""
     if size < start or not wanted.startswith(there):
-        there, wanted = b"", _at_the_end(path, append["text"].lstrip("\n"))["text"].encode(errors="replace")
+        there, wanted = b"", _plan_append(path, append["text"].lstrip("\n"))["text"].encode(errors="replace")
     if there != wanted:
         with open(path, "ab", opener=files.private) as log:
             log.write(wanted[len(there) :])
@@ -90,7 +93,7 @@ def finish_append(path: str, append: Json) -> None:
             os.fsync(log.fileno())
 
 
-def _at_the_end(path: str, text: str) -> Json:
+def _plan_append(path: str, text: str) -> Json:
     os.makedirs(os.path.dirname(path), 0o700, exist_ok=True)
     with open(path, "ab", opener=files.private) as log:
         size = log.tell()

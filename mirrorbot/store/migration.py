@@ -1,4 +1,4 @@
-"""All that is known of format 1, in which 0.16 and every earlier version kept a home as JSON files.
+"""Migrate a home from format 1, in which 0.16 and every earlier version kept it as JSON files.
 
     state.json                   the pose, the pending item, the task and the layers' keys
     history/TIME-ID.jsonl        an item's decision and results, with its larger parts in files of the same name
@@ -26,15 +26,14 @@ from dataclasses import replace
 from datetime import datetime
 from typing import Any
 
-from mirrorbot.lib import user_files
-from mirrorbot.lib.errors import Failed, GateClosed
+from mirrorbot.lib.errors import GateClosed
 from mirrorbot.lib.keys import Keys
 from mirrorbot.lib.settings import MAIN
 from mirrorbot.lib.types import Json
-from mirrorbot.store import files, ids, locks, log_file
-from mirrorbot.store.database import FOLDER, Database
+from mirrorbot.store import files, ids, locks, log_file, state_copy
+from mirrorbot.store.database import Database
 from mirrorbot.store.folder_identity import birth_of, identity_of
-from mirrorbot.store.queries import OWNER_HAS_ENDED, History
+from mirrorbot.store.queries import OWNER_HAS_ENDED
 from mirrorbot.store.records import (
     ACTS,
     AGENTS_FOLDER,
@@ -61,14 +60,12 @@ from mirrorbot.store.records import (
     origin_of,
     subject_of,
 )
-from mirrorbot.store.transaction import Transaction
+from mirrorbot.store.state_copy import COPY_OF, STATE, has_state
+from mirrorbot.store.transaction import Transaction, history_folder, item_name
 
-STATE, COST_STATE, INBOX = "state.json", "cost_state.json", ".mirror-inbox"
+COST_STATE, INBOX = "cost_state.json", ".mirror-inbox"
 PATIENCE_SECONDS = 5
-LOG_BYTES_READ = 1024 * 1024  # decisions that only driver.log knows of are taken from its end
-_COPY_OF = "mirror.copy_of"  # in a state.json that is a copy: the database's identity
-_CHECKSUM = "mirror.checksum"  # in that copy: of all its other keys
-CHANGED_COPY = os.path.join(FOLDER, "changed-state.json")
+LOG_BYTES_READ = 1024 * 1024  # how much of the end of driver.log is searched for decisions that no other file has
 _ROBOT_KEYS = ("position", "heading", "map", "visited", "goal_reached", "other_maps", "device")
 # The keys of a state or an item that became rows or fields, or that only served to keep the files in step.
 _STATE_KEYS = """format run last_id pending started task log_tail approved tool_results mirror.home mirror.copy_of
@@ -77,7 +74,6 @@ _STATE_KEYS = """format run last_id pending started task log_tail approved tool_
     mirror.tool_results_are_in_transcript"""
 _ITEM_KEYS = "calls previews told caller target agent owner digest alone newest_layer stored"
 _LAYER_BY_KEY = (("function", "functions"), ("task", "steer"), ("tool", "tools"), ("on_device", "device"))
-_START_OF_A_STATE = rb'\W*format": ?1\b'
 _NAME = r"\d{8}T\d{9}-([0-9a-f]+)"
 
 
@@ -94,15 +90,15 @@ def create(database: Database, keys: Keys) -> None:
     draft, state_path = f"{database.path}.migrated", os.path.join(database.home, STATE)
     with ExitStack() as old_locks:
         for folder in _locked_folders(database.home):
-            old_locks.enter_context(locks.exclusive(os.path.join(folder, locks.OF_THE_STATE), _patience(folder)))
+            old_locks.enter_context(locks.exclusive(os.path.join(folder, locks.STATE_LOCK), _patience(folder)))
         sources = _sources(database.home)
-        if not (os.path.exists(draft) and sources and _COPY_OF in sources[0].state):
+        if not (os.path.exists(draft) and sources and COPY_OF in sources[0].state):
             with database.creating(draft) as db:
                 _Migration(tx := Transaction(database, db, keys), sources).run()
-                copy = _state_copy(tx)
+                copy = state_copy.content(tx)
             if copy and os.path.exists(state_path):
                 original = os.path.join(database.folder, "format-1-state.json")
-                if _COPY_OF not in sources[0].state:
+                if COPY_OF not in sources[0].state:
                     files.replace(original, [files.read_bytes(state_path) or b""])
                 files.replace(state_path, [copy])
         files.rename(draft, database.path)
@@ -111,39 +107,17 @@ def create(database: Database, keys: Keys) -> None:
                 source.spent.add(source.state["pending"]["id"], ids.RAN)
 
 
-def write_state_copy(history: History) -> None:
-    """Write state.json, so that an older tag still runs in this folder. Another program's file is never replaced."""
-    path = os.path.join(history.home, STATE)
-    if copy := _state_copy(history):
-        there = files.read_bytes(path)
-        if there != copy and (not there or re.match(_START_OF_A_STATE, there)):
-            if there and is_copy_changed(history.home):
-                files.replace(os.path.join(history.home, CHANGED_COPY), [there])
-            files.replace(path, [copy], durably=False)
-
-
-def is_copy_changed(home: str) -> bool:
-    """Whether an older version, or a person, has written to the copy."""
-    saved = _loose_json(os.path.join(home, STATE))
-    return _CHECKSUM in saved and saved.pop(_CHECKSUM) != _checksum_of(saved)
-
-
-def _checksum_of(state: Json) -> int:
-    return zlib.crc32(json.dumps(state, sort_keys=True).encode())
-
-
-def require_no_foreign_state(home: str) -> None:
-    """Before the main agent's first write: raise if a state.json there is another program's."""
-    files.load_record(os.path.join(home, STATE))
-
-
 def workspace_home(workspaces: str, folder: str, new_home: str) -> str:
-    """Link `new_home` to the home that was named after this folder's path, unless that is an earlier folder's."""
+    """Return a workspace's home: the one that an older version named after the folder's path, or else `new_home`.
+
+    If the old home is used, `new_home` becomes a link to it. It is not used if it belongs to an earlier folder at the
+    same path.
+    """
     old_home = home_named_after(workspaces, folder)
     links = (os.path.realpath(os.path.join(workspaces, each)) for each in os.listdir(workspaces))
     if not os.path.isdir(old_home) or list(links).count(os.path.realpath(old_home)) > 1:
         return new_home
-    if os.stat(old_home).st_ctime_ns // 1000 < birth_of(folder):  # each command of an older version wrote there
+    if os.stat(old_home).st_ctime_ns // 1000 < birth_of(folder):  # it was last used before this folder existed
         return new_home
     with suppress(OSError):
         os.symlink(os.path.basename(old_home), new_home)
@@ -155,18 +129,6 @@ def home_named_after(workspaces: str, folder: str) -> str:
     return os.path.join(workspaces, f"{name}-{zlib.crc32(path):08x}{zlib.adler32(path):08x}")
 
 
-def _state_copy(history: History) -> bytes | None:
-    snapshot = history.snapshot(Agent(MAIN, ""))
-    agent, task = snapshot.agent, snapshot.task
-    if not (agent.serial and "position" in snapshot.shared_state):
-        return None
-    shown = task and task.text and {"text": task.text, "outcome": None if task.is_open else task.status}
-    gate: Json = {"run": agent.run, "last_id": agent.last_proposed, "pending": None, "started": None, "unfinished": []}
-    keys = {**snapshot.shared_state, **snapshot.own_state, **gate, "task": shown or None}
-    copy = {"format": 1, **keys, _COPY_OF: history.meta("identity")}
-    return json.dumps({**copy, _CHECKSUM: _checksum_of(copy)}).encode() + b"\n"
-
-
 class _Source:
     """One agent's files."""
 
@@ -175,9 +137,8 @@ class _Source:
         saved = files.load_record(state_path) or {"position": [0, 0], "heading": "N"}
         self.state: Json = {"run": 0, "last_id": None, "pending": None, "started": None, "task": None, **saved}
         self.agent = replace(agent, run=self.state["run"], last_proposed=self.state["last_id"])
-        self.spent = ids.Spent(os.path.join(self.folder, ".mirror-spent"))
-        has_own_file = os.path.isfile(os.path.join(self.folder, "history"))
-        self.history = "/".join(filter(None, [agent.folder, ".mirror-history" if has_own_file else "history"]))
+        self.spent = ids.Spent(self.folder)
+        self.history = history_folder(home, agent)
         self.pointer: Json = self.state.get("mirror.transcript") or {}
 
     def path(self, file: str) -> str:
@@ -189,14 +150,14 @@ class _Source:
         return sorted(file.removesuffix(ending) for file in listed if re.fullmatch(_NAME + re.escape(ending), file))
 
     def whole(self, record: Json) -> Json:
-        """A large item had a file of its own, whose name ends in its checksum."""
+        """Return an item's full record. A large item had a file of its own, whose name ends in its checksum."""
         data = files.read_bytes(self.path(file)) if (file := record.get("mirror.stored")) else None
         is_intact = data and str(file).endswith(f"-{zlib.crc32(data):08x}.json")
         return dict(json.loads(data or "")["item"]) if is_intact else record
 
     @property
     def task_id(self) -> str | None:
-        """That of the task in hand. It stays the one that `tasks` showed."""
+        """The ID of the agent's current task. It is the same one that `tasks` showed before the migration."""
         if task := self.state["task"]:
             identity = json.dumps([self.agent.name, self.state["run"], task["text"]])
             return str(task.get("id") or hashlib.sha256(identity.encode()).hexdigest()[:10])
@@ -206,7 +167,7 @@ class _Source:
         return self.task_id if old and old == self.pointer.get("id") else old or None
 
     def turns(self) -> list[Json]:
-        """The transcript. Up to 0.9.1 there was only a list of recent commands and one of tools' results."""
+        """Return the transcript. Up to 0.9.1 there was only a list of recent commands and one of tools' results."""
         turns: list[Json] = [
             {"reply": None, "verdict": f"Earlier: {entry['command']}: {entry['outcome']}", "outputs": []}
             for entry in self.state.get("steer", {}).get("history", ())
@@ -220,12 +181,12 @@ class _Source:
         return [*turns, *self.transcript().get("turns", ())]
 
     def transcript(self) -> Json:
-        saved = _loose_json(self.path(f"transcript-{self.pointer.get('slot')}.json"))
+        saved = files.load_or_empty(self.path(f"transcript-{self.pointer.get('slot')}.json"))
         return saved if saved.get("id", "") == self.pointer.get("id") else {}
 
 
 def _sources(home: str) -> list[_Source]:
-    """The main agent comes first, if it has a state."""
+    """Return the files of each agent and queue. The main agent comes first, if it has a state."""
     sources = []
     if has_state(home):
         sources.append(_Source(home, Agent(MAIN, ""), os.path.join(home, STATE)))
@@ -243,7 +204,7 @@ def _sources(home: str) -> list[_Source]:
 def _locked_folders(home: str) -> list[str]:
     agents = [os.path.join(home, AGENTS_FOLDER, name) for name in _agent_names(home)]
     others = [*agents, os.path.join(home, f"{COST_STATE}.d")]
-    locked = [folder for folder in others if os.path.exists(os.path.join(folder, locks.OF_THE_STATE))]
+    locked = [folder for folder in others if os.path.exists(os.path.join(folder, locks.STATE_LOCK))]
     return [home, *locked] if has_state(home) or _named_cost_state(home) else locked
 
 
@@ -253,22 +214,9 @@ def _agent_names(home: str) -> list[str]:
 
 
 def _named_cost_state(home: str) -> str | None:
-    """With MIRROR_COST=FILE, the optimizer's home is the folder FILE.d."""
-    saved = _loose_json(path := home.removesuffix(".d")) if home.endswith(".d") else {}
+    """Return FILE if this is the folder FILE.d, which was the optimizer's home under MIRROR_COST=FILE."""
+    saved = files.load_or_empty(path := home.removesuffix(".d")) if home.endswith(".d") else {}
     return path if saved.get("format") == 1 and "pending" in saved else None
-
-
-def has_state(home: str) -> bool:
-    """Another program may have a state.json here. Only the main agent minds such a file."""
-    try:
-        with open(os.path.join(home, STATE), "rb") as file:
-            data = file.read()
-    except OSError as error:
-        return isinstance(error, PermissionError) and os.path.exists(os.path.join(home, log_file.FILE))
-    try:
-        return isinstance(saved := json.loads(data), dict) and "format" in saved
-    except ValueError:  # ours, if it is damaged
-        return bool(re.match(_START_OF_A_STATE, data)) or os.path.exists(os.path.join(home, log_file.FILE))
 
 
 def _patience(folder: str) -> locks.WhileBusy:
@@ -294,8 +242,8 @@ class _Migration:
                     raise files.cannot_write(error.filename or source.folder, error) from error
         for _, source, id, name in sorted(self._changes, key=lambda each: each[0]):
             self._add_changes(source, id, name)
-        self._add_what_the_team_shares()
-        self._add_what_proxies_kept()
+        self._add_shared_state()
+        self._add_proxy_records()
 
     # States and tasks
 
@@ -343,7 +291,7 @@ class _Migration:
             self._tx.abridge(task, source.turns(), is_abridged=source.transcript().get("is_abridged", False))
 
     def _add_delegations(self, source: _Source) -> None:
-        """Also take the steps of a hand-over that were still due: to begin a task, or to deliver its end."""
+        """Add the tasks that an agent delegated. Finish an interrupted hand-over: begin the task, or report its end."""
         parent = self._tx.task(source.task_id)
         for given in source.state.get("mirror.given", {}).values():
             if not parent or given["of"] != source.pointer.get("id"):
@@ -359,8 +307,8 @@ class _Migration:
                     "rights": _rights(given["rights"]),
                 },
             }
-            in_hand = self._tx.task(given["id"])
-            task = in_hand or Task(given["id"], given["agent"], given["text"], given["call"]["at"])
+            existing = self._tx.task(given["id"])
+            task = existing or Task(given["id"], given["agent"], given["text"], given["call"]["at"])
             self._tx.execute("DELETE FROM tasks WHERE id = ?", task.id)  # so that siblings stay in their order
             self._tx.save_task(task := replace(task, **lineage))
             unheard = [
@@ -369,7 +317,7 @@ class _Migration:
             for ending in unheard:
                 self._tx.report(replace(task, status=ending["outcome"], closing=ending["words"]))
             outcome = unheard[-1]["outcome"] if unheard else given["outcome"]
-            if in_hand:
+            if existing:
                 continue
             if outcome:
                 self._tx.update_task(task.id, status=outcome)
@@ -382,8 +330,8 @@ class _Migration:
         has_open_task = source.state["task"] and not source.state["task"]["outcome"]
         return not (has_open_task or source.state["pending"] or source.state["started"])
 
-    def _add_what_the_team_shares(self) -> None:
-        """While an agent moved the robot, the pose was in its state, and robot.json named that agent."""
+    def _add_shared_state(self) -> None:
+        """Add the pose and the tokens. While an agent moved the robot, it held the pose, and robot.json named it."""
         team = {name: source.state for name, source in self._sources.items() if source.agent.in_team}
         shared = os.path.join(self._tx.home, AGENTS_FOLDER)
         record = files.load_record(os.path.join(shared, "robot.json")) or {"mover": MAIN, "turn": None}
@@ -408,20 +356,14 @@ class _Migration:
         if started := state["started"]:
             records[started["item"]["id"]] = started["item"]
             marks[started["item"]["id"]] = _mark_of(started)
-        cards = [card["item"] for card in self._inbox_files(source, "*.card") if card]
+        cards = [card["item"] for card in _inbox_files(source.folder, "*.card") if card]
         records = {**{card["id"]: card for card in cards}, **records}
         if pending := state["pending"]:
             records[pending["id"]] = pending
         for id, mark in state.get("mirror.under_way", {}).items():
             stand_in = {"id": id, "command": {"cmd": mark["cmd"]}, "text": mark["title"], "steps": [], "via": "proxy"}
-            records.setdefault(
-                id,
-                {
-                    **stand_in,
-                    **{f"mirror.{key}": mark[key] for key in ("owner", "digest")},
-                    "mirror.caller": mark["from"],
-                },
-            )
+            origin = {"mirror.owner": mark["owner"], "mirror.digest": mark["digest"], "mirror.caller": mark["from"]}
+            records.setdefault(id, {**stand_in, **origin})
 
         for (id, event), line in lines.items():
             if id not in records and event in ("approved", "denied") and not self._tx.find(id):
@@ -439,10 +381,10 @@ class _Migration:
             elif not self._tx.find(entry["id"]):
                 name, journal = journals.get(entry["id"], (_name_of(entry), []))
                 self._add_decided(source, _item_of(source, entry, name), name, journal, marks.get(entry["id"]), lines)
-        self._divide_the_conversation(source)
+        self._split_conversation(source)
 
-    def _divide_the_conversation(self, source: _Source) -> None:
-        """It was all one. The task in hand gets what has come since it was given, and the rest belongs to none."""
+    def _split_conversation(self, source: _Source) -> None:
+        """Split format 1's single conversation. Events since the current task began go to it, the rest to no task."""
         agent, task = source.agent.name, self._tx.task(source.task_id)
         if not (task and task.text):
             return
@@ -471,14 +413,18 @@ class _Migration:
         mark: Json | None,
         lines: dict[tuple[str, str], Json],
     ) -> None:
-        """The state has the last word, since a crash may have come between a record and its commit."""
+        """Add a decided item from its journal.
+
+        The state's `mark` overrides the journal, since a crash may have come between a journal entry and its commit.
+        """
         tx, agent = self._tx, source.agent.name
         starts = [at for at, record in enumerate(journal) if "decision" in record]
         default: Json = {"decision": "approved"} if mark else {"decision": WITHDRAWN, "reason": OWNER_HAS_ENDED}
         decision, *records = journal[starts[-1] :] if starts else [default]
         word, at = decision["decision"], decision.get("at", item.at)
         data = {key: value for key, value in decision.items() if key not in ("item", "at")}
-        data.update({"line": lines[item.id, word]} if (item.id, word) in lines else {})
+        if (item.id, word) in lines:
+            data["line"] = lines[item.id, word]
         ending: Json = {
             key: record[key] for record in records for key in ("told", "error", "was_halted") if key in record
         }
@@ -487,7 +433,7 @@ class _Migration:
             tx.add_event(Kind.DISCARDED, agent, {**data, **ending}, item=item.id, at=at)
             return
         results = {record["call"]: _result_of(source, name, record) for record in records if "call" in record}
-        if item.owner and not (results or mark):  # an approval was written before the mark, without which nothing began
+        if item.owner and not (results or mark):  # it was approved, but with no mark it never began
             self._add_decided(source, item, name, [], None, lines)
             return
         in_flight = (mark or {}).get("call", len(item.calls) + 1)
@@ -503,7 +449,7 @@ class _Migration:
             self._changes.append((at, source, item.id, name))
         if mark:
             return
-        for resolution in [record for record in records if "resolved" in record][-1:]:
+        if resolution := next((record for record in reversed(records) if "resolved" in record), None):
             tx.add_event(Kind.RESOLVED, agent, resolution, item=item.id, at=resolution.get("at"))
             ending = {**ending, "error": "", "told": ending.get("told", "").partition("\n")[2]}
         ending["told"] = re.sub(r"^approved \w+: [^,\n]*[,\s]*", "", ending.get("told", ""))
@@ -514,7 +460,7 @@ class _Migration:
         tx.update_agent(agent, last_ran=last_ran)
 
     def _add_logged_item(self, source: _Source, line: Json) -> None:
-        """A decision from before there was a history, or whose files were pruned. Little is known of it."""
+        """Add an item that is known only from its log line, because it predates history/ or its files were pruned."""
         headline = " ".join(line[key] for key in ("cmd", "n", "args") if key in line)
         at = _seconds_of(line["time"])
         is_approved = line["event"] == "approved"
@@ -524,11 +470,14 @@ class _Migration:
         self._tx.add_event(Kind.APPROVED if is_approved else Kind.DISCARDED, item.agent, data, item=item.id, at=at)
 
     def _notes(self, source: _Source) -> list[Json]:
-        """The messages of the chat that goes on become a task's. Each had a note too, which gives its time."""
+        """Return the notes, and save the current chat as a task.
+
+        Each message of that chat was also saved as a note. The message replaces that note, and takes its time.
+        """
         notes = [
             note
             for name in source.names(".note.json")
-            if "at" in (note := _loose_json(source.path(f"{name}.note.json")))
+            if "at" in (note := files.load_or_empty(source.path(f"{name}.note.json")))
         ]
         chat = os.path.join(self._tx.home, AGENTS_FOLDER, source.agent.name, "chat", "chat.json")
         if messages := (files.load_record(chat) or {}).get("messages"):
@@ -538,21 +487,18 @@ class _Migration:
             at = time.time()
             for message in reversed(messages):
                 kind, label = ("chat", "You, in chat") if message["role"] == "user" else ("reply", task.agent)
-                twins = [
-                    each
-                    for each in notes
-                    if (each["kind"], each["text"]) == (kind, message["content"]) and each["at"] < at
-                ]
-                notes = [each for each in notes if not twins or each is not twins[-1]]
-                at = twins[-1]["at"] if twins else at - 0.0001
-                notes.append({"kind": kind, "label": label, "text": message["content"], "at": at, "task": task.id})
+                text = message["content"]
+                if same := [each for each in notes if (each["kind"], each["text"]) == (kind, text) and each["at"] < at]:
+                    notes = [each for each in notes if each is not same[-1]]
+                    at = same[-1]["at"]
+                else:
+                    at -= 0.0001
+                notes.append({"kind": kind, "label": label, "text": text, "at": at, "task": task.id})
         return notes
 
     def _add_changes(self, source: _Source, id: str, name: str) -> None:
-        agent = source.agent.name
-        for number, call in enumerate(
-            _calls_with_changes(os.path.join(source.path(f"{name}.copies"), "changes.jsonl")), 1
-        ):
+        agent, journal = source.agent.name, os.path.join(source.path(f"{name}.copies"), "changes.jsonl")
+        for number, call in enumerate(_calls_with_changes(journal), 1):
             data = {"title": call["title"], "number": number, "folder": identity_of(call["folder"]) or call["folder"]}
             task = source.new_task_id(call["task"])
             if undoes := call.get("undoes"):
@@ -565,16 +511,10 @@ class _Migration:
 
     # Proxies
 
-    def _inbox_files(self, source: _Source, pattern: str) -> list[Json]:
-        return [
-            _loose_json(path) for path in sorted(glob.glob(os.path.join(glob.escape(source.folder), INBOX, pattern)))
-        ]
-
-    def _add_what_proxies_kept(self) -> None:
-        inbox = os.path.join(glob.escape(self._tx.home), INBOX)
-        links = [_loose_json(path) for path in glob.glob(os.path.join(inbox, "*.home"))]
+    def _add_proxy_records(self) -> None:
+        links = _inbox_files(self._tx.home, "*.home")
         self._tx.set_meta("linked homes", {link["home"]: link.get("workspace") for link in links if "home" in link})
-        for ending in map(_loose_json, glob.glob(os.path.join(inbox, "ran", "*"))):
+        for ending in _inbox_files(self._tx.home, "ran/*"):
             if ran := ending.get("ran"):
                 self._tx.execute("UPDATE items SET acted_at = ? WHERE id = ?", ran["at"], ran["id"])
             if kept := ending.get("kept"):
@@ -582,22 +522,29 @@ class _Migration:
                 self._tx.add_event(Kind.UNHEARD, MAIN, data, item=kept["id"], bulk=kept["answer"], at=kept["at"])
 
 
+def _inbox_files(folder: str, pattern: str) -> list[Json]:
+    paths = glob.glob(os.path.join(glob.escape(folder), INBOX, pattern))
+    return [files.load_or_empty(path) for path in sorted(paths)]
+
+
 def _rights(old: Json | None) -> Json | None:
-    """An unset MIRROR_RUN or MIRROR_FETCH now allows all. The list of commands still withholds what it withheld."""
+    """Convert the rights of a delegated task.
+
+    An unset MIRROR_RUN or MIRROR_FETCH now allows everything. The list of commands still withholds what it did before.
+    """
     if not (old and old["allowed"].get("workspace")):
         return old
-    usual = {
-        name: old["allowed"].get(name) or [all] for name, all in (("MIRROR_RUN", "any"), ("MIRROR_FETCH", "public"))
-    }
+    defaults = {"MIRROR_RUN": ["any"], "MIRROR_FETCH": ["public"]}
+    allowed = {name: old["allowed"].get(name) or default for name, default in defaults.items()}
     review = [f"review.{what}" for what in ("create", "edit", "move", "delete", "commit", "branch")]
-    return {**old, "allowed": {**old["allowed"], **usual}, "commands": [*old["commands"], *review]}
+    return {**old, "allowed": {**old["allowed"], **allowed}, "commands": [*old["commands"], *review]}
 
 
 def _check(source: _Source) -> None:
     """Raise for a key whose value could not have come from Mirror Bot."""
     state, position = source.state, source.state.get("position")
     is_cell = isinstance(position, list) and [type(each) for each in position] == [int, int]
-    sound = {
+    validity = {
         "position": is_cell or not source.agent.in_team,
         "heading": state.get("heading") in ("N", "E", "S", "W") or not source.agent.in_team,
         "run": type(state["run"]) is int,
@@ -605,12 +552,13 @@ def _check(source: _Source) -> None:
         "pending": not state["pending"]
         or ("text" in state["pending"] and ("steps" in state["pending"] or "report" in state["pending"])),
     }
-    for key in (key for key, is_sound in sound.items() if not is_sound):
-        raise files.damaged(source.state_path, f'"{key}" is missing or impossible')
+    for key, is_valid in validity.items():
+        if not is_valid:
+            raise files.damaged(source.state_path, f'"{key}" is missing or impossible')
 
 
 def _finish_old_writes(source: _Source) -> None:
-    """A kill may have cut short the lines of the last commit, or the cost optimizer's rename of its output."""
+    """Finish what a kill may have cut short: the last commit's log lines, or the cost optimizer's final rename."""
     tail, owed = source.state.get("log_tail"), files.read_bytes(os.path.join(source.folder, ".mirror-log-owed"))
     log = os.path.join(source.folder, log_file.FILE)
     if tail and "id" in tail and owed == tail["id"].encode():
@@ -629,7 +577,7 @@ def _item_of(source: _Source, saved: Json, name: str) -> Item:
         shown = {"command": command, "title": old["text"], "body": old["report"], "format": "text", "effect": CHANGES}
         old = {"via": "cli", "layers": [], **old, "command": command, "steps": [], "calls": [shown]}
         old["mirror.calls"] = [{"owner": "(program)", "kind": TOOL}]
-    has_previews = "mirror.calls" in old and "mirror.previews" not in old  # or else `calls` is a user's own key
+    has_previews = "mirror.calls" in old and "mirror.previews" not in old  # otherwise `calls` is a user's key
     dropped = {*(f"mirror.{key}" for key in _ITEM_KEYS.split()), *(["calls"] if has_previews else [])}
     record = _with_new_copy_names({key: value for key, value in old.items() if key not in dropped})
     if KEEP in record:
@@ -664,13 +612,13 @@ def _calls_of(old: Json, record: Json) -> Iterator[Call]:
         preview = Preview(title, body, effect=CHANGES if old["steps"] else ACTS)
         yield Call(1, old["command"], preview, layer, MOVE if old["steps"] == [old["command"]] else TOOL, record)
         return
-    for number, (shown, detail) in enumerate(
-        zip(old.get("mirror.previews") or old["calls"], old["mirror.calls"], strict=True), 1
-    ):
+    previews = old.get("mirror.previews") or old["calls"]
+    for number, (shown, detail) in enumerate(zip(previews, old["mirror.calls"], strict=True), 1):
         preview = Preview(*(shown[key] for key in Preview._fields))
-        command, held = (
-            (shown["command"], _with_new_copy_names(detail["held"])) if "held" in detail else (old["command"], record)
-        )
+        if "held" in detail:  # a call of a batch
+            command, held = shown["command"], _with_new_copy_names(detail["held"])
+        else:
+            command, held = old["command"], record
         yield Call(number, command, preview, detail["owner"], detail["kind"], held)
 
 
@@ -706,7 +654,7 @@ def _calls_with_changes(path: str) -> list[Json]:
 
 
 def _with_new_copy_names(value: Any) -> Any:
-    """A copy was named TIME-ID/FILE, and is now ID/FILE. `value` is a list of changes, or a record that has some."""
+    """Rename undo's copies from TIME-ID/FILE to ID/FILE, in a list of changes or in a record that has such a list."""
     if isinstance(value, dict):
         return {
             key: json.dumps(_with_new_copy_names(each)) if key == "mirror.changes" else each
@@ -716,7 +664,7 @@ def _with_new_copy_names(value: Any) -> Any:
 
 
 def _logged_decisions(path: str) -> dict[tuple[str, str], Json]:
-    """The fields of the lines at the log's end, by their ID and event."""
+    """Return the fields of the lines at the log's end, by their ID and event."""
     decisions = {}
     with suppress(OSError), open(path, "rb") as log:
         log.seek(max(os.path.getsize(path) - LOG_BYTES_READ, 0))
@@ -731,11 +679,12 @@ def _logged_decisions(path: str) -> dict[tuple[str, str], Json]:
 
 
 def _added_up(one: Json, other: Json) -> Json:
+    """Add two records of usage. A count that is `incomplete` and adds up to 0 is unknown, and becomes None."""
     incomplete = list(dict.fromkeys([*one["incomplete"], *other["incomplete"]]))
     sums = {key: round((one[key] or 0) + (other[key] or 0), 10) for key in one.keys() - {"incomplete"}}
     return {
         **one,
-        **{key: value or None if key in incomplete else value for key, value in sums.items()},
+        **{key: None if key in incomplete and not value else value for key, value in sums.items()},
         "incomplete": incomplete,
     }
 
@@ -745,11 +694,11 @@ def _seconds_of(timestamp: str) -> float:
 
 
 def _name_of(record: Json) -> str:
-    seconds, milliseconds = divmod(int(record.get("at", 0) * 1000), 1000)
-    return f"{time.strftime('%Y%m%dT%H%M%S', time.gmtime(seconds))}{milliseconds:03}-{record['id']}"
+    return item_name(record["id"], record.get("at", 0))
 
 
 def _id_in(name: str) -> str:
+    """Replace each TIME-ID in a name with the ID alone."""
     return re.sub(_NAME, r"\1", name)
 
 
@@ -759,11 +708,3 @@ def _json_lines(path: str) -> list[Json]:
         with suppress(ValueError):  # a line that a crash cut short
             records.append(json.loads(line))
     return [record for record in records if isinstance(record, dict)]
-
-
-def _loose_json(path: str) -> Json:
-    """For a file that format 1 could do without, if it was missing or damaged."""
-    with suppress(Failed, ValueError):
-        value = json.loads(user_files.decode(files.read_bytes(path) or b""))
-        return value if isinstance(value, dict) else {}
-    return {}

@@ -20,13 +20,13 @@ from mirrorbot.store import files, locks
 
 class Group(NamedTuple):
     marker: str
-    """Where this stands, the names are ours. Elsewhere, a `state.json` is somebody else's."""
+    """The names are ours only in a folder that has this file. Elsewhere, a `state.json` is somebody else's."""
     names: tuple[str, ...]
-    """As globs. A project may have a `history` folder of its own, which we then share."""
+    """Glob patterns. A project may have a `history` folder of its own, so only our files in it are listed."""
 
 
 OF_AN_AGENT = Group(
-    locks.OF_THE_STATE,
+    locks.STATE_LOCK,
     (
         *("state.json", "driver.log", ".mirror-*", "browser-profile", "tool-results", "mirror-agents"),
         *("history/????????T?????????-*", "history/transcript-?.json", "history/.mirror-*"),
@@ -39,12 +39,12 @@ _MAY_BE_SHARED = ("browser-profile", "tool-results")  # a project may have had s
 
 
 def found_in(home: str) -> list[str]:
-    """The paths, from the home, of those that it has."""
+    """Return the paths of a home's private files, relative to the home."""
     return sorted({path for group in _groups_in(home) for path in _found_in(home, group)})
 
 
 def to_move(home: str) -> tuple[list[str], list[str]]:
-    """For a home that moves: the paths that go with its database, and those that are only copied."""
+    """For a home that is being moved, return the paths to move with its database, and those to copy only."""
     found = [path for path in found_in(home) if path not in (".mirror", "state.json")]
     copied = [path for path in found if path in _MAY_BE_SHARED]
     staying = (*copied, OF_AN_AGENT.marker) if copied else ()  # the marker keeps them hidden from the model
@@ -52,11 +52,12 @@ def to_move(home: str) -> tuple[list[str], list[str]]:
 
 
 def saved_work_in(home: str) -> list[str]:
-    """The paths of its flows and saved functions. These are worth committing, and so are not hidden."""
+    """Return the paths of a home's flows and saved functions. They are worth committing, and so are not hidden."""
     found = []
     for path in (*glob.glob("flows/*.json", root_dir=home), "functions.json"):
-        with suppress(Failed):  # another program's
-            found += [path] if files.load_record(os.path.join(home, path)) else []
+        with suppress(Failed):  # the file is another program's
+            if files.load_record(os.path.join(home, path)):
+                found.append(path)
     return found
 
 
@@ -65,7 +66,10 @@ def _groups_in(folder: str) -> list[Group]:
 
 
 def protect(home: str, group: Group) -> None:
-    """Before a command's first write. New files are private anyway; this also closes those that are not."""
+    """Hide a group's files from git and from other accounts. Call it before a command's first write.
+
+    New files are private anyway, so the change of mode is for older ones.
+    """
     with suppress(OSError):  # a home that cannot be written is reported by the write itself
         if repository := Repository.around(os.path.realpath(home)):
             _keep_from_git(os.path.realpath(home), group, repository)
@@ -77,7 +81,7 @@ def protect(home: str, group: Group) -> None:
 
 
 def _keep_from_git(home: str, group: Group, repository: Repository) -> None:
-    """Through `.git/info/exclude`, which is no part of the project, as its `.gitignore` is."""
+    """List the group in `.git/info/exclude`, which unlike `.gitignore` is not part of the project."""
     rules = Rules.from_the_top(home, repository)
     missing = [name for name in group.names if not rules.excludes_file(name)]
     if missing:
@@ -96,14 +100,14 @@ def _found_in(home: str, group: Group) -> Iterator[str]:
 
 
 class PrivateFiles:
-    """Those of any home in or around a folder."""
+    """Recognizes the private files of any home in or around a folder."""
 
     def __init__(self, root: str) -> None:
         self._root = root
         self._names: dict[str, list[str]] = {}
 
     def holds(self, path: str) -> bool:
-        """Whether a path from the root is one of them, or lies in one."""
+        """Return whether a path, relative to the root, is a private file or lies in a private folder."""
         return any(map(self.is_one, itertools.accumulate(path.split("/"), "{}/{}".format)))
 
     def is_one(self, path: str) -> bool:

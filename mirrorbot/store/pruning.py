@@ -21,9 +21,9 @@ def limit_in(settings: Settings) -> float:
 
 
 def choose(history: History, limit: float, new_copies: int = 0) -> list[Item]:
-    """Return the items to prune: large ones first, and of each size the oldest first.
+    """Return the items to prune: the large ones first, and within each group the oldest first.
 
-    With `new_copies`, it looks ahead to when one more item has kept that many bytes for its undo.
+    With `new_copies`, choose as if one more item had already kept that many bytes for its undo.
     """
     excess = history.meta("size", 0) + new_copies - limit
     if excess <= 0:
@@ -34,7 +34,7 @@ def choose(history: History, limit: float, new_copies: int = 0) -> list[Item]:
         if id not in protected and excess > -limit * _SLACK:
             chosen.append(id)
             excess -= size
-    # The large copies that must stay are no reason to give up many small ones.
+    # Do not prune many small items just because a few large ones are protected.
     excess -= sum(large.get(id, 0) for id in protected) + (new_copies if new_copies > limit * _LARGE else 0)
     for id, size in history.sizes(over=0).items() if excess > 0 else ():
         if id not in protected and id not in large and excess > -limit * _SLACK:
@@ -52,7 +52,7 @@ def named(ids: list[str]) -> str:
 
 
 def prune(tx: Transaction, items: list[Item]) -> None:
-    """The files go first. If the commit then fails, undo finds its copies gone and says so."""
+    """Delete the items' files, then their bulk. If the commit then fails, undo reports that its copies are gone."""
     for item in items:
         shutil.rmtree(tx.folder_of(item), ignore_errors=True)
         tx.drop_bulk(item.id)

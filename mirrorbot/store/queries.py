@@ -53,7 +53,7 @@ class History:
     def __init__(self, database: Database, db: sqlite3.Connection | None = None) -> None:
         self._database, self._db = database, db
         self.home = database.home
-        self.spent = ids.Spent(os.path.join(self.home, ".mirror-spent"))
+        self.spent = ids.Spent(self.home)
 
     @contextmanager
     def frozen(self) -> Iterator["History"]:
@@ -75,7 +75,7 @@ class History:
     # Agents and tasks
 
     def snapshot(self, agent: Agent) -> Snapshot:
-        """`agent` stands in if there is none of that name."""
+        """Read what an operation starts from. `agent` is used as it is if none of that name is stored."""
         with self.frozen() as history:
             agent = history.agent(agent.name) or agent
             return Snapshot(
@@ -88,12 +88,12 @@ class History:
             )
 
     def _has_team(self) -> bool:
-        """The rows are read one at a time, since a large team shows in the first few."""
+        """Return whether the team has an agent besides the main one. Rows are read only until one is found."""
         rows = self._db.execute("SELECT data FROM agents WHERE name != ?", [MAIN]) if self._db else ()
         return any(Agent(**json.loads(row["data"])).in_team for row in rows)
 
     def agents(self, with_queues: bool = False) -> dict[str, Agent]:
-        """By name: the main agent, then those that a person made, then the workers from the oldest on."""
+        """Return the agents by name: the main one, then those that a person made, then the workers, oldest first."""
         found = (Agent(**json.loads(row["data"])) for row in self._rows("SELECT data FROM agents"))
         ordered = sorted(
             found, key=lambda it: (bool(it.folder), len(it.name) if it.is_worker else 0, it.name.casefold())
@@ -105,7 +105,7 @@ class History:
         return Agent(**json.loads(rows[0]["data"])) if rows else None
 
     def state_of(self, agent: str) -> Json:
-        """The agent's own keys, without the shared ones."""
+        """Return the agent's own keys of the state, without the shared ones."""
         rows = self._rows("SELECT state FROM agents WHERE name = ?", agent)
         return dict(json.loads(rows[0]["state"])) if rows else {}
 
@@ -113,29 +113,28 @@ class History:
         return next(iter(self._tasks("id = ?", id)), None) if id else None
 
     def children(self, id: str) -> list[Task]:
-        """The tasks that this one has delegated, oldest first."""
+        """Return the tasks that this one has delegated, oldest first."""
         return self._tasks("parent = ? ORDER BY rowid", id)
 
     def tasks(self) -> list[Task]:
-        """All that have a text, oldest first."""
+        """Return all tasks that have a text, oldest first."""
         return [task for task in self._tasks("1 ORDER BY rowid") if task.text]
 
     def find_task(self, given: str) -> Task:
-        """The task that a person means by its ID, or by the start of that. Raises BadInput."""
+        """Return the task with this ID or prefix of an ID, or raise BadInput."""
         found = [task for task in self.tasks() if ids.names(given, task.id)]
         if len(found) != 1:
-            raise BadInput(
-                f"{brief(given)} names no task", Remedy("give six or more digits of an ID from `tasks`", "look")
-            )
+            remedy = Remedy("give six or more digits of an ID from `tasks`", "look")
+            raise BadInput(f"{brief(given)} names no task", remedy)
         return found[0]
 
     def root_of(self, task: Task) -> Task:
-        """The person's own task, which this one is or has come from."""
+        """Return the person's own task from which this one was delegated, which may be the task itself."""
         parent = self.task(task.parent)
         return self.root_of(parent) if parent else task
 
     def family(self, id: str) -> list[str]:
-        """The IDs of a task and of all beneath it."""
+        """Return the IDs of a task and of all its descendants."""
         return [id, *(each for child in self.children(id) for each in self.family(child.id))]
 
     def is_asking(self, agent: str) -> bool:
@@ -146,7 +145,7 @@ class History:
         return locks.is_held(self.lock_path(f"{agent}.chat"))
 
     def waits_for_the_person(self, item: Item) -> bool:
-        """What a draft has proposed does not, until that draft has given up running it by itself."""
+        """Return whether an item needs the person. A draft's item does not, while the draft may still run it."""
         if item.status == UNKNOWN:
             return not self.complete(item).was_cut_short_in_a_draft
         is_the_models = item.origin.by == "model"
@@ -161,48 +160,46 @@ class History:
     # Items. Those in lists lack their calls and results until they are passed to `complete`.
 
     def item(self, id: str | None, whole_outputs: bool = False) -> Item | None:
-        """The item with exactly this ID, complete."""
+        """Return the complete item with exactly this ID."""
         with self.frozen() as history:
             found = history._items("id = ?", id) if id else []
             return history.complete(found[0], whole_outputs) if found else None
 
     def find(self, given: str) -> Item | None:
-        """The item that a person or a model means by an ID, or by its start."""
+        """Return the item with this ID or prefix of an ID. Raise BadInput if several match."""
         if not re.fullmatch("[0-9a-fA-F]+", given):
             return None
         start = given.lower()
-        found = [
-            item for item in self._items("id >= ? AND id < ? LIMIT 2", start, start + "g") if ids.names(given, item.id)
-        ]
+        candidates = self._items("id >= ? AND id < ? LIMIT 2", start, start + "g")
+        found = [item for item in candidates if ids.names(given, item.id)]
         if len(found) > 1 and found[0].id != start:
             raise BadInput(f"{brief(given)} names several items", "give more of the ID")
         return found[0] if found else None
 
     def open_items(self) -> list[Item]:
-        """Every agent's items that are stored as pending or running, oldest first."""
+        """Return every agent's items that are stored as pending or running, oldest first."""
         return sorted(self._items("status IN ('pending', 'running')"), key=lambda item: item.at)
 
     def latest_items(self, agent: str, count: int) -> list[Item]:
-        """Oldest first."""
+        """Return an agent's latest items, oldest first."""
         return self._items("agent = ? ORDER BY rowid DESC LIMIT ?", agent, min(count, 2**62))[::-1]
 
     def same_calls(self, digest: str, count: int) -> list[Item]:
-        """The latest owned items that make this call, newest first."""
+        """Return the latest owned items that make this call, newest first."""
         return self._items("digest = ? ORDER BY rowid DESC LIMIT ?", digest, count)
 
     def latest_run(self, digest: str) -> Item | None:
-        """Of the owned items that make this call, the last that may have had an effect."""
-        return next(
-            iter(self._items("digest = ? AND acted_at IS NOT NULL ORDER BY acted_at DESC LIMIT 1", digest)), None
-        )
+        """Return the last owned item that made this call and may have had an effect."""
+        found = self._items("digest = ? AND acted_at IS NOT NULL ORDER BY acted_at DESC LIMIT 1", digest)
+        return found[0] if found else None
 
     def sizes(self, over: float) -> dict[str, int]:
-        """By ID, oldest first: the bytes that each item takes up."""
+        """Return the size in bytes of each item that is larger than `over`, by ID and oldest first."""
         rows = self._rows("SELECT rowid, id, size FROM items WHERE size > ?", over)
         return {id: size for _, id, size in sorted(map(tuple, rows))}
 
     def latest_with_changes(self, count: int) -> list[str]:
-        """The IDs of the latest items that changed files, newest first."""
+        """Return the IDs of the latest items that changed files, newest first."""
         found: list[str] = []
         before = 2**62
         query = "SELECT id, item FROM events WHERE kind = ? AND id < ? AND item != ? ORDER BY id DESC LIMIT 1"
@@ -215,11 +212,12 @@ class History:
         return found
 
     def summaries(self, item_ids: Sequence[str]) -> dict[str, Item]:
+        """Return these items by ID, without their calls and results."""
         with self.frozen() as history:
             return {item.id: item for id in item_ids for item in history._items("id = ?", id)}
 
     def complete(self, item: Item, whole_outputs: bool = False, until: int | None = None) -> Item:
-        """Return the item with what its events say, perhaps only those up to a certain one."""
+        """Return the item with its calls, decision and results filled in from its events, up to the event `until`."""
         item, results = replace(item), {}
         with self.frozen() as history:
             for event in history.events(item=item.id):
@@ -243,7 +241,7 @@ class History:
         return item
 
     def why_spent(self, item: Item) -> str | None:
-        """Why a pending item can no longer be approved, whatever its calls are."""
+        """Return why a pending item can no longer be approved whatever its calls are, or None."""
         if self.spent.has(item.id, ids.RAN):
             return "it already ran or was started, and an earlier copy of the database has brought it back"
         if item.origin.expires and self.spent.has_expired(item.id, item.at, item.origin.expires):
@@ -254,7 +252,7 @@ class History:
         return os.path.join(self.home, item.folder)
 
     def picture(self, path: str) -> bytes | None:
-        """`path` is a result's `picture`. It may come from a browser, so it cannot name any other file."""
+        """Return a result's picture. `path` may come from a browser, so a path to any other file gives None."""
         is_ours = re.fullmatch(_PICTURE, path) and "history/" in path and ".." not in path
         return files.read_bytes(os.path.join(self.home, path)) if is_ours else None
 
@@ -262,7 +260,7 @@ class History:
         return os.path.join(self._database.folder, "locks", name)
 
     def _items(self, condition: str, *arguments: Any) -> list[Item]:
-        # The locks are probed inside the transaction, so no item can end between the two looks.
+        # The locks are probed inside the transaction, so no item can end between reading its row and its lock.
         with self.frozen() as history:
             return [self._item_of(row) for row in history._rows(f"SELECT * FROM items WHERE {condition}", *arguments)]
 
@@ -283,14 +281,17 @@ class History:
     # Events
 
     def events(self, *kinds: str, after: int = 0, last: int | None = None, **columns: str | None) -> list[Event]:
-        """Oldest first. `columns` may give an `id`, an `agent`, a `task` or an `item`; `last` keeps only the latest."""
+        """Return events of these kinds, oldest first, or only the `last` few of them.
+
+        `columns` may filter by `id`, `agent`, `task` or `item`.
+        """
         conditions = [f"{column} {'IS' if value is None else '='} ?" for column, value in columns.items()]
         if kinds:  # the plus keeps SQLite off the index of kinds, since an item's own events are far fewer
             conditions.append(f"{'+kind' if 'item' in columns else 'kind'} IN ({', '.join('?' * len(kinds))})")
         return self._events(" AND ".join([*conditions, "id > ?"]), [*columns.values(), *kinds, after], last)
 
     def conversation(self, agent: str, count: int, task: str | None = None) -> list[Event]:
-        """The latest events that a person sees as entries: proposals, messages, refusals and reports.
+        """Return the latest events that a person sees as entries: proposals, messages, refusals and reports.
 
         With `task`, only those of that task or chat. NO_TASK means those that belong to no task that has a text.
         """
@@ -299,11 +300,11 @@ class History:
         return self._events("shown_in = ? AND agent = ?", [task, agent], count)
 
     def decisions(self, agent: str, count: int) -> list[Json]:
-        """The fields of the log lines of the latest approvals, denials, refusals and resolutions."""
+        """Return the fields of the log lines of the latest approvals, denials, refusals and resolutions."""
         return [event.data["line"] for event in self._events("is_logged AND agent = ?", [agent], max(count, 0))]
 
     def bulk(self, event: Event) -> Any:
-        """The event's large part, or None."""
+        """Return the event's large part, or None."""
         rows = self._rows("SELECT bulk FROM events WHERE id = ? AND bulk IS NOT NULL", event.id)
         return json.loads(rows[0]["bulk"]) if rows else None
 
@@ -315,7 +316,7 @@ class History:
 
 
 def content_of(item: Item) -> Json:
-    """The large part of its `proposed` event: exactly what the person is shown, and what will run."""
+    """Return the bulk of an item's `proposed` event: exactly what the person is shown, and what will run."""
     calls = [
         {
             "preview": call.preview,

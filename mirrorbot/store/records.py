@@ -16,12 +16,12 @@ from mirrorbot.lib.types import Json
 # An item's status. The last is never stored: it is a running item whose process has let go of its lock.
 PENDING, RUNNING, DONE, FAILED, DENIED, WITHDRAWN = "pending", "running", "done", "failed", "denied", "withdrawn"
 UNKNOWN = "unknown"
-DEFERRED = "deferred"  # the outcome of a closing call that has moved into the item which follows
+DEFERRED = "deferred"  # the outcome of a closing call that has moved into the follow-up item
 
 # A task's status is one of these, or DONE.
 OPEN, GIVEN_UP, STOPPED, DROPPED = "open", "give_up", "stopped", "dropped"
 
-NO_TASK = "none"  # in the place of a task's ID: the conversation of all that happens outside any
+NO_TASK = "none"  # used instead of a task's ID for the conversation outside any task
 
 # What a call does to the world.
 READS, CHANGES, ACTS = EFFECTS = ("reads", "changes", "acts")
@@ -31,10 +31,10 @@ READS, CHANGES, ACTS = EFFECTS = ("reads", "changes", "acts")
 TOOL, MOVE, FUNCTION, NOTE, LAST, SUCCESS = "tool", "move", "function", "note", "last", "success"
 TALK, CLOSING = (NOTE, LAST, SUCCESS), (LAST, SUCCESS)
 
-BY_A_PROGRAM = "program"  # who has proposed an item that another has left behind
-AS_TALK, BY_A_DRAFT = "talk", "draft"  # in the place of a person, for the two kinds of item that need no decision
+BY_A_PROGRAM = "program"  # the proposer of a follow-up item
+AS_TALK, BY_A_DRAFT = "talk", "draft"  # who decided, for the two kinds of item that need no person's decision
 
-# Keys that start so are the built-in layers' own. They cannot collide with a user's, and the status leaves them out.
+# Keys with this prefix belong to built-in layers. They cannot collide with a user's, and the status leaves them out.
 PRIVATE = "mirror."
 KEPT = "mirror.kept"  # in the state: a dictionary that outlasts `reset`
 KEEP = "mirror.keep"  # in an item's record: the IDs of other items that must not be pruned while it is open
@@ -44,9 +44,8 @@ FOR_A_TERMINAL = "mirror.for_a_terminal"  # in an item's record: the lines of it
 PICTURE = "mirror.picture"  # in a call's record: the path of a PNG that belongs to its preview
 OBSTACLE = "mirror.obstacle"  # in a call's record: why it cannot be approved, so that it is always struck out
 
-SCREENSHOT = (
-    "is_a_screenshot"  # among a result's facts: its images are soon out of date, so only the latest few are sent
-)
+# In a result's facts: its images are soon out of date, so only the latest few are sent.
+SCREENSHOT = "is_a_screenshot"
 
 SHORT_OUTPUT = 2000  # characters of an output that are loaded unless the whole is asked for
 LONGEST_LOGGED = 300  # characters of a command's arguments, or of an error, in driver.log
@@ -79,7 +78,7 @@ class Result(NamedTuple):
     picture: str = ""
     """A picture for the person: the path that `s.keep_picture` returned."""
     facts: Mapping[str, Any] = MappingProxyType({})
-    """For programs: the `url` and `title` that it left open, what it found its target `by`, whether it `sent` data.
+    """Details for code to read: the `url` and `title` left open, `by` what the target was found, if data was `sent`.
 
     `stopped` says that it failed only because the person ended it.
     """
@@ -137,9 +136,9 @@ class Origin:
     target: str | None = None
     """For a proxied call: the server that it goes to."""
     is_aside: bool = False
-    """It runs without the agent's lock, side by side with other items."""
+    """Whether it runs without the agent's lock, side by side with other items."""
     stands_alone: bool = False
-    """It is a job of the person's own, so the model is not asked after it."""
+    """Whether it is a job of the person's own, after which the model is not asked."""
     newest_layer: str = ""
     """The newest built-in layer of the version that proposed it."""
     told: list[str] = field(default_factory=list)
@@ -174,7 +173,7 @@ class Item:
     owner: str | None = None
     """The process that offered it, and alone can run it."""
     digest: str | None = None
-    """For an owned item: the same for the same call."""
+    """For an owned item: a hash that is equal for identical calls."""
     is_awaited: bool = True
     mark: Json = field(default_factory=dict)
     """While it runs or is in doubt: the number of the `call` in flight, and how far that had got.
@@ -182,7 +181,7 @@ class Item:
     With `through`, any of the calls up to that one may have run too.
     """
     folder: str = ""
-    """For its pictures and undo's copies, from the team's home."""
+    """The folder for its pictures and undo's copies, relative to the team's home."""
     acted_at: float | None = None
     version: int = 0
     """The ID of its latest event."""
@@ -220,7 +219,7 @@ class Item:
 
     @property
     def source(self) -> Json:
-        """Who asks, unless that is the main agent."""
+        """Who is asking for this item, as keys for its JSON. It is empty for the main agent."""
         if self.origin.caller:
             return {"from": self.origin.caller}
         return {} if self.agent == MAIN else {"from": self.agent, "for": self.origin.parents}
@@ -256,11 +255,11 @@ class Item:
 
     @property
     def was_cut_short_in_a_draft(self) -> bool:
-        """Then nobody need look at what happened, since it can have touched only the draft's mirror."""
+        """Whether a crash interrupted it in a draft. It needs no resolving: it can have touched only the mirror."""
         return self.status == UNKNOWN and self.decision.get("by") == BY_A_DRAFT
 
     def goes_with(self, task: str) -> bool:
-        """Whether it is withdrawn when that task is over."""
+        """Return whether the item is withdrawn when that task ends."""
         return self.task == task and not self.origin.stands_alone
 
     def already_pending(self) -> GateClosed:
@@ -277,7 +276,7 @@ class Item:
 
 
 def how_to_resolve(id: str | None = None) -> Remedy:
-    """Without an ID, `resolve` means the main agent's own item."""
+    """Return the advice for an unknown outcome. Without an ID, `resolve` means the main agent's own item."""
     words = "look at what happened, then say `resolve ran` or `resolve not-ran`"
     return Remedy(f"{words}, with `--id {id}`" if id else words, "resolve")
 
@@ -319,16 +318,16 @@ class Task:
 
 @dataclass(frozen=True)
 class Agent:
-    """One who has tasks, a state, and at most one pending item of its own."""
+    """An actor with its own tasks, its own state, and at most one pending item."""
 
     name: str
     folder: str
-    """For its log and its other files, from the team's home."""
+    """The folder for its log and its other files, relative to the team's home."""
     about: str = ""
     in_team: bool = True
     """False for a queue that a layer keeps for itself, such as the cost optimizer's."""
     serial: str = ""
-    """Tells it from an earlier agent of the same name. Empty until it is saved."""
+    """Distinguishes it from an earlier agent of the same name. Empty until it is saved."""
     run: int = 0
     task: str | None = None
     chat: str | None = None
@@ -347,6 +346,7 @@ class Agent:
 
 
 def subject_of(goal: str | None, text: str | None) -> int:
+    """Return the checksum that is stored as `Task.subject`."""
     return zlib.crc32(json.dumps([goal, text]).encode())
 
 

@@ -34,7 +34,7 @@ _PLACE = re.compile(
     r"|(\.docker/config\.json|\.git/(modules/.*/)?config|\.m2/settings\.xml|\.gradle/gradle\.properties"
     rf"|huggingface/token|config/database\.yml|secrets/[^/.]+(\.{_DATA})?|default/(network/)?(cookies|login data))$)"
 )
-# In a string, the header counts only with a key behind it, so that code which looks for one is not taken for one.
+# In mid-line, the header counts only if key data follows, so that code which searches for keys is not secret.
 _HEADER = rb"-----BEGIN [A-Z0-9 ]*PRIVATE KEY( BLOCK)?-----"
 _PRIVATE_KEY = re.compile(
     rb"(?m)^(\xef\xbb\xbf)?[ \t]*%s|%s(\\r|\\n|\s)+[A-Za-z0-9+/]{4}" % (_HEADER, _HEADER)
@@ -50,18 +50,18 @@ def is_secret_path(path: str) -> bool:
 
 def starts_with_a_key(data: bytes) -> bool:
     head = data[:HEAD_BYTES]
-    return (b"KEY" in head or b"PuTTY" in head) and bool(_PRIVATE_KEY.search(head))  # the words are quicker to find
+    return (b"KEY" in head or b"PuTTY" in head) and bool(_PRIVATE_KEY.search(head))  # a quick test before the regex
 
 
 class Secrets:
-    """Those of one folder. A file that an approved call has moved is also judged by where it came from."""
+    """Recognizes the secret files of one folder. A file that an approved call moved is also judged by its old path."""
 
     def __init__(self, root: str, home: str) -> None:
         self._root, self._record = root, os.path.join(home, _RECORD)
         self._origins: dict[str, str] = {}
-        """By whole paths: where each moved secret, or folder that may hold one, stood at first."""
+        """The original path of each moved secret, or folder that may hold one, by its new path. Both are absolute."""
         self._roots: dict[str, str] = {}
-        """By its identity: the path of each folder in which they were moved."""
+        """The path of each root folder in which secrets were moved, by that folder's identity."""
         with suppress(MirrorError, KeyError):
             record = files.load_record(self._record) or {}
             self._origins, self._roots = record["origins"], record.get("roots", {})
@@ -70,21 +70,22 @@ class Secrets:
                 self._follow(path, root)
 
     def by_name(self, path: str) -> bool:
+        """Return whether a path is secret, judging only by its present and its original name."""
         whole = os.path.normpath(os.path.join(self._root, path))
         return is_secret_path(whole) or (bool(self._origins) and is_secret_path(self._origin_of(whole)))
 
     def origin_of(self, path: str) -> str:
-        """The whole path that it had before any approved move."""
+        """Return the absolute path that a file had before any approved move."""
         whole = os.path.join(self._root, path)
         return self._origin_of(whole) if self._origins else whole
 
     def include(self, path: str) -> bool:
-        """Also looks at the file's start, and at what a link leads to."""
+        """Return whether a file is secret, judging by its name, by a link's target, and by the start of its content."""
         real = os.path.realpath(os.path.join(self._root, path))
         return self.by_name(path) or self.by_name(real) or starts_with_a_key(git.read(real, HEAD_BYTES))
 
     def note_moves(self, moves: dict[str, str]) -> None:
-        """From each new path to the old one. Called before they are made, so that a crash cannot hide one."""
+        """Record moves, given as {new path: old path}. Call it before making them, so that a crash cannot hide one."""
         before = dict(self._origins)
         for to, path in moves.items():
             to, path = os.path.join(self._root, to), os.path.join(self._root, path)

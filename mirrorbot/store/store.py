@@ -7,18 +7,18 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager, suppre
 
 from mirrorbot.lib.errors import Broken, GateClosed, Remedy
 from mirrorbot.lib.keys import Keys
-from mirrorbot.store import database, files, ids, locks, log_file, migration, private_files
+from mirrorbot.store import database, files, ids, locks, log_file, migration, private_files, state_copy
 from mirrorbot.store.database import Database
 from mirrorbot.store.queries import History
 from mirrorbot.store.records import PENDING, RUNNING, Agent, Item
 from mirrorbot.store.transaction import Transaction
 
 PATIENCE_SECONDS = 60
-PROBE_SECONDS = 0.1  # whoever asks if a lock is held takes it for a moment
+PROBE_SECONDS = 0.1  # `locks.is_held` takes a lock for a moment, so wait this long before giving up
 
 
 class Store:
-    """Making one touches nothing. Reading creates nothing, unless the home has to be migrated."""
+    """Access to one home. Constructing it touches no file, and reading creates none unless the home is migrated."""
 
     def __init__(self, home: str, keys: Keys) -> None:
         self.home, self._keys, self._database = home, keys, Database(home)
@@ -62,7 +62,7 @@ class Store:
                 self._owed.plan(commit, tx.log_lines, tx.claimed)
             database.commit(db)
             with suppress(Broken):  # only older versions read it, and the next commit writes it again
-                migration.write_state_copy(tx)
+                state_copy.write(tx)
             try:
                 self._owed.write(commit)
             except OSError as error:
@@ -70,7 +70,7 @@ class Store:
                 tx.problem = Broken(cause, "free some space, and the next command adds the line")
 
     def check_writable(self, agent: Agent) -> None:
-        """Find a full or read-only disk before money is spent."""
+        """Raise if the disk is full or read-only. Call it before money is spent."""
         with self.transaction(), self._writing_the_log():
             if os.path.exists(path := os.path.join(self.home, agent.folder, log_file.FILE)):
                 open(path, "ab").close()
@@ -96,7 +96,7 @@ class Store:
                     files.rename(draft, other._database.folder)
             except OSError as error:
                 raise files.cannot_write(other.home, error) from error
-            for path in (*moved, database.FOLDER, *([migration.STATE] if migration.has_state(self.home) else [])):
+            for path in (*moved, database.FOLDER, *([state_copy.STATE] if state_copy.has_state(self.home) else [])):
                 files.remove(os.path.join(self.home, path))
         files.remove_if_empty(os.path.join(self.home, "history"))
 
@@ -122,12 +122,12 @@ class Store:
         return self._history.lock_path(name)
 
     def lock(self, name: str, while_busy: locks.WhileBusy | None = None) -> AbstractContextManager[locks.Lock]:
-        """A lock for the whole team. By default, waiting for it ends after a minute."""
+        """Return a lock for the whole team. By default, waiting for it fails after a minute."""
         return locks.exclusive(self.lock_path(name), while_busy or self._patience())
 
     @contextmanager
     def agent_lock(self, agent: Agent, patient: bool = False) -> Iterator[locks.Lock]:
-        """Become the only one to change this agent's state. Unless `patient`, do not wait for a running item."""
+        """Hold the lock on an agent's state. Unless `patient`, raise rather than wait for a running item."""
         holder, give_up_in_time = (threading.get_ident(), agent.name), self._patience()
         if patient and holder in self._held:
             raise GateClosed(
@@ -141,9 +141,9 @@ class Store:
 
         folder = os.path.join(self.home, agent.folder)
         files.make_folder(self.history.home)
-        with locks.exclusive(os.path.join(folder, locks.OF_THE_STATE), while_busy) as lock:
+        with locks.exclusive(os.path.join(folder, locks.STATE_LOCK), while_busy) as lock:
             self._protect(agent)
-            if self._owed.exist():  # each transaction begins by writing them
+            if self._owed.exist():  # an empty transaction appends the log lines that a crash left unwritten
                 with suppress(Broken), self.transaction():
                     pass
             self._held.add(holder)
@@ -163,7 +163,7 @@ class Store:
 
     @contextmanager
     def running(self, id: str) -> Iterator[None]:
-        """While this is held the item shows as running. Once it is not, an unfinished item is unknown."""
+        """Hold an item's run lock, which makes it show as running. Without the lock, an unfinished item is unknown."""
         with self.lock(f"{id}.run") as lock:
             try:
                 yield
@@ -171,10 +171,9 @@ class Store:
                 lock.remove()
 
     def asking(self, agent: str, what: str = "ask") -> AbstractContextManager[object]:
-        """Held during a model call, so that simultaneous proposals pay once."""
-        busy = GateClosed(
-            "a command is already being asked for", Remedy("`status` shows it once it is pending", "look")
-        )
+        """Return the lock to hold during a model call, so that simultaneous proposals pay only once."""
+        remedy = Remedy("`status` shows it once it is pending", "look")
+        busy = GateClosed("a command is already being asked for", remedy)
         return self.lock(f"{agent}.{what}", locks.giving_up_after(PROBE_SECONDS, busy))
 
     def _patience(self) -> locks.WhileBusy:
@@ -182,7 +181,7 @@ class Store:
         return locks.giving_up_after(PATIENCE_SECONDS, busy)
 
     # Halting needs no database. It makes a batch's lock file one byte longer, which takes no room on a full disk.
-    # And it writes to the named pipe on which each running program's keeper listens.
+    # It also writes to each running program's named pipe, whose listener stops that program.
 
     @contextmanager
     def running_a_batch(self, agent: str) -> Iterator["HaltSwitch"]:
@@ -194,16 +193,16 @@ class Store:
         return self.running_a_batch(f"{agent}.draft")
 
     def has_a_draft_at_work(self, agent: str | None = None) -> bool:
-        return any(map(locks.is_held, self._among_the_locks(agent, ".draft.batch")))
+        return any(map(locks.is_held, self._lock_files(agent, ".draft.batch")))
 
     def has_work_to_halt(self) -> bool:
         """Whether any batch, draft or program is running."""
-        has_a_batch = any(map(locks.is_held, self._among_the_locks(None, ".batch")))
-        return has_a_batch or any(map(_has_a_listener, self._among_the_locks(None, ".halt")))
+        has_a_batch = any(map(locks.is_held, self._lock_files(None, ".batch")))
+        return has_a_batch or any(map(_has_a_listener, self._lock_files(None, ".halt")))
 
     def halt(self, agent: str | None = None) -> bool:
         """Ask one agent's running batch, or all, to start no further call. Returns whether one was running."""
-        running = list(filter(locks.is_held, self._among_the_locks(agent, ".batch")))
+        running = list(filter(locks.is_held, self._lock_files(agent, ".batch")))
         for path in running:
             try:
                 os.truncate(path, os.path.getsize(path) + 1)
@@ -213,20 +212,20 @@ class Store:
 
     def halt_pipe(self, agent: str) -> str:
         """Return a new path for a named pipe. Whoever makes it and listens there is told of a halt."""
-        for path in self._among_the_locks(agent, ".halt"):
-            if not _has_a_listener(path):  # it was killed
+        for path in self._lock_files(agent, ".halt"):
+            if not _has_a_listener(path):  # its listener was killed
                 files.remove(path)
         return self.lock_path(f"{agent}.{ids.new()}.halt")
 
     def halt_programs(self, agent: str | None = None) -> int:
-        """Return how many were told to stop."""
+        """Tell one agent's running programs, or all, to stop. Return how many were told."""
         count = 0
-        for path in self._among_the_locks(agent, ".halt"):
+        for path in self._lock_files(agent, ".halt"):
             with suppress(OSError), open(os.open(path, os.O_WRONLY | os.O_NONBLOCK), "wb", 0) as pipe:
                 count += pipe.write(b"h") or 0  # a pipe that nobody listens on cannot be opened
         return count
 
-    def _among_the_locks(self, agent: str | None, ending: str) -> list[str]:
+    def _lock_files(self, agent: str | None, ending: str) -> list[str]:
         folder = self._history.lock_path("")
         names = [name for name in (os.listdir(folder) if os.path.isdir(folder) else ()) if name.endswith(ending)]
         return [os.path.join(folder, name) for name in names if agent in (None, name.partition(".")[0])]
@@ -248,6 +247,8 @@ def _has_a_listener(pipe: str) -> bool:
 
 
 class HaltSwitch:
+    """Tells a running batch whether `halt` was called, by watching the size of its lock file."""
+
     def __init__(self, path: str) -> None:
         self._path = path
         self._size_at_start = self._size()

@@ -46,6 +46,14 @@ _ENDINGS = (
 )
 
 
+def to_json(value: object) -> str:
+    """Return a value as the database stores it, or raise Broken."""
+    try:
+        return json.dumps(value, allow_nan=False, separators=(",", ":"))
+    except (TypeError, ValueError) as error:
+        raise Broken(f"nothing was saved: a layer put in something that is not JSON ({error})") from error
+
+
 class Transaction(History):
     """Its queries see its own writes. The API keys are masked in all that it saves."""
 
@@ -53,20 +61,17 @@ class Transaction(History):
         super().__init__(database, db)
         self._connection, self._keys = db, keys
         self.log_lines: list[tuple[str, str]] = []
-        """Each with the folder of its driver.log. They are appended after the commit."""
+        """Pairs of an agent's folder and a line for its driver.log. They are appended after the commit."""
         self.claimed: list[str] = []
         self.problem: Broken | None = None
         """Set after the commit, if the log or the record of spent IDs could not be written."""
 
     def execute(self, statement: str, *arguments: Any) -> int:
-        """Return the number of rows that it changed."""
+        """Run a statement, and return the number of rows that it changed."""
         return self._connection.execute(statement, arguments).rowcount
 
     def _json(self, value: object) -> str:
-        try:
-            return json.dumps(self._keys.scrub(value), allow_nan=False, separators=(",", ":"))
-        except (TypeError, ValueError) as error:
-            raise Broken(f"nothing was saved: a layer put in something that is not JSON ({error})") from error
+        return to_json(self._keys.scrub(value))
 
     def set_meta(self, key: str, value: object) -> None:
         self.execute("INSERT OR REPLACE INTO meta VALUES (?, ?)", key, self._json(value))
@@ -88,7 +93,7 @@ class Transaction(History):
             self.execute("UPDATE agents SET data = ? WHERE name = ?", self._json({**asdict(agent), **changes}), name)
 
     def remove_agent(self, name: str, with_history: bool) -> None:
-        """Its tasks stay either way, since a parent task refers to them."""
+        """Delete an agent, and perhaps its items. Its tasks stay either way, since a parent task refers to them."""
         self.leave_task(name, f"{name} was removed")
         self.execute("DELETE FROM agents WHERE name = ?", name)
         if with_history:
@@ -125,7 +130,7 @@ class Transaction(History):
         at: float | None = None,
         line: Json | None = None,
     ) -> None:
-        """An event whose data has a `label` shows in a conversation. `line` goes to driver.log with it."""
+        """Save an event. If its data has a `label`, it shows in a conversation. `line` is added to driver.log."""
         if line:
             self.log(agent, line)
             data = {**data, "line": log_file.as_written(line)}
@@ -138,7 +143,7 @@ class Transaction(History):
             self.add_size(item, len(text) + len(large or ""))
 
     def _conversation_of(self, kind: str, agent: str, task: str | None, item: str | None) -> str | None:
-        """That of its item; or else of its task, which by default is the agent's latest."""
+        """Return the conversation that shows an event: that of its item's task, its own task, or the agent's latest."""
         if kind == Kind.CHAT:
             return task
         if item:
@@ -160,7 +165,7 @@ class Transaction(History):
     def abridge(
         self, task: Task, turns: Sequence[object], through: int | None = None, is_abridged: bool = False
     ) -> None:
-        """From now on the transcript starts with `turns`, in place of the events up to `through`, or of all so far."""
+        """Make the transcript start with `turns`, which replace the events up to `through`, or all events so far."""
         self.execute("UPDATE events SET bulk = NULL WHERE task = ? AND kind = ?", task.id, Kind.ABRIDGED)
         data = {"through": through, "is_abridged": is_abridged}
         self.add_event(Kind.ABRIDGED, task.agent, data, task=task.id, bulk=turns)
@@ -183,7 +188,7 @@ class Transaction(History):
         self.add_event(Kind.PROPOSED, item.agent, {"label": item.headline}, item=item.id, bulk=content, at=item.at)
 
     def revise(self, item: Item) -> None:
-        """Show a pending item with other words."""
+        """Replace the text that a pending item shows."""
         self.execute("UPDATE items SET origin = ? WHERE id = ?", self._json(asdict(item.origin)), item.id)
         self.add_event(Kind.PROPOSED, item.agent, {}, item=item.id, bulk=content_of(item))
 
@@ -217,7 +222,7 @@ class Transaction(History):
             self.update_agent(item.agent, last_ran=item.id)
 
     def finish_as_interrupted(self, item: Item) -> None:
-        """End an item whose outcome is unknown, as one that has failed there."""
+        """End an item whose outcome is unknown, counting each call in doubt as failed."""
         interrupted = Result("failed", "[interrupted]\nIt may have run in part. Look before you repeat it.")
         for number, result in enumerate(item.results, 1):
             if result.outcome == UNKNOWN:
@@ -274,7 +279,7 @@ class Transaction(History):
         self.update_agent(task.agent, task=task.id)
 
     def leave_task(self, name: str, reason: str) -> None:
-        """The agent moves on from its task, whose waiting item is withdrawn and whose workers are stopped."""
+        """Take an agent off its task. The task's pending item is withdrawn, and its workers are stopped."""
         agent = self.agent(name)
         if task := self.task(agent.task if agent else None):
             self.withdraw_items_of(task, reason)
@@ -283,7 +288,7 @@ class Transaction(History):
             self.update_agent(name, task=None)
 
     def end_task(self, id: str, status: str, closing: str | None = None, closed_by: str | None = None) -> None:
-        """If it is still open, end it, and tell its parent in the same commit: so exactly once."""
+        """End a task if it is still open. Its parent is told in the same commit, and therefore exactly once."""
         if (task := self.task(id)) and task.is_open:
             self.save_task(task := replace(task, status=status, closing=closing, closed_by=closed_by))
             self.report(task)
@@ -303,7 +308,7 @@ class Transaction(History):
         self.reopen_task(task.id)
 
     def reopen_task(self, id: str) -> None:
-        """The workers that were stopped with it go on too, unless they have another task by now."""
+        """Reopen a task. The workers that were stopped with it resume too, unless they have another task by now."""
         self.update_task(id, status=OPEN, closing=None, closed_by=None, stopped_with_parent=False)
         for child in self.children(id):
             worker = self.agent(child.agent)
@@ -325,7 +330,7 @@ class Transaction(History):
         source = {key: task.delegation[key] for key in ("item", "call")}
         self.add_event(Kind.REPORT, parent.agent, {**shown, **about, **source}, task=parent.id)
         self.log(parent.agent, {"cmd": "delegate", "agent": task.agent, "task": task.id, "outcome": task.status})
-        if words and (item := self.find(source["item"])):  # they become that call's output, so `more` can read on
+        if words and (item := self.find(source["item"])):  # stored as the call's output, for `more` to read
             self.add_result(item, source["call"], Result(output=words))
 
     def stop_children(self, task: Task) -> None:
@@ -335,9 +340,19 @@ class Transaction(History):
 
 
 def item_folder(home: str, agent: Agent, id: str, at: float) -> str:
-    """Return the folder for a new item's files, from the team's home. Its name sorts by time."""
+    """Return the folder for a new item's files, relative to the team's home."""
+    return f"{history_folder(home, agent)}/{item_name(id, at)}"
+
+
+def history_folder(home: str, agent: Agent) -> str:
+    """Return the folder that holds the folders of an agent's items, relative to the team's home."""
     name = "history"
     if os.path.isfile(os.path.join(home, agent.folder, name)):  # a file of the user's own
         name = ".mirror-history"
-    stamp = f"{time.strftime('%Y%m%dT%H%M%S', time.gmtime(at))}{int(at * 1000) % 1000:03}"
-    return "/".join(filter(None, [agent.folder, name, f"{stamp}-{id}"]))
+    return f"{agent.folder}/{name}" if agent.folder else name
+
+
+def item_name(id: str, at: float) -> str:
+    """Return TIME-ID, which names an item's files and sorts by time."""
+    seconds, milliseconds = divmod(int(at * 1000), 1000)
+    return f"{time.strftime('%Y%m%dT%H%M%S', time.gmtime(seconds))}{milliseconds:03}-{id}"

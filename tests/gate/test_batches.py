@@ -137,12 +137,12 @@ class Faults(ShopCase):
         self.assert_ends_between_calls(runner, 1, "halted")
         self.assertEqual((self.cli("halt").code, self.do(notes("d", "e"))["last"]["outcome"]), (2, "done"))
 
-    def test_so_does_ctrl_c(self):
+    def test_ctrl_c_ends_it_between_calls(self):
         runner = self.start()
         runner.send_signal(signal.SIGINT)
         self.assert_ends_between_calls(runner, 130, "interrupted")
 
-    def test_a_second_ctrl_c_gives_up_on_the_call_in_hand(self):
+    def test_a_second_ctrl_c_gives_up_on_the_current_call(self):
         runner = self.start()
         wait_for(lambda: runner.send_signal(signal.SIGINT) or self.status()["unknown"])
         self.assertEqual(self.outcomes(), ["done", "unknown", "not-run"])

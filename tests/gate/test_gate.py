@@ -226,9 +226,11 @@ class Library(Case):
         self.assertEqual(self.files(), before)
 
     def test_threads_exclude_each_other(self):
+        def count(s):
+            s.state["count"] = s.state.get("count", 0) + 1
+
         bot = self.bot()
         with ThreadPoolExecutor(8) as pool:
-            count = lambda s: s.state.update(count=s.state.get("count", 0) + 1)  # noqa: E731
             list(pool.map(bot.update, [count] * 40))
             self.model.will_say(held := HeldReply(forward()))
             asking = pool.submit(bot.propose)

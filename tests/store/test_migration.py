@@ -49,7 +49,7 @@ class Migrating(Case):
         self.assertEqual(sorted(finish(racer).code for racer in racers), [0, 4, 4, 4])
         self.assertEqual(self.pose(), (2, 2, "E"))
 
-    def test_it_waits_for_an_older_version_that_is_at_work(self):
+    def test_it_waits_for_an_older_version_that_is_running(self):
         self.unpack()
         self.patch(mock.patch.object(migration, "PATIENCE_SECONDS", 0.05))
         with locks.exclusive(str(self.home / ".mirror-state.lock")):
