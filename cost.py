@@ -31,7 +31,7 @@ def export_mirror(bot: Bot, file: str) -> Json:
 def dispatch(invocation: Invocation) -> Json:
     with Bot(invocation.home, via="cli") as bot:
         for name, warning in bot.unread_settings().items():
-            if name != "MIRROR_BUDGET":  # the optimizer keeps it, whether or not the robot would
+            if name != "MIRROR_BUDGET":  # the optimizer enforces it even if the token_budget layer is off
                 terminal.warn(warning)
         target = {"file": {"metavar": "FILE"}}
         verbs = {"export-mirror": Verb("export-mirror", "write the robot's next request", target, export_mirror)}

@@ -39,7 +39,7 @@ def dispatch(invocation: Invocation) -> Json:
         verbs = core_verbs.available(invocation, bot, Bot.BUILT_IN_LAYERS)
         is_local = verbs.get(invocation.verb or "") is LOCAL
         with core_verbs.local(invocation, bot) if is_local else nullcontext(None) as report:
-            if report is None:
+            if report is None:  # `local` may have changed `invocation.verb` to the verb that it wraps
                 verb = verbs.get(invocation.verb or "")
                 core_verbs.apply_flags(invocation, verb, bot.settings)
                 if agent := invocation.take_flag("--agent", verb):

@@ -1,4 +1,4 @@
-"""A scene as a text map."""
+"""Draw a scene as a text map."""
 
 from mirrorbot.data.text import escape
 from mirrorbot.lib.types import Json
@@ -13,7 +13,8 @@ def draw(scene: Json) -> str:
     for key, mark in (("open", "."), ("visited", "o"), ("path", "*")):
         marks |= dict.fromkeys([(x, y) for x, y in scene[key]], mark)
     marks |= {(x, y): place["letter"] for place in scene.get("places", ()) for x, y in place["cells"]}
-    marks |= {Pose.of(scene["end"]).cell: "*"} if scene["end"] else {}
+    if scene["end"]:
+        marks[Pose.of(scene["end"]).cell] = "*"
     marks[pose.cell] = "^>v<"[HEADINGS.index(pose.heading)]
     columns = _span([x for x, _ in marks], *scene["window"]["x"])
     rows = _span([y for _, y in marks], *scene["window"]["y"])
@@ -32,5 +33,5 @@ def _where(pose: Pose, scene: Json) -> str:
 
 
 def _span(used: list[int], lowest: int, highest: int) -> range:
-    """What is drawn on, with one cell around it, within the window."""
+    """Return the range that covers `used` with a margin of one cell, clipped to the window."""
     return range(max(min(used) - 1, lowest), min(max(used) + 1, highest) + 1)

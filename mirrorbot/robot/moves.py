@@ -31,12 +31,12 @@ MOVES: Mapping[str, Command] = MappingProxyType(
 
 
 def are_moves(steps: object) -> bool:
-    """A quick check for saved steps. What a model proposes goes through the schema, which says what is wrong."""
+    """Check saved steps quickly. A model's proposal goes through the schema instead, which says what is wrong."""
     return isinstance(steps, list) and all(map(_is_a_move, steps))
 
 
 def count_units(steps: list[Json]) -> int:
-    """A unit is one cell or one turn."""
+    """Return the number of units in the steps. A unit is one cell, one turn or one stop."""
     return sum(step.get("n", 1) for step in steps)
 
 

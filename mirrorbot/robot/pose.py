@@ -31,7 +31,7 @@ class Pose(NamedTuple):
         return {"position": [self.x, self.y], "heading": self.heading}
 
     def after(self, unit: Json) -> "Pose":
-        """Where one unit leads if nothing is in the way."""
+        """Return the pose after one unit, if nothing is in the way."""
         facing = HEADINGS.index(self.heading)
         if unit["cmd"] == "forward":
             east, north = _VECTORS[facing]
@@ -47,7 +47,7 @@ START = Pose(0, 0, "N")
 
 
 class Trail:
-    """The cells just crossed. `cut_short`: a move ended early; `fenced`: because `inside` said no."""
+    """The cells just crossed. `cut_short` means that a move ended early, and `fenced` that `inside` was the cause."""
 
     def __init__(self) -> None:
         self.cells: list[Cell] = []
@@ -64,14 +64,14 @@ def is_cell(value: object) -> bool:
 
 
 class Route:
-    """Moves, taken one unit at a time. A preview and a real run share this one path."""
+    """Takes moves one unit at a time. A preview and a real run both use it, so that they agree."""
 
     def __init__(self, pose: Pose, trail: Trail, inside: Callable[[int, int], bool]) -> None:
         self.pose, self._trail, self._inside = pose, trail, inside
         self._is_stuck = False
 
     def units(self, steps: list[Json]) -> Iterator[Json]:
-        """Each unit that the world has room for. Answer each with `record`."""
+        """Yield each unit that the world has room for. The caller must call `record` after each."""
         for step in steps:
             unit = {**step, "n": 1} if step["cmd"] == "forward" else step
             for _ in range(step.get("n", 1)):

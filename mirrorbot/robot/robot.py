@@ -15,8 +15,8 @@ from mirrorbot.store.records import UNKNOWN, Call, Item
 
 
 def is_wanted(s: Context) -> bool:
-    """Unless MIRROR_ROBOT says otherwise, the robot is off when the model has other work, such as tools."""
-    with suppress(BadInput):  # `propose` names a bad setting, which must not stand in the way of `deny`
+    """Return whether the robot is on. Unless MIRROR_ROBOT is set, it is off if the model has other work, like tools."""
+    with suppress(BadInput):  # `propose` reports a bad setting, which must not block `deny`
         if (chosen := s.settings.switch("MIRROR_ROBOT")) is not None:
             return chosen
         if opinions := s.call("robot_wanted", s.settings):
@@ -53,7 +53,7 @@ class Robot:
         return are_moves(steps)
 
     def effect_of(self, record: Json) -> str | None:
-        """A layer with a `step` hook may drive a real motor, unless it says that it has none."""
+        """Return the effect of a record's steps. A `step` hook counts as a motor, unless `has_motor` says no."""
         if not record["steps"]:
             return None
         drivers = hooks.having(self._s.layers, "step")
@@ -75,15 +75,13 @@ class Robot:
         return self.pose.as_json()
 
     def require_sound(self, state: Json) -> None:
-        for key, is_sound in (
-            ("position", is_cell(state.get("position"))),
-            ("heading", state.get("heading") in HEADINGS),
-        ):
-            if not is_sound:
+        validity = {"position": is_cell(state.get("position")), "heading": state.get("heading") in HEADINGS}
+        for key, is_valid in validity.items():
+            if not is_valid:
                 raise Broken(f'nothing was saved: a layer gave "{key}" an impossible value')
 
     def reserve(self) -> None:
-        """Nobody waits for a turn: a halt meanwhile would be meant for the waiting move too, and could not reach it."""
+        """Take the team's turn at the robot, or raise. It never waits, since a halt could not reach a waiting move."""
         s = self._s
         if not s.has_team:
             return
@@ -104,7 +102,7 @@ class Robot:
         s = self._s
         if not are_moves(steps) or call.steps not in ([], steps):
             raise Broken(f"a layer gave steps for {call.name} that are not the primitives shown")
-        if not call.steps:  # `hold` has not seen these, and a limit written there must cover them
+        if not call.steps:  # `hold` has not seen these steps yet, and its limits must cover them
             self.reserve()
             s.call("hold", strictjson.copy({**s.item, "steps": steps}))
         self.has_moved, self._units_planned = True, count_units(steps)
@@ -135,7 +133,11 @@ class Robot:
 
     def settle(self, call: Call, mark: Json, has_run: bool, at: tuple[int, int, str] | None) -> tuple[Result, Pose]:
         saved, cells = self.pose, mark.get("cells", [])
-        pose = Pose(*at) if at else saved.after(mark.get("unit", call.command)) if has_run else saved
+        pose = saved
+        if at:
+            pose = Pose(*at)
+        elif has_run:
+            pose = saved.after(mark.get("unit", call.command))
         self.trail.cells = [(x, y) for x, y in cells] + ([pose.cell] if pose.cell != saved.cell else [])
         self._s.state.update(pose.as_json())
         before = Pose.of(mark["before"]) if "before" in mark else saved

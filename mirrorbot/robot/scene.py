@@ -1,4 +1,4 @@
-"""A bounded window on the world, for anything that draws it."""
+"""The part of the world around the robot, as data for anything that draws it."""
 
 from collections.abc import Collection
 
@@ -8,11 +8,14 @@ from mirrorbot.robot.pose import EXTENT, PLACES
 
 RADIUS = 6
 FARTHEST = 30  # how far from the robot the window grows, to hold a pending path
-WIDEST_PLAN = 40  # cells; on a phone, those of a larger one would be too small to see
+WIDEST_PLAN = 40  # in cells; on a phone, the cells of a wider plan would be too small to see
 
 
 def build(s: Context, info: Json, skip: Collection[int] = (), whole: bool = False) -> Json:
-    """`info` is the status with its private keys. The path is the pending item's, less the calls in `skip`."""
+    """Return the scene, with the path of the pending item's calls except those in `skip`.
+
+    `info` is the status with its private keys.
+    """
     pose, pending, visited, places = s.pose, s.pending, info.get("visited", []), info.get(PLACES)
     # Approving a new function saves it and moves nothing.
     calls = pending.calls if pending and not pending.record.get("new") else ()
