@@ -62,9 +62,10 @@ class Database:
 
     def exists(self) -> bool:
         """Return whether the file exists. Raise if it has vanished, or the budget would start again unnoticed."""
+        has_been_seen = bool(self._identity)  # read this first, since another thread may be creating the file
         if os.path.exists(self.path):
             return True
-        if self._identity:
+        if has_been_seen:
             raise self._replaced()
         return False
 

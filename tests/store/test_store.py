@@ -1,8 +1,8 @@
-"""At most once, and state and log in agreement: real processes, races, kills and full disks."""
+"""A call runs at most once, and the state agrees with the log, despite races, kills and full disks."""
 
 import json
 import os
-import unittest
+from unittest import mock
 
 from support import LEFT, Case, HeldReply, finish, forward, posix_only, thorough, wait_for
 
@@ -72,7 +72,7 @@ class DamagedFiles(Case):
         self.assert_fails(self.cli("approve"), 1, "cannot write", "driver.log")
         self.assertEqual((self.pose(), self.status()["pending"]["text"]), ((0, 0, "N"), "forward 1"))
 
-    @unittest.skipIf(not hasattr(os, "fork"), "needs POSIX")
+    @posix_only
     def test_a_read_only_home(self):
         self.propose(forward())
         before = self.files()
@@ -92,6 +92,19 @@ class DamagedFiles(Case):
 
 
 class Races(Case):
+    def test_a_database_that_another_thread_has_just_created_is_not_taken_for_deleted(self):
+        bot, real_exists = self.bot(), os.path.exists
+        writes = [lambda s: s.state.update(count=1)]
+
+        def exists(path):
+            answer = real_exists(path)
+            if writes and os.path.basename(path) == "mirror.db":
+                bot.update(writes.pop())  # as another thread might, before the caller acts on the answer
+            return answer
+
+        with mock.patch("os.path.exists", exists):
+            self.assertEqual(bot.read(lambda s: s.state["count"]), 1)
+
     def test_eight_proposals_pay_for_one(self):
         self.model.default = held = HeldReply(forward())
         racers = [self.spawn("propose") for _ in range(8)]
@@ -131,7 +144,7 @@ class Faults(Case):
     def test_a_proposal_has_its_line_whatever_write_is_killed(self):
         for _ in self.at_each_write("kill", lambda: self.model.will_say(LEFT), "propose"):
             was_pending = self.cli("deny").code == 0
-            self.assertEqual((len(self.events("proposed")), len(self.log())), (was_pending, 2 * was_pending))
+            self.assertEqual((len(self.events("proposed")), len(self.log())), (1, 2) if was_pending else (0, 0))
 
     def test_a_full_disk_is_found_before_the_model_is_paid(self):
         ran = next(self.at_each_write("full", lambda: None, "propose"))
