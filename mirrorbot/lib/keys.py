@@ -9,10 +9,10 @@ from mirrorbot.lib import providers
 
 OF_SEARCHES = (("brave", "BRAVE_API_KEY"), ("tavily", "TAVILY_API_KEY"))  # by the value of MIRROR_SEARCH
 VARIABLES = ("MIRROR_API_KEY", *providers.KEY_VARIABLES, *dict(OF_SEARCHES).values())
-SECRET = "MIRROR_SECRET_"  # starts the name of each value that a flow types and never saves
+SECRET = "MIRROR_SECRET_"  # the prefix of variables whose values a flow may type but never saves
 MASK = "[key]"
-RECOGNISABLE = 20  # characters
-# Local servers want any key at all, so people give them words that also stand in ordinary text.
+RECOGNISABLE = 20  # this many leading characters of a key are masked even without the rest
+# Local servers accept any key, so people give them ordinary words. Masking those would garble other text.
 SHORTEST_SECRET = 8
 _PLACEHOLDERS = ("anything", "llamafile", "lm-studio", "lmstudio", "not-needed", "placeholder")
 
@@ -33,19 +33,25 @@ class Keys:
         return bool(self._spellings)
 
     def scrub(self, value: T) -> T:
-        """Text, bytes or JSON, with each key masked. What holds none is not copied."""
+        """Return text, bytes or JSON with each key masked. A value that contains no key is not copied."""
         scrubbed: T = self._scrub(value) if self._spellings else value
         return scrubbed
 
     def scrub_so_far(self, text: str) -> str:
-        """For text that is still arriving. Its end is held back while it may be the start of a key."""
+        """Scrub text that is still arriving. Its end is held back while it may be the start of a key."""
         starts = (size for key in self._spellings for size in range(1, len(key)) if text.endswith(key[:size]))
-        return self.scrub(text[: len(text) - max(starts, default=0)])
+        end = len(text) - max(starts, default=0)
+        # A key may end as a key begins. Cutting through it would leave a part that is no longer recognised.
+        for key in self._spellings:
+            if 0 <= (start := text.find(key, max(end - len(key) + 1, 0))) < end:
+                end = start
+        return self.scrub(text[:end])
 
     def are_in(self, value: object) -> bool:
         return self.scrub(value) != value
 
     def withhold(self, environment: Mapping[str, str]) -> dict[str, str]:
+        """Return the environment without the variables whose values contain a key."""
         return {name: value for name, value in environment.items() if not self.are_in(value)}
 
     def _scrub(self, value: Any) -> Any:
@@ -57,13 +63,14 @@ class Keys:
             return value if elements == list(value) else elements
         if isinstance(value, bytes):  # Latin-1 gives each byte a character of its own
             return self._scrub(value.decode("latin-1")).encode("latin-1")
-        for key in self._spellings if isinstance(value, str) else ():
-            value = _masked(value, key)
+        if isinstance(value, str):
+            for key in self._spellings:
+                value = _masked(value, key)
         return value
 
 
 def _masked(text: str, key: str) -> str:
-    """The start of a key counts too, since long texts are cut to fit a message."""
+    """Mask a key, even if only its start is there, since long texts are cut to fit a message."""
     head, tail = key[:RECOGNISABLE], key[RECOGNISABLE:]
     before, *after_each = text.split(head)
     return MASK.join([before, *(rest[len(os.path.commonprefix([rest, tail])) :] for rest in after_each)])
