@@ -17,11 +17,11 @@ INSTALL = "`apt install poppler-utils`, `dnf install poppler-utils` or `brew ins
 
 
 class NoText(ValueError):
-    """Its pages are only pictures."""
+    """The PDF's pages are only pictures."""
 
 
 def command_line(settings: Settings) -> list[str]:
-    """It reads stdin and writes stdout. Raises ValueError, with the cure, if a program is missing."""
+    """Return the command that converts stdin to stdout. Raises ValueError, with advice, if a program is missing."""
     if not (found := bubblewrap.on_path("pdftotext", settings.get("PATH"))):
         raise ValueError(f"reading a PDF needs pdftotext: {INSTALL}")
     program = os.path.realpath(found)
@@ -34,14 +34,15 @@ def command_line(settings: Settings) -> list[str]:
     except Refused as error:
         raise ValueError(f"a PDF is read in a sandbox, and {error}") from None
     prefix = os.path.dirname(os.path.dirname(program))  # it may have been installed outside the system's folders
+    system_folders = tuple(f"{folder}/" for folder in bubblewrap.SYSTEM)
     for path in (program, os.path.join(prefix, "lib"), os.path.join(prefix, "share", "poppler")):
-        if os.path.exists(path) and not path.startswith(bubblewrap.SYSTEM):
+        if os.path.exists(path) and not f"{path}/".startswith(system_folders):
             sandbox += ["--ro-bind", path, path]
     return [*sandbox, "--remount-ro", "/", "--", *limits, "--", *command]
 
 
 def text_of(data: bytes, settings: Settings, most_bytes: int) -> str:
-    """With the layout of its columns. Raises ValueError."""
+    """Return a PDF's text, keeping the layout of its columns. Raises ValueError."""
     pages = _run(command_line(settings), data, most_bytes).removesuffix("\f").split("\f")
     blank = [number for number, page in enumerate(pages, 1) if not page.strip()]
     if len(blank) == len(pages):

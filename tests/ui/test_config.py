@@ -6,10 +6,11 @@ from unittest import mock
 
 from fake_model import Http
 from fake_providers import KEY, WithProviders, calls
-from support import LEFT, ROOT, Case
+from support import LEFT, ROOT, Case, posix_only
 
 import cost
 from mirrorbot import BadInput
+from mirrorbot.lib import bubblewrap, pdf
 from mirrorbot.lib.settings import Settings
 from mirrorbot.model import transport
 from mirrorbot.model.endpoint import Endpoint
@@ -207,3 +208,14 @@ class Doctor(WithProviders, ConfigCase):
         self.model.listings["/v1/models"] = Http(401, {"error": f"invalid x-api-key {KEY}"})
         self.assertRegex(self.problems("--call")["key"], r"\[key\].*check ANTHROPIC_API_KEY")
         self.assertEqual(len(self.model.requests), 1)
+
+
+@posix_only
+class OutsidePrograms(Case):
+    def test_a_pdftotext_is_mounted_though_its_folder_starts_like_a_system_folder(self):
+        program = self.write("optional/bin/pdftotext", "").resolve()
+        program.chmod(0o755)
+        self.patch(mock.patch.object(bubblewrap, "SYSTEM", (str(program.parents[2] / "opt"),)))
+        self.patch(mock.patch.object(bubblewrap, "require", lambda name, *_: name))
+        command = pdf.command_line(Settings({"PATH": str(program.parent)}))
+        self.assertIn(f"--ro-bind {program} {program}", " ".join(command))
