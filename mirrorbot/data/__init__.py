@@ -1,1 +1,1 @@
-"""Holds `text`, which layers import by this path."""
+"""Holds `text`. It is a package of its own because layers import it by this path."""

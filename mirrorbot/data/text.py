@@ -1,4 +1,4 @@
-"""Make other people's text safe to show."""
+"""Helpers for text: make untrusted text safe to show, shorten it, count things in words and wrap it for a terminal."""
 
 import difflib
 import json
@@ -16,7 +16,7 @@ _EMOJI = (range(0x2190, 0x2C00), range(0xFE0F, 0xFE10), range(0x1F000, 0x1FB00))
 
 
 def escape(text: str) -> str:
-    """Spell out line ends and control, direction and invisible characters as JSON does."""
+    """Escape line ends and control, direction and invisible characters, as JSON does."""
     if text.isprintable() and _INVISIBLE.isdisjoint(text):
         return text
     return "".join(char if _is_visible(text, at) else _spell(char) for at, char in enumerate(text))
@@ -29,7 +29,10 @@ def _is_visible(text: str, at: int) -> bool:
 
 
 def _takes_a_joiner(before: str, joiner: str, after: str) -> bool:
-    """Persian, Indic scripts and emoji are written with joiners. Anywhere else, one could only disguise a name."""
+    """Whether a joiner belongs here.
+
+    Persian, Indic scripts and emoji need joiners. Anywhere else, one could only disguise a name.
+    """
     if any(ord(before) in script for script in _JOINING_SCRIPTS):
         return before.isprintable()
     is_emoji = [any(ord(char) in block for block in _EMOJI) for char in before + after]
@@ -41,12 +44,12 @@ def _spell(char: str) -> str:
 
 
 def escape_lines(text: str) -> str:
-    """Line breaks and tabs stay as they are: a tab can hide nothing, and source code is unreadable without."""
+    """Like `escape`, but keep line breaks and tabs. A tab hides nothing, and source code is unreadable without them."""
     return "\n".join("\t".join(map(escape, line.split("\t"))) for line in text.split("\n"))
 
 
 def sendable(text: str) -> str:
-    """A file's name may hold bytes that are no text. Servers refuse those, so they are escaped as in JSON."""
+    """Escape the undecodable bytes that a file name may contain, because servers refuse them."""
     return text.encode(errors="backslashreplace").decode()
 
 
@@ -55,7 +58,7 @@ def clip(text: str, limit: int) -> str:
 
 
 def ends(text: str, limit: int) -> tuple[str, str]:
-    """The start and the end of a text, with that many characters in all. The end gets two thirds of them."""
+    """Return the start and the end of a text, with `limit` characters in all. The end gets two thirds of them."""
     limit = min(limit, len(text))
     return text[: limit // 3], text[len(text) - (limit - limit // 3) :]
 
@@ -70,12 +73,12 @@ def first_line(text: str) -> str:
 
 
 def show(value: object) -> str:
-    """A whole value as one safe line of JSON."""
+    """Return a whole value as one escaped line of JSON."""
     return escape(json.dumps(value, ensure_ascii=False, separators=(",", ":"), default=str))
 
 
 def brief(value: object, limit: int = 60) -> str:
-    """A value short enough for an error message."""
+    """Like `show`, but short enough for an error message."""
     return clip(show(value), limit)
 
 
@@ -91,24 +94,25 @@ def did_you_mean(word: str, known: Iterable[str], cutoff: float = 0.6) -> str:
 
 
 def counted(count: int, noun: str) -> str:
-    """`1 note`, `2,000 notes`"""
+    """Return a count with its noun, as in `1 note` or `2,000 notes`."""
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def row_numbers(numbers: Iterable[int], noun: str = "row") -> str:
-    """`rows 1-3, 7`"""
+    """Return ascending numbers as ranges, as in `rows 1-3, 7`."""
     runs: list[list[int]] = []
     for number in numbers:
         if runs and runs[-1][-1] == number - 1:
             runs[-1][1:] = [number]
         else:
             runs.append([number])
-    noun += "" if len(runs) == len(runs[0]) == 1 else "s"
+    if len(runs) > 1 or len(runs[0]) > 1:
+        noun += "s"
     return f"{noun} {clip(', '.join('-'.join(map(str, run)) for run in runs), 200)}"
 
 
 def width_of(text: str) -> int:
-    """The columns that escaped text takes on a terminal."""
+    """Return how many columns escaped text takes on a terminal."""
     if text.isascii():
         return len(text)
     spacing = (char for char in text if unicodedata.category(char) not in ("Mn", "Me", "Cf"))
@@ -116,7 +120,7 @@ def width_of(text: str) -> int:
 
 
 def rows_of(line: str, columns: int, indent: int = 0) -> list[slice]:
-    """Break a line at its spaces, so that each row fits. Those after the first leave room for an `indent`.
+    """Break a line at its spaces into rows that fit. Rows after the first leave room for an `indent`.
 
     A word that is too long stays whole, and so does a command in backticks, which may be copied.
     """

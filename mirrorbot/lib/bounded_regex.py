@@ -29,7 +29,7 @@ for line in sys.stdin:
 
 
 def reads_the_same_everywhere(pattern: str) -> bool:
-    """Whether it keeps to what Python and JavaScript both understand, and understand alike."""
+    """Whether a pattern uses only syntax that means the same in Python and JavaScript."""
     rest = re.sub(r"\\(?:[dDwWsSbBtnrfv]|x[0-9a-fA-F]{2}|u(?![dD][89a-fA-F])[0-9a-fA-F]{4}|[^0-9A-Za-z])", "x", pattern)
     if re.search(r"\\|\(\?[^:=!]|\[\^?\]|\[[^\]]*\[|\{,|&&|--|\|\||~~|[*+?}]\+", rest):
         return False
@@ -41,7 +41,10 @@ def reads_the_same_everywhere(pattern: str) -> bool:
 
 
 def may_differ_on(pattern: str, text: str) -> bool:
-    """Beyond printable ASCII, languages disagree on what `\\w`, `.` and `$` match, and on how long an emoji is."""
+    """Whether another language might match this text differently.
+
+    Beyond printable ASCII, languages disagree on what `\\w`, `.` and `$` match, and on how long an emoji is.
+    """
     if text.isascii() and text.isprintable():
         return False
     return bool(re.search(r"\\[dDwWsSbB]|(?<!\\)\.|\[\^|\(\?!", pattern)) or max(text) > "\uffff"
@@ -52,11 +55,13 @@ class TooSlow(Exception):
 
 
 class Matcher:
+    """A process that matches patterns. It raises TooSlow if one match, or all of them together, take too long."""
+
     def __init__(self, seconds: float = SECONDS_FOR_ALL) -> None:
         self._deadline = time.monotonic() + seconds
         pipe, command = subprocess.PIPE, [sys.executable, "-I", "-S", "-c", _MATCHER]
         self._process = subprocess.Popen(
-            command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL, env=_needed_to_start()
+            command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL, env=_minimal_environment()
         )
 
     def finds(self, pattern: str, text: str) -> bool:
@@ -64,7 +69,7 @@ class Matcher:
 
     def starts(self, pattern: str, text: str, most: int, flags: int = 0) -> list[int]:
         """Return where the first match in each line starts."""
-        re.compile(pattern)  # a broken pattern is no slow one
+        re.compile(pattern)  # raise re.error here, or an invalid pattern would be reported as too slow
         assert self._process.stdin and self._process.stdout
         answer = b""
         with suppress(OSError):
@@ -80,5 +85,5 @@ class Matcher:
         self._process.communicate()
 
 
-def _needed_to_start() -> dict[str, str]:
+def _minimal_environment() -> dict[str, str]:
     return {name: os.environ[name] for name in ("LD_LIBRARY_PATH", "SYSTEMROOT") if name in os.environ}

@@ -14,7 +14,10 @@ _PROFILE = "abi <abi/4.0>, profile bwrap {} flags=(unconfined) {{ userns, }}"
 
 
 def on_path(program: str, path: str | None) -> str | None:
-    """A relative entry of PATH could lead into a folder that the model writes to, so those are left out."""
+    """Find a program on `path`.
+
+    Relative entries are ignored, since they could lead into a folder that the model writes to.
+    """
     return shutil.which(program, path=os.pathsep.join(filter(os.path.isabs, (path or "").split(os.pathsep))))
 
 
@@ -28,6 +31,7 @@ def require(program: str, package: str, path: str | None) -> str:
 
 
 def first_options() -> list[str]:
+    """Return the options of bubblewrap that every sandbox starts with."""
     words = ["--unshare-all", "--unshare-user", "--cap-drop", "ALL", "--die-with-parent", "--new-session"]
     for path in filter(os.path.lexists, SYSTEM):
         words += ["--symlink", os.readlink(path), path] if os.path.islink(path) else ["--ro-bind", path, path]
@@ -35,14 +39,15 @@ def first_options() -> list[str]:
 
 
 def does_not_work(bubblewrap: str, stderr: bytes) -> Refused:
+    """Return the error for a bubblewrap that failed to start, with advice on how to allow it."""
     if os.path.exists(_APPARMOR):
-        cure = (
+        remedy = (
             f"let it use user namespaces with `echo '{_PROFILE.format(os.path.realpath(bubblewrap))}' | "
             "sudo tee /etc/apparmor.d/bwrap && sudo systemctl reload apparmor`"
         )
     else:
-        cure = (
+        remedy = (
             "it needs user namespaces: `sudo sysctl user.max_user_namespaces=10000 kernel.unprivileged_userns_clone=1` "
             "allows them, and a container must be started with them"
         )
-    return Refused(f"bubblewrap does not work here ({brief(os.fsdecode(stderr).strip(), 200)}); {cure}, {OR_ELSE}")
+    return Refused(f"bubblewrap does not work here ({brief(os.fsdecode(stderr).strip(), 200)}); {remedy}, {OR_ELSE}")

@@ -1,4 +1,4 @@
-"""A program of the person's that we talk to over pipes, and that never outlives us."""
+"""Run a user's program as a child process that we talk to over pipes, and that never outlives us."""
 
 import os
 import re
@@ -22,14 +22,14 @@ class Child:
         """Raises OSError if the program cannot be started. No shell is involved."""
         pipe = subprocess.PIPE
         with uninterrupted():
-            # Its own session: Ctrl-C is ours to handle, and its descendants can be ended as one group.
+            # In a session of its own, it does not receive our Ctrl-C, and its descendants can be ended as one group.
             self._process = subprocess.Popen(
                 command, stdin=pipe, stdout=pipe, stderr=pipe, env=env, cwd=folder, bufsize=0, start_new_session=True
             )
             self._watchdog = None if sys.platform == "win32" else _watchdog_of(self._process.pid)
         assert self._process.stdin and self._process.stdout and self._process.stderr
         self._stdin, self._stdout, self._stderr = self._process.stdin, self._process.stdout, self._process.stderr
-        self._complaints = b""
+        self._stderr_tail = b""
         self._draining = threading.Thread(target=self._drain, daemon=True)
         self._draining.start()
 
@@ -46,13 +46,20 @@ class Child:
             rest = rest[self._stdin.write(rest) :]
 
     def last_words(self) -> str:
-        """The line of its stderr that names the error, to go after a message. A stack trace may come after that."""
+        """Return the line of its stderr that names the error, as a suffix for a message.
+
+        That need not be the last line, since a stack trace may follow it.
+        """
         self._draining.join(0.2)
-        lines = self._complaints.decode(errors="replace").strip().splitlines()
+        lines = self._stderr_tail.decode(errors="replace").strip().splitlines()
         naming = [line for line in lines if re.match(_NAMES_AN_ERROR, line)]
         return f" (its last words: {brief((naming or lines)[-1].strip(), 200)})" if lines else ""
 
     def close(self, patience: float = GRACE_SECONDS) -> None:
+        """Close its stdin and give it `patience` seconds to exit.
+
+        Then terminate its process group, and finally kill it.
+        """
         with suppress(OSError):
             self._stdin.close()
         for force in (False, True):
@@ -73,10 +80,10 @@ class Child:
                 os.killpg(self._process.pid, signal.SIGKILL if force else signal.SIGTERM)
 
     def _drain(self) -> None:
-        """A full stderr pipe would block the program."""
+        """Keep reading stderr, since a full pipe would block the program. Only the end is kept."""
         with self._stderr:
             while data := self._stderr.read(65536):
-                self._complaints = (self._complaints + data)[-16_000:]
+                self._stderr_tail = (self._stderr_tail + data)[-16_000:]
 
 
 def _watchdog_of(group: int) -> "subprocess.Popen[bytes]":

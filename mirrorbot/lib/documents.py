@@ -1,4 +1,4 @@
-"""The one reader of documents: Word files, workbooks and PDF, as text. Errors are ValueError."""
+"""Read Word files, workbooks and PDFs as text. Errors are raised as ValueError."""
 
 import re
 
@@ -8,11 +8,11 @@ from mirrorbot.lib.user_files import MIB
 
 PDF, OFFICE = "pdf", "office"
 LARGEST_FILE, LARGEST_TEXT = 50 * MIB, 8 * MIB
-HEAD = 1024  # bytes from which the kind is known
+HEAD = 1024  # how many leading bytes `kind_of` needs
 
 
 def kind_of(head: bytes) -> str | None:
-    """Any zip file counts as OFFICE, until it is opened."""
+    """Return PDF, OFFICE or None for a file's first bytes. Any zip file counts as OFFICE until it is opened."""
     if re.match(rb"(\xef\xbb\xbf)?\s*%PDF-\d", head[:HEAD]):
         return PDF
     return OFFICE if head.startswith(office.SIGNATURES) else None
@@ -26,7 +26,8 @@ def require_readable(kind: str | None, size: int, settings: Settings) -> None:
 
 
 def text_of(data: bytes, settings: Settings) -> str:
-    require_readable(kind := kind_of(data), len(data), settings)
+    kind = kind_of(data)
+    require_readable(kind, len(data), settings)
     if kind == PDF:
         return pdf.text_of(data, settings, LARGEST_TEXT)
     lines, size = [], 0

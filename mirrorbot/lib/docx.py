@@ -1,4 +1,7 @@
-"""The text of a Word document, as a reader sees it. What text cannot show is named in brackets where it stood."""
+"""The text of a Word document, as a reader sees it.
+
+Anything that text cannot show is replaced by a note in brackets.
+"""
 
 import re
 from collections.abc import Iterator
@@ -12,13 +15,13 @@ from mirrorbot.lib.office import attribute, is_on, name_of
 
 TICKED, UNTICKED = "\u2612", "\u2610"
 MAX_COLUMNS = 64  # Word's own limit
-CLEAR_LIFT = 6  # half points; text is moved by less only to line it up
-# What a tracked change has taken out, and a second copy of each text box for older programs.
+MIN_LIFT = 6  # in half points; text that is raised or lowered by less is only being aligned
+# Elements to skip: text that a tracked change has removed, and the copy of each text box for older programs.
 _UNSEEN = ("del", "moveFrom", "Fallback")
 _CHARACTERS = (("tab", "\t"), ("ptab", "\t"), ("br", "\n"), ("cr", "\n"), ("noBreakHyphen", "-"))
 _WRAPPED = (("num", "({})/"), ("den", "({})"), ("sup", "^({})"), ("sub", "_({})"), ("rt", "({})"))
 _PLAIN_MATHS = frozenset(("oMath", "r", "t", "e", "f", "num", "den", "sSup", "sSub", "sSubSup", "sup", "sub"))
-# In these fonts a letter's code draws something else.
+# In these fonts, a letter's code draws a symbol. Each entry has a font, its codes and the symbols that they draw.
 _SYMBOLS = (
     ("Wingdings", "\xfe\xfdx\xa8oq\xfc\xfb", f"\u2611{TICKED * 2}{UNTICKED * 3}\u2713\u2717"),
     ("Wingdings 2", "RST\xa3*PO", f"\u2611{TICKED * 2}{UNTICKED * 2}\u2713\u2717"),
@@ -31,7 +34,7 @@ _SYMBOLS = (
 
 
 def text_of(data: bytes) -> str:
-    """Raises ValueError."""
+    """Return the body, followed by the headers, footers, notes and comments. Raises ValueError."""
     with office.opened(data, ["document"], "save it as .docx or as text, or a table as CSV") as package:
         styles = Styles(_trees(package, "styles"))
         numbering = Numbering(_trees(package, "numbering"), styles)
@@ -57,7 +60,7 @@ def _trees(package: office.Package, kind: str) -> list[Element]:
 
 
 def _switched_off(package: office.Package, body: Element) -> set[str]:
-    """Word keeps the headers and footers of first and even pages when those no longer have any of their own."""
+    """Return the unused headers and footers. Word keeps those of first and even pages after they are switched off."""
     is_used = {
         "first": any(map(is_on, body.iterfind(".//{*}sectPr/{*}titlePg"))),
         "even": any(is_on(tree.find("{*}evenAndOddHeaders")) for tree in _trees(package, "settings")),
@@ -87,7 +90,10 @@ class _Reader:
         self._styles, self._numbering, self._links = styles, numbering, links
 
     def text(self, element: Element, paragraph: Element | None = None) -> str:
-        """Word splits text into runs at random, so those that look alike are joined before they are marked."""
+        """Return an element's text.
+
+        Word splits text into runs at random, so runs that look alike are joined before they are marked.
+        """
         parts = []
         for look, pieces in groupby(self._children(element, paragraph), key=lambda piece: piece[1]):
             text = "".join(text for text, _ in pieces)
@@ -121,10 +127,11 @@ class _Reader:
 
         is_struck = is_on(setting("strike")) or is_on(setting("dstrike"))
         position = attribute(setting("vertAlign"), "val")
-        if (lift := attribute(setting("position"), "val")).lstrip("-").isdigit() and abs(int(lift)) >= CLEAR_LIFT:
+        lift = attribute(setting("position"), "val")
+        if lift.lstrip("-").isdigit() and abs(int(lift)) >= MIN_LIFT:
             position = "superscript" if int(lift) > 0 else "subscript"
         look = _Look(is_on(setting("vanish")), is_struck, position)
-        if any(name_of(child).endswith("Reference") for child in run):  # a note's number is raised, but is no power
+        if any(name_of(child).endswith("Reference") for child in run):  # a note's number is no exponent
             look = look._replace(position="")
         font = attribute(setting("rFonts"), "ascii")
         for text, _ in self._children(run, paragraph):
@@ -132,12 +139,12 @@ class _Reader:
                 yield _in_font(text, font), look
 
     def _own_text(self, element: Element, paragraph: Element | None) -> str | None:
-        """None for an element that only holds others."""
+        """Return the text of an element that needs special handling, or None for a plain container."""
         match name := name_of(element):
             case "t":
                 return element.text or ""
             case "p" if any(is_on(element.find("{*}pPr/{*}rPr/{*}" + gone)) for gone in (*_UNSEEN, "vanish")):
-                return self.text(element, element)  # without its end it takes no number, and joins the next
+                return self.text(element, element)  # with its end mark removed, it has no number and joins the next
             case "p":
                 return f"{self._numbering.label_of(element)}{self.text(element, element)}\n"
             case "tbl":
@@ -171,7 +178,10 @@ class _Reader:
         return f"[picture or object left out{f': {description}' if description else ''}]"
 
     def _rows(self, table: Element) -> Iterator[list[str]]:
-        """A merged cell stands in its first column, and in each of its rows."""
+        """Yield each row's cells.
+
+        A merged cell's text goes in its first column, and is repeated in each of its rows.
+        """
         above: list[str] = []
         for row in _parts(table, "tr"):
             if row.find("{*}trPr/{*}del") is not None:
@@ -187,7 +197,7 @@ class _Reader:
 
 
 def _parts(parent: Element, name: str) -> Iterator[Element]:
-    """A table's rows or a row's cells, which content controls may wrap."""
+    """Yield a table's rows or a row's cells, including those that are wrapped in content controls."""
     for child in parent:
         if name_of(child) == name:
             yield child
@@ -200,7 +210,7 @@ def _count(setting: Element | None, usual: int) -> int:
 
 
 def _form_field(field: Element) -> str:
-    """The older kind of tick box or list, whose value is in no text."""
+    """Return the value of a legacy check box or drop-down list, which is not stored as text."""
     if (box := field.find("{*}checkBox")) is not None:
         state = box.find("{*}checked")
         return TICKED if is_on(box.find("{*}default") if state is None else state) else UNTICKED
@@ -223,7 +233,7 @@ def _is_plain_maths(element: Element) -> bool:
 
 
 def _in_font(text: str, font: str) -> str:
-    """Word keeps a symbol as its font's own code, plus 0xF000."""
+    """Translate text in a symbol font to Unicode. Word stores a symbol as the font's own code plus 0xF000."""
     symbols = {
         code: char for name, codes, chars in _SYMBOLS if name == font for code, char in zip(codes, chars, strict=True)
     }

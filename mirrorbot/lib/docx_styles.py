@@ -23,7 +23,7 @@ class Styles:
         self.by_id = {attribute(style, "styleId"): style for tree in trees for style in tree.iterfind("{*}style")}
 
     def of_run(self, run: Element, paragraph: Element | None, name: str) -> Element | None:
-        """A setting of the run's own, or else of its style, or else of its paragraph's style."""
+        """Return a formatting setting of the run, falling back to its style and then to its paragraph's style."""
         styles = (*self._chain(_value(run, "{*}rPr/{*}rStyle")), *self.of_paragraph(paragraph))
         settings = (holder.find("{*}rPr/{*}" + name) for holder in (run, *styles))
         return next((setting for setting in settings if setting is not None), None)
@@ -32,7 +32,7 @@ class Styles:
         return self._chain(_value(paragraph, "{*}pPr/{*}pStyle"))
 
     def _chain(self, id: str) -> list[Element]:
-        """A style, then those that it is based on."""
+        """Return a style, followed by the styles that it is based on."""
         chain: list[Element] = []
         while (style := self.by_id.get(id)) is not None and style not in chain:
             chain.append(style)
@@ -50,11 +50,11 @@ class Numbering:
             attribute(each, "abstractNumId"): each for tree in trees for each in tree.iterfind("{*}abstractNum")
         }
         self._counts: dict[Element, dict[int, int]] = {}
-        """By level. Lists with the same rules count together, unless one says to start again."""
+        """The current number at each level. Lists with the same rules count together, unless one restarts the count."""
         self._begun: set[tuple[str, int]] = set()
 
     def label_of(self, paragraph: Element) -> str:
-        """Such as `2.1. `, indented by its level; or ""."""
+        """Return a list item's label, such as `2.1. `, indented by its level. Return "" for any other paragraph."""
         holders = [paragraph, *self._styles.of_paragraph(paragraph)]
         id, stated_level = (
             next(filter(None, (_value(holder, "{*}pPr/{*}numPr/{*}" + name) for holder in holders)), "")
@@ -79,7 +79,7 @@ class Numbering:
 
     def _rules_of(self, id: str) -> Element | None:
         rules = self._rules.get(_value(self._lists.get(id), "{*}abstractNumId"))
-        if style := _value(rules, "{*}numStyleLink"):  # they are kept with a list style
+        if style := _value(rules, "{*}numStyleLink"):  # the rules are stored with a list style
             id = _value(self._styles.by_id.get(style), "{*}pPr/{*}numPr/{*}numId")
             return self._rules.get(_value(self._lists.get(id), "{*}abstractNumId"))
         return rules
@@ -93,10 +93,11 @@ class Numbering:
         counts = {at: before.get(at, _start(levels.get(at))) for at in range(level + 1)}
         if level in before:
             counts[level] += 1
-        for override in self._lists[id].iterfind("{*}lvlOverride") if (id, level) not in self._begun else ():
-            if attribute(override, "ilvl") == str(level) and (start := _value(override, "{*}startOverride")):
-                counts[level] = int(start)
-        self._begun.add((id, level))
+        if (id, level) not in self._begun:
+            self._begun.add((id, level))
+            for override in self._lists[id].iterfind("{*}lvlOverride"):
+                if attribute(override, "ilvl") == str(level) and (start := _value(override, "{*}startOverride")):
+                    counts[level] = int(start)
         self._counts[rules] = counts
         return counts
 

@@ -14,13 +14,13 @@ class Remedy(NamedTuple):
 
 
 class MirrorError(Exception):
-    """As text it is one line: the cause, then the remedy."""
+    """The base of all our errors. As text it is one line: the cause, then the remedy."""
 
     exit_code = 1
     report = ""
-    """For an approval that failed: what came of each call."""
+    """For an approval that failed: the result of each call."""
     shown_above = ""
-    """The part of the cause that the report shows better, on lines of its own."""
+    """The part of the cause that the report already shows. A terminal prints "see above" in its place."""
     other_ways: tuple[str, ...] = ()
     """Further remedies, each a line of its own on a terminal."""
     keys: dict[str, object] | None = None
@@ -37,7 +37,9 @@ class MirrorError(Exception):
     @property
     def line(self) -> str:
         """The error as a terminal shows it."""
-        message = "; see above".join(str(self).rsplit(self.shown_above, 1)) if self.shown_above else self
+        message = str(self)
+        if self.shown_above:
+            message = "; see above".join(message.rsplit(self.shown_above, 1))
         return f"{'refused' if isinstance(self, Refused) else 'error'}: {message}"
 
 
@@ -66,13 +68,13 @@ class Refused(MirrorError):
 
 
 class GateClosed(MirrorError):
-    """The gate cannot do this now: nothing is pending, the ID is another, or the item is busy or stale."""
+    """The gate cannot do this now: nothing is pending, the ID does not match, or the item is busy or stale."""
 
     exit_code = 4
 
 
 class NothingToDecide(GateClosed):
-    """Nothing waits in this home. Something may still wait elsewhere in its inbox."""
+    """Nothing is pending in this home. Its inbox may still have items from elsewhere."""
 
 
 class OutcomeUnknown(MirrorError):
@@ -89,6 +91,7 @@ class Interrupted(MirrorError):
 
 LOOK_FIRST = Remedy("read it with `status` first", "look")
 GIVE_A_TASK = Remedy("give one with `task TEXT`", "task")
+SHOW_THE_TRACEBACK = Remedy("MIRROR_DEBUG=1 shows where")
 
 
 def with_remedy(cause: str, remedy: str) -> str:
@@ -100,4 +103,4 @@ def as_mirror_error(error: BaseException) -> MirrorError:
         return error
     if isinstance(error, KeyboardInterrupt):
         return Interrupted("interrupted", Remedy("`status` shows where things stand", "look"))
-    return Broken(f"unexpected {type(error).__name__}: {escape(str(error))}", "MIRROR_DEBUG=1 shows where")
+    return Broken(f"unexpected {type(error).__name__}: {escape(str(error))}", SHOW_THE_TRACEBACK)

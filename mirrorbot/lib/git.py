@@ -12,7 +12,7 @@ Variables = Callable[[str], str | None]
 
 
 def read(path: str, limit: int = LARGEST_FILE) -> bytes:
-    """Nothing, if it is not a regular file that can be read."""
+    """Return a file's bytes, or no bytes if it is not a readable regular file."""
     with suppress(OSError, ValueError):
         if stat.S_ISREG((found := os.stat(path)).st_mode):
             with open(path, "rb") as file:
@@ -23,7 +23,7 @@ def read(path: str, limit: int = LARGEST_FILE) -> bytes:
 class Repository(NamedTuple):
     top: str
     folder: str
-    """Its `.git`, or for a worktree or a submodule the folder that this names."""
+    """Its `.git` folder. In a worktree or a submodule, `.git` is a file that names this folder."""
 
     @classmethod
     def at(cls, top: str) -> "Repository | None":
@@ -43,19 +43,21 @@ class Repository(NamedTuple):
         return self._shared("info/exclude")
 
     def config(self, variables: Variables) -> dict[str, str]:
-        """By names such as `core.ignorecase`. The repository's own values win over the user's."""
+        """Return the settings by names such as `core.ignorecase`. The repository's own values win over the user's."""
         home = variables("HOME") or ""
         users = [user_file(variables, "config"), os.path.join(home, ".gitconfig")] if home else []
         return {name: value for path in (*users, self._shared("config")) for name, value in _config_in(path, home)}
 
     def tracked(self, config: dict[str, str]) -> Iterator[bytes]:
-        """The paths in its index."""
+        """Yield the paths in its index. If the index is damaged, yield those that come before the damage."""
         index = read(os.path.join(self.folder, "index"), LARGEST_INDEX)
+        if not index.startswith(b"DIRC"):
+            return
         version, count = (int.from_bytes(index[at : at + 4], "big") for at in (4, 8))
         hash_size = 32 if config.get("extensions.objectformat") == "sha256" else 20
         start, path = 12, b""
-        with suppress(IndexError, ValueError):  # a damaged one gives what it can
-            for _ in range(count if index.startswith(b"DIRC") else 0):
+        with suppress(IndexError, ValueError):
+            for _ in range(count):
                 flags = start + 40 + hash_size
                 at = flags + (4 if index[flags] & 0x40 else 2)
                 if version < 4:  # whole paths, padded to eight bytes
@@ -71,7 +73,7 @@ class Repository(NamedTuple):
                 yield path
 
     def _shared(self, name: str) -> str:
-        """A file that all worktrees share."""
+        """Return the path of a file that all worktrees share."""
         return os.path.join(self.folder, os.fsdecode(read(os.path.join(self.folder, "commondir")).strip()), name)
 
 

@@ -1,4 +1,4 @@
-"""The one reader of git's ignore rules. It leaves out what `git ls-files --cached --others --exclude-standard` does.
+"""Apply git's ignore rules, leaving out the same files as `git ls-files --cached --others --exclude-standard`.
 
 Git compares bytes, so patterns and paths are held as Latin-1, which gives each byte a character.
 """
@@ -44,7 +44,7 @@ class _Rule(NamedTuple):
 
 
 class _Project:
-    """A repository; or a plain folder, in which `.gitignore` files count all the same."""
+    """A repository, or a plain folder. `.gitignore` files apply in both."""
 
     def __init__(self, repository: Repository | None, variables: git.Variables) -> None:
         self.variables, self._repository = variables, repository
@@ -65,9 +65,11 @@ class _Project:
 
     @cached_property
     def tracked(self) -> set[str]:
-        """With the folders that hold them. No rule hides what git already has."""
+        """The tracked files and the folders that contain them. No rule hides these."""
         paths: set[str] = set()
-        for found in self._repository.tracked(self._config) if self._repository else ():
+        if not self._repository:
+            return paths
+        for found in self._repository.tracked(self._config):
             path = found.decode("latin-1")
             while path and path not in paths:
                 paths.add(path)
@@ -76,7 +78,7 @@ class _Project:
 
 
 class Rules(NamedTuple):
-    """What holds in one folder."""
+    """The ignore rules that apply in one folder."""
 
     folder: str
     project: _Project
@@ -84,47 +86,54 @@ class Rules(NamedTuple):
     """The folder's path from the project's top."""
     rules: list[_Rule]
     is_ignored: bool = False
-    """Whether the folder itself is, so that only tracked files show in it."""
+    """Whether the folder itself is ignored, so that only tracked files show in it."""
 
     @classmethod
     def of(cls, folder: str, root: str, variables: git.Variables) -> "Rules":
-        """Outside a repository, rules count from `root` down. Whoever asks for an ignored folder gets what it holds."""
+        """Return the rules for a folder.
+
+        Outside a repository, they are collected from `root` down. If the folder is itself ignored, the rules above it
+        are dropped: whoever asks for it wants its contents.
+        """
         repository = Repository.around(folder)
         rules = cls._at_the_top(repository.top if repository else root, repository, variables)
         for name in _names_between(rules.folder, folder):
             rules = rules.inside(name)
             if rules.is_ignored:
-                rules = rules._replace(rules=[], is_ignored=False)._with_its_own()
+                rules = rules._replace(rules=[], is_ignored=False)._with_gitignore()
         return rules
 
     @classmethod
     def from_the_top(cls, folder: str, repository: Repository) -> "Rules":
-        """By the repository's own rules alone, and even if they ignore the folder."""
+        """Return the rules for a folder without the user's global ones.
+
+        Unlike with `of`, an ignored folder stays ignored.
+        """
         rules = cls._at_the_top(repository.top, repository, lambda _: None)
         return reduce(cls.inside, _names_between(repository.top, folder), rules)
 
     def excludes_file(self, path: str) -> bool:
         *folders, name = path.split("/")
         rules = reduce(Rules.inside, folders, self)
-        return rules._excludes([*rules.parts, _as_bytes(name)], False)
+        return rules._excludes([*rules.parts, _as_latin1(name)], False)
 
     def inside(self, name: str) -> "Rules":
         folder = os.path.join(self.folder, name)
         if repository := Repository.at(folder):
             return self._at_the_top(folder, repository, self.project.variables)
-        parts = [*self.parts, _as_bytes(name)]
-        return Rules(folder, self.project, parts, self.rules, self._excludes(parts, True))._with_its_own()
+        parts = [*self.parts, _as_latin1(name)]
+        return Rules(folder, self.project, parts, self.rules, self._excludes(parts, True))._with_gitignore()
 
     def hides(self, name: str, is_folder: bool) -> bool:
-        parts = [*self.parts, _as_bytes(name)]
+        parts = [*self.parts, _as_latin1(name)]
         return self._excludes(parts, is_folder) and "/".join(parts) not in self.project.tracked
 
     @classmethod
     def _at_the_top(cls, folder: str, repository: Repository | None, variables: git.Variables) -> "Rules":
         project = _Project(repository, variables)
-        return cls(folder, project, [], project.first_rules())._with_its_own()
+        return cls(folder, project, [], project.first_rules())._with_gitignore()
 
-    def _with_its_own(self) -> "Rules":
+    def _with_gitignore(self) -> "Rules":
         path = os.path.join(self.folder, ".gitignore")
         own = [] if os.path.islink(path) else self.project.rules_in(path, len(self.parts))
         return self._replace(rules=[*self.rules, *own][-MAX_RULES:]) if own else self
@@ -136,7 +145,7 @@ class Rules(NamedTuple):
 
 
 def escaped(path: str) -> str:
-    """As a pattern that matches only that path."""
+    """Return a pattern that matches only this path."""
     return re.sub(r"([\\*?\[])", r"\\\1", path.replace(os.sep, "/")).replace("\n", "?")
 
 
@@ -144,15 +153,15 @@ def _names_between(top: str, folder: str) -> list[str]:
     return os.path.relpath(folder, top).split(os.sep) if folder != top else []
 
 
-def _as_bytes(name: str) -> str:
+def _as_latin1(name: str) -> str:
     return os.fsencode(name).decode("latin-1")
 
 
 def _without_last_spaces(line: str) -> str:
-    """A space after a backslash stays."""
+    """Remove trailing spaces, except one that is escaped with a backslash."""
     stripped = line.rstrip(" ")
-    is_escaped = (len(stripped) - len(stripped.rstrip("\\"))) % 2
-    return line[: len(stripped) + is_escaped]
+    backslashes = len(stripped) - len(stripped.rstrip("\\"))
+    return line[: len(stripped) + 1] if backslashes % 2 else stripped
 
 
 def _rule(line: str, depth: int, ignores_case: bool) -> _Rule:
@@ -169,21 +178,28 @@ def _rule(line: str, depth: int, ignores_case: bool) -> _Rule:
         None if not is_for_any_name and re.fullmatch(r"\*\*+", "".join(part)) else re.compile(_expression(part), flags)
         for part in parts
     ]
-    if pieces[-1] is None:  # what is in a folder, not the folder itself
+    if pieces[-1] is None:  # `folder/**` matches what is in the folder, not the folder itself
         pieces.append(re.compile(".*", flags))
     return _Rule(depth, pieces, is_for_any_name, line.endswith("/"), not line.startswith("!"))
 
 
 def _expression(tokens: list[str]) -> str:
-    """Each star but the last takes as little as it can, and is not tried again, so that no pattern is slow."""
+    """Return the regular expression for one part of a path.
+
+    Each star but the last matches as little as it can and never backtracks, so that no pattern is slow.
+    """
     between_stars = [""]
     for token in tokens:
         if token[0] == "*":
             between_stars.append("")
-        elif token in ("[", "\\"):  # left unfinished
+        elif token in ("[", "\\"):  # an unclosed bracket or a trailing backslash
             return _NOTHING
+        elif token == "?":
+            between_stars[-1] += "."
+        elif token[0] == "[":
+            between_stars[-1] += _set(token)
         else:
-            between_stars[-1] += "." if token == "?" else _set(token) if token[0] == "[" else re.escape(token[-1])
+            between_stars[-1] += re.escape(token[-1])
     first, *rest = between_stars
     middle = "".join(f"(?=(?P<g{at}>.*?{fixed}))(?P=g{at})" for at, fixed in enumerate(rest[:-1]))
     return first + middle + (f".*{rest[-1]}" if rest else "")
@@ -192,7 +208,7 @@ def _expression(tokens: list[str]) -> str:
 def _set(token: str) -> str:
     is_negated = token[1] in "!^"
     members = ""
-    listed = token[1 + is_negated : -1]
+    listed = token[2:-1] if is_negated else token[1:-1]
     for name, low, high in re.findall(r"\[:([a-z]+):\]|(\\.|.)(?:-(\\.|.))?", listed, re.DOTALL):
         if name and name not in dict(_CLASSES):
             return _NOTHING

@@ -1,4 +1,4 @@
-"""The one syntax of globs: `*`, `?`, `[a-z]`, `**` for any folders, and `{md,txt}`."""
+"""The glob syntax that all commands share: `*`, `?`, `[a-z]`, `**` for any folders, and `{md,txt}`."""
 
 import re
 import unicodedata
@@ -13,7 +13,7 @@ def has_wildcards(pattern: str) -> bool:
 
 
 def choices(pattern: str) -> list[str]:
-    """The patterns without braces that it stands for. Raises ValueError if there are too many."""
+    """Expand the braces of a pattern into a list of patterns. Raises ValueError if there are too many."""
     waiting, found = [pattern], list[str]()
     while waiting:
         if len(waiting) + len(found) > MAX_CHOICES:
@@ -27,19 +27,25 @@ def choices(pattern: str) -> list[str]:
 
 
 def pieces(pattern: str) -> list[str]:
-    """One for each part of a path. `**.py` is short for `**/*.py`."""
+    """Split a pattern into one piece for each part of a path. `**.py` is short for `**/*.py`."""
     return [piece for piece in re.sub(r"(^|/)\*\*(?=[^/*])", r"\1**/*", pattern).split("/") if piece not in ("", ".")]
 
 
 def fits(piece: str, name: str) -> bool:
-    """Brackets may also be part of a name, as in `[id].tsx`; and an accent may be stored apart from its letter."""
+    """Whether a name matches one piece of a pattern.
+
+    Brackets may also be part of a name, as in `[id].tsx`, and an accent may be stored apart from its letter.
+    """
     piece = re.sub(r"\\([\[\]])", r"\1", piece)
     piece, name = (unicodedata.normalize("NFC", text) for text in (piece, name))
     return fnmatchcase(name, piece) or ("[" in piece and fnmatchcase(name, piece.replace("[", "[[]")))
 
 
 class Glob:
-    """For choosing among paths. With no slash it is for a name at any depth, and a folder means all that it holds."""
+    """A filter for paths.
+
+    A pattern with no slash matches a name at any depth, and a folder matches all that is in it.
+    """
 
     def __init__(self, pattern: str) -> None:
         self._choices = []
@@ -53,7 +59,7 @@ class Glob:
         return any(_matches(choice, path.split("/")) for choice in self._choices)
 
     def names(self, name: str) -> bool:
-        """Whether it has that name, written out."""
+        """Whether the pattern contains this name literally."""
         return any(name in choice for choice in self._choices)
 
 

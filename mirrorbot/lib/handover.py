@@ -1,6 +1,6 @@
 """Hand a request to another process of this user's, and get its answer: JSON lines over loopback.
 
-The address holds a secret, and stands in a file that only the user can read.
+The address includes a secret, and is kept in a file that only the user can read.
 """
 
 import hmac
@@ -23,11 +23,14 @@ class Unreachable(Exception):
 
 
 class CutOff(Exception):
-    """It was sent, and no answer came."""
+    """The request was sent, but no answer came."""
 
 
 class Listener:
-    """`handle(request, send)` sends any {"news": ...}, then one {"answer": ...}. Each request has a thread."""
+    """Serves each request in a thread of its own.
+
+    `handle(request, send)` may send any number of {"news": ...}, and then sends one {"answer": ...}.
+    """
 
     def __init__(self, handle: Callable[[Json, Send], None]) -> None:
         self._handle, self._socket = handle, socket.create_server(("127.0.0.1", 0), backlog=128)
@@ -51,7 +54,7 @@ class Listener:
 
     def _answer(self, connection: socket.socket) -> None:
         def send(message: Json) -> None:
-            with suppress(OSError):  # whoever asked may have gone, and that changes nothing here
+            with suppress(OSError):  # the request is carried out even if its sender has gone
                 _write(connection, message)
 
         with connection, connection.makefile("rb") as lines, suppress(OSError, ValueError):
@@ -64,7 +67,10 @@ class Listener:
 
 
 def ask(address: Json, request: Json, on_news: Send) -> Json:
-    """The request goes out only after a greeting, so that a suspended process cannot act on it much later."""
+    """Send a request and return its answer.
+
+    It is sent only after the listener's greeting, so that a suspended process cannot act on it much later.
+    """
     was_sent = False
     try:
         connection = socket.create_connection(("127.0.0.1", address["port"]), GREETING_SECONDS)

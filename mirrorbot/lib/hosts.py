@@ -28,7 +28,7 @@ class Host(NamedTuple):
 
     @property
     def literal(self) -> ipaddress.IPv4Address | ipaddress.IPv6Address | None:
-        """Its address, if the name says what that is."""
+        """Its IP address, if that is known without resolving the name."""
         try:
             return ipaddress.ip_address("127.0.0.1" if self.name == "localhost" else self.name)
         except ValueError:

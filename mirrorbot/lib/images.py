@@ -20,7 +20,7 @@ def kind_of(data: bytes) -> str | None:
 
 
 def require_sendable(kind: str | None, size: int, provider: Provider) -> None:
-    """Raises ValueError."""
+    """Raise ValueError if the image is too large, or of a kind that the provider does not take."""
     if size > LARGEST:
         raise ValueError(f"it is over {LARGEST / 1e6} MB")
     if kind not in provider.pictures:
@@ -28,6 +28,6 @@ def require_sendable(kind: str | None, size: int, provider: Provider) -> None:
 
 
 def as_part(data: bytes) -> Json:
-    """Return it as a part of a chat message."""
+    """Return an image as a part of a chat message."""
     url = f"data:image/{kind_of(data)};base64,{base64.b64encode(data).decode()}"
     return {"type": "image_url", "image_url": {"url": url}}

@@ -8,7 +8,7 @@ PIECE_BYTES = 1024 * 1024
 
 
 def split(read: Callable[[], bytes], limit: int) -> Iterator[bytes | None]:
-    """Each whole line, until the stream ends or breaks. None stands for one over the limit."""
+    """Yield each complete line until the stream ends or fails. Yield None for a line that is over the limit."""
     reader, is_skipping = io.BufferedReader(_Stream(read)), False
     while line := reader.readline(limit + 1):
         is_whole = line.endswith(b"\n")
@@ -18,14 +18,14 @@ def split(read: Callable[[], bytes], limit: int) -> Iterator[bytes | None]:
 
 
 def in_pieces(read: Callable[[], bytes]) -> Iterator[Iterator[bytes]]:
-    """For lines of any length. Each must be read to its end before the next."""
+    """Yield lines of any length, each as an iterator of pieces. Read a line to its end before taking the next."""
     reader = io.BufferedReader(_Stream(read))
     while first := reader.readline(PIECE_BYTES):
         yield line_from(first, reader.readline)
 
 
 def line_from(piece: bytes, readline: Callable[[int], bytes]) -> Iterator[bytes]:
-    """The pieces of the line that starts with `piece`."""
+    """Yield the pieces of the line that starts with `piece`."""
     yield piece
     while not piece.endswith(b"\n") and (piece := readline(PIECE_BYTES)):
         yield piece

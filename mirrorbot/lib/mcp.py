@@ -2,6 +2,6 @@
 
 MODERN = "2026-07-28"
 LEGACY = ("2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05")
-META = "io.modelcontextprotocol/"  # in the modern era, each request says who asks under keys that start so
+META = "io.modelcontextprotocol/"  # the prefix of the keys by which each MODERN request identifies its client
 METHOD_NOT_FOUND, UNSUPPORTED_VERSION = -32601, -32022
 MAX_MESSAGE_MIB = 32

@@ -1,4 +1,4 @@
-"""MIRROR_NOTIFY: a program of the person's that is told when an item starts to wait."""
+"""MIRROR_NOTIFY: a user's program that is run when an item becomes pending."""
 
 import os
 import shlex
@@ -14,7 +14,7 @@ LONGEST_LINE = 300  # it must fit in a pipe that nobody reads
 
 
 def send(settings: Settings, line: str, warn: Callable[[str], None]) -> None:
-    """It is not waited for, and its failure stops nothing."""
+    """Start the program with `line` on its stdin, without waiting for it. If it fails, that is only a warning."""
     if not (given := settings.get("MIRROR_NOTIFY")):
         return
     try:

@@ -1,4 +1,4 @@
-"""The zip file inside a .docx or .xlsx. Its parts are found through their links, since their names are free."""
+"""The zip file inside a .docx or .xlsx. Its parts are found through their links, since they may have any name."""
 
 import io
 import posixpath
@@ -11,7 +11,7 @@ from urllib.parse import unquote
 from xml.etree.ElementTree import Element, ParseError, iterparse, parse
 
 MAX_UNPACKED_MIB = 50
-_OLD_OFFICE = b"\xd0\xcf\x11\xe0"  # also the wrapping of a new file that has a password
+_OLD_OFFICE = b"\xd0\xcf\x11\xe0"  # a modern file with a password starts like this too
 SIGNATURES = (b"PK\x03\x04", _OLD_OFFICE)
 _HAS_A_PASSWORD = "it has a password; open it and save a copy without one"
 
@@ -32,11 +32,13 @@ class Package:
         """The name of the document or workbook itself, or ""."""
 
     def links(self, part: str) -> dict[str, Link]:
-        """By their IDs."""
+        """Return a part's links by their IDs."""
         folder, name = posixpath.split(part)
-        links = {}
         listing = posixpath.join(folder, "_rels", f"{name}.rels")
-        for link in self.elements(listing, "Relationship") if _key_of(listing) in self._parts else ():
+        if _key_of(listing) not in self._parts:
+            return {}
+        links = {}
+        for link in self.elements(listing, "Relationship"):
             target = link.get("Target", "")
             if link.get("TargetMode") != "External":
                 target = posixpath.normpath(posixpath.join("/", folder, target.replace("\\", "/"))).lstrip("/")
@@ -44,7 +46,7 @@ class Package:
         return links
 
     def linked(self, part: str, kind: str) -> list[str]:
-        """The parts of one kind that `part` links to. Some programs link to parts that they did not write."""
+        """Return the parts of one kind that `part` links to. Some programs link to missing parts, which are skipped."""
         targets = (link.target for link in self.links(part).values() if link.kind == kind)
         return [target for target in dict.fromkeys(targets) if _key_of(target) in self._parts]
 
@@ -63,7 +65,7 @@ class Package:
             return parse(file).getroot()
 
     def elements(self, part: str, *names: str) -> Iterator[Element]:
-        """Each is emptied once it has been used, so that memory stays small."""
+        """Yield the elements with these names. Each is cleared after use, to save memory."""
         with self._open(part) as file:
             for _, element in iterparse(file):
                 if name_of(element) in names:
@@ -73,32 +75,35 @@ class Package:
     def _open(self, name: str) -> IO[bytes]:
         part = self._parts[_key_of(name)]
         self._unpacked.add(part)
-        # zipfile reads no further than these sizes, so they cannot understate it.
+        # zipfile never reads past these declared sizes, so a file cannot get around the limit by understating them.
         if sum(each.file_size for each in self._unpacked) > MAX_UNPACKED_MIB * 2**20:
             raise ValueError(f"unpacked, it is over the limit of {MAX_UNPACKED_MIB} MiB")
         return self._archive.open(part)
 
 
 @contextmanager
-def opened(data: bytes, kinds: Sequence[str], way_out: str) -> Iterator[Package]:
-    """All that is wrong with the file is raised as ValueError."""
+def opened(data: bytes, kinds: Sequence[str], advice: str) -> Iterator[Package]:
+    """Open an Office file of one of these `kinds`.
+
+    Any problem with it is raised as ValueError, and `advice` says what to do about a file of another kind.
+    """
     if data.startswith(_OLD_OFFICE):
         has_a_password = "EncryptedPackage".encode("utf-16-le") in data
-        raise ValueError(_HAS_A_PASSWORD if has_a_password else f"it is in Office's old format; {way_out}")
+        raise ValueError(_HAS_A_PASSWORD if has_a_password else f"it is in Office's old format; {advice}")
     try:
         with zipfile.ZipFile(io.BytesIO(data)) as archive:
             if any(part.flag_bits & 1 for part in archive.infolist()):
                 raise ValueError(_HAS_A_PASSWORD)
             package = Package(archive)
             if package.kind not in kinds:
-                raise ValueError(f"it is a zip file, but no Office {' or '.join(kinds)}; {way_out}")
+                raise ValueError(f"it is a zip file, but no Office {' or '.join(kinds)}; {advice}")
             yield package
     except (zipfile.BadZipFile, zlib.error, ParseError, LookupError, EOFError, RuntimeError) as error:
         raise ValueError(f"the {kinds[0]} is damaged ({error}); open it and save it again") from None
 
 
 def is_a_workbook(data: bytes) -> bool:
-    """False for a Word document. Raises ValueError for anything else."""
+    """Return True for a workbook and False for a Word document. Raises ValueError for anything else."""
     with opened(data, ["document", "workbook"], "save it as .docx, .xlsx, PDF or text") as package:
         return package.kind == "workbook"
 
@@ -108,7 +113,10 @@ def name_of(element: Element) -> str:
 
 
 def attribute(element: Element | None, name: str) -> str:
-    """Whatever its namespace, which differs between the format's editions. "" if there is none."""
+    """Return an attribute's value, or "".
+
+    Its namespace is ignored, since that differs between editions of the format.
+    """
     values = () if element is None else element.items()
     return next((value for key, value in values if key.rpartition("}")[2] == name), "")
 
@@ -119,7 +127,7 @@ def is_on(switch: Element | None) -> bool:
 
 
 def marked(text: str, is_struck: bool, position: str) -> str:
-    """Formatting that changes the meaning is kept: `~~100~~80` is not `10080`, and `2^(10)` is not `210`."""
+    """Mark formatting that changes the meaning: `~~100~~80` is not `10080`, and `2^(10)` is not `210`."""
     if not text.strip():
         return text
     text = {"superscript": f"^({text})", "subscript": f"_({text})"}.get(position, text)

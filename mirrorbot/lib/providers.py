@@ -12,7 +12,7 @@ class Provider(NamedTuple):
     name: str
     """In lower case it is the value of MIRROR_PROVIDER, if it has a `url`."""
     hosts: tuple[str, ...] = ()
-    """Each with its subdomains. Only a hosted provider has any."""
+    """Its domains, which include their subdomains. Only a hosted provider has any."""
     url: str = ""
     key_variable: str = ""
     model: str = ""
@@ -25,12 +25,12 @@ class Provider(NamedTuple):
     """It takes only the subset of JSON Schema that `narrow_schema` writes."""
     pictures: tuple[str, ...] = ("png", "jpeg", "gif", "webp")
     takes_pdf: bool = False
-    """As a `file` part of its chat route."""
+    """Whether its chat route accepts a PDF as a `file` part."""
     port: int | None = None
-    """A server on the person's own machine is known by its usual port."""
+    """The usual port of a server on the person's own machine, by which it is recognised."""
     context: int = LARGE_CONTEXT
     search_fee: float | None = None
-    """Dollars for one web search of its own, beside the tokens. None if it has no such search."""
+    """Dollars for one use of its built-in web search, on top of the tokens. None if it has no such search."""
 
 
 XAI = Provider(
@@ -105,7 +105,7 @@ def hosting(host: str) -> Provider | None:
 
 
 def choose(name: str | None, url: str | None) -> Provider:
-    """Return the provider that MIRROR_PROVIDER and MIRROR_BASE_URL mean. A bad value is judged later, by `Endpoint`."""
+    """Return the provider that MIRROR_PROVIDER and MIRROR_BASE_URL mean. `Endpoint` reports a bad value later."""
     if not url:
         return named(name) or XAI
     try:

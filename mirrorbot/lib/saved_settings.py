@@ -15,10 +15,13 @@ FOR_THE_USER = "saved for you"
 class Saved(NamedTuple):
     user: dict[str, str]
     folders: dict[str, dict[str, str]]
-    """By real path."""
+    """Each folder's settings, by its real path."""
 
     def for_folder(self, folder: str) -> dict[str, tuple[str, str]]:
-        """Return each value with its source. A folder's settings hold beneath it too, and the nearest folder wins."""
+        """Return each value with its source.
+
+        A folder's settings apply to its subfolders too, and the nearest one wins.
+        """
         found = {name: (value, FOR_THE_USER) for name, value in self.user.items()}
         inside = os.path.join(os.path.realpath(folder), "") if folder else ""
         for path in sorted(self.folders, key=len):

@@ -29,9 +29,10 @@ def type_of(value: object) -> str:
 
 
 def problem(value: Any, schema: Any, is_foreign: bool = False) -> str | None:
-    """The first way in which `value` breaks `schema`.
+    """Return the first way in which `value` breaks `schema`, or None.
 
-    `2.0` is no integer, unless the schema `is_foreign`: written for another language, which gets the benefit of doubt.
+    A schema that `is_foreign` was written for another language, so it is checked leniently: `2.0` counts as an integer,
+    and a pattern is skipped where languages might disagree about it.
     """
     try:
         with ExitStack() as closing:
@@ -41,7 +42,10 @@ def problem(value: Any, schema: Any, is_foreign: bool = False) -> str | None:
 
 
 def resolve(reference: str, root: Any) -> Any:
-    """Follow a reference within the schema itself; others are never fetched. None if it leads nowhere."""
+    """Follow a reference within the schema itself.
+
+    Return None if it leads nowhere; other documents are never fetched.
+    """
     if reference != "#" and not reference.startswith("#/"):
         return None
     for part in reference.split("/")[1:]:
@@ -67,13 +71,13 @@ class _Uncheckable(Exception):
 
 class _Checker:
     def __init__(self, root: Any, closing: ExitStack, is_foreign: bool) -> None:
-        self.root, self._closing, self._is_foreign = root, closing, is_foreign
-        self.steps = 0
+        self._root, self._closing, self._is_foreign = root, closing, is_foreign
+        self._steps = 0
         self._matcher: bounded_regex.Matcher | None = None
 
     def first(self, value: Any, schema: Any, path: str, depth: int) -> str | None:
-        self.steps += 1
-        if self.steps > MAX_STEPS or depth > MAX_DEPTH:
+        self._steps += 1
+        if self._steps > MAX_STEPS or depth > MAX_DEPTH:
             raise _Uncheckable("its schema is too complex to check")
         if not isinstance(schema, dict):
             return None if schema is True else f"{path or 'the value'} is not allowed"
@@ -105,7 +109,7 @@ class _Checker:
         if isinstance(value, list):
             yield from self._elements(value, schema, path, depth)
         if "$ref" in schema:
-            yield self.first(value, resolve(schema["$ref"], self.root), path, depth)
+            yield self.first(value, resolve(schema["$ref"], self._root), path, depth)
         for part in schema.get("allOf", ()):
             yield self.first(value, part, path, depth)
         for keyword in ("anyOf", "oneOf"):
@@ -138,7 +142,7 @@ class _Checker:
 
 
 def _broken_rules(value: Any, schema: Json) -> Iterator[str]:
-    """The rules on the value itself that it breaks, each worded to follow "must"."""
+    """Yield the rules that the value itself breaks, each worded to follow "must"."""
     kind = type_of(value)
     allowed = schema.get("type", kind)
     allowed = [allowed] if isinstance(allowed, str) else allowed

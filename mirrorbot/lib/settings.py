@@ -1,6 +1,7 @@
-"""The settings, as they were when the Bot was made: the flags, over the environment, over what `config` has saved.
+"""The settings, as they were when the Bot was made.
 
-A value is judged when it is used, so a bad one never stands in the way of `deny` or a brake.
+Flags win over the environment, which wins over what `config` has saved. A value is validated only when it is used, so a
+bad one never blocks `deny` or `halt`.
 """
 
 import copy
@@ -70,7 +71,10 @@ class Settings:
         self._sources: dict[str, str] = {}
         self.folder = _current_folder()
         self.problem: BadInput | None = None
-        """Why the saved settings could not be read. They may hold a limit, so no model is asked until they can."""
+        """Why the saved settings could not be read.
+
+        They may include a limit, so no model is asked until that is fixed.
+        """
         if with_saved:
             self._add_saved()
         self.keys = self._keys_in(keys.VARIABLES)
@@ -84,10 +88,10 @@ class Settings:
         self.workspace: str | None = None
         """The folder that the model works in, if there is one."""
         self.subfolder = ""
-        """The current folder, from a workspace that was found above it."""
+        """The current folder, relative to a workspace that was found above it."""
         self.is_proxy = False
         self.wrapped: list[str] = []
-        """The command line of the one server that a proxy stands in front of, if it was given one."""
+        """The command line of the one server that a proxy wraps, if it was given one."""
 
     def _add_saved(self) -> None:
         try:
@@ -107,15 +111,15 @@ class Settings:
 
     @property
     def variables(self) -> dict[str, str]:
-        """Everything, keys included: for making another Bot."""
+        """A copy of all the variables, keys included, for making another Bot."""
         return dict(self._environment)
 
     def get(self, name: str) -> str | None:
-        """A variable's value, or None if it is unset or empty."""
+        """Return a variable's value, or None if it is unset or empty."""
         return tidy(self._environment.get(name, "")) or None
 
     def entries(self, name: str) -> list[str]:
-        """Those of a list with commas."""
+        """Return the entries of a comma-separated variable."""
         return list(filter(None, map(tidy, (self.get(name) or "").split(","))))
 
     @property
@@ -124,18 +128,18 @@ class Settings:
         return os.path.join(self.team_home, self.agent_folder) if self.agent_folder else self.team_home
 
     def locate(self, path: str) -> str:
-        """An absolute path that a later change of folder does not move."""
+        """Return an absolute path, relative to the folder in which the Bot was made."""
         located = os.path.normpath(os.path.join(self.folder, os.path.expanduser(path)))
         if not os.path.isabs(located):
             raise BadInput("the current folder has been deleted; change to another one")
         return located
 
     def from_the_workspace(self, typed: str) -> str:
-        """Return a path that a person has typed in a subfolder, as the workspace knows it."""
+        """Turn a path that a person has typed in a subfolder into one that is relative to the workspace."""
         return os.path.normpath(os.path.join(self.subfolder, typed)) if self.subfolder else typed
 
     def only(self, *names: str) -> "Settings":
-        """A copy without any other `MIRROR_*` variable."""
+        """Return a copy that has no `MIRROR_*` variables but these."""
         other = copy.copy(self)
         other._environment = {
             name: value for name, value in self._environment.items() if name in names or not name.startswith("MIRROR_")
@@ -143,12 +147,15 @@ class Settings:
         return other
 
     def use_server(self, has_tools: bool, **values: str) -> None:
-        """Ask a server of our own, which gets no key."""
+        """Use a model server that we have started ourselves. It is sent no key."""
         self.override(FROM_LOCAL, **values)
         self.model_has_tools = has_tools
 
     def use_as_a_proxy(self, wrapped: list[str]) -> None:
-        """A client starts a proxy in any folder, so the current one says nothing about its home."""
+        """Switch to the home that proxies share, unless one was named.
+
+        A client may start a proxy in any folder, so the current folder is ignored.
+        """
         self.is_proxy, self.wrapped, self.workspace, self.subfolder = True, wrapped, None, ""
         self.team_home = self.named_home or self.shared_homes[0]
 
@@ -182,19 +189,15 @@ class Settings:
 
     @property
     def model(self) -> str:
-        """A saved model of one provider's does not go along to another."""
-        chosen = self.get("MIRROR_MODEL")
-        if (
-            chosen
-            and self.source_of("MIRROR_MODEL").startswith("saved")
-            and providers.is_anothers(chosen, self.provider)
-        ):
-            chosen = None
-        return chosen or self.provider.model or providers.XAI.model
+        """The model to ask. A saved model is ignored if its name shows that it belongs to another provider."""
+        chosen, is_saved = self.get("MIRROR_MODEL"), self.source_of("MIRROR_MODEL").startswith("saved")
+        if chosen and not (is_saved and providers.is_anothers(chosen, self.provider)):
+            return chosen
+        return self.provider.model or providers.XAI.model
 
     @property
     def task_budget(self) -> str | None:
-        """That of `--budget`, which stays with the task."""
+        """The value of `--budget`, which is stored with the task."""
         return self.get("MIRROR_BUDGET") if self.source_of("MIRROR_BUDGET") == FROM_A_FLAG else None
 
     @property
@@ -202,7 +205,10 @@ class Settings:
         return {name: self._environment[name] for name in _CHOOSE_THE_MODEL if self.source_of(name) == FROM_A_FLAG}
 
     def for_a_task(self, model_flags: Mapping[str, str]) -> "Settings":
-        """A task stays with the provider that it was begun on, so that what it has read does not go to another."""
+        """Return the settings with a task's stored model flags applied.
+
+        A task stays with the provider that it began on, so that what it has read is not sent to another.
+        """
         if not model_flags or self.source_of("MIRROR_PROVIDER") in (FROM_A_FLAG, FROM_LOCAL):
             return self
         other = copy.copy(self)
@@ -226,7 +232,11 @@ class Settings:
 
     @property
     def shared_homes(self) -> list[str]:
-        """A proxy uses the first. A client may not pass XDG_STATE_HOME on to it, so an inbox looks in both places."""
+        """The homes that proxies share.
+
+        A proxy uses the first. Its client may not pass XDG_STATE_HOME on to it, so an inbox also looks in the default
+        place.
+        """
         return [os.path.join(folder, "proxy") for folder in dict.fromkeys([self.state_folder, self._state_folder("")])]
 
     def _state_folder(self, named: str) -> str:
@@ -238,13 +248,16 @@ class Settings:
 
     @property
     def secrets(self) -> dict[str, str]:
-        """By the rest of the variable's name. Spaces and quotes may be part of a password, so they stay."""
+        """The MIRROR_SECRET_* values, by the rest of their names.
+
+        Spaces and quotes may be part of a password, so they are kept.
+        """
         ours = (name for name in self._environment if name.startswith(SECRET))
         return {name.removeprefix(SECRET): self._environment[name].strip("\r\n") for name in ours if self.get(name)}
 
     @property
     def own_key_variables(self) -> tuple[str, ...]:
-        """Those that Mirror Bot itself may be using. The other providers' keys are there for other programs."""
+        """The key variables that Mirror Bot itself may use. Other providers' keys are there for other programs."""
         of_the_search = dict(keys.OF_SEARCHES).get((self.get("MIRROR_SEARCH") or "").lower(), "")
         return "MIRROR_API_KEY", providers.XAI.key_variable, self.provider.key_variable, of_the_search
 
@@ -256,14 +269,14 @@ class Settings:
         return keys.Keys(key for key in map(self.get, names) if key and key != self.model)
 
     def for_a_child(self, is_a_tool_server: bool = False) -> dict[str, str]:
-        """The environment without any key or secret. But a tool server may be given the key of another provider."""
+        """Return the environment without keys and secrets. A tool server still gets the keys that we do not use."""
         names = self.own_key_variables if is_a_tool_server else keys.VARIABLES
         harmless = (self.own_keys if is_a_tool_server else self.keys).withhold(self._environment)
         private = {*names, "MIRROR_WEB_TOKEN", *(SECRET + name for name in self.secrets)}
         return {name: value for name, value in harmless.items() if name not in private}
 
     def unread(self, declared: Iterable[str]) -> list[str]:
-        """The `MIRROR_*` variables that are set and that neither the core nor `declared` names."""
+        """Return the `MIRROR_*` variables that are set, but that neither the core nor `declared` names."""
         known = {*CORE_SETTINGS, *declared}
         known.update(SECRET + name for name in self.secrets if f"{SECRET}*" in known)
         ours = (name for name in self._environment if name.startswith("MIRROR_"))

@@ -33,7 +33,7 @@ def parse(text: str, max_depth: int = MAX_DEPTH, numbers_as_text: bool = False) 
 
 
 def parse_one_or_lines(text: str, max_depth: int = MAX_DEPTH, numbers_as_text: bool = False) -> list[Any]:
-    """The one value that the text is, or else those of JSON Lines."""
+    """Parse one JSON value or JSON Lines, and return a list of the values."""
     try:
         return [parse(text, max_depth, numbers_as_text)] if text.strip() else []
     except JsonError as error:
@@ -42,14 +42,15 @@ def parse_one_or_lines(text: str, max_depth: int = MAX_DEPTH, numbers_as_text: b
     values = []
     for number, line in enumerate(text.split("\n"), 1):
         try:
-            values += [parse(line, max_depth, numbers_as_text)] if line.strip() else []
+            if line.strip():
+                values.append(parse(line, max_depth, numbers_as_text))
         except JsonError as error:
             raise JsonError(error.cause, number) from None
     return values
 
 
 def compact(value: object) -> str:
-    """The shortest spelling, for text that a model is paid to read."""
+    """Return the shortest JSON, for text that a model is paid to read."""
     return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
 
 
@@ -59,7 +60,7 @@ def copy(value: Json) -> Json:
 
 
 def merge(base: Any, ours: Any, theirs: Any) -> Any:
-    """Apply our changes to `base` on top of theirs. Where both have set one value, theirs stays."""
+    """Merge two edited copies of `base`. Where both have changed the same value, theirs wins."""
     if ours == base:
         return theirs
     if isinstance(ours, dict) and isinstance(theirs, dict):

@@ -1,4 +1,4 @@
-"""The one reader of tables: CSV, TSV, JSON, JSON Lines and .xlsx."""
+"""Read a table from a file: CSV, TSV, JSON, JSON Lines or .xlsx."""
 
 import os
 from collections.abc import Collection, Iterator
@@ -14,7 +14,7 @@ ENDINGS = (".csv", ".tsv", ".xlsx", ".xls", ".json", ".jsonl", ".ndjson")
 
 
 def read(path: str, wanted: Collection[str] = (), sheet: str | None = None) -> Table:
-    """The `wanted` columns help to find the separator, the header and the sheet."""
+    """Read a table, or raise BadInput. The `wanted` columns help to find the separator, the header and the sheet."""
     data, ending = user_files.read_input_bytes(path, MAX_MIB), os.path.splitext(path)[1].lower()
     with blamed_on(path):
         if data.startswith(office.SIGNATURES):
@@ -34,6 +34,7 @@ def read(path: str, wanted: Collection[str] = (), sheet: str | None = None) -> T
 
 @contextmanager
 def blamed_on(path: str) -> Iterator[None]:
+    """Turn a ValueError in the block into a BadInput that names the file."""
     try:
         yield
     except ValueError as error:

@@ -15,7 +15,7 @@ _TOTAL = (
 
 
 def of(table: Table, wanted: Collection[str]) -> list[str]:
-    """Rows count from 1 below the header."""
+    """Return the warnings for a table. Their row numbers count from 1, starting below the header."""
     warnings = list(_about_the_header(table, wanted))
     if _has_units(table.rows):
         warnings.append(f"{_row(table, 1)} looks like units, not data, and is used like any other")
@@ -31,8 +31,8 @@ def _about_the_header(table: Table, wanted: Collection[str]) -> Iterator[str]:
         yield f"the header is on {table.unit} {header.number}{left_out}"
     if not header.number or tables.hits(header, wanted):
         return
-    is_outdone = table.rows and len(table.rows[0].filled) > len(header.filled) and not table.rows[0].has_numbers
-    if is_outdone:
+    first = table.rows[0] if table.rows else None
+    if first and len(first.filled) > len(header.filled) and not first.has_numbers:
         yield f"{table.unit} {header.number} is taken for the header, though it has gaps; if it is a title, remove it"
     elif header.has_numbers:
         yield f"{table.unit} {header.number} is taken for the header, though it holds numbers; if it is data, add one"
@@ -44,7 +44,7 @@ def _row(table: Table, number: int) -> str:
 
 
 def _has_units(rows: list[Line]) -> bool:
-    """Whether the first row is all in brackets, or is only words and has one above a column of numbers."""
+    """Whether the first row looks like units: it is all in brackets, or has a word above a column of numbers."""
     if len(rows) < 2 or rows[0].has_numbers:
         return False
     first, rest = rows[0], rows[1 : tables.ROWS_SEARCHED]
@@ -64,7 +64,9 @@ def _totals(rows: list[Line]) -> Iterator[int]:
 def _ends_in_a_sum(rows: list[Line]) -> bool:
     """Whether the last row has no label, and a number that is the sum of those above it."""
     *above, last = rows
-    for place in last.filled if last.filled[0] > 0 and len(above) > 1 else ():
+    if last.filled[0] == 0 or len(above) < 2:
+        return False
+    for place in last.filled:
         try:
             if abs(sum(float(row.text_at(place) or 0) for row in above) - float(last.text_at(place))) < 0.005:
                 return True

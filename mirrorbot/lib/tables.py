@@ -1,4 +1,4 @@
-"""A table as people keep one: its header may stand below a title, and its columns are named in any case."""
+"""Tables as people keep them: the header may be below a title, and column names ignore case and punctuation."""
 
 import re
 import unicodedata
@@ -25,7 +25,7 @@ Cell = str | Flaw
 
 class Line(NamedTuple):
     number: int
-    """As an editor or a spreadsheet numbers it."""
+    """Its line number in an editor or a spreadsheet."""
     cells: list[Cell]
 
     @property
@@ -57,14 +57,14 @@ def holds_numbers(rows: Sequence[Line], place: int) -> bool:
 
 
 def key_of(name: str) -> str:
-    """`Part number`, `PART-NUMBER` and `part_number` are one name."""
+    """Normalise a column's name, so that `Part number`, `PART-NUMBER` and `part_number` are equal."""
     letters = unicodedata.normalize("NFKC", name).casefold()
     spaced = "".join(char if unicodedata.category(char)[0] in "LMN" else " " for char in letters)
     return re.sub(" +", "_", spaced.strip())
 
 
 def filled(lines: Iterable[Line]) -> list[Line]:
-    """Those that are not empty. Raises ValueError as soon as there are too many."""
+    """Return the lines that are not empty. Raises ValueError as soon as there are too many."""
     kept, cells = [], 0
     for line in lines:
         cells += len(line.cells)
@@ -76,12 +76,15 @@ def filled(lines: Iterable[Line]) -> list[Line]:
 
 
 def hits(line: Line, wanted: Collection[str]) -> int:
-    """How many of the wanted names a line has."""
+    """Return how many of the wanted names a line has."""
     return len(set(map(key_of, wanted)) & set(line.names))
 
 
 def _header_among(lines: list[Line], wanted: Collection[str]) -> Line:
-    """The fullest of the lines with the most wanted names, unless one above it is a header with unnamed columns."""
+    """Pick the header: of the lines with the most wanted names, the one with the most filled cells.
+
+    A line above that one wins if it looks like a header with unnamed columns.
+    """
     most = max(hits(line, wanted) for line in lines)
     candidates = [line for line in lines if hits(line, wanted) == most]
     fullest = max(candidates, key=lambda line: len(line.filled))
@@ -90,14 +93,14 @@ def _header_among(lines: list[Line], wanted: Collection[str]) -> Line:
 
 
 def _is_header_of(line: Line, fullest: Line, lines: list[Line]) -> bool:
-    """Whether `line` is the header and `fullest` a row, rather than a title and the header."""
+    """Whether `line` is the header and `fullest` a row of data, rather than `line` a title and `fullest` the header."""
     at = lines.index(fullest)
     below = lines[at + 1 :]
     as_short = [row for row in below if row.filled == line.filled]
-    if len(line.filled) > 1 and 2 * len(as_short) > len(below):  # the fullest only has a note beside the table
+    if len(line.filled) > 1 and 2 * len(as_short) > len(below):  # `fullest` is a row with a note beside it
         return True
     follows_a_gap = fullest.number > lines[at - 1].number + 1
-    if not fullest.has_numbers and (follows_a_gap or _reads_as_a_title(line) or _stands_out(fullest, below)):
+    if not fullest.has_numbers and (follows_a_gap or _reads_as_a_title(line) or _reads_as_a_header(fullest, below)):
         return False
     lacks_only_its_first = line.filled[0] > 0 and line.filled == fullest.filled[line.filled[0] :]  # as from pandas
     return lacks_only_its_first or 2 * len(line.filled) > len(fullest.filled)
@@ -107,8 +110,8 @@ def _reads_as_a_title(line: Line) -> bool:
     return line.has_numbers or any(len(line.text_at(place).split()) > 2 for place in line.filled)
 
 
-def _stands_out(line: Line, below: list[Line]) -> bool:
-    """Whether it has words above a column of numbers, or is in small letters above rows that are not."""
+def _reads_as_a_header(line: Line, below: list[Line]) -> bool:
+    """Whether a line has words above a column of numbers, or is in lower case above rows that are not."""
 
     def is_small(row: Line) -> bool:
         return "".join(map(row.text_at, row.filled)).islower()
@@ -118,7 +121,10 @@ def _stands_out(line: Line, below: list[Line]) -> bool:
 
 
 def _column_names(header: Line, rows: list[Line]) -> list[str]:
-    """One with no name is called `column 3`, so that its cells are not lost; unless it only numbers the rows."""
+    """Name the columns.
+
+    An unnamed one is called `column 3`, so that its cells are not lost, unless it is empty or only numbers the rows.
+    """
     names = []
     for place in range(max(len(line.cells) for line in (header, *rows))):
         name = header.text_at(place).strip()
@@ -137,7 +143,7 @@ class Source(NamedTuple):
     has_spaces: bool
     """Whether spaces after a separator are part of it, as in `part, count`."""
     text: str = ""
-    """With its own line ends and byte order mark."""
+    """The original text, with its own line ends and byte order mark."""
 
 
 class Table(NamedTuple):
@@ -150,9 +156,9 @@ class Table(NamedTuple):
     source: Source | None = None
     unit: str = "line"
     repeats: frozenset[tuple[int, int]] = frozenset()
-    """The line and the place of each cell that only repeats a merged one above it."""
+    """The line number and the column of each cell that only repeats a merged cell above it."""
     notes: tuple[str, ...] = ()
-    """Warnings about things that only its kind of file can have."""
+    """Warnings that are specific to its file format."""
 
     @classmethod
     def of(cls, lines: list[Line], wanted: Collection[str]) -> "Table":
@@ -178,19 +184,20 @@ class Table(NamedTuple):
         return ", ".join(map(brief, self.columns[:MOST_LISTED])) + (", ..." if len(self.columns) > MOST_LISTED else "")
 
     def lacks(self, name: str) -> str:
-        """In words."""
+        """Return the message for a column that the table does not have."""
         return f"it has no column {brief(name)}{did_you_mean(name, map(key_of, self.columns))}; it has {self.listed}"
 
     def values(self, names: Collection[str]) -> list[dict[str, str]]:
-        """Each row's cells in those columns, exactly as they stand. Raises ValueError, naming what is unclear."""
+        """Return each row's cells in these columns, unchanged. Raises ValueError if a column or a cell is unusable."""
         places = {name: self.place_of(name) for name in names}
         found = []
         for row in self.rows:
-            cells = {name: row.cells[at] if at < len(row.cells) else "" for name, at in places.items()}
-            texts = {name: cell for name, cell in cells.items() if isinstance(cell, str)}
-            for name, cell in cells.items():
+            texts = {}
+            for name, at in places.items():
+                cell = row.cells[at] if at < len(row.cells) else ""
                 if isinstance(cell, Flaw):
                     raise ValueError(f"{self.unit} {row.number}, column {brief(name)}, holds {cell.what}")
+                texts[name] = cell
             if row.cells == self.header.cells:
                 raise ValueError(f"the header stands twice, on lines {self.header.number} and {row.number}")
             found.append(texts)

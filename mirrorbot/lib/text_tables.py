@@ -1,4 +1,4 @@
-"""Tables that are text: CSV with any of the usual separators, JSON and JSON Lines. Errors are ValueError."""
+"""Parse tables from text: CSV with any usual separator, JSON and JSON Lines. Errors are raised as ValueError."""
 
 import csv
 import io
@@ -16,8 +16,8 @@ ROWS_COMPARED = 50
 
 
 def separated(text: str, wanted: Collection[str], separators: str = SEPARATORS) -> Table:
-    """Of the `separators`, the one that finds the wanted columns and makes the rows alike is taken."""
-    if named := re.match(r'(?i)"?sep=(.)"?\1*\n', text):  # Excel's own way of saying it
+    """Parse CSV, choosing the separator that finds the wanted columns and gives rows of equal length."""
+    if named := re.match(r'(?i)"?sep=(.)"?\1*\n', text):  # Excel's way of naming the separator
         separators, text = named[1], text[named.end() - 1 :]
     separator = max(separators, key=lambda each: _fit(text, each, wanted))
     table = Table.of(tables.filled(_lines(text, separator)), wanted)
@@ -36,6 +36,7 @@ def separated(text: str, wanted: Collection[str], separators: str = SEPARATORS) 
 
 
 def _fit(text: str, separator: str, wanted: Collection[str]) -> tuple[int, bool, int]:
+    """Return a score for a separator. A higher one is better."""
     try:
         lines = tables.filled(itertools.islice(_lines(text, separator, strict=False), ROWS_COMPARED))
         table = Table.of(lines, wanted)
@@ -57,7 +58,10 @@ def _lines(text: str, separator: str, strict: bool = True, skipinitialspace: boo
 
 
 def of_json(text: str, wanted: Collection[str]) -> Table:
-    """A list of objects, of lists or of texts, perhaps as the one list in an object; or one of them on each line."""
+    """Parse a JSON list of objects, lists or strings.
+
+    The list may be the only one in an object, or its entries may be JSON Lines.
+    """
     records = strictjson.parse_one_or_lines(text, numbers_as_text=True)
     if len(records) == 1 and isinstance(whole := records[0], list):
         records = whole
@@ -84,4 +88,6 @@ def _keys(record: dict[str, Any]) -> set[str]:
 def _cell(value: Any) -> Cell:
     if isinstance(value, dict | list):
         return Flaw("a list or an object, not one value")
-    return "" if value is None else value if isinstance(value, str) else show(value)
+    if value is None:
+        return ""
+    return value if isinstance(value, str) else show(value)

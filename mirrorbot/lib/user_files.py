@@ -1,4 +1,4 @@
-"""Read the files that a person hands us, as people save them."""
+"""Read a person's input files, in whichever Unicode encoding and with whichever line ends they were saved."""
 
 import io
 import itertools
@@ -11,13 +11,13 @@ MIB = 1024 * 1024
 
 
 def encoding_of(head: bytes) -> str:
-    """The encoding that a file's first four bytes give away."""
+    """Return the encoding that a file's first four bytes indicate."""
     encoding = json.detect_encoding(head)
     return "utf-8-sig" if encoding == "utf-8" else encoding
 
 
 def decode(data: bytes) -> str:
-    """Text with plain line ends. Raises ValueError, naming the line, rather than guess."""
+    """Return text with Unix line ends. If it cannot be decoded, raise ValueError with the line number."""
     try:
         return io.StringIO(data.decode(json.detect_encoding(data)), newline=None).read().lstrip("\ufeff")
     except UnicodeDecodeError as error:
@@ -26,14 +26,14 @@ def decode(data: bytes) -> str:
 
 
 def decode_exactly(data: bytes) -> str:
-    """What `decode` has accepted, with its own line ends and its byte order mark."""
+    """Like `decode`, but keep the line ends and the byte order mark. Call it only on data that `decode` accepts."""
     encoding = json.detect_encoding(data)
     has_a_mark = encoding in ("utf-8-sig", "utf-16", "utf-32")
     return ("\ufeff" if has_a_mark else "") + data.decode(encoding)
 
 
 def read_input(path: str, limit_mib: int) -> str:
-    """The text of a file that the person handed us."""
+    """Return the text of an input file, or raise BadInput."""
     try:
         return decode(read_input_bytes(path, limit_mib))
     except ValueError as error:
@@ -43,7 +43,7 @@ def read_input(path: str, limit_mib: int) -> str:
 def read_input_bytes(path: str, limit_mib: int) -> bytes:
     try:
         with open(path, "rb") as file:
-            # In pieces, since one `read` sets aside room for all that it is asked for, however small the file.
+            # Read in pieces, since one large `read` allocates all that it asks for, however small the file is.
             data = b"".join(itertools.islice(iter(lambda: file.read(MIB), b""), limit_mib + 1))
     except OSError as error:
         raise cannot_read(path, error) from error
@@ -57,5 +57,8 @@ def cannot_read(path: str, error: OSError) -> BadInput:
 
 
 def without_fence(text: str) -> str:
-    """A file pasted from Markdown. The fence's lines are blanked, so that line numbers stay true."""
+    """Remove the code fence from text that was pasted from Markdown.
+
+    Its lines are blanked, so that line numbers stay right.
+    """
     return re.sub(r"(?m)^[ \t]*```\w*[ \t]*$", "", text) if text.lstrip().startswith("```") else text

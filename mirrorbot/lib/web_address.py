@@ -1,7 +1,7 @@
 """An http or https address, in one normal form, so that what a person reads is where a request goes."""
 
 from typing import NamedTuple
-from urllib.parse import quote, urlsplit
+from urllib.parse import SplitResult, quote, urlsplit
 
 from mirrorbot.data.text import brief
 from mirrorbot.lib.errors import Refused
@@ -15,19 +15,19 @@ class WebAddress(NamedTuple):
     host: str
     port: int
     path: str
-    """With the query."""
+    """It includes the query."""
     fragment: str = ""
 
     @classmethod
     def of(cls, url: str) -> "WebAddress":
         try:
             parts = urlsplit(url)
-            host = (parts.hostname or "").rstrip(".").encode("idna").decode()
+            host = ascii_host(parts)
             is_plain = url.isprintable() and "\\" not in url and "@" not in parts.netloc and " " not in parts.netloc
             if parts.scheme not in ("http", "https") or not host or not is_plain or len(url) > LONGEST_URL:
                 raise ValueError
             path = quote((parts.path or "/") + (f"?{parts.query}" if parts.query else ""), _LEFT_AS_IT_IS)
-            port = parts.port or (443 if parts.scheme == "https" else 80)
+            port = parts.port or _default_port(parts.scheme)
             return cls(parts.scheme, host, port, path, quote(parts.fragment, _LEFT_AS_IT_IS))
         except ValueError:
             raise Refused(f"{brief(url, 200)} is not a plain http or https address, with no user name in it") from None
@@ -35,7 +35,7 @@ class WebAddress(NamedTuple):
     @property
     def authority(self) -> str:
         host = f"[{self.host}]" if ":" in self.host else self.host
-        return host if self.port == (443 if self.scheme == "https" else 80) else f"{host}:{self.port}"
+        return host if self.port == _default_port(self.scheme) else f"{host}:{self.port}"
 
     @property
     def origin(self) -> str:
@@ -45,8 +45,17 @@ class WebAddress(NamedTuple):
         return self.origin + self.path + (f"#{self.fragment}" if self.fragment else "")
 
 
+def ascii_host(parts: SplitResult) -> str:
+    """Return a URL's host in ASCII, without a final dot. Raises ValueError if it cannot be encoded."""
+    return (parts.hostname or "").rstrip(".").encode("idna").decode()
+
+
+def _default_port(scheme: str) -> int:
+    return 443 if scheme == "https" else 80
+
+
 def origin_of(url: str) -> str:
-    """Of an address that a page chose, which may be of any length or kind. Empty unless it is http or https."""
+    """Return the origin of an untrusted URL of any length, or "" unless it is http or https."""
     try:
         parts = urlsplit(url)
         return WebAddress.of(f"{parts.scheme}://{parts.netloc}").origin

@@ -1,4 +1,4 @@
-"""An .xlsx workbook as text, or a sheet of it as a table. Errors are ValueError."""
+"""Read an .xlsx workbook as text, or one of its sheets as a table. Errors are raised as ValueError."""
 
 import re
 from collections.abc import Collection, Iterator
@@ -11,14 +11,14 @@ from mirrorbot.lib.office import attribute, is_on
 from mirrorbot.lib.tables import Cell, Flaw, Line, Table
 
 _LAST_COLUMN = 16_384
-_WAY_OUT = "save it as plain .xlsx or CSV"
+_ADVICE = "save it as plain .xlsx or CSV"
 _TRUE = ("1", "true")
 _NOT_CALCULATED = Flaw("a formula that is not calculated; open the file in a spreadsheet, recalculate and save it")
 
 
 def table(data: bytes, wanted: Collection[str], chosen: str | None) -> Table:
-    """Of the visible sheets, the `chosen` one, or else the one with the wanted columns."""
-    with office.opened(data, ["workbook"], _WAY_OUT) as package:
+    """Return the `chosen` sheet as a table, or else the sheet with the wanted columns. Hidden sheets are ignored."""
+    with office.opened(data, ["workbook"], _ADVICE) as package:
         book = _Workbook(package)
         parts = {name: part for name, part in book.sheets.items() if (chosen or name).casefold() == name.casefold()}
         if chosen is not None and not parts:
@@ -35,8 +35,8 @@ def table(data: bytes, wanted: Collection[str], chosen: str | None) -> Table:
 
 
 def lines_of(data: bytes) -> Iterator[str]:
-    """Each visible sheet, with a line for each row that holds anything."""
-    with office.opened(data, ["workbook"], _WAY_OUT) as package:
+    """Yield each visible sheet's heading, and a line for each of its rows that is not empty."""
+    with office.opened(data, ["workbook"], _ADVICE) as package:
         book = _Workbook(package)
         for name, part in book.sheets.items():
             yield f"[sheet {show(name)}: each row's number, then its cells from column A on]"
@@ -56,7 +56,7 @@ class _Area(NamedTuple):
 
     @classmethod
     def of(cls, reference: str) -> "_Area":
-        """From `B2:C5`, or `B2`."""
+        """Parse a reference such as `B2:C5` or `B2`."""
         corners = reference.replace("$", "").split(":")
         top, bottom = (int(re.sub(r"\D", "", corners[at]) or 0) for at in (0, -1))
         return cls(range(top, bottom + 1), range(_column_of(corners[0]), _column_of(corners[-1]) + 1))
@@ -64,18 +64,18 @@ class _Area(NamedTuple):
 
 class _Workbook:
     def __init__(self, package: office.Package) -> None:
-        self.package, main, links = package, package.tree(package.main), package.links(package.main)
+        self.package = package
+        main, links = package.tree(package.main), package.links(package.main)
+        sheets = main.findall(".//{*}sheet")
         self.sheets = {
             sheet.attrib["name"]: links[attribute(sheet, "id")].target
-            for sheet in main.iterfind(".//{*}sheet")
+            for sheet in sheets
             if sheet.get("state", "visible") == "visible"
         }
-        self.hidden = [
-            name for sheet in main.iterfind(".//{*}sheet") if (name := sheet.attrib["name"]) not in self.sheets
-        ]
+        self.hidden = [sheet.attrib["name"] for sheet in sheets if sheet.attrib["name"] not in self.sheets]
         self.counts_from_1904 = attribute(main.find("{*}workbookPr"), "date1904") in _TRUE
         self.wants_calculating = attribute(main.find("{*}calcPr"), "fullCalcOnLoad") in _TRUE
-        """Set by programs that write formulas and cannot work them out."""
+        """Set by programs that write formulas but cannot calculate them."""
         shared = package.linked(package.main, "sharedStrings")
         self.texts = [_text_of(each) for part in shared for each in package.elements(part, "si")]
         styles = [style for part in package.linked(package.main, "styles") for style in _styles(package.tree(part))]
@@ -99,7 +99,7 @@ class _Sheet:
 
     def table(self, wanted: Collection[str]) -> Table:
         table = Table.of(self.lines, wanted)
-        repeats = frozenset(self._fill_merged_cells(table.rows))
+        repeats = self._fill_merged_cells(table.rows)
         notes = [
             f"{row_numbers(rows)}: {words}"
             for numbers, words in self._remarks()
@@ -108,7 +108,7 @@ class _Sheet:
         return table._replace(repeats=repeats, notes=tuple(notes))
 
     def as_text(self) -> Iterator[str]:
-        list(self._fill_merged_cells(self.lines))
+        self._fill_merged_cells(self.lines)
         for line in self.lines:
             yield f"{line.number}: {','.join(map(_as_csv, line.cells))}"
         yield from (f"[{row_numbers(sorted(numbers))}: {words}]" for numbers, words in self._remarks() if numbers)
@@ -118,16 +118,20 @@ class _Sheet:
         yield self._struck, "has a struck-out cell, and is used like any other"
         yield self._stale, "a formula gives its saved result, which the workbook says is to be calculated again"
 
-    def _fill_merged_cells(self, rows: list[Line]) -> Iterator[tuple[int, int]]:
-        """A cell that spans several rows is saved only in the first, and belongs to them all. Yields what it fills."""
+    def _fill_merged_cells(self, rows: list[Line]) -> frozenset[tuple[int, int]]:
+        """Copy each merged cell into all its rows, since only the first stores it. Return the positions filled."""
         by_number = {row.number: row.cells for row in rows}
+        filled = set()
         for area in self._merged:
             place, top = area.columns[0] - 1, by_number.get(area.rows[0], [])
-            for number in area.rows[1 : len(rows)] if 0 <= place < len(top) else ():
+            if not 0 <= place < len(top):
+                continue
+            for number in area.rows[1 : len(rows)]:
                 if cells := by_number.get(number):
                     cells += [""] * (place + 1 - len(cells))
                     cells[place] = top[place]
-                    yield number, place
+                    filled.add((number, place))
+        return frozenset(filled)
 
     def _read(self, part: str) -> Iterator[Line]:
         number = 0
@@ -158,7 +162,7 @@ class _Sheet:
         return Line(number, cells)
 
     def _is_formula(self, cell: Element, column: int) -> bool:
-        """An array formula is saved in the first cell of its area alone."""
+        """Whether a formula gives this cell's value. An array formula is stored only in the first cell of its area."""
         formula = cell.find("{*}f")
         if formula is not None and formula.get("t") == "array":
             self._array_formulas.append(_Area.of(formula.attrib["ref"]))
@@ -167,7 +171,7 @@ class _Sheet:
     def _lacks_its_result(self, cell: Element) -> bool:
         value = cell.findtext("{*}v") or ""
         if self._book.wants_calculating:
-            return value in ("", "0")  # what such programs put in a result's place
+            return value in ("", "0")  # the placeholders that such programs write
         return not value and cell.get("t") not in ("str", "inlineStr")
 
     def _value(self, cell: Element, style: _Style) -> Cell:
@@ -193,12 +197,12 @@ class _Sheet:
 
 
 def _as_csv(cell: Cell) -> str:
-    text = cell.as_shown or f"[{cell.what.partition(';')[0]}]" if isinstance(cell, Flaw) else cell
+    text = (cell.as_shown or f"[{cell.what.partition(';')[0]}]") if isinstance(cell, Flaw) else cell
     return '"' + text.replace('"', '""') + '"' if re.search(r'[",\n]', text) else text
 
 
 def _column_of(reference: str) -> int:
-    """`AB7` is 28."""
+    """Return the column number of a reference: 28 for `AB7`."""
     number = 0
     for letter in reference.rstrip("0123456789"):
         number = number * 26 + ord(letter.upper()) - ord("A") + 1
@@ -208,7 +212,7 @@ def _column_of(reference: str) -> int:
 
 
 def _text_of(holder: Element) -> str:
-    """Its plain text or its styled runs, but not the reading aids of Japanese."""
+    """Return a string's plain text and styled runs, without Japanese reading aids."""
     parts = [holder.findtext("{*}t") or ""]
     for run in holder.iterfind("{*}r"):
         is_struck, position = is_on(run.find("{*}rPr/{*}strike")), attribute(run.find("{*}rPr/{*}vertAlign"), "val")

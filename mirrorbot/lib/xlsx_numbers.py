@@ -8,7 +8,7 @@ from decimal import Decimal, DecimalException
 
 from mirrorbot.lib.tables import Cell, Flaw
 
-DIGITS = 15  # all that a spreadsheet shows; beyond them lies the noise of binary fractions
+DIGITS = 15  # a spreadsheet shows no more; further digits are only rounding noise
 _BUILT_IN = (
     *((2, "0.00"), (4, "0.00"), (9, "0%"), (10, "0.00%"), (22, "ymd h:mm"), (46, "[h]:mm:ss"), (47, "mm:ss.0")),
     *((number, "ymd") for number in (*range(14, 18), *range(27, 32), 36, *range(50, 59))),
@@ -29,12 +29,15 @@ def built_in_format(number: int) -> str:
 
 
 def as_text(value: str, code: str, counts_from_1904: bool) -> Cell:
-    """Never rounded, and with no currency, unit or thousands mark. A date is `2026-12-31`, however it is shown."""
+    """Return a number as its format `code` shows it, but never rounded, and with no currency, unit or thousands mark.
+
+    A date is always written like `2026-12-31`.
+    """
     try:
         tokens = _section_for(float(value), code)
         symbols = "".join(token for token in tokens if re.fullmatch(r"(?i).|\[[hms]+\]", token)).lower()
         if re.search("[ymdhs]", symbols):
-            return _moment(float(value), symbols, counts_from_1904)
+            return _date_or_time(float(value), symbols, counts_from_1904)
         number = Decimal(f"{float(value):.{DIGITS}g}") if re.search("[.eE]", value) else Decimal(value)
         text = _number(number, symbols)
         return _as_an_identifier(text, tokens) if text.isdigit() and not re.search("[,./e]", symbols) else text
@@ -43,7 +46,7 @@ def as_text(value: str, code: str, counts_from_1904: bool) -> Cell:
 
 
 def text_as_shown(text: str, code: str) -> str:
-    """A format such as `"INV-"@` adds to a text."""
+    """Apply a format such as `"INV-"@` to a text."""
     tokens = _sections(code)[-1] if text and "@" in code else []
     return "".join(text if token == "@" else _literal(token) for token in tokens) if "@" in tokens else text
 
@@ -59,7 +62,7 @@ def _sections(code: str) -> list[list[str]]:
 
 
 def _section_for(value: float, code: str) -> list[str]:
-    """The first whose condition holds, as in `[<=9999999]###-####;(###) ###-####`."""
+    """Return the first section of a format whose condition holds, as in `[<=9999999]###-####;(###) ###-####`."""
     for tokens in _sections(code):
         condition = re.search(r"\[(<=|>=|<>|<|>|=)(-?[0-9.]+)\]", "".join(tokens))
         if not condition or dict(_COMPARISONS)[condition[1]](value, float(condition[2])):
@@ -68,7 +71,7 @@ def _section_for(value: float, code: str) -> list[str]:
 
 
 def _literal(token: str) -> str:
-    """What a token that is no digit's place shows."""
+    """Return the text that a token shows, if it is not a placeholder for a digit."""
     if token[0] in "_*[":
         return ""
     return token[1:] if token[0] == "\\" else token.strip('"')
@@ -83,7 +86,10 @@ def _number(number: Decimal, symbols: str) -> str:
 
 
 def _as_an_identifier(digits: str, tokens: list[str]) -> str:
-    """`INV-0042` or `02134-0001`. A currency, as in `CHF 15`, or a unit is no part of the value."""
+    """Apply a format that makes an identifier, such as `INV-0042` or `02134-0001`.
+
+    A currency, as in `CHF 15`, or a unit is not part of the value, and is left out.
+    """
     places = [at for at, token in enumerate(tokens) if token.lower() in _PLACES]
     shown = ["" if at in places else _literal(token) for at, token in enumerate(tokens)]
     if not places or any(unicodedata.category(char) == "Sc" for char in "".join(shown)):
@@ -99,7 +105,7 @@ def _as_an_identifier(digits: str, tokens: list[str]) -> str:
     return "".join(shown).strip()
 
 
-def _moment(days: float, symbols: str, counts_from_1904: bool) -> str:
+def _date_or_time(days: float, symbols: str, counts_from_1904: bool) -> str:
     is_duration = "[" in symbols
     if days < 0 and not is_duration:
         raise ValueError
@@ -112,7 +118,7 @@ def _moment(days: float, symbols: str, counts_from_1904: bool) -> str:
     if is_duration or (has_time and not has_date):
         hours = seconds // 3600 if is_duration else seconds // 3600 % 24
         return f"{'-' if days < 0 else ''}{hours:02}:{seconds // 60 % 60:02}{last}"
-    # The usual count has a 29 February 1900, which there never was.
+    # Excel's usual calendar includes 29 February 1900, a day that did not exist.
     start = datetime(1904, 1, 1) if counts_from_1904 else datetime(1899, 12, 30 if days > 60 else 31)
     moment = start + timedelta(seconds=seconds)
     return f"{moment:%Y-%m-%d %H:%M}{last}" if has_time else f"{moment:%Y-%m-%d}"

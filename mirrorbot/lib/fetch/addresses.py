@@ -1,4 +1,4 @@
-"""Which addresses may be fetched. A name is looked up once, and the connection goes to the answer that was judged."""
+"""Which addresses may be fetched. A name is resolved once, and the connection goes to the address that was checked."""
 
 import ipaddress
 from collections.abc import Callable
@@ -7,14 +7,17 @@ from urllib.parse import urlsplit
 from mirrorbot.data.text import brief
 from mirrorbot.lib.errors import Refused
 from mirrorbot.lib.settings import tidy
-from mirrorbot.lib.web_address import WebAddress
+from mirrorbot.lib.web_address import WebAddress, ascii_host
 
 Resolver = Callable[[str, int], list[str]]
 _GLOBAL_UNICAST = ipaddress.ip_network("2000::/3")
 
 
 def target_of(url: str, allowed: str) -> WebAddress:
-    """Judge an address by its text alone. Even a look-up would tell the outside something before the approval."""
+    """Parse a URL and check that its host is allowed.
+
+    The name is not resolved here, since even a DNS query would leak something before the approval.
+    """
     target = WebAddress.of(url)._replace(fragment="")
     if not is_listed(target, allowed) and "public" not in _entries(allowed):
         raise Refused(f"{brief(target.authority)} may not be fetched; the hosts are {allowed}")
@@ -22,7 +25,10 @@ def target_of(url: str, allowed: str) -> WebAddress:
 
 
 def address_of(target: WebAddress, allowed: str, resolve: Resolver) -> str:
-    """A host that the person listed may be anywhere. Any other must have public addresses only."""
+    """Return the IP address to connect to.
+
+    A host that the person listed may have any address. Other hosts must have only public ones.
+    """
     addresses = resolve(target.host, target.port)
     if not addresses or not (is_listed(target, allowed) or all(map(is_public, addresses))):
         raise Refused(f"{brief(target.host)} is not a public address; list it in MIRROR_FETCH if it is yours")
@@ -41,22 +47,22 @@ def is_public(text: str) -> bool:
 
 
 def is_listed(target: WebAddress, allowed: str) -> bool:
-    """An entry with no port is good for any."""
+    """Whether `allowed` names the target's host. An entry with no port allows every port."""
     for entry in _entries(allowed):
         try:
-            parts = urlsplit(
-                entry
-                if "://" in entry
-                else f"//[{entry}]"
-                if entry.count(":") > 1 and "[" not in entry
-                else f"//{entry}"
-            )
-            host = (parts.hostname or "").rstrip(".").encode("idna").decode()
-            if entry != "public" and host == target.host and parts.port in (None, target.port):
+            parts = urlsplit(_as_url(entry))
+            if entry != "public" and ascii_host(parts) == target.host and parts.port in (None, target.port):
                 return True
         except ValueError:
             continue
     return False
+
+
+def _as_url(entry: str) -> str:
+    if "://" in entry:
+        return entry
+    is_bare_ipv6 = entry.count(":") > 1 and "[" not in entry
+    return f"//[{entry}]" if is_bare_ipv6 else f"//{entry}"
 
 
 def _entries(allowed: str) -> list[str]:

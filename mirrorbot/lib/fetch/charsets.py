@@ -5,10 +5,10 @@ import re
 from contextlib import suppress
 from html.parser import HTMLParser
 
-BYTES_SEARCHED = 64 * 1024  # for a <meta>; browsers also take one that stands later than the standard allows
+BYTES_SEARCHED = 64 * 1024  # for a <meta>; browsers also accept one that comes later than the standard allows
 _MARKS = ((codecs.BOM_UTF8, "utf-8-sig"), (codecs.BOM_UTF16_LE, "utf-16"), (codecs.BOM_UTF16_BE, "utf-16"))
-# The labels of the WHATWG Encoding Standard, less their punctuation, under the codec that is nearest to a browser's.
-# On the web many mean a superset of what their name says: latin1 is Windows-1252.
+# The labels of the WHATWG Encoding Standard, without punctuation, each with the codec that is closest to a browser's.
+# On the web, many labels mean a superset of what they say: latin1 is Windows-1252.
 _LABELS = (
     ("utf-8", "utf8 unicode11utf8 unicode20utf8 xunicode20utf8"),
     ("utf-16-le", "utf16 utf16le ucs2 unicode unicodefeff csunicode iso10646ucs2"),
@@ -48,7 +48,7 @@ _AS_ON_THE_WEB = "mirrorbot.web"
 
 
 def _as_on_the_web(error: UnicodeError) -> tuple[str, int]:
-    """The characters that the web's tables have and Python's lack."""
+    """A codec error handler that decodes the characters which browsers know and Python's codecs do not."""
     assert isinstance(error, UnicodeDecodeError)
     pair = error.object[error.start : error.start + 2]
     if error.encoding == "gb18030" and pair[0] == 0x80:
@@ -65,7 +65,10 @@ codecs.register_error(_AS_ON_THE_WEB, _as_on_the_web)
 
 
 def decode(body: bytes, label: str | None, kind: str) -> str:
-    """`label` and `kind` are the Content-Type's. A byte order mark beats that label, which beats the page's own."""
+    """Decode a page, given the charset (`label`) and media type (`kind`) of its Content-Type.
+
+    A byte order mark wins over the label, which wins over an encoding that the page itself declares.
+    """
     marked = next((codec for mark, codec in _MARKS if body.startswith(mark)), None)
     codec = marked or _codec_of(label or "") or _named_within(body[:BYTES_SEARCHED], kind)
     text = body.decode(codec or "utf-8", _AS_ON_THE_WEB)
@@ -87,7 +90,7 @@ def _named_within(head: bytes, kind: str) -> str | None:
             metas.feed(text)
     declared = re.findall(r"""^<\?xml[^>]*encoding\s*=\s*["']([^"']*)""", text) if kind.endswith("ml") else []
     codec = next(filter(None, map(_codec_of, [*metas.labels, *declared])), None)
-    return "utf-8" if codec and codec.startswith("utf-16") else codec  # in UTF-16, the label could not have been read
+    return "utf-8" if codec and codec.startswith("utf-16") else codec  # a label that reads as ASCII is not UTF-16
 
 
 class _Metas(HTMLParser):

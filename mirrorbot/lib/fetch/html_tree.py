@@ -1,4 +1,4 @@
-"""HTML as a tree of elements, with the end tags that pages may leave out."""
+"""Parse HTML into a tree of elements, supplying the end tags that pages may leave out."""
 
 import re
 from dataclasses import dataclass, field
@@ -12,7 +12,7 @@ BLOCKS = frozenset(
 )
 _VOID = ("area", "base", "br", "col", "embed", "hr", "img", "input", "link", "meta", "source", "track", "wbr")
 _PARTS_OF_A_TABLE = ("thead", "tbody", "tfoot", "tr", "td", "th")
-# Start tags, the open elements that they end, and the elements beyond which they end none.
+# Each entry has start tags, the open elements that they close, and the elements at which the search for those stops.
 _IMPLIED_ENDS = (
     (BLOCKS, ("p",), ("td", "th", "button", "svg")),
     (("li",), ("li",), ("ul", "ol", "menu")),
@@ -33,9 +33,10 @@ class Element:
 
 
 def parse(html: str) -> tuple[Element, str]:
-    """The tree, and the address in its first `<base>`."""
+    """Return the tree, and the address in its first `<base>`."""
     builder = _Builder()
-    # A browser takes `<![...>` for a comment, and Python's parser gives up on it. The last tag pushes out any text.
+    # A browser treats `<![...>` as a comment, but Python's parser gives up on it. The final `<br>` makes the parser
+    # flush any trailing text.
     builder.feed(re.sub(r"<!\[(?!CDATA\[)", "<!", html) + "<br>")
     return builder.open[0], builder.base
 
@@ -46,7 +47,7 @@ class _Builder(HTMLParser):
         self.open, self.base = [Element("")], ""
 
     def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
-        element = Element(tag, {name: value or "" for name, value in reversed(attrs)})  # of two, the first counts
+        element = Element(tag, {name: value or "" for name, value in reversed(attrs)})  # the first duplicate wins
         if tag == "base":
             self.base = self.base or element.attributes.get("href", "")
         for starts, ended, bounds in _IMPLIED_ENDS:
@@ -58,18 +59,29 @@ class _Builder(HTMLParser):
             self.open.append(element)
 
     def handle_endtag(self, tag: str) -> None:
-        bounds = () if tag == "table" else ("table",) if tag in _PARTS_OF_A_TABLE else ("td", "th", "table")
-        if not self._close((tag,), bounds) and tag in ("p", "br"):  # alone, a browser takes these for a line break
+        bounds: tuple[str, ...]
+        if tag == "table":
+            bounds = ()
+        elif tag in _PARTS_OF_A_TABLE:
+            bounds = ("table",)
+        else:
+            bounds = ("td", "th", "table")
+        if not self._close((tag,), bounds) and tag in ("p", "br"):  # a browser shows a stray one as a line break
             self.open[-1].children.append(Element("br"))
 
     def handle_startendtag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
         self.handle_starttag(tag, attrs)
-        self._close((tag,) if tag not in _VOID else (), ())
+        if tag not in _VOID:
+            self._close((tag,), ())
 
     def handle_data(self, data: str) -> None:
         self.open[-1].children.append(data)
 
     def _close(self, tags: tuple[str, ...], bounds: tuple[str, ...]) -> bool:
+        """Close the innermost open element in `tags`, looking no further out than `bounds`.
+
+        Return whether there was one.
+        """
         for depth in range(len(self.open) - 1, 0, -1):
             if self.open[depth].tag in tags:
                 del self.open[depth:]

@@ -1,4 +1,4 @@
-"""One GET, with no cookies and no proxy. Each redirect is judged like the first address."""
+"""Fetch a page with one GET, without cookies or a proxy. Each redirect is checked like the first address."""
 
 import http.client
 import re
@@ -48,7 +48,7 @@ def fetch(
     connect: Connector = _connect,
     read_document: DocumentReader | None = None,
 ) -> Page:
-    """`read_document` raises ValueError."""
+    """Return a page as text, or raise Failed. `read_document` converts a document, and may raise ValueError."""
     for hop in range(MAX_REDIRECTS + 1):
         try:
             target = addresses.target_of(url, allowed)
@@ -68,7 +68,8 @@ def fetch(
 
 
 def _get(target: WebAddress, link: socket.socket) -> tuple[http.client.HTTPResponse, bytes]:
-    # A timeout is for each read, so a server that drips would never meet it. This ends the connection from outside.
+    # A socket's timeout applies to each read, so a server that sends slowly would never reach it. A timer shuts the
+    # connection down instead.
     with link, link.dup() as handle, closing(http.client.HTTPConnection(target.host, target.port)) as connection:
         is_late = threading.Event()
         deadline = threading.Timer(SECONDS, _hang_up, [handle, is_late])
@@ -98,7 +99,7 @@ def _limit_of(response: http.client.HTTPResponse) -> int:
 
 
 def _text_of(response: http.client.HTTPResponse, body: bytes, target: WebAddress, read: DocumentReader | None) -> str:
-    """A document is known by its first bytes, since servers often give it a wrong type."""
+    """Return a response as text. A document is recognised by its first bytes, since servers often mislabel one."""
     kind = response.headers.get_content_type()
     if (packing := response.headers.get("Content-Encoding", "identity")).lower() != "identity":
         body = _unpacked(body, packing, target, _limit_of(response))
@@ -114,7 +115,7 @@ def _text_of(response: http.client.HTTPResponse, body: bytes, target: WebAddress
 
 
 def _unpacked(body: bytes, packing: str, target: WebAddress, limit: int) -> bytes:
-    """Some servers compress a page though they were asked not to."""
+    """Decompress a body. Some servers compress a page although they were asked not to."""
     unpacker = zlib.decompressobj(zlib.MAX_WBITS | 32)  # gzip or deflate
     with suppress(zlib.error):
         body = unpacker.decompress(body, limit)

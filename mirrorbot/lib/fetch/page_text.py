@@ -1,4 +1,4 @@
-"""A web page as plain text, with its links. What a browser draws apart stays apart."""
+"""Turn a web page into plain text, with its links. Text that a browser shows separately stays separate."""
 
 import re
 from collections.abc import Iterator
@@ -18,7 +18,7 @@ _FORMS = (
     *((f"h{level}", "#" * level + " {}") for level in range(1, 7)),
 )
 _MATHS = (("msup", "^"), ("msub", "_"), ("mfrac", "/"), ("msubsup", "_^"))
-# While the text is put together, these stand for white space that is to stay. No page's text holds them by then.
+# Placeholders for white space that must survive while the text is put together. `of` first strips them from the page.
 _SPACE, _TAB, _EMPTY_LINE = "\1", "\2", "\3"
 
 
@@ -50,7 +50,8 @@ class _Writer:
             text = _put_into(dict(_FORMS).get(node.tag, "{}"), text)
             if "line-through" in node.attributes.get("style", ""):
                 text = _put_into("~~{}~~", text)
-            # A script may yet show it, so it is kept; but it must not run into the words around it.
+            # Hidden text is kept, since a script may show it later. It is marked so that it stays apart from its
+            # neighbours.
             if "hidden" in node.attributes or re.search(r"display\s*:\s*none", node.attributes.get("style", "")):
                 text = _put_into(" [hidden: {}] ", text)
         is_block = node.tag in (*BLOCKS, "textarea") or _is_styled_as_a_block(node)
@@ -87,7 +88,7 @@ class _Writer:
         return "".join(parts)
 
     def _rows(self, table: Element, as_written: bool) -> Iterator[str]:
-        """A merged cell stands in its first column, and leaves its other places empty."""
+        """Yield a line for each row. A merged cell's text goes in its first position, and the others are left empty."""
         covered: dict[int, int] = {}  # for each column, the last row that a cell from above reaches
         for number, row in enumerate(_rows_in(table)):
             if isinstance(row, str) or row.tag != "tr":
@@ -107,7 +108,7 @@ class _Writer:
 
 
 def _rows_in(element: Element) -> Iterator[Element | str]:
-    """With whatever stands between them, such as a caption."""
+    """Yield a table's rows, and anything between them, such as a caption."""
     for child in element.children:
         if isinstance(child, Element) and child.tag in ("thead", "tbody", "tfoot", "form"):
             yield from _rows_in(child)
@@ -145,11 +146,12 @@ def _is_styled_as_a_block(element: Element) -> bool:
 
 
 def _put_into(form: str, text: str) -> str:
-    """The white space around the text stays outside the form."""
+    """Put text into a format string, leaving the white space around the text outside it."""
     inner = text.strip(" \n")
     before, _, after = text.partition(inner) if inner else (text, "", "")
     return before + form.format(inner) + after
 
 
 def _kept(text: str) -> str:
+    """Replace white space with placeholders, so that it is not collapsed."""
     return text.replace(" ", _SPACE).replace("\t", _TAB).replace("\n\n", f"\n{_EMPTY_LINE}\n")
