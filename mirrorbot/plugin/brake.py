@@ -18,14 +18,17 @@ def halt(
     run: Callable[[Verb], str],
     warn: Callable[[str], None],
 ) -> str:
-    """Brake first. Only then are the user's verbs looked at, since their code may be slow or broken."""
+    """Stop the work and the device of each bot, then run the user's own `halt`, if there is one. Return what to show.
+
+    The user's verbs are looked at last, since their code may be slow or broken.
+    """
     layer = loader.load_built_in(LAYER)
     ours = next((verb for verb in layer.module.cli() if verb.is_brake), None) if layer else None
-    said, failures = [], []
+    messages, failures = [], []
     for bot in bots:
         for brake in (_end_work, ours.handler if ours else _no_device):
             try:
-                said.append(hooks.guarded(f"verb {BRAKE}", brake, bot))
+                messages.append(hooks.guarded(f"verb {BRAKE}", brake, bot))
             except MirrorError as error:
                 failures.append(error)
     try:
@@ -34,12 +37,12 @@ def halt(
         theirs = None
         warn(str(error))
     if has_own_verb := theirs and theirs != ours:
-        said.append(run(theirs))
+        messages.append(run(theirs))
     for failure in failures:
-        # BadInput means that there is no device of ours, which is no fault if there was something else to stop.
-        if not (isinstance(failure, BadInput) and (has_own_verb or any(said))):
+        # BadInput means that no device is set up. That is not an error if there was something else to stop.
+        if not (isinstance(failure, BadInput) and (has_own_verb or any(messages))):
             raise failure
-    return "\n".join(dict.fromkeys(filter(None, said)))
+    return "\n".join(dict.fromkeys(filter(None, messages)))
 
 
 def _end_work(bot: Any) -> str:

@@ -46,11 +46,12 @@ __all__ = [
 
 ANY_OBJECT: Mapping[str, Any] = MappingProxyType({"type": "object"})
 MAX_CALLS = 10_000  # in one item
-BATCH, FINAL_ANSWER = "batch", "done"  # what a reply with several native calls stands for, and one with none
+BATCH, FINAL_ANSWER = "batch", "done"  # a reply with several native calls is a batch; one with none is `done`
 LONGEST_WHY = 20_000
 PROGRAM = "(program)"  # the layer of the functions that a program gives its Bot
 
-# Servers write a bound out as that many grammar rules, and refuse a large one. It is checked here anyway.
+# Servers expand a length limit into that many grammar rules, and refuse a large one. We check the limit ourselves
+# anyway.
 _LARGEST_BOUND_SENT = 1000
 _MOST_LISTED = 60  # commands in a refusal
 
@@ -75,7 +76,7 @@ class Command:
     preview: Callable[[Any, Json], Preview] | None = None
     """`preview(s, command)`, which may raise Refused."""
     recheck: Callable[[Any, Json], str | None] | None = None
-    """`recheck(s, command)`: why what was shown no longer holds, or None."""
+    """`recheck(s, command)`: why the preview is out of date, or None."""
     run: Callable[[Any, Json], Result | str | list[Json] | None] | None = None
     """`run(s, command)`: its output, or the steps to take. Without one, the `run` hooks are asked."""
     expand: Callable[[Any, Json], list[Json]] | None = None
@@ -89,16 +90,18 @@ class Command:
     unlisted: Mapping[str, Json] = field(default_factory=dict)
     """Optional arguments that the model is not told of."""
     probe: Callable[[Any, Json], Result] | None = None
-    """`probe(s, command)`, for a dry run: whether it would work, found out with no effect. not-run is "not there"."""
+    """`probe(s, command)`, for a dry run: whether it would work.
 
+    It has no effect. The outcome not-run means that its target was not found.
+    """
     stands_alone: bool = False
-    """When a person offers it, it is a job of their own and no step of the task. So the model is not asked after it."""
+    """When a person offers it, it is not a step of the task, so the model is not asked afterwards."""
     max_calls: int = MAX_CALLS
     """How many calls its `expand` may give."""
     description: str = ""
     """What it does, for a model that gets it as a native tool. Without one, that model gets the `signature`."""
     confined: Callable[[Any, Json], bool] | None = None
-    """`confined(s, command)`: whether this call stays within the draft at work. Only built-in layers are asked."""
+    """`confined(s, command)`: whether this call stays within the running draft. Only built-in layers are asked."""
 
     @property
     def is_robots(self) -> bool:
@@ -113,14 +116,17 @@ Table = dict[str, Command]
 
 
 class FollowUp(NamedTuple):
-    """What an item leaves to be decided next, as a program leaves its changes. It is saved with that item's end."""
+    """The item to decide on after this one, such as the review of a program's changes.
+
+    It is saved in the same commit that ends the first item.
+    """
 
     command: Json | None
-    """One that stands for a batch. None if there is only the remark."""
+    """A command that expands to a batch, or None if there is only the remark."""
     table: Table
-    """With that command and its calls'. A hook that refuses one of those puts an obstacle in its way alone."""
+    """The commands of the batch and of its calls. If a hook refuses a call, only that call gets an obstacle."""
     remark: str = ""
-    """For the person and the model."""
+    """Text to show to the person and the model."""
     on_saved: Callable[[], None] = lambda: None
 
 
@@ -129,7 +135,7 @@ class Draft(NamedTuple):
 
     task: str
     start: str
-    """The ID of the item that says so."""
+    """The ID of the approved item that started the draft."""
     hosts: Sequence[str]
     has_programs: bool
 
@@ -140,20 +146,24 @@ def always(s: Any, command: Json) -> bool:
 
 
 class Usage(NamedTuple):
-    """How one command is written. It keeps the table short in a layer whose commands share their functions."""
+    """How one command is written.
+
+    A layer whose commands share their functions can list these instead of whole commands.
+    """
 
     noun: str
     required: Json
     optional: Json
     example: str = ""
-    """Its arguments, as they stand in its line of the prompt."""
+    """Its arguments, as they appear in its line of the prompt."""
     description: str = ""
     """It is empty if only a person may use the command."""
 
     def as_command(self, name: str, like: Command) -> Command:
+        arguments = f",{self.example}" if self.example else ""
         return replace(
             like,
-            signature=f'{{"cmd":"{name}"{self.example and ","}{self.example}}} {self.description}'.strip(),
+            signature=f'{{"cmd":"{name}"{arguments}}} {self.description}'.strip(),
             description=self.description,
             arguments={**self.required, **self.optional},
             optional=tuple(self.optional),
@@ -180,7 +190,10 @@ def has_tools(table: Table) -> bool:
 
 
 def has_work(table: Table, has_robot: bool) -> bool:
-    """Beside the robot, a command that only a `run` hook carries out may be one more of its moves."""
+    """Whether the model is offered more than the robot's moves.
+
+    With a robot, a command that only a `run` hook carries out does not count, since it may be one more move.
+    """
     return has_tools(table) or (not has_robot and any(each.kind == TOOL and each.offered for each in table.values()))
 
 
@@ -191,7 +204,7 @@ def schema_in(request: Json, tag: str) -> Json | None:
 
 
 def name_of(command: object) -> str:
-    """The name of something that should be a command."""
+    """Return a command's name. Raises Refused if the value does not have the shape of a command."""
     if not isinstance(command, dict):
         raise Refused(f"a command is a JSON object, not {brief(command)}")
     if "cmd" not in command:
@@ -202,13 +215,14 @@ def name_of(command: object) -> str:
 
 
 def validate(command: Any, table: Mapping[str, Command]) -> None:
-
+    """Raise Refused unless the command is in the table and its arguments fit the schema."""
     name = name_of(command)
     if name not in table:
         offered = [known for known, entry in table.items() if entry.offered]
-        hint = (
-            did_you_mean(name, offered) if len(offered) > _MOST_LISTED else f"; the commands are {', '.join(offered)}"
-        )
+        if len(offered) > _MOST_LISTED:
+            hint = did_you_mean(name, offered)
+        else:
+            hint = f"; the commands are {', '.join(offered)}"
         raise Refused(f"{brief(name)} is not a command{escape(hint)}")
     rules = branch(name, table[name])
     rules["properties"].update(table[name].unlisted)
@@ -217,7 +231,7 @@ def validate(command: Any, table: Mapping[str, Command]) -> None:
 
 
 def closed_object(properties: Json) -> Json:
-    """The schema of an object with exactly these keys."""
+    """Return the schema of an object with exactly these keys."""
     return {
         "type": "object",
         "properties": properties,
@@ -227,11 +241,12 @@ def closed_object(properties: Json) -> Json:
 
 
 def branch(name: str, entry: Command) -> Json:
+    """Return the schema of one command, including its `cmd` key."""
     return _arguments_of(entry, {"cmd": {"type": "string", "enum": [name]}})
 
 
 def parameters_of(entry: Command) -> Json:
-    """The schema of its arguments, for whoever gives the name apart from them."""
+    """Return the schema of a command's arguments without the `cmd` key, as a native tool needs it."""
     return dict(_sendable(_arguments_of(entry, {})))
 
 
@@ -252,6 +267,7 @@ def response_schema(table: Mapping[str, Command]) -> Json:
 
 
 def _sendable(rules: Any) -> Any:
+    """Return a schema without the length limits that are too large for a server."""
     if not isinstance(rules, dict):
         return [_sendable(each) for each in rules] if isinstance(rules, list) else rules
     too_large = [
@@ -261,7 +277,7 @@ def _sendable(rules: Any) -> Any:
 
 
 def describe(command: Json) -> str:
-    """A command in full, for a person: `forward 2`."""
+    """Return a command in full, for a person, as in `forward 2`."""
     values = [show(value) for key, value in command.items() if key != "cmd"]
     if len(values) > 1:
         values = [f"{escape(key)}={show(value)}" for key, value in command.items() if key != "cmd"]

@@ -17,7 +17,7 @@ from mirrorbot.store.transaction import Transaction
 
 class Context(Protocol):
     state: Json
-    """What is saved. Write only your own keys."""
+    """The saved state. Write only your own keys."""
     settings: Settings
     layers: Sequence[Layer]
     store: Store
@@ -27,10 +27,10 @@ class Context(Protocol):
     current_task: Task | None
     """The agent's latest task, open or not."""
     item: Json
-    """The item in hand. Within a batch it is the call in hand, in the form of an item."""
+    """The current item. Within a batch it is the current call, in the form of an item."""
     in_batch: bool
     is_rehearsal: bool
-    """Whether a batch is being gone through before any of it runs."""
+    """Whether a batch is only being checked, call by call, before any of it runs."""
     by_person: bool
     """Whether the command is a person's own, and not the model's."""
     caller: str
@@ -45,15 +45,15 @@ class Context(Protocol):
 
     @property
     def other_histories(self) -> list[History]:
-        """Those of the other homes whose items show in this one's inbox."""
+        """The histories of the other homes whose items show in this home's inbox."""
 
     @property
     def pending(self) -> Item | None:
-        """The agent's own item that waits."""
+        """The agent's own pending item."""
 
     @property
     def in_flight(self) -> Item | None:
-        """The item that runs or is in doubt, and so holds up the agent's others."""
+        """The item that is running or has an unknown outcome, which blocks the agent's other items."""
 
     @property
     def memo(self) -> Json:
@@ -69,7 +69,7 @@ class Context(Protocol):
 
     @property
     def task_id(self) -> str:
-        """It differs from one task to the next, and stays after its end."""
+        """An ID that differs from one task to the next. It is kept after the task ends."""
 
     @property
     def robot(self) -> bool:
@@ -98,10 +98,10 @@ class Context(Protocol):
         """Add a line to the result that the person sees. The remedy is shown once, and not saved with it."""
 
     def tell_a_terminal(self, line: str) -> None:
-        """As `tell`, for a line that gives a command to type. It is not saved, so the page never shows it."""
+        """Like `tell`, for a line that gives a command to type. It is not saved, so the page never shows it."""
 
     def told_with_remedies(self) -> list[str]:
-        """The lines that have been told so far, for a verb to add to its result."""
+        """Return the lines that were passed to `tell` so far, with their remedies, for a verb to add to its result."""
 
     def advise(self, cause: str, remedy: Remedy) -> str:
         """Return one line with both, in the words of the front end that is in use."""
@@ -118,22 +118,23 @@ class Context(Protocol):
         """Call the hook of that name: a person's text is on its way to the model."""
 
     def subject_for(self, text: str | None) -> int:
-        """The `subject` of a task with this text."""
+        """Return the `subject` of a task with this text."""
 
     def begin_task(self, text: str | None, follows_on: bool = False) -> None:
-        """Move on to a new task, or with None to no task. The last one's item is withdrawn, and its workers stop.
+        """Start a new task, or with None leave the current one.
 
-        One that `follows_on` gets the flags of the last.
+        The old task's item is withdrawn, and its workers stop. A task that `follows_on` keeps the flags of the one
+        before it.
         """
 
     def signature(self) -> Json:
-        """Who decides here: `by`, `user`, and the front end as `via`."""
+        """Return who decides here: `by`, `user`, and the front end as `via`."""
 
     def require_room_for_a_task(self) -> None:
         """Raise if something has to be decided before the agent may leave its task."""
 
     def take_up(self, task: Task) -> None:
-        """Go back to an earlier task of this agent's, with its transcript. One that was cut short is open again."""
+        """Resume an earlier task of this agent's, with its transcript. A task that was interrupted is reopened."""
 
     def keep_flags(self) -> bool:
         """Let this command's `--budget`, `--provider` and `--model` replace the task's. Return whether any does."""
@@ -197,7 +198,7 @@ class Approving(Context, Protocol):
     approved: Item
     """The whole item."""
     calls_to_run: Sequence[Call]
-    """Its calls, less those that are struck out."""
+    """Its calls, except those that are struck out."""
     outcome: str
     """From `after_run` on: done, failed, or a resolution's ran or not-ran."""
     results: list[Result]
@@ -207,7 +208,7 @@ class Approving(Context, Protocol):
     went_outside: bool
     units_done: int
     call_number: int
-    """That of the call in hand, from 1."""
+    """The number of the current call, from 1."""
     ending: Failed | None
     """What `end_after_this_unit` was given."""
     until_item_ends: ExitStack
@@ -220,14 +221,14 @@ class Approving(Context, Protocol):
     def outside(self, through: int = 0) -> None:
         """Say that an effect outside the process is about to start. All that the call has recorded is saved first.
 
-        `through` lets this one commit serve the calls up to that number too. After a crash they are all in doubt.
+        With `through`, this commit also covers the calls up to that number. After a crash their outcomes are unknown.
         """
 
     def for_a_paid_call(self) -> Proposing:
-        """A context for a model call that the running command makes. What it counts is saved at once."""
+        """Return a context for a model call that the running command makes. Its usage is saved at once."""
 
     def take_turn(self, what: str, if_taken: str = "") -> None:
-        """Until the item is over, no other agent's approval gets past its own `take_turn` at the same thing.
+        """Lock `what` until the item is over. Another agent's approval that asks for the same thing waits.
 
         With `if_taken`, raise GateClosed with that text instead of waiting.
         """
@@ -236,39 +237,43 @@ class Approving(Context, Protocol):
         """Save a picture with the item, and return its path for a `Result`."""
 
     def with_images(self, result: Result, pictures: Sequence[bytes]) -> Result:
-        """Add PNG, JPEG, GIF or WebP images for the model. One that cannot be saved only draws a warning."""
+        """Add PNG, JPEG, GIF or WebP images for the model. One that cannot be saved only causes a warning."""
 
     def end_after_this_unit(self, failure: Failed) -> None:
-        """End the item as if `step` had raised `failure`, but count the unit in hand."""
+        """End the item as if `step` had raised `failure`, but count the current unit as done."""
 
     def on_interrupt(self, stop: Callable[[], None]) -> None:
-        """Until the item is over, the first Ctrl-C calls `stop` and lets the call in hand end."""
+        """Until the item is over, the first Ctrl-C calls `stop` and lets the current call finish."""
 
     def say_how_far(self, text: str) -> None:
-        """Show the person how a long call is getting on."""
+        """Show the person the progress of a long call."""
 
     def reach_goal(self) -> None:
         """Log and show `goal reached`."""
 
 
 class World(Protocol):
-    """Whatever carries out a call's `steps`, which to the gate are only data. mirrorbot/robot is the one there is.
+    """What carries out a call's `steps`, which to the gate are only data.
 
-    There is one for each operation, and it keeps its place in that operation's state.
+    mirrorbot/robot is the only implementation. Each operation has its own World, which keeps its position in that
+    operation's state.
     """
 
     trail: Any
-    """The way that the call in hand has taken, and from `end_item` on that of the whole item."""
+    """The path of the current call. After `end_item`, it is the path of the whole item."""
     has_moved: bool
 
     @property
     def pose(self) -> Any: ...
 
     def is_on(self, table: Table | None) -> bool:
-        """The table is given only if it has been made already, since making it may start a server."""
+        """Whether it is switched on.
+
+        The table is passed only if it exists already, since building it may start a server.
+        """
 
     def steps_of(self, command: Json) -> list[Json]:
-        """The steps that a command is by itself."""
+        """Return the steps of a command that is itself a move."""
 
     def are_steps(self, steps: object) -> bool: ...
 
@@ -283,7 +288,7 @@ class World(Protocol):
         """Go to where the steps would lead, for a rehearsal."""
 
     def place(self) -> Json:
-        """Its keys of the state. They are saved even if the other changes of a call are not."""
+        """Return its keys of the state. They are saved even if the other changes of a call are not."""
 
     def require_sound(self, state: Json) -> None: ...
 
@@ -293,18 +298,18 @@ class World(Protocol):
     def begin_call(self) -> None: ...
 
     def forget_call(self) -> None:
-        """The call in hand has been rolled back."""
+        """Forget the current call, which has been rolled back."""
 
     def walk(self, call: Call, steps: list[Json]) -> Result: ...
 
     def progress(self) -> Json:
-        """How far the call in hand has got, for its mark. `where` says that in words."""
+        """Return how far the current call has got, for its mark. The key `where` says that in words."""
 
     def how_far(self) -> str:
-        """Words for a call that ended with steps left, or ""."""
+        """Describe a call that ended with steps left, or return ""."""
 
     def settle(self, call: Call, mark: Json, has_run: bool, at: Any) -> tuple[Result, Any]:
-        """Apply the unit in doubt, or not. Return the call's result, and the pose from which it began."""
+        """Apply the unit whose outcome was unknown, if it `has_run`. Return the call's result and its starting pose."""
 
     def end_item(self) -> None: ...
 

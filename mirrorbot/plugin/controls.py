@@ -1,4 +1,4 @@
-"""How a verb shows on the page. A browser can reach a verb only through a control that the verb offers just then."""
+"""How a verb shows on the page. A browser can run a verb only through a control that the verb currently offers."""
 
 import hashlib
 import json
@@ -13,7 +13,7 @@ from mirrorbot.plugin.commands import Preview
 from mirrorbot.plugin.context import Context
 from mirrorbot.plugin.verbs import BRAKE, Verb
 
-NEW_TASK, CHAT = "new", "chat"  # the page's two conversations that are no task's
+NEW_TASK, CHAT = "new", "chat"  # the page's two conversations that belong to no task
 
 
 class Attachment(NamedTuple):
@@ -33,26 +33,26 @@ class Field(NamedTuple):
 
 
 class Control(NamedTuple):
-    """A button that runs the verb. It stands in the menu, unless `typed` or `about` puts it elsewhere."""
+    """A button that runs the verb. It appears in the menu, unless `typed` or `about` puts it elsewhere."""
 
     label: str
     arguments: Mapping[str, Any] = MappingProxyType({})
     typed: str = ""
-    """The argument that gets what the person has written in the page's box. The button stands beside that box."""
+    """The argument that gets the text of the page's message box. The button appears beside that box."""
     hint: str = ""
-    """What the empty box says."""
+    """The placeholder text of that box."""
     about: str = ""
-    """The ID of the item, the `card` or the task with which the button stands.
+    """The ID of the item, the `card` or the task beside which the button appears.
 
-    With `typed`: that of the item which the text answers; or the conversation whose box is meant, if that is not the
-    usual one: NEW_TASK, CHAT, or the ID of an earlier task.
+    With `typed`, it is the ID of the item that the text answers. Or it names the conversation whose box is meant, if
+    that is not the usual one: NEW_TASK, CHAT, or the ID of an earlier task.
     """
     card: tuple[Preview, ...] = ()
-    """Something to decide on that is no item of the gate's. The first preview's title is its heading."""
+    """Something to decide on that is not an item of the gate. The first preview's title is its heading."""
     confirm: str = ""
     """A question that is asked first."""
     is_main: bool = False
-    """It stands out on its card, or is what Enter does in the box."""
+    """Whether it is the highlighted button on its card, or the one that Enter presses in the box."""
     asks_model: bool = False
     """Afterwards the model is asked for the next item."""
     is_awaited: bool = False
@@ -75,7 +75,7 @@ class Remark(NamedTuple):
     link: str = ""
     """The ID of another item, to which it leads."""
     heading: str = ""
-    """It takes the place of the card's own."""
+    """If given, it replaces the card's heading."""
 
 
 class Row(NamedTuple):
@@ -90,7 +90,7 @@ class Row(NamedTuple):
     depth: int = 0
     buttons: tuple[Control, ...] = ()
     is_in_sight: bool = False
-    """It stands at the end of the conversation instead, where a phone shows it too."""
+    """Whether it appears at the end of the conversation instead, where a phone shows it too."""
 
 
 class Screen(NamedTuple):
@@ -99,41 +99,47 @@ class Screen(NamedTuple):
     is_taken: bool
     """Whether the person has taken over."""
     picture: Callable[[], bytes]
-    """A PNG."""
+    """Returns the screen as a PNG."""
     take: Callable[[], None]
     give_back: Callable[[Any], None]
-    """It gets the Bot."""
+    """Called with the Bot, when the person gives the screen back."""
     use: Callable[[Json], None]
-    """It gets the person's own `desktop.click`, `drag`, `scroll`, `type` or `key`."""
+    """Called with the person's own `desktop.click`, `drag`, `scroll`, `type` or `key`."""
 
 
 class Offer(NamedTuple):
-    """A control that a verb offers just now."""
+    """A control that a verb currently offers."""
 
     verb: str
     layer: str
     control: Control
     row: Row | None = None
-    """The one that it stands in. A row with no button has one offer, with no label."""
+    """The row that the button is in. A row with no button has one offer, with no label."""
     remark: Remark | None = None
     """A remark, too, is an offer with no label."""
 
     @property
     def key(self) -> str:
-        """It covers all that the person saw, so a stale tab's key finds no offer."""
+        """A hash of all that the person saw, so that a key from an outdated tab matches no offer."""
         return digest([self.verb, self.control._replace(arguments=dict(self.control.arguments))])
 
     @property
     def place(self) -> str:
         if self.row:
             return "panel"
-        return "brake" if self.verb == BRAKE else "box" if self.control.typed else self.control.about or "menu"
+        if self.verb == BRAKE:
+            return "brake"
+        if self.control.typed:
+            return "box"
+        return self.control.about or "menu"
 
     def as_json(self) -> Json:
         shown = {name: getattr(self.control, name) for name in ("label", "hint", "confirm", "is_main", "about")}
-        shown.update({"takes_files": True} if self.control.files else {})
-        fields = [field._asdict() for field in self.control.fields]
-        return {"key": self.key, "place": self.place, **shown, **({"fields": fields} if fields else {})}
+        if self.control.files:
+            shown["takes_files"] = True
+        if self.control.fields:
+            shown["fields"] = [field._asdict() for field in self.control.fields]
+        return {"key": self.key, "place": self.place, **shown}
 
 
 _Placed = tuple[Control, Row | None, Remark | None]
@@ -144,7 +150,10 @@ def digest(value: object) -> str:
 
 
 def gather(s: Context, verbs: Mapping[str, Verb]) -> tuple[list[Offer], list[str]]:
-    """The offers, and an error for each verb that could not make its own. One must not take the page down."""
+    """Return all offers, and an error for each verb whose `controls` failed.
+
+    One broken verb must not break the page.
+    """
     offers, errors = [], []
     for verb in verbs.values():
         layer = loader.name_behind(verb.handler, s.layers)
@@ -162,7 +171,7 @@ def _controls_of(s: Context, verb: Verb) -> list[_Placed]:
     blame = f"layer {owner}: the controls of verb {verb.name}"
     with s.acting_for(owner):
         given: list[_Placed] = hooks.guarded(blame, lambda: list(_placed(controls(s) or ())))
-    if not all(_is_sound(control) for control, _, _ in given):
+    if not all(_is_valid(control) for control, _, _ in given):
         raise Broken(f"{blame} must each be a mirrorbot.Control; a card needs `about`, and is a tuple of Previews")
     return given
 
@@ -177,7 +186,7 @@ def _placed(given: Iterable[Control | Row | Remark]) -> Iterator[_Placed]:
             yield each, None, None
 
 
-def _is_sound(control: object) -> bool:
+def _is_valid(control: object) -> bool:
     if not (isinstance(control, Control) and isinstance(control.arguments, Mapping)):
         return False
     card = control.card
@@ -185,5 +194,6 @@ def _is_sound(control: object) -> bool:
         return False
     if not (isinstance(card, tuple | list) and all(isinstance(part, Preview) for part in card)):
         return False
-    texts = (control.label, control.typed, control.hint, control.about, control.confirm, *sum(card, ()))
+    card_texts = (text for preview in card for text in preview)
+    texts = (control.label, control.typed, control.hint, control.about, control.confirm, *card_texts)
     return all(isinstance(text, str) for text in texts) and bool(control.about or not card)

@@ -159,7 +159,7 @@ def _schema_of(annotation: Any) -> Json:
 
 
 def _as_annotated(value: Any, annotation: Any) -> Any:
-    """The value with an Enum's members in place of their values."""
+    """Return the value with Enum members in place of their plain values, wherever the annotation has an Enum."""
     origin, members = typing.get_origin(annotation), typing.get_args(annotation)
     if isinstance(annotation, enum.EnumMeta):
         return annotation(value)
@@ -181,5 +181,5 @@ def _as_text(value: Any) -> str:
         return value or ""
     try:
         return json.dumps(value, ensure_ascii=False, default=str)
-    except (TypeError, ValueError):  # the call was made, so its value must not put the outcome in doubt
+    except (TypeError, ValueError):  # the call has run, so an odd value must not make its outcome unknown
         return repr(value)

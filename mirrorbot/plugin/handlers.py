@@ -18,6 +18,7 @@ _RUNS_LATER = inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GEN
 
 
 def of(layer: str, module: ModuleType, warn: Callable[[str], None]) -> dict[str, Handler]:
+    """Return a layer's hooks by name. Raises Broken for a function with a misspelled name or a wrong signature."""
     handlers = {}
     for name, value in vars(module).items():
         if name.startswith("_") or not callable(value) or options_of(value):
@@ -36,7 +37,7 @@ def of(layer: str, module: ModuleType, warn: Callable[[str], None]) -> dict[str,
 
 
 def function_behind(value: Any) -> Any:
-    """The function that a partial, a bound method or a callable object ends up calling."""
+    """Return the function that a partial, a bound method or a callable object ends up calling."""
     if isinstance(value, partial):
         return function_behind(value.func)
     if isinstance(value, MethodType):
@@ -48,7 +49,7 @@ def function_behind(value: Any) -> Any:
 
 
 def _unwrapped(function: Any) -> Any:
-    """A decorator such as `functools.cache` must not make a hook vanish."""
+    """Look through decorators such as `functools.cache`, which must not hide a hook."""
     return _unwrapped(function.__wrapped__) if hasattr(function, "__wrapped__") else function
 
 
@@ -86,14 +87,18 @@ def _from_other_callable(layer: str, module: ModuleType, name: str, value: Any) 
 
 
 def _is_borrowed(function: FunctionType) -> bool:
-    """`from subprocess import run` does not make a `run` hook."""
+    """Whether a function comes from the standard library or our core: `from subprocess import run` is not a hook."""
     package = (function.__module__ or "").partition(".")[0]
     is_ours = package == "mirrorbot" and not function.__module__.startswith("mirrorbot.top.layers.")
     return is_ours or package in sys.stdlib_module_names
 
 
 def _is_own_code(layer: str, module: ModuleType, name: str, value: Any) -> bool:
-    """Not an installed library's; and either beside the layer's file, or put together in it."""
+    """Whether a callable is the layer's own code.
+
+    It is if it does not come from an installed library, and is either defined beside the layer's file or constructed in
+    that file.
+    """
     function = function_behind(value)
     if function.__module__ == module.__name__:
         return True
@@ -114,6 +119,7 @@ def _require_no_near_miss(layer: str, name: str) -> None:
 
 
 def _fitted(layer: str, name: str, function: Callable[..., Any], given: tuple[str, ...], flags: int) -> Handler:
+    """Return the handler for a hook. Raises Broken unless its parameters match the hook's declaration."""
     declared = HOOKS[name].arguments
     if flags & _RUNS_LATER:
         raise Broken(f"layer {layer}: hook {name} must be a plain function, with no async or yield")

@@ -7,7 +7,7 @@ from types import MappingProxyType, ModuleType
 from typing import Any, NamedTuple, TypeVar
 
 from mirrorbot.data.text import clip, escape
-from mirrorbot.lib.errors import Broken, MirrorError
+from mirrorbot.lib.errors import SHOW_THE_TRACEBACK, Broken, MirrorError
 from mirrorbot.plugin.commands import Command, Draft, FollowUp
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -20,7 +20,7 @@ class Hook(NamedTuple):
     answers: tuple[type, ...] = (object,)
 
 
-# A layer's function is one of these if it has the name.
+# A layer's function with one of these names is a hook.
 FOUND_BY_NAME: Mapping[str, Hook] = MappingProxyType(
     {
         "fresh": Hook("notify", ("s",)),
@@ -96,7 +96,7 @@ def is_marked(value: object) -> bool:
 class Handler(NamedTuple):
     function: Callable[..., Any]
     context_at: int | None
-    """Where `s` goes among its arguments, if it takes one."""
+    """The position of `s` among its arguments, if it takes one."""
 
 
 @dataclass(frozen=True)
@@ -131,7 +131,7 @@ class Layer:
         return getattr(self.module, "COUNTS_CALLS", True) is not False
 
     def ask(self, name: str, s: Any, *arguments: Any) -> Any:
-        """Call one of its hooks. `arguments` are the declared ones, less `s`."""
+        """Call one of its hooks. `arguments` are the declared ones, without `s`."""
         declared, (function, context_at) = HOOKS[name], self.handlers[name]
         if context_at is not None:
             arguments = (*arguments[:context_at], s, *arguments[context_at:])
@@ -152,7 +152,7 @@ def guarded(blame: str, function: Callable[..., Any], /, *arguments: Any, **keyw
         raise
     except (Exception, SystemExit) as error:
         cause = clip(escape(f"{type(error).__name__}: {error}"), 300)
-        raise Broken(f"{blame} failed: {cause}", "MIRROR_DEBUG=1 shows where") from error
+        raise Broken(f"{blame} failed: {cause}", SHOW_THE_TRACEBACK) from error
 
 
 def having(layers: Sequence[Layer], name: str) -> Iterator[Layer]:
@@ -177,7 +177,7 @@ def call(layers: Sequence[Layer], name: str, s: Any, *arguments: Any) -> Any:
 
 
 def notify_all(layers: Sequence[Layer], name: str, s: Any, *arguments: Any) -> list[MirrorError]:
-    """For a hook that no layer may miss because of another. The errors are returned, not raised."""
+    """Call a hook on every layer, even if some of them fail. Return the errors instead of raising them."""
     errors = []
     for layer in having(layers, name):
         try:

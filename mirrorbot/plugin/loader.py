@@ -20,7 +20,7 @@ _FOLDER = os.path.join(toplevel.FOLDER, "layers")
 
 
 def load(settings: Settings, built_in: Sequence[str]) -> tuple[list[Layer], list[Layer]]:
-    """Return the chosen built-in layers in their own order, and then those of files in the order of the list."""
+    """Return the chosen built-in layers, in their fixed order, and the user's layers, in the order listed."""
     names, paths = _chosen(settings, built_in)
     ours = [layer for name in built_in if name in names and (layer := load_built_in(name))]
     theirs: list[Layer] = []
@@ -53,7 +53,7 @@ def wants_all(settings: Settings) -> bool:
 
 
 def preload(packages: list[ModuleType]) -> None:
-    """Import now what would be imported on first use, when another version may have been checked out."""
+    """Import every module of these packages now. By the time of its first use, another version may be checked out."""
     for package in packages:
         for found in pkgutil.iter_modules(getattr(package, "__path__", ()), f"{package.__name__}."):
             with suppress(ImportError):  # a module for another operating system
@@ -85,7 +85,7 @@ def _chosen(settings: Settings, built_in: Sequence[str]) -> tuple[set[str], list
 
 
 class _UncachedLoader(SourceFileLoader):
-    """A cached copy is dated to the second, and could outlive a quick edit to a limit."""
+    """Always compiles the source. Cached bytecode is dated to the second, so it could miss a quick edit to a limit."""
 
     def get_code(self, fullname: str) -> CodeType:
         return self.source_to_code(self.get_data(self.path), self.path)

@@ -16,7 +16,7 @@ def of_arguments(name: str, arguments: Json, effect: str = ACTS) -> Preview:
     title = " ".join([name, *(f"{word(key)}={word(value)}" for key, value in arguments.items())])
     if len(title) <= LONGEST_TITLE and not any(map(_needs_lines, arguments.values())):
         return Preview(title, effect=effect)
-    # The title still tells this call from its neighbours, since it stands alone in a list of results.
+    # The title keeps the short arguments, since a list of results shows only titles and must tell the calls apart.
     naming = [f"{word(key)}={word(value)}" for key, value in arguments.items() if not _needs_lines(value)]
     lines = (line for key, value in arguments.items() for line in _lines(f"{word(key)}:", value))
     return Preview(clip(" ".join([name, *naming]), LONGEST_TITLE), "\n".join(lines), effect=effect)
@@ -25,11 +25,13 @@ def of_arguments(name: str, arguments: Json, effect: str = ACTS) -> Preview:
 def _needs_lines(value: Any) -> bool:
     if isinstance(value, list):
         return any(isinstance(each, dict) or _needs_lines(each) for each in value)
-    return "\n" in value if isinstance(value, str) else isinstance(value, dict) and bool(value)
+    if isinstance(value, str):
+        return "\n" in value
+    return isinstance(value, dict) and bool(value)
 
 
 def _lines(label: str, value: Any) -> Iterator[str]:
-    """A text's own lines are indented, so that none can pass for another argument."""
+    """Yield the lines for one argument. A text's own lines are indented, so that none can pass for another argument."""
     if isinstance(value, str) and "\n" in value:
         inner = value.split("\n")
     elif isinstance(value, dict) and value:
@@ -44,7 +46,10 @@ def _lines(label: str, value: Any) -> Iterator[str]:
 
 
 def word(value: Any) -> str:
-    """Quoted only where it could be misread, as with a space in it, or text that looks like a number."""
+    """Return a value for a title.
+
+    Text is quoted only if it could be misread, as when it has a space or looks like a number.
+    """
     if not isinstance(value, str):
         return show(value)
     is_plain = re.fullmatch(r"[\w./@+~#-]+", value) and not re.fullmatch(r"true|false|null|[-+.]*\d[-+.\de]*", value)

@@ -21,7 +21,7 @@ class Verb(NamedTuple):
     is_brake: bool = False
     """Marks the built-in `halt`, which works whatever MIRROR_LAYERS says."""
     controls: Callable[[Context], Iterable[Any]] | None = None
-    """`controls(s)`: each `Control` by which the page offers it now. Without this, it is for the terminal alone."""
+    """`controls(s)`: the `Control`s that the page shows for it now. Without this, the verb is only for the terminal."""
 
 
 class Report(NamedTuple):
@@ -31,7 +31,7 @@ class Report(NamedTuple):
     keys: Json
     """For the `--json` object. A `next_step` among them is the terminal's hint."""
     status: Json | None = None
-    """The status to report, if the handler has one already or means another agent's."""
+    """The status to report, if the handler has one already or wants to report another agent's."""
 
 
 class Finding(NamedTuple):
@@ -50,18 +50,19 @@ class Finding(NamedTuple):
 
 
 def of_layers(layers: Sequence[Layer], s: Context) -> dict[str, Verb]:
-    """Of two verbs with one name, the later layer's wins."""
+    """Return the layers' verbs by name. If two have the same name, the later layer's wins."""
     verbs: dict[str, Verb] = {}
     for layer in hooks.having(layers, "cli"):
         for verb in _declared(layer.ask("cli", s)):
             earlier = verbs.get(verb.name)
-            keeps_its_button = earlier and earlier.is_brake and not verb.controls  # since it still brakes first
-            verbs[verb.name] = verb._replace(controls=earlier.controls) if earlier and keeps_its_button else verb
+            if earlier and earlier.is_brake and not verb.controls:  # ours still brakes first, so its button stays
+                verb = verb._replace(controls=earlier.controls)
+            verbs[verb.name] = verb
     return verbs
 
 
 def _declared(answer: Any) -> list[Verb]:
-    """What a `cli` hook returned: nothing, one verb or several."""
+    """Return the verbs in a `cli` hook's answer, which may be nothing, one verb or several."""
     is_one = isinstance(answer, dict) or (answer and isinstance(answer[0], str))
     return [_as_verb(given) for given in ([answer] if is_one else answer or ())]
 

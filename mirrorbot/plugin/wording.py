@@ -15,7 +15,7 @@ OUTPUT_OF_A_LONE_CALL, OUTPUT_IN_A_BATCH = 4000, 600  # characters shown after a
 
 
 def marked(text: str, indent: int = 0) -> list[str]:
-    """Marked, so that no line of it can pass for one of our own."""
+    """Return untrusted text as lines that each start with a mark, so that none can pass for one of our own."""
     return [f"{' ' * indent}{MARK}{line}" for line in escape_lines(text).split("\n")] if text else []
 
 
@@ -30,10 +30,11 @@ def as_preview(text: str, like: Preview) -> Preview:
 
 
 def of_batch(calls: Sequence[Call], nouns: Sequence[str], why: str) -> str:
-    headline, blocked = count(calls, nouns), sum(bool(call.obstacle) for call in calls)
-    return "\n".join(
-        [f"{headline}; {blocked} {BLOCKED}" if blocked else headline, *filter(None, [why]), of_calls(calls)]
-    )
+    headline = count(calls, nouns)
+    if blocked := sum(bool(call.obstacle) for call in calls):
+        headline += f"; {blocked} {BLOCKED}"
+    lines = [headline, why] if why else [headline]
+    return "\n".join([*lines, of_calls(calls)])
 
 
 def of_why(text: str, by_person: bool) -> str:
@@ -55,7 +56,7 @@ def of_calls(calls: Sequence[Call]) -> str:
 
 
 def count(calls: Sequence[Call], nouns: Sequence[str]) -> str:
-    """`30 moves, can be undone`"""
+    """Return a batch's headline, as in `30 moves, can be undone`."""
     kinds = Counter((noun, "" if noun else escape(call.name)) for call, noun in zip(calls, nouns, strict=True))
     named = [_several(*kind, times) for kind, times in kinds.most_common(MAX_KINDS)]
     if len(kinds) > MAX_KINDS:
@@ -77,24 +78,30 @@ def _several(noun: str, name: str, times: int) -> str:
 
 
 def changes_in_brief(calls: Sequence[tuple[int, Preview]], most: int = 10) -> list[str]:
-    """A line for each of these numbered calls, with the lines that its diff adds and removes."""
+    """Return a line for each of these numbered calls, with how many lines its diff adds and removes."""
+    if not calls:
+        return []
     counts = [lines_changed(each.body) if each.format == "diff" else "" for _, each in calls[:most]]
-    width, digits = max(map(len, counts), default=0), len(str(calls[-1][0])) if calls else 0
+    width, digits = max(map(len, counts), default=0), len(str(calls[-1][0]))
     lines = [
         f" {count:>{width}}  {number:{digits}} {'!' if each.effect == ACTS else ' '} {clip(escape(each.title), 200)}"
         for (number, each), count in zip(calls, counts, strict=False)
     ]
-    return [*lines, *([f" and {len(calls) - most:,} more"] if len(calls) > most else [])]
+    if len(calls) > most:
+        lines.append(f" and {len(calls) - most:,} more")
+    return lines
 
 
 def lines_changed(diff: str) -> str:
-    """`+3 -1`"""
-    hunks = re.sub(r"(?m)^--- .*\n\+\+\+ .*\n(?=@@ )", "", diff.partition("\n@@ ")[2])  # less further files' headings
-    return f"+{hunks.count(chr(10) + '+')} -{hunks.count(chr(10) + '-')}" if hunks else ""
+    """Return how many lines a diff adds and removes, as in `+3 -1`."""
+    hunks = diff.partition("\n@@ ")[2]
+    hunks = re.sub(r"(?m)^--- .*\n\+\+\+ .*\n(?=@@ )", "", hunks)  # the headers of further files are not changes
+    added, removed = hunks.count("\n+"), hunks.count("\n-")
+    return f"+{added} -{removed}" if hunks else ""
 
 
 def tally(outcomes: Sequence[str]) -> str:
-    """`27 of 30 calls done, 1 failed, 2 not run`"""
+    """Sum up a batch's outcomes, as in `27 of 30 calls done, 1 failed, 2 not run`."""
     counts = Counter(outcomes)
     others = [f"{times} {outcome.replace('-', ' ')}" for outcome, times in counts.items() if outcome != "done"]
     return ", ".join([f"{counts['done']} of {len(outcomes)} calls done", *others])
@@ -103,7 +110,7 @@ def tally(outcomes: Sequence[str]) -> str:
 def output(result: Result, id: str, limit: int, indent: int = 0) -> list[str]:
     left = len(result.output) - limit
     notice = [f"{' ' * indent}[{left} more characters; `log {id}` shows all]"] if left > 0 else []
-    if notice and (result.keeps_end or result.outcome == "failed"):  # an error, too, says at its end what went wrong
+    if notice and (result.keeps_end or result.outcome == "failed"):  # an error's cause is usually at its end
         head, tail = ends(result.output, limit)
         return [*marked(head, indent), *notice, *marked(tail.removesuffix("\n"), indent)]
     return [*marked(result.output[:limit].removesuffix("\n"), indent), *notice]
