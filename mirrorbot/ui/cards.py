@@ -15,7 +15,8 @@ from mirrorbot.store.records import how_to_resolve
 from mirrorbot.ui.terminal import BOLD, CYAN, DIM, GREEN, RED, YELLOW
 
 MAX_LINES, SHORT_CARD = 200, 15
-_STRUCK, _OF_A_CALL = "(struck out)", frozenset(("effect", "format", "title", "body"))
+_STRUCK = "(struck out)"
+_KEYS_OF_A_CALL = frozenset(("effect", "format", "title", "body"))
 # Only lines of our own can match these: every line of other people's text starts with a mark.
 _STYLES = (
     (rf" +\d+ - {re.escape(_STRUCK)}| +\d+ (skipped|not-run) ", DIM),
@@ -29,8 +30,14 @@ def count_of(item: Json) -> int:
     return len(_calls(item))
 
 
+def plain_pending(item: Json) -> str:
+    """Return a pending item as a verb's result has it."""
+    return f"pending {item['id']}: {item['text']}"
+
+
 def pending(item: Json, struck: Sequence[int] = ()) -> str:
-    text, calls, gone = f"pending {item['id']}: {item['text']}", _calls(item), set(struck)
+    """Return a pending item with its struck-out calls marked, or with a warning if its one call cannot be undone."""
+    text, calls, gone = plain_pending(item), _calls(item), set(struck)
     if len(calls) == 1 and calls[0]["effect"] == ACTS and calls[0].get("command") == item["command"]:
         return f"{text}\nthis {FINAL}"
     if not gone:
@@ -41,12 +48,12 @@ def pending(item: Json, struck: Sequence[int] = ()) -> str:
 
 
 def asker(item: Json) -> str:
-    """`worker-1, for writer, for main`"""
+    """Return who proposed an item and for whom, as in `worker-1, for writer, for main`."""
     return escape(", for ".join([item["from"], *item.get("for", ())]))
 
 
 def source(item: Json) -> str:
-    """For an item of the inbox."""
+    """Return the lines that say where an item of the inbox comes from and where it goes."""
     remark = "" if item["awaited"] else " (no longer awaited; it would run all the same)"
     return f"from {asker(item)}{remark}" + (f"\nto {escape(item['to'])}" if item.get("to") else "")
 
@@ -61,11 +68,12 @@ def in_one_line(item: Json) -> str:
 
 
 def footer(item: Json, struck: Sequence[int] = ()) -> str:
-    """What must be in view at the moment of deciding, when the top of a long item has scrolled away."""
+    """Return the lines that must be visible when deciding, even if the top of a long item has scrolled away."""
     lines = [f"in all: {first_line(item['text'])}"] if is_long(item) else []
     if overview := item.get("overview"):
-        lines += [overview] if lines else []
-    elif lines or sum(call["format"] == "diff" for call in _calls(item)) > 1:
+        if is_long(item):
+            lines.append(overview)
+    elif is_long(item) or sum(call["format"] == "diff" for call in _calls(item)) > 1:
         lines += _summary(item, struck)
     if struck:
         left, total = count_of(item) - len(struck), count_of(item)
@@ -76,7 +84,7 @@ def footer(item: Json, struck: Sequence[int] = ()) -> str:
 
 
 def above_its_footer(item: Json, struck: Sequence[int] = ()) -> str:
-    """A long item's overview moves down into the footer, where it stays in sight."""
+    """Like `pending`, but without a long item's overview, which moves to the footer to stay visible."""
     text = pending(item, struck)
     return text.replace(f"\n{item['overview']}", "", 1) if item.get("overview") and is_long(item) else text
 
@@ -86,7 +94,7 @@ def is_long(item: Json) -> bool:
 
 
 def _summary(item: Json, struck: Sequence[int]) -> list[str]:
-    """A line for each call that does more than read, with the lines that its diff adds and removes."""
+    """Return a line for each call that does more than read, if any of them has a diff."""
     calls, gone = _calls(item), set(struck)
     wanted = [(at, call) for at, call in enumerate(calls, 1) if call["effect"] != READS and at not in gone]
     if not any(call["format"] == "diff" for _, call in wanted):
@@ -95,25 +103,25 @@ def _summary(item: Json, struck: Sequence[int]) -> list[str]:
 
 
 def without_the_why(item: Json) -> Json:
-    """For an item whose reason is on the screen already."""
+    """Return the item without the model's reason, for when that is on the screen already."""
     why = of_why(str(item.get("why", "")), by_person=False)
     return {**item, "text": "\n".join(line for line in item["text"].split("\n") if line != why)}
 
 
 def results(text: str) -> str:
-    """An approval's text, with its first line again at the end if it is long."""
+    """Fold an approval's text, and repeat its first line at the end if it is long."""
     again = f"\nin all: {first_line(text)}" if text.count("\n") > SHORT_CARD else ""
     return folded(text, "`log ID` shows all", last=SHORT_CARD) + again
 
 
 def split_off_the_follow_up(text: str) -> tuple[str, str]:
-    """An approval's text ends with the item that it has left pending, if there is one."""
+    """Split an approval's text into its results and the item that it has left pending, or "" if there is none."""
     found = re.search(r"(?m)^pending [0-9a-f]+: ", text)
     return (text[: found.start()].rstrip("\n"), text[found.start() :]) if found else (text, "")
 
 
 def folded(text: str, advice: str, last: int = 0) -> str:
-    """Of the lines that are kept, `last` come from the end."""
+    """Shorten a text to MAX_LINES lines, of which `last` come from its end."""
     if (left_out := text.count("\n") + 1 - MAX_LINES) <= 1:
         return text
     head, tail = text.split("\n", MAX_LINES - last)[:-1], text.rsplit("\n", last)[1:]
@@ -121,7 +129,10 @@ def folded(text: str, advice: str, last: int = 0) -> str:
 
 
 def styles() -> Callable[[str], str]:
-    """A function for the lines of one text, in order. A diff runs from its first hunk to the last marked line."""
+    """Return a function that gives the style of each line of one text, in order.
+
+    It treats the lines from a hunk's header to the last marked line as a diff.
+    """
     in_a_diff = False
 
     def style_of(line: str) -> str:
@@ -136,13 +147,11 @@ def styles() -> Callable[[str], str]:
 
 
 def _calls(item: Json) -> list[Json]:
-    """A user's own `hold` hook may have put something else under that key."""
+    """Return an item's calls, or none if a user's `hold` hook has put something else under that key."""
     calls = item.get("calls")
-    return (
-        calls
-        if isinstance(calls, list) and all(isinstance(call, dict) and call.keys() >= _OF_A_CALL for call in calls)
-        else []
-    )
+    if isinstance(calls, list) and all(isinstance(call, dict) and call.keys() >= _KEYS_OF_A_CALL for call in calls):
+        return calls
+    return []
 
 
 def for_the_screen(verb: str, report: Json, scene: Callable[[], Json]) -> str:
@@ -154,7 +163,7 @@ def for_the_screen(verb: str, report: Json, scene: Callable[[], Json]) -> str:
             return results(text)
         after = folded(follow_up, "`show` prints all") + (footer(item) if item else "")
         return f"{results(before)}\n{after}"
-    if item and verb not in ("show", "log", "inbox") and (plain := f"pending {item['id']}: {item['text']}") in text:
+    if item and verb not in ("show", "log", "inbox") and (plain := plain_pending(item)) in text:
         return text.replace(
             plain, folded(above_its_footer(item), "`show` prints all") + footer(item) + path_of(item, scene)
         )
@@ -163,6 +172,6 @@ def for_the_screen(verb: str, report: Json, scene: Callable[[], Json]) -> str:
 
 def path_of(item: Json, scene: Callable[[], Json]) -> str:
     if count_of(item) > 1 and item["steps"]:
-        with suppress(BadInput):  # the status names a bad map
+        with suppress(BadInput):  # `status` reports a bad map
             return "\n" + drawing.draw(scene())
     return ""

@@ -4,16 +4,15 @@ import argparse
 import json
 import os
 import re
-import signal
 import sys
 import traceback
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager, nullcontext, redirect_stdout, suppress
+from contextlib import contextmanager, nullcontext, redirect_stdout, suppress
 from functools import partial
 from typing import NoReturn
 
 from mirrorbot.data.text import brief, did_you_mean
-from mirrorbot.lib import keys
+from mirrorbot.lib import keys, signals
 from mirrorbot.lib.errors import BadInput, as_mirror_error
 from mirrorbot.lib.settings import tidy
 from mirrorbot.lib.types import Json
@@ -46,29 +45,34 @@ class Invocation:
         words = sys.argv[1:] if argv is None else argv
         self.take(words)
         self.status: Callable[[], Json] = dict
-        """What goes beside an error under --json."""
+        """Returns the status that is printed with an error under --json."""
         self.report: Json = {"result": ""}
         self.exit_code, self.next_step = 0, ""
         self.taken: dict[str, str] = {}
         """The flags that have been taken out of the words, with their values."""
         self.general_flags: Mapping[str, str] = {}
-        """Those that `take_flag` takes, each with its help."""
+        """The flags that go with any verb, each with its help text. `take_flag` reads them."""
         self.debug = tidy(os.environ.get("MIRROR_DEBUG", ""))
         self.prefix = ""
         """The words between the program and the verb that the next command needs too."""
 
     def take(self, words: list[str]) -> None:
+        """Split the words into a verb and its arguments."""
         has_verb = bool(words) and not words[0].startswith("-")
         self.verb = words[0] if has_verb else None
         self.words = words[1:] if has_verb else words
         # These flags are read before parsing: the Bot is needed to learn the verbs, and a usage error is JSON too.
-        flags = self.words[: self.words.index("--")] if "--" in self.words else self.words
+        flags = self._before_the_separator()
         self.json, self.wants_help = "--json" in flags, "--help" in flags or "-h" in flags
         self.home = _value_of("--home", flags)
 
+    def _before_the_separator(self) -> list[str]:
+        """Return the words before `--`, which are the only ones that can be flags."""
+        return self.words[: self.words.index("--")] if "--" in self.words else self.words
+
     def take_flag(self, flag: str, verb: Verb | None) -> str | None:
-        """Take a flag that goes with any verb out of the words and return its value, unless it is the verb's own."""
-        flags = self.words[: self.words.index("--")] if "--" in self.words else self.words
+        """Remove a general flag from the words and return its value, unless the verb has a flag of that name."""
+        flags = self._before_the_separator()
         if not any(word.partition("=")[0] == flag for word in flags) or (verb and flag in verb.arguments):
             return None
         if not (value := tidy(_value_of(flag, flags) or "")):
@@ -120,7 +124,8 @@ class Invocation:
         width, left, listing = max(map(len, verbs)), dict(verbs), []
         for heading, names in (*jobs, ("Other" if jobs else "", " ".join(verbs))):
             if group := [left.pop(name) for name in names.split() if name in left]:
-                listing += ["", *filter(None, [heading]), *(f"  {verb.name:{width}}  {verb.help}" for verb in group)]
+                listing += ["", heading] if heading else [""]
+                listing += [f"  {verb.name:{width}}  {verb.help}" for verb in group]
         text = "\n".join([headline, *listing, "", f"After a verb: --json, --home DIR, {more_flags}--help."])
         self.parse(text, {})
         return text
@@ -133,10 +138,10 @@ class Invocation:
 
     @contextmanager
     def reporting(self) -> Iterator[None]:
-        """Around the work, which leaves its `report` here. Prints that or the error, and sets `exit_code`."""
+        """Wrap the work, which sets `report`. Then print that report or the error, and set `exit_code`."""
         with streams.forgiving(keys.Keys(tidy(os.environ.get(name, "")) for name in keys.VARIABLES)) as out:
             try:
-                with _ending_as_on_ctrl_c(), _never_losing_ctrl_c():
+                with signals.ending_as_on_ctrl_c(), signals.never_losing_ctrl_c():
                     yield
             except (Exception, KeyboardInterrupt) as error:
                 self.exit_code = self._fail(error)
@@ -146,7 +151,7 @@ class Invocation:
                 terminal.warn(f"done, but the result cannot be printed: {out.failure.strerror}")
 
     def version(self) -> Json | None:
-        """The report, if the version is all that is asked for."""
+        """Return the report for `--version`, or None if something else was asked for."""
         return {"result": f"mirror-bot {__version__}"} if self.verb is None and self.words == ["--version"] else None
 
     def checked_home(self) -> str | None:
@@ -166,7 +171,7 @@ class Invocation:
         elif report["result"]:
             terminal.write(sys.stdout, report["result"], cards.styles())
             if self.next_step:
-                given = {"--home": self.home, **self.taken, "--budget": None}  # that stays with its task
+                given = {"--home": self.home, **self.taken, "--budget": None}  # a budget is stored with its task
                 flags = " ".join(f"{flag} {value}" for flag, value in given.items() if value)
                 elsewhere = f"   (with {flags})" if flags else ""
                 terminal.hint(f"next: {self.command} {self.prefix}{self.next_step}{elsewhere}")
@@ -191,13 +196,16 @@ class _Parser(argparse.ArgumentParser):
 
     def error(self, message: str) -> NoReturn:
         takes_a_command = any(action.metavar == "COMMAND" for action in self._actions)
-        advice = (
-            "put `--` before the command" if takes_a_command else "" if self.has_a_verb else "flags go after the verb"
-        )
         takes_text = any(action.metavar == "TEXT" and not action.option_strings for action in self._actions)
         if takes_text and re.match("unrecognized arguments: [^-]", message):
-            advice = "put quotes around text that has spaces or a *"
-        raise BadInput(f"{message}; {advice and f'{advice}, '}see `{self.prog} --help`")
+            advice = "put quotes around text that has spaces or a *, "
+        elif takes_a_command:
+            advice = "put `--` before the command, "
+        elif not self.has_a_verb:
+            advice = "flags go after the verb, "
+        else:
+            advice = ""
+        raise BadInput(f"{message}; {advice}see `{self.prog} --help`")
 
 
 def how_to_decide(item: Json) -> str:
@@ -205,7 +213,7 @@ def how_to_decide(item: Json) -> str:
 
 
 def call_numbers(text: str) -> list[int]:
-    """`2,5-7`, as people type it."""
+    """Parse a list of call numbers, such as `2,5-7`."""
     numbers: list[int] = []
     for part in re.sub(r"\s*[-\u2013]\s*", "-", text).replace(",", " ").split() or [""]:
         span = re.fullmatch(r"([0-9]{1,5})(?:-([0-9]{1,5}))?", part)
@@ -213,39 +221,6 @@ def call_numbers(text: str) -> list[int]:
             raise BadInput(f"calls are skipped by number, as in 2,5-7, not {brief(text)}")
         numbers += range(int(span[1]), int(span[2] or span[1]) + 1)
     return numbers
-
-
-@contextmanager
-def _ending_as_on_ctrl_c() -> Iterator[None]:
-    """`kill` and a closed terminal must also run the layers' clean-up. `nohup` is respected."""
-    with ExitStack() as restore:
-        for name in ("SIGTERM", "SIGHUP"):
-            number = getattr(signal, name, None)
-            if number and signal.getsignal(number) == signal.SIG_DFL:
-                with suppress(ValueError):  # not the main thread
-                    restore.callback(signal.signal, number, signal.signal(number, signal.default_int_handler))
-        yield
-
-
-@contextmanager
-def _never_losing_ctrl_c() -> Iterator[None]:
-    """Python prints and drops an error in a finalizer, even Ctrl-C. It is raised again at the next call."""
-
-    def at_each_call(frame: object, event: str, _: object) -> None:
-        if event in ("call", "c_call"):
-            raise KeyboardInterrupt  # which also unsets this function
-
-    def on_dropped(dropped: "sys.UnraisableHookArgs") -> None:
-        if dropped.exc_type is KeyboardInterrupt:
-            sys.setprofile(at_each_call)
-        else:
-            usual(dropped)
-
-    usual, sys.unraisablehook = sys.unraisablehook, on_dropped
-    try:
-        yield
-    finally:
-        sys.unraisablehook = usual
 
 
 def _value_of(flag: str, words: list[str]) -> str | None:

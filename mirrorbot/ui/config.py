@@ -1,4 +1,4 @@
-"""The verb `config`. It needs no Bot, since a saved setting may be what keeps one from being made."""
+"""The verb `config`. It needs no Bot, since a bad saved setting may be what stops a Bot from being made."""
 
 import json
 import os
@@ -70,7 +70,7 @@ def _listing(settings: Settings, built_in: Sequence[str]) -> Json:
 
 
 def _defaults(settings: Settings) -> dict[str, str]:
-    """Those of the core. The manual has the layers'."""
+    """Return the defaults of the core's settings. Those of the layers are only in the manual."""
     provider = settings.provider
     return {
         "MIRROR_PROVIDER": provider.name.lower() if provider.url else "",
@@ -86,11 +86,11 @@ def _defaults(settings: Settings) -> dict[str, str]:
 
 
 def _change(settings: Settings, built_in: Sequence[str], given: str, value: str | None, here: bool) -> str:
-    """None unsets it."""
+    """Save a setting, or unset it if `value` is None. Return what to tell the person."""
     name = f"MIRROR_{given.upper().replace('-', '_').removeprefix('MIRROR_')}"
     if value is not None:
-        value = _with_whole_paths(settings, name, _checked(settings, built_in, name, tidy(value)))
-        _try_out(Settings({name: value}), built_in)
+        value = _with_absolute_paths(settings, name, _checked(settings, built_in, name, tidy(value)))
+        _validate(Settings({name: value}), built_in)
     folder = os.path.realpath(settings.locate(".")) if here else None
     was_saved = _save(settings.saved_path, folder, name, value)
     where = f"for {folder}" if here else "for you"
@@ -123,24 +123,28 @@ def _checked(settings: Settings, built_in: Sequence[str], name: str, value: str)
     return value
 
 
-def _with_whole_paths(settings: Settings, name: str, value: str) -> str:
-    """A relative path would name another file, and so perhaps run another program, in each folder."""
+def _with_absolute_paths(settings: Settings, name: str, value: str) -> str:
+    """Make the paths in a value absolute.
+
+    A relative one would name a different file, and perhaps run a different program, in each folder.
+    """
     if name in _PATHS:
         return settings.locate(value)
     if name == "MIRROR_LAYERS":
         entries = map(tidy, value.split(","))
         return ",".join(settings.locate(each) if each.lower().endswith(".py") else each for each in entries)
-    with suppress(ValueError):
-        words = shlex.split(value) if name in _COMMANDS else []
-        located = [
-            settings.locate(word) if re.search("[./]", word) and os.path.isfile(word) else word for word in words
-        ]
-        return value if located == words else shlex.join(located)
-    return value
+    if name not in _COMMANDS:
+        return value
+    try:
+        words = shlex.split(value)
+    except ValueError:
+        return value
+    located = [settings.locate(word) if re.search("[./]", word) and os.path.isfile(word) else word for word in words]
+    return value if located == words else shlex.join(located)
 
 
-def _try_out(settings: Settings, built_in: Sequence[str]) -> None:
-    """Raise for a value that the core would refuse. A layer judges its own when it uses them."""
+def _validate(settings: Settings, built_in: Sequence[str]) -> None:
+    """Raise for a value that the core would refuse. A layer validates its own settings when it uses them."""
     endpoint = Endpoint(settings)
     endpoint.api(with_tools=endpoint.wants_tools)
     settings.choice("MIRROR_CAP_NAME", providers.CAP_NAMES)
@@ -155,12 +159,13 @@ def _try_out(settings: Settings, built_in: Sequence[str]) -> None:
 
 
 def _save(path: str, folder: str | None, name: str, value: str | None) -> bool:
-    """Return whether it had a value before."""
+    """Save or remove one setting, and return whether it had a value before."""
     files.make_folder(os.path.dirname(path))
     with locks.exclusive(f"{path}.lock"):
         saved = saved_settings.load(path)
         group = saved.folders.setdefault(folder, {}) if folder else saved.user
         before = group.pop(name, None)
-        group.update({} if value is None else {name: value})
+        if value is not None:
+            group[name] = value
         files.replace(path, [json.dumps(saved.as_json(), indent=2).encode(), b"\n"])
     return before is not None

@@ -54,14 +54,14 @@ def inbox(bot: Any, watch: bool = False) -> Json:
 
 def show(bot: Any, id: str | None) -> Json:
     info = bot.status()
-    in_hand = info["pending"] or info["running"] or info["unknown"]
-    if id is None and not in_hand:
+    current = info["pending"] or info["running"] or info["unknown"]
+    if id is None and not current:
         raise NothingToDecide(f"nothing pending in {bot.home}", "`show ID` shows an earlier item, and `log` lists them")
-    if info["pending"] and (id is None or ids.names(id, in_hand["id"])):
-        return {**info, "result": cards.pending(in_hand) + cards.path_of(in_hand, bot.scene)}
+    if info["pending"] and (id is None or ids.names(id, current["id"])):
+        return {**info, "result": cards.pending(current) + cards.path_of(current, bot.scene)}
     if id and (item := next((each for each in bot.inbox()["inbox"] if ids.names(id, each["id"])), None)):
         return {**info, "result": f"{cards.source(item)}\n{cards.pending(item)}"}
-    return log(bot, in_hand["id"] if id is None else id)
+    return log(bot, current["id"] if id is None else id)
 
 
 def log(bot: Any, id: str | None, last: int = 20) -> Json:
@@ -71,13 +71,13 @@ def log(bot: Any, id: str | None, last: int = 20) -> Json:
 
 
 def local(invocation: Invocation, bot: Any) -> AbstractContextManager[Json | None]:
-    from mirrorbot.ui import local_model  # it needs HTTP
+    from mirrorbot.ui import local_model  # it imports the HTTP client, which is slow to load
 
     return local_model.serving(invocation, bot.settings, can_drive="drive" in bot.verbs())
 
 
 def doctor(bot: Any, call: bool) -> Json:
-    from mirrorbot.ui import doctor  # it needs HTTP
+    from mirrorbot.ui import doctor  # it imports the HTTP client, which is slow to load
 
     return doctor.doctor(bot, call)
 
@@ -121,7 +121,10 @@ def declared(settings: Settings, built_in: Sequence[str]) -> dict[str, Verb]:
 
 
 def available(invocation: Invocation, bot: Any, built_in: Sequence[str]) -> dict[str, Verb]:
-    """A layer's verb wins over one of these. But a broken `cli` hook must not stand in the way of `deny`."""
+    """Return the core's verbs and the layers', which win over them.
+
+    A broken `cli` hook is only a warning for a core verb, so that it cannot block `deny`.
+    """
     verbs = declared(bot.settings, built_in)
     try:
         return {**verbs, **{name: _through_call(verb) for name, verb in bot.verbs().items()}}
@@ -137,7 +140,7 @@ def _through_call(verb: Verb) -> Verb:
 
 
 def apply_flags(invocation: Invocation, verb: Verb | None, settings: Settings) -> None:
-    """`--model`, `--provider` and `--budget` go with any verb that has no flag of that name itself."""
+    """Apply `--model`, `--provider` and `--budget`, which go with any verb that has no flag of that name itself."""
     if invocation.verb not in NEED_NO_MODEL:
         invocation.general_flags = {
             "--model": "the model, in place of MIRROR_MODEL",
@@ -150,7 +153,7 @@ def apply_flags(invocation: Invocation, verb: Verb | None, settings: Settings) -
                 raise BadInput("`local` is its own provider", "leave one of them out")
             settings.override(FROM_A_FLAG, **{f"MIRROR_{name.upper()}": value})
     if settings.task_budget:
-        Budget.of(settings)
+        Budget.of(settings)  # raises for a bad amount
         if invocation.verb in NEED_NO_MODEL and invocation.verb not in ("task", "say", "answer", config.NAME):
             raise BadInput(
                 f"{invocation.verb} asks no model, so --budget would be lost", "give it to `do` or `propose`"
@@ -172,7 +175,7 @@ def run(invocation: Invocation, verbs: dict[str, Verb], bot: Any) -> Json:
 
 
 def _pointing_to_the_inbox(error: GateClosed, bot: Any) -> GateClosed:
-    """Someone who uses a proxy is not helped by advice about this home's own item."""
+    """Point to the inbox if it has items. Advice about this home's own item would not help someone who uses a proxy."""
     with suppress(MirrorError):
         if count := sum(map(len, bot.inbox().values())):
             return GateClosed(error.cause, f"`inbox` lists {count} from elsewhere, each with its ID")
@@ -180,6 +183,7 @@ def _pointing_to_the_inbox(error: GateClosed, bot: Any) -> GateClosed:
 
 
 def next_step(report: Json, agent: str) -> str:
+    """Return the command to suggest after a verb's report, or ""."""
     if isinstance(report.get("next_step"), str):
         return str(report["next_step"])
     if "in_doubt" in report:

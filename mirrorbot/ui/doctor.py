@@ -30,8 +30,7 @@ def doctor(bot: Any, call: bool) -> Json:
     width = max(len(each.name) for each in findings)
     lines = []
     for each in findings:
-        mark = "PROBLEM" if each.is_a_problem else "note" if each.remedy else "ok"
-        lines.append(f"{mark:7}  {each.name:{width}}  {escape(each.text)}")
+        lines.append(f"{_label_of(each):7}  {each.name:{width}}  {escape(each.text)}")
         lines += [f"{'':{width + 11}}{escape(line)}" for line in each.remedy.splitlines()]
     checks = [{**each._asdict(), "is_a_problem": each.is_a_problem} for each in findings]
     if count := sum(each.is_a_problem for each in findings):
@@ -41,9 +40,19 @@ def doctor(bot: Any, call: bool) -> Json:
     return {"checks": checks, "result": "\n".join(lines), "next_step": "" if call else "doctor --call   (a paid call)"}
 
 
+def _label_of(finding: Finding) -> str:
+    if finding.is_a_problem:
+        return "PROBLEM"
+    return "note" if finding.remedy else "ok"
+
+
 def _problem(name: str, error: MirrorError) -> Finding:
-    cause, _, remedy = str(error).rpartition("; ") if not error.remedy.words else (error.cause, "", error.remedy.words)
-    return Finding(name, cause or remedy, "\n".join([remedy if cause else "correct that", *error.other_ways]))
+    cause, remedy = error.cause, error.remedy.words
+    if not remedy:  # some errors have their advice at the end of the cause
+        cause, _, remedy = str(error).rpartition("; ")
+    if not cause:
+        cause, remedy = remedy, "correct that"
+    return Finding(name, cause, "\n".join([remedy, *error.other_ways]))
 
 
 def _of_the_layers(s: Context) -> Iterator[Finding]:
@@ -85,7 +94,10 @@ def _of_the_server(settings: Settings) -> Iterator[Finding]:
 
 
 def _models(client: Client) -> list[str]:
-    """The list costs nothing, and most servers want the key for it."""
+    """Return the names of the server's models.
+
+    This tests the key for free, since most servers need one for the list.
+    """
     try:
         client.get("/models")
     except ApiError as error:
@@ -125,7 +137,7 @@ def _try_words(calls: ModelCalls) -> Reply:
 
 
 def _try_a_tool(calls: ModelCalls) -> Reply:
-    """Nothing runs: the call is only looked at."""
+    """Ask the model for a tool call, and check that it makes one. The call is not run."""
     function = {"name": "ready", "description": "says that you are ready", "parameters": commands.closed_object({})}
     request = calls.request([{"role": "user", "content": "Call the tool ready."}], calls.context.settings.model)
     request["tools"] = [{"type": "function", "function": function}]

@@ -33,12 +33,12 @@ def gated(owner: Owner, function: Callable[..., Any]) -> Callable[..., Any]:
             return asyncio.run_coroutine_threadsafe(function(**given), loop).result()
 
         loop, call = asyncio.get_running_loop(), _Call(owner, function, on_the_loop, arguments, keywords)
-        # A thread of its own: the loop's usual ones are few, and many calls may wait for hours.
+        # Use a thread of its own: the loop's default pool is small, and many calls may wait for hours.
         threads = ThreadPoolExecutor(1)
         try:
             return await loop.run_in_executor(threads, call.wait)
         finally:
-            threading.Thread(target=call.withdraw).start()  # it may have to wait for the home, and the loop must not
+            threading.Thread(target=call.withdraw).start()  # it may wait for a lock, which must not block the loop
             threads.shutdown(wait=False)
 
     return awaiting if inspect.iscoroutinefunction(function) else waiting
@@ -67,10 +67,11 @@ class _Call:
         if self._is_withdrawn:  # while it was being offered
             self.withdraw()
         ending = ticket.wait()
+        reason = f": {ending.text}" if ending.text else ""
         if ending.status == DENIED:
-            raise Refused(f"a person denied this, so nothing ran{f': {ending.text}' if ending.text else ''}")
+            raise Refused(f"a person denied this, so nothing ran{reason}")
         if ending.status == WITHDRAWN:
-            raise GateClosed(f"{ticket.id} was withdrawn, and nothing ran{f': {ending.text}' if ending.text else ''}")
+            raise GateClosed(f"{ticket.id} was withdrawn, and nothing ran{reason}")
         if ending.error:
             raise ending.error
         return self._value
@@ -81,7 +82,7 @@ class _Call:
 
 
 def _table_for(function: Callable[..., Any], run: Callable[..., Any]) -> commands.Table:
-    """A command with the name, annotations and preview of `function`."""
+    """Return a table with one command, which has the name, annotations and preview of `function` but calls `run`."""
     if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
         raise BadInput(f"{function.__name__} cannot be gated, since it yields")
 

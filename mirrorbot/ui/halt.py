@@ -17,7 +17,7 @@ from mirrorbot.ui.cli import Invocation
 
 
 def halt(invocation: Invocation, make_bot: Callable[..., Any]) -> Json:
-    """The brake comes before the user's layers are even loaded, and before the flags are judged."""
+    """Stop everything first, before the user's layers are loaded and before the flags are validated."""
     try:
         os.getcwd()
     except FileNotFoundError:
@@ -31,7 +31,7 @@ def halt(invocation: Invocation, make_bot: Callable[..., Any]) -> Json:
             return bot
 
         def run_own(verb: Verb) -> str:
-            invocation.take_flag("--agent", verb)  # a brake is for all of them
+            invocation.take_flag("--agent", verb)  # `halt` stops every agent, so the flag is ignored
             guarded_verb = verb._replace(handler=partial(guarded, f"verb {BRAKE}", verb.handler))
             return str(invocation.run(guarded_verb, with_layers()) or "")
 
@@ -43,7 +43,10 @@ def halt(invocation: Invocation, make_bot: Callable[..., Any]) -> Json:
 
 
 def _bare_bots(invocation: Invocation, make_bot: Callable[..., Any]) -> Iterator[Any]:
-    """One for each home in which something may be running. The first is braked before any layer is loaded."""
+    """Yield a Bot without the user's layers for each home in which something may be running.
+
+    The first has no layers at all, so that it is halted before any is loaded.
+    """
     variables = Settings(os.environ, with_saved=True).variables
     yield (plain := make_bot(invocation.home, env={**variables, "MIRROR_LAYERS": "none"}, via="cli"))
     # A built-in layer may choose another home, as a workspace does.

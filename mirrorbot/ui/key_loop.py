@@ -16,20 +16,24 @@ from mirrorbot.ui.keyboard import GONE, Keyboard, is_at_hand
 
 
 class Card(NamedTuple):
-    """An item as it stands on the screen."""
+    """An item as it is shown on the screen."""
 
     item: Json
     bot: Any
-    """The one that decides it."""
+    """The Bot through which the item is decided."""
     above: str
     below: str = ""
     keys: str = ""
-    """Those of a subclass, as in `[e]dit`."""
+    """The menu entries that a subclass adds, as in `[e]dit`. These come after `[d]eny`, and `last_keys` at the end."""
     last_keys: str = ""
 
 
 class KeyLoop:
-    """A subclass says what waits and what happens in between. A method that returns text ends the loop with it."""
+    """Shows each pending item and takes a key for it.
+
+    A subclass says which items are pending, and what happens between them. A method that returns text ends the loop,
+    and `run` returns that text.
+    """
 
     def __init__(self, bot: Any, keyboard: Keyboard) -> None:
         self.bot, self.keyboard = bot, keyboard
@@ -38,29 +42,29 @@ class KeyLoop:
         self._on_the_screen = ""
         """The latest card. While it stays the same, only its keys are shown again."""
         self._objections: dict[str, str] = {}
-        """By ID: why an approval was turned down. It is shown below the item, which may fill the screen."""
+        """Why an approval was refused, by item ID. It is shown below the item, since the item may fill the screen."""
 
     def run(self) -> str:
         while True:
             waiting = sorted(self.waiting(), key=lambda id: self._put_off[id])
-            parting = self._decide(waiting[0], len(waiting) - 1) if waiting else self.idle()
-            if parting is not None:
-                return parting
+            last_message = self._decide(waiting[0], len(waiting) - 1) if waiting else self.idle()
+            if last_message is not None:
+                return last_message
 
     def waiting(self) -> list[str]:
-        """The IDs of the items to decide on, oldest first."""
+        """Return the IDs of the items to decide on, oldest first."""
         raise NotImplementedError
 
     def card(self, id: str, struck: list[int]) -> Card | None:
-        """None if it no longer waits."""
+        """Return an item's card, or None if the item is no longer pending."""
         raise NotImplementedError
 
     def idle(self) -> str | None:
-        """Called while nothing waits."""
+        """Called while nothing is pending."""
         raise NotImplementedError
 
     def on_key(self, key: str, card: Card, struck: list[int]) -> str | None:
-        """For `q`, and for the keys of a subclass."""
+        """Handle `q`, or a key that a subclass has added."""
         return "" if key == "q" else None
 
     def decided(self, card: Card, report: Json) -> None:
@@ -103,30 +107,33 @@ class KeyLoop:
     def _choose(self, card: Card, struck: list[int], others: int) -> str:
         id, whole = card.item["id"], cards.pending(card.item, struck)
         labels = ["[a]pprove", "[d]eny", card.keys, "[n]ext" if others else "", "[q]uit"]
-        labels += ["[x] strike out" if cards.count_of(card.item) > 1 else "", "[v]iew" if "\n" in whole else ""]
+        if cards.count_of(card.item) > 1:
+            labels.append("[x] strike out")
+        if "\n" in whole:
+            labels.append("[v]iew")
         menu = "  ".join(filter(None, [*labels, card.last_keys]))
         below = f"{cards.footer(card.item, struck)}{self._objections.pop(id, '')}\n{card.below}{menu}"
         text = f"{card.above}{cards.folded(cards.above_its_footer(card.item, struck), '[v]iew shows all')}"
         if self._on_the_screen == whole and cards.is_long(card.item):
             text = first_line(whole)
-        self._on_the_screen, keys = whole, "".join(re.findall(r"\[(\S)\]", menu))
-        prompt = f"\n{f'({others} more waiting) ' if others else ''}{text}{below}"
-        return self.keyboard.choose(prompt, keys, until=lambda: id not in self.waiting())
+        self._on_the_screen = whole
+        keys = "".join(re.findall(r"\[(\S)\]", menu))
+        more = f"({others} more waiting) " if others else ""
+        return self.keyboard.choose(f"\n{more}{text}{below}", keys, until=lambda: id not in self.waiting())
 
     def _strike_out(self, card: Card, struck: list[int]) -> list[int]:
         id, prompt = card.item["id"], "calls to strike out, as in 2,5-7 (`none` puts all back, Enter goes back): "
         while (typed := self.keyboard.line(prompt)) and (item := card.bot.read(lambda s: s.history.item(id))):
             try:
-                return sorted(
-                    item.struck_out([] if typed.strip().lower() == "none" else [*struck, *call_numbers(typed)])
-                )
+                numbers = [] if typed.strip().lower() == "none" else [*struck, *call_numbers(typed)]
+                return sorted(item.struck_out(numbers))
             except BadInput as error:
                 terminal.error(error.line)
         return struck
 
 
 class Watch(KeyLoop):
-    """Each item of the inbox as it arrives. No model is asked."""
+    """The loop of `inbox --watch`: it shows each item of the inbox as it arrives, and never asks a model."""
 
     def __init__(self, bot: Any, keyboard: Keyboard) -> None:
         super().__init__(bot, keyboard)
@@ -180,16 +187,16 @@ def is_interactive(bot: Any) -> bool:
 
 
 def decided_at_once(bot: Any, offered: Json) -> Report:
-    """For a verb that has made a person's own item pending: on a terminal, show it and take the key."""
+    """For a verb that has made a person's own item pending: on a terminal, show the item and let them decide now."""
     if not (is_interactive(bot) and offered.get("pending")):
         return Report(offered["result"], {}, offered)
     with Keyboard() as keyboard:
-        parting = _OneItem(bot, keyboard, offered["pending"]).run()
-    return Report(parting, {} if parting else {"next_step": ""})
+        last_message = _OneItem(bot, keyboard, offered["pending"]).run()
+    return Report(last_message, {} if last_message else {"next_step": ""})
 
 
 def show(result: str) -> None:
-    """An item that it has left pending is about to get a card of its own."""
+    """Print the result of a decision. A follow-up item is left out, since it is about to get a card of its own."""
     headline, _, rest = cards.results(cards.split_off_the_follow_up(result)[0]).partition("\n")
     terminal.write(sys.stdout, headline, terminal.BOLD, wraps=True)
     if rest:

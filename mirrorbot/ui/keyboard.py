@@ -26,6 +26,7 @@ _SPECIAL_KEY = re.compile(r"\x1b(\[[0-?]*[ -/]*[@-~]|O.|.?)")
 
 
 def is_at_hand() -> bool:
+    """Whether stdin and stdout are a POSIX terminal."""
     return os.name == "posix" and sys.stdin.isatty() and sys.stdout.isatty()
 
 
@@ -35,7 +36,7 @@ def require_a_terminal(what: str, remedy: str) -> None:
 
 
 class TypedAhead:
-    """What a person types while there is no prompt. It can only become a message."""
+    """What a person types while there is no prompt. It can become a message, but never a decision."""
 
     def __init__(self) -> None:
         self._unfinished, self._finished = "", list[str]()
@@ -57,18 +58,21 @@ class TypedAhead:
                 self._unfinished += char
 
     def take_unfinished(self) -> str:
-        """A key that decides, however often it was pressed, was meant as a decision and is no text."""
+        """Return and clear the text that has not been ended with Enter.
+
+        Text that is only presses of `a`, `d` or `q` was meant as a decision, and is dropped.
+        """
         text, self._unfinished = self._unfinished, ""
         return "" if re.fullmatch(r"(?i)[a\s]*|[d\s]*|[q\s]*", text) else text
 
     def take_messages(self) -> list[str]:
-        """Those that were ended with Enter."""
+        """Return and clear the texts that were ended with Enter."""
         finished, self._finished = self._finished, []
         return list(filter(None, finished))
 
 
 class CtrlC(KeyboardInterrupt):
-    """At a prompt. Unlike a plain KeyboardInterrupt, it cannot have come from `kill` or from a closed terminal."""
+    """Ctrl-C at a prompt. Unlike a plain KeyboardInterrupt, it cannot have come from `kill` or a closed terminal."""
 
 
 class Keyboard:
@@ -93,13 +97,16 @@ class Keyboard:
             termios.tcsetattr(self._descriptor, termios.TCSAFLUSH, self._cooked)
 
     def choose(self, prompt: str, keys: str, until: Callable[[], bool] | None = None) -> str:
-        """Show the prompt once the keyboard is still, and wait for one of `keys`; or GONE, as soon as `until()`."""
+        """Show the prompt once typing has stopped, and return one of `keys`.
+
+        Return GONE as soon as `until()` is true.
+        """
         self._wait_until_still()
         terminal.write(sys.stdout, prompt, cards.styles(), wraps=True)
         while True:
             while until and not self._has_input(WATCH_SECONDS):
                 if until():
-                    # As after a key: one that was meant for this prompt must not land on the next.
+                    # Start the quiet period, so that a key meant for this prompt does not answer the next.
                     self._last_key_at = time.monotonic()
                     return GONE
             typed = self._read().lower()  # Caps Lock may be on
@@ -115,12 +122,15 @@ class Keyboard:
                 )
 
     def line(self, prompt: str, start: str = "") -> str | None:
-        """A message, perhaps of several lines. None for Ctrl-D. Ctrl-C clears it, or leaves if it is empty."""
+        """Read a message, perhaps of several lines.
+
+        Return None for Ctrl-D. Ctrl-C clears the message, or raises CtrlC if it is empty.
+        """
 
         def on_ctrl_c() -> None:
             raise CtrlC
 
-        terminal.progress("", passing=True)
+        terminal.clear_indicator()
         while True:
             try:
                 with self._echoing(by_lines=not self.editor.can_edit), _on_ctrl_c(on_ctrl_c):
@@ -136,36 +146,40 @@ class Keyboard:
             except UnicodeError:
                 terminal.error("that holds bytes which are no text in this terminal's encoding; type it again")
             finally:
-                self._last_key_at = time.monotonic() - QUIET_SECONDS / 2  # Enter is no key that decides
+                self._last_key_at = time.monotonic() - QUIET_SECONDS / 2  # half the wait, since Enter decides nothing
 
     @contextmanager
     def listening(self) -> Iterator[Callable[[float], bool]]:
-        """Yield a function that takes in what is typed for up to some seconds, and is true after Esc or Ctrl-C."""
-        pressed = list[None]()
+        """Yield a function that collects typing for up to some seconds, and returns True after Esc or Ctrl-C."""
+        was_interrupted = False
+
+        def on_ctrl_c() -> None:
+            nonlocal was_interrupted
+            was_interrupted = True
 
         def listen(seconds: float) -> bool:
             typed = self._read_burst() if self._has_input(seconds) else ""
             self.ahead.add(typed)
-            return bool(pressed) or typed.endswith(ESCAPE)
+            return was_interrupted or typed.endswith(ESCAPE)
 
-        with _on_ctrl_c(lambda: pressed.append(None)):
+        with _on_ctrl_c(on_ctrl_c):
             yield listen
 
     def catch_up(self) -> None:
-        """Take in what is being typed, until the keyboard is still."""
+        """Collect what is being typed, until typing stops."""
         while self._is_still_in_use():
             self.ahead.add(self._read_burst())
 
     @contextmanager
     def handed_over(self) -> Iterator[None]:
-        """For a pager or an editor, to which Ctrl-C then belongs."""
+        """Hand the terminal to a pager or an editor, which then also handles Ctrl-C."""
         with self._echoing(by_lines=True), _on_ctrl_c(lambda: None):
             yield
         self._last_key_at = time.monotonic()  # a second `q` must not reach us
 
     @contextmanager
     def _echoing(self, by_lines: bool) -> Iterator[None]:
-        """Reading by lines, the system would cut a long paste."""
+        """Turn echo on. Line mode is used only if asked for, since in it the system would cut off a long paste."""
         mode = list(self._cooked) if by_lines else termios.tcgetattr(self._descriptor)
         mode[tty.LFLAG] |= termios.ECHO
         termios.tcsetattr(self._descriptor, termios.TCSANOW, mode)
@@ -200,7 +214,7 @@ class Keyboard:
 
     def _read_burst(self) -> str:
         if not (typed := self._read()):
-            raise KeyboardInterrupt  # as for the hang-up that comes with it
+            raise KeyboardInterrupt  # the terminal has been closed, which counts as Ctrl-C
         while self._has_input(BURST_SECONDS / 3) and (more := self._read()):
             typed += more
         return typed

@@ -24,7 +24,8 @@ _BINDINGS = (
     r'"\e[200~": "\C-v\034\C-m"',  # marks the place and ends the line, so that we can read the paste ourselves
     r'"\e\C-m": "\C-v\C-j"',
     r'"\e\C-j": "\C-v\C-j"',
-    # After Esc, readline waits for ever for a second key. These are then typed as usual; Alt-B and Alt-F still move.
+    # After Esc, readline waits for ever for a second key. These bindings make that key type as usual. Alt-B and Alt-F
+    # still move the cursor.
     r'"\e\C-d": "\C-d"',
     *(rf'"\e{key}": "{key}"' for key in f"{string.ascii_letters}{string.digits}/ " if key not in "bfO"),
 )
@@ -33,7 +34,7 @@ _BINDINGS = (
 class LineEditor:
     def __init__(self) -> None:
         self._pastes: dict[str, str] = {}
-        """By their labels."""
+        """The text of each long paste, by the label that is shown in its place."""
         # Importing it changes `input` for the whole program, so that is put off until a person is to type.
         try:
             self._readline: ModuleType | None = importlib.import_module("readline")
@@ -41,8 +42,9 @@ class LineEditor:
             self._readline = None
             return
         self._readline.set_auto_history(False)
-        for binding in () if "libedit" in (self._readline.__doc__ or "") else _BINDINGS:
-            self._readline.parse_and_bind(binding)
+        if "libedit" not in (self._readline.__doc__ or ""):
+            for binding in _BINDINGS:
+                self._readline.parse_and_bind(binding)
 
     @property
     def can_edit(self) -> bool:
@@ -50,7 +52,7 @@ class LineEditor:
 
     @property
     def has_text(self) -> bool:
-        """Whether the line held any when Ctrl-C was pressed."""
+        """Whether the line had any text when Ctrl-C was pressed."""
         return bool(self._readline and self._readline.get_line_buffer())
 
     def remember(self, text: str) -> None:
@@ -58,12 +60,12 @@ class LineEditor:
             self._readline.add_history(self._as_shown(text.encode(errors="replace").decode()))
 
     def read(self, prompt: str, start: str = "") -> str:
-        """`start` is there already. A backslash before Enter adds a line. Raises EOFError for Ctrl-D."""
+        """Read a message that begins with `start`. A backslash before Enter adds a line. Raises EOFError for Ctrl-D."""
         lines = list[str]()
         while True:
             began = time.monotonic()
             line = self._one_line("  " if lines else prompt, "" if lines else start)
-            # Not every terminal marks a paste. Then it is known by lines that follow one another at once.
+            # Not every terminal marks a paste, so lines that follow one another at once also count as one.
             is_pasted = bool(lines and line) and time.monotonic() - began < BURST_SECONDS
             if is_pasted or (os.name == "posix" and select.select([sys.stdin], [], [], BURST_SECONDS)[0]):
                 lines.append(line)
@@ -96,7 +98,7 @@ class LineEditor:
 
 
 def _rest_of_the_paste() -> str:
-    """A byte at a time, so that what is typed after it is left for readline."""
+    """Read a paste up to its end marker, a byte at a time, so that what is typed after it is left for readline."""
     descriptor, data = sys.stdin.fileno(), bytearray()
     mode = termios.tcgetattr(descriptor)
     silent = [mode[0] & ~termios.ICRNL, *mode[1:3], mode[3] & ~(termios.ECHO | termios.ICANON), *mode[4:]]
@@ -110,7 +112,7 @@ def _rest_of_the_paste() -> str:
 
 
 def _erase(shown: str) -> None:
-    """The text that stands above the cursor."""
+    """Erase this text, which is just above the cursor."""
     columns, _ = terminal.size_of(sys.stdout) or terminal.USUAL_SIZE
     rows = sum(max(width_of(line.expandtabs()) - 1, 0) // columns + 1 for line in shown.split("\n"))
     print(f"\x1b[{rows}A{terminal.CLEAR_BELOW}", end="", flush=True)

@@ -35,7 +35,11 @@ def serving(invocation: Invocation, settings: Settings, can_drive: bool) -> Iter
         is_on_terminal = sys.stdin.isatty() and sys.stdout.isatty() and not invocation.json
         invocation.take(["drive" if can_drive and is_on_terminal else "propose", *words])
     invocation.prefix = "local " if model == ollama.DEFAULT_MODEL else f"local --model {shlex.quote(model)} "
-    (ollama.gguf_file if model.lower().endswith(".gguf") else ollama.repository_of)(model)
+    # Both calls raise for a bad name, before a server is started.
+    if model.lower().endswith(".gguf"):
+        ollama.gguf_file(model)
+    else:
+        ollama.repository_of(model)
     if invocation.wants_help or invocation.verb in NEED_NO_MODEL:
         yield None if invocation.verb else {"result": (__doc__ or "").strip()}
         return
@@ -50,7 +54,9 @@ def serving(invocation: Invocation, settings: Settings, can_drive: bool) -> Iter
         if not settings.get("MIRROR_CONTEXT"):  # the rest of the model's context is for the prompt and the reply
             values["MIRROR_CONTEXT"] = str(min(tokens * 2, providers.SMALL_CONTEXT))
         settings.use_server(has_tools, **values)
-        yield _keep_up({**values, **({"MIRROR_FORMAT": "tools"} if has_tools else {})}) if words == ["serve"] else None
+        if has_tools:
+            values["MIRROR_FORMAT"] = "tools"  # only for `serve` to print, since another process cannot know it
+        yield _keep_up(values) if words == ["serve"] else None
 
 
 def _split_off_model(words: list[str]) -> tuple[str, list[str]]:

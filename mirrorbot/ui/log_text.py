@@ -21,7 +21,8 @@ def in_full(entry: Json) -> str:
         who = escape(entry.get("from") or f"the {proposed['by']}")
         lines.append(f"{proposed['time']} proposed by {who}, through {_front_end(proposed)}")
     lines.append("still pending" if entry["decision"] == "pending" else f"{entry['time']} {_decision(entry)}")
-    lines += [f"reason: {escape(entry['reason'])}"] if entry["reason"] else []
+    if entry["reason"]:
+        lines.append(f"reason: {escape(entry['reason'])}")
     if resolved := entry["resolved"]:
         lines.append(f"{resolved['time']} resolved as {resolved['resolved']}{_by(resolved)}")
     width = len(str(len(entry["calls"])))
@@ -48,6 +49,5 @@ def _by(decision: Json) -> str:
 
 
 def _front_end(record: Json) -> str:
-    return {"cli": "the command line", "drive": "drive", "watch": "inbox --watch"}.get(
-        record["via"]
-    ) or f"the {escape(record['via'])}"
+    names = {"cli": "the command line", "drive": "drive", "watch": "inbox --watch"}
+    return names.get(record["via"]) or f"the {escape(record['via'])}"

@@ -59,9 +59,10 @@ class Renderer:
         opening = _OPENING.match(text)
         assert opening
         if opening["heading"]:
-            start, style = "" if self._in_colour else opening[0], BOLD
+            start = "" if self._in_colour else opening[0]
         else:
-            start, style = f"{opening[1]}\u2022 " if opening["bullet"] else opening[0], ""
+            start = f"{opening[1]}\u2022 " if opening["bullet"] else opening[0]
+        style = BOLD if opening["heading"] else ""
         spans = [(start, DIM), *self._inline(text[opening.end() :].rstrip(), style)]
         hanging = min(len(start), self._columns // 2)
         rows = rows_of("".join(text for text, _ in spans), self._columns, hanging)
@@ -82,7 +83,7 @@ class Renderer:
         yield text[reached:], style
 
     def _end_the_table(self) -> list[Line]:
-        """Its columns are lined up if they fit."""
+        """Return the lines of the table that has been collected, with its columns lined up if they fit."""
         lines, self._table = self._table, []
         if len(lines) < 2 or not _RULE_OF_A_TABLE.fullmatch(lines[1]):
             return [row for line in lines for row in self._paragraph(line)]
@@ -103,7 +104,8 @@ def _as_text(line: str) -> str:
 
 
 def _indented(lines: list[Line]) -> list[Line]:
-    return [[(INDENT, ""), *filled] if (filled := [span for span in line if span[0]]) else [] for line in lines]
+    without_empty_spans = ([span for span in line if span[0]] for line in lines)
+    return [[(INDENT, ""), *line] if line else [] for line in without_empty_spans]
 
 
 def _width(spans: Line) -> int:

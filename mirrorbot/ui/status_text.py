@@ -23,7 +23,7 @@ def added_to(info: Json) -> Json:
 
 
 def facts(info: Json) -> Iterator[tuple[str, str]]:
-    """What the layers have added, each as a label and one line."""
+    """Yield what the layers have added to the status, each as a label and one line."""
     yield "layers", ", ".join(info["layers"]) or "none"
     hidden = (*_CORE_KEYS, *(() if info.get("robot", True) else STATUS_KEYS))
     for key, value in info.items():
@@ -53,7 +53,7 @@ def _gate_line(info: Json) -> str:
     if item := info["running"]:
         how_far = f", at call {item['call']}" if cards.count_of(item) > 1 else ""
         return f"running {item['id']}{how_far}: {item['text']}"
-    return f"pending {item['id']}: {item['text']}" if (item := info["pending"]) else "nothing pending"
+    return cards.plain_pending(info["pending"]) if info["pending"] else "nothing pending"
 
 
 def _plain(value: Any) -> str:

@@ -1,4 +1,4 @@
-"""A command's stdout and stderr: they never stop the work, and never show a key."""
+"""A command's stdout and stderr. A failed write never stops the work, and API keys are masked."""
 
 import os
 import sys
@@ -41,7 +41,7 @@ class Output:
 
 @contextmanager
 def forgiving(keys: Keys) -> Iterator[Output]:
-    """Yields stdout."""
+    """Replace stdout and stderr with `Output`s within the block, and yield the one for stdout."""
     for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
         if getattr(sys, name) is None:  # closed, as by `>&-`; the next file that we opened would get its number
             setattr(sys, name, open(os.devnull, mode))  # noqa: SIM115

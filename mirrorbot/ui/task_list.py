@@ -1,4 +1,4 @@
-"""The verb `tasks`, as far as it needs no team: every task of the home, and going back to one."""
+"""The parts of the verb `tasks` that need no team: listing the home's tasks, and resuming one."""
 
 import time
 from collections.abc import Iterable, Iterator, Mapping
@@ -21,8 +21,8 @@ def outcome_of(task: Task) -> str:
 
 
 def listing(s: Context, states: Mapping[str, str]) -> Report:
-    """Oldest first, each followed by those that it has delegated. `states` has words for tasks that are under way."""
-    tasks, in_hand = s.history.tasks(), {agent.task for agent in s.history.agents().values()}
+    """List the tasks, oldest first, each followed by those that it delegated. `states` describes the running ones."""
+    tasks, current = s.history.tasks(), {agent.task for agent in s.history.agents().values()}
     known, beneath = {task.id for task in tasks}, dict[str | None, list[Task]]()
     for task in tasks:
         beneath.setdefault(task.parent if task.parent in known else None, []).append(task)
@@ -35,16 +35,21 @@ def listing(s: Context, states: Mapping[str, str]) -> Report:
     lines, rows = [], []
     for task, depth in family(None, 0):
         row = row_for(s, task, [each for each, _ in family(task.id, 0)])
-        row.update(state=states.get(task.id) or row["state"], is_in_hand=task.id in in_hand, depth=depth)
+        row.update(state=states.get(task.id) or row["state"], is_in_hand=task.id in current, depth=depth)
         rows.append(row)
         lines.append("  " * depth + _line_for(task, row, with_agent=s.has_team))
-    is_at_work = s.has_team and any(task.is_open for task in tasks)
-    keys = {"tasks": rows, "next_step": "drive" if is_at_work else "tasks resume ID" if rows else ""}
+    if s.has_team and any(task.is_open for task in tasks):
+        next_step = "drive"
+    elif rows:
+        next_step = "tasks resume ID"
+    else:
+        next_step = ""
+    keys = {"tasks": rows, "next_step": next_step}
     return Report("\n".join(lines) or "there is no task; give one with `task TEXT`", keys)
 
 
 def row_for(s: Context, task: Task, workers: Iterable[Task]) -> Json:
-    """Its cost includes that of the `workers`, the tasks beneath it."""
+    """Return a task's row. Its cost includes that of the `workers`, which are the tasks beneath it."""
     usage = budget.together(each.usage for each in (task, *workers) if each.usage)
     row: Json = {"id": task.id, "agent": task.agent, "text": task.text, "time": timestamp(task.at)}
     row.update(state=outcome_of(task), is_open=task.is_open, parent=task.parent, files=None, tokens=usage)
@@ -53,11 +58,16 @@ def row_for(s: Context, task: Task, workers: Iterable[Task]) -> Json:
 
 
 def facts_in_words(row: Json) -> list[str]:
-    """The files that it has changed, its cost, and what its draft takes on disk."""
-    usage = row["tokens"]
-    facts = [counted(row["files"], "file")] if row["files"] else ["undone"] if row.get("is_undone") else []
+    """Describe how many files a task has changed, its cost, and the size of its draft on disk."""
+    usage, facts = row["tokens"], []
+    if row["files"]:
+        facts.append(counted(row["files"], "file"))
+    elif row.get("is_undone"):
+        facts.append("undone")
     facts.append(budget.in_words(usage, "usd") if usage["usd"] else f"{budget.in_words(usage, 'total')} tokens")
-    return facts + ([f"a draft of {max(row['draft_bytes'] / MIB, 0.1):,.1f} MiB"] if "draft_bytes" in row else [])
+    if "draft_bytes" in row:
+        facts.append(f"a draft of {max(row['draft_bytes'] / MIB, 0.1):,.1f} MiB")
+    return facts
 
 
 def _line_for(task: Task, row: Json, with_agent: bool) -> str:
@@ -68,7 +78,7 @@ def _line_for(task: Task, row: Json, with_agent: bool) -> str:
 
 
 def resume(bot: Any, id: str) -> Report:
-    """On a terminal, the conversation goes on at once."""
+    """Go back to an earlier task. On a terminal, its conversation continues at once."""
     task: Task = bot.read(lambda s: s.history.find_task(id))
     if task.parent:
         raise GateClosed(f"{task.id} was delegated, and is over", "resume the task that it was for")

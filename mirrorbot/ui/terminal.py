@@ -28,20 +28,22 @@ def has_colour(stream: TextIO) -> bool:
 
 
 def size_of(stream: TextIO) -> os.terminal_size | None:
-    """None if it is no terminal, or does not know."""
-    with suppress(OSError, ValueError):
-        return size if all(size := os.get_terminal_size(stream.fileno())) else None
-    return None
+    """Return the terminal's size, or None if the stream is not a terminal or its size is unknown."""
+    try:
+        size = os.get_terminal_size(stream.fileno())
+    except (OSError, ValueError):
+        return None
+    return size if size.columns and size.lines else None
 
 
 def write(stream: TextIO, text: str, style: Style = "", wraps: bool = False) -> None:
-    """With `wraps`, lines break at words, except those of a diff."""
+    """Print escaped text. With `wraps`, long lines break between words, except in a diff."""
     size = size_of(stream) if wraps else None
     write_spans(stream, [[span] for span in styled(text, style, size.columns if size else 0)])
 
 
 def styled(text: str, style: Style, columns: int = 0) -> Iterator[Span]:
-    """Return its lines, broken to fit into `columns`, if that is given."""
+    """Yield each escaped line with its style, wrapped to `columns` if that is given."""
     for line in escape_lines(text).split("\n"):
         own = style if isinstance(style, str) else style(line)
         if len(line) * 2 <= columns or not columns or "\t" in line or re.match(r" *\| [-+ ]", line):
@@ -53,8 +55,8 @@ def styled(text: str, style: Style, columns: int = 0) -> Iterator[Span]:
 
 
 def write_spans(stream: TextIO, lines: Sequence[Sequence[Span]]) -> None:
-    """The text in them has been escaped."""
-    progress("", passing=True)  # an indicator may be on this line
+    """Print lines whose text has been escaped already."""
+    clear_indicator()
     print(_encodable(painted(lines, has_colour(stream)), stream), file=stream, flush=True)
 
 
@@ -66,20 +68,21 @@ def painted(lines: Sequence[Sequence[Span]], in_colour: bool) -> str:
 
 
 def has_stdout() -> bool:
-    """Not under --json, which keeps it for its one object."""
+    """Whether stdout is free to print to. Under --json it is not, since it is reserved for the one JSON object."""
     return sys.stdout is not sys.stderr
 
 
 def write_data(text: str) -> None:
-    """To stdout. Another program gets the text as it is, less only what could steer a terminal behind it."""
+    """Print data to stdout. A pipe gets it unchanged, except for control characters that could steer a terminal."""
     if sys.stdout.isatty():
-        return write(sys.stdout, text.replace("\r\n", "\n"))
-    plain = re.sub(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]", lambda found: escape(found[0]), text)
-    return print(_encodable(plain, sys.stdout), flush=True)
+        write(sys.stdout, text.replace("\r\n", "\n"))
+    else:
+        plain = re.sub(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]", lambda found: escape(found[0]), text)
+        print(_encodable(plain, sys.stdout), flush=True)
 
 
 def write_piece(text: str) -> None:
-    """To stdout, with no line end: a part of a text that is still arriving."""
+    """Print a part of a text that is still arriving to stdout, with no line end."""
     print(_encodable(escape_lines(text), sys.stdout), end="", flush=True)
 
 
@@ -101,21 +104,32 @@ def warn(message: str) -> None:
 
 
 def progress(message: str, passing: bool = False) -> None:
-    """A stage of long work. A passing one is for terminals only, where the next line replaces it."""
-    if not passing:
-        write(sys.stderr, escape(message), DIM)
-    else:
+    """Report a stage of long work. A `passing` message shows only on a terminal, where the next line replaces it."""
+    if passing:
         show_in_passing([message])
+    else:
+        write(sys.stderr, escape(message), DIM)
+
+
+def clear_indicator() -> None:
+    """Erase whatever `show_in_passing` has left on the screen."""
+    show_in_passing([""])
 
 
 def step(line: str) -> None:
-    """A line on one call of a draft. What only says how far it has got is left out."""
+    """Print a line about one call of a draft.
+
+    A line that starts with a line break only reports progress, and is skipped.
+    """
     if not line.startswith("\n"):
         write(sys.stderr, line, DIM, wraps=True)
 
 
 def show_in_passing(lines: list[str]) -> None:
-    """On a terminal only. The cursor is left on the first line, so that whatever is written next replaces them all."""
+    """Show temporary lines, on a terminal only.
+
+    The cursor is left on the first line, so that whatever is written next replaces them all.
+    """
     if not is_terminal(sys.stderr):
         return
     # A line that wraps or has scrolled away could not be replaced.
@@ -163,12 +177,15 @@ def waiting(label: str) -> Iterator[Callable[[str], None]]:
     finally:
         over.set()
         ticker.join()
-        progress("", passing=True)
+        clear_indicator()
 
 
 @contextmanager
 def asking(model: str) -> Iterator[Callable[[str], None]]:
-    """As `waiting`. Yields a function for each piece of the model's words, of which the latest show below the label."""
+    """Like `waiting`, but yield a function that takes each piece of the model's reply.
+
+    Its last lines show below the label.
+    """
     words = ""
 
     def on_text(piece: str) -> None:
@@ -183,7 +200,7 @@ def asking(model: str) -> Iterator[Callable[[str], None]]:
 
 
 def _narrowed(line: str, columns: int) -> str:
-    """Escaped, and cut to fit."""
+    """Return a line escaped and cut to fit."""
     line, length = escape(line[: columns + 1].expandtabs()), max(columns, 10)
     while width_of(clip(line, length)) > max(columns, 10):
         length -= 1

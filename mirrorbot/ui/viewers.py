@@ -1,4 +1,4 @@
-"""The person's own pager and editor. Neither is started through a shell, and neither gets a key."""
+"""Run the person's own pager and editor. Neither is started through a shell, and neither gets an API key."""
 
 import os
 import re
@@ -18,18 +18,18 @@ from mirrorbot.ui.keyboard import Keyboard
 
 
 def page(text: str, keyboard: Keyboard, settings: Settings) -> None:
-    """Without a pager it is printed."""
+    """Show text in the pager, or print it if there is none."""
     if not (command := _command(settings, ["PAGER"], ["less", "more"])):
-        return terminal.write(sys.stdout, text, cards.styles())
+        terminal.write(sys.stdout, text, cards.styles())
+        return
     in_colour = os.path.basename(command[0]) == "less" and terminal.has_colour(sys.stdout)
     lines = [[span] for span in terminal.styled(settings.without_keys(text), cards.styles())]
     data = f"{terminal.painted(lines, in_colour)}\n".encode(errors="backslashreplace")
     _run([*command, "-R"] if in_colour else command, keyboard, settings, data)
-    return None
 
 
 def edit(text: str, like: str, keyboard: Keyboard, settings: Settings) -> str:
-    """Return the text as the person has saved it. The file has the ending of the path that it is `like`."""
+    """Open text in the editor, and return it as it was saved. The file gets the same extension as the path `like`."""
     if not (command := _command(settings, ["VISUAL", "EDITOR"], ["editor", "nano", "vi"])):
         raise BadInput("no editor was found", "set EDITOR")
     ending = re.search(r"\.[A-Za-z0-9]{1,10}\Z", like)
