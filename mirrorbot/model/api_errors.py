@@ -16,7 +16,7 @@ from mirrorbot.data.text import clip, escape
 from mirrorbot.lib.errors import Failed
 from mirrorbot.lib.types import Json
 
-# The kinds after which a proposal is asked for once more.
+# After an error of one of these kinds, the request is adjusted and the model is asked once more.
 OVERFLOW, NO_IMAGES, STALE_REASONING = "overflow", "no images", "stale reasoning"
 BROKE_OFF = "the reply broke off, and the call may have been billed"
 _TOO_LONG = (
@@ -31,7 +31,7 @@ _UNKNOWN_MODEL = (
 
 
 class ApiError(Failed):
-    """`kind` names the cause for code; `retry` says that the same call may work in a moment."""
+    """An error from the API. `kind` names the cause, and `retry` is True if the same call may work in a moment."""
 
     def __init__(self, message: str, kind: str, retry: bool = False, status: int = 200) -> None:
         super().__init__(message)
@@ -45,16 +45,16 @@ class ApiError(Failed):
     def blames_the_request(self) -> bool:
         return self.kind in ("request", OVERFLOW, NO_IMAGES, STALE_REASONING)
 
-    def heed(self, headers: Message) -> None:
-        """What the response's headers say of a retry, read as OpenAI's SDK reads them."""
+    def read_retry_headers(self, headers: Message) -> None:
+        """Update `retry` and `wait` from the response's headers, the way OpenAI's SDK reads them."""
         self.retry = {"true": True, "false": False}.get(headers.get("x-should-retry", "").strip().lower(), self.retry)
         self.wait = max(self.wait, _seconds_asked_for(headers))
 
 
 def _seconds_asked_for(headers: Message) -> float:
-    for name, in_a_second in (("retry-after-ms", 1000), ("retry-after", 1)):
+    for name, units_per_second in (("retry-after-ms", 1000), ("retry-after", 1)):
         with suppress(ValueError):
-            if (seconds := float(headers.get(name, "")) / in_a_second) >= 0:
+            if (seconds := float(headers.get(name, "")) / units_per_second) >= 0:
                 return seconds
     with suppress(ValueError, OverflowError):
         return parsedate_to_datetime(headers.get("retry-after", "")).timestamp() - time.time()
@@ -67,7 +67,7 @@ def first_choice(response: Json) -> Json:
 
 
 def complaint_in(payload: Any) -> str | None:
-    """The error text of a JSON body, in any of the shapes that servers use, even under a 200."""
+    """Return the error text of a JSON body, or None. Servers use many shapes, and some send errors with HTTP 200."""
     if isinstance(payload, list) and payload:  # Gemini
         payload = payload[0]
     if not isinstance(payload, dict):
@@ -75,7 +75,7 @@ def complaint_in(payload: Any) -> str | None:
     choice = first_choice(payload)
     error = payload.get("error") or choice.get("error")
     if isinstance(error, dict):
-        return _in_full(error)
+        return _full_message(error)
     if error:
         return str(error)
     if payload.get("object") == "error" or choice.get("finish_reason") == "error":
@@ -83,8 +83,8 @@ def complaint_in(payload: Any) -> str | None:
     return None
 
 
-def _in_full(error: Json) -> str:
-    """Its code may say what its message does not, and OpenRouter keeps the provider's own words apart."""
+def _full_message(error: Json) -> str:
+    """Return an error's message with its code, and with the upstream error that OpenRouter passes on separately."""
     text, metadata = str(error.get("message") or error), error.get("metadata")
     if isinstance(metadata, dict) and (raw := metadata.get("raw")):
         with suppress(TypeError, ValueError, RecursionError):
@@ -94,8 +94,8 @@ def _in_full(error: Json) -> str:
     return f"{text} [{code}]" if isinstance(code, str) and code and not code.isdecimal() else text
 
 
-def status_within(payload: Any) -> int:
-    """The status that an error under HTTP 200 stands for, if it tells."""
+def implied_status(payload: Any) -> int:
+    """Return the HTTP status implied by an error that came with status 200, or 200 if it implies none."""
     error = (payload.get("error") or first_choice(payload).get("error")) if isinstance(payload, dict) else None
     if isinstance(error, dict) and re.fullmatch("[45][0-9][0-9]", str(error.get("code"))):
         return int(error["code"])
@@ -105,7 +105,7 @@ def status_within(payload: Any) -> int:
 
 
 def classify(status: int, complaint: str, key_variable: str, body: str = "") -> ApiError:
-    """`body` is the whole response, whose details may say more than its message."""
+    """Return the error for a status and its message. `body` is the whole response, which may have more details."""
 
     def says(pattern: str) -> bool:
         return re.search(pattern, complaint[:2000], re.IGNORECASE) is not None
@@ -139,14 +139,13 @@ def classify(status: int, complaint: str, key_variable: str, body: str = "") -> 
         return error("credit", "the account's rate limit is zero", "check its plan, or choose another model")
     if status == 429 and "PerDay" in quotas:
         return error("rate", "the daily quota is used up", "wait until tomorrow, or choose another model")
-    if status == 429 and (wait or "PerMinute" in quotas):
+    is_temporary = status == 429 and (wait or "PerMinute" in quotas)
+    if not is_temporary and (status == 402 or says(r"credits?\b|spending limit|current quota|insufficient.quota")):
+        return error("credit", "the account has no credit", "add credit or raise its spending limit")
+    if status == 429:
         limited = error("rate", "the rate limit was hit", "wait a little and try again", retry=True)
         limited.wait = float(wait[1]) if wait else 0
         return limited
-    if status == 402 or says(r"credits?\b|spending limit|current quota|insufficient.quota"):
-        return error("credit", "the account has no credit", "add credit or raise its spending limit")
-    if status == 429:
-        return error("rate", "the rate limit was hit", "wait a little and try again", retry=True)
     if status == 401 or says(r"api.?key"):
         return error("key", "the API key was not accepted", f"check {key_variable}")
     if says(r"max_(completion_)?tokens") and says(

@@ -15,7 +15,7 @@ FLAG = "--budget"
 
 
 class BudgetSpent(Refused):
-    """No call was made."""
+    """The budget cannot pay for a call, so the call was not made."""
 
 
 def no_usage() -> Json:
@@ -23,7 +23,10 @@ def no_usage() -> Json:
 
 
 def add(totals: Json, usage: Json) -> None:
-    """`incomplete` names the sums with a missing part. A sum with no known part is None."""
+    """Add one call's usage to `totals`.
+
+    `incomplete` lists the sums that lack a part; one with no known part is None.
+    """
     for key in SUMMED:
         if usage[key] is not None:
             totals[key] = round((totals[key] or 0) + usage[key], 10)
@@ -82,7 +85,10 @@ class Budget(NamedTuple):
         return f"${dollars(self.limit)}" if self.key == "usd" else f"{self.limit} tokens"
 
     def require_room(self, totals: Json, remedy: Remedy | str, cost: float = 0, reserved: float = 0) -> None:
-        """`cost` is the next call's estimate, and `reserved` that of the calls in flight."""
+        """Raise BudgetSpent unless the next call fits.
+
+        `cost` is its estimate, and `reserved` that of the calls in flight.
+        """
         if self.key in totals["incomplete"]:
             missing = "cost in dollars" if self.key == "usd" else "token count"
             way_out = (
@@ -110,10 +116,11 @@ class Allowance(NamedTuple):
 
     limit: Budget
     spent: Callable[[], Json]
-    """The sums as they are now, with what other processes have spent."""
+    """Returns the current totals, including what other processes have spent."""
     way_out: Remedy
 
 
 def way_out(settings: Settings) -> Remedy:
+    """Return the advice for when the run's budget is spent."""
     again = "start again with `reset`" if settings.agent == MAIN else f"start a new run of {MAIN}"
     return Remedy(f"raise it, or {again}", "budget")

@@ -41,23 +41,23 @@ class Client:
     def __init__(
         self, settings: Settings, warn: Callable[[str], None] = lambda text: None, cancel: threading.Event | None = None
     ) -> None:
-        if settings.problem:  # the saved settings may name another server, or a limit
+        if settings.problem:  # the unreadable saved settings may name another server, or a limit
             raise settings.problem
         self._warn, self._has_warned, self._cancel = warn, False, cancel
         self.endpoint, self.pace = Endpoint(settings), pace.Pace(FIRST_PAUSE_SECONDS)
         self.outwaits_rate_limits = False
-        """Whether a rate limit is retried until the timeout, as suits many calls that nobody watches."""
+        """If True, a rate-limited call is retried until the timeout. This suits large unattended jobs."""
         self.prices = prices.given_in(settings)
         self._key, self._keys = self.endpoint.key(), settings.keys
         self._timeout = settings.seconds("MIRROR_TIMEOUT") or DEFAULT_TIMEOUT
         self.conversation_id = hashlib.sha256(ascii(settings.home).encode()).hexdigest()[:32]
-        """One for each home keeps its calls on one server, where the prompt cache is."""
+        """One ID per home, so that the provider routes its calls to the server that holds its prompt cache."""
         self._streams = settings.switch("MIRROR_STREAM") is not False
 
     def send(
         self, body: Json, conversation: Conversation | None = None, on_text: Callable[[str], None] | None = None
     ) -> Reply:
-        """`body` is in the chat form. `on_text` gets the reply's words as they come, for display only."""
+        """Send a request in the chat form. `on_text` gets the reply's text as it arrives, for display only."""
         display = on_text and Display(on_text, self._keys, str(body["messages"]))
         try:
             reply = self._ask(self.endpoint.api(with_tools="tools" in body), body, conversation, display)
@@ -69,18 +69,14 @@ class Client:
         return reply._replace(usage=self._priced(reply.usage, body))
 
     def measure(self, body: Json) -> Reply:
-        """For a request of the user's own, which goes to the chat route and costs what the server says."""
+        """Send a user's own request to the chat route. The reply's cost is only what the server reports."""
         return self._ask(CHAT, body, None, None)
 
     def search(self, body: Json) -> tuple[Json, Json]:
         """Send a request for the provider's own web search. Return the response as it came, and its usage."""
-
-        def attempt(deadline: float) -> Json:
-            request = self._request(responses.Responses.PATH, json.dumps(self._keys.scrub(body)).encode(), RESPONSES)
-            return self._payload(transport.exchange(request, deadline, not self.endpoint.on_loopback, self._cancel))
-
-        response = self._with_retries(attempt, None)
-        reported = usage.normalise(responses.Responses(self.endpoint.provider, None).decode(response))
+        codec = responses.Responses(self.endpoint.provider, None)
+        response = self._fetch(codec.PATH, json.dumps(self._keys.scrub(body)).encode(), RESPONSES)
+        reported = usage.normalise(codec.decode(response))
         used = self._priced(reported, body)
         if reported["usd"] is None and used["usd"] is not None:
             searches = sum(item.get("type") == "web_search_call" for item in objects(response.get("output")))
@@ -88,25 +84,33 @@ class Client:
         return response, used
 
     def get(self, path: str) -> Json:
+        return self._fetch(path, None, self.endpoint.api(with_tools=True))
+
+    def _fetch(self, path: str, data: bytes | None, api: str) -> Json:
+        """Make a request that is not streamed, and return the response as it came."""
+
         def attempt(deadline: float) -> Json:
-            request = self._request(path, None, self.endpoint.api(with_tools=True))
+            request = self._request(path, data, api)
             return self._payload(transport.exchange(request, deadline, not self.endpoint.on_loopback, self._cancel))
 
         return self._with_retries(attempt, None)
 
     def _priced(self, used: Json, body: Json) -> Json:
+        """Return the usage, with a cost worked out from MIRROR_PRICES if the server reported none."""
         price = prices.find(self.prices, str(body.get("model"))) or prices.find(self.prices, used["model"] or "")
         return {**used, "usd": price.of_usage(used)} if price and used["usd"] is None else used
 
     def _ask(self, api: str, body: Json, conversation: Conversation | None, display: Display | None) -> Reply:
-        """A request that is turned down is not billed, so it may be sent again in a form that the server takes."""
+        """Send a request, and resend it in another form if the server rejects this one. A rejection is not billed."""
         messages = body["messages"]
 
         def attempt(deadline: float) -> Json:
             codec = _CODECS[api](self.endpoint.provider, conversation)
             request = codec.encode(self._keys.scrub({**body, "messages": messages}))
             if self._streams and body.get("stream") is not False:
-                request.update(stream=True, **({"stream_options": {"include_usage": True}} if api == CHAT else {}))
+                request["stream"] = True
+                if api == CHAT:
+                    request["stream_options"] = {"include_usage": True}
             data = json.dumps(request, separators=(",", ":")).encode()
             return self._post(self._request(codec.PATH, data, api), codec, deadline, display)
 
@@ -118,7 +122,7 @@ class Client:
             except ApiError as error:
                 if error.usage or (display and display.shown):
                     raise
-                # Without its options a stream may lack the token counts, which matter more than the display.
+                # Stop streaming altogether: a stream without `stream_options` may lack the token counts.
                 if was_streamed and error.status in (400, 422) and re.search(_ABOUT_STREAMING, str(error)):
                     self._streams = False
                 elif "roles must alternate" in str(error) and messages != _alternating(messages):
@@ -148,14 +152,15 @@ class Client:
                     raise
                 wait = getattr(error, "wait", 0)
                 pause = wait or self.pace.pause_after(retries)
-                is_shared = self.outwaits_rate_limits and getattr(error, "kind", "") == "rate"
-                if (retries == MAX_RETRIES and not is_shared) or time.monotonic() + pause >= deadline:
+                pauses_all_threads = self.outwaits_rate_limits and getattr(error, "kind", "") == "rate"
+                if (retries == MAX_RETRIES and not pauses_all_threads) or time.monotonic() + pause >= deadline:
                     raise
-                if is_shared and time.monotonic() + self.pace.back_off(wait) >= deadline:
+                if pauses_all_threads and time.monotonic() + self.pace.back_off(wait) >= deadline:
                     raise
-            if not is_shared:
+            if not pauses_all_threads:
                 retries += 1
-                (self._cancel.wait if self._cancel else time.sleep)(pause)
+                sleep = self._cancel.wait if self._cancel else time.sleep
+                sleep(pause)
 
     def _post(self, request: urllib.request.Request, codec: Codec, deadline: float, display: Display | None) -> Json:
         stream = Stream(codec, display)
@@ -176,12 +181,13 @@ class Client:
         request = urllib.request.Request(self.endpoint.url + path, data, headers)
         if self._key and api == MESSAGES:
             request.add_unredirected_header("x-api-key", self._key)
-        # Other servers that speak Anthropic's API often look for the key where they always do.
+        # Other servers that offer Anthropic's API often expect the key as a bearer token.
         if self._key and not (api == MESSAGES and self.endpoint.provider is providers.ANTHROPIC):
             request.add_unredirected_header("Authorization", f"Bearer {self._key}")
         return request
 
     def _payload(self, response: transport.Response, decode: Callable[[Json], Json] = dict) -> Json:
+        """Return the response's JSON with any API key masked, or raise the error that it reports."""
         text = response.body.decode("utf-8-sig", "replace")
         try:
             # Serialized again, so that an echo of the key cannot hide behind escapes.
@@ -195,15 +201,16 @@ class Client:
                 return decode(payload)
             if not text.lstrip().startswith("<"):
                 raise Failed(f"the response is cut off or not JSON: {brief(text)}; check MIRROR_BASE_URL or try again")
-        status = api_errors.status_within(payload) if response.status == 200 else response.status
+        status = api_errors.implied_status(payload) if response.status == 200 else response.status
         error = api_errors.classify(status, complaint or text, self.endpoint.key_variable, text)
-        error.heed(response.headers)
+        error.read_retry_headers(response.headers)
         if isinstance(payload, dict) and (billed := usage.normalise(decode(payload)))["total"]:
             error.usage, error.retry = {**billed, "failed": True}, False
         raise error
 
 
 def _alternating(messages: list[Json]) -> list[Json]:
+    """Return the messages with each run of plain-text user messages joined into one."""
     joined: list[Json] = []
     for message in messages:
         pair = [*joined[-1:], message]

@@ -36,16 +36,16 @@ class Endpoint:
             parts = urlsplit(self.url)
             self.host = parts.hostname or ""
             self.host.encode("idna")
-            sound = self.host and parts.scheme in ("http", "https") and parts.port != 0
+            is_valid = self.host and parts.scheme in ("http", "https") and parts.port != 0
         except ValueError:
-            sound = False
-        if sound and self.provider is providers.AZURE and (parts.query or not parts.path.endswith("/openai/v1")):
+            is_valid = False
+        if is_valid and self.provider is providers.AZURE and (parts.query or not parts.path.endswith("/openai/v1")):
             raise BadInput(
                 f"Azure is reached by its v1 route: set MIRROR_BASE_URL=https://{self.host}/openai/v1, "
                 "and MIRROR_MODEL to the deployment's name"
             )
         # The value is not echoed: a key pasted into the wrong variable must not reach a message.
-        if not sound or not _is_plain_ascii(self.url) or parts.query or parts.fragment or "@" in parts.netloc:
+        if not is_valid or not _is_plain_ascii(self.url) or parts.query or parts.fragment or "@" in parts.netloc:
             raise BadInput(
                 "MIRROR_BASE_URL must look like https://host/v1 or http://127.0.0.1:11434/v1, "
                 "with no user, password or query"
@@ -66,7 +66,7 @@ class Endpoint:
 
     @property
     def wants_tools(self) -> bool:
-        """Whether real work goes through native tool calls."""
+        """Whether to use native tool calls for work other than driving the robot."""
         if self.chosen_format:
             return self.chosen_format == TOOLS
         return bool(self.provider.hosts) or self._settings.model_has_tools
@@ -79,7 +79,7 @@ class Endpoint:
 
     @property
     def schemaless_format(self) -> Json:
-        """The part of a request that asks for JSON of any shape, if the server has one."""
+        """The request keys that ask for JSON of any shape. Empty if the server has no such mode."""
         wanted = self.json_format == "json" or (self.json_format == "schema" and self.provider.takes_json_object)
         return {"response_format": {"type": "json_object"}} if wanted else {}
 
@@ -89,7 +89,7 @@ class Endpoint:
 
     @property
     def model_source(self) -> str:
-        """Whose replies these are. What only their maker can read goes back to the same source alone."""
+        """Identifies the server, route and model. Opaque reasoning is sent back only to the source that wrote it."""
         return f"{self.url} {self.api(with_tools=True)} {self._settings.model}"
 
     @property
@@ -98,19 +98,23 @@ class Endpoint:
 
     @property
     def key_variable(self) -> str:
-        """The variable that holds this server's key, or should. A provider's own goes only to it, or to loopback."""
+        """The name of the variable for this server's key.
+
+        A provider's own key goes only to that provider or to loopback.
+        """
         usual = self.provider.key_variable
         if self.on_loopback and not self._named:
             usual = providers.XAI.key_variable
         if self._named and self.is_hosted:  # MIRROR_API_KEY may have been exported for quite another server
-            is_anothers = (self._settings.get(ANY_KEY) or "").startswith(providers.prefixes_of_others(self._named))
-            return ANY_KEY if self._settings.get(ANY_KEY) and not (self._settings.get(usual) or is_anothers) else usual
+            any_key = self._settings.get(ANY_KEY)
+            may_be_ours = any_key and not any_key.startswith(providers.prefixes_of_others(self._named))
+            return ANY_KEY if may_be_ours and not self._settings.get(usual) else usual
         may_use_it = usual and (self.is_hosted or (self.on_loopback and self._settings.get(usual)))
         return usual if may_use_it and not self._settings.get(ANY_KEY) else ANY_KEY
 
     def key(self) -> str | None:
-        is_ours = self._settings.source_of("MIRROR_BASE_URL") == FROM_LOCAL
-        key = None if is_ours else self._settings.get(self.key_variable)
+        is_local_model = self._settings.source_of("MIRROR_BASE_URL") == FROM_LOCAL
+        key = None if is_local_model else self._settings.get(self.key_variable)
         if key is None:
             if self.is_hosted:
                 raise self._no_key()

@@ -7,6 +7,7 @@ from mirrorbot.lib.errors import Failed
 from mirrorbot.lib.types import Json
 from mirrorbot.model.client import Client
 from mirrorbot.model.prices import Price, plain_name
+from mirrorbot.model.wire.codec import objects
 
 MAX_PAGES = 50
 XAI_UNITS_PER_DOLLAR_A_MILLION = 10_000
@@ -18,7 +19,7 @@ _NOT_FOR_CHAT = (
 
 
 def entries(client: Client, path: str = "/models", key: str = "data") -> list[Json]:
-    """Of all its pages. Anthropic asks for the next with `after_id`, and OpenAI's lists with `after`."""
+    """Return the entries on all pages of a list. Anthropic's cursor is named `after_id`, and OpenAI's `after`."""
     found: dict[str, Json] = {}
     query, cursor_names = "", ["after_id", "after"]
     for _ in range(MAX_PAGES):
@@ -26,15 +27,14 @@ def entries(client: Client, path: str = "/models", key: str = "data") -> list[Js
             page = client.get(path + query)
         except Failed:  # not every server has a list; a real fault shows at the first chat call
             page = {}
-        listed = page[key] if isinstance(page.get(key), list) else []
-        named = {each["id"]: each for each in listed if isinstance(each, dict) and isinstance(each.get("id"), str)}
+        named = {each["id"]: each for each in objects(page.get(key)) if isinstance(each.get("id"), str)}
         if named.keys() - found.keys():
             found.update(named)
             cursor = str(page.get("last_id") or next(reversed(named)))
             if not page.get("has_more"):
                 break
         elif found and len(cursor_names) > 1:
-            del cursor_names[0]
+            del cursor_names[0]  # nothing new came, so try the cursor's other name
         else:
             break
         query = f"?{cursor_names[0]}={quote(cursor, safe='', errors='replace')}"
@@ -46,7 +46,7 @@ def is_of_xai(client: Client, listed: list[Json]) -> bool:
 
 
 def with_prices(client: Client) -> list[Json]:
-    """xAI may give them only in a second list."""
+    """Return the listed models with their prices, which xAI may give only in a second list."""
     listed = entries(client)
     if is_of_xai(client, listed) and not any(map(price_in, listed)):
         listed += entries(client, "/language-models", "models")
@@ -65,8 +65,8 @@ def price_in(entry: Json) -> Price | None:
         threshold = float(entry.get("long_context_threshold") or "inf")
     except (KeyError, TypeError, ValueError, OverflowError):
         return None
-    is_sound = all(0 <= rate < 1e9 for rate in (*rates, cached))
-    return Price(rates[0], rates[1], LISTED, threshold, cached or None) if is_sound else None
+    is_plausible = all(0 <= rate < 1e9 for rate in (*rates, cached))
+    return Price(rates[0], rates[1], LISTED, threshold, cached or None) if is_plausible else None
 
 
 def is_for_chat(entry: Json) -> bool:
@@ -74,7 +74,7 @@ def is_for_chat(entry: Json) -> bool:
 
 
 def by_name(listed: list[Json]) -> dict[str, Json]:
-    """The chat models, under each plain name that they go by."""
+    """Return the chat models by name, with an entry for each alias too."""
     return {plain_name(name): entry for entry in filter(is_for_chat, listed) for name in _names(entry)}
 
 

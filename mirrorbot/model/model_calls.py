@@ -19,14 +19,14 @@ Release = Callable[[Json | None], None]
 
 
 class ModelCalls:
-    """Any thread may use `client`. The rest is for one thread."""
+    """Makes and counts model calls. `client` is thread-safe; everything else must be used from one thread."""
 
     def __init__(self, s: Proposing, warn_of_a_cut_prompt: Callable[[str], None], cancel: Event | None) -> None:
         self.context, self.client = s, Client(s.settings, warn_of_a_cut_prompt, cancel)
 
     @cached_property
     def has_limits(self) -> bool:
-        """Whether what one call has cost can decide if the next is made."""
+        """Whether the cost of one call can stop the next from being made."""
         return bool(self._budget or any(each.counts_calls for each in hooks.having(self.context.layers, "before_ask")))
 
     def request(self, messages: list[Json], model: str) -> Json:
@@ -58,7 +58,7 @@ class ModelCalls:
             release(None)
 
     def search(self, request: Json, tag: str) -> Json:
-        """As `send`, for the provider's own web search. Returns its response."""
+        """Make one call to the provider's own web search, count it, and return the response."""
         self.check_limits(tag)
         release = self.reserve({**request, "messages": request["input"]})
         try:
@@ -69,7 +69,10 @@ class ModelCalls:
             release(None)
 
     def reserve(self, request: Json) -> Release:
-        """Raise BudgetSpent if the budget cannot pay. Call what it returns with the usage, once that is counted."""
+        """Reserve the request's estimated cost, or raise BudgetSpent.
+
+        Once the call has been counted, call the returned function with its usage.
+        """
         s, allowance, estimator = self.context, self._budget, self._estimator
         if not (allowance and estimator):
             return lambda used: None
@@ -91,8 +94,8 @@ class ModelCalls:
         return release
 
     def most_at_once(self, wanted: int) -> int:
-        """Under a budget the first call goes alone, since nothing tells yet how long the replies are."""
-        return 1 if self._estimator and self._estimator.beyond_the_text is None else wanted
+        """Return how many calls may run at once. Under a budget the first runs alone, to learn how long a reply is."""
+        return 1 if self._estimator and self._estimator.extra_tokens is None else wanted
 
     @cached_property
     def _budget(self) -> Allowance | None:

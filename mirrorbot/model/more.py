@@ -1,4 +1,4 @@
-"""`more`: the command with which the model reads on in an output that was cut."""
+"""The `more` command, with which the model reads the rest of an output that was cut."""
 
 from dataclasses import replace
 
@@ -30,7 +30,7 @@ def is_in(table: Table) -> bool:
 
 
 def offered_if_useful(table: Table) -> Table:
-    """Only the complete table tells whether any command has outputs."""
+    """Offer `more` if any command has outputs. This needs the complete table, so the `commands` hook cannot do it."""
     return {**table, "more": replace(table["more"], offered=True)} if is_in(table) and has_tools(table) else table
 
 
@@ -38,7 +38,7 @@ def _source(s: Context, command: Json) -> tuple[str, Call, str]:
     """Return the ID, the call and the whole output that the command names."""
     found, number = s.history.find(command["id"]), command["call"]
     item = s.history.complete(found, whole_outputs=True) if found and found.agent == s.agent.name else None
-    if not item or item.owner or number > len(item.results) or not _can_be_read_on(item.results[number - 1]):
+    if not item or item.owner or number > len(item.results) or not _can_be_continued(item.results[number - 1]):
         raise Refused(f"no output of call {number} of {brief(command['id'])} is kept; copy it from the notice at a cut")
     output = item.results[number - 1].output
     if command["from"] >= len(output):
@@ -46,7 +46,7 @@ def _source(s: Context, command: Json) -> tuple[str, Call, str]:
     return item.id, item.calls[number - 1], output
 
 
-def _can_be_read_on(result: Result) -> bool:
+def _can_be_continued(result: Result) -> bool:
     return result.for_model and not result.excerpt_of
 
 
@@ -67,7 +67,7 @@ def _run(s: Context, command: Json) -> Result:
 
 
 _MORE = Command(
-    "",  # the notice at a cut gives the command; with a line in the prompt, a small model uses it to read files
+    "",  # a line in the prompt would make a small model use it to read files; the notice at a cut explains it
     {"id": {"type": "string"}, "call": {"type": "integer", "minimum": 1}, "from": {"type": "integer", "minimum": 0}},
     description="reads on in an output that was cut. Use it only with the arguments that the notice at a cut gives",
     offered=False,

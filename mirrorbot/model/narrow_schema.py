@@ -20,7 +20,7 @@ class _Inexpressible(Exception):
 
 
 def of(schema: Json) -> Json | None:
-    """None if the subset cannot say it, as with an optional argument or a free-form object."""
+    """Return the schema in the subset, or None if that cannot express it (an optional key, a free-form object)."""
     if "anyOf" in schema:
         schema = {"type": "object", "properties": {WRAPPER: schema}, "required": [WRAPPER]}
     counts = {"properties": 0, "unions": 0}
@@ -33,7 +33,7 @@ def of(schema: Json) -> Json | None:
 
 
 def unwrap(reply: str, request: Json) -> str:
-    """The reply that the schema asked for before `of` put an object around it."""
+    """Return the reply without the wrapper object that `of` puts around a union."""
     asked = (request.get("response_format") or {}).get("json_schema", {}).get("schema", {})
     if asked.get("required") != [WRAPPER] or "anyOf" not in asked["properties"][WRAPPER]:
         return reply
@@ -47,7 +47,8 @@ def unwrap(reply: str, request: Json) -> str:
 def _narrow(schema: Any, depth: int, counts: dict[str, int]) -> Json:
     if not isinstance(schema, dict) or any(keyword in schema for keyword in _SHAPING):
         raise _Inexpressible
-    counts["unions"] += "anyOf" in schema or isinstance(schema.get("type"), list)
+    if "anyOf" in schema or isinstance(schema.get("type"), list):
+        counts["unions"] += 1
     if "anyOf" in schema:
         return {"anyOf": [_narrow(option, depth, counts) for option in schema["anyOf"]]}
     kept = {keyword: schema[keyword] for keyword in _KEPT if keyword in schema}

@@ -28,6 +28,8 @@ def is_in_use(s: Proposing) -> bool:
 
 
 class Tools:
+    """The command table as tool definitions, under names that every provider accepts."""
+
     def __init__(self, table: Table) -> None:
         self._table, self._offered = table, _offered(table)
         self._commands: dict[str, str] = {}
@@ -97,11 +99,12 @@ class Tools:
 
 
 def _offered(table: Table) -> Table:
-    """Several calls in one reply are a batch, and a reply without any is the final answer."""
+    """Return the commands to offer as tools. A batch is just several calls, and the final answer a reply with none."""
     return {name: entry for name, entry in table.items() if entry.offered and name not in (BATCH, FINAL_ANSWER)}
 
 
 def _plain(command: str) -> str:
+    """Return a command's name in the characters and length that providers allow."""
     name = re.sub(r"[^A-Za-z0-9_-]", "_", command)
     name = name if re.match("[A-Za-z_]", name) else f"_{name}"
     return name if len(name) <= LONGEST_NAME else _made_unique(command)
@@ -122,7 +125,10 @@ def _arguments_of(call: Json) -> Json:
 
 
 def _explicit(rules: Any) -> Any:
-    """xAI closes an object that does not say that it is open, and OpenAI refuses an array without `items`."""
+    """Return a schema with its defaults written out.
+
+    xAI closes an object that does not say that it is open, and OpenAI refuses an array without `items`.
+    """
     if not isinstance(rules, dict):
         return [_explicit(each) for each in rules] if isinstance(rules, list) else rules
     inner = {key: _explicit(rules[key]) for key in ("items", "anyOf", "allOf", "additionalProperties") if key in rules}

@@ -13,7 +13,7 @@ import tempfile
 import time
 import zlib
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 
 from mirrorbot.data.text import escape
@@ -21,10 +21,8 @@ from mirrorbot.lib.errors import BadInput, Failed
 from mirrorbot.lib.settings import Settings
 from mirrorbot.lib.signals import uninterrupted
 from mirrorbot.lib.types import Json
-from mirrorbot.model.hugging_face import OPTIONAL_FILES as OPTIONAL_FILES
-from mirrorbot.model.hugging_face import REQUIRED_FILES as REQUIRED_FILES
 from mirrorbot.model.hugging_face import download as download
-from mirrorbot.model.hugging_face import fetch_weights as fetch_weights
+from mirrorbot.model.hugging_face import fetch_weights
 from mirrorbot.model.hugging_face import say as say
 from mirrorbot.store import locks
 
@@ -97,7 +95,7 @@ def find_ollama() -> str:
 
 
 def _install(scratch: Path, prefix: Path) -> None:
-    """With py-rattler, the conda makers' own installer, in a virtual environment that is thrown away afterwards."""
+    """Install Ollama with py-rattler, conda's installer library, from a temporary virtual environment."""
     env, advice = without_keys(), "install Ollama from https://ollama.com/download, then run this again"
     python = str(scratch / "venv" / ("Scripts" if sys.platform == "win32" else "bin") / "python")
     say("  1/3 making a private Python environment")
@@ -113,7 +111,7 @@ def _install(scratch: Path, prefix: Path) -> None:
 
 
 def _run(command: list[str], env: dict[str, str], failure: str) -> None:
-    """What it prints is progress. Its complaints are kept for the message."""
+    """Run a command and show its output as progress. If it fails, raise Failed with the last line of its stderr."""
     with tempfile.TemporaryFile("w+", errors="replace") as complaints:
         with subprocess.Popen(
             command, env=env, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=complaints, errors="replace"
@@ -162,7 +160,7 @@ class Server:
             return self._provide_file(gguf_file(model))
         repository = repository_of(model)
         name = repository.removeprefix("HuggingFaceTB/").replace("/", "-").lower()
-        with _setting_up():
+        with _setup_lock():
             if f"{name}:latest" not in self.models():
                 folder = cache_folder() / "downloads" / name
                 say(f"fetching {repository} into {cache_folder()}")
@@ -175,14 +173,14 @@ class Server:
         return name
 
     def _provide_file(self, file: Path) -> str:
-        """A chat template beside the file, as NAME.template, is used with it."""
+        """Import a GGUF file and return its name. A NAME.template file beside it is used as its chat template."""
         template = file.with_suffix(".template")
         recipe = f'FROM "{file}"\n' + (f'TEMPLATE """{template.read_text()}"""\n' if template.exists() else "")
         if ".Tools" in recipe:  # Ollama's usual penalty makes a model misspell the paths and words that it copies
             recipe += "PARAMETER repeat_penalty 1\n"
         version = zlib.crc32(ascii((recipe, file.stat().st_mtime_ns)).encode())
         name = f"{re.sub(r'[^a-z0-9]+', '-', file.stem.lower()).strip('-')[:40] or 'model'}-{version:08x}"
-        with _setting_up():
+        with _setup_lock():
             if f"{name}:latest" not in self.models():
                 say(f"importing {file} into Ollama")
                 (modelfile := cache_folder() / "Modelfile").write_text(recipe)
@@ -199,20 +197,18 @@ class Server:
         raise Failed(f"Ollama did not start; see {cache_folder() / 'ollama.log'}")
 
 
-@contextmanager
-def _setting_up() -> Iterator[None]:
-    with locks.exclusive(str(cache_folder() / "setup.lock")):
-        yield
+def _setup_lock() -> AbstractContextManager[object]:
+    return locks.exclusive(str(cache_folder() / "setup.lock"))
 
 
 @contextmanager
 def running() -> Iterator[Server]:
     with ExitStack() as cleanup:
         # Ollama clears unused files as it starts, so it must not start during another copy's import.
-        with _setting_up(), (cache_folder() / "ollama.log").open("wb") as log:
+        with _setup_lock(), (cache_folder() / "ollama.log").open("wb") as log:
             server = Server(find_ollama())
             with uninterrupted():
-                # Its own session: Ctrl-C is for Mirror Bot, and the model runners can be stopped as one group.
+                # In its own session it does not get Ctrl-C, and it can be stopped as one group with its runners.
                 process = subprocess.Popen(
                     [server.program, "serve"],
                     env=server.env,

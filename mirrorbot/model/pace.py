@@ -1,4 +1,4 @@
-"""When a server says that calls come too fast, all of a client's threads wait, not only the one that was told."""
+"""Back off after a rate limit. All of a client's threads wait, not only the one whose call was refused."""
 
 import random
 import threading
@@ -20,17 +20,22 @@ class Pace:
         return self._first_pause * 2.0 ** min(failures, MOST_DOUBLINGS) * random.uniform(1, 1.5)
 
     def back_off(self, asked_for: float) -> float:
-        """Calls that were in flight together are turned away together, which counts as one round. Returns the wait."""
+        """Start or extend the pause, and return the seconds left of it.
+
+        Calls that were in flight together are refused together, so they double the pause only once.
+        """
         with self._lock:
-            is_new_round = not self.seconds_left
-            own = self.pause_after(self._rounds) if is_new_round else 0
-            self._rounds += is_new_round
-            self._quiet_until = max(self._quiet_until, time.monotonic() + (asked_for or own))
+            pause = asked_for
+            if not self.seconds_left:
+                pause = asked_for or self.pause_after(self._rounds)
+                self._rounds += 1
+            self._quiet_until = max(self._quiet_until, time.monotonic() + pause)
         return self.seconds_left
 
     def note_success(self) -> None:
         self._rounds = 0
 
     def wait(self, cancel: threading.Event | None) -> None:
+        sleep = cancel.wait if cancel else time.sleep
         while (left := self.seconds_left) and not (cancel and cancel.is_set()):
-            (cancel.wait if cancel else time.sleep)(left)
+            sleep(left)

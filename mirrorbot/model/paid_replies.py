@@ -17,27 +17,30 @@ def key_of(url: str, body: Json, attempt: int = 0) -> str:
 
 
 class PaidReplies:
-    """Only each reply's place in the file is held in memory."""
+    """An append-only file of replies by key. Only each reply's offset in the file is held in memory."""
 
     def __init__(self, path: str) -> None:
         self._path, self._lock = path, threading.Lock()
-        self._places: dict[str, int] = {}
+        self._offsets: dict[str, int] = {}
         self.rejected: set[str] = set()
         """The keys of replies that the person has been told were of no use."""
         with suppress(FileNotFoundError), open(path, "rb") as file:
             for line in iter(file.readline, b""):
                 with suppress(ValueError, TypeError, KeyError):
-                    self._note(json.loads(line), file.tell() - len(line))
+                    self._index(json.loads(line), file.tell() - len(line))
 
     def __len__(self) -> int:
-        return len(self._places)
+        return len(self._offsets)
 
     def get(self, key: str) -> Reply | None:
-        """The same command in another process may have replaced the file meanwhile."""
+        """Return the reply for a key, or None.
+
+        The key is checked again, since another process may have replaced the file.
+        """
         with suppress(OSError, ValueError, TypeError, KeyError):
-            place = self._places[key]
+            offset = self._offsets[key]
             with open(self._path, "rb") as file:
-                file.seek(place)
+                file.seek(offset)
                 entry = json.loads(file.readline())
             return Reply(**entry["reply"]) if entry["key"] == key else None
         return None
@@ -49,7 +52,7 @@ class PaidReplies:
         self._append({"key": key})
 
     def drop(self, keys: Collection[str]) -> None:
-        if self._places.keys() <= set(keys):
+        if self._offsets.keys() <= set(keys):
             self.forget()
         else:
             self._append({"dropped": list(keys)})
@@ -64,16 +67,16 @@ class PaidReplies:
             with self._lock, open(self._path, "ab", opener=files.private) as file:
                 file.write(b"\n" + line)  # each entry starts a line, so that one torn by a kill cannot spoil the next
                 file.flush()
-                self._note(entry, file.tell() - len(line))
+                self._index(entry, file.tell() - len(line))
         except OSError as error:
             raise files.cannot_write(self._path, error) from error
 
-    def _note(self, entry: Json, place: int) -> None:
+    def _index(self, entry: Json, offset: int) -> None:
         if "reply" in entry:
-            self._places[entry["key"]] = place
+            self._offsets[entry["key"]] = offset
             self.rejected.discard(entry["key"])
         elif "dropped" in entry:
             for key in entry["dropped"]:
-                self._places.pop(key, None)
+                self._offsets.pop(key, None)
         else:
             self.rejected.add(entry["key"])

@@ -11,7 +11,10 @@ R = TypeVar("R")
 
 
 def gather(work: Callable[[T], R], things: Iterable[T], jobs: int, enough: Callable[[list[R]], bool]) -> list[R]:
-    """Results in order, until `enough` says so. Work in flight is awaited, since it is paid for."""
+    """Return the results in order, stopping once `enough` is True of them.
+
+    Work in flight is paid for, so it is awaited.
+    """
     results: list[R] = []
     waiting, in_flight = deque(things), deque[Future[R]]()
     try:

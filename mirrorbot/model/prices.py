@@ -24,11 +24,14 @@ class Price(NamedTuple):
     cached: float | None = None
 
     def of(self, prompt: int, output: int, spared: float = 0) -> float:
-        """`spared` is what a cache takes off the prompt, in tokens at the full price."""
+        """Return a call's cost in dollars.
+
+        `spared` is the cache's discount, expressed as prompt tokens at full price.
+        """
         return ((prompt - spared) * self.input + output * self.output) * (2 if prompt >= self.doubles_from else 1) / 1e6
 
     def of_usage(self, used: Json) -> float | None:
-        """With no price for cached tokens, they count in full."""
+        """Return the cost of a usage, or None if its counts are unknown. Cached tokens with no price count in full."""
         if used["prompt"] is None or used["output"] is None:
             return None
         discount = 1 - self.cached / self.input if self.cached is not None and self.input else 0

@@ -37,12 +37,12 @@ class Prompt(NamedTuple):
 
     messages: list[Json]
     tools: Tools | None
-    """None for the JSON form."""
+    """None if commands are JSON in the text, not native calls."""
     writer: Writer
     state: Json | None
-    """The whole state, of which the last message may tell only the changes. None if it is not to be kept."""
+    """The whole state, even if the last message has only its changes. None if it must not be stored."""
     new_turn: Turn
-    """What the transcript gains once the model has had it."""
+    """The turn to add to the transcript once the request has been sent."""
 
 
 def build(s: Proposing, transcript: Transcript | None, refused_images: Collection[str] = ()) -> Prompt:
@@ -56,13 +56,13 @@ def build(s: Proposing, transcript: Transcript | None, refused_images: Collectio
     state, shown = _view(s, transcript.outputs if transcript else [])
     heard = state.pop(MESSAGES_IN_VIEW) if transcript and _are_objects(state.get(MESSAGES_IN_VIEW)) else []
     s.keeps_messages = bool(heard)
-    # If a hook has reshaped the outputs, they are now part of the state, which must then not pile up.
-    is_passing = any(each.is_in_the_state for each in shown)
-    last_state = transcript.last_state if transcript and not is_passing else None
-    told = state_to_send(state, last_state, even_if_unchanged=not (tools and transcript))
-    new_turn: Turn = {"state": told, "heard": heard, "under": fingerprint(s)}
+    # If a hook has moved the outputs into the state, that state is sent once and not stored, or they would pile up.
+    is_transient = any(each.is_in_the_state for each in shown)
+    last_state = transcript.last_state if transcript and not is_transient else None
+    to_send = state_to_send(state, last_state, even_if_unchanged=not (tools and transcript))
+    new_turn: Turn = {"state": to_send, "heard": heard, "under": fingerprint(s)}
     turns = [*(transcript.turns if transcript else ()), new_turn]
-    # The system prompt of real work is the same for every task, so that a server can cache it for all of them.
+    # Except for the robot, the task stays out of the system prompt, so that a server can cache that for all tasks.
     opening = task if s.has_work else ""
     if not opening:
         system = "\n".join(filter(None, [system, task]))
@@ -72,12 +72,15 @@ def build(s: Proposing, transcript: Transcript | None, refused_images: Collectio
     writer = Writer(s, tools, refused_images)
     writer.write(opening, turns, shown)
     first = {"role": "system", "content": sendable(system)}
-    kept: Turn = {**new_turn, "state": None} if is_passing else new_turn
-    return Prompt([first, *writer.messages], tools, writer, None if is_passing else state, kept)
+    kept: Turn = {**new_turn, "state": None} if is_transient else new_turn
+    return Prompt([first, *writer.messages], tools, writer, None if is_transient else state, kept)
 
 
 def fingerprint(s: Proposing) -> int:
-    """States that were told under other layers are forgotten, since a layer may be there to hide something."""
+    """Return a checksum of the layers.
+
+    States that were sent under other layers are dropped, since a new layer may be meant to hide something.
+    """
     sources = [files.read_bytes(layer.path) for layer in s.layers if layer.path]
     return zlib.crc32(ascii((s.layer_names, s.robot, sources)).encode())
 
@@ -98,7 +101,7 @@ def _system_prompt(s: Proposing, tools: Tools | None, compact: bool, has_transcr
 
 
 def _view(s: Proposing, outputs: list[Output]) -> tuple[Json, list[Shown]]:
-    """The state, and the outputs. They pass through the `view` hooks too, since a user's may redact them."""
+    """Return the state and the outputs after the `view` hooks. A user's hook may redact the outputs too."""
     key = OUTPUTS_IN_VIEW
     if not outputs:
         return strictjson.copy(s.call("view", {})), []
@@ -117,7 +120,7 @@ def _view(s: Proposing, outputs: list[Output]) -> tuple[Json, list[Shown]]:
     shown = []
     for output, before, after in zip(outputs, given, view.pop(key), strict=True):
         text = after.get("result", after.get("error"))
-        # A hook cannot redact an image, so one whose text it has changed is withheld.
+        # A hook cannot redact an image, so an output's images are withheld if a hook has changed its text.
         shown.append(Shown(None if text is None else _part(str(text), output), has_images=after == before))
     return strictjson.copy(view), shown
 
@@ -127,6 +130,7 @@ def _are_objects(value: object) -> bool:
 
 
 def _part(text: str, output: Output) -> str:
+    """Return the part of a redacted output that the model gets. The hooks saw all of it, even if it is cut."""
     return cut(text[output["start"] :], len(output["text"]), output) if "whole" in output else text
 
 
@@ -156,7 +160,7 @@ def is_ours(conversation: list[Json]) -> bool:
 def plain_body(
     settings: Settings, conversation: list[Json], tag: str, schema: Json | None, strict: bool = True
 ) -> Json:
-    """A request for one JSON object, with no hook involved."""
+    """Return a request for one JSON object, without calling any hook."""
     return _fitted(settings, _for_json(settings, conversation, tag, schema, strict))
 
 
@@ -170,7 +174,7 @@ def _through_the_hooks(s: Proposing, request: Json) -> Json:
 
 
 def body_for_text(s: Proposing, conversation: list[Json], model: str) -> Json:
-    """A request whose answer may be anything."""
+    """Return a request for free text, after the `body` hooks."""
     request = s.call("body", {"model": model, "messages": conversation, **_sampling(s.settings)})
     return dict(s.settings.keys.scrub(request))
 
@@ -196,7 +200,7 @@ def _sampling(settings: Settings) -> Json:
 
 
 def _fitted(settings: Settings, request: Json) -> Json:
-    """The request as this server takes it. Hooks come first, so that they see one form of schema everywhere."""
+    """Adapt a request to this server and mask any key. Hooks run before this, so they see one form of schema."""
     endpoint, named = Endpoint(settings), (request.get("response_format") or {}).get("json_schema")
     if named and endpoint.provider.narrow_schemas:
         if narrowed := narrow_schema.of(named["schema"]):

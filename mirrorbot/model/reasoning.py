@@ -13,13 +13,13 @@ _TAGS = (
 )
 # A prompt may also ask for these, and then they are part of the answer.
 _PLAIN_TAGS = tuple((f"<{name}>", f"</{name}>") for name in ("thinking", "thought", "reasoning"))
-# Some templates open the block in the prompt, so that only its end is in the reply. That stands after a sentence or on
+# Some templates open the block in the prompt, so that only its end is in the reply. It comes after a sentence or on
 # a line of its own, or before an empty line or JSON. Anywhere else the answer is talking about the tag.
 _LONE_END = r"(?m)(?:^|(?<=[.!?])\s?)</think>(?=[\s\w]|$)|</think>(?=\n\n|\s*[{\[])"
 
 
 def removed_from(text: str, prompt: str = "") -> str:
-    """Nothing is left if the reasoning never ended."""
+    """Return the text without its leading reasoning. The result is empty if the reasoning never ended."""
     if (answer := _after_the_blocks(text, prompt)) != text:
         return answer
     end = None if "</think>" in prompt or "</think>" not in text or _is_json(text) else re.search(_LONE_END, text)
@@ -27,7 +27,7 @@ def removed_from(text: str, prompt: str = "") -> str:
 
 
 def removed_so_far(text: str, prompt: str) -> str:
-    """For text that is still arriving, which is held back while it may be the start of a tag."""
+    """Like `removed_from`, for text that is still arriving. Text that may be the start of a tag is held back."""
     answer = _after_the_blocks(text, prompt)
     return "" if any(opening.startswith(answer.lstrip()) for opening, _ in (*_TAGS, *_PLAIN_TAGS)) else answer
 

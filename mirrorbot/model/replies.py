@@ -20,12 +20,12 @@ class Reply(NamedTuple):
     finish_reason: object
     usage: Json
     opaque: Json | None = None
-    """What its provider wants back with it, such as signed reasoning. Only the codec that made it can read it."""
+    """Data to send back with this message, such as signed reasoning. Only the codec that made it can read it."""
 
     @classmethod
     def of(cls, response: Json) -> "Reply":
         choice = api_errors.first_choice(response)
-        message = choice["message"] if isinstance(choice.get("message"), dict) else {}
+        message = member(choice, "message")
         if isinstance(message.get("content"), list):
             message = {**message, "content": text_of(message["content"])}
         return cls(message, choice.get("finish_reason"), usage.normalise(response), response.get(OPAQUE))
@@ -36,7 +36,7 @@ class Reply(NamedTuple):
 
     @property
     def has_ended_well(self) -> bool:
-        """A server that gives no reason at all says nothing against it."""
+        """Whether the reply ended normally. A missing finish reason counts as normal."""
         return not self.finish_reason or str(self.finish_reason).lower() in _GOOD_ENDINGS
 
     @property
@@ -51,14 +51,14 @@ class Reply(NamedTuple):
         return found
 
     def words(self, prompt: str) -> str:
-        """For a reply that may have native calls: what it says beside them, or in their place."""
+        """Return the text that comes with the reply's native calls, or its answer if it has no calls."""
         if not self.calls:
             return self.answer(prompt).strip()
         self.require_a_good_end()
         return reasoning.removed_from(text_of(self.message.get("content")), prompt).strip()
 
     def answer(self, prompt: str) -> str:
-        """For text that a person gets. A command is read from `text`, since it is never repaired."""
+        """Return the text without reasoning, for a person. A command is never repaired, so it is read from `text`."""
         if not (answer := reasoning.removed_from(self.text(), prompt)).strip():
             raise Refused(f"the reply is all reasoning, with no answer; raise {_CAP}, or lower MIRROR_REASONING")
         return answer
@@ -75,7 +75,7 @@ class Reply(NamedTuple):
             raise Refused(f"the reply did not end normally ({brief(self.finish_reason)}), so it is not used; try again")
 
     def text(self) -> str:
-        """All of its content. A field of reasoning is never read as that."""
+        """Return the whole content, or raise Refused. A reasoning field is never used in its place."""
         self.require_a_good_end()
         content = self.message.get("content")
         if self.message.get("tool_calls"):

@@ -54,14 +54,14 @@ def require_a_price(budget: Budget, client: Client, model: str) -> None:
 
 
 class Estimator:
-    """A request's own text, plus the most that any call so far has used beyond its text."""
+    """Estimates a call as its prompt's tokens, plus the most that any call so far has used on top of its prompt."""
 
     def __init__(self, budget: Budget, client: Client) -> None:
         self._budget, self._client = budget, client
-        self.beyond_the_text: int | None = None
+        self.extra_tokens: int | None = None
 
     def learn(self, prompt: int, used: Json) -> None:
-        self.beyond_the_text = max(self.beyond_the_text or 0, (used["total"] or 0) - prompt)
+        self.extra_tokens = max(self.extra_tokens or 0, (used["total"] or 0) - prompt)
 
     def price_of(self, model: object) -> prices.Price | None:
         if given := prices.find(self._client.prices, str(model)):
@@ -70,14 +70,14 @@ class Estimator:
         return listing.price_in(entry) if entry else None
 
     def cost(self, prompt: int, price: prices.Price | None, totals: Json) -> float:
-        """In the budget's unit. With no listed price, a token costs what the run's tokens have cost on average."""
-        beyond = self.beyond_the_text or 0
+        """Return the estimate in the budget's unit. Without a price, a token costs the run's average so far."""
+        extra = self.extra_tokens or 0
         if self._budget.key != "usd":
-            return prompt + beyond
+            return prompt + extra
         if price:
-            return price.of(prompt, beyond)
+            return price.of(prompt, extra)
         rate = (totals["usd"] or 0) / totals["total"] if totals["total"] else GUESSED_DOLLARS_A_TOKEN
-        return float((prompt + beyond) * rate)
+        return float((prompt + extra) * rate)
 
     @cached_property
     def _listed(self) -> dict[str, Json]:
@@ -88,7 +88,7 @@ class Reservation:
     """A locked file whose name holds the amount. Every process of a team sees it, and a dead process frees it."""
 
     def __init__(self, store: Store, amount_given: Callable[[float], float]) -> None:
-        """`amount_given` is told what others have reserved. It returns this call's amount, or raises."""
+        """Call `amount_given` with the total that others have reserved, and reserve what it returns. It may raise."""
         with store.lock("budget"):
             amount = amount_given(_reserved_in(store.lock_path("")))
             self._path = store.lock_path(f"{_RESERVED}{ids.new()}-{amount:.10f}")
@@ -96,7 +96,7 @@ class Reservation:
             self._lock.secure()
 
     def release(self) -> None:
-        """Once the call has been counted."""
+        """Free the amount. Call this only after the call has been counted."""
         self._lock.remove()
 
 

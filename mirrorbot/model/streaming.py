@@ -1,4 +1,4 @@
-"""Server-sent events on their way to a codec, and the reply's words on their way to the screen."""
+"""Parse server-sent events for a codec, and show the reply's text as it arrives."""
 
 import json
 from collections.abc import Callable
@@ -14,7 +14,7 @@ MAX_STREAM_MIB = 64
 
 
 class Display:
-    """It shows each word once, and never a key or the model's reasoning. Nothing else is made of what it shows."""
+    """Passes new text to a callback, without API keys or the model's reasoning. The text is for display only."""
 
     def __init__(self, on_text: Callable[[str], None], keys: Keys, prompt: str) -> None:
         self._on_text, self._keys, self._prompt = on_text, keys, prompt
@@ -24,7 +24,7 @@ class Display:
         self._show(self._keys.scrub_so_far(reasoning.removed_so_far(text, self._prompt)))
 
     def show_the_rest(self, text: str) -> None:
-        """A server that does not stream gives all of it at once."""
+        """Show what is left of the complete text, which is all of it if the server did not stream."""
         self._show(reasoning.removed_from(text, self._prompt))
 
     def _show(self, text: str) -> None:
@@ -43,7 +43,7 @@ class Stream:
         self._has_lost_an_event = False
 
     def add(self, line: bytes) -> bool:
-        """Return whether the line brought any news, as a comment or a ping does not."""
+        """Take one line, and return whether it completed an event. Comments and pings do not count."""
         self._bytes += len(line)
         if self._bytes > MAX_STREAM_MIB * MIB:
             raise Failed(f"the reply is over {MAX_STREAM_MIB} MiB; set MIRROR_MAX_TOKENS")

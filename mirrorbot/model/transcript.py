@@ -14,7 +14,7 @@ from mirrorbot.lib.types import Json
 LONGEST_OUTPUT = 16_000
 SHORT_TEXT = 200  # an output or a reply of this length is not worth shrinking
 MOST_IMAGES, MOST_IMAGE_BYTES = 20, 14_000_000  # in one request
-MOST_SCREENSHOTS, SCREENSHOTS_KEPT = 6, 2  # once there are more than the first, only the latest stay
+MOST_SCREENSHOTS, SCREENSHOTS_KEPT = 6, 2  # above MOST_SCREENSHOTS, only the latest SCREENSHOTS_KEPT stay
 # Characters that the JSON around a message, a fence and a notice of a cut add to a request.
 _PER_MESSAGE, _PER_OUTPUT, _PER_NOTICE = 35, 12, 130
 _PER_IMAGE = 6000  # characters that take about as many tokens
@@ -25,7 +25,7 @@ class Output(TypedDict, total=False):
     text: str
     """The part that the model gets."""
     whole: str
-    """All of it, if it was cut. Only the `view` hooks get that, and it is not stored."""
+    """The whole output, if `text` is cut. It is only for the `view` hooks, and is not stored."""
     label: str
     failed: bool
     number: int
@@ -34,7 +34,7 @@ class Output(TypedDict, total=False):
     call: int
     start: int
     length: int
-    """These four tell `more` where the text stands in the whole output of which item's call."""
+    """For `more`: the item's ID, the call's number, the offset of `text` and the whole output's length."""
     keeps_end: bool
     images: list[Json]
     """Each with its `path` and its `bytes`."""
@@ -51,26 +51,26 @@ class Native(TypedDict, total=False):
     remark: str
     """What follows the last result."""
     is_expanded: bool
-    """Whether its one call stood for several, as a flow does."""
+    """Whether its one call was expanded into several, as a flow is."""
     received: Json
     """The `source` that wrote it, its calls' `ids`, and its `opaque` parts with their `size`."""
 
 
 class Turn(TypedDict, total=False):
-    """It is stored as JSON. There are three kinds, which have `said`, `state` or `verdict`."""
+    """One entry of a transcript, stored as JSON. There are three kinds, which have `said`, `state` or `verdict`."""
 
     said: str
     """A person's words."""
 
     state: Json | None
-    """What a request told of the state."""
+    """The state as a request sent it, which may be only the changes."""
     heard: list[Json]
     """The person's messages that went with it."""
     under: int
     """The fingerprint of the layers at the time."""
 
     verdict: str
-    """What came of a step, in our words."""
+    """A step's outcome, as a sentence for the model."""
     reply: str | None
     """The model's command, as JSON."""
     native: Native
@@ -79,7 +79,10 @@ class Turn(TypedDict, total=False):
 
 
 def limit_in(settings: Settings, has_work: bool = True) -> int:
-    """The robot's past is of little use to it, and would be paid for at every step."""
+    """Return the transcript's limit in characters.
+
+    The robot's is small: its past is of little use, and is paid for at every step.
+    """
     usual = settings.provider.context if has_work else providers.SMALL_CONTEXT
     return int(settings.number("MIRROR_CONTEXT", 500, 100_000_000) or usual)
 
@@ -92,7 +95,7 @@ class Transcript:
         self.has_stale_reasoning = False
         """Whether the server has just rejected the reasoning in it."""
         self.last_state: Json | None = None
-        """The whole state, as its turns leave the model to believe it."""
+        """The whole state that the model knows from these turns."""
 
     @property
     def outputs(self) -> list[Output]:
@@ -103,7 +106,10 @@ class Transcript:
         return any("verdict" in turn for turn in self.turns)
 
     def fit(self, limit: int) -> bool:
-        """Shrink the oldest outputs, then drop the oldest turns. A person's words go last. Return if it had to."""
+        """Make the transcript fit, and return whether that changed it.
+
+        The oldest outputs are shrunk first, then the oldest turns are dropped. A person's words are dropped last.
+        """
         screenshots = [each for each in _outputs_of(self.turns) if each.get("is_a_screenshot") and each.get("images")]
         stale = screenshots[:-SCREENSHOTS_KEPT] if len(screenshots) > MOST_SCREENSHOTS else []
         for output in stale:
@@ -115,12 +121,12 @@ class Transcript:
         return is_over or bool(stale)
 
     def limit_after_an_overflow(self) -> int:
-        """Half of what the model has turned down, and less than what it last took."""
+        """Return a new limit: at most half of what the model rejected, and less than what it last accepted."""
         last_sent = max((at for at, turn in enumerate(self.turns) if "state" in turn), default=0)
         return min(_size(self.turns) // 2, max(_size(self.turns[:last_sent]) * 3 // 4, LONGEST_OUTPUT))
 
     def forget_states(self) -> None:
-        """The next request tells the whole state again. The messages that came with the old ones stay."""
+        """Drop the states, so that the next request sends the whole state. The person's messages are kept."""
         self.turns = [each for turn in self.turns for each in (said_in(turn) if "state" in turn else [turn])]
         self.last_state = None
 
@@ -150,6 +156,7 @@ class Transcript:
             self._drop(older, room // 4)
 
     def _drop(self, candidates: list[Turn], room: int) -> None:
+        """Drop the oldest of the candidates until the rest of them fit in `room`."""
         excess, dropped = _size(candidates) - room, set()
         for turn in candidates:
             if excess > 0:
@@ -170,7 +177,7 @@ def said_in(turn: Turn) -> list[Turn]:
 
 
 def cut(text: str, limit: int, output: Output) -> str:
-    """A program's output keeps both of its ends, which are shown apart."""
+    """Cut a text to `limit` characters. A program's output keeps both of its ends, which are shown separately."""
     return "".join(ends(text, limit)) if output.get("keeps_end") else text[:limit]
 
 
@@ -202,7 +209,7 @@ def _size(turns: list[Turn]) -> int:
 
 
 def _reply_size(turn: Turn) -> int:
-    """Opaque reasoning is encoded, so that it has fewer tokens than its length suggests."""
+    """Return a reply's size. Opaque reasoning counts half, since it is encoded and so longer than its tokens."""
     native = turn.get("native", {})
     results = sum(len(call["result"]) + _PER_MESSAGE for call in native.get("calls", ())[1:])
     size = max(len(turn.get("reply") or ""), native.get("received", {}).get("size", 0) // 2)
@@ -216,7 +223,7 @@ def _output_size(output: Output) -> int:
 
 
 def _shrink(turn: Turn, wanted: int) -> int:
-    """Take out long texts until that many characters are saved. Returns how many were."""
+    """Remove long texts from a turn until `wanted` characters are saved, and return how many were saved."""
     before, saved = _size([turn]), 0
     for output in turn["outputs"]:
         if saved < wanted and len(output["text"]) > SHORT_TEXT:
@@ -228,7 +235,7 @@ def _shrink(turn: Turn, wanted: int) -> int:
 
 
 def _clip_the_reply(turn: Turn, length: int) -> None:
-    """Half of a tool call is none, so from then on the reply is only quoted."""
+    """Shorten a reply. A partial tool call is invalid, so from then on the reply is only quoted."""
     turn.pop("native", None)
     turn["reply"] = turn["reply"] and clip(turn["reply"], length)
 
@@ -249,10 +256,8 @@ def _cut_to(turn: Turn, room: int) -> None:
         turn.pop("native", None)
         del turn["outputs"][len(costs) :]
     room -= sum(costs)
-    for waiting, output in zip(range(len(costs), 0, -1), sorted(turn["outputs"], key=_text_length), strict=True):
-        output["text"] = cut(output["text"], max(room // waiting, 0), output)
+    shortest_first = sorted(turn["outputs"], key=lambda output: len(output["text"]))
+    for done, output in enumerate(shortest_first):
+        share = room // (len(shortest_first) - done)
+        output["text"] = cut(output["text"], max(share, 0), output)
         room -= len(output["text"])
-
-
-def _text_length(output: Output) -> int:
-    return len(output["text"])

@@ -32,7 +32,7 @@ class Response(NamedTuple):
 
 class Listener(NamedTuple):
     on_line: Callable[[bytes], bool]
-    """Gets a stream of events as it comes, in place of the response's body, and says whether a line was news."""
+    """Gets each line of an event stream, instead of the response's body. Returns False for a mere keep-alive."""
     silence: float
     """Each line puts the deadline this many seconds ahead, so that a long reply is not cut while it is coming."""
 
@@ -48,19 +48,23 @@ def exchange(
     cancel: threading.Event | None = None,
     listener: Listener | None = None,
 ) -> Response:
-    """urllib's timeout is per read, so a thread does the work while this one watches the clock and `cancel`."""
+    """Send a request and return its response.
+
+    The timeout of urllib is per read, so another thread does the work while this one watches the deadline and `cancel`.
+    """
     if cancel and cancel.is_set():
         raise Interrupted("the model's call was cancelled before it was sent")
     attempt = Attempt(request, listener.silence if listener else max(deadline - time.monotonic(), 0.001), use_proxy)
-    server, heard_at = request.host, time.monotonic()
+    server, last_event_at = request.host, time.monotonic()
 
-    def hear(line: bytes) -> None:
-        nonlocal deadline, heard_at
+    def on_line(line: bytes) -> None:
+        nonlocal deadline, last_event_at
         assert listener
-        heard_at = time.monotonic() if listener.on_line(line) else heard_at
-        deadline = min(time.monotonic() + listener.silence, heard_at + listener.silence * KEPT_ALIVE)
+        if listener.on_line(line):
+            last_event_at = time.monotonic()
+        deadline = min(time.monotonic() + listener.silence, last_event_at + listener.silence * KEPT_ALIVE)
 
-    attempt.on_event_line = hear if listener else None
+    attempt.on_event_line = on_line if listener else None
     worker = threading.Thread(target=attempt.run, daemon=True)
     worker.start()
     try:
@@ -77,7 +81,7 @@ def exchange(
 
 
 class Attempt(urllib.request.AbstractHTTPHandler):
-    """One request, on which another thread can hang up, and of which it can tell whether it was ever sent."""
+    """One request. Another thread can abort it, and can tell whether it ever connected."""
 
     def __init__(self, request: urllib.request.Request, seconds: float | None, use_proxy: bool) -> None:
         super().__init__()

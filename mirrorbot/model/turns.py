@@ -28,7 +28,7 @@ _VERDICTS = (
 
 
 def transcript_of(history: History, task: str, under: int) -> Transcript:
-    """Return it, not yet fitted to any limit. `under` is the fingerprint of the layers that are on."""
+    """Return a task's transcript, not yet fitted to any limit. `under` is the fingerprint of the active layers."""
     transcript = Transcript()
     with history.frozen() as history:
         for event in history.events(Kind.ABRIDGED, task=task, last=1):
@@ -40,7 +40,7 @@ def transcript_of(history: History, task: str, under: int) -> Transcript:
         received = {event.item: event for event in events if event.kind == Kind.RECEIVED}
 
         def place(event: Event) -> int:
-            """A request and its reply stand before whatever happened while the model was thinking."""
+            """Sort a request and its reply before whatever happened while the model was thinking."""
             return int(received.get(event.item, event).data.get("follows", event.id))
 
         for event in sorted(events, key=place):
@@ -91,7 +91,7 @@ def _as_calls(item: Item, verdict: str, received: Json) -> Native:
         remark = remark if item.outcome == "done" else verdict
         return {"text": command.get("text", ""), "calls": [], "remark": remark, "received": received}
     native: Native = {"text": str(item.record.get("why", "")), "remark": remark, "received": received}
-    if item.is_batch and command["cmd"] != BATCH:  # one call of the model's, which stands for several
+    if item.is_batch and command["cmd"] != BATCH:  # the model made one call, which was expanded into several
         call = {**_as_written(command, is_a_tool=False), "result": verdict, "is_error": item.outcome != "done"}
         return {**native, "calls": [call], "remark": "", "is_expanded": True}
     outcomes = [result.outcome for result in item.results] or [""] * len(item.calls)
@@ -127,7 +127,7 @@ def notice_of_a_review(item: Item) -> str:
 
 
 def verdict_on_a_review(item: Item) -> str:
-    """The model did not propose it, so its calls are named as the person saw them."""
+    """Return a review's outcome for the model. The model did not propose its calls, so they go by their titles."""
     if not item.results and STAYS in item.record:
         return "The person has not applied your changes yet. They are still in your copy of the folder."
     if not item.results:
@@ -176,7 +176,10 @@ def _of_item(item: Item, verdict: str, outputs: Sequence[Output] = ()) -> Turn:
 
 
 def _of_a_refusal(refusal: Json, native: Json | None) -> Turn:
-    """Only a command goes back as the model's own message: a model copies the form of what it seems to have said."""
+    """Return the turn for a refused reply.
+
+    Only a command is sent back as the model's own message, since a model imitates the form of its earlier messages.
+    """
     reply, is_command = refusal["reply"], refusal["is_command"]
     quoted = "" if is_command or not reply else f" It began: {strictjson.compact(clip(reply, LONGEST_LABEL))}"
     verdict = f"Your reply was refused, and nothing ran: {refusal['reason']}.{quoted}"
@@ -190,7 +193,7 @@ def _of_a_refusal(refusal: Json, native: Json | None) -> Turn:
 
 
 def _of_a_report(report: Json) -> Turn:
-    """A worker's words are a model's, so they go where outputs go: fenced off, and past the `view` hooks."""
+    """Return the turn for a worker's report. A model wrote it, so it is fenced and filtered like any output."""
     words = report["words"]
     output: Output = {
         "id": report["item"],
@@ -242,7 +245,7 @@ def _output(history: History, item: Item, call: Call, result: Result) -> Output:
 
 
 def _image(history: History, path: str) -> Json:
-    """One that is too large is never sent, and so takes up no room."""
+    """Return an image's path and size. One that is too large is never sent, so its size counts as 0."""
     size = 0
     with suppress(OSError):
         size = os.path.getsize(os.path.join(history.home, path))

@@ -12,7 +12,7 @@ _SURE_GAP = 400  # tokens; on short prompts the estimate is too rough
 
 
 def normalise(response: Json) -> Json:
-    """`completion` is as reported; `output` and `total` always include reasoning, once."""
+    """Return a response's usage. `completion` is as reported; `output` and `total` always include reasoning, once."""
     reported = member(response, "usage")
     prompt, completion, total = (_count(reported, f"{key}_tokens") for key in ("prompt", "completion", "total"))
     reasoning = _count(member(reported, "completion_tokens_details"), "reasoning_tokens")
@@ -38,7 +38,7 @@ def normalise(response: Json) -> Json:
 
 
 def cut_prompt(request: Json, used: Json) -> str | None:
-    """A warning if the server counted far less than was sent: some drop the rest without a word."""
+    """Return a warning if the server counted far fewer tokens than were sent. Some cut a prompt silently."""
     if not used["prompt"]:
         return None
     counted, sent = max(used["prompt"], used["cached"] or 0), estimate(request.get("messages"))
@@ -52,7 +52,7 @@ def cut_prompt(request: Json, used: Json) -> str | None:
 
 
 def estimate(part: Any) -> int:
-    """The tokens in the messages' text: one for each short word, piece of a long word, or run of punctuation."""
+    """Estimate the tokens in messages: one for each short word, piece of a long word, or run of punctuation."""
     if isinstance(part, str):
         return len(re.findall(r"\w{1,6}|[^\w\s]+", part))
     if isinstance(part, dict):
@@ -61,7 +61,10 @@ def estimate(part: Any) -> int:
 
 
 def _total(prompt: int, completion: int, reasoning: int, reported: int | None) -> int:
-    """xAI counts reasoning beside `completion`, OpenAI within it; the reported total tells which."""
+    """Return the total tokens.
+
+    xAI counts reasoning on top of `completion` and OpenAI within it; the reported total tells which.
+    """
     cannot_be_within = reasoning > completion
     return max(reported or 0, prompt + completion + (reasoning if cannot_be_within else 0))
 

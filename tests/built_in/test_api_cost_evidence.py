@@ -119,7 +119,9 @@ class Evidence(CostCase):
 
     def test_a_saving_within_the_noise_is_refused(self):
         def answer(body):
-            tokens = 999 + (500 if text_of(body)[-1] in "02468" else -560) * is_candidate(body)
+            tokens = 999
+            if is_candidate(body):
+                tokens += 500 if text_of(body)[-1] in "02468" else -560
             return completion("a", {"prompt_tokens": tokens, "completion_tokens": 1})
 
         self.answer = answer
@@ -165,7 +167,7 @@ class Sequential(CostCase):
             self.assertIn("Shown: it agrees on more than 90%", out)
         self.assert_fails(self.checked(range(5, 10)), 3, "differs on 5 of the first 10")
 
-    def test_too_few_inputs_or_calls_are_owned_up_to(self):
+    def test_the_report_says_when_there_were_too_few_inputs_or_calls(self):
         for more in (("--samples", 30), ("--max-calls", 66)):
             out = self.checked([5], *more).out
             self.assertIn("30 unseen inputs, too few to be sure", out)

@@ -94,7 +94,7 @@ class Replies(NativeCase):
         self.assertEqual(item["text"].split("\n")[1:], ["why, in the model's words: First\\u001b[2J 2 ! forged"])
         self.assertRegex(self.ok("approve").out, r"^approved \w+: note: done, tokens 9100/9100\n\| noted a\n$")
 
-    def test_what_is_no_sound_call_or_answer_is_refused_and_counted(self):
+    def test_an_invalid_call_or_answer_is_refused_and_counted(self):
         self.use("groq")
         for number, (reply, words) in enumerate(
             (
@@ -165,7 +165,7 @@ class Streams(NativeCase):
             item = self.bot().propose(on_text=shown.append)["pending"]
             self.assertEqual(["".join(shown), item["command"]["text"]], ["The key is [key], ça va ✓"] * 2)
 
-    def test_no_item_comes_of_a_stream_that_breaks_off_or_loses_an_event(self):
+    def test_a_stream_that_breaks_off_or_loses_an_event_gives_no_item(self):
         chance = random.Random(1)
         for _ in self.with_each():
             data = as_bytes(self.provider.events(noting("a", "b", text="Two."), "seal"))
@@ -349,7 +349,10 @@ class Conversation(NativeCase):
                 )
                 self.provider.script.append(calls(*(chance.choice(forms) for _ in range(chance.choice([1, 2, 30])))))
                 id = bot.propose()["pending"]["id"]
-                bot.deny(id, "no") if chance.random() < 0.2 else bot.approve(id)
+                if chance.random() < 0.2:
+                    bot.deny(id, "no")
+                else:
+                    bot.approve(id)
                 self.assertLess(len(json.dumps(bot.request()["messages"][1:])), 3 * 3000)
 
     def test_the_default_limit_is_large_only_for_real_work_on_a_server_that_will_not_cut_it(self):
@@ -361,7 +364,7 @@ class Conversation(NativeCase):
         ]
         self.assertTrue(sizes[0] > 90_000 and sizes[1] < 60_000, sizes)
 
-    def test_of_a_long_object_in_the_state_only_the_changes_are_told(self):
+    def test_only_the_changes_to_a_long_object_in_the_state_are_sent(self):
         files = {f"file {number}": number for number in range(100)}
         last, changed = {"files": files, "plan": "a"}, {**files, "new": None, "file 1": 0}
         del changed["file 2"]

@@ -62,7 +62,7 @@ class Conversation(ShopCase):
             start_anew()
             self.assertEqual(len(self.bot().request()["messages"]), 3)  # the prompt, the task and the state
 
-    def test_more_reads_on_from_each_notice(self):
+    def test_more_continues_from_each_notice(self):
         whole, seen = "".join(f"{number:05}" for number in range(8000)), ""
         self.do(batch(note("a"), read(40_000, letters=whole)))
         while True:
@@ -92,7 +92,7 @@ class Conversation(ShopCase):
             sent = json.dumps(self.bot().request())
             self.assertEqual(("secret secret" in sent, left in sent), (False, True), redaction)
 
-    def test_more_is_no_way_round_it(self):
+    def test_more_cannot_bypass_a_redacting_view_hook(self):
         self.add_layer(
             "import json, re\ndef view(v, s): return json.loads(re.sub(r'pin=\\d+', 'pin=?', json.dumps(v)))"
         )

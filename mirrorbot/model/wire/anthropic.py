@@ -6,7 +6,17 @@ from contextlib import suppress
 from mirrorbot.lib import providers, strictjson
 from mirrorbot.lib.providers import Provider
 from mirrorbot.lib.types import Json
-from mirrorbot.model.wire.codec import Codec, Conversation, as_completion, member, objects, parts_of, text_of, tool_call
+from mirrorbot.model.wire.codec import (
+    Codec,
+    Conversation,
+    as_completion,
+    is_system,
+    member,
+    objects,
+    parts_of,
+    text_of,
+    tool_call,
+)
 
 VERSION = "2023-06-01"
 USUAL_CAP = 16_384  # this API demands one
@@ -38,10 +48,10 @@ class Messages(Codec):
         if named := (request.pop("response_format", None) or {}).get("json_schema"):
             wanted = {"type": "json_schema", "schema": named["schema"]}
             request["output_config"] = {"format": wanted, **request.get("output_config", {})}
-        system = [block for message in body["messages"] if _is_system(message) for block in _blocks(message["content"])]
-        self._note_sent(request.get("model"), system, request.get("tools"))
-        request["messages"] = self._turns([message for message in body["messages"] if not _is_system(message)])
-        if self.conversation:  # one mark for what all tasks share, and one that the server keeps at the end
+        system = [block for message in body["messages"] if is_system(message) for block in _blocks(message["content"])]
+        self._hash_sent(request.get("model"), system, request.get("tools"))
+        request["messages"] = self._turns([message for message in body["messages"] if not is_system(message)])
+        if self.conversation:  # cache the system prompt, which all tasks share, and the conversation up to its end
             system[-1:] = [{**block, "cache_control": {"type": "ephemeral"}} for block in system[-1:]]
             request.setdefault("cache_control", {"type": "ephemeral"})
         return {**request, **({"system": system} if system else {})}
@@ -50,7 +60,7 @@ class Messages(Codec):
         turns: list[Json] = []
         for message in messages:
             role, blocks = "assistant" if message["role"] == "assistant" else "user", self._blocks_of(message)
-            self._note_sent(*([role, block] for block in blocks))
+            self._hash_sent(*([role, block] for block in blocks))
             if turns and turns[-1]["role"] == role:
                 turns[-1]["content"] += blocks
             elif blocks:
@@ -64,7 +74,7 @@ class Messages(Codec):
             # The API refuses an error that holds an image. Its text says that it failed.
             is_error = message.get("is_error") and all(block["type"] == "text" for block in blocks)
             return [{**result, "content": blocks, **({"is_error": True} if is_error else {})}]
-        if message["role"] == "assistant" and (received := self._received_with(message)):
+        if message["role"] == "assistant" and (received := self._opaque_for(message)):
             return list(received)
         return [*_blocks(message.get("content")), *map(_tool_use, message.get("tool_calls") or ())]
 
@@ -104,11 +114,7 @@ class Messages(Codec):
         ending = next((ours for theirs, ours in _ENDINGS if theirs == reason), reason)
         kept = [_as_sent_back(block) for block in blocks if block.get("type") != "text" or text_of([block]).strip()]
         message = {"content": text_of(blocks), "tool_calls": calls}
-        return as_completion(response, message, ending, _usage(member(response, "usage")), self._bound(kept))
-
-
-def _is_system(message: Json) -> bool:
-    return message["role"] in ("system", "developer")
+        return as_completion(response, message, ending, _usage(member(response, "usage")), self._with_prefix_hash(kept))
 
 
 def _tool(tool: Json) -> Json:
@@ -126,7 +132,7 @@ def _tool_choice(given: str | Json | None, is_parallel: bool) -> Json:
 
 
 def _blocks(content: object) -> list[Json]:
-    """The API refuses a block of text that is blank."""
+    """Return content as blocks, without blank text, which the API refuses."""
     return [_block(part) for part in parts_of(content) if part["type"] != "text" or part["text"].strip()]
 
 
@@ -152,7 +158,7 @@ def _as_sent_back(block: Json) -> Json:
 
 
 def _object(arguments: str) -> Json:
-    """Arguments that are no object have been refused, and the API takes nothing else."""
+    """Parse a call's arguments. The API takes only an object, so anything else (a refused call) becomes `{}`."""
     with suppress(strictjson.JsonError):
         if isinstance(value := strictjson.parse(arguments), dict):
             return value
@@ -160,7 +166,7 @@ def _object(arguments: str) -> Json:
 
 
 def _usage(used: Json) -> Json:
-    """Unlike the others, this API leaves what its cache has read or written out of the input tokens."""
+    """Return usage in the chat form. This API alone leaves cache reads and writes out of the input tokens."""
     fresh, read, written = (used.get(f"{kind}input_tokens") for kind in ("", "cache_read_", "cache_creation_"))
     counts = [fresh, read or 0, written or 0]
     return {

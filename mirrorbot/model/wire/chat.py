@@ -31,12 +31,12 @@ class Chat(Codec):
     def encode(self, body: Json) -> Json:
         if not self.conversation:
             return body
-        self._note_sent(body.get("model"), body.get("tools"))
+        self._hash_sent(body.get("model"), body.get("tools"))
         messages = []
         for message in body["messages"]:
             is_a_reply = message.get("role") == "assistant" and "tools" in body
             messages.append(self._with_reasoning(message) if is_a_reply else message)
-            self._note_sent(messages[-1])
+            self._hash_sent(messages[-1])
         marks: Json = {}
         if self.provider is providers.OPENROUTER:
             marks["session_id"] = self.conversation.id
@@ -45,9 +45,9 @@ class Chat(Codec):
         return {**marks, **body, "messages": with_plain_results(messages)}
 
     def _with_reasoning(self, message: Json) -> Json:
-        """DeepSeek and Gemini need theirs back whatever has changed."""
+        """Return a message with its reasoning put back. DeepSeek and Gemini need that even after an earlier change."""
         is_needed = self.provider in (providers.DEEPSEEK, providers.GEMINI)
-        opaque = self._received_with(message, if_unchanged=not is_needed) or {}
+        opaque = self._opaque_for(message, if_unchanged=not is_needed) or {}
         calls = message.get("tool_calls") or []
         usual = {"reasoning_content": ""} if self.provider is providers.DEEPSEEK else {}
         signatures = opaque.get("calls") or [{} for _ in calls]
@@ -78,11 +78,14 @@ class Chat(Codec):
         return self._extend(self._message, "content", text_of(delta.get("content")))
 
     def add_end_mark(self) -> None:
-        """Some servers give no reason for the end. But with no usage either, text may have been cut off upstream."""
+        """Accept `[DONE]` without a finish reason only after a call or usage. Otherwise the text may be cut off."""
         self.has_ended |= bool(self._calls or "usage" in self._response)
 
     def _add_detail(self, piece: Json) -> None:
-        """OpenRouter sends one block of reasoning as many pieces, and its signature last."""
+        """Merge a piece into the reasoning details.
+
+        OpenRouter sends a block in many pieces, with its signature last.
+        """
         details = self._message.setdefault(_DETAILS, [])
         key = {"reasoning.text": "text", "reasoning.summary": "summary"}.get(str(piece.get("type")))
         last = details[-1] if details else {}
@@ -94,7 +97,7 @@ class Chat(Codec):
             details.append(dict(piece))
 
     def _add_to_a_call(self, piece: Json) -> None:
-        """Not every server numbers its calls, and some give them all one number. So a new ID starts a new call."""
+        """Merge a piece into its tool call. Servers may omit or repeat the index, so a new ID starts a new call."""
         index, id, function = piece.get("index"), piece.get("id"), member(piece, "function")
         call = self._by_index.get(index) if isinstance(index, int) else next(reversed(self._calls), None)
         is_another = call and call["id"] and id and id != call["id"]
@@ -127,11 +130,13 @@ class Chat(Codec):
             "message": _only(message, *_REASONING_TEXTS, _DETAILS, _SIGNATURE),
             "calls": [_only(call, _SIGNATURE) for call in objects(message.get("tool_calls"))],
         }
-        return {**response, OPAQUE: self._bound(opaque)} if opaque["message"] or any(opaque["calls"]) else response
+        if opaque["message"] or any(opaque["calls"]):
+            return {**response, OPAQUE: self._with_prefix_hash(opaque)}
+        return response
 
 
 def with_plain_results(messages: list[Json]) -> list[Json]:
-    """On this route a result is only text. Its images go into a message that follows all the results of the turn."""
+    """Move the images of tool results into a user message after them, since this route takes only text in a result."""
     plain: list[Json] = []
     images: list[Json] = []
     for message, following in zip(messages, [*messages[1:], {}], strict=True):

@@ -24,7 +24,7 @@ class Conversation(NamedTuple):
 
 
 class Codec(ABC):
-    """One call: it writes the request, and puts the events of the stream together again."""
+    """Translates one call: encodes the request, assembles the stream's events, and decodes the response."""
 
     PATH: str
 
@@ -35,7 +35,7 @@ class Codec(ABC):
         self._opaque: defaultdict[str, deque[Json | None]] = defaultdict(deque)
         for message, parts in conversation.replies if conversation else ():
             self._opaque[_as_key(message)].append(parts)
-        self._so_far, self._length = hashlib.sha256(), 0
+        self._prefix_hash, self._length = hashlib.sha256(), 0
 
     @abstractmethod
     def encode(self, body: Json) -> Json:
@@ -50,26 +50,29 @@ class Codec(ABC):
 
     @abstractmethod
     def assembled(self) -> Json:
-        """Return the response that the stream stands for, as far as it has come."""
+        """Return the response that the events so far add up to."""
 
     @abstractmethod
     def decode(self, response: Json) -> Json:
         """Return a response in the chat form. One that is not of this format is returned as it is."""
 
-    # Reasoning is bound to all that came before it. So it goes back only while that is still exactly the same.
+    # Reasoning is valid only after the exact prompt that led to it, so it is stored with a hash of that prompt.
 
-    def _note_sent(self, *parts: object) -> None:
+    def _hash_sent(self, *parts: object) -> None:
         for part in parts:
-            self._so_far.update(json.dumps(part).encode())
+            self._prefix_hash.update(json.dumps(part).encode())
 
-    def _bound(self, parts: object) -> Json:
-        return {"parts": parts, "follows": self._so_far.hexdigest()}
+    def _with_prefix_hash(self, parts: object) -> Json:
+        return {"parts": parts, "follows": self._prefix_hash.hexdigest()}
 
-    def _received_with(self, message: Json, if_unchanged: bool = True) -> Any:
-        """A message that a hook has changed has no opaque parts, so that the original cannot slip past the hook."""
+    def _opaque_for(self, message: Json, if_unchanged: bool = True) -> Any:
+        """Return the opaque parts to send back with an assistant message, or None.
+
+        A message that a hook has changed gets none, so that the original text cannot slip past the hook.
+        """
         waiting = self._opaque[_as_key(message)]
         opaque = waiting.popleft() if waiting else None
-        is_usable = opaque and (not if_unchanged or opaque["follows"] == self._so_far.hexdigest())
+        is_usable = opaque and (not if_unchanged or opaque["follows"] == self._prefix_hash.hexdigest())
         return opaque["parts"] if opaque and is_usable else None
 
     def _extend(self, holder: Json, key: str, piece: object) -> str:
@@ -92,6 +95,10 @@ def as_completion(response: Json, message: Json, finish_reason: object, usage: J
     return {"model": response.get("model"), "choices": [choice], "usage": usage, OPAQUE: opaque}
 
 
+def is_system(message: Json) -> bool:
+    return message["role"] in ("system", "developer")
+
+
 def tool_call(id: object, name: object, arguments: object) -> Json:
     return {"id": id, "type": "function", "function": {"name": name, "arguments": arguments}}
 
@@ -104,7 +111,7 @@ def parts_of(content: Any) -> list[Json]:
 
 
 def text_of(content: object) -> str:
-    """Some servers give a list of parts, perhaps with thinking among them."""
+    """Return a message's content as text. Some servers give a list of parts, perhaps with thinking among them."""
     if isinstance(content, list):
         return "".join(text_of(part.get("text")) for part in objects(content) if part.get("type") == "text")
     return content if isinstance(content, str) else ""
@@ -116,5 +123,6 @@ def objects(value: object) -> list[Json]:
 
 
 def member(holder: Json, key: str) -> Json:
+    """Return the object under a key, or an empty one if the value is missing or is not an object."""
     value = holder.get(key)
     return value if isinstance(value, dict) else {}

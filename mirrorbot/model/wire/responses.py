@@ -23,7 +23,6 @@ class Responses(Codec):
     def encode(self, body: Json) -> Json:
         request = {"store": False, **body}
         if tools := request.pop("tools", None):
-            # Unless it is told not to, OpenAI makes a schema strict, and so its optional arguments required.
             request["tools"] = [_tool(each) for each in tools]
             request.setdefault("include", ["reasoning.encrypted_content"])
         if isinstance(choice := request.get("tool_choice"), dict) and "function" in choice:
@@ -37,16 +36,19 @@ class Responses(Codec):
             request["text"] = {"format": {"type": wanted["type"], **wanted.get("json_schema", {})}}
         if self.conversation:
             request.setdefault("prompt_cache_key", self.conversation.id)
-        self._note_sent(request.get("model"), request.get("tools"))
+        self._hash_sent(request.get("model"), request.get("tools"))
         request["input"] = []
         for message in request.pop("messages"):
-            self._note_sent(*(items := self._items_of(message)))
+            self._hash_sent(*(items := self._items_of(message)))
             request["input"] += items
         self._mark_the_system_prompt(request)
         return request
 
     def _mark_the_system_prompt(self, request: Json) -> None:
-        """OpenAI's own mark is at the end. This one lets the next task, or an abridged one, use the cache too."""
+        """Add a cache breakpoint after the system prompt.
+
+        OpenAI's own is at the end, which is of no use to the next task or to an abridged transcript.
+        """
         takes_marks = self.provider is providers.OPENAI and re.match(_TAKES_A_BREAKPOINT, str(request.get("model")))
         first = request["input"][0] if request["input"] else {}
         if self.conversation and takes_marks and first.get("role") == "system" and isinstance(first["content"], str):
@@ -60,7 +62,7 @@ class Responses(Codec):
             if role == "tool":
                 return [{"type": "function_call_output", "call_id": message["tool_call_id"], "output": content}]
             return [{"type": "message", "role": role, "content": content}]
-        if received := self._received_with(message):
+        if received := self._opaque_for(message):
             return list(received)
         words = [{"type": "message", "role": role, "content": text_of(content)}] if text_of(content) else []
         calls = message.get("tool_calls") or ()
@@ -109,7 +111,7 @@ class Responses(Codec):
         ending = _ending(response)
         if ending == "stop" and phases == {"commentary"} and not calls:
             ending = "commentary, with no call and no answer"
-        return as_completion(response, message, ending, usage, self._bound(items) if is_whole else {})
+        return as_completion(response, message, ending, usage, self._with_prefix_hash(items) if is_whole else {})
 
 
 def _is_reasoning(item: Json) -> bool:
@@ -117,6 +119,7 @@ def _is_reasoning(item: Json) -> bool:
 
 
 def _tool(tool: Json) -> Json:
+    """Return a tool in this API's form. By default OpenAI makes it strict, which makes optional arguments required."""
     return {"type": "function", "strict": False, **tool["function"]} if "function" in tool else tool
 
 
@@ -135,4 +138,6 @@ def _joined(parts: list[Json], kind: str, key: str) -> str:
 
 def _ending(response: Json) -> object:
     reason = member(response, "incomplete_details").get("reason") or response.get("status")
-    return "length" if reason == "max_output_tokens" else "stop" if reason == "completed" else reason
+    if reason == "max_output_tokens":
+        return "length"
+    return "stop" if reason == "completed" else reason
