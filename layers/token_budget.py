@@ -47,19 +47,21 @@ def view(seen: Json, s: Context) -> Json:
 
 @hook
 def budget(s: Proposing) -> Allowance | None:
-    """A task's own budget takes the place of the run's."""
-    given, task = Budget.of(s.settings), None if s.wants_text else _persons_task(s)
-    is_a_flag, raise_it = given and given.name == sums.FLAG, Remedy(f"give a larger {sums.FLAG}", "task budget")
-    if task and (is_a_flag or task.budget):
-        limit = given if given and is_a_flag else Budget.parse(task.budget or "", sums.FLAG)
-        return Allowance(limit, partial(_spent_on, s, task), raise_it)
-    if given and is_a_flag:  # with no task, it limits this command
-        return Allowance(given, s.memo.setdefault("spent", sums.no_usage()).copy, raise_it)
+    """Return the budget that applies, if any. A task's own budget replaces the run's."""
+    given = Budget.of(s.settings)
+    task = None if s.wants_text else _root_task(s)
+    raise_it = Remedy(f"give a larger {sums.FLAG}", "task budget")
+    if given and given.name == sums.FLAG:
+        # With no task, the flag limits only this command.
+        spent = partial(_spent_on, s, task) if task else s.memo.setdefault("spent", sums.no_usage()).copy
+        return Allowance(given, spent, raise_it)
+    if task and task.budget:
+        return Allowance(Budget.parse(task.budget, sums.FLAG), partial(_spent_on, s, task), raise_it)
     return given and Allowance(given, partial(_spent_in_the_run, s), sums.way_out(s.settings))
 
 
-def _persons_task(s: Context) -> Task | None:
-    """That at the top of the tree, if the task in hand has been delegated."""
+def _root_task(s: Context) -> Task | None:
+    """Return the current task or, if that was delegated, the task that the person gave."""
     return s.current_task and s.history.root_of(s.current_task)
 
 
@@ -86,8 +88,8 @@ def body(request: Json, s: Proposing) -> Json:
 
 
 def usage(s: Context, used: Json, tag: str) -> None:
-    sums.add(s.state[TOTALS], used)
     totals = s.state[TOTALS]
+    sums.add(totals, used)
     sums.add(s.scratch.setdefault("this_item", sums.no_usage()), used)
     sums.add(s.memo.setdefault("spent", sums.no_usage()), used)
     fields = {
@@ -113,15 +115,15 @@ def hold(item: Json, s: Context) -> Json:
 
 
 def result(line: str, s: Context, command: Json) -> str:
-    if s.caller or (s.signature()["via"] == "drive" and not s.robot):  # no model was asked, or its card has said it
+    if s.caller or (s.signature()["via"] == "drive" and not s.robot):  # no model was asked, or the card showed the cost
         return line
     first, newline, rest = line.partition("\n")
     return f"{first}, {_cost(s)}{goal_extra(s)}{newline}{rest}"
 
 
 def _cost(s: Context) -> str:
-    """The robot's own line stays short."""
-    task, step = _persons_task(s), s.item.get("tokens", {})
+    """Return the dollars spent on this step and its task. Empty without a task, so the robot's line stays short."""
+    task, step = _root_task(s), s.item.get("tokens", {})
     if not (task and task.text and step.get("usd")) or s.item.get("by") == "person":
         return ""
     return f"{sums.in_words(step, 'usd')} this step and {sums.in_words(_spent_on(s, task), 'usd')} this task, "

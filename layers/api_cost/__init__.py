@@ -43,7 +43,7 @@ def cli() -> list[Verb]:
 
 
 def optimizer() -> ModuleType:
-    """The verbs of cost.py. They and all behind them are imported only when they are used."""
+    """Return the module with the verbs of cost.py. It is slow to import, so it is loaded only when needed."""
     from . import verbs
 
     return verbs

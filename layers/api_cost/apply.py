@@ -34,7 +34,10 @@ def _layout(path: str) -> Json:
 
 
 def _latest_that_fits(slot: Slot, path: str, layout: Json, id: str | None) -> tuple[Json, Workload]:
-    """Fitting is all or nothing for a line, so a change is never put on a prompt that it was not measured with."""
+    """Return the latest approved change that fits most of the batch's lines, and the batch as it sees it.
+
+    A line must fit completely, so a change is never put on a prompt that it was not measured with.
+    """
     misfits: list[Json] = []
     nearest = ""
     for earlier in (item.record for item in slot.approved(id)):
@@ -50,8 +53,6 @@ def _latest_that_fits(slot: Slot, path: str, layout: Json, id: str | None) -> tu
         misfits.append(recipe)
         lines = work.fitting + work.passed_through
         nearest = nearest or f"only {work.fitting} of its {lines} lines have the model and prompt of {earlier['id']}"
-    cause = (
-        nearest
-        or f"{slot.history.home} has no {f'approved {id}' if id else 'approval'} that was measured on many inputs"
-    )
+    wanted = f"approved {id}" if id else "approval"
+    cause = nearest or f"{slot.history.home} has no {wanted} that was measured on many inputs"
     raise Refused(f"no approved change fits {path}: {cause}; `{COST_COMMAND} propose` measures it afresh")

@@ -1,4 +1,4 @@
-"""Looking at the candidate that waits, and at what the searches have cost. slot.py changes them."""
+"""Read the pending candidate and what the searches have cost. slot.py changes them."""
 
 import os
 
@@ -13,13 +13,13 @@ _CORE_KEYS = ("command", "steps", "via", "layers", "by")
 
 
 def base_path(settings: Settings) -> str:
-    """The names of the optimizer's own files start with this."""
+    """Return the path that the names of the optimizer's own files start with."""
     named = settings.get("MIRROR_COST")
     return settings.locate(named) if named else os.path.join(settings.team_home, "cost_state.json")
 
 
 def named_home(settings: Settings) -> str | None:
-    """Without MIRROR_COST, its items are in the database of the home that is in use."""
+    """Return the home that MIRROR_COST names, or None if the optimizer's items are in the current home."""
     return f"{base_path(settings)}.d" if settings.get("MIRROR_COST") else None
 
 
@@ -34,17 +34,18 @@ def pending_in(history: History) -> Item | None:
 
 def status(settings: Settings) -> Json:
     with history_of(settings).frozen() as history:
-        item, spent = pending_in(history) if settings.agent == MAIN else None, history.state_of(COST_QUEUE).get("spent")
+        item = pending_in(history) if settings.agent == MAIN else None
+        spent = history.state_of(COST_QUEUE).get("spent")
     record = item.record if item else {}
     shown = {key: value for key, value in record.items() if key not in _CORE_KEYS and not key.startswith(PRIVATE)}
     return {"pending": shown or None, "spent": spent or budget.no_usage()}
 
 
 def targets(item: Json) -> list[str]:
-    """The files that it writes."""
+    """Return the files that approving the item writes."""
     return [item["output"], *item.get("set_apart", {}).values()]
 
 
 def which() -> dict[str, Json]:
-    """The argument of the verbs that decide it."""
+    """Return the optional ID argument of the verbs that decide a candidate."""
     return {"id": {"nargs": "?", "metavar": "ID", "help": "only if this is the pending candidate"}}

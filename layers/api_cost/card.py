@@ -22,7 +22,7 @@ def to_discard(s: Context) -> list[Control]:
 
 
 def _button(s: Context, label: str, is_approval: bool) -> list[Control]:
-    with suppress(Failed):  # the status names a damaged home
+    with suppress(Failed):  # `status` reports a damaged home
         history = candidate.history_of(s.settings)
         item = candidate.pending_in(history) if s.agent.name == MAIN else None
         if item and not ((is_spent := bool(history.why_spent(item))) and is_approval):
@@ -38,13 +38,13 @@ def _card(item: Json, has_expired: bool) -> tuple[Preview, ...]:
     return (
         Preview(heading, "It has expired (MIRROR_TTL), and can only be discarded." if has_expired else ""),
         Preview(f"write {', '.join(candidate.targets(item))}{replacing}", diff, "diff", ACTS if replacing else CHANGES),
-        Preview(f"{table.partition('  ')[0]}, before and after", _on_its_side(table), effect=READS),
+        Preview(f"{table.partition('  ')[0]}, before and after", _transposed(table), effect=READS),
         Preview("some answers", pairs, effect=READS),
         Preview("the evidence", judgement, effect=READS),
     )
 
 
-def _on_its_side(table: str) -> str:
-    """A line for each column, since a phone is too narrow for the table."""
+def _transposed(table: str) -> str:
+    """Return the table with one line for each column, since a phone is too narrow for it."""
     columns = zip(*(re.split(" {2,}", row)[1:] for row in table.split("\n")), strict=False)
     return "\n".join(f"{name}: {before} \u2192 {after}" for name, before, after in columns)

@@ -38,7 +38,7 @@ class Options(NamedTuple):
 
     @property
     def pack_sizes(self) -> list[int]:
-        """Largest first. A search halves them."""
+        """The pack sizes to try, largest first. With --search, each is half of the one before."""
         sizes = [self.pack] if self.pack else []
         while self.search and sizes and sizes[-1] > 2:
             sizes.append(max(sizes[-1] // 2, 2))

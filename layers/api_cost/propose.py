@@ -82,7 +82,9 @@ def _open_evaluator(
     resumed = f", less {len(meter.journalled)} already made" if meter.journalled else ""
     progress(f"making up to {meter.max_calls} chat calls{resumed}")
     overrides: Json = {"model": options.model or work.body.get("model") or settings.model}
-    overrides.update({} if options.temperature is None else {"temperature": options.temperature})
-    jobs = options.jobs or (1 if limit else DEFAULT_JOBS)  # a reply's length cannot be known beforehand
+    if options.temperature is not None:
+        overrides["temperature"] = options.temperature
+    # A reply's cost is unknown in advance, so parallel calls could overrun a budget.
+    jobs = options.jobs or (1 if limit else DEFAULT_JOBS)
     body, form = {**work.body, **overrides}, dialects.named_in(work.recipe)
     return Evaluator(settings, client, catalog, meter, body, jobs, progress, overrides, options.unordered, form)

@@ -1,6 +1,6 @@
 """Where a candidate waits: a queue of the gate's, with one command and no layers.
 
-So a candidate is approved, expired and audited as any item is, but it fires no hook, never stands in the robot's
+So a candidate is approved, expired and audited as any item is, but it fires no hook, never gets in the robot's
 way, and a bare `mirror.py approve` cannot take it.
 """
 
@@ -34,7 +34,7 @@ def _preview(s: Context, command: Json) -> Preview:
 
 def _write(s: Approving, command: Json) -> str:
     if "pack" in s.item["recipe"]:
-        output.note_the_packs(s.item, s.store.make_folder_of(s.approved), s.settings.keys)
+        output.write_manifest(s.item, s.store.make_folder_of(s.approved), s.settings.keys)
     output.stage(s.item, s.settings.keys)
     s.outside()
     output.put_in_place(s.item)
@@ -55,7 +55,7 @@ class Slot:
         return _present(pending) if pending else f"nothing pending in {self.history.home}\n{so_far}"
 
     def approved(self, id: str | None = None) -> Iterator[Item]:
-        """The items that were written, latest first."""
+        """Return the approved items whose files were written, latest first."""
         items = (
             filter(None, [self.history.find(id)]) if id else self.history.latest_items(COST_QUEUE, MOST_SEARCHED)[::-1]
         )
@@ -64,6 +64,11 @@ class Slot:
 
     @contextmanager
     def searching(self) -> Iterator[None]:
+        """Hold the lock that allows one search at a time.
+
+        Raises GateClosed if it is taken or a candidate is pending.
+        """
+
         def give_up() -> None:
             raise GateClosed(f"another `{COST_COMMAND} propose` is at work here", "wait for it")
 
@@ -105,7 +110,10 @@ class Slot:
             ) from error
 
     def _queue(self, command: Command = _WRITE) -> "Bot":
-        """Whatever a crash left half done is finished first. Once a write has begun, only renames are left of it."""
+        """Return the queue, after finishing any write that a crash interrupted.
+
+        Only renames can be left of such a write.
+        """
         folder = "." if self._named_home else f"{os.path.basename(self.path)}.d"
         queue = self._bot.queue(COST_QUEUE, folder, {NAME: command}, self._named_home)
         private_files.protect(

@@ -47,10 +47,10 @@ def unpack(bot: "Bot", file: str) -> str:
 
 
 def _results_by_id(path: str) -> dict[str, str]:
-    """Kept as text, which takes far less memory."""
+    """Return each result's line by its custom_id. The lines stay unparsed, which takes far less memory."""
     by_id: dict[str, str] = {}
     for line, record in sources.batch(path):
-        if not results.is_one(record):
+        if not results.is_a_result(record):
             raise BadInput(
                 f'{path}: {brief(line)} is no batch result, with a "custom_id" and a "response", "error" or "result"'
             )
@@ -75,14 +75,18 @@ def _packed_by(slot: Slot, path: str, sent_ids: Iterable[str]) -> Item:
 
 
 def _lines_for(item: Json, sent_id: str, originals: list[Json], result: Json) -> Iterator[Json | None]:
+    """Yield the result for each original request, or None where there is no usable answer."""
     if manifest.item_behind(sent_id) != item["id"]:
         yield result if results.has_succeeded(result) else None
         return
     answers = packs.answers(item["recipe"]["pack"], results.text_of(result), len(originals))
     usable, place = sum(answer is not None for answer in answers), 0
     for original, answer in zip(originals, answers, strict=True):
-        yield None if answer is None else results.for_one_input(result, original["custom_id"], answer, place, usable)
-        place += answer is not None
+        if answer is None:
+            yield None
+        else:
+            yield results.for_one_input(result, original["custom_id"], answer, place, usable)
+            place += 1
 
 
 def _as_a_batch(requests: list[Json], is_listed: bool) -> list[Json]:

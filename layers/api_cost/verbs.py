@@ -42,7 +42,7 @@ def declared() -> list[Verb]:
 
 
 def report(bot: "Bot") -> Json:
-    """What cost.py prints under --json."""
+    """Return the object that cost.py prints under --json."""
     return candidate.status(bot.settings)
 
 

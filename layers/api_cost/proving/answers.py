@@ -1,4 +1,4 @@
-"""Compare two answers: by shape for one sample, by value for evidence."""
+"""Compare two answers: by shape if there is only one sample, and by value if there are many."""
 
 import re
 from contextlib import suppress
@@ -9,10 +9,11 @@ from mirrorbot.data.text import brief
 from mirrorbot.lib import schema, strictjson
 from mirrorbot.model import prompt, reasoning
 from mirrorbot.model.replies import Reply
+from mirrorbot.model.wire.codec import objects
 from mirrorbot.robot.moves import MOVES, are_moves
 
 LABEL_WORDS, LABEL_CHARACTERS = 6, 60
-TAG_WORDS = 3  # more parts than this, none with more words, are a list of tags however long it is
+TAG_WORDS = 3  # a text with more parts than this, each of at most this many words, is a list of tags and not prose
 PROSE_FIELD_WORDS = 12
 STRICT_OVERLAP = 0.6
 _LEADING_LABEL = re.compile(r"\W*(\w{1,20})[*_ ]*(?:[\n:：。]|\. )")  # as in "Negative: because ..."
@@ -39,8 +40,8 @@ class Answer(NamedTuple):
         message = reply.message
         text = reasoning.removed_from(message["content"]).strip() if isinstance(message.get("content"), str) else ""
         flaw = "" if reply.has_ended_well else "cut off"
-        calls = message["tool_calls"] if isinstance(message.get("tool_calls"), list) else []
-        functions = [call.get("function") for call in calls if isinstance(call, dict)] or [message.get("function_call")]
+        calls = objects(message.get("tool_calls"))
+        functions = [call.get("function") for call in calls] or [message.get("function_call")]
         if tools := [_tool_call(function) for function in functions if isinstance(function, dict)]:
             return cls("tool calls", sorted(tools, key=strictjson.compact), flaw)
         fenced = _FENCE.fullmatch(text)
@@ -64,7 +65,7 @@ class Answer(NamedTuple):
         return self.kind != "tool calls" and _has_prose(self.value)
 
     def in_order(self) -> "Answer":
-        """With each list sorted: those in JSON, or a label's lines or parts between commas."""
+        """Return the answer with its lists sorted: those in JSON, or a label's lines or comma-separated parts."""
         if self.kind != "text":
             return self._replace(value=_sorted_within(self.value))
         parts = sorted(_label(part) for part in _LIST_MARK.split(self.value))
@@ -87,7 +88,7 @@ def _sorted_within(value: Any) -> Any:
 
 def _tool_call(function: Json) -> Json:
     arguments = function.get("arguments")
-    with suppress(strictjson.JsonError, TypeError):
+    with suppress(strictjson.JsonError):
         arguments = strictjson.parse(arguments) if isinstance(arguments, str) else arguments
     return {"name": str(function.get("name")), "arguments": arguments}
 
@@ -99,6 +100,7 @@ def _has_prose(value: Any) -> bool:
 
 
 def shape_difference(original: Answer, candidate: Answer, request: Json) -> str | None:
+    """Return how the candidate's answer differs in form from the original's, or None if it does not."""
     if candidate.flaw:
         return f"its answer is {candidate.flaw}"
     if candidate.kind != original.kind:
@@ -140,7 +142,11 @@ def _type_difference(old: Any, new: Any, where: str) -> str | None:
 
 
 def agree(original: Answer, other: Answer, strict: bool = False) -> bool:
-    """Labels, JSON fields and tool calls must be equal. Prose must be there; if `strict`, in much the same words."""
+    """Return whether two answers agree.
+
+    Labels, JSON fields and tool calls must be equal. Prose only has to be present or, if `strict`, in much the same
+    words.
+    """
     if other.kind != original.kind or (other.flaw and other != original):
         return False
     if original.kind == "tool calls":
@@ -171,7 +177,7 @@ def _could_be_equivalent(old: str, new: str, strict: bool) -> bool:
 
 
 def likeness(one: str, other: str) -> float:
-    """From 0 to 1, by the runs of four characters that they share."""
+    """Return a similarity from 0 to 1: the share of four-character sequences that both texts have."""
     ours, theirs = ({text[at : at + 4] for at in range(len(text))} for text in (_label(one), _label(other)))
     return len(ours & theirs) / (len(ours | theirs) or 1)
 

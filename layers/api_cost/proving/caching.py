@@ -70,15 +70,18 @@ def rule_for(model: str | None) -> Rule:
 
 
 def cached_tokens(originals: list[Sent], candidates: list[Sent]) -> tuple[list[float], list[float]]:
-    """For each call of either arm. The rules decide, unless the server has shown what it really does."""
+    """Return the cached tokens of each call, for the originals and for the candidates.
+
+    The rules decide, unless the server has reported enough counts of its own.
+    """
     old, new = shared_tokens(originals), shared_tokens(candidates)
     old_by_rule, new_by_rule = predicted_tokens(originals), predicted_tokens(candidates)
     if len(candidates) == 1 and not template.placeholders(candidates[0].request["messages"]):
-        # One request does not show what varies, and moving that does not make it fixed.
+        # One request does not show what varies, so the candidate gets no more cached text than the original.
         new, new_by_rule = [min(new[0], old[0])], _by_the_rules(candidates, [min(new_by_rule[0], old[0])])
     old_hits, new_hits = _best_hit_ratio(originals, old), _best_hit_ratio(candidates, new)
-    if not (_can_be_believed(originals) and _can_be_believed(candidates)):
-        # Its misses may be those of a cold cache, but a hit is a hit, whatever the rules say.
+    if not (_has_reliable_counts(originals) and _has_reliable_counts(candidates)):
+        # A reported miss may only mean a cold cache, but a reported hit counts whatever the rules say.
         needed = rule_for(candidates[0].usage["model"]).shortest
         return (
             [max(rule, tokens * old_hits) for rule, tokens in zip(old_by_rule, old, strict=True)],
@@ -96,7 +99,7 @@ def cached_tokens(originals: list[Sent], candidates: list[Sent]) -> tuple[list[f
 
 
 def shared_tokens(arm: list[Sent], up_to_a_mark: bool = False) -> list[float]:
-    """How many tokens at the start of each prompt another request has too."""
+    """Return, for each prompt, how many tokens at its start another request has too."""
     prompts = [b"".join(_pieces(each.request)) for each in arm]
     in_order = sorted(set(prompts))
     shared = dict.fromkeys(in_order, 0 if len(in_order) > 1 else _before_the_input(arm[0].request))
@@ -110,6 +113,7 @@ def shared_tokens(arm: list[Sent], up_to_a_mark: bool = False) -> list[float]:
 
 
 def predicted_tokens(arm: list[Sent]) -> list[float]:
+    """Return how many tokens of each prompt the provider's rules would cache."""
     return _by_the_rules(arm, shared_tokens(arm, up_to_a_mark=True))
 
 
@@ -120,8 +124,10 @@ def _marked_part(sent: Sent, shared: int) -> int:
 
 def _tokens_in(sent: Sent, length: int, shared: int) -> float:
     prompt: int = sent.usage["prompt"] or 0
+    if not shared:
+        return 0
     # Counted from the end, since a server may put text of its own in front.
-    return shared and prompt - min(prompt * (length - shared) / length, (length - shared) / FEWEST_BYTES_A_TOKEN)
+    return prompt - min(prompt * (length - shared) / length, (length - shared) / FEWEST_BYTES_A_TOKEN)
 
 
 def _by_the_rules(arm: list[Sent], prefixes: list[float]) -> list[float]:
@@ -132,9 +138,9 @@ def _by_the_rules(arm: list[Sent], prefixes: list[float]) -> list[float]:
     ]
 
 
-def _can_be_believed(arm: list[Sent]) -> bool:
+def _has_reliable_counts(arm: list[Sent]) -> bool:
     counts = [each.usage["cached"] for each in arm]
-    # Claude's marks are not sent along the chat route, so its misses say nothing of the provider's own.
+    # Claude's cache marks are not sent on the chat route, so misses there say nothing about Anthropic's own API.
     is_unmarked = rule_for(arm[0].usage["model"]).mark == CACHE_MARK and not any(counts)
     return len(arm) >= ENOUGH_CALLS and None not in counts and not is_unmarked
 
@@ -149,14 +155,14 @@ def _pieces(request: Json) -> Iterator[bytes]:
 
 
 def _pieces_and_marks(request: Json, mark: str) -> Iterator[tuple[bytes, bool]]:
-    """The prompt, in the order in which a model reads it."""
+    """Yield the prompt's pieces in the order in which a model reads them, each with whether it has the cache mark."""
     yield _encoded([request.get("tools"), request.get("response_format")]), False
     for message in request["messages"]:
         content = message.get("content")
         yield _encoded([message["role"], message.get("tool_calls")]), False
         for part in content if isinstance(content, list) else [content or ""]:
             text = part.get("text") if isinstance(part, dict) else part
-            piece = text.encode(errors="replace") if isinstance(text, str) else _stand_in(part)
+            piece = text.encode(errors="replace") if isinstance(text, str) else _attachment_bytes(part)
             yield piece, isinstance(part, dict) and mark in part
         yield b"", mark in message
 
@@ -170,7 +176,7 @@ def _marked_ends(request: Json, mark: str) -> Iterator[int]:
 
 
 def _before_the_input(request: Json) -> int:
-    """A lone request is taken to vary from its first placeholder, or else from its last user message."""
+    """Return the offset at which a lone request varies: its first placeholder, or else its last user message."""
     prompt, messages = b"".join(_pieces(request)), request["messages"]
     if names := template.placeholders(messages):
         return min(max(prompt.find(name.encode(errors="replace")), 0) for name in names)
@@ -178,7 +184,7 @@ def _before_the_input(request: Json) -> int:
     return sum(map(len, _pieces({**request, "messages": messages[:last]})))
 
 
-def _stand_in(attachment: object) -> bytes:
+def _attachment_bytes(attachment: object) -> bytes:
     return hashlib.shake_128(_encoded(attachment)).digest(ATTACHMENT_BYTES)
 
 

@@ -8,6 +8,7 @@ from mirrorbot.model import listing, prices
 from mirrorbot.model.client import Client
 from mirrorbot.model.listing import LISTED
 from mirrorbot.model.prices import Price, plain_name
+from mirrorbot.model.wire.codec import member
 
 
 class Catalog:
@@ -31,7 +32,10 @@ class Catalog:
         return prices.find(self._prices, model)
 
     def cached_rate(self, model: str, has_hits: bool, if_unknown: float = 1) -> float:
-        """As a multiple of the input price. `has_hits` is whether the server has reported any cached tokens."""
+        """Return a cached token's price as a multiple of the input price.
+
+        `has_hits` is whether the server has reported any cached tokens.
+        """
         price = self.price(model)
         if price and price.input and price.cached is not None:
             return min(price.cached / price.input, 1)
@@ -39,6 +43,5 @@ class Catalog:
         return 1 if is_without_discount else caching.rule_for(model).read or if_unknown
 
     def efforts(self, model: str) -> list[Any] | None:
-        capabilities = self._entries.get(plain_name(model), {}).get("capabilities")
-        efforts = capabilities.get("reasoning_effort") if isinstance(capabilities, dict) else None
+        efforts = member(self._entries.get(plain_name(model), {}), "capabilities").get("reasoning_effort")
         return efforts if isinstance(efforts, list) else None

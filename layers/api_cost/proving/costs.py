@@ -1,4 +1,4 @@
-"""What replies cost: with the cache as steady traffic finds it, by the model that answered, with reasoning included."""
+"""What replies cost: with a warm cache, at the prices of the model that answered, and with reasoning included."""
 
 import math
 import statistics
@@ -19,7 +19,7 @@ SHARE = "share"  # in a usage: how much of the call is this input's, when severa
 
 
 def dollars(catalog: Catalog, usage: Json) -> float | None:
-    """At uncached rates."""
+    """Return a call's cost at uncached rates, or None if that is unknown."""
     price = catalog.price(usage["model"] or "")
     return price.of(usage["prompt"], usage["output"]) if price and usage["output"] is not None else None
 
@@ -97,6 +97,8 @@ def why_no_saving(comparison: Json, changes: Json) -> str | None:
 
 
 class _Arm:
+    """The costs of one side of the comparison. `steady` has each call's cost with a warm cache."""
+
     def __init__(
         self,
         catalog: Catalog,

@@ -1,4 +1,4 @@
-"""Where requests are measured: the original and candidates, on one input at a time."""
+"""Send the original request or a candidate, with one input at a time."""
 
 import re
 from collections.abc import Callable
@@ -46,11 +46,11 @@ class Evaluator:
 
     @property
     def cap_name(self) -> str:
-        """For a candidate. A translated request's is renamed as it is sent."""
+        """The name of the token cap in a candidate. In a translated request it is renamed when the request is sent."""
         return self.client.endpoint.output_cap_name if self.form is Chat else OLD_CAP
 
     def answer_in(self, reply: Reply) -> Answer:
-        """As it is compared."""
+        """Return a reply's answer in the form in which it is compared."""
         return Answer.of(reply).in_order() if self.ignores_order else Answer.of(reply)
 
     def request(self, case: Case, changes: Json) -> Json:
@@ -61,7 +61,7 @@ class Evaluator:
 
     def original(self, case: Case, attempt: int = 0) -> Reply:
         model = self.body["model"]
-        # Being unlisted proves nothing, as xAI serves retired names; being another maker's does.
+        # xAI still serves retired names that it does not list, so only another maker's model is refused here.
         if self.catalog.is_xai and _NOT_XAIS.match(model) and not self.catalog.price(model):
             raise _foreign(model)
         try:

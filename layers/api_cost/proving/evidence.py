@@ -18,7 +18,7 @@ from mirrorbot.model.replies import Reply
 
 CALLS_PER_INPUT, MOST_CALLS_PER_INPUT = 2, 4
 UNSTEADY_CHANCE = 0.05
-SUSPECT_WAVERINGS = 3  # more than the original's: enough to look at further inputs
+SUSPECT_WAVERINGS = 3  # if the candidate wavers this much more often than the original, it cannot pass early
 NOISY_SHARE = 0.2
 PAIRS_SHOWN = 3
 INPUTS_REPEATED, ENOUGH_ALIKE = 8, 4  # for `require_a_steady_original`
@@ -29,13 +29,15 @@ class Unsteady(Refused):
 
 
 class Lost(Refused):
+    """The candidate failed its trial. `missed` has the inputs that it got wrong; `checked` counts those used up."""
+
     def __init__(self, reason: str, missed: list[Case], checked: int = 0) -> None:
         super().__init__(reason)
         self.missed, self.checked = missed, checked
 
 
 def one_pair(evaluator: Evaluator, case: Case, changes: Json) -> Json:
-    """The weak check: one sample each, compared by shape."""
+    """Return the weak evidence of one sample from each side, compared by shape."""
     original, candidate = evaluator.original(case), evaluator.candidate(case, changes)
     old, new = Answer.of(original), Answer.of(candidate)
     if difference := answers.shape_difference(old, new, evaluator.body):
@@ -45,7 +47,7 @@ def one_pair(evaluator: Evaluator, case: Case, changes: Json) -> Json:
 
 
 def require_a_steady_original(evaluator: Evaluator, cases: list[Case]) -> None:
-    """Before a search, which would otherwise spend its calls on comparing with noise."""
+    """Raise Unsteady if the original mostly contradicts itself, since a search would then only compare with noise."""
     contradictions: list[tuple[Answer, Answer]] = []
     alike = 0
     for case in cases[:INPUTS_REPEATED]:
@@ -60,7 +62,9 @@ def require_a_steady_original(evaluator: Evaluator, cases: list[Case]) -> None:
     if not contradictions:
         return
     is_all_order = all(answers.agree(first.in_order(), second.in_order()) for first, second in contradictions)
-    advice = "only a list's order differs, and --unordered accepts that" if is_all_order else _steadying(evaluator)
+    advice = (
+        "only a list's order differs, and --unordered accepts that" if is_all_order else _advice_on_noise(evaluator)
+    )
     finding = (
         f"asked twice, the original contradicts itself on {len(contradictions)} of {len(contradictions) + alike} "
         f"inputs, as in {' and '.join(brief(str(each)) for each in contradictions[0])}; {advice}"
@@ -70,11 +74,8 @@ def require_a_steady_original(evaluator: Evaluator, cases: list[Case]) -> None:
     evaluator.progress(finding)
 
 
-def trial(
-    evaluator: Evaluator, cases: list[Case], changes: Json, min_agreement: float | Standard, strict: bool = False
-) -> Json:
-    """The evidence for a candidate. Raises Refused, as soon as that is certain, if it falls short."""
-    standard = min_agreement if isinstance(min_agreement, Standard) else Standard(min_agreement)
+def trial(evaluator: Evaluator, cases: list[Case], changes: Json, standard: Standard, strict: bool = False) -> Json:
+    """Return the evidence for a candidate. Raises Refused as soon as it is certain to fall short."""
     pairs: list[Pair] = []
 
     def is_decided(so_far: list[Pair]) -> bool:
@@ -100,14 +101,16 @@ def trial(
     pairs = with_swaps_noticed(with_stock_answers_compared(pairs))
     if reason := _why_lost(pairs, planned, standard) or _why_suspect(pairs):
         if (aside := sum(pair.verdict == SET_ASIDE for pair in pairs)) > NOISY_SHARE * len(pairs):
-            reason += f". On {aside} of {len(pairs)} inputs the original was no steady guide; {_steadying(evaluator)}"
+            reason += (
+                f". On {aside} of {len(pairs)} inputs the original was no steady guide; {_advice_on_noise(evaluator)}"
+            )
         raise Lost(reason, [pair.case for pair in pairs if pair.verdict == MISSED], len(pairs) + evaluator.jobs - 1)
-    telling_first = sorted(pairs, key=lambda pair: (pair.verdict != MISSED, pair.verdict == SAME))
-    shown = [pair.shown() for pair in telling_first[:PAIRS_SHOWN]]
+    misses_first = sorted(pairs, key=lambda pair: (pair.verdict != MISSED, pair.verdict == SAME))
+    shown = [pair.shown() for pair in misses_first[:PAIRS_SHOWN]]
     return {**_saving(evaluator, pairs, changes), "pairs": shown, "agreement": _agreement(pairs, standard)}
 
 
-def _steadying(evaluator: Evaluator) -> str:
+def _advice_on_noise(evaluator: Evaluator) -> str:
     is_cold = evaluator.body.get("temperature") == 0
     return "it is at temperature 0 already, so ask for a narrower answer" if is_cold else "try --temperature 0"
 
@@ -135,7 +138,7 @@ def _passes_early(pairs: list[Pair], standard: Standard) -> bool:
 
 
 def _why_lost(pairs: list[Pair], planned: int, standard: Standard) -> str | None:
-    """A reason that holds however well the remaining inputs go."""
+    """Return why the candidate fails however well the remaining inputs go, or None if it can still pass."""
     missed = [pair for pair in pairs if pair.verdict == MISSED]
     judged = planned - sum(pair.verdict == SET_ASIDE for pair in pairs)
     if judged <= planned / 2:
@@ -153,7 +156,7 @@ def _why_lost(pairs: list[Pair], planned: int, standard: Standard) -> str | None
 
 
 def _why_suspect(pairs: list[Pair]) -> str | None:
-    """Two ways to be wrong that the agreement does not see."""
+    """Return a fault that the agreement misses, or None: unsteady answers, or one answer for every input."""
     counts = Counter(pair.verdict for pair in pairs)
     if stats.chance_of_as_lopsided(counts[WAVERED], counts[SET_ASIDE]) < UNSTEADY_CHANCE:
         return (

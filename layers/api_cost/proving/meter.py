@@ -22,7 +22,7 @@ class Meter:
         self.paid: list[Json] = []
         """The usage of each call that this process made."""
         self.used: dict[str, Reply] = {}
-        """Every call that this search rests on, resumed ones too."""
+        """Every reply that this search has used, including those from the journal of an earlier run."""
         self.journalled = paid_replies.PaidReplies(journal_path)
         self._client, self._limit = client, limit
         self._totals = budget.no_usage()
@@ -32,7 +32,7 @@ class Meter:
         self._lock = threading.Lock()
 
     def ask(self, request: Json, attempt: int = 0) -> Reply:
-        """The same request and attempt always get the same reply, so reruns count their attempts."""
+        """Return the reply, paying only if it is not known yet. To get a fresh reply, pass another `attempt`."""
         body = {key: value for key, value in request.items() if key not in _DELIVERY_KEYS}
         key = paid_replies.key_of(self._client.endpoint.url, body, attempt)
         if (reply := self.used.get(key) or self.journalled.get(key)) is None:
@@ -49,12 +49,12 @@ class Meter:
             self._closed = True
 
     def forget(self) -> None:
-        """The search has its answer; another one starts from fresh calls."""
+        """Delete the journal once the search has ended, so that the next one makes fresh calls."""
         self.journalled.forget()
 
     @contextmanager
     def _paying_for(self, body: Json) -> Iterator[int]:
-        """Yields the estimate of its prompt."""
+        """Reserve a call within the limits, and yield the estimate of its prompt's tokens."""
         prompt, cost = spending.prompt_tokens(body) if self._limit else 0, 0.0
         with self._lock:
             if self._closed:

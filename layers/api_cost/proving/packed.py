@@ -16,7 +16,7 @@ class PackingEvaluator(Evaluator):
     def __init__(self, plain: Evaluator, recipe: Json, cases: list[Case]) -> None:
         super().__init__(**vars(plain))
         self._recipe, self._cases = recipe, cases
-        self._asking = threading.Lock()  # or two inputs of one pack would each pay for it
+        self._asking = threading.Lock()  # without it, two inputs of one pack would each pay for the call
 
     def candidate_request(self, case: Case, changes: Json) -> Json:
         return packs.request(self._recipe, self._pack_with(case), self.overrides)

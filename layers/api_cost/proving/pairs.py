@@ -65,7 +65,10 @@ def run_pair(evaluator: Evaluator, changes: Json, strict: bool, number: int, cas
 
 
 def with_stock_answers_compared(pairs: list[Pair]) -> list[Pair]:
-    """A long text that the original gives for several inputs, but not for all, is a label after all."""
+    """Return the pairs with stock answers compared exactly.
+
+    A long text that the original gives for several inputs, but not for all, is really a label.
+    """
     originals = [str(Answer.of(pair.original)) for pair in pairs]
     counts = Counter(originals)
     return _with_prose_judged(
@@ -74,7 +77,11 @@ def with_stock_answers_compared(pairs: list[Pair]) -> list[Pair]:
 
 
 def with_swaps_noticed(pairs: list[Pair]) -> list[Pair]:
-    """Prose that is clearly closer to a neighbour's answer than to its own went to the wrong input, as packs do."""
+    """Return the pairs with swapped answers marked as missed.
+
+    Prose that is clearly closer to a neighbour's answer than to its own went to the wrong input, which happens in
+    packs.
+    """
     originals = [str(Answer.of(pair.original)) for pair in pairs]
 
     def is_swapped(at: int, given: str) -> bool:
@@ -85,7 +92,7 @@ def with_swaps_noticed(pairs: list[Pair]) -> list[Pair]:
 
 
 def _with_prose_judged(pairs: list[Pair], is_wrong: Callable[[int, str], bool]) -> list[Pair]:
-    """Prose passes on its own pair. `is_wrong` gets its place and the candidate's text, and may know better."""
+    """Mark agreeing prose as missed where `is_wrong` says so. That gets the pair's index and the candidate's text."""
     return [
         pair._replace(verdict=MISSED)
         if pair.verdict == SAME

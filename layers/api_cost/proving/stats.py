@@ -8,7 +8,7 @@ _STUDENT = (12.706, 4.303, 3.182, 2.776, 2.571, 2.447, 2.365, 2.306, 2.262)
 
 
 def share(hits: int, count: int) -> tuple[float, float, float]:
-    """A proportion with Wilson's interval, which stays honest at 30 of 30."""
+    """Return a proportion with Wilson's interval, which is still meaningful at 30 of 30."""
     rate, spread = hits / count, _Z * _Z / count
     centre = (rate + spread / 2) / (1 + spread)
     margin = math.sqrt(rate * (1 - rate) * spread + spread * spread / 4) / (1 + spread)

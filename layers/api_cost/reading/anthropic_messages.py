@@ -4,10 +4,11 @@ import itertools
 from types import MappingProxyType
 from typing import Any
 
-from .forms import CACHE_MARK, Translated, is_system, message_of, only
+from .forms import CACHE_MARK, Translated, message_of, only
 from mirrorbot import Json
 from mirrorbot.data.text import brief
 from mirrorbot.lib import strictjson
+from mirrorbot.model.wire.codec import is_system, objects, tool_call
 
 _OWN_KEYS = ("system", "stop_sequences", "output_config", "anthropic_version")
 _OWN_BLOCKS = ("image", "document", "tool_use", "tool_result", "thinking")
@@ -30,10 +31,10 @@ class Messages(Translated):
     MESSAGE_KEYS = ("system", "messages")
 
     @staticmethod
-    def is_one(body: Json) -> bool:
-        """One with nothing of its own is a chat request too, and is read as that."""
-        blocks = [block for message in _objects(body["messages"]) for block in _objects(message.get("content"))]
-        tools = _objects(body.get("tools"))
+    def recognises(body: Json) -> bool:
+        """Return whether a body has anything that only this API has. If not, it is read as a chat request."""
+        blocks = [block for message in objects(body["messages"]) for block in objects(message.get("content"))]
+        tools = objects(body.get("tools"))
         return (
             any(key in body for key in _OWN_KEYS)
             or ("thinking" in body and str(body.get("model")).startswith("claude"))  # other makers have that key too
@@ -91,11 +92,11 @@ class Messages(Translated):
         if block["type"] != "image" or (source := block["source"])["type"] not in ("url", "base64"):
             raise self._cannot_measure(f"a block of type {brief(block['type'])}")
         url = source["url"] if source["type"] == "url" else f"data:{source['media_type']};base64,{source['data']}"
-        return self._noted({"type": "image_url", "image_url": {"url": url}, **only(block, CACHE_MARK)}, block)
+        part = {"type": "image_url", "image_url": {"url": url}, **only(block, CACHE_MARK)}
+        return self._remember_original(part, block)
 
     def _call(self, block: Json) -> Json:
-        function = {"name": block["name"], "arguments": strictjson.compact(block["input"])}
-        return self._noted({"id": block["id"], "type": "function", "function": function}, block)
+        return self._remember_original(tool_call(block["id"], block["name"], strictjson.compact(block["input"])), block)
 
     def _result(self, block: Json) -> Json:
         parts = _blocks(block.get("content") or [])
@@ -103,7 +104,7 @@ class Messages(Translated):
             raise self._cannot_measure("a tool result that is not text")
         text = "\n".join(part["text"] for part in parts)
         result = {"role": "tool", "tool_call_id": block["tool_use_id"], "content": text, **only(block, CACHE_MARK)}
-        return self._noted(result, block)
+        return self._remember_original(result, block)
 
     def _messages_written(self, messages: list[Json]) -> Json:
         system = [block for message in filter(is_system, messages) for block in self._blocks_written(message)]
@@ -123,10 +124,6 @@ class Messages(Translated):
         blocks = self._parts_written(message.get("content"), dict)
         blocks[-1:] = [{**block, **only(message, CACHE_MARK)} for block in blocks[-1:]]
         return [*blocks, *map(self._original, message.get("tool_calls", ()))]
-
-
-def _objects(value: Any) -> list[Json]:
-    return [each for each in value if isinstance(each, dict)] if isinstance(value, list) else []
 
 
 def _blocks(content: Any) -> list[Json]:

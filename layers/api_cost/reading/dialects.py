@@ -17,12 +17,15 @@ def named_in(recipe: Json) -> type[Chat]:
 
 
 def read(record: Any, as_chat: bool = False) -> Chat:
-    """Raises Unmeasurable. `as_chat` is for a candidate that was measured as a chat request, whatever it looks like."""
+    """Return a request in its API's form, or raise Unmeasurable.
+
+    `as_chat` is for a candidate that was measured as a chat request, whatever it looks like.
+    """
     body, envelope = body_of(record), envelope_of(record)
     if not isinstance(body, dict):
         raise Unmeasurable('it is not a JSON object with "messages"; save several requests as JSON Lines, one a line')
     if "messages" in body:
-        return Messages(body) if not as_chat and (envelope == "params" or Messages.is_one(body)) else Chat(body)
+        return Messages(body) if not as_chat and (envelope == "params" or Messages.recognises(body)) else Chat(body)
     if envelope and not str(record.get("url", _ROUTES[0])).endswith(_ROUTES):
         raise Unmeasurable(f"it is for {brief(record['url'])}, which has no prompt to shorten")
     if "embed" in str(body.get("model")) or "encoding_format" in body:
@@ -33,12 +36,12 @@ def read(record: Any, as_chat: bool = False) -> Chat:
 
 
 def envelope_of(record: Any) -> str | None:
-    """The key under which a batch's line has its request."""
+    """Return the key under which a batch's line has its request, or None for a bare request."""
     return next((key for key in _ENVELOPES if isinstance(record, dict) and isinstance(record.get(key), dict)), None)
 
 
 def body_of(record: Any) -> Any:
-    """A bare body is its own."""
+    """Return the request in a batch's line. A bare request is returned as it is."""
     return record[key] if (key := envelope_of(record)) else record
 
 

@@ -20,6 +20,8 @@ class Unmeasurable(ValueError):
 
 
 class Chat:
+    """A chat request, which needs no translation. It is also the base class of the other forms."""
+
     NAME = "Chat Completions"
     TAKES_JSON_OBJECT = True
 
@@ -34,17 +36,17 @@ class Chat:
             raise Unmeasurable('"model" must be text')
 
     def written(self, changed: Json) -> Json:
-        """The body that says what this changed form of `chat` says."""
+        """Return the body in its own form, with the changes that `changed` makes to `chat`."""
         return changed
 
     @classmethod
     def objection(cls, request: Json) -> str | None:
-        """Why a chat request could not be written in this form."""
+        """Return why a chat request cannot be written in this form, or None if it can."""
         return None
 
     @classmethod
     def sendable(cls, request: Json, cap_name: str) -> Json:
-        """As it goes to the server's chat route."""
+        """Return the request as it is sent to the server's chat route."""
         return request
 
     def _as_chat(self, body: Json) -> Json:
@@ -52,7 +54,7 @@ class Chat:
 
 
 class Translated(Chat):
-    """Every key is either translated, known not to affect the answer, or refused."""
+    """A request for another API. Every key is either translated, known not to affect the answer, or refused."""
 
     PLACES: Mapping[str, tuple[str, ...]] = MappingProxyType({})
     """For each key of a chat request, where this form has it."""
@@ -98,8 +100,11 @@ class Translated(Chat):
     def _cannot_measure(self, what: str) -> Unmeasurable:
         return Unmeasurable(f"this {self.NAME} body has {what}, which the chat route cannot measure")
 
-    def _noted(self, piece: Json, original: Json) -> Json:
-        """No candidate may alter an image or a tool's call or result, so each is written back as it was found."""
+    def _remember_original(self, piece: Json, original: Json) -> Json:
+        """Return `piece`, and remember its original.
+
+        No candidate may alter an image or a tool's call or result, so each is written back as it was found.
+        """
         self._originals[_identity(piece)] = original
         return piece
 
@@ -126,14 +131,10 @@ class Translated(Chat):
 
 
 def message_of(role: str, parts: list[Json]) -> Json:
-    """A lone text becomes the content itself, which every server takes and a search can shorten."""
+    """Return a message. A single text part becomes plain content, which every server takes and a search can shorten."""
     if len(parts) == 1 and parts[0]["type"] == "text" and BREAKPOINT not in parts[0]:
         return {"role": role, "content": parts[0]["text"], **only(parts[0], CACHE_MARK)}
     return {"role": role, "content": parts or None}
-
-
-def is_system(message: Json) -> bool:
-    return message["role"] in ("system", "developer")
 
 
 def only(holder: Json, *keys: str) -> Json:
@@ -149,7 +150,7 @@ def _at(body: Json, place: tuple[str, ...]) -> Any:
 
 
 def _put(body: Json, place: tuple[str, ...], value: Any) -> None:
-    """None takes the key out."""
+    """Set the value at a path of keys. None removes the key."""
     if len(place) > 1:
         _put(inner := body.get(place[0]) or {}, place[1:], value)
         value = inner or None

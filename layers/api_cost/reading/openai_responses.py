@@ -59,10 +59,10 @@ class Responses(Translated):
                 if not messages or messages[-1]["role"] != "assistant":
                     messages.append(message_of("assistant", []))
                 call = {"id": item["call_id"], "type": "function", "function": only(item, "name", "arguments")}
-                messages[-1].setdefault("tool_calls", []).append(self._noted(call, item))
+                messages[-1].setdefault("tool_calls", []).append(self._remember_original(call, item))
             elif kind == "function_call_output" and isinstance(item["output"], str):
                 result = {"role": "tool", "tool_call_id": item["call_id"], "content": item["output"]}
-                messages.append(self._noted(result, item))
+                messages.append(self._remember_original(result, item))
             else:
                 raise self._cannot_measure(f"an item of type {brief(kind)}")
         return messages
@@ -75,7 +75,7 @@ class Responses(Translated):
             return {"type": "text", "text": part["text"], **only(part, BREAKPOINT)}
         if part["type"] == "input_image" and part.get("image_url"):
             image = {"url": part["image_url"], **only(part, "detail")}
-            return self._noted({"type": "image_url", "image_url": image}, part)
+            return self._remember_original({"type": "image_url", "image_url": image}, part)
         raise self._cannot_measure(f"a part of type {brief(part['type'])}")
 
     def _messages_written(self, messages: list[Json]) -> Json:

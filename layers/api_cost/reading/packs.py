@@ -14,6 +14,7 @@ from mirrorbot.lib import schema, strictjson, user_files
 from mirrorbot.lib.errors import BadInput
 from mirrorbot.lib.providers import CAP_NAMES
 from mirrorbot.model.endpoint import Endpoint
+from mirrorbot.model.wire.codec import member
 
 LARGEST = 100
 LARGEST_CAP = 16_384  # tokens; many models refuse to be asked for more
@@ -36,6 +37,7 @@ def require_packable(path: str, recipe: Json) -> None:
 
 
 def why_not(path: str, recipe: Json) -> str | None:
+    """Return why a batch cannot be packed, or None if it can."""
     if not recipe.get("batch") or not recipe["slots"]:
         return "only a batch of different inputs can be"
     texts = template.texts(recipe["messages"])
@@ -61,10 +63,11 @@ def why_not(path: str, recipe: Json) -> str | None:
 
 
 def plan(size: int, body: Json, kinds: set[str], form: type[Chat], endpoint: Endpoint) -> Json:
-    """`kinds` are those of the original's answers: text, JSON or fenced JSON."""
-    own = body["response_format"] if isinstance(body.get("response_format"), dict) else {}
+    """Return a recipe's "pack" entry. `kinds` are those of the original's answers: text, JSON or fenced JSON."""
+    own = member(body, "response_format")
     wants_json = own.get("type") in ("json_schema", "json_object")
-    kind = "JSON" if wants_json else min(kinds) if len(kinds) == 1 else None
+    only_kind = next(iter(kinds)) if len(kinds) == 1 else None
+    kind = "JSON" if wants_json else only_kind
     named = own["json_schema"] if isinstance(own.get("json_schema"), dict) else None
     asked_by = "json_object" if form.TAKES_JSON_OBJECT and (wants_json or endpoint.schemaless_format) else None
     if named or (endpoint.json_format == "schema" and kind == "text"):
@@ -86,7 +89,7 @@ def request(recipe: Json, cases: list[Case], changes: Json) -> Json:
 
 
 def messages(recipe: Json, inputs: str) -> Messages:
-    """The template as it is, slots and all, and then the inputs: last, so that the rest can be cached."""
+    """Return the template with its slots unfilled, followed by the inputs, so that the template can be cached."""
     *earlier, last = recipe["messages"]
     slots = recipe["slots"]
     meaning = f"{slots[0]} stands for the input." if len(slots) == 1 else f"Each input fills {' and '.join(slots)}."
@@ -97,7 +100,7 @@ def messages(recipe: Json, inputs: str) -> Messages:
 
 
 def answers(pack: Json, text: str | None, count: int) -> list[str | None]:
-    """Each input's answer, as it would have come alone; None if it is missing or malformed."""
+    """Return each input's answer as it would have come alone, or None where it is missing or malformed."""
     try:
         given, as_written = (
             strictjson.parse(user_files.without_fence(text or ""), numbers_as_text=each) for each in (False, True)
@@ -111,7 +114,7 @@ def answers(pack: Json, text: str | None, count: int) -> list[str | None]:
 
 
 def _answer(pack: Json, value: Any, as_written: Any) -> str | None:
-    """`as_written` is the value with its numbers as they were written: 4.50 is not 4.5."""
+    """Return one answer as text, or None. `as_written` is the value with its numbers as text, since 4.50 is not 4.5."""
     if isinstance(value, str) and pack["kind"] in ("JSON", "fenced JSON"):
         with suppress(strictjson.JsonError):
             value = strictjson.parse(user_files.without_fence(value))
@@ -131,7 +134,7 @@ def _format(pack: Json, numbers: list[str]) -> Json | None:
     if pack["format"] != "json_schema":
         return pack["format"] and {"type": pack["format"]}
     named = pack["json_schema"] or {"name": "answers", "strict": True, "schema": {"type": "string"}}
-    one = _rerooted(named.get("schema") if isinstance(named.get("schema"), dict) else {})
+    one = _rerooted(member(named, "schema"))
     hoisted = {key: one.pop(key) for key in _DEFINITIONS if isinstance(one.get(key), dict)}
     if pack["json_schema"]:  # said once, since a schema is billed as prompt
         hoisted["$defs"], one = {**hoisted.get("$defs", {}), "one_answer": one}, {"$ref": _ANSWER}
@@ -143,7 +146,7 @@ def _format(pack: Json, numbers: list[str]) -> Json | None:
 
 
 def _rerooted(rules: Any) -> Any:
-    """References into the answer's own schema follow it to its new place."""
+    """Return the answer's schema with its `$ref`s pointing to its new place in the pack's schema."""
     if not isinstance(rules, dict):
         return list(map(_rerooted, rules)) if isinstance(rules, list) else rules
     moved = {key: _rerooted(value) for key, value in rules.items()}

@@ -11,7 +11,7 @@ from mirrorbot.model.wire import codec
 _PARTS_OF_THE_TOTAL = ("prompt_tokens", "completion_tokens", "input_tokens", "output_tokens")
 
 
-def is_one(record: Any) -> bool:
+def is_a_result(record: Any) -> bool:
     is_named = isinstance(record, dict) and isinstance(record.get("custom_id"), str)
     return is_named and any(key in record for key in ("response", "error", "result"))
 
@@ -33,7 +33,7 @@ def text_of(result: Json) -> str | None:
 
 
 def for_one_input(result: Json, custom_id: str, text: str, place: int, count: int) -> Json:
-    """A packed result as that input's own. The `count` of them have usages that add up to the pack's."""
+    """Return one input's part of a packed result. The usages of all `count` parts add up to the pack's."""
     own = {**strictjson.copy(result), "custom_id": custom_id}
     body = _body(own)
     if "choices" in body:
@@ -41,7 +41,8 @@ def for_one_input(result: Json, custom_id: str, text: str, place: int, count: in
     elif "output" in body:
         message = next(item for item in body["output"] if item["type"] == "message")
         body["output"] = [{**message, "content": [{"type": "output_text", "text": text, "annotations": []}]}]
-        body.update({"output_text": text} if "output_text" in body else {})
+        if "output_text" in body:
+            body["output_text"] = text
     else:
         body["content"] = [{"type": "text", "text": text}]
     if isinstance(usage := body.get("usage"), dict):
@@ -53,7 +54,7 @@ def for_one_input(result: Json, custom_id: str, text: str, place: int, count: in
 
 
 def _body(result: Json) -> Json:
-    """Empty if the request failed."""
+    """Return the response's body, which is empty if the request failed."""
     body = None
     with suppress(LookupError, TypeError, AttributeError):
         if "result" in result:

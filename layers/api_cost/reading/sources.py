@@ -10,8 +10,7 @@ from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from . import dialects, transcripts
-from .dialects import body_of as body_of
+from . import curl_and_http, dialects
 from .forms import Unmeasurable
 from mirrorbot import Json
 from mirrorbot.lib import strictjson, table_files, table_warnings, user_files
@@ -20,7 +19,8 @@ from mirrorbot.ui import terminal
 
 LIMIT_MIB = 256
 LISTED = "requests"  # an Anthropic batch is one object, with its lines under this key
-_NO_RESPONSES = re.compile(r'"messages"|"voice"|"model"\s*:\s*"[^"]*(?:embed|moderation)')  # these have an "input" too
+# Other APIs that have an "input" too.
+_NO_RESPONSES = re.compile(r'"messages"|"voice"|"model"\s*:\s*"[^"]*(?:embed|moderation)')
 
 
 @contextmanager
@@ -54,14 +54,14 @@ def lines(path: str) -> Iterator[tuple[int, str]]:
             try:
                 for number, line in enumerate(text, 1):
                     line.encode()  # fails on the very line that holds a bad byte
-                    if content := line.lstrip("\ufeff").strip():  # `cat` leaves a BOM at each joint
+                    if content := line.lstrip("\ufeff").strip():  # files joined with `cat` have a BOM at each join
                         yield number, content
             except UnicodeError:
                 raise BadInput(f"{path}: line {number or 1}: not UTF-8 or UTF-16 text; save it as UTF-8") from None
 
 
 def inputs(path: str, column: str | None) -> Iterable[str]:
-    """A table's column; or of any other file its lines, commas and all."""
+    """Return the inputs: a table's column, or the whole lines of any other file."""
     if column is None and not path.lower().endswith(table_files.ENDINGS):
         return (line for _, line in lines(path))
     table = table_files.read(path, [column] if column else [])
@@ -77,7 +77,7 @@ def inputs(path: str, column: str | None) -> Iterable[str]:
 
 
 def is_batch(path: str) -> bool:
-    """Whether it is JSON Lines."""
+    """Return whether the file is JSON Lines."""
     head = [line for _, line in itertools.islice(lines(path), 2)]
     if not head:
         raise BadInput(f"{path} is empty")
@@ -85,7 +85,7 @@ def is_batch(path: str) -> bool:
         first = strictjson.parse(head[0])
     except strictjson.JsonError:
         return path.lower().endswith((".jsonl", ".ndjson")) and head[0] != "{"
-    return isinstance(first, dict) and (len(head) > 1 or body_of(first) is not first)
+    return isinstance(first, dict) and (len(head) > 1 or dialects.envelope_of(first) is not None)
 
 
 def batch(path: str) -> Iterator[tuple[str, Any]]:
@@ -107,10 +107,10 @@ def single(path: str, pick: int | None, left_open: Collection[str] | None = None
     """
     text = user_files.without_fence(user_files.read_input(path, LIMIT_MIB))
     try:
-        found = None if text.lstrip().startswith(("{", "[")) else transcripts.bodies(text)
+        found = None if text.lstrip().startswith(("{", "[")) else curl_and_http.bodies(text)
         line, body = _picked(path, [(1, text)] if found is None else found, pick)
         if found and left_open is not None:
-            body = transcripts.with_variables(body, text, left_open)
+            body = curl_and_http.with_variables(body, text, left_open)
     except ValueError as error:
         raise BadInput(f"{path}: {error}") from None
     request: Json = _parse(path, body, line)

@@ -22,7 +22,7 @@ _STRUCTURE = ("role", "type")
 _PROSE = ("content", "text")
 _GAP = "\0\0"  # no token is two such characters
 MAX_ALIGNED_TOKENS = 3000  # aligning is quadratic; past this, only the two ends are compared
-KINSHIP = 24  # characters of wording in common; a label such as "Review:" is too little
+SAME_JOB_CHARACTERS = 24  # of shared wording; a label such as "Review:" is too little
 LARGE_MINORITY = 0.1
 
 
@@ -52,7 +52,7 @@ def placeholders(messages: Messages) -> set[str]:
 
 
 def fill(messages: Messages, values: Values) -> Messages:
-    """In one pass, so that an input which itself holds `{{input}}` stays as it is."""
+    """Fill the slots in one pass, so that an input which itself holds `{{input}}` stays as it is."""
     filled: Messages = rewrite(messages, lambda _, text: PLACEHOLDER.sub(lambda at: values.get(at[0], at[0]), text))
     return filled
 
@@ -82,7 +82,7 @@ class Matcher:
 
 
 def _between(fixed: list[str], text: str) -> list[str] | None:
-    """What stands between the fixed pieces, if the text has them all in order and on word boundaries."""
+    """Return the text between the fixed pieces, or None unless they all occur, in order and on word boundaries."""
     if len(fixed) == 1:
         return [] if text == fixed[0] else None
     position, end = len(fixed[0]), len(text) - len(fixed[-1])
@@ -101,20 +101,27 @@ def _between(fixed: list[str], text: str) -> list[str] | None:
 
 
 def derive(samples: list[Messages]) -> tuple[Messages, list[str]]:
-    """The template of messages that share one skeleton, and its slots."""
+    """Return the template of messages that share one skeleton, and its slots."""
     typical = _typical(samples)
     narrow = _aligned(typical)
-    if sum(_fixed_lengths(narrow[0])) < KINSHIP:  # perhaps several jobs, of which none has most of the lines
-        return max(narrow, _aligned(_largest_job(samples)), key=lambda found: sum(_fixed_lengths(found[0])) >= KINSHIP)
+    if not _has_shared_wording(narrow[0]):  # perhaps there are several jobs, of which none has most of the lines
+        largest = _aligned(_largest_job(samples))
+        return largest if _has_shared_wording(largest[0]) else narrow
     # Lines that lack the majority's long context, but have the instructions around it, belong to the same job.
-    kin = [each for each in samples if each not in typical and _shared_at_the_ends(each, typical[0]) >= KINSHIP]
-    if len(kin) < 2:
+    related = [
+        each for each in samples if each not in typical and _shared_at_the_ends(each, typical[0]) >= SAME_JOB_CHARACTERS
+    ]
+    if len(related) < 2:
         return narrow
-    wide = _aligned([*typical, *kin])
-    lengths = list(zip(_fixed_lengths(narrow[0]), _fixed_lengths(wide[0]), strict=True))
-    loses_a_message = any(before >= KINSHIP > after for before, after in lengths)
-    is_worth_it = not loses_a_message or len(kin) >= LARGE_MINORITY * len(samples)
-    return wide if is_worth_it and sum(after for _, after in lengths) >= KINSHIP else narrow
+    wide = _aligned([*typical, *related])
+    lengths = zip(_fixed_lengths(narrow[0]), _fixed_lengths(wide[0]), strict=True)
+    loses_a_message = any(before >= SAME_JOB_CHARACTERS > after for before, after in lengths)
+    is_worth_it = not loses_a_message or len(related) >= LARGE_MINORITY * len(samples)
+    return wide if is_worth_it and _has_shared_wording(wide[0]) else narrow
+
+
+def _has_shared_wording(messages: Messages) -> bool:
+    return sum(_fixed_lengths(messages)) >= SAME_JOB_CHARACTERS
 
 
 def _fixed_lengths(messages: Messages) -> list[int]:
@@ -124,13 +131,13 @@ def _fixed_lengths(messages: Messages) -> list[int]:
 def _largest_job(samples: list[Messages]) -> list[Messages]:
     by_opening: dict[str, list[Messages]] = {}
     for each in samples:
-        by_opening.setdefault("".join(text for _, text in texts(each))[:KINSHIP], []).append(each)
+        by_opening.setdefault("".join(text for _, text in texts(each))[:SAME_JOB_CHARACTERS], []).append(each)
     largest = max(by_opening.values(), key=len)
     return _typical(largest) if len(largest) >= max(2 * LARGE_MINORITY * len(samples), 3) else samples
 
 
 def _shared_at_the_ends(one: Messages, other: Messages) -> int:
-    """In characters, over all their texts."""
+    """Return how many characters two requests share at the starts and ends of their texts."""
     pairs = [(ours, theirs) for (_, ours), (_, theirs) in zip(texts(one), texts(other), strict=True)]
     return sum(
         min(_shared_length(ours, theirs) + _shared_length(ours[::-1], theirs[::-1]), len(ours))
@@ -139,6 +146,7 @@ def _shared_at_the_ends(one: Messages, other: Messages) -> int:
 
 
 def _aligned(samples: list[Messages]) -> tuple[Messages, list[str]]:
+    """Return the template that fits all the samples, and its slots."""
     taken = placeholders(samples[0]).intersection(*map(placeholders, samples))
     numbered = (f"{{{{input{number}}}}}" for number in itertools.chain([""], itertools.count(2)))
     free_names = (name for name in numbered if name not in taken)
@@ -146,7 +154,8 @@ def _aligned(samples: list[Messages]) -> tuple[Messages, list[str]]:
     fields = []
     for column in zip(*map(texts, samples), strict=True):
         first, *rest = _fixed_pieces([text for _, text in column], column[0][0] in _PROSE)
-        slots += (names := [next(free_names) for _ in rest])
+        names = [next(free_names) for _ in rest]
+        slots += names
         fields.append(first + "".join(name + piece for name, piece in zip(names, rest, strict=True)))
     return _with_texts(samples[0], iter(fields)), slots
 
@@ -186,7 +195,7 @@ def _fixed_pieces(variants: list[str], is_prose: bool) -> list[str]:
 
 
 def _generalise(pieces: list[str], text: str) -> list[str]:
-    """What is left of the fixed pieces once they must also fit `text`."""
+    """Return what is left of the fixed pieces once they must also fit `text`."""
     old = [token for piece in pieces for token in (*_TOKEN.findall(piece), _GAP)][:-1]
     new = _TOKEN.findall(text)
     head = _shared_length(old, new)
@@ -204,6 +213,6 @@ def _shared_length(one: Sequence[str], other: Sequence[str]) -> int:
 
 
 def _is_deliberate(piece: str) -> bool:
-    """A label or a phrase between two inputs, rather than a word that they share by chance."""
+    """Return whether text between two inputs is a label or a phrase, rather than a word that they share by chance."""
     words = len(re.findall(r"\w+", piece))
     return words >= 4 or (words >= 1 and any(mark in piece for mark in "\n:："))

@@ -25,7 +25,7 @@ class Case(NamedTuple):
     values: Values
 
     def changed(self, changes: Json) -> Json:
-        """The request under a candidate, with its own keys in their order. None removes a key."""
+        """Return the request with a candidate's changes, keeping the order of its keys. None removes a key."""
         body = {**self.body, **changes}
         if "messages" in changes:
             body["messages"] = template.fill(changes["messages"], self.values)
@@ -43,7 +43,7 @@ class Workload(NamedTuple):
     fitting: int = 0
     passed_through: int = 0
     passing_models: tuple[str, ...] = ()
-    """Those of the lines that pass through."""
+    """The models of the lines that do not fit the template, and so pass through unchanged."""
 
 
 class _Sample(Generic[T]):
@@ -59,8 +59,8 @@ class _Sample(Generic[T]):
         if rank < self._cutoff:
             self._kept.setdefault(rank, thing)
             if len(self._kept) > self._size:
-                del self._kept[(cutoff := max(self._kept))]
-                self._cutoff = cutoff
+                self._cutoff = max(self._kept)
+                del self._kept[self._cutoff]
 
     def things(self) -> list[T]:
         return [self._kept[rank] for rank in sorted(self._kept)]
@@ -127,7 +127,7 @@ def _shared(body: Json) -> Json:
 
 
 def _shape(body: Json, messages: Messages, slots: list[str]) -> Json:
-    """What `BatchShape` needs of a recipe."""
+    """Return the keys of a recipe that `BatchShape` needs."""
     return {"shared": _shared(body), "messages": messages, "slots": slots}
 
 
@@ -144,7 +144,7 @@ def _of_batch(path: str, recipe: Json, wanted: int) -> Workload:
 
 
 def fitted(path: str, recipe: Json, wanted: int) -> Workload:
-    """A batch as a recipe's template sees it."""
+    """Match a batch against a recipe's template, and sample the lines that fit."""
     shape, fitting, passing = BatchShape(recipe), 0, Counter[str | None]()
     sample: _Sample[Case] = _Sample(wanted)
     for _, record in sources.records(path, recipe):

@@ -13,7 +13,7 @@ FILE = "packs.jsonl"  # in the item's folder
 
 
 def id_for(item: Json, number: int) -> str:
-    """The provider gives it back with the result, and so it names the item."""
+    """Return a pack's custom_id. The provider returns it with the result, which is how `unpack` finds the item."""
     return f"pack-{item['id']}-{number}"
 
 

@@ -22,7 +22,7 @@ def path_for(original: str, is_batch: bool, kind: str = "optimized") -> str:
 
 
 def plan(original: str, work: Workload, model: str) -> Json:
-    """An item's keys for the files that it will write. A provider refuses a batch that mixes models."""
+    """Return the item's keys that name its output files. A provider refuses a batch that mixes models."""
     is_lines = bool(work.recipe.get("batch")) and not work.recipe["is_listed"]
     set_apart: dict[str, str] = {}
     for other in (each for each in work.passing_models if each != model):
@@ -34,8 +34,8 @@ def plan(original: str, work: Workload, model: str) -> Json:
     return {"output": target, "set_apart": set_apart, "replaced": replaced, "replaces_output": bool(replaced)}
 
 
-def stage(item: Json, keys: Keys) -> str:
-    """Write each file under another name, and return the first."""
+def stage(item: Json, keys: Keys) -> None:
+    """Write each file under a temporary name."""
     _require_unchanged(item)
     for target in targets(item):
         if os.path.exists(target) and target not in item.get("replaced", [target] if item["replaces_output"] else []):
@@ -49,15 +49,14 @@ def stage(item: Json, keys: Keys) -> str:
             with suppress(OSError):
                 os.unlink(_staged(item, target))
         raise
-    return _staged(item, item["output"])
 
 
-def note_the_packs(item: Json, folder: str, keys: Keys) -> None:
+def write_manifest(item: Json, folder: str, keys: Keys) -> None:
     manifest.write(folder, ((record["custom_id"], keys.scrub(originals)) for record, originals in _packed(item)))
 
 
 def encoded(line: str) -> bytes:
-    # A lone surrogate can only stand in a JSON string, where its backslash form means the same.
+    # A lone surrogate can only occur in a JSON string, where its backslash form means the same.
     return f"{line}\n".encode(errors="backslashreplace")
 
 
@@ -96,11 +95,15 @@ def _batch_lines(item: Json, target: str) -> Iterator[str]:
     if "pack" in item["recipe"] and target == item["output"]:
         yield from (json.dumps(record, ensure_ascii=False) for record, _ in _packed(item))
         return
-    for line, record, case in _bound_for(item, target):
-        yield json.dumps(_with(item, record, case.changed(item["changes"])), ensure_ascii=False) if case else line
+    for line, record, case in _lines_going_to(item, target):
+        if case:
+            yield json.dumps(_with_request(item, record, case.changed(item["changes"])), ensure_ascii=False)
+        else:
+            yield line
 
 
-def _bound_for(item: Json, target: str) -> Iterator[tuple[str, Json, Case | None]]:
+def _lines_going_to(item: Json, target: str) -> Iterator[tuple[str, Json, Case | None]]:
+    """Yield the batch's lines that go to `target`: as text, parsed, and as a case if they fit the template."""
     shape = BatchShape(item["recipe"])
     for line, record in sources.records(item["file"], item["recipe"]):
         case = shape.case(record)
@@ -110,16 +113,16 @@ def _bound_for(item: Json, target: str) -> Iterator[tuple[str, Json, Case | None
 
 
 def _packed(item: Json) -> Iterator[tuple[Json, list[Json]]]:
-    """Each line to send, with the lines that it stands for."""
+    """Yield each line to send, with the original lines that it replaces."""
     waiting: list[tuple[Json, Case]] = []
     numbers = itertools.count(1)
 
     def pack() -> tuple[Json, list[Json]]:
         request = packs.request(item["recipe"], [case for _, case in waiting], item["changes"])
-        sent = {**_with(item, waiting[0][0], request), "custom_id": manifest.id_for(item, next(numbers))}
-        return sent, [_with(item, record, case.changed(item["changes"])) for record, case in waiting]
+        sent = {**_with_request(item, waiting[0][0], request), "custom_id": manifest.id_for(item, next(numbers))}
+        return sent, [_with_request(item, record, case.changed(item["changes"])) for record, case in waiting]
 
-    for _, record, case in _bound_for(item, item["output"]):
+    for _, record, case in _lines_going_to(item, item["output"]):
         if case is None:
             yield record, [record]
             continue
@@ -131,6 +134,6 @@ def _packed(item: Json) -> Iterator[tuple[Json, list[Json]]]:
         yield pack()
 
 
-def _with(item: Json, record: Json, request: Json) -> Json:
-    """The line, with this chat request in its own form."""
+def _with_request(item: Json, record: Json, request: Json) -> Json:
+    """Return a batch's line with this chat request, written in the line's own API form."""
     return dialects.with_body(record, dialects.named_in(item["recipe"])(dialects.body_of(record)).written(request))

@@ -27,7 +27,7 @@ _UNPACKING = f"Send it, then `{COST_COMMAND} unpack RESULTS` gives each custom_i
 
 
 def describe(evaluator: Evaluator, work: Workload, changes: Json, found: Json, files: Json) -> Json:
-    """The parts of a pending item that are for reading."""
+    """Return the parts of a pending item that the person reads."""
     found = {**found, "search": search_cost(evaluator), "fitting": work.fitting, "passed_through": work.passed_through}
     found["pays_back_after"] = _payback(found)
     by_flags = {key: value for key, value in evaluator.overrides.items() if value != work.body.get(key)}
@@ -50,7 +50,7 @@ def describe(evaluator: Evaluator, work: Workload, changes: Json, found: Json, f
 
 
 def carried_over(earlier: Json, work: Workload, files: Json) -> Json:
-    """The same, for an approved change on another batch."""
+    """Like `describe`, for an approved change that is applied to another batch."""
     source = earlier.get("carried_from") or {"id": earlier["id"], "file": earlier["file"]}
     found = {**earlier["evidence"], "fitting": work.fitting, "passed_through": work.passed_through}
     body, pack = {**work.cases[0].body, **work.body}, work.recipe.get("pack")
@@ -157,8 +157,10 @@ def _payback(found: Json) -> int | None:
 def _diff(body: Json, changes: Json) -> list[str]:
     lines = []
     for key in sorted(changes.keys() - {"messages"}):
-        lines += [f"- {key}: {show(body[key])}"] if key in body else []
-        lines += [f"+ {key}: {show(changes[key])}"] if changes[key] is not None else []
+        if key in body:
+            lines.append(f"- {key}: {show(body[key])}")
+        if changes[key] is not None:
+            lines.append(f"+ {key}: {show(changes[key])}")
     if "messages" in changes:
         old, new = (list(_message_lines(each["messages"])) for each in (body, changes))
         compared = list(difflib.unified_diff(old, new, n=2, lineterm=""))[3:]

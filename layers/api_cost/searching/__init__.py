@@ -1,1 +1,1 @@
-"""Where candidates come from, and what one must be before it is paid for."""
+"""Find candidates, and validate each before any call is spent on it."""

@@ -1,29 +1,29 @@
-"""What a candidate must be before it is paid for. A candidate is the keys that it changes."""
+"""Validate a candidate before any call is spent on it. A candidate is a dict of the request keys that it changes."""
 
 from typing import Any
 
 from ..proving.catalog import Catalog
 from ..reading import template
-from ..reading.forms import is_system
 from mirrorbot import Json
 from mirrorbot.data.text import brief
 from mirrorbot.lib.errors import Refused
 from mirrorbot.lib.providers import NEW_CAP, OLD_CAP
 from mirrorbot.model.prices import plain_name
+from mirrorbot.model.wire.codec import is_system
 
 EFFORTS = ("none", "minimal", "low", "medium", "high", "xhigh")
 _ROLES = ("system", "developer", "user", "assistant", "tool", "function")
 _TOOL_KEYS = ("tool_calls", "function_call")
 
 
-def allowed_keys(body: Json, cap_name: str = OLD_CAP) -> tuple[str, ...]:
-    """A request that has a cap keeps its name for it; `cap_name` is the server's."""
+def allowed_keys(body: Json, cap_name: str) -> tuple[str, ...]:
+    """Return the keys that may change. A request that has a token cap keeps its name; otherwise it is `cap_name`."""
     cap = next((name for name in (NEW_CAP, OLD_CAP) if name in body), cap_name)
     return "model", "messages", cap, "reasoning_effort"
 
 
 def vetted(changes: Json, body: Json, catalog: Catalog, cap_name: str = OLD_CAP) -> Json:
-    """The changes that really change something. Raises Refused if any is not allowed."""
+    """Return the changes that really change something. Raises Refused if any is not allowed."""
     keys = allowed_keys(body, cap_name)
     if extra := changes.keys() - keys:
         raise Refused(f"the candidate changes {brief(min(extra))}, but only {', '.join(keys)} may change")
@@ -34,8 +34,9 @@ def vetted(changes: Json, body: Json, catalog: Catalog, cap_name: str = OLD_CAP)
         raise Refused("no saving found: the candidate changes nothing")
     if "model" in changes and not (isinstance(changes["model"], str) and catalog.allows(changes["model"])):
         raise Refused(f"the candidate's model {brief(changes['model'])} is not listed; see MIRROR_COST_MODELS")
-    if keys[2] in changes and not (type(changes[keys[2]]) is int and changes[keys[2]] > 0):
-        raise Refused(f"the candidate's {keys[2]} must be a positive whole number")
+    for cap in changes.keys() & {NEW_CAP, OLD_CAP}:
+        if type(changes[cap]) is not int or changes[cap] <= 0:
+            raise Refused(f"the candidate's {cap} must be a positive whole number")
     if changes.get("reasoning_effort") not in (None, *EFFORTS):
         raise Refused(f"the candidate's reasoning_effort must be one of {', '.join(EFFORTS)}")
     if "messages" in changes:
@@ -77,7 +78,7 @@ def _is_well_formed_part(part: Json) -> bool:
 
 
 def _tool_traffic(messages: list[Json]) -> list[Any]:
-    """Calls and results in order; a result also says what it follows, since nothing may come between."""
+    """Return the tool calls and results in order, each result with what precedes it, since nothing may come between."""
     traffic: list[Any] = []
     for previous, message in zip([{}, *messages], messages, strict=False):
         if message["role"] in ("tool", "function"):

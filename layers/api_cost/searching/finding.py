@@ -102,7 +102,7 @@ class Finder:
         kinds = {Answer.of(reply).kind for _, reply in self.examples}
         pack = packs.plan(size, plain.body, kinds, plain.form, plain.client.endpoint)
         recipe = {**self._recipe, "pack": pack}
-        # The inputs of one call go wrong together, so a run of luck says less than it seems to.
+        # The inputs of one call tend to fail together, so an early run of successes proves too little.
         standard = self._standard._replace(may_pass_early=False)
         found = evidence.trial(PackingEvaluator(plain, recipe, cases), cases, {}, standard)
         agreement = found["agreement"]

@@ -32,7 +32,7 @@ it is. Never write an answer into the prompt: it is used with other inputs."""
 
 
 def suggest(evaluator: Evaluator, examples: list[tuple[Case, Reply]], best: Json, failures: list[Json]) -> Json:
-    """Changes to the original, on top of the `best` ones so far."""
+    """Return the model's suggested changes to the original, on top of the `best` ones so far."""
     body = {**evaluator.body, **best}
     keys = candidates.allowed_keys(body, evaluator.cap_name)
     if "reasoning_effort" not in body and not any(reply.usage["reasoning"] for _, reply in examples):
@@ -61,7 +61,7 @@ def suggest(evaluator: Evaluator, examples: list[tuple[Case, Reply]], best: Json
 
 
 def _without_attachments(messages: template.Messages) -> tuple[template.Messages, template.Values]:
-    """An image's data would cost more to show than any prompt could save."""
+    """Replace attachments with placeholders, and return both. Their data would cost more than any prompt could save."""
     attachments: template.Values = {}
 
     def stand_in(key: str, text: str) -> str:

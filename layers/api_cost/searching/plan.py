@@ -1,4 +1,4 @@
-"""Which inputs serve what, and how many calls that takes. No input that shaped a candidate is used to prove it."""
+"""Divide the inputs between examples, search and trial. No input that shaped a candidate is used to prove it."""
 
 import math
 from typing import NamedTuple
@@ -47,16 +47,19 @@ class Plan(NamedTuple):
         return cls(examples, work.cases[shown:searched], unseen, work.cases[checked:], fewest_checked)
 
     def after(self, checked: int) -> list[Case]:
-        """The inputs for a second trial, once the first has used so many."""
+        """Return the inputs for a second trial once the first has used `checked`, or none if too few are left."""
         fresh = [*self.unseen[checked:], *self.reserve][: len(self.unseen)]
         return fresh if len(fresh) >= self.fewest_checked else []
 
     def calls(self, per_input: int, inputs: int | None = None) -> int:
-        """With one candidate: the examples, the optimizer, and the check."""
+        """Return the calls that one candidate takes: the examples, the optimizer, and the check."""
         return len(self.examples) + 1 + (per_input * (len(self.unseen) if inputs is None else inputs) or 1)
 
     def calls_to_confirm(self, limit: int = 0) -> int:
-        """Kept back from a search: every input once, and a rerun on half. A generous limit allows a longer trial."""
+        """Return the calls to keep back from a search: a pair for each input, and reruns for half of them.
+
+        A generous limit allows a longer trial.
+        """
         each = CALLS_PER_INPUT + 1
         return max(each * self.fewest_checked, min(each * len(self.unseen), limit // 4))
 

@@ -13,7 +13,7 @@ WORTH_A_TRIAL = 0.05  # of the prompt's cost
 
 
 def candidate(evaluator: Evaluator, examples: list[tuple[Case, Reply]], best: Json) -> Json | None:
-    """The `best` changes with the varying text last, if by the provider's rules that would pay."""
+    """Return the `best` changes with the varying text last, or None if the provider's cache would save too little."""
     changes = {**best, "messages": varying_last({**evaluator.body, **best}["messages"])}
     usages = [{**reply.usage, "model": best.get("model") or reply.usage["model"]} for _, reply in examples]
 
@@ -52,7 +52,7 @@ def _as_one_text(message: Json) -> Json:
 
 
 def _varying(sentences: list[str]) -> set[int]:
-    """Those with a slot, and the labels, tags and fences around them."""
+    """Return the indexes of the sentences with a slot, and of the labels, tags and fences around them."""
     moving = {at for at, each in enumerate(sentences) if PLACEHOLDER.search(each)}
     for at in sorted(moving):
         for step in (-1, 1):

@@ -5,6 +5,7 @@ Besides the optimizer's ideas it tries narrow ones of its own, so a weak optimiz
 
 from ..proving import evidence
 from ..proving.evaluator import Evaluator
+from ..proving.standard import Standard
 from ..reading.workload import Case
 from . import candidates, optimizer, reordering, sections
 from mirrorbot import Json
@@ -26,7 +27,7 @@ class Search:
         self, evaluator: Evaluator, examples: list[tuple[Case, Reply]], cases: list[Case], min_agreement: float
     ) -> None:
         self.evaluator, self.examples, self.cases = evaluator, examples, cases
-        self.min_agreement = min_agreement
+        self._standard = Standard(min_agreement)
         self.steps: list[Json] = []
         """Each candidate that beat the one before."""
         self.failures: list[Json] = []
@@ -93,7 +94,7 @@ class Search:
         runs = [sections.droppable(messages)]
         for run in runs:
             changes = {**self.best, "messages": sections.without(messages, [*dropped, *run])}
-            # Strict: nobody vouches for these, and any prompt at all yields some prose.
+            # Compare prose strictly: sentences are dropped blindly, and any prompt at all yields some prose.
             if run and self._try(f"without {sections.named(messages, run)}", changes, strict=True):
                 dropped += run
             elif len(run) > 1:
@@ -106,7 +107,7 @@ class Search:
         self._tried.append(changes)
         try:
             changes = candidates.vetted(changes, self.evaluator.body, self.evaluator.catalog, self.evaluator.cap_name)
-            saving = evidence.trial(self.evaluator, self.cases, changes, self.min_agreement, strict)["saving"]["share"]
+            saving = evidence.trial(self.evaluator, self.cases, changes, self._standard, strict)["saving"]["share"]
             if saving <= self._saving:
                 raise Refused("it is no cheaper than the best so far")
         except BudgetSpent:

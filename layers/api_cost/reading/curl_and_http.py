@@ -27,7 +27,7 @@ MOST_NESTED, MOST_FILLED_IN = 20, 16_000_000  # levels, and characters
 
 
 def bodies(text: str) -> list[tuple[int, str]] | None:
-    """Each body with the line that it starts on, or None if the text is neither kind of file."""
+    """Return each body with the line that it starts on, or None if the text is neither kind of file."""
     if _is_curl(text):
         found = _curl_bodies(text)
     elif re.search(r"^(?:###|(?:GET|POST|PUT) \S)", text, re.MULTILINE):
@@ -38,7 +38,7 @@ def bodies(text: str) -> list[tuple[int, str]] | None:
 
 
 def with_variables(body: str, text: str, left_open: Collection[str]) -> str:
-    """One of the text's bodies as its client would send it."""
+    """Return one of the text's bodies with its variables filled in, as an `.http` client would send it."""
     if _is_curl(text):
         return body
     if included := re.fullmatch(r"<@?\w*[ \t]+(.*)", body):
@@ -55,7 +55,7 @@ def with_variables(body: str, text: str, left_open: Collection[str]) -> str:
             raise ValueError(f"the body uses {use[0]}, which has no value here; {advice}")
         if counts[name] > 1:
             raise ValueError(f"the variable {name} has {counts[name]} values, and clients differ on which counts")
-        room -= len(defined[name]) + 100  # or empty values could be filled in without end
+        room -= len(defined[name]) + 100  # the 100 stops empty values from being filled in without end
         if name in within or len(within) > MOST_NESTED or room < 0:
             raise ValueError(f"the variable {name} refers to itself, or grows too large")
         return _VARIABLE.sub(lambda inner: value_of(inner, (*within, name)), defined[name])
@@ -83,9 +83,13 @@ def _curl_bodies(text: str) -> Iterator[tuple[int, str]]:
         yield document.start(2), document[2]
     wants_value = False
     for offset, word in _words(_HERE_DOCUMENT.sub(lambda document: " " * len(document[0]), text)):
-        flag = None if wants_value else _DATA_FLAG.match(word)
-        value = word if wants_value else word[flag.end() :] if flag else ""
-        wants_value = flag is not None and not value
+        if wants_value:
+            value, wants_value = word, False
+        elif flag := _DATA_FLAG.match(word):
+            value = word[flag.end() :]
+            wants_value = not value
+        else:
+            continue
         if value.startswith("@") and value != "@-":
             raise ValueError(f"the command reads its body from {value[1:]}; use that file instead")
         if value and value != "@-":
