@@ -6,7 +6,8 @@ import re
 import threading
 import time
 import urllib.request
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from types import MappingProxyType
 from typing import TypeVar
 
@@ -59,11 +60,8 @@ class Client:
     ) -> Reply:
         """Send a request in the chat form. `on_text` gets the reply's text as it arrives, for display only."""
         display = on_text and Display(on_text, self._keys, str(body["messages"]))
-        try:
+        with self._pricing_a_failure(body):
             reply = self._ask(self.endpoint.api(with_tools="tools" in body), body, conversation, display)
-        except ApiError as error:
-            error.usage = error.usage and self._priced(error.usage, body)
-            raise
         if display:
             display.show_the_rest(text_of(reply.message.get("content")))
         return reply._replace(usage=self._priced(reply.usage, body))
@@ -73,10 +71,15 @@ class Client:
         return self._ask(CHAT, body, None, None)
 
     def search(self, body: Json) -> tuple[Json, Json]:
-        """Send a request for the provider's own web search. Return the response as it came, and its usage."""
+        """Send a request for the provider's own web search. Return the untranslated response, and its usage."""
         codec = responses.Responses(self.endpoint.provider, None)
-        response = self._fetch(codec.PATH, json.dumps(self._keys.scrub(body)).encode(), RESPONSES)
-        reported = usage.normalise(codec.decode(response))
+
+        def with_chat_usage(response: Json) -> Json:
+            return {**response, "usage": codec.decode(response).get("usage")}
+
+        with self._pricing_a_failure(body):
+            response = self._fetch(codec.PATH, json.dumps(self._keys.scrub(body)).encode(), RESPONSES, with_chat_usage)
+        reported = usage.normalise(response)
         used = self._priced(reported, body)
         if reported["usd"] is None and used["usd"] is not None:
             searches = sum(item.get("type") == "web_search_call" for item in objects(response.get("output")))
@@ -86,14 +89,23 @@ class Client:
     def get(self, path: str) -> Json:
         return self._fetch(path, None, self.endpoint.api(with_tools=True))
 
-    def _fetch(self, path: str, data: bytes | None, api: str) -> Json:
-        """Make a request that is not streamed, and return the response as it came."""
+    def _fetch(self, path: str, data: bytes | None, api: str, decode: Callable[[Json], Json] = dict) -> Json:
+        """Make a request that is not streamed, and return the response's JSON."""
 
         def attempt(deadline: float) -> Json:
             request = self._request(path, data, api)
-            return self._payload(transport.exchange(request, deadline, not self.endpoint.on_loopback, self._cancel))
+            response = transport.exchange(request, deadline, not self.endpoint.on_loopback, self._cancel)
+            return self._payload(response, decode)
 
         return self._with_retries(attempt, None)
+
+    @contextmanager
+    def _pricing_a_failure(self, body: Json) -> Iterator[None]:
+        try:
+            yield
+        except ApiError as error:
+            error.usage = error.usage and self._priced(error.usage, body)
+            raise
 
     def _priced(self, used: Json, body: Json) -> Json:
         """Return the usage, with a cost worked out from MIRROR_PRICES if the server reported none."""
@@ -186,7 +198,7 @@ class Client:
             request.add_unredirected_header("Authorization", f"Bearer {self._key}")
         return request
 
-    def _payload(self, response: transport.Response, decode: Callable[[Json], Json] = dict) -> Json:
+    def _payload(self, response: transport.Response, decode: Callable[[Json], Json]) -> Json:
         """Return the response's JSON with any API key masked, or raise the error that it reports."""
         text = response.body.decode("utf-8-sig", "replace")
         try:

@@ -1,6 +1,7 @@
 """Model calls within the budget. The hooks limit and count each, whether it asks for a command or for text."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import cached_property
 from threading import Event
 
@@ -45,26 +46,29 @@ class ModelCalls:
         with_its_count: Callable[[Transaction], object] | None = None,
     ) -> Reply:
         """Make one call and count it. `on_text` gets the reply's words as they come."""
-        release = self.reserve(request)
-        try:
+        with self._paying_for(request, tag):
             reply = self.client.send(request, conversation, on_text)
             self.context.count_usage([reply.usage], tag, with_its_count)
             return reply
-        except ApiError as error:
-            if error.usage:  # a failure that was billed
-                self.context.count_usage([error.usage], tag)
-            raise
-        finally:
-            release(None)
 
     def search(self, request: Json, tag: str) -> Json:
         """Make one call to the provider's own web search, count it, and return the response."""
         self.check_limits(tag)
-        release = self.reserve({**request, "messages": request["input"]})
-        try:
+        with self._paying_for({**request, "messages": request["input"]}, tag):
             response, used = self.client.search(request)
             self.context.count_usage([used], tag)
             return response
+
+    @contextmanager
+    def _paying_for(self, request: Json, tag: str) -> Iterator[None]:
+        """Reserve a call's cost while it is made, and count it if it fails but is billed."""
+        release = self.reserve(request)
+        try:
+            yield
+        except ApiError as error:
+            if error.usage:
+                self.context.count_usage([error.usage], tag)
+            raise
         finally:
             release(None)
 

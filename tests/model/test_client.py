@@ -16,6 +16,7 @@ from mirrorbot.lib.settings import Settings
 from mirrorbot.model import listing
 from mirrorbot.model.client import Client
 from mirrorbot.model.endpoint import Endpoint
+from mirrorbot.model.model_calls import ModelCalls
 
 KEY = "xai-0123456789abcdef"
 
@@ -102,10 +103,10 @@ class Failures(Case):
         ):
             with self.subTest(response):
                 self.pauses.reset_mock()
-                self.do_after(response)
+                self.propose_after(response)
                 self.assertTrue(least <= self.pauses.call_args.args[0] <= most, self.pauses.call_args)
 
-    def do_after(self, response):
+    def propose_after(self, response):
         self.propose(response, LEFT)
         self.ok("deny")
 
@@ -240,3 +241,18 @@ class Sending(Case):
             with self.assertRaisesRegex(errors.BadInput, cause) as caught:
                 self.key_for(url, **env)
             self.assertNotIn(KEY, str(caught.exception))
+
+
+class WebSearch(Case):
+    def test_a_search_that_fails_but_is_billed_is_counted_and_not_sent_again(self):
+        os.environ["MIRROR_PRICES"] = "m=10/10"
+        context = mock.Mock(settings=self.bot().settings)
+        context.call.return_value = None  # no hook sets a budget
+        usage = {"input_tokens": 900, "output_tokens": 100}
+        self.model.will_say(Http(200, {"error": {"code": "server_error"}, "output": [], "usage": usage}))
+        with self.assertRaisesRegex(errors.Failed, "server_error"):
+            ModelCalls(context, self.fail, None).search({"model": "m", "input": []}, "search")
+        context.count_usage.assert_called_once()
+        (counted,), tag = context.count_usage.call_args.args
+        self.assertEqual((counted["prompt"], counted["total"], counted["usd"], tag), (900, 1000, 0.01, "search"))
+        self.assertEqual(len(self.model.requests), 1)
