@@ -1,8 +1,10 @@
-"""Layer 11: real work in a folder, with diffs, programs and undo. With no workspace it changes nothing.
+"""Work in a folder, with diffs, programs and undo.
 
-A command that changes files works out its `Change`s on a picture of the folder (tree.py) when it is proposed. Those
-are what is shown, what is checked again at approval, what is saved as an event before it is done (applying.py), and
-what `undo` reverses. Programs run in a copy of the folder (mirror/), and review.py turns what they change into calls.
+Without a workspace, this layer changes nothing.
+
+When a command that changes files is proposed, its `Change`s are worked out on an in-memory model of the folder
+(tree.py). Those changes are shown, checked again at approval, saved as an event before they are made (applying.py), and
+reversed by `undo`. Programs run in a copy of the folder (mirror/), and review.py turns what they change into calls.
 """
 
 from collections.abc import Callable
@@ -120,7 +122,7 @@ def mirror_programs(s: Context) -> object:
 
 
 def close(s: Context) -> None:
-    """A proxy's client has no task for its programs to end with."""
+    """Stop the programs that a proxy's client has started, since it has no task whose end would stop them."""
     if names := s.memo.pop("started for a caller", None):
         _work().stop_programs(s, names)
 

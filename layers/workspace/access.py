@@ -16,7 +16,7 @@ class Access(NamedTuple):
     owner: int
     group: int
     attributes: dict[str, str]
-    """With their values in hex. Python reads them only on Linux."""
+    """The extended attributes, with their values in hex. Python can read them only on Linux."""
 
     @classmethod
     def of(cls, descriptor: int) -> "Access":
@@ -31,15 +31,18 @@ class Access(NamedTuple):
         return self._replace(attributes={name: value for name, value in self.attributes.items() if name in _ACLS})
 
     @property
-    def mode_handed_down(self) -> int | None:
-        """For a folder with a default ACL, which takes the place of the umask in it."""
+    def inherited_mode(self) -> int | None:
+        """The permissions that a folder's default ACL gives new files instead of the umask, or None if it has none."""
         if not (acl := self.attributes.get(_DEFAULT_ACL)):
             return None
         rights = {tag: bits for tag, bits, _ in struct.iter_unpack("<HHI", bytes.fromhex(acl)[4:])}
         return int(rights[_OWNER] << 6 | rights.get(_MASK, rights[_GROUP]) << 3 | rights[_OTHERS])
 
     def give_to(self, descriptor: int, mode: int) -> None:
-        """Raises OSError rather than let anybody gain access. Set the mode afterwards, since an ACL changes it."""
+        """Apply this to an open file, or raise OSError if anybody would gain access.
+
+        Set the mode afterwards, since an ACL changes it.
+        """
         with suppress(OSError):  # only root may give a file away
             os.fchown(descriptor, self.owner, -1)
         try:
@@ -49,8 +52,11 @@ class Access(NamedTuple):
                 raise OSError(error.errno, "it would pass to another group, which would gain access") from None
         if sys.platform == "linux":
             for name in set(_ACLS) - self.attributes.keys():
-                with suppress(OSError):  # one that the folder has handed down
+                with suppress(OSError):  # remove an ACL that was inherited from the folder
                     os.removexattr(descriptor, name)
             for name, value in self.attributes.items():
-                with suppress(*([] if name in _ACLS else [PermissionError])):
+                try:
                     os.setxattr(descriptor, name, bytes.fromhex(value))
+                except PermissionError:
+                    if name in _ACLS:
+                        raise

@@ -4,8 +4,8 @@ A run of calls is journaled as a whole, in four stages:
 
 1. Each file that will be replaced or deleted is copied into the item's folder in the history.
 2. One commit saves an event for each call, with its changes.
-3. Each new file is written under a draft's name, and synced. A full disk shows here, while nothing has changed.
-4. Each call, when its turn comes, looks at its paths once more and renames its drafts into place.
+3. Each new file is written under a temporary name, and synced. A full disk shows here, while nothing has changed.
+4. Each call, when its turn comes, looks at its paths once more and renames its temporary files into place.
 
 So an event may name a change that never happened. `undo` can tell, because that path is then still as it was.
 """
@@ -22,6 +22,7 @@ from typing import NamedTuple
 
 from . import packs, plan
 from .access import Access
+from .caching import cached
 from .folder import FILE, FOLDER, Folder, ancestors_of, joined, parent_of, same, shown
 from .open_files import Writers
 from .packs import Pack
@@ -31,7 +32,7 @@ from mirrorbot.plugin.context import Approving, Context
 from mirrorbot.store import ids
 from mirrorbot.store.records import Call, Event, Kind
 
-DRAFT = ".mirror-draft-"
+TEMPORARY = ".mirror-draft-"
 SYNCS_AT_ONCE = 16  # a disk takes hardly longer for that many than for one
 Content = Callable[[Change], Iterable[bytes]]  # gives a file's new bytes
 
@@ -43,22 +44,22 @@ class Step(NamedTuple):
     changes: list[Change]
     content: Content
     access: Mapping[str, Access] = MappingProxyType({})
-    """For paths that are new or come back."""
+    """The owner and ACL for paths that are created or restored."""
     undoes: Event | None = None
     staying: tuple[str, ...] = ()
-    """The folders that it was to remove, and that still hold what a struck-out call has left there."""
+    """Folders that the call was to remove, but that are not empty because another call was struck out."""
 
 
 def apply(s: Approving, changes: list[Change], content: Content) -> None:
-    """Make the changes of the call in hand: all of them, or none."""
+    """Make the current call's changes: all of them, or none."""
     with _Journal(s, [Step(s.approved.calls[s.call_number - 1], changes, content)]) as journal:
         journal.make(s.call_number)
 
 
 def apply_in_a_run(s: Approving, step_of: Callable[[Call], Step | None]) -> Step:
-    """As `apply`, but the calls that follow share the journal, as far as `step_of` knows their changes."""
+    """Like `apply`, but share one journal with the following calls, up to the first for which `step_of` gives None."""
     if not _is_journaled(s):
-        s.scratch.pop("tree", None)  # the rehearsal's
+        s.scratch.pop("tree", None)  # free the tree on which the batch was rehearsed
         start = bisect.bisect_left(s.calls_to_run, s.call_number, key=lambda call: call.number)
         coming = map(step_of, itertools.islice(s.calls_to_run, start, None))
         steps = (step for step in itertools.takewhile(bool, coming) if step)
@@ -71,7 +72,7 @@ def apply_in_a_run(s: Approving, step_of: Callable[[Call], Step | None]) -> Step
 
 
 def recheck(s: Approving) -> None:
-    """For a call of a run. One that is in the open journal is checked at the last moment instead."""
+    """Check that a call's changes still fit. A call in the open journal is checked just before it runs instead."""
     if s.is_rehearsal or not _is_journaled(s):
         tree = plan.for_recheck(s)
         plan.require_fit(s, tree, (change for change in plan.planned(s.item) if not stays(tree, change)))
@@ -82,7 +83,7 @@ def _is_journaled(s: Approving) -> bool:
 
 
 def end_the_run(s: Approving) -> None:
-    """Before the commit that ends an item, if that has stopped in the middle of a run."""
+    """Close the journal of an item that stopped in the middle of a run. Call this before the item's last commit."""
     if "journal" in s.scratch:
         s.scratch["journal"].close()
 
@@ -92,9 +93,9 @@ class _Journal:
         self._s, self._folder = s, Folder(s.settings.workspace or "")
         self._writers = Writers(self._folder)
         self._sources: dict[tuple[int, str], str] = {}
-        """By call and path: where the file that is to be copied stands before the run."""
+        """For each call and path, where the file to be copied is before the run starts."""
         self._before: dict[int, dict[str, Access]] = {}
-        self._drafts: dict[tuple[int, int], str] = {}
+        self._temporaries: dict[tuple[int, int], str] = {}
         self._changed_folders: set[str] = set()
         self.waiting = {step.call.number: step for step in self._tried_out(steps, Tree(self._folder.root))}
 
@@ -106,7 +107,7 @@ class _Journal:
             add_event(s, step.call, partial(_as_saved, step.changes, self._before[number]), step.undoes)
         s.outside(through=max(self.waiting))
         try:
-            self._write_drafts()
+            self._write_temporaries()
         except BaseException:
             self.close()
             raise
@@ -122,29 +123,29 @@ class _Journal:
             try:
                 if reason := self._misfit(change) or self._writers.objection(change):
                     raise Failed(reason)
-                self._put(change, self._drafts.get((number, index)), self._access(step, change))
-                self._drafts.pop((number, index), None)
+                self._put(change, self._temporaries.get((number, index)), self._access(step, change))
+                self._temporaries.pop((number, index), None)
             except (OSError, Failed):
                 self._take_back(number, step.changes[:index])
                 raise
         return step
 
     def close(self) -> None:
-        """Remove the drafts that were not needed, and make all that was done durable."""
+        """Remove the unused temporary files, and sync the changed folders to disk."""
         self.waiting.clear()
-        while self._drafts:
-            self._folder.remove_draft(self._drafts.popitem()[1])
+        while self._temporaries:
+            self._folder.remove_temporary(self._temporaries.popitem()[1])
         folders, self._changed_folders = self._changed_folders, set()
-        _on_each(self._folder.sync_folder, list(folders))
+        _sync_all(self._folder.sync_folder, list(folders))
 
     def _misfit(self, change: Change) -> str | None:
-        """Anything else that is wrong makes the system refuse the change."""
+        """Return why the change no longer fits, if so. Other problems make the system call itself fail."""
         if same(self._folder.node(change.path), change.before) and not (change.to and self._folder.glance(change.to)):
             return None
         return Tree(self._folder.root).misfit(change) or f"{shown(change.path)} is changing"
 
     def _tried_out(self, steps: Iterable[Step], tree: Tree) -> Iterator[Step]:
-        """Each with the folders that it has to make. The run ends at a call that replaces what an earlier one wrote."""
+        """Yield each step with its missing folders added. Stop at a call that replaces what an earlier one wrote."""
         for step in steps:
             number, complete, staying, before = step.call.number, list[Change](), list[str](), dict[str, Access]()
             for change in step.changes:
@@ -163,7 +164,10 @@ class _Journal:
             yield step._replace(changes=complete, staying=tuple(staying))
 
     def _keep_copies(self) -> None:
-        """These are exact, keys included, and so are private."""
+        """Save the files that will be replaced or deleted.
+
+        The copies are private, since keys in them are not masked.
+        """
         if not self._sources:
             return
         s, name = self._s, f"{ids.new()}.pack"
@@ -174,7 +178,7 @@ class _Journal:
                         start = pack.add(self._folder, self._sources[number, change.path], change.before)
                         step.changes[index] = change._replace(old_copy=f"{s.approved.id}/{name}@{start}")
 
-    def _write_drafts(self) -> None:
+    def _write_temporaries(self) -> None:
         everything = [change for step in self.waiting.values() for change in step.changes]
         written: list[str] = []
         unsteady = {path for change in everything for path in (change.path, change.to) if path}
@@ -183,31 +187,31 @@ class _Journal:
                 if change.after and change.after.kind != FOLDER and not change.to:
                     # Beside its target, unless this run makes, moves or removes a folder on the way there.
                     steady = itertools.takewhile(lambda path: path not in unsteady, ancestors_of(change.path))
-                    draft = self._drafts[number, index] = self._draft_in([*steady][-1], number, index)
-                    written += self._write_draft(draft, change, step.content, self._access(step, change))
-        _on_each(self._folder.sync_file, written)
+                    temporary = self._temporaries[number, index] = self._temporary_in([*steady][-1], number, index)
+                    written += self._write_temporary(temporary, change, step.content, self._access(step, change))
+        _sync_all(self._folder.sync_file, written)
 
-    def _write_draft(self, draft: str, change: Change, content: Content, access: Access | None) -> list[str]:
-        """Returns what there is to sync."""
+    def _write_temporary(self, temporary: str, change: Change, content: Content, access: Access | None) -> list[str]:
+        """Write one temporary file, and return the paths that need syncing."""
         assert change.after
         is_a_file = change.after.kind == FILE
         try:
-            self._folder.write_draft(draft, change.after, content(change) if is_a_file else (), access)
+            self._folder.write_temporary(temporary, change.after, content(change) if is_a_file else (), access)
         except OSError as error:
             error.filename = change.path
             raise
-        return [draft] if is_a_file else []
+        return [temporary] if is_a_file else []
 
-    def _draft_in(self, folder: str, number: int, index: int) -> str:
-        return joined(folder, f"{DRAFT}{self._s.approved.id}-{number}-{index}")
+    def _temporary_in(self, folder: str, number: int, index: int) -> str:
+        return joined(folder, f"{TEMPORARY}{self._s.approved.id}-{number}-{index}")
 
     def _access(self, step: Step, change: Change) -> Access | None:
         return self._before[step.call.number].get(change.path) or step.access.get(change.path)
 
-    def _put(self, change: Change, draft: str | None, access: Access | None) -> None:
+    def _put(self, change: Change, temporary: str | None, access: Access | None) -> None:
         self._changed_folders.update(parent_of(path) for path in (change.path, change.to) if path)
-        if draft or change.to:
-            self._folder.rename(draft or change.path, change.to or change.path)
+        if temporary or change.to:
+            self._folder.rename(temporary or change.path, change.to or change.path)
         elif change.after:
             self._folder.put_folder(change.path, change.before, change.after, access)
         else:
@@ -216,17 +220,16 @@ class _Journal:
     def _take_back(self, number: int, made: list[Change]) -> None:
         for back in (change.reversed() for change in reversed(made)):
             if not Tree(self._folder.root).misfit(back):
-                draft, access = None, self._before[number].get(back.path)
+                temporary, access = None, self._before[number].get(back.path)
                 if back.after and back.after.kind != FOLDER and not back.to:
-                    draft = self._drafts[number, -1] = self._draft_in(parent_of(back.path), number, -1)
-                    _on_each(
-                        self._folder.sync_file, self._write_draft(draft, back, partial(read_copy, self._s), access)
-                    )
-                self._put(back, draft, access)
+                    temporary = self._temporaries[number, -1] = self._temporary_in(parent_of(back.path), number, -1)
+                    written = self._write_temporary(temporary, back, partial(read_copy, self._s), access)
+                    _sync_all(self._folder.sync_file, written)
+                self._put(back, temporary, access)
 
 
 def stays(tree: Tree, change: Change) -> bool:
-    """Whether it would remove a folder that still holds something."""
+    """Whether the change would remove a folder that is not empty."""
     return change.removes_a_folder and same(tree.glance(change.path), change.before) and bool(tree.names(change.path))
 
 
@@ -235,14 +238,14 @@ def about_what_stays(step: Step) -> str:
 
 
 def _keeps_its_access(change: Change) -> bool:
-    """Whether it deletes a file or a folder, or replaces a file."""
+    """Whether the change deletes a file or a folder, or replaces a file, so that its owner and ACL must be saved."""
     if change.to or not change.before:
         return False
     return change.before.kind == FILE or (change.before.kind == FOLDER and not change.after)
 
 
 def _moves_among(changes: list[Change]) -> dict[str, str]:
-    """From each new path to the old one. A deletion and a new file with the same bytes count as a move too."""
+    """Map each new path to its old one. A deletion and a new file with the same bytes count as a move too."""
     gone = {
         each.before.mark: each.path for each in changes if each.before and each.before.kind == FILE and not each.after
     }
@@ -253,16 +256,16 @@ def _moves_among(changes: list[Change]) -> dict[str, str]:
     }
 
 
-def _on_each(sync: Callable[[str], None], paths: list[str]) -> None:
+def _sync_all(sync: Callable[[str], None], paths: list[str]) -> None:
     def sync_a_share(start: int) -> None:
         for path in paths[start::SYNCS_AT_ONCE]:
             sync(path)
 
     if len(paths) <= 1:
-        return sync_a_share(0)
-    with ThreadPoolExecutor(SYNCS_AT_ONCE) as pool:
-        list(pool.map(sync_a_share, range(min(len(paths), SYNCS_AT_ONCE))))
-    return None
+        sync_a_share(0)
+    else:
+        with ThreadPoolExecutor(SYNCS_AT_ONCE) as pool:
+            list(pool.map(sync_a_share, range(min(len(paths), SYNCS_AT_ONCE))))
 
 
 def read_copy(s: Context, change: Change) -> Iterator[bytes]:
@@ -273,25 +276,24 @@ def read_copy(s: Context, change: Change) -> Iterator[bytes]:
 
 
 def copy_path(s: Context, copy: str) -> str:
-    """A copy is named by its item's ID, a slash, its file in that item's folder, and after an @ its place in that."""
+    """Return the pack that holds a copy. A copy is named ITEM/FILE@OFFSET, where FILE is in that item's folder."""
     id, _, file = copy.partition("@")[0].partition("/")
-    if (key := f"folder of {id}") not in s.scratch:
-        s.scratch[key] = s.history.folder_of(s.history.summaries([id])[id])
-    return os.path.join(s.scratch[key], file)
+    folder = cached(s.scratch, f"folder of {id}", lambda: s.history.folder_of(s.history.summaries([id])[id]))
+    return os.path.join(folder, file)
 
 
-def remove_drafts(s: Approving) -> None:
-    """After a crash, which may have left them beside the real files."""
+def remove_temporaries(s: Approving) -> None:
+    """Remove the temporary files that a crash may have left beside the real ones."""
     with s.history.frozen() as history:
         saved = [history.bulk(event) or {} for event in history.events(Kind.CHANGES, item=s.approved.id)]
     paths = (change["path"] for bulk in saved for change in bulk.get("changes", ()))
     folder = Folder(s.settings.workspace or "")
     for place in {ancestor for path in paths for ancestor in ancestors_of(path)}:
-        s.take_turn("files")  # or these could be another agent's
+        s.take_turn("files")  # otherwise another agent could be using them
         with suppress(OSError):
             for name in folder.names(place):
-                if name.startswith(DRAFT):
-                    folder.remove_draft(joined(place, name))
+                if name.startswith(TEMPORARY):
+                    folder.remove_temporary(joined(place, name))
 
 
 def _as_saved(changes: list[Change], access: dict[str, Access]) -> Json:
@@ -299,11 +301,15 @@ def _as_saved(changes: list[Change], access: dict[str, Access]) -> Json:
 
 
 def add_event(s: Approving, call: Call, bulk: Callable[[], Json], undoes: Event | None) -> None:
-    """An undo belongs to the task that it reverses."""
+    """Record a call's changes with the next commit. An undo is recorded under the task that it reverses."""
     data = {"title": call.preview.title, "number": call.number, "folder": plan.identity(s)}
     if undoes:
         data["undoes"] = [undoes.item, undoes.data["number"]]
-    is_apart = s.approved.origin.stands_alone and s.current_task and not s.current_task.is_open  # as a `prompt` is
-    task, id = undoes.task if undoes else None if is_apart else s.task_id or None, s.approved.id
+        task = undoes.task
+    elif s.approved.origin.stands_alone and s.current_task and not s.current_task.is_open:
+        task = None  # an item such as a `prompt` does not belong to a task that has ended
+    else:
+        task = s.task_id or None
+    id = s.approved.id
     s.scratch["has changed the folder"] = True
     s.on_commit(lambda tx: tx.add_event(Kind.CHANGES, s.agent.name, data, task=task, item=id, bulk=bulk()))

@@ -8,7 +8,7 @@ from functools import partial
 
 from . import applying, plan, seen_files, text
 from .folder import FILE, FOLDER, LINK, PIPE, SPECIAL, Folder, Node, amount, first_few, joined, parent_of, shown
-from .mirroring import draft_at_work, mirror_of
+from .mirroring import active_draft, mirror_of
 from .prompt import AGENTS
 from .reading import PATH, named, require, require_same_place
 from .text import Text
@@ -30,11 +30,11 @@ def preview(s: Context, command: Json) -> Preview:
         raise Refused("no file change may follow a program in a batch; put it first, or wait for the program's output")
     if re.search("[\ud800-\udfff]", command.get("text", "") + command.get("new", "")):
         raise Refused(f"the text for {shown(command['path'])} holds half of a character, which cannot be saved")
-    tree, name = plan.picture(s), command["cmd"]
+    tree, name = plan.batch_tree(s), command["cmd"]
     path = s.item[PATH] = _locate(s, tree, command)
     plan.require_no_download_to(s, path)
     plan.guard(s).require_free(path, with_contents=True)
-    if draft_at_work(s) and path in mirror_of(s).copy.manifest.left_out:
+    if active_draft(s) and path in mirror_of(s).copy.manifest.left_out:
         raise Refused(f"{shown(path)} is secret or too large, so a draft cannot change it; ask the person")
     planner = {"file.write": _write, "file.edit": _edit, "file.move": _move, "file.delete": _delete}[name]
     shown_as, changes, data = planner(s, tree, path, command)
@@ -44,10 +44,9 @@ def preview(s: Context, command: Json) -> Preview:
         tree.make(change, data)
     plan.keep(s, changes)
     _note_as_seen(seen_files.will_have_seen(s), command, path, changes[-1])
-    is_instructions = (changes[-1].to or path) == AGENTS and changes[-1].after
-    return shown_as._replace(
-        title=shown_as.title + ("; the model is given this file with every request" if is_instructions else "")
-    )
+    if (changes[-1].to or path) == AGENTS and changes[-1].after:
+        return shown_as._replace(title=f"{shown_as.title}; the model is given this file with every request")
+    return shown_as
 
 
 def recheck(s: Context, command: Json) -> None:
@@ -58,7 +57,7 @@ def recheck(s: Context, command: Json) -> None:
 
 def run(s: Approving, command: Json) -> None:
     changes, path = plan.planned(s.item), s.item[PATH]
-    data = _new_bytes(plan.fresh_picture(s), path, command, changes[0])
+    data = _new_bytes(plan.fresh_tree(s), path, command, changes[0])
     if data and changes[0].after and Node.holding(data, 0).mark != changes[0].after.mark:
         raise Refused(f"{shown(path)} has changed")
     make(s, changes, data)
@@ -66,8 +65,8 @@ def run(s: Approving, command: Json) -> None:
 
 
 def make(s: Approving, changes: list[Change], data: bytes) -> None:
-    """`data` is the new file's, if there is one."""
-    if draft_at_work(s):
+    """Make the changes in the workspace, or in the active draft's mirror. `data` is the new file's content, if any."""
+    if active_draft(s):
         _make_in_the_mirror(s, changes, data)
     else:
         applying.apply(s, changes, lambda change: [data])
@@ -78,8 +77,11 @@ def is_confined(s: Context, command: Json) -> bool:
 
 
 def _make_in_the_mirror(s: Approving, changes: list[Change], data: bytes) -> None:
-    """Nothing of the person's is at stake, so there is no journal. A half-written file stays outside the copy."""
-    tree, mirror = plan.fresh_picture(s), Folder(mirror_of(s).copy.folder)
+    """Make the changes with no journal, since the person's files are not at risk.
+
+    A new file is written outside the copy first, so that programs never see half of it.
+    """
+    tree, mirror = plan.fresh_tree(s), Folder(mirror_of(s).copy.folder)
     inside = partial(joined, os.path.relpath(tree.folder.root, mirror.root))
     s.outside()
     for change in (each for planned in changes for each in (*tree.missing_folders(planned), planned)):
@@ -90,8 +92,8 @@ def _make_in_the_mirror(s: Approving, changes: list[Change], data: bytes) -> Non
         elif change.after.kind == FOLDER:
             mirror.put_folder(inside(change.path), change.before, change.after, None)
         else:
-            mirror.remove_draft(_NEW_FILE)
-            mirror.write_draft(_NEW_FILE, change.after, [data], None)
+            mirror.remove_temporary(_NEW_FILE)
+            mirror.write_temporary(_NEW_FILE, change.after, [data], None)
             mirror.rename(_NEW_FILE, inside(change.path))
 
 
@@ -142,7 +144,7 @@ def _write(s: Context, tree: Tree, path: str, command: Json) -> Plan:
 
 def _edit(s: Context, tree: Tree, path: str, command: Json) -> Plan:
     old = _text_at(tree, path)
-    if not _is_clear(_places(old, command), command):  # no advice that would tell of text which the model has not read
+    if not _is_clear(_places(old, command), command):  # detailed advice could reveal text that the model has not read
         if _has_changed(s, tree, path):
             raise Refused(f"{shown(path)} has changed since you read it; read it again")
         if seen_files.will_have_seen(s)[path].startswith(seen_files.IN_PART):
@@ -157,17 +159,18 @@ def _rewrite(s: Context, tree: Tree, path: str, command: Json, old: Text | None,
     if old and _loses_a_key(s, old.content, new.content):
         raise Refused(f"{shown(path)} holds a key, which you see as {MASK}; use file.edit on the other lines")
     remarks = [counted(len(_places(old, command)), "place")] if old and command.get("all") else []
-    is_the_models_idea = before and not s.by_person
-    if is_the_models_idea and path not in seen_files.will_have_seen(s):
+    model_overwrites = before and not s.by_person
+    if model_overwrites and path not in seen_files.will_have_seen(s):
         remarks.append("the model has not read it")
-    elif is_the_models_idea and _has_changed(s, tree, path):
+    elif model_overwrites and _has_changed(s, tree, path):
         remarks.append("it has changed since the model read it")
     if old and new.bom and not old.bom:
         remarks.append("it gains a byte order mark")
     if old and old.has_bad_bytes:
         remarks.append("it is not UTF-8, and stays so" if new.has_bad_bytes else "it becomes UTF-8")
     body = text.diff(old.content if old else None, new.content, path)
-    remarks += [] if body else ["its text stays the same" if old else "empty"]
+    if not body:
+        remarks.append("its text stays the same" if old else "empty")
     verb = "edit" if command["cmd"] == "file.edit" else "overwrite" if before else "write"
     title = f"{verb} {named(command['path'], path)}" + (f" ({'; '.join(remarks)})" if remarks else "")
     after = Node.holding(data, before.mode if before else tree.usual_mode(path, of_folder=False))
@@ -175,7 +178,7 @@ def _rewrite(s: Context, tree: Tree, path: str, command: Json, old: Text | None,
 
 
 def _loses_a_key(s: Context, old: str, new: str) -> bool:
-    """The diff masks keys too, so the person could not see one being replaced by its mask."""
+    """Whether the new text has a mask in place of a key. The diff masks keys too, so the person could not see that."""
     return new.count(MASK) > old.count(MASK) and s.settings.without_keys(old) != old
 
 
@@ -211,7 +214,7 @@ def _edited(old: Text, command: Json, path: str) -> Text:
         )
     if not places:
         lines = command["old"].split("\n")
-        # Once a start of "old" is not in the file, no longer one is, so the first wrong line is found by halving.
+        # If the first lines of "old" are not in the file, adding more cannot help, so bisect for the first wrong line.
         right = bisect.bisect(
             range(len(lines)), False, key=lambda at: not old.places_of("\n".join(lines[: at + 1]) or "\n")
         )

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from .mirroring import draft_at_work, mirror_of, started_programs
-from .undo import ChangeLog, key_of
+from .change_log import ChangeLog, key_of
+from .mirroring import active_draft, mirror_of, started_programs
 from mirrorbot import Control, Field, Json, Remark, Row
 from mirrorbot.lib.settings import MAIN
 from mirrorbot.plugin.context import Context
@@ -28,14 +28,14 @@ def of_undo(s: Context) -> Iterator[Control | Remark]:
     yield from remarks
     for agent, button in buttons:
         item = waiting.get(agent if agent in agents else s.agent.name)
-        if not (item or (agent == s.agent.name and draft_at_work(s))):
+        if not (item or (agent == s.agent.name and active_draft(s))):
             yield button
         elif item and item.status == PENDING:
             yield button._replace(arguments={**button.arguments, "replaces": item.id}, confirm=_loss_of(s, item))
 
 
 def _buttons_and_remarks(s: Context) -> tuple[list[tuple[str, Control]], list[Remark]]:
-    """Each button with the agent whose item the undo would be."""
+    """Return the undo buttons, each with the agent that would run it, and the links between items and their undos."""
     if not (items := s.history.latest_with_changes(LATEST_WITH_A_BUTTON)):
         return [], []
     family = s.history.family(s.shown_task) if s.shown_task else []
@@ -56,12 +56,15 @@ def _buttons_and_remarks(s: Context) -> tuple[list[tuple[str, Control]], list[Re
 
 
 def _naming_the_task(s: Context) -> Json:
-    """The task in hand may have no text, and then cannot be named."""
+    """Return the arguments that name the shown task.
+
+    The current task needs none, and cannot be named if it has no text.
+    """
     return {} if s.shown_task == s.task_id else {"id": s.shown_task}
 
 
 def _links(log: ChangeLog) -> Iterator[Remark]:
-    """From each item that is undone to its undo, and back."""
+    """Yield links from each undone item to its undo, and back."""
     by_item: dict[str, list[Event]] = {}
     for call in log.calls:
         by_item.setdefault(call.item or "", []).append(call)
@@ -84,13 +87,13 @@ def _loss_of(s: Context, waiting: Item) -> str:
 def of_diff(s: Context) -> list[Control]:
     task = s.shown_task
     has_changes = task and (s.history.events(Kind.CHANGES, task=task, last=1) or mirror_of(s, task).copy.has_files)
-    is_offered = has_changes and not (task == s.task_id and draft_at_work(s))
+    is_offered = has_changes and not (task == s.task_id and active_draft(s))
     return [Control("Show all changes", _naming_the_task(s), about=task, only_shows=True)] if is_offered else []
 
 
 def of_apply(s: Context) -> list[Control]:
     field = Field("path", "A folder such as node_modules, or nothing for all that is not yet reviewed")
-    is_offered = not (s.pending or s.in_flight or draft_at_work(s)) and mirror_of(s).copy.has_files
+    is_offered = not (s.pending or s.in_flight or active_draft(s)) and mirror_of(s).copy.has_files
     return [Control("Review what programs have left", fields=(field,))] if is_offered else []
 
 

@@ -1,4 +1,4 @@
-"""From the paths that have changed in the mirror to a review's calls: what each does, in an order that can be run."""
+"""Turn the paths that have changed in the mirror into a review's changes, in an order that can be run."""
 
 import bisect
 import os
@@ -35,12 +35,12 @@ class Difference:
     obstacle: str = ""
     obeyed_by: str | None = None
     acl: Access | None = None
-    """That of a new file. Without it, its mode would open it to the whole group."""
+    """A new file's ACL. Without it, the file's mode would open it to the whole group."""
 
 
 class Differences:
     def __init__(self, copy: Copy, found: Changes, tree: Tree, pack: Pack, room: int) -> None:
-        """`tree` is a fresh picture of the workspace. The new bytes go into the `pack`, up to `room` of them."""
+        """`tree` is a fresh model of the workspace. Up to `room` bytes of new content go into the `pack`."""
         self._copy, self._found, self._tree, self._pack, self._room = copy, found, tree, pack, room
         self._flags, self._writers = Flags(copy.real.root, copy.git), Writers(copy.files, is_private=True)
         self._left, self._bytes_to_read = set(found.paths), room + copy.manifest.size
@@ -66,7 +66,7 @@ class Differences:
     # Moves that need no reading
 
     def _moved_folders(self) -> Iterator[Difference]:
-        """One that has moved with all that it holds takes along what the mirror lacks, such as a secret."""
+        """Yield the folders that moved whole. Moving one also takes along what the mirror lacks, such as a secret."""
         found = self._found
         new = {found.now[path]: path for path in found.paths if is_folder(found.now, path) and path not in found.before}
         for path in found.paths if new else ():
@@ -86,7 +86,10 @@ class Differences:
                 yield Difference(MOVE, path, [Change(path, node, node, to)], to)
 
     def _moved_stand_ins(self) -> Iterator[Difference]:
-        """A mounted file cannot be moved or deleted, but its folder can. Its empty stand-in is never offered."""
+        """Yield moves for the mounted files whose folders have moved.
+
+        A mounted file cannot itself be moved or deleted, and its empty stand-in is never offered.
+        """
         found = self._found
         gone = {
             found.before[path]: path
@@ -142,21 +145,27 @@ class Differences:
         return Difference(action, path, [change], obstacle=self._obstacle(change))
 
     def _may_read(self, path: str) -> bool:
-        """What cannot be new within the limit, nor a moved file of the workspace's, is not even hashed."""
+        """Whether the file may be hashed.
+
+        Reading stops once more has been read than new and moved files could add up to.
+        """
         node = self._copy.files.glance(path) if path in self._found.now else None
         size = node.size if node and node.size <= LARGEST_HASHED else 0
         self._bytes_to_read -= size
         return not size or self._bytes_to_read >= 0
 
     def _are_same(self, path: str, node: Node | None, in_the_mirror: str, other: Node | None) -> bool:
-        """A large file's node knows only its size and its time, which the parts of one archive have in common."""
+        """Compare two files, by content if they are large.
+
+        A large file's node has only its size and time, which the parts of one archive can share.
+        """
         if not (node and node.kind == FILE and node.size > LARGEST_HASHED and same(node, other)):
             return same(node, other)
         with self._copy.real.open(path) as ours, self._copy.files.open(in_the_mirror) as theirs:
             return all(ours.read(MIB) == theirs.read(MIB) for _ in range(0, node.size, MIB))
 
     def _in_the_mirror(self, path: str) -> Node | None:
-        """No set-user-ID bit leaves the sandbox."""
+        """Return the mirror's node for a path, without the set-user-ID and similar bits."""
         node = self._copy.files.node(path) if path in self._found.now else None
         if node and node.kind == FOLDER:
             return Node(FOLDER, node.mode & 0o777 | 0o700)
@@ -184,11 +193,11 @@ class Differences:
 
     @staticmethod
     def _split(each: Difference) -> list[Difference]:
-        """A folder cannot take the place of a file in one step, nor the reverse."""
+        """Split a change from a file to a folder, or the reverse, into a deletion and a creation."""
         change = each.changes[0] if each.changes else None
-        if not (change and change.before and change.after) or (change.before.kind == FOLDER) == (
-            change.after.kind == FOLDER
-        ):
+        if not (change and change.before and change.after):
+            return [each]
+        if (change.before.kind == FOLDER) == (change.after.kind == FOLDER):
             return [each]
         return [
             Difference(DELETE, each.path, [change._replace(after=None)], obstacle=each.obstacle),
@@ -206,13 +215,15 @@ class Differences:
         for likeness in (_by_name_and_date, _by_date, _by_bytes):
             waiting = defaultdict[object, list[Difference]](list)
             for each in reversed(sources):
-                waiting[likeness(each.path, each.changes[0].before)] += [] if id(each) in paired else [each]
+                if id(each) not in paired:
+                    waiting[likeness(each.path, each.changes[0].before)].append(each)
             for target in (each for each in targets if id(each) not in paired):
                 key, after = likeness(target.path, target.changes[0].after), target.changes[0].after
                 candidates = waiting[key] if key else []
                 for at in reversed(range(len(candidates))):
                     if self._are_same(candidates[at].path, candidates[at].changes[0].before, target.path, after):
-                        paired.update([id(source := candidates.pop(at)), id(target)])
+                        source = candidates.pop(at)
+                        paired.update([id(source), id(target)])
                         moves.append(self._move(source, target))
                         break
         return [*moves, *(each for each in singles if id(each) not in paired)]
@@ -221,7 +232,10 @@ class Differences:
         return self._has_a_place(path) and not ((node := self._tree.glance(path)) and node.kind == FOLDER)
 
     def _move(self, source: Difference, target: Difference) -> Difference:
-        """Onto another file, it is a write and then a deletion, so that neither path is ever without its bytes."""
+        """Join a deletion and a new file into a move.
+
+        A move onto another file is a write and then a deletion, so that neither path is ever without its bytes.
+        """
         node = source.changes[0].before
         if target.action == EDIT:
             changes, obstacle = [*target.changes, *source.changes], target.obstacle or source.obstacle
@@ -231,7 +245,7 @@ class Differences:
         return Difference(MOVE, source.path, changes, target.path, obstacle)
 
     def _put_into_the_pack(self, each: Difference) -> bool:
-        """Copy its new bytes out of the programs' reach. False if they are changing even now."""
+        """Copy the new bytes out of the programs' reach. Return False if they are still changing."""
         change = each.changes[0] if each.changes else None
         if not (change and change.after and change.after.kind == FILE) or change.to:
             return True
@@ -249,13 +263,13 @@ class Differences:
                 acl = self._copy.files.access(change.path).only_its_acl()
                 each.acl = acl if acl.attributes else None
             return True
-        for path in (each.path, each.to):
+        for path in filter(None, (each.path, each.to)):
             self.still_open.add(path)
             self.offered.pop(path, None)
         return False
 
     def _is_a_usual_folder(self, each: Difference) -> bool:
-        """Then the first file that goes into it makes it."""
+        """Whether this creates a folder with the default mode, as writing a file into it would do anyway."""
         node = each.changes[0].after if each.action == CREATE and not each.obstacle else None
         return bool(
             node
@@ -270,7 +284,7 @@ def _is_movable(node: Node | None) -> bool:
 
 
 def _by_bytes(path: str, node: Node | None) -> tuple[object, ...] | None:
-    """Two empty files have nothing to do with each other."""
+    """Return a key that matches by content, or None for an empty file, since two empty files are unrelated."""
     return (node.fingerprint,) if node and node.size else None
 
 
@@ -283,7 +297,7 @@ def _by_name_and_date(path: str, node: Node | None) -> tuple[object, ...] | None
 
 
 def _place_of(each: Difference, vacated: set[str]) -> tuple[int, int, str]:
-    """Folders that need a call of their own come before their files, and whatever needs a path vacated comes last."""
+    """Return the sort key. Folders with a call of their own precede their files; what needs a path vacated is last."""
     change, path = each.changes[0] if each.changes else None, each.to or each.path
     if change and change.removes_a_folder:
         return _EMPTIED_FOLDERS, -path.count("/"), path

@@ -30,7 +30,7 @@ class DraftMirror:
 
     @property
     def size(self) -> int | None:
-        """Its bytes, or None if there is none."""
+        """The mirror's size in bytes, or None if there is no mirror."""
         with suppress(OSError, TooMuch):
             return Scan(self._mirror.copy.folder, lambda path: False).size
         return None
@@ -56,8 +56,10 @@ class DraftMirror:
 
     def why_no_programs(self) -> str | None:
         settings = self._s.settings
-        if is_switched_off(settings) or settings.switch("MIRROR_SANDBOX") is False:
-            return "MIRROR_RUN is none" if is_switched_off(settings) else "MIRROR_SANDBOX is off"
+        if is_switched_off(settings):
+            return "MIRROR_RUN is none"
+        if settings.switch("MIRROR_SANDBOX") is False:
+            return "MIRROR_SANDBOX is off"
         try:
             with self._as_the_workspace():
                 sandbox_of(self._s)
@@ -72,14 +74,15 @@ class DraftMirror:
 
     def stop_programs(self) -> None:
         with suppress(Failed):
-            self._mirror.stop([each["name"] for each in self._mirror.started()], "stopped")
+            self._mirror.stop_all("stopped")
 
     def remove(self) -> None:
         self._mirror.remove()
 
     def review(self, preface: list[str], hints: list[str]) -> FollowUp:
-        """If nothing can be offered, it has no command, and a remark on any work that stays in the mirror.
+        """Return the draft's review.
 
+        If nothing can be offered, it has no command, only a remark on any work that stays in the mirror.
         `hints` are those lines of the preface that only a terminal needs.
         """
         with self._as_the_workspace():
@@ -87,12 +90,12 @@ class DraftMirror:
         return FollowUp({"cmd": REVIEW}, table.of_a_review()) if previews else FollowUp(None, {}, "\n".join(remarks))
 
     def as_text(self) -> str:
-        """All its changes, with the generated files too."""
+        """Return all the draft's changes as text, including those to generated files."""
         with self._as_the_workspace():
             previews, _ = review.of_a_draft(self._s, self._task, [], [], hides_the_generated=False)
             files.remove(self._mirror.copy.review_folder(self._s.scratch.pop("review").id))
         return "\n".join(map(wording.of_call, previews))
 
     def _as_the_workspace(self) -> AbstractContextManager[None]:
-        """Its `scratch` and `memo`, not those of the layer that calls."""
+        """Switch to the workspace layer's `scratch` and `memo`, from those of the calling layer."""
         return self._s.acting_for(table.LAYER)

@@ -16,7 +16,7 @@ def recheck(s: Context, command: Json) -> None:
 
 
 def run(s: Approving, command: Json) -> Result:
-    from mirrorbot.lib.fetch import page  # it needs HTTP
+    from mirrorbot.lib.fetch import page  # the HTTP client is slow to import
 
     s.outside()
     fetched = page.fetch(command["url"], _allowed(s), read_document=lambda data: documents.text_of(data, s.settings))

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from . import changing, plan, reading, table
 from .flagged import Flags
 from .folder import FILE, Node, amount, explained, shown
-from .mirroring import draft_at_work, mirror_of
+from .mirroring import active_draft, mirror_of
 from .tree import Change, Tree
 from mirrorbot import Failed, Json, MirrorError, Refused
 from mirrorbot.lib.user_files import MIB
@@ -23,9 +23,9 @@ class Transfers:
         self._s = s
 
     def preview_sending(self, given: str) -> str:
-        """Return the file in words. What is sent later is what it holds now."""
+        """Describe the file for a preview, and record its hash, so that only this content can be sent."""
         with self._in_the_workspace(Refused) as s:
-            tree = plan.picture(s)
+            tree = plan.batch_tree(s)
             path = tree.resolve(given)
             reading.require_not_ours(s, tree.origin(path) or path)
             if s.scratch.get("after_a_program"):
@@ -40,17 +40,20 @@ class Transfers:
             return f"{reading.named(given, path)} ({amount(size)}{warning})"
 
     def preview_receiving(self, given: str) -> str:
-        """Nobody can see its content beforehand, so it may not go where another tool would obey it."""
+        """Describe the new file for a preview.
+
+        Nobody sees its content first, so it may not go where a tool would obey it.
+        """
         with self._in_the_workspace(Refused) as s:
-            tree = plan.picture(s)
+            tree = plan.batch_tree(s)
             path = tree.resolve(given, follow=False)
             if given.endswith("/") or not path:
                 raise Refused(f"{shown(given)} names a folder; give the new file's own name")
-            if whom := Flags(tree.folder.root, None if draft_at_work(s) else mirror_of(s).copy.git).of(path):
+            if whom := Flags(tree.folder.root, None if active_draft(s) else mirror_of(s).copy.git).of(path):
                 raise Refused(
                     f"{whom} may run or obey {shown(path)} unasked; save it elsewhere, read it, and then move it"
                 )
-            if draft_at_work(s) and path in mirror_of(s).copy.manifest.left_out:
+            if active_draft(s) and path in mirror_of(s).copy.manifest.left_out:
                 raise Refused(f"{shown(path)} exists, and a download never overwrites; choose another name")
             self._change(tree, path, b"")
             self._keep({"path": path})
@@ -75,18 +78,18 @@ class Transfers:
     def to_send(self) -> tuple[str, bytes]:
         """Return the file's name and its bytes."""
         with self._in_the_workspace(Failed) as s:
-            tree, kept = plan.fresh_picture(s), s.item[_FILE]
+            tree, kept = plan.fresh_tree(s), s.item[_FILE]
             data = tree.read(kept["path"], LARGEST) if tree.glance(kept["path"]) else None
             if data is None or Node.holding(data, 0).mark != kept["mark"]:
                 raise Failed(f"{shown(kept['path'])} has changed")
             return kept["path"].rpartition("/")[2], data
 
     def receive(self, data: bytes) -> str:
-        """Save it so that it can be undone. Return the file in words."""
+        """Save the file so that it can be undone, and return a description of it."""
         with self._in_the_workspace(Failed) as s:
             s.take_turn("files")
             path = s.item[_FILE]["path"]
-            changing.make(s, [self._change(plan.fresh_picture(s), path, data)], data)
+            changing.make(s, [self._change(plan.fresh_tree(s), path, data)], data)
             return f"{shown(path)} ({amount(len(data))})"
 
     def _change(self, tree: Tree, path: str, data: bytes) -> Change:
@@ -103,7 +106,7 @@ class Transfers:
 
     @contextmanager
     def _in_the_workspace(self, kind: type[MirrorError]) -> Iterator[Approving]:
-        """With the workspace layer's `scratch`. What goes wrong is raised as that kind of error."""
+        """Switch to the workspace layer's `scratch`, and raise any refusal or OS error as `kind`."""
         try:
             with self._s.acting_for(table.LAYER), explained(kind):
                 yield self._s

@@ -33,7 +33,7 @@ class Flags:
         self._hooks = [os.path.relpath(path, root) for path in hooks if holds(root, path) and path != root]
 
     def of(self, path: str) -> str | None:
-        """Who obeys it."""
+        """Return the tools that run or obey this path, if any."""
         if any(holds(hook, path) for hook in self._hooks):
             return "git"
         if "node_modules/" in path:  # many packages ship such files by accident, and nothing obeys them there

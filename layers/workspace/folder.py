@@ -22,16 +22,18 @@ from mirrorbot.plugin.previews import word
 FILE, FOLDER, LINK, PIPE, SPECIAL = "file", "folder", "link", "named pipe", "socket or device"
 LARGEST_HASHED = 16 * user_files.MIB  # a larger file is known by its size and time
 NAMES_SHOWN, NAMES_ON_A_LINE = 50, 10
+OPEN_FOLDER = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
+OPEN_FILE = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK  # without O_NONBLOCK, a named pipe would wait for a writer
 _KINDS = ((stat.S_ISREG, FILE), (stat.S_ISDIR, FOLDER), (stat.S_ISLNK, LINK), (stat.S_ISFIFO, PIPE))
 
 
 class Node(NamedTuple):
-    """What stands at a path."""
+    """What is at a path: a file, a folder, a link or something special."""
 
     kind: str
     mode: int = 0
     mark: str = ""
-    """What tells a file's content from another's, or a link's target."""
+    """A file's hash (or its size and time, if it is large), or a link's target."""
     size: int = 0
     modified: int = 0
     """In nanoseconds."""
@@ -47,7 +49,7 @@ class Node(NamedTuple):
 
 
 def same(one: Node | None, other: Node | None) -> bool:
-    """Time does not count, nor the bits that a folder inherits from its parent."""
+    """Compare two nodes, ignoring their times and the mode bits that a folder inherits from its parent."""
     if one is None or other is None:
         return one is other
     modes_agree = one.kind == LINK or (one.mode ^ other.mode) & 0o777 == 0
@@ -55,6 +57,7 @@ def same(one: Node | None, other: Node | None) -> bool:
 
 
 def shown(path: str) -> str:
+    """Return a path as messages show it, quoted if need be."""
     return word(path or ".")
 
 
@@ -63,7 +66,7 @@ def first_few(lines: list[str], most: int = NAMES_SHOWN) -> list[str]:
 
 
 def named(paths: Iterable[str]) -> str:
-    """A few of them, on one line."""
+    """List the first few paths on one line."""
     return ", ".join(first_few(list(map(shown, paths)), NAMES_ON_A_LINE))
 
 
@@ -76,7 +79,7 @@ def parent_of(path: str) -> str:
 
 
 def ancestors_of(path: str) -> Iterator[str]:
-    """The folders on the way to it, from the root on."""
+    """Yield the folders on the way to a path, starting with the root."""
     yield ""
     yield from itertools.accumulate(path.split("/")[:-1], joined)
 
@@ -87,6 +90,7 @@ def amount(size: int) -> str:
 
 @contextmanager
 def explained(kind: type[MirrorError]) -> Iterator[None]:
+    """Raise any OSError as `kind`, with a message that names the file."""
     try:
         yield
     except OSError as error:
@@ -100,13 +104,12 @@ class Folder:
 
     @contextmanager
     def at(self, path: str) -> Iterator[tuple[int, str]]:
-        """The open folder that holds a path, and its name there. An error names the whole path."""
+        """Yield a descriptor of the path's parent folder, and its name there. An OSError names the whole path."""
         *parents, name = path.split("/")
-        flags = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
-        descriptor = os.open(self.root, flags)
+        descriptor = os.open(self.root, OPEN_FOLDER)
         try:
             for part in parents:
-                outer, descriptor = descriptor, os.open(part, flags, dir_fd=descriptor)
+                outer, descriptor = descriptor, os.open(part, OPEN_FOLDER, dir_fd=descriptor)
                 os.close(outer)
             yield descriptor, name or "."
         except OSError as error:
@@ -116,7 +119,7 @@ class Folder:
             os.close(descriptor)
 
     def glance(self, path: str) -> Node | None:
-        """Without a file's `mark`, which takes reading it."""
+        """Return the node at a path without reading it, so a file's `mark` is empty."""
         try:
             with self.at(path) as (parent, name):
                 found = os.stat(name, dir_fd=parent, follow_symlinks=False)
@@ -137,8 +140,7 @@ class Folder:
 
     def open(self, path: str) -> io.BufferedReader:
         with self.at(path) as (parent, name):
-            # Without O_NONBLOCK, opening a named pipe would wait for a writer.
-            descriptor = os.open(name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=parent)
+            descriptor = os.open(name, OPEN_FILE, dir_fd=parent)
             if not stat.S_ISREG(os.fstat(descriptor).st_mode):
                 os.close(descriptor)
                 raise OSError(errno.EINVAL, "not a regular file")
@@ -154,18 +156,18 @@ class Folder:
             return sorted(entry.name for entry in entries)
 
     def access(self, path: str) -> Access:
-        """Of a file or a folder."""
+        """Return the owner, group and extended attributes of a file or a folder."""
         with self.at(path) as (parent, name):
-            descriptor = os.open(name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=parent)
+            descriptor = os.open(name, OPEN_FILE, dir_fd=parent)
         try:
             return Access.of(descriptor)
         finally:
             os.close(descriptor)
 
-    # Changing it. None of these is durable until its file and its folder have been synced.
+    # Changes. None is durable until its file and its folder have been synced.
 
-    def write_draft(self, path: str, new: Node, content: Iterable[bytes], access: Access | None) -> None:
-        """Make a file, a link or a pipe where nothing is."""
+    def write_temporary(self, path: str, new: Node, content: Iterable[bytes], access: Access | None) -> None:
+        """Create a file, a link or a pipe at a path that does not exist yet."""
         with self.at(path) as (parent, name):
             if new.kind == LINK:
                 os.symlink(new.mark, name, dir_fd=parent)
@@ -182,7 +184,7 @@ class Folder:
             _set_mode_of_folder(parent, name, new, access)
 
     def remove(self, path: str, old: Node | None) -> None:
-        """A folder must be empty."""
+        """Remove a file, or an empty folder."""
         with self.at(path) as (parent, name):
             (os.rmdir if old and old.kind == FOLDER else os.unlink)(name, dir_fd=parent)
 
@@ -190,7 +192,7 @@ class Folder:
         with self.at(path) as (source, old_name), self.at(to) as (target, new_name):
             os.replace(old_name, new_name, src_dir_fd=source, dst_dir_fd=target)
 
-    def remove_draft(self, path: str) -> None:
+    def remove_temporary(self, path: str) -> None:
         with suppress(OSError):
             self.remove(path, None)
 
@@ -199,7 +201,7 @@ class Folder:
             os.fsync(file.fileno())
 
     def sync_folder(self, path: str) -> None:
-        with suppress(OSError), self.at(joined(path, "")) as (descriptor, _):  # it may be gone, or unable to
+        with suppress(OSError), self.at(joined(path, "")) as (descriptor, _):  # it may be gone, or not support fsync
             os.fsync(descriptor)
 
 
@@ -215,8 +217,11 @@ def _write_file(parent: int, name: str, new: Node, content: Iterable[bytes], acc
 
 
 def _set_mode_of_folder(parent: int, name: str, new: Node, access: Access | None) -> None:
-    """A new folder keeps the group bit that it inherits. One that is restored has a time, and gets its exact mode."""
-    descriptor = os.open(name, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW, dir_fd=parent)
+    """Set a folder's mode.
+
+    A new one keeps its inherited group bit; a restored one, which has a time, gets the exact mode.
+    """
+    descriptor = os.open(name, OPEN_FOLDER, dir_fd=parent)
     try:
         if access:
             access.give_to(descriptor, new.mode)

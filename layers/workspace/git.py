@@ -43,7 +43,10 @@ class Git:
 
     @classmethod
     def of(cls, settings: Settings) -> "Git | None":
-        """A repository of the person's whole home does not count, since it holds what programs may not see."""
+        """Return the workspace's repository, if any.
+
+        One that covers the person's whole home is ignored, since it holds what programs may not see.
+        """
         found, program = Repository.around(settings.workspace or ""), shutil.which("git", path=_path_of(settings))
         return cls(program, settings) if program and found and not holds(found.top, users_home(settings)) else None
 
@@ -58,7 +61,11 @@ class Git:
         return self.using(GIT_OBJECT_DIRECTORY=os.path.join(folder, "objects"), GIT_ALTERNATE_OBJECT_DIRECTORIES=quoted)
 
     def run(self, *arguments: str, data: bytes | str = b"", limit: int = 0, ok: Iterable[int] = (0,)) -> bytes:
-        """`data` is its input, or the path of a file with that. Past `limit` bytes, the output is cut without error."""
+        """Run git and return its output.
+
+        `data` is the input, or the path of a file that holds it. Past `limit` bytes, the output is cut without an
+        error.
+        """
         options = [word for option in _OPTIONS.split() for word in ("-c", option)]
         with (
             tempfile.TemporaryFile() if isinstance(data, bytes) else open(data, "rb") as given,
@@ -91,7 +98,7 @@ class Git:
 
     @cached_property
     def config(self) -> dict[str, str]:
-        """By names such as `user.name`. It lacks the options that we give."""
+        """The repository's settings, by names such as `user.name`, without the options that we pass."""
         entries = os.fsdecode(self.run("config", "--list", "-z", "--show-scope")).split("\0")
         pairs = (
             entry.partition("\n")
@@ -107,7 +114,7 @@ class Git:
         return f"[core] repositoryformatversion = 1\n[extensions] objectformat = {format}\n" if format else "[core]\n"
 
     def refs(self) -> dict[str, str]:
-        """Branches and tags with their objects. HEAD is with its branch, or with its commit if it is detached."""
+        """Map branches and tags to their objects, and HEAD to its branch, or to its commit if it is detached."""
         listing = self.text(
             "for-each-ref", "--format=%(refname) %(objectname)", "refs/heads", "refs/tags", "refs/remotes"
         )
@@ -115,7 +122,7 @@ class Git:
         return {**dict(line.split(" ") for line in listing.split("\n") if line), HEAD: head}
 
     def busy_branches(self) -> set[str]:
-        """Those that must not be moved from here: another worktree has them, or a merge is under way on them."""
+        """Return the branches that must not be moved, because another worktree or an unfinished merge is using them."""
         is_under_way = any(os.path.exists(os.path.join(self.folder, name)) for name in _UNDER_WAY)
         lines = self.text("for-each-ref", "--format=%(refname) %(worktreepath)", "refs/heads").split("\n")
         places = (line.partition(" ") for line in lines)
@@ -123,29 +130,22 @@ class Git:
         return {ref for ref, _, place in places if place and os.path.realpath(place) not in ours}
 
     def index(self) -> dict[str, str]:
-        """Each staged path with its mode and its object."""
+        """Map each staged path to its mode and object ID."""
         entries = (
             entry.partition("\t") for entry in os.fsdecode(self.run("ls-files", "-s", "-z")).split("\0") if entry
         )
         return {path: entry.removesuffix(" 0") for entry, _, path in entries if entry.endswith(" 0")}
 
     def stage(self, entries: Mapping[str, str | None]) -> None:
-        """None takes a path out of the index. No file is touched."""
+        """Set entries of the index, where None removes a path. No file is touched."""
         nothing = f"0 {'0' * len(self.empty_tree)}"
         lines = sorted(f"{entry or nothing}\t{path}\0" for path, entry in entries.items())
         if lines:
             self.run("update-index", "-z", "--index-info", data=os.fsencode("".join(lines)))
 
     def changes_between(self, old: str | None, new: str | None) -> dict[str, str | None]:
-        """Each path that differs between two commits, with the entry that the index would have for the second."""
-        raw = self.text(
-            "diff-tree",
-            "-r",
-            "-z",
-            "--no-renames",
-            old or self.empty_tree,
-            new or self.empty_tree,
-        )
+        """Map each path that differs between two commits to its index entry in the second."""
+        raw = self.text("diff-tree", "-r", "-z", "--no-renames", old or self.empty_tree, new or self.empty_tree)
         fields = raw.split("\0")
         pairs = ((path, about.split(" ")) for about, path in zip(fields[::2], fields[1::2], strict=False))
         return {path: None if how == "D" else f"{mode} {id}" for path, (_, mode, _, id, how) in pairs}
@@ -164,24 +164,29 @@ class Git:
         return os.path.normpath(os.path.join(self.top, named) if named else os.path.join(self.shared_folder, "hooks"))
 
     def hooks(self) -> list[str]:
-        """The paths of those that are in use."""
+        """Return the paths of the active git hooks."""
         names = os.listdir(self.hooks_folder) if os.path.isdir(self.hooks_folder) else []
         paths = (os.path.join(self.hooks_folder, name) for name in sorted(names) if not name.endswith(".sample"))
         return [path for path in paths if os.path.isfile(path) and os.access(path, os.X_OK)]
 
 
 def commit_of(refs: Mapping[str, str | None], ref: str) -> str | None:
-    """None for a branch that has no commit yet."""
+    """Return the commit that a ref leads to, or None for a branch that has no commit yet."""
     value = refs.get(ref)
     return refs.get(value) if value and value.startswith("refs/") else value
 
 
 def short(ref: str | None) -> str:
     """A branch's name, or the start of a commit's ID."""
-    return (ref or "").removeprefix(BRANCHES) if (ref or "").startswith("refs/") else (ref or "")[:7]
+    ref = ref or ""
+    return ref.removeprefix(BRANCHES) if ref.startswith("refs/") else ref[:7]
+
+
+def as_lines(words: Iterable[str]) -> bytes:
+    return "".join(f"{word}\n" for word in words).encode()
 
 
 def _path_of(settings: Settings) -> str:
-    """Less the workspace's own folders, where a program may have put a `git`."""
+    """Return PATH without the folders in the workspace, where a program may have put its own `git`."""
     folders = filter(os.path.isabs, (settings.get("PATH") or os.defpath).split(os.pathsep))
     return os.pathsep.join(folder for folder in folders if not holds(settings.workspace or "", folder))

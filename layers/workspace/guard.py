@@ -1,4 +1,4 @@
-"""What may not be changed: version control, and whatever the gate itself stands on."""
+"""What may not be changed: git's folders, and Mirror Bot's own code, settings and state."""
 
 import os
 import sys
@@ -22,7 +22,10 @@ def require_usable(folder: str, home: str | None) -> None:
 
 
 def require_narrow(settings: Settings, folder: str) -> None:
-    """A listing goes to the model unasked, so a folder that holds everything has to be named on purpose."""
+    """Refuse a folder that holds the user's whole home, unless MIRROR_WORKSPACE names it.
+
+    The model gets a listing of the workspace without any approval.
+    """
     if not settings.get("MIRROR_WORKSPACE") and holds(folder, users_home(settings)):
         raise BadInput(
             escape(
@@ -37,7 +40,7 @@ def users_home(settings: Settings) -> str:
 
 
 def holds(folder: str, path: str) -> bool:
-    """Upper and lower case count as the same, as on a Mac's disk."""
+    """Whether `path` is `folder` or lies inside it. Case is ignored, as on a Mac's disk."""
     return os.path.join(path, "").casefold().startswith(os.path.join(folder, "").casefold())
 
 
@@ -56,7 +59,7 @@ class Guard:
             *map(settings.locate, filter(None, [settings.get("MIRROR_MCP")])),
         ]
         always = {"Mirror Bot's code": code, "Mirror Bot's config": config, "git's": _git_folders(root)}
-        # These are guarded only where they lie in the workspace. It may lie in them, as a folder of the checkout does.
+        # These are guarded only if they are inside the workspace, since the workspace may be a folder inside them.
         if_inside = {"Mirror Bot's home": [settings.team_home], "Mirror Bot's code": [toplevel.FOLDER, sys.prefix]}
         self.places = {
             place: whose
@@ -79,7 +82,10 @@ class Guard:
         )
 
     def is_hidden_from_programs(self, path: str) -> bool:
-        """Git's own and Mirror Bot's own stay out of the mirror. The folders on the way have been asked about."""
+        """Whether the path is git's or Mirror Bot's, and so stays out of the mirror.
+
+        Its parent folders are not checked.
+        """
         is_named = path.rpartition("/")[2] == ".git" or f"{self._root}/{path}" in self._hidden
         return is_named or self.private_files.is_one(path)
 
@@ -100,13 +106,13 @@ class Guard:
 
 
 def _spellings(path: str) -> set[str]:
-    """If it is a link, both the link and what it leads to."""
+    """Return the path's real location, and if it is a link, the link's own location too."""
     folder, name = os.path.split(path)
     return {os.path.realpath(path), os.path.join(os.path.realpath(folder), name)}
 
 
 def _git_folders(root: str) -> list[str]:
-    """`.git` may be a file that names the real one."""
+    """Return `.git`, and if that is a file, the git folder that it names."""
     found = [os.path.join(root, ".git")]
     with suppress(OSError):
         if os.path.isfile(found[0]):

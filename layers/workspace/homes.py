@@ -1,4 +1,4 @@
-"""Which folder is the workspace, and where its home is. Nothing inside a folder has a say in that."""
+"""Find the workspace and its home. No file inside a folder can influence this choice."""
 
 import os
 from contextlib import suppress
@@ -37,7 +37,7 @@ def _nearest(settings: Settings) -> tuple[str, str | None]:
 
 
 def adopt(settings: Settings, for_good: bool) -> None:
-    """Work in the current folder, unless a workspace is named. `for_good`: plain verbs there will mean it too."""
+    """Make the current folder the workspace, unless one is named. With `for_good`, later commands there use it too."""
     if settings.get("MIRROR_WORKSPACE"):
         return
     require_usable(settings.folder, settings.named_home)
@@ -49,8 +49,11 @@ def adopt(settings: Settings, for_good: bool) -> None:
     settings.workspace, settings.team_home, settings.subfolder = settings.folder, home, ""
 
 
-def word_on_an_earlier_folder(settings: Settings) -> str | None:
-    """A folder that was restored or cloned again is a new one. The person may want the home of the one before."""
+def advice_on_an_earlier_folder(settings: Settings) -> str | None:
+    """Return advice on reusing the home of an earlier folder at this path, if there was one.
+
+    A folder that was restored or cloned again counts as new, but the person may want its old home.
+    """
     folder, workspaces = settings.workspace or settings.folder, os.path.join(settings.state_folder, "workspaces")
     if settings.named_home or not (folder and os.path.isdir(workspaces)):
         return None
@@ -74,7 +77,10 @@ def _home_used_by_do(settings: Settings, folder: str) -> str | None:
 
 
 def _own_home(settings: Settings, folder: str) -> str:
-    """Its name ends in the folder's identity, so a renamed folder finds it and a new one at the old path does not."""
+    """Return a folder's default home.
+
+    Its name ends in the folder's identity, so a renamed folder finds it and a new one at the old path does not.
+    """
     workspaces, identity = os.path.join(settings.state_folder, "workspaces"), folder_identity.identity_of(folder)
     name = "".join(filter(str.isalnum, os.path.basename(folder)))[:30]
     new_home = os.path.join(workspaces, f"{name}-{identity}")

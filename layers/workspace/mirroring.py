@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 
+from .caching import cached
 from .folder import Folder
 from .mirror import Mirror, Sandbox
 from .mirror.scanning import TooMuch
@@ -16,33 +17,41 @@ REVIEW = "review.changes"  # the command of a review
 REVIEW_ID = "mirror.review"  # in its record: the name of its folder in the mirror
 
 
-def draft_at_work(s: Context) -> Draft | None:
-    """While there is one, the agent's file commands and programs work in its mirror."""
+def active_draft(s: Context) -> Draft | None:
+    """Return the active draft, if any.
+
+    While there is one, the agent's file commands and programs work in its mirror.
+    """
     found: Draft | None = None if s.caller else s.call("draft")
     return found
 
 
 def mirror_of(s: Context, draft: str | None = None) -> Mirror:
-    """`draft` is the ID of a task whose draft is meant, whether or not that is at work."""
-    at_work = draft_at_work(s)
-    key = f"mirror {(draft := draft or (at_work.task if at_work else None))}"
-    found: Mirror = s.scratch.get(key) or s.scratch.setdefault(key, Mirror(s.settings, draft))
-    return found
+    """Return the active draft's mirror, or the shared one if there is no draft.
+
+    With a task's ID as `draft`, return the mirror of that task's draft, whether or not it is active.
+    """
+    if not draft:
+        active = active_draft(s)
+        draft = active.task if active else None
+    return cached(s.scratch, f"mirror {draft}", lambda: Mirror(s.settings, draft))
 
 
 def folder_in_use(s: Context) -> Folder:
-    """The one that file commands work in."""
-    return mirror_of(s).copy.files if draft_at_work(s) else Folder(s.settings.workspace or "")
+    """Return the folder that file commands work in."""
+    return mirror_of(s).copy.files if active_draft(s) else Folder(s.settings.workspace or "")
 
 
 def sandbox_of(s: Context) -> Sandbox:
-    """Raises Refused if none works. One that does is remembered."""
-    found: Sandbox = s.memo.get("sandbox") or s.memo.setdefault("sandbox", Sandbox(s.settings))
-    return found
+    """Return the sandbox, which is tried out only once. Raises Refused if it does not work."""
+    return cached(s.memo, "sandbox", lambda: Sandbox(s.settings))
 
 
 def update_the_mirror(s: Approving, secrets: list[str] | None = None, decided: str = "") -> list[str]:
-    """Return a note on any work of the programs' that is lost. The item `decided` lacks only its commit."""
+    """Update the mirror, and return a note on any work of the programs' that is lost.
+
+    `decided` is an item that counts as decided, although that is not yet committed.
+    """
 
     def open_reviews() -> list[str]:
         items = (item for item in s.history.open_items() if item.status in (PENDING, RUNNING) and item.id != decided)
@@ -53,7 +62,7 @@ def update_the_mirror(s: Approving, secrets: list[str] | None = None, decided: s
         ]
 
     mirror = mirror_of(s)
-    if draft_at_work(s):
+    if active_draft(s):
         if not mirror.copy.exists:
             raise Failed("the draft's mirror is gone")
         mirror.copy.prepare_as_it_is(secrets or [], bool(mirror.started()))
@@ -75,7 +84,7 @@ def bring_up_to_date(
 
 
 def keep_the_mirror_current(s: Approving, decided: str) -> None:
-    """A program that is running sees an approved change at once, and loses a denied one."""
+    """Update the mirror if programs are running, so that they see an approved change at once, and lose a denied one."""
     if mirror_of(s).started() and mirror_of(s).copy.exists:
         try:
             for note in update_the_mirror(s, decided=decided):

@@ -38,7 +38,10 @@ class Writers:
             return file.read(len(_SQLITE)) == _SQLITE
 
     def _is_open(self, path: str) -> bool:
-        """Linux grants a read lease only on a file that has no writer, of any account or container."""
+        """Whether the file is open for writing.
+
+        Linux grants a read lease only on a file with no writer, in any account or container.
+        """
         if sys.platform != "linux":
             return False
         with suppress(OSError), self._folder.open(path) as file:

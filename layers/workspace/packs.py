@@ -1,4 +1,4 @@
-"""A pack is the bytes of many files, end to end in one private file. So keeping them all takes one sync."""
+"""A pack holds the bytes of many files, end to end in one private file, so that saving them all takes one sync."""
 
 import hashlib
 import io
@@ -53,11 +53,12 @@ def _chunks(file: io.BufferedReader, count: int) -> Iterator[bytes]:
         yield chunk
 
 
-def _verified(chunks: Iterable[bytes], node: Node, otherwise: str) -> Iterator[bytes]:
+def _verified(chunks: Iterable[bytes], node: Node, complaint: str) -> Iterator[bytes]:
     digest, size, is_hashed = hashlib.sha256(), 0, node.size <= LARGEST_HASHED
     for chunk in chunks:
         size += len(chunk)
-        digest.update(chunk if is_hashed else b"")
+        if is_hashed:
+            digest.update(chunk)
         yield chunk
     if size != node.size or (is_hashed and digest.hexdigest() != node.mark):
-        raise Changed(otherwise)
+        raise Changed(complaint)

@@ -6,10 +6,11 @@ import shlex
 from collections.abc import Iterator
 
 from . import plan
+from .caching import cached
 from .folder import FOLDER, shown
 from .mirror.copy import copy_limit
 from .mirror.toolchains import ENVIRONMENTS
-from .mirroring import draft_at_work, mirror_of, sandbox_of
+from .mirroring import active_draft, mirror_of, sandbox_of
 from .tree import Tree
 from mirrorbot import Json, Preview, Refused
 from mirrorbot.data.text import brief, clip, first_line
@@ -29,16 +30,17 @@ def why_none(s: Context) -> str | None:
     """Why no program can run here, if the person has not switched them off."""
     if is_switched_off(s.settings) or not terms_in(s)["sandbox"]:
         return None
-    if (draft := draft_at_work(s)) and not draft.has_programs:
+    if (draft := active_draft(s)) and not draft.has_programs:
         return "this draft was started with no working sandbox"
-    if "why no sandbox" not in s.scratch:
-        s.scratch["why no sandbox"] = None
-        try:
-            sandbox_of(s)
-        except Refused as error:
-            s.scratch["why no sandbox"] = str(error)
-    reason: str | None = s.scratch["why no sandbox"]
-    return reason
+    return cached(s.scratch, "why no sandbox", lambda: _why_no_sandbox(s))
+
+
+def _why_no_sandbox(s: Context) -> str | None:
+    try:
+        sandbox_of(s)
+    except Refused as error:
+        return str(error)
+    return None
 
 
 def is_switched_off(settings: Settings) -> bool:
@@ -46,7 +48,7 @@ def is_switched_off(settings: Settings) -> bool:
 
 
 def leaves_a_review(call: Json) -> bool:
-    """Of a call's record."""
+    """Whether the call with this record ran in the sandbox, so that a review follows it."""
     return bool(call.get(TERMS, {}).get("sandbox"))
 
 
@@ -65,11 +67,11 @@ def preview_of_a_launch(s: Context, command: Json, terms: Json) -> Preview:
     if any("\0" in word or not _is_encodable(word) for word in (*argv, command.get("stdin", ""))):
         raise Refused("it holds a character that no program can be given")
     require_allowed(s, argv[0])
-    is_foreseeable = not s.scratch.get("after_a_program")  # which may make the folder, or install the program
+    is_foreseeable = not s.scratch.get("after_a_program")  # an earlier program may make the folder, or install this one
     if is_foreseeable and "/" not in argv[0] and not mirror_of(s).has_program(argv[0], terms["sandbox"]):
         raise Refused(f"the program {brief(argv[0])} is not installed")
-    tree = plan.picture(s)
-    real = Tree(s.settings.workspace or "") if draft_at_work(s) else tree
+    tree = plan.batch_tree(s)
+    real = Tree(s.settings.workspace or "") if active_draft(s) else tree
     cwd, secrets = tree.resolve(command.get("cwd", "")), [real.resolve(path) for path in command.get("secrets", ())]
     if is_foreseeable and not any(
         (node := each.glance(cwd)) and node.kind == FOLDER for each in (tree, mirror_of(s).copy.files)
@@ -83,11 +85,14 @@ def preview_of_a_launch(s: Context, command: Json, terms: Json) -> Preview:
     if command["cmd"] == "shell.start":
         _require_a_free_name(s, command["name"])
     title = f"start {command['name']}: {words}" if "name" in command else f"run {words}"
-    title += f" (in {shown(cwd)})" if cwd else ""
-    if terms["sandbox"]:
-        title += f" (it can reach {', '.join(map(str, hosts))})" if hosts and not terms["network"] else ""
-        title += f" (WARNING: it gets the secret {', '.join(map(shown, secrets))})" if secrets else ""
-    texts += ["its input:", *_indented(command["stdin"])] if command.get("stdin") else []
+    if cwd:
+        title += f" (in {shown(cwd)})"
+    if terms["sandbox"] and hosts and not terms["network"]:
+        title += f" (it can reach {', '.join(map(str, hosts))})"
+    if terms["sandbox"] and secrets:
+        title += f" (WARNING: it gets the secret {', '.join(map(shown, secrets))})"
+    if command.get("stdin"):
+        texts += ["its input:", *_indented(command["stdin"])]
     is_contained = terms["sandbox"] and not (terms["network"] or hosts)
     return Preview(title, "\n".join([*_conditions(terms, hosts), *texts]), effect=CHANGES if is_contained else ACTS)
 
@@ -105,7 +110,7 @@ def _conditions(terms: Json, hosts: list[Host]) -> Iterator[str]:
 
 
 def _as_written(argv: list[str]) -> tuple[str, list[str]]:
-    """Return the command on one line, and the lines of each script that cannot stand there as it was written."""
+    """Return the command on one line, and separately the lines of each argument that cannot be shown there verbatim."""
     words, texts = [], []
     for number, word in enumerate(argv):
         if "'" in word or "\n" in word or len(word) > LONGEST_WORD:
@@ -117,7 +122,7 @@ def _as_written(argv: list[str]) -> tuple[str, list[str]]:
 
 
 def _indented(text: str) -> list[str]:
-    """So that no line of it can pass for one of ours."""
+    """Indent a text, so that no line of it can pass for one of ours."""
     return [f"    {line}" for line in text.removesuffix("\n").split("\n")]
 
 
@@ -134,10 +139,9 @@ def _require_a_free_name(s: Context, name: str) -> None:
 
 def will_be_known(s: Context) -> dict[str, bool]:
     """The started programs after the calls before this one, each with whether it is running."""
-    if "programs" not in s.scratch:
-        s.scratch["programs"] = {each["name"]: each["exit_code"] is None for each in mirror_of(s).started()}
-    known: dict[str, bool] = s.scratch["programs"]
-    return known
+    return cached(
+        s.scratch, "programs", lambda: {each["name"]: each["exit_code"] is None for each in mirror_of(s).started()}
+    )
 
 
 def _preview_of_a_started_one(s: Context, command: Json) -> Preview:
@@ -163,23 +167,25 @@ def _preview_of_a_started_one(s: Context, command: Json) -> Preview:
     return Preview(title, command["text"].removesuffix("\n"), effect=ACTS if can_act else CHANGES)
 
 
-def with_a_word_on_stopping(item: Json, s: Context) -> Json:
-    """Started programs end with their task, which may not be what an item that closes it has in mind."""
+def with_a_warning_on_stopping(item: Json, s: Context) -> Json:
+    """Warn if an item ends the task while programs are running, since that stops them."""
     last = item["command"].get("calls", [item["command"]])[-1] if item["command"]["cmd"] in ("batch", "done") else {}
     if last.get("cmd") != "done" or not (running := [name for name, is_on in will_be_known(s).items() if is_on]):
         return item
-    title, newline, rest = item["text"].partition("\n")
-    return {**item, "text": f"{title} (WARNING: the end of the task stops {', '.join(running)}){newline}{rest}"}
+    return plan.with_warning(item, f"the end of the task stops {', '.join(running)}")
 
 
 def _has_hosts(s: Context, name: str) -> bool:
-    """One that an earlier call of this batch starts is not known yet, so it may have."""
+    """Whether a started program can reach any host. Assume so if an earlier call of this batch starts it."""
     return next((bool(each["hosts"]) for each in mirror_of(s).started() if each["name"] == name), True)
 
 
 def is_confined(s: Context, command: Json) -> bool:
-    """Programs share a loopback and the files. So none is confined while one has been given more than the draft."""
-    draft = draft_at_work(s)
+    """Whether the call stays within what the draft allows.
+
+    Programs share a loopback and the files, so no call does while any started program has a secret or another host.
+    """
+    draft = active_draft(s)
     allowed = set(map(Host.of, draft.hosts if draft else ()))
     allowed |= {host._replace(port=port) for host in allowed if not host.port for port in WEB_PORTS}
     return command["cmd"] != "shell.expose" and all(
@@ -193,7 +199,8 @@ def recheck(s: Context, command: Json) -> None:
         raise Refused("MIRROR_RUN is `none` here, so no program may be run")
     if "argv" in command:
         require_allowed(s, command["argv"][0])
-    if any(s.item.get(TERMS, {key: value})[key] != value for key, value in terms_in(s).items()):
+    terms = terms_in(s)
+    if s.item.get(TERMS, terms) != terms:
         raise Refused("MIRROR_SANDBOX or MIRROR_RUN_NETWORK is not as it was when this was shown")
 
 
@@ -214,8 +221,8 @@ def require_allowed(s: Context, program: str) -> None:
 
 
 def terms_in(s: Context) -> Json:
-    """No setting loosens a draft."""
-    if draft_at_work(s):
+    """Return whether programs are sandboxed and have the network. In a draft, no setting changes that."""
+    if active_draft(s):
         return {"sandbox": True, "network": False}
     switch = s.settings.switch
     return {"sandbox": switch("MIRROR_SANDBOX") is not False, "network": bool(switch("MIRROR_RUN_NETWORK"))}

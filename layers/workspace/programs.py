@@ -10,7 +10,7 @@ from .mirror import Request, Sandbox
 from .mirror.connection import Connection
 from .mirror.manifest import LARGE, SECRET
 from .mirror.program import HALTED, TOO_MUCH_DISK, Program
-from .mirror.running import WayIn
+from .mirror.running import PreparedLaunch
 from .mirroring import mirror_of, sandbox_of, update_the_mirror
 from .program_previews import LAUNCHING, PLACES, TERMS, is_confined, preview, recheck, terms_in, timeout_in
 from mirrorbot import Failed, Json, Result
@@ -38,9 +38,8 @@ def run(s: Approving, command: Json) -> Result:
             is_open_already = terms["network"] or not terms["sandbox"]
             return Result(output=f"http://127.0.0.1:{port if is_open_already else supervisor.ask('expose', port=port)}")
         if name == "shell.stop":
-            return _result(s, supervisor.ask("stop", name=command["name"], why="stopped"), notes)._replace(
-                outcome="done"
-            )
+            news = supervisor.ask("stop", name=command["name"], why="stopped")
+            return _result(s, news, notes)._replace(outcome="done")
         if name == "shell.write":
             supervisor.ask("write", name=command["name"], text=command["text"], close=command.get("close", False))
         seconds = ANSWER_SECONDS if name == "shell.write" else min(command.get("wait", 0), timeout_in(s.settings))
@@ -48,9 +47,9 @@ def run(s: Approving, command: Json) -> Result:
 
 
 def _run(s: Approving, command: Json) -> Result:
-    with launching(s, command, timeout_in(s.settings)) as (way_in, notes):
+    with launching(s, command, timeout_in(s.settings)) as (prepared, notes):
         s.on_interrupt(lambda: None)  # from here on Ctrl-C waits until there is a program to stop
-        program = Program(way_in.launch)
+        program = Program(prepared.launch)
         try:
             s.on_interrupt(lambda: program.stop(BY_CTRL_C))
             program.write(command.get("stdin", "").encode(errors="surrogateescape"))
@@ -60,23 +59,23 @@ def _run(s: Approving, command: Json) -> Result:
         finally:
             program.stop("stopped")
         news = {key: getattr(program, key) for key in ("exit_code", "stopped_by", "has_started")}
-        refused = way_in.supervisor.ask("refused") if way_in.supervisor and command.get("hosts") else []
+        refused = prepared.supervisor.ask("refused") if prepared.supervisor and command.get("hosts") else []
     return _result(s, {**news, "output": program.take_output(), "refused": refused}, notes)
 
 
 def _start(s: Approving, command: Json) -> Result:
     name = command["name"]
-    if any(each["name"] == name and each["exit_code"] is None for each in mirror_of(s).started()):
+    if mirror_of(s).is_running(name):
         return Result("failed", f"{name} is running already")
-    with launching(s, command, None) as (way_in, notes):
-        supervisor = hand_to_the_supervisor(s, command, way_in)
+    with launching(s, command, None) as (prepared, notes):
+        supervisor = hand_to_the_supervisor(s, command, prepared)
         if "stdin" in command:
             supervisor.ask("write", name=name, text=command["stdin"], close=False)
         return _result(s, _await_news(s, supervisor, name, FIRST_OUTPUT_SECONDS), notes)
 
 
-def hand_to_the_supervisor(s: Approving, command: Json, way_in: WayIn) -> Connection:
-    assert way_in.supervisor
+def hand_to_the_supervisor(s: Approving, command: Json, prepared: PreparedLaunch) -> Connection:
+    assert prepared.supervisor
     about = {
         "name": command["name"],
         "argv": command["argv"],
@@ -85,35 +84,38 @@ def hand_to_the_supervisor(s: Approving, command: Json, way_in: WayIn) -> Connec
         "task": s.task_id,
         "agent": s.agent.name,
     }
-    way_in.supervisor.ask("start", about=about, launch=way_in.launch, idle_seconds=IDLE_SECONDS)
+    prepared.supervisor.ask("start", about=about, launch=prepared.launch, idle_seconds=IDLE_SECONDS)
     if s.caller:
         s.memo.setdefault("started for a caller", []).append(command["name"])
-    return way_in.supervisor
+    return prepared.supervisor
 
 
 @contextmanager
 def launching(
     s: Approving, command: Json, seconds: float | None, options: Sequence[str] = ()
-) -> Iterator[tuple[WayIn, list[str]]]:
+) -> Iterator[tuple[PreparedLaunch, list[str]]]:
     terms, places = s.item[TERMS], s.item.get(PLACES, {"cwd": "", "secrets": []})
     box: Sandbox | None = sandbox_of(s) if terms["sandbox"] else None
     notes, hosts = prepare(s, places["secrets"]), list(map(Host.of, command.get("hosts", ())))
     request = Request(command["argv"], places["cwd"], hosts, places["secrets"], terms["network"], seconds, options)
     s.outside()
-    with mirror_of(s).launching(request, box, s.store.halt_pipe(s.agent.name)) as way_in:
-        yield way_in, [*notes, *way_in.problems]
+    with mirror_of(s).launching(request, box, s.store.halt_pipe(s.agent.name)) as prepared:
+        yield prepared, [*notes, *prepared.problems]
 
 
 def prepare(s: Approving, secrets: list[str]) -> list[str]:
-    """Bring the mirror up to date. Returns what there is to say of that."""
+    """Bring the mirror up to date, and return any notes for the model on that."""
     if not s.item[TERMS]["sandbox"]:
         return []
     copy = mirror_of(s).copy
     known = dict(copy.manifest.left_out) if copy.exists else None
     notes = update_the_mirror(s, secrets)
     s.scratch["secrets given"] = copy.secrets_among(secrets)
-    notes += [f"git cannot be used here: {copy.git_problem}"] if copy.git_problem else []
-    return [*notes, *(_on_the_left_out(s) if copy.manifest.left_out != known else ())]
+    if copy.git_problem:
+        notes.append(f"git cannot be used here: {copy.git_problem}")
+    if copy.manifest.left_out != known:
+        notes += _on_the_left_out(s)
+    return notes
 
 
 def _on_the_left_out(s: Approving) -> Iterator[str]:
@@ -145,7 +147,7 @@ def _await_news(s: Approving, supervisor: Connection, name: str, seconds: float)
 
 
 def _show_live(s: Approving, latest: str) -> None:
-    """A line that redraws itself, as a progress bar does, shows in its latest form."""
+    """Show the last lines of the output. A line that redraws itself, like a progress bar, shows in its latest form."""
     lines = s.settings.keys.scrub_so_far(_STYLES.sub("", latest)).rstrip().split("\n")[-LINES_LIVE:]
     if latest:
         s.say_how_far("\n".join(["", *(line.rstrip("\r").rpartition("\r")[2] for line in lines)]))

@@ -5,6 +5,7 @@ import os
 
 from .folder import explained, shown
 from .mirroring import folder_in_use
+from .program_previews import is_switched_off
 from .text import LARGEST_TEXT, Text
 from .tree import Tree
 from .walking import Walk
@@ -29,19 +30,23 @@ def instructions(s: Context, why_no_programs: str | None) -> str:
     how = ABOUT_THE_FOLDER
     if why_no_programs:
         how += f"\nYou cannot run programs here. If the task needs one, tell the person why: {why_no_programs}"
-    elif (s.settings.get("MIRROR_RUN") or "").lower() != "none" and s.settings.switch("MIRROR_SANDBOX") is not False:
+    elif not is_switched_off(s.settings) and s.settings.switch("MIRROR_SANDBOX") is not False:
         how += ABOUT_THE_MIRROR
     for name, folder in _places_of_agents_files(s.settings.workspace or ""):
         try:
             with explained(Refused):
-                how += f"\n{name} says:\n{text}" if (text := _agents_text(Tree(folder))) else ""
+                if text := _agents_text(Tree(folder)):
+                    how += f"\n{name} says:\n{text}"
         except Refused as error:
             s.warn(f"{os.path.join(folder, AGENTS)} is not given to the model: {error}")
     return how
 
 
 def _places_of_agents_files(workspace: str) -> list[tuple[str, str]]:
-    """From the repository's top down, as far as the folders are one person's. Each has its name for the model."""
+    """Return the folders whose AGENTS.md counts, each with its name for the model.
+
+    They run from the repository's top down to the workspace, as far as they have the workspace's owner.
+    """
     repository, folder, places = Repository.around(workspace), workspace, [(f"The folder's {AGENTS}", workspace)]
     while repository and folder != repository.top:
         folder = os.path.dirname(folder)

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from . import plan, searching, seen_files, text
 from .folder import FILE, FOLDER, Folder, Node, joined, parent_of, shown
 from .mirror.manifest import LARGE
-from .mirroring import draft_at_work, mirror_of
+from .mirroring import active_draft, mirror_of
 from .text import Text
 from .tree import Tree
 from mirrorbot import Json
@@ -19,12 +19,13 @@ from mirrorbot.plugin.context import Approving, Context
 from mirrorbot.plugin.previews import word
 
 PATH = "mirror.path"
-_BEYOND_THE_DRAFT = "mirror.beyond_the_draft"  # for a file that a draft lacks: whether it is more than just large
+# In the record of a call that reads a file which the draft lacks. It is False if the file is merely too large.
+_BEYOND_THE_DRAFT = "mirror.beyond_the_draft"
 _ROOM_FOR_NOTICES = 300  # characters
 
 
 def preview(s: Context, command: Json) -> Preview:
-    tree, among = plan.picture(s), f" among {word(command['glob'])}" if "glob" in command else ""
+    tree, among = plan.batch_tree(s), f" among {word(command['glob'])}" if "glob" in command else ""
     searching.glob_of(s, command)
     if command["cmd"] == "file.search":
         if command.get("regex"):
@@ -36,7 +37,7 @@ def preview(s: Context, command: Json) -> Preview:
     path = s.item[PATH] = tree.resolve(given)
     plan.require_no_download_to(s, path)
     is_listing = command["cmd"] == "file.list"
-    if not is_listing and draft_at_work(s) and path in mirror_of(s).copy.manifest.left_out:
+    if not is_listing and active_draft(s) and path in mirror_of(s).copy.manifest.left_out:
         tree = Tree(s.settings.workspace or "")
         s.item[_BEYOND_THE_DRAFT] = mirror_of(s).copy.manifest.left_out[path] != LARGE or is_secret(s, tree, path)
     require_not_ours(s, tree.origin(path) or path)
@@ -62,17 +63,17 @@ def is_confined(s: Context, command: Json) -> bool:
 
 
 def run(s: Approving, command: Json) -> Result:
-    """Nothing outside changes, so a crash here needs no mark: the item simply stays pending."""
+    """Run a read. It changes nothing, so it does not call `s.outside()`, and after a crash the item stays pending."""
     try:
         require_not_ours(s, s.item.get(PATH, ""))
         if command["cmd"] == "file.read":
             return _read(s, command)
         if command["cmd"] == "file.list":
-            require(plan.fresh_picture(s), s.item[PATH], FOLDER)
+            require(plan.fresh_tree(s), s.item[PATH], FOLDER)
             output = searching.listing(s, s.item[PATH], searching.glob_of(s, command))
         else:
             output = searching.search(s, command)
-        is_behind = s.scratch.get("has run a program") and not draft_at_work(s)
+        is_behind = s.scratch.get("has run a program") and not active_draft(s)
         return Result(output=f"{output}\n[without what programs have just changed]" if is_behind else output)
     except (Refused, OSError) as error:
         return Result(
@@ -81,11 +82,10 @@ def run(s: Approving, command: Json) -> Result:
 
 
 def named(given: str, path: str) -> str:
-    """Where a path leads, and how it was written if that is through a link."""
+    """Return the resolved path for a preview, and also how it was written if that goes through a link."""
     written, real = (searching.composed(each) for each in (given, path))
-    is_plain = "/".join(part for part in written.split("/") if part not in ("", ".")) == real or written.endswith(
-        f"/{real}"
-    )
+    tidied = "/".join(part for part in written.split("/") if part not in ("", "."))
+    is_plain = tidied == real or written.endswith(f"/{real}")
     return shown(path) if is_plain else f"{shown(path)} (as {shown(given)})"
 
 
@@ -97,13 +97,9 @@ def require(tree: Tree, path: str, kind: str | None = None) -> Node:
             ", with its whole name from the list"
         )
     if node is None:
-        parent, name = tree.glance(folder := parent_of(path)), path.rpartition("/")[2]
-        beside = (
-            [joined(folder, each) for each in tree.names(folder)[:2000]] if parent and parent.kind == FOLDER else []
-        )
-        hint = did_you_mean(
-            joined(folder, name), [each for each in beside if not each.rpartition("/")[2].startswith(".")], 0.8
-        )
+        parent = tree.glance(folder := parent_of(path))
+        names = tree.names(folder)[:2000] if parent and parent.kind == FOLDER else []
+        hint = did_you_mean(path, [joined(folder, name) for name in names if not name.startswith(".")], 0.8)
         raise Refused(f"there is no {shown(path)}{escape(hint)}; use a path from the list of files")
     if kind not in (None, node.kind):
         advice = {FOLDER: "; file.list shows what is in it", FILE: "; file.read shows what is in it"}.get(node.kind, "")
@@ -127,21 +123,24 @@ def is_secret(s: Context, tree: Tree, path: str) -> bool:
 
 
 def _source_of(s: Approving, path: str) -> Folder:
-    """After a program, a file is read as that has left it."""
+    """Return the folder to read from. After a program has run, that is the mirror."""
     copy = mirror_of(s).copy
-    if draft_at_work(s):
+    if active_draft(s):
         return copy.real if _BEYOND_THE_DRAFT in s.item else copy.files
     has_run = s.scratch.get("has run a program") and path not in copy.manifest.left_out
     return copy.files if has_run or _is_only_in_the_mirror(s, Tree(copy.real.root), path) else copy.real
 
 
 def _is_only_in_the_mirror(s: Context, tree: Tree, path: str) -> bool:
-    """As a package is that a program has installed."""
+    """Whether the file exists only in the mirror, like a package that a program has installed."""
     return not tree.glance(path) and mirror_of(s).copy.keeps(path)
 
 
 def _require_readable(s: Context, tree: Tree, path: str, size: int) -> None:
-    """Only its first bytes are looked at. What takes parsing to find out makes the approved call fail."""
+    """Refuse a file whose size or first bytes show that it cannot be read.
+
+    Other problems make the approved call fail.
+    """
     try:
         head = tree.read(path, documents.HEAD)
     except OSError as error:

@@ -13,6 +13,7 @@ from .applying import Step
 from .differences import Difference, Differences
 from .folder import ancestors_of, named, parent_of, shown
 from .git import HEAD
+from .incoming_commits import Incoming
 from .mirror import Changes, Mirror
 from .mirror.copy import COMMITS, copy_limit
 from .mirror.repository import GitNews
@@ -44,18 +45,21 @@ class _Review:
     id: str = field(default_factory=ids.new)
     calls: list[_Planned] = field(default_factory=list)
     remarks: list[str] = field(default_factory=list)
-    """On what is not offered."""
+    """Notes on the changes that are not offered."""
     flagged: int = 0
     has_commits: bool = False
-    """Whether programs have made any, offered or not. Once it is decided, the mirror's git starts afresh."""
+    """Whether programs have made commits, offered or not.
+
+    Once the review is decided, the mirror's git starts afresh.
+    """
     shown: int = 0
     """How many of its calls have been previewed."""
     draft: str | None = None
     """The ID of the task, if it is a draft's."""
     preface: list[str] = field(default_factory=list)
-    """The lines with which a draft's begins."""
+    """The lines at the start of a draft's review."""
     hints: list[str] = field(default_factory=list)
-    """Those among them that only a terminal needs."""
+    """The lines of the preface that only a terminal needs."""
     has_generated_files: bool = False
 
 
@@ -63,7 +67,7 @@ class _Review:
 
 
 def follow_up(s: Approving, table: Table) -> FollowUp | None:
-    """After an item that has run, read or stopped a program."""
+    """Collect the review that follows an item that has run, read or stopped a program."""
     s.take_turn("files")
     mirror = mirror_of(s)
     if not mirror.copy.is_sound:
@@ -104,9 +108,9 @@ def of_a_draft(
     except TooMuch as error:
         remedy = Remedy("`draft --discard` removes it", "discard")
         raise Failed(f"the draft cannot be reviewed: {error.cause}", remedy) from None
-    review.preface = [*preface, *(remarks := list(map(escape, review.remarks)))]
+    remarks = list(map(escape, review.remarks))
     on_the_generated = ["`diff` shows the generated files too."] if review.has_generated_files else []
-    review.preface, review.hints = [*review.preface, *on_the_generated], [*hints, *on_the_generated]
+    review.preface, review.hints = [*preface, *remarks, *on_the_generated], [*hints, *on_the_generated]
     if any(OBSTACLE in each.record for each in review.calls):
         review.preface.append("Approving discards what cannot be approved. To have it done again, deny with a reason.")
     return [each.preview for each in review.calls], remarks
@@ -136,7 +140,7 @@ def _collect(
 
 
 def _planned(s: Context, tree: Tree, each: Difference, previews: Previews) -> _Planned:
-    """It is tried on the picture, on which the calls before it have been made."""
+    """Turn a difference into a call. It is tried on the tree, which already has the earlier calls' changes."""
     shown_as, obstacle = previews.of(each), each.obstacle
     if not obstacle:
         try:
@@ -155,7 +159,7 @@ def _planned(s: Context, tree: Tree, each: Difference, previews: Previews) -> _P
 
 
 def _require_writable(tree: Tree, changes: list[Change]) -> None:
-    """In the mirror, every folder is."""
+    """Refuse changes in a read-only folder. Programs could make them, since every folder of the mirror is writable."""
     for path in (parent_of(path) for change in changes for path in (change.path, change.to) if path):
         if (node := tree.glance(path)) and path and not node.mode & 0o222 and os.getuid():
             raise Refused(f"the folder {shown(path)} is read-only")
@@ -168,7 +172,7 @@ def _add_commits(s: Context, review: _Review, news: GitNews, folder: str) -> Non
             review.remarks.append("What is staged stays in the mirror's git until it is committed.")
         return
     try:
-        incoming = commits.Incoming(mirror, sandbox_of(s), news, folder)
+        incoming = Incoming(mirror, sandbox_of(s), news, folder)
         plain = (
             each.command
             for each in review.calls
@@ -189,17 +193,9 @@ def _add_commits(s: Context, review: _Review, news: GitNews, folder: str) -> Non
         if blocked := {number for number in held if OBSTACLE in review.calls[number - 1].record}:
             warning = f"(WARNING: it holds the change of call {min(blocked)}, which your folder does not get)"
             shown_as = shown_as._replace(title=f"{shown_as.title} {warning}")
-        review.calls.append(
-            _Planned(
-                command,
-                shown_as,
-                {
-                    commits.KEY: list(move),
-                    commits.HOLDS: sorted(held - blocked),
-                    commits.STAGED: incoming.staged_for(move),
-                },
-            )
-        )
+        staged = incoming.staged_for(move)
+        record = {commits.KEY: list(move), commits.HOLDS: sorted(held - blocked), commits.STAGED: staged}
+        review.calls.append(_Planned(command, shown_as, record))
     review.has_commits = bool(calls)
 
 
@@ -214,7 +210,7 @@ def _on_what_stays(s: Context, found: Changes, differences: Differences, is_a_dr
         yield f"The new repository {named(repositories)} {stays}: only the person can make one."
     if found.git and found.git.staying:
         yield f"Changes to {named(found.git.staying)} {stay}, since only commits and branches come back."
-    if still_open := sorted(differences.still_open - {""}):
+    if still_open := sorted(differences.still_open):
         yield f"Still being written, and left for a later review: {named(still_open)}."
 
 
@@ -230,7 +226,7 @@ def calls_for(s: Approving, command: Json) -> list[Json]:
 
 
 def _collect_for_the_person(s: Approving, given: str | None) -> None:
-    """`apply`. What is not applied of a dependency folder stays in the mirror as it is."""
+    """Collect a review for `apply`. What is not applied of a dependency folder stays in the mirror as it is."""
     mirror = mirror_of(s)
     if not mirror.copy.exists:
         raise Refused("no program has run in this workspace, so there is nothing to apply")
@@ -240,11 +236,9 @@ def _collect_for_the_person(s: Approving, given: str | None) -> None:
     found = mirror.copy.changes(path)
     review, differences = _collect(s, found)
     if not review.calls:
-        where = (
-            f"{shown(path)} is the same in the mirror and in the folder"
-            if path is not None
-            else "the mirror has no new changes"
-        )
+        where = "the mirror has no new changes"
+        if path is not None:
+            where = f"{shown(path)} is the same in the mirror and in the folder"
         raise Refused(" ".join([f"nothing to apply: {where}.", *review.remarks]).rstrip("."))
     if path is None:
         note_as_seen = _noting(mirror, found, differences, review)
@@ -267,12 +261,11 @@ def with_remarks(item: Json, s: Context) -> Json:
         return item
     review: _Review = s.scratch.pop("review")
     headline, _, calls = item["text"].partition("\n")
-    headline = f"review: {headline}" + (
-        f"; WARNING: other tools obey {review.flagged} of them" if review.flagged else ""
-    )
-    remarks = (
-        ["WARNING: a program was stopped, so its changes may be half made"] if s.scratch.get("was stopped") else []
-    )
+    headline, remarks = f"review: {headline}", []
+    if review.flagged:
+        headline += f"; WARNING: other tools obey {review.flagged} of them"
+    if s.scratch.get("was stopped"):
+        remarks = ["WARNING: a program was stopped, so its changes may be half made"]
     if review.draft:
         listed = wording.changes_in_brief(list(enumerate((each.preview for each in review.calls), 1)), MOST_LISTED)
         remarks = [*review.preface, *listed]
@@ -313,7 +306,7 @@ def _folder_of(s: Context, item: Json) -> str:
 
 
 def forget(s: Approving, item: Json) -> None:
-    """Once its decision is saved, the bytes that a review has offered are not needed."""
+    """Remove the bytes that a review has offered, once its decision is saved."""
 
     def remove_them() -> None:
         if all(each.id != item["id"] for each in s.history.open_items()):

@@ -4,6 +4,7 @@ import functools
 import os
 import re
 from collections.abc import Callable, Collection, Iterator
+from types import MappingProxyType
 
 from . import packs, text
 from .differences import DELETE, MOVE, Difference
@@ -18,7 +19,7 @@ from mirrorbot.plugin import wording
 from mirrorbot.plugin.commands import CHANGES
 
 LONGEST_DIFF, ALL_DIFFS = 200_000, 8_000_000  # characters
-_USUAL_MODES = ((0o644, 0o664, 0o640, 0o600), (0o755, 0o775, 0o750))  # of a file, and of a folder
+_USUAL_MODES = MappingProxyType({FILE: (0o644, 0o664, 0o640, 0o600), FOLDER: (0o755, 0o775, 0o750)})
 
 
 def is_a_lock_file(path: str) -> bool:
@@ -26,7 +27,7 @@ def is_a_lock_file(path: str) -> bool:
 
 
 def generated_in(settings: Settings) -> Callable[[str], bool]:
-    """A lock file or a minified one; or an untracked one in a folder that the person's own repository ignores."""
+    """Return a test for generated files: lock files, minified ones, and untracked ones in a folder that git ignores."""
     root = settings.workspace or ""
     repository = Repository.around(root)
 
@@ -45,10 +46,13 @@ def generated_in(settings: Settings) -> Callable[[str], bool]:
 
 class Previews:
     def __init__(self, tree: Tree, pack: str, unseen: Collection[str]) -> None:
-        """What the programs have not seen, such as a secret, does not get into a diff either."""
+        """`unseen` are the files that programs were not given, such as secrets.
+
+        Their content stays out of the diffs too.
+        """
         self._tree, self._pack, self._unseen, self._room = tree, pack, unseen, ALL_DIFFS
         self.is_generated: Callable[[str], bool] = lambda path: False
-        """Such a file takes one line."""
+        """A generated file is shown on one line, with no diff."""
         self.has_hidden_a_diff = False
 
     def of(self, each: Difference) -> Preview:
@@ -68,13 +72,14 @@ class Previews:
             if body and not each.obeyed_by and self.is_generated(change.path):
                 body, remark = "", f"generated, {wording.lines_changed(body)} lines"
                 self.has_hidden_a_diff = True
-            remarks += filter(None, [remark])
+            if remark:
+                remarks.append(remark)
         elif each.action == DELETE and node.kind == FILE:
             remarks.append(amount(node.size))
         return Preview(title + (f" ({'; '.join(remarks)})" if remarks else "") + warning, body, "diff", CHANGES)
 
     def _diff(self, change: Change) -> tuple[str, str]:
-        """Return the diff, and a word on why there is none or only a part."""
+        """Return the diff, and a remark if there is none or only a part."""
         before, after, path = None if change.to else change.before, change.after, change.to or change.path
         assert after
         before = before if before and before.kind == FILE and path not in self._unseen else None
@@ -109,7 +114,7 @@ def _remarks_on(change: Change, node: Node) -> Iterator[str]:
         yield f"it was a {before.kind}"
     elif before and after and (before.mode ^ after.mode) & 0o777:
         yield f"mode {before.mode & 0o777:o} \u2192 {after.mode & 0o777:o}"
-    elif after and not before and after.kind in (FILE, FOLDER) and after.mode not in _USUAL_MODES[after.kind == FOLDER]:
+    elif after and not before and after.kind in _USUAL_MODES and after.mode not in _USUAL_MODES[after.kind]:
         yield f"mode {after.mode:o}"
 
 

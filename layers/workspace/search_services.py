@@ -81,7 +81,7 @@ def _searxng(s: Approving, service: Service, query: str) -> Found:
 
 
 def _brave(s: Approving, service: Service, query: str) -> Found:
-    """Its titles and snippets are HTML. With no results it leaves `web` out."""
+    """Ask Brave. Its titles and snippets are HTML, and with no results it leaves `web` out."""
     headers = {"X-Subscription-Token": s.settings.get(service.key_variable) or ""}
     wanted = urlencode({"q": query, "count": MOST_RESULTS, "text_decorations": "false"})
     status, answer = _exchange(s, service, f"/res/v1/web/search?{wanted}", headers)
@@ -100,7 +100,7 @@ def _tavily(s: Approving, service: Service, query: str) -> Found:
 
 
 def _provider(s: Approving, service: Service, query: str) -> Found:
-    """A request of its own, with nothing of the conversation in it. It gives a summary in the place of snippets."""
+    """Ask the model's provider, in a request without the conversation. It gives a summary instead of snippets."""
     s.outside()
     s.on_interrupt((cancel := threading.Event()).set)
     calls = ModelCalls(s.for_a_paid_call(), s.warn, cancel)
@@ -124,7 +124,7 @@ def _provider(s: Approving, service: Service, query: str) -> Found:
 
 
 def _cited_in(parts: list[Json]) -> Iterator[Hit]:
-    """xAI gives a citation's number as its title."""
+    """Yield the cited pages. xAI gives a citation's number as its title, which is dropped."""
     for citation in (each for part in parts for each in objects(part.get("annotations"))):
         title = text_of(citation.get("title"))
         yield Hit("" if title.isdecimal() else title, text_of(citation.get("url")))
@@ -140,7 +140,7 @@ def _exchange(
     s.outside()
     try:
         response = transport.exchange(request, time.monotonic() + SECONDS, use_proxy=not is_local)
-    except Failed as error:  # its own words are about a model's server
+    except Failed as error:  # its message would speak of a model's server
         reason = getattr(error.__cause__, "reason", error.__cause__)
         raise Failed(f"no answer from {service}: {brief(str(reason) or 'it took too long', 200)}") from error
     try:

@@ -1,5 +1,6 @@
 """Which search service the settings name."""
 
+from types import MappingProxyType
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
@@ -9,7 +10,7 @@ from mirrorbot.lib.settings import Settings
 from mirrorbot.model.endpoint import Endpoint, is_loopback
 
 SEARXNG, BRAVE, TAVILY, PROVIDER = "searxng", "brave", "tavily", "provider"
-_ADDRESSES = ((BRAVE, "https://api.search.brave.com"), (TAVILY, "https://api.tavily.com"))
+_ADDRESSES = MappingProxyType({BRAVE: "https://api.search.brave.com", TAVILY: "https://api.tavily.com"})
 
 
 class Service(NamedTuple):
@@ -26,7 +27,7 @@ class Service(NamedTuple):
 
 
 def service_in(settings: Settings) -> Service | None:
-    """None if the command is not offered. Raises BadInput."""
+    """Return the search service, or None if `web.search` is not offered. Raises BadInput for a bad setting."""
     chosen = settings.get("MIRROR_SEARCH") or (PROVIDER if _is_the_default(settings) else "none")
     kind = chosen.lower()
     if kind == "none":
@@ -37,26 +38,29 @@ def service_in(settings: Settings) -> Service | None:
                 "only xAI and OpenAI have a search of their own", "set MIRROR_SEARCH to another, or unset it"
             )
         return Service(PROVIDER, Endpoint(settings).url, settings.provider.name)
-    if kind not in dict(_ADDRESSES):
+    if kind not in _ADDRESSES:
         problem = (
             "MIRROR_SEARCH must be brave, tavily, provider, none, or a SearXNG's address such as http://127.0.0.1:8888"
         )
         return Service(SEARXNG, _address(chosen, problem).removesuffix("/search"), "SearXNG")
-    given = settings.get("MIRROR_SEARCH_URL") or dict(_ADDRESSES)[kind]
+    given = settings.get("MIRROR_SEARCH_URL") or _ADDRESSES[kind]
     service = Service(kind, _address(given, "MIRROR_SEARCH_URL must look like https://host"), kind.capitalize())
     _require_a_key(settings, service)
     return service
 
 
 def _is_the_default(settings: Settings) -> bool:
-    """Not through a gateway, which may not pass such a request on; and not for a proxy's client, which pays its own."""
+    """Whether to use the provider's search when none is named.
+
+    A gateway may not pass such a request on, and a proxy's client pays for its own searches, so neither gets it.
+    """
     has_the_web = settings.workspace and (settings.get("MIRROR_FETCH") or "").lower() != "none"
     is_wanted = has_the_web and not settings.is_proxy and settings.provider.search_fee is not None
     return bool(is_wanted and providers.hosting(Endpoint(settings).host))
 
 
 def _address(text: str, problem: str) -> str:
-    """The value is not echoed, since it may be a key in the wrong variable."""
+    """Return a checked URL. The error does not repeat the value, since it may be a key in the wrong variable."""
     try:
         parts = urlsplit(text)
         is_sound = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0

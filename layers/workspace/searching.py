@@ -127,7 +127,7 @@ def _bytes_of(folder: Folder, found: Found) -> bytes:
 
 
 def _lines_around(starts: list[int], content: str, path: str, context: int) -> Iterator[str]:
-    """In grep's form: a line of context has dashes for its colons, and `--` stands between groups."""
+    """Yield the matches as grep does: a line of context has dashes for colons, and `--` separates groups."""
     if not starts:
         return
     lines, columns, number, counted_to = content.removesuffix("\n").split("\n"), {}, 0, 0

@@ -1,5 +1,6 @@
 """The files that the model has read or written in its task. It may edit only those."""
 
+from .caching import cached
 from mirrorbot import Json
 from mirrorbot.plugin.context import Context
 
@@ -15,14 +16,13 @@ def seen(s: Context) -> dict[str, str]:
 
 
 def _keeper(s: Context) -> Json:
-    """What a proxy's client has read is not what the home's own model has, and lasts only as long as the proxy."""
+    """Return where the list is kept. A proxy's client has a list of its own, which lasts only as long as the proxy."""
     return s.memo if s.caller else s.state
 
 
 def will_have_seen(s: Context) -> dict[str, str]:
-    """The same, for previews to keep up to date from call to call."""
-    marks: dict[str, str] = s.scratch.setdefault("seen", seen(s))
-    return marks
+    """Like `seen`, but previews update it from one call of a batch to the next."""
+    return cached(s.scratch, "seen", lambda: seen(s))
 
 
 def save_seen(s: Context, marks: dict[str, str]) -> None:
@@ -36,7 +36,7 @@ def note(marks: dict[str, str], path: str, mark: str) -> dict[str, str]:
 
 
 def follow(marks: dict[str, str], path: str, to: str | None) -> dict[str, str]:
-    """After a move; or after a deletion, with no `to`."""
+    """Update the marks after a move, or with no `to`, after a deletion."""
     for old in [each for each in marks if f"{each}/".startswith(f"{path}/")]:
         mark = marks.pop(old)
         if to is not None:

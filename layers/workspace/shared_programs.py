@@ -27,7 +27,7 @@ class Programs:
             self._mirror = mirror_of(s)
 
     def folder(self, name: str) -> str:
-        """One beside the mirror's files, which goes with them."""
+        """Return the path of a folder beside the mirror's files, which is removed with them."""
         return os.path.join(self._mirror.copy.folder, name)
 
     def has_a_folder(self, name: str) -> bool:
@@ -57,7 +57,7 @@ class Programs:
             return shown
 
     def preview_input(self) -> str:
-        """For a call that makes started programs do something. Returns its effect."""
+        """Mark the call as input to started programs, and return its effect."""
         with self._in_the_workspace(Refused) as s:
             s.item[TERMS] = _terms()
             s.scratch.update({"after_a_program": True, "is for the folder": True})
@@ -76,10 +76,10 @@ class Programs:
             if argv:
                 program_previews.require_allowed(s, argv[0])
 
-    # After it
+    # After the approval
 
     def prepare_input(self) -> list[str]:
-        """Bring the mirror up to date, and have it reviewed after this item. Returns what there is to say of that."""
+        """Bring the mirror up to date, and have it reviewed after this item. Return any notes for the model."""
         with self._in_the_workspace(Failed) as s:
             notes = programs.prepare(s, [])
             s.scratch["has run a program"] = True
@@ -91,11 +91,11 @@ class Programs:
         if self.is_running(command["name"]):
             raise Failed(f"{command['name']} is running already")
         what_runs = {**command, "argv": argv}
-        with self._in_the_workspace(Failed) as s, programs.launching(s, what_runs, None, options) as (way_in, _):
-            programs.hand_to_the_supervisor(s, command, way_in)
+        with self._in_the_workspace(Failed) as s, programs.launching(s, what_runs, None, options) as (prepared, _):
+            programs.hand_to_the_supervisor(s, command, prepared)
 
     def is_running(self, name: str) -> bool:
-        return any(each["name"] == name and each["exit_code"] is None for each in self._mirror.started())
+        return self._mirror.is_running(name)
 
     def read(self, name: str) -> Result:
         return self._as_the_shell("shell.read", name)
@@ -104,7 +104,7 @@ class Programs:
         return self._as_the_shell("shell.stop", name)
 
     def note_use(self) -> None:
-        """So that none is stopped for being idle."""
+        """Reset the idle timers, so that no program is stopped for being idle."""
         if supervisor := self._mirror.supervisor():
             with supervisor:
                 supervisor.ask("note_use")
@@ -120,5 +120,8 @@ class Programs:
 
 
 def _terms() -> Json:
-    """The person's own display may listen in their network, with no file to hide."""
+    """Return the terms for these programs, which are always sandboxed and offline.
+
+    With the network, they could reach the person's own display, which may listen on a socket that has no file to hide.
+    """
     return {"sandbox": True, "network": False}

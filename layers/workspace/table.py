@@ -5,8 +5,9 @@ from dataclasses import replace
 from typing import Any
 
 from . import changing, fetching, guard, plan, programs, reading, review, undo, web_search
+from .caching import cached
 from .folder import explained
-from .mirroring import REVIEW, draft_at_work
+from .mirroring import REVIEW, active_draft
 from .program_previews import why_none
 from .search_settings import service_in
 from mirrorbot import Command, Failed, Json, Refused
@@ -143,7 +144,7 @@ def of_a_review() -> Table:
 
 
 def _module_of(command: Json) -> Any:
-    return next(module for module, names in _MODULES if command["cmd"] in names)
+    return next((module for module, names in _MODULES if command["cmd"] in names), None)
 
 
 def _preview(s: Context, command: Json) -> Any:
@@ -153,24 +154,24 @@ def _preview(s: Context, command: Json) -> Any:
 
 
 def with_its_folder(item: Json, s: Context) -> Json:
-    """So that it cannot be approved in another."""
+    """Record the item's workspace and draft, so that it cannot be approved in another."""
     if not s.scratch.get("is for the folder"):
         return item
     return {**item, _FOLDER: s.settings.workspace, _IDENTITY: plan.identity(s), _DRAFT: _start_of_the_draft(s)}
 
 
 def _start_of_the_draft(s: Context) -> str | None:
-    return draft.start if (draft := draft_at_work(s)) else None
+    return draft.start if (draft := active_draft(s)) else None
 
 
 def _is_confined(s: Context, command: Json) -> bool:
-    module = next((module for module, names in _MODULES if command["cmd"] in names), None)
-    return module in (reading, changing, programs) and bool(_module_of(command).is_confined(s, command))
+    module = _module_of(command)
+    return module in (reading, changing, programs) and bool(module.is_confined(s, command))
 
 
 def _recheck(s: Approving, command: Json) -> str | None:
-    if _module_of(command) not in (reading, fetching, web_search) and not draft_at_work(s):
-        s.take_turn("files")  # or two agents could both find a file unchanged, and then both write it
+    if _module_of(command) not in (reading, fetching, web_search) and not active_draft(s):
+        s.take_turn("files")  # otherwise two agents could both find a file unchanged, and then both write it
     if reason := in_another_folder(s):
         return reason
     try:
@@ -191,18 +192,17 @@ def in_another_folder(s: Approving) -> str | None:
 
 
 def _is_the_same_folder(s: Context, item: Json) -> bool:
-    """It may have been renamed since, but not replaced by a link."""
+    """Whether this is the item's workspace. It may have been renamed since, but not replaced by a link."""
     folder = s.settings.workspace or ""
-    if "is no link" not in s.scratch:
-        s.scratch["is no link"] = os.path.realpath(folder) == folder
-    return s.scratch["is no link"] and (item[_FOLDER] == folder or are_same(item.get(_IDENTITY, ""), plan.identity(s)))
+    is_no_link = cached(s.scratch, "is no link", lambda: os.path.realpath(folder) == folder)
+    return is_no_link and (item[_FOLDER] == folder or are_same(item.get(_IDENTITY, ""), plan.identity(s)))
 
 
 def _run(s: Context, command: Json) -> Any:
     try:
         with explained(Failed):
             return _module_of(command).run(s, command)
-    except Refused as error:  # found only now, but still before the step that it would have spoilt
+    except Refused as error:  # found only now, but before anything was changed
         raise Failed(str(error)) from None
 
 

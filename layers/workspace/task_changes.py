@@ -5,10 +5,11 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from . import applying, commits, text
+from .caching import cached
+from .change_log import ChangeLog, with_their_bulk
 from .folder import FILE, FOLDER, Node, same, shown
 from .text import Text
 from .tree import Change, Tree
-from .undo import ChangeLog, with_their_bulk
 from mirrorbot import Failed, Json, Refused
 from mirrorbot.data.text import counted, escape
 from mirrorbot.plugin import wording
@@ -28,15 +29,16 @@ class _Start(NamedTuple):
 
 class _Changes:
     def __init__(self, s: Context, task: str) -> None:
-        log = s.scratch.get("change log") or s.scratch.setdefault("change log", ChangeLog(s))
+        log = cached(s.scratch, "change log", lambda: ChangeLog(s))
         calls = log.work_of_task(s, task)
         self.is_undone = not calls and any(call.task == task for call in log.calls)
         self.starts: dict[str, _Start] = {}
-        """By the path that each has now, or had last."""
+        """Each file's state before the task, by the path that it has now or had last."""
         self.others = [call.data["title"] for call in calls if not call.has_bulk]
         """Commits, and calls whose details have been pruned."""
         for call, saved in with_their_bulk(s, [call for call in calls if call.has_bulk]):
-            self.others += [call.data["title"]] if commits.KEY in saved else []
+            if commits.KEY in saved:
+                self.others.append(call.data["title"])
             for change in map(Change.of, saved["changes"]):
                 self._add(change)
 
@@ -63,13 +65,14 @@ def facts(s: Context, task: str) -> Json:
 
 
 def as_text(s: Context, task: str) -> str:
-    """What the person has changed in those files since then shows too."""
+    """Return the task's changes as diffs. The person's own later changes to those files show too."""
     changes, tree = _Changes(s, task), Tree(s.settings.workspace or "")
     paths = sorted(changes.starts)
     lines = [
         line for at, path in enumerate(paths) for line in _of(s, tree, path, changes.starts[path], at < MOST_DIFFS)
     ]
-    lines += [f"[only the first {counted(MOST_DIFFS, 'file')} have their diffs]"] if len(paths) > MOST_DIFFS else []
+    if len(paths) > MOST_DIFFS:
+        lines.append(f"[only the first {counted(MOST_DIFFS, 'file')} have their diffs]")
     return "\n".join([*lines, *(f"also: {escape(title)}" for title in changes.others)])
 
 

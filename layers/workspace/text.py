@@ -25,7 +25,7 @@ _NOT_TEXT = r"\A(%PDF-|\udcff\udcd8\udcff)|[\x01-\x07\x0e-\x19\x1c-\x1f]"
 
 
 class Text(NamedTuple):
-    """With its own line ends, and all that is needed to write it back byte for byte."""
+    """A file's text with its own line ends, and all that is needed to write it back byte for byte."""
 
     content: str
     bom: bytes = b""
@@ -57,7 +57,7 @@ class Text(NamedTuple):
 
     @property
     def plain(self) -> str:
-        """As the model sees it."""
+        """The text as the model sees it: with LF line ends, and U+FFFD for each byte that is not UTF-8."""
         return _plain(self.content)
 
     def with_notice(self, excerpt: str) -> str:
@@ -70,7 +70,7 @@ class Text(NamedTuple):
         return data
 
     def places_of(self, old: str, every: bool = False) -> list[tuple[int, int]]:
-        """Where `old` stands in the plain text, however its accents are stored.
+        """Return the spans of `old` in the plain text, however its accents are stored.
 
         At most two are looked for, which may overlap. With `every`, all are, and they do not.
         """
@@ -91,7 +91,10 @@ class Text(NamedTuple):
         return self._checked(unseen_bytes.with_line_ends(self.content, "".join(pieces) + whole[reached:]), path)
 
     def overwritten_with(self, new: "Text", path: str) -> "Text":
-        """A text that brings line ends of its own keeps them."""
+        """Return `new` with this file's encoding and line ends.
+
+        If `new` has CRLF line ends of its own, it keeps them.
+        """
         content = new.content
         if self.has_bad_bytes or "\r\n" not in content:
             content = self._with_bad_bytes(self.content.replace("\r\n", "\n"), content, path)

@@ -1,4 +1,4 @@
-"""A picture of the workspace, filled in as it is looked at, on which changes can be tried without making them."""
+"""An in-memory model of the workspace, loaded as it is looked at, on which changes can be tried without making them."""
 
 import os
 import unicodedata
@@ -13,7 +13,7 @@ MAX_LINKS = 40
 
 
 class Change(NamedTuple):
-    """What stands at `path` goes from `before` to `after`; or, with `to`, is moved there as it is."""
+    """A change of `path` from `before` to `after`; or with `to`, a move that leaves it as it is."""
 
     path: str
     before: Node | None
@@ -116,16 +116,18 @@ class Tree:
                 waiting += [joined(path, name) for name in reversed(self.names(path))]
 
     def usual_mode(self, path: str, of_folder: bool) -> int:
-        """What the system would give a new file or folder there."""
-        while (origin := self.origin(path := parent_of(path))) is None:
-            pass
+        """Return the mode that the system would give a new file or folder there."""
+        origin = None
+        while origin is None:  # find the nearest folder that really exists
+            path = parent_of(path)
+            origin = self.origin(path)
         mask = os.umask(0o077)  # the only way to read it is to set it
         os.umask(mask)
-        handed_down = self.folder.access(origin).mode_handed_down
-        return (0o777 if of_folder else 0o666) & (~mask if handed_down is None else handed_down)
+        inherited = self.folder.access(origin).inherited_mode
+        return (0o777 if of_folder else 0o666) & (~mask if inherited is None else inherited)
 
     def missing_folders(self, change: Change) -> list[Change]:
-        """Those that have to be made first, outermost first."""
+        """Return the changes that make the missing parent folders, outermost first."""
         made, path = [], parent_of(change.to or change.path)
         while change.after and path and self.glance(path) is None:
             made.append(Change(path, None, Node(FOLDER, self.usual_mode(path, of_folder=True))))
@@ -149,7 +151,7 @@ class Tree:
         return None
 
     def make(self, change: Change, data: bytes | None = None) -> None:
-        """In the picture only. `data` is a file's new content."""
+        """Make a change in memory only. `data` is a file's new content."""
         for folder in self.missing_folders(change):
             self.make(folder)
         entry = self._entry(change.path)
@@ -167,17 +169,19 @@ class Tree:
         for each in self.beneath(path):
             node = self.node(each)
             if node and node.kind == FOLDER and node.mode & 0o700 != 0o700:
-                opening.append(Change(each, node, node := node._replace(mode=node.mode | 0o700)))
+                opened = node._replace(mode=node.mode | 0o700)
+                opening.append(Change(each, node, opened))
+                node = opened
             removing.append(Change(each, node, None))
         return opening + removing[::-1]
 
     def origin(self, path: str) -> str | None:
-        """Where it stands in the real folder, before the moves that were tried here."""
+        """Return where a path is in the real folder, before the moves that were tried here."""
         entry = self._entry(path)
         return entry.origin if entry else None
 
     def _as_stored(self, parents: list[str], name: str) -> str:
-        """A letter and its accent may be one character or two, and names that differ only in that look the same."""
+        """Return a name as the folder spells it, since a letter and its accent may be one character or two."""
         if name.isascii():
             return name
         forms = (name, unicodedata.normalize("NFC", name), unicodedata.normalize("NFD", name))
@@ -200,7 +204,7 @@ class Tree:
         parent.children[path.rpartition("/")[2]] = entry
 
     def _parts_of(self, path: str, given: str, so_far: list[str]) -> list[str]:
-        """Last part first. An absolute path starts again from the root."""
+        """Split a path into its parts, last first. An absolute path clears `so_far`, to start again from the root."""
         if os.path.isabs(path):
             if not f"{path}/".startswith(os.path.join(self._known_as, "")):
                 raise _outside(given)

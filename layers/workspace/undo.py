@@ -1,13 +1,14 @@
 """`undo`: the reverse of the changes that items have made, as one item of `file.restore` calls."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
 
 from . import applying, commits, plan, text
 from .access import Access
 from .applying import Step
+from .change_log import CallKey, ChangeLog, items_of, key_of, with_their_bulk
 from .folder import FILE, FOLDER, Node, ancestors_of, explained, first_few, same, shown
 from .open_files import Writers
 from .text import Text
@@ -17,52 +18,12 @@ from mirrorbot.data.text import brief, clip, counted, escape
 from mirrorbot.lib.settings import MAIN
 from mirrorbot.plugin.commands import CHANGES
 from mirrorbot.plugin.context import Approving, Context, Proposing
-from mirrorbot.store import folder_identity, ids
 from mirrorbot.store.records import FOR_A_TERMINAL, KEEP, Call, Event, Kind
 
 LARGEST_DIFFED, MAX_DIFFS = 256 * 1024, 20
 LATEST, NAMED, TASK = "latest", "named", "task"
 _NOTHING = "there is no file change to undo"
 _PRUNED = "pruned (MIRROR_HISTORY_MB), or removed with their agent"
-CallKey = tuple[str, int]  # an item's ID, and the number of one of its calls
-
-
-def key_of(call: Event) -> CallKey:
-    return call.item or "", call.data["number"]
-
-
-def items_of(calls: Iterable[Event]) -> list[str]:
-    return list(dict.fromkeys(call.item or "" for call in calls))
-
-
-class ChangeLog:
-    """The whole team's calls that have changed the workspace, each as its event, in the order in which they ran."""
-
-    def __init__(self, s: Context, after: int = 0) -> None:
-        events = s.history.events(Kind.CHANGES, Kind.UNDONE, after=after)
-        identity = folder_identity.identity_of(s.settings.workspace or "")
-        completed_undos = {key_of(event) for event in events if event.kind == Kind.UNDONE}
-        changes = [event for event in events if event.kind == Kind.CHANGES]
-        self.at_this_path = [call for call in changes if folder_identity.have_one_path(call.data["folder"], identity)]
-        """Also those in an earlier folder at this path. It may have been restored since, so an ID can name them."""
-        self.calls = [call for call in changes if folder_identity.are_same(call.data["folder"], identity)]
-        self.undone_by: dict[CallKey, str] = {}
-        """The ID of the undo, for each call that is undone."""
-        for call in reversed(self.calls):  # newest first, so an undo that was itself undone is known
-            if key_of(call) in completed_undos and key_of(call) not in self.undone_by:
-                self.undone_by[tuple(call.data["undoes"])] = call.item or ""
-        self.in_effect = [call for call in self.calls if key_of(call) not in self.undone_by]
-        self.work = [call for call in self.in_effect if "undoes" not in call.data]
-        """An undo is reversed only if it is named."""
-
-    def of_item(self, id: str) -> list[Event]:
-        calls = {call.id: call for call in (*self.calls, *self.at_this_path) if ids.names(id, call.item or "")}
-        return [call for _, call in sorted(calls.items())]
-
-    def work_of_task(self, s: Context, id: str) -> list[Event]:
-        """With that of all the tasks beneath it."""
-        family = s.history.family(id)
-        return [call for call in self.work if (call.task or "") in family]
 
 
 class Reversal:
@@ -72,7 +33,7 @@ class Reversal:
         kept = [call for call in calls if call.has_bulk]
         self._s, self._tree, self.items = s, Tree(s.settings.workspace or ""), items_of(kept)
         self.calls: dict[CallKey, tuple[Preview, Json]] = {}
-        """Each with the record of the call that reverses it."""
+        """For each call, the preview and the record of the call that reverses it."""
         self._misfits: dict[str, str] = {}
         self._writers = Writers(self._tree.folder)
         self._refs: commits.Refs | None = None
@@ -83,7 +44,7 @@ class Reversal:
             self._reverse(key_of(call), call.data["title"], made)
             if commits.KEY in saved:
                 of_git += self._move_back(key_of(call), commits.Move(*saved[commits.KEY]))
-        # A path that is as it was at the start needs no word, whatever became of it in between.
+        # A path that is as it was at the start is not reported, whatever became of it in between.
         self.left_alone = [
             reason for path, reason in self._misfits.items() if not self._is(path, first_changes[path])
         ] + of_git
@@ -110,11 +71,11 @@ class Reversal:
             self.calls[key] = _preview_of(title, kept, diffs), plan.record_of(self._s, kept)
 
     def _move_back(self, key: CallKey, move: commits.Move) -> list[str]:
-        """Returns why not, if it cannot."""
+        """Add the call that reverses a move of a branch. Return the reason, in a list, if that is not possible."""
         back = move.reversed()
         try:
             refs = self._refs = self._refs or commits.Refs.of(self._s)
-            if refs.values.get(back.ref) != back.new:  # or else it was never made
+            if refs.values.get(back.ref) != back.new:  # if they are equal, the move was never made
                 refs.make(refs.fitted(back))
                 self.calls[key] = Preview(back.in_words(), effect=CHANGES), {commits.KEY: list(back)}
         except (Refused, Failed) as error:
@@ -134,25 +95,17 @@ class Reversal:
     def _small_copy(self, back: Change) -> bytes | None:
         if not (back.new_copy and back.after and back.after.size <= LARGEST_DIFFED):
             return None
-        with suppress(Failed):  # a damaged one is named when it is needed
+        with suppress(Failed):  # a damaged copy is reported when it is restored
             return b"".join(applying.read_copy(self._s, back))
         return None
 
     def _diff(self, back: Change, older: bytes) -> str:
-        """Only where one text takes the place of another."""
+        """Return a diff if one text replaces another, and otherwise an empty string."""
         if back.before and back.before.kind == FILE and back.before.size <= LARGEST_DIFFED:
             with suppress(Refused):
                 now = self._tree.read(back.path, LARGEST_DIFFED)
                 return text.diff(Text.of(now, "").content, Text.of(older, "").content, back.path)
         return ""
-
-
-def with_their_bulk(s: Context, calls: list[Event]) -> Iterator[tuple[Event, Json]]:
-    """A thousand at a time, so that neither all are in memory nor writers wait for long."""
-    for start in range(0, len(calls), 1000):
-        with s.history.frozen() as history:
-            loaded = [(call, history.bulk(call) or {"changes": []}) for call in calls[start : start + 1000]]
-        yield from loaded
 
 
 def choose(s: Context, id: str | None, whole_task: bool, with_later: bool = False) -> Json:
@@ -189,12 +142,13 @@ def _building_on(s: Context, log: ChangeLog, calls: list[Event]) -> list[str]:
     for id, paths in touched.items():
         if id in own or not paths.isdisjoint(places):
             places.update(place for path in paths for place in (path, *ancestors_of(path)))
-            found += [] if id in own else [id]
+            if id not in own:
+                found.append(id)
     return found
 
 
 def _touched_by(saved: Json) -> Iterator[str]:
-    """A folder counts only if it was moved."""
+    """Yield the paths and branches that a call has changed. A folder counts only if it was moved."""
     for change in map(Change.of, saved["changes"]):
         if change.to or any(node and node.kind != FOLDER for node in (change.before, change.after)):
             yield from filter(None, (change.path, change.to))
@@ -203,7 +157,10 @@ def _touched_by(saved: Json) -> Iterator[str]:
 
 
 def calls_for(s: Proposing, command: Json) -> list[Json]:
-    """An item that the person names is tried again, in case a file that was left alone is now as the item left it."""
+    """Expand an undo into its calls.
+
+    An item that the person names is tried again, in case a file that was left alone is now as the item left it.
+    """
     if not s.by_person:
         raise Refused("only the person can undo")
     log, is_named = ChangeLog(s), command["scope"] == NAMED
@@ -229,14 +186,14 @@ def with_remarks(item: Json, s: Context) -> Json:
     if remarks := [f"left alone: {reason}" for reason in first_few(reversal.left_alone)]:
         headline += f"; {len(reversal.left_alone)} left alone"
         if len(reversal.items) == 1:
-            remarks += (hints := [f"`undo {reversal.items[0]}` tries those again"])
-            item = {**item, FOR_A_TERMINAL: hints}
+            hint = f"`undo {reversal.items[0]}` tries those again"
+            remarks.append(hint)
+            item = {**item, FOR_A_TERMINAL: [hint]}
     if later := item["command"].get("later"):
-        remarks.insert(
-            0,
-            f"WARNING: this also takes back {counted(len(later), 'later item')}, in full, for changing the same files",
-        )
-        remarks[1:1] = first_few([f"later: {escape(each.headline)}" for each in s.history.summaries(later).values()])
+        count = counted(len(later), "later item")
+        warning = f"WARNING: this also takes back {count}, in full, for changing the same files"
+        headlines = [f"later: {escape(each.headline)}" for each in s.history.summaries(later).values()]
+        remarks = [warning, *first_few(headlines), *remarks]
     if pruned := s.scratch["pruned"]:
         headline += "; NOT the whole task"
         remarks.append(f"{pruned} of its items cannot be undone: their copies were {_PRUNED}")
@@ -271,14 +228,14 @@ def run(s: Approving, command: Json) -> Result:
         staying = commits.run(s, None, _undone_by(s, command)[0])
     else:
         staying = applying.about_what_stays(applying.apply_in_a_run(s, step_of))
-    if not staying:  # or else a later undo is to try those folders again
+    if not staying:  # otherwise a later undo should try those folders again
         data = {"number": s.call_number}
         s.on_commit(lambda tx: tx.add_event(Kind.UNDONE, s.agent.name, data, item=s.approved.id))
     return Result(output=staying)
 
 
 def _undone_by(s: Context, command: Json) -> tuple[Event, dict[str, Access]]:
-    """The call that this one reverses, and who had access to its paths. An item's are read only once."""
+    """Return the call that this one reverses, and who had access to its paths. Each item's calls are loaded once."""
     if (key := f"calls of {command['item']}") not in s.scratch:
         s.scratch[key] = {
             call.data["number"]: (call, {path: Access(*each) for path, each in saved.get("access", {}).items()})
@@ -289,7 +246,7 @@ def _undone_by(s: Context, command: Json) -> tuple[Event, dict[str, Access]]:
 
 
 def _latest(s: Context, log: ChangeLog, before: str | None = None) -> list[Event]:
-    """Each `undo` goes one item further back. That of the main agent covers the whole team."""
+    """Return the calls of the latest item that is left to undo. For the main agent, that covers the whole team."""
     by_item: dict[str | None, list[Event]] = {}
     end = next((call.id for call in log.calls if call.item == before), None)
     for call in log.work:
@@ -298,7 +255,7 @@ def _latest(s: Context, log: ChangeLog, before: str | None = None) -> list[Event
         if call.has_bulk and s.agent.name in (MAIN, call.agent):
             by_item.setdefault(call.item, []).append(call)
     for calls in reversed(by_item.values()):
-        # Its last call mostly settles it, and it may have thousands.
+        # Try its last call first, which usually settles it, since an item may have thousands.
         if Reversal(s, calls[-1:]).calls or (whole := Reversal(s, calls)).calls or whole.left_alone:
             return calls
     return []

@@ -60,7 +60,10 @@ def _by_their_neighbours(old: str, new: str) -> str:
 
 
 def with_line_ends(old: str, new: str) -> str:
-    """`new` has LF alone. An unchanged line keeps its own end, and a changed one ends as the one that it replaces."""
+    """Give `new`, which has only LF, the line ends of `old`.
+
+    An unchanged line keeps its own end, and a changed one ends like the line that it replaces.
+    """
     if "\r\n" not in old:
         return new
     raw, lines = lines_of(old), lines_of(new)
@@ -84,7 +87,7 @@ def _in_place_of(raw: list[str], olds: slice, new: list[str]) -> Iterator[str]:
 
 
 def _aligned(old: list[str], new: list[str]) -> Iterator[tuple[bool, slice, slice]]:
-    """Stretches of each, and whether they are equal."""
+    """Yield the corresponding slices of the two lists, each pair with whether they are equal."""
     head = shared_start(old, new)
     tail = shared_start(old[head:][::-1], new[head:][::-1])
     before, after = old[head : len(old) - tail], new[head : len(new) - tail]

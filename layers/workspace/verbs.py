@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from . import task_changes
 from .drafts import DraftMirror
 from .guard import require_narrow
-from .homes import word_on_an_earlier_folder
+from .homes import advice_on_an_earlier_folder
 from .mirroring import REVIEW, started_programs, stop_programs
 from .undo import choose
 from mirrorbot import BadInput, Json, Report
@@ -69,7 +69,7 @@ def do(
 
 
 def _piped_task() -> str:
-    """Afterwards the keys come from the terminal again, if the output goes to one."""
+    """Read the task from stdin. Then reconnect stdin to the terminal, if the output goes to one."""
     try:
         text = user_files.decode(sys.stdin.buffer.read(user_files.MIB))
     except ValueError as error:
@@ -134,7 +134,7 @@ def apply(bot: "Bot", path: str | None = None, replaces: str | None = None) -> R
 
 def programs(bot: "Bot", stop: str | None = None) -> Report:
     _require_a_workspace(bot)
-    started = bot.read(lambda s: started_programs(s))
+    started = bot.read(started_programs)
     if stop is None:
         return Report("\n".join(escape(each["summary"]) for each in started) or "none is started", {"next_step": ""})
     if stop not in [each["name"] for each in started]:
@@ -146,10 +146,10 @@ def programs(bot: "Bot", stop: str | None = None) -> Report:
 def _require_a_workspace(bot: "Bot") -> None:
     if not bot.settings.workspace:
         usual = "go to a folder where `do` was used, or set MIRROR_WORKSPACE"
-        raise BadInput("there is no workspace here", word_on_an_earlier_folder(bot.settings) or usual)
+        raise BadInput("there is no workspace here", advice_on_an_earlier_folder(bot.settings) or usual)
 
 
 def _agent_who_ran(s: Context, id: str) -> str:
-    """If that agent has been removed since, this one takes its place."""
+    """Return the agent that ran an item, or the current one if that agent has been removed."""
     item = s.history.find(id)
     return item.agent if item and item.agent in s.history.agents() else s.agent.name

@@ -14,14 +14,14 @@ from mirrorbot.lib.globs import Glob
 from mirrorbot.lib.settings import Settings
 
 # Listed by name, but only entered when asked for.
-_HEAPS = ("node_modules", "__pycache__", ".venv", "venv")
+_DEPENDENCY_FOLDERS = ("node_modules", "__pycache__", ".venv", "venv")
 
 
 class Found(NamedTuple):
     path: str
     is_folder: bool
     size: int | None
-    """Of a regular file, as is the time."""
+    """None for anything but a regular file, which is also the only kind with a time."""
     modified: float = 0
 
 
@@ -34,8 +34,9 @@ class Walk:
         """What git's rules have left out. A folder stands for all that it holds."""
 
     def beneath(self, start: str, deep: bool = True, glob: Glob | None = None) -> Iterator[Found]:
-        """Shallow names first. A link is never followed, and a folder that cannot be read counts as empty."""
-        root = self._settings.workspace or ""  # also in a mirror, whose own rules could name any file to read
+        """Yield the paths breadth first. A link is never followed, and a folder that cannot be read counts as empty."""
+        # Even for a mirror, since a program could make its git rules name any file to read.
+        root = self._settings.workspace or ""
         waiting = deque([(start, Rules.of(os.path.normpath(os.path.join(root, start)), root, self._settings.get))])
         while waiting and self.is_complete:
             path, rules = waiting.popleft()
@@ -48,7 +49,7 @@ class Walk:
                     self.ignored.append(found)
                     continue
                 yield found
-                if deep and found.is_folder and (name not in _HEAPS or (glob and glob.names(name))):
+                if deep and found.is_folder and (name not in _DEPENDENCY_FOLDERS or (glob and glob.names(name))):
                     waiting.append((found.path, rules))
 
     def _entries(self, path: str) -> list[Found]:

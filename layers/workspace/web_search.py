@@ -26,7 +26,7 @@ def recheck(s: Context, command: Json) -> None:
 
 
 def run(s: Approving, command: Json) -> Result:
-    from . import search_services  # it needs HTTP
+    from . import search_services  # the HTTP client is slow to import
 
     service = service_in(s.settings)
     assert service

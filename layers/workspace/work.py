@@ -23,8 +23,8 @@ from . import (
     verbs,
 )
 from .mirror.sandbox import Sandbox
-from .mirroring import REVIEW, draft_at_work, keep_the_mirror_current, started_programs, stop_programs
-from .program_previews import is_switched_off, leaves_a_review, why_none, with_a_word_on_stopping
+from .mirroring import REVIEW, active_draft, keep_the_mirror_current, started_programs, stop_programs
+from .program_previews import is_switched_off, leaves_a_review, why_none, with_a_warning_on_stopping
 from mirrorbot import BadInput, Finding, Json, Refused, Remedy
 from mirrorbot.lib import pdf
 from mirrorbot.lib.settings import MAIN, Settings
@@ -49,8 +49,8 @@ __all__ = [
 def before_ask(s: Context, tag: str) -> None:
     if not (s.agent.last_proposed or s.memo.get("has begun")) and s.agent.name == MAIN:
         s.memo["has begun"] = True
-        if word := homes.word_on_an_earlier_folder(s.settings):
-            s.warn(word)
+        if notice := homes.advice_on_an_earlier_folder(s.settings):
+            s.warn(notice)
     if tag != "propose":
         return
     guard.require_narrow(s.settings, s.settings.workspace or "")
@@ -88,7 +88,7 @@ def checkup(s: Context) -> Iterator[Finding]:
 
 
 def _of_the_sandbox(settings: Settings) -> Finding:
-    """It is tried in an empty folder, since the current one may be no workspace yet."""
+    """Try the sandbox in an empty folder, since the current one may not be a workspace yet."""
     with tempfile.TemporaryDirectory() as folder:
         elsewhere = copy.copy(settings)
         elsewhere.workspace = folder
@@ -104,7 +104,7 @@ def hold(item: Json, s: Context) -> Json:
         undo.with_remarks,
         review.with_remarks,
         plan.with_its_cost_in_undos,
-        with_a_word_on_stopping,
+        with_a_warning_on_stopping,
         table.with_its_folder,
     ):
         item = add(item, s)
@@ -113,10 +113,10 @@ def hold(item: Json, s: Context) -> Json:
 
 def follow_up(s: Approving) -> FollowUp | None:
     applying.end_the_run(s)
-    if draft_at_work(s):  # its review comes at its end
+    if active_draft(s):  # its review comes at its end
         return None
     if s.outcome in ("ran", "not-ran"):
-        applying.remove_drafts(s)
+        applying.remove_temporaries(s)
         has_run_a_program = any(leaves_a_review(call.record) for call in s.approved.calls)
     else:
         has_run_a_program = s.scratch.get("has run a program", False)
@@ -136,7 +136,7 @@ def after_deny(s: Approving, command: Json) -> None:
 
 
 def task_ended(s: Context, task: Task) -> None:
-    if not draft_at_work(s) and (started := started_programs(s)):
+    if not active_draft(s) and (started := started_programs(s)):
         family = s.history.family(task.id)
         if names := [each["name"] for each in started if each["task"] in family]:
             stop_programs(s, names)

@@ -2,7 +2,7 @@
 
     mirror = Mirror(settings)
     mirror.copy.update(...)                 # bring in what has changed in the workspace
-    with mirror.launching(...) as way_in:   # run a program there, or have the supervisor keep it
+    with mirror.launching(...) as prepared: # run a program there, or have the supervisor keep it
         ...
     mirror.copy.changes()                   # what the programs have changed, for a review
 

@@ -1,4 +1,4 @@
-"""Our end of the line to a mirror's supervisor."""
+"""The client's side of the connection to a mirror's supervisor."""
 
 import json
 import os
@@ -13,7 +13,7 @@ from mirrorbot import Failed
 from mirrorbot.store import files
 
 PATIENCE_SECONDS = 10
-# It loads this folder as a package of its own, and so nothing else of Mirror Bot.
+# This loads the folder as a package of its own, so that nothing else of Mirror Bot is imported.
 _BOOTSTRAP = """
 import importlib, sys, types
 sys.modules["mirror"] = package = types.ModuleType("mirror")
@@ -27,7 +27,7 @@ class Gone(Failed):
 
 
 class Connection:
-    """The supervisor stays for as long as one is open."""
+    """A connection to the supervisor, which keeps running while any is open."""
 
     def __init__(self, address: str) -> None:
         """Raises OSError if nobody listens there."""
@@ -63,13 +63,16 @@ class Connection:
         self.close()
 
 
-def to_a_running_one(link: str) -> Connection | None:
-    """`link` leads to its socket, which is in /tmp because a socket's path must be short."""
+def connect_if_running(link: str) -> Connection | None:
+    """Connect to the supervisor, if one is running.
+
+    `link` leads to its socket, which is in /tmp because a socket's path must be short.
+    """
     with suppress(OSError):
         if os.stat(link).st_uid == os.getuid():
             connection = Connection(os.readlink(link))
             try:
-                connection.ask("refused")  # once it has answered, it will not end
+                connection.ask("refused")  # any request will do: after answering, it stays until we disconnect
                 return connection
             except Failed as error:
                 connection.close()
@@ -78,8 +81,8 @@ def to_a_running_one(link: str) -> Connection | None:
     return None
 
 
-def to_a_new_one(link: str) -> Connection:
-    with suppress(OSError):  # what a killed one has left
+def start_and_connect(link: str) -> Connection:
+    with suppress(OSError):  # clean up after a supervisor that was killed
         os.unlink(old := os.readlink(link))
         os.rmdir(os.path.dirname(old))
     files.remove(link)

@@ -25,7 +25,7 @@ from mirrorbot.store.folder_identity import are_same, identity_of
 
 DEFAULT_COPY_MB = 4096
 _ANY_BOOT = "any"
-COMMITS = ".git"  # among a review's paths: it offers commits
+COMMITS = ".git"  # listed among a review's paths if it offers commits
 
 
 def copy_limit(settings: Settings) -> int:
@@ -36,7 +36,7 @@ class Changes(NamedTuple):
     """How the mirror differs from what it was given."""
 
     paths: list[str]
-    """Sorted. A path may turn out to be as it was."""
+    """The changed paths, sorted. A path may turn out to have the same content as before."""
     now: Listing
     before: Listing
     kept: dict[str, str]
@@ -45,10 +45,10 @@ class Changes(NamedTuple):
 
 
 class Copy:
-    """Use it only while no other command can: under the agent's lock, and in a team with the turn at the files."""
+    """A mirror's files. Use it only under the agent's lock, and in a team only with the turn at the files."""
 
     def __init__(self, settings: Settings, folder: str, outlasts_a_restart: bool = False) -> None:
-        """If it `outlasts_a_restart`, its copies are written to the disk at once, and so are never in doubt."""
+        """With `outlasts_a_restart`, every update is synced to disk, so the copy can be trusted after a reboot."""
         self._settings, self.folder = settings, folder
         self._boot = _ANY_BOOT if outlasts_a_restart else this_boot()
         self.real, self.files = Folder(settings.workspace or ""), Folder(os.path.join(folder, "files"))
@@ -67,7 +67,7 @@ class Copy:
 
     @property
     def has_files(self) -> bool:
-        """Nearly `exists`, but quick, since it does not read the manifest."""
+        """A quick approximation of `exists`, which does not read the manifest."""
         return os.path.isdir(self.files.root)
 
     @property
@@ -99,18 +99,18 @@ class Copy:
         return sorted(path for path, why in self.manifest.left_out.items() if why == reason)
 
     def secrets_among(self, names: Iterable[str]) -> list[str]:
-        """Those that have these paths, or lie in these folders."""
+        """Return the left-out secrets that have these paths, or lie in these folders."""
         starts = tuple(os.path.join(name, "") for name in names)
         return [path for path in self.left_out(SECRET) if f"{path}/".startswith(starts)]
 
     def keeps(self, path: str) -> bool:
         """Whether it has this path in a dependency or cache folder."""
-        if not os.path.lexists(os.path.join(self.files.root, path)):  # which is quicker than loading the manifest
+        if not os.path.lexists(os.path.join(self.files.root, path)):  # quicker than loading the manifest
             return False
         return path in self.manifest.copy and bool(KeptFolders(self.manifest, {}).around(path))
 
     def review_folder(self, review: str) -> str:
-        """It holds the bytes that a review offers, out of the programs' reach."""
+        """Return the folder that holds the bytes that a review offers, out of the programs' reach."""
         return os.path.join(self.folder, "reviews", review)
 
     # From the workspace to the mirror
@@ -122,11 +122,12 @@ class Copy:
         is_in_use: bool,
         progress: Callable[[str], None],
     ) -> list[str]:
-        """Return a note on each piece of the programs' work that this has cost."""
+        """Bring in the workspace's changes. Return a note on each change of a program's that is lost as a result."""
         if not self.exists:
             self.clear()
         manifest, guard, notes = self.manifest, Guard(self._settings), list[str]()
-        scan, large = self._look_at_the_workspace(guard)
+        scan, large = syncing.scan_workspace(self.real.root, guard, self._room())
+        manifest.size = scan.size - sum(scan.large[path] for path in large)
         to_mount = large.difference(self.left_out(SECRET))
         stale = scanning.differing(scan.listing, manifest.real) | to_mount.symmetric_difference(self.left_out(LARGE))
         decided = self._take_decided(open_reviews)
@@ -153,7 +154,7 @@ class Copy:
         return notes
 
     def prepare_as_it_is(self, secrets: Iterable[str], is_in_use: bool) -> None:
-        """In the place of `update`, for a program that is not to see what has changed in the workspace."""
+        """Use this instead of `update` for a program that must not see what has changed in the workspace."""
         if not self.manifest.git:
             self.git = None
         if secrets or self.manifest.stand_ins:
@@ -162,11 +163,11 @@ class Copy:
             self._save()
 
     def mounts_for(self, secrets: Iterable[str]) -> dict[str, str]:
-        """Each file of the workspace that is mounted and not copied, with its place in the mirror."""
+        """Map each workspace file that is mounted instead of copied to its place in the mirror."""
         return {path: self._moved_to.get(path, path) for path in (*self.left_out(LARGE), *self.secrets_among(secrets))}
 
     def clear(self) -> None:
-        """Start again, with no program running. What reviews offer stays."""
+        """Empty the mirror, apart from what reviews offer. No program may be running."""
         files.make_own_folder(self.folder)
         files.remove(self._manifest_path)
         for name in set(os.listdir(self.folder)) - {".gitignore", "reviews", "supervisor", "trash"}:
@@ -177,11 +178,6 @@ class Copy:
         for name in ("files", "home"):
             os.mkdir(os.path.join(self.folder, name))
         self.manifest = Manifest(identity_of(self.real.root))
-
-    def _look_at_the_workspace(self, guard: Guard) -> tuple[Scan, set[str]]:
-        scan, large = syncing.look_at(self.real.root, guard, self._room())
-        self.manifest.size = scan.size - sum(scan.large[path] for path in large)
-        return scan, large
 
     def _room(self) -> float:
         return min(copy_limit(self._settings), (shutil.disk_usage(self.folder).free + self.manifest.size) / 2)
@@ -198,19 +194,20 @@ class Copy:
         }
 
     def _settle(self, decided: Mapping[str, str], real: Listing, stale: set[str]) -> set[str]:
-        """Return the paths whose changes were not applied. Those that were, are taken out of `stale`."""
+        """Return the paths whose changes were not applied, and remove those that were applied from `stale`."""
         manifest, rejected = self.manifest, set()
         for path, expected in decided.items():
             if path in stale and self._is_as_offered(path, expected, real):
-                stale.remove(path)  # a started program may have gone on with it since
-                manifest.real.pop(path, None)
-                manifest.real.update({path: real[path]} if path in real else {})
+                stale.remove(path)  # a started program may have changed it again since
+                if path in real:
+                    manifest.real[path] = real[path]
+                else:
+                    manifest.real.pop(path, None)
             elif path not in stale and path != COMMITS and self._signature(self.files, path) == manifest.copy.get(path):
                 rejected.add(path)  # if a program has changed it again, that is for the next review
         # A folder that comes back needs its dependency folders too, which no review has listed.
-        if folders := tuple(
-            f"{path}/" for path in rejected if scanning.is_folder(real, path) and path not in manifest.copy
-        ):
+        folders = tuple(f"{path}/" for path in rejected if scanning.is_folder(real, path) and path not in manifest.copy)
+        if folders:
             rejected.update(path for path in real if path.startswith(folders) and path not in manifest.copy)
         return rejected
 
@@ -265,7 +262,11 @@ class Copy:
     # From the mirror to a review
 
     def changes(self, within: str | None = None) -> Changes:
-        """With `within`, all that differs from the workspace at that path or beneath it, in dependency folders too."""
+        """Return what programs have changed.
+
+        With `within`, return everything at or beneath that path that may differ from the workspace, in dependency
+        folders too.
+        """
         manifest = self.manifest
         now = Scan(self.files.root, lambda path: path.rpartition("/")[2] == ".git", unlocks=True).listing
         if manifest.git:
@@ -288,7 +289,10 @@ class Copy:
         return None
 
     def note_seen(self, changes: Changes, still_open: Collection[str], review: str, offered: Mapping[str, str]) -> None:
-        """The next review starts from here. What this one offers is taken back unless it is applied."""
+        """Record the changes as reviewed, so that the next review starts here.
+
+        The next update reverts whatever this review offers and the person does not apply.
+        """
         self._accept({*changes.paths, *changes.kept}.difference(still_open), changes.now)
         if changes.git:
             self.manifest.git["listing"] = changes.git.listing

@@ -12,7 +12,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
 from typing import NamedTuple
 
-from ..git import HEAD, Git, commit_of
+from ..git import HEAD, Git, as_lines, commit_of
 from mirrorbot import Failed
 from mirrorbot.lib import git as git_files
 from mirrorbot.lib.user_files import MIB
@@ -30,17 +30,17 @@ LARGEST_WITH_STAND_INS = 1024  # bytes; enough for a conflict between several
 
 class SecretRule(NamedTuple):
     by_path: Callable[[str], bool]
-    """The path is from the top of the repository."""
+    """Takes a path from the top of the repository."""
     by_content: Callable[[bytes, str], bool]
 
 
 class Copied(NamedTuple):
     refs: dict[str, str]
-    """Those that lead into the copied commits."""
+    """The refs that point at copied commits."""
     shallow: list[str]
     """The commits whose parents are left out."""
     secret_paths: Collection[str]
-    """Where any commit has a stand-in."""
+    """The paths at which any commit has a stand-in."""
 
 
 class Commit(NamedTuple):
@@ -53,19 +53,19 @@ class Entries(NamedTuple):
 
     added: set[tuple[str, str]]
     """Each object with a path that it has had. A folder's path ends in a slash."""
-    comings_and_goings: dict[str, list[str]]
-    """By path: the pairs of trees between which it was added or deleted."""
+    added_or_deleted: dict[str, list[str]]
+    """For each path, the pairs of trees between which it was added or deleted."""
 
 
 def has_a_stand_in(data: bytes) -> bool:
-    """Such a file must never get back to the person, in the place of the real one."""
+    """Whether the data holds the line that replaces a secret. Such a file must never replace the person's real one."""
     return bool(_A_STAND_IN.search(data))
 
 
 def sizes_of(git: Git, ids: Iterable[str]) -> dict[str, tuple[int, int]]:
-    """Of those objects that exist: each one's own size, and what it takes on disk."""
+    """Return the size, and the size on disk, of each of these objects that exists."""
     wanted = "--batch-check=%(objectname) %(objectsize) %(objectsize:disk)"
-    answer = git.run("cat-file", "--buffer", wanted, data=_as_lines(ids)).decode()
+    answer = git.run("cat-file", "--buffer", wanted, data=as_lines(ids)).decode()
     return {id: (int(size), int(disk)) for id, size, disk in re.findall(r"(\w+) (\d+) (\d+)\n", answer)}
 
 
@@ -73,9 +73,9 @@ def small_objects(git: Git, sizes: Mapping[str, tuple[int, int]], largest: int) 
     small = [id for id, (size, _) in sizes.items() if size <= largest]
     for start in range(0, len(small), FILES_AT_ONCE):
         some, end = small[start : start + FILES_AT_ONCE], -1
-        contents = git.run("cat-file", "--buffer", "--batch=", data=_as_lines(some))
+        contents = git.run("cat-file", "--buffer", "--batch=", data=as_lines(some))
         for id in some:
-            begin = end + 2  # a line end stands before each one's bytes, and after them
+            begin = end + 2  # each object's bytes have a newline before and after them
             end = begin + sizes[id][0]
             yield id, contents[begin:end]
 
@@ -106,14 +106,14 @@ class History:
         if not record:
             self._start_anew()
         self._commits: dict[str, str] = record.get("commits", {})
-        """Each with its tree. All that it holds is here, or is withheld."""
+        """Each copied commit with its tree. All of its objects are either here or withheld."""
         self._depth: int = record.get("depth", DEPTHS[0])
         self._secret_paths: list[str] = record.get("paths", [])
         self._withheld = {path.replace("/", "") for path in glob.glob("??/*", root_dir=self.objects)}
-        """Only the stand-ins are loose objects."""
+        """The IDs of the secrets. Their stand-ins are the only loose objects."""
 
     def _start_anew(self) -> None:
-        """The folder of objects itself stays, since a running program has it mounted."""
+        """Empty the repository. The objects folder itself stays, since a running program may have it mounted."""
         files.remove(self._record)
         for name in os.listdir(self.objects) if os.path.isdir(self.objects) else ():
             files.remove(os.path.join(self.objects, name))
@@ -142,11 +142,11 @@ class History:
             raise Failed("its latest commit is too large to copy", "raise MIRROR_COPY_MB, or free some disk")
         secret = self._withheld | self._secrets_among(entries, sizes, rule, other_names)
         withheld = secret - self._known_anyway(secret, rule)
-        for id in withheld ^ self._withheld:  # first, or git would pack a stand-in in the place of its file
+        for id in withheld ^ self._withheld:  # do this first, or git would pack a stand-in instead of its file
             self._set_stand_in(id, id in withheld)
         if wanted := ({*sizes, *self._withheld} - withheld):
             start = os.path.join(self.objects, "pack/pack")
-            self._plumbing.run("pack-objects", "-q", "--window=0", "--compression=1", start, data=_as_lines(wanted))
+            self._plumbing.run("pack-objects", "-q", "--window=0", "--compression=1", start, data=as_lines(wanted))
         commits = {**self._commits, **{id: commit.tree for id, commit in new.items()}}
         paths = sorted({*self._secret_paths, *(path for id, path in entries if id in withheld)})
         files.replace(self._record, [json.dumps({"commits": commits, "depth": depth, "paths": paths}).encode()])
@@ -154,7 +154,10 @@ class History:
         return Copied(kept_refs, cut, paths)
 
     def _latest_commits(self, refs: Mapping[str, str], depth: int) -> dict[str, Commit]:
-        """Those of all branches, and those of the one that is checked out. Older ones come first."""
+        """Return the latest `depth` commits of the current branch, and of all branches together.
+
+        Older ones come first.
+        """
         found, head = {}, commit_of(refs, HEAD)
         for tips in ([head] if head else [], [id for id in refs.values() if "/" not in id]):
             lines = self._lines("rev-list", f"--max-count={depth}", "--reverse", "--format=%T %P", given=tips)
@@ -166,7 +169,7 @@ class History:
     def _refs_into(self, commits: Collection[str], refs: Mapping[str, str]) -> dict[str, str]:
         named = [ref for ref in refs if ref != HEAD]
         peeled = self._plumbing.run(
-            "cat-file", "--batch-check=%(objectname)", data=_as_lines(f"{refs[ref]}^{{}}" for ref in named)
+            "cat-file", "--batch-check=%(objectname)", data=as_lines(f"{refs[ref]}^{{}}" for ref in named)
         )
         kept = (ref for ref, id in zip(named, peeled.decode().splitlines(), strict=True) if id in commits)
         return {ref: refs[ref] for ref in (*kept, HEAD)}
@@ -176,24 +179,24 @@ class History:
         for id, commit in commits.items():
             pairs.append(f"{trees.get(commit.parents[0], previous) if commit.parents else previous} {commit.tree}")
             previous = trees[id] = commit.tree
-        raw = self._plumbing.run("diff-tree", "--stdin", "-r", "-t", "-z", "--no-renames", data=_as_lines(pairs))
+        raw = self._plumbing.run("diff-tree", "--stdin", "-r", "-t", "-z", "--no-renames", data=as_lines(pairs))
         entries, trees_compared = Entries(set(), {}), ""
         for pair, mode, id, how, path in (found.groups() for found in _A_PAIR_OR_A_CHANGE.finditer(os.fsdecode(raw))):
             trees_compared = pair or trees_compared
             if how in ("A", "D"):
-                entries.comings_and_goings.setdefault(path, []).append(trees_compared)
+                entries.added_or_deleted.setdefault(path, []).append(trees_compared)
             if how in ("A", "M", "T") and mode != _SUBMODULE:
                 entries.added.add((id, f"{path}/" if mode.startswith("04") else path))
         return entries
 
     def _other_names_of_secrets(self, entries: Entries, rule: SecretRule) -> set[str]:
         """The paths that a secret was renamed from or to, unless an ordinary file has that name now."""
-        latest, found = set(filter(rule.by_path, entries.comings_and_goings)), set[str]()
+        latest, found = set(filter(rule.by_path, entries.added_or_deleted)), set[str]()
         in_use = self._git.index() if latest else {}
-        while pairs := {pair for path in latest for pair in entries.comings_and_goings.get(path, ())}:
+        while pairs := {pair for path in latest for pair in entries.added_or_deleted.get(path, ())}:
             # In a partial clone git fails at the first file that it lacks, and the renames before that are all we get.
             options = ("--stdin", "-r", "-z", "-M", "--diff-filter=R")
-            raw = self._plumbing.run("diff-tree", *options, data=_as_lines(pairs), ok=(0, 128))
+            raw = self._plumbing.run("diff-tree", *options, data=as_lines(pairs), ok=(0, 128))
             renames = (names for names in _A_RENAME.findall(os.fsdecode(raw)) if not latest.isdisjoint(names))
             latest = {path for names in renames for path in names if not (path in in_use or rule.by_path(path))} - found
             found |= latest
@@ -218,7 +221,7 @@ class History:
         return by_content.union(id for id, path in versions if path in secret_paths)
 
     def _known_anyway(self, secret: Collection[str], rule: SecretRule) -> set[str]:
-        """Those whose bytes are in an ordinary file of the workspace, as when `.env` is a copy of `.env.example`."""
+        """Return the secrets whose bytes are also in an ordinary file, as when `.env` copies `.env.example`."""
         staged = _entries_in(self._git.text("ls-files", "-s", "-z"), 1) if secret else set()
         known = set()
         for id, path in staged:
@@ -230,7 +233,7 @@ class History:
         return known
 
     def _set_stand_in(self, id: str, is_wanted: bool) -> None:
-        """Git commits no tree that names a missing object, so a line of ours stands under the secret's ID.
+        """Write or remove a one-line blob under a secret's ID, since git cannot commit a tree with a missing object.
 
         The line holds that ID, or git would merge two versions of a secret without a conflict.
         """
@@ -242,14 +245,10 @@ class History:
             files.remove(path)
 
     def _lines(self, *arguments: str, given: Collection[str]) -> list[str]:
-        return self._git.run(*arguments, "--stdin", data=_as_lines(given)).decode().splitlines() if given else []
+        return self._git.run(*arguments, "--stdin", data=as_lines(given)).decode().splitlines() if given else []
 
 
 def _entries_in(listing: str, column: int) -> set[tuple[str, str]]:
     """Each file's ID and path, from a listing that has the ID in this column."""
     entries = (entry.partition("\t") for entry in listing.split("\0") if entry and not entry.startswith(_SUBMODULE))
     return {(about.split(" ")[column], path) for about, _, path in entries}
-
-
-def _as_lines(words: Iterable[str]) -> bytes:
-    return "".join(f"{word}\n" for word in words).encode()

@@ -1,4 +1,4 @@
-"""By which route the proxy may reach each host that a call lists."""
+"""Work out how the proxy reaches each host that a call lists."""
 
 import base64
 import socket
@@ -21,11 +21,12 @@ def routes_to(hosts: Iterable[Host], settings: Settings) -> tuple[dict[str, Rout
     routes, problems = {}, []
     for host in hosts:
         try:
-            found: Route | None = None
+            direct: Route | None = None
             for place in (host._replace(port=port) for port in ([host.port] if host.port else WEB_PORTS)):
-                via = _own_proxy(place, settings)
-                found = {"via": via} if via else found if found and "addresses" in found else _direct(place, settings)
-                routes[str(place)] = found
+                if via := _own_proxy(place, settings):
+                    routes[str(place)] = {"via": via}
+                else:
+                    routes[str(place)] = direct = direct or _direct(place, settings)
         except Refused as error:
             problems.append(str(error))
     return routes, problems
@@ -47,8 +48,8 @@ def _direct(host: Host, settings: Settings) -> Route:
 
 
 def _own_proxy(host: Host, settings: Settings) -> Json | None:
-    """The person's, if their settings name one for this host."""
-    from urllib.request import proxy_bypass_environment  # type: ignore[attr-defined]  # it needs HTTP
+    """Return the person's own proxy, if their settings name one for this host."""
+    from urllib.request import proxy_bypass_environment  # type: ignore[attr-defined]  # slow to import
 
     def setting(name: str) -> str:
         return settings.get(name) or settings.get(name.upper()) or ""

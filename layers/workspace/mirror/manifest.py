@@ -18,9 +18,9 @@ _KEPT_BY_MARKER = ("pyvenv.cfg", "CACHEDIR.TAG", "conda-meta")
 @dataclass
 class Manifest:
     identity: str
-    """The workspace's."""
+    """The identity of the workspace's folder."""
     boot: str = ""
-    """That of the system, since a power cut can leave the copies half written. Empty before the first copy."""
+    """The system's boot ID, since a power cut can leave the copies half written. Empty before the first copy."""
     size: int = 0
     """The bytes that have been copied."""
     real: Listing = field(default_factory=dict)
@@ -37,7 +37,7 @@ class Manifest:
 
     @classmethod
     def load(cls, path: str) -> "Manifest | None":
-        """None if there is none that this version can read. A mirror can always be made again."""
+        """Return None if there is no manifest that this version can read. A mirror can always be made again."""
         try:
             return cls(**json.loads(files.read_bytes(path) or b""))
         except (ValueError, TypeError):
@@ -59,7 +59,7 @@ class KeptFolders:
         self._around: dict[str, str | None] = {"": None}
 
     def around(self, path: str) -> str | None:
-        """The outermost one that is this path or holds it."""
+        """Return the outermost kept folder that is this path or holds it."""
         if (found := self._around.get(path, path)) != path:
             return found
         found = self.around(path.rpartition("/")[0])
@@ -68,7 +68,11 @@ class KeptFolders:
         return found
 
     def _is_one(self, folder: str) -> bool:
-        """A program cannot hide its changes to a folder of the person's by putting a marker into it."""
+        """Whether this is a kept folder.
+
+        For a folder that the workspace has, only its markers there count, so a program cannot hide its changes by
+        adding one.
+        """
         listings = (self._real,) if folder in self._real else self._in_the_mirror
         is_marked = any(f"{folder}/{marker}" in listing for marker in _KEPT_BY_MARKER for listing in listings)
         return is_marked or folder.rpartition("/")[2] in _KEPT_BY_NAME

@@ -17,7 +17,7 @@ from urllib.parse import urlsplit
 
 MAX_CONNECTIONS, LONGEST_HEAD, PATIENCE_SECONDS, MOST_NOTED = 256, 65536, 30, 20
 LOOPBACK = ("localhost", "127.0.0.1", "::1")
-# It runs inside the namespaces, and passes out sockets, which stay in the network in which they were made.
+# This script runs inside the namespaces and passes sockets out. A socket stays in the network where it was made.
 _HOLDER = """
 import _socket as s, os, sys
 line = s.socket(fileno=0)
@@ -56,7 +56,7 @@ class Namespace:
         return socket.socket(fileno=descriptors[0])
 
     def connect(self, port: int) -> socket.socket:
-        """A server that was told `localhost` may listen on either address."""
+        """Connect to a port in the sandbox, over IPv4 or IPv6, since a server on `localhost` may listen on either."""
         for family, address in ((socket.AF_INET, "127.0.0.1"), (socket.AF_INET6, "::1")):
             with suppress(OSError), self.new_socket(family) as attempt:
                 attempt.settimeout(PATIENCE_SECONDS)
@@ -66,7 +66,7 @@ class Namespace:
 
 
 class Server:
-    """It listens on a free port of a loopback, and serves each connection in a thread."""
+    """A server on a free loopback port, which serves each connection in a thread."""
 
     def __init__(self, listener: socket.socket, serve: Callable[[socket.socket], None]) -> None:
         self._listener, self._serve, self._room = listener, serve, threading.Semaphore(MAX_CONNECTIONS)
@@ -102,7 +102,7 @@ def forward(namespace: Namespace, port: int, on_use: Callable[[], None]) -> Serv
 
 
 class Proxy:
-    """One program's way to its hosts. The others share its loopback, so it has a password."""
+    """One program's HTTP proxy to its hosts. It has a password, since other programs share the loopback."""
 
     def __init__(self, namespace: Namespace, routes: dict[str, Route]) -> None:
         self._namespace, self._routes, self._refused = namespace, routes, dict[str, None]()
@@ -168,7 +168,7 @@ class Proxy:
 
 
 def _read_head(connection: socket.socket) -> bytes:
-    """A byte at a time, so that nothing of what follows is taken."""
+    """Read an HTTP head one byte at a time, so that nothing after it is consumed."""
     head = bytearray()
     while not head.endswith(b"\r\n\r\n"):
         if len(head) > LONGEST_HEAD or not (byte := connection.recv(1)):
@@ -178,7 +178,10 @@ def _read_head(connection: socket.socket) -> bytes:
 
 
 def _is_accepted(proxy: socket.socket, client: socket.socket) -> bool:
-    """After a refusal the connection would still be open for requests to any host, so it goes no further."""
+    """Pass on the other proxy's answer to CONNECT, and return whether it accepted.
+
+    After a refusal we must not relay, since the connection would be open for requests to any host.
+    """
     if re.match(rb"HTTP/\S+ 2", _read_head(proxy)):
         client.sendall(b"HTTP/1.1 200 Connected\r\n\r\n")
         return True

@@ -17,10 +17,10 @@ from typing import IO, NamedTuple
 
 OUTPUT_KEPT = 512 * 1024  # bytes, at each end
 GRACE_SECONDS = 2
-BUSY_SECONDS = 0.1  # between two looks at its limits
+BUSY_SECONDS = 0.1  # between two checks of its limits
 HALTED, TOO_MUCH_DISK = "stopped by halt", "stopped: it used too much disk"
 _WATCHDOG = 'read _; kill -9 "-$0"'  # ends a process group once our end of its input closes, even if we are killed
-# Bubblewrap that loses its parent in its first moments leaves a child waiting for ever. So it waits for the watchdog.
+# If its parent dies as it starts, bubblewrap leaves a child waiting for ever. So start it only after the watchdog.
 _ONCE_WATCHED = ("/bin/sh", "-c", 'read _ && exec "$@"', "sh")
 
 
@@ -31,7 +31,7 @@ class Limits(NamedTuple):
     files: int
     seconds: float | None = None
     quiet_seconds: float = BUSY_SECONDS
-    """While it does nothing, the time between two looks grows to this."""
+    """While the program is idle, the time between two checks grows to this."""
 
 
 class Launch(NamedTuple):
@@ -75,7 +75,7 @@ class Program:
             return self.changed.wait_for(lambda: self.is_over, seconds)
 
     def write(self, data: bytes | None) -> None:
-        """None closes its input."""
+        """Send input to the program. None closes its input."""
         self._input.put(data)
 
     def latest(self, count: int) -> str:
@@ -83,7 +83,7 @@ class Program:
             return (self._head[-count:] + self._tail[-count:])[-count:].decode(errors="replace")
 
     def take_output(self) -> str:
-        """What it has printed since the last time."""
+        """Return what the program has printed since the last call."""
         with self.changed:
             head, tail = self._head, self._tail[-OUTPUT_KEPT:]
             left_out = self._unread - len(head) - len(tail)
@@ -92,7 +92,7 @@ class Program:
         return (head + gap + tail).decode(errors="replace")
 
     def stop(self, why: str, gently: bool = False) -> None:
-        """`gently` first asks it to end, and gives it a moment to save its work."""
+        """Kill the program. With `gently`, first ask it to end, and give it a moment to save its work."""
         if self._process.poll() is not None:
             return
         self.stopped_by = self.stopped_by or why
@@ -116,7 +116,7 @@ class Program:
             self._first_pid = json.loads(report)["child-pid"] if b"child-pid" in report else 0
             guard = _in_a_thread(lambda: self._guard(halts))
             code = self._process.wait()
-            # What it has left running: the sandbox ends by itself, with all that is in it.
+            # Kill whatever it left running. A sandbox ends by itself, with everything in it.
             self._signal(self._process.pid, signal.SIGKILL)
             os.write(halts, b"e")
             self.write(None)
@@ -177,7 +177,10 @@ class Program:
                     rest = rest[pipe.write(rest) :]
 
     def _guard(self, halts: int) -> None:
-        """The kernel has no limit on a folder's size, so this looks: often while the program is busy, seldom if not."""
+        """Watch for a halt and poll the limits, often while the program is busy and seldom if not.
+
+        Polling is needed because the kernel has no limit on a folder's size.
+        """
         limits, pause, seconds, last_seen = self._launch.limits, BUSY_SECONDS, 0.0, None
         listening = select.poll()
         listening.register(halts, select.POLLIN)
@@ -194,7 +197,7 @@ class Program:
         return None
 
     def _look(self) -> tuple[int, int, int] | None:
-        """Stop it if it is past a limit. Returns what it uses, roughly, since others use the disk too."""
+        """Stop the program if it is past a limit. Return its usage, rounded, since others use the disk too."""
         limits, start = self._launch.limits, self._disk_at_start
         try:
             disk = os.statvfs(self._launch.folder)
@@ -211,12 +214,12 @@ class Program:
     def _count_processes(self) -> int:
         inside = f"/proc/{self._first_pid}/root/proc"
         with suppress(OSError):
-            if os.stat(inside).st_dev != os.stat("/proc").st_dev:  # or else the sandbox is still being set up
+            if os.stat(inside).st_dev != os.stat("/proc").st_dev:  # they are equal while the sandbox is being set up
                 return sum(name.isdigit() for name in os.listdir(inside))
         return 0
 
     def _kill(self) -> None:
-        """With the first process of a sandbox, all the others in it die."""
+        """Kill the process group, and the sandbox's first process, which takes all the others in it along."""
         self._signal(self._process.pid, signal.SIGKILL)
         with suppress(OSError):
             if self._first_pid:

@@ -1,6 +1,6 @@
 """The mirror's own git folder. It has the person's branches and index, a copy of their history, and no hooks.
 
-It is put together where no program can see it. From then on it is the programs': we only read its files.
+It is built where no program can see it. After that it belongs to the programs, and we only read its files.
 """
 
 import functools
@@ -44,7 +44,7 @@ class GitNews(NamedTuple):
 
     @property
     def branches(self) -> dict[str, str]:
-        """Those that are new or have moved."""
+        """The branches that are new or have moved."""
         moved = {ref: id for ref, id in self.refs.items() if id != self.refs_before.get(ref)}
         return {ref: id for ref, id in moved.items() if ref.startswith(BRANCHES) or (ref == HEAD and "/" not in id)}
 
@@ -56,7 +56,7 @@ class State:
         self._git, self._left_out = git, sorted(git.prefix + path for path in left_out)
         self.refs, self._index = git.refs(), git.run("ls-files", "-s", "-t", "-z")
         self._settings = {name: git.config[name] for name in _COPIED_SETTINGS if name in git.config}
-        # A file that a filter such as LFS or git-crypt stands before must not be committed without it.
+        # A file that goes through a filter such as LFS or git-crypt must not be committed without it.
         self._filters = sorted(name[7:-6] for name in git.config if re.fullmatch(r"filter\.[\w.-]+\.clean", name))
         users = git.config.get("core.excludesfile") or git_files.user_file(git.variable, "ignore")
         ignore_files = (os.path.expanduser(users), os.path.join(git.shared_folder, "info/exclude"))
@@ -83,7 +83,7 @@ class State:
         )
 
     def build(self, within: str, copied: Copied) -> str:
-        """Return the new folder."""
+        """Build a git folder inside `within`, and return its path."""
         git, folder, head = self._git, tempfile.mkdtemp(prefix="git-", dir=within), self.refs[HEAD]
         for name in ("objects/info", "refs/heads", "refs/tags", "info", "hooks"):
             os.makedirs(os.path.join(folder, name))
@@ -118,7 +118,7 @@ class State:
         return self._git.format_as_config + "\n".join([*lines, ""])
 
     def _not_in_the_mirror(self) -> list[str]:
-        """Of the paths in the index."""
+        """Return the paths in the index that the mirror lacks."""
         git, absent = self._git, set(self._left_out)
         if self._filters:
             absent.update(git.text("ls-files", "-z", *(f":(attr:filter={name})" for name in self._filters)).split("\0"))
@@ -127,7 +127,10 @@ class State:
         return [path for tag, path in named if tag == "S" or path in absent or not path.startswith(git.prefix)]
 
     def _sparse_patterns(self, skipped: list[str], secret_paths: Collection[str]) -> str:
-        """They keep git from writing what the mirror lacks. A stand-in that it wrote would look changed for ever."""
+        """Return the patterns that keep git from writing what the mirror lacks.
+
+        A stand-in that it wrote would look changed for ever.
+        """
         prefix, in_use = self._git.prefix, self._git.index() if secret_paths else {}
         exists = functools.cache(lambda folder: os.path.isdir(os.path.join(self._git.top, folder)))
         # If the person's own checkout is sparse, a missing folder stands for its many files.
@@ -140,7 +143,7 @@ class State:
         return "\n".join([f"/{escaped(prefix)}*", *lines, ""]) if lines or prefix else ""
 
     def _write_index(self, path: str, skipped: list[str]) -> None:
-        """What the mirror lacks is marked as not checked out, or git would take it for deleted."""
+        """Write the index, with the `skipped` paths marked as not checked out, or git would take them for deleted."""
         git = self._git.using(GIT_INDEX_FILE=path)
         update = ("update-index", "--no-split-index", "--no-untracked-cache", "--no-fsmonitor", "-z")
         git.run(*update, "--index-info", data=self._entries())
@@ -157,7 +160,7 @@ def listing_of(folder: str) -> Listing:
 
 
 def unfinished_in(folder: str) -> str:
-    """Words for the work that only this git folder knows of."""
+    """Name the unfinished work, such as a stash, that only this git folder has."""
     marks = (("refs/stash", "stash"), ("MERGE_HEAD", "merge"), ("rebase-merge", "rebase"), ("CHERRY_PICK_HEAD", "pick"))
     return " and ".join(words for path, words in marks if os.path.lexists(os.path.join(folder, path)))
 

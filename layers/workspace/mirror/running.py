@@ -10,6 +10,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from typing import IO, NamedTuple
 
 from ..folder import FILE
+from ..git import as_lines
 from . import connection, hosts, repository, sandbox, toolchains
 from .connection import Connection
 from .copy import Copy, copy_limit
@@ -25,7 +26,7 @@ from mirrorbot.store import files
 
 FOLDER, DRAFTS = ".mirror-sandbox", ".mirror-drafts"  # in the team's home
 MAX_OUTPUT, MAX_PROCESSES, DISK_PER_COPY = 100 * MIB, 1024, 4
-# For a started program that is doing nothing. The kernel caps everyone's processes but root's.
+# The time between checks of an idle started program. It is shorter for root, whose processes the kernel does not cap.
 QUIET_SECONDS, QUIET_SECONDS_OF_ROOT = 8, 1
 GIT_SECONDS = 30
 
@@ -33,26 +34,28 @@ GIT_SECONDS = 30
 class Request(NamedTuple):
     argv: Sequence[str]
     cwd: str = ""
-    """From the workspace."""
+    """Relative to the workspace."""
     hosts: Sequence[Host] = ()
     secrets: Sequence[str] = ()
     has_network: bool = False
     seconds: float | None = None
     """None for a program that the supervisor is to keep."""
     options: Sequence[str] = ()
-    """More of bubblewrap's."""
+    """Extra options for bubblewrap."""
 
 
-class WayIn(NamedTuple):
+class PreparedLaunch(NamedTuple):
+    """A launch that is ready to start, with the connection that keeps its proxy open."""
+
     launch: Launch
     supervisor: Connection | None
     problems: list[str]
-    """With its hosts."""
+    """Why some of its hosts cannot be reached."""
 
 
 class Mirror:
     def __init__(self, settings: Settings, draft: str | None = None) -> None:
-        """The one that all tasks share; or with a task's ID, that of its draft."""
+        """Open the mirror that all tasks share, or with a task's ID, that of its draft."""
         self._settings, self._root = settings, settings.workspace or ""
         folder = os.path.join(os.path.realpath(settings.team_home), *([DRAFTS, draft] if draft else [FOLDER]))
         self.copy = Copy(settings, folder, outlasts_a_restart=bool(draft))
@@ -61,11 +64,11 @@ class Mirror:
     # The supervisor
 
     def supervisor(self) -> Connection | None:
-        """None unless one is running."""
-        return connection.to_a_running_one(self._link)
+        """Connect to the supervisor, or return None if none is running."""
+        return connection.connect_if_running(self._link)
 
     def started(self) -> list[Json]:
-        """Each with its `name`, `argv`, `task`, `agent` and `exit_code`."""
+        """Return the started programs, each with its `name`, `argv`, `task`, `agent` and `exit_code`."""
         if not (supervisor := self.supervisor()):
             return []
         with supervisor:
@@ -77,13 +80,19 @@ class Mirror:
                 for name in {each["name"] for each in supervisor.ask("listing")}.intersection(names):
                     supervisor.ask("stop", name=name, why=why)
 
+    def stop_all(self, why: str) -> None:
+        self.stop([each["name"] for each in self.started()], why)
+
+    def is_running(self, name: str) -> bool:
+        return any(each["name"] == name and each["exit_code"] is None for each in self.started())
+
     def discard(self) -> None:
         """Stop its programs, and give its disk back. It is made again when it is next needed."""
-        self.stop([each["name"] for each in self.started()], "stopped, since the mirror was discarded")
+        self.stop_all("stopped, since the mirror was discarded")
         self.copy.clear()
 
     def remove(self) -> None:
-        """With all that its reviews offer."""
+        """Remove the mirror, with everything that its reviews offer."""
         if os.path.isdir(self.copy.folder):
             self.discard()
             files.remove(self.copy.folder)
@@ -91,8 +100,11 @@ class Mirror:
     # Launching
 
     @contextmanager
-    def launching(self, request: Request, box: Sandbox | None, halt_pipe: str) -> Iterator[WayIn]:
-        """With no `box`, the program is to run in the workspace itself. Its hosts can be reached within the block."""
+    def launching(self, request: Request, box: Sandbox | None, halt_pipe: str) -> Iterator[PreparedLaunch]:
+        """Prepare a program's launch.
+
+        Its hosts can be reached within the block. With no `box`, it runs in the workspace itself.
+        """
         routes, problems = (
             hosts.routes_to(request.hosts, self._settings) if box and not request.has_network else ({}, [])
         )
@@ -100,14 +112,13 @@ class Mirror:
             supervisor = self.supervisor()
             if not supervisor and (routes or request.seconds is None):
                 files.make_own_folder(self.copy.folder)
-                supervisor = connection.to_a_new_one(self._link)
+                supervisor = connection.start_and_connect(self._link)
             if supervisor:
                 held.enter_context(supervisor)
-            limits = self._limits(request.seconds)
+            limits, cwd = self._limits(request.seconds), os.path.join(self._root, request.cwd)
             if not box:
-                folder = os.path.join(self._root, request.cwd)
-                launch = Launch(list(request.argv), self._settings.for_a_child(), [], folder, halt_pipe, limits)
-                yield WayIn(launch, supervisor, [])
+                launch = Launch(list(request.argv), self._settings.for_a_child(), [], cwd, halt_pipe, limits)
+                yield PreparedLaunch(launch, supervisor, [])
                 return
             network = Network(request.has_network)
             if supervisor:
@@ -115,11 +126,12 @@ class Mirror:
                 is_local = any(host.is_loopback for host in request.hosts)
                 network = Network(request.has_network, joined["pid"], joined["proxy"], is_local)
             tools = Toolchains(self._settings, request.argv)
-            cwd = os.path.join(self._root, request.cwd)
             words = box.command_line(self._mounts(request.secrets), cwd, network, tools.paths) + [*request.options]
             variables = box.environment(tools, self.project_environment(), network)
             argv = box.limited(request.argv, limits.disk)
-            yield WayIn(Launch(argv, variables, words, self.copy.folder, halt_pipe, limits), supervisor, problems)
+            yield PreparedLaunch(
+                Launch(argv, variables, words, self.copy.folder, halt_pipe, limits), supervisor, problems
+            )
 
     def project_environment(self) -> str | None:
         """The workspace's own virtual environment, which may exist only in the mirror."""
@@ -132,11 +144,10 @@ class Mirror:
     def has_program(self, name: str, is_confined: bool) -> bool:
         if shutil.which(name, path=os.pathsep.join(toolchains.search_path(self._settings))):
             return True
-        if not is_confined:
+        if not (is_confined and (environment := self.project_environment())):
             return False
-        own = os.path.basename(self.project_environment() or ".")
-        places = ((self.copy.real, own), (self.copy.files, own))
-        return any(folder.glance(f"{path}/bin/{name}") for folder, path in places if path != ".")
+        path = f"{os.path.basename(environment)}/bin/{name}"
+        return bool(self.copy.real.glance(path) or self.copy.files.glance(path))
 
     def pack_commits(self, box: Sandbox, revisions: Sequence[str], target: str) -> None:
         """Write the objects that only the mirror has into a file."""
@@ -145,7 +156,10 @@ class Mirror:
                 raise Failed("git cannot read them in the mirror")
 
     def has_staged_anything(self, box: Sandbox) -> bool:
-        """Since the last time that this was asked. Git also rewrites its index when it has only looked."""
+        """Whether the staged entries have changed since the last call.
+
+        The index file's time cannot tell, because git also rewrites it when it only reads.
+        """
         with tempfile.TemporaryFile(dir=self.copy.folder) as listing:
             self._git(box, ["ls-files", "-s", "-z", "--full-name", ":/"], [], listing)
             listing.seek(0)
@@ -154,12 +168,15 @@ class Mirror:
         return bool(before != digest)
 
     def _git(self, box: Sandbox, arguments: list[str], lines: Sequence[str], output: IO[bytes]) -> bool:
-        """In the sandbox, since the mirror's git may have been told to run anything. Returns whether it succeeded."""
+        """Run the mirror's git and return whether it succeeded.
+
+        It runs in the sandbox, since a program may have configured it to run anything.
+        """
         tools, argv = Toolchains(self._settings, ["git"]), box.limited(["git", *arguments], copy_limit(self._settings))
         words = box.command_line(self._mounts([], with_files=False), self._root, Network(), tools.paths)
         with suppress(subprocess.TimeoutExpired):
             return not subprocess.run(
-                [*words, "--", *argv], input="".join(f"{line}\n" for line in lines).encode(), stdout=output,
+                [*words, "--", *argv], input=as_lines(lines), stdout=output,
                 stderr=subprocess.DEVNULL, env=box.environment(tools, None, Network()), timeout=GIT_SECONDS,
             ).returncode  # fmt: skip
         return False
@@ -180,8 +197,6 @@ class Mirror:
     def _limits(self, seconds: float | None) -> Limits:
         disk = min(DISK_PER_COPY * copy_limit(self._settings), shutil.disk_usage(self._settings.team_home).free // 2)
         limits = Limits(MAX_OUTPUT, MAX_PROCESSES, disk, MAX_NAMES, seconds)
-        return (
-            limits
-            if seconds
-            else limits._replace(quiet_seconds=QUIET_SECONDS if os.getuid() else QUIET_SECONDS_OF_ROOT)
-        )
+        if seconds:
+            return limits
+        return limits._replace(quiet_seconds=QUIET_SECONDS if os.getuid() else QUIET_SECONDS_OF_ROOT)

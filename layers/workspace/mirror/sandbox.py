@@ -41,7 +41,7 @@ class Network(NamedTuple):
 
 class Sandbox:
     def __init__(self, settings: Settings) -> None:
-        """Raises Refused, with the cure, if none works here. That is found by trying."""
+        """Try the sandbox out. Raises Refused, with a remedy, if it does not work here."""
         self._settings = settings
         self._bubblewrap = bubblewrap.require("bwrap", "bubblewrap", settings.get("PATH"))
         if holds(settings.workspace or "", users_home(settings)):
@@ -49,7 +49,7 @@ class Sandbox:
             raise Refused(f"{cause}; work in a folder of it, {bubblewrap.OR_ELSE}")
         self._prlimit = bubblewrap.require("prlimit", "util-linux", os.defpath)
         self._nsenter = bubblewrap.require("nsenter", "util-linux", os.defpath)
-        for self._is_recent in (True, False):  # 0.8 brought two of the options
+        for self._is_recent in (True, False):  # --disable-userns and --size need bubblewrap 0.8
             command = [*self.command_line([], "/", Network(), []), "--", *self.limited(["true"], MIB)]
             tried = subprocess.run(command, env={}, stdin=subprocess.DEVNULL, capture_output=True, timeout=30)
             if b"Unknown option" not in tried.stderr:
@@ -60,14 +60,17 @@ class Sandbox:
     def command_line(self, mounts: Sequence[Mount], cwd: str, network: Network, readable: Sequence[str]) -> list[str]:
         settings = self._settings
         words = [*self._joining(network), self._bubblewrap, *bubblewrap.first_options()]
-        words += ["--disable-userns"] if self._is_recent else []
-        words += ["--share-net"] if network.is_open or network.holder else []
+        if self._is_recent:
+            words.append("--disable-userns")
+        if network.is_open or network.holder:
+            words.append("--share-net")
         words += [*self._tmpfs("/dev/shm"), "--remount-ro", "/dev", *self._tmpfs("/tmp")]
         for path in filter(os.path.exists, _ROOTS_SECRETS):
             words += ["--ro-bind", "/dev/null", path]
         private = (users_home(settings), settings.team_home, settings.user_folder, settings.state_folder)
         for path in sorted(set(map(os.path.realpath, private))):
-            words += self._tmpfs(path) if os.path.isdir(path) and toolchains.is_system(path) else []
+            if os.path.isdir(path) and toolchains.is_system(path):
+                words += self._tmpfs(path)
         for path in (*readable, *self._for_the_network(network)):
             words += ["--ro-bind-try", path, path]
         for option, source, target in mounts:
@@ -75,12 +78,15 @@ class Sandbox:
         return [*words, "--remount-ro", "/", "--chdir", cwd]
 
     def limited(self, argv: Sequence[str], file_size: int) -> list[str]:
-        """Set inside the sandbox, the limit on threads counts only the sandbox's own. It does not bind root."""
+        """Wrap a command in prlimit.
+
+        Set inside the sandbox, the thread limit counts only the sandbox's threads. It does not apply to root.
+        """
         threads, size = _at_most(resource.RLIMIT_NPROC, MAX_THREADS), _at_most(resource.RLIMIT_FSIZE, file_size)
         return [self._prlimit, f"--nproc={threads}", f"--fsize={size}", "--core=0", "--", *argv]
 
     def holder(self, mirror: str) -> list[str]:
-        """For the process whose namespaces programs join when several run at once.
+        """Return the command line of the process whose namespaces programs join when several run at once.
 
         One of them could swap a folder for a link just as bubblewrap mounts a file in it for another. So to
         bubblewrap itself, all but the mirror is read-only.

@@ -1,17 +1,16 @@
-"""One look at every path of a folder, which tells later whether it has changed. No link is followed."""
+"""List every path of a folder with a signature that shows later whether it has changed. No link is followed."""
 
 import os
 import stat
 from collections.abc import Callable
 from contextlib import suppress
 
+from ..folder import OPEN_FOLDER
 from mirrorbot import Failed
 
 MAX_NAMES, MAX_DEPTH, LONGEST_PATH = 1_000_000, 100, 3500
 Listing = dict[str, int]
 """Each path with its signature. That of a folder is negative, and does not depend on what the folder holds."""
-
-_A_FOLDER = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
 
 
 class TooMuch(Failed):
@@ -19,7 +18,10 @@ class TooMuch(Failed):
 
 
 def signature(found: os.stat_result) -> int:
-    """No program can set a file's `ctime`, so even an edit that keeps its size and its date shows."""
+    """Return a number that changes with the file.
+
+    It includes the `ctime`, which no program can set, so even an edit that keeps the size and the date shows.
+    """
     if stat.S_ISDIR(found.st_mode):
         return ~(found.st_ino << 9 | found.st_mode & 0o077)
     return abs(hash((found.st_ino, found.st_ctime_ns, found.st_mtime_ns, found.st_size, found.st_mode)))
@@ -30,7 +32,7 @@ def is_folder(listing: Listing, path: str) -> bool:
 
 
 def mode_in(listing: Listing, folder: str) -> int:
-    """In the mirror, a folder is always open to its owner."""
+    """Return a listed folder's mode in the mirror, where it is always open to its owner."""
     return ~listing[folder] & 0o077 | 0o700
 
 
@@ -42,7 +44,10 @@ def differing(one: Listing, other: Listing) -> set[str]:
 
 class Scan:
     def __init__(self, root: str, is_closed: Callable[[str], bool], large: float = 0, unlocks: bool = False) -> None:
-        """A folder that `is_closed` is listed, but not entered. `unlocks` gives its owner all rights to each other."""
+        """A folder that `is_closed` is listed, but not entered.
+
+        With `unlocks`, the owner is given all rights to each folder that is entered.
+        """
         self.listing: Listing = {}
         self.closed: set[str] = set()
         """The folders that were not entered, or could not be."""
@@ -58,7 +63,7 @@ class Scan:
         try:
             if self._unlocks and mode & 0o700 != 0o700:
                 unlock(parent, name)
-            descriptor = os.open(name, _A_FOLDER, dir_fd=parent)
+            descriptor = os.open(name, OPEN_FOLDER, dir_fd=parent)
         except (PermissionError, FileNotFoundError, NotADirectoryError):
             if parent is None:
                 raise
@@ -95,8 +100,8 @@ class Scan:
 
 
 def unlock(parent: int | None, name: str) -> None:
-    """Give a folder's owner all rights to it. A program may swap it for a link at any moment, so not by its name."""
-    descriptor = os.open(name, _A_FOLDER | os.O_PATH, dir_fd=parent)
+    """Give a folder's owner all rights to it, through a descriptor, since a program may swap it for a link."""
+    descriptor = os.open(name, OPEN_FOLDER | os.O_PATH, dir_fd=parent)
     try:
         with suppress(PermissionError):
             os.chmod(f"/proc/self/fd/{descriptor}", os.fstat(descriptor).st_mode & 0o777 | 0o700)

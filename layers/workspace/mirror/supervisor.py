@@ -30,7 +30,7 @@ class _Started:
     idle_seconds: float
     halt_pipe: str
     is_listening: bool = False
-    """Whether it has ended unread, and we listen for a halt in its place."""
+    """Whether the program has ended with its output unread, so that the supervisor listens for a halt instead."""
     used_at: float = field(default_factory=time.monotonic)
 
 
@@ -43,7 +43,7 @@ class _Supervisor:
         self._connections = 0
 
     def run(self, listener: socket.socket) -> None:
-        self._admit(listener.accept()[0])  # whoever has started it
+        self._admit(listener.accept()[0])  # the process that started the supervisor
         threading.Thread(target=self._accept, args=(listener,), daemon=True).start()
         with self.changed:
             while self.programs or self._connections:
@@ -81,7 +81,7 @@ class _Supervisor:
                 self.ports.popitem()[1].close()
 
     def _await_a_halt(self, name: str, started: _Started) -> None:
-        """Or else we would stay, for the sake of its last output, when the person has stopped everything."""
+        """Forget an ended program on a halt, or its unread output would keep the supervisor alive after that."""
         with suppress(OSError), self.changed:
             if self.programs.get(name) is not started:
                 return
@@ -157,7 +157,7 @@ class _Session:
             return [{**each.about, "exit_code": each.program.exit_code, "ports": ports} for each in started]
 
     def wait(self, name: str, seconds: float) -> Json:
-        """Until it has ended, or has printed something and then been quiet for a moment."""
+        """Wait until the program has ended, or has printed something and then been quiet for a moment."""
         program, deadline = self._named(name).program, time.monotonic() + seconds
         with program.changed:
             while not program.is_over:
@@ -168,7 +168,7 @@ class _Session:
         return {"is_settled": True, "latest": ""}
 
     def read(self, name: str) -> Json:
-        """A program that has ended is forgotten once that has been told."""
+        """Return a program's state and new output. Once its end has been reported, it is forgotten."""
         started = self._named(name)
         program, exit_code = started.program, started.program.exit_code
         refused = started.proxy.take_refused() if started.proxy else []
@@ -206,6 +206,6 @@ class _Session:
 
 
 def main() -> None:
-    """Its input is the listening socket. The process that was started ends at once, so nobody has to wait for it."""
+    """Serve the listening socket on stdin. The parent of the fork exits at once, so nobody has to wait for it."""
     if os.fork() == 0:
         _Supervisor().run(socket.socket(fileno=0))

@@ -1,6 +1,5 @@
-"""Bring the mirror up to date with the workspace. Programs may be at work in it, so nothing there is trusted."""
+"""Bring the mirror up to date with the workspace. Programs may be running in it, so nothing there is trusted."""
 
-import errno
 import fcntl
 import itertools
 import os
@@ -14,7 +13,7 @@ from collections.abc import Callable, Collection, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from functools import cached_property
 
-from ..folder import Folder, ancestors_of, joined, parent_of
+from ..folder import OPEN_FILE, OPEN_FOLDER, Folder, ancestors_of, joined, parent_of
 from ..git import Git
 from ..guard import Guard
 from . import scanning
@@ -31,12 +30,11 @@ MAX_BOUND = 1000  # files that are mounted rather than copied
 LONGEST_KEY = 4096
 CLOCK_TICK = 0.01  # seconds in which two writes to a file may get the same time
 _FICLONE, _ACL = 0x40049409, "system.posix_acl_access"
-_A_FOLDER = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
 # What a package ships is public, and it needs files such as `cacert.pem` and `credentials.py`.
 _IN_A_PACKAGE = re.compile(r"(^|/)(node_modules|site-packages)/")
 
 
-def look_at(root: str, guard: Guard, room: float) -> tuple[Scan, set[str]]:
+def scan_workspace(root: str, guard: Guard, room: float) -> tuple[Scan, set[str]]:
     """Scan the workspace. Also return the largest files, without which the rest fits into `room` bytes."""
     scan = Scan(root, guard.is_hidden_from_programs, large=max(room, 1) / MAX_BOUND / 10)
     excess, bound = scan.size - room, set()
@@ -66,7 +64,7 @@ def files_and_secrets(settings: Settings) -> tuple[int, list[str]]:
 
 
 def secret_rule(settings: Settings, git: Git, left_out: Collection[str]) -> SecretRule:
-    """The rule for the mirror's files, put to the files of its history."""
+    """Return the rule that finds secrets in the history, which is the same as for the mirror's files."""
     secrets, known = Secrets(settings.workspace or "", settings.team_home), {git.prefix + path for path in left_out}
 
     def by_path(path: str) -> bool:
@@ -79,7 +77,7 @@ def secret_rule(settings: Settings, git: Git, left_out: Collection[str]) -> Secr
 
 
 class Copier:
-    """It keeps the manifest in step with all that it does."""
+    """Copies files into the mirror, and records each step in the manifest."""
 
     def __init__(self, real: Folder, copy: Folder, manifest: Manifest, guard: Guard, settings: Settings) -> None:
         self._real, self._copy, self._manifest, self._guard = real, copy, manifest, guard
@@ -109,7 +107,10 @@ class Copier:
                         progress(f"copying to the mirror: {done:,} of {counted(len(wanted), 'file')}")
 
     def place_stand_ins(self, wanted: set[str], is_in_use: bool) -> dict[str, str]:
-        """One that a running program may have a file mounted on stays. Returns where programs have moved any to."""
+        """Make the empty files on which the `wanted` files are mounted, and return where programs have moved any.
+
+        Old ones are removed only if no program is running, since it may have a file mounted there.
+        """
         manifest, moved = self._manifest, self._moved_stand_ins()
         wanted = wanted - moved.keys()
         for path in set() if is_in_use else set(manifest.stand_ins) - wanted - moved.keys():
@@ -127,7 +128,10 @@ class Copier:
         return moved
 
     def _moved_stand_ins(self) -> dict[str, str]:
-        """With their folders. Each stays where it is, so that the review can show that move."""
+        """Find the stand-ins that have moved with their folders.
+
+        They stay there, so that the review can show the move.
+        """
         copy = self._manifest.copy
         gone = {copy[path]: path for path in self._manifest.stand_ins if path in copy and not self._copy.glance(path)}
         listing = Scan(self._copy.root, lambda path: False, unlocks=True).listing if gone else {}
@@ -158,7 +162,7 @@ class Copier:
         return None
 
     def _put_other(self, source: int, target: int, path: str, is_large: bool) -> str | None:
-        """Returns why it is left out, if it is."""
+        """Copy anything but a folder. Return why it is left out, if it is."""
         name = path.rpartition("/")[2]
         may_be_secret = not (_IN_A_PACKAGE.search(path) and _IN_A_PACKAGE.search(self._secrets.origin_of(path)))
         found = os.stat(name, dir_fd=source, follow_symlinks=False)
@@ -176,10 +180,10 @@ class Copier:
             self._secrets.by_name(path) or (found.st_nlink > 1 and signature(found) in self._secret_files)
         ):
             return SECRET
-        # From here on, any write to it gives it another signature.
+        # Wait for the clock to tick, so that any later write gives the file another signature.
         if 0 < (wait := found.st_ctime + CLOCK_TICK - time.time()) <= CLOCK_TICK:
             time.sleep(wait)
-        file = os.open(name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=source)
+        file = os.open(name, OPEN_FILE, dir_fd=source)
         try:
             start = os.read(file, min(found.st_size + 1, MIB))
             if (may_be_secret and secret_files.starts_with_a_key(start)) or self._has_our_key(file, start, is_large):
@@ -193,19 +197,17 @@ class Copier:
 
     @cached_property
     def _secret_files(self) -> set[int]:
-        """Their signatures, which a hard link shares."""
+        """The signatures of the secret files, which their hard links share."""
         named = (path for path in self._listing if not _IN_A_PACKAGE.search(path) and self._secrets.by_name(path))
         return {self._listing[path] for path in named}
 
     def _has_our_key(self, file: int, start: bytes, is_large: bool) -> bool:
-        """Of a file that is too large to copy, only the start is read."""
+        """Whether the file holds one of our API keys. If it is too large to copy, only its start is read."""
         if self._keys.are_in(start):
             return True
-        offsets = (
-            itertools.count(MIB - LONGEST_KEY, MIB - LONGEST_KEY)
-            if self._keys and len(start) == MIB and not is_large
-            else ()
-        )
+        if not self._keys or len(start) < MIB or is_large:
+            return False
+        offsets = itertools.count(MIB - LONGEST_KEY, MIB - LONGEST_KEY)
         return any(map(self._keys.are_in, itertools.takewhile(bool, (os.pread(file, MIB, at) for at in offsets))))
 
     def _copy_file(self, source: int, found: os.stat_result, start: bytes, target: int, path: str) -> None:
@@ -250,7 +252,7 @@ class Copier:
         elif found and found.st_mode & 0o700 != 0o700:
             scanning.unlock(parent, name)
         if is_new or mode is not None:
-            folder = os.open(name, _A_FOLDER, dir_fd=parent)
+            folder = os.open(name, OPEN_FOLDER, dir_fd=parent)
             try:
                 is_known = is_folder(self._manifest.real, path)
                 os.fchmod(folder, mode or (scanning.mode_in(self._manifest.real, path) if is_known else 0o700))
@@ -262,11 +264,11 @@ class Copier:
     def _made(self, path: str) -> Iterator[int]:
         """Open a folder of the mirror, which a program may have removed or replaced."""
         scanning.unlock(None, self._copy.root)
-        folder = os.open(self._copy.root, _A_FOLDER)
+        folder = os.open(self._copy.root, OPEN_FOLDER)
         try:
             for inner in list(ancestors_of(joined(path, "")))[1:]:
                 self._put_folder(folder, inner, None)
-                outer, folder = folder, os.open(inner.rpartition("/")[2], _A_FOLDER, dir_fd=folder)
+                outer, folder = folder, os.open(inner.rpartition("/")[2], OPEN_FOLDER, dir_fd=folder)
                 os.close(outer)
             yield folder
         finally:
@@ -283,7 +285,8 @@ class Copier:
             for inner in [each for each in copy if each.startswith(f"{path}/")]:
                 del copy[inner]
         elif found:
-            self.replaced += [] if signature(found) == copy.get(path) else [path]
+            if signature(found) != copy.get(path):
+                self.replaced.append(path)
             os.unlink(name, dir_fd=folder)
         copy.pop(path, None)
 
@@ -302,15 +305,15 @@ def _stat(folder: int, path: str) -> os.stat_result | None:
 def throw_away(path: str, mirror: str, within: int | None = None) -> None:
     """Move a file or a folder into the mirror's trash, where no new program can see it."""
     os.makedirs(trash := os.path.join(mirror, "trash"), exist_ok=True)
-    try:
+    with suppress(FileNotFoundError):
         os.rename(path, os.path.join(tempfile.mkdtemp(dir=trash), "it"), src_dir_fd=within)
-    except OSError as error:
-        if error.errno != errno.ENOENT:
-            raise
 
 
 def empty_the_trash(mirror: str, is_in_use: bool) -> None:
-    """A program can nest folders deeper than Python can go. A running one could also trick `chmod` with a link."""
+    """Delete the trash with `rm`, since folders can be nested deeper than Python can go.
+
+    `chmod` is used only if no program is running, since one could trick it with a link.
+    """
     trash = os.path.join(mirror, "trash")
     for command in (["rm", "-rf"], *([] if is_in_use else [["chmod", "-R", "u+rwx"], ["rm", "-rf"]])):
         if os.path.exists(trash):

@@ -12,7 +12,7 @@ from ..guard import holds, users_home
 from mirrorbot.lib.bubblewrap import SYSTEM
 from mirrorbot.lib.settings import Settings
 
-ENVIRONMENTS = (".venv", "venv", "env")  # a workspace's own
+ENVIRONMENTS = (".venv", "venv", "env")  # names of a workspace's own virtual environment
 _SYSTEM_PATH = ("/usr/local/bin", "/usr/bin", "/bin")
 # A folder such as ~/bin may hold private scripts. Of its programs, only these and those that a call names are let in.
 _USUAL = "python python3 pip pytest uv uvx poetry ruff node npm npx pnpm yarn bun deno cargo go java git make"
@@ -30,7 +30,7 @@ def is_system(path: str) -> bool:
 
 
 class Toolchains:
-    """What one call gets, read-only and at its own path."""
+    """The folders and variables that one call's programs need. The folders are mounted read-only at their own paths."""
 
     def __init__(self, settings: Settings, argv: Sequence[str]) -> None:
         self._settings, self._home, self._root = settings, users_home(settings), settings.workspace or ""
@@ -46,7 +46,7 @@ class Toolchains:
                 self.paths.append(path)
 
     def _of_version_managers(self) -> Iterator[str]:
-        """Only their programs. Their settings and credentials stay hidden."""
+        """Yield the folders with the version managers' programs. Their settings and credentials stay hidden."""
         get, home = self._settings.get, self._home
         data = get("XDG_DATA_HOME") or os.path.join(home, ".local/share")
         pyenvs = [os.path.dirname(each) for each in self._path if os.path.isfile(f"{each}/../libexec/pyenv")]
