@@ -2,6 +2,7 @@
 
 import json
 import os
+import socket
 from urllib.parse import urlencode
 
 from fake_model import Http
@@ -65,8 +66,11 @@ class SearXng(SearchCase):
             (302, b"", "HTTP 302"),
         ):
             self.assertRegex(" ".join(self.answered(status, body)), f"^failed .*{cause}")
-        os.environ["MIRROR_SEARCH"] = "http://127.0.0.1:9"
-        self.assertRegex(self.searched()[1], "no answer from SearXNG at 127.0.0.1:9: .*refused")
+        with socket.socket() as not_listening:
+            not_listening.bind(("127.0.0.1", 0))
+            host = f"127.0.0.1:{not_listening.getsockname()[1]}"
+            os.environ["MIRROR_SEARCH"] = f"http://{host}"
+            self.assertRegex(self.searched()[1], f"no answer from SearXNG at {host}: .*refused")
 
     def test_in_a_draft_it_waits(self):
         self.ok("draft", "Find out")
