@@ -1,4 +1,4 @@
-"""Layer 11: git works in the mirror, and its commits come back through the review."""
+"""Git works in the mirror, and its commits come back through the review."""
 
 import os
 import shutil

@@ -18,7 +18,7 @@ LEFT_ARROW, UP_ARROW, ALT_ENTER = "\x1b[D", "\x1b[A", "\x1b\r"
 
 
 class InAFolder(FolderCase):
-    """It is no workspace until `do` is used there."""
+    """A folder that becomes a workspace only once `do` is used there."""
 
     layers = "token_budget,steer,batch,workspace,each"
 
@@ -40,7 +40,7 @@ class InAFolder(FolderCase):
         ]
 
     def job(self, text, *commands):
-        """A whole task, off a terminal. Returns its ID."""
+        """Run a whole task without a terminal, and return its ID."""
         self.model.will_say(batch(*commands, talk("done", f"Did {text}.")))
         self.ok("do", text)
         self.ok("approve")

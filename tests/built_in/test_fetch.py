@@ -1,4 +1,4 @@
-"""Layer 11: `web.fetch`. Its guards get an injected resolver, and every connection goes to a page of our own."""
+"""`web.fetch`. Its guards get an injected resolver, and every connection goes to a page of our own."""
 
 import gzip
 import os

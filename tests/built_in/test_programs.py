@@ -1,4 +1,4 @@
-"""Layer 11: `shell.run` and the mirror that it runs in, under the real bubblewrap."""
+"""`shell.run` and the mirror that it runs in, under the real bubblewrap."""
 
 import json
 import os

@@ -1,4 +1,4 @@
-"""Layer 11: documents, images, long files, patterns, and reads that fail."""
+"""Documents, images, long files, patterns, and reads that fail."""
 
 import os
 import zipfile

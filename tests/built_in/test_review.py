@@ -1,4 +1,4 @@
-"""Layer 11: what a program has changed waits for a second approval."""
+"""What a program has changed waits for a second approval."""
 
 import errno
 import os

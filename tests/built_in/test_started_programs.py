@@ -1,4 +1,4 @@
-"""Layer 11: programs that keep running, and the hosts that a program may reach. Every server here is on loopback."""
+"""Programs that keep running, and the hosts that a program may reach. Every server here is on loopback."""
 
 import os
 import signal
@@ -32,7 +32,7 @@ def named(verb, name="it", **more):
 
 
 def processes_of(folder):
-    """Those that have this test's folder in their command line."""
+    """Return the processes that have this test's folder in their command line."""
     found = []
     for path in Path("/proc").glob("[0-9]*/cmdline"):
         try:
@@ -171,7 +171,7 @@ class Started(StartedCase):
 
 
 class Site(BaseHTTPRequestHandler):
-    """It also serves as the person's own proxy."""
+    """A web server that can also act as the person's own proxy."""
 
     def do_GET(self):
         self.server.requests.append((self.requestline, self.headers["Proxy-Authorization"]))

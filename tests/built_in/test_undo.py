@@ -1,4 +1,4 @@
-"""Layer 11: undo is exact, whatever was done and however it ended."""
+"""Undo is exact, whatever was done and however it ended."""
 
 import os
 import shutil
@@ -57,7 +57,7 @@ class Undoing(FolderCase):
         shutil.copytree(self.work, self.folder / "copy")
         shutil.rmtree(self.work)
         (self.folder / "copy").rename(self.work)
-        if not identity_of(str(self.work)).endswith("-0"):  # without a time of birth, it passes for the same
+        if not identity_of(str(self.work)).endswith("-0"):  # without a creation time, it looks like the same folder
             self.assert_fails(self.cli("undo"), 4, "an earlier folder at this path", "`undo ID`")
         self.undo(id)
         self.assertEqual(list(snapshot(self.work)), ["a"])

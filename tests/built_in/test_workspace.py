@@ -1,4 +1,4 @@
-"""Layer 11: the workspace, its listing and its file commands."""
+"""The workspace, its listing and its file commands."""
 
 import json
 import os
