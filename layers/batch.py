@@ -12,7 +12,7 @@ from mirrorbot.plugin.context import Proposing
 
 COUNTS_CALLS = False
 MAX_CALLS = 200
-SHORT_WHY = 500  # a small model that is allowed more never gets to the calls
+SHORT_WHY = 500  # given more room, a small model rambles and never gets to the calls
 
 
 def commands(table: Table, s: Proposing) -> Table:
@@ -20,7 +20,7 @@ def commands(table: Table, s: Proposing) -> Table:
 
 
 def body(request: Json, s: Proposing) -> Json:
-    """Only now is the table complete, so only now can the schema say what a call may be."""
+    """Put the schema of a call into the batch's schema. That needs the complete table, so `commands` cannot do it."""
     schema = schema_in(request, "propose")
     if schema and "batch" in s.table and s.table["batch"].expand is _calls_of:
         members = response_schema({name: entry for name, entry in s.table.items() if not entry.expand})

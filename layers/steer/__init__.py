@@ -18,7 +18,7 @@ ECHOED_CHARACTERS = 200
 
 def fresh(s: Context) -> None:
     s.keep("steer", {"messages": [], "plan": None, "question": None})
-    messages.follow_the_task(s)
+    messages.sync_with_task(s)
 
 
 def commands(table: Table, s: Context) -> Table:
@@ -45,13 +45,14 @@ def view(seen: Json, s: Proposing) -> Json:
 
 
 def usage(s: Proposing, used: Json, tag: str) -> None:
-    """A message that has been delivered leaves the queue, in the commit that puts it into the transcript."""
+    """Remove the delivered messages from the queue, in the same commit that puts them into the transcript."""
     if tag != "propose" or used.get("failed"):
         return
     notes, carried = s.state["steer"], s.scratch.pop("carried", [])
-    for message in [] if s.keeps_messages else notes["messages"]:
-        if message["id"] in carried and message["text"]:
-            s.pin(f"The person says: {message['text']}")
+    if not s.keeps_messages:
+        for message in notes["messages"]:
+            if message["id"] in carried and message["text"]:
+                s.pin(f"The person says: {message['text']}")
     notes["messages"] = [message for message in notes["messages"] if message["id"] not in carried]
 
 
@@ -64,11 +65,11 @@ def after_item(s: Context) -> None:
 
 @hook
 def task_ended(s: Context, task: Task) -> None:
-    messages.leave_with(s, task)
+    messages.move_to_transcript(s, task)
 
 
 def after_deny(s: Context, command: Json, reason: str | None) -> None:
-    if s.caller:  # the model never hears of an owned item
+    if s.caller:  # the model is never told about an owned item
         return
     if reason and len(reason) > messages.MAX_TEXT:
         s.warn(f"the model gets the first {messages.MAX_TEXT} characters of the reason; the log has all of it")
@@ -82,8 +83,10 @@ def status(info: Json, s: Context) -> Json:
     if task and task.text:
         to_follow = f"; {len(s.state[messages.NEXT])} more to follow" if s.state.get(messages.NEXT) else ""
         shown = {"text": task.text, "outcome": None if task.is_open else task.status}
-        shown.update({"closing": task.closing} if task.closing else {})
-        shown.update({"id": task.id, "from": task.parents} if task.parents else {})
+        if task.closing:
+            shown["closing"] = task.closing
+        if task.parents:
+            shown.update({"id": task.id, "from": task.parents})
         shown["summary"] = f"{task.text} ({task.status}{to_follow})"
     unsent = [message["text"] for message in notes["messages"] if message["text"]]
     plan = notes["plan"] if s.task else None
@@ -96,15 +99,12 @@ def cli() -> list[Verb]:
 
 def converse(bot: "Bot", **options: Any) -> str:
     """Hold a conversation in this terminal, for `do` and `tasks resume`."""
-    return verbs.on_the_screen(bot, converses=True, **options)
-
-
-def _command_in(s: Proposing, record: Json) -> str:
-    """`own_words`: the model wrote it, not the person."""
-    return s.echo(record["command"]) if record["own_words"] else str(record["command"])
+    return verbs.run_in_terminal(bot, converses=True, **options)
 
 
 def _as_sent(s: Proposing, message: Json) -> Json:
     if "command" not in message:
         return {"says": message["text"]}
-    return {"denied": _command_in(s, message), **({"reason": message["text"]} if message["text"] else {})}
+    # `own_words` means that the model wrote the command, not the person.
+    command = s.echo(message["command"]) if message["own_words"] else message["command"]
+    return {"denied": command, **({"reason": message["text"]} if message["text"] else {})}

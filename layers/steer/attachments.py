@@ -1,7 +1,7 @@
 """Files that the person sends with a message.
 
-Each becomes an item of the person's own that is done already, with the file as its output. So the model gets it as it
-gets any output: past the `view` hooks, in parts if it is long, and within the limits on images.
+Each is stored as a finished item of the person's own, with the file as its output. The model then gets it like any
+other output: through the `view` hooks, in parts if it is long, and within the limits on images.
 """
 
 import os
@@ -30,7 +30,7 @@ class Content(NamedTuple):
 
 
 def read(settings: Settings, attachments: Sequence[Attachment]) -> list[Content]:
-    """Raises BadInput, before anything is saved."""
+    """Return each file's text or image. A bad file raises BadInput here, before anything is saved."""
     if len(attachments) > MOST_FILES:
         raise BadInput(f"a message takes at most {MOST_FILES} files, not {len(attachments)}")
     contents = []
@@ -56,7 +56,7 @@ def _content_of(name: str, data: bytes, settings: Settings) -> Content:
 
 
 def add(s: Context, contents: Sequence[Content]) -> None:
-    """They are saved with the message."""
+    """Store each file as an item, in the same commit as the message."""
     if contents and not s.task_id:
         raise BadInput("a file can be attached only within a task")
     for content in contents:

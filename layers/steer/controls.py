@@ -11,7 +11,7 @@ from mirrorbot.plugin.controls import NEW_TASK, Control
 def of_say(s: Context) -> Iterator[Control]:
     if _shows_an_earlier_task(s):
         follow_up = _main("Follow up", "Follow up on this task", {"reopen": True, "task": s.shown_task})
-        yield follow_up._replace(about=s.shown_task, confirm=_loss(s))
+        yield follow_up._replace(about=s.shown_task, confirm=_leaving_warning(s))
     has_goal = bool(s.settings.get("MIRROR_GOAL"))
     if _has_a_task(s) and not s.task:
         yield _main("Follow up", "Follow up on this task", {"reopen": True}, is_awaited=not has_goal)
@@ -22,19 +22,19 @@ def of_say(s: Context) -> Iterator[Control]:
 
 
 def of_task(s: Context) -> Iterator[Control]:
-    yield _main("Start", "What should be done?", {})._replace(about=NEW_TASK, confirm=_loss(s))
+    yield _main("Start", "What should be done?", {})._replace(about=NEW_TASK, confirm=_leaving_warning(s))
     if _shows_an_earlier_task(s):
-        yield Control("Go back to this task", {"resume": s.shown_task}, about=s.shown_task, confirm=_loss(s))
+        yield Control("Go back to this task", {"resume": s.shown_task}, about=s.shown_task, confirm=_leaving_warning(s))
     if not _has_a_task(s) and not s.settings.get("MIRROR_GOAL"):
         yield _main("Start", "What should be done?", {}, is_awaited=not s.robot)
         return
-    yield Control("Start as a new task", typed="text", confirm=_loss(s), asks_model=True, files="files")
+    yield Control("Start as a new task", typed="text", confirm=_leaving_warning(s), asks_model=True, files="files")
     if _has_a_task(s) and s.robot and not _shows_an_earlier_task(s):
-        yield Control("Drop the task", {"clear": True}, confirm=_loss(s))
+        yield Control("Drop the task", {"clear": True}, confirm=_leaving_warning(s))
 
 
-def _loss(s: Context) -> str:
-    """The question before the agent leaves its task."""
+def _leaving_warning(s: Context) -> str:
+    """Return the warning to confirm before the agent leaves its open task, or "" if it has none."""
     waiting = f" \u201c{s.pending.headline}\u201d, which waits, will not run." if s.pending else ""
     return f"This leaves the open task \u201c{clip(s.task, 200)}\u201d.{waiting}" if s.task else ""
 
@@ -45,7 +45,7 @@ def _shows_an_earlier_task(s: Context) -> bool:
 
 
 def _has_a_task(s: Context) -> bool:
-    """Open or not."""
+    """Return whether there is a current task, open or closed."""
     return bool(s.current_task and s.current_task.text)
 
 
@@ -54,7 +54,10 @@ def is_lone_question(item: Json) -> bool:
 
 
 def _answer(s: Context) -> Control | None:
-    """It names its item, so that a stale tab cannot answer a later question."""
+    """Return the control that answers the model's question.
+
+    It names the item, so a stale tab cannot answer a later one.
+    """
     pending = s.pending and s.pending.record
     if s.task and pending and is_lone_question(pending) and pending["task"] == s.task:
         return _main("Answer", "Your answer", {"answers": pending["id"]}, is_awaited=True)._replace(about=pending["id"])

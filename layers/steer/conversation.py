@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from . import screen
-from .drive import Drive, Moment
+from .drive import Drive, Activity
 from mirrorbot import Json
 from mirrorbot.data.text import clip, escape, first_line
 from mirrorbot.ui import terminal
@@ -21,7 +21,7 @@ class Conversation(Drive):
     def __init__(
         self, bot: "Bot", keyboard: Keyboard, is_new: bool = False, with_recap: bool = False, told: Sequence[str] = ()
     ) -> None:
-        """If it `is_new`, the first message is a task. But an item that still waits comes first, with its task."""
+        """With `is_new`, the first message starts a task, unless an item of the previous task is still pending."""
         super().__init__(bot, keyboard)
         self._is_new, self._with_recap, self._told = is_new, with_recap, told
 
@@ -38,16 +38,16 @@ class Conversation(Drive):
         elif (self._with_recap or self._is_new) and info["task"]:
             self._screen.recap(self.bot)
         else:
-            self._screen.news_of_the_task(info)  # the person has just typed it
+            self._screen.changed_task_lines(info)  # the person has just typed it
         if not self._starts_anew and (info["pending"] or info["unsent"] or not self._with_recap):
             super().begin()
 
-    def between_steps(self, info: Json, now: Moment, was_interrupted: bool) -> None:
-        can_go_on = bool(
-            info["task"] and not info["task"]["outcome"] and not info.get("resting")
-        ) or screen.is_drafting(info)
+    def between_steps(self, info: Json, now: Activity, was_interrupted: bool) -> None:
+        has_open_task = info["task"] and not info["task"]["outcome"]
+        can_go_on = (has_open_task and not info.get("resting")) or screen.is_drafting(info)
         names = [] if self._starts_anew else [*([self.bot.agent] if can_go_on else []), *now.paused]
-        self._screen.show_the_question({"question": None} if self._starts_anew else info)
+        if not self._starts_anew:
+            self._screen.show_the_question(info)
         lines = self._remarks(info, now)
         if was_interrupted:
             lines.append("what should it do instead? Enter alone goes on")
@@ -65,11 +65,11 @@ class Conversation(Drive):
         except CtrlC:
             text = None
         if text is None:
-            self._parting = self.leave()
+            self._exit_message = self.leave()
         elif text:
             self._starts_anew = self._starts_anew or not info["task"]
             self._send(text, self.bot)
         else:
             self._ask(names)
-        if self._parting is not None:
+        if self._exit_message is not None:
             self._require_no_giving_up()

@@ -1,4 +1,4 @@
-"""`drive`: the key loop, with the model asked after each decision. The agents think in the background."""
+"""`drive`: the key loop, with a model call after each decision. The model calls run in the background."""
 
 import re
 import sys
@@ -28,15 +28,16 @@ FRAME_SECONDS = 0.04
 MESSAGES_REMEMBERED = 200
 
 
-class Moment(NamedTuple):
-    """Who is doing what, among this agent and those that work for it."""
+class Activity(NamedTuple):
+    """A snapshot of who is doing what, among this agent and those that work for it."""
 
     thinking: list[str]
     waiting: dict[str, str]
-    """By its ID, the agent of each item, oldest first."""
+    """The agent of each pending item, by the item's ID, oldest first."""
     paused: list[str]
-    """The others that have an open task, and need a call."""
+    """The other agents that have an open task and need a model call."""
     in_doubt: list[str]
+    """A line for each other agent's item whose outcome is unknown."""
     has_team: bool
 
 
@@ -46,14 +47,18 @@ class Drive(KeyLoop):
     def __init__(self, bot: "Bot", keyboard: Keyboard) -> None:
         super().__init__(bot, keyboard)
         self._news = deque[News]()
-        self._driver, self._now = Driver(self._news.append), Moment([], {}, [], [], False)
+        self._driver, self._now = Driver(self._news.append), Activity([], {}, [], [], False)
         self._screen, self._editor, self._commands = Screen(), Editor(keyboard), slash.Commands(bot, keyboard)
-        self._parting: str | None = None
+        self._exit_message: str | None = None
+        """Once this is set, the loop ends and prints it."""
         self._starts_anew = False
         """Whether the next message is a new task."""
         self._was_interrupted = False
         self._outcome: str | None = None
-        """That of our own task, if it has ended here. `drive` ends once the other agents are quiet too."""
+        """The outcome of this agent's task, if it has ended in this loop.
+
+        `drive` exits once the others are idle too.
+        """
 
     def run(self) -> str:
         for text in self.bot.read(_typed_before):
@@ -67,20 +72,20 @@ class Drive(KeyLoop):
             self._driver.cancel()
 
     def begin(self) -> None:
-        with suppress(MirrorError):  # it then gets a card, like any other
+        with suppress(MirrorError):  # if this fails, the item gets a card like any other
             if report := self.bot.take_talk():
                 self._show_talk(report)
         info, has_team = self.bot.status(), self._look().has_team
         has_work = not has_team or info["task"] or self.bot.settings.get("MIRROR_GOAL")
         is_busy = info["pending"] or info["unknown"] or info.get("resting") or info["question"]
-        is_wanted = has_work and not (self._is_over(info) or Driver.is_at_goal(info)) or screen.is_drafting(info)
+        is_wanted = (has_work and not (self._is_over(info) or Driver.is_at_goal(info))) or screen.is_drafting(info)
         if is_wanted and not is_busy:
             self._driver.of(self.bot).start()
 
     # Items
 
     def waiting(self) -> list[str]:
-        return [] if self._parting is not None else list(self._look().waiting)
+        return [] if self._exit_message is not None else list(self._look().waiting)
 
     def card(self, id: str, struck: list[int]) -> Card | None:
         bot = self.bot.as_agent(self._now.waiting[id])
@@ -88,7 +93,7 @@ class Drive(KeyLoop):
         self._screen.end_the_words()
         self._finish_typing()
         info = bot.status()
-        if self._parting is not None or not ((item := info["pending"]) and item["id"] == id):
+        if self._exit_message is not None or not ((item := info["pending"]) and item["id"] == id):
             return None
         asker = cards.asker({"from": bot.agent, "for": (info["task"] or {}).get("from", ())})
         heading = f"from {asker}\n" if self._now.has_team else ""
@@ -97,7 +102,7 @@ class Drive(KeyLoop):
         return Card(
             item,
             bot,
-            heading + screen.map_of(bot, info, struck) + self._screen.news_of_the_task(info),
+            heading + screen.map_of(bot, info, struck) + self._screen.changed_task_lines(info),
             screen.cost_of(info),
             keys,
             "[/] more",
@@ -109,8 +114,8 @@ class Drive(KeyLoop):
         if key == "e" and not self._editor.edit(card, struck):
             terminal.write(sys.stdout, "nothing is changed", terminal.DIM)
         elif key in ("s", "/"):
-            self._ask_for_a_message("say (Enter to go back): " if key == "s" else "> ", key.strip("s"), card.bot)
-        return self._parting
+            self._prompt_after_key(key, card.bot)
+        return self._exit_message
 
     def decided(self, card: Card, report: Json) -> None:
         self._was_interrupted = self._was_interrupted and card.item.get("by") == BY_A_PROGRAM
@@ -130,7 +135,7 @@ class Drive(KeyLoop):
             raise error
         id = approved.item["id"] if approved else ""
         is_a_step = approved and not isinstance(error, Interrupted) and Driver.is_an_ordinary_failure(approved.bot, id)
-        if approved and is_a_step and error.report:  # which says all that the error would
+        if approved and is_a_step and error.report:  # the report says all that the error would
             key_loop.show(screen.only_what_is_new(error.report, approved.item))
         else:
             super().failed(error)
@@ -147,8 +152,8 @@ class Drive(KeyLoop):
     # Between items
 
     def idle(self) -> str | None:
-        if self._parting is not None:
-            return self._parting
+        if self._exit_message is not None:
+            return self._exit_message
         if (now := self._look()).thinking:
             self._watch(now)
         elif not now.waiting:
@@ -156,26 +161,26 @@ class Drive(KeyLoop):
             self._screen.end_the_words()
             if not self._send_what_was_typed():
                 self._your_turn(self.bot.status(), now)
-        return self._parting
+        return self._exit_message
 
-    def _your_turn(self, info: Json, now: Moment) -> None:
+    def _your_turn(self, info: Json, now: Activity) -> None:
         was_interrupted, self._was_interrupted = self._was_interrupted, False
         if isinstance(obstacle := Driver.turn_of(self.bot).obstacle, BudgetSpent) and self._wants_the_model(info):
             raise obstacle
         try:
             self.between_steps(info, now, was_interrupted)
         except MirrorError as error:
-            if self._parting is not None:
+            if self._exit_message is not None:
                 raise
             self.failed(error)
 
-    def between_steps(self, info: Json, now: Moment, was_interrupted: bool) -> None:
-        """Nobody thinks, and nothing waits."""
+    def between_steps(self, info: Json, now: Activity, was_interrupted: bool) -> None:
+        """Prompt the person, or end the loop. This is called when no model call is running and no item is pending."""
         if self._outcome == GIVEN_UP or (self._outcome and not now.paused):
-            self._parting = "the task is done; `drive` again follows up on it"
+            self._exit_message = "the task is done; `drive` again follows up on it"
             self._require_no_giving_up()
         elif Driver.is_at_goal(info):
-            self._parting = f"{screen.map_of(self.bot, info)}the goal is reached; `reset` starts a new run"
+            self._exit_message = f"{screen.map_of(self.bot, info)}the goal is reached; `reset` starts a new run"
         elif was_interrupted or info["question"] or self._starts_anew:
             prompt = "the new task" if self._starts_anew else "what instead?" if was_interrupted else "your answer"
             self._screen.show_the_question(info)
@@ -185,14 +190,14 @@ class Drive(KeyLoop):
         else:
             self._offer_the_menu(info, now)
 
-    def _offer_the_menu(self, info: Json, now: Moment) -> None:
+    def _offer_the_menu(self, info: Json, now: Activity) -> None:
         self._finish_typing()
-        if self._look() != now or self._parting is not None:
+        if self._look() != now or self._exit_message is not None:
             return
         lines, labels = self._remarks(info, now), []
         if is_over := self._is_over(info):
             lines.append(
-                f"{self._screen.news_of_the_task(info)}this task is over: s follows up on it, and t starts another"
+                f"{self._screen.changed_task_lines(info)}this task is over: s follows up on it, and t starts another"
             )
         labels += [f"[r]esume {', '.join(now.paused)}"] if now.paused else []
         labels += ["[p]ropose"] if not is_over or info.get("robot", True) else []
@@ -204,23 +209,23 @@ class Drive(KeyLoop):
         elif key == "t" and (text := self.keyboard.line("task (Enter to go back): ")):
             self._begin_a_task(text)
         elif key in ("s", "/"):
-            self._ask_for_a_message("say (Enter to go back): " if key == "s" else "> ", key.strip("s"))
+            self._prompt_after_key(key, self.bot)
         elif key == "q":
-            self._parting = self.leave()
+            self._exit_message = self.leave()
 
-    def _remarks(self, info: Json, now: Moment) -> list[str]:
+    def _remarks(self, info: Json, now: Activity) -> list[str]:
         return [
             *map(escape, now.in_doubt),
             *([f"{self.bot.agent} waits for its workers"] if info.get("resting") else []),
         ]
 
-    def _watch(self, now: Moment) -> None:
-        """Show the words as they come, until the agents' doings change, or the person interrupts."""
+    def _watch(self, now: Activity) -> None:
+        """Show the reply as it streams in, until a model call starts or ends, or the person interrupts."""
         doing = f"thinking: {', '.join(now.thinking)}" if now.has_team else f"asking {self.bot.model}"
         began = looked = time.monotonic()
         drawn, is_interrupted = list[str](), False
         with self.keyboard.listening() as listen:
-            while self._thinking() == now.thinking and not (is_interrupted or self._parting is not None):
+            while self._thinking() == now.thinking and not (is_interrupted or self._exit_message is not None):
                 has_printed = self._show_news() | self._send_what_was_typed(is_busy=True)
                 label = "working" if self._screen.running else doing
                 lines = [*self._screen.unfinished, f"{label}... {time.monotonic() - began:.0f} s; Esc interrupts"]
@@ -249,14 +254,21 @@ class Drive(KeyLoop):
     # What the person types
 
     def _finish_typing(self) -> None:
-        """A message that is half typed is finished first, or the rest of it would be taken for keys."""
+        """Let the person finish a half-typed message, since the rest of it would otherwise be read as keys."""
         self.keyboard.catch_up()
         self._send_what_was_typed()
         if begun := self.keyboard.ahead.take_unfinished():
             self._ask_for_a_message("say (Enter sends it): ", begun)
 
+    def _prompt_after_key(self, key: str, bot: "Bot") -> None:
+        """Ask for a message after `s`, or for a slash command after `/`."""
+        if key == "s":
+            self._ask_for_a_message("say (Enter to go back): ", "", bot)
+        else:
+            self._ask_for_a_message("> ", "/", bot)
+
     def _ask_for_a_message(self, prompt: str, start: str, bot: "Bot | None" = None) -> bool:
-        """Returns whether there was one."""
+        """Read a line and send it. Return False if it was empty."""
         if text := self.keyboard.line(prompt, start):
             self._send(text, bot or self.bot)
         return bool(text)
@@ -266,7 +278,7 @@ class Drive(KeyLoop):
             terminal.write(sys.stdout, f"> {text}", wraps=True)
             if is_busy and re.match(r"/(new|draft|undo|diff|tasks +\S)", text):
                 terminal.error(f"{text.split()[0]} has to wait for the model; Esc interrupts it")
-            elif is_busy and self._screen.running and not slash.is_one(text):
+            elif is_busy and self._screen.running and not slash.is_command(text):
                 self.keyboard.editor.remember(text)
                 threading.Thread(target=self._tell_after_the_call, args=[text], daemon=True).start()
             else:
@@ -274,18 +286,18 @@ class Drive(KeyLoop):
         return bool(messages)
 
     def _tell_after_the_call(self, text: str) -> None:
-        """In a draft. It takes as long as that call, and the screen must go on meanwhile."""
+        """Send a message during a draft. This blocks until the running call ends, so it needs a thread of its own."""
         try:
             self.bot.call("say", text=text, reopen=True)
         except MirrorError as error:
             self._news.append(News(self.bot.agent, error=error))
 
     def _send(self, text: str, bot: "Bot") -> None:
-        """If it fails, the up arrow brings the text back."""
+        """Run a slash command, start a task or send a message. If that fails, the up arrow brings the text back."""
         self.keyboard.editor.remember(text)
         try:
-            if slash.is_one(text):
-                self._grant(self._commands.run(text))
+            if slash.is_command(text):
+                self._carry_out(self._commands.run(text))
             elif self._starts_anew and bot is self.bot:
                 self._begin_a_task(text)
             else:
@@ -305,50 +317,49 @@ class Drive(KeyLoop):
             told = report["result"].partition("\n")[2] or "the model gets that with its next step"
             terminal.write(sys.stdout, told, terminal.DIM, wraps=True)
 
-    def _grant(self, wish: slash.Wish) -> None:
-        if wish.quits:
-            self._parting = self.leave()
-        elif wish.new_task:
-            self._begin_a_task(wish.new_task)
-        elif wish.new_task is not None and self._look().waiting:
+    def _carry_out(self, request: slash.LoopRequest) -> None:
+        if request.quits:
+            self._exit_message = self.leave()
+        elif request.new_task:
+            self._begin_a_task(request.new_task)
+        elif request.new_task is not None and self._look().waiting:
             if text := self.keyboard.line("the new task (Enter to go back): "):
                 self._begin_a_task(text)
-        elif wish.new_task is not None:
+        elif request.new_task is not None:
             self._starts_anew, self._outcome = True, None
-        elif wish.has_a_draft:
+        elif request.has_a_draft or request.has_other_task:
             self._starts_anew, self._outcome = False, None
-        elif wish.has_other_task:
-            self._starts_anew, self._outcome = False, None
-            self._screen.recap(self.bot)
+            if request.has_other_task:
+                self._screen.recap(self.bot)
 
     def _begin_a_task(self, text: str) -> None:
         self.bot.read(lambda s: s.require_room_for_a_task())
         report = self.bot.call("task", text=text)
         for line in report["result"].split("\n")[1:]:  # such as what it has withdrawn
             terminal.warn(line)
-        self._screen.news_of_the_task(report)  # the person has just typed it
+        self._screen.changed_task_lines(report)  # the person has just typed it
         self._starts_anew, self._outcome = False, None
         self._ask([self.bot.agent])
 
     # What the model says
 
     def _show_news(self) -> bool:
-        """Returns whether there was any."""
+        """Print what has happened in the background, and return whether there was anything."""
         has_news = bool(self._news)
         while self._news:
             news = self._news.popleft()
+            prefix = f"{news.agent}: " if self._now.has_team else ""
             if news.talk:
                 self._show_talk(news.talk)
             elif news.refusal:
-                self._screen.show_refusal(news.refusal, news.agent if self._now.has_team else "")
+                self._screen.show_refusal(news.refusal, prefix)
             elif isinstance(news.error, BudgetSpent) and not self._now.has_team:
                 raise news.error
             elif news.error:
                 self._screen.end_the_words()
-                whose = f"{news.agent}: " if self._now.has_team else ""
-                terminal.error(whose + news.error.line, *news.error.other_ways)
+                terminal.error(prefix + news.error.line, *news.error.other_ways)
             elif news.step:
-                self._screen.show_step(news.step, news.agent if self._now.has_team else "")
+                self._screen.show_step(news.step, prefix)
             elif news.agent == self.bot.agent:
                 self._screen.add_words(news.words)
         return has_news
@@ -366,10 +377,13 @@ class Drive(KeyLoop):
     def _thinking(self) -> list[str]:
         return [name for name, asking in self._driver.by_agent.items() if asking.is_under_way]
 
-    def _look(self) -> Moment:
-        """Thinking is looked at first, so that an item which arrives meanwhile is not missed."""
+    def _look(self) -> Activity:
+        """Take a new snapshot.
+
+        The model calls are listed first, so that an item which arrives meanwhile is not missed.
+        """
         thinking = self._thinking()
-        now: Moment = self.bot.read(lambda s: _moment(s, thinking))
+        now: Activity = self.bot.read(lambda s: _activity(s, thinking))
         paused = [name for name in now.paused if not self.bot.as_agent(name).status().get("resting")]
         self._now = now._replace(paused=paused)
         return self._now
@@ -397,7 +411,7 @@ class Drive(KeyLoop):
         return not (self._is_over(info) or Driver.is_at_goal(info) or self._starts_anew or info["question"])
 
 
-def _moment(s: Context, thinking: list[str]) -> Moment:
+def _activity(s: Context, thinking: list[str]) -> Activity:
     if s.in_flight and s.in_flight.status == UNKNOWN:
         raise s.in_flight.in_doubt(f"the outcome of {s.in_flight.id} is unknown: {escape(s.in_flight.headline)}")
     me = s.agent.name
@@ -406,9 +420,9 @@ def _moment(s: Context, thinking: list[str]) -> Moment:
         ours = {name for name, task in tasks.items() if me in (MAIN, name, *(task.parents if task else ()))}
         items = [item for item in history.open_items() if item.agent in ours and not item.owner]
     busy = {me, *thinking, *(item.agent for item in items)}
-    return Moment(
+    return Activity(
         thinking,
-        # While its agent still thinks, an item may turn out to be talk.
+        # An item is held back while its agent's model call runs, since one that only talks is approved without a card.
         {item.id: item.agent for item in items if item.status == PENDING and item.agent not in thinking},
         [name for name, task in tasks.items() if name in ours - busy and task and task.text and task.is_open],
         [f"{item.agent}: {item.in_doubt()}" for item in items if item.status == UNKNOWN and item.agent != me],
@@ -417,6 +431,6 @@ def _moment(s: Context, thinking: list[str]) -> Moment:
 
 
 def _typed_before(s: Context) -> list[str]:
-    """The person's tasks and messages in this home, oldest first."""
+    """Return the person's earlier tasks and messages in this home, oldest first."""
     events = s.history.conversation(s.agent.name, MESSAGES_REMEMBERED * 5)
     return [event.data["text"] for event in events if event.data["label"] in ("Task", "You")][-MESSAGES_REMEMBERED:]

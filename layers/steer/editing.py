@@ -1,4 +1,4 @@
-"""The key `e`: the part of an item that a person would want to change, in their own editor."""
+"""The key `e`: open the part of an item that a person is likely to change in their own editor."""
 
 import json
 import shlex
@@ -19,7 +19,7 @@ _SHELLS = ("sh", "bash", "zsh", "dash")
 class _Part(NamedTuple):
     text: str
     like: str
-    """A path with the ending that suits it."""
+    """A path or an extension, from which the editor can tell the file type."""
     command_with: Callable[[str], Json]
 
 
@@ -27,10 +27,13 @@ class Editor:
     def __init__(self, keyboard: Keyboard) -> None:
         self._keyboard = keyboard
         self._refused: dict[tuple[str, int], str] = {}
-        """By item and call: a text that was not accepted. Editing that call again starts from it."""
+        """The last edited text, by item and call. If it was refused, editing that call again starts from it."""
 
     def edit(self, card: Card, struck: Sequence[int]) -> bool:
-        """Replace the item with its edited command, less the calls that are struck out. False if unchanged."""
+        """Replace the item with its edited command, without the struck-out calls.
+
+        Return False if nothing was changed.
+        """
         id, whole = card.item["id"], card.item["command"]
         calls = dict(enumerate(whole["calls"] if whole["cmd"] == BATCH else [whole], 1))
         calls = {number: call for number, call in calls.items() if number not in struck}

@@ -1,4 +1,4 @@
-"""The person's messages that the model has yet to hear, and the notes of the task in hand."""
+"""The queue of messages that the model has not been sent yet, and the current task's plan and question."""
 
 import os
 from functools import partial
@@ -14,8 +14,11 @@ MAX_UNSENT = 20
 NEXT = "mirror.next_tasks"  # in the state: the texts of the tasks that follow the open one
 
 
-def follow_the_task(s: Context) -> None:
-    """The notes belong to one task, but for what was said while none was open. Another agent may give the next."""
+def sync_with_task(s: Context) -> None:
+    """Reset the notes if the task has changed, which another agent can cause.
+
+    Messages that were typed while no task was open are kept.
+    """
     notes, task = s.state["steer"], s.current_task
     id = task.id if task and task.text else ""
     if notes.setdefault("task", id) != id:
@@ -24,7 +27,7 @@ def follow_the_task(s: Context) -> None:
 
 
 def queue(s: Context, message: Json) -> None:
-    """Each gets an ID, so that a reply clears only the messages that its request carried."""
+    """Add a message to the queue. It gets an ID, so that a reply clears only the messages that its request carried."""
     waiting = [*s.state["steer"]["messages"], {"id": os.urandom(4).hex(), **message}]
     # Denials with no reason would pile up for ever if no model were asked. The person's own words are all kept.
     oldest = [each["id"] for each in waiting if not each["text"]][:-MAX_UNSENT]
@@ -33,8 +36,8 @@ def queue(s: Context, message: Json) -> None:
         s.person_wrote(message["text"])
 
 
-def leave_with(s: Context, task: Task) -> None:
-    """What the model has yet to hear goes into that task's transcript, in case it is taken up again."""
+def move_to_transcript(s: Context, task: Task) -> None:
+    """Move an ended task's unsent messages into its transcript, where the model sees them if the task is resumed."""
     unheard = [message for message in typed(s) if message.get("task") == task.id]
     s.state["steer"]["messages"] = [each for each in s.state["steer"]["messages"] if each not in unheard]
     for message in unheard:
@@ -44,15 +47,17 @@ def leave_with(s: Context, task: Task) -> None:
 
 
 def begin(s: Context, tasks: list[str], follows_on: bool = False) -> None:
-    """Begin the first of them. With none, the task is dropped."""
+    """Begin the first task, and queue the rest. An empty list drops the current task."""
     s.begin_task(tasks[0] if tasks else None, follows_on)
-    follow_the_task(s)
+    sync_with_task(s)
     s.state.pop(NEXT, None)
-    s.state.update({NEXT: tasks[1:]} if tasks[1:] else {})
+    if len(tasks) > 1:
+        s.state[NEXT] = tasks[1:]
     s.add_to_conversation("Task" if s.task else "The task is dropped", s.task or "")
     s.log("task", by="person", text=s.task or "")
     s.person_wrote(s.task or "")
 
 
 def typed(s: Context) -> list[Json]:
+    """Return the queued messages that the person has typed, without the denials."""
     return [message for message in s.state["steer"]["messages"] if "command" not in message]

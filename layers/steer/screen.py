@@ -25,9 +25,9 @@ class Screen:
         self._renderer: Renderer | None = None
         self._words = ""
         self.running: list[str] = []
-        """How far a draft's call in hand has got."""
+        """The progress lines of the call that a draft is running."""
         self._shown: dict[str, str | None] = {}
-        """The latest task, plan and question."""
+        """The task, plan and question that were last shown."""
 
     # The model's words
 
@@ -50,11 +50,11 @@ class Screen:
         self._renderer, self.running = None, []
 
     def has_shown(self, text: str) -> bool:
-        """Whether these are the words of the latest reply."""
+        """Return whether this is the text of the latest reply."""
         return self._words.split() == text.split()
 
     def _say(self, text: str) -> None:
-        """Unless it has just been streamed."""
+        """Print the model's text, unless it has just been streamed."""
         if not (self._renderer and self.has_shown(text)):
             self.end_the_words()
             self.add_words(text)
@@ -65,41 +65,43 @@ class Screen:
         self._say(str(command.get("text", "")))
         self._shown["question"] = report["question"]
         told = [line for line in report["result"].split("\n")[1:] if not re.match(r"\| |\[\d+ more", line)]
-        told += ["the model has given up"] if command["cmd"] == "give_up" else []
-        told += [f"this task: tokens {report['task_tokens']['summary']}"] if report.get("task_tokens") else []
+        if command["cmd"] == "give_up":
+            told.append("the model has given up")
+        if report.get("task_tokens"):
+            told.append(f"this task: tokens {report['task_tokens']['summary']}")
         terminal.write(sys.stdout, "\n".join(["", *told]), terminal.DIM, wraps=True)
 
-    def show_step(self, step: str, agent: str) -> None:
+    def show_step(self, step: str, prefix: str) -> None:
+        """Print a draft's step. One that starts with a newline is only progress, and is drawn in passing."""
         self.end_the_words()
         self.running = step.split("\n")[1:] if step.startswith("\n") else []
         if not self.running:
-            terminal.write(sys.stdout, f"{agent and f'{agent}: '}{step}", terminal.DIM, wraps=True)
+            terminal.write(sys.stdout, prefix + step, terminal.DIM, wraps=True)
 
     def show_the_end_of_a_draft(self, report: Json) -> None:
-        """If it has left nothing to review."""
+        """Print how a draft has ended that left nothing to review."""
         words = report["question"] or (report["task"] or {}).get("closing")
         self._shown["question"] = report["question"]
         if words and not self.has_shown(words):
             self._say(words)
         self.end_the_words()
-        terminal.write(
-            sys.stdout, f"\n{report['result'].partition(chr(10) + 'the model ')[0]}", terminal.DIM, wraps=True
-        )
+        ending = report["result"].partition("\nthe model ")[0]
+        terminal.write(sys.stdout, f"\n{ending}", terminal.DIM, wraps=True)
 
     def show_the_question(self, info: Json) -> None:
         if info["question"] and self._shown.get("question") != info["question"]:
             self._shown["question"] = info["question"]
             self._say(info["question"])
 
-    def show_refusal(self, error: MirrorError, agent: str) -> None:
+    def show_refusal(self, error: MirrorError, prefix: str) -> None:
         self.end_the_words()
-        line = f"{agent and f'{agent}: '}the reply was refused, so it is asked again: {error.cause}"
+        line = f"{prefix}the reply was refused, so it is asked again: {error.cause}"
         terminal.write(sys.stdout, clip(escape(line), LONGEST_REFUSAL), terminal.DIM, wraps=True)
 
     # The task
 
-    def news_of_the_task(self, info: Json) -> str:
-        """Return lines for the task and the plan, if they differ from the last ones."""
+    def changed_task_lines(self, info: Json) -> str:
+        """Return lines for the task and the plan if they have changed, and count them as shown."""
         now = {"task": info["task"] and info["task"]["text"], "plan": info["plan"]}
         news = {label: text for label, text in now.items() if text and self._shown.get(label) != text}
         self._shown.update(now)
@@ -108,9 +110,9 @@ class Screen:
         )
 
     def recap(self, bot: "Bot") -> None:
-        """Show where a task stands that the person has come back to."""
+        """Summarize a task that the person has come back to."""
         info, self._shown = bot.status(), {}
-        terminal.write(sys.stdout, self.news_of_the_task(info).rstrip("\n"), terminal.BOLD, wraps=True)
+        terminal.write(sys.stdout, self.changed_task_lines(info).rstrip("\n"), terminal.BOLD, wraps=True)
         if steps := bot.read(_latest_steps):
             terminal.write(sys.stdout, "\n".join(steps), terminal.DIM, wraps=True)
         if closing := (info["task"] or {}).get("closing"):
@@ -129,7 +131,7 @@ def _write(lines: list[Line]) -> None:
 
 
 def _latest_steps(s: Context) -> list[str]:
-    """The task's latest items, each after the messages that led to it."""
+    """Return a line for each of the task's latest items, after the messages that led to it."""
     lines, said = [], []
     for event in s.history.conversation(s.agent.name, 100):
         if event.data["label"] == "You":
@@ -150,7 +152,7 @@ def _in_a_line(item: Item) -> str:
 def map_of(bot: "Bot", info: Json, struck: Sequence[int] = ()) -> str:
     try:
         return f"{drawing.draw(bot.scene(struck))}\n" if info.get("robot", True) else ""
-    except BadInput as error:  # a bad map must not stand in the way of denying
+    except BadInput as error:  # the person must still be able to deny an item when the map is bad
         return f"{escape(str(error))}\n"
 
 
@@ -165,7 +167,10 @@ def cost_of(info: Json) -> str:
 
 
 def only_what_is_new(result: str, item: Json) -> str:
-    """Leave out the calls that were simply done, and the text of the person's own files. `log ID` has it all."""
+    """Shorten a result: drop the calls that succeeded with no output, and the text of files that were read.
+
+    `log ID` still shows all of it.
+    """
     reads = {at for at, call in enumerate(item["calls"], 1) if call.get("command", {}).get("cmd") == "file.read"}
     if item["command"]["cmd"] == "file.read" and not result.startswith("failed"):
         return re.sub(r"\n\| .*|\n\[\d+ more char.*", "", result)

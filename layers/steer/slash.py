@@ -32,17 +32,17 @@ While the model works, Esc or Ctrl-C interrupts it, and what you type becomes th
 TASKS_LISTED = 20
 
 
-class Wish(NamedTuple):
-    """What a command leaves for the loop to do."""
+class LoopRequest(NamedTuple):
+    """What a slash command asks the loop to do."""
 
     quits: bool = False
     new_task: str | None = None
-    """Its text, or "" if the next message is to be that."""
+    """The text of a task to start, or "" if the next message will be its text."""
     has_other_task: bool = False
     has_a_draft: bool = False
 
 
-def is_one(text: str) -> bool:
+def is_command(text: str) -> bool:
     return bool(re.match(r"/[A-Za-z]*(\s|$)", text))
 
 
@@ -50,8 +50,8 @@ class Commands:
     def __init__(self, bot: "Bot", keyboard: Keyboard) -> None:
         self._bot, self._keyboard = bot, keyboard
 
-    def run(self, text: str) -> Wish:
-        known: dict[str, Callable[[str], Wish | None]] = {
+    def run(self, text: str) -> LoopRequest:
+        known: dict[str, Callable[[str], LoopRequest | None]] = {
             "/help": lambda _: _say(HELP),
             "/new": self._new,
             "/draft": self._draft,
@@ -61,35 +61,34 @@ class Commands:
             "/model": self._model,
             "/cost": self._cost,
             "/plan": lambda _: _say(self._bot.status()["plan"] or "the model has noted no plan"),
-            "/quit": lambda _: Wish(quits=True),
+            "/quit": lambda _: LoopRequest(quits=True),
         }
         name, *rest = text.split(maxsplit=1)
         if not (command := known.get({"/": "/help", "/exit": "/quit", "/clear": "/new"}.get(name, name.lower()))):
             cause = f"there is no command {name}{did_you_mean(name, known)}"
             raise BadInput(cause, "/help lists them; to send it as a message, start it with a space")
-        return command("".join(rest).strip()) or Wish()
+        return command("".join(rest).strip()) or LoopRequest()
 
-    def _new(self, text: str) -> Wish:
+    def _new(self, text: str) -> LoopRequest:
         self._bot.read(lambda s: s.require_room_for_a_task())
-        return Wish(new_task=text)
+        return LoopRequest(new_task=text)
 
-    def _draft(self, text: str) -> Wish:
+    def _draft(self, text: str) -> LoopRequest:
         self._bot.call("draft", text=text or None)
-        return Wish(has_a_draft=True)
+        return LoopRequest(has_a_draft=True)
 
-    def _tasks(self, words: str) -> Wish | None:
+    def _tasks(self, words: str) -> LoopRequest | None:
         if id := words.removeprefix("resume").strip():
             _say("\n".join(self._bot.call("tasks", action="resume", id=id)["result"].split("\n")[1:]))
-            return Wish(has_other_task=True)
+            return LoopRequest(has_other_task=True)
         lines = self._bot.call("tasks")["result"].split("\n")
-        earlier = (
-            [f"[{len(lines) - TASKS_LISTED} earlier ones; `tasks` lists all]"] if len(lines) > TASKS_LISTED else []
-        )
-        _say("\n".join([*earlier, *lines[-TASKS_LISTED:], "/tasks ID takes one up"]))
+        if (earlier := len(lines) - TASKS_LISTED) > 0:
+            lines = [f"[{earlier} earlier ones; `tasks` lists all]", *lines[earlier:]]
+        _say("\n".join([*lines, "/tasks ID takes one up"]))
         return None
 
     def _undo(self, words: str) -> None:
-        """It takes the place of a proposal that waits, but not of a review."""
+        """Propose an undo. It replaces a pending proposal, but never a review."""
         self._bot.read(lambda s: s.require_room_for_a_task())
         waiting = self._bot.read(lambda s: s.pending and s.pending.id)
         which: Json = {"task": True} if words in ("task", "--task") else {"id": words or None}

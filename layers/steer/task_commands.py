@@ -6,7 +6,7 @@ from mirrorbot.lib.errors import GIVE_A_TASK, Refused, Remedy
 from mirrorbot.plugin.commands import LAST, NOTE, READS, SUCCESS, Command, Preview, Result, Table, always
 from mirrorbot.plugin.context import Context
 
-# Each with its kind, its longest text and its line in the prompt.
+# Each command's name, its kind, the longest text that it takes, and its description in the prompt.
 TALK = (
     ("plan", NOTE, 1000, "note your plan"),
     ("ask", LAST, 1000, "ask the person a question"),
@@ -17,7 +17,7 @@ LONGEST_TITLE = 200
 
 
 def table(task: str | None) -> Table:
-    """Without a task these are not offered, but their names stay taken."""
+    """Return the commands. Without a task they are not offered to the model, but their names stay reserved."""
     return {
         name: Command(
             signature=f'{{"cmd":"{name}","text":"..."}} {meaning}',

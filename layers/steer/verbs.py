@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from . import attachments, controls
 from .conversation import Conversation
 from .drive import Drive
-from .messages import MAX_TEXT, MAX_UNSENT, NEXT, begin, follow_the_task, queue, typed
+from .messages import MAX_TEXT, MAX_UNSENT, NEXT, begin, sync_with_task, queue, typed
 from mirrorbot import BadInput, GateClosed, Json, Refused, Remedy, Report, Verb
 from mirrorbot.data.text import escape
 from mirrorbot.lib import strictjson
@@ -54,7 +54,10 @@ def say(
     task: str | None = None,
     files: Sequence[Attachment] = (),
 ) -> str:
-    """The last three come from the page: the IDs of a pending question and of an earlier task, and what is attached."""
+    """Queue a message for the model.
+
+    Only the page passes `answers` (a pending question's ID), `task` (an earlier task's ID) and `files`.
+    """
     contents = bot.read(lambda s: attachments.read(s.settings, files))
     if answers:
         _approve_the_question(bot, text, answers)
@@ -62,7 +65,7 @@ def say(
     def change(s: Context) -> tuple[Json | None, list[str]]:
         if task:
             s.take_up(s.history.find_task(task))
-            follow_the_task(s)
+            sync_with_task(s)
         _require_room(s)
         if reopen and not (s.current_task and s.current_task.text):
             raise BadInput("there is no task to reopen", GIVE_A_TASK)
@@ -76,7 +79,8 @@ def say(
         s.log("say", by="person", text=text, **({"reopen": "yes"} if reopen else {}))
         return None if s.pending else s.call("next_command"), s.told_with_remedies()
 
-    # A draft is nearly always running something. The message waits for that, and the draft then waits for the message.
+    # A draft is nearly always running a call. The message waits for that call, and the lock makes the draft wait for
+    # the message before it asks the model again.
     store, is_drafting = bot.read(lambda s: (s.store, bool(s.call("draft"))))
     with store.lock(f"{bot.agent}.saying", lambda: None) if is_drafting else nullcontext():
         next_command, told = bot.update(change, patient=is_drafting)
@@ -90,12 +94,17 @@ def answer(bot: "Bot", text: str, id: str | None = None) -> str:
 
 
 def _approve_the_question(bot: "Bot", text: str, id: str | None) -> None:
-    """All that could refuse the reply is checked first, so that a question is not approved and left open."""
+    """Approve the pending question.
+
+    The reply is validated first, so that no question is approved and left unanswered.
+    """
     _checked(text)
     bot.read(_require_room)
-    bot.read(_require_no_doubt)
+    bot.read(_require_known_outcome)
     info = bot.status()
-    if (pending := info["pending"]) and not (info["question"] and "overview" in pending):  # as a draft's review is
+    pending = info["pending"]
+    is_a_drafts_question = pending and info["question"] and "overview" in pending  # only its review is pending
+    if pending and not is_a_drafts_question:
         if not controls.is_lone_question(pending):
             raise GateClosed(f"{pending['id']} is no lone question; approve or deny it")
         bot.approve(pending["id"] if id is None else id)
@@ -104,7 +113,7 @@ def _approve_the_question(bot: "Bot", text: str, id: str | None) -> None:
 
 
 def edit(bot: "Bot", command: str | Json, id: str | None = None) -> str:
-    bot.read(_require_no_doubt)
+    bot.read(_require_known_outcome)
     pending = bot.read(lambda s: s.pending)
     if pending is None:
         raise NothingToDecide(f"nothing pending in {bot.home}, so there is nothing to edit")
@@ -123,9 +132,10 @@ def task(
     resume: str | None = None,
     files: Sequence[Attachment] = (),
 ) -> str:
-    """`then` are tasks to follow it. If the same list is under way already, it is left where it has got to.
+    """Show, set or drop the task.
 
-    The last two come from the page: the ID of an earlier task to go back to, and what is attached.
+    `then` lists tasks to follow it. If the same list is already under way, it carries on from where it is. Only the
+    page passes `resume` (the ID of an earlier task to go back to) and `files`.
     """
     if resume:
         task_list.resume(bot, resume)
@@ -160,17 +170,17 @@ def tasks(bot: "Bot", action: str = "list", id: str | None = None) -> Report:
 
 
 def drive(bot: "Bot") -> str:
-    return on_the_screen(bot, converses=False)
+    return run_in_terminal(bot, converses=False)
 
 
-def on_the_screen(bot: "Bot", converses: bool, **options: Any) -> str:
+def run_in_terminal(bot: "Bot", converses: bool, **options: Any) -> str:
     require_a_terminal("drive", "in a script, use propose, approve and deny")
     bot.stay("drive")
     with Keyboard() as keyboard:
         return (Conversation(bot, keyboard, **options) if converses else Drive(bot, keyboard)).run()
 
 
-def _require_no_doubt(s: Context) -> None:
+def _require_known_outcome(s: Context) -> None:
     if s.in_flight and s.in_flight.status == UNKNOWN:
         raise s.in_flight.in_doubt()
 
