@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from . import screen
-from .drive import Drive, Activity
+from .drive import Activity, Drive
 from mirrorbot import Json
 from mirrorbot.data.text import clip, escape, first_line
 from mirrorbot.ui import terminal

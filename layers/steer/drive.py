@@ -276,7 +276,7 @@ class Drive(KeyLoop):
     def _send_what_was_typed(self, is_busy: bool = False) -> bool:
         for text in (messages := self.keyboard.ahead.take_messages()):
             terminal.write(sys.stdout, f"> {text}", wraps=True)
-            if is_busy and re.match(r"/(new|draft|undo|diff|tasks +\S)", text):
+            if is_busy and slash.must_wait_for_the_model(text):
                 terminal.error(f"{text.split()[0]} has to wait for the model; Esc interrupts it")
             elif is_busy and self._screen.running and not slash.is_command(text):
                 self.keyboard.editor.remember(text)

@@ -46,6 +46,19 @@ def is_command(text: str) -> bool:
     return bool(re.match(r"/[A-Za-z]*(\s|$)", text))
 
 
+def must_wait_for_the_model(text: str) -> bool:
+    """Return whether the text is a command that cannot run during a model call."""
+    if not is_command(text):
+        return False
+    name, *rest = text.split(maxsplit=1)
+    command = _canonical(name)
+    return command in ("/new", "/draft", "/undo", "/diff") or (command == "/tasks" and bool(rest))
+
+
+def _canonical(name: str) -> str:
+    return {"/": "/help", "/exit": "/quit", "/clear": "/new"}.get(name, name.lower())
+
+
 class Commands:
     def __init__(self, bot: "Bot", keyboard: Keyboard) -> None:
         self._bot, self._keyboard = bot, keyboard
@@ -64,7 +77,7 @@ class Commands:
             "/quit": lambda _: LoopRequest(quits=True),
         }
         name, *rest = text.split(maxsplit=1)
-        if not (command := known.get({"/": "/help", "/exit": "/quit", "/clear": "/new"}.get(name, name.lower()))):
+        if not (command := known.get(_canonical(name))):
             cause = f"there is no command {name}{did_you_mean(name, known)}"
             raise BadInput(cause, "/help lists them; to send it as a message, start it with a space")
         return command("".join(rest).strip()) or LoopRequest()

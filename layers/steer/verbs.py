@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from . import attachments, controls
 from .conversation import Conversation
 from .drive import Drive
-from .messages import MAX_TEXT, MAX_UNSENT, NEXT, begin, sync_with_task, queue, typed
+from .messages import MAX_TEXT, MAX_UNSENT, NEXT, begin, queue, sync_with_task, typed
 from mirrorbot import BadInput, GateClosed, Json, Refused, Remedy, Report, Verb
 from mirrorbot.data.text import escape
 from mirrorbot.lib import strictjson

@@ -4,7 +4,8 @@ import json
 import os
 
 from fake_model import USAGE, Http
-from support import LEFT, RIGHT, Case, batch, forward, talk
+from support import LEFT, RIGHT, Case, HeldReply, batch, forward, posix_only, talk
+from terminal_session import Terminal
 
 
 class Messages(Case):
@@ -41,6 +42,15 @@ class Messages(Case):
         self.ok("deny", "--reason", "secret")
         self.propose(LEFT, MIRROR_LAYERS="steer")
         self.assertNotIn(b"secret", self.model.requests[-1].data)
+
+    @posix_only
+    def test_during_a_model_call_an_alias_of_new_must_wait_but_a_path_is_a_message(self):
+        self.model.will_say(held := HeldReply(LEFT))
+        self.addCleanup(held.released.set)
+        terminal = Terminal(self, "drive", program="tests/quick_keys.py")
+        terminal.play(("Esc interrupts", "/clear\n"), ("/clear has to wait", "/drafts/a.txt is stale\n"))
+        terminal.expect("the model gets that")
+        self.assertEqual(self.status()["unsent"], ["/drafts/a.txt is stale"])
 
     def test_limits(self):
         for text in (" ", "x" * 100_001):
