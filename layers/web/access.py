@@ -1,4 +1,4 @@
-"""Who may use the page: the token, its cookie, and the names that the server goes by."""
+"""Who may use the page: the token, its cookie, and the host names that the server accepts."""
 
 import hmac
 import secrets
@@ -11,7 +11,7 @@ COOKIE_SECONDS = 12 * 3600
 
 
 def _split(authority: str) -> tuple[str, int | None]:
-    """The host and port of `name:80`, `[::1]` or a whole URL; no host if it is malformed."""
+    """Return the host and port of `name:80`, `[::1]` or a whole URL. The host is empty if it is malformed."""
     try:
         parts = urlsplit(authority if "://" in authority else f"//{authority}")
         return ("", None) if "@" in parts.netloc else (parts.hostname or "", parts.port)
@@ -34,7 +34,7 @@ class Access:
         self._cookie_name = f"mirror_{port}"
 
     def is_addressed_to_us(self, headers: Message, local_address: str) -> bool:
-        """A foreign Host is DNS rebinding, and a foreign Origin is another site's script."""
+        """Check Host, against DNS rebinding, and Origin, against requests from another site's scripts."""
         own = {*self._own_names, local_address.removeprefix("::ffff:")}
         host = _split(headers.get("Host", ""))
         if host[0] not in own | {name for name, _ in self._other_names}:
@@ -51,16 +51,19 @@ class Access:
         scheme, _, given = headers.get("Authorization", "").partition(" ")
         return scheme.lower() == "bearer" and self.is_token(given.strip())
 
-    def has_cookie(self, headers: Message) -> bool:
+    def has_valid_cookie(self, headers: Message) -> bool:
         signed = ((value, value.partition(".")[0]) for value in self._cookies(headers))
         return any(_equal(value, self._signed(expiry)) and int(expiry) > time.time() for value, expiry in signed)
 
-    def had_cookie(self, headers: Message) -> bool:
-        """Whether it carries one of this port's, valid or not."""
+    def has_any_cookie(self, headers: Message) -> bool:
+        """Return whether the request has a cookie for this port, valid or not."""
         return bool(self._cookies(headers))
 
     def new_cookie(self, secure: bool) -> str:
-        """It holds a signed expiry, not the token, so the twelve hours hold on our side too."""
+        """Return a Set-Cookie value.
+
+        It holds a signed expiry time, not the token, so the server enforces the expiry too.
+        """
         value = self._signed(str(int(time.time()) + COOKIE_SECONDS))
         flags = f"Max-Age={COOKIE_SECONDS}; Path=/; HttpOnly; SameSite=Strict{'; Secure' if secure else ''}"
         return f"{self._cookie_name}={value}; {flags}"

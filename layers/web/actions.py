@@ -1,6 +1,6 @@
-"""What the page's buttons do. As in `drive`, a decision or a message leads to one call of the model.
+"""What the page's buttons do. As in `drive`, a decision or a message triggers one model call.
 
-Each action gets the Bot of the agent that the tab shows; a decision, that of the agent which holds its item.
+An action gets the Bot of the agent that the tab shows. A decision gets the Bot of the agent that holds the item.
 """
 
 import base64
@@ -11,16 +11,16 @@ from concurrent import futures
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from . import alerts, api, conversation, entries, remedies, screen
+from . import alerts, api, conversation, entries, remedies
 from .alerts import Alerts
-from .api import Action
+from .api import BodyKeys
 from .speaking import Speaking
 from mirrorbot import BadInput, Driver, Failed, GateClosed, Json, MirrorError, OutcomeUnknown
 from mirrorbot.data.text import brief
 from mirrorbot.lib import strictjson
 from mirrorbot.lib.settings import FROM_A_FLAG
 from mirrorbot.plugin.context import Context
-from mirrorbot.plugin.controls import CHAT, Attachment, Offer
+from mirrorbot.plugin.controls import CHAT, Attachment, Offer, Screen
 from mirrorbot.plugin.verbs import BRAKE
 
 if TYPE_CHECKING:
@@ -30,19 +30,19 @@ _STALE = "things changed just before that, so nothing was done; look again"
 # A browser opens only six connections to one server. So a long approval is answered early, or it could hold up Halt.
 ANSWER_SECONDS = 2
 ROUTES = (
-    ("approve", Action(("id",), ("skip", "comments"))),
+    ("approve", BodyKeys(("id",), ("skip", "comments"))),
     *(route for route in api.GATE if route[0] in ("deny", "resolve")),
-    ("ask", Action()),
-    ("cancel", Action()),
-    ("hush", Action()),
-    ("offer", Action(("command",), ("id",))),
-    ("press", Action(("key",), ("text", "values", "files", "task"))),
-    ("use_model", Action(("name",))),
-    ("take_screen", Action(("is_taken",))),
-    ("use_screen", Action(("command",))),
-    ("reset", Action()),
-    ("halt", Action()),
-    ("dismiss", Action(("id",))),
+    ("ask", BodyKeys()),
+    ("cancel", BodyKeys()),
+    ("hush", BodyKeys()),
+    ("offer", BodyKeys(("command",), ("id",))),
+    ("press", BodyKeys(("key",), ("text", "values", "files", "task"))),
+    ("use_model", BodyKeys(("name",))),
+    ("take_screen", BodyKeys(("is_taken",))),
+    ("use_screen", BodyKeys(("command",))),
+    ("reset", BodyKeys()),
+    ("halt", BodyKeys()),
+    ("dismiss", BodyKeys(("id",))),
 )
 
 
@@ -51,11 +51,11 @@ class Actions:
         self._driver, self._alerts = driver, shown
         self._halts = 0
         self.progress: dict[str, str] = {}
-        """By ID, for each item that is being approved here: how far it has got."""
+        """The progress text of each item that this server is running, by its ID."""
         self.speaking = defaultdict[str, Speaking](Speaking)
-        """By agent."""
+        """The streaming verb of each agent, by the agent's name."""
         self._made_by_a_control: dict[str, str] = {}
-        """By agent, the ID of an item that a button has made. The model is not asked after it."""
+        """By agent, the ID of the latest item that a button has created. Deciding it triggers no model call."""
 
     def run(self, bot: "Bot", name: str, body: Any) -> Json:
         api.require_keys(body, dict(ROUTES)[name])
@@ -64,7 +64,7 @@ class Actions:
         return action(bot.holder_of(body["id"]) if name in dict(api.GATE) else bot, **body) or {}
 
     def approve(self, bot: "Bot", id: str, skip: list[int] | None = None, comments: str = "") -> None:
-        """`comments` go to the model as a message, once the item has run."""
+        """Run the item in a thread, and wait briefly for it. `comments` are sent to the model once it has run."""
         outcome = futures.Future[None]()
 
         def work() -> None:
@@ -77,8 +77,9 @@ class Actions:
         self._alerts.after_an_approval()
         threading.Thread(target=work, daemon=True).start()
         if futures.wait([outcome], ANSWER_SECONDS).done:
-            return outcome.result()
-        return outcome.add_done_callback(self._warn_of_a_late_error)
+            outcome.result()  # raises the approval's error, if it had one
+        else:
+            outcome.add_done_callback(self._warn_of_a_late_error)
 
     def _approve(self, bot: "Bot", id: str, skip: list[int] | None, comments: str) -> None:
         halts, goes_on = self._halts, True
@@ -88,16 +89,16 @@ class Actions:
         except Failed:
             if bot.log(id)[-1]["outcome"] not in ("failed", "stopped"):
                 raise
-            goes_on = Driver.is_an_ordinary_failure(bot, id)  # the card shows it
+            goes_on = Driver.is_an_ordinary_failure(bot, id)  # the card shows the failure
         finally:
             self.progress.pop(id, None)
         if comments:
-            self._pass_on(bot, comments)
+            self._send_comments(bot, comments)
         if goes_on and halts == self._halts:
             self._go_on_after(bot, id, has_spoken=bool(comments))
 
-    def _pass_on(self, bot: "Bot", comments: str) -> None:
-        """As if they were typed in the box. If they cannot be, they are shown, so that they are not lost."""
+    def _send_comments(self, bot: "Bot", comments: str) -> None:
+        """Send the comments as if they were typed in the box. If that fails, show them so that they are not lost."""
         try:
             for offer in Driver.turn_of(bot).offers:
                 control = offer.control
@@ -109,7 +110,7 @@ class Actions:
             bot.read(partial(_add_note, f"Your comments were not sent: {remedies.worded(error)}", comments, None))
 
     def _warn_of_a_late_error(self, outcome: "futures.Future[None]") -> None:
-        if (error := outcome.exception()) and not isinstance(error, OutcomeUnknown):  # of which its card tells
+        if (error := outcome.exception()) and not isinstance(error, OutcomeUnknown):  # its card shows that one
             self._alerts.warn(remedies.worded(error))
 
     def deny(self, bot: "Bot", id: str, reason: str | None = None) -> None:
@@ -132,7 +133,7 @@ class Actions:
         self.speaking[bot.agent].cancel()
 
     def offer(self, bot: "Bot", command: str | Json, id: str | None = None) -> Json:
-        """A person's own command, perhaps in the place of the pending item."""
+        """Propose the person's own command. With `id`, it replaces that pending item."""
         try:
             parsed = strictjson.parse(command) if isinstance(command, str) else command
         except strictjson.JsonError as error:
@@ -150,17 +151,19 @@ class Actions:
         files: Sequence[Json] = (),
         task: str = "",
     ) -> Json | None:
-        """Run a layer's verb with its own control's arguments. Only what it asks for comes from the browser.
+        """Run the verb of the control with this key. The browser supplies only the arguments that the control asks for.
 
         `task` is the conversation that the tab shows.
         """
         offer = _offer_with(bot, key, task)
         control, was_pending = offer.control, _pending_id(bot)
         given: Json = {field.argument: (values or {}).get(field.argument, "") for field in control.fields}
-        given.update({control.typed: text} if control.typed else {})
-        if files and not control.files:
-            raise BadInput(f"\u201c{control.label}\u201d takes no files")
-        given.update({control.files: list(map(_attachment, files))} if files else {})
+        if control.typed:
+            given[control.typed] = text
+        if files:
+            if not control.files:
+                raise BadInput(f"\u201c{control.label}\u201d takes no files")
+            given[control.files] = [_attachment(file) for file in files]
         verb = partial(bot.call, offer.verb, **{**control.arguments, **given})
         if control.streams:
             before = bot.read(_latest_entry)
@@ -169,24 +172,28 @@ class Actions:
         report = verb()
         if control.only_shows:
             return {"text": report["result"]}
-        self._driver.wake(bot, report.get("wakes") or () if offer.row else ())
+        to_wake = report.get("wakes") if offer.row else None
+        self._driver.wake(bot, to_wake or ())
         if control.asks_model:
             self._driver.go_on(bot)
-        elif not offer.row:  # its panel shows what came of it
-            self._tell_of(bot, offer, report, was_pending)
+        elif not offer.row:  # a row's own panel shows the result
+            self._record_result(bot, offer, report, was_pending)
         return None
 
     def use_model(self, bot: "Bot", name: str) -> None:
-        """As `--model` would, for as long as the server runs."""
+        """Switch the model as `--model` would, for as long as the server runs."""
         if len(name.split()) != 1 or not name.isprintable() or len(name) > 200:
             raise BadInput(f"a model's name is one word, not {brief(name)}")
         bot.settings.override(FROM_A_FLAG, MIRROR_MODEL=name.strip())
 
     def take_screen(self, bot: "Bot", is_taken: bool) -> None:
-        screen.take(bot, is_taken)
+        if is_taken:
+            screen_of(bot).take()
+        else:
+            screen_of(bot).give_back(bot)
 
     def use_screen(self, bot: "Bot", command: str | Json) -> None:
-        screen.use(bot, command if isinstance(command, dict) else {})
+        screen_of(bot).use(command if isinstance(command, dict) else {})
 
     def reset(self, bot: "Bot") -> None:
         self.cancel(bot)
@@ -207,7 +214,8 @@ class Actions:
     def dismiss(self, bot: "Bot", id: str) -> None:
         self._alerts.dismiss(id)
 
-    def _tell_of(self, bot: "Bot", offer: Offer, report: Json, was_pending: str | None) -> None:
+    def _record_result(self, bot: "Bot", offer: Offer, report: Json, was_pending: str | None) -> None:
+        """Remember an item that the verb has created, or else add the verb's result to the conversation."""
         control = offer.control
         if (pending := report.get("pending")) and pending["id"] != was_pending:
             holder = bot.holder_of(pending["id"])
@@ -222,6 +230,14 @@ class Actions:
             self._driver.after_decision(bot, id)
         elif has_spoken:
             self._driver.go_on(bot)
+
+
+def screen_of(bot: "Bot") -> Screen:
+    """Return the screen that a layer offers for watching and taking over."""
+    screen: Screen | None = bot.read(lambda s: s.call("screen"))
+    if not screen:
+        raise GateClosed("the desktop has ended")
+    return screen
 
 
 def _offer_with(bot: "Bot", key: str, task: str) -> Offer:

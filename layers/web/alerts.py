@@ -1,4 +1,4 @@
-"""The notices at the top of every tab: warnings, and what came of Halt. Each goes when it is dismissed, or stale."""
+"""The notices at the top of every tab: warnings, and the result of Halt. Each stays until it is dismissed or stale."""
 
 import threading
 import time
@@ -17,7 +17,7 @@ class Alerts:
         self._lock = threading.Lock()
         self._warnings: list[Json] = []
         self._halt: list[Json] = []
-        """Only the latest counts. However many warnings come, they never push it out."""
+        """The latest halt's alert, if any. It is kept apart so that no number of warnings can push it out."""
 
     def warn(self, text: str) -> None:
         alert = _alert(text, WARNING)
@@ -26,7 +26,7 @@ class Alerts:
             self._warnings = [*others, alert][-MOST_WARNINGS:]
 
     def of_a_halt(self, text: str, kind: str, instead_of: Json | None = None) -> Json:
-        """The answer to a halt does not take the place of a later halt's."""
+        """Show a halt's alert, and return it. The result of an earlier halt never replaces the alert of a later one."""
         alert = _alert(text, kind)
         with self._lock:
             if not (instead_of and self._halt and self._halt != [instead_of]):
@@ -34,12 +34,12 @@ class Alerts:
         return alert
 
     def after_an_approval(self) -> None:
-        """Things move again, so "halted" is no longer true. A halt that has failed stays until it is dismissed."""
+        """Remove "halted", which is no longer true. A failed halt stays until it is dismissed."""
         with self._lock:
             self._halt = [each for each in self._halt if each["kind"] != HALTED]
 
     def after_any_act(self) -> None:
-        """An old warning goes only now, so that none goes before the person has been there to see it."""
+        """Remove stale warnings. Doing so only when the person acts means that none expires while they are away."""
         with self._lock:
             self._warnings = [each for each in self._warnings if not _is_old(each)]
 

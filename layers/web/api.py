@@ -19,26 +19,26 @@ HTTP_STATUS = ((1, 500), (2, 400), (3, 422), (4, 409), (5, 409))
 RECENT_DECISIONS = 6
 
 
-class Action(NamedTuple):
-    """The keys of a route's body."""
+class BodyKeys(NamedTuple):
+    """The keys that a route's JSON body must have, and those that it may have."""
 
     required: tuple[str, ...] = ()
     optional: tuple[str, ...] = ()
 
 
 GATE = (
-    ("propose", Action()),
-    ("approve", Action(("id",), ("skip",))),
-    ("deny", Action(("id",), ("reason",))),
-    ("resolve", Action(("id", "outcome"), ("at",))),
+    ("propose", BodyKeys()),
+    ("approve", BodyKeys(("id",), ("skip",))),
+    ("deny", BodyKeys(("id",), ("reason",))),
+    ("resolve", BodyKeys(("id", "outcome"), ("at",))),
 )
 VERBS = (
-    ("say", Action(("text",), ("reopen",))),
-    ("task", Action(("text",))),
-    ("edit", Action(("id", "command"))),
-    ("halt", Action()),
-    ("cost-approve", Action(("id",))),
-    ("cost-deny", Action(("id",))),
+    ("say", BodyKeys(("text",), ("reopen",))),
+    ("task", BodyKeys(("text",))),
+    ("edit", BodyKeys(("id", "command"))),
+    ("halt", BodyKeys()),
+    ("cost-approve", BodyKeys(("id",))),
+    ("cost-deny", BodyKeys(("id",))),
 )
 
 
@@ -46,7 +46,7 @@ def http_status(error: MirrorError) -> int:
     return dict(HTTP_STATUS).get(error.exit_code, 500)
 
 
-def require_keys(body: Any, action: Action) -> None:
+def require_keys(body: Any, action: BodyKeys) -> None:
     required, optional = action
     special = {
         "id": {"type": "string", "minLength": 1},
@@ -66,7 +66,10 @@ def require_keys(body: Any, action: Action) -> None:
 
 
 def resolve(bot: "Bot", id: str, outcome: str, at: Any = None) -> Json:
-    """A pose typed on a phone is easily wrong, and would leave the robot where it can do nothing."""
+    """Resolve an unknown outcome.
+
+    A mistyped cell outside the world is refused, since the robot would be stuck there.
+    """
     if at and is_cell(at[:2]) and not bot.read(lambda s: s.inside(*at[:2])):
         raise BadInput(f"({at[0]}, {at[1]}) is outside this world; give a cell of its floor")
     return bot.resolve(outcome, at, id)
@@ -79,14 +82,14 @@ class Api:
         self.actions = dict([*GATE, *(route for route in VERBS if route[0] in verbs)])
 
     def has(self, name: str) -> bool:
-        """The brake works even where no layer offers it."""
+        """Return whether the route exists. `halt` always does, even if no layer offers it."""
         return name in self.actions or name == BRAKE
 
     def status(self) -> tuple[int, Json]:
         return self._answer(lambda: status_text.added_to(self._bot.status()))
 
     def page(self) -> tuple[int, Json]:
-        """All that a simple front end needs, in one request."""
+        """Return everything that a simple front end needs, in one response."""
         return self._answer(self._everything)
 
     def act(self, name: str, body: Any) -> tuple[int, Json]:
@@ -100,7 +103,7 @@ class Api:
         return {"status": info, "scene": scene, "actions": list(self.actions), "decisions": decisions}
 
     def _act(self, name: str, body: Any) -> Json:
-        require_keys(body, self.actions.get(name, Action()))
+        require_keys(body, self.actions.get(name, BodyKeys()))
         if name == "propose":
             return self._asking.ask()
         if name == "resolve":

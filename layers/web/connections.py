@@ -10,7 +10,7 @@ if sys.platform != "win32":
     import resource
 
 MAX_OPEN = 64
-GRACE_SECONDS = 0.2  # when all places are taken, how long a client has to send its request
+GRACE_SECONDS = 0.2  # how long a client has to send its request once the limit is reached
 
 
 class Connections:
@@ -23,7 +23,10 @@ class Connections:
         self._change = threading.Condition()
 
     def opened(self, connection: socket.socket) -> None:
-        """Wait for a place. The connection that has been idle longest has to give up its own."""
+        """Count a new connection.
+
+        At the limit, wait for a free slot, and drop the longest-idle connection to get one.
+        """
         with self._change:
             while self._open >= self._limit:
                 oldest = next(iter(self._idle_since), None)
@@ -35,8 +38,8 @@ class Connections:
             self._open += 1
             self._idle_since[connection] = time.monotonic()
 
-    def is_at_work(self, connection: socket.socket) -> None:
-        """It has sent a whole request, with the token, and is not dropped."""
+    def mark_busy(self, connection: socket.socket) -> None:
+        """Protect a connection from being dropped, once it has sent a complete and authenticated request."""
         with self._change:
             self._idle_since.pop(connection, None)
 

@@ -1,7 +1,7 @@
 """Which entries a conversation has, and in what order. Each task has one, and so has an agent's chat.
 
-A poll lists only each entry's name and a stamp. A tab fetches an entry when its stamp is new to it. An item's name is
-its ID, and its stamp is a plain number once it is over.
+A poll lists only each entry's name and a version stamp. A tab fetches an entry when its stamp changes. An item's name
+is its ID, and its stamp is a plain number once the item has ended.
 """
 
 import itertools
@@ -19,7 +19,7 @@ from mirrorbot.store.records import NO_TASK, PENDING, RUNNING, UNKNOWN, Event, I
 
 MOST_ENTRIES = 3000
 OTHERS_SECONDS = 24 * 3600  # for how long the decided items of other agents and of proxies stay in the conversation
-NOTE = "note-"  # starts the name of an entry that is no item; its event's ID follows
+NOTE = "note-"  # an entry that is not an item is named with this prefix and its event's ID
 UNANSWERED = "unanswered"
 
 
@@ -30,22 +30,25 @@ class Shown(NamedTuple):
     """A task's ID, NO_TASK, NEW_TASK or CHAT."""
     task: Task | None
     is_current: bool
-    """Whether it is the one in which the agent works now. All that waits stands in that one."""
+    """Whether the agent is working in this conversation now. Everything that is pending is shown in that one."""
 
 
 class _Entry(NamedTuple):
     place: tuple[float, float]
-    """When it ran or was said, which for one that waits is never; and when it was proposed."""
+    """The sort key: when it was decided or said (infinity while it is pending), then when it was proposed."""
     name: str
     stamp: str
 
 
 def show(s: Context, wanted: str) -> Shown:
-    """With no name, a tab follows the agent from task to task. This sets `s.shown_task`, for the verbs' controls."""
-    in_hand = s.current_task
-    current = in_hand.id if in_hand and in_hand.text else NO_TASK
+    """Return the conversation named `wanted`, or the agent's current one if that is empty.
+
+    This also sets `s.shown_task`, which the verbs' controls read.
+    """
+    current_task = s.current_task
+    current = current_task.id if current_task and current_task.text else NO_TASK
     if wanted in ("", current):
-        shown = Shown(current, in_hand, is_current=True)
+        shown = Shown(current, current_task, is_current=True)
     elif wanted in (NO_TASK, NEW_TASK, CHAT):
         shown = Shown(wanted, None, is_current=False)
     elif (task := s.history.task(wanted)) and task.agent == s.agent.name and task.text:
@@ -59,8 +62,8 @@ def show(s: Context, wanted: str) -> Shown:
 def latest(s: Context, shown: Shown, count: int, links: Iterable[tuple[str, str]]) -> tuple[list[Json], bool]:
     """Return the entries, oldest first, and whether there are earlier ones.
 
-    `links` are pairs of items. If the first is listed and the second is a job of the person's own, such as its undo,
-    that is listed too, whichever task was in hand at the time.
+    `links` are pairs of item IDs. If the first is listed and the second is an item that the person started, such as
+    its undo, the second is listed too, whichever task was current at the time.
     """
     recent, always = set[_Entry](), set[_Entry]()
     with s.history.frozen() as history:
@@ -82,14 +85,18 @@ def latest(s: Context, shown: Shown, count: int, links: Iterable[tuple[str, str]
     return [{"name": name, "stamp": stamp} for name, stamp in by_name.items()], count < min(len(recent), MOST_ENTRIES)
 
 
-def has_words_since(s: Context, seconds: float) -> bool:
+def has_message_since(s: Context, seconds: float) -> bool:
     return any(
         event.at > seconds and event.data.get("kind") == "words" for event in s.history.conversation(s.agent.name, 20)
     )
 
 
 def is_in_the_inbox(s: Context, history: History, item: Item) -> bool:
-    """Of another home, only the proxies' calls are. A layer's own items, as the cost optimizer's, are its cards."""
+    """Return whether this agent's inbox shows the item.
+
+    From another home it shows only the proxies' calls. A layer's own items, such as the cost optimizer's, are left out,
+    because that layer shows them as its own cards.
+    """
     if history.home != s.history.home:
         return bool(item.owner)
     if item.agent == s.agent.name:
@@ -99,7 +106,7 @@ def is_in_the_inbox(s: Context, history: History, item: Item) -> bool:
 
 
 def _own(s: Context, history: History, shown: Shown, count: int) -> Iterator[_Entry]:
-    """With the items of the tasks that it has delegated."""
+    """Yield the conversation's own entries, and the items of the tasks that it has delegated."""
     events = history.conversation(s.agent.name, count, shown.name)
     for id in history.family(shown.name)[1:][-count:] if s.agent.name == MAIN else ():
         if worker := history.task(id):
@@ -110,7 +117,7 @@ def _own(s: Context, history: History, shown: Shown, count: int) -> Iterator[_En
 
 
 def _of_others(s: Context, history: History, shown: Shown, count: int) -> Iterator[_Entry]:
-    """What was decided lately for other agents and for proxies, whatever their tasks."""
+    """Yield the recently decided items of other agents and of proxies, whatever their tasks."""
     since = max(time.time() - OTHERS_SECONDS, shown.task.at if shown.task and shown.task.text else 0)
     kinds = (Kind.PROPOSED, Kind.APPROVED, Kind.DISCARDED)
     ids = {event.item or "" for kind in kinds for event in history.events(kind, last=count) if event.at > since}
@@ -123,7 +130,8 @@ def _of_the_chat(s: Context, history: History, count: int) -> Iterator[_Entry]:
     events = history.conversation(s.agent.name, count, s.agent.chat) if s.agent.chat else []
     for event, after in itertools.zip_longest(events, events[1:]):
         has_a_reply = after.data["kind"] == "reply" if after else history.is_chatting(s.agent.name)
-        yield _of_note(event, "0" if has_a_reply or event.data["kind"] == "reply" else UNANSWERED)
+        is_unanswered = event.data["kind"] != "reply" and not has_a_reply
+        yield _of_note(event, UNANSWERED if is_unanswered else "0")
 
 
 def _of_note(event: Event, stamp: str = "0") -> _Entry:
@@ -132,10 +140,15 @@ def _of_note(event: Event, stamp: str = "0") -> _Entry:
 
 def _of_item(history: History, item: Item) -> _Entry:
     decisions = history.events(Kind.APPROVED, Kind.DISCARDED, item=item.id, last=1)
-    at, stamp = decisions[0].at if decisions else item.at, str(item.version)
+    at = decisions[0].at if decisions else item.at
+    stamp = str(item.version)
     if item.status in (PENDING, RUNNING, UNKNOWN):
-        is_spent, waits = item.status == PENDING and history.why_spent(item), history.waits_for_the_person(item)
+        is_spent = item.status == PENDING and history.why_spent(item)
         stamp += f" {'spent' if is_spent else item.status} {item.mark.get('call', '')}"
-        stamp += ("" if item.is_awaited else " unawaited") + (" waits" if waits else "")
-        at = math.inf if item.status == PENDING else at
+        if not item.is_awaited:
+            stamp += " unawaited"
+        if history.waits_for_the_person(item):
+            stamp += " waits"
+    if item.status == PENDING:
+        at = math.inf
     return _Entry((at, item.at), item.id, stamp)

@@ -8,15 +8,18 @@ from mirrorbot.plugin.context import Proposing
 from mirrorbot.store.records import BY_A_PROGRAM, Item
 
 
-def is_possible(item: Item) -> bool:
-    """The calls of a review or an undo follow from what has happened. They can only be struck out."""
+def is_editable(item: Item) -> bool:
+    """Return False for a review or an undo. Their calls follow from what has happened, and can only be struck out."""
     is_derived = item.is_batch and item.command["cmd"] != BATCH
     is_an_undo = item.origin.stands_alone and all(call.preview.effect == CHANGES for call in item.calls)
     return item.origin.by != BY_A_PROGRAM and not (is_derived and is_an_undo)
 
 
 def start(s: Proposing, id: str) -> Json:
-    """With no `id`, it is for a new command."""
+    """Return the commands to choose from, and the values of the pending item `id`.
+
+    With no `id`, there are no values.
+    """
     item = s.pending if id else None
     if id and not (item and item.id == id):
         raise GateClosed("that no longer waits")
@@ -32,8 +35,8 @@ def start(s: Proposing, id: str) -> Json:
     if command["cmd"] != BATCH:
         return {"commands": listed, "verbatim": _as_texts(command)}
     calls = [{"title": call.preview.title, "verbatim": _as_texts(call.command)} for call in item.calls]
-    del command["calls"]
-    return {"commands": listed, "verbatim": _as_texts(command), "calls": calls}
+    without_calls = {key: value for key, value in command.items() if key != "calls"}
+    return {"commands": listed, "verbatim": _as_texts(without_calls), "calls": calls}
 
 
 def _described(name: str, entry: Command) -> Json:
@@ -47,5 +50,5 @@ def _described(name: str, entry: Command) -> Json:
 
 
 def _as_texts(command: Json) -> Json:
-    """Each value as JSON text, since a browser would round a long number."""
+    """Return each value as JSON text, since a browser would round a long number."""
     return {key: json.dumps(value, ensure_ascii=False) for key, value in command.items()}

@@ -29,11 +29,11 @@ from mirrorbot.store.records import (
     Kind,
 )
 
-BODIES_AT_ONCE = 50  # an entry has those of its first calls, and a tab fetches the others as it draws them
+BODIES_AT_ONCE = 50  # an entry includes the bodies of this many calls; a tab fetches the rest as it draws them
 
 
 def read(s: Context, names: Iterable[str]) -> dict[str, Json | None]:
-    """An entry is None if it is gone, as a removed agent's are."""
+    """Return the entries by name. One that no longer exists, such as a removed agent's, is None."""
     histories = (s.history, *s.other_histories)
     found: dict[str, Json | None] = {}
     for name in names:
@@ -45,16 +45,16 @@ def read(s: Context, names: Iterable[str]) -> dict[str, Json | None]:
 
 
 def whole_output(s: Context, id: str, number: int) -> str:
-    results = _kept(s, id, number, whole_outputs=True).results
+    results = _stored_item(s, id, number, whole_outputs=True).results
     return results[number - 1].output if results else ""
 
 
 def bodies(s: Context, id: str, first: int) -> list[str]:
-    """Those of the calls from that number on."""
-    return [call.preview.body for call in _kept(s, id, first).calls[first - 1 :][:BODIES_AT_ONCE]]
+    """Return the next page of preview bodies, starting at call number `first`."""
+    return [call.preview.body for call in _stored_item(s, id, first).calls[first - 1 :][:BODIES_AT_ONCE]]
 
 
-def _kept(s: Context, id: str, number: int, whole_outputs: bool = False) -> Item:
+def _stored_item(s: Context, id: str, number: int, whole_outputs: bool = False) -> Item:
     for history in (s.history, *s.other_histories):
         if (item := history.item(id, whole_outputs)) and number <= len(item.calls):
             return item
@@ -66,7 +66,7 @@ def picture(s: Context, path: str) -> bytes | None:
 
 
 def picture_in_a_preview(s: Context, id: str, number: int) -> bytes | None:
-    path = _kept(s, id, number).calls[number - 1].record.get(PICTURE)
+    path = _stored_item(s, id, number).calls[number - 1].record.get(PICTURE)
     return files.read_bytes(path) if path else None
 
 
@@ -97,7 +97,7 @@ def _item(s: Context, history: History, item: Item) -> Json:
         label = f"{item.decision.get('decision')}, {timestamp(item.decision.get('at', item.at))}"
         return {"kind": "logged", "label": label, "text": item.headline}
     outcomes = _outcomes(item.results, item.status == RUNNING)
-    headline, remarks = _beside_the_calls(item)
+    headline, remarks = _headline_and_remarks(item)
     is_a_drafts = item.status in (PENDING, UNKNOWN) and not history.waits_for_the_person(item)
     shown = {
         "kind": "item",
@@ -124,16 +124,18 @@ def _item(s: Context, history: History, item: Item) -> Json:
     for call, result, outcome in zip(shown["calls"], item.results, outcomes, strict=False):
         output = "" if call["format"] == "words" and outcome == "done" else result.output
         call.update(outcome=outcome, output=output, is_cut=len(output) == SHORT_OUTPUT, picture=result.picture)
-        call.update({"keeps_end": True} if result.keeps_end else {})
+        if result.keeps_end:
+            call["keeps_end"] = True
     if shown["state"] == PENDING:
         shown.update(is_open=True, obstacle=history.why_spent(item), is_unawaited=not item.is_awaited)
-        shown.update(is_editable=editing.is_possible(item), is_kept_if_denied=STAYS in item.record)
+        shown.update(is_editable=editing.is_editable(item), is_kept_if_denied=STAYS in item.record)
     if shown["state"] == UNKNOWN:
         shown["doubt"] = _doubt(item)
     return shown
 
 
 def _doubt(item: Item) -> Json:
+    """Describe the call whose outcome is unknown."""
     call = item.calls[item.mark.get("call", 1) - 1]
     unit = item.mark.get("unit", call.command)
     is_move = bool(call.steps) or unit.get("cmd") in MOVES
@@ -142,7 +144,7 @@ def _doubt(item: Item) -> Json:
 
 
 def _state(item: Item) -> str:
-    """One of an open item's statuses, a decision other than approval, or else done, failed, stopped or lost."""
+    """Return an open item's status, a decision other than approval, or else done, failed, stopped or lost."""
     if item.status in (PENDING, RUNNING, UNKNOWN):
         return item.status
     outcomes = {result.outcome for result in item.results}
@@ -152,24 +154,30 @@ def _state(item: Item) -> str:
 
 
 def _outcomes(results: list[Result], is_running: bool) -> list[str]:
-    """To the store, a call that is under way is unknown and those after it have not run."""
+    """Return the calls' outcomes. The store records a running call as unknown, and the later ones as not run."""
     meanwhile = {"unknown": "running", "not-run": "waiting"} if is_running else {}
     return [meanwhile.get(result.outcome, result.outcome) for result in results]
 
 
-def _beside_the_calls(item: Item) -> tuple[str, str]:
-    """A batch's count, and every other line of its text: layers may have added some, or rewritten it all."""
+def _headline_and_remarks(item: Item) -> tuple[str, str]:
+    """Return a batch's headline, and the lines of its text that do not list its calls.
+
+    Layers may have changed those.
+    """
     if not item.is_batch:
         return "", wording.of_why(str(item.record["why"]), by_person=False) if item.record.get("why") else ""
     headline, _, rest = item.record["text"].partition("\n")
-    lines, left_out = rest.replace(wording.of_calls(item.calls), "", 1).split("\n"), item.record.get(FOR_A_TERMINAL, ())
+    lines = rest.replace(wording.of_calls(item.calls), "", 1).split("\n")
+    left_out = item.record.get(FOR_A_TERMINAL, ())
     return headline, "\n".join(line for line in lines if line and line not in left_out)
 
 
 def _call(call: Call) -> Json:
     shown = {**call.preview._asdict(), "claims_success": call.kind == commands.SUCCESS}
-    shown.update({"is_blocked": True} if call.obstacle else {})
-    shown.update({"has_a_picture": True, "body": ""} if PICTURE in call.record else {})  # its body only says where
+    if call.obstacle:
+        shown["is_blocked"] = True
+    if PICTURE in call.record:
+        shown.update(has_a_picture=True, body="")  # the body only gives the picture's path
     if call.kind in commands.TALK and call.preview.title.startswith(f"{call.name}:"):
         words = f"{call.preview.title.partition(':')[2]}\n{call.preview.body}".strip().replace("\r\n", "\n")
         shown.update(title=call.name.replace("_", " ").capitalize(), body=words, format="words")

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
-from . import actions, api, conversation, editing, entries, remedies, screen, task_list, team, view
+from . import actions, api, conversation, editing, entries, remedies, task_list, team, view
 from .alerts import Alerts
 from .conversation import MOST_ENTRIES
 from mirrorbot import Asking, BadInput, Driver, Interrupted, Json, MirrorError, Refused, Verb
@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 
 Query = Mapping[str, list[str]]
 USUAL_ENTRIES = 30
-# Tabs share a view for this many times as long as it took to make, so that polling cannot slow a running item much.
+# A view is cached for this many times as long as it took to build, so that polling barely slows a running item.
 SHARED_FOR = 4
 
 
@@ -35,7 +35,7 @@ class Page:
         self._bot, self._driver, self._alerts = bot, driver, Alerts()
         self._actions = actions.Actions(driver, self._alerts)
         self._views: dict[tuple[str, str, int], tuple[float, Json]] = {}
-        self._looking = threading.Lock()
+        self._view_lock = threading.Lock()
         self._verbs: Mapping[str, Verb] = bot.verbs()
         bot.hear_warnings(self._alerts.warn)
 
@@ -50,16 +50,16 @@ class Page:
 
     def post(self, name: str, query: Query, body: Any) -> tuple[int, Json]:
         try:
-            is_for_all = name in ("halt", "dismiss")  # even from the tab of an agent that has been removed
+            is_for_all = name in ("halt", "dismiss")  # these must work even in the tab of a removed agent
             return self._answer(lambda: self._actions.run(self._bot_for({} if is_for_all else query), name, body))
         finally:
             self._views = {}
 
     def picture(self, route: str, query: Query) -> bytes | None:
-        """Of a result, of a call's preview, or of the screen."""
+        """Return the picture of a result, of a call's preview or of the screen, or None if there is none."""
         with suppress(MirrorError):
             if route == "screen":
-                return screen.picture(self._bot_for(query))
+                return actions.screen_of(self._bot_for(query)).picture()
             if route == "picture" and "name" in query:
                 name, number = _text(query, "name"), _number(query, "call", 1)
                 return self._bot.read(lambda s: entries.picture_in_a_preview(s, name, number))
@@ -71,7 +71,7 @@ class Page:
         return self._bot.as_agent(query.get("agent", [self._bot.agent])[0])
 
     def _get_view(self, bot: "Bot", query: Query) -> Json:
-        """Only its version, if the tab has that one already."""
+        """Return the view and its version, or only the version if the tab has that one already."""
         asking, speaking = self._driver.of(bot), self._actions.speaking[bot.agent]
         is_asking, words = asking.is_under_way, speaking.text
         seen = self._shared_view(bot, _text(query, "task"), min(_number(query, "count", USUAL_ENTRIES), MOST_ENTRIES))
@@ -88,7 +88,7 @@ class Page:
             "progress": dict(self._actions.progress),
             "asking": bot.model if is_asking else None,
             "words": asking.words,
-            "step": asking.step.strip("\n") if asking.step.startswith("\n") else "",  # its cards tell of the others
+            "step": asking.step.strip("\n") if asking.step.startswith("\n") else "",  # finished steps have cards
             "speaking": words if is_spoken_here else None,
             "speaking_problem": speaking.problem if is_spoken_here else "",
             "problem": _problem(asking),
@@ -107,7 +107,7 @@ class Page:
         return {"output": bot.read(lambda s: entries.whole_output(s, _text(query, "name"), _number(query, "call", 1)))}
 
     def _get_place(self, bot: "Bot", query: Query) -> Json:
-        """The conversation in which an item stands."""
+        """Return the agent and the task whose conversation has the item."""
 
         def look(s: Context) -> Json:
             item = s.history.find(_text(query, "name"))
@@ -130,8 +130,8 @@ class Page:
         return {"models": sorted(each["id"].removeprefix("models/") for each in listed if listing.is_for_chat(each))}
 
     def _shared_view(self, bot: "Bot", task: str, count: int) -> Json:
-        with self._looking:
-            views = self._views  # an action swaps it for an empty one, so a view from before that is never kept
+        with self._view_lock:
+            views = self._views  # an action replaces this dict, so a view that was begun before it is not cached
             good_until, shown = views.get((bot.agent, task, count), (0, {}))
             if (began := time.monotonic()) >= good_until:
                 shown = self._new_view(bot, task, count)
@@ -143,7 +143,7 @@ class Page:
         def build(s: Context) -> Json:
             which, asked_at = conversation.show(s, task), self._driver.of(bot).asked_at
             shown = view.build(s, which, info, Driver.turn_in(s, self._verbs), count, asked_at)
-            return {**shown, **team.beside(bot, s, self._verbs, shown)}
+            return {**shown, **team.view_keys(bot, s, self._verbs, shown)}
 
         try:
             info = bot.status()
@@ -162,7 +162,7 @@ class Page:
 
 
 def _problem(asking: Asking) -> str:
-    """The conversation itself tells of a refused reply."""
+    """Return why the last model call failed. A refused reply is left out, since the conversation shows it."""
     is_told = isinstance(asking.error, Refused) and not isinstance(asking.error, BudgetSpent)
     return remedies.worded(asking.error) if asking.error and not is_told else ""
 
@@ -179,7 +179,7 @@ def _number(query: Query, name: str, default: int) -> int:
 
 
 def _escaped(value: Any) -> Any:
-    """All but what is `verbatim`: text to edit or to send again, which must come back as it was."""
+    """Escape every string, except under a `verbatim` key: that text is edited or sent again, so it must be exact."""
     if isinstance(value, dict):
         return {key: each if key == "verbatim" else _escaped(each) for key, each in value.items()}
     if isinstance(value, list | tuple):

@@ -2,7 +2,7 @@
 
 from mirrorbot.lib.errors import Remedy, as_mirror_error, with_remedy
 
-# By the remedy's action. Where this is empty, the page itself shows what to do.
+# By the remedy's action. The words are empty where the page already makes clear what to do.
 _WORDS = (
     ("look", ""),
     ("resolve", ""),

@@ -1,4 +1,4 @@
-"""The HTTP side of the page: a thread a connection, so that nothing slow holds up the rest."""
+"""The page's HTTP server. Each connection has its own thread, so that a slow request holds up no other."""
 
 import json
 import socket
@@ -26,10 +26,10 @@ if TYPE_CHECKING:
     from mirrorbot import Bot
 
 MAX_BODY = user_files.MIB
-MAX_BODY_WITH_FILES = 28 * user_files.MIB  # 20 MiB of them, in base64
+MAX_BODY_WITH_FILES = 28 * user_files.MIB  # 20 MiB of files, in base64
 STATIC = Path(__file__).parent / "static"
-OF_THE_PAGE = "/api/ui/"
-PUBLIC = ("/base.css", "/sign-in.js")  # what the sign-in needs
+PAGE_ROUTES = "/api/ui/"
+PUBLIC = ("/base.css", "/sign-in.js")  # the sign-in page needs these, so they take no token
 WRONG_TOKEN = "That token is not this server's. Unless you have set your own, each start makes a new one."
 LAPSED = "Your sign-in has lapsed. It lasts 12 hours, or until the server starts again with another token."
 CONTENT_TYPES = (
@@ -75,7 +75,7 @@ class Server(socketserver.ThreadingTCPServer):
 
     def server_close(self) -> None:
         super().server_close()
-        if hasattr(self, "page"):  # also called when the port could not be had
+        if hasattr(self, "page"):  # the base class also calls this if binding the port fails
             self.driver.cancel()
 
     def process_request(self, request: Any, client_address: Any) -> None:
@@ -94,14 +94,19 @@ def serve(bot: "Bot", host: str, port: int, other_names: list[str]) -> str:
     with Server(bot, host, port, other_names) as server, suppress(KeyboardInterrupt):
         if not is_loopback(host):
             terminal.warn("the page is open to the network over plain HTTP, token included; see docs/web.md for TLS")
-        name = socket.gethostname() if host in ("", "0.0.0.0", "::") else f"[{host}]" if ":" in host else host
-        link = f"http://{name}:{server.port}/"
+        link = f"http://{_name_in_a_link(host)}:{server.port}/"
         if bot.settings.get("MIRROR_WEB_TOKEN"):
             terminal.write(sys.stdout, f"open {link} and give it your MIRROR_WEB_TOKEN")
         else:
             terminal.write(sys.stdout, f"open {link}?token={server.access.token}")
         server.serve_forever()
     return "the page is no longer served"
+
+
+def _name_in_a_link(host: str) -> str:
+    if host in ("", "0.0.0.0", "::"):
+        return socket.gethostname()
+    return f"[{host}]" if ":" in host else host
 
 
 class _Handler(BaseHTTPRequestHandler):
@@ -117,19 +122,19 @@ class _Handler(BaseHTTPRequestHandler):
         if not self._admit(signs_in or address.path in PUBLIC):
             return
         if address.path not in PUBLIC:
-            self.server.connections.is_at_work(self.connection)
+            self.server.connections.mark_busy(self.connection)
         name = address.path.removeprefix("/") or "index.html"
         if address.path == "/api/status":
             self._send_json(*self.server.api.status())
         elif address.path == "/api/page":
             self._send_json(*self.server.api.page())
-        elif self.server.page.can_get(route := address.path.removeprefix(OF_THE_PAGE)):
+        elif self.server.page.can_get(route := address.path.removeprefix(PAGE_ROUTES)):
             self._send_json(*self.server.page.get(route, query))
         elif picture := self.server.page.picture(route, query):
             self._send_picture(picture, query.get("since", [""])[0])
         elif name in self.server.files:
             cookie = access.new_cookie(secure=self.headers.get("X-Forwarded-Proto") == "https") if signs_in else None
-            self._send_file(200, name, cookie)
+            self._send_file(name, cookie)
         else:
             self._send_json(404, {"error": "nothing to GET here; actions take POST"})
 
@@ -140,32 +145,34 @@ class _Handler(BaseHTTPRequestHandler):
         self._unread = int(length)
         if not self._admit():
             return None
-        name = urlsplit(self.path).path.removeprefix("/api/")
-        is_the_pages = self.server.page.can_post(route := urlsplit(self.path).path.removeprefix(OF_THE_PAGE))
-        if not (is_the_pages or self.server.api.has(name)):
+        address = urlsplit(self.path)
+        name, route = address.path.removeprefix("/api/"), address.path.removeprefix(PAGE_ROUTES)
+        is_page_route = self.server.page.can_post(route)
+        if not (is_page_route or self.server.api.has(name)):
             return self._send_json(404, {"error": "no active layer has that action"})
-        if self._unread > (limit := MAX_BODY_WITH_FILES if is_the_pages and route == "press" else MAX_BODY):
+        if self._unread > (limit := MAX_BODY_WITH_FILES if is_page_route and route == "press" else MAX_BODY):
             return self._send_json(413, {"error": f"the body is over {limit // user_files.MIB} MiB"})
         # A form on another site cannot send this type, even from a browser that omits Origin.
         if self.headers.get_content_type() != "application/json" and not self.server.access.has_bearer(self.headers):
             return self._send_json(415, {"error": "send the body as application/json"})
         data, self._unread = self.rfile.read(self._unread), 0
-        self.server.connections.is_at_work(self.connection)
+        self.server.connections.mark_busy(self.connection)
         try:
             if len(data) < int(length):
                 raise ValueError("it is cut short")
             body = strictjson.parse(user_files.decode(data) or "{}")
         except ValueError as error:
             return self._send_json(400, {"error": f"the body is not JSON: {error}"})
-        if is_the_pages:
-            return self._send_json(*self.server.page.post(route, parse_qs(urlsplit(self.path).query), body))
+        if is_page_route:
+            return self._send_json(*self.server.page.post(route, parse_qs(address.query), body))
         return self._send_json(*self.server.api.act(name, body))
 
     def _admit(self, needs_no_cookie: bool = False) -> bool:
+        """Return whether the request may go on. If it may not, the refusal has been sent."""
         access = self.server.access
         if not access.is_addressed_to_us(self.headers, self.connection.getsockname()[0]):
             self._send_json(403, {"error": "foreign Host or Origin; if the name is yours, serve with --allow-host"})
-        elif needs_no_cookie or access.has_bearer(self.headers) or access.has_cookie(self.headers):
+        elif needs_no_cookie or access.has_bearer(self.headers) or access.has_valid_cookie(self.headers):
             return True
         elif self.command == "GET" and urlsplit(self.path).path == "/":
             self._send_sign_in()
@@ -175,19 +182,20 @@ class _Handler(BaseHTTPRequestHandler):
 
     def _send_sign_in(self) -> None:
         query = parse_qs(urlsplit(self.path).query, keep_blank_values=True)
-        has_lapsed = "lapsed" in query or self.server.access.had_cookie(self.headers)
+        has_lapsed = "lapsed" in query or self.server.access.has_any_cookie(self.headers)
         why = WRONG_TOKEN if "token" in query else LAPSED if has_lapsed else ""
-        self._send(401, CONTENT_TYPES[0][1], self.server.files["sign-in.html"].replace(b"<!--why-->", why.encode()))
+        page = self.server.files["sign-in.html"].replace(b"<!--why-->", why.encode())
+        self._send(401, dict(CONTENT_TYPES)[".html"], page)
 
     def _send_json(self, status: int, report: Json) -> None:
         self._send(status, "application/json", json.dumps(report, default=str).encode())
 
-    def _send_file(self, status: int, name: str, cookie: str | None = None) -> None:
+    def _send_file(self, name: str, cookie: str | None) -> None:
         content_type = dict(CONTENT_TYPES).get(Path(name).suffix, "application/octet-stream")
-        self._send(status, content_type, self.server.files[name], {"Set-Cookie": cookie} if cookie else None)
+        self._send(200, content_type, self.server.files[name], {"Set-Cookie": cookie} if cookie else None)
 
     def _send_picture(self, picture: bytes, since: str) -> None:
-        """Nothing, if the tab has that version already."""
+        """Send the picture, or an empty 204 if the tab has that version already."""
         version = f'"{zlib.crc32(picture):08x}"'
         status, data = (204, b"") if version == since else (200, picture)
         self._send(status, f"image/{images.kind_of(picture) or 'png'}", data, {"ETag": version})
@@ -218,4 +226,4 @@ class _Handler(BaseHTTPRequestHandler):
                 left -= len(chunk)
 
     def log_message(self, *_: object) -> None:
-        """Silent: a request line may hold the token."""
+        """Log nothing, since a request line may hold the token."""

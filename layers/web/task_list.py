@@ -8,20 +8,20 @@ from mirrorbot.ui import task_list
 
 
 def latest(s: Context, count: int) -> Json:
-    """Newest first."""
+    """Return the agent's latest tasks, newest first."""
     own = [task for task in s.history.tasks() if task.agent == s.agent.name][::-1]
     return {"rows": [_row(s, task) for task in own[:count]], "has_earlier": len(own) > count}
 
 
 def stamp(s: Context) -> str:
-    """It changes when the list may have. The list itself takes too long to make at every poll."""
+    """Return a digest that changes whenever the list may have. The list itself is too slow to build at every poll."""
     changes = [event.id for kind in (Kind.CHANGES, Kind.UNDONE) for event in s.history.events(kind, last=1)]
     said = [event.id for event in s.history.conversation(s.agent.name, 1)]
     return controls.digest([s.current_task, s.pending and s.pending.id, changes, said])
 
 
 def has_anything_outside(s: Context) -> bool:
-    """Whether the conversation of no task is worth a link."""
+    """Return whether anything has happened outside a task, so that the page should link to that conversation."""
     has_others = s.has_team or any(history.events(Kind.PROPOSED, last=1) for history in s.other_histories)
     return has_others or bool(s.history.conversation(s.agent.name, 1, NO_TASK))
 

@@ -17,8 +17,8 @@ if TYPE_CHECKING:
     from mirrorbot import Bot
 
 
-def beside(bot: "Bot", s: Context, verbs: Mapping[str, Verb], shown: Json) -> Json:
-    """Return keys for the view."""
+def view_keys(bot: "Bot", s: Context, verbs: Mapping[str, Verb], shown: Json) -> Json:
+    """Return the keys that the team adds to the view, or replaces in it."""
     items = _in_the_inbox(s) if s.agent.name == MAIN else bot.as_agent(MAIN).read(_in_the_inbox)
     askers = {item.id: item.agent for item, waits in items if waits}
     is_another_running = any(item.status == RUNNING and item.agent != MAIN for item, _ in items)
@@ -26,8 +26,8 @@ def beside(bot: "Bot", s: Context, verbs: Mapping[str, Verb], shown: Json) -> Js
     if s.has_team and s.call("allows_agents"):
         with s.history.frozen() as history:
             agents = {name: agent for name, agent in history.agents().items() if name != MAIN}
-            at_work = [name for name, agent in agents.items() if (task := history.task(agent.task)) and task.is_open]
-        answers = [answer for name in at_work for answer in _answers(bot, name, verbs)]
+            busy = [name for name, agent in agents.items() if (task := history.task(agent.task)) and task.is_open]
+        answers = [answer for name in busy for answer in _answers(bot, name, verbs)]
     askers.update({answer["about"]: answer["agent"] for answer in answers})
     counts = Counter(askers.values())
     tabs = [
@@ -46,7 +46,7 @@ def beside(bot: "Bot", s: Context, verbs: Mapping[str, Verb], shown: Json) -> Js
 
 
 def _in_the_inbox(s: Context) -> list[tuple[Item, bool]]:
-    """Each open item, and whether it waits for the person."""
+    """Return each open item, and whether it waits for the person."""
     found = []
     for home in (s.history, *s.other_histories):
         with home.frozen() as history:
@@ -56,7 +56,7 @@ def _in_the_inbox(s: Context) -> list[tuple[Item, bool]]:
 
 
 def _answers(bot: "Bot", name: str, verbs: Mapping[str, Verb]) -> list[Json]:
-    """On its own page the box answers a question. Here a button on its card does.
+    """Return the controls that answer another agent's question. They go on its card, since the box is this agent's.
 
     Only the verbs that take a text are asked, since asking every verb for every agent at every poll would be slow.
     """

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from . import conversation, entries, remedies, screen, task_list
+from . import conversation, entries, remedies, task_list
 from .conversation import Shown
 from mirrorbot import Driver, Json, MirrorError, Refused, Turn
 from mirrorbot.lib.settings import MAIN
@@ -30,13 +30,14 @@ def build(s: Context, shown: Shown, info: Json, turn: Turn, count: int, asked_at
     thread, has_earlier = conversation.latest(s, shown, count, [(each.about, each.link) for each in remarks])
     thread += _cards(offered) if shown.is_current else []
     on_the_page = {s.shown_task, *(each["content"]["id"] if "content" in each else each["name"] for each in thread)}
+    screen = s.call("screen")
     notices = [*_notices(s, info), *turn.errors]
     if obstacle and (isinstance(obstacle, Refused) or not any(offer.control.is_awaited for offer in offered)):
         notices.append(remedies.worded(obstacle))
     layers, *facts = status_text.facts({key: value for key, value in info.items() if key not in _DRAWN_ELSEWHERE})
-    is_only_an_inbox = bool(thread) and not s.store.exists()  # all is from proxies, and this folder has no robot yet
+    is_only_an_inbox = bool(thread) and not s.store.exists()  # only proxies have items; this folder has no home yet
     is_models = pending and pending.origin.by == "model"
-    is_outdated = pending and is_models and conversation.has_words_since(s, asked_at.get(pending.id, pending.at))
+    is_outdated = pending and is_models and conversation.has_message_since(s, asked_at.get(pending.id, pending.at))
     return {
         "conversation": _described(s, shown),
         "links": _links(s, offered),
@@ -52,7 +53,7 @@ def build(s: Context, shown: Shown, info: Json, turn: Turn, count: int, asked_at
         "remarks": [each._asdict() for each in remarks if each.about in on_the_page],
         "panels": _panels(offer for offer in offered if offer.row and not offer.row.is_in_sight),
         "in_sight": _panels(offer for offer in offered if offer.row and offer.row.is_in_sight),
-        "screen": screen.described(s),
+        "screen": {"is_taken": screen.is_taken} if screen else None,
         "is_resting": bool(info.get("resting")),
         "is_free": not (pending or s.in_flight),
         "works_alone": turn.is_a_draft,
@@ -84,7 +85,7 @@ def _described(s: Context, shown: Shown) -> Json:
 
 
 def _links(s: Context, offered: list[Offer]) -> Json:
-    """To the conversations that the list of tasks does not have."""
+    """Return the links to the conversations that the list of tasks leaves out."""
     boxes = {offer.control.about for offer in offered if offer.place == "box"}
     others = [("Chat", CHAT)] if CHAT in boxes else []
     has_a_task = bool(s.current_task and s.current_task.text)
@@ -108,7 +109,7 @@ def _is_for(offer: Offer, shown: Shown, on_the_page: set[str]) -> bool:
 
 
 def _control(offer: Offer) -> Json:
-    """What a field starts with must come back as it was."""
+    """Return the control as JSON. A field's initial value goes under `verbatim`, so that it is not escaped."""
     shown = offer.as_json()
     for field in shown.get("fields", ()):
         field["verbatim"] = field.pop("value")
@@ -126,7 +127,10 @@ def _panels(offered: Iterable[Offer]) -> list[Json]:
 
 
 def _cards(offered: list[Offer]) -> list[Json]:
-    """One that changes gets a new name, so that no tab keeps the old words above the new buttons."""
+    """Return the entries for the verbs' own cards.
+
+    A card is named by a digest of its content, so that no tab shows an old text above new buttons.
+    """
     cards = {offer.control.about: offer.control.card for offer in offered if offer.control.card}
     contents = [{**entries.of_card(id, card), "state": "pending"} for id, card in cards.items()]
     return [{"name": controls.digest(content), "stamp": "card", "content": content} for content in contents]

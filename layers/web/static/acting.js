@@ -1,11 +1,13 @@
-// Turns a press into a request. Its error shows beside what caused it, and only the buttons there wait for it.
+// Turns a button press into a request. An error is shown beside the button, and only nearby buttons wait for the
+// answer.
 
 import { block, withMarkedParts } from "./block.js";
 import { button, byId, setText } from "./dom.js";
 import { fillIn } from "./form.js";
 import { addressOf, here, post } from "./server.js";
 
-// After what waits has changed, buttons rest, so that a tap meant for the old item cannot land on the new one.
+// When what is pending changes, buttons "rest" (ignore presses) for a moment, so that a tap meant for the old item
+// cannot land on the new one.
 const REST_MS = 600;
 const LINES_SHOWN = 200;
 
@@ -48,7 +50,7 @@ export async function send(route, body, errorLine, { agent, beforeCatchingUp } =
   return answer;
 }
 
-// As `send`, but the card or the form around `errorLine` takes no second press meanwhile.
+// Like `send`, but the card or the form around `errorLine` ignores further presses until the answer comes.
 export async function sendOnce(route, body, errorLine, options) {
   const holder = errorLine.closest(".card, dialog, #next");
   if (holder.matches(".is-busy")) return { error: "That is under way already." };
@@ -69,7 +71,7 @@ export function confirmed(question, label) {
   return new Promise((resolve) => dialog.addEventListener("close", () => resolve(dialog.returnValue === "yes"), { once: true }));
 }
 
-// A control of a layer's verb. Resolves to null if the person went back.
+// Runs the control of a layer's verb. Resolves to the answer, or to null if the person went back.
 export async function press(control, errorLine, typed = {}) {
   if (control.confirm && !(await confirmed(control.confirm, control.label))) return null;
   const [body, options] = [{ key: control.key, task: control.agent ? "" : here.task }, { agent: control.agent }];
@@ -87,4 +89,4 @@ function showText(title, text) {
   byId("reader").showModal();
 }
 
-export const goToTheTaskInHand = () => location.assign(addressOf({ task: "" }));
+export const goToTheCurrentTask = () => location.assign(addressOf({ task: "" }));

@@ -6,7 +6,7 @@ import { post } from "./server.js";
 const UNHEARD = "Halt got no answer, so nothing may have stopped. Stop it by other means.";
 
 let fromServer = [];
-let own = null; // how this tab's latest Halt stands, until the server's list has that too
+let own = null; // the alert for this tab's latest Halt, until the server's list has it too
 const dismissed = new Set();
 
 export function showAlerts(alerts = fromServer) {

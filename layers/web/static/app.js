@@ -31,7 +31,7 @@ function setLink(text, className) {
   byId("link").className = `pill ${className}`;
 }
 
-// One after another, so that an older answer never overwrites a newer one.
+// Refreshes run one after another, so that an older answer never overwrites a newer one.
 const refresh = () => (refreshing = refreshing.then(catchUp, catchUp));
 
 async function catchUp() {
@@ -67,7 +67,7 @@ function show(view, contents) {
   noticeWhatWaits(view);
 }
 
-// With no status to say whether anything is moving, Halt is offered.
+// Halt is always offered here, since there is no status to say whether anything is moving.
 function showFailure({ failure, alerts }) {
   showAlerts(alerts);
   setText(byId("notices"), failure);
@@ -119,7 +119,7 @@ function showWords(node, text) {
   redraw(node, text, () => (text ? [markdown(text)] : []));
 }
 
-// Buttons rest when a card comes, goes or moves, but not for news of one that runs.
+// Buttons rest when a waiting card appears, disappears or moves, but not when a running one is updated.
 function noticeWhatWaits(view) {
   const card = thread.waitingCard();
   const waiting = view.thread.filter(({ stamp, content }) => content || stamp.endsWith(" waits"));
@@ -134,7 +134,7 @@ function noticeWhatWaits(view) {
   document.title = card || view.waiting ? `${howMany}Waiting for you · Mirror Bot` : view.asking ? "Thinking · Mirror Bot" : "Mirror Bot";
 }
 
-// A link to an item that is not on the page: it is further up, or in another conversation.
+// Follows a link to an item, which may be in another conversation or not loaded yet.
 async function goToTheItem(hash) {
   const [, id] = hash.match(/^#item-([0-9a-f]+)$/) ?? [];
   if (!id) return;

@@ -27,7 +27,7 @@ function show(all) {
   byId("words").dispatchEvent(new Event("input"));
 }
 
-// As the server takes them. Rejects if one cannot be read.
+// Resolves to the files in the form that the server takes. Rejects if one cannot be read.
 export const encoded = (chosen) => Promise.all(chosen.map(encode));
 
 async function encode(file) {
@@ -40,7 +40,7 @@ async function encode(file) {
 
 const isALargePicture = (file) => /^image\/(png|jpeg|webp)$/.test(file.type) && file.size > LARGEST_PICTURE;
 
-// A phone's photograph is larger than a model takes.
+// Scales a picture down, since a phone's photograph is larger than a model accepts.
 async function smaller(file) {
   const picture = await createImageBitmap(file);
   const scale = Math.min(1, LONGEST_SIDE / Math.max(picture.width, picture.height));

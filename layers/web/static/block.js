@@ -2,12 +2,12 @@
 
 import { button, copyButton, counted, element, inOrder, setText } from "./dom.js";
 
-const CHARACTERS_A_LINE = 100; // what a line counts for, so that one endless line is folded too
+const CHARACTERS_A_LINE = 100; // the budget for one line, so that a single very long line is folded too
 const LINES_A_STEP = 2000;
 const LINES_AT_THE_END = 100;
 const LONGEST_COMPARED = 2000;
 
-// `fetchWhole`, if given, resolves to the whole of which `text` is the start. `showsEnd` is for a failure's output,
+// `fetchWhole`, if given, resolves to the full output when `text` is only its start. `showsEnd` is for a failure,
 // since a program says at its end what went wrong. `onLine` is called for each line of a diff that is drawn.
 export function block(text, format, foldedAt, { fetchWhole = null, showsEnd = false, onLine = null } = {}) {
   const [caption, head, tail] = [element("p", "caption"), element("div", "lines"), element("div", "lines")];
@@ -65,7 +65,7 @@ export function block(text, format, foldedAt, { fetchWhole = null, showsEnd = fa
   return element("div", `block ${format}`, caption, head, more, tail, element("div", "buttons", fold, copy));
 }
 
-// Our own lines, with other people's text between them, each line of which is marked. `drawMarked` draws such a part.
+// Splits text into our own lines and quoted parts, whose lines start with "| ". `drawMarked` draws a quoted part.
 export function withMarkedParts(text, drawMarked) {
   return text.split(/((?:^ *\| .*\n?)+)/m).map((part, at) =>
     at % 2 ? drawMarked(part.replace(/^ *\| /gm, "")) : element("div", "", ...split(part).map(ownLine)));
@@ -109,7 +109,7 @@ function diffLines(lines) {
   return lines.map((line, at) => lineOf(partners.has(at) ? marked(line, lines[partners.get(at)]) : inOrder(line), kinds[at]));
 }
 
-// Where some lines are replaced by as many, each is paired with the one in its place.
+// Where removed lines are followed by as many added ones, pairs each with its replacement.
 function pairs(kinds) {
   const partners = new Map();
   const signs = kinds.map((kind) => ({ added: "+", removed: "-" })[kind] ?? " ").join("");
@@ -121,7 +121,7 @@ function pairs(kinds) {
   return partners;
 }
 
-// The line, with the words between its first and last difference from the other one marked.
+// Returns the line's parts, with a mark from its first difference from `other` to its last.
 function marked(line, other) {
   if (line.length + other.length > LONGEST_COMPARED) return inOrder(line);
   const [ours, theirs] = [line, other].map((each) => each.slice(1).match(/[\p{L}\p{N}\p{M}\u200c]+|[^\x00-\x7f]+|[^]/gu) ?? []);

@@ -1,6 +1,6 @@
-// The one box. What its words are for, a task or a message or an answer, is up to the layers' controls.
+// The text box. The layers' controls decide whether its text is a task, a message or an answer.
 
-import { goToTheTaskInHand, press } from "./acting.js";
+import { goToTheCurrentTask, press } from "./acting.js";
 import { attach, attached, detach, encoded } from "./attachments.js";
 import { button, byId, kept, redraw, setText } from "./dom.js";
 import { here } from "./server.js";
@@ -14,7 +14,7 @@ let conversation = {};
 let isEmpty = false;
 let isSending = false;
 let restUntil = 0;
-let offered = []; // before the box knows its conversation
+let offered = []; // text that was offered before the first view arrived
 
 const unsentKey = () => `unsent ${here.agent} ${conversation.is_new || conversation.is_talk ? conversation.name : conversation.task}`;
 
@@ -35,7 +35,7 @@ export function showBox(view) {
   if (!before && conversation.is_new) words.focus();
 }
 
-// Words stay with the task for which they were typed, unless the tab moves on to the next one under the person's hands.
+// Unsent text is kept with its task. If the tab moves to the next task while the box has text, the text moves too.
 function takeUpUnsentWords(keyBefore) {
   if (keyBefore) kept.remove(keyBefore);
   setWords(words.value || (kept.get(unsentKey()) ?? ""));
@@ -75,10 +75,10 @@ async function use(control) {
   if (!answer || answer.error) return;
   if (words.value.startsWith(typed)) words.value = words.value.slice(typed.length);
   detach(files);
-  if (here.task && !conversation.is_talk) goToTheTaskInHand();
+  if (here.task && !conversation.is_talk) goToTheCurrentTask();
 }
 
-// For a message that got no reply.
+// Resends a message that got no reply.
 export const sendAgain = (text) => main && press(main, errorLine, { text });
 
 function showOtherUses() {

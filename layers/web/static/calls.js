@@ -1,4 +1,4 @@
-// A card's list of calls. A row is made once and then only patched, so that ticks, folds and selections last.
+// A card's list of calls. A row is made once and then only patched, so that ticks, folds and selections survive.
 
 import { block } from "./block.js";
 import { button, copyButton, counted, element, link, setText, titleInOrder } from "./dom.js";
@@ -53,7 +53,7 @@ export function bodyWithComments(choices, number, body, room) {
   return [body && block(body, call.format, room, { onLine: comments?.onLine }), comments?.node].filter(Boolean);
 }
 
-// Shows on a row whether its call will run. Returns a word on that, if it needs one.
+// Shows on a row whether its call will run. Returns a short explanation if the row needs one.
 export function showTick({ node, tick }, call, isSkipped, skippedCount) {
   const goesWithOthers = isSkipped && call.claims_success && skippedCount > 1;
   if (tick) Object.assign(tick, { checked: !isSkipped, disabled: goesWithOthers || Boolean(call.is_blocked) });
@@ -76,7 +76,7 @@ export class Calls {
   #bodies;
   #limit;
 
-  // One that `isWaiting` shows what is proposed. Any other is folded, since the results matter more.
+  // With `isWaiting`, the list shows all that is proposed. Otherwise it is folded, since the results matter more.
   constructor(name, choices, isWaiting) {
     [this.#name, this.#choices, this.#bodies, this.isWaiting] = [name, choices, new Bodies(name), isWaiting];
     this.#limit = isWaiting ? CALLS_A_STEP : CALLS_WHEN_FOLDED;
@@ -146,7 +146,7 @@ export class Calls {
 
 export const words = (text) => element("div", "words", markdown(text), copyButton("the answer", () => text));
 
-// A link, so that a phone can open it in full size.
+// The picture is wrapped in a link, so that a phone can open it in full size.
 function picture(query, title, className) {
   const href = `api/ui/picture?${new URLSearchParams(query)}`;
   const image = Object.assign(element("img"), { src: href, alt: `Picture from: ${title}` });

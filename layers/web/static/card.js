@@ -1,4 +1,4 @@
-// An item through its whole life, from waiting to its results; or something that a layer's verb wants decided.
+// The card of an item, from pending to its results, or of something that a layer's verb wants decided.
 
 import { controlButton, press, resting, sendOnce, updateButtons } from "./acting.js";
 import { withMarkedParts } from "./block.js";
@@ -114,14 +114,14 @@ export class Card {
     if (hadFocus) this.#keepFocus();
   }
 
-  // It may have been edited, replaced or decided elsewhere, and then its comments have gone nowhere.
+  // If the item was edited, replaced or decided elsewhere, its comments were never sent, so they move to the box.
   #forgetChoices() {
     const unsent = !this.#isMine && this.#choices.commentsInWords;
     this.#choices.forget();
     if (unsent) offerInTheBox(unsent, "These comments were not sent, since their card was closed some other way. Send them, or delete them.");
   }
 
-  // What the view says of it: what layers' verbs put on it, how far it has got, and whether the person has spoken since.
+  // Shows what the view adds to the card: the verbs' controls and remarks, the progress, and whether it is outdated.
   showSurroundings({ conversation, controls, remarks, progress, outdated }) {
     const [item, parts, choices] = [this.#item, this.#parts, this.#choices];
     this.#answer = controls.find((control) => control.is_typed && control.about === item.id);
@@ -144,7 +144,8 @@ export class Card {
     this.#showButtons();
   }
 
-  // The list is made anew when the card turns from a question into a result, but not under someone else's eyes.
+  // The list is rebuilt when a waiting card becomes a result, but not if it was decided elsewhere: the person may still
+  // be reading it.
   #showCalls() {
     const isReview = this.#item.is_review && this.#choices.isOpen;
     const was = this.#calls;
@@ -161,7 +162,7 @@ export class Card {
     this.#parts.extras.hidden = !this.#parts.extras.children.length;
   }
 
-  // Redrawing may have removed the button that had it.
+  // Redrawing may have removed the button that had the focus.
   #keepFocus() {
     if (!this.node.contains(document.activeElement)) this.node.focus({ preventScroll: true });
   }
@@ -203,7 +204,7 @@ export class Card {
     const edit = () => openEditor({ replaces: item.id, isAnEdit: true, skipped: this.#choices.skipped });
     return [
       form,
-      item.is_editable && !item.from && button("Edit", "quiet edit", edit), // another's caller asked for this very call
+      item.is_editable && !item.from && button("Edit", "quiet edit", edit), // another's caller needs this exact call
       item.calls.length > MANY_CALLS && button("Tick all or none", "quiet", () => this.#choices.tickAllOrNone()),
     ].filter(Boolean);
   }
@@ -253,7 +254,7 @@ function whyNotRun({ state, reason }) {
   return reason && `Your reason: ${reason}`;
 }
 
-// An agent's item also says `for` whom it works, perhaps for nobody.
+// An agent's item has `for`, the possibly empty list of agents that it works for. A proxy's item does not.
 function whoAsks({ from, for: parents, is_unawaited: isUnawaited }) {
   if (!from) return [];
   if (parents) return ["From ", linkTo(from), ...parents.map((parent) => `, for ${parent}`)];
@@ -268,7 +269,7 @@ function doubtInWords({ doubt, calls }) {
   return `${what} was started, but no result came back. It will not run again. ${look}, then say which.`;
 }
 
-// Anything that is no pose is sent as it is, and the server says what one looks like.
+// Parses a pose. Malformed text is sent anyway, since the server's error explains the format.
 function poseIn(text) {
   if (!text) return null;
   const parts = text.replace(/[()]|facing/gi, " ").replaceAll("−", "-").trim().split(/[\s,;]+/);

@@ -1,4 +1,4 @@
-// What the person has chosen on a waiting card, short of deciding: the calls that are struck out, and comments.
+// What the person has chosen on a waiting card before deciding: the struck-out calls, a reason and comments.
 
 import { lineNumbers, split } from "./block.js";
 import { button, byId, element, kept, setText } from "./dom.js";
@@ -9,7 +9,7 @@ const GUTTER = 44; // pixels
 
 const byItem = new Map();
 
-// An edited item is a new one. Its card may have come already, or be still to come.
+// Keeps the strikes across an edit, which creates a new item. Its card may or may not have arrived yet.
 export function carryOver(id, struck) {
   kept.set(id, { struck });
   byItem.get(id)?.strike(struck);
@@ -30,7 +30,7 @@ export class Choices extends EventTarget {
     byItem.set(id, this);
   }
 
-  // The numbers of the calls that will not run. A closing claim of success goes with any other.
+  // The numbers of the calls that will not run. If any call is skipped, so is a final claim of success.
   get skipped() {
     const out = [...this.#saved.struck, ...this.calls.flatMap((call, at) => (call.is_blocked ? at + 1 : []))];
     const closing = out.length && this.calls.at(-1).claims_success ? [this.calls.length] : [];
@@ -49,7 +49,7 @@ export class Choices extends EventTarget {
     return this.#saved.comments;
   }
 
-  // As the model gets them.
+  // The comments as the text that the model gets.
   get commentsInWords() {
     const inOrder = this.comments.toSorted((a, b) => a.call - b.call || (a.line ?? -1) - (b.line ?? -1));
     return inOrder.map(({ where, text }) => `On ${where}: ${text}`).join("\n");
@@ -111,7 +111,7 @@ export class Choices extends EventTarget {
     this.dispatchEvent(new Event("change"));
   }
 
-  // `line` counts in the diff, and is null for the whole file.
+  // Opens the dialog for a comment. `line` is an index into the diff, or null for the whole file.
   #write(call, body, line) {
     const [dialog, place, text] = [byId("comment"), byId("comment-line"), byId("comment-text")];
     const { title, path } = this.calls[call - 1];

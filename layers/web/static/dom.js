@@ -27,7 +27,7 @@ export function copyButton(what, givesText) {
   return node;
 }
 
-// Over plain HTTP, as from a phone at home, a browser has only the older way.
+// Over plain HTTP, as from a phone at home, a browser has no clipboard API, only `execCommand`.
 function copy(text) {
   if (navigator.clipboard) return navigator.clipboard.writeText(text).then(() => true, () => false);
   const fill = (event) => {
@@ -50,9 +50,15 @@ export function onPress(node, handle) {
   node.addEventListener("click", () => node.getAttribute("aria-disabled") !== "true" && handle(node));
 }
 
-// Text that has not changed is left alone, so that a selection in it lasts.
+// Text that has not changed is left alone, so that a selection in it survives.
 export function setText(node, text) {
   if (node.textContent !== (text ?? "")) node.textContent = text ?? "";
+}
+
+// Adds or removes rows until the list has `length` of them.
+export function resizeList(list, length) {
+  while (list.children.length > length) list.lastChild.remove();
+  while (list.children.length < length) list.append(element("li"));
 }
 
 const drawnFrom = new WeakMap();
@@ -73,7 +79,7 @@ export function inOrder(text, unit = PHRASE) {
   return text.split(unit).map((part, at) => (at % 2 ? element("bdi", "", part) : part));
 }
 
-// In a call's title a space parts two arguments, unless it stands between quotes.
+// In a call's title a space separates two arguments, unless it is inside quotes.
 export function titleInOrder(title) {
   return title.split(/("[^"]*"|'[^']*')/).flatMap((part, at) => inOrder(part, at % 2 ? PHRASE : WORD));
 }

@@ -1,6 +1,6 @@
 // A command of the person's own, or an edit of the pending one. Its fields come from the table of commands.
 // The dialog is modal, so the command that is being typed over cannot be approved meanwhile.
-// Values are JSON texts throughout, and the server does the parsing that counts.
+// Values are kept as JSON text throughout, and only the server's parsing of them is authoritative.
 
 import { sendOnce } from "./acting.js";
 import { carryOver } from "./choices.js";
@@ -32,7 +32,8 @@ export function reopenTheEditor() {
 const commandNamed = (commands, wanted) => commands.find(({ name }) => name === wanted);
 const asText = (values) => `{${Object.entries(values).map(([key, text]) => `${JSON.stringify(key)}: ${text}`).join(", ")}}`;
 
-// What stands for several calls, as a flow does, keeps its command, so that the strikes still mean the same calls.
+// A command that expands to several calls, such as a flow, cannot be swapped for another, so that the strikes still
+// mean the same calls.
 const standsForCalls = () => Boolean(commandNamed(work.commands, work.name)?.stands_for_calls);
 
 function show() {
@@ -60,7 +61,7 @@ function section({ title, verbatim: values }, at) {
   return node;
 }
 
-// `prefix` tells one call's fields from another's.
+// `prefix` distinguishes one call's fields from another's.
 function fieldsOf(prefix, command, values) {
   if (!command) return [textField(prefix, "JSON", asText(values))];
   return Object.entries(command.arguments).map(([key, rule]) => {
@@ -110,7 +111,7 @@ function isJson(text) {
   }
 }
 
-// A browser may close a dialog whatever the page says, so the cards are also out of reach until it is back.
+// A browser may close a dialog against the page's wishes, so the cards are also inert while there is an unused edit.
 function setChanged(isChanged) {
   byId("scroller").inert = isChanged;
   isChanged ? kept.set(KEY, work) : kept.remove(KEY);

@@ -26,7 +26,7 @@ const SPAN = new RegExp([
 
 export const markdown = (text) => filled(element("div", "markdown"), blocks(text.split("\n"), 0));
 
-// One by one, since a function takes only so many arguments.
+// Appends one by one, since a call can take only so many arguments.
 function filled(node, children) {
   for (const child of children) node.append(child);
   return node;
@@ -44,7 +44,8 @@ function blocks(lines, depth) {
   return made;
 }
 
-// The reader of the block that starts here, unless it is a paragraph. Each returns a node, and how many lines it took.
+// Returns the parser for the block that starts here, or null for a paragraph. A parser returns a node and the number of
+// lines that it used.
 function special(lines, at, depth) {
   const line = lines[at];
   if (FENCE.test(line)) return code;
@@ -67,13 +68,13 @@ function paragraph(lines, at, depth) {
   return [inWords("p", own.join("\n")), own.length];
 }
 
-// A card's own heading is the second level.
+// Headings start at h3, since a card's own heading is h2.
 function heading(lines, at) {
   const [, marks, text] = lines[at].match(HEADING);
   return [inWords(marks.length < 3 ? "h3" : "h4", text), 1];
 }
 
-// One that is not closed runs to the end, as it does while it streams.
+// An unclosed fence runs to the end of the text, which happens while a reply streams.
 function code(lines, at) {
   const [, indent, fence, language] = lines[at].match(FENCE);
   const closing = new RegExp(`^ {0,3}${fence[0]}{${fence.length},} *$`);
@@ -135,7 +136,7 @@ function span({ escaped, space, code: literal, image, label, target, bracketed, 
   return element(strong ? "strong" : em ? "em" : "del", "", ...inner(strong ?? em ?? del));
 }
 
-// What can be pressed is the address itself, so a link cannot pass for another.
+// A link's text is always its address, so that it cannot pass for another.
 function linkTo(address) {
   if (!/^https?:\/\/[^/\\@]+(\/|$)/i.test(address)) return element("code", "", address);
   return Object.assign(link(address, "", address), { target: "_blank", rel: "noreferrer" });

@@ -1,7 +1,7 @@
 // The links to each agent's conversation, and the panels that layers' verbs fill.
 
 import { press } from "./acting.js";
-import { button, byId, element, link, redraw } from "./dom.js";
+import { button, byId, element, link, redraw, resizeList } from "./dom.js";
 import { addressOf } from "./server.js";
 
 export const linkTo = (agent, label = agent) => link(addressOf({ agent, task: "" }), "", label);
@@ -28,10 +28,9 @@ function fill(holder, panels, errorLine) {
   holder.querySelectorAll("ul").forEach((list, at) => showRows(list, panels[at].rows, errorLine));
 }
 
-// Row by row, so that one task's news does not take the focus from another's button.
+// Rows are redrawn one by one, so that a change in one task does not take the focus from another's button.
 function showRows(list, rows, errorLine) {
-  while (list.children.length > rows.length) list.lastChild.remove();
-  while (list.children.length < rows.length) list.append(element("li"));
+  resizeList(list, rows.length);
   rows.forEach((row, at) => {
     list.children[at].dataset.depth = row.depth;
     redraw(list.children[at], row, ({ agent, detail, text, buttons }) => [

@@ -72,7 +72,7 @@ canvas.addEventListener("wheel", (event) => {
   use("scroll", { ...pointOf(event), direction: wheeled > 0 ? "down" : "up", notches: 1 });
   wheeled = 0;
 });
-// Tab stays the page's, or a keyboard could never leave the picture. There is a button for it.
+// Tab is not forwarded, or a keyboard could never leave the picture. A button sends it instead.
 canvas.addEventListener("keydown", (event) => {
   const { key, ctrlKey, metaKey, altKey, shiftKey } = event;
   if (!isTaken || ["Tab", "Control", "Shift", "Alt", "AltGraph", "Meta", "CapsLock", "Dead"].includes(key)) return;

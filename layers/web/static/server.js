@@ -3,7 +3,7 @@
 const NO_ANSWER = "No answer from Mirror Bot. The page shows what happened once it is live again.";
 const PATIENCE_MS = 20000;
 
-// Which conversation this tab shows. With no agent it is the server's own, and with no task the one in hand.
+// Which conversation this tab shows. An empty agent means the server's own, and an empty task the current one.
 const given = new URLSearchParams(location.search);
 export const here = { agent: given.get("agent") ?? "", task: given.get("task") ?? "" };
 
@@ -32,7 +32,7 @@ export function get(route, query = {}) {
   return request(routeTo(route, query), { signal: AbortSignal.timeout(PATIENCE_MS) });
 }
 
-// With no time limit: a verb may take minutes.
+// There is no time limit, since a verb may take minutes.
 export function post(route, body = {}, agent = here.agent) {
   return request(`api/ui/${route}?${asQuery({ agent })}`, { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify(body) });
 }

@@ -1,6 +1,6 @@
 // The list of conversations. It is fetched only while it can be seen, and only when it may have changed.
 
-import { byId, clock, element, link, redraw, setText } from "./dom.js";
+import { byId, clock, element, link, redraw, resizeList, setText } from "./dom.js";
 import { addressOf, get } from "./server.js";
 
 const TASKS_A_STEP = 30;
@@ -40,14 +40,13 @@ function draw() {
     ...rows,
   ];
   const list = byId("task-list");
-  while (list.children.length > all.length) list.lastChild.remove();
-  while (list.children.length < all.length) list.append(element("li"));
-  // Row by row, so that one task's news does not take the focus from another's link.
+  resizeList(list, all.length);
+  // Rows are redrawn one by one, so that a change in one task does not take the focus from another's link.
   all.forEach((row, at) => redraw(list.children[at], [row, conversation.name, links.current], () => [linkOf(row)]));
   byId("no-tasks").hidden = all.length > 0;
 }
 
-// The task in hand has the plain address, at which a tab follows the agent to its next one.
+// The current task's link names no task, so that the tab follows the agent to its next one.
 function linkOf({ id, text, at, facts }) {
   const details = facts && element("span", "muted", [clock(at), ...facts].join(" · "));
   const node = link(addressOf({ task: id === view.links.current ? "" : id }), "", Object.assign(element("span", "what", text), { dir: "auto" }), details);
@@ -56,7 +55,7 @@ function linkOf({ id, text, at, facts }) {
 }
 
 // On a phone, the list takes the conversation's place until it is closed.
-export function showTheSide(isOpen) {
+function showTheSide(isOpen) {
   toggle.ariaExpanded = String(isOpen);
   document.body.classList.toggle("shows-side", isOpen);
   catchUp();

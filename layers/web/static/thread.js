@@ -1,6 +1,6 @@
 // The conversation. Entries are added and patched in place, and the reader's place is kept.
 
-import { goToTheTaskInHand } from "./acting.js";
+import { goToTheCurrentTask } from "./acting.js";
 import { block } from "./block.js";
 import { sendAgain } from "./box.js";
 import { words } from "./calls.js";
@@ -19,7 +19,7 @@ let shownConversation = null;
 let waitsElsewhere = false;
 
 const cards = () => [...entries.values()].flatMap(({ card }) => card ?? []);
-// The first in the conversation's order.
+// Returns the first waiting card in the conversation.
 export function waitingCard() {
   const first = list.querySelector(".waits");
   return cards().find(({ node }) => node === first);
@@ -29,7 +29,7 @@ export const pendingId = () => cards().find((card) => card.pendingId)?.pendingId
 export const skippedMoves = () => cards().flatMap((card) => card.skippedMoves);
 export const length = () => entries.size;
 
-// The contents of the entries that are new or have changed, or null if they cannot be had just now.
+// Resolves to the contents of the entries that are new or have changed, or to null if a request fails.
 export async function fetchChanged(thread) {
   const names = thread.filter(({ name, stamp, content }) => !content && entries.get(name)?.stamp !== stamp).map(({ name }) => name);
   const contents = {};
@@ -73,7 +73,8 @@ function textOf({ kind, text }) {
 
 const fromCard = (card) => ({ card, node: card.node });
 
-// The server lists only the latest entries. Older ones stay while they join on to those, since someone may be reading them.
+// The server lists only the latest entries. Older ones stay if they lead up to those, since someone may be reading
+// them.
 function dropUnlisted(thread, isTheSameConversation) {
   const listed = new Set(thread.map(({ name }) => name));
   const names = new Map([...entries].map(([name, { node }]) => [node, name]));
@@ -102,7 +103,7 @@ export function keepingThePlace(change) {
   fitToTheView();
 }
 
-// To the end; or to the top of a waiting card, if that is too long to be seen whole.
+// Scrolls to the top of the waiting card, or to the end if there is none.
 function goToWhatIsNext() {
   const card = waitingCard();
   scroller.scrollTop = card ? card.node.offsetTop - 10 : scroller.scrollHeight;
@@ -125,7 +126,7 @@ function fitToTheView() {
 
 let lookedAroundAt = 0;
 
-// After the person's own action; unless it took so long that they have gone on to read something else.
+// Scrolls on after the person's own action, unless they have started reading something else in the meantime.
 export function followUp(pressedAt) {
   if (lookedAroundAt < pressedAt) goToWhatIsNext();
 }
@@ -136,4 +137,4 @@ for (const gesture of ["wheel", "touchmove", "pointerdown", "keydown", "selectst
 const sizes = new ResizeObserver(fitToTheView);
 for (const node of [list, scroller]) sizes.observe(node);
 scroller.addEventListener("scroll", fitToTheView, { passive: true });
-byId("jump").addEventListener("click", () => (waitingCard() ? goToWhatIsNext() : goToTheTaskInHand()));
+byId("jump").addEventListener("click", () => (waitingCard() ? goToWhatIsNext() : goToTheCurrentTask()));
