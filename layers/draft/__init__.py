@@ -14,7 +14,7 @@ from mirrorbot.plugin.context import Approving, Context, Proposing
 from mirrorbot.store.records import DONE, DROPPED, STAYS, Task
 
 COUNTS_CALLS = False
-FEW_CALLS = 5  # from here on the model is told how many are left
+FEW_CALLS = 5  # with fewer model calls left than this, the model is told how many
 
 
 def commands(table: Table, s: Context) -> Table:
@@ -28,7 +28,7 @@ def find_command(s: Context, name: str) -> Command:
 
 @hook
 def draft(s: Context) -> Draft | None:
-    if not (own := notes.at_work(s)):
+    if not (own := notes.active(s)):
         return None
     return Draft(s.task_id, own["start"], own["hosts"], own["has_programs"])
 
@@ -45,7 +45,7 @@ def next_command(s: Context) -> Json | None:
 
 
 def sys(s: Proposing, compact: bool) -> str | None:
-    if not (own := notes.at_work(s)):
+    if not (own := notes.active(s)):
         return None
     hosts = f'A program may list these under "hosts": {", ".join(own["hosts"])}. ' if own["hosts"] else ""
     return (
@@ -56,12 +56,12 @@ def sys(s: Proposing, compact: bool) -> str | None:
 
 
 def view(seen: Json, s: Proposing) -> Json:
-    own = notes.at_work(s)
+    own = notes.active(s)
     return {**seen, "replies_left_after_this": own["calls_left"]} if own and own["calls_left"] < FEW_CALLS else seen
 
 
 def hold(item: Json, s: Proposing) -> Json:
-    if s.in_batch or not notes.at_work(s):
+    if s.in_batch or not notes.active(s):
         return item
     if s.by_person and s.table[item["command"]["cmd"]].stands_alone:
         raise Refused("a draft is at work", Remedy("`draft --review` ends it", "stop"))
@@ -82,7 +82,7 @@ def after_deny(s: Context, command: Json, reason: str | None) -> None:
 
 @hook
 def after_item(s: Approving) -> None:
-    if own := notes.at_work(s):
+    if own := notes.active(s):
         last_call, result = s.approved.calls[-1], s.results[-1]
         own["question"] = last_call.command["text"] if last_call.name == "ask" and result.outcome == DONE else None
     elif (task := s.approved.record.get(STAYS)) and s.outcome == DONE:
@@ -91,7 +91,7 @@ def after_item(s: Approving) -> None:
 
 @hook
 def task_ended(s: Context, task: Task) -> None:
-    """A draft whose task the agent leaves keeps its mirror, and needs a new start."""
+    """When the agent leaves a draft's task, stop the draft. Its mirror is kept, and going on needs a new start."""
     if task.status == DROPPED and (own := s.state.get(notes.KEY, {}).get(task.id)) and own["start"]:
         own["start"] = None
         notes.mirror_of(s, task.id).stop_programs()

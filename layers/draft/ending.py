@@ -18,53 +18,50 @@ if TYPE_CHECKING:
 
 SUMMARY_LINES, SUMMARY_CHARACTERS, PROGRAMS_SHOWN = 15, 1500, 3
 _HARMLESS_IN_GIT = ("add", "commit", "status", "diff", "log", "show", "branch", "rev-parse")
-_STILL_RUNNING = "the model changed no file after that, but a started program was still running"
 
 
 def end(bot: "Bot", why: str) -> Json:
-    """`why` is empty if the model has ended it."""
+    """End the draft, and leave its review pending. `why` is empty if the model has ended it."""
     try:
         return bot.leave_pending(partial(_review, why))
-    except Failed:  # it has ended even if its review cannot be made
+    except Failed:  # the draft must stop even if its review cannot be made
         bot.update(_stop, patient=True)
         raise
 
 
 def _stop(s: Context) -> bool:
-    """Return whether a started program was still running."""
-    if not (own := notes.at_work(s)):
+    """Stop the draft and its programs, and return whether a started program was still running."""
+    if not (own := notes.active(s)):
         return False
     if item := s.pending:
         s.on_commit(lambda tx: tx.discard(item, WITHDRAWN, "its draft has ended"))
-    own["start"], mirror = None, notes.mirror_of(s, s.task_id)
+    own["start"] = None
+    mirror = notes.mirror_of(s, s.task_id)
     had_programs = bool(mirror.has_running_programs)
     mirror.stop_programs()
     return had_programs
 
 
 def _review(why: str, s: Context) -> FollowUp:
-    if s.pending and not notes.at_work(s):
+    if s.pending and not notes.active(s):
         raise s.pending.already_pending()
     had_programs = _stop(s)
-    mirror, (words, hints), own = notes.mirror_of(s, s.task_id), _last_words(s), notes.of(s) or {}
+    mirror, own = notes.mirror_of(s, s.task_id), notes.of(s) or {}
+    words, hints = _last_words(s)
     opening = [f"WARNING: the draft is unfinished: {escape(why)}"] if why else []
-    own["ending"] = own.get("ending") or [[*opening, *words, *_on_its_programs(s, had_programs)], hints]
+    own["ending"] = own.get("ending") or [[*opening, *words, *_program_summary(s, had_programs)], hints]
     review: FollowUp = mirror.review(*own["ending"])
     if review.command:
         return review
-    is_through = s.current_task and s.current_task.status == DONE and not review.remark
-    opening = [f"the draft has ended, and has changed no file{why and f': {escape(why)}'}"]
-    kept = (
-        [review.remark, s.advise("its copy stays", Remedy("`draft --discard` removes it", "discard"))]
-        if review.remark
-        else []
-    )
-    remark = "\n".join([*opening, *kept, *words])
-    return review._replace(remark=remark, on_saved=mirror.remove if is_through else lambda: None)
+    lines = ["the draft has ended, and has changed no file" + (f": {escape(why)}" if why else "")]
+    if review.remark:
+        lines += [review.remark, s.advise("its copy stays", Remedy("`draft --discard` removes it", "discard"))]
+    is_finished = s.current_task and s.current_task.status == DONE and not review.remark
+    return review._replace(remark="\n".join([*lines, *words]), on_saved=mirror.remove if is_finished else lambda: None)
 
 
 def _last_words(s: Context) -> tuple[list[str], list[str]]:
-    """Return the lines, and those among them that only a terminal needs."""
+    """Return the lines that quote the model's question or summary, and those of them that only a terminal needs."""
     task, question = s.current_task, (notes.of(s) or {}).get("question")
     if not (text := question or (task and task.closing)):
         return [], []
@@ -74,8 +71,11 @@ def _last_words(s: Context) -> tuple[list[str], list[str]]:
     return [f"the model {heading}:", *wording.marked(shown, 2), *rest], rest
 
 
-def _on_its_programs(s: Context, had_programs: bool) -> list[str]:
-    """The latest ones with their verdicts, and what was changed after them. A mere commit would hide the tests."""
+def _program_summary(s: Context, had_programs: bool) -> list[str]:
+    """Return lines on how the latest programs ended, and on what was changed after them.
+
+    A program that only commits is left out, since it would hide the result of the tests.
+    """
     verdicts, changed, was_cut_short = list[str](), dict[str, None](), False
     for call, result in _calls_made(s):
         if call.name in ("shell.run", "shell.start") and not (result.outcome == DONE and _only_commits(call.command)):
@@ -89,11 +89,12 @@ def _on_its_programs(s: Context, had_programs: bool) -> list[str]:
         return ["it has run no program that could check its work"]
     *earlier, last = verdicts[-PROGRAMS_SHOWN:]
     if changed:
-        since = (
-            f"WARNING: changed after that program, and so not checked by it: {escape(clip(', '.join(changed), 200))}"
-        )
-    elif was_cut_short or had_programs:
-        since = "WARNING: a program was stopped, so its changes may be half made" if was_cut_short else _STILL_RUNNING
+        paths = escape(clip(", ".join(changed), 200))
+        since = f"WARNING: changed after that program, and so not checked by it: {paths}"
+    elif was_cut_short:
+        since = "WARNING: a program was stopped, so its changes may be half made"
+    elif had_programs:
+        since = "the model changed no file after that, but a started program was still running"
     else:
         since = "no file was changed after that"
     return [*(f"earlier program: {each}" for each in earlier), f"last program: {last}", since]
@@ -108,10 +109,10 @@ def _calls_made(s: Context) -> Iterator[tuple[Call, Result]]:
 
 
 def _only_commits(command: Json) -> bool:
-    """Whether it is nothing but git commands that leave the files as they are."""
+    """Return whether the program runs nothing but git commands that leave the files unchanged."""
     argv = command["argv"]
     if len(argv) != 3 or argv[1] not in ("-c", "-lc"):
-        return argv[0] == "git" and "".join(argv[1:2]) in _HARMLESS_IN_GIT
+        return len(argv) > 1 and argv[0] == "git" and argv[1] in _HARMLESS_IN_GIT
     unquoted = re.sub(r"""'[^']*'|"[^"$`]*\"""", "x", argv[2])
     each_is_git = (
         re.fullmatch(rf"\s*git +({'|'.join(_HARMLESS_IN_GIT)})\b[^<>|&$`]*", part)

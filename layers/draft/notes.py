@@ -3,13 +3,13 @@
 | Key | Is |
 |---|---|
 | `calls`, `hosts` | what the person has asked for |
-| `start` | the ID of the approved start while it is at work, else None |
-| `terms`, `has_programs` | the rest of what that start has said |
-| `calls_left` | model calls; each is taken off before it is made |
+| `start` | the ID of the approved start while the draft is active, else None |
+| `terms`, `has_programs` | the server and the budget that the start was approved for, and whether it allows programs |
+| `calls_left` | the model calls that remain; each is subtracted before it is made |
 | `since` | the ID of the event after which the work in its mirror began |
-| `question` | the one with which the model has ended it |
-| `ending` | the first lines of its review, and those that only a terminal needs; for a review that is asked for again |
-| `has_a_message` | whether the person has said something that the model has yet to hear |
+| `question` | the question with which the model has ended the draft, if any |
+| `ending` | the first lines of its review, and those that only a terminal needs; kept in case it is reviewed again |
+| `has_a_message` | whether the person has written something that the model has not been sent yet |
 """
 
 from collections.abc import Sequence
@@ -25,11 +25,13 @@ KEY = "mirror.drafts"
 
 
 def of(s: Context) -> Json | None:
+    """Return the notes of the current task's draft, or None if it has none."""
     found: Json | None = s.state.get(KEY, {}).get(s.task_id) if s.settings.workspace else None
     return found
 
 
-def at_work(s: Context) -> Json | None:
+def active(s: Context) -> Json | None:
+    """Return the notes of the current task's draft if it has been started and has not ended."""
     return own if (own := of(s)) and own["start"] else None
 
 
@@ -38,7 +40,7 @@ def waits_for_the_screen(s: Context) -> bool:
 
 
 def ask_for(s: Context, calls: int, hosts: Sequence[str]) -> Json:
-    """Make the task in hand a draft, which is not at work yet."""
+    """Record that the current task is a draft with these limits, and return its notes. This does not start it."""
     fresh: Json = {"start": None, "calls_left": 0, "since": 0, "question": None, "has_a_message": False}
     own: Json = s.state.setdefault(KEY, {}).setdefault(s.task_id, fresh)
     own.update(calls=calls, hosts=list(hosts))
@@ -46,12 +48,12 @@ def ask_for(s: Context, calls: int, hosts: Sequence[str]) -> Json:
 
 
 def mirror_of(s: Context, task: str) -> Any:
-    """The workspace layer's `DraftMirror`."""
+    """Return the workspace layer's `DraftMirror` for a task."""
     return s.call("draft_mirror", task)
 
 
 def remove_the_mirror_afterwards(s: Approving, task: str) -> None:
-    """Only once the end of the review that has applied it is saved."""
+    """Remove the mirror of an applied draft, but only once the end of its review has been saved."""
     mirror, review = mirror_of(s, task), s.approved.id
 
     def remove() -> None:
@@ -63,7 +65,7 @@ def remove_the_mirror_afterwards(s: Approving, task: str) -> None:
 
 
 def what_is_left(s: Context, own: Json) -> str:
-    """`12 model calls and $0.31 left`"""
+    """Return a phrase such as `12 model calls and $0.31 left`."""
     money = ""
     with suppress(BadInput):  # the status names a bad budget
         if (allowance := s.call("budget")) and (spent := allowance.spent()[allowance.limit.key]) is not None:

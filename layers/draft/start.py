@@ -13,7 +13,7 @@ from mirrorbot.store.records import UNTOLD
 
 NAME = "draft.start"
 USUAL_CALLS, MOST_CALLS, MOST_HOSTS = 40, 1000, 50
-_SAID = "mirror.draft_start"  # in its record: what it has said besides its arguments
+_PROMISED = "mirror.draft_start"  # in the item's record: what the preview has promised, besides the arguments
 
 
 def command_for(own: Json) -> Json:
@@ -21,7 +21,7 @@ def command_for(own: Json) -> Json:
 
 
 def terms_of(s: Context) -> dict[str, str]:
-    """The settings that a start is approved under, and that the draft cannot go on without."""
+    """Return the settings that a start is approved for. The draft cannot go on if they change."""
     allowance = s.call("budget")
     server = urlsplit(Endpoint(s.settings).url).netloc.rpartition("@")[2]
     return {"server": server, "budget": str(allowance.limit) if allowance else "none"}
@@ -36,7 +36,7 @@ def _preview(s: Context, command: Json) -> Preview:
     if not s.by_person or s.caller:
         raise Refused("only the person can start a draft")
     task = s.current_task
-    if not (task and task.text) or task.parent or notes.at_work(s):
+    if not (task and task.text) or task.parent or notes.active(s):
         raise Refused("a draft needs a task of the person's own, on which no draft is at work")
     mirror, allowance = notes.mirror_of(s, task.id), s.call("budget")
     (count, secrets), why_no_programs = mirror.files_and_secrets(), mirror.why_no_programs()
@@ -60,8 +60,8 @@ def _preview(s: Context, command: Json) -> Preview:
         "Any other call waits for you. Your folder stays as it is until you approve the review.",
     ]
     s.keep_flags()
-    notes.ask_for(s, command["calls"], command["hosts"])  # so that the task does not go on step by step if it is denied
-    s.item[_SAID] = {"task": task.id, "terms": terms_of(s), "has_programs": not why_no_programs}
+    notes.ask_for(s, command["calls"], command["hosts"])  # the task stays a draft even if this start is denied
+    s.item[_PROMISED] = {"task": task.id, "terms": terms_of(s), "has_programs": not why_no_programs}
     title = "let the model go on alone in its copy" if mirror.exists else "let the model work alone in a copy"
     return Preview(f"{title} of the folder", "\n".join(lines), effect=ACTS if hosts and not why_no_programs else READS)
 
@@ -71,14 +71,17 @@ def _in_words(host: Host) -> str:
 
 
 def _recheck(s: Context, command: Json) -> str | None:
-    said = s.item[_SAID]
+    said = s.item[_PROMISED]
     return what_differs(s, said["terms"]) if said["task"] == s.task_id else "the task has changed"
 
 
 def _run(s: Approving, command: Json) -> Result:
-    """Copying touches nothing of the person's, so after a crash the start simply still waits."""
+    """Start the draft.
+
+    Copying changes none of the person's files, so after a crash the start is simply still pending.
+    """
     replaced = notes.mirror_of(s, s.task_id).bring_up_to_date()
-    own, said = notes.ask_for(s, command["calls"], command["hosts"]), s.item[_SAID]
+    own, said = notes.ask_for(s, command["calls"], command["hosts"]), s.item[_PROMISED]
     own.update(start=s.item["id"], terms=said["terms"], has_programs=said["has_programs"])
     own.update(calls_left=command["calls"], question=None, ending=None, since=own["since"] or s.approved.version)
     if not s.task:

@@ -30,9 +30,9 @@ def draft(
 ) -> Report:
     if "do" not in bot.verbs():
         raise BadInput("draft needs the steer and workspace layers; add them to MIRROR_LAYERS")
-    if (review or discard is not None) and (
-        (text, calls, hosts) != (None, None, None) or review == (discard is not None)
-    ):
+    has_other_arguments = (text, calls, hosts) != (None, None, None)
+    discards = discard is not None
+    if (review and discards) or ((review or discards) and has_other_arguments):
         raise BadInput("--review and --discard each stand alone")
     if review:
         return _review(bot)
@@ -55,7 +55,7 @@ def draft(
 
 def _do(bot: "Bot", **arguments: object) -> Report:
     report = bot.call("do", **arguments)
-    return Report(report["result"], {"next_step": report.get("next_step")} if "next_step" in report else {})
+    return Report(report["result"], {"next_step": report["next_step"]} if "next_step" in report else {})
 
 
 def _checked(calls: int) -> int:
@@ -65,7 +65,7 @@ def _checked(calls: int) -> int:
 
 
 def _listed(hosts: str) -> list[str]:
-    """They are checked here too, so that a bad one does not cost the task in hand."""
+    """Parse --hosts. The start checks them too, but by then the current task would already have been replaced."""
     typed = [] if hosts.strip().lower() == "none" else hosts.replace(",", " ").split()
     try:
         return list(dict.fromkeys(str(Host.of(host)) for host in typed))
@@ -76,12 +76,12 @@ def _listed(hosts: str) -> list[str]:
 def _review(bot: "Bot") -> Report:
     if not bot.read(notes.of):
         raise BadInput("the task in hand has no draft", _WHICH)
-    was_at_work = bool(bot.read(notes.at_work))
-    _wait_until_it_rests(bot)
-    if (pending := bot.status()["pending"]) and "overview" in pending:  # its own process has made the review
+    was_active = bool(bot.read(notes.active))
+    _halt_and_wait(bot)
+    if (pending := bot.status()["pending"]) and "overview" in pending:  # the draft's process has made the review
         return key_loop.decided_at_once(bot, {**bot.status(), "result": f"pending {pending['id']}: {pending['text']}"})
     is_open = bot.read(lambda s: s.task and not (notes.of(s) or {}).get("question"))
-    return key_loop.decided_at_once(bot, ending.end(bot, STOPPED if was_at_work or is_open else ""))
+    return key_loop.decided_at_once(bot, ending.end(bot, STOPPED if was_active or is_open else ""))
 
 
 def _discard(bot: "Bot", id: str) -> Report:
@@ -90,7 +90,7 @@ def _discard(bot: "Bot", id: str) -> Report:
         raise BadInput("there is no draft here")
     bot = bot.as_agent(task.agent)
     if bot.read(lambda s: s.task_id) == task.id:
-        _wait_until_it_rests(bot)
+        _halt_and_wait(bot)
 
     def change(s: Proposing) -> None:
         if not (s.state.get(notes.KEY, {}).pop(task.id, None) or notes.mirror_of(s, task.id).size is not None):
@@ -106,10 +106,10 @@ def _discard(bot: "Bot", id: str) -> Report:
     return Report("the draft is discarded; your folder is as it was", {"next_step": ""})
 
 
-def _wait_until_it_rests(bot: "Bot") -> None:
-    """If a process is working on it, that one ends it."""
+def _halt_and_wait(bot: "Bot") -> None:
+    """Halt the draft. If a process is running it, wait until that process has ended it."""
     store = bot.read(lambda s: s.store)
-    if bot.read(notes.at_work) and store.halt(bot.agent):
+    if bot.read(notes.active) and store.halt(bot.agent):
         with store.lock(f"{bot.agent}.draft"):
             pass
 
@@ -130,10 +130,10 @@ def _controls(s: Context) -> Iterator[Control | Remark]:
         yield Control("Stop, and review", {"review": True}, about=s.task_id)
     elif own and not s.pending:
         yield Control("Go on with the draft", about=s.task_id, asks_model=True, is_awaited=True)
-    is_at_rest = not (own and own["start"] and task == s.task_id)
-    if has_a_mirror and is_at_rest and task == s.task_id and not s.pending:
+    is_inactive = not (own and own["start"] and task == s.task_id)
+    if has_a_mirror and is_inactive and task == s.task_id and not s.pending:
         yield Control("Review the draft", {"review": True}, about=task)
-    if has_a_mirror and is_at_rest:
+    if has_a_mirror and is_inactive:
         yield Control(
             "Discard the draft", {"discard": task}, about=task, confirm="All that it has changed will be lost."
         )

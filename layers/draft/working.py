@@ -1,4 +1,4 @@
-"""`propose` in a draft: ask the model, run what is confined, and go on until something has to wait, or it ends."""
+"""`propose` in a draft: ask the model and run its confined items, until one needs the person or the draft ends."""
 
 import threading
 from collections.abc import Callable, Iterator
@@ -52,7 +52,7 @@ class _Work:
         return ending.end(self._bot, why or "")
 
     def _until_it_ends(self) -> str | None:
-        """Return why it ends, which is "" if the model has said so; or None if an item waits for the person."""
+        """Return why the draft ends ("" if the model has ended it), or None if an item waits for the person."""
         while self._may_go_on():
             if item := self._bot.read(lambda s: s.pending):
                 if self._run(item):
@@ -61,14 +61,17 @@ class _Work:
                     raise item.already_pending()
                 return None
             with self._bot.read(lambda s: s.store).lock(f"{self._bot.agent}.saying"):
-                pass  # a message that has waited for the last call goes with this request
+                pass  # let a waiting `say` finish, so that its message goes with this request
             if (why := self._bot.update(_take_a_call)) is not None:
                 return why
             self._ask_once()
         return STOPPED if self._stop.is_set() else f"{MOST_REFUSALS} replies in a row were refused"
 
     def _may_go_on(self) -> bool:
-        """It waits while the person has the desktop, and does not end meanwhile unless they stop it."""
+        """Return whether to continue.
+
+        While the person has the desktop, first wait until they give it back or stop the draft.
+        """
         while self._bot.read(notes.waits_for_the_screen) and not self._stop.wait(SCREEN_SECONDS):
             self._progress("\nwaiting until you give the desktop back")
         return not self._stop.is_set() and self._refusals < MOST_REFUSALS
@@ -81,12 +84,12 @@ class _Work:
         except Refused as error:
             self._count_a_refusal(error.cause)
         except Failed as error:
-            if not self._stop.is_set():  # it stays at work, with the calls that are left
+            if not self._stop.is_set():  # the draft stays active, with the calls that are left
                 error.other_ways = (*error.other_ways, "`propose` carries the draft on, and `draft --review` ends it")
                 raise
 
     def _run(self, item: Item) -> bool:
-        """Returns False if it is not confined."""
+        """Run the pending item. Return False if it is not confined, and so needs the person's approval."""
         doing = f"\n{escape(item.headline)}"
         self._progress(doing)
         try:
@@ -97,10 +100,10 @@ class _Work:
                 self._count_a_refusal(error.cause)
                 return True
         self._refusals = 0
-        self._tell_of(item.id)
+        self._report_results(item.id)
         return True
 
-    def _tell_of(self, id: str) -> None:
+    def _report_results(self, id: str) -> None:
         item, left = self._bot.read(lambda s: (s.history.item(id), _left(s)))
         lines = []
         for call, result in zip(item.calls, item.results, strict=False) if item else ():
@@ -118,7 +121,7 @@ class _Work:
 
     @contextmanager
     def _watching(self, halt: HaltSwitch, cancel: threading.Event | None) -> Iterator[None]:
-        """Once it is to stop, the model's call is hung up on, and whatever starts to run is halted."""
+        """Watch for a halt or a cancel. After either, abort the model call, and keep halting whatever starts to run."""
         store, is_over = self._bot.read(lambda s: s.store), threading.Event()
 
         def watch() -> None:
@@ -141,8 +144,11 @@ def _left(s: Context) -> str:
 
 
 def _take_a_call(s: Context) -> str | None:
-    """It is saved before the model is asked, so that no crash can give it back. Returns why not, if the draft ends."""
-    if not (own := notes.at_work(s)):
+    """Count one model call, or return why the draft ends instead.
+
+    The count is saved before the model is asked, so that a crash cannot give the call back.
+    """
+    if not (own := notes.active(s)):
         raise GateClosed("the draft's task was left meanwhile", Remedy("`tasks` lists it", "look"))
     if not s.task or own["question"]:
         return ""
@@ -158,7 +164,7 @@ def _take_a_call(s: Context) -> str | None:
 
 
 def _withdraw_if_it_never_began(item: Item, cause: str, s: Proposing) -> bool:
-    """As when a `recheck` hook objects."""
+    """Withdraw the item if it is still pending, as when a `recheck` hook has refused it. Return whether it was."""
     if not (s.pending and s.pending.id == item.id and s.pending.status == PENDING):
         return False
     s.on_commit(lambda tx: tx.discard(item, WITHDRAWN, cause))
