@@ -1,7 +1,7 @@
 """Layer 18: a virtual screen inside the mirror's sandbox. Without MIRROR_DESKTOP it changes nothing.
 
 Each window belongs to a started program of the workspace layer, so hosts, limits, drafts and reviews work as for
-`shell.start`. One more such program, inside/server.py, keeps the screen and works its mouse and keys for display.py.
+`shell.start`. One more such program, inside/server.py, runs the screen and drives its mouse and keys for display.py.
 """
 
 from types import ModuleType
@@ -14,11 +14,11 @@ from mirrorbot.plugin.controls import Screen
 
 SETTINGS = ("MIRROR_DESKTOP",)
 COUNTS_CALLS = False
-_KEPT_BACK = ("desktop.", "shell.", "file.", "done", "give_up")
+_BLOCKED_WHILE_TAKEN = ("desktop.", "shell.", "file.", "done", "give_up")
 
 
 def _table() -> ModuleType:
-    """The rest of the layer is imported only where the desktop is used."""
+    """Import the rest of the layer, which is put off until the desktop is used."""
     from . import table
 
     return table
@@ -43,7 +43,10 @@ def sys(s: Context, compact: bool) -> str | None:
 
 @hook
 def screen(s: Context) -> Screen | None:
-    """Also without the setting, so that any `serve` shows the desktop of a `do` in the same folder."""
+    """Return the running desktop.
+
+    This ignores the setting, so that any `serve` shows the desktop of a `do` in its folder.
+    """
     programs = s.call("mirror_programs")
     return cast(Screen | None, _table().screen_of(programs)) if programs and programs.has_a_folder("desktop") else None
 
@@ -51,7 +54,9 @@ def screen(s: Context) -> Screen | None:
 def recheck(s: Context, item: Json) -> str | None:
     """While the person has the desktop, the model may not reach it through its programs or files, nor end it."""
     calls = item["command"]["calls"] if item["command"]["cmd"] == "batch" else [item["command"]]
-    if s.caller or not any(call["cmd"].startswith(_KEPT_BACK) and call["cmd"] != "desktop.handoff" for call in calls):
+    if s.caller or not any(
+        call["cmd"].startswith(_BLOCKED_WHILE_TAKEN) and call["cmd"] != "desktop.handoff" for call in calls
+    ):
         return None
     shown = screen(s)
     return "you have the desktop, and must give it back on the page first" if shown and shown.is_taken else None

@@ -1,4 +1,4 @@
-"""Our end of the line to inside/server.py. Any program on the desktop could pose as that, so nothing is trusted."""
+"""The client of inside/server.py. Any program on the desktop could pose as that server, so no answer is trusted."""
 
 import json
 import os
@@ -27,8 +27,8 @@ class Display:
         self.sockets, self.clicks = os.path.join(folder, "sockets"), os.path.join(folder, "clicks")
         self._folder, self._taken, self._unseen = folder, os.path.join(folder, "taken"), os.path.join(folder, "unseen")
 
-    def make_room(self) -> None:
-        """For a new desktop."""
+    def make_folders(self) -> None:
+        """Create empty folders for a new desktop."""
         files.remove(self._folder)
         for folder in (self._folder, self.sockets, self.clicks):
             os.mkdir(folder, 0o700)
@@ -41,7 +41,7 @@ class Display:
 
     @property
     def is_taken(self) -> bool:
-        """Whether the person has taken over. No program can reach the mark."""
+        """Whether the person has taken over. The marker file is out of every program's reach."""
         return os.path.exists(self._taken)
 
     def take(self) -> None:
@@ -53,7 +53,7 @@ class Display:
 
     @property
     def is_unseen(self) -> bool:
-        """Whether the person has had it since the model last saw it."""
+        """Whether the person has taken over at any time since the model last saw the screen."""
         return os.path.exists(self._unseen)
 
     def note_as_seen(self) -> None:
@@ -66,7 +66,7 @@ class Display:
         return Picture.of_the_screen(pixels)
 
     def settled_picture(self) -> Picture:
-        """Once the screen has stopped changing, or has had its time."""
+        """Return a picture once the screen has stopped changing, or the time limit has passed."""
         deadline, latest = time.monotonic() + MOST_SETTLING_SECONDS, self.picture()
         while time.monotonic() < deadline:
             time.sleep(QUIET_SECONDS)
@@ -76,24 +76,24 @@ class Display:
         return latest
 
     def text_of(self, what: str) -> str:
-        """`windows` or `tree`"""
+        """Return the server's answer to `windows` or `tree`."""
         return self._ask(what)[:LONGEST_TEXT].decode(errors="replace")
 
     def perform(self, command: Json) -> None:
-        """A click, a drag, a scroll, a key or typing."""
+        """Click, drag, scroll, press a key or type."""
         if command["cmd"] != "desktop.type":
-            self._ask("xdotool", *map(str, _in_xdotools_words(command)))
+            self._ask("xdotool", *map(str, _xdotool_arguments(command)))
             return
         was_taken = self.is_taken
         self._ask("type", command["text"].removesuffix("\n"))
         if command["text"].endswith("\n"):
-            self.settled_picture()  # a dialog takes no Enter until it has checked what was typed
+            self.settled_picture()  # a dialog ignores Enter until it has checked what was typed
             if self.is_taken and not was_taken:
                 raise Failed("the text was typed, but not Enter, since the person has taken over")
             self._ask("xdotool", "key", "Return")
 
     def await_a_change(self, before: Picture) -> None:
-        """A program may take a moment before it shows anything of what a click or a key has set going."""
+        """Wait briefly for the screen to change, since a program may be slow to react to a click or a key."""
         deadline = time.monotonic() + REACTION_SECONDS
         while self.picture().looks_like(before) and time.monotonic() < deadline:
             time.sleep(QUIET_SECONDS / 3)
@@ -114,7 +114,7 @@ class Display:
         return bytes(answer[1:])
 
     def _connected(self) -> socket.socket:
-        """By way of a descriptor, so that a link in its place leads to no socket of the person's."""
+        """Connect through a descriptor, so that a symlink in its place cannot lead to a socket of the person's."""
         place = os.open(os.path.join(self.sockets, "control"), os.O_PATH | os.O_NOFOLLOW)
         line = socket.socket(socket.AF_UNIX)
         try:
@@ -128,12 +128,12 @@ class Display:
         return line
 
 
-def _in_xdotools_words(command: Json) -> Sequence[Any]:
+def _xdotool_arguments(command: Json) -> Sequence[Any]:
     if command["cmd"] == "desktop.key":
         return "key", key_named(command["key"])
     x, y, buttons = command["x"], command["y"], dict(_BUTTONS)
     there, pause = ("mousemove", x, y, "sleep", 0.05), ("sleep", 0.1)
-    if command["cmd"] == "desktop.drag":  # by way of the middle, since a program takes one jump for no drag
+    if command["cmd"] == "desktop.drag":  # go through the midpoint, since programs do not see one jump as a drag
         to = command["to_x"], command["to_y"]
         middle = ("mousemove", (x + to[0]) // 2, (y + to[1]) // 2)
         return *there, "mousedown", 1, *pause, *middle, *pause, "mousemove", *to, *pause, "mouseup", 1
@@ -144,7 +144,7 @@ def _in_xdotools_words(command: Json) -> Sequence[Any]:
 
 
 def key_named(text: str) -> str:
-    """Return X's name for one such as `Control+S`, `Enter` or `ArrowUp`. Raises Refused."""
+    """Return X's name for a key such as `Control+S`, `Enter` or `ArrowUp`. Raise Refused if it is unknown."""
     *modifiers, key = re.split(r"\+(?=.)", text)
     known = {name.lower().replace("_", ""): name for name in (*_KEYS.split(), *(f"F{n}" for n in range(1, 13)))}
     name = {**known, **dict(_OTHER_NAMES)}.get(key.lower().replace("_", "").removeprefix("arrow"))

@@ -15,7 +15,7 @@ class Box(NamedTuple):
     height: int
 
     def around(self, x: int, y: int, width: int, height: int) -> "Box":
-        """A smaller one with that point as near its middle as this one allows."""
+        """Return a box of that size inside this one, centred on the point as nearly as possible."""
         left = max(self.left, min(x - width // 2, self.left + self.width - width))
         return Box(left, max(self.top, min(y - height // 2, self.top + self.height - height)), width, height)
 
@@ -38,7 +38,10 @@ class Picture(NamedTuple):
         return Picture(box, b"".join(self.rgb[start : start + 3 * box.width] for start in starts))
 
     def ringed(self, x: int, y: int) -> "Picture":
-        """Wide enough to leave a label readable, and in two colours, so that it shows on any ground."""
+        """Return a copy with a ring around the point.
+
+        It is wide enough to leave a label readable, and has two colours so that it shows on any background.
+        """
         rgb, (left, top, width, height) = bytearray(self.rgb), self.box
         for row in range(max(top, y - RING), min(top + height, y + RING + 1)):
             for column in range(max(left, x - RING), min(left + width, x + RING + 1)):
@@ -48,7 +51,7 @@ class Picture(NamedTuple):
         return Picture(self.box, bytes(rgb))
 
     def looks_like(self, other: "Picture") -> bool:
-        """Whether they differ in no more than a blinking caret: a few columns, side by side."""
+        """Return whether the pictures differ by at most a blinking caret, which is a few adjacent columns."""
         step = 3 * self.box.width
         columns = [at // 3 for at in range(step) if self.rgb[at::step] != other.rgb[at::step]]
         return not columns or columns[-1] - columns[0] < CARET_WIDTH

@@ -15,14 +15,15 @@ from mirrorbot.plugin.context import Context
 from mirrorbot.store import files
 from mirrorbot.store.records import PICTURE
 
-DESKTOP = "desktop"  # the name of its own program, and of its folder
-SHOWN_SIZE, AIM_SIZE = (360, 180), (120, 30)  # of the part that is shown; and of that which no earlier call may change
+DESKTOP = "desktop"  # the name of the screen's own program, and of its folder
+SHOWN_SIZE = (360, 180)  # the area around a click that the person is shown
+AIM_SIZE = (120, 30)  # the area around a click that the item's earlier calls must leave unchanged
 NAME, _SEEN = "mirror.program", "mirror.seen"  # in a call's record
 CHANGED = "that part of the screen has changed since it was shown"
 
 
 def programs_of(s: Context) -> Any:
-    """The workspace layer's `Programs`."""
+    """Return the workspace layer's `Programs`."""
     if not (programs := s.call("mirror_programs")):
         raise Refused("the desktop needs a workspace")
     return programs
@@ -61,7 +62,8 @@ def preview(s: Context, command: Json) -> Preview:
     if name == "drag":
         title = f"drag from {at} to ({command['to_x']}, {command['to_y']})"
     else:
-        title = f"{'double ' * command.get('double', False)}{command.get('button', 'left')} click at {at}"
+        double = "double " if command.get("double") else ""
+        title = f"{double}{command.get('button', 'left')} click at {at}"
     return Preview(f"{title} on the desktop", "" if s.call("draft") else _with_a_picture(s, command), effect=effect)
 
 
@@ -69,7 +71,7 @@ def _of_opening(s: Context, command: Json) -> Preview:
     setup.require(s.settings, command["argv"][0])
     s.item[NAME], s.scratch["has opened"] = programs_of(s).free_name_for(command["argv"][0], but=DESKTOP), True
     shown: Preview = programs_of(s).preview_start(as_a_start(s, command))
-    added = setup.completed(command["argv"][:1])[1:]
+    added = setup.with_browser_flags(command["argv"][:1])[1:]
     body = "\n".join([shown.body, *([f"it also gets {' '.join(added)}"] if added else [])])
     return shown._replace(title=f"on the desktop, {shown.title}", body=body)
 
@@ -77,7 +79,8 @@ def _of_opening(s: Context, command: Json) -> Preview:
 def _of_typing(text: str) -> Preview:
     if any(each == "\0" or "\ud800" <= each <= "\udfff" for each in text):
         raise Refused("it holds a character that cannot be typed")
-    words, enter = text.removesuffix("\n"), ", then Enter" * text.endswith("\n")
+    words = text.removesuffix("\n")
+    enter = ", then Enter" if text.endswith("\n") else ""
     if len(words) <= 80 and "\n" not in words:
         return Preview(f"type {show(words)} on the desktop{enter}")
     lines = (f"    {line}" for line in words.split("\n"))
@@ -85,7 +88,7 @@ def _of_typing(text: str) -> Preview:
 
 
 def _with_a_picture(s: Context, command: Json) -> str:
-    """Keep the part of the screen around its points, and return the line that says where it can be seen."""
+    """Save a picture of the screen around the command's points, and return a line that gives its path."""
     display, points = display_of(programs_of(s)), points_of(command)
     if s.scratch.get("has opened") or display.is_taken:
         why = "the person has the desktop" if display.is_taken else "a program is opened before it"
@@ -117,7 +120,7 @@ def looks_as_shown(s: Context, command: Json, size: tuple[int, int]) -> bool:
 
 
 def recheck(s: Any, command: Json) -> str | None:
-    """Before any call of the item runs, all that was shown must be as it was."""
+    """Return why the call can no longer run. Until the item's first call has run, the screen must look as shown."""
     try:
         programs_of(s).recheck(command.get("argv"))
         return None if s.scratch.get("has acted") or looks_as_shown(s, command, SHOWN_SIZE) else CHANGED
@@ -126,5 +129,5 @@ def recheck(s: Any, command: Json) -> str | None:
 
 
 def is_confined(s: Context, command: Json) -> bool:
-    """A handoff needs the person, so it waits for them."""
+    """Return whether a draft may run the call unasked. A handoff needs the person, so it never may."""
     return command["cmd"] != "desktop.handoff" and bool(programs_of(s).is_confined(command))

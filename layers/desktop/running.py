@@ -1,4 +1,4 @@
-"""Running the desktop's calls. The last of an item's gives the model a screenshot."""
+"""Running the desktop's calls. An item's last desktop call gives the model a screenshot."""
 
 import time
 from typing import Any
@@ -11,7 +11,7 @@ from mirrorbot.data.text import brief
 from mirrorbot.plugin.context import Approving
 from mirrorbot.store.records import FAILED, SCREENSHOT
 
-START_SECONDS, WINDOW_SECONDS, PERSONS_SECONDS, TICK_SECONDS = 20, 20, 15 * 60, 0.1
+START_SECONDS, WINDOW_SECONDS, HANDOFF_SECONDS, TICK_SECONDS = 20, 20, 15 * 60, 0.1
 _TAKEN = "the person has the desktop, and has not given it back"
 
 
@@ -59,16 +59,16 @@ def _do(s: Approving, name: str, command: Json, display: Display) -> Result:
 
 
 def _show_to_the_model(s: Approving, display: Display) -> None:
-    """It gets nothing until the item is over, so the item's later calls still rest on what it saw before."""
+    """Mark the screen as seen once the item ends. Its later calls were proposed from what the model saw before."""
     if display.is_taken:
         raise Failed(_TAKEN)
     s.until_item_ends.callback(display.note_as_seen)
 
 
 def _start(programs: Any, display: Display) -> None:
-    if programs.is_running(DESKTOP):  # but it no longer answers
+    if programs.is_running(DESKTOP):  # it runs, but no longer answers
         programs.stop(DESKTOP)
-    display.make_room()
+    display.make_folders()
     programs.start({"name": DESKTOP, "argv": ["Xvfb"]}, setup.sandbox_options(display.sockets), setup.SERVER)
     deadline = time.monotonic() + START_SECONDS
     while not display.is_up:
@@ -78,9 +78,12 @@ def _start(programs: Any, display: Display) -> None:
 
 
 def _open(s: Approving, command: Json, display: Display) -> Result:
-    """It waits for a new window. A program may also end at once, having passed the job to one of its kind."""
+    """Start a program, and wait for its window.
+
+    It may instead exit at once, having handed over to a running instance.
+    """
     programs, name, before = programs_of(s), s.item[NAME], display.text_of("windows")
-    argv = [*(setup.RELAY if command.get("hosts") else ()), *setup.completed(command["argv"])]
+    argv = [*(setup.RELAY if command.get("hosts") else ()), *setup.with_browser_flags(command["argv"])]
     programs.start(as_a_start(s, command), setup.sandbox_options(display.sockets), argv)
     deadline = time.monotonic() + WINDOW_SECONDS
     while programs.is_running(name) and display.text_of("windows") == before and time.monotonic() < deadline:
@@ -93,8 +96,8 @@ def _open(s: Approving, command: Json, display: Display) -> Result:
 
 
 def _hand_off(s: Approving, display: Display, words: str) -> Result:
-    """A halt ends the desktop, and so this too."""
-    deadline = time.monotonic() + PERSONS_SECONDS
+    """Give the person the desktop, and wait until they give it back. A halt ends the desktop, and so this wait too."""
+    deadline = time.monotonic() + HANDOFF_SECONDS
     display.take()
     s.on_interrupt(lambda: s.scratch.update({"was interrupted": True}))
     waiting = s.advise("Waiting until you give the desktop back on the page", Remedy("`serve` opens that", "look"))
@@ -112,7 +115,7 @@ def _hand_off(s: Approving, display: Display, words: str) -> Result:
 
 
 def _with_a_screenshot(s: Approving, display: Display, result: Result) -> Result:
-    """The call has been made, so its outcome stands with no picture too."""
+    """Add a screenshot to the result. If that fails, the outcome is unchanged, since the call has already run."""
     try:
         picture = display.settled_picture()
         _show_to_the_model(s, display)

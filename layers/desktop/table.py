@@ -59,7 +59,7 @@ def rows() -> dict[str, Usage]:
     }  # fmt: skip
 
 
-def _why_none(s: Context) -> str | None:
+def _why_unavailable(s: Context) -> str | None:
     try:
         setup.require(s.settings)
         previews.programs_of(s).require_a_sandbox()
@@ -69,7 +69,7 @@ def _why_none(s: Context) -> str | None:
 
 
 def offered(s: Context) -> Table:
-    if reason := _why_none(s):
+    if reason := _why_unavailable(s):
         if not s.memo.get("has warned"):
             s.memo["has warned"] = True
             s.warn(f"there is no desktop: {reason}")
@@ -78,7 +78,7 @@ def offered(s: Context) -> Table:
 
 
 def instructions(s: Context) -> str | None:
-    if _why_none(s):
+    if _why_unavailable(s):
         return None
     on_clicks = " The person sees each click on the screen as it is now, so click only what is there already."
     return (
@@ -88,7 +88,10 @@ def instructions(s: Context) -> str | None:
 
 
 def screen_of(programs: Any) -> Screen | None:
-    """What a person does is neither shown to the model nor kept."""
+    """Return the live screen, or None if the desktop is down.
+
+    The person's input is neither recorded nor shown to the model.
+    """
     display = previews.display_of(programs)
 
     def use(command: Json) -> None:
@@ -102,7 +105,7 @@ def screen_of(programs: Any) -> Screen | None:
         display.perform(command)
 
     def give_back(bot: "Bot") -> None:
-        """What the person has saved is reviewed first, or a change that the model has proposed could replace it."""
+        """Return the desktop, and review what the person has saved before a change of the model's can overwrite it."""
         display.give_back()
         pending, is_busy = bot.read(lambda s: (s.pending, s.in_flight or s.call("draft")))
         if not (is_busy or (pending and pending.origin.by != "model")):

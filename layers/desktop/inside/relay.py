@@ -1,6 +1,7 @@
-"""Run a program that has hosts. A browser would ask for the proxy's password, so it gets a proxy that adds that.
+"""Run a program that may reach hosts, behind a relay that adds the proxy's password. A browser would prompt for it.
 
-The mirror's other programs share this loopback, but not this /proc. So only a connection of our own is let through.
+The mirror's other programs share this loopback, but not this /proc. The relay therefore accepts only connections from a
+process that it can see there.
 """
 
 import base64
@@ -21,7 +22,7 @@ class Request(socketserver.StreamRequestHandler):
     rbufsize = 0
 
     def handle(self) -> None:
-        """The proxy takes one request on each connection."""
+        """Relay one connection. The proxy takes one request on each, so only the first needs the password."""
         if not _is_ours(self.client_address[1], self.connection.getsockname()[1]):
             return
         credentials = base64.b64encode(f"{PROXY.username}:{PROXY.password}".encode())
@@ -58,7 +59,7 @@ def main() -> None:
         threading.Thread(target=server.serve_forever, args=(None,), daemon=True).start()
         for name in ("http_proxy", "https_proxy", "HTTP_PROXY", "HTTPS_PROXY"):
             variables[name] = f"http://127.0.0.1:{server.server_address[1]}"
-        variables["no_proxy"] = variables["no_proxy"] or "<-loopback>"  # Chromium has to be told
+        variables["no_proxy"] = variables["no_proxy"] or "<-loopback>"  # otherwise Chromium bypasses it for loopback
     sys.exit(subprocess.call(sys.argv[1:], env=variables))
 
 

@@ -1,6 +1,6 @@
-"""Keep a screen, a window manager and a session bus, and work the screen for whoever connects.
+"""Run a screen, a window manager and a session bus, and drive the screen for whoever connects.
 
-A request is one line of JSON: a name and its arguments. The answer is `+` and its bytes, or `-` and why not.
+A request is one line of JSON: a name and its arguments. The answer is `+` and the result, or `-` and an error.
 """
 
 import json
@@ -19,11 +19,11 @@ HERE, SOCKETS = os.path.dirname(__file__), os.environ.get("XDG_RUNTIME_DIR", "")
 MOST_BY_KEYS, SECONDS, PASTE_SECONDS = 200, 15, 5
 # Each program has namespaces of its own, so none can share memory with the screen. They do share a network.
 XVFB = "Xvfb :1 -screen 0 1280x800x24 -fbdir /tmp -extension MIT-SHM -nolisten tcp -nolisten local -noreset -nocursor"
-_one_hand = threading.Lock()
+_input_lock = threading.Lock()
 
 
 def pixels() -> bytes:
-    """The file is in xwd's format: 25 words and a name, then 12 bytes for each colour, then the pixels."""
+    """Read the screen from Xvfb's xwd file: 25 words and a name, then 12 bytes for each colour, then the pixels."""
     with open("/tmp/Xvfb_screen0", "rb") as file:
         head = struct.unpack(">25I", file.read(100))
         file.seek(head[0] + 12 * head[19])
@@ -31,7 +31,7 @@ def pixels() -> bytes:
 
 
 def xdotool(*words: str, text: str = "") -> bytes:
-    with _one_hand:
+    with _input_lock:
         ran = subprocess.run(["xdotool", *words], input=text.encode(), capture_output=True, timeout=SECONDS)
     if ran.stderr:
         raise OSError(ran.stderr.decode(errors="replace").strip())
@@ -39,7 +39,7 @@ def xdotool(*words: str, text: str = "") -> bytes:
 
 
 def type_text(text: str) -> bytes:
-    """xdotool drops what is not ASCII, and an editor indents a line that follows Enter. So such text is pasted."""
+    """Type short ASCII text, and paste the rest: xdotool drops other characters, and editors indent after Enter."""
     if text.isascii() and text.isprintable() and len(text) <= MOST_BY_KEYS:
         return xdotool("type", "--file", "-", text=text)
     _paste(text)
@@ -47,7 +47,11 @@ def type_text(text: str) -> bytes:
 
 
 def _paste(text: str) -> None:
-    """Programs differ in which selection that key pastes. Neither outlasts it, since it may be a person's password."""
+    """Paste with Shift+Insert.
+
+    Both selections are set, since programs differ in which one that key pastes. Both are cleared afterwards, since the
+    text may be a person's password.
+    """
     with ExitStack() as held:
         reports = []
         for selection in ("primary", "clipboard"):
@@ -59,7 +63,7 @@ def _paste(text: str) -> None:
             owner.stdin.close()
             reports.append(owner.stderr.fileno())
         time.sleep(0.2)
-        for report in reports:  # it prints a line when it is ready, and one more each time that it is asked
+        for report in reports:  # xclip prints a line when it is ready, and another for each paste
             os.read(report, 65536)
         xdotool("key", "shift+Insert")
         if not select.select(reports, [], [], PASTE_SECONDS)[0]:
@@ -70,13 +74,13 @@ def _paste(text: str) -> None:
 
 
 def windows() -> bytes:
-    """The title of each, on a line."""
+    """Return the title of each visible window, one on a line."""
     listing = ["xdotool", "search", "--onlyvisible", "--name", ".", "getwindowname", "%@"]
     return subprocess.run(listing, capture_output=True, timeout=SECONDS).stdout
 
 
 def tree() -> bytes:
-    """In a process of its own, since a program may hang or crash its library."""
+    """Return the accessibility tree. It is read in another process, since a program may hang or crash the library."""
     ran = subprocess.run([sys.executable, "-I", f"{HERE}/tree.py"], capture_output=True, timeout=SECONDS)
     if ran.returncode:
         cause = ran.stderr.decode(errors="replace").strip().rpartition("\n")[2][-150:]
@@ -90,9 +94,15 @@ class Request(socketserver.StreamRequestHandler):
         if not (line := self.rfile.readline()):
             return
         name, *arguments = json.loads(line)
-        known: dict[str, Callable[..., bytes]] = {each.__name__: each for each in (pixels, xdotool, windows, tree)}
+        known: dict[str, Callable[..., bytes]] = {
+            "pixels": pixels,
+            "xdotool": xdotool,
+            "type": type_text,
+            "windows": windows,
+            "tree": tree,
+        }
         try:
-            answer = b"+" + {**known, "type": type_text}[name](*arguments)
+            answer = b"+" + known[name](*arguments)
         except subprocess.TimeoutExpired:
             answer = b"-a program on the desktop does not answer"
         except (OSError, ValueError) as error:
@@ -101,7 +111,7 @@ class Request(socketserver.StreamRequestHandler):
 
 
 def _started(*command: str) -> "subprocess.Popen[bytes]":
-    """It prints a line once it is ready."""
+    """Start a program, and wait for the line that it prints once it is ready."""
     process = subprocess.Popen(command, stdout=subprocess.PIPE)
     if not (process.stdout and process.stdout.readline()):
         raise SystemExit(f"{command[0]} has ended")

@@ -1,4 +1,4 @@
-"""Print what the desktop's programs tell a screen reader: a line for each part that shows and has words or a use."""
+"""Print the desktop's accessibility tree: a line for each visible element that has text or takes input."""
 
 import ctypes
 import json
@@ -15,7 +15,7 @@ _library = ctypes.CDLL("libatspi.so.0")
 
 
 def _ask(name: str, returns: Any, subject: int, *numbers: int) -> Any:
-    """The last argument declines the error, so a part that has gone meanwhile gives None or -1."""
+    """Call an AT-SPI function. Its error argument is NULL, so an element that has gone gives None or -1."""
     function = _library[f"atspi_{name}"]
     function.restype = returns
     return function(c_void_p(subject), *numbers, None)
@@ -50,15 +50,17 @@ def _text_of(node: int) -> str:
     if not holder or _ask("accessible_get_role", c_int, node) == PASSWORD_TEXT:
         return ""
     count = _ask("text_get_character_count", c_int, holder)
-    text = _words("text_get_text", holder, 0, min(count, LONGEST_TEXT)).replace("\ufffc", "")  # that stands for a child
+    text = _words("text_get_text", holder, 0, min(count, LONGEST_TEXT)).replace("\ufffc", "")  # marks a child's place
     return (text if text.strip() else "") + (" [and more]" if count > LONGEST_TEXT else "")
 
 
 def _line(node: int, states: int, name: str, text: str) -> str:
     flags = [word for state, word in TOLD_STATES if _has(states, state)]
-    flags += [] if _has(states, SENSITIVE) else ["disabled"]
+    if not _has(states, SENSITIVE):
+        flags.append("disabled")
     words = [_words("accessible_get_role_name", node), name and _quoted(name), text and f"= {_quoted(text)}"]
-    words += [f"({', '.join(flags)})"] if flags else []
+    if flags:
+        words.append(f"({', '.join(flags)})")
     shape = _ask("accessible_get_component_iface", c_void_p, node)
     if box := shape and _ask("component_get_extents", POINTER(c_int), shape, ON_THE_SCREEN):
         left, top, width, height = box[:4]
