@@ -17,7 +17,7 @@ COUNTS_CALLS = False
 
 
 def _table() -> ModuleType:
-    """The rest of the layer is imported only where the browser is used."""
+    """Import the rest of the layer, which is loaded only when the browser is used."""
     from . import table
 
     return table

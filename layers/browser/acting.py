@@ -1,24 +1,27 @@
-"""What each command does to the page. Each finds out all that it can before `begin`, and only then acts."""
+"""What each command does to the page. Each makes all the checks that it can before `begin`, and acts only after it."""
 
 from contextlib import suppress
 from typing import Any
 
 from . import arriving, finding, handoff, keys, refusals, screenshots, transferring
+from .activity import Activity
 from .browser import Browser, go_to
 from .elements import Element
-from .patience import Misfit, NotDone, NotYet, Place, Several, patiently
 from .pipe import Rejected
 from .previews import ORIGIN, target_of, text_of
-from .wake import Wake
+from .retrying import Ambiguous, Mismatch, NotDone, NotYet, Place, retry
 from mirrorbot import Json
 from mirrorbot.data.text import brief, clip, show
 from mirrorbot.lib.web_address import WebAddress, origin_of
 from mirrorbot.plugin.context import Approving
 
-A_SCREEN, FAR = 0.8, 10_000_000  # of the window's height, for one scroll; and pixels
+SCROLL_STEP = 0.8  # as a fraction of the window's height
+SCROLL_TO_THE_END = 10_000_000  # pixels
 
 
 class Action:
+    """One call. It has a public method for each command, which running.py looks up by the command's name."""
+
     def __init__(self, s: Approving, browser: Browser, command: Json) -> None:
         self.s, self.browser, self.command = s, browser, command
         self.place = Place(s.item[ORIGIN], may_be_a_frame="origin" in command)
@@ -30,16 +33,17 @@ class Action:
         self.begin()
         if self.command.get("new_tab"):
             tabs.new()
-        for popup in () if self.command.get("new_tab") else tabs.popups:
-            tabs.close(popup)
+        else:
+            for popup in tabs.popups:
+                tabs.close(popup)
         go_to(self.browser, str(WebAddress.of(self.command["url"])), self.command.get("viewport"))
 
     def read(self) -> None:
         if "target" not in self.command:
             self.require_the_page()
             return
-        with suppress(Several):  # to see that something is there, one need not say which
-            _, self.found_by = patiently(self.browser, lambda: finding.element(self.browser, self.place, self.command))
+        with suppress(Ambiguous):  # several matches also show that the target has appeared
+            retry(self.browser, self._find)
 
     def click(self) -> None:
         element, point = self._reachable()
@@ -51,22 +55,22 @@ class Action:
         self.begin()
         if not clicks:
             self._input("Input.dispatchMouseEvent", type="mouseMoved", **point)
-            return self.browser.tabs.settle()
+            self.browser.tabs.settle()
+            return
         before = element.ask("watch", True)
-        self.browser.pipe.send(
-            "Input.dispatchMouseEvent", self.browser.tabs.current.session, type="mouseMoved", **point
-        )
+        self._input_without_waiting("Input.dispatchMouseEvent", type="mouseMoved", **point)
         for count in range(1, clicks + 1):
             self._input("Input.dispatchMouseEvent", type="mousePressed", button="left", clickCount=count, **point)
-            with suppress(Rejected):  # leaving a field often brings up a remark, which moves the button from under us
-                point = moved if "problem" not in (moved := element.aim()) else point
+            with suppress(Rejected):  # leaving a field often shows a message, which moves the button
+                if "problem" not in (moved := element.aim()):
+                    point = moved
             self._input("Input.dispatchMouseEvent", type="mouseReleased", button="left", clickCount=count, **point)
         press = self._noted(element, may_submit=True).get("press", "hit")
         if press == "missed":
             raise NotDone(f"{self._target} moved or was covered just as it was to be clicked")
         if not press:
-            self.browser.tabs.wake.fail(f"the click was made, but {self._target} was not seen to get it")
-        return self._require_no_refusal(before)
+            self.browser.tabs.activity.fail(f"the click was made, but {self._target} was not seen to get it")
+        self._require_no_refusal(before)
 
     def type(self) -> None:
         self._fill(text_of(self.s.settings, self.command))
@@ -76,7 +80,7 @@ class Action:
 
     def press(self) -> None:
         self.browser.tabs.focus()
-        element = patiently(self.browser, self._focused)
+        element = retry(self.browser, self._focused)
         self.begin()
         before, key = element.ask("watch", False), keys.parse(self.command["key"])["key"]
         self._press(self.command["key"])
@@ -93,7 +97,7 @@ class Action:
             raise NotDone("there is no earlier page")
         self.begin()
         if earlier:
-            tabs.wake.expect(f"start {tabs.current.id}")
+            tabs.activity.expect(f"start {tabs.current.id}")
             pipe.call("Page.navigateToHistoryEntry", tabs.current.session, entryId=earlier[-1]["id"])
         else:
             tabs.close(tabs.current)
@@ -102,17 +106,17 @@ class Action:
     def screenshot(self) -> None:
         self.require_the_page()
         self.picture = screenshots.take(self.browser)
-        self.browser.tabs.wake.note("This is a picture of the page, with any password covered.")
+        self.browser.tabs.activity.note("This is a picture of the page, with any password covered.")
 
     def scroll(self) -> None:
-        """With the mouse's wheel, so that it is the part under the pointer that moves."""
+        """Scroll with the mouse wheel, so that the part of the page under the pointer moves."""
         self.require_the_page()
         page = Element.document(self.browser.pipe, self.browser.tabs.frames()[0])
         point = self._reachable()[1] if "target" in self.command else page.ask("view")
         self.begin()
         if direction := self.command.get("direction", None if "target" in self.command else "down"):
-            step = page.ask("view")["height"] * A_SCREEN
-            distance = {"down": step, "up": -step, "bottom": FAR, "top": -FAR}[direction]
+            step = page.ask("view")["height"] * SCROLL_STEP
+            distance = {"down": step, "up": -step, "bottom": SCROLL_TO_THE_END, "top": -SCROLL_TO_THE_END}[direction]
             self._input(
                 "Input.dispatchMouseEvent", type="mouseWheel", x=point["x"], y=point["y"], deltaX=0, deltaY=distance
             )
@@ -120,7 +124,9 @@ class Action:
             page.ask("drawn")
             self.browser.tabs.settle()
             view = page.ask("view")
-            self.browser.tabs.wake.note(f"The window starts {view['top']:.0f} pixels down a page of {view['whole']}.")
+            self.browser.tabs.activity.note(
+                f"The window starts {view['top']:.0f} pixels down a page of {view['whole']}."
+            )
 
     def tabs(self) -> None:
         tabs, lines = self.browser.tabs, []
@@ -128,10 +134,9 @@ class Action:
             with suppress(Rejected):
                 about = self.browser.pipe.call("Target.getTargetInfo", targetId=tab.id)["targetInfo"]
                 title, url = (clip(self.browser.masked(about[key]), 200) for key in ("title", "url"))
-                lines.append(
-                    f"tab {tabs.numbers[tab.id]}{' (in use)' if tab == tabs.current else ''}: {show(title)} at {url}"
-                )
-        tabs.wake.note("\n".join(lines))
+                in_use = " (in use)" if tab == tabs.current else ""
+                lines.append(f"tab {tabs.numbers[tab.id]}{in_use}: {show(title)} at {url}")
+        tabs.activity.note("\n".join(lines))
 
     def tab(self) -> None:
         tabs = self.browser.tabs
@@ -145,28 +150,28 @@ class Action:
     def upload(self) -> None:
         name, data = self._files.to_send()
         self.browser.tabs.focus()
-        element, self.found_by = patiently(
-            self.browser, lambda: finding.element(self.browser, self.place, self.command)
-        )
+        element = retry(self.browser, self._find)
         if field := element.find("fileField"):
             self.begin()
         else:
             element, point = self._reachable()
             field = transferring.field_opened_by(self.browser, element, lambda: self._click(element, point))
         if not field:
-            return self.browser.tabs.wake.fail(f"{self._target} was clicked, but it asked for no file")
+            self.browser.tabs.activity.fail(f"{self._target} was clicked, but it asked for no file")
+            return
         count = transferring.put(self.browser, field, name, data)
         self.browser.tabs.settle()
-        return self.browser.tabs.wake.note(f"The field has {show(name)}{f', of {count} files' if count > 1 else ''}.")
+        among = f", of {count} files" if count > 1 else ""
+        self.browser.tabs.activity.note(f"The field has {show(name)}{among}.")
 
     def download(self) -> None:
         element, point = self._reachable()
         download = transferring.Download(self.browser, self._files.largest)
         with download.allowed():
             self._click(element, point)
-            data = download.when_whole(self.s.say_how_far)
+            data = download.wait_for_file(self.s.say_how_far)
         if data is not None:
-            self.browser.tabs.wake.note(f"Saved {download.name} as {self._files.receive(data)}.")
+            self.browser.tabs.activity.note(f"Saved {download.name} as {self._files.receive(data)}.")
 
     def handoff(self) -> None:
         url = self.require_the_page()
@@ -174,25 +179,28 @@ class Action:
         handoff.hand_over(self.s, self.browser, url, self.command["text"])
 
     def require_arrival(self) -> None:
-        """A recorded step says where it led. If it leads elsewhere now, the site has probably objected."""
-        wake = self.browser.tabs.wake
-        if "leads_to" in self.command and not wake.failure:
+        """Fail the call if a recorded step does not lead where it led before: the site has probably objected."""
+        activity = self.browser.tabs.activity
+        if "leads_to" in self.command and not activity.failure:
             try:
-                patiently(self.browser, lambda: arriving.require(self.browser, self.command["leads_to"]))
+                retry(self.browser, lambda: arriving.require(self.browser, self.command["leads_to"]))
                 self.browser.tabs.settle()
             except NotYet as error:
-                wake.fail(str(error))
+                activity.fail(str(error))
 
     def begin(self) -> None:
-        """From here on, the call may have had an effect."""
+        """Mark the point after which the call may have had an effect, and start to track what it causes."""
         self.s.outside()
         reply = self.command.get("reply", "" if self.command.get("accept") else None)
-        is_opening = self.command["cmd"] == "browser.open"  # what a page sends by itself as it loads is not our doing
-        wake = Wake(self.browser.setup.timeout, "" if is_opening else self.place.origin, reply)
-        wake.notes, self.browser.tabs.wake = self.browser.tabs.wake.notes, wake
+        # Requests that a page makes by itself while it loads cannot fail the call.
+        is_opening = self.command["cmd"] == "browser.open"
+        activity = Activity(self.browser.setup.timeout, "" if is_opening else self.place.origin, reply)
+        activity.notes = self.browser.tabs.activity.notes
+        self.browser.tabs.activity = activity
 
     def require_the_page(self) -> str:
-        return patiently(self.browser, lambda: self.place.frames(self.browser))[0].url
+        """Wait until the page is on the origin that was shown, and return its address."""
+        return retry(self.browser, lambda: self.place.frames(self.browser))[0].url
 
     @property
     def _files(self) -> Any:
@@ -203,47 +211,58 @@ class Action:
     def _target(self) -> str:
         return target_of(self.command)
 
+    def _find(self) -> Element:
+        element, self.found_by = finding.element(self.browser, self.place, self.command)
+        return element
+
     def _reachable(self, text: str | None = None) -> tuple[Element, Json]:
-        """The target once a person could use it, and put that text in. Options may arrive late too."""
+        """Wait until a person could use the target, and return it with the point to click.
+
+        Given a `text`, also wait until the target accepts it, since a list's options may arrive late.
+        """
 
         def attempt() -> tuple[Element, Json]:
-            element, self.found_by = finding.element(self.browser, self.place, self.command)
+            element = self._find()
             if problem := (point := element.aim()).get("problem"):
                 raise NotYet(f"{self._target} {problem}")
-            require_it_takes(element, self.command, text)
+            require_accepts_text(element, self.command, text)
             return element, point
 
         self.browser.tabs.focus()
-        return patiently(self.browser, attempt)
+        return retry(self.browser, attempt)
 
     def _fill(self, text: str) -> None:
         element, point = self._reachable(text)
         if (is_checked := element.ask("isChecked")) is not None:
-            return self._click(element, point) if is_checked != element.ask("meansChecked", text) else None
+            if is_checked != element.ask("meansChecked", text):
+                self._click(element, point)
+            return
         if element.ask("isPassword"):
             self.browser.passwords.add(text)
         self.begin()
         if is_to_be_typed := element.ask("fill", text):
             if not element.ask("hasFocus"):
                 raise NotDone(f"{self._target} passes the focus on, so the text would go elsewhere")
-            self._input("Input.insertText", text=text) if text else self._press("Delete")
+            if text:
+                self._input("Input.insertText", text=text)
+            else:
+                self._press("Delete")
         self.browser.tabs.settle()
         with suppress(Rejected):
             if "option" in self.command and (chosen := element.ask("chosenOfSeveral")) is not None:
-                self.browser.tabs.wake.note(f"Now chosen in {self._target}: {brief(chosen, 500)}.")
+                self.browser.tabs.activity.note(f"Now chosen in {self._target}: {brief(chosen, 500)}.")
             if is_to_be_typed and text.strip() and element.ask("isEmpty"):
-                self.browser.tabs.wake.note(f"The page has emptied {self._target} again.")
-        return None
+                self.browser.tabs.activity.note(f"The page has emptied {self._target} again.")
 
     def _require_no_refusal(self, before: Json) -> None:
-        wake = self.browser.tabs.wake
-        if wake.failure or self.command.get("ignore_alerts"):
+        activity = self.browser.tabs.activity
+        if activity.failure or self.command.get("ignore_alerts"):
             return
         if refusal := refusals.found(self.browser, self.place.origin, before):
-            wake.fail(f"the form was refused; the page says {refusal.words}")
+            activity.fail(f"the form was refused; the page says {refusal.words}")
             self.has_quoted_the_page = True
             if refusal.is_certain:
-                wake.writes, wake.was_turned_down = 0, True
+                activity.writes, activity.was_turned_down = 0, True
 
     def _focused(self) -> Element:
         frames = self.place.frames(self.browser)
@@ -258,23 +277,26 @@ class Action:
     def _press(self, key: str) -> None:
         event = keys.parse(key)
         self._input("Input.dispatchKeyEvent", type="keyDown" if event["text"] else "rawKeyDown", **event)
-        self.browser.pipe.send("Input.dispatchKeyEvent", self.browser.tabs.current.session, type="keyUp", **event)
+        self._input_without_waiting("Input.dispatchKeyEvent", type="keyUp", **event)
+
+    def _input_without_waiting(self, method: str, **event: object) -> None:
+        self.browser.pipe.send(method, self.browser.tabs.current.session, **event)
 
     def _input(self, method: str, **event: object) -> None:
-        with suppress(Rejected):  # it closed the popup that it was for
+        with suppress(Rejected):  # the input may close the popup that receives it
             self.browser.pipe.call(method, self.browser.tabs.current.session, **event)
 
     def _noted(self, element: Element, may_submit: bool) -> Json:
-        """Once the page has settled: what `watch` saw. Nothing, if the input led to another page."""
+        """Let the page settle, and return what `watch` saw. That is empty if the input led to another page."""
         self.browser.tabs.settle()
         noted: Json = {}
         with suppress(Rejected):
             noted = element.ask("noted")
-        if may_submit and noted.get("invalid") and not self.browser.tabs.wake.writes:
+        if may_submit and noted.get("invalid") and not self.browser.tabs.activity.writes:
             raise NotDone(f"the browser did not send the form, because of {noted['invalid']}")
         return noted
 
 
-def require_it_takes(element: Element, command: Json, text: str | None) -> None:
+def require_accepts_text(element: Element, command: Json, text: str | None) -> None:
     if text is not None and (problem := element.ask("objection", text, "option" in command)):
-        raise Misfit(f"{target_of(command)} {problem}")
+        raise Mismatch(f"{target_of(command)} {problem}")

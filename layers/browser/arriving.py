@@ -1,17 +1,17 @@
-"""Whether a recorded step has led where it led when it was recorded. Numbers may differ: each row gets its own."""
+"""Check that a recorded step led where it did in the recording. Numbers may differ, as each row gets its own."""
 
 import re
 from urllib.parse import unquote, urlsplit
 
 from .browser import Browser
-from .patience import NotYet
+from .retrying import NotYet
 from mirrorbot import Json
 from mirrorbot.data.text import brief
 from mirrorbot.lib.web_address import origin_of
 
 
 def require(browser: Browser, expected: Json) -> None:
-    if not browser.tabs.wake.has_navigated:
+    if not browser.tabs.activity.has_navigated:
         raise NotYet(f"it was done, but the page stayed, where the recording went on to {expected['url']}")
     url, title, _ = browser.look(only_where=True)
     if origin_of(url) != origin_of(expected["url"]) or not _is_like(_path(url), _path(expected["url"])):
@@ -27,7 +27,7 @@ def _path(url: str) -> list[str]:
 
 
 def _is_like(path: list[str], recorded: list[str]) -> bool:
-    """A part with a digit in it is taken for an ID."""
+    """Return whether the paths match. A recorded part with a digit in it is taken for an ID, and matches anything."""
     if len(path) != len(recorded):
         return False
     return all(
@@ -37,4 +37,5 @@ def _is_like(path: list[str], recorded: list[str]) -> bool:
 
 
 def _pattern(text: str) -> list[str]:
+    """Return the words of the text, with `#` for each that holds a digit."""
     return ["#" if re.search(r"\d", word) else word for word in re.findall(r"[^\W_]+", text.casefold())]

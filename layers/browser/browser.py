@@ -9,7 +9,7 @@ from typing import NamedTuple
 from . import masking, outline, reader
 from .chromium import TRANSFERS, Chromium
 from .elements import Element
-from .pipe import Gone, Rejected, Silent
+from .pipe import Gone, Rejected, Unresponsive
 from .setup import Setup
 from .tabs import GROUP, Frame, Tabs
 from mirrorbot import Json
@@ -21,7 +21,7 @@ LONGEST_OUTLINE, OUTLINE_AFTER_AN_ACTION = 200_000, 4000  # characters
 READING_TRIES = 3
 
 
-class Sight(NamedTuple):
+class Snapshot(NamedTuple):
     """What the page shows."""
 
     url: str
@@ -34,25 +34,25 @@ class Browser:
         self.setup = setup
         self._settings, self._profile = settings, profile
         self._origin = ""
-        self._last_seen = Sight("", "", [])
+        self._last_seen = Snapshot("", "", [])
         self._password_fields: set[tuple[str, int]] = set()
         self.passwords = set(settings.secrets.values())
-        """The secrets, and all that were typed or seen. A page may show one in clear later, or put it in an address."""
+        """The secrets, and every password that was typed or seen. A page may later repeat one in its text or URL."""
         self.form_errors: set[str] = set()
-        """The words with which forms were refused. Unlike a banner, they count again if they are still there."""
+        """The messages with which forms were refused. Unlike a banner, one counts again if it is still shown."""
         self.transfers = os.path.join(profile, TRANSFERS)
         self.uploads: dict[tuple[str, int], list[str]] = {}
-        """By the field's document and number: the copies that it holds."""
+        """The paths of the copies that each file field holds, by the field's document and node number."""
         self._start()
 
     @property
     def origin(self) -> str:
-        """Where the last call left it. Empty if no page is open."""
-        return self._origin if self.tabs.open and not self.pipe.fate else ""
+        """The origin on which the last call left the browser, or "" if no page is open."""
+        return self._origin if self.tabs.open and not self.pipe.why_gone else ""
 
     @property
     def page(self) -> str:
-        """Differs for each browser and for each popup."""
+        """The ID of the page in use, which differs for each browser and each popup."""
         return "".join(tab.id for tab in self.tabs.open[-1:])
 
     def close(self, politely: bool = True) -> None:
@@ -65,6 +65,7 @@ class Browser:
         self._start()
 
     def nodes(self, frames: list[Frame]) -> list[outline.Node]:
+        """Read the frames for an outline, and remember any password that their fields hold."""
         for frame in frames:
             with suppress(Rejected):
                 document = Element.document(self.pipe, frame)
@@ -72,42 +73,46 @@ class Browser:
                 self.passwords.update(document.ask("passwords"))
         return reader.Reader(self.pipe, frames, self._password_fields).nodes()
 
-    def look(self, only_where: bool = False) -> Sight:
+    def look(self, only_where: bool = False) -> Snapshot:
+        """Read the page in use. With `only_where`, read just its address and title."""
         for _ in range(READING_TRIES):
             with suppress(Rejected):
                 frames = self.tabs.frames()
                 self._origin = frames[0].origin
                 title = Element.document(self.pipe, frames[0]).ask("title")
-                sight = Sight(frames[0].url, title, [] if only_where else outline.lines(self.nodes(frames)))
+                snapshot = Snapshot(frames[0].url, title, [] if only_where else outline.lines(self.nodes(frames)))
                 for session in {frame.session for frame in frames}:
                     self.pipe.send("Runtime.releaseObjectGroup", session, objectGroup=GROUP)
-                return sight
+                return snapshot
             self.tabs.settle()
-        return Sight("", "", ["[the page keeps changing]"])
+        return Snapshot("", "", ["[the page keeps changing]"])
 
-    def describe(self, sight: Sight, in_full: bool = False, only_news: bool = False) -> str:
-        before, self._last_seen = self._last_seen, sight
-        lines, heading = sight.lines, f"The page is {show(clip(sight.title, 200))} at {self.masked(sight.url)[:500]}"
-        if only_news and before[:2] == sight[:2]:
+    def describe(self, snapshot: Snapshot, in_full: bool = False, only_news: bool = False) -> str:
+        """Return the outline for the model. With `only_news`, list just what has changed since the last one."""
+        before, self._last_seen = self._last_seen, snapshot
+        lines = snapshot.lines
+        heading = f"The page is {show(clip(snapshot.title, 200))} at {self.masked(snapshot.url)[:500]}"
+        if only_news and (before.url, before.title) == (snapshot.url, snapshot.title):
             old, new = Counter(before.lines), Counter(lines)
             lines, gone = list((new - old).elements()), (old - new).total()
             heading = "Changed on the page:" if lines else "Nothing new is on the page."
-            lines += [f"[{gone - len(lines)} other lines are gone]"] if gone > len(lines) else []
+            if gone > len(lines):
+                lines.append(f"[{gone - len(lines)} other lines are gone]")
         # Masked before it is cut, since half a password would no longer be found.
         text, limit = self.masked("\n".join([heading, *lines])), LONGEST_OUTLINE if in_full else OUTLINE_AFTER_AN_ACTION
         advice = "" if in_full else "; browser.read gives them"
         return text if len(text) <= limit else f"{text[:limit]}\n[{len(text) - limit} more characters{advice}]"
 
-    def complaint(self, sight: Sight) -> str:
-        """The page's own word on a failure: its alert, or else the first text that is new."""
-        old, lines = set(self._last_seen.lines), [line.strip() for line in sight.lines]
+    def complaint(self, snapshot: Snapshot) -> str:
+        """Return what the page says about a failure: the text of its alert, or else the first text that is new."""
+        old, lines = set(self._last_seen.lines), [line.strip() for line in snapshot.lines]
         in_alerts = [line for above, line in pairwise(lines) if above.startswith("alert ")]
-        news = [line.strip() for line in sight.lines if line not in old]
+        news = [line.strip() for line in snapshot.lines if line not in old]
         texts = (line.removeprefix("text ") for line in (*in_alerts, *news) if line.startswith("text "))
         return clip(self.masked(next(texts, "")), 200)
 
-    def facts(self, sight: Sight) -> Json:
-        return {"url": self.masked(sight.url)[:500], "title": self.masked(sight.title)[:200]}
+    def facts(self, snapshot: Snapshot) -> Json:
+        return {"url": self.masked(snapshot.url)[:500], "title": self.masked(snapshot.title)[:200]}
 
     def gives_a_password_away(self, node: outline.Node) -> bool:
         words = f"{node.name} {node.detail}"
@@ -130,7 +135,7 @@ def go_to(browser: Browser, url: str, viewport: list[int] | None = None) -> None
     tabs = browser.tabs
     session = (tabs.current if tabs.open else tabs.new()).session
     tabs.resize(viewport)
-    with suppress(Silent):  # `settle` names the request that has no answer
+    with suppress(Unresponsive):  # `settle` names the request that has no answer
         if error := browser.pipe.call("Page.navigate", session, url=url).get("errorText"):
-            tabs.wake.fail(f"{url} cannot be opened as a page: {error}")
+            tabs.activity.fail(f"{url} cannot be opened as a page: {error}")
     tabs.settle()

@@ -22,60 +22,62 @@ SECONDS_TO_ANSWER, SECONDS_TO_CLOSE = 30, 2
 _ON_3_AND_4 = ("/bin/sh", "-c", 'exec "$0" "$@" 3<&0 4>&1 </dev/null >&2')
 _FLAGS = (
     *("--remote-debugging-pipe", "--no-startup-window", "--no-first-run", "--no-default-browser-check"),
-    # It goes only where it is sent.
+    # Make no requests of its own.
     *("--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"),
     *("--disable-extensions", "--disable-breakpad", "--disable-field-trial-config"),
     # No keyring asks for a password, and a covered window does not fall asleep.
     *("--password-store=basic", "--use-mock-keychain"),
     *("--disable-background-timer-throttling", "--disable-backgrounding-occluded-windows"),
-    # Going back loads the page, so that it can be awaited; and 200 pages in 10 s are not taken for an attack.
+    # Going back must load the page, so that the load can be awaited. Opening 200 pages in 10 s must not be throttled.
     *("--disable-back-forward-cache", "--disable-ipc-flooding-protection", "--window-size=1280,940"),
 )
 
 
 class InUse(Failed):
-    pass
+    """Another process has this profile open."""
 
 
 class Chromium:
     def __init__(self, setup: Setup, settings: Settings, profile: str) -> None:
         self._cookie_file = os.path.join(profile, "mirror-session-cookies.json")
+        self._is_closing = False
         with ExitStack() as undo:
             _prepare(profile)
-            undo.enter_context(locks.exclusive(os.path.join(profile, "mirror.lock"), _give_up))
+            undo.enter_context(locks.exclusive(os.path.join(profile, "mirror.lock"), _raise_in_use))
             # A page may repeat a password, and the cache would keep that page.
             undo.callback(shutil.rmtree, os.path.join(profile, "Default", "Cache"), ignore_errors=True)
             files.remove(transfers := os.path.join(profile, TRANSFERS))  # after a crash
             undo.callback(shutil.rmtree, transfers, ignore_errors=True)
             command = [*_ON_3_AND_4, setup.program, *_FLAGS, f"--user-data-dir={profile}"]
-            command += [] if setup.is_headed else ["--headless", "--disable-gpu"]
-            command += ["--no-sandbox"] if os.geteuid() == 0 else []  # as root, it does not start with its sandbox
+            if not setup.is_headed:
+                command += ["--headless", "--disable-gpu"]
+            if os.geteuid() == 0:  # Chromium refuses to start as root with its sandbox
+                command.append("--no-sandbox")
             with uninterrupted():
                 child = Child(command, settings.for_a_child())
                 undo.callback(lambda: child.close(SECONDS_TO_CLOSE if self._is_closing else 0))
-                self._is_closing = False
             self.pipe = Pipe(child, 3 * setup.timeout)
             try:
                 self.pipe.call("Browser.getVersion", "", SECONDS_TO_ANSWER)
-                self._bring_cookies_back()
+                self._restore_cookies()
             except Gone as error:
                 raise Failed(escape(f"{setup.program} did not start: {error}{child.last_words()}")) from error
             self._undo = undo.pop_all()
 
     def close(self, politely: bool = True) -> None:
-        """Politely, it saves its cookies. Otherwise it is ended at once, so that it does nothing more."""
+        """With `politely`, save the cookies first. Otherwise end the process at once, so that it does nothing more."""
         with self._undo, suppress(Gone, Rejected, Failed):
             if politely:
-                self._keep_cookies()
+                self._save_cookies()
                 self._is_closing = True
                 self.pipe.send("Browser.close")
 
-    def _keep_cookies(self) -> None:
-        """Chromium drops those that last for a session. Many logins are such, and would end with each command."""
+    def _save_cookies(self) -> None:
+        """Save the session cookies, which Chromium drops on exit. Many logins would otherwise end with each command."""
         cookies = self.pipe.call("Storage.getCookies", "", SECONDS_TO_CLOSE)["cookies"]
         files.save_record(self._cookie_file, {"cookies": [each for each in cookies if each["session"]]})
 
-    def _bring_cookies_back(self) -> None:
+    def _restore_cookies(self) -> None:
         with suppress(Failed, Rejected, LookupError, TypeError):  # at worst, the person logs in again
             saved = files.load_record(self._cookie_file) or {"cookies": []}
             self.pipe.call("Storage.setCookies", cookies=[_to_set(cookie) for cookie in saved["cookies"]])
@@ -86,7 +88,7 @@ def _to_set(cookie: Json) -> Json:
 
 
 def _prepare(profile: str) -> None:
-    """It holds logins, so it is kept from other users and from git. What is typed is not remembered."""
+    """Create the profile, with autofill off. It holds logins, so it is kept from other users and from git."""
     preferences = {"credentials_enable_service": False, "autofill": {"profile_enabled": False, "enabled": False}}
     files.make_own_folder(profile)
     files.make_folder(os.path.join(profile, "Default"))
@@ -97,5 +99,5 @@ def _prepare(profile: str) -> None:
         raise files.cannot_write(profile, error) from error
 
 
-def _give_up() -> None:
+def _raise_in_use() -> None:
     raise InUse("another process, such as `serve` or `drive`, has this home's browser open; approve it there")

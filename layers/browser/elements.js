@@ -1,4 +1,4 @@
-// What elements.py does to an element inside the page. It runs in a world of its own, where the page's scripts can
+// What elements.py does to an element inside the page. It runs in an isolated world, where the page's scripts can
 // neither see nor change it. `this` is the node, and values come only as arguments.
 function (task, ...given) {
   const ROLES = "button link checkbox radio switch tab option menuitem menuitemcheckbox menuitemradio".split(" ");
@@ -38,7 +38,8 @@ function (task, ...given) {
     return `<${other.localName}${other.id ? ` id="${other.id.slice(0, 40)}"` : ""}>${text ? ` "${text}"` : ""}`;
   }
 
-  // What would get a click on `hit` in the element's place, if anything: a stranger, or another control inside it.
+  // Returns what would receive a click on `hit` instead of the element, if anything: an unrelated element, or another
+  // control inside it.
   function usurper(hit) {
     const line = lineage(hit);
     const ours = line.findIndex((each) => each === element || each.control === element);
@@ -70,7 +71,7 @@ function (task, ...given) {
     for (const type of ["input", "change"]) element.dispatchEvent(new Event(type, { bubbles: true, composed: true }));
   }
 
-  // For a box that a table's cell is typed into. Undefined if the cell says neither.
+  // Whether a table's cell, given to a checkbox or radio button, means "checked". Undefined if it is not a yes or no.
   function meansChecked(text) {
     if (text === element.value || /^(on|yes|y|true|1|x)$/i.test(text.trim())) return true;
     return element.type === "checkbox" && /^(off|no|n|false|0|)$/i.test(text.trim()) ? false : undefined;
@@ -89,7 +90,7 @@ function (task, ...given) {
     typedInto().add(element);
   }
 
-  // Starts to note what comes of the next input. A press that misses the element is stopped before the page gets it.
+  // Starts to record the effects of the next input. A press that misses the element is stopped before the page gets it.
   function watch(isGuarding) {
     const noted = (window.noted = { press: "", invalid: [], isSubmitted: false, ending: new AbortController() });
     const options = { capture: true, signal: noted.ending.signal };
@@ -132,7 +133,7 @@ function (task, ...given) {
     };
   }
 
-  // Where the page may run no script, no listener is called.
+  // Whether event listeners are called. They are not in a page that may run no script.
   function hearsEvents() {
     const trial = Object.assign(new EventTarget(), { isHeard: false });
     trial.addEventListener("trial", () => (trial.isHeard = true));
@@ -142,7 +143,8 @@ function (task, ...given) {
 
   const isMasked = (each) => each.localName === "input" && (each.type === "password" || getComputedStyle(each).webkitTextSecurity !== "none");
 
-  // An animation changes how it looks without changing the page. If the page's own style overrules the black, it is hidden.
+  // Blacks the target out with an animation, which leaves the page's elements unchanged. If the page's own style
+  // overrules the black, the target is hidden instead. Returns whether either worked.
   function cover(target) {
     const looks = () => getComputedStyle(target);
     const apply = (style) => (window.covers ??= []).push(target.animate([style, style], { fill: "both" }));
@@ -194,7 +196,7 @@ function (task, ...given) {
       return { press, invalid: field ? `"${label}": ${field.validationMessage}` : "" };
     },
 
-    // Why this text cannot go in, before anything is touched.
+    // Returns why the element cannot take this text, or "". It changes nothing.
     objection(text, mustBeAList) {
       if (element.localName === "select") {
         const found = optionFor(text);
@@ -241,7 +243,7 @@ function (task, ...given) {
     isTypedInto: () => element.isContentEditable || [...TYPED_INTO, ...SET_DIRECTLY].includes(element.type),
     isInside: (outer) => lineage(node).includes(outer),
 
-    // The button around it, or the field that it labels. A recording often names that, and points at a part of it.
+    // The button around it, or the field that it labels. A recording often names the control but selects a part of it.
     control: () => lineage(element).map((each) => each.control ?? (each.matches?.(CONTROLS) && each)).find(Boolean) ?? null,
 
     // What a person reads on it or beside it.
@@ -251,7 +253,7 @@ function (task, ...given) {
       return element.matches("input, select, textarea") ? [...element.labels ?? []].map(withoutFields) : [element.innerText ?? element.textContent];
     },
 
-    // Those in it that one link of a recorded selector matches.
+    // The elements inside it that match one link of a recorded selector chain.
     matching(link) {
       const [, kind, rest] = link.match(/^(xpath\/|pierce\/|text\/)?([^]*)$/);
       const roots = [node, node.shadowRoot].filter(Boolean);
@@ -279,7 +281,7 @@ function (task, ...given) {
       .filter((each) => isMasked(each) && each.value)
       .map((each) => each.value),
 
-    // A line of text may go on in other elements, so all of its block is covered.
+    // A line of text may continue in other elements, so its whole block is covered.
     cover: () => cover(node === element ? element : lineage(element).find((each) => each.style && !/^(inline|contents)$/.test(getComputedStyle(each).display))),
     coverPasswords: () => everything(document).filter((each) => isMasked(each) && isShown(each)).every(cover),
     uncover: () => (window.covers ?? []).splice(0).forEach((each) => each.cancel()),

@@ -27,17 +27,24 @@ class Element(NamedTuple):
         return cls(pipe, frame, pipe.call("DOM.resolveNode", frame.session, **where)["object"]["objectId"])
 
     def ask(self, task: str, *arguments: object) -> Any:
-        """One of the tasks of elements.js."""
+        """Run one of the tasks in elements.js, and return its value."""
         return self._run(task, arguments, returnByValue=True).get("value")
 
     def find(self, task: str, *arguments: object) -> "Element | None":
+        """Run a task that returns an element or null."""
         handle = self._run(task, arguments, objectGroup=GROUP).get("objectId")
         return self._replace(handle=handle) if handle else None
 
     def find_all(self, task: str, *arguments: object) -> list["Element"]:
+        """Run a task that returns a list of elements."""
         listed = self._run(task, arguments, objectGroup=GROUP)["objectId"]
         members = self.pipe.call("Runtime.getProperties", self.frame.session, objectId=listed, ownProperties=True)
         return [self._replace(handle=each["value"]["objectId"]) for each in members["result"] if each["name"].isdigit()]
+
+    def number(self) -> int:
+        """Return Chromium's ID for the node. Unlike a handle, it is the same however the node was found."""
+        described = self.pipe.call("DOM.describeNode", self.frame.session, objectId=self.handle)
+        return int(described["node"]["backendNodeId"])
 
     def spoken_name(self) -> str:
         asked = {"objectId": self.handle, "fetchRelatives": False}
@@ -45,7 +52,7 @@ class Element(NamedTuple):
         return str(nodes[0].get("name", {}).get("value", "")) if nodes else ""
 
     def aim(self) -> Json:
-        """The `x` and `y` in the window at which a click reaches it, or the `problem`."""
+        """Return the `x` and `y` in the window at which a click reaches the element, or the `problem`."""
         point = self._aim("nearest")
         return self._aim("center") if "problem" in point else point  # at an edge it may be under a fixed bar
 

@@ -6,8 +6,8 @@ from . import recorded
 from .browser import Browser
 from .elements import Element
 from .outline import Node, role_of, tidy
-from .patience import NotYet, Place, Several
 from .previews import in_words
+from .retrying import Ambiguous, NotYet, Place
 from .tabs import Frame
 from mirrorbot import Json
 from mirrorbot.data.text import clip, nearest
@@ -16,7 +16,7 @@ MOST_NAMED = 8
 
 
 def element(browser: Browser, place: Place, command: Json) -> tuple[Element, str]:
-    """With what it was found by."""
+    """Return the element, and how it was found: by "role", "css", "xpath" or "text"."""
     if "selectors" in command:
         found, by = recorded.element(browser, place, command)
     else:
@@ -37,20 +37,21 @@ def _by_role_and_name(browser: Browser, frames: list[Frame], origin: str, target
         other = anywhere[0].frame.origin or "no site"
         raise NotYet(f"{in_words(target)} is in a frame of {other}, not of {origin}")
     if not matches:
-        raise NotYet(f"there is no {in_words(target)}{_instead(nodes, *wanted)}")
+        raise NotYet(f"there is no {in_words(target)}{_alternatives(nodes, *wanted)}")
     if target.get("nth", 0) > len(matches):
         raise NotYet(f"there is no {in_words(target)}; the last is nth={len(matches)}")
     chosen = [matches[target["nth"] - 1]] if "nth" in target else matches
     elements = (Element.numbered(browser.pipe, node.frame, node.number) for node in chosen)
     visible = list(itertools.islice((each for each in elements if each.ask("isVisible")), 2))
     if len(visible) > 1:
-        raise Several(f'{len(matches)} elements are {in_words(target)}; say which with "nth", from 1')
+        raise Ambiguous(f'{len(matches)} elements are {in_words(target)}; say which with "nth", from 1')
     if not visible:
         raise NotYet(f"{in_words(target)} is not visible")
     return visible[0]
 
 
-def _instead(nodes: list[Node], role: str, name: str) -> str:
+def _alternatives(nodes: list[Node], role: str, name: str) -> str:
+    """Return the end of an error message, which lists elements with a similar name or the same role."""
     guess = nearest(name, {node.name for node in nodes if len(node.name) < 200}, 0.7)
     alike = [node for node in nodes if node.name == guess] + [node for node in nodes if node.role == role]
     labels = list(dict.fromkeys(clip(node.label, 80) for node in alike))

@@ -5,7 +5,6 @@ import threading
 from urllib.parse import quote
 
 from .browser import Browser, go_to
-from .wake import Wake
 from mirrorbot.plugin.context import Approving
 
 MOST_MINUTES = 15
@@ -23,14 +22,14 @@ def hand_over(s: Approving, browser: Browser, url: str, text: str) -> None:
         is_back = browser.pipe.wait_until(
             lambda: was_interrupted.is_set() or not {page, note} <= {*tabs.open}, MOST_MINUTES * 60
         )
-    tabs.wake = Wake(browser.setup.timeout)
-    if page not in tabs.open:  # before the note goes, since a login may end with the last window
+    tabs.reset_activity()
+    if page not in tabs.open:  # reopen it before the note closes, since a login may end with the last window
         tabs.new(newWindow=True)
         go_to(browser, tabs.addresses[page.id])
     tabs.close(note)
     tabs.settle()
     if was_interrupted.is_set() or not is_back:
-        tabs.wake.fail("it was stopped by Ctrl-C" if is_back else f"it was not over after {MOST_MINUTES} minutes")
+        tabs.activity.fail("it was stopped by Ctrl-C" if is_back else f"it was not over after {MOST_MINUTES} minutes")
 
 
 def _note(text: str) -> str:

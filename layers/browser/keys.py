@@ -12,7 +12,7 @@ _CODES = (
     *(("Insert", 45), ("Delete", 46)),
     *((f"F{number}", 111 + number) for number in range(1, 13)),
 )
-# The keys of a US keyboard besides its letters: what each types, alone and with Shift, its place and its code.
+# The keys of a US keyboard besides its letters: what each types alone and with Shift, its `code` and its key code.
 _SYMBOLS = (
     *((digit + sign, f"Digit{digit}", ord(digit)) for digit, sign in zip("1234567890", "!@#$%^&*()", strict=True)),
     *((";:", "Semicolon", 186), ("=+", "Equal", 187), (",<", "Comma", 188), ("-_", "Minus", 189)),
@@ -22,7 +22,7 @@ _SYMBOLS = (
 
 
 def parse(spelling: str) -> Json:
-    """The fields of its `keyDown` event."""
+    """Return the fields of the key's `keyDown` event."""
     *held, last = spelling[:-1].split("+")
     modifiers = [dict(_MODIFIERS).get(name.strip().lower(), 0) for name in held]
     event = _event(last + spelling[-1], is_shifted=set(modifiers) == {_SHIFT})
@@ -30,7 +30,9 @@ def parse(spelling: str) -> Json:
         guess = did_you_mean(last + spelling[-1], dict(_CODES)) if not event else ""
         raise Refused(f"{brief(spelling)} is not a key{guess}; give one such as Enter, Tab or Control+a")
     mask = sum(set(modifiers))
-    return {**event, "modifiers": mask, **({"text": ""} if mask & ~_SHIFT else {})}
+    if mask & ~_SHIFT:  # a shortcut types nothing
+        event["text"] = ""
+    return {**event, "modifiers": mask}
 
 
 def _event(key: str, is_shifted: bool) -> Json | None:

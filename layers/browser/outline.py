@@ -1,6 +1,6 @@
-"""The page as a screen reader has it: a line for each thing, by role and name. Targets are looked up in the same list.
+"""The page as a screen reader sees it: a line for each element, by role and name. Targets are found in this list.
 
-Every name and text stands in quotes, so a page cannot pass its words off as a button.
+Every name and text is quoted, so a page cannot pass its words off as a button.
 """
 
 from collections import Counter
@@ -27,7 +27,7 @@ class Node(NamedTuple):
     name: str
     frame: Frame
     number: int
-    """Means something only in this document."""
+    """Chromium's ID for the node, which is valid only in this document."""
     detail: str = ""
     depth: int = 0
     row: str = ""
@@ -62,7 +62,10 @@ def lines(nodes: list[Node]) -> list[str]:
             continue
         cells: list[list[str]] = [] if members[0].role == CELL else [[]]
         for node in members:
-            cells.append([]) if node.role == CELL else cells[-1].append(in_words(node))
+            if node.role == CELL:
+                cells.append([])
+            else:
+                cells[-1].append(in_words(node))
         made.append("  " * members[0].depth + "row " + " | ".join(" ".join(cell) or '""' for cell in cells))
     return made
 

@@ -14,15 +14,15 @@ from mirrorbot.lib.child import Child
 from mirrorbot.lib.user_files import MIB
 
 MAX_MESSAGE_MIB = 256
-_GLANCE_SECONDS = 0.05  # a condition may depend on the clock, which sends no event
+_POLL_SECONDS = 0.05  # a condition may depend on the clock, which sends no event
 
 
 class Gone(Exception):
     """The browser has died or hangs."""
 
 
-class Silent(Gone):
-    pass
+class Unresponsive(Gone):
+    """The browser did not answer in time."""
 
 
 class Rejected(Exception):
@@ -35,17 +35,17 @@ class Pipe:
         self._child, self._seconds = child, seconds
         self._ids = itertools.count(1)
         self._awaited: dict[int, str] = {}
-        """By the call's ID: its session."""
+        """The session of each call that waits for its answer, by the call's ID."""
         self._answers: dict[int, Json] = {}
         self._changed, self._writing = threading.Condition(), threading.Lock()
-        self.fate = ""
-        """Why it is gone, once it is."""
+        self.why_gone = ""
+        """Why the browser is gone. Empty while it lives."""
         self.on_event: Callable[[str, Json, str], None] = lambda *_: None
         """Gets the method, parameters and session, on the reading thread: it may `send`, but not `call`."""
         threading.Thread(target=self._read, daemon=True).start()
 
     def send(self, method: str, session: str = "", /, **params: Any) -> None:
-        """With no wait for the answer. Calls to one page are carried out in order."""
+        """Make a call without waiting for its answer. Calls to one page are carried out in order."""
         self._write(next(self._ids), method, session, params)
 
     def call(self, method: str, session: str = "", seconds: float | None = None, /, **params: Any) -> Json:
@@ -55,7 +55,7 @@ class Pipe:
         try:
             self._write(id, method, session, params)
             if not self.wait_until(lambda: id in self._answers, seconds):
-                raise Silent(f"the browser did not answer for {seconds:g} s")
+                raise Unresponsive(f"the browser did not answer for {seconds:g} s")
         finally:
             with self._changed:
                 del self._awaited[id]
@@ -65,15 +65,15 @@ class Pipe:
         return dict(answer["result"])
 
     def wait_until(self, condition: Callable[[], object], seconds: float) -> bool:
-        """Whether it came true in time. No event is handled while `condition` looks."""
+        """Return whether the condition came true in time. No event is handled while it is being evaluated."""
         deadline = time.monotonic() + seconds
         with self._changed:
             while not condition():
-                if self.fate:
-                    raise Gone(self.fate)
+                if self.why_gone:
+                    raise Gone(self.why_gone)
                 if (left := deadline - time.monotonic()) <= 0:
                     return False
-                self._changed.wait(min(left, _GLANCE_SECONDS))
+                self._changed.wait(min(left, _POLL_SECONDS))
         return True
 
     def _write(self, id: int, method: str, session: str, params: Json) -> None:
@@ -83,17 +83,17 @@ class Pipe:
 
     def _read(self) -> None:
         try:
-            # Its JSON has no line break of its own.
+            # Chromium's JSON holds no line breaks, so each message can become one line.
             for line in line_reader.split(lambda: self._child.read().replace(b"\0", b"\n"), MAX_MESSAGE_MIB * MIB):
                 with self._changed:
                     if line is None:
-                        self.fate = f"the page is too large: it takes over {MAX_MESSAGE_MIB} MiB to describe"
+                        self.why_gone = f"the page is too large: it takes over {MAX_MESSAGE_MIB} MiB to describe"
                     else:
                         self._take(json.loads(line.decode(errors="replace")))
                     self._changed.notify_all()
         finally:
             with self._changed:
-                self.fate = self.fate or "the browser has exited"
+                self.why_gone = self.why_gone or "the browser has exited"
                 self._changed.notify_all()
 
     def _take(self, message: Json) -> None:

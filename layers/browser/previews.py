@@ -1,6 +1,6 @@
-"""What the person reads: each call in words, with the origin on which alone it may run."""
+"""The previews of the browser's calls: each in words, with the only origin on which it may run."""
 
-from . import keys, setup, which_one
+from . import keys, nth_hints, setup
 from mirrorbot import Json
 from mirrorbot.data.text import escape, show
 from mirrorbot.lib.errors import BadInput, Refused
@@ -25,12 +25,12 @@ def effect_of(command: Json) -> str:
 
 
 def in_words(target: Json) -> str:
-    """As the outline has it."""
+    """Return the target as the outline writes it."""
     return f"{escape(target['role'])} {show(target['name'])}" + (f" nth={target['nth']}" if "nth" in target else "")
 
 
 def target_of(command: Json) -> str:
-    """A recording may give no role, or no name. With no name, the selector is all there is to read."""
+    """Describe a call's target. A recording may give no role or no name, and with no name the selector is shown."""
     target = command["target"]
     if "selectors" not in command:
         return in_words(target)
@@ -40,7 +40,7 @@ def target_of(command: Json) -> str:
 
 
 def text_of(settings: Settings, command: Json) -> str:
-    """What is typed. A secret is read only now, and only by the process that approves."""
+    """Return the text to type. A secret is read only now, and only by the process that approves."""
     if "secret" not in command:
         return str(command["text"])
     if command["secret"] not in settings.secrets:
@@ -51,20 +51,21 @@ def text_of(settings: Settings, command: Json) -> str:
 def preview(s: Context, command: Json) -> Preview:
     if command["cmd"] == "browser.open":
         address = WebAddress.of(command["url"])
-        s.scratch["opens"] = s.scratch.get("opens", 0) + 1
-        s.item[PAGE], s.item[ORIGIN] = s.scratch["latest"] = f"open {s.scratch['opens']}", address.origin
+        s.item[ORIGIN] = address.origin
+        s.item[PAGE] = _switch_page(s, "open")
         return Preview(f"open {address}{' in a new tab' if command.get('new_tab') else ''}", effect=READS)
     s.item[PAGE], origin = s.scratch.get("latest") or _open_already(s, command)
     s.item[ORIGIN] = WebAddress.of(command["origin"]).origin if "origin" in command else origin
     if command["cmd"] == "browser.tab":
         _note_the_tab(s, command)
     what, body = _what_it_does(s, command)
-    hint = "nth" in command.get("target", ()) and which_one.hint_for(s, in_words(command["target"]))
+    hint = "nth" in command.get("target", ()) and nth_hints.hint_for(s, in_words(command["target"]))
     title = f"{what} on {s.item[ORIGIN]}{_answer(command)}"
     return Preview(f"{title} ({hint})" if hint else title, body, effect=effect_of(command))
 
 
 def recheck(s: Context, command: Json) -> str | None:
+    """Return why the call can no longer run as it was shown, or None."""
     if command["cmd"] in _WITH_A_FILE:
         files = s.call("transfers")
         if reason := files.recheck() if files else "there is no workspace here":
@@ -79,7 +80,8 @@ def recheck(s: Context, command: Json) -> str | None:
         s.scratch["rechecked"] = s.item[PAGE]
     browser = s.memo.get("browser")
     if s.item[PAGE] == s.scratch.get("rechecked", browser and browser.page):
-        s.scratch.update({"rechecked": s.item[_NEXT_PAGE]} if _NEXT_PAGE in s.item else {})
+        if _NEXT_PAGE in s.item:
+            s.scratch["rechecked"] = s.item[_NEXT_PAGE]
         return None
     if s.item[PAGE].startswith("tab "):
         return "the browser.tab before it is skipped"
@@ -91,24 +93,35 @@ def recheck(s: Context, command: Json) -> str | None:
 
 
 def _note_the_tab(s: Context, command: Json) -> None:
-    """The calls after it are shown with that tab's origin. One that is not open yet is taken to have this one's."""
+    """Show the later calls with that tab's origin. A tab that is not open yet is assumed to have the current origin."""
     browser = s.memo.get("browser") if s.lasting else None
     if "origin" not in command and browser and (tab := browser.tabs.numbered(command["number"])):
         s.item[ORIGIN] = origin_of(browser.tabs.addresses[tab.id]) or s.item[ORIGIN]
+    s.item[_NEXT_PAGE] = _switch_page(s, "tab")
+
+
+def _switch_page(s: Context, how: str) -> str:
+    """Name the page that this call goes to, and make it and this call's origin the default of the later calls."""
     s.scratch["opens"] = s.scratch.get("opens", 0) + 1
-    s.item[_NEXT_PAGE], _ = s.scratch["latest"] = f"tab {s.scratch['opens']}", s.item[ORIGIN]
+    page = f"{how} {s.scratch['opens']}"
+    s.scratch["latest"] = page, s.item[ORIGIN]
+    return page
 
 
 def _open_already(s: Context, command: Json) -> tuple[str, str]:
+    """Return the ID and the origin of the page that is open. Raises Refused if there is none."""
     browser = s.memo.get("browser")
     if s.lasting and browser and browser.origin:
         return browser.page, browser.origin
-    why = "no page is open" if s.lasting else "the browser closes after each item"
-    raise Refused(f"{why}, so browser.open must come before {command['cmd']}{'' if s.lasting else ', in one batch'}")
+    if s.lasting:
+        raise Refused(f"no page is open, so browser.open must come before {command['cmd']}")
+    raise Refused(
+        f"the browser closes after each item, so browser.open must come before {command['cmd']}, in one batch"
+    )
 
 
 def _what_it_does(s: Context, command: Json) -> tuple[str, str]:
-    """The start of the title, and the body."""
+    """Return the start of the preview's title, and its body."""
     target = target_of(command) if "target" in command else ""
     match command["cmd"].removeprefix("browser."):
         case "click":
@@ -137,7 +150,7 @@ def _what_it_does(s: Context, command: Json) -> tuple[str, str]:
             return f"scroll to {target}", ""
         case "scroll":
             direction = command.get("direction", "down").replace("top", "to the top").replace("bottom", "to the bottom")
-            return f"scroll {direction}{target and f' over {target}'}", ""
+            return f"scroll {direction} over {target}" if target else f"scroll {direction}", ""
         case "tabs":
             return "list the tabs, from the page", ""
         case "tab":

@@ -19,15 +19,15 @@ _WITHIN_A_LINE = ("", "strong", "emphasis", "code", "mark", "superscript", "subs
 _STATES = ("checked", "selected", "pressed", "expanded", "disabled", "required", "readonly", "invalid")
 
 
-class _Around(NamedTuple):
-    """What a node's ancestors mean for it."""
+class _Inherited(NamedTuple):
+    """What a node inherits from its ancestors."""
 
     depth: int
     row: str = ""
     block: str = ""
-    """What holds its line of text."""
+    """The ancestor that holds the node's line of text."""
     said: str = ""
-    """The name of the button or heading that it is in. That has given its text already."""
+    """The name of the button or heading around the node. Text that is part of that name is not listed again."""
     is_struck_out: bool = False
     sign: str = ""
     """`^` in raised text, and `_` in lowered text."""
@@ -35,11 +35,11 @@ class _Around(NamedTuple):
 
 class Reader:
     def __init__(self, pipe: Pipe, frames: list[Frame], passwords: set[tuple[str, int]]) -> None:
-        """`passwords` are the fields that were seen masked. A page's "show password" does not take one out."""
+        """`passwords` holds the fields that were ever seen masked, so that "show password" does not reveal one."""
         self._pipe, self._frames, self._passwords = pipe, frames, passwords
         self._found: list[Node] = []
         self._block, self._words = "", ""
-        """Of the text that was found last, so that what follows it on the same line can join it."""
+        """The block and words of the last text that was found, so that more text on the same line can join it."""
 
     def nodes(self) -> list[Node]:
         self._read(self._frames[0], 0)
@@ -50,47 +50,49 @@ class Reader:
         tree = {each["nodeId"]: each for each in listed}
         for raw in listed:
             raw["children"] = [tree[id] for id in raw.get("childIds", ()) if id in tree]
-        waiting = [(listed[0], _Around(depth))]  # a stack, since pages nest deeper than Python recurses
+        waiting = [(listed[0], _Inherited(depth))]  # a stack, since pages nest deeper than Python recurses
         while waiting:
-            raw, around = waiting.pop()
-            node = Node(_role(raw), tidy(_value(raw, "name")), frame, raw.get("backendDOMNodeId", 0), "", *around[:2])
+            raw, inherited = waiting.pop()
+            name, number = _value(raw, "name"), raw.get("backendDOMNodeId", 0)
+            node = Node(_role(raw), tidy(name), frame, number, depth=inherited.depth, row=inherited.row)
             if node.role == TEXT:
-                self._add_text(node, _value(raw, "name"), around)
-            elif inner := self._add(node, raw, around):
+                self._add_text(node, name, inherited)
+            elif inner := self._add(node, raw, inherited):
                 waiting += [(child, inner) for child in reversed(raw["children"])]
 
-    def _add_text(self, node: Node, words: str, around: _Around) -> None:
-        if around.sign and tidy(words) not in around.said:
-            words = f"{around.sign}({words})"
-        if self._block == around.block and self._found[-1].role == TEXT:
+    def _add_text(self, node: Node, words: str, inherited: _Inherited) -> None:
+        if inherited.sign and tidy(words) not in inherited.said:
+            words = f"{inherited.sign}({words})"
+        if self._block == inherited.block and self._found[-1].role == TEXT:
             node, words = self._found.pop(), self._words + words
-        if tidy(words) and tidy(words) not in around.said:
-            self._found.append(node._replace(name=tidy(words), detail=" (struck out)" if around.is_struck_out else ""))
-            self._block, self._words = around.block, words
+        if tidy(words) and tidy(words) not in inherited.said:
+            detail = " (struck out)" if inherited.is_struck_out else ""
+            self._found.append(node._replace(name=tidy(words), detail=detail))
+            self._block, self._words = inherited.block, words
 
-    def _add(self, node: Node, raw: Json, around: _Around) -> _Around | None:
-        """Returns what is around its children, or None if they are left out."""
+    def _add(self, node: Node, raw: Json, inherited: _Inherited) -> _Inherited | None:
+        """List the node if it belongs in the outline. Returns what its children inherit, or None to skip them."""
         role = node.role
         if role in _WITHIN_A_LINE:
-            return around._replace(sign={"superscript": "^", "subscript": "_"}.get(role, around.sign))
-        around, self._block = around._replace(block=f"{node.frame.id} {raw['nodeId']}"), ""
+            return inherited._replace(sign={"superscript": "^", "subscript": "_"}.get(role, inherited.sign))
+        inherited, self._block = inherited._replace(block=f"{node.frame.id} {raw['nodeId']}"), ""
         if role in ("iframe", "iframepresentational"):
             self._add_frame(node)
-        elif role in _LISTED or (role == "image" and node.name not in around.said):
+        elif role in _LISTED or (role == "image" and node.name not in inherited.said):
             self._found.append(node._replace(detail=self._detail(node, raw)))
             # A list that a script has built keeps its field and its options inside itself.
             is_built = role == "combobox" and not (list(_options(raw)) or "editable" in _properties(raw))
             said = f"{node.name} {_value(raw, 'value')}"
-            return around._replace(said=said) if role not in FIELDS or is_built else None
+            return inherited._replace(said=said) if role not in FIELDS or is_built else None
         elif role in _GROUPS or (role in _GROUPS_IF_NAMED and node.name):
             self._found.append(node)
-            return around._replace(depth=around.depth + 1, said="")
-        elif role in _CELLS and around.row:
+            return inherited._replace(depth=inherited.depth + 1, said="")
+        elif role in _CELLS and inherited.row:
             self._found.append(node._replace(role=CELL, name=""))
         elif role in ("listmarker", "linebreak"):
             return None
-        row = around.block if role == "row" else around.row
-        return around._replace(row=row, is_struck_out=around.is_struck_out or role == "deletion")
+        row = inherited.block if role == "row" else inherited.row
+        return inherited._replace(row=row, is_struck_out=inherited.is_struck_out or role == "deletion")
 
     def _add_frame(self, iframe: Node) -> None:
         with suppress(Rejected):  # it has just gone
@@ -105,7 +107,8 @@ class Reader:
     def _detail(self, node: Node, raw: Json) -> str:
         properties = _properties(raw)
         states = [state for state in _STATES if properties.get(state) in (True, "true")]
-        states += ["partly checked"] if properties.get("checked") == "mixed" else []
+        if properties.get("checked") == "mixed":
+            states.append("partly checked")
         value, key = _value(raw, "value"), (node.frame.document, node.number)
         if key in self._passwords or (node.role == "textbox" and self._is_password(node)):
             self._passwords.add(key)
@@ -126,7 +129,7 @@ class Reader:
 
 
 def _role(raw: Json) -> str:
-    """Empty for a node that only holds others."""
+    """Return the node's role, or "" for a node that only holds others."""
     role = "" if raw["ignored"] else role_of(_value(raw, "role"))
     is_an_editor = role == "generic" and {"editable", "focusable"} <= _properties(raw).keys()
     return "textbox" if is_an_editor else role
@@ -141,7 +144,7 @@ def _properties(raw: Json) -> Json:
 
 
 def _options(raw: Json, is_in_the_list: bool = False) -> Iterator[str]:
-    """Those of a plain `<select>`."""
+    """Yield the names of the options of a plain `<select>`."""
     for child in raw["children"]:
         role = _value(child, "role")
         if role == "option" and is_in_the_list:
@@ -151,7 +154,7 @@ def _options(raw: Json, is_in_the_list: bool = False) -> Iterator[str]:
 
 
 def _without_labels(nodes: list[Node]) -> list[Node]:
-    """A label's text only repeats the name of the field beside it."""
+    """Drop each text that only repeats the name of the field beside it."""
 
     def is_a_label(at: int) -> bool:
         fields = (each for each in nodes[max(at - 1, 0) : at + 2] if each.role in (*FIELDS, *BOXES))

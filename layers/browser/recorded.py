@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from .browser import Browser
 from .elements import Element
 from .outline import CONTROLS, FIELDS, TEXT, Node, role_of, tidy
-from .patience import Misfit, NotYet, Place, Several
 from .previews import target_of
+from .retrying import Ambiguous, Mismatch, NotYet, Place
 from .tabs import Frame
 from mirrorbot import Json
 from mirrorbot.data.text import brief
@@ -16,26 +16,26 @@ CUT_OFF = "…"  # ends a name of which the recording has only the start
 
 
 def element(browser: Browser, place: Place, command: Json) -> tuple[Element, str]:
-    """With what it was found by."""
-    search = _Search(browser, place, command)
+    """Return the element, and how it was found: by "css", "xpath" or "text"."""
+    search, most_found = _Search(browser, place, command), 0
+    is_an_upload = command["cmd"] == "browser.upload"  # a file field is usually hidden behind a button
     for by, candidates in search.attempts():
-        is_an_upload = command["cmd"] == "browser.upload"  # whose field mostly hides behind a button
         visible = [each for each in candidates if each.ask("isVisible") or (is_an_upload and each.find("fileField"))]
         fitting = visible if by == "name" else list(filter(search.fits, visible))
         if command["cmd"] == "browser.type" and command["target"]["role"] == "checkbox":
-            fitting = [each.find("control") or each for each in fitting]  # it was its label that was clicked
+            fitting = [each.find("control") or each for each in fitting]  # the recorded click was on the box's label
         if len(fitting) == 1:
             return fitting[0], "text" if by == "name" else by
-        search.most_found = max(search.most_found, len(fitting))
-    if search.most_found:
-        raise Several(f"{search.most_found} elements are {target_of(command)}")
+        most_found = max(most_found, len(fitting))
+    if most_found:
+        raise Ambiguous(f"{most_found} elements are {target_of(command)}")
     if search.other_name is not None:
-        raise Misfit(f"where {target_of(command)} was, there is now {brief(search.other_name, 100)}")
+        raise Mismatch(f"where {target_of(command)} was, there is now {brief(search.other_name, 100)}")
     raise NotYet(f"there is no {target_of(command)}, by CSS, XPath or text")
 
 
 def is_named(said: str, recorded: str) -> bool:
-    """Case, spacing and a label's `:` or `*` are styling."""
+    """Return whether the text is the recorded name, ignoring case, spacing and a label's final `:` or `*`."""
     start, ours = _plain(recorded.removesuffix(CUT_OFF)), _plain(said)
     return ours == _plain(recorded) or (recorded.endswith(CUT_OFF) and ours.startswith(start))
 
@@ -52,14 +52,13 @@ class _Search:
     def __init__(self, browser: Browser, place: Place, command: Json) -> None:
         self._browser, self._command, self._frames = browser, command, place.frames(browser)
         self._name, self._role = command["target"]["name"], role_of(command["target"]["role"])
-        # A step in another site's frame is recorded with that site's address, and no word of a frame.
+        # A step in another site's frame is recorded with that site's address, but is not marked as being in a frame.
         is_in_a_frame = command.get("in_frame") or self._frames[0].origin != place.origin
         self._searched = [
             each for each in self._frames if each.origin == place.origin and bool(each.parent) == bool(is_in_a_frame)
         ]
-        self.most_found = 0
         self.other_name: str | None = None
-        """That of the first element which a selector found and the name did not fit."""
+        """The name of the first element that a selector found but that has the wrong name."""
 
     def attempts(self) -> Iterator[tuple[str, list[Element]]]:
         documents = [Element.document(self._browser.pipe, frame) for frame in self._searched]
@@ -93,7 +92,7 @@ class _Search:
         return [each for each in named if each.ask("isInside", outer)]
 
     def _named(self) -> list[Node]:
-        """A heading that says Save is no stand-in for a button that did."""
+        """Return the nodes with the recorded name. A heading that says Save does not replace a button that said it."""
         named = [node for frame in self._searched for node in self._nodes(frame) if is_named(node.name, self._name)]
         is_filled_in = self._command["cmd"] in ("browser.type", "browser.select")
         controls = [
@@ -110,10 +109,5 @@ class _Search:
 
 
 def _each_once(elements: list[Element]) -> list[Element]:
-    """Two ancestors, one inside the other, find the same element. Its handles differ, but not its number."""
-
-    def number(each: Element) -> tuple[str, int]:
-        described = each.pipe.call("DOM.describeNode", each.frame.session, objectId=each.handle)
-        return each.frame.id, described["node"]["backendNodeId"]
-
-    return list({number(each): each for each in elements}.values())
+    """Drop repeats, which nested ancestors find. An element's handles differ, so compare its node number."""
+    return list({(each.frame.id, each.number()): each for each in elements}.values())

@@ -10,7 +10,7 @@ from .pipe import Rejected
 from mirrorbot import Json
 from mirrorbot.data.text import brief
 
-# Sites use alerts for thanks and for complaints. Where neither the style nor a marked field tells, the words must.
+# Sites use alerts for both success and errors. If neither the style nor a marked field says which, the words decide.
 _COMPLAINS = r"(?i)\b(error|invalid|must|required|failed|cannot|could not|not|already|too (short|long|many))\b"
 _THANKS = r"(?i)(?<!not )(?<!not be )\b(saved|created|added|updated|sent|received|thanks?|success(fully)?)\b"
 
@@ -18,12 +18,12 @@ _THANKS = r"(?i)(?<!not )(?<!not be )\b(saved|created|added|updated|sent|receive
 class Refusal(NamedTuple):
     words: str
     is_certain: bool
-    """Otherwise the site may have taken the form all the same."""
+    """False if the site may have accepted the form anyway."""
 
 
 def found(browser: Browser, origin: str, before: Json) -> Refusal | None:
-    """`before` is what the page said, and what the element was, just before the click or key."""
-    if not (before["isButton"] or before["submits"] or browser.tabs.wake.writes):
+    """Return the page's refusal of a form, if any. `before` is what `watch` saw just before the click or key."""
+    if not (before["isButton"] or before["submits"] or browser.tabs.activity.writes):
         return None
     with suppress(Rejected):
         for frame in (each for each in browser.tabs.frames() if each.origin == origin):
@@ -33,10 +33,10 @@ def found(browser: Browser, origin: str, before: Json) -> Refusal | None:
 
 
 def _judged(now: Json, before: Json, browser: Browser) -> Refusal | None:
-    old, was_sent = before["formState"], bool(before["submits"] or browser.tabs.wake.writes)
+    old, was_sent = before["formState"], bool(before["submits"] or browser.tabs.activity.writes)
     typed = {field["name"]: field["value"] for field in old["fields"] if field["isChanged"] and field["value"]}
-    standing = {message["text"] for message in old["messages"]} - browser.form_errors
-    news = [message for message in now["messages"] if message["text"] not in standing]
+    already_shown = {message["text"] for message in old["messages"]} - browser.form_errors
+    news = [message for message in now["messages"] if message["text"] not in already_shown]
     tones = {message["text"]: _tone(message, list(typed.values())) for message in news}
     errors = [text for text, tone in tones.items() if tone == "error"]
     # A field that has only now appeared, as on a wizard's next page, cannot have been refused.
@@ -58,10 +58,12 @@ def _judged(now: Json, before: Json, browser: Browser) -> Refusal | None:
 
 
 def _tone(message: Json, typed: list[str]) -> str:
-    """`error`, `success` or "". What was typed may be repeated in it, and says nothing."""
+    """Return "error", "success" or "". Typed values that the message repeats are ignored."""
     if message["style"]:
         return str(message["style"])
     text = message["text"]
     for value in typed:
         text = re.sub(rf"(?<!\w){re.escape(value)}(?!\w)", " ", text)
-    return "success" if re.search(_THANKS, text) else "error" if re.search(_COMPLAINS, text) else ""
+    if re.search(_THANKS, text):
+        return "success"
+    return "error" if re.search(_COMPLAINS, text) else ""

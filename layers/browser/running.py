@@ -5,12 +5,12 @@ import threading
 
 from . import setup
 from .acting import Action
+from .activity import MAY_HAVE_GONE_THROUGH
 from .browser import Browser
 from .chromium import PROFILE
-from .patience import NotDone
 from .pipe import Gone, Rejected
 from .previews import effect_of
-from .wake import MAY_HAVE_GONE_THROUGH, Wake
+from .retrying import NotDone
 from mirrorbot import Json
 from mirrorbot.data.text import escape
 from mirrorbot.lib.errors import OutcomeUnknown
@@ -22,7 +22,7 @@ from mirrorbot.store.records import SCREENSHOT
 def run(s: Approving, command: Json) -> Result:
     with s.memo.setdefault("lock", threading.Lock()):
         if command["cmd"] == "browser.open":
-            start(s, os.path.join(s.settings.home, PROFILE))
+            start(s)
         if not (browser := s.memo.get("browser")):
             return Result("failed", "the browser has closed; begin again with browser.open", was_made=False)
         try:
@@ -37,10 +37,12 @@ def run(s: Approving, command: Json) -> Result:
             return Result("failed", f"{error}; begin again with browser.open", was_made=s.went_outside)
 
 
-def start(s: Context, profile: str) -> Browser:
-    if (browser := s.memo.get("browser")) and browser.pipe.fate:
+def start(s: Context, profile: str | None = None) -> Browser:
+    """Return the Bot's browser. If none is alive, start one with `profile`, or else with the home's own."""
+    if (browser := s.memo.get("browser")) and browser.pipe.why_gone:
         s.memo.pop("browser").close(politely=False)
     if "browser" not in s.memo:
+        profile = profile or os.path.join(s.settings.home, PROFILE)
         s.memo["browser"] = Browser(setup.read(s.settings), s.settings, profile)
     browser = s.memo["browser"]
     assert isinstance(browser, Browser)
@@ -49,35 +51,30 @@ def start(s: Context, profile: str) -> Browser:
 
 def _perform(action: Action) -> Result:
     browser, name = action.browser, action.command["cmd"].removeprefix("browser.")
-    # What the page did since the last call is told, but is not this call's doing.
-    since, browser.tabs.wake = browser.tabs.wake, Wake(browser.setup.timeout)
+    # What the page did since the last call is reported too, but does not count as this call's effect.
+    since = browser.tabs.reset_activity()
     try:
         getattr(action, name)()
         action.require_arrival()
-        wake = browser.tabs.wake
-        failure, was_made = wake.failure, wake.has_sent or not wake.was_turned_down
+        activity = browser.tabs.activity
+        failure, was_made = activity.failure, activity.has_sent or not activity.was_turned_down
     except NotDone as error:
-        wake, failure, was_made = browser.tabs.wake, str(error), False
-    if wake.doubt and effect_of(action.command) == ACTS and name != "handoff":
-        browser.tabs.wake = Wake(browser.setup.timeout)
-        raise OutcomeUnknown(escape(browser.masked(f"{wake.doubt}, so {MAY_HAVE_GONE_THROUGH}")))
+        activity, failure, was_made = browser.tabs.activity, str(error), False
+    browser.tabs.reset_activity()
+    if activity.doubt and effect_of(action.command) == ACTS and name != "handoff":
+        raise OutcomeUnknown(escape(browser.masked(f"{activity.doubt}, so {MAY_HAVE_GONE_THROUGH}")))
     late = [f"Before this call, {since.failure}."] if since.failure else []
-    notes = [*late, *since.notes, *wake.notes]
-    only_news = name not in ("open", "read", "tab") and not (failure or wake.has_navigated or since.has_navigated)
-    browser.tabs.wake = Wake(browser.setup.timeout)
-    # Reading a page takes time, and nobody is waiting to hear that a recorded field has been filled in.
+    notes = [*late, *since.notes, *activity.notes]
+    only_news = name not in ("open", "read", "tab") and not (failure or activity.has_navigated or since.has_navigated)
+    # Reading a page takes time, so it is skipped after a recorded field has simply been filled in.
     is_routine = only_news and "selectors" in action.command and name in ("type", "select")
-    sight = browser.look(only_where=is_routine)
-    if (
-        failure
-        and failure == wake.failure
-        and not action.has_quoted_the_page
-        and (complaint := browser.complaint(sight))
-    ):
+    snapshot = browser.look(only_where=is_routine)
+    needs_a_quote = failure and failure == activity.failure and not action.has_quoted_the_page
+    if needs_a_quote and (complaint := browser.complaint(snapshot)):
         failure += f"; the page says {complaint}"
-    page = "" if is_routine else browser.describe(sight, name == "read", only_news)
+    page = "" if is_routine else browser.describe(snapshot, name == "read", only_news)
     output = "\n".join(filter(None, [*map(browser.masked, (failure, *notes)), page]))
-    facts = {**browser.facts(sight), "by": action.found_by or None, "sent": wake.has_sent}
+    facts = {**browser.facts(snapshot), "by": action.found_by or None, "sent": activity.has_sent}
     result = Result("failed" if failure else "done", output, was_made=was_made, facts=facts)
     if not action.picture:
         return result

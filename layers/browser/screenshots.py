@@ -5,17 +5,17 @@ from contextlib import suppress
 
 from .browser import Browser
 from .elements import Element
-from .patience import NotDone
 from .pipe import Rejected
+from .retrying import NotDone
 
 
 def take(browser: Browser) -> bytes:
-    """Fields are covered also after "show password", and so is any text that repeats a password."""
+    """Return a screenshot. It covers password fields, even after "show password", and text that repeats a password."""
     frames = browser.tabs.frames()
     documents = [Element.document(browser.pipe, frame) for frame in frames]
-    telling = [node for node in browser.nodes(frames) if node.number and browser.gives_a_password_away(node)]
+    revealing = [node for node in browser.nodes(frames) if node.number and browser.gives_a_password_away(node)]
     try:
-        covered = [Element.numbered(browser.pipe, node.frame, node.number).ask("cover") for node in telling]
+        covered = [Element.numbered(browser.pipe, node.frame, node.number).ask("cover") for node in revealing]
         if not all([*covered, *(document.ask("coverPasswords") for document in documents)]):
             raise NotDone("a password on this page cannot be covered, so no picture is taken")
         taken = browser.pipe.call("Page.captureScreenshot", browser.tabs.current.session)

@@ -67,7 +67,7 @@ def rows() -> dict[str, Usage]:
 
 
 def _for_flows(name: str) -> Json:
-    """What a recording adds. The model is not told of these, since it has no selectors and no secrets."""
+    """Return the arguments that only flows use. The model is not offered them, as it has no selectors or secrets."""
     text = {"type": "string"}
     finding = {
         "selectors": {"type": "array", "items": {"type": "array", "items": text, "minItems": 1}},
@@ -75,21 +75,12 @@ def _for_flows(name: str) -> Json:
     }
     arriving = {"leads_to": closed_object({"url": text, "title": text})}
     sending = {"ignore_alerts": {"type": "boolean"}}
-    size = {
-        "type": "array",
-        "items": {"type": "integer", "minimum": 1, "maximum": 10_000},
-        "minItems": 2,
-        "maxItems": 2,
-    }
+    pixels = {"type": "integer", "minimum": 1, "maximum": 10_000}
+    size = {"type": "array", "items": pixels, "minItems": 2, "maxItems": 2}
     arguments: dict[str, Json] = {
         "browser.open": {"viewport": size},
         "browser.read": {**finding, **arriving},
-        "browser.click": {
-            **finding,
-            **arriving,
-            **sending,
-            "checked": {"type": "boolean"},
-        },
+        "browser.click": {**finding, **arriving, **sending, "checked": {"type": "boolean"}},
         "browser.type": {**finding, **arriving, "secret": {"type": "string", "minLength": 1}},
         "browser.select": {**finding, **arriving},
         "browser.upload": {**finding, **arriving},
@@ -99,7 +90,7 @@ def _for_flows(name: str) -> Json:
 
 
 def offered(settings: Settings, has_files: bool) -> Table:
-    setup.read(settings)  # a missing browser is named before the model is paid
+    setup.read(settings)  # report a missing browser before a model call is paid for
     return {
         name: row.as_command(name, replace(ANY_COMMAND, unlisted=_for_flows(name)))
         for name, row in rows().items()

@@ -6,13 +6,13 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from .pipe import Gone, Pipe, Rejected, Silent
-from .wake import Wake
+from .activity import Activity
+from .pipe import Gone, Pipe, Rejected, Unresponsive
 from mirrorbot import Json
 from mirrorbot.data.text import brief
 from mirrorbot.lib.web_address import origin_of
 
-GROUP = "mirror"  # the name of our world in each frame, and of our handles
+GROUP = "mirror"  # the name of our isolated world in each frame, and of the group of our handles
 MOST_ROUNDS = 5  # of requests that lead to timers that lead to requests
 WORKER_SECONDS = 2.5  # longer than the timers that are awaited; a worker may also just be busy
 _WORKERS = ("worker", "shared_worker", "service_worker")
@@ -22,7 +22,7 @@ _TIMERS = Path(__file__).with_name("timers.js").read_text(encoding="utf-8")
 
 class Tab(NamedTuple):
     id: str
-    """Also that of its main frame."""
+    """Also the ID of its main frame."""
     session: str
 
 
@@ -37,7 +37,7 @@ class Frame(NamedTuple):
 
 
 def world_in(pipe: Pipe, frame: Frame) -> int:
-    """Where our scripts run: it shares the page's elements, but nothing that the page's scripts can change."""
+    """Return the isolated world for our scripts. It shares the page's elements, but not the page's JavaScript state."""
     made = pipe.call("Page.createIsolatedWorld", frame.session, frameId=frame.id, worldName=GROUP)
     return int(made["executionContextId"])
 
@@ -48,20 +48,20 @@ class Tabs:
         self.open: tuple[Tab, ...] = ()
         """The one in use is the last."""
         self.numbers: dict[str, int] = {}
-        """By ID. A tab keeps its number when others close."""
+        """Each tab's number, by ID. A tab keeps its number when others close."""
         self._opened_by_us: set[str] = set()
         self._listener: Callable[[str, Json, str], bool] | None = None
         self._remote: dict[str, str] = {}
-        """Frames of other sites have processes and sessions of their own. By session: that of their page."""
+        """Frames of other sites have processes and sessions of their own. This maps each to its page's session."""
         self._workers: dict[str, str] = {}
-        """By session: the worker's ID."""
+        """Each worker's ID, by session."""
         self._viewports: dict[str, list[int] | None] = {}
-        self.wake = Wake(timeout)
+        self.activity = Activity(timeout)
         self.addresses: dict[str, str] = {}
-        """By ID: where each tab was last, which outlasts its closing."""
+        """Each tab's latest address, by ID. It is kept after the tab closes."""
         self.is_persons = False
         """Whether the person has the browser, and so answers its dialogs."""
-        pipe.on_event = self._hear
+        pipe.on_event = self._on_event
         pipe.call("Browser.setDownloadBehavior", behavior="deny", eventsEnabled=True)
         pipe.call("Target.setAutoAttach", **_attaching_to("page", "shared_worker", "service_worker"))
 
@@ -71,13 +71,18 @@ class Tabs:
             raise Gone("its window has been closed")
         return tabs[-1]
 
+    def reset_activity(self) -> Activity:
+        """Start a new record of what the browser does, and return the one so far."""
+        previous, self.activity = self.activity, Activity(self._timeout)
+        return previous
+
     def new(self, url: str = "about:blank", **options: object) -> Tab:
         id = self._pipe.call("Target.createTarget", url=url, **options)["targetId"]
         if not self._pipe.wait_until(lambda: id in dict(self.open), 3 * self._timeout):
-            raise Silent("the browser opened no page")
+            raise Unresponsive("the browser opened no page")
         tab = Tab(id, dict(self.open)[id])
         self._pipe.call("Page.getFrameTree", tab.session)  # once this is answered, so is all that `_attach` sent
-        self.wake.ended(id)
+        self.activity.ended(id)
         self._opened_by_us.add(id)
         return tab
 
@@ -93,12 +98,12 @@ class Tabs:
             self.open = tuple(sorted(self.open, key=lambda each: each == tab))
             return True
 
-        self._pipe.wait_until(put_last, 0)  # between two events
+        self._pipe.wait_until(put_last, 0)  # under the pipe's lock, so that no event changes the tabs meanwhile
         self._pipe.call("Page.bringToFront", tab.session)
 
     @contextmanager
     def with_the_person(self) -> Iterator[None]:
-        """They answer its dialogs, and choose files in its own window."""
+        """Let the person answer dialogs and choose files in the browser's own windows."""
         try:
             self._hand_over(True)
             yield
@@ -111,8 +116,8 @@ class Tabs:
             self._pipe.send("Page.setInterceptFileChooserDialog", session, enabled=not is_persons)
 
     @contextmanager
-    def also_heard_by(self, listener: Callable[[str, Json, str], bool]) -> Iterator[None]:
-        """It gets each event first, and returns whether it has dealt with it."""
+    def intercepting(self, listener: Callable[[str, Json, str], bool]) -> Iterator[None]:
+        """Pass each event to `listener` first. It returns True if it has handled the event."""
         self._listener = listener
         try:
             yield
@@ -120,7 +125,7 @@ class Tabs:
             self._listener = None
 
     def close(self, tab: Tab) -> None:
-        """Chromium may forget the request if the page is just being replaced, so it is repeated."""
+        """Close the tab. The request is repeated, since Chromium may drop it while the page is being replaced."""
         for _ in range(math.ceil(self._timeout)):
             with suppress(Rejected):
                 self._pipe.call("Target.closeTarget", targetId=tab.id)
@@ -128,11 +133,14 @@ class Tabs:
                 return
 
     def focus(self) -> None:
-        """Whichever window is in front. Asked for as a page is attached, this crashes it now and then."""
+        """Make the page act as if it had the focus, whichever window is in front.
+
+        This cannot be done once, when the page is attached, because that sometimes crashes the page.
+        """
         self._pipe.send("Emulation.setFocusEmulationEnabled", self.current.session, enabled=True)
 
     def resize(self, viewport: list[int] | None) -> None:
-        """A narrow window has other menus than a wide one, so a recording is replayed at its own size."""
+        """Set the viewport. A recording is replayed at its own size, since a narrow window has other menus."""
         tab = self.current
         if self._viewports.get(tab.id) != viewport:
             size = {"width": viewport[0], "height": viewport[1]} if viewport else {"width": 0, "height": 0}
@@ -142,7 +150,7 @@ class Tabs:
             self._viewports = {tab.id: viewport}
 
     def frames(self) -> list[Frame]:
-        """Those of the page in use, the main one first."""
+        """Return the frames of the page in use, the main one first."""
         session = self.current.session
         trees = [(session, self._pipe.call("Page.getFrameTree", session)["frameTree"])]
         for remote in [remote for remote, page in self._remote.copy().items() if page == session]:
@@ -161,32 +169,32 @@ class Tabs:
         return [top, *inner]
 
     def settle(self) -> None:
-        """Until the page has run its handlers and short timers, and what those asked for has come."""
+        """Wait until the page has run its handlers and short timers, and their requests have been answered."""
         for _ in range(MOST_ROUNDS):
             before = self.open
-            self._pipe.wait_until(self.wake.is_calm, 4 * self._timeout)
-            if self.wake.gives_up():  # a page that waits for its successor answers nothing until it is stopped
+            self._pipe.wait_until(self.activity.is_idle, 4 * self._timeout)
+            if self.activity.fail_if_overdue():  # a page that is navigating answers nothing until the load is stopped
                 self._pipe.call("Page.stopLoading", self.current.session)
                 return
             with suppress(Rejected):  # it has navigated meanwhile
                 self._pipe.call("Runtime.evaluate", self.current.session, expression=_SETTLED, awaitPromise=True)
                 self._settle_workers()
-                if self.wake.is_calm() and self.open == before:
+                if self.activity.is_idle() and self.open == before:
                     return
 
     def _settle_workers(self) -> None:
-        """The page may have passed the work on to one, and may act on its answer."""
+        """Wait for the workers too: the page may have passed work to one, and may act on its answer."""
         if not self._workers:
             return
-        self._pipe.wait_until(self.wake.is_calm, 4 * self._timeout)  # one that has just started loads its script
+        self._pipe.wait_until(self.activity.is_idle, 4 * self._timeout)  # one that has just started loads its script
         for session in list(self._workers):
-            with suppress(Rejected, Silent):
+            with suppress(Rejected, Unresponsive):
                 asked = _TIMERS + _SETTLED  # a shared or service worker does not say when it has loaded
                 self._pipe.call("Runtime.evaluate", session, WORKER_SECONDS, expression=asked, awaitPromise=True)
-        if self.wake.is_calm():
+        if self.activity.is_idle():
             self._pipe.call("Runtime.evaluate", self.current.session, expression=_SETTLED, awaitPromise=True)
 
-    def _hear(self, method: str, event: Json, session: str) -> None:
+    def _on_event(self, method: str, event: Json, session: str) -> None:
         if (listener := self._listener) and listener(method, event, session):
             return
         if method == "Page.frameNavigated" and event["frame"]["id"] in self.numbers:
@@ -198,32 +206,32 @@ class Tabs:
                 self.open = tuple(tab for tab in self.open if tab.session != event["sessionId"])
                 self._remote.pop(event["sessionId"], None)
                 self._workers.pop(event["sessionId"], None)
-                self.wake.ended(event["targetId"])
+                self.activity.ended(event["targetId"])
             case "Inspector.targetCrashed" if any(tab.session == session for tab in self.open):
-                self._pipe.fate = "the page has crashed"
+                self._pipe.why_gone = "the page has crashed"
             case "Page.javascriptDialogOpening" if not self.is_persons:
-                self._pipe.send("Page.handleJavaScriptDialog", session, **self.wake.answer_dialog(event))
+                self._pipe.send("Page.handleJavaScriptDialog", session, **self.activity.answer_dialog(event))
             case "Inspector.workerScriptLoaded":  # until then a worker has no timers to count
                 self._pipe.send("Runtime.evaluate", session, expression=_TIMERS)
             case "Page.fileChooserOpened":
-                self.wake.note("The page asks for a file, which only browser.upload gives it.")
+                self.activity.note("The page asks for a file, which only browser.upload gives it.")
             case "Page.windowOpen":
-                self.wake.expect("popup")
+                self.activity.expect("popup")
             case "Browser.downloadWillBegin":
-                self.wake.note(
+                self.activity.note(
                     f"The download of {brief(event['suggestedFilename'])} was refused; only browser.download saves one."
                 )
             case _:
-                self.wake.hear(method, event, self.open[-1].id if self.open else "")
+                self.activity.on_event(method, event, self.open[-1].id if self.open else "")
 
     def _attach(self, target: Json, session: str, parent: str) -> None:
-        """A new page, frame or worker waits for us, so none of its requests or dialogs is missed."""
+        """Set up a new page, frame or worker. It is paused until then, so none of its requests or dialogs is missed."""
         kind, id = target["type"], target["targetId"]
         if kind == "page":
             self.numbers[id], self.addresses[id] = len(self.numbers) + 1, target["url"]
             self.open += (Tab(id, session),)
-            self.wake.ended("popup")
-            self.wake.expect(id)
+            self.activity.ended("popup")
+            self.activity.expect(id)
         elif kind == "iframe":
             self._remote[session] = self._remote.get(parent, parent)
         if kind in ("page", "iframe"):
@@ -233,7 +241,7 @@ class Tabs:
             self._listen_to(session)
         elif kind in _WORKERS and id not in self._workers.values():  # a service worker comes with each of its pages
             self._workers[session] = id
-            self.wake.expect(f"worker {id}")  # its first timers may be set before ours are counted
+            self.activity.expect(f"worker {id}")  # its first timers may be set before ours are counted
             self._listen_to(session)
         self._pipe.send("Runtime.runIfWaitingForDebugger", session)
 

@@ -1,4 +1,4 @@
-"""Why a call cannot be made, and the wait for those reasons that may pass."""
+"""The reasons why a call cannot be made, and a retry loop for those that may go away."""
 
 import time
 from collections.abc import Callable
@@ -18,15 +18,15 @@ class NotDone(Exception):
 
 
 class NotYet(NotDone):
-    """It may change by itself."""
+    """The obstacle may go away by itself, so the attempt is worth repeating."""
 
 
-class Misfit(NotYet):
+class Mismatch(NotYet):
     """Something is there, but it is not what the call needs."""
 
 
-class Several(NotDone):
-    pass
+class Ambiguous(NotDone):
+    """More than one element matches the target."""
 
 
 class Place(NamedTuple):
@@ -34,17 +34,19 @@ class Place(NamedTuple):
 
     origin: str
     may_be_a_frame: bool
-    """Only a call that names its origin may reach into a frame on a page of another."""
+    """Only a call that names its origin may reach into a frame on a page of another origin."""
 
     def frames(self, browser: Browser) -> list[Frame]:
-        """All of the page's, if it is in this place."""
+        """Return all of the page's frames. Raises NotYet unless the page is on this origin."""
         frames = browser.tabs.frames()
-        if not any(frame.origin == self.origin for frame in frames[: None if self.may_be_a_frame else 1]):
+        eligible = frames if self.may_be_a_frame else frames[:1]
+        if not any(frame.origin == self.origin for frame in eligible):
             raise NotYet(f"the page is on {frames[0].origin or clip(frames[0].url, 100)}, not on {self.origin}")
         return frames
 
 
-def patiently(browser: Browser, attempt: Callable[[], T], deadline: float | None = None) -> T:
+def retry(browser: Browser, attempt: Callable[[], T], deadline: float | None = None) -> T:
+    """Repeat `attempt` until it returns, or until the deadline, which is the browser's timeout by default."""
     deadline = deadline or time.monotonic() + browser.setup.timeout
     while True:
         try:

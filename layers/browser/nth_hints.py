@@ -1,4 +1,4 @@
-"""Which of several alike elements a call means, from the outline in which the model has read its `nth`."""
+"""Tell the person which of several alike elements an `nth` means, from the outline that the model read."""
 
 import re
 from collections.abc import Iterator
@@ -13,7 +13,7 @@ _WHOLE_PAGE_OR_CUT = r"(?m)^(The page is |\[\d+ more characters)"
 
 
 def hint_for(s: Context, target: str) -> str:
-    """`target` is as the outline has it, with its `nth`. Returns "" unless the page's latest outline tells."""
+    """Return where the latest outline has `target`, which is written as there, with its `nth`; or "" if unclear."""
     if "outlines" not in s.scratch:
         s.scratch["outlines"] = list(_latest_outlines(s))
     wanted = re.compile(rf"{re.escape(target)}\b")
@@ -28,7 +28,9 @@ def hint_for(s: Context, target: str) -> str:
 def _around(lines: list[str], at: int, target: str, is_whole: bool) -> str:
     if lines[at].startswith("row "):
         return f"last seen in the {lines[at]}"
-    for line in reversed(lines[max(at - LINES_SEARCHED, 0) : at]) if is_whole else ():
+    if not is_whole:  # in a list of changes, the line above need not be the one above on the page
+        return ""
+    for line in reversed(lines[max(at - LINES_SEARCHED, 0) : at]):
         if line.startswith(target.rpartition(" nth=")[0]):
             break
         if line.startswith(("text ", "heading ")) or (line.startswith(CONTROLS) and " nth=" not in line):
@@ -37,7 +39,7 @@ def _around(lines: list[str], at: int, target: str, is_whole: bool) -> str:
 
 
 def _latest_outlines(s: Context) -> Iterator[str]:
-    """Newest first, back to one of the whole page. The later ones have only the lines that changed."""
+    """Yield the outlines, newest first, back to one of the whole page. The later ones have only the changed lines."""
     for event in reversed(s.history.events(Kind.ENDED, task=s.task_id, last=ITEMS_SEARCHED)):
         item = s.history.item(event.item, whole_outputs=True)
         for call, result in reversed(list(zip(item.calls, item.results, strict=False)) if item else []):

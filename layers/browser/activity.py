@@ -1,4 +1,4 @@
-"""What a call has set going in the browser, so that the call ends when that has ended, and not after a fixed time."""
+"""Track the loads, requests and dialogs that a call causes, so that it ends when they do, not after a fixed time."""
 
 import time
 
@@ -8,23 +8,24 @@ from mirrorbot.lib.web_address import origin_of
 
 MOST_NOTES = 10
 # Some things never report their end, such as a long poll or an advert. So each has a time after which it is ignored.
-BRIEFLY = 1
+DEFAULT_WAIT_SECONDS = 1
 MAY_HAVE_GONE_THROUGH = "it may have gone through"
 _GATEWAY_TIMEOUTS = (504, 524)
 _NEVER_SENT = ("REFUSED", "NAME_NOT_RESOLVED", "UNREACHABLE", "DISCONNECTED", "BLOCKED", "_CERT_", "UNSAFE_PORT")
 _AWAITED_KINDS = ("Document", "XHR", "Fetch", "Script")
 
 
-class Wake:
+class Activity:
     def __init__(self, timeout: float, origin: str = "", reply: str | None = None) -> None:
-        self._for_a_load, self._for_an_answer, self._origin = timeout / 2, 3 * timeout, origin
+        self._load_seconds, self._answer_seconds, self._origin = timeout / 2, 3 * timeout, origin
         self._due: dict[str, float] = {}
-        """All that is under way, with the time until which it is awaited: a request's ID, that of a frame which
-        loads, `start ID` for one that is about to, or `popup`."""
+        """The deadline of each thing that is under way. A key is a request's ID, the ID of a frame that is loading,
+        `start ID` for one that is about to, `worker ID` or `popup`.
+        """
         self._vital: dict[str, str] = {}
-        """The requests whose answer says whether the call worked, each in words."""
+        """The method and address of each request whose answer says whether the call worked, by ID."""
         self.reply = reply
-        """For the page's question. None says no."""
+        """The answer to the page's next question. None dismisses it."""
         self.notes: list[str] = []
         self.failure = ""
         """Why the call has not worked."""
@@ -34,21 +35,21 @@ class Wake:
         self.writes = 0
         """Requests other than GET that went out, less those that the site refused."""
         self.was_turned_down = False
-        """Whether the site refused a write, or we its question."""
+        """Whether the site refused a write, or we dismissed its question."""
 
     @property
     def has_sent(self) -> bool:
-        """Whether the site may have taken something in. A form can also be sent as an address."""
+        """Whether the site may have received something. A navigation counts, since a form can be sent with GET."""
         return self.writes > 0 or (self.has_navigated and not self.was_turned_down)
 
-    def is_calm(self) -> bool:
+    def is_idle(self) -> bool:
         return max(self._due.copy().values(), default=0) <= time.monotonic()
 
-    def gives_up(self) -> bool:
-        """Whether a vital request has gone unanswered for too long, which fails the call."""
+    def fail_if_overdue(self) -> bool:
+        """Fail the call if a vital request has gone unanswered for too long, and return whether one has."""
         late = [what for id, what in self._vital.copy().items() if 0 < self._due.get(id, 0) <= time.monotonic()]
         for what in late:
-            self._lose(what, f"got no answer in {self._for_an_answer:g} s")
+            self._lose(what, f"got no answer in {self._answer_seconds:g} s")
         return bool(late)
 
     def fail(self, why: str) -> None:
@@ -63,13 +64,13 @@ class Wake:
         if len(self.notes) < MOST_NOTES:
             self.notes.append(text)
 
-    def expect(self, what: str, seconds: float = BRIEFLY) -> None:
+    def expect(self, what: str, seconds: float = DEFAULT_WAIT_SECONDS) -> None:
         self._due[what] = time.monotonic() + seconds
 
     def ended(self, what: str) -> None:
         self._due.pop(what, None)
 
-    def hear(self, method: str, event: Json, tab: str) -> None:
+    def on_event(self, method: str, event: Json, tab: str) -> None:
         """`tab` is the ID of the main frame of the page in use."""
         frame, request = event.get("frameId", ""), event.get("requestId", "")
         match method:
@@ -77,7 +78,7 @@ class Wake:
                 self.expect(f"start {frame}")
             case "Page.frameStartedLoading":
                 self.ended(f"start {frame}")
-                self.expect(frame, self._for_a_load)
+                self.expect(frame, self._load_seconds)
             case "Page.frameStoppedLoading":
                 self.ended(frame)
             case "Page.frameDetached" if event["reason"] == "remove":
@@ -102,7 +103,7 @@ class Wake:
                         self._lose(what, f"failed: {event['errorText']}")
 
     def answer_dialog(self, dialog: Json) -> Json:
-        """A question was not on the card, so the answer is no unless the call said otherwise."""
+        """Return the answer to a dialog. The person has not seen the question, so it is no unless the call says yes."""
         words = brief(dialog["message"], 500)
         if dialog["type"] in ("alert", "beforeunload"):
             self.note(f"The page said {words}." if dialog["type"] == "alert" else "The page warned of unsaved changes.")
@@ -119,25 +120,27 @@ class Wake:
         request, method, url = event["requestId"], event["request"]["method"], event["request"]["url"]
         if event["type"] == "Document":
             self.ended(f"start {event.get('frameId')}")
-        if is_the_page or (method != "GET" and origin_of(url) == self._origin != ""):
+        is_our_write = method != "GET" and self._origin and origin_of(url) == self._origin
+        if is_the_page or is_our_write:
             self._vital[request] = f"{method} {clip(url.partition('?')[0], 200)}"
-        self.writes += method != "GET" and "redirectResponse" not in event
-        self.expect(request, self._for_an_answer if request in self._vital else self._for_a_load)
+        if method != "GET" and "redirectResponse" not in event:
+            self.writes += 1
+        self.expect(request, self._answer_seconds if request in self._vital else self._load_seconds)
 
     def _answered(self, event: Json) -> None:
         self.expect(event["requestId"])
         if event["type"] == "Document":
-            self.expect(event["frameId"], self._for_a_load)
+            self.expect(event["frameId"], self._load_seconds)
         what, status = self._vital.pop(event["requestId"], None), event["response"]["status"]
         if not what or status < 400:
             return
         is_a_write, answer = not what.startswith("GET "), f"was answered with HTTP {status}"
         if status in _GATEWAY_TIMEOUTS:
             self._lose(what, answer)
-        elif is_a_write and status >= 500:
-            self.fail(f"{what} {answer}")
+            return
+        self.fail(f"{what} {answer}")
+        if is_a_write and status >= 500:
             self.note(f"After a server's error, {MAY_HAVE_GONE_THROUGH} all the same: look before you repeat it.")
-        else:
-            self.fail(f"{what} {answer}")
-            if is_a_write:
-                self.writes, self.was_turned_down = self.writes - 1, True
+        elif is_a_write:
+            self.writes -= 1
+            self.was_turned_down = True
