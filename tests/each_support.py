@@ -1,4 +1,4 @@
-"""A folder to stand in, and a model that answers each item in a way that shows what it was sent."""
+"""A working folder, and a model that answers each item in a way that shows what it was sent."""
 
 import os
 

@@ -7,7 +7,7 @@ There is no agent here. The person's template gives each path, the model gives o
 from typing import TYPE_CHECKING, Any
 
 from .offer import JOB, WRITE
-from .order import DEFAULT_JOBS, MODES, Order, require_sense
+from .options import DEFAULT_JOBS, MODES, Options, validate
 from mirrorbot import Command, Json, Report, Verb, hook
 from mirrorbot.plugin.commands import Table
 from mirrorbot.plugin.context import Approving, Context
@@ -36,9 +36,9 @@ def hold(item: Json, s: Context) -> Json:
 @hook
 def after_item(s: Approving) -> None:
     if JOB in s.item and s.item[JOB]["is_whole"] and s.outcome == "done":
-        from .kept_answers import Shelf  # it needs HTTP
+        from .kept_answers import AnswerCache  # imported late, since it loads the HTTP client
 
-        Shelf(s.settings, s.item[JOB]["shelf"]).forget_the_offer()
+        AnswerCache(s.settings, s.item[JOB]["shelf"]).forget_the_offer()
 
 
 def cli() -> list[Verb]:
@@ -60,11 +60,11 @@ def cli() -> list[Verb]:
     return [Verb("prompt", "ask the model for text, once or for each of many items", arguments, _prompt)]
 
 
-def _prompt(bot: "Bot", text: str, **options: Any) -> Report:
+def _prompt(bot: "Bot", text: str, **arguments: Any) -> Report:
     from . import job
 
-    if isinstance(options.get("include"), str):
-        options["include"] = [options["include"]]
-    order = Order(text, **{name: value for name, value in options.items() if value is not None})
-    require_sense(order)
-    return job.carry_out(bot, order)
+    if isinstance(arguments.get("include"), str):
+        arguments["include"] = [arguments["include"]]
+    options = Options(text, **{name: value for name, value in arguments.items() if value is not None})
+    validate(options)
+    return job.carry_out(bot, options)

@@ -1,4 +1,4 @@
-"""The model calls, side by side. Threads only wait for the server; hooks and the state stay with the caller's."""
+"""The model calls, made in parallel. Their threads only wait for the server: hooks and state stay on the caller's."""
 
 import time
 from collections import Counter, deque
@@ -19,11 +19,12 @@ from mirrorbot.model.budget import BudgetSpent
 from mirrorbot.model.model_calls import ModelCalls, Release
 from mirrorbot.model.replies import Reply
 
-TAG = "prompt"  # what the hooks are told that the calls are for
+TAG = "prompt"  # tells the hooks what the calls are for
 FAILURES_OF_AN_OUTAGE = 8  # in a row
 GRACE_SECONDS = 5  # after Ctrl-C, for calls that are paid for already
-COUNTING_SECONDS = 0.25  # saving the count takes the disk a while, so with no limit it is done for many calls at once
-_OF_EVERY_CALL = ("key", "credit", "rate", "path", "redirect", "page")  # kinds of ApiError
+COUNTING_SECONDS = 0.25  # saving the usage is slow, so without a limit it is saved for many calls at once
+# The kinds of ApiError that every other call would get too.
+_OF_EVERY_CALL = ("key", "credit", "rate", "path", "redirect", "page")
 
 
 class Answer(NamedTuple):
@@ -31,7 +32,7 @@ class Answer(NamedTuple):
     text: str = ""
     error: str = ""
     key: str = ""
-    """That of the kept reply that it was made of, if there is one."""
+    """The key of the kept reply that the answer was made from, if there is one."""
 
 
 class _Call(NamedTuple):
@@ -47,12 +48,12 @@ class Asker:
         self._uncounted: deque[tuple[Json | None, Release]] = deque()
         self._times_seen: Counter[str] = Counter()
         self._counted_at, self._failures = 0.0, 0
-        self.paid = self.reused = 0
+        self.reused = 0
         self.stop: MirrorError | None = None
         """Why no more calls are started."""
 
     def answers(self, works: list[Work], jobs: int, say: Callable[[str], None]) -> Generator[Answer, None, None]:
-        """As they come. Close it, so that what is in flight is kept."""
+        """Yield the answers as they come. The caller must close the generator, so that calls in flight are kept."""
         waiting = deque(works)
         ready: _Call | None = None
         try:
@@ -61,14 +62,15 @@ class Asker:
                     step = ready or self._prepared(waiting.popleft())
                     if isinstance(step, Answer):
                         yield step
-                    elif ready := self._unless_begun(step):
+                    elif ready := self._try_to_start(step):
                         break
                 finished = wait(self._in_flight, COUNTING_SECONDS, FIRST_COMPLETED).done
                 if self._calls.has_limits or time.monotonic() > self._counted_at + COUNTING_SECONDS:
                     self._count()
                 for future in finished:
                     yield self._outcome(future, self._in_flight.pop(future))
-                say(f"rate limit: waiting {left:.0f} s" if (left := self._calls.client.pace.seconds_left) >= 1 else "")
+                left = self._calls.client.pace.seconds_left
+                say(f"rate limit: waiting {left:.0f} s" if left >= 1 else "")
         finally:
             if self._in_flight:
                 self._calls.context.warn(f"waiting up to {GRACE_SECONDS} s for the calls in flight; Ctrl-C drops them")
@@ -77,7 +79,7 @@ class Asker:
             self._count()
 
     def _prepared(self, work: Work) -> Answer | _Call:
-        """The answer, if no call is needed for it."""
+        """Return the call to make, or the answer if no call is needed."""
         try:
             messages = self._composer.messages(work.item)
         except (BadInput, Failed) as error:  # a page that cannot be fetched, or a file that has changed
@@ -85,7 +87,7 @@ class Asker:
         request = self._calls.request(messages, self._composer.model_of(work.item))
         call = _Call(work, key := self._key_of(request), request)
         if reply := self._kept.get(key):
-            answer = self._judged(call, reply)
+            answer = self._filtered(call, reply)
             # A bad reply is paid for again only once the person has been told of it, or if a higher cap may fix it.
             is_worth_asking_again = answer.error and (key in self._kept.rejected or reply.is_cut_off)
             if not is_worth_asking_again:
@@ -93,11 +95,14 @@ class Asker:
                 return answer
         return call
 
-    def _unless_begun(self, call: _Call) -> _Call | None:
-        """Gives the call back if it must wait: those in flight may cost less than they have reserved."""
+    def _try_to_start(self, call: _Call) -> _Call | None:
+        """Start the call and return None, or return the call if it must wait for the budget.
+
+        The calls in flight may turn out to cost less than they have reserved.
+        """
         try:
             self._calls.check_limits(TAG)
-            with signals.uninterrupted():  # or a call could be under way that nobody waits for
+            with signals.uninterrupted():  # otherwise Ctrl-C could leave a call that nobody waits for
                 release = self._calls.reserve(call.request)
                 self._in_flight[parallel.start(lambda _: self._ask(call, release), None)] = call
         except Refused as error:
@@ -107,7 +112,10 @@ class Asker:
         return None
 
     def _key_of(self, request: Json) -> str:
-        """Raising the token cap after a cut-off answer does not make the whole ones worthless. Twins differ."""
+        """Return the key under which the reply is kept. Identical requests are numbered, so each gets its own reply.
+
+        The token cap is left out, so that raising it after a cut-off answer does not discard the complete ones.
+        """
         endpoint = self._calls.client.endpoint
         key = paid_replies.key_of(endpoint.url, {**request, endpoint.output_cap_name: None})
         self._times_seen[key] += 1
@@ -127,10 +135,11 @@ class Asker:
         return reply
 
     def _count(self) -> None:
-        self._counted_at, ended = time.monotonic(), [self._uncounted.popleft() for _ in range(len(self._uncounted))]
+        """Save the usage of the calls that have ended, and release what they had reserved."""
+        self._counted_at = time.monotonic()
+        ended = [self._uncounted.popleft() for _ in range(len(self._uncounted))]
         try:
             if usages := [usage for usage, _ in ended if usage]:
-                self.paid += len(usages)
                 self._calls.context.count_usage(usages, TAG)
         finally:
             for usage, release in ended:
@@ -138,18 +147,20 @@ class Asker:
 
     def _outcome(self, future: Future[Reply], call: _Call) -> Answer:
         try:
-            reply, self._failures = future.result(), 0
+            reply = future.result()
         except Failed as error:
             kind = error.kind if isinstance(error, ApiError) else ""
             is_its_own = isinstance(error, ApiError) and (error.blames_the_request or kind == "model")
-            self._failures += not is_its_own
+            if not is_its_own:
+                self._failures += 1
             is_everyones = kind in _OF_EVERY_CALL or (kind == "model" and not call.work.item.picks_a_model)
             if is_everyones or isinstance(error, Broken) or self._failures >= FAILURES_OF_AN_OUTAGE:
                 self.stop = self.stop or error
             return Answer(call.work, error=str(error))
-        return self._judged(call, reply)
+        self._failures = 0
+        return self._filtered(call, reply)
 
-    def _judged(self, call: _Call, reply: Reply) -> Answer:
+    def _filtered(self, call: _Call, reply: Reply) -> Answer:
         try:
             return Answer(call.work, self._filters(reply.answer(str(call.request["messages"]))), key=call.key)
         except Refused as error:

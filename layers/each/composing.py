@@ -7,7 +7,7 @@ from urllib.parse import quote
 
 from . import globs, inputs, variables
 from .inputs import MAX_MIB, Input
-from .order import TOOLS, Order
+from .options import TOOLS, Options
 from .variables import Item
 from mirrorbot import Json
 from mirrorbot.data.text import brief, sendable, show
@@ -24,18 +24,18 @@ def is_an_address(include: str) -> bool:
 
 
 class Composer:
-    def __init__(self, settings: Settings, finder: globs.Finder, order: Order, has_a_pipe: bool) -> None:
-        self._settings, self._finder, self._root, self._order = settings, finder, finder.root, order
-        self._reader = inputs.Reader(settings, finder.root, order.mode)
-        self._varying = [each for each in order.include if variables.names_in(each)]
-        fixed = [each for each in dict.fromkeys(order.include) if each not in self._varying]
-        shared = [found for each in fixed for found in self._included(each, Item(""), order.dry_run)]
+    def __init__(self, settings: Settings, finder: globs.Finder, options: Options, has_a_pipe: bool) -> None:
+        self._settings, self._finder, self._root, self._options = settings, finder, finder.root, options
+        self._reader = inputs.Reader(settings, finder.root, options.mode)
+        self._varying = [each for each in options.include if variables.names_in(each)]
+        fixed = [each for each in dict.fromkeys(options.include) if each not in self._varying]
+        shared = [found for each in fixed for found in self._included(each, Item(""), options.dry_run)]
         self.warnings: list[str] = []
         if has_a_pipe and "-" not in fixed:
             # Scripts are often given a pipe that carries nothing, so that is no error.
             if not (piped := self._reader.piped()).is_empty:
                 shared.append(piped)
-            elif not (order.each or order.include):
+            elif not (options.each or options.include):
                 self.warnings.append("the piped input is empty, so the prompt is sent alone")
         self.shared = _bounded(shared)
 
@@ -46,14 +46,15 @@ class Composer:
         return variables.filled(template, item, self.model_of(item))
 
     def own_inputs(self, item: Item, offline: bool = False) -> list[Input]:
-        """A task's file is only named: the model reads it through the gate."""
+        """Read the inputs that only this item has. With `--mode tools` its file is left for the model to read."""
         found = [each for include in self._varying for each in self._included(include, item, offline)]
-        found += [self._reader.file(item.file, is_an_item=True)] if item.file and self._order.mode != TOOLS else []
+        if item.file and self._options.mode != TOOLS:
+            found.append(self._reader.file(item.file, is_an_item=True))
         return _bounded([*self.shared, *found])[len(self.shared) :]
 
     def text(self, item: Item, own: list[Input]) -> str:
         parts = [each.labelled for each in (*self.shared, *own)]
-        words = "\n\n".join(filter(None, [*parts, self.filled(self._order.text, item), self._unmentioned(item)]))
+        words = "\n\n".join(filter(None, [*parts, self.filled(self._options.text, item), self._unmentioned(item)]))
         return sendable(words)
 
     def messages(self, item: Item) -> list[Json]:
@@ -62,13 +63,13 @@ class Composer:
         return [{"role": "user", "content": [*attached, {"type": "text", "text": text}] if attached else text}]
 
     def _unmentioned(self, item: Item) -> str:
-        """An item that neither the prompt nor `--include` uses would otherwise not reach the model."""
-        used = {name for each in (self._order.text, *self._varying) for name in variables.names_in(each)}
+        """Return the item as text if neither the prompt nor `--include` uses it, so that it still reaches the model."""
+        used = {name for each in (self._options.text, *self._varying) for name in variables.names_in(each)}
         if used - {"MODEL", "ROW", "SRC_NAME", "SRC_DIR", "SRC_EXT"} or item.picks_a_model:
             return ""
         if item.file:
-            return f"The file is {show(item.file)}." if self._order.mode == TOOLS else ""
-        cells = {name: value for name, value in (item.cells or {}).items() if name != key_of(self._order.into or "")}
+            return f"The file is {show(item.file)}." if self._options.mode == TOOLS else ""
+        cells = {name: value for name, value in (item.cells or {}).items() if name != key_of(self._options.into or "")}
         return "\n".join(f"{name}: {value}" for name, value in cells.items()) if cells else item.text
 
     def _included(self, include: str, item: Item, offline: bool) -> list[Input]:
@@ -96,12 +97,12 @@ class Composer:
                 paths, [self._root, named, os.path.join(self._root, os.path.dirname(item.file))], self._root
             )
         is_typed_in_full = include == plain or (item.is_typed and is_literal)
-        if not is_typed_in_full and len(self._finder.less_secrets(paths)) < len(paths):
+        if not is_typed_in_full and len(self._finder.without_secrets(paths)) < len(paths):
             raise BadInput(f"--include: {brief(plain, 200)} looks secret; to send it, type its name in full")
         return [self._reader.file(path) for path in paths]
 
     def _address(self, include: str, item: Item) -> tuple[str, str]:
-        """With the hosts that it may reach. One that the person typed may be private; one from a cell may not."""
+        """Return the URL, and the hosts that it may reach. A private host is allowed only if the person typed it."""
         is_host_typed = bool(re.match(r"(?i)https?://[^/]+/", variables.before_the_first(include)))
         spell = (lambda value: quote(value, errors="replace")) if is_host_typed else str
         url = variables.filled(include, item, self.model_of(item), spell)

@@ -20,7 +20,7 @@ class _Block(NamedTuple):
 
 
 def _blocks(text: str) -> list[_Block]:
-    """A fence is closed only by one that is as long, so a block may hold shorter ones."""
+    """Return the fenced code blocks. Only a fence at least as long closes one, so a block may hold shorter fences."""
     blocks, lines = [], iter(text.split("\n"))
     for line in lines:
         if opening := re.fullmatch(r"([ \t]*)(`{3,}|~{3,})([^`]*)", line):
@@ -36,11 +36,12 @@ def _blocks(text: str) -> list[_Block]:
 
 
 def code(text: str) -> str:
-    """Of several blocks the longest, since the others tend to show its use. With none, all of it is the code."""
+    """Return the longest code block, since the others tend to show its use. With no block, return the whole text."""
     return max((block.text for block in _blocks(text)), key=len, default=text)
 
 
 def markdown(text: str) -> str:
+    """Remove a fence that is around the whole answer."""
     whole = re.fullmatch(r"\s*(`{3,}|~{3,})([^`\n]*)\n(.*\n)[ \t]*\1\s*", text, re.DOTALL)
     # Without the label, a fence inside means that the answer only begins and ends with a block.
     if whole and (whole[2].strip().lower() in ("markdown", "md") or not re.search(rf"(?m)^\s*{whole[1]}", whole[3])):
@@ -49,7 +50,7 @@ def markdown(text: str) -> str:
 
 
 def _tokens(text: str) -> list[str]:
-    """JSON is spaced afresh but its values are not written afresh, which would round long numbers."""
+    """Split valid JSON into tokens. The filters rearrange these, since parsing would round long numbers."""
     try:
         strictjson.parse(text, numbers_as_text=True)
     except strictjson.JsonError as error:
@@ -65,23 +66,32 @@ def pretty(text: str) -> str:
     parts, depth, previous = [], 0, ""
     for token in _tokens(text):
         closes, follows_an_opening = token in ("]", "}"), previous in ("[", "{")
-        depth += follows_an_opening - closes
-        starts_a_line = previous == "," or closes != follows_an_opening
-        parts.append(f"\n{'  ' * depth}{token}" if starts_a_line else f" {token}" if previous == ":" else token)
+        if follows_an_opening:
+            depth += 1
+        if closes:
+            depth -= 1
+        if previous == "," or closes != follows_an_opening:  # an empty list or object stays on one line
+            parts.append("\n" + "  " * depth)
+        elif previous == ":":
+            parts.append(" ")
+        parts.append(token)
         previous = token
     return "".join(parts)
 
 
 def json_within(text: str) -> str:
-    """The longest value, so that a "[1]" in the prose is passed over. A sound part of a broken one does not count."""
+    """Return the longest JSON value in the text, so that a "[1]" in the prose is ignored.
+
+    A valid part of a broken value does not count.
+    """
     fenced = [block.text for block in _blocks(text) if block.language == "json"]
     text = max(fenced, key=len) if fenced else text
     try:
         _tokens(text)
         return text.strip()
-    except ValueError as error:
+    except ValueError:
         if fenced:
-            raise error from None
+            raise
     best, reached = "", 0
     for start in [found.start() for found in re.finditer(r"[\[{]", text)][:MOST_STARTS_TRIED]:
         if start >= reached:
@@ -105,16 +115,20 @@ def unescaped(text: str) -> str:
 
 
 def in_order(text: str) -> str:
+    """Sort the members of a JSON array, or else the lines of the text."""
     try:
         tokens = _tokens(text)
     except ValueError:
         tokens = []
     if tokens[:1] != ["["]:
         lines = sorted(filter(str.strip, text.replace("\r\n", "\n").split("\n")), key=_alphabetically)
-        return "\n".join(lines) + "\n" * text.endswith("\n")
+        return "\n".join(lines) + ("\n" if text.endswith("\n") else "")
     members, depth = [""], 0
     for token in tokens[1:-1]:
-        depth += (token in ("[", "{")) - (token in ("]", "}"))
+        if token in ("[", "{"):
+            depth += 1
+        elif token in ("]", "}"):
+            depth -= 1
         if token == "," and not depth:
             members.append("")
         else:
@@ -129,7 +143,7 @@ def _alphabetically(text: str) -> tuple[str, str]:
 
 
 def _as_a_member(written: str) -> tuple[float, tuple[str, str]]:
-    """Numbers come first, by their size."""
+    """Return the sort key of an array's member. Numbers come first, by value."""
     size = float(written) if re.match(r"-?[0-9]", written) else float("inf")
     return size, _alphabetically(json.loads(written) if written.startswith('"') else written)
 

@@ -1,4 +1,4 @@
-"""The files that a pattern means."""
+"""Find the files that a glob matches."""
 
 import os
 import re
@@ -18,7 +18,7 @@ MOST_NAMED = 20
 
 
 class Finder:
-    """What it finds goes to the model unseen, so it skips secret files unless the person has typed their names."""
+    """The files go to the model without review, so secret ones are skipped unless the person has typed their names."""
 
     def __init__(self, settings: Settings, root: str) -> None:
         self.root, self._secrets, self._private_files = root, Secrets(root, settings.team_home), PrivateFiles(root)
@@ -28,7 +28,7 @@ class Finder:
         self._in_capitals: dict[str, None] = {}
 
     def files(self, pattern: str) -> list[str]:
-        """Sorted, as paths from the root. A name that exists is taken as it is, brackets and all."""
+        """Return the sorted matches, relative to the root. An existing name is taken literally, even with `[`."""
         pattern, root = os.path.expanduser(pattern), self.root
         if "\0" in pattern:
             return []
@@ -40,10 +40,10 @@ class Finder:
         if ending := re.search(r"\*(\.[a-z0-9]+)$", pattern):  # scanners and cameras write `.PDF` and `.JPG`
             others = self._matching(pattern.removesuffix(ending[1]) + ending[1].upper())
             self._in_capitals.update(dict.fromkeys(path for path in others if path not in paths))
-        wanted = self.less_secrets(paths) if globs.has_wildcards(pattern) else paths
+        wanted = self.without_secrets(paths) if globs.has_wildcards(pattern) else paths
         if paths and not wanted:
             raise BadInput(f"{brief(pattern, 200)} matches nothing to send: {self.warnings[0]}")
-        return self._less_ignored(wanted, start) if pattern.endswith("*") else wanted
+        return self._without_ignored(wanted, start) if pattern.endswith("*") else wanted
 
     def _matching(self, pattern: str) -> list[str]:
         try:
@@ -54,15 +54,15 @@ class Finder:
             }
         except ValueError as error:
             raise BadInput(str(error)) from None
-        return sorted((os.path.relpath(path, self.root) for path in found if os.path.isfile(path)), key=_as_people_sort)
+        return sorted((os.path.relpath(path, self.root) for path in found if os.path.isfile(path)), key=_natural_order)
 
-    def less_secrets(self, paths: list[str]) -> list[str]:
+    def without_secrets(self, paths: list[str]) -> list[str]:
         secret = {path: None for path in paths if self._is_ours(path) or self._secrets.include(path)}
         self._skipped.update(secret)
         return [path for path in paths if path not in secret]
 
-    def _less_ignored(self, paths: list[str], start: str) -> list[str]:
-        """For a glob that takes files of every kind. If git ignores them all, they are what was meant."""
+    def _without_ignored(self, paths: list[str], start: str) -> list[str]:
+        """Drop the files that git ignores, unless it ignores them all: then they must be what the person meant."""
 
         @cache
         def rules_in(folder: str) -> Rules:
@@ -108,20 +108,20 @@ def folder_named_by(start: str, root: str) -> str:
 
 
 def require_within(paths: list[str], folders: list[str], root: str) -> None:
-    """What is included goes to the model unseen, so a link or a cell may not lead to a place that was not named."""
+    """Refuse a path that a link or a cell leads out of `folders`, since files go to the model without review."""
     allowed = tuple(os.path.join(os.path.realpath(folder), "") for folder in folders)
     for path in paths:
         if not os.path.realpath(os.path.join(root, path)).startswith(allowed):
             raise BadInput(f"{brief(path, 200)} leads outside the folder; to send it all the same, name it in full")
 
 
-def _as_people_sort(path: str) -> tuple[str, str]:
-    """2 comes before 10."""
+def _natural_order(path: str) -> tuple[str, str]:
+    """Return a sort key by which 2 comes before 10."""
     return re.sub(r"[0-9]+", lambda number: number[0].zfill(20), path), path
 
 
 def _matches(start: str, pieces: list[str]) -> Iterator[str]:
-    """A wildcard passes over hidden names. `**` also keeps out of fetched folders, and follows no link."""
+    """Yield the matching paths. A wildcard skips hidden names, and `**` also skips node_modules and follows no link."""
     if not pieces:
         yield start
         return

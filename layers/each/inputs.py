@@ -8,7 +8,7 @@ import sys
 from contextlib import suppress
 from typing import NamedTuple
 
-from .order import ASSISTANT
+from .options import ASSISTANT
 from mirrorbot import Json
 from mirrorbot.data.text import brief, escape, first_line, show
 from mirrorbot.lib import documents, images, pdf, user_files
@@ -93,9 +93,8 @@ class Reader:
             raise ValueError("it is not text; --mode assistant also takes images")
         if kind not in self._provider.pictures:
             taken = " and ".join(map(str.upper, self._provider.pictures))
-            raise ValueError(
-                f"this server ({self._provider.name}) takes {f'only {taken} images' if taken else 'no images'}"
-            )
+            what = f"only {taken} images" if taken else "no images"
+            raise ValueError(f"this server ({self._provider.name}) takes {what}")
         return images.as_part(data)
 
 

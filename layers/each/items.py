@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from . import globs
 from .globs import Finder
-from .order import Order
+from .options import Options
 from .variables import BUILT_IN, Item
 from mirrorbot.data.text import brief
 from mirrorbot.lib import strictjson, table_files, table_warnings, text_tables, user_files
@@ -28,35 +28,33 @@ class Items(NamedTuple):
     warnings: Sequence[str] = ()
 
 
-def of(order: Order, finder: Finder, variables: list[str]) -> Items:
-    found = _read(order, finder, [name for name in dict.fromkeys(variables) if name not in BUILT_IN])
-    if order.sheet and not found.table:
+def of(options: Options, finder: Finder, variables: list[str]) -> Items:
+    found = _read(options, finder, [name for name in dict.fromkeys(variables) if name not in BUILT_IN])
+    if options.sheet and not found.table:
         raise BadInput("--sheet needs a workbook; give one with --each FILE")
-    if order.into and order.each is None:
+    if options.into and options.each is None:
         raise BadInput("--into needs --each, with a table to fill or with files that each get a row")
     if not 0 < len(found.all) <= MAX_CALLS:
         raise BadInput(f"--each gives {len(found.all):,} items; it takes from 1 to {MAX_CALLS:,}")
     return found._replace(all=[item._replace(number=number) for number, item in enumerate(found.all, 1)])
 
 
-def _read(order: Order, finder: Finder, columns: list[str]) -> Items:
-    if order.each is None:
+def _read(options: Options, finder: Finder, columns: list[str]) -> Items:
+    if options.each is None:
         return Items([Item("")])
-    given, root = order.each.strip(), finder.root
+    given, root = options.each.strip(), finder.root
     path = os.path.join(root, os.path.expanduser(given))
     if os.path.isfile(path) and given.lower().endswith(table_files.ENDINGS):
         with table_files.blamed_on(path):
             if words := given.lower().endswith(".json") and _words_in(user_files.read_input(path, table_files.MAX_MIB)):
                 listed = [_word(word, root, is_typed=False) for word in words]
-                return Items([item for item in listed if not item.file or finder.less_secrets([item.file])])
-            table = table_files.read(path, columns, order.sheet)
-            return _rows(table, columns, order)
+                return Items([item for item in listed if not item.file or finder.without_secrets([item.file])])
+            return _rows(table_files.read(path, columns, options.sheet), columns, options)
     if given.startswith("[") and given.endswith("]") and not os.path.isfile(path):
         with table_files.blamed_on("--each"):
             if words := _words_in(given):
                 return Items([_word(word, root, is_typed=True) for word in words])
-            table = text_tables.of_json(given, columns)
-            return _rows(table, columns, order)
+            return _rows(text_tables.of_json(given, columns), columns, options)
     parts = [given] if os.path.exists(path) else map(str.strip, re.split(r"[,\n](?![^{}]*\})", given))
     listed = [item for part in parts if part for item in _part(part, finder)]
     each_file_once = {item.file or place: item for place, item in enumerate(listed)}  # a word may come twice
@@ -64,7 +62,7 @@ def _read(order: Order, finder: Finder, columns: list[str]) -> Items:
 
 
 def _words_in(text: str) -> list[str]:
-    """If it is a JSON list of strings and numbers."""
+    """Return the members of a JSON list of strings and numbers, or [] if the text is anything else."""
     with suppress(ValueError):
         listed = strictjson.parse(text, numbers_as_text=True)
         if isinstance(listed, list) and all(isinstance(each, str) for each in listed):
@@ -82,6 +80,7 @@ def _word(word: str, root: str, is_typed: bool) -> Item:
 
 
 def _part(part: str, finder: Finder) -> list[Item]:
+    """Return the items for one part of a comma list: the files that it matches, or else the word itself."""
     if found := finder.files(part):
         return [Item(path, file=path, is_typed=False) for path in found]
     if "://" in part:
@@ -97,16 +96,19 @@ def _part(part: str, finder: Finder) -> list[Item]:
     return [Item(part)]
 
 
-def _rows(table: Table, columns: list[str], order: Order) -> Items:
-    """All of its columns are read if the prompt names none, since the model then gets the whole row."""
+def _rows(table: Table, columns: list[str], options: Options) -> Items:
+    """Make an item of each row. If the prompt names no column, the model gets the whole row, so all are read."""
     if missing := [name for name in columns if not table.has(name)]:
         raise ValueError(f"${{{brief(missing[0])[1:-1]}}} is no variable: {table.lacks(missing[0])}")
     if not (table.rows and table.columns):
         raise ValueError("it has no row below its header")
     first = "item" if table.has("item") else table.columns[0]
-    prompt_names_one = any(f"${{{name}}}" in order.text for name in columns)
-    used = [first, *columns, *([] if prompt_names_one else table.columns)]
-    used += [order.into] if order.into and table.has(order.into) else []
+    prompt_names_one = any(f"${{{name}}}" in options.text for name in columns)
+    used = [first, *columns]
+    if not prompt_names_one:
+        used += table.columns
+    if options.into and table.has(options.into):
+        used.append(options.into)
     rows = table.values([key for key in dict.fromkeys(map(key_of, used)) if key])
     found = [Item(row.get(key_of(first), ""), cells=row, is_typed=False) for row in rows]
     return Items(found, table, table_warnings.of(table, columns))

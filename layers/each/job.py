@@ -8,12 +8,12 @@ from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from typing import TYPE_CHECKING
 
-from . import inputs, items, kept_answers, offer, table_output, tasks, variables, wording
+from . import inputs, items, kept_answers, offer, reports, table_output, tasks, variables
 from .asking import Answer, Asker
 from .composing import Composer
 from .filters import Chain
 from .globs import Finder
-from .order import TOOLS, Order
+from .options import TOOLS, Options
 from .planning import Planner, stamp
 from .printer import Printer
 from .variables import Item
@@ -34,21 +34,21 @@ if TYPE_CHECKING:
 LOGGING_SECONDS = 10  # between lines of progress, off a terminal
 
 
-def carry_out(bot: "Bot", order: Order) -> Report:
-    """A folder becomes a workspace only once a job that writes has passed its checks."""
-    writes = bool(order.dst) or order.mode == TOOLS
-    with _home_for_now(bot, writes):
-        job = Job(bot, order)
+def carry_out(bot: "Bot", options: Options) -> Report:
+    """Run `prompt`. The folder becomes a workspace only once a job that writes has passed its checks."""
+    writes = bool(options.dst) or options.mode == TOOLS
+    with _temporary_home(bot, writes):
+        job = Job(bot, options)
         warn = bot.read(lambda s: s.warn)
         for warning in job.warnings:
             warn(warning)
-        if order.dry_run:
-            return wording.dry_run(job.works, job.composer)
+        if options.dry_run:
+            return reports.dry_run(job.works, job.composer)
         if not job.wanted:
-            return Report(wording.nothing_to_do(job.works), {"next_step": ""})
+            return Report(reports.nothing_to_do(job.works), {"next_step": ""})
         if not writes:
             return job.run()
-    if order.mode == TOOLS:
+    if options.mode == TOOLS:
         return Report(tasks.begin(bot, tasks.texts(job.composer, job.wanted)), {})
     if not bot.settings.subfolder:
         bot.work_here()
@@ -56,8 +56,11 @@ def carry_out(bot: "Bot", order: Order) -> Report:
 
 
 @contextmanager
-def _home_for_now(bot: "Bot", writes: bool) -> Iterator[None]:
-    """The folder's, as a workspace; or for a pipe where there is no home, one that leaves no file in the folder."""
+def _temporary_home(bot: "Bot", writes: bool) -> Iterator[None]:
+    """Switch homes temporarily. A job that writes uses the current folder as its workspace.
+
+    A job that only prints, where there is no home yet, gets one in the state folder, so that it leaves no file here.
+    """
     settings = bot.settings
     home, workspace = settings.team_home, settings.workspace
     is_homeless = not (writes or settings.named_home or workspace or bot.read(lambda s: s.store.exists()))
@@ -71,10 +74,8 @@ def _home_for_now(bot: "Bot", writes: bool) -> Iterator[None]:
     except BudgetSpent as error:
         if is_homeless:
             reset = f"`reset --home {shlex.quote(settings.team_home)}`"
-            error.cause, error.remedy = (
-                error.cause.replace("`reset`", reset),
-                Remedy(error.remedy.words.replace("`reset`", reset)),
-            )
+            error.cause = error.cause.replace("`reset`", reset)
+            error.remedy = Remedy(error.remedy.words.replace("`reset`", reset))
         raise
     finally:
         settings.team_home, settings.workspace = home, workspace
@@ -82,51 +83,55 @@ def _home_for_now(bot: "Bot", writes: bool) -> Iterator[None]:
 
 
 class Job:
-    def __init__(self, bot: "Bot", order: Order) -> None:
-        self._bot, self._order, self._filters = bot, order, Chain(order.filters)
+    def __init__(self, bot: "Bot", options: Options) -> None:
+        self._bot, self._options, self._filters = bot, options, Chain(options.filters)
         is_here = bot.settings.subfolder or not bot.settings.workspace
         root = self._root = os.path.realpath(bot.settings.locate("." if is_here else bot.settings.workspace or ""))
-        used = [name for each in (order.text, *order.include, order.dst or "") for name in variables.names_in(each)]
+        templates = (options.text, *options.include, options.dst or "")
+        used = [name for each in templates for name in variables.names_in(each)]
         finder = Finder(bot.settings, root)
-        found, self._table, table_warnings = items.of(order, finder, used)
-        if self._table and order.into and not self._table.source:
+        found, self._table, table_warnings = items.of(options, finder, used)
+        if self._table and options.into and not self._table.source:
             table_output.require_writable(self._table)
-        self.composer = Composer(bot.settings, finder, order, bot.via == "cli" and inputs.has_a_pipe())
-        if order.mode != TOOLS and (not order.dry_run or "MODEL" in used):
+        self.composer = Composer(bot.settings, finder, options, bot.via == "cli" and inputs.has_a_pipe())
+        if options.mode != TOOLS and (not options.dry_run or "MODEL" in used):
             found = self._with_models(found)
-        # The items, destinations and filters are left out, so that correcting one of them costs nothing.
+        # The cache's name leaves out the items, destinations and filters, so that correcting one of them costs nothing.
         piped = [each.text for each in self.composer.shared if each.name == inputs.PIPED]
-        self._shelf = kept_answers.Shelf(
-            bot.settings, kept_answers.name_for(root, order.text, list(order.include), piped)
+        self._cache = kept_answers.AnswerCache(
+            bot.settings, kept_answers.name_for(root, options.text, list(options.include), piped)
         )
-        self._name = kept_answers.name_for(self._shelf.name, order.each)
-        self.works = Planner(bot, root, order, self.composer, self._shelf).plan(found)
+        self._name = kept_answers.name_for(self._cache.name, options.each)
+        self.works = Planner(bot, root, options, self.composer, self._cache).plan(found)
         self.wanted = [work for work in self.works if not work.skipped]
         self.warnings = [*table_warnings, *finder.warnings, *self.composer.warnings]
 
     def _with_models(self, found: list[Item]) -> list[Item]:
+        """Mark each item that is the name of one of the server's models."""
         words = [item.text for item in found if item.text and not item.file and item.cells is None]
         listed = listing.by_name(listing.entries(Client(self._bot.settings))) if words else {}
         models = {word for word in words if prices.plain_name(word) in listed}
         if models and (others := [word for word in words if word not in models]):
-            self._bot.read(lambda s: s.warn(wording.not_models(others, s.settings.model)))
+            self._bot.read(lambda s: s.warn(reports.not_models(others, s.settings.model)))
         return [item._replace(picks_a_model=True) if item.text in models else item for item in found]
 
     def run(self) -> Report:
         calls = self._bot.plain_calls()
-        s, calls.client.outwaits_rate_limits = calls.context, True
+        calls.client.outwaits_rate_limits = True
+        s = calls.context
         with ExitStack() as while_asking:
-            replaces = self._earlier_part(s) if self._order.dst else None
-            if self._order.dst:  # so that two of the same command do not both pay
+            replaces = self._item_to_replace(s) if self._options.dst else None
+            if self._options.dst:  # lock, so that the same command run twice at once does not pay twice
                 while_asking.enter_context(s.store.asking(s.agent.name))
-            kept = self._shelf.open(self._order.fresh)
+            kept = self._cache.open(self._options.fresh)
             asker = Asker(calls, self.composer, kept, self._filters)
             answers = self._ask(asker)
             for answer in answers:
                 if answer.error and answer.key:
                     kept.reject(answer.key)
-            outcome = wording.Outcome(self.works, list(map(self._unless_overtaken, answers)), asker, self._order.fresh)
-            if self._order.dst:
+            checked = [self._unless_destination_changed(answer) for answer in answers]
+            outcome = reports.Outcome(self.works, checked, asker, self._options.fresh)
+            if self._options.dst:
                 status = self._offer(calls, outcome, replaces) if outcome.good else None
                 return outcome.report(status["result"] if status else "", bool(status), s.warn)._replace(status=status)
         if outcome.is_whole:
@@ -135,10 +140,13 @@ class Job:
 
     @property
     def _prints(self) -> bool:
-        return self._bot.via == "cli" and not self._order.dst and terminal.has_stdout()
+        return self._bot.via == "cli" and not self._options.dst and terminal.has_stdout()
 
-    def _earlier_part(self, s: Context) -> str | None:
-        """The ID of what this same job left pending when it fell short. The whole takes its place."""
+    def _item_to_replace(self, s: Context) -> str | None:
+        """Return the ID of an incomplete item that this job left pending, which the new one will replace.
+
+        Raises if any other item is pending, running or unknown.
+        """
         if s.in_flight:
             raise s.in_flight.in_doubt() if s.in_flight.status == UNKNOWN else s.in_flight.still_running()
         if s.pending and s.pending.record.get(offer.JOB) != self._label(is_whole=False):
@@ -160,7 +168,7 @@ class Job:
         try:
             with (
                 terminal.waiting("asking:") as say_how_far,
-                closing(asker.answers(self.wanted, self._order.jobs, say)) as coming,
+                closing(asker.answers(self.wanted, self._options.jobs, say)) as coming,
             ):
                 for answer in coming:
                     answers.append(answer)
@@ -169,30 +177,29 @@ class Job:
                         if getattr(sys.stdout, "failure", None):  # as after `| head`
                             asker.stop = asker.stop or Failed("stdout is closed")
         except KeyboardInterrupt:
-            raise Interrupted(f"interrupted; {wording.carry_on(self._order.fresh)}") from None
+            raise Interrupted(f"interrupted; {reports.carry_on(self._options.fresh)}") from None
         printer.finish()
         return sorted(answers, key=lambda answer: answer.work.item.number)
 
-    def _unless_overtaken(self, answer: Answer) -> Answer:
-        """The calls may take an hour, in which a person goes on working."""
+    def _unless_destination_changed(self, answer: Answer) -> Answer:
+        """Turn the answer into an error if its destination has changed during the calls, which may take an hour."""
         path, before = answer.work.destination, answer.work.found_there
         if answer.error or not path or stamp(self._root, path) == before:
             return answer
         return Answer(answer.work, error=f"{path} has {'changed' if before else 'appeared'} meanwhile")
 
-    def _offer(self, calls: ModelCalls, outcome: wording.Outcome, replaces: str | None) -> Json:
-        path, texts = (
-            outcome.good[0].work.destination,
-            {answer.work.destination: answer.text for answer in outcome.good},
-        )
-        if self._table and self._order.into:
-            texts = {path: table_output.filled(self._table, self._order, outcome.good, path)}
-        elif self._order.into:
-            texts = {path: table_output.made(self.works, self._order.into, outcome.good, path)}
-        self._shelf.note_the_offer([answer.key for answer in outcome.good], texts, outcome.is_whole)
+    def _offer(self, calls: ModelCalls, outcome: reports.Outcome, replaces: str | None) -> Json:
+        path = outcome.good[0].work.destination
+        if self._table and self._options.into:
+            texts = {path: table_output.filled(self._table, self._options, outcome.good, path)}
+        elif self._options.into:
+            texts = {path: table_output.made(self.works, self._options.into, outcome.good, path)}
+        else:
+            texts = {answer.work.destination: answer.text for answer in outcome.good}
+        self._cache.note_the_offer([answer.key for answer in outcome.good], texts, outcome.is_whole)
         writes = [offer.write(self._bot.settings.from_the_workspace(path), text) for path, text in texts.items()]
         remarks = [*(f"WARNING: {warning}" for warning in self.warnings), *outcome.remarks]
         return offer.Offer(writes, remarks, self._label(outcome.is_whole)).make(self._bot, replaces, calls)
 
     def _label(self, is_whole: bool) -> Json:
-        return {"name": self._name, "shelf": self._shelf.name, "is_whole": is_whole}
+        return {"name": self._name, "shelf": self._cache.name, "is_whole": is_whole}

@@ -20,20 +20,26 @@ def name_for(*identity: object) -> str:
     return hashlib.sha256(json.dumps(identity).encode()).hexdigest()[:24]
 
 
-class Shelf:
-    """Outside any home that was not named, since a pipe and a job with `--dst` have different ones."""
+def _fingerprint(text: str) -> str:
+    return name_for(text.lstrip("\ufeff").split())
+
+
+class AnswerCache:
+    """The paid replies to one prompt, and a record of which were last offered for approval.
+
+    It is in the state folder unless a home was named, so that jobs with and without `--dst` share it.
+    """
 
     def __init__(self, settings: Settings, name: str) -> None:
         self.name, self._folder = name, os.path.join(settings.named_home or settings.state_folder, FOLDER)
-        self._replies, self._offer = (
-            os.path.join(self._folder, os.path.basename(name) + end) for end in (".jsonl", ".json")
-        )
+        stem = os.path.join(self._folder, os.path.basename(name))
+        self._replies, self._offer = f"{stem}.jsonl", f"{stem}.json"
         self._offered: Json = {"keys": [], "texts": {}}
         with suppress(MirrorError):
             self._offered = files.load_record(self._offer) or self._offered
 
     def open(self, is_fresh: bool) -> PaidReplies:
-        """The answers that nobody came back for are removed."""
+        """Return the kept replies, after removing all expired files and, with `is_fresh`, this prompt's replies."""
         files.make_own_folder(self._folder)
         for path in (os.path.join(self._folder, name) for name in os.listdir(self._folder) if name != ".gitignore"):
             with suppress(OSError):
@@ -42,20 +48,22 @@ class Shelf:
         return PaidReplies(self._replies)
 
     def note_the_offer(self, keys: list[str], texts: dict[str, str], is_whole: bool) -> None:
-        """After a part has been approved, the next run must know its own work from the person's files."""
-        marks = {} if is_whole else {path: name_for(text.lstrip("\ufeff").split()) for path, text in texts.items()}
+        """Record what is offered.
+
+        If some answers are missing, also hash the texts, so that the next run can tell its own files from the person's.
+        """
+        marks = {} if is_whole else {path: _fingerprint(text) for path, text in texts.items()}
         files.save_record(self._offer, {"keys": keys, "texts": {**self._offered["texts"], **marks}})
 
     def has_written(self, root: str, path: str) -> bool:
+        """Return whether the file holds what an incomplete run offered for it."""
         with suppress(KeyError, MirrorError, ValueError):
-            offered = self._offered["texts"][path]
-            return bool(
-                offered == name_for(user_files.decode(files.read_bytes(os.path.join(root, path)) or b"").split())
-            )
+            offered: str = self._offered["texts"][path]
+            return offered == _fingerprint(user_files.decode(files.read_bytes(os.path.join(root, path)) or b""))
         return False
 
     def forget_the_offer(self) -> None:
-        """Its answers are in their files now, so the same command again means new ones."""
+        """Drop the offered replies. They are in their files now, so the same command again should ask again."""
         with suppress(OSError, MirrorError):
             PaidReplies(self._replies).drop(self._offered["keys"])
             os.unlink(self._offer)

@@ -8,8 +8,8 @@ if TYPE_CHECKING:
     from mirrorbot import Bot
     from mirrorbot.model.model_calls import ModelCalls
 
-WRITE = "prompt.write"  # stands for the writes that the verb has put in `memo`, so that they are not saved twice
-JOB = "mirror.prompt"  # in an item: the names of its job and its shelf, and whether every answer came
+WRITE = "prompt.write"  # expands to the writes that the verb has put in `memo`, so that they are not stored twice
+JOB = "mirror.prompt"  # in an item: the names of its job and its answer cache, and whether every answer came
 
 
 class Offer(NamedTuple):

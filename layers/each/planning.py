@@ -1,4 +1,4 @@
-"""Which items are asked about, and where their answers go. All that can be found wrong beforehand is found here."""
+"""Decide which items to ask about and where their answers go, and report every problem before any call is paid for."""
 
 import os
 from collections.abc import Iterator
@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, NamedTuple
 from . import offer, variables
 from .composing import Composer
 from .inputs import Unreadable
-from .kept_answers import Shelf
-from .order import Order
+from .kept_answers import AnswerCache
+from .options import Options
 from .variables import Item
 from mirrorbot.data.text import brief
 from mirrorbot.lib.errors import BadInput, Refused
@@ -23,26 +23,17 @@ if TYPE_CHECKING:
 MOST_NAMED = 5
 EXISTS = "its output exists"
 _NOT_TEXT = (
-    ".doc",
-    ".docx",
-    ".xls",
-    ".xlsx",
-    ".pptx",
-    ".odt",
-    ".ods",
-    ".pdf",
-    ".png",
-    ".jpg",
-    ".jpeg",
-    ".gif",
-    ".webp",
+    *(".doc", ".docx", ".xls", ".xlsx", ".pptx", ".odt", ".ods", ".pdf"),
+    *(".png", ".jpg", ".jpeg", ".gif", ".webp"),
 )
 
 
 class Work(NamedTuple):
+    """An item, and the plan for it."""
+
     item: Item
     destination: str = ""
-    """From the folder; empty for stdout."""
+    """A path relative to the folder, or "" for stdout."""
     skipped: str = ""
     """Why it is not asked about."""
     tokens: int = 0
@@ -51,6 +42,7 @@ class Work(NamedTuple):
 
 
 def stamp(root: str, destination: str) -> tuple[int, int] | None:
+    """Return the file's modification time and size, or None if it is not there."""
     try:
         found = os.lstat(os.path.join(root, destination))
     except OSError:
@@ -59,9 +51,9 @@ def stamp(root: str, destination: str) -> tuple[int, int] | None:
 
 
 class Planner:
-    def __init__(self, bot: "Bot", root: str, order: Order, composer: Composer, shelf: Shelf) -> None:
-        self._dry_run, self._root, self._order, self._composer = bot.dry_run(), root, order, composer
-        self._has_written = lru_cache(1)(partial(shelf.has_written, root))  # with --into, every row asks the same
+    def __init__(self, bot: "Bot", root: str, options: Options, composer: Composer, cache: AnswerCache) -> None:
+        self._dry_run, self._root, self._options, self._composer = bot.dry_run(), root, options, composer
+        self._has_written = lru_cache(1)(partial(cache.has_written, root))  # with --into, every row asks the same
         self._problems: dict[str, None] = {}
         self._in_the_workspace = bot.settings.from_the_workspace
 
@@ -70,8 +62,8 @@ class Planner:
         for item in items:
             with self._noting_problems():
                 works.append(Work(item, self._destination(item)))
-        works = self._less_outputs(works)
-        self._require_apart(works)
+        works = self._skip_outputs(works)
+        self._check_destinations(works)
         for at, work in enumerate(works):
             with self._noting_problems():
                 works[at] = self._checked(work, is_first=at == 0)
@@ -88,13 +80,13 @@ class Planner:
             self._problems[str(error)] = None
 
     def _destination(self, item: Item) -> str:
-        if not self._order.dst:
+        if not self._options.dst:
             return ""
-        for name in variables.names_in(self._order.dst):
+        for name in variables.names_in(self._options.dst):
             if name != "SRC_EXT" and not self._composer.filled(f"${{{name}}}", item).strip():
                 raise BadInput(f"{item.label} has no value for ${{{brief(name)[1:-1]}}}, which --dst needs")
-        path = self._composer.filled(self._order.dst, item)
-        whole = os.path.join(self._root, os.path.expanduser(path) if self._order.dst.startswith("~") else path)
+        path = self._composer.filled(self._options.dst, item)
+        whole = os.path.join(self._root, os.path.expanduser(path) if self._options.dst.startswith("~") else path)
         if "\0" in path or path.endswith("/") or os.path.isdir(whole):
             raise BadInput(f"the destination {brief(path, 200)} is no file's name; end --dst as in 'out/${{ROW}}.txt'")
         if path.lower().endswith(_NOT_TEXT):
@@ -103,54 +95,58 @@ class Planner:
             raise BadInput(f"the destination {brief(os.path.normpath(path), 200)} is outside the folder")
         return path
 
-    def _less_outputs(self, works: list[Work]) -> list[Work]:
-        """With `--each "*.md" --dst '${SRC_NAME}.fr.md'`, a second run also matches what the first wrote."""
+    def _skip_outputs(self, works: list[Work]) -> list[Work]:
+        """Skip items that are another's output, as in a second run of `--each "*.md" --dst '${SRC_NAME}.fr.md'`."""
         outputs = {work.destination for work in works if work.destination != work.item.file} - {""}
         return [work._replace(skipped="it is an output") if work.item.file in outputs else work for work in works]
 
-    def _require_apart(self, works: list[Work]) -> None:
+    def _check_destinations(self, works: list[Work]) -> None:
+        """With `--into` all items must have the same destination, and otherwise each must have its own."""
+        if not self._options.dst:
+            return
+        if self._options.into:
+            if len({work.destination for work in works}) > 1:
+                self._problems["with --into, --dst names one file, so it cannot differ from row to row"] = None
+            return
         taken: dict[str, Work] = {}
-        if self._order.into and len({work.destination for work in works}) > 1:
-            self._problems["with --into, --dst names one file, so it cannot differ from row to row"] = None
-        for work in works if self._order.dst and not self._order.into else ():
+        for work in works:
             if not work.skipped and (first := taken.setdefault(work.destination, work)) is not work:
-                advice = (
-                    "such as ${ROW}" if variables.names_in(self._order.dst or "") else "in braces and single quotes"
-                )
-                self._problems[
+                advice = "such as ${ROW}" if variables.names_in(self._options.dst) else "in braces and single quotes"
+                problem = (
                     f"{first.item.label} and {work.item.label} would both go to {brief(work.destination, 200)}; "
                     f"give --dst a variable that differs, {advice}"
-                ] = None
+                )
+                self._problems[problem] = None
                 return
 
     def _checked(self, work: Work, is_first: bool) -> Work:
-        item, order = work.item, self._order
+        item, options = work.item, self._options
         if work.skipped:
             return work
         work = work._replace(found_there=stamp(self._root, work.destination) if work.destination else None)
         is_its_own = work.found_there and self._has_written(work.destination)
         if is_its_own and work.destination == item.file:
             return work._replace(skipped="it holds its answer already")
-        if work.found_there and not (order.overwrite or (is_its_own and order.into)):
+        if work.found_there and not (options.overwrite or (is_its_own and options.into)):
             return work._replace(skipped=EXISTS)
-        if work.destination and (is_first or not order.into):
+        if work.destination and (is_first or not options.into):
             self._require_writable(work.destination)
-        if order.into and (item.cells or {}).get(key_of(order.into), "").strip():
+        if options.into and (item.cells or {}).get(key_of(options.into), "").strip():
             return work._replace(skipped="its cell is filled")
-        asked_about = [(item.cells or {}).get(key_of(name)) for name in variables.names_in(order.text)]
+        asked_about = [(item.cells or {}).get(key_of(name)) for name in variables.names_in(options.text)]
         if (cells := [cell for cell in asked_about if cell is not None]) and not "".join(cells).strip():
             return work._replace(skipped="the cells that the prompt names are empty")
         try:
             own = self._composer.own_inputs(item, offline=True)
-        except Unreadable as error:  # it fails in its turn, at no cost
-            return work._replace(skipped=str(error)) if order.dry_run else work
+        except Unreadable as error:  # a real run reports it when its turn comes, without a model call
+            return work._replace(skipped=str(error)) if options.dry_run else work
         text = self._composer.text(item, own)
         if why_empty := [each.why_empty for each in own if each.name == item.file and each.is_empty]:
             return work._replace(skipped=why_empty[0])
-        return work._replace(tokens=usage.estimate(text) if order.dry_run else 0)
+        return work._replace(tokens=usage.estimate(text) if options.dry_run else 0)
 
     def _require_writable(self, path: str) -> None:
-        """The gate itself is asked, about a write that is never offered."""
+        """Check the path with a dry run of a write, so that the gate's own rules decide."""
         try:
             self._dry_run.item(offer.write(self._in_the_workspace(path), ""))
         except Refused as error:

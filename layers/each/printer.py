@@ -8,7 +8,7 @@ from mirrorbot.ui import terminal
 
 
 class Printer:
-    """Each answer as soon as all before it are there."""
+    """Prints each answer as soon as all the earlier ones have come."""
 
     def __init__(self, works: list[Work]) -> None:
         self._due, self._is_labelled = [work.item.number for work in reversed(works)], len(works) > 1

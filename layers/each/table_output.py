@@ -8,7 +8,7 @@ from contextlib import suppress
 
 from . import filters
 from .asking import Answer
-from .order import Order
+from .options import Options
 from .planning import Work
 from mirrorbot.lib import strictjson
 from mirrorbot.lib.errors import BadInput
@@ -23,27 +23,30 @@ def require_writable(table: Table) -> None:
             raise BadInput(f"--into copies every cell, and {table.unit} {line.number} holds {flaw.what}")
 
 
-def filled(table: Table, order: Order, answers: list[Answer], path: str) -> str:
-    """The text to write to `path`."""
-    assert order.into and order.each
+def filled(table: Table, options: Options, answers: list[Answer], path: str) -> str:
+    """Return the table as text for `path`, with the answers in the column `--into`."""
+    assert options.into and options.each
     cells = {table.rows[answer.work.item.number - 1].number: _as_a_cell(answer.text.strip()) for answer in answers}
-    if table.has(order.into):
-        place = table.place_of(order.into)
+    if table.has(options.into):
+        place = table.place_of(options.into)
     else:
         place = len(table.names)
-        cells = {table.header.number: order.into, **{row.number: "" for row in table.rows}, **cells}
+        cells = {table.header.number: options.into, **{row.number: "" for row in table.rows}, **cells}
     separator = _separator_for(path)
     if not table.source:
         return _written_afresh(table, place, cells, separator)
     text = _spliced(table, table.source, place, cells)
     suits_the_ending = (table.source.separator == "\t") == (separator == "\t")
-    if suits_the_ending or _ending(order.each) == _ending(path):
+    if suits_the_ending or _ending(options.each) == _ending(path):
         return text
     return _with_another_separator(text, table.source, separator)
 
 
 def made(works: list[Work], column: str, answers: list[Answer], path: str) -> str:
-    """If every answer is a JSON object, its keys are the columns. An item with no answer keeps an empty row."""
+    """Return a new table, with a row for each item, even one with no answer.
+
+    If every answer is a JSON object, their keys are the columns.
+    """
     objects = [_as_an_object(answer.text) for answer in answers]
     cells = objects if all(objects) else [{column: answer.text} for answer in answers]
     by_number = {answer.work.item.number: own for answer, own in zip(answers, cells, strict=True)}
@@ -57,14 +60,17 @@ def made(works: list[Work], column: str, answers: list[Answer], path: str) -> st
 
 
 def _as_an_object(answer: str) -> dict[str, str]:
-    """Numbers keep their spelling. Empty, if the answer is anything else."""
+    """Return the members of a JSON object as text, or {} for any other answer. Numbers keep their spelling."""
     with suppress(ValueError):
         if isinstance(whole := strictjson.parse(text := filters.markdown(answer), numbers_as_text=True), dict):
             plain = strictjson.parse(text)
-            return {
-                name: value if isinstance(value, str) else "" if value is None else strictjson.compact(plain[name])
-                for name, value in whole.items()
-            }
+            cells = {}
+            for name, value in whole.items():
+                if value is None:
+                    cells[name] = ""
+                else:
+                    cells[name] = value if isinstance(value, str) else strictjson.compact(plain[name])
+            return cells
     return {}
 
 
@@ -73,12 +79,12 @@ def _separator_for(path: str) -> str:
 
 
 def _marked_for_excel(text: str) -> str:
-    """Without the mark, Excel reads UTF-8 as something else."""
+    """Add a byte order mark if needed. Without it, Excel reads UTF-8 as another encoding."""
     return text if text.isascii() else _MARK + text
 
 
 def _spliced(table: Table, source: Source, place: int, cells: dict[int, str]) -> str:
-    """The file's own text, in which only those cells differ. `cells` are by line number."""
+    """Return the file's own text with only those cells changed. The keys of `cells` are line numbers."""
     lines = io.StringIO(source.text.removeprefix(_MARK), newline="").readlines()
     for row in (table.header, *table.rows):
         if row.number in cells:
@@ -105,7 +111,7 @@ def _with_another_separator(text: str, source: Source, separator: str) -> str:
 
 
 def _written_afresh(table: Table, place: int, cells: dict[int, str], separator: str) -> str:
-    """From a workbook or JSON. Empty rows stay, so that the column can be pasted back."""
+    """Write out a table that came from a workbook or JSON. Empty rows stay, so that the column can be pasted back."""
     rows = {line.number: _texts(line, len(line.cells)) for line in table.title}
     for line in (table.header, *table.rows):
         row = rows[line.number] = _texts(line, max(len(table.names), place + 1))
@@ -134,5 +140,5 @@ def _ending(path: str) -> str:
 
 
 def _as_a_cell(text: str) -> str:
-    """A spreadsheet would run what starts like a formula."""
+    """Put an apostrophe before text that a spreadsheet would run as a formula."""
     return f"'{text}" if re.match(r"[=+@-]", text) and not re.fullmatch(r"[-+][0-9., ]*%?", text) else text

@@ -18,9 +18,9 @@ class Item(NamedTuple):
     text: str
     number: int = 1
     file: str = ""
-    """If it is one: its path from the folder."""
+    """If the item is a file, its path relative to the folder."""
     cells: dict[str, str] | None = None
-    """If it is a table's row: by the keys of their columns."""
+    """If the item is a table's row, its cells by column key."""
     picks_a_model: bool = False
     is_typed: bool = True
     """Whether it comes from the command line, rather than from a file, which anyone may have written."""
@@ -35,6 +35,7 @@ def names_in(template: str) -> list[str]:
 
 
 def before_the_first(template: str) -> str:
+    """Return the text before the first variable."""
     return re.split(_VARIABLE, template, maxsplit=1)[0]
 
 
@@ -50,7 +51,9 @@ def filled(template: str, item: Item, model: str, spell: Callable[[str], str] = 
 
 def _value(name: str, item: Item, model: str) -> str:
     stem, ending = os.path.splitext(os.path.basename(item.file))
-    known = {"MODEL": model, **({"ITEM": item.text, "ROW": str(item.number)} if item.text or item.cells else {})}
+    known = {"MODEL": model}
+    if item.text or item.cells:
+        known.update(ITEM=item.text, ROW=str(item.number))
     if item.file:
         known.update(SRC_NAME=stem, SRC_DIR=os.path.dirname(item.file) or ".", SRC_EXT=ending, SRC_REL=item.file)
     if name in known:

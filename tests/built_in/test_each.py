@@ -167,14 +167,14 @@ class BeforeAnythingIsPaid(EachCase):
         self.assertEqual((self.model.requests, self.files()), ([], {}))
 
 
-class SideBySide(EachCase):
-    def test_so_many_at_once_and_in_the_items_order(self):
+class InParallel(EachCase):
+    def test_jobs_limits_the_calls_at_once_and_answers_keep_the_items_order(self):
         together, held = threading.Barrier(3), []
 
         def answer(body):
             held.append(len(self.model.requests))
             together.wait(20)
-            time.sleep(0.03 * text_of(body).endswith(("a", "d")))
+            time.sleep(0.03 if text_of(body).endswith(("a", "d")) else 0)
             return text_of(body)[-1]
 
         self.model.default = answer
@@ -190,7 +190,7 @@ class SideBySide(EachCase):
             if len(times) == 1:
                 limited.set()
                 return Http(429, {"error": "slow down"})
-            time.sleep(0.05 * (len(times) == 2))
+            time.sleep(0.05 if len(times) == 2 else 0)
             return "fine"
 
         self.model.default = answer
@@ -210,7 +210,7 @@ class SideBySide(EachCase):
         self.ok("prompt", "Go", *TO_FILES, MIRROR_BUDGET="900")
         self.assertEqual((len(self.model.requests), len(self.pending_writes())), (8, 8))
 
-    def test_nor_a_large_one_nor_large_ones_after_small_ones(self):
+    def test_the_budget_also_stops_one_large_call_and_large_calls_after_small_ones(self):
         def by_length(body):
             return completion("ok", {"prompt_tokens": len(text_of(body)) // 4, "completion_tokens": 1})
 
@@ -260,7 +260,7 @@ class SideBySide(EachCase):
             self.model.default = reply
             self.assert_fails(self.prompt("Go", "--dst", "a.txt", "--fresh"), 1, words)
 
-    def test_a_fault_that_every_call_would_meet_stops_the_run(self):
+    def test_an_error_that_every_call_would_get_stops_the_run(self):
         self.patch(mock.patch("mirrorbot.model.client.FIRST_PAUSE_SECONDS", 0))
         words = ",".join(map(str, range(50)))
         for reply, cause, most in (
@@ -287,7 +287,7 @@ class NothingIsPaidTwice(EachCase):
         self.ok("prompt", "Go", *TO_FILES, "--filters", "JSON")
         self.assertEqual((len(self.pending_writes()), len(self.model.requests)), (5, 9))
 
-    def test_mending_a_filter_or_destination_or_denying_costs_nothing(self):
+    def test_fixing_a_filter_or_destination_or_denying_costs_nothing(self):
         self.put_reports("a")
         self.model.default = "```json\n[1]\n```"
         self.assertEqual(self.prompt("Go", *TO_FILES, "--filters", "JSON").code, 1)

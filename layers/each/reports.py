@@ -1,4 +1,4 @@
-"""What the person is told: before, by a dry run, and afterwards."""
+"""What `prompt` tells the person: a dry run's listing, and the outcome of a run."""
 
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -56,7 +56,7 @@ class Outcome:
 
     @property
     def remarks(self) -> list[str]:
-        """For the card."""
+        """The lines for the item's card."""
         lines = [clip(line, 300) for line in self._bad[:MOST_ON_A_CARD]]
         if more := len(self._bad) - len(lines):
             lines.append(f"and {more:,} more are left out")
@@ -70,7 +70,7 @@ class Outcome:
             yield f"{counted(reused, 'answer')} kept from an earlier run; --fresh asks again"
 
     def report(self, text: str, has_a_card: bool, warn: Callable[[str], None]) -> Report:
-        """Raises, if an answer is missing."""
+        """Return the verb's report, or raise it as an error if an answer is missing."""
         left_out = self._bad if self._wanted > 1 else []  # a lone item's error is the command's own
         for line in left_out if has_a_card else [*left_out, *self._notes()]:
             warn(line)
@@ -103,8 +103,10 @@ def _as_json(work: Work, answer: Answer | None = None, is_in_the_item: bool = Fa
     found: Json = {"item": work.item.text, "dst": work.destination or None}
     if work.skipped:
         found["skipped"] = work.skipped
-    elif answer and (answer.error or not is_in_the_item):
-        found.update({"error": answer.error} if answer.error else {"answer": answer.text})
+    elif answer and answer.error:
+        found["error"] = answer.error
+    elif answer and not is_in_the_item:
+        found["answer"] = answer.text
     return found
 
 
