@@ -30,7 +30,7 @@ def status(info: Json, s: Context) -> Json:
     run = None if info.get("running") else runs.latest(s)
     if not run:
         return info
-    summary = s.advise(run.outcome, Remedy(runs.as_advice(run.ways_on), "look"))
+    summary = s.advise(run.outcome, Remedy(runs.as_advice(run.resume_choices), "look"))
     return {**info, "flow": {**run.report, "summary": summary}}
 
 

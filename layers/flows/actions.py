@@ -1,4 +1,4 @@
-"""What `flow save`, `import`, `list`, `show`, `forget` and `run` do. The `_` is because Python has some of them."""
+"""What `flow save`, `import`, `list`, `show`, `forget` and `run` do. The `_` avoids Python's `import` and `list`."""
 
 import os
 from contextlib import suppress
@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from . import dry_run, expanding, flow, listing, recordings, rows, runs, saving
 from .flow import Flow
-from .steps import Wishes
+from .steps import ImportOptions
 from mirrorbot import Json
 from mirrorbot.plugin.verbs import Report
 from mirrorbot.store import files
@@ -23,8 +23,8 @@ def save_(bot: "Bot", subject: str, ids: Words, param: Words, secret: Words) -> 
 
 
 def import_(bot: "Bot", subject: str, name: str | None, param: Words, secret: Words, accept_dialogs: bool) -> Report:
-    wishes = Wishes(param or [], secret or [], accept_dialogs)
-    made = recordings.imported(bot.settings.locate(subject), name, wishes)
+    options = ImportOptions(param or [], secret or [], accept_dialogs)
+    made = recordings.imported(bot.settings.locate(subject), name, options)
     hint = f"\nif one is no secret: `flow forget {made.name}`, and import it with --param and the field's name"
     return _saved(bot, made, hint if made.secrets else "")
 
@@ -43,7 +43,7 @@ def show_(bot: "Bot", subject: str) -> Report:
 
 def forget_(bot: "Bot", subject: str) -> Report:
     path = flow.path_of(bot.settings, subject)
-    with suppress(files.Damaged):  # a damaged one may go, but not a newer version's
+    with suppress(files.Damaged):  # a damaged flow may be removed, but not one that a newer version wrote
         flow.load(bot.settings, subject)
     try:
         os.unlink(path)

@@ -17,21 +17,20 @@ MOST_PROBLEMS = 20
 
 
 def perform(gate: DryRun, settings: Settings, saved: Flow, command: Json) -> tuple[str, Json]:
-    """The text, and the `flow` of `--json`."""
+    """Return the dry run's text, and the `flow` object of `--json`."""
     item = gate.item(command)
     size, first = len(saved.calls), command.get(ROWS_GIVEN, {}).get("first", 1)
-    looker = _Looker(gate, item, size)
-    steps = [Step(call, looker.result(call)) for call in item.calls]
+    prober = _Prober(gate, item, size)
+    steps = [Step(call, prober.result(call)) for call in item.calls]
     actions = [_action(step, first + at // size) for at, step in enumerate(steps)]
     problems = [each for each in actions if each["ok"] is False]
     page = next((step.result.facts for step in steps if "url" in step.result.facts), {})
     lines = [cards.folded(f"dry run of {item.record['text']}", "`flow show` lists the steps"), ""]
-    if looker.has_looked:
+    if prober.has_probed:
         lines.append(f"on {show(page['title'])} at {escape(page['url'])}:" if page else "the first page:")
         lines += [_line(at, step) for at, step in enumerate(steps[:size], 1)]
-        lines += [f"row {each['row']}: {escape(each['error'])}" for each in problems if each["row"] > first][
-            :MOST_PROBLEMS
-        ]
+        in_later_rows = [each for each in problems if each["row"] > first]
+        lines += [f"row {each['row']}: {escape(each['error'])}" for each in in_later_rows[:MOST_PROBLEMS]]
     lines += [f"not replayed: {escape(words)}" for words in saved.left_out]
     unset = (name for name in saved.secrets if name not in settings.secrets)
     lines += [f"{SECRET}{escape(name)} is not set here; it must be where you approve" for name in unset]
@@ -43,40 +42,37 @@ def perform(gate: DryRun, settings: Settings, saved: Flow, command: Json) -> tup
     return "\n".join(lines), {**about, "url": page.get("url"), "title": page.get("title"), "actions": actions}
 
 
-class _Looker:
-    """A row's steps are looked for until one would leave the first page. The other rows' values are tried on it too."""
+class _Prober:
+    """Probes the first row's steps until one would leave the first page, and tries the other rows' values there too."""
 
     def __init__(self, gate: DryRun, item: Item, size: int) -> None:
         self._gate, self._item, self._size = gate, item, size
         self._known: dict[str, Result] = {}
         self._first_row: list[Result] = []
-        self._has_left = self._may_differ = self._may_have_grown = self.has_looked = False
+        self._has_left = self._may_differ = self._may_have_grown = self.has_probed = False
 
     def result(self, call: Call) -> Result:
+        can_probe = self._gate.can_probe(call)
+        if call.number > self._size:
+            return self._of_a_later_row(call) if can_probe else Result()
+        self._first_row.append(self._of_the_first_row(call) if can_probe else Result())
+        return self._first_row[-1]
+
+    def _of_a_later_row(self, call: Call) -> Result:
         place = (call.number - 1) % self._size
-        if not self._gate.can_probe(call):
-            result = Result()
-        elif call.number <= self._size:
-            result = self._of_the_first_row(call)
-        elif call.name == "browser.open" or self._first_row[place].outcome == "skipped":
-            is_same = call.command == self._item.calls[place].command
-            result = self._first_row[place] if is_same else Result("skipped", "on another page")
-        elif (
-            "by" in self._first_row[place].facts and call.command["target"] == self._item.calls[place].command["target"]
-        ):
-            result = self._probe(call)
-        else:
-            result = Result("skipped", "see the first row")
-        if call.number <= self._size:
-            self._first_row.append(result)
-        return result
+        first_command, first_result = self._item.calls[place].command, self._first_row[place]
+        if call.name == "browser.open" or first_result.outcome == "skipped":
+            return first_result if call.command == first_command else Result("skipped", "on another page")
+        if "by" in first_result.facts and call.command["target"] == first_command["target"]:
+            return self._probe(call)
+        return Result("skipped", "see the first row")
 
     def _of_the_first_row(self, call: Call) -> Result:
         is_opening = call.name == "browser.open"
-        self._has_left |= is_opening and self.has_looked
+        self._has_left |= is_opening and self.has_probed
         if self._has_left:
             return Result("skipped", "on a later page")
-        result, self.has_looked = self._probe(call), True
+        result, self.has_probed = self._probe(call), True
         if result.outcome == "not-run":
             outcome, opening = ("skipped", "not there yet: ") if self._may_have_grown else ("failed", "")
             result = result._replace(outcome=outcome, output=opening + result.output)
@@ -96,12 +92,16 @@ class _Looker:
 
 
 def _action(step: Step, row: int) -> Json:
-    """`ok` is null for what cannot be told from the first page."""
+    """Return the step's entry in `--json`. Its `ok` is null if the first page cannot tell."""
     return {**runs.action(step, row), **({"ok": None} if step.result.outcome == "skipped" else {})}
 
 
 def _line(number: int, step: Step) -> str:
-    by, why = step.result.facts.get("by"), clip(escape(first_line(step.result.output)), 300)
-    verdict = {"done": "found" if by else "ok", "skipped": "later"}.get(step.result.outcome, "failed")
-    detail = why if verdict in ("later", "failed") else f"by {by}" if by else None
-    return f" {number:2} {verdict:6} {step.title}" + ("" if detail is None else f" ({detail})")
+    if step.result.outcome != "done":
+        verdict = "later" if step.result.outcome == "skipped" else "failed"
+        detail = f" ({clip(escape(first_line(step.result.output)), 300)})"
+    elif by := step.result.facts.get("by"):
+        verdict, detail = "found", f" (by {by})"
+    else:
+        verdict, detail = "ok", ""
+    return f" {number:2} {verdict:6} {step.title}{detail}"

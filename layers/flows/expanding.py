@@ -1,4 +1,4 @@
-"""The command `flow.NAME`, which stands for the flow's calls, once for each row."""
+"""The command `flow.NAME`, which expands to the flow's calls, once for each row."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -27,7 +27,7 @@ def offered(s: Context, table: Table) -> Table:
 
 
 def _command(saved: Flow, table: Table) -> Command:
-    """The defaults stay out of the prompt: they are what somebody once typed."""
+    """Return the flow's command. The defaults stay out of the prompt, since they are what somebody once typed."""
     text = {"type": "string"}
     rows = closed_object(
         {
@@ -52,7 +52,7 @@ def _command(saved: Flow, table: Table) -> Command:
 
 
 def _obstacle(saved: Flow, table: Table) -> str | None:
-    """Only what this layer can tell: a user's own commands join the table later."""
+    """Return why the flow cannot run, if a built-in command is missing. A user's commands join the table later."""
     missing = {call["cmd"] for call in saved.calls} - table.keys()
     if any(name.startswith("browser.") for name in missing):
         return NO_BROWSER
@@ -84,7 +84,7 @@ def _calls(saved: Flow, s: Proposing, command: Json) -> list[Json]:
 
 @contextmanager
 def naming_the_row(saved: Flow, command: Json) -> Iterator[None]:
-    """The gate counts calls, and the person has rows."""
+    """Reword a refusal so that it names a row and a step, rather than the gate's number of the call."""
     try:
         yield
     except CallRefused as error:
@@ -96,12 +96,14 @@ def naming_the_row(saved: Flow, command: Json) -> Iterator[None]:
 
 
 def labelled(item: Json, s: Proposing) -> Json:
-    """Each call says which row it belongs to, and the item which flow it is."""
+    """Put its row's number before each call's text, and the flow's name before the whole item's."""
     table, run = s.scratch["command"].get(ROWS_GIVEN), s.scratch["run"]
     if s.in_batch:
         s.scratch["held"] += 1
-        number = table and table["first"] + (s.scratch["held"] - 1) // run["steps"]
-        return {**item, "text": f"row {number}: {item['text']}"} if table else item
+        if not table:
+            return item
+        number = table["first"] + (s.scratch["held"] - 1) // run["steps"]
+        return {**item, "text": f"row {number}: {item['text']}"}
     del s.scratch["run"]
     count, _, calls = item["text"].partition("\n")
     rows = f", {counted(len(table['rows']), 'row')}" if table else ""

@@ -23,7 +23,7 @@ class Flow(NamedTuple):
     name: str
     about: str
     parameters: dict[str, str]
-    """Each with its default."""
+    """Each parameter's default, by name."""
     calls: list[Json]
     left_out: list[str]
     """The steps of its recording that cannot be replayed, in words."""
@@ -42,7 +42,7 @@ def _is_secret(call: Json) -> bool:
 
 
 def clicks(call: Json, name: str) -> bool:
-    """Whether it is a click on something of that name."""
+    """Return whether the call clicks an element with that name."""
     target = call.get("target") if call["cmd"] == "browser.click" else None
     return isinstance(target, dict) and key_of(str(target.get("name"))) == key_of(name) != ""
 
@@ -69,7 +69,7 @@ def names(settings: Settings) -> list[str]:
 
 
 class NotAFlow(BadInput):
-    """Another program may keep a folder of that name."""
+    """A file in `flows/` is something else. Another program may keep a folder of that name."""
 
 
 def load(settings: Settings, name: str) -> Flow:
@@ -87,18 +87,20 @@ def load(settings: Settings, name: str) -> Flow:
 
 
 def load_all(settings: Settings) -> tuple[list[Flow], list[str]]:
-    """The flows, and an error for each that is damaged."""
+    """Return the flows, and an error message for each that is damaged."""
     found, errors = [], []
     for name in names(settings):
         try:
             found.append(load(settings, name))
+        except NotAFlow:
+            continue
         except MirrorError as error:
-            errors += [] if isinstance(error, NotAFlow) else [str(error)]
+            errors.append(str(error))
     return found, errors
 
 
 def save(settings: Settings, flow: Flow) -> str:
-    """A call on each line, for people who edit it. Returns the path."""
+    """Write the flow's file and return its path. Each call gets one line, for people who edit it."""
     path = path_of(settings, flow.name)
     if os.path.lexists(path):
         raise BadInput(f"{path} is there already; choose another name, or `flow forget {flow.name}` first")

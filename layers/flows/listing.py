@@ -6,7 +6,7 @@ from mirrorbot.data.text import clip, counted, escape, show
 from mirrorbot.lib.keys import SECRET
 from mirrorbot.plugin.previews import word
 
-_FOR_FINDING = ("cmd", "target", "selectors", "in_frame", "viewport", "leads_to")
+_FOR_FINDING = ("target", "selectors", "in_frame", "viewport", "leads_to")
 
 
 def in_one_line(saved: Flow) -> str:
@@ -29,16 +29,14 @@ def in_full(saved: Flow) -> str:
 
 
 def _call(call: Json) -> str:
-    is_browsers = call["cmd"].startswith("browser.") and isinstance(call.get("target", {}), dict)
-    target = call.get("target", {}) if is_browsers else {}
-    said = (
-        [escape(str(target.get("role", ""))), show(target.get("name") or call.get("selectors", ""))] if target else []
-    )
-    arrival = (
-        [f"→ {escape(str(call['leads_to'].get('url')))}"]
-        if isinstance(call.get("leads_to"), dict) and is_browsers
-        else []
-    )
-    hidden = (*_FOR_FINDING, *(["text"] if "secret" in call else [])) if is_browsers else ("cmd",)
+    said, arrival, hidden = [], [], {"cmd"}
+    if call["cmd"].startswith("browser.") and isinstance(target := call.get("target", {}), dict):
+        if target:
+            said = [escape(str(target.get("role", ""))), show(target.get("name") or call.get("selectors", ""))]
+        if isinstance(call.get("leads_to"), dict):
+            arrival = [f"→ {escape(str(call['leads_to'].get('url')))}"]
+        hidden.update(_FOR_FINDING)
+        if "secret" in call:
+            hidden.add("text")
     arguments = (f"{word(key)}={clip(word(value), 200)}" for key, value in call.items() if key not in hidden)
     return " ".join(filter(None, [escape(call["cmd"]), *said, *arguments, *arrival]))

@@ -2,14 +2,14 @@
 
 import re
 
-from .steps import Spot, Steps
+from .steps import Locator, Steps
 from mirrorbot import Json
 from mirrorbot.data.text import brief
 from mirrorbot.lib.web_address import origin_of
 
 _MODIFIERS = ("Control", "Alt", "Meta", "Shift")
 _DOING_NOTHING = ("CapsLock", "AltGraph", "Dead", "Process", "Unidentified", "NumLock")
-# An `aria/` chain ends in one of these where the click met the inside of a button or a link.
+# An `aria/` chain ends in one of these roles if the click landed on something inside a button or a link.
 _INSIDES = ("generic", "image", "img", "graphics-symbol", "none", "paragraph", "strong", "StaticText")
 WHOLE_TEXT = 12  # characters; of a longer text the Recorder keeps only the start
 _NOT_REPLAYED = (
@@ -35,7 +35,7 @@ def read(recording: Json) -> Steps:
 
 
 def _take(steps: Steps, step: Json, held: set[str], which: str) -> str | None:
-    """Returns why it cannot be replayed."""
+    """Add one recorded step to `steps`. Returns why it cannot be replayed, or None."""
     match step["type"]:
         case "setViewport":
             steps.viewport = [int(step["width"]), int(step["height"])]
@@ -47,7 +47,8 @@ def _take(steps: Steps, step: Json, held: set[str], which: str) -> str | None:
             is_typing = len(step["key"]) == 1 and held <= {"Shift"} and steps.last["cmd"] == "browser.type"
             if not is_typing:  # the field's value has it, and it may be part of a password
                 steps.add("press", key="+".join([*(name for name in _MODIFIERS if name in held), step["key"]]))
-                steps.last.update({"origin": _origin(step)} if _origin(step) else {})
+                if origin := _origin(step):
+                    steps.last["origin"] = origin
         case "keyUp":
             held.discard(step["key"])
         case "keyDown" | "scroll":  # an element is scrolled to when it is needed
@@ -60,44 +61,48 @@ def _take(steps: Steps, step: Json, held: set[str], which: str) -> str | None:
 
 
 def _on_an_element(steps: Steps, step: Json) -> str | None:
-    spot = _spot(step)
-    if not (spot.name or spot.selectors):
+    locator = _locator(step)
+    if not (locator.name or locator.selectors):
         return "it does not say which element"
     if step.get("button", "primary") != "primary":
         return "only the left button is clicked"
-    if step["type"] == "change":
-        (steps.upload if step["value"].startswith("C:\\fakepath\\") else steps.fill)(spot, step["value"])
+    if step["type"] == "change" and step["value"].startswith("C:\\fakepath\\"):
+        steps.upload(locator, step["value"])
+    elif step["type"] == "change":
+        steps.fill(locator, step["value"])
     elif step["type"] == "waitForElement":
         is_plain = step.get("count", 1) == 1 and step.get("operator") != "<=" and step.get("visible", True)
         if not is_plain or step.get("attributes") or step.get("properties"):
             return "only the appearing of an element can be awaited"
-        steps.add("read", spot)
+        steps.add("read", locator)
     elif step["type"] == "click":
-        steps.add("click", spot)
+        steps.add("click", locator)
     else:
-        while step["type"] == "doubleClick" and steps.is_on(spot) and steps.last["cmd"] == "browser.click":
-            steps.calls.pop()  # its own two clicks
-        steps.add("click", spot, mouse="hover" if step["type"] == "hover" else "double")
+        while step["type"] == "doubleClick" and steps.is_on(locator) and steps.last["cmd"] == "browser.click":
+            steps.calls.pop()  # a double click is also recorded as two single ones
+        steps.add("click", locator, mouse="hover" if step["type"] == "hover" else "double")
     return None
 
 
-def _spot(step: Json) -> Spot:
+def _locator(step: Json) -> Locator:
     chains = [[each] if isinstance(each, str) else list(each) for each in step.get("selectors", ())]
     chains = [chain for chain in chains if chain and all(link.strip() for link in chain)]
     role, name = next(filter(None, map(_named_by_aria, chains)), ("", ""))
     texts = [chain[-1].removeprefix("text/") for chain in chains if chain[-1].startswith("text/")]
     if not name and texts and step["type"] != "change":  # a field's text is what was in it
         name = texts[0] + ("…" if len(texts[0]) >= WHOLE_TEXT else "")
-    # The name is looked for anyway, after these. A chain still says which of several is meant.
+    # Drop the selectors that only give the name, which is searched for last anyway. A longer chain stays, since it says
+    # which of several elements is meant.
     kept = [
         chain
         for chain in chains
         if not chain[-1].startswith("text/") and (len(chain) > 1 or not (name and chain[0].startswith("aria/")))
     ]
-    return Spot(role, " ".join(name.split()), kept, _field(chains), _origin(step), bool(step.get("frame")))
+    return Locator(role, " ".join(name.split()), kept, _field(chains), _origin(step), bool(step.get("frame")))
 
 
 def _named_by_aria(chain: list[str]) -> tuple[str, str] | None:
+    """Return the role and the name that an `aria/` chain gives, if it gives a name."""
     for link in reversed(chain):
         found = re.fullmatch(r'aria/(.*?)(?:\[role="([^"]*)"\])?', link, re.DOTALL)
         if found and found[1].strip():
@@ -108,7 +113,7 @@ def _named_by_aria(chain: list[str]) -> tuple[str, str] | None:
 
 
 def _field(chains: list[list[str]]) -> str:
-    """Its `name`, else its `id`, if a selector gives one away."""
+    """Return the field's `name`, or else its `id`, if a selector contains one."""
     for pattern in (r"\[@?name=[\"']?([^\"'\]]+)[\"']?\]$", r"(?:#|\[@?id=[\"'])([^\s>\"'.:\[]+)(?:[\"']\])?$"):
         for chain in chains:
             if not chain[-1].startswith(("text/", "aria/")) and (found := re.search(pattern, chain[-1])):
@@ -117,5 +122,5 @@ def _field(chains: list[list[str]]) -> str:
 
 
 def _origin(step: Json) -> str:
-    """`target` is `main`, or the address of a popup or of another site's frame."""
+    """Return the step's origin, or "" for the main page. `target` is `main`, or the address of a popup or a frame."""
     return origin_of(str(step.get("target", "")))

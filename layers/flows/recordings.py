@@ -6,19 +6,19 @@ from typing import Any
 
 from . import flow, recorder, rrweb
 from .flow import Flow
-from .steps import Wishes
+from .steps import ImportOptions
 from mirrorbot import Json
 from mirrorbot.data.text import clip, escape
 from mirrorbot.lib import strictjson, user_files
 from mirrorbot.lib.errors import BadInput
 
 MAX_MIB, MAX_UNPACKED_MIB = 50, 200
-DEEPEST = 800  # two levels for each of a page's
+DEEPEST = 800  # levels of JSON; each level of a page's elements takes two
 _WRAPPERS = ("events", "snapshots", "data")
 _GZIP_OR_ZLIB = 32 + zlib.MAX_WBITS
 
 
-def imported(path: str, name: str | None, wishes: Wishes) -> Flow:
+def imported(path: str, name: str | None, options: ImportOptions) -> Flow:
     data = user_files.read_input_bytes(path, MAX_MIB)
     try:
         values = _as_json(data)
@@ -29,7 +29,7 @@ def imported(path: str, name: str | None, wishes: Wishes) -> Flow:
         else:
             raise ValueError("it is neither an export of Chrome's Recorder nor an rrweb recording")
         stem = os.path.splitext(os.path.basename(path))[0]
-        return steps.as_flow(flow.name_from(stem) if name is None else name, about, wishes)
+        return steps.as_flow(flow.name_from(stem) if name is None else name, about, options)
     except (ValueError, BadInput) as error:
         raise BadInput(escape(f"{path}: {error}")) from error
     except (LookupError, TypeError, AttributeError, zlib.error) as error:
@@ -52,7 +52,7 @@ class _Unpacker:
         self._room = MAX_UNPACKED_MIB * user_files.MIB
 
     def recordings(self, whole: Any) -> list[list[Json]]:
-        """Lists in a list are recordings of their own if each begins with a page; else they are pieces of one."""
+        """Return each recording's events. Inner lists are separate recordings if each has a page, else parts of one."""
         pieces = [self._events(each) for each in whole] if isinstance(whole, list) else []
         is_several = pieces and all(isinstance(each, list) for each in whole) and all(map(_has_a_page, pieces))
         if is_several:
@@ -74,7 +74,7 @@ class _Unpacker:
         return next(filter(None, (self._events(value.get(key)) for key in _WRAPPERS)), [])
 
     def _data(self, data: Any) -> Any:
-        """PostHog compresses a snapshot whole, and a mutation list by list."""
+        """Unpack an event's data. PostHog compresses a snapshot whole, and each list of a mutation separately."""
         if isinstance(data, str):
             return self._unpacked(data)
         packed = [key for key in ("adds", "removes", "texts", "attributes") if isinstance((data or {}).get(key), str)]

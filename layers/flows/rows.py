@@ -18,7 +18,7 @@ Rows = list[dict[str, str]]
 
 
 def pairs(flag: str, given: list[str] | None) -> dict[str, str]:
-    """`NAME=VALUE`, as `--set` and `--param` take it."""
+    """Parse the `NAME=VALUE` arguments of `--set` or `--param`."""
     for pair in given or ():
         if "=" not in pair:
             raise BadInput(f"{flag} takes NAME=VALUE, and one has no =")  # not quoted, as it may be a password
@@ -37,7 +37,7 @@ def command_for(s: Context, saved: Flow, arguments: Json, from_row: int | None, 
     if not 1 <= first <= len(rows):
         raise BadInput(f"--from-row must be from 1 to {len(rows)}; rows count from the first below the header")
     if earlier := runs.earlier(s, saved.name):
-        remarks += _against(earlier, rows, first, may_repeat=from_row is not None or is_dry)
+        remarks += _compare_with_earlier(earlier, rows, first, may_repeat=from_row is not None or is_dry)
     given = {**arguments, "subject": saved.name, "rows": path}
     table = {"first": first, "rows": rows[first - 1 :], "arguments": given, "remarks": remarks}
     return {"cmd": saved.command, **fixed, ROWS_GIVEN: table}
@@ -45,7 +45,8 @@ def command_for(s: Context, saved: Flow, arguments: Json, from_row: int | None, 
 
 def _fixed(saved: Flow, given: list[str] | None) -> dict[str, str]:
     fixed = pairs("--set", given)
-    for name in fixed.keys() - saved.parameters.keys():
+    if unknown := [name for name in fixed if name not in saved.parameters]:
+        name = unknown[0]
         if name.upper() in saved.secrets:
             raise BadInput(f"{name} is a secret, which is never saved; set {SECRET}{name.upper()} where you approve")
         known = f"it has {', '.join(saved.parameters)}" if saved.parameters else "it has none"
@@ -59,7 +60,7 @@ def _read(saved: Flow, fixed: dict[str, str], path: str, sheet: str | None) -> t
         raise BadInput(f"{saved.name} has no parameter left for the table to fill, so all rows would be the same")
     table = table_files.read(path, wanted, sheet)
     with table_files.blamed_on(path):
-        # A default is what was typed once. In each row, because of a misspelt column, it would do harm quietly.
+        # Refuse a missing column. Otherwise a misspelt one would silently put the default into every row.
         if missing := [name for name in wanted if not table.has(name)]:
             others = f". Nor has it {', '.join(missing[1:])}" if missing[1:] else ""
             raise ValueError(
@@ -81,30 +82,31 @@ def _remarks(saved: Flow, table: Table, wanted: list[str]) -> Iterator[str]:
         )
 
 
-def _against(earlier: list[runs.Run], rows: Rows, first: int, may_repeat: bool) -> list[str]:
-    """Warnings about rows that would be sent twice, or never."""
+def _compare_with_earlier(earlier: list[runs.Run], rows: Rows, first: int, may_repeat: bool) -> list[str]:
+    """Return warnings about rows that would be sent twice, or never. After a stopped run, a repeat may be refused."""
     sure = _known([row for run in earlier for row in run.through], rows)
     sent = _known([row for run in earlier for row in (*run.through, run.doubt) if row], rows)
     warnings = []
     if repeated := sorted(number for number in sent if number >= first):
         what = f"{row_numbers(repeated)} may have gone through already, in an earlier run"
         if earlier[0].stopped and not may_repeat:
-            raise Refused(f"{what} that stopped; {_way_on(sure, sent, len(rows))}; --from-row 1 sends all again")
+            advice = _resume_advice(sure, sent, len(rows))
+            raise Refused(f"{what} that stopped; {advice}; --from-row 1 sends all again")
         warnings.append(f"WARNING: {what}")
     if earlier[0].stopped and (passed := [number for number in range(1, first) if number not in sent]):
         warnings.append(f"WARNING: --from-row {first} leaves out {row_numbers(passed)}, which no recent run has sent")
     return warnings
 
 
-def _way_on(sure: set[int], sent: set[int], count: int) -> str:
+def _resume_advice(sure: set[int], sent: set[int], count: int) -> str:
     row = len(sure) + 1
     if sure != set(range(1, row)) or sent - sure - {row} or row > count:  # the table has been rearranged
         return "take out of the table those that did"
-    return runs.as_advice(runs.ways_on(row, count, is_in_doubt=row in sent))
+    return runs.as_advice(runs.resume_choices(row, count, is_in_doubt=row in sent))
 
 
 def _known(sent: list[runs.Row], rows: Rows) -> set[int]:
-    """Their numbers now. Rows are known by their values, since the table may have been fixed or sorted meanwhile."""
+    """Return the current numbers of the rows that were sent. They match by value, as the table may have been edited."""
     left = Counter(frozenset(row.values.items()) for row in sent)
     numbers = set()
     for number, row in enumerate(rows, 1):

@@ -1,4 +1,4 @@
-"""An rrweb recording. It has no keys, and does not tell a person's input from a script's, so both are inferred."""
+"""Read an rrweb recording. It records no keys, nor whether a person or a script changed a field: both are inferred."""
 
 from . import rrweb_dom
 from .rrweb_dom import FIELDS, TEXT, Dom, Node
@@ -91,13 +91,13 @@ class _Reader:
         )
         if is_background and not clicked.control():
             return
-        spot = rrweb_dom.spot_of(node)
-        if node.is_typed_into and steps.is_on(spot):
+        locator = rrweb_dom.locator_of(node)
+        if node.is_typed_into and steps.is_on(locator):
             return
-        for _ in range(2 if is_double else 0):  # its own two clicks
-            if steps.is_on(spot) and steps.last["cmd"] == "browser.click":
+        for _ in range(2 if is_double else 0):  # a double click is also recorded as two single ones
+            if steps.is_on(locator) and steps.last["cmd"] == "browser.click":
                 steps.calls.pop()
-        steps.add("click", spot, **({"mouse": "double"} if is_double else {}))
+        steps.add("click", locator, **({"mouse": "double"} if is_double else {}))
         self._acted_at, self._filled = self._now, None
 
     def _input(self, node: Node, data: Json) -> None:
@@ -105,20 +105,22 @@ class _Reader:
         value = bool(data.get("isChecked")) if is_a_box else str(data.get("text", ""))
         at_first = bool(node.attributes.get("checked")) if is_a_box else node["value"]
         before, self._values[node] = self._values.get(node, at_first), value
-        if value == before or (node.kind == "radio" and not value) or self._is_a_scripts(node, data, value == at_first):
+        is_unchosen = node.kind == "radio" and not value  # the event of the newly chosen button is enough
+        if value == before or is_unchosen or self._is_by_a_script(node, data, value == at_first):
             return
         if node.kind == "file":
             if value:
-                self._steps.upload(rrweb_dom.spot_of(node), str(value))
+                self._steps.upload(rrweb_dom.locator_of(node), str(value))
         elif is_a_box:
-            self._steps.add("click", rrweb_dom.spot_of(node), checked=value)
+            self._steps.add("click", rrweb_dom.locator_of(node), checked=value)
         elif node is self._filled and not value and len(str(before)) > 1 and node.tag == "input":
             self._steps.add("press", key="Enter")  # the page took the text and emptied the field
         elif value or node is self._filled or before == at_first:
-            self._steps.fill(rrweb_dom.spot_of(node), _label_of(node, str(value)), is_a_list=node.tag == "select")
+            self._steps.fill(rrweb_dom.locator_of(node), _label_of(node, str(value)), is_a_list=node.tag == "select")
         self._acted_at, self._filled = self._now, node if self._steps.last["cmd"] == "browser.type" else None
 
-    def _is_a_scripts(self, node: Node, data: Json, is_a_reset: bool) -> bool:
+    def _is_by_a_script(self, node: Node, data: Json, is_a_reset: bool) -> bool:
+        """Return whether a script, rather than the person, seems to have changed the field."""
         if {"readonly", "disabled"} & {name for name, value in node.attributes.items() if value is not None}:
             return True
         if node is self._focus or node is self._filled or data.get("userTriggered"):
@@ -127,11 +129,8 @@ class _Reader:
         return is_a_reset or (self._knows_focus and node.is_typed_into and node.tag != "select")
 
     def _leave_out(self, what: str, why: str) -> None:
-        if not (
-            self._steps.left_out
-            and self._steps.left_out[-1].startswith(what)
-            and self._steps.left_out[-1].endswith(why)
-        ):
+        last = self._steps.left_out[-1] if self._steps.left_out else ""
+        if not (last.startswith(what) and last.endswith(why)):  # a run of the same is listed once
             self._steps.leave_out(self._when(what), why)
 
     def _when(self, what: str) -> str:
@@ -144,7 +143,7 @@ def _kind(event: Json) -> tuple[object, object]:
 
 
 def _label_of(node: Node, value: str) -> str:
-    """A list's value is often a code, and a table holds what people see."""
+    """Return the label of the option with that value. The value is often a code, and a table holds what people see."""
     options = (each for each in node.within() if each.tag == "option" and each["value"] == value)
     label = next((" ".join(rrweb_dom.text_of(each).split()) for each in options), "")
     return label if label.strip("* ") else value

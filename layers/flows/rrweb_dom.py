@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Iterator
 
-from .steps import Spot
+from .steps import Locator
 from mirrorbot import Json
 
 DOCUMENT, ELEMENT, TEXT = 0, 2, 3
@@ -27,7 +27,7 @@ class Node:
         self.tag, self.text = str(recorded.get("tagName", "")).lower(), str(recorded.get("textContent") or "")
         self.attributes: Json = dict(recorded.get("attributes") or {})
         self.is_in_a_shadow_root = bool(recorded.get("isShadow"))
-        """Whether it stands at the top of its parent's shadow root."""
+        """Whether the node is at the top of its parent's shadow root."""
         self.children: list[Node] = []
 
     def __getitem__(self, attribute: str) -> str:
@@ -35,7 +35,7 @@ class Node:
 
     @property
     def kind(self) -> str:
-        """For an input, its type."""
+        """The tag, or for an input, its type."""
         if self.tag != "input":
             return self.tag
         return "password" if self["data-rr-is-password"] else self["type"].lower() or "text"
@@ -55,14 +55,14 @@ class Node:
             node = node.parent
 
     def scope(self) -> "Node | None":
-        """The document or the shadow host within which its selectors count."""
+        """Return the document or the shadow host to which the node's selectors are relative."""
         for node in self.lineage():
             if node.is_in_a_shadow_root or node.type == DOCUMENT:
                 return node.parent if node.is_in_a_shadow_root else node
         return None
 
     def within(self, from_the_shadow_root: bool = False) -> Iterator["Node"]:
-        """Its descendants, in order, less those in further shadow roots and frames."""
+        """Yield the descendants in order, except those in further shadow roots and frames."""
         waiting = [child for child in reversed(self.children) if child.is_in_a_shadow_root == from_the_shadow_root]
         while waiting:
             if (node := waiting.pop()).type != DOCUMENT:
@@ -70,11 +70,12 @@ class Node:
                 waiting += [child for child in reversed(node.children) if not child.is_in_a_shadow_root]
 
     def neighbours(self) -> list["Node"]:
+        """Return all the nodes in the same scope."""
         scope = self.scope()
         return list(scope.within(scope.type != DOCUMENT)) if scope else []
 
     def control(self) -> "Node | None":
-        """What a click on it works: the button around it, or the field that it labels."""
+        """Return the control that a click on the node operates: the button around it, or the field that it labels."""
         for node in self.lineage():
             if node.tag == "label":
                 named = (each for each in node.neighbours() if node["for"] and each["id"] == node["for"])
@@ -104,11 +105,9 @@ class Dom:
         waiting = list(mutation.get("adds") or ())
         while waiting:  # an addition may name a parent or a neighbour that comes later in the list
             later = [addition for addition in waiting if not self._add(addition)]
-            waiting = (
-                later
-                if len(later) < len(waiting)
-                else [{**each, "nextId": None} for each in later if each.get("nextId")]
-            )
+            if len(later) == len(waiting):  # no progress, so append those whose neighbour is missing, and drop the rest
+                later = [{**each, "nextId": None} for each in later if each.get("nextId")]
+            waiting = later
         for change in mutation.get("texts") or ():
             if node := self.nodes.get(change["id"]):
                 node.text = str(change.get("value") or "")
@@ -117,11 +116,12 @@ class Dom:
                 node.attributes.update(change["attributes"])
 
     def _add(self, addition: Json) -> bool:
+        """Insert or move a node. Returns False if its parent or its next sibling is not there yet."""
         parent, following = self.nodes.get(addition["parentId"]), self.nodes.get(addition.get("nextId") or -1)
         if not parent or (addition.get("nextId") and (not following or following.parent is not parent)):
             return False
         moved = self.nodes.get(addition["node"]["id"])
-        if moved in (following, *parent.lineage()) and moved:  # nothing can stand inside or before itself
+        if moved and moved in (following, *parent.lineage()):  # a node cannot go inside or before itself
             return True
         self._detach(moved)
         node = self._build(addition["node"], parent)
@@ -144,33 +144,37 @@ class Dom:
             node.parent = None
 
 
-def spot_of(node: Node) -> Spot:
+def locator_of(node: Node) -> Locator:
     hosts, scope = list[Node](), node.scope()
     while scope and scope.type != DOCUMENT:
         hosts, scope = [scope, *hosts], scope.scope()
     above = [(_by_attribute(host) or [_by_place(host)])[0] for host in hosts]
     last = [*_by_attribute(node), _by_place(node) if hosts else _xpath(node)]
     selectors, in_frame = [[*above, link] for link in last], bool(scope and scope.parent)
-    return Spot(node.role, name_of(node), selectors, node["name"] or node["id"], "", in_frame, node.kind == "password")
+    return Locator(
+        node.role, name_of(node), selectors, node["name"] or node["id"], "", in_frame, node.kind == "password"
+    )
 
 
 def name_of(node: Node) -> str:
-    """Near enough to what a screen reader says."""
+    """Return an approximation of the name that a screen reader gives the node."""
     neighbours = node.neighbours()
     labels = [each for each in neighbours if each.tag == "label" and node.tag in FIELDS and each.control() is node]
     naming = [each for id in node["aria-labelledby"].split() for each in neighbours if each["id"] == id]
     own = (node["value"] or node["alt"]) if node.kind in _BUTTONS and node.tag == "input" else node["alt"]
     inside = "" if node.tag in FIELDS else text_of(node)
     candidates = (" ".join(map(text_of, naming)), node["aria-label"], " ".join(map(text_of, labels)), own, inside)
-    name = next(
-        filter(None, (" ".join(each.split()) for each in (*candidates, node["title"], node["placeholder"]))), ""
-    )
-    return "" if re.fullmatch(r"[* ]*", name) else name if len(name) <= LONGEST_NAME else f"{name[:LONGEST_NAME]}…"
+    tidied = (" ".join(each.split()) for each in (*candidates, node["title"], node["placeholder"]))
+    name = next(filter(None, tidied), "")
+    if re.fullmatch(r"[* ]*", name):  # rrweb has masked it
+        return ""
+    return name if len(name) <= LONGEST_NAME else f"{name[:LONGEST_NAME]}…"
 
 
 def text_of(node: Node) -> str:
     def is_read(text: Node) -> bool:
-        between = list(text.lineage())[: list(text.lineage()).index(node)]
+        lineage = list(text.lineage())
+        between = lineage[: lineage.index(node)]
         return not any(
             each.tag in (*FIELDS, "script", "style", "svg")
             or each["aria-hidden"] == "true"
@@ -178,21 +182,20 @@ def text_of(node: Node) -> str:
             for each in between
         )
 
-    return "".join(
-        each.text if each.type == TEXT else f" {each['alt']} " if each.tag in ("img", "br", "div", "p") else ""
-        for each in node.within()
-        if is_read(each)
-    )
+    parts = []
+    for each in filter(is_read, node.within()):
+        if each.type == TEXT:
+            parts.append(each.text)
+        elif each.tag in ("img", "br", "div", "p"):
+            parts.append(f" {each['alt']} ")
+    return "".join(parts)
 
 
 def _by_attribute(node: Node) -> list[str]:
-    """Each attribute that singles it out."""
+    """Return a CSS selector for each attribute that is unique to the node."""
     neighbours, found = node.neighbours(), []
-    for names in (
-        ["id"],
-        ["data-testid"],
-        ["name", "value"] if node.kind in ("radio", "checkbox") and node["value"] else ["name"],
-    ):
+    is_a_box = node.kind in ("radio", "checkbox")
+    for names in (["id"], ["data-testid"], ["name", "value"] if is_a_box and node["value"] else ["name"]):
         alike = [each for each in neighbours if all(each[name] == node[name] != "" for name in names)]
         if alike == [node]:
             found.append("".join(f"[{name}={json.dumps(node[name], ensure_ascii=False)}]" for name in names))
@@ -200,7 +203,7 @@ def _by_attribute(node: Node) -> list[str]:
 
 
 def _path(node: Node) -> list[tuple[str, int]]:
-    """From the top of its scope: each tag, and which of that tag it is among its siblings."""
+    """Return the path from the top of the node's scope: each tag, and its position among the siblings with that tag."""
     path = []
     for each in node.lineage():
         if each.type != ELEMENT or not each.parent:

@@ -24,21 +24,20 @@ class Step(NamedTuple):
 
     @property
     def title(self) -> str:
-        """Less the row, and the origin."""
+        """The preview's title, without the row and the origin."""
         title = self.call.preview.title
         title = title.partition(": ")[2] if title.startswith("row ") else title
         return clip(title.rpartition(" on http")[0] or title, 150)
 
     @property
     def may_have_acted(self) -> bool:
-        was_tried = self.result.outcome in ("done", "unknown") or (
-            self.result.outcome == "failed" and self.result.was_made
-        )
+        outcome = self.result.outcome
+        was_tried = outcome in ("done", "unknown") or (outcome == "failed" and self.result.was_made)
         return was_tried and self.call.preview.effect != READS
 
     @property
     def may_have_sent(self) -> bool:
-        """Only the browser knows that a call sent nothing."""
+        """Whether the step may have sent something. Only the browser's calls can report that they did not."""
         return self.may_have_acted and bool(self.result.facts.get("sent", True))
 
 
@@ -61,7 +60,7 @@ class Row(NamedTuple):
 
     @property
     def _last(self) -> Step:
-        """The call that finishes its work."""
+        """The step that finishes the row's work, which is the last one that does more than read."""
         return ([step for step in self.steps if step.call.preview.effect != READS] or self.steps)[-1]
 
     def is_in_doubt(self, last_value_at: int) -> bool:
@@ -86,7 +85,7 @@ class Run:
 
     @cached_property
     def report(self) -> Json:
-        """The status's `flow`."""
+        """The `flow` object of the status."""
         seen: Mapping[str, object] = next(
             (step.result.facts for step in reversed(self._steps) if "url" in step.result.facts), {}
         )
@@ -100,14 +99,14 @@ class Run:
             "rows_done": [row.number for row in self.through],
             "stopped_at_row": self.stopped and self.stopped.number,
             "is_in_doubt": bool(self.doubt),
-            "summary": with_remedy(self.outcome, as_advice(self.ways_on)),
+            "summary": with_remedy(self.outcome, as_advice(self.resume_choices)),
         }
 
     @property
-    def ways_on(self) -> list[tuple[str, int]]:
+    def resume_choices(self) -> list[tuple[str, int]]:
         if not (self.stopped and self.table):
             return []
-        return ways_on(self.stopped.number, self.rows[-1].number, is_in_doubt=bool(self.doubt))
+        return resume_choices(self.stopped.number, self.rows[-1].number, is_in_doubt=bool(self.doubt))
 
     @property
     def outcome(self) -> str:
@@ -119,7 +118,7 @@ class Run:
         if self.stopped and self.stopped.stop and self.table:
             values = clip(" ".join(f"{name}={word(value)}" for name, value in self.stopped.values.items()), 200)
             lines.append(f"row {self.stopped.number} ({values}) {_why(self.stopped, self.stopped.stop)}")
-            lines += [*_detour(self.stopped, self.stopped.stop), self._how_far(self.stopped)]
+            lines += [*_redirect_hint(self.stopped, self.stopped.stop), self._how_far(self.stopped)]
         return lines
 
     def _tally(self) -> str:
@@ -148,19 +147,24 @@ class Run:
         return f"row {row.number} did not go through"
 
 
-def ways_on(row: int, last_row: int, is_in_doubt: bool) -> list[tuple[str, int]]:
-    """Each row from which to go on after a stop at `row`, with the condition for it. The cautious one comes first."""
+def resume_choices(row: int, last_row: int, is_in_doubt: bool) -> list[tuple[str, int]]:
+    """Return each condition and row from which to resume after a stop at `row`. The cautious choice comes first."""
     if not is_in_doubt:
         return [("", row)]
-    return [*([] if row == last_row else [(f"if row {row} went through", row + 1)]), ("if it did not", row)]
+    if row == last_row:
+        return [("if it did not", row)]
+    return [(f"if row {row} went through", row + 1), ("if it did not", row)]
 
 
-def as_advice(ways: list[tuple[str, int]]) -> str:
-    return "; ".join(f"{condition}, go on with --from-row {row}".removeprefix(", ") for condition, row in ways)
+def as_advice(choices: list[tuple[str, int]]) -> str:
+    return "; ".join(f"{condition}, go on with --from-row {row}".removeprefix(", ") for condition, row in choices)
 
 
-def _detour(row: Row, stop: Step) -> list[str]:
-    """A site that one has just logged in to often leads past its login page, so that only the first row works."""
+def _redirect_hint(row: Row, stop: Step) -> list[str]:
+    """Return a hint if the row failed right after a redirect.
+
+    Once logged in, a site often redirects past its login page, so that only the first row works.
+    """
     at = row.steps.index(stop)
     opening = row.steps[at - 1]
     if not at or opening.call.name != "browser.open" or stop.result.outcome != "failed":
@@ -188,64 +192,66 @@ def action(step: Step, row: int) -> Json:
 
 
 def command_line(given: Json, from_row: int | None = None) -> str:
-    """From the arguments that `flow run` was given."""
+    """Return the `flow run` command line for those arguments."""
     words = ["flow", "run", given["subject"], *(word for pair in given.get("set") or () for word in ("--set", pair))]
     for flag, value in (("--rows", given.get("rows")), ("--sheet", given.get("sheet")), ("--from-row", from_row)):
-        words += [flag, str(value)] if value else []
+        if value:
+            words += [flag, str(value)]
     return escape(shlex.join(words))
 
 
 def conclude(s: Approving) -> None:
+    """Remember the run that has just ended, and tell the person its outcome and how to resume it."""
     run, id = Run(s.approved, s.results), s.approved.id
     s.state[RECENT_RUNS] = [*s.state.get(RECENT_RUNS, []), [run.flow, id]][-RUNS_REMEMBERED:]
     s.memo["latest"] = id, run
     s.advice = run.report["summary"] if run.table else ""
     for line in run.in_words():
         s.tell(line)
-    for condition, row in run.ways_on:
+    for condition, row in run.resume_choices:
         s.tell_a_terminal(f"{condition or 'to go on'}: {command_line(run.table['arguments'], row)} --execute")
 
 
 def latest(s: Context) -> Run | None:
-    """The item that is in doubt or ran last, if it is a flow's."""
+    """Return the run of the item that is in flight or ran last, if that item is a flow's."""
     if s.in_flight:
         return _run_of(s.in_flight)
     id = s.agent.last_ran
     if id not in [each for _, each in s.state.get(RECENT_RUNS, ())]:
         return None
     known = s.memo.get("latest")
-    if not known or known[0] != id:  # the page asks often
+    if not known or known[0] != id:  # cached, since the page polls
         known = s.memo["latest"] = id, _run_of(s.history.item(id))
     return known[1] if isinstance(known[1], Run) else None
 
 
 class Stop(NamedTuple):
-    """What it takes to go on with a run."""
+    """A run that has stopped, with what is needed to resume it."""
 
     id: str
     flow: str
     arguments: Json
-    ways_on: list[tuple[str, int]]
+    resume_choices: list[tuple[str, int]]
 
 
 def stops(s: Context) -> list[Stop]:
-    """The recent runs that have stopped, unless the same flow has run over the same table since."""
+    """Return the recent runs that have stopped, unless the same flow has run over the same table since."""
     known, found = s.memo.setdefault("stops", {}), dict[str, Stop]()
     for _, id in s.state.get(RECENT_RUNS, ()):
-        if id not in known:  # the page asks often
+        if id not in known:  # cached, since the page polls
             run = _run_of(s.history.item(id))
-            known[id] = Stop(id, run.flow, run.table["arguments"], run.ways_on) if run and run.table else None
+            known[id] = Stop(id, run.flow, run.table["arguments"], run.resume_choices) if run and run.table else None
         if stop := known[id]:
             found[repr((stop.flow, stop.arguments.get("rows"), stop.arguments.get("sheet")))] = stop
-    return [stop for stop in found.values() if stop.ways_on]
+    return [stop for stop in found.values() if stop.resume_choices]
 
 
 def earlier(s: Context, flow: str) -> list[Run]:
-    """Newest first."""
+    """Return the flow's recent runs, newest first."""
     ids = [id for name, id in reversed(s.state.get(RECENT_RUNS, [])) if name == flow]
     return list(filter(None, (_run_of(s.history.item(id)) for id in ids)))
 
 
 def _run_of(item: Item | None) -> Run | None:
-    """A pruned item has no record."""
+    """Return None if the item is not a flow's, or if pruning has dropped its record."""
     return Run(item, item.results) if item and ROW_SHAPE in item.record else None

@@ -10,8 +10,8 @@ from mirrorbot.plugin import commands
 from mirrorbot.plugin.context import Context
 from mirrorbot.store.records import Item
 
-# Each is about one past item, and means nothing another time.
-_OF_THE_MOMENT = ("more", "file.restore", "browser.tabs")
+# These commands refer to one past moment, so repeating them would mean nothing.
+_NOT_REPEATABLE = ("more", "file.restore", "browser.tabs")
 ITEMS_SEARCHED = 20
 
 
@@ -41,7 +41,7 @@ def _approved(s: Context, id: str) -> Item:
 
 
 def _latest(s: Context) -> Item:
-    """The latest that did more than talk, since a task's last item is often a lone `done`."""
+    """Return the latest item that did more than talk, since a task's last item is often a lone `done`."""
     ids = [s.agent.last_ran, *(item.id for item in reversed(s.history.latest_items(s.agent.name, ITEMS_SEARCHED)))]
     for item in filter(None, map(s.history.item, ids)):
         if _done(item):
@@ -50,19 +50,19 @@ def _latest(s: Context) -> Item:
 
 
 def _done(item: Item) -> list[tuple[Json, str]]:
-    """Each call, with the address at which it left the browser."""
+    """Return each repeatable call that succeeded, with the address at which it left the browser."""
     return [
         (call.command, result.facts.get("url", ""))
         for call, result in zip(item.calls, item.results, strict=False)
         if result.outcome == "done"
         and call.kind not in commands.TALK
-        and call.name not in _OF_THE_MOMENT
+        and call.name not in _NOT_REPEATABLE
         and not call.record.get("new")
     ]
 
 
 def _with_origins(done: list[tuple[Json, str]]) -> list[Json]:
-    """A call that was proposed after a redirect ran on another origin than the one that was opened."""
+    """Add an `origin` to each browser call that ran on another origin than the opened one, as after a redirect."""
     calls, opened, current = [], "", ""
     for command, url in done:
         if command["cmd"] == "browser.open":

@@ -15,7 +15,7 @@ from mirrorbot.lib.web_address import WebAddress, origin_of
 SHORTEST_IN_A_TITLE = 2  # characters of a typed value, for it to be looked for in a page's title
 
 
-class Spot(NamedTuple):
+class Locator(NamedTuple):
     """An element, as the recording describes it."""
 
     role: str
@@ -24,12 +24,12 @@ class Spot(NamedTuple):
     field: str = ""
     """What to call a value that is typed into it, if it has no name."""
     origin: str = ""
-    """If it is not that of the page."""
+    """Empty if it is the page's origin."""
     in_frame: bool = False
     is_password: bool = False
 
 
-class Wishes(NamedTuple):
+class ImportOptions(NamedTuple):
     """The flags of `flow import`."""
 
     parameters: list[str]
@@ -53,80 +53,85 @@ class Steps:
         try:
             self._opened = self._origin = WebAddress.of(url).origin
         except Refused:
-            return self.leave_out(step, f"{brief(url.partition('?')[0])} is no plain http or https address")
+            self.leave_out(step, f"{brief(url.partition('?')[0])} is no plain http or https address")
+            return
         if self.last.get("url") == url:
             self.calls.pop()
-        return self.calls.append(
-            {"cmd": "browser.open", "url": url, **({"viewport": self.viewport} if self.viewport else {})}
-        )
-
-    def add(self, verb: str, spot: Spot | None = None, **arguments: object) -> None:
-        if not self._opened:
-            raise BadInput("the recording acts before it opens an http or https address; record it from the start")
-        call: Json = {"cmd": f"browser.{verb}", **({"target": {"role": spot.role, "name": spot.name}} if spot else {})}
-        call.update(arguments)
-        if (origin := (spot and spot.origin) or self._origin) != self._opened:
-            call["origin"] = origin
-        if spot:
-            call.update(selectors=spot.selectors, **({"in_frame": True} if spot.in_frame else {}))
+        call: Json = {"cmd": "browser.open", "url": url}
+        if self.viewport:
+            call["viewport"] = self.viewport
         self.calls.append(call)
 
-    def fill(self, spot: Spot, value: str, is_a_list: bool = False) -> None:
-        """It takes the place of what only led up to it: a click into the field, keys, and the value so far."""
-        while self.is_on(spot) or _is_editing(self.last):
-            self.calls.pop()
-        about = {FIELD: {"name": spot.name or spot.field, "is_password": spot.is_password}}
-        self.add("select" if is_a_list else "type", spot, **{"option" if is_a_list else "text": value}, **about)
+    def add(self, verb: str, locator: Locator | None = None, **arguments: object) -> None:
+        if not self._opened:
+            raise BadInput("the recording acts before it opens an http or https address; record it from the start")
+        call: Json = {"cmd": f"browser.{verb}"}
+        if locator:
+            call["target"] = {"role": locator.role, "name": locator.name}
+        call.update(arguments)
+        if (origin := (locator and locator.origin) or self._origin) != self._opened:
+            call["origin"] = origin
+        if locator:
+            call["selectors"] = locator.selectors
+            if locator.in_frame:
+                call["in_frame"] = True
+        self.calls.append(call)
 
-    def upload(self, spot: Spot, value: str) -> None:
-        """A browser gives away only the file's name, which becomes the default of a path."""
-        while self.is_on(spot):
+    def fill(self, locator: Locator, value: str, is_a_list: bool = False) -> None:
+        """Add a call that fills a field. It replaces the click, keys and partial values that led up to it."""
+        while self.is_on(locator) or _is_editing(self.last):
             self.calls.pop()
-        self.add("upload", spot, path=value.rpartition("\\")[2], **{FIELD: {"name": spot.name or spot.field or "file"}})
+        about = {FIELD: {"name": locator.name or locator.field, "is_password": locator.is_password}}
+        self.add("select" if is_a_list else "type", locator, **{"option" if is_a_list else "text": value}, **about)
 
-    def is_on(self, spot: Spot) -> bool:
-        """Whether the last call is, and stays on the page."""
+    def upload(self, locator: Locator, value: str) -> None:
+        """Add an upload. A browser records only the file's name, which becomes the default path."""
+        while self.is_on(locator):
+            self.calls.pop()
+        about = {FIELD: {"name": locator.name or locator.field or "file"}}
+        self.add("upload", locator, path=value.rpartition("\\")[2], **about)
+
+    def is_on(self, locator: Locator) -> bool:
+        """Return whether the last call targets this element and stays on the page."""
         theirs, name = self.last.get("selectors"), self.last.get("target", {}).get("name")
         is_same = (
             theirs is not None
-            and name == spot.name
-            and (theirs == spot.selectors or any(each in theirs for each in spot.selectors))
+            and name == locator.name
+            and (theirs == locator.selectors or any(each in theirs for each in locator.selectors))
         )
         return is_same and "leads_to" not in self.last
 
     def leads_to(self, url: str, title: str) -> None:
-        """The query is left out: it differs with the values, and may hold a password."""
+        """Note where the last call led. The query is left out: it differs with the values, and may hold a password."""
         if origin := origin_of(url):
             self.last["leads_to"], self._origin = {"url": origin + urlsplit(url).path, "title": title}, origin
 
     def leave_out(self, step: str, why: str) -> None:
         self.left_out.append(f"{step}: {why}")
 
-    def as_flow(self, name: str, about: str, wishes: Wishes) -> Flow:
+    def as_flow(self, name: str, about: str, options: ImportOptions) -> Flow:
         if not self.calls:
             raise BadInput("; ".join(["nothing in it can be replayed", *self.left_out[:3]]))
-        calls = [_as_yes_or_no(call, wishes.parameters) for call in self.calls]
+        calls = [_as_yes_or_no(call, options.parameters) for call in self.calls]
         fields = {key_of(call[FIELD]["name"]) for call in calls if FIELD in call}
-        if unknown := [name for name in wishes.parameters if key_of(name) not in fields]:
-            guess = did_you_mean(
-                unknown[0], fields | {key_of(call["target"]["name"]) for call in calls if "target" in call}
-            )
-            raise BadInput(f"--param: no field or box {brief(unknown[0])} is in it{guess}")
-        calls, secrets = secret_fields.taken_out(calls, wishes.secrets, but_not=wishes.parameters)
+        if unknown := [name for name in options.parameters if key_of(name) not in fields]:
+            names = fields | {key_of(call["target"]["name"]) for call in calls if "target" in call}
+            raise BadInput(f"--param: no field or box {brief(unknown[0])} is in it{did_you_mean(unknown[0], names)}")
+        calls, secrets = secret_fields.taken_out(calls, options.secrets, but_not=options.parameters)
         parameters: dict[str, str] = {}
         for call in calls:
             field, key = call.pop(FIELD, None), next((each for each in ("text", "path") if each in call), "option")
             if field and "secret" not in call:
                 default = "" if secret_fields.is_masked(call[key]) else call[key]
                 call[key] = f"{{{{{_parameter(parameters, field['name'], default)}}}}}"
-            _follow_the_values(call, parameters, secrets)
-            if wishes.accepts_dialogs and call["cmd"] in ("browser.click", "browser.press"):
+            _parameterise_echoes(call, parameters, secrets)
+            if options.accepts_dialogs and call["cmd"] in ("browser.click", "browser.press"):
                 call["accept"] = True
         return Flow(name, about, parameters, calls, self.left_out)
 
 
 def _as_yes_or_no(call: Json, boxes: list[str]) -> Json:
-    """`browser.type` sets a box by those words. Chrome's Recorder does not say which clicks were on boxes."""
+    """Turn a click on one of `boxes` into typing yes or no. Chrome's Recorder does not say what is a checkbox."""
     if "mouse" in call or not any(flow.clicks(call, name) for name in boxes):
         return call
     kept = {key: value for key, value in call.items() if key != "checked"}
@@ -142,6 +147,7 @@ def _is_editing(call: Json) -> bool:
 
 
 def _parameter(parameters: dict[str, str], label: str, value: str) -> str:
+    """Add a parameter that is named after the label, and return its name. An equal label and value share one."""
     stem = flow.name_from(label) or "field"
     names = (stem, *(f"{stem}_{number}" for number in range(2, len(parameters) + 4)))
     name = next(each for each in names if flow.is_a_parameter(each) and parameters.get(each, value) == value)
@@ -149,8 +155,11 @@ def _parameter(parameters: dict[str, str], label: str, value: str) -> str:
     return name
 
 
-def _follow_the_values(call: Json, parameters: dict[str, str], secrets: list[str]) -> None:
-    """What was typed comes back: as the suggestion that is then clicked, or in the next page's title and address."""
+def _parameterise_echoes(call: Json, parameters: dict[str, str], secrets: list[str]) -> None:
+    """Put parameters where typed values reappear: in a clicked suggestion, or in the next page's title and address.
+
+    An expected page that holds a secret is dropped.
+    """
     typed = {name: value for name, value in parameters.items() if len(value) >= SHORTEST_IN_A_TITLE}
     target = call.get("target", {})
     if (

@@ -14,7 +14,7 @@ _PLACEHOLDER = r"\{\{([^{}:\s]+)(:url|:number)?\}\}"
 
 
 def filled(call: Json, values: Mapping[str, str]) -> Json:
-    """Braces around any other name are text: a saved file may be somebody's template."""
+    """Fill in the placeholders. Braces around any other name stay, since a saved file may be somebody's template."""
 
     def value_for(found: re.Match[str]) -> str:
         if found[1] not in values:
@@ -64,7 +64,7 @@ def _with_placeholders(text: str, placeholders: Mapping[str, str]) -> str:
 
 
 def _changed(call: Json, change: Callable[[Any], Any]) -> Json:
-    """Every value, however deep, but never the command's name."""
+    """Apply `change` to every value, however deep, except the command's name."""
 
     def walk(value: Any) -> Any:
         if isinstance(value, dict):

@@ -39,7 +39,7 @@ def declared() -> Verb:
         "--from-row": {"type": int, "metavar": "N", "help": "run: leave out the rows before this one"},
         "--execute": {"action": "store_true", "help": "run: make it pending, rather than a dry run"},
     }
-    return Verb("flow", "save, import and run lists of calls", arguments, handle, controls=_ways_on)
+    return Verb("flow", "save, import and run lists of calls", arguments, handle, controls=_resume_buttons)
 
 
 def handle(bot: "Bot", action: str = "list", **arguments: Any) -> Report:
@@ -58,9 +58,9 @@ def handle(bot: "Bot", action: str = "list", **arguments: Any) -> Report:
     return report
 
 
-def _ways_on(s: Context) -> list[Control]:
-    """On the card of a run that stopped. Each reads the table afresh, so that it can be corrected first."""
-    in_hand = s.pending or s.in_flight
+def _resume_buttons(s: Context) -> list[Control]:
+    """Return the buttons for each run that stopped. Each reads the table again, so that it can be corrected first."""
+    current = s.pending or s.in_flight
     return [
         Control(
             f"Go on from row {row}",
@@ -69,6 +69,6 @@ def _ways_on(s: Context) -> list[Control]:
             confirm=f"Only {condition.replace('it did not', f'row {row} did not go through')}." if condition else "",
         )
         for stop in runs.stops(s)
-        if not (in_hand and in_hand.command["cmd"] == f"flow.{stop.flow}")
-        for condition, row in stop.ways_on
+        if not (current and current.command["cmd"] == f"flow.{stop.flow}")
+        for condition, row in stop.resume_choices
     ]
