@@ -24,7 +24,10 @@ def is_masked(value: str) -> bool:
 
 
 def taken_out(calls: list[Json], also: Sequence[str], but_not: Sequence[str] = ()) -> tuple[list[Json], list[str]]:
-    """`also` and `but_not` name fields. Returns the calls, and the values that were taken out."""
+    """Replace typed secrets with variables. Returns the calls, and the values that were taken out.
+
+    `also` names further fields that are secret, and `but_not` names fields that only seem so.
+    """
     typed = [call for call in calls if call["cmd"] == "browser.type" and "secret" not in call]
     typed = [call for call in typed if _name_of(call) not in map(key_of, but_not)]
     if unknown := set(map(key_of, also)) - {_name_of(call) for call in typed}:
@@ -49,7 +52,12 @@ def taken_out(calls: list[Json], also: Sequence[str], but_not: Sequence[str] = (
 
 
 def _is_named_by_a_secret(call: Json, fields: list[Json]) -> bool:
-    """The Recorder describes a click on a field that has no label by the start of what is in it."""
+    """Return whether the target's name gives away a secret.
+
+    The Recorder names a click on a field that has no label by the start of the field's value.
+    """
+    if not call["cmd"].startswith("browser."):  # another command's `target` can be anything
+        return False
     name, selectors = call.get("target", {}).get("name", ""), call.get("selectors", [])
     start = name.removesuffix("…")
     return bool(start and selectors) and any(
@@ -72,6 +80,6 @@ def _is_secret(call: Json) -> bool:
 
 
 def _variable_for(name: str, taken: list[str]) -> str:
-    """One that a shell can set."""
+    """Return an unused name for the secret, which a shell can set as a variable."""
     plain = unicodedata.normalize("NFKD", name).encode("ascii", "ignore").decode().strip("_").upper() or "PASSWORD"
     return next(each for each in (plain, *(f"{plain}_{n}" for n in range(2, len(taken) + 3))) if each not in taken)

@@ -88,6 +88,17 @@ class Saving(FlowCase):
         bot.deny(denied)
         self.assert_fails(self.cli("flow", "save", "no", denied), 4, "no item that was approved")
 
+    def test_a_call_whose_target_is_not_an_element_is_saved(self):
+        self.add_layer("""
+            from mirrorbot import Command
+
+            def commands(table, s):
+                return {**table, "build": Command("builds", {"target": {"type": "string"}}, run=lambda s, c: "built")}
+        """)
+        self.carry_out({"cmd": "build", "target": "docs"})
+        self.ok("flow", "save", "make", "--param", "what=docs")
+        self.assertEqual(self.saved("make")["calls"], [{"cmd": "build", "target": "{{what}}"}])
+
     def test_mistakes_are_named_and_nothing_is_overwritten(self):
         self.assert_fails(self.cli("flow", "save", "early"), 4, "nothing has been approved")
         self.carry_out(forward(1))
@@ -150,7 +161,7 @@ class TheModel(FlowCase):
         }
         self.assert_fails(self.try_propose(rows, rows, rows), 3, "not allowed")
 
-    def test_the_calls_of_a_flow_meet_every_check(self):
+    def test_the_calls_of_a_flow_go_through_every_check(self):
         self.add_layer('def check(s, command):\n    return "no turning" if command["cmd"] == "right" else None')
         self.keep("go", forward(1), RIGHT)
         self.keep("loop", {"cmd": "flow.loop"})
@@ -224,7 +235,7 @@ class Rows(RowsCase):
         self.table.write_text("```csv\nnote,far\na,1\nTotal:,1\n```\n")
         self.assertRegex(self.ok(*arguments).out, "2 rows: .*\n(.*\n)?WARNING: row 2 .* looks like a total")
 
-    def test_a_struck_out_row_is_said_to_be(self):
+    def test_a_struck_out_row_is_reported(self):
         self.run_rows("--execute")
         self.assertIn("rows 1, 3-4 went through, row 2 struck out", self.ok("approve", "--skip", "2").out)
 
@@ -263,7 +274,7 @@ class Rows(RowsCase):
 
 
 class Templates(FlowCase):
-    def test_a_value_is_spelt_for_its_place(self):
+    def test_a_value_is_encoded_for_its_place(self):
         call = {"cmd": "{{a}}", "url": "http://127.0.0.1/?q={{a:url}}", "deep": [{"text": "{{a}}{{b}} {{other}}"}]}
         self.assertEqual(
             template.filled(call, {"a": "x&y/{{b}}", "b": r"\1"}),
