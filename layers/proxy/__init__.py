@@ -39,7 +39,7 @@ def _proxy(bot: "Bot", command: list[str] | None = None, hold: float = DEFAULT_H
         raise BadInput("wrapping a server needs the tools layer; add it to MIRROR_LAYERS")
     bot.settings.use_as_a_proxy(command or [])
     bot.resettle()
-    with suppress(OSError):  # named at the first call, where the client hears of it
+    with suppress(OSError):  # a failure is reported at the first call, where the client can see it
         os.makedirs(bot.home, 0o700, exist_ok=True)  # its history will hold whatever the tools return
     bot.stay("proxy", preload=False)
     stdio.serve(bot, hold)

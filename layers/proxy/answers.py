@@ -8,7 +8,7 @@ JOINED = "Note: this same call was already waiting as {id}. The two were joined,
 
 
 def failure(text: str) -> Json:
-    """Text alone: clients throw on any `structuredContent` that does not fit the tool's own schema."""
+    """Return an error with text only, since clients reject `structuredContent` that does not fit the tool's schema."""
     return {"result": {"content": [{"type": "text", "text": text}], "isError": True}}
 
 
@@ -32,7 +32,7 @@ def unknown(cause: str) -> Json:
 
 
 def of_error(error: MirrorError) -> Json:
-    """For a call that got no card."""
+    """Return the answer for a call that never reached the inbox."""
     if isinstance(error, StillRunning):
         return failure(f"This same call was approved and is running, as {error}. Call again soon to get its result.")
     return unknown(str(error)) if isinstance(error, OutcomeUnknown) else not_offered(str(error))
@@ -53,9 +53,10 @@ def _of_the_call(id: str, ending: Ending) -> Json:
         return unknown(ending.text)
     if result.outcome == "failed" and not result.reply:
         return failure(f"The call was approved, and failed: {result.output}")
-    if ending.error and result.outcome == "done":  # a user's hook has failed it afterwards
+    if ending.error and result.outcome == "done":  # a user's hook raised an error after the call ran
         return failure(f"The call ran, and then failed: {ending.text}")
-    # A move has no output, but the line for the person says where the robot now is. A hook's text is for them alone.
+    # A move has no output, so use the line shown to the person, which says where the robot is now.
+    # Text from a hook is meant only for the person.
     text = (result.output or ending.text.removeprefix(f"approved {id}: ")) if result.for_model else "done"
     return result.reply or {"result": {"content": [{"type": "text", "text": text}]}}
 

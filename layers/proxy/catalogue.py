@@ -10,7 +10,7 @@ from mirrorbot.plugin.commands import Command, Table
 
 
 class Catalogue:
-    """A server's tools, if the home has any; else its own commands that do something."""
+    """The tools that the proxy offers: those of the home's servers, or if it has none, its own commands that act."""
 
     def __init__(self, table: Table) -> None:
         doing = (commands.TOOL, commands.MOVE, commands.FUNCTION)
@@ -53,6 +53,6 @@ def _as_name(command: str) -> str:
 
 
 def _definition(name: str, entry: Command) -> Json:
-    if entry.tool:  # less `execution`, which would offer to run it as a task
+    if entry.tool:  # leave out `execution`, which would offer to run the tool as a task
         return {key: value for key, value in entry.tool["definition"].items() if key != "execution"}
     return {"description": entry.description or entry.signature or name, "inputSchema": commands.parameters_of(entry)}

@@ -1,4 +1,4 @@
-"""Calls that wait for a person. The same call has one card, however often it is asked for, and its answer is kept."""
+"""Calls that wait for a person. Repeats of a call share one item, and an answer that nobody awaits is kept."""
 
 import threading
 import time
@@ -14,10 +14,11 @@ PROGRESS_SECONDS = 5
 
 
 class Request:
-    """One `tools/call` of a client's."""
+    """One open request from the client."""
 
-    def __init__(self, on_progress: Callable[[str], None] | None = None) -> None:
-        self.on_progress, self.is_cancelled = on_progress, False
+    def __init__(self) -> None:
+        self.on_progress: Callable[[str], None] | None = None
+        self.is_cancelled = False
         self.answer: Json | None = None
         self.changed = threading.Event()
 
@@ -36,15 +37,15 @@ class _Held:
 class Holding:
     def __init__(self, owner: Owner, hold: float, settings: Settings) -> None:
         self._owner, self._hold = owner, hold
-        # One command line may lead to another server from another folder, or with other variables.
-        self._setting = controls.digest([settings.folder, sorted(settings.for_a_child().items())])
+        # Kept answers are tied to the folder and the variables, since those can change which server a command starts.
+        self._environment = controls.digest([settings.folder, sorted(settings.for_a_child().items())])
         self._held: dict[str, _Held] = {}
         self._lock, self._offering = threading.Lock(), threading.Lock()  # an offer may be slow, so it has its own
 
     def call(self, command: Json, caller: str, request: Request) -> Json | None:
-        """Blocks until there is something to say. None if the client has cancelled."""
+        """Offer or join the call, and wait for its answer or the end of the hold. Return None if it is cancelled."""
         deadline = time.monotonic() + self._hold
-        digest, collector = self._owner.digest(command), [caller, self._setting]
+        digest, collector = self._owner.digest(command), [caller, self._environment]
         with self._offering:
             held = self._join(digest, request)
             is_joined = held is not None
@@ -63,7 +64,7 @@ class Holding:
         return answers.with_note(answer, answers.JOINED.format(id=held.ticket.id)) if answer and is_joined else answer
 
     def close(self) -> None:
-        """Withdraw every card. A call that is running ends, and its answer is kept for the next proxy."""
+        """Withdraw every waiting item. A running call is left to finish, and its answer is kept for the next proxy."""
         self._owner.close()
         with self._lock:
             threads = [held.thread for held in self._held.values() if held.thread]
@@ -87,9 +88,10 @@ class Holding:
             if request.on_progress:
                 running = f"running {ticket.progress}".strip()
                 request.on_progress(running if ticket.is_being_decided else f"waiting for a person, as {ticket.id}")
-            request.changed.wait(
-                PROGRESS_SECONDS if left <= 0 else min(left, PROGRESS_SECONDS) if request.on_progress else left
-            )
+            if left <= 0:
+                request.changed.wait(PROGRESS_SECONDS)
+            else:
+                request.changed.wait(min(left, PROGRESS_SECONDS) if request.on_progress else left)
         with self._lock:
             if request.answer is None:
                 held.requests.remove(request)

@@ -1,4 +1,4 @@
-"""One client's conversation with the proxy, in either era of the protocol."""
+"""One client's conversation with the proxy, over the modern protocol or a legacy one."""
 
 import itertools
 import threading
@@ -26,18 +26,18 @@ class Session:
         self, owner: Owner, holding: Holding, send: Callable[[Json], None], warn: Callable[[str], None]
     ) -> None:
         self._owner, self._holding, self._send, self._warn = owner, holding, send, warn
-        self._client, self._listed = "", Catalogue({})
+        self._client, self._catalogue = "", Catalogue({})
         self._is_legacy = False
-        self._looking = threading.Lock()
+        self._refreshing = threading.Lock()
 
     def answer(self, method: str, params: Json, request: Request) -> Json | None:
-        """The `result` or `error` for one request; None if it was cancelled. Each is asked for in its own thread."""
+        """Return the `result` or `error` for a request, or None if it was cancelled. Each runs in its own thread."""
         meta = params["_meta"] if isinstance(params.get("_meta"), dict) else {}
         version = meta.get(f"{META}protocolVersion")
         if version not in (None, MODERN):
             data = {"supported": [MODERN, *LEGACY], "requested": version}
             return error(UNSUPPORTED_VERSION, "that protocol version is not supported", data=data)
-        self._meet(meta.get(f"{META}clientInfo") or params.get("clientInfo"))
+        self._note_client_name(meta.get(f"{META}clientInfo") or params.get("clientInfo"))
         try:
             answer = self._answer(method, params, meta.get("progressToken"), request)
         except Exception as failure:
@@ -51,11 +51,11 @@ class Session:
             result.update(resultType="complete", **caching)
         return {"result": result}
 
-    def tell_of_changes(self) -> None:
-        """After a call, since that is when servers change their tools. Modern clients ask each time anyway."""
-        before = self._listed.tools()
+    def notify_if_tools_changed(self) -> None:
+        """Run after a call, which is when servers change their tools. Only legacy clients need the notification."""
+        before = self._catalogue.tools()
         try:
-            if self._is_legacy and self._look(may_be_known=True).tools() != before:
+            if self._is_legacy and self._refresh_catalogue(use_cache=True).tools() != before:
                 self._send({"method": "notifications/tools/list_changed"})
         except MirrorError as failure:
             self._warn(str(failure))
@@ -64,57 +64,57 @@ class Session:
         if method == "initialize":
             asked, self._is_legacy = params.get("protocolVersion"), True
             agreed = asked if asked in LEGACY else LEGACY[0]
-            return {"result": {"protocolVersion": agreed, "serverInfo": _about_us(), **self._greeting(True)}}
+            return {"result": {"protocolVersion": agreed, "serverInfo": _about_us(), **self._greeting(notifies=True)}}
         if method == "server/discover":
             about = {"_meta": {f"{META}serverInfo": _about_us()}}
-            return {"result": {"supportedVersions": [MODERN], **about, **self._greeting(False)}}
+            return {"result": {"supportedVersions": [MODERN], **about, **self._greeting(notifies=False)}}
         if method == "tools/list":  # on one page, since some clients read no more
-            return {"result": {"tools": self._look().tools()}}
+            return {"result": {"tools": self._refresh_catalogue().tools()}}
         if method == "tools/call":
             return self._call(params, token, request)
-        return (
-            {"result": {}} if method == "ping" else error(METHOD_NOT_FOUND, "the proxy offers tools and nothing else")
-        )
+        if method == "ping":
+            return {"result": {}}
+        return error(METHOD_NOT_FOUND, "the proxy offers tools and nothing else")
 
-    def _greeting(self, tells_of_changes: bool) -> Json:
+    def _greeting(self, notifies: bool) -> Json:
         said = []
         try:
-            said = self._look().instructions()
-        except MirrorError as failure:  # the client hears of it when it asks for the tools
+            said = self._refresh_catalogue().instructions()
+        except MirrorError as failure:  # the client gets this error when it lists the tools
             self._warn(str(failure))
         return {
-            "capabilities": {"tools": {"listChanged": tells_of_changes}},
+            "capabilities": {"tools": {"listChanged": notifies}},
             "instructions": "\n\n".join([*said, ABOUT_THE_GATE]),
         }
 
     def _call(self, params: Json, token: object, request: Request) -> Json | None:
         tool, count = params.get("name"), itertools.count(1)
-        if not isinstance(tool, str) or not (tool in self._listed or tool in self._look()):
+        if not isinstance(tool, str) or not (tool in self._catalogue or tool in self._refresh_catalogue()):
             return error(INVALID_PARAMS, f"there is no tool {brief(tool)}")
         try:
-            command = self._listed.command_for(tool, {} if params.get("arguments") is None else params["arguments"])
+            command = self._catalogue.command_for(tool, {} if params.get("arguments") is None else params["arguments"])
         except Refused as failure:
             return answers.not_offered(str(failure))
 
         def send_progress(message: str) -> None:
-            news = {"progressToken": token, "progress": next(count), "message": message}
-            self._send({"method": "notifications/progress", "params": news})
+            progress = {"progressToken": token, "progress": next(count), "message": message}
+            self._send({"method": "notifications/progress", "params": progress})
 
         request.on_progress = None if token is None else send_progress
         return self._holding.call(command, self._caller, request)
 
-    def _look(self, may_be_known: bool = False) -> Catalogue:
-        with self._looking:
-            self._listed = Catalogue(self._owner.table(self._caller if may_be_known else ""))
-            return self._listed
+    def _refresh_catalogue(self, use_cache: bool = False) -> Catalogue:
+        with self._refreshing:
+            self._catalogue = Catalogue(self._owner.table(self._caller if use_cache else ""))
+            return self._catalogue
 
-    def _meet(self, about: object) -> None:
+    def _note_client_name(self, about: object) -> None:
         if isinstance(about, dict) and isinstance(about.get("name"), str):
             self._client = clip(about["name"], 40)
 
     @property
     def _caller(self) -> str:
-        """A client names itself, so its name is never all that the person sees."""
+        """The name that the person sees. It always says "proxy", because a client can claim any name."""
         return f"proxy for {self._client or 'a client'}"
 
 

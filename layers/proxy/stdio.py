@@ -1,4 +1,4 @@
-"""The proxy's end of stdio: a line a message, and a thread a request, so that a held call holds up nothing else."""
+"""The proxy's stdio. Each message is one line, and each request has a thread, so a waiting call blocks no other."""
 
 import json
 import os
@@ -23,11 +23,11 @@ MOST_REQUESTS = 1000
 
 
 def serve(bot: "Bot", hold: float) -> None:
-    """Until stdin closes."""
+    """Answer the client's requests until stdin closes."""
     if sys.stdin.isatty():
         terminal.warn("this is for an MCP client to start; see docs/proxy.md. Ctrl-D ends it")
     # From here on, whatever a layer or a child prints goes to stderr, and cannot pass for a message.
-    # Closing it writes what is left in its buffer, which fails if the client has gone.
+    # Closing `out` writes what is left in its buffer, which fails if the client has gone.
     with suppress(BrokenPipeError), open(os.dup(1), "wb") as out:
         os.dup2(2, 1)
         server = _Server(bot, hold, out)
@@ -68,7 +68,7 @@ class _Server:
     def close(self) -> None:
         for request in list(self._requests.values()):
             request.cancel()
-        # A client sends SIGTERM soon after it closes stdin. A call that is running is worth one more wait.
+        # A client sends SIGTERM soon after it closes stdin. Ignore that once, so that a running call can finish.
         with suppress(KeyboardInterrupt):
             self._holding.close()
         self._holding.close()
@@ -78,7 +78,7 @@ class _Server:
     def _take_one(self, message: Any, reply: Callable[[Json], None]) -> threading.Thread | None:
         fields = message if isinstance(message, dict) else {}
         id, method, params = fields.get("id"), fields.get("method"), fields.get("params") or {}
-        if method is None and fields.keys() & {"result", "error"}:  # we asked nothing
+        if method is None and fields.keys() & {"result", "error"}:  # a response, though the proxy sends no requests
             return None
         if not (isinstance(method, str) and isinstance(params, dict) and isinstance(id, int | str | None)):
             reply(_framed({"id": id if isinstance(id, int | str) else None, **error(INVALID_REQUEST, "not a request")}))
@@ -104,7 +104,7 @@ class _Server:
         if answer is not None:
             reply(_framed({"id": id, **answer}))
             if method == "tools/call":
-                self._session.tell_of_changes()
+                self._session.notify_if_tools_changed()
 
     def _write_together(self, threads: list[threading.Thread | None], replies: list[Json]) -> None:
         for thread in filter(None, threads):
@@ -124,7 +124,7 @@ def _framed(message: Json) -> Json:
 
 
 def _id_in(line: bytes) -> int | str | None:
-    """Of a message that only a lenient parser takes, as with a repeated key, so that its client stops waiting."""
+    """Find the id of a message that failed strict parsing, as with a repeated key, so its client stops waiting."""
     with suppress(ValueError, LookupError, TypeError, RecursionError):
         given = json.loads(line)["id"]
         return given if isinstance(given, int | str) else None

@@ -37,8 +37,8 @@ def rights(settings: Settings) -> dict[str, list[str]]:
 def commands(table: Table, s: Proposing) -> Table:
     configured = config.load(s.settings)
     if not (configured.entries or configured.skipped):
-        if s.settings.is_proxy and not s.memo.get("is_told") and os.path.exists(s.settings.locate("mcp.json")):
-            s.memo["is_told"] = True
+        if s.settings.is_proxy and not s.memo.get("has_warned") and os.path.exists(s.settings.locate("mcp.json")):
+            s.memo["has_warned"] = True
             s.warn("a proxy reads no mcp.json of the current folder; name it with MIRROR_MCP")
         return table
     tools = _table().offered(s, configured)
@@ -78,18 +78,20 @@ def status(info: Json, s: Context) -> Json:
 
 @hook
 def checkup(s: Context) -> list[Finding]:
-    """No server is started. A program that is given by a path or a variable is left to `tools`."""
+    """Check that each server's program is on PATH, without starting it. One given by path or variable is skipped."""
     try:
         entries = config.load(s.settings).servers.values()
     except BadInput as error:
         return [Finding("tools", "the MCP config cannot be used", str(error))]
     programs = {each.name: each.command[0] for each in entries if each.command and each.command[0].isalnum()}
-    return [
-        Finding("tools", f"server {name}: {found}")
-        if (found := shutil.which(program, path=s.settings.get("PATH")))
-        else Finding("tools", f"server {name} needs {program}, which is not found", "install it, or correct mcp.json")
-        for name, program in programs.items()
-    ]
+    findings = []
+    for name, program in programs.items():
+        if found := shutil.which(program, path=s.settings.get("PATH")):
+            findings.append(Finding("tools", f"server {name}: {found}"))
+        else:
+            problem = f"server {name} needs {program}, which is not found"
+            findings.append(Finding("tools", problem, "install it, or correct mcp.json"))
+    return findings
 
 
 def cli() -> list[Verb]:
@@ -98,7 +100,7 @@ def cli() -> list[Verb]:
 
 
 def close(s: Context) -> None:
-    for _, connection in s.memo.pop("connections", {}).values():
+    for connection in s.memo.pop("connections", {}).values():
         connection.close()
 
 
@@ -109,7 +111,7 @@ def _tools(bot: "Bot", trust: bool = False) -> str:
 
 
 def _table() -> ModuleType:
-    """The MCP client is imported only in a home that has servers."""
+    """Import the MCP client. It is slow to import, so only a home that has servers does so."""
     from . import table
 
     return table

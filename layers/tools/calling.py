@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import Any
 
 from .connection import Connection
-from .rpc import Lost, NotTaken, Rejected
+from .rpc import Lost, NotRun, Rejected
 from mirrorbot import Json
 from mirrorbot.data.text import brief, clip, escape
 from mirrorbot.lib import images, strictjson
@@ -20,14 +20,14 @@ _EXTENSIONS = ("png", "jpeg", "gif", "webp", "wav", "mpeg", "pdf")
 
 
 def call(s: Approving, connection: Connection, command: Json) -> Result:
-    def say_how_far(news: Json) -> None:
-        s.say_how_far(connection.without_secrets(_how_far(news)))
+    def report_progress(progress: Json) -> None:
+        s.say_how_far(connection.without_secrets(_progress_text(progress)))
 
     server, reply = escape(s.item["tool"]["server"]), None
     s.outside()
     try:
-        result = connection.call(s.item["tool"]["name"], command["args"], say_how_far)
-    except NotTaken as error:
+        result = connection.call(s.item["tool"]["name"], command["args"], report_progress)
+    except NotRun as error:
         text = connection.without_secrets(f"the call was not made: server {server} {error}")
         return Result("failed", text, was_made=False)
     except Lost as error:
@@ -41,13 +41,13 @@ def call(s: Approving, connection: Connection, command: Json) -> Result:
         raise OutcomeUnknown(f"server {server} answered with the result type {brief(kind)}")
     has_failed, text = bool(result.get("isError")), s.settings.without_keys(_text_of(s, result))
     text = connection.without_secrets(text) if has_failed else text
-    told = Result("failed" if has_failed else "done", text, reply=reply or {"result": result})
-    return s.with_images(told, s.scratch.pop("images", []))
+    outcome = Result("failed" if has_failed else "done", text, reply=reply or {"result": result})
+    return s.with_images(outcome, s.scratch.pop("images", []))
 
 
-def _how_far(news: Json) -> str:
-    count = " of ".join(str(news[key]) for key in ("progress", "total") if isinstance(news[key], int | float))
-    return clip(escape(": ".join(filter(None, [count, str(news["message"] or "")]))), 200)
+def _progress_text(progress: Json) -> str:
+    count = " of ".join(str(progress[key]) for key in ("progress", "total") if isinstance(progress[key], int | float))
+    return clip(escape(": ".join(filter(None, [count, str(progress["message"] or "")]))), 200)
 
 
 def _as_error(text: str) -> Json:
@@ -55,22 +55,21 @@ def _as_error(text: str) -> Json:
 
 
 def _text_of(s: Context, result: Json) -> str:
-    blocks = (
-        [each for each in result["content"] if isinstance(each, dict)]
-        if isinstance(result.get("content"), list)
-        else []
-    )
-    texts, structured = [_block(s, block) for block in blocks], result.get("structuredContent")
+    content = result["content"] if isinstance(result.get("content"), list) else []
+    blocks = [each for each in content if isinstance(each, dict)]
+    texts, structured = [_text_of_block(s, block) for block in blocks], result.get("structuredContent")
     if structured is not None and not _repeats(structured, texts, blocks):
         texts.append(strictjson.compact(structured))
     return "\n".join(texts).replace("\r\n", "\n") or "(no output)"
 
 
 def _repeats(structured: Any, texts: list[str], blocks: list[Json]) -> bool:
-    """Most servers give one value twice: as text, and as itself, perhaps inside an object with a single key."""
+    """Return whether the structured content only repeats the text, as most servers' does, perhaps under one key."""
     values = list(map(_parsed, texts))
     inner = [*structured.values()] if isinstance(structured, dict) and len(structured) == 1 else []
-    forms = [texts, values, blocks, *([texts[0], values[0]] if len(texts) == 1 else [])]
+    forms: list[Any] = [texts, values, blocks]
+    if len(texts) == 1:
+        forms += [texts[0], values[0]]
     return bool(texts) and any(each in forms for each in (structured, *inner))
 
 
@@ -80,7 +79,7 @@ def _parsed(text: str) -> Any:
     return text
 
 
-def _block(s: Context, block: Json) -> str:
+def _text_of_block(s: Context, block: Json) -> str:
     inner = block["resource"] if isinstance(block.get("resource"), dict) else block
     if isinstance(inner.get("text"), str):
         return str(inner["text"])
@@ -95,7 +94,7 @@ def _block(s: Context, block: Json) -> str:
 
 
 def _save(s: Context, extension: str, data: bytes) -> str:
-    """The call has been made, so a full disk must not put its outcome in doubt."""
+    """Save a binary result and say where. The call has run, so a full disk only causes a warning."""
     s.scratch["files"] = s.scratch.get("files", 0) + 1  # counted over all the calls of an item
     relative = os.path.join(FOLDER, f"{s.item['id']}-{s.scratch['files']}.{extension}")
     try:

@@ -20,14 +20,14 @@ _ADDRESS_KEYS = ("httpUrl", "serverUrl", "url")
 
 
 class Entry(NamedTuple):
-    """One server, as it is written."""
+    """One server's entry as written in the config, with no variable expanded."""
 
     name: str
     command: list[str]
     env: dict[str, str]
     cwd: str = ""
     allow: list[str] | None = None
-    """None is every tool, for the server that a proxy wraps."""
+    """The tools to offer. None means all of them, and is used for the server that a proxy wraps."""
     stateful: bool = False
     url: str = ""
     headers: tuple[tuple[str, str], ...] = ()
@@ -43,7 +43,7 @@ class Config(NamedTuple):
 
     @property
     def servers(self) -> dict[str, Entry]:
-        """A remote entry counts only once it has an `allow`: editors' files are full of them."""
+        """The entries in use. A remote one counts only if it has an `allow`, because editors' files list many."""
         return {name: entry for name, entry in self.entries.items() if entry.allow != [] or not entry.url}
 
 
@@ -60,12 +60,12 @@ def load(settings: Settings) -> Config:
         raise BadInput(f"{path}: {error}") from None
 
 
-def skipping(name: str, obstacle: str) -> str:
+def skip_warning(name: str, obstacle: str) -> str:
     return f"server {name} is skipped: {obstacle}"
 
 
 def _wrapped(words: list[str], folder: str) -> Entry:
-    """It is named after its program: `npx -y @scope/server-filesystem@1 .` is `filesystem`."""
+    """Make the entry for a proxy's server, named after its program: `npx @scope/server-git@1` becomes `git`."""
     if len(words) == 1 and (address := re.match(r"https?://(?:[^/]*@)?([^/:?]+)", words[0])):
         return Entry(address[1], [], {}, url=words[0])
     program = next((word for word in words if not re.fullmatch(_LAUNCHERS, os.path.basename(word) or word)), "")
@@ -75,7 +75,7 @@ def _wrapped(words: list[str], folder: str) -> Entry:
 
 
 def parse(text: str, path: str) -> Config:
-    for pattern in _LENIENCIES:  # blanked, so that errors keep their lines and columns
+    for pattern in _LENIENCIES:  # replace each match with spaces, so that errors keep their lines and columns
         text = re.sub(pattern, lambda found: found[1] or re.sub(r"[^\n]", " ", found[0]), text, flags=re.DOTALL)
     if not text.strip():
         raise ValueError("it is empty; fill it in or delete it")
@@ -87,19 +87,23 @@ def parse(text: str, path: str) -> Config:
     active = {name: entry for name, entry in given.items() if not _flag(entry, "disabled")}
     obstacles = {name: obstacle for name, entry in active.items() if (obstacle := _unsupported(entry))}
     entries = {name: _entry(name, entry) for name, entry in active.items() if name not in obstacles}
-    skipped = tuple(skipping(name, obstacle) for name, obstacle in obstacles.items())
+    skipped = tuple(skip_warning(name, obstacle) for name, obstacle in obstacles.items())
     return Config(path, entries, _flag(top, "robot"), skipped)
 
 
 def _unsupported(entry: Json) -> str | None:
+    """Return why a remote entry cannot be used, or None if it can."""
     if entry.get("command"):
         return None
-    if (kind := str(entry.get("type", "")).lower()) in ("sse", "ws"):
-        return OLD_SSE if kind == "sse" else "WebSocket servers are not supported"
+    kind = str(entry.get("type", "")).lower()
+    if kind == "sse":
+        return OLD_SSE
+    if kind == "ws":
+        return "WebSocket servers are not supported"
     headers = entry.get("headers") or {}
     if not (
         isinstance(headers, dict)
-        and all(_is_word(_spelt(each)) for each in (*headers, *filter(None, headers.values())))
+        and all(_is_usable_text(_scalar_as_text(each)) for each in (*headers, *filter(None, headers.values())))
     ):
         return '"headers" must map names to text'
     if any(entry.get(key) for key in ("oauth", "auth", "authProviderType")):
@@ -108,15 +112,15 @@ def _unsupported(entry: Json) -> str | None:
 
 
 def _entry(name: str, entry: Json) -> Entry:
-    def require(sound: object, what: str) -> None:
-        if not sound:
+    def require(condition: object, what: str) -> None:
+        if not condition:
             raise ValueError(f"server {brief(name)}: {what}")
 
     def mapping(key: str) -> dict[str, str]:
         given = entry.get(key) or {}
         require(isinstance(given, dict), f'"{key}" must map names to text')
-        kept = {each: _spelt(value) for each, value in given.items() if value is not None}
-        require(all(map(_is_word, [*kept, *kept.values()])), f'"{key}" must map names to text')
+        kept = {each: _scalar_as_text(value) for each, value in given.items() if value is not None}
+        require(all(map(_is_usable_text, [*kept, *kept.values()])), f'"{key}" must map names to text')
         return {each: str(value) for each, value in kept.items()}
 
     program, arguments, allow = entry.get("command"), entry.get("args") or [], entry.get("allow") or []
@@ -127,25 +131,23 @@ def _entry(name: str, entry: Json) -> Entry:
     require(isinstance(allow, list) and all(isinstance(tool, str) for tool in allow), '"allow" must list tool names')
     if url:
         return Entry(name, [], {}, "", allow, _flag(entry, "stateful"), url, tuple(mapping("headers").items()))
-    require(isinstance(arguments, list) and all(map(_is_word, [program, *arguments])), '"args" must be a list of text')
-    require(isinstance(folder, str) and _is_word(folder), '"cwd" must be a folder')
-    command = [str(word) for word in (program, *arguments)]
-    return Entry(
-        name,
-        command,
-        mapping("env"),
-        folder,
-        allow,
-        _flag(entry, "stateful"),
-        env_file=env_file if _is_word(env_file) and isinstance(env_file, str) else brief(env_file),
+    require(
+        isinstance(arguments, list) and all(map(_is_usable_text, [program, *arguments])),
+        '"args" must be a list of text',
     )
+    require(isinstance(folder, str) and _is_usable_text(folder), '"cwd" must be a folder')
+    command = [str(word) for word in (program, *arguments)]
+    if not (isinstance(env_file, str) and _is_usable_text(env_file)):
+        env_file = brief(env_file)  # reported later as a missing file, which skips only this server
+    return Entry(name, command, mapping("env"), folder, allow, _flag(entry, "stateful"), env_file=env_file)
 
 
-def _spelt(value: Any) -> Any:
+def _scalar_as_text(value: Any) -> Any:
     return strictjson.compact(value) if isinstance(value, bool | float) else value
 
 
-def _is_word(value: Any) -> bool:
+def _is_usable_text(value: Any) -> bool:
+    """Return whether the value can be passed to a program: an integer, or text with no NUL or lone surrogate."""
     return type(value) is int or (isinstance(value, str) and re.search("[\0\ud800-\udfff]", value) is None)
 
 

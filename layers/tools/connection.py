@@ -1,14 +1,14 @@
-"""One live MCP server, in either era of the protocol."""
+"""A connection to one MCP server, over the modern protocol or a legacy one."""
 
 import os
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from . import masking
+from . import argument_headers, masking
 from .expanding import Server
 from .over_stdio import StdioChannel
-from .rpc import Channel, Lost, NotTaken, Progress, Rejected, Silent
+from .rpc import Channel, Lost, NotRun, Progress, Rejected, TimedOut
 from mirrorbot import Json, __version__
 from mirrorbot.data.text import brief, escape
 from mirrorbot.lib.errors import Failed
@@ -26,77 +26,77 @@ FIRST_PAUSE, LONGEST_PAUSE = 0.05, 1  # seconds between the parts of one call
 class Connection:
     def __init__(self, server: Server, settings: Settings) -> None:
         self.instance, self.instructions = os.urandom(8).hex(), ""
-        self._server, self._settings = server, settings
+        self.server, self._settings = server, settings
         self._timeout = settings.seconds("MIRROR_TOOL_TIMEOUT") or (
             DEFAULT_IF_WRAPPED if settings.wrapped else DEFAULT_TIMEOUT
         )
         self._modern = True
         self._tools: dict[str, Json] | None = None
-        self._calls_out: set[object] = set()
+        self._running_calls: set[object] = set()
         self._channel = Channel()
-        with self._failing_cleanly():
+        with self._closing_on_error():
             self._open()
             self._negotiate()
 
     @property
     def alive(self) -> bool:
-        return self._channel.fate is None
+        return self._channel.end_reason is None
 
-    def tools(self, may_be_known: bool = False) -> dict[str, Json]:
-        """Asked for afresh, unless the last list will do. It has to while a call is out, as the server may be busy."""
-        is_current = may_be_known and not self._channel.tools_have_changed
-        if self._tools is None or not (is_current or self._calls_out):
+    def tools(self, use_cache: bool = False) -> dict[str, Json]:
+        """Return the tools by name. While a call is running the cached list is used, since the server may be busy."""
+        is_current = use_cache and not self._channel.tools_have_changed
+        if self._tools is None or not (is_current or self._running_calls):
             self._channel.tools_have_changed = False
-            with self._failing_cleanly():
+            with self._closing_on_error():
                 listed = self._list()
-            self._tools = self._tools if listed == self._tools else listed
+            if listed != self._tools:  # keeping the same object makes later comparisons fast
+                self._tools = listed
         assert self._tools is not None
         return self._tools
 
     def call(self, tool: str, arguments: Json, on_progress: Progress) -> Json:
-        """Made once. With no answer a program is stopped, so that it cannot act after the person has looked."""
+        """Call a tool once. A local server that gives no answer is stopped, so it cannot act after a person checks."""
         headers = {}
-        if self._server.url and self._modern:
-            from .over_http import headers_for
-
-            headers = headers_for((self._tools or {}).get(tool, {}).get("inputSchema"), arguments)
-        self._calls_out.add(this := object())
+        if self.server.url and self._modern:
+            rules = (self._tools or {}).get(tool, {}).get("inputSchema")
+            headers = argument_headers.headers_for(rules, arguments)
+        self._running_calls.add(this := object())
         try:
             params = self._with_meta({"name": tool, "arguments": arguments})
             result = self._channel.request("tools/call", params, self._timeout, on_progress, headers)
             deadline, pause = time.monotonic() + self._timeout, FIRST_PAUSE
-            while _wants_only_its_state(result):
+            while _is_paused(result):
                 if time.monotonic() > deadline:
                     raise Lost(f"had not finished after {self._timeout:g} s (MIRROR_TOOL_TIMEOUT)")
                 time.sleep(pause)
                 pause, again = min(2 * pause, LONGEST_PAUSE), {**params, "requestState": result["requestState"]}
                 try:
                     result = self._channel.request("tools/call", again, self._timeout, on_progress, headers)
-                except NotTaken as error:  # but the call's first part was
+                except NotRun as error:  # the first part of the call did run, so the outcome is unknown
                     raise Lost(str(error)) from error
             return result
         except (Lost, KeyboardInterrupt):
-            if not self._server.url:
+            if not self.server.url:
                 self._channel.close(politely=False)
             raise
         finally:
-            self._calls_out.remove(this)
+            self._running_calls.remove(this)
 
     def close(self) -> None:
         self._channel.close()
 
     def without_secrets(self, text: str) -> str:
-        """For what a server says as it fails, which often repeats its arguments."""
-        return masking.without_passwords(Keys(self._server.secrets).scrub(text))
+        """Mask secrets in a server's error text, which often repeats the arguments that it was started with."""
+        return masking.without_passwords(Keys(self.server.secrets).scrub(text))
 
     def _open(self) -> None:
-        if self._server.url:
+        if self.server.url:
             from .over_http import HttpChannel
 
-            self._channel = HttpChannel(self._server, self._settings)
+            self._channel = HttpChannel(self.server, self._settings)
         else:
             with uninterrupted():
-                self._channel = StdioChannel(self._server, self._settings)
+                self._channel = StdioChannel(self.server, self._settings)
 
     def _list(self) -> dict[str, Json]:
         found: dict[str, Json] = {}
@@ -114,17 +114,17 @@ class Connection:
 
     def _negotiate(self) -> None:
         try:
-            if self._discover(self._timeout if self._server.url else min(PROBE_SECONDS, self._timeout / 2)):
+            if self._discover(self._timeout if self.server.url else min(PROBE_SECONDS, self._timeout / 2)):
                 return
         except Rejected as error:
             if error.code == UNSUPPORTED_VERSION and not _offers_legacy(error.data):
                 raise
-        except Silent:
-            if self._server.url:
+        except TimedOut:
+            if self.server.url:
                 raise
-        except NotTaken:
+        except NotRun:
             pass
-        except Lost:  # some older servers die of a method that they do not know
+        except Lost:  # some older servers crash on an unknown method
             self._channel.close(politely=False)
             self._open()
         try:
@@ -140,7 +140,7 @@ class Connection:
 
     def _initialize(self) -> None:
         self._modern = False
-        # No capabilities: `roots` would replace the folders on a file server's command line.
+        # Declare no capabilities, because `roots` would replace the folders on a file server's command line.
         greeting = {"protocolVersion": LEGACY[0], "capabilities": {}, "clientInfo": _client_info()}
         version = self._greet("initialize", greeting, self._timeout).get("protocolVersion")
         if version not in LEGACY:
@@ -161,7 +161,7 @@ class Connection:
         return {**params, "_meta": {META + key: value for key, value in about_us.items()}} if self._modern else params
 
     @contextmanager
-    def _failing_cleanly(self) -> Iterator[None]:
+    def _closing_on_error(self) -> Iterator[None]:
         try:
             yield
         except BaseException as error:
@@ -170,11 +170,11 @@ class Connection:
                 raise
             what = self.without_secrets(str(error) if isinstance(error, Lost) else f"refused: {brief(str(error), 200)}")
             advice = "check the command after `--`" if self._settings.wrapped else "check its entry in the MCP config"
-            raise Failed(escape(f"server {self._server.name} {what}; {advice}")) from error
+            raise Failed(escape(f"server {self.server.name} {what}; {advice}")) from error
 
 
-def _wants_only_its_state(result: Json) -> bool:
-    """It has paused the call, and asks nothing of the person: sending its state back goes on with the same call."""
+def _is_paused(result: Json) -> bool:
+    """Return whether the server paused the call without asking for input. Sending its state back resumes it."""
     is_paused = result.get("resultType") == "input_required" and isinstance(result.get("requestState"), str)
     return is_paused and not result.get("inputRequests")
 

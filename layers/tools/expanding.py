@@ -1,4 +1,4 @@
-"""An entry as the editor that wrote it reads it: with its variables filled in and its `envFile` loaded."""
+"""Expand a config entry as editors do: fill in its variables and load its `envFile`."""
 
 import hashlib
 import json
@@ -27,7 +27,7 @@ class Server(NamedTuple):
     url: str
     headers: dict[str, str]
     fingerprint: str
-    """What trust is given to."""
+    """The hash that `tools --trust` records."""
     reads: tuple[str, ...] = ()
     """Each variable and file that it reads, and where that goes."""
     secrets: tuple[str, ...] = ()
@@ -46,7 +46,7 @@ def fingerprint_of(value: object) -> str:
 
 
 def literally(entry: Entry, config: Config) -> Server:
-    """With nothing expanded. This is how 0.9.1 read an entry, so it has the fingerprint that 0.9.1 gave it."""
+    """Return the server with nothing expanded. Version 0.9.1 read entries so, and gave them the same fingerprint."""
     folder = _located(entry.cwd, os.path.dirname(config.path))
     parts = [entry.name, entry.command, entry.env, folder, entry.allow, entry.stateful]
     fingerprint = fingerprint_of([*parts, entry.url, entry.headers] if entry.url else parts)
@@ -66,7 +66,8 @@ def expanded(entry: Entry, config: Config, settings: Settings) -> Server:
     )
     if not reader.reads and folder == plain.folder:
         return server._replace(obstacle=reader.obstacle)
-    # The file's values count, since one such as NODE_OPTIONS runs code. The person's own variables may change.
+    # The envFile's values are part of the fingerprint, since one such as NODE_OPTIONS can run code.
+    # The values of the person's own variables are not, so those can change without new trust.
     reads = tuple(dict.fromkeys(reader.reads))
     return server._replace(
         fingerprint=fingerprint_of([plain.fingerprint, "expanded", reads, entry.env_file, from_file]),
@@ -92,7 +93,7 @@ class _Reader:
         self.obstacle = ""
 
     def fill(self, text: str, where: str, own: dict[str, str] | None = None) -> str:
-        """`own` are the variables that the entry itself sets, for its program to read."""
+        """Expand the references in `text`. Those to `own`, the entry's own variables, are left for its program."""
 
         def value_of(found: re.Match[str]) -> str:
             reference = found[1] or found[2]
@@ -103,11 +104,15 @@ class _Reader:
                 if re.match(r"(input|command|config|workspaceFolder):", reference):
                     self.obstacle = f"${{{reference}}} is not supported; set a variable, and write ${{env:NAME}}"
                 return found[0]
-            is_editors, name, default = variable.groups()
-            if name in (own or ()) and not is_editors:
+            has_env_prefix, name, default = variable.groups()
+            if name in (own or ()) and not has_env_prefix:
                 return found[0]
             value = self._variable(name, where, may_be_missing=default is not None or bool(found[2]))
-            return value or ("" if is_editors and default is None else found[0] if default is None else default)
+            if value:
+                return value
+            if default is not None:
+                return default
+            return "" if has_env_prefix else found[0]
 
         return re.sub(_REFERENCE, value_of, text)
 

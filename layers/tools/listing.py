@@ -16,10 +16,11 @@ def report(s: Context, grant: bool) -> str:
         s.warn(warning)
     if not configured.entries:
         return f"no tools are configured in {configured.path}; docs/tools.md shows how"
-    if grant:  # starts nothing: the person reads these lines before any program runs
+    if grant:  # start nothing, so that the person can read these lines before any program runs
         lines = [line for server in trust.grant(s.settings, configured) for line in _entry(s, server, "trusted ")]
         return "\n".join([*lines, "`tools` starts them and lists their tools"])
-    (trusted, untrusted), lines = trust.servers(s.settings, configured), []
+    trusted, untrusted = trust.servers(s.settings, configured)
+    lines = []
     failures: list[Failed] = []
     for name in configured.entries:
         lines += _entry(s, trusted.get(name) or untrusted[name])

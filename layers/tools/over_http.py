@@ -1,4 +1,4 @@
-"""A server over Streamable HTTP: one POST a message, answered with JSON or a stream of events. None is sent twice."""
+"""The Streamable HTTP transport. Each message is one POST, never sent twice, and answered with JSON or with events."""
 
 import base64
 import http.client
@@ -9,13 +9,13 @@ import time
 import urllib.request
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from typing import Any
 from urllib.parse import urljoin, urlsplit
 
 from . import oversized
+from .argument_headers import HEADER_NAME
 from .config import OAUTH, OLD_SSE
 from .expanding import Server
-from .rpc import Channel, Lost, NotTaken
+from .rpc import Channel, Lost, NotRun
 from mirrorbot import Json, __version__
 from mirrorbot.data.text import brief
 from mirrorbot.lib.line_reader import PIECE_BYTES, line_from
@@ -24,10 +24,10 @@ from mirrorbot.lib.settings import Settings
 from mirrorbot.model.endpoint import is_loopback
 from mirrorbot.model.transport import EVENTS, Attempt
 
-FAILED_RESUMPTIONS, LONGEST_PAUSE = 8, 10  # in a row; seconds
-BRIEFLY = 5  # seconds, for what needs no answer
-_OPENINGS = ("server/discover", "initialize")
-_TOKEN = r"[!#$%&'*+.^_`|~0-9A-Za-z-]+"
+FAILED_RESUMPTIONS = 8  # in a row, before a broken stream is given up
+LONGEST_PAUSE = 10  # seconds between resumptions
+SHORT_TIMEOUT = 5  # seconds, for requests that need no answer
+_HANDSHAKES = ("server/discover", "initialize")
 
 
 class HttpChannel(Channel):
@@ -37,17 +37,17 @@ class HttpChannel(Channel):
         self._own_headers = {name: value.strip() for name, value in settings.own_keys.withhold(server.headers).items()}
         self._attempts: dict[int, Attempt] = {}
         if not re.fullmatch(r"(?i)https?://[^\s/@]+(/[!-~]*|\?[!-~]*)?", self._url):
-            raise NotTaken("has no usable address: it must start with http:// or https://, and hold no space or login")
+            raise NotRun("has no usable address: it must start with http:// or https://, and hold no space or login")
         for name, value in self._own_headers.items():
-            if not (re.fullmatch(_TOKEN, name) and re.fullmatch(r"[ -~]*", value)):
-                raise NotTaken(f"has a header, {brief(name)}, that is not plain ASCII on one line")
+            if not (re.fullmatch(HEADER_NAME, name) and re.fullmatch(r"[ -~]*", value)):
+                raise NotRun(f"has a header, {brief(name)}, that is not plain ASCII on one line")
 
     def close(self, politely: bool = True) -> None:
         super().close()
         for attempt in list(self._attempts.values()):
             attempt.hang_up()
         if self._session:
-            with suppress(Exception), self._attempt("DELETE", None, self._headers({}), BRIEFLY).open():
+            with suppress(Exception), self._attempt("DELETE", None, self._headers({}), SHORT_TIMEOUT).open():
                 pass
             self._session = ""
 
@@ -56,15 +56,15 @@ class HttpChannel(Channel):
         if "method" in message and "id" in message:
             threading.Thread(target=self._exchange, args=(message, sent), daemon=True).start()
             return
-        # Waited for, so that `initialized` cannot be overtaken by the first request.
-        with suppress(Exception), self._attempt("POST", message, sent, BRIEFLY).open():
+        # Send notifications synchronously, so that the first request cannot overtake `initialized`.
+        with suppress(Exception), self._attempt("POST", message, sent, SHORT_TIMEOUT).open():
             pass
 
     def _cancel(self, id: int) -> None:
-        if self.version:  # in the modern era, hanging up is the way to cancel
+        if self.version:  # only legacy servers have one; the modern protocol cancels by closing the connection
             super()._cancel(id)
 
-    def _done_with(self, id: int) -> None:
+    def _forget_request(self, id: int) -> None:
         if attempt := self._attempts.pop(id, None):
             attempt.hang_up()
 
@@ -87,15 +87,15 @@ class HttpChannel(Channel):
         request = urllib.request.Request(self._url, data, headers, method=method)
         return Attempt(request, seconds, use_proxy=not is_loopback(urlsplit(self._url).hostname or ""))
 
-    def _exchange(self, message: Json, headers: dict[str, str], may_move: bool = True) -> None:
+    def _exchange(self, message: Json, headers: dict[str, str], may_redirect: bool = True) -> None:
         id, attempt = message["id"], None
         try:
             attempt = self._attempts[id] = self._attempt("POST", message, headers, None)
             if id not in self._open:  # given up before this thread began
                 return None
             with attempt.open() as response:
-                if may_move and message["method"] in _OPENINGS and self._follows(response):
-                    return self._exchange(message, headers, may_move=False)
+                if may_redirect and message["method"] in _HANDSHAKES and self._follow_redirect(response):
+                    return self._exchange(message, headers, may_redirect=False)
                 self._read(response, message)
             raise Lost("closed the connection before it answered")
         except Lost as error:
@@ -103,17 +103,17 @@ class HttpChannel(Channel):
         except Exception as error:
             cause = getattr(error, "reason", error)
             was_sent = attempt and attempt.connected
-            self._deliver(id, Lost(f"was cut off ({cause})") if was_sent else NotTaken(f"cannot be reached ({cause})"))
+            self._deliver(id, Lost(f"was cut off ({cause})") if was_sent else NotRun(f"cannot be reached ({cause})"))
 
-    def _follows(self, response: http.client.HTTPResponse) -> bool:
-        """Only to another path of the same server, as from /mcp/ to /mcp: the headers may hold a token."""
+    def _follow_redirect(self, response: http.client.HTTPResponse) -> bool:
+        """Adopt a redirect only within the same server, as from /mcp/ to /mcp, since the headers may hold a token."""
         target = urljoin(self._url, response.headers.get("Location", ""))
-        if is_near := response.status in (307, 308) and urlsplit(target)[:2] == urlsplit(self._url)[:2]:
+        if is_same_server := response.status in (307, 308) and urlsplit(target)[:2] == urlsplit(self._url)[:2]:
             self._url = target
-        return is_near
+        return is_same_server
 
     def _read(self, response: http.client.HTTPResponse, message: Json) -> None:
-        """The answer is delivered from here. Whatever is delivered after it is never looked at."""
+        """Read the response and deliver its answer. An error that the caller delivers after an answer is ignored."""
         if response.status != 200:
             return self._read_refusal(response, message)
         if message["method"] == "initialize":
@@ -126,7 +126,7 @@ class HttpChannel(Channel):
         return None
 
     def _follow_events(self, response: http.client.HTTPResponse, id: int) -> None:
-        """A stream that ends after an event with an id is taken up again from there. The call itself is not resent."""
+        """Read events until the answer. If the stream ends early, resume it from the last id without resending."""
         events, failures = _Events(), 0
         try:
             if self._is_answered_in(events.of(response)):
@@ -139,7 +139,7 @@ class HttpChannel(Channel):
             headers = {**self._headers({}), "Accept": EVENTS, "Last-Event-ID": events.last_id}
             attempt = self._attempts[id] = self._attempt("GET", None, headers, None)
             if id not in self._open:
-                return self._done_with(id)
+                return self._forget_request(id)
             failures += 1
             with suppress(OSError, http.client.HTTPException), attempt.open() as resumed:
                 if 400 <= resumed.status < 500 and resumed.status not in (408, 409, 429):
@@ -156,48 +156,26 @@ class HttpChannel(Channel):
     def _read_refusal(self, response: http.client.HTTPResponse, message: Json) -> None:
         status, body = response.status, response.read(65536)
         if status == 401:
-            raise NotTaken(f"wants a login, or did not accept ours (HTTP 401). {OAUTH}")
+            raise NotRun(f"wants a login, or did not accept ours (HTTP 401). {OAUTH}")
         if status in (400, 404) and self._session:
-            self.fate = "has ended its session"
+            self.end_reason = "has ended its session"
         error = None
         with suppress(ValueError, LookupError, TypeError, RecursionError):
             error = json.loads(body)["error"]
         if 400 <= status < 500 and isinstance(error, dict) and "code" in error:
             self._deliver(message["id"], {"id": message["id"], "error": error})
         elif status in (404, 405) and message["method"] == "initialize" and self._is_old_sse():
-            raise NotTaken(f"cannot be used: {OLD_SSE}")
+            raise NotRun(f"cannot be used: {OLD_SSE}")
         else:
-            kind = NotTaken if 300 <= status < 500 and status != 408 else Lost
+            kind = NotRun if 300 <= status < 500 and status != 408 else Lost
             said = "a redirect, which is not followed" if status // 100 == 3 else brief(body.decode(errors="replace"))
             raise kind(f"answered HTTP {status}: {said}")
 
     def _is_old_sse(self) -> bool:
-        headers = {**self._own_headers, "Accept": "text/event-stream"}
-        with suppress(Exception), self._attempt("GET", None, headers, BRIEFLY).open() as response:
+        headers = {**self._own_headers, "Accept": EVENTS}
+        with suppress(Exception), self._attempt("GET", None, headers, SHORT_TIMEOUT).open() as response:
             return any(re.match(rb"event: ?endpoint", response.readline(200)) for _ in range(4))
         return False
-
-
-def marked_arguments(rules: Any, path: tuple[str, ...] = ()) -> Iterator[tuple[str, tuple[str, ...]]]:
-    """The arguments that must also go in a header: each header, and its path. Raises ValueError for a bad mark."""
-    members = rules.get("properties") if isinstance(rules, dict) else None
-    for name, member in members.items() if isinstance(members, dict) else ():
-        if isinstance(member, dict) and "x-mcp-header" in member:
-            if not (isinstance(mark := member["x-mcp-header"], str) and re.fullmatch(_TOKEN, mark)):
-                raise ValueError(f"{brief(mark)} cannot be a header's name")
-            yield f"Mcp-Param-{mark}", (*path, name)
-        yield from marked_arguments(member, (*path, name))
-
-
-def headers_for(rules: Any, arguments: Json) -> dict[str, str]:
-    headers = {}
-    for header, path in marked_arguments(rules):
-        value: Any = arguments
-        for key in path:
-            value = value.get(key) if isinstance(value, dict) else None
-        if value is not None:
-            headers[header] = value if isinstance(value, str) else json.dumps(value)
-    return headers
 
 
 def _as_header(value: str) -> str:
@@ -220,13 +198,13 @@ class _Events:
         self._has_ended = False
 
     def of(self, response: http.client.HTTPResponse) -> Iterator[bytes]:
-        """Each one's data. An event that the end of the stream cuts short does not count."""
+        """Yield each event's data. An event that is cut short by the end of the stream is dropped."""
         self._has_ended = False
-        while (data := _within_the_limit(self._data_of_the_next(response))) or not self._has_ended:
+        while (data := _within_the_limit(self._next_event_data(response))) or not self._has_ended:
             if data.strip() and not self._has_ended:  # a stream may open with an event that has no data
                 yield data
 
-    def _data_of_the_next(self, response: http.client.HTTPResponse) -> Iterator[bytes]:
+    def _next_event_data(self, response: http.client.HTTPResponse) -> Iterator[bytes]:
         id = self.last_id
         while (line := response.readline(PIECE_BYTES)).strip():
             field, _, value = line.partition(b":")

@@ -1,4 +1,4 @@
-"""A server that is a child process, with a line a message."""
+"""The stdio transport. The server is a child process, and each message is one line."""
 
 import json
 import os
@@ -10,7 +10,7 @@ from contextlib import suppress
 
 from . import oversized
 from .expanding import Server
-from .rpc import Channel, NotTaken
+from .rpc import Channel, NotRun
 from mirrorbot import Json
 from mirrorbot.data.text import brief
 from mirrorbot.lib import line_reader
@@ -18,9 +18,9 @@ from mirrorbot.lib.child import Child
 from mirrorbot.lib.mcp import MAX_MESSAGE_MIB
 from mirrorbot.lib.settings import Settings
 
-# While a request is out. A banner or some logging is normal; this much is not.
+# Limits on unrelated output while a request is open. A banner or some logging is normal, but this much is not.
 MAX_RUBBISH_LINES, MAX_OTHER_MESSAGES = 100, 20_000
-# All that a configured server inherits, so that no API key reaches it.
+# A configured server inherits only these variables, so that no API key reaches it.
 INHERITED = (
     *("HOME", "LOGNAME", "PATH", "SHELL", "TERM", "USER", "LANG", "TMPDIR"),
     *("APPDATA", "LOCALAPPDATA", "PATHEXT", "SYSTEMROOT", "TEMP", "USERPROFILE"),
@@ -58,7 +58,7 @@ class StdioChannel(Channel):
     def _is_gone(self) -> bool:
         return self._child.has_exited
 
-    def _clues(self, has_ended: bool) -> str:
+    def _failure_details(self, has_ended: bool) -> str:
         printed = f", after printing {brief(self._last_rubbish)}, which is not MCP" if self._last_rubbish else ""
         return printed + (self._child.last_words() if has_ended else "")
 
@@ -68,35 +68,35 @@ class StdioChannel(Channel):
                 self._child.write(data)
 
     def _read(self) -> None:
-        fate = "exited"
+        end_reason = "exited"
         for line in map(oversized.message_in, line_reader.in_pieces(self._child.read)):
             if line is None:
-                fate = f"sent a line of over {MAX_MESSAGE_MIB} MiB"
+                end_reason = f"sent a line of over {MAX_MESSAGE_MIB} MiB"
                 break
             if (kind := self._take(line)) is None:
                 self._last_rubbish = line[:200].decode(errors="replace").removesuffix("\n")
-            if self._open:  # a server that lives for days may log all the while
-                self._rubbish, self._others = self._rubbish + (kind is None), self._others + (kind == "other")
+            if self._open:  # count only during a request, since a server that runs for days may log all the time
+                if kind is None:
+                    self._rubbish += 1
+                elif kind == "other":
+                    self._others += 1
             if self._rubbish > MAX_RUBBISH_LINES or self._others > MAX_OTHER_MESSAGES:
-                fate = "floods its output"
+                end_reason = "floods its output"
                 break
-        self._end(fate)
+        self._end(end_reason)
 
 
 def _start(server: Server, settings: Settings) -> Child:
-    """A wrapped server gets all that the client gave the proxy, since that was meant for it."""
-    inherited = (
-        settings.for_a_child(is_a_tool_server=True)
-        if settings.wrapped
-        else {name: settings.get(name) for name in INHERITED}
-    )
-    env = settings.own_keys.withhold(
-        {**{name: value for name, value in inherited.items() if value is not None}, **server.env}
-    )
+    """Start the program. A wrapped server inherits the proxy's whole environment, which the client meant for it."""
+    if settings.wrapped:
+        inherited = settings.for_a_child(is_a_tool_server=True)
+    else:
+        inherited = {name: value for name in INHERITED if (value := settings.get(name))}
+    env = settings.own_keys.withhold({**inherited, **server.env})
     program, *arguments = settings.own_keys.scrub(server.command)
     if os.name == "nt":  # finds npx.cmd for npx
         program = shutil.which(program) or program
     try:
         return Child([os.path.expanduser(program), *arguments], env, server.folder)
     except (OSError, ValueError) as error:
-        raise NotTaken(f"cannot be started: {error}") from error
+        raise NotRun(f"cannot be started: {error}") from error

@@ -1,4 +1,4 @@
-"""An answer that is too large to hold. The call has been made all the same, so its outcome and its start are kept."""
+"""Handle an answer that is too large to hold. The call has run, so its outcome and its first text are kept."""
 
 import json
 import re
@@ -11,22 +11,22 @@ KEPT_MIB = 1
 IS_CUT = "mirror.is_cut"
 _END_BYTES = 4096
 _VERDICT = rb'(?<!\\)"isError"\s*:\s*(true|false)(?!\s*\}\s*(?:\]|,\s*\{))'  # not that of an element of a list
-# The id stands before the result or after it. One inside the result is not the message's.
+# The message's id comes before the result or after it. An id inside the result must not be mistaken for it.
 _ID_FIRST = rb'^\s*\{\s*(?:"jsonrpc"\s*:\s*"2.0"\s*,\s*)?"id"\s*:\s*(\d+)'
 _ID_LAST = rb'"id"\s*:\s*(\d+)\s*(?:,\s*"jsonrpc"\s*:\s*"2.0"\s*)?\}\s*$'
 
 
 def message_in(pieces: Iterator[bytes]) -> bytes | None:
-    """The message; or, past the limit, a small answer in its place. None if it is too large and no answer."""
+    """Join the pieces. Past the size limit, return a shortened answer, or None if the message is not an answer."""
     data = bytearray()
     for piece in pieces:
         data += piece
         if len(data) > MAX_MESSAGE_MIB * MIB:
-            return _stand_in(bytes(data), pieces)
+            return _shortened(bytes(data), pieces)
     return bytes(data)
 
 
-def _stand_in(start: bytes, rest: Iterator[bytes]) -> bytes | None:
+def _shortened(start: bytes, rest: Iterator[bytes]) -> bytes | None:
     kind = re.match(rb'\s*\{[^{]*?"(result|error)"\s*:', start[:_END_BYTES])
     if not kind:
         return None
@@ -47,6 +47,7 @@ def _first_text(start: bytes) -> str:
     opening = re.search(rb'"(?:text|message)"\s*:\s*"', start)
     written = start[opening.end() : opening.end() + KEPT_MIB * MIB].decode(errors="ignore") if opening else ""
     end = 0
-    while piece := re.compile(r'[^"\\]+|\\u[0-9a-fA-F]{4}|\\["\\/bfnrt]').match(written, end):  # never half an escape
+    whole_piece = re.compile(r'[^"\\]+|\\u[0-9a-fA-F]{4}|\\["\\/bfnrt]')  # so that the cut never splits an escape
+    while piece := whole_piece.match(written, end):
         end = piece.end()
     return str(json.loads(f'"{written[:end]}"', strict=False)).encode(errors="ignore").decode()

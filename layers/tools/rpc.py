@@ -1,4 +1,4 @@
-"""JSON-RPC with a server, over any transport. Several requests may be out at once."""
+"""JSON-RPC with a server, over any transport. Several requests may be open at once."""
 
 import itertools
 import json
@@ -21,11 +21,11 @@ class Lost(Exception):
     """No answer will come. The text completes "the server ..."."""
 
 
-class Silent(Lost):
-    pass
+class TimedOut(Lost):
+    """The server did not answer in time."""
 
 
-class NotTaken(Lost):
+class NotRun(Lost):
     """The request is known not to have been carried out."""
 
 
@@ -39,14 +39,14 @@ class Rejected(Exception):
 
 
 class Channel:
-    """A transport fills in `_send`, and gives what arrives to `_take`."""
+    """The base of the transports. Each implements `_send`, and passes every incoming message to `_take`."""
 
     def __init__(self) -> None:
-        self.fate: str | None = None
+        self.end_reason: str | None = None
         """Why it can no longer be used."""
         self.tools_have_changed = False
         self.version = ""
-        """Of the protocol, once it is agreed."""
+        """The legacy protocol version that was agreed, if any."""
         self._ids = itertools.count(1)
         self._open: dict[int, queue.SimpleQueue[Json | Lost]] = {}
 
@@ -61,7 +61,7 @@ class Channel:
         on_progress: Progress | None = None,
         headers: Mapping[str, str] | None = None,
     ) -> Json:
-        """With `on_progress`, each report of progress starts the wait anew, and a request given up is cancelled."""
+        """Return a request's result. With `on_progress`, progress restarts the timeout, and giving up cancels it."""
         id = next(self._ids)
         if on_progress:
             params = {**params, "_meta": {**params.get("_meta", {}), "progressToken": id}}
@@ -70,12 +70,12 @@ class Channel:
             self._send({"jsonrpc": "2.0", "id": id, "method": method, "params": params}, headers)
             answer = self._await(arrivals, seconds, on_progress)
         except (Lost, KeyboardInterrupt) as error:
-            if on_progress and not isinstance(error, NotTaken):
+            if on_progress and not isinstance(error, NotRun):
                 self._cancel(id)
             raise
         finally:
             del self._open[id]
-            self._done_with(id)
+            self._forget_request(id)
         if IS_CUT in answer and method != "tools/call":
             raise Lost(f"answered {method} with over {MAX_MESSAGE_MIB} MiB")
         if answer.get("error") is not None:
@@ -93,23 +93,23 @@ class Channel:
     def _cancel(self, id: int) -> None:
         self.notify("notifications/cancelled", requestId=id)
 
-    def _done_with(self, id: int) -> None:
+    def _forget_request(self, id: int) -> None:
         pass
 
     def _is_gone(self) -> bool:
         return False
 
-    def _clues(self, has_ended: bool) -> str:
-        """To go after the words for a failure."""
+    def _failure_details(self, has_ended: bool) -> str:
+        """Return text to append to a failure's message."""
         return ""
 
     def _await(self, arrivals: "queue.SimpleQueue[Json | Lost]", seconds: float, on_progress: Progress | None) -> Json:
         deadline, limit = time.monotonic() + seconds, time.monotonic() + seconds * LONGEST_WAIT
-        while not self.fate or not arrivals.empty():
+        while not self.end_reason or not arrivals.empty():
             was_gone = self._is_gone()
             if (left := deadline - time.monotonic()) <= 0 and (arrivals.empty() or deadline == limit):
                 waited = seconds * LONGEST_WAIT if deadline == limit else seconds
-                raise Silent(f"gave no answer in {waited:g} s (MIRROR_TOOL_TIMEOUT){self._clues(False)}")
+                raise TimedOut(f"gave no answer in {waited:g} s (MIRROR_TOOL_TIMEOUT){self._failure_details(False)}")
             try:
                 arrival = arrivals.get(timeout=min(max(left, 0), WATCH_SECONDS))
             except queue.Empty:
@@ -123,10 +123,10 @@ class Channel:
             if arrival and on_progress:
                 deadline = min(time.monotonic() + seconds, limit)
                 on_progress(arrival)
-        raise Lost(f"{self.fate}{self._clues(True)}")
+        raise Lost(f"{self.end_reason}{self._failure_details(True)}")
 
     def _take(self, data: bytes | str) -> str | None:
-        """Returns what kind of message it was: an answer, progress or other; None if it is none."""
+        """Handle a message. Return "answer", "progress" or "other", or None if the data is not a message."""
         try:
             message = json.loads(data if isinstance(data, str) else data.decode("utf-8-sig", "replace"))
         except (ValueError, RecursionError):
@@ -134,11 +134,11 @@ class Channel:
         if not isinstance(message, dict) or not message.keys() & {"method", "id"}:
             return None
         params = message["params"] if isinstance(message.get("params"), dict) else {}
-        if "method" not in message:  # first, because a server's own requests have ids of their own
+        if "method" not in message:  # the id alone is not enough, since the server's own requests have ids too
             return "answer" if self._deliver(message["id"], message) else "other"
         if message["method"] == "notifications/progress":
-            news = {key: params.get(key) for key in ("progress", "total", "message")}
-            return "progress" if self._deliver(params.get("progressToken"), news) else "other"
+            progress = {key: params.get(key) for key in ("progress", "total", "message")}
+            return "progress" if self._deliver(params.get("progressToken"), progress) else "other"
         if message["method"] == "notifications/tools/list_changed":
             self.tools_have_changed = True
         elif "id" in message:
@@ -149,11 +149,14 @@ class Channel:
         return "other"
 
     def _deliver(self, id: object, arrival: Json | Lost) -> bool:
-        if arrivals := self._open.get(id) if type(id) is int else None:
-            arrivals.put(arrival)
-        return arrivals is not None
+        """Pass something to the request that has this id. Return False if no such request is open."""
+        arrivals = self._open.get(id) if type(id) is int else None
+        if arrivals is None:
+            return False
+        arrivals.put(arrival)
+        return True
 
-    def _end(self, fate: str) -> None:
-        self.fate = self.fate or fate
+    def _end(self, end_reason: str) -> None:
+        self.end_reason = self.end_reason or end_reason
         for arrivals in list(self._open.values()):
-            arrivals.put({})
+            arrivals.put({})  # wakes the waiting thread

@@ -36,7 +36,7 @@ class _Copier:
         self._following: list[str] = ["#"]
 
     def copy(self, rules: Any, depth: int, may_close: bool = True) -> Any:
-        """`may_close` is false for a part of a schema whose other parts list further keys."""
+        """Copy the checkable rules. `may_close` allows forbidding unlisted keys; no other part may then list any."""
         self._nodes += 1
         if depth > MAX_DEPTH or self._nodes > MAX_NODES or not isinstance(rules, dict):
             return rules if isinstance(rules, bool) else {}
@@ -49,14 +49,12 @@ class _Copier:
         is_sole = may_close and not any(key in rules for key in _OPENING)
         is_own = is_sole and not any(_names_keys(part, apart_from=members or {}) for part in naming)
         copied = {key: value for key, value in rules.items() if key in self._remarks or _is_checkable(key, value)}
-        copied.update(self._of_an_array(rules, depth + 1, is_own))
+        copied.update(self._array_rules(rules, depth + 1, is_own))
         if members is not None:
             names = dict.fromkeys([*members, *copied.get("required", ())])
             copied["properties"] = {name: self.copy(members.get(name, {}), depth + 1, is_own) for name in names}
+        is_whole = is_sole and len(naming) == 1 and not rules.keys() & {"properties", "additionalProperties", "items"}
         for key, each in parts.items():
-            is_whole = (
-                is_sole and len(naming) == 1 and not rules.keys() & {"properties", "additionalProperties", "items"}
-            )
             # With rules left out, more than one alternative of a `oneOf` may fit.
             copied[key.replace("oneOf", "anyOf")] = [self.copy(part, depth + 1, is_whole) for part in each]
         if "propertyNames" in rules:
@@ -68,7 +66,7 @@ class _Copier:
         return {"anyOf": [copied, {"type": "null"}]} if rules.get("nullable") is True and depth else copied
 
     def _follow(self, reference: str, rules: Json, depth: int, may_close: bool) -> Any:
-        """One that leads in a circle or to another file allows anything."""
+        """Copy the target of a `$ref`. A circular reference, or one to another file, allows anything."""
         is_endless = reference in self._following or len(self._following) > MAX_DEPTH
         target = None if is_endless else schema.resolve(reference, self._root)
         beside = {key: value for key, value in rules.items() if key != "$ref"}
@@ -80,18 +78,16 @@ class _Copier:
         self._following.pop()
         return copied
 
-    def _of_an_array(self, rules: Json, depth: int, may_close: bool) -> Json:
+    def _array_rules(self, rules: Json, depth: int, may_close: bool) -> Json:
         leading, rest = rules.get("prefixItems"), rules.get("items")
         if isinstance(rest, list):  # how drafts before 2020 spell a tuple
             leading, rest = rest, rules.get("additionalItems")
-        return {
-            **(
-                {"prefixItems": [self.copy(each, depth, may_close) for each in leading]}
-                if isinstance(leading, list)
-                else {}
-            ),
-            **({} if rest is None else {"items": self.copy(rest, depth, may_close)}),
-        }
+        copied = {}
+        if isinstance(leading, list):
+            copied["prefixItems"] = [self.copy(each, depth, may_close) for each in leading]
+        if rest is not None:
+            copied["items"] = self.copy(rest, depth, may_close)
+        return copied
 
 
 def _names_keys(part: Any, apart_from: Json | None = None) -> bool:
@@ -107,7 +103,7 @@ def _is_checkable(keyword: str, value: Any) -> bool:
     is_number = type(value) in (int, float) and abs(value) < float("inf")
     if keyword == "pattern":
         return isinstance(value, str) and reads_the_same_everywhere(value)
-    if keyword == "not":  # only whole: with a rule left out, it would forbid more
+    if keyword == "not":  # kept only if all its rules are checkable, since leaving one out would forbid more
         return isinstance(value, dict) and all(key in _EXACT and _is_checkable(key, value[key]) for key in value)
     if keyword in _NUMBERS:
         return is_number

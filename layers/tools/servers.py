@@ -1,9 +1,9 @@
-"""The live servers of one Bot."""
+"""Start the servers of one Bot, keep their connections, and list their tools."""
 
 import threading
 from typing import NamedTuple
 
-from . import config
+from . import argument_headers, config
 from .connection import Connection
 from .expanding import Server
 from mirrorbot import Json
@@ -20,19 +20,19 @@ class Listing(NamedTuple):
     tools: dict[str, Json]
 
 
-def listing(s: Context, server: Server, may_be_known: bool = False) -> Listing:
-    """It starts on first use, and is kept until the Bot closes or its entry changes. The caller has checked trust."""
+def listing(s: Context, server: Server, use_cache: bool = False) -> Listing:
+    """List a trusted server's tools. It starts on first use, and runs until the Bot closes or its entry changes."""
     if server.obstacle:
-        raise Failed(escape(config.skipping(server.name, server.obstacle)))
+        raise Failed(escape(config.skip_warning(server.name, server.obstacle)))
     with s.memo.setdefault("lock", threading.Lock()):
-        running: dict[str, tuple[Server, Connection]] = s.memo.setdefault("connections", {})
-        if server.name in running and (running[server.name][0] != server or not running[server.name][1].alive):
-            running.pop(server.name)[1].close()
+        running: dict[str, Connection] = s.memo.setdefault("connections", {})
+        if (old := running.get(server.name)) and (old.server != server or not old.alive):
+            running.pop(server.name).close()
         if is_new := server.name not in running:
-            running[server.name] = server, Connection(server, s.settings)
-        connection = running[server.name][1]
+            running[server.name] = Connection(server, s.settings)
+        connection = running[server.name]
     try:
-        return Listing(server, connection, connection.tools(may_be_known))
+        return Listing(server, connection, connection.tools(use_cache))
     except Failed:
         if is_new or not server.url:
             raise
@@ -40,14 +40,12 @@ def listing(s: Context, server: Server, may_be_known: bool = False) -> Listing:
 
 
 def obstacle(server: Server, tool: Json) -> str | None:
-    """Why a tool cannot be called."""
+    """Return why a tool cannot be called, or None if it can."""
     if isinstance(tool.get("execution"), dict) and tool["execution"].get("taskSupport") == "required":
         return "it runs only as a task, which is not supported"
     if server.url:
-        from .over_http import marked_arguments
-
         try:
-            list(marked_arguments(tool.get("inputSchema")))
+            list(argument_headers.marked_arguments(tool.get("inputSchema")))
         except ValueError as error:
             return str(error)
     return None

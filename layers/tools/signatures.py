@@ -14,13 +14,12 @@ DESCRIPTION, FIRST_SENTENCE, ARGUMENTS, ARGUMENT_NOTE = 500, 80, 400, 200  # cha
 
 
 def lines(tools: dict[str, Json]) -> dict[str, str]:
-    """By the name that the model uses. Short lines pass what they leave of their share on to the others."""
+    """Return each tool's line, by command name. The room that short lines do not use goes to the longer ones."""
     forms = {name: _forms(name, tool) for name, tool in tools.items()}
-    chosen, room = {}, ALL_LINES
-    for waiting, name in zip(
-        range(len(forms), 0, -1), sorted(forms, key=lambda name: len(forms[name][0])), strict=True
-    ):
-        share = min(room // waiting, LONGEST_LINE) - 1
+    chosen: dict[str, str] = {}
+    room = ALL_LINES
+    for name in sorted(forms, key=lambda name: len(forms[name][0])):
+        share = min(room // (len(forms) - len(chosen)), LONGEST_LINE) - 1
         chosen[name] = next((form for form in forms[name] if len(form) <= share), forms[name][-1][: max(share, 0)])
         room -= len(chosen[name]) + 1
     return chosen
@@ -35,7 +34,7 @@ def description(tool: Json) -> str:
 
 
 def _forms(name: str, tool: Json) -> list[str]:
-    """From the fullest to the barest."""
+    """Return the possible lines for a tool, from the most detailed to the least."""
     rules = schemas.checkable(tool.get("inputSchema"), with_remarks=True)
     said = description(tool)
     call = f"{name}({clip(sketch_members(rules), ARGUMENTS)})"
@@ -54,11 +53,12 @@ def _forms(name: str, tool: Json) -> list[str]:
 
 
 def _notes(rules: Any, path: str) -> Iterator[str]:
-    """What the schema says of each argument beside its type, as in `amount: in cents, default 0`."""
+    """Yield each argument's description and default, as in `amount: in cents, default 0`."""
     if not isinstance(rules, dict):
         return
     said = [_on_one_line(rules["description"], ARGUMENT_NOTE)] if isinstance(rules.get("description"), str) else []
-    said += [f"default {brief(rules['default'])}"] if rules.get("default") is not None else []
+    if rules.get("default") is not None:
+        said.append(f"default {brief(rules['default'])}")
     if path and any(said):
         yield f"{path}: {', '.join(filter(None, said))}"
     for name, member in rules.get("properties", {}).items():

@@ -15,7 +15,7 @@ from mirrorbot.plugin.commands import ANY_OBJECT, Table
 from mirrorbot.plugin.context import Approving, Context
 
 ALL_SCHEMAS = 60_000  # characters; past this the model is not sent them, though calls are still checked
-MOST_NAMED = 5  # missing tools, each with a guess, since a guess looks at every name
+MOST_NAMED = 5  # missing tools that get a "did you mean", which is slow because it compares every name
 
 
 def offered(s: Context, configured: Config) -> Table:
@@ -31,12 +31,12 @@ def offered(s: Context, configured: Config) -> Table:
             left_out.append(f"server {server.name} is stateful, so it works only in `drive` and `serve`")
         else:
             try:
-                listings.append(listing(s, server, may_be_known=bool(s.caller)))
+                listings.append(listing(s, server, use_cache=bool(s.caller)))
             except Failed as error:
                 failures.append(error)
     if failures and not listings:
         raise failures[0]
-    # Made anew only when a list has changed: a proxy needs the table for every call.
+    # Rebuild the table only when a list has changed, because a proxy asks for it on every call.
     known, table, remarks = s.memo.get("table", (None, {}, []))
     if known != listings:
         table, remarks = _commands_of(listings)
@@ -56,7 +56,8 @@ def _commands_of(listings: list[Listing]) -> tuple[Table, list[str]]:
     chosen = {f"{each.server.name}.{name}": (each, name) for each in listings for name in _chosen(each, warnings)}
     definitions = {command: each.tools[name] for command, (each, name) in chosen.items()}
     rules = {command: schemas.checkable(tool.get("inputSchema")) for command, tool in definitions.items()}
-    lines, are_sent, table = signatures.lines(definitions), len(json.dumps(rules)) <= ALL_SCHEMAS, {}
+    lines, table = signatures.lines(definitions), {}
+    are_sent = len(json.dumps(rules)) <= ALL_SCHEMAS
     about = {
         server.name: {
             "server": server.name,
@@ -103,7 +104,7 @@ def _chosen(listed: Listing, warnings: list[str]) -> list[str]:
 
 
 def _recheck(s: Context, command: Json) -> str | None:
-    """Why a proposed call no longer holds. If it does, its server is ready in `s.scratch`."""
+    """Return why a proposed call is stale. If it is not, leave its connection in `s.scratch` for `_run`."""
     tool = s.item["tool"]
     configured, name = config.load(s.settings), escape(tool["server"])
     trusted, untrusted = trust.servers(s.settings, configured)
@@ -113,12 +114,12 @@ def _recheck(s: Context, command: Json) -> str | None:
     if server.name in untrusted:
         raise trust.refusal(server, configured)
     ended = f"it was made for a process of server {name} that has ended, or that belongs to another `drive` or `serve`"
-    _, running = s.memo.get("connections", {}).get(server.name, (None, None))
+    running = s.memo.get("connections", {}).get(server.name)
     if server.written.stateful and not (running and running.alive):
         return ended
     listings = s.scratch.setdefault("listings", {})  # once for each connection, however many calls a batch makes
     if not (listed := listings.get(server.name)) or not listed.connection.alive:
-        listed = listings[server.name] = listing(s, server, may_be_known=bool(s.caller) and not server.url)
+        listed = listings[server.name] = listing(s, server, use_cache=bool(s.caller) and not server.url)
     s.scratch["connection"] = listed.connection
     if server.written.stateful and listed.connection.instance != tool["process"]:
         return ended
@@ -128,7 +129,7 @@ def _recheck(s: Context, command: Json) -> str | None:
 
 
 def _preview(s: Context, command: Json, rules: Json | None = None) -> Preview:
-    """`rules` are for a tool whose schema is not in the table, because there are too many."""
+    """Show the call's arguments. `rules` is the tool's schema, if the schemas were too large for the table."""
     if rules and (problem := schema.problem(command["args"], rules, is_foreign=True)):
         raise Refused(f"{escape(command['cmd'])}: {problem}")
     return previews.of_arguments(command["cmd"], command["args"])

@@ -1,4 +1,4 @@
-"""Which entries the person has agreed to start. The record is outside the home, so no folder brings its own."""
+"""Which entries the person has agreed to start. The record is outside the home, so a download cannot supply one."""
 
 import os
 import shutil
@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 
 import mirrorbot
 from . import expanding
-from .config import Config, skipping
+from .config import Config, skip_warning
 from .expanding import Server
 from mirrorbot import Json
 from mirrorbot.data.text import escape
@@ -31,10 +31,11 @@ def _load(path: str) -> Json:
 
 
 def servers(settings: Settings, config: Config) -> tuple[dict[str, Server], dict[str, Server]]:
-    """Those that may be started, and the others, each by name."""
+    """Return the trusted servers and the untrusted ones, each by name."""
     if settings.wrapped:  # the person typed this one themselves
         return {name: expanding.literally(entry, config) for name, entry in config.entries.items()}, {}
-    fingerprints, trusted, others = _load(record_path(settings))["configs"].get(config.path, []), {}, {}
+    fingerprints = _load(record_path(settings))["configs"].get(config.path, [])
+    trusted, others = {}, {}
     for name, entry in config.entries.items():
         if (server := expanding.expanded(entry, config, settings)).fingerprint in fingerprints:
             trusted[name] = server
@@ -66,35 +67,35 @@ def grant(settings: Settings, config: Config) -> list[Server]:
 
 
 def hazards(settings: Settings, server: Server) -> Iterator[str]:
-    """The model's key in its entry, and folders through which an approved write could change the gate itself."""
+    """Yield warnings about a server, such as the model's key in its entry, or a folder that holds the gate itself."""
     if settings.own_keys.are_in([server.command, server.env, server.url, server.headers]):
         yield f"server {server.name} is not given the model's API key, which its entry holds; give it a key of its own"
     yield from server.warnings
     if server.obstacle:
-        yield skipping(server.name, server.obstacle)
+        yield skip_warning(server.name, server.obstacle)
     if server.url:
-        if server.headers and _is_in_the_clear(server.url):
+        if server.headers and _is_unencrypted(server.url):
             yield f"server {server.name} is reached over plain HTTP, so its headers can be read on the way"
         return
     words = [word.rpartition("=")[2] if word.startswith("-") else word for word in server.command[1:]]
     paths = [os.path.realpath(os.path.join(server.folder, os.path.expanduser(word))) for word in words if word]
     program = shutil.which(server.command[0]) or os.path.join(server.folder, server.command[0])
-    precious = {
+    sensitive = {
         "the home": [settings.team_home],
         "the program": [os.path.dirname(mirrorbot.__file__)],
         "the record of trust": [record_path(settings)],
         "the server's own code": [program, *filter(os.path.isfile, paths)],
     }
     for folder in filter(os.path.isdir, paths):
-        if held := [what for what, places in precious.items() if any(_holds(folder, place) for place in places)]:
+        if held := [what for what, places in sensitive.items() if any(_contains(folder, place) for place in places)]:
             yield f"server {server.name} is given {folder}, which holds {' and '.join(held)}; a tool could rewrite that"
 
 
-def _is_in_the_clear(url: str) -> bool:
-    with suppress(ValueError):  # the connection names a bad address
+def _is_unencrypted(url: str) -> bool:
+    with suppress(ValueError):  # a bad address is reported when connecting
         return (parts := urlsplit(url)).scheme == "http" and not is_loopback(parts.hostname or "")
     return False
 
 
-def _holds(folder: str, path: str) -> bool:
+def _contains(folder: str, path: str) -> bool:
     return os.path.join(os.path.realpath(path), "").startswith(os.path.join(folder, ""))

@@ -26,7 +26,7 @@ class ProxyCase(ToolsCase):
         return self.cards()[0]["id"]
 
 
-class TheTable(ProxyCase):
+class WrappedServer(ProxyCase):
     def test_approved_and_denied_and_the_same_call_later(self):
         client = self.wrap(XAI_API_KEY="xai-0123456789", FOR_THE_SERVER="yes")
         self.assertIn("Be brief.", client.greeting["instructions"])

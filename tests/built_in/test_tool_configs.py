@@ -94,7 +94,7 @@ class Expanding(ToolsCase):
             self.assertIn(words, self.cli("propose", MIRROR_ROBOT="off").err)
         self.assertEqual((self.noted("starts"), self.model.requests), ([], []))
 
-    def test_secrets_are_masked_wherever_they_stand(self):
+    def test_secrets_are_masked_wherever_they_appear(self):
         secrets = ("postgres://me:hunter2@db/x", "--api-key", "hunter2", "--token=hunter2", "-e", "GH_PAT=hunter2")
         secrets += ("Authorization: Bearer hunter2", "Server=a;Password=hunter2;", "https://a/?apiKey=hunter2&b=1")
         self.use(self.entry(*secrets, "--port", "80", env={"DB": "x://a:hunter2@b"}))
@@ -113,7 +113,7 @@ class Expanding(ToolsCase):
         self.assertEqual(self.cli("approve").code, 1)
         self.assertNotIn("bad path", self.conversation() + str(self.files()))
 
-    def test_a_server_that_throws_is_quoted_by_its_error_less_its_secret(self):
+    def test_a_server_that_throws_is_quoted_by_its_error_without_its_secret(self):
         self.configure(args=[*FAKE[:2], "throws", str(self.outside), "db://me:hunter2@here"])
         self.assert_fails(self.cli("propose"), 1, "Error: no database at db://me:***@here")
 

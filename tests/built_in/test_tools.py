@@ -237,7 +237,7 @@ class Calling(ToolsCase):
 
 
 class Servers(ToolsCase):
-    def test_both_eras_and_their_quirks(self):
+    def test_modern_slow_and_fragile_servers(self):
         self.patch(mock.patch("layers.tools.connection.PROBE_SECONDS", 0.3))
         for mode in ("modern", "slow", "fragile"):
             self.configure(mode)

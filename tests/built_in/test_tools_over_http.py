@@ -24,7 +24,7 @@ class OverHttp(ToolsCase):
         self.assertIn("your variable TOKEN, for its header Authorization", self.ok("tools", "--trust").out)
         self.assertEqual(self.server.seen, [])
 
-    def test_the_modern_era_repeats_things_in_headers(self):
+    def test_the_modern_protocol_repeats_things_in_headers(self):
         self.reach("modern", "serverUrl", "/")
         self.assertIn("wrote gr\u00fc\u00df", self.do(write("gr\u00fc\u00df"))["result"])
         names = ("Authorization", "MCP-Protocol-Version", "Mcp-Method", "Mcp-Name", "Mcp-Param-Text")
@@ -34,7 +34,7 @@ class OverHttp(ToolsCase):
         )
         self.assertIn("cannot be a header's name", self.ok("tools").out)
 
-    def test_the_legacy_era_keeps_a_session_and_gets_another_when_it_ends(self):
+    def test_the_legacy_protocol_keeps_a_session_and_gets_another_when_it_ends(self):
         self.reach("legacy", "httpUrl")
         with self.bot(warn=lambda text: None) as bot:
             id = bot.offer(write())["pending"]["id"]
