@@ -1,10 +1,10 @@
 """Layer 16: named agents, each with a memory, that hand work to one another. With no agent it changes nothing.
 
-An approved `delegate` begins a task of another agent's, whose parent is the task in hand. The store tells the parent
-of its end, in the commit that ends it. So this layer has nothing to keep in step.
+An approved `delegate` starts a task for another agent, as a child of the current task. The store reports the child's
+end to its parent in the same commit that ends it, so this layer has no state of its own to keep consistent.
 """
 
-from . import delegation, prompt, rights, table, tasks, verbs
+from . import agents, delegation, prompt, rights, table, tasks, verbs
 from mirrorbot import Command, Json, Remedy, Verb, hook
 from mirrorbot.lib.settings import MAIN
 from mirrorbot.plugin.commands import Table, with_free_names
@@ -27,7 +27,7 @@ def commands(so_far: Table, s: Proposing) -> Table:
 
 @hook
 def find_command(s: Context, name: str) -> Command:
-    return table.behind(name)
+    return table.implementation_of(name)
 
 
 def sys(s: Proposing, compact: bool) -> str | None:
@@ -38,7 +38,7 @@ def view(seen: Json, s: Proposing) -> Json:
     if not s.has_team:
         return seen
     s.scratch["latest report"] = tasks.latest_report(s.history, s.task_id)
-    return {**seen, **prompt.who_is_at_work(s)}
+    return {**seen, **prompt.unfinished_delegations(s)}
 
 
 def before_ask(s: Context, tag: str) -> None:
@@ -69,17 +69,17 @@ def recheck(s: Context, item: Json) -> str | None:
 @hook
 def task_ended(s: Context, task: Task) -> None:
     if task.parent:
-        s.on_commit(lambda tx: tasks.end_the_wait_for(tx, task))
+        s.on_commit(lambda tx: tasks.withdraw_parents_wait(tx, task))
 
 
 def status(info: Json, s: Context) -> Json:
     if not s.has_team:
         return info
     with s.history.frozen() as history:
-        named = [name for name, agent in history.agents().items() if agent.is_named]
+        named = list(agents.named(history))
         looks_after_others = s.agent.name == MAIN or history.children(s.task_id)
         tree = tasks.tree(history) if looks_after_others else []
-        if tasks.is_resting(history, s.state, s.task_id):
+        if tasks.is_waiting_for_workers(history, s.state, s.task_id):
             info["resting"] = True
     if paused := [row.agent for row in tree if row.state == tasks.PAUSED and row.agent != s.agent.name]:
         remedy = Remedy("go on with `drive`, or `propose --agent NAME`", "resume")

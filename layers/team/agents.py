@@ -14,8 +14,13 @@ from mirrorbot.store.records import AGENTS_FOLDER, PENDING, WORKER, Agent, Kind
 from mirrorbot.store.transaction import Transaction
 
 LONGEST_NAME, LONGEST_ABOUT = 32, 1000
-WORKERS_KEPT = 32  # of those that are through. An older one's items stay in the history, and can still be undone.
+WORKERS_KEPT = 32  # finished workers. The items of an older one stay in the history, and can still be undone.
 _WORKERS_MADE = "workers made"
+
+
+def named(history: History) -> dict[str, Agent]:
+    """Return the agents that a person created, by name."""
+    return {name: agent for name, agent in history.agents().items() if agent.is_named}
 
 
 def create(s: Context, name: str, about: str) -> None:
@@ -36,11 +41,10 @@ def create(s: Context, name: str, about: str) -> None:
 
 
 def add_worker(s: Context) -> str:
-    """It is saved with the operation's next commit. The caller keeps other delegations away until then."""
+    """Return a new worker's name. It is saved with the next commit; until then the caller must hold the turn lock."""
     numbers = [int(name.removeprefix(WORKER)) for name, agent in s.history.agents().items() if agent.is_worker]
-    number = s.scratch[_WORKERS_MADE] = (
-        max(*numbers, s.history.meta(_WORKERS_MADE, 0), s.scratch.get(_WORKERS_MADE, 0)) + 1
-    )
+    number = max(*numbers, s.history.meta(_WORKERS_MADE, 0), s.scratch.get(_WORKERS_MADE, 0)) + 1
+    s.scratch[_WORKERS_MADE] = number
     worker = _with_an_empty_folder(s, f"{WORKER}{number}", "")
 
     def add(tx: Transaction) -> None:
@@ -54,7 +58,7 @@ def add_worker(s: Context) -> str:
 
 def what_would_be_lost(history: History, agent: Agent) -> list[str]:
     notes, task = memory.notes_in(history.state_of(agent.name)), history.task(agent.task)
-    delegated = tasks.at_work_for(history, agent.task or "")
+    delegated = tasks.unfinished_children(history, agent.task or "")
     undos = {event.item for event in history.events(Kind.CHANGES, agent=agent.name) if event.has_bulk}
     losses = (
         (notes, f"its memory ({counted(len(notes), 'note')})"),
@@ -76,14 +80,14 @@ def remove(s: Context, agent: Agent) -> None:
                     raise GateClosed(f"{agent.name} cannot be removed yet: {doubt.cause}", doubt.remedy)
             task = tx.task((tx.agent(agent.name) or agent).task)
             if task and task.is_open:
-                tasks.end_the_wait_for(tx, task)
+                tasks.withdraw_parents_wait(tx, task)
             tx.remove_agent(agent.name, with_history=True)
         s.store.halt_programs(agent.name)
         files.remove(os.path.join(s.store.home, agent.folder))
 
 
 def _with_an_empty_folder(s: Context, name: str, about: str) -> Agent:
-    """A crash may have left the files of a removed agent with this name."""
+    """Return a new agent, and empty its folder, where a crash may have left the files of a removed namesake."""
     agent = Agent(name, f"{AGENTS_FOLDER}/{name}", about)
     files.make_folder(s.store.home)
     files.make_own_folder(os.path.join(s.store.home, AGENTS_FOLDER))
@@ -93,8 +97,8 @@ def _with_an_empty_folder(s: Context, name: str, about: str) -> Agent:
 
 
 def _retire_old_workers(tx: Transaction) -> None:
-    through = [agent for name, agent in tx.agents().items() if agent.is_worker and tasks.is_free(tx, name)]
-    for worker in through[:-WORKERS_KEPT]:
-        if not tasks.at_work_for(tx, worker.task or ""):
+    finished = [agent for name, agent in tx.agents().items() if agent.is_worker and tasks.is_free(tx, name)]
+    for worker in finished[:-WORKERS_KEPT]:
+        if not tasks.unfinished_children(tx, worker.task or ""):
             tx.remove_agent(worker.name, with_history=False)
             files.remove(os.path.join(tx.home, worker.folder, "browser-profile"))

@@ -59,7 +59,10 @@ def _add_message(s: Context, kind: str, label: str, text: str) -> str:
 
 
 def _messages(s: Context, chat: str) -> list[Json]:
-    """Less those that got no reply. Past MIRROR_CONTEXT the oldest half goes at once, to spare a server's cache."""
+    """Return the chat's messages, leaving out earlier ones that got no reply.
+
+    Past MIRROR_CONTEXT the oldest half is dropped in one go, so that the server's prompt cache is seldom invalidated.
+    """
     limit, messages = transcript.limit_in(s.settings), list[Json]()
     said = [event.data for event in s.history.events(Kind.CHAT, task=chat)]
     for message, after in itertools.zip_longest(said, said[1:]):

@@ -28,7 +28,7 @@ def parents_of(s: Context) -> list[str]:
 
 def preview(s: Proposing, command: Json) -> Preview:
     if command["cmd"] == "wait":
-        workers = [task.agent for task in tasks.at_work_for(s.history, s.task_id)]
+        workers = [task.agent for task in tasks.unfinished_children(s.history, s.task_id)]
         if not workers and "planned" not in s.scratch:
             raise Refused("no worker of yours is at work, so there is nothing to wait for")
         return Preview(f"wait for {', '.join(workers) or 'its workers'}", effect=READS)
@@ -37,7 +37,7 @@ def preview(s: Proposing, command: Json) -> Preview:
     if not (task := command["task"].strip()):
         raise Refused("the task is empty")
     _require_room(s, command, s.scratch.setdefault("planned", []))
-    s.item[TERMS] = {"task": s.task, "rights": rights.to_hand_down(s)}
+    s.item[TERMS] = {"task": s.task, "rights": rights.for_a_worker(s)}
     title = f"delegate to {command.get('agent') or 'a new worker'}:"
     is_short = len(task) <= LONGEST_TITLE and "\n" not in task
     # Like a read, it only sends text to a model. Whatever the worker then wants to change is an item of its own.
@@ -49,7 +49,7 @@ def recheck(s: Approving, command: Json) -> str | None:
         return None
     if s.item[TERMS]["task"] != s.task or not s.task_id:
         return "the task has changed"
-    s.take_turn("delegating")  # or two parents could both find an agent free, or room for one more
+    s.take_turn("delegating")  # otherwise two parents could both take the same agent, or the last free slot
     try:
         _require_room(s, command, s.scratch.setdefault("planned", []) if s.is_rehearsal else _not_yet_saved(s))
     except Refused as error:
@@ -58,41 +58,44 @@ def recheck(s: Approving, command: Json) -> str | None:
 
 
 def run(s: Approving, command: Json) -> Result:
-    output = f"{_delegate(s, command).agent} has the task" if command["cmd"] == "delegate" else ""
-    if output or _not_yet_saved(s) or tasks.at_work_for(s.history, s.task_id):
+    if command["cmd"] == "delegate":
+        task = _delegate(s, command)
         s.state[tasks.RESTING] = s.task_id
-    return Result(output=output)
+        return Result(output=f"{task.agent} has the task")
+    if _not_yet_saved(s) or tasks.unfinished_children(s.history, s.task_id):
+        s.state[tasks.RESTING] = s.task_id
+    return Result(output="")
 
 
 def warn_if_it_closes(item: Json, s: Proposing) -> None:
     command = item["command"]
     last = command.get("calls", [command])[-1] if command["cmd"] == "batch" else command
     closes = last["cmd"] in s.table and s.table[last["cmd"]].kind == SUCCESS
-    if closes and (count := len(tasks.at_work_for(s.history, s.task_id)) + len(s.scratch.get("planned", ()))):
+    if closes and (count := len(tasks.unfinished_children(s.history, s.task_id)) + len(s.scratch.get("planned", ()))):
         s.tell(f"WARNING: it closes its task without waiting for {count} that it has delegated")
 
 
-def _require_room(s: Context, command: Json, before_it: list[str | None]) -> None:
-    """`before_it` has the agents of the batch's earlier delegations, and gains this one's."""
+def _require_room(s: Context, command: Json, earlier: list[str | None]) -> None:
+    """Refuse a delegation that is not possible now. Otherwise add its agent to `earlier`, the batch's so far."""
     name, parents = command.get("agent") or None, parents_of(s)
     if name in (s.agent.name, *parents):
         whose = "you" if name == s.agent.name else "waiting for you"
         raise Refused(f"that would be a circle, since {escape(name or '')} is {whose}; do it yourself, or ask another")
     if len(parents) >= MAX_DEPTH:
         raise Refused(f"tasks are handed on at most {MAX_DEPTH} deep; do it yourself")
-    named = [each for each, agent in s.history.agents().items() if agent.is_named]
+    named = agents.named(s.history)
     way_out = 'leave "agent" out for a new worker'
     if name and name not in named:
         raise Refused(escape(f"there is no agent {brief(name)}{did_you_mean(name, named)}; {way_out}"))
-    if name and (name in before_it or not tasks.is_free(s.history, name)):
+    if name and (name in earlier or not tasks.is_free(s.history, name)):
         raise Refused(f"{name} is busy with another task; wait for it, or {way_out}")
-    if tasks.count_at_work(s.history) + len(before_it) >= MAX_AT_ONCE:
+    if tasks.count_open_delegations(s.history) + len(earlier) >= MAX_AT_ONCE:
         raise Refused(f"at most {MAX_AT_ONCE} delegated tasks are open at once; wait for one to close")
-    before_it.append(name)
+    earlier.append(name)
 
 
 def _not_yet_saved(s: Context) -> list[str | None]:
-    """The agents that this item's earlier calls have delegated to, as far as the next commit is still to save that."""
+    """Return the agents that this item's earlier calls delegated to, where that is not yet committed."""
     return [task.agent for task in s.scratch.get("delegated", ()) if not s.history.task(task.id)]
 
 
@@ -108,7 +111,7 @@ def _delegate(s: Approving, command: Json) -> Task:
 
 
 def _begin(tx: Transaction, task: Task) -> None:
-    """Since the recheck, the person may have given the worker another task, or stopped the parent."""
+    """Start the task, unless the person has given its agent another one or stopped its parent since the recheck."""
     if not tasks.is_free(tx, task.agent):
         tx.save_task(task)
         tx.end_task(task.id, DROPPED)

@@ -1,4 +1,4 @@
-"""An agent's notes. They are in its state, so that one changes in the same write as its approval."""
+"""An agent's notes. They are part of its state, so a change is saved in the same commit as its approval."""
 
 from mirrorbot import Json
 from mirrorbot.data.text import brief, escape
@@ -24,7 +24,7 @@ def is_full(notes: list[str]) -> bool:
 
 
 def tidied(text: str) -> str:
-    """One line, so that a note cannot pass for several, or for a part of the prompt."""
+    """Put the text on one line, so that a note cannot pass for several notes or for a part of the prompt."""
     return " ".join(text.split())
 
 

@@ -18,13 +18,12 @@ def of_agents(s: Context) -> Iterator[Row | Control]:
     yield create
     if not s.has_team:
         return
-    for name, agent in s.history.agents().items():
+    for name, agent in agents.named(s.history).items():
         buttons = []
-        if agent.is_named and name == s.agent.name:
+        if name == s.agent.name:
             loss = f"Removing {name} loses {'; '.join(agents.what_would_be_lost(s.history, agent))}."
             buttons = [Control("Remove", {"action": "remove", "name": name, "yes": True}, confirm=loss)]
-        if agent.is_named:
-            yield Row("Agents", clip(agent.about, LONGEST_LINE), agent=name, buttons=tuple(buttons))
+        yield Row("Agents", clip(agent.about, LONGEST_LINE), agent=name, buttons=tuple(buttons))
     yield Row("Agents", buttons=(create,))
 
 
@@ -35,7 +34,7 @@ def of_tasks(s: Context) -> Iterator[Row]:
     for row in tree:
         buttons = [Control("Stop", {"action": "stop", "id": row.id})] if row.is_open else []
         has_paused = row.is_open and any(each.state == tasks.PAUSED for each in tasks.branch_of(row, tree))
-        if has_paused or (row.is_in_hand and row.state == STOPPED):
+        if has_paused or (row.is_latest and row.state == STOPPED):
             buttons.append(Control("Resume", {"action": "resume", "id": row.id}))
         link, detail = (row.agent, row.state) if row.agent in known else ("", f"{row.agent}, {row.state}")
         yield Row("The team at work", clip(row.text, LONGEST_LINE), detail, link, row.depth, tuple(buttons))

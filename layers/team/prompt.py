@@ -1,6 +1,6 @@
 """What a model is told about itself and its team."""
 
-from . import memory, tasks
+from . import agents, memory, tasks
 from mirrorbot import Json
 from mirrorbot.data.text import clip, show
 from mirrorbot.plugin.context import Context, Proposing
@@ -15,9 +15,7 @@ def for_a_task(s: Proposing) -> str:
     if parents:
         lines.append(f"{parents[0]} gave you your task, and gets only the words with which you end it.")
     if "delegate" in s.table and s.table["delegate"].offered:
-        others = [
-            each for each in s.history.agents().values() if each.is_named and each.name not in (s.agent.name, *parents)
-        ]
+        others = [each for each in agents.named(s.history).values() if each.name not in (s.agent.name, *parents)]
         lines += [f"Agent {each.name}: {show(each.about)}" for each in others[:MOST_LISTED]]
     return "\n".join(filter(None, lines))
 
@@ -33,9 +31,9 @@ def for_a_chat(s: Context) -> str:
     return "\n".join(filter(None, lines))
 
 
-def who_is_at_work(s: Context) -> Json:
-    at_work = tasks.at_work_for(s.history, s.task_id)
-    return {"at_work": {task.agent: clip(task.text or "", 100) for task in at_work}} if at_work else {}
+def unfinished_delegations(s: Context) -> Json:
+    children = tasks.unfinished_children(s.history, s.task_id)
+    return {"at_work": {task.agent: clip(task.text or "", 100) for task in children}} if children else {}
 
 
 def _role(agent: Agent) -> str:

@@ -5,11 +5,11 @@ from mirrorbot.data.text import escape
 from mirrorbot.plugin.commands import FUNCTION, Table
 from mirrorbot.plugin.context import Context, Proposing
 
-_NO_RIGHT_AT_STAKE = ("remember", "forget", "wait", "more")
+_ALWAYS_ALLOWED = ("remember", "forget", "wait", "more")
 
 
-def to_hand_down(s: Proposing) -> Json:
-    return {"commands": [name for name in s.table if not _lacks(s, name)], **_surroundings(s)}
+def for_a_worker(s: Proposing) -> Json:
+    return {"commands": [name for name in s.table if not _lacks(s, name)], **_rights_from_settings(s)}
 
 
 def narrowed(table: Table, s: Context) -> Table:
@@ -17,7 +17,10 @@ def narrowed(table: Table, s: Context) -> Table:
 
 
 def objection(s: Proposing, name: str) -> str | None:
-    """For a user's own commands, which join the table later. A function only stands for moves."""
+    """Return why a worker may not use a command.
+
+    This covers a user's own commands, which are added after `narrowed` has run. A function counts as a move.
+    """
     if _inherited(s) and _lacks(s, "forward" if name not in s.table or s.table[name].kind == FUNCTION else name):
         return f"{escape(name)} is not yours to use, since the agent that gave you the task lacks it"
     return None
@@ -33,9 +36,10 @@ def require_for_a_model_call(s: Context) -> None:
 def wider_setting(s: Context) -> str | None:
     if not (then := _inherited(s)):
         return None
-    now = _surroundings(s)
+    now = _rights_from_settings(s)
     wider = [name for name, entries in now["allowed"].items() if set(entries) - set(then["allowed"].get(name, ()))]
-    wider += ["MIRROR_LAYERS"] if set(then["layer_files"]) - set(now["layer_files"]) else []  # they may set limits
+    if set(then["layer_files"]) - set(now["layer_files"]):  # a layer that is now missing may have set limits
+        wider.append("MIRROR_LAYERS")
     return f"{s.agent.name} would have more rights than its parent, whose {wider[0]} was another" if wider else None
 
 
@@ -46,9 +50,9 @@ def _inherited(s: Context) -> Json | None:
 
 def _lacks(s: Context, name: str) -> bool:
     inherited = _inherited(s)
-    return bool(inherited and name not in (*inherited["commands"], *_NO_RIGHT_AT_STAKE))
+    return bool(inherited and name not in (*inherited["commands"], *_ALWAYS_ALLOWED))
 
 
-def _surroundings(s: Context) -> Json:
+def _rights_from_settings(s: Context) -> Json:
     allowed = {name: entries for rights in s.call("rights", s.settings) for name, entries in rights.items()}
     return s.settings.keys.scrub({"allowed": allowed, "layer_files": [layer.path for layer in s.layers if layer.path]})

@@ -10,7 +10,7 @@ _OF_MEMORY = Command("", kind=NOTE, preview=memory.preview, recheck=memory.reche
 _OF_DELEGATION = Command("", preview=delegation.preview, recheck=delegation.recheck, run=delegation.run)
 
 
-def behind(name: str) -> Command:
+def implementation_of(name: str) -> Command:
     return _OF_MEMORY if name in ("remember", "forget") else _OF_DELEGATION
 
 
@@ -29,8 +29,8 @@ def offered(s: Proposing) -> Table:
         ),
         "wait": Usage("", {}, {}, "", "rests until the next of your workers closes"),
     }  # fmt: skip
-    table = {name: row.as_command(name, behind(name)) for name, row in rows.items()}
-    # What is offered stays the same throughout a task, or the server's cache would be lost.
+    table = {name: row.as_command(name, implementation_of(name)) for name, row in rows.items()}
+    # The offered commands must not change during a task, because that would invalidate the server's prompt cache.
     may_delegate = delegation.is_possible(s) and len(delegation.parents_of(s)) < tasks.MAX_DEPTH
     return {
         **{name: replace(table[name], offered=not s.agent.is_worker) for name in ("remember", "forget")},

@@ -64,8 +64,8 @@ def agents_(
         return Report(f"created {name}", {"next_step": f'task "TEXT" --agent {name}   (or: chat --agent {name})'})
     if name is not None:
         return _remove(bot, name, yes)
-    known = bot.read(lambda s: s.history.agents())
-    listed = [{"name": agent.name, "about": agent.about} for agent in known.values() if agent.is_named]
+    named = bot.read(lambda s: agents.named(s.history))
+    listed = [{"name": agent.name, "about": agent.about} for agent in named.values()]
     lines = [escape(f"{each['name']}: {clip(each['about'], 200)}".removesuffix(": ")) for each in listed]
     return Report(
         "\n".join(lines) or "no agents yet", {"agents": listed, "next_step": "" if listed else "agents create NAME"}
@@ -95,11 +95,11 @@ def tasks_(bot: "Bot", action: str = "list", id: str | None = None) -> Report:
     store, has_team = bot.read(lambda s: (s.store, s.has_team))
     if action == "stop":
         return tasks.stop(store, id)
-    return tasks.resume(store, id) if has_team and tasks.is_under_way(store.history, id) else task_list.resume(bot, id)
+    return tasks.resume(store, id) if has_team and tasks.is_team_task(store.history, id) else task_list.resume(bot, id)
 
 
 def memory_(bot: "Bot", action: str = "list", words: list[str] | None = None, text: str = "", old: str = "") -> Report:
-    """The page gives the new `text`, and names a note by its `old` one, since the numbers shift."""
+    """List or change the notes. The page passes `text`, and picks a note by its `old` text, since numbers shift."""
 
     def change(s: Context) -> None:
         memory.require_a_memory(s)

@@ -222,7 +222,7 @@ class Delegating(TeamCase):
             self.ok(*ending)
             self.assertEqual((self.inbox(), "resting" in self.status()), ([], False))
 
-    def test_a_parent_hears_of_it_if_a_resumed_worker_is_lost(self):
+    def test_a_parent_is_told_if_a_resumed_worker_is_lost(self):
         self.hand_out(delegate("write", "bo"))
         for verb in ("stop", "resume"):
             self.ok("tasks", verb, "bo")
@@ -244,7 +244,7 @@ class Delegating(TeamCase):
         self.assertEqual(self.asked(), ["the whole", "a part"])
         self.assertIn("the answer", self.sent_to("main"))
 
-    def test_only_so_many_workers_that_are_through_are_kept(self):
+    def test_only_so_many_finished_workers_are_kept(self):
         self.patch(mock.patch("layers.team.agents.WORKERS_KEPT", 1))
         self.hand_out(delegate("open"))
         for number in range(2, 6):

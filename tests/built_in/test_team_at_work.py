@@ -1,4 +1,4 @@
-"""Agents under `serve` and `drive`: what buys a call, and chat."""
+"""Agents under `serve` and `drive`: what triggers a model call, and chat."""
 
 import json
 import threading
@@ -14,7 +14,7 @@ from built_in.test_conversation import UiCase
 
 
 def streamed(*pieces, ending=({"choices": [], "usage": USAGE}, "[DONE]")):
-    """A piece is text, or an Event to wait for."""
+    """Return a streamed reply. Each piece is text to send, or an Event to wait for."""
 
     def act(handler):
         def send(data):
@@ -22,7 +22,10 @@ def streamed(*pieces, ending=({"choices": [], "usage": USAGE}, "[DONE]")):
 
         handler.wfile.write(b"HTTP/1.0 200 OK\r\nContent-Type: text/event-stream\r\n\r\n: a comment\r\n\r\n")
         for piece in pieces:
-            send({"choices": [{"delta": {"content": piece}}]}) if isinstance(piece, str) else piece.wait(20)
+            if isinstance(piece, str):
+                send({"choices": [{"delta": {"content": piece}}]})
+            else:
+                piece.wait(20)
         for each in ending:
             send(each)
 
@@ -34,20 +37,20 @@ class ServedCase(TeamCase, UiCase):
         answer = self.request(f"/api/ui/{route}?{urlencode({'agent': agent})}", body)
         self.assertEqual(answer.status, 200, answer.data)
 
-    def come_to_rest(self):
+    def wait_until_idle(self):
         wait_for(lambda: not any(each.is_under_way for each in self.server.driver.by_agent.values()))
 
     def start(self, task, agent="main"):
         (start,) = (each for each in self.shown(agent=agent)["controls"] if each["label"] == "Start")
         self.act("press", agent, key=start["key"], text=task)
-        self.come_to_rest()
+        self.wait_until_idle()
 
     def id_from(self, agent):
         return wait_for(lambda: self.bot(agent=agent).status()["pending"])["id"]
 
     def approve(self, agent):
         self.act("approve", id=self.id_from(agent))
-        self.come_to_rest()
+        self.wait_until_idle()
 
     def press_in_a_panel(self, agent, label):
         rows = (row for panel in self.shown()["panels"] for row in panel["rows"] if row["agent"] == agent)
@@ -55,7 +58,7 @@ class ServedCase(TeamCase, UiCase):
 
 
 class Served(ServedCase):
-    def test_each_call_is_bought_by_one_act_and_workers_think_side_by_side(self):
+    def test_each_decision_triggers_one_call_and_workers_think_side_by_side(self):
         together = threading.Barrier(2)
         self.scripts["job"] = [batch(delegate("one", "bo"), delegate("two")), {"cmd": "wait"}, done()]
         self.scripts["one"] = [lambda _: (together.wait(20), talk("plan"))[1], done("first")]
@@ -83,7 +86,7 @@ class Served(ServedCase):
         self.press_in_a_panel("worker-1", "Resume")
         self.ok("approve", self.id_from("worker-1"))
         self.shown()
-        self.come_to_rest()
+        self.wait_until_idle()
         self.assertEqual(self.asked(), ["the job", "one"])
 
     def test_a_failing_call_stops_no_other_and_stopping_hangs_up(self):
@@ -98,7 +101,7 @@ class Served(ServedCase):
         held.asked.wait(20)
         self.assertIn("worker-1: the server refused", wait_for(lambda: self.shown()["other_problems"])[0])
         self.press_in_a_panel("main", "Stop")
-        self.come_to_rest()
+        self.wait_until_idle()
         held.released.set()
         self.assertEqual((self.inbox(), {state for *_, state in self.tasks()}, len(self.asked())), ([], {"stopped"}, 4))
 
@@ -107,7 +110,7 @@ class Served(ServedCase):
             (control,) = (each for each in self.shown()["controls"] if each.get("is_typed"))
             self.assertEqual([each["waiting"] for each in self.shown()["tabs"]], [1, 1, 0])
             self.act("press", control["agent"], key=control["key"], text=text)
-            self.come_to_rest()
+            self.wait_until_idle()
             self.assertIn(text, json.dumps(self.model.last))
 
         self.scripts["job"] = [talk("ask", "Which?"), batch(talk("plan"), talk("ask", "When?")), done()]
