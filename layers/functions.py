@@ -101,7 +101,7 @@ def define(s: Proposing, name: str) -> Json | None:
     reply = s.ask(messages, "define", _definition_schema(name))
     try:
         definition = replies.one_object(reply)
-        _judge(definition, name)
+        _validate_definition(definition, name)
     except Refused as error:
         raise Refused(f"the definition of {name} is not valid: {error}") from None
     return {
@@ -135,7 +135,7 @@ def cli() -> list[Verb]:
 
 
 def _steps_shown(s: Context, command: Json) -> list[Json]:
-    """Those of the item, not of the file, which may have been edited since."""
+    """Return the steps that the person approved, rather than those in the file, which may have been edited since."""
     _mark_used(s, command["cmd"])
     return list(s.item["steps"])
 
@@ -148,7 +148,7 @@ def _list_or_forget(bot: "Bot", forget: str | None = None) -> str:
 
 
 def _forget(s: Context, name: str) -> str:
-    record = _load(s, excused=name)
+    record = _load(s, forgetting=name)
     if name not in record["functions"]:
         raise BadInput(f"no function {brief(name)} is saved{did_you_mean(name, record['functions'])}")
     del record["functions"][name]
@@ -162,15 +162,15 @@ def _is_free_name(name: str) -> bool:
     return re.fullmatch(NAME, name) is not None and name not in (*MOVES, "look")
 
 
-def _judge(definition: Json, name: str) -> None:
+def _validate_definition(definition: Json, name: str) -> None:
     if definition.get("name") != name:
         raise Refused(f'"name" must be "{name}", not {brief(definition.get("name"))}')
     if extra := definition.keys() - {"name", "steps", "repeat"}:
         raise Refused(f"the key {brief(min(extra))} is not allowed")
-    _judge_steps(definition)
+    _validate_steps(definition)
 
 
-def _judge_steps(definition: Any) -> None:
+def _validate_steps(definition: Any) -> None:
     steps = definition.get("steps") if isinstance(definition, dict) else None
     if not isinstance(steps, list) or not 1 <= len(steps) <= MAX_STEPS:
         raise Refused(f'"steps" must be a list of 1 to {MAX_STEPS} primitives')
@@ -204,17 +204,17 @@ def _path(s: Context) -> str:
     return os.path.join(s.settings.home, "functions.json")
 
 
-def _load(s: Context, excused: str | None = None) -> Json:
+def _load(s: Context, forgetting: str | None = None) -> Json:
     record = files.load_record(_path(s)) or {"functions": {}}
     if not isinstance(record.get("functions"), dict):
         raise files.damaged(_path(s), 'it needs an object under "functions"')
-    if excused in record["functions"]:  # forgetting is how a bad entry is fixed
+    if forgetting in record["functions"]:  # forgetting is how a bad entry is fixed
         return record
     for name, definition in record["functions"].items():
         try:
             if not _is_free_name(name):
                 raise Refused(f"a name must match {NAME} and be no other command's")
-            _judge_steps(definition)
+            _validate_steps(definition)
             # Other keys are kept, but a misspelled "repeat" would silently mean 1.
             for key in definition.keys() - {"steps", "repeat"}:
                 if advice := did_you_mean(key, ["repeat"], 0.75):

@@ -68,10 +68,12 @@ def _note_move(s: Approving, memory: Json, before: Pose) -> None:
 
 def _latest(values: list[list[Any]], count: int) -> list[list[Any]]:
     """The last `count` different values, oldest first."""
-    return [list(value) for value in dict.fromkeys(map(tuple, reversed(values)))][count - 1 :: -1]
+    newest_first = list(dict.fromkeys(map(tuple, reversed(values))))
+    return [list(value) for value in reversed(newest_first[:count])]
 
 
 def _is_current(s: Context, pose: Pose) -> bool:
+    """Return whether what this layer remembers was recorded at this pose."""
     return bool(s.state["stuck"]["poses"][-1:] == [list(pose)])
 
 
@@ -81,7 +83,7 @@ def _useless(s: Proposing) -> list[Json]:
 
 
 def _would_repeat(s: Proposing, move: Json) -> bool:
-    """Not if the function has been changed since, or the map has made room."""
+    """Return whether the move would again do nothing. It may work if its function or the map has changed since."""
     entry = s.table.get(move["command"]["cmd"])
     if entry is None or entry.item.get("steps", move["steps"]) != move["steps"]:
         return False
@@ -91,8 +93,10 @@ def _would_repeat(s: Proposing, move: Json) -> bool:
 def _narrow(properties: Json, useless: list[Json]) -> bool:
     """Take the useless commands out of one branch of the schema. False if none of it is left."""
     own = [command for command in useless if [command["cmd"]] == properties["cmd"].get("enum")]
-    if not own or "n" not in properties:
-        return not own
+    if not own:
+        return True
+    if "n" not in properties:
+        return False
     left = [n for n in properties["n"]["enum"] if all(command["n"] != n for command in own)]
     properties["n"]["enum"] = left or properties["n"]["enum"]
     return bool(left)

@@ -5,7 +5,7 @@ import time
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from . import halting, unanswered
+from . import halting, links, unanswered
 from .session import HALTED, Session
 from mirrorbot import Command, Control, Failed, Json, Preview, Remedy, Verb, hook
 from mirrorbot.data.text import clip, escape
@@ -33,7 +33,7 @@ def rights(settings: Settings) -> dict[str, list[str]]:
 
 @hook
 def after_reset(s: Context, before: Json) -> None:
-    """The map jumps to the start, and a real robot does not."""
+    """Tell the person where to put the robot, since a reset moves it only on the map."""
     if (_address(s) or "device" in before) and Pose.of(before) != s.pose:
         s.tell(f"the real robot was last at {Pose.of(before)}; put it at {s.pose} before you approve a move")
 
@@ -59,10 +59,10 @@ def commands(table: Table, s: Context) -> Table:
     hello = s.scratch["hello"] = _session(s).greet()
     listed = hello["commands"] if isinstance(hello.get("commands"), list) else []
     for name in listed[:MAX_COMMANDS]:
-        is_sound = isinstance(name, str) and re.fullmatch(r"[A-Za-z][\w-]{0,31}", name, re.ASCII)
-        if is_sound and name not in ("hello", "look") and (name not in table or table[name].kind == FUNCTION):
+        is_valid = isinstance(name, str) and re.fullmatch(r"[A-Za-z][\w-]{0,31}", name, re.ASCII)
+        if is_valid and name not in ("hello", "look") and (name not in table or table[name].kind == FUNCTION):
             table[name] = replace(_OWN_COMMAND, signature=f'{{"cmd":"{name}"}}')
-        elif not (is_sound and name in MOVES):
+        elif not (is_valid and name in MOVES):
             s.warn(f"the device's command {clip(str(name), 40)} is not offered: its name is taken or not plain")
     return table
 
@@ -85,7 +85,7 @@ def hold(item: Json, s: Context) -> Json:
         return item
     if item["steps"] or item.get("on_device"):
         s.scratch["is_used"] = True
-    if s.in_batch:  # the device is named once, for the whole
+    if s.in_batch:  # the device is named once, for the whole batch
         return item
     item["device"] = {"address": _address(s), "name": _text(s, s.scratch.get("hello", {}), "name", 60)}
     if s.scratch.get("is_used"):
@@ -143,7 +143,13 @@ def status(info: Json, s: Context) -> Json:
 def cli() -> list[Verb]:
     return [
         Verb("halt", "stop the device now, without approval", {}, _halt, is_brake=True, controls=_halt_button),
-        Verb("confirm-stop", "say that a device which ignored a stop stands still", {}, _confirm, controls=_its_button),
+        Verb(
+            "confirm-stop",
+            "say that a device which ignored a stop stands still",
+            {},
+            _confirm,
+            controls=_confirm_button,
+        ),
     ]
 
 
@@ -157,8 +163,8 @@ def _halt(bot: "Bot") -> str:
 
 
 def _halt_button(s: Context) -> list[Control]:
-    in_hand = s.pending or s.in_flight
-    return [Control("Halt")] if _address(s) or (in_hand and "device" in in_hand.record) else []
+    item = s.pending or s.in_flight
+    return [Control("Halt")] if _address(s) or (item and "device" in item.record) else []
 
 
 def _confirm(bot: "Bot") -> str:
@@ -168,13 +174,14 @@ def _confirm(bot: "Bot") -> str:
     return f"noted: {escape(', '.join(stops))} stands still" if stops else "no stop is unacknowledged"
 
 
-def _its_button(s: Context) -> list[Control]:
+def _confirm_button(s: Context) -> list[Control]:
     devices = escape(", ".join(unanswered.stops(s.settings)))
     card = (Preview(f"{devices} has not acknowledged a stop", "Cut its power if it still moves."),)
     return [Control("It stands still", about="unanswered-stop", card=card)] if devices else []
 
 
 def _what_changed(s: Context, item: Json, is_needed: bool) -> str | None:
+    """Return how the device differs from the one that was shown. It is greeted only if the item needs it."""
     shown = item.get("device", {"address": None})
     if item.get("new") or not (shown["address"] or _address(s)):
         return None
@@ -207,7 +214,7 @@ def _carry_out(s: Approving, command: Json) -> bool:
     """Send one unit and wait for it. Returns whether the device moved."""
     session = _session(s)
     if not s.scratch.get("is_moving"):
-        if "name" not in s.scratch:  # steps that a layer's `run` has only now revealed
+        if "name" not in s.scratch:  # the recheck did not greet it, since these steps come from a layer's `run`
             session.greet()
         session.require_no_halt_since(s.scratch["began"])
         s.scratch["is_moving"] = True
@@ -227,7 +234,7 @@ def _carry_out(s: Approving, command: Json) -> bool:
 
 
 def _address(s: Context) -> str | None:
-    return s.settings.keys.scrub(s.settings.get("MIRROR_DEVICE"))
+    return links.address_in(s.settings)
 
 
 def _session(s: Context) -> Session:

@@ -1,7 +1,8 @@
 """How `halt` reaches the process that holds the link, with no lock and no state.
 
-The holder listens on a loopback port, and leaves a card with the port and a secret: one in the home, and one
-in the user's own folder, for a `halt` typed somewhere else. A Unix socket would not fit under a long path.
+That process, the holder, listens on a loopback port, because the path of a Unix socket could be too long. It writes
+the port and a secret to two contact files: one in the home, and one in the user's own folder, for a `halt` that is
+typed somewhere else.
 """
 
 import json
@@ -14,6 +15,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from .latch import Latch
+from .links import address_in
 from mirrorbot.lib.settings import Settings
 from mirrorbot.store import files
 
@@ -25,12 +27,7 @@ HEARD, ACKNOWLEDGED, UNANSWERED = b"h", b"y", b"n"
 ANSWER_SECONDS = 15
 
 
-def address_in(settings: Settings) -> str | None:
-    """As it may be written down: an `exec:` command could hold a key."""
-    return settings.keys.scrub(settings.get("MIRROR_DEVICE"))
-
-
-class Card(NamedTuple):
+class Contact(NamedTuple):
     port: int
     secret: str
     address: str
@@ -39,23 +36,23 @@ class Card(NamedTuple):
 class Brake:
     def __init__(self, settings: Settings, halt: Callable[[], bool]) -> None:
         self._halt, self._listener = halt, socket.create_server((LOOPBACK, 0))
-        self._card = Card(self._listener.getsockname()[1], os.urandom(16).hex(), address_in(settings) or "")
+        self._contact = Contact(self._listener.getsockname()[1], os.urandom(16).hex(), address_in(settings) or "")
         self._answering: list[threading.Thread] = []
         name = f"{PREFIX}{os.urandom(4).hex()}"
         self._paths = [os.path.join(folder, name) for folder in (settings.team_home, settings.user_folder)]
         try:
-            self._leave_card(self._paths[0])
+            self._write_contact(self._paths[0])
             self.latch = Latch(self._paths[0] + LATCH)
         except OSError as error:
             self.close()
             raise files.cannot_write(self._paths[0], error) from error
         with suppress(OSError):
-            self._leave_card(self._paths[1])
+            self._write_contact(self._paths[1])
             os.symlink(self._paths[0] + LATCH, self._paths[1] + LATCH)
         threading.Thread(target=self._listen, daemon=True).start()
 
     def close(self) -> None:
-        """Waits for a halt in progress, whose caller is owed an answer."""
+        """Stop listening. Wait for any halt in progress, since its caller needs the answer."""
         for path in self._paths:
             _remove(path)
         with suppress(OSError):
@@ -64,34 +61,35 @@ class Brake:
         for thread in self._answering:
             thread.join(ANSWER_SECONDS)
 
-    def _leave_card(self, path: str) -> None:
+    def _write_contact(self, path: str) -> None:
         os.makedirs(os.path.dirname(path), exist_ok=True)
         with open(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "w") as file:
-            json.dump(self._card, file)
+            json.dump(self._contact, file)
 
     def _listen(self) -> None:
         with suppress(OSError):
             while True:
-                threading.Thread(target=self._answer, args=self._listener.accept()[:1], daemon=True).start()
+                caller, _ = self._listener.accept()
+                threading.Thread(target=self._answer, args=(caller,), daemon=True).start()
 
     def _answer(self, caller: socket.socket) -> None:
         with caller, suppress(OSError):
             caller.settimeout(5)
-            if caller.recv(100) == self._card.secret.encode():
+            if caller.recv(100) == self._contact.secret.encode():
                 self._answering.append(threading.current_thread())
-                with suppress(OSError):  # the halt stands even if its caller has left
+                with suppress(OSError):  # halt even if the caller has hung up
                     caller.sendall(HEARD)
                 caller.sendall(ACKNOWLEDGED if self._halt() else UNANSWERED)
 
 
-def _remove(card_path: str) -> None:
-    for path in (card_path, card_path + LATCH):
+def _remove(contact_path: str) -> None:
+    for path in (contact_path, contact_path + LATCH):
         with suppress(OSError):
             os.unlink(path)
 
 
 def note_halt(settings: Settings) -> None:
-    """For an approval that has begun but holds no link yet, and so has left no card."""
+    """Record the time of a halt, for an approval that has started but has no link or contact file yet."""
     with suppress(OSError):
         os.makedirs(settings.user_folder, exist_ok=True)
         with open(os.path.join(settings.user_folder, LAST_HALT), "w") as note:
@@ -104,22 +102,22 @@ def was_halted_since(settings: Settings, moment: float) -> bool:
     return False
 
 
-def cards_in(folder: str) -> dict[Card, str]:
-    """Each card with its path."""
+def contacts_in(folder: str) -> dict[Contact, str]:
+    """Return each contact in the folder, with the path of its file."""
     found = {}
     with suppress(OSError):
         for path in (os.path.join(folder, name) for name in os.listdir(folder) if name.startswith(PREFIX)):
             with suppress(OSError, ValueError, TypeError), open(path) as file:
                 port, secret, address = json.loads(file.read(10_000))
-                found[Card(int(port), str(secret), str(address))] = path
+                found[Contact(int(port), str(secret), str(address))] = path
     return found
 
 
-def pull(card: Card, path: str) -> socket.socket | None:
-    """Tell a holder to halt. None if it is gone."""
+def request_halt(contact: Contact, path: str) -> socket.socket | None:
+    """Tell a holder to halt. Return the connection on which it answers, or None if it cannot be reached."""
     try:
-        connection = socket.create_connection((LOOPBACK, card.port), 1)
-        connection.sendall(card.secret.encode())
+        connection = socket.create_connection((LOOPBACK, contact.port), 1)
+        connection.sendall(contact.secret.encode())
         return connection
     except ConnectionRefusedError:  # it was killed
         _remove(path)

@@ -14,19 +14,17 @@ WAKING_SECONDS = 2
 
 def halt(settings: Settings) -> str:
     brake.note_halt(settings)
-    named = brake.address_in(settings)
-    here, anywhere = brake.cards_in(settings.team_home), brake.cards_in(settings.user_folder)
-    meant = {
-        **{card: path for card, path in anywhere.items() if named and links.may_be_same(card.address, named)},
-        **here,
-    }
+    named = links.address_in(settings)
+    here, anywhere = brake.contacts_in(settings.team_home), brake.contacts_in(settings.user_folder)
+    meant = {contact: path for contact, path in anywhere.items() if named and links.may_be_same(contact.address, named)}
+    meant.update(here)
     try:
         acknowledged = _through_holders(settings, named, meant) or _through_holders(settings, None, anywhere)
     except BadInput:  # MIRROR_DEVICE is no address, so which device was meant is unknown
         if not (acknowledged := _through_holders(settings, None, anywhere)):
             raise
-    except Failed:  # it cannot be reached, or its holder cannot
-        for address in {card.address for card in meant} or filter(None, [named]):
+    except Failed:  # the device or its holder cannot be reached
+        for address in {contact.address for contact in meant} or filter(None, [named]):
             unanswered.note(settings, address, was_answered=False)
         raise
     for address, was_answered in acknowledged.items():
@@ -38,25 +36,33 @@ def halt(settings: Settings) -> str:
     return f"halted: {escape(', '.join(acknowledged))} acknowledged the stop"
 
 
-def _through_holders(settings: Settings, named: str | None, cards: dict[brake.Card, str]) -> dict[str, bool]:
-    """For each device: whether it acknowledged. The named one is stopped directly if no holder hears us."""
+def _through_holders(settings: Settings, named: str | None, contacts: dict[brake.Contact, str]) -> dict[str, bool]:
+    """Return whether each device acknowledged the stop. The named one is stopped directly if no holder answers."""
     acknowledged = {}
     with ExitStack() as hang_up:
-        calls = {card: hang_up.enter_context(call) for card, path in cards.items() if (call := brake.pull(card, path))}
-        heard = [card for card, call in calls.items() if brake.says(call, brake.HEARD, HEARD_SECONDS)]
-        unheard = [card for card in cards if card not in heard]
-        unlatched = [card for card in unheard if not latch.trip(cards[card] + brake.LATCH) and card in calls]
-        if named and not any(links.may_be_same(card.address, named) for card in heard):
+        calls = {
+            contact: hang_up.enter_context(call)
+            for contact, path in contacts.items()
+            if (call := brake.request_halt(contact, path))
+        }
+        heard = [contact for contact, call in calls.items() if brake.says(call, brake.HEARD, HEARD_SECONDS)]
+        unlatched = []  # holders that are alive and silent, and that the latch cannot hold back
+        for contact, path in contacts.items():
+            if contact not in heard and not latch.trip(path + brake.LATCH) and contact in calls:
+                unlatched.append(contact)
+        if named and not any(links.may_be_same(contact.address, named) for contact in heard):
             acknowledged[named] = _directly(settings, is_last_resort=not calls)
-        for card, call in calls.items():
-            # A second copy of an `exec:` program is not the one that is moving.
-            is_same = named and links.may_be_same(card.address, named) and not named.lower().startswith("exec:")
-            if card in unlatched or not (is_same and acknowledged.get(named or "")):
-                is_awake = card in heard or brake.says(call, brake.HEARD, WAKING_SECONDS)
-                if card in unlatched and not is_awake:
-                    raise Failed(f"a suspended process may still move {escape(card.address)}; end it, do not resume it")
+        for contact, call in calls.items():
+            # Stopping an `exec:` device directly starts a second copy, which is not the one that is moving.
+            is_same = named and links.may_be_same(contact.address, named) and not named.lower().startswith("exec:")
+            if contact in unlatched or not (is_same and acknowledged.get(named or "")):
+                is_awake = contact in heard or brake.says(call, brake.HEARD, WAKING_SECONDS)
+                if contact in unlatched and not is_awake:
+                    raise Failed(
+                        f"a suspended process may still move {escape(contact.address)}; end it, do not resume it"
+                    )
                 answered = is_awake and brake.says(call, brake.ACKNOWLEDGED, brake.ANSWER_SECONDS)
-                acknowledged[card.address] = answered or bool(is_same and acknowledged.get(card.address))
+                acknowledged[contact.address] = answered or bool(is_same and acknowledged.get(contact.address))
     return acknowledged
 
 

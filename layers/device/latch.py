@@ -23,13 +23,13 @@ class Latch:
         return int.from_bytes(self._memory[:MARK_BYTES], "big")
 
     def load(self, line: bytes) -> memoryview:
-        """Call this before looking at the mark, and send what it returns."""
+        """Copy a line into the shared memory, and return that part of it to send. Call this before reading `mark`."""
         self._memory[-len(line) :] = line
         return memoryview(self._memory)[-len(line) :]
 
 
 def trip(path: str) -> bool:
-    """Whether its holder can now send no further unit of the item in hand."""
+    """Keep the latch's holder from sending any more units of its current item. Return whether that worked."""
     try:
         with open(path, "r+b") as file, mmap.mmap(file.fileno(), SIZE) as memory:
             memory[:MARK_BYTES] = os.urandom(MARK_BYTES)

@@ -12,7 +12,6 @@ from contextlib import ExitStack, suppress
 from typing import Protocol
 from urllib.parse import urlsplit
 
-from .brake import address_in
 from mirrorbot.data.text import brief
 from mirrorbot.lib.child import Child
 from mirrorbot.lib.errors import BadInput, Broken
@@ -35,6 +34,11 @@ class Link(Protocol):
     def close(self) -> None: ...
 
 
+def address_in(settings: Settings) -> str | None:
+    """Return MIRROR_DEVICE with API keys masked, since an `exec:` command could hold one and the address is saved."""
+    return settings.keys.scrub(settings.get("MIRROR_DEVICE"))
+
+
 def opener(settings: Settings, timeout: float, shared: bool = False) -> Callable[[], Link]:
     """Check MIRROR_DEVICE. The function returned opens the link, or raises OSError."""
     address = address_in(settings) or ""
@@ -49,7 +53,7 @@ def opener(settings: Settings, timeout: float, shared: bool = False) -> Callable
         if kind.lower() == "tcp" and (parts := urlsplit(address)).hostname and (port := parts.port):
             return lambda: Tcp(parts.hostname or "", port, timeout, None if shared else settings)
         if kind.lower() == "exec" and (command := shlex.split(rest, posix=os.name == "posix")):
-            return lambda: _program(command, settings)
+            return lambda: Child(command, settings.for_a_child(), settings.locate("."))
     raise BadInput(f"MIRROR_DEVICE must be serial:PATH[?baud=N], tcp://HOST:PORT or exec:COMMAND, not {brief(address)}")
 
 
@@ -65,18 +69,14 @@ def may_be_same(one: str, other: str) -> bool:
     return one.lower().rstrip("/") == other.lower().rstrip("/")
 
 
-def _program(command: list[str], settings: Settings) -> Link:
-    return Child(command, settings.for_a_child(), settings.locate("."))
-
-
 class Tcp:
-    def __init__(self, host: str, port: int, timeout: float, holder: Settings | None = None) -> None:
+    def __init__(self, host: str, port: int, timeout: float, holder: Settings | None) -> None:
         with ExitStack() as claims:
-            if holder:  # before connecting, since some devices drop a link when the next one comes
+            if holder:  # claim it before connecting, since some devices drop a link when another one opens
                 _claim(claims, holder, host, port)
             self._socket = socket.create_connection((host, port), timeout)
             self._claims = claims.pop_all()
-        self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # or `stop` could wait behind a move
+        self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # `stop` must not wait behind a move
 
     def read(self) -> bytes:
         while True:
@@ -94,7 +94,7 @@ class Tcp:
 
 
 def _claim(claims: ExitStack, holder: Settings, host: str, port: int) -> None:
-    """The processes of one home may share a device, since its lock makes them take turns."""
+    """Lock the device for this home. The processes of one home may share it, since they already take turns."""
     home = os.path.realpath(holder.home)
     for address in _addresses_of(host, port):
         path = os.path.join(holder.user_folder, "devices", f"{address}-{port}.lock".replace(":", "."))
@@ -104,7 +104,7 @@ def _claim(claims: ExitStack, holder: Settings, host: str, port: int) -> None:
 
 
 def _addresses_of(host: str, port: int) -> list[str]:
-    """Two homes may spell one device's name differently."""
+    """Resolve the host, since two homes may use different names for one device."""
     return sorted({str(found[4][0]) for found in socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)})
 
 
@@ -133,7 +133,7 @@ class Serial:
             self._set_odd_speed(baud)
 
     def _set_odd_speed(self, baud: int) -> None:
-        """A rate with no name in `termios`, such as the 250000 of many printer boards."""
+        """Set a baud rate that has no name in `termios`, such as the 250000 of many printer boards."""
         try:
             if sys.platform == "darwin":
                 fcntl.ioctl(self._port, _IOSSIOSPEED, struct.pack("L", baud))

@@ -1,14 +1,15 @@
-"""One Bot's hold on the device: greet it, move it a unit at a time, and stop it from any thread."""
+"""One Bot's connection to the device: greet it, move it a unit at a time, and stop it from any thread."""
 
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
 from . import links, unanswered
-from .brake import Brake, address_in, was_halted_since
+from .brake import Brake, was_halted_since
 from .wire import Wire, harmless
 from mirrorbot import Json
 from mirrorbot.data.text import brief, escape
+from mirrorbot.lib.child import Child
 from mirrorbot.lib.errors import Failed, OutcomeUnknown
 from mirrorbot.lib.settings import Settings
 
@@ -25,7 +26,7 @@ class Session:
     def __init__(self, settings: Settings, timeout: float | None = None) -> None:
         self._halts_heard = 0
         self._settings, self._timeout = settings, timeout or timeout_of(settings)
-        self._address = address_in(settings) or ""
+        self._address = links.address_in(settings) or ""
         self._wire: Wire | None = None
         self._brake: Brake | None = None
         self._moving = False
@@ -40,9 +41,9 @@ class Session:
     def greet(self) -> Json:
         """Say hello, over a new link if the kept one has gone. Moves nothing."""
         with self._greeting:
-            if self._moving and self._hello:  # for another agent; a busy device might not answer, and be hung up on
+            if self._moving and self._hello:  # another agent is asking; a busy device might not answer and be dropped
                 return self._hello
-            links.opener(self._settings, self._timeout)  # a bad address is named before anything starts
+            links.opener(self._settings, self._timeout)  # report a bad address before anything starts
             self._brake = self._brake or Brake(self._settings, self.halt)
             hello = self._wire.ask_harmless("hello", self._timeout) if self._wire else None
             if hello is None and (self._wire is None or self._wire.lost):
@@ -61,7 +62,7 @@ class Session:
             raise Failed(HALTED)
 
     def send_unit(self, request: Json, halts_before: int, about_to_send: Callable[[], None]) -> Json:
-        """Sent at most once. Raises Failed if it was not sent, and OutcomeUnknown if it was not answered."""
+        """Send a unit at most once, and return the reply. Raises Failed if unsent, and OutcomeUnknown if unanswered."""
 
         def is_halted() -> bool:
             return self.halts != halts_before
@@ -87,7 +88,7 @@ class Session:
         return self._stop(self._timeout)
 
     def halt_in_background(self) -> None:
-        """For a signal handler: sending needs a lock that the interrupted thread may be holding."""
+        """Halt from a signal handler. It uses a thread, since the interrupted one may hold the lock for sending."""
         self._halts_heard += 1
         threading.Thread(target=self._stop, args=(self._timeout,), daemon=True).start()
 
@@ -141,8 +142,9 @@ class Session:
 
     def _why_no_reply(self, command: str) -> str:
         if self._wire is None or self._wire.lost:
-            last_words = getattr(self._wire and self._wire.link, "last_words", str)
-            return f"dropped the link during {command}{last_words()}"
+            link = self._wire.link if self._wire else None
+            last_words = link.last_words() if isinstance(link, Child) else ""
+            return f"dropped the link during {command}{last_words}"
         return f"did not answer {command} in {self._timeout:g} s (MIRROR_DEVICE_TIMEOUT)"
 
     def _drop_link(self) -> None:

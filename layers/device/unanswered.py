@@ -15,10 +15,10 @@ FILE = ".mirror-unanswered-stops"
 
 
 def note(settings: Settings, address: str, was_answered: bool) -> None:
-    """Never raises, since it is part of a brake."""
+    """Record an unanswered stop, or clear the record of one. This never raises, since it is part of halting."""
     for folder in (settings.team_home, settings.user_folder):
         stops = _noted_in(folder)
-        others = {each: when for each, when in stops.items() if not _is_same(each, address)}
+        others = {each: when for each, when in stops.items() if not links.may_be_same(each, address)}
         now = others if was_answered else {**others, address: log_file.timestamp()}
         with suppress(MirrorError):
             if now != stops:
@@ -27,17 +27,14 @@ def note(settings: Settings, address: str, was_answered: bool) -> None:
 
 
 def stops(settings: Settings) -> dict[str, str]:
-    """The time of each, by the device's address: those of this home, and of the device that MIRROR_DEVICE names."""
-    named = settings.keys.scrub(settings.get("MIRROR_DEVICE"))
-    elsewhere = _noted_in(settings.user_folder).items() if named else ()
-    return {**{each: when for each, when in elsewhere if _is_same(each, named or "")}, **_noted_in(settings.team_home)}
+    """Return the time of each unanswered stop by address, for this home and for the device in MIRROR_DEVICE."""
+    found = {}
+    if named := links.address_in(settings):
+        found = {each: when for each, when in _noted_in(settings.user_folder).items() if links.may_be_same(each, named)}
+    return {**found, **_noted_in(settings.team_home)}
 
 
 def _noted_in(folder: str) -> dict[str, str]:
     with suppress(MirrorError, KeyError):
         return dict((files.load_record(os.path.join(folder, FILE)) or {})["stops"])
     return {}
-
-
-def _is_same(one: str, other: str) -> bool:
-    return links.may_be_same(one, other)

@@ -16,11 +16,11 @@ REPEAT_SECONDS = 0.5
 
 class Wire:
     def __init__(self, link: Link, resets: bool) -> None:
-        """`resets`: the other end may be rebooting, and miss what is sent at first."""
+        """`resets` means that opening the link may reboot the device, which then misses the first requests."""
         self.link, self._resets = link, resets
         self.lost = False
         self._awaited: dict[str, Json | None] = {}
-        self._news = threading.Condition()
+        self._changed = threading.Condition()
         self._sending = threading.Lock()
         threading.Thread(target=self._read, daemon=True).start()
 
@@ -30,7 +30,11 @@ class Wire:
         unless: Callable[[], bool] = lambda: False,
         through: Callable[[bytes], memoryview] = memoryview,
     ) -> bool:
-        """False if `unless` held. It is asked under the lock, so nothing can slip in behind a `stop`."""
+        """Send the request, or return False if `unless()` is true.
+
+        That is checked under the lock, so no unit can follow a `stop`. `through` copies the line into the memory that
+        it is sent from.
+        """
         with self._sending:
             line = through(json.dumps(request, separators=(",", ":")).encode() + b"\n")
             if unless():
@@ -43,12 +47,12 @@ class Wire:
         return True
 
     def reply_to(self, id: str, seconds: float) -> Json | None:
-        with self._news:
-            self._news.wait_for(lambda: self._awaited[id] or self.lost, seconds)
+        with self._changed:
+            self._changed.wait_for(lambda: self._awaited[id] or self.lost, seconds)
             return self._awaited.pop(id) if self._awaited[id] else None
 
     def ask_harmless(self, command: str, seconds: float) -> Json | None:
-        """For `hello` and `stop`, the only requests that may be sent twice."""
+        """Send `hello` or `stop` and return the reply. These are the only requests that may be sent twice."""
         request, deadline = harmless(command), time.monotonic() + seconds
         while not self.lost and (left := deadline - time.monotonic()) > 0:
             self.send(request)
@@ -63,25 +67,25 @@ class Wire:
     def _read(self) -> None:
         for line in line_reader.split(self.link.read, MAX_LINE):
             reply = parse_reply(line or b"")
-            with self._news:
+            with self._changed:
                 if reply and self._awaited.get(reply["id"], True) is None:
                     self._awaited[reply["id"]] = reply
-                    self._news.notify_all()
+                    self._changed.notify_all()
         self._lose()
 
     def _lose(self) -> None:
-        with self._news:
+        with self._changed:
             self.lost = True
-            self._news.notify_all()
+            self._changed.notify_all()
 
 
 def harmless(command: str) -> Json:
-    """A random id, so that a late reply meant for an earlier process is not taken for ours."""
+    """Make a request with a random id, so that a late reply to an earlier process is not mistaken for ours."""
     return {"id": f"{command[0]}{int.from_bytes(os.urandom(3), 'big')}", "cmd": command}
 
 
 def parse_reply(line: bytes) -> Json | None:
-    """None for a line that is not ours: a boot message, a debug print or an echo."""
+    """Return the reply on a line, or None for anything else, such as a boot message, a debug print or an echo."""
     try:
         reply = json.loads(line[line.index(b"{") :].decode(errors="replace"))
     except (ValueError, RecursionError):

@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from . import maps
-from .world import THREE_BY_THREE, World
+from .maps import THREE_BY_THREE, World
 from mirrorbot import Json, Remedy, hook
 from mirrorbot.data.text import brief
 from mirrorbot.lib import user_files
@@ -29,7 +29,7 @@ TELLTALE = (
 def fresh(s: Context) -> None:
     for key, default in {"map": THREE_BY_THREE.name, **_no_progress(), "other_maps": {}}.items():
         s.keep(key, default)
-    with suppress(BadInput):  # `propose` names a bad map; it must not stand in the way of `deny`
+    with suppress(BadInput):  # `propose` reports a bad map, which must not prevent `deny`
         if (name := _world(s).name) != s.state["map"]:
             # Progress is per map, so a forgotten MIRROR_MAP loses nothing.
             s.state["other_maps"][s.state["map"]] = {key: s.state[key] for key in _no_progress()}
@@ -57,7 +57,7 @@ def goal(task_text: str, s: Context, compact: bool) -> str:
         return task_text
     if compact:
         return "Visit every cell you can reach."
-    # Unless it is told to turn, a small model walks into the first wall for good.
+    # Unless it is told to turn, a small model keeps walking into the first wall.
     return "Visit every cell that you can reach. The state lists the cells that you have visited so far. Turn often."
 
 
@@ -81,7 +81,9 @@ def person_wrote(s: Context, text: str) -> None:
 def before_ask(s: Context, tag: str) -> None:
     _require_inside(s)
     wanted = (s.settings.get("MIRROR_GOAL") or s.task or "").lower()
-    for place in _world(s).places if _is_hidden(s) else ():
+    if not _is_hidden(s):
+        return
+    for place in _world(s).places:
         if len(place.name) > 1 and place.name.lower() in wanted and s.memo.get("warned_for") != wanted:
             s.memo["warned_for"] = wanted
             s.warn(f"the model is not told where {brief(place.name)} is; MIRROR_MAP_SHOWN=on shows it the map")
@@ -136,7 +138,9 @@ def after_item(s: Approving) -> None:
 
 def status(info: Json, s: Context) -> Json:
     try:
-        visited, notice = _visited(s), s.robot and (cause := _outside_notice(s)) and s.advise(cause, _PUT_BACK)
+        visited, notice = _visited(s), None
+        if cause := _outside_notice(s):
+            notice = s.advise(cause, _PUT_BACK)
         info[PLACES] = [place._asdict() for place in _world(s).places]
         info[EXTENT] = [[min(axis), max(axis)] for axis in zip(*_world(s).cells, strict=True)]
     except BadInput as error:
@@ -146,7 +150,7 @@ def status(info: Json, s: Context) -> Json:
 
 
 def _is_hidden(s: Context) -> bool:
-    with suppress(BadInput):  # `propose` names a bad value
+    with suppress(BadInput):  # `propose` reports a bad value
         return s.robot and not s.settings.switch("MIRROR_MAP_SHOWN")
     return s.robot
 
@@ -160,24 +164,27 @@ def _no_progress() -> Json:
 
 
 def _visited(s: Context) -> list[list[int]]:
-    """The robot may have come here while this layer was off, or been put here by `resolve --at`."""
+    """Return the visited cells, with the current one.
+
+    That one may be unrecorded: the robot may have come here while this layer was off, or by `resolve --at`.
+    """
     cells = _world(s).cells
     return [[x, y] for x, y in dict.fromkeys([*map(tuple, s.state["visited"]), s.pose.cell]) if (x, y) in cells]
 
 
 def _outside_notice(s: Context) -> str | None:
-    if s.pose.cell in _world(s).cells:
+    if not s.robot or s.pose.cell in _world(s).cells:
         return None
     return f"the robot is at {s.pose}, outside this world"
 
 
 def _require_inside(s: Context) -> None:
-    if s.robot and (notice := _outside_notice(s)):
+    if notice := _outside_notice(s):
         raise BadInput(notice, _PUT_BACK)
 
 
 def _world(s: Context) -> World:
-    """The file is read once an operation, and parsed again only if it has changed."""
+    """Return the world. The map's file is read once per operation, and parsed again only if it has changed."""
     if "world" not in s.scratch:
         path = s.settings.get("MIRROR_MAP")
         s.scratch["world"] = _load(s, s.settings.locate(path)) if path else THREE_BY_THREE

@@ -4,7 +4,6 @@ import re
 import zlib
 from typing import NamedTuple
 
-from .world import Place, World
 from mirrorbot.data.text import brief
 from mirrorbot.robot.pose import Cell
 
@@ -14,8 +13,25 @@ Rows = list[tuple[int, str]]
 """Lines with their numbers."""
 
 
+class Place(NamedTuple):
+    letter: str
+    name: str
+    cells: tuple[Cell, ...]
+
+
+class World(NamedTuple):
+    """The cells that the robot can reach, and the named places."""
+
+    name: str
+    cells: frozenset[Cell]
+    places: tuple[Place, ...] = ()
+
+
+THREE_BY_THREE = World("3x3", frozenset((x, y) for x in range(3) for y in range(3)))
+
+
 class _Picture(NamedTuple):
-    """Cells count from the top left."""
+    """A floor plan as it is drawn. Its cells count from the top left."""
 
     floor: set[Cell]
     start: Cell | None
@@ -78,7 +94,7 @@ def _split_off_names(lines: Rows) -> tuple[Rows, dict[str, str]]:
 
 
 def _drawn(rows: Rows, names: dict[str, str]) -> _Picture:
-    """Our own form, with `.` for floor and `S` for the start; or a maze, with spaces, `A` and its goal `B`."""
+    """Read our own format (`.` for floor, `S` for the start), or a maze (spaces, the start `A` and the goal `B`)."""
     indent = min((len(row) - len(row.lstrip()) for _, row in rows), default=0)
     rows = [(number, row.rstrip()[indent:]) for number, row in rows]
     _require_size(rows, MAX_SIDE)
@@ -87,7 +103,8 @@ def _drawn(rows: Rows, names: dict[str, str]) -> _Picture:
     if is_maze:  # editors strip the spaces that end a line
         width = max(len(row) for _, row in rows)
         rows = [(number, row.ljust(width)) for number, row in rows]
-        names.update({"B": names.get("B", "B")} if "B" in marks else {})
+        if "B" in marks:
+            names.setdefault("B", "B")
     start_mark = "A" if is_maze and "S" not in marks else "S"
     picture = _picture(rows, " " if is_maze else ".", "#", start_mark, names, indent)
     starts = [
@@ -101,7 +118,7 @@ def _drawn(rows: Rows, names: dict[str, str]) -> _Picture:
 
 
 def _movingai(rows: Rows, names: dict[str, str]) -> _Picture:
-    """The benchmark maps of movingai.com: a header, then terrain. Ground and swamp are floor."""
+    """Read a benchmark map of movingai.com: a header, then terrain. Ground and swamp are floor."""
     header = [row.lower().split() for _, row in rows[:4]]
     sizes = {words[0]: words[-1] for words in header}
     if header[-1] != ["map"] or not all(sizes.get(side, "").isdecimal() for side in ("height", "width")):

@@ -36,7 +36,7 @@ class DeviceCase(Case):
         functions = {"tour": {"steps": [forward(2), RIGHT], "repeat": 2}}
         (self.home / "functions.json").write_text(json.dumps({"format": 1, "functions": functions}))
 
-    def respelt(self):
+    def address_by_name(self):
         return os.environ["MIRROR_DEVICE"].replace("127.0.0.1", "localhost")
 
 
@@ -186,7 +186,7 @@ class Links(DeviceCase):
 
     @posix_only
     def test_a_tcp_device_serves_one_home_at_a_time(self):
-        other = {"MIRROR_HOME": str(self.folder / "other"), "MIRROR_DEVICE": self.respelt()}
+        other = {"MIRROR_HOME": str(self.folder / "other"), "MIRROR_DEVICE": self.address_by_name()}
         self.propose(LEFT, **other)
         with self.bot() as bot:
             bot.approve(bot.offer(forward())["pending"]["id"])
@@ -277,7 +277,7 @@ class Halting(DeviceCase, WebCase):
             self.propose(TOUR)
             runner = self.spawn("approve", HOLDER="1", MIRROR_DEVICE_TIMEOUT="0.5")
             os.waitpid(runner.pid, os.WUNTRACED)
-            self.ok("halt", "--home", self.folder, MIRROR_DEVICE=self.respelt())
+            self.ok("halt", "--home", self.folder, MIRROR_DEVICE=self.address_by_name())
             before = len(self.device.units)
             runner.send_signal(signal.SIGCONT)
             self.assertEqual((finish(runner).code in (1, 5), len(self.device.units)), (True, before), place)
