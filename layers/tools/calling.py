@@ -11,6 +11,7 @@ from mirrorbot import Json
 from mirrorbot.data.text import brief, clip, escape
 from mirrorbot.lib import images, strictjson
 from mirrorbot.lib.errors import Broken, OutcomeUnknown
+from mirrorbot.lib.keys import Keys
 from mirrorbot.plugin.commands import Result
 from mirrorbot.plugin.context import Approving, Context
 from mirrorbot.store import files
@@ -40,8 +41,10 @@ def call(s: Approving, connection: Connection, command: Json) -> Result:
     elif kind != "complete":
         raise OutcomeUnknown(f"server {server} answered with the result type {brief(kind)}")
     has_failed, text = bool(result.get("isError")), s.settings.without_keys(_text_of(s, result))
-    text = connection.without_secrets(text) if has_failed else text
-    outcome = Result("failed" if has_failed else "done", text, reply=reply or {"result": result})
+    reply = reply or {"result": result}
+    if has_failed:  # a proxy passes the reply on to its client, so that needs masking as well as the text
+        text, reply = connection.without_secrets(text), Keys(connection.server.secrets).scrub(reply)
+    outcome = Result("failed" if has_failed else "done", text, reply=reply)
     return s.with_images(outcome, s.scratch.pop("images", []))
 
 

@@ -227,6 +227,17 @@ class Homes(ProxyCase):
         client.answer(moves[4])
         self.assertIn("enough", text_of(client.answer(client.call("left"))))
 
+    def test_an_expanded_value_is_masked_in_an_error_but_not_in_a_result(self):
+        os.environ.update(IN_AN_ERROR="bad path", IN_A_FAILURE="wrote fail", IN_A_RESULT="wrote hello")
+        self.configure(env={"A": "${IN_AN_ERROR}", "B": "${IN_A_FAILURE}", "C": "${IN_A_RESULT}"})
+        client = Client(self)
+        for text, code, said in (("reject", 1, "[key]"), ("fail", 1, "[key]"), ("hello", 0, "wrote hello")):
+            with self.subTest(text):
+                call = client.call("write", text=text)
+                self.assertEqual(self.cli("approve", self.card()).code, code)
+                answer = client.answer(call)
+                self.assertEqual(answer["error"]["message"] if "error" in answer else text_of(answer), said)
+
     def test_tools_of_one_name_are_told_apart(self):
         self.configure()
         entry = json.loads((self.home / "mcp.json").read_text())["mcpServers"]["fs"]
