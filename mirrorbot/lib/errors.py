@@ -104,3 +104,7 @@ def as_mirror_error(error: BaseException) -> MirrorError:
     if isinstance(error, KeyboardInterrupt):
         return Interrupted("interrupted", Remedy("`status` shows where things stand", "look"))
     return Broken(f"unexpected {type(error).__name__}: {escape(str(error))}", SHOW_THE_TRACEBACK)
+
+
+class Unreadable(ValueError):
+    """What is wrong with a file, in words for people. The caller knows the file's name, and raises its own error."""

@@ -10,10 +10,13 @@ from typing import IO, NamedTuple
 from urllib.parse import unquote
 from xml.etree.ElementTree import Element, ParseError, iterparse, parse
 
+from mirrorbot.lib.errors import Unreadable
+
 MAX_UNPACKED_MIB = 50
 _OLD_OFFICE = b"\xd0\xcf\x11\xe0"  # a modern file with a password starts like this too
 SIGNATURES = (b"PK\x03\x04", _OLD_OFFICE)
 _HAS_A_PASSWORD = "it has a password; open it and save a copy without one"
+_DAMAGE = (zipfile.BadZipFile, zlib.error, ParseError, LookupError, ValueError, OverflowError, EOFError, RuntimeError)
 
 
 class Link(NamedTuple):
@@ -74,10 +77,13 @@ class Package:
 
     def _open(self, name: str) -> IO[bytes]:
         part = self._parts[_key_of(name)]
+        if part.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+            # Office uses no others, and zipfile would unpack them with no limit.
+            raise zipfile.BadZipFile("it is packed in a way that Office does not use")
         self._unpacked.add(part)
         # zipfile never reads past these declared sizes, so a file cannot get around the limit by understating them.
         if sum(each.file_size for each in self._unpacked) > MAX_UNPACKED_MIB * 2**20:
-            raise ValueError(f"unpacked, it is over the limit of {MAX_UNPACKED_MIB} MiB")
+            raise Unreadable(f"unpacked, it is over the limit of {MAX_UNPACKED_MIB} MiB")
         return self._archive.open(part)
 
 
@@ -85,25 +91,27 @@ class Package:
 def opened(data: bytes, kinds: Sequence[str], advice: str) -> Iterator[Package]:
     """Open an Office file of one of these `kinds`.
 
-    Any problem with it is raised as ValueError, and `advice` says what to do about a file of another kind.
+    Any problem with it is raised as Unreadable, and `advice` says what to do about a file of another kind.
     """
     if data.startswith(_OLD_OFFICE):
         has_a_password = "EncryptedPackage".encode("utf-16-le") in data
-        raise ValueError(_HAS_A_PASSWORD if has_a_password else f"it is in Office's old format; {advice}")
+        raise Unreadable(_HAS_A_PASSWORD if has_a_password else f"it is in Office's old format; {advice}")
     try:
         with zipfile.ZipFile(io.BytesIO(data)) as archive:
             if any(part.flag_bits & 1 for part in archive.infolist()):
-                raise ValueError(_HAS_A_PASSWORD)
+                raise Unreadable(_HAS_A_PASSWORD)
             package = Package(archive)
             if package.kind not in kinds:
-                raise ValueError(f"it is a zip file, but no Office {' or '.join(kinds)}; {advice}")
+                raise Unreadable(f"it is a zip file, but no Office {' or '.join(kinds)}; {advice}")
             yield package
-    except (zipfile.BadZipFile, zlib.error, ParseError, LookupError, EOFError, RuntimeError) as error:
-        raise ValueError(f"the {kinds[0]} is damaged ({error}); open it and save it again") from None
+    except Unreadable:
+        raise
+    except _DAMAGE as error:
+        raise Unreadable(f"the {kinds[0]} is damaged ({error}); open it and save it again") from None
 
 
 def is_a_workbook(data: bytes) -> bool:
-    """Return True for a workbook and False for a Word document. Raises ValueError for anything else."""
+    """Return True for a workbook and False for a Word document. Raises Unreadable for anything else."""
     with opened(data, ["document", "workbook"], "save it as .docx, .xlsx, PDF or text") as package:
         return package.kind == "workbook"
 

@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
 from mirrorbot.data.text import brief, did_you_mean
+from mirrorbot.lib.errors import Unreadable
 
 MAX_ROWS, MAX_CELLS = 100_000, 2_000_000
 ROWS_SEARCHED = 20  # for the header
@@ -64,14 +65,14 @@ def key_of(name: str) -> str:
 
 
 def filled(lines: Iterable[Line]) -> list[Line]:
-    """Return the lines that are not empty. Raises ValueError as soon as there are too many."""
+    """Return the lines that are not empty. Raises Unreadable as soon as there are too many."""
     kept, cells = [], 0
     for line in lines:
         cells += len(line.cells)
         if line.filled:
             kept.append(line)
         if len(kept) > MAX_ROWS + 1 or cells > MAX_CELLS:
-            raise ValueError(f"over the limit of {MAX_ROWS:,} rows or {MAX_CELLS:,} cells")
+            raise Unreadable(f"over the limit of {MAX_ROWS:,} rows or {MAX_CELLS:,} cells")
     return kept
 
 
@@ -163,7 +164,7 @@ class Table(NamedTuple):
     @classmethod
     def of(cls, lines: list[Line], wanted: Collection[str]) -> "Table":
         if not lines:
-            raise ValueError("it is empty")
+            raise Unreadable("it is empty")
         return cls.with_header_at(lines.index(_header_among(lines[:ROWS_SEARCHED], wanted)), lines)
 
     @classmethod
@@ -188,7 +189,7 @@ class Table(NamedTuple):
         return f"it has no column {brief(name)}{did_you_mean(name, map(key_of, self.columns))}; it has {self.listed}"
 
     def values(self, names: Collection[str]) -> list[dict[str, str]]:
-        """Return each row's cells in these columns, unchanged. Raises ValueError if a column or a cell is unusable."""
+        """Return each row's cells in these columns, unchanged. Raises Unreadable if a column or a cell is unusable."""
         places = {name: self.place_of(name) for name in names}
         found = []
         for row in self.rows:
@@ -196,18 +197,18 @@ class Table(NamedTuple):
             for name, at in places.items():
                 cell = row.cells[at] if at < len(row.cells) else ""
                 if isinstance(cell, Flaw):
-                    raise ValueError(f"{self.unit} {row.number}, column {brief(name)}, holds {cell.what}")
+                    raise Unreadable(f"{self.unit} {row.number}, column {brief(name)}, holds {cell.what}")
                 texts[name] = cell
             if row.cells == self.header.cells:
-                raise ValueError(f"the header stands twice, on lines {self.header.number} and {row.number}")
+                raise Unreadable(f"the header stands twice, on lines {self.header.number} and {row.number}")
             found.append(texts)
         return found
 
     def place_of(self, name: str) -> int:
         places = [at for at, each in enumerate(self.names) if each and key_of(each) == key_of(name)]
         if not places:
-            raise ValueError(self.lacks(name))
+            raise Unreadable(self.lacks(name))
         if len(places) > 1:
             both = " and ".join(f"{at + 1} ({brief(self.names[at])})" for at in places[:2])
-            raise ValueError(f"the header is ambiguous: columns {both} are both {brief(name)}; rename one")
+            raise Unreadable(f"the header is ambiguous: columns {both} are both {brief(name)}; rename one")
         return places[0]

@@ -4,6 +4,7 @@ import csv
 import io
 import json
 import random
+import re
 import zipfile
 
 from sample_documents import words, workbook
@@ -234,7 +235,9 @@ class Workbooks(TableCase):
             (holding('<c t="e"><v>#DIV/0!</v></c>'), 'line 2, column "note", holds the error #DIV/0!'),
             (holding("<c><f>A1</f></c>"), "a formula that is not calculated"),
             (holding('<c t="s"><v>9</v></c>'), "the workbook is damaged"),
+            (holding('<c t="s"><v>first</v></c>'), "the workbook is damaged"),
             (two[:-40], "the workbook is damaged"),
+            (re.sub(rb"(?s)(?<=PK\x01\x02.{6})..", b"\x0c\0", two), "packed in a way that Office does not use"),
             (holding(" " * 50 * 2**20), "unpacked, it is over the limit of 50 MiB"),
         ):
             with self.subTest(expected):
