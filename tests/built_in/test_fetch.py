@@ -127,7 +127,7 @@ class ThroughTheGate(Case):
             ("<table><tr><td rowspan=2>a<td colspan=2>b<td>c<tr><td>d</table>", "| a | b | | c\n| | d"),
             ("<div><table><tr><td>a</div><td>b</table>c<![foo]>d", "| a | b\ncd"),
             ("<b style='text-decoration: line-through'>100</b>80", "~~100~~80"),
-            ("<pre>a\n\n  b</pre>", "a\n\n  b"),
+            ("<pre>a\n\n  b\n\n\nc</pre>", "a\n\n  b\n\n\nc"),
             ("<math><msup><mn>2</mn><mn>10</mn></msup></math>", "(2)^(10)"),
             ("<a href=x>1</a><base href=/v2/><base href=/v3/>", f"1 <{self.site}/v2/x>"),
             ("<div><b>" * 5000 + "deep", "deep"),

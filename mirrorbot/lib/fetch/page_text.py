@@ -154,4 +154,4 @@ def _put_into(form: str, text: str) -> str:
 
 def _kept(text: str) -> str:
     """Replace white space with placeholders, so that it is not collapsed."""
-    return text.replace(" ", _SPACE).replace("\t", _TAB).replace("\n\n", f"\n{_EMPTY_LINE}\n")
+    return re.sub(r"\n(?=\n)", f"\n{_EMPTY_LINE}", text.replace(" ", _SPACE).replace("\t", _TAB))
