@@ -46,7 +46,7 @@ def taken_out(calls: list[Json], also: Sequence[str], but_not: Sequence[str] = (
         made.append(call)
     plain = [value for value in hidden if not is_masked(value) and len(value) >= SHORTEST_SOUGHT]
     for call in made:
-        if any(value in unquote_plus(call.get("url", "")).partition("?")[2] for value in plain):
+        if any(value in unquote_plus(str(call.get("url", ""))).partition("?")[2] for value in plain):
             raise BadInput("an address that is opened holds a password, which is never saved; take that step out")
     return made, plain
 

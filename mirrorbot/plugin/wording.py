@@ -94,7 +94,7 @@ def changes_in_brief(calls: Sequence[tuple[int, Preview]], most: int = 10) -> li
 
 def lines_changed(diff: str) -> str:
     """Return how many lines a diff adds and removes, as in `+3 -1`."""
-    hunks = diff.partition("\n@@ ")[2]
+    hunks = f"\n{diff}".partition("\n@@ ")[2]
     hunks = re.sub(r"(?m)^--- .*\n\+\+\+ .*\n(?=@@ )", "", hunks)  # the headers of further files are not changes
     added, removed = hunks.count("\n+"), hunks.count("\n-")
     return f"+{added} -{removed}" if hunks else ""
