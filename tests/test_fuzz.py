@@ -4,8 +4,10 @@ import json
 import os
 import random
 import shutil
+from functools import partial
 from unittest import mock
 
+import fuzz_targets
 from support import LEFT, ROOT, Case, forward, thorough
 
 from layers.api_cost.proving import answers
@@ -65,7 +67,7 @@ class Fuzz(Case):
             yield wrap(json.dumps(self.bent(value)))
             yield self.torn(wrap(json.dumps(value)))
 
-    def survive(self, parse, samples, *refusals):
+    def survive(self, parse, samples, *refusals, must_refuse=True):
         """Both outcomes must occur, or the generator proves nothing."""
         outcomes = set()
         for sample in samples:
@@ -79,7 +81,7 @@ class Fuzz(Case):
                 outcomes.add("refused")
             except Exception as error:
                 self.fail(f"{sample!r}: {error!r}")
-        self.assertEqual(outcomes, {"read", "refused"})
+        self.assertEqual(outcomes, {"read", "refused"} if must_refuse else {"read"})
 
     def in_file(self, path, read):
         def parse(text):
@@ -107,6 +109,17 @@ class Fuzz(Case):
             reply.text()
 
         self.survive(parse, (self.bent(self.bent(sound)) for _ in range(4 * ROUNDS)))
+
+    def test_streams_tables_documents_and_ignore_rules(self):
+        def changed(data):
+            at = self.chance.randrange(len(data))
+            with_other_bytes = data[:at] + self.chance.choice(PIECES).encode() + data[at + 1 :]
+            return self.chance.choice([with_other_bytes, fuzz_targets.with_another_value(data, self.chance)])
+
+        for name, (parse, seeds) in fuzz_targets.targets().items():
+            samples = [*seeds, *(changed(changed(self.chance.choice(seeds))) for _ in range(ROUNDS))]
+            with self.subTest(name):
+                self.survive(partial(parse, folder=self.folder), samples, must_refuse=name != "ignore")
 
     def test_functions(self):
         os.environ["MIRROR_LAYERS"] = "functions"
