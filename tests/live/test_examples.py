@@ -73,7 +73,7 @@ class Examples(live_support.Case):
         arguments[arguments.index("npx") :] = [self.file_server, docs]
         client = Client(self, *arguments)
         call = client.call("read_text_file", path=str(docs / "a.txt"))
-        self.bash(block("proxy.md"), "[a]pprove", "a", "the text", "\x03")
+        self.bash(block("proxy.md"), "[a]pprove", "a", "nothing is waiting", "q")
         self.assertEqual((proxy, text_of(client.answer(call))), ("proxy", "the text"))
 
     def test_repeat_a_browser_job(self):
