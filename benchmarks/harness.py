@@ -36,11 +36,11 @@ def completion(content: str, prompt_tokens: int = 100, completion_tokens: int = 
 
 
 class ScriptedModel(ThreadingHTTPServer):
-    """A chat server on loopback. `answer` maps a request to a response, or to an HTTP status."""
+    """A chat server on loopback. `answer` maps a request to a response, the bytes of a stream, or an HTTP status."""
 
     request_queue_size = 128
 
-    def __init__(self, answer: Callable[[Json], Json | int]) -> None:
+    def __init__(self, answer: Callable[[Json], Json | bytes | int]) -> None:
         super().__init__(("127.0.0.1", 0), _Handler)
         self.answer = answer
         self.url = f"http://127.0.0.1:{self.server_port}/v1"
@@ -63,10 +63,12 @@ class _Handler(BaseHTTPRequestHandler):
         self.server.last_request = data = self.rfile.read(int(self.headers.get("Content-Length", 0)))
         self._send(self.server.answer(json.loads(data)))
 
-    def _send(self, answer: Json | int) -> None:
-        data = json.dumps({"error": "scripted failure"} if isinstance(answer, int) else answer).encode()
+    def _send(self, answer: Json | bytes | int) -> None:
+        body = {"error": "scripted failure"} if isinstance(answer, int) else answer
+        data = body if isinstance(body, bytes) else json.dumps(body).encode()
+        kind = "text/event-stream" if isinstance(body, bytes) else "application/json"
         self.send_response(answer if isinstance(answer, int) else 200)
-        for name, value in (("Content-Type", "application/json"), ("Content-Length", len(data)), ("Retry-After", 0)):
+        for name, value in (("Content-Type", kind), ("Content-Length", len(data)), ("Retry-After", 0)):
             self.send_header(name, str(value))
         self.end_headers()
         self.wfile.write(data)
