@@ -19,6 +19,7 @@ from benchmarks.faults.in_a_draft import DraftEpisode
 from benchmarks.faults.in_a_folder import FolderEpisode
 from benchmarks.faults.in_a_mirror import MirrorEpisode
 from benchmarks.faults.in_a_team import TeamEpisode
+from benchmarks.faults.in_an_old_home import MigrationEpisode
 from benchmarks.faults.over_a_table import FlowEpisode
 from benchmarks.faults.through_a_proxy import ProxyEpisode
 from benchmarks.faults.world import World
@@ -26,16 +27,21 @@ from benchmarks.harness import clean_environment, print_table
 
 FAULTS_PER_HOME = 25
 IN_A_NAMESPACE = "FAULTS_IN_A_NAMESPACE"
+EPISODES = {
+    "device": Episode,
+    "draft": DraftEpisode,
+    "flows": FlowEpisode,
+    "migration": MigrationEpisode,
+    "mirror": MirrorEpisode,
+    "proxy": ProxyEpisode,
+    "sandbox": Episode,
+    "team": TeamEpisode,
+    "tools": Episode,
+    "workspace": FolderEpisode,
+}
 # Homes that start a tool server take longest, so there are fewer of them.
-KINDS = (
-    *["device", "sandbox", "workspace", "team", "device"] * 2,
-    "tools",
-    "proxy",
-    "flows",
-    "mirror",
-    "mirror",
-    "draft",
-)
+KINDS = (*EPISODES, "device", "device", "migration", "mirror", "sandbox", "team", "workspace")
+SAFEGUARDS = ("lock", "mark", "record", "skip", "copy", "report", "runs", "mirror", "confinement", "count", "clearing")
 
 
 def run_episode(options: argparse.Namespace, number: int) -> tuple[str, Counter[str], set[str]]:
@@ -57,10 +63,7 @@ def run_episode(options: argparse.Namespace, number: int) -> tuple[str, Counter[
     os.environ.update({**env, "FAULTS_FILLER": str(disk / "filler") if is_small else ""})
     try:
         chance = random.Random(f"{options.seed} {number}")
-        special = {"workspace": FolderEpisode, "proxy": ProxyEpisode, "team": TeamEpisode, "flows": FlowEpisode}
-        episode = {**special, "mirror": MirrorEpisode, "draft": DraftEpisode}.get(kind, Episode)(
-            world, disk / "home", kind, chance
-        )
+        episode = EPISODES[kind](world, disk / "home", kind, chance)
         episode.play(FAULTS_PER_HOME)
     finally:
         world.close()
@@ -85,12 +88,8 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--faults", type=int, default=10_000)
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--only", choices=sorted(set(KINDS)), help="one kind of home")
-    parser.add_argument(
-        "--without",
-        choices=("lock", "mark", "record", "skip", "copy", "report", "runs", "mirror", "confinement", "count"),
-        help="take a safeguard out; the campaign must then fail",
-    )
+    parser.add_argument("--only", choices=list(EPISODES), help="one kind of home")
+    parser.add_argument("--without", choices=SAFEGUARDS, help="take a safeguard out; the campaign must then fail")
     options = parser.parse_args()
     _enter_a_namespace()
     processes.preload(options.without)
@@ -98,7 +97,7 @@ def main() -> int:
     with ProcessPoolExecutor(workers, multiprocessing.get_context("fork")) as pool:
         homes = range(-(-options.faults // FAULTS_PER_HOME))
         results = list(pool.map(partial(run_episode, options), homes))
-    kinds = sorted(set(KINDS))
+    kinds = list(EPISODES)
     counts = {kind: sum((faults for each, faults, _ in results if each == kind), Counter[str]()) for kind in kinds}
     rows = [[fault, *(counts[kind][fault] for kind in kinds)] for fault in FAULTS]
     print_table(["Fault", *kinds], [*rows, ["all", *(counts[kind].total() for kind in kinds)]])

@@ -236,3 +236,31 @@ def of_a_team(home: Path, parent: str, closings: dict[str, str], ledger: Ledger,
         yield from [TWICE] * (max(counts) > 1) + [LOST] * (min(counts) < 1)
     if any(f"event={event} id={id}" not in logs for event, id in ledger.acknowledged):
         yield LOST
+
+
+def two_versions_could_run_it(home: Path) -> bool:
+    """An old version reads state.json, and a new one reads the database."""
+    return (home / ".mirror/mirror.db").exists() and bool(json.loads((home / "state.json").read_text())["pending"])
+
+
+def of_a_migration(home: Path, original: Path, ledger: Ledger) -> Iterator[str]:
+    """Once the person has approved again. In each recorded home, the pending item takes the robot to (2, 2)."""
+    before = files_of(snapshot(original))
+    try:
+        after, state = files_of(snapshot(home)), saved(home)
+        after["state.json"] = after[".mirror/format-1-state.json"]
+        is_intact = rows(home, "PRAGMA integrity_check") == [("ok",)]
+    except (OSError, ValueError, KeyError, sqlite3.Error):
+        is_intact = False
+    if not is_intact:
+        yield UNREADABLE
+        return
+    may_grow = ("driver.log", ".mirror-spent")
+    if any(after.get(path, b"")[: len(data) if path in may_grow else None] != data for path, data in before.items()):
+        yield HALF_CHANGED
+    id = json.loads(before["state.json"])["pending"]["id"]
+    approvals = after["driver.log"].decode().count(f" event=approved id={id}")
+    if approvals > 1 or len(ledger.acknowledged) > 1:
+        yield TWICE
+    if not approvals or state["position"] != [2, 2] or state["pending"]:
+        yield LOST

@@ -26,7 +26,7 @@ from mirrorbot import Json
 from mirrorbot.gate import checks
 from mirrorbot.gate.decide import Approval
 from mirrorbot.plugin import loader
-from mirrorbot.store import database, ids, locks
+from mirrorbot.store import database, ids, locks, state_copy
 from mirrorbot.store.records import Item, Task
 from mirrorbot.store.transaction import Transaction
 
@@ -54,6 +54,8 @@ def preload(without: str | None) -> None:
         vars(checks).update(draft_that_covers=lambda s, item: s.call("draft"))
     if without == "count":
         vars(working).update(_take_a_call=lambda s: None if s.task else "")
+    if without == "clearing":
+        vars(state_copy).update(content=lambda history: None)
     if without == "report":
         _report_in_a_commit_of_its_own()
     if without == "runs":

@@ -31,6 +31,7 @@ class Campaign(Case):
             ("mirror", "mirror", "effect without approval"),
             ("confinement", "draft", "effect without approval"),
             ("count", "draft", "a draft past its limit"),
+            ("clearing", "migration", twice),
         ):
             homes = ("--faults", "150" if kind in ("device", "team") else "50", "--only", kind)
             done = self.campaign(*homes, "--without", safeguard)
