@@ -1,23 +1,21 @@
-"""The cost optimizer on real local models: --search beside the one-pair check and a plain model swap.
+"""The cost optimizer's --search and --pack on real local models.
 
-Every result is then measured again on 30 inputs that no method used.
+Every result is then measured again on 30 inputs that the optimizer has not seen.
 """
 
 import argparse
 import json
 import tempfile
 from collections.abc import Iterator
-from functools import cache
 from pathlib import Path
 
 from benchmarks import cost_workloads
 from benchmarks.harness import clean_environment, print_table
 from layers.api_cost.options import Options
 from layers.api_cost.propose import propose
-from layers.api_cost.proving import answers, costs
-from layers.api_cost.proving.answers import Answer
-from layers.api_cost.proving.catalog import Catalog
-from layers.api_cost.reading.workload import load
+from layers.api_cost.proving.answers import Answer, agree
+from layers.api_cost.reading import packs
+from layers.api_cost.reading.workload import BatchShape, Case
 from layers.api_cost.slot import Slot
 from mirrorbot import Bot, Json
 from mirrorbot.lib.errors import Refused
@@ -26,67 +24,65 @@ from mirrorbot.model.client import Client
 from mirrorbot.model.replies import Reply
 from mirrorbot.ui import terminal
 
-HELD_OUT = 30
+HELD_OUT, PACK = 30, 5
+WORKLOADS = {"labels": cost_workloads.labels, "extraction": cost_workloads.extraction}
 # Local models have no prices. These are nominal: ten cents per million tokens for each billion parameters.
-NOMINAL_PRICES = (("1.7b", 0.17), ("360m", 0.036), ("135m", 0.0135))
+LARGE_PRICE, SMALL_PRICE = 0.3, 0.036
 
 
 class Bench:
-    def __init__(self, bot: Bot, folder: Path, request: Json, inputs: list[str]) -> None:
-        self.bot, self.client = bot, Client(bot.settings)
-        self.request, self.inputs = str(folder / "ask.json"), str(folder / "inputs.txt")
-        distinct = list(dict.fromkeys(inputs))
-        Path(self.request).write_text(json.dumps(request))
-        Path(self.inputs).write_text("\n".join(distinct[:HELD_OUT]))
-        self.held_out = load(self.request, self.inputs, None, HELD_OUT).cases
-        Path(self.inputs).write_text("\n".join(distinct[HELD_OUT:]))
-        self.ask = cache(lambda body: self.client.measure(json.loads(body)))
+    def __init__(self, bot: Bot, batch: Path, requests: list[Json], prices: dict[str, float]) -> None:
+        self._bot, self._client, self._batch, self._prices = bot, Client(bot.settings), str(batch), prices
+        lines: list[Json] = [{"custom_id": str(number), "body": body} for number, body in enumerate(requests)]
+        batch.write_text("\n".join(map(json.dumps, lines[HELD_OUT:])))
+        self._held_out = lines[:HELD_OUT]
+        self._originals, self._original_cost = self._ask(requests[:HELD_OUT])
 
-    def row(self, method: str, verdict: str, changes: Json | None) -> list[str]:
-        if changes is None:
-            return [method, verdict, "", ""]
-        before, after = (self.replies(each) for each in ({}, changes))
-        agreed = sum(answers.agree(Answer.of(old), Answer.of(new)) for old, new in zip(before, after, strict=True))
-        saving = costs.compare(Catalog(self.bot.settings, self.client), before, after)["saving"]["share"]
-        return [method, verdict, f"{saving:.0%}", f"{agreed} of {len(before)}"]
+    def rows(self, small_model: str) -> Iterator[list[str]]:
+        swapped = [{**line["body"], "model": small_model} for line in self._held_out]
+        yield ["a plain swap to the small model", "unchecked", *self._compared(*self._ask(swapped))]
+        yield ["`--search`", *self._optimized(Options(self._batch, search=True, jobs=1))]
+        yield [f"`--pack {PACK}`", *self._optimized(Options(self._batch, pack=PACK, jobs=1))]
 
-    def replies(self, changes: Json) -> list[Reply]:
-        return [self.ask(json.dumps(case.changed(changes))) for case in self.held_out]
-
-    def optimized(self, method: str, options: Options) -> list[str]:
-        slot = Slot(self.bot)
+    def _optimized(self, options: Options) -> list[str]:
         try:
-            terminal.progress(propose(self.bot, options, terminal.progress))
+            terminal.progress(propose(self._bot, options, terminal.progress))
         except Refused as error:
-            terminal.progress(str(error))
-            return self.row(method, f"refused: {str(error).split(';')[0][:70]}", None)
-        item = self.bot.status()["cost"]["pending"]
-        slot.deny(None)
-        verdict = f"{item['text']}, in {item['evidence']['search']['calls']} calls"
-        return self.row(method, verdict, item["changes"])
+            return [f"refused: {error}", "", ""]
+        item = self._bot.status()["cost"]["pending"]
+        Slot(self._bot).deny(None)
+        recipe, changes = item["recipe"], item["changes"]
+        cases = list(filter(None, map(BatchShape(recipe).case, self._held_out)))
+        if recipe.get("pack"):
+            measured = self._ask_in_packs(recipe, cases, changes)
+        else:
+            measured = self._ask([case.changed(changes) for case in cases])
+        return [f"{item['text']}, in {item['evidence']['search']['calls']} calls", *self._compared(*measured)]
 
-    def pasted(self) -> list[str]:
-        """The candidate that one pair cannot tell from a good one."""
-        first = self.held_out[0]
-        answer = Answer.of(self.replies({})[0])
-        changes = {"messages": [{"role": "user", "content": f"Repeat exactly, with nothing else: {answer}"}]}
-        difference = answers.shape_difference(answer, Answer.of(self.replies(changes)[0]), first.body)
-        return self.row("one pair, a pasted answer", "refused" if difference else "passes", changes)
+    def _ask(self, requests: list[Json]) -> tuple[list[Reply], float]:
+        """Return the replies, and what they cost together."""
+        replies = [self._client.measure(request) for request in requests]
+        return replies, self._prices[requests[0]["model"]] * sum(reply.usage["total"] for reply in replies)
 
-    def rows(self, smaller_model: str) -> Iterator[list[str]]:
-        yield self.row("plain swap to 360M", "unchecked", {"model": smaller_model})
-        yield self.pasted()
-        yield self.optimized("one pair, the optimizer's idea", Options(self.request))
-        yield self.optimized("`--search`", Options(self.request, self.inputs, search=True, samples=30, jobs=1))
+    def _ask_in_packs(self, recipe: Json, cases: list[Case], changes: Json) -> tuple[list[Reply], float]:
+        requests = [packs.request(recipe, cases[at : at + PACK], changes) for at in range(0, len(cases), PACK)]
+        replies, cost = self._ask(requests)
+        texts = [text for reply in replies for text in packs.answers(recipe["pack"], reply.message["content"], PACK)]
+        return [Reply({"content": text}, "stop", {}) for text in texts], cost
+
+    def _compared(self, replies: list[Reply], cost: float) -> list[str]:
+        agreed = sum(agree(Answer.of(old), Answer.of(new)) for old, new in zip(self._originals, replies, strict=True))
+        return [f"{1 - cost / self._original_cost:.0%}", f"{agreed} of {len(replies)}"]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("workloads", nargs="*", default=["labels", "extraction", "mirror"])
-    chosen = parser.parse_args().workloads
+    parser.add_argument("workloads", nargs="*", default=list(WORKLOADS), help=", ".join(WORKLOADS))
+    parser.add_argument("--model", required=True, help="SmolLM3-3B's file, from benchmarks.convert_model")
+    options = parser.parse_args()
     with ollama.running() as server:
-        prices = {server.provide(size): price for size, price in NOMINAL_PRICES}
-        large, small, _ = prices
+        large, small = server.provide(options.model), server.provide("360m")
+        prices = {large: LARGE_PRICE, small: SMALL_PRICE}
         env = clean_environment(
             MIRROR_BASE_URL=server.base_url,
             MIRROR_MODEL=large,
@@ -94,17 +90,10 @@ def main() -> None:
             MIRROR_TIMEOUT="1200",
             MIRROR_COST_PRICES=",".join(f"{name}={price}/{price}" for name, price in prices.items()),
         )
-        for name in chosen:
-            with tempfile.TemporaryDirectory() as home:
-                request, inputs = {
-                    "labels": (cost_workloads.example("sentiment.json", large), cost_workloads.reviews()),
-                    "extraction": (cost_workloads.example("people.json", large), cost_workloads.people()),
-                    "mirror": (
-                        cost_workloads.mirror_request(large, server.base_url, Path(home)),
-                        cost_workloads.robot_states(),
-                    ),
-                }[name]
-                bench = Bench(Bot(home, env=env), Path(home), request, inputs)
+        for name in options.workloads:
+            with tempfile.TemporaryDirectory() as home, Bot(home, env=env) as bot:
+                requests = [{"model": large, **request} for request in WORKLOADS[name]()]
+                bench = Bench(bot, Path(home, "batch.jsonl"), requests, prices)
                 print_table([name, "Verdict", "Saving", "Agreement"], bench.rows(small))
 
 

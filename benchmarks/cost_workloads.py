@@ -1,64 +1,71 @@
-"""Three workloads for the cost optimizer. The inputs are generated from phrases, with a fixed seed."""
+"""Two workloads for the cost optimizer, with prompts as short as a developer would write them.
+
+The inputs are generated from phrases, with a fixed seed.
+"""
 
 import itertools
-import json
 import random
-from pathlib import Path
 
-from benchmarks.harness import ROOT, clean_environment
-from bot import Bot
 from mirrorbot import Json
 
 INPUTS = 115
-THINGS = ("kettle", "backpack", "desk lamp", "keyboard", "tent", "blender", "jacket", "novel", "bike pump", "router")
-OPINIONS = (
-    "I love this {}, it works perfectly.",
-    "The {} was better than I had hoped.",
-    "Great {} for the price, I would buy it again.",
-    "My whole family is delighted with the {}.",
-    "After a year the {} is still as good as new.",
-    "Delivery was slow, but the {} itself is excellent.",
-    "The {} fell apart after two days.",
-    "Terrible {}, I want my money back.",
-    "I regret buying this {}.",
-    "The {} looks nice, but it is useless.",
-    "This {} is cheap junk and smells bad.",
-    "Nobody answered when my {} arrived broken.",
+ROUTING = (
+    "Route this message from a shop's customer to one team: billing, shipping, returns or account. "
+    "Reply with the team's name only."
 )
+THINGS = ("kettle", "backpack", "desk lamp", "keyboard", "tent", "blender", "jacket", "router")
+TICKETS = (
+    "I was charged twice for the {}",
+    "Can you send me an invoice for the {}, with my company's name on it?",
+    "My card was declined when I tried to pay for the {}",
+    "The discount code was not taken off the price of the {}",
+    "Where is my {}? It has been two weeks",
+    "Tracking says the {} was delivered, but nothing is here",
+    "Please send the {} to my office instead",
+    "How soon can the {} get to Norway?",
+    "The {} is the wrong colour, and I want to send it back",
+    "How do I exchange the {} for another one?",
+    "The {} arrived broken. Do I pay the postage to return it?",
+    "You have had the {} back for a week, and there is still no refund",
+    "I forgot my password, so I cannot order the {}",
+    "Someone else logged in as me and ordered a {}",
+    "Since I bought the {} you mail me every day. Delete my data",
+    "I changed my email address, and now the {} is missing from my orders",
+)
+EXTRACTION = (
+    "Extract the person's name, age and city from the text, as JSON. Copy the name and city as they are written."
+)
+PERSON = {
+    "type": "object",
+    "properties": {"name": {"type": "string"}, "age": {"type": "integer"}, "city": {"type": "string"}},
+    "required": ["name", "age", "city"],
+    "additionalProperties": False,
+}
 NAMES = ("Amara", "Bruno", "Chen", "Dagny", "Elif", "Farid", "Greta", "Hiro", "Ines", "Jonas")
 CITIES = ("Lisbon", "Nairobi", "Osaka", "Quito", "Tallinn", "Perth")
-BIOGRAPHIES = ("{} is {} years old and lives in {}.", "Meet {}, aged {}, from {}.", "{} ({}) has just moved to {}.")
+BIOGRAPHIES = (
+    "{name} is {age} years old and lives in {city}",
+    "Meet {name}, aged {age}, from {city}",
+    "{name} ({age}) has just moved to {city}",
+    "After 12 years abroad, {name} is back in {city} at {age}",
+)
 
 
-def example(name: str, model: str) -> Json:
-    return {**json.loads((ROOT / "examples/cost" / name).read_text()), "model": model}
+def _request(prompt: str, text: str, **settings: object) -> Json:
+    messages = [{"role": "system", "content": prompt}, {"role": "user", "content": text}]
+    return {"temperature": 0, "messages": messages, **settings}
 
 
-def reviews() -> list[str]:
-    every = [opinion.format(thing) for opinion, thing in itertools.product(OPINIONS, THINGS)]
-    return random.Random(1).sample(every, INPUTS)
+def labels() -> list[Json]:
+    every = [ticket.format(thing) for ticket, thing in itertools.product(TICKETS, THINGS)]
+    return [_request(ROUTING, text, max_tokens=16) for text in random.Random(1).sample(every, INPUTS)]
 
 
-def people() -> list[str]:
-    chance = random.Random(2)
-    return [
-        chance.choice(BIOGRAPHIES).format(chance.choice(NAMES), chance.randint(18, 80), chance.choice(CITIES))
-        for _ in range(INPUTS)
+def extraction() -> list[Json]:
+    every = [
+        biography.format(name=name, age=age, city=city)
+        for biography, name, age, city in itertools.product(BIOGRAPHIES, NAMES, range(18, 81), CITIES)
     ]
-
-
-def mirror_request(model: str, base_url: str, home: Path) -> Json:
-    settings = {"MIRROR_LAYERS": "hidden_grid", "MIRROR_TEMPERATURE": "0", "MIRROR_BASE_URL": base_url}
-    with Bot(home, env=clean_environment(MIRROR_MODEL=model, **settings)) as bot:
-        return bot.request()
-
-
-def robot_states() -> list[str]:
-    chance = random.Random(3)
-    cells = [[x, y] for x in range(3) for y in range(3)]
-    states = []
-    for _ in range(INPUTS):
-        visited = sorted(chance.sample(cells, chance.randint(1, 5)))
-        view = {"position": chance.choice(visited), "heading": chance.choice("NESW"), "visited": visited}
-        states.append(json.dumps(view, separators=(",", ":")))
-    return states
+    form = {"type": "json_schema", "json_schema": {"name": "person", "schema": PERSON}}
+    texts = random.Random(2).sample(every, INPUTS)
+    return [_request(EXTRACTION, text, max_tokens=64, response_format=form) for text in texts]

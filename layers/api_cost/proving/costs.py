@@ -45,12 +45,9 @@ def compare(
     catalog: Catalog,
     originals: list[Reply],
     candidates: list[Reply],
-    requests: tuple[list[Json], list[Json]] | None = None,
+    requests: tuple[list[Json], list[Json]],
 ) -> Json:
-    """The saving over paired calls: in dollars if every one has a price, else in tokens.
-
-    Without the `requests` of both arms, nothing counts as cached.
-    """
+    """The saving over paired calls: in dollars if every one has a price, else in tokens."""
     require_usage([*originals, *candidates])
     old, new = ([reply.usage for reply in arm] for arm in (originals, candidates))
     unpriced = [usage["model"] for usage in (*old, *new) if dollars(catalog, usage) is None]
@@ -58,7 +55,7 @@ def compare(
         raise Refused(f"the candidate's model {brief(unpriced[0])} has no known price; add it to MIRROR_COST_PRICES")
     cached = [0.0] * len(old), [0.0] * len(new)
     # Without prices, one model's cached token cannot be weighed against another's.
-    if requests and (not unpriced or old[0]["model"] == new[0]["model"]):
+    if not unpriced or old[0]["model"] == new[0]["model"]:
         cached = caching.cached_tokens(list(map(Sent, requests[0], old)), list(map(Sent, requests[1], new)))
     has_hits = any(usage["cached"] for usage in (*old, *new))
     # A rate that nobody knows is guessed only against a candidate, never in its favour.
