@@ -5,6 +5,7 @@ import os
 import re
 import shutil
 import socket
+import subprocess
 import sys
 
 import live_support  # noqa: I001  # first, since it puts the other helpers on the path
@@ -18,14 +19,14 @@ from sample_documents import pdf
 from support import LEFT, ROOT, batch, forward
 from terminal_session import Terminal
 
+from benchmarks.harness import RELEASE
+
 DONE = {"cmd": "done", "text": "All done."}
 
 
-def block(page, kind="sh", number=0):
-    return re.findall(rf"(?s)```{kind}\n(.*?)```", (ROOT / "docs" / page).read_text(encoding="utf-8"))[number]
+class InBothManuals:
+    """The examples that today's manual and that of the last release both have."""
 
-
-class Examples(live_support.Case):
     layers = "all"
 
     def setUp(self):
@@ -37,6 +38,9 @@ class Examples(live_support.Case):
         self.file_server, node = shutil.which("mcp-server-filesystem"), shutil.which("node")
         (self.folder / "bin/node").symlink_to(node)
         os.environ["PATH"] = os.pathsep.join([str(self.folder / "bin"), os.path.dirname(sys.executable), os.defpath])
+
+    def block(self, page, kind="sh", number=0):
+        return re.findall(rf"(?s)```{kind}\n(.*?)```", self.page(page))[number]
 
     def bash(self, script, *dialogue, folder=None):
         """`dialogue` has, in turn, what to wait for and the key to press then."""
@@ -51,44 +55,9 @@ class Examples(live_support.Case):
     def test_work_in_a_folder(self):
         downloads = self.write("user/Downloads/a.txt", "text").parent
         self.model.will_say({"cmd": "batch", "calls": [{"cmd": "file.move", "path": "a.txt", "to": "notes/"}, DONE]})
-        dialogue = ("[a]pprove", "a", "h> ", "\x04", "[a]pprove", "a")
-        self.assertIn("move notes/a.txt back", self.bash(block("workspace.md"), *dialogue))
+        dialogue = ("[a]pprove", "a", "h> ", "\x04", "[a]pprove", self.key_for_undo)
+        self.assertIn("move notes/a.txt back", self.bash(self.block("workspace.md"), *dialogue))
         self.assertEqual(os.listdir(downloads), ["a.txt"])
-
-    def test_let_the_model_draft(self):
-        project = self.write("user/project/a.py", "wrong\n").parent
-        self.bash("git init -q; git config user.name A; git config user.email a@example.com", folder=project)
-        self.bash("git add -A; git commit -qm Start", folder=project)
-        self.model.will_say(batch(sh("echo right > a.py; git commit -qam Fix"), DONE))
-        dialogue = ("[a]pprove", "a", "1 commit", "", "[a]pprove", "a", "h> ", "\x04", "[a]pprove", "a")
-        self.assertIn("+right", self.bash(block("draft.md"), *dialogue))
-        self.assertEqual(
-            self.bash("cat a.py; git --no-pager log --format=%s", folder=project).split(), ["wrong", "Start"]
-        )
-
-    def test_gate_another_agent(self):
-        """The package is installed already, so its own command takes the place of `npx`."""
-        docs = self.write("docs/a.txt", "the text").parent
-        proxy, *arguments = json.loads(block("proxy.md", "json"))["mcpServers"]["files"]["args"]
-        arguments[arguments.index("npx") :] = [self.file_server, docs]
-        client = Client(self, *arguments)
-        call = client.call("read_text_file", path=str(docs / "a.txt"))
-        self.bash(block("proxy.md"), "[a]pprove", "a", "nothing is waiting", "q")
-        self.assertEqual((proxy, text_of(client.answer(call))), ("proxy", "the text"))
-
-    def test_repeat_a_browser_job(self):
-        """On a free port, and in a browser that reaches nothing else."""
-        with socket.create_server(("127.0.0.1", 0)) as free:
-            port = str(free.getsockname()[1])
-        recording = self.here / "examples/flows/apply.json"
-        recording.write_text(recording.read_text().replace("8000", port))
-        self.write("bin/chromium", f'#!/bin/sh\nexec {shutil.which("chromium")} "{ONLY_LOOPBACK}" "$@"').chmod(0o755)
-        said = self.bash(block("flows.md").replace("8000", port))
-        self.assertEqual(re.findall(r"GET /form.html\?name=(\w+)", said), ["Ada", "Alan", "Grace"])
-
-    def test_the_readmes_robot(self):
-        self.model.will_say(forward(2))
-        self.assertIn("(0, 2) facing N", self.bash(block("../README.md", number=1)).rpartition("approved")[2])
 
     def test_one_prompt_over_many(self):
         work = self.write("work/reports/may.md", "Sales rose.").parent.parent
@@ -98,33 +67,34 @@ class Examples(live_support.Case):
             towns.active.append(row)
         towns.save(work / "towns.xlsx")
         self.model.default, self.model.listings["/v1/models"] = "Norway", Http(200, {"data": MODELS})
-        first, *others = [line for line in block("each.md").splitlines() if "prompt" in line]
+        first, *others = [line for line in self.block("each.md").splitlines() if "prompt" in line]
         self.bash(f"{first}\nmirror-bot approve\ngit init -q\ngit add -N reports", folder=work)
         self.assertEqual((work / "summaries/may.txt").read_text(), "Norway")
         for line in others:
             self.bash(line + ("\nmirror-bot approve" if "--dst" in line else ""), folder=work)
         self.assertEqual((work / "towns.csv").read_text(), "city,Country\nOslo,Norway\n")
-        self.assertEqual((work / "invoices.csv").read_text(), "file,Invoice\nbill.pdf,Norway\n")
+        if "invoices.csv" in self.block("each.md"):
+            self.assertEqual((work / "invoices.csv").read_text(), "file,Invoice\nbill.pdf,Norway\n")
         self.assertTrue((work / "grok-4.3.md").exists())
 
     def test_a_team(self):
         work = self.write("work/notes.txt", "").parent
         self.model.will_say({"cmd": "delegate", "agent": "writer", "task": "Write one."}, DONE, DONE)
         dialogue = ("delegate to writer", "a", "from writer", "a", "from editor", "a")
-        self.assertIn("the task is done", self.bash(block("team.md"), *dialogue, folder=work))
+        self.assertIn("the task is done", self.bash(self.block("team.md"), *dialogue, folder=work))
 
     def test_drive_a_robot(self):
         self.model.will_say({"cmd": "batch", "calls": [LEFT, DONE]})
-        self.assertIn("the task is done", self.bash(block("robot.md"), "[a]pprove", "a"))
+        self.assertIn("the task is done", self.bash(self.block("robot.md"), "[a]pprove", "a"))
         self.assertIn("k = kitchen", self.model.requests[-1].body["messages"][0]["content"])
 
     def test_a_command_and_a_layer_of_ones_own(self):
         for number, name in enumerate(("shop.py", "battery.py")):
-            (self.here / name).write_text(block("writing-a-layer.md", "python", number))
+            (self.here / name).write_text(self.block("writing-a-layer.md", "python", number))
         self.model.will_say({"cmd": "refund", "order": "A1", "cents": 500}, DONE, forward(2))
-        said = self.bash(block("writing-a-layer.md"), "refund order=A1 cents=500", "a")
+        said = self.bash(self.block("writing-a-layer.md"), "refund order=A1 cents=500", "a")
         self.assertIn("refunded 500", said)
-        self.assertIn("battery: 3", self.bash(block("writing-a-layer.md", number=1)))
+        self.assertIn("battery: 3", self.bash(self.block("writing-a-layer.md", number=1)))
 
     def test_cut_a_bill(self):
         def answer(body):
@@ -133,11 +103,11 @@ class Examples(live_support.Case):
             return billed(body, {} if is_optimizer(body) else dict.fromkeys(numbers, "fine") if numbers else "fine")
 
         self.model.default, self.model.listings["/v1/models"] = answer, Http(200, {"data": MODELS})
-        self.assertIn("wrote", self.bash(block("cost.md")))
+        self.assertIn("wrote", self.bash(self.block("cost.md")))
         request = (ROOT / "examples/cost/sentiment.json").read_text()
         lines = [{"custom_id": f"{n}", "body": json.loads(request.replace("{{input}}", f"w{n}"))} for n in range(20)]
         (self.here / "batch.jsonl").write_text("\n".join(map(json.dumps, lines)))
-        *packing, unpacking = block("cost.md", number=1).splitlines()
+        *packing, unpacking = self.block("cost.md", number=1).splitlines()
         self.bash("\n".join(packing))
         results = [
             {"custom_id": sent["custom_id"], "response": {"body": answer(sent["body"]).body}}
@@ -145,3 +115,53 @@ class Examples(live_support.Case):
         ]
         (self.here / "results.jsonl").write_text("\n".join(map(json.dumps, results)))
         self.assertIn("wrote 20 results", self.bash(unpacking))
+
+
+class ReleasedManual(InBothManuals, live_support.Case):
+    key_for_undo = "q"  # `undo` now asks, and this example's next line is `approve`
+
+    def page(self, name):
+        name = {"robot.md": "hidden-grid.md"}.get(name, name)
+        return subprocess.check_output(["git", "show", f"{RELEASE}:docs/{name}"], cwd=ROOT, encoding="utf-8")
+
+
+class TodaysManual(InBothManuals, live_support.Case):
+    key_for_undo = "a"
+
+    def page(self, name):
+        return (ROOT / "docs" / name).read_text(encoding="utf-8")
+
+    def test_let_the_model_draft(self):
+        project = self.write("user/project/a.py", "wrong\n").parent
+        self.bash("git init -q; git config user.name A; git config user.email a@example.com", folder=project)
+        self.bash("git add -A; git commit -qm Start", folder=project)
+        self.model.will_say(batch(sh("echo right > a.py; git commit -qam Fix"), DONE))
+        dialogue = ("[a]pprove", "a", "1 commit", "", "[a]pprove", "a", "h> ", "\x04", "[a]pprove", "a")
+        self.assertIn("+right", self.bash(self.block("draft.md"), *dialogue))
+        self.assertEqual(
+            self.bash("cat a.py; git --no-pager log --format=%s", folder=project).split(), ["wrong", "Start"]
+        )
+
+    def test_gate_another_agent(self):
+        """The package is installed already, so its own command takes the place of `npx`."""
+        docs = self.write("docs/a.txt", "the text").parent
+        proxy, *arguments = json.loads(self.block("proxy.md", "json"))["mcpServers"]["files"]["args"]
+        arguments[arguments.index("npx") :] = [self.file_server, docs]
+        client = Client(self, *arguments)
+        call = client.call("read_text_file", path=str(docs / "a.txt"))
+        self.bash(self.block("proxy.md"), "[a]pprove", "a", "nothing is waiting", "q")
+        self.assertEqual((proxy, text_of(client.answer(call))), ("proxy", "the text"))
+
+    def test_repeat_a_browser_job(self):
+        """On a free port, and in a browser that reaches nothing else."""
+        with socket.create_server(("127.0.0.1", 0)) as free:
+            port = str(free.getsockname()[1])
+        recording = self.here / "examples/flows/apply.json"
+        recording.write_text(recording.read_text().replace("8000", port))
+        self.write("bin/chromium", f'#!/bin/sh\nexec {shutil.which("chromium")} "{ONLY_LOOPBACK}" "$@"').chmod(0o755)
+        said = self.bash(self.block("flows.md").replace("8000", port))
+        self.assertEqual(re.findall(r"GET /form.html\?name=(\w+)", said), ["Ada", "Alan", "Grace"])
+
+    def test_the_readmes_robot(self):
+        self.model.will_say(forward(2))
+        self.assertIn("(0, 2) facing N", self.bash(self.block("../README.md", number=1)).rpartition("approved")[2])
