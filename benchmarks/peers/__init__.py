@@ -1,1 +1,0 @@
-"""Mirror Bot beside three agent frameworks. Run it with `python3 -m benchmarks.peers`."""

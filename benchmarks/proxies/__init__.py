@@ -1,1 +1,0 @@
-"""Approval proxies side by side."""
