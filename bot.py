@@ -19,6 +19,7 @@ from mirrorbot.data.text import brief, clip
 from mirrorbot.gate import checks, context, decide, inbox, owners, status
 from mirrorbot.gate.context import Context
 from mirrorbot.gate.home import Home
+from mirrorbot.gate.inbox import Found
 from mirrorbot.lib.errors import BadInput, GateClosed, MirrorError, Remedy
 from mirrorbot.lib.settings import MAIN, Settings
 from mirrorbot.lib.types import Json
@@ -115,7 +116,7 @@ class Bot:
                 raise GateClosed(cause, f"to run it, say `approve {item.id}`")
             s.on_progress = progress
             report = status.report(self._home, decide.Approval(s, item, skip, s.signature()).run(), item)
-        return self.with_what_follows(report, s.call("next_command"))
+        return self.with_next_item(report, s.call("next_command"))
 
     def deny(self, id: str | None = None, reason: str | None = None) -> Json:
         """Discard the item with this ID, or else the pending one."""
@@ -129,7 +130,7 @@ class Bot:
                 return self.call(button.verb, **button.control.arguments)
         with inbox.taking(self._home, id) as (s, item):
             report = status.report(self._home, decide.deny(s, item, reason, s.signature()))
-        return self.with_what_follows(report, s.call("next_command"))
+        return self.with_next_item(report, s.call("next_command"))
 
     def take_talk(self) -> Json | None:
         """Run the pending item if it only talks, which needs no decision: it is a lone `done`, `give_up` or `ask`."""
@@ -167,7 +168,7 @@ class Bot:
         with context.deciding(self._home, for_a_reset=True) as s:
             return status.report(self._home, decide.reset(s))
 
-    def _send_to_owner(self, found: inbox.Found, request: Json, progress: Progress | None = None) -> Json:
+    def _send_to_owner(self, found: Found, request: Json, progress: Progress | None = None) -> Json:
         signature = Context(self._home, with_state=False).signature()
         return status.report(self._home, owners.send_decision(found, {**request, "signature": signature}, progress))
 
@@ -267,7 +268,7 @@ class Bot:
             follow_up.on_saved()
             return status.report(self._home, "\n".join(lines))
 
-    def with_what_follows(self, report: Json, command: Json | None) -> Json:
+    def with_next_item(self, report: Json, command: Json | None) -> Json:
         """Offer the `next_command` hook's command, unless an item is pending. On failure, warn and return `report`."""
         if not command or report.get("pending"):
             return report
