@@ -9,7 +9,7 @@ from fake_model import Http, Raw
 from support import ROOT, Case, finish, posix_only
 
 from mirrorbot.lib.errors import Failed
-from mirrorbot.model import ollama
+from mirrorbot.model import hugging_face, ollama
 
 
 @unittest.skipUnless(shutil.which("git"), "needs git")
@@ -53,12 +53,12 @@ class LocalModel(Case):
 
     def test_a_cut_download_leaves_nothing_and_can_be_repeated(self):
         url, target = f"{self.model.url}/weights", self.home / "weights"
-        self.assertFalse(ollama.download(url, target))
+        self.assertFalse(hugging_face.download(url, target))
         self.model.listings["/v1/weights"] = Raw(
             lambda handler: handler.wfile.write(b"HTTP/1.1 200 OK\r\nContent-Length: 9\r\n\r\nhalf")
         )
-        self.assertRaisesRegex(Failed, "cut short", ollama.download, url, target)
+        self.assertRaisesRegex(Failed, "cut short", hugging_face.download, url, target)
         self.assertEqual(self.files(), {})
         self.model.listings["/v1/weights"] = Http(200, b"whole")
-        self.assertTrue(ollama.download(url, target))
+        self.assertTrue(hugging_face.download(url, target))
         self.assertEqual(self.files(), {"weights": b"whole"})

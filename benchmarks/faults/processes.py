@@ -53,7 +53,7 @@ def preload(without: str | None) -> None:
     if without == "confinement":
         vars(checks).update(draft_that_covers=lambda s, item: s.call("draft"))
     if without == "count":
-        vars(working).update(_take_a_call=lambda s: None if s.task else "")
+        vars(working).update(_count_a_model_call=lambda s: None if s.task else "")
     if without == "clearing":
         vars(state_copy).update(content=lambda history: None)
     if without == "report":

@@ -70,7 +70,7 @@ class Slot:
         """
 
         def give_up() -> None:
-            raise GateClosed(f"another `{COST_COMMAND} propose` is at work here", "wait for it")
+            raise GateClosed(f"another `{COST_COMMAND} propose` is running here", "wait for it")
 
         with locks.exclusive(self.path + ".search", give_up):
             if pending := self._queue().update(lambda s: s.pending):

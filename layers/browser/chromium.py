@@ -61,7 +61,7 @@ class Chromium:
                 self.pipe.call("Browser.getVersion", "", SECONDS_TO_ANSWER)
                 self._restore_cookies()
             except Gone as error:
-                raise Failed(escape(f"{setup.program} did not start: {error}{child.last_words()}")) from error
+                raise Failed(escape(f"{setup.program} did not start: {error}{child.error_line()}")) from error
             self._undo = undo.pop_all()
 
     def close(self, politely: bool = True) -> None:

@@ -23,7 +23,7 @@ def element(browser: Browser, place: Place, command: Json) -> tuple[Element, str
         found, by = _by_role_and_name(browser, place.frames(browser), place.origin, command["target"]), "role"
     # Each process numbers its own nodes, so after a navigation the same number is another element.
     if found.frame.document not in [frame.document for frame in place.frames(browser)]:
-        raise NotYet("the page keeps loading anew")
+        raise NotYet("the page keeps reloading")
     return found, by
 
 

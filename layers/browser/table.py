@@ -102,7 +102,7 @@ def instructions(is_lasting: bool) -> str:
     closing = "" if is_lasting else " The browser closes after each approval, so begin every batch with browser.open."
     return (
         'A target is a role and a name exactly as the outline gives them, with "nth" where it gives one. '
-        "Each call counts anew, so remove things from the last to the first. "
+        "Each call counts again, so remove things from the last to the first. "
         'For one in a frame or on a page of another site, add that site as "origin". '
         'If a page asks a question, it is told no, unless the call has "accept":true, or a "reply" to type. '
         f"Never ask for a password: use browser.handoff.{closing}"

@@ -143,8 +143,8 @@ class Session:
     def _why_no_reply(self, command: str) -> str:
         if self._wire is None or self._wire.lost:
             link = self._wire.link if self._wire else None
-            last_words = link.last_words() if isinstance(link, Child) else ""
-            return f"dropped the link during {command}{last_words}"
+            error_line = link.error_line() if isinstance(link, Child) else ""
+            return f"dropped the link during {command}{error_line}"
         return f"did not answer {command} in {self._timeout:g} s (MIRROR_DEVICE_TIMEOUT)"
 
     def _drop_link(self) -> None:

@@ -64,7 +64,7 @@ def hold(item: Json, s: Proposing) -> Json:
     if s.in_batch or not notes.active(s):
         return item
     if s.by_person and s.table[item["command"]["cmd"]].stands_alone:
-        raise Refused("a draft is at work", Remedy("`draft --review` ends it", "stop"))
+        raise Refused("a draft is running", Remedy("`draft --review` ends it", "stop"))
     return item
 
 
@@ -107,7 +107,7 @@ def status(info: Json, s: Context) -> Json:
     if not (own := notes.of(s)):
         return info
     shown: dict[str, Any] = {key: own[key] for key in ("start", "calls_left", "hosts")}
-    state = f"at work, with {notes.what_is_left(s, own)}" if own["start"] else "not at work"
+    state = f"running, with {notes.what_is_left(s, own)}" if own["start"] else "not running"
     return {**info, "draft": {**shown, "is_at_work": bool(own["start"]), "summary": state}}
 
 

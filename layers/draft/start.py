@@ -37,7 +37,7 @@ def _preview(s: Context, command: Json) -> Preview:
         raise Refused("only the person can start a draft")
     task = s.current_task
     if not (task and task.text) or task.parent or notes.active(s):
-        raise Refused("a draft needs a task of the person's own, on which no draft is at work")
+        raise Refused("a draft needs a task of the person's own, on which no draft is running")
     mirror, allowance = notes.mirror_of(s, task.id), s.call("budget")
     (count, secrets), why_no_programs = mirror.files_and_secrets(), mirror.why_no_programs()
     lost = mirror.conflicts()

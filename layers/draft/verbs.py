@@ -33,7 +33,7 @@ def draft(
     has_other_arguments = (text, calls, hosts) != (None, None, None)
     discards = discard is not None
     if (review and discards) or ((review or discards) and has_other_arguments):
-        raise BadInput("--review and --discard each stand alone")
+        raise BadInput("--review and --discard take no other arguments")
     if review:
         return _review(bot)
     if discard is not None:
@@ -75,7 +75,7 @@ def _listed(hosts: str) -> list[str]:
 
 def _review(bot: "Bot") -> Report:
     if not bot.read(notes.of):
-        raise BadInput("the task in hand has no draft", _WHICH)
+        raise BadInput("the current task has no draft", _WHICH)
     was_active = bool(bot.read(notes.active))
     _halt_and_wait(bot)
     if (pending := bot.status()["pending"]) and "overview" in pending:  # the draft's process has made the review
@@ -124,8 +124,8 @@ def _controls(s: Context) -> Iterator[Control | Remark]:
     task, own = s.shown_task or s.task_id, notes.of(s)
     has_a_mirror = task in s.state.get(notes.KEY, {}) and notes.mirror_of(s, task).has_files
     if own and own["start"]:
-        is_going = s.store.has_a_draft_at_work(s.agent.name) and not notes.waits_for_the_screen(s)
-        state = "is at work" if is_going else "is paused"
+        is_going = s.store.has_running_draft(s.agent.name) and not notes.waits_for_the_screen(s)
+        state = "is running" if is_going else "is paused"
         yield Remark(s.task_id, f"The draft {state}, with {notes.what_is_left(s, own)}.")
         yield Control("Stop, and review", {"review": True}, about=s.task_id)
     elif own and not s.pending:

@@ -62,7 +62,7 @@ class _Work:
                 return None
             with self._bot.read(lambda s: s.store).lock(f"{self._bot.agent}.saying"):
                 pass  # let a waiting `say` finish, so that its message goes with this request
-            if (why := self._bot.update(_take_a_call)) is not None:
+            if (why := self._bot.update(_count_a_model_call)) is not None:
                 return why
             self._ask_once()
         return STOPPED if self._stop.is_set() else f"{MOST_REFUSALS} replies in a row were refused"
@@ -143,7 +143,7 @@ def _left(s: Context) -> str:
     return notes.what_is_left(s, own) if (own := notes.of(s)) else ""
 
 
-def _take_a_call(s: Context) -> str | None:
+def _count_a_model_call(s: Context) -> str | None:
     """Count one model call, or return why the draft ends instead.
 
     The count is saved before the model is asked, so that a crash cannot give the call back.

@@ -48,7 +48,7 @@ def parse(text: str, given_start: str | None) -> World:
     places = []
     for letter, name in names.items():
         if letter not in picture.lettered:
-            raise ValueError(f"{letter} is named {brief(name)}, but stands nowhere in the picture")
+            raise ValueError(f"{letter} is named {brief(name)}, but appears nowhere in the picture")
         places.append(
             Place(letter, name, tuple((across - left, top - down) for across, down in picture.lettered[letter]))
         )

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 
 class Conversation(Drive):
-    LEAVING = "left off here; `do --continue` takes it up"
+    LEAVING = "left off here; `do --continue` resumes it"
 
     def __init__(
         self, bot: "Bot", keyboard: Keyboard, is_new: bool = False, with_recap: bool = False, told: Sequence[str] = ()

@@ -42,7 +42,7 @@ class Activity(NamedTuple):
 
 
 class Drive(KeyLoop):
-    LEAVING = "left off here; `drive` picks it up"
+    LEAVING = "left off here; `drive` resumes it"
 
     def __init__(self, bot: "Bot", keyboard: Keyboard) -> None:
         super().__init__(bot, keyboard)
@@ -238,7 +238,7 @@ class Drive(KeyLoop):
                     if self._look().waiting:
                         break
             is_interrupted = is_interrupted or listen(0)
-        terminal.progress("", passing=True)
+        terminal.clear_indicator()
         if is_interrupted:
             self._interrupt()
 

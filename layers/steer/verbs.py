@@ -85,7 +85,7 @@ def say(
     with store.lock(f"{bot.agent}.saying", lambda: None) if is_drafting else nullcontext():
         next_command, told = bot.update(change, patient=is_drafting)
     usual = f"{'the task is open again; ' if reopen else ''}the model gets that with the next proposal"
-    return str(bot.with_what_follows({"result": "\n".join([usual, *told])}, next_command)["result"])
+    return str(bot.with_next_item({"result": "\n".join([usual, *told])}, next_command)["result"])
 
 
 def answer(bot: "Bot", text: str, id: str | None = None) -> str:

@@ -30,7 +30,7 @@ def preview(s: Proposing, command: Json) -> Preview:
     if command["cmd"] == "wait":
         workers = [task.agent for task in tasks.unfinished_children(s.history, s.task_id)]
         if not workers and "planned" not in s.scratch:
-            raise Refused("no worker of yours is at work, so there is nothing to wait for")
+            raise Refused("no worker of yours is working, so there is nothing to wait for")
         return Preview(f"wait for {', '.join(workers) or 'its workers'}", effect=READS)
     if not is_possible(s):
         raise Refused("delegate needs a task, and the steer layer", GIVE_A_TASK)

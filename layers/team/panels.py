@@ -37,7 +37,7 @@ def of_tasks(s: Context) -> Iterator[Row]:
         if has_paused or (row.is_latest and row.state == STOPPED):
             buttons.append(Control("Resume", {"action": "resume", "id": row.id}))
         link, detail = (row.agent, row.state) if row.agent in known else ("", f"{row.agent}, {row.state}")
-        yield Row("The team at work", clip(row.text, LONGEST_LINE), detail, link, row.depth, tuple(buttons))
+        yield Row("Delegated work", clip(row.text, LONGEST_LINE), detail, link, row.depth, tuple(buttons))
 
 
 def of_memory(s: Context) -> Iterator[Row]:

@@ -60,7 +60,7 @@ class StdioChannel(Channel):
 
     def _failure_details(self, has_ended: bool) -> str:
         printed = f", after printing {brief(self._last_rubbish)}, which is not MCP" if self._last_rubbish else ""
-        return printed + (self._child.last_words() if has_ended else "")
+        return printed + (self._child.error_line() if has_ended else "")
 
     def _write(self) -> None:
         with suppress(OSError, ValueError):  # the reader finds out that the server is gone

@@ -203,13 +203,13 @@ class Actions:
 
     def halt(self, bot: "Bot") -> Json:
         self._halts += 1
-        halting = self._alerts.of_a_halt("Halting\u2026", alerts.HALTING)
+        halting = self._alerts.about_a_halt("Halting\u2026", alerts.HALTING)
         self._driver.cancel()
         try:
             text, kind = str(bot.call(BRAKE)["result"] or "halted"), alerts.HALTED
         except MirrorError as error:
             text, kind = f"Halt failed: {bot.settings.without_keys(remedies.worded(error))}", alerts.NOT_HALTED
-        return {"alert": self._alerts.of_a_halt(text, kind, instead_of=halting)}
+        return {"alert": self._alerts.about_a_halt(text, kind, instead_of=halting)}
 
     def dismiss(self, bot: "Bot", id: str) -> None:
         self._alerts.dismiss(id)

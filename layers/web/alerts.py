@@ -25,7 +25,7 @@ class Alerts:
             others = [each for each in self._warnings if each["text"] != alert["text"]]
             self._warnings = [*others, alert][-MOST_WARNINGS:]
 
-    def of_a_halt(self, text: str, kind: str, instead_of: Json | None = None) -> Json:
+    def about_a_halt(self, text: str, kind: str, instead_of: Json | None = None) -> Json:
         """Show a halt's alert, and return it. The result of an earlier halt never replaces the alert of a later one."""
         alert = _alert(text, kind)
         with self._lock:

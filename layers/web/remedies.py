@@ -12,7 +12,7 @@ _WORDS = (
     ("deliver", "they go with the next call of the model"),
     ("budget", "restart the server with a larger one, or press \u201cNew run\u201d"),
     ("reset", "\u201cNew run\u201d starts again"),
-    ("resume", "press Resume, under \u201cThe team at work\u201d"),
+    ("resume", "press Resume, under \u201cDelegated work\u201d"),
     ("stop", "press \u201cStop, and review\u201d first"),
     ("discard", "\u201cDiscard the draft\u201d removes it"),
     ("apply", "once nothing waits, More has \u201cReview what programs have left\u201d"),

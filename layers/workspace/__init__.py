@@ -143,13 +143,13 @@ def checkup(s: Context) -> list[Finding]:
 def cli() -> list[Verb]:
     which: dict[str, Json] = {
         "id": {"nargs": "?", "metavar": "ID", "help": "this item, rather than the latest that changed files"},
-        "--task": {"action": "store_true", "help": "every item of the task in hand, or of the task with that ID"},
+        "--task": {"action": "store_true", "help": "every item of the current task, or of the task with that ID"},
     }
     what: dict[str, Json] = {
         "text": {"metavar": "TEXT", "nargs": "?", "help": "the task; - reads it from stdin; without it, you are asked"},
         "--continue": {"action": "store_true", "dest": "goes_on", "help": "take up the latest task; TEXT follows up"},
     }
-    whose = {"id": {"nargs": "?", "metavar": "ID", "help": "this task, rather than the one in hand"}}
+    whose = {"id": {"nargs": "?", "metavar": "ID", "help": "this task, rather than the current one"}}
     where = {"path": {"nargs": "?", "metavar": "PATH", "help": "such as node_modules; else all that is not reviewed"}}
     name = {"--stop": {"metavar": "NAME", "help": "stop this one, with all its children"}}
     return [

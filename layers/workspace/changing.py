@@ -148,7 +148,7 @@ def _edit(s: Context, tree: Tree, path: str, command: Json) -> Plan:
         if _has_changed(s, tree, path):
             raise Refused(f"{shown(path)} has changed since you read it; read it again")
         if seen_files.will_have_seen(s)[path].startswith(seen_files.IN_PART):
-            raise Refused(f'"old" must stand exactly once in {shown(path)}; copy it exactly, or read the whole file')
+            raise Refused(f'"old" must appear exactly once in {shown(path)}; copy it exactly, or read the whole file')
     return _rewrite(s, tree, path, command, old, _edited(old, command, path))
 
 
@@ -204,7 +204,7 @@ def _edited(old: Text, command: Json, path: str) -> Text:
     places = _places(old, command)
     if places and not _is_clear(places, command):
         raise Refused(
-            f'"old" stands more than once in {shown(path)}; add the lines around it, until it stands once, '
+            f'"old" appears more than once in {shown(path)}; add the lines around it, until it appears once, '
             'or give "all":true'
         )
     if not places and "".join(command["old"].split()) in "".join(old.plain.split()):

@@ -107,7 +107,7 @@ def run(s: Approving, folder: str | None, undoes: Event | None = None) -> str:
     entries = _entries_for(move, refs, git.with_objects_in(folder) if folder else git, s.item.get(STAGED, {}))
     move = Move(move.ref, move.old, move.new, entries=entries)
     if entries and os.path.exists(lock := os.path.join(git.folder, "index.lock")):
-        raise Failed(f"another git command is at work, or has left {lock} behind")
+        raise Failed(f"another git command is running, or has left {lock} behind")
     applying.add_event(s, s.approved.calls[s.call_number - 1], lambda: {"changes": [], KEY: move}, undoes)
     s.outside()
     if folder and move.ref != HEAD:

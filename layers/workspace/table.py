@@ -55,7 +55,7 @@ def rows() -> dict[str, Usage]:
         "file.edit": Usage(
             "edit", {"path": text, "old": text, "new": text_or_empty}, {"all": switch},
             '"path":"a.txt","old":"...","new":"..."', 'changes text inside a file, which you must have read first: '
-            '"old", which must stand in it exactly once unless "all" is true, becomes "new"',
+            '"old", which must appear in it exactly once unless "all" is true, becomes "new"',
         ),
         "file.move": Usage(
             "move", {"path": text, "to": text}, {},

@@ -36,7 +36,7 @@ def do(
     if not ((steer := bot.layer("steer")) and {"task", "drive"} <= bot.verbs().keys()):
         raise BadInput("do needs the steer layer; add it to MIRROR_LAYERS")
     text = _piped_task() if text == "-" and bot.via == "cli" else text
-    if not (text.strip() if text is not None else goes_on or keyboard.is_at_hand()):
+    if not (text.strip() if text is not None else goes_on or keyboard.is_available()):
         raise BadInput('say what to do, as in: do "Sort these files by kind"')
     if goes_on:
         _require_a_workspace(bot)
@@ -55,9 +55,9 @@ def do(
         offered = bot.offer(first)
         if not key_loop.is_interactive(bot):
             return str(offered["result"])
-    if keyboard.is_at_hand() and then is not None:
+    if keyboard.is_available() and then is not None:
         return str(bot.call("drive")["result"])
-    if keyboard.is_at_hand():
+    if keyboard.is_available():
         parting = steer.converse(bot, is_new=text is None and not goes_on, with_recap=goes_on)
         return Report(parting, {"next_step": ""})
     if goes_on and (pending := bot.status()["pending"]):

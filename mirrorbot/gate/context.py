@@ -126,7 +126,7 @@ class Context(TaskMethods):
         prune, and leaves an error of the log to its caller.
         """
         saved = _as_saved(self.state if state is None else state)
-        self.world.require_sound(saved)
+        self.world.require_valid(saved)
         with self.store.transaction() as tx:
             stored = tx.agent(self.agent.name)
             if self.agent.serial and not (stored and stored.serial == self.agent.serial):

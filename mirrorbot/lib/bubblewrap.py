@@ -8,7 +8,7 @@ from mirrorbot.data.text import brief
 from mirrorbot.lib.errors import Refused
 
 SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/etc", "/opt", "/nix/store")
-OR_ELSE = "or MIRROR_SANDBOX=off runs programs unconfined"
+UNCONFINED_ADVICE = "or MIRROR_SANDBOX=off runs programs unconfined"
 _APPARMOR = "/proc/sys/kernel/apparmor_restrict_unprivileged_userns"
 _PROFILE = "abi <abi/4.0>, profile bwrap {} flags=(unconfined) {{ userns, }}"
 
@@ -24,10 +24,12 @@ def on_path(program: str, path: str | None) -> str | None:
 def require(program: str, package: str, path: str | None) -> str:
     """Return a program that the sandbox needs, or raise Refused."""
     if sys.platform != "linux":
-        raise Refused(f"the sandbox needs Linux, {OR_ELSE.removeprefix('or ')}")
+        raise Refused(f"the sandbox needs Linux, {UNCONFINED_ADVICE.removeprefix('or ')}")
     if found := on_path(program, path):
         return found
-    raise Refused(f"the sandbox needs {package}: `apt install {package}` or `dnf install {package}`, {OR_ELSE}")
+    raise Refused(
+        f"the sandbox needs {package}: `apt install {package}` or `dnf install {package}`, {UNCONFINED_ADVICE}"
+    )
 
 
 def first_options() -> list[str]:
@@ -50,4 +52,6 @@ def does_not_work(bubblewrap: str, stderr: bytes) -> Refused:
             "it needs user namespaces: `sudo sysctl user.max_user_namespaces=10000 kernel.unprivileged_userns_clone=1` "
             "allows them, and a container must be started with them"
         )
-    return Refused(f"bubblewrap does not work here ({brief(os.fsdecode(stderr).strip(), 200)}); {remedy}, {OR_ELSE}")
+    return Refused(
+        f"bubblewrap does not work here ({brief(os.fsdecode(stderr).strip(), 200)}); {remedy}, {UNCONFINED_ADVICE}"
+    )

@@ -45,7 +45,7 @@ class Child:
         while rest:
             rest = rest[self._stdin.write(rest) :]
 
-    def last_words(self) -> str:
+    def error_line(self) -> str:
         """Return the line of its stderr that names the error, as a suffix for a message.
 
         That need not be the last line, since a stack trace may follow it.

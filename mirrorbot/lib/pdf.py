@@ -73,10 +73,10 @@ def _run(command: list[str], data: bytes, most_bytes: int) -> str:
         errors.seek(0)
         complaint = errors.read(2000)
     if process.returncode == -9:
-        raise Unreadable(f"pdftotext was not through with it in {SECONDS} s")
+        raise Unreadable(f"pdftotext did not finish in {SECONDS} s")
     if complaint.startswith(b"bwrap:"):
         raise Unreadable(f"a PDF is read in a sandbox, and {bubblewrap.does_not_work(command[0], complaint)}")
     if b"Incorrect password" in complaint:
         raise Unreadable("it has a password; open it and save a copy without one")
-    last_words = complaint.decode(errors="replace").strip().rpartition("\n")[2]
-    raise Unreadable(f"the PDF is damaged ({brief(last_words, 120)}); get it again, or print it to a new PDF")
+    error_line = complaint.decode(errors="replace").strip().rpartition("\n")[2]
+    raise Unreadable(f"the PDF is damaged ({brief(error_line, 120)}); get it again, or print it to a new PDF")

@@ -89,7 +89,7 @@ def prefixes_of_others(provider: Provider) -> tuple[str, ...]:
     return tuple(prefix for owner, prefix in _KEY_PREFIXES if owner is not provider)
 
 
-def is_anothers(model: str, provider: Provider) -> bool:
+def belongs_to_another(model: str, provider: Provider) -> bool:
     """Whether a model's name shows that this hosted provider cannot have it."""
     makers = {"grok": XAI, "gpt": OPENAI, "claude": ANTHROPIC, "gemini": GEMINI}
     return bool(provider.key_variable) and makers.get(model.partition("-")[0], provider) is not provider

@@ -191,7 +191,7 @@ class Settings:
     def model(self) -> str:
         """The model to ask. A saved model is ignored if its name shows that it belongs to another provider."""
         chosen, is_saved = self.get("MIRROR_MODEL"), self.source_of("MIRROR_MODEL").startswith("saved")
-        if chosen and not (is_saved and providers.is_anothers(chosen, self.provider)):
+        if chosen and not (is_saved and providers.belongs_to_another(chosen, self.provider)):
             return chosen
         return self.provider.model or providers.XAI.model
 

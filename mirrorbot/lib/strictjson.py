@@ -80,7 +80,7 @@ def _cause_of(error: json.JSONDecodeError) -> str:
     if here in ("//", "/*"):
         return "JSON allows no comment"
     if here[:1] in ("}", "]") and error.doc[: error.pos].rstrip().endswith(","):
-        return "a trailing comma stands before the bracket"
+        return "there is a trailing comma before the bracket"
     if here[:1] in ("'", "\u201c"):
         return "text needs straight double quotes"
     cause = error.msg.removesuffix(" at").removesuffix(" starting")

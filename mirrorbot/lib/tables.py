@@ -200,7 +200,7 @@ class Table(NamedTuple):
                     raise Unreadable(f"{self.unit} {row.number}, column {brief(name)}, holds {cell.what}")
                 texts[name] = cell
             if row.cells == self.header.cells:
-                raise Unreadable(f"the header stands twice, on lines {self.header.number} and {row.number}")
+                raise Unreadable(f"the header appears twice, on lines {self.header.number} and {row.number}")
             found.append(texts)
         return found
 

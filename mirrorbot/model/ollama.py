@@ -21,9 +21,7 @@ from mirrorbot.lib.errors import BadInput, Failed
 from mirrorbot.lib.settings import Settings
 from mirrorbot.lib.signals import uninterrupted
 from mirrorbot.lib.types import Json
-from mirrorbot.model.hugging_face import download as download
-from mirrorbot.model.hugging_face import fetch_weights
-from mirrorbot.model.hugging_face import say as say
+from mirrorbot.model.hugging_face import fetch_weights, say
 from mirrorbot.store import locks
 
 SHORT_NAMES = (

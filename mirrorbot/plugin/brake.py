@@ -47,7 +47,7 @@ def halt(
 
 def _end_work(bot: Any) -> str:
     store = Store(bot.settings.team_home, bot.settings.keys)
-    what = "draft" if store.has_a_draft_at_work() else "batch"
+    what = "draft" if store.has_running_draft() else "batch"
     lines = [f"halted: the {what} starts no further call"] if store.halt() else []
     if programs := store.halt_programs():
         lines.append(f"halted: {counted(programs, 'program')} stopped")

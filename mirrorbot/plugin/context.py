@@ -290,7 +290,7 @@ class World(Protocol):
     def place(self) -> Json:
         """Return its keys of the state. They are saved even if the other changes of a call are not."""
 
-    def require_sound(self, state: Json) -> None: ...
+    def require_valid(self, state: Json) -> None: ...
 
     def reserve(self) -> None:
         """In a team, keep the other agents from moving it until the item ends."""

@@ -74,7 +74,7 @@ class Robot:
     def place(self) -> Json:
         return self.pose.as_json()
 
-    def require_sound(self, state: Json) -> None:
+    def require_valid(self, state: Json) -> None:
         validity = {"position": is_cell(state.get("position")), "heading": state.get("heading") in HEADINGS}
         for key, is_valid in validity.items():
             if not is_valid:

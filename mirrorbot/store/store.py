@@ -192,7 +192,7 @@ class Store:
     def running_a_draft(self, agent: str) -> AbstractContextManager["HaltSwitch"]:
         return self.running_a_batch(f"{agent}.draft")
 
-    def has_a_draft_at_work(self, agent: str | None = None) -> bool:
+    def has_running_draft(self, agent: str | None = None) -> bool:
         return any(map(locks.is_held, self._lock_files(agent, ".draft.batch")))
 
     def has_work_to_halt(self) -> bool:

@@ -12,7 +12,7 @@ from mirrorbot.plugin.verbs import Report
 from mirrorbot.store.records import PENDING
 from mirrorbot.ui import cards, terminal, viewers
 from mirrorbot.ui.cli import call_numbers
-from mirrorbot.ui.keyboard import GONE, Keyboard, is_at_hand
+from mirrorbot.ui.keyboard import GONE, Keyboard, is_available
 
 
 class Card(NamedTuple):
@@ -183,7 +183,7 @@ class _OneItem(KeyLoop):
 
 def is_interactive(bot: Any) -> bool:
     """Whether a person has typed this very command at a terminal."""
-    return is_at_hand() and terminal.has_stdout() and not bot.read(lambda s: s.lasting)
+    return is_available() and terminal.has_stdout() and not bot.read(lambda s: s.lasting)
 
 
 def decided_at_once(bot: Any, offered: Json) -> Report:

@@ -25,13 +25,13 @@ APPROVE, GONE, ESCAPE = "a", "gone", "\x1b"
 _SPECIAL_KEY = re.compile(r"\x1b(\[[0-?]*[ -/]*[@-~]|O.|.?)")
 
 
-def is_at_hand() -> bool:
+def is_available() -> bool:
     """Whether stdin and stdout are a POSIX terminal."""
     return os.name == "posix" and sys.stdin.isatty() and sys.stdout.isatty()
 
 
 def require_a_terminal(what: str, remedy: str) -> None:
-    if not is_at_hand():
+    if not is_available():
         raise BadInput(f"{what} needs a POSIX terminal", remedy)
 
 

@@ -17,7 +17,7 @@ from mirrorbot.lib import providers
 from mirrorbot.lib.errors import BadInput, Failed
 from mirrorbot.lib.settings import Settings
 from mirrorbot.lib.types import Json
-from mirrorbot.model import ollama
+from mirrorbot.model import hugging_face, ollama
 from mirrorbot.ui.cli import NEED_NO_MODEL, Invocation
 
 
@@ -71,7 +71,7 @@ def _split_off_model(words: list[str]) -> tuple[str, list[str]]:
 
 def _keep_up(values: dict[str, str]) -> Json:
     print("\n".join(f"export {name}={value}" for name, value in values.items()), flush=True)
-    ollama.say("paste those lines into another terminal; Ctrl-C stops the server")
+    hugging_face.say("paste those lines into another terminal; Ctrl-C stops the server")
     with suppress(KeyboardInterrupt):
         while True:
             time.sleep(3600)

@@ -194,7 +194,7 @@ class Commits(FolderCase):
         self.applied(sh("git stash apply -q"))
         self.assertEqual((self.work / "sub/a").read_text(), "mine\n")
         self.git("commit", "-qam", "Third")
-        self.assertIn("made anew from the person's, without its stash", self.output(sh("true")))
+        self.assertIn("copied again from the person's, without its stash", self.output(sh("true")))
 
     def test_what_the_person_stages_while_the_review_waits_stays_staged(self):
         self.review_of(sh(COMMIT))

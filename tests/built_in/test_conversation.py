@@ -439,7 +439,7 @@ class OwnLayers(UiCase):
 
     def test_no_number_of_warnings_pushes_a_halt_out(self):
         shown = alerts.Alerts()
-        shown.of_a_halt("failed", alerts.NOT_HALTED)
+        shown.about_a_halt("failed", alerts.NOT_HALTED)
         for number in range(50):
             shown.warn(f"warning{number}")
         self.assertEqual((shown.listed()[0]["text"], len(shown.listed())), ("failed", 1 + alerts.MOST_WARNINGS))
@@ -447,16 +447,16 @@ class OwnLayers(UiCase):
     def test_a_notice_goes_when_it_is_stale_but_a_failed_halt_does_not(self):
         shown = alerts.Alerts()
         shown.warn("old")
-        first = shown.of_a_halt("halting", alerts.HALTING)
-        second = shown.of_a_halt("halting", alerts.HALTING)
-        shown.of_a_halt("failed", alerts.NOT_HALTED, instead_of=second)
-        shown.of_a_halt("acknowledged", alerts.HALTED, instead_of=first)
+        first = shown.about_a_halt("halting", alerts.HALTING)
+        second = shown.about_a_halt("halting", alerts.HALTING)
+        shown.about_a_halt("failed", alerts.NOT_HALTED, instead_of=second)
+        shown.about_a_halt("acknowledged", alerts.HALTED, instead_of=first)
         with mock.patch("time.time", return_value=time.time() + alerts.STALE_SECONDS + 1):
             self.assertEqual([each["text"] for each in shown.listed()], ["failed", "old"])
             shown.after_any_act()
             shown.after_an_approval()
         self.assertEqual([each["text"] for each in shown.listed()], ["failed"])
-        shown.of_a_halt("acknowledged", alerts.HALTED)
+        shown.about_a_halt("acknowledged", alerts.HALTED)
         shown.after_an_approval()
         self.assertEqual(shown.listed(), [])
 

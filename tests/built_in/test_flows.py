@@ -107,7 +107,7 @@ class Saving(FlowCase):
         for arguments, words in (
             (["save", "step"], "is there already"),
             (["save", "../up"], "letters, digits"),
-            (["save", "other", "--param", "n=77"], "stands in none of the calls"),
+            (["save", "other", "--param", "n=77"], "appears in none of the calls"),
             (["save", "other", "--param", "cmd=1"], "other than cmd"),
             (["save", "other", "--param", "n"], "NAME=VALUE"),
             (["show", "stpe"], "step"),

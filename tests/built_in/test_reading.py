@@ -51,7 +51,7 @@ class Documents(FolderCase):
         self.patch(mock.patch("mirrorbot.lib.pdf.SECONDS", 0.5))
         for script, cause in (
             (f"cat {self.work}/a.pdf", "No such file"),
-            ("sleep 60", "not through with it in 0.5 s"),
+            ("sleep 60", "did not finish in 0.5 s"),
             ("yes", "over the limit of 8 MiB"),
         ):
             self.write("tools/bin/pdftotext", f"#!/bin/sh\n{script}").chmod(0o755)

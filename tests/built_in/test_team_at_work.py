@@ -81,7 +81,7 @@ class Served(ServedCase):
         self.serve()
         self.assertEqual((self.shown()["thinking"], self.asked()), ([], ["the job"]))
         self.assertEqual(
-            self.shown()["notices"], ["paused: worker-1, worker-2; press Resume, under \u201cThe team at work\u201d"]
+            self.shown()["notices"], ["paused: worker-1, worker-2; press Resume, under \u201cDelegated work\u201d"]
         )
         self.press_in_a_panel("worker-1", "Resume")
         self.ok("approve", self.id_from("worker-1"))

@@ -211,7 +211,7 @@ class Tasks(FolderPageCase):
         expect(page.locator(".entry")).to_have_count(5)
         button(page, "Undo the whole task").click()
         expect(waiting(page)).to_contain_text("also takes back 1 later item")
-        expect(waiting(page).locator(".comment:visible")).to_have_count(0)  # they would go to the task in hand
+        expect(waiting(page).locator(".comment:visible")).to_have_count(0)  # they would go to the current task
         approve(page, "in full")
         self.assertEqual(((self.work / "notes.txt").read_text(), (self.work / "first.txt").exists()), ("one\n", False))
         undone = page.locator(".card", has_text="write first.txt")

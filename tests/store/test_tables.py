@@ -73,7 +73,7 @@ class Text(TableCase):
             ("a.csv", "part_no,Note,NOTE\n1,2,3", 'columns 2 ("Note") and 3 ("NOTE") are both "note"'),
             ("a.csv", "part_no,note\n1,a\n2,b, c", "line 3 has 3 cells, and the header 2"),
             ("a.csv", 'part_no,note\n1,"a\n2,b\n', "line 2: unexpected end of data"),
-            ("a.csv", CSV + CSV, "the header stands twice, on lines 1 and 5"),
+            ("a.csv", CSV + CSV, "the header appears twice, on lines 1 and 5"),
             ("a.csv", CSV.encode("cp1252"), "line 4: not UTF-8"),
             ("a.csv", "\n\n", "it is empty"),
             ("a.csv", "part_no,note\n" + "1,2\n" * 100_001, "over the limit of 100,000 rows"),

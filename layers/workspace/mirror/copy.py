@@ -250,7 +250,7 @@ class Copy:
             known.update(as_of_now)
             return True
         if known and (unfinished := repository.unfinished_in(self.git_folder)):
-            notes.append(f"the mirror's git is made anew from the person's, without its {unfinished}")
+            notes.append(f"the mirror's git is copied again from the person's, without its {unfinished}")
         made = state.build(self.folder, copied)
         with suppress(OSError):
             scanning.unlock(None, self.git_folder)

@@ -46,7 +46,7 @@ class Sandbox:
         self._bubblewrap = bubblewrap.require("bwrap", "bubblewrap", settings.get("PATH"))
         if holds(settings.workspace or "", users_home(settings)):
             cause = "the workspace holds your whole home, which no program may see"
-            raise Refused(f"{cause}; work in a folder of it, {bubblewrap.OR_ELSE}")
+            raise Refused(f"{cause}; work in a folder of it, {bubblewrap.UNCONFINED_ADVICE}")
         self._prlimit = bubblewrap.require("prlimit", "util-linux", os.defpath)
         self._nsenter = bubblewrap.require("nsenter", "util-linux", os.defpath)
         for self._is_recent in (True, False):  # --disable-userns and --size need bubblewrap 0.8
