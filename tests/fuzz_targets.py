@@ -30,7 +30,8 @@ WORD = """<w:p><w:pPr><w:pStyle w:val="a"/><w:numPr><w:ilvl w:val="1"/><w:numId 
 <w:footnote w:id="1"><w:p><w:r><w:t>c</w:t></w:r></w:p></w:footnote>"""  # noqa: E501
 SHEET = """<c r="A1" t="s"><v>0</v></c><c r="B1" t="inlineStr"><is><t>b_x000A_</t></is></c></row>
 <row r="2" hidden="1"><c r="A2" s="1"><f>1+1</f><v>45000.5</v></c><c t="b"><v>1</v></c></row>
-<mergeCell ref="A2:A3"/><col min="1" max="2" hidden="0"/><row><c r="B3" t="d"><v>2026-12-31</v></c>\0<t>a</t>\0"""
+<mergeCell ref="A2:A3"/><mergeCell ref="B3:A2"/>
+<col min="1" max="2" hidden="0"/><row><c r="B3" t="d"><v>2026-12-31</v></c>\0<t>a</t>\0"""
 
 
 def stream(codec_class, data, folder):
@@ -95,10 +96,12 @@ def targets():
     tables = [b'Title\r\n\r\na;b\r\n1;"x\n""y"\r\nTotal;2\r\n', b"sep=|\na|b\n1|2", "a\tb\n1\t2".encode("utf-16")]
     tables += [b'[{"a": 1.50, "b": [null]}, {"a": "x"}]', b'["a", "b"]\n[1, 2]\n']
     formats = ("yyyy-mm-dd hh:mm", "[h]:mm:ss", "#,##0.00;[Red](0.0%);&quot;x&quot;0000;@", "0.0E+00")
+    (messages,) = _streams(fake_providers.messages_events, [])
+    with_a_number = re.sub(rb'"type": ?"text",', b'"type": "text", "partial_json": 1,', messages)
     return {
         "chat": (partial(stream, chat.Chat), chats),
         "responses": (partial(stream, responses.Responses), _streams(fake_providers.responses_events, [])),
-        "messages": (partial(stream, anthropic.Messages), _streams(fake_providers.messages_events, [])),
+        "messages": (partial(stream, anthropic.Messages), [messages, with_a_number]),
         "tables": (partial(table, "t.txt"), tables),
         "docx": (word_file, [WORD.encode()]),
         "xlsx": (workbook, [(SHEET + each).encode() for each in formats]),

@@ -57,10 +57,10 @@ class _Area(NamedTuple):
 
     @classmethod
     def of(cls, reference: str) -> "_Area":
-        """Parse a reference such as `B2:C5` or `B2`."""
+        """Parse a reference such as `B2:C5`, `C5:B2` or `B2`."""
         corners = reference.replace("$", "").split(":")
-        top, bottom = (int(re.sub(r"\D", "", corners[at]) or 0) for at in (0, -1))
-        return cls(range(top, bottom + 1), range(_column_of(corners[0]), _column_of(corners[-1]) + 1))
+        rows, columns = [int(re.sub(r"\D", "", each) or 0) for each in corners], list(map(_column_of, corners))
+        return cls(range(min(rows), max(rows) + 1), range(min(columns), max(columns) + 1))
 
 
 class _Workbook:

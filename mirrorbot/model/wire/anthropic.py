@@ -157,10 +157,10 @@ def _as_sent_back(block: Json) -> Json:
     return {**rest, "input": _object(block[_ARGUMENTS])} if block.get(_ARGUMENTS) else rest
 
 
-def _object(arguments: str) -> Json:
+def _object(arguments: object) -> Json:
     """Parse a call's arguments. The API takes only an object, so anything else (a refused call) becomes `{}`."""
     with suppress(strictjson.JsonError):
-        if isinstance(value := strictjson.parse(arguments), dict):
+        if isinstance(arguments, str) and isinstance(value := strictjson.parse(arguments), dict):
             return value
     return {}
 
