@@ -142,7 +142,7 @@ def status(info: Json, s: Context) -> Json:
 
 def cli() -> list[Verb]:
     return [
-        Verb("halt", "stop the device now, without approval", {}, _halt, is_brake=True, controls=_halt_button),
+        Verb("halt", "stop the device, a draft or a program now", {}, _halt, is_brake=True, controls=_halt_button),
         Verb(
             "confirm-stop",
             "say that a device which ignored a stop stands still",

@@ -119,6 +119,12 @@ class Planner:
                 self._problems[problem] = None
                 return
 
+    def _is_the_input_table(self, work: Work) -> bool:
+        """Whether the destination is the CSV file that the rows come from, of which only empty cells get filled."""
+        given = os.path.join(self._root, os.path.expanduser((self._options.each or "").strip()))
+        is_a_row = work.item.cells is not None and work.destination.lower().endswith((".csv", ".tsv"))
+        return is_a_row and os.path.realpath(given) == os.path.join(self._root, work.destination)
+
     def _checked(self, work: Work, is_first: bool) -> Work:
         item, options = work.item, self._options
         if work.skipped:
@@ -127,7 +133,8 @@ class Planner:
         is_its_own = work.found_there and self._has_written(work.destination)
         if is_its_own and work.destination == item.file:
             return work._replace(skipped="it holds its answer already")
-        if work.found_there and not (options.overwrite or (is_its_own and options.into)):
+        only_adds = options.into and (is_its_own or self._is_the_input_table(work))
+        if work.found_there and not (options.overwrite or only_adds):
             return work._replace(skipped=EXISTS)
         if work.destination and (is_first or not options.into):
             self._require_writable(work.destination)

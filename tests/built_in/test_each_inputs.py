@@ -137,11 +137,17 @@ class FillingAColumn(EachCase):
     def test_in_place_only_the_empty_cells_are_asked_for(self):
         self.put("t.csv", "loud,city\nmine,oslo\n,bern\n,bad\n")
         self.model.default = lambda body: Http(400, {"error": "no"}) if text_of(body) == "bad" else "yes"
-        in_place = ("--dst", "t.csv", "--overwrite")
+        in_place = ("--dst", "./t.csv")
         self.assertEqual(self.filled(*in_place)[1:], [["mine", "oslo"], ["yes", "bern"], ["", "bad"]])
         self.model.default = "at last"
         self.assertEqual([row[0] for row in self.filled(*in_place)], ["loud", "mine", "yes", "at last"])
         self.assertEqual(len(self.model.requests), 3)
+
+    def test_another_table_that_exists_is_not_replaced(self):
+        self.put("t.csv", "city\noslo\n")
+        self.put("other.csv", "mine\n")
+        ran = self.ok("prompt", "${city}", "--each", "t.csv", "--into", "Loud", "--dst", "other.csv")
+        self.assertIn("its output exists", ran.out)
 
 
 class Including(EachCase):
