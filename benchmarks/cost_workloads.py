@@ -9,10 +9,8 @@ import random
 from mirrorbot import Json
 
 INPUTS = 115
-ROUTING = (
-    "Route this message from a shop's customer to one team: billing, shipping, returns or account. "
-    "Reply with the team's name only."
-)
+ROUTING = "Route this message from a shop's customer to one team: billing, shipping, returns or account."
+TEAM = {"team": {"type": "string", "enum": ["billing", "shipping", "returns", "account"]}}
 THINGS = ("kettle", "backpack", "desk lamp", "keyboard", "tent", "blender", "jacket", "router")
 TICKETS = (
     "I was charged twice for the {}",
@@ -35,12 +33,7 @@ TICKETS = (
 EXTRACTION = (
     "Extract the person's name, age and city from the text, as JSON. Copy the name and city as they are written."
 )
-PERSON = {
-    "type": "object",
-    "properties": {"name": {"type": "string"}, "age": {"type": "integer"}, "city": {"type": "string"}},
-    "required": ["name", "age", "city"],
-    "additionalProperties": False,
-}
+PERSON = {"name": {"type": "string"}, "age": {"type": "integer"}, "city": {"type": "string"}}
 NAMES = ("Amara", "Bruno", "Chen", "Dagny", "Elif", "Farid", "Greta", "Hiro", "Ines", "Jonas")
 CITIES = ("Lisbon", "Nairobi", "Osaka", "Quito", "Tallinn", "Perth")
 BIOGRAPHIES = (
@@ -51,14 +44,19 @@ BIOGRAPHIES = (
 )
 
 
-def _request(prompt: str, text: str, **settings: object) -> Json:
-    messages = [{"role": "system", "content": prompt}, {"role": "user", "content": text}]
-    return {"temperature": 0, "messages": messages, **settings}
+def _request(prompt: str, text: str, name: str, fields: Json) -> Json:
+    schema = {"type": "object", "properties": fields, "required": list(fields), "additionalProperties": False}
+    return {
+        "temperature": 0,
+        "messages": [{"role": "system", "content": prompt}, {"role": "user", "content": text}],
+        "max_tokens": 64,
+        "response_format": {"type": "json_schema", "json_schema": {"name": name, "schema": schema}},
+    }
 
 
 def labels() -> list[Json]:
     every = [ticket.format(thing) for ticket, thing in itertools.product(TICKETS, THINGS)]
-    return [_request(ROUTING, text, max_tokens=16) for text in random.Random(1).sample(every, INPUTS)]
+    return [_request(ROUTING, text, "route", TEAM) for text in random.Random(1).sample(every, INPUTS)]
 
 
 def extraction() -> list[Json]:
@@ -66,6 +64,4 @@ def extraction() -> list[Json]:
         biography.format(name=name, age=age, city=city)
         for biography, name, age, city in itertools.product(BIOGRAPHIES, NAMES, range(18, 81), CITIES)
     ]
-    form = {"type": "json_schema", "json_schema": {"name": "person", "schema": PERSON}}
-    texts = random.Random(2).sample(every, INPUTS)
-    return [_request(EXTRACTION, text, max_tokens=64, response_format=form) for text in texts]
+    return [_request(EXTRACTION, text, "person", PERSON) for text in random.Random(2).sample(every, INPUTS)]
