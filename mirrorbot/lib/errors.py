@@ -1,5 +1,6 @@
 """One error for each exit code. A hook stops an operation by raising one of them."""
 
+import errno
 from typing import NamedTuple
 
 from mirrorbot.data.text import escape
@@ -103,6 +104,8 @@ def as_mirror_error(error: BaseException) -> MirrorError:
         return error
     if isinstance(error, KeyboardInterrupt):
         return Interrupted("interrupted", Remedy("`status` shows where things stand", "look"))
+    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+        return Broken(f"cannot write: {error.strerror}", "free some space, then retry")
     return Broken(f"unexpected {type(error).__name__}: {escape(str(error))}", SHOW_THE_TRACEBACK)
 
 

@@ -1,5 +1,6 @@
 """Layer 17: the model works alone in a mirror, within the bounds that the person has approved."""
 
+import errno
 import json
 import os
 import random
@@ -27,6 +28,8 @@ from folder_support import (
 )
 from support import ROOT, HeldReply, batch, finish, talk, wait_for
 from terminal_session import Terminal
+
+from layers.draft import ending
 
 DONE = talk("done", "It is all done.")
 FETCH = {"cmd": "web.fetch", "url": "http://127.0.0.1:9/"}
@@ -93,6 +96,18 @@ class AWholeJob(DraftCase):
         self.assertEqual(([(self.work / name).read_text() for name in "ab"], self.mirrors()), (["new\n"] * 2, []))
         self.undo("--task")
         self.assert_untouched()
+
+    def test_a_full_disk_at_the_review_is_named_and_loses_nothing(self):
+        self.begin()
+        self.model.will_say(batch(write("b", "new\n"), DONE))
+        with mock.patch.object(ending, "_review", side_effect=OSError(errno.ENOSPC, "No space left on device")):
+            ran = self.cli("propose")
+        self.assertEqual(ran.code, 1)
+        self.assertIn("No space left on device; free some space", ran.err)
+        self.assert_untouched()
+        self.ok("draft", "--review")
+        self.ok("approve")
+        self.assertEqual((self.work / "b").read_text(), "new\n")
 
     def test_the_file_commands_see_the_drafts_own_work(self):
         self.put("dir/c")
