@@ -24,7 +24,7 @@ def fuzz(name: str, seconds: int, failures: Path) -> list[object]:
         command = [sys.executable, "-m", "benchmarks.fuzz.one_target", name, str(corpus)]
         if name == "markdown":
             (corpus / "first").write_text(MARKDOWN)
-            command = ["jazzer", _as_one_script(Path(scratch)), str(corpus), "--sync", "--"]
+            command = ["jazzer", as_one_script(Path(scratch)), str(corpus), "--sync", "--"]
         limits = [*CAPS, f"-max_total_time={seconds}", f"-artifact_prefix={failures}/{name}-"]
         ran = subprocess.run(
             [*command, *limits], cwd=ROOT, env=clean_environment(), capture_output=True, text=True, errors="replace"
@@ -35,7 +35,7 @@ def fuzz(name: str, seconds: int, failures: Path) -> list[object]:
     return [name, f"{int(inputs):,}", edges, "a failure" if ran.returncode else "none"]
 
 
-def _as_one_script(folder: Path) -> str:
+def as_one_script(folder: Path) -> str:
     """The page's module, with the target's few lines in the place of the browser's document."""
     source = (ROOT / "layers/web/static/markdown.js").read_text(encoding="utf-8")
     shutil.copy(Path(__file__).with_name("markdown_target.js"), script := folder / "target.js")
