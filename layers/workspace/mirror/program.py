@@ -113,7 +113,8 @@ class Program:
             reader = _in_a_thread(self._read)
             _in_a_thread(self._write)
             report = status.readline() if self._launch.sandbox else b""
-            self._first_pid = json.loads(report)["child-pid"] if b"child-pid" in report else 0
+            if report.endswith(b"\n"):  # bubblewrap writes the line in pieces, and may be killed between them
+                self._first_pid = json.loads(report).get("child-pid", 0)
             guard = _in_a_thread(lambda: self._guard(halts))
             code = self._process.wait()
             # Kill whatever it left running. A sandbox ends by itself, with everything in it.
