@@ -70,8 +70,7 @@ def violations(home: Path, kind: str, ledger: Ledger, receipts: list[list[str]],
         state, copy = saved(home), json.loads((home / "state.json").read_text())
         if rows(home, "PRAGMA integrity_check") != [("ok",)]:
             yield UNREADABLE
-        logs = [*sorted(home.glob("driver.log.*")), *home.glob("driver.log")]
-        lines = [line for log in logs for line in log.read_text().splitlines()]
+        lines = _log_of(home).splitlines()
         functions = json.loads((home / "functions.json").read_text())["functions"]
     except (OSError, ValueError, KeyError, sqlite3.Error):
         yield UNREADABLE
@@ -123,6 +122,15 @@ def violations(home: Path, kind: str, ledger: Ledger, receipts: list[list[str]],
     pose = _replay(moves, fenced=kind == "sandbox")
     if not is_whole or any(pose != [*each["position"], each["heading"]] for each in (state, copy)):
         yield DISAGREE
+
+
+def _log_of(home: Path) -> str:
+    """All logs as one. An append that a rotation has cut off is repeated whole, and counts once."""
+    whole = ""
+    for log in (*sorted(home.glob("driver.log.*")), *home.glob("driver.log")):
+        text, starts = log.read_text(), [0, *(found.end() for found in re.finditer("\n", whole))]
+        whole = whole[: next((at for at in starts if text.startswith(whole[at:])), len(whole))] + text
+    return whole
 
 
 def _decisions_in(home: Path) -> set[tuple[str, str]]:
