@@ -25,6 +25,7 @@ from mirrorbot.lib.settings import MAIN, Settings
 from mirrorbot.lib.types import Json
 from mirrorbot.plugin import brake, hooks, loader, verbs
 from mirrorbot.plugin.commands import FollowUp, Table
+from mirrorbot.plugin.verbs import Verb
 from mirrorbot.robot import layer as robot_layer
 from mirrorbot.robot import scene
 from mirrorbot.robot.pose import HEADINGS
@@ -215,14 +216,14 @@ class Bot:
 
     # For layers' verbs and for front ends
 
-    def verbs(self) -> dict[str, verbs.Verb]:
+    def verbs(self) -> dict[str, Verb]:
         """Return the active layers' verbs. No state is read, so that `halt` works even in a damaged home."""
         return verbs.of_layers(self._home.layers, Context(self._home, with_state=False))
 
     def call(self, verb: str, /, **arguments: Any) -> Json:
         """Run a layer's verb by name."""
 
-        def run(found: verbs.Verb) -> Any:
+        def run(found: Verb) -> Any:
             blame = f"layer {loader.name_behind(found.handler, self._home.layers)}: verb {verb}"
             return hooks.guarded(blame, found.handler, self, **arguments)
 
