@@ -16,7 +16,7 @@ from folder_support import FolderCase, edit, needs_bubblewrap, read, run, sh, sn
 from support import ROOT, batch, finish, posix_only, thorough, wait_for
 from terminal_session import Terminal
 
-from layers.workspace.mirror.program import Launch, Limits, Program
+from layers.workspace.mirror import program
 
 
 @needs_bubblewrap
@@ -321,7 +321,7 @@ class WithNoSandbox(FolderCase):
 class Starting(FolderCase):
     def test_a_sandbox_that_is_killed_in_the_middle_of_its_report_ends_the_call(self):
         half = "import os, sys; os.write(int(sys.argv[2]), b'{ \"child-pid\": 1'); os.kill(os.getpid(), 9)"
-        limits, pipe = Limits(1000, 10, 10**12, 10**9), str(self.folder / "halt")
-        program = Program(Launch(["true"], {}, [sys.executable, "-c", half], str(self.work), pipe, limits))
-        self.assertTrue(program.wait(10))
-        self.assertEqual((program.exit_code, program.has_started), (-9, False))
+        limits, pipe = program.Limits(1000, 10, 10**12, 10**9), str(self.folder / "halt")
+        ran = program.Program(program.Launch(["true"], {}, [sys.executable, "-c", half], str(self.work), pipe, limits))
+        self.assertTrue(ran.wait(10))
+        self.assertEqual((ran.exit_code, ran.has_started), (-9, False))
