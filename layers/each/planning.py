@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import lru_cache, partial
+from functools import cached_property, lru_cache, partial
 from typing import TYPE_CHECKING, NamedTuple
 
 from . import offer, variables
@@ -119,11 +119,14 @@ class Planner:
                 self._problems[problem] = None
                 return
 
+    @cached_property
+    def _input_path(self) -> str:
+        return os.path.realpath(os.path.join(self._root, os.path.expanduser((self._options.each or "").strip())))
+
     def _is_the_input_table(self, work: Work) -> bool:
         """Whether the destination is the CSV file that the rows come from, of which only empty cells get filled."""
-        given = os.path.join(self._root, os.path.expanduser((self._options.each or "").strip()))
         is_a_row = work.item.cells is not None and work.destination.lower().endswith((".csv", ".tsv"))
-        return is_a_row and os.path.realpath(given) == os.path.join(self._root, work.destination)
+        return is_a_row and self._input_path == os.path.join(self._root, work.destination)
 
     def _checked(self, work: Work, is_first: bool) -> Work:
         item, options = work.item, self._options
