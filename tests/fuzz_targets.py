@@ -55,7 +55,7 @@ def table(name, data, folder):
 def document(data, folder):
     try:
         return documents.text_of(data, None) if documents.kind_of(data) == documents.OFFICE else ""
-    except errors.Unreadable as error:
+    except errors.UnreadableFile as error:
         raise errors.Refused(str(error)) from None
 
 

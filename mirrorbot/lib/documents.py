@@ -1,9 +1,9 @@
-"""Read Word files, workbooks and PDFs as text. Errors are raised as Unreadable."""
+"""Read Word files, workbooks and PDFs as text. Errors are raised as UnreadableFile."""
 
 import re
 
 from mirrorbot.lib import docx, office, pdf, xlsx
-from mirrorbot.lib.errors import Unreadable
+from mirrorbot.lib.errors import UnreadableFile
 from mirrorbot.lib.settings import Settings
 from mirrorbot.lib.user_files import MIB
 
@@ -21,7 +21,7 @@ def kind_of(head: bytes) -> str | None:
 
 def require_readable(kind: str | None, size: int, settings: Settings) -> None:
     if size > LARGEST_FILE:
-        raise Unreadable(f"it is over the limit of {LARGEST_FILE // MIB} MiB")
+        raise UnreadableFile(f"it is over the limit of {LARGEST_FILE // MIB} MiB")
     if kind == PDF:
         pdf.command_line(settings)
 
@@ -34,6 +34,6 @@ def text_of(data: bytes, settings: Settings) -> str:
     lines, size = [], 0
     for line in xlsx.lines_of(data) if office.is_a_workbook(data) else [docx.text_of(data)]:
         if (size := size + len(line)) > LARGEST_TEXT:
-            raise Unreadable(f"its text is over the limit of {LARGEST_TEXT // MIB} MiB")
+            raise UnreadableFile(f"its text is over the limit of {LARGEST_TEXT // MIB} MiB")
         lines.append(line)
     return "\n".join(lines)

@@ -34,7 +34,7 @@ _SYMBOLS = (
 
 
 def text_of(data: bytes) -> str:
-    """Return the body, followed by the headers, footers, notes and comments. Raises Unreadable."""
+    """Return the body, followed by the headers, footers, notes and comments. Raises UnreadableFile."""
     with office.opened(data, ["document"], "save it as .docx or as text, or a table as CSV") as package:
         styles = Styles(_trees(package, "styles"))
         numbering = Numbering(_trees(package, "numbering"), styles)

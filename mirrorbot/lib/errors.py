@@ -109,5 +109,5 @@ def as_mirror_error(error: BaseException) -> MirrorError:
     return Broken(f"unexpected {type(error).__name__}: {escape(str(error))}", SHOW_THE_TRACEBACK)
 
 
-class Unreadable(ValueError):
+class UnreadableFile(ValueError):
     """What is wrong with a file, in words for people. The caller knows the file's name, and raises its own error."""

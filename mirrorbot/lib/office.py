@@ -10,7 +10,7 @@ from typing import IO, NamedTuple
 from urllib.parse import unquote
 from xml.etree.ElementTree import Element, ParseError, iterparse, parse
 
-from mirrorbot.lib.errors import Unreadable
+from mirrorbot.lib.errors import UnreadableFile
 
 MAX_UNPACKED_MIB = 50
 _OLD_OFFICE = b"\xd0\xcf\x11\xe0"  # a modern file with a password starts like this too
@@ -83,7 +83,7 @@ class Package:
         self._unpacked.add(part)
         # zipfile never reads past these declared sizes, so a file cannot get around the limit by understating them.
         if sum(each.file_size for each in self._unpacked) > MAX_UNPACKED_MIB * 2**20:
-            raise Unreadable(f"unpacked, it is over the limit of {MAX_UNPACKED_MIB} MiB")
+            raise UnreadableFile(f"unpacked, it is over the limit of {MAX_UNPACKED_MIB} MiB")
         return self._archive.open(part)
 
 
@@ -91,27 +91,27 @@ class Package:
 def opened(data: bytes, kinds: Sequence[str], advice: str) -> Iterator[Package]:
     """Open an Office file of one of these `kinds`.
 
-    Any problem with it is raised as Unreadable, and `advice` says what to do about a file of another kind.
+    Any problem with it is raised as UnreadableFile, and `advice` says what to do about a file of another kind.
     """
     if data.startswith(_OLD_OFFICE):
         has_a_password = "EncryptedPackage".encode("utf-16-le") in data
-        raise Unreadable(_HAS_A_PASSWORD if has_a_password else f"it is in Office's old format; {advice}")
+        raise UnreadableFile(_HAS_A_PASSWORD if has_a_password else f"it is in Office's old format; {advice}")
     try:
         with zipfile.ZipFile(io.BytesIO(data)) as archive:
             if any(part.flag_bits & 1 for part in archive.infolist()):
-                raise Unreadable(_HAS_A_PASSWORD)
+                raise UnreadableFile(_HAS_A_PASSWORD)
             package = Package(archive)
             if package.kind not in kinds:
-                raise Unreadable(f"it is a zip file, but no Office {' or '.join(kinds)}; {advice}")
+                raise UnreadableFile(f"it is a zip file, but no Office {' or '.join(kinds)}; {advice}")
             yield package
-    except Unreadable:
+    except UnreadableFile:
         raise
     except _DAMAGE as error:
-        raise Unreadable(f"the {kinds[0]} is damaged ({error}); open it and save it again") from None
+        raise UnreadableFile(f"the {kinds[0]} is damaged ({error}); open it and save it again") from None
 
 
 def is_a_workbook(data: bytes) -> bool:
-    """Return True for a workbook and False for a Word document. Raises Unreadable for anything else."""
+    """Return True for a workbook and False for a Word document. Raises UnreadableFile for anything else."""
     with opened(data, ["document", "workbook"], "save it as .docx, .xlsx, PDF or text") as package:
         return package.kind == "workbook"
 

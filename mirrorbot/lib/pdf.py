@@ -8,7 +8,7 @@ from contextlib import ExitStack
 
 from mirrorbot.data.text import brief, row_numbers
 from mirrorbot.lib import bubblewrap
-from mirrorbot.lib.errors import Refused, Unreadable
+from mirrorbot.lib.errors import Refused, UnreadableFile
 from mirrorbot.lib.settings import Settings
 from mirrorbot.lib.user_files import MIB
 
@@ -21,9 +21,9 @@ class NoText(ValueError):
 
 
 def command_line(settings: Settings) -> list[str]:
-    """Return the command that converts stdin to stdout. Raises Unreadable, with advice, if a program is missing."""
+    """Return the command that converts stdin to stdout. Raises UnreadableFile, with advice, if a program is missing."""
     if not (found := bubblewrap.on_path("pdftotext", settings.get("PATH"))):
-        raise Unreadable(f"reading a PDF needs pdftotext: {INSTALL}")
+        raise UnreadableFile(f"reading a PDF needs pdftotext: {INSTALL}")
     program = os.path.realpath(found)
     command = [program, "-layout", "-enc", "UTF-8", "-eol", "unix", "-", "-"]
     if settings.switch("MIRROR_SANDBOX") is False:
@@ -32,7 +32,7 @@ def command_line(settings: Settings) -> list[str]:
         sandbox = [bubblewrap.require("bwrap", "bubblewrap", settings.get("PATH")), *bubblewrap.first_options()]
         limits = [bubblewrap.require("prlimit", "util-linux", os.defpath), f"--as={MOST_MEMORY}", "--core=0"]
     except Refused as error:
-        raise Unreadable(f"a PDF is read in a sandbox, and {error}") from None
+        raise UnreadableFile(f"a PDF is read in a sandbox, and {error}") from None
     prefix = os.path.dirname(os.path.dirname(program))  # it may have been installed outside the system's folders
     system_folders = tuple(f"{folder}/" for folder in bubblewrap.SYSTEM)
     for path in (program, os.path.join(prefix, "lib"), os.path.join(prefix, "share", "poppler")):
@@ -42,7 +42,7 @@ def command_line(settings: Settings) -> list[str]:
 
 
 def text_of(data: bytes, settings: Settings, most_bytes: int) -> str:
-    """Return a PDF's text, keeping the layout of its columns. Raises Unreadable."""
+    """Return a PDF's text, keeping the layout of its columns. Raises UnreadableFile."""
     pages = _run(command_line(settings), data, most_bytes).removesuffix("\f").split("\f")
     blank = [number for number, page in enumerate(pages, 1) if not page.strip()]
     if len(blank) == len(pages):
@@ -67,16 +67,16 @@ def _run(command: list[str], data: bytes, most_bytes: int) -> str:
         timer.start()
         assert process.stdout
         if len(text := process.stdout.read(most_bytes + 1)) > most_bytes:
-            raise Unreadable(f"its text is over the limit of {most_bytes // MIB} MiB")
+            raise UnreadableFile(f"its text is over the limit of {most_bytes // MIB} MiB")
         if process.wait() == 0:
             return text.decode(errors="replace")
         errors.seek(0)
         complaint = errors.read(2000)
     if process.returncode == -9:
-        raise Unreadable(f"pdftotext did not finish in {SECONDS} s")
+        raise UnreadableFile(f"pdftotext did not finish in {SECONDS} s")
     if complaint.startswith(b"bwrap:"):
-        raise Unreadable(f"a PDF is read in a sandbox, and {bubblewrap.does_not_work(command[0], complaint)}")
+        raise UnreadableFile(f"a PDF is read in a sandbox, and {bubblewrap.does_not_work(command[0], complaint)}")
     if b"Incorrect password" in complaint:
-        raise Unreadable("it has a password; open it and save a copy without one")
+        raise UnreadableFile("it has a password; open it and save a copy without one")
     error_line = complaint.decode(errors="replace").strip().rpartition("\n")[2]
-    raise Unreadable(f"the PDF is damaged ({brief(error_line, 120)}); get it again, or print it to a new PDF")
+    raise UnreadableFile(f"the PDF is damaged ({brief(error_line, 120)}); get it again, or print it to a new PDF")

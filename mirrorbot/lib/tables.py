@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
 from mirrorbot.data.text import brief, did_you_mean
-from mirrorbot.lib.errors import Unreadable
+from mirrorbot.lib.errors import UnreadableFile
 
 MAX_ROWS, MAX_CELLS = 100_000, 2_000_000
 ROWS_SEARCHED = 20  # for the header
@@ -65,14 +65,14 @@ def key_of(name: str) -> str:
 
 
 def filled(lines: Iterable[Line]) -> list[Line]:
-    """Return the lines that are not empty. Raises Unreadable as soon as there are too many."""
+    """Return the lines that are not empty. Raises UnreadableFile as soon as there are too many."""
     kept, cells = [], 0
     for line in lines:
         cells += len(line.cells)
         if line.filled:
             kept.append(line)
         if len(kept) > MAX_ROWS + 1 or cells > MAX_CELLS:
-            raise Unreadable(f"over the limit of {MAX_ROWS:,} rows or {MAX_CELLS:,} cells")
+            raise UnreadableFile(f"over the limit of {MAX_ROWS:,} rows or {MAX_CELLS:,} cells")
     return kept
 
 
@@ -164,7 +164,7 @@ class Table(NamedTuple):
     @classmethod
     def of(cls, lines: list[Line], wanted: Collection[str]) -> "Table":
         if not lines:
-            raise Unreadable("it is empty")
+            raise UnreadableFile("it is empty")
         return cls.with_header_at(lines.index(_header_among(lines[:ROWS_SEARCHED], wanted)), lines)
 
     @classmethod
@@ -189,7 +189,7 @@ class Table(NamedTuple):
         return f"it has no column {brief(name)}{did_you_mean(name, map(key_of, self.columns))}; it has {self.listed}"
 
     def values(self, names: Collection[str]) -> list[dict[str, str]]:
-        """Return each row's cells in these columns, unchanged. Raises Unreadable if a column or a cell is unusable."""
+        """Return each row's cells in these columns, unchanged. Raises UnreadableFile if a column or cell is bad."""
         places = {name: self.place_of(name) for name in names}
         found = []
         for row in self.rows:
@@ -197,18 +197,18 @@ class Table(NamedTuple):
             for name, at in places.items():
                 cell = row.cells[at] if at < len(row.cells) else ""
                 if isinstance(cell, Flaw):
-                    raise Unreadable(f"{self.unit} {row.number}, column {brief(name)}, holds {cell.what}")
+                    raise UnreadableFile(f"{self.unit} {row.number}, column {brief(name)}, holds {cell.what}")
                 texts[name] = cell
             if row.cells == self.header.cells:
-                raise Unreadable(f"the header appears twice, on lines {self.header.number} and {row.number}")
+                raise UnreadableFile(f"the header appears twice, on lines {self.header.number} and {row.number}")
             found.append(texts)
         return found
 
     def place_of(self, name: str) -> int:
         places = [at for at, each in enumerate(self.names) if each and key_of(each) == key_of(name)]
         if not places:
-            raise Unreadable(self.lacks(name))
+            raise UnreadableFile(self.lacks(name))
         if len(places) > 1:
             both = " and ".join(f"{at + 1} ({brief(self.names[at])})" for at in places[:2])
-            raise Unreadable(f"the header is ambiguous: columns {both} are both {brief(name)}; rename one")
+            raise UnreadableFile(f"the header is ambiguous: columns {both} are both {brief(name)}; rename one")
         return places[0]

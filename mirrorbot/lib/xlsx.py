@@ -1,4 +1,4 @@
-"""Read an .xlsx workbook as text, or one of its sheets as a table. Errors are raised as Unreadable."""
+"""Read an .xlsx workbook as text, or one of its sheets as a table. Errors are raised as UnreadableFile."""
 
 import re
 from collections.abc import Collection, Iterator
@@ -7,7 +7,7 @@ from xml.etree.ElementTree import Element
 
 from mirrorbot.data.text import brief, row_numbers, show
 from mirrorbot.lib import office, tables, xlsx_numbers
-from mirrorbot.lib.errors import Unreadable
+from mirrorbot.lib.errors import UnreadableFile
 from mirrorbot.lib.office import attribute, is_on
 from mirrorbot.lib.tables import Cell, Flaw, Line, Table
 
@@ -23,15 +23,15 @@ def table(data: bytes, wanted: Collection[str], chosen: str | None) -> Table:
         book = _Workbook(package)
         parts = {name: part for name, part in book.sheets.items() if (chosen or name).casefold() == name.casefold()}
         if chosen is not None and not parts:
-            raise Unreadable(f"it has no sheet {brief(chosen)}; it has {', '.join(map(brief, book.sheets))}")
+            raise UnreadableFile(f"it has no sheet {brief(chosen)}; it has {', '.join(map(brief, book.sheets))}")
         sheets = {name: _Sheet(book, part) for name, part in parts.items()}
     found = {name: sheet.table(wanted) for name, sheet in sheets.items() if sheet.lines}
     if not found:
-        raise Unreadable("it is empty")
+        raise UnreadableFile("it is empty")
     hits = {name: tables.hits(each.header, wanted) for name, each in found.items()}
     best = [name for name in found if hits[name] == max(hits.values())]
     if len(best) > 1 and hits[best[0]] == len(wanted):
-        raise Unreadable(f"the sheets {' and '.join(map(brief, best[:2]))} both fit; pick one with --sheet")
+        raise UnreadableFile(f"the sheets {' and '.join(map(brief, best[:2]))} both fit; pick one with --sheet")
     return found[best[0]]
 
 
