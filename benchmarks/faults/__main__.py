@@ -5,9 +5,11 @@ import multiprocessing
 import os
 import random
 import shutil
+import signal
 import subprocess
 import sys
 import tempfile
+import traceback
 from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
@@ -26,6 +28,7 @@ from benchmarks.faults.world import World
 from benchmarks.harness import clean_environment, print_table
 
 FAULTS_PER_HOME = 25
+SECONDS_PER_HOME = 300
 IN_A_NAMESPACE = "FAULTS_IN_A_NAMESPACE"
 EPISODES = {
     "device": Episode,
@@ -42,6 +45,27 @@ EPISODES = {
 # Homes that start a tool server take longest, so there are fewer of them.
 KINDS = (*EPISODES, "device", "device", "migration", "mirror", "sandbox", "team", "workspace")
 SAFEGUARDS = ("lock", "mark", "record", "skip", "copy", "report", "runs", "mirror", "confinement", "count", "clearing")
+
+
+class Stuck(BaseException):
+    """No Exception, which a command that runs in this process would catch and report."""
+
+
+def _play(episode: Episode) -> None:
+    """A home that hangs, or that the person's part cannot make sense of, is a finding. The other homes go on."""
+
+    def give_up(*_: object) -> None:
+        raise Stuck
+
+    signal.signal(signal.SIGALRM, give_up)
+    signal.alarm(SECONDS_PER_HOME)
+    try:
+        episode.play(FAULTS_PER_HOME)
+    except (Stuck, Exception):
+        traceback.print_exc()
+        episode.found.add(checker.STUCK)
+    finally:
+        signal.alarm(0)
 
 
 def run_episode(options: argparse.Namespace, number: int) -> tuple[str, Counter[str], set[str]]:
@@ -64,7 +88,7 @@ def run_episode(options: argparse.Namespace, number: int) -> tuple[str, Counter[
     try:
         chance = random.Random(f"{options.seed} {number}")
         episode = EPISODES[kind](world, disk / "home", kind, chance)
-        episode.play(FAULTS_PER_HOME)
+        _play(episode)
     finally:
         world.close()
         if is_small:

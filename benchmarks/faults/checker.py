@@ -12,19 +12,18 @@ from typing import Any
 
 LOG_LINE = re.compile(r'\d{4}-\d\d-\d\dT\d\d:\d\d:\d\dZ cmd=\S+( \w+=("(\\.|[^"\\])*"|[^\s":]+(:latest)?))*( \[.*\])?')
 CALL_LINE = re.compile(r" id=(\w+) call=(\d+) outcome=([\w-]+)")
-UNAPPROVED, NOT_AS_SHOWN, TWICE, LOST, UNREADABLE, DISAGREE, HALF_CHANGED, NOT_UNDONE, LEFT_BEHIND, PAST_A_LIMIT = (
-    PROMISES
-) = (
-    "effect without approval",
-    "not the calls shown, in order",
-    "done twice",
-    "decision lost",
-    "unreadable home",
-    "state and log disagree",
-    "a file neither old nor new",
-    "not undone exactly",
-    "a process left behind",
-    "a draft past its limit",
+PROMISES = (
+    UNAPPROVED := "effect without approval",
+    NOT_AS_SHOWN := "not the calls shown, in order",
+    TWICE := "done twice",
+    LOST := "decision lost",
+    UNREADABLE := "unreadable home",
+    DISAGREE := "state and log disagree",
+    HALF_CHANGED := "a file neither old nor new",
+    NOT_UNDONE := "not undone exactly",
+    LEFT_BEHIND := "a process left behind",
+    PAST_A_LIMIT := "a draft past its limit",
+    STUCK := "no way on",
 )
 Snapshot = dict[str, tuple[int, bytes | None]]
 
@@ -48,19 +47,24 @@ class Ledger:
         return {number: call for number, call in numbered if number not in self.struck_out.get(id, ())}
 
 
-def rows(home: Path, query: str, *arguments: str) -> list[Any]:
-    with closing(sqlite3.connect(f"file:{home}/.mirror/mirror.db?mode=rw", timeout=20, uri=True)) as db:
-        return db.execute(query, arguments).fetchall()
+def _opened(home: Path) -> closing[sqlite3.Connection]:
+    return closing(sqlite3.connect(f"file:{home}/.mirror/mirror.db?mode=rw", timeout=20, uri=True))
+
+
+def rows(home: Path, query: str) -> list[Any]:
+    with _opened(home) as db:
+        return db.execute(query).fetchall()
 
 
 def saved(home: Path, agent: str = "main") -> dict[str, Any]:
     """The team's pose, and an agent's `own` keys, its `pending` item's ID and the item that it has `started`."""
-    ((shared,),) = rows(home, "SELECT value FROM meta WHERE key = 'shared state'")
-    state = {**json.loads(shared), "pending": None, "started": None}
-    state["own"] = "".join(own for (own,) in rows(home, "SELECT state FROM agents WHERE name = ?", agent))
     query = "SELECT id, status, mark FROM items WHERE agent = ? AND owner IS NULL AND status IN ('pending', 'running')"
-    for id, status, mark in rows(home, query, agent):
-        state.update({"pending": id} if status == "pending" else {"started": {"id": id, **json.loads(mark)}})
+    with _opened(home) as db:
+        ((shared,),) = db.execute("SELECT value FROM meta WHERE key = 'shared state'")
+        state = {**json.loads(shared), "pending": None, "started": None}
+        state["own"] = "".join(own for (own,) in db.execute("SELECT state FROM agents WHERE name = ?", [agent]))
+        for id, status, mark in db.execute(query, [agent]):
+            state.update({"pending": id} if status == "pending" else {"started": {"id": id, **json.loads(mark)}})
     return state
 
 

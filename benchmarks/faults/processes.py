@@ -110,8 +110,12 @@ class Process:
         os.kill(self.pid, number)
 
     def wait(self) -> Ending:
-        with self.output:
-            text = self.output.read()
+        try:
+            with self.output:
+                text = self.output.read()
+        except BaseException:  # the home's time is up
+            self.kill()
+            raise
         return Ending(os.waitstatus_to_exitcode(os.waitpid(self.pid, 0)[1]), text)
 
 
