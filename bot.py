@@ -16,7 +16,8 @@ from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 import mirrorbot
 from mirrorbot.data.text import brief, clip
-from mirrorbot.gate import checks, context, decide, inbox, owners, status
+from mirrorbot.gate import checks, decide, inbox, locking, owners, status
+from mirrorbot.gate.approval import Approval
 from mirrorbot.gate.context import Context
 from mirrorbot.gate.home import Home
 from mirrorbot.gate.inbox import Found
@@ -89,7 +90,7 @@ class Bot:
         If a model wrote its content through `plain_calls()`, give that object as `paid_by`, for the item's cost.
         """
         self._home.require_limits_in_force()
-        with context.deciding(self._home) as s:
+        with locking.deciding(self._home) as s:
             old = inbox.pending_item(s, replaces) if replaces else s.pending
             if old and not replaces:
                 raise old.already_pending()
@@ -116,7 +117,7 @@ class Bot:
                 cause = f"{item.id} came from the {item.origin.via}: {clip(item.record['text'], 400)}"
                 raise GateClosed(cause, f"to run it, say `approve {item.id}`")
             s.on_progress = progress
-            report = status.report(self._home, decide.Approval(s, item, skip, s.signature()).run(), item)
+            report = status.report(self._home, Approval(s, item, skip, s.signature()).run(), item)
         return self.with_next_item(report, s.call("next_command"))
 
     def deny(self, id: str | None = None, reason: str | None = None) -> Json:
@@ -139,15 +140,15 @@ class Bot:
             return None
         with inbox.taking(self._home, pending.id) as (s, item):
             signature = {**s.signature(), "by": AS_TALK, "user": None}
-            return status.report(self._home, decide.Approval(s, item, None, signature).run(), item)
+            return status.report(self._home, Approval(s, item, None, signature).run(), item)
 
     def run_confined(self, progress: Progress | None = None) -> Json | None:
         """Run the pending item if all its calls stay within a draft that the person has approved."""
-        with context.deciding(self._home) as s:
+        with locking.deciding(self._home) as s:
             if not ((item := s.pending) and (draft := checks.draft_that_covers(s, item))):
                 return None
             s.on_progress, signature = progress, {**s.signature(), "by": BY_A_DRAFT, "user": None, "start": draft.start}
-            return status.report(self._home, decide.Approval(s, item, None, signature).run(), item)
+            return status.report(self._home, Approval(s, item, None, signature).run(), item)
 
     def resolve(self, outcome: str, at: tuple[int, int, str] | None = None, id: str | None = None) -> Json:
         """Settle an unknown outcome: the call or the single move in doubt either "ran" or is "not-ran".
@@ -161,12 +162,12 @@ class Bot:
         found = inbox.find(self._home, id) if id else None
         if found and not found.item.owner:
             return self.as_agent(found.item.agent).resolve(outcome, at, id)
-        with context.writing(found.home if found else self._home) as s:
+        with locking.writing(found.home if found else self._home) as s:
             return status.report(self._home, decide.resolve(s, inbox.item_in_doubt(s, id), outcome, at))
 
     def reset(self) -> Json:
         """Start a new run. The history, the log and the other files stay."""
-        with context.deciding(self._home, for_a_reset=True) as s:
+        with locking.deciding(self._home, for_a_reset=True) as s:
             return status.report(self._home, decide.reset(s))
 
     def _send_to_owner(self, found: Found, request: Json, progress: Progress | None = None) -> Json:
@@ -250,7 +251,7 @@ class Bot:
 
         While an item runs this raises GateClosed, unless it is `patient`.
         """
-        with context.writing(self._home, patient) as s:
+        with locking.writing(self._home, patient) as s:
             with s.acting_for(loader.name_behind(change, s.layers)):
                 answer = change(s)
             s.commit()
@@ -258,7 +259,7 @@ class Bot:
 
     def leave_pending(self, make: Callable[[Context], FollowUp]) -> Json:
         """Like `update`, but the same commit makes a review pending, if `make` returns one."""
-        with context.deciding(self._home) as s:
+        with locking.deciding(self._home) as s:
             with s.acting_for(loader.name_behind(make, s.layers)):
                 follow_up = make(s)
             lines = follow_up.remark.splitlines()

@@ -24,7 +24,7 @@ from layers.workspace.mirror.sandbox import Mount
 from layers.workspace.packs import Pack
 from mirrorbot import Json
 from mirrorbot.gate import checks
-from mirrorbot.gate.decide import Approval
+from mirrorbot.gate.approval import Approval
 from mirrorbot.plugin import loader
 from mirrorbot.store import database, ids, locks, state_copy
 from mirrorbot.store.records import Item, Task

@@ -5,7 +5,8 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from mirrorbot.data.text import clip, escape, escape_lines
-from mirrorbot.gate.context import Context, Write
+from mirrorbot.gate.context import Context
+from mirrorbot.gate.operation import Write
 from mirrorbot.gate.rechecks import as_hooks_see, layer_files_of
 from mirrorbot.lib import notify, strictjson
 from mirrorbot.lib.errors import Broken, GateClosed, MirrorError, Refused

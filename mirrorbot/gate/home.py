@@ -3,13 +3,13 @@
 import copy
 import os
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from dataclasses import replace
 from types import ModuleType
 from typing import Any
 
 from mirrorbot.data.text import brief, did_you_mean, escape, nearest
-from mirrorbot.lib.errors import BadInput, MirrorError, Remedy
+from mirrorbot.lib.errors import BadInput, Broken, MirrorError, Remedy
 from mirrorbot.lib.settings import CORE_SETTINGS, LIMITS, MAIN, Settings
 from mirrorbot.lib.types import Json
 from mirrorbot.model import more
@@ -18,6 +18,7 @@ from mirrorbot.plugin.commands import PROGRAM, Table
 from mirrorbot.plugin.context import Approving, World
 from mirrorbot.plugin.hooks import Layer
 from mirrorbot.store import state_copy
+from mirrorbot.store.locks import Lock
 from mirrorbot.store.records import Agent
 from mirrorbot.store.store import Store
 
@@ -136,6 +137,12 @@ class Home:
             with suppress(MirrorError):  # the inbox warns of a damaged one
                 workspaces.update(Store(shared, self.settings.keys).history.meta(LINKED_HOMES, {}))
         return [self.at(home, workspace) for home, workspace in workspaces.items() if home != self.store.home]
+
+    def locked(self, patient: bool) -> AbstractContextManager[Lock]:
+        """Return the agent's lock, to be entered."""
+        if self.agent.serial and not self.store.history.agent(self.agent.name):  # locking would recreate its folder
+            raise Broken(f"the agent {self.agent.name} has been removed")
+        return self.store.agent_lock(self.agent, patient)
 
     def _use(self, agent: Agent) -> None:
         self.agent, self.settings.agent, self.settings.agent_folder = agent, agent.name, agent.folder

@@ -10,7 +10,7 @@ from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
 from mirrorbot.data.text import brief
-from mirrorbot.gate import context, status
+from mirrorbot.gate import locking, status
 from mirrorbot.gate.context import Context
 from mirrorbot.gate.home import Home
 from mirrorbot.lib.errors import LOOK_FIRST, BadInput, GateClosed, MirrorError, NothingToDecide, Remedy
@@ -38,7 +38,7 @@ def taking(home: Home, id: str | None) -> Iterator[tuple[Context, Item]]:
     if not waiting and not home.store.exists():
         Context(home)  # raises a more useful error if another program's state.json is there
         raise nothing_pending(home)
-    with context.deciding(home) as s:
+    with locking.deciding(home) as s:
         meant = "".join(waiting) if id is None else id
         # Loading the layers takes time, and an item proposed since the command started is one that nobody has seen.
         if id is None and home.via == "cli" and s.pending and home.settings.made_at < s.pending.at <= time.time():

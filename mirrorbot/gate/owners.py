@@ -16,9 +16,9 @@ from contextlib import nullcontext, suppress
 from dataclasses import replace
 from typing import NamedTuple
 
-from mirrorbot.gate import checks, context, decide, rechecks
+from mirrorbot.gate import checks, decide, locking, rechecks
+from mirrorbot.gate.approval import Approval
 from mirrorbot.gate.context import Context
-from mirrorbot.gate.decide import Approval
 from mirrorbot.gate.home import LINKED_HOMES, Home
 from mirrorbot.gate.inbox import Found
 from mirrorbot.lib import errors, handover
@@ -97,7 +97,7 @@ class Owner:
         # A layer may count calls in the state. Then they take turns, as an agent's own items do.
         takes_turns = any(layer.counts_calls for layer in home.layers)
         is_patient = not home.settings.is_proxy  # a proxy must not keep its client waiting for the lock
-        with context.writing(home, is_patient) if takes_turns else nullcontext(Context(home)) as s:
+        with locking.writing(home, is_patient) if takes_turns else nullcontext(Context(home)) as s:
             ticket = self._ticket(s, command, caller, takes_turns)
             with self.lock:
                 self._start_listening()
@@ -275,7 +275,7 @@ class Ticket:
     def _deny(self, decision: _Decision) -> tuple[Ending, str]:
         reason = decision.request["reason"]
         is_aside = self.item.origin.is_aside  # then it need not wait for the agent's running item
-        with nullcontext(Context(self._home)) if is_aside else context.writing(self._home, patient=True) as s:
+        with nullcontext(Context(self._home)) if is_aside else locking.writing(self._home, patient=True) as s:
             return Ending(DENIED, reason or ""), decide.deny(s, self.item, reason, decision.request["signature"])
 
     def _approve(self, decision: _Decision) -> tuple[Ending, str]:
@@ -283,7 +283,7 @@ class Ticket:
             self.progress = text
             decision.send({"news": {"progress": text}})
 
-        with context.writing(self._home, patient=True) as s:
+        with locking.writing(self._home, patient=True) as s:
             item, s.on_progress = replace(self.item), say_how_far
             approval = Approval(s, item, decision.request["skip"], decision.request["signature"])
             try:
@@ -305,9 +305,9 @@ class Ticket:
         return Ending(WITHDRAWN, why, error=GateClosed(why, "it is withdrawn, and its caller may ask again")), ""
 
     def _switch_to_follow_up(self, s: Context, approval: Approval, ending: Ending) -> Ending:
-        if item := approval.sequel.item:
+        if item := approval.next_item.item:
             self.id, self.item, self._limits = item.id, item, rechecks.Limits(s, item)
-        return ending._replace(remark=approval.sequel.for_the_model)
+        return ending._replace(remark=approval.next_item.for_the_model)
 
     def _require_may_run(self, s: Context) -> None:
         item, call = self.item, self.item.calls[0]

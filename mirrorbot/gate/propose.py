@@ -6,10 +6,11 @@ from functools import partial
 from threading import Event
 
 from mirrorbot.data.text import clip
-from mirrorbot.gate import checks, context, status
+from mirrorbot.gate import checks, locking, status
 from mirrorbot.gate.checks import Candidate
-from mirrorbot.gate.context import Context, Write
+from mirrorbot.gate.context import Context
 from mirrorbot.gate.home import Home
+from mirrorbot.gate.operation import Write
 from mirrorbot.lib import strictjson
 from mirrorbot.lib.errors import GateClosed, MirrorError, Refused
 from mirrorbot.lib.types import Json
@@ -33,7 +34,7 @@ LONGEST_LOGGED_REPLY = 200
 
 def propose(home: Home, cancel: Event | None, on_text: Callable[[str], None] | None) -> Json:
     with ExitStack() as while_asking:
-        with context.deciding(home) as s:
+        with locking.deciding(home) as s:
             if s.pending:
                 raise s.pending.already_pending()
             if s.current_task and s.current_task.budget:
@@ -106,7 +107,7 @@ class _Proposal:
         is_fresh = _starts_afresh(s)
         if not checks.has_transcript(s) or not (is_fresh or (task and task.subject is None)):
             return
-        with context.locked(s.home, patient=True), s.on_latest_state():
+        with s.home.locked(patient=True), s.on_latest_state():
             self._require_unchanged()
             if task and (task.text or not is_fresh):
                 s.on_commit(lambda tx: tx.update_task(task.id, subject=s.subject_for(task.text)))
@@ -184,7 +185,7 @@ class _Proposal:
 
     def _save(self, candidate: Candidate) -> Json:
         s = self._s
-        with context.locked(s.home, patient=True):
+        with s.home.locked(patient=True):
             item = checks.item_of(s, candidate, s.home.via)
             with s.on_latest_state():
                 self._require_unchanged(item)
@@ -218,7 +219,7 @@ class _Proposal:
             data.update(reply=reply, is_command=bool(command), reason=reason, follows=self._follows)
             if self._native and self._native["calls"]:  # each of them needs a result
                 native = {**self._native, "culprit": error.number if isinstance(error, CallRefused) else 1}
-        with context.locked(s.home, patient=True), s.on_latest_state():
+        with s.home.locked(patient=True), s.on_latest_state():
             quoted = {"reply": clip(said[-1], LONGEST_LOGGED_REPLY)} if said else {}
             checks.record_refusal(s, command, error, data, native, **quoted)
             s.commit()

@@ -4,14 +4,12 @@ import time
 from dataclasses import replace
 
 from mirrorbot.data.text import escape
-from mirrorbot.plugin import context
+from mirrorbot.gate.operation import Operation
 from mirrorbot.store import ids
 from mirrorbot.store.records import BY_A_PROGRAM, DROPPED, OPEN, STOPPED, UNKNOWN, Task, subject_of
 
 
-class TaskMethods(context.Proposing, context.Approving):
-    current_task: Task | None
-
+class TaskMethods(Operation):
     @property
     def task(self) -> str | None:
         task = None if self.caller else self.current_task

@@ -1,12 +1,16 @@
 """Keep the history under MIRROR_HISTORY_MB. A pruned item keeps only its headline and its decision."""
 
 import shutil
+from collections.abc import Callable
+from contextlib import suppress
 
 from mirrorbot.data.text import clip
+from mirrorbot.lib.errors import BadInput, Broken, GateClosed
 from mirrorbot.lib.settings import Settings
 from mirrorbot.lib.user_files import MIB
 from mirrorbot.store.queries import History
 from mirrorbot.store.records import KEEP, Item, Kind
+from mirrorbot.store.store import Store
 from mirrorbot.store.transaction import Transaction
 
 DEFAULT_MB = 1024
@@ -18,6 +22,19 @@ _SLACK = 0.1  # of the limit: pruning frees this much more than it must, so that
 def limit_in(settings: Settings) -> float:
     megabytes = settings.number("MIRROR_HISTORY_MB", 0, 10_000_000)
     return (DEFAULT_MB if megabytes is None else megabytes) * MIB
+
+
+def keep_within_the_limit(store: Store, settings: Settings, size: int, warn: Callable[[str], None]) -> None:
+    """Prune a history that has grown to `size` bytes, if that is too much."""
+    with suppress(BadInput, Broken, GateClosed):  # `propose` reports a bad limit; the next commit tries again
+        limit = limit_in(settings)
+        if size > limit and choose(store.history, limit):
+            with store.transaction() as tx:
+                chosen = choose(tx, limit)
+                lost = [item.id for item in chosen if can_be_undone(tx, item)]
+                _prune(tx, chosen)
+            if lost:
+                warn(f"{named(lost)} can no longer be undone: the history passed MIRROR_HISTORY_MB")
 
 
 def choose(history: History, limit: float, new_copies: int = 0) -> list[Item]:
@@ -51,7 +68,7 @@ def named(ids: list[str]) -> str:
     return ids[0] if len(ids) == 1 else f"{len(ids)} earlier items ({clip(', '.join(ids), 60)})"
 
 
-def prune(tx: Transaction, items: list[Item]) -> None:
+def _prune(tx: Transaction, items: list[Item]) -> None:
     """Delete the items' files, then their bulk. If the commit then fails, undo reports that its copies are gone."""
     for item in items:
         shutil.rmtree(tx.folder_of(item), ignore_errors=True)
