@@ -122,7 +122,7 @@ class Bot:
 
     def deny(self, id: str | None = None, reason: str | None = None) -> Json:
         """Discard the item with this ID, or else the pending one."""
-        reason = self.settings.without_keys(reason or "").strip() or None
+        reason = self.settings.keys.scrub(reason or "").strip() or None
         if id and not inbox.is_own(self._home, id):
             if (found := inbox.find(self._home, id)) and found.item.owner:
                 return self._send_to_owner(found, {"verb": "deny", "skip": [], "reason": reason})

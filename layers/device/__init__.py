@@ -248,4 +248,4 @@ def _label(device: Json) -> str:
 
 def _text(s: Context, reply: Json, key: str, limit: int = MAX_TEXT) -> str:
     value = reply.get(key)
-    return "" if value is None else clip(s.settings.without_keys(str(value)), limit)
+    return "" if value is None else clip(s.settings.keys.scrub(str(value)), limit)

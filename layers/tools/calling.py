@@ -40,7 +40,7 @@ def call(s: Approving, connection: Connection, command: Json) -> Result:
         result = _as_error("the tool wants more input, which Mirror Bot cannot give")
     elif kind != "complete":
         raise OutcomeUnknown(f"server {server} answered with the result type {brief(kind)}")
-    has_failed, text = bool(result.get("isError")), s.settings.without_keys(_text_of(s, result))
+    has_failed, text = bool(result.get("isError")), s.settings.keys.scrub(_text_of(s, result))
     reply = reply or {"result": result}
     if has_failed:  # a proxy passes the reply on to its client, so that needs masking as well as the text
         text, reply = connection.without_secrets(text), Keys(connection.server.secrets).scrub(reply)

@@ -208,7 +208,7 @@ class Actions:
         try:
             text, kind = str(bot.call(BRAKE)["result"] or "halted"), alerts.HALTED
         except MirrorError as error:
-            text, kind = f"Halt failed: {bot.settings.without_keys(remedies.worded(error))}", alerts.NOT_HALTED
+            text, kind = f"Halt failed: {bot.settings.keys.scrub(remedies.worded(error))}", alerts.NOT_HALTED
         return {"alert": self._alerts.about_a_halt(text, kind, instead_of=halting)}
 
     def dismiss(self, bot: "Bot", id: str) -> None:

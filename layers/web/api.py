@@ -118,4 +118,4 @@ class Api:
             known, info = as_mirror_error(error), {}
             with suppress(Exception):
                 info = self._bot.status()
-            return http_status(known), {**info, "error": self._bot.settings.without_keys(str(known))}
+            return http_status(known), {**info, "error": self._bot.settings.keys.scrub(str(known))}

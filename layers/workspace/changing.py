@@ -179,7 +179,7 @@ def _rewrite(s: Context, tree: Tree, path: str, command: Json, old: Text | None,
 
 def _loses_a_key(s: Context, old: str, new: str) -> bool:
     """Whether the new text has a mask in place of a key. The diff masks keys too, so the person could not see that."""
-    return new.count(MASK) > old.count(MASK) and s.settings.without_keys(old) != old
+    return new.count(MASK) > old.count(MASK) and s.settings.keys.scrub(old) != old
 
 
 def _text_at(tree: Tree, path: str) -> Text:

@@ -33,7 +33,7 @@ def send(settings: Settings, line: str, warn: Callable[[str], None]) -> None:
         return
     assert process.stdin
     with suppress(OSError), process.stdin:
-        process.stdin.write(f"{clip(escape(settings.without_keys(line)), LONGEST_LINE)}\n".encode())
+        process.stdin.write(f"{clip(escape(settings.keys.scrub(line)), LONGEST_LINE)}\n".encode())
 
     def watch() -> None:
         if code := process.wait():

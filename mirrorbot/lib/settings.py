@@ -243,9 +243,6 @@ class Settings:
         usual = os.path.join(self.get("HOME") or "~", ".local", "state")
         return os.path.join(os.path.expanduser(named if os.path.isabs(named) else usual), "mirror-bot")
 
-    def without_keys(self, text: str) -> str:
-        return self.keys.scrub(text)
-
     @property
     def secrets(self) -> dict[str, str]:
         """The MIRROR_SECRET_* values, by the rest of their names.

@@ -23,7 +23,7 @@ def page(text: str, keyboard: Keyboard, settings: Settings) -> None:
         terminal.write(sys.stdout, text, cards.styles())
         return
     in_colour = os.path.basename(command[0]) == "less" and terminal.has_colour(sys.stdout)
-    lines = [[span] for span in terminal.styled(settings.without_keys(text), cards.styles())]
+    lines = [[span] for span in terminal.styled(settings.keys.scrub(text), cards.styles())]
     data = f"{terminal.painted(lines, in_colour)}\n".encode(errors="backslashreplace")
     _run([*command, "-R"] if in_colour else command, keyboard, settings, data)
 
