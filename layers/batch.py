@@ -7,7 +7,8 @@ from dataclasses import replace
 
 from mirrorbot import Json
 from mirrorbot.lib.errors import Refused, Remedy
-from mirrorbot.plugin.commands import LONGEST_WHY, NOTE, Command, Table, response_schema, schema_in, with_free_names
+from mirrorbot.plugin.command_schemas import response_schema, schema_in
+from mirrorbot.plugin.commands import LONGEST_WHY, NOTE, Command, Table, with_free_names
 from mirrorbot.plugin.context import Proposing
 
 COUNTS_CALLS = False

@@ -9,16 +9,8 @@ from mirrorbot.data.text import brief, did_you_mean
 from mirrorbot.lib import strictjson
 from mirrorbot.lib.errors import BadInput, Refused
 from mirrorbot.model import prompt, replies
-from mirrorbot.plugin.commands import (
-    FUNCTION,
-    Command,
-    Table,
-    closed_object,
-    describe,
-    response_schema,
-    schema_in,
-    validate,
-)
+from mirrorbot.plugin.command_schemas import closed_object, response_schema, schema_in, validate
+from mirrorbot.plugin.commands import FUNCTION, Command, Table, describe
 from mirrorbot.plugin.context import Context, Proposing
 from mirrorbot.plugin.verbs import Verb
 from mirrorbot.robot.moves import MOVES, are_moves

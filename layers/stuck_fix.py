@@ -3,7 +3,8 @@
 from typing import Any
 
 from mirrorbot import Json
-from mirrorbot.plugin.commands import describe, schema_in
+from mirrorbot.plugin.command_schemas import schema_in
+from mirrorbot.plugin.commands import describe
 from mirrorbot.plugin.context import Approving, Context, Proposing
 from mirrorbot.robot.pose import Pose
 

@@ -18,7 +18,7 @@ from layers.tools import calling, config, masking, rpc, schemas, signatures, tru
 from mirrorbot.lib import errors, line_reader, schema
 from mirrorbot.model import api_errors, replies
 from mirrorbot.model.replies import Reply
-from mirrorbot.plugin import commands
+from mirrorbot.plugin import command_schemas
 from mirrorbot.robot.moves import MOVES
 
 ROUNDS = int(os.environ.get("FUZZ_ROUNDS", 150))
@@ -92,7 +92,7 @@ class Fuzz(Case):
 
     def test_replies(self):
         def parse(text):
-            commands.validate(command := replies.one_object(text), MOVES)
+            command_schemas.validate(command := replies.one_object(text), MOVES)
             self.assertIn(command, [forward(1), forward(2), forward(3)])
 
         self.survive(parse, self.texts(forward(2)))

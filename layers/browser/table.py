@@ -5,7 +5,8 @@ from dataclasses import replace
 from . import previews, probing, running, setup
 from mirrorbot import Json
 from mirrorbot.lib.settings import Settings
-from mirrorbot.plugin.commands import Command, Table, Usage, closed_object
+from mirrorbot.plugin.command_schemas import closed_object
+from mirrorbot.plugin.commands import Command, Table, Usage
 
 
 def rows() -> dict[str, Usage]:

@@ -7,7 +7,8 @@ from . import previews, running, setup
 from .pictures import SCREEN
 from mirrorbot import BadInput, GateClosed, Json, Refused
 from mirrorbot.lib import schema
-from mirrorbot.plugin.commands import Command, Table, Usage, closed_object
+from mirrorbot.plugin.command_schemas import closed_object
+from mirrorbot.plugin.commands import Command, Table, Usage
 from mirrorbot.plugin.context import Context
 from mirrorbot.plugin.controls import Screen
 

@@ -9,7 +9,8 @@ from .flow import Flow
 from mirrorbot import Json
 from mirrorbot.data.text import clip, counted, escape, show
 from mirrorbot.lib.errors import Refused
-from mirrorbot.plugin.commands import MAX_CALLS, CallRefused, Command, Table, closed_object
+from mirrorbot.plugin.command_schemas import closed_object
+from mirrorbot.plugin.commands import MAX_CALLS, CallRefused, Command, Table
 from mirrorbot.plugin.context import Context, Proposing
 from mirrorbot.robot.moves import MOVES
 

@@ -5,7 +5,7 @@ from collections import Counter
 
 from mirrorbot import Json
 from mirrorbot.lib.errors import Refused
-from mirrorbot.plugin import commands
+from mirrorbot.plugin import command_schemas, commands
 from mirrorbot.plugin.commands import Command, Table
 
 
@@ -55,4 +55,7 @@ def _as_name(command: str) -> str:
 def _definition(name: str, entry: Command) -> Json:
     if entry.tool:  # leave out `execution`, which would offer to run the tool as a task
         return {key: value for key, value in entry.tool["definition"].items() if key != "execution"}
-    return {"description": entry.description or entry.signature or name, "inputSchema": commands.parameters_of(entry)}
+    return {
+        "description": entry.description or entry.signature or name,
+        "inputSchema": command_schemas.parameters_of(entry),
+    }

@@ -11,7 +11,8 @@ from mirrorbot import BadInput, Command, Failed, Json, Preview, Refused, Result
 from mirrorbot.data.text import did_you_mean, escape
 from mirrorbot.lib import schema
 from mirrorbot.plugin import previews
-from mirrorbot.plugin.commands import ANY_OBJECT, Table
+from mirrorbot.plugin.command_schemas import ANY_OBJECT
+from mirrorbot.plugin.commands import Table
 from mirrorbot.plugin.context import Approving, Context
 
 ALL_SCHEMAS = 60_000  # characters; past this the model is not sent them, though calls are still checked

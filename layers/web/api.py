@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from mirrorbot import Asking, BadInput, Json, MirrorError
 from mirrorbot.lib import schema
 from mirrorbot.lib.errors import as_mirror_error
-from mirrorbot.plugin.commands import closed_object
+from mirrorbot.plugin.command_schemas import closed_object
 from mirrorbot.plugin.verbs import BRAKE
 from mirrorbot.robot.pose import is_cell
 from mirrorbot.ui import status_text

@@ -12,7 +12,7 @@ from mirrorbot.lib import notify, strictjson
 from mirrorbot.lib.errors import Broken, GateClosed, MirrorError, Refused
 from mirrorbot.lib.types import Json
 from mirrorbot.model import transcript
-from mirrorbot.plugin import commands, hooks, wording
+from mirrorbot.plugin import command_schemas, commands, hooks, wording
 from mirrorbot.plugin.commands import ACTS, CallRefused, Command, Draft, FollowUp, Preview, Result, Table
 from mirrorbot.store import ids, pruning
 from mirrorbot.store.records import BY_A_PROGRAM, OBSTACLE, Call, Item, Kind, Task, origin_of
@@ -48,7 +48,7 @@ def begin_unnamed_task(s: Context) -> None:
 
 def candidate_of_reply(s: Context, command: Json) -> Candidate:
     """Like `candidate_of`, but a layer may claim a name that is not in the table, and define it."""
-    claimed = None if commands.name_of(command) in s.table else s.call("parse_name", dict(command))
+    claimed = None if command_schemas.name_of(command) in s.table else s.call("parse_name", dict(command))
     if claimed is None:
         return candidate_of(s, command)
     _require_no_key(s, command)
@@ -73,7 +73,7 @@ def with_why(candidate: Candidate, why: str) -> Candidate:
 
 def candidate_of(s: Context, command: Json) -> Candidate:
     """Validate, check, preview and hold a command, call by call."""
-    commands.validate(command, s.table)
+    command_schemas.validate(command, s.table)
     _require_no_key(s, command)
     entry = s.table[command["cmd"]]
     if entry.expand:
@@ -242,10 +242,10 @@ def _batch(s: Context, table: Table, command: Json, calls: list[Call]) -> Candid
 
 
 def _require_member(table: Table, command: Json, is_last: bool) -> None:
-    name = commands.name_of(command)
+    name = command_schemas.name_of(command)
     if name in table and (table[name].expand or table[name].item.get("new")):
         raise Refused(f"{escape(name)} cannot be inside a batch", "list its calls instead")
-    commands.validate(command, table)
+    command_schemas.validate(command, table)
     if table[name].kind in commands.CLOSING and not is_last:
         raise Refused(f"{escape(name)} may only be the last call")
 

@@ -9,7 +9,7 @@ from mirrorbot.lib import strictjson
 from mirrorbot.lib.errors import GIVE_A_TASK, Refused
 from mirrorbot.lib.types import Json
 from mirrorbot.model.endpoint import Endpoint
-from mirrorbot.plugin import commands
+from mirrorbot.plugin import command_schemas
 from mirrorbot.plugin.commands import BATCH, FINAL_ANSWER, LONGEST_WHY, CallRefused, Command, Table
 from mirrorbot.plugin.context import Proposing
 
@@ -92,7 +92,7 @@ class Tools:
 
     def _definition(self, command: str, entry: Command) -> Json:
         description = (entry.description or entry.signature)[:LONGEST_DESCRIPTION]
-        rules = entry.tool["parameters"] if entry.tool else commands.parameters_of(entry)
+        rules = entry.tool["parameters"] if entry.tool else command_schemas.parameters_of(entry)
         # Providers refuse these at the root. Every call is checked here against the whole schema.
         root = {key: value for key, value in rules.items() if key not in ("anyOf", "oneOf", "allOf", "enum", "not")}
         return {"name": self.name_of(command), "description": description, "parameters": _explicit(root)}

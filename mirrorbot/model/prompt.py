@@ -14,7 +14,7 @@ from mirrorbot.model.endpoint import Endpoint
 from mirrorbot.model.messages import MESSAGES_IN_VIEW, Shown, Writer, state_to_send
 from mirrorbot.model.native import Tools
 from mirrorbot.model.transcript import Output, Transcript, Turn, cut
-from mirrorbot.plugin import commands
+from mirrorbot.plugin import command_schemas
 from mirrorbot.plugin.context import Proposing
 from mirrorbot.store import files
 
@@ -213,6 +213,6 @@ def _fitted(settings: Settings, request: Json) -> Json:
 
 def proposal_body(s: Proposing, prompt: Prompt) -> Json:
     if not prompt.tools:
-        return body(s, prompt.messages, TAG, commands.response_schema(s.table))
+        return body(s, prompt.messages, TAG, command_schemas.response_schema(s.table))
     request = {"model": s.settings.model, "messages": prompt.messages, **prompt.tools.request_part()}
     return _through_the_hooks(s, {**request, **_sampling(s.settings)})

@@ -14,7 +14,7 @@ from mirrorbot.model.endpoint import Endpoint
 from mirrorbot.model.model_calls import ModelCalls
 from mirrorbot.model.replies import Reply
 from mirrorbot.model.wire.codec import Conversation
-from mirrorbot.plugin import commands, hooks
+from mirrorbot.plugin import command_schemas, hooks
 from mirrorbot.plugin.context import Context
 from mirrorbot.plugin.verbs import Finding
 
@@ -138,7 +138,11 @@ def _try_words(calls: ModelCalls) -> Reply:
 
 def _try_a_tool(calls: ModelCalls) -> Reply:
     """Ask the model for a tool call, and check that it makes one. The call is not run."""
-    function = {"name": "ready", "description": "says that you are ready", "parameters": commands.closed_object({})}
+    function = {
+        "name": "ready",
+        "description": "says that you are ready",
+        "parameters": command_schemas.closed_object({}),
+    }
     request = calls.request([{"role": "user", "content": "Call the tool ready."}], calls.context.settings.model)
     request["tools"] = [{"type": "function", "function": function}]
     reply = calls.send(request, TAG, conversation=Conversation(calls.client.conversation_id))

@@ -5,7 +5,7 @@ from support import LEFT, Case
 
 from mirrorbot.lib import errors, schema
 from mirrorbot.model import usage
-from mirrorbot.plugin import commands
+from mirrorbot.plugin import command_schemas
 from mirrorbot.robot.moves import MOVES, are_moves
 
 REFUSED = (
@@ -66,7 +66,7 @@ class Allowlist(Case):
             for extra in ({}, {"x": 1}, *({"n": n} for n in (0, 1, 3, 4, True, 1.0, "1", None, []))):
                 step = {"cmd": name, **extra}
                 try:
-                    valid = commands.validate(step, MOVES) is None
+                    valid = command_schemas.validate(step, MOVES) is None
                 except errors.Refused:
                     valid = False
                 self.assertEqual(are_moves([step]), valid, step)
