@@ -111,8 +111,8 @@ def prepare(s: Approving, secrets: list[str]) -> list[str]:
     known = dict(copy.manifest.left_out) if copy.exists else None
     notes = update_the_mirror(s, secrets)
     s.scratch["secrets given"] = copy.secrets_among(secrets)
-    if copy.git_problem:
-        notes.append(f"git cannot be used here: {copy.git_problem}")
+    if copy.git_copy.problem:
+        notes.append(f"git cannot be used here: {copy.git_copy.problem}")
     if copy.manifest.left_out != known:
         notes += _on_the_left_out(s)
     return notes
@@ -120,13 +120,13 @@ def prepare(s: Approving, secrets: list[str]) -> list[str]:
 
 def _on_the_left_out(s: Approving) -> Iterator[str]:
     copy = mirror_of(s).copy
-    if hidden := [path for path in copy.left_out(SECRET) if path not in s.scratch.get("secrets given", ())]:
+    if hidden := [path for path in copy.manifest.left_out_as(SECRET) if path not in s.scratch.get("secrets given", ())]:
         yield f'left out as secret, unless a call lists it under "secrets": {named(hidden)}'
     if copy.git and copy.git.prefix:
         yield f"of the repository, only {shown(copy.git.prefix)} is here"
     if copy.manifest.git.get("is_cut"):
         yield "the repository is large, so git has only its latest commits here"
-    if large := copy.left_out(LARGE):
+    if large := copy.manifest.left_out_as(LARGE):
         yield f"too large to copy (MIRROR_COPY_MB), and so read-only: {named(large)}"
 
 

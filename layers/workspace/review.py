@@ -15,7 +15,8 @@ from .folder import ancestors_of, named, parent_of, shown
 from .git import HEAD
 from .incoming_commits import Incoming
 from .mirror import Changes, Mirror
-from .mirror.copy import COMMITS, copy_limit
+from .mirror.copy import copy_limit
+from .mirror.manifest import COMMITS
 from .mirror.repository import GitNews
 from .mirror.scanning import TooMuch
 from .mirroring import REVIEW, REVIEW_ID, mirror_of, sandbox_of, update_the_mirror

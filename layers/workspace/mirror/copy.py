@@ -12,12 +12,11 @@ from ..folder import Folder, named
 from ..git import Git
 from ..guard import Guard
 from . import repository, scanning, syncing
-from .history import History
-from .manifest import GONE, LARGE, SECRET, KeptFolders, Manifest, this_boot
+from .git_copy import GitCopy
+from .manifest import COMMITS, GONE, LARGE, SECRET, KeptFolders, Manifest, this_boot
 from .repository import GitNews
 from .scanning import Listing, Scan
 from .syncing import Copier
-from mirrorbot import Failed
 from mirrorbot.lib.settings import Settings
 from mirrorbot.lib.user_files import MIB
 from mirrorbot.store import files
@@ -25,7 +24,6 @@ from mirrorbot.store.folder_identity import are_same, identity_of
 
 DEFAULT_COPY_MB = 4096
 _ANY_BOOT = "any"
-COMMITS = ".git"  # listed among a review's paths if it offers commits
 
 
 def copy_limit(settings: Settings) -> int:
@@ -53,7 +51,7 @@ class Copy:
         self._boot = _ANY_BOOT if outlasts_a_restart else this_boot()
         self.real, self.files = Folder(settings.workspace or ""), Folder(os.path.join(folder, "files"))
         self._manifest_path, self._busy_path = os.path.join(folder, "manifest.json"), os.path.join(folder, "busy")
-        self.git_problem, self._moved_to = "", dict[str, str]()
+        self.git_copy, self._moved_to = GitCopy(settings, folder, self.files.root), dict[str, str]()
 
     @cached_property
     def manifest(self) -> Manifest:
@@ -78,30 +76,14 @@ class Copy:
         """
         return self.manifest.boot == self._boot and not os.path.exists(self._busy_path)
 
-    @cached_property
-    def git(self) -> Git | None:
-        try:
-            return Git.of(self._settings)
-        except Failed as error:
-            self.git_problem = str(error)
-            return None
-
     @property
-    def git_folder(self) -> str:
-        return (
-            os.path.join(self.folder, "git") if self.git and self.git.prefix else os.path.join(self.files.root, ".git")
-        )
-
-    def history(self, git: Git) -> History:
-        return History(git, os.path.join(self.folder, "history"))
-
-    def left_out(self, reason: str) -> list[str]:
-        return sorted(path for path, why in self.manifest.left_out.items() if why == reason)
+    def git(self) -> Git | None:
+        return self.git_copy.git
 
     def secrets_among(self, names: Iterable[str]) -> list[str]:
         """Return the left-out secrets that have these paths, or lie in these folders."""
         starts = tuple(os.path.join(name, "") for name in names)
-        return [path for path in self.left_out(SECRET) if f"{path}/".startswith(starts)]
+        return [path for path in self.manifest.left_out_as(SECRET) if f"{path}/".startswith(starts)]
 
     def keeps(self, path: str) -> bool:
         """Whether it has this path in a dependency or cache folder."""
@@ -125,46 +107,44 @@ class Copy:
         """Bring in the workspace's changes. Return a note on each change of a program's that is lost as a result."""
         if not self.exists:
             self.clear()
-        manifest, guard, notes = self.manifest, Guard(self._settings), list[str]()
+        manifest, guard = self.manifest, Guard(self._settings)
         scan, large = syncing.scan_workspace(self.real.root, guard, self._room())
         manifest.size = scan.size - sum(scan.large[path] for path in large)
-        to_mount = large.difference(self.left_out(SECRET))
-        stale = scanning.differing(scan.listing, manifest.real) | to_mount.symmetric_difference(self.left_out(LARGE))
+
+        # Three kinds of path are copied again: those that have changed in the workspace, those whose change a review
+        # has not applied, and those that a crash may have left half made.
+        stale = self._stale(scan, large)
         decided = self._take_decided(open_reviews)
         rejected = self._settle(decided, scan.listing, stale)
-        doubtful = set(json.loads(files.read_bytes(self._busy_path) or b"[]")) if manifest.boot == self._boot else set()
-        if self.exists and manifest.boot != self._boot:
-            doubtful = set(self.changes().paths)
-            if lost := sorted(doubtful - stale - rejected):
-                notes.append(f"changes that no review had shown before the restart are discarded: {named(lost)}")
-        copier, paths = Copier(self.real, self.files, manifest, guard, self._settings), stale | rejected | doubtful
-        if is_changed := bool(paths or decided or secrets or manifest.stand_ins or not self.is_sound):
+        doubtful, notes = self._doubtful(), list[str]()
+        if manifest.boot != self._boot and (lost := sorted(doubtful - stale - rejected)):
+            notes.append(f"changes that no review had shown before the restart are discarded: {named(lost)}")
+        paths = stale | rejected | doubtful
+
+        if has_work := bool(paths or decided or secrets or manifest.stand_ins or not self.is_sound):
             files.replace(self._busy_path, [json.dumps(list(paths)).encode()], durably=False)
+            copier = Copier(self.real, self.files, manifest, guard, self._settings)
             copier.bring(paths, scan, large, progress)
-            self._moved_to = copier.place_stand_ins({*self.left_out(LARGE), *self.secrets_among(secrets)}, is_in_use)
-        if replaced := sorted(set(copier.replaced) - doubtful):
-            notes.append(f"the folder's version has replaced what a program had made of {named(replaced)}")
-        if self._update_git(bool(rejected), COMMITS in decided, notes) or is_changed:
-            manifest.boot = self._boot
-            if self._boot == _ANY_BOOT:
-                os.sync()
-            self._save()
-            files.remove(self._busy_path)
+            self._place_stand_ins(copier, secrets, is_in_use)
+            if replaced := sorted(set(copier.replaced) - doubtful):
+                notes.append(f"the folder's version has replaced what a program had made of {named(replaced)}")
+        if self.git_copy.update(manifest, self._room(), bool(rejected), COMMITS in decided, notes) or has_work:
+            self._save_as_sound()
         syncing.empty_the_trash(self.folder, is_in_use)
         return notes
 
     def prepare_as_it_is(self, secrets: Iterable[str], is_in_use: bool) -> None:
         """Use this instead of `update` for a program that must not see what has changed in the workspace."""
         if not self.manifest.git:
-            self.git = None
+            self.git_copy.git = None
         if secrets or self.manifest.stand_ins:
             copier = Copier(self.real, self.files, self.manifest, Guard(self._settings), self._settings)
-            self._moved_to = copier.place_stand_ins({*self.left_out(LARGE), *self.secrets_among(secrets)}, is_in_use)
+            self._place_stand_ins(copier, secrets, is_in_use)
             self._save()
 
     def mounts_for(self, secrets: Iterable[str]) -> dict[str, str]:
         """Map each workspace file that is mounted instead of copied to its place in the mirror."""
-        return {path: self._moved_to.get(path, path) for path in (*self.left_out(LARGE), *self.secrets_among(secrets))}
+        return {path: self._moved_to.get(path, path) for path in self._to_mount(secrets)}
 
     def clear(self) -> None:
         """Empty the mirror, apart from what reviews offer. No program may be running."""
@@ -181,6 +161,30 @@ class Copy:
 
     def _room(self) -> float:
         return min(copy_limit(self._settings), (shutil.disk_usage(self.folder).free + self.manifest.size) / 2)
+
+    def _to_mount(self, secrets: Iterable[str]) -> list[str]:
+        return [*self.manifest.left_out_as(LARGE), *self.secrets_among(secrets)]
+
+    def _place_stand_ins(self, copier: Copier, secrets: Iterable[str], is_in_use: bool) -> None:
+        self._moved_to = copier.place_stand_ins(set(self._to_mount(secrets)), is_in_use)
+
+    def _stale(self, scan: Scan, large: set[str]) -> set[str]:
+        """Return the paths that have changed in the workspace, or that have become or ceased to be too large."""
+        to_mount, mounted = large - set(self.manifest.left_out_as(SECRET)), set(self.manifest.left_out_as(LARGE))
+        return scanning.differing(scan.listing, self.manifest.real) | (to_mount ^ mounted)
+
+    def _doubtful(self) -> set[str]:
+        """Return the paths that a killed update was copying; or after a restart, all that differ from the manifest."""
+        if self.manifest.boot == self._boot:
+            return set(json.loads(files.read_bytes(self._busy_path) or b"[]"))
+        return set(self.changes().paths) if self.exists else set()
+
+    def _save_as_sound(self) -> None:
+        self.manifest.boot = self._boot
+        if self._boot == _ANY_BOOT:
+            os.sync()
+        self._save()
+        files.remove(self._busy_path)
 
     def _take_decided(self, open_reviews: Callable[[], Collection[str]]) -> dict[str, str]:
         """Forget the reviews that no longer wait, and return all that they offered."""
@@ -220,45 +224,6 @@ class Copy:
             return expected == str(real[path]) or bool((node := self.real.node(path)) and node.fingerprint == expected)
         return False
 
-    def _update_git(self, has_lost_changes: bool, has_offered_commits: bool, notes: list[str]) -> bool:
-        """Make the git folder anew if it no longer fits. Commits that no review has decided on are kept."""
-        manifest, known = self.manifest, self.manifest.git
-        if not self.git:
-            if known:
-                syncing.throw_away(os.path.join(self.files.root, ".git"), self.folder)
-            manifest.git = {}
-            return bool(known)
-        state, news = repository.State(self.git, self.left_out(SECRET)), repository.news_in(self.git_folder, known)
-        is_waiting = any(COMMITS in paths for paths in manifest.offered.values()) or (news and news.branches)
-        is_whole = os.path.isfile(os.path.join(self.git_folder, "HEAD")) and not os.path.islink(self.git_folder)
-        is_current = known.get("digest") == state.digest and not (has_lost_changes or has_offered_commits)
-        if is_whole and (is_waiting or is_current):
-            return False
-        rule = syncing.secret_rule(self._settings, self.git, self.left_out(SECRET))
-        try:
-            copied = self.history(self.git).update(state.refs, rule, self._room())
-        except Failed as error:
-            self.git, self.git_problem = None, str(error)
-            return self._update_git(has_lost_changes, has_offered_commits, notes)
-        as_of_now = {
-            "digest": state.digest,
-            "refs": copied.refs,
-            "staged": state.staged,
-            "is_cut": bool(copied.shallow),
-        }
-        if is_whole and has_offered_commits and not has_lost_changes and state.has_caught_up_with(self.git_folder):
-            known.update(as_of_now)
-            return True
-        if known and (unfinished := repository.unfinished_in(self.git_folder)):
-            notes.append(f"the mirror's git is copied again from the person's, without its {unfinished}")
-        made = state.build(self.folder, copied)
-        with suppress(OSError):
-            scanning.unlock(None, self.git_folder)
-        syncing.throw_away(self.git_folder, self.folder)
-        os.rename(made, self.git_folder)
-        manifest.git = {**as_of_now, "listing": repository.listing_of(self.git_folder)}
-        return True
-
     # From the mirror to a review
 
     def changes(self, within: str | None = None) -> Changes:
@@ -277,7 +242,7 @@ class Copy:
             return Changes(sorted(paths), now, manifest.real, {}, None)
         folders, changed = KeptFolders(manifest, now), scanning.differing(now, manifest.copy)
         kept = {path: folder for path in changed if (folder := folders.around(path))}
-        news = repository.news_in(self.git_folder, manifest.git) if self.git else None
+        news = repository.news_in(self.git_copy.folder, manifest.git) if self.git else None
         return Changes(sorted(changed - kept.keys()), now, dict(manifest.copy), kept, news)
 
     def conflict(self, path: str) -> str | None:

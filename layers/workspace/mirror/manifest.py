@@ -11,6 +11,7 @@ from mirrorbot.store import files
 # Why a path of the workspace is not copied.
 SECRET, LARGE, UNCOPIED = "secret", "large", "uncopied"
 GONE = "gone"
+COMMITS = ".git"  # listed among a review's paths if it offers commits
 _KEPT_BY_NAME = ("node_modules", "__pycache__", ".git")
 _KEPT_BY_MARKER = ("pyvenv.cfg", "CACHEDIR.TAG", "conda-meta")
 
@@ -42,6 +43,9 @@ class Manifest:
             return cls(**json.loads(files.read_bytes(path) or b""))
         except (ValueError, TypeError):
             return None
+
+    def left_out_as(self, reason: str) -> list[str]:
+        return sorted(path for path, why in self.left_out.items() if why == reason)
 
     def save(self, path: str, durably: bool) -> None:
         files.replace(path, [json.dumps(vars(self), separators=(",", ":")).encode()], durably=durably)

@@ -185,9 +185,12 @@ class Mirror:
         copy, git = self.copy, self.copy.git
         mounts = [Mount("--bind", os.path.join(copy.folder, "home"), sandbox.HOME)]
         if git:
-            mounts.append(Mount("--ro-bind", copy.history(git).objects, repository.OBJECTS))
+            mounts.append(Mount("--ro-bind", copy.git_copy.history(git).objects, repository.OBJECTS))
         if git and git.prefix:
-            mounts += [Mount("--tmpfs", "", git.top), Mount("--bind", copy.git_folder, os.path.join(git.top, ".git"))]
+            mounts += [
+                Mount("--tmpfs", "", git.top),
+                Mount("--bind", copy.git_copy.folder, os.path.join(git.top, ".git")),
+            ]
         mounts.append(Mount("--bind", copy.files.root, self._root))
         if git and git.prefix:
             mounts.append(Mount("--remount-ro", "", git.top))
