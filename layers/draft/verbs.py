@@ -6,10 +6,9 @@ from typing import TYPE_CHECKING
 from . import ending, notes, start
 from .working import STOPPED
 from mirrorbot import BadInput, Control, GateClosed, Json, Refused, Remark, Remedy, Report, Verb
-from mirrorbot.data.text import clip
 from mirrorbot.lib.hosts import Host
 from mirrorbot.plugin.context import Context, Proposing
-from mirrorbot.plugin.controls import NEW_TASK, Attachment
+from mirrorbot.plugin.controls import NEW_TASK, Attachment, leaving_warning
 from mirrorbot.store.records import WITHDRAWN
 from mirrorbot.ui import key_loop
 
@@ -117,7 +116,7 @@ def _halt_and_wait(bot: "Bot") -> None:
 def _controls(s: Context) -> Iterator[Control | Remark]:
     if not s.settings.workspace or s.agent.is_worker:
         return
-    loss = f"This leaves the open task \u201c{clip(s.task, 200)}\u201d." if s.task else ""
+    loss = leaving_warning(s)
     hint = "it works alone in a copy of the folder, and you review the result."
     begin = Control("Start as a draft", typed="text", hint=hint, confirm=loss, asks_model=True, files="files")
     yield from (begin, begin._replace(about=NEW_TASK))

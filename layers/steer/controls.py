@@ -3,15 +3,14 @@
 from collections.abc import Iterator
 
 from mirrorbot import Json
-from mirrorbot.data.text import clip
 from mirrorbot.plugin.context import Context
-from mirrorbot.plugin.controls import NEW_TASK, Control
+from mirrorbot.plugin.controls import NEW_TASK, Control, leaving_warning
 
 
 def of_say(s: Context) -> Iterator[Control]:
     if _shows_an_earlier_task(s):
         follow_up = _main("Follow up", "Follow up on this task", {"reopen": True, "task": s.shown_task})
-        yield follow_up._replace(about=s.shown_task, confirm=_leaving_warning(s))
+        yield follow_up._replace(about=s.shown_task, confirm=leaving_warning(s))
     has_goal = bool(s.settings.get("MIRROR_GOAL"))
     if _has_a_task(s) and not s.task:
         yield _main("Follow up", "Follow up on this task", {"reopen": True}, is_awaited=not has_goal)
@@ -22,21 +21,15 @@ def of_say(s: Context) -> Iterator[Control]:
 
 
 def of_task(s: Context) -> Iterator[Control]:
-    yield _main("Start", "What should be done?", {})._replace(about=NEW_TASK, confirm=_leaving_warning(s))
+    yield _main("Start", "What should be done?", {})._replace(about=NEW_TASK, confirm=leaving_warning(s))
     if _shows_an_earlier_task(s):
-        yield Control("Go back to this task", {"resume": s.shown_task}, about=s.shown_task, confirm=_leaving_warning(s))
+        yield Control("Go back to this task", {"resume": s.shown_task}, about=s.shown_task, confirm=leaving_warning(s))
     if not _has_a_task(s) and not s.settings.get("MIRROR_GOAL"):
         yield _main("Start", "What should be done?", {}, is_awaited=not s.robot)
         return
-    yield Control("Start as a new task", typed="text", confirm=_leaving_warning(s), asks_model=True, files="files")
+    yield Control("Start as a new task", typed="text", confirm=leaving_warning(s), asks_model=True, files="files")
     if _has_a_task(s) and s.robot and not _shows_an_earlier_task(s):
-        yield Control("Drop the task", {"clear": True}, confirm=_leaving_warning(s))
-
-
-def _leaving_warning(s: Context) -> str:
-    """Return the warning to confirm before the agent leaves its open task, or "" if it has none."""
-    waiting = f" \u201c{s.pending.headline}\u201d, which waits, will not run." if s.pending else ""
-    return f"This leaves the open task \u201c{clip(s.task, 200)}\u201d.{waiting}" if s.task else ""
+        yield Control("Drop the task", {"clear": True}, confirm=leaving_warning(s))
 
 
 def _shows_an_earlier_task(s: Context) -> bool:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from types import MappingProxyType
 from typing import Any, NamedTuple
 
+from mirrorbot.data.text import clip
 from mirrorbot.lib.errors import Broken, MirrorError
 from mirrorbot.lib.types import Json
 from mirrorbot.plugin import hooks, loader
@@ -197,3 +198,9 @@ def _is_valid(control: object) -> bool:
     card_texts = (text for preview in card for text in preview)
     texts = (control.label, control.typed, control.hint, control.about, control.confirm, *card_texts)
     return all(isinstance(text, str) for text in texts) and bool(control.about or not card)
+
+
+def leaving_warning(s: Context) -> str:
+    """Return the `confirm` of a control that makes the agent leave its open task, or "" if it has none."""
+    waiting = f" \u201c{s.pending.headline}\u201d, which waits, will not run." if s.pending else ""
+    return f"This leaves the open task \u201c{clip(s.task, 200)}\u201d.{waiting}" if s.task else ""
