@@ -260,8 +260,8 @@ class Bot:
     def leave_pending(self, make: Callable[[Context], FollowUp]) -> Json:
         """Like `update`, but the same commit makes a review pending, if `make` returns one."""
         with locking.deciding(self._home) as s:
-            with s.acting_for(loader.name_behind(make, s.layers)):
-                follow_up = make(s)
+            with s.acting_for(layer := loader.name_behind(make, s.layers)):
+                follow_up: FollowUp = hooks.guarded(f"layer {layer}: the review", make, s)
             lines = follow_up.remark.splitlines()
             if follow_up.command:
                 lines.append(checks.make_pending(s, checks.follow_up_item(s, follow_up, None), by=BY_A_PROGRAM))

@@ -24,7 +24,7 @@ def end(bot: "Bot", why: str) -> Json:
     """End the draft, and leave its review pending. `why` is empty if the model has ended it."""
     try:
         return bot.leave_pending(partial(_review, why))
-    except (Failed, OSError):  # the draft must stop even if its review cannot be made
+    except Failed:  # the draft must stop even if its review cannot be made
         bot.update(_stop, patient=True)
         raise
 

@@ -3,7 +3,7 @@
 import errno
 from typing import NamedTuple
 
-from mirrorbot.data.text import escape
+from mirrorbot.data.text import clip, escape
 
 
 class Remedy(NamedTuple):
@@ -104,9 +104,14 @@ def as_mirror_error(error: BaseException) -> MirrorError:
         return error
     if isinstance(error, KeyboardInterrupt):
         return Interrupted("interrupted", Remedy("`status` shows where things stand", "look"))
+    return as_broken(error, "unexpected")
+
+
+def as_broken(error: BaseException, opening: str) -> Broken:
+    """Word an exception that nobody has expected. A full disk can strike anywhere, and is no bug."""
     if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
         return Broken(f"cannot write: {error.strerror}", "free some space, then retry")
-    return Broken(f"unexpected {type(error).__name__}: {escape(str(error))}", SHOW_THE_TRACEBACK)
+    return Broken(f"{opening} {clip(escape(f'{type(error).__name__}: {error}'), 300)}", SHOW_THE_TRACEBACK)
 
 
 class UnreadableFile(ValueError):

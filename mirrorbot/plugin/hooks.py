@@ -6,8 +6,7 @@ from dataclasses import dataclass, field
 from types import MappingProxyType, ModuleType
 from typing import Any, NamedTuple, TypeVar
 
-from mirrorbot.data.text import clip, escape
-from mirrorbot.lib.errors import SHOW_THE_TRACEBACK, Broken, MirrorError
+from mirrorbot.lib.errors import Broken, MirrorError, as_broken
 from mirrorbot.plugin.commands import Command, Draft, FollowUp
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -151,8 +150,7 @@ def guarded(blame: str, function: Callable[..., Any], /, *arguments: Any, **keyw
     except MirrorError:
         raise
     except (Exception, SystemExit) as error:
-        cause = clip(escape(f"{type(error).__name__}: {error}"), 300)
-        raise Broken(f"{blame} failed: {cause}", SHOW_THE_TRACEBACK) from error
+        raise as_broken(error, f"{blame} failed:") from error
 
 
 def having(layers: Sequence[Layer], name: str) -> Iterator[Layer]:
