@@ -20,13 +20,12 @@ from mirrorbot.lib.types import Json
 from mirrorbot.lib.version import __version__
 from mirrorbot.model import api_errors, pace, prices, transport, usage
 from mirrorbot.model.api_errors import ApiError
-from mirrorbot.model.endpoint import Endpoint
+from mirrorbot.model.endpoint import DEFAULT_TIMEOUT, Endpoint
 from mirrorbot.model.replies import Reply
 from mirrorbot.model.streaming import Display, Stream
 from mirrorbot.model.wire import anthropic, chat, responses
 from mirrorbot.model.wire.codec import Codec, Conversation, objects, text_of
 
-DEFAULT_TIMEOUT = 300
 MAX_RETRIES = 2
 FIRST_PAUSE_SECONDS = 0.4
 _ABOUT_STREAMING = r"(?i)\bstream(_options|ing)?\b"

@@ -12,6 +12,7 @@ from mirrorbot.lib.types import Json
 TOOLS = "tools"
 FORMATS = ("json", "schema", "text", TOOLS)
 ANY_KEY = "MIRROR_API_KEY"
+DEFAULT_TIMEOUT = 300
 
 
 def is_loopback(host: str) -> bool:

@@ -14,7 +14,7 @@ from mirrorbot.lib.settings import CORE_SETTINGS, Settings, tidy
 from mirrorbot.lib.types import Json
 from mirrorbot.model import prices, transcript
 from mirrorbot.model.budget import Budget
-from mirrorbot.model.endpoint import Endpoint
+from mirrorbot.model.endpoint import DEFAULT_TIMEOUT, Endpoint
 from mirrorbot.plugin import loader
 from mirrorbot.plugin.verbs import Verb
 from mirrorbot.store import files, locks, pruning
@@ -65,7 +65,8 @@ def _listing(settings: Settings, built_in: Sequence[str]) -> Json:
     widths = max(map(len, rows)), min(max(map(len, values.values())), 40)
     ordered = sorted(rows, key=lambda name: (rows[name]["source"] == "default", rows[name]["value"] is None))
     lines = [f"{name:{widths[0]}}  {values[name]:{widths[1]}}  {escape(rows[name]['source'])}" for name in ordered]
-    text = "\n".join([*lines, "", f"`config set NAME VALUE` saves one in {settings.saved_path}"])
+    lines += ["", "a - is not set; docs/settings.md says what holds then"]
+    text = "\n".join([*lines, f"`config set NAME VALUE` saves one in {settings.saved_path}"])
     return {"settings": rows, "file": settings.saved_path, "result": text, "next_step": ""}
 
 
@@ -82,6 +83,8 @@ def _defaults(settings: Settings) -> dict[str, str]:
         "MIRROR_CONTEXT": str(provider.context),
         "MIRROR_LAYERS": "all",
         "MIRROR_STREAM": "on",
+        "MIRROR_TIMEOUT": str(DEFAULT_TIMEOUT),
+        "MIRROR_HISTORY_MB": str(pruning.DEFAULT_MB),
     }
 
 
