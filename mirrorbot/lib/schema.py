@@ -181,4 +181,9 @@ def _broken_number_rules(value: float, schema: Json) -> Iterator[str]:
 
 
 def _repeats(values: list[Any]) -> bool:
-    return len({json.dumps(value, sort_keys=True) for value in values}) < len(values)
+    alike = json.loads(json.dumps(values), parse_float=_whole_if_possible)  # 1.0 is the same item as 1
+    return len({json.dumps(value, sort_keys=True) for value in alike}) < len(values)
+
+
+def _whole_if_possible(text: str) -> float:
+    return int(number) if (number := float(text)).is_integer() else number
