@@ -75,10 +75,10 @@ def _open_evaluator(
 ) -> Evaluator:
     fewest, most = plan.fewest_and_most_calls(options)
     client, limit = Client(settings, terminal.warn), Budget.of(settings)
-    meter = Meter(client, journal, limit, most if options.max_calls is None else min(most, options.max_calls))
+    catalog = Catalog(settings, client)
+    meter = Meter(client, catalog, journal, limit, most if options.max_calls is None else min(most, options.max_calls))
     if meter.max_calls + len(meter.journalled) < fewest:
         raise BudgetSpent(f"this needs {fewest} calls, over --max-calls {meter.max_calls}; raise it or lower --samples")
-    catalog = Catalog(settings, client)
     resumed = f", less {len(meter.journalled)} already made" if meter.journalled else ""
     progress(f"making up to {meter.max_calls} chat calls{resumed}")
     overrides: Json = {"model": options.model or work.body.get("model") or settings.model}

@@ -4,9 +4,11 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from .catalog import Catalog
 from mirrorbot import Json
 from mirrorbot.lib.errors import Interrupted
 from mirrorbot.model import budget, paid_replies, spending
+from mirrorbot.model.api_errors import ApiError
 from mirrorbot.model.budget import Budget, BudgetSpent
 from mirrorbot.model.client import Client
 from mirrorbot.model.replies import Reply
@@ -17,14 +19,18 @@ _RESUME = "raise it and run the same command again; finished calls are not paid 
 
 
 class Meter:
-    def __init__(self, client: Client, journal_path: str, limit: Budget | None, max_calls: int) -> None:
+    def __init__(
+        self, client: Client, catalog: Catalog, journal_path: str, limit: Budget | None, max_calls: int
+    ) -> None:
         self.max_calls = max_calls
         self.paid: list[Json] = []
         """The usage of each call that this process made."""
+        self.failed: list[Json] = []
+        """The usage of those that failed, but were billed."""
         self.used: dict[str, Reply] = {}
         """Every reply that this search has used, including those from the journal of an earlier run."""
         self.journalled = paid_replies.PaidReplies(journal_path)
-        self._client, self._limit = client, limit
+        self._client, self._catalog, self._limit = client, catalog, limit
         self._totals = budget.no_usage()
         self._estimator = spending.Estimator(limit, client) if limit else None
         self._begun, self._reserved = 0, 0.0
@@ -37,7 +43,9 @@ class Meter:
         key = paid_replies.key_of(self._client.endpoint.url, body, attempt)
         if (reply := self.used.get(key) or self.journalled.get(key)) is None:
             with self._paying_for(body) as prompt:
-                self._record(key, prompt, reply := self._client.measure(body))
+                reply = self._client.measure(body)
+                self._count(reply.usage, prompt, body)
+                self.journalled.add(key, reply)
         self.used[key] = reply
         return reply
 
@@ -62,20 +70,30 @@ class Meter:
             if self._begun >= self.max_calls:
                 raise BudgetSpent(f"--max-calls {self.max_calls} is used up; {_RESUME}")
             if self._limit and self._estimator:
-                cost = self._estimator.cost(prompt, self._estimator.price_of(body.get("model")), self._totals)
+                if not (price := self._catalog.price(model := str(body.get("model")))):
+                    spending.require_a_price(self._limit, self._client, model)
+                cost = self._estimator.cost(prompt, price, self._totals)
                 self._limit.require_room(self._totals, _RESUME, cost, self._reserved)
             self._begun += 1
             self._reserved += cost
         try:
             yield prompt
+        except ApiError as error:
+            if error.usage:
+                self.failed.append(error.usage)
+                self._count(error.usage, prompt, body)
+            raise
         finally:
             with self._lock:
                 self._reserved -= cost
 
-    def _record(self, key: str, prompt: int, reply: Reply) -> None:
+    def _count(self, usage: Json, prompt: int, body: Json) -> None:
+        """A cost that the server does not report is worked out from the model's price."""
+        price = self._catalog.price(str(body.get("model"))) or self._catalog.price(usage["model"] or "")
+        if price and usage["usd"] is None:
+            usage = {**usage, "usd": price.of_usage(usage)}
         with self._lock:
             if self._estimator:
-                self._estimator.learn(prompt, reply.usage)
-            self.paid.append(reply.usage)
-            budget.add(self._totals, reply.usage)
-            self.journalled.add(key, reply)
+                self._estimator.learn(prompt, usage)
+            self.paid.append(usage)
+            budget.add(self._totals, usage)

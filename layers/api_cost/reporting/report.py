@@ -133,7 +133,7 @@ def _translation(form: type[Chat]) -> list[str]:
 
 
 def search_cost(evaluator: Evaluator) -> Json:
-    usages = [reply.usage for reply in evaluator.meter.used.values()]
+    usages = [*(reply.usage for reply in evaluator.meter.used.values()), *evaluator.meter.failed]
     return {
         "calls": len(usages),
         "tokens": costs.total([usage["total"] for usage in usages]),
