@@ -55,4 +55,5 @@ def find(prices: Mapping[str, Price], model: str) -> Price | None:
 
 
 def plain_name(model: str) -> str:
-    return model.removesuffix(":latest")
+    """Return a model's name without what Gemini's list puts before it and Ollama's after it."""
+    return model.removeprefix("models/").removesuffix(":latest")

@@ -103,7 +103,7 @@ def _models(client: Client) -> list[str]:
     except ApiError as error:
         if error.kind not in ("path", "model"):  # not every server has a list
             raise
-    return [name.removeprefix("models/") for name in listing.by_name(listing.entries(client))]
+    return list(listing.by_name(listing.entries(client)))
 
 
 def _of_the_model(model: str, listed: list[str]) -> Finding:
