@@ -79,7 +79,7 @@ class Composer:
             return [piped]
         if is_an_address(plain := self.filled(include, item)):
             url, allowed = self._address(include, item)
-            return [] if offline else [inputs.page(url, allowed)]
+            return [] if offline else [inputs.page(url, allowed, self._settings)]
         is_literal = not has_wildcards(variables.filled(include, item, "", lambda _: ""))
         whole = os.path.join(self._root, os.path.expanduser(plain))
         if os.path.isdir(whole):

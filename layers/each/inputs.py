@@ -110,8 +110,8 @@ def _as_a_file_part(name: str, data: bytes) -> Json:
     return {"type": "file", "file": {"filename": escape(os.path.basename(name)), "file_data": url}}
 
 
-def page(url: str, allowed: str) -> Input:
-    result = fetch(url, allowed)
+def page(url: str, allowed: str, settings: Settings) -> Input:
+    result = fetch(url, allowed, read_document=lambda data: documents.text_of(data, settings))
     if result.is_error:
         raise Failed(f"cannot fetch {brief(url, 200)}: {first_line(result.text).strip('[]')}")
     return Input(url, result.text, len(result.text))
