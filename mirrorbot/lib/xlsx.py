@@ -1,6 +1,7 @@
 """Read an .xlsx workbook as text, or one of its sheets as a table. Errors are raised as UnreadableFile."""
 
 import re
+from bisect import bisect_right
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
 from xml.etree.ElementTree import Element
@@ -122,13 +123,14 @@ class _Sheet:
     def _fill_merged_cells(self, rows: list[Line]) -> frozenset[tuple[int, int]]:
         """Copy each merged cell into all its rows, since only the first stores it. Return the positions filled."""
         by_number = {row.number: row.cells for row in rows}
-        filled = set()
+        numbers, filled = sorted(by_number), set()
         for area in self._merged:
             place, top = area.columns[0] - 1, by_number.get(area.rows[0], [])
             if not 0 <= place < len(top):
                 continue
-            for number in area.rows[1 : len(rows)]:
-                if cells := by_number.get(number):
+            # An area may span a million rows, of which only those that hold something are here.
+            for number in numbers[bisect_right(numbers, area.rows[0]) : bisect_right(numbers, area.rows[-1])]:
+                if cells := by_number[number]:
                     cells += [""] * (place + 1 - len(cells))
                     cells[place] = top[place]
                     filled.add((number, place))
