@@ -56,7 +56,7 @@ def must_wait_for_the_model(text: str) -> bool:
 
 
 def _canonical(name: str) -> str:
-    return {"/": "/help", "/exit": "/quit", "/clear": "/new"}.get(name, name.lower())
+    return {"/": "/help", "/exit": "/quit", "/clear": "/new"}.get(name.lower(), name.lower())
 
 
 class Commands:
