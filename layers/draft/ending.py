@@ -83,7 +83,7 @@ def _program_summary(s: Context, had_programs: bool) -> list[str]:
                 escape(f"{clip(first_line(result.output).strip('[]'), 40)}: {clip(call.preview.title, 150)}")
             )
             changed, was_cut_short = {}, result.outcome != DONE and not result.output.startswith("[exit code")
-        elif call.name.startswith("file.") and call.preview.effect != READS and result.outcome == DONE:
+        elif _is_a_change_of_the_models(call) and result.outcome == DONE:
             changed[call.command["path"]] = None
     if not verdicts:
         return ["it has run no program that could check its work"]
@@ -106,6 +106,11 @@ def _calls_made(s: Context) -> Iterator[tuple[Call, Result]]:
             yield from (
                 pair for pair in zip(item.calls, item.results, strict=False) if pair[1].outcome in (DONE, FAILED)
             )
+
+
+def _is_a_change_of_the_models(call: Call) -> bool:
+    """The person's undo between two parts of a draft is a file command too, but it has no path."""
+    return call.name.startswith("file.") and call.preview.effect != READS and "path" in call.command
 
 
 def _only_commits(command: Json) -> bool:

@@ -59,7 +59,10 @@ class State:
         # A file that goes through a filter such as LFS or git-crypt must not be committed without it.
         self._filters = sorted(name[7:-6] for name in git.config if re.fullmatch(r"filter\.[\w.-]+\.clean", name))
         users = git.config.get("core.excludesfile") or git_files.user_file(git.variable, "ignore")
-        ignore_files = (os.path.join(git.top, os.path.expanduser(users)), os.path.join(git.shared_folder, "info/exclude"))
+        ignore_files = (
+            os.path.join(git.top, os.path.expanduser(users)),
+            os.path.join(git.shared_folder, "info/exclude"),
+        )
         self._ignored = b"\n".join(map(git_files.read, ignore_files))
 
     @property
