@@ -2,9 +2,9 @@
 
 import os
 import re
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from mirrorbot import Json, hook
+from mirrorbot import Bot, Json, hook
 from mirrorbot.data.text import brief, did_you_mean
 from mirrorbot.lib import strictjson
 from mirrorbot.lib.errors import BadInput, Refused
@@ -15,9 +15,6 @@ from mirrorbot.plugin.context import Context, Proposing
 from mirrorbot.plugin.verbs import Verb
 from mirrorbot.robot.moves import MOVES, are_moves
 from mirrorbot.store import files
-
-if TYPE_CHECKING:
-    from mirrorbot import Bot
 
 COUNTS_CALLS = False
 NAME = "[a-z][a-z0-9_]{0,31}"
@@ -132,7 +129,7 @@ def _steps_shown(s: Context, command: Json) -> list[Json]:
     return list(s.item["steps"])
 
 
-def _list_or_forget(bot: "Bot", forget: str | None = None) -> str:
+def _list_or_forget(bot: Bot, forget: str | None = None) -> str:
     if forget is not None:
         return bot.update(lambda s: _forget(s, forget))
     saved = bot.read(_load)["functions"]

@@ -1,9 +1,8 @@
 """Layer 3: count every token, spend fewer, and stop at a limit."""
 
 from functools import partial
-from typing import TYPE_CHECKING
 
-from mirrorbot import Json, hook
+from mirrorbot import Bot, Json, hook
 from mirrorbot.lib.errors import BadInput, Refused, Remedy
 from mirrorbot.model import budget as sums
 from mirrorbot.model.budget import TOTALS, Allowance, Budget
@@ -12,9 +11,6 @@ from mirrorbot.plugin.context import Context, Proposing
 from mirrorbot.plugin.verbs import Verb
 from mirrorbot.robot import drawing
 from mirrorbot.store.records import Task
-
-if TYPE_CHECKING:
-    from mirrorbot import Bot
 
 SETTINGS = ("MIRROR_BUDGET", "MIRROR_MAX_TOKENS")
 COUNTS_CALLS = False
@@ -150,7 +146,7 @@ def cli() -> list[Verb]:
     return [Verb("look", "draw the world, the robot and the pending path", {}, _look)]
 
 
-def _look(bot: "Bot") -> str:
+def _look(bot: Bot) -> str:
     return drawing.draw(bot.scene())
 
 

@@ -4,15 +4,11 @@ propose.py is the whole flow. The optimizer's calls go straight to the client an
 """
 
 from types import ModuleType
-from typing import TYPE_CHECKING
 
 from . import candidate, card
-from mirrorbot import Failed, Json, Verb, hook
+from mirrorbot import Bot, Failed, Json, Verb, hook
 from mirrorbot.lib.settings import Settings
 from mirrorbot.plugin.context import Context
-
-if TYPE_CHECKING:
-    from mirrorbot import Bot
 
 # MIRROR_BUDGET is read too, but declaring it would hide that the robot's own limit is off.
 SETTINGS = ("MIRROR_COST", "MIRROR_COST_MODELS", "MIRROR_COST_PRICES")
@@ -49,9 +45,9 @@ def optimizer() -> ModuleType:
     return verbs
 
 
-def _approve(bot: "Bot", id: str | None = None) -> str:
+def _approve(bot: Bot, id: str | None = None) -> str:
     return str(optimizer().approve(bot, id))
 
 
-def _deny(bot: "Bot", id: str | None = None) -> str:
+def _deny(bot: Bot, id: str | None = None) -> str:
     return str(optimizer().deny(bot, id))

@@ -1,20 +1,15 @@
 """`cost.py apply`: carry an approved change to another batch of the same shape, with no model call."""
 
-from typing import TYPE_CHECKING
-
 from .reading import packs, sources, workload
 from .reading.workload import Workload
 from .reporting import output, report
 from .slot import Slot
-from mirrorbot import Json
+from mirrorbot import Bot, Json
 from mirrorbot.lib.errors import BadInput, Refused
 from mirrorbot.toplevel import COST_COMMAND
 
-if TYPE_CHECKING:
-    from mirrorbot import Bot
 
-
-def apply(bot: "Bot", file: str, id: str | None = None) -> str:
+def apply(bot: Bot, file: str, id: str | None = None) -> str:
     path, slot = bot.settings.locate(file), Slot(bot)
     digest, layout = sources.digest(path), _layout(path)
     with slot.searching():

@@ -2,7 +2,6 @@
 
 import hashlib
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
 from .options import Options
 from .proving.catalog import Catalog
@@ -15,20 +14,17 @@ from .reporting import breakdown, output, report
 from .searching.finding import Finder
 from .searching.plan import Plan, inputs_wanted
 from .slot import Slot
-from mirrorbot import Json
+from mirrorbot import Bot, Json
 from mirrorbot.lib.errors import Refused
 from mirrorbot.lib.settings import Settings
 from mirrorbot.model.budget import Budget, BudgetSpent
 from mirrorbot.model.client import Client
 from mirrorbot.ui import terminal
 
-if TYPE_CHECKING:
-    from mirrorbot import Bot
-
 DEFAULT_JOBS = 4
 
 
-def propose(bot: "Bot", options: Options, progress: Callable[..., None]) -> str:
+def propose(bot: Bot, options: Options, progress: Callable[..., None]) -> str:
     settings = bot.settings
     options.check()
     path, inputs = settings.locate(options.file), options.inputs and settings.locate(options.inputs)

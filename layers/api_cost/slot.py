@@ -8,11 +8,10 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 from . import candidate
 from .reporting import output
-from mirrorbot import Command, GateClosed, Json, Preview
+from mirrorbot import Bot, Command, GateClosed, Json, Preview
 from mirrorbot.lib.errors import NothingToDecide
 from mirrorbot.model import budget
 from mirrorbot.plugin.commands import ACTS, CHANGES
@@ -20,9 +19,6 @@ from mirrorbot.plugin.context import Approving, Context
 from mirrorbot.store import locks, private_files
 from mirrorbot.store.records import COST_QUEUE, DONE, UNKNOWN, Item
 from mirrorbot.toplevel import COST_COMMAND
-
-if TYPE_CHECKING:
-    from mirrorbot import Bot
 
 NAME = "write_cheaper"
 MOST_SEARCHED = 1000  # of the earlier items, for a change to carry over
@@ -45,7 +41,7 @@ _WRITE = Command("", {"file": {"type": "string"}}, preview=_preview, run=_write)
 
 
 class Slot:
-    def __init__(self, bot: "Bot") -> None:
+    def __init__(self, bot: Bot) -> None:
         self._bot, self._named_home = bot, candidate.named_home(bot.settings)
         self.path, self.history = candidate.base_path(bot.settings), candidate.history_of(bot.settings)
 
@@ -101,7 +97,7 @@ class Slot:
             return f"{queue.deny(id)['result'].partition(':')[0]}: nothing was written"
 
     @contextmanager
-    def _deciding(self) -> Iterator["Bot"]:
+    def _deciding(self) -> Iterator[Bot]:
         try:
             yield self._queue()
         except NothingToDecide as error:
@@ -109,7 +105,7 @@ class Slot:
                 f"nothing pending in {self.history.home}", f"`{COST_COMMAND} propose FILE` looks for a saving"
             ) from error
 
-    def _queue(self, command: Command = _WRITE) -> "Bot":
+    def _queue(self, command: Command = _WRITE) -> Bot:
         """Return the queue, after finishing any write that a crash interrupted.
 
         Only renames can be left of such a write.

@@ -3,22 +3,18 @@
 import json
 import os
 from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING
 
 from .reading import packs, results, sources
 from .reporting import manifest, output
 from .slot import Slot
-from mirrorbot import Json
+from mirrorbot import Bot, Json
 from mirrorbot.data.text import brief, counted
 from mirrorbot.lib.errors import BadInput
 from mirrorbot.store import files
 from mirrorbot.store.records import Item
 
-if TYPE_CHECKING:
-    from mirrorbot import Bot
 
-
-def unpack(bot: "Bot", file: str) -> str:
+def unpack(bot: Bot, file: str) -> str:
     path, slot = bot.settings.locate(file), Slot(bot)
     given = _results_by_id(path)
     approved = _packed_by(slot, path, given)

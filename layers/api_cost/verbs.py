@@ -1,17 +1,14 @@
 """The verbs of cost.py."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from . import apply, candidate, propose, unpack
 from .options import Options
 from .slot import Slot
-from mirrorbot import Json
+from mirrorbot import Bot, Json
 from mirrorbot.plugin.verbs import Verb
 from mirrorbot.ui import terminal
-
-if TYPE_CHECKING:
-    from mirrorbot import Bot
 
 
 def declared() -> list[Verb]:
@@ -41,7 +38,7 @@ def declared() -> list[Verb]:
     ]
 
 
-def report(bot: "Bot") -> Json:
+def report(bot: Bot) -> Json:
     """Return the object that cost.py prints under --json."""
     return candidate.status(bot.settings)
 
@@ -50,18 +47,18 @@ def _reporting(handler: Callable[..., str]) -> Callable[..., Json]:
     return lambda bot, **arguments: {"result": handler(bot, **arguments)}
 
 
-def _propose(bot: "Bot", **given: Any) -> str:
+def _propose(bot: Bot, **given: Any) -> str:
     options = Options(**{name: value for name, value in given.items() if value is not None})
     return propose.propose(bot, options, terminal.progress)
 
 
-def approve(bot: "Bot", id: str | None = None) -> str:
+def approve(bot: Bot, id: str | None = None) -> str:
     return Slot(bot).approve(id)
 
 
-def deny(bot: "Bot", id: str | None = None) -> str:
+def deny(bot: Bot, id: str | None = None) -> str:
     return Slot(bot).deny(id)
 
 
-def _show(bot: "Bot") -> str:
+def _show(bot: Bot) -> str:
     return Slot(bot).show()

@@ -1,19 +1,16 @@
 """The desktop's commands, for the model and for a person who has taken over."""
 
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from . import previews, running, setup
 from .pictures import SCREEN
-from mirrorbot import BadInput, GateClosed, Json, Refused
+from mirrorbot import BadInput, Bot, GateClosed, Json, Refused
 from mirrorbot.lib import schema
 from mirrorbot.plugin.command_schemas import closed_object
 from mirrorbot.plugin.commands import Command, Table, Usage
 from mirrorbot.plugin.context import Context
 from mirrorbot.plugin.controls import Screen
-
-if TYPE_CHECKING:
-    from mirrorbot import Bot
 
 LONGEST_TEXT = 50_000
 _BY_HAND = ("desktop.click", "desktop.drag", "desktop.scroll", "desktop.type", "desktop.key")
@@ -105,7 +102,7 @@ def screen_of(programs: Any) -> Screen | None:
         programs.note_use()
         display.perform(command)
 
-    def give_back(bot: "Bot") -> None:
+    def give_back(bot: Bot) -> None:
         """Return the desktop, and review what the person has saved before a change of the model's can overwrite it."""
         display.give_back()
         pending, is_busy = bot.read(lambda s: (s.pending, s.in_flight or s.call("draft")))

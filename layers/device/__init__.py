@@ -3,11 +3,10 @@
 import re
 import time
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 from . import halting, links, unanswered
 from .session import HALTED, Session
-from mirrorbot import Command, Control, Failed, Json, Preview, Remedy, Verb, hook
+from mirrorbot import Bot, Command, Control, Failed, Json, Preview, Remedy, Verb, hook
 from mirrorbot.data.text import clip, escape
 from mirrorbot.lib.errors import Halted
 from mirrorbot.lib.settings import Settings
@@ -15,9 +14,6 @@ from mirrorbot.plugin.commands import FUNCTION, MOVE, Table
 from mirrorbot.plugin.context import Approving, Context
 from mirrorbot.robot.moves import MOVES
 from mirrorbot.robot.pose import Pose
-
-if TYPE_CHECKING:
-    from mirrorbot import Bot
 
 SETTINGS = ("MIRROR_DEVICE", "MIRROR_DEVICE_TIMEOUT")
 SHARED_STATE, SHARED_MEMO, COUNTS_CALLS = ("device",), True, False
@@ -158,7 +154,7 @@ def close(s: Context) -> None:
         session.close()
 
 
-def _halt(bot: "Bot") -> str:
+def _halt(bot: Bot) -> str:
     return halting.halt(bot.settings)
 
 
@@ -167,7 +163,7 @@ def _halt_button(s: Context) -> list[Control]:
     return [Control("Halt")] if _address(s) or (item and "device" in item.record) else []
 
 
-def _confirm(bot: "Bot") -> str:
+def _confirm(bot: Bot) -> str:
     stops = unanswered.stops(bot.settings)
     for address in stops:
         unanswered.note(bot.settings, address, was_answered=True)

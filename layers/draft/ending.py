@@ -3,24 +3,20 @@
 import re
 from collections.abc import Iterator
 from functools import partial
-from typing import TYPE_CHECKING
 
 from . import notes
-from mirrorbot import Failed, Json, Remedy
+from mirrorbot import Bot, Failed, Json, Remedy
 from mirrorbot.data.text import clip, escape, first_line
 from mirrorbot.plugin import wording
 from mirrorbot.plugin.commands import READS, FollowUp
 from mirrorbot.plugin.context import Context
 from mirrorbot.store.records import DONE, FAILED, GIVEN_UP, WITHDRAWN, Call, Kind, Result
 
-if TYPE_CHECKING:
-    from mirrorbot import Bot
-
 SUMMARY_LINES, SUMMARY_CHARACTERS, PROGRAMS_SHOWN = 15, 1500, 3
 _HARMLESS_IN_GIT = ("add", "commit", "status", "diff", "log", "show", "branch", "rev-parse")
 
 
-def end(bot: "Bot", why: str) -> Json:
+def end(bot: Bot, why: str) -> Json:
     """End the draft, and leave its review pending. `why` is empty if the model has ended it."""
     try:
         return bot.leave_pending(partial(_review, why))

@@ -1,25 +1,21 @@
 """The verb `draft`, and its buttons on the page."""
 
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING
 
 from . import ending, notes, start
 from .working import STOPPED
-from mirrorbot import BadInput, Control, GateClosed, Json, Refused, Remark, Remedy, Report, Verb
+from mirrorbot import BadInput, Bot, Control, GateClosed, Json, Refused, Remark, Remedy, Report, Verb
 from mirrorbot.lib.hosts import Host
 from mirrorbot.plugin.context import Context, Proposing
 from mirrorbot.plugin.controls import NEW_TASK, Attachment, leaving_warning
 from mirrorbot.store.records import WITHDRAWN
 from mirrorbot.ui import key_loop
 
-if TYPE_CHECKING:
-    from mirrorbot import Bot
-
 _WHICH = Remedy("`tasks` shows which have one", "look")
 
 
 def draft(
-    bot: "Bot",
+    bot: Bot,
     text: str | None = None,
     calls: int | None = None,
     hosts: str | None = None,
@@ -52,7 +48,7 @@ def draft(
     return _do(bot, text=text, goes_on=text is None, first=first, files=files)
 
 
-def _do(bot: "Bot", **arguments: object) -> Report:
+def _do(bot: Bot, **arguments: object) -> Report:
     report = bot.call("do", **arguments)
     return Report(report["result"], {"next_step": report["next_step"]} if "next_step" in report else {})
 
@@ -72,7 +68,7 @@ def _listed(hosts: str) -> list[str]:
         raise BadInput(f"--hosts: {error}") from None
 
 
-def _review(bot: "Bot") -> Report:
+def _review(bot: Bot) -> Report:
     if not bot.read(notes.of):
         raise BadInput("the current task has no draft", _WHICH)
     was_active = bool(bot.read(notes.active))
@@ -83,7 +79,7 @@ def _review(bot: "Bot") -> Report:
     return key_loop.decided_at_once(bot, ending.end(bot, STOPPED if was_active or is_open else ""))
 
 
-def _discard(bot: "Bot", id: str) -> Report:
+def _discard(bot: Bot, id: str) -> Report:
     task = bot.read(lambda s: s.history.find_task(id) if id else s.current_task)
     if not (task and bot.settings.workspace):
         raise BadInput("there is no draft here")
@@ -105,7 +101,7 @@ def _discard(bot: "Bot", id: str) -> Report:
     return Report("the draft is discarded; your folder is as it was", {"next_step": ""})
 
 
-def _halt_and_wait(bot: "Bot") -> None:
+def _halt_and_wait(bot: Bot) -> None:
     """Halt the draft. If a process is running it, wait until that process has ended it."""
     store = bot.read(lambda s: s.store)
     if bot.read(notes.active) and store.halt(bot.agent):

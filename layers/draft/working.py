@@ -4,10 +4,9 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
-from typing import TYPE_CHECKING
 
 from . import ending, notes, start
-from mirrorbot import Failed, GateClosed, Interrupted, Json, Refused, Remedy
+from mirrorbot import Bot, Failed, GateClosed, Interrupted, Json, Refused, Remedy
 from mirrorbot.data.text import clip, escape, first_line
 from mirrorbot.model.budget import BudgetSpent
 from mirrorbot.plugin.commands import CLOSING
@@ -15,16 +14,13 @@ from mirrorbot.plugin.context import Context, Proposing
 from mirrorbot.store.records import FAILED, PENDING, WITHDRAWN, Item
 from mirrorbot.store.store import HaltSwitch
 
-if TYPE_CHECKING:
-    from mirrorbot import Bot
-
 MOST_REFUSALS, WATCH_SECONDS, SCREEN_SECONDS = 3, 0.05, 0.3
 STOPPED = "you stopped it"
 Ask = Callable[[threading.Event], Json]
 Progress = Callable[[str], None]
 
 
-def propose(bot: "Bot", ask: Ask, cancel: threading.Event | None, progress: Progress | None) -> Json:
+def propose(bot: Bot, ask: Ask, cancel: threading.Event | None, progress: Progress | None) -> Json:
     store, own = bot.read(lambda s: (s.store, notes.of(s)))
     if own and not own["start"]:
         return bot.offer(start.command_for(own))
@@ -33,7 +29,7 @@ def propose(bot: "Bot", ask: Ask, cancel: threading.Event | None, progress: Prog
 
 
 class _Work:
-    def __init__(self, bot: "Bot", ask: Ask, progress: Progress) -> None:
+    def __init__(self, bot: Bot, ask: Ask, progress: Progress) -> None:
         self._bot, self._ask, self._progress = bot, ask, progress
         self._stop, self._refusals = threading.Event(), 0
         self._proposed: Json | None = None

@@ -4,16 +4,13 @@ There is no agent here. The person's template gives each path, the model gives o
 `file.write` does the rest, with its diffs and its undo.
 """
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from .offer import JOB, WRITE
 from .options import DEFAULT_JOBS, MODES, Options, validate
-from mirrorbot import Command, Json, Report, Verb, hook
+from mirrorbot import Bot, Command, Json, Report, Verb, hook
 from mirrorbot.plugin.commands import Table
 from mirrorbot.plugin.context import Approving, Context
-
-if TYPE_CHECKING:
-    from mirrorbot import Bot
 
 SETTINGS = ("MIRROR_PDF",)
 COUNTS_CALLS = False
@@ -60,7 +57,7 @@ def cli() -> list[Verb]:
     return [Verb("prompt", "ask the model for text, once or for each of many items", arguments, _prompt)]
 
 
-def _prompt(bot: "Bot", text: str, **arguments: Any) -> Report:
+def _prompt(bot: Bot, text: str, **arguments: Any) -> Report:
     from . import job
 
     if isinstance(arguments.get("include"), str):

@@ -6,7 +6,6 @@ import sys
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
-from typing import TYPE_CHECKING
 
 from . import inputs, items, kept_answers, offer, reports, table_output, tasks, variables
 from .asking import Answer, Asker
@@ -17,7 +16,7 @@ from .options import TOOLS, Options
 from .planning import Planner, stamp
 from .printer import Printer
 from .variables import Item
-from mirrorbot import Json
+from mirrorbot import Bot, Json
 from mirrorbot.lib.errors import Failed, Interrupted, Remedy
 from mirrorbot.model import listing, prices
 from mirrorbot.model.budget import BudgetSpent
@@ -28,13 +27,10 @@ from mirrorbot.plugin.verbs import Report
 from mirrorbot.store.records import UNKNOWN
 from mirrorbot.ui import terminal
 
-if TYPE_CHECKING:
-    from mirrorbot import Bot
-
 LOGGING_SECONDS = 10  # between lines of progress, off a terminal
 
 
-def carry_out(bot: "Bot", options: Options) -> Report:
+def carry_out(bot: Bot, options: Options) -> Report:
     """Run `prompt`. The folder becomes a workspace only once a job that writes has passed its checks."""
     writes = bool(options.dst) or options.mode == TOOLS
     with _temporary_home(bot, writes):
@@ -56,7 +52,7 @@ def carry_out(bot: "Bot", options: Options) -> Report:
 
 
 @contextmanager
-def _temporary_home(bot: "Bot", writes: bool) -> Iterator[None]:
+def _temporary_home(bot: Bot, writes: bool) -> Iterator[None]:
     """Switch homes temporarily. A job that writes uses the current folder as its workspace.
 
     A job that only prints, where there is no home yet, gets one in the state folder, so that it leaves no file here.
@@ -83,7 +79,7 @@ def _temporary_home(bot: "Bot", writes: bool) -> Iterator[None]:
 
 
 class Job:
-    def __init__(self, bot: "Bot", options: Options) -> None:
+    def __init__(self, bot: Bot, options: Options) -> None:
         self._bot, self._options, self._filters = bot, options, Chain(options.filters)
         is_here = bot.settings.subfolder or not bot.settings.workspace
         root = self._root = os.path.realpath(bot.settings.locate("." if is_here else bot.settings.workspace or ""))

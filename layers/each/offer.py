@@ -2,10 +2,9 @@
 
 from typing import TYPE_CHECKING, NamedTuple
 
-from mirrorbot import Json
+from mirrorbot import Bot, Json
 
 if TYPE_CHECKING:
-    from mirrorbot import Bot
     from mirrorbot.model.model_calls import ModelCalls
 
 WRITE = "prompt.write"  # expands to the writes that the verb has put in `memo`, so that they are not stored twice
@@ -17,7 +16,7 @@ class Offer(NamedTuple):
     remarks: list[str]
     job: Json
 
-    def make(self, bot: "Bot", replaces: str | None, paid_by: "ModelCalls") -> Json:
+    def make(self, bot: Bot, replaces: str | None, paid_by: "ModelCalls") -> Json:
         memo = bot.read(lambda s: s.memo)
         memo["offer"] = self
         try:

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property, lru_cache, partial
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from . import offer, variables
 from .composing import Composer
@@ -12,13 +12,11 @@ from .inputs import Unreadable
 from .kept_answers import AnswerCache
 from .options import Options
 from .variables import Item
+from mirrorbot import Bot
 from mirrorbot.data.text import brief
 from mirrorbot.lib.errors import BadInput, Refused
 from mirrorbot.lib.tables import key_of
 from mirrorbot.model import usage
-
-if TYPE_CHECKING:
-    from mirrorbot import Bot
 
 MOST_NAMED = 5
 EXISTS = "its output exists"
@@ -51,7 +49,7 @@ def stamp(root: str, destination: str) -> tuple[int, int] | None:
 
 
 class Planner:
-    def __init__(self, bot: "Bot", root: str, options: Options, composer: Composer, cache: AnswerCache) -> None:
+    def __init__(self, bot: Bot, root: str, options: Options, composer: Composer, cache: AnswerCache) -> None:
         self._dry_run, self._root, self._options, self._composer = bot.dry_run(), root, options, composer
         self._has_written = lru_cache(1)(partial(cache.has_written, root))  # with --into, every row asks the same
         self._problems: dict[str, None] = {}

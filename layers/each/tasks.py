@@ -1,14 +1,10 @@
 """`--mode tools`: a task for each item. The steer layer keeps the queue, and starts each when the last has closed."""
 
-from typing import TYPE_CHECKING
-
 from .composing import Composer
 from .planning import Work
+from mirrorbot import Bot
 from mirrorbot.data.text import show
 from mirrorbot.lib.errors import BadInput
-
-if TYPE_CHECKING:
-    from mirrorbot import Bot
 
 
 def texts(composer: Composer, works: list[Work]) -> list[str]:
@@ -19,7 +15,7 @@ def texts(composer: Composer, works: list[Work]) -> list[str]:
     ]
 
 
-def begin(bot: "Bot", tasks: list[str]) -> str:
+def begin(bot: Bot, tasks: list[str]) -> str:
     if not {"task", "drive", "do"} <= bot.verbs().keys():
         raise BadInput("--mode tools needs the steer and workspace layers; add them to MIRROR_LAYERS")
     return str(bot.call("do", text=tasks[0], then=tasks[1:])["result"])

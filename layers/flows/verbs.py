@@ -1,17 +1,14 @@
 """The verb `flow`, and its buttons on the page."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from . import runs
-from mirrorbot import Json
+from mirrorbot import Bot, Json
 from mirrorbot.data.text import brief
 from mirrorbot.lib.errors import BadInput
 from mirrorbot.plugin.context import Context
 from mirrorbot.plugin.controls import Control
 from mirrorbot.plugin.verbs import Report, Verb
-
-if TYPE_CHECKING:
-    from mirrorbot import Bot
 
 _TAKES = (
     ("save", ("subject", "ids", "param", "secret")),
@@ -42,7 +39,7 @@ def declared() -> Verb:
     return Verb("flow", "save, import and run lists of calls", arguments, handle, controls=_resume_buttons)
 
 
-def handle(bot: "Bot", action: str = "list", **arguments: Any) -> Report:
+def handle(bot: Bot, action: str = "list", **arguments: Any) -> Report:
     from . import actions
 
     if (takes := dict(_TAKES).get(action)) is None:

@@ -2,14 +2,10 @@
 
 import os
 from contextlib import suppress
-from typing import TYPE_CHECKING
 
-from mirrorbot import Json
+from mirrorbot import Bot, Json
 from mirrorbot.lib.errors import BadInput
 from mirrorbot.plugin.verbs import Verb
-
-if TYPE_CHECKING:
-    from mirrorbot import Bot
 
 COUNTS_CALLS = False
 DEFAULT_HOLD, LONGEST_HOLD = 50, 7 * 24 * 3600
@@ -30,7 +26,7 @@ def cli() -> list[Verb]:
     ]
 
 
-def _proxy(bot: "Bot", command: list[str] | None = None, hold: float = DEFAULT_HOLD) -> str:
+def _proxy(bot: Bot, command: list[str] | None = None, hold: float = DEFAULT_HOLD) -> str:
     from . import stdio
 
     if not 0 <= hold <= LONGEST_HOLD:

@@ -6,23 +6,20 @@ import sys
 import threading
 from collections.abc import Callable
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from .holding import Holding, Request
 from .session import Session, error
-from mirrorbot import Json
+from mirrorbot import Bot, Json
 from mirrorbot.lib import line_reader, strictjson, user_files
 from mirrorbot.lib.mcp import MAX_MESSAGE_MIB
 from mirrorbot.ui import terminal
-
-if TYPE_CHECKING:
-    from mirrorbot import Bot
 
 PARSE_ERROR, INVALID_REQUEST = -32700, -32600
 MOST_REQUESTS = 1000
 
 
-def serve(bot: "Bot", hold: float) -> None:
+def serve(bot: Bot, hold: float) -> None:
     """Answer the client's requests until stdin closes."""
     if sys.stdin.isatty():
         terminal.warn("this is for an MCP client to start; see docs/proxy.md. Ctrl-D ends it")
@@ -39,7 +36,7 @@ def serve(bot: "Bot", hold: float) -> None:
 
 
 class _Server:
-    def __init__(self, bot: "Bot", hold: float, out: Any) -> None:
+    def __init__(self, bot: Bot, hold: float, out: Any) -> None:
         self._out, self._keys, self._writing = out, bot.settings.keys, threading.Lock()
         self._holding = Holding(bot.owner(), hold, bot.settings)
         self._session = Session(

@@ -1,16 +1,13 @@
 """Layer 6: the person talks back, with messages, edits and a task."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from . import messages, task_commands, verbs
-from mirrorbot import Command, Json, Verb, hook
+from mirrorbot import Bot, Command, Json, Verb, hook
 from mirrorbot.data.text import clip, escape
 from mirrorbot.plugin.commands import Table, describe
 from mirrorbot.plugin.context import Context, Proposing
 from mirrorbot.store.records import Task
-
-if TYPE_CHECKING:
-    from mirrorbot import Bot
 
 COUNTS_CALLS = False
 ECHOED_CHARACTERS = 200
@@ -97,7 +94,7 @@ def cli() -> list[Verb]:
     return verbs.declared()
 
 
-def converse(bot: "Bot", **options: Any) -> str:
+def converse(bot: Bot, **options: Any) -> str:
     """Hold a conversation in this terminal, for `do` and `tasks resume`."""
     return verbs.run_in_terminal(bot, converses=True, **options)
 

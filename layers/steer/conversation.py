@@ -2,24 +2,20 @@
 
 import sys
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 from . import screen
 from .drive import Activity, Drive
-from mirrorbot import Json
+from mirrorbot import Bot, Json
 from mirrorbot.data.text import clip, escape, first_line
 from mirrorbot.ui import terminal
 from mirrorbot.ui.keyboard import CtrlC, Keyboard
-
-if TYPE_CHECKING:
-    from mirrorbot import Bot
 
 
 class Conversation(Drive):
     LEAVING = "left off here; `do --continue` resumes it"
 
     def __init__(
-        self, bot: "Bot", keyboard: Keyboard, is_new: bool = False, with_recap: bool = False, told: Sequence[str] = ()
+        self, bot: Bot, keyboard: Keyboard, is_new: bool = False, with_recap: bool = False, told: Sequence[str] = ()
     ) -> None:
         """With `is_new`, the first message starts a task, unless an item of the previous task is still pending."""
         super().__init__(bot, keyboard)

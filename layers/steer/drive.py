@@ -6,12 +6,12 @@ import threading
 import time
 from collections import deque
 from contextlib import suppress
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from . import screen, slash
 from .editing import Editor
 from .screen import Screen
-from mirrorbot import Driver, Failed, Interrupted, Json, MirrorError, News, OutcomeUnknown, Remedy
+from mirrorbot import Bot, Driver, Failed, Interrupted, Json, MirrorError, News, OutcomeUnknown, Remedy
 from mirrorbot.data.text import escape
 from mirrorbot.lib.settings import MAIN
 from mirrorbot.model.budget import BudgetSpent
@@ -20,9 +20,6 @@ from mirrorbot.store.records import BY_A_PROGRAM, GIVEN_UP, PENDING, STAYS, UNKN
 from mirrorbot.ui import cards, key_loop, terminal
 from mirrorbot.ui.key_loop import Card, KeyLoop
 from mirrorbot.ui.keyboard import WATCH_SECONDS, Keyboard
-
-if TYPE_CHECKING:
-    from mirrorbot import Bot
 
 FRAME_SECONDS = 0.04
 MESSAGES_REMEMBERED = 200
@@ -44,7 +41,7 @@ class Activity(NamedTuple):
 class Drive(KeyLoop):
     LEAVING = "left off here; `drive` resumes it"
 
-    def __init__(self, bot: "Bot", keyboard: Keyboard) -> None:
+    def __init__(self, bot: Bot, keyboard: Keyboard) -> None:
         super().__init__(bot, keyboard)
         self._news = deque[News]()
         self._driver, self._now = Driver(self._news.append), Activity([], {}, [], [], False)
@@ -260,14 +257,14 @@ class Drive(KeyLoop):
         if begun := self.keyboard.ahead.take_unfinished():
             self._ask_for_a_message("say (Enter sends it): ", begun)
 
-    def _prompt_after_key(self, key: str, bot: "Bot") -> None:
+    def _prompt_after_key(self, key: str, bot: Bot) -> None:
         """Ask for a message after `s`, or for a slash command after `/`."""
         if key == "s":
             self._ask_for_a_message("say (Enter to go back): ", "", bot)
         else:
             self._ask_for_a_message("> ", "/", bot)
 
-    def _ask_for_a_message(self, prompt: str, start: str, bot: "Bot | None" = None) -> bool:
+    def _ask_for_a_message(self, prompt: str, start: str, bot: Bot | None = None) -> bool:
         """Read a line and send it. Return False if it was empty."""
         if text := self.keyboard.line(prompt, start):
             self._send(text, bot or self.bot)
@@ -292,7 +289,7 @@ class Drive(KeyLoop):
         except MirrorError as error:
             self._news.append(News(self.bot.agent, error=error))
 
-    def _send(self, text: str, bot: "Bot") -> None:
+    def _send(self, text: str, bot: Bot) -> None:
         """Run a slash command, start a task or send a message. If that fails, the up arrow brings the text back."""
         self.keyboard.editor.remember(text)
         try:
@@ -305,7 +302,7 @@ class Drive(KeyLoop):
         except MirrorError as error:
             self.failed(error)
 
-    def _tell(self, bot: "Bot", text: str) -> None:
+    def _tell(self, bot: Bot, text: str) -> None:
         task = bot.read(lambda s: s.current_task)
         follows_up = bool(task and task.text and not (task.parent or bot.settings.get("MIRROR_GOAL")))
         report = bot.call("say", text=text, reopen=follows_up)

@@ -3,9 +3,8 @@
 import re
 import sys
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
-from mirrorbot import BadInput, Json, MirrorError
+from mirrorbot import BadInput, Bot, Json, MirrorError
 from mirrorbot.data.text import clip, escape
 from mirrorbot.plugin import wording
 from mirrorbot.plugin.context import Context
@@ -13,9 +12,6 @@ from mirrorbot.robot import drawing
 from mirrorbot.store.records import PENDING, Item
 from mirrorbot.ui import terminal
 from mirrorbot.ui.markdown import Line, Renderer
-
-if TYPE_CHECKING:
-    from mirrorbot import Bot
 
 STEPS_IN_A_RECAP, LONGEST_TASK, LONGEST_REFUSAL = 6, 1000, 300
 
@@ -109,7 +105,7 @@ class Screen:
             f"{label}: {clip(escape(' '.join(text.split())), LONGEST_TASK)}\n" for label, text in news.items()
         )
 
-    def recap(self, bot: "Bot") -> None:
+    def recap(self, bot: Bot) -> None:
         """Summarize a task that the person has come back to."""
         info, self._shown = bot.status(), {}
         terminal.write(sys.stdout, self.changed_task_lines(info).rstrip("\n"), terminal.BOLD, wraps=True)
@@ -149,7 +145,7 @@ def _in_a_line(item: Item) -> str:
     return f"{fate}: {escape(re.sub(r', (can be undone|changes nothing)$', '', item.headline))}"
 
 
-def map_of(bot: "Bot", info: Json, struck: Sequence[int] = ()) -> str:
+def map_of(bot: Bot, info: Json, struck: Sequence[int] = ()) -> str:
     try:
         return f"{drawing.draw(bot.scene(struck))}\n" if info.get("robot", True) else ""
     except BadInput as error:  # the person must still be able to deny an item when the map is bad

@@ -3,18 +3,15 @@
 import re
 import sys
 from collections.abc import Callable
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 from urllib.parse import urlsplit
 
-from mirrorbot import BadInput, Json
+from mirrorbot import BadInput, Bot, Json
 from mirrorbot.data.text import did_you_mean, escape
 from mirrorbot.lib.settings import FROM_A_FLAG
 from mirrorbot.model.endpoint import Endpoint
 from mirrorbot.ui import cards, terminal, viewers
 from mirrorbot.ui.keyboard import Keyboard
-
-if TYPE_CHECKING:
-    from mirrorbot import Bot
 
 HELP = """\
 /new [TEXT]      start another task
@@ -60,7 +57,7 @@ def _canonical(name: str) -> str:
 
 
 class Commands:
-    def __init__(self, bot: "Bot", keyboard: Keyboard) -> None:
+    def __init__(self, bot: Bot, keyboard: Keyboard) -> None:
         self._bot, self._keyboard = bot, keyboard
 
     def run(self, text: str) -> LoopRequest:

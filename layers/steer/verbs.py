@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 from contextlib import nullcontext
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from . import attachments, controls
 from .conversation import Conversation
 from .drive import Drive
 from .messages import MAX_TEXT, MAX_UNSENT, NEXT, begin, queue, sync_with_task, typed
-from mirrorbot import BadInput, GateClosed, Json, Refused, Remedy, Report, Verb
+from mirrorbot import BadInput, Bot, GateClosed, Json, Refused, Remedy, Report, Verb
 from mirrorbot.data.text import escape
 from mirrorbot.lib import strictjson
 from mirrorbot.lib.errors import GIVE_A_TASK, NothingToDecide
@@ -17,9 +17,6 @@ from mirrorbot.plugin.controls import Attachment
 from mirrorbot.store.records import UNKNOWN
 from mirrorbot.ui import task_list
 from mirrorbot.ui.keyboard import Keyboard, require_a_terminal
-
-if TYPE_CHECKING:
-    from mirrorbot import Bot
 
 MAX_TASKS = 200
 
@@ -47,7 +44,7 @@ def declared() -> list[Verb]:
 
 
 def say(
-    bot: "Bot",
+    bot: Bot,
     text: str,
     reopen: bool = False,
     answers: str | None = None,
@@ -88,12 +85,12 @@ def say(
     return str(bot.with_next_item({"result": "\n".join([usual, *told])}, next_command)["result"])
 
 
-def answer(bot: "Bot", text: str, id: str | None = None) -> str:
+def answer(bot: Bot, text: str, id: str | None = None) -> str:
     _approve_the_question(bot, text, id)
     return f"answered; {say(bot, text)}"
 
 
-def _approve_the_question(bot: "Bot", text: str, id: str | None) -> None:
+def _approve_the_question(bot: Bot, text: str, id: str | None) -> None:
     """Approve the pending question.
 
     The reply is validated first, so that no question is approved and left unanswered.
@@ -112,7 +109,7 @@ def _approve_the_question(bot: "Bot", text: str, id: str | None) -> None:
         raise GateClosed("no question is waiting; `say TEXT` sends a message")
 
 
-def edit(bot: "Bot", command: str | Json, id: str | None = None) -> str:
+def edit(bot: Bot, command: str | Json, id: str | None = None) -> str:
     bot.read(_require_known_outcome)
     pending = bot.read(lambda s: s.pending)
     if pending is None:
@@ -125,7 +122,7 @@ def edit(bot: "Bot", command: str | Json, id: str | None = None) -> str:
 
 
 def task(
-    bot: "Bot",
+    bot: Bot,
     text: str | None = None,
     clear: bool = False,
     then: Sequence[str] | None = None,
@@ -163,17 +160,17 @@ def task(
     return "\n".join(["the task is dropped" if text is None else f"task: {escape(text.strip())}", *told])
 
 
-def tasks(bot: "Bot", action: str = "list", id: str | None = None) -> Report:
+def tasks(bot: Bot, action: str = "list", id: str | None = None) -> Report:
     if (action == "list") != (id is None):
         raise BadInput("say `tasks` or `tasks resume ID`")
     return bot.read(lambda s: task_list.listing(s, {})) if id is None else task_list.resume(bot, id)
 
 
-def drive(bot: "Bot") -> str:
+def drive(bot: Bot) -> str:
     return run_in_terminal(bot, converses=False)
 
 
-def run_in_terminal(bot: "Bot", converses: bool, **options: Any) -> str:
+def run_in_terminal(bot: Bot, converses: bool, **options: Any) -> str:
     require_a_terminal("drive", "in a script, use propose, approve and deny")
     bot.stay("drive")
     with Keyboard() as keyboard:

@@ -5,19 +5,15 @@ import sys
 import time
 from collections.abc import Callable
 from threading import Event
-from typing import TYPE_CHECKING
 
 from . import prompt
-from mirrorbot import BadInput, Interrupted, Json, MirrorError
+from mirrorbot import BadInput, Bot, Interrupted, Json, MirrorError
 from mirrorbot.model import transcript
 from mirrorbot.plugin.context import Context
 from mirrorbot.store import ids
 from mirrorbot.store.records import Kind, Task
 from mirrorbot.ui import terminal
 from mirrorbot.ui.line_editor import LineEditor
-
-if TYPE_CHECKING:
-    from mirrorbot import Bot
 
 LONGEST_TEXT = 20_000
 TAG = "chat"
@@ -28,7 +24,7 @@ def forget(s: Context) -> None:
         tx.update_agent(s.agent.name, chat=None)
 
 
-def reply_to(bot: "Bot", text: str, on_text: Callable[[str], None], cancel: Event | None = None) -> str:
+def reply_to(bot: Bot, text: str, on_text: Callable[[str], None], cancel: Event | None = None) -> str:
     if not 0 < len(text := bot.settings.keys.scrub(text.strip())) <= LONGEST_TEXT:
         raise BadInput(f"the text must have 1 to {LONGEST_TEXT:,} characters, not {len(text):,}")
     calls = bot.plain_calls(cancel)
@@ -80,7 +76,7 @@ def _size(messages: list[Json]) -> int:
     return sum(len(message["content"]) for message in messages)
 
 
-def on_the_terminal(bot: "Bot", text: str) -> None:
+def on_the_terminal(bot: Bot, text: str) -> None:
     try:
         reply_to(bot, text, terminal.write_piece)
     except KeyboardInterrupt:
@@ -89,7 +85,7 @@ def on_the_terminal(bot: "Bot", text: str) -> None:
         print(flush=True)
 
 
-def converse(bot: "Bot") -> None:
+def converse(bot: Bot) -> None:
     if not sys.stdin.isatty():
         raise BadInput('chat needs a terminal, or else its text, as in: chat "Hello"')
     terminal.write(sys.stdout, f"chatting with {bot.agent}; Ctrl-D ends it", terminal.DIM)

@@ -3,17 +3,13 @@
 import sys
 from collections.abc import Callable
 from threading import Event
-from typing import TYPE_CHECKING
 
 from . import agents, chat, memory, panels, tasks
-from mirrorbot import BadInput, GateClosed, Json, Refused, Report, Verb
+from mirrorbot import BadInput, Bot, GateClosed, Json, Refused, Report, Verb
 from mirrorbot.data.text import brief, clip, escape
 from mirrorbot.lib.settings import MAIN
 from mirrorbot.plugin.context import Context
 from mirrorbot.ui import task_list, terminal
-
-if TYPE_CHECKING:
-    from mirrorbot import Bot
 
 
 def declared() -> list[Verb]:
@@ -53,7 +49,7 @@ def _one_of(*actions: str) -> Json:
 
 
 def agents_(
-    bot: "Bot", action: str = "list", name: str | None = None, about: str | None = None, yes: bool = False
+    bot: Bot, action: str = "list", name: str | None = None, about: str | None = None, yes: bool = False
 ) -> Report:
     if (action == "list") != (name is None) or action not in ("list", "create", "remove"):
         raise BadInput("say `agents`, `agents create NAME` or `agents remove NAME`")
@@ -72,7 +68,7 @@ def agents_(
     )
 
 
-def _remove(bot: "Bot", name: str, is_sure: bool) -> Report:
+def _remove(bot: Bot, name: str, is_sure: bool) -> Report:
     if name == MAIN:
         raise BadInput(f"{MAIN} is this home itself, and stays")
     agent, history = bot.as_agent(name).read(lambda s: (s.agent, s.history))
@@ -87,7 +83,7 @@ def _remove(bot: "Bot", name: str, is_sure: bool) -> Report:
     return Report(f"removed {name}", {"next_step": ""})
 
 
-def tasks_(bot: "Bot", action: str = "list", id: str | None = None) -> Report:
+def tasks_(bot: Bot, action: str = "list", id: str | None = None) -> Report:
     if (action == "list") != (id is None) or action not in ("list", "stop", "resume"):
         raise BadInput("say `tasks`, `tasks stop ID` or `tasks resume ID`")
     if id is None:
@@ -98,7 +94,7 @@ def tasks_(bot: "Bot", action: str = "list", id: str | None = None) -> Report:
     return tasks.resume(store, id) if has_team and tasks.is_team_task(store.history, id) else task_list.resume(bot, id)
 
 
-def memory_(bot: "Bot", action: str = "list", words: list[str] | None = None, text: str = "", old: str = "") -> Report:
+def memory_(bot: Bot, action: str = "list", words: list[str] | None = None, text: str = "", old: str = "") -> Report:
     """List or change the notes. The page passes `text`, and picks a note by its `old` text, since numbers shift."""
 
     def change(s: Context) -> None:
@@ -139,7 +135,7 @@ def _number(text: str) -> int:
 
 
 def chat_(
-    bot: "Bot",
+    bot: Bot,
     text: str | None = None,
     new: bool = False,
     on_text: Callable[[str], None] | None = None,

@@ -4,17 +4,14 @@ import hashlib
 import os
 import shutil
 from types import ModuleType
-from typing import TYPE_CHECKING, cast
+from typing import cast
 
 from . import config
-from mirrorbot import BadInput, Command, Finding, Json, Remedy, Verb, hook
+from mirrorbot import BadInput, Bot, Command, Finding, Json, Remedy, Verb, hook
 from mirrorbot.data.text import clip, show
 from mirrorbot.lib.settings import Settings
 from mirrorbot.plugin.commands import Table
 from mirrorbot.plugin.context import Context, Proposing
-
-if TYPE_CHECKING:
-    from mirrorbot import Bot
 
 SETTINGS = ("MIRROR_MCP", "MIRROR_TOOL_TIMEOUT")
 SHARED_MEMO, COUNTS_CALLS = True, False
@@ -104,7 +101,7 @@ def close(s: Context) -> None:
         connection.close()
 
 
-def _tools(bot: "Bot", trust: bool = False) -> str:
+def _tools(bot: Bot, trust: bool = False) -> str:
     from . import listing
 
     return bot.read(lambda s: listing.report(s, trust))

@@ -1,12 +1,7 @@
 """Layer 7: read, decide and see what happened on a page, from a desk or a phone."""
 
-from typing import TYPE_CHECKING
-
-from mirrorbot import Json
+from mirrorbot import Bot, Json
 from mirrorbot.plugin.verbs import Verb
-
-if TYPE_CHECKING:
-    from mirrorbot import Bot
 
 SETTINGS = ("MIRROR_WEB_TOKEN",)
 COUNTS_CALLS = False
@@ -23,7 +18,7 @@ def cli() -> list[Verb]:
     return [Verb("serve", "serve the approval page", arguments, _serve)]
 
 
-def _serve(bot: "Bot", port: int = DEFAULT_PORT, host: str = DEFAULT_HOST, allow_host: list[str] | None = None) -> str:
+def _serve(bot: Bot, port: int = DEFAULT_PORT, host: str = DEFAULT_HOST, allow_host: list[str] | None = None) -> str:
     from . import server
 
     return server.serve(bot, host, port, allow_host or [])

@@ -9,22 +9,19 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from concurrent import futures
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from . import alerts, api, conversation, entries, remedies
 from .alerts import Alerts
 from .api import BodyKeys
 from .speaking import Speaking
-from mirrorbot import BadInput, Driver, Failed, GateClosed, Json, MirrorError, OutcomeUnknown
+from mirrorbot import BadInput, Bot, Driver, Failed, GateClosed, Json, MirrorError, OutcomeUnknown
 from mirrorbot.data.text import brief
 from mirrorbot.lib import strictjson
 from mirrorbot.lib.settings import FROM_A_FLAG
 from mirrorbot.plugin.context import Context
 from mirrorbot.plugin.controls import CHAT, Attachment, Offer, Screen
 from mirrorbot.plugin.verbs import BRAKE
-
-if TYPE_CHECKING:
-    from mirrorbot import Bot
 
 _STALE = "things changed just before that, so nothing was done; look again"
 # A browser opens only six connections to one server. So a long approval is answered early, or it could hold up Halt.
@@ -57,13 +54,13 @@ class Actions:
         self._made_by_a_control: dict[str, str] = {}
         """By agent, the ID of the latest item that a button has created. Deciding it triggers no model call."""
 
-    def run(self, bot: "Bot", name: str, body: Any) -> Json:
+    def run(self, bot: Bot, name: str, body: Any) -> Json:
         api.require_keys(body, dict(ROUTES)[name])
         self._alerts.after_any_act()
         action: Callable[..., Json | None] = getattr(self, name)
         return action(bot.holder_of(body["id"]) if name in dict(api.GATE) else bot, **body) or {}
 
-    def approve(self, bot: "Bot", id: str, skip: list[int] | None = None, comments: str = "") -> None:
+    def approve(self, bot: Bot, id: str, skip: list[int] | None = None, comments: str = "") -> None:
         """Run the item in a thread, and wait briefly for it. `comments` are sent to the model once it has run."""
         outcome = futures.Future[None]()
 
@@ -81,7 +78,7 @@ class Actions:
         else:
             outcome.add_done_callback(self._warn_of_a_late_error)
 
-    def _approve(self, bot: "Bot", id: str, skip: list[int] | None, comments: str) -> None:
+    def _approve(self, bot: Bot, id: str, skip: list[int] | None, comments: str) -> None:
         halts, goes_on = self._halts, True
         self.progress.setdefault(id, "")
         try:
@@ -97,7 +94,7 @@ class Actions:
         if goes_on and halts == self._halts:
             self._go_on_after(bot, id, has_spoken=bool(comments))
 
-    def _send_comments(self, bot: "Bot", comments: str) -> None:
+    def _send_comments(self, bot: Bot, comments: str) -> None:
         """Send the comments as if they were typed in the box. If that fails, show them so that they are not lost."""
         try:
             for offer in Driver.turn_of(bot).offers:
@@ -113,26 +110,26 @@ class Actions:
         if (error := outcome.exception()) and not isinstance(error, OutcomeUnknown):  # its card shows that one
             self._alerts.warn(remedies.worded(error))
 
-    def deny(self, bot: "Bot", id: str, reason: str | None = None) -> None:
+    def deny(self, bot: Bot, id: str, reason: str | None = None) -> None:
         bot.deny(id, reason)
         self._go_on_after(bot, id)
 
-    def resolve(self, bot: "Bot", id: str, outcome: str, at: Any = None) -> None:
+    def resolve(self, bot: Bot, id: str, outcome: str, at: Any = None) -> None:
         api.resolve(bot, id, outcome, at)
         self._go_on_after(bot, id)
 
-    def ask(self, bot: "Bot") -> None:
+    def ask(self, bot: Bot) -> None:
         if not Driver.turn_of(bot).can_ask:
             raise GateClosed(_STALE)
         self._driver.of(bot).start()
 
-    def cancel(self, bot: "Bot") -> None:
+    def cancel(self, bot: Bot) -> None:
         self._driver.of(bot).cancel()
 
-    def hush(self, bot: "Bot") -> None:
+    def hush(self, bot: Bot) -> None:
         self.speaking[bot.agent].cancel()
 
-    def offer(self, bot: "Bot", command: str | Json, id: str | None = None) -> Json:
+    def offer(self, bot: Bot, command: str | Json, id: str | None = None) -> Json:
         """Propose the person's own command. With `id`, it replaces that pending item."""
         try:
             parsed = strictjson.parse(command) if isinstance(command, str) else command
@@ -144,7 +141,7 @@ class Actions:
 
     def press(
         self,
-        bot: "Bot",
+        bot: Bot,
         key: str,
         text: str = "",
         values: Json | None = None,
@@ -180,28 +177,28 @@ class Actions:
             self._record_result(bot, offer, report, was_pending)
         return None
 
-    def use_model(self, bot: "Bot", name: str) -> None:
+    def use_model(self, bot: Bot, name: str) -> None:
         """Switch the model as `--model` would, for as long as the server runs."""
         if len(name.split()) != 1 or not name.isprintable() or len(name) > 200:
             raise BadInput(f"a model's name is one word, not {brief(name)}")
         bot.settings.override(FROM_A_FLAG, MIRROR_MODEL=name.strip())
 
-    def take_screen(self, bot: "Bot", is_taken: bool) -> None:
+    def take_screen(self, bot: Bot, is_taken: bool) -> None:
         if is_taken:
             screen_of(bot).take()
         else:
             screen_of(bot).give_back(bot)
 
-    def use_screen(self, bot: "Bot", command: str | Json) -> None:
+    def use_screen(self, bot: Bot, command: str | Json) -> None:
         screen_of(bot).use(command if isinstance(command, dict) else {})
 
-    def reset(self, bot: "Bot") -> None:
+    def reset(self, bot: Bot) -> None:
         self.cancel(bot)
         bot.reset()
         self._driver.of(bot).error = None
         self._driver.wake(bot, ())
 
-    def halt(self, bot: "Bot") -> Json:
+    def halt(self, bot: Bot) -> Json:
         self._halts += 1
         halting = self._alerts.about_a_halt("Halting\u2026", alerts.HALTING)
         self._driver.cancel()
@@ -211,10 +208,10 @@ class Actions:
             text, kind = f"Halt failed: {bot.settings.keys.scrub(remedies.worded(error))}", alerts.NOT_HALTED
         return {"alert": self._alerts.about_a_halt(text, kind, instead_of=halting)}
 
-    def dismiss(self, bot: "Bot", id: str) -> None:
+    def dismiss(self, bot: Bot, id: str) -> None:
         self._alerts.dismiss(id)
 
-    def _record_result(self, bot: "Bot", offer: Offer, report: Json, was_pending: str | None) -> None:
+    def _record_result(self, bot: Bot, offer: Offer, report: Json, was_pending: str | None) -> None:
         """Remember an item that the verb has created, or else add the verb's result to the conversation."""
         control = offer.control
         if (pending := report.get("pending")) and pending["id"] != was_pending:
@@ -225,14 +222,14 @@ class Actions:
             card = entries.of_card(control.about, control.card) if control.card else None
             bot.read(partial(_add_note, control.label, str(report["result"]), card))
 
-    def _go_on_after(self, bot: "Bot", id: str, has_spoken: bool = False) -> None:
+    def _go_on_after(self, bot: Bot, id: str, has_spoken: bool = False) -> None:
         if id != self._made_by_a_control.get(bot.agent):
             self._driver.after_decision(bot, id)
         elif has_spoken:
             self._driver.go_on(bot)
 
 
-def screen_of(bot: "Bot") -> Screen:
+def screen_of(bot: Bot) -> Screen:
     """Return the screen that a layer offers for watching and taking over."""
     screen: Screen | None = bot.read(lambda s: s.call("screen"))
     if not screen:
@@ -240,7 +237,7 @@ def screen_of(bot: "Bot") -> Screen:
     return screen
 
 
-def _offer_with(bot: "Bot", key: str, task: str) -> Offer:
+def _offer_with(bot: Bot, key: str, task: str) -> Offer:
     verbs = bot.verbs()
 
     def offers(s: Context) -> list[Offer]:
@@ -269,5 +266,5 @@ def _add_note(label: str, text: str, card: Json | None, s: Context) -> None:
         tx.add_note(s.agent.name, "verb", label, text, card=card)
 
 
-def _pending_id(bot: "Bot") -> str | None:
+def _pending_id(bot: Bot) -> str | None:
     return bot.read(lambda s: s.pending.id if s.pending else None)

@@ -2,18 +2,15 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
-from mirrorbot import Asking, BadInput, Json, MirrorError
+from mirrorbot import Asking, BadInput, Bot, Json, MirrorError
 from mirrorbot.lib import schema
 from mirrorbot.lib.errors import as_mirror_error
 from mirrorbot.plugin.command_schemas import closed_object
 from mirrorbot.plugin.verbs import BRAKE
 from mirrorbot.robot.pose import is_cell
 from mirrorbot.ui import status_text
-
-if TYPE_CHECKING:
-    from mirrorbot import Bot
 
 HTTP_STATUS = ((1, 500), (2, 400), (3, 422), (4, 409), (5, 409))
 RECENT_DECISIONS = 6
@@ -65,7 +62,7 @@ def require_keys(body: Any, action: BodyKeys) -> None:
         raise BadInput(f"bad request body: {problem}")
 
 
-def resolve(bot: "Bot", id: str, outcome: str, at: Any = None) -> Json:
+def resolve(bot: Bot, id: str, outcome: str, at: Any = None) -> Json:
     """Resolve an unknown outcome.
 
     A mistyped cell outside the world is refused, since the robot would be stuck there.
@@ -76,7 +73,7 @@ def resolve(bot: "Bot", id: str, outcome: str, at: Any = None) -> Json:
 
 
 class Api:
-    def __init__(self, bot: "Bot", asking: Asking | None = None) -> None:
+    def __init__(self, bot: Bot, asking: Asking | None = None) -> None:
         self._bot, self._asking = bot, asking or Asking(bot)
         verbs = bot.verbs()
         self.actions = dict([*GATE, *(route for route in VERBS if route[0] in verbs)])

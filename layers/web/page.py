@@ -4,12 +4,12 @@ import threading
 import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from . import actions, api, conversation, editing, entries, remedies, task_list, team, view
 from .alerts import Alerts
 from .conversation import MOST_ENTRIES
-from mirrorbot import Asking, BadInput, Driver, Interrupted, Json, MirrorError, Refused, Verb
+from mirrorbot import Asking, BadInput, Bot, Driver, Interrupted, Json, MirrorError, Refused, Verb
 from mirrorbot.data.text import brief, escape_lines
 from mirrorbot.lib.errors import as_mirror_error
 from mirrorbot.lib.settings import MAIN
@@ -21,9 +21,6 @@ from mirrorbot.plugin.context import Context
 from mirrorbot.store.records import NO_TASK
 from mirrorbot.ui.cli import call_numbers
 
-if TYPE_CHECKING:
-    from mirrorbot import Bot
-
 Query = Mapping[str, list[str]]
 USUAL_ENTRIES = 30
 # A view is cached for this many times as long as it took to build, so that polling barely slows a running item.
@@ -31,7 +28,7 @@ SHARED_FOR = 4
 
 
 class Page:
-    def __init__(self, bot: "Bot", driver: Driver) -> None:
+    def __init__(self, bot: Bot, driver: Driver) -> None:
         self._bot, self._driver, self._alerts = bot, driver, Alerts()
         self._actions = actions.Actions(driver, self._alerts)
         self._views: dict[tuple[str, str, int], tuple[float, Json]] = {}
@@ -67,10 +64,10 @@ class Page:
                 return self._bot.read(lambda s: entries.picture(s, _text(query, "file")))
         return None
 
-    def _bot_for(self, query: Query) -> "Bot":
+    def _bot_for(self, query: Query) -> Bot:
         return self._bot.as_agent(query.get("agent", [self._bot.agent])[0])
 
-    def _get_view(self, bot: "Bot", query: Query) -> Json:
+    def _get_view(self, bot: Bot, query: Query) -> Json:
         """Return the view and its version, or only the version if the tab has that one already."""
         asking, speaking = self._driver.of(bot), self._actions.speaking[bot.agent]
         is_asking, words = asking.is_under_way, speaking.text
@@ -97,16 +94,16 @@ class Page:
         version = controls.digest(shown)
         return {"version": version} if query.get("since") == [version] else {"version": version, "view": shown}
 
-    def _get_entries(self, bot: "Bot", query: Query) -> Json:
+    def _get_entries(self, bot: Bot, query: Query) -> Json:
         return {"entries": bot.read(lambda s: entries.read(s, query.get("name", ())))}
 
-    def _get_bodies(self, bot: "Bot", query: Query) -> Json:
+    def _get_bodies(self, bot: Bot, query: Query) -> Json:
         return {"bodies": bot.read(lambda s: entries.bodies(s, _text(query, "name"), _number(query, "call", 1)))}
 
-    def _get_output(self, bot: "Bot", query: Query) -> Json:
+    def _get_output(self, bot: Bot, query: Query) -> Json:
         return {"output": bot.read(lambda s: entries.whole_output(s, _text(query, "name"), _number(query, "call", 1)))}
 
-    def _get_place(self, bot: "Bot", query: Query) -> Json:
+    def _get_place(self, bot: Bot, query: Query) -> Json:
         """Return the agent and the task whose conversation has the item."""
 
         def look(s: Context) -> Json:
@@ -116,20 +113,20 @@ class Page:
 
         return bot.read(look)
 
-    def _get_task_list(self, bot: "Bot", query: Query) -> Json:
+    def _get_task_list(self, bot: Bot, query: Query) -> Json:
         return bot.read(lambda s: task_list.latest(s, _number(query, "count", USUAL_ENTRIES)))
 
-    def _get_scene(self, bot: "Bot", query: Query) -> Json:
+    def _get_scene(self, bot: Bot, query: Query) -> Json:
         return {"scene": view.scene(bot, [n for text in query.get("skip", ()) for n in call_numbers(text)])}
 
-    def _get_commands(self, bot: "Bot", query: Query) -> Json:
+    def _get_commands(self, bot: Bot, query: Query) -> Json:
         return bot.read(lambda s: editing.start(s, _text(query, "name")))
 
-    def _get_models(self, bot: "Bot", query: Query) -> Json:
+    def _get_models(self, bot: Bot, query: Query) -> Json:
         listed = listing.entries(Client(bot.read(lambda s: s.settings)))
         return {"models": sorted(each["id"].removeprefix("models/") for each in listed if listing.is_for_chat(each))}
 
-    def _shared_view(self, bot: "Bot", task: str, count: int) -> Json:
+    def _shared_view(self, bot: Bot, task: str, count: int) -> Json:
         with self._view_lock:
             views = self._views  # an action replaces this dict, so a view that was begun before it is not cached
             good_until, shown = views.get((bot.agent, task, count), (0, {}))
@@ -139,7 +136,7 @@ class Page:
                 views[bot.agent, task, count] = began + (time.monotonic() - began) * (1 + SHARED_FOR), shown
             return shown
 
-    def _new_view(self, bot: "Bot", task: str, count: int) -> Json:
+    def _new_view(self, bot: Bot, task: str, count: int) -> Json:
         def build(s: Context) -> Json:
             which, asked_at = conversation.show(s, task), self._driver.of(bot).asked_at
             shown = view.build(s, which, info, Driver.turn_in(s, self._verbs), count, asked_at)

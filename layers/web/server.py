@@ -8,7 +8,7 @@ import zlib
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 from urllib.parse import parse_qs, urlsplit
 
 from . import remedies
@@ -16,14 +16,11 @@ from .access import Access
 from .api import Api
 from .connections import Connections
 from .page import Page
-from mirrorbot import Driver, Json
+from mirrorbot import Bot, Driver, Json
 from mirrorbot.lib import images, strictjson, user_files
 from mirrorbot.lib.errors import BadInput, Failed
 from mirrorbot.model.endpoint import is_loopback
 from mirrorbot.ui import terminal
-
-if TYPE_CHECKING:
-    from mirrorbot import Bot
 
 MAX_BODY = user_files.MIB
 MAX_BODY_WITH_FILES = 28 * user_files.MIB  # 20 MiB of files, in base64
@@ -57,7 +54,7 @@ class Server(socketserver.ThreadingTCPServer):
     allow_reuse_address = sys.platform != "win32"  # there, it would let a second server share the port
     request_queue_size = 256
 
-    def __init__(self, bot: "Bot", host: str, port: int, other_names: list[str]) -> None:
+    def __init__(self, bot: Bot, host: str, port: int, other_names: list[str]) -> None:
         self.address_family = socket.AF_INET6 if ":" in host else socket.AF_INET
         try:
             super().__init__((host, port), _Handler)
@@ -89,7 +86,7 @@ class Server(socketserver.ThreadingTCPServer):
             self.connections.closed(request)
 
 
-def serve(bot: "Bot", host: str, port: int, other_names: list[str]) -> str:
+def serve(bot: Bot, host: str, port: int, other_names: list[str]) -> str:
     bot.via = "page"
     with Server(bot, host, port, other_names) as server, suppress(KeyboardInterrupt):
         if not is_loopback(host):

@@ -3,21 +3,17 @@
 from collections import Counter
 from collections.abc import Mapping
 from contextlib import suppress
-from typing import TYPE_CHECKING
 
 from . import api
 from .conversation import is_in_the_inbox
-from mirrorbot import Json, MirrorError, Verb
+from mirrorbot import Bot, Json, MirrorError, Verb
 from mirrorbot.lib.settings import MAIN
 from mirrorbot.plugin import controls
 from mirrorbot.plugin.context import Context
 from mirrorbot.store.records import RUNNING, Item
 
-if TYPE_CHECKING:
-    from mirrorbot import Bot
 
-
-def view_keys(bot: "Bot", s: Context, verbs: Mapping[str, Verb], shown: Json) -> Json:
+def view_keys(bot: Bot, s: Context, verbs: Mapping[str, Verb], shown: Json) -> Json:
     """Return the keys that the team adds to the view, or replaces in it."""
     items = _in_the_inbox(s) if s.agent.name == MAIN else bot.as_agent(MAIN).read(_in_the_inbox)
     askers = {item.id: item.agent for item, waits in items if waits}
@@ -55,7 +51,7 @@ def _in_the_inbox(s: Context) -> list[tuple[Item, bool]]:
     return found
 
 
-def _answers(bot: "Bot", name: str, verbs: Mapping[str, Verb]) -> list[Json]:
+def _answers(bot: Bot, name: str, verbs: Mapping[str, Verb]) -> list[Json]:
     """Return the controls that answer another agent's question. They go on its card, since the box is this agent's.
 
     Only the verbs that take a text are asked, since asking every verb for every agent at every poll would be slow.

@@ -3,11 +3,10 @@
 import itertools
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from typing import TYPE_CHECKING
 
 from . import conversation, entries, remedies, task_list
 from .conversation import Shown
-from mirrorbot import Driver, Json, MirrorError, Refused, Turn
+from mirrorbot import Bot, Driver, Json, MirrorError, Refused, Turn
 from mirrorbot.lib.settings import MAIN
 from mirrorbot.plugin import controls
 from mirrorbot.plugin.context import Context
@@ -15,9 +14,6 @@ from mirrorbot.plugin.controls import CHAT, NEW_TASK, Offer
 from mirrorbot.robot.layer import STATUS_KEYS
 from mirrorbot.store.records import NO_TASK
 from mirrorbot.ui import status_text
-
-if TYPE_CHECKING:
-    from mirrorbot import Bot
 
 _OF_A_TASK = "The model proposes each step, and nothing runs until you approve it."
 _OF_A_CHAT = "A plain conversation, with no commands. It goes on beside any task."
@@ -65,7 +61,7 @@ def build(s: Context, shown: Shown, info: Json, turn: Turn, count: int, asked_at
     }
 
 
-def scene(bot: "Bot", skip: Iterable[int] = ()) -> Json | None:
+def scene(bot: Bot, skip: Iterable[int] = ()) -> Json | None:
     with suppress(MirrorError):  # the status has a notice about a bad map
         return bot.scene(skip, whole=True)
     return None

@@ -8,17 +8,14 @@ reversed by `undo`. Programs run in a copy of the folder (mirror/), and review.p
 """
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, cast
+from typing import Any, cast
 
 from . import homes
-from mirrorbot import Command, Finding, Json, Report, Verb, hook
+from mirrorbot import Bot, Command, Finding, Json, Report, Verb, hook
 from mirrorbot.lib.settings import Settings
 from mirrorbot.plugin.commands import FollowUp, Table
 from mirrorbot.plugin.context import Approving, Context, Proposing
 from mirrorbot.store.records import Task
-
-if TYPE_CHECKING:
-    from mirrorbot import Bot
 
 _ALLOWING = (("MIRROR_RUN", "any"), ("MIRROR_RUN_NETWORK", ""), ("MIRROR_SANDBOX", ""), ("MIRROR_FETCH", "public"))
 SETTINGS = ("MIRROR_WORKSPACE", "MIRROR_RUN_TIMEOUT", "MIRROR_COPY_MB", *dict(_ALLOWING))
@@ -167,23 +164,23 @@ def cli() -> list[Verb]:
     ]
 
 
-def _do(bot: "Bot", **arguments: Any) -> str | Report:
+def _do(bot: Bot, **arguments: Any) -> str | Report:
     return cast(str | Report, _work().verbs.do(bot, **arguments))
 
 
-def _undo(bot: "Bot", **arguments: Any) -> Report:
+def _undo(bot: Bot, **arguments: Any) -> Report:
     return cast(Report, _work().verbs.undo(bot, **arguments))
 
 
-def _diff(bot: "Bot", **arguments: Any) -> Report:
+def _diff(bot: Bot, **arguments: Any) -> Report:
     return cast(Report, _work().verbs.diff(bot, **arguments))
 
 
-def _apply(bot: "Bot", **arguments: Any) -> Report:
+def _apply(bot: Bot, **arguments: Any) -> Report:
     return cast(Report, _work().verbs.apply(bot, **arguments))
 
 
-def _programs(bot: "Bot", **arguments: Any) -> Report:
+def _programs(bot: Bot, **arguments: Any) -> Report:
     return cast(Report, _work().verbs.programs(bot, **arguments))
 
 

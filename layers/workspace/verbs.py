@@ -4,7 +4,6 @@ import os
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import TYPE_CHECKING
 
 from . import task_changes
 from .drafts import DraftMirror
@@ -12,7 +11,7 @@ from .guard import require_narrow
 from .homes import advice_on_an_earlier_folder
 from .mirroring import REVIEW, started_programs, stop_programs
 from .undo import choose
-from mirrorbot import BadInput, Json, Report
+from mirrorbot import BadInput, Bot, Json, Report
 from mirrorbot.data.text import brief, escape
 from mirrorbot.lib import user_files
 from mirrorbot.model.endpoint import Endpoint
@@ -20,12 +19,9 @@ from mirrorbot.plugin.context import Approving, Context
 from mirrorbot.plugin.controls import Attachment
 from mirrorbot.ui import key_loop, keyboard, terminal
 
-if TYPE_CHECKING:
-    from mirrorbot import Bot
-
 
 def do(
-    bot: "Bot",
+    bot: Bot,
     text: str | None = None,
     goes_on: bool = False,
     then: list[str] | None = None,
@@ -80,7 +76,7 @@ def _piped_task() -> str:
     return text
 
 
-def _begin(bot: "Bot", text: str, then: list[str] | None, files: Sequence[Attachment]) -> None:
+def _begin(bot: Bot, text: str, then: list[str] | None, files: Sequence[Attachment]) -> None:
     if not (bot.settings.workspace and bot.read(lambda s: s.lasting)):  # a screen that is open stays in its workspace
         bot.work_here()
     bot.read(lambda s: s.require_room_for_a_task())
@@ -90,7 +86,7 @@ def _begin(bot: "Bot", text: str, then: list[str] | None, files: Sequence[Attach
         terminal.warn(line)
 
 
-def _take_up_the_latest(bot: "Bot", message: str | None) -> None:
+def _take_up_the_latest(bot: Bot, message: str | None) -> None:
     def change(s: Context) -> None:
         own = [task for task in s.history.tasks() if task.agent == s.agent.name and not task.parent]
         if not own:
@@ -103,7 +99,7 @@ def _take_up_the_latest(bot: "Bot", message: str | None) -> None:
 
 
 def undo(
-    bot: "Bot", id: str | None = None, task: bool = False, replaces: str | None = None, with_later: bool = False
+    bot: Bot, id: str | None = None, task: bool = False, replaces: str | None = None, with_later: bool = False
 ) -> Report:
     """With `task`, the ID is a task's. `with_later` also takes back the later items that stand in the way."""
     _require_a_workspace(bot)
@@ -113,7 +109,7 @@ def undo(
     return key_loop.decided_at_once(bot, bot.offer(bot.read(lambda s: choose(s, id, task, with_later)), replaces))
 
 
-def diff(bot: "Bot", id: str | None = None) -> Report:
+def diff(bot: Bot, id: str | None = None) -> Report:
     _require_a_workspace(bot)
 
     def look(s: Approving) -> str:
@@ -126,13 +122,13 @@ def diff(bot: "Bot", id: str | None = None) -> Report:
     return Report(bot.read(look), {"next_step": ""})
 
 
-def apply(bot: "Bot", path: str | None = None, replaces: str | None = None) -> Report:
+def apply(bot: Bot, path: str | None = None, replaces: str | None = None) -> Report:
     _require_a_workspace(bot)
     where = {} if not path else {"path": bot.settings.from_the_workspace(path)}
     return key_loop.decided_at_once(bot, bot.offer({"cmd": REVIEW, **where}, replaces=replaces))
 
 
-def programs(bot: "Bot", stop: str | None = None) -> Report:
+def programs(bot: Bot, stop: str | None = None) -> Report:
     _require_a_workspace(bot)
     started = bot.read(started_programs)
     if stop is None:
@@ -143,7 +139,7 @@ def programs(bot: "Bot", stop: str | None = None) -> Report:
     return Report(f"stopped {escape(stop)}", {"next_step": "apply   (to review any last changes)"})
 
 
-def _require_a_workspace(bot: "Bot") -> None:
+def _require_a_workspace(bot: Bot) -> None:
     if not bot.settings.workspace:
         usual = "go to a folder where `do` was used, or set MIRROR_WORKSPACE"
         raise BadInput("there is no workspace here", advice_on_an_earlier_folder(bot.settings) or usual)
