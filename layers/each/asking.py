@@ -104,7 +104,7 @@ class Asker:
             self._calls.check_limits(TAG)
             with signals.uninterrupted():  # otherwise Ctrl-C could leave a call that nobody waits for
                 release = self._calls.reserve(call.request)
-                self._in_flight[parallel.start(lambda _: self._ask(call, release), None)] = call
+                self._in_flight[parallel.start(lambda: self._ask(call, release))] = call
         except Refused as error:
             if isinstance(error, BudgetSpent) and self._in_flight:
                 return call

@@ -65,13 +65,10 @@ def _with_placeholders(text: str, placeholders: Mapping[str, str]) -> str:
 
 def _changed(call: Json, change: Callable[[Any], Any]) -> Json:
     """Apply `change` to every value, however deep, except the command's name."""
-
-    def walk(value: Any) -> Any:
-        if isinstance(value, dict):
-            return {key: walk(member) for key, member in value.items()}
-        return [walk(each) for each in value] if isinstance(value, list) else change(value)
-
-    return {key: value if key == "cmd" else walk(value) for key, value in call.items()}
+    return {
+        key: each if key == "cmd" else strictjson.mapped(each, lambda _, leaf: change(leaf))
+        for key, each in call.items()
+    }
 
 
 def _number(name: str, text: str) -> int | float:

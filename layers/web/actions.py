@@ -4,7 +4,6 @@ An action gets the Bot of the agent that the tab shows. A decision gets the Bot 
 """
 
 import base64
-import threading
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from concurrent import futures
@@ -19,6 +18,7 @@ from mirrorbot import BadInput, Bot, Driver, Failed, GateClosed, Json, MirrorErr
 from mirrorbot.data.text import brief
 from mirrorbot.lib import strictjson
 from mirrorbot.lib.settings import FROM_A_FLAG
+from mirrorbot.model import parallel
 from mirrorbot.plugin.context import Context
 from mirrorbot.plugin.controls import CHAT, Attachment, Offer, Screen
 from mirrorbot.plugin.verbs import BRAKE
@@ -62,17 +62,8 @@ class Actions:
 
     def approve(self, bot: Bot, id: str, skip: list[int] | None = None, comments: str = "") -> None:
         """Run the item in a thread, and wait briefly for it. `comments` are sent to the model once it has run."""
-        outcome = futures.Future[None]()
-
-        def work() -> None:
-            try:
-                self._approve(bot, id, skip, comments)
-                outcome.set_result(None)
-            except Exception as error:
-                outcome.set_exception(error)
-
         self._alerts.after_an_approval()
-        threading.Thread(target=work, daemon=True).start()
+        outcome = parallel.start(partial(self._approve, bot, id, skip, comments))
         if futures.wait([outcome], ANSWER_SECONDS).done:
             outcome.result()  # raises the approval's error, if it had one
         else:

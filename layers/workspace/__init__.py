@@ -11,7 +11,7 @@ from collections.abc import Callable
 from typing import Any, cast
 
 from . import homes
-from mirrorbot import Bot, Command, Finding, Json, Report, Verb, hook
+from mirrorbot import Command, Finding, Json, Report, Verb, hook
 from mirrorbot.lib.settings import Settings
 from mirrorbot.plugin.commands import FollowUp, Table
 from mirrorbot.plugin.context import Approving, Context, Proposing
@@ -150,38 +150,34 @@ def cli() -> list[Verb]:
     where = {"path": {"nargs": "?", "metavar": "PATH", "help": "such as node_modules; else all that is not reviewed"}}
     name = {"--stop": {"metavar": "NAME", "help": "stop this one, with all its children"}}
     return [
-        Verb("do", "work with the model in the current folder", what, _do),
-        Verb("diff", "show what a task has changed", whose, _diff, controls=_controls("of_diff")),
-        Verb("undo", "take back an item's or a task's changes to files", which, _undo, controls=_controls("of_undo")),
+        Verb("do", "work with the model in the current folder", what, _verb("do")),
+        Verb("diff", "show what a task has changed", whose, _verb("diff"), controls=_controls("of_diff")),
+        Verb(
+            "undo",
+            "take back an item's or a task's changes to files",
+            which,
+            _verb("undo"),
+            controls=_controls("of_undo"),
+        ),
         Verb(
             "apply",
             "propose changes that programs have left in the mirror",
             where,
-            _apply,
+            _verb("apply"),
             controls=_controls("of_apply"),
         ),
-        Verb("programs", "list the started programs, or stop one", name, _programs, controls=_controls("of_programs")),
+        Verb(
+            "programs",
+            "list the started programs, or stop one",
+            name,
+            _verb("programs"),
+            controls=_controls("of_programs"),
+        ),
     ]
 
 
-def _do(bot: Bot, **arguments: Any) -> str | Report:
-    return cast(str | Report, _work().verbs.do(bot, **arguments))
-
-
-def _undo(bot: Bot, **arguments: Any) -> Report:
-    return cast(Report, _work().verbs.undo(bot, **arguments))
-
-
-def _diff(bot: Bot, **arguments: Any) -> Report:
-    return cast(Report, _work().verbs.diff(bot, **arguments))
-
-
-def _apply(bot: Bot, **arguments: Any) -> Report:
-    return cast(Report, _work().verbs.apply(bot, **arguments))
-
-
-def _programs(bot: Bot, **arguments: Any) -> Report:
-    return cast(Report, _work().verbs.programs(bot, **arguments))
+def _verb(name: str) -> Callable[..., str | Report]:
+    return lambda bot, **arguments: getattr(_work().verbs, name)(bot, **arguments)
 
 
 def _controls(name: str) -> Callable[[Context], list[Any]]:

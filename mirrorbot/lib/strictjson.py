@@ -1,6 +1,7 @@
 """JSON without the leniencies of `json.loads`: no repeated key, NaN, infinity or deep nesting."""
 
 import json
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from mirrorbot.data.text import brief
@@ -125,3 +126,24 @@ def _deeper_than(value: Any, limit: int) -> bool:
 
 def _nests(value: Any) -> bool:
     return isinstance(value, dict | list)
+
+
+def mapped(value: Any, change: Callable[[str, Any], Any], key: str = "") -> Any:
+    """Return a copy with `change(key, leaf)` in the place of each leaf. In a list, a leaf has the list's key."""
+    if isinstance(value, dict):
+        return {name: mapped(member, change, name) for name, member in value.items()}
+    if isinstance(value, list):
+        return [mapped(member, change, key) for member in value]
+    return change(key, value)
+
+
+def texts(value: Any, key: str = "") -> Iterator[tuple[str, str]]:
+    """Yield each text with its key, as `mapped` gives it. The keys are taken in sorted order."""
+    if isinstance(value, dict):
+        for name in sorted(value):
+            yield from texts(value[name], name)
+    elif isinstance(value, list):
+        for member in value:
+            yield from texts(member, key)
+    elif isinstance(value, str):
+        yield key, value

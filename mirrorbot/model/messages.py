@@ -220,19 +220,8 @@ class Writer:
 
 
 def _with_each_text(value: Any, change: Callable[[str], str]) -> Any:
-    if isinstance(value, dict):
-        return {key: _with_each_text(member, change) for key, member in value.items()}
-    if isinstance(value, list):
-        return [_with_each_text(each, change) for each in value]
-    return change(value) if isinstance(value, str) else value
+    return strictjson.mapped(value, lambda _, leaf: change(leaf) if isinstance(leaf, str) else leaf)
 
 
-def _readable_in(opaque: object, key: str = "") -> Iterator[str]:
-    if isinstance(opaque, str) and key in _READABLE:
-        yield opaque
-    elif isinstance(opaque, dict):
-        for name, member in opaque.items():
-            yield from _readable_in(member, name)
-    elif isinstance(opaque, list):
-        for member in opaque:
-            yield from _readable_in(member, key)
+def _readable_in(opaque: object) -> Iterator[str]:
+    return (text for key, text in strictjson.texts(opaque) if key in _READABLE)

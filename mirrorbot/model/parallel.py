@@ -4,6 +4,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable
 from concurrent.futures import Future, wait
+from functools import partial
 from typing import TypeVar
 
 T = TypeVar("T")
@@ -20,7 +21,7 @@ def gather(work: Callable[[T], R], things: Iterable[T], jobs: int, enough: Calla
     try:
         while waiting or in_flight:
             while waiting and len(in_flight) < jobs:
-                in_flight.append(start(work, waiting.popleft()))
+                in_flight.append(start(partial(work, waiting.popleft())))
             results.append(in_flight.popleft().result())
             if enough(results):
                 break
@@ -31,12 +32,12 @@ def gather(work: Callable[[T], R], things: Iterable[T], jobs: int, enough: Calla
     return results
 
 
-def start(work: Callable[[T], R], thing: T) -> Future[R]:
+def start(work: Callable[[], R]) -> Future[R]:
     future: Future[R] = Future()
 
     def run() -> None:
         try:
-            future.set_result(work(thing))
+            future.set_result(work())
         except Exception as error:
             future.set_exception(error)
 

@@ -93,14 +93,8 @@ class Route:
             self._trail.cells.append(self.pose.cell)
 
 
-def walk(
-    pose: Pose,
-    steps: list[Json],
-    trail: Trail,
-    inside: Callable[[int, int], bool],
-    take_unit: Callable[[Pose, Json], bool] = lambda pose, unit: True,
-) -> Pose:
+def walk(pose: Pose, steps: list[Json], trail: Trail, inside: Callable[[int, int], bool]) -> Pose:
     route = Route(pose, trail, inside)
     for unit in route.units(steps):
-        route.record(unit, take_unit(route.pose, dict(unit)))
+        route.record(unit, True)
     return route.pose

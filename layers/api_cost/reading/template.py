@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from mirrorbot import Json
+from mirrorbot.lib import strictjson
 
 Messages = list[Json]
 Values = dict[str, str]
@@ -26,25 +27,16 @@ SAME_JOB_CHARACTERS = 24  # of shared wording; a label such as "Review:" is too 
 LARGE_MINORITY = 0.1
 
 
-def rewrite(value: Any, change: Callable[[str, str], str], key: str = "") -> Any:
+def rewrite(value: Any, change: Callable[[str, str], str]) -> Any:
     """A copy of messages with `change(key, text)` applied to every text but the roles and types."""
-    if isinstance(value, dict):
-        return {name: rewrite(member, change, name) for name, member in value.items()}
-    if isinstance(value, list):
-        return [rewrite(member, change, key) for member in value]
-    return change(key, value) if isinstance(value, str) and key not in _STRUCTURE else value
+    return strictjson.mapped(
+        value, lambda key, leaf: change(key, leaf) if isinstance(leaf, str) and key not in _STRUCTURE else leaf
+    )
 
 
-def texts(value: Any, key: str = "") -> Iterator[tuple[str, str]]:
+def texts(value: Any) -> Iterator[tuple[str, str]]:
     """The texts that `rewrite` would change, in an order that does not depend on the keys' order."""
-    if isinstance(value, dict):
-        for name in sorted(value):
-            yield from texts(value[name], name)
-    elif isinstance(value, list):
-        for member in value:
-            yield from texts(member, key)
-    elif isinstance(value, str) and key not in _STRUCTURE:
-        yield key, value
+    return ((key, text) for key, text in strictjson.texts(value) if key not in _STRUCTURE)
 
 
 def placeholders(messages: Messages) -> set[str]:
