@@ -2,14 +2,14 @@
 
 from mirrorbot import Ending, Json, StillRunning, Ticket
 from mirrorbot.lib.errors import MirrorError, OutcomeUnknown
+from mirrorbot.lib.mcp import failed_result
 from mirrorbot.store.records import DENIED, WITHDRAWN
 
 JOINED = "Note: this same call was already waiting as {id}. The two were joined, so it runs once at most."
 
 
 def failure(text: str) -> Json:
-    """Return an error with text only, since clients reject `structuredContent` that does not fit the tool's schema."""
-    return {"result": {"content": [{"type": "text", "text": text}], "isError": True}}
+    return {"result": failed_result(text)}
 
 
 def not_offered(cause: str) -> Json:

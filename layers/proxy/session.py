@@ -8,12 +8,20 @@ from typing import Any
 from . import answers
 from .catalogue import Catalogue
 from .holding import Holding, Request
-from mirrorbot import Json, Owner, __version__
+from mirrorbot import Json, Owner
 from mirrorbot.data.text import brief, clip
 from mirrorbot.lib.errors import MirrorError, Refused, as_mirror_error
-from mirrorbot.lib.mcp import LEGACY, META, METHOD_NOT_FOUND, MODERN, UNSUPPORTED_VERSION
+from mirrorbot.lib.mcp import (
+    INTERNAL_ERROR,
+    INVALID_PARAMS,
+    LEGACY,
+    META,
+    METHOD_NOT_FOUND,
+    MODERN,
+    UNSUPPORTED_VERSION,
+    about_us,
+)
 
-INVALID_PARAMS, INTERNAL_ERROR = -32602, -32603
 ABOUT_THE_GATE = "A person approves each call before it runs. If a call is still waiting, repeat it unchanged."
 
 
@@ -64,9 +72,9 @@ class Session:
         if method == "initialize":
             asked, self._is_legacy = params.get("protocolVersion"), True
             agreed = asked if asked in LEGACY else LEGACY[0]
-            return {"result": {"protocolVersion": agreed, "serverInfo": _about_us(), **self._greeting(notifies=True)}}
+            return {"result": {"protocolVersion": agreed, "serverInfo": about_us(), **self._greeting(notifies=True)}}
         if method == "server/discover":
-            about = {"_meta": {f"{META}serverInfo": _about_us()}}
+            about = {"_meta": {f"{META}serverInfo": about_us()}}
             return {"result": {"supportedVersions": [MODERN], **about, **self._greeting(notifies=False)}}
         if method == "tools/list":  # on one page, since some clients read no more
             return {"result": {"tools": self._refresh_catalogue().tools()}}
@@ -116,7 +124,3 @@ class Session:
     def _caller(self) -> str:
         """The name that the person sees. It always says "proxy", because a client can claim any name."""
         return f"proxy for {self._client or 'a client'}"
-
-
-def _about_us() -> Json:
-    return {"name": "mirror-bot", "version": __version__}

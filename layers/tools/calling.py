@@ -12,6 +12,7 @@ from mirrorbot.data.text import brief, clip, escape
 from mirrorbot.lib import images, strictjson
 from mirrorbot.lib.errors import Broken, OutcomeUnknown
 from mirrorbot.lib.keys import Keys
+from mirrorbot.lib.mcp import INTERNAL_ERROR, failed_result
 from mirrorbot.plugin.commands import Result
 from mirrorbot.plugin.context import Approving, Context
 from mirrorbot.store import files
@@ -34,10 +35,10 @@ def call(s: Approving, connection: Connection, command: Json) -> Result:
     except Lost as error:
         raise OutcomeUnknown(escape(connection.without_secrets(f"server {server} {error}"))) from error
     except Rejected as error:
-        result, reply = _as_error(str(error)), {"error": {"code": -32603, **error.details}}
+        result, reply = failed_result(str(error)), {"error": {"code": INTERNAL_ERROR, **error.details}}
     kind = result.get("resultType", "complete")
     if kind == "input_required":
-        result = _as_error("the tool wants more input, which Mirror Bot cannot give")
+        result = failed_result("the tool wants more input, which Mirror Bot cannot give")
     elif kind != "complete":
         raise OutcomeUnknown(f"server {server} answered with the result type {brief(kind)}")
     has_failed, text = bool(result.get("isError")), s.settings.keys.scrub(_text_of(s, result))
@@ -51,10 +52,6 @@ def call(s: Approving, connection: Connection, command: Json) -> Result:
 def _progress_text(progress: Json) -> str:
     count = " of ".join(str(progress[key]) for key in ("progress", "total") if isinstance(progress[key], int | float))
     return clip(escape(": ".join(filter(None, [count, str(progress["message"] or "")]))), 200)
-
-
-def _as_error(text: str) -> Json:
-    return {"isError": True, "content": [{"type": "text", "text": text}]}
 
 
 def _text_of(s: Context, result: Json) -> str:

@@ -9,11 +9,11 @@ from . import argument_headers, masking
 from .expanding import Server
 from .over_stdio import StdioChannel
 from .rpc import Channel, Lost, NotRun, Progress, Rejected, TimedOut
-from mirrorbot import Json, __version__
+from mirrorbot import Json
 from mirrorbot.data.text import brief, escape
 from mirrorbot.lib.errors import Failed
 from mirrorbot.lib.keys import Keys
-from mirrorbot.lib.mcp import LEGACY, META, MODERN, UNSUPPORTED_VERSION
+from mirrorbot.lib.mcp import LEGACY, META, MODERN, UNSUPPORTED_VERSION, about_us
 from mirrorbot.lib.settings import Settings
 from mirrorbot.lib.signals import uninterrupted
 
@@ -141,7 +141,7 @@ class Connection:
     def _initialize(self) -> None:
         self._modern = False
         # Declare no capabilities, because `roots` would replace the folders on a file server's command line.
-        greeting = {"protocolVersion": LEGACY[0], "capabilities": {}, "clientInfo": _client_info()}
+        greeting = {"protocolVersion": LEGACY[0], "capabilities": {}, "clientInfo": about_us()}
         version = self._greet("initialize", greeting, self._timeout).get("protocolVersion")
         if version not in LEGACY:
             raise Lost(f"speaks protocol version {brief(version)}, which Mirror Bot does not")
@@ -157,8 +157,8 @@ class Connection:
         return self._channel.request(method, self._with_meta(params), seconds)
 
     def _with_meta(self, params: Json) -> Json:
-        about_us = {"protocolVersion": MODERN, "clientCapabilities": {}, "clientInfo": _client_info()}
-        return {**params, "_meta": {META + key: value for key, value in about_us.items()}} if self._modern else params
+        client = {"protocolVersion": MODERN, "clientCapabilities": {}, "clientInfo": about_us()}
+        return {**params, "_meta": {META + key: value for key, value in client.items()}} if self._modern else params
 
     @contextmanager
     def _closing_on_error(self) -> Iterator[None]:
@@ -177,10 +177,6 @@ def _is_paused(result: Json) -> bool:
     """Return whether the server paused the call without asking for input. Sending its state back resumes it."""
     is_paused = result.get("resultType") == "input_required" and isinstance(result.get("requestState"), str)
     return is_paused and not result.get("inputRequests")
-
-
-def _client_info() -> Json:
-    return {"name": "mirror-bot", "version": __version__}
 
 
 def _offers_legacy(data: object) -> bool:
