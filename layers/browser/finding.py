@@ -10,7 +10,7 @@ from .previews import in_words
 from .retrying import Ambiguous, NotYet, Place
 from .tabs import Frame
 from mirrorbot import Json
-from mirrorbot.data.text import clip, nearest
+from mirrorbot.data.text import clip, first_few, nearest
 
 MOST_NAMED = 8
 
@@ -55,5 +55,4 @@ def _alternatives(nodes: list[Node], role: str, name: str) -> str:
     guess = nearest(name, {node.name for node in nodes if len(node.name) < 200}, 0.7)
     alike = [node for node in nodes if node.name == guess] + [node for node in nodes if node.role == role]
     labels = list(dict.fromkeys(clip(node.label, 80) for node in alike))
-    more = ", ..." if len(labels) > MOST_NAMED else ""
-    return f"; there is {', '.join(labels[:MOST_NAMED])}{more}" if labels else ""
+    return f"; there is {', '.join(first_few(labels, MOST_NAMED))}" if labels else ""

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache
 
-from mirrorbot.data.text import brief, counted
+from mirrorbot.data.text import brief, counted, first_few
 from mirrorbot.lib import globs
 from mirrorbot.lib.errors import BadInput
 from mirrorbot.lib.git_ignore import Rules
@@ -99,8 +99,7 @@ class Finder:
 
 
 def _first_names(paths: list[str]) -> str:
-    more = f" and {len(paths) - MOST_NAMED:,} more" if len(paths) > MOST_NAMED else ""
-    return ", ".join(brief(path, 100) for path in paths[:MOST_NAMED]) + more
+    return ", ".join(first_few([brief(path, 100) for path in paths], MOST_NAMED))
 
 
 def folder_named_by(start: str, root: str) -> str:

@@ -7,14 +7,14 @@ import re
 from functools import partial
 
 from . import applying, plan, seen_files, text
-from .folder import FILE, FOLDER, LINK, PIPE, SPECIAL, Folder, Node, amount, first_few, joined, parent_of, shown
+from .folder import FILE, FOLDER, LINK, PIPE, SPECIAL, Folder, Node, amount, joined, parent_of, shown
 from .mirroring import active_draft, mirror_of
 from .prompt import AGENTS
 from .reading import PATH, named, require, require_same_place
 from .text import Text
 from .tree import Change, Tree
 from mirrorbot import Json
-from mirrorbot.data.text import counted
+from mirrorbot.data.text import counted, first_few
 from mirrorbot.lib.errors import Refused
 from mirrorbot.lib.keys import MASK
 from mirrorbot.plugin.commands import CHANGES, Preview

@@ -14,14 +14,14 @@ from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
 from .access import Access
-from mirrorbot.data.text import escape
+from mirrorbot.data.text import escape, first_few
 from mirrorbot.lib import user_files
 from mirrorbot.lib.errors import MirrorError
 from mirrorbot.plugin.previews import word
 
 FILE, FOLDER, LINK, PIPE, SPECIAL = "file", "folder", "link", "named pipe", "socket or device"
 LARGEST_HASHED = 16 * user_files.MIB  # a larger file is known by its size and time
-NAMES_SHOWN, NAMES_ON_A_LINE = 50, 10
+NAMES_ON_A_LINE = 10
 OPEN_FOLDER = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
 OPEN_FILE = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK  # without O_NONBLOCK, a named pipe would wait for a writer
 _KINDS = ((stat.S_ISREG, FILE), (stat.S_ISDIR, FOLDER), (stat.S_ISLNK, LINK), (stat.S_ISFIFO, PIPE))
@@ -59,10 +59,6 @@ def same(one: Node | None, other: Node | None) -> bool:
 def shown(path: str) -> str:
     """Return a path as messages show it, quoted if need be."""
     return word(path or ".")
-
-
-def first_few(lines: list[str], most: int = NAMES_SHOWN) -> list[str]:
-    return lines if len(lines) <= most else [*lines[:most], f"and {len(lines) - most} more"]
 
 
 def named(paths: Iterable[str]) -> str:

@@ -9,14 +9,14 @@ from functools import cached_property
 
 from .commits import Move, Refs
 from .flagged import Flags
-from .folder import FILE, Folder, first_few, shown
+from .folder import FILE, Folder, shown
 from .git import BRANCHES, HEAD, as_lines, commit_of, short
 from .mirror import Mirror, Sandbox
 from .mirror.history import LARGEST_WITH_STAND_INS, has_a_stand_in, sizes_of, small_objects
 from .mirror.repository import GitNews
 from .text import LARGEST_TEXT
 from mirrorbot import Failed, Json, Preview
-from mirrorbot.data.text import clip, counted, first_line
+from mirrorbot.data.text import clip, counted, first_few, first_line
 from mirrorbot.plugin.commands import CHANGES
 
 MOST_CALLS, MOST_BRANCHES = 50, 20  # if a branch has more commits, its last call covers all the rest

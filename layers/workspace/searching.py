@@ -8,12 +8,12 @@ from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 
 from . import plan, text
-from .folder import Folder, first_few, shown
+from .folder import Folder, shown
 from .mirroring import folder_in_use
 from .text import Text
 from .walking import Found, Walk
 from mirrorbot import Json
-from mirrorbot.data.text import clip, counted, escape
+from mirrorbot.data.text import clip, counted, escape, first_few
 from mirrorbot.lib.bounded_regex import Matcher, TooSlow
 from mirrorbot.lib.errors import Refused
 from mirrorbot.lib.globs import Glob

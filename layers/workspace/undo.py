@@ -9,12 +9,12 @@ from . import applying, commits, plan, text
 from .access import Access
 from .applying import Step
 from .change_log import CallKey, ChangeLog, items_of, key_of, with_their_bulk
-from .folder import FILE, FOLDER, Node, ancestors_of, explained, first_few, same, shown
+from .folder import FILE, FOLDER, Node, ancestors_of, explained, same, shown
 from .open_files import Writers
 from .text import Text
 from .tree import Change, Tree
 from mirrorbot import Failed, GateClosed, Json, Preview, Refused, Remedy, Result
-from mirrorbot.data.text import brief, clip, counted, escape
+from mirrorbot.data.text import brief, clip, counted, escape, first_few
 from mirrorbot.lib.settings import MAIN
 from mirrorbot.plugin.commands import CHANGES
 from mirrorbot.plugin.context import Approving, Context, Proposing

@@ -4,7 +4,7 @@ import difflib
 import json
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 # Python calls these printable, yet they draw nothing and so can hide text.
 _INVISIBLE = frozenset(
@@ -96,6 +96,11 @@ def did_you_mean(word: str, known: Iterable[str], cutoff: float = 0.6) -> str:
 def counted(count: int, noun: str) -> str:
     """Return a count with its noun, as in `1 note` or `2,000 notes`."""
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def first_few(words: Sequence[str], most: int = 50) -> list[str]:
+    """Return at most that many words or lines, followed by one that counts the rest."""
+    return [*words[:most], f"and {len(words) - most:,} more"] if len(words) > most else list(words)
 
 
 def row_numbers(numbers: Iterable[int], noun: str = "row") -> str:

@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
-from mirrorbot.data.text import brief, did_you_mean
+from mirrorbot.data.text import brief, did_you_mean, first_few
 from mirrorbot.lib.errors import UnreadableFile
 
 MAX_ROWS, MAX_CELLS = 100_000, 2_000_000
@@ -182,7 +182,7 @@ class Table(NamedTuple):
     @property
     def listed(self) -> str:
         """Its columns, for a message."""
-        return ", ".join(map(brief, self.columns[:MOST_LISTED])) + (", ..." if len(self.columns) > MOST_LISTED else "")
+        return ", ".join(first_few(list(map(brief, self.columns)), MOST_LISTED))
 
     def lacks(self, name: str) -> str:
         """Return the message for a column that the table does not have."""

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from mirrorbot.data.text import clip, counted, did_you_mean, escape
+from mirrorbot.data.text import clip, counted, did_you_mean, escape, first_few
 from mirrorbot.lib.errors import Failed, MirrorError, Refused
 from mirrorbot.lib.settings import Settings
 from mirrorbot.lib.types import Json
@@ -111,7 +111,7 @@ def _of_the_model(model: str, listed: list[str]) -> Finding:
         return Finding("model", f"{model}; the server lists none", "`doctor --call` tries it", is_needed=False)
     if prices.plain_name(model) in listed:
         return Finding("model", f"{model}, which the server lists")
-    some = ", ".join(listed[:MOST_NAMED]) + (", ..." if len(listed) > MOST_NAMED else "")
+    some = ", ".join(first_few(listed, MOST_NAMED))
     text = f"the server does not list {model}{did_you_mean(model, listed)}"
     return Finding("model", text, f"`config set model NAME` chooses one of {clip(some, 400)}")
 
