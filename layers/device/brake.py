@@ -16,6 +16,7 @@ from typing import NamedTuple
 
 from .latch import Latch
 from .links import address_in
+from mirrorbot.lib import handover
 from mirrorbot.lib.settings import Settings
 from mirrorbot.store import files
 
@@ -49,15 +50,13 @@ class Brake:
         with suppress(OSError):
             self._write_contact(self._paths[1])
             os.symlink(self._paths[0] + LATCH, self._paths[1] + LATCH)
-        threading.Thread(target=self._listen, daemon=True).start()
+        handover.accept_in_threads(self._listener, self._answer)
 
     def close(self) -> None:
         """Stop listening. Wait for any halt in progress, since its caller needs the answer."""
         for path in self._paths:
             _remove(path)
-        with suppress(OSError):
-            self._listener.shutdown(socket.SHUT_RDWR)  # wakes the thread in accept()
-        self._listener.close()
+        handover.stop_accepting(self._listener)
         for thread in self._answering:
             thread.join(ANSWER_SECONDS)
 
@@ -65,12 +64,6 @@ class Brake:
         os.makedirs(os.path.dirname(path), exist_ok=True)
         with open(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "w") as file:
             json.dump(self._contact, file)
-
-    def _listen(self) -> None:
-        with suppress(OSError):
-            while True:
-                caller, _ = self._listener.accept()
-                threading.Thread(target=self._answer, args=(caller,), daemon=True).start()
 
     def _answer(self, caller: socket.socket) -> None:
         with caller, suppress(OSError):

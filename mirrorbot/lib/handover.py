@@ -35,22 +35,10 @@ class Listener:
     def __init__(self, handle: Callable[[Json, Send], None]) -> None:
         self._handle, self._socket = handle, socket.create_server(("127.0.0.1", 0), backlog=128)
         self.address = {"port": self._socket.getsockname()[1], "secret": os.urandom(16).hex()}
-        threading.Thread(target=self._accept, daemon=True).start()
+        accept_in_threads(self._socket, self._answer)
 
     def close(self) -> None:
-        with suppress(OSError):
-            self._socket.shutdown(socket.SHUT_RDWR)  # wakes `accept`
-        self._socket.close()
-
-    def _accept(self) -> None:
-        while self._socket.fileno() >= 0:
-            try:
-                connection, _ = self._socket.accept()
-            except ConnectionError:
-                continue
-            except OSError:
-                return
-            threading.Thread(target=self._answer, args=(connection,), daemon=True).start()
+        stop_accepting(self._socket)
 
     def _answer(self, connection: socket.socket) -> None:
         def send(message: Json) -> None:
@@ -90,3 +78,21 @@ def ask(address: Json, request: Json, on_news: Send) -> Json:
 
 def _write(connection: socket.socket, message: Json, prefix: str = "") -> None:
     connection.sendall(f"{prefix}{json.dumps(message)}\n".encode())
+
+
+def accept_in_threads(listener: socket.socket, answer: Callable[[socket.socket], None]) -> None:
+    """Answer each connection in a thread of its own, until `stop_accepting`."""
+
+    def accept() -> None:
+        with suppress(OSError):
+            while True:
+                with suppress(ConnectionError):  # one caller that hangs up must not end it for the others
+                    threading.Thread(target=answer, args=(listener.accept()[0],), daemon=True).start()
+
+    threading.Thread(target=accept, daemon=True).start()
+
+
+def stop_accepting(listener: socket.socket) -> None:
+    with suppress(OSError):
+        listener.shutdown(socket.SHUT_RDWR)  # wakes the thread in `accept`
+    listener.close()
