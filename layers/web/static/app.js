@@ -15,8 +15,6 @@ import { showTasks } from "./tasks.js";
 import * as thread from "./thread.js";
 
 const POLL_MS = 400;
-const WIDE = "(min-width: 900px)";
-const TALL = "(min-height: 640px)";
 const ENTRIES_A_STEP = 30;
 
 let version = "";
@@ -25,10 +23,13 @@ let latest = null;
 let whatWaited = "";
 let refreshing = Promise.resolve();
 
-function setLink(text, className) {
-  setText(byId("link"), text);
-  byId("offline").hidden = className === "good";
-  byId("link").className = `pill ${className}`;
+const isWide = () => matchMedia("(min-width: 900px)").matches;
+const isTall = () => matchMedia("(min-height: 640px)").matches;
+
+function showConnection(isLive) {
+  setText(byId("link"), isLive ? "Live" : "Offline");
+  byId("link").className = `pill ${isLive ? "good" : "bad"}`;
+  byId("offline").hidden = isLive;
 }
 
 // Refreshes run one after another, so that an older answer never overwrites a newer one.
@@ -39,8 +40,8 @@ async function catchUp() {
   const { view } = answer;
   if (answer.error && !answer.isOffline && here.agent) return location.replace("./"); // its agent has been removed
   const contents = view?.thread ? await thread.fetchChanged(view.thread) : {};
-  if (answer.error || !contents) return setLink("Offline", "bad");
-  setLink("Live", "good");
+  if (answer.error || !contents) return showConnection(false);
+  showConnection(true);
   if (view) thread.keepingThePlace(() => (view.failure ? showFailure(view) : show(view, contents)));
   version = answer.version;
 }
@@ -49,7 +50,7 @@ function show(view, contents) {
   latest = view;
   thread.show(view, contents);
   // On a phone the notices and the map share little room, and several notices need it all.
-  if (view.alerts.length > Math.max(byId("alerts").children.length, 1) && !matchMedia(WIDE).matches) byId("world").open = false;
+  if (view.alerts.length > Math.max(byId("alerts").children.length, 1) && !isWide()) byId("world").open = false;
   showAlerts(view.alerts);
   showBox(view);
   showMenu(view);
@@ -126,7 +127,7 @@ function noticeWhatWaits(view) {
   const now = JSON.stringify([waiting, view.works_alone || view.asking]);
   if (now !== whatWaited) rest();
   // On a phone, this home's robot would take the room that another agent's call needs.
-  if (now !== whatWaited && card?.isAnothers && !matchMedia(WIDE).matches) byId("world").open = false;
+  if (now !== whatWaited && card?.isAnothers && !isWide()) byId("world").open = false;
   whatWaited = now;
   updateButtons();
   setText(byId("announcer"), card?.summary ?? byId("asking-text").textContent);
@@ -179,8 +180,8 @@ async function poll() {
 }
 
 const { hash } = location;
-byId("facts").open = matchMedia(WIDE).matches;
-byId("world").open = matchMedia(TALL).matches;
+byId("facts").open = isWide();
+byId("world").open = isTall();
 history.replaceState(null, "", addressOf()); // takes the token out of the address bar
 poll();
 await refreshing;

@@ -84,7 +84,7 @@ export function lineNumbers(lines) {
   return lines.map((line, at) => {
     const hunk = line.match(/^@@ -(\d+)(?:,\d+)? \+(\d+)/);
     if (hunk) [before, after] = [Number(hunk[1]), Number(hunk[2])];
-    if (hunk || !(before + after) || line.startsWith("\\") || opensAFile(lines, at) || opensAFile(lines, at - 1)) return null;
+    if (hunk || !(before + after) || line.startsWith("\\") || isFileHeader(lines, at)) return null;
     if (line.startsWith("-")) return before++;
     if (!line.startsWith("+")) before++;
     return after++;
@@ -92,6 +92,7 @@ export function lineNumbers(lines) {
 }
 
 const opensAFile = (lines, at) => lines[at]?.startsWith("--- ") && lines[at + 1]?.startsWith("+++ ") && lines[at + 2]?.startsWith("@@");
+const isFileHeader = (lines, at) => opensAFile(lines, at) || opensAFile(lines, at - 1);
 
 // Folding away only a few lines would save nothing.
 const isShort = (lines, limit) => lines.length <= limit + 3 && lines.join("").length <= (limit + 3) * CHARACTERS_A_LINE;
@@ -104,7 +105,7 @@ function start(lines, limit) {
 
 function diffLines(lines) {
   const kinds = lines.map((line, at) =>
-    opensAFile(lines, at) || opensAFile(lines, at - 1) || /^[@\\]/.test(line) ? "aside" : { "+": "added", "-": "removed" }[line[0]]);
+    isFileHeader(lines, at) || /^[@\\]/.test(line) ? "aside" : { "+": "added", "-": "removed" }[line[0]]);
   const partners = pairs(kinds);
   return lines.map((line, at) => lineOf(partners.has(at) ? marked(line, lines[partners.get(at)]) : inOrder(line), kinds[at]));
 }

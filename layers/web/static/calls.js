@@ -1,7 +1,7 @@
 // A card's list of calls. A row is made once and then only patched, so that ticks, folds and selections survive.
 
 import { block } from "./block.js";
-import { button, copyButton, counted, element, link, setText, titleInOrder } from "./dom.js";
+import { button, copyButton, counted, element, link, moveFocusTo, setText, titleInOrder } from "./dom.js";
 import { markdown } from "./markdown.js";
 import { get } from "./server.js";
 
@@ -84,7 +84,7 @@ export class Calls {
       this.#limit += CALLS_A_STEP;
       const first = choices.calls.findIndex((call, at) => !this.#rows.has(at) || this.#rows.get(at).node.hidden);
       this.draw();
-      Object.assign(this.#rows.get(first).node, { tabIndex: -1 }).focus({ preventScroll: true });
+      moveFocusTo(this.#rows.get(first).node);
     });
     this.node = element("div", "all-calls", this.#list, this.#more);
   }

@@ -36,6 +36,7 @@ export class Card {
   #choices;
   #calls;
   #isQuestion = false;
+  #isOutdated = false;
   #fate; // a heading that a verb gives it, as when it is undone
   #answer; // the control that answers another agent's question, which this tab's box cannot
   #isMine = false; // decided in this tab
@@ -126,7 +127,7 @@ export class Card {
     const [item, parts, choices] = [this.#item, this.#parts, this.#choices];
     this.#answer = controls.find((control) => control.is_typed && control.about === item.id);
     this.#isQuestion = Boolean(this.#answer) || controls.some((control) => control.place === "box" && control.about === item.id);
-    this.isOutdated = outdated === item.id;
+    this.#isOutdated = outdated === item.id;
     const takesComments = conversation.is_current && (!item.from || Boolean(item.for)) && controls.some((control) => control.place === "box");
     if (choices.takesComments !== takesComments) Object.assign(choices, { takesComments }).dispatchEvent(new Event("surroundings"));
     const links = remarks.filter(({ about }) => about === item.id);
@@ -219,7 +220,7 @@ export class Card {
 
   #showButtons() {
     const [item, { comments, isOpen }] = [this.#item, this.#choices];
-    const outdated = this.isOutdated && "The model proposed this before your latest words. Deny it to have it asked again.";
+    const outdated = this.#isOutdated && "The model proposed this before your latest words. Deny it to have it asked again.";
     const onComments = isOpen && comments.length && `Either button sends your ${counted(comments.length, "comment")}.`;
     const onDenying = isOpen && item.is_review && (item.is_kept_if_denied ? "Deny keeps the draft, to go on with." : "Deny discards these changes.");
     const usual = [onComments || outdated, onDenying].filter(Boolean).join(" ");

@@ -47,7 +47,13 @@ export const kept = {
 
 // A resting button is marked, not `disabled`, because that would take the keyboard's focus away from it.
 export function onPress(node, handle) {
-  node.addEventListener("click", () => node.getAttribute("aria-disabled") !== "true" && handle(node));
+  node.addEventListener("click", () => node.getAttribute("aria-disabled") !== "true" && handle());
+}
+
+// Moves the focus to a node that Tab does not reach, without scrolling.
+export function moveFocusTo(node) {
+  node.tabIndex = -1;
+  node.focus({ preventScroll: true });
 }
 
 // Text that has not changed is left alone, so that a selection in it survives.

@@ -1,7 +1,7 @@
 // A review that waits: first the list of files with their ticks, and then the diffs.
 
 import { Bodies, bodyWithComments, showMore, showTick, words } from "./calls.js";
-import { button, element, setText, titleInOrder } from "./dom.js";
+import { button, element, moveFocusTo, setText, titleInOrder } from "./dom.js";
 
 const FILES_AT_FIRST = 50;
 const FILES_A_STEP = 250;
@@ -16,8 +16,8 @@ export class Review {
   #sections = new Map(); // by the call's number
   #files = element("ol", "calls files");
   #diffs = element("div", "diffs");
-  #moreFiles = button("", "quiet more", () => this.#focus(this.#listMore(FILES_A_STEP)));
-  #moreDiffs = button("", "quiet more", () => this.#focus(this.#showMoreDiffs()));
+  #moreFiles = button("", "quiet more", () => moveFocusTo(this.#listMore(FILES_A_STEP)));
+  #moreDiffs = button("", "quiet more", () => moveFocusTo(this.#showMoreDiffs()));
 
   constructor(name, choices) {
     [this.#choices, this.#bodies] = [choices, new Bodies(name)];
@@ -59,7 +59,8 @@ export class Review {
     const goTo = button(call.counts || "Show", "quiet counts", () => {
       const section = this.#sections.get(number) ?? this.#section(number);
       this.draw();
-      this.#focus(section).scrollIntoView();
+      moveFocusTo(section);
+      section.scrollIntoView();
     });
     goTo.ariaLabel = `${goTo.textContent}: go to change ${number}`;
     const top = element(tick ? "label" : "div", "top", tick, element("span", "title", ...titleInOrder(call.title)), outcome);
@@ -74,11 +75,6 @@ export class Review {
     const next = Math.min(...[...this.#sections.keys()].filter((each) => each > number));
     this.#diffs.insertBefore(node, this.#sections.get(next) ?? null);
     this.#sections.set(number, node);
-    return node;
-  }
-
-  #focus(node) {
-    Object.assign(node, { tabIndex: -1 }).focus({ preventScroll: true });
     return node;
   }
 }

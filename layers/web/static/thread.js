@@ -114,14 +114,16 @@ function goToWhatIsNext() {
 
 function fitToTheView() {
   const view = scroller.getBoundingClientRect();
-  // Buttons stick to the bottom only once there is room above them for the first call, or they would seem to belong to the card before.
-  for (const card of list.querySelectorAll(".waits")) {
+  const waiting = [...list.querySelectorAll(".waits")];
+  // Buttons stick to the bottom only once there is room above them for the first call. Otherwise they would seem to
+  // belong to the card before.
+  for (const card of waiting) {
     const title = card.querySelector(".call > .top") ?? card.querySelector(".headline");
     const [afterTitle, afterCall] = [title, title.closest(".call") ?? title].map((node) => node.getBoundingClientRect().bottom);
     card.classList.toggle("is-unread", Math.min(afterTitle + START_OF_A_BODY, afterCall) + card.querySelector(".foot").offsetHeight > view.bottom);
   }
-  const waiting = [...list.querySelectorAll(".waits")].map((node) => node.getBoundingClientRect());
-  byId("jump").hidden = waiting.length ? waiting.some(({ top, bottom }) => top < view.bottom - 20 && bottom > view.top) : !waitsElsewhere;
+  const boxes = waiting.map((node) => node.getBoundingClientRect());
+  byId("jump").hidden = boxes.length ? boxes.some(({ top, bottom }) => top < view.bottom - 20 && bottom > view.top) : !waitsElsewhere;
 }
 
 let lookedAroundAt = 0;
