@@ -34,8 +34,10 @@ function copy(text) {
     event.clipboardData.setData("text/plain", text);
     event.preventDefault();
   };
-  document.addEventListener("copy", fill, { once: true });
-  return document.execCommand("copy");
+  document.addEventListener("copy", fill);
+  const worked = document.execCommand("copy");
+  document.removeEventListener("copy", fill);
+  return worked;
 }
 
 // What the person has typed or ticked, kept over a reload. A phone reloads a tab that was in the background.
