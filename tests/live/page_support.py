@@ -67,7 +67,7 @@ class PageCase(WebCase):
     def open(self, **options):
         page = self.new_tab(**options)
         page.goto(f"http://127.0.0.1:{self.port}/?token={TOKEN}")
-        expect(page.locator("#link")).to_have_text("Live")
+        expect(page.locator("#connection")).to_have_text("Live")
         return page
 
     def inspect(self, page, name):

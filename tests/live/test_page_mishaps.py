@@ -42,7 +42,7 @@ class Deciding(PageCase):
         self.propose(batch(*[LEFT] * 60))
         expect(waiting(self.page)).to_contain_text("60 moves")
         self.page.route("**/api/ui/view*", lambda route: route.abort())
-        expect(self.page.locator("#link")).to_have_text("Offline")
+        expect(self.page.locator("#connection")).to_have_text("Offline")
         self.ok("deny")
         self.propose(forward(3))
         self.page.click(".approve")

@@ -1,44 +1,45 @@
 // Turns a button press into a request. An error is shown beside the button, and only nearby buttons wait for the
 // answer.
 
-import { block, withMarkedParts } from "./block.js";
+import { block, withQuotedParts } from "./block.js";
 import { button, byId, setText } from "./dom.js";
 import { fillIn } from "./form.js";
 import { addressOf, here, post } from "./server.js";
 
-// When what is pending changes, buttons "rest" (ignore presses) for a moment, so that a tap meant for the old item
-// cannot land on the new one.
-const REST_MS = 600;
+// When the waiting item changes, buttons with `data-cooldown` ignore presses for a moment, so that a tap meant for the
+// old item cannot land on the new one.
+const COOLDOWN_MS = 600;
 const LINES_SHOWN = 200;
 
-let restUntil = 0;
+let cooldownEnd = 0;
 
+// app.js listens to these. "acted" asks for a refresh, and "moved-on" for scrolling to what comes next.
 export const events = new EventTarget();
 
 export function updateButtons() {
-  const isResting = performance.now() < restUntil;
-  for (const node of document.querySelectorAll("[data-rests]")) {
-    node.setAttribute("aria-disabled", isResting || node.dataset.rests === "always" || Boolean(node.closest(".is-busy, .is-running")));
+  const isCoolingDown = performance.now() < cooldownEnd;
+  for (const node of document.querySelectorAll("[data-cooldown]")) {
+    node.setAttribute("aria-disabled", isCoolingDown || Boolean(node.closest("[data-disabled], .is-busy, .is-running")));
   }
 }
 
-export function rest() {
-  restUntil = performance.now() + REST_MS;
+export function startCooldown() {
+  cooldownEnd = performance.now() + COOLDOWN_MS;
   updateButtons();
-  setTimeout(updateButtons, REST_MS + 20);
+  setTimeout(updateButtons, COOLDOWN_MS + 20);
 }
 
-export function resting(node) {
-  node.dataset.rests = "";
+export function withCooldown(node) {
+  node.dataset.cooldown = "";
   return node;
 }
 
-// `errorLine` is where a failure shows. Resolves to the answer, once the page has caught up with it.
-export async function send(route, body, errorLine, { agent, beforeCatchingUp } = {}) {
+// `errorLine` is where a failure shows. Resolves to the answer, once the page has been refreshed.
+export async function send(route, body, errorLine, { agent, beforeRefresh } = {}) {
   for (const line of document.querySelectorAll(".error")) setText(line, "");
   const pressedAt = performance.now();
   const answer = await post(route, body, agent);
-  if (!answer.error) beforeCatchingUp?.(answer);
+  if (!answer.error) beforeRefresh?.(answer);
   await new Promise((resolve) => events.dispatchEvent(new CustomEvent("acted", { detail: resolve })));
   if (answer.error) {
     const line = errorLine.isConnected && errorLine.parentElement.closest("[hidden]") === null ? errorLine : byId("next-error");
@@ -81,11 +82,11 @@ export async function press(control, errorLine, typed = {}) {
   return answer;
 }
 
-export const controlButton = (control, errorLine) => resting(button(control.label, control.is_main ? "primary" : "", () => press(control, errorLine)));
+export const controlButton = (control, errorLine) => withCooldown(button(control.label, control.is_main ? "primary" : "", () => press(control, errorLine)));
 
 function showText(title, text) {
   setText(byId("reader-title"), title);
-  byId("reader-text").replaceChildren(...withMarkedParts(text, (part) => block(part, /^@@ /m.test(part) ? "diff" : "text", LINES_SHOWN)));
+  byId("reader-text").replaceChildren(...withQuotedParts(text, (part) => block(part, /^@@ /m.test(part) ? "diff" : "text", LINES_SHOWN)));
   byId("reader").showModal();
 }
 

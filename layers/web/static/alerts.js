@@ -3,7 +3,7 @@
 import { button, byId, clock, element, redraw } from "./dom.js";
 import { post } from "./server.js";
 
-const UNHEARD = "Halt got no answer, so nothing may have stopped. Stop it by other means.";
+const NO_ANSWER = "Halt got no answer, so nothing may have stopped. Stop it by other means.";
 
 let fromServer = [];
 let own = null; // the alert for this tab's latest Halt, until the server's list has it too
@@ -32,6 +32,6 @@ export async function halt() {
   showAlerts();
   const { alert } = await post("halt");
   if (own !== halting) return;
-  own = alert ? { ...alert, isAnswered: true } : { ...halting, kind: "not-halted", text: UNHEARD };
+  own = alert ? { ...alert, isAnswered: true } : { ...halting, kind: "not-halted", text: NO_ANSWER };
   showAlerts();
 }

@@ -1,6 +1,6 @@
 // Keeps the page current: polls for the view, and hands each part of it to the module that draws it.
 
-import { controlButton, events, rest, send, sendOnce, updateButtons } from "./acting.js";
+import { controlButton, events, send, sendOnce, startCooldown, updateButtons } from "./acting.js";
 import { halt, showAlerts } from "./alerts.js";
 import { showBox } from "./box.js";
 import { byId, element, onPress, redraw, setText } from "./dom.js";
@@ -15,34 +15,34 @@ import { showTasks } from "./tasks.js";
 import * as thread from "./thread.js";
 
 const POLL_MS = 400;
-const ENTRIES_A_STEP = 30;
+const ENTRIES_PER_STEP = 30;
 
 let version = "";
-let count = ENTRIES_A_STEP;
+let count = ENTRIES_PER_STEP;
 let latest = null;
-let whatWaited = "";
+let lastWaiting = "";
 let refreshing = Promise.resolve();
 
 const isWide = () => matchMedia("(min-width: 900px)").matches;
 const isTall = () => matchMedia("(min-height: 640px)").matches;
 
 function showConnection(isLive) {
-  setText(byId("link"), isLive ? "Live" : "Offline");
-  byId("link").className = `pill ${isLive ? "good" : "bad"}`;
+  setText(byId("connection"), isLive ? "Live" : "Offline");
+  byId("connection").className = `pill ${isLive ? "good" : "bad"}`;
   byId("offline").hidden = isLive;
 }
 
 // Refreshes run one after another, so that an older answer never overwrites a newer one.
-const refresh = () => (refreshing = refreshing.then(catchUp, catchUp));
+const refresh = () => (refreshing = refreshing.then(fetchAndShow, fetchAndShow));
 
-async function catchUp() {
+async function fetchAndShow() {
   const answer = await get("view", { since: version, count });
   const { view } = answer;
   if (answer.error && !answer.isOffline && here.agent) return location.replace("./"); // its agent has been removed
   const contents = view?.thread ? await thread.fetchChanged(view.thread) : {};
   if (answer.error || !contents) return showConnection(false);
   showConnection(true);
-  if (view) thread.keepingThePlace(() => (view.failure ? showFailure(view) : show(view, contents)));
+  if (view) thread.keepingScrollPosition(() => (view.failure ? showFailure(view) : show(view, contents)));
   version = answer.version;
 }
 
@@ -65,14 +65,14 @@ function show(view, contents) {
   byId("halt").hidden = !view.can_halt;
   byId("earlier").hidden = !view.has_earlier;
   showWelcome(view);
-  noticeWhatWaits(view);
+  showWhatIsWaiting(view);
 }
 
 // Halt is always offered here, since there is no status to say whether anything is moving.
 function showFailure({ failure, alerts }) {
   showAlerts(alerts);
   setText(byId("notices"), failure);
-  byId("halt").hidden = byId("in-hand").hidden = false;
+  byId("halt").hidden = byId("current-task").hidden = false;
   if (here.task) Object.assign(byId("new-task"), { hidden: false, href: addressOf({ task: "" }), textContent: "Back" });
 }
 
@@ -96,18 +96,18 @@ function showTheTask({ conversation, remarks, controls }) {
 }
 
 function showTheModel(view) {
-  byId("in-hand").hidden = !view.conversation.is_current;
+  byId("current-task").hidden = !view.conversation.is_current;
   setText(byId("notices"), view.notices.join("\n"));
   setText(byId("problem"), view.is_free && !view.asking && !view.notices.includes(view.problem) ? view.problem : "");
   setText(byId("asking-text"), view.asking && (view.step ? "Working…" : `${view.asking} is ${view.words ? "writing" : "thinking"}…`));
   byId("asking").hidden = !view.asking;
   byId("cancel").hidden = view.works_alone; // a draft has a button of its own
-  showWords(byId("streamed"), view.words);
+  showMarkdown(byId("streamed"), view.words);
   setText(byId("step"), view.step);
   setText(byId("other-problems"), view.other_problems.join("\n"));
   const thinking = view.thinking.length && `Thinking: ${view.thinking.join(", ")}`;
   setText(byId("others"), thinking || (view.is_resting && view.is_free && !view.asking ? "It waits for its workers." : ""));
-  showWords(byId("spoken"), view.speaking);
+  showMarkdown(byId("spoken"), view.speaking);
   setText(byId("speaking-problem"), view.speaking_problem);
   byId("speaking").hidden = view.speaking === null;
   byId("ask").classList.toggle("primary", !view.is_resting);
@@ -115,20 +115,20 @@ function showTheModel(view) {
   byId("start-again").hidden = !(view.needs_new_run && view.is_free);
 }
 
-function showWords(node, text) {
+function showMarkdown(node, text) {
   node.hidden = !text;
   redraw(node, text, () => (text ? [markdown(text)] : []));
 }
 
-// Buttons rest when a waiting card appears, disappears or moves, but not when a running one is updated.
-function noticeWhatWaits(view) {
+// The cooldown starts when a waiting card appears, disappears or moves, but not when a running one is updated.
+function showWhatIsWaiting(view) {
   const card = thread.waitingCard();
   const waiting = view.thread.filter(({ stamp, content }) => content || stamp.endsWith(" waits"));
   const now = JSON.stringify([waiting, view.works_alone || view.asking]);
-  if (now !== whatWaited) rest();
+  if (now !== lastWaiting) startCooldown();
   // On a phone, this home's robot would take the room that another agent's call needs.
-  if (now !== whatWaited && card?.isAnothers && !isWide()) byId("world").open = false;
-  whatWaited = now;
+  if (now !== lastWaiting && card?.isFromElsewhere && !isWide()) byId("world").open = false;
+  lastWaiting = now;
   updateButtons();
   setText(byId("announcer"), card?.summary ?? byId("asking-text").textContent);
   const howMany = view.waiting > 1 ? `(${view.waiting}) ` : "";
@@ -152,8 +152,8 @@ async function goToTheItem(hash) {
   byId(`item-${id}`)?.scrollIntoView();
 }
 
-events.addEventListener("acted", ({ detail: whenCaughtUp }) => refresh().finally(whenCaughtUp));
-events.addEventListener("moved-on", ({ detail: pressedAt }) => thread.followUp(pressedAt));
+events.addEventListener("acted", ({ detail: onRefreshed }) => refresh().finally(onRefreshed));
+events.addEventListener("moved-on", ({ detail: pressedAt }) => thread.scrollAfterAction(pressedAt));
 byId("thread").addEventListener("choice", () => showWorld(latest, thread.skippedMoves()));
 byId("thread").addEventListener("click", (event) => {
   const target = event.target.closest("a[href^='#item-']");
@@ -167,7 +167,7 @@ onPress(byId("cancel"), () => send("cancel", {}, byId("next-error")));
 onPress(byId("hush"), () => send("hush", {}, byId("next-error")));
 onPress(byId("start-again"), () => newRun(byId("next-error")));
 onPress(byId("earlier"), () => {
-  count = thread.length() + ENTRIES_A_STEP;
+  count = thread.entryCount() + ENTRIES_PER_STEP;
   refresh();
 });
 

@@ -4,7 +4,7 @@ import { button, byId, element, setText } from "./dom.js";
 
 const MIB = 1024 * 1024;
 const MOST_BYTES = 20 * MIB;
-const LARGEST_PICTURE = 3_750_000; // what every provider takes
+const LARGEST_PICTURE = 3_750_000; // bytes; every provider accepts this much
 const LONGEST_SIDE = 2000; // pixels
 
 let files = [];

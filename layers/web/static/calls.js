@@ -1,16 +1,16 @@
 // A card's list of calls. A row is made once and then only patched, so that ticks, folds and selections survive.
 
 import { block } from "./block.js";
-import { button, copyButton, counted, element, link, moveFocusTo, setText, titleInOrder } from "./dom.js";
+import { bidiTitle, button, copyButton, counted, element, link, moveFocusTo, setText } from "./dom.js";
 import { markdown } from "./markdown.js";
 import { get } from "./server.js";
 
-const CALLS_A_STEP = 250;
+const CALLS_PER_STEP = 250;
 const BODIES_AT_ONCE = 50;
 const CALLS_WHEN_FOLDED = 3;
 const LINES = { toDecide: 40, amongMany: 8, past: 8, failed: 30 };
 export const MANY_CALLS = 10;
-const OF_NOTE = ["failed", "unknown", "running"];
+const NOTABLE_OUTCOMES = ["failed", "unknown", "running"];
 
 // An item comes with the bodies of its first calls only. This fetches the others, some at a time.
 export class Bodies {
@@ -47,10 +47,10 @@ export class Bodies {
 }
 
 // A call's body, and the comments on it if it changes a file.
-export function bodyWithComments(choices, number, body, room) {
+export function bodyWithComments(choices, number, body, foldedAt) {
   const call = choices.calls[number - 1];
   const comments = choices.isOpen && call.effect === "changes" && choices.commentsOn(number, call.format === "diff" ? body : "");
-  return [body && block(body, call.format, room, { onLine: comments?.onLine }), comments?.node].filter(Boolean);
+  return [body && block(body, call.format, foldedAt, { onLine: comments?.onLine }), comments?.node].filter(Boolean);
 }
 
 // Shows on a row whether its call will run. Returns a short explanation if the row needs one.
@@ -79,9 +79,9 @@ export class Calls {
   // With `isWaiting`, the list shows all that is proposed. Otherwise it is folded, since the results matter more.
   constructor(name, choices, isWaiting) {
     [this.#name, this.#choices, this.#bodies, this.isWaiting] = [name, choices, new Bodies(name), isWaiting];
-    this.#limit = isWaiting ? CALLS_A_STEP : CALLS_WHEN_FOLDED;
+    this.#limit = isWaiting ? CALLS_PER_STEP : CALLS_WHEN_FOLDED;
     this.#more = button("", "quiet more", () => {
-      this.#limit += CALLS_A_STEP;
+      this.#limit += CALLS_PER_STEP;
       const first = choices.calls.findIndex((call, at) => !this.#rows.has(at) || this.#rows.get(at).node.hidden);
       this.draw();
       moveFocusTo(this.#rows.get(first).node);
@@ -98,9 +98,9 @@ export class Calls {
     const lastResult = calls.findLastIndex(({ output }) => output);
     let [previous, left] = [null, 0];
     calls.forEach((call, at) => {
-      const isOfNote = OF_NOTE.includes(call.outcome) || Boolean(call.picture) || (call.outcome === "skipped" && fewAreSkipped);
-      const isShown = at < limit || isOfNote || at === last || at === lastResult || (call.format === "words" && call.outcome === "done");
-      left += !isShown;
+      const isNotable = NOTABLE_OUTCOMES.includes(call.outcome) || Boolean(call.picture) || (call.outcome === "skipped" && fewAreSkipped);
+      const isShown = at < limit || isNotable || at === last || at === lastResult || (call.format === "words" && call.outcome === "done");
+      if (!isShown) left++;
       if (isShown && !this.#rows.has(at)) {
         this.#rows.set(at, this.#row(call, at + 1));
         previous ? previous.after(this.#rows.get(at).node) : this.#list.prepend(this.#rows.get(at).node);
@@ -110,18 +110,19 @@ export class Calls {
       [previous, row.node.hidden] = [row.node, !isShown];
       this.#patch(row, call, at + 1, skipped);
     });
-    showMore(this.#more, left, CALLS_A_STEP, calls.length, "call");
+    showMore(this.#more, left, CALLS_PER_STEP, calls.length, "call");
   }
 
   #row(call, number) {
     const { calls, isOpen } = this.#choices;
     const tick = isOpen && calls.length > 1 && this.#choices.tickBox(number);
     const outcome = element("span", "outcome");
-    const place = calls.length > 1 && "claims_success" in call && element("span", "number", `${number}`);
-    const top = element(tick ? "label" : "div", "top", tick, place, element("span", "title", ...titleInOrder(call.title)), outcome);
-    const room = !this.isWaiting ? LINES.past : calls.length > MANY_CALLS ? LINES.amongMany : LINES.toDecide;
+    const isOfAnItem = "claims_success" in call; // the parts of a verb's card lack this key, and are not numbered
+    const place = calls.length > 1 && isOfAnItem && element("span", "number", `${number}`);
+    const top = element(tick ? "label" : "div", "top", tick, place, element("span", "title", ...bidiTitle(call.title)), outcome);
+    const foldedAt = !this.isWaiting ? LINES.past : calls.length > MANY_CALLS ? LINES.amongMany : LINES.toDecide;
     const final = call.effect === "acts" && element("p", "final", "! Cannot be undone");
-    const body = call.format === "words" ? words(call.body) : call.body !== "" && this.#bodies.drawn(call, number, (text) => bodyWithComments(this.#choices, number, text, room));
+    const body = call.format === "words" ? modelText(call.body) : call.body !== "" && this.#bodies.drawn(call, number, (text) => bodyWithComments(this.#choices, number, text, foldedAt));
     const shown = isOpen && call.has_a_picture && picture({ name: this.#name, call: number }, call.title, "picture part");
     const node = element("li", "call", top, final, body, shown);
     node.classList.toggle("speech", call.format === "words");
@@ -144,7 +145,7 @@ export class Calls {
   }
 }
 
-export const words = (text) => element("div", "words", markdown(text), copyButton("the answer", () => text));
+export const modelText = (text) => element("div", "words", markdown(text), copyButton("the answer", () => text));
 
 // The picture is wrapped in a link, so that a phone can open it in full size.
 function picture(query, title, className) {

@@ -1,14 +1,14 @@
 // The card of an item, from pending to its results, or of something that a layer's verb wants decided.
 
-import { controlButton, press, resting, sendOnce, updateButtons } from "./acting.js";
-import { withMarkedParts } from "./block.js";
+import { controlButton, press, sendOnce, updateButtons, withCooldown } from "./acting.js";
+import { withQuotedParts } from "./block.js";
 import { offerInTheBox } from "./box.js";
 import { Calls, MANY_CALLS } from "./calls.js";
 import { Choices } from "./choices.js";
 import { button, byId, clock, counted, element, link, redraw, setText } from "./dom.js";
 import { openEditor } from "./editor.js";
 import { markdown } from "./markdown.js";
-import { linkTo } from "./panels.js";
+import { linkToAgent } from "./panels.js";
 import { Review } from "./review.js";
 
 const HEADINGS = {
@@ -37,9 +37,9 @@ export class Card {
   #calls;
   #isQuestion = false;
   #isOutdated = false;
-  #fate; // a heading that a verb gives it, as when it is undone
+  #verbHeading; // replaces the usual heading, as in "Undone"
   #answer; // the control that answers another agent's question, which this tab's box cannot
-  #isMine = false; // decided in this tab
+  #wasDecidedHere = false;
   #parts = {
     heading: element("h2"),
     time: element("time"),
@@ -78,7 +78,7 @@ export class Card {
     return this.#item.is_open && !this.#item.from ? this.#item.id : undefined;
   }
 
-  get isAnothers() {
+  get isFromElsewhere() {
     return Boolean(this.#item.from);
   }
 
@@ -107,7 +107,7 @@ export class Card {
     setText(parts.headline, item.headline);
     setText(parts.tally, item.tally);
     setText(parts.failure, item.error);
-    redraw(parts.remarks, item.remarks ?? "", (text) => (text ? withMarkedParts(text, (part) => element("blockquote", "", markdown(part))) : []));
+    redraw(parts.remarks, item.remarks ?? "", (text) => (text ? withQuotedParts(text, (part) => element("blockquote", "", markdown(part))) : []));
     setText(parts.told, [whyNotRun(item), item.told].filter(Boolean).join("\n"));
     this.#showCalls();
     this.#showExtras();
@@ -117,7 +117,7 @@ export class Card {
 
   // If the item was edited, replaced or decided elsewhere, its comments were never sent, so they move to the box.
   #forgetChoices() {
-    const unsent = !this.#isMine && this.#choices.commentsInWords;
+    const unsent = !this.#wasDecidedHere && this.#choices.commentsAsText;
     this.#choices.forget();
     if (unsent) offerInTheBox(unsent, "These comments were not sent, since their card was closed some other way. Send them, or delete them.");
   }
@@ -131,14 +131,14 @@ export class Card {
     const takesComments = conversation.is_current && (!item.from || Boolean(item.for)) && controls.some((control) => control.place === "box");
     if (choices.takesComments !== takesComments) Object.assign(choices, { takesComments }).dispatchEvent(new Event("surroundings"));
     const links = remarks.filter(({ about }) => about === item.id);
-    this.#fate = links.find(({ heading }) => heading)?.heading;
+    this.#verbHeading = links.find(({ heading }) => heading)?.heading;
     redraw(parts.links, links, () => links.map(({ text, link: id }) => element("p", "", text, id && " ", id && link(`#item-${id}`, "", id))));
     this.#showExtras();
     this.#showHeading();
     this.node.classList.toggle("is-running", item.id in progress);
     setText(parts.progress, progress[item.id]?.replace(/^\n/, ""));
     const hadFocus = parts.own.contains(document.activeElement);
-    redraw(parts.own, [this.#state, this.#isQuestion, Boolean(this.#answer)], () => this.#buttons().map(resting));
+    redraw(parts.own, [this.#state, this.#isQuestion, Boolean(this.#answer)], () => this.#buttons().map(withCooldown));
     if (hadFocus) this.#keepFocus();
     const ours = controls.filter((control) => control.place === item.id && !control.is_typed).sort((a, b) => a.is_main - b.is_main);
     redraw(parts.controls, ours, () => ours.map((control) => controlButton(control, parts.error)));
@@ -150,7 +150,7 @@ export class Card {
   #showCalls() {
     const isReview = this.#item.is_review && this.#choices.isOpen;
     const was = this.#calls;
-    const hasEnded = was?.isWaiting && !this.isWaiting && (this.#isMine || was instanceof Review);
+    const hasEnded = was?.isWaiting && !this.isWaiting && (this.#wasDecidedHere || was instanceof Review);
     if (!was || hasEnded || (this.isWaiting && !was.isWaiting) || isReview !== was instanceof Review) {
       this.#calls = isReview ? new Review(this.#name, this.#choices) : new Calls(this.#name, this.#choices, this.isWaiting);
       was ? was.node.replaceWith(this.#calls.node) : this.#parts.extras.after(this.#calls.node);
@@ -170,9 +170,9 @@ export class Card {
 
   #showHeading() {
     const item = this.#item;
-    const special = this.#fate || (item.is_talk && item.calls[0].title) || (item.ran_alone && IN_A_DRAFT[this.#state]);
+    const special = this.#verbHeading || (item.is_talk && item.calls[0].title) || (item.ran_alone && IN_A_DRAFT[this.#state]);
     const usual = item.heading ?? RESOLVED[item.resolved] ?? HEADINGS[this.#state];
-    this.node.classList.toggle("overtaken", Boolean(this.#fate));
+    this.node.classList.toggle("superseded", Boolean(this.#verbHeading));
     setText(this.#parts.heading, this.#isQuestion && ["pending", "done"].includes(this.#state) ? "Waiting for your answer" : special || usual);
   }
 
@@ -180,13 +180,13 @@ export class Card {
     if (this.#state === "unknown") return [this.#resolving("It ran", "ran"), this.#resolving("It did not run", "not-ran")];
     const answer = this.#answer && button("Answer", "primary answer", () => press(this.#answer, this.#parts.error, { text: this.#typed() }));
     if (!this.#item.is_open) return answer ? [answer] : [];
-    const reason = () => [this.#typed(), this.#choices.commentsInWords].filter(Boolean).join("\n");
+    const reason = () => [this.#typed(), this.#choices.commentsAsText].filter(Boolean).join("\n");
     const deny = button("Deny", "deny", () => this.#decide("deny", { reason: reason() }));
     if (this.#state === "spent") return [deny];
     // To a question, Approve would look like a yes.
     if (answer) return [deny, answer];
     if (this.#isQuestion) return [deny, button("Write your answer", "primary", () => byId("words").focus())];
-    const approve = () => this.#decide("approve", { skip: this.#choices.skipped, comments: this.#choices.commentsInWords });
+    const approve = () => this.#decide("approve", { skip: this.#choices.skipped, comments: this.#choices.commentsAsText });
     return [deny, button("Approve", "primary approve", approve)];
   }
 
@@ -205,7 +205,7 @@ export class Card {
     const edit = () => openEditor({ replaces: item.id, isAnEdit: true, skipped: this.#choices.skipped });
     return [
       form,
-      item.is_editable && !item.from && button("Edit", "quiet edit", edit), // another's caller needs this exact call
+      item.is_editable && !item.from && button("Edit", "quiet edit", edit), // a proxy or another agent waits for this exact call
       item.calls.length > MANY_CALLS && button("Tick all or none", "quiet", () => this.#choices.tickAllOrNone()),
     ].filter(Boolean);
   }
@@ -224,7 +224,7 @@ export class Card {
     const onComments = isOpen && comments.length && `Either button sends your ${counted(comments.length, "comment")}.`;
     const onDenying = isOpen && item.is_review && (item.is_kept_if_denied ? "Deny keeps the draft, to go on with." : "Deny discards these changes.");
     const usual = [onComments || outdated, onDenying].filter(Boolean).join(" ");
-    setText(this.#parts.notice, item.obstacle ? `Deny this, since ${item.obstacle}.` : item.doubt ? doubtInWords(item) : usual);
+    setText(this.#parts.notice, item.obstacle ? `Deny this, since ${item.obstacle}.` : item.doubt ? describeUnknownOutcome(item) : usual);
     const approve = this.node.querySelector(".approve");
     if (!approve) return;
     const total = item.calls.length;
@@ -232,11 +232,11 @@ export class Card {
     const all = counted(total, item.is_review ? "change" : "call");
     const label = total === 1 ? "Approve" : left === total ? `Approve ${all}` : `Approve ${left.toLocaleString("en")} of ${all}`;
     setText(approve, this.node.matches(".is-running") ? "Running…" : label);
-    approve.dataset.rests = left ? "" : "always";
+    approve.toggleAttribute("data-disabled", !left);
   }
 
   #resolving(label, outcome) {
-    return button(label, "", () => this.#decide("resolve", { outcome, at: poseIn(this.#typed()) }));
+    return button(label, "", () => this.#decide("resolve", { outcome, at: parsePose(this.#typed()) }));
   }
 
   #typed() {
@@ -244,9 +244,9 @@ export class Card {
   }
 
   async #decide(route, body) {
-    this.#isMine = true;
+    this.#wasDecidedHere = true;
     const { error } = await sendOnce(route, { id: this.#item.id, ...body }, this.#parts.error);
-    if (error) this.#isMine = false;
+    if (error) this.#wasDecidedHere = false;
   }
 }
 
@@ -258,20 +258,20 @@ function whyNotRun({ state, reason }) {
 // An agent's item has `for`, the possibly empty list of agents that it works for. A proxy's item does not.
 function whoAsks({ from, for: parents, is_unawaited: isUnawaited }) {
   if (!from) return [];
-  if (parents) return ["From ", linkTo(from), ...parents.map((parent) => `, for ${parent}`)];
+  if (parents) return ["From ", linkToAgent(from), ...parents.map((parent) => `, for ${parent}`)];
   return [`From ${from}${isUnawaited ? ". It no longer waits for the answer, but the call would run all the same." : ""}`];
 }
 
 const field = (placeholder) => Object.assign(element("input"), { placeholder, autocomplete: "off" });
 
-function doubtInWords({ doubt, calls }) {
+function describeUnknownOutcome({ doubt, calls }) {
   const what = calls.length > 1 ? `Call ${doubt.call} (${doubt.what})` : `“${doubt.what}”`;
   const look = doubt.is_move ? "Look at the robot" : "Check what it was to act on";
   return `${what} was started, but no result came back. It will not run again. ${look}, then say which.`;
 }
 
 // Parses a pose. Malformed text is sent anyway, since the server's error explains the format.
-function poseIn(text) {
+function parsePose(text) {
   if (!text) return null;
   const parts = text.replace(/[()]|facing/gi, " ").replaceAll("−", "-").trim().split(/[\s,;]+/);
   return parts.map((part) => (/^-?\d+$/.test(part) ? Number(part) : part.toUpperCase()));

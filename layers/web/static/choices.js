@@ -1,7 +1,7 @@
 // What the person has chosen on a waiting card before deciding: the struck-out calls, a reason and comments.
 
-import { lineNumbers, split } from "./block.js";
-import { button, byId, element, kept, setText } from "./dom.js";
+import { lineNumbers, splitLines } from "./block.js";
+import { button, byId, element, setText, tabStorage } from "./dom.js";
 
 const MOST_LINES_LISTED = 500;
 const LONGEST_QUOTE = 120;
@@ -9,9 +9,9 @@ const GUTTER = 44; // pixels
 
 const byItem = new Map();
 
-// Keeps the strikes across an edit, which creates a new item. Its card may or may not have arrived yet.
+// Keeps the struck-out calls across an edit, which creates a new item. Its card may or may not have arrived yet.
 export function carryOver(id, struck) {
-  kept.set(id, { struck });
+  tabStorage.set(id, { struck });
   byItem.get(id)?.strike(struck);
 }
 
@@ -25,8 +25,8 @@ export class Choices extends EventTarget {
   constructor(id) {
     super();
     this.#key = id;
-    this.#saved = { struck: [], reason: "", comments: [], ...kept.get(id) };
-    this.addEventListener("change", () => kept.set(this.#key, this.#saved));
+    this.#saved = { struck: [], reason: "", comments: [], ...tabStorage.get(id) };
+    this.addEventListener("change", () => tabStorage.set(this.#key, this.#saved));
     byItem.set(id, this);
   }
 
@@ -42,7 +42,7 @@ export class Choices extends EventTarget {
   }
 
   set reason(reason) {
-    kept.set(this.#key, Object.assign(this.#saved, { reason }));
+    tabStorage.set(this.#key, Object.assign(this.#saved, { reason }));
   }
 
   get comments() {
@@ -50,14 +50,14 @@ export class Choices extends EventTarget {
   }
 
   // The comments as the text that the model gets.
-  get commentsInWords() {
-    const inOrder = this.comments.toSorted((a, b) => a.call - b.call || (a.line ?? -1) - (b.line ?? -1));
-    return inOrder.map(({ where, text }) => `On ${where}: ${text}`).join("\n");
+  get commentsAsText() {
+    const sorted = this.comments.toSorted((a, b) => a.call - b.call || (a.line ?? -1) - (b.line ?? -1));
+    return sorted.map(({ where, text }) => `On ${where}: ${text}`).join("\n");
   }
 
   forget() {
     this.#saved.comments = [];
-    kept.remove(this.#key);
+    tabStorage.remove(this.#key);
     byItem.delete(this.#key);
   }
 
@@ -88,7 +88,7 @@ export class Choices extends EventTarget {
     const draw = () => {
       const own = this.comments.filter(({ call }) => call === number);
       node.hidden = !(this.isOpen && this.takesComments);
-      list.replaceChildren(...own.map(({ line, label, text }) => button(`${label}: ${text}`, "remark-of-mine", () => open(line))));
+      list.replaceChildren(...own.map(({ line, label, text }) => button(`${label}: ${text}`, "own-comment", () => open(line))));
       lines.forEach(mark);
     };
     // With a mouse only the line's number counts, since a click on the text may be the start of selecting it.
@@ -115,7 +115,7 @@ export class Choices extends EventTarget {
   #write(call, body, line) {
     const [dialog, place, text] = [byId("comment"), byId("comment-line"), byId("comment-text")];
     const { title, path } = this.calls[call - 1];
-    const lines = split(body ?? "");
+    const lines = splitLines(body ?? "");
     const numbers = lineNumbers(lines);
     const labelOf = (at) => (at === null ? "The whole file" : `${lines[at].startsWith("-") ? "Removed line" : "Line"} ${numbers[at]}`);
     const quoteOf = (at) => lines[at].slice(1).trim().slice(0, LONGEST_QUOTE);

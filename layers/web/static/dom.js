@@ -18,9 +18,9 @@ export function button(label, className, onClick) {
 
 export const link = (href, className, ...children) => Object.assign(element("a", className, ...children), { href });
 
-export function copyButton(what, givesText) {
+export function copyButton(what, getText) {
   const node = button("Copy", "quiet copy", async () => {
-    setText(node, (await copy(givesText())) ? "Copied" : "Not copied");
+    setText(node, (await copy(getText())) ? "Copied" : "Not copied");
     setTimeout(() => setText(node, "Copy"), 2000);
   });
   node.ariaLabel = `Copy ${what}`;
@@ -41,13 +41,13 @@ function copy(text) {
 }
 
 // What the person has typed or ticked, kept over a reload. A phone reloads a tab that was in the background.
-export const kept = {
+export const tabStorage = {
   get: (key) => JSON.parse(sessionStorage.getItem(key)),
   set: (key, value) => sessionStorage.setItem(key, JSON.stringify(value)),
   remove: (key) => sessionStorage.removeItem(key),
 };
 
-// A resting button is marked, not `disabled`, because that would take the keyboard's focus away from it.
+// A button that ignores presses has `aria-disabled`, since `disabled` would take the keyboard's focus away from it.
 export function onPress(node, handle) {
   node.addEventListener("click", () => node.getAttribute("aria-disabled") !== "true" && handle());
 }
@@ -71,6 +71,7 @@ export function resizeList(list, length) {
 
 const drawnFrom = new WeakMap();
 
+// Replaces the node's children, unless they were last drawn from the same data.
 export function redraw(node, data, makeChildren) {
   const asText = JSON.stringify(data);
   if (drawnFrom.get(node) === asText) return;
@@ -82,14 +83,15 @@ const RIGHT_TO_LEFT = "[\\u0590-\\u08ff\\ufb1d-\\ufdff\\ufe70-\\ufefc\\u200c]";
 const PHRASE = new RegExp(`(${RIGHT_TO_LEFT}+(?: +${RIGHT_TO_LEFT}+)*)`);
 const WORD = new RegExp(`(${RIGHT_TO_LEFT}+)`);
 
-// Each right-to-left phrase is set apart. Otherwise "move A → B" with two Persian names would read as B → A.
-export function inOrder(text, unit = PHRASE) {
+// Returns the text's parts, with each right-to-left phrase isolated in a <bdi>. Otherwise "move A → B" with two Persian
+// names would read as B → A.
+export function bidiText(text, unit = PHRASE) {
   return text.split(unit).map((part, at) => (at % 2 ? element("bdi", "", part) : part));
 }
 
 // In a call's title a space separates two arguments, unless it is inside quotes.
-export function titleInOrder(title) {
-  return title.split(/("[^"]*"|'[^']*')/).flatMap((part, at) => inOrder(part, at % 2 ? PHRASE : WORD));
+export function bidiTitle(title) {
+  return title.split(/("[^"]*"|'[^']*')/).flatMap((part, at) => bidiText(part, at % 2 ? PHRASE : WORD));
 }
 
 export const counted = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;

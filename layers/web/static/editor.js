@@ -4,7 +4,7 @@
 
 import { sendOnce } from "./acting.js";
 import { carryOver } from "./choices.js";
-import { byId, element, kept, setText, titleInOrder } from "./dom.js";
+import { bidiTitle, byId, element, setText, tabStorage } from "./dom.js";
 import { get, here } from "./server.js";
 
 const AS_JSON = "Any command, as JSON";
@@ -24,7 +24,7 @@ export async function openEditor({ replaces, isAnEdit = false, skipped = [] }) {
 }
 
 export function reopenTheEditor() {
-  if (!(work = kept.get(KEY))) return;
+  if (!(work = tabStorage.get(KEY))) return;
   show();
   setChanged(true);
 }
@@ -32,8 +32,8 @@ export function reopenTheEditor() {
 const commandNamed = (commands, wanted) => commands.find(({ name }) => name === wanted);
 const asText = (values) => `{${Object.entries(values).map(([key, text]) => `${JSON.stringify(key)}: ${text}`).join(", ")}}`;
 
-// A command that expands to several calls, such as a flow, cannot be swapped for another, so that the strikes still
-// mean the same calls.
+// A command that expands to several calls, such as a flow, cannot be swapped for another, so that the numbers of
+// the struck-out calls keep their meaning.
 const standsForCalls = () => Boolean(commandNamed(work.commands, work.name)?.stands_for_calls);
 
 function show() {
@@ -56,7 +56,7 @@ function section({ title, verbatim: values }, at) {
   const tick = Object.assign(element("input"), { type: "checkbox", checked: !work.skipped.includes(at + 1) });
   tick.addEventListener("input", () => (work.skipped = tick.checked ? work.skipped.filter((each) => each !== at + 1) : [...work.skipped, at + 1]));
   const fields = fieldsOf(`${at} `, commandNamed(work.commands, JSON.parse(values.cmd)), values);
-  const node = element("details", "", element("summary", "", `${at + 1}. `, ...titleInOrder(title)), element("div", "stack", element("label", "tick", tick, "Keep this call"), ...fields));
+  const node = element("details", "", element("summary", "", `${at + 1}. `, ...bidiTitle(title)), element("div", "stack", element("label", "tick", tick, "Keep this call"), ...fields));
   node.open = work.calls.length <= OPEN_AT_FIRST || Object.keys(work.typed).some((key) => key.startsWith(`${at} `));
   return node;
 }
@@ -72,12 +72,12 @@ function fieldsOf(prefix, command, values) {
   });
 }
 
-function textField(key, caption, atFirst) {
-  const value = work.typed[key] ?? atFirst;
+function textField(key, caption, original) {
+  const value = work.typed[key] ?? original;
   // Spell checking would also turn straight quotes into curly ones on a phone.
   const input = Object.assign(element("textarea"), { value, spellcheck: false, autocapitalize: "off", rows: Math.min(value.split("\n").length, 12) });
   // A text field drops carriage returns, so they are put back if every line had one.
-  const hasReturns = atFirst.includes("\r\n") && !/(?<!\r)\n/.test(atFirst);
+  const hasReturns = original.includes("\r\n") && !/(?<!\r)\n/.test(original);
   input.addEventListener("input", () => (work.typed[key] = hasReturns ? input.value.replaceAll("\n", "\r\n") : input.value));
   return element("label", "", caption, input);
 }
@@ -114,7 +114,7 @@ function isJson(text) {
 // A browser may close a dialog against the page's wishes, so the cards are also inert while there is an unused edit.
 function setChanged(isChanged) {
   byId("scroller").inert = isChanged;
-  isChanged ? kept.set(KEY, work) : kept.remove(KEY);
+  isChanged ? tabStorage.set(KEY, work) : tabStorage.remove(KEY);
 }
 
 function close() {
@@ -141,7 +141,7 @@ byId("editor-form").addEventListener("submit", async (event) => {
   event.preventDefault();
   const { skipped, replaces } = work;
   const answer = await sendOnce("offer", { command: readAll(), id: replaces }, errorLine, {
-    beforeCatchingUp: ({ id }) => standsForCalls() && carryOver(id, skipped),
+    beforeRefresh: ({ id }) => standsForCalls() && carryOver(id, skipped),
   });
   if (!answer.error) close();
 });

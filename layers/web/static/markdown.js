@@ -2,7 +2,7 @@
 
 import { copyButton, element, link } from "./dom.js";
 
-const DEEPEST = 8;
+const MAX_DEPTH = 8;
 const FENCE = /^( {0,3})(`{3,}|~{3,})([^`]*)$/;
 const HEADING = /^ {0,3}(#{1,6}) +(.*)$/;
 const RULE = /^ {0,3}([-*_])(?: *\1){2,200} *$/;
@@ -10,7 +10,7 @@ const QUOTE = /^ {0,3}> ?/;
 const ITEM = /^( {0,3})([-*+]|\d{1,9}[.)])( {1,4})/;
 const DIVIDER = /^ *:?-+:? *$/;
 
-// Each span has a limit, so that a long text with no closing marks does not take for ever.
+// Each span has a limit, so that a long text with no closing marks is not slow to parse.
 const SPAN = new RegExp([
   /\\(?<escaped>[!-/:-@[-`{-~])/,
   /\\u(?:00a0|2009|202f)(?<space>)/, // the server escapes these, and in prose they are only spaces
@@ -24,20 +24,20 @@ const SPAN = new RegExp([
   /~~(?=\S)(?<del>.{1,500}?)(?<!\s)~~/,
 ].map(({ source }) => source).join("|"), "g");
 
-export const markdown = (text) => filled(element("div", "markdown"), blocks(text.split("\n"), 0));
+export const markdown = (text) => appendAll(element("div", "markdown"), blocks(text.split("\n"), 0));
 
 // Appends one by one, since a call can take only so many arguments.
-function filled(node, children) {
+function appendAll(node, children) {
   for (const child of children) node.append(child);
   return node;
 }
 
-const inWords = (tag, text) => Object.assign(filled(element(tag), spans(text, 0)), { dir: "auto" });
+const textElement = (tag, text) => Object.assign(appendAll(element(tag), spans(text, 0)), { dir: "auto" });
 
 function blocks(lines, depth) {
   const made = [];
   for (let at = 0; at < lines.length; ) {
-    const [node, count] = lines[at].trim() ? (special(lines, at, depth) ?? paragraph)(lines, at, depth) : [null, 1];
+    const [node, count] = lines[at].trim() ? (blockParser(lines, at, depth) ?? paragraph)(lines, at, depth) : [null, 1];
     if (node) made.push(node);
     at += count;
   }
@@ -46,47 +46,47 @@ function blocks(lines, depth) {
 
 // Returns the parser for the block that starts here, or null for a paragraph. A parser returns a node and the number of
 // lines that it used.
-function special(lines, at, depth) {
+function blockParser(lines, at, depth) {
   const line = lines[at];
   if (FENCE.test(line)) return code;
   if (HEADING.test(line)) return heading;
   if (RULE.test(line)) return () => [element("hr"), 1];
-  if (depth < DEEPEST && QUOTE.test(line)) return quote;
-  if (depth < DEEPEST && ITEM.test(line)) return list;
+  if (depth < MAX_DEPTH && QUOTE.test(line)) return quote;
+  if (depth < MAX_DEPTH && ITEM.test(line)) return list;
   const isATable = line.includes("|") && lines[at + 1]?.includes("|") && cellsOf(lines[at + 1]).every((cell) => DIVIDER.test(cell));
   return isATable ? table : null;
 }
 
-function run(lines, from, goesOn) {
+function linesWhile(lines, from, belongs) {
   let end = from;
-  while (end < lines.length && goesOn(lines[end], end)) end++;
+  while (end < lines.length && belongs(lines[end], end)) end++;
   return lines.slice(from, end);
 }
 
 function paragraph(lines, at, depth) {
-  const own = run(lines, at, (line, place) => place === at || (line.trim() && !special(lines, place, depth)));
-  return [inWords("p", own.join("\n")), own.length];
+  const own = linesWhile(lines, at, (line, place) => place === at || (line.trim() && !blockParser(lines, place, depth)));
+  return [textElement("p", own.join("\n")), own.length];
 }
 
 // Headings start at h3, since a card's own heading is h2.
 function heading(lines, at) {
   const [, marks, text] = lines[at].match(HEADING);
-  return [inWords(marks.length < 3 ? "h3" : "h4", text), 1];
+  return [textElement(marks.length < 3 ? "h3" : "h4", text), 1];
 }
 
 // An unclosed fence runs to the end of the text, which happens while a reply streams.
 function code(lines, at) {
   const [, indent, fence, language] = lines[at].match(FENCE);
   const closing = new RegExp(`^ {0,3}${fence[0]}{${fence.length},} *$`);
-  const own = run(lines, at + 1, (line) => !closing.test(line));
+  const own = linesWhile(lines, at + 1, (line) => !closing.test(line));
   const text = own.map((line) => (line.startsWith(indent) ? line.slice(indent.length) : line)).join("\n");
   const top = element("div", "code-top", element("span", "muted", language.trim()), copyButton("the code", () => text));
   return [element("div", "code", top, element("pre", "", text)), own.length + 2];
 }
 
 function quote(lines, at, depth) {
-  const own = run(lines, at, (line) => QUOTE.test(line));
-  return [filled(element("blockquote"), blocks(own.map((line) => line.replace(QUOTE, "")), depth + 1)), own.length];
+  const own = linesWhile(lines, at, (line) => QUOTE.test(line));
+  return [appendAll(element("blockquote"), blocks(own.map((line) => line.replace(QUOTE, "")), depth + 1)), own.length];
 }
 
 function list(lines, from, depth) {
@@ -96,8 +96,8 @@ function list(lines, from, depth) {
   while (at < lines.length && ITEM.test(lines[at]) && !RULE.test(lines[at]) && isNumbered(lines[at]) === isNumbered(lines[from])) {
     const [start, indent, marker] = lines[at].match(ITEM);
     const [deeper, inset] = [" ".repeat(indent.length + 2), new RegExp(`^(?:\t| {0,${start.length}})`)];
-    const rest = run(lines, at + 1, (line) => !line.trim() || line.startsWith(deeper) || line.startsWith("\t"));
-    const item = filled(element("li"), blocks([lines[at].slice(start.length), ...rest.map((line) => line.replace(inset, ""))], depth + 1));
+    const rest = linesWhile(lines, at + 1, (line) => !line.trim() || line.startsWith(deeper) || line.startsWith("\t"));
+    const item = appendAll(element("li"), blocks([lines[at].slice(start.length), ...rest.map((line) => line.replace(inset, ""))], depth + 1));
     if (node.tagName === "OL") item.value = parseInt(marker, 10); // as written, since other text may refer to it
     node.append(item);
     at += rest.length + 1;
@@ -109,16 +109,16 @@ const cellsOf = (line) => line.trim().replace(/^\||(?<!\\)\|$/g, "").split(/(?<!
 
 function table(lines, at) {
   const sides = cellsOf(lines[at + 1]).map((cell) => (/-: *$/.test(cell) ? (/^ *:/.test(cell) ? "center" : "right") : ""));
-  const row = (tag, line) => filled(element("tr"), cellsOf(line).map((cell, column) => Object.assign(inWords(tag, cell.trim().replace(/<br ?\/?>/g, "\n")), { className: sides[column] ?? "" })));
-  const body = run(lines, at + 2, (line) => line.includes("|"));
-  const node = element("table", "", element("thead", "", row("th", lines[at])), filled(element("tbody"), body.map((line) => row("td", line))));
+  const row = (tag, line) => appendAll(element("tr"), cellsOf(line).map((cell, column) => Object.assign(textElement(tag, cell.trim().replace(/<br ?\/?>/g, "\n")), { className: sides[column] ?? "" })));
+  const body = linesWhile(lines, at + 2, (line) => line.includes("|"));
+  const node = element("table", "", element("thead", "", row("th", lines[at])), appendAll(element("tbody"), body.map((line) => row("td", line))));
   return [Object.assign(element("div", "table", node), { tabIndex: 0, role: "group", ariaLabel: "Table" }), body.length + 2];
 }
 
 function spans(text, depth) {
   const made = [];
   let end = 0;
-  for (const match of depth < DEEPEST ? text.matchAll(SPAN) : []) {
+  for (const match of depth < MAX_DEPTH ? text.matchAll(SPAN) : []) {
     made.push(text.slice(end, match.index), span(match.groups, (inner) => spans(inner, depth + 1)));
     end = match.index + match[0].length;
   }

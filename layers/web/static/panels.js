@@ -4,15 +4,15 @@ import { press } from "./acting.js";
 import { button, byId, element, link, redraw, resizeList } from "./dom.js";
 import { addressOf } from "./server.js";
 
-export const linkTo = (agent, label = agent) => link(addressOf({ agent, task: "" }), "", label);
+export const linkToAgent = (agent, label = agent) => link(addressOf({ agent, task: "" }), "", label);
 
 export function showAgents({ tabs: agents, agent: shown }) {
   const isFirstTime = byId("tabs").hidden;
   byId("tabs").hidden = !agents.length;
   redraw(byId("tabs"), agents, () => agents.map(({ name, waiting }, at) => {
-    const tab = linkTo(name, at ? name : `Inbox and ${name}`);
+    const tab = linkToAgent(name, at ? name : `Inbox and ${name}`);
     if (name === shown) tab.ariaCurrent = "page";
-    if (waiting) tab.append(element("span", "count", String(waiting), element("span", "unseen", " waiting")));
+    if (waiting) tab.append(element("span", "count", String(waiting), element("span", "visually-hidden", " waiting")));
     return tab;
   }));
   if (isFirstTime) byId("tabs").querySelector("[aria-current]")?.scrollIntoView({ inline: "center", block: "nearest" });
@@ -20,7 +20,7 @@ export function showAgents({ tabs: agents, agent: shown }) {
 
 export function showPanels(view) {
   fill(byId("panel-list"), view.panels, byId("panel-error"));
-  fill(byId("in-sight"), view.in_sight, byId("next-error"));
+  fill(byId("inline-panels"), view.in_sight, byId("next-error"));
 }
 
 function fill(holder, panels, errorLine) {
@@ -34,7 +34,7 @@ function showRows(list, rows, errorLine) {
   rows.forEach((row, at) => {
     list.children[at].dataset.depth = row.depth;
     redraw(list.children[at], row, ({ agent, detail, text, buttons }) => [
-      element("p", "who", agent && linkTo(agent), detail && element("span", "muted", detail)),
+      element("p", "who", agent && linkToAgent(agent), detail && element("span", "muted", detail)),
       Object.assign(element("p", "", text), { dir: "auto" }),
       element("div", "buttons", ...buttons.map((control) => Object.assign(button(control.label, "quiet", () => press(control, errorLine)), { ariaDescription: text }))),
     ]);

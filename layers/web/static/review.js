@@ -1,11 +1,11 @@
 // A review that waits: first the list of files with their ticks, and then the diffs.
 
-import { Bodies, bodyWithComments, showMore, showTick, words } from "./calls.js";
-import { button, element, moveFocusTo, setText, titleInOrder } from "./dom.js";
+import { Bodies, bodyWithComments, modelText, showMore, showTick } from "./calls.js";
+import { bidiTitle, button, element, moveFocusTo, setText } from "./dom.js";
 
 const FILES_AT_FIRST = 50;
-const FILES_A_STEP = 250;
-const DIFFS_A_STEP = 20;
+const FILES_PER_STEP = 250;
+const DIFFS_PER_STEP = 20;
 const LINES_OF_A_DIFF = 80;
 
 export class Review {
@@ -16,7 +16,7 @@ export class Review {
   #sections = new Map(); // by the call's number
   #files = element("ol", "calls files");
   #diffs = element("div", "diffs");
-  #moreFiles = button("", "quiet more", () => moveFocusTo(this.#listMore(FILES_A_STEP)));
+  #moreFiles = button("", "quiet more", () => moveFocusTo(this.#listMore(FILES_PER_STEP)));
   #moreDiffs = button("", "quiet more", () => moveFocusTo(this.#showMoreDiffs()));
 
   constructor(name, choices) {
@@ -31,7 +31,7 @@ export class Review {
     const out = new Set(skipped);
     this.#rows.forEach((row, at) => setText(row.outcome, showTick(row, calls[at], out.has(at + 1), out.size)));
     this.#sections.forEach((node, number) => showTick({ node }, calls[number - 1], out.has(number), out.size));
-    showMore(this.#moreFiles, calls.length - this.#rows.length, FILES_A_STEP, calls.length, "change");
+    showMore(this.#moreFiles, calls.length - this.#rows.length, FILES_PER_STEP, calls.length, "change");
     const left = calls.length - this.#sections.size;
     this.#moreDiffs.hidden = !left;
     setText(this.#moreDiffs, `Show the next diffs: ${left.toLocaleString("en")} left`);
@@ -48,7 +48,7 @@ export class Review {
 
   #showMoreDiffs() {
     const missing = this.#choices.calls.map((call, at) => at + 1).filter((number) => !this.#sections.has(number));
-    const [first] = missing.slice(0, DIFFS_A_STEP).map((number) => this.#section(number));
+    const [first] = missing.slice(0, DIFFS_PER_STEP).map((number) => this.#section(number));
     this.draw();
     return first;
   }
@@ -63,14 +63,14 @@ export class Review {
       section.scrollIntoView();
     });
     goTo.ariaLabel = `${goTo.textContent}: go to change ${number}`;
-    const top = element(tick ? "label" : "div", "top", tick, element("span", "title", ...titleInOrder(call.title)), outcome);
+    const top = element(tick ? "label" : "div", "top", tick, element("span", "title", ...bidiTitle(call.title)), outcome);
     return { node: element("li", "call", top, goTo), tick, outcome };
   }
 
   #section(number) {
     const call = this.#choices.calls[number - 1];
-    const body = call.format === "words" ? words(call.body) : this.#bodies.drawn(call, number, (text) => bodyWithComments(this.#choices, number, text, LINES_OF_A_DIFF));
-    const node = element("div", "call change", element("h3", "title", ...titleInOrder(call.title)), body);
+    const body = call.format === "words" ? modelText(call.body) : this.#bodies.drawn(call, number, (text) => bodyWithComments(this.#choices, number, text, LINES_OF_A_DIFF));
+    const node = element("div", "call change", element("h3", "title", ...bidiTitle(call.title)), body);
     node.classList.toggle("of-one-file", Boolean(call.path && call.counts));
     const next = Math.min(...[...this.#sections.keys()].filter((each) => each > number));
     this.#diffs.insertBefore(node, this.#sections.get(next) ?? null);

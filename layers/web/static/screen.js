@@ -10,7 +10,7 @@ const LONG_PRESS_MS = 600;
 const NOTCH = 100; // of a wheel's `deltaY`
 const [section, canvas, take, field, errorLine] = ["screen", "screen-picture", "take-over", "screen-text", "screen-error"].map(byId);
 
-let [isTaken, isWatching, pressed, wheeled] = [false, false, null, 0];
+let [isTaken, isWatching, pressed, wheelDistance] = [false, false, null, 0];
 let queue = Promise.resolve();
 
 export function showScreen({ screen, conversation }) {
@@ -41,8 +41,8 @@ async function draw(since) {
   return response.headers.get("ETag");
 }
 
-function use(what, rest) {
-  if (isTaken) queue = queue.then(async () => setText(errorLine, (await post("use_screen", { command: { cmd: `desktop.${what}`, ...rest } })).error));
+function sendInput(what, details) {
+  if (isTaken) queue = queue.then(async () => setText(errorLine, (await post("use_screen", { command: { cmd: `desktop.${what}`, ...details } })).error));
 }
 
 function pointOf({ clientX, clientY }) {
@@ -60,17 +60,17 @@ canvas.addEventListener("pointerup", (event) => {
   const [{ x, y, at }, to, isTouch] = [pressed, pointOf(event), event.pointerType === "touch"];
   const button = isTouch && event.timeStamp - at > LONG_PRESS_MS ? "right" : (["left", "middle", "right"][event.button] ?? "left");
   pressed = null;
-  if (Math.hypot(to.x - x, to.y - y) < LEAST_DRAG * (isTouch ? 4 : 1)) use("click", { x, y, button });
-  else if (isTouch) use("scroll", { x, y, direction: to.y < y ? "down" : "up" });
-  else use("drag", { x, y, to_x: to.x, to_y: to.y });
+  if (Math.hypot(to.x - x, to.y - y) < LEAST_DRAG * (isTouch ? 4 : 1)) sendInput("click", { x, y, button });
+  else if (isTouch) sendInput("scroll", { x, y, direction: to.y < y ? "down" : "up" });
+  else sendInput("drag", { x, y, to_x: to.x, to_y: to.y });
 });
 canvas.addEventListener("contextmenu", (event) => isTaken && event.preventDefault());
 canvas.addEventListener("wheel", (event) => {
   if (!isTaken) return;
   event.preventDefault();
-  if (Math.abs((wheeled += event.deltaY)) < NOTCH) return;
-  use("scroll", { ...pointOf(event), direction: wheeled > 0 ? "down" : "up", notches: 1 });
-  wheeled = 0;
+  if (Math.abs((wheelDistance += event.deltaY)) < NOTCH) return;
+  sendInput("scroll", { ...pointOf(event), direction: wheelDistance > 0 ? "down" : "up", notches: 1 });
+  wheelDistance = 0;
 });
 // Tab is not forwarded, or a keyboard could never leave the picture. A button sends it instead.
 canvas.addEventListener("keydown", (event) => {
@@ -78,12 +78,12 @@ canvas.addEventListener("keydown", (event) => {
   if (!isTaken || ["Tab", "Control", "Shift", "Alt", "AltGraph", "Meta", "CapsLock", "Dead"].includes(key)) return;
   event.preventDefault();
   const isText = [...key].length === 1 && (event.getModifierState("AltGraph") || !(ctrlKey || metaKey || altKey));
-  if (isText) return use("type", { text: key });
-  use("key", { key: [(ctrlKey || metaKey) && "Control", altKey && "Alt", shiftKey && "Shift", key].filter(Boolean).join("+") });
+  if (isText) return sendInput("type", { text: key });
+  sendInput("key", { key: [(ctrlKey || metaKey) && "Control", altKey && "Alt", shiftKey && "Shift", key].filter(Boolean).join("+") });
 });
 byId("screen-input").addEventListener("submit", (event) => {
   event.preventDefault();
-  if (field.value) use("type", { text: field.value });
+  if (field.value) sendInput("type", { text: field.value });
   field.value = "";
 });
-for (const node of section.querySelectorAll("[data-key]")) node.addEventListener("click", () => use("key", { key: node.dataset.key }));
+for (const node of section.querySelectorAll("[data-key]")) node.addEventListener("click", () => sendInput("key", { key: node.dataset.key }));

@@ -1,7 +1,7 @@
 // Requests to Mirror Bot. Each resolves to the answer's object, which has `error` if it failed.
 
 const NO_ANSWER = "No answer from Mirror Bot. The page shows what happened once it is live again.";
-const PATIENCE_MS = 20000;
+const TIMEOUT_MS = 20000;
 
 // Which conversation this tab shows. An empty agent means the server's own, and an empty task the current one.
 const given = new URLSearchParams(location.search);
@@ -29,7 +29,7 @@ async function request(path, options) {
 export const routeTo = (route, query) => `api/ui/${route}?${asQuery(here)}&${new URLSearchParams(query)}`;
 
 export function get(route, query = {}) {
-  return request(routeTo(route, query), { signal: AbortSignal.timeout(PATIENCE_MS) });
+  return request(routeTo(route, query), { signal: AbortSignal.timeout(TIMEOUT_MS) });
 }
 
 // There is no time limit, since a verb may take minutes.

@@ -3,11 +3,11 @@
 import { byId, clock, element, link, redraw, resizeList, setText } from "./dom.js";
 import { addressOf, get } from "./server.js";
 
-const TASKS_A_STEP = 30;
+const TASKS_PER_STEP = 30;
 const PAUSE_MS = 1500; // making the list takes the server a while
 const [side, toggle] = [byId("side"), byId("open-side")];
 
-let [count, fetchedFor, isFetching] = [TASKS_A_STEP, "", false];
+let [count, fetchedFor, isFetching] = [TASKS_PER_STEP, "", false];
 let [view, rows] = [null, []];
 
 export function showTasks(latest) {
@@ -15,10 +15,10 @@ export function showTasks(latest) {
   const { new_task: newTask } = view.links;
   Object.assign(byId("new-task"), { hidden: !newTask, href: addressOf({ task: newTask }) });
   draw();
-  catchUp();
+  refresh();
 }
 
-async function catchUp() {
+async function refresh() {
   const wanted = `${view?.task_stamp} ${count}`;
   if (!view || isFetching || wanted === fetchedFor || !side.offsetParent) return;
   isFetching = true;
@@ -28,7 +28,7 @@ async function catchUp() {
   draw();
   setTimeout(() => {
     isFetching = false;
-    catchUp();
+    refresh();
   }, PAUSE_MS);
 }
 
@@ -58,7 +58,7 @@ function linkOf({ id, text, at, facts }) {
 function showTheSide(isOpen) {
   toggle.ariaExpanded = String(isOpen);
   document.body.classList.toggle("shows-side", isOpen);
-  catchUp();
+  refresh();
 }
 
 toggle.addEventListener("click", () => showTheSide(toggle.ariaExpanded !== "true"));
@@ -67,8 +67,8 @@ side.addEventListener("keydown", ({ key }) => {
   showTheSide(false);
   toggle.focus();
 });
-addEventListener("resize", catchUp);
+addEventListener("resize", refresh);
 byId("earlier-tasks").addEventListener("click", () => {
-  count += TASKS_A_STEP;
-  catchUp();
+  count += TASKS_PER_STEP;
+  refresh();
 });

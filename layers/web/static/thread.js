@@ -3,7 +3,7 @@
 import { goToTheCurrentTask } from "./acting.js";
 import { block } from "./block.js";
 import { sendAgain } from "./box.js";
-import { words } from "./calls.js";
+import { modelText } from "./calls.js";
 import { Card } from "./card.js";
 import { button, byId, element } from "./dom.js";
 import { get } from "./server.js";
@@ -19,6 +19,7 @@ let shownConversation = null;
 let waitsElsewhere = false;
 
 const cards = () => [...entries.values()].flatMap(({ card }) => card ?? []);
+
 // Returns the first waiting card in the conversation.
 export function waitingCard() {
   const first = list.querySelector(".waits");
@@ -27,7 +28,7 @@ export function waitingCard() {
 
 export const pendingId = () => cards().find((card) => card.pendingId)?.pendingId;
 export const skippedMoves = () => cards().flatMap((card) => card.skippedMoves);
-export const length = () => entries.size;
+export const entryCount = () => entries.size;
 
 // Resolves to the contents of the entries that are new or have changed, or to null if a request fails.
 export async function fetchChanged(thread) {
@@ -68,7 +69,7 @@ function updated(name, content, stamp) {
 
 function textOf({ kind, text }) {
   if (kind === "verb") return block(text, "text", 20);
-  return kind === "reply" ? words(text) : Object.assign(element("p", "", text), { dir: "auto" });
+  return kind === "reply" ? modelText(text) : Object.assign(element("p", "", text), { dir: "auto" });
 }
 
 const fromCard = (card) => ({ card, node: card.node });
@@ -91,7 +92,7 @@ function dropUnlisted(thread, isTheSameConversation) {
 const isAtTheEnd = () => scroller.scrollHeight - scroller.scrollTop - scroller.clientHeight < NEAR_THE_END;
 
 // Runs `change`. Someone at the end follows what is new; anyone else, and anyone selecting text, stays where they are.
-export function keepingThePlace(change) {
+export function keepingScrollPosition(change) {
   const follows = isAtTheEnd() && getSelection().isCollapsed;
   const middle = scroller.getBoundingClientRect().top + scroller.clientHeight / 2;
   const anchor = [...list.children].find((node) => node.getBoundingClientRect().bottom > middle) ?? list.lastElementChild;
@@ -100,7 +101,7 @@ export function keepingThePlace(change) {
   if (follows && waitingCard() && waitingCard() !== waited) goToWhatIsNext();
   else if (follows && !waitingCard()) scroller.scrollTop = scroller.scrollHeight;
   else if (anchor?.isConnected) scroller.scrollTop += anchor.getBoundingClientRect().top - top;
-  fitToTheView();
+  updateFloatingButtons();
 }
 
 // Scrolls to the top of the waiting card, or to the end if there is none.
@@ -112,7 +113,7 @@ function goToWhatIsNext() {
   if (card && !isInUse) card.node.focus({ preventScroll: true });
 }
 
-function fitToTheView() {
+function updateFloatingButtons() {
   const view = scroller.getBoundingClientRect();
   const waiting = [...list.querySelectorAll(".waits")];
   // Buttons stick to the bottom only once there is room above them for the first call. Otherwise they would seem to
@@ -126,17 +127,17 @@ function fitToTheView() {
   byId("jump").hidden = boxes.length ? boxes.some(({ top, bottom }) => top < view.bottom - 20 && bottom > view.top) : !waitsElsewhere;
 }
 
-let lookedAroundAt = 0;
+let lastGestureAt = 0;
 
 // Scrolls on after the person's own action, unless they have started reading something else in the meantime.
-export function followUp(pressedAt) {
-  if (lookedAroundAt < pressedAt) goToWhatIsNext();
+export function scrollAfterAction(pressedAt) {
+  if (lastGestureAt < pressedAt) goToWhatIsNext();
 }
 
 for (const gesture of ["wheel", "touchmove", "pointerdown", "keydown", "selectstart"]) {
-  scroller.addEventListener(gesture, () => (lookedAroundAt = performance.now()), { passive: true });
+  scroller.addEventListener(gesture, () => (lastGestureAt = performance.now()), { passive: true });
 }
-const sizes = new ResizeObserver(fitToTheView);
+const sizes = new ResizeObserver(updateFloatingButtons);
 for (const node of [list, scroller]) sizes.observe(node);
-scroller.addEventListener("scroll", fitToTheView, { passive: true });
+scroller.addEventListener("scroll", updateFloatingButtons, { passive: true });
 byId("jump").addEventListener("click", () => (waitingCard() ? goToWhatIsNext() : goToTheCurrentTask()));
