@@ -13,13 +13,14 @@ function (task, ...given) {
 
   const MOST_MATCHES = 200;
 
-  const above = (node) => node.assignedSlot ?? node.parentNode ?? node.host;
-  const lineage = (node) => (node ? [node, ...lineage(above(node))] : []);
-  const elementOf = (node) => lineage(node).find((each) => each.nodeType === Node.ELEMENT_NODE && each.localName !== "slot");
-  const tidy = (text) => (text ?? "").replace(/\s+/g, " ").trim();
-  const isRoomy = ({ width, height }) => width > 1 && height > 1;
-  const isShown = (each) => each.checkVisibility({ visibilityProperty: true }) && [...each.getClientRects()].some(isRoomy);
-  const everything = (root) => [...root.querySelectorAll("*")].flatMap((each) => [each, ...(each.shadowRoot ? everything(each.shadowRoot) : [])]);
+  const parentOf = (node) => node.assignedSlot ?? node.parentNode ?? node.host;
+  // The node itself, and then its ancestors, across shadow roots and slots.
+  const ancestry = (node) => (node ? [node, ...ancestry(parentOf(node))] : []);
+  const elementOf = (node) => ancestry(node).find((each) => each.nodeType === Node.ELEMENT_NODE && each.localName !== "slot");
+  const oneLine = (text) => (text ?? "").replace(/\s+/g, " ").trim();
+  const hasArea = ({ width, height }) => width > 1 && height > 1;
+  const isShown = (each) => each.checkVisibility({ visibilityProperty: true }) && [...each.getClientRects()].some(hasArea);
+  const descendants = (root) => [...root.querySelectorAll("*")].flatMap((each) => [each, ...(each.shadowRoot ? descendants(each.shadowRoot) : [])]);
 
   const typedInto = () => (window.typedInto ??= new WeakSet()); // the fields that our calls have filled in
 
@@ -28,46 +29,48 @@ function (task, ...given) {
   const labels = TICKED.includes(element?.type) ? [...element.labels] : [];
 
   // What a person would click: a styled checkbox hides behind its label, and a link may have no box but its picture's.
-  function faces() {
+  function clickableParts() {
     const own = [element, ...labels].filter(isShown);
     return own.length ? own : [...element.querySelectorAll("*")].filter(isShown).slice(0, 3);
   }
 
-  function inWords(other) {
-    const text = tidy(other.getAttribute("aria-label") || other.innerText).slice(0, 60);
+  function describe(other) {
+    const text = oneLine(other.getAttribute("aria-label") || other.innerText).slice(0, 60);
     return `<${other.localName}${other.id ? ` id="${other.id.slice(0, 40)}"` : ""}>${text ? ` "${text}"` : ""}`;
   }
 
   // Returns what would receive a click on `hit` instead of the element, if anything: an unrelated element, or another
   // control inside it.
-  function usurper(hit) {
-    const line = lineage(hit);
-    const ours = line.findIndex((each) => each === element || each.control === element);
+  function interceptor(hit) {
+    const chain = ancestry(hit);
+    const ours = chain.findIndex((each) => each === element || each.control === element);
     if (ours < 0) return hit;
-    const saysTheSame = (inner) => tidy(inner.innerText) && tidy(inner.innerText) === tidy(element.innerText);
+    const saysTheSame = (inner) => oneLine(inner.innerText) && oneLine(inner.innerText) === oneLine(element.innerText);
     const isHarmless = (inner) => inner === element.control || TYPED_INTO.includes(inner.type) || saysTheSame(inner);
-    return line.slice(0, ours).find((each) => each.matches?.(CONTROLS) && !isHarmless(each));
+    return chain.slice(0, ours).find((each) => each.matches?.(CONTROLS) && !isHarmless(each));
   }
 
-  function inTheWay(x, y) {
+  // Returns why a click at this point would miss the element, or "".
+  function obstruction(x, y) {
     const root = element.getRootNode();
     const hit = root.elementFromPoint(x, y);
     if (!hit) return "is out of view";
-    const other = hit !== root.host && usurper(hit); // text that is slotted into the element counts as its host's
-    return other ? `is covered by ${inWords(other)}` : "";
+    const other = hit !== root.host && interceptor(hit); // text that is slotted into the element counts as its host's
+    return other ? `is covered by ${describe(other)}` : "";
   }
 
-  function points(face) {
+  // The points at which to try a click: the middle of each box, and a point near its left edge.
+  function points(clickable) {
     const words = new Range();
     if (node.nodeType === Node.TEXT_NODE) words.selectNodeContents(node);
-    return [...(words.collapsed ? face : words).getClientRects()].filter(isRoomy).flatMap((box) => {
+    return [...(words.collapsed ? clickable : words).getClientRects()].filter(hasArea).flatMap((box) => {
       const [left, right] = [Math.max(box.left, 0), Math.min(box.right, innerWidth)];
       const y = (Math.max(box.top, 0) + Math.min(box.bottom, innerHeight)) / 2;
       return [{ x: (left + right) / 2, y }, { x: left + Math.min(8, (right - left) / 2), y }];
     });
   }
 
-  function announce() {
+  function dispatchChange() {
     for (const type of ["input", "change"]) element.dispatchEvent(new Event(type, { bubbles: true, composed: true }));
   }
 
@@ -78,8 +81,8 @@ function (task, ...given) {
   }
 
   function optionFor(text) {
-    const lower = (words) => tidy(words).toLowerCase();
-    const tests = [(each) => tidy(each.label) === tidy(text), (each) => each.value === text, (each) => lower(each.label) === lower(text)];
+    const lower = (words) => oneLine(words).toLowerCase();
+    const tests = [(each) => oneLine(each.label) === oneLine(text), (each) => each.value === text, (each) => lower(each.label) === lower(text)];
     return tests.map((test) => [...element.options].filter((each) => test(each) && !each.matches(":disabled"))).find((found) => found.length) ?? [];
   }
 
@@ -96,25 +99,25 @@ function (task, ...given) {
     const options = { capture: true, signal: noted.ending.signal };
     element.getRootNode().addEventListener("invalid", (event) => noted.invalid.push(event.target), options);
     element.getRootNode().addEventListener("submit", () => (noted.isSubmitted = true), options);
-    const closedHost = lineage(element).findLast((each) => each.mode === "closed")?.host;
+    const closedHost = ancestry(element).findLast((each) => each.mode === "closed")?.host;
     for (const type of isGuarding ? ["pointerdown", "mousedown", "pointerup", "mouseup", "click"] : []) {
       addEventListener(type, (event) => {
         if (!event.isTrusted) return;
         const path = event.composedPath();
         const isSlottedText = path.includes(element) && path[0].localName === "slot";
-        noted.press ||= path[0] === closedHost || isSlottedText || !usurper(path[0]) ? "hit" : "missed";
+        noted.press ||= path[0] === closedHost || isSlottedText || !interceptor(path[0]) ? "hit" : "missed";
         if (noted.press === "missed") event.preventDefault(), event.stopImmediatePropagation();
       }, options);
     }
-    if (!hearsEvents()) noted.press = "hit";
-    const button = lineage(element).find((each) => each.matches?.("button, [role=button], input:is([type=submit], [type=image], [type=button])"));
+    if (!listenersRun()) noted.press = "hit";
+    const button = ancestry(element).find((each) => each.matches?.("button, [role=button], input:is([type=submit], [type=image], [type=button])"));
     const submits = Boolean(button?.form) && ["submit", "image"].includes(button.type);
     return { formState: formState(), isButton: Boolean(button), submits, isInAForm: element.localName === "input" && Boolean(element.form) };
   }
 
   // The page's fields, and the messages with which it answers a form.
   function formState() {
-    const all = everything(document);
+    const all = descendants(document);
     const shown = (selector) => all.filter((each) => each.matches(selector) && isShown(each));
     const pointedAt = (field) => `${field.getAttribute("aria-errormessage")} ${field.getAttribute("aria-describedby")}`.split(" ").map((id) => field.getRootNode().getElementById(id));
     const styleOf = (each) => {
@@ -123,18 +126,18 @@ function (task, ...given) {
     };
     return {
       fields: shown("input, select, textarea, [aria-invalid]").map((each) => ({
-        name: tidy(each.ariaLabel || each.name || each.id || each.labels?.[0]?.innerText || each.localName),
+        name: oneLine(each.ariaLabel || each.name || each.id || each.labels?.[0]?.innerText || each.localName),
         value: TYPED_INTO.includes(each.type) && each.type !== "password" ? each.value : "",
         isChanged: each.value !== each.defaultValue || typedInto().has(each),
         isInvalid: each.matches("[aria-invalid]:not([aria-invalid=false], [aria-invalid=''])"),
-        explanation: pointedAt(each).map((other) => (other && isShown(other) ? tidy(other.innerText) : "")).join(" ").trim(),
+        explanation: pointedAt(each).map((other) => (other && isShown(other) ? oneLine(other.innerText) : "")).join(" ").trim(),
       })),
-      messages: shown(MESSAGES).map((each) => ({ text: tidy(each.innerText).slice(0, 300), style: styleOf(each) })).filter((each) => each.text),
+      messages: shown(MESSAGES).map((each) => ({ text: oneLine(each.innerText).slice(0, 300), style: styleOf(each) })).filter((each) => each.text),
     };
   }
 
   // Whether event listeners are called. They are not in a page that may run no script.
-  function hearsEvents() {
+  function listenersRun() {
     const trial = Object.assign(new EventTarget(), { isHeard: false });
     trial.addEventListener("trial", () => (trial.isHeard = true));
     trial.dispatchEvent(new Event("trial"));
@@ -155,18 +158,18 @@ function (task, ...given) {
   }
 
   const tasks = {
-    isVisible: () => Boolean(element?.isConnected) && faces().length > 0,
+    isVisible: () => Boolean(element?.isConnected) && clickableParts().length > 0,
 
     // A point at which it can be clicked, or the `problem`, once it is scrolled to the "nearest" edge or the "center".
     aim(scrolledTo) {
       if (element.matches(":disabled") || element.closest("[aria-disabled=true]")) return { problem: "is disabled" };
       const isEnding = (animation) => animation.playState === "running" && animation.effect.getComputedTiming().endTime < Infinity;
       const moves = (animation) => animation.effect.getKeyframes().some((frame) => /transform|translate|scale|left|top|right|bottom|height|width|margin/.test(Object.keys(frame)));
-      if (lineage(element).some((each) => each.getAnimations?.().some((one) => isEnding(one) && moves(one)))) return { problem: "is still moving" };
+      if (ancestry(element).some((each) => each.getAnimations?.().some((one) => isEnding(one) && moves(one)))) return { problem: "is still moving" };
       let problem = "";
-      for (const face of faces()) {
-        face.scrollIntoView({ block: scrolledTo, inline: scrolledTo, behavior: "instant" });
-        const point = points(face).find(({ x, y }) => !(problem = inTheWay(x, y)));
+      for (const clickable of clickableParts()) {
+        clickable.scrollIntoView({ block: scrolledTo, inline: scrolledTo, behavior: "instant" });
+        const point = points(clickable).find(({ x, y }) => !(problem = obstruction(x, y)));
         if (point) return point;
       }
       return { problem: problem || "is not visible" };
@@ -178,21 +181,23 @@ function (task, ...given) {
       const scale = box.width / element.offsetWidth;
       const x = box.left + (element.clientLeft + parseFloat(style.paddingLeft) + inner.x) * scale;
       const y = box.top + (element.clientTop + parseFloat(style.paddingTop) + inner.y) * scale;
-      const problem = inTheWay(x, y);
+      const problem = obstruction(x, y);
       return problem ? { problem } : { x, y };
     },
 
-    drawn: () => hearsEvents() && new Promise((resolve) => requestAnimationFrame(() => requestAnimationFrame(() => resolve(true)))),
+    // Resolves once the browser has drawn a frame.
+    drawn: () => listenersRun() && new Promise((resolve) => requestAnimationFrame(() => requestAnimationFrame(() => resolve(true)))),
 
     watch,
     formState,
 
-    // The browser points at the first field that keeps a form from being sent by giving it the focus.
+    // Ends the recording that `watch` began, and returns it. If an invalid field stopped a form from being sent, the
+    // browser has given that field the focus.
     noted() {
       const { press, invalid, isSubmitted, ending } = window.noted;
       ending.abort();
       const field = !isSubmitted && invalid.find((each) => each.matches(":focus"));
-      const label = field && tidy(field.labels[0]?.innerText || field.ariaLabel || field.name);
+      const label = field && oneLine(field.labels[0]?.innerText || field.ariaLabel || field.name);
       return { press, invalid: field ? `"${label}": ${field.validationMessage}` : "" };
     },
 
@@ -200,7 +205,7 @@ function (task, ...given) {
     objection(text, mustBeAList) {
       if (element.localName === "select") {
         const found = optionFor(text);
-        const listed = [...element.options].slice(0, 20).map((each) => JSON.stringify(tidy(each.label))).join(", ");
+        const listed = [...element.options].slice(0, 20).map((each) => JSON.stringify(oneLine(each.label))).join(", ");
         return found.length === 1 ? "" : `has ${found.length || "no"} option${found.length ? "s" : ""} ${JSON.stringify(text)}; it has ${listed}`;
       }
       if (mustBeAList) return "is no plain list; click it, and then the option";
@@ -224,7 +229,7 @@ function (task, ...given) {
       if (element.localName === "select" || SET_DIRECTLY.includes(element.type)) {
         if (element.localName === "select") choose(optionFor(text)[0]);
         else element.value = text;
-        announce();
+        dispatchChange();
         return false;
       }
       typedInto().add(element);
@@ -232,7 +237,7 @@ function (task, ...given) {
       return true;
     },
 
-    chosenOfSeveral: () => (element.multiple ? [...element.selectedOptions].map((each) => tidy(each.label)) : null),
+    chosenOfSeveral: () => (element.multiple ? [...element.selectedOptions].map((each) => oneLine(each.label)) : null),
     hasFocus: () => element.matches(":focus-within") || (element.isContentEditable && element.getRootNode().activeElement?.contains(element)),
     isPassword: () => element.type === "password",
     isEmpty: () => element.isConnected && !(element.value ?? element.innerText),
@@ -241,10 +246,10 @@ function (task, ...given) {
     meansChecked,
     isAChoice: () => element.matches("select, [type=checkbox], [type=radio]") || Boolean(element.control),
     isTypedInto: () => element.isContentEditable || [...TYPED_INTO, ...SET_DIRECTLY].includes(element.type),
-    isInside: (outer) => lineage(node).includes(outer),
+    isInside: (outer) => ancestry(node).includes(outer),
 
     // The button around it, or the field that it labels. A recording often names the control but selects a part of it.
-    control: () => lineage(element).map((each) => each.control ?? (each.matches?.(CONTROLS) && each)).find(Boolean) ?? null,
+    control: () => ancestry(element).map((each) => each.control ?? (each.matches?.(CONTROLS) && each)).find(Boolean) ?? null,
 
     // What a person reads on it or beside it.
     wordings() {
@@ -259,8 +264,8 @@ function (task, ...given) {
       const roots = [node, node.shadowRoot].filter(Boolean);
       const holdsIt = (each) => each.textContent.includes(rest);
       try {
-        if (kind === "pierce/") return roots.flatMap(everything).filter((each) => each.matches(rest)).slice(0, MOST_MATCHES);
-        if (kind === "text/") return roots.flatMap(everything).filter((each) => holdsIt(each) && ![...each.children].some(holdsIt)).slice(0, MOST_MATCHES);
+        if (kind === "pierce/") return roots.flatMap(descendants).filter((each) => each.matches(rest)).slice(0, MOST_MATCHES);
+        if (kind === "text/") return roots.flatMap(descendants).filter((each) => holdsIt(each) && ![...each.children].some(holdsIt)).slice(0, MOST_MATCHES);
         if (!kind) return roots.flatMap((root) => [...root.querySelectorAll(rest)]).slice(0, MOST_MATCHES);
         const found = document.evaluate(rest, node, null, XPathResult.ORDERED_NODE_SNAPSHOT_TYPE);
         return Array.from({ length: Math.min(found.snapshotLength, MOST_MATCHES) }, (_, at) => found.snapshotItem(at));
@@ -277,13 +282,13 @@ function (task, ...given) {
     },
 
     // For a document: what its masked fields hold, seen or not.
-    passwords: () => everything(document)
+    passwords: () => descendants(document)
       .filter((each) => isMasked(each) && each.value)
       .map((each) => each.value),
 
     // A line of text may continue in other elements, so its whole block is covered.
-    cover: () => cover(node === element ? element : lineage(element).find((each) => each.style && !/^(inline|contents)$/.test(getComputedStyle(each).display))),
-    coverPasswords: () => everything(document).filter((each) => isMasked(each) && isShown(each)).every(cover),
+    cover: () => cover(node === element ? element : ancestry(element).find((each) => each.style && !/^(inline|contents)$/.test(getComputedStyle(each).display))),
+    coverPasswords: () => descendants(document).filter((each) => isMasked(each) && isShown(each)).every(cover),
     uncover: () => (window.covers ?? []).splice(0).forEach((each) => each.cancel()),
 
     // The file field that it is, or that it labels.
@@ -296,7 +301,7 @@ function (task, ...given) {
     // For a document. What `content-visibility: auto` has not drawn yet is missing from the accessibility tree. An
     // animation overrides that without changing the page's elements.
     drawEverything() {
-      for (const each of everything(document)) {
+      for (const each of descendants(document)) {
         if (getComputedStyle(each).contentVisibility === "auto") each.animate({ contentVisibility: ["visible", "visible"] }, { fill: "forwards" }).persist();
       }
     },

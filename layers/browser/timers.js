@@ -1,8 +1,8 @@
-// Runs in each page before its own scripts, and in each worker. They often act a moment after a click, on a timer that the
-// debugging protocol does not report. This counts the short ones, so that a call can wait for exactly those.
+// Runs in each page and each worker before its own scripts. Those often act a moment after a click, on a timer that the
+// debugging protocol does not report. This tracks the short timers, so that a call can wait for exactly those.
 ((window) => {
-  const LONGEST = 1000; // ms. Longer timers mostly take something away, such as a "Saved" notice.
-  const DEEPEST = 2; // A timer set by a timer set by a timer is a clock or a poll, and never ends.
+  const LONGEST_MS = 1000; // Longer timers mostly take something away, such as a "Saved" notice.
+  const MAX_DEPTH = 2; // A timer set by a timer set by a timer is a clock or a poll, and never ends.
   const SETTLED = Symbol.for("mirror.settled");
   if (window[SETTLED]) return;
   const pending = new Map();
@@ -22,7 +22,7 @@
             end(start + id);
           }
         }, ...rest);
-        if (ownDepth <= DEEPEST && !(rest[0] > LONGEST)) pending.set(start + id, []);
+        if (ownDepth <= MAX_DEPTH && !(rest[0] > LONGEST_MS)) pending.set(start + id, []);
         return id;
       },
     });
@@ -32,7 +32,7 @@
   }
 
   function end(timer) {
-    pending.get(timer)?.forEach((tell) => tell());
+    pending.get(timer)?.forEach((listener) => listener());
     pending.delete(timer);
   }
 
@@ -42,25 +42,25 @@
     port2.postMessage(0);
   });
 
-  // A frame that is out of sight draws nothing, and `clearInterval` can end a timeout unnoticed: hence the limit.
+  // A hidden frame draws nothing, and `clearInterval` can end a timeout unnoticed, so the wait has a limit.
   const unwatchedTimeout = setTimeout.bind(window);
-  const ended = (listeners) => new Promise((resolve) => (listeners.push(resolve), unwatchedTimeout(resolve, LONGEST + 100)));
+  const ended = (listeners) => new Promise((resolve) => (listeners.push(resolve), unwatchedTimeout(resolve, LONGEST_MS + 100)));
 
   async function settled() {
     const trial = Object.assign(new EventTarget(), { isHeard: false });
     trial.addEventListener("trial", () => (trial.isHeard = true));
     trial.dispatchEvent(new Event("trial"));
     if (!trial.isHeard) return; // this page may run no script, so no callback would ever come
-    for (let round = 0; round <= DEEPEST; round++) {
+    for (let round = 0; round <= MAX_DEPTH; round++) {
       await nextTask().then(nextTask);
       const timers = [...pending];
-      if (!timers.length || round === DEEPEST) break;
+      if (!timers.length || round === MAX_DEPTH) break;
       await Promise.all(timers.map(([timer, listeners]) => ended(listeners).then(() => pending.delete(timer))));
     }
     const ofTheSameSite = async (at) => window[at][SETTLED]();
     await Promise.race([
       Promise.allSettled(Array.from({ length: window.length }, (_, at) => ofTheSameSite(at))),
-      new Promise((resolve) => unwatchedTimeout(resolve, DEEPEST * LONGEST)), // a frame may go away meanwhile
+      new Promise((resolve) => unwatchedTimeout(resolve, MAX_DEPTH * LONGEST_MS)), // a frame may go away meanwhile
     ]);
   }
 
