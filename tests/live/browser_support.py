@@ -9,12 +9,19 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from urllib.parse import parse_qsl
 
-import live_support  # noqa: F401
+import live_support  # noqa: F401  # it puts the other helpers on the path
 from support import Case, batch
 
 from mirrorbot.lib.errors import Failed
 
 ONLY_LOOPBACK = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE localhost"
+
+
+def write_loopback_chromium(case):
+    """Write bin/chromium, which starts Chromium so that it can reach only loopback, and return its path."""
+    program = case.write("bin/chromium", f'#!/bin/sh\nexec {shutil.which("chromium")} "{ONLY_LOOPBACK}" "$@"\n')
+    program.chmod(0o755)
+    return program
 
 
 @cache
@@ -35,6 +42,14 @@ def click(name, role="button", **more):
     return {"cmd": "browser.click", "target": on(name, role), **more}
 
 
+def click_nth(name, nth):
+    return {"cmd": "browser.click", "target": on(name, nth=nth)}
+
+
+def select(name, option, role="combobox"):
+    return {"cmd": "browser.select", "target": on(name, role), "option": option}
+
+
 def fill(name, text, role="textbox", **more):
     return {"cmd": "browser.type", "target": on(name, role), "text": text, **more}
 
@@ -43,20 +58,22 @@ def press(key, **more):
     return {"cmd": "browser.press", "key": key, **more}
 
 
-READ, BACK = {"cmd": "browser.read"}, {"cmd": "browser.back"}
+READ, BACK, SCREENSHOT = {"cmd": "browser.read"}, {"cmd": "browser.back"}, {"cmd": "browser.screenshot"}
 
 
 class Site(ThreadingHTTPServer):
-    """A page is HTML, or a function of the request that gives HTML or (status, headers, HTML)."""
+    """Serves `pages` by path. A page is HTML, or (status, headers, text), or a function that returns either."""
 
-    def __init__(self):
+    def __init__(self, case):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.pages, self.posts, self.gets = {}, [], []
         self.url, self.other_url = (f"http://{host}:{self.server_port}" for host in ("127.0.0.1", "localhost"))
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
+        case.addCleanup(self.server_close)
+        case.addCleanup(self.shutdown)
 
     def handle_error(self, *_):
-        """A browser hangs up whenever it likes."""
+        """Stay silent, since a browser may drop a connection at any time."""
 
 
 class _Handler(BaseHTTPRequestHandler):
@@ -88,12 +105,8 @@ class BrowserCase(Case):
 
     def setUp(self):
         super().setUp()
-        program = self.write("bin/chromium", f'#!/bin/sh\nexec {shutil.which("chromium")} "{ONLY_LOOPBACK}" "$@"\n')
-        program.chmod(0o755)
-        os.environ.update(MIRROR_BROWSER=str(program), MIRROR_BROWSER_TIMEOUT="3")
-        self.site = Site()
-        self.addCleanup(self.site.server_close)
-        self.addCleanup(self.site.shutdown)
+        os.environ.update(MIRROR_BROWSER=str(write_loopback_chromium(self)), MIRROR_BROWSER_TIMEOUT="3")
+        self.site = Site(self)
         self._driver = None
 
     @property
@@ -101,18 +114,32 @@ class BrowserCase(Case):
         self._driver = self._driver or self.bot()
         return self._driver
 
+    def never_answer(self, path):
+        """Leave requests for the path unanswered until the test ends. Return an event that the first one sets."""
+        arrived, test_ended = threading.Event(), threading.Event()
+        self.addCleanup(test_ended.set)
+
+        def hang(request):
+            arrived.set()
+            test_ended.wait(30)
+            return "late"
+
+        self.site.pages[path] = hang
+        return arrived
+
     def page(self, html, path="/"):
+        """Serve the page at the path, and return the command that opens it."""
         self.site.pages[path] = html
         return visit(self.site.url + path)
 
     def outputs(self, *calls):
-        """Approve them as one item."""
+        """Approve the calls as one item, and return their outputs. It raises if a call fails."""
         id = self.driver.offer(batch(*calls))["pending"]["id"]
         self.driver.approve(id)
         return [call["output"] for call in self.driver.log(id)[0]["calls"]]
 
     def failure(self, *calls):
-        """The output of the last of them, which must fail as the first to."""
+        """Approve the calls as one item, check that only the last one fails, and return its output."""
         with self.assertRaises(Failed):
             self.outputs(*calls)
         results = self.driver.status()["last"]["calls"]
@@ -120,7 +147,7 @@ class BrowserCase(Case):
         return results[-1]["output"]
 
     def browsers(self):
-        """The processes that this test's browsers consist of: they have its temporary HOME or profile."""
+        """Return the ID and command line of each Chromium process that names this test's temporary folder."""
         found = []
         for process in Path("/proc").glob("[0-9]*"):
             try:

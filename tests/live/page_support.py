@@ -2,25 +2,18 @@
 
 import os
 import shutil
-import subprocess
-from functools import cache
-from pathlib import Path
 
+from browser_support import from_npm
 from live_support import BROWSER_FLAGS
 from playwright.sync_api import expect, sync_playwright
+from support import HeldReply
 from web_support import TOKEN, WebCase
 
-# Where the page's own words stand, as opposed to outputs and the model's.
+# The elements that hold the page's own wording, as opposed to a tool's output or the model's text.
 OWN_WORDS = ".headline, .remarks > div, .told, .failure, .notice, .error, .alert, .title, #next, #side"
 VERBS = "approve|deny|undo|diff|apply|draft|log|status|propose|reset|resolve|say|answer|task|tasks|drive"
 PHONE, DESKTOP = {"width": 390, "height": 800}, {"width": 1280, "height": 800}
 expect.set_options(timeout=15_000)
-
-
-@cache
-def axe():
-    path = subprocess.check_output(["node", "-p", "require.resolve('axe-core/axe.min.js')"], text=True)
-    return Path(path.strip()).read_text()
 
 
 def button(page, name):
@@ -38,11 +31,20 @@ def waiting(page):
 
 
 def approve(page, words):
-    """The waiting item, once it says that."""
+    """Wait until the waiting item contains the words, and approve it."""
     expect(waiting(page)).to_contain_text(words)
     id = waiting(page).locator(".id").inner_text()
     page.click(".approve")
     expect(page.locator(f"#item-{id} h2")).to_contain_text("Approved")
+
+
+def tab_to(page, selector, key="Tab", most_presses=12):
+    """Press the key until the focus is on an element that matches the selector."""
+    for _ in range(most_presses):
+        if page.evaluate("(selector) => document.activeElement.matches(selector)", selector):
+            return
+        page.keyboard.press(key)
+    raise AssertionError(f"{selector} cannot be reached with {key}")
 
 
 class PageCase(WebCase):
@@ -52,7 +54,14 @@ class PageCase(WebCase):
         cls.addClassCleanup(playwright.stop)
         cls.browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=BROWSER_FLAGS)
 
+    def held_reply(self, reply):
+        """Return a reply that the model holds back until the test releases it, or ends."""
+        held = HeldReply(reply)
+        self.addCleanup(held.released.set)
+        return held
+
     def new_tab(self, **options):
+        """Return a blank tab. The test fails if a script in it throws, or it requests anything from another server."""
         context = self.browser.new_context(**{"viewport": PHONE, **options})
         self.addCleanup(context.close)
         page, faults = context.new_page(), []
@@ -71,8 +80,12 @@ class PageCase(WebCase):
         return page
 
     def inspect(self, page, name):
-        """No serious finding of axe-core's, light or dark. Nothing is too wide, or names a command to type."""
-        page.evaluate(axe())
+        """Check the page as it is now. With SCREENSHOTS set, also save pictures of it under that name.
+
+        axe-core must find nothing serious in either colour scheme, nothing may scroll sideways, and no message may
+        tell the person to type a terminal command.
+        """
+        page.evaluate(from_npm("axe-core", "axe.min.js"))
         for scheme in ("dark", "light"):
             page.emulate_media(color_scheme=scheme)
             findings = page.evaluate("axe.run()")["violations"]

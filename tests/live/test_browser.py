@@ -3,12 +3,11 @@
 import os
 import signal
 import subprocess
-import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from unittest import mock
 
-from browser_support import BACK, READ, BrowserCase, click, fill, from_npm, on, press, visit
+from browser_support import BACK, READ, BrowserCase, click, click_nth, fill, from_npm, on, press, select, visit
 from support import batch, finish, talk, wait_for
 
 from mirrorbot.lib.errors import Failed, GateClosed, OutcomeUnknown
@@ -52,8 +51,7 @@ class Pages(BrowserCase):
     def test_one_batch_of_the_model_fills_in_a_form_and_learns_the_result(self):
         self.site.pages["/save"] = (303, {"Location": "/saved"}, "")
         self.page("<title>Saved</title>Part 17 is in stock.", "/saved")
-        choose = {"cmd": "browser.select", "target": on("Colour", "combobox"), "option": "blue"}
-        calls = [self.page(FORM), fill("Name", 'Bolt "M8" é'), choose, click("Urgent", "checkbox")]
+        calls = [self.page(FORM), fill("Name", 'Bolt "M8" é'), select("Colour", "blue"), click("Urgent", "checkbox")]
         calls += [fill("Due", "2027-01-31", "date"), fill("Notes", "one\ntwo"), click("Save")]
         self.ok("task", "Add a bolt")
         self.do(batch(*calls))
@@ -77,8 +75,7 @@ class Pages(BrowserCase):
             h("select", bound("Size"), h("option", {}, "S"), h("option", {}, "L")), h("p", {}, Object.values(all).join("/")));
         }
         ReactDOM.createRoot(root).render(h(App))</script>"""  # noqa: E501
-        choose = {"cmd": "browser.select", "target": on("Size", "combobox"), "option": "L"}
-        said = self.outputs(self.page(app), fill("Name", "new"), fill("Day", "2027-02-03", "date"), choose)
+        said = self.outputs(self.page(app), fill("Name", "new"), fill("Day", "2027-02-03", "date"), select("Size", "L"))
         self.assertIn('text "new/2027-02-03/L"', said[-1])
         self.assertIn('text "/2027-02-03/L"', self.outputs(fill("Name", ""))[0])
 
@@ -93,9 +90,7 @@ class Pages(BrowserCase):
         self.assertIn('text "Found 3, sorted"', clicked)
 
     def test_a_page_that_never_rests(self):
-        never = threading.Event()
-        self.addCleanup(never.set)
-        self.site.pages["/poll"] = lambda _: never.wait(30) and "late"
+        self.never_answer("/poll")
         restless = """<button onclick="this.innerText='Hit'">Go</button><img src=/poll><script>fetch("/poll");
         (function tick() { setTimeout(tick, 100) })(); (function draw() { requestAnimationFrame(draw) })();
         (async () => { for (;;) await new Promise((go) => setTimeout(go, 50)) })()</script>"""
@@ -195,18 +190,14 @@ class Pages(BrowserCase):
     def test_lists_with_several_choices_or_equal_values(self):
         page = """<select multiple aria-label=A><option selected>a<option>c</select>
         <select aria-label=B><option value=1>USA<option value=1>Canada</select>"""
-        picks = [
-            {"cmd": "browser.select", "target": on(name, role), "option": option}
-            for name, role, option in (("A", "listbox", "c"), ("B", "combobox", "Canada"))
-        ]
-        said = self.outputs(self.page(page), *picks, READ)[-1]
+        said = self.outputs(self.page(page), select("A", "c", "listbox"), select("B", "Canada"), READ)[-1]
         self.assertIn('option "a"\n  option "c" (selected)\ncombobox "B" = "Canada"', said)
 
     def test_several_choices_are_all_sent(self):
         page = """<form method=post action=/save onsubmit="all.value = [...s.selectedOptions].map((o) => o.text)">
         <select id=s multiple aria-label=Size><option>S<option>M<option>L</select><input type=hidden id=all name=all>
         <button>Save</button></form>""".replace("all", "sizes")
-        picks = [{"cmd": "browser.select", "target": on("Size", "listbox"), "option": size} for size in "SL"]
+        picks = [select("Size", size, "listbox") for size in "SL"]
         said = self.outputs(self.page(page), *picks, click("Save"))
         self.assertEqual((self.site.posts, '["S","L"]' in said[2]), ([("/save", {"sizes": "S,L"})], True))
 
@@ -297,17 +288,17 @@ class NothingIsClicked(BrowserCase):
         for call, words in (
             (click("Remov"), 'there is no button "Remov"; there is button "Remove", button "Off"'),
             (click("Remove"), '2 elements are button "Remove"; say which with "nth"'),
-            ({**click(""), "target": on("Remove", nth=3)}, "the last is nth=2"),
+            (click_nth("Remove", 3), "the last is nth=2"),
             (click("Off"), 'button "Off" is disabled'),
             (click("Under"), 'is covered by <span id="veil"> "Cookies?"'),
             (click("Card", "link"), 'is covered by <button> "Buy"'),
             (click("Photo"), "is covered by <b>"),
             (fill("Volume", "50", "slider"), "takes a step from 0 to 10"),
-            ({"cmd": "browser.select", "target": on("Code", "textbox"), "option": "M"}, "is no plain list"),
+            (select("Code", "M", "textbox"), "is no plain list"),
             (fill("Code", "1234"), "takes 3 characters, not 4"),
             (fill("Count", "1,5", "spinbutton"), 'takes a number such as 12.5, not "1,5"'),
             (fill("Buy", "x", "button"), "is neither a field"),
-            ({"cmd": "browser.select", "target": on("Size", "combobox"), "option": "M"}, 'it has "S", "L"'),
+            (select("Size", "M"), 'it has "S", "L"'),
         ):
             with self.subTest(words):
                 self.assertIn(words, self.failure(call))
@@ -315,7 +306,7 @@ class NothingIsClicked(BrowserCase):
 
     def test_nth_counts_as_the_outline_does(self):
         buttons = "".join(f"<button onclick=hit({number})>Remove</button>" for number in (1, 2, 3))
-        self.outputs(self.page(REPORTING + buttons), {**click(""), "target": on("Remove", nth=2)})
+        self.outputs(self.page(REPORTING + buttons), click_nth("Remove", 2))
         self.assertEqual(self.site.posts, [("/hit", {"what": "2"})])
 
     def test_another_origin(self):
@@ -394,9 +385,7 @@ class NothingIsClicked(BrowserCase):
 
     def test_what_is_no_page(self):
         os.environ["MIRROR_BROWSER_TIMEOUT"] = "1"
-        never = threading.Event()
-        self.addCleanup(never.set)
-        self.site.pages["/save"] = lambda _: never.wait(30) and "late"
+        self.never_answer("/save")
         self.site.pages["/file"] = (200, {"Content-Disposition": "attachment; filename=a.bin"}, "data")
         self.site.pages["/local"] = (302, {"Location": self.write("private.txt", "private").as_uri()}, "")
         self.assertIn("HTTP 404", self.failure(visit(f"{self.site.url}/none")))
@@ -428,9 +417,7 @@ class Passwords(BrowserCase):
 
 class Lifetime(BrowserCase):
     def waiting_in_a_click(self):
-        arrived, never = threading.Event(), threading.Event()
-        self.addCleanup(never.set)
-        self.site.pages["/save"] = lambda _: arrived.set() or (never.wait(30) and "late")
+        arrived = self.never_answer("/save")
         self.ok("task", "Add a part")
         self.propose(batch(self.page(FORM), fill("Name", "x"), click("Save"), click("Home", "link")))
         process = self.spawn("approve", MIRROR_BROWSER_TIMEOUT="20")

@@ -6,7 +6,7 @@ import os
 import re
 from unittest import mock
 
-from browser_support import BrowserCase, click, fill, on
+from browser_support import READ, SCREENSHOT, BrowserCase, click, fill, on
 from folder_support import snapshot, write
 from support import batch, talk
 
@@ -44,7 +44,7 @@ class Uploads(InAFolder):
             f"<button onclick=hidden_one.click()>Attach</button><button>Nothing</button>{ECHO}"
         )
         calls = upload("Photos", "a.txt"), upload("Photos", "sub/caf\u00e9.txt"), upload("Attach", "new.txt")
-        outputs = self.outputs(write("new.txt", "three"), form, *calls, {"cmd": "browser.read"})
+        outputs = self.outputs(write("new.txt", "three"), form, *calls, READ)
         self.assertIn("a.txt=one / a.txt=one caf\u00e9.txt=two / new.txt=three /", outputs[-1])
         self.assertIn("asked for no file", self.failure(upload("Nothing", "a.txt")))
         self.assertIn("only browser.upload", self.outputs(click("Attach"))[0])
@@ -193,13 +193,11 @@ class Looking(BrowserCase):
                 "<label>Other <input id=other type=password></label><p id=out style=height:20px></p>"
                 "<button onclick=\"word.type = other.type = 'text'; out.append('It is ', word.value)\">Show</button>"
             )
-            self.outputs(
-                form, fill("Word", password), fill("Other", password), click("Show"), {"cmd": "browser.screenshot"}
-            )
+            self.outputs(form, fill("Word", password), fill("Other", password), click("Show"), SCREENSHOT)
             pictures.append(re.findall(r"data:image/png;base64,([^\"]+)", json.dumps(self.driver.request()))[-1])
         self.assertEqual(pictures[0], pictures[1])
         self.assertGreater(len(base64.b64decode(pictures[0])), 3000)
-        self.outputs(*[{"cmd": "browser.screenshot"}] * 4)
+        self.outputs(*[SCREENSHOT] * 4)
         self.assertEqual(json.dumps(self.driver.request()).count("data:image/png"), 6)
-        self.outputs({"cmd": "browser.screenshot"})
+        self.outputs(SCREENSHOT)
         self.assertEqual(json.dumps(self.driver.request()).count("data:image/png"), 2)

@@ -1,6 +1,6 @@
 """The browser's work, as a person sees it on the page."""
 
-from browser_support import BrowserCase, fill, on
+from browser_support import SCREENSHOT, BrowserCase, click_nth, fill
 from page_support import PageCase, approve, expect, say, waiting
 from support import batch, talk
 
@@ -9,7 +9,7 @@ class Screenshots(BrowserCase, PageCase):
     def test_one_shows_among_the_results_and_only_to_who_is_signed_in(self):
         form = self.page("<body style=background:#cde><h1>Parts</h1><label>Name <input></label>")
         fills = [fill("Name", text) for text in "abcdef"]
-        self.model.will_say(batch(form, *fills, {"cmd": "browser.screenshot"}, talk("done")))
+        self.model.will_say(batch(form, *fills, SCREENSHOT, talk("done")))
         self.serve()
         page = self.open()
         say(page, "Show me the form")
@@ -25,7 +25,7 @@ class Screenshots(BrowserCase, PageCase):
         rows = "".join(f"<tr><td>{name}<td><button>Delete</button>" for name in ("Milk", "Eggs"))
         things = "".join(f"<li>{name} <button>Open</button>" for name in ("Cart", "Bill"))
         page_with_both = self.page(f"<table><tr><th>Name<th>Do{rows}</table><ul>{things}</ul>")
-        clicks = ({"cmd": "browser.click", "target": on(name, nth=2)} for name in ("Delete", "Open"))
+        clicks = (click_nth(name, 2) for name in ("Delete", "Open"))
         self.model.will_say(page_with_both, batch(*clicks))
         self.serve()
         page = self.open()

@@ -9,7 +9,7 @@ from pathlib import Path
 from browser_support import Site
 from folder_support import read, sh, snapshot, titles, write
 from page_support import DESKTOP, PageCase, approve, button, expect, waiting
-from support import HeldReply, batch, talk, wait_for
+from support import batch, talk, wait_for
 
 from mirrorbot import Failed, GateClosed, Refused
 
@@ -55,14 +55,8 @@ class DesktopCase(PageCase):
         self.driver.approve(self.driver.offer(batch(*calls))["pending"]["id"])
         return [call.get("output") for call in self.driver.log()[-1]["calls"]]
 
-    def new_site(self):
-        site = Site()
-        self.addCleanup(site.server_close)
-        self.addCleanup(site.shutdown)
-        return site
-
     def site_with(self, page):
-        self.site = self.new_site()
+        self.site = Site(self)
         self.site.pages.update({"/": page, "/save": "<title>Saved</title>"})
         self.outputs(opening("chromium", self.site.url, hosts=[self.site.url.removeprefix("http://")]))
         return wait_for(lambda: "document web" in (tree := self.outputs(READ)[0]) and tree)
@@ -86,7 +80,7 @@ class StepByStep(DesktopCase):
         self.assertEqual(self.status()["programs"], [])
 
     def test_a_form_is_read_as_text_and_filled_in_and_only_listed_hosts_are_reached(self):
-        other = self.new_site()
+        other = Site(self)
         tree = self.site_with(f"{FORM}<img src={other.url}/a.png>")
         calls = click_on(tree, 'entry "Name'), typing("Zo\u00eb"), key("Tab"), typing("hunter2"), READ
         filled = self.outputs(*calls)[-1]
@@ -160,8 +154,7 @@ class OnThePage(DesktopCase):
         self.serve()
         page = self.open(viewport=DESKTOP)
         saving = batch(key("Control+s"), typing("letter.txt\n"))
-        self.model.will_say(batch(opening("mousepad"), typing(AWKWARD)), held := HeldReply(saving), talk("done"))
-        self.addCleanup(held.released.set)
+        self.model.will_say(batch(opening("mousepad"), typing(AWKWARD)), held := self.held_reply(saving), talk("done"))
         page.fill("#words", "Write a letter")
         button(page, "Start as a draft").click()
         approve(page, "work alone")
@@ -236,8 +229,7 @@ class OnThePage(DesktopCase):
     def test_a_draft_pauses_while_the_person_has_the_desktop(self):
         self.serve()
         page = self.open(viewport=DESKTOP)
-        self.model.will_say(opening("xterm"), held := HeldReply(batch(read("mine"), talk("done"))))
-        self.addCleanup(held.released.set)
+        self.model.will_say(opening("xterm"), held := self.held_reply(batch(read("mine"), talk("done"))))
         page.fill("#words", "Work")
         button(page, "Start as a draft").click()
         approve(page, "work alone")

@@ -4,17 +4,10 @@ import csv
 import os
 
 import docx
-import openpyxl
 from each_support import TO_FILES, EachCase
 from live_support import RealModelCase
 from page_support import PageCase, approve, expect, waiting
-
-
-def write_a_workbook(path, *rows):
-    book = openpyxl.Workbook()
-    for row in rows:
-        book.active.append(row)
-    book.save(path)
+from workbooks import write_a_workbook
 
 
 class Documents(EachCase):

@@ -4,13 +4,11 @@ import json
 import os
 import re
 import shutil
-import socket
 import subprocess
 import sys
 
 import live_support  # noqa: I001  # first, since it puts the other helpers on the path
-import openpyxl
-from browser_support import ONLY_LOOPBACK
+from browser_support import write_loopback_chromium
 from cost_support import MODELS, billed, is_optimizer
 from fake_model import Http
 from folder_support import sh
@@ -18,6 +16,7 @@ from mcp_client import Client, text_of
 from sample_documents import pdf
 from support import LEFT, ROOT, batch, forward
 from terminal_session import Terminal
+from workbooks import write_a_workbook
 
 from benchmarks.harness import RELEASE
 
@@ -62,10 +61,7 @@ class InBothManuals:
     def test_one_prompt_over_many(self):
         work = self.write("work/reports/may.md", "Sales rose.").parent.parent
         self.write("work/bill.pdf", pdf("Total 5"))
-        towns = openpyxl.Workbook()
-        for row in (["city"], ["Oslo"]):
-            towns.active.append(row)
-        towns.save(work / "towns.xlsx")
+        write_a_workbook(work / "towns.xlsx", ["city"], ["Oslo"])
         self.model.default, self.model.listings["/v1/models"] = "Norway", Http(200, {"data": MODELS})
         first, *others = [line for line in self.block("each.md").splitlines() if "prompt" in line]
         self.bash(f"{first}\nmirror-bot approve\ngit init -q\ngit add -N reports", folder=work)
@@ -154,11 +150,10 @@ class TodaysManual(InBothManuals, live_support.Case):
 
     def test_repeat_a_browser_job(self):
         """On a free port, and in a browser that reaches nothing else."""
-        with socket.create_server(("127.0.0.1", 0)) as free:
-            port = str(free.getsockname()[1])
+        port = str(live_support.free_port())
         recording = self.here / "examples/flows/apply.json"
         recording.write_text(recording.read_text().replace("8000", port))
-        self.write("bin/chromium", f'#!/bin/sh\nexec {shutil.which("chromium")} "{ONLY_LOOPBACK}" "$@"').chmod(0o755)
+        write_loopback_chromium(self)
         said = self.bash(self.block("flows.md").replace("8000", port))
         self.assertEqual(re.findall(r"GET /form.html\?name=(\w+)", said), ["Ada", "Alan", "Grace"])
 

@@ -5,11 +5,11 @@ import os
 import re
 import shlex
 
-import openpyxl
 from browser_support import BrowserCase, click, fill, from_npm, visit
 from built_in.test_flow_imports import step
 from built_in.test_flows import RowsCase
 from page_support import PageCase, approve, button, expect, waiting
+from workbooks import write_a_workbook
 
 from benchmarks.flows import stock
 
@@ -31,11 +31,8 @@ class StockCase(BrowserCase):
         return self.cli("approve", "--json")
 
     def workbook(self, rows):
-        book = openpyxl.Workbook()
-        for row in (["Stock count"], [], ["PART NUMBER", "Name", "Count", "Shelf"], *(each.values() for each in rows)):
-            book.active.append(list(row))
-        book.save(path := self.folder / "my parts.xlsx")
-        return path
+        top = ["Stock count"], [], ["PART NUMBER", "Name", "Count", "Shelf"]
+        return write_a_workbook(self.folder / "my parts.xlsx", *top, *(row.values() for row in rows))
 
 
 class Finding(StockCase):

@@ -5,8 +5,8 @@ import threading
 
 from fake_device import FakeDevice
 from folder_support import delete, move, sh, snapshot, write
-from page_support import DESKTOP, PHONE, PageCase, approve, button, expect, say, waiting
-from support import LEFT, RIGHT, TOUR, HeldReply, batch, forward, talk
+from page_support import DESKTOP, PHONE, PageCase, approve, button, expect, say, tab_to, waiting
+from support import LEFT, RIGHT, TOUR, batch, forward, talk
 
 from benchmarks.jobs.folders import JOBS
 
@@ -132,25 +132,17 @@ class WithTheRobot(PageCase):
         self.serve()
         page = self.open()
         self.model.will_say(batch(LEFT, forward()), batch(forward(), RIGHT), talk("done"))
-
-        def go_to(selector, key="Tab"):
-            for _ in range(12):
-                if page.evaluate("(selector) => document.activeElement.matches(selector)", selector):
-                    return
-                page.keyboard.press(key)
-            self.fail(f"{selector} cannot be reached")
-
-        go_to("#words")
+        tab_to(page, "#words")
         page.keyboard.type("Go.\n")
         expect(page.locator(".deny")).to_be_enabled()
-        go_to(".extras input", "Shift+Tab")
+        tab_to(page, ".extras input", "Shift+Tab")
         page.keyboard.type("wrong way\n")
         expect(waiting(page)).to_contain_text("right")
         expect(waiting(page)).to_be_focused()
-        go_to(".call:last-child input")
+        tab_to(page, ".call:last-child input")
         page.keyboard.press("Space")
         expect(page.locator(".approve")).to_be_enabled()
-        go_to(".approve", "Shift+Tab")
+        tab_to(page, ".approve", "Shift+Tab")
         page.keyboard.press("Enter")
         expect(button(page, "Follow up")).to_be_visible()
         self.assertEqual((self.pose(), self.events("denied")[0]["reason"]), ((0, 1, "N"), "wrong way"))
@@ -160,8 +152,7 @@ class SeveralTabs(PageCase):
     def test_thinking_shows_in_both_and_either_can_cancel(self):
         self.serve()
         phone, desk = self.open(), self.open(viewport=DESKTOP)
-        self.model.will_say(held := HeldReply(LEFT), talk("ask", "Where to?"), talk("done", "There."))
-        self.addCleanup(held.released.set)
+        self.model.will_say(self.held_reply(LEFT), talk("ask", "Where to?"), talk("done", "There."))
         say(phone, "Go.")
         expect(desk.locator("#asking")).to_contain_text("thinking")
         button(desk, "Cancel").click()

@@ -10,8 +10,8 @@ from built_in.test_team_at_work import streamed
 from fake_model import USAGE, completion
 from folder_support import edit, read, sh, snapshot, start, write
 from mcp_client import Client
-from page_support import DESKTOP, PageCase, approve, button, expect, say, waiting
-from support import HeldReply, batch, talk, wait_for
+from page_support import DESKTOP, PageCase, approve, button, expect, say, tab_to, waiting
+from support import batch, talk, wait_for
 
 PRICES = "def total(price, discount):\n    return price * (100 + discount) / 100\n\n\nTAX = 0.2\n"
 FINISHED = ({"choices": [{"delta": {}, "finish_reason": "stop"}]}, {"choices": [], "usage": USAGE}, "[DONE]")
@@ -126,16 +126,12 @@ class Drafts(FolderPageCase):
     def test_stop_leads_to_the_review_which_the_keyboard_alone_can_comment_on_and_approve(self):
         self.serve()
         page = self.open(viewport=DESKTOP)
-        self.model.will_say(batch(read("notes.txt"), write("new.txt", "two\n")), held := HeldReply(talk("done")))
-        self.addCleanup(held.released.set)
+        self.model.will_say(batch(read("notes.txt"), write("new.txt", "two\n")), held := self.held_reply(talk("done")))
 
         def press(selector, key="Tab"):
             expect(page.locator(selector).first).to_be_enabled()
-            for _ in range(25):
-                if page.evaluate("(selector) => document.activeElement.matches(selector)", selector):
-                    return page.keyboard.press("Enter")
-                page.keyboard.press(key)
-            return self.fail(f"{selector} cannot be reached")
+            tab_to(page, selector, key, most_presses=25)
+            page.keyboard.press("Enter")
 
         press("#new-task")
         expect(page.locator("#words")).to_be_focused()

@@ -13,7 +13,7 @@ from pathlib import Path
 import mcp
 from agents.mcp import MCPServerStdio
 from fake_model import Http
-from live_support import Case
+from live_support import Case, free_port
 from mcp_client import Client
 from page_support import PageCase, approve, expect, waiting
 from support import ROOT, finish, wait_for
@@ -50,8 +50,7 @@ class InboxCase(Case):
 
     def serve_on_a_port(self, command):
         """`command` has the port as {}, or else reads it from PORT."""
-        with socket.create_server(("127.0.0.1", 0)) as free:
-            port = free.getsockname()[1]
+        port = free_port()
         self.start([word.replace("{}", str(port)) for word in command], PORT=str(port))
 
         def is_up():
