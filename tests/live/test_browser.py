@@ -374,6 +374,7 @@ class NothingIsClicked(BrowserCase):
         self.outputs(self.page(form.format("")), click("Save", ignore_alerts=True))
         more = "<button onclick='this.after(1)'>More</button>"
         self.outputs(self.page(more + form.format("aria-invalid=true")), click("More"))
+        self.assertEqual([path for path, _ in self.site.posts], ["/save"] * 7)
 
     def test_a_save_that_gets_no_answer_may_have_gone_through(self):
         os.environ["MIRROR_BROWSER_TIMEOUT"] = "0.5"
@@ -412,6 +413,7 @@ class Passwords(BrowserCase):
         <button type=button onclick="q.value=p.value;p.remove()">Show</button></form>"""
         self.page("<h1>In</h1>", "/in")
         said = self.outputs(self.page(login), click("Show"), READ, click("[hidden] settings", "link"))
+        self.assertIn('textbox "Shown" = "[hidden]"', said[2])
         self.assertNotRegex("".join(said).replace(self.site.url, ""), "hunter|4711")
 
 

@@ -58,7 +58,9 @@ class Uploads(InAFolder):
         self.assertEqual(pending["calls"][1]["title"], wanted)
         self.write("work/.env", "more")
         self.assertRaisesRegex(GateClosed, ".env has changed", self.driver.approve)
-        self.driver.deny()
+
+    def test_only_a_file_inside_the_folder_can_be_sent(self):
+        form = self.page("<label>Photo <input type=file></label>")
         os.symlink(self.write("outside", "x"), self.work / "link")
         for path, cause in (
             ("../outside", "outside"),
@@ -67,6 +69,9 @@ class Uploads(InAFolder):
             ("b", "there is no"),
         ):
             self.assertRaisesRegex(Refused, cause, self.driver.offer, batch(form, upload("Photo", path)))
+
+    def test_files_are_offered_only_with_a_workspace(self):
+        self.assertRegex(self.bot().request()["messages"][0]["content"], r"(?s)browser\.upload.*browser\.download")
         del os.environ["MIRROR_WORKSPACE"]
         self.assertNotRegex(self.bot().request()["messages"][0]["content"], r"browser\.(up|down)load")
 

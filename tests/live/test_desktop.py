@@ -158,7 +158,7 @@ class OnThePage(DesktopCase):
         page.fill("#words", "Write a letter")
         button(page, "Start as a draft").click()
         approve(page, "work alone")
-        held.asked.wait(60)
+        self.assertTrue(held.asked.wait(60))
         self.assertIn("data:image/png", self.model.requests[-1].data.decode())
         is_white = "document.querySelector('canvas').getContext('2d').getImageData(640, 400, 1, 1).data[0] === 255"
         wait_for(lambda: page.evaluate(is_white))
@@ -233,7 +233,7 @@ class OnThePage(DesktopCase):
         page.fill("#words", "Work")
         button(page, "Start as a draft").click()
         approve(page, "work alone")
-        held.asked.wait(60)
+        self.assertTrue(held.asked.wait(60))
         self.take_over(page, "echo ours > mine")
         held.released.set()
         expect(page.locator("#step")).to_contain_text("until you give the desktop back")

@@ -50,14 +50,14 @@ class Workbooks(Case):
             *((code, lambda: chance.randrange(1, 10**6) / 86_400) for code in ("[mm]", "[ss]", "[mm]:ss", "[h]:mm:ss")),
         )
         for options in ({}, {"date_1904": True}, {"constant_memory": True}):
-            with self.subTest(options), xlsxwriter.Workbook(self.path, options) as book:
+            with xlsxwriter.Workbook(self.path, options) as book:
                 sheet, formats = book.add_worksheet(), [book.add_format({"num_format": code}) for code, _ in kinds]
                 sheet.write_row(0, 0, [f"c{at}" for at in range(len(kinds))])
                 for row in range(1, 60):
                     for at, (_, make) in enumerate(kinds):
                         sheet.write(row, at, make(), formats[at])
             theirs = openpyxl.load_workbook(self.path).active.iter_rows(min_row=2, values_only=True)
-            self.assertEqual(self.read()[0], [list(map(as_we_write, row)) for row in theirs])
+            self.assertEqual(self.read()[0], [list(map(as_we_write, row)) for row in theirs], options)
 
     def test_xlsxwriters_formulas(self):
         for value, expected in ((0, None), (6, [["2", "3", "6"]])):

@@ -54,11 +54,14 @@ class Deciding(PageCase):
         self.propose(forward())
         self.model.will_say(forward())
         # The second tap lands just as the next item appears.
-        tap = "new MutationObserver(() => document.querySelector('.card + .card .approve')?.click())"
-        self.page.evaluate(f"{tap}.observe(thread, {{ childList: true }})")
+        self.page.evaluate("""new MutationObserver(() => {
+            window.tapped = document.querySelector(".card + .card .approve");
+            tapped?.click();
+        }).observe(thread, { childList: true })""")
         self.page.click(".approve")
         expect(self.page.locator(".card")).to_have_count(2)
         expect(self.page.locator(".approve")).to_be_enabled()
+        self.assertEqual(self.page.evaluate("tapped?.textContent"), "Approve")
         self.assertEqual((self.pose(), len(self.model.requests)), ((0, 1, "N"), 2))
 
     def test_an_item_expires_in_front_of_the_person(self):
@@ -116,6 +119,7 @@ class Deciding(PageCase):
         self.page.press("#words", "Enter")
         self.page.click(".deny")
         expect(self.page.locator(".card h2")).to_have_text("Denied")
+        expect(self.page.locator("#words")).to_have_value("yes, go on")
 
     def test_a_lapsed_sign_in_and_a_wrong_token(self):
         page = self.page
@@ -255,7 +259,8 @@ class Outside(PageCase):
         expect(page.locator(".card h2")).to_contain_text("Approved")
         device.stop = SILENCE
         page.click("#halt")
-        self.assertRegex(page.locator("#alerts").inner_text(), "^Halting…[^a]*Dismiss$")
+        (only_alert,) = page.locator(".alert").all_inner_texts()  # the first halt's success must be gone at once
+        self.assertRegex(only_alert, "^Halting…")
         expect(page.locator(".alert")).to_contain_text("cut its power")
         expect(button(page, "It stands still")).to_be_in_viewport()
         self.inspect(page, "deaf")

@@ -138,7 +138,7 @@ class Drafts(FolderPageCase):
         page.keyboard.type("Count on")
         press("#other-uses button")
         press(".approve")
-        held.asked.wait(20)
+        self.assertTrue(held.asked.wait(20))
         expect(page.locator(".card.alone")).to_contain_text("Done in the draft")
         press("#task-controls button")
         expect(waiting(page)).to_contain_text("you stopped it")
@@ -207,7 +207,8 @@ class Tasks(FolderPageCase):
         expect(page.locator(".entry")).to_have_count(5)
         button(page, "Undo the whole task").click()
         expect(waiting(page)).to_contain_text("also takes back 1 later item")
-        expect(waiting(page).locator(".comment:visible")).to_have_count(0)  # they would go to the current task
+        expect(waiting(page).locator(".comment").first).to_be_attached()
+        expect(waiting(page).locator(".comment:visible")).to_have_count(0)  # a comment would go to the current task
         approve(page, "in full")
         self.assertEqual(((self.work / "notes.txt").read_text(), (self.work / "first.txt").exists()), ("one\n", False))
         undone = page.locator(".card", has_text="write first.txt")
