@@ -6,13 +6,15 @@ import shutil
 from browser_support import from_npm
 from live_support import BROWSER_FLAGS
 from playwright.sync_api import expect, sync_playwright
-from support import HeldReply
+from support import HeldReply, wait_for
 from web_support import TOKEN, WebCase
 
 # The elements that hold the page's own wording, as opposed to a tool's output or the model's text.
 OWN_WORDS = ".headline, .remarks > div, .told, .failure, .notice, .error, .alert, .title, #next, #side"
 VERBS = "approve|deny|undo|diff|apply|draft|log|status|propose|reset|resolve|say|answer|task|tasks|drive"
 PHONE, DESKTOP = {"width": 390, "height": 800}, {"width": 1280, "height": 800}
+# A shell command that waits until the test calls `let_the_program_go_on`.
+PAUSE = "touch paused; while [ -e paused ]; do sleep 0.05; done"
 expect.set_options(timeout=15_000)
 
 
@@ -59,6 +61,9 @@ class PageCase(WebCase):
         held = HeldReply(reply)
         self.addCleanup(held.released.set)
         return held
+
+    def let_the_program_go_on(self):
+        wait_for(lambda: next(self.home.rglob("paused"), None)).unlink()
 
     def new_tab(self, **options):
         """Return a blank tab. The test fails if a script in it throws, or it requests anything from another server."""

@@ -177,7 +177,7 @@ class OnThePage(DesktopCase):
         self.serve()
         page = self.open()
         self.driver.offer(desktop("handoff", text="Please log in."))
-        page.wait_for_timeout(1200)
+        expect(waiting(page)).to_contain_text("Please log in.")
         page.click(".approve")
         expect(page.locator("#screen-state")).to_contain_text("Yours")
         field, box = click_on(tree, 'entry "Name'), page.locator("#screen-picture").bounding_box()

@@ -9,6 +9,7 @@ from browser_support import BrowserCase, click, fill, from_npm, visit
 from built_in.test_flow_imports import step
 from built_in.test_flows import RowsCase
 from page_support import PageCase, approve, button, expect, waiting
+from support import wait_for
 from workbooks import write_a_workbook
 
 from benchmarks.flows import stock
@@ -146,7 +147,8 @@ class Recordings(BrowserCase, PageCase):
         context.add_init_script(f"if (top === self) {{ {recorder}\n;{start} }}")  # rrweb makes frames of its own
         work(page := context.new_page())
         expect(page).to_have_title("Thanks")
-        page.wait_for_timeout(300)
+        # Playwright hands the events over only during its own calls, such as `title`.
+        wait_for(lambda: page.title() and "Received" in json.dumps(events))
         self.site.posts.clear()
         return self.write("order.json", json.dumps({"events": events}))
 

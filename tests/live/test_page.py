@@ -5,7 +5,7 @@ import threading
 
 from fake_device import FakeDevice
 from folder_support import delete, move, sh, snapshot, write
-from page_support import DESKTOP, PHONE, PageCase, approve, button, expect, say, tab_to, waiting
+from page_support import DESKTOP, PAUSE, PHONE, PageCase, approve, button, expect, say, tab_to, waiting
 from support import LEFT, RIGHT, TOUR, batch, forward, talk
 
 from benchmarks.jobs.folders import JOBS
@@ -67,12 +67,13 @@ class InAFolder(PageCase):
         self.use_a_workspace({"a.txt": "x\n", ".env": "hush"})
         self.serve()
         page = self.open()
-        script = "echo 'first'; echo second; sleep 2; echo y >> a.txt; echo z | tee .env AGENTS.md"
+        script = f"echo 'first'; echo second; {PAUSE}; echo y >> a.txt; echo z | tee .env AGENTS.md"
         self.model.will_say(batch(sh(script), talk("done")), talk("done"))
         say(page, "Change them.")
         expect(waiting(page)).to_contain_text("echo 'first'")
         page.click(".approve")
         expect(page.locator(".progress:visible")).to_contain_text("second")
+        self.let_the_program_go_on()
         expect(waiting(page)).to_contain_text("review: ")
         expect(page.get_by_role("checkbox", name="edit .env")).to_be_disabled()
         self.inspect(page, "review")

@@ -10,7 +10,7 @@ from built_in.test_team_at_work import streamed
 from fake_model import USAGE, completion
 from folder_support import edit, read, sh, snapshot, start, write
 from mcp_client import Client
-from page_support import DESKTOP, PageCase, approve, button, expect, say, tab_to, waiting
+from page_support import DESKTOP, PAUSE, PageCase, approve, button, expect, say, tab_to, waiting
 from support import batch, talk, wait_for
 
 PRICES = "def total(price, discount):\n    return price * (100 + discount) / 100\n\n\nTAX = 0.2\n"
@@ -74,7 +74,7 @@ class Drafts(FolderPageCase):
         self.serve()
         page = self.open(has_touch=True, is_mobile=True)
         fix = edit("prices.py", "100 + discount", "100 - discount")
-        check = sh("echo checking; sleep 1.5; echo '{}' > package-lock.json; echo 2 passed")
+        check = sh(f"echo checking; {PAUSE}; echo '{{}}' > package-lock.json; echo 2 passed")
         summary = talk("done", "The discount was **added**. It is now taken off.")
         self.model.will_say(read("prices.py"), batch(fix, write("NEWS.md", "Fixed.\n")), check, summary)
         self.new_task(page, "Fix the discount")
@@ -85,6 +85,7 @@ class Drafts(FolderPageCase):
         expect(page.locator("#step")).to_contain_text("checking")
         expect(page.locator("#task-remarks")).to_contain_text("37 model calls")
         expect(button(page, "Stop, and review")).to_be_in_viewport()
+        self.let_the_program_go_on()
         expect(waiting(page).locator(".files .title")).to_have_count(3)
         expect(waiting(page).locator(".remarks strong")).to_have_text("added")
         self.inspect(page, "draft-review")
