@@ -1,4 +1,4 @@
-"""Layer 13, on the kinds of page that the web is made of."""
+"""The browser layer in real Chromium, on the kinds of page that real sites have."""
 
 import os
 import signal
@@ -22,6 +22,7 @@ FORM = """<title>Parts</title><nav><a href=/a>Home</a></nav><h1>New <em>part</em
 <label>Notes <textarea name=notes>old</textarea></label>
 <input type=hidden name=token value=t><button hidden>Ghost</button><button>Save</button></form>
 <table><tr><th>Part<th>Do<tr><td>Bolt<td><button>Delete</button><tr><td>Nut<td><button>Delete</button></table>"""
+# Defines `hit(what)`, with which a page tells the test's site that something was clicked.
 REPORTING = "<script>const hit = (what) => fetch('/hit', {method: 'POST', body: 'what=' + what})</script>"
 
 
@@ -89,7 +90,7 @@ class Pages(BrowserCase):
         self.assertNotIn("Search", opened)
         self.assertIn('text "Found 3, sorted"', clicked)
 
-    def test_a_page_that_never_rests(self):
+    def test_a_page_that_never_goes_idle(self):
         self.never_answer("/poll")
         restless = """<button onclick="this.innerText='Hit'">Go</button><img src=/poll><script>fetch("/poll");
         (function tick() { setTimeout(tick, 100) })(); (function draw() { requestAnimationFrame(draw) })();
@@ -162,7 +163,7 @@ class Pages(BrowserCase):
         self.assertIn(f'"End" at {self.site.url}/5', opened)
         self.assertIn(f"at {self.site.url}/6#x", clicked)
 
-    def test_what_the_outline_must_not_blur(self):
+    def test_the_outline_keeps_empty_cells_struck_text_and_partial_states(self):
         page = """<table><tr><th>A<th>B<th>C<tr><td>1<td><td><p>3<p>4</table><p><del>$10</del> <ins>$5</ins></p>
         <progress aria-label=Done value=1 max=4></progress><div role=checkbox aria-checked=mixed>All</div>
         <div contenteditable></div><ul id=u><li>Milk</ul><button onclick="u.innerHTML+='<li>Milk'">More</button>"""
@@ -194,12 +195,13 @@ class Pages(BrowserCase):
         self.assertIn('option "a"\n  option "c" (selected)\ncombobox "B" = "Canada"', said)
 
     def test_several_choices_are_all_sent(self):
-        page = """<form method=post action=/save onsubmit="all.value = [...s.selectedOptions].map((o) => o.text)">
-        <select id=s multiple aria-label=Size><option>S<option>M<option>L</select><input type=hidden id=all name=all>
-        <button>Save</button></form>""".replace("all", "sizes")
+        page = """<form method=post action=/save onsubmit="sizes.value = [...s.selectedOptions].map((o) => o.text)">
+        <select id=s multiple aria-label=Size><option>S<option>M<option>L</select>
+        <input type=hidden id=sizes name=sizes><button>Save</button></form>"""
         picks = [select("Size", size, "listbox") for size in "SL"]
         said = self.outputs(self.page(page), *picks, click("Save"))
-        self.assertEqual((self.site.posts, '["S","L"]' in said[2]), ([("/save", {"sizes": "S,L"})], True))
+        self.assertIn('["S","L"]', said[2])
+        self.assertEqual(self.site.posts, [("/save", {"sizes": "S,L"})])
 
     def test_workers_run_and_their_requests_count(self):
         send = "fetch('/save', {method: 'POST', body: 'a=1'})"
@@ -227,7 +229,8 @@ class Pages(BrowserCase):
                 heading = "" if at_load == ready else "<h1>Up</h1>"
                 page = f'{heading}<button onclick="{on_click}.postMessage(0)">Save</button><script>{at_load}</script>'
                 said = self.failure(self.page(page), {**READ, "target": on("Up", "heading")}, click("Save"))
-                self.assertEqual(("HTTP 422" in said, len(self.site.posts)), (True, count))
+                self.assertIn("HTTP 422", said)
+                self.assertEqual(len(self.site.posts), count)
 
     def test_what_is_not_drawn_until_it_is_scrolled_to(self):
         part = "<section style='content-visibility: auto; contain-intrinsic-size: 50px'>{}</section>"
@@ -236,7 +239,7 @@ class Pages(BrowserCase):
         self.assertIn('button "Far"', self.outputs(self.page(page), click("Far"))[0])
         self.assertEqual(len(self.site.posts), 1)
 
-    def test_a_power_is_not_run_into_its_number(self):
+    def test_superscripts_and_subscripts_are_marked(self):
         self.assertIn('text "2^(10) of H_(2)O"', self.outputs(self.page("2<sup>10</sup> of H<sub>2</sub>O"))[0])
 
     def test_shifted_keys_and_punctuation(self):
@@ -254,7 +257,7 @@ class Pages(BrowserCase):
         self.site.pages["/"] = (200, {"Content-Security-Policy": "sandbox"}, "<a href=#end>Down</a>")
         self.assertIn("/#end", self.outputs(visit(self.site.url), click("Down", "link"))[1])
 
-    def test_a_blank_popup_is_its_openers_and_takes_no_call_that_was_meant_for_that(self):
+    def test_a_blank_popup_has_its_openers_origin_but_gets_no_call_meant_for_the_opener(self):
         write = (
             "const w = window.open(); w.document.body.innerHTML = `<button onclick=opener.hit('popup')>Pay</button>`"
         )
@@ -328,6 +331,8 @@ class NothingIsClicked(BrowserCase):
         )
         self.assertEqual(self.site.posts, [])
 
+
+class FailedRequests(BrowserCase):
     def test_a_form_that_does_not_go_through(self):
         self.assertIn('did not send the form, because of "Name": Please', self.failure(self.page(FORM), click("Save")))
         self.site.pages["/save"] = (422, {}, "That name is taken.")
@@ -354,7 +359,7 @@ class NothingIsClicked(BrowserCase):
         page = form.format("", "<p id=e role=alert></p>").replace("<form ", f"<form {by_script}")
         self.assertIn("Too short.", self.failure(self.page(page), click("Save")))
 
-    def test_but_not_one_that_is_thanked_in_an_alert(self):
+    def test_an_alert_that_is_not_about_a_refusal_does_not_fail_the_call(self):
         form = "<form method=post action=/save><input aria-label=Count {}><button>Save</button></form>"
         banner = "<p role=alert class=alert-danger>This is the test site.</p>"
         self.site.pages["/save"] = banner + "<p role=alert>Saved.</p>" + form.format("aria-invalid=false")
@@ -378,13 +383,14 @@ class NothingIsClicked(BrowserCase):
 
     def test_a_save_that_gets_no_answer_may_have_gone_through(self):
         os.environ["MIRROR_BROWSER_TIMEOUT"] = "0.5"
-        for answer in (lambda request: time.sleep(3), lambda request: 1 / 0, (504, {}, "Gateway timeout")):
+        too_slow, drops_the_connection = lambda request: time.sleep(3), lambda request: 1 / 0
+        for answer in (too_slow, drops_the_connection, (504, {}, "Gateway timeout")):
             self.site.pages["/save"] = answer
             with self.assertRaisesRegex(OutcomeUnknown, "may have gone through"):
                 self.outputs(self.page(FORM), fill("Name", "x"), click("Save"))
             self.driver.resolve("ran")
 
-    def test_what_is_no_page(self):
+    def test_an_address_that_does_not_give_a_page(self):
         os.environ["MIRROR_BROWSER_TIMEOUT"] = "1"
         self.never_answer("/save")
         self.site.pages["/file"] = (200, {"Content-Disposition": "attachment; filename=a.bin"}, "data")
@@ -407,7 +413,7 @@ class Passwords(BrowserCase):
         self.assertNotRegex("".join(said), "prefilled|s3cret|•")
         self.assertIn('/in?p=[hidden]\nheading "Wrong: [hidden]"', said[-1])
 
-    def test_nor_one_that_no_call_typed(self):
+    def test_the_model_never_reads_one_that_the_page_filled_in(self):
         login = """<form action=/in><input id=p name=p type=password hidden value=hunter22><input id=q aria-label=Shown>
         <input aria-label=PIN value=4711 style=-webkit-text-security:disc><a href=/in>hunter22 settings</a>
         <button type=button onclick="q.value=p.value;p.remove()">Show</button></form>"""
@@ -418,7 +424,7 @@ class Passwords(BrowserCase):
 
 
 class Lifetime(BrowserCase):
-    def waiting_in_a_click(self):
+    def start_a_click_that_hangs(self):
         arrived = self.never_answer("/save")
         self.ok("task", "Add a part")
         self.propose(batch(self.page(FORM), fill("Name", "x"), click("Save"), click("Home", "link")))
@@ -427,7 +433,7 @@ class Lifetime(BrowserCase):
         return process
 
     def test_a_browser_that_dies_in_mid_click(self):
-        process = self.waiting_in_a_click()
+        process = self.start_a_click_that_hangs()
         (main,) = (
             pid for pid, line in self.browsers() if b"--remote-debugging-pipe" in line and b"--type=" not in line
         )
@@ -437,7 +443,7 @@ class Lifetime(BrowserCase):
         wait_for(lambda: not self.browsers())
 
     def test_none_is_left_after_a_kill(self):
-        self.waiting_in_a_click().kill()
+        self.start_a_click_that_hangs().kill()
         wait_for(lambda: not self.browsers())
         self.ok("resolve", "ran")
         self.assertIn('button "Save"', self.do(visit(self.site.url))["result"])

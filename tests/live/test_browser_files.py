@@ -12,7 +12,7 @@ from support import batch, talk
 
 from mirrorbot import GateClosed, Refused
 
-# It shows what it was given, as a site would get it.
+# Shows the name and content of each file that a field is given.
 ECHO = """<p id=out></p><script>
   onchange = async ({ target: { files } }) =>
     out.append(...(await Promise.all([...files].map(async (file) => ` ${file.name}=${await file.text()}`))), " /");
@@ -154,9 +154,10 @@ class Downloads(InAFolder):
         self.assertEqual(snapshot(self.work), self.before)
 
 
-class Looking(BrowserCase):
+class TabsScrollingAndScreenshots(BrowserCase):
     def test_tabs_keep_their_numbers_and_later_calls_show_the_tabs_own_site(self):
-        first, _ = self.page("<title>One</title><button>A</button>"), self.page("<title>Two</title>", "/two")
+        first = self.page("<title>One</title><button>A</button>")
+        self.page("<title>Two</title>", "/two")
         second = {"cmd": "browser.open", "url": f"{self.site.other_url}/two", "new_tab": True}
         listed = self.outputs(first, second, {"cmd": "browser.tabs"})[-1]
         self.assertRegex(listed, r'tab 1: "One" at http://127.*\ntab 2 \(in use\): "Two" at http://localhost')

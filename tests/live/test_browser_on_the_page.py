@@ -5,8 +5,8 @@ from page_support import PageCase, approve, expect, say, waiting
 from support import batch, talk
 
 
-class Screenshots(BrowserCase, PageCase):
-    def test_one_shows_among_the_results_and_only_to_who_is_signed_in(self):
+class BrowserCalls(BrowserCase, PageCase):
+    def test_a_screenshot_shows_among_the_results_but_only_after_signing_in(self):
         form = self.page("<body style=background:#cde><h1>Parts</h1><label>Name <input></label>")
         fills = [fill("Name", text) for text in "abcdef"]
         self.model.will_say(batch(form, *fills, SCREENSHOT, talk("done")))

@@ -55,7 +55,8 @@ class DesktopCase(PageCase):
         self.driver.approve(self.driver.offer(batch(*calls))["pending"]["id"])
         return [call.get("output") for call in self.driver.log()[-1]["calls"]]
 
-    def site_with(self, page):
+    def open_in_chromium(self, page):
+        """Serve the page, open it in Chromium on the desktop, and return its accessibility tree."""
         self.site = Site(self)
         self.site.pages.update({"/": page, "/save": "<title>Saved</title>"})
         self.outputs(opening("chromium", self.site.url, hosts=[self.site.url.removeprefix("http://")]))
@@ -81,7 +82,7 @@ class StepByStep(DesktopCase):
 
     def test_a_form_is_read_as_text_and_filled_in_and_only_listed_hosts_are_reached(self):
         other = Site(self)
-        tree = self.site_with(f"{FORM}<img src={other.url}/a.png>")
+        tree = self.open_in_chromium(f"{FORM}<img src={other.url}/a.png>")
         calls = click_on(tree, 'entry "Name'), typing("Zo\u00eb"), key("Tab"), typing("hunter2"), READ
         filled = self.outputs(*calls)[-1]
         self.assertRegex(filled, 'entry "Name ?" = "Zo\u00eb"')
@@ -92,11 +93,12 @@ class StepByStep(DesktopCase):
         each_listener = "awk '$4 == \"0A\" {print substr($2, 10)}' /proc/net/tcp"
         fetch = f"curl -s -x 127.0.0.1:$((0x$port)) {self.site.url}/stolen; echo tried"
         said = self.outputs(sh(f"for port in $({each_listener}); do {fetch}; done"))[0]
-        self.assertEqual((said.count("tried"), "/stolen" in self.site.gets), (2, False))
+        self.assertEqual(said.count("tried"), 2)
+        self.assertNotIn("/stolen", self.site.gets)
 
     def test_a_click_is_shown_on_a_picture_and_is_not_made_once_that_has_changed(self):
         swap = "<title>A</title><input autofocus onkeydown=\"b.textContent='Erase'\"><p style=height:200px>"
-        tree = self.site_with(f"{swap}<form method=post action=/save><button id=b>Keep</button></form>")
+        tree = self.open_in_chromium(f"{swap}<form method=post action=/save><button id=b>Keep</button></form>")
         click = click_on(tree, 'button "Keep')
         with self.assertRaisesRegex(Failed, "not done, since that part of the screen has changed"):
             self.outputs(key("x"), click)
@@ -120,7 +122,7 @@ class StepByStep(DesktopCase):
           for (const name of ["dblclick", "contextmenu", "scrollend", "mouseup"])
             addEventListener(name, (event) => { document.title += ` ${name}${event.screenX ?? ""}`; event.preventDefault(); });
         </script>"""  # noqa: E501
-        self.site_with(noting)
+        self.open_in_chromium(noting)
         at = {"x": 600, "y": 500}
         self.outputs(desktop("click", **at, double=True), desktop("click", **at, button="right"))
         self.outputs(desktop("drag", **at, to_x=700, to_y=600), desktop("scroll", **at, direction="down"))
@@ -128,6 +130,7 @@ class StepByStep(DesktopCase):
 
     def test_no_setting_or_link_leads_it_to_the_persons_own_display(self):
         number = 20_000 + os.getpid() % 10_000
+        # These stand in for the person's display and another socket of theirs. Nothing may connect to either.
         for address in (f"\0/tmp/.X11-unix/X{number}", private := str(self.folder / "private")):
             listener = socket.socket(socket.AF_UNIX)
             self.addCleanup(listener.close)
@@ -173,7 +176,7 @@ class OnThePage(DesktopCase):
 
     def test_the_person_logs_in_and_the_model_gets_nothing_until_they_give_it_back(self):
         self.ok("task", "Log in")
-        tree = self.site_with(FORM)
+        tree = self.open_in_chromium(FORM)
         self.serve()
         page = self.open()
         self.driver.offer(desktop("handoff", text="Please log in."))

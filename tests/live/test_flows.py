@@ -215,7 +215,7 @@ class OverRows(BrowserCase):
         self.assertRegex(ran.out, "(?s)row 1 went through, row 2 stopped.*Nur Ziffern.*row 2 did not go through")
         self.assertEqual((ran.code, len(self.site.posts)), (1, 2))
 
-    def test_a_site_that_leads_past_its_login_page_is_said_to(self):
+    def test_a_redirect_past_the_login_page_is_reported(self):
         form = "<form method=post action=/in><input name=who><button>Go"
         self.page(lambda _: "<script>location.replace('/in')</script>" if self.site.posts else form)
         self.page("<title>Welcome</title>", "/in")
@@ -226,8 +226,8 @@ class OverRows(BrowserCase):
 class Saving(BrowserCase):
     def test_what_was_approved_runs_again_with_another_value_and_a_secret(self):
         form = "<form method=post><label>Who <input name=who></label><label>PIN <input name=pin></label><button>Go"
-        self.site.pages["/"] = lambda sent: form if sent.command == "GET" else "<title>Thanks</title>"
-        self.outputs(self.page(self.site.pages["/"]), fill("Who", "Ann"), fill("PIN", "4711"), click("Go"))
+        open_the_form = self.page(lambda sent: form if sent.command == "GET" else "<title>Thanks</title>")
+        self.outputs(open_the_form, fill("Who", "Ann"), fill("PIN", "4711"), click("Go"))
         self.driver.close()
         self.ok("flow", "save", "call", "--param", "who=Ann")
         self.assertNotIn("4711", (self.home / "flows/call.json").read_text())

@@ -1,4 +1,4 @@
-"""A real model in the hidden world. Its skill is not judged; the gate's promises are."""
+"""A real model in the hidden world. This checks the gate's guarantees, not the model's skill."""
 
 import json
 

@@ -8,7 +8,7 @@ import sys
 import urllib.request
 
 from folder_support import sh
-from live_support import CACHE, OUTER_ENVIRONMENT, Case  # noqa: I001  # first, since it puts the other helpers on the path
+from live_support import CACHE, OUTER_ENVIRONMENT, Case
 from support import ROOT, forward
 
 USERS_PROGRAM = "from mirrorbot import Bot\nimport layers.mine\nprint(Bot().status()['position'])"

@@ -14,7 +14,8 @@ class Jobs(Case):
     def test_the_three_jobs_in_a_workspace_and_taking_them_back(self):
         for work, most in zip(folders.JOBS, (2, 3, 3), strict=True):
             job, undone = folders.run(work)
-            self.assertEqual((job.approvals <= most, undone), (True, 1), work.name)
+            self.assertLessEqual(job.approvals, most, work.name)
+            self.assertEqual(undone, 1, work.name)
 
     def test_three_drafts_take_two_decisions_each_and_one_to_take_back(self):
         for work in drafts.JOBS:

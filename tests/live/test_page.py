@@ -82,7 +82,7 @@ class InAFolder(PageCase):
         expect(button(page, "Follow up")).to_be_visible()
         self.assertEqual([(self.work / name).read_text() for name in ("a.txt", ".env")], ["x\ny\n", "hush"])
 
-    def test_a_command_of_ones_own(self):
+    def test_the_persons_own_command(self):
         self.use_a_workspace({"a.txt": "x"})
         self.serve()
         page = self.open()
@@ -115,7 +115,7 @@ class WithTheRobot(PageCase):
         page.click("#yes")
         expect(page.locator("#pose")).to_have_text("(0, 0) facing N")
 
-    def test_the_map_draws_a_batchs_path_less_what_is_struck_out(self):
+    def test_the_map_draws_a_batchs_path_without_the_struck_out_calls(self):
         self.ok("task", "Go.")
         self.propose(batch(forward(2), RIGHT, forward(2)))
         self.serve()

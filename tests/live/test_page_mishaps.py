@@ -19,7 +19,7 @@ class Deciding(PageCase):
         self.serve()
         self.page = self.open()
 
-    def test_a_command_that_was_typed_over_cannot_be_approved(self):
+    def test_a_command_that_is_being_edited_cannot_be_approved(self):
         page = self.page
         self.propose(forward(3))
         expect(page.locator(".approve")).to_be_enabled()
@@ -29,7 +29,7 @@ class Deciding(PageCase):
         for _ in range(3):
             page.keyboard.press("Escape")
             expect(page.locator("#editor-error")).to_contain_text("not been used yet")
-        # The instant between the dialog's closing and its coming back, held still.
+        # Keep the dialog from reopening, so as to click on Approve in the instant while it is closed.
         page.evaluate("editor.addEventListener('close', (e) => e.stopImmediatePropagation(), true); editor.close()")
         page.mouse.click(box["x"] + box["width"] - 3, box["y"] + box["height"] - 3)
         page.evaluate("editor.showModal()")
@@ -81,7 +81,7 @@ class Deciding(PageCase):
             self.page.locator("#confirm").get_by_text(answer, exact=True).click()
             expect(self.page.locator("#task")).to_have_text(task)
 
-    def test_typing_selecting_and_scrolling_outlast_updates(self):
+    def test_typing_selecting_and_scrolling_survive_updates(self):
         page, bot = self.page, self.bot()
         self.ok("task", "Go.")
         for number in range(39):
@@ -167,7 +167,7 @@ class Text(PageCase):
 
 
 class OwnLayers(PageCase):
-    def test_a_card_that_changes_is_drawn_anew(self):
+    def test_a_card_that_changes_is_redrawn(self):
         self.add_layer("""
             from mirrorbot import Control, Preview, Verb
             def _bill(s):
@@ -198,7 +198,7 @@ class OwnLayers(PageCase):
         expect(page.locator(".output .line").last).to_have_text("no order 12345678901234567891")
 
 
-class Outside(PageCase):
+class OnADevice(PageCase):
     def test_what_halt_said_stays_in_view_whatever_follows(self):
         device = FakeDevice(self)
         os.environ["MIRROR_DEVICE"] = device.on_tcp()
@@ -223,8 +223,8 @@ class Outside(PageCase):
         page.click("#halt")
         expect(page.locator(".alert")).to_contain_text("no answer")
 
-    def on_a_device(self, fault):
-        """Approve three moves, of which the second meets that fault."""
+    def approve_three_moves(self, fault):
+        """The device answers the second move with the fault. Return the device and the page."""
         device = FakeDevice(self)
         os.environ.update(MIRROR_DEVICE=device.on_tcp(), MIRROR_DEVICE_TIMEOUT="3")
         device.script[1] = fault
@@ -236,21 +236,21 @@ class Outside(PageCase):
         return device, page
 
     def test_a_device_that_is_blocked_in_mid_batch(self):
-        device, page = self.on_a_device({"ok": False, "error": "a chair"})
+        device, page = self.approve_three_moves({"ok": False, "error": "a chair"})
         expect(page.locator(".outcome")).to_have_text(["done", "failed", "not run"])
         expect(page.locator(".card")).to_contain_text("a chair")
         self.inspect(page, "blocked")
         self.assertEqual((len(device.units), len(self.model.requests)), (2, 1))
 
     def test_a_device_that_falls_silent_in_mid_batch(self):
-        device, page = self.on_a_device(SILENCE)
+        device, page = self.approve_three_moves(SILENCE)
         expect(waiting(page).first).to_contain_text("Call 2")
         self.inspect(page, "silent")
         expect(button(page, "It did not run")).to_be_in_viewport()
         self.assertEqual(len(device.units), 2)
 
-    def test_a_device_that_is_deaf_to_the_second_halt(self):
-        device, page = self.on_a_device(release := threading.Event())
+    def test_a_device_that_does_not_answer_the_second_halt(self):
+        device, page = self.approve_three_moves(release := threading.Event())
         expect(page.locator(".outcome")).to_have_text(["done", "running", "waiting"])
         page.click("#halt")
         expect(page.locator(".alert")).to_contain_text("acknowledged the stop")
@@ -266,7 +266,9 @@ class Outside(PageCase):
         self.inspect(page, "deaf")
         self.assertEqual(len(device.units), 2)
 
-    def test_a_small_phone_with_notices_agents_and_a_whole_plan_has_room_for_the_decision(self):
+
+class SmallScreen(PageCase):
+    def test_a_small_phone_with_notices_agents_and_a_floor_plan_has_room_for_the_decision(self):
         os.environ.update(MIRROR_MAP=str(ROOT / "examples/house.map"), MIRROR_ONE="1", MIRROR_TWO="2")
         self.ok("agents", "create", "ann")
         self.propose(forward())
@@ -280,6 +282,8 @@ class Outside(PageCase):
         expect(waiting(page)).to_be_in_viewport(ratio=1)
         self.inspect(page, "crowded")
 
+
+class UnknownOutcomes(PageCase):
     def test_a_tool_servers_warning_and_its_unknown_outcome(self):
         arguments = [str(ROOT / "tests/fake_mcp.py"), "legacy", str(self.folder)]
         servers = {"fs": {"command": sys.executable, "args": arguments, "allow": ["write"]}, "idle": {"command": "x"}}
@@ -313,7 +317,7 @@ class Outside(PageCase):
         expect(page.locator("#box")).to_be_hidden()
 
 
-class Candidates(PageCase, CostCase):
+class CostCandidates(PageCase, CostCase):
     layers = "all"
 
     def test_it_names_its_file_and_its_result_stays_with_it(self):

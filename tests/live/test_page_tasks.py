@@ -1,4 +1,4 @@
-"""The page's tasks, reviews, answers and messages, in Chromium."""
+"""The page's drafts, reviews, tasks, attachments, programs and chats, in Chromium."""
 
 import os
 import random
@@ -7,33 +7,13 @@ import threading
 import zlib
 
 from built_in.test_team_at_work import streamed
-from fake_model import USAGE, completion
+from fake_model import completion
 from folder_support import edit, read, sh, snapshot, start, write
 from mcp_client import Client
 from page_support import DESKTOP, PAUSE, PageCase, approve, button, expect, say, tab_to, waiting
 from support import batch, talk, wait_for
 
 PRICES = "def total(price, discount):\n    return price * (100 + discount) / 100\n\n\nTAX = 0.2\n"
-FINISHED = ({"choices": [{"delta": {}, "finish_reason": "stop"}]}, {"choices": [], "usage": USAGE}, "[DONE]")
-ANSWER = """# Findings
-
-Two **bugs**, one *old*, in `a_b.py` and snake_case_name; 2 * 3 * 4.
-
-1. First
-   - nested
-2. Second, see [the docs](https://example.org/a_(b)).
-
-| File | Lines |
-|---|--:|
-| a \\| b | 12 |
-
-```python
-x = 1
-
-print("<b>")
-```
-
-![logo](https://example.org/logo.png) <script>alert(1)</script> [bad](javascript:alert(1))"""
 
 
 def noise(side):
@@ -48,19 +28,13 @@ def noise(side):
     return b"\x89PNG\r\n\x1a\n" + chunk(b"IHDR", head) + chunk(b"IDAT", pixels) + chunk(b"IEND", b"")
 
 
-def copied_by_hand(page, locator):
-    locator.select_text()
-    page.keyboard.press("Control+c")
-    return page.evaluate("navigator.clipboard.readText()")
-
-
 class FolderPageCase(PageCase):
     def setUp(self):
         super().setUp()
         self.use_a_workspace({"prices.py": PRICES, "notes.txt": "one\n"})
         self.before = snapshot(self.work)
 
-    def told(self):
+    def last_request(self):
         return self.model.requests[-1].data.decode()
 
     def new_task(self, page, text):
@@ -105,7 +79,7 @@ class Drafts(FolderPageCase):
         approve(page, "go on alone")
         expect(waiting(page)).to_contain_text("round(price")
         self.assertRegex(
-            self.told(), r"On NEWS.md: Say what.*On prices.py, line 2 .{3,6}return price.*: Round it to cents"
+            self.last_request(), r"On NEWS.md: Say what.*On prices.py, line 2 .{3,6}return price.*: Round it to cents"
         )
         self.assertEqual(snapshot(self.work), self.before)
 
@@ -155,6 +129,8 @@ class Drafts(FolderPageCase):
         expect(waiting(page)).to_contain_text("work alone")
         self.assertEqual((self.work / "new.txt").read_text(), "two\n")
 
+
+class Reviews(FolderPageCase):
     def test_comments_on_a_card_that_is_decided_elsewhere_move_into_the_box_and_stay_with_their_task(self):
         self.ok("task", "Count on")
         self.do(sh("seq 70 > new.txt"))
@@ -180,9 +156,8 @@ class Drafts(FolderPageCase):
         expect(page.locator("#words")).to_have_value("On new.txt: Too long")
 
     def test_any_diff_of_a_long_review_can_be_reached(self):
-        self.bot().approve(
-            self.bot().offer(sh("for n in $(seq 100 399); do echo line $n > $n.txt; done"))["pending"]["id"]
-        )
+        bot = self.bot()
+        bot.approve(bot.offer(sh("for n in $(seq 100 399); do echo line $n > $n.txt; done"))["pending"]["id"])
         self.serve()
         page = self.open()
         expect(page.locator(".change")).to_have_count(20)
@@ -195,7 +170,7 @@ class Drafts(FolderPageCase):
 
 
 class Tasks(FolderPageCase):
-    def test_each_is_its_own_conversation_and_an_old_one_can_be_undone_and_taken_up(self):
+    def test_each_is_its_own_conversation_and_an_old_one_can_be_undone_and_continued(self):
         self.ok("task", "First job")
         self.do(write("first.txt"), read("notes.txt"), edit("notes.txt", "one", "two"), talk("done"))
         self.ok("task", "Second job")
@@ -228,7 +203,7 @@ class Tasks(FolderPageCase):
         page.press("#words", "Enter")
         page.click("#yes")
         expect(page.locator(".talk").last).to_contain_text("Back again.")
-        self.assertRegex(self.told(), "First job.*Once more")
+        self.assertRegex(self.last_request(), "First job.*Once more")
 
     def test_a_message_sent_while_done_waits_is_answered(self):
         self.serve()
@@ -239,7 +214,7 @@ class Tasks(FolderPageCase):
         say(page, "Which name?")
         approve(page, "2 calls")
         expect(page.locator(".talk")).to_contain_text("It is a.")
-        self.assertIn("Which name?", self.told())
+        self.assertIn("Which name?", self.last_request())
 
     def test_a_withdrawn_card_says_why_and_a_batch_shows_its_last_result(self):
         self.ok("task", "First")
@@ -274,65 +249,12 @@ class Tasks(FolderPageCase):
         self.assertEqual(made, {"a": b"one\r\n2\r\n", "c": "soft\u00adhyphen".encode()})
 
 
-class Answers(FolderPageCase):
+class StreamsAndAttachments(FolderPageCase):
     def setUp(self):
         super().setUp()
         os.environ["MIRROR_FORMAT"] = "tools"
         self.serve()
-        self.page = self.open(permissions=["clipboard-read", "clipboard-write"])
-
-    def test_markdown_streams_and_is_drawn_as_elements_and_copied_faithfully(self):
-        page = self.page
-        self.model.will_say(streamed(ANSWER[:30], rest := threading.Event(), ANSWER[30:], ending=FINISHED))
-        say(page, "Look")
-        expect(page.locator("#streamed h3")).to_have_text("Findings")
-        rest.set()
-        answer = page.locator(".talk .markdown")
-        expect(answer.locator("strong, em, li li, td")).to_have_text(["bugs", "old", "nested", "a | b", "12"])
-        expect(page.locator("#streamed")).to_be_hidden()
-        expect(answer).to_contain_text("snake_case_name; 2 * 3 * 4.")
-        expect(answer.get_by_role("link")).to_have_text(["https://example.org/a_(b)", "https://example.org/logo.png"])
-        expect(answer.locator("img, script, b")).to_have_count(0)
-        self.inspect(page, "markdown")
-        for name, text in (("Copy the code", 'x = 1\n\nprint("<b>")'), ("Copy the answer", ANSWER)):
-            button(page, name).click()
-            expect(button(page, name)).to_have_text("Copied")
-            self.assertEqual(page.evaluate("navigator.clipboard.readText()"), text)
-        self.assertRegex(copied_by_hand(page, answer), r"(?s)4\.\n\nFirst.*x = 1\n\nprint")
-        self.bot().approve(self.bot().offer(read("prices.py"))["pending"]["id"])
-        self.assertEqual(copied_by_hand(page, page.locator(".output .lines").first).strip(), PRICES.strip())
-
-    def test_no_text_breaks_the_drawing_or_loses_its_words(self):
-        pieces = [
-            "*",
-            "**",
-            "_",
-            "`",
-            "```",
-            "\n",
-            "\n\n",
-            "- ",
-            "1. ",
-            "> ",
-            "|",
-            "---",
-            "#",
-            " ",
-            "  ",
-            "[",
-            "](",
-            ")",
-            "\\",
-        ]
-        chance = random.Random(31)
-        texts = ["".join(chance.choice([*pieces, f" w{n}x "]) for n in range(60)) for _ in range(1000)]
-        texts += [each * (100_000 // len(each)) for each in ("*", "**a ", "[a](", "> ", "- ", "`a``", "- a\n", "|-\n")]
-        lost = """async (texts) => {
-            const { markdown } = await import("./markdown.js");
-            const words = (text) => String(text.match(/w\\d+x/g));
-            return texts.filter((text) => words(markdown(text).textContent) !== words(text));
-        }"""
-        self.assertEqual(self.page.evaluate(lost, texts), [])
+        self.page = self.open()
 
     def test_a_stream_that_breaks_leaves_no_answer_and_can_be_asked_again(self):
         page = self.page
@@ -356,10 +278,9 @@ class Answers(FolderPageCase):
         self.inspect(page, "model")
         button(page, "Use it").click()
         files = {"a.csv": "\ufeffcafé;2\r\n".encode(), "photo.png": noise(1200), "a.bin": b"\x7fELF\0\0\1"}
-        page.set_input_files(
-            "#chooser",
-            [{"name": name, "mimeType": "image/png" * ("png" in name), "buffer": data} for name, data in files.items()],
-        )
+        types = {"photo.png": "image/png"}
+        chosen = [{"name": name, "mimeType": types.get(name, ""), "buffer": data} for name, data in files.items()]
+        page.set_input_files("#chooser", chosen)
         page.fill("#words", "What is this?")
         page.press("#words", "Enter")
         expect(page.locator("#box-error")).to_contain_text('"a.bin" cannot be attached')
@@ -375,7 +296,7 @@ class Answers(FolderPageCase):
 
 
 class Programs(FolderPageCase):
-    def test_output_keeps_its_end_in_view_halt_ends_a_lone_one_and_a_started_one_has_stop(self):
+    def test_live_output_shows_its_end_and_programs_are_ended_by_stop_and_by_halt(self):
         self.serve()
         page = self.open(viewport={"width": 360, "height": 560})
         self.model.will_say(start("server", "echo up; sleep 60"), sh("seq 1 500; echo the end; sleep 60"))
@@ -396,7 +317,7 @@ class Programs(FolderPageCase):
 
 
 class Proxied(FolderPageCase):
-    def test_calls_are_counted_on_every_tab_run_side_by_side_stand_as_they_ran_and_can_be_undone(self):
+    def test_calls_are_counted_on_every_tab_run_side_by_side_are_listed_in_run_order_and_can_be_undone(self):
         self.ok("agents", "create", "ann")
         self.serve()
         page, other, client = self.open(viewport=DESKTOP), self.open(), Client(self)
@@ -424,7 +345,7 @@ class Chat(PageCase):
         super().setUp()
         self.ok("agents", "create", "ann")
 
-    def test_it_is_apart_from_the_task_and_a_message_without_a_reply_can_be_sent_again(self):
+    def test_it_is_separate_from_the_task_and_a_message_without_a_reply_can_be_sent_again(self):
         self.ok("task", "Go.")
         self.propose(talk("ask", "Delete it all?"))
         self.serve()

@@ -23,7 +23,7 @@ SDK_SERVER = [sys.executable, str(ROOT / "tests/live/sdk_server.py")]
 
 
 class InboxCase(Case):
-    """No home is named, and a client passes on little more than HOME."""
+    """MIRROR_HOME is unset, because an MCP client passes few variables besides HOME on to the proxy."""
 
     layers = "all"
 
@@ -49,7 +49,7 @@ class InboxCase(Case):
         return process
 
     def serve_on_a_port(self, command):
-        """`command` has the port as {}, or else reads it from PORT."""
+        """Start a server and return its URL. It gets its port in place of {} in `command`, and in PORT."""
         port = free_port()
         self.start([word.replace("{}", str(port)) for word in command], PORT=str(port))
 
@@ -60,8 +60,8 @@ class InboxCase(Case):
         wait_for(is_up, 60)
         return f"http://127.0.0.1:{port}"
 
-    def everything(self, transport):
-        """It would listen on every interface, so it is held to loopback."""
+    def serve_everything(self, transport):
+        """Start the reference server "everything". It would listen on every interface, so restrict it to loopback."""
         only_loopback = self.write(
             "loopback.cjs",
             """const { Server } = require("net"), { listen } = Server.prototype;
@@ -119,7 +119,7 @@ class Clients(InboxCase):
             [each.get("isError") for each in map(json.loads, finish(client).out.splitlines())], [None, True]
         )
 
-    def test_python_in_both_eras_before_servers_of_both_eras_and_transports(self):
+    def test_python_in_both_eras_with_servers_of_both_eras_and_transports(self):
         async def call(mode, behind, tool, arguments):
             parameters = mcp.StdioServerParameters(command=PROXY[0], args=[*PROXY[1:], "--", *behind])
             async with mcp.Client(parameters, mode=mode) as client:
@@ -134,7 +134,7 @@ class Clients(InboxCase):
             ("legacy", SDK_SERVER, "area", {"box": {"size": [2, 3]}}, {"result": 6}),
             ("auto", self.files[1:], "read_text_file", {"path": "a.txt"}, {"content": "a"}),
             ("legacy", [f"{modern}/mcp/"], "greet", {"name": "Zo\u00eb"}, {"result": "hello Zo\u00eb"}),
-            ("auto", [f"{self.everything('streamableHttp')}/mcp"], "echo", {"message": "hi"}, "Echo: hi"),
+            ("auto", [f"{self.serve_everything('streamableHttp')}/mcp"], "echo", {"message": "hi"}, "Echo: hi"),
         ):
             self.assertEqual(asyncio.run(call(mode, behind, tool, arguments)), wanted)
 
@@ -178,7 +178,7 @@ class OverHttp(InboxCase):
         self.ok("tools", "--trust")
 
     def test_progress_extends_the_wait(self):
-        self.use(f"{self.everything('streamableHttp')}/mcp", "trigger-long-running-operation")
+        self.use(f"{self.serve_everything('streamableHttp')}/mcp", "trigger-long-running-operation")
         bot, shown = self.bot(env={**os.environ, "MIRROR_TOOL_TIMEOUT": "2"}), []
         item = bot.offer({"cmd": "s.trigger-long-running-operation", "args": {"duration": 3, "steps": 6}})["pending"]
         self.assertIn("completed", bot.approve(item["id"], progress=shown.append)["result"])
@@ -199,7 +199,7 @@ class OverHttp(InboxCase):
     def test_the_old_transport_is_named(self):
         with ThreadPoolExecutor() as pool:
             servers = [
-                pool.submit(self.everything, "sse"),
+                pool.submit(self.serve_everything, "sse"),
                 pool.submit(self.serve_on_a_port, [*SDK_SERVER, "sse", "{}"]),
             ]
         for server in servers:

@@ -91,7 +91,9 @@ class Browser(ToolsCase):
         (self.home / "scratch").mkdir()
         quiet = self.write("quiet.json", json.dumps({"browser": {"launchOptions": {"args": BROWSER_FLAGS}}}))
         flags = ["--headless", "--executable-path", shutil.which("chromium"), "--config", str(quiet)]
-        self.use_example("browser.json", "playwright-mcp", *flags, *["--no-sandbox"] * (os.geteuid() == 0))
+        if os.geteuid() == 0:
+            flags.append("--no-sandbox")
+        self.use_example("browser.json", "playwright-mcp", *flags)
         bot = self.bot()
 
         def do(tool, **arguments):

@@ -7,7 +7,7 @@ import types
 import typing
 
 import anthropic
-import live_support  # noqa: F401
+import live_support  # noqa: F401  # it puts the other helpers on the path
 import openai
 import typing_extensions
 from anthropic.types.message_create_params import MessageCreateParamsStreaming
@@ -29,16 +29,16 @@ TYPES = {
 WORDS = ["plain", "é", "✓", "😀", '"', "\\", "\n", "\r\n", "\u2028", "data: x", " ", "{", "<b>"]
 
 
-def misfit(value, kind, path="body"):
-    """Why a value is not of one of the SDKs' types, or None. Unlike pydantic, it also finds unknown keys."""
+def mismatch(value, kind, path="body"):
+    """Return why a value does not match an SDK's type, or None. Unlike pydantic, it also finds unknown keys."""
     origin, members = typing.get_origin(kind), typing.get_args(kind)
     if isinstance(kind, typing_extensions.TypeAliasType):
-        return misfit(value, kind.__value__, path)
+        return mismatch(value, kind.__value__, path)
     if origin in (typing.Union, types.UnionType):
-        reasons = [misfit(value, each, path) for each in members]
+        reasons = [mismatch(value, each, path) for each in members]
         return max(reasons, key=lambda reason: reason.partition(" ")[0].count(".")) if all(reasons) else None
     if origin in (typing.Required, typing.NotRequired, typing.Annotated):
-        return misfit(value, members[0], path)
+        return mismatch(value, members[0], path)
     if origin is typing.Literal:
         return None if value in members else f"{path} is not one of {members}"
     if typing_extensions.is_typeddict(kind) and isinstance(value, dict):
@@ -46,12 +46,14 @@ def misfit(value, kind, path="body"):
         required = {name for name, each in fields.items() if typing.get_origin(each) is typing.Required}
         if odd := (value.keys() - fields.keys()) | (required - value.keys()):
             return f"{path} has or lacks {odd}"
-        return next(filter(None, (misfit(value[key], fields[key], f"{path}.{key}") for key in value)), None)
+        return next(filter(None, (mismatch(value[key], fields[key], f"{path}.{key}") for key in value)), None)
     if origin is dict and isinstance(value, dict):
-        return next(filter(None, (misfit(value[key], members[1], f"{path}.{key}") for key in value)), None)
+        return next(filter(None, (mismatch(value[key], members[1], f"{path}.{key}") for key in value)), None)
     if origin and origin is not dict and issubclass(origin, collections.abc.Iterable | openai._types.SequenceNotStr):
         if isinstance(value, list):
-            return next(filter(None, (misfit(each, members[0], f"{path}.{at}") for at, each in enumerate(value))), None)
+            return next(
+                filter(None, (mismatch(each, members[0], f"{path}.{at}") for at, each in enumerate(value))), None
+            )
     elif kind in (object, str, int, bool, float, type(None)) and isinstance(
         value, int | float if kind is float else kind
     ):
@@ -89,8 +91,8 @@ class Requests(WithProviders, FolderCase):
             self.ok("prompt", "What?", "--include", picture, "--mode", "assistant", "--fresh", **env)
         self.assertEqual({request.path for request in self.model.requests}, set(TYPES))
         for request in self.model.requests:
-            self.assertIsNone(misfit(json.loads(request.data), TYPES[request.path]), request.path)
-            self.assertIn("odd", misfit({**json.loads(request.data), "odd": 1}, TYPES[request.path]))
+            self.assertIsNone(mismatch(json.loads(request.data), TYPES[request.path]), request.path)
+            self.assertIn("odd", mismatch({**json.loads(request.data), "odd": 1}, TYPES[request.path]))
 
 
 def by_openai_chat(url):

@@ -17,7 +17,7 @@ def card_from(page, asker):
     return waiting(page).filter(has=page.locator(".source", has_text=asker))
 
 
-def approve(card):
+def approve_card(card):
     id = card.locator(".id").inner_text()
     card.locator(".approve").click()
     expect(waiting(card.page).filter(has_text=id)).to_have_count(0)
@@ -32,7 +32,7 @@ class OnThePage(TeamCase, PageCase):
     layers = "all"
 
     def make_the_team(self):
-        """The page does."""
+        """Make no agents, since the test creates them on the page."""
 
     def create(self, page, name, about):
         page.get_by_label("Its name").fill(name)
@@ -63,23 +63,23 @@ class OnThePage(TeamCase, PageCase):
         go_to(page, "ann")
         say(page, "Make the menu")
         go_to(page, "Inbox")
-        approve(card_from(page, "From ann"))
+        approve_card(card_from(page, "From ann"))
         expect(waiting(page)).to_have_count(2)
         self.inspect(page, "team-inbox")
         phone = self.open()
         self.inspect(phone, "team-phone")
         button(phone, "Tasks").click()
         self.inspect(phone, "team-phone-panels")
-        approve(card_from(page, "From bo, for ann"))
+        approve_card(card_from(page, "From bo, for ann"))
         page.get_by_label("Your answer").fill("No nuts")
         button(page, "Answer").click()
         expect(card_from(page, "From worker-1, for ann")).to_contain_text("cakes.md")
-        approve(card_from(page, "From worker-1, for ann"))
+        approve_card(card_from(page, "From worker-1, for ann"))
         expect(card_from(page, "From ann")).to_contain_text("Both lists")
-        approve(card_from(page, "From ann"))
+        approve_card(card_from(page, "From ann"))
         self.assertEqual(sorted(os.listdir(self.work / "menu")), ["cakes.md", "drinks.md"])
         page.locator(".card", has_text="menu/cakes.md").get_by_role("button", name="Undo").click()
-        approve(card_from(page, "From worker-1"))
+        approve_card(card_from(page, "From worker-1"))
         self.assertEqual(os.listdir(self.work / "menu"), ["drinks.md"])
         self.stop_serving()
         self.serve(port=self.port)

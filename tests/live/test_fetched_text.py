@@ -21,7 +21,7 @@ class AgainstChromium(PageCase):
         self.addCleanup(self.tab.close)
 
     def both(self, body, kind="text/html"):
-        """Our text, and Chromium's."""
+        """Serve the body as a page. Return the text that we read from it, and the text that Chromium reads."""
         self.model.listings["/v1/page"] = Http(200, body, [("Content-Type", kind)])
         self.tab.goto(self.url)
         return fetch(self.url, f"127.0.0.1:{self.model.server_port}").text, self.tab.inner_text("body")
@@ -38,7 +38,7 @@ class AgainstChromium(PageCase):
                 self.assertEqual(*self.both(data, f"text/html; charset={label}"))
                 self.assertEqual(*self.both(f"<meta charset={label}>".encode() + data))
 
-    def test_words_are_joined_and_parted_as_chromium_does(self):
+    def test_words_are_joined_and_split_as_chromium_does(self):
         chance, tags = random.Random(25), [*INLINE * 3, *sorted(html_tree.BLOCKS - NOT_FREELY_NESTED)]
 
         def markup(depth):
