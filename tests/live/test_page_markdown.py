@@ -5,7 +5,7 @@ import random
 import threading
 
 from built_in.test_team_at_work import streamed
-from fake_model import USAGE
+from fake_model import USAGE, completion
 from folder_support import read
 from page_support import PageCase, button, expect, say
 
@@ -70,11 +70,30 @@ class Markdown(PageCase):
         bot.approve(bot.offer(read("a.py"))["pending"]["id"])
         self.assertEqual(copy_selected(self.page, self.page.locator(".output .lines").first).strip(), CODE.strip())
 
+    def answer_with(self, text):
+        self.model.will_say(completion(text))
+        say(self.page, "Look")
+        return self.page.locator(".talk .markdown")
+
+    def test_double_underscores_make_a_phrase_bold_but_leave_names_as_written(self):
+        names = "__init__.py, __init__ and __main__, a.__dict__, __private or __other, block__part and a__b c__d"
+        answer = self.answer_with(f"__Read this:__ {names}, __in `a_b` *too*__.")
+        expect(answer).to_have_text(f"Read this: {names}, in a_b too.")
+        expect(answer.locator("strong")).to_have_text(["Read this:", "in a_b too"])
+
+    def test_a_task_list_has_boxes_that_are_not_controls(self):
+        answer = self.answer_with("- [ ] open\n  - [X] inner\n- [x] **done**\n- [y] other\n- a [x] b\n\n[x] no list")
+        expect(answer.locator("p")).to_have_text(["☐ open", "☑ inner", "☑ done", "[y] other", "a [x] b", "[x] no list"])
+        expect(answer.locator("input")).to_have_count(0)
+        self.inspect(self.page, "task-boxes")
+
     def test_no_text_breaks_the_drawing_or_loses_its_words(self):
-        pieces = [*"*_`\n|# [)\\", "**", "```", "\n\n", "- ", "1. ", "> ", "---", "  ", "]("]
+        pieces = [*"*_`\n|# [)\\", "**", "```", "\n\n", "- ", "1. ", "> ", "---", "  ", "](", "__", "- [x] "]
         chance = random.Random(31)
         texts = ["".join(chance.choice([*pieces, f" w{n}x "]) for n in range(60)) for _ in range(1000)]
-        texts += [each * (100_000 // len(each)) for each in ("*", "**a ", "[a](", "> ", "- ", "`a``", "- a\n", "|-\n")]
+        texts += [
+            each * (100_000 // len(each)) for each in ("*", "**a ", " __a", "[a](", "> ", "- ", "`a``", "- a\n", "|-\n")
+        ]
         lost = """async (texts) => {
             const { markdown } = await import("./markdown.js");
             const words = (text) => String(text.match(/w\\d+x/g));

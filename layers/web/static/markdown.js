@@ -8,6 +8,7 @@ const HEADING = /^ {0,3}(#{1,6}) +(.*)$/;
 const RULE = /^ {0,3}([-*_])(?: *\1){2,200} *$/;
 const QUOTE = /^ {0,3}> ?/;
 const ITEM = /^( {0,3})([-*+]|\d{1,9}[.)])( {1,4})/;
+const TASK = /^\[([ xX])\] +/;
 const DIVIDER = /^ *:?-+:? *$/;
 
 // Each span has a limit, so that a long text with no closing marks is not slow to parse.
@@ -20,6 +21,8 @@ const SPAN = new RegExp([
   /(?<address>https?:\/\/[^\s<>*`]{0,2000}[^\s<>*`.,;:!?)\]"'])/,
   /\*\*\*(?=[^\s*])(?<both>.{1,500}?)(?<!\s)\*\*\*/,
   /\*\*(?=[^\s*])(?<strong>.{1,500}?)(?<!\s)\*\*(?!\*)/,
+  // Double underscores count only around several words, since `__bold__` cannot be told from `__init__`.
+  /(?<!\w)__(?!_)(?<phrase>(?:(?!__)\S){1,100} (?:(?!__).){1,400})(?<!\s)__(?!\w)/,
   /(?<![\w*])(?<mark>[*_])(?=[^\s*_])(?<em>.{1,500}?)(?<![\s*_])\k<mark>(?![\w*])/,
   /~~(?=\S)(?<del>.{1,500}?)(?<!\s)~~/,
 ].map(({ source }) => source).join("|"), "g");
@@ -97,12 +100,18 @@ function list(lines, from, depth) {
     const [start, indent, marker] = lines[at].match(ITEM);
     const [deeper, inset] = [" ".repeat(indent.length + 2), new RegExp(`^(?:\t| {0,${start.length}})`)];
     const rest = linesWhile(lines, at + 1, (line) => !line.trim() || line.startsWith(deeper) || line.startsWith("\t"));
-    const item = appendAll(element("li"), blocks([lines[at].slice(start.length), ...rest.map((line) => line.replace(inset, ""))], depth + 1));
+    const item = listItem(lines[at].slice(start.length), rest.map((line) => line.replace(inset, "")), depth);
     if (node.tagName === "OL") item.value = parseInt(marker, 10); // as written, since other text may refer to it
     node.append(item);
     at += rest.length + 1;
   }
   return [node, at - from];
+}
+
+// A task's box is a character. A real checkbox would look like those that decide which calls run.
+function listItem(first, rest, depth) {
+  const text = first.replace(TASK, (_, mark) => (mark === " " ? "☐ " : "☑ "));
+  return appendAll(element("li", TASK.test(first) ? "task" : ""), blocks([text, ...rest], depth + 1));
 }
 
 const cellsOf = (line) => line.trim().replace(/^\||(?<!\\)\|$/g, "").split(/(?<!\\)\|/).map((cell) => cell.replaceAll("\\|", "|"));
@@ -125,7 +134,7 @@ function spans(text, depth) {
   return [...made, text.slice(end)];
 }
 
-function span({ escaped, space, code: literal, image, label, target, bracketed, address, both, strong, em, del }, inner) {
+function span({ escaped, space, code: literal, image, label, target, bracketed, address, both, strong, phrase, em, del }, inner) {
   if (escaped) return escaped;
   if (space !== undefined) return "\u00a0";
   if (literal) return element("code", "", literal);
@@ -133,7 +142,8 @@ function span({ escaped, space, code: literal, image, label, target, bracketed, 
   if (target) return element("span", "", image && "Image: ", ...inner(label), label && " (", linkTo(target), label && ")");
   if (bracketed || address) return linkTo(bracketed ?? address);
   if (both) return element("strong", "", element("em", "", ...inner(both)));
-  return element(strong ? "strong" : em ? "em" : "del", "", ...inner(strong ?? em ?? del));
+  if (strong || phrase) return element("strong", "", ...inner(strong ?? phrase));
+  return element(em ? "em" : "del", "", ...inner(em ?? del));
 }
 
 // A link's text is always its address, so that it cannot pass for another.
