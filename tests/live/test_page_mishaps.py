@@ -64,6 +64,16 @@ class Deciding(PageCase):
         self.assertEqual(self.page.evaluate("tapped?.textContent"), "Approve")
         self.assertEqual((self.pose(), len(self.model.requests)), ((0, 1, "N"), 2))
 
+    def test_approve_is_disabled_while_every_call_is_struck_out(self):
+        self.ok("task", "Go.")
+        self.propose(batch(LEFT, RIGHT))
+        for name in ("left", "right"):
+            waiting(self.page).get_by_label(name).uncheck()
+        expect(self.page.locator(".deny")).to_be_enabled()  # the cooldown is over
+        expect(button(self.page, "Approve 0 of 2 calls")).to_be_disabled()
+        waiting(self.page).get_by_label("left").check()
+        expect(button(self.page, "Approve 1 of 2 calls")).to_be_enabled()
+
     def test_an_item_expires_in_front_of_the_person(self):
         self.propose(LEFT, MIRROR_TTL="3")
         expect(self.page.locator(".approve")).to_be_visible()
