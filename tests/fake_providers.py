@@ -8,6 +8,8 @@ import random
 import re
 from itertools import pairwise, takewhile
 from typing import NamedTuple
+from unittest import mock
+from urllib.parse import urlsplit
 
 from fake_model import Http, Raw
 from support import Case
@@ -291,6 +293,20 @@ class Provider:
                     self.echoed += 1
         self._check_the_results(sequence)
         return digest(start, messages)
+
+
+def pose_as(case, address):
+    """Make the product take the test's own server for the one at `address`.
+
+    MIRROR_BASE_URL stays on loopback, and so does every request. Only the code that works out the provider, and which
+    key it may get, sees the scheme, host and port of `address`.
+    """
+    parts = urlsplit(address)
+    ours, theirs = case.model.url.removesuffix("/v1"), f"{parts.scheme}://{parts.netloc}"
+    for module in ("mirrorbot.lib.providers", "mirrorbot.model.endpoint"):
+        case.patch(mock.patch(f"{module}.urlsplit", lambda url: urlsplit(url.replace(ours, theirs))))
+    # A request for a hosted provider would otherwise go through the system's proxy.
+    os.environ.update(MIRROR_BASE_URL=ours + address.removeprefix(theirs), no_proxy="*")
 
 
 class WithProviders(Case):

@@ -187,14 +187,6 @@ class Library(Case):
             (request["model"], request["reasoning_effort"], request["temperature"]), ("grok-4.3", "low", 0)
         )
 
-    def test_reply_formats(self):
-        def format_under(**env):
-            return self.bot(env={**os.environ, **env}).request().get("response_format", {}).get("type")
-
-        self.assertEqual(format_under(), "json_schema")
-        self.assertEqual(format_under(MIRROR_BASE_URL=""), "json_object")
-        self.assertIsNone(format_under(MIRROR_FORMAT="TEXT"))
-
     def test_offer_is_validated_and_still_needs_approval(self):
         bot = self.bot()
         first = bot.offer(LEFT)["pending"]

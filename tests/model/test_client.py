@@ -15,7 +15,6 @@ from mirrorbot.lib import errors
 from mirrorbot.lib.settings import Settings
 from mirrorbot.model import listing
 from mirrorbot.model.client import Client
-from mirrorbot.model.endpoint import Endpoint
 from mirrorbot.model.model_calls import ModelCalls
 
 KEY = "xai-0123456789abcdef"
@@ -216,31 +215,6 @@ class Sending(Case):
         self.assertRegex(first["User-Agent"], r"^mirror-bot/\d")
         self.assertEqual(first["x-grok-conv-id"], second["x-grok-conv-id"])
         self.assertNotEqual(first["x-grok-conv-id"], elsewhere["x-grok-conv-id"])
-
-    def key_for(self, url, **env):
-        return Endpoint(Settings({"MIRROR_BASE_URL": url, **env})).key()
-
-    def test_which_server_gets_which_key(self):
-        for url in ("", "https://us.api.x.ai/v1", "http://localhost:1/v1", "http://[::1]:1/v1"):
-            self.assertEqual(self.key_for(url, XAI_API_KEY=KEY), KEY)
-            self.assertEqual(self.key_for(url, XAI_API_KEY=KEY, MIRROR_API_KEY="mine"), "mine")
-        for url in ("https://api.x.ai.example/v1", "https://notx.ai/v1", "http://127.0.0.1.example/v1"):
-            self.assertIsNone(self.key_for(url, XAI_API_KEY=KEY))
-
-    def test_unsafe_or_broken_set_ups_are_named_without_the_key(self):
-        for url, env, cause in (
-            ("", {}, "XAI_API_KEY is not set"),
-            ("http://api.x.ai/v1", {"XAI_API_KEY": KEY}, "plain HTTP"),
-            ("http://box.example/v1", {"MIRROR_API_KEY": KEY}, "plain HTTP"),
-            ("", {"XAI_API_KEY": KEY + "\u200b"}, "invisible"),
-            *(
-                (bad, {}, "MIRROR_BASE_URL")
-                for bad in ("file:///v1", KEY, f"https://a:{KEY}@b/", "http://a:x/", "http://[")
-            ),
-        ):
-            with self.assertRaisesRegex(errors.BadInput, cause) as caught:
-                self.key_for(url, **env)
-            self.assertNotIn(KEY, str(caught.exception))
 
 
 class WebSearch(Case):

@@ -2,13 +2,15 @@
 
 import json
 import os
+import time
 from unittest import mock
 
 from fake_model import Http, completion
+from fake_providers import pose_as
 from support import LEFT, Case, forward
 
 import cost
-from mirrorbot.model import narrow_schema, transport
+from mirrorbot.model import narrow_schema
 
 OLD, NEW = "max_tokens", "max_completion_tokens"
 ANY = (None, "json_object", "json_schema")
@@ -35,14 +37,7 @@ class ProviderCase(Case):
 
     def setUp(self):
         super().setUp()
-        exchange = transport.exchange
-
-        def to_our_own_server(request, deadline, use_proxy, *more):
-            request.full_url = f"{self.model.url}/{request.full_url.rpartition('/')[2]}"
-            return exchange(request, deadline, False, *more)
-
-        self.patch(mock.patch.object(transport, "exchange", to_our_own_server))
-        self.pauses = self.patch(mock.patch("mirrorbot.model.client.time.sleep"))
+        self.pauses = self.patch(mock.patch("mirrorbot.model.client.time", monotonic=time.monotonic)).sleep
         os.environ["MIRROR_API_KEY"] = "key-0123456789"
 
 
@@ -66,7 +61,7 @@ class Requests(ProviderCase):
             with self.subTest(address=address):
                 self.new_home()
                 self.model.requests.clear()
-                os.environ["MIRROR_BASE_URL"] = address
+                pose_as(self, address)
                 self.ok("task", "Go.")
                 self.propose({"cmd": "spin"}, {"name": "spin", "steps": [LEFT]})
                 self.model.will_say("Hello", {caps[0]: 5}, "Hello")
@@ -85,9 +80,19 @@ class Requests(ProviderCase):
                         )
                         self.assert_narrow(shape["json_schema"]["schema"])
 
+    def test_the_reply_format_depends_on_the_server_unless_it_is_set(self):
+        def format_under(**env):
+            return self.bot(env={**os.environ, **env}).request().get("response_format", {}).get("type")
+
+        self.assertEqual(format_under(), "json_schema")
+        self.assertIsNone(format_under(MIRROR_FORMAT="TEXT"))
+        pose_as(self, "https://api.x.ai/v1")
+        self.assertEqual(format_under(), "json_object")
+
     def test_a_wrapped_reply_is_read_only_where_it_was_asked_for(self):
         self.assertEqual(self.try_propose({"command": forward(2)}).code, 3)
-        os.environ.update(MIRROR_BASE_URL="https://api.openai.com/v1", MIRROR_FORMAT="schema")
+        pose_as(self, "https://api.openai.com/v1")
+        os.environ["MIRROR_FORMAT"] = "schema"
         self.assertEqual(self.try_propose({"command": forward(2), "also": 1}).code, 3)
         self.assertEqual(self.propose({"command": forward(2)})["command"], forward(2))
         self.assert_narrow(self.model.last["response_format"]["json_schema"]["schema"])
@@ -102,8 +107,8 @@ class Requests(ProviderCase):
             "/openai/deployments/mine",
             "",
         ):
-            ran = self.cli("propose", MIRROR_BASE_URL=f"https://mine.openai.azure.com{path}")
-            self.assert_fails(ran, 2, "https://mine.openai.azure.com/openai/v1", "deployment")
+            pose_as(self, f"https://mine.openai.azure.com{path}")
+            self.assert_fails(self.cli("propose"), 2, "https://mine.openai.azure.com/openai/v1", "deployment")
 
     def test_a_gateway_that_wants_the_other_cap(self):
         complaint = "Unsupported parameter: 'max_tokens' is not supported with this model. Use 'max_completion_tokens'"

@@ -100,7 +100,8 @@ class Schemas(Case):
 
     def test_endless_and_remote_references_never_pass(self):
         self.assertIn("too complex", schema.problem(1, {"$ref": "#"}))
-        self.assertIn("not allowed", schema.problem(1, {"$ref": "https://example.invalid/schema"}))
+        self.assertIn("not allowed", schema.problem(1, {"$ref": f"{self.model.url}/schema"}))
+        self.assertEqual(self.model.gets, [])
 
 
 class Usage(Case):

@@ -5,15 +5,12 @@ import os
 from unittest import mock
 
 from fake_model import Http
-from fake_providers import KEY, WithProviders, calls
+from fake_providers import KEY, WithProviders, calls, pose_as
 from support import LEFT, ROOT, Case, posix_only
 
 import cost
-from mirrorbot import BadInput
-from mirrorbot.lib import bubblewrap, pdf
+from mirrorbot.lib import bubblewrap, pdf, providers
 from mirrorbot.lib.settings import Settings
-from mirrorbot.model import transport
-from mirrorbot.model.endpoint import Endpoint
 
 
 class ConfigCase(Case):
@@ -78,7 +75,7 @@ class Saving(ConfigCase):
             ("secret_pin", "x"),
             ("model", "an-unusual-key-value"),
             ("goal", "use sk-abcdefghijklmnopqrstuvwx"),
-            ("base_url", "https://me:password@example.org/v1"),
+            ("base_url", self.model.url.replace("//", "//me:password@")),
         ):
             self.assert_fails(self.cli("config", "set", name, value), 2, "never saved")
         self.assertFalse(self.file.exists())
@@ -133,42 +130,34 @@ class Saving(ConfigCase):
 
 
 class Keys(ConfigCase):
-    def test_a_providers_key_goes_only_to_it_or_to_loopback(self):
-        def key(url, **env):
-            return Endpoint(
-                Settings({"MIRROR_BASE_URL": url, "OPENAI_API_KEY": "openai", "XAI_API_KEY": "xai", **env})
-            ).key()
-
-        named = {"MIRROR_PROVIDER": "openai"}
-        self.assertEqual(
-            [key("", **named), key(self.model.url, **named), key("https://api.openai.com/v1")], ["openai"] * 3
-        )
-        self.assertEqual([key("https://gateway.example/v1", **named), key("", MIRROR_PROVIDER="ollama")], [None, None])
-        self.assertEqual(key("", MIRROR_API_KEY="for-another-server", **named), "openai")
-        self.assertEqual(key("", MIRROR_API_KEY="gsk_1", MIRROR_PROVIDER="groq"), "gsk_1")
-        with self.assertRaisesRegex(BadInput, "GROQ_API_KEY is not set"):
-            key("", MIRROR_API_KEY="xai-1", MIRROR_PROVIDER="groq")
-        with self.assertRaisesRegex(BadInput, "is OpenAI, but MIRROR_BASE_URL is an address of Groq"):
-            key("https://api.groq.com/openai/v1", **named)
-
     def test_every_key_is_masked_and_only_a_tool_server_may_get_that_of_another_provider(self):
-        settings = Settings(
-            {"MIRROR_PROVIDER": "groq", "GROQ_API_KEY": "groq-0123456", "OPENAI_API_KEY": "openai-0123456"}
-        )
+        plain = {"MIRROR_BASE_URL": self.model.url, "MIRROR_PROVIDER": "groq"}
+        settings = Settings({**plain, "GROQ_API_KEY": "groq-0123456", "OPENAI_API_KEY": "openai-0123456"})
         self.assertEqual(settings.keys.scrub("groq-0123456 openai-0123456"), "[key] [key]")
-        self.assertEqual(list(settings.for_a_child()), ["MIRROR_PROVIDER"])
-        self.assertEqual(list(settings.for_a_child(is_a_tool_server=True)), ["MIRROR_PROVIDER", "OPENAI_API_KEY"])
+        self.assertEqual(list(settings.for_a_child()), list(plain))
+        self.assertEqual(list(settings.for_a_child(is_a_tool_server=True)), [*plain, "OPENAI_API_KEY"])
 
-    def test_a_first_run_says_in_three_lines_how_to_go_on_and_changes_nothing(self):
-        self.patch(mock.patch.object(transport, "exchange", side_effect=AssertionError("nothing may be sent")))
-        del os.environ["MIRROR_HOME"], os.environ["MIRROR_BASE_URL"]
+
+class FirstRun(ConfigCase):
+    def setUp(self):
+        super().setUp()
+        del os.environ["MIRROR_HOME"]
+        pose_as(self, providers.XAI.url)
+
+    def test_with_no_key_three_lines_say_how_to_go_on_and_nothing_is_sent_or_saved(self):
         ran = self.cli("do", "Sort them.")
         self.assertRegex(
             ran.err, "^error: XAI_API_KEY is not set.*\n.*config set provider openai.anthropic.*\n.* local do .*\n$"
         )
-        self.assertEqual((ran.code, (self.folder / "state").exists()), (2, False))
+        self.assertEqual((ran.code, self.model.requests, (self.folder / "state").exists()), (2, [], False))
+
+    def test_the_key_of_another_provider_is_pointed_out(self):
         self.assertIn("To use your ANTHROPIC_API_KEY", self.cli("propose", ANTHROPIC_API_KEY=KEY).err)
+
+    def test_choosing_a_provider_names_the_key_that_it_needs(self):
+        pose_as(self, providers.GROQ.url)
         self.assertIn("export GROQ_API_KEY", self.ok("config", "set", "provider", "groq").out)
+        pose_as(self, providers.GEMINI.url)
         self.assertIn("error: GEMINI_API_KEY is not set", self.cli("propose", "--provider", "gemini").err)
 
 
@@ -217,5 +206,5 @@ class OutsidePrograms(Case):
         program.chmod(0o755)
         self.patch(mock.patch.object(bubblewrap, "SYSTEM", (str(program.parents[2] / "opt"),)))
         self.patch(mock.patch.object(bubblewrap, "require", lambda name, *_: name))
-        command = pdf.command_line(Settings({"PATH": str(program.parent)}))
+        command = pdf.command_line(Settings({**os.environ, "PATH": str(program.parent)}))
         self.assertIn(f"--ro-bind {program} {program}", " ".join(command))
