@@ -8,6 +8,8 @@ import signal
 from shop import ShopCase, note, notes, read
 from support import LEFT, RIGHT, ROOT, Case, batch, finish, forward, posix_only, talk, wait_for
 
+from mirrorbot import BadInput
+
 
 class Proposing(ShopCase):
     def test_the_item_shows_every_call(self):
@@ -104,7 +106,7 @@ class Approving(ShopCase):
         for bad in ("", "0", "4", "x", "2-1", "1-", "-1", "1.5", "1-99999999999", "1-3", "1,2"):
             self.assertEqual(self.cli("approve", "--skip", bad).code, 2, bad)
         for bad in (["1"], [True], "1", 0):
-            self.assertRaisesRegex(Exception, "cannot be skipped", self.bot().approve, item["id"], bad)
+            self.assertRaisesRegex(BadInput, "cannot be skipped", self.bot().approve, item["id"], bad)
         self.assertEqual((self.receipts(), self.status()["pending"]), ([], item))
 
     def test_after_a_bug_one_call_is_unknown_and_the_later_ones_never_run(self):

@@ -5,11 +5,12 @@ import json
 import os
 import signal
 import socket
+import threading
 import time
 from unittest import mock
 
 from fake_model import FakeModel, Http, Raw
-from support import LEFT, Case, HeldReply, finish, posix_only
+from support import LEFT, Case, HeldReply, finish, posix_only, wait_for
 
 from mirrorbot.lib import errors
 from mirrorbot.lib.settings import Settings
@@ -89,11 +90,12 @@ class Failures(Case):
         self.assertEqual(len(self.model.requests), 6)
 
     def test_the_server_says_whether_and_when_to_retry(self):
-        in_a_minute = email.utils.formatdate(time.time() + 60, usegmt=True)
+        now = self.patch(mock.patch("time.time", return_value=float(int(time.time())))).return_value
+        in_a_minute = email.utils.formatdate(now + 60, usegmt=True)
         for response, least, most in (
             (Http(429, b"", [("retry-after-ms", "1500"), ("Retry-After", 9)]), 1.5, 1.5),
             (Http(503, b"", [("Retry-After", "2.5")]), 2.5, 2.5),
-            (Http(503, b"", [("Retry-After", in_a_minute)]), 30, 60),
+            (Http(503, b"", [("Retry-After", in_a_minute)]), 60, 60),
             (Http(503, b"", [("Retry-After", "nan")]), 0.4, 0.6),
             *((Http(status, b""), 0.4, 0.6) for status in (408, 409)),
             (Http(400, b"", [("x-should-retry", "true")]), 0.4, 0.6),
@@ -102,12 +104,9 @@ class Failures(Case):
         ):
             with self.subTest(response):
                 self.pauses.reset_mock()
-                self.propose_after(response)
+                self.propose(response, LEFT)
+                self.ok("deny")
                 self.assertTrue(least <= self.pauses.call_args.args[0] <= most, self.pauses.call_args)
-
-    def propose_after(self, response):
-        self.propose(response, LEFT)
-        self.ok("deny")
 
     def test_no_retry_that_would_pass_the_deadline(self):
         self.assert_fails(self.try_propose(Http(503, b"", [("Retry-After", 9999)])), 1, "try again later")
@@ -136,20 +135,21 @@ class Failures(Case):
         for status in (302, 307):
             self.assert_fails(self.try_propose(Http(status, b"", [("Location", other.url)])), 1, "redirects")
         self.propose(LEFT, http_proxy=other.url.removesuffix("/v1"))
-        self.assertEqual(other.requests, [])
+        self.assertEqual((other.requests, other.gets), ([], []))  # a 302 would be followed with a GET
 
     def test_an_echoed_key_reaches_no_file(self):
         self.assertNotIn(KEY, self.try_propose(f"your key is {KEY}").err)
         self.assertIn("[key]", self.log()[0])
         escaped = Http(401, b'{"error":"bad key \\u0078%s"}' % KEY[1:].encode())
         self.assert_fails(self.try_propose(escaped), 1, "bad key [key]")
-        self.assertNotIn(KEY.encode(), b"".join(self.files().values()))
+        written = b"".join(path.read_bytes() for path in self.home.rglob("*") if path.is_file())
+        self.assertNotIn(KEY.encode(), written)
 
     @posix_only
     def test_ctrl_c_leaves_a_clean_state(self):
         self.model.will_say(held := HeldReply(LEFT))
         process = self.spawn("propose")
-        held.asked.wait(20)
+        self.assertTrue(held.asked.wait(20))
         process.send_signal(signal.SIGINT)
         self.assert_fails(finish(process), 130, "interrupted")
         held.released.set()
@@ -160,31 +160,56 @@ class Failures(Case):
 class Streams(Case):
     layers = "team"
 
-    def chat(self, *chunks, pause=0.0, **env):
+    def will_stream(self, *chunks):
+        """A chunk is a piece of text, a whole event, or a function that the server calls before it goes on."""
+
         def stream(handler):
             handler.wfile.write(b"HTTP/1.0 200 OK\r\nContent-Type: text/event-stream\r\n\r\n")
             for chunk in chunks:
+                if callable(chunk):
+                    chunk()
+                    continue
                 body = chunk if isinstance(chunk, dict) else {"choices": [{"delta": {"content": chunk}}]}
                 handler.wfile.write(f"data: {json.dumps(body)}\n\n".encode())
-                time.sleep(pause)
+            handler.wfile.write(b'data: {"choices": [{"delta": {}, "finish_reason": "stop"}]}\n\n')
             handler.wfile.write(b"data: [DONE]\n\n")
 
-        self.model.queue.insert(0, Raw(stream))
+        self.model.will_say(Raw(stream))
+
+    def chat(self, *chunks, **env):
+        self.will_stream(*chunks)
         return self.cli("chat", "Hi", **env)
 
-    def test_the_timeout_is_for_silence(self):
-        self.assertEqual(self.chat(*"abcdefghijkl", pause=0.05, MIRROR_TIMEOUT="0.5").out, "abcdefghijkl\n")
-        self.assert_fails(self.chat("a", pause=2, MIRROR_TIMEOUT="0.2"), 1, "MIRROR_TIMEOUT")
+    def test_a_reply_that_keeps_coming_may_take_longer_than_the_timeout(self):
+        clock = mock.Mock(return_value=0)
+        for module in ("client", "transport"):
+            self.patch(mock.patch(f"mirrorbot.model.{module}.time", monotonic=clock))
+        self.patch(mock.patch("mirrorbot.model.transport.WATCH_SECONDS", 0.001))
+
+        def let_a_minute_pass(text):
+            clock.return_value += 60
+            readings = clock.call_count
+            wait_for(lambda: clock.call_count > readings + 1)  # until the deadline has been checked
+
+        self.will_stream(*"abc")
+        client = Client(Settings({**os.environ, "MIRROR_TIMEOUT": "100"}))
+        reply = client.send({"model": "m", "messages": []}, on_text=let_a_minute_pass)
+        self.assertEqual((reply.text(), clock.return_value), ("abc", 180))
+
+    def test_a_stream_that_falls_silent_times_out(self):
+        test_is_over = threading.Event()
+        self.addCleanup(test_is_over.set)
+        self.assert_fails(self.chat("a", lambda: test_is_over.wait(20), MIRROR_TIMEOUT="0.2"), 1, "MIRROR_TIMEOUT")
 
     def test_reasoning_is_neither_shown_nor_kept(self):
-        self.assertEqual(self.chat("<th", "ink>hm</th", "ink>\n", "Yes", ".").out, "Yes.\n")
+        self.assertEqual(self.chat("<th", "ink>hm</th", "ink>\n", "Yes", "."), (0, "Yes.\n", ""))
         self.chat("Again")
-        self.assertNotIn("hm", [message["content"] for message in self.model.last["messages"]][-2])
+        self.assertEqual(self.model.last["messages"][-2], {"role": "assistant", "content": "Yes."})
 
     def test_an_overload_is_retried_unless_words_have_been_shown(self):
         overload = {"error": {"message": "Overloaded"}}
         self.model.default = "Second try"
-        self.assertEqual(self.chat(overload).out, "Second try\n")
+        self.assertEqual(self.chat(overload)[:2], (0, "Second try\n"))
         self.assert_fails(self.chat("Half", overload), 1, "Overloaded")
 
 

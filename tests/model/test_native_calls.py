@@ -40,6 +40,7 @@ class NativeCase(WithProviders, ShopCase):
             yield name
 
     def assert_only_appended(self, but_at=()):
+        self.assertGreater(len(self.model.requests), 1)
         for number in range(1, len(self.model.requests)):
             earlier, later = (self.model.requests[at].body for at in (number - 1, number))
             self.assertEqual(
@@ -277,10 +278,11 @@ class Conversation(NativeCase):
     def test_an_echo_hook_covers_reasoning_and_leaves_arguments_whole(self):
         self.add_layer("import re\ndef echo(text): return re.sub(r'pin=\\S+', 'pin=?', text)", "hiding")
         for _ in self.with_each(("anthropic", "deepseek")):
-            self.does(calls(("read", {"length": 1, "letters": "pin=4711"})))
-            self.does(Says("", (("read", {"length": 1}),), thought="It was pin=4711"))
+            self.does(calls(("read", {"length": 1, "letters": "pin=swordfish"})))
+            self.does(Says("", (("read", {"length": 1}),), thought="It was pin=swordfish"))
             self.proposes(noting("a"))
-            self.assertNotIn("4711", json.dumps(self.model.last))
+            self.assertIn("pin=?", json.dumps(self.model.last))
+            self.assertNotIn("swordfish", json.dumps(self.model.last))
 
     def test_a_request_never_ends_with_the_models_own_message(self):
         self.use("anthropic")

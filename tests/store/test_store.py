@@ -62,7 +62,7 @@ class DamagedFiles(Case):
         with open(self.home / "driver.log", "a") as log:
             log.write("my note")
         self.ok("deny")
-        self.assertEqual((len(self.log()), self.log()[1], self.events("approved")), (3, "my note", []))
+        self.assertRegex("\n".join(self.log()), "^.*event=proposed.*\nmy note\n.*event=denied.*$")
 
     def test_an_unwritable_log_stops_the_move_and_the_spending(self):
         self.propose(forward())
@@ -206,10 +206,12 @@ class OutsideEffects(Case):
     def test_a_hook_that_fails_after_an_effect_loses_only_its_own_changes(self):
         self.ok("deny")
         self.add_layer("def step(s, d): s.state['sent'] = True", "counter")
-        self.add_layer("def after_run(s, d, before): s.state['half'] = s.log('half'); raise Failed('no')", "reporter")
+        self.add_layer(
+            "def after_run(s, d, before): s.state['half'] = s.log('half'); raise Failed('no ink')", "reporter"
+        )
         os.environ["MIRROR_LAYERS"] = ",".join(sorted(os.environ["MIRROR_LAYERS"].split(",")))
         self.propose(forward())
-        self.assert_fails(self.cli("approve"), 1, "no")
+        self.assert_fails(self.cli("approve"), 1, "no ink")
         self.assertEqual((self.state()["sent"], "half" in f"{self.state()}{self.log()}"), (True, False))
 
     def test_resolve_at_sets_the_pose(self):
