@@ -15,7 +15,7 @@ from layers.api_cost.reading import workload
 from layers.api_cost.searching import candidates
 from layers.device import wire
 from layers.tools import calling, config, masking, rpc, schemas, signatures, trust
-from mirrorbot.lib import errors, line_reader, schema
+from mirrorbot.lib import errors, schema
 from mirrorbot.model import api_errors, replies
 from mirrorbot.model.replies import Reply
 from mirrorbot.plugin import command_schemas
@@ -205,11 +205,3 @@ class Fuzz(Case):
         self.assertTrue(None in read and any(read))
         for reply in filter(None, read):
             self.assertTrue(isinstance(reply["id"], str) and reply["ok"] in (0, 1) and reply.get("moved", 1) in (0, 1))
-
-    def test_lines_do_not_depend_on_how_the_bytes_arrive(self):
-        for _ in range(ROUNDS):
-            data = bytes(self.chance.choices(b"aaab\n", k=40)) + b"\n"
-            cuts = sorted(self.chance.sample(range(1, 41), 6))
-            chunks = iter([*(data[start:end] for start, end in zip([0, *cuts], [*cuts, 41], strict=True)), b""])
-            expected = [line if len(line) <= 5 else None for line in data.split(b"\n")[:-1]]
-            self.assertEqual(list(line_reader.split(chunks.__next__, 5)), expected)

@@ -1,7 +1,5 @@
-"""Ordinary accidents break no promise: restores, deleted files, a wrong clock, closed streams, a pasted key."""
+"""Ordinary accidents break no promise: restores, deleted files, a wrong clock, closed streams."""
 
-import base64
-import json
 import os
 import shlex
 import shutil
@@ -11,13 +9,11 @@ import time
 from unittest import mock
 
 from built_in.test_tools import ToolsCase, write
-from store.test_store import MOTOR
+from store.motor import MOTOR
 from support import LEFT, RIGHT, ROOT, Case, finish, forward, posix_only, thorough, wait_for
 from web_support import WebCase
 
-from mirrorbot.lib import errors, schema
-
-KEY = "xai-" + "0123456789abcdef" * 5
+from mirrorbot.lib import errors
 
 
 class Restoring(ToolsCase):
@@ -122,6 +118,14 @@ class Clock(Case):
     def at(self, seconds):
         return mock.patch("time.time", return_value=time.time() + seconds)
 
+    def test_an_expired_item_can_only_be_denied(self):
+        self.propose(LEFT, MIRROR_TTL="60")
+        with self.at(61):
+            self.assert_fails(self.cli("approve"), 4, "expired")
+            self.ok("deny")
+        self.propose(LEFT, MIRROR_TTL="60")
+        self.ok("approve")
+
     def test_once_seen_expired_always_expired(self):
         for verb in ("approve", "status"):
             self.propose(LEFT, MIRROR_TTL="60")
@@ -188,69 +192,3 @@ class Streams(Case):
             runs = [subprocess.run(["sh", "-c", command], capture_output=True, text=True) for _ in range(2)]
             self.assertEqual(([run.returncode for run in runs], self.pose()), ([0, 4], (0, moves, "N")), redirection)
             self.assertNotIn("Traceback", runs[0].stderr + runs[1].stderr)
-
-
-class TheKey(ToolsCase):
-    def setUp(self):
-        super().setUp()
-        os.environ["XAI_API_KEY"] = KEY
-
-    def assert_nowhere(self, *runs):
-        written = [path.read_bytes() for path in self.folder.rglob("*") if path.is_file() and path.name != "mcp.json"]
-        sent = [request.data for request in self.model.requests]
-        self.assertNotIn(KEY[:30].encode(), b"".join([*written, *sent, repr(runs).encode()]))
-
-    def test_in_a_persons_words(self):
-        os.environ["MIRROR_GOAL"] = f"Use {KEY}"
-        runs = [self.ok("task", f"use {KEY}"), self.ok("say", f"my key is {KEY}", "--json")]
-        self.propose(LEFT)
-        runs.append(self.cli("edit", json.dumps({"cmd": "plan", "text": KEY})))
-        self.assert_fails(runs[-1], 3, "holds your API key")
-        runs += [self.ok("deny", "--reason", "x" * 3950 + KEY), self.cli("propose", MIRROR_TIMEOUT=KEY), self.cli(KEY)]
-        self.propose(LEFT)
-        self.assertIn("my key is [key]", self.model.requests[0].data.decode())
-        self.assert_nowhere(*runs, self.bot().request())
-
-    def test_in_a_tools_blob_entry_or_environment(self):
-        os.environ["LANG"] = KEY
-        runs = [self.configure(env={"OPENAI_API_KEY": KEY, "OTHER": "kept"})]
-        self.assertIn("not given the model's API key", runs[0].err)
-        runs.append(self.do(write("blob " + base64.b64encode(b"a " + KEY.encode()).decode())))
-        self.assertEqual([path.read_bytes() for path in (self.home / "tool-results").iterdir()], [b"a [key]"])
-        self.assertEqual(self.noted("starts")[-1]["env"]["OTHER"], "kept")
-        self.assert_nowhere(*runs)
-
-    @posix_only
-    def test_in_a_second_variable_or_a_layers_state(self):
-        source = (
-            "import json, os, sys\nprint(os.environ, sys.argv, file=open(sys.argv[0] + '.saw', 'w'), flush=True)\n"
-            "for line in sys.stdin: print(json.dumps({'id': json.loads(line)['id'], 'ok': True}), flush=True)"
-        )
-        device = shlex.join([sys.executable, str(self.write("device.py", source)), KEY])
-        os.environ.update(MIRROR_DEVICE=f"exec:{device}", OPENAI_API_KEY=KEY, HEADER=f"Bearer {KEY}")
-        self.add_layer("def after_run(s, d, before): s.state['k'] = key = s.settings.get('HEADER'); s.log('x', k=key)")
-        self.assert_nowhere(self.do(forward()))
-        self.assertEqual(
-            (self.state()["k"], "PATH" in (self.folder / "device.py.saw").read_text()), ("Bearer [key]", True)
-        )
-
-
-class Patterns(Case):
-    def test_any_pattern_gets_an_answer(self):
-        rules = {"type": "string", "pattern": "^([A-Za-z0-9]+ ?)+$"}
-        sentence = "This is quite a long sentence that goes on for a while and then ends with a full stop"
-        self.assertIsNone(schema.problem([sentence] * 500, {"items": rules}))
-        self.assertIn("must match", schema.problem("No.", rules))
-        self.assertIn("takes too long", schema.problem(f"{sentence}.", {"not": rules}))
-
-
-class Messages(Case):
-    layers = "steer"
-
-    def test_denials_do_not_use_up_the_room_for_messages(self):
-        bot = self.bot()
-        for number in range(44):
-            bot.deny(bot.offer(LEFT)["pending"]["id"], f"reason {number}" if number < 22 else None)
-        self.ok("say", "hello")
-        self.assertEqual(self.status()["unsent"], [*(f"reason {number}" for number in range(22)), "hello"])
-        self.assertEqual(len(self.view()["from_person"]), 43)

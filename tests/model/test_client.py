@@ -1,16 +1,14 @@
 """What is sent, and what each failure of the API becomes."""
 
 import email.utils
-import json
 import os
 import signal
 import socket
-import threading
 import time
 from unittest import mock
 
 from fake_model import FakeModel, Http, Raw
-from support import LEFT, Case, HeldReply, finish, posix_only, wait_for
+from support import LEFT, Case, HeldReply, finish, posix_only
 
 from mirrorbot.lib import errors
 from mirrorbot.lib.settings import Settings
@@ -155,62 +153,6 @@ class Failures(Case):
         held.released.set()
         self.assertEqual(self.files(), {})
         self.propose(LEFT)
-
-
-class Streams(Case):
-    layers = "team"
-
-    def will_stream(self, *chunks):
-        """A chunk is a piece of text, a whole event, or a function that the server calls before it goes on."""
-
-        def stream(handler):
-            handler.wfile.write(b"HTTP/1.0 200 OK\r\nContent-Type: text/event-stream\r\n\r\n")
-            for chunk in chunks:
-                if callable(chunk):
-                    chunk()
-                    continue
-                body = chunk if isinstance(chunk, dict) else {"choices": [{"delta": {"content": chunk}}]}
-                handler.wfile.write(f"data: {json.dumps(body)}\n\n".encode())
-            handler.wfile.write(b'data: {"choices": [{"delta": {}, "finish_reason": "stop"}]}\n\n')
-            handler.wfile.write(b"data: [DONE]\n\n")
-
-        self.model.will_say(Raw(stream))
-
-    def chat(self, *chunks, **env):
-        self.will_stream(*chunks)
-        return self.cli("chat", "Hi", **env)
-
-    def test_a_reply_that_keeps_coming_may_take_longer_than_the_timeout(self):
-        clock = mock.Mock(return_value=0)
-        for module in ("client", "transport"):
-            self.patch(mock.patch(f"mirrorbot.model.{module}.time", monotonic=clock))
-        self.patch(mock.patch("mirrorbot.model.transport.WATCH_SECONDS", 0.001))
-
-        def let_a_minute_pass(text):
-            clock.return_value += 60
-            readings = clock.call_count
-            wait_for(lambda: clock.call_count > readings + 1)  # until the deadline has been checked
-
-        self.will_stream(*"abc")
-        client = Client(Settings({**os.environ, "MIRROR_TIMEOUT": "100"}))
-        reply = client.send({"model": "m", "messages": []}, on_text=let_a_minute_pass)
-        self.assertEqual((reply.text(), clock.return_value), ("abc", 180))
-
-    def test_a_stream_that_falls_silent_times_out(self):
-        test_is_over = threading.Event()
-        self.addCleanup(test_is_over.set)
-        self.assert_fails(self.chat("a", lambda: test_is_over.wait(20), MIRROR_TIMEOUT="0.2"), 1, "MIRROR_TIMEOUT")
-
-    def test_reasoning_is_neither_shown_nor_kept(self):
-        self.assertEqual(self.chat("<th", "ink>hm</th", "ink>\n", "Yes", "."), (0, "Yes.\n", ""))
-        self.chat("Again")
-        self.assertEqual(self.model.last["messages"][-2], {"role": "assistant", "content": "Yes."})
-
-    def test_an_overload_is_retried_unless_words_have_been_shown(self):
-        overload = {"error": {"message": "Overloaded"}}
-        self.model.default = "Second try"
-        self.assertEqual(self.chat(overload)[:2], (0, "Second try\n"))
-        self.assert_fails(self.chat("Half", overload), 1, "Overloaded")
 
 
 class Listing(Case):

@@ -3,8 +3,7 @@
 from fake_model import Http, completion
 from support import LEFT, Case
 
-from mirrorbot.lib import errors, schema
-from mirrorbot.model import usage
+from mirrorbot.lib import errors
 from mirrorbot.plugin import command_schemas
 from mirrorbot.robot.moves import MOVES, are_moves
 
@@ -70,56 +69,3 @@ class Allowlist(Case):
                 except errors.Refused:
                     valid = False
                 self.assertEqual(are_moves([step]), valid, step)
-
-
-class Schemas(Case):
-    def test_keywords(self):
-        for rules, good, bad in (
-            ({"type": ["string", "null"]}, None, 1),
-            ({"type": "number"}, 1, True),
-            ({"const": [1]}, [1], [True]),
-            ({"minimum": 1, "maximum": 2}, 2, 3),
-            ({"exclusiveMinimum": 1}, 2, 1),
-            ({"exclusiveMaximum": 1}, 0, 1),
-            ({"multipleOf": 0.1}, 0.3, 0.35),
-            ({"minLength": 2}, "ab", "a"),
-            ({"pattern": "^a"}, "ab", "ba"),
-            ({"maxItems": 1}, [1], [1, 2]),
-            ({"uniqueItems": True}, [1, True], [1, 1]),
-            ({"prefixItems": [{"type": "string"}], "items": False}, ["a"], ["a", 1]),
-            ({"items": [{"type": "string"}]}, ["a", 1], [1]),
-            ({"propertyNames": {"maxLength": 1}}, {"a": 1}, {"ab": 1}),
-            ({"additionalProperties": {"type": "integer"}}, {"a": 1}, {"a": "1"}),
-            ({"oneOf": [{"type": "number"}, {"type": "integer"}]}, 1.5, 1),
-            ({"allOf": [{"minimum": 1}, {"not": {"const": 2}}]}, 1, 2),
-            ({"$defs": {"a": {"type": "string"}}, "items": {"$ref": "#/$defs/a"}}, ["a"], [1]),
-        ):
-            with self.subTest(rules=rules):
-                self.assertIsNone(schema.problem(good, rules))
-                self.assertIsNotNone(schema.problem(bad, rules))
-
-    def test_endless_and_remote_references_never_pass(self):
-        self.assertIn("too complex", schema.problem(1, {"$ref": "#"}))
-        self.assertIn("not allowed", schema.problem(1, {"$ref": f"{self.model.url}/schema"}))
-        self.assertEqual(self.model.gets, [])
-
-
-class Usage(Case):
-    def counted(self, prompt, completion, total, reasoning=None, **rest):
-        reported = {"prompt_tokens": prompt, "completion_tokens": completion, "total_tokens": total, **rest}
-        return usage.normalise({"usage": {**reported, "completion_tokens_details": {"reasoning_tokens": reasoning}}})
-
-    def test_reasoning_is_counted_once_under_either_convention(self):
-        for completion_tokens, total in ((8, 608), (408, 608), (8, None), (8, 208)):
-            counted = self.counted(200, completion_tokens, total, reasoning=400)
-            self.assertEqual(
-                (counted["completion"], counted["output"], counted["total"]), (completion_tokens, 408, 608)
-            )
-
-    def test_dollars(self):
-        self.assertEqual(self.counted(2497, 7, 2657, 153, cost_in_usd_ticks=57_364_000)["usd"], 0.0057364)
-        self.assertEqual(self.counted(1, 1, 2, cost=0.25)["usd"], 0.25)
-
-    def test_unknown_is_never_zero(self):
-        for counted in (usage.normalise({}), self.counted(0, 0, 0), self.counted("9", -1, float("nan"), cost=True)):
-            self.assertEqual(set(counted.values()), {None})

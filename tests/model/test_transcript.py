@@ -164,3 +164,15 @@ class OnlyTheRobot(Case):
         self.do(forward(), LEFT)
         expected = json.loads((ROOT / "tests/model/robot_request.json").read_text())
         self.assertEqual(self.bot().request(), expected)
+
+
+class PersonsMessages(Case):
+    layers = "steer"
+
+    def test_denials_do_not_use_up_the_room_for_messages(self):
+        bot = self.bot()
+        for number in range(44):
+            bot.deny(bot.offer(LEFT)["pending"]["id"], f"reason {number}" if number < 22 else None)
+        self.ok("say", "hello")
+        self.assertEqual(self.status()["unsent"], [*(f"reason {number}" for number in range(22)), "hello"])
+        self.assertEqual(len(self.view()["from_person"]), 43)

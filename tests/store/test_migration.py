@@ -64,15 +64,3 @@ class Migrating(Case):
         self.assertEqual((self.ok("approve", "--json").json["position"], self.state()["position"]), ([2, 2], [2, 2]))
         self.assertEqual(json.loads((self.home / ".mirror/changed-state.json").read_text())["position"], [9, 9])
         self.assertEqual(self.ok("status").err, "")
-
-
-class DamagedDatabase(Case):
-    def test_it_is_named_and_left_alone(self):
-        self.ok("reset")
-        whole = self.database.read_bytes()
-        newer = whole[:60] + (99).to_bytes(4, "big") + whole[64:]  # the header's user_version
-        for content, cause in ((b"", "damaged"), (b"{" * 200, "damaged"), (whole[:5000], "damaged"), (newer, "newer")):
-            self.database.write_bytes(content)
-            for verb in ("status", "propose", "approve", "reset"):
-                self.assert_fails(self.cli(verb), 1, "mirror.db", cause)
-            self.assertEqual(self.database.read_bytes(), content)

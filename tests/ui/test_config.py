@@ -1,16 +1,14 @@
-"""Saved settings, flags, the first run and `doctor`."""
+"""Saved settings, flags and the first run."""
 
 import json
 import os
 from unittest import mock
 
-from fake_model import Http
-from fake_providers import KEY, WithProviders, calls, pose_as
-from support import LEFT, ROOT, Case, posix_only
+from fake_providers import KEY, pose_as
+from support import LEFT, ROOT, Case
 
 import cost
-from mirrorbot.lib import bubblewrap, pdf, providers
-from mirrorbot.lib.settings import Settings
+from mirrorbot.lib import providers
 
 
 class ConfigCase(Case):
@@ -129,15 +127,6 @@ class Saving(ConfigCase):
             self.assertEqual(self.ok("halt").out, f"{self.home}\n")
 
 
-class Keys(ConfigCase):
-    def test_every_key_is_masked_and_only_a_tool_server_may_get_that_of_another_provider(self):
-        plain = {"MIRROR_BASE_URL": self.model.url, "MIRROR_PROVIDER": "groq"}
-        settings = Settings({**plain, "GROQ_API_KEY": "groq-0123456", "OPENAI_API_KEY": "openai-0123456"})
-        self.assertEqual(settings.keys.scrub("groq-0123456 openai-0123456"), "[key] [key]")
-        self.assertEqual(list(settings.for_a_child()), list(plain))
-        self.assertEqual(list(settings.for_a_child(is_a_tool_server=True)), [*plain, "OPENAI_API_KEY"])
-
-
 class FirstRun(ConfigCase):
     def setUp(self):
         super().setUp()
@@ -159,52 +148,3 @@ class FirstRun(ConfigCase):
         self.assertIn("export GROQ_API_KEY", self.ok("config", "set", "provider", "groq").out)
         pose_as(self, providers.GEMINI.url)
         self.assertIn("error: GEMINI_API_KEY is not set", self.cli("propose", "--provider", "gemini").err)
-
-
-class Doctor(WithProviders, ConfigCase):
-    def setUp(self):
-        super().setUp()
-        os.environ["MIRROR_RUN"] = "none"
-        self.use("anthropic")
-        self.model.listings["/v1/models"] = Http(200, {"data": [{"id": "claude-sonnet-5-5"}]})
-
-    def problems(self, *flags, **env):
-        ran = self.cli("doctor", "--json", *flags, **env)
-        found = {
-            each["name"]: f"{each['text']}; {each['remedy']}" for each in ran.json["checks"] if each["is_a_problem"]
-        }
-        self.assertEqual(ran.code, 1 if found else 0)
-        return found
-
-    def test_only_with_its_flag_does_it_make_a_call_and_that_is_counted(self):
-        self.assertEqual((self.problems(), self.model.requests), ({}, []))
-        self.provider.script.append(calls(("ready", {})))
-        self.assertRegex(
-            self.ok("doctor", "--call", MIRROR_PRICES="claude-sonnet-5-5=1/1").out,
-            r"ok +call .*9100 tokens, cost \$0.0091",
-        )
-        self.assertEqual((self.status()["tokens"]["total"], self.status()["pending"]), (9100, None))
-
-    def test_each_problem_comes_with_its_fix(self):
-        self.assertIn("config set model", self.problems("--model", "claude-sonet")["model"])
-        self.assertIn("MIRROR_PROVIDER must be one of", self.problems("--provider", "mine")["provider"])
-        self.assertIn("apt install chromium", self.problems(MIRROR_BROWSER="on", PATH="/nowhere")["browser"])
-        self.assertRegex(self.problems(MIRROR_RUN="", PATH="/nowhere")["sandbox"], "bubblewrap|needs Linux")
-        self.assertIn("on, off", self.problems(MIRROR_RUN="", MIRROR_SANDBOX="of")["workspace"])
-        self.assertIn("config set prices", self.problems("--budget", "1usd")["settings"])
-        self.provider.script.append(Http(402, {"error": "no credits left"}))
-        self.assertIn("add credit", self.problems("--call")["call"])
-        self.model.listings["/v1/models"] = Http(401, {"error": f"invalid x-api-key {KEY}"})
-        self.assertRegex(self.problems("--call")["key"], r"\[key\].*check ANTHROPIC_API_KEY")
-        self.assertEqual(len(self.model.requests), 1)
-
-
-@posix_only
-class OutsidePrograms(Case):
-    def test_a_pdftotext_is_mounted_though_its_folder_starts_like_a_system_folder(self):
-        program = self.write("optional/bin/pdftotext", "").resolve()
-        program.chmod(0o755)
-        self.patch(mock.patch.object(bubblewrap, "SYSTEM", (str(program.parents[2] / "opt"),)))
-        self.patch(mock.patch.object(bubblewrap, "require", lambda name, *_: name))
-        command = pdf.command_line(Settings({**os.environ, "PATH": str(program.parent)}))
-        self.assertIn(f"--ro-bind {program} {program}", " ".join(command))

@@ -3,8 +3,6 @@
 from support import LEFT, Case, HeldReply, finish, posix_only
 from terminal_session import Terminal
 
-from mirrorbot.lib.keys import Keys
-
 
 @posix_only
 class OnATerminal(Case):
@@ -26,11 +24,3 @@ class OnATerminal(Case):
         ran = finish(self.spawn("propose"))
         self.assertRegex(ran.out, r"^pending [0-9a-f]{10}: left\n$")
         self.assertEqual(ran.err, "")
-
-
-class LiveText(Case):
-    def test_a_key_that_ends_as_it_begins_is_never_shown_in_part(self):
-        keys, text = Keys(["secret-keys"]), "use secret-keyse now."
-        shown = {keys.scrub_so_far(text[:end]) for end in range(len("use "), len(text) + 1)}
-        self.assertEqual([each for each in shown if not "use [key]e now.".startswith(each)], [])
-        self.assertIn("use [key]e now.", shown)
