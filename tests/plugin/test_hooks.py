@@ -4,6 +4,7 @@ import json
 
 from support import LEFT, Case, forward, posix_only, thorough
 
+from mirrorbot.gate import context
 from mirrorbot.plugin.hooks import FOUND_BY_NAME
 
 DEFINER = """
@@ -175,7 +176,7 @@ class Powers(Case):
         for _ in self.at_each_write("kill", lambda: self.propose({"cmd": "spin"}, "{}"), "approve"):
             self.ok("reset")
             self.assertEqual(self.files().get("saved"), b"spin" if self.events("approved") else None)
-            self.assertEqual(self.state()["unfinished"], [])
+            self.assertEqual(self.bot().read(lambda s: s.state.get(context.UNFINISHED, [])), [])
 
     def test_verbs_settings_memo_status_and_close(self):
         self.add_layer("""
