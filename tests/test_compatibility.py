@@ -59,27 +59,33 @@ class Surface(Case):
         cost_verbs = self.bot().layer("api_cost").optimizer().declared()
         self.assert_starts_as_pinned(COST_VERBS, {verb.name: verb.arguments for verb in cost_verbs})
 
-    def test_settings_and_layers(self):
+    def test_settings(self):
         declared = {
             *KEY_VARIABLES,
             *CORE_SETTINGS,
             *self.bot().read(lambda s: [name for each in s.layers for name in each.settings]),
         }
         self.assertLessEqual({"XAI_API_KEY", *(f"MIRROR_{name}" for name in SETTINGS.split())}, declared)
+
+    def test_the_order_of_the_layers(self):
         self.assertEqual(
             " ".join(ALL_LAYERS[:9]), "functions hidden_grid token_budget stuck_fix api_cost steer web tools device"
         )
 
-    def test_hooks_and_their_context(self):
+    def test_hooks(self):
         for name, rule, *arguments in entries(HOOK_LIST):
             self.assertEqual((HOOKS[name].rule, list(HOOKS[name].arguments)), (rule, arguments))
+
+    def test_the_context_that_hooks_get(self):
         self.assertLessEqual(set(CONTEXT.split()), set(self.bot().read(dir)))
 
-    def test_the_library_and_the_routes(self):
+    def test_the_methods_of_bot(self):
         methods = inspect.getmembers(Bot, inspect.isfunction)
         self.assert_starts_as_pinned(
             METHODS, {name: list(inspect.signature(each).parameters)[1:] for name, each in methods}
         )
+
+    def test_the_routes_of_the_page(self):
         actions = api.Api(self.bot()).actions
         for name, *required in entries(ROUTES):
             self.assertEqual(list(actions[name].required), required)

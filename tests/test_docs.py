@@ -50,6 +50,8 @@ class Reference(Case):
         documented = re.findall(r"(?m)^\| `(MIRROR_[\w*]+)` \|", page("settings.md"))
         declared = self.bot().read(lambda s: [name for layer in s.layers for name in layer.settings])
         self.assertCountEqual(documented, [*CORE_SETTINGS, *declared])
+
+    def test_the_variables_for_api_keys(self):
         self.assertEqual([name for name in KEY_VARIABLES if f"`{name}`" not in page("providers.md")], [])
 
     def test_verbs_and_their_flags(self):
@@ -59,6 +61,8 @@ class Reference(Case):
         self.assertEqual(
             documented, {name: {key for key in verb.arguments if key[0] == "-"} for name, verb in verbs.items()}
         )
+
+    def test_the_cost_verbs_and_their_flags(self):
         for verb in self.bot().layer("api_cost").optimizer().declared():
             for word in (verb.name, *(key for key in verb.arguments if key[0] == "-")):
                 self.assertIn(f"`{word}", page("cost.md"))
@@ -101,7 +105,7 @@ class Reference(Case):
         for path in ROOT.glob("docs/*.md"):
             self.assertIn(f"(docs/{path.name})", PAGES[ROOT / "README.md"])
 
-    def test_links_and_paths_lead_somewhere(self):
+    def test_every_link_leads_to_a_file_and_a_heading(self):
         for path, text in PAGES.items():
             for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", text):
                 destination = (path.parent / target).resolve() if target else path
@@ -112,6 +116,9 @@ class Reference(Case):
                     ["", *(re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings)],
                     path,
                 )
+
+    def test_every_path_that_is_named_exists(self):
+        for path, text in PAGES.items():
             for named in re.findall(r"\b(?:examples|scripts|tests|layers|mirrorbot)/[\w/.]*\w", text):
                 self.assertTrue((ROOT / named).exists(), (path, named))
 

@@ -39,6 +39,7 @@ class GateCase(Case):
         self.refund = self.program.gate(refund)
 
     def waiting(self, count=1):
+        """Wait until the inbox holds exactly this many items, and return their IDs."""
         return wait_for(lambda: len(ids := [each["id"] for each in self.bot().inbox()["inbox"]]) == count and ids)
 
 
@@ -53,35 +54,42 @@ class Gating(GateCase):
         self.assertEqual((self.cli("approve", id).code, self.refund.__doc__), (4, "Refund part of an order."))
         self.assertNotIn("refund", str(self.program.request()))
 
-    def test_denied_failed_unknown_and_withdrawn(self):
-        for order, verb, code, error in (
-            ("A1", ["deny", "--reason", "too much"], 0, Refused("too much")),
-            ("declined", ["approve"], 1, Failed("declined")),
-            ("bug", ["approve"], 5, OutcomeUnknown("KeyError")),
+    def test_the_caller_gets_an_error_if_it_is_denied_fails_or_has_a_bug(self):
+        for order, verb, code, error, words in (
+            ("A1", ["deny", "--reason", "too much"], 0, Refused, "too much"),
+            ("declined", ["approve"], 1, Failed, "declined"),
+            ("bug", ["approve"], 5, OutcomeUnknown, "KeyError"),
         ):
             call = self.pool.submit(self.refund, order)
-            self.assertEqual(self.cli(*verb, id := self.waiting()[0]).code, code)
-            self.assertRaisesRegex(type(error), str(error), call.result)
-        self.assertRaises(OutcomeUnknown, self.refund, "bug")
-        self.ok("resolve", "not-ran", "--id", id)
-        call = self.pool.submit(self.refund, "bug")
+            self.assertEqual(self.cli(*verb, self.waiting()[0]).code, code)
+            self.assertRaisesRegex(error, words, call.result)
+        self.assertEqual([order for order, _ in self.ran], ["declined", "bug"])
+
+    def test_closing_the_bot_withdraws_a_waiting_call_and_refuses_later_ones(self):
+        call = self.pool.submit(self.refund, "A1")
         self.waiting()
         self.program.close()
         self.assertRaisesRegex(GateClosed, "withdrawn", call.result)
         self.assertRaisesRegex(GateClosed, "has been closed", self.refund, "late")
-        self.assertEqual([order for order, _ in self.ran], ["declined", "bug"])
+        self.assertEqual(self.ran, [])
 
-    def test_bad_arguments_make_no_card(self):
+    def test_bad_arguments_and_missing_annotations_are_refused_at_once(self):
+        def unannotated(order): ...
+
         self.assertRaisesRegex(Refused, "of type integer", self.refund, "A1", "5")
         self.assertRaisesRegex(BadInput, "must be JSON", self.refund, object())
-        self.assertRaisesRegex(BadInput, "annotation", self.program.gate, Case.write)
+        self.assertRaisesRegex(BadInput, "annotation", self.program.gate, unannotated)
         self.assertEqual(self.program.inbox()["inbox"], [])
 
-    def test_resolve_without_an_id_names_the_call_in_doubt(self):
+    def test_a_call_in_doubt_cannot_be_repeated_until_it_is_resolved_by_its_id(self):
         call = self.pool.submit(self.refund, "bug")
         (id,) = self.waiting(1)
         self.assertEqual((self.cli("approve", id).code, bool(call.exception())), (5, True))
         self.assert_fails(self.cli("resolve", "ran"), 4, f"--id {id}")
+        self.assertRaises(OutcomeUnknown, self.refund, "bug")
+        self.ok("resolve", "not-ran", "--id", id)
+        self.pool.submit(self.refund, "bug")
+        self.assertNotEqual(self.waiting(), [id])
 
     def test_a_denial_does_not_wait_for_the_agents_own_item(self):
         call = self.pool.submit(self.refund, "a")
@@ -158,7 +166,9 @@ class Gating(GateCase):
         self.assertNotIn("secret", str(self.bot().request()))
 
 
-class Notifying(GateCase):
+class Notifying(Case):
+    layers = "all"
+
     def test_each_item_gives_one_line_and_no_key(self):
         heard = self.write("heard", "")
         script = (
@@ -167,7 +177,8 @@ class Notifying(GateCase):
         os.environ.update(MIRROR_NOTIFY=shlex.join([sys.executable, "-S", "-c", script]), XAI_API_KEY="xai-0123456789")
         id = self.propose(LEFT)["id"]
         self.assertEqual(wait_for(heard.read_text), f"pending {id}: left\n")
-        self.ok("deny")
+
+    def test_a_program_that_cannot_be_started_is_reported(self):
         self.assertIn("MIRROR_NOTIFY cannot be started", self.try_propose(LEFT, MIRROR_NOTIFY="no-such-program").err)
 
 

@@ -50,18 +50,30 @@ class Library(Case):
         self.assertEqual((scene["open"], scene["path"]), ([[0, 0], [0, 1], [0, 2]], [[0, 1], [0, 2]]))
         self.assertEqual(self.files(), before)
 
-    def test_threads_exclude_each_other(self):
+
+class Threads(Case):
+    def test_no_update_is_lost(self):
         def count(s):
             s.state["count"] = s.state.get("count", 0) + 1
 
-        bot = self.bot()
         with ThreadPoolExecutor(8) as pool:
-            list(pool.map(bot.update, [count] * 40))
-            self.model.will_say(held := HeldReply(forward()))
+            list(pool.map(self.bot().update, [count] * 40))
+        self.assertEqual(self.state()["count"], 40)
+
+    def test_only_one_asks_the_model(self):
+        bot = self.bot()
+        self.model.will_say(held := HeldReply(forward()))
+        with ThreadPoolExecutor() as pool:
             asking = pool.submit(bot.propose)
-            held.asked.wait(20)
+            self.assertTrue(held.asked.wait(20))
             self.assertRaisesRegex(errors.GateClosed, "being asked", bot.propose)
             held.released.set()
-            approvals = [pool.submit(bot.approve, asking.result()["pending"]["id"]) for _ in range(8)]
+        self.assertEqual(asking.result()["pending"]["command"], forward())
+
+    def test_only_one_of_eight_approvals_runs(self):
+        bot = self.bot()
+        id = bot.offer(forward())["pending"]["id"]
+        with ThreadPoolExecutor(8) as pool:
+            approvals = [pool.submit(bot.approve, id) for _ in range(8)]
         self.assertEqual(sum(approval.exception() is None for approval in approvals), 1)
-        self.assertEqual((self.pose(), self.state()["count"]), ((0, 1, "N"), 40))
+        self.assertEqual(self.pose(), (0, 1, "N"))

@@ -202,6 +202,8 @@ class Workbooks(TableCase):
         ):
             with self.subTest(code):
                 self.assertEqual(xlsx_numbers.as_text(value, code, False), expected)
+
+    def test_dates_may_count_from_1904(self):
         day = {'name="A"': [words("day"), '<c s="1"><v>1</v></c>']}
         of_a_mac = workbook(day, (), ["d"], '<workbookPr date1904="1"/>')
         self.assertEqual(self.values("a.xlsx", of_a_mac, ["day"]), [{"day": "1904-01-02"}])
@@ -223,21 +225,24 @@ class Workbooks(TableCase):
         self.assert_named("line 3", "a.xlsx", array, ["n"])
         self.assertEqual(self.values("a.xlsx", holding(zero, properties=""), ["n"]), [{"n": "0"}])
 
-    def test_what_is_unclear_is_named(self):
+    def test_of_two_sheets_that_fit_the_person_must_pick_one(self):
+        two = workbook({f'name="{name}"': [words(*WANTED), words(name, "n")] for name in "AB"})
+        self.assert_named('the sheets "A" and "B" both fit; pick one with --sheet', "a.xlsx", two)
+        self.assertEqual(self.values("a.xlsx", two, WANTED, "b"), [{"part_no": "B", "note": "n"}])
+        self.assert_named('it has no sheet "C"; it has "A", "B"', "a.xlsx", two, WANTED, "C")
+
+    def test_a_cell_without_a_value_or_a_damaged_file_is_refused_with_the_cause(self):
         def holding(cell):
             return workbook({'name="A"': [words(*WANTED), words("1") + cell]})
 
-        two = workbook({f'name="{name}"': [words(*WANTED), words(name, "n")] for name in "AB"})
-        self.assertEqual(self.values("a.xlsx", two, WANTED, "b"), [{"part_no": "B", "note": "n"}])
-        self.assert_named('it has no sheet "C"; it has "A", "B"', "a.xlsx", two, WANTED, "C")
+        whole = holding(words("n"))
         for content, expected in (
-            (two, 'the sheets "A" and "B" both fit; pick one with --sheet'),
             (holding('<c t="e"><v>#DIV/0!</v></c>'), 'line 2, column "note", holds the error #DIV/0!'),
             (holding("<c><f>A1</f></c>"), "a formula that is not calculated"),
             (holding('<c t="s"><v>9</v></c>'), "the workbook is damaged"),
             (holding('<c t="s"><v>first</v></c>'), "the workbook is damaged"),
-            (two[:-40], "the workbook is damaged"),
-            (re.sub(rb"(?s)(?<=PK\x01\x02.{6})..", b"\x0c\0", two), "packed in a way that Office does not use"),
+            (whole[:-40], "the workbook is damaged"),
+            (re.sub(rb"(?s)(?<=PK\x01\x02.{6})..", b"\x0c\0", whole), "packed in a way that Office does not use"),
             (holding(" " * 50 * 2**20), "unpacked, it is over the limit of 50 MiB"),
         ):
             with self.subTest(expected):

@@ -158,7 +158,8 @@ class Conversation(NativeCase):
         sizes = [
             len(str(self.bot(env={**os.environ, "MIRROR_PROVIDER": name}).request())) for name in ("xai", "ollama")
         ]
-        self.assertTrue(sizes[0] > 90_000 and sizes[1] < 60_000, sizes)
+        self.assertGreater(sizes[0], 90_000)
+        self.assertLess(sizes[1], 60_000)
 
     def test_only_the_changes_to_a_long_object_in_the_state_are_sent(self):
         files = {f"file {number}": number for number in range(100)}

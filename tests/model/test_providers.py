@@ -110,13 +110,14 @@ class Requests(ProviderCase):
             pose_as(self, f"https://mine.openai.azure.com{path}")
             self.assert_fails(self.cli("propose"), 2, "https://mine.openai.azure.com/openai/v1", "deployment")
 
-    def test_a_gateway_that_wants_the_other_cap(self):
+    def test_a_gateway_that_wants_the_other_name_for_the_token_limit(self):
         complaint = "Unsupported parameter: 'max_tokens' is not supported with this model. Use 'max_completion_tokens'"
         self.model.default = lambda body: Http(400, {"error": {"message": complaint}}) if OLD in body else LEFT
         self.assert_fails(self.cli("propose"), 1, "MIRROR_CAP_NAME")
         self.assert_fails(self.cli("propose", MIRROR_CAP_NAME="tokens"), 2, NEW)
         self.ok("propose", MIRROR_CAP_NAME=NEW)
-        self.ok("deny")
+
+    def test_a_token_limit_that_is_too_large_is_named(self):
         too_large = Http(400, {"error": "max_tokens is too large: 100000. This model supports at most 16384"})
         self.assert_fails(self.try_propose(too_large), 1, "lower MIRROR_MAX_TOKENS")
 

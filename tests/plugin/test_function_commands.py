@@ -122,9 +122,11 @@ class OwnCommands(Case):
 class Robot(Case):
     layers = "all"
 
-    def test_the_setting_wins_either_way(self):
+    def test_on_keeps_the_robot_beside_a_programs_own_commands(self):
         os.environ["MIRROR_ROBOT"] = "on"
         self.assertIn("forward", json.dumps(self.bot(commands=[refund]).request()))
+
+    def test_off_leaves_the_robot_out_and_then_a_task_is_needed(self):
         os.environ["MIRROR_ROBOT"] = "OFF"
         self.assertNotRegex(self.ok("status").out, "facing|visited|goal")
         self.assertEqual(self.ok("task", "Paper the wall").err, "")
@@ -132,5 +134,7 @@ class Robot(Case):
         self.assertEqual((self.view(), self.status()["robot"]), ({"plan": "start in a corner"}, False))
         self.ok("task", "--clear")
         self.assert_fails(self.cli("propose"), 2, "MIRROR_ROBOT")
+
+    def test_a_bad_value_stops_propose_but_not_status(self):
         self.assert_fails(self.cli("propose", MIRROR_ROBOT="maybe"), 2, "on, off")
         self.ok("status", MIRROR_ROBOT="maybe")

@@ -67,11 +67,14 @@ class Released(Case):
         self.assertEqual(len(id := self.status()["pending"]["id"]), 6)
         self.assertEqual(self.ok("approve", id, "--json").json["position"], [2, 2])
 
-    def test_there_is_no_new_hook_by_name_and_each_new_state_key_has_our_prefix(self):
+    def test_no_new_hook_is_found_by_its_name_alone(self):
+        self.assertEqual(len(FOUND_BY_NAME), 28)
+
+    def test_each_new_state_key_has_our_prefix(self):
         self.ok("task", "Go.")
         self.do(LEFT)
         unprefixed = {key for key in self.state() if not key.startswith("mirror.")}
-        self.assertEqual((len(FOUND_BY_NAME), unprefixed - set(KEYS_OF_091.split())), (28, set()))
+        self.assertEqual(unprefixed - set(KEYS_OF_091.split()), set())
 
     def test_a_users_verb_wins_over_any_but_halt_brakes_first(self):
         self.add_layer("def cli(): return [(name, '', {}, lambda bot: 'mine') for name in ('log', 'look', 'halt')]")
