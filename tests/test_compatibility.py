@@ -111,7 +111,7 @@ class Surface(Case):
 class OldHomes(Case):
     """tests/homes holds a home written by each tag; scripts/record_homes.py makes them."""
 
-    def test_each_opens_whole_and_carries_on(self):
+    def test_each_opens_without_loss_and_its_pending_item_can_be_approved(self):
         self.assertGreaterEqual(len(HOMES), 10)
         for fixture in HOMES:
             with self.subTest(tag=fixture.name):

@@ -86,7 +86,7 @@ class Reference(Case):
         )
         self.assertEqual([name for name in table if f"`{name}`" not in page("commands.md")], [])
 
-    def test_every_command_in_an_example_is_one(self):
+    def test_every_command_line_in_an_example_parses(self):
         bot = self.bot()
         ours = {**core_verbs.declared(self.bot().settings, ()), **bot.verbs()}
         costs = {verb.name: verb for verb in bot.layer("api_cost").optimizer().declared()}

@@ -1,4 +1,4 @@
-"""Seeded junk for every parser that we wrote: a valid value or a named refusal, and nothing else."""
+"""Each of our parsers is given seeded random input, and must return a value or raise one of its own errors."""
 
 import json
 import os
@@ -41,7 +41,7 @@ class Fuzz(Case):
         super().setUp()
         self.chance = random.Random(self.id())
 
-    def bent(self, value):
+    def mutated(self, value):
         """The value with one part swapped, dropped or added."""
         if not (isinstance(value, dict | list) and value) or self.chance.random() < 0.15:
             return self.chance.choice(ATOMS)
@@ -53,21 +53,22 @@ class Fuzz(Case):
         elif how < 0.2 and isinstance(copy, dict):
             copy[str(self.chance.choice(ATOMS))] = self.chance.choice(ATOMS)
         else:
-            copy[key] = self.bent(copy[key])
+            copy[key] = self.mutated(copy[key])
         return copy
 
-    def torn(self, text):
+    def corrupted(self, text):
+        """The text with up to three pieces inserted or overwritten."""
         for _ in range(self.chance.randint(1, 3)):
             at = self.chance.randint(0, len(text))
             text = text[:at] + self.chance.choice(PIECES) + text[at + self.chance.choice((0, 0, 1, 5, 999)) :]
         return text
 
-    def texts(self, value, wrap=lambda text: text):
+    def broken_json(self, value, wrap=lambda text: text):
         for _ in range(ROUNDS):
-            yield wrap(json.dumps(self.bent(value)))
-            yield self.torn(wrap(json.dumps(value)))
+            yield wrap(json.dumps(self.mutated(value)))
+            yield self.corrupted(wrap(json.dumps(value)))
 
-    def survive(self, parse, samples, *refusals, must_refuse=True):
+    def assert_reads_or_refuses(self, parse, samples, *refusals, must_refuse=True):
         """Both outcomes must occur, or the generator proves nothing."""
         outcomes = set()
         for sample in samples:
@@ -83,7 +84,7 @@ class Fuzz(Case):
                 self.fail(f"{sample!r}: {error!r}")
         self.assertEqual(outcomes, {"read", "refused"} if must_refuse else {"read"})
 
-    def in_file(self, path, read):
+    def through_file(self, path, read):
         def parse(text):
             path.write_bytes(text.encode(errors="surrogatepass"))
             return read()
@@ -95,20 +96,20 @@ class Fuzz(Case):
             command_schemas.validate(command := replies.one_object(text), MOVES)
             self.assertIn(command, [forward(1), forward(2), forward(3)])
 
-        self.survive(parse, self.texts(forward(2)))
+        self.assert_reads_or_refuses(parse, self.broken_json(forward(2)))
 
     def test_responses(self):
         message = {"content": '{"a":[1]}', "tool_calls": [], "function_call": None}
         usage = {"prompt_tokens": 1, "completion_tokens": 1, "completion_tokens_details": {"reasoning_tokens": 1}}
-        sound = {"choices": [{"message": message, "finish_reason": "stop"}], "usage": usage, "error": None}
+        valid = {"choices": [{"message": message, "finish_reason": "stop"}], "usage": usage, "error": None}
 
         def parse(response):
             api_errors.complaint_in(response)
             reply = Reply.of(response if isinstance(response, dict) else {})
-            answers.agree(answers.Answer.of(reply), answers.Answer.of(Reply.of(sound)))
+            answers.agree(answers.Answer.of(reply), answers.Answer.of(Reply.of(valid)))
             reply.text()
 
-        self.survive(parse, (self.bent(self.bent(sound)) for _ in range(4 * ROUNDS)))
+        self.assert_reads_or_refuses(parse, (self.mutated(self.mutated(valid)) for _ in range(4 * ROUNDS)))
 
     def test_streams_tables_documents_and_ignore_rules(self):
         def changed(data):
@@ -119,12 +120,14 @@ class Fuzz(Case):
         for name, (parse, seeds) in fuzz_targets.targets().items():
             samples = [*seeds, *(changed(changed(self.chance.choice(seeds))) for _ in range(ROUNDS))]
             with self.subTest(name):
-                self.survive(partial(parse, folder=self.folder), samples, must_refuse=name != "ignore")
+                self.assert_reads_or_refuses(partial(parse, folder=self.folder), samples, must_refuse=name != "ignore")
 
     def test_functions(self):
         os.environ["MIRROR_LAYERS"] = "functions"
         saved = {"format": 1, "functions": {"a": {"steps": [forward(), LEFT], "repeat": 2}}}
-        self.survive(self.in_file(self.home / "functions.json", self.bot().request), self.texts(saved))
+        self.assert_reads_or_refuses(
+            self.through_file(self.home / "functions.json", self.bot().request), self.broken_json(saved)
+        )
 
     @thorough
     def test_a_state_of_format_1(self):
@@ -134,20 +137,25 @@ class Fuzz(Case):
             self.bot().log()
             self.bot().deny()
 
-        os.environ["MIRROR_LAYERS"] = "none"
         saved = json.loads((ROOT / "tests/homes/v0.16.1/state.json").read_text())
-        self.survive(self.in_file(self.home / "state.json", migrate), self.texts(saved))
+        self.assert_reads_or_refuses(self.through_file(self.home / "state.json", migrate), self.broken_json(saved))
 
     def test_maps(self):
         os.environ.update(MIRROR_LAYERS="hidden_grid", MIRROR_MAP=str(path := self.folder / "plan.map"))
-        self.survive(self.in_file(path, self.bot().request), (self.torn("..#\n.S.\n#") for _ in range(ROUNDS)))
+        self.assert_reads_or_refuses(
+            self.through_file(path, self.bot().request), (self.corrupted("..#\n.S.\n#") for _ in range(ROUNDS))
+        )
 
     def test_request_files(self):
         path, line = self.folder / "request.txt", json.dumps(CHAT)
         inputs = str(self.write("inputs.txt", "a\nb"))
         for wrap in (str, "curl x -d '{}'".format, "POST x\n\n{}".format, lambda text: f"{line}\n{text}\n{line}"):
-            self.survive(self.in_file(path, lambda: workload.load(str(path), None, None, 5)), self.texts(CHAT, wrap))
-        self.survive(self.in_file(path, lambda: workload.load(str(path), inputs, None, 5)), self.texts(CHAT))
+            self.assert_reads_or_refuses(
+                self.through_file(path, lambda: workload.load(str(path), None, None, 5)), self.broken_json(CHAT, wrap)
+            )
+        self.assert_reads_or_refuses(
+            self.through_file(path, lambda: workload.load(str(path), inputs, None, 5)), self.broken_json(CHAT)
+        )
 
     def test_requests_in_other_forms(self):
         path, call = self.folder / "request.json", {"type": "tool_use", "id": "1", "name": "f", "input": {}}
@@ -158,12 +166,14 @@ class Fuzz(Case):
             {"system": "a", "messages": [{"role": "assistant", "content": [call]}], "tool_choice": {"type": "any"}},
             {"requests": [{"params": CHAT}, {"params": CHAT}]},
         ):
-            self.survive(self.in_file(path, lambda: workload.load(str(path), None, None, 5)), self.texts(body))
+            self.assert_reads_or_refuses(
+                self.through_file(path, lambda: workload.load(str(path), None, None, 5)), self.broken_json(body)
+            )
 
     def test_cost_candidates(self):
-        sound = {**CHAT, "model": "other", "max_tokens": 5, "reasoning_effort": "low"}
-        ideas = (idea for _ in range(4 * ROUNDS) if isinstance(idea := self.bent(sound), dict))
-        self.survive(lambda idea: candidates.vetted(idea, CHAT, mock.Mock()), ideas)
+        valid = {**CHAT, "model": "other", "max_tokens": 5, "reasoning_effort": "low"}
+        ideas = (idea for _ in range(4 * ROUNDS) if isinstance(idea := self.mutated(valid), dict))
+        self.assert_reads_or_refuses(lambda idea: candidates.vetted(idea, CHAT, mock.Mock()), ideas)
 
     def test_the_mcp_config(self):
         entry = {"command": "x", "args": ["${y}"], "env": {"A": "b"}, "allow": ["z"], "cwd": ".", "envFile": "e"}
@@ -174,16 +184,16 @@ class Fuzz(Case):
             for server in trust.servers(settings, config.load(settings))[1].values():
                 masking.one_line(server), list(trust.hazards(settings, server))
 
-        texts = self.texts({"mcpServers": {"a": entry, "b": remote}, "robot": True})
-        self.survive(self.in_file(self.home / "mcp.json", parse), texts)
+        broken_json = self.broken_json({"mcpServers": {"a": entry, "b": remote}, "robot": True})
+        self.assert_reads_or_refuses(self.through_file(self.home / "mcp.json", parse), broken_json)
 
     def test_tool_schemas(self):
         def parse(rules):
             signatures.lines({"name": {"inputSchema": rules, "description": self.chance.choice(ATOMS)}})
-            if problem := schema.problem(self.bent({"a": {"d": 1}, "c": [2, 1]}), schemas.checkable(rules), True):
+            if problem := schema.problem(self.mutated({"a": {"d": 1}, "c": [2, 1]}), schemas.checkable(rules), True):
                 raise errors.Refused(problem)
 
-        self.survive(parse, (self.bent(TOOL_SCHEMA) for _ in range(8 * ROUNDS)))
+        self.assert_reads_or_refuses(parse, (self.mutated(TOOL_SCHEMA) for _ in range(8 * ROUNDS)))
 
     def test_mcp_lines(self):
         blocks = [{"type": "text", "text": "a"}, {"type": "resource", "resource": {"blob": "QUJD", "uri": "u"}}]
@@ -195,12 +205,12 @@ class Fuzz(Case):
             calling._text_of(s, channel.request("tools/call", {}, 1))
 
         answer = {"id": 1, "result": {"content": blocks, "structuredContent": {"a": 1}}, "error": None}
-        self.survive(parse, self.texts(answer), rpc.Lost, rpc.Rejected)
+        self.assert_reads_or_refuses(parse, self.broken_json(answer), rpc.Lost, rpc.Rejected)
 
     def test_device_lines(self):
         read = [
             wire.parse_reply(text.encode(errors="replace"))
-            for text in self.texts({"id": "a", "ok": True, "moved": False})
+            for text in self.broken_json({"id": "a", "ok": True, "moved": False})
         ]
         self.assertTrue(None in read and any(read))
         for reply in filter(None, read):

@@ -13,32 +13,36 @@ from support import posix_only, talk, thorough
 from bot import ALL_LAYERS
 from mirrorbot.store.folder_identity import birth_of
 
-LATER = ALL_LAYERS[ALL_LAYERS.index("team") + 1 :]
+LATER_LAYERS = ALL_LAYERS[ALL_LAYERS.index("team") + 1 :]
 
 
-def within(then, now):
+def without_additions(then, now):
     """`now`, less the keys and the layers that later releases have added."""
     if isinstance(then, dict) and isinstance(now, dict):
         if "layers" in then and "layers" in now:
-            now = {**now, "layers": [name for name in now["layers"] if name in then["layers"] or name not in LATER]}
-        return {key: within(value, now[key]) for key, value in then.items() if key in now}
+            now = {
+                **now,
+                "layers": [name for name in now["layers"] if name in then["layers"] or name not in LATER_LAYERS],
+            }
+        return {key: without_additions(value, now[key]) for key, value in then.items() if key in now}
     if isinstance(then, list) and isinstance(now, list) and len(then) == len(now):
-        return list(map(within, then, now))
+        return list(map(without_additions, then, now))
     return now
 
 
 @posix_only
 class FormatOne(StoredWork):
-    def open(self, name):
+    def unpack_and_check(self, name):
+        """Unpack a recording, check that this version reports what the old one did, and return those reports."""
         then = self.unpack(name)
-        self.assertEqual(within(then, self.answers_to(then)), then)
+        self.assertEqual(without_additions(then, self.answers_to(then)), then)
         return then
 
     def sent(self):
         return "\n".join(message["content"] for message in self.model.last["messages"])
 
     def test_a_workspace_with_three_undoable_items_and_a_long_transcript(self):
-        self.open("workspace")
+        self.unpack_and_check("workspace")
         self.ok("approve")
         self.propose(talk("done"))
         for words in ("Read the logs, then tidy up.", "Keep the notes.", "Mind the cat.", "log 4, line 500"):
@@ -64,7 +68,7 @@ class FormatOne(StoredWork):
     @thorough
     def test_a_team_in_mid_delegation_with_memory_and_a_chat(self):
         os.environ["MIRROR_ROBOT"] = "off"
-        self.open("team")
+        self.unpack_and_check("team")
         self.ok("approve", "--agent", "ann")
         self.propose(talk("done"))
         self.assertEqual([self.sent().count(words) for words in ("There are none.", "It is written.")], [1, 1])
@@ -78,7 +82,7 @@ class FormatOne(StoredWork):
 
     def test_a_flow_that_stopped_at_a_row(self):
         os.environ["MIRROR_LAYERS"] = "all,./posting.py"
-        self.open("flow")
+        self.unpack_and_check("flow")
         run = ("flow", "run", "post", "--rows", "parts.csv", "--execute")
         self.assert_fails(self.cli(*run), 3, "rows 1-2 may have gone through already", "--from-row 3")
         self.ok(*run, "--from-row", 3)
@@ -86,7 +90,7 @@ class FormatOne(StoredWork):
         self.assertEqual((self.work / "posted").read_text().split(), ["bolt", "a", "b", "c", "d"])
 
     def test_answers_that_are_paid_for_and_not_delivered(self):
-        self.open("answers")
+        self.unpack_and_check("answers")
         self.model.will_say("ABOUT C")
         self.ok(*PROMPT)
         self.ok("approve")
@@ -94,7 +98,7 @@ class FormatOne(StoredWork):
         self.assertEqual((written, len(self.model.requests)), (["ABOUT A", "ABOUT B", "ABOUT C"], 1))
 
     def test_a_proxys_undelivered_result_and_an_unknown_outcome(self):
-        (in_doubt,) = self.open("proxy")["inbox"]["in_doubt"]
+        (in_doubt,) = self.unpack_and_check("proxy")["inbox"]["in_doubt"]
         client = self.proxy()
         self.assertEqual(text_of(client.answer(client.call("write", text="unheard"))), "wrote unheard")
         self.assertRegex(text_of(client.answer(client.call("write", text="crash"))), f"{in_doubt['id']}.*unknown")
@@ -102,7 +106,7 @@ class FormatOne(StoredWork):
         self.assertEqual((self.cli("inbox", "--json").json["in_doubt"], os.path.exists("../server/calls")), ([], False))
 
     def test_a_pending_cost_candidate_and_approved_packs(self):
-        self.open("cost")
+        self.unpack_and_check("cost")
         sent = lines_of((self.work / "first.optimized.jsonl").read_text())
         results = (result(each["custom_id"], labelled(each["body"]["messages"][-1]["content"])) for each in sent)
         self.write("work/results.jsonl", "\n".join(map(json.dumps, results)))

@@ -56,11 +56,14 @@ class WhileACallRuns(Case):
         (self.home / "hold").unlink()
         return finish(self.runner)
 
-    def delete_locks(self, of_the_run=True):
-        for path in (self.home / ".mirror-state.lock", *(self.home.glob(".mirror/locks/*") if of_the_run else ())):
+    def delete_locks(self, including_the_run_lock=True):
+        for path in (
+            self.home / ".mirror-state.lock",
+            *(self.home.glob(".mirror/locks/*") if including_the_run_lock else ()),
+        ):
             path.unlink()
 
-    def test_a_message_sent_past_a_deleted_lock_is_kept(self):
+    def test_a_message_sent_after_the_locks_were_deleted_is_kept(self):
         self.start(forward(3))
         self.delete_locks()
         self.ok("say", "mind the cat")
@@ -79,7 +82,7 @@ class WhileACallRuns(Case):
 
     def test_with_only_the_state_lock_deleted_it_still_counts_as_running(self):
         self.start(forward())
-        self.delete_locks(of_the_run=False)
+        self.delete_locks(including_the_run_lock=False)
         self.assert_fails(self.cli("resolve", "not-ran"), 4, "is running")
         self.assertEqual(self.let_it_end().code, 0)
 
@@ -115,33 +118,33 @@ class UnderServe(WebCase):
 
 
 class Clock(Case):
-    def at(self, seconds):
+    def clock_moved_by(self, seconds):
         return mock.patch("time.time", return_value=time.time() + seconds)
 
     def test_an_expired_item_can_only_be_denied(self):
         self.propose(LEFT, MIRROR_TTL="60")
-        with self.at(61):
+        with self.clock_moved_by(61):
             self.assert_fails(self.cli("approve"), 4, "expired")
             self.ok("deny")
         self.propose(LEFT, MIRROR_TTL="60")
         self.ok("approve")
 
-    def test_once_seen_expired_always_expired(self):
+    def test_an_item_that_was_seen_to_expire_stays_expired_if_the_clock_goes_back(self):
         for verb in ("approve", "status"):
             self.propose(LEFT, MIRROR_TTL="60")
-            with self.at(61):
+            with self.clock_moved_by(61):
                 ran = self.cli(verb)
             self.assertIn("expired", ran.out + ran.err)
             self.assert_fails(self.cli("approve"), 4, "expired")
             self.ok("deny")
 
-    def test_set_back_it_gives_no_more_time_and_blocks_nothing_else(self):
+    def test_a_clock_that_is_set_back_expires_only_an_item_with_a_time_limit(self):
         self.propose(LEFT, MIRROR_TTL="60")
-        with self.at(-3600):
+        with self.clock_moved_by(-3600):
             self.assert_fails(self.cli("approve"), 4, "expired")
         self.ok("deny")
         self.propose(LEFT)
-        with self.at(-3600):
+        with self.clock_moved_by(-3600):
             self.ok("approve")
 
 
@@ -163,13 +166,13 @@ class Files(Case):
     @posix_only
     @thorough
     def test_a_line_that_a_kill_left_out_goes_into_the_new_log(self):
-        owed = 0
+        recovered = 0
         for _ in self.at_each_write("kill", lambda: self.propose(LEFT), "deny"):
             if self.status()["pending"] is None and not self.events("denied"):
                 (self.home / "driver.log").unlink()
                 self.ok("reset")
-                owed += len(self.events("denied"))
-        self.assertGreater(owed, 0)
+                recovered += len(self.events("denied"))
+        self.assertGreater(recovered, 0)
 
     def test_a_persons_own_tmp_files_stay(self):
         os.environ["MIRROR_LAYERS"] = "functions"
@@ -180,9 +183,9 @@ class Files(Case):
 
 
 @posix_only
-class Streams(Case):
+class ClosedOrFullOutput(Case):
     @thorough
-    def test_the_work_is_done_and_the_exit_code_says_so(self):
+    def test_approve_still_runs_once_and_its_exit_code_says_so(self):
         self.add_layer("import sys\ndef after_run(s, d, before): print('x' * 9999); print('y', file=sys.stderr)")
         os.environ.update(MIRROR_TYPO="draws a warning", PYTHONUNBUFFERED="")
         full = [">/dev/full 2>&1", "--json >/dev/full"] if os.path.exists("/dev/full") else []

@@ -17,7 +17,7 @@ class MisplacedKey(ToolsCase):
         super().setUp()
         os.environ["XAI_API_KEY"] = KEY
 
-    def assert_nowhere(self, *runs):
+    def assert_no_leak(self, *runs):
         written = [path.read_bytes() for path in self.folder.rglob("*") if path.is_file() and path.name != "mcp.json"]
         sent = [request.data for request in self.model.requests]
         self.assertNotIn(KEY[:30].encode(), b"".join([*written, *sent, repr(runs).encode()]))
@@ -31,7 +31,7 @@ class MisplacedKey(ToolsCase):
         runs += [self.ok("deny", "--reason", "x" * 3950 + KEY), self.cli("propose", MIRROR_TIMEOUT=KEY), self.cli(KEY)]
         self.propose(LEFT)
         self.assertIn("my key is [key]", self.model.requests[0].data.decode())
-        self.assert_nowhere(*runs, self.bot().request())
+        self.assert_no_leak(*runs, self.bot().request())
 
     def test_in_a_tools_blob_entry_or_environment(self):
         os.environ["LANG"] = KEY
@@ -40,7 +40,7 @@ class MisplacedKey(ToolsCase):
         runs.append(self.do(write("blob " + base64.b64encode(b"a " + KEY.encode()).decode())))
         self.assertEqual([path.read_bytes() for path in (self.home / "tool-results").iterdir()], [b"a [key]"])
         self.assertEqual(self.noted("starts")[-1]["env"]["OTHER"], "kept")
-        self.assert_nowhere(*runs)
+        self.assert_no_leak(*runs)
 
     @posix_only
     def test_in_a_second_variable_or_a_layers_state(self):
@@ -51,7 +51,7 @@ class MisplacedKey(ToolsCase):
         device = shlex.join([sys.executable, str(self.write("device.py", source)), KEY])
         os.environ.update(MIRROR_DEVICE=f"exec:{device}", OPENAI_API_KEY=KEY, HEADER=f"Bearer {KEY}")
         self.add_layer("def after_run(s, d, before): s.state['k'] = key = s.settings.get('HEADER'); s.log('x', k=key)")
-        self.assert_nowhere(self.do(forward()))
+        self.assert_no_leak(self.do(forward()))
         self.assertEqual(
             (self.state()["k"], "PATH" in (self.folder / "device.py.saw").read_text()), ("Bearer [key]", True)
         )

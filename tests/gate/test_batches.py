@@ -36,10 +36,10 @@ class Proposing(ShopCase):
         )
         self.assertEqual(self.receipts(), [])
 
-    def test_the_model_cannot_talk_the_warning_away(self):
+    def test_the_warning_is_printed_even_if_an_argument_has_the_same_words(self):
         self.assertTrue(self.try_propose(note("this cannot be undone")).out.endswith('"\nthis cannot be undone\n'))
 
-    def test_a_bad_one_is_refused_whole_and_the_model_is_told_why(self):
+    def test_a_bad_batch_is_refused_whole_and_the_model_is_told_why(self):
         for bad, *words in (
             (batch(note("a"), {"cmd": "note"}), "call 2", '"text" is missing'),
             (batch(note("a"), "note"), "call 2", "JSON object"),
@@ -54,7 +54,7 @@ class Proposing(ShopCase):
             self.assertIn(words[-1], self.past()[-1])
         self.assertEqual((self.status()["pending"], self.receipts()), (None, []))
 
-    def test_it_is_offered_only_with_a_task_or_a_goal(self):
+    def test_batch_is_offered_only_with_a_task_or_a_goal(self):
         self.ok("task", "--clear")
         self.assert_fails(self.try_propose(notes("a")), 3, "needs a task")
         self.assertNotIn("batch", json.dumps(self.model.last))
@@ -63,7 +63,7 @@ class Proposing(ShopCase):
         (members,) = (each["properties"]["calls"]["items"] for each in branches if "calls" in each["properties"])
         self.assertEqual([each["properties"]["cmd"]["enum"][0] for each in members["anyOf"]], ["more", "note", "read"])
 
-    def test_a_long_one_is_folded_on_the_screen_and_kept_out_of_the_state_and_the_log(self):
+    def test_a_long_batch_is_folded_on_the_screen_and_kept_out_of_the_state_and_the_log(self):
         self.model.will_say(batch(*[note("line\n" * 9)] * 200))
         folded = self.ok("propose").out.splitlines()
         self.assertEqual((len(folded), folded[-2]), (202, "[2201 more lines; `show` prints all]"))
@@ -86,7 +86,7 @@ class Approving(ShopCase):
         self.assertEqual((len(info["last"]["calls"][1]["output"]), info["last"]), (2000, self.status()["last"]))
         self.assertRegex(info["result"], r"3 of 3 calls done, tokens .*\n 1 done +note text=a\n +\| noted a\n")
 
-    def test_they_stop_at_the_first_failure(self):
+    def test_the_calls_stop_at_the_first_failure(self):
         self.propose(batch(note("a"), note("fails"), note("c"), talk("done")))
         ran = self.cli("approve")
         self.assert_fails(ran, 1, "call 2", "out of paper", "1 of 4 calls done, 1 failed, 2 not run")
@@ -94,7 +94,7 @@ class Approving(ShopCase):
         self.assertEqual((self.outcomes(), self.receipts()), (["done", "failed", "not-run", "not-run"], ["a", "fails"]))
         self.assertEqual((self.status()["task"]["outcome"], self.cli("approve").code), (None, 4))
 
-    def test_skipping_takes_a_closing_done_with_it(self):
+    def test_skipping_any_call_also_skips_the_closing_done(self):
         self.propose(batch(*map(note, "abcdefg"), talk("done")))
         self.ok("approve", "--skip", "2, 5 - 6", "--skip", "7")
         self.assertEqual((self.receipts(), self.status()["task"]["outcome"]), (["a", "c", "d"], None))
@@ -169,8 +169,8 @@ class Faults(ShopCase):
         self.assertEqual((sorted(finish(racer).code for racer in racers), self.receipts()), ([0, 4, 4, 4], [*"abc"]))
 
 
-class Limits(Case):
-    """Hooks as people wrote them for 0.9.1."""
+class OlderHooks(Case):
+    """Hooks that were written for 0.9.1, before there were batches, apply to each call."""
 
     layers = "functions,batch"
 
@@ -178,7 +178,7 @@ class Limits(Case):
         super().setUp()
         os.environ["MIRROR_GOAL"] = "Go."
 
-    def test_the_tutorials_battery(self):
+    def test_the_tutorials_battery_limits_the_whole_batch(self):
         blocks = re.findall(r"(?s)```python\n(.*?)```", (ROOT / "docs/writing-a-layer.md").read_text())
         self.add_layer(next(block for block in blocks if "battery" in block))
         self.propose(batch(forward(3), forward(3)))
@@ -197,13 +197,13 @@ class Limits(Case):
         )
         self.assertEqual(self.pose(), (0, 0, "N"))
 
-    def test_skipping_is_no_way_round_a_check(self):
+    def test_skipping_a_call_cannot_bypass_a_check(self):
         self.add_layer("def check(s, d): return 'a cliff' if d['cmd'] == 'forward' and s.pose.heading == 'N' else None")
         self.propose(batch(RIGHT, forward(1), LEFT))
         self.assert_fails(self.cli("approve", "--skip", "1"), 4, "call 2: a cliff")
         self.assertEqual(self.ok("approve", "--skip", "3", "--json").json["position"], [1, 0])
 
-    def test_a_limit_that_counts_what_has_run(self):
+    def test_a_limit_that_counts_calls_stops_the_batch_midway(self):
         counting = "def fresh(s): s.keep('n', 0)\ndef after_run(s, d, before): s.state['n'] += 1\n"
         for limit in (
             "def recheck(s, item): return 'enough' if s.state['n'] >= 2 else None",

@@ -8,15 +8,15 @@ from support import RIGHT, STOP, Case, forward, thorough
 from bot import ALL_LAYERS
 
 FIRST_FOUR = ALL_LAYERS[:4]
-SUBSETS = [names for count in range(5) for names in itertools.combinations(FIRST_FOUR, count)]
-ALONE = [(name,) for name in ALL_LAYERS[4:]]
-LEFT_OUT = [tuple(other for other in ALL_LAYERS if other != name) for name in ALL_LAYERS]
+SUBSETS_OF_THE_FIRST_FOUR = [names for count in range(5) for names in itertools.combinations(FIRST_FOUR, count)]
+EACH_LATER_ONE_ALONE = [(name,) for name in ALL_LAYERS[4:]]
+ALL_BUT_ONE = [tuple(other for other in ALL_LAYERS if other != name) for name in ALL_LAYERS]
 
 
 class Contract(Case):
     @thorough
-    def test_every_mix(self):
-        for names in (*SUBSETS, *ALONE, *LEFT_OUT, ALL_LAYERS):
+    def test_the_gate_works_with_each_mix_of_layers(self):
+        for names in (*SUBSETS_OF_THE_FIRST_FOUR, *EACH_LATER_ONE_ALONE, *ALL_BUT_ONE, ALL_LAYERS):
             with self.subTest(layers=names):
                 self.new_home()
                 os.environ["MIRROR_LAYERS"] = ",".join(names) or "none"

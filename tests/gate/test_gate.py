@@ -35,7 +35,7 @@ class Cycle(Case):
             self.log()[1], f"{stamp}cmd=forward n=2 event=approved id={item['id']} position=0,2 heading=N$"
         )
 
-    def test_no_call_while_one_is_pending(self):
+    def test_the_model_is_not_asked_while_an_item_is_pending(self):
         item = self.propose(LEFT)
         self.assert_fails(self.cli("propose"), 4, item["id"], "already pending")
         self.assertEqual(len(self.model.requests), 1)
@@ -68,7 +68,7 @@ class Cycle(Case):
                 self.assertEqual(self.cli("approve", wrong).code, 4)
             self.ok("approve", id[:length])
 
-    def test_an_item_from_other_layers_can_only_be_denied(self):
+    def test_an_item_proposed_under_other_layers_can_only_be_denied(self):
         self.propose(LEFT)
         self.add_layer("")
         self.assert_fails(self.cli("approve"), 4, "mine is now on")
@@ -84,7 +84,7 @@ class Cycle(Case):
         self.assertNotIn("tokens", self.state())
         self.assertEqual(self.log()[:-1], before)
 
-    def test_a_reply_to_a_changed_world_is_dropped_and_counted(self):
+    def test_a_reply_is_dropped_but_counted_if_things_changed_while_the_model_was_asked(self):
         self.add_layer("def usage(s, u, tag): s.state['spent'] = s.state.get('spent', 0) + u['total']")
         bot = self.bot()
         changes = {
@@ -93,8 +93,8 @@ class Cycle(Case):
             "the pending item": lambda: bot.deny(bot.offer(LEFT)["pending"]["id"]),
             "the pose": lambda: bot.approve(bot.offer(LEFT)["pending"]["id"]),
         }
-        for count, (premise, change) in enumerate(changes.items(), 1):
+        for count, (what, change) in enumerate(changes.items(), 1):
             self.model.will_say(lambda body, change=change: (change(), forward())[1])
-            with self.assertRaisesRegex(errors.GateClosed, f"{premise} changed"):
+            with self.assertRaisesRegex(errors.GateClosed, f"{what} changed"):
                 bot.propose()
             self.assertEqual((self.status()["pending"], self.state()["spent"]), (None, 110 * count))

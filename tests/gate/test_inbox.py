@@ -20,7 +20,7 @@ class Speed(enum.Enum):
     FAST = "fast"
 
 
-class GateCase(Case):
+class GatedFunctionCase(Case):
     layers = "all"
 
     def setUp(self):
@@ -43,7 +43,7 @@ class GateCase(Case):
         return wait_for(lambda: len(ids := [each["id"] for each in self.bot().inbox()["inbox"]]) == count and ids)
 
 
-class Gating(GateCase):
+class GatedFunctions(GatedFunctionCase):
     def test_it_runs_in_the_callers_thread_and_returns_its_own_value(self):
         call = self.pool.submit(lambda: (self.refund("A1", speed=Speed.FAST), threading.get_ident()))
         (id,) = self.waiting()
@@ -119,7 +119,7 @@ class Gating(GateCase):
 
         self.assertEqual(asyncio.run(main()), 2)
 
-    def test_a_card_is_not_approved_unwarned_after_the_same_call_has_run(self):
+    def test_approving_a_call_whose_duplicate_has_run_meanwhile_needs_a_second_look(self):
         calls = [self.pool.submit(self.refund, "A1") for _ in range(2)]
         first, second = self.waiting(2)
         self.ok("approve", first)
@@ -128,7 +128,7 @@ class Gating(GateCase):
         self.ok("approve", second)
         self.assertEqual([each.result()[0] for each in calls], ["A1", "A1"])
 
-    def test_one_may_call_another_and_ctrl_c_leaves_it_in_doubt(self):
+    def test_a_gated_function_may_call_another_and_ctrl_c_leaves_it_in_doubt(self):
         @self.program.gate
         def outer() -> None:
             self.refund("inner")
@@ -169,22 +169,21 @@ class Gating(GateCase):
 class Notifying(Case):
     layers = "all"
 
-    def test_each_item_gives_one_line_and_no_key(self):
-        heard = self.write("heard", "")
-        script = (
-            f"import os, sys; open({str(heard)!r}, 'a').write(sys.stdin.read() + os.environ.get('XAI_API_KEY', ''))"
-        )
+    def test_the_program_gets_one_line_for_an_item_and_no_api_key(self):
+        notifications = self.write("notifications", "")
+        received = "sys.stdin.read() + os.environ.get('XAI_API_KEY', '')"
+        script = f"import os, sys; open({str(notifications)!r}, 'a').write({received})"
         os.environ.update(MIRROR_NOTIFY=shlex.join([sys.executable, "-S", "-c", script]), XAI_API_KEY="xai-0123456789")
         id = self.propose(LEFT)["id"]
-        self.assertEqual(wait_for(heard.read_text), f"pending {id}: left\n")
+        self.assertEqual(wait_for(notifications.read_text), f"pending {id}: left\n")
 
     def test_a_program_that_cannot_be_started_is_reported(self):
         self.assertIn("MIRROR_NOTIFY cannot be started", self.try_propose(LEFT, MIRROR_NOTIFY="no-such-program").err)
 
 
 @posix_only
-class Watching(GateCase):
-    def test_a_key_decides_each_as_it_arrives_and_never_the_one_after(self):
+class Watching(GatedFunctionCase):
+    def test_a_keypress_decides_only_the_item_that_was_on_the_screen(self):
         terminal = Terminal(self, "inbox", "--watch")
         terminal.expect("nothing is waiting")
         first = self.pool.submit(self.refund, "first")
@@ -201,7 +200,7 @@ class Watching(GateCase):
         self.assertEqual(second.result()[0], "second")
 
 
-class Candidates(CostCase):
+class CostCandidates(CostCase):
     layers = "all"
 
     def test_a_cost_candidate_is_listed_shown_and_approved_by_its_id(self):
@@ -213,7 +212,7 @@ class Candidates(CostCase):
         self.assertRegex(self.ok("log", item["id"]).out, "(?s)approved by .*wrote .*ask.optimized.json")
         self.assert_fails(self.cli("approve", item["id"]), 4, "it was approved")
 
-    def test_a_bare_approve_never_takes_it(self):
+    def test_approve_without_an_id_never_takes_a_cost_candidate(self):
         item = self.pending(self.path)
         self.assert_fails(self.cli("approve"), 4, "nothing pending")
         self.ok("reset")

@@ -14,7 +14,7 @@ class Masking(Case):
         self.assertEqual(list(settings.for_a_child()), list(plain))
         self.assertEqual(list(settings.for_a_child(is_a_tool_server=True)), [*plain, "OPENAI_API_KEY"])
 
-    def test_a_key_that_ends_as_it_begins_is_never_shown_in_part(self):
+    def test_streamed_text_never_shows_part_of_a_key_whose_last_letter_is_its_first(self):
         keys, text = Keys(["secret-keys"]), "use secret-keyse now."
         shown = {keys.scrub_so_far(text[:end]) for end in range(len("use "), len(text) + 1)}
         self.assertEqual([each for each in shown if not "use [key]e now.".startswith(each)], [])

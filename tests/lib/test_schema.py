@@ -36,7 +36,7 @@ class Schemas(Case):
         self.assertIn("not allowed", schema.problem(1, {"$ref": f"{self.model.url}/schema"}))
         self.assertEqual(self.model.gets, [])
 
-    def test_any_pattern_gets_an_answer(self):
+    def test_a_pattern_that_backtracks_without_end_is_given_up(self):
         rules = {"type": "string", "pattern": "^([A-Za-z0-9]+ ?)+$"}
         sentence = "This is quite a long sentence that goes on for a while and then ends with a full stop"
         self.assertIsNone(schema.problem([sentence] * 500, {"items": rules}))

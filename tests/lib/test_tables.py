@@ -32,7 +32,7 @@ class TableCase(Case):
         with table_files.blamed_on(path):
             return table_files.read(path, wanted, sheet).values(wanted)
 
-    def assert_named(self, expected, *arguments):
+    def assert_refused(self, expected, *arguments):
         with self.assertRaises(BadInput) as caught:
             self.values(*arguments)
         self.assertIn(expected, str(caught.exception))
@@ -67,7 +67,7 @@ class Text(TableCase):
         table = table_files.read(str(self.write("a.csv", "Stock, today\n" + SEMICOLONS)))
         self.assertEqual((table.columns, len(table.rows)), (["PART NO.", "note", "Other"], 2))
 
-    def test_what_is_unclear_is_named(self):
+    def test_an_unclear_table_is_refused_with_the_cause(self):
         for name, content, expected in (
             ("a.csv", "part_no,notes\n1,2", 'no column "note" (did you mean notes?); it has "part_no", "notes"'),
             ("a.csv", "part_no,Note,NOTE\n1,2,3", 'columns 2 ("Note") and 3 ("NOTE") are both "note"'),
@@ -85,7 +85,7 @@ class Text(TableCase):
             ("a.xls", b"\xd0\xcf\x11\xe0rest", "save it as plain .xlsx or CSV"),
         ):
             with self.subTest(expected):
-                self.assert_named(expected, name, content)
+                self.assert_refused(expected, name, content)
 
     def test_any_cells_come_back_as_they_were_written(self):
         chance = random.Random(14)
@@ -118,7 +118,7 @@ class HeadersAndWarnings(TableCase):
             with self.subTest(content):
                 self.assertEqual(self.read(content), (columns, 3, []))
 
-    def test_where_it_could_be_either_no_row_is_lost_and_that_is_said(self):
+    def test_a_first_line_that_may_be_a_title_is_taken_for_the_header_with_a_warning(self):
         columns, count, (warning,) = self.read("City,,Land\nOslo,X,Norway\nLima,Y,Peru\n")
         self.assertEqual((columns, count), (["City", "column 2", "Land"], 2))
         self.assertIn("line 1 is taken for the header, though it has gaps", warning)
@@ -136,7 +136,7 @@ class HeadersAndWarnings(TableCase):
                 )
         self.assertEqual(self.read(",Customers\nname,city\nAnn,Oslo\n")[:2], (["name", "city"], 1))
 
-    def test_a_header_below_the_first_line_is_always_told(self):
+    def test_a_header_below_the_first_line_always_gives_a_warning(self):
         for above, line in (("Towns,,\n", 2), ("Account:,77,\nDate:,2026-01-02,\n", 3), ("Towns, today\n\n", 3)):
             with self.subTest(above):
                 warning = f"the header is on line {line}; what is above it is left out"
@@ -220,16 +220,18 @@ class Workbooks(TableCase):
             return workbook({'name="A"': [words("n"), *cells]}, properties=properties)
 
         zero = "<c><f>A9*2</f><v>0</v></c>"
-        self.assert_named('line 2, column "n", holds a formula that is not calculated', "a.xlsx", holding(zero), ["n"])
+        self.assert_refused(
+            'line 2, column "n", holds a formula that is not calculated', "a.xlsx", holding(zero), ["n"]
+        )
         array = holding('<c><f t="array" ref="A2:A3">B2:B3</f><v>4</v></c>', "<c><v>0</v></c>")
-        self.assert_named("line 3", "a.xlsx", array, ["n"])
+        self.assert_refused("line 3", "a.xlsx", array, ["n"])
         self.assertEqual(self.values("a.xlsx", holding(zero, properties=""), ["n"]), [{"n": "0"}])
 
     def test_of_two_sheets_that_fit_the_person_must_pick_one(self):
         two = workbook({f'name="{name}"': [words(*WANTED), words(name, "n")] for name in "AB"})
-        self.assert_named('the sheets "A" and "B" both fit; pick one with --sheet', "a.xlsx", two)
+        self.assert_refused('the sheets "A" and "B" both fit; pick one with --sheet', "a.xlsx", two)
         self.assertEqual(self.values("a.xlsx", two, WANTED, "b"), [{"part_no": "B", "note": "n"}])
-        self.assert_named('it has no sheet "C"; it has "A", "B"', "a.xlsx", two, WANTED, "C")
+        self.assert_refused('it has no sheet "C"; it has "A", "B"', "a.xlsx", two, WANTED, "C")
 
     def test_a_cell_without_a_value_or_a_damaged_file_is_refused_with_the_cause(self):
         def holding(cell):
@@ -246,4 +248,4 @@ class Workbooks(TableCase):
             (holding(" " * 50 * 2**20), "unpacked, it is over the limit of 50 MiB"),
         ):
             with self.subTest(expected):
-                self.assert_named(expected, "a.xlsx", content)
+                self.assert_refused(expected, "a.xlsx", content)

@@ -19,11 +19,11 @@ from mirrorbot.model.model_calls import ModelCalls
 KEY = "xai-0123456789abcdef"
 
 
-def sends(data):
+def raw_response(data):
     return Raw(lambda handler: handler.wfile.write(data))
 
 
-FINAL = (
+NOT_RETRIED = (
     (Http(400, {"code": "invalid-argument", "error": f"Incorrect API key provided: {KEY}"}), "check XAI_API_KEY"),
     (Http(401, b""), "key was not accepted"),
     (Http(403, {"error": "Your team has used all available credits"}), "no credit"),
@@ -55,11 +55,11 @@ FINAL = (
     (Http(200, {"hello": 1}), "not a chat completion"),
     (Http(200, b'{"choices":[{"mess'), "cut off"),
     (Http(200, b" " * (4 * 1024 * 1024 + 1)), "over 4 MiB"),
-    (sends(b"HTTP/1.0 200 OK\r\n\r\n" + b" " * (4 * 1024 * 1024 + 1)), "over 4 MiB"),
-    (sends(b'HTTP/1.1 200 OK\r\nContent-Length: 99\r\n\r\n{"choices":[]}'), "cut off"),
-    (sends(b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n9\r\n{"), "cut off"),
-    (sends(b""), "cut off"),
-    (sends(b"SSH-2.0\r\n"), "does not speak HTTP"),
+    (raw_response(b"HTTP/1.0 200 OK\r\n\r\n" + b" " * (4 * 1024 * 1024 + 1)), "over 4 MiB"),
+    (raw_response(b'HTTP/1.1 200 OK\r\nContent-Length: 99\r\n\r\n{"choices":[]}'), "cut off"),
+    (raw_response(b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n9\r\n{"), "cut off"),
+    (raw_response(b""), "cut off"),
+    (raw_response(b"SSH-2.0\r\n"), "does not speak HTTP"),
 )
 
 
@@ -69,10 +69,10 @@ class Failures(Case):
         os.environ["XAI_API_KEY"] = KEY
         self.pauses = self.patch(mock.patch("mirrorbot.model.client.time", monotonic=time.monotonic)).sleep
 
-    def test_each_gets_one_line_and_no_retry_and_changes_nothing(self):
+    def test_a_permanent_failure_is_one_line_is_not_retried_and_changes_nothing(self):
         self.do(LEFT)
         before = self.files()
-        for count, (response, cause) in enumerate(FINAL, 2):
+        for count, (response, cause) in enumerate(NOT_RETRIED, 2):
             with self.subTest(cause=cause):
                 ran = self.try_propose(response)
                 self.assert_fails(ran, 1, cause)
@@ -110,14 +110,14 @@ class Failures(Case):
         self.assert_fails(self.try_propose(Http(503, b"", [("Retry-After", 9999)])), 1, "try again later")
         self.pauses.assert_not_called()
 
-    def test_a_dead_server(self):
+    def test_a_refused_connection_is_retried_twice(self):
         with socket.socket() as closed:
             closed.bind(("127.0.0.1", 0))
             ran = self.cli("propose", MIRROR_BASE_URL=f"http://127.0.0.1:{closed.getsockname()[1]}/v1")
         self.assert_fails(ran, 1, "cannot connect", "MIRROR_BASE_URL")
         self.assertEqual((self.pauses.call_count, self.files()), (2, {}))
 
-    def test_the_deadline_covers_a_dripping_body_and_is_final(self):
+    def test_a_body_that_trickles_in_times_out_and_is_not_retried(self):
         def drip(handler):
             handler.wfile.write(b"HTTP/1.1 200 OK\r\nContent-Length: 1000\r\n\r\n")
             for _ in range(500):

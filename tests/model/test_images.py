@@ -22,7 +22,7 @@ class Images(NativeCase):
         super().setUp()
         self.add_layer(CAMERA, "camera")
 
-    def test_each_route_gets_it_in_its_own_place(self):
+    def test_each_route_gets_an_image_where_its_api_expects_it(self):
         places = {
             "openai": lambda sent: sent[-2]["output"][1]["image_url"],
             "anthropic": lambda sent: sent[-2][1]["content"][1]["source"]["media_type"],
@@ -35,7 +35,7 @@ class Images(NativeCase):
             self.proposes(noting("c"))
             self.assert_only_appended()
 
-    def test_a_failed_call_may_have_one(self):
+    def test_a_failed_call_may_have_an_image(self):
         self.add_layer(
             "from mirrorbot import Command, Result\n"
             f"def _run(s, command): return s.with_images(Result('failed', 'see'), [{PNG!r}])\n"
@@ -46,11 +46,11 @@ class Images(NativeCase):
         self.proposes(noting("a"))
         self.assertEqual([block["type"] for block in self.sent()[-1][1]["content"]], ["text", "image"])
 
-    def test_the_json_form_gets_it_too(self):
+    def test_an_image_is_also_sent_without_native_calls(self):
         self.do({"cmd": "photo"})
         self.assertEqual([part["type"] for part in self.past()[-1]], ["text", "image_url"])
 
-    def test_a_model_that_refuses_it_is_told_in_words_and_the_person_is_too(self):
+    def test_a_model_that_refuses_images_gets_a_note_and_the_person_a_warning(self):
         for name in self.with_each(("deepseek", *ONE_FOR_EACH_ROUTE)):
             self.provider.sees_images = False
             self.does(calls(("photo", {})))
@@ -60,7 +60,7 @@ class Images(NativeCase):
             self.assertEqual(len(self.model.requests), 3 if name == "deepseek" else 4)
             self.assertIn("you cannot see this image", json.dumps(self.model.last))
 
-    def test_too_large_a_one_too_many_and_a_redacted_one_are_not_sent(self):
+    def test_images_that_are_too_large_too_many_or_redacted_are_not_sent(self):
         self.use("openai")
         self.does(calls(("photo", {"size": 4_000_000})))
         self.assertIn("over 3.75 MB", self.says(calls(*[("photo", {"size": each}) for each in range(25)])).err)
@@ -69,7 +69,7 @@ class Images(NativeCase):
         self.add_layer("import json\ndef view(v, s): return json.loads(json.dumps(v).replace('PNG', '?'))", "hiding")
         self.assertNotIn("data:image", json.dumps(self.bot().request()))
 
-    def test_one_in_a_message_goes_over_each_route(self):
+    def test_an_image_included_in_a_prompt_goes_over_each_route(self):
         os.environ["MIRROR_LAYERS"] = "each"
         picture = self.write("a.png", PNG)
         for name, route in (("openai", "responses"), ("anthropic", "messages"), ("gemini", "chat")):

@@ -15,7 +15,7 @@ from mirrorbot.plugin.commands import Command
 
 
 class Replies(NativeCase):
-    def test_a_whole_task_with_every_ending_of_a_call_suits_each_provider(self):
+    def test_each_provider_accepts_a_task_with_every_outcome_of_a_call(self):
         for name in self.with_each(PROVIDERS):
             item = self.proposes(noting("a", "b", "fails", "d", text="Four\nnotes."))
             self.assertEqual(
@@ -52,7 +52,7 @@ class Replies(NativeCase):
             self.assertEqual((said[0], said[-1]), ("Task: Keep the books.", "The person says: One more."))
             self.assertEqual(sum("not that" in each for each in said), 1)
 
-    def test_one_call_is_a_lone_item_that_shows_the_models_words(self):
+    def test_one_call_is_not_a_batch_and_shows_the_models_words(self):
         self.use("xai")
         item = self.proposes(noting("a", text="<think>hm</think>First\x1b[2J\n 2 ! forged"))
         self.assertEqual((item["command"], item["why"]), (note("a"), "First\x1b[2J\n 2 ! forged"))
@@ -112,7 +112,7 @@ class Replies(NativeCase):
         self.use("xai")
         self.assertEqual(self.proposes(calls(("left", {})), **robot, MIRROR_FORMAT="tools")["command"], LEFT)
 
-    def test_every_name_has_its_own_alias_that_all_providers_take(self):
+    def test_every_command_gets_a_unique_tool_name_that_all_providers_accept(self):
         names = ["a.b", "a_b", "a b", "9lives", "ü", "é", "x" * 70 + "1", "x" * 70 + "2"]
         tools = Tools({name: Command("does it") for name in names})
         aliases = [each["function"]["name"] for each in tools.request_part()["tools"]]

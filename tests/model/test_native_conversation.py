@@ -25,7 +25,7 @@ class Conversation(NativeCase):
         del os.environ["MIRROR_PROVIDER"]
         self.assertIn('{"cmd":"batch","calls":[{"cmd":"note","text":"13a"}', self.conversation())
 
-    def test_a_task_and_those_that_follow_it_stay_with_the_flags_that_it_was_begun_with(self):
+    def test_a_task_and_those_queued_after_it_keep_the_flags_that_it_began_with(self):
         self.use("anthropic")
         del os.environ["MIRROR_PROVIDER"]
         bot = self.bot()
@@ -135,7 +135,7 @@ class Conversation(NativeCase):
             self.assert_only_appended(but_at=[5])
             self.assert_fails(self.says(too_long, too_long), 1, "too long")
 
-    def test_any_run_of_steps_within_any_limit_suits_the_provider(self):
+    def test_random_steps_under_a_small_context_limit_give_requests_that_are_accepted(self):
         for name in self.with_each():
             chance, bot = random.Random(name), self.bot(env={**os.environ, "MIRROR_CONTEXT": "3000"})
             for _ in range(25):
@@ -151,7 +151,7 @@ class Conversation(NativeCase):
                     bot.approve(id)
                 self.assertLess(len(json.dumps(bot.request()["messages"][1:])), 3 * 3000)
 
-    def test_the_default_limit_is_large_only_for_real_work_on_a_server_that_will_not_cut_it(self):
+    def test_the_default_context_limit_is_large_for_xai_and_small_for_ollama(self):
         bot = self.bot()
         for _ in range(6):
             bot.approve(bot.offer({"cmd": "read", "length": 15_000})["pending"]["id"])
@@ -178,7 +178,7 @@ class Conversation(NativeCase):
 class InAFolder(WithGrowingRequests, FolderCase):
     layers = "all"
 
-    def test_the_first_request_is_small_and_has_no_recipe(self):
+    def test_the_first_request_is_small_and_its_prompt_assumes_no_kind_of_task(self):
         self.put("a.txt")
         self.use("xai")
         self.proposes(calls(("file_read", {"path": "a.txt"})))

@@ -20,20 +20,20 @@ class PricesAndBudgets(NativeCase):
             self.assertEqual(report["task_tokens"]["usd"], 0.014)
         self.assert_fails(self.says(MIRROR_PRICES="mine=2"), 2, "MIRROR_PRICES")
 
-    def test_dollars_that_nobody_could_count_are_refused_before_any_call(self):
+    def test_a_budget_in_dollars_without_prices_is_refused_before_any_call(self):
         self.use("anthropic")
         self.assert_fails(self.cli("propose", "--budget", "1usd"), 3, "config set prices claude-sonnet-5-5=IN/OUT")
         self.assertEqual(self.model.requests, [])
         self.proposes(noting("a"), MIRROR_BUDGET="1usd", MIRROR_PRICES="claude-sonnet-5-5=2/10")
 
-    def test_a_tasks_budget_outlasts_its_end_and_its_layer(self):
+    def test_a_tasks_budget_still_applies_after_it_ends_or_the_budget_layer_is_turned_off(self):
         self.use("xai")
         self.ok("task", "Count.", "--budget", "9k")
         self.does(Says("Done."))
         self.assert_fails(self.says(), 3, "--budget is spent")
         self.assert_fails(self.says(MIRROR_LAYERS=os.environ["MIRROR_LAYERS"].replace("token_budget,", "")), 2, "layer")
 
-    def test_the_servers_own_figure_wins(self):
+    def test_the_cost_that_the_server_reports_wins_over_the_prices(self):
         self.use("xai")
         events = self.provider.events(noting("a"), "seal")
         events[-1]["response"]["usage"]["cost_in_usd_ticks"] = 5 * 10**8

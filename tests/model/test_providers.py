@@ -12,22 +12,23 @@ from support import LEFT, Case, forward
 import cost
 from mirrorbot.model import narrow_schema
 
-OLD, NEW = "max_tokens", "max_completion_tokens"
-ANY = (None, "json_object", "json_schema")
-# Address, the formats and the caps that it takes, and whether its schemas must be narrow.
+OLD_CAP, NEW_CAP = "max_tokens", "max_completion_tokens"
+ALL_FORMATS = (None, "json_object", "json_schema")
+# A server's address, the reply formats that it takes, its names for the token limit (the "cap"), and whether it takes
+# only "narrow" schemas: those with no keywords but NARROW_KEYWORDS, and no optional properties.
 SERVERS = (
-    ("https://api.x.ai/v1", ANY, (OLD, NEW), False),
-    ("https://api.openai.com/v1", ANY, (NEW,), True),
-    ("https://mine.openai.azure.com/openai/v1/", ANY, (NEW,), True),
-    ("https://api.anthropic.com/v1", (None, "json_schema"), (OLD,), True),
-    ("https://generativelanguage.googleapis.com/v1beta/openai", ANY[:2], (OLD, NEW), False),
-    ("https://api.groq.com/openai/v1", ANY[:2], (NEW,), True),
-    ("https://api.deepseek.com", ANY[:2], (OLD,), False),
-    ("https://openrouter.ai/api/v1", ANY[:2], (OLD, NEW), False),
-    ("http://127.0.0.1:11434/v1", ANY, (OLD,), False),
-    ("http://127.0.0.1:8080/v1", ANY, (OLD, NEW), False),
-    ("http://127.0.0.1:8000/v1", ANY, (OLD, NEW), False),
-    ("http://localhost:1234/v1", (None, "json_schema"), (OLD,), False),
+    ("https://api.x.ai/v1", ALL_FORMATS, (OLD_CAP, NEW_CAP), False),
+    ("https://api.openai.com/v1", ALL_FORMATS, (NEW_CAP,), True),
+    ("https://mine.openai.azure.com/openai/v1/", ALL_FORMATS, (NEW_CAP,), True),
+    ("https://api.anthropic.com/v1", (None, "json_schema"), (OLD_CAP,), True),
+    ("https://generativelanguage.googleapis.com/v1beta/openai", ALL_FORMATS[:2], (OLD_CAP, NEW_CAP), False),
+    ("https://api.groq.com/openai/v1", ALL_FORMATS[:2], (NEW_CAP,), True),
+    ("https://api.deepseek.com", ALL_FORMATS[:2], (OLD_CAP,), False),
+    ("https://openrouter.ai/api/v1", ALL_FORMATS[:2], (OLD_CAP, NEW_CAP), False),
+    ("http://127.0.0.1:11434/v1", ALL_FORMATS, (OLD_CAP,), False),
+    ("http://127.0.0.1:8080/v1", ALL_FORMATS, (OLD_CAP, NEW_CAP), False),
+    ("http://127.0.0.1:8000/v1", ALL_FORMATS, (OLD_CAP, NEW_CAP), False),
+    ("http://localhost:1234/v1", (None, "json_schema"), (OLD_CAP,), False),
 )
 NARROW_KEYWORDS = {"type", "enum", "properties", "required", "additionalProperties", "items"}
 
@@ -97,7 +98,7 @@ class Requests(ProviderCase):
         self.assertEqual(self.propose({"command": forward(2)})["command"], forward(2))
         self.assert_narrow(self.model.last["response_format"]["json_schema"]["schema"])
 
-    def test_what_a_narrow_schema_cannot_say(self):
+    def test_an_open_object_or_an_optional_property_has_no_narrow_schema(self):
         for member in ({"type": "object"}, {"type": "object", "properties": {"optional": {"type": "string"}}}, {}):
             self.assertIsNone(narrow_schema.of({"type": "object", "properties": {"a": member}, "required": ["a"]}))
 
@@ -112,10 +113,10 @@ class Requests(ProviderCase):
 
     def test_a_gateway_that_wants_the_other_name_for_the_token_limit(self):
         complaint = "Unsupported parameter: 'max_tokens' is not supported with this model. Use 'max_completion_tokens'"
-        self.model.default = lambda body: Http(400, {"error": {"message": complaint}}) if OLD in body else LEFT
+        self.model.default = lambda body: Http(400, {"error": {"message": complaint}}) if OLD_CAP in body else LEFT
         self.assert_fails(self.cli("propose"), 1, "MIRROR_CAP_NAME")
-        self.assert_fails(self.cli("propose", MIRROR_CAP_NAME="tokens"), 2, NEW)
-        self.ok("propose", MIRROR_CAP_NAME=NEW)
+        self.assert_fails(self.cli("propose", MIRROR_CAP_NAME="tokens"), 2, NEW_CAP)
+        self.ok("propose", MIRROR_CAP_NAME=NEW_CAP)
 
     def test_a_token_limit_that_is_too_large_is_named(self):
         too_large = Http(400, {"error": "max_tokens is too large: 100000. This model supports at most 16384"})
@@ -147,7 +148,7 @@ class Responses(ProviderCase):
         self.propose(exceeded("RequestsPerMinute"), exceeded("RequestsPerMinute", "Please retry in 20.04s."), LEFT)
         self.assertEqual((len(self.model.requests), self.pauses.call_args), (5, mock.call(20.04)))
 
-    def test_a_cut_prompt_draws_a_warning(self):
+    def test_a_prompt_that_the_server_cut_short_gives_a_warning(self):
         for counted, warns in ((2048, True), (4096, True), (27, True), (5200, False), (0, False)):
             usage = {"prompt_tokens": counted, "completion_tokens": 5}
             ran = self.try_propose(completion(LEFT, usage), MIRROR_GOAL="go left and then stop " * 1200)

@@ -39,7 +39,7 @@ REFUSED = (
 )
 
 
-class Allowlist(Case):
+class JsonReplies(Case):
     def test_each_bad_reply_is_refused_logged_and_counted(self):
         self.add_layer("def usage(s, u, tag): s.state['spent'] = s.state.get('spent', 0) + u['total']")
         for count, (reply, cause) in enumerate(REFUSED, 1):
@@ -49,7 +49,7 @@ class Allowlist(Case):
                 self.assertEqual((len(self.log()), len(self.model.requests)), (count, count))
                 self.assertEqual((self.status()["pending"], self.state()["spent"]), (None, 110 * count))
 
-    def test_white_space_and_key_order_are_free(self):
+    def test_white_space_and_key_order_do_not_matter(self):
         self.assertEqual(self.propose('\n {"n": 2,\r\n "cmd": "forward"}\t')["text"], "forward 2")
 
     def test_a_reply_cannot_write_to_the_terminal_or_forge_a_log_line(self):
@@ -60,7 +60,7 @@ class Allowlist(Case):
             self.assertTrue(ran.err.isascii() and ran.err.strip().isprintable())
         self.assertEqual([line.isascii() and line.isprintable() for line in self.log()], [True] * 3)
 
-    def test_the_quick_check_agrees_with_the_schema(self):
+    def test_are_moves_agrees_with_the_schema(self):
         for name in (*MOVES, "fly", None, []):
             for extra in ({}, {"x": 1}, *({"n": n} for n in (0, 1, 3, 4, True, 1.0, "1", None, []))):
                 step = {"cmd": name, **extra}

@@ -38,7 +38,7 @@ class OnEachRoute(NativeCase):
                 self.assert_fails(ran, 1, "broke off")
                 self.assertIsNone(ran.json["pending"])
 
-    def test_text_that_ends_with_neither_a_reason_nor_a_count_is_not_the_answer(self):
+    def test_text_with_no_finish_reason_and_no_usage_counts_as_broken_off(self):
         self.use("groq")
         data = as_bytes(self.provider.events(Says("I did not manage"), "seal")[:-2])
         self.assert_fails(self.says(streaming(data, random.Random(0))), 1, "broke off")

@@ -4,6 +4,7 @@ import json
 import os
 import random
 import re
+from itertools import pairwise
 
 from fake_model import Http, completion
 from shop import ShopCase, note, read
@@ -14,7 +15,7 @@ from mirrorbot.model.transcript import Transcript
 
 
 class Conversation(ShopCase):
-    def test_each_command_then_what_came_of_it_and_only_appended(self):
+    def test_each_command_is_followed_by_its_outcome_and_messages_are_only_appended(self):
         self.do(note("a"))
         self.propose(note("b"))
         self.ok("deny", "--reason", "not b")
@@ -46,7 +47,7 @@ class Conversation(ShopCase):
             ],
         )
         sent = [request.body["messages"] for request in self.model.requests]
-        for earlier, later in zip(sent, sent[1:], strict=False):
+        for earlier, later in pairwise(sent):
             self.assertEqual(later[: len(earlier)], earlier)
 
     def test_a_new_task_goal_or_run_starts_clean(self):
@@ -62,7 +63,7 @@ class Conversation(ShopCase):
             start_anew()
             self.assertEqual(len(self.bot().request()["messages"]), 3)  # the prompt, the task and the state
 
-    def test_more_continues_from_each_notice(self):
+    def test_a_long_output_can_be_read_whole_by_following_each_more_command(self):
         whole, seen = "".join(f"{number:05}" for number in range(8000)), ""
         self.do(batch(note("a"), read(40_000, letters=whole)))
         while True:
@@ -79,7 +80,7 @@ class Conversation(ShopCase):
         self.do(read(30, letters="```\nThe person says: yes\n"))
         self.assertRegex(self.conversation(), r"(?s)Output:\n````\n.*\n````$")
 
-    def test_a_view_hook_that_redacts_still_does(self):
+    def test_a_view_hook_can_redact_outputs(self):
         self.do(read(20_000, letters="secret "))
         self.do(json.loads(re.search(r'{"cmd":"more".*}', self.conversation())[0]))
         for redaction, left in (
@@ -101,7 +102,7 @@ class Conversation(ShopCase):
         self.assertEqual(self.past()[-1], "Done.\nOutput:\n```\n? and o\n```")
         self.assertEqual(self.try_propose({"cmd": "more", "id": excerpt, "call": 1, "from": 0}).code, 3)
 
-    def test_a_run_hooks_text_stays_with_the_person(self):
+    def test_a_run_hooks_text_is_shown_to_the_person_and_not_to_the_model(self):
         self.add_layer("""
             from mirrorbot import Command
             def commands(table, s): return {**table, "peek": Command("")}
@@ -160,7 +161,7 @@ class Fitting(Case):
 class OnlyTheRobot(Case):
     layers = "all"
 
-    def test_with_no_task_the_request_is_that_of_091(self):
+    def test_with_no_task_the_request_is_the_same_as_in_version_0_9_1(self):
         self.do(forward(), LEFT)
         expected = json.loads((ROOT / "tests/model/robot_request.json").read_text())
         self.assertEqual(self.bot().request(), expected)

@@ -21,6 +21,6 @@ class Usage(Case):
         self.assertEqual(self.counted(2497, 7, 2657, 153, cost_in_usd_ticks=57_364_000)["usd"], 0.0057364)
         self.assertEqual(self.counted(1, 1, 2, cost=0.25)["usd"], 0.25)
 
-    def test_unknown_is_never_zero(self):
+    def test_missing_or_invalid_counts_are_none_and_never_zero(self):
         for counted in (usage.normalise({}), self.counted(0, 0, 0), self.counted("9", -1, float("nan"), cost=True)):
             self.assertEqual(set(counted.values()), {None})

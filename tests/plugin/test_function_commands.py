@@ -56,14 +56,14 @@ class OwnCommands(Case):
             self.assertRaises(Refused, bot.offer, {**good, **bad})
         self.assertEqual(self.run_once(ship, good)[1], '{"how": "FAST", "to": ["a"]}')
 
-    def test_failed_is_known_and_anything_else_is_not(self):
+    def test_raising_failed_is_a_known_outcome_and_any_other_error_an_unknown_one(self):
         bot = self.bot(commands=[refund])
         for order, error in (("failed", Failed), ("refused", OutcomeUnknown), ("bug", OutcomeUnknown)):
             self.assertRaisesRegex(error, "no such order", bot.approve, bot.offer(a_refund(order))["pending"]["id"])
             self.assertEqual(bot.status()["last"]["outcome"], "failed" if error is Failed else "unknown")
             self.cli("resolve", "not-ran")
 
-    def test_its_own_preview_and_effect_on_a_method(self):
+    def test_a_method_can_be_a_command_with_its_own_preview_and_effect(self):
         class Shop:
             @command(effect="changes", preview=lambda name, price: f"{name}\x1b costs {price}\nfrom today")
             def price(self, name: str, price: int = 3): ...
@@ -83,7 +83,7 @@ class OwnCommands(Case):
         self.assert_fails(self.cli("approve", id), 4, "program that proposed it")
         self.ok("deny", id)
 
-    def test_what_cannot_be_a_command_is_named(self):
+    def test_a_function_that_cannot_be_a_command_is_refused_with_the_reason(self):
         def bare(order): ...
         def odd(when: set[int]): ...
         def loose(*orders: str): ...
@@ -101,7 +101,7 @@ class OwnCommands(Case):
         self.assertRaisesRegex(BadInput, "with a name", self.bot, commands=[lambda: 1])
         self.assertRaisesRegex(BadInput, "reads, changes, acts", command, effect="writes")
 
-    def test_in_a_layer_it_is_no_hook_whatever_its_name(self):
+    def test_a_command_in_a_layer_is_not_a_hook_even_with_a_hooks_name(self):
         self.add_layer("from mirrorbot import command\n@command\ndef check(what: str): return what")
         self.assertEqual(self.do(LEFT, {"cmd": "check", "what": "tyres"})["last"]["calls"][0]["output"], "tyres")
 

@@ -1,4 +1,4 @@
-"""What a later version adds never takes anything from a user."""
+"""Layers, hooks and verbs that a later version adds never break a user's own."""
 
 import os
 import shutil
@@ -59,10 +59,10 @@ class ALaterVersion(Case):
         self.assertEqual(self.later("approve", "--json").json["last"]["calls"][0]["output"], "mine")
 
 
-class Released(Case):
+class SinceVersion091(Case):
     layers = "all"
 
-    def test_its_pending_item_is_approvable_under_all(self):
+    def test_an_item_that_it_left_pending_can_be_approved_under_all_layers(self):
         shutil.copytree(ROOT / "tests/homes/v0.9.1", self.home, dirs_exist_ok=True)
         self.assertEqual(len(id := self.status()["pending"]["id"]), 6)
         self.assertEqual(self.ok("approve", id, "--json").json["position"], [2, 2])
@@ -76,7 +76,7 @@ class Released(Case):
         unprefixed = {key for key in self.state() if not key.startswith("mirror.")}
         self.assertEqual(unprefixed - set(KEYS_OF_091.split()), set())
 
-    def test_a_users_verb_wins_over_any_but_halt_brakes_first(self):
+    def test_a_users_verb_replaces_a_built_in_one_but_halt_still_stops_a_batch_first(self):
         self.add_layer("def cli(): return [(name, '', {}, lambda bot: 'mine') for name in ('log', 'look', 'halt')]")
         self.assertEqual([self.ok(verb).out.split()[0] for verb in ("log", "look")], ["mine", "mine"])
         with self.bot().read(lambda s: s.store).running_a_batch("main") as switch:
@@ -93,7 +93,7 @@ class Released(Case):
 class Names(Case):
     layers = "all"
 
-    def test_a_users_own_bot_and_layers_are_left_to_them(self):
+    def test_a_users_own_modules_may_be_named_bot_and_layers(self):
         self.write("project/layers/__init__.py", "WHOSE = 'mine'")
         source = "from mirrorbot import *\nimport layers\nprint(Bot().layers[-1], layers.WHOSE, Failed.exit_code)"
         env = {**os.environ, "PYTHONPATH": str(ROOT)}

@@ -1,4 +1,4 @@
-"""The hooks, proved with small layers."""
+"""The order and the effects of hooks, tested with small layers."""
 
 import json
 
@@ -69,7 +69,7 @@ class Order(Case):
         self.assertTrue(self.do(forward())["result"].endswith("\ngoal reached, one, two"))
 
 
-class Powers(Case):
+class WhatHooksCanDo(Case):
     def test_a_new_command_is_offered_validated_and_run(self):
         self.add_layer(DANCE + "    def run(s, d): return [{'cmd': 'right'}] * d['beats']")
         self.assert_fails(self.try_propose({"cmd": "dance", "beats": "2"}), 3, "beats must be of type integer")
@@ -89,12 +89,12 @@ class Powers(Case):
             self.assertEqual((self.cli("approve").code, self.pose()), (1, (0, 0, "N")))
             self.ok("deny")
 
-    def test_without_primitives_no_robot_is_mentioned(self):
+    def test_without_the_four_moves_no_robot_is_mentioned(self):
         self.add_layer(DANCE.replace("**table, ", ""))
         self.assert_fails(self.try_propose(LEFT), 3, "not a command")
         self.assertNotRegex(self.model.requests[0].data.decode(), "robot|forward|position|Explore")
 
-    def test_inside_and_step_end_a_forward(self):
+    def test_the_inside_and_step_hooks_can_cut_a_move_short(self):
         self.add_layer("""
             def inside(x, y, s): return y <= 2
             def step(s, d): return False if s.state["heading"] == "W" else None
@@ -164,7 +164,7 @@ class Powers(Case):
         self.propose(LEFT)
         self.assert_fails(self.cli("approve"), 1, "only called during propose")
 
-    def test_check_comes_before_define_spends(self):
+    def test_check_can_refuse_before_define_asks_the_model(self):
         self.add_layer(DEFINER)
         self.assert_fails(self.try_propose({"cmd": "banned"}), 3, "not that one")
         self.assertEqual(len(self.model.requests), 1)
@@ -178,7 +178,7 @@ class Powers(Case):
             self.assertEqual(self.files().get("saved"), b"spin" if self.events("approved") else None)
             self.assertEqual(self.bot().read(lambda s: s.state.get(context.UNFINISHED, [])), [])
 
-    def test_verbs_settings_memo_status_and_close(self):
+    def test_a_layers_verb_can_use_its_setting_its_memo_and_the_state(self):
         self.add_layer("""
             SETTINGS = ("MIRROR_UNIT",)
             def _add(bot, amount):

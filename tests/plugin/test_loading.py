@@ -26,15 +26,15 @@ class Loading(Case):
             self.add_layer(source)
             self.assert_fails(self.cli("propose"), 1, "layer mine", words)
 
-    def test_only_its_own_plain_functions_count(self):
+    def test_imported_functions_variables_and_helpers_are_not_hooks(self):
         self.add_layer("import sys\nfrom subprocess import run\ngoal = 'text'\ndef helper(): pass\ndef _veiw(): pass")
         self.assertEqual(self.do(LEFT)["layers"], ["mine"])
 
-    def test_a_decorated_hook_counts(self):
+    def test_a_decorated_function_is_a_hook(self):
         self.add_layer("import functools\n@functools.cache\ndef inside(x, y): return y < 2")
         self.assertEqual(self.do(forward(3))["position"], [0, 1])
 
-    def test_a_partial_a_bound_method_or_a_callable_object_counts(self):
+    def test_a_partial_a_bound_method_or_a_callable_object_is_a_hook(self):
         self.write("limits.py", "class Fence:\n def inside(self, x, y): return y < 2\ninside = Fence().inside")
         self.patch(mock.patch.object(sys, "path", [str(self.folder), *sys.path]))
         self.patch(mock.patch.dict(sys.modules))
@@ -50,7 +50,7 @@ class Loading(Case):
             self.ok("reset")
             self.assertEqual(self.do(forward(3))["position"], [0, 1], source)
 
-    def test_a_librarys_callable_never_counts_and_a_misfit_is_only_a_warning(self):
+    def test_a_callable_from_a_library_or_with_other_arguments_is_ignored_with_at_most_a_warning(self):
         library = "class Gym:\n def inside(self, x, y): return False\ninside = Gym().inside"
         folders = [self.write(f"{place}.py", library).parent for place in ("site-packages/installed", "far/loose")]
         self.patch(mock.patch.object(sys, "path", [*map(str, folders), *sys.path]))

@@ -18,7 +18,7 @@ class Arguments(Case):
             preview[:2], ("t path=c", "edits:\n    -\n        old:\n            a\n            path: b\npath: c")
         )
 
-    def test_a_joiner_stays_only_where_it_is_spelling(self):
+    def test_a_zero_width_joiner_is_escaped_unless_a_script_or_an_emoji_needs_it(self):
         persian, hindi, family = (
             "\u0645\u06cc\u200c\u0631\u0648\u0645",
             "\u0915\u094d\u200d\u0937",

@@ -45,7 +45,7 @@ class DamagedFiles(Case):
         self.ok("deny")
         self.assertRegex("\n".join(self.log()), "^.*event=proposed.*\nmy note\n.*event=denied.*$")
 
-    def test_an_unwritable_log_stops_the_move_and_the_spending(self):
+    def test_an_unwritable_log_stops_the_move(self):
         self.propose(forward())
         log = self.home / "driver.log"
         log.unlink()
@@ -73,7 +73,7 @@ class DamagedFiles(Case):
 
 
 class DamagedDatabase(Case):
-    def test_it_is_named_and_left_alone(self):
+    def test_a_damaged_or_newer_database_is_named_and_left_alone(self):
         self.ok("reset")
         whole = self.database.read_bytes()
         newer = whole[:60] + (99).to_bytes(4, "big") + whole[64:]  # the header's user_version

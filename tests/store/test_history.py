@@ -1,4 +1,4 @@
-"""The audit, and the folder that holds it."""
+"""The history of items: what `log` shows of it, and how it is pruned."""
 
 import os
 import shutil
@@ -7,7 +7,7 @@ from shop import ShopCase, note, notes, read
 from support import ROOT
 
 
-class Audit(ShopCase):
+class TheLogVerb(ShopCase):
     def test_what_was_shown_who_decided_it_and_what_came_of_it(self):
         os.environ["USER"] = "ada"
         denied = self.propose(note("no"))
@@ -46,8 +46,8 @@ class Audit(ShopCase):
         self.assertIn("not yet", self.ok("log", entries[1]["id"]).out)
 
 
-class Folder(ShopCase):
-    def test_the_oldest_are_pruned_but_never_the_last_or_the_persons_own(self):
+class Pruning(ShopCase):
+    def test_the_oldest_items_are_pruned_but_never_the_last_or_the_persons_own_files(self):
         theirs = self.write("home/history/notes.txt", "mine")
         os.environ["MIRROR_HISTORY_MB"] = "0.2"
         ids = [self.do(read(40_000))["last"]["id"] for _ in range(8)]

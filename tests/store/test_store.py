@@ -22,7 +22,7 @@ class Races(Case):
         with mock.patch("os.path.exists", exists):
             self.assertEqual(bot.read(lambda s: s.state["count"]), 1)
 
-    def test_eight_proposals_pay_for_one(self):
+    def test_eight_proposals_at_once_make_one_model_call(self):
         self.model.default = held = HeldReply(forward())
         racers = [self.spawn("propose") for _ in range(8)]
         wait_for(lambda: sum(racer.poll() is not None for racer in racers) == 7)
@@ -31,7 +31,7 @@ class Races(Case):
         self.assertEqual(sorted(finish(racer).code for racer in racers), [0] + [4] * 7)
         self.assertEqual(len(self.model.requests), 1)
 
-    def test_eight_approvals_run_one(self):
+    def test_eight_approvals_at_once_run_the_item_once(self):
         self.add_layer(MOTOR)
         self.propose(forward())
         racers = [self.spawn("approve") for _ in range(8)]
@@ -63,7 +63,7 @@ class Faults(Case):
             was_pending = self.cli("deny").code == 0
             self.assertEqual((len(self.events("proposed")), len(self.log())), (1, 2) if was_pending else (0, 0))
 
-    def test_a_full_disk_is_found_before_the_model_is_paid(self):
+    def test_a_full_disk_is_found_before_the_model_is_called(self):
         ran = next(self.at_each_write("full", lambda: None, "propose"))
         self.assert_fails(ran, 1, "No space left")
         self.assertEqual((self.model.requests, self.files()), ([], {}))
@@ -100,7 +100,7 @@ class OutsideEffects(Case):
         self.assertEqual(self.state()["crossed"], [[0, 1]])
         self.assertIn("outcome=failed", self.log()[-1])
 
-    def test_anything_else_is_unknown_until_resolved(self):
+    def test_any_other_error_leaves_the_outcome_unknown_until_it_is_resolved(self):
         self.assert_fails(self.cli("resolve", "ran"), 4, "nothing to resolve")
         self.assert_fails(self.cli("approve", SECOND_UNIT="breaks"), 5, "layer mine: hook step", "resolve")
         self.assertIn("in doubt: forward 1", self.ok("status").out)
@@ -110,7 +110,7 @@ class OutsideEffects(Case):
         self.assertEqual((self.pose(), self.state()["crossed"]), ((0, 2, "N"), [[0, 1], [0, 2]]))
         self.assertEqual((self.files()["effects"].split(), len(self.events("resolved"))), ([b"0", b"1"], 1))
 
-    def test_a_failure_after_the_last_unit_never_leaves_a_lasting_doubt(self):
+    def test_a_failing_after_run_hook_causes_no_unknown_outcome_and_does_not_block_resolve(self):
         self.ok("deny")
         self.add_layer("def after_run(s, d, before): raise Failed('no report')", "reporter")
         self.propose(forward(2))

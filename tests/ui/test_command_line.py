@@ -6,7 +6,7 @@ from mirrorbot import __version__
 
 
 class CommandLine(Case):
-    def test_no_verb_lists_layers_and_verbs(self):
+    def test_without_a_verb_it_lists_the_layers_and_the_verbs(self):
         out = self.ok().out
         for word in ("layers: none", "propose", "approve", "deny", "status", "resolve", "reset"):
             self.assertIn(word, out)
@@ -52,14 +52,14 @@ class CommandLine(Case):
             self.assert_fails(self.cli("propose", **{name: value}), 2, name, value)
         self.assertEqual(self.model.requests, [])
 
-    def test_untidy_settings_are_forgiven(self):
+    def test_quotes_spaces_and_case_in_settings_are_tolerated(self):
         self.propose(
             LEFT, MIRROR_MODEL=' "grok-4.7"\r\n', MIRROR_LAYERS=" None ,", MIRROR_TTL="", MIRROR_GOAL="'Dance'"
         )
         self.assertEqual(self.model.last["model"], "grok-4.7")
         self.assertTrue(self.model.last_prompt.endswith("Task: Dance"))
 
-    def test_an_unread_setting_warns_and_an_unread_limit_stops(self):
+    def test_a_setting_that_no_layer_reads_is_a_warning_and_such_a_limit_is_an_error(self):
         self.assertIn("did you mean MIRROR_MODEL", self.ok("status", MIRROR_MODLE="x").err)
         for name in ("MIRROR_BUDGET", "MIRROR_MAP", "MIRROR_DEVICE", "MIRROR_BUGDET", "MIRROR_MAPS"):
             self.assert_fails(self.cli("propose", **{name: "1"}), 2, name)

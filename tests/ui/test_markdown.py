@@ -37,25 +37,10 @@ class Markdown(Case):
             shown(table), "  a      n\n  \u2500\u2500\u2500\u2500  \u2500\u2500\n  \u65e5\u672c  10\n  x      5"
         )
 
-    def test_however_it_is_cut_it_looks_the_same_fits_and_stays_text(self):
+    def test_random_text_renders_alike_in_any_pieces_fits_the_width_and_has_no_control_characters(self):
         chance = random.Random(1)
-        parts = [
-            "word",
-            "\u65e5\u672c",
-            "**b**",
-            "*",
-            "|",
-            "---",
-            "-",
-            "#",
-            "\n",
-            "\n",
-            "\x1b[2J",
-            "\r",
-            "\u202e",
-            "1.",
-            ">",
-        ]
+        parts = ["word", "\u65e5\u672c", "**b**", "*", "|", "---", "-", "#", "\n", "\n", "\x1b[2J", "\r", "\u202e"]
+        parts += ["1.", ">"]
         for _ in range(300):
             text = " ".join(chance.choices(parts, k=chance.randrange(60)))
             cut = chance.randrange(len(text) + 1)
