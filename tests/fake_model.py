@@ -10,7 +10,7 @@ USAGE = {"prompt_tokens": 100, "completion_tokens": 10, "total_tokens": 110}
 
 
 class Http(NamedTuple):
-    """A response spelt out in full."""
+    """A whole HTTP response. The body is bytes, or a value to send as JSON."""
 
     status: int
     body: object

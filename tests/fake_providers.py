@@ -1,4 +1,4 @@
-"""The hosted providers on loopback. Each streams as the real one is said to, and turns down what that one would."""
+"""Mocks of the hosted providers. Each streams its replies and rejects bad requests as its documentation says."""
 
 import base64
 import hashlib
@@ -38,7 +38,7 @@ def digest(*parts):
     return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:24]
 
 
-def pieces(text, chance):
+def random_pieces(text, chance):
     cuts = sorted(chance.sample(range(len(text) + 1), min(3, len(text))))
     return [text[start:end] for start, end in pairwise([0, *cuts, len(text)]) if start < end]
 
@@ -47,24 +47,25 @@ def as_text(arguments):
     return arguments if isinstance(arguments, str) else json.dumps(arguments, ensure_ascii=False)
 
 
-def chat_events(says, ids, seal, chance, provider="openai"):
-    thoughts = pieces(says.thought, chance)
+def chat_events(says, ids, signature, chance, provider="openai"):
+    thoughts = random_pieces(says.thought, chance)
     detail = {"type": "reasoning.text", "index": 0}
     deltas = [{"role": "assistant"}]
     if provider == "openrouter":
         deltas += [{"reasoning_details": [{**detail, "text": each}]} for each in thoughts]
-        deltas += [{"reasoning_details": [{**detail, "signature": seal}]}]
+        deltas += [{"reasoning_details": [{**detail, "signature": signature}]}]
     elif provider in ("deepseek", "groq"):
         deltas += [{"reasoning" if provider == "groq" else "reasoning_content": each} for each in thoughts]
-    deltas += [{"content": each} for each in pieces(says.text, chance)]
+    deltas += [{"content": each} for each in random_pieces(says.text, chance)]
     for index, (id, (name, arguments)) in enumerate(zip(ids, says.calls, strict=True)):
         opening = {"id": id, "type": "function", "function": {"name": name, "arguments": ""}}
         if provider == "gemini":  # no index, each call whole, and a signature in a delta of its own
             deltas += [{"tool_calls": [{**opening, "function": {"name": name, "arguments": as_text(arguments)}}]}]
-            deltas += [{"tool_calls": [{"extra_content": {"google": {"thought_signature": seal}}}]}] * (index == 0)
+            if index == 0:
+                deltas += [{"tool_calls": [{"extra_content": {"google": {"thought_signature": signature}}}]}]
             continue
         deltas += [{"tool_calls": [{"index": index, **opening}]}]
-        for each in pieces(as_text(arguments), chance):
+        for each in random_pieces(as_text(arguments), chance):
             deltas += [{"tool_calls": [{"index": index, "function": {"arguments": each}}]}]
     ending = "length" if says.is_cut_off else "tool_calls" if says.calls and provider != "gemini" else "stop"
     choices = [[{"index": 0, "delta": delta, "finish_reason": None}] for delta in deltas]
@@ -76,12 +77,18 @@ def chat_events(says, ids, seal, chance, provider="openai"):
     return [{**chunk, **each} for each in (*({"choices": each} for each in choices), last)]
 
 
-def responses_events(says, ids, seal, chance):
-    items = [{"type": "reasoning", "id": f"rs_{seal}", "summary": [], "encrypted_content": seal}]
+def responses_events(says, ids, signature, chance):
+    items = [{"type": "reasoning", "id": f"rs_{signature}", "summary": [], "encrypted_content": signature}]
     if says.text:
         content = [{"type": "output_text", "text": says.text, "annotations": []}]
         items += [
-            {"type": "message", "id": f"msg_{seal}", "role": "assistant", "status": "completed", "content": content}
+            {
+                "type": "message",
+                "id": f"msg_{signature}",
+                "role": "assistant",
+                "status": "completed",
+                "content": content,
+            }
         ]
     for id, (name, arguments) in zip(ids, says.calls, strict=True):
         items += [
@@ -96,9 +103,9 @@ def responses_events(says, ids, seal, chance):
         if item["type"] == "message":
             at["content_index"] = 0
             events += [{"type": "response.content_part.added", **at, "part": {**item["content"][0], "text": ""}}]
-            deltas = pieces(says.text, chance)
+            deltas = random_pieces(says.text, chance)
             events += [{"type": "response.output_text.delta", **at, "delta": each, "logprobs": []} for each in deltas]
-        for each in pieces(item.get("arguments", ""), chance):
+        for each in random_pieces(item.get("arguments", ""), chance):
             events += [{"type": "response.function_call_arguments.delta", **at, "delta": each}]
         events += [{"type": "response.output_item.done", **at, "item": item}]
     status = "incomplete" if says.is_cut_off else "completed"
@@ -117,11 +124,11 @@ def responses_events(says, ids, seal, chance):
     return [{**event, "sequence_number": number} for number, event in enumerate(events)]
 
 
-def messages_events(says, ids, seal, chance):
+def messages_events(says, ids, signature, chance):
     def deltas(kind, key, text):
-        return [{"type": f"{kind}_delta", key: each} for each in pieces(text, chance)]
+        return [{"type": f"{kind}_delta", key: each} for each in random_pieces(text, chance)]
 
-    thinking = [*deltas("thinking", "thinking", says.thought), {"type": "signature_delta", "signature": seal}]
+    thinking = [*deltas("thinking", "thinking", says.thought), {"type": "signature_delta", "signature": signature}]
     blocks = [({"type": "thinking", "thinking": "", "signature": ""}, thinking)]
     blocks += [({"type": "text", "text": ""}, deltas("text", "text", says.text))] if says.text else []
     for id, (name, arguments) in zip(ids, says.calls, strict=True):
@@ -156,29 +163,32 @@ def streaming(data, chance):
 
     def act(handler):
         handler.wfile.write(b"HTTP/1.0 200 OK\r\nContent-Type: text/event-stream\r\n\r\n")
-        for piece in pieces(data, chance):
+        for piece in random_pieces(data, chance):
             handler.wfile.write(piece)
 
     return Raw(act)
 
 
-class TurnedDown(Exception):
+class Rejected(Exception):
     pass
 
 
 def require(condition, complaint):
     if not condition:
-        raise TurnedDown(complaint)
+        raise Rejected(complaint)
 
 
-def without_marks(value):
+def without_cache_control(value):
     if isinstance(value, dict):
-        return {key: without_marks(member) for key, member in value.items() if key != "cache_control"}
-    return list(map(without_marks, value)) if isinstance(value, list) else value
+        return {key: without_cache_control(member) for key, member in value.items() if key != "cache_control"}
+    return list(map(without_cache_control, value)) if isinstance(value, list) else value
 
 
 class Provider:
-    """Use it as a FakeModel's `default`. A reply in its `script` may also be an Http or a Raw."""
+    """Use it as a FakeModel's `default`. A reply in its `script` is a Says, an Http or a Raw.
+
+    The reasoning of each reply is signed with a digest of the request, by which it is checked when it comes back.
+    """
 
     def __init__(self, name, model):
         self.name, self._model, self.route = name, model, ROUTES.get(name, "chat/completions")
@@ -196,24 +206,24 @@ class Provider:
             require(self.sees_images or "image/png" not in json.dumps(body), "this model does not support image input")
             self._check_the_tools([tool.get("function", tool) for tool in body.get("tools", ())])
             check = {"responses": self._check_responses, "messages": self._check_messages}.get(self.route)
-            seal = (check or self._check_chat)(body, request.headers)
-        except TurnedDown as error:
+            signature = (check or self._check_chat)(body, request.headers)
+        except Rejected as error:
             return Http(400, {"error": {"message": str(error)}})
-        return self.reply(self.script.pop(0), seal)
+        return self.reply(self.script.pop(0), signature)
 
-    def reply(self, says, seal):
+    def reply(self, says, signature):
         if not isinstance(says, Says):
             return says
-        return streaming(as_bytes(self.events(says, seal)), self.chance)
+        return streaming(as_bytes(self.events(says, signature)), self.chance)
 
-    def events(self, says, seal):
+    def events(self, says, signature):
         self._count += 1
-        self._thoughts[seal] = says.thought
+        self._thoughts[signature] = says.thought
         form = {"gemini": "function.call:{}", "anthropic": "toolu_{}"}.get(self.name, "call_{}")
         ids = [form.format(f"{self.name}{self._count}_{number}") for number in range(len(says.calls))]
         if self.route == "chat/completions":
-            return chat_events(says, ids, seal, self.chance, self.name)
-        return (responses_events if self.route == "responses" else messages_events)(says, ids, seal, self.chance)
+            return chat_events(says, ids, signature, self.chance, self.name)
+        return (responses_events if self.route == "responses" else messages_events)(says, ids, signature, self.chance)
 
     def _check_the_tools(self, tools):
         names = [tool["name"] for tool in tools]
@@ -224,13 +234,16 @@ class Provider:
 
     def _check_the_results(self, sequence):
         """Each entry is ("call", ID), ("result", ID), or anything else."""
-        waiting, seen, previous = [], set(), None
+        waiting, seen, previous = set(), set(), None
         for kind, id in sequence:
             require(not waiting or kind == "result" or kind == previous == "call", "a call has no result")
             require(kind != "result" or id in waiting, "a result has no call")
             require(kind != "call" or id not in seen, "the IDs of calls must be unique")
             require(kind != "call" or self.name == "gemini" or re.fullmatch(r"[\w-]{1,40}", id), "a bad ID")
-            waiting = [each for each in waiting if each != id] + [id] * (kind == "call")
+            if kind == "call":
+                waiting.add(id)
+            else:
+                waiting.discard(id)
             seen, previous = seen | {id}, kind
         require(not waiting, "a call has no result")
 
@@ -245,18 +258,20 @@ class Provider:
             sequence += [("call", call["id"]) for call in made]
             require(all(isinstance(json.loads(call["function"]["arguments"]), dict) for call in made), "bad arguments")
             if message["role"] == "assistant":
-                self._check_the_echo(message, made)
+                self._check_the_returned_reasoning(message, made)
         self._check_the_results(sequence)
         return digest(body["messages"])
 
-    def _check_the_echo(self, message, made):
-        seal = made and made[0].get("extra_content", {}).get("google", {}).get("thought_signature")
-        require(not made or (seal in (*self._thoughts, UNSIGNED)) == (self.name == "gemini"), "thought_signature")
+    def _check_the_returned_reasoning(self, message, made):
+        signature = made and made[0].get("extra_content", {}).get("google", {}).get("thought_signature")
+        require(not made or (signature in (*self._thoughts, UNSIGNED)) == (self.name == "gemini"), "thought_signature")
         require(self.name != "deepseek" or "reasoning_content" in message, "reasoning_content must be passed back")
         details = message.get("reasoning_details", ())
         require(all(self._thoughts.get(each.get("signature")) == each["text"] for each in details), "a bad signature")
         thought = message.get("reasoning_content") or message.get("reasoning")
-        self.echoed += bool(details or (seal and seal in self._thoughts) or thought in self._thoughts.values())
+        self.echoed += bool(
+            details or (signature and signature in self._thoughts) or thought in self._thoughts.values()
+        )
 
     def _check_responses(self, body, headers):
         require(body["store"] is False and "messages" not in body and "max_tokens" not in body, "unknown parameters")
@@ -274,7 +289,7 @@ class Provider:
     def _check_messages(self, body, headers):
         require(headers["anthropic-version"] and not headers["Authorization"] and body["max_tokens"], "a bad request")
         require(json.dumps(body).count('"cache_control"') <= 4, "at most 4 blocks with cache_control")
-        body, sequence = without_marks(body), []
+        body, sequence = without_cache_control(body), []
         start, messages = (body["model"], body.get("system"), body.get("tools")), body["messages"]
         require(
             [each["role"] for each in messages] == (["user", "assistant"] * len(messages))[: len(messages)], "roles"
@@ -317,16 +332,18 @@ class WithProviders(Case):
         os.environ.update({"MIRROR_PROVIDER": name, f"{name.upper()}_API_KEY": KEY})
 
     def says(self, *replies, **env):
-        """Returns how `propose` went."""
+        """Script the provider's replies, run `propose`, and return its exit code and output."""
         self.provider.script += replies
         return self.cli("propose", "--json", **env)
 
     def proposes(self, *replies, **env):
+        """Like `says`, but it must succeed. Return the pending item."""
         ran = self.says(*replies, **env)
         self.assertEqual(ran.code, 0, ran.err)
         return ran.json["pending"]
 
     def does(self, reply, *flags):
+        """Propose a reply and approve it. Return the JSON report of the approval."""
         self.proposes(reply)
         return self.cli("approve", "--json", *flags).json
 

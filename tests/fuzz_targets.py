@@ -91,7 +91,7 @@ def _streams(make_events, *variants):
 
 
 def targets():
-    """By name: the function, and its first inputs."""
+    """Map each target's name to its function and its seed inputs."""
     chats = _streams(fake_providers.chat_events, *([name] for name in ("openai", "openrouter", "gemini", "groq")))
     tables = [b'Title\r\n\r\na;b\r\n1;"x\n""y"\r\nTotal;2\r\n', b"sep=|\na|b\n1|2", "a\tb\n1\t2".encode("utf-16")]
     tables += [b'[{"a": 1.50, "b": [null]}, {"a": "x"}]', b'["a", "b"]\n[1, 2]\n']

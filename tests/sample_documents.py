@@ -47,6 +47,7 @@ def workbook(sheets, texts=(), formats=(), properties=""):
 
 
 def words(*texts):
+    """The XML of a row's cells, one for each text."""
     return "".join(f'<c t="inlineStr"><is><t>{text}</t></is></c>' for text in texts)
 
 

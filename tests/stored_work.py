@@ -59,7 +59,7 @@ class StoredWork(Case):
         return Ran(done.returncode, done.stdout, done.stderr)
 
     def answers_to(self, questions):
-        """What each command says of the home, less the wording for people."""
+        """Run each command line with --json. Return the reports without "result", whose wording may change."""
         found = {question: self.cli(*question.split(), "--json").json for question in questions}
         return {question: {**answer, "result": None} for question, answer in found.items()}
 
@@ -68,7 +68,7 @@ class StoredWork(Case):
         return Client(self, "--hold", "0.1", "--", *self.wrapped, code=self.code)
 
     def unpack(self, name):
-        """Returns what the release said of it."""
+        """Copy a recording into the test's folder, and return what the recorded commands printed in that release."""
         source = RECORDINGS / name
         replacements = dict(self.placeholders)
 

@@ -45,9 +45,11 @@ def batch(*calls, **more):
 
 
 def talk(name, text="some words"):
+    """A command whose only argument is a text, such as `done`, `ask` or `plan`."""
     return {"cmd": name, "text": text}
 
 
+# These moves visit every cell of the default hidden grid.
 TOUR = (forward(2), RIGHT, forward(2), RIGHT, forward(2), RIGHT, forward(1), RIGHT, forward(1))
 
 
@@ -67,10 +69,11 @@ def finish(process, timeout=60):
 
 
 def wait_for(condition, seconds=20):
+    """Poll until `condition()` is true, and return its value."""
     deadline = time.monotonic() + seconds
     while not (value := condition()):
         if time.monotonic() > deadline:
-            raise AssertionError("waited in vain")
+            raise AssertionError(f"the condition was still false after {seconds} seconds")
         time.sleep(0.005)
     return value
 
@@ -101,6 +104,8 @@ class HeldReply:
 
 
 class Case(unittest.TestCase):
+    """`folder` is the test's temporary folder, `home` is in it, and MIRROR_BASE_URL is the address of `model`."""
+
     layers = "none"
     maxDiff = None
 
@@ -137,6 +142,7 @@ class Case(unittest.TestCase):
         return path
 
     def add_layer(self, source, name="mine"):
+        """Write a user's layer, or replace the one of that name, and turn it on. It can use the errors' classes."""
         path = self.write(f"{name}.py", "from mirrorbot.lib.errors import *\n" + textwrap.dedent(source))
         if str(path) not in os.environ["MIRROR_LAYERS"]:
             os.environ["MIRROR_LAYERS"] += f",{path}"
@@ -169,10 +175,10 @@ class Case(unittest.TestCase):
         self.assertEqual(ran.code, 0, ran.err)
         return ran
 
-    def spawn(self, *arguments, program="mirror.py", site=True, **env):
-        """A program of this project, as a real process. Without `site`, nothing installed here runs before it."""
+    def spawn(self, *arguments, program="mirror.py", **env):
+        """Start a program of this project as a real process."""
         process = subprocess.Popen(
-            [sys.executable, *([] if site else ["-S"]), str(ROOT / program), *map(str, arguments)],
+            [sys.executable, str(ROOT / program), *map(str, arguments)],
             env={**os.environ, **env},
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
@@ -183,6 +189,7 @@ class Case(unittest.TestCase):
         return process
 
     def propose(self, *replies, **env):
+        """Script the model's replies, run `propose`, and return the pending item."""
         self.model.will_say(*replies)
         return self.ok("propose", "--json", **env).json["pending"]
 
@@ -191,7 +198,7 @@ class Case(unittest.TestCase):
         return self.cli("propose", **env)
 
     def do(self, *commands):
-        """Propose and approve each; returns the last approval's object."""
+        """Propose and approve each command, and return the JSON report of the last approval."""
         for command in commands:
             self.propose(command)
             report = self.ok("approve", "--json").json
@@ -209,10 +216,11 @@ class Case(unittest.TestCase):
         return state_in((bot or self.bot()).request())
 
     def conversation(self, bot=None):
-        """What the model would be sent now of its past, without the task and the states, as one text."""
+        """The messages of `past`, as one text."""
         return "\n".join(self.past(bot))
 
     def past(self, bot=None):
+        """The text of each message that the model would be sent now, but for the prompt, the task and the states."""
         messages = (bot or self.bot()).request()["messages"][1:]
         said = [each["content"] for each in messages if not is_a_state(each) or "from_person" in each["content"]]
         return said[1:] if said and said[0].startswith("Task: ") else said
@@ -226,7 +234,7 @@ class Case(unittest.TestCase):
             self.assertGreater(db.execute(statement).rowcount, 0)
 
     def state(self):
-        """The readable copy."""
+        """The copy of the state in state.json. It never has a pending item; for that, use `status`."""
         return json.loads((self.home / "state.json").read_text())
 
     def log(self):
@@ -234,13 +242,15 @@ class Case(unittest.TestCase):
         return path.read_text().splitlines() if path.exists() else []
 
     def events(self, event):
+        """The fields of each line of driver.log that has this event."""
         return [fields for fields in map(parse_log_line, self.log()) if fields.get("event") == event]
 
     def files(self):
-        """Every file in the home that holds anything."""
+        """The files directly in the home that are not empty. The database, in .mirror, is not among them."""
         return {path.name: path.read_bytes() for path in self.home.iterdir() if path.is_file() and path.stat().st_size}
 
     def assert_fails(self, ran, code, *words):
+        """The command exited with this code and, apart from warnings, one line on stderr that has all the words."""
         self.assertEqual(ran.code, code, ran)
         lines = [line for line in ran.err.splitlines() if not line.startswith("warning:")]
         self.assertEqual(len(lines), 1, ran.err)
@@ -248,7 +258,10 @@ class Case(unittest.TestCase):
             self.assertIn(word, lines[0])
 
     def at_each_write(self, mode, prepare, *arguments, program="mirror.py"):
-        """For each write of a command: a new home, `prepare()`, then the command with a fault there."""
+        """Yield the outcome of a command with a fault at its first write, then at its second, and so on.
+
+        `mode` is "kill" or "full" (a full disk). Each run has a new home, which `prepare()` sets up.
+        """
         for count in range(1, 100):
             self.new_home()
             self.model.queue.clear()
@@ -256,6 +269,6 @@ class Case(unittest.TestCase):
             ran = finish(self.spawn(mode, count, ROOT / program, *arguments, program="tests/crashing.py"))
             if not ran.err.startswith("fault\n"):
                 self.assertEqual(ran.code, 0, ran.err)
-                self.assertGreater(count, 3)
+                self.assertGreater(count, 3, "hardly any fault was injected")
                 return
             yield ran._replace(err=ran.err.removeprefix("fault\n"))

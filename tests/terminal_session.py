@@ -37,12 +37,12 @@ class Terminal:
         os.write(self.keyboard, keys.encode())
 
     def type_slowly(self, keys):
-        """So that it cannot be taken for a paste."""
+        """Pause before typing, so that the program does not take the keys for part of a paste."""
         time.sleep(0.2)
         self.type(keys)
 
     def wait_until_read(self):
-        """Keys that are typed apart must not reach the program as one burst."""
+        """Wait until the program has read what was typed, so that the next keys do not arrive in the same burst."""
         time.sleep(0.02)
         wait_for(lambda: not select.select([self._their_end], [], [], 0)[0])
 
@@ -59,7 +59,10 @@ class Terminal:
         for text, keys in exchanges:
             self.expect(text)
             # Python misses a signal that comes between readline's prompt and its wait for a key.
-            self.type_slowly(keys) if keys == "\x03" else self.type(keys)
+            if keys == "\x03":
+                self.type_slowly(keys)
+            else:
+                self.type(keys)
         return self
 
     def exit_code(self, seconds=30):
