@@ -57,7 +57,7 @@ def run_pair(evaluator: Evaluator, changes: Json, strict: bool, number: int, cas
 
     if expected.value != "" and as_expected(candidate):
         verdict = SAME
-    elif expected.flaw or not as_expected(evaluator.original(case, attempt=1)):
+    elif expected.value == "" or not as_expected(evaluator.original(case, attempt=1)):
         verdict = SET_ASIDE
     else:
         verdict = WAVERED if as_expected(evaluator.candidate(case, changes, attempt=1)) else MISSED
