@@ -3,6 +3,7 @@
 All measuring and changing is done on the chat request. `written` carries the changes back.
 """
 
+import json
 from collections.abc import Callable, Mapping
 from types import MappingProxyType
 from typing import Any
@@ -142,7 +143,7 @@ def only(holder: Json, *keys: str) -> Json:
 
 
 def _identity(piece: Json) -> str:
-    return strictjson.compact(sorted(piece.items()))
+    return json.dumps(piece, sort_keys=True)
 
 
 def _at(body: Json, place: tuple[str, ...]) -> Any:

@@ -69,7 +69,9 @@ class Matcher:
             between = _between(parts[::2], text)
             if between is None:
                 return None
-            values.update(zip(parts[1::2], between, strict=True))
+            for slot, value in zip(parts[1::2], between, strict=True):
+                if values.setdefault(slot, value) != value:  # a slot that comes twice has one value
+                    return None
         return values
 
 

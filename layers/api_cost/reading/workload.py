@@ -11,6 +11,7 @@ from .template import INPUT, Matcher, Messages, Values
 from mirrorbot import Json
 from mirrorbot.lib import strictjson
 from mirrorbot.lib.errors import BadInput
+from mirrorbot.lib.tables import key_of
 
 TEMPLATE_SAMPLE = 200
 MOST_MODELS = 50
@@ -80,7 +81,8 @@ def load(path: str, inputs: str | None, pick: int | None, wanted: int, column: s
     if inputs is None:
         return Workload(body, [], [Case(body, {})], {**recipe, **_shape(body, body["messages"], [])})
     named = template.placeholders(body["messages"])
-    slot = next((each for each in slots if each in named), INPUT)
+    of_the_column = (each for each in sorted(named) if column and key_of(each) == key_of(column))
+    slot = INPUT if INPUT in named else next(of_the_column, INPUT)
     messages, own_values = (body["messages"], {}) if slot in named else _with_slot(body["messages"], path)
     sample: _Sample[str] = _Sample(wanted)
     for line in sources.inputs(inputs, column):
