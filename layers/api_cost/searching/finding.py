@@ -6,7 +6,7 @@ from typing import NamedTuple
 from ..options import Options
 from ..proving import costs, evidence
 from ..proving.answers import Answer
-from ..proving.evaluator import Evaluator
+from ..proving.evaluator import Evaluator, InputRejected
 from ..proving.packed import PackingEvaluator
 from ..proving.standard import Standard
 from ..reading import packs
@@ -37,11 +37,23 @@ class Finder:
 
     def find(self) -> Found:
         self._evaluator.progress("measuring the original", passing=True)
-        self.examples = [(case, self._evaluator.original(case)) for case in self._plan.examples]
+        self.examples = self._answered_examples()
         costs.require_usage([reply for _, reply in self.examples])
         if self._options.pack:
             return self._by_packing()
         return self._by_searching() if self._options.search else self._by_one_idea()
+
+    def _answered_examples(self) -> list[tuple[Case, Reply]]:
+        """An input that the server rejects is set aside, as long as another one is left."""
+        answered, rejections = [], []
+        for case in self._plan.examples:
+            try:
+                answered.append((case, self._evaluator.original(case)))
+            except InputRejected as error:
+                rejections.append(error)
+        if not answered:
+            raise rejections[0]
+        return answered
 
     def _by_one_idea(self) -> Found:
         evaluator = self._evaluator
