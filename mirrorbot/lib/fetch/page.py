@@ -4,12 +4,13 @@ import http.client
 import re
 import socket
 import ssl
+import string
 import threading
 import zlib
 from collections.abc import Callable
 from contextlib import closing, suppress
 from typing import NamedTuple
-from urllib.parse import urljoin
+from urllib.parse import quote, urljoin
 
 from mirrorbot.data.text import brief, escape
 from mirrorbot.lib import documents
@@ -63,7 +64,8 @@ def fetch(
             notes += [f"[from {target}]"] if hop else []
             return Page("\n".join([*notes, text]), is_error=response.status >= 300)
         with suppress(ValueError):
-            url = urljoin(str(target), response.headers["Location"])
+            # Headers are read as Latin-1, so that gives back the bytes that the server has sent.
+            url = urljoin(str(target), quote(response.headers["Location"], string.punctuation, encoding="latin-1"))
     raise Failed(f"{brief(url, 200)} redirects more than {MAX_REDIRECTS} times")
 
 
@@ -108,10 +110,15 @@ def _text_of(response: http.client.HTTPResponse, body: bytes, target: WebAddress
             return read(body)
         except ValueError as error:
             raise Failed(f"{brief(str(target), 200)} cannot be read: {escape(str(error))}") from None
-    if not (kind.startswith("text/") or kind.endswith(("json", "xml", "javascript"))):
+    if not (kind.startswith("text/") or kind.endswith(("json", "xml", "javascript")) or _is_plain_text(body)):
         raise Failed(f"{brief(str(target), 200)} is {brief(kind)}, not text")
     text = charsets.decode(body, response.headers.get_content_charset(), kind)
     return page_text.of(text, str(target)) if "html" in kind else text
+
+
+def _is_plain_text(body: bytes) -> bool:
+    """YAML, TOML and scripts are served under many labels."""
+    return len(body) <= MAX_BYTES and not re.search("[\0\ufffd]", body.decode(errors="replace"))
 
 
 def _unpacked(body: bytes, packing: str, target: WebAddress, limit: int) -> bytes:

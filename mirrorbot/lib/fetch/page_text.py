@@ -47,13 +47,7 @@ class _Writer:
             return ""
         text = self._content(node, as_written or node.tag in _AS_WRITTEN)
         if text.strip():
-            text = _put_into(dict(_FORMS).get(node.tag, "{}"), text)
-            if "line-through" in node.attributes.get("style", ""):
-                text = _put_into("~~{}~~", text)
-            # Hidden text is kept, since a script may show it later. It is marked so that it stays apart from its
-            # neighbours.
-            if "hidden" in node.attributes or re.search(r"display\s*:\s*none", node.attributes.get("style", "")):
-                text = _put_into(" [hidden: {}] ", text)
+            text = _marked(_put_into(dict(_FORMS).get(node.tag, "{}"), text), node)
         is_block = node.tag in (*BLOCKS, "textarea") or _is_styled_as_a_block(node)
         return f"\n{text}\n" if is_block else text
 
@@ -90,9 +84,9 @@ class _Writer:
     def _rows(self, table: Element, as_written: bool) -> Iterator[str]:
         """Yield a line for each row. A merged cell's text goes in its first position, and the others are left empty."""
         covered: dict[int, int] = {}  # for each column, the last row that a cell from above reaches
-        for number, row in enumerate(_rows_in(table)):
+        for number, (row, groups) in enumerate(_rows_in(table)):
             if isinstance(row, str) or row.tag != "tr":
-                yield self.text(row, as_written)
+                yield _marked(self.text(row, as_written), *groups)
                 continue
             cells: list[str] = []
             for cell in row.children:
@@ -104,16 +98,28 @@ class _Writer:
                 width, height = (max(min(_number(spans, name, 1), MAX_SPAN), 1) for name in ("colspan", "rowspan"))
                 covered.update({len(cells) + at: number + height - 1 for at in range(width)})
                 cells += [self.text(cell, as_written).strip(" \n"), *[""] * (width - 1)]
-            yield "| " + " | ".join(cells) if any(cells) else ""
+            yield _marked("| " + " | ".join(cells), row, *groups) if any(cells) else ""
 
 
-def _rows_in(element: Element) -> Iterator[Element | str]:
-    """Yield a table's rows, and anything between them, such as a caption."""
+def _marked(text: str, *around: Element) -> str:
+    """Mark text that these elements strike out or hide. Hidden text is kept, since a script may show it later."""
+    if not text.strip():
+        return text
+    styles = " ".join(element.attributes.get("style", "") for element in around)
+    if "line-through" in styles:
+        text = _put_into("~~{}~~", text)
+    if any("hidden" in element.attributes for element in around) or re.search(r"display\s*:\s*none", styles):
+        text = _put_into(" [hidden: {}] ", text)
+    return text
+
+
+def _rows_in(element: Element, *groups: Element) -> Iterator[tuple[Element | str, tuple[Element, ...]]]:
+    """Yield a table's rows, and anything between them, such as a caption. Each comes with the groups around it."""
     for child in element.children:
         if isinstance(child, Element) and child.tag in ("thead", "tbody", "tfoot", "form"):
-            yield from _rows_in(child)
+            yield from _rows_in(child, *groups, child)
         elif isinstance(child, Element) or child.strip():
-            yield child
+            yield child, groups
 
 
 def _numbered(element: Element, parts: list[str]) -> Iterator[str]:
