@@ -23,6 +23,8 @@ def separated(text: str, wanted: Collection[str], separators: str = SEPARATORS) 
     table = Table.of(tables.filled(_lines(text, separator)), wanted)
     if has_spaces := table.header.text_at(1).startswith(" "):  # typed as `part, count`
         table = Table.of(tables.filled(_lines(text, separator, skipinitialspace=True)), wanted)
+    if _is_really_one_column(table, wanted):
+        table = Table.with_header_at(0, [*table.title, table.header, *table.rows])
     width = len(table.header.cells)
     for row in table.rows:
         if row.filled[-1] >= width:
@@ -33,6 +35,14 @@ def separated(text: str, wanted: Collection[str], separators: str = SEPARATORS) 
     short = [at for at, row in enumerate(table.rows, 1) if len(row.cells) <= table.header.filled[-1]]
     notes = (f"{row_numbers(short)}: fewer cells than the header, so the last ones are empty",) if short else ()
     return table._replace(source=Source(separator, has_spaces), notes=notes)
+
+
+def _is_really_one_column(table: Table, wanted: Collection[str]) -> bool:
+    """Whether what looks like a header below a title is just the one row of a single column that has a separator."""
+    if not table.title or table.header.number > table.title[-1].number + 1 or tables.hits(table.header, wanted):
+        return False
+    single = sum(len(row.cells) == 1 for row in table.rows)
+    return all(len(line.cells) == 1 for line in table.title) and 2 * single >= len(table.rows)
 
 
 def _fit(text: str, separator: str, wanted: Collection[str]) -> tuple[int, bool, int]:
@@ -47,6 +57,7 @@ def _fit(text: str, separator: str, wanted: Collection[str]) -> tuple[int, bool,
 
 
 def _lines(text: str, separator: str, strict: bool = True, skipinitialspace: bool = False) -> Iterator[Line]:
+    csv.field_size_limit(max(csv.field_size_limit(), len(text)))  # a cell may hold a whole document
     reader = csv.reader(io.StringIO(text), delimiter=separator, strict=strict, skipinitialspace=skipinitialspace)
     first = 1
     try:

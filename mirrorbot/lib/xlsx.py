@@ -31,7 +31,7 @@ def table(data: bytes, wanted: Collection[str], chosen: str | None) -> Table:
         raise UnreadableFile("it is empty")
     hits = {name: tables.hits(each.header, wanted) for name, each in found.items()}
     best = [name for name in found if hits[name] == max(hits.values())]
-    if len(best) > 1 and hits[best[0]] == len(wanted):
+    if len(best) > 1 and hits[best[0]] == len(set(map(tables.key_of, wanted))):
         raise UnreadableFile(f"the sheets {' and '.join(map(brief, best[:2]))} both fit; pick one with --sheet")
     return found[best[0]]
 
@@ -224,4 +224,9 @@ def _text_of(holder: Element) -> str:
 
 
 def _unescaped(text: str) -> str:
-    return re.sub(r"_x([0-9A-Fa-f]{4})_", lambda found: chr(int(found[1], 16)), text).replace("\r\n", "\n")
+    """Each escape is one unit of UTF-16, so an emoji takes two."""
+
+    def decoded(escapes: re.Match[str]) -> str:
+        return bytes.fromhex(re.sub("[_x]", "", escapes[0])).decode("utf-16-be", "replace")
+
+    return re.sub(r"(?:_x[0-9A-Fa-f]{4}_)+", decoded, text).replace("\r\n", "\n")
