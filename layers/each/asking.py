@@ -56,6 +56,7 @@ class Asker:
         """Yield the answers as they come. The caller must close the generator, so that calls in flight are kept."""
         waiting = deque(works)
         ready: _Call | None = None
+        has_earlier_replies = bool(self._kept)
         try:
             while self._in_flight or ((waiting or ready) and not self.stop):
                 while (waiting or ready) and not self.stop and len(self._in_flight) < self._calls.most_at_once(jobs):
@@ -71,6 +72,10 @@ class Asker:
                     yield self._outcome(future, self._in_flight.pop(future))
                 left = self._calls.client.pace.seconds_left
                 say(f"rate limit: waiting {left:.0f} s" if left >= 1 else "")
+            # A run that has stopped still gives what an earlier one has paid for, since its offer replaces that one's.
+            for step in map(self._prepared, waiting if has_earlier_replies else ()):
+                if isinstance(step, Answer) and not step.error:
+                    yield step
         finally:
             if self._in_flight:
                 self._calls.context.warn(f"waiting up to {GRACE_SECONDS} s for the calls in flight; Ctrl-C drops them")

@@ -64,13 +64,12 @@ class Composer:
 
     def _unmentioned(self, item: Item) -> str:
         """Return the item as text if neither the prompt nor `--include` uses it, so that it still reaches the model."""
-        used = {name for each in (self._options.text, *self._varying) for name in variables.names_in(each)}
-        if used - {"MODEL", "ROW", "SRC_NAME", "SRC_DIR", "SRC_EXT"} or item.picks_a_model:
+        if variables.of_the_content(self._options.text, *self._varying) or item.picks_a_model:
             return ""
         if item.file:
             return f"The file is {show(item.file)}." if self._options.mode == TOOLS else ""
-        cells = {name: value for name, value in (item.cells or {}).items() if name != key_of(self._options.into or "")}
-        return "\n".join(f"{name}: {value}" for name, value in cells.items()) if cells else item.text
+        names = [name for name in item.headings if key_of(name) != key_of(self._options.into or "")]
+        return "\n".join(f"{name}: {(item.cells or {})[key_of(name)]}" for name in names) or item.text
 
     def _included(self, include: str, item: Item, offline: bool) -> list[Input]:
         if include == "-":

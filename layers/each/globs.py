@@ -15,6 +15,7 @@ from mirrorbot.store.private_files import PrivateFiles
 from mirrorbot.store.secret_files import Secrets
 
 MOST_NAMED = 20
+_HIDDEN = (".", "~$")  # the second starts the lock file of a document that is open in Office
 
 
 class Finder:
@@ -36,14 +37,15 @@ class Finder:
             return [os.path.relpath(whole, root)]
         paths = self._matching(pattern)
         start = os.path.normpath(folder_named_by(re.split(globs.WILDCARD, pattern)[0], root))
-        require_within(paths, [root, start], root)
         if ending := re.search(r"\*(\.[a-z0-9]+)$", pattern):  # scanners and cameras write `.PDF` and `.JPG`
             others = self._matching(pattern.removesuffix(ending[1]) + ending[1].upper())
             self._in_capitals.update(dict.fromkeys(path for path in others if path not in paths))
         wanted = self.without_secrets(paths) if globs.has_wildcards(pattern) else paths
         if paths and not wanted:
             raise BadInput(f"{brief(pattern, 200)} matches nothing to send: {self.warnings[0]}")
-        return self._without_ignored(wanted, start) if pattern.endswith("*") else wanted
+        wanted = self._without_ignored(wanted, start) if pattern.endswith("*") else wanted
+        require_within(wanted, [root, start], root)
+        return wanted
 
     def _matching(self, pattern: str) -> list[str]:
         try:
@@ -134,5 +136,5 @@ def _matches(start: str, pieces: list[str]) -> Iterator[str]:
     else:
         with suppress(OSError):
             for name in os.listdir(start):
-                if globs.fits(piece, name) and (piece.startswith(".") or not name.startswith(".")):
+                if globs.fits(piece, name) and (piece.startswith(_HIDDEN) or not name.startswith(_HIDDEN)):
                     yield from _matches(os.path.join(start, name), rest)

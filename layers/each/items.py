@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
-from . import globs
+from . import globs, variables
 from .globs import Finder
 from .options import Options
 from .variables import BUILT_IN, Item
@@ -28,8 +28,8 @@ class Items(NamedTuple):
     warnings: Sequence[str] = ()
 
 
-def of(options: Options, finder: Finder, variables: list[str]) -> Items:
-    found = _read(options, finder, [name for name in dict.fromkeys(variables) if name not in BUILT_IN])
+def of(options: Options, finder: Finder, used: list[str]) -> Items:
+    found = _read(options, finder, [name for name in dict.fromkeys(used) if name not in BUILT_IN])
     if options.sheet and not found.table:
         raise BadInput("--sheet needs a workbook; give one with --each FILE")
     if options.into and options.each is None:
@@ -103,12 +103,15 @@ def _rows(table: Table, columns: list[str], options: Options) -> Items:
     if not (table.rows and table.columns):
         raise ValueError("it has no row below its header")
     first = "item" if table.has("item") else table.columns[0]
-    prompt_names_one = any(f"${{{name}}}" in options.text for name in columns)
-    used = [first, *columns]
-    if not prompt_names_one:
-        used += table.columns
+    used = list(columns if variables.of_the_content(options.text, *options.include) else table.columns)
+    if "ITEM" in variables.of_the_content(options.text, *options.include, options.dst or ""):
+        used.append(first)
     if options.into and table.has(options.into):
         used.append(options.into)
     rows = table.values([key for key in dict.fromkeys(map(key_of, used)) if key])
-    found = [Item(row.get(key_of(first), ""), cells=row, is_typed=False) for row in rows]
+    place, headings = [key_of(name) for name in table.names].index(key_of(first)), table.columns
+    found = [
+        Item(line.text_at(place), cells=cells, headings=headings, is_typed=False)
+        for line, cells in zip(table.rows, rows, strict=True)
+    ]
     return Items(found, table, table_warnings.of(table, columns))

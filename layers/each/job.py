@@ -12,6 +12,7 @@ from .asking import Answer, Asker
 from .composing import Composer
 from .filters import Chain
 from .globs import Finder
+from .kept_answers import would_show
 from .options import TOOLS, Options
 from .planning import Planner, stamp
 from .printer import Printer
@@ -98,8 +99,12 @@ class Job:
             bot.settings, kept_answers.name_for(root, options.text, list(options.include), piped)
         )
         self._name = kept_answers.name_for(self._cache.name, options.each)
-        self.works = Planner(bot, root, options, self.composer, self._cache).plan(found)
+        planner = Planner(bot, root, options, self.composer, self._cache, self._name)
+        self.works = planner.plan(found)
         self.wanted = [work for work in self.works if not work.skipped]
+        if self._table and options.into and self.wanted:  # it may be too large to write, even without the answers
+            path = self.wanted[0].destination
+            planner.require_writable(path, table_output.filled(self._table, options, [], path) + "\n")
         self.warnings = [*table_warnings, *finder.warnings, *self.composer.warnings]
 
     def _with_models(self, found: list[Item]) -> list[Item]:
@@ -192,7 +197,9 @@ class Job:
             texts = {path: table_output.made(self.works, self._options.into, outcome.good, path)}
         else:
             texts = {answer.work.destination: answer.text for answer in outcome.good}
-        self._cache.note_the_offer([answer.key for answer in outcome.good], texts, outcome.is_whole)
+        to_recognise = {} if outcome.is_whole else texts
+        to_recognise = {path: text for path, text in to_recognise.items() if would_show(self._root, path, text)}
+        self._cache.note_the_offer(self._name, [answer.key for answer in outcome.good], to_recognise)
         writes = [offer.write(self._bot.settings.from_the_workspace(path), text) for path, text in texts.items()]
         remarks = [*(f"WARNING: {warning}" for warning in self.warnings), *outcome.remarks]
         return offer.Offer(writes, remarks, self._label(outcome.is_whole)).make(self._bot, replaces, calls)

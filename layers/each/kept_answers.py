@@ -24,6 +24,17 @@ def _fingerprint(text: str) -> str:
     return name_for(text.lstrip("\ufeff").split())
 
 
+def _fingerprint_of_a_file(root: str, path: str) -> str | None:
+    with suppress(MirrorError, ValueError):
+        return _fingerprint(user_files.decode(files.read_bytes(os.path.join(root, path)) or b""))
+    return None
+
+
+def would_show(root: str, path: str, text: str) -> bool:
+    """Return whether it could be told later that this text has been written. White space does not count."""
+    return _fingerprint(text) != _fingerprint_of_a_file(root, path)
+
+
 class AnswerCache:
     """The paid replies to one prompt, and a record of which were last offered for approval.
 
@@ -47,20 +58,19 @@ class AnswerCache:
                     os.unlink(path)
         return PaidReplies(self._replies)
 
-    def note_the_offer(self, keys: list[str], texts: dict[str, str], is_whole: bool) -> None:
-        """Record what is offered.
-
-        If some answers are missing, also hash the texts, so that the next run can tell its own files from the person's.
-        """
-        marks = {} if is_whole else {path: _fingerprint(text) for path, text in texts.items()}
-        files.save_record(self._offer, {"keys": keys, "texts": {**self._offered["texts"], **marks}})
+    def note_the_offer(self, job: str, keys: list[str], texts: dict[str, str]) -> None:
+        """Record what is offered. The texts are hashed, so that the next run can tell its files from the person's."""
+        marks = {**self._offered["texts"], **{path: _fingerprint(text) for path, text in texts.items()}}
+        jobs = {**self._offered.get("jobs", {}), **dict.fromkeys(texts, job)}
+        files.save_record(self._offer, {"keys": keys, "texts": marks, "jobs": jobs})
 
     def has_written(self, root: str, path: str) -> bool:
         """Return whether the file holds what an incomplete run offered for it."""
-        with suppress(KeyError, MirrorError, ValueError):
-            offered: str = self._offered["texts"][path]
-            return offered == _fingerprint(user_files.decode(files.read_bytes(os.path.join(root, path)) or b""))
-        return False
+        return path in self._offered["texts"] and self._offered["texts"][path] == _fingerprint_of_a_file(root, path)
+
+    def is_from(self, job: str, path: str) -> bool:
+        """Return whether that run had the same items. One with others would leave out the rows of a table."""
+        return bool(self._offered.get("jobs", {}).get(path, job) == job)
 
     def forget_the_offer(self) -> None:
         """Drop the offered replies. They are in their files now, so the same command again should ask again."""

@@ -49,9 +49,10 @@ def stamp(root: str, destination: str) -> tuple[int, int] | None:
 
 
 class Planner:
-    def __init__(self, bot: Bot, root: str, options: Options, composer: Composer, cache: AnswerCache) -> None:
+    def __init__(self, bot: Bot, root: str, options: Options, composer: Composer, cache: AnswerCache, job: str) -> None:
         self._dry_run, self._root, self._options, self._composer = bot.dry_run(), root, options, composer
         self._has_written = lru_cache(1)(partial(cache.has_written, root))  # with --into, every row asks the same
+        self._is_from_this_job = partial(cache.is_from, job)
         self._problems: dict[str, None] = {}
         self._in_the_workspace = bot.settings.from_the_workspace
 
@@ -134,16 +135,18 @@ class Planner:
         is_its_own = work.found_there and self._has_written(work.destination)
         if is_its_own and work.destination == item.file:
             return work._replace(skipped="it holds its answer already")
-        only_adds = options.into and (is_its_own or self._is_the_input_table(work))
+        carries_on = is_its_own and self._is_from_this_job(work.destination)
+        only_adds = options.into and (carries_on or self._is_the_input_table(work))
         if work.found_there and not (options.overwrite or only_adds):
             return work._replace(skipped=EXISTS)
         if work.destination and (is_first or not options.into):
-            self._require_writable(work.destination)
+            self.require_writable(work.destination)
         if options.into and (item.cells or {}).get(key_of(options.into), "").strip():
             return work._replace(skipped="its cell is filled")
-        asked_about = [(item.cells or {}).get(key_of(name)) for name in variables.names_in(options.text)]
-        if (cells := [cell for cell in asked_about if cell is not None]) and not "".join(cells).strip():
+        if _are_empty(item, options.text):
             return work._replace(skipped="the cells that the prompt names are empty")
+        if any(_are_empty(item, include) for include in options.include):
+            return work._replace(skipped="the cells that --include names are empty")
         try:
             own = self._composer.own_inputs(item, offline=True)
         except Unreadable as error:  # a real run reports it when its turn comes, without a model call
@@ -153,9 +156,15 @@ class Planner:
             return work._replace(skipped=why_empty[0])
         return work._replace(tokens=usage.estimate(text) if options.dry_run else 0)
 
-    def _require_writable(self, path: str) -> None:
+    def require_writable(self, path: str, text: str = "") -> None:
         """Check the path with a dry run of a write, so that the gate's own rules decide."""
         try:
-            self._dry_run.item(offer.write(self._in_the_workspace(path), ""))
+            self._dry_run.item(offer.write(self._in_the_workspace(path), text))
         except Refused as error:
             raise BadInput(f"--dst: {error}") from None
+
+
+def _are_empty(item: Item, template: str) -> bool:
+    """Return whether the template names cells of this row, and all of those are empty."""
+    names = variables.of_the_content(template) if item.cells is not None else []
+    return bool(names) and not any(variables.filled(f"${{{name}}}", item, "").strip() for name in names)

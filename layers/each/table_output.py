@@ -47,8 +47,8 @@ def made(works: list[Work], column: str, answers: list[Answer], path: str) -> st
 
     If every answer is a JSON object, their keys are the columns.
     """
-    objects = [_as_an_object(answer.text) for answer in answers]
-    cells = objects if all(objects) else [{column: answer.text} for answer in answers]
+    objects = [found for answer in answers if (found := _as_an_object(answer.text)) is not None]
+    cells = objects if len(objects) == len(answers) and any(objects) else [{column: answer.text} for answer in answers]
     by_number = {answer.work.item.number: own for answer, own in zip(answers, cells, strict=True)}
     columns = list(dict.fromkeys(name for own in cells for name in own))
     first = "file" if all(work.item.file for work in works) else "item"
@@ -59,8 +59,8 @@ def made(works: list[Work], column: str, answers: list[Answer], path: str) -> st
     return _marked_for_excel(text)
 
 
-def _as_an_object(answer: str) -> dict[str, str]:
-    """Return the members of a JSON object as text, or {} for any other answer. Numbers keep their spelling."""
+def _as_an_object(answer: str) -> dict[str, str] | None:
+    """Return the members of a JSON object as text, or None for any other answer. Numbers keep their spelling."""
     with suppress(ValueError):
         if isinstance(whole := strictjson.parse(text := filters.markdown(answer), numbers_as_text=True), dict):
             plain = strictjson.parse(text)
@@ -71,7 +71,7 @@ def _as_an_object(answer: str) -> dict[str, str]:
                 else:
                     cells[name] = value if isinstance(value, str) else strictjson.compact(plain[name])
             return cells
-    return {}
+    return None
 
 
 def _separator_for(path: str) -> str:

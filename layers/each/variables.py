@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from mirrorbot.data.text import brief, did_you_mean
@@ -11,6 +11,7 @@ from mirrorbot.lib.tables import key_of
 
 OF_A_FILE = ("SRC_NAME", "SRC_DIR", "SRC_EXT", "SRC_REL")
 BUILT_IN = ("ITEM", "MODEL", "ROW", *OF_A_FILE)
+_ABOUT_AN_ITEM = ("MODEL", "ROW", "SRC_NAME", "SRC_DIR", "SRC_EXT")
 _VARIABLE = r"\$\$\{|(\.?)\$\{([^{}]*)\}"
 
 
@@ -21,6 +22,8 @@ class Item(NamedTuple):
     """If the item is a file, its path relative to the folder."""
     cells: dict[str, str] | None = None
     """If the item is a table's row, its cells by column key."""
+    headings: Sequence[str] = ()
+    """The names of that table's columns, as they are written there."""
     picks_a_model: bool = False
     is_typed: bool = True
     """Whether it comes from the command line, rather than from a file, which anyone may have written."""
@@ -32,6 +35,11 @@ class Item(NamedTuple):
 
 def names_in(template: str) -> list[str]:
     return [found[2] for found in re.finditer(_VARIABLE, template) if found[2] is not None]
+
+
+def of_the_content(*templates: str) -> list[str]:
+    """Return the variables that bring in the item or its cells, and not just its number or a part of its name."""
+    return [name for each in templates for name in names_in(each) if name not in _ABOUT_AN_ITEM]
 
 
 def before_the_first(template: str) -> str:
@@ -52,7 +60,7 @@ def filled(template: str, item: Item, model: str, spell: Callable[[str], str] = 
 def _value(name: str, item: Item, model: str) -> str:
     stem, ending = os.path.splitext(os.path.basename(item.file))
     known = {"MODEL": model}
-    if item.text or item.cells:
+    if item.text or item.cells is not None:
         known.update(ITEM=item.text, ROW=str(item.number))
     if item.file:
         known.update(SRC_NAME=stem, SRC_DIR=os.path.dirname(item.file) or ".", SRC_EXT=ending, SRC_REL=item.file)
