@@ -22,8 +22,9 @@ class Catalog:
                 own = self._prices.get(name, price)
                 self._prices[name] = price._replace(cached=price.cached or own.cached)
         chosen = settings.entries("MIRROR_COST_MODELS")
-        self.models = list(dict.fromkeys(map(plain_name, chosen or [entry["id"] for entry in chat])))
-        self._allowed = {*self.models, *(() if chosen else self._entries)}
+        names = chosen or [entry["id"] for entry in chat]
+        self.models = list(dict.fromkeys(name.removesuffix(":latest") for name in names))
+        self._allowed = {*map(plain_name, names), *(() if chosen else self._entries)}
 
     def allows(self, model: str) -> bool:
         return plain_name(model) in self._allowed
