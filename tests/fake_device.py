@@ -27,8 +27,8 @@ class FakeDevice:
 
     def on_tcp(self):
         self.listener = socket.create_server(("127.0.0.1", 0))
-        self.case.addCleanup(self.unplug)
-        _in_background(self._accept)
+        self.case.addCleanup(self._stop_listening)
+        _in_background(self._accept, self.listener)
         return f"tcp://127.0.0.1:{self.listener.getsockname()[1]}"
 
     def on_serial(self):
@@ -45,13 +45,21 @@ class FakeDevice:
         return f"serial:{os.ttyname(theirs)}?baud=9600"
 
     def unplug(self):
+        """Refuse new connections. The port stays bound, so that no other test's server can take it."""
+        address = self.listener.getsockname()
+        self._stop_listening()
+        self.listener = socket.socket()
+        self.listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        self.listener.bind(address)
+
+    def _stop_listening(self):
         with suppress(OSError):
             self.listener.shutdown(socket.SHUT_RDWR)
         self.listener.close()
 
-    def _accept(self):
+    def _accept(self, listener):
         while True:
-            _in_background(self._talk, self.listener.accept()[0])
+            _in_background(self._talk, listener.accept()[0])
 
     def _talk(self, connection):
         connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)

@@ -3,10 +3,13 @@
 import json
 import os
 import shutil
+from unittest import mock
 
 from cost_support import SHORT, WORDY, CostCase, billed, chat
 from fake_model import Http, completion
 from support import LEFT, ROOT, forward, posix_only, thorough
+
+from mirrorbot.lib import providers
 
 IMAGE = {"type": "image_url", "image_url": {"url": "data:image/png;base64," + "A" * 5000}}
 CALL = {"id": "c1", "type": "function", "function": {"name": "weather", "arguments": '{"city":"Oslo"}'}}
@@ -198,13 +201,18 @@ class MirrorsOwnRequest(CostCase):
     def test_export_is_what_propose_sends_under_any_layers(self):
         os.environ["MIRROR_LAYERS"] = "functions,hidden_grid"
         target = self.folder / "verbose.json"
-        for base_url in ("", self.model.url):  # xAI's needs no key for this, and is not called
-            self.assertEqual(self.cost("export-mirror", target, MIRROR_BASE_URL=base_url).code, 0)
+        self.assertEqual(self.cost("export-mirror", target).code, 0)
         self.assertEqual((self.files(), self.model.requests), ({}, []))
         self.propose(LEFT)
         self.assertEqual(json.loads(target.read_text()), self.model.last)
         self.assert_fails(self.cost("status"), 2, "api_cost")
         self.assert_fails(self.cost("export-mirror", self.path), 2, "another name")
+
+    def test_export_needs_no_key_for_a_hosted_provider(self):
+        self.patch(mock.patch.object(providers, "hosting", return_value=providers.XAI))
+        self.assertIn("XAI_API_KEY is not set", self.cli("propose").err)
+        self.assertEqual(self.cost("export-mirror", self.folder / "own.json").code, 0)
+        self.assertEqual((self.model.requests, self.model.gets), ([], []))
 
     def test_approval_prints_the_settings(self):
         target = self.folder / "own.json"

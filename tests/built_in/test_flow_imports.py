@@ -7,7 +7,6 @@ from unittest import mock
 
 from built_in.test_flows import FlowCase
 
-SITE = "http://127.0.0.1:9"
 PASSWORD = "correct-horse-7"
 
 
@@ -15,31 +14,9 @@ def step(kind, *selectors, **more):
     return {"type": kind, "target": "main", "selectors": [[each] for each in selectors], **more}
 
 
-def export(*steps):
-    return {"title": "A job", "steps": [{"type": "navigate", "url": f"{SITE}/"}, *steps]}
-
-
 def element(id, tag, /, *children, **attributes):
     nodes = [{"type": 3, "id": id + 100, "textContent": each} if isinstance(each, str) else each for each in children]
     return {"type": 2, "id": id, "tagName": tag, "attributes": attributes, "childNodes": nodes}
-
-
-def events(*increments):
-    body = element(
-        2,
-        "body",
-        element(3, "label", "Part number", **{"for": "p"}),
-        element(4, "input", id="p"),
-        element(5, "input", name="code", type="password"),
-        element(6, "button", element(7, "b", "Save")),
-        element(8, "script", "alert(1)"),
-    )
-    data = [
-        (4, {"href": f"{SITE}/", "width": 800, "height": 600}),
-        (2, {"node": {"type": 0, "id": 0, "childNodes": [element(1, "html", body)]}}),
-        *((3, each) for each in increments),
-    ]
-    return [{"type": kind, "data": each, "timestamp": 1000 + at} for at, (kind, each) in enumerate(data)]
 
 
 def typed(id, text):
@@ -51,6 +28,33 @@ def clicked(id):
 
 
 class ImportCase(FlowCase):
+    @property
+    def site(self):
+        """The address in the recordings. Nothing opens it, since the browser is off."""
+        return f"http://127.0.0.1:{self.model.server_port}"
+
+    def export(self, *steps):
+        """Return what Chrome's Recorder exports for a visit to the site and then these steps."""
+        return {"title": "A job", "steps": [{"type": "navigate", "url": f"{self.site}/"}, *steps]}
+
+    def rrweb(self, *increments):
+        """Return rrweb's events for a page with a small form, and then these changes to it."""
+        body = element(
+            2,
+            "body",
+            element(3, "label", "Part number", **{"for": "p"}),
+            element(4, "input", id="p"),
+            element(5, "input", name="code", type="password"),
+            element(6, "button", element(7, "b", "Save")),
+            element(8, "script", "alert(1)"),
+        )
+        data = [
+            (4, {"href": f"{self.site}/", "width": 800, "height": 600}),
+            (2, {"node": {"type": 0, "id": 0, "childNodes": [element(1, "html", body)]}}),
+            *((3, each) for each in increments),
+        ]
+        return [{"type": kind, "data": each, "timestamp": 1000 + at} for at, (kind, each) in enumerate(data)]
+
     def importing(self, recording, *more):
         self.flow_file("job").unlink(missing_ok=True)
         content = recording if isinstance(recording, str | bytes) else json.dumps(recording)
@@ -76,7 +80,7 @@ class ImportCase(FlowCase):
 class FromTheRecorder(ImportCase):
     def test_typing_becomes_one_call_with_a_parameter_named_after_its_field(self):
         flow = self.imported(
-            export(
+            self.export(
                 step("click", "aria/Part Number", "#p"),
                 step("change", "aria/Part Number", "#p", value="00"),
                 {"type": "keyDown", "key": "Backspace"},
@@ -94,7 +98,7 @@ class FromTheRecorder(ImportCase):
 
     def test_steps_that_cannot_be_replayed_are_named_and_script_is_not_kept(self):
         ran = self.importing(
-            export(
+            self.export(
                 {"type": "waitForExpression", "expression": "alert(1)"},
                 {"type": "navigate", "url": "javascript:alert(1)"},
                 step("click", "aria/Save", button="secondary"),
@@ -104,10 +108,12 @@ class FromTheRecorder(ImportCase):
         said = [line for line in ran.out.splitlines() if line.startswith("not replayed")]
         for number, words in enumerate(("never run", "no plain http", "left button", "no such step"), 2):
             self.assertRegex(said[number - 2], f"step {number} .*{words}")
-        self.assertEqual(self.saved("job")["calls"], [{"cmd": "browser.open", "url": f"{SITE}/"}])
+        self.assertEqual(self.saved("job")["calls"], [{"cmd": "browser.open", "url": f"{self.site}/"}])
 
     def test_an_upload_becomes_a_path_for_each_row(self):
-        self.importing(export(step("click", "aria/Photo"), step("change", "aria/Photo", value="C:\\fakepath\\a b.png")))
+        self.importing(
+            self.export(step("click", "aria/Photo"), step("change", "aria/Photo", value="C:\\fakepath\\a b.png"))
+        )
         saved = self.saved("job")
         self.assertEqual(
             [(call["cmd"], call["path"]) for call in saved["calls"][1:]], [("browser.upload", "{{photo}}")]
@@ -115,8 +121,8 @@ class FromTheRecorder(ImportCase):
         self.assertEqual(saved["parameters"], {"photo": "a b.png"})
 
     def test_a_password_is_kept_out_wherever_it_comes_back(self):
-        arrival = {"type": "navigation", "url": f"{SITE}/in?pw={PASSWORD}", "title": "Welcome"}
-        recording = export(
+        arrival = {"type": "navigation", "url": f"{self.site}/in?pw={PASSWORD}", "title": "Welcome"}
+        recording = self.export(
             step("change", "aria/Password", "#pw", value=PASSWORD),
             {"type": "keyDown", "key": "7"},
             step("change", "aria/Once more", "#again", value=PASSWORD),
@@ -136,19 +142,21 @@ class FromTheRecorder(ImportCase):
         for id in ("#loginPass", "#txtPwd", "#userPin", "#passWord"):
             with self.subTest(id):
                 steps = step("change", id, value=PASSWORD), step("click", id, f"text/{PASSWORD[:9]}")
-                flow = self.imported(export(*steps, step("click", "#go", "text/correct")))
+                flow = self.imported(self.export(*steps, step("click", "#go", "text/correct")))
                 self.assertNotIn(PASSWORD[:9], json.dumps(flow))
                 self.assertEqual(self.outline(flow)[1:], [("click", ""), ("click", "correct")])
 
     def test_param_makes_a_parameter_of_a_box_and_of_what_only_seems_secret(self):
-        recording = export(step("change", "aria/Boarding pass", value="LH400"), step("click", "aria/Newsletter", "#n"))
+        recording = self.export(
+            step("change", "aria/Boarding pass", value="LH400"), step("click", "aria/Newsletter", "#n")
+        )
         self.assertIn("import it with --param", self.importing(recording).out)
         flow = self.imported(recording, "--param", "boarding pass", "--param", "newsletter")
         self.assertEqual(flow["parameters"], {"boarding_pass": "LH400", "newsletter": "yes"})
         self.assert_fails(self.importing(recording, "--param", "newsleter"), 2, "no field or box", "newsletter")
 
     def test_files_as_people_save_them_read_alike(self):
-        text = json.dumps(export(step("change", "aria/Größe", value="é")), indent=1, ensure_ascii=False)
+        text = json.dumps(self.export(step("change", "aria/Größe", value="é")), indent=1, ensure_ascii=False)
         clean = self.imported(text)
         for variant in ("\ufeff" + text.replace("\n", "\r\n"), text.encode("utf-16"), f"```json\n{text}\n```"):
             self.assertEqual(self.imported(variant), clean)
@@ -158,12 +166,12 @@ class FromTheRecorder(ImportCase):
             ("", "neither"),
             ('{"a": 1}', "neither"),
             ("const puppeteer = require('puppeteer');", "export the recording as JSON"),
-            (json.dumps(export())[:-5], "Job.json: it is no recording, or not a whole one"),
+            (json.dumps(self.export())[:-5], "Job.json: it is no recording, or not a whole one"),
             (b"PK\x03\x04\xff", "it is no recording"),
-            (export({"type": "change", "selectors": [["#a"]]}), "'value' is missing"),
-            (export(7), "damaged"),
+            (self.export({"type": "change", "selectors": [["#a"]]}), "'value' is missing"),
+            (self.export(7), "damaged"),
             ({"steps": [step("click", "#a")]}, "record it from the start"),
-            (events(clicked(6))[2:], "its start is missing"),
+            (self.rrweb(clicked(6))[2:], "its start is missing"),
         ):
             with self.subTest(words):
                 self.assert_fails(self.importing(content), 2, words)
@@ -171,10 +179,11 @@ class FromTheRecorder(ImportCase):
 
 
 class FromRrweb(ImportCase):
-    EVENTS = events(clicked(4), typed(4, "0"), typed(4, "007"), typed(5, "***"), clicked(7))
+    def filled_form(self):
+        return self.rrweb(clicked(4), typed(4, "0"), typed(4, "007"), typed(5, "***"), clicked(7))
 
     def test_node_numbers_become_names_and_selectors(self):
-        flow = self.imported(self.EVENTS)
+        flow = self.imported(self.filled_form())
         expected = [("type", "Part number", "{{part_number}}"), ("type", "", "CODE"), ("click", "Save")]
         self.assertEqual((self.outline(flow), flow["parameters"]), (expected, {"part_number": "007"}))
         self.assertEqual(flow["calls"][1]["selectors"], [["#p"], ["xpath//html[1]/body[1]/input[1]"]])
@@ -183,7 +192,7 @@ class FromRrweb(ImportCase):
         def packed(value, pack):
             return pack(json.dumps(value).encode()).decode("latin-1")
 
-        plain = self.EVENTS
+        plain = self.filled_form()
         clean = self.imported(plain)
         for number, wrapped in enumerate(
             (
@@ -205,7 +214,7 @@ class FromRrweb(ImportCase):
 
     def test_an_element_that_came_later_is_found_and_one_that_is_unknown_is_named(self):
         added = {"source": 0, "adds": [{"parentId": 2, "nextId": 6, "node": element(9, "button", "Add")}]}
-        flow = self.imported(events(added, clicked(9), clicked(6), clicked(404)))
+        flow = self.imported(self.rrweb(added, clicked(9), clicked(6), clicked(404)))
         self.assertEqual(self.outline(flow), [("click", "Add"), ("click", "Save")])
         self.assertEqual(flow["calls"][2]["selectors"], [["xpath//html[1]/body[1]/button[2]"]])
         self.assertEqual(flow["left_out"], ["a click at 0 s: its element is not in the recording"])
@@ -215,17 +224,17 @@ class FromRrweb(ImportCase):
             page = element(1, "html", element(2, "head", element(3, "title", title)), element(6, "button", "Save"))
             return {"type": 2, "timestamp": at, "data": {"node": {"type": 0, "id": 0, "childNodes": [page]}}}
 
-        start, _, click = events(clicked(6))
-        for title, expected in (("Saved", {"url": f"{SITE}/", "title": "Saved"}), ("Form", None)):
+        start, _, click = self.rrweb(clicked(6))
+        for title, expected in (("Saved", {"url": f"{self.site}/", "title": "Saved"}), ("Form", None)):
             flow = self.imported([start, snapshot("Form", 1001), click, snapshot(title, 1003)])
             self.assertEqual([call.get("leads_to") for call in flow["calls"]], [None, expected])
 
     def test_stars_are_no_default(self):
-        flow = self.imported(events(typed(4, "***"), clicked(6)), "--param", "part_number")
+        flow = self.imported(self.rrweb(typed(4, "***"), clicked(6)), "--param", "part_number")
         self.assertEqual(flow["parameters"], {"part_number": ""})
 
     def test_a_password_that_was_not_masked_is_kept_out_too(self):
-        self.assertNotIn(PASSWORD, json.dumps(self.imported(events(typed(5, PASSWORD), clicked(6)))))
+        self.assertNotIn(PASSWORD, json.dumps(self.imported(self.rrweb(typed(5, PASSWORD), clicked(6)))))
 
     def test_a_small_file_that_unpacks_to_a_huge_one_is_refused(self):
         self.patch(mock.patch("layers.flows.recordings.MAX_UNPACKED_MIB", 1))

@@ -152,7 +152,7 @@ class TheModel(FlowCase):
 
     def test_it_cannot_hand_over_rows_or_use_a_flow_whose_browser_is_off(self):
         self.keep("go", RIGHT)
-        self.keep("visit", {"cmd": "browser.open", "url": "http://127.0.0.1:9/"})
+        self.keep("visit", {"cmd": "browser.open", "url": self.model.url})
         self.assertNotIn("flow.visit", json.dumps(self.bot().request()))
         self.assert_fails(self.cli("flow", "run", "visit"), 3, "MIRROR_BROWSER=on")
         rows = {

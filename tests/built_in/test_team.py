@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import socket
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from unittest import mock
@@ -352,7 +353,8 @@ class InAFolder(TeamCase):
     def setUp(self):
         super().setUp()
         self.work = self.write("work/a.txt", "old\n").parent
-        os.environ.update(MIRROR_WORKSPACE=str(self.work), MIRROR_FETCH="127.0.0.1:9")
+        self.host = f"127.0.0.1:{self.model.server_port}"
+        os.environ.update(MIRROR_WORKSPACE=str(self.work), MIRROR_FETCH=self.host)
         self.hand_out(delegate("one"), delegate("two"))
 
     def test_of_two_changes_to_one_file_the_second_is_stale_even_at_the_same_instant(self):
@@ -377,7 +379,9 @@ class InAFolder(TeamCase):
     def test_a_worker_never_has_more_than_its_parent_had(self):
         (elsewhere := self.folder / "elsewhere").mkdir()
         id = self.proposes("worker-1", read("a.txt"))
-        for name, value in (("RUN", "python3"), ("FETCH", "127.0.0.1:9,127.0.0.1:8"), ("WORKSPACE", str(elsewhere))):
+        self.addCleanup((other := socket.create_server(("127.0.0.1", 0))).close)
+        two_hosts = f"{self.host},127.0.0.1:{other.getsockname()[1]}"
+        for name, value in (("RUN", "python3"), ("FETCH", two_hosts), ("WORKSPACE", str(elsewhere))):
             wider = {f"MIRROR_{name}": value}
             self.assert_fails(self.cli("propose", "--agent", "worker-2", **wider), 2, "more rights than its parent")
             self.assert_fails(self.cli("approve", id, **wider), 4)

@@ -105,8 +105,8 @@ class Limits(Case):
 
     def test_the_output_cap(self):
         self.assertEqual(self.bot().request()["max_tokens"], 1024)
-        elsewhere = {**os.environ, "MIRROR_MAX_TOKENS": "64", "MIRROR_BASE_URL": "https://api.openai.com/v1"}
-        self.assertEqual(self.bot(env=elsewhere).request()["max_completion_tokens"], 64)
+        for_openai = {**os.environ, "MIRROR_MAX_TOKENS": "64", "MIRROR_PROVIDER": "openai"}
+        self.assertEqual(self.bot(env=for_openai).request()["max_completion_tokens"], 64)
         for bad in ("0", "1.5", "many"):
             self.assert_fails(self.cli("propose", MIRROR_MAX_TOKENS=bad), 2, "MIRROR_MAX_TOKENS")
 

@@ -102,7 +102,7 @@ class Expanding(ToolsCase):
         self.assertEqual((shown.count("***"), "hunter2" in shown, "--port 80" in shown), (8, False, True))
 
     def test_masking_never_hides_where_an_address_leads(self):
-        self.use({"url": (url := "http://127.0.0.1:9/mcp?@localhost/mcp"), "allow": ["a"]})
+        self.use({"url": (url := f"{self.model.url}/mcp?@localhost/mcp"), "allow": ["a"]})
         self.assertIn(url, self.ok("tools").out)
 
     def test_an_expanded_value_is_kept_out_of_a_tools_error(self):

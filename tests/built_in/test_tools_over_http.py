@@ -2,9 +2,10 @@
 
 import json
 import os
+import socket
 
 from fake_http_mcp import FakeHttpMcp
-from support import thorough
+from support import LEFT, thorough
 
 from built_in.test_tools import ToolsCase, write
 
@@ -12,6 +13,9 @@ from mirrorbot.lib import errors
 
 
 class OverHttp(ToolsCase):
+    def use_server(self, entry):
+        self.write("home/mcp.json", json.dumps({"mcpServers": {"fs": entry}}))
+
     def reach(self, era, key="url", ending=""):
         os.environ["TOKEN"] = "t0ken"
         self.server = FakeHttpMcp(self, era)
@@ -20,7 +24,7 @@ class OverHttp(ToolsCase):
             "headers": {"Authorization": "Bearer ${env:TOKEN}"},
             "allow": ["write", "odd"],
         }
-        (self.home / "mcp.json").write_text(json.dumps({"mcpServers": {"fs": entry}}))
+        self.use_server(entry)
         self.assertIn("your variable TOKEN, for its header Authorization", self.ok("tools", "--trust").out)
         self.assertEqual(self.server.seen, [])
 
@@ -71,17 +75,22 @@ class OverHttp(ToolsCase):
             self.reach(era)
             self.assertRegex(self.do(write("huge"))["last"]["calls"][0]["output"], "^.the result is over 32 MiB.*\nxxx")
 
-    def test_oauth_the_old_transport_and_an_outage_are_named(self):
+    def test_the_old_transport_oauth_and_a_redirect_are_named(self):
         self.reach("sse")
         self.assert_fails(self.cli("propose"), 1, "old SSE transport")
         self.server.refusal = 401
         self.assert_fails(self.cli("propose"), 1, "OAuth is not supported")
         self.server.refusal = 302
         self.assert_fails(self.cli("propose"), 1, "redirect")
-        self.server.shutdown()
-        self.server.server_close()
-        self.assert_fails(self.cli("propose"), 1, "cannot be reached")
+
+    def test_a_server_that_is_down_is_named(self):
+        with socket.socket() as closed:
+            closed.bind(("127.0.0.1", 0))  # it never listens, so connections are refused
+            self.use_server({"url": f"http://127.0.0.1:{closed.getsockname()[1]}/mcp", "allow": ["write"]})
+            self.ok("tools", "--trust")
+            self.assert_fails(self.cli("propose"), 1, "cannot be reached")
 
     def test_a_remote_entry_with_no_allow_changes_nothing(self):
-        self.write("home/mcp.json", '{"mcpServers":{"far":{"type":"http","url":"http://127.0.0.1:9/mcp"}}}')
-        self.assertEqual(self.do({"cmd": "left"})["heading"], "W")
+        server = FakeHttpMcp(self, "modern")
+        self.use_server({"type": "http", "url": server.url})
+        self.assertEqual((self.do(LEFT)["heading"], server.seen), ("W", []))
