@@ -50,11 +50,13 @@ class Client:
         return self.answer(self.send(method, **params))
 
     def close(self):
+        """Hang up, and return the proxy's exit code once all that it wrote is in `received`."""
         self.process.stdin.close()
-        return self.process.wait(20)
+        code = self.process.wait(20)
+        self._reader.join()
+        return code
 
     def kill(self):
         self.process.kill()
         self.close()
-        self._reader.join()
         self.process.stdout.close()

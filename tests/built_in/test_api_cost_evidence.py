@@ -1,13 +1,14 @@
 """Layer 5: many inputs, the agreement rule, the search and its limits."""
 
 import json
+import re
 import signal
 import threading
 from collections import Counter
 
-from cost_support import SHORT, WORDY, CostCase, billed, chat, classify, is_optimizer, reviews
+from cost_support import SHORT, WORDY, CostCase, billed, chat, classify, is_optimizer
 from fake_model import Http, completion
-from support import HeldReply, finish, posix_only, thorough
+from support import HeldReply, finish, posix_only, thorough, wait_for
 
 from layers.api_cost.proving import stats
 from layers.api_cost.proving.answers import Answer, agree
@@ -216,7 +217,7 @@ class Limits(CostCase):
     def test_ctrl_c_resumes_without_paying_again(self):
         self.model.will_say(*[self.respond] * 20, held := HeldReply("late"))
         process = self.spawn("propose", self.path, *self.inputs(), *ONE_AT_A_TIME, program="cost.py")
-        held.asked.wait(20)
+        wait_for(held.asked.is_set)
         process.send_signal(signal.SIGINT)
         self.assertEqual(finish(process, timeout=10).code, 130)
         held.released.set()
@@ -238,7 +239,7 @@ class Searching(CostCase):
         asked = [text_of(request.body) for request in self.model.requests if not is_optimizer(request.body)]
         self.assertEqual(set(asked[-20:]) & set(asked[:-20]), set())
         self.assertIn("rejected_so_far", self.briefings()[-1])
-        self.assertEqual(sum(f'{review}\\"' in "".join(self.briefings()) for review in reviews(45)), 0)
+        self.assertEqual(len(set(re.findall(r"item\d+", "".join(self.briefings())))), 3)  # only the examples
 
     def test_it_does_not_drop_the_instruction_behind_free_text(self):
         def answer(body):
@@ -255,6 +256,9 @@ class Searching(CostCase):
         self.assertRegex(self.progress, r'without "Answer positive or negative.": the candidate differs .* of 95%\n')
 
     def test_it_keeps_calls_back_for_the_confirmation(self):
-        self.pending(self.path, *self.inputs(20), "--search", "--max-calls", 90)
-        self.assertLessEqual(len(self.model.requests), 90)
+        self.pending(self.path, *self.inputs(20), "--search", "--max-calls", 75)  # with no limit it makes 77
+        self.assertLessEqual(len(self.model.requests), 75)
+        self.assertIn("the remaining calls are kept for the confirmation", self.progress)
+
+    def test_it_needs_inputs(self):
         self.assert_fails(self.cost("propose", self.path, "--search"), 2, "--inputs")

@@ -22,6 +22,7 @@ def escaped(text, characters):
 
 class OneRequest(CostCase):
     def test_every_form_reads_as_the_same_request(self):
+        marker = self.folder / "a shell ran"
         for content in (
             TEXT.replace("\n", "\r\n").encode("utf-8-sig"),
             TEXT.encode("utf-16"),
@@ -31,7 +32,7 @@ class OneRequest(CostCase):
             f"# it's mine\n$ curl https://a.invalid \\\n -H 'X: -d' \\\n -d {quoted(TEXT)} | jq .",
             f"REPLY=$(curl a.invalid -d {quoted(TEXT)})",
             f"cat <<EOF | curl a.invalid -d @-\n{TEXT}\nEOF",
-            f"curl -sS --json={quoted(TEXT)} $(touch ran)",
+            f"curl -sS --json={quoted(TEXT)} $(touch {quoted(str(marker))})",
             'curl a.invalid --data "' + escaped(TEXT, '"\\$`') + '"',
             "curl a.invalid --data-raw $'" + escaped(TEXT, "'\\").replace("\n", "\\n") + "'",
             f"curl a.invalid -d @- <<'EOF'\n{TEXT}\nEOF\n",
@@ -39,6 +40,7 @@ class OneRequest(CostCase):
         ):
             path = str(self.write("any.txt", content))
             self.assertEqual(workload.load(path, None, None, 1).body, BODY, content)
+        self.assertFalse(marker.exists())
 
     def test_pick(self):
         blocks = [json.dumps(body) for body in ({"prompt": "old"}, self.request, BODY)]

@@ -339,7 +339,7 @@ class NothingIsPaidTwice(EachCase):
             self.model.requests.clear()
             self.model.will_say(shouted, shouted, held := HeldReply("ABOUT C"))
             process = self.spawn("prompt", "Go", *TO_FILES, "--jobs", 1)
-            held.asked.wait(20)
+            wait_for(held.asked.is_set)
             process.send_signal(sent)
             process.stderr.readline()  # after Ctrl-C, that it waits for the call in flight
             held.released.set()

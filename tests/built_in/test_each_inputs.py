@@ -148,6 +148,7 @@ class FillingAColumn(EachCase):
         self.put("other.csv", "mine\n")
         ran = self.ok("prompt", "${city}", "--each", "t.csv", "--into", "Loud", "--dst", "other.csv")
         self.assertIn("its output exists", ran.out)
+        self.assertEqual((self.status()["pending"], self.model.requests), (None, []))
 
 
 class Including(EachCase):
@@ -166,16 +167,18 @@ class Including(EachCase):
 
     def test_a_page_that_the_person_names(self):
         html = [("Content-Type", "text/html")]
-        self.model.listings["/v1/a%20b%3F"] = Http(200, b"<script>no</script><p>A page", html)
+        self.model.listings["/v1/a%20b%3F"] = Http(200, b"<script>alert(1)</script><p>A page", html)
         ran = self.prompt("Go", "--each", '["a b?", "gone"]', "--include", self.model.url + "/${ITEM}")
         self.assertEqual((ran.code, len(self.model.requests)), (1, 1))
-        self.assertRegex(self.sent()[0], "(?s)^(?!.*no).*A page")
+        self.assertIn("A page", self.sent()[0])
+        self.assertNotIn("alert", self.sent()[0])
         self.assertRegex(ran.err, 'left out "gone": cannot fetch .*404')
 
     def test_a_cell_cannot_name_a_private_host_or_a_file_elsewhere(self):
         self.model.listings["/v1/page"] = Http(200, b"private", [("Content-Type", "text/plain")])
         self.put("t.csv", f"where\n{self.model.url}/page\n")
         self.assert_fails(self.prompt("Go", "--each", "t.csv", "--include", "${where}"), 1, "not a public address")
+        self.assertNotIn("/v1/page", [request.path for request in self.model.gets])
         self.put("t.csv", f"where\n{self.write('secret.txt', 'secret')}\n")
         self.assert_refused(("Go", "--each", "t.csv", "--include", "${where}"), "leads outside")
 

@@ -221,7 +221,9 @@ class Rows(RowsCase):
     def test_going_on_in_a_table_from_which_the_finished_rows_were_deleted_is_warned_of(self):
         self.run_rows("--execute")
         self.cli("approve", REFUSES="b")
-        self.assertNotIn("WARNING", self.run_rows("--from-row", "2").out)
+        ran = self.run_rows("--from-row", "2")
+        self.assertEqual(ran.code, 0, ran.err)
+        self.assertNotIn("WARNING", ran.out)
         self.table.write_text("part\nb\nc\nd\n")
         self.assertIn("WARNING: --from-row 2 leaves out row 1,", self.run_rows("--from-row", "2").out)
 
@@ -243,7 +245,9 @@ class Rows(RowsCase):
         self.table.write_text("part\n{{part}}\n\x1b[2J${HOME}\n")
         ran = self.run_rows("--json")
         self.assertEqual((ran.json["flow"]["mode"], ran.json["pending"]), ("dry-run", None))
-        self.assertNotIn("\x1b", self.run_rows().out)
+        shown = self.run_rows().out
+        self.assertIn("\\u001b[2J${HOME}", shown)
+        self.assertNotIn("\x1b", shown)
         self.assertFalse((self.home / "posted").exists())
         self.run_rows("--execute")
         self.ok("approve")

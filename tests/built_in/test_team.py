@@ -9,10 +9,10 @@ from concurrent.futures import ThreadPoolExecutor
 from unittest import mock
 
 from folder_support import read, write
-from support import LEFT, RIGHT, Case, HeldReply, batch, forward, posix_only, talk
+from support import LEFT, RIGHT, Case, HeldReply, batch, forward, posix_only, talk, wait_for
 from team_support import TeamCase, delegate, done
 
-from mirrorbot import BadInput, Broken, GateClosed
+from mirrorbot import BadInput, Broken, GateClosed, Refused
 
 WAIT = {"cmd": "wait"}
 
@@ -30,7 +30,7 @@ class WithNoAgent(Case):
 
     def test_the_request_and_the_home_are_unchanged(self):
         self.ok("task", "Go")
-        others = ",".join(self.bot().layers[:-1])
+        others = ",".join(name for name in self.bot().layers if name != "team")
         self.assertEqual(self.bot().request(), self.bot(env={**os.environ, "MIRROR_LAYERS": others}).request())
         self.do(forward())
         self.ok("reset")
@@ -76,10 +76,11 @@ class Agents(TeamCase):
 
     def test_a_reply_cannot_bring_a_removed_agent_back(self):
         self.ok("task", "Plan", "--agent", "ann")
+        self.assertTrue(self.home_of("ann").exists())
         self.model.will_say(held := HeldReply(done()))
         with ThreadPoolExecutor() as pool:
             asking = pool.submit(self.bot(agent="ann").propose)
-            held.asked.wait(20)
+            wait_for(held.asked.is_set)
             self.bot().call("agents", action="remove", name="ann", yes=True)
             held.released.set()
             self.assertRaises(Broken, asking.result)
@@ -273,7 +274,7 @@ class WhatIsShared(TeamCase):
         os.environ["MIRROR_BUDGET"] = "3000"
         self.model.will_say(held := HeldReply("Hello"), "Hello")
         first = self.spawn("chat", "word " * 1500, "--agent", "ann")
-        held.asked.wait(20)
+        wait_for(held.asked.is_set)
         self.assert_fails(self.cli("chat", "word " * 1500, "--agent", "bo"), 3, "for calls in flight")
         first.kill()
         first.wait()
@@ -343,7 +344,7 @@ class WhatIsShared(TeamCase):
 
         self.hand_out(delegate("count"))
         self.model.will_say({"cmd": "refund"})
-        with self.assertRaisesRegex(Exception, "gave you the task lacks it"):
+        with self.assertRaisesRegex(Refused, "gave you the task lacks it"):
             self.bot(agent="worker-1", commands=[refund]).propose()
         self.assertRaises(BadInput, self.bot, agent="nobody")
 

@@ -98,7 +98,7 @@ class Served(ServedCase):
         self.start("job")
         self.act("approve", id=self.id_from("main"))
         self.id_from("worker-3")
-        held.asked.wait(20)
+        wait_for(held.asked.is_set)
         self.assertIn("worker-1: the server refused", wait_for(lambda: self.shown()["other_problems"])[0])
         self.press_in_a_panel("main", "Stop")
         self.wait_until_idle()

@@ -111,6 +111,7 @@ class Expanding(ToolsCase):
         self.ok("tools", "--trust")
         self.propose(write("reject"))
         self.assertEqual(self.cli("approve").code, 1)
+        self.assertIn("[key]", self.conversation())
         self.assertNotIn("bad path", self.conversation() + str(self.files()))
 
     def test_a_server_that_throws_is_quoted_by_its_error_without_its_secret(self):
