@@ -4,7 +4,7 @@ import json
 import os
 import signal
 import threading
-import time
+from concurrent.futures import ThreadPoolExecutor
 from unittest import mock
 
 from each_support import TO_FILES, EachCase, shouted, text_of
@@ -169,33 +169,40 @@ class BeforeAnythingIsPaid(EachCase):
 
 class InParallel(EachCase):
     def test_jobs_limits_the_calls_at_once_and_answers_keep_the_items_order(self):
-        together, held = threading.Barrier(3), []
-
-        def answer(body):
-            held.append(len(self.model.requests))
-            together.wait(20)
-            time.sleep(0.03 if text_of(body).endswith(("a", "d")) else 0)
-            return text_of(body)[-1]
-
-        self.model.default = answer
-        ran = self.ok("prompt", "Say", "--each", "a,b,c,d,e,f", "--jobs", 3)
-        self.assertEqual((ran.out, max(held[:3])), ("a\nb\nc\nd\ne\nf\n", 3))
+        held = {name: HeldReply(name) for name in "abcdef"}
+        self.model.default = lambda body: held[text_of(body)[-1]](body)
+        with ThreadPoolExecutor() as pool:
+            running = pool.submit(self.ok, "prompt", "Say", "--each", ",".join(held), "--jobs", 3)
+            asked = []
+            for count, name in zip((3, 4, 5, 6, 6, 6), "cbefda", strict=True):
+                wait_for(lambda count=count: len(self.model.requests) >= count)
+                asked.append(len(self.model.requests))
+                held[name].released.set()
+        self.assertEqual((asked, running.result().out), ([3, 4, 5, 6, 6, 6], "a\nb\nc\nd\ne\nf\n"))
 
     def test_a_rate_limit_holds_every_call_back(self):
-        self.patch(mock.patch("mirrorbot.model.client.FIRST_PAUSE_SECONDS", 0.2))
-        times, limited = [], threading.Event()
+        """The first call is refused while the second is in flight. Its retry and the third call must both wait."""
+        clock = self.patch(mock.patch("mirrorbot.model.pace.time"))
+        second, asked_before_the_pause_ended = HeldReply("fine"), []
 
-        def answer(body):
-            times.append(time.monotonic())
-            if len(times) == 1:
-                limited.set()
-                return Http(429, {"error": "slow down"})
-            time.sleep(0.05 if len(times) == 2 else 0)
-            return "fine"
+        def refuse(body):
+            second.asked.wait(20)
+            return Http(429, {"error": "slow down"})
 
-        self.model.default = answer
+        def end_the_pause():
+            asked_before_the_pause_ended.append(len(self.model.requests))
+            clock.monotonic.return_value = 1000
+
+        def sleep(seconds):
+            second.released.set()
+            both_are_waiting.wait(20)
+
+        both_are_waiting = threading.Barrier(2, end_the_pause)
+        clock.monotonic.return_value, clock.sleep = 0, sleep
+        self.model.will_say(refuse, second)
+        self.model.default = "fine"
         self.assertEqual(self.ok("prompt", "Say", "--each", "a,b,c,d", "--jobs", 2).out, "fine\n" * 4)
-        self.assertGreaterEqual(min(times[2:]) - times[0], 0.2)
+        self.assertEqual(asked_before_the_pause_ended, [2])
 
     def test_a_rate_limit_is_outwaited_more_often_than_a_lone_call_would(self):
         self.patch(mock.patch("mirrorbot.model.client.FIRST_PAUSE_SECONDS", 0.0001))
