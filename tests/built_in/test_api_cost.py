@@ -1,4 +1,4 @@
-"""Layer 5: one request, from export to approval."""
+"""The cost optimizer on one request, from export to approval."""
 
 import json
 import os
@@ -21,9 +21,9 @@ def usage(prompt, completion_tokens=2, reasoning=0, **rest):
     return {"prompt_tokens": prompt, "completion_tokens": completion_tokens, "total_tokens": total, **details, **rest}
 
 
-class OnePair(CostCase):
+class OneRequest(CostCase):
     def test_three_calls_then_approval_writes_the_measured_candidate(self):
-        self.add_layer("def body(b): 1 / 0\ndef usage(s, u, tag): 1 / 0")
+        self.add_layer("def body(b): 1 / 0\ndef usage(s, u, tag): 1 / 0")  # neither hook may be called
         original = self.path.read_bytes()
         self.idea["model"] = "grok-fast"
         ran = self.cost("propose", self.path)
@@ -57,6 +57,10 @@ class OnePair(CostCase):
         self.assertEqual((self.status()["cost"]["pending"], self.files()), (item, {}))
         self.assertIn(f"cost: pending {item['id']}", self.ok("status").out)
         self.assertIsNone(self.bot().call("cost-approve", id=item["id"])["cost"]["pending"])
+
+    def test_a_damaged_database_of_its_own_does_not_stop_other_commands(self):
+        os.environ["MIRROR_COST"] = str(self.folder / "elsewhere.json")
+        self.pending(self.path)
         self.write("elsewhere.json.d/.mirror/mirror.db", "{" * 200)
         self.assert_fails(self.cost("status"), 1, "elsewhere.json")
         self.do(LEFT)
@@ -69,7 +73,7 @@ class OnePair(CostCase):
         self.database.write_bytes(state)
         self.assert_fails(self.cost("approve"), 4, "already ran")
 
-    def test_what_091_left_pending_or_half_written_is_finished(self):
+    def test_an_item_that_version_0_9_1_left_pending_or_half_written_is_finished(self):
         shutil.copytree(ROOT / "tests/homes/v0.9.1", self.home, dirs_exist_ok=True)
         state, target = self.home / "cost_state.json", self.home / "own.optimized.json"
         saved = json.loads(state.read_text().replace('"./', json.dumps(f"{self.home}{os.sep}")[:-1]))
@@ -82,7 +86,7 @@ class OnePair(CostCase):
         self.assert_fails(self.cost("approve"), 4, "nothing pending")
         self.assertEqual(target.read_text(), "whole")
 
-    def test_bad_candidates_are_not_paid_for(self):
+    def test_a_bad_candidate_is_refused_before_it_is_measured(self):
         for idea, cause in (
             ({}, "no saving found"),
             ({"model": "grok-4.7:latest"}, "changes nothing"),
@@ -101,7 +105,7 @@ class OnePair(CostCase):
             self.assert_fails(self.cost("propose", self.path), 3, cause)
             self.assertEqual(len(self.model.requests), 2)
 
-    def test_tool_traffic_and_images_stay_intact(self):
+    def test_tool_calls_their_results_and_images_stay_intact(self):
         asked = {"role": "user", "content": [{"type": "text", "text": WORDY}, IMAGE]}
         called = {"role": "assistant", "content": None, "tool_calls": [CALL]}
         result = {"role": "tool", "tool_call_id": "c1", "content": "9 degrees"}
@@ -121,13 +125,19 @@ class OnePair(CostCase):
         self.assertEqual((written["messages"][0]["content"][1], written["stream"]), (IMAGE, True))
         self.assertNotIn("AAAA", self.briefings()[-1])
 
-    def measured(self, before, after, idea=None, **env):
+    def propose_with_replies(self, before, after, idea=None, **env):
+        """Propose afresh, with these replies to the original request and to the candidate."""
         self.cost("deny")
         self.model.will_say(before, idea or self.idea, after)
         return self.cost("propose", self.path, **env)
 
+    def propose_with_answers(self, old, new):
+        """The candidate is the cheaper one. Each answer is a reply's content, and keywords for `completion`."""
+        return self.propose_with_replies(
+            completion(old[0], usage(90), **old[1]), completion(new[0], usage(50), **new[1])
+        )
+
     def test_the_answer_must_be_complete_and_of_the_same_shape(self):
-        tool = {"tool_calls": [CALL]}
         other_tool = {"tool_calls": [{**CALL, "function": {"name": "news", "arguments": "{}"}}]}
         for old, new, cause in (
             (("yes", {}), ("ye", {"finish": "length"}), "cut off"),
@@ -137,43 +147,50 @@ class OnePair(CostCase):
             (({"a": [1]}, {}), ({"a": ["1"]}, {}), "type string"),
             ((LEFT, {}), (forward(9), {}), "robot command"),
             ((LEFT, {}), ({"cmd": "banana"}, {}), "robot command"),
-            ((None, tool), (None, other_tool), "same tool"),
-            ((None, tool), (None, tool), ""),
-            ((LEFT, {}), (forward(2), {}), ""),
-            (({"a": 1}, {}), ({"a": 2.5}, {}), ""),
+            ((None, {"tool_calls": [CALL]}), (None, other_tool), "same tool"),
         ):
-            ran = self.measured(completion(old[0], usage(90), **old[1]), completion(new[0], usage(50), **new[1]))
-            self.assertEqual((ran.code, cause in ran.err), (3 if cause else 0, True), ran.err)
+            self.assert_fails(self.propose_with_answers(old, new), 3, cause)
+
+    def test_an_answer_of_the_same_shape_passes_and_a_difference_is_reported(self):
+        for old, new in (
+            ((None, {"tool_calls": [CALL]}), (None, {"tool_calls": [CALL]})),
+            ((LEFT, {}), (forward(2), {})),
+            (({"a": 1}, {}), ({"a": 2.5}, {})),
+        ):
+            ran = self.propose_with_answers(old, new)
+            self.assertEqual(ran.code, 0, ran.err)
         self.assertIn("the answers differ", ran.out)
 
     def test_the_files_schema_decides_the_shape(self):
         rules = {"type": "object", "properties": {"age": {"type": "integer"}}, "required": ["name"]}
         self.path.write_text(json.dumps({**self.request, "response_format": {"json_schema": {"schema": rules}}}))
         before = completion({"name": "A", "age": 3}, usage(90))
-        self.assertEqual(self.measured(before, completion({"name": "A"}, usage(50))).code, 0)
-        self.assert_fails(self.measured(before, completion({"age": 3}, usage(50))), 3, "schema")
+        self.assertEqual(self.propose_with_replies(before, completion({"name": "A"}, usage(50))).code, 0)
+        self.assert_fails(self.propose_with_replies(before, completion({"age": 3}, usage(50))), 3, "schema")
 
-    def test_cache_luck_an_alias_and_hidden_reasoning_save_nothing(self):
+    def test_a_cache_hit_an_alias_hidden_reasoning_or_missing_usage_is_no_saving(self):
         cold = completion("a", usage(1000, cost_in_usd_ticks=12_550_000))
         warm = completion("a", usage(1000, cost_in_usd_ticks=2_050_000, prompt_tokens_details={"cached_tokens": 1000}))
-        self.assert_fails(self.measured(cold, warm), 3, "not cheaper")
-        self.assert_fails(self.measured(cold, completion("a", usage(900)), {"model": "grok-fast"}), 3, "both names")
-        self.assert_fails(self.measured(cold, completion("a", usage(100, reasoning=500))), 3, "not cheaper")
-        self.assert_fails(self.measured(cold, completion("a", usage=None)), 3, "no usage")
+        self.assert_fails(self.propose_with_replies(cold, warm), 3, "not cheaper")
+        self.assert_fails(
+            self.propose_with_replies(cold, completion("a", usage(900)), {"model": "grok-fast"}), 3, "both names"
+        )
+        self.assert_fails(self.propose_with_replies(cold, completion("a", usage(100, reasoning=500))), 3, "not cheaper")
+        self.assert_fails(self.propose_with_replies(cold, completion("a", usage=None)), 3, "no usage")
 
-    def test_dollars_then_own_prices_then_tokens(self):
+    def test_it_compares_listed_or_given_prices_and_otherwise_tokens(self):
         before = completion("a", usage(2497, 7, 153, cost_in_usd_ticks=57_364_000), model="grok-4.7")
         after = completion("a", usage(1000), model="small:latest")
         own = {"MIRROR_COST_PRICES": "small=1/1", "MIRROR_COST_MODELS": "small"}
-        out = self.measured(before, after, {"model": "small"}, **own).out
+        out = self.propose_with_replies(before, after, {"model": "small"}, **own).out
         self.assertRegex(out, r"before +grok-4.7 +2497 +160 +153 +unknown +\$0.005954 +\$0.005736")
-        self.assert_fails(self.measured(before, after), 3, "no known price")
+        self.assert_fails(self.propose_with_replies(before, after), 3, "no known price")
         self.model.listings.clear()
-        self.assertIn("tokens are compared", self.measured(before, after).out)
+        self.assertIn("tokens are compared", self.propose_with_replies(before, after).out)
         self.cost("deny")
         self.assert_fails(self.cost("propose", self.path, MIRROR_COST_PRICES="small=1"), 2, "model=in/out")
 
-    def test_another_providers_model(self):
+    def test_a_model_that_the_server_lacks_must_be_replaced_with_the_model_flag(self):
         self.path.write_text(json.dumps({**self.request, "model": "gpt-4o"}))
         self.assert_fails(self.cost("propose", self.path), 2, "--model", "MIRROR_BASE_URL")
         self.model.will_say(Http(400, {"error": "Model not found: odd"}))
@@ -198,7 +215,7 @@ class OnePair(CostCase):
 class MirrorsOwnRequest(CostCase):
     layers = "all"
 
-    def test_export_is_what_propose_sends_under_any_layers(self):
+    def test_export_writes_what_propose_sends_even_with_this_layer_off(self):
         os.environ["MIRROR_LAYERS"] = "functions,hidden_grid"
         target = self.folder / "verbose.json"
         self.assertEqual(self.cost("export-mirror", target).code, 0)

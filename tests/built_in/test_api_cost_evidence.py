@@ -1,4 +1,4 @@
-"""Layer 5: many inputs, the agreement rule, the search and its limits."""
+"""The cost optimizer on many inputs: when answers agree, the search, and its limits."""
 
 import json
 import re
@@ -6,7 +6,7 @@ import signal
 import threading
 from collections import Counter
 
-from cost_support import SHORT, WORDY, CostCase, billed, chat, classify, is_optimizer
+from cost_support import SHORT, WORDY, CostCase, billed, chat, classify, is_optimizer, system_of, text_of
 from fake_model import Http, completion
 from support import HeldReply, finish, posix_only, thorough, wait_for
 
@@ -17,12 +17,8 @@ from layers.api_cost.proving.standard import Standard
 ONE_AT_A_TIME = ("--jobs", 1)
 
 
-def text_of(body):
-    return body["messages"][-1]["content"]
-
-
 def is_candidate(body):
-    return body["messages"][0]["content"] != WORDY
+    return system_of(body) != WORDY
 
 
 class Evidence(CostCase):
@@ -36,7 +32,7 @@ class Evidence(CostCase):
         seen = {example["{{input}}"] for example in json.loads(self.briefings()[0])["examples"]}
         self.assertEqual((len(seen), seen & {text_of(body) for body in checked}), (3, set()))
 
-    def test_never_over_half_of_the_inputs_are_examples(self):
+    def test_at_most_half_of_the_inputs_are_examples(self):
         self.cost("propose", self.path, *self.inputs(5))
         self.assertEqual(len(json.loads(self.briefings()[0])["examples"]), 2)
         self.assert_fails(self.cost("propose", self.path, *self.inputs(2)), 2, "at least 3")
@@ -47,8 +43,8 @@ class Evidence(CostCase):
             self.assert_fails(self.cost("propose", self.path, *self.inputs(), *ONE_AT_A_TIME), 3, "differs on 2 of")
             self.assertLess(len(self.model.requests), 45)
 
-    def noisy(self, wrong):
-        """Answers wrongly where `wrong(is candidate, input's number, attempt)` says so."""
+    def propose_with_noise(self, wrong):
+        """Propose, with a model that answers wrongly if `wrong(is_candidate, number_of_the_input, attempt)`."""
         attempts, lock = Counter(), threading.Lock()
 
         def answer(body):
@@ -60,21 +56,27 @@ class Evidence(CostCase):
         self.answer = answer
         return self.cost("propose", self.path, *self.inputs(33), "--json")
 
-    def test_noise_is_allowed_for(self):
-        ran = self.noisy(lambda candidate, number, attempt: attempt == 1 and number % 11 == candidate)
+    def test_an_occasional_random_answer_is_set_aside(self):
+        ran = self.propose_with_noise(lambda candidate, number, attempt: attempt == 1 and number % 11 == candidate)
         agreement = ran.json["pending"]["evidence"]["agreement"]
         self.assertLess(agreement["raw"]["share"], 0.9)
         self.assertEqual(
             (agreement["adjusted"]["share"], agreement["adjusted"]["of"]), (1, 30 - agreement["set_aside"])
         )
 
-    def test_an_unsteady_candidate_or_original_is_no_evidence(self):
-        self.assert_fails(self.noisy(lambda candidate, n, attempt: candidate and attempt == 1 and n % 3), 3, "steady")
-        self.assert_fails(self.noisy(lambda candidate, n, attempt: not candidate and attempt == 1), 3, "contradicts")
+    def test_a_candidate_or_an_original_that_often_changes_its_answer_is_refused(self):
+        self.assert_fails(
+            self.propose_with_noise(lambda candidate, n, attempt: candidate and attempt == 1 and n % 3), 3, "steady"
+        )
+        self.assert_fails(
+            self.propose_with_noise(lambda candidate, n, attempt: not candidate and attempt == 1), 3, "contradicts"
+        )
 
-    def test_json_is_compared_field_by_field_and_prose_is_unproven(self):
+    def test_json_is_compared_field_by_field(self):
         self.answer = lambda body: {"label": classify(body), "sure": is_candidate(body)}
         self.assert_fails(self.cost("propose", self.path, *self.inputs()), 3, "differs")
+
+    def test_prose_is_unproven_and_refused_if_it_is_the_same_for_every_input(self):
         self.answer = lambda body: "one two three four five six seven " + ("" if is_candidate(body) else text_of(body))
         self.assert_fails(self.cost("propose", self.path, *self.inputs()), 3, "one and the same answer")
         self.answer = lambda body: f"one two three four five six {is_candidate(body)} {text_of(body)}"
@@ -89,7 +91,7 @@ class Evidence(CostCase):
             query = json.dumps({"sql": f"{'word ' * 20}{verdict(body)}"})
             return billed(body, None, tool_calls=[{"function": {"name": "run", "arguments": query}}])
 
-        for self.answer in (
+        for answer in (
             lambda body: f"{verdict(body)}\nReason: it says so in the words {text_of(body)}",
             lambda body: "OK" if verdict(body) == "negative" else f"this one breaks the rules with {text_of(body)}",
             lambda body: f"after careful reading I find this review {verdict(body)}",
@@ -100,9 +102,10 @@ class Evidence(CostCase):
             lambda body: f"a, b, c, d, e, f, {text_of(body)}, {verdict(body)}",
             tool,
         ):
+            self.answer = answer
             self.assert_fails(self.cost("propose", self.path, *self.inputs()), 3, "differs on")
 
-    def test_a_colon_in_prose_makes_no_label(self):
+    def test_the_words_before_a_colon_in_prose_are_not_taken_for_a_label(self):
         rest = "Please be at home to sign for it."
         for old, new in (
             (f"Your order arrives at 10:30. {rest}", f"{rest} Your order arrives at 10:30."),
@@ -114,7 +117,8 @@ class Evidence(CostCase):
     def test_an_input_that_the_server_rejects_is_set_aside(self):
         self.pending(self.path, *self.inputs(), *ONE_AT_A_TIME)
         self.cost("deny")
-        too_long = {text_of(self.model.requests[at].body) for at in (4, 6)}  # one for each arm going first
+        # The original is asked first for one of these inputs, and the candidate for the other.
+        too_long = {text_of(self.model.requests[at].body) for at in (4, 6)}
         self.answer = lambda body: Http(400, {"error": "too long"}) if text_of(body) in too_long else classify(body)
         self.assertEqual(self.pending(self.path, *self.inputs())["evidence"]["agreement"]["set_aside"], 2)
 
@@ -140,14 +144,14 @@ class Evidence(CostCase):
         self.pending(self.path, "--inputs", self.write("a.csv", "text\na\nb\nc\nd"), "--column", "text")
         self.assertRegex(text_of(self.model.requests[-1].body), "^In German: [a-d]$")
 
-    def test_intervals(self):
+    def test_the_confidence_intervals_of_a_share_and_of_a_saving(self):
         self.assertEqual([round(each, 3) for each in stats.share(27, 30)], [0.9, 0.744, 0.965])
         self.assertEqual([round(each, 3) for each in stats.saving([10] * 3, [4, 5, 6])], [0.5, 0.252, 0.748])
 
 
-class Sequential(CostCase):
-    def checked(self, wrong_at, *more):
-        """The candidate is wrong on the inputs that come at these places in the trial."""
+class AddingInputsUntilSure(CostCase):
+    def propose_with_misses(self, wrong_at, *more):
+        """Propose and deny. The candidate is wrong on the inputs that it is asked about at these positions."""
         order = []
 
         def answer(body):
@@ -163,21 +167,21 @@ class Sequential(CostCase):
     @thorough
     def test_each_miss_calls_for_more_inputs_until_there_are_too_many(self):
         for misses, inputs in ((0, 39), (1, 64), (4, 120)):
-            out = self.checked(range(5, 5 + misses)).out
+            out = self.propose_with_misses(range(5, 5 + misses)).out
             self.assertIn(f"checked on {inputs} unseen inputs\n", out)
             self.assertIn("Shown: it agrees on more than 90%", out)
-        self.assert_fails(self.checked(range(5, 10)), 3, "differs on 5 of the first 10")
+        self.assert_fails(self.propose_with_misses(range(5, 10)), 3, "differs on 5 of the first 10")
 
     def test_the_report_says_when_there_were_too_few_inputs_or_calls(self):
         for more in (("--samples", 30), ("--max-calls", 66)):
-            out = self.checked([5], *more).out
+            out = self.propose_with_misses([5], *more).out
             self.assertIn("30 unseen inputs, too few to be sure", out)
             self.assertRegex(out, "Not shown.* more than 90%.* 18% of the time")
 
     def test_the_strictest_standards_allow_no_miss(self):
         self.assertEqual([Standard(0.999, True).allows(misses, 120) for misses in (0, 1)], [True, False])
 
-    def test_the_pass_rates(self):
+    def test_a_bad_candidate_rarely_passes_and_a_good_one_nearly_always_does(self):
         def chance_to_pass(miss_rate):
             standard, alive, passed = Standard(0.95, is_sequential=True), {0: 1.0}, 0
             for count in range(1, 121):
@@ -193,17 +197,25 @@ class Sequential(CostCase):
 
 
 class Limits(CostCase):
-    def test_max_calls_and_the_budget(self):
+    def test_it_stops_early_if_max_calls_or_the_budget_is_too_small(self):
         self.assert_fails(self.cost("propose", self.path, *self.inputs(), "--max-calls", 20), 3, "needs 64 calls")
         self.assertEqual(self.model.requests, [])
         self.assert_fails(self.cost("propose", self.path, *self.inputs(), MIRROR_BUDGET="100"), 3, "cannot pay")
         self.assertEqual(len(self.model.requests), 1)
+
+    def test_a_flag_out_of_range_is_named(self):
         for flag, value in (("--jobs", 0), ("--samples", 1), ("--min-agreement", "nan"), ("--min-agreement", 95)):
             self.assert_fails(self.cost("propose", self.path, flag, value), 2, flag)
 
     def test_jobs_run_at_once(self):
         together = threading.Barrier(3, timeout=20)
-        self.model.will_say(*[self.respond] * 4, *[lambda body: (together.wait(), self.respond(body))[1]] * 3)
+
+        def respond_together(body):
+            together.wait()
+            return self.respond(body)
+
+        # The three examples and the optimizer's call come first.
+        self.model.will_say(*[self.respond] * 4, *[respond_together] * 3)
         self.pending(self.path, *self.inputs(), "--jobs", 3)
         self.assertFalse(together.broken)
 
@@ -243,7 +255,7 @@ class Searching(CostCase):
 
     def test_it_does_not_drop_the_instruction_behind_free_text(self):
         def answer(body):
-            knows = "Sarcasm" in body["messages"][0]["content"]
+            knows = "Sarcasm" in system_of(body)
             return f"{'voici une traduction fidele de' if knows else 'what should I do with'} {text_of(body)} ?"
 
         self.idea, self.answer = {}, answer

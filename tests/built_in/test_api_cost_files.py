@@ -1,4 +1,4 @@
-"""Layer 5: request files as people have them."""
+"""The cost optimizer reads requests from JSON, curl commands, .http files and batches."""
 
 import json
 import random
@@ -20,7 +20,7 @@ def escaped(text, characters):
     return "".join("\\" + char if char in characters else char for char in text)
 
 
-class OneRequest(CostCase):
+class RequestFiles(CostCase):
     def test_every_form_reads_as_the_same_request(self):
         marker = self.folder / "a shell ran"
         for content in (
@@ -42,7 +42,7 @@ class OneRequest(CostCase):
             self.assertEqual(workload.load(path, None, None, 1).body, BODY, content)
         self.assertFalse(marker.exists())
 
-    def test_pick(self):
+    def test_a_file_of_several_requests_needs_pick(self):
         blocks = [json.dumps(body) for body in ({"prompt": "old"}, self.request, BODY)]
         path = self.write("many.http", "".join(f"###\nPOST a.invalid\n\n{block}\n" for block in blocks))
         for pick in ([], ["--pick", 3]):
@@ -92,7 +92,7 @@ class Batches(CostCase):
         self.assertEqual([json.loads(line) for line in written[2:]], [json.loads(line) for line in expected])
         self.assertTrue((self.folder / "all.optimized.jsonl").exists())
 
-    def test_splitting(self):
+    def test_the_text_that_varies_between_lines_becomes_a_placeholder(self):
         for texts, expected in (
             (["Rate: great", "Rate: greasy", "Rate: green"], "Rate: {{input}}"),
             (
@@ -119,7 +119,7 @@ class Batches(CostCase):
             for values, sample in fitting:
                 self.assertEqual(template.fill(messages, values), sample)
 
-    def test_a_batch_is_streamed(self):
+    def test_a_batch_is_not_held_in_memory(self):
         path = self.write("big.jsonl", "\n".join(self.line(number, WORDY * 20, "x") for number in range(1000)))
         tracemalloc.start()
         self.addCleanup(tracemalloc.stop)

@@ -1,8 +1,8 @@
-"""Requests and batches in the forms that people have them, each written back in its own."""
+"""The cost optimizer on the Responses and Messages formats, the variables of .http files, and mixed batches."""
 
 import json
 
-from cost_support import SHORT, WORDY, CostCase, chat, is_optimizer, reviews
+from cost_support import SHORT, WORDY, CostCase, chat, lines_of, reviews, system_of
 
 from layers.api_cost.reading import dialects, template
 
@@ -18,24 +18,17 @@ def messages(system, text):
     return {"model": "grok-4.7", "max_tokens": 9, "system": system, "messages": [{"role": "user", "content": text}]}
 
 
-def lines_of(text):
-    return [json.loads(line) for line in text.splitlines()]
-
-
 class Dialects(CostCase):
-    def measured(self):
-        return [each.body for each in self.model.requests if each.body and not is_optimizer(each.body)]
-
-    def test_one_request(self):
+    def test_a_request_is_measured_as_a_chat_and_written_back_in_its_own_format(self):
         for form in (responses, messages):
             with self.subTest(form.__name__):
                 path = self.write(f"{form.__name__}.json", json.dumps(form(WORDY, "great")))
                 self.assertEqual(json.loads(self.approved(path, *self.inputs(8))), form(SHORT, "great"))
-                last = self.measured()[-1]
+                last = self.model.last
                 self.assertEqual((sorted(last), last["max_tokens"]), (["max_tokens", "messages", "model"], 9))
-                self.assertIn(last["messages"][0]["content"], (WORDY, SHORT))
+                self.assertIn(system_of(last), (WORDY, SHORT))
 
-    def test_batches(self):
+    def test_a_batch_is_written_back_in_its_own_format(self):
         def batch(system, envelope, form):
             return [{"custom_id": text, envelope: form(system, text)} for text in reviews(8)]
 
@@ -132,10 +125,10 @@ class MixedBatches(CostCase):
             for context, text in zip(contexts, reviews(20), strict=True)
         )
         self.idea = {"messages": chat(SHORT + "\nContext:\n{{input}}", "{{input2}}")}
-        written = [line["body"]["messages"][0]["content"] for line in lines_of(self.approved(path))]
+        written = [system_of(line["body"]) for line in lines_of(self.approved(path))]
         self.assertEqual(written, [f"{SHORT}\nContext:\n{context}" for context in contexts])
 
-    def test_other_jobs_do_not_wear_the_template_down(self):
+    def test_lines_with_other_prompts_do_not_shrink_the_template(self):
         others = ["Translate it into French, and say nothing else.", "Count its words, and give only the number."]
         for systems, opening in (
             ([WORDY] * 48 + others, "Here is what the customer wrote to us: "),
@@ -145,7 +138,7 @@ class MixedBatches(CostCase):
             lines = [chat(system, f"{opening}{text}") for system, text in zip(systems, reviews(50), strict=True)]
             self.assertEqual(template.derive(lines)[0], chat(WORDY, opening + "{{input}}"))
 
-    def test_no_file_mixes_models(self):
+    def test_lines_that_keep_the_old_model_go_to_a_file_of_their_own(self):
         odd = {"model": "grok-4.7", "messages": [{"role": "user", "content": "Say hello."}]}
         path = self.batch([odd, *({"model": "grok-4.7", "messages": chat(WORDY, text)} for text in reviews(8))])
         self.idea = {"model": "grok-4.3"}

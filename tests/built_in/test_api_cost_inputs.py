@@ -1,11 +1,11 @@
-"""The optimizer on inputs and answers as people have them."""
+"""The cost optimizer on tables of inputs, on answers in other scripts or in a random order, and with little memory."""
 
 import json
 import subprocess
 import sys
 import unittest
 
-from cost_support import SHORT, CostCase, is_optimizer, reviews
+from cost_support import SHORT, CostCase, is_optimizer, reviews, system_of, text_of
 from fake_model import completion
 from support import ROOT, Case
 
@@ -14,7 +14,7 @@ from mirrorbot.model.replies import Reply
 
 
 class Tables(CostCase):
-    def test_each_kind_gives_the_same_inputs(self):
+    def test_csv_json_and_json_lines_give_the_same_inputs(self):
         texts = [f'{text},\n"said"' for text in reviews(6)]
         quoted = [json.dumps(text).replace("\\n", "\r\n").replace('\\"', '""') for text in texts]
         for name, content, *more in (
@@ -26,9 +26,7 @@ class Tables(CostCase):
             with self.subTest(name):
                 self.model.requests.clear()
                 self.cost("deny", self.pending(self.path, "--inputs", self.write(name, content), *more)["id"])
-                sent = {
-                    each.body["messages"][-1]["content"] for each in self.model.requests if not is_optimizer(each.body)
-                }
+                sent = {text_of(each.body) for each in self.model.requests if not is_optimizer(each.body)}
                 self.assertEqual(sent, set(texts))
 
     def test_the_columns_are_listed_before_any_call(self):
@@ -66,16 +64,19 @@ class Answers(Case):
 
 
 class Noise(CostCase):
-    def test_when_only_the_order_differs_that_is_said_and_can_be_accepted(self):
+    def test_a_difference_only_in_order_is_named_and_unordered_accepts_it(self):
         for old, new in (({"tags": ["a", "b"]}, {"tags": ["b", "a"]}), ("red, green", "Green,red")):
-            self.answer = lambda body, old=old, new=new: new if body["messages"][0]["content"] == SHORT else old
+            self.answer = lambda body, old=old, new=new: new if system_of(body) == SHORT else old
             self.assert_fails(self.cost("propose", self.path, *self.inputs(8)), 3, "--unordered accepts that")
             item = self.pending(self.path, *self.inputs(8), "--unordered")
             self.assertIn("lists in any order", item["text"])
             self.cost("deny")
-        self.answer = lambda body: {"tags": ["a", "c" if body["messages"][0]["content"] == SHORT else "b"]}
+
+    def test_unordered_does_not_accept_other_elements(self):
+        self.answer = lambda body: {"tags": ["a", "c" if system_of(body) == SHORT else "b"]}
         ran = self.cost("propose", self.path, *self.inputs(8), "--unordered")
-        self.assertEqual((ran.code, "order" in ran.err), (3, False))
+        self.assert_fails(ran, 3, "differs")
+        self.assertNotIn("order", ran.err)
 
     def test_a_noisy_original_is_named_before_the_search_and_a_temperature_steadies_it(self):
         self.path.write_text(json.dumps({**self.request, "temperature": 1}))
