@@ -13,7 +13,7 @@ def text_of(body):
 
 
 def shouted(body):
-    """The first line of the first file, or else all that was sent, in capitals."""
+    """Answer in capitals with the first line of the first file, or with the whole prompt if it has no file."""
     text = text_of(body)
     return (text.split("\n")[1] if text.startswith("<file") else text).upper()
 
@@ -41,11 +41,13 @@ class EachCase(Case):
         return self.cli("prompt", *arguments, **env)
 
     def sent(self):
+        """Return the text of each request, sorted, since the calls run in parallel."""
         return sorted(text_of(request.body) for request in self.model.requests)
 
     def pending_writes(self):
         return [(call["command"]["path"], call["command"]["text"]) for call in self.status()["pending"]["calls"]]
 
     def assert_refused(self, arguments, *words, **env):
+        """Assert that `prompt` rejects these arguments before it calls the model."""
         self.assert_fails(self.prompt(*arguments, **env), 2, *words)
         self.assertEqual(self.model.requests, [])

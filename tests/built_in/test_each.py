@@ -1,4 +1,4 @@
-"""Layer 15: `prompt`, from its checks to its pending item."""
+"""`prompt`, from its checks to its pending item."""
 
 import json
 import os
@@ -15,8 +15,8 @@ from support import HeldReply, finish, talk, wait_for
 TOO_LONG = Http(400, {"error": "the input is too long"})
 
 
-def unless_about(name, reply):
-    return lambda body: (reply(body) if callable(reply) else reply) if name in text_of(body) else shouted(body)
+def shouted_unless_about(word, reply):
+    return lambda body: reply if word in text_of(body) else shouted(body)
 
 
 class OneDecision(EachCase):
@@ -57,7 +57,7 @@ class OneDecision(EachCase):
         out = self.ok("prompt", "Summarise", *TO_FILES, "--overwrite").out
         self.assertRegex(out, r"(?s)overwrite out/a.txt\n.*-mine")
 
-    def test_an_output_beside_its_input_is_no_item_the_next_time(self):
+    def test_an_output_beside_its_input_is_not_an_input_the_next_time(self):
         self.put_reports("a")
         arguments = ("Translate", "--each", "in/*.md", "--dst", "${SRC_DIR}/${SRC_NAME}.fr.${SRC_EXT}")
         self.ok("prompt", *arguments)
@@ -72,10 +72,15 @@ class OneDecision(EachCase):
         self.assert_fails(self.cli("approve"), 4, "out/a.txt")
 
     def test_an_output_that_appears_during_the_calls_is_left_out(self):
+        def answer(body):
+            if "about b" in text_of(body):
+                self.put("out/a.txt", "mine")
+            return shouted(body)
+
         self.put_reports("a", "b")
-        self.model.default = unless_about("about b", lambda body: (self.put("out/a.txt", "mine"), "B")[1])
+        self.model.default = answer
         ran = self.prompt("Summarise", *TO_FILES)
-        self.assertEqual((ran.code, self.pending_writes()), (1, [("out/b.txt", "B")]))
+        self.assertEqual((ran.code, self.pending_writes()), (1, [("out/b.txt", "ABOUT B")]))
         self.assertIn('left out "in/a.md": out/a.txt has appeared meanwhile', ran.err)
 
     def test_the_model_can_neither_name_a_path_nor_use_the_command(self):
@@ -146,12 +151,14 @@ class BeforeAnythingIsPaid(EachCase):
             with self.subTest(arguments=arguments[:5]):
                 self.assert_refused(arguments, *words)
 
-    def test_a_pending_item_and_a_missing_layer(self):
+    def test_only_writing_needs_the_workspace_layer(self):
         self.assert_refused(("Go", "--dst", "x"), "needs the workspace layer", MIRROR_LAYERS="each")
         self.assertEqual(self.ok("prompt", "Go", MIRROR_LAYERS="each").out, "GO\n")
+
+    def test_another_prompt_is_refused_while_an_item_is_pending(self):
         self.ok("prompt", "Go", "--dst", "x")
         self.assert_fails(self.prompt("Other", "--dst", "y"), 4, "already pending")
-        self.assertEqual(len(self.model.requests), 2)
+        self.assertEqual(len(self.model.requests), 1)
 
     def test_a_dry_run_lists_and_calls_nothing(self):
         self.put_reports("a", "b")
@@ -204,11 +211,25 @@ class InParallel(EachCase):
         self.assertEqual(self.ok("prompt", "Say", "--each", "a,b,c,d", "--jobs", 2).out, "fine\n" * 4)
         self.assertEqual(asked_before_the_pause_ended, [2])
 
-    def test_a_rate_limit_is_outwaited_more_often_than_a_lone_call_would(self):
+    def test_a_rate_limited_call_is_retried_beyond_the_usual_limit(self):
         self.patch(mock.patch("mirrorbot.model.client.FIRST_PAUSE_SECONDS", 0.0001))
         self.model.will_say(*[Http(429, {"error": "slow down"})] * 8)
         self.assertEqual(self.ok("prompt", "Go").out, "GO\n")
 
+    def test_an_error_that_every_call_would_get_stops_the_run(self):
+        self.patch(mock.patch("mirrorbot.model.client.FIRST_PAUSE_SECONDS", 0))
+        words = ",".join(map(str, range(50)))
+        for reply, cause, most in (
+            (Http(401, {"error": "no"}), "API key", 2),
+            (Http(503, {"error": "no"}), "failed", 30),
+        ):
+            self.model.default, self.model.requests = reply, []
+            ran = self.prompt("Go", "--each", words, "--jobs", 2)
+            self.assertRegex(ran.err, f"error: 50 of 50 items got no answer: .*{cause}")
+            self.assertLessEqual(len(self.model.requests), most)
+
+
+class Budgets(EachCase):
     def test_no_call_is_made_that_the_budget_cannot_pay_for(self):
         self.put_reports(*"abcdefgh")
         ran = self.prompt("Go", *TO_FILES, "--jobs", 8, MIRROR_BUDGET="400")
@@ -240,7 +261,9 @@ class InParallel(EachCase):
         self.assert_fails(self.prompt("Go", "--include", big, MIRROR_BUDGET="0.50usd"), 3, "cannot pay")
         self.assertEqual(self.model.requests, [])
 
-    def test_reasoning_and_a_reply_that_ended_badly_reach_no_file(self):
+
+class Replies(EachCase):
+    def test_reasoning_is_removed_from_the_answer(self):
         for reply in (
             '<think>Perhaps {"paid": false, "why": "a longer draft"}</think>{"paid": true}',
             'Perhaps {"paid": false}. </think>{"paid": true}',
@@ -250,6 +273,8 @@ class InParallel(EachCase):
         ):
             self.model.default = reply
             self.assertEqual(self.ok("prompt", "Go", "--filters", "JSONParse").out, '{"paid": true}\n')
+
+    def test_an_answer_that_only_mentions_a_reasoning_tag_is_kept_whole(self):
         for prompt, reply in (
             ("Go", "It ends at `</think>`, and the </think> tag follows <think>."),
             ("Go", "# drop all up to </think>\nEND = re.compile(r'.*?</think>\\s*')"),
@@ -258,6 +283,8 @@ class InParallel(EachCase):
         ):
             self.model.default = reply
             self.assertEqual(self.ok("prompt", prompt).out, reply + "\n")
+
+    def test_a_reply_that_ended_badly_is_not_written(self):
         for reply, words in (
             ("<think>never ending", "all reasoning"),
             (completion("Half an", finish="insufficient_system_resource"), "did not end normally"),
@@ -266,18 +293,6 @@ class InParallel(EachCase):
         ):
             self.model.default = reply
             self.assert_fails(self.prompt("Go", "--dst", "a.txt", "--fresh"), 1, words)
-
-    def test_an_error_that_every_call_would_get_stops_the_run(self):
-        self.patch(mock.patch("mirrorbot.model.client.FIRST_PAUSE_SECONDS", 0))
-        words = ",".join(map(str, range(50)))
-        for reply, cause, most in (
-            (Http(401, {"error": "no"}), "API key", 2),
-            (Http(503, {"error": "no"}), "failed", 30),
-        ):
-            self.model.default, self.model.requests = reply, []
-            ran = self.prompt("Go", "--each", words, "--jobs", 2)
-            self.assertRegex(ran.err, f"error: 50 of 50 items got no answer: .*{cause}")
-            self.assertLessEqual(len(self.model.requests), most)
 
 
 class NothingIsPaidTwice(EachCase):
@@ -303,7 +318,7 @@ class NothingIsPaidTwice(EachCase):
         self.assertIn("1 answer kept", self.ok("prompt", "Go", *TO_FILES[:3], "x.json", "--filters", "JSONParse").out)
         self.assertEqual((self.pending_writes(), len(self.model.requests)), ([("x.json", "[1]")], 1))
 
-    def test_a_pipe_and_a_job_that_lists_its_items_otherwise_share_their_answers(self):
+    def test_kept_answers_are_reused_whatever_the_destination_or_the_way_of_listing_the_items(self):
         del os.environ["MIRROR_HOME"]
         self.put_reports("1", "2", "10")
         self.model.default = lambda body: "" if "about 10" in text_of(body) else "fine"
@@ -325,21 +340,21 @@ class NothingIsPaidTwice(EachCase):
         self.ok("prompt", *in_place)
         self.assertEqual((self.pending_writes(), len(self.model.requests)), ([("in/b.md", "at last")], 3))
 
-    def test_what_makes_an_answer_new(self):
+    def test_only_a_changed_input_another_model_fresh_or_an_approval_leads_to_a_new_call(self):
         self.put_reports("a", "b")
 
-        def paid_for(*more, decision="deny", **env):
+        def calls_made(*more, decision="deny", **env):
             self.model.requests.clear()
             self.ok("prompt", "Go", *TO_FILES, "--overwrite", *more, **env)
             self.ok(decision)
             return len(self.model.requests)
 
-        self.assertEqual((paid_for(), paid_for(), paid_for(MIRROR_MAX_TOKENS="99")), (2, 0, 0))
+        self.assertEqual((calls_made(), calls_made(), calls_made(MIRROR_MAX_TOKENS="99")), (2, 0, 0))
         self.put("in/a.md", "changed")
-        self.assertEqual((paid_for(), paid_for(MIRROR_MODEL="other"), paid_for("--fresh")), (1, 2, 2))
-        self.assertEqual((paid_for(decision="approve"), paid_for()), (0, 2))
+        self.assertEqual((calls_made(), calls_made(MIRROR_MODEL="other"), calls_made("--fresh")), (1, 2, 2))
+        self.assertEqual((calls_made(decision="approve"), calls_made()), (0, 2))
 
-    def test_after_ctrl_c_or_a_kill(self):
+    def test_answers_are_kept_after_ctrl_c_or_a_kill(self):
         self.put_reports(*"abcd")
         for sent, code, calls in ((signal.SIGINT, 130, 4), (signal.SIGKILL, -9, 5)):
             self.new_home()
@@ -348,14 +363,14 @@ class NothingIsPaidTwice(EachCase):
             process = self.spawn("prompt", "Go", *TO_FILES, "--jobs", 1)
             wait_for(held.asked.is_set)
             process.send_signal(sent)
-            process.stderr.readline()  # after Ctrl-C, that it waits for the call in flight
+            process.stderr.readline()  # after Ctrl-C it says that it is waiting for the call in flight
             held.released.set()
             self.assertEqual((finish(process).code, self.status()["pending"]), (code, None))
             self.ok("prompt", "Go", *TO_FILES)
             self.assertEqual([text for _, text in self.pending_writes()], [f"ABOUT {name}" for name in "ABCD"])
             self.assertEqual(len(self.model.requests), calls)
 
-    def test_a_torn_record_costs_only_itself(self):
+    def test_only_the_answer_whose_record_was_cut_short_is_asked_for_again(self):
         self.put_reports(*"ab")
         self.ok("prompt", "Go", *TO_FILES)
         self.ok("deny")
@@ -364,7 +379,7 @@ class NothingIsPaidTwice(EachCase):
         self.ok("prompt", "Go", *TO_FILES)
         self.assertEqual((len(self.pending_writes()), len(self.model.requests)), (2, 3))
 
-    def test_the_same_command_twice_at_once(self):
+    def test_the_same_command_is_refused_while_it_is_running(self):
         self.put_reports("a")
         self.model.will_say(held := HeldReply("A"))
         process = self.spawn("prompt", "Go", *TO_FILES)
@@ -376,35 +391,35 @@ class NothingIsPaidTwice(EachCase):
 
 class InAPipe(EachCase):
     def test_answers_go_to_stdout_and_all_else_to_stderr(self):
-        self.model.default = unless_about("bad", TOO_LONG)
+        self.model.default = shouted_unless_about("bad", TOO_LONG)
         ran = self.prompt("Say ${ITEM}", "--each", "one, bad, two")
         self.assertEqual((ran.code, ran.out), (1, "SAY ONE\nSAY TWO\n"))
         self.assertIn('left out "bad"', ran.err)
         self.assertIsNone(self.status()["pending"])
 
     def test_json_has_each_answer_even_if_one_fails(self):
-        self.model.default = unless_about("bad", TOO_LONG)
+        self.model.default = shouted_unless_about("bad", TOO_LONG)
         good, bad = self.prompt("Say ${ITEM}", "--each", "one,bad", "--json").json["items"]
         self.assertEqual(
             (good, list(bad)), ({"item": "one", "dst": None, "answer": "SAY ONE"}, ["item", "dst", "error"])
         )
 
-    def test_a_program_gets_them_and_nothing_is_printed(self):
+    def test_the_library_returns_the_answers(self):
         report = self.bot().call("prompt", text="Say ${ITEM}", each="a,b")
         self.assertEqual(
             ([each["answer"] for each in report["items"]], report["result"]), (["SAY A", "SAY B"], "SAY A\nSAY B")
         )
 
-    def test_an_answer_cannot_steer_a_terminal_or_give_away_the_key(self):
+    def test_control_codes_are_escaped_and_the_api_key_is_masked(self):
         key = "xai-" + "k" * 40
         self.model.default = f"a\tb\x1b[2J \u00e9 {key}"
         self.put("notes.txt", key)
         ran = self.ok("prompt", "Go", "--include", "notes.txt", MIRROR_API_KEY=key)
         self.assertEqual((ran.out, self.sent()[0].split("\n")[1]), ("a\tb\\u001b[2J \u00e9 [key]\n", "[key]"))
         self.ok("prompt", "Go", "--dst", "x", MIRROR_API_KEY=key)
-        self.assertFalse(
-            [path for path in self.home.rglob("*") if path.is_file() and key.encode() in path.read_bytes()]
-        )
+        files = [path for path in self.home.rglob("*") if path.is_file()]
+        self.assertIn(self.database, files)
+        self.assertEqual([path for path in files if key.encode() in path.read_bytes()], [])
 
 
 class Tasks(EachCase):
@@ -418,7 +433,7 @@ class Tasks(EachCase):
         self.assertIn("next task", self.ok("approve").out)
         self.assertEqual(len(self.model.requests), 1)
         self.model.will_say(talk("give_up"))
-        self.ok("prompt", "Mend the typos", "--each", "in/*.md", "--mode", "tools")  # it goes on where it is
+        self.ok("prompt", "Mend the typos", "--each", "in/*.md", "--mode", "tools")  # continues with the second task
         task = self.ok("approve", "--json").json["task"]
         self.assertEqual((task["text"], task["outcome"]), ('Mend the typos\n\nThe file is "in/b.md".', "give_up"))
 
@@ -430,7 +445,7 @@ class Tasks(EachCase):
         self.ok("task", "Something else")
         self.assertEqual(self.do(talk("done"))["task"]["outcome"], "done")
 
-    def test_limits(self):
+    def test_too_many_items_a_filter_or_a_missing_steer_layer_is_refused(self):
         self.assert_refused(("Go", "--each", ",".join(map(str, range(201))), "--mode", "tools"), "200 tasks")
         self.assert_refused(("Go", "--mode", "tools", "--filters", "trim"), "neither --filters")
         self.assert_refused(("Go", "--mode", "tools"), "steer", MIRROR_LAYERS="workspace,each")
