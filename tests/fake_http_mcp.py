@@ -1,20 +1,24 @@
-"""An MCP server over Streamable HTTP on loopback, in either era, with faults to order."""
+"""An MCP server over Streamable HTTP on loopback. A tool call's `text` argument can make it misbehave."""
 
 import json
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-RULES = {"properties": {"text": {"type": "string", "x-mcp-header": "Text"}}}
-BAD_MARK = {"properties": {"text": {"x-mcp-header": "no good"}}}
-TOOLS = [{"name": "write", "inputSchema": RULES}, {"name": "odd", "inputSchema": BAD_MARK}]
+WITH_A_HEADER = {"properties": {"text": {"type": "string", "x-mcp-header": "Text"}}}
+WITH_A_BAD_HEADER = {"properties": {"text": {"x-mcp-header": "no good"}}}
+TOOLS = [{"name": "write", "inputSchema": WITH_A_HEADER}, {"name": "odd", "inputSchema": WITH_A_BAD_HEADER}]
 
 
 class FakeHttpMcp(ThreadingHTTPServer):
-    """`era` is modern, legacy or sse; `refusal` is a status for every request. `seen` has methods and headers."""
+    """`protocol` is "modern", "legacy" or "sse".
 
-    def __init__(self, case, era):
+    `seen` has the method and the headers of each request. A test may set `refusal`, the status for every POST, and
+    `resumptions`, a status and a body for each attempt to resume a stream.
+    """
+
+    def __init__(self, case, protocol):
         super().__init__(("127.0.0.1", 0), _Handler)
-        self.era, self.refusal, self.session, self.seen = era, None, "first", []
+        self.protocol, self.refusal, self.session, self.seen = protocol, None, "first", []
         self.resumptions, self.answer = [], b""
         self.url = f"http://127.0.0.1:{self.server_port}/mcp"
         threading.Thread(target=self.serve_forever, args=(0.002,), daemon=True).start()
@@ -44,9 +48,11 @@ class _Handler(BaseHTTPRequestHandler):
         server, message = self.server, json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         method, text = message.get("method"), message.get("params", {}).get("arguments", {}).get("text")
         server.seen.append((method, self.headers))
-        if self.path.endswith("/") or server.refusal or server.era == "sse":
-            return self._send(server.refusal or (405 if server.era == "sse" else 307), headers={"Location": "/mcp"})
-        if server.era == "legacy" and method != "initialize" and self.headers["Mcp-Session-Id"] != server.session:
+        if self.path.endswith("/") or server.refusal or server.protocol == "sse":
+            return self._send(
+                server.refusal or (405 if server.protocol == "sse" else 307), headers={"Location": "/mcp"}
+            )
+        if server.protocol == "legacy" and method != "initialize" and self.headers["Mcp-Session-Id"] != server.session:
             return self._send(
                 400, b'{"id":null,"error":{"code":-32000,"message":"no session"}}', {"Mcp-Session-Id": "x"}
             )
@@ -64,7 +70,7 @@ class _Handler(BaseHTTPRequestHandler):
         if text == "paused":
             server.answer = answer.replace(b"\n", b"")
             return self._send(200, b"id: 1\nretry: 10\ndata:\n\n", {"Content-Type": "text/event-stream"})
-        if server.era == "modern":
+        if server.protocol == "modern":
             return self._send(200, b"" if text == "cut" else answer, {"Content-Type": "application/json"})
         events = b': hello\r\ndata:\r\n\r\ndata: {"id":0,"method":"ping"}\n\n' if text else b""
         events += b"" if text == "cut" else b"".join(b"data: %s\r\n" % line for line in answer.split(b"\n")) + b"\r\n"

@@ -1,4 +1,19 @@
-"""A small MCP server with faults to order: fake_mcp.py MODE FOLDER. It notes all that it gets in FOLDER."""
+"""A small MCP server on stdio that misbehaves on request. Usage: fake_mcp.py MODE FOLDER [ARGUMENT...]
+
+MODE says how it starts:
+    legacy, modern   speaks the protocol with `initialize`, or the one with `server/discover`
+    slow             is modern, but starts late
+    fragile          is legacy, but exits if it is sent `server/discover`
+    ancient          answers with a protocol version that nobody supports
+    endless          lists its tools in pages that never end
+    throws, hangs    exits with an error, or never answers
+    rubbish, long    writes endless lines that are not JSON, or one endless line
+
+The `text` argument of a tool call chooses what the call does; see `call`.
+
+It appends lines of JSON to files in FOLDER: `starts`, `calls`, and `answers` (to its own requests). A test may put
+files there too: `tools.json` replaces the tools, `upgraded` changes a schema, and `go` ends a call that waits.
+"""
 
 import json
 import os
@@ -91,7 +106,7 @@ def answer(message):
             sys.exit(1)
         return {"result": {"supportedVersions": ["2026-07-28"]}} if modern else {"error": {"code": -32602}}
     if modern != ("io.modelcontextprotocol/protocolVersion" in params.get("_meta", {})):
-        return {"error": {"code": -32022, "message": "wrong era"}}
+        return {"error": {"code": -32022, "message": "wrong protocol version"}}
     if method == "initialize":
         return {
             "result": {

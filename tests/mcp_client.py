@@ -1,4 +1,4 @@
-"""A bare MCP client on the pipes of a real `mirror.py proxy`."""
+"""A minimal MCP client on the pipes of a real `mirror.py proxy`."""
 
 import itertools
 import json
@@ -17,6 +17,8 @@ def text_of(answer):
 
 
 class Client:
+    """`send` and `call` return a request's ID, and `answer` waits for its answer. `ask` does both."""
+
     def __init__(self, case, *arguments, name="tester", code=ROOT, **env):
         command = [sys.executable, code / "mirror.py", "proxy", *map(str, arguments)]
         pipe, self.errors = subprocess.PIPE, case.folder / "proxy-errors"

@@ -1,30 +1,25 @@
-"""Entries as editors write them: variables, files, secrets and trust."""
+"""The entries of an MCP config: variables, env files, secrets and trust."""
 
 import json
 import os
-import sys
-
-from support import ROOT
 
 from built_in.test_tools import ToolsCase, write
 
 from layers.tools import config, expanding, trust
 
-FAKE = ["-S", str(ROOT / "tests/fake_mcp.py"), "legacy"]
 
-
-class Expanding(ToolsCase):
+class Entries(ToolsCase):
     def entry(self, *arguments, **more):
-        return {"command": sys.executable, "args": [*FAKE, str(self.outside), *arguments], "allow": ["write"], **more}
+        return self.server_entry(args=[*self.server_arguments(), *arguments], **more)
 
     def use(self, entry, file="home/mcp.json"):
         os.environ["MIRROR_MCP"] = str(self.write(file, json.dumps({"servers": {"fs": entry}})))
 
-    def started(self):
-        self.listing = self.ok("tools")
+    def last_start(self):
+        """Return the arguments, environment and folder with which the server was last started."""
         return self.noted("starts")[-1]
 
-    def test_each_editors_variables(self):
+    def test_variables_are_expanded_in_every_editors_syntax(self):
         os.environ.update(TOKEN="t0p-s3cret-value", DISPLAY=":7", UNRELATED="x")
         words = ["${env:TOKEN}", "${TOKEN}", "$TOKEN", "${NONE:-else}", "${NONE}", "${env:NONE}", "pa$word", "${OWN}"]
         self.write("project/.env", '\ufeff# note\r\nexport FROM_FILE="a b" # why\r\nPORT=1\r\n')
@@ -38,7 +33,8 @@ class Expanding(ToolsCase):
             "project/.vscode/mcp.json",
         )
         shown = self.ok("tools", "--trust")
-        started, project = self.started(), str(self.folder / "project")
+        listing = self.ok("tools")
+        started, project = self.last_start(), str(self.folder / "project")
         self.assertEqual(
             started["args"], [*["t0p-s3cret-value"] * 3, "else", "${NONE}", "", "pa$word", "${OWN}", f"{project}/docs"]
         )
@@ -47,13 +43,13 @@ class Expanding(ToolsCase):
             [started["cwd"], *map(started["env"].get, names)],
             [project, "a b", "80.5", None, os.environ["HOME"], ":7", None],
         )
-        for words in (
+        for line in (
             "reads your variable TOKEN, for its command line",
             f"{project}/.env, for its variables FROM_FILE, PORT",
         ):
-            self.assertIn(words, shown.out)
+            self.assertIn(line, shown.out)
         self.assertIn("NONE is not set", shown.err)
-        self.assertNotIn("s3cret", shown.out + self.listing.out)
+        self.assertNotIn("s3cret", shown.out + listing.out)
 
     def test_a_changed_file_needs_fresh_trust_and_a_changed_variable_does_not(self):
         self.write("home/.env", "A=1")
@@ -68,19 +64,21 @@ class Expanding(ToolsCase):
         self.write("home/.env", "B=xai-0123456789")
         self.use(self.entry("${XAI_API_KEY}", "${env:COPY}", env={"A": "$MIRROR_WEB_TOKEN"}, envFile=".env"))
         self.assertIn("XAI_API_KEY holds a key", self.ok("tools", "--trust").err)
-        self.assertNotRegex(json.dumps(self.started()), "xai-0123|web-token")
+        self.ok("tools")
+        self.assertNotRegex(json.dumps(self.last_start()), "xai-0123|web-token")
 
-    def test_trust_from_091_covers_the_entry_only_as_typed(self):
+    def test_trust_from_version_0_9_1_covers_the_entry_only_as_typed(self):
         os.environ["TOKEN"] = "secret"
         self.use(entry := self.entry("${TOKEN}"))
-        then = ["fs", [entry["command"], *entry["args"]], {}, str(self.home), ["write"], False]
-        record = {"format": 1, "configs": {str(self.home / "mcp.json"): [expanding.fingerprint_of(then)]}}
+        as_typed = ["fs", [entry["command"], *entry["args"]], {}, str(self.home), ["write"], False]
+        record = {"format": 1, "configs": {str(self.home / "mcp.json"): [expanding.fingerprint_of(as_typed)]}}
         self.write(trust.record_path(self.bot().settings), json.dumps(record))
         self.assertIn("wrote hello", self.do(write())["result"])
-        self.assertEqual(self.started()["args"], ["${TOKEN}"])
-        self.assertIn("only as it is typed", self.listing.err)
+        self.assertIn("only as it is typed", self.ok("tools").err)
+        self.assertEqual(self.last_start()["args"], ["${TOKEN}"])
         self.ok("tools", "--trust")
-        self.assertEqual(self.started()["args"], ["secret"])
+        self.ok("tools")
+        self.assertEqual(self.last_start()["args"], ["secret"])
 
     def test_what_is_not_supported_is_named(self):
         for entry, words in (
@@ -114,8 +112,8 @@ class Expanding(ToolsCase):
         self.assertIn("[key]", self.conversation())
         self.assertNotIn("bad path", self.conversation() + str(self.files()))
 
-    def test_a_server_that_throws_is_quoted_by_its_error_without_its_secret(self):
-        self.configure(args=[*FAKE[:2], "throws", str(self.outside), "db://me:hunter2@here"])
+    def test_the_error_of_a_server_that_cannot_start_is_quoted_without_its_secret(self):
+        self.configure(args=[*self.server_arguments("throws"), "db://me:hunter2@here"])
         self.assert_fails(self.cli("propose"), 1, "Error: no database at db://me:***@here")
 
     def test_a_wrapped_server_is_named_after_its_program(self):

@@ -1,4 +1,4 @@
-"""Other people's schemas: a valid call is never refused, and hundreds of tools fit the prompt."""
+"""The schemas of MCP tools: a valid call is never refused, and hundreds of tools fit the prompt."""
 
 import json
 from unittest import mock
@@ -16,7 +16,7 @@ def problem(value, rules, **more):
 
 
 class Checking(Case):
-    def test_what_is_read_differently_is_left_to_the_server(self):
+    def test_a_rule_that_validators_read_differently_is_left_to_the_server(self):
         node = {"properties": {"next": {"$ref": "#/$defs/node"}}}
         for value, rules in (
             ("\u00e9", {"pattern": r"^\p{L}+$"}),
@@ -57,13 +57,13 @@ class Checking(Case):
         ):
             self.assertIn(words, problem(value, rules))
 
-    def test_keywords_may_be_argument_names_and_remarks_reach_the_prompt(self):
+    def test_keywords_may_be_argument_names_and_descriptions_reach_the_prompt(self):
         members = {"title": {"const": "v2"}, "if": {"type": "integer", "default": 1, "description": "in\ncents"}}
         line = signatures.lines({"t": {"inputSchema": {"properties": members}}})["t"]
         self.assertEqual(line, 't(title?: "v2", if?: integer) [if: in cents, default 1]')
 
 
-class Hundreds(ToolsCase):
+class HundredsOfTools(ToolsCase):
     def test_the_request_is_bounded_and_calls_are_checked_all_the_same(self):
         members = {f"argument_{n}": {"type": "string", "description": "words " * 60} for n in range(8)}
         tools = [
@@ -73,14 +73,13 @@ class Hundreds(ToolsCase):
         self.write("outside/tools.json", json.dumps(tools))
         self.configure(allow=[*(tool["name"] for tool in tools), *(f"tol_{n}" for n in range(500))])
         warnings = []
-        bot, guess = (
-            self.bot(warn=warnings.append),
-            self.patch(mock.patch("difflib.get_close_matches", return_value=[])),
-        )
+        bot = self.bot(warn=warnings.append)
+        guess = self.patch(mock.patch("difflib.get_close_matches", return_value=[]))
         request = bot.request()
         self.assertLess(len(request["messages"][0]["content"]), signatures.ALL_LINES + 2000)
         self.assertLess(len(json.dumps(request["response_format"])), 25_000)
         self.assertEqual(request["messages"][0]["content"].count("\nfs.tool_"), 500)
+        # Only five of the 500 misspelt names get a warning and a suggestion each, since suggestions are slow.
         self.assertEqual((len(warnings), guess.call_count), (6, 5))
         self.assertRaisesRegex(errors.Refused, "not allowed", bot.offer, {"cmd": "fs.tool_7", "args": {"other": ""}})
         self.assertRaisesRegex(errors.Refused, "is not a command$", bot.offer, {"cmd": "fs.tol_7", "args": {}})

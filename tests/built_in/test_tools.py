@@ -1,4 +1,4 @@
-"""Layer 8: MCP tools, against a real child process."""
+"""MCP tools, with a fake server that runs as a real child process."""
 
 import json
 import os
@@ -17,6 +17,10 @@ def write(text="hello", **more):
     return {"cmd": "fs.write", "args": {"text": text, **more}}
 
 
+def offer_and_approve(bot, command, **keywords):
+    return bot.approve(bot.offer(command)["pending"]["id"], **keywords)
+
+
 class ToolsCase(Case):
     layers = "all"
 
@@ -26,15 +30,23 @@ class ToolsCase(Case):
         self.outside.mkdir()
         os.environ["MIRROR_GOAL"] = "Write a note."
 
+    def server_arguments(self, mode="legacy"):
+        """Return the arguments with which Python runs the fake server."""
+        return ["-S", str(ROOT / "tests/fake_mcp.py"), mode, str(self.outside)]
+
+    def server_entry(self, mode="legacy", **changes):
+        return {"command": sys.executable, "args": self.server_arguments(mode), "allow": ["write"], **changes}
+
     def configure(self, mode="legacy", trusted=True, top=None, **entry):
-        arguments = ["-S", str(ROOT / "tests/fake_mcp.py"), mode, str(self.outside)]
-        server = {"command": sys.executable, "args": arguments, "allow": ["write"], **entry}
-        (self.home / "mcp.json").write_text(json.dumps({"mcpServers": {"fs": server}, **(top or {})}, indent=1))
+        """Write mcp.json, with the fake server as "fs". `entry` changes its keys, and `top` those of the file."""
+        config = {"mcpServers": {"fs": self.server_entry(mode, **entry)}, **(top or {})}
+        (self.home / "mcp.json").write_text(json.dumps(config, indent=1))
         if trusted:
             return self.ok("tools", "--trust")
         return None
 
     def noted(self, name):
+        """Return what the fake server has recorded under "starts", "calls" or "answers"."""
         path = self.outside / name
         return [json.loads(line) for line in path.read_text().splitlines()] if path.exists() else []
 
@@ -46,7 +58,7 @@ class SettingUp(ToolsCase):
         self.assertEqual(self.bot().request(), without)
         self.assertIn("no tools are configured", self.ok("tools").out)
 
-    def test_nothing_starts_until_that_very_entry_is_trusted_in_that_very_place(self):
+    def test_nothing_starts_until_the_same_entry_is_trusted_in_the_same_folder(self):
         self.configure(trusted=False)
         self.assertIn("not trusted", self.ok("tools").out)
         self.assert_fails(self.cli("propose"), 2, "tools --trust")
@@ -60,13 +72,17 @@ class SettingUp(ToolsCase):
 
     def test_a_folder_that_holds_the_home_or_the_program_draws_a_warning(self):
         self.assertEqual(self.configure().err, "")
-        self.assertIn("GIT_ASKPASS=x.sh A_KEY=*** ", self.configure(env={"GIT_ASKPASS": "x.sh", "A_KEY": "k"}).out)
         self.assertIn("holds the home", self.configure(args=[".."]).err)
         self.assertIn("the program", self.configure(args=[f"--root={ROOT}"]).err)
 
-    def test_listing_and_choosing(self):
+    def test_trusting_shows_the_entrys_variables_with_keys_masked(self):
+        self.assertIn("GIT_ASKPASS=x.sh A_KEY=*** ", self.configure(env={"GIT_ASKPASS": "x.sh", "A_KEY": "k"}).out)
+
+    def test_an_entry_needs_a_list_of_allowed_tools(self):
         self.configure(allow=None)
         self.assert_fails(self.cli("propose"), 2, '"allow"')
+
+    def test_all_tools_are_listed_and_only_allowed_usable_ones_become_commands(self):
         self.configure(allow=["write", "odd", "wrote"])
         listing = self.ok("tools").out
         for line in (
@@ -79,8 +95,7 @@ class SettingUp(ToolsCase):
         self.assertRegex(ran.err, r"did you mean write(.|\n)*only as a task")
 
     def test_a_broken_or_remote_server_does_not_hide_the_others(self):
-        self.configure()
-        servers = json.loads((self.home / "mcp.json").read_text())["mcpServers"]
+        servers = {"fs": self.server_entry()}
         self.configure(top={"mcpServers": {"bad": {"command": "no-such-program"}, "far": {"url": "x"}, **servers}})
         ran = self.ok("tools")
         self.assertRegex(ran.err + ran.out, r"(?s)cannot be started.*no usable address.*allowed  write")
@@ -99,7 +114,7 @@ class SettingUp(ToolsCase):
         self.configure(top={"robot": True})
         self.assertEqual(self.do(forward(), write())["position"], [0, 1])
 
-    def test_the_config_as_editors_save_it(self):
+    def test_the_config_may_have_comments_a_code_fence_or_another_encoding(self):
         self.configure()
         text = (self.home / "mcp.json").read_text()
         lenient = text.replace('"write"', '"write", // a "comment"\n').replace("{", "/* // */ {", 1)
@@ -145,7 +160,9 @@ class Calling(ToolsCase):
         self.ok("deny")
         self.assertIn(f"wrote {text}", self.model.last["messages"][-2]["content"])
         self.assertEqual((self.noted("calls"), len(self.noted("starts"))), ([{"text": text}], starts))
-        self.assertEqual([answer.get("result") for answer in self.noted("answers")], [{}, None])
+        self.assertEqual(
+            [answer.get("result") for answer in self.noted("answers")], [{}, None]
+        )  # only the ping succeeds
         self.assertNotRegex(json.dumps(self.noted("starts")), "XAI_|MIRROR_")
 
     def test_a_batch_uses_one_process_and_stops_at_a_tools_error(self):
@@ -156,7 +173,7 @@ class Calling(ToolsCase):
         self.assertEqual((len(self.noted("calls")), len(self.noted("starts"))), (3, starts + 1))
         self.assertEqual(len(list((self.home / "tool-results").iterdir())), 2)
 
-    def test_results_that_091_saved_still_reach_the_model(self):
+    def test_results_that_version_0_9_1_saved_still_reach_the_model(self):
         older = [{"call": "fs.write", "result": "from before"}]
         saved = {"format": 1, "position": [0, 0], "heading": "N", "task": {"text": "Go on.", "outcome": None}}
         self.write("home/state.json", json.dumps({**saved, "tool_results": older}))
@@ -173,7 +190,7 @@ class Calling(ToolsCase):
         ):
             self.assertRaisesRegex(errors.Refused, cause, bot.offer, command)
 
-    def test_a_changed_schema_or_entry_stops_it(self):
+    def test_a_changed_schema_or_entry_stops_the_approval(self):
         self.propose(write())
         (self.outside / "upgraded").touch()
         self.assert_fails(self.cli("approve"), 4, "schema of write")
@@ -190,15 +207,14 @@ class Calling(ToolsCase):
     def test_progress_is_shown_and_extends_the_wait_up_to_a_limit(self):
         self.patch(mock.patch("layers.tools.rpc.LONGEST_WAIT", 2))
         bot, shown = self.bot(env={**os.environ, "MIRROR_TOOL_TIMEOUT": "0.55"}), []
-        bot.approve(bot.offer(write("slow"))["pending"]["id"], progress=shown.append)
+        offer_and_approve(bot, write("slow"), progress=shown.append)
         self.assertEqual(shown[-1], "5: busy")
-        id = bot.offer(write("endless"))["pending"]["id"]
-        self.assertRaisesRegex(errors.OutcomeUnknown, "no answer in 1.1 s", bot.approve, id)
+        self.assertRaisesRegex(errors.OutcomeUnknown, "no answer in 1.1 s", offer_and_approve, bot, write("endless"))
 
-    def test_a_tools_own_error_is_known_and_the_model_sees_it(self):
+    def test_a_tools_error_fails_the_call_and_the_model_sees_it(self):
         bot = self.bot()
         for text, cause in (("fail", "wrote fail"), ("reject", "bad path"), ("input", "more input")):
-            self.assertRaisesRegex(errors.Failed, cause, bot.approve, bot.offer(write(text))["pending"]["id"])
+            self.assertRaisesRegex(errors.Failed, cause, offer_and_approve, bot, write(text))
             self.assertRegex(self.conversation(bot), f"Error:\n```\n.*{cause}.*\n```$")
 
     @thorough
@@ -227,22 +243,22 @@ class Calling(ToolsCase):
         os.environ["MIRROR_CONTEXT"] = "60000"
         bot, sizes = self.bot(), []
         for text in ["image", *["big"] * 20]:
-            report = bot.approve(bot.offer(write(text))["pending"]["id"])
+            report = offer_and_approve(bot, write(text))
             sizes.append(len(json.dumps(bot.request())))
         self.assertLess(max(sizes), 66_000)
         self.assertIn("46000 more characters; `log", report["result"])
         self.assertEqual(bot.log(report["last"]["id"])[0]["calls"][0]["output"], "x" * 50_000)
-        self.assertEqual({path.stat().st_size for path in (self.home / "tool-results").iterdir()}, {3})
+        self.assertEqual({path.stat().st_size for path in (self.home / "tool-results").iterdir()}, {3})  # the image
         self.assertEqual(len(self.noted("starts")), 1)
 
 
 class Servers(ToolsCase):
-    def test_modern_slow_and_fragile_servers(self):
+    def test_a_server_works_if_it_is_modern_starts_slowly_or_exits_when_probed(self):
         self.patch(mock.patch("layers.tools.connection.PROBE_SECONDS", 0.3))
         for mode in ("modern", "slow", "fragile"):
             self.configure(mode)
             with self.bot() as bot:
-                self.assertIn("wrote hello", bot.approve(bot.offer(write())["pending"]["id"])["result"])
+                self.assertIn("wrote hello", offer_and_approve(bot, write())["result"])
 
     @posix_only
     @thorough
@@ -281,11 +297,11 @@ class Servers(ToolsCase):
         self.assertEqual([is_alive(process.pid) for process in started], [False, False])  # it and its watchdog
 
     @posix_only
-    def test_a_stateful_proposal_dies_with_its_process(self):
+    def test_a_call_to_a_stateful_server_can_be_approved_only_while_that_process_lives(self):
         self.configure(stateful=True)
         self.assert_fails(self.cli("propose"), 2, "`drive` and `serve`")
         bot = self.bot()
-        bot.approve(bot.offer(write())["pending"]["id"])
+        offer_and_approve(bot, write())
         item = bot.offer(write("second"))["pending"]
         self.assert_fails(self.cli("approve", item["id"]), 4, "process of server fs")
         bot.close()

@@ -7,7 +7,7 @@ import socket
 from fake_http_mcp import FakeHttpMcp
 from support import LEFT, thorough
 
-from built_in.test_tools import ToolsCase, write
+from built_in.test_tools import ToolsCase, offer_and_approve, write
 
 from mirrorbot.lib import errors
 
@@ -16,9 +16,9 @@ class OverHttp(ToolsCase):
     def use_server(self, entry):
         self.write("home/mcp.json", json.dumps({"mcpServers": {"fs": entry}}))
 
-    def reach(self, era, key="url", ending=""):
+    def start_and_trust(self, protocol, key="url", ending=""):
         os.environ["TOKEN"] = "t0ken"
-        self.server = FakeHttpMcp(self, era)
+        self.server = FakeHttpMcp(self, protocol)
         entry = {
             key: self.server.url + ending,
             "headers": {"Authorization": "Bearer ${env:TOKEN}"},
@@ -28,8 +28,8 @@ class OverHttp(ToolsCase):
         self.assertIn("your variable TOKEN, for its header Authorization", self.ok("tools", "--trust").out)
         self.assertEqual(self.server.seen, [])
 
-    def test_the_modern_protocol_repeats_things_in_headers(self):
-        self.reach("modern", "serverUrl", "/")
+    def test_the_modern_protocol_repeats_the_method_the_tool_and_marked_arguments_in_headers(self):
+        self.start_and_trust("modern", "serverUrl", "/")
         self.assertIn("wrote gr\u00fc\u00df", self.do(write("gr\u00fc\u00df"))["result"])
         names = ("Authorization", "MCP-Protocol-Version", "Mcp-Method", "Mcp-Name", "Mcp-Param-Text")
         self.assertEqual(
@@ -39,29 +39,28 @@ class OverHttp(ToolsCase):
         self.assertIn("cannot be a header's name", self.ok("tools").out)
 
     def test_the_legacy_protocol_keeps_a_session_and_gets_another_when_it_ends(self):
-        self.reach("legacy", "httpUrl")
+        self.start_and_trust("legacy", "httpUrl")
         with self.bot(warn=lambda text: None) as bot:
             id = bot.offer(write())["pending"]["id"]
             self.server.session = "second"
             self.assertIn("wrote hello", bot.approve(id)["result"])
         (call,) = self.server.calls
         self.assertEqual((call["Mcp-Session-Id"], call["MCP-Protocol-Version"]), ("second", "2025-06-18"))
-        self.assertEqual([method for method, _ in self.server.seen[-2:]], [None, "DELETE"])  # None answers its ping
+        # The message with no method is the answer to the server's ping.
+        self.assertEqual([method for method, _ in self.server.seen[-2:]], [None, "DELETE"])
 
     def test_a_call_is_never_resent_and_only_a_clear_refusal_is_a_known_failure(self):
-        for era in ("modern", "legacy"):
-            self.reach(era)
+        for protocol in ("modern", "legacy"):
+            self.start_and_trust(protocol)
             bot = self.bot(warn=lambda text: None)
             for text in ("cut", "500"):
-                self.assertRaises(errors.OutcomeUnknown, bot.approve, bot.offer(write(text))["pending"]["id"])
+                self.assertRaises(errors.OutcomeUnknown, offer_and_approve, bot, write(text))
                 bot.resolve("ran")
-            self.assertRaisesRegex(
-                errors.Failed, "not made.*429", bot.approve, bot.offer(write("429"))["pending"]["id"]
-            )
+            self.assertRaisesRegex(errors.Failed, "not made.*429", offer_and_approve, bot, write("429"))
             self.assertEqual(len(self.server.calls), 3)
 
     def test_a_stream_that_ends_after_an_event_with_an_id_is_resumed(self):
-        self.reach("legacy")
+        self.start_and_trust("legacy")
         self.server.resumptions = [(200, b"id: 2\ndata:\n\nid: 3\ndata: {"), (503, b""), (200, b"data: ANSWER\n\n")]
         self.assertIn("wrote paused", self.do(write("paused"))["result"])
         resumed = [headers["Last-Event-ID"] for method, headers in self.server.seen if method == "GET"]
@@ -71,12 +70,12 @@ class OverHttp(ToolsCase):
 
     @thorough
     def test_a_result_over_the_limit_is_cut_and_its_outcome_known(self):
-        for era in ("modern", "legacy"):
-            self.reach(era)
+        for protocol in ("modern", "legacy"):
+            self.start_and_trust(protocol)
             self.assertRegex(self.do(write("huge"))["last"]["calls"][0]["output"], "^.the result is over 32 MiB.*\nxxx")
 
     def test_the_old_transport_oauth_and_a_redirect_are_named(self):
-        self.reach("sse")
+        self.start_and_trust("sse")
         self.assert_fails(self.cli("propose"), 1, "old SSE transport")
         self.server.refusal = 401
         self.assert_fails(self.cli("propose"), 1, "OAuth is not supported")
