@@ -1,6 +1,7 @@
 """A home with two agents, and a model that answers each task from a script of its own."""
 
 import os
+import threading
 
 from fake_model import Http
 from support import Case, batch, talk
@@ -18,7 +19,21 @@ def task_of(body):
     return next(each["content"] for each in body["messages"] if "Task: " in each["content"]).rpartition("Task: ")[2]
 
 
+def held_command():
+    """Return a command named `slow`, an Event that it sets when it starts, and an Event that lets it finish."""
+    started, released = threading.Event(), threading.Event()
+
+    def slow() -> str:
+        "Takes a while."
+        started.set()
+        return str(released.wait(20))
+
+    return slow, started, released
+
+
 class TeamCase(Case):
+    """`self.scripts` maps the text of a task to the model's replies for it, in order."""
+
     layers = "token_budget,steer,web,batch,workspace,each,team"
 
     def setUp(self):
@@ -38,6 +53,7 @@ class TeamCase(Case):
         return reply(body) if callable(reply) else reply
 
     def asked(self):
+        """Return the task of each model call so far."""
         return [task_of(request.body) for request in self.model.requests]
 
     def proposes(self, agent, command):
@@ -54,11 +70,12 @@ class TeamCase(Case):
         return ran.err
 
     def hand_out(self, *delegations, parent="main"):
+        """Give the parent the task "the job", and approve its batch of these delegations."""
         self.ok("task", "the job", "--agent", parent)
         return self.does(parent, batch(*delegations))
 
     def sent_to(self, agent):
-        """All of the next request."""
+        """Return the text of all the messages in the agent's next request."""
         return "\n".join(message["content"] for message in self.bot(agent=agent).request()["messages"])
 
     def tasks(self):
@@ -66,6 +83,3 @@ class TeamCase(Case):
 
     def inbox(self):
         return self.ok("inbox", "--json").json["inbox"]
-
-    def home_of(self, agent):
-        return self.home / "mirror-agents" / agent

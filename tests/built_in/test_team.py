@@ -1,4 +1,4 @@
-"""Agents, their memory, and the work that they hand one another. No front end asks the model here."""
+"""Agents, their memory and delegation, with each model call made by hand. See also test_team_at_work.py."""
 
 import contextlib
 import json
@@ -10,8 +10,9 @@ from unittest import mock
 
 from folder_support import read, write
 from support import LEFT, RIGHT, Case, HeldReply, batch, forward, posix_only, talk, wait_for
-from team_support import TeamCase, delegate, done
+from team_support import TeamCase, delegate, done, held_command
 
+from layers.workspace import changing
 from mirrorbot import BadInput, Broken, GateClosed, Refused
 
 WAIT = {"cmd": "wait"}
@@ -25,7 +26,7 @@ def forget(number):
     return {"cmd": "forget", "number": number}
 
 
-class WithNoAgent(Case):
+class WithNoAgents(Case):
     layers = "all"
 
     def test_the_request_and_the_home_are_unchanged(self):
@@ -43,16 +44,19 @@ class WithNoAgent(Case):
 
 
 class Agents(TeamCase):
-    def test_each_is_a_home_of_its_own(self):
+    def test_each_has_its_own_task_and_is_told_about_the_others(self):
         self.assertEqual(self.ok("agents").out, "ann: Plans the work.\nbo: Writes well.\n")
         self.ok("task", "--agent", "ann", "Plan")
         self.assertEqual((self.status()["task"], self.bot(agent="ann").status()["task"]["text"]), (None, "Plan"))
         self.assertRegex(self.sent_to("ann"), 'You are ann. Plans the work.\nAgent bo: "Writes well."')
 
-    def test_a_bad_or_taken_name(self):
+    def test_a_bad_or_taken_name_is_refused(self):
         for name in ("ANN", "main", "worker-7", "../up", "a b", "", ".x", "x" * 33):
             with self.subTest(name):
                 self.assert_fails(self.cli("agents", "create", name), 2)
+
+    def test_the_agent_flag_needs_an_agent_that_exists_and_the_team_layer(self):
+        self.assertRaises(BadInput, self.bot, agent="nobody")
         self.assert_fails(self.cli("status", "--agent", "anne"), 2, "no agent", "ann")
         self.assert_fails(self.cli("status", "--agent", "../mirror-agents/ann"), 2, "no agent")
         self.assert_fails(self.cli("status", "--agent"), 2, "needs a name")
@@ -76,7 +80,7 @@ class Agents(TeamCase):
 
     def test_a_reply_cannot_bring_a_removed_agent_back(self):
         self.ok("task", "Plan", "--agent", "ann")
-        self.assertTrue(self.home_of("ann").exists())
+        self.assertTrue((self.home / "mirror-agents/ann").exists())
         self.model.will_say(held := HeldReply(done()))
         with ThreadPoolExecutor() as pool:
             asking = pool.submit(self.bot(agent="ann").propose)
@@ -84,7 +88,7 @@ class Agents(TeamCase):
             self.bot().call("agents", action="remove", name="ann", yes=True)
             held.released.set()
             self.assertRaises(Broken, asking.result)
-        self.assertFalse(self.home_of("ann").exists())
+        self.assertFalse((self.home / "mirror-agents/ann").exists())
 
     def test_one_inbox_says_who_asks_and_for_whom_and_an_id_is_found_anywhere(self):
         self.hand_out(delegate("plan", "ann"))
@@ -125,6 +129,9 @@ class Memory(TeamCase):
         self.assert_fails(self.cli("approve", id), 4, "has been changed")
         self.ok("memory", "forget", "2", "--agent", "ann")
         self.assertEqual(self.notes(), ["the person's"])
+
+    def test_bad_arguments_to_the_verb_are_refused(self):
+        self.ok("memory", "add", "the only note", "--agent", "ann")
         for words in (["forget", "2"], ["forget"], ["edit", "x", "y"], ["add", " "]):
             self.assert_fails(self.cli("memory", *words, "--agent", "ann"), 2)
 
@@ -139,7 +146,7 @@ class Memory(TeamCase):
 
 
 class Delegating(TeamCase):
-    def test_closing_words_reach_the_parent_once_as_an_output(self):
+    def test_a_workers_report_reaches_the_parent_once_as_an_output(self):
         report = self.hand_out(delegate("write", "bo"), delegate("count"))
         self.assertTrue(report["resting"])
         self.assertIn("paused: bo, worker-1; go on with", self.ok("inbox").out)
@@ -157,13 +164,13 @@ class Delegating(TeamCase):
         self.assertRegex(self.sent_to("main"), "(?s)seven.*worker-1 has given up.*they flew off")
         self.assertEqual(len(self.model.requests), 4)
 
-    def test_long_closing_words_can_be_read_on(self):
+    def test_the_parent_can_read_the_rest_of_a_long_report(self):
         id = self.hand_out(delegate("write", "bo"))["last"]["id"]
         self.does("bo", done("x" * 16_000 + "the end"))
         self.does("main", more := {"cmd": "more", "id": id, "call": 1, "from": 16_000})
         self.assertRegex(self.sent_to("main"), f"(?s){json.dumps(more, separators=(',', ':'))}.*the end")
 
-    def test_closing_words_outlast_a_reset_of_their_worker(self):
+    def test_a_report_outlasts_a_reset_of_its_worker(self):
         self.hand_out(delegate("write", "bo"))
         self.does("bo", done("the text"))
         self.ok("reset", "--agent", "bo")
@@ -192,7 +199,7 @@ class Delegating(TeamCase):
         self.ok("approve", first)
         self.assert_fails(self.cli("approve", second), 4, "bo is busy")
 
-    def test_a_wait_is_withdrawn_when_a_worker_closes_and_an_early_done_is_warned_of(self):
+    def test_a_wait_is_withdrawn_when_a_worker_finishes_and_an_early_done_gets_a_warning(self):
         self.hand_out(delegate("write", "bo"), delegate("count"))
         self.proposes("main", WAIT)
         self.does("bo", done())
@@ -200,7 +207,7 @@ class Delegating(TeamCase):
         self.model.will_say(done())
         self.assertIn("WARNING: it closes its task without waiting for 1", self.ok("propose").out)
 
-    def test_stopping_withdraws_the_items_of_the_whole_branch_and_resuming_takes_it_up(self):
+    def test_stopping_withdraws_the_items_of_the_whole_branch_and_resuming_continues_it(self):
         self.hand_out(delegate("plan", "ann"), delegate("other"))
         self.does("ann", delegate("write", "bo"))
         stopped, kept = self.proposes("bo", done()), self.proposes("worker-1", done())
@@ -217,7 +224,7 @@ class Delegating(TeamCase):
         self.assert_fails(self.cli("tasks", "stop", "ann"), 4, "over already")
         self.assert_fails(self.cli("tasks", "stop", "ffffff"), 2, "names no task")
 
-    def test_a_parents_new_task_or_run_stops_its_workers(self):
+    def test_a_parents_new_task_or_reset_stops_its_workers(self):
         for worker, ending in (("worker-1", ("task", "another")), ("worker-2", ("reset",))):
             self.hand_out(delegate("count"))
             self.proposes(worker, done())
@@ -232,7 +239,7 @@ class Delegating(TeamCase):
         self.ok("reset", "--agent", "bo")
         self.assertEqual(self.tasks(), [(0, "main", "paused"), (1, "bo", "dropped")])
 
-    def test_a_worker_gets_no_other_server_of_the_same_name(self):
+    def test_a_workers_item_is_refused_if_the_mcp_config_has_changed_since_it_was_delegated(self):
         os.environ["MIRROR_LAYERS"] += ",tools"
         self.hand_out(delegate("count"))
         id = self.proposes("worker-1", done())
@@ -246,7 +253,7 @@ class Delegating(TeamCase):
         self.assertEqual(self.asked(), ["the whole", "a part"])
         self.assertIn("the answer", self.sent_to("main"))
 
-    def test_only_so_many_finished_workers_are_kept(self):
+    def test_only_the_latest_finished_workers_are_kept(self):
         self.patch(mock.patch("layers.team.agents.WORKERS_KEPT", 1))
         self.hand_out(delegate("open"))
         for number in range(2, 6):
@@ -257,7 +264,7 @@ class Delegating(TeamCase):
 
 
 class WhatIsShared(TeamCase):
-    def test_one_budget(self):
+    def test_all_agents_spend_from_one_budget(self):
         self.hand_out(delegate("write", "bo"), delegate("count"))
         self.does("bo", done())
         self.ok("agents", "remove", "bo", "--yes")
@@ -281,7 +288,7 @@ class WhatIsShared(TeamCase):
         held.released.set()
         self.ok("chat", "word " * 1500, "--agent", "bo")
 
-    def test_one_robot_with_one_pose(self):
+    def test_all_agents_move_one_robot(self):
         os.environ.update(MIRROR_ROBOT="on", MIRROR_LAYERS="hidden_grid,team")
         stale = self.proposes("main", forward(1))
         self.does("ann", forward(1))
@@ -296,7 +303,7 @@ class WhatIsShared(TeamCase):
         self.ok("reset")
         self.assertEqual(self.bot(agent="ann").status()["visited"], [[0, 0]])
 
-    def test_a_move_in_doubt_holds_up_the_others_moves_alone(self):
+    def test_a_move_whose_outcome_is_unknown_blocks_other_agents_moves_and_nothing_else(self):
         os.environ["MIRROR_ROBOT"] = "on"
         self.add_layer('def step(s, d):\n    s.outside()\n    if d["cmd"] == "forward":\n        raise OSError("cut")')
         doubt, waiting = self.proposes("ann", forward(1)), self.proposes("bo", LEFT)
@@ -309,7 +316,7 @@ class WhatIsShared(TeamCase):
         self.ok("agents", "remove", "ann", "--yes")
         self.assertEqual(self.pose(), (0, 1, "N"))
 
-    def test_a_move_meanwhile_drops_only_a_reply_that_moves(self):
+    def test_a_move_during_another_agents_model_call_drops_its_reply_only_if_that_moves_too(self):
         def after_a_turn(reply):
             bot.approve(bot.offer(LEFT)["pending"]["id"])
             return reply
@@ -321,23 +328,17 @@ class WhatIsShared(TeamCase):
         self.ok("propose", "--agent", "bo")
 
     def test_halt_ends_any_agents_batch(self):
-        started, go_on = threading.Event(), threading.Event()
-
-        def slow() -> str:
-            "Takes a while."
-            started.set()
-            return str(go_on.wait(20))
-
+        slow, started, released = held_command()
         bot = self.bot(agent="ann", commands=[slow])
         id = bot.offer(batch({"cmd": "slow"}, {"cmd": "slow"}))["pending"]["id"]
         with ThreadPoolExecutor() as pool:
             running = pool.submit(bot.approve, id)
-            started.wait(20)
+            wait_for(started.is_set)
             self.ok("halt", "--agent", "bo")
-            go_on.set()
+            released.set()
             self.assertIn("halted before call 2", str(running.exception()))
 
-    def test_a_programs_function_that_the_parent_lacked(self):
+    def test_a_worker_cannot_use_a_gated_function_that_its_parent_lacked(self):
         def refund() -> str:
             "Pays."
             return "paid"
@@ -346,7 +347,6 @@ class WhatIsShared(TeamCase):
         self.model.will_say({"cmd": "refund"})
         with self.assertRaisesRegex(Refused, "gave you the task lacks it"):
             self.bot(agent="worker-1", commands=[refund]).propose()
-        self.assertRaises(BadInput, self.bot, agent="nobody")
 
 
 @posix_only
@@ -359,9 +359,8 @@ class InAFolder(TeamCase):
         self.hand_out(delegate("one"), delegate("two"))
 
     def test_of_two_changes_to_one_file_the_second_is_stale_even_at_the_same_instant(self):
-        from layers.workspace import changing
-
         def slowly(*arguments):
+            """Give the other approval time to get this far too, which the lock must prevent."""
             with contextlib.suppress(threading.BrokenBarrierError):
                 both_are_past_their_checks.wait(0.3)
             return run(*arguments)
@@ -372,12 +371,13 @@ class InAFolder(TeamCase):
         with ThreadPoolExecutor() as pool:
             errors = [each.exception() for each in [pool.submit(bot.approve, id) for id in ids]]
         self.assertCountEqual(map(type, errors), [type(None), GateClosed])
-        self.assertEqual((self.work / "a.txt").read_text(), f"worker-{errors.index(None) + 1}")
-        self.ok("deny", ids[not errors.index(None)])
-        self.ok("approve", self.ok("undo", ids[errors.index(None)], "--json").json["pending"]["id"])
+        winner = errors.index(None)
+        self.assertEqual((self.work / "a.txt").read_text(), f"worker-{winner + 1}")
+        self.ok("deny", ids[1 - winner])
+        self.ok("approve", self.ok("undo", ids[winner], "--json").json["pending"]["id"])
         self.assertEqual((self.work / "a.txt").read_text(), "old\n")
 
-    def test_a_worker_never_has_more_than_its_parent_had(self):
+    def test_a_worker_never_has_more_rights_than_its_parent_had(self):
         (elsewhere := self.folder / "elsewhere").mkdir()
         id = self.proposes("worker-1", read("a.txt"))
         self.addCleanup((other := socket.create_server(("127.0.0.1", 0))).close)

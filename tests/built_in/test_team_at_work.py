@@ -7,7 +7,7 @@ from urllib.parse import urlencode
 
 from fake_model import USAGE, Http, Raw
 from support import HeldReply, batch, posix_only, talk, wait_for
-from team_support import TeamCase, delegate, done
+from team_support import TeamCase, delegate, done, held_command
 from terminal_session import Terminal
 
 from built_in.test_conversation import UiCase
@@ -58,11 +58,16 @@ class ServedCase(TeamCase, UiCase):
 
 
 class Served(ServedCase):
-    def test_each_decision_triggers_one_call_and_workers_think_side_by_side(self):
-        together = threading.Barrier(2)
+    def test_each_decision_triggers_one_call_and_workers_calls_run_in_parallel(self):
+        both_are_asked = threading.Barrier(2)
+
+        def once_both_are_asked(reply):
+            both_are_asked.wait(20)
+            return reply
+
         self.scripts["job"] = [batch(delegate("one", "bo"), delegate("two")), {"cmd": "wait"}, done()]
-        self.scripts["one"] = [lambda _: (together.wait(20), talk("plan"))[1], done("first")]
-        self.scripts["two"] = [lambda _: (together.wait(20), done("second"))[1]]
+        self.scripts["one"] = [lambda _: once_both_are_asked(talk("plan")), done("first")]
+        self.scripts["two"] = [lambda _: once_both_are_asked(done("second"))]
         self.serve()
         self.start("job", "ann")
         self.approve("ann")
@@ -85,11 +90,11 @@ class Served(ServedCase):
         )
         self.press_in_a_panel("worker-1", "Resume")
         self.ok("approve", self.id_from("worker-1"))
-        self.shown()
+        self.shown()  # the page's next poll must not start a call
         self.wait_until_idle()
         self.assertEqual(self.asked(), ["the job", "one"])
 
-    def test_a_failing_call_stops_no_other_and_stopping_hangs_up(self):
+    def test_a_failing_call_stops_no_other_and_stop_cancels_a_call_in_flight(self):
         held = HeldReply(done())
         self.scripts.update(
             job=[batch(delegate("fails"), delegate("slow"), delegate("fine"))], slow=[held], fine=[done()]
@@ -129,7 +134,7 @@ class Served(ServedCase):
 
 
 class Chat(ServedCase):
-    def test_it_streams_with_the_agents_memory_and_no_commands_and_goes_on(self):
+    def test_it_streams_has_the_agents_memory_but_no_commands_and_continues_until_new(self):
         self.ok("memory", "add", "likes tea", "--agent", "ann")
         self.model.will_say(streamed("Hel", "lo\x1b[2J"), "in one piece")
         self.assertEqual(self.ok("chat", "Hi", "--agent", "ann").out, "Hello\\u001b[2J\n")
@@ -143,31 +148,27 @@ class Chat(ServedCase):
         self.assertEqual(self.ok("chat", "Hi", "--new", "--agent", "ann", "--json").json["reply"], "new")
         self.assertEqual(len(self.model.last["messages"]), 2)
 
-    def test_servers_that_differ_or_fail(self):
+    def test_a_server_may_reject_stream_options_and_a_key_that_comes_in_pieces_is_masked(self):
         key = "sk-a-key-that-comes-in-two-pieces"
         self.model.will_say(
             Http(422, {"error": "stream_options: extra inputs"}), streamed(f"is {key[:9]}", key[9:], " s")
         )
         self.assertEqual(self.ok("chat", "Hi", MIRROR_API_KEY=key).out, "is [key] s\n")
+
+    def test_a_stream_that_breaks_off_is_an_error_and_its_usage_still_counts(self):
         for ending, words in (((), "broke off"), ([{"error": {"message": "overloaded"}}], "overloaded")):
             self.model.will_say(streamed("half", ending=ending))
             self.assert_fails(self.cli("chat", "More"), 1, words)
         self.model.will_say(streamed("half", ending=[{"usage": USAGE}]))
-        self.assertEqual(self.cli("chat", "More", "--json").json["tokens"]["total"], 220)
+        self.assertEqual(self.cli("chat", "More", "--json").json["tokens"]["total"], 110)
 
     def test_on_the_page_it_shows_as_it_comes_while_the_agents_item_runs(self):
-        running, go_on = threading.Event(), threading.Event()
-
-        def slow() -> str:
-            "Takes a while."
-            running.set()
-            return str(go_on.wait(20))
-
+        slow, started, released = held_command()
         self.serve()
         bot, rest = self.bot(agent="ann", commands=[slow]), threading.Event()
         with ThreadPoolExecutor() as pool:
-            pool.submit(bot.approve, bot.offer({"cmd": "slow"})["pending"]["id"])
-            running.wait(20)
+            approving = pool.submit(bot.approve, bot.offer({"cmd": "slow"})["pending"]["id"])
+            wait_for(started.is_set)
             self.model.will_say(streamed("Hel", rest, "lo"))
             (chat,) = (each for each in self.shown(agent="ann", task="chat")["controls"] if each["place"] == "box")
             self.act("press", "ann", key=chat["key"], text="Hi")
@@ -175,7 +176,8 @@ class Chat(ServedCase):
             rest.set()
             wait_for(lambda: self.shown(agent="ann", task="chat")["speaking"] is None)
             self.assertEqual((bot.status()["tokens"]["total"], bool(bot.status()["running"])), (110, True))
-            go_on.set()
+            released.set()
+        self.assertEqual(approving.result()["last"]["outcome"], "done")
 
 
 @posix_only
@@ -184,14 +186,14 @@ class Driven(TeamCase):
         self.scripts.update(job=[delegate("part", "bo"), done()], part=[talk("ask", "Which?"), done("the red one")])
         self.ok("task", "job")
         terminal = Terminal(self, "drive", program="tests/quick_keys.py")
-        for words, keys in (
-            ("delegate to bo", "a"),
-            ("from bo, for main", "a"),
-            (None, "red\n"),
-            ("the red", "a"),
-        ):
-            terminal.expect(words or "your answer: ")
-            terminal.expect("[q]uit" if words else "")
-            terminal.type(keys)
+
+        def approve(words):
+            terminal.expect(words)
+            terminal.play(("[q]uit", "a"))
+
+        approve("delegate to bo")
+        approve("from bo, for main")
+        terminal.play(("your answer: ", "red\n"))
+        approve("the red")
         terminal.expect("the task is done")
         self.assertEqual((terminal.exit_code(), self.asked()), (0, ["job", "part", "part", "job"]))
