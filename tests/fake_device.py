@@ -10,7 +10,12 @@ SILENCE, CUT, ANSWER_THEN_CUT = "silence", "cut", "answer, then cut"
 
 
 class FakeDevice:
-    """`script` maps the number of a unit to its reply's fields, a fault, or an Event that releases it."""
+    """A unit is one step or turn of an approved move. Its request has an ID of the form ITEM.NUMBER.
+
+    `script` maps the position of a unit in `units` to what the device does with it: a dict of fields to reply with, one
+    of the faults above, or an Event to wait for before replying. `hello` and `stop` say the same for those requests.
+    The device ignores its next `deaf_for` lines, as a board does while it restarts.
+    """
 
     def __init__(self, case):
         self.case, self.requests, self.script = case, [], {}
@@ -68,6 +73,7 @@ class FakeDevice:
 
     def _serve(self, lines, write):
         def reply(request, **fields):
+            # Before each reply come a boot message, a reply to another request, and an echo, all to be ignored.
             noise = b'\xff boot\r\n{"id":"late","ok":true}\n' + json.dumps(request).encode() + b"\n"
             write(noise + json.dumps({"id": request["id"], "ok": True, **fields}).encode() + b"\r\n")
 

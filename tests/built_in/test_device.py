@@ -1,4 +1,4 @@
-"""Layer 9: a real device."""
+"""Moving a device and halting it, with a fake device on a real socket or pseudo-terminal."""
 
 import json
 import os
@@ -20,7 +20,8 @@ from web_support import TOKEN, WebCase
 
 from mirrorbot import Failed
 
-TOUR = {"cmd": "tour"}
+TOUR = {"cmd": "tour"}  # a function that `plug_in` saves
+TCGETS2 = 0x802C542A  # the ioctl with which Linux reads a serial port's settings
 
 
 class DeviceCase(Case):
@@ -41,7 +42,7 @@ class DeviceCase(Case):
 
 
 class Moving(DeviceCase):
-    def test_unset_it_changes_nothing(self):
+    def test_with_no_device_set_the_layer_changes_nothing(self):
         del os.environ["MIRROR_DEVICE"]
         os.environ["MIRROR_LAYERS"] = "device"
         self.assertEqual(self.bot().request(), self.bot(env={**os.environ, "MIRROR_LAYERS": "none"}).request())
@@ -71,7 +72,7 @@ class Moving(DeviceCase):
         self.assertIn("so the move ended there", self.do(forward(3))["result"])
         self.assertIn("moved 1 of 3", self.conversation())
 
-    def test_a_move_that_is_in_doubt_part_way_is_told_by_its_units(self):
+    def test_a_move_that_is_cut_off_part_way_reports_how_many_units_ran(self):
         self.ok("task", "Go.")
         self.device.script = {2: CUT, 3: CUT}
         self.propose(forward(3))
@@ -84,7 +85,7 @@ class Moving(DeviceCase):
         self.cli("approve")
         self.assertIn("moved 1 of 2", self.ok("resolve", "ran", "--json").json["last"]["calls"][0]["output"])
 
-    def test_a_new_run_says_where_the_robot_must_be_put(self):
+    def test_a_reset_says_where_the_robot_must_be_put(self):
         self.assertNotIn("put it", self.ok("reset").out)
         self.do(forward(2))
         self.assertIn("last at (0, 2) facing N; put it at (0, 0) facing N", self.ok("reset", MIRROR_DEVICE="").out)
@@ -101,9 +102,12 @@ class Moving(DeviceCase):
         self.assert_fails(self.cli("approve"), 1, "cannot reach")
         self.ok("deny", item["id"])
         self.assert_fails(self.cli("propose"), 1, "cannot reach")
+        self.assertEqual(len(self.model.requests), 1)
+
+    def test_a_malformed_address_is_refused_before_any_model_call(self):
         for bad in ("/dev/ttyUSB0", "tcp://host", "serial:", "serial:x?speed=1", "exec:", "exec:'"):
             self.assert_fails(self.cli("propose", MIRROR_DEVICE=bad), 2, "MIRROR_DEVICE must be")
-        self.assertEqual(len(self.model.requests), 1)
+        self.assertEqual(self.model.requests, [])
 
     def test_silence_or_a_garbled_reply_is_unknown_and_a_stop_follows(self):
         for count, plan in enumerate((SILENCE, {"moved": "perhaps"}), 1):
@@ -146,7 +150,7 @@ class Moving(DeviceCase):
         self.assertEqual(len(self.device.units), 2)
         self.assertNotIn("fence", self.propose(LEFT)["text"])
 
-    def test_senses_commands_and_the_goal(self):
+    def test_a_device_can_add_commands_set_the_goal_and_say_what_it_sees(self):
         self.device.hello.update(commands=["pickup", "done", "left", 7], goal="Get the key", see="x" * 5000)
         self.device.script = {0: {"moved": False}, 1: {"see": "a key", "done": True}}
         self.do(forward())
@@ -170,19 +174,23 @@ class Links(DeviceCase):
             bot.approve(bot.offer(forward(2))["pending"]["id"])
             self.assert_fails(self.cli("propose"), 1, "another process holds it")
         self.assertEqual((self.pose(), len(self.device.units)), ((0, 2, "N"), 2))
+
+    @posix_only
+    def test_a_file_that_is_not_a_serial_port_is_refused(self):
         self.assert_fails(
             self.cli("propose", MIRROR_DEVICE=f"serial:{self.write('plain', '')}"), 1, "not a serial port"
         )
 
     @unittest.skipUnless(sys.platform == "linux", "reads the speed back as Linux keeps it")
-    def test_a_baud_rate_with_no_name(self):
+    def test_a_non_standard_baud_rate_is_set(self):
         import fcntl
 
         address = self.device.on_serial()
         os.environ["MIRROR_DEVICE"] = address.replace("9600", "250000")
         self.assertEqual(self.do(forward())["position"], [0, 1])
-        with open(os.open(address[7:].partition("?")[0], os.O_NOCTTY), "rb") as port:
-            self.assertEqual(struct.unpack("36x2I", fcntl.ioctl(port, 0x802C542A, bytes(44))), (250000, 250000))
+        with open(os.open(address.removeprefix("serial:").partition("?")[0], os.O_NOCTTY), "rb") as port:
+            input_and_output_speed = struct.unpack("36x2I", fcntl.ioctl(port, TCGETS2, bytes(44)))
+        self.assertEqual(input_and_output_speed, (250000, 250000))
 
     @posix_only
     def test_a_tcp_device_serves_one_home_at_a_time(self):
@@ -194,7 +202,11 @@ class Links(DeviceCase):
             self.do(RIGHT)  # the same home's commands take turns by its lock
         self.ok("approve", **other)
         self.assertEqual([unit["cmd"] for unit in self.device.units], ["forward", "right", "left"])
-        self.propose(LEFT, XDG_CONFIG_HOME=str(self.write("not a folder", "")))
+
+    @posix_only
+    def test_a_tcp_device_works_even_if_the_users_config_folder_cannot_be_made(self):
+        item = self.propose(LEFT, XDG_CONFIG_HOME=str(self.write("not a folder", "")))
+        self.assertIn("on the real device rover", item["text"])
 
     @posix_only
     def test_a_program_gets_no_shell_and_no_key(self):
@@ -211,6 +223,7 @@ class Links(DeviceCase):
 
 class Halting(DeviceCase, WebCase):
     def start_tour(self, **env):
+        """Approve the tour in another process, and return that process once the device is holding its second unit."""
         self.release = self.device.script[1] = threading.Event()
         self.propose(TOUR)
         runner = self.spawn("approve", **env)
@@ -218,6 +231,7 @@ class Halting(DeviceCase, WebCase):
         return runner
 
     def assert_halted(self, runner):
+        """Let the second unit of the tour finish, and assert that no third one is sent."""
         wait_for(lambda: self.device.stops)
         self.release.set()
         self.assert_fails(finish(runner), 1, "halted")
@@ -247,7 +261,7 @@ class Halting(DeviceCase, WebCase):
         self.assertEqual((finish(halting).code, finish(runner).code), (0, 1))
 
     @posix_only
-    def test_a_suspended_holder_or_one_of_another_device_does_not_stand_in_the_way(self):
+    def test_it_reaches_the_named_device_while_a_process_holds_another_or_is_suspended(self):
         runner, other = self.start_tour(), FakeDevice(self)
         self.ok("halt", MIRROR_DEVICE=other.on_tcp())
         runner.send_signal(signal.SIGSTOP)
@@ -259,17 +273,22 @@ class Halting(DeviceCase, WebCase):
     @posix_only
     @thorough
     def test_no_unit_follows_a_halt_wherever_the_holder_was_suspended(self):
-        """The holder's own listener is slowed, as it may be on resuming, so that only the latch can help."""
-        suspend = "os.kill(os.getpid(), signal.SIGSTOP)"
-        for place in ("wire.Wire.reply_to", "links.Tcp.write"):  # the second is after its last look for a halt
+        """The holder is the process that has the link to the device.
+
+        Its handling of a halt is slowed here, as it may be after it resumes, so only the latch file can stop it.
+        """
+        for place in ("wire.Wire.reply_to", "links.Tcp.write"):  # the second comes after its last check for a halt
             self.new_home()
             self.plug_in()
             self.add_layer(f"""
                 import os, signal, time
                 from layers.device import links, session, wire
                 def _suspending(real):
-                    return lambda self, what, *rest: (".1" in str(what if rest else bytes(what)) and {suspend},
-                                                      real(self, what, *rest))[1]
+                    def suspend_at_the_second_unit(self, what, *rest):
+                        if ".1" in str(what if rest else bytes(what)):
+                            os.kill(os.getpid(), signal.SIGSTOP)
+                        return real(self, what, *rest)
+                    return suspend_at_the_second_unit
                 if os.environ.get("HOLDER"):
                     {place} = _suspending({place})
                     session.Session.halt = lambda self: time.sleep(0.2)
@@ -283,7 +302,7 @@ class Halting(DeviceCase, WebCase):
             self.assertEqual((finish(runner).code in (1, 5), len(self.device.units)), (True, before), place)
 
     @posix_only
-    def test_a_suspended_holder_that_cannot_be_latched_is_not_called_halted(self):
+    def test_it_fails_if_a_suspended_process_has_lost_its_latch_file(self):
         self.patch(mock.patch("layers.device.halting.WAKING_SECONDS", 0.05))
         runner = self.start_tour()
         runner.send_signal(signal.SIGSTOP)
@@ -334,7 +353,7 @@ class Halting(DeviceCase, WebCase):
 
     @posix_only
     @thorough
-    def test_from_a_page_whose_code_is_gone_and_whose_clients_idle(self):
+    def test_from_a_server_whose_code_was_deleted_and_that_has_many_idle_connections(self):
         copy = self.folder / "copy"
         for name in ("mirrorbot", "layers"):
             shutil.copytree(ROOT / name, copy / name)
@@ -351,21 +370,21 @@ class Halting(DeviceCase, WebCase):
         self.assert_halted(runner)
 
     @posix_only
-    def test_ctrl_c(self):
+    def test_by_ctrl_c(self):
         runner = self.start_tour()
         runner.send_signal(signal.SIGINT)
         self.assert_halted(runner)
 
-    def test_a_batch_names_the_device_once_numbers_its_units_on_and_is_halted(self):
+    def test_a_batch_names_the_device_once_numbers_its_units_across_calls_and_is_halted(self):
         os.environ.update(MIRROR_LAYERS=f"{self.layers},batch", MIRROR_GOAL="Go.")
         self.device.hello["commands"] = ["beep"]
-        self.release = self.device.script[2] = threading.Event()
+        release = self.device.script[2] = threading.Event()
         item = self.propose(batch({"cmd": "beep"}, forward(), forward(2), LEFT))
         self.assertRegex(item["text"], r"^4 calls.*cannot be undone[^@]*! left\non the real device rover at \S+$")
         runner = self.spawn("approve")
         wait_for(lambda: len(self.device.units) == 3)
         self.ok("halt", "--home", self.folder)
-        self.release.set()
+        release.set()
         self.assert_fails(finish(runner), 1, "call 3", "halted")
         self.assertEqual(
             ([unit["id"][-2:] for unit in self.device.units], self.pose()), ([".0", ".1", ".2"], (0, 2, "N"))
