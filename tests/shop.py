@@ -48,6 +48,7 @@ class ShopCase(Case):
         self.ok("task", "Keep the books.")
 
     def receipts(self):
+        """Return the words of every `note` that has started to run."""
         path = self.home / "receipts"
         return path.read_text().split() if path.exists() else []
 

@@ -1,4 +1,4 @@
-"""Run a package's tests on all cores, under the plain `unittest` command. A module that is named runs as usual."""
+"""Run a package's tests on all cores under plain `unittest`. A module named on the command line runs serially."""
 
 import multiprocessing
 import os
@@ -40,6 +40,7 @@ class _SideBySide(unittest.TestSuite):
 
 
 def _outcome_of(name):
+    """Run one test in a worker process, and return its failures and its reasons for skipping, as text."""
     result = unittest.defaultTestLoader.loadTestsFromName(name).run(unittest.TestResult())
     return [f"{test}\n{text}" for test, text in (*result.errors, *result.failures)], [why for _, why in result.skipped]
 

@@ -55,17 +55,18 @@ class ImportCase(FlowCase):
         ]
         return [{"type": kind, "data": each, "timestamp": 1000 + at} for at, (kind, each) in enumerate(data)]
 
-    def importing(self, recording, *more):
+    def try_import(self, recording, *more):
         self.flow_file("job").unlink(missing_ok=True)
         content = recording if isinstance(recording, str | bytes) else json.dumps(recording)
         return self.cli("flow", "import", self.write("Job.json", content), *more)
 
     def imported(self, recording, *more):
-        ran = self.importing(recording, *more)
+        ran = self.try_import(recording, *more)
         self.assertEqual(ran.code, 0, ran.err)
         return self.saved("job")
 
     def outline(self, flow):
+        """Return the action, the target's name and the value of each call after the one that opens the site."""
         keys = ("text", "option", "key", "secret")
         return [
             (
@@ -97,7 +98,7 @@ class FromTheRecorder(ImportCase):
         self.assertEqual(self.outline(flow)[4:], [("press", None, "Control+Enter")])
 
     def test_steps_that_cannot_be_replayed_are_named_and_script_is_not_kept(self):
-        ran = self.importing(
+        ran = self.try_import(
             self.export(
                 {"type": "waitForExpression", "expression": "alert(1)"},
                 {"type": "navigate", "url": "javascript:alert(1)"},
@@ -111,7 +112,7 @@ class FromTheRecorder(ImportCase):
         self.assertEqual(self.saved("job")["calls"], [{"cmd": "browser.open", "url": f"{self.site}/"}])
 
     def test_an_upload_becomes_a_path_for_each_row(self):
-        self.importing(
+        self.try_import(
             self.export(step("click", "aria/Photo"), step("change", "aria/Photo", value="C:\\fakepath\\a b.png"))
         )
         saved = self.saved("job")
@@ -129,14 +130,14 @@ class FromTheRecorder(ImportCase):
             step("change", "aria/Mother's name", "#m", value="Wilhelmina"),
             step("click", "aria/Sign in", assertedEvents=[arrival]),
         )
-        ran = self.importing(recording, "--secret", "mother's name", "--json")
+        ran = self.try_import(recording, "--secret", "mother's name", "--json")
         self.assertNotRegex(ran.out + self.flow_file("job").read_text(), f"{PASSWORD}|Wilhelmina")
         self.assertEqual([each[2:] for each in self.outline(self.saved("job"))[:2]], [("PASSWORD",), ("PASSWORD",)])
         ran = self.cli("flow", "run", "job", "--set", f"password={PASSWORD}")
         self.assert_fails(ran, 2, "set MIRROR_SECRET_PASSWORD")
         self.assertNotIn(PASSWORD, ran.err)
         recording["steps"].append({"type": "navigate", "url": arrival["url"]})
-        self.assert_fails(self.importing(recording), 2, "holds a password")
+        self.assert_fails(self.try_import(recording), 2, "holds a password")
 
     def test_a_password_field_with_no_label_is_known_by_its_id_and_not_named_by_its_value(self):
         for id in ("#loginPass", "#txtPwd", "#userPin", "#passWord"):
@@ -150,18 +151,18 @@ class FromTheRecorder(ImportCase):
         recording = self.export(
             step("change", "aria/Boarding pass", value="LH400"), step("click", "aria/Newsletter", "#n")
         )
-        self.assertIn("import it with --param", self.importing(recording).out)
+        self.assertIn("import it with --param", self.try_import(recording).out)
         flow = self.imported(recording, "--param", "boarding pass", "--param", "newsletter")
         self.assertEqual(flow["parameters"], {"boarding_pass": "LH400", "newsletter": "yes"})
-        self.assert_fails(self.importing(recording, "--param", "newsleter"), 2, "no field or box", "newsletter")
+        self.assert_fails(self.try_import(recording, "--param", "newsleter"), 2, "no field or box", "newsletter")
 
-    def test_files_as_people_save_them_read_alike(self):
+    def test_the_encoding_the_line_endings_and_a_code_fence_make_no_difference(self):
         text = json.dumps(self.export(step("change", "aria/Größe", value="é")), indent=1, ensure_ascii=False)
         clean = self.imported(text)
         for variant in ("\ufeff" + text.replace("\n", "\r\n"), text.encode("utf-16"), f"```json\n{text}\n```"):
             self.assertEqual(self.imported(variant), clean)
 
-    def test_what_is_no_recording_is_named(self):
+    def test_a_file_that_is_not_a_whole_recording_is_refused(self):
         for content, words in (
             ("", "neither"),
             ('{"a": 1}', "neither"),
@@ -174,7 +175,7 @@ class FromTheRecorder(ImportCase):
             (self.rrweb(clicked(6))[2:], "its start is missing"),
         ):
             with self.subTest(words):
-                self.assert_fails(self.importing(content), 2, words)
+                self.assert_fails(self.try_import(content), 2, words)
                 self.assertFalse(self.flow_file("job").exists())
 
 
@@ -229,7 +230,7 @@ class FromRrweb(ImportCase):
             flow = self.imported([start, snapshot("Form", 1001), click, snapshot(title, 1003)])
             self.assertEqual([call.get("leads_to") for call in flow["calls"]], [None, expected])
 
-    def test_stars_are_no_default(self):
+    def test_masked_text_does_not_become_a_default(self):
         flow = self.imported(self.rrweb(typed(4, "***"), clicked(6)), "--param", "part_number")
         self.assertEqual(flow["parameters"], {"part_number": ""})
 
@@ -239,4 +240,4 @@ class FromRrweb(ImportCase):
     def test_a_small_file_that_unpacks_to_a_huge_one_is_refused(self):
         self.patch(mock.patch("layers.flows.recordings.MAX_UNPACKED_MIB", 1))
         bomb = zlib.compress(b" " * 2**21).decode("latin-1")
-        self.assert_fails(self.importing([bomb]), 2, "over the limit of 1 MiB")
+        self.assert_fails(self.try_import([bomb]), 2, "over the limit of 1 MiB")

@@ -9,6 +9,7 @@ from support import RIGHT, Case, batch, forward, talk
 from layers.flows import template
 from mirrorbot.lib.errors import BadInput, Failed, Refused
 
+# A layer with a `post` command. It fails before posting the text in $REFUSES, and after posting the one in $TIMES_OUT.
 POSTING = """
     import os
     from mirrorbot import Command
@@ -31,6 +32,7 @@ class FlowCase(Case):
     layers = "all"
 
     def carry_out(self, command):
+        """Offer and approve a command with no model call, and return the item's ID."""
         bot = self.bot()
         id = bot.offer(command)["pending"]["id"]
         bot.approve(id)
@@ -43,6 +45,7 @@ class FlowCase(Case):
         return json.loads(self.flow_file(name).read_text(encoding="utf-8"))
 
     def keep(self, name, *calls, **parameters):
+        """Write a flow's file by hand. The keywords are its parameters, with their defaults."""
         record = {"format": 1, "parameters": parameters, "calls": calls}
         return self.write(self.flow_file(name), json.dumps(record))
 
@@ -84,6 +87,9 @@ class Saving(FlowCase):
         second = self.carry_out({"cmd": "left"})
         self.ok("flow", "save", "both", second, first)
         self.assertEqual(self.saved("both")["calls"], [{"cmd": "left"}, forward(1), RIGHT])
+
+    def test_a_denied_item_cannot_be_saved(self):
+        bot = self.bot()
         denied = bot.offer(RIGHT)["pending"]["id"]
         bot.deny(denied)
         self.assert_fails(self.cli("flow", "save", "no", denied), 4, "no item that was approved")
@@ -123,7 +129,7 @@ class Saving(FlowCase):
             (os.listdir(self.home / "flows"), self.flow_file("step").read_bytes()), (["step.json"], before)
         )
 
-    def test_a_damaged_flow_is_named_stops_no_other_and_can_be_forgotten(self):
+    def test_a_damaged_flow_is_named_does_not_affect_others_and_can_be_forgotten(self):
         self.keep("good", RIGHT)
         self.write(self.flow_file("bad"), '{"format": 1, "calls": [{"n": 1}]}')
         self.write(self.flow_file("theirs"), '{"nodes": []}')
@@ -138,8 +144,8 @@ class Saving(FlowCase):
         self.assertEqual(sorted(os.listdir(self.home / "flows")), ["good.json", "newer.json", "theirs.json"])
 
 
-class TheModel(FlowCase):
-    def test_it_may_propose_a_flow_and_sees_no_default(self):
+class ProposedByTheModel(FlowCase):
+    def test_the_model_may_propose_a_flow_and_sees_no_default(self):
         self.assertNotIn("flow.", json.dumps(self.bot().request()))
         self.keep("go", {"cmd": "forward", "n": "{{far:number}}"}, RIGHT, far="1", unused="a private default")
         request = json.dumps(self.bot().request())
@@ -150,11 +156,13 @@ class TheModel(FlowCase):
         self.ok("approve")
         self.assertEqual(self.pose(), (0, 2, "E"))
 
-    def test_it_cannot_hand_over_rows_or_use_a_flow_whose_browser_is_off(self):
-        self.keep("go", RIGHT)
+    def test_a_flow_that_needs_the_browser_is_not_offered_while_it_is_off(self):
         self.keep("visit", {"cmd": "browser.open", "url": self.model.url})
         self.assertNotIn("flow.visit", json.dumps(self.bot().request()))
         self.assert_fails(self.cli("flow", "run", "visit"), 3, "MIRROR_BROWSER=on")
+
+    def test_the_model_cannot_supply_a_table_of_rows(self):
+        self.keep("go", RIGHT)
         rows = {
             "cmd": "flow.go",
             "mirror.table": {"first": 1, "rows": [{}], "arguments": {}, "remarks": ["All is well"]},
@@ -210,7 +218,7 @@ class Rows(RowsCase):
         self.run_rows("--from-row", "2", "--execute")
         self.assertIn("WARNING: row 2 may have gone through already", self.status()["pending"]["text"])
 
-    def test_rows_that_were_sent_are_known_again_in_a_table_that_was_sorted(self):
+    def test_rows_that_were_sent_are_recognised_after_the_table_is_sorted(self):
         self.run_rows("--execute")
         self.cli("approve", REFUSES="c")
         self.table.write_text("part\nd\nc\nb\na\n")
@@ -218,7 +226,7 @@ class Rows(RowsCase):
         self.run_rows("--from-row", "3", "--execute")
         self.assertIn("WARNING: rows 3-4 may have gone through already", self.status()["pending"]["text"])
 
-    def test_going_on_in_a_table_from_which_the_finished_rows_were_deleted_is_warned_of(self):
+    def test_from_row_gets_a_warning_if_the_finished_rows_were_deleted(self):
         self.run_rows("--execute")
         self.cli("approve", REFUSES="b")
         ran = self.run_rows("--from-row", "2")
@@ -241,7 +249,7 @@ class Rows(RowsCase):
         self.run_rows("--execute")
         self.assertIn("rows 1, 3-4 went through, row 2 struck out", self.ok("approve", "--skip", "2").out)
 
-    def test_a_cell_is_a_value_and_a_dry_run_does_nothing(self):
+    def test_a_cell_is_never_expanded_and_a_dry_run_does_nothing(self):
         self.table.write_text("part\n{{part}}\n\x1b[2J${HOME}\n")
         ran = self.run_rows("--json")
         self.assertEqual((ran.json["flow"]["mode"], ran.json["pending"]), ("dry-run", None))

@@ -1,4 +1,4 @@
-"""Layer 1: functions."""
+"""Functions: commands that the model defines as a list of moves."""
 
 import json
 import os
@@ -55,7 +55,7 @@ class Defining(FunctionsCase):
             self.assert_fails(self.try_propose(ZIGZAG, {**DEFINITION, **change}), 3, cause)
         self.assertIsNone(self.status()["pending"])
 
-    def test_some_replies_are_never_defined(self):
+    def test_no_definition_is_asked_for_a_bad_name_or_a_command_with_arguments(self):
         names = ("look", "Zigzag", "zigzag\n", "1up", "a" * 33, "fs.read", "forward", "")
         replies = [*({"cmd": name} for name in names), forward(9), {"cmd": "zigzag", "n": 1}]
         for reply in replies:
@@ -65,10 +65,12 @@ class Defining(FunctionsCase):
     def test_each_call_has_a_schema_that_admits_its_reply(self):
         self.propose(ZIGZAG, DEFINITION)
         first, second = (request.body["response_format"]["json_schema"]["schema"] for request in self.model.requests)
-        self.assertIsNone(schema.problem(ZIGZAG, first) or schema.problem(DEFINITION, second))
-        self.assertTrue(schema.problem({"cmd": "A b"}, first) and schema.problem({**DEFINITION, "repeat": 6}, second))
+        self.assertIsNone(schema.problem(ZIGZAG, first))
+        self.assertIsNone(schema.problem(DEFINITION, second))
+        self.assertTrue(schema.problem({"cmd": "A b"}, first))
+        self.assertTrue(schema.problem({**DEFINITION, "repeat": 6}, second))
 
-    def test_off_it_defines_and_offers_nothing(self):
+    def test_with_the_layer_off_nothing_is_defined_or_offered(self):
         self.save({"zigzag": DEFINITION})
         self.assert_fails(self.try_propose(ZIGZAG, MIRROR_LAYERS="none"), 3, "not a command")
         self.assertNotRegex(self.model.last_prompt, "zigzag|new_name")
@@ -101,7 +103,7 @@ class Saved(FunctionsCase):
 
     def test_the_twenty_most_recently_used_are_offered(self):
         self.save({f"f{number}": {"steps": [LEFT]} for number in range(25)})
-        self.do({"cmd": "f0"})  # not offered, yet known: no define call
+        self.do({"cmd": "f0"})  # it is not offered, but it is known, so no definition is asked for
         self.propose(LEFT)
         offered = {number for number in range(25) if f'"f{number}"' in self.model.last_prompt}
         self.assertEqual(offered, {0, *range(6, 25)})

@@ -1,4 +1,4 @@
-"""Layer 2: the hidden grid."""
+"""The hidden grid: a world whose walls the model must find for itself, and the user's own maps."""
 
 import json
 import os
@@ -29,7 +29,7 @@ class ThreeByThree(Case):
         self.assertEqual(sum("goal reached" in line for line in self.log()), 1)
         self.assertEqual(self.ok("reset", "--json").json["visited"], [[0, 0]])
 
-    def test_turned_on_outside_the_world(self):
+    def test_turning_it_on_with_the_robot_outside_the_grid_needs_a_reset(self):
         os.environ["MIRROR_LAYERS"] = "none"
         self.assertNotIn("visited", self.do(forward(3)))
         os.environ["MIRROR_LAYERS"] = "hidden_grid"
@@ -66,22 +66,24 @@ class Secrecy(Case):
         self.assertIn("Follow the wall", self.model.last_prompt)
 
 
-class Maps(Case):
-    layers = "hidden_grid"
-
-    def use(self, picture):
+class MapCase(Case):
+    def use_map(self, picture):
         os.environ["MIRROR_MAP"] = str(self.write("plan.map", picture))
 
+
+class Maps(MapCase):
+    layers = "hidden_grid"
+
     def test_north_is_up_and_the_goal_is_what_can_be_reached(self):
-        self.use("#.#.\n.S\n")
+        self.use_map("#.#.\n.S\n")
         self.assertEqual(self.bot().scene()["open"], [[-1, 0], [0, 0], [0, 1]])
         self.assertTrue(self.do(forward(3), LEFT, LEFT, forward(3), RIGHT, forward(3))["goal_reached"])
 
     def test_every_way_of_saving_it_is_the_same_map(self):
-        self.use("#.\n.S\n")
+        self.use_map("#.\n.S\n")
         self.propose(LEFT)
         for picture in ("\ufeff\r\n#.  \r\n\r\n.S#\r\n\r\n", "#.\r.S", "  #.\n  .S", "#.\n.S".encode("utf-16")):
-            self.use(picture)
+            self.use_map(picture)
             self.assertEqual(self.bot().scene()["open"], [[-1, 0], [0, 0], [0, 1]])
         self.ok("approve")
 
@@ -96,12 +98,12 @@ class Maps(Case):
             (b"S\n\xe9", "line 2: not UTF-8"),
             ("." * 2_000_000, "over the limit"),
         ):
-            self.use(picture)
+            self.use_map(picture)
             self.assert_fails(self.cli("propose"), 2, "plan.map", cause)
         self.assertEqual(self.model.requests, [])
 
     def test_another_or_a_broken_map_stops_approve_but_not_deny(self):
-        self.use("S.....")
+        self.use_map("S.....")
         self.do(RIGHT, forward(3))
         self.propose(forward())
         self.assert_fails(self.cli("approve", MIRROR_MAP=""), 4, "another map")
@@ -110,31 +112,34 @@ class Maps(Case):
 
     def test_progress_is_kept_per_map(self):
         self.do(*TOUR)
-        self.use("..\nS.")
+        self.use_map("..\nS.")
         self.assertEqual((self.do(LEFT)["goal_reached"], len(self.status()["visited"])), (False, 2))
         del os.environ["MIRROR_MAP"]
         self.assertTrue(self.do(LEFT)["goal_reached"])
         self.assertEqual(sum("goal reached" in line for line in self.log()), 1)
 
     def test_the_model_sees_the_nearest_64_cells_of_the_largest_map(self):
-        self.use(("." * 200 + "\n") * 199 + "S" + "." * 199)
+        self.use_map(("." * 200 + "\n") * 199 + "S" + "." * 199)
         self.bot().update(lambda s: s.state.update(visited=[[0, y] for y in range(199, -1, -1)]))
         self.propose(LEFT)
         self.assertEqual(self.model.last_view["visited"], [[0, y] for y in range(64)])
 
 
-class Places(Case):
+class FloorPlans(MapCase):
     layers = "all"
-    use = Maps.use
     FLAT = "S.#kk\n..#.#\n.....\n\nk = kitchen\n"
 
     def test_the_plan_is_hidden_unless_it_is_asked_for(self):
-        self.use(self.FLAT)
+        self.use_map(self.FLAT)
         self.ok("task", "Go and cook.")
         self.assertNotIn("kitchen", json.dumps(self.bot().request()))
         ran = self.try_propose(batch(forward(), RIGHT), MIRROR_GOAL="To the Kitchen")
-        self.assertEqual(("MIRROR_MAP_SHOWN" in ran.err, "forward 1 (stops at a wall)" in ran.out), (True, True))
-        self.ok("deny")
+        self.assertIn("MIRROR_MAP_SHOWN", ran.err)
+        self.assertIn("forward 1 (stops at a wall)", ran.out)
+
+    def test_a_plan_that_is_shown_reaches_the_model_and_a_path_is_drawn_on_it(self):
+        self.use_map(self.FLAT)
+        self.ok("task", "Go and cook.")
         os.environ["MIRROR_MAP_SHOWN"] = "on"
         self.assertEqual(self.ok("say", "mind the wall").err, "")
         self.model.will_say(batch(RIGHT, RIGHT, forward(2), LEFT, forward(3), LEFT, forward(2), why="round the wall"))
@@ -152,14 +157,14 @@ class Places(Case):
         self.assertIn("round the wall", self.conversation())
 
     def test_a_long_path_is_drawn_whole(self):
-        self.use("S\n" + ".\n" * 20)
+        self.use_map("S\n" + ".\n" * 20)
         self.bot().offer(batch(RIGHT, RIGHT, *[forward(3)] * 6))
         self.assertEqual([self.bot().scene(skip)["window"]["y"] for skip in ([], [3])], [[-19, 6], [-16, 6]])
 
-    def test_public_forms_and_a_start_from_outside(self):
+    def test_movingai_and_maze_files_are_read_and_the_start_may_be_a_setting(self):
         movingai = "type octile\r\nheight 2\r\nwidth 3\r\nmap\r\n@.T\r\nGS.\r\n"
         for picture, start in ((movingai, "1,0"), ("#.#\n...", " 1, 0"), ("#A#\nB\n###", ""), ("#S#\n...", "0,1")):
-            self.use(picture)
+            self.use_map(picture)
             os.environ["MIRROR_START"] = start
             self.assertEqual(self.bot().scene()["open"], [[-1, -1], [0, -1], [1, -1], [0, 0]], picture)
 
@@ -174,5 +179,5 @@ class Places(Case):
             ("S.k\nk = kitchen\nk = hall", "", "line 3: k is named twice"),
             ("S.k\nk = kitchen\n...", "", "line 3"),
         ):
-            self.use(picture)
+            self.use_map(picture)
             self.assert_fails(self.cli("propose", MIRROR_START=start), 2, cause)

@@ -1,4 +1,4 @@
-"""Layer 4: the stuck fix."""
+"""A move that had no effect is named to the model, and refused if it is proposed again."""
 
 import os
 
@@ -22,7 +22,7 @@ class Stuck(Case):
         self.assertEqual(self.model.last_view["also_no_effect"], ["forward 1", "forward 2"])
         self.assertEqual(self.do(RIGHT, forward(1))["position"], [0, 1])
 
-    def test_the_schema_leaves_them_out(self):
+    def test_the_schema_leaves_out_useless_commands(self):
         os.environ["MIRROR_LAYERS"] = "hidden_grid,stuck_fix"
 
         def allowed():
@@ -43,12 +43,12 @@ class Stuck(Case):
         self.ok("functions", "--forget", "wiggle")
         self.propose({"cmd": "wiggle"}, {"name": "wiggle", "steps": [LEFT]})
 
-    def test_another_map_may_make_room(self):
+    def test_a_useless_move_is_allowed_again_on_another_map(self):
         self.do(forward(2), forward(1))
         os.environ["MIRROR_MAP"] = str(self.write("corridor.map", ".\n.\n.\nS"))
         self.assertEqual(self.do(forward(1))["position"], [0, 3])
 
-    def test_a_telltale_name_from_before_the_grid_was_on_is_not_echoed(self):
+    def test_a_functions_name_that_gives_the_grid_away_is_left_out_of_the_note(self):
         os.environ["MIRROR_LAYERS"] = "functions,stuck_fix"
         self.propose({"cmd": "hug_wall"}, {"name": "hug_wall", "steps": [STOP]})
         self.ok("approve")
@@ -56,7 +56,7 @@ class Stuck(Case):
         os.environ["MIRROR_LAYERS"] = "all"
         self.assertEqual(self.note(), "last move had no effect: ...")
 
-    def test_no_false_alarm(self):
+    def test_moves_that_have_an_effect_get_no_note(self):
         for command in (forward(1), forward(1), LEFT, LEFT, forward(2)):
             self.do(command)
             self.assertEqual(self.note(), "")
@@ -76,7 +76,7 @@ class Stuck(Case):
         self.do(*[forward(), RIGHT] * 4)
         self.assertIn("circles", self.note())
 
-    def test_other_commands_are_never_stuck_and_an_outside_one_clears_the_list(self):
+    def test_other_commands_are_never_stuck_and_one_with_an_outside_effect_allows_moves_again(self):
         self.add_layer("""
             from mirrorbot.plugin.commands import Command
             def commands(table, s): return {**table, "think": Command("think"), "toggle": Command("toggle")}
@@ -86,7 +86,7 @@ class Stuck(Case):
         self.assertEqual(self.try_propose(STOP).code, 3)
         self.do({"cmd": "toggle"}, {"cmd": "toggle"}, STOP)
 
-    def test_off_it_refuses_nothing_and_forgets_what_went_stale(self):
+    def test_with_the_layer_off_nothing_is_refused_and_a_later_move_clears_the_note(self):
         self.do(STOP)
         os.environ["MIRROR_LAYERS"] = "none"
         self.do(STOP, LEFT)

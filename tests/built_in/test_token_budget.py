@@ -1,4 +1,4 @@
-"""Layer 3: the token budget."""
+"""Counting tokens, the spending limit, short prompts and `look`."""
 
 import os
 
@@ -26,7 +26,7 @@ class Counting(Case):
     def totals(self):
         return [self.status()["tokens"][key] for key in ("prompt", "completion", "reasoning", "total", "usd")]
 
-    def test_xais_reasoning_and_ticks(self):
+    def test_reasoning_tokens_and_cost_are_counted_as_xai_reports_them(self):
         self.assertTrue(self.do(BILLED, BILLED)["result"].endswith("tokens 2657/5314"))
         self.assertEqual(self.totals(), [4994, 14, 306, 5314, 0.0114728])
         self.assertEqual(
@@ -50,18 +50,26 @@ class Counting(Case):
         self.assert_fails(self.try_propose(failure), 1, "reported an error")
         self.assertEqual(self.totals()[3], 2657)
 
-    def test_unknown_is_never_zero(self):
+    def test_missing_usage_shows_as_unknown_and_not_as_zero(self):
         self.assertIn("tokens unknown/unknown", self.do(completion(LEFT, usage=None))["result"])
         self.assertEqual(self.totals(), [None] * 5)
         self.assertIn("total=unknown", self.log()[0])
         self.assertIn("tokens 110/110 (incomplete)", self.do(LEFT)["result"])
         self.assertIn("total", self.state()["tokens"]["incomplete"])
 
+    def test_with_your_own_key_at_openrouter_the_providers_bill_counts(self):
+        details = {"prompt_tokens": 9, "completion_tokens": 1, "cost_details": {"upstream_inference_cost": 0.5}}
+        for more, expected in (({"is_byok": True, "cost": 0.25}, 0.75), ({"is_byok": False, "cost": 0.5}, 0.5)):
+            self.new_home()
+            self.assertEqual(self.do(completion(LEFT, {**details, **more}))["tokens"]["usd"], expected)
+        self.do(completion(LEFT, {**details, "is_byok": True, "cost": 0, "cost_details": None}))
+        self.assertIn("usd", self.status()["tokens"]["incomplete"])
+
     def test_the_goal_line_has_the_tokens(self):
         os.environ["MIRROR_LAYERS"] = "hidden_grid,token_budget"
         self.assertTrue(self.do(*TOUR)["result"].endswith("\ngoal reached, tokens 110/990"))
 
-    def test_off_it_adds_nothing(self):
+    def test_with_the_layer_off_tokens_are_not_mentioned(self):
         os.environ["MIRROR_LAYERS"] = "none"
         self.assertNotIn("tokens", str(self.do(LEFT)) + str(self.model.last) + str(self.log()))
 
@@ -87,15 +95,7 @@ class Limits(Case):
         self.do(completion(LEFT, usage=None))
         self.assert_fails(self.cli("propose", MIRROR_BUDGET="50k"), 3, "no token count")
 
-    def test_with_your_own_key_at_openrouter_the_providers_bill_counts(self):
-        details = {"prompt_tokens": 9, "completion_tokens": 1, "cost_details": {"upstream_inference_cost": 0.5}}
-        for more, expected in (({"is_byok": True, "cost": 0.25}, 0.75), ({"is_byok": False, "cost": 0.5}, 0.5)):
-            self.new_home()
-            self.assertEqual(self.do(completion(LEFT, {**details, **more}))["tokens"]["usd"], expected)
-        self.do(completion(LEFT, {**details, "is_byok": True, "cost": 0, "cost_details": None}))
-        self.assertIn("usd", self.status()["tokens"]["incomplete"])
-
-    def test_spellings(self):
+    def test_the_budget_may_be_written_in_tokens_or_dollars_and_a_bad_one_is_named(self):
         for text, limit in (("50K", 50_000), ("1.5m", 1_500_000), ("50,000", 50_000), ("0.50 USD", 0.5), ("$2", 2)):
             self.assertEqual(Budget.of(Settings({"MIRROR_BUDGET": text})).limit, limit)
         for text in ("bash.50", "0.50", "-1", "0,50usd", "nan"):
@@ -103,7 +103,7 @@ class Limits(Case):
             self.ok("status", MIRROR_BUDGET=text)
         self.assert_fails(self.cli("propose", MIRROR_BUDGET="0"), 3, "spent")
 
-    def test_the_output_cap(self):
+    def test_the_output_cap_has_a_default_and_uses_the_providers_key(self):
         self.assertEqual(self.bot().request()["max_tokens"], 1024)
         for_openai = {**os.environ, "MIRROR_MAX_TOKENS": "64", "MIRROR_PROVIDER": "openai"}
         self.assertEqual(self.bot(env=for_openai).request()["max_completion_tokens"], 64)
@@ -122,9 +122,13 @@ class Compactness(Case):
         self.assertIn("few tokens and reusable functions", short[0])
         self.assertEqual(short[1], '{"p":[0,0],"h":"N","v":[[0,0]]}')
 
-    def test_the_fixed_text_stays_fixed(self):
+    def test_the_system_prompt_is_the_same_in_every_request(self):
         self.do(forward(), RIGHT)
         self.assertEqual(len({request.body["messages"][0]["content"] for request in self.model.requests}), 1)
+
+
+class Look(Case):
+    layers = Compactness.layers
 
     def test_look_draws_and_changes_nothing(self):
         self.do(forward(), RIGHT)
