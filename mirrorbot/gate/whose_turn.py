@@ -105,7 +105,8 @@ class Asking:
             self._propose_until_accepted(cancel)
             while report := self._bot.take_talk():
                 self._listener(News(self._bot.agent, talk=report))
-                if not cancel.is_set() and self._bot.read(lambda s: s.task) and Driver.turn_of(self._bot).can_ask:
+                has_work = self._bot.read(lambda s: s.task) and not report.get("resting")  # as it is after `wait`
+                if has_work and not cancel.is_set() and Driver.turn_of(self._bot).can_ask:
                     self._propose_until_accepted(cancel)
         except Exception as error:
             self.error = failure = as_mirror_error(error)
