@@ -9,11 +9,12 @@ from .conversation import Conversation
 from .drive import Drive
 from .messages import MAX_TEXT, MAX_UNSENT, NEXT, begin, queue, sync_with_task, typed
 from mirrorbot import BadInput, Bot, GateClosed, Json, Refused, Remedy, Report, Verb
-from mirrorbot.data.text import escape
+from mirrorbot.data.text import brief, escape
 from mirrorbot.lib import strictjson
-from mirrorbot.lib.errors import GIVE_A_TASK, NothingToDecide
+from mirrorbot.lib.errors import GIVE_A_TASK, LOOK_FIRST, NothingToDecide
 from mirrorbot.plugin.context import Context
 from mirrorbot.plugin.controls import Attachment
+from mirrorbot.store import ids
 from mirrorbot.store.records import UNKNOWN
 from mirrorbot.ui import task_list
 from mirrorbot.ui.keyboard import Keyboard, require_a_terminal
@@ -86,7 +87,7 @@ def say(
 
 
 def answer(bot: Bot, text: str, id: str | None = None) -> str:
-    _approve_the_question(bot, text, id)
+    _approve_the_question(bot := bot.holder_of(id), text, id)
     return f"answered; {say(bot, text)}"
 
 
@@ -104,12 +105,15 @@ def _approve_the_question(bot: Bot, text: str, id: str | None) -> None:
     if pending and not is_a_drafts_question:
         if not controls.is_lone_question(pending):
             raise GateClosed(f"{pending['id']} is no lone question; approve or deny it")
-        bot.approve(pending["id"] if id is None else id)
+        if id is not None and not ids.names(id, pending["id"]):
+            raise GateClosed(f"the question that waits is {pending['id']}, not {brief(id)}", LOOK_FIRST)
+        bot.approve(pending["id"])
     elif id is not None or not info["question"]:
         raise GateClosed("no question is waiting; `say TEXT` sends a message")
 
 
 def edit(bot: Bot, command: str | Json, id: str | None = None) -> str:
+    bot = bot.holder_of(id)
     bot.read(_require_known_outcome)
     pending = bot.read(lambda s: s.pending)
     if pending is None:
