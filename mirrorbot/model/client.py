@@ -53,6 +53,7 @@ class Client:
         self.conversation_id = hashlib.sha256(ascii(settings.home).encode()).hexdigest()[:32]
         """One ID per home, so that the provider routes its calls to the server that holds its prompt cache."""
         self._streams = settings.switch("MIRROR_STREAM") is not False
+        self._may_reason = True
 
     def send(
         self, body: Json, conversation: Conversation | None = None, on_text: Callable[[str], None] | None = None
@@ -118,6 +119,8 @@ class Client:
         def attempt(deadline: float) -> Json:
             codec = _CODECS[api](self.endpoint.provider, conversation)
             request = codec.encode(self._keys.scrub({**body, "messages": messages}))
+            if not self._may_reason:
+                request.pop("include", None)
             if self._streams and body.get("stream") is not False:
                 request["stream"] = True
                 if api == CHAT:
@@ -126,7 +129,7 @@ class Client:
             return self._post(self._request(codec.PATH, data, api), codec, deadline, display)
 
         while True:
-            was_streamed = self._streams
+            was_streamed, could_reason = self._streams, self._may_reason
             try:
                 response = self._with_retries(attempt, display)
                 break
@@ -136,6 +139,8 @@ class Client:
                 # Stop streaming altogether: a stream without `stream_options` may lack the token counts.
                 if was_streamed and error.status in (400, 422) and re.search(_ABOUT_STREAMING, str(error)):
                     self._streams = False
+                elif could_reason and "Encrypted content is not supported" in str(error):
+                    self._may_reason = False  # OpenAI's models that do not reason refuse to be asked for reasoning
                 elif "roles must alternate" in str(error) and messages != _alternating(messages):
                     messages = _alternating(messages)  # some templates refuse two user messages in a row
                 else:
