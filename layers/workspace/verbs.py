@@ -40,7 +40,7 @@ def do(
     # These come first, so that a task which cannot start does not take the place of another.
     if bot.settings.problem:
         raise bot.settings.problem
-    Endpoint(bot.settings).key()
+    Endpoint(bot.read(lambda s: s.settings) if goes_on else bot.settings).key()  # a task keeps its provider
     if goes_on:
         _take_up_the_latest(bot, text)
     elif text is not None:

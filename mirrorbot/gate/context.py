@@ -45,7 +45,7 @@ class Context(TaskMethods, Proposing, Approving):
 
         # While the model is asked
         self.asker: Callable[[list[Json], str, Json | None], str] | None = None
-        self.wants_text = self.keeps_messages = False
+        self.keeps_messages = False
         self._is_within_an_item = False
 
         # While an item runs

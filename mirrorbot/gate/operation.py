@@ -39,6 +39,8 @@ class Operation(context.Context):
         self.told: list[str] = []
         self.told_to_a_terminal: set[str] = set()
         self.scratches: dict[str, Json] = {}
+        self.wants_text = False
+        """Whether the model is asked for text, which is no step of the task and does not take its flags."""
         self._is_for_a_reset = for_a_reset
         self._layer, self._writes, self._hints = "", list[Write](), dict[str, Remedy]()
         self._checkpoint: _Checkpoint | None = None
@@ -62,7 +64,8 @@ class Operation(context.Context):
 
     def _start_from(self, snapshot: Snapshot) -> None:
         self.agent, self.current_task, self.has_team = snapshot.agent, snapshot.task, snapshot.has_team
-        self.settings = self.home.settings.for_a_task(snapshot.task.model_flags if snapshot.task else {})
+        flags = snapshot.task.model_flags if snapshot.task and not self.wants_text else {}
+        self.settings = self.home.settings.for_a_task(flags)
         self._open_items = snapshot.open_items
         self._loaded = self._base = {**snapshot.own_state, **snapshot.shared_state}
         self.state: Json = strictjson.copy(self._loaded)

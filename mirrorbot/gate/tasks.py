@@ -50,7 +50,7 @@ class TaskMethods(Operation):
             return False
         if flags and task.model_flags:
             kept = flags if "MIRROR_PROVIDER" in flags else {**task.model_flags, **flags}
-            self.on_commit(lambda tx: tx.update_task(task.id, model_flags=kept))
+            self.on_commit(lambda tx: [tx.update_task(id, model_flags=kept) for id in tx.family(task.id)])
         if budget:
             self.on_commit(lambda tx: tx.update_task(tx.root_of(task).id, budget=budget))
         return True
