@@ -49,7 +49,9 @@ class ModelCalls:
         with self._paying_for(request, tag):
             reply = self.client.send(request, conversation, on_text)
             self.context.count_usage([reply.usage], tag, with_its_count)
-            return reply
+        if self._estimator:
+            self._estimator.learn(spending.prompt_tokens(request), reply.usage)
+        return reply
 
     def search(self, request: Json, tag: str) -> Json:
         """Make one call to the provider's own web search, count it, and return the response."""
@@ -108,4 +110,7 @@ class ModelCalls:
 
     @cached_property
     def _estimator(self) -> spending.Estimator | None:
-        return spending.Estimator(self._budget.limit, self.client) if self._budget else None
+        """Each step of a task makes its own calls, so what they have shown is kept for as long as the Bot lives."""
+        s = self.context
+        learned = {} if s.wants_text else s.memo.setdefault(f"replies of {s.task_id}", {})
+        return spending.Estimator(self._budget.limit, self.client, learned) if self._budget else None

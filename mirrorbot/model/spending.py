@@ -17,7 +17,7 @@ from mirrorbot.store.store import Store
 
 BYTES_A_TOKEN, TOKENS_A_PICTURE, PDF_CHARACTERS_A_TOKEN = 4, 1500, 100
 GUESSED_DOLLARS_A_TOKEN = 3e-6  # for the first call of a run, to a server that lists no price
-_RESERVED = "reserved."
+_RESERVED = "(reserved)"  # no agent's lock can start like this
 
 
 def prompt_tokens(request: Json) -> int:
@@ -56,12 +56,16 @@ def require_a_price(budget: Budget, client: Client, model: str) -> None:
 class Estimator:
     """Estimates a call as its prompt's tokens, plus the most that any call so far has used on top of its prompt."""
 
-    def __init__(self, budget: Budget, client: Client) -> None:
-        self._budget, self._client = budget, client
-        self.extra_tokens: int | None = None
+    def __init__(self, budget: Budget, client: Client, learned: dict[str, int]) -> None:
+        """Estimators that are given the same `learned` share what they learn."""
+        self._budget, self._client, self._learned = budget, client, learned
+
+    @property
+    def extra_tokens(self) -> int | None:
+        return self._learned.get("extra tokens")
 
     def learn(self, prompt: int, used: Json) -> None:
-        self.extra_tokens = max(self.extra_tokens or 0, (used["total"] or 0) - prompt)
+        self._learned["extra tokens"] = max(self.extra_tokens or 0, (used["total"] or 0) - prompt)
 
     def price_of(self, model: object) -> prices.Price | None:
         if given := prices.find(self._client.prices, str(model)):

@@ -32,7 +32,7 @@ class Meter:
         self.journalled = paid_replies.PaidReplies(journal_path)
         self._client, self._catalog, self._limit = client, catalog, limit
         self._totals = budget.no_usage()
-        self._estimator = spending.Estimator(limit, client) if limit else None
+        self._estimator = spending.Estimator(limit, client, {}) if limit else None
         self._begun, self._reserved = 0, 0.0
         self._closed = False
         self._lock = threading.Lock()
