@@ -122,14 +122,18 @@ class _Proposal:
         """Ask the model. Retry once for each thing that the API rejects: the length, images, or earlier reasoning."""
         s, untried = self._s, {OVERFLOW, NO_IMAGES, STALE_REASONING}
         so_far, refused_images = _transcript(s, may_save=True), _refused_images(s)
+        cuts_messages = False
         while True:
-            asked = prompt.build(s, so_far, refused_images)
+            asked = prompt.build(s, so_far, refused_images, cuts_messages)
             try:
                 return asked, *self._ask(asked, so_far, refused_images)
             except ApiError as error:
                 if error.kind == OVERFLOW and OVERFLOW in untried and so_far and so_far.has_steps:
                     s.warn("the conversation was too long for the model, so it is abridged; see MIRROR_CONTEXT")
                     so_far = _transcript(s, may_save=True, limit=so_far.limit_after_an_overflow())
+                elif error.kind == OVERFLOW and not cuts_messages and asked.has_long_messages:
+                    s.warn("your message was too long for the model, so it gets only the start and the end")
+                    cuts_messages = True  # or it would stay in the queue, and every later call would fail too
                 elif error.kind == NO_IMAGES and NO_IMAGES in untried and asked.writer.images:
                     s.warn(f"{s.settings.model} has refused an image, so it is told that it cannot see it")
                     refused_images = [*refused_images, *asked.writer.images]
@@ -138,7 +142,7 @@ class _Proposal:
                     so_far.has_stale_reasoning = True
                 else:
                     raise
-                untried.remove(error.kind)
+                untried.discard(error.kind)
 
     def _ask(self, asked: Prompt, so_far: Transcript | None, refused_images: Collection[str]) -> tuple[Json, Reply]:
         s, task = self._s, self._s.current_task

@@ -4,7 +4,7 @@ import zlib
 from collections.abc import Collection
 from typing import NamedTuple
 
-from mirrorbot.data.text import sendable
+from mirrorbot.data.text import clip_middle, sendable
 from mirrorbot.lib import strictjson
 from mirrorbot.lib.errors import BadInput
 from mirrorbot.lib.settings import Settings
@@ -18,6 +18,7 @@ from mirrorbot.plugin import command_schemas
 from mirrorbot.plugin.context import Proposing
 from mirrorbot.store import files
 
+SHORTENED_MESSAGE = 8000  # characters, once the model has refused the whole
 TAG = "propose"
 OUTPUTS_IN_VIEW = "tool_results"  # where a `view` hook finds the outputs that the model is about to see
 _WITH_TOOLS = (
@@ -44,8 +45,14 @@ class Prompt(NamedTuple):
     new_turn: Turn
     """The turn to add to the transcript once the request has been sent."""
 
+    @property
+    def has_long_messages(self) -> bool:
+        return any(len(text) > SHORTENED_MESSAGE for _, text in strictjson.texts(self.new_turn["heard"]))
 
-def build(s: Proposing, transcript: Transcript | None, refused_images: Collection[str] = ()) -> Prompt:
+
+def build(
+    s: Proposing, transcript: Transcript | None, refused_images: Collection[str] = (), cuts_messages: bool = False
+) -> Prompt:
     if not any(entry.offered for entry in s.table.values()):
         raise BadInput("there is no command to offer; set MIRROR_ROBOT=on, or configure some tools")
     tools, compact = Tools(s.table) if s.uses_tools else None, bool(s.call("compact"))
@@ -55,6 +62,10 @@ def build(s: Proposing, transcript: Transcript | None, refused_images: Collectio
         s.person_wrote(own_goal)
     state, shown = _view(s, transcript.outputs if transcript else [])
     heard = state.pop(MESSAGES_IN_VIEW) if transcript and _are_objects(state.get(MESSAGES_IN_VIEW)) else []
+    if cuts_messages:
+        heard = strictjson.mapped(
+            heard, lambda _, leaf: clip_middle(leaf, SHORTENED_MESSAGE) if isinstance(leaf, str) else leaf
+        )
     s.keeps_messages = bool(heard)
     # If a hook has moved the outputs into the state, that state is sent once and not stored, or they would pile up.
     is_transient = any(each.is_in_the_state for each in shown)

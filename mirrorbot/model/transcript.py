@@ -212,7 +212,8 @@ def _reply_size(turn: Turn) -> int:
     """Return a reply's size. Opaque reasoning counts half, since it is encoded and so longer than its tokens."""
     native = turn.get("native", {})
     results = sum(len(call["result"]) + _PER_MESSAGE for call in native.get("calls", ())[1:])
-    size = max(len(turn.get("reply") or ""), native.get("received", {}).get("size", 0) // 2)
+    arguments = sum(len(strictjson.compact(call["arguments"])) for call in native.get("calls", ()))
+    size = max(len(turn.get("reply") or ""), arguments, native.get("received", {}).get("size", 0) // 2)
     return (size + _PER_MESSAGE if size else 0) + results
 
 
