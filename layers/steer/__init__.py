@@ -51,6 +51,7 @@ def usage(s: Proposing, used: Json, tag: str) -> None:
             if message["id"] in carried and message["text"]:
                 s.pin(f"The person says: {message['text']}")
     notes["messages"] = [message for message in notes["messages"] if message["id"] not in carried]
+    notes["question"] = None  # the person has let the model go on without an answer
 
 
 @hook
@@ -71,6 +72,8 @@ def after_deny(s: Context, command: Json, reason: str | None) -> None:
     if reason and len(reason) > messages.MAX_TEXT:
         s.warn(f"the model gets the first {messages.MAX_TEXT} characters of the reason; the log has all of it")
     record = {"command": clip(describe(command), ECHOED_CHARACTERS), "own_words": s.item.get("by") != "person"}
+    if s.task:
+        record["task"] = s.task_id
     messages.queue(s, {**record, "text": reason and reason[: messages.MAX_TEXT]})
 
 

@@ -16,7 +16,7 @@ from mirrorbot.data.text import escape
 from mirrorbot.lib.settings import MAIN
 from mirrorbot.model.budget import BudgetSpent
 from mirrorbot.plugin.context import Context
-from mirrorbot.store.records import BY_A_PROGRAM, GIVEN_UP, PENDING, STAYS, UNKNOWN
+from mirrorbot.store.records import BY_A_PROGRAM, DONE, GIVEN_UP, PENDING, STAYS, UNKNOWN
 from mirrorbot.ui import cards, key_loop, terminal
 from mirrorbot.ui.key_loop import Card, KeyLoop
 from mirrorbot.ui.keyboard import WATCH_SECONDS, Keyboard
@@ -95,12 +95,13 @@ class Drive(KeyLoop):
         asker = cards.asker({"from": bot.agent, "for": (info["task"] or {}).get("from", ())})
         heading = f"from {asker}\n" if self._now.has_team else ""
         item = cards.without_the_why(item) if self._screen.has_shown(str(item.get("why"))) else item
+        told = bot.read(lambda s: s.pending.origin.told if s.pending else ())
         keys = "[s]ay" if item.get("by") == BY_A_PROGRAM else "[e]dit  [s]ay"
         return Card(
             item,
             bot,
             heading + screen.map_of(bot, info, struck) + self._screen.changed_task_lines(info),
-            screen.cost_of(info),
+            "".join(f"{escape(line)}\n" for line in told) + screen.cost_of(info),
             keys,
             "[/] more",
         )
@@ -304,7 +305,8 @@ class Drive(KeyLoop):
 
     def _tell(self, bot: Bot, text: str) -> None:
         task = bot.read(lambda s: s.current_task)
-        follows_up = bool(task and task.text and not (task.parent or bot.settings.get("MIRROR_GOAL")))
+        can_reopen = task and task.text and (not task.parent or task.status in (DONE, GIVEN_UP))
+        follows_up = bool(can_reopen and not bot.settings.get("MIRROR_GOAL"))
         report = bot.call("say", text=text, reopen=follows_up)
         is_busy = (report["pending"] and report["pending"].get("by") != "person") or bot.agent in self._thinking()
         if bot is self.bot:

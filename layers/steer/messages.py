@@ -38,10 +38,11 @@ def queue(s: Context, message: Json) -> None:
 
 def move_to_transcript(s: Context, task: Task) -> None:
     """Move an ended task's unsent messages into its transcript, where the model sees them if the task is resumed."""
-    unheard = [message for message in typed(s) if message.get("task") == task.id]
+    unheard = [each for each in s.state["steer"]["messages"] if each["text"] and each.get("task") == task.id]
     s.state["steer"]["messages"] = [each for each in s.state["steer"]["messages"] if each not in unheard]
     for message in unheard:
-        said = {"text": f"The person says: {message['text']}"}
+        denial = f"denied {message['command']}, saying" if "command" in message else "says"
+        said = {"text": f"The person {denial}: {message['text']}"}
         s.on_commit(partial(Transaction.add_event, kind=Kind.SAID, agent=task.agent, data=said, task=task.id))
         s.tell(f"your message stays with the task before, unsent: {brief(message['text'])}")
 

@@ -9,7 +9,8 @@ from mirrorbot import BadInput, Bot, GateClosed, Json, Refused, Report, Verb
 from mirrorbot.data.text import brief, clip, escape
 from mirrorbot.lib.settings import MAIN
 from mirrorbot.plugin.context import Context
-from mirrorbot.ui import task_list, terminal
+from mirrorbot.store import ids
+from mirrorbot.ui import key_loop, task_list, terminal
 
 
 def declared() -> list[Verb]:
@@ -91,7 +92,11 @@ def tasks_(bot: Bot, action: str = "list", id: str | None = None) -> Report:
     store, has_team = bot.read(lambda s: (s.store, s.has_team))
     if action == "stop":
         return tasks.stop(store, id)
-    return tasks.resume(store, id) if has_team and tasks.is_team_task(store.history, id) else task_list.resume(bot, id)
+    if not (has_team and tasks.is_team_task(store.history, id)):
+        return task_list.resume(bot, id)
+    report = tasks.resume(store, id)
+    is_the_persons_own = bot.read(lambda s: ids.names(id, s.task_id) and not (s.current_task and s.current_task.parent))
+    return task_list.resume(bot, id) if is_the_persons_own and key_loop.is_interactive(bot) else report
 
 
 def memory_(bot: Bot, action: str = "list", words: list[str] | None = None, text: str = "", old: str = "") -> Report:

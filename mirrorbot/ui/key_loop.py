@@ -89,7 +89,7 @@ class KeyLoop:
                 if (reason := self.keyboard.line("reason (Enter for none, Ctrl-D to go back): ")) is not None:
                     self.decided(card, card.bot.deny(id, reason))
             elif key == "x":
-                self._struck = {id: self._strike_out(card, struck)}
+                self._struck[id] = self._strike_out(card, struck)
             elif key == "v":
                 viewers.page(cards.pending(card.item, struck), self.keyboard, self.bot.settings)
             elif key == "n":

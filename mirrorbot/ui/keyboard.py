@@ -48,7 +48,9 @@ class TypedAhead:
     def add(self, typed: str) -> None:
         is_a_paste = "\n" in typed.strip("\n")
         for char in _SPECIAL_KEY.sub("", typed):
-            if char == "\n" and not is_a_paste:
+            if char == "\n" and not is_a_paste and self._unfinished.endswith("\\"):  # as at the prompt
+                self._unfinished = self._unfinished[:-1] + char
+            elif char == "\n" and not is_a_paste:
                 self._finished.append(self.take_unfinished())
             elif char in "\x7f\b":
                 self._unfinished = self._unfinished[:-1]
