@@ -252,15 +252,20 @@ def _require_member(table: Table, command: Json, is_last: bool) -> None:
 
 def _call(s: Context, entry: Command, number: int, command: Json) -> Call:
     _check(s, command)
-    record = {"command": command, "steps": s.world.steps_of(command), **strictjson.copy(dict(entry.item))}
+    record = {"command": command, "steps": _steps_of(s, entry, command), **strictjson.copy(dict(entry.item))}
     return _held_call(s, number, entry, record)
+
+
+def _steps_of(s: Context, entry: Command, command: Json) -> list[Json]:
+    """A function that only has a move's name, such as one that forwards a mail, takes no steps."""
+    return [] if entry.run and entry.kind != commands.MOVE else s.world.steps_of(command)
 
 
 def _held_call(s: Context, number: int, entry: Command, record: Json) -> Call:
     s.item, command = record, record["command"]
     preview = _preview(s, entry, command)
     text = record.setdefault("text", wording.of_call(preview))
-    held = _hold(s, record, ("command", "steps") if s.world.steps_of(command) else ("command",))
+    held = _hold(s, record, ("command", "steps") if _steps_of(s, entry, command) else ("command",))
     if held["text"] != text or not entry.preview:
         preview = wording.as_preview(held["text"], preview)
     effect = s.world.effect_of(held)

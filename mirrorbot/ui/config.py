@@ -20,7 +20,7 @@ from mirrorbot.plugin.verbs import Verb
 from mirrorbot.store import files, locks, pruning
 
 NAME = "config"
-_PATHS = ("MIRROR_HOME", "MIRROR_WORKSPACE", "MIRROR_MCP", "MIRROR_MAP")
+_PATHS = ("MIRROR_HOME", "MIRROR_WORKSPACE", "MIRROR_MCP", "MIRROR_MAP", "MIRROR_COST")
 _COMMANDS = ("MIRROR_NOTIFY", "MIRROR_DEVICE", "MIRROR_BROWSER")
 _LOOKS_LIKE_A_KEY = r"(?<![\w-])(sk-|xai-|gsk_|AIza)[\w-]{20,}|://[^/\s]*:[^/\s]*@"
 

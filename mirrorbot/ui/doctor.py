@@ -23,7 +23,7 @@ MOST_NAMED = 8  # of the server's models
 
 
 def doctor(bot: Any, call: bool) -> Json:
-    findings = [*_of_the_settings(bot), *_of_the_server(bot.settings)]
+    findings = [*_of_the_settings(bot), *_of_the_server(bot.settings, call)]
     if call and not any(each.is_a_problem for each in findings):
         findings.append(_of_a_call(bot))
     findings += bot.read(lambda s: list(_of_the_layers(s)))
@@ -68,7 +68,7 @@ def _of_the_settings(bot: Any) -> Iterator[Finding]:
         yield Finding("settings", warning, "correct it, or unset it", is_needed=False)
 
 
-def _of_the_server(settings: Settings) -> Iterator[Finding]:
+def _of_the_server(settings: Settings, will_call: bool) -> Iterator[Finding]:
     step = "settings" if settings.problem else "provider"
     try:
         if settings.problem:
@@ -90,7 +90,9 @@ def _of_the_server(settings: Settings) -> Iterator[Finding]:
         yield _problem("key" if isinstance(error, ApiError) and error.kind in ("key", "credit") else step, error)
         return
     yield Finding("key", f"{endpoint.key_variable} is set" if has_a_key else "none is set, and none was asked for")
-    yield _of_the_model(settings.model, names)
+    # An alias or a deployment may work without being listed, so a call has the last word.
+    finding = _of_the_model(settings.model, names)
+    yield finding._replace(is_needed=False) if will_call else finding
 
 
 def _models(client: Client) -> list[str]:
@@ -113,7 +115,7 @@ def _of_the_model(model: str, listed: list[str]) -> Finding:
         return Finding("model", f"{model}, which the server lists")
     some = ", ".join(first_few(listed, MOST_NAMED))
     text = f"the server does not list {model}{did_you_mean(model, listed)}"
-    return Finding("model", text, f"`config set model NAME` chooses one of {clip(some, 400)}")
+    return Finding("model", text, f"`doctor --call` tries it; `config set model NAME` chooses one of {clip(some, 400)}")
 
 
 def _of_a_call(bot: Any) -> Finding:

@@ -77,6 +77,8 @@ class Finder:
         evidence.require_a_steady_original(evaluator, plan.search)
         search = Search(evaluator, self.examples, plan.search, self._options.min_agreement)
         search.climb(evaluator.meter.max_calls - plan.calls_to_confirm(evaluator.meter.max_calls))
+        if not (search.steps or search.failures) and search.is_out_of_calls:
+            raise BudgetSpent(f"--max-calls {evaluator.meter.max_calls} leaves no calls for the search", "raise it")
         if not search.steps:
             raise Refused(f"no saving found: none of {len(search.failures)} ideas held")
         evaluator.progress(f"confirming the winner on up to {len(plan.unseen)} inputs that the search never used")

@@ -31,6 +31,7 @@ class Search:
         self.steps: list[Json] = []
         """Each candidate that beat the one before."""
         self.failures: list[Json] = []
+        self.is_out_of_calls = False
         self._saving = 0.0
         self._tried: list[Json] = []
         self._call_limit = 0
@@ -51,6 +52,7 @@ class Search:
                     self._try("the varying text last", reordered)
                 self._drop_sections()
         except _OutOfCalls:
+            self.is_out_of_calls = True
             self.evaluator.progress("the remaining calls are kept for the confirmation")
 
     def _ask_optimizer(self) -> None:
