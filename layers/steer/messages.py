@@ -41,7 +41,7 @@ def move_to_transcript(s: Context, task: Task) -> None:
     unheard = [each for each in s.state["steer"]["messages"] if each["text"] and each.get("task") == task.id]
     s.state["steer"]["messages"] = [each for each in s.state["steer"]["messages"] if each not in unheard]
     for message in unheard:
-        denial = f"denied {message['command']}, saying" if "command" in message else "says"
+        denial = "denied your last proposal, saying" if "command" in message else "says"
         said = {"text": f"The person {denial}: {message['text']}"}
         s.on_commit(partial(Transaction.add_event, kind=Kind.SAID, agent=task.agent, data=said, task=task.id))
         s.tell(f"your message stays with the task before, unsent: {brief(message['text'])}")

@@ -2,11 +2,13 @@
 
 import time
 from dataclasses import replace
+from functools import partial
 
 from mirrorbot.data.text import escape
 from mirrorbot.gate.operation import Operation
 from mirrorbot.store import ids
 from mirrorbot.store.records import BY_A_PROGRAM, DROPPED, OPEN, STOPPED, UNKNOWN, Task, subject_of
+from mirrorbot.store.transaction import Transaction
 
 
 class TaskMethods(Operation):
@@ -50,7 +52,8 @@ class TaskMethods(Operation):
             return False
         if flags and task.model_flags:
             kept = flags if "MIRROR_PROVIDER" in flags else {**task.model_flags, **flags}
-            self.on_commit(lambda tx: [tx.update_task(id, model_flags=kept) for id in tx.family(task.id)])
+            for id in self.history.family(task.id):
+                self.on_commit(partial(Transaction.update_task, id=id, model_flags=kept))
         if budget:
             self.on_commit(lambda tx: tx.update_task(tx.root_of(task).id, budget=budget))
         return True
