@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import socket
 import stat
 import unittest
 
@@ -57,6 +58,11 @@ def snapshot(folder):
                     content = file.read()
             found[os.path.relpath(path, folder)] = oct(mode), os.readlink(path) if stat.S_ISLNK(mode) else content
     return found
+
+
+def look_up_as_loopback(name, port, *_, **__):
+    """A stand-in for `socket.getaddrinfo` that asks no name server."""
+    return [(socket.AF_INET, socket.SOCK_STREAM, socket.IPPROTO_TCP, "", ("127.0.0.1", port))]
 
 
 @posix_only

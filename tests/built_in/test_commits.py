@@ -102,7 +102,9 @@ class Commits(FolderCase):
         self.commit(**{"sub/.env": None, "old": f"hush2\n{rest.upper()}more\n"})
         self.commit(old=None)
         self.git("clone", "-q", "--bare", ".", "backup.git")
-        self.assertNotIn("hush", self.output(sh("git log -p; git -C backup.git log -p; true")))
+        history = self.output(sh("git log -p; git -C backup.git log -p; true"))
+        self.assertIn("+++ b/prod.env", history)
+        self.assertNotIn("hush", history)
 
     def test_git_goes_back_and_forth_over_a_change_to_a_secret(self):
         self.git("branch", "before")

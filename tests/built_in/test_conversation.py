@@ -54,7 +54,8 @@ class UiCase(WebCase):
         return answer.json
 
     def decide(self, route, **more):
-        return self.post(route, id=self.status()["pending"]["id"], **more)
+        answer = self.post(route, id=self.status()["pending"]["id"], **more)
+        self.assertEqual(answer.status, 200, answer.data)
 
 
 class Flow(UiCase):
@@ -93,8 +94,8 @@ class Flow(UiCase):
 
     def test_the_older_routes_ask_nothing(self):
         self.serve()
-        self.request("/api/task", {"text": "Go."})
-        self.request("/api/approve", {"id": self.propose(LEFT)["id"]})
+        self.assertEqual(self.request("/api/task", {"text": "Go."}).status, 200)
+        self.assertEqual(self.request("/api/approve", {"id": self.propose(LEFT)["id"]}).status, 200)
         self.assertEqual((self.server.asking.is_under_way, len(self.model.requests)), (False, 1))
 
     def test_thinking_shows_and_can_be_cancelled(self):
@@ -261,7 +262,7 @@ class InAFolder(UiCase):
         self.do(read("a.txt"), write("big.txt", "line\n" * 12_000))
         self.propose(read("b.png"))
         self.model.will_say(talk("give_up"))
-        self.assertEqual(self.decide("approve").status, 200)
+        self.decide("approve")
         self.assertEqual(self.story(), ["Task: Go.", "done", "done", "failed", "done"])
         self.assertTrue(self.entries()[1]["calls"][0]["is_cut"])
         self.assertEqual(self.get("output", name=self.shown()["thread"][1]["name"]).json["output"], "x" * 5000)
@@ -360,7 +361,7 @@ class Tasks(UiCase):
         self.serve()
         id = self.propose(write("b"))["id"]
         with mock.patch("layers.web.actions.ANSWER_SECONDS", 0):
-            self.assertEqual(self.decide("approve").status, 200)
+            self.decide("approve")
         wait_for(lambda: id in self.shown()["progress"])
         (self.home / "go").touch()
         self.assertIn("too late", wait_for(lambda: self.shown()["alerts"])[0]["text"])
@@ -472,7 +473,9 @@ class OwnLayers(UiCase):
 
     def test_the_web_layer_names_no_other(self):
         others = {*ALL_LAYERS, *self.bot().verbs()} - {"web", "serve", "halt", "batch", "task", "edit", "diff"}
-        for path in (ROOT / "layers/web").glob("**/*.[pj][ys]"):
+        sources = list((ROOT / "layers/web").glob("**/*.[pj][ys]"))
+        self.assertEqual({path.suffix for path in sources}, {".py", ".js"})
+        for path in sources:
             if path.name in ("api.py", "remedies.py"):  # their tables name routes and remedies, and need no layer
                 continue
             quoted = re.findall(r"""["']([\w-]+)["']""", path.read_text(encoding="utf-8"))

@@ -141,7 +141,7 @@ class Talking(InAFolder):
         held.asked.wait(20)
         terminal.play(("Esc interrupts", "y\n"), ("gets that with its next step", ""))
         held.released.set()
-        terminal.play(("401", ""), (PROMPT, LEAVE)).exit_code()
+        self.assertEqual(terminal.play(("401", ""), (PROMPT, LEAVE)).exit_code(), 0)
         self.assertEqual((len(self.model.requests), self.status()["unsent"]), (1, ["y"]))
 
     def test_slash_commands(self):
@@ -177,7 +177,7 @@ class Cards(InAFolder):
         self.put("a", "1\n2\n-- 3\n")
         changes = batch(write("a", "1\n++ x\ny\n"), write("b", "z\n" * 20), why="word " * 30)
         terminal = self.start([changes], columns=50, NO_COLOR="1", PAGER="sed s/^/paged:/")
-        terminal.play((KEYS, "v"), ("paged:       | +++ x", ""), (KEYS, "q")).exit_code()
+        self.assertEqual(terminal.play((KEYS, "v"), ("paged:       | +++ x", ""), (KEYS, "q")).exit_code(), 0)
         screen = re.sub(r"\r\x1b\[J|\r", "", terminal.screen)
         self.assertRegex(screen, r"\n  \+2 -2  1   overwrite a.*\n.*\n \+20 -0  2   write b\ntokens .*\n.*\n\[a]pprove")
         self.assertEqual(
@@ -193,7 +193,8 @@ class Cards(InAFolder):
         )
         terminal = self.start([proposal], VISUAL=f"sh {editor}", XAI_API_KEY="xai-0123456789abcdefghij")
         terminal.play((KEYS, "x"), ("strike out, as", "2\n"), (KEYS, "e"), ("call to edit", "1\n"))
-        terminal.play(("+1 2", ""), (KEYS, "e"), ("call to edit", "2\n"), ("echo 1 2", ""), (KEYS, "q")).exit_code()
+        terminal.play(("+1 2", ""), (KEYS, "e"), ("call to edit", "2\n"), ("echo 1 2", ""), (KEYS, "q"))
+        self.assertEqual(terminal.exit_code(), 0)
         self.assertEqual(
             self.status()["pending"]["command"]["calls"],
             [write("a.py", "1 2\r\n"), {"cmd": "shell.run", "argv": ["echo", "1", "2", "a b"]}],

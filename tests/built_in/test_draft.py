@@ -248,18 +248,25 @@ class GoingOn(DraftCase):
 
 
 class Bounds(DraftCase):
-    def test_it_ends_at_its_limits_with_a_review(self):
+    def write_for_ever(self):
         self.model.default = lambda body: write(f"file{len(self.model.requests)}")
-        for flags, replies, why, calls in (
-            (("--calls", "3"), (), "used all its model calls", 3),
-            (("--budget", "2000"), (), "--budget cannot pay for this call", None),
-            ((), (write("b"), "x", "y", write("c"), "x", "y", "z"), "3 replies in a row were refused", 7),
-        ):
-            self.model.requests.clear()
-            self.assertIn(why, self.drafted(*replies, flags=flags)["text"])
-            self.assertEqual(len(self.model.requests), calls or len(self.model.requests))
-            self.assertLessEqual(self.status()["task_tokens"]["total"], 2000)
-            self.ok("draft", "--discard")
+
+    def test_it_ends_with_a_review_when_its_model_calls_are_used_up(self):
+        self.write_for_ever()
+        self.assertIn("used all its model calls", self.drafted(flags=("--calls", "3"))["text"])
+        self.assertEqual(len(self.model.requests), 3)
+
+    def test_it_ends_with_a_review_before_it_exceeds_its_budget(self):
+        self.write_for_ever()
+        review = self.drafted(flags=("--budget", "2000"))
+        self.assertIn("--budget cannot pay for this call", review["text"])
+        self.assertEqual(len(review["calls"]), len(self.model.requests))
+        self.assertLessEqual(self.status()["task_tokens"]["total"], 2000)
+
+    def test_it_ends_with_a_review_after_three_refused_replies_in_a_row(self):
+        review = self.drafted(write("b"), "x", "y", write("c"), "x", "y", "z")
+        self.assertIn("3 replies in a row were refused", review["text"])
+        self.assertEqual(len(self.model.requests), 7)
 
     @needs_bubblewrap
     def test_whatever_is_not_confined_waits_and_then_stays_in_the_mirror(self):
@@ -324,7 +331,9 @@ class Bounds(DraftCase):
                 return "not c" if item["command"].get("path") == "c" else None
             """
         )
+        self.propose(read("a"))
         self.assertIsNone(self.bot(env={**os.environ, "POSES": "1"}).run_confined())
+        self.ok("deny")
         self.begin()
         for command in ({"cmd": "mine"}, {"cmd": "posing"}, FETCH):
             self.assertEqual(self.work_on(command)["command"], command)

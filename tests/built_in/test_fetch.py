@@ -7,6 +7,7 @@ import time
 from unittest import mock
 
 from fake_model import Http, Raw
+from folder_support import look_up_as_loopback
 from sample_documents import docx, needs_pdftotext, paragraph, pdf
 from support import Case
 
@@ -153,6 +154,7 @@ class ThroughTheGate(Case):
             self.assert_fails(self.cli("approve"), 1, cause)
 
     def test_bad_addresses_are_refused_before_any_look_up(self):
+        look_up = self.patch(mock.patch("socket.getaddrinfo", side_effect=look_up_as_loopback))
         for url in (
             "ftp://docs.test/",
             "http://docs.test@b.test/",
@@ -163,3 +165,4 @@ class ThroughTheGate(Case):
         ):
             self.assertEqual(self.try_propose(fetch(url)).code, 3, url)
         self.assertEqual(self.try_propose(fetch(self.site), MIRROR_FETCH="").code, 3)
+        self.assertEqual({call.args[0] for call in look_up.call_args_list}, {"127.0.0.1"})  # the model's server

@@ -2,14 +2,13 @@
 
 import os
 import signal
-import socket
 import threading
 import urllib.request
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from unittest import mock
 
-from folder_support import FolderCase, needs_bubblewrap, sh, snapshot, start, titles, write
+from folder_support import FolderCase, look_up_as_loopback, needs_bubblewrap, sh, snapshot, start, titles, write
 from support import finish, talk, thorough, wait_for
 
 SERVER = "exec python3 -m http.server 8000 --bind 127.0.0.1"
@@ -155,7 +154,9 @@ class Started(StartedCase):
 
     def test_one_programs_secret_and_hosts_are_not_anothers(self):
         self.put(".env", "hush")
-        self.do(start("it", "cat .env; sleep 600", secrets=[".env"], hosts=[f"127.0.0.1:{self.model.server_port}"]))
+        host = f"127.0.0.1:{self.model.server_port}"
+        trusted = start("it", 'echo "$(cat .env; env)"; sleep 600', secrets=[".env"], hosts=[host])
+        self.assertRegex(self.output(trusted), "(?s)hush.*proxy")
         self.review_of(sh("cat .env /proc/*/environ /proc/*/root/$PWD/.env"))
         self.assertNotRegex(self.said, "hush|proxy")
         self.assertEqual(self.propose(named("write", text="x"))["calls"][0]["effect"], "acts")
@@ -228,7 +229,7 @@ for password in (proxy.password, "wrong"):
         proxy = self.site()
         os.environ.update(dict.fromkeys(("http_proxy", "HTTPS_PROXY"), f"http://ann:hush@{proxy.host}"))
         urls = ("http://registry.test/a", "https://registry.test/", "http://other.test/")
-        with mock.patch("socket.getaddrinfo", wraps=socket.getaddrinfo) as lookups:
+        with mock.patch("socket.getaddrinfo", side_effect=look_up_as_loopback) as lookups:
             self.propose(fetch(*urls, hosts=["registry.test"]), no_proxy="127.0.0.1")
             output = self.ok("approve", "--json").json["last"]["calls"][0]["output"]
         self.assertNotIn("registry.test", str(lookups.call_args_list))
@@ -237,9 +238,9 @@ for password in (proxy.password, "wrong"):
         self.assertEqual(proxy.requests, [(line, "Basic YW5uOmh1c2g=") for line in lines])
 
     def test_a_name_that_leads_to_a_private_address_needs_the_persons_word(self):
-        site, lookup = self.site(), socket.getaddrinfo
+        site = self.site()
         host = f"inside.test:{site.server_port}"
-        self.patch(mock.patch("socket.getaddrinfo", lambda name, *rest, **more: lookup("127.0.0.1", *rest, **more)))
+        self.patch(mock.patch("socket.getaddrinfo", look_up_as_loopback))
         self.assertRegex(self.output(fetch(f"http://{host}/", hosts=[host, site.host])), "inside.test is not a public")
         self.assertEqual(site.requests, [])
         os.environ["MIRROR_FETCH"] = "public,inside.test"

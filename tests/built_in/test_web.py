@@ -129,7 +129,9 @@ class Guards(WebCase):
     def test_headers_files_and_the_size_limit(self):
         page = self.request("/")
         self.assertRegex(page.headers["Content-Security-Policy"], "default-src 'none'.*frame-ancestors 'none'")
-        for name in re.findall(r'(?:href|src)="([^"]+)"', page.data.decode()):
+        names = re.findall(r'(?:href|src)="([^"]+)"', page.data.decode())
+        self.assertIn("app.js", names)
+        for name in names:
             self.assertEqual(self.request(f"/{name}").status, 200, name)
         self.assertEqual(self.request("/../server.py").status, 404)
         self.assertEqual(self.request("/api/say", b" " * (1024 * 1024 + 1)).status, 413)

@@ -130,7 +130,7 @@ class Do(Case):
         self.model.will_say(read("a.txt"))
         self.ok("do", "Read it")
         self.assertEqual([path.read_text().strip('"') for path in theirs], ["mine"] * 3)
-        self.assertNotIn("tool-results", self.model.last_prompt)
+        self.assertEqual(list(self.model.last_view["files"]), ["a.txt", "flows/", "flows/a.json"])
 
     def test_a_home_does_not_move_from_under_a_gated_call(self):
         def pay() -> str:
@@ -412,6 +412,12 @@ class Changing(FolderCase):
         with self.put("db").open():
             self.do(write("db"))
 
+    def assert_refused_alike(self, commands, words):
+        """Check that all get the very same refusal, so that the model learns nothing from it."""
+        refusals = {self.try_propose(command).err.splitlines()[-1] for command in commands}
+        self.assertEqual(len(refusals), 1, refusals)
+        self.assertIn(words, refusals.pop())
+
     def test_an_unread_file_cannot_be_probed(self):
         self.put("a", "pin 4711")
         self.put("binary", b"\0")
@@ -422,7 +428,7 @@ class Changing(FolderCase):
             edit("binary", "x", ""),
             edit("../x", "x", ""),
         ]
-        self.assertEqual(len({self.try_propose(probe).err.splitlines()[-1] for probe in probes}), 1)
+        self.assert_refused_alike(probes, "needs a file that you have read")
         self.refused(batch(read("a"), edit("a", "4711", "")), "have read")
         self.propose(write("a"))
         self.ok("deny")
@@ -434,8 +440,8 @@ class Changing(FolderCase):
     def test_nor_can_the_unread_part_of_one(self):
         self.put("a", "head\npin=4711\n")
         self.do(read("a", lines=1), edit("a", "head", "top"))
-        probes = (edit("a", old, "") for old in ("pin = 47", "pin = 48", "1"))
-        self.assertEqual(len({self.try_propose(probe).err.splitlines()[-1] for probe in probes}), 1)
+        probes = [edit("a", old, "") for old in ("pin = 47", "pin = 48", "1")]
+        self.assert_refused_alike(probes, "must appear exactly once")
 
     def test_a_key_is_not_replaced_by_its_mask(self):
         os.environ["XAI_API_KEY"] = "xai-0123456789abcdefghijklmn"
