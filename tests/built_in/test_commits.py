@@ -2,23 +2,21 @@
 
 import os
 import shutil
-import subprocess
-import unittest
 
-from folder_support import FolderCase, needs_bubblewrap, sh, snapshot, titles
+from folder_support import FolderCase, git, needs_bubblewrap, needs_git, sh, snapshot, titles
 from support import thorough
 
 COMMIT = "echo more >> a; git commit -qam Second"
 
 
 @needs_bubblewrap
-@unittest.skipUnless(shutil.which("git"), "needs git")
+@needs_git
 class Commits(FolderCase):
     def setUp(self):
         super().setUp()
         for name in [name for name in os.environ if name.startswith("GIT_")]:
             del os.environ[name]
-        self.write("user/.gitconfig", "[user]\nname = Ann\nemail = ann@example.com\n")
+        self.name_the_git_user()
         self.top = self.work
         for name in ("a", "sub/a"):
             self.put(name)
@@ -28,12 +26,22 @@ class Commits(FolderCase):
         self.git("commit", "-qm", "First")
 
     def git(self, *arguments):
-        return subprocess.check_output(["git", *arguments], cwd=self.top, text=True).strip()
+        return git(self.top, *arguments)
+
+    def commit(self, **files):
+        """Commit these files with these texts. None deletes a file."""
+        for name, text in files.items():
+            if text is None:
+                (self.work / name).unlink()
+            else:
+                self.put(name, text)
+        self.git("add", "-A")
+        self.git("commit", "-qm", "More")
 
     def subjects(self, ref="HEAD"):
         return self.git("log", "--format=%s", ref).split("\n")
 
-    def all_of_git(self):
+    def git_state(self):
         return (
             self.git("for-each-ref"),
             self.git("status", "-sb"),
@@ -45,26 +53,20 @@ class Commits(FolderCase):
         self.put("staged")
         self.git("add", "staged")
         self.put("staged", "changed since\n")
-        before = self.all_of_git()
+        before = self.git_state()
         review = self.review_of(sh(f"git status -s; {COMMIT}; git add -A; git status -s"))
         self.assertRegex(self.said, "]\nAM staged\n$")  # the secret that is left out does not count as deleted
         self.assertRegex(
             review["text"], r"(?s)1   edit a.*2   commit \w+ on main: Second.*by Ann <ann@.*\+changed since"
         )
-        self.assertEqual(self.all_of_git(), before)
+        self.assertEqual(self.git_state(), before)
         self.ok("approve")
         self.assertEqual((self.subjects(), self.git("status", "-s"), self.git("fsck")), (["Second", "First"], "", ""))
         self.assertEqual(self.output(sh("git log -1 --format=%s; git status -s")), "[exit code 0]\nSecond\n")
         id = self.undo()["id"]
-        self.assertEqual(self.all_of_git(), before)
+        self.assertEqual(self.git_state(), before)
         self.undo(id)
         self.assertEqual((self.subjects(), self.git("status", "-s")), (["Second", "First"], ""))
-
-    def commit(self, **files):
-        for name, text in files.items():
-            self.put(name, text) if text is not None else (self.work / name).unlink()
-        self.git("add", "-A")
-        self.git("commit", "-qm", "More")
 
     def test_git_has_no_secret_however_it_got_into_the_repository(self):
         self.commit(**{".env": "hush1\n", "sub/id_rsa": "hush2\n", "plain": "told1\n"})
@@ -224,12 +226,12 @@ class Commits(FolderCase):
         self.assertEqual((self.subjects(), self.git("status", "-s")), (["Second", "First"], ""))
 
     def test_a_new_branch_is_made_and_checked_out(self):
-        before = self.all_of_git()
+        before = self.git_state()
         review = self.applied(sh(f"git checkout -qb fix; {COMMIT}"))
         self.assertRegex("\n".join(titles(review)), "on the new branch fix: Second\nswitch from main to fix$")
         self.assertEqual((self.git("status", "-sb"), self.subjects("main")), ("## fix", ["First"]))
         self.undo()
-        self.assertEqual(self.all_of_git(), before)
+        self.assertEqual(self.git_state(), before)
 
     def test_the_first_commit_of_a_repository(self):
         shutil.rmtree(self.work / ".git")

@@ -12,7 +12,7 @@ import time
 import venv
 from unittest import mock
 
-from folder_support import FolderCase, edit, needs_bubblewrap, read, run, sh, snapshot, titles, write
+from folder_support import WAIT_FOR_GO, FolderCase, edit, needs_bubblewrap, read, run, sh, snapshot, titles, write
 from support import ROOT, batch, finish, posix_only, thorough, wait_for
 from terminal_session import Terminal
 
@@ -139,11 +139,7 @@ class Running(FolderCase):
         self.assertEqual((self.work / "movies/big").stat().st_size, 20_000)
         self.patch(mock.patch("layers.workspace.mirror.syncing.MAX_BOUND", 1))
         self.put("another", "x" * 20_000)
-        self.assertIn("raise MIRROR_COPY_MB", self.try_approving(sh("true")).err)
-
-    def try_approving(self, command, **env):
-        self.propose(command)
-        return self.cli("approve", **env)
+        self.assertIn("raise MIRROR_COPY_MB", self.try_do(sh("true")).err)
 
     def test_the_projects_own_environment(self):
         venv.create(self.work / ".venv", symlinks=True)
@@ -228,11 +224,11 @@ class Limits(FolderCase):
 
     @thorough
     def test_one_that_finished_while_the_approval_was_suspended_has_not_timed_out(self):
-        self.propose(sh("touch ~/begun; until [ -e ~/go ]; do sleep 0.01; done"))
-        runner, home = self.spawn("approve", MIRROR_RUN_TIMEOUT="1.5"), self.mirror.with_name("home")
-        wait_for((home / "begun").exists)
+        self.propose(sh(f"touch ~/begun; {WAIT_FOR_GO}"))
+        runner = self.spawn("approve", MIRROR_RUN_TIMEOUT="1.5")
+        wait_for((self.sandbox_home / "begun").exists)
         runner.send_signal(signal.SIGSTOP)
-        (home / "go").touch()
+        self.say_go()
         time.sleep(1.6)
         runner.send_signal(signal.SIGCONT)
         self.assertIn("[exit code 0]", finish(runner).out)

@@ -5,20 +5,12 @@ import zipfile
 from unittest import mock
 
 from fake_providers import PNG
-from folder_support import FolderCase, edit, read, write
+from folder_support import FolderCase, edit, read, search, write
 from sample_documents import docx, needs_pdftotext, paragraph, pdf, words, workbook
 from support import batch, talk
 
 
-def search(text, **more):
-    return {"cmd": "file.search", "text": text, **more}
-
-
 class Documents(FolderCase):
-    def failure(self, command):
-        self.propose(command)
-        return self.cli("approve").err
-
     def test_word_and_excel_are_known_by_their_content(self):
         self.put("letter", docx(paragraph("Dear Ann") + paragraph("Bye")))
         self.assertEqual(self.output(read("letter", from_line=2)), "Bye\n[lines 2 to 2 of 2]")
@@ -32,7 +24,7 @@ class Documents(FolderCase):
 
     def test_a_workbook_that_repeats_one_long_text_is_refused_past_the_limit(self):
         self.put("a.xlsx", workbook({'name="A"': ['<c t="s"><v>0</v></c>' * 20] * 500}, [f"<t>{'x' * 30_000}</t>"]))
-        self.assertIn("its text is over the limit of 8 MiB", self.failure(read("a.xlsx")))
+        self.assert_fails(self.try_do(read("a.xlsx")), 1, "its text is over the limit of 8 MiB")
 
     @needs_pdftotext
     def test_a_pdf_has_its_pages_and_one_without_text_is_named(self):
@@ -41,8 +33,8 @@ class Documents(FolderCase):
         self.put("cut.pdf", pdf("Total")[:60])
         expected = "[page 2: no text, so blank or scanned]\n[page 1]\nTotal 12.50\n[page 3]\nThanks"
         self.assertEqual(self.output(read("a.pdf")), expected)
-        self.assertIn("scan.pdf cannot be read: it is a scan, with no text", self.failure(read("scan.pdf")))
-        self.assertIn("the PDF is damaged", self.failure(read("cut.pdf")))
+        self.assert_fails(self.try_do(read("scan.pdf")), 1, "scan.pdf cannot be read: it is a scan, with no text")
+        self.assert_fails(self.try_do(read("cut.pdf")), 1, "the PDF is damaged")
 
     @needs_pdftotext
     def test_pdftotext_sees_no_file_and_is_stopped_in_time_and_in_size(self):
@@ -55,7 +47,7 @@ class Documents(FolderCase):
             ("yes", "over the limit of 8 MiB"),
         ):
             self.write("tools/bin/pdftotext", f"#!/bin/sh\n{script}").chmod(0o755)
-            self.assertIn(cause, self.failure(read("a.pdf")))
+            self.assert_fails(self.try_do(read("a.pdf")), 1, cause)
 
     def test_what_cannot_be_read_is_refused_at_the_proposal(self):
         self.put("a.pdf", pdf("x"))

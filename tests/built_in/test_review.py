@@ -6,13 +6,26 @@ import random
 import shlex
 import shutil
 import sqlite3
-import struct
 import subprocess
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from unittest import mock
 
-from folder_support import FolderCase, delete, edit, move, needs_bubblewrap, read, run, sh, snapshot, titles, write
+from folder_support import (
+    WAIT_FOR_GO,
+    FolderCase,
+    acl_shared_with,
+    delete,
+    edit,
+    move,
+    needs_bubblewrap,
+    read,
+    run,
+    sh,
+    snapshot,
+    titles,
+    write,
+)
 from mcp_client import Client, text_of
 from support import batch, talk, thorough, wait_for
 from terminal_session import Terminal
@@ -26,8 +39,7 @@ class Reviewing(FolderCase):
         self.put("gone")
         self.put("a", "1\n")
         before = snapshot(self.work)
-        self.propose(sh("echo 2 >> a; printf '\\0' > made; rm gone; mkdir empty; echo why >&2; exit 3"))
-        ran = self.cli("approve")
+        ran = self.try_do(sh("echo 2 >> a; printf '\\0' > made; rm gone; mkdir empty; echo why >&2; exit 3"))
         self.assert_fails(ran, 1, "exit code 3")
         self.assertRegex(ran.out, r"(?s)\| why\npending \w+: review: 4 calls.* 1   edit a\n.*\| \+2\n")
         review = self.status()["pending"]
@@ -156,10 +168,10 @@ class Reviewing(FolderCase):
             wait_for((self.mirror / "c").exists)
             path.write_text("mine")
             moved.write_text("mine too")
-            self.mirror.with_name("home").joinpath("go").touch()
+            self.say_go()
 
         threading.Thread(target=save).start()
-        review = self.review_of(sh("echo theirs > a; rm b; touch c; until [ -e ~/go ]; do sleep 0.01; done"))
+        review = self.review_of(sh(f"echo theirs > a; rm b; touch c; {WAIT_FOR_GO}"))
         self.assertRegex(
             review["text"], r"(?s)2 cannot be approved.*edit a .*changed in the folder meanwhile.*\+theirs"
         )
@@ -231,8 +243,7 @@ class Reviewing(FolderCase):
         self.assertEqual(snapshot(self.work), before)
 
     def test_a_copy_of_a_file_with_an_acl_is_not_opened_to_its_group(self):
-        entries = ((0x01, 6, -1), (0x02, 6, os.getuid()), (0x04, 0, -1), (0x10, 6, -1), (0x20, 0, -1))
-        acl = struct.pack("<I", 2) + b"".join(struct.pack("<HHi", *entry) for entry in entries)
+        acl = acl_shared_with(os.getuid())
         try:
             os.setxattr(self.put("a"), "system.posix_acl_access", acl)
         except OSError:
@@ -384,13 +395,12 @@ class AnyProgram(FolderCase):
         self.assertGreater(applied, 3)
 
     def run_while_editing(self, bot, script, edits):
-        home = self.mirror.with_name("home")
-        id = bot.offer(sh(f"{script}; touch ~/begun; until rm ~/go; do sleep 0.005; done; rm ~/begun"))["pending"]["id"]
+        id = bot.offer(sh(f"{script}; touch ~/begun; {WAIT_FOR_GO}; rm ~/go ~/begun"))["pending"]["id"]
         with ThreadPoolExecutor() as pool:
             running = pool.submit(bot.approve, id)
-            wait_for((home / "begun").exists)
+            wait_for((self.sandbox_home / "begun").exists)
             self.edit_something(edits)
-            (home / "go").touch()
+            self.say_go()
         return running.result()["pending"]
 
     def edit_something(self, edits):

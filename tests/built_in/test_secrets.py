@@ -1,12 +1,9 @@
 """Secret files do not reach the model unnamed, and a home's own files reach no account, repository or workspace."""
 
 import os
-import shutil
-import subprocess
-import unittest
 
 from each_support import EachCase
-from folder_support import FolderCase, delete, move, read, write
+from folder_support import FolderCase, delete, git, move, needs_git, read, search, write
 from support import Case, batch, posix_only
 
 KEY = "-----BEGIN OPENSSH PRIVATE KEY-----\nhush\n"
@@ -38,7 +35,7 @@ class InAWorkspace(FolderCase):
         for name, content in {**SECRETS, **dict.fromkeys(HARMLESS, "hush")}.items():
             self.put(name, content)
             self.assertEqual(self.warns(read(name)), name in SECRETS, name)
-        *hits, note = self.output({"cmd": "file.search", "text": "hush"}).split("\n")
+        *hits, note = self.output(search("hush")).split("\n")
         self.assertCountEqual([hit.partition(":")[0] for hit in hits], HARMLESS)
         self.assertRegex(note, r"^.not searched: 11 files \(11 secret: .env.local, ")
         self.put(".git/config")
@@ -53,7 +50,7 @@ class InAWorkspace(FolderCase):
         self.ok("reset")
         self.ok("task", "Another.")
         self.assertEqual([self.warns(read(name)) for name in ("c/cfg.txt", "c/d/config.json")], [True, True])
-        self.assertIn("(2 secret: ", self.output({"cmd": "file.search", "text": "hush"}))
+        self.assertIn("(2 secret: ", self.output(search("hush")))
 
     def test_any_home_in_it_is_hidden(self):
         ours = ("state.json", "driver.log", "browser-profile/Default/x", "history/transcript-a.json")
@@ -145,15 +142,13 @@ class Homes(Case):
         self.ok("say", "Go on.", "--reopen")
         self.assertEqual(self.open_to_others(), [])
 
-    @unittest.skipUnless(shutil.which("git"), "needs git")
+    @needs_git
     def test_git_does_not_take_a_homes_files(self):
-        def git(*arguments):
-            return subprocess.check_output(["git", *arguments], cwd=self.folder / "repo", text=True)
-
+        repo = self.folder / "repo"
         self.home = self.write("repo/a [b]/history/mine.md", "mine").parent.parent
         os.environ["MIRROR_HOME"] = str(self.home)
-        git("init", "-q")
+        git(repo, "init", "-q")
         self.read_a_file()
-        git("add", "-A")
-        self.assertEqual(git("ls-files"), "a [b]/history/mine.md\n")
-        self.assertEqual((self.folder / "repo/.git/info/exclude").read_text().count("state.json"), 1)
+        git(repo, "add", "-A")
+        self.assertEqual(git(repo, "ls-files"), "a [b]/history/mine.md")
+        self.assertEqual((repo / ".git/info/exclude").read_text().count("state.json"), 1)

@@ -8,7 +8,18 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from unittest import mock
 
-from folder_support import FolderCase, look_up_as_loopback, needs_bubblewrap, sh, snapshot, start, titles, write
+from folder_support import (
+    WAIT_FOR_GO,
+    FolderCase,
+    look_up_as_loopback,
+    needs_bubblewrap,
+    processes_of,
+    sh,
+    snapshot,
+    start,
+    titles,
+    write,
+)
 from support import finish, talk, thorough, wait_for
 
 SERVER = "exec python3 -m http.server 8000 --bind 127.0.0.1"
@@ -28,17 +39,6 @@ def fetch(*urls, **more):
 
 def named(verb, name="it", **more):
     return {"cmd": f"shell.{verb}", "name": name, **more}
-
-
-def processes_of(folder):
-    """Return the processes that have this test's folder in their command line."""
-    found = []
-    for path in Path("/proc").glob("[0-9]*/cmdline"):
-        try:
-            found += [int(path.parent.name)] if os.fsencode(folder) in path.read_bytes() else []
-        except OSError:
-            continue
-    return found
 
 
 @needs_bubblewrap
@@ -88,13 +88,12 @@ class Started(StartedCase):
         self.assert_nothing_is_left()
 
     def test_its_changes_are_reviewed_but_for_files_that_it_still_has_open(self):
-        wait = "until [ -e ~/go ]; do sleep 0.01; done"
         review = self.review_of(
-            start("it", f"exec 3> log; echo 1 >&3; echo 1 > data; echo up; {wait}; echo 2 > data; sleep 60")
+            start("it", f"exec 3> log; echo 1 >&3; echo 1 > data; echo up; {WAIT_FOR_GO}; echo 2 > data; sleep 60")
         )
         self.assertEqual(titles(review), ["create data"])
         self.assertIn("Still being written, and left for a later review: log", self.ran["result"])
-        self.mirror.with_name("home").joinpath("go").touch()  # it writes again while the review waits
+        self.say_go()  # it writes again while the review waits
         wait_for(lambda: (self.mirror / "data").read_text() == "2\n")
         self.ok("approve")
         self.assertEqual((self.work / "data").read_text(), "1\n")
@@ -104,10 +103,10 @@ class Started(StartedCase):
     def test_what_it_does_while_a_move_or_a_deletion_waits_is_kept(self):
         self.put("dist/old")
         self.put("app/a")
-        later = "until [ -e ~/go ]; do sleep 0.01; done; mkdir dist; touch dist/new; echo 2 > src/a; touch ~/done"
+        later = f"{WAIT_FOR_GO}; mkdir dist; touch dist/new; echo 2 > src/a; touch ~/done"
         self.review_of(start("it", f"rm -r dist; mv app src; echo up; {later}; sleep 60"))
-        self.mirror.with_name("home").joinpath("go").touch()
-        wait_for(self.mirror.with_name("home").joinpath("done").exists)
+        self.say_go()
+        wait_for((self.sandbox_home / "done").exists)
         self.ok("approve")
         self.assertEqual(titles(self.review_of(named("stop"))), ["create dist/new (empty)", "edit src/a"])
 
@@ -126,8 +125,8 @@ class Started(StartedCase):
         self.assert_nothing_is_left()
 
     def test_halt_also_ends_the_wait_for_someone_to_read_its_end(self):
-        self.do(start("it", "echo up; until [ -e ~/go ]; do sleep 0.01; done"))
-        self.mirror.with_name("home").joinpath("go").touch()
+        self.do(start("it", f"echo up; {WAIT_FOR_GO}"))
+        self.say_go()
         wait_for(lambda: self.status()["programs"][0]["exit_code"] == 0)
         wait_for(lambda: self.cli("halt").code == 0)
         self.assert_nothing_is_left()

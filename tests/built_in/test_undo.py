@@ -3,10 +3,8 @@
 import os
 import shutil
 
-from folder_support import FolderCase, delete, edit, move, read, snapshot, write
+from folder_support import FolderCase, delete, edit, has_a_creation_time, move, read, snapshot, write
 from support import batch
-
-from mirrorbot.store.folder_identity import identity_of
 
 
 class Undoing(FolderCase):
@@ -57,7 +55,7 @@ class Undoing(FolderCase):
         shutil.copytree(self.work, self.folder / "copy")
         shutil.rmtree(self.work)
         (self.folder / "copy").rename(self.work)
-        if not identity_of(str(self.work)).endswith("-0"):  # without a creation time, it looks like the same folder
+        if has_a_creation_time(self.work):
             self.assert_fails(self.cli("undo"), 4, "an earlier folder at this path", "`undo ID`")
         self.undo(id)
         self.assertEqual(list(snapshot(self.work)), ["a"])

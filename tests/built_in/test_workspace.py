@@ -4,20 +4,29 @@ import json
 import os
 import random
 import re
-import struct
 import sys
 import time
 import unittest
 from concurrent.futures import ThreadPoolExecutor
 from unittest import mock
 
-from folder_support import FolderCase, delete, edit, move, read, snapshot, write
+from folder_support import (
+    FolderCase,
+    acl_shared_with,
+    delete,
+    edit,
+    has_a_creation_time,
+    move,
+    read,
+    search,
+    snapshot,
+    write,
+)
 from support import ROOT, Case, batch, posix_only, talk, wait_for
 from terminal_session import Terminal
 
 from layers.workspace import text
 from mirrorbot.lib.keys import Keys
-from mirrorbot.store.folder_identity import identity_of
 from mirrorbot.store.store import Store
 
 ODD_NAMES = ("a b.txt", 'say "hi".txt', "two\nlines", "-rf", "日本語.txt", "caf\udce9", "Case", "case")
@@ -33,6 +42,10 @@ class Do(Case):
         self.work = self.write("work/a.txt", "old\n").parent
         self.addCleanup(os.chdir, os.getcwd())
         os.chdir(self.work)
+
+    def skip_without_creation_times(self):
+        if not has_a_creation_time(self.work):
+            self.skipTest("this file system keeps no creation times")
 
     def test_one_sentence_one_approval_and_the_folder_stays_clean(self):
         self.write("work/state.json", "the project's own")
@@ -78,8 +91,7 @@ class Do(Case):
         self.model.will_say(batch(delete("a.txt"), move(".env", "notes.txt")))
         self.ok("do", "Tidy")
         self.ok("approve")
-        if identity_of(str(self.work)).endswith("-0"):
-            self.skipTest("this file system keeps no time of birth")
+        self.skip_without_creation_times()
         renamed = self.work.rename(self.folder / "renamed")
         self.work.mkdir()
         os.chdir(self.work)
@@ -94,8 +106,7 @@ class Do(Case):
     def test_an_item_that_waits_survives_a_rename(self):
         self.model.will_say(delete("a.txt"))
         self.ok("do", "Tidy")
-        if identity_of(str(self.work)).endswith("-0"):
-            self.skipTest("this file system keeps no time of birth")
+        self.skip_without_creation_times()
         os.chdir(renamed := self.work.rename(self.folder / "renamed"))
         self.ok("approve")
         self.assertEqual(snapshot(renamed), {})
@@ -104,8 +115,7 @@ class Do(Case):
         self.model.will_say(*[read("a.txt")] * 3)
         self.assertNotIn("earlier folder", self.ok("do", "Read it").err)
         old_home = self.status()["workspace"]["home"]
-        if identity_of(str(self.work)).endswith("-0"):
-            self.skipTest("this file system keeps no time of birth")
+        self.skip_without_creation_times()
         self.work.rename(self.folder / "gone")
         os.chdir(self.write("work/a.txt", "old\n").parent)
         self.assertIn(f"add `--home {old_home}` to your next `do`", self.ok("do", "Read it").err)
@@ -243,7 +253,7 @@ class Reading(FolderCase):
         self.assertRegex(self.output({"cmd": "file.list"}), "^.env 7 .*\ndocs/\npicture 4 .*$")
         os.utime(self.work / "docs/a.txt", (0, time.mktime((2024, 2, 29, 13, 5, 0, 0, 0, -1))))
         self.assertEqual(self.output({"cmd": "file.list", "glob": "*.txt"}), "docs/a.txt 26 2024-02-29 13:05")
-        found = self.output({"cmd": "file.search", "text": "(x)"})
+        found = self.output(search("(x)"))
         self.assertRegex(found, r"^docs/a.txt:2: two \(x\)\ndocs/a.txt:3: three \(x\)\n\[not searched: 2 files")
         self.assertIn("looks like a secret", self.propose(read(".env"))["calls"][0]["title"])
 
@@ -262,9 +272,9 @@ class Reading(FolderCase):
             ("M\xe4rz/*", "Ma\u0308rz/f"),
         ):
             with self.subTest(glob):
-                found = self.output({"cmd": "file.search", "text": "needle", "glob": glob})
+                found = self.output(search("needle", glob=glob))
                 self.assertEqual(sorted(re.findall(r'(?m)^"?([^":]*)', found)), expected.split())
-        nothing = self.output({"cmd": "file.search", "text": "needle", "glob": "*.rs"})
+        nothing = self.output(search("needle", glob="*.rs"))
         self.assertEqual(nothing, "(no match: no file fits the glob)")
         self.refused({"cmd": "file.list", "glob": "{a,b}" * 30}, "over 1,000 choices")
 
@@ -274,7 +284,7 @@ class Reading(FolderCase):
         self.put("logs/b.log")
         expected = "[left out, since git ignores them: 2 names: logs/a.log, logs/b.log]"
         self.assertEqual(self.output({"cmd": "file.list", "path": "logs"}), expected)
-        self.assertIn(expected, self.output({"cmd": "file.search", "text": "old"}))
+        self.assertIn(expected, self.output(search("old")))
 
     def test_the_rules_of_the_repository_around_the_workspace_count(self):
         self.write(".git/HEAD", "")
@@ -308,9 +318,8 @@ class Reading(FolderCase):
             *((path, "outside") for path in ("out/secret", "../outside/secret", "/etc/passwd", "x/../../work/pipe")),
         ):
             self.refused(read(path), words)
-        self.propose(read("notes.txt"))
-        self.assert_fails(self.cli("approve"), 1, "is not text")
-        self.assertIn("(no match", self.output({"cmd": "file.search", "text": "x"}))
+        self.assert_fails(self.try_do(read("notes.txt")), 1, "is not text")
+        self.assertIn("(no match", self.output(search("x")))
 
 
 class Changing(FolderCase):
@@ -371,15 +380,14 @@ class Changing(FolderCase):
     def test_a_file_that_is_not_utf_8_is_not_garbled_by_a_guess(self):
         self.put("f", b"\xa9 \xe9 a\n")
         self.assertRegex(self.output(read("f")), "^.the file is not UTF-8.*\n\ufffd \ufffd a\n")
-        self.assertIn("f:1:", self.output({"cmd": "file.search", "text": " a"}))
+        self.assertIn("f:1:", self.output(search(" a")))
         self.refused(edit("f", "a", "\xe4"), "unknown encoding")
         self.refused(edit("f", "\ufffd \ufffd", "(\ufffd)"), "not clear which bytes")
         self.assertIn("+\\xa9 \\xe9 b", self.propose(edit("f", "a", "b"))["text"])
 
     @unittest.skipUnless(sys.platform == "linux", "needs Linux")
     def test_the_acl_and_extended_attributes_stay_also_through_undo(self):
-        entries = ((1, 6, -1), (2, 6, 1234), (4, 0, -1), (0x10, 6, -1), (0x20, 0, -1))  # 0600, shared with one user
-        acl = struct.pack("<I", 2) + b"".join(struct.pack("<HHi", *entry) for entry in entries)
+        acl = acl_shared_with(1234)
         path, attributes = self.put("dir/a"), {"system.posix_acl_access": acl, "user.tag": b"red"}
         try:
             for name, value in attributes.items():
