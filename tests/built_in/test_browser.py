@@ -62,7 +62,7 @@ class Offering(BrowserCase):
 
     def test_refusals(self):
         addresses = (
-            "file:///etc/hosts",
+            self.write("page.html", "<p>local").as_uri(),
             "javascript:alert(1)",
             "chrome://version",
             "http://a.example\\@b.example",

@@ -34,7 +34,6 @@ from terminal_session import Terminal
 from layers.draft import ending
 
 DONE = talk("done", "It is all done.")
-FETCH = {"cmd": "web.fetch", "url": "http://127.0.0.1:9/"}
 
 
 class DraftCase(FolderCase):
@@ -45,6 +44,7 @@ class DraftCase(FolderCase):
         self.put("a")
         self.put(".env", "hush\n")
         self.before = snapshot(self.work)
+        self.fetch = {"cmd": "web.fetch", "url": self.model.url}
 
     def begin(self, *flags, **env):
         started = self.ok("draft", "Do it", *flags, "--json", **env).json["pending"]
@@ -279,7 +279,7 @@ class Bounds(DraftCase):
         self.ok("agents", "create", "bo")
         self.begin("--hosts", "packages.example")
         for command in (
-            batch(write("b"), FETCH),
+            batch(write("b"), self.fetch),
             read(".env"),
             sh("true", secrets=[".env"]),
             sh("true", hosts=["example.org"]),
@@ -293,6 +293,7 @@ class Bounds(DraftCase):
         self.ok("approve")
         self.assertEqual(titles(self.work_on(DONE)), ["create b"])
         self.assertIn("hush", self.told())
+        self.assertEqual(self.model.gets, [])
         self.assert_untouched()
 
     @needs_bubblewrap
@@ -341,7 +342,7 @@ class Bounds(DraftCase):
         self.assertIsNone(self.bot(env={**os.environ, "POSES": "1"}).run_confined())
         self.ok("deny")
         self.begin()
-        for command in ({"cmd": "mine"}, {"cmd": "posing"}, FETCH):
+        for command in ({"cmd": "mine"}, {"cmd": "posing"}, self.fetch):
             self.assertEqual(self.work_on(command)["command"], command)
             self.ok("deny")
         self.assertEqual(titles(self.work_on(write("b"), write("c"), write("d"), DONE)), ["create d"])

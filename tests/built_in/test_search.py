@@ -37,6 +37,13 @@ class SearXng(SearchCase):
         super().setUp()
         os.environ["MIRROR_SEARCH"] = f"{self.address}/search/"
 
+    def host_that_refuses(self):
+        """Return a host and port that this test holds, and on which nothing listens."""
+        held = socket.socket()
+        self.addCleanup(held.close)
+        held.bind(("127.0.0.1", 0))
+        return f"127.0.0.1:{held.getsockname()[1]}"
+
     def answered(self, status, body):
         self.model.listings[f"/search?{urlencode({'q': QUERY, 'format': 'json'})}"] = Http(status, body)
         return self.searched()
@@ -46,7 +53,8 @@ class SearXng(SearchCase):
         self.assertEqual(
             title, f'search the web for "caf\u00e9 & \\"tea\\"" (it goes to SearXNG at {self.address[7:]})'
         )
-        self.assert_fails(self.cli("approve", MIRROR_SEARCH="http://127.0.0.1:9"), 4, "not the one that was shown")
+        elsewhere = f"http://{self.host_that_refuses()}"
+        self.assert_fails(self.cli("approve", MIRROR_SEARCH=elsewhere), 4, "not the one that was shown")
 
     def test_results_are_a_line_each_and_only_of_the_web(self):
         results = [{**PAGE, "content": "Hot & sweet"}, PAGE, {"url": "javascript:x"}, None, {"title": 1}]
@@ -66,11 +74,11 @@ class SearXng(SearchCase):
             (302, b"", "HTTP 302"),
         ):
             self.assertRegex(" ".join(self.answered(status, body)), f"^failed .*{cause}")
-        with socket.socket() as not_listening:
-            not_listening.bind(("127.0.0.1", 0))
-            host = f"127.0.0.1:{not_listening.getsockname()[1]}"
-            os.environ["MIRROR_SEARCH"] = f"http://{host}"
-            self.assertRegex(self.searched()[1], f"no answer from SearXNG at {host}: .*refused")
+
+    def test_a_server_that_is_down_is_named(self):
+        host = self.host_that_refuses()
+        os.environ["MIRROR_SEARCH"] = f"http://{host}"
+        self.assertRegex(self.searched()[1], f"no answer from SearXNG at {host}: .*refused")
 
     def test_in_a_draft_it_waits(self):
         self.ok("draft", "Find out")

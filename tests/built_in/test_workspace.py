@@ -211,7 +211,7 @@ class Briefing(FolderCase):
             ".git/HEAD",
         ]:
             self.put(name, "hush")
-        os.symlink("/etc", self.work / "out")
+        os.symlink(self.write("outside/a", "hush").parent, self.work / "out")
         listed = self.view()["files"]
         expected = ".gitignore docs/ docs/a/ keep.log local node_modules/ out sub/ sub/.gitignore sub/top"
         self.assertEqual((list(listed), listed["local"]), (expected.split(), 4))
@@ -305,7 +305,8 @@ class Reading(FolderCase):
     def test_what_cannot_be_read_is_named_and_nothing_hangs(self):
         os.mkfifo(self.work / "pipe")
         os.symlink("loop", self.work / "loop")
-        os.symlink(self.write("outside/secret", "x").parent, self.work / "out")
+        secret = self.write("outside/secret", "x")
+        os.symlink(secret.parent, self.work / "out")
         os.truncate(self.put("huge"), 2**36)
         self.put("notes.txt", b"\xe9\x01")
         for path, words in (
@@ -315,7 +316,10 @@ class Reading(FolderCase):
             ("note.txt", "did you mean notes.txt"),
             (".", "is a folder"),
             ("a\0b", "not a possible path"),
-            *((path, "outside") for path in ("out/secret", "../outside/secret", "/etc/passwd", "x/../../work/pipe")),
+            ("out/secret", "outside the workspace"),
+            ("../outside/secret", "outside the workspace"),
+            (str(secret), "outside the workspace"),
+            ("x/../../work/pipe", "outside the workspace"),
         ):
             self.refused(read(path), words)
         self.assert_fails(self.try_do(read("notes.txt")), 1, "is not text")
