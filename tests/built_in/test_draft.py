@@ -12,6 +12,7 @@ from unittest import mock
 
 from fake_model import Http
 from folder_support import (
+    WAIT_FOR_GO,
     FolderCase,
     delete,
     edit,
@@ -429,12 +430,13 @@ class Bounds(DraftCase):
 @needs_bubblewrap
 class OnTheScreen(DraftCase):
     def test_the_person_watches_sends_a_message_stops_it_and_reviews(self):
-        self.model.will_say(write("b"), sh("echo up-$((1+1)); sleep 1"), sh("echo on-$((1+2)); sleep 60"))
-        terminal = Terminal(self, "draft", "Do it", program="tests/quick_keys.py").play(
-            ("[a]pprove", "a"),
-            *(("done    write b  (39 model calls left)", ""), ("up-2", "also this\n"), ("on-3", "\x1b")),
-            *(("unfinished: you stopped it", ""), ("[a]pprove", "a"), ("1 of 1 calls done", "")),
-        )
+        self.model.will_say(write("b"), sh(f"echo up-$((1+1)); {WAIT_FOR_GO}"), sh("echo on-$((1+2)); sleep 60"))
+        terminal = Terminal(self, "draft", "Do it", program="tests/quick_keys.py")
+        terminal.play(("[a]pprove", "a"), ("done    write b  (39 model calls left)", ""), ("up-2", "also this\n"))
+        (sandbox_home,) = self.home.glob(".mirror-drafts/*/home")
+        (sandbox_home / "go").touch()
+        terminal.play(("on-3", "\x1b"), ("unfinished: you stopped it", ""), ("[a]pprove", "a"))
+        terminal.expect("1 of 1 calls done")
         self.assertEqual((self.work / "b").read_text(), "new\n")
         self.assertIn("also this", self.told())
         terminal.type("q")

@@ -12,7 +12,19 @@ import time
 import venv
 from unittest import mock
 
-from folder_support import WAIT_FOR_GO, FolderCase, edit, needs_bubblewrap, read, run, sh, snapshot, titles, write
+from folder_support import (
+    WAIT_FOR_GO,
+    FolderCase,
+    edit,
+    needs_bubblewrap,
+    processes_of,
+    read,
+    run,
+    sh,
+    snapshot,
+    titles,
+    write,
+)
 from support import ROOT, batch, finish, posix_only, thorough, wait_for
 from terminal_session import Terminal
 
@@ -188,11 +200,19 @@ class Running(FolderCase):
 
 @needs_bubblewrap
 class Limits(FolderCase):
+    def setUp(self):
+        super().setUp()
+        self.linger = f"/bin/sleep 60; : {self.folder}"  # the folder's name lets `processes_of` find the shell
+
+    def assert_no_process_is_left(self):
+        wait_for(lambda: not processes_of(self.folder))
+
     def test_a_timeout_ends_all_of_it_and_its_review_warns(self):
         os.environ["MIRROR_RUN_TIMEOUT"] = "0.3"
-        review = self.review_of(sh("echo x > made; echo begun; setsid sh -c 'sleep 1; touch late' & sleep 60"))
+        review = self.review_of(sh(f"echo x > made; echo begun; setsid sh -c '{self.linger}' & sleep 60"))
         self.assertRegex(self.said, r"MIRROR_RUN_TIMEOUT\)]\nbegun")
         self.assertRegex(review["text"], "may be half made\n 1   create made")
+        self.assert_no_process_is_left()
 
     def test_ctrl_c_stops_it_with_a_known_outcome(self):
         self.propose(sh("echo x > made; sleep 60"))
@@ -203,24 +223,25 @@ class Limits(FolderCase):
         self.assertEqual((snapshot(self.work), titles(self.status()["pending"])), ({}, ["create made"]))
 
     def test_after_a_kill_it_is_gone_and_resolving_brings_its_review(self):
-        self.propose(sh("echo x > made; while :; do echo . >> ~/alive; sleep 0.01; done"))
-        runner, alive = self.spawn("approve"), self.mirror.with_name("home") / "alive"
-        wait_for(alive.exists)
+        self.propose(sh(f"echo x > made; touch ~/begun; {self.linger}"))
+        runner = self.spawn("approve")
+        wait_for((self.sandbox_home / "begun").exists)
+        self.assertTrue(processes_of(self.folder))
         runner.kill()
-        wait_for(lambda: (size := alive.stat().st_size, time.sleep(0.1), alive.stat().st_size == size)[-1])
+        runner.wait()
+        self.assert_no_process_is_left()
         self.assertEqual(titles(self.ok("resolve", "ran", "--json").json["pending"]), ["create made"])
 
     def test_a_kill_while_the_sandbox_starts_leaves_nothing_behind(self):
         script = f"""
             import time
             from layers.workspace.mirror.program import Launch, Limits, Program
-            half_started = ["/bin/sh", "-c", "(while :; do echo . >> alive; /bin/sleep 0.01; done) & kill -9 $PPID"]
+            half_started = ["/bin/sh", "-c", "({self.linger}) & kill -9 $PPID"]
             Program(Launch([], {{}}, half_started, "{self.work}", "{self.work}/halt", Limits(*[10**9] * 4)))
             time.sleep(20)
         """
-        alive = self.put("alive", "")
         self.assertEqual(subprocess.run([sys.executable, "-c", textwrap.dedent(script)], cwd=ROOT).returncode, -9)
-        wait_for(lambda: (size := alive.stat().st_size, time.sleep(0.2), alive.stat().st_size == size)[-1], 5)
+        self.assert_no_process_is_left()
 
     @thorough
     def test_one_that_finished_while_the_approval_was_suspended_has_not_timed_out(self):
@@ -229,7 +250,7 @@ class Limits(FolderCase):
         wait_for((self.sandbox_home / "begun").exists)
         runner.send_signal(signal.SIGSTOP)
         self.say_go()
-        time.sleep(1.6)
+        time.sleep(1.6)  # past the timeout
         runner.send_signal(signal.SIGCONT)
         self.assertIn("[exit code 0]", finish(runner).out)
 

@@ -38,16 +38,16 @@ class Documents(FolderCase):
 
     @needs_pdftotext
     def test_pdftotext_sees_no_file_and_is_stopped_in_time_and_in_size(self):
+        def read_with(script):
+            self.write("tools/bin/pdftotext", f"#!/bin/sh\n{script}").chmod(0o755)
+            return self.try_do(read("a.pdf"))
+
         self.put("a.pdf", pdf("x"))
         os.environ["PATH"] = f"{self.folder}/tools/bin:{os.environ['PATH']}"
-        self.patch(mock.patch("mirrorbot.lib.pdf.SECONDS", 0.5))
-        for script, cause in (
-            (f"cat {self.work}/a.pdf", "No such file"),
-            ("sleep 60", "did not finish in 0.5 s"),
-            ("yes", "over the limit of 8 MiB"),
-        ):
-            self.write("tools/bin/pdftotext", f"#!/bin/sh\n{script}").chmod(0o755)
-            self.assert_fails(self.try_do(read("a.pdf")), 1, cause)
+        self.assert_fails(read_with(f"cat {self.work}/a.pdf"), 1, "No such file")
+        self.assert_fails(read_with("yes"), 1, "over the limit of 8 MiB")
+        with mock.patch("mirrorbot.lib.pdf.SECONDS", 0.1):
+            self.assert_fails(read_with("sleep 60"), 1, "did not finish in 0.1 s")
 
     def test_what_cannot_be_read_is_refused_at_the_proposal(self):
         self.put("a.pdf", pdf("x"))

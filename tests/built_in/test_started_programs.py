@@ -81,8 +81,10 @@ class Started(StartedCase):
 
     @thorough
     def test_it_is_typed_into_and_its_end_is_read_once(self):
-        self.do(start("it", 'echo ready; while read line; do echo "got $line"; done; sleep 1.2; exit 3'))
+        echoing = 'echo ready; while read line; do echo "got $line"; done'
+        self.do(start("it", f"{echoing}; {WAIT_FOR_GO}; sleep 0.5; exit 3"))  # the sleep makes the read wait
         self.assertEqual(self.output(named("write", text="a\n", close=True)), "[still running]\ngot a\n")
+        self.say_go()
         self.review_of(named("read", wait=20))
         self.assertEqual((self.said, self.ran["last"]["outcome"]), ("[exit code 3]", "failed"))
         self.assert_nothing_is_left()
