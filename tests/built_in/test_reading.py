@@ -1,6 +1,8 @@
-"""Documents, images, long files, patterns, and reads that fail."""
+"""The commands that only read: file.read, file.list and file.search."""
 
 import os
+import re
+import time
 import zipfile
 from unittest import mock
 
@@ -8,6 +10,100 @@ from fake_providers import PNG
 from folder_support import FolderCase, edit, read, search, write
 from sample_documents import docx, needs_pdftotext, paragraph, pdf, words, workbook
 from support import batch, talk
+
+
+class TextFiles(FolderCase):
+    def put_a_text_a_secret_and_a_binary_file(self):
+        self.put("docs/a.txt", "\ufeffone\r\ntwo (x)\r\nthree (x)")
+        self.put(".env", "KEY=(x)")
+        self.put("picture", b"\x00(x)")
+
+    def test_a_read_gives_plain_lines_and_the_title_warns_of_a_secret(self):
+        self.put_a_text_a_secret_and_a_binary_file()
+        self.assertEqual(self.output(read("docs/a.txt")), "one\ntwo (x)\nthree (x)")
+        self.assertEqual(
+            self.output(read(f"{self.work}/docs/a.txt", from_line=2, lines=1)), "two (x)\n[lines 2 to 2 of 3]"
+        )
+        self.assertIn("looks like a secret", self.propose(read(".env"))["calls"][0]["title"])
+
+    def test_a_listing_gives_sizes_and_dates(self):
+        self.put_a_text_a_secret_and_a_binary_file()
+        self.assertRegex(self.output({"cmd": "file.list"}), "^.env 7 .*\ndocs/\npicture 4 .*$")
+        os.utime(self.work / "docs/a.txt", (0, time.mktime((2024, 2, 29, 13, 5, 0, 0, 0, -1))))
+        self.assertEqual(self.output({"cmd": "file.list", "glob": "*.txt"}), "docs/a.txt 26 2024-02-29 13:05")
+
+    def test_a_search_is_literal_and_skips_secret_and_binary_files(self):
+        self.put_a_text_a_secret_and_a_binary_file()
+        found = self.output(search("(x)"))
+        self.assertRegex(found, r"^docs/a.txt:2: two \(x\)\ndocs/a.txt:3: three \(x\)\n\[not searched: 2 files")
+
+    def test_globs(self):
+        for name in ("src/a.ts", "src/b/c.tsx", "app/[id]/page.tsx", "d.js", "node_modules/p/e.js", "Ma\u0308rz/f"):
+            self.put(name, "needle")
+        for glob, expected in (
+            ("**/*.{ts,tsx}", "app/[id]/page.tsx src/a.ts src/b/c.tsx"),
+            ("app/[id]/page.tsx", "app/[id]/page.tsx"),
+            ("app/[id]/*.{j,t}sx", "app/[id]/page.tsx"),
+            *((folder, "src/a.ts src/b/c.tsx") for folder in ("src/", "src", "./src/**", f"{self.work}/src")),
+            ("src/*", "src/a.ts"),
+            ("src/**.tsx", "src/b/c.tsx"),
+            ("*.js", "d.js"),
+            ("node_modules/**/*.js", "node_modules/p/e.js"),
+            ("M\xe4rz/*", "Ma\u0308rz/f"),
+        ):
+            with self.subTest(glob):
+                found = self.output(search("needle", glob=glob))
+                self.assertEqual(sorted(re.findall(r'(?m)^"?([^":]*)', found)), expected.split())
+        nothing = self.output(search("needle", glob="*.rs"))
+        self.assertEqual(nothing, "(no match: no file fits the glob)")
+        self.refused({"cmd": "file.list", "glob": "{a,b}" * 30}, "over 1,000 choices")
+
+    def test_what_git_ignores_is_counted(self):
+        self.put(".gitignore", "*.log")
+        self.put("logs/a.log")
+        self.put("logs/b.log")
+        expected = "[left out, since git ignores them: 2 names: logs/a.log, logs/b.log]"
+        self.assertEqual(self.output({"cmd": "file.list", "path": "logs"}), expected)
+        self.assertIn(expected, self.output(search("old")))
+
+    def test_the_rules_of_the_repository_around_the_workspace_count(self):
+        self.write(".git/HEAD", "")
+        self.write(".git/info/exclude", "mine\n")
+        self.write(".gitignore", "/work/out\nbuild\\*\n")
+        for name in ("mine", "out", "build*", "builder"):
+            self.put(name)
+        self.assertEqual(list(self.view()["files"]), ["builder"])
+        self.write(".gitignore", "*")  # as around a home whose dotfiles are in git
+        self.assertEqual(len(self.view()["files"]), 4)
+
+    def test_a_name_is_found_however_its_accents_are_stored(self):
+        for stored, asked in (("Ma\u0308rz/a\u0308", "M\xe4rz/\xe4"), ("\xf6", "o\u0308")):
+            path = self.put(stored)
+            self.do(read(asked), write(asked))
+            self.assertEqual(path.read_text(), "new\n")
+
+    def test_what_cannot_be_read_is_named_and_nothing_hangs(self):
+        os.mkfifo(self.work / "pipe")
+        os.symlink("loop", self.work / "loop")
+        secret = self.write("outside/secret", "x")
+        os.symlink(secret.parent, self.work / "out")
+        os.truncate(self.put("huge"), 2**36)
+        self.put("notes.txt", b"\xe9\x01")
+        for path, cause in (
+            ("pipe", "named pipe"),
+            ("loop", "circle"),
+            ("huge", "over 8 MiB"),
+            ("note.txt", "did you mean notes.txt"),
+            (".", "is a folder"),
+            ("a\0b", "not a possible path"),
+            ("out/secret", "outside the workspace"),
+            ("../outside/secret", "outside the workspace"),
+            (str(secret), "outside the workspace"),
+            ("x/../../work/pipe", "outside the workspace"),
+        ):
+            self.refused(read(path), cause)
+        self.assert_fails(self.try_do(read("notes.txt")), 1, "is not text")
+        self.assertIn("(no match", self.output(search("x")))
 
 
 class Documents(FolderCase):
@@ -96,12 +192,3 @@ class Searching(FolderCase):
         self.put("b", "a" * 50 + "!\n")
         found = self.output(search("^(a+)+$", regex=True))
         self.assertEqual(found, "a:1: aaa\n[the search stopped in b, since the pattern is too slow; simplify it]")
-
-    def test_an_edit_of_all_places_keeps_the_other_bytes(self):
-        self.put("a", b"old old\r\n\xe9\r\nold\r\n")
-        self.do(read("a"))
-        self.refused(edit("a", "old", "new"), '"all":true')
-        self.refused({**edit("a", "none", "new"), "all": True}, '"old" is not in a')
-        self.assertIn("edit a (3 places", self.propose({**edit("a", "old", "new"), "all": True})["text"])
-        self.ok("approve")
-        self.assertEqual((self.work / "a").read_bytes(), b"new new\r\n\xe9\r\nnew\r\n")
