@@ -239,13 +239,17 @@ class Cards(UiCase):
         self.assertLess(len(self.get("view", since=first["version"]).data), 100)
         self.assertEqual(len(self.shown(count=60)["thread"]), 45)
 
-    def test_bad_queries_and_damaged_files(self):
+    def test_a_bad_query_is_refused_and_an_unknown_entry_is_null(self):
         self.serve()
         self.ok("task", "Go.")
         for route, query in (("view", {"count": "-1"}), ("output", {"call": "x"}), ("scene", {"skip": "a"})):
             self.assertEqual(self.get(route, **query).status, 400)
         self.assertEqual(self.get("entries", name="../state.json").json["entries"], {"../state.json": None})
         self.assertEqual(self.get("entries", name="note-x").json["entries"], {"note-x": None})
+
+    def test_a_damaged_database_is_named(self):
+        self.serve()
+        self.ok("task", "Go.")
         self.database.write_text("{" * 200)
         self.assertIn("mirror.db is damaged", self.shown()["failure"])
 
@@ -288,7 +292,8 @@ class InAFolder(UiCase):
         self.decide("approve")
         self.assertEqual(((self.work / "a.txt").exists(), len(self.model.requests)), (True, 2))
         labels = [each["label"] for each in self.shown()["controls"]]
-        self.assertEqual(("Redo" in labels, [label for label in labels if "Undo" in label]), (True, []))
+        self.assertIn("Redo", labels)
+        self.assertEqual([label for label in labels if "Undo" in label], [])
 
 
 @posix_only
@@ -409,7 +414,7 @@ class Tasks(UiCase):
         self.assertEqual((self.shown()["model"], self.model.requests[-1].body["model"]), ("other", "other"))
 
 
-class OwnLayers(UiCase):
+class UsersLayers(UiCase):
     def test_a_verb_is_on_the_page_only_if_it_asks_to_be(self):
         self.add_layer("""
             from mirrorbot import Control, Verb
@@ -428,6 +433,28 @@ class OwnLayers(UiCase):
         for path in ("/api/greet", "/api/secret", "/api/ui/secret", "/api/ui/run"):
             self.assertEqual(self.request(path, {}).status, 404)
 
+    def test_a_remedy_names_a_button_and_a_layers_own_words_stay(self):
+        self.add_layer("def check(s, d): return 'Wait until `status` says charged' if d['cmd'] == 'right' else None")
+        self.serve()
+        self.assertEqual(
+            self.post("offer", command=talk("plan")).json["error"], "plan needs a task; write one in the box"
+        )
+        self.assertIn("until `status` says", self.post("offer", command={"cmd": "right"}).json["error"])
+        self.assertIn("`task TEXT`", self.try_propose(talk("plan")).err)
+        self.assertEqual(self.story()[-1], "The model's reply was refused: plan needs a task; write one in the box")
+
+    def test_the_web_layer_names_no_other(self):
+        others = {*ALL_LAYERS, *self.bot().verbs()} - {"web", "serve", "halt", "batch", "task", "edit", "diff"}
+        sources = list((ROOT / "layers/web").glob("**/*.[pj][ys]"))
+        self.assertEqual({path.suffix for path in sources}, {".py", ".js"})
+        for path in sources:
+            if path.name in ("api.py", "remedies.py"):  # their tables name routes and remedies, and need no layer
+                continue
+            quoted = re.findall(r"""["']([\w-]+)["']""", path.read_text(encoding="utf-8"))
+            self.assertEqual(others & {*quoted}, set(), path)
+
+
+class Alerts(UiCase):
     def test_warnings_and_a_failed_halt_stay_until_dismissed(self):
         self.add_layer("def after_deny(s, d, reason): s.warn('look out')")
         self.serve()
@@ -460,23 +487,3 @@ class OwnLayers(UiCase):
         shown.about_a_halt("acknowledged", alerts.HALTED)
         shown.after_an_approval()
         self.assertEqual(shown.listed(), [])
-
-    def test_a_remedy_names_a_button_and_a_layers_own_words_stay(self):
-        self.add_layer("def check(s, d): return 'Wait until `status` says charged' if d['cmd'] == 'right' else None")
-        self.serve()
-        self.assertEqual(
-            self.post("offer", command=talk("plan")).json["error"], "plan needs a task; write one in the box"
-        )
-        self.assertIn("until `status` says", self.post("offer", command={"cmd": "right"}).json["error"])
-        self.assertIn("`task TEXT`", self.try_propose(talk("plan")).err)
-        self.assertEqual(self.story()[-1], "The model's reply was refused: plan needs a task; write one in the box")
-
-    def test_the_web_layer_names_no_other(self):
-        others = {*ALL_LAYERS, *self.bot().verbs()} - {"web", "serve", "halt", "batch", "task", "edit", "diff"}
-        sources = list((ROOT / "layers/web").glob("**/*.[pj][ys]"))
-        self.assertEqual({path.suffix for path in sources}, {".py", ".js"})
-        for path in sources:
-            if path.name in ("api.py", "remedies.py"):  # their tables name routes and remedies, and need no layer
-                continue
-            quoted = re.findall(r"""["']([\w-]+)["']""", path.read_text(encoding="utf-8"))
-            self.assertEqual(others & {*quoted}, set(), path)

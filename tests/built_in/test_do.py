@@ -7,14 +7,18 @@ import signal
 import threading
 import time
 
-from fake_model import Http, Raw
+from fake_model import Http, Raw, state_in
 from fake_providers import WithProviders, calls
 from folder_support import FolderCase, delete, edit, move, needs_bubblewrap, read, sh, snapshot, write
 from support import HeldReply, batch, posix_only, talk, wait_for
 from terminal_session import Terminal
 
-KEYS, PROMPT, LEAVE = "[a]pprove", "\x1b[?2004h> ", "\x04"
+# What the screen shows. Each prompt begins by asking the terminal to mark pastes.
+KEYS, PROMPT, NEXT_LINE = "[a]pprove", "\x1b[?2004h> ", "\x1b[?2004h  "
+# What the keyboard sends.
+LEAVE, CTRL_C, CTRL_U, ESCAPE = "\x04", "\x03", "\x15", "\x1b"
 LEFT_ARROW, UP_ARROW, ALT_ENTER = "\x1b[D", "\x1b[A", "\x1b\r"
+PASTE_START, PASTE_END = "\x1b[200~", "\x1b[201~"
 
 
 class InAFolder(FolderCase):
@@ -34,10 +38,13 @@ class InAFolder(FolderCase):
         return Terminal(self, *(arguments or ["do", "Tidy"]), program="tests/quick_keys.py", **options)
 
     def heard(self, number=-1):
-        return [
-            each["says"]
-            for each in json.loads(self.model.requests[number].body["messages"][-1]["content"]).get("from_person", ())
-        ]
+        """Return the person's messages that one request carried."""
+        return [each["says"] for each in state_in(self.model.requests[number].body).get("from_person", ())]
+
+    def all_heard(self):
+        """Return the one message that each request after the first carried."""
+        heard = [self.heard(number) for number in range(1, len(self.model.requests))]
+        return [message for (message,) in heard]
 
     def job(self, text, *commands):
         """Run a whole task without a terminal, and return its ID."""
@@ -66,31 +73,32 @@ class Talking(InAFolder):
         self.assertEqual(len(self.model.requests), 4)
         self.assertEqual(terminal.play((PROMPT, "\n"), ("At last.", ""), (PROMPT, "/quit\n")).exit_code(), 0)
 
-    def test_editing_lines_history_and_a_paste_that_waits(self):
+    def test_a_message_can_be_edited_recalled_and_continued_on_more_lines(self):
         self.model.default = talk("done", "Yes.")
-        terminal = self.start([]).play(
-            (PROMPT, f"helo{LEFT_ARROW}l\n"),
-            ("Yes.", ""), (PROMPT, f"{UP_ARROW} again{ALT_ENTER}two\\\n"), ("\x1b[?2004h  ", ""),
-        )  # fmt: skip
+        terminal = self.start([]).play((PROMPT, f"helo{LEFT_ARROW}l\n"), ("Yes.", ""))
+        terminal.play((PROMPT, f"{UP_ARROW} again{ALT_ENTER}two\\\n"), (NEXT_LINE, ""))
         terminal.type_slowly("three\n")
-        terminal.play(("Yes.", ""), (PROMPT, "\x1b[200~a\rb\r\x1b[201~"), ("> a", "c\n"), ("Yes.", ""))
-        tall = "\n".join(map(str, range(3000)))
-        terminal.play((PROMPT, "see: \x1b[200~"), ("^", ""))
-        threading.Thread(target=terminal.type, args=[f"{tall}\x1b[201~"]).start()
-        terminal.play(("see: [pasted text 1, 3,000 lines]", "\x1b"), ("", "done\n"), ("Yes.", ""))
-        terminal.play((PROMPT, "unmarked\npaste\n"), ("paste", ""), ("\x1b[?2004h  ", ""))
-        self.assertEqual(len(self.model.requests), 5)
-        terminal.play(("", "\n"), ("Yes.", ""), (PROMPT, "gone"), ("gone", "\x03"), (PROMPT, "\x03"))
+        terminal.play(("Yes.", ""), (PROMPT, "gone"), ("gone", CTRL_C), (PROMPT, CTRL_C))
         self.assertEqual(terminal.exit_code(), 0)
-        said = [self.heard(number) for number in range(1, len(self.model.requests))]
-        self.assertEqual(
-            said, [["hello"], ["hello again\ntwo\nthree"], ["a\nb\nc"], [f"see: {tall}done"], ["unmarked\npaste"]]
-        )
+        self.assertEqual(self.all_heard(), ["hello", "hello again\ntwo\nthree"])
+
+    def test_a_paste_is_not_sent_until_enter_is_pressed(self):
+        self.model.default = talk("done", "Yes.")
+        terminal = self.start([]).play((PROMPT, f"{PASTE_START}a\rb\r{PASTE_END}"), ("> a", "c\n"), ("Yes.", ""))
+        tall = "\n".join(map(str, range(3000)))
+        terminal.play((PROMPT, f"see: {PASTE_START}"), ("^", ""))
+        threading.Thread(target=terminal.type, args=[tall + PASTE_END]).start()  # more than a terminal buffers
+        terminal.play(("see: [pasted text 1, 3,000 lines]", ESCAPE), ("", "done\n"), ("Yes.", ""))
+        terminal.play((PROMPT, "unmarked\npaste\n"), ("paste", ""), (NEXT_LINE, ""))
+        self.assertEqual(len(self.model.requests), 3)
+        terminal.play(("", "\n"), ("Yes.", ""), (PROMPT, LEAVE))
+        self.assertEqual(terminal.exit_code(), 0)
+        self.assertEqual(self.all_heard(), ["a\nb\nc", f"see: {tall}done", "unmarked\npaste"])
 
     def test_esc_and_ctrl_c_interrupt_and_a_second_ctrl_c_leaves(self):
         held = [HeldReply(write("a")), HeldReply(write("b"))]
         terminal = self.start(held)
-        for reply, key, instead in zip(held, "\x1b\x03", ("not that\n", "\x03"), strict=True):
+        for reply, key, instead in zip(held, (ESCAPE, CTRL_C), ("not that\n", CTRL_C), strict=True):
             self.addCleanup(reply.released.set)
             reply.asked.wait(20)
             terminal.play(("Esc interrupts", key), ("what should it do instead?", ""), (PROMPT, instead))
@@ -117,15 +125,15 @@ class Talking(InAFolder):
     @needs_bubblewrap
     def test_after_ctrl_c_in_a_program_the_model_is_not_asked(self):
         terminal = self.start([sh("echo up-$((1+1)); sleep 60")])
-        terminal.play((KEYS, "a"), ("| up-2", "\x03"), ("what should it do instead?", ""), (PROMPT, LEAVE))
+        terminal.play((KEYS, "a"), ("| up-2", CTRL_C), ("what should it do instead?", ""), (PROMPT, LEAVE))
         self.assertEqual((terminal.exit_code(), len(self.model.requests)), (0, 1))
 
     @needs_bubblewrap
     def test_ctrl_c_keeps_what_was_typed_and_a_review_does_not_set_the_model_going(self):
         terminal = self.start([sh("echo up-$((1+1)) | tee a; sleep 60")]).play(
-            (KEYS, "a"), ("| up-2", "2"), ("", "\x03")
+            (KEYS, "a"), ("| up-2", "2"), ("", CTRL_C)
         )
-        terminal.play(("say (Enter sends it): 2", "\x15\n"), (KEYS, "a"), ("what should it do instead?", ""))
+        terminal.play(("say (Enter sends it): 2", f"{CTRL_U}\n"), (KEYS, "a"), ("what should it do instead?", ""))
         self.assertEqual((terminal.play((PROMPT, LEAVE)).exit_code(), len(self.model.requests)), (0, 1))
 
     @needs_bubblewrap

@@ -8,12 +8,15 @@ DECIDE, PAUSED = "[a]pprove  [d]eny  [e]dit  [s]ay  [q]uit", "[p]ropose"
 
 
 @posix_only
-class Driving(Case):
-    layers = "hidden_grid,token_budget,steer"
-
+class DriveCase(Case):
     def drive(self, replies, *exchanges, program="tests/quick_keys.py", **env):
+        """Start `drive` with these replies scripted, and play the exchanges: each a text to wait for, and keys."""
         self.model.will_say(*replies)
         return Terminal(self, "drive", program=program, **env).play(*exchanges)
+
+
+class Driving(DriveCase):
+    layers = "hidden_grid,token_budget,steer"
 
     def test_a_person_finishes_the_world(self):
         terminal = self.drive(TOUR, *[(DECIDE, "a")] * 9)
@@ -80,10 +83,7 @@ class Driving(Case):
         self.assertEqual(self.model.requests, [])
 
 
-@posix_only
-class Batches(ShopCase):
-    drive = Driving.drive
-
+class Batches(ShopCase, DriveCase):
     def test_striking_out_progress_and_results(self):
         terminal = self.drive(
             [batch(note("a"), note("b"), note("slow"), talk("done")), notes("fails", "z")],

@@ -9,6 +9,7 @@ import sys
 import sysconfig
 import textwrap
 import time
+import unittest
 import venv
 from unittest import mock
 
@@ -25,7 +26,7 @@ from folder_support import (
     titles,
     write,
 )
-from support import ROOT, batch, finish, posix_only, thorough, wait_for
+from support import ROOT, batch, finish, thorough, wait_for
 from terminal_session import Terminal
 
 from layers.workspace.mirror import program
@@ -75,14 +76,18 @@ class Running(FolderCase):
         self.assertIn("1 program stopped", self.ok("halt").out)
         terminal.expect("stopped by halt")
 
-    def test_it_sees_no_home_key_or_network_and_writes_nowhere_else(self):
+    def test_a_program_sees_no_home_or_key_and_writes_nowhere_else(self):
         secret = self.write("user/.ssh/id", "hush")
         os.environ.update(XAI_API_KEY="xai-hush-0123456789", OTHER="hush")
         os.symlink(secret, self.work / "link")
-        self.put("config.py", "#" * (2**20 - 9) + "xai-hush-0123456789")
+        self.put("config.py", "#" * (2**20 - 9) + "xai-hush-0123456789")  # the key straddles the first MiB's end
         output = self.output(sh(f"cat {secret} link {self.home}/state.json; env; echo x > {self.folder}/escaped; true"))
-        self.assertEqual(("hush" in output, "position" in output, (self.folder / "escaped").exists()), (False,) * 3)
+        self.assertNotIn("hush", output)
+        self.assertNotIn("position", output)  # a key of state.json
+        self.assertFalse((self.folder / "escaped").exists())
         self.assertFalse((self.mirror / "config.py").exists())
+
+    def test_a_program_has_a_network_only_if_it_was_proposed_with_one(self):
         connect = run(
             "python3", "-c", f"import socket; socket.create_connection(('127.0.0.1', {self.model.server_port}))"
         )
@@ -106,8 +111,9 @@ class Running(FolderCase):
         self.assertIsNone(
             self.review_of(sh("cat .env deploy/*; echo x > .env; cat .aws/*", secrets=[".env", "deploy"]))
         )
-        self.assertEqual((self.said.count("hush"), "Read-only" in self.said), (2, True))
-        self.assertEqual(self.output(sh("ls -A . deploy | grep -c 'env$\\|rsa'")), "[exit code 0]\n1\n")
+        self.assertEqual(self.said.count("hush"), 2)
+        self.assertIn("Read-only", self.said)
+        self.assertEqual(self.output(sh("find . -name .env -o -name id_rsa")), "[exit code 0]")
         self.assertNotIn(b"hush", b"".join(content or b"" for _, content in snapshot(self.mirror).values()))
 
     def test_no_home_in_the_workspace_can_be_read(self):
@@ -149,8 +155,12 @@ class Running(FolderCase):
         self.ok("approve")
         self.assertIn("move films/big → movies/big", titles(review))
         self.assertEqual((self.work / "movies/big").stat().st_size, 20_000)
+
+    def test_too_many_large_files_to_mount_are_refused_with_a_remedy(self):
+        os.environ["MIRROR_COPY_MB"] = "0.01"
         self.patch(mock.patch("layers.workspace.mirror.syncing.MAX_BOUND", 1))
-        self.put("another", "x" * 20_000)
+        for name in ("one", "another"):
+            self.put(name, "x" * 20_000)
         self.assertIn("raise MIRROR_COPY_MB", self.try_do(sh("true")).err)
 
     def test_the_projects_own_environment(self):
@@ -316,25 +326,28 @@ class Limits(FolderCase):
 
 
 class WithNoSandbox(FolderCase):
+    def setUp(self):
+        super().setUp()
+        self.bwrap = self.write("bin/bwrap", "#!/bin/sh\necho 'bwrap: No permissions' >&2; exit 1")  # not executable
+        os.environ.update(PATH=str(self.bwrap.parent), XAI_API_KEY="xai-0123456789")
+        self.command = run(sys.executable, "-c", "import os; print('XAI_API_KEY' in os.environ); open('made', 'w')")
+
+    @unittest.skipUnless(sys.platform == "linux", "needs Linux")
     def test_the_person_and_the_model_are_told_why_and_what_to_do(self):
-        broken = self.write("bin/bwrap", "#!/bin/sh\necho 'bwrap: No permissions' >&2; exit 1")
-        os.environ.update(PATH=str(broken.parent), XAI_API_KEY="xai-0123456789")
-        command = run(sys.executable, "-c", "import os; print('XAI_API_KEY' in os.environ); open('made', 'w')")
-        if sys.platform == "linux":
-            self.assertIn(
-                "warning: the model cannot run programs: the sandbox needs bubblewrap", self.try_propose(command).err
-            )
-            self.assertRegex(self.model.last_prompt, "You cannot run programs.*apt install bubblewrap")
-            self.assertNotIn("shell.run", self.model.last_prompt)
-            broken.chmod(0o755)
-            self.refused(command, "No permissions", "user namespaces", "MIRROR_SANDBOX=off")
+        warning = "warning: the model cannot run programs: the sandbox needs bubblewrap"
+        self.assertIn(warning, self.try_propose(self.command).err)
+        self.assertRegex(self.model.last_prompt, "You cannot run programs.*apt install bubblewrap")
+        self.assertNotIn("shell.run", self.model.last_prompt)
+        self.bwrap.chmod(0o755)
+        self.refused(self.command, "No permissions", "user namespaces", "MIRROR_SANDBOX=off")
+
+    def test_with_the_sandbox_off_a_program_runs_in_the_folder_itself_but_gets_no_key(self):
         os.environ["MIRROR_SANDBOX"] = "off"
-        self.assertIn("NOT sandboxed", self.propose(command)["text"])
+        self.assertIn("NOT sandboxed", self.propose(self.command)["text"])
         self.assertIn("| False", self.ok("approve").out)
         self.assertEqual((list(snapshot(self.work)), self.status()["pending"]), (["made"], None))
 
 
-@posix_only
 class Starting(FolderCase):
     def test_a_sandbox_that_is_killed_in_the_middle_of_its_report_ends_the_call(self):
         half = "import os, sys; os.write(int(sys.argv[2]), b'{ \"child-pid\": 1'); os.kill(os.getpid(), 9)"

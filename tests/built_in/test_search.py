@@ -127,6 +127,9 @@ class WithAKey(SearchCase):
         self.assertEqual(self.propose({**SEARCH, "query": KEY})["command"]["query"], "[key]")
         self.ok("deny")
         self.assertNotIn(KEY, self.ok("config").out + str(self.log()) + self.database.read_text("latin-1"))
+
+    def test_a_bad_setting_is_named(self):
+        self.use("brave")
         for env, cause in (
             ({"BRAVE_API_KEY": ""}, "BRAVE_API_KEY is not set"),
             ({"MIRROR_SEARCH_URL": "http://search.invalid"}, "not sent over plain HTTP"),
@@ -184,5 +187,8 @@ class TheProvidersOwn(SearchCase):
         self.assertEqual([kind(MIRROR_PROVIDER=name) for name in ("xai", "openai", "groq")], ["xAI", "OpenAI", None])
         others = kind(None), kind(MIRROR_FETCH="none"), kind(MIRROR_SEARCH="none"), kind(MIRROR_BASE_URL=self.model.url)
         self.assertEqual(others, (None,) * 4)
+
+    def test_with_no_service_the_model_is_not_offered_a_search(self):
+        self.assertIn("web.search", json.dumps(self.bot().request()))
         del os.environ["MIRROR_SEARCH"]
         self.assertNotIn("web.search", json.dumps(self.bot().request()))

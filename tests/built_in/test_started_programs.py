@@ -133,26 +133,6 @@ class Started(StartedCase):
         wait_for(lambda: self.cli("halt").code == 0)
         self.assert_nothing_is_left()
 
-    @thorough
-    def test_they_end_with_their_task_with_halt_when_idle_and_with_the_supervisor(self):
-        def when_idle():
-            wait_for(lambda: not self.status()["programs"])
-
-        endings = (
-            lambda: self.assertIn("stopped with the task: it", self.do(talk("done"))["result"]),
-            lambda: self.ok("task", "Another."),
-            lambda: self.assertIn("1 program stopped", self.ok("halt", MIRROR_LAYERS="none").out),
-            lambda: os.kill(self.supervisor(), signal.SIGKILL),
-            when_idle,
-        )
-        for end in endings:
-            self.ok("task", "Go.")
-            with mock.patch("layers.workspace.programs.IDLE_SECONDS", 1.5 if end is when_idle else 600):
-                self.do(start("it", f"setsid sh -c 'sleep 600; : {self.folder}' & echo up; sleep 600"))
-            self.assertTrue(processes_of(self.folder))
-            end()
-            self.assert_nothing_is_left()
-
     def test_one_programs_secret_and_hosts_are_not_anothers(self):
         self.put(".env", "hush")
         host = f"127.0.0.1:{self.model.server_port}"
@@ -169,6 +149,40 @@ class Started(StartedCase):
         )
         self.assertIsNone(self.review_of(named("stop")))
         self.assertEqual(list(snapshot(self.work)), ["made"])
+        self.assert_nothing_is_left()
+
+
+@thorough
+class Endings(StartedCase):
+    """Each way of ending a started program also ends a child that has left its session."""
+
+    def start_with_a_detached_child(self):
+        self.do(start("it", f"setsid sh -c 'sleep 600; : {self.folder}' & echo up; sleep 600"))
+        self.assertTrue(processes_of(self.folder))
+
+    def test_it_ends_with_its_task(self):
+        self.start_with_a_detached_child()
+        self.assertIn("stopped with the task: it", self.do(talk("done"))["result"])
+        self.assert_nothing_is_left()
+
+    def test_it_ends_when_another_task_begins(self):
+        self.start_with_a_detached_child()
+        self.ok("task", "Another.")
+        self.assert_nothing_is_left()
+
+    def test_halt_ends_it_even_with_no_layer_loaded(self):
+        self.start_with_a_detached_child()
+        self.assertIn("1 program stopped", self.ok("halt", MIRROR_LAYERS="none").out)
+        self.assert_nothing_is_left()
+
+    def test_it_ends_when_its_supervisor_is_killed(self):
+        self.start_with_a_detached_child()
+        os.kill(self.supervisor(), signal.SIGKILL)
+        self.assert_nothing_is_left()
+
+    def test_it_ends_when_it_has_been_idle_for_too_long(self):
+        self.patch(mock.patch("layers.workspace.programs.IDLE_SECONDS", 1.5))
+        self.start_with_a_detached_child()
         self.assert_nothing_is_left()
 
 

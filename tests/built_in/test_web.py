@@ -38,7 +38,7 @@ class Routes(WebCase):
         self.assertEqual([(each["event"], each["n"]) for each in page["decisions"]], [("denied", "3")])
         self.assertEqual(page["status"]["unsent"], [page["decisions"][0]["reason"], "hello"])
 
-    def test_skipping_and_following_up(self):
+    def test_an_approval_can_skip_calls(self):
         self.serve()
         self.ok("task", "Go.")
         named = {"id": self.propose(batch(LEFT, forward()))["id"]}
@@ -46,6 +46,10 @@ class Routes(WebCase):
             [self.request("/api/approve", {**named, "skip": bad}).status for bad in ("1", [3])], [400, 400]
         )
         self.assertEqual(self.request("/api/approve", {**named, "skip": [1]}).json["position"], [0, 1])
+
+    def test_a_message_can_reopen_a_finished_task(self):
+        self.serve()
+        self.ok("task", "Go.")
         self.do(talk("done"))
         self.assertIsNone(self.request("/api/say", {"text": "again", "reopen": True}).json["task"]["outcome"])
 
@@ -126,7 +130,7 @@ class Guards(WebCase):
         ):
             self.assertEqual(self.request("/api/status", **headers).status, status, headers)
 
-    def test_headers_files_and_the_size_limit(self):
+    def test_the_page_has_a_security_policy_and_only_its_own_files_are_served(self):
         page = self.request("/")
         self.assertRegex(page.headers["Content-Security-Policy"], "default-src 'none'.*frame-ancestors 'none'")
         names = re.findall(r'(?:href|src)="([^"]+)"', page.data.decode())
@@ -134,6 +138,8 @@ class Guards(WebCase):
         for name in names:
             self.assertEqual(self.request(f"/{name}").status, 200, name)
         self.assertEqual(self.request("/../server.py").status, 404)
+
+    def test_a_body_over_the_size_limit_is_refused(self):
         self.assertEqual(self.request("/api/say", b" " * (1024 * 1024 + 1)).status, 413)
 
 
@@ -148,7 +154,8 @@ class Serving(WebCase):
         self.assertEqual(self.request(path, token=None).status, 200)
         self.assert_fails(self.cli("serve", "--port", port), 1, "--port")
         process.send_signal(signal.SIGINT)
-        self.assertEqual(finish(process)[::2], (0, ""))
+        ran = finish(process)
+        self.assertEqual((ran.code, ran.err), (0, ""))
 
     def test_it_warns_off_loopback(self):
         self.patch(mock.patch("socketserver.TCPServer.server_bind"))
