@@ -28,6 +28,7 @@ class WebCase(Case):
     layers = "all"
 
     def serve(self, *other_names, port=0, token=TOKEN):
+        """Start the server on loopback. `other_names` are further host names that it accepts."""
         os.environ["MIRROR_WEB_TOKEN"] = token
         # The scripted model counts every prompt as 100 tokens, which draws a warning that it was cut.
         self.patch(mock.patch("mirrorbot.model.usage.cut_prompt", return_value=None))
@@ -49,6 +50,7 @@ class WebCase(Case):
         os.environ.update(MIRROR_WORKSPACE=str(self.work))
 
     def request(self, path, body=None, token=TOKEN, **headers):
+        """Send a GET, or with a body a POST. An underscore in a header's name stands for a hyphen."""
         connection = http.client.HTTPConnection("127.0.0.1", self.port, timeout=20)
         self.addCleanup(connection.close)
         sent = {"Content-Type": "application/json", **({"Authorization": f"Bearer {token}"} if token else {})}

@@ -1,4 +1,4 @@
-"""Layer 13, as far as it goes with no Chromium: what is offered, shown and refused. The rest is in tests/live."""
+"""The browser layer without Chromium: what is offered, shown and refused. The rest is in tests/live."""
 
 import os
 
@@ -11,7 +11,7 @@ SEND = {"cmd": "browser.click", "target": {"role": "button", "name": "Send"}}
 
 
 @posix_only
-class BrowserCase(Case):
+class Offering(Case):
     layers = "all"
 
     def setUp(self):
@@ -21,18 +21,13 @@ class BrowserCase(Case):
         os.environ["MIRROR_BROWSER"] = str(program)
         for name in ("DISPLAY", "WAYLAND_DISPLAY"):
             os.environ.pop(name, None)
-
-
-class Offering(BrowserCase):
-    def setUp(self):
-        super().setUp()
         self.ok("task", "Order a bolt")
 
     def test_it_takes_the_robots_place_and_is_silent_when_off(self):
         request = self.bot().request()
         self.assertIn("begin every batch with browser.open", self.bot(via="cli").request()["messages"][0]["content"])
         self.assertNotIn('"forward"', request["messages"][0]["content"])
-        self.assertIn(16_384, request.values())
+        self.assertIn(16_384, request.values())  # the token limit for real work; the robot's is 1,024
         os.environ["MIRROR_BROWSER"] = "Off"
         self.assertNotIn("browser", str(self.bot().request()))
 
@@ -60,7 +55,7 @@ class Offering(BrowserCase):
             ],
         )
 
-    def test_refusals(self):
+    def test_bad_addresses_and_bad_calls_are_refused(self):
         addresses = (
             self.write("page.html", "<p>local").as_uri(),
             "javascript:alert(1)",
@@ -78,7 +73,7 @@ class Offering(BrowserCase):
             with self.subTest(reply):
                 self.assert_fails(self.try_propose(reply), 3, words)
 
-    def test_a_call_cannot_be_parted_from_the_page_that_it_was_shown_on(self):
+    def test_a_call_cannot_run_without_the_open_before_it_or_with_the_browser_off(self):
         self.propose(batch(OPEN, SEND, {**OPEN, "url": "https://shop.example/other"}, SEND))
         for struck in ("1", "3"):
             self.assert_fails(self.cli("approve", "--skip", struck), 4, "the browser.open before it is skipped")
@@ -89,15 +84,15 @@ class Offering(BrowserCase):
         self.assert_fails(self.cli("approve"), 1, "did not start", "no libnss3")
         self.assertEqual(self.status()["pending"]["id"], item["id"])
 
-    def test_a_bad_setting_is_named_before_the_model_is_paid(self):
+    def test_a_bad_setting_is_named_before_the_model_is_called(self):
         self.assert_fails(self.try_propose(LEFT, MIRROR_BROWSER="on", PATH=""), 2, "apt install chromium")
         self.assert_fails(self.cli("propose", MIRROR_BROWSER="yes please"), 2, "on, headed, off or a program's path")
         self.assert_fails(self.cli("propose", MIRROR_BROWSER="headed"), 2, "needs a screen")
         self.assertEqual(self.model.requests, [])
 
 
-class Parts(Case):
-    def test_keys(self):
+class KeysAndMasking(Case):
+    def test_key_names_are_parsed(self):
         for spelling, expected in (
             ("enter", ("Enter", "\r", 0)),
             ("Shift+Tab", ("Tab", "", 8)),

@@ -108,7 +108,7 @@ class Commits(FolderCase):
         self.assertIn("+++ b/prod.env", history)
         self.assertNotIn("hush", history)
 
-    def test_git_goes_back_and_forth_over_a_change_to_a_secret(self):
+    def test_checkout_and_stash_work_across_a_commit_that_changes_a_secret(self):
         self.git("branch", "before")
         self.commit(**{".env": "hush\n", "sub/id_rsa": "hush\n", "a": "second\n"})
         self.commit(**{"sub/id_rsa": None})
@@ -142,7 +142,7 @@ class Commits(FolderCase):
         self.commit(**{".env.example": "KEY=\n"})
         self.assertIn("]\nKEY=\n", self.output(sh("rm .env.example; git checkout -q .env.example; cat .env.example")))
 
-    def test_of_a_history_that_is_too_large_the_latest_commit_is_there(self):
+    def test_a_history_that_is_too_large_is_cut_to_its_latest_commits(self):
         self.git("tag", "-am", "Old", "old")
         self.commit(big=os.urandom(300_000).hex())
         self.commit(big=None)
@@ -173,7 +173,7 @@ class Commits(FolderCase):
         self.ok("deny")
         self.assertEqual(self.output(sh("git log --format=%s")), "[exit code 0]\nFirst\n")
 
-    def test_from_a_subfolder_and_from_a_worktree(self):
+    def test_a_commit_can_be_made_from_a_subfolder_and_from_a_worktree(self):
         self.git("worktree", "add", "-qb", "side", self.folder / "tree")
         for top, folder, ref in ((self.work, "sub", "main"), (self.folder / "tree", "", "side")):
             self.top, os.environ["MIRROR_WORKSPACE"] = top, str(top / folder)
@@ -233,7 +233,7 @@ class Commits(FolderCase):
         self.undo()
         self.assertEqual(self.git_state(), before)
 
-    def test_the_first_commit_of_a_repository(self):
+    def test_the_first_commit_of_a_repository_is_applied_and_undone(self):
         shutil.rmtree(self.work / ".git")
         self.review_of(sh("git init -q; git add a"))
         self.assertIn("The new repository .git/ stays in the mirror", self.ran["result"])
@@ -259,8 +259,10 @@ class Commits(FolderCase):
         )
         self.assertIn("Your git hooks have not run", review["text"])
         self.undo()
-        found = "hush" in self.said, (self.folder / "sprung").exists(), (self.work / ".git/hooks/pre-commit").exists()
-        self.assertEqual((found, (self.work / ".git/config").read_text()), ((False, False, False), config))
+        self.assertNotIn("hush", self.said)
+        self.assertFalse((self.folder / "sprung").exists())
+        self.assertFalse((self.work / ".git/hooks/pre-commit").exists())
+        self.assertEqual((self.work / ".git/config").read_text(), config)
 
     def test_the_configured_hooks_and_scripts_that_hooks_link_to_are_flagged(self):
         self.git("config", "core.hooksPath", "checks")

@@ -29,7 +29,7 @@ class UiCase(WebCase):
         return self.request(f"/api/ui/{route}?{urlencode(query, doseq=True)}")
 
     def post(self, route, **body):
-        """Returns once any model call that it started has ended."""
+        """Post to a route, and wait for any model call that this starts to end."""
         answer = self.request(f"/api/ui/{route}", body)
         wait_for(lambda: not self.server.asking.is_under_way)
         return answer
@@ -43,6 +43,7 @@ class UiCase(WebCase):
         return [each.get("content", found[each["name"]]) for each in self.shown()["thread"]]
 
     def story(self):
+        """Return the conversation in brief: each item's state, and each other entry's label and text."""
         return [each.get("state") or f"{each['label']}: {each['text']}" for each in self.entries()]
 
     def control(self, label):
@@ -92,7 +93,7 @@ class Flow(UiCase):
         self.decide("approve")
         self.assertEqual(len(self.model.requests), len(TOUR) + 1)
 
-    def test_the_older_routes_ask_nothing(self):
+    def test_the_documented_api_routes_do_not_call_the_model(self):
         self.serve()
         self.assertEqual(self.request("/api/task", {"text": "Go."}).status, 200)
         self.assertEqual(self.request("/api/approve", {"id": self.propose(LEFT)["id"]}).status, 200)
@@ -142,7 +143,7 @@ class Flow(UiCase):
         self.assertEqual(self.post("press", key=first, text="yes").status, 409)
         self.assertEqual((self.post("ask").status, len(self.model.requests)), (409, 2))
 
-    def test_nothing_is_asked_after_a_halt(self):
+    def test_the_model_is_not_asked_after_a_halt(self):
         self.add_layer("""
             import os, time
             def after_run(s, d, before):
@@ -177,7 +178,7 @@ class Cards(UiCase):
         self.assertEqual((last["state"], last["tally"]), ("stopped", "1 of 2 calls done, 1 not run"))
         self.assertEqual(len(self.model.requests), 1)
 
-    def test_a_move_that_fails_shows_why_and_asks_nothing(self):
+    def test_a_move_that_fails_shows_why_and_the_model_is_not_asked(self):
         for hook in ("step(s, d): s.outside();", "step(s, d): s.outside()\ndef after_run(s, d, before):"):
             self.add_layer(f"def {hook} raise Failed('too hot')")
             self.serve()
@@ -187,7 +188,7 @@ class Cards(UiCase):
             self.assertEqual((last["state"], last["error"] + last["calls"][0]["output"]), ("failed", "too hot"))
         self.assertEqual(len(self.model.requests), 2)
 
-    def test_all_that_a_layer_says_of_an_item_is_shown_less_the_key(self):
+    def test_all_that_a_layer_says_of_an_item_is_shown_with_the_api_key_masked(self):
         os.environ["XAI_API_KEY"] = "xai-0123456789"
         self.add_layer("""
             from mirrorbot import Control, Verb
@@ -207,7 +208,7 @@ class Cards(UiCase):
         self.ok("deny")
         self.assertEqual([self.entries()[0][key] for key in ("remarks", "told")], ["wet floor", "noted"])
 
-    def test_decisions_from_before_there_was_a_history(self):
+    def test_decisions_that_an_old_version_only_logged_are_shown(self):
         shutil.copytree(ROOT / "tests/homes/v0.9.1", self.home, dirs_exist_ok=True)
         self.serve()
         self.assertRegex(self.story()[1], "^approved, .*: right$")
@@ -313,7 +314,7 @@ class Tasks(UiCase):
         key = next(each["key"] for each in self.shown(task=task)["controls"] if each["label"] == label)
         return self.post("press", key=key, task=task, **more)
 
-    def test_each_has_its_own_entries_and_what_waits_stands_with_the_one_in_hand(self):
+    def test_each_task_has_its_own_entries_and_the_pending_item_is_in_the_current_one(self):
         self.do(write("b"), talk("done"))
         self.begin("Second")
         self.propose(write("c"))
@@ -375,7 +376,7 @@ class Tasks(UiCase):
         given = [{"name": name, "base64": base64.b64encode(data).decode()} for name, data in files.items()]
         return self.press_in("", label, text="Look", files=given)
 
-    def test_attachments_reach_the_model_past_the_view_hooks_and_less_the_key(self):
+    def test_attachments_reach_the_model_through_the_view_hooks_with_the_api_key_masked(self):
         os.environ["XAI_API_KEY"] = "xai-0123456789"
         self.add_layer("""
             def view(v, s):
@@ -443,7 +444,7 @@ class UsersLayers(UiCase):
         self.assertIn("`task TEXT`", self.try_propose(talk("plan")).err)
         self.assertEqual(self.story()[-1], "The model's reply was refused: plan needs a task; write one in the box")
 
-    def test_the_web_layer_names_no_other(self):
+    def test_the_web_layers_code_names_no_other_layer_or_verb(self):
         others = {*ALL_LAYERS, *self.bot().verbs()} - {"web", "serve", "halt", "batch", "task", "edit", "diff"}
         sources = list((ROOT / "layers/web").glob("**/*.[pj][ys]"))
         self.assertEqual({path.suffix for path in sources}, {".py", ".js"})

@@ -34,12 +34,12 @@ class SettingUp(FolderCase):
 
 
 class Keys(Case):
-    def test_the_usual_ways_to_name_one(self):
+    def test_the_usual_names_of_keys_are_translated(self):
         named = {"Enter": "Return", "Control+S": "ctrl+0x73", "ctrl++": "ctrl+0x2b", "A": "0x41", "f5": "F5"}
         named.update({"Shift+ArrowUp": "shift+Up", "Page_Down": "Page_Down", "PageDown": "Page_Down", " ": "0x20"})
         self.assertEqual({name: key_named(name) for name in named}, named)
 
-    def test_nothing_else_reaches_xdotool(self):
+    def test_what_is_not_a_key_never_reaches_xdotool(self):
         for name in ("exec", "a b", "--help", "Meta+a", "+a", "ctrl+", "\u00e9", "ctrl+Return exec sh"):
             self.assertRaisesRegex(Refused, "there is no key", key_named, name)
 
@@ -57,7 +57,7 @@ class Pictures(Case):
         self.assertEqual(struct.unpack(">II", png[16:24]), (2, 2))
         self.assertEqual(zlib.decompress(png[41:-16]), b"\0" + above[-6:] + b"\0" + self.screen.rgb[-6:])
 
-    def test_only_a_caret_may_differ(self):
+    def test_two_pictures_look_alike_only_if_they_differ_by_a_caret_at_most(self):
         part = self.screen.cut(Box(10, 10, 40, 20))
 
         def changed_at(*points):

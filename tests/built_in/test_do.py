@@ -1,4 +1,4 @@
-"""`do` as a conversation, through a real pseudo-terminal; and going back to tasks."""
+"""`do` as a conversation, through a real pseudo-terminal, and the verbs that go back to earlier tasks."""
 
 import json
 import os
@@ -55,7 +55,7 @@ class InAFolder(FolderCase):
 
 
 class Talking(InAFolder):
-    def test_talk_takes_no_key_and_the_conversation_goes_on(self):
+    def test_questions_and_endings_need_no_approval_and_the_conversation_goes_on(self):
         replies = [talk("ask", "Which one?"), talk("done", "**All** done."), talk("give_up", "No.")]
         terminal = self.start(replies, "do").play(
             *(("new task> ", "Tidy\n"), ("  Which one?", ""), (PROMPT, "the red\n")),
@@ -66,7 +66,7 @@ class Talking(InAFolder):
         self.assertEqual(terminal.screen.count("Tidy"), 1)
         self.assertEqual(self.ok("log").out.count("shown as talk through drive"), 3)
 
-    def test_a_failed_call_and_a_refused_reply_are_steps_but_three_refusals_are_the_persons_turn(self):
+    def test_the_model_is_asked_again_after_a_failure_but_not_after_three_refusals(self):
         self.put("a")
         terminal = self.start([read("a", from_line=5), "one", "two", "three", talk("done", "At last.")])
         terminal.play((KEYS, "a"), ("only 1 lines", ""), ("asked again", ""), ("Enter alone lets the model go on", ""))
@@ -137,7 +137,7 @@ class Talking(InAFolder):
         self.assertEqual((terminal.play((PROMPT, LEAVE)).exit_code(), len(self.model.requests)), (0, 1))
 
     @needs_bubblewrap
-    def test_a_closed_terminal_stops_the_program_and_leaves_no_doubt(self):
+    def test_a_closed_terminal_stops_the_program_and_leaves_its_review(self):
         terminal = self.start([sh("echo up-$((1+1)) | tee a; sleep 60")]).play((KEYS, "a"), ("| up-2", ""))
         for _ in range(2):  # from the system, and from the shell
             terminal.process.send_signal(signal.SIGHUP)
@@ -152,7 +152,7 @@ class Talking(InAFolder):
         self.assertEqual(terminal.play(("401", ""), (PROMPT, LEAVE)).exit_code(), 0)
         self.assertEqual((len(self.model.requests), self.status()["unsent"]), (1, ["y"]))
 
-    def test_slash_commands(self):
+    def test_each_slash_command_answers(self):
         self.put("a")
         terminal = self.start([batch(talk("plan", "First a."), write("a")), talk("done"), talk("done", "Second.")])
         terminal.play((KEYS, "a"))
@@ -173,7 +173,7 @@ class Talking(InAFolder):
         self.assertEqual((terminal.exit_code(), (self.work / "a").read_text()), (0, "old\n"))
         self.assertEqual((len(self.model.requests), self.model.last["model"]), (3, "other"))
 
-    def test_a_piped_task_is_followed_by_keys(self):
+    def test_keys_are_read_from_the_terminal_after_a_piped_task(self):
         with open(self.write("task", "\ufeffTidy\r\nup\r\n")) as task:
             terminal = self.start([write("a"), talk("done")], "do", "-", piped=task)
         self.assertEqual(terminal.play((KEYS, "a"), (PROMPT, LEAVE)).exit_code(), 0)
@@ -181,7 +181,7 @@ class Talking(InAFolder):
 
 
 class Cards(InAFolder):
-    def test_the_files_stand_above_the_keys_and_lines_break_at_words(self):
+    def test_changed_files_are_listed_above_the_keys_and_lines_wrap_between_words(self):
         self.put("a", "1\n2\n-- 3\n")
         changes = batch(write("a", "1\n++ x\ny\n"), write("b", "z\n" * 20), why="word " * 30)
         terminal = self.start([changes], columns=50, NO_COLOR="1", PAGER="sed s/^/paged:/")
@@ -194,7 +194,7 @@ class Cards(InAFolder):
         self.assertNotRegex(screen, r"\x1b\[\d+m")
 
     @needs_bubblewrap
-    def test_the_editor_gets_a_text_or_a_command_and_no_key_and_strikes_are_kept(self):
+    def test_the_editor_gets_a_text_or_a_command_but_no_api_key_and_struck_calls_stay_out(self):
         editor = self.write("editor", f'echo "${{1##*.}} $XAI_API_KEY" >> {self.folder}/seen; sed -i "s/one/1 2/" "$1"')
         proposal = batch(
             write("a.py", "one\r\n"), write("struck"), {"cmd": "shell.run", "argv": ["echo", "one", "a b"]}
@@ -262,7 +262,7 @@ class Tasks(InAFolder):
         self.assertEqual(os.listdir(self.work), ["c"])
         self.assertEqual([row["files"] for row in self.ok("tasks", "--json").json["tasks"]], [0, 1])
 
-    def test_diff_shows_a_tasks_changes_in_all(self):
+    def test_diff_shows_a_tasks_net_changes(self):
         for name in ("a", "dir/b", "gone", "same"):
             self.put(name)
         self.job(
@@ -322,7 +322,7 @@ class Subfolders(InAFolder):
         os.chdir("..")
         self.assertEqual(self.status()["task"]["text"], "Yesterday")
 
-    def test_the_paths_of_prompt_are_from_where_the_person_stands(self):
+    def test_the_paths_of_prompt_are_relative_to_the_current_folder(self):
         self.model.will_say("short")
         self.ok("prompt", "Shorten", "--each", "*.md", "--dst", "${SRC_NAME}.txt")
         self.ok("approve")
@@ -334,7 +334,7 @@ class Subfolders(InAFolder):
         self.ok("task", "The robot's", MIRROR_HOME=".")
         self.assertEqual((self.status()["task"]["text"], self.status().get("workspace")), ("The robot's", None))
 
-    def test_the_repositorys_agents_files_count_and_none_above_it(self):
+    def test_agents_md_files_are_given_from_the_repository_but_not_from_above_it(self):
         for name in (".git/HEAD", "AGENTS.md", "src/deep/AGENTS.md", "../AGENTS.md"):
             self.put(name, f"rule of {name}")
         self.job("Here", write("b"))

@@ -1,4 +1,4 @@
-"""Layer 17: the model works alone in a mirror, within the bounds that the person has approved."""
+"""Drafts: the model works alone in a mirror, within the bounds that the person has approved."""
 
 import errno
 import json
@@ -48,17 +48,19 @@ class DraftCase(FolderCase):
         self.fetch = {"cmd": "web.fetch", "url": self.model.url}
 
     def begin(self, *flags, **env):
+        """Ask for a draft and approve its start. Return the start's item."""
         started = self.ok("draft", "Do it", *flags, "--json", **env).json["pending"]
         self.ok("approve", **env)
         return started
 
     def work_on(self, *replies, **env):
-        """Returns what waits afterwards."""
+        """Let the draft run on these replies. Return the item that then waits, and keep the run in `self.printed`."""
         self.model.will_say(*replies)
-        self.ran = self.ok("propose", "--json", **env)
-        return self.ran.json["pending"]
+        self.printed = self.ok("propose", "--json", **env)
+        return self.printed.json["pending"]
 
     def drafted(self, *replies, flags=()):
+        """Begin a draft and let it run. Return the item that then waits, which is usually its review."""
         self.begin(*flags)
         return self.work_on(*replies)
 
@@ -74,13 +76,13 @@ class DraftCase(FolderCase):
     def mirrors(self):
         return [path.name for path in self.home.glob(".mirror-drafts/*") if path.is_dir()]
 
-    def told(self):
+    def last_request(self):
         return self.model.requests[-1].data.decode()
 
 
 class AWholeJob(DraftCase):
     @needs_bubblewrap
-    def test_it_takes_two_decisions_and_one_to_take_back(self):
+    def test_a_job_takes_two_approvals_and_one_more_to_undo(self):
         started = self.begin("--budget", "50k")
         for words in ("may read 1 file and send them to 127.0.0.1:", "secret: .env", "no network", "40 model calls"):
             self.assertIn(words, started["text"])
@@ -88,8 +90,8 @@ class AWholeJob(DraftCase):
         steps = [read("a"), sh("grep new a"), edit("a", "old", "new"), batch(sh("grep new a; cp a b"), DONE)]
         review = self.work_on(*steps)
         self.assert_untouched()
-        self.assertNotIn("draft.start", self.told())
-        self.assertRegex(self.ran.err, r"failed  run .*: exit code 1  \(38 model calls and 49780 tokens left\)")
+        self.assertNotIn("draft.start", self.last_request())
+        self.assertRegex(self.printed.err, r"failed  run .*: exit code 1  \(38 model calls and 49780 tokens left\)")
         self.assertRegex(
             review["text"],
             r"^review: .*\nthe model says:\n  \| It is all done.\nearlier program: exit code 1: .*\n"
@@ -127,7 +129,7 @@ class AWholeJob(DraftCase):
             batch(search("needle"), {"cmd": "file.list", "path": "new"}, read("dir/c")),
             DONE,
         )
-        self.assertRegex(self.told(), r"new/b:1: needle.*new/a 4 .*new/b 7 .*\\nnew\\n")
+        self.assertRegex(self.last_request(), r"new/b:1: needle.*new/a 4 .*new/b 7 .*\\nnew\\n")
         self.assertEqual(titles(review), ["edit dir/c", "move a \u2192 new/a", "create new/b"])
         self.assert_untouched()
 
@@ -146,7 +148,7 @@ class AWholeJob(DraftCase):
         self.put(".gitignore", "lib/\n")
         self.commit_in_a_new_repository("a", "lib", ".gitignore")
         self.assertIsNone(self.drafted(sh("echo x > a; git stash -q"), DONE))
-        self.assertRegex(self.ran.json["result"], "refs/stash are not applied.*\nits copy stays")
+        self.assertRegex(self.printed.json["result"], "refs/stash are not applied.*\nits copy stays")
         commit = sh("git add -f lib && git commit -qm 'a; b'")
         review = self.drafted(
             write("lib/core"), write("lib/built", "forced\n"), sh("false"), commit, run("git", "status"), DONE
@@ -156,7 +158,7 @@ class AWholeJob(DraftCase):
 
     def test_with_nothing_changed_there_is_no_review_and_no_mirror(self):
         self.assertIsNone(self.drafted(read("a"), DONE))
-        self.assertRegex(self.ran.json["result"], "has changed no file\nthe model says:\n.*It is all done")
+        self.assertRegex(self.printed.json["result"], "has changed no file\nthe model says:\n.*It is all done")
         self.assertEqual(self.mirrors(), [])
 
     def test_only_the_start_and_the_review_are_announced(self):
@@ -168,7 +170,7 @@ class AWholeJob(DraftCase):
         for env in ({"PATH": str(self.folder)}, {"MIRROR_SANDBOX": "off"}):
             self.assertIn("It has the file commands only", self.begin(**env)["text"])
             review = self.work_on(sh("touch b"), write("c"), DONE, MIRROR_SANDBOX="off")
-            self.assertIn("started with no working sandbox", self.ran.err)
+            self.assertIn("started with no working sandbox", self.printed.err)
             self.assertEqual(titles(review), ["create c"])
             self.ok("draft", "--discard")
         self.assert_untouched()
@@ -183,7 +185,7 @@ class GoingOn(DraftCase):
         self.assertIn("5 model calls", self.work_on()["text"])
         self.ok("approve")
         self.assertEqual(titles(self.work_on(write("c"), DONE)), ["create b", "create c"])
-        self.assertRegex(self.told(), "still in your copy.*and c")
+        self.assertRegex(self.last_request(), "still in your copy.*and c")
         self.assertEqual(self.ok("deny", "--reason", "no b", "--json").json["pending"]["command"]["cmd"], "draft.start")
         self.ok("approve")
         self.assertEqual(titles(self.work_on(delete("b"), DONE)), ["create c"])
@@ -193,13 +195,13 @@ class GoingOn(DraftCase):
         self.begin()
         self.put("a", "mine\n")
         review = self.work_on(batch(read("a"), write("a"), write("b")), DONE)
-        self.assertNotIn("mine", self.told())
+        self.assertNotIn("mine", self.last_request())
         self.assertIn("cannot be approved: it was changed in the folder meanwhile", titles(review)[0])
         self.assertIn("deny the review for that", self.ok("say", "hello").out)
         self.assertIn("you have changed a too, and your version replaces", self.ok("deny", "--reason", "again").out)
         self.ok("approve")
         self.assertEqual(titles(self.work_on(read("a"), write("a", "both\n"), DONE)), ["edit a", "create b"])
-        self.assertRegex(self.told(), "the folder's version has replaced .* a. Read.*mine")
+        self.assertRegex(self.last_request(), "the folder's version has replaced .* a. Read.*mine")
         self.put("a", "mine again\n")
         self.assert_fails(self.cli("approve"), 4, "a has changed", "strike call 1 out")
         self.ok("approve", "--skip", "1")
@@ -207,7 +209,7 @@ class GoingOn(DraftCase):
 
     def test_a_question_ends_it_and_the_answer_leads_to_a_new_start(self):
         self.assertIsNone(self.drafted(talk("ask", "Which?")))
-        self.assertIn("the model asks:\n  | Which?", self.ran.json["result"])
+        self.assertIn("the model asks:\n  | Which?", self.printed.json["result"])
         self.ok("draft")
         self.ok("approve")
         self.assertIn("the model asks:\n  | Red?", self.work_on(write("b"), talk("ask", "Red?"))["text"])
@@ -215,7 +217,7 @@ class GoingOn(DraftCase):
         self.ok("answer", "The red")
         self.ok("approve")
         self.work_on(DONE)
-        self.assertIn("The red", self.told())
+        self.assertIn("The red", self.last_request())
 
     def test_its_work_outlasts_another_task_and_a_restart_of_the_machine(self):
         self.drafted(write("b"), DONE)
@@ -247,7 +249,7 @@ class GoingOn(DraftCase):
         self.assert_fails(self.cli("apply"), 3)
         self.assertIn("WARNING: the draft is unfinished: you stopped it", self.ok("draft", "--review").out)
 
-    def test_bad_flags_cost_nothing(self):
+    def test_bad_flags_are_refused_and_keep_the_current_task(self):
         for flags in (("--calls", "0"), ("--hosts", "*.org"), ("--hosts", "https://example.org"), ("--review",)):
             self.assert_fails(self.cli("draft", "Do it", *flags), 2, flags[0])
         self.assert_fails(self.cli("draft", "--discard"), 2, "has no draft")
@@ -293,12 +295,12 @@ class Bounds(DraftCase):
         self.work_on(batch(write("b"), read(".env")))
         self.ok("approve")
         self.assertEqual(titles(self.work_on(DONE)), ["create b"])
-        self.assertIn("hush", self.told())
+        self.assertIn("hush", self.last_request())
         self.assertEqual(self.model.gets, [])
         self.assert_untouched()
 
     @needs_bubblewrap
-    def test_a_started_program_that_was_given_more_cannot_be_used_unasked(self):
+    def test_while_a_program_with_a_secret_runs_every_shell_call_needs_approval(self):
         self.begin()
         self.work_on(start("dev", "cat", secrets=[".env"]))
         self.ok("approve")
@@ -312,7 +314,7 @@ class Bounds(DraftCase):
         self.work_on(DONE)
         self.assertEqual(self.status()["programs"], [])
 
-    def test_a_users_layer_meets_every_call_and_cannot_widen_it(self):
+    def test_a_users_layer_checks_every_call_but_cannot_widen_the_draft(self):
         self.add_layer(
             """
             from dataclasses import replace
@@ -347,9 +349,9 @@ class Bounds(DraftCase):
             self.assertEqual(self.work_on(command)["command"], command)
             self.ok("deny")
         self.assertEqual(titles(self.work_on(write("b"), write("c"), write("d"), DONE)), ["create d"])
-        self.assertRegex(self.told(), "not b.*not c")
+        self.assertRegex(self.last_request(), "not b.*not c")
 
-    def test_only_a_person_starts_one_and_in_do_every_call_waits(self):
+    def test_only_a_person_starts_a_draft_and_without_one_every_call_waits(self):
         self.refused({"cmd": "draft.start", "calls": 9, "hosts": []}, "only the person")
         self.propose(read("a"))
         self.assertIsNone(self.bot().run_confined())
@@ -367,24 +369,24 @@ class Bounds(DraftCase):
         self.ok("say", "more", "--budget", "90k")
         self.assert_fails(self.cli("approve"), 4, "it is for the budget 9000 tokens")
 
-    def test_a_hard_link_to_a_secret_is_one(self):
+    def test_a_hard_link_to_a_secret_is_secret_too(self):
         os.link(self.work / ".env", self.work / "linked")
         self.assertIn("secret: .env, linked", self.begin()["text"])
         self.work_on(search("hu"), DONE)
-        self.assertNotIn("hush", self.told())
+        self.assertNotIn("hush", self.last_request())
 
     @needs_bubblewrap
     def test_after_a_kill_it_carries_on_with_the_calls_that_are_left(self):
         self.begin("--calls", "4")
         self.model.will_say(sh("touch half; sleep 60"), held := HeldReply(write("never")))
         self.addCleanup(held.released.set)
-        for has_got_there in (lambda: list(self.home.glob(".mirror-drafts/*/files/half")), held.asked.is_set):
+        for is_under_way in (lambda: list(self.home.glob(".mirror-drafts/*/files/half")), held.asked.is_set):
             process = self.spawn("propose")
-            wait_for(has_got_there)
+            wait_for(is_under_way)
             process.kill()
             process.wait()
             self.assertIsNone(self.status()["unknown"])
-        self.assertIn("It may have run in part", self.told())
+        self.assertIn("It may have run in part", self.last_request())
         self.model.default = write("b")
         self.assertEqual(
             (titles(review := self.work_on()), len(self.model.requests)), (["create b", "create half (empty)"], 4)
@@ -414,7 +416,10 @@ class Bounds(DraftCase):
 
         def think(body):
             name = "one" if "Task: one" in json.dumps(body) else "two"
-            return DONE if len(body["messages"]) > 4 else (both.wait(), write(name))[1]
+            if len(body["messages"]) > 4:
+                return DONE
+            both.wait()  # passes only if both agents' first requests are open at once
+            return write(name)
 
         self.model.default = think
         self.ok("agents", "create", "bo")
@@ -438,7 +443,7 @@ class OnTheScreen(DraftCase):
         terminal.play(("on-3", "\x1b"), ("unfinished: you stopped it", ""), ("[a]pprove", "a"))
         terminal.expect("1 of 1 calls done")
         self.assertEqual((self.work / "b").read_text(), "new\n")
-        self.assertIn("also this", self.told())
+        self.assertIn("also this", self.last_request())
         terminal.type("q")
 
 
@@ -523,11 +528,5 @@ class WhateverTheModelSays(DraftCase):
             self.ok("draft", "--discard")
         ran = {line["cmd"] for line in self.events("approved") if line.get("by") == "draft"}
         self.assertLessEqual({"shell.run", "file.write", "file.read"}, ran)
-        self.assertEqual(
-            [
-                name
-                for name in ran
-                if not name.startswith(("file.", "shell.")) and name not in ("batch", "plan", "done", "ask", "give_up")
-            ],
-            [],
-        )
+        harmless = {"batch", "plan", "done", "ask", "give_up"}
+        self.assertEqual({name for name in ran - harmless if not name.startswith(("file.", "shell."))}, set())

@@ -1,4 +1,4 @@
-"""Layer 6: `drive`, through a real pseudo-terminal."""
+"""`drive`, through a real pseudo-terminal."""
 
 from shop import ShopCase, note, notes
 from support import LEFT, RIGHT, TOUR, Case, HeldReply, batch, finish, forward, posix_only, talk
@@ -18,7 +18,7 @@ class DriveCase(Case):
 class Driving(DriveCase):
     layers = "hidden_grid,token_budget,steer"
 
-    def test_a_person_finishes_the_world(self):
+    def test_a_person_drives_the_robot_to_the_goal(self):
         terminal = self.drive(TOUR, *[(DECIDE, "a")] * 9)
         self.assertEqual((terminal.exit_code(), len(self.model.requests)), (0, 9))
         for text in (" 1  #  *  .  .  #", "tokens 110", "goal reached, tokens 110/990"):
@@ -43,7 +43,7 @@ class Driving(DriveCase):
         terminal.type("q")
         self.assertEqual((terminal.exit_code(), len(self.events("approved"))), (0, 1))
 
-    def test_deny_say_and_edit(self):
+    def test_the_keys_deny_send_a_message_and_edit(self):
         editor = self.write("editor", """sed -i -e 's/oops/"right"/' -e 's/"left"/oops/' "$1\"""")
         terminal = self.drive(
             [forward(3), LEFT, LEFT],
@@ -67,14 +67,14 @@ class Driving(DriveCase):
         again = self.drive([], (DECIDE, "a"), MIRROR_BUDGET="220")
         self.assertEqual((again.exit_code(), self.pose(), len(self.model.requests)), (3, (0, 0, "E"), 2))
 
-    def test_endings_and_questions(self):
+    def test_a_question_is_answered_and_the_tasks_outcome_sets_the_exit_code(self):
         for name, code in (("done", 0), ("give_up", 1)):
             self.ok("task", "Tidy up")
             replies = [{"cmd": "ask", "text": "where?"}, {"cmd": name, "text": "so"}]
             terminal = self.drive(replies, ("where?", ""), ("your answer", "here\n"))
             self.assertEqual((terminal.exit_code(), self.model.last_view["from_person"]), (code, [{"says": "here"}]))
 
-    def test_caps_lock(self):
+    def test_keys_work_with_caps_lock_on(self):
         terminal = self.drive([LEFT, LEFT], (DECIDE, "A"), (DECIDE, "Q"))
         self.assertEqual((terminal.exit_code(), self.pose()), (0, (0, 0, "W")))
 
@@ -84,7 +84,7 @@ class Driving(DriveCase):
 
 
 class Batches(ShopCase, DriveCase):
-    def test_striking_out_progress_and_results(self):
+    def test_calls_can_be_struck_out_and_a_batch_shows_its_progress_and_results(self):
         terminal = self.drive(
             [batch(note("a"), note("b"), note("slow"), talk("done")), notes("fails", "z")],
             *(("[x] strike out", "x"), ("to strike out", "9\n"), ("numbered 1 to 4", "")),
@@ -102,7 +102,7 @@ class Batches(ShopCase, DriveCase):
         self.assertEqual(self.receipts(), ["a", "slow", "fails"])
         self.assertIn("through drive, 2 of 4 calls done, 2 skipped: 4 calls", self.ok("log").out)
 
-    def test_reading_a_long_item_and_following_up(self):
+    def test_a_long_item_opens_in_the_pager_and_a_finished_task_can_be_followed_up(self):
         long = batch(note("line\n" * 300 + "the end"), talk("done"))
         terminal = self.drive(
             [long], ("more lines", ""), ("[v]iew  ", "v"), ("the end", ""), (DECIDE, "a"), PAGER="cat"

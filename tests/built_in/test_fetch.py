@@ -14,7 +14,7 @@ from support import Case
 from mirrorbot import Failed
 from mirrorbot.lib.fetch import page as fetching
 
-PUBLIC = "93.184.215.14"
+PUBLIC = "93.184.215.14"  # never connected to: Guards sends every connection to the scripted server
 HTML = [("Content-Type", "text/html; charset=iso-8859-1")]
 NOT_PUBLIC = """127.0.0.1 10.0.0.1 169.254.1.1 100.64.0.1 224.0.0.1 0.0.0.0 ::1 fe80::1%eth0 fec0::1 fc00::1
     ::ffff:127.0.0.1 ::ffff:100.64.0.1 64:ff9b::7f00:1 2002:7f00:1:: ::127.0.0.1 ::ffff:0:7f00:1"""
@@ -46,12 +46,13 @@ class Guards(Case):
             self.assertRaisesRegex(Failed, "not a public address", self.fetch, "http://a.test/")
         self.assertEqual(self.connected, [])
 
-    def test_one_look_up_and_the_connection_goes_to_its_answer(self):
+    def test_a_name_is_looked_up_once_and_the_connection_goes_to_that_address(self):
         self.model.listings["/"] = Raw(lambda page: page.wfile.write(f"HTTP/1.0 200 OK\r\n\r\n{page.headers}".encode()))
         sent = self.fetch("http://A.test./#part").text
-        self.assertEqual((self.looked_up, self.connected, "Host: a.test\n" in sent), (["a.test"], [PUBLIC], True))
+        self.assertEqual((self.looked_up, self.connected), (["a.test"], [PUBLIC]))
+        self.assertIn("Host: a.test\n", sent)
 
-    def test_each_redirect_is_judged_again(self):
+    def test_each_redirect_is_checked_again(self):
         self.answers["inner.test"] = ["10.0.0.1"]
         for target, allowed, cause in (
             ("http://inner.test/", "public", "not a public"),
@@ -64,7 +65,7 @@ class Guards(Case):
             self.assertRaisesRegex(Failed, cause, self.fetch, "http://a.test/", allowed)
         self.assertEqual(set(self.connected), {PUBLIC})
 
-    def test_a_page_that_drips_is_given_up(self):
+    def test_a_page_that_arrives_too_slowly_times_out(self):
         def drip(page):
             page.wfile.write(b"HTTP/1.0 200 OK\r\n\r\n")
             for _ in range(500):
@@ -84,7 +85,7 @@ class ThroughTheGate(Case):
         self.site = self.model.url.removesuffix("/v1")
         os.environ["MIRROR_FETCH"] = f" docs.test, 127.0.0.1:{self.model.server_port}"
 
-    def test_a_page_as_text_with_its_links(self):
+    def test_a_page_is_returned_as_text_with_its_links(self):
         page = b"<title>T</title><script>x()</script><h1>Caf\xe9</h1>"
         page += b"<p>see\n <a href='b?c=1&amp;d'>this</a>.<ul><li>one<li>two"
         self.model.listings.update(
@@ -145,7 +146,7 @@ class ThroughTheGate(Case):
         self.propose(fetch(f"{self.site}/bad"))
         self.assert_fails(self.cli("approve"), 1, "cannot be read")
 
-    def test_failures_are_known_and_named(self):
+    def test_a_failed_fetch_names_its_cause(self):
         self.model.listings.update(
             {"/big": Http(200, b"x" * (2 * 1024 * 1024 + 1)), "/png": Http(200, b"", [("Content-Type", "image/png")])}
         )

@@ -48,14 +48,14 @@ class Changing(FolderCase):
             (snapshot(self.work)["lib/src/run"], (self.work / "a/b/c").read_text()), (("0o100751", b"one\n2\n"), "3\n")
         )
 
-    def test_skipping_the_move_that_would_have_made_the_folder(self):
+    def test_a_move_makes_its_folder_if_the_move_before_it_is_skipped(self):
         for name in "ab":
             self.put(name)
         self.propose(batch(move("a", "new/"), move("b", "new/")))
         self.ok("approve", "--skip", "1")
         self.assertEqual(sorted(snapshot(self.work)), ["a", "new", "new/b"])
 
-    def test_edits_keep_the_mark_the_line_ends_and_the_last_line(self):
+    def test_an_edit_keeps_the_byte_order_mark_and_the_line_ends_and_adds_no_final_one(self):
         for encoding, end in (("utf-8-sig", "\r\n"), ("utf-16", "\r\n"), ("utf-8", "\n")):
             path = self.put("a", f"é{end}b{end}c{end}d".encode(encoding))
             self.do(read("a"), edit("a", "b\nc", "B\nX\nC"))
@@ -124,7 +124,7 @@ class Changing(FolderCase):
         import fcntl
 
         self.put("db-wal")
-        for lease in (fcntl.fcntl, mock.Mock(side_effect=PermissionError)):  # only a file's owner is given one
+        for lease in (fcntl.fcntl, mock.Mock(side_effect=PermissionError)):  # only a file's owner can get a lease
             with self.put("db", "SQLite format 3").open("a"), mock.patch("fcntl.fcntl", lease):
                 for command in (write("db"), delete("db"), delete("db-wal"), move("db", "other")):
                     self.propose(command)
@@ -158,7 +158,7 @@ class Changing(FolderCase):
         self.ok("task", "Another.")
         self.refused(edit("a", "4711", ""), "have read")
 
-    def test_nor_can_the_unread_part_of_one(self):
+    def test_the_unread_part_of_a_file_cannot_be_probed(self):
         self.put("a", "head\npin=4711\n")
         self.do(read("a", lines=1), edit("a", "head", "top"))
         probes = [edit("a", old, "") for old in ("pin = 47", "pin = 48", "1")]
@@ -173,7 +173,7 @@ class Changing(FolderCase):
         os.symlink("a", self.work / "link")
         self.assertIn("(a link to a; from there it will lead elsewhere)", self.propose(move("link", "dir/"))["text"])
 
-    def test_a_move_that_takes_a_files_ending_away_is_pointed_out(self):
+    def test_a_move_that_drops_a_files_extension_is_pointed_out(self):
         for name in ("a.csv", "b.csv", "c.csv"):
             self.put(name)
         item = self.propose(batch(move("a.csv", "tables"), move("b.csv", "data/"), move("c.csv", "c.tsv")))
@@ -181,7 +181,7 @@ class Changing(FolderCase):
             ["without .csv, not a folder" in call["title"] for call in item["calls"]], [True, False, False]
         )
 
-    def test_refusals_say_what_to_mend(self):
+    def test_refusals_say_what_to_fix(self):
         self.put("a", "    if x:\n        y\nz z\n")
         self.put("locked").chmod(0o444)
         self.put("picture", b"\xff\xd8\xff")
@@ -222,7 +222,7 @@ class Changing(FolderCase):
         for path in ("bot.py", "json.py", "layers/x.py"):
             self.refused(write(path), "Mirror Bot's code")
 
-    def test_odd_names(self):
+    def test_files_with_odd_names_are_listed_moved_and_restored(self):
         for name in ODD_NAMES:
             self.put(name)
         before, request = snapshot(self.work), self.bot().request()
@@ -252,12 +252,12 @@ class Changing(FolderCase):
             self.assertEqual((self.cli("approve").code, snapshot(self.work)), (4, before))
             self.ok("deny")
 
-    def test_a_folder_that_becomes_a_link_leads_nowhere(self):
+    def test_a_folder_that_is_swapped_for_a_link_is_not_followed(self):
         outside = self.write("outside/a", "old\n").parent
         before = snapshot(outside)
         self.add_layer(f"""
             import os
-            def recheck(s, item):  # after the command's own recheck, so only the moment of use is left
+            def recheck(s, item):  # runs after the command's own recheck, and just before the command
                 if os.environ.get("SWAP"):
                     os.rename("{self.work}/dir", "{self.folder}/was")
                     os.symlink("{outside}", "{self.work}/dir")
@@ -267,7 +267,8 @@ class Changing(FolderCase):
             self.propose(command)
             self.assertEqual(self.cli("approve", SWAP="1").code, 1)
             self.cli("deny")
-            self.assertEqual((snapshot(outside), "old\n" in self.conversation()), (before, False))
+            self.assertEqual(snapshot(outside), before)
+            self.assertNotIn("old\n", self.conversation())
             os.unlink(self.work / "dir")
             os.rename(self.folder / "was", self.work / "dir")
         self.propose(read("dir/a"))

@@ -48,7 +48,7 @@ class Running(FolderCase):
             call["body"], "no network\nargument 2:\n    echo 'a b'\n    sandboxed: no\nits input:\n    it's in$"
         )
 
-    def test_its_folder_its_input_and_its_home(self):
+    def test_a_program_gets_its_folder_its_input_and_a_home_that_lasts(self):
         self.put("sub/a")
         self.assertEqual(
             self.output(sh("pwd; cat; echo kept > ~/x", cwd="sub", stdin="in")), f"[exit code 0]\n{self.work}/sub\nin"
@@ -163,7 +163,7 @@ class Running(FolderCase):
             self.put(name, "x" * 20_000)
         self.assertIn("raise MIRROR_COPY_MB", self.try_do(sh("true")).err)
 
-    def test_the_projects_own_environment(self):
+    def test_the_projects_own_virtual_environment_is_used(self):
         venv.create(self.work / ".venv", symlinks=True)
         packages = sysconfig.get_path("purelib", "posix_prefix", {"base": self.work / ".venv"})
         self.write(f"{packages}/only_here.py", "print('found')")
@@ -182,7 +182,7 @@ class Running(FolderCase):
         self.review_of(sh("named; sh script"))
         self.assertRegex(self.said, "(?s)bin/named\n.*mynode\n.*mycargo\n3\n.*Read-only")
 
-    def test_what_is_refused(self):
+    def test_bad_calls_and_bad_settings_are_refused(self):
         self.refused(run("python3 x.py"), "word of its own")
         self.refused(batch(sh("true"), write("a")), "call 2", "may follow")
         self.refused(run("absent-program"), "not installed")
@@ -217,7 +217,7 @@ class Limits(FolderCase):
     def assert_no_process_is_left(self):
         wait_for(lambda: not processes_of(self.folder))
 
-    def test_a_timeout_ends_all_of_it_and_its_review_warns(self):
+    def test_a_timeout_ends_all_its_processes_and_the_review_warns(self):
         os.environ["MIRROR_RUN_TIMEOUT"] = "0.3"
         review = self.review_of(sh(f"echo x > made; echo begun; setsid sh -c '{self.linger}' & sleep 60"))
         self.assertRegex(self.said, r"MIRROR_RUN_TIMEOUT\)]\nbegun")
@@ -232,7 +232,7 @@ class Limits(FolderCase):
         self.assert_fails(finish(runner), 1, "Ctrl-C")
         self.assertEqual((snapshot(self.work), titles(self.status()["pending"])), ({}, ["create made"]))
 
-    def test_after_a_kill_it_is_gone_and_resolving_brings_its_review(self):
+    def test_killing_the_approval_ends_the_program_and_resolving_brings_its_review(self):
         self.propose(sh(f"echo x > made; touch ~/begun; {self.linger}"))
         runner = self.spawn("approve")
         wait_for((self.sandbox_home / "begun").exists)
@@ -254,7 +254,7 @@ class Limits(FolderCase):
         self.assert_no_process_is_left()
 
     @thorough
-    def test_one_that_finished_while_the_approval_was_suspended_has_not_timed_out(self):
+    def test_a_program_that_finished_while_the_approval_was_suspended_has_not_timed_out(self):
         self.propose(sh(f"touch ~/begun; {WAIT_FOR_GO}"))
         runner = self.spawn("approve", MIRROR_RUN_TIMEOUT="1.5")
         wait_for((self.sandbox_home / "begun").exists)
@@ -273,13 +273,13 @@ class Limits(FolderCase):
             self.review_of(sh(script))
             self.assertIn(verdict, self.said)
 
-    def test_filling_the_disk_is_stopped_and_the_room_is_given_back(self):
+    def test_filling_the_disk_is_stopped_and_the_space_is_freed(self):
         os.environ["MIRROR_COPY_MB"] = "4"
         self.assertIsNone(self.review_of(sh("while :; do head -c 4000000 /dev/zero > $((n+=1)); sleep 0.01; done")))
         self.assertRegex(self.said, "too much disk, over 16 MiB.*\n.*mirror is discarded")
         self.assertEqual((snapshot(self.mirror), self.output(sh("ls"))), ({}, "[exit code 0]"))
 
-    def test_what_it_plants_leads_nowhere(self):
+    def test_links_and_odd_files_that_a_program_makes_reach_nothing_outside(self):
         outside = self.write("outside/a", "theirs").parent
         for name in ("dir/a", "file", "locked/a"):
             self.put(name)
@@ -297,7 +297,7 @@ class Limits(FolderCase):
         self.assertEqual(self.output(sh("cat dir/a file")), "[exit code 0]\nminemine")
         self.assertEqual((snapshot(self.mirror), (outside / "a").read_text()), (snapshot(self.work), "theirs"))
 
-    def test_no_more_is_read_than_could_be_offered(self):
+    def test_new_files_beyond_the_copy_limit_cannot_be_approved(self):
         os.environ["MIRROR_COPY_MB"] = "4"
         review = self.review_of(sh("seq 2000 | xargs truncate -s 3M"))
         self.assertIn("1999 cannot be approved", review["text"])
@@ -317,9 +317,12 @@ class Limits(FolderCase):
     def test_a_kill_while_the_mirror_is_made_never_shows_as_a_change(self):
         self.put("a")
         self.put("dir/b")
-        for _ in self.at_each_write(
-            "kill", lambda: (self.ok("task", "Go."), self.propose(sh("cat a dir/b"))), "approve"
-        ):
+
+        def prepare():
+            self.ok("task", "Go.")
+            self.propose(sh("cat a dir/b"))
+
+        for _ in self.at_each_write("kill", prepare, "approve"):
             self.cli("resolve", "not-ran")
             self.cli("deny")
             self.assertEqual((self.review_of(sh("cat a dir/b")), self.said), (None, "[exit code 0]\nold\nold\n"))

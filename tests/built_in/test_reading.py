@@ -37,7 +37,7 @@ class TextFiles(FolderCase):
         found = self.output(search("(x)"))
         self.assertRegex(found, r"^docs/a.txt:2: two \(x\)\ndocs/a.txt:3: three \(x\)\n\[not searched: 2 files")
 
-    def test_globs(self):
+    def test_a_glob_selects_the_files_to_search(self):
         for name in ("src/a.ts", "src/b/c.tsx", "app/[id]/page.tsx", "d.js", "node_modules/p/e.js", "Ma\u0308rz/f"):
             self.put(name, "needle")
         for glob, expected in (
@@ -58,7 +58,7 @@ class TextFiles(FolderCase):
         self.assertEqual(nothing, "(no match: no file fits the glob)")
         self.refused({"cmd": "file.list", "glob": "{a,b}" * 30}, "over 1,000 choices")
 
-    def test_what_git_ignores_is_counted(self):
+    def test_what_git_ignores_is_left_out_and_named(self):
         self.put(".gitignore", "*.log")
         self.put("logs/a.log")
         self.put("logs/b.log")
@@ -66,7 +66,7 @@ class TextFiles(FolderCase):
         self.assertEqual(self.output({"cmd": "file.list", "path": "logs"}), expected)
         self.assertIn(expected, self.output(search("old")))
 
-    def test_the_rules_of_the_repository_around_the_workspace_count(self):
+    def test_the_ignore_rules_of_an_enclosing_repository_apply(self):
         self.write(".git/HEAD", "")
         self.write(".git/info/exclude", "mine\n")
         self.write(".gitignore", "/work/out\nbuild\\*\n")
@@ -177,7 +177,7 @@ class Documents(FolderCase):
 
 
 class Searching(FolderCase):
-    def test_a_pattern_and_the_lines_around_its_matches(self):
+    def test_a_regular_expression_finds_lines_with_their_context(self):
         self.put("a", "\r\n".join(["def one", "x", "def two", "x", "y", "z", "  def no", "def end"]))
         self.assertEqual(self.output(search(r"^def \w+e$", regex=True)), "a:1: def one")
         self.assertEqual(self.output(search("^def", regex=False)), "(no match in 1 file)")

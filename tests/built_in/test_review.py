@@ -35,7 +35,7 @@ from mirrorbot import BadInput, GateClosed, Refused
 
 @needs_bubblewrap
 class Reviewing(FolderCase):
-    def test_changes_wait_even_if_it_fails_and_can_be_undone(self):
+    def test_even_a_failed_programs_changes_wait_for_review_and_can_be_undone(self):
         self.put("gone")
         self.put("a", "1\n")
         before = snapshot(self.work)
@@ -51,7 +51,7 @@ class Reviewing(FolderCase):
         self.undo()
         self.assertEqual(snapshot(self.work), before)
 
-    def test_no_change_no_review(self):
+    def test_a_program_that_changes_nothing_leaves_no_review(self):
         self.put("a")
         self.assertIsNone(self.review_of(sh("touch a; cp a b; mv b a; touch c; rm c")))
 
@@ -102,7 +102,7 @@ class Reviewing(FolderCase):
             self.undo()
             self.assertEqual(snapshot(self.work), before)
 
-    def test_a_secret_stays_one_wherever_its_folder_goes(self):
+    def test_a_secret_stays_secret_when_its_folder_is_moved(self):
         self.put("conf/.env", "hush")
         self.put("conf/a")
         report = self.all_of(sh("mv conf site-packages", secrets=["conf"]), sh("ls -A site-packages"))
@@ -128,7 +128,7 @@ class Reviewing(FolderCase):
             self.assertIn("`apply` offers them", self.cli("approve").out)
         self.assertEqual(titles(self.ok("apply", "--json").json["pending"]), ["create made (empty)"])
 
-    def test_what_a_restart_costs_is_named(self):
+    def test_changes_that_are_lost_in_a_restart_are_named(self):
         self.do(sh("true"))
         (self.mirror / "unseen").touch()
         with mock.patch("layers.workspace.mirror.copy.this_boot", lambda: "another"):
@@ -161,7 +161,7 @@ class Reviewing(FolderCase):
         self.assertRegex(listing, r"^a 4 .*\n\[without what programs have just changed]$")
         self.assertEqual(titles(report["pending"]), ["create b", "create c"])
 
-    def test_a_file_that_the_person_saves_meanwhile_stays_theirs(self):
+    def test_a_file_that_the_person_saves_while_the_program_runs_is_kept(self):
         path, moved = self.put("a"), self.put("b", "to be moved")
 
         def save():
@@ -181,7 +181,7 @@ class Reviewing(FolderCase):
         )
         self.assertEqual(self.output(sh("cat a b")), "[exit code 0]\nminemine too")
 
-    def test_or_while_the_review_waits(self):
+    def test_a_file_that_the_person_saves_while_the_review_waits_is_kept(self):
         path = self.put("a")
         self.review_of(sh("echo theirs > a; touch b"))
         path.write_text("mine")
@@ -232,13 +232,13 @@ class Reviewing(FolderCase):
         self.put("b")
         before, utime = snapshot(self.work), os.utime
 
-        def fail_at_the_second(*arguments, **times):
+        def fail_at_the_last_file(*arguments, **times):
             if any(self.work.glob(".mirror-draft-*-4-*")):
                 raise OSError(errno.ENOSPC, "No space left on device")
             utime(*arguments, **times)
 
         self.review_of(sh("rm a; echo 2 > b; mkdir c; echo 3 > z"))
-        with mock.patch("os.utime", fail_at_the_second):
+        with mock.patch("os.utime", fail_at_the_last_file):
             self.assert_fails(self.cli("approve"), 1, "z: No space left")
         self.assertEqual(snapshot(self.work), before)
 
@@ -256,7 +256,7 @@ class Reviewing(FolderCase):
         self.assertIn("cannot be approved: it is off limits", titles(self.applied(sh("touch a b c")))[0])
         self.assertEqual(sorted(snapshot(self.work)), ["b", "c"])
 
-    def test_in_drive_it_is_one_more_card_and_the_model_is_asked_after_it(self):
+    def test_in_drive_a_review_is_one_more_card_and_the_model_is_asked_after_it(self):
         self.model.will_say(sh("echo x > made"), batch(sh("echo y > made"), talk("done")))
         terminal = Terminal(self, "drive", program="tests/quick_keys.py")
         for words in ("run sh -c", "review: 1 addition", "done: some words", "review: 2 calls"):
@@ -273,7 +273,8 @@ class Reviewing(FolderCase):
             asked = client.call("shell_run", argv=["sh", "-c", f"echo made; touch {name}"])
             bot.approve(wait_for(lambda: bot.inbox()["inbox"])[0]["id"])
             (review,) = bot.inbox()["inbox"]
-            self.assertEqual((titles(review), client.received[-1]["id"] == asked), ([f"create {name} (empty)"], False))
+            self.assertEqual(titles(review), [f"create {name} (empty)"])
+            self.assertNotIn(asked, [each.get("id") for each in client.received])
             decide(review["id"])
             self.assertRegex(text_of(client.answer(asked)), f"(?s)made.*{verdict}")
         self.assertEqual(list(snapshot(self.work)), ["a"])
@@ -299,30 +300,33 @@ class Reviewing(FolderCase):
             self.assertEqual(snapshot(self.work), self.before)
 
 
-FORMS = (
-    *(
-        "echo {2} > {0}",
-        "echo more >> {0}",
-        "mkdir -p {0}",
-        "rm -rf {0}",
-        "mv {0} {1}",
-        "mv {0} {1}",
-        "cp -a {0} .new && mv .new {1}; rm -rf .new",
-    ),
-    *("ln -s {1} {0}", "chmod 750 {0}", "rm -rf {0}; mkdir {0}; echo x > {0}/b", "touch {0}", "mkfifo {0}.pipe"),
+# The lines that random scripts are made of. {0} and {1} are paths, and {2} is a random number.
+SCRIPT_LINES = (
+    "echo {2} > {0}",
+    "echo more >> {0}",
+    "mkdir -p {0}",
+    "rm -rf {0}",
+    "mv {0} {1}",
+    "mv {0} {1}",  # twice, to make moves more frequent
+    "cp -a {0} .new && mv .new {1}; rm -rf .new",
+    "ln -s {1} {0}",
+    "chmod 750 {0}",
+    "rm -rf {0}; mkdir {0}; echo x > {0}/b",
+    "touch {0}",
+    "mkfifo {0}.pipe",
     "mkdir -p {0}; echo {2} > {0}/a",
 )
 
 
 @needs_bubblewrap
-class AnyProgram(FolderCase):
+class RandomPrograms(FolderCase):
     def any_path(self):
         return "/".join(self.chance.choice(["a", "b", "c d", "é"]) for _ in range(self.chance.choice([1, 1, 2, 2, 3])))
 
     def any_script(self, lines=5):
         def any_line():
             first, second = shlex.quote(self.any_path()), shlex.quote(self.any_path())
-            return self.chance.choice(FORMS).format(first, second, self.chance.random())
+            return self.chance.choice(SCRIPT_LINES).format(first, second, self.chance.random())
 
         return "; ".join([*(any_line() for _ in range(lines)), "true"])
 
@@ -340,32 +344,33 @@ class AnyProgram(FolderCase):
                 pass
         return calls
 
-    def unconfined(self, script, folder):
+    def run_unconfined(self, script, folder):
         subprocess.run(["sh", "-c", script], cwd=folder, stderr=subprocess.DEVNULL, check=True)
 
     def rounds(self):
+        """Yield once for each seed, after a random script has changed the folder."""
         for seed in range(int(os.environ.get("FUZZ_ROUNDS", 0)) // 20 or (40 if os.environ.get("THOROUGH") else 8)):
             self.chance = random.Random(seed)
-            self.unconfined(self.any_script(12), self.work)
+            self.run_unconfined(self.any_script(12), self.work)
             yield
 
     @thorough
     def test_the_folder_ends_as_the_program_would_have_left_it_and_undo_restores_it(self):
-        bot, free, reviews = self.bot(), self.folder / "free", 0
+        bot, reference, reviews = self.bot(), self.folder / "reference", 0
         for _ in self.rounds():
             bot.call("task", text="Shuffle it.")
             at_first = snapshot(self.work)
             if calls := self.any_calls(bot):
                 bot.approve(bot.offer(batch(*calls))["pending"]["id"])
             before, script = snapshot(self.work), self.any_script()
-            subprocess.run(["sh", "-c", 'rm -rf "$1"; cp -a "$0" "$1"', self.work, free], check=True)
-            self.unconfined(script, free)
+            subprocess.run(["sh", "-c", 'rm -rf "$1"; cp -a "$0" "$1"', self.work, reference], check=True)
+            self.run_unconfined(script, reference)
             review = bot.approve(bot.offer(sh(script))["pending"]["id"])["pending"]
             self.assertEqual(snapshot(self.work), before, script)
             if review:
                 reviews += 1
                 bot.approve(review["id"])
-            self.assertEqual(snapshot(self.work), snapshot(free), f"{script}\n{review and titles(review)}")
+            self.assertEqual(snapshot(self.work), snapshot(reference), f"{script}\n{review and titles(review)}")
             if snapshot(self.work) != at_first:
                 bot.approve(bot.call("undo", task=True)["pending"]["id"])
             self.assertEqual(snapshot(self.work), at_first, script)
@@ -381,8 +386,8 @@ class AnyProgram(FolderCase):
             before = snapshot(self.work)
             done = self.approve_what_can_be(bot, review) if review else []
             after = snapshot(self.work)
-            kept = {content for _, content in after.values()}
-            self.assertEqual([text for text in edits if text in {each for _, each in before.values()} - kept], [])
+            lost = {content for _, content in before.values()} - {content for _, content in after.values()}
+            self.assertEqual(lost.intersection(edits), set())
             named = [call["command"][key] for call in done for key in ("path", "to") if key in call["command"]]
             for path in (path for path in {*before, *after} if before.get(path) != after.get(path)):
                 self.assertTrue(
@@ -411,6 +416,7 @@ class AnyProgram(FolderCase):
                 path.write_bytes(edits[-1])
 
     def approve_what_can_be(self, bot, review):
+        """Strike out some calls at random, and then each that is refused. Return the calls that were done."""
         skip = [number for number in range(1, len(review["calls"]) + 1) if self.chance.random() < 0.15]
         while True:
             try:

@@ -26,7 +26,7 @@ class SearchCase(FolderCase):
         self.address = self.model.url.removesuffix("/v1")
 
     def searched(self):
-        """Returns the call's outcome and its output."""
+        """Offer and approve a search, and return the call's outcome and its output."""
         self.cli("approve", self.bot().offer(SEARCH)["pending"]["id"])
         (call,) = self.bot().log()[-1]["calls"]
         return call["outcome"], call["output"]
@@ -56,7 +56,7 @@ class SearXng(SearchCase):
         elsewhere = f"http://{self.host_that_refuses()}"
         self.assert_fails(self.cli("approve", MIRROR_SEARCH=elsewhere), 4, "not the one that was shown")
 
-    def test_results_are_a_line_each_and_only_of_the_web(self):
+    def test_a_title_stays_on_one_line_and_duplicate_or_malformed_results_are_dropped(self):
         results = [{**PAGE, "content": "Hot & sweet"}, PAGE, {"url": "javascript:x"}, None, {"title": 1}]
         self.assertEqual(self.answered(200, {"results": results}), ("done", FOUND))
 
@@ -80,7 +80,7 @@ class SearXng(SearchCase):
         os.environ["MIRROR_SEARCH"] = f"http://{host}"
         self.assertRegex(self.searched()[1], f"no answer from SearXNG at {host}: .*refused")
 
-    def test_in_a_draft_it_waits(self):
+    def test_in_a_draft_a_search_still_waits_for_approval(self):
         self.ok("draft", "Find out")
         self.ok("approve")
         self.assertEqual(self.propose(SEARCH)["command"], SEARCH)
@@ -90,7 +90,7 @@ class WithAKey(SearchCase):
     def use(self, name):
         os.environ.update({"MIRROR_SEARCH": name, "MIRROR_SEARCH_URL": self.address, f"{name.upper()}_API_KEY": KEY})
 
-    def test_brave(self):
+    def test_braves_results_and_errors_are_understood(self):
         self.use("brave")
         path = f"/res/v1/web/search?{urlencode({'q': QUERY, 'count': 10, 'text_decorations': 'false'})}"
         for status, body, wanted in (
@@ -107,7 +107,7 @@ class WithAKey(SearchCase):
             self.assertIn(wanted, " ".join(self.searched()))
         self.assertEqual(self.model.gets[-1].headers["X-Subscription-Token"], KEY)
 
-    def test_tavily(self):
+    def test_tavilys_results_and_errors_are_understood(self):
         self.use("tavily")
         for status, body, wanted in (
             (200, {"results": [{**PAGE, "content": "Hot & sweet", "score": 1}]}, f"done {FOUND}"),
@@ -121,7 +121,7 @@ class WithAKey(SearchCase):
             (sent.path, sent.body["query"], sent.headers["Authorization"]), ("/search", QUERY, f"Bearer {KEY}")
         )
 
-    def test_the_key_is_treated_like_the_models(self):
+    def test_the_key_is_kept_from_child_processes_queries_and_logs(self):
         self.use("brave")
         self.assertNotIn(KEY, str(Settings(os.environ, None).for_a_child(is_a_tool_server=True)))
         self.assertEqual(self.propose({**SEARCH, "query": KEY})["command"]["query"], "[key]")
@@ -179,13 +179,20 @@ class TheProvidersOwn(SearchCase):
         self.assertEqual(len(self.model.requests), 1)
 
     def test_it_is_the_default_only_in_a_workspace_on_the_two_hosts_that_have_one(self):
-        def kind(workspace="/work", **env):
-            settings = Settings(env, None)  # nothing is sent
+        def service_name(workspace="/work", **env):
+            settings = Settings(env, None)  # only the settings are read; no request is made
             settings.workspace = workspace
             return (service := search_settings.service_in(settings)) and service.name
 
-        self.assertEqual([kind(MIRROR_PROVIDER=name) for name in ("xai", "openai", "groq")], ["xAI", "OpenAI", None])
-        others = kind(None), kind(MIRROR_FETCH="none"), kind(MIRROR_SEARCH="none"), kind(MIRROR_BASE_URL=self.model.url)
+        self.assertEqual(
+            [service_name(MIRROR_PROVIDER=name) for name in ("xai", "openai", "groq")], ["xAI", "OpenAI", None]
+        )
+        others = (
+            service_name(None),
+            service_name(MIRROR_FETCH="none"),
+            service_name(MIRROR_SEARCH="none"),
+            service_name(MIRROR_BASE_URL=self.model.url),
+        )
         self.assertEqual(others, (None,) * 4)
 
     def test_with_no_service_the_model_is_not_offered_a_search(self):

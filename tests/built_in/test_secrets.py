@@ -31,7 +31,7 @@ class InAWorkspace(FolderCase):
         self.ok("deny")
         return "looks like a secret" in text
 
-    def test_search_skips_and_counts_them_and_a_read_warns(self):
+    def test_a_search_skips_and_counts_secrets_and_a_read_warns(self):
         for name, content in {**SECRETS, **dict.fromkeys(HARMLESS, "hush")}.items():
             self.put(name, content)
             self.assertEqual(self.warns(read(name)), name in SECRETS, name)
@@ -41,7 +41,7 @@ class InAWorkspace(FolderCase):
         self.put(".git/config")
         self.assertTrue(self.warns(read(".git/config")))
 
-    def test_also_after_they_were_moved(self):
+    def test_a_secret_stays_secret_after_it_is_moved(self):
         self.put(".env", "hush")
         self.put(".docker/config.json", "hush")
         self.assertTrue(self.warns(batch(move(".env", "cfg.txt"), read("cfg.txt"))))
@@ -52,7 +52,7 @@ class InAWorkspace(FolderCase):
         self.assertEqual([self.warns(read(name)) for name in ("c/cfg.txt", "c/d/config.json")], [True, True])
         self.assertIn("(2 secret: ", self.output(search("hush")))
 
-    def test_any_home_in_it_is_hidden(self):
+    def test_any_home_in_the_workspace_is_hidden(self):
         ours = ("state.json", "driver.log", "browser-profile/Default/x", "history/transcript-a.json")
         for name in (".mirror-state.lock", *ours, "history/mine.md"):
             self.put(f"sub/{name}", "hush")
@@ -72,13 +72,13 @@ class InAPrompt(EachCase):
             self.put(name, content)
         os.symlink(".env.local", self.work / "link.md")
 
-    def test_a_glob_skips_and_names_them(self):
+    def test_a_glob_skips_secrets_and_names_them(self):
         for flag in ("--each", "--include"):
             ran = self.ok("prompt", "Go", flag, "**/*")
             self.assertRegex(ran.err, 'skipped 8 files as secret.*"id_rsa", "link.md", "prod.env"')
         self.assertEqual(self.sent(), ['<file name="a.md">\nfine\n</file>\n\nGo'] * 2)
 
-    def test_a_glob_for_every_kind_also_skips_what_git_ignores(self):
+    def test_a_catch_all_glob_also_skips_what_git_ignores(self):
         self.put(".gitignore", "local.*\nlogs/*\n")
         for name in ("conf/local.py", "logs/a.log"):
             self.put(name, "hush")
@@ -88,7 +88,7 @@ class InAPrompt(EachCase):
             self.ok("prompt", "Go", "--each", glob)
         self.assertEqual(str(self.sent()).count("hush"), 2)
 
-    def test_only_a_name_that_is_typed_in_full_is_sent(self):
+    def test_a_secret_is_sent_only_if_its_name_is_typed_in_full(self):
         self.put("t.csv", "file\nid_rsa\n")
         self.assert_refused(("Go", "--each", "t.csv", "--include", "${file}"), "looks secret")
         self.assert_refused(("Go", "--each", "id_*"), "nothing to send", "id_rsa")
@@ -125,7 +125,8 @@ class Homes(Case):
         for folder in (self.folder / "user", self.folder, "/"):
             os.chdir(folder)
             self.assert_fails(self.cli("do", "Tidy up"), 2, "holds your whole home", "MIRROR_WORKSPACE")
-        self.assertEqual((self.model.requests, "workspace" in self.status()), ([], False))
+        self.assertEqual(self.model.requests, [])
+        self.assertNotIn("workspace", self.status())
         os.chdir(self.folder / "user")
         self.model.will_say("text", {"cmd": "file.list"})
         self.ok("prompt", "Go", "--dst", "a.txt")
@@ -134,7 +135,7 @@ class Homes(Case):
         self.assert_fails(self.cli("propose"), 2, "holds your whole home")
         self.ok("do", "Tidy up", MIRROR_WORKSPACE=".")
 
-    def test_what_holds_content_is_private_also_in_an_older_home(self):
+    def test_files_with_content_are_private_and_an_older_homes_are_made_so(self):
         self.read_a_file()
         self.assertEqual(self.open_to_others(), [])
         for path in self.home.rglob("*"):

@@ -37,8 +37,9 @@ def fetch(*urls, **more):
     return {"cmd": "shell.run", "argv": ["python3", "-c", FETCH, *urls], **more}
 
 
-def named(verb, name="it", **more):
-    return {"cmd": f"shell.{verb}", "name": name, **more}
+def to_it(verb, **more):
+    """Return a shell.read, shell.write or shell.stop for the started program named "it"."""
+    return {"cmd": f"shell.{verb}", "name": "it", **more}
 
 
 @needs_bubblewrap
@@ -48,6 +49,7 @@ class StartedCase(FolderCase):
         self.addCleanup(self.cli, "halt")
 
     def supervisor(self):
+        """Return the process ID of the supervisor that started this test's programs."""
         parents = (
             Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[1] for pid in processes_of(self.folder)
         )
@@ -73,23 +75,23 @@ class Started(StartedCase):
         self.do(write("page", "two"))
         with urllib.request.urlopen(f"{address}/page", timeout=10) as page:
             self.assertEqual(page.read(), b"two")
-        self.assertEqual(self.output(named("read")).count("GET /page"), 2)
+        self.assertEqual(self.output(to_it("read")).count("GET /page"), 2)
         self.refused(start("it", "true"), "running already")
-        self.assertEqual(self.output(named("stop")), "[stopped]")
+        self.assertEqual(self.output(to_it("stop")), "[stopped]")
         self.assert_nothing_is_left()
-        self.refused(named("read"), "no started program")
+        self.refused(to_it("read"), "no started program")
 
     @thorough
-    def test_it_is_typed_into_and_its_end_is_read_once(self):
+    def test_a_program_takes_input_and_is_forgotten_once_its_exit_is_read(self):
         echoing = 'echo ready; while read line; do echo "got $line"; done'
         self.do(start("it", f"{echoing}; {WAIT_FOR_GO}; sleep 0.5; exit 3"))  # the sleep makes the read wait
-        self.assertEqual(self.output(named("write", text="a\n", close=True)), "[still running]\ngot a\n")
+        self.assertEqual(self.output(to_it("write", text="a\n", close=True)), "[still running]\ngot a\n")
         self.say_go()
-        self.review_of(named("read", wait=20))
+        self.review_of(to_it("read", wait=20))
         self.assertEqual((self.said, self.ran["last"]["outcome"]), ("[exit code 3]", "failed"))
         self.assert_nothing_is_left()
 
-    def test_its_changes_are_reviewed_but_for_files_that_it_still_has_open(self):
+    def test_its_changes_are_reviewed_except_in_files_that_it_still_has_open(self):
         review = self.review_of(
             start("it", f"exec 3> log; echo 1 >&3; echo 1 > data; echo up; {WAIT_FOR_GO}; echo 2 > data; sleep 60")
         )
@@ -99,7 +101,7 @@ class Started(StartedCase):
         wait_for(lambda: (self.mirror / "data").read_text() == "2\n")
         self.ok("approve")
         self.assertEqual((self.work / "data").read_text(), "1\n")
-        self.assertEqual(titles(self.applied(named("stop"))), ["edit data", "create log"])
+        self.assertEqual(titles(self.applied(to_it("stop"))), ["edit data", "create log"])
         self.assertEqual(snapshot(self.work), snapshot(self.mirror))
 
     def test_what_it_does_while_a_move_or_a_deletion_waits_is_kept(self):
@@ -110,7 +112,7 @@ class Started(StartedCase):
         self.say_go()
         wait_for((self.sandbox_home / "done").exists)
         self.ok("approve")
-        self.assertEqual(titles(self.review_of(named("stop"))), ["create dist/new (empty)", "edit src/a"])
+        self.assertEqual(titles(self.review_of(to_it("stop"))), ["create dist/new (empty)", "edit src/a"])
 
     def test_in_a_team_another_agents_program_leaves_a_waiting_review_alone(self):
         os.environ["MIRROR_LAYERS"] += ",team"
@@ -126,28 +128,28 @@ class Started(StartedCase):
         self.ok("agents", "remove", "ann", "--yes")
         self.assert_nothing_is_left()
 
-    def test_halt_also_ends_the_wait_for_someone_to_read_its_end(self):
+    def test_halt_also_clears_a_program_whose_exit_nobody_has_read(self):
         self.do(start("it", f"echo up; {WAIT_FOR_GO}"))
         self.say_go()
         wait_for(lambda: self.status()["programs"][0]["exit_code"] == 0)
         wait_for(lambda: self.cli("halt").code == 0)
         self.assert_nothing_is_left()
 
-    def test_one_programs_secret_and_hosts_are_not_anothers(self):
+    def test_one_programs_secrets_and_hosts_do_not_reach_another(self):
         self.put(".env", "hush")
         host = f"127.0.0.1:{self.model.server_port}"
         trusted = start("it", 'echo "$(cat .env; env)"; sleep 600', secrets=[".env"], hosts=[host])
         self.assertRegex(self.output(trusted), "(?s)hush.*proxy")
         self.review_of(sh("cat .env /proc/*/environ /proc/*/root/$PWD/.env"))
         self.assertNotRegex(self.said, "hush|proxy")
-        self.assertEqual(self.propose(named("write", text="x"))["calls"][0]["effect"], "acts")
+        self.assertEqual(self.propose(to_it("write", text="x"))["calls"][0]["effect"], "acts")
 
-    def test_unconfined_they_start_and_stop_too(self):
+    def test_a_program_also_starts_and_stops_with_the_sandbox_off(self):
         os.environ["MIRROR_SANDBOX"] = "off"
         self.assertEqual(
             self.output(start("it", f"touch made; echo up; sleep 600; : {self.folder}")), "[still running]\nup\n"
         )
-        self.assertIsNone(self.review_of(named("stop")))
+        self.assertIsNone(self.review_of(to_it("stop")))
         self.assertEqual(list(snapshot(self.work)), ["made"])
         self.assert_nothing_is_left()
 
@@ -217,7 +219,8 @@ class Hosts(StartedCase):
             f"http://{listed.host}/a?b", f"http://{other.host}/", "https://other.test/", hosts=[listed.host]
         )
         call = self.propose(command)["calls"][0]
-        self.assertEqual((call["effect"], call["title"].endswith(f"(it can reach {listed.host})")), ("acts", True))
+        self.assertEqual(call["effect"], "acts")
+        self.assertTrue(call["title"].endswith(f"(it can reach {listed.host})"), call["title"])
         self.assertIn("on your own machine", call["body"])
         output = self.ok("approve", "--json").json["last"]["calls"][0]["output"]
         self.assertRegex(output, 'not under "hosts": other.test:443]\nhello\n.*502.*\n.*403')
@@ -252,7 +255,7 @@ for password in (proxy.password, "wrong"):
         lines = ["GET http://registry.test/a HTTP/1.1", "CONNECT registry.test:443 HTTP/1.1"]
         self.assertEqual(proxy.requests, [(line, "Basic YW5uOmh1c2g=") for line in lines])
 
-    def test_a_name_that_leads_to_a_private_address_needs_the_persons_word(self):
+    def test_a_name_that_leads_to_a_private_address_must_be_listed_in_mirror_fetch(self):
         site = self.site()
         host = f"inside.test:{site.server_port}"
         self.patch(mock.patch("socket.getaddrinfo", look_up_as_loopback))

@@ -1,4 +1,4 @@
-"""Layer 6: messages, edits and tasks."""
+"""The steer layer: messages, edits and tasks."""
 
 import json
 import os
@@ -23,7 +23,7 @@ class Messages(Case):
         self.assertEqual(self.model.last_view["from_person"], [{"denied": "left"}])
         self.assertNotIn("from_person", self.view())
 
-    def test_only_a_reply_to_a_request_that_carried_it_clears_it(self):
+    def test_a_message_stays_unsent_until_a_request_that_carried_it_is_answered(self):
         self.ok("say", "first")
         for failure in (Http(401, b""), Http(200, {"error": "died", "usage": USAGE})):
             self.assertEqual(self.try_propose(failure).code, 1)
@@ -36,7 +36,7 @@ class Messages(Case):
         self.try_propose(lambda body: (bot.reset(), bot.call("say", text="new run"), LEFT)[2])
         self.assertEqual(self.status()["unsent"], ["new run"])
 
-    def test_off_a_reason_never_reaches_the_model(self):
+    def test_a_reason_that_was_given_without_the_layer_never_reaches_the_model(self):
         os.environ["MIRROR_LAYERS"] = "none"
         self.propose(LEFT)
         self.ok("deny", "--reason", "secret")
@@ -44,7 +44,7 @@ class Messages(Case):
         self.assertNotIn(b"secret", self.model.requests[-1].data)
 
     @posix_only
-    def test_during_a_model_call_an_alias_of_new_must_wait_but_a_path_is_a_message(self):
+    def test_during_a_model_call_slash_clear_must_wait_but_a_path_is_sent_as_a_message(self):
         self.model.will_say(held := HeldReply(LEFT))
         self.addCleanup(held.released.set)
         terminal = Terminal(self, "drive", program="tests/quick_keys.py")
@@ -52,12 +52,12 @@ class Messages(Case):
         terminal.expect("the model gets that")
         self.assertEqual(self.status()["unsent"], ["/drafts/a.txt is stale"])
 
-    def test_limits(self):
+    def test_messages_are_limited_in_length_and_number(self):
         for text in (" ", "x" * 100_001):
             self.assert_fails(self.cli("say", text), 2, "1 to 100,000")
         self.assertEqual([self.cli("say", "hi").code for _ in range(21)], [0] * 20 + [2])
 
-    def test_edit(self):
+    def test_an_edit_is_checked_and_replaces_the_pending_item(self):
         self.assert_fails(self.cli("edit", json.dumps(LEFT)), 4, "nothing pending")
         old = self.propose(forward(3))
         for bad in ("{cmd:left}", json.dumps(forward(4)), '{"cmd":"zigzag"}', json.dumps(talk("done"))):
@@ -72,7 +72,7 @@ class Messages(Case):
 class Tasks(Case):
     layers = "functions,hidden_grid,token_budget,stuck_fix,batch,steer"
 
-    def test_without_a_task_the_first_request_is_unchanged_and_the_names_are_taken(self):
+    def test_without_a_task_the_request_is_unchanged_and_the_layers_commands_are_refused(self):
         self.try_propose("x", MIRROR_LAYERS=self.layers.removesuffix(",steer"))
         self.assert_fails(self.try_propose(talk("done")), 3, "needs a task")
         self.assertEqual(self.try_propose({"cmd": "plan"}).code, 3)
@@ -93,7 +93,7 @@ class Tasks(Case):
         self.propose(LEFT)
         self.assertNotRegex(self.model.last_prompt, "post|give_up")
 
-    def test_mirror_goal_wins(self):
+    def test_mirror_goal_overrides_the_task(self):
         self.assertIn("MIRROR_GOAL", self.ok("task", "Spin", MIRROR_GOAL="Rest").out)
         self.propose(LEFT, MIRROR_GOAL="Rest")
         self.assertEqual(self.model.last_prompt[-4:], "Rest")
@@ -116,9 +116,10 @@ class Tasks(Case):
         self.do(talk("plan", "go north"), talk("done", "x" * 20_000))
         self.assertEqual((self.status()["plan"], self.conversation()), (None, ""))
         self.assertIsNone(self.ok("say", "and the paper", "--reopen", "--json").json["task"]["outcome"])
-        self.assertEqual((self.view()["plan"], '{"cmd":"done"' in self.conversation()), ("go north", True))
+        self.assertEqual(self.view()["plan"], "go north")
+        self.assertIn('{"cmd":"done"', self.conversation())
 
-    def test_a_new_task_withdraws_the_item_of_the_last_and_says_so(self):
+    def test_a_new_task_withdraws_the_previous_tasks_item_and_says_so(self):
         self.ok("task", "one")
         id = self.propose(talk("give_up"))["id"]
         self.assertIn(f"withdrew {id}", self.ok("task", "two").out)

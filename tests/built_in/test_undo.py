@@ -1,4 +1,4 @@
-"""Undo is exact, whatever was done and however it ended."""
+"""`undo` restores the files exactly, and says so when it cannot."""
 
 import os
 import shutil
@@ -27,7 +27,7 @@ class Undoing(FolderCase):
         self.assertEqual((titles, snapshot(self.work)), (["bring back tmp", "remove tmp", "restore a"], before))
         self.assert_fails(self.cli("undo", "--task"), 4, "no file change")
 
-    def test_a_task_covers_its_workers_in_the_reverse_order_of_running(self):
+    def test_undoing_a_task_also_undoes_its_workers_changes_in_reverse_order(self):
         os.environ["MIRROR_LAYERS"] += ",team"
         for name in ("a", "b", "c"):
             self.put(name, name)
@@ -79,7 +79,7 @@ class Undoing(FolderCase):
         self.undo()
         self.assertEqual(sorted(snapshot(self.work)), list("abcd"))
 
-    def test_large_copies_are_pruned_first_and_the_item_that_costs_an_undo_says_so(self):
+    def test_large_copies_are_pruned_first_and_the_item_that_causes_it_warns(self):
         os.environ["MIRROR_HISTORY_MB"] = "4"
         small = self.put("small")
         ids, texts = [self.do(delete("small"))["last"]["id"]], []
@@ -110,7 +110,7 @@ class Undoing(FolderCase):
         self.undo()
         self.assertEqual(snapshot(self.work), before)
 
-    def test_it_goes_through_the_gate_and_is_the_persons_alone(self):
+    def test_only_the_person_can_ask_for_an_undo_and_it_is_rechecked_at_approval(self):
         id = self.do(write("a"))["last"]["id"]
         self.refused({"cmd": "file.undo", "items": [id], "scope": "named"}, "only the person")
         self.refused({"cmd": "file.restore", "item": id, "call": 1}, "only the person")
@@ -130,7 +130,7 @@ class Undoing(FolderCase):
         self.put("d", "mine")
         self.assert_fails(self.cli("undo"), 4, "d has changed", f"`undo {earlier}`")
 
-    def test_the_task_and_no_earlier_one(self):
+    def test_undoing_a_task_leaves_earlier_tasks_alone(self):
         self.do(write("earlier"))
         self.ok("task", "Next.")
         self.do(write("a"), move("a", "x/b"), edit("x/b", "new", "newer"))

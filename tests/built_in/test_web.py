@@ -1,4 +1,4 @@
-"""Layer 7: the page's API and its guards."""
+"""The web layer's HTTP API and its guards."""
 
 import os
 import re
@@ -14,7 +14,7 @@ from web_support import TOKEN, WebCase
 
 
 class Routes(WebCase):
-    def test_the_cycle_and_its_status_codes(self):
+    def test_propose_approve_and_deny_answer_with_the_right_status_codes(self):
         self.serve()
         self.model.will_say(Http(401, b""), "nonsense", forward(2))
         self.assertEqual([self.request("/api/propose", {}).status for _ in range(4)], [500, 422, 200, 409])
@@ -28,7 +28,7 @@ class Routes(WebCase):
         self.assert_fails(self.cli("approve"), 4, "came from the page")
         self.assertEqual(self.request("/api/approve", {"id": item["id"]}).json["position"], [0, 2])
 
-    def test_steering_and_recent_decisions(self):
+    def test_an_edit_a_denial_and_a_message_show_on_the_page(self):
         self.serve()
         edited = self.request("/api/edit", {"id": self.propose(LEFT)["id"], "command": forward(3)}).json["pending"]
         self.assertEqual(self.request("/api/page").json["scene"]["path"], [[0, 1], [0, 2]])
@@ -53,7 +53,7 @@ class Routes(WebCase):
         self.do(talk("done"))
         self.assertIsNone(self.request("/api/say", {"text": "again", "reopen": True}).json["task"]["outcome"])
 
-    def test_an_unknown_outcome(self):
+    def test_an_unknown_outcome_can_be_resolved(self):
         self.add_layer("def step(s, d): s.outside(); 1 / 0")
         self.serve()
         named = {"id": self.propose(forward())["id"]}
@@ -71,7 +71,7 @@ class Routes(WebCase):
             self.assertEqual(self.request(route, {}).status, 404)
         self.assertEqual(self.cli("serve", MIRROR_LAYERS="none").code, 2)
 
-    def test_nothing_slow_holds_up_the_others(self):
+    def test_a_stalled_client_or_a_slow_model_does_not_block_other_requests(self):
         self.serve()
         self.model.will_say(held := HeldReply(LEFT))
         with socket.create_connection(("127.0.0.1", self.port)) as stalled, ThreadPoolExecutor() as pool:
@@ -115,7 +115,7 @@ class Guards(WebCase):
         with mock.patch("time.time", return_value=time.time() + 43201):
             self.assertEqual(self.request("/api/status", token=None, Cookie=cookie).status, 401)
 
-    def test_hosts_and_origins(self):
+    def test_only_known_hosts_and_origins_are_accepted(self):
         for headers, status in (
             ({"Host": "other.example"}, 403),
             ({"Host": "localhost.other.example"}, 403),
@@ -157,8 +157,8 @@ class Serving(WebCase):
         ran = finish(process)
         self.assertEqual((ran.code, ran.err), (0, ""))
 
-    def test_it_warns_off_loopback(self):
-        self.patch(mock.patch("socketserver.TCPServer.server_bind"))
+    def test_it_warns_when_it_is_not_on_loopback(self):
+        self.patch(mock.patch("socketserver.TCPServer.server_bind"))  # so nothing really listens
         self.patch(mock.patch("socketserver.TCPServer.server_activate"))
         self.patch(mock.patch("socketserver.BaseServer.serve_forever"))
         ran = self.ok("serve", "--host", "0.0.0.0", MIRROR_WEB_TOKEN=TOKEN)

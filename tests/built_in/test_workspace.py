@@ -22,7 +22,9 @@ from mirrorbot.store.store import Store
 
 
 @posix_only
-class Do(Case):
+class Homes(Case):
+    """`do` in a plain folder, with no home or workspace named in the environment."""
+
     layers = "all"
 
     def setUp(self):
@@ -36,7 +38,7 @@ class Do(Case):
         if not has_a_creation_time(self.work):
             self.skipTest("this file system keeps no creation times")
 
-    def test_one_sentence_one_approval_and_the_folder_stays_clean(self):
+    def test_a_job_is_approved_and_undone_and_leaves_none_of_our_files_in_the_folder(self):
         self.write("work/state.json", "the project's own")
         self.write("work/mcp.json", "{")
         self.model.will_say(batch(move("a.txt", "texts/"), talk("done")))
@@ -63,7 +65,7 @@ class Do(Case):
         for line in shown[1].splitlines():
             terminal.expect(line)
 
-    def test_only_that_folder_and_only_that_home(self):
+    def test_a_workspace_belongs_to_one_folder_and_one_home(self):
         self.model.will_say(read("a.txt"))
         self.ok("do", "Read it", "--home", self.home)
         self.assertEqual(
@@ -122,7 +124,7 @@ class Do(Case):
         self.assertIn("turn: 1 call", self.ok("flow", "list").out)
         self.assertEqual(sorted(snapshot(self.work)), ["a.txt", "flows", "flows/turn.json"])
 
-    def test_a_home_that_moves_takes_no_file_of_the_persons(self):
+    def test_a_home_that_moves_leaves_the_persons_files_behind(self):
         self.do({"cmd": "left"})
         theirs = [self.write(f"work/{name}", "mine") for name in ("tool-results/a", "flows/a.json")]
         theirs.append(self.write("work/state.json", '"mine"'))
@@ -131,7 +133,7 @@ class Do(Case):
         self.assertEqual([path.read_text().strip('"') for path in theirs], ["mine"] * 3)
         self.assertEqual(list(self.model.last_view["files"]), ["a.txt", "flows/", "flows/a.json"])
 
-    def test_a_home_does_not_move_from_under_a_gated_call(self):
+    def test_a_home_does_not_move_while_a_gated_call_waits_in_it(self):
         def pay() -> str:
             return "paid"
 
@@ -183,8 +185,8 @@ class Do(Case):
         self.assertEqual((terminal.exit_code(), (self.work / "a.txt").read_text()), (0, "\tnew\n"))
 
 
-class Briefing(FolderCase):
-    def test_names_and_sizes_less_what_is_ignored_and_no_content(self):
+class WhatTheModelIsTold(FolderCase):
+    def test_the_listing_has_names_and_sizes_but_no_ignored_file_and_no_content(self):
         self.put(".gitignore", "\ufeff# built\r\n*.log\r\n!keep.log\r\n/top\r\nbuild/\r\ndocs/**/draft*\r\n")
         self.put("sub/.gitignore", "local")
         for name in [
@@ -206,12 +208,14 @@ class Briefing(FolderCase):
         self.assertEqual((list(listed), listed["local"]), (expected.split(), 4))
         self.assertNotIn("hush", json.dumps(self.bot().request()))
 
-    def test_a_large_folder_is_bounded(self):
+    def test_the_listing_of_a_large_folder_is_cut_short(self):
         for number in range(400):
             self.put(f"{number}.txt")
-        self.assertEqual((len(self.view()["files"]), "more_files" in self.view()), (300, True))
+        view = self.view()
+        self.assertEqual(len(view["files"]), 300)
+        self.assertIn("more_files", view)
 
-    def test_agents_md_but_not_through_a_link_to_something_else(self):
+    def test_agents_md_is_given_unless_it_links_to_a_secret_or_outside(self):
         self.put("CLAUDE.md", "Use tabs.".encode("utf-16"))
         for target, is_given in (
             ("CLAUDE.md", True),
@@ -221,10 +225,11 @@ class Briefing(FolderCase):
             (self.work / "AGENTS.md").unlink(missing_ok=True)
             os.symlink(target, self.work / "AGENTS.md")
             ran = self.try_propose(talk("done"))
-            self.assertEqual(("Use tabs." in self.model.last_prompt, "not given" in ran.err), (is_given, not is_given))
+            self.assertEqual("Use tabs." in self.model.last_prompt, is_given, target)
+            self.assertEqual("not given" in ran.err, not is_given, target)
             self.ok("deny")
 
-    def test_agents_md_in_another_encoding_or_too_long(self):
+    def test_agents_md_is_given_even_in_another_encoding_or_when_too_long(self):
         for content in (b"\xa9 Use tabs.", ("Use tabs.\n" + "x\n" * 9000).encode("utf-16")):
             self.put("AGENTS.md", content)
             self.assertIn("Use tabs.", self.bot().request()["messages"][0]["content"])
