@@ -33,6 +33,7 @@ from support import ROOT, HeldReply, batch, finish, talk, wait_for
 from terminal_session import Terminal
 
 from layers.draft import ending
+from mirrorbot.store import locks
 
 DONE = talk("done", "It is all done.")
 
@@ -438,6 +439,9 @@ class OnTheScreen(DraftCase):
         self.model.will_say(write("b"), sh(f"echo up-$((1+1)); {WAIT_FOR_GO}"), sh("echo on-$((1+2)); sleep 60"))
         terminal = Terminal(self, "draft", "Do it", program="tests/quick_keys.py")
         terminal.play(("[a]pprove", "a"), ("done    write b  (39 model calls left)", ""), ("up-2", "also this\n"))
+        terminal.expect("> also this")
+        saying = self.bot().read(lambda s: s.store.lock_path("main.saying"))
+        wait_for(lambda: locks.is_held(saying))  # the message now waits for the program to end
         (sandbox_home,) = self.home.glob(".mirror-drafts/*/home")
         (sandbox_home / "go").touch()
         terminal.play(("on-3", "\x1b"), ("unfinished: you stopped it", ""), ("[a]pprove", "a"))
