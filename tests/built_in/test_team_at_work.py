@@ -10,7 +10,7 @@ from support import HeldReply, batch, posix_only, talk, wait_for
 from team_support import TeamCase, delegate, done, held_command
 from terminal_session import Terminal
 
-from built_in.test_conversation import UiCase
+from built_in.test_web_conversation import UiCase
 
 
 def streamed(*pieces, ending=({"choices": [], "usage": USAGE}, "[DONE]")):
