@@ -12,6 +12,7 @@ import time
 import urllib.request
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
+from functools import cache
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from typing import NamedTuple
@@ -79,6 +80,12 @@ class _Handler(BaseHTTPRequestHandler):
 
     def log_message(self, *_: object) -> None:
         pass
+
+
+@cache
+def no_model() -> str:
+    """The address of a server of ours that refuses every call, for a benchmark that should make none."""
+    return ScriptedModel(lambda request: 404).url
 
 
 def clean_environment(**settings: str) -> dict[str, str]:

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from benchmarks.harness import ROOT, TOKEN, clean_environment, measure, poll, print_table
+from benchmarks.harness import ROOT, TOKEN, clean_environment, measure, no_model, poll, print_table
 from layers.web.server import Server
 from mirrorbot import Bot
 from mirrorbot.store import database
@@ -23,7 +23,7 @@ def home_with(events: int) -> Iterator[tuple[Bot, dict[str, str], str]]:
     with tempfile.TemporaryDirectory() as name:
         Path(name, "work").mkdir()
         places = {"MIRROR_WORKSPACE": f"{name}/work", "XDG_STATE_HOME": name, "XDG_CONFIG_HOME": name}
-        env = clean_environment(MIRROR_WEB_TOKEN=TOKEN, MIRROR_BASE_URL="http://127.0.0.1:9/v1", **places)
+        env = clean_environment(MIRROR_WEB_TOKEN=TOKEN, MIRROR_BASE_URL=no_model(), **places)
         with Bot(env=env, via="cli") as bot, Server(bot, "127.0.0.1", 0, []) as server:
             while sum(event.id for event in bot.read(lambda s: s.history.events(last=1))) < events:
                 bot.call("task", text="Write it again.")

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from playwright.sync_api import Browser, sync_playwright
 
-from benchmarks.harness import TOKEN, clean_environment, poll, print_table
+from benchmarks.harness import TOKEN, clean_environment, no_model, poll, print_table
 from layers.web.server import Server
 from mirrorbot import Bot, Json
 
@@ -23,7 +23,7 @@ def serving() -> Iterator[tuple[Bot, str]]:
     with tempfile.TemporaryDirectory() as name:
         Path(name, "work").mkdir()
         places = {"MIRROR_WORKSPACE": f"{name}/work", "XDG_STATE_HOME": name, "XDG_CONFIG_HOME": name}
-        env = clean_environment(MIRROR_WEB_TOKEN=TOKEN, MIRROR_BASE_URL="http://127.0.0.1:9/v1", **places)
+        env = clean_environment(MIRROR_WEB_TOKEN=TOKEN, MIRROR_BASE_URL=no_model(), **places)
         with Bot(env=env) as bot, Server(bot, "127.0.0.1", 0, []) as server:
             threading.Thread(target=server.serve_forever, daemon=True).start()
             yield bot, f"http://127.0.0.1:{server.port}"

@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from benchmarks.harness import ROOT, Cost, clean_environment, measure, print_table, unpack_the_release
+from benchmarks.harness import ROOT, Cost, clean_environment, measure, no_model, print_table, unpack_the_release
 from mirrorbot import Bot, Json
 
 TRUE: Json = {"cmd": "shell.run", "argv": ["true"]}
@@ -46,7 +46,7 @@ def workspace(files: int, size: int = 0) -> Iterator[tuple[Path, dict[str, str]]
             (work / f"{number // 100}/{number}.txt").write_text(f"old {number}\n" + "some text\n" * (size // 10))
         os.sync()
         settings = {"MIRROR_WORKSPACE": str(work), "MIRROR_HOME": f"{folder}/home", "MIRROR_RUN": "any"}
-        yield work, clean_environment(MIRROR_BASE_URL="http://127.0.0.1:9/v1", XDG_STATE_HOME=folder, **settings)
+        yield work, clean_environment(MIRROR_BASE_URL=no_model(), XDG_STATE_HOME=folder, **settings)
 
 
 def seconds(work: Callable[[], object]) -> float:
