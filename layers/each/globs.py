@@ -37,14 +37,14 @@ class Finder:
             return [os.path.relpath(whole, root)]
         paths = self._matching(pattern)
         start = os.path.normpath(folder_named_by(re.split(globs.WILDCARD, pattern)[0], root))
+        paths = self._without_ignored(paths, start) if pattern.endswith("*") else paths
+        require_within(paths, [root, start], root)
         if ending := re.search(r"\*(\.[a-z0-9]+)$", pattern):  # scanners and cameras write `.PDF` and `.JPG`
             others = self._matching(pattern.removesuffix(ending[1]) + ending[1].upper())
             self._in_capitals.update(dict.fromkeys(path for path in others if path not in paths))
         wanted = self.without_secrets(paths) if globs.has_wildcards(pattern) else paths
         if paths and not wanted:
             raise BadInput(f"{brief(pattern, 200)} matches nothing to send: {self.warnings[0]}")
-        wanted = self._without_ignored(wanted, start) if pattern.endswith("*") else wanted
-        require_within(wanted, [root, start], root)
         return wanted
 
     def _matching(self, pattern: str) -> list[str]:

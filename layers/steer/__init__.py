@@ -51,7 +51,8 @@ def usage(s: Proposing, used: Json, tag: str) -> None:
             if message["id"] in carried and message["text"]:
                 s.pin(f"The person says: {message['text']}")
     notes["messages"] = [message for message in notes["messages"] if message["id"] not in carried]
-    notes["question"] = None  # the person has let the model go on without an answer
+    if notes["question"]:  # the person has let the model go on without an answer
+        notes["is_passed_over"] = True
 
 
 @hook

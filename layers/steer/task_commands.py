@@ -58,6 +58,7 @@ def _run(s: Context, command: Json) -> Result:
         s.state["steer"]["plan"] = text
     elif name == "ask":
         s.state["steer"]["question"] = text
+        s.state["steer"].pop("is_passed_over", None)
         if not s.lasting:  # `drive` and the page ask for the reply themselves
             s.tell("the model waits for you", Remedy("reply with `answer TEXT`", "answer"))
     elif any(message.get("task") == s.task_id for message in typed(s)):

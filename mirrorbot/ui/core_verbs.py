@@ -153,10 +153,10 @@ def apply_flags(invocation: Invocation, verb: Verb | None, settings: Settings) -
                 raise BadInput("`local` is its own provider", "leave one of them out")
             settings.override(FROM_A_FLAG, **{f"MIRROR_{name.upper()}": value})
     # These raise for a bad value, before it can be stored with a task.
-    if settings.task_budget:
-        Budget.of(settings)
     if "MIRROR_PROVIDER" in settings.model_flags:
         settings.choice("MIRROR_PROVIDER", providers.NAMES)
+    if settings.task_budget:
+        Budget.of(settings)
         if invocation.verb in NEED_NO_MODEL and invocation.verb not in ("task", "say", "answer", config.NAME):
             raise BadInput(
                 f"{invocation.verb} asks no model, so --budget would be lost", "give it to `do` or `propose`"

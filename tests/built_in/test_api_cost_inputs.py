@@ -35,7 +35,7 @@ class Tables(CostCase):
             (table, '--column: "id", "Text"'),
             ((*table, "--column", "txet"), "no column"),
             (("--column", "a"), "give that table"),
-            (("--inputs", self.write("one.csv", "text\nwell, yes\nno\n")), "if its header is above line 2"),
+            (("--inputs", self.write("one.csv", "text\nwell, yes\nno\n")), "line 2 has 2 cells, and the header 1"),
         ):
             self.assert_fails(self.cost("propose", self.path, *more), 2, words)
         self.assertEqual(self.model.requests, [])

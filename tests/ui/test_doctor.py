@@ -36,7 +36,7 @@ class Doctor(WithProviders):
 
     def test_each_problem_comes_with_its_fix(self):
         self.assertIn("config set model", self.problems("--model", "claude-sonet")["model"])
-        self.assertIn("MIRROR_PROVIDER must be one of", self.problems("--provider", "mine")["provider"])
+        self.assertIn("MIRROR_PROVIDER must be one of", self.problems(MIRROR_PROVIDER="mine")["provider"])
         self.assertIn("apt install chromium", self.problems(MIRROR_BROWSER="on", PATH="/nowhere")["browser"])
         self.assertRegex(self.problems(MIRROR_RUN="", PATH="/nowhere")["sandbox"], "bubblewrap|needs Linux")
         self.assertIn("on, off", self.problems(MIRROR_RUN="", MIRROR_SANDBOX="of")["workspace"])

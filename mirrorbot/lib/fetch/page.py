@@ -110,15 +110,16 @@ def _text_of(response: http.client.HTTPResponse, body: bytes, target: WebAddress
             return read(body)
         except ValueError as error:
             raise Failed(f"{brief(str(target), 200)} cannot be read: {escape(str(error))}") from None
-    if not (kind.startswith("text/") or kind.endswith(("json", "xml", "javascript")) or _is_plain_text(body)):
+    if not (kind.startswith("text/") or kind.endswith(("json", "xml", "javascript")) or _is_plain_text(kind, body)):
         raise Failed(f"{brief(str(target), 200)} is {brief(kind)}, not text")
     text = charsets.decode(body, response.headers.get_content_charset(), kind)
     return page_text.of(text, str(target)) if "html" in kind else text
 
 
-def _is_plain_text(body: bytes) -> bool:
+def _is_plain_text(kind: str, body: bytes) -> bool:
     """YAML, TOML and scripts are served under many labels."""
-    return len(body) <= MAX_BYTES and not re.search("[\0\ufffd]", body.decode(errors="replace"))
+    may_be_text = kind.startswith(("application/", "binary/")) and len(body) <= MAX_BYTES
+    return may_be_text and not re.search("[\0\ufffd]", body.decode(errors="replace"))
 
 
 def _unpacked(body: bytes, packing: str, target: WebAddress, limit: int) -> bytes:
