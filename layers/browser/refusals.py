@@ -11,8 +11,11 @@ from mirrorbot import Json
 from mirrorbot.data.text import brief
 
 # Sites use alerts for both success and errors. If neither the style nor a marked field says which, the words decide.
-_COMPLAINS = r"(?i)\b(error|invalid|must|required|failed|cannot|could not|not|already|too (short|long|many))\b"
-_THANKS = r"(?i)(?<!not )(?<!not be )\b(saved|created|added|updated|sent|received|thanks?|success(fully)?)\b"
+_THANKS = r"saved|created|added|updated|sent|received|thanks?|success(fully)?"
+_COMPLAINS = (
+    r"error|invalid|must|required|failed|unable|cannot|not|\w+n['’]t|already|too (short|long|many)"
+    rf"|(nothing|no [a-z]+) (was|were|has been|have been) ({_THANKS})"
+)
 
 
 class Refusal(NamedTuple):
@@ -64,6 +67,7 @@ def _tone(message: Json, typed: list[str]) -> str:
     text = message["text"]
     for value in typed:
         text = re.sub(rf"(?<!\w){re.escape(value)}(?!\w)", " ", text)
-    if re.search(_THANKS, text):
-        return "success"
-    return "error" if re.search(_COMPLAINS, text) else ""
+    # The first such word decides: "It has not been saved", but "Account created. The user must confirm it."
+    if not (first := re.search(rf"(?i)\b((?P<complaint>{_COMPLAINS})|{_THANKS})\b", text)):
+        return ""
+    return "error" if first["complaint"] else "success"
