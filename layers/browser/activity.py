@@ -33,7 +33,7 @@ class Activity:
         """Why it is not known whether the site has taken a write."""
         self.has_navigated = False
         self.writes = 0
-        """Requests other than GET that went out, less those that the site refused."""
+        """Requests other than reads that went out, less those that the site refused."""
         self.was_turned_down = False
         """Whether the site refused a write, or we dismissed its question."""
 
@@ -120,10 +120,11 @@ class Activity:
         request, method, url = event["requestId"], event["request"]["method"], event["request"]["url"]
         if event["type"] == "Document":
             self.ended(f"start {event.get('frameId')}")
-        is_our_write = method != "GET" and self._origin and origin_of(url) == self._origin
+        is_a_write = method not in ("GET", "HEAD", "OPTIONS")
+        is_our_write = is_a_write and self._origin and origin_of(url) == self._origin
         if is_the_page or is_our_write:
             self._vital[request] = f"{method} {clip(url.partition('?')[0], 200)}"
-        if method != "GET" and "redirectResponse" not in event:
+        if is_a_write and "redirectResponse" not in event:
             self.writes += 1
         self.expect(request, self._answer_seconds if request in self._vital else self._load_seconds)
 
