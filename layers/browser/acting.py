@@ -5,14 +5,14 @@ from typing import Any
 
 from . import arriving, finding, handoff, keys, refusals, screenshots, transferring
 from .activity import Activity
-from .browser import Browser, go_to
+from .browser import Browser
 from .elements import Element
 from .pipe import Rejected
 from .previews import ORIGIN, target_of, text_of
 from .retrying import Ambiguous, Mismatch, NotDone, NotYet, Place, retry
 from mirrorbot import Json
 from mirrorbot.data.text import brief, clip, show
-from mirrorbot.lib.web_address import WebAddress, origin_of
+from mirrorbot.lib.web_address import origin_of
 from mirrorbot.plugin.context import Approving
 
 SCROLL_STEP = 0.8  # as a fraction of the window's height
@@ -36,7 +36,7 @@ class Action:
         else:
             for popup in tabs.popups:
                 tabs.close(popup)
-        go_to(self.browser, str(WebAddress.of(self.command["url"])), self.command.get("viewport"))
+        self.browser.open(self.command)
 
     def read(self) -> None:
         if "target" not in self.command:

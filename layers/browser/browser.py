@@ -16,6 +16,7 @@ from mirrorbot import Json
 from mirrorbot.data.text import clip, show
 from mirrorbot.lib.errors import Failed
 from mirrorbot.lib.settings import Settings
+from mirrorbot.lib.web_address import WebAddress
 
 LONGEST_OUTLINE, OUTLINE_AFTER_AN_ACTION = 200_000, 4000  # characters
 READING_TRIES = 3
@@ -63,6 +64,17 @@ class Browser:
         self._chromium.close()
         self.setup = self.setup._replace(is_headed=True)
         self._start()
+
+    def open(self, command: Json) -> None:
+        """Go to the address of a `browser.open`.
+
+        Chromium keeps the page, with all that was typed, if only the part after a `#` differs. That suits a jump to an
+        anchor, but not a call that asks for the same address again, or for the page `afresh`.
+        """
+        url, viewport = str(WebAddress.of(command["url"])), command.get("viewport")
+        if "#" in url and (command.get("afresh") or url == self._last_seen.url):
+            go_to(self, "about:blank", viewport)  # a reload might send a form again
+        go_to(self, url, viewport)
 
     def nodes(self, frames: list[Frame]) -> list[outline.Node]:
         """Read the frames for an outline, and remember any password that their fields hold."""

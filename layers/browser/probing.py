@@ -6,7 +6,7 @@ import time
 
 from . import finding, running
 from .acting import require_accepts_text
-from .browser import Browser, go_to
+from .browser import Browser
 from .chromium import InUse
 from .elements import Element
 from .pipe import Gone, Rejected
@@ -14,7 +14,6 @@ from .previews import ORIGIN
 from .retrying import Ambiguous, Mismatch, NotDone, NotYet, Place, retry
 from mirrorbot import Json
 from mirrorbot.lib.errors import Failed
-from mirrorbot.lib.web_address import WebAddress
 from mirrorbot.plugin.commands import Result
 from mirrorbot.plugin.context import Context
 
@@ -37,7 +36,7 @@ def _open(s: Context, command: Json) -> Result:
         folder = s.memo["spare profile"] = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
         browser = running.start(s, folder.name)
     browser.tabs.reset_activity()
-    go_to(browser, str(WebAddress.of(command["url"])), command.get("viewport"))
+    browser.open(command)
     activity = browser.tabs.reset_activity()
     # All of the page's elements share one deadline. Otherwise each missing one would take a whole timeout.
     s.scratch["deadline"] = time.monotonic() + browser.setup.timeout / 2

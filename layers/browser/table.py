@@ -79,7 +79,7 @@ def _for_flows(name: str) -> Json:
     pixels = {"type": "integer", "minimum": 1, "maximum": 10_000}
     size = {"type": "array", "items": pixels, "minItems": 2, "maxItems": 2}
     arguments: dict[str, Json] = {
-        "browser.open": {"viewport": size},
+        "browser.open": {"viewport": size, "afresh": {"type": "boolean"}},
         "browser.read": {**finding, **arriving},
         "browser.click": {**finding, **arriving, **sending, "checked": {"type": "boolean"}},
         "browser.type": {**finding, **arriving, "secret": {"type": "string", "minLength": 1}},

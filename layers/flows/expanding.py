@@ -75,12 +75,20 @@ def _calls(saved: Flow, s: Proposing, command: Json) -> list[Json]:
     calls = []
     for number, row in enumerate(table["rows"], table["first"]):
         try:
-            calls += [template.filled(call, {**given, **row}) for call in saved.calls]
+            calls += _starting_afresh([template.filled(call, {**given, **row}) for call in saved.calls])
         except Refused as error:
             raise Refused(f"row {number}: {error}" if ROWS_GIVEN in command else str(error)) from None
     taking = [at for at, call in enumerate(saved.calls) if template.names_in(call) & saved.parameters.keys()]
     s.scratch.update(run={"steps": len(saved.calls), "last_value_at": max(taking, default=0)}, command=command, held=0)
     return calls
+
+
+def _starting_afresh(row: list[Json]) -> list[Json]:
+    """Have the row's first address loaded even if it has a `#`, or the last row's form would still be filled in."""
+    opening = next((call for call in row if call["cmd"] == "browser.open"), {})
+    if "#" in str(opening.get("url")):
+        opening["afresh"] = True
+    return row
 
 
 @contextmanager
