@@ -2,6 +2,7 @@
 
 import os
 import re
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 from mirrorbot import Json
@@ -10,7 +11,9 @@ from mirrorbot.lib import strictjson, user_files
 from mirrorbot.lib.errors import BadInput
 from mirrorbot.lib.settings import Settings
 
-_LAUNCHERS = r"-.*|npx|uvx?|pipx|bunx?|deno|node|python[\d.]*|docker|npm|run|exec|cmd|/c"
+_LAUNCHERS = r"npx|uvx?|pipx|bunx?|deno|node|python[\d.]*|docker|npm|env|run|exec|cmd"
+_OPTIONS = r"-.*|/c|\w+=(?!=).*"  # and variables, as in `env NAME=value`
+_FLAGS_BEFORE_A_SECRET = r"(?i)-e|--env|--[\w-]*(key|token|secret|password)"
 OLD_SSE = "the old SSE transport is not supported; try the server's /mcp address"
 OAUTH = 'OAuth is not supported; if the server takes a token, give it under "headers" in mcp.json'
 # Editors that write this file allow comments and trailing commas in it.
@@ -68,10 +71,19 @@ def _wrapped(words: list[str], folder: str) -> Entry:
     """Make the entry for a proxy's server, named after its program: `npx @scope/server-git@1` becomes `git`."""
     if len(words) == 1 and (address := re.match(r"https?://(?:[^/]*@)?([^/:?]+)", words[0])):
         return Entry(address[1], [], {}, url=words[0])
-    program = next((word for word in words if not re.fullmatch(_LAUNCHERS, os.path.basename(word) or word)), "")
-    name = re.sub(r"(?<=.)@.*|\.\w+$", "", program).removesuffix("/mcp").replace("\\", "/").rpartition("/")[2]
+    name = re.sub(r"\.\w+$", "", _program_in(words)).removesuffix("/mcp").replace("\\", "/").rpartition("/")[2]
     name = re.sub(r"^((mcp|server)[-_])+|([-_](mcp|server))+$|[^\w-]", "", name)
     return Entry(name[:40] or "server", words, {}, folder, stateful=True)
+
+
+def _program_in(words: list[str]) -> str:
+    """Return the word that names the server, without a version or anything that may be secret. The name is logged."""
+    for before, word in pairwise(["", *words]):
+        is_an_option = re.fullmatch(_OPTIONS, word, re.DOTALL) or re.fullmatch(_FLAGS_BEFORE_A_SECRET, before)
+        if not (is_an_option or re.fullmatch(_LAUNCHERS, os.path.basename(word))):
+            without_login = re.sub(r"(?<=://)[^/]*@", "", word)
+            return re.sub(r"(?s)(?<=.)[@=?].*", "", without_login)
+    return ""
 
 
 def parse(text: str, path: str) -> Config:
