@@ -144,11 +144,11 @@ def _entry(name: str, entry: Json) -> Entry:
     if url:
         return Entry(name, [], {}, "", allow, _flag(entry, "stateful"), url, tuple(mapping("headers").items()))
     require(
-        isinstance(arguments, list) and all(map(_is_usable_text, [program, *arguments])),
+        isinstance(arguments, list) and all(_is_usable_text(_scalar_as_text(word)) for word in (program, *arguments)),
         '"args" must be a list of text',
     )
     require(isinstance(folder, str) and _is_usable_text(folder), '"cwd" must be a folder')
-    command = [str(word) for word in (program, *arguments)]
+    command = [str(_scalar_as_text(word)) for word in (program, *arguments)]
     if not (isinstance(env_file, str) and _is_usable_text(env_file)):
         env_file = brief(env_file)  # reported later as a missing file, which skips only this server
     return Entry(name, command, mapping("env"), folder, allow, _flag(entry, "stateful"), env_file=env_file)
@@ -164,6 +164,6 @@ def _is_usable_text(value: Any) -> bool:
 
 
 def _flag(holder: Json, key: str) -> bool:
-    if not isinstance(holder.get(key, False), bool):
+    if not isinstance(holder.get(key), bool | None):
         raise ValueError(f'"{key}" must be true or false, not {brief(holder[key])}')
     return bool(holder.get(key))
