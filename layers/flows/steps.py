@@ -79,10 +79,22 @@ class Steps:
 
     def fill(self, locator: Locator, value: str, is_a_list: bool = False) -> None:
         """Add a call that fills a field. It replaces the click, keys and partial values that led up to it."""
-        while self.is_on(locator) or _is_editing(self.last):
+        self._pop_editing_keys()
+        while self.is_on(locator):
             self.calls.pop()
+            keys = self._pop_editing_keys()
+            # Keys that follow typing may spell a password. Any others before the click went to another element.
+            if not self.is_on(locator) and self.last["cmd"] != "browser.type":
+                self.calls += keys
+                break
         about = {FIELD: {"name": locator.name or locator.field, "is_password": locator.is_password}}
         self.add("select" if is_a_list else "type", locator, **{"option" if is_a_list else "text": value}, **about)
+
+    def _pop_editing_keys(self) -> list[Json]:
+        keys: list[Json] = []
+        while _is_editing(self.last):
+            keys.insert(0, self.calls.pop())
+        return keys
 
     def upload(self, locator: Locator, value: str) -> None:
         """Add an upload. A browser records only the file's name, which becomes the default path."""
