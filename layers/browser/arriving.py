@@ -27,11 +27,11 @@ def _path(url: str) -> list[str]:
 
 
 def _is_like(path: list[str], recorded: list[str]) -> bool:
-    """Return whether the paths match. A recorded part with a digit in it is taken for an ID, and matches anything."""
+    """Return whether the paths match. A recorded part matches anything if it is `*`, or has a digit as an ID does."""
     if len(path) != len(recorded):
         return False
     return all(
-        _pattern(ours) == _pattern(theirs) or re.search(r"\d", theirs)
+        _pattern(ours) == _pattern(theirs) or theirs == "*" or re.search(r"\d", theirs)
         for ours, theirs in zip(path, recorded, strict=True)
     )
 

@@ -1,7 +1,8 @@
 """What both kinds of recording become: browser calls, with each typed value a parameter."""
 
+import unicodedata
 from typing import NamedTuple
-from urllib.parse import urlsplit
+from urllib.parse import unquote, urlsplit
 
 from . import flow, secret_fields, template
 from .flow import Flow
@@ -13,6 +14,7 @@ from mirrorbot.lib.tables import key_of
 from mirrorbot.lib.web_address import WebAddress, origin_of
 
 SHORTEST_IN_A_TITLE = 2  # characters of a typed value, for it to be looked for in a page's title
+APOSTROPHES = "'’"
 
 
 class Locator(NamedTuple):
@@ -170,7 +172,8 @@ def _parameter(parameters: dict[str, str], label: str, value: str) -> str:
 def _parameterise_echoes(call: Json, parameters: dict[str, str], secrets: list[str]) -> None:
     """Put parameters where typed values reappear: in a clicked suggestion, or in the next page's title and address.
 
-    An expected page that holds a secret is dropped.
+    A part of the address that respells a value becomes `*`, since each site has its own rules for that. An expected
+    page that holds a secret is dropped.
     """
     typed = {name: value for name, value in parameters.items() if len(value) >= SHORTEST_IN_A_TITLE}
     target = call.get("target", {})
@@ -182,5 +185,16 @@ def _parameterise_echoes(call: Json, parameters: dict[str, str], secrets: list[s
         target["name"] = template.with_parameters(target, typed)["name"]
     if "leads_to" in call:
         expected = call["leads_to"] = template.with_parameters(call["leads_to"], typed)
-        if any(value in text for value in secrets for text in (expected["title"], urlsplit(expected["url"]).path)):
+        path = urlsplit(expected["url"]).path
+        if any(value in text for value in secrets for text in (expected["title"], path)):
             del call["leads_to"]
+            return
+        slugs = [_slug(value) for value in typed.values() if key_of(value)]
+        parts = ["*" if any(slug in _slug(unquote(part)) for slug in slugs) else part for part in path.split("/")]
+        expected["url"] = expected["url"].removesuffix(path) + "/".join(parts)
+
+
+def _slug(text: str) -> str:
+    """Return the words as an address would spell them, each between underscores: `Zoë's Bar` gives `_zoes_bar_`."""
+    letters = (char for char in unicodedata.normalize("NFKD", text) if not unicodedata.combining(char))
+    return f"_{key_of(''.join(char for char in letters if char not in APOSTROPHES))}_"
