@@ -31,7 +31,14 @@ def read(recording: Json) -> Steps:
                 is_of_the_page = not step.get("frame") and (steps.last is not before or step["type"] == "keyUp")
                 if event.get("type") == "navigation" and is_of_the_page:
                     steps.leads_to(str(event.get("url", "")), str(event.get("title") or ""))
+        if step["type"] not in ("keyDown", "keyUp") or step.get("assertedEvents"):
+            held = {key for key in held if _is_released(key, recording["steps"][number:])}
     return steps
+
+
+def _is_released(key: str, later: list[Json]) -> bool:
+    """Return whether the key's next step lets go of it. After Alt+Tab, another window gets the keyUp."""
+    return next((step["type"] == "keyUp" for step in later if step.get("key") == key), False)
 
 
 def _take(steps: Steps, step: Json, held: set[str], which: str) -> str | None:
