@@ -54,10 +54,10 @@ def _command(saved: Flow, table: Table) -> Command:
 
 def _obstacle(saved: Flow, table: Table) -> str | None:
     """Return why the flow cannot run, if a built-in command is missing. A user's commands join the table later."""
-    missing = {call["cmd"] for call in saved.calls} - table.keys()
-    if any(name.startswith("browser.") for name in missing):
+    missing = [call for call in saved.calls if call["cmd"] not in table]
+    if any(map(flow.is_for_the_browser, missing)):
         return NO_BROWSER
-    return "it needs the robot; set MIRROR_ROBOT=on" if missing & MOVES.keys() else None
+    return "it needs the robot; set MIRROR_ROBOT=on" if any(call["cmd"] in MOVES for call in missing) else None
 
 
 def _calls(saved: Flow, s: Proposing, command: Json) -> list[Json]:

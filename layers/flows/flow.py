@@ -37,6 +37,11 @@ class Flow(NamedTuple):
         return list(dict.fromkeys(str(call["secret"]) for call in self.calls if _is_secret(call)))
 
 
+def is_for_the_browser(call: Json) -> bool:
+    """An MCP server may be named `browser` too, but its tools take `args`."""
+    return call["cmd"].startswith("browser.") and "args" not in call
+
+
 def _is_secret(call: Json) -> bool:
     return call["cmd"] == "browser.type" and "secret" in call
 

@@ -1,7 +1,7 @@
 """`flow save`: the calls that items carried out become a flow."""
 
 from . import secret_fields, template
-from .flow import Flow, is_a_parameter
+from .flow import Flow, is_a_parameter, is_for_the_browser
 from mirrorbot import Json
 from mirrorbot.data.text import brief
 from mirrorbot.lib.errors import BadInput, GateClosed
@@ -65,11 +65,14 @@ def _with_origins(done: list[tuple[Json, str]]) -> list[Json]:
     """Add an `origin` to each browser call that ran on another origin than the opened one, as after a redirect."""
     calls, opened, current = [], "", ""
     for command, url in done:
+        if not is_for_the_browser(command):
+            calls.append(command)
+            continue
         if command["cmd"] == "browser.open":
             opened = origin_of(command["url"])
-        elif command["cmd"].startswith("browser.") and not opened:
+        elif not opened:
             raise BadInput(f"{command['cmd']} would have no page; also give the ID of the item that opened it, first")
-        elif command["cmd"].startswith("browser.") and current not in ("", opened):
+        elif current not in ("", opened):
             command = {**command, "origin": command.get("origin", current)}
         calls.append(command)
         current = origin_of(url) or current

@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Sequence
 from urllib.parse import unquote_plus
 
+from .flow import is_for_the_browser
 from mirrorbot import Json
 from mirrorbot.data.text import brief
 from mirrorbot.lib.errors import BadInput
@@ -28,8 +29,8 @@ def taken_out(calls: list[Json], also: Sequence[str], but_not: Sequence[str] = (
 
     `also` names further fields that are secret, and `but_not` names fields that only seem so.
     """
-    typed = [call for call in calls if call["cmd"] == "browser.type" and "secret" not in call]
-    typed = [call for call in typed if _name_of(call) not in map(key_of, but_not)]
+    typed = [call for call in calls if call["cmd"] == "browser.type" and is_for_the_browser(call)]
+    typed = [call for call in typed if "secret" not in call and _name_of(call) not in map(key_of, but_not)]
     if unknown := set(map(key_of, also)) - {_name_of(call) for call in typed}:
         raise BadInput(f"--secret: nothing is typed into a field {brief(min(unknown))}")
     variables: dict[str, str] = {}
@@ -56,7 +57,7 @@ def _is_named_by_a_secret(call: Json, fields: list[Json]) -> bool:
 
     The Recorder names a click on a field that has no label by the start of the field's value.
     """
-    if not call["cmd"].startswith("browser."):  # another command's `target` can be anything
+    if not is_for_the_browser(call):  # another command's `target` can be anything
         return False
     name, selectors = call.get("target", {}).get("name", ""), call.get("selectors", [])
     start = name.removesuffix("…")
