@@ -1,5 +1,7 @@
 """`flow save`: the calls that items carried out become a flow."""
 
+import re
+
 from . import secret_fields, template
 from .flow import Flow, is_a_parameter, is_for_the_browser
 from mirrorbot import Json
@@ -11,7 +13,7 @@ from mirrorbot.plugin.context import Context
 from mirrorbot.store.records import Item
 
 # These commands refer to one past moment, so repeating them would mean nothing.
-_NOT_REPEATABLE = ("more", "file.restore", "browser.tabs")
+_NOT_REPEATABLE = r"more|file\.restore|browser\.tabs|review\.\w+"
 ITEMS_SEARCHED = 20
 
 
@@ -56,7 +58,7 @@ def _done(item: Item) -> list[tuple[Json, str]]:
         for call, result in zip(item.calls, item.results, strict=False)
         if result.outcome == "done"
         and call.kind not in commands.TALK
-        and call.name not in _NOT_REPEATABLE
+        and (call.layer == "tools" or not re.fullmatch(_NOT_REPEATABLE, call.name))
         and not call.record.get("new")
     ]
 
