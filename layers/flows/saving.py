@@ -26,6 +26,11 @@ def from_items(s: Context, name: str, ids: list[str], parameters: dict[str, str]
     for parameter, value in parameters.items():
         if not is_a_parameter(parameter) or not value:
             raise BadInput(f"--param needs a value, and a name other than cmd and why, not {brief(parameter)}")
+        if (twin := next(other for other in parameters if parameters[other] == value)) != parameter:
+            raise BadInput(
+                f"--param {twin} and {parameter} have the same value, so they cannot be told apart; "
+                "do the job with different values, or save one and add the other in the flow's file"
+            )
         if any(parameter in template.names_in(call) for call in calls):
             raise BadInput(f"a call holds the text {{{{{parameter}}}}} already; give the parameter another name")
     calls = [template.with_parameters(call, parameters) for call in calls]
