@@ -39,7 +39,7 @@ class Flow(NamedTuple):
 
 def is_for_the_browser(call: Json) -> bool:
     """An MCP server may be named `browser` too, but its tools take `args`."""
-    return call["cmd"].startswith("browser.") and "args" not in call
+    return str(call.get("cmd")).startswith("browser.") and "args" not in call
 
 
 def _is_secret(call: Json) -> bool:

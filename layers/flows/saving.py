@@ -35,7 +35,7 @@ def from_items(s: Context, name: str, ids: list[str], parameters: dict[str, str]
             raise BadInput(f"a call holds the text {{{{{parameter}}}}} already; give the parameter another name")
     calls = [template.with_parameters(call, parameters) for call in calls]
     if unused := [name for name in parameters if not any(name in template.names_in(call) for call in calls)]:
-        raise BadInput(f"--param {unused[0]}: its value appears in none of the calls, or only as a secret")
+        raise BadInput(f"--param {unused[0]}: its value appears in none of the calls, or only as a secret, role or nth")
     about = items[0].command.get("why") if items[0].is_batch else ""
     return Flow(name, str(about or ""), parameters, calls, [])
 

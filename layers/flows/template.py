@@ -5,12 +5,15 @@ from collections.abc import Callable, Mapping
 from typing import Any
 from urllib.parse import quote, quote_plus
 
+from .flow import is_for_the_browser
 from mirrorbot import Json
 from mirrorbot.data.text import brief
 from mirrorbot.lib import strictjson
 from mirrorbot.lib.errors import Refused
 
 _PLACEHOLDER = r"\{\{([^{}:\s]+)(:url|:number)?\}\}"
+# A browser call's other keys, such as `nth`, `role` and `selectors`, equal a parameter's value only by chance.
+_BROWSERS_DATA = ("url", "origin", "title", "name", "text", "option", "path", "reply")
 
 
 def filled(call: Json, values: Mapping[str, str]) -> Json:
@@ -21,7 +24,7 @@ def filled(call: Json, values: Mapping[str, str]) -> Json:
             return found[0]
         return quote(values[found[1]], safe="", errors="replace") if found[2] == ":url" else values[found[1]]
 
-    def fill(value: Any) -> Any:
+    def fill(key: str, value: Any) -> Any:
         if not isinstance(value, str):
             return value
         whole = re.fullmatch(_PLACEHOLDER, value)
@@ -41,7 +44,9 @@ def with_parameters(call: Json, values: Mapping[str, str]) -> Json:
     plain = {value: f"{{{{{name}}}}}" for name, value in values.items()}
     in_urls = {spell(value): f"{{{{{name}:url}}}}" for name, value in values.items() for spell in _URL_SPELLINGS}
 
-    def replace(value: Any) -> Any:
+    def replace(key: str, value: Any) -> Any:
+        if is_for_the_browser(call) and key not in _BROWSERS_DATA:
+            return value
         if isinstance(value, str):
             site = re.match(r"https?://[^/?#]*", value)
             if not site or any(each.startswith(site[0]) for each in plain):
@@ -63,12 +68,9 @@ def _with_placeholders(text: str, placeholders: Mapping[str, str]) -> str:
     return re.sub(rf"(?<![^\W_])(?:{longest_first})(?![^\W_])", lambda found: placeholders[found[0]], text)
 
 
-def _changed(call: Json, change: Callable[[Any], Any]) -> Json:
-    """Apply `change` to every value, however deep, except the command's name."""
-    return {
-        key: each if key == "cmd" else strictjson.mapped(each, lambda _, leaf: change(leaf))
-        for key, each in call.items()
-    }
+def _changed(call: Json, change: Callable[[str, Any], Any]) -> Json:
+    """Apply `change(key, value)` to every value, however deep, except the command's name."""
+    return {key: each if key == "cmd" else strictjson.mapped(each, change, key) for key, each in call.items()}
 
 
 def _number(name: str, text: str) -> int | float:
