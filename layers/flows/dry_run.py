@@ -50,6 +50,8 @@ class _Prober:
         self._known: dict[str, Result] = {}
         self._first_row: list[Result] = []
         self._has_left = self._may_differ = self._may_have_grown = self.has_probed = False
+        self._is_elsewhere = False
+        """Whether the current row has opened another address than the first row."""
 
     def result(self, call: Call) -> Result:
         can_probe = self._gate.can_probe(call)
@@ -61,6 +63,10 @@ class _Prober:
     def _of_a_later_row(self, call: Call) -> Result:
         place = (call.number - 1) % self._size
         first_command, first_result = self._item.calls[place].command, self._first_row[place]
+        if call.name == "browser.open":
+            self._is_elsewhere = call.command != first_command
+        if self._is_elsewhere:
+            return Result("skipped", "on another page")
         if call.name == "browser.open" or first_result.outcome == "skipped":
             return first_result if call.command == first_command else Result("skipped", "on another page")
         if "by" in first_result.facts and call.command["target"] == first_command["target"]:
