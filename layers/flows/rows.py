@@ -1,7 +1,7 @@
 """From the arguments of `flow run` to its command. All that can be wrong with the table is named here."""
 
-from collections import Counter
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 
 from . import runs
 from .expanding import ROWS_GIVEN
@@ -15,6 +15,7 @@ from mirrorbot.lib.tables import Table, key_of
 from mirrorbot.plugin.context import Context
 
 Rows = list[dict[str, str]]
+Key = tuple[str, ...]  # what identifies a row: its value for each of the flow's parameters
 
 
 def pairs(flag: str, given: list[str] | None) -> dict[str, str]:
@@ -36,9 +37,15 @@ def command_for(s: Context, saved: Flow, arguments: Json, from_row: int | None, 
     first = 1 if from_row is None else from_row
     if not 1 <= first <= len(rows):
         raise BadInput(f"--from-row must be from 1 to {len(rows)}; rows count from the first below the header")
-    if earlier := runs.earlier(s, saved.name):
-        remarks += _compare_with_earlier(earlier, rows, first, may_repeat=from_row is not None or is_dry)
     given = {**arguments, "subject": saved.name, "rows": path}
+    if earlier := runs.earlier(s, saved.name):
+        last, keys = _last_over_this_table(earlier, given, fixed), [_key(saved, {**fixed, **row}) for row in rows]
+        sure = _known(saved, [row for run in earlier for row in run.through], keys)
+        sent = _known(saved, [row for run in earlier for row in (*run.through, run.doubt) if row], keys)
+        if not (from_row or is_dry) and last.stopped and sent:
+            advice = _resume_advice(set(sure), set(sent), len(rows))
+            raise Refused(f"{_gone_through(sent)} that stopped; {advice}; --from-row 1 sends all again")
+        remarks += _warnings(set(sent), first, is_going_on=bool(last.stopped))
     table = {"first": first, "rows": rows[first - 1 :], "arguments": given, "remarks": remarks}
     return {"cmd": saved.command, **fixed, ROWS_GIVEN: table}
 
@@ -82,20 +89,27 @@ def _remarks(saved: Flow, table: Table, wanted: list[str]) -> Iterator[str]:
         )
 
 
-def _compare_with_earlier(earlier: list[runs.Run], rows: Rows, first: int, may_repeat: bool) -> list[str]:
-    """Return warnings about rows that would be sent twice, or never. After a stopped run, a repeat may be refused."""
-    sure = _known([row for run in earlier for row in run.through], rows)
-    sent = _known([row for run in earlier for row in (*run.through, run.doubt) if row], rows)
-    warnings = []
-    if repeated := sorted(number for number in sent if number >= first):
-        what = f"{row_numbers(repeated)} may have gone through already, in an earlier run"
-        if earlier[0].stopped and not may_repeat:
-            advice = _resume_advice(sure, sent, len(rows))
-            raise Refused(f"{what} that stopped; {advice}; --from-row 1 sends all again")
-        warnings.append(f"WARNING: {what}")
-    if earlier[0].stopped and (passed := [number for number in range(1, first) if number not in sent]):
-        warnings.append(f"WARNING: --from-row {first} leaves out {row_numbers(passed)}, which no recent run has sent")
-    return warnings
+def _last_over_this_table(earlier: list[runs.Run], given: Json, fixed: dict[str, str]) -> runs.Run:
+    """Return the latest run with this table and `--set`. If there is none, the table may have been renamed."""
+    with_a_table = [run for run in earlier if run.table]
+    same = [
+        run
+        for run in with_a_table
+        if run.fixed == fixed and all(run.table["arguments"].get(key) == given[key] for key in ("rows", "sheet"))
+    ]
+    return (same or with_a_table or earlier)[0]
+
+
+def _warnings(sent: set[int], first: int, is_going_on: bool) -> Iterator[str]:
+    """Yield warnings about rows that would be sent twice, or never."""
+    if repeated := [number for number in sent if number >= first]:
+        yield f"WARNING: {_gone_through(repeated)}"
+    if is_going_on and (passed := [number for number in range(1, first) if number not in sent]):
+        yield f"WARNING: --from-row {first} leaves out {row_numbers(passed)}, which no recent run has sent"
+
+
+def _gone_through(numbers: Iterable[int]) -> str:
+    return f"{row_numbers(sorted(numbers))} may have gone through already, in an earlier run"
 
 
 def _resume_advice(sure: set[int], sent: set[int], count: int) -> str:
@@ -105,12 +119,13 @@ def _resume_advice(sure: set[int], sent: set[int], count: int) -> str:
     return runs.as_advice(runs.resume_choices(row, count, is_in_doubt=row in sent))
 
 
-def _known(sent: list[runs.Row], rows: Rows) -> set[int]:
-    """Return the current numbers of the rows that were sent. They match by value, as the table may have been edited."""
-    left = Counter(frozenset(row.values.items()) for row in sent)
-    numbers = set()
-    for number, row in enumerate(rows, 1):
-        if left[key := frozenset(row.items())]:
-            left[key] -= 1
-            numbers.add(number)
-    return numbers
+def _key(saved: Flow, values: Json) -> Key:
+    return tuple(values.get(name, default) for name, default in saved.parameters.items())
+
+
+def _known(saved: Flow, earlier: list[runs.Row], keys: list[Key]) -> dict[int, runs.Row]:
+    """Return earlier rows by their place among `keys`, from 1. They match by value, as the table may have changed."""
+    left = defaultdict[Key, list[runs.Row]](list)
+    for row in earlier:
+        left[_key(saved, row.values)].append(row)
+    return {number: left[key].pop() for number, key in enumerate(keys, 1) if left[key]}

@@ -73,10 +73,12 @@ class Run:
     def __init__(self, item: Item, results: Sequence[Result]) -> None:
         self.item, self.flow = item, item.command["cmd"].removeprefix("flow.")
         self.table: Json = item.command.get(ROWS_GIVEN, {})
+        self.fixed = {name: value for name, value in item.command.items() if name not in ("cmd", ROWS_GIVEN)}
+        """The values for all rows, as `--set` gives them."""
         size, self._last_value_at = item.record[ROW_SHAPE]["steps"], item.record[ROW_SHAPE]["last_value_at"]
         self._steps = [Step(*pair) for pair in zip(item.calls, results, strict=True)]
         self.rows = [
-            Row(self.table.get("first", 1) + at, values, self._steps[at * size : (at + 1) * size])
+            Row(self.table.get("first", 1) + at, {**self.fixed, **values}, self._steps[at * size : (at + 1) * size])
             for at, values in enumerate(self.table.get("rows", [{}]))
         ]
         self.stopped = next((row for row in self.rows if row.stop), None)
