@@ -56,7 +56,7 @@ class _Prober:
     def result(self, call: Call) -> Result:
         can_probe = self._gate.can_probe(call)
         if call.number > self._size:
-            return self._of_a_later_row(call) if can_probe else Result()
+            return self._of_a_later_row(call) if can_probe and not call.obstacle else Result()
         self._first_row.append(self._of_the_first_row(call) if can_probe else Result())
         return self._first_row[-1]
 

@@ -12,11 +12,14 @@ from mirrorbot.lib.errors import Refused
 from mirrorbot.plugin.command_schemas import closed_object
 from mirrorbot.plugin.commands import MAX_CALLS, CallRefused, Command, Table
 from mirrorbot.plugin.context import Context, Proposing
+from mirrorbot.plugin.wording import with_obstacle
 from mirrorbot.robot.moves import MOVES
+from mirrorbot.store.records import OBSTACLE
 
 ROWS_GIVEN = "mirror.table"  # the argument by which `flow run` hands over its rows
 ROW_SHAPE = "mirror.flow"  # in an item: how its calls divide into rows
 NO_BROWSER = "it needs the browser; set MIRROR_BROWSER=on"
+STRUCK_BEFORE = "you struck it out in the run that stopped"
 
 
 def offered(s: Context, table: Table) -> Table:
@@ -36,8 +39,10 @@ def _command(saved: Flow, table: Table) -> Command:
             "rows": {"type": "array", "minItems": 1, "items": {"type": "object", "additionalProperties": text}},
             "arguments": {"type": "object"},
             "remarks": {"type": "array", "items": text},
+            "struck": {"type": "array", "items": {"type": "integer"}},
         }
     )
+    rows["required"].remove("struck")
     example = show({"cmd": saved.command, **dict.fromkeys(saved.parameters, "...")})
     about = escape(clip(saved.about or saved.name, 200))
     return Command(
@@ -112,6 +117,9 @@ def labelled(item: Json, s: Proposing) -> Json:
         if not table:
             return item
         number = table["first"] + (s.scratch["held"] - 1) // run["steps"]
+        if s.scratch["held"] in table.get("struck", ()):
+            title, newline, body = item["text"].partition("\n")
+            item = {**item, "text": with_obstacle(title, STRUCK_BEFORE) + newline + body, OBSTACLE: STRUCK_BEFORE}
         return {**item, "text": f"row {number}: {item['text']}"}
     del s.scratch["run"]
     count, _, calls = item["text"].partition("\n")

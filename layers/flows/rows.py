@@ -38,6 +38,7 @@ def command_for(s: Context, saved: Flow, arguments: Json, from_row: int | None, 
     if not 1 <= first <= len(rows):
         raise BadInput(f"--from-row must be from 1 to {len(rows)}; rows count from the first below the header")
     given = {**arguments, "subject": saved.name, "rows": path}
+    table: Json = {"first": first, "rows": rows[first - 1 :], "arguments": given, "remarks": remarks}
     if earlier := runs.earlier(s, saved.name):
         last, keys = _last_over_this_table(earlier, given, fixed), [_key(saved, {**fixed, **row}) for row in rows]
         sure = _known(saved, [row for run in earlier for row in run.through], keys)
@@ -45,8 +46,9 @@ def command_for(s: Context, saved: Flow, arguments: Json, from_row: int | None, 
         if not (from_row or is_dry) and last.stopped and sent:
             advice = _resume_advice(set(sure), set(sent), len(rows))
             raise Refused(f"{_gone_through(sent)} that stopped; {advice}; --from-row 1 sends all again")
-        remarks += _warnings(set(sent), first, is_going_on=bool(last.stopped))
-    table = {"first": first, "rows": rows[first - 1 :], "arguments": given, "remarks": remarks}
+        table["remarks"] += _warnings(set(sent), first, is_going_on=bool(last.stopped))
+        if from_row and (struck := _still_struck_out(saved, last, keys[first - 1 :])):
+            table["struck"] = struck
     return {"cmd": saved.command, **fixed, ROWS_GIVEN: table}
 
 
@@ -98,6 +100,13 @@ def _last_over_this_table(earlier: list[runs.Run], given: Json, fixed: dict[str,
         if run.fixed == fixed and all(run.table["arguments"].get(key) == given[key] for key in ("rows", "sheet"))
     ]
     return (same or with_a_table or earlier)[0]
+
+
+def _still_struck_out(saved: Flow, last: runs.Run, keys: list[Key]) -> list[int]:
+    """Return the new numbers of the calls that were struck out in the rows that the last run did not finish."""
+    unfinished = [row for row in last.rows if last.stopped and row.number >= last.stopped.number]
+    found = _known(saved, [row for row in unfinished if row.struck_steps], keys)
+    return [(place - 1) * len(saved.calls) + step for place, row in found.items() for step in row.struck_steps]
 
 
 def _warnings(sent: set[int], first: int, is_going_on: bool) -> Iterator[str]:

@@ -59,6 +59,10 @@ class Row(NamedTuple):
         return not self.stop and self._last.result.outcome == "skipped"
 
     @property
+    def struck_steps(self) -> list[int]:
+        return [number for number, step in enumerate(self.steps, 1) if step.result.outcome == "skipped"]
+
+    @property
     def _last(self) -> Step:
         """The step that finishes the row's work, which is the last one that does more than read."""
         return ([step for step in self.steps if step.call.preview.effect != READS] or self.steps)[-1]
@@ -132,7 +136,7 @@ class Run:
             ("went through less some calls", [row for row in self.through if not row.is_whole]),
             ("struck out", [row for row in self.rows if row.is_struck_out]),
             ("stopped", [self.stopped] if self.stopped else []),
-            ("not started", later),
+            ("not started", [row for row in later if not row.is_struck_out]),
         )
         said = [f"{row_numbers(row.number for row in rows)} {words}" for words, rows in kinds if rows]
         return f"{self.flow}: {', '.join(said if self.through else ['no row went through', *said])}"
