@@ -17,6 +17,9 @@ from mirrorbot.lib.settings import Settings
 from mirrorbot.model.endpoint import is_loopback
 from mirrorbot.store import files, locks
 
+# Among a config's fingerprints. A grant without it may be from before 0.12, when nothing in an entry was expanded.
+AS_EXPANDED = "as expanded"
+
 
 def record_path(settings: Settings) -> str:
     return os.path.join(settings.user_folder, "trusted.json")
@@ -37,9 +40,10 @@ def servers(settings: Settings, config: Config) -> tuple[dict[str, Server], dict
     fingerprints = _load(record_path(settings))["configs"].get(config.path, [])
     trusted, others = {}, {}
     for name, entry in config.entries.items():
-        if (server := expanding.expanded(entry, config, settings)).fingerprint in fingerprints:
+        server, plain = expanding.expanded(entry, config, settings), expanding.literally(entry, config)
+        if server.fingerprint in fingerprints:
             trusted[name] = server
-        elif (plain := expanding.literally(entry, config)).fingerprint in fingerprints:
+        elif plain.fingerprint in fingerprints and AS_EXPANDED not in fingerprints:
             warning = (
                 f"server {name} is trusted only as it is typed, so nothing in it is expanded until `tools --trust`"
             )
@@ -61,7 +65,7 @@ def grant(settings: Settings, config: Config) -> list[Server]:
     granted = [expanding.expanded(entry, config, settings) for entry in config.entries.values()]
     with locks.exclusive(path + ".lock"):
         record = _load(path)
-        record["configs"][config.path] = [server.fingerprint for server in granted]
+        record["configs"][config.path] = [AS_EXPANDED, *(server.fingerprint for server in granted)]
         files.save_record(path, record, indent=2)
     return granted
 
