@@ -14,6 +14,7 @@ from mirrorbot.lib.settings import Settings, tidy
 # VS Code and Cursor write ${env:NAME}; Claude Code ${NAME} and ${NAME:-default}; Gemini CLI also $NAME.
 _REFERENCE = r"\$\{([^{}]+)\}|\$([A-Z_][A-Z0-9_]*)\b"
 _VARIABLE = r"(env:)?(\w+)(?::-(.*))?"
+_ENV_LINE = r"""(?m)^[ \t]*(?:export[ \t]+)?([\w.-]+)[ \t]*=([ \t]*(?:"[^"]*"|'[^']*')|.*?)(?:[ \t]+#.*)?[ \t]*$"""
 _EDITORS_FOLDERS = (".vscode", ".cursor", ".gemini")
 
 
@@ -124,9 +125,8 @@ class _Reader:
             text = user_files.read_input(path, limit_mib=1)
         except BadInput as error:
             self.obstacle, text = str(error), ""
-        pattern = r"""(?m)^[ \t]*(?:export[ \t]+)?([\w.-]+)[ \t]*=[ \t]*("[^"]*"|'[^']*'|.*?)(?:[ \t]+#.*)?[ \t]*$"""
         ours = (*self._settings.own_key_variables, "MIRROR_WEB_TOKEN")
-        found = {name: tidy(value) for name, value in re.findall(pattern, text) if name not in ours}
+        found = {name: tidy(value) for name, value in re.findall(_ENV_LINE, text) if name not in ours}
         self.reads.append(f"the file {path}, for its variables {', '.join(found) or '(none)'}")
         return found
 
