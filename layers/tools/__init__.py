@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 import shutil
 from types import ModuleType
 from typing import cast
@@ -80,7 +81,11 @@ def checkup(s: Context) -> list[Finding]:
         entries = config.load(s.settings).servers.values()
     except BadInput as error:
         return [Finding("tools", "the MCP config cannot be used", str(error))]
-    programs = {each.name: each.command[0] for each in entries if each.command and each.command[0].isalnum()}
+    programs = {
+        each.name: each.command[0]
+        for each in entries
+        if each.command and re.fullmatch(r"[\w.+-]+", each.command[0]) and "PATH" not in each.env
+    }
     findings = []
     for name, program in programs.items():
         if found := shutil.which(program, path=s.settings.get("PATH")):
