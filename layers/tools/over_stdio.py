@@ -18,8 +18,9 @@ from mirrorbot.lib.child import Child
 from mirrorbot.lib.mcp import MAX_MESSAGE_MIB
 from mirrorbot.lib.settings import Settings
 
-# Limits on unrelated output while a request is open. A banner or some logging is normal, but this much is not.
-MAX_RUBBISH_LINES, MAX_OTHER_MESSAGES = 100, 20_000
+# The limit on unrelated messages while a request is open, and on plain lines before the server has spoken MCP.
+# Later plain lines are a tool's own prints, which only the timeout limits.
+MAX_UNRELATED_LINES = 20_000
 # A configured server inherits only these variables, so that no API key reaches it.
 INHERITED = (
     *("HOME", "LOGNAME", "PATH", "SHELL", "TERM", "USER", "LANG", "TMPDIR"),
@@ -35,7 +36,7 @@ class StdioChannel(Channel):
         super().__init__()
         self._child = _start(server, settings)
         self._outbox: queue.SimpleQueue[bytes] = queue.SimpleQueue()
-        self._last_rubbish, self._rubbish, self._others = "", 0, 0
+        self._last_rubbish, self._unrelated = "", 0
         # Writing has a thread too: a server that does not read would block us past any timeout.
         self._writer = threading.Thread(target=self._write, daemon=True)
         self._writer.start()
@@ -52,7 +53,7 @@ class StdioChannel(Channel):
 
     def _send(self, message: Json, headers: Mapping[str, str] | None = None) -> None:
         if "id" in message and "method" in message:
-            self._rubbish = self._others = 0
+            self._unrelated = 0
         self._outbox.put(json.dumps(message).encode() + b"\n")
 
     def _is_gone(self) -> bool:
@@ -68,19 +69,18 @@ class StdioChannel(Channel):
                 self._child.write(data)
 
     def _read(self) -> None:
-        end_reason = "exited"
+        end_reason, speaks_mcp = "exited", False
         for line in map(oversized.message_in, line_reader.in_pieces(self._child.read)):
             if line is None:
                 end_reason = f"sent a line of over {MAX_MESSAGE_MIB} MiB"
                 break
             if (kind := self._take(line)) is None:
                 self._last_rubbish = line[:200].decode(errors="replace").removesuffix("\n")
-            if self._open:  # count only during a request, since a server that runs for days may log all the time
-                if kind is None:
-                    self._rubbish += 1
-                elif kind == "other":
-                    self._others += 1
-            if self._rubbish > MAX_RUBBISH_LINES or self._others > MAX_OTHER_MESSAGES:
+            speaks_mcp |= kind is not None
+            # Count only during a request, since a server that runs for days may log all the time.
+            if self._open and (kind == "other" or not speaks_mcp):
+                self._unrelated += 1
+            if self._unrelated > MAX_UNRELATED_LINES:
                 end_reason = "floods its output"
                 break
         self._end(end_reason)
