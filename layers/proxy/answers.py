@@ -1,6 +1,11 @@
 """What a client is told. Some clients drop the `isError` flag, so the words themselves say whether anything ran."""
 
+import base64
+from contextlib import suppress
+from pathlib import Path
+
 from mirrorbot import Ending, Json, StillRunning, Ticket
+from mirrorbot.lib import images
 from mirrorbot.lib.errors import MirrorError, OutcomeUnknown
 from mirrorbot.lib.mcp import failed_result
 from mirrorbot.store.records import DENIED, WITHDRAWN
@@ -38,8 +43,11 @@ def of_error(error: MirrorError) -> Json:
     return unknown(str(error)) if isinstance(error, OutcomeUnknown) else not_offered(str(error))
 
 
-def of_ending(id: str, ending: Ending) -> Json:
+def of_ending(id: str, ending: Ending, home: str) -> Json:
     answer = _of_the_call(id, ending)
+    for path in ending.result.images if ending.result else ():
+        with suppress(OSError):  # the call has run, so the client must get its answer
+            answer = _with_block(answer, _image(Path(home, path).read_bytes()))
     return with_note(answer, ending.remark) if ending.remark else answer
 
 
@@ -61,7 +69,15 @@ def _of_the_call(id: str, ending: Ending) -> Json:
     return result.reply or {"result": {"content": [{"type": "text", "text": text}]}}
 
 
+def _image(data: bytes) -> Json:
+    return {"type": "image", "mimeType": f"image/{images.kind_of(data)}", "data": base64.b64encode(data).decode()}
+
+
 def with_note(answer: Json, note: str) -> Json:
+    return _with_block(answer, {"type": "text", "text": note})
+
+
+def _with_block(answer: Json, block: Json) -> Json:
     if not isinstance(content := answer.get("result", {}).get("content"), list):
         return answer
-    return {"result": {**answer["result"], "content": [*content, {"type": "text", "text": note}]}}
+    return {"result": {**answer["result"], "content": [*content, block]}}

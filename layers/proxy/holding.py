@@ -36,7 +36,7 @@ class _Held:
 
 class Holding:
     def __init__(self, owner: Owner, hold: float, settings: Settings) -> None:
-        self._owner, self._hold = owner, hold
+        self._owner, self._hold, self._home = owner, hold, settings.team_home
         # Kept answers are tied to the folder and the variables, since those can change which server a command starts.
         self._environment = controls.digest([settings.folder, sorted(settings.for_a_child().items())])
         self._held: dict[str, _Held] = {}
@@ -101,7 +101,7 @@ class Holding:
 
     def _await_the_decision(self, held: _Held, digest: str) -> None:
         ending = held.ticket.wait()
-        answer = answers.of_ending(held.ticket.first_id, ending)
+        answer = answers.of_ending(held.ticket.first_id, ending, self._home)
         with self._lock:
             listening = [request for request in held.requests if not request.is_cancelled]
             if not listening and ending.status in (DONE, DENIED):
