@@ -37,9 +37,15 @@ def body(request: Json, s: Proposing) -> Json:
 
 
 def check(s: Proposing, command: Json) -> str | None:
-    if command in _useless(s):
+    if command in _useless(s) and not (s.in_batch and s.scratch.get("may_have_opened_a_door")):
         return f"{describe(command)} had no effect here, and is refused until the pose changes"
     return None
+
+
+def hold(item: Json, s: Proposing) -> Json:
+    if s.in_batch and not item["steps"]:
+        s.scratch["may_have_opened_a_door"] = True
+    return item
 
 
 def after_run(s: Approving, command: Json, before: Pose) -> None:
