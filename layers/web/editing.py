@@ -3,16 +3,15 @@
 import json
 
 from mirrorbot import Command, GateClosed, Json
-from mirrorbot.plugin.commands import BATCH, CHANGES
+from mirrorbot.plugin.commands import BATCH
 from mirrorbot.plugin.context import Proposing
 from mirrorbot.store.records import BY_A_PROGRAM, Item
 
 
 def is_editable(item: Item) -> bool:
-    """Return False for a review or an undo. Their calls follow from what has happened, and can only be struck out."""
-    is_derived = item.is_batch and item.command["cmd"] != BATCH
-    is_an_undo = item.origin.stands_alone and all(call.preview.effect == CHANGES for call in item.calls)
-    return item.origin.by != BY_A_PROGRAM and not (is_derived and is_an_undo)
+    """Return False for a review, an undo or a prompt's answers. Their calls can only be struck out."""
+    is_derived = item.command["cmd"] in ("review.changes", "file.undo", "prompt.write")
+    return item.origin.by != BY_A_PROGRAM and not (item.is_batch and is_derived)
 
 
 def start(s: Proposing, id: str) -> Json:
