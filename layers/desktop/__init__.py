@@ -9,7 +9,7 @@ from typing import cast
 
 from mirrorbot import Command, Finding, Json, hook
 from mirrorbot.plugin.commands import Table, with_free_names
-from mirrorbot.plugin.context import Context
+from mirrorbot.plugin.context import Approving, Context
 from mirrorbot.plugin.controls import Screen
 
 SETTINGS = ("MIRROR_DESKTOP",)
@@ -51,9 +51,9 @@ def screen(s: Context) -> Screen | None:
     return cast(Screen | None, _table().screen_of(programs)) if programs and programs.has_a_folder("desktop") else None
 
 
-def recheck(s: Context, item: Json) -> str | None:
+def recheck(s: Approving, item: Json) -> str | None:
     """While the person has the desktop, the model may not reach it through its programs or files, nor end it."""
-    calls = item["command"]["calls"] if item["command"]["cmd"] == "batch" else [item["command"]]
+    calls = [item["command"]] if s.in_batch else [call.command for call in s.calls_to_run]
     if s.caller or not any(
         call["cmd"].startswith(_BLOCKED_WHILE_TAKEN) and call["cmd"] != "desktop.handoff" for call in calls
     ):
