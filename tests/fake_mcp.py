@@ -65,6 +65,8 @@ def call(id, text, token):
         time.sleep(0.1)
     while text.startswith("wait") and not os.path.exists(f"{folder}/go"):
         time.sleep(0.005)
+    if text == "chatty":
+        print("row done\n" * 30_000, flush=True)
     if text == "grow":
         TOOLS.append({"name": "grown", "inputSchema": {"type": "object"}})
         send(method="notifications/tools/list_changed")

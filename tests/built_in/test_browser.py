@@ -4,7 +4,8 @@ import os
 
 from support import LEFT, Case, batch, posix_only, talk
 
-from layers.browser import keys, masking
+from layers.browser import keys, masking, refusals
+from layers.browser.activity import Activity
 
 OPEN = {"cmd": "browser.open", "url": "https://Shop.example:443/a b?q=é#top"}
 SEND = {"cmd": "browser.click", "target": {"role": "button", "name": "Send"}}
@@ -106,3 +107,23 @@ class KeysAndMasking(Case):
     def test_a_password_is_masked_however_a_page_spells_it(self):
         said = 'a "b~ é | a \\"b~ é | a+%22b%7E+%C3%A9 | a%20%22b~%20%C3%A9 | 12 of 123'
         self.assertEqual(masking.masked(said, ['a "b~ é', "12", ""]), "[hidden] | " * 4 + "[hidden] of 123")
+
+    def test_an_alerts_first_telling_word_gives_its_tone(self):
+        for text, tone in (
+            ("The part has not been saved.", "error"),
+            ("The part couldn’t be saved.", "error"),
+            ("Bolt has already been added.", "error"),
+            ("No changes were saved.", "error"),
+            ("Account created. The user must confirm it.", "success"),
+            ("Invoice no 5 was sent.", "success"),
+            ("Nothing was found.", ""),
+        ):
+            self.assertEqual(refusals._tone({"style": "", "text": text}, []), tone, text)
+
+    def test_only_a_write_that_gets_an_error_fails_the_call(self):
+        for method, fails in (("HEAD", False), ("OPTIONS", False), ("PUT", True)):
+            activity, event = Activity(1, "https://shop.example"), {"requestId": "1", "type": "Fetch"}
+            request = {"method": method, "url": "https://shop.example/parts/bolt"}
+            activity.on_event("Network.requestWillBeSent", {**event, "request": request}, "")
+            activity.on_event("Network.responseReceived", {**event, "response": {"status": 404}}, "")
+            self.assertEqual((bool(activity.failure), activity.writes), (fails, 0))

@@ -69,3 +69,15 @@ class Pictures(Case):
         self.assertTrue(part.looks_like(changed_at(*((x, y) for x in (5, 6) for y in range(18)))))
         self.assertFalse(part.looks_like(changed_at((5, 5), (8, 5))))
         self.assertFalse(part.looks_like(part.ringed(10, 10)))
+
+
+class TakenOver(FolderCase):
+    layers = "all"
+
+    def test_no_call_of_a_flow_runs_if_a_later_one_is_blocked(self):
+        calls = [{"cmd": "left"}, {"cmd": "file.write", "path": "a", "text": ""}]
+        self.write("home/flows/job.json", json.dumps({"format": 1, "calls": calls}))
+        os.environ["MIRROR_ROBOT"] = "on"
+        self.ok("flow", "run", "job", "--execute")
+        self.patch(mock.patch("layers.desktop.screen", return_value=mock.Mock(is_taken=True)))
+        self.assert_fails(self.cli("approve"), 4, "you have the desktop")

@@ -14,6 +14,10 @@ def step(kind, *selectors, **more):
     return {"type": kind, "target": "main", "selectors": [[each] for each in selectors], **more}
 
 
+def pressed(key):
+    return [{"type": kind, "target": "main", "key": key} for kind in ("keyDown", "keyUp")]
+
+
 def element(id, tag, /, *children, **attributes):
     nodes = [{"type": 3, "id": id + 100, "textContent": each} if isinstance(each, str) else each for each in children]
     return {"type": 2, "id": id, "tagName": tag, "attributes": attributes, "childNodes": nodes}
@@ -96,6 +100,28 @@ class FromTheRecorder(ImportCase):
         self.assertEqual(flow["parameters"], {"part_number": "007", "qty": "5", "shelf": "B", "part_number_2": "008"})
         self.assertEqual(self.outline(flow)[0], ("type", "Part Number", "{{part_number}}"))
         self.assertEqual(self.outline(flow)[4:], [("press", None, "Control+Enter")])
+
+    def test_keys_that_went_to_another_element_are_kept_and_those_that_may_spell_a_password_are_not(self):
+        def filling(name):
+            typing = step("change", f"aria/{name}", f"#{name}", value=name * 2)
+            return step("click", f"aria/{name}", f"#{name}"), *pressed("x"), typing, *pressed("Home"), typing
+
+        steps = *filling("Password"), *pressed("Home"), *pressed("7"), *filling("Name"), *pressed("Tab"), *pressed(" ")
+        flow = self.imported(self.export(*steps, *filling("Town")))
+        self.assertEqual([each[-1] for each in self.outline(flow)], ["PASSWORD", "{{name}}", "Tab", " ", "{{town}}"])
+
+    def test_a_modifier_is_held_past_another_step_only_if_it_is_released_later(self):
+        typing, (down, up) = step("change", "#name", value="Ann"), pressed("Alt")
+        for later, key in (([], "Enter"), ([down, up], "Enter"), ([up], "Alt+Enter")):
+            flow = self.imported(self.export(down, typing, *pressed("Enter"), *later))
+            self.assertEqual(flow["calls"][-1]["key"], key)
+
+    def test_a_part_of_the_next_address_that_respells_a_typed_value_may_differ(self):
+        for value, slug in (("Bolt", "bolt"), ("Zoë's Bar", "zoes-bar"), ("Ann", "ann-smith")):
+            arrival = {"type": "navigation", "url": f"{self.site}/annual/{slug}/edit"}
+            steps = step("change", "#name", value=value), step("click", "aria/Save", assertedEvents=[arrival])
+            flow = self.imported(self.export(*steps))
+            self.assertEqual(flow["calls"][-1]["leads_to"]["url"], f"{self.site}/annual/*/edit")
 
     def test_steps_that_cannot_be_replayed_are_named_and_script_is_not_kept(self):
         ran = self.try_import(

@@ -4,6 +4,7 @@ import json
 import os
 import random
 
+from folder_support import needs_bubblewrap
 from support import RIGHT, Case, batch, forward, talk
 
 from layers.flows import template
@@ -88,6 +89,14 @@ class Saving(FlowCase):
         self.ok("flow", "save", "both", second, first)
         self.assertEqual(self.saved("both")["calls"], [{"cmd": "left"}, forward(1), RIGHT])
 
+    @needs_bubblewrap
+    def test_a_programs_review_is_left_out(self):
+        os.environ["MIRROR_WORKSPACE"] = str(self.write("work/a", "").parent)
+        self.carry_out(program := {"cmd": "shell.run", "argv": ["sh", "-c", "echo hi > out.txt"]})
+        self.ok("approve", self.status()["pending"]["id"])
+        self.ok("flow", "save", "build")
+        self.assertEqual(self.saved("build")["calls"], [program])
+
     def test_a_denied_item_cannot_be_saved(self):
         bot = self.bot()
         denied = bot.offer(RIGHT)["pending"]["id"]
@@ -114,6 +123,7 @@ class Saving(FlowCase):
             (["save", "step"], "is there already"),
             (["save", "../up"], "letters, digits"),
             (["save", "other", "--param", "n=77"], "appears in none of the calls"),
+            (["save", "other", "--param", "a=1", "--param", "b=1"], "a and b have the same value"),
             (["save", "other", "--param", "cmd=1"], "other than cmd"),
             (["save", "other", "--param", "n"], "NAME=VALUE"),
             (["show", "stpe"], "step"),
@@ -245,6 +255,32 @@ class Rows(RowsCase):
         self.table.write_text("```csv\nnote,far\na,1\nTotal:,1\n```\n")
         self.assertRegex(self.ok(*arguments).out, "2 rows: .*\n(.*\n)?WARNING: row 2 .* looks like a total")
 
+    def test_other_runs_in_between_do_not_lift_the_refusal_and_their_rows_count_as_sent(self):
+        self.run_rows("--execute")
+        self.cli("approve", REFUSES="c")
+        for other in (["--set", "part=c"], ["--rows", self.write("other.csv", "part\nz\n")]):
+            self.ok("flow", "run", "post", *other, "--execute")
+            self.ok("approve")
+        self.assert_fails(self.run_rows("--execute"), 3, "rows 1-3 may have gone", "--from-row 4")
+
+    def test_rows_with_another_set_value_are_other_rows(self):
+        self.keep("post", {"cmd": "post", "text": "{{part}}{{shop}}"}, part="x", shop="1")
+        for shop, refused in ((1, "d1"), (2, "b2")):
+            self.assertEqual(self.run_rows("--set", f"shop={shop}", "--execute").code, 0)
+            self.cli("approve", REFUSES=refused)
+        self.assert_fails(self.run_rows("--set", "shop=1", "--execute"), 3, "--from-row 4")
+        self.assert_fails(self.run_rows("--set", "shop=2", "--execute"), 3, "--from-row 2")
+
+    def test_a_struck_out_row_stays_out_however_often_the_run_goes_on(self):
+        self.run_rows("--execute")
+        ran = self.cli("approve", "--skip", "4", REFUSES="b")
+        self.assertIn("row 4 struck out, row 2 stopped, row 3 not started", ran.err)
+        self.assertRegex(self.run_rows("--from-row", "2", "--execute").out, "row 4: .* you struck it out")
+        self.cli("approve", REFUSES="c")
+        self.run_rows("--from-row", "3", "--execute")
+        self.ok("approve")
+        self.assertEqual(self.posted(), ["a", "b", "c"])
+
     def test_a_struck_out_row_is_reported(self):
         self.run_rows("--execute")
         self.assertIn("rows 1, 3-4 went through, row 2 struck out", self.ok("approve", "--skip", "2").out)
@@ -303,6 +339,10 @@ class Templates(FlowCase):
             template.with_parameters(call, {"one": "1", "two": "a b"}),
             {**call, "url": "http://127.0.0.1/{{one:url}}/{{two:url}}", "text": "{{one}} of 10", "n": "{{one:number}}"},
         )
+
+    def test_a_value_does_not_choose_the_element(self):
+        call = {"cmd": "browser.type", "target": {"role": "textbox", "name": "Count", "nth": 2}, "text": "2"}
+        self.assertEqual(template.with_parameters(call, {"n": "2", "kind": "textbox"}), {**call, "text": "{{n}}"})
 
     def test_filling_in_the_saved_values_gives_the_call_back(self):
         chance = random.Random(14)

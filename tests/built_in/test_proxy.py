@@ -1,5 +1,6 @@
 """`proxy`, as a real process between a minimal MCP client and a fake server."""
 
+import base64
 import json
 import os
 import signal
@@ -8,6 +9,7 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from unittest import mock
 
+from fake_providers import PNG
 from mcp_client import MODERN, Client, text_of
 from support import LEFT, ROOT, posix_only, thorough, wait_for
 
@@ -228,6 +230,13 @@ class Homes(ProxyCase):
         self.ok("undo", **workspace)
         self.ok("approve", **workspace)
         self.assertEqual(note.read_text(), "old\n")
+
+    def test_a_picture_of_the_workspace_reaches_the_client(self):
+        client = Client(self, MIRROR_WORKSPACE=str(self.write("work/a.png", PNG).parent))
+        call = client.call("file_read", path="a.png")
+        self.ok("approve", self.waiting_id())
+        image = {"type": "image", "mimeType": "image/png", "data": base64.b64encode(PNG).decode()}
+        self.assertEqual(client.answer(call)["result"]["content"][1:], [image])
 
     def test_the_robot_has_one_pose_and_a_users_limit_holds(self):
         self.add_layer("""

@@ -2,7 +2,7 @@
 
 import os
 
-from support import LEFT, RIGHT, STOP, Case, forward
+from support import LEFT, RIGHT, STOP, Case, batch, forward
 
 from mirrorbot.lib import schema
 
@@ -85,6 +85,17 @@ class Stuck(Case):
         self.do(STOP, {"cmd": "think"}, {"cmd": "think"})
         self.assertEqual(self.try_propose(STOP).code, 3)
         self.do({"cmd": "toggle"}, {"cmd": "toggle"}, STOP)
+
+    def test_a_batch_may_repeat_a_move_after_a_command_that_may_open_a_door(self):
+        os.environ["MIRROR_LAYERS"] = "stuck_fix,batch"
+        self.add_layer("""
+            from mirrorbot import Command
+            def commands(table, s): return {**table, "toggle": Command("toggle", run=lambda s, d: s.outside())}
+        """)
+        os.environ["MIRROR_GOAL"] = "Go through the door."
+        self.do(STOP)
+        self.assert_fails(self.try_propose(batch(STOP, {"cmd": "toggle"})), 3, "had no effect")
+        self.do(batch({"cmd": "toggle"}, STOP))
 
     def test_with_the_layer_off_nothing_is_refused_and_a_later_move_clears_the_note(self):
         self.do(STOP)

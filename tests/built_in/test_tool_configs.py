@@ -59,6 +59,31 @@ class Entries(ToolsCase):
         self.write("home/.env", "A=2")
         self.assert_fails(self.cli("propose"), 2, "new or changed")
 
+    def test_an_entry_that_gains_an_env_file_needs_fresh_trust(self):
+        self.configure()
+        self.write("home/.env", "DATABASE=staging")
+        self.configure(trusted=False, envFile=".env")
+        self.assert_fails(self.cli("propose"), 2, "new or changed")
+
+    def test_empty_values_numbers_and_null_are_read_as_they_are_meant(self):
+        self.write("home/.env", "REGION=   # leave it empty\nCOLOUR=#fff\nNOTE= 'a # b' # c")
+        self.configure(args=[*self.server_arguments(), 0.5, True], envFile=".env", disabled=None)
+        self.ok("tools")
+        self.assertEqual(self.last_start()["args"], ["0.5", "true"])
+        self.assertEqual([*map(self.last_start()["env"].get, ("REGION", "COLOUR", "NOTE"))], ["", "#fff", "a # b"])
+
+    def test_doctor_looks_for_a_program_with_a_hyphen_or_a_dot(self):
+        self.configure(trusted=False, command="mcp-server.absent")
+        self.assertIn("needs mcp-server.absent", self.cli("doctor").out)
+
+    def test_the_calls_of_a_server_named_browser_can_be_saved_as_a_flow(self):
+        self.write("outside/tools.json", json.dumps([{"name": "type", "inputSchema": {"type": "object"}}]))
+        self.write("home/mcp.json", json.dumps({"servers": {"browser": self.server_entry(allow=["type"])}}))
+        self.ok("tools", "--trust")
+        self.do({"cmd": "browser.type", "args": {}})
+        self.ok("flow", "save", "note")
+        self.ok("flow", "run", "note", "--execute")
+
     def test_the_models_key_is_never_expanded(self):
         os.environ.update(XAI_API_KEY="xai-0123456789", COPY="xai-0123456789", MIRROR_WEB_TOKEN="web-token")
         self.write("home/.env", "B=xai-0123456789")
@@ -123,6 +148,9 @@ class Entries(ToolsCase):
             ("npx @playwright/mcp@latest", "playwright"),
             ("uvx mcp-server-git", "git"),
             ("/usr/bin/python3.12 /srv/shop_server.py", "shop"),
+            ("docker run -i --rm -e API_KEY=s3cret --env=DB=x://a/s3cret -e TOKEN mcp/notes", "notes"),
+            ("env API_KEY=s3cret uvx --token s3cret notes==1.2 s3cret", "notes"),
+            ("deno run https://me:s3cret@tools.example/notes.ts?key=s3cret", "notes"),
             ("https://tools.example/mcp", "tools.example"),
         ):
             settings.wrapped = line.split()

@@ -228,6 +228,9 @@ class Calling(ToolsCase):
         self.assertEqual(self.noted("calls"), [{"text": "crash"}, {"text": "hang"}])
         self.assertIn("did not run", self.conversation())
 
+    def test_a_server_may_print_as_it_works(self):
+        self.assertIn("wrote chatty", self.do(write("chatty"))["result"])
+
     def test_a_call_that_asks_only_for_its_state_is_continued(self):
         self.assertIn("wrote in parts", self.do(write("in parts"))["result"])
 

@@ -1,6 +1,7 @@
 """What the page is given to draw, and what its buttons do. tests/live has the same in a browser."""
 
 import base64
+import json
 import os
 import re
 import shutil
@@ -488,3 +489,17 @@ class Alerts(UiCase):
         shown.about_a_halt("acknowledged", alerts.HALTED)
         shown.after_an_approval()
         self.assertEqual(shown.listed(), [])
+
+
+class Editing(UiCase):
+    layers = "all"
+
+    def test_a_flow_of_file_changes_can_be_edited_and_its_undo_cannot(self):
+        os.environ["MIRROR_WORKSPACE"] = str(self.write("work/a", "").parent)
+        self.write("home/flows/job.json", json.dumps({"format": 1, "calls": [write("b", "new")]}))
+        self.ok("flow", "run", "job", "--execute")
+        self.serve()
+        self.assertTrue(self.entries()[-1]["is_editable"])
+        self.ok("approve")
+        self.ok("undo")
+        self.assertFalse(self.entries()[-1]["is_editable"])

@@ -332,6 +332,13 @@ class NothingIsClicked(BrowserCase):
         self.assertEqual(self.site.posts, [])
 
 
+class Fragments(BrowserCase):
+    def test_a_jump_to_an_anchor_keeps_the_page_and_the_same_address_again_does_not(self):
+        form, anchor = self.page("<input aria-label=Name>"), visit(f"{self.site.url}/#end")
+        *_, jumped, again, back = self.outputs(form, fill("Name", "Ada"), anchor, anchor, BACK)
+        self.assertEqual(("Ada" in jumped, "Ada" in again, "about:blank" in back), (True, False, False))
+
+
 class FailedRequests(BrowserCase):
     def test_a_form_that_does_not_go_through(self):
         self.assertIn('did not send the form, because of "Name": Please', self.failure(self.page(FORM), click("Save")))

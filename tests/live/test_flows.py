@@ -5,7 +5,7 @@ import os
 import re
 import shlex
 
-from browser_support import BrowserCase, click, fill, from_npm, visit
+from browser_support import BrowserCase, click, fill, from_npm, select, visit
 from built_in.test_flow_imports import step
 from built_in.test_flows import RowsCase
 from page_support import PageCase, approve, button, expect, waiting
@@ -183,8 +183,8 @@ class Recordings(BrowserCase, PageCase):
 
 
 class OverRows(BrowserCase):
-    def run_rows(self, steps, table, *flags):
-        recording = {"steps": [{"type": "navigate", "url": f"{self.site.url}/"}, *steps]}
+    def run_rows(self, steps, table, *flags, path="/"):
+        recording = {"steps": [{"type": "navigate", "url": self.site.url + path}, *steps]}
         self.ok("flow", "import", self.write("job.json", json.dumps(recording)), *flags)
         return self.ok("flow", "run", "job", "--rows", self.write("rows.csv", table), "--execute")
 
@@ -214,6 +214,31 @@ class OverRows(BrowserCase):
         ran = self.cli("approve")
         self.assertRegex(ran.out, "(?s)row 1 went through, row 2 stopped.*Nur Ziffern.*row 2 did not go through")
         self.assertEqual((ran.code, len(self.site.posts)), (1, 2))
+
+    def test_each_row_gets_a_new_page_though_its_address_has_a_fragment(self):
+        self.page("""<input id=n><input type=checkbox id=x><button id=go onclick="location.hash = 'saved';
+            fetch('/save', {method: 'POST', body: `express=${x.checked}`})">Save</button>""")
+        steps = [step("change", "#n", value="Zed"), step("click", "#x"), step("click", "#go")]
+        self.run_rows(steps, "n\nAnn\nBo\n", path="/#/orders/new")
+        self.ok("approve")
+        self.assertEqual([form["express"] for _, form in self.site.posts], ["true", "true"])
+
+    def test_the_next_address_may_hold_the_typed_value_as_a_slug(self):
+        self.page("<form method=post action=/save><input name=who><button>Go")
+        self.site.pages.update({"/save": (303, {"Location": "/parts/nut"}, ""), "/parts/nut": "Saved"})
+        arrival = {"type": "navigation", "url": f"{self.site.url}/parts/bolt"}
+        steps = step("change", "[name=who]", value="Bolt"), step("click", "aria/Go", assertedEvents=[arrival])
+        self.run_rows(steps, "who\nNut\n")
+        self.ok("approve")
+
+    def test_a_dry_run_checks_a_row_only_against_its_own_page(self):
+        self.page("<select aria-label=Colour><option>-<option>Red</select>", "/bolt")
+        calls = [visit(self.site.url + "/{{part:url}}"), select("Colour", "{{colour}}")]
+        flow = {"format": 1, "parameters": {"part": "", "colour": ""}, "calls": calls}
+        self.write("home/flows/job.json", json.dumps(flow))
+        table = self.write("rows.csv", "part,colour\nbolt,Red\nnut,Blue\nbolt,Blue\n")
+        actions = self.ok("flow", "run", "job", "--rows", table, "--json").json["flow"]["actions"]
+        self.assertEqual([each["ok"] for each in actions], [True, True, None, None, True, False])
 
     def test_a_redirect_past_the_login_page_is_reported(self):
         form = "<form method=post action=/in><input name=who><button>Go"
