@@ -91,7 +91,7 @@ def parse(text: str, path: str) -> Config:
         text = re.sub(pattern, lambda found: found[1] or re.sub(r"[^\n]", " ", found[0]), text, flags=re.DOTALL)
     if not text.strip():
         raise ValueError("it is empty; fill it in or delete it")
-    top = strictjson.parse(text)
+    top = strictjson.parse(text, numbers_as_text=True)  # a version such as 3.10 keeps its spelling
     holder = top.get("mcp", top) if isinstance(top, dict) and not top.keys() & {"mcpServers", "servers"} else top
     given = holder.get("mcpServers", holder.get("servers")) if isinstance(holder, dict) else None
     if not isinstance(given, dict) or not all(isinstance(entry, dict) for entry in given.values()):
@@ -133,7 +133,7 @@ def _entry(name: str, entry: Json) -> Entry:
         require(isinstance(given, dict), f'"{key}" must map names to text')
         kept = {each: _scalar_as_text(value) for each, value in given.items() if value is not None}
         require(all(map(_is_usable_text, [*kept, *kept.values()])), f'"{key}" must map names to text')
-        return {each: str(value) for each, value in kept.items()}
+        return kept
 
     program, arguments, allow = entry.get("command"), entry.get("args") or [], entry.get("allow") or []
     url = "" if program else next(filter(None, map(entry.get, _ADDRESS_KEYS)), "")
@@ -148,19 +148,19 @@ def _entry(name: str, entry: Json) -> Entry:
         '"args" must be a list of text',
     )
     require(isinstance(folder, str) and _is_usable_text(folder), '"cwd" must be a folder')
-    command = [str(_scalar_as_text(word)) for word in (program, *arguments)]
+    command = [_scalar_as_text(word) for word in (program, *arguments)]
     if not (isinstance(env_file, str) and _is_usable_text(env_file)):
         env_file = brief(env_file)  # reported later as a missing file, which skips only this server
     return Entry(name, command, mapping("env"), folder, allow, _flag(entry, "stateful"), env_file=env_file)
 
 
 def _scalar_as_text(value: Any) -> Any:
-    return strictjson.compact(value) if isinstance(value, bool | float) else value
+    return strictjson.compact(value) if isinstance(value, bool) else value
 
 
 def _is_usable_text(value: Any) -> bool:
-    """Return whether the value can be passed to a program: an integer, or text with no NUL or lone surrogate."""
-    return type(value) is int or (isinstance(value, str) and re.search("[\0\ud800-\udfff]", value) is None)
+    """Return whether the value can be passed to a program: text with no NUL or lone surrogate."""
+    return isinstance(value, str) and re.search("[\0\ud800-\udfff]", value) is None
 
 
 def _flag(holder: Json, key: str) -> bool:

@@ -68,8 +68,10 @@ class Entries(ToolsCase):
     def test_empty_values_numbers_and_null_are_read_as_they_are_meant(self):
         self.write("home/.env", "REGION=   # leave it empty\nCOLOUR=#fff\nNOTE= 'a # b' # c")
         self.configure(args=[*self.server_arguments(), 0.5, True], envFile=".env", disabled=None)
+        (config := self.home / "mcp.json").write_text(config.read_text().replace("0.5", "3.10"))
+        self.ok("tools", "--trust")
         self.ok("tools")
-        self.assertEqual(self.last_start()["args"], ["0.5", "true"])
+        self.assertEqual(self.last_start()["args"], ["3.10", "true"])
         self.assertEqual([*map(self.last_start()["env"].get, ("REGION", "COLOUR", "NOTE"))], ["", "#fff", "a # b"])
 
     def test_doctor_looks_for_a_program_with_a_hyphen_or_a_dot(self):
