@@ -42,10 +42,12 @@ _PRIVATE_KEY = re.compile(
 )
 
 
-def is_secret_path(path: str) -> bool:
-    path = path.replace(os.sep, "/").lower()
-    name = path.rpartition("/")[2]
-    return not _HARMLESS.search(path) and bool(_NAME.fullmatch(name) or _PLACE.search(path))
+def is_secret_path(path: str, root: str) -> bool:
+    """Judge an absolute path. The folders that it shares with `root` can make it secret, but not harmless."""
+    path, root = (each.replace(os.sep, "/").lower() for each in (path, root))
+    if not (_NAME.fullmatch(path.rpartition("/")[2]) or _PLACE.search(path)):
+        return False
+    return not _HARMLESS.search(path, os.path.commonprefix([path, f"{root}/"]).rfind("/"))
 
 
 def starts_with_a_key(data: bytes) -> bool:
@@ -72,7 +74,8 @@ class Secrets:
     def by_name(self, path: str) -> bool:
         """Return whether a path is secret, judging only by its present and its original name."""
         whole = os.path.normpath(os.path.join(self._root, path))
-        return is_secret_path(whole) or (bool(self._origins) and is_secret_path(self._origin_of(whole)))
+        origin = self._origin_of(whole) if self._origins else whole
+        return is_secret_path(whole, self._root) or (origin != whole and is_secret_path(origin, self._root))
 
     def origin_of(self, path: str) -> str:
         """Return the absolute path that a file had before any approved move."""
