@@ -8,7 +8,7 @@ from contextlib import suppress
 from functools import cached_property
 from typing import NamedTuple
 
-from ..folder import Folder, named
+from ..folder import LARGEST_HASHED, Folder, named
 from ..git import Git
 from ..guard import Guard
 from . import repository, scanning, syncing
@@ -17,10 +17,12 @@ from .manifest import COMMITS, GONE, LARGE, SECRET, KeptFolders, Manifest, this_
 from .repository import GitNews
 from .scanning import Listing, Scan
 from .syncing import Copier
+from mirrorbot.lib import git as git_files
 from mirrorbot.lib.settings import Settings
 from mirrorbot.lib.user_files import MIB
 from mirrorbot.store import files
 from mirrorbot.store.folder_identity import are_same, identity_of
+from mirrorbot.store.secret_files import Secrets, starts_with_a_key
 
 DEFAULT_COPY_MB = 4096
 _ANY_BOOT = "any"
@@ -199,9 +201,11 @@ class Copy:
 
     def _settle(self, decided: Mapping[str, str], real: Listing, stale: set[str]) -> set[str]:
         """Return the paths whose changes were not applied, and remove those that were applied from `stale`."""
-        manifest, rejected = self.manifest, set()
+        manifest, rejected, secrets = self.manifest, set(), Secrets(self.real.root, self._settings.team_home)
         for path, expected in decided.items():
             if path in stale and self._is_as_offered(path, expected, real):
+                if path in real and self._is_secret(path, secrets):
+                    continue  # bringing it in again leaves it out
                 stale.remove(path)  # a started program may have changed it again since
                 if path in real:
                     manifest.real[path] = real[path]
@@ -214,6 +218,10 @@ class Copy:
         if folders:
             rejected.update(path for path in real if path.startswith(folders) and path not in manifest.copy)
         return rejected
+
+    def _is_secret(self, path: str, secrets: Secrets) -> bool:
+        content = git_files.read(os.path.join(self.real.root, path), LARGEST_HASHED)
+        return secrets.by_name(path) or starts_with_a_key(content) or self._settings.keys.are_in(content)
 
     def _is_as_offered(self, path: str, expected: str, real: Listing) -> bool:
         if path in self.manifest.stand_ins or not expected:
