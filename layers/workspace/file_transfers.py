@@ -36,7 +36,7 @@ class Transfers:
             if s.settings.keys.are_in(data):
                 raise Refused(f"{shown(path)} holds your API key, which is never passed on")
             self._keep({"path": path, "mark": Node.holding(data, 0).mark})
-            warning = "; WARNING: it looks like a secret" if reading.is_secret(s, tree, path) else ""
+            warning = "; WARNING: it looks like a secret" if reading.is_secret(s, tree, path, given) else ""
             return f"{reading.named(given, path)} ({amount(size)}{warning})"
 
     def preview_receiving(self, given: str) -> str:

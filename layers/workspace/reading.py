@@ -39,7 +39,9 @@ def preview(s: Context, command: Json) -> Preview:
     is_listing = command["cmd"] == "file.list"
     if not is_listing and active_draft(s) and path in mirror_of(s).copy.manifest.left_out:
         tree = Tree(s.settings.workspace or "")
-        s.item[_BEYOND_THE_DRAFT] = mirror_of(s).copy.manifest.left_out[path] != LARGE or is_secret(s, tree, path)
+        s.item[_BEYOND_THE_DRAFT] = mirror_of(s).copy.manifest.left_out[path] != LARGE or is_secret(
+            s, tree, path, given
+        )
     require_not_ours(s, tree.origin(path) or path)
     if not (s.scratch.get("after_a_program") or (not is_listing and _is_only_in_the_mirror(s, tree, path))):
         require(tree, path, FOLDER if is_listing else FILE)  # a program may yet make it
@@ -47,7 +49,7 @@ def preview(s: Context, command: Json) -> Preview:
         return Preview(f"list {named(given, path)}{among}", effect=READS)
     first, count = command.get("from_line", 1), command.get("lines")
     part = f", lines {first} to {first + count - 1}" if count else f", from line {first}" if first > 1 else ""
-    warning = "; WARNING: it looks like a secret, and would go to the model" if is_secret(s, tree, path) else ""
+    warning = "; WARNING: it looks like a secret, and would go to the model" if is_secret(s, tree, path, given) else ""
     if (node := tree.glance(path)) and node.kind == FILE and not s.scratch.get("after_a_program"):
         _require_readable(s, tree, path, node.size)
     return Preview(f"read {named(given, path)}{part}{warning}", effect=READS)
@@ -117,9 +119,10 @@ def require_not_ours(s: Context, path: str) -> None:
         raise Refused(f"{shown(path)} is in Mirror Bot's home, which no workspace shows")
 
 
-def is_secret(s: Context, tree: Tree, path: str) -> bool:
+def is_secret(s: Context, tree: Tree, path: str, given: str) -> bool:
+    """`given` is the path as it was written, which may be a link with a secret's name."""
     secrets, origin = plan.secrets(s), tree.origin(path)
-    return secrets.by_name(path) or (origin is not None and secrets.include(origin))
+    return secrets.by_name(given) or secrets.by_name(path) or (origin is not None and secrets.include(origin))
 
 
 def _source_of(s: Approving, path: str) -> Folder:

@@ -87,6 +87,13 @@ class Secrets:
         real = os.path.realpath(os.path.join(self._root, path))
         return self.by_name(path) or self.by_name(real) or starts_with_a_key(git.read(real, HEAD_BYTES))
 
+    def target_of(self, link: str) -> str | None:
+        """Return the path that a link makes secret by its own name. A target such as `.env.example` stays harmless."""
+        if not (self.by_name(link) or self.by_name(os.path.join(link, "any"))):
+            return None
+        target = os.path.relpath(os.path.realpath(os.path.join(self._root, link)), self._root)
+        return None if _HARMLESS.search(f"/{target.lower()}") else target
+
     def note_moves(self, moves: dict[str, str]) -> None:
         """Record moves, given as {new path: old path}. Call it before making them, so that a crash cannot hide one."""
         before = dict(self._origins)

@@ -109,7 +109,7 @@ class Copy:
         """Bring in the workspace's changes. Return a note on each change of a program's that is lost as a result."""
         if not self.exists:
             self.clear()
-        manifest, guard = self.manifest, Guard(self._settings)
+        manifest, guard, rule = self.manifest, Guard(self._settings), Secrets(self.real.root, self._settings.team_home)
         scan, large = syncing.scan_workspace(self.real.root, guard, self._room())
         manifest.size = scan.size - sum(scan.large[path] for path in large)
 
@@ -117,7 +117,8 @@ class Copy:
         # has not applied, and those that a crash may have left half made.
         stale = self._stale(scan, large)
         decided = self._take_decided(open_reviews)
-        rejected = self._settle(decided, scan.listing, stale)
+        rejected = self._settle(decided, scan.listing, stale, rule)
+        stale |= syncing.linked_as_secrets(scan, rule) - manifest.left_out.keys()
         doubtful, notes = self._doubtful(), list[str]()
         if manifest.boot != self._boot and (lost := sorted(doubtful - stale - rejected)):
             notes.append(f"changes that no review had shown before the restart are discarded: {named(lost)}")
@@ -199,9 +200,9 @@ class Copy:
             path: mark for review in list(offered) if review in decided for path, mark in offered.pop(review).items()
         }
 
-    def _settle(self, decided: Mapping[str, str], real: Listing, stale: set[str]) -> set[str]:
+    def _settle(self, decided: Mapping[str, str], real: Listing, stale: set[str], secrets: Secrets) -> set[str]:
         """Return the paths whose changes were not applied, and remove those that were applied from `stale`."""
-        manifest, rejected, secrets = self.manifest, set(), Secrets(self.real.root, self._settings.team_home)
+        manifest, rejected = self.manifest, set()
         for path, expected in decided.items():
             if path in stale and self._is_as_offered(path, expected, real):
                 if path in real and self._is_secret(path, secrets):

@@ -51,6 +51,7 @@ class Scan:
         self.listing: Listing = {}
         self.closed: set[str] = set()
         """The folders that were not entered, or could not be."""
+        self.links: list[str] = []
         self.size = 0
         self.large: dict[str, int] = {}
         """The sizes of the files that have more bytes than `large`."""
@@ -91,6 +92,8 @@ class Scan:
                 if mark < 0:
                     folders.append((entry.name, found.st_mode))
                     continue
+                if entry.is_symlink():
+                    self.links.append(prefix + entry.name)
                 self.size += found.st_size
                 if found.st_size > self._large:
                     self.large[prefix + entry.name] = found.st_size

@@ -54,13 +54,22 @@ def scan_workspace(root: str, guard: Guard, room: float) -> tuple[Scan, set[str]
 def files_and_secrets(settings: Settings) -> tuple[int, list[str]]:
     """Return how many of the workspace's files a mirror would hold, and those that it would leave out as secret."""
     root, guard = settings.workspace or "", Guard(settings)
-    secrets, listing = Secrets(root, settings.team_home), Scan(root, guard.is_hidden_from_programs).listing
+    secrets, scan = Secrets(root, settings.team_home), Scan(root, guard.is_hidden_from_programs)
+    listing, links = scan.listing, set(scan.links)
     paths = [path for path in listing if not (is_folder(listing, path) or guard.is_hidden_from_programs(path))]
-    own = (path for path in paths if not (_IN_A_PACKAGE.search(path) or os.path.islink(os.path.join(root, path))))
-    found = set(filter(secrets.include, own))
+    own = (path for path in paths if not (_IN_A_PACKAGE.search(path) or path in links))
+    found = set(filter(secrets.include, own)) | linked_as_secrets(scan, secrets)
     marks = {listing[path] for path in found}
     secret = sorted(path for path in paths if listing[path] in marks)  # with their hard links
     return len(paths) - len(secret), secret
+
+
+def linked_as_secrets(scan: Scan, secrets: Secrets) -> set[str]:
+    """Return the files that a link with a secret's name leads to, as in `.env -> envs/production`."""
+    targets = (secrets.target_of(link) for link in scan.links if not _IN_A_PACKAGE.search(link))
+    starts = tuple(f"{target}/" for target in targets if target in scan.listing)
+    found = {path for path in scan.listing if f"{path}/".startswith(starts)} if starts else set()
+    return {path for path in found.difference(scan.links) if not is_folder(scan.listing, path)}
 
 
 def secret_rule(settings: Settings, git: Git, left_out: Collection[str]) -> SecretRule:
@@ -82,13 +91,13 @@ class Copier:
     def __init__(self, real: Folder, copy: Folder, manifest: Manifest, guard: Guard, settings: Settings) -> None:
         self._real, self._copy, self._manifest, self._guard = real, copy, manifest, guard
         self._secrets, self._keys = Secrets(real.root, settings.team_home), settings.keys
-        self._can_clone, self._listing = True, Listing()
+        self._can_clone, self._listing, self._linked = True, Listing(), set[str]()
         self.replaced: list[str] = []
         """The files with a change of a program's that no review had shown, and that is now lost."""
 
     def bring(self, paths: Collection[str], scan: Scan, large: set[str], progress: Callable[[str], None]) -> None:
         """Make these paths in the mirror what they are in the workspace."""
-        manifest, self._listing = self._manifest, scan.listing
+        manifest, self._listing, self._linked = self._manifest, scan.listing, linked_as_secrets(scan, self._secrets)
         for path in paths:
             manifest.left_out.pop(path, None)
         self._remove([path for path in paths if path not in scan.listing])
@@ -176,6 +185,8 @@ class Copier:
             return None
         if not stat.S_ISREG(found.st_mode):
             return UNCOPIED
+        if path in self._linked:
+            return SECRET
         if may_be_secret and (
             self._secrets.by_name(path) or (found.st_nlink > 1 and signature(found) in self._secret_files)
         ):
@@ -199,7 +210,7 @@ class Copier:
     def _secret_files(self) -> set[int]:
         """The signatures of the secret files, which their hard links share."""
         named = (path for path in self._listing if not _IN_A_PACKAGE.search(path) and self._secrets.by_name(path))
-        return {self._listing[path] for path in named}
+        return {self._listing[path] for path in (*named, *self._linked)}
 
     def _has_our_key(self, file: int, start: bytes, is_large: bool) -> bool:
         """Whether the file holds one of our API keys. If it is too large to copy, only its start is read."""
