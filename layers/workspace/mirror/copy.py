@@ -53,6 +53,7 @@ class Copy:
         self._boot = _ANY_BOOT if outlasts_a_restart else this_boot()
         self.real, self.files = Folder(settings.workspace or ""), Folder(os.path.join(folder, "files"))
         self._manifest_path, self._busy_path = os.path.join(folder, "manifest.json"), os.path.join(folder, "busy")
+        self._fingerprints_path = os.path.join(folder, "fingerprints.json")
         self.git_copy, self._moved_to = GitCopy(settings, folder, self.files.root), dict[str, str]()
 
     @cached_property
@@ -60,6 +61,11 @@ class Copy:
         found, identity = Manifest.load(self._manifest_path), identity_of(self.real.root)
         is_ours = found and are_same(found.identity, identity) and os.path.isdir(self.files.root)
         return found if found and is_ours else Manifest(identity)
+
+    @cached_property
+    def _fingerprints(self) -> dict[str, str]:
+        """What the workspace's files held when a draft got them, by signature. It is large, so it is kept apart."""
+        return dict(json.loads(files.read_bytes(self._fingerprints_path) or b"{}"))
 
     @property
     def exists(self) -> bool:
@@ -127,7 +133,10 @@ class Copy:
         if has_work := bool(paths or decided or secrets or manifest.stand_ins or not self.is_sound):
             files.replace(self._busy_path, [json.dumps(list(paths)).encode()], durably=False)
             copier = Copier(self.real, self.files, manifest, guard, self._settings)
+            copier.fingerprints = self._fingerprints if self._boot == _ANY_BOOT else None
             copier.bring(paths, scan, large, progress)
+            if copier.fingerprints:
+                files.replace(self._fingerprints_path, [json.dumps(copier.fingerprints).encode()])
             self._place_stand_ins(copier, secrets, is_in_use)
             if replaced := sorted(set(copier.replaced) - doubtful):
                 notes.append(f"the folder's version has replaced what a program had made of {named(replaced)}")
@@ -172,9 +181,14 @@ class Copy:
         self._moved_to = copier.place_stand_ins(set(self._to_mount(secrets)), is_in_use)
 
     def _stale(self, scan: Scan, large: set[str]) -> set[str]:
-        """Return the paths that have changed in the workspace, or that have become or ceased to be too large."""
+        """Return the paths that have changed in the workspace, or that have become or ceased to be too large.
+
+        A file that was only saved again, with the same bytes, does not replace a program's work on it.
+        """
         to_mount, mounted = large - set(self.manifest.left_out_as(SECRET)), set(self.manifest.left_out_as(LARGE))
-        return scanning.differing(scan.listing, self.manifest.real) | (to_mount ^ mounted)
+        stale, copied = scanning.differing(scan.listing, self.manifest.real), self.manifest.copy
+        worked_on = (path for path in stale & copied.keys() if self._signature(self.files, path) != copied[path])
+        return (stale - {path for path in worked_on if not self.conflict(path)}) | (to_mount ^ mounted)
 
     def _doubtful(self) -> set[str]:
         """Return the paths that a killed update was copying; or after a restart, all that differ from the manifest."""
@@ -258,9 +272,19 @@ class Copy:
         """Why a program's change cannot be made to this path of the workspace."""
         if path in self.manifest.left_out:
             return "the folder has a file of that name, which the program was not given"
-        if self._signature(self.real, path) != self.manifest.real.get(path):
-            return "it was changed in the folder meanwhile"
-        return None
+        return None if self._is_as_copied(path) else "it was changed in the folder meanwhile"
+
+    def _is_as_copied(self, path: str) -> bool:
+        """Whether the workspace still has what the mirror got, even if it was written again, as by `git stash pop`."""
+        now, then = self._signature(self.real, path), self.manifest.real.get(path)
+        if now == then or now is None or then is None:
+            return now == then
+        if now < 0 and then < 0:  # folders
+            return True
+        with suppress(OSError):
+            node = self.real.node(path) if str(then) in self._fingerprints else None
+            return bool(node and node.fingerprint == self._fingerprints[str(then)])
+        return False
 
     def note_seen(self, changes: Changes, still_open: Collection[str], review: str, offered: Mapping[str, str]) -> None:
         """Record the changes as reviewed, so that the next review starts here.

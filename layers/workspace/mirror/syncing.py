@@ -13,7 +13,7 @@ from collections.abc import Callable, Collection, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from functools import cached_property
 
-from ..folder import OPEN_FILE, OPEN_FOLDER, Folder, ancestors_of, joined, parent_of
+from ..folder import LINK, OPEN_FILE, OPEN_FOLDER, Folder, Node, ancestors_of, joined, parent_of
 from ..git import Git
 from ..guard import Guard
 from . import scanning
@@ -94,6 +94,8 @@ class Copier:
         self._can_clone, self._listing, self._linked = True, Listing(), set[str]()
         self.replaced: list[str] = []
         """The files with a change of a program's that no review had shown, and that is now lost."""
+        self.fingerprints: dict[str, str] | None = None
+        """If it is a dictionary, it gets the fingerprint of each link and small file that is copied, by signature."""
 
     def bring(self, paths: Collection[str], scan: Scan, large: set[str], progress: Callable[[str], None]) -> None:
         """Make these paths in the mirror what they are in the workspace."""
@@ -178,7 +180,9 @@ class Copier:
         if stat.S_ISLNK(found.st_mode) or stat.S_ISFIFO(found.st_mode):
             self._clear(target, path)
             if stat.S_ISLNK(found.st_mode):
-                os.symlink(os.readlink(name, dir_fd=source), name, dir_fd=target)
+                os.symlink(leads_to := os.readlink(name, dir_fd=source), name, dir_fd=target)
+                if self.fingerprints is not None:
+                    self.fingerprints[str(signature(found))] = Node(LINK, mark=leads_to).fingerprint
             else:
                 os.mkfifo(name, found.st_mode & 0o777, dir_fd=target)
             self._note(target, path)
@@ -201,6 +205,8 @@ class Copier:
                 return SECRET
             if not is_large:
                 self._copy_file(file, found, start, target, path)
+            if self.fingerprints is not None and len(start) < MIB:
+                self.fingerprints[str(signature(found))] = Node.holding(start, found.st_mode).fingerprint
         finally:
             os.close(file)
         self._manifest.real[path] = signature(found)
