@@ -1,15 +1,16 @@
 """A file's bytes as text, an edit to them, and the diff between two texts."""
 
 import codecs
-import difflib
 import re
 import unicodedata
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import NamedTuple
 
 from . import unseen_bytes
+from .aligning import Stretch, changed_stretches
 from .folder import shown
-from .unseen_bytes import BAD_BYTE, MOST_COMPARED, UNKNOWN, lines_of, shared_start
+from .unseen_bytes import BAD_BYTE, UNKNOWN, lines_of
 from mirrorbot.lib.errors import Refused
 from mirrorbot.lib.user_files import MIB
 
@@ -143,27 +144,41 @@ def diff(old: str | None, new: str | None, path: str) -> str:
     if all(text is None or text.count("\r\n") == text.count("\n") for text in (old, new)):
         old, new = (text and text.replace("\r\n", "\n") for text in (old, new))
     before, after = (lines_of(re.sub(BAD_BYTE, _as_an_escape, text or "")) for text in (old, new))
-    # Only the part from the first difference to the last is compared, so a small edit to a large file is quick.
-    head = max(shared_start(before, after) - CONTEXT_LINES, 0)
-    tail = max(shared_start(before[head:][::-1], after[head:][::-1]) - 2 * CONTEXT_LINES, 0)
-    before, after = before[head : len(before) - tail], after[head : len(after) - tail]
-    if len(before) * len(after) > MOST_COMPARED:
-        hunks = [
-            f"@@ -1,{len(before)} +1,{len(after)} @@\n",
-            *(f"-{line}" for line in before),
-            *(f"+{line}" for line in after),
-        ]
-    else:
-        hunks = list(difflib.unified_diff(before, after, n=CONTEXT_LINES))[2:]
+    hunks = [line for group in _in_groups(changed_stretches(before, after)) for line in _hunk(before, after, group)]
     names = [f"--- {'/dev/null' if old is None else shown(path)}", f"+++ {'/dev/null' if new is None else shown(path)}"]
-    return "\n".join([*names, *(_as_line(line, head) for line in hunks)]) if hunks else ""
+    return "\n".join([*names, *map(_as_line, hunks)]) if hunks else ""
 
 
 def _as_an_escape(bad_byte: re.Match[str]) -> str:
     return f"\\x{ord(bad_byte[0]) - 0xDC00:02x}"
 
 
-def _as_line(line: str, lines_skipped: int) -> str:
-    if line.startswith("@@"):
-        return re.sub(r"(?<=[-+])\d+", lambda number: str(int(number[0]) + lines_skipped), line).rstrip()
+def _in_groups(stretches: Iterable[Stretch]) -> list[list[Stretch]]:
+    """Group the changes whose lines of context would meet."""
+    groups: list[list[Stretch]] = []
+    for olds, news in stretches:
+        if not groups or olds.start - groups[-1][-1][0].stop > 2 * CONTEXT_LINES:
+            groups.append([])
+        groups[-1].append((olds, news))
+    return groups
+
+
+def _hunk(before: list[str], after: list[str], group: list[Stretch]) -> Iterator[str]:
+    (first_old, first_new), (last_old, last_new) = group[0], group[-1]
+    lead, trail = min(first_old.start, CONTEXT_LINES), min(len(before) - last_old.stop, CONTEXT_LINES)
+    at = first_old.start - lead
+    yield f"@@ -{_span(at, last_old.stop + trail)} +{_span(first_new.start - lead, last_new.stop + trail)} @@\n"
+    for olds, news in group:
+        for mark, lines in ((" ", before[at : olds.start]), ("-", before[olds]), ("+", after[news])):
+            yield from (mark + line for line in lines)
+        at = olds.stop
+    yield from (f" {line}" for line in before[at : at + trail])
+
+
+def _span(start: int, stop: int) -> str:
+    count = stop - start
+    return str(stop) if count == 1 else f"{start + 1 if count else start},{count}"
+
+
+def _as_line(line: str) -> str:
     return line[:-1] if line.endswith("\n") else f"{line}\n\\ No newline at end of file"

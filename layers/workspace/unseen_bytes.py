@@ -1,14 +1,13 @@
 """Put back into a changed text what the model cannot see: each line's end, and the bytes that are not UTF-8."""
 
-import difflib
-import os
 import re
 from collections import defaultdict, deque
 from collections.abc import Iterator
 
+from .aligning import changed_stretches, shared_start
+
 BAD_BYTE = "[\udc80-\udcff]"  # how Python holds a byte that is not UTF-8
 UNKNOWN = "\ufffd"
-MOST_COMPARED = 4_000_000  # pairs of lines; past that, difflib could take minutes
 MOST_PAIRS_OF_BYTES, CONTEXT = 250_000, 40
 
 
@@ -18,10 +17,6 @@ def lines_of(text: str) -> list[str]:
 
 def as_seen(text: str) -> str:
     return re.sub(BAD_BYTE, UNKNOWN, text)
-
-
-def shared_start(one: list[str] | str, other: list[str] | str) -> int:
-    return len(os.path.commonprefix([list(one), list(other)]))
 
 
 def with_bad_bytes(old: str, new: str) -> str:
@@ -88,13 +83,9 @@ def _in_place_of(raw: list[str], olds: slice, new: list[str]) -> Iterator[str]:
 
 def _aligned(old: list[str], new: list[str]) -> Iterator[tuple[bool, slice, slice]]:
     """Yield the corresponding slices of the two lists, each pair with whether they are equal."""
-    head = shared_start(old, new)
-    tail = shared_start(old[head:][::-1], new[head:][::-1])
-    before, after = old[head : len(old) - tail], new[head : len(new) - tail]
-    yield True, slice(head), slice(head)
-    if len(before) * len(after) > MOST_COMPARED:
-        yield False, slice(head, head + len(before)), slice(head, head + len(after))
-    else:
-        for tag, *ends in difflib.SequenceMatcher(None, before, after).get_opcodes():
-            yield tag == "equal", slice(head + ends[0], head + ends[1]), slice(head + ends[2], head + ends[3])
-    yield True, slice(len(old) - tail, len(old)), slice(len(new) - tail, len(new))
+    old_at = new_at = 0
+    for olds, news in changed_stretches(old, new):
+        yield True, slice(old_at, olds.start), slice(new_at, news.start)
+        yield False, olds, news
+        old_at, new_at = olds.stop, news.stop
+    yield True, slice(old_at, len(old)), slice(new_at, len(new))
