@@ -33,6 +33,7 @@ class Incoming:
         self._git, self._news = mirror.copy.git.with_objects_in(folder), news
         self._refs, self._flags = Refs(mirror.copy.git), Flags(mirror.copy.real.root, mirror.copy.git)
         self._paths: dict[str, list[str]] = {}
+        self._switched: Collection[str] = ()
         self._copy = mirror.copy
         self.shown_apart: Collection[str] = ()
         """The files whose changes have calls of their own."""
@@ -60,7 +61,8 @@ class Incoming:
         return self._paths.get(move.new or "", [])
 
     def staged_for(self, move: Move) -> dict[str, str | None]:
-        paths = (self._git.prefix + path for path in self.paths_in(move))
+        """Return what the person has staged for the paths whose index entries a commit or a switch will set."""
+        paths = self._switched if move.ref == HEAD else [self._git.prefix + path for path in self.paths_in(move)]
         return {path: self._staged.get(path) for path in paths}
 
     @cached_property
@@ -81,8 +83,9 @@ class Incoming:
             yield from self._of_a_branch(ref, tip)
         old, new = news.refs_before[HEAD], news.refs.get(HEAD, "")
         if new != old and new.startswith(BRANCHES) and self._refs.values.get(new) == news.refs.get(new) is not None:
-            move = Move(HEAD, old, new)
-            if not self._leaves_the_workspace(commit_of(self._refs.values, HEAD), news.refs[new]):
+            move, commits = Move(HEAD, old, new), (commit_of(self._refs.values, HEAD), news.refs[new])
+            if not self._leaves_the_workspace(*commits):
+                self._switched = self._git.changes_between(*commits)
                 yield {"cmd": "review.branch", "branch": short(new)}, Preview(move.in_words(), effect=CHANGES), move
 
     def _of_a_branch(self, ref: str, tip: str) -> Iterator[tuple[Json, Preview, Move]]:
