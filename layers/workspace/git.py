@@ -145,8 +145,14 @@ class Git:
 
     def changes_between(self, old: str | None, new: str | None) -> dict[str, str | None]:
         """Map each path that differs between two commits to its index entry in the second."""
-        raw = self.text("diff-tree", "-r", "-z", "--no-renames", old or self.empty_tree, new or self.empty_tree)
-        fields = raw.split("\0")
+        return self._changes("diff-tree", "-r", old or self.empty_tree, new or self.empty_tree)
+
+    def staged_since(self, commit: str | None, *options: str) -> dict[str, str | None]:
+        """Map each path that differs between a commit and the index to its entry in the index."""
+        return self._changes("diff-index", "--cached", *options, commit or self.empty_tree)
+
+    def _changes(self, command: str, *arguments: str) -> dict[str, str | None]:
+        fields = self.text(command, "-z", "--no-renames", *arguments, "--").split("\0")
         pairs = ((path, about.split(" ")) for about, path in zip(fields[::2], fields[1::2], strict=False))
         return {path: None if how == "D" else f"{mode} {id}" for path, (_, mode, _, id, how) in pairs}
 

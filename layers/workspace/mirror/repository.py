@@ -14,7 +14,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from ..folder import Folder, ancestors_of
-from ..git import BRANCHES, HEAD, Git
+from ..git import BRANCHES, HEAD, Git, commit_of
 from . import scanning
 from .history import Copied
 from .scanning import Listing, Scan, TooMuch
@@ -54,7 +54,7 @@ class State:
 
     def __init__(self, git: Git, left_out: Collection[str]) -> None:
         self._git, self._left_out = git, sorted(git.prefix + path for path in left_out)
-        self.refs, self._index = git.refs(), git.run("ls-files", "-s", "-t", "-z")
+        self.refs, self._index = git.refs(), git.run("ls-files", "-s", "-v", "-z")
         self._settings = {name: git.config[name] for name in _COPIED_SETTINGS if name in git.config}
         # A file that goes through a filter such as LFS or git-crypt must not be committed without it.
         self._filters = sorted(name[7:-6] for name in git.config if re.fullmatch(r"filter\.[\w.-]+\.clean", name))
@@ -75,8 +75,17 @@ class State:
         """The digest of what `git ls-files -s -z` gives."""
         return hashlib.sha256(self._entries()).hexdigest()
 
-    def _entries(self) -> bytes:
-        return b"".join(entry[2:] + b"\0" for entry in self._index.split(b"\0") if entry)
+    def _entries(self, without: Collection[str] = ()) -> bytes:
+        return os.fsencode("".join(f"{about[2:]}\t{path}\0" for about, path in self._tagged if path not in without))
+
+    @functools.cached_property
+    def _tagged(self) -> list[tuple[str, str]]:
+        """Each entry of the index with its path. It starts with a letter, in lower case if it is assumed unchanged."""
+        return re.findall(r"([^\t]+)\t([^\0]+)\0", os.fsdecode(self._index))
+
+    @functools.cached_property
+    def uncommitted(self) -> dict[str, str | None]:
+        return self._git.staged_since(commit_of(self.refs, HEAD))
 
     def has_caught_up_with(self, folder: str) -> bool:
         """Whether the person's branches are now just those of the mirror's git folder."""
@@ -125,8 +134,7 @@ class State:
         git, absent = self._git, set(self._left_out)
         if self._filters:
             absent.update(git.text("ls-files", "-z", *(f":(attr:filter={name})" for name in self._filters)).split("\0"))
-        entries = (entry for entry in os.fsdecode(self._index).split("\0") if entry and not entry.startswith("M"))
-        named = ((entry[0], entry.partition("\t")[2]) for entry in entries)
+        named = ((about[0].upper(), path) for about, path in self._tagged if about[0] not in "Mm")
         return [path for tag, path in named if tag == "S" or path in absent or not path.startswith(git.prefix)]
 
     def _sparse_patterns(self, skipped: list[str], secret_paths: Collection[str]) -> str:
@@ -149,9 +157,22 @@ class State:
         """Write the index, with the `skipped` paths marked as not checked out, or git would take them for deleted."""
         git = self._git.using(GIT_INDEX_FILE=path)
         update = ("update-index", "--no-split-index", "--no-untracked-cache", "--no-fsmonitor", "-z")
-        git.run(*update, "--index-info", data=self._entries())
-        if skipped:
-            git.run(*update, "--skip-worktree", "--stdin", data=os.fsencode("\0".join(skipped)))
+        # Only `git add -N` can mark a path as intended. As a plain entry, it would be committed as an empty file.
+        intended = self._intended()
+        if present := [each for each in intended.difference(skipped) if os.path.lexists(os.path.join(git.top, each))]:
+            add = ("-c", "core.splitIndex=false", "--literal-pathspecs", "add", "-Nf", "--pathspec-file-nul")
+            git.run(*add, "--pathspec-from-file=-", data=os.fsencode("\0".join(present)), ok=(0, 1, 128))
+        git.run(*update, "--index-info", data=self._entries(without=intended))
+        assumed = {each for about, each in self._tagged if about[0] in "hs"}
+        for flag, paths in (("--skip-worktree", set(skipped) - intended), ("--assume-unchanged", assumed - intended)):
+            if paths:
+                git.run(*update, flag, "--stdin", data=os.fsencode("\0".join(paths)))
+
+    def _intended(self) -> set[str]:
+        """Return the paths that were added with `git add -N`."""
+        head = commit_of(self.refs, HEAD)
+        with_content = self._git.staged_since(head, "--ita-invisible-in-index") if self.uncommitted else {}
+        return {path for path, entry in self.uncommitted.items() if entry and not with_content.get(path)}
 
 
 def listing_of(folder: str) -> Listing:
