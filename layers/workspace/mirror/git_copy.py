@@ -54,7 +54,8 @@ class GitCopy:
             self.git, self.problem = None, str(error)
             return self._remove(manifest)
         now = {"digest": state.digest, "refs": copied.refs, "staged": state.staged, "is_cut": bool(copied.shallow)}
-        if is_whole and has_offered_commits and not has_lost_changes and state.has_caught_up_with(self.folder):
+        now.update(rest=state.rest, uncommitted=state.uncommitted)
+        if is_whole and has_offered_commits and not has_lost_changes and state.has_caught_up_with(self.folder, known):
             known.update(now)
             return True
         if known and (unfinished := repository.unfinished_in(self.folder)):

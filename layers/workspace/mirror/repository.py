@@ -67,8 +67,11 @@ class State:
 
     @property
     def digest(self) -> str:
-        parts = [self._git.top, self._git.prefix, self.refs, self._left_out, self._settings, self._filters]
-        return hashlib.sha256(json.dumps(parts).encode() + self._index + self._ignored).hexdigest()
+        return self._digest_with(self.refs, self._index)
+
+    def _digest_with(self, refs: dict[str, str], index: bytes) -> str:
+        parts = [self._git.top, self._git.prefix, refs, self._left_out, self._settings, self._filters]
+        return hashlib.sha256(json.dumps(parts).encode() + index + self._ignored).hexdigest()
 
     @property
     def staged(self) -> str:
@@ -87,12 +90,21 @@ class State:
     def uncommitted(self) -> dict[str, str | None]:
         return self._git.staged_since(commit_of(self.refs, HEAD))
 
-    def has_caught_up_with(self, folder: str) -> bool:
-        """Whether the person's branches are now just those of the mirror's git folder."""
+    @property
+    def rest(self) -> str:
+        """The digest of all that an approved commit leaves as it is."""
+        refs = {ref: id for ref, id in self.refs.items() if not ref.startswith((BRANCHES, HEAD))}
+        flags = [(about[0], path) for about, path in self._tagged if about[0] != "H"]
+        return self._digest_with(refs, json.dumps(flags).encode())
+
+    def has_caught_up_with(self, folder: str, known: Json) -> bool:
+        """Whether the person's repository has gained the commits of the mirror's git folder, and nothing else."""
         theirs = _read_refs(Folder(folder), listing_of(folder))
-        return all(
-            theirs.get(ref) == self.refs.get(ref) for ref in {*theirs, *self.refs} if ref.startswith((BRANCHES, HEAD))
-        )
+        branches = (ref for ref in {*theirs, *self.refs} if ref.startswith((BRANCHES, HEAD)))
+        if known.get("rest") != self.rest or any(theirs.get(ref) != self.refs.get(ref) for ref in branches):
+            return False
+        committed = self._git.changes_between(commit_of(known["refs"], HEAD), commit_of(self.refs, HEAD))
+        return self.uncommitted == {path: each for path, each in known["uncommitted"].items() if path not in committed}
 
     def build(self, within: str, copied: Copied) -> str:
         """Build a git folder inside `within`, and return its path."""
