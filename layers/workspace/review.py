@@ -12,7 +12,7 @@ from .access import Access
 from .applying import Step
 from .differences import Difference, Differences
 from .folder import ancestors_of, named, parent_of, shown
-from .git import HEAD
+from .git import HEAD, short
 from .incoming_commits import Incoming
 from .mirror import Changes, Mirror
 from .mirror.copy import copy_limit
@@ -49,7 +49,7 @@ class _Review:
     """Notes on the changes that are not offered."""
     flagged: int = 0
     has_commits: bool = False
-    """Whether programs have made commits, offered or not.
+    """Whether programs have made commits or switched branches, offered or not.
 
     Once the review is decided, the mirror's git starts afresh.
     """
@@ -198,6 +198,10 @@ def _add_commits(s: Context, review: _Review, news: GitNews, folder: str) -> Non
         record = {commits.KEY: list(move), commits.HOLDS: sorted(held - blocked), commits.STAGED: staged}
         review.calls.append(_Planned(command, shown_as, record))
     review.has_commits = bool(calls)
+    head = news.refs.get(HEAD, "")
+    if head != news.refs_before[HEAD] and head in news.refs and all(move.ref != HEAD for _, _, move in calls):
+        review.remarks.append(f"Its switch to the branch {short(head)} cannot be offered, and is discarded.")
+        review.has_commits = True
 
 
 def _on_what_stays(s: Context, found: Changes, differences: Differences, is_a_draft: bool) -> Iterator[str]:
