@@ -1,6 +1,7 @@
 """Turn the commits and branches that programs have made in the mirror into calls of a review."""
 
 import hashlib
+import itertools
 import os
 import re
 from collections.abc import Collection, Iterator
@@ -89,7 +90,9 @@ class Incoming:
                 yield {"cmd": "review.branch", "branch": short(new)}, Preview(move.in_words(), effect=CHANGES), move
 
     def _of_a_branch(self, ref: str, tip: str) -> Iterator[tuple[Json, Preview, Move]]:
-        old, spare = self._news.refs_before.get(ref), f"{BRANCHES}mirror-{short(tip)}"
+        endings = itertools.chain([""], (f"-{number}" for number in itertools.count(2)))
+        names = (f"{BRANCHES}mirror-{short(tip)}{ending}" for ending in endings)
+        old, spare = self._news.refs_before.get(ref), next(name for name in names if not self._refs.values.get(name))
         if why := self._why_not_onto(ref, old, tip):
             ref, old = spare, None
         stops = [old] if old else [*self._known, *self._refs.landed - {""}]
