@@ -2,9 +2,10 @@
 
 import os
 from contextlib import AbstractContextManager, suppress
+from functools import cached_property
 
 from . import review, table
-from .folder import named
+from .folder import ancestors_of, named
 from .mirror import syncing
 from .mirror.scanning import Scan, TooMuch
 from .mirroring import REVIEW, bring_up_to_date, mirror_of, sandbox_of
@@ -49,10 +50,20 @@ class DraftMirror:
 
     def conflicts(self) -> str:
         """The names of the files that both the draft and the person have changed."""
-        copy, paths = self._mirror.copy, list[str]()
+        copy = self._mirror.copy
+        return named(path for path in self._changed if path not in copy.manifest.left_out and copy.conflict(path))
+
+    def orphans(self) -> str:
+        """The names of the draft's new files in folders that the person has moved or deleted."""
+        copy, known = self._mirror.copy, self._mirror.copy.manifest.real
+        new = (path for path in self._changed if path not in known)
+        return named(path for path in new if any(each in known and copy.conflict(each) for each in ancestors_of(path)))
+
+    @cached_property
+    def _changed(self) -> list[str]:
         with suppress(TooMuch):
-            paths = copy.changes().paths if self.exists else []
-        return named(path for path in paths if path not in copy.manifest.left_out and copy.conflict(path))
+            return self._mirror.copy.changes().paths if self.exists else []
+        return []
 
     def why_no_programs(self) -> str | None:
         settings = self._s.settings
