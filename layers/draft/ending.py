@@ -19,7 +19,7 @@ _HARMLESS_IN_GIT = ("add", "commit", "status", "diff", "log", "show", "branch", 
 def end(bot: Bot, why: str) -> Json:
     """End the draft, and leave its review pending. `why` is empty if the model has ended it."""
     try:
-        return bot.leave_pending(partial(_review, why))
+        return bot.leave_pending(partial(_review, bot, why))
     except Failed:  # the draft must stop even if its review cannot be made
         bot.update(_stop, patient=True)
         raise
@@ -38,7 +38,7 @@ def _stop(s: Context) -> bool:
     return had_programs
 
 
-def _review(why: str, s: Context) -> FollowUp:
+def _review(bot: Bot, why: str, s: Context) -> FollowUp:
     if s.pending and not notes.active(s):
         raise s.pending.already_pending()
     had_programs = _stop(s)
@@ -53,7 +53,15 @@ def _review(why: str, s: Context) -> FollowUp:
     if review.remark:
         lines += [review.remark, s.advise("its copy stays", Remedy("`draft --discard` removes it", "discard"))]
     is_finished = s.current_task and s.current_task.status == DONE and not review.remark
-    return review._replace(remark="\n".join([*lines, *words]), on_saved=mirror.remove if is_finished else lambda: None)
+    lines += [*words, *go_on_with_the_queue(bot, s)]
+    return review._replace(remark="\n".join(lines), on_saved=mirror.remove if is_finished else lambda: None)
+
+
+def go_on_with_the_queue(bot: Bot, s: Context) -> list[str]:
+    """Begin any queued task, now that no review will be approved. Return the lines for the person."""
+    if steer := bot.layer("steer"):
+        steer.begin_the_next_task(s)
+    return s.told_with_remedies()
 
 
 def _last_words(s: Context) -> tuple[list[str], list[str]]:

@@ -87,7 +87,7 @@ def _discard(bot: Bot, id: str) -> Report:
     if bot.read(lambda s: s.task_id) == task.id:
         _halt_and_wait(bot)
 
-    def change(s: Proposing) -> None:
+    def change(s: Proposing) -> list[str]:
         if not (s.state.get(notes.KEY, {}).pop(task.id, None) or notes.mirror_of(s, task.id).size is not None):
             raise BadInput(f"the task {task.id} has no draft", _WHICH)
         if (item := s.pending) and item.goes_with(task.id):
@@ -95,10 +95,11 @@ def _discard(bot: Bot, id: str) -> Report:
         if s.task_id == task.id:
             s.pin("The person has discarded your draft, so none of the changes that you made in it exists.")
         s.log("draft", by="person", discarded=task.id)
+        return ending.go_on_with_the_queue(bot, s) if s.task_id == task.id else []
 
-    bot.update(change)
+    told = bot.update(change)
     bot.read(lambda s: notes.mirror_of(s, task.id).remove())
-    return Report("the draft is discarded; your folder is as it was", {"next_step": ""})
+    return Report("\n".join(["the draft is discarded; your folder is as it was", *told]), {"next_step": ""})
 
 
 def _halt_and_wait(bot: Bot) -> None:

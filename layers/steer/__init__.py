@@ -57,7 +57,12 @@ def usage(s: Proposing, used: Json, tag: str) -> None:
 
 @hook
 def after_item(s: Context) -> None:
-    if (waiting := s.state.get(messages.NEXT)) and s.current_task and not (s.task or s.caller):
+    begin_the_next_task(s)
+
+
+def begin_the_next_task(s: Context) -> None:
+    """Begin a queued task if the current one is over. After a draft, that has to wait for its review."""
+    if (waiting := s.state.get(messages.NEXT)) and s.current_task and not (s.task or s.caller or s.call("draft")):
         messages.begin(s, waiting, follows_on=True)
         s.tell(f"next task, of {len(waiting)} left: {escape(clip(waiting[0], ECHOED_CHARACTERS))}")
 
