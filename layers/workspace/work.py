@@ -4,6 +4,7 @@ import copy
 import shutil
 import tempfile
 from collections.abc import Iterator
+from contextlib import suppress
 
 from . import (
     applying,
@@ -22,10 +23,10 @@ from . import (
     undo,
     verbs,
 )
-from .mirror.sandbox import Sandbox
+from .mirror import Mirror, Sandbox
 from .mirroring import REVIEW, active_draft, keep_the_mirror_current, started_programs, stop_programs
 from .program_previews import is_switched_off, leaves_a_review, why_none, with_a_warning_on_stopping
-from mirrorbot import BadInput, Finding, Json, Refused, Remedy
+from mirrorbot import BadInput, Failed, Finding, Json, Refused, Remedy
 from mirrorbot.lib import pdf
 from mirrorbot.lib.settings import MAIN, Settings
 from mirrorbot.plugin.commands import FollowUp
@@ -136,8 +137,9 @@ def after_deny(s: Approving, command: Json) -> None:
 
 
 def task_ended(s: Context, task: Task) -> None:
-    if not active_draft(s) and (started := started_programs(s)):
-        family = s.history.family(task.id)
-        if names := [each["name"] for each in started if each["task"] in family]:
-            stop_programs(s, names)
+    """Stop the task's programs in the shared mirror. A draft stops those in its own."""
+    mirror = Mirror(s.settings)
+    with suppress(Failed):
+        if names := [each["name"] for each in mirror.started() if each["task"] in s.history.family(task.id)]:
+            mirror.stop(names, "stopped")
             s.tell(f"stopped with the task: {', '.join(names)}", Remedy("`apply` offers any last changes", "apply"))
