@@ -7,7 +7,7 @@ covers (`checks.draft_that_covers`), and the workspace layer keeps the mirror. W
 from collections.abc import Callable
 from typing import Any
 
-from . import notes, start, verbs, working
+from . import ending, notes, start, verbs, working
 from mirrorbot import Command, Json, Refused, Remedy, Verb, hook
 from mirrorbot.plugin.commands import Draft, Table
 from mirrorbot.plugin.context import Approving, Context, Proposing
@@ -69,6 +69,9 @@ def hold(item: Json, s: Proposing) -> Json:
 
 
 def person_wrote(s: Context, text: str) -> None:
+    for task, other in s.state.get(notes.KEY, {}).items():
+        if task != s.task_id:  # it was left between its last reply and its review
+            other["start"] = None
     if (own := notes.of(s)) and text != s.settings.get("MIRROR_GOAL"):
         own["has_a_message"] = True
         if s.pending and STAYS in s.pending.record and not s.item:
@@ -85,6 +88,8 @@ def after_item(s: Approving) -> None:
     if own := notes.active(s):
         last_call, result = s.approved.calls[-1], s.results[-1]
         own["question"] = last_call.command["text"] if last_call.name == "ask" and result.outcome == DONE else None
+        if own["question"] or not s.task:  # if the person approved this item, the review takes another `propose`
+            ending.stop_programs(s, own)
     elif (task := s.approved.record.get(STAYS)) and s.outcome == DONE:
         notes.remove_the_mirror_afterwards(s, task)
 
@@ -108,6 +113,8 @@ def status(info: Json, s: Context) -> Json:
         return info
     shown: dict[str, Any] = {key: own[key] for key in ("start", "calls_left", "hosts")}
     state = f"running, with {notes.what_is_left(s, own)}" if own["start"] else "not running"
+    if own["start"] and (own["question"] or not s.task):
+        state = "finished, and `propose` makes its review"
     return {**info, "draft": {**shown, "is_at_work": bool(own["start"]), "summary": state}}
 
 

@@ -25,25 +25,27 @@ def end(bot: Bot, why: str) -> Json:
         raise
 
 
-def _stop(s: Context) -> bool:
-    """Stop the draft and its programs, and return whether a started program was still running."""
+def _stop(s: Context) -> None:
     if not (own := notes.active(s)):
-        return False
+        return
     if item := s.pending:
         s.on_commit(lambda tx: tx.discard(item, WITHDRAWN, "its draft has ended"))
     own["start"] = None
+    stop_programs(s, own)
+
+
+def stop_programs(s: Context, own: Json) -> None:
     mirror = notes.mirror_of(s, s.task_id)
-    had_programs = bool(mirror.has_running_programs)
+    own["had_programs"] = own.get("had_programs") or mirror.has_running_programs
     mirror.stop_programs()
-    return had_programs
 
 
 def _review(bot: Bot, why: str, s: Context) -> FollowUp:
     if s.pending and not notes.active(s):
         raise s.pending.already_pending()
-    had_programs = _stop(s)
+    _stop(s)
     mirror, own = notes.mirror_of(s, s.task_id), notes.of(s) or {}
-    words, hints = _last_words(s)
+    (words, hints), had_programs = _last_words(s), own.pop("had_programs", False)
     opening = [f"WARNING: the draft is unfinished: {escape(why)}"] if why else []
     own["ending"] = own.get("ending") or [[*opening, *words, *_program_summary(s, had_programs)], hints]
     review: FollowUp = mirror.review(*own["ending"])

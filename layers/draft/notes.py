@@ -9,6 +9,7 @@
 | `since` | the ID of the event after which the work in its mirror began |
 | `question` | the question with which the model has ended the draft, if any |
 | `ending` | the first lines of its review, and those that only a terminal needs; kept in case it is reviewed again |
+| `had_programs` | until its review is made: whether a started program was still running at its end |
 | `has_a_message` | whether the person has written something that the model has not been sent yet |
 """
 
