@@ -1,5 +1,6 @@
 """`file.list`, `file.read` and `file.search`. No content reaches the model before the approval."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -34,7 +35,7 @@ def preview(s: Context, command: Json) -> Preview:
         around = f", with {counted(command['context'], 'line')} around each match" if command.get("context") else ""
         return Preview(f"search for {what}{among}{around}", effect=READS)
     given = command.get("path", "")
-    path = s.item[PATH] = tree.resolve(given)
+    path = s.item[PATH] = _with_its_links(s, tree, command).resolve(given)
     plan.require_no_download_to(s, path)
     is_listing = command["cmd"] == "file.list"
     if not is_listing and active_draft(s) and path in mirror_of(s).copy.manifest.left_out:
@@ -43,7 +44,8 @@ def preview(s: Context, command: Json) -> Preview:
             s, tree, path, given
         )
     require_not_ours(s, tree.origin(path) or path)
-    if not (s.scratch.get("after_a_program") or (not is_listing and _is_only_in_the_mirror(s, tree, path))):
+    is_kept = not (is_listing or tree.glance(path) or active_draft(s)) and mirror_of(s).copy.keeps(path)
+    if not (s.scratch.get("after_a_program") or is_kept):
         require(tree, path, FOLDER if is_listing else FILE)  # a program may yet make it
     if is_listing:
         return Preview(f"list {named(given, path)}{among}", effect=READS)
@@ -57,7 +59,7 @@ def preview(s: Context, command: Json) -> Preview:
 
 def recheck(s: Context, command: Json) -> None:
     if PATH in s.item:
-        require_same_place(plan.for_recheck(s), command.get("path", ""), s.item[PATH])
+        require_same_place(_with_its_links(s, plan.for_recheck(s), command), command.get("path", ""), s.item[PATH])
 
 
 def is_confined(s: Context, command: Json) -> bool:
@@ -126,17 +128,21 @@ def is_secret(s: Context, tree: Tree, path: str, given: str) -> bool:
 
 
 def _source_of(s: Approving, path: str) -> Folder:
-    """Return the folder to read from. After a program has run, that is the mirror."""
+    """Return the folder to read from. For a dependency, or after a program has run, that is the mirror."""
     copy = mirror_of(s).copy
     if active_draft(s):
         return copy.real if _BEYOND_THE_DRAFT in s.item else copy.files
     has_run = s.scratch.get("has run a program") and path not in copy.manifest.left_out
-    return copy.files if has_run or _is_only_in_the_mirror(s, Tree(copy.real.root), path) else copy.real
+    return copy.files if has_run or copy.keeps(path) else copy.real
 
 
-def _is_only_in_the_mirror(s: Context, tree: Tree, path: str) -> bool:
-    """Whether the file exists only in the mirror, like a package that a program has installed."""
-    return not tree.glance(path) and mirror_of(s).copy.keeps(path)
+def _with_its_links(s: Context, tree: Tree, command: Json) -> Tree:
+    """Return the tree in which to resolve the path. For a dependency, the links are those that programs have made."""
+    if command["cmd"] != "file.read" or active_draft(s):
+        return tree
+    copy = mirror_of(s).copy
+    written = os.path.relpath(os.path.join(copy.real.root, command["path"]), copy.real.root)
+    return Tree(copy.files.root, known_as=copy.real.root) if copy.keeps(written) else tree
 
 
 def _require_readable(s: Context, tree: Tree, path: str, size: int) -> None:

@@ -8,7 +8,7 @@ from contextlib import suppress
 from functools import cached_property
 from typing import NamedTuple
 
-from ..folder import LARGEST_HASHED, Folder, named
+from ..folder import LARGEST_HASHED, Folder, ancestors_of, named
 from ..git import Git
 from ..guard import Guard
 from . import repository, scanning, syncing
@@ -94,10 +94,12 @@ class Copy:
         return [path for path in self.manifest.left_out_as(SECRET) if f"{path}/".startswith(starts)]
 
     def keeps(self, path: str) -> bool:
-        """Whether it has this path in a dependency or cache folder."""
+        """Whether it has this path in a dependency or cache folder, and the workspace has no later version."""
         if not os.path.lexists(os.path.join(self.files.root, path)):  # quicker than loading the manifest
             return False
-        return path in self.manifest.copy and bool(KeptFolders(self.manifest, {}).around(path))
+        on_the_way = [*ancestors_of(path), path][1:]
+        files_and_links = (each for each in on_the_way if not scanning.is_folder(self.manifest.copy, each))
+        return bool(KeptFolders(self.manifest, {}).around(path)) and not any(map(self.conflict, files_and_links))
 
     def review_folder(self, review: str) -> str:
         """Return the folder that holds the bytes that a review offers, out of the programs' reach."""
