@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 
 from . import plan
 from .access import Access
@@ -13,7 +14,7 @@ from .flagged import Flags
 from .folder import FILE, FOLDER, LARGEST_HASHED, SPECIAL, Node, ancestors_of, same
 from .mirror import Changes, Copy
 from .mirror.history import LARGEST_WITH_STAND_INS, has_a_stand_in
-from .mirror.manifest import GONE
+from .mirror.manifest import GONE, SECRET
 from .mirror.scanning import is_folder, mode_in
 from .open_files import Writers
 from .packs import Changed, Pack
@@ -50,7 +51,7 @@ class Differences:
         """The files that a started program is still writing. They are left for a later review."""
 
     def in_order(self) -> list[Difference]:
-        moves = [*self._moved_folders(), *self._moved_stand_ins()]
+        moves = [*self._moved_folders(), *self._moved_stand_ins(), *self._left_behind()]
         singles = [each for path in self._found.paths if path in self._left and (each := self._at(path))]
         everything = [*moves, *self._with_moves([part for each in singles for part in self._split(each)])]
         everything = [each for each in everything if self._put_into_the_pack(each)]
@@ -65,10 +66,15 @@ class Differences:
 
     # Moves that need no reading
 
+    @cached_property
+    def _new_folders(self) -> dict[int, str]:
+        """The mirror's new folders by their signatures, which a move does not change."""
+        now, before = self._found.now, self._found.before
+        return {now[path]: path for path in self._found.paths if is_folder(now, path) and path not in before}
+
     def _moved_folders(self) -> Iterator[Difference]:
         """Yield the folders that moved whole. Moving one also takes along what the mirror lacks, such as a secret."""
-        found = self._found
-        new = {found.now[path]: path for path in found.paths if is_folder(found.now, path) and path not in found.before}
+        found, new = self._found, self._new_folders
         for path in found.paths if new else ():
             to = new.get(found.before.get(path, 0)) if path in self._left and path not in found.now else None
             if not (to and self._is_free(to) and (node := self._tree.glance(path)) and node.kind == FOLDER):
@@ -102,6 +108,35 @@ class Differences:
                 if (node := self._tree.node(path)) and self._is_free(to):
                     yield Difference(MOVE, path, [Change(path, node, node, to)], to)
         self._take(*(path for path in gone.values() if path not in found.now))
+
+    def _left_behind(self) -> Iterator[Difference]:
+        """Yield the changes for secrets and dependency folders whose parent is gone, but has not moved whole.
+
+        They follow a parent that was renamed. Otherwise a dependency folder is deleted, and a secret stays.
+        """
+        manifest, kept = self._copy.manifest, set(self._found.kept.values())
+        for path in sorted({*manifest.left_out_as(SECRET), *kept}.difference(manifest.stand_ins)):
+            parent, _, name = path.rpartition("/")
+            if parent not in self._left or is_folder(self._found.now, parent) or path not in manifest.real:
+                continue
+            with suppress(OSError):
+                if not (node := self._tree.node(path)):
+                    continue
+                if folder := self._new_name_of(parent):
+                    to = f"{folder}/{name}"
+                    if self._is_free(to) and (path in kept or to not in self._found.now):
+                        yield Difference(MOVE, path, [Change(path, node, node, to)], to)
+                elif path in kept and not any(each.startswith(f"{path}/") for each in manifest.left_out):
+                    removal = self._tree.removal(path)
+                    if not plan.too_much(len(removal), sum(each.before.size for each in removal if each.before)):
+                        yield Difference(DELETE, path, removal)
+
+    def _new_name_of(self, folder: str) -> str | None:
+        """Return where a folder has moved. A new one may get a deleted one's signature, so a name must agree too."""
+        if not (to := self._new_folders.get(self._found.before.get(folder, 0))):
+            return None
+        keeps_a_name = any(to + path[len(folder) :] in self._found.now for path in self._beneath(folder))
+        return to if keeps_a_name or os.path.basename(to) == os.path.basename(folder) else None
 
     def _beneath(self, folder: str) -> list[str]:
         paths = self._found.paths

@@ -12,6 +12,7 @@ from .folder import FILE, FOLDER, LINK, Node, amount, parent_of, shown
 from .text import Text
 from .tree import Change, Tree
 from mirrorbot import Preview, Refused
+from mirrorbot.data.text import counted
 from mirrorbot.lib.git import Repository
 from mirrorbot.lib.git_ignore import Rules
 from mirrorbot.lib.settings import Settings
@@ -59,7 +60,7 @@ class Previews:
         warning = f" (WARNING: {each.obeyed_by} may run or obey this unasked)" if each.obeyed_by else ""
         if not each.changes:
             return Preview(f"change {shown(each.path)}{warning}", effect=CHANGES)
-        change = each.changes[0]
+        change = each.changes[-1 if each.action == DELETE else 0]
         node = change.after or change.before
         assert node
         slash, body = "/" if node.kind == FOLDER else "", ""
@@ -67,7 +68,8 @@ class Previews:
         if each.action == MOVE:
             title += f" \u2192 {shown(each.to + slash)}"
             remarks = [*([] if change.to else ["it replaces that file"]), *(remarks if node.kind == LINK else [])]
-        if change.after and node.kind == FILE and (not change.to or each.obeyed_by):
+        has_a_diff = not change.to or (each.obeyed_by and each.path not in self._unseen)
+        if change.after and node.kind == FILE and has_a_diff:
             body, remark = self._diff(change)
             if body and not each.obeyed_by and self.is_generated(change.path):
                 body, remark = "", f"generated, {wording.lines_changed(body)} lines"
@@ -76,6 +78,9 @@ class Previews:
                 remarks.append(remark)
         elif each.action == DELETE and node.kind == FILE:
             remarks.append(amount(node.size))
+        elif each.action == DELETE and len(each.changes) > 1:
+            files = [inner.before for inner in each.changes if inner.before and inner.before.kind != FOLDER]
+            remarks.append(f"with {counted(len(files), 'file')}, {amount(sum(file.size for file in files))}")
         return Preview(title + (f" ({'; '.join(remarks)})" if remarks else "") + warning, body, "diff", CHANGES)
 
     def _diff(self, change: Change) -> tuple[str, str]:
