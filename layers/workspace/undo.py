@@ -254,9 +254,12 @@ def _latest(s: Context, log: ChangeLog, before: str | None = None) -> list[Event
             break
         if call.has_bulk and s.agent.name in (MAIN, call.agent):
             by_item.setdefault(call.item, []).append(call)
-    for calls in reversed(by_item.values()):
+    undone_in_part = {id for id, _ in log.undone_by}  # the person has been told what was left alone of these
+    for id, calls in reversed(by_item.items()):
         # Try its last call first, which usually settles it, since an item may have thousands.
-        if Reversal(s, calls[-1:]).calls or (whole := Reversal(s, calls)).calls or whole.left_alone:
+        if Reversal(s, calls[-1:]).calls or (whole := Reversal(s, calls)).calls:
+            return calls
+        if whole.left_alone and id not in undone_in_part:
             return calls
     return []
 
