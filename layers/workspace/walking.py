@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from .folder import Folder, joined
 from .guard import Guard
+from .mirror.manifest import ENVIRONMENT_MARKERS
 from mirrorbot.lib.git_ignore import Rules
 from mirrorbot.lib.globs import Glob
 from mirrorbot.lib.settings import Settings
@@ -49,8 +50,12 @@ class Walk:
                     self.ignored.append(found)
                     continue
                 yield found
-                if deep and found.is_folder and (name not in _DEPENDENCY_FOLDERS or (glob and glob.names(name))):
+                if deep and found.is_folder and ((glob and glob.names(name)) or not self._has_dependencies(found.path)):
                     waiting.append((found.path, rules))
+
+    def _has_dependencies(self, folder: str) -> bool:
+        markers = (os.path.join(self._folder.root, folder, name) for name in ENVIRONMENT_MARKERS)
+        return os.path.basename(folder) in _DEPENDENCY_FOLDERS or any(map(os.path.lexists, markers))
 
     def _entries(self, path: str) -> list[Found]:
         listed = []

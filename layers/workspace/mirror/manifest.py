@@ -13,7 +13,8 @@ SECRET, LARGE, UNCOPIED = "secret", "large", "uncopied"
 GONE = "gone"
 COMMITS = ".git"  # listed among a review's paths if it offers commits
 _KEPT_BY_NAME = ("node_modules", "__pycache__", ".git")
-_KEPT_BY_MARKER = ("pyvenv.cfg", "CACHEDIR.TAG", "conda-meta")
+ENVIRONMENT_MARKERS = ("pyvenv.cfg", "conda-meta")
+_KEPT_BY_MARKER = (*ENVIRONMENT_MARKERS, "CACHEDIR.TAG")
 
 
 @dataclass
