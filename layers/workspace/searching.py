@@ -8,8 +8,9 @@ from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 
 from . import plan, text
-from .folder import Folder, shown
-from .mirroring import folder_in_use
+from .folder import Folder, named, shown
+from .mirror.manifest import SECRET
+from .mirroring import active_draft, folder_in_use, mirror_of
 from .text import Text
 from .walking import Found, Walk
 from mirrorbot import Json
@@ -77,14 +78,16 @@ def search(s: Context, command: Json) -> str:
     folder, glob = folder_in_use(s), glob_of(s, command)
     walk = Walk(s.settings, MAX_LOOKED_AT, folder)
     secrets, deadline = plan.secrets(s), time.monotonic() + SEARCH_SECONDS
-    lines, secret, hits, searched, unreadable, stop = list[str](), list[str](), 0, 0, 0, ""
+    left_out = mirror_of(s).copy.manifest.left_out_as(SECRET) if active_draft(s) else []
+    secret = {path: None for path in left_out if _fits(glob, path)}
+    lines, hits, searched, unreadable, stop = list[str](), 0, 0, 0, ""
     with _finder(command) as find:
         for found in walk.beneath("", glob=glob):
-            if found.size is None or not _fits(glob, found.path):
+            if found.size is None or found.path in secret or not _fits(glob, found.path):
                 continue
             try:
                 if secrets.by_name(found.path) or secret_files.starts_with_a_key(data := _bytes_of(folder, found)):
-                    secret.append(shown(found.path))
+                    secret[found.path] = None
                     continue
                 starts = find(content := composed(Text.of(data, found.path).plain))
                 lines += _lines_around(starts[: MAX_HITS - hits], content, found.path, command.get("context", 0))
@@ -98,7 +101,7 @@ def search(s: Context, command: Json) -> str:
                 break
     notes = list(_about_the_ignored(walk, glob)) if not hits or glob else []
     if secret or unreadable:
-        kinds = [f"{len(secret)} secret: {', '.join(first_few(secret, MOST_NAMED))}"] if secret else []
+        kinds = [f"{len(secret)} secret: {named(secret)}"] if secret else []
         kinds += [f"{unreadable} not text or too large"] if unreadable else []
         notes.append(f"[not searched: {counted(len(secret) + unreadable, 'file')} ({'; '.join(kinds)})]")
     if stop or not walk.is_complete:
