@@ -4,11 +4,10 @@ import itertools
 import os
 
 from .folder import explained, shown
-from .mirroring import folder_in_use
 from .program_previews import is_switched_off
 from .text import LARGEST_TEXT, Text
 from .tree import Tree
-from .walking import Walk
+from .walking import walk_in
 from mirrorbot import Json
 from mirrorbot.lib.errors import Refused
 from mirrorbot.lib.git import Repository
@@ -72,7 +71,7 @@ def _agents_text(tree: Tree) -> str:
 
 
 def listing(s: Context) -> Json:
-    walk = Walk(s.settings, MAX_LOOKED_AT, folder_in_use(s))
+    walk = walk_in(s, MAX_LOOKED_AT)
     first = list(itertools.islice(walk.beneath(""), MAX_NAMES + 1))
     lengths = itertools.accumulate(len(found.path) + 10 for found in first[:MAX_NAMES])
     fitting = [found for found, length in zip(first, lengths, strict=False) if length <= LISTING_CHARACTERS]

@@ -8,11 +8,11 @@ from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 
 from . import plan, text
-from .folder import Folder, named, shown
+from .folder import named, shown
 from .mirror.manifest import SECRET
-from .mirroring import active_draft, folder_in_use, mirror_of
+from .mirroring import active_draft, mirror_of
 from .text import Text
-from .walking import Found, Walk
+from .walking import Found, Walk, walk_in
 from mirrorbot import Json
 from mirrorbot.data.text import clip, counted, escape, first_few
 from mirrorbot.lib.bounded_regex import Matcher, TooSlow
@@ -46,7 +46,7 @@ def composed(text: str) -> str:
 
 
 def listing(s: Context, start: str, glob: Glob | None) -> str:
-    walk = Walk(s.settings, MAX_LOOKED_AT, folder_in_use(s))
+    walk = walk_in(s, MAX_LOOKED_AT)
     wanted = (found for found in walk.beneath(start, bool(glob), glob) if _fits(glob, found.path, start))
     lines = list(map(_as_listed, sorted(itertools.islice(wanted, MAX_LISTED + 1))))
     if len(lines) > MAX_LISTED or not walk.is_complete:
@@ -75,8 +75,7 @@ def _about_the_ignored(walk: Walk, glob: Glob | None, start: str = "") -> Iterat
 
 
 def search(s: Context, command: Json) -> str:
-    folder, glob = folder_in_use(s), glob_of(s, command)
-    walk = Walk(s.settings, MAX_LOOKED_AT, folder)
+    walk, glob = walk_in(s, MAX_LOOKED_AT), glob_of(s, command)
     secrets, deadline = plan.secrets(s), time.monotonic() + SEARCH_SECONDS
     left_out = mirror_of(s).copy.manifest.left_out_as(SECRET) if active_draft(s) else []
     secret = {path: None for path in left_out if _fits(glob, path)}
@@ -86,7 +85,7 @@ def search(s: Context, command: Json) -> str:
             if found.size is None or found.path in secret or not _fits(glob, found.path):
                 continue
             try:
-                if secrets.by_name(found.path) or secret_files.starts_with_a_key(data := _bytes_of(folder, found)):
+                if secrets.by_name(found.path) or secret_files.starts_with_a_key(data := _bytes_of(walk, found)):
                     secret[found.path] = None
                     continue
                 starts = find(content := composed(Text.of(data, found.path).plain))
@@ -123,9 +122,9 @@ def _finder(command: Json) -> Iterator[Finder]:
         yield lambda content: [each.start() for each in itertools.islice(literal.finditer(content), MAX_HITS + 1)]
 
 
-def _bytes_of(folder: Folder, found: Found) -> bytes:
+def _bytes_of(walk: Walk, found: Found) -> bytes:
     text.require_small(found.size or 0, found.path)
-    with folder.open(found.path) as file:
+    with walk.folder_with(found.path).open(found.path) as file:
         return file.read(text.LARGEST_TEXT + 1)
 
 
