@@ -7,7 +7,7 @@ from typing import NamedTuple
 from . import applying, commits, text
 from .caching import cached
 from .change_log import ChangeLog, with_their_bulk
-from .folder import FILE, FOLDER, Node, same, shown
+from .folder import FILE, FOLDER, Node, ancestors_of, same, shown
 from .text import Text
 from .tree import Change, Tree
 from mirrorbot import Failed, Json, Refused
@@ -43,7 +43,7 @@ class _Changes:
                 self._add(change)
 
     def _add(self, change: Change) -> None:
-        path, start = change.path, self.starts.get(change.path) or _Start(change.path, change.before)
+        path, start = change.path, self.starts.get(change.path) or _Start(self._origin_of(change.path), change.before)
         if not change.to:
             if any(node and node.kind != FOLDER for node in (change.before, change.after)):
                 self.starts[path] = start._replace(copy=start.copy or change.old_copy)
@@ -57,6 +57,13 @@ class _Changes:
         if deleted := self.starts.get(change.to):  # it has made room for this one
             self.others.append(f"delete {shown(deleted.path)}")
         self.starts[change.to] = start
+
+    def _origin_of(self, path: str) -> str:
+        """Return where a path was before the task moved any folder around it."""
+        for folder in reversed([*ancestors_of(path)]):
+            if (start := self.starts.get(folder)) and start.node and start.node.kind == FOLDER:
+                return start.path + path[len(folder) :]
+        return path
 
 
 def facts(s: Context, task: str) -> Json:
@@ -80,6 +87,7 @@ def _of(s: Context, tree: Tree, path: str, start: _Start, with_diff: bool) -> It
     now = None
     with suppress(OSError):
         now = tree.node(path)
+    path = path if now else start.path  # a deleted file is named as the person knew it
     if start.path == path and same(start.node, now):
         return
     verb = "deleted" if not now else "created" if not start.node else "edited" if start.path == path else "moved"
