@@ -97,6 +97,7 @@ class _Journal:
         self._before: dict[int, dict[str, Access]] = {}
         self._temporaries: dict[tuple[int, int], str] = {}
         self._changed_folders: set[str] = set()
+        self._moved_back: list[str] = []
         self.waiting = {step.call.number: step for step in self._tried_out(steps, Tree(self._folder.root))}
 
     def __enter__(self) -> "_Journal":
@@ -128,6 +129,7 @@ class _Journal:
             except (OSError, Failed):
                 self._take_back(number, step.changes[:index])
                 raise
+        self._moved_back += [change.path for change in step.changes if step.undoes and change.to]
         return step
 
     def close(self) -> None:
@@ -137,6 +139,9 @@ class _Journal:
             self._folder.remove_temporary(self._temporaries.popitem()[1])
         folders, self._changed_folders = self._changed_folders, set()
         _sync_all(self._folder.sync_folder, list(folders))
+        if self._moved_back:
+            with suppress(Failed):  # those names then stay secret
+                plan.secrets(self._s).forget(self._moved_back)
 
     def _misfit(self, change: Change) -> str | None:
         """Return why the change no longer fits, if so. Other problems make the system call itself fail."""

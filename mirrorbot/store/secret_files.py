@@ -103,10 +103,18 @@ class Secrets:
             if self.by_name(path) or os.path.isdir(path):
                 self._origins[to] = self._origin_of(path)
         if self._origins != before:
-            roots = {**self._roots, identity_of(self._root): self._root}
-            files.save_record(
-                self._record, {"origins": dict(list(self._origins.items())[-MOVES_KEPT:]), "roots": roots}
-            )
+            self._save()
+
+    def forget(self, paths: list[str]) -> None:
+        """Forget the moves to these paths once they have been undone, so that a new file there is not secret."""
+        starts = tuple(os.path.join(self._root, path, "") for path in paths)
+        if undone := [path for path in self._origins if f"{path}/".startswith(starts) and not os.path.lexists(path)]:
+            self._origins = {path: origin for path, origin in self._origins.items() if path not in undone}
+            self._save()
+
+    def _save(self) -> None:
+        roots = {**self._roots, identity_of(self._root): self._root}
+        files.save_record(self._record, {"origins": dict(list(self._origins.items())[-MOVES_KEPT:]), "roots": roots})
 
     def _follow(self, folder: str, to: str) -> None:
         inner = {path: origin for path, origin in self._origins.items() if path.startswith(f"{folder}/")}
