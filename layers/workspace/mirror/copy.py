@@ -97,6 +97,8 @@ class Copy:
         """Whether it has this path in a dependency or cache folder, and the workspace has no later version."""
         if not os.path.lexists(os.path.join(self.files.root, path)):  # quicker than loading the manifest
             return False
+        if path in self.manifest.real and not self.is_sound:  # its copy may be half made
+            return False
         on_the_way = [*ancestors_of(path), path][1:]
         files_and_links = (each for each in on_the_way if not scanning.is_folder(self.manifest.copy, each))
         return bool(KeptFolders(self.manifest, {}).around(path)) and not any(map(self.conflict, files_and_links))
