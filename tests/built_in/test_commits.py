@@ -208,6 +208,58 @@ class Commits(FolderCase):
         self.ok("approve")
         self.assertEqual((self.subjects(), self.git("show", ":a")), (["Second", "First"], "staged"))
 
+    def test_what_the_person_does_in_git_around_a_review_reaches_the_mirror(self):
+        self.review_of(sh(COMMIT))
+        self.put("mine")
+        self.git("add", "mine")
+        self.ok("approve")
+        self.assertEqual(self.output(sh("git status -s")), "[exit code 0]\nA  mine\n")
+        self.applied(sh(COMMIT))
+        self.git("tag", "v1")
+        self.assertEqual(self.output(sh("git tag")), "[exit code 0]\nv1\n")
+
+    def test_a_secret_that_a_program_has_committed_does_not_then_count_as_deleted(self):
+        self.applied(sh("echo hush > id_rsa; git add id_rsa; git commit -qm Key"))
+        self.assertNotRegex(self.output(sh("git status -s; git show HEAD:id_rsa")), "D id_rsa|hush")
+
+    def test_a_file_that_is_only_intended_is_not_committed_empty(self):
+        self.put("later", "not yet\n")
+        self.git("add", "-N", "later")
+        self.applied(sh("echo more >> a; git add a; git commit -qm Second"))
+        self.assertEqual(self.git("ls-tree", "--name-only", "HEAD").split(), [".env", "a", "sub"])
+        self.applied(sh(COMMIT))
+        self.assertEqual((self.git("show", "HEAD:later"), self.git("status", "-s")), ("not yet", ""))
+
+    def test_a_file_that_is_assumed_unchanged_is_not_committed(self):
+        self.git("update-index", "--assume-unchanged", "sub/a", ".env")
+        self.put("sub/a", "my own settings\n")
+        self.applied(sh(COMMIT))
+        self.assertEqual(self.git("show", "--format=", "--name-only"), "a")
+
+    def test_a_spare_branch_that_exists_already_does_not_block_the_review(self):
+        self.commit(a="second\n")
+        self.applied(sh("git reset -q --soft HEAD~1"))
+        self.applied(sh("git reset -q --hard HEAD~1"))
+        self.assertRegex(self.git("branch", "--list", "mirror-*"), r"^mirror-\w+\n +mirror-\w+-2$")
+
+    def test_a_switch_that_cannot_be_offered_is_named_and_discarded(self):
+        self.git("checkout", "-qb", "other")
+        self.commit(**{"a": "other\n", "sub/a": "other\n"})
+        self.git("checkout", "-q", "main")
+        os.environ["MIRROR_WORKSPACE"] = str(self.work / "sub")
+        self.applied(sh("git checkout -q other"))
+        self.assertIn("switch to the branch other cannot be offered", self.conversation())
+        self.assertEqual(self.output(sh("git branch --show-current")), "[exit code 0]\nmain\n")
+
+    def test_a_commit_on_a_new_branch_brings_a_staged_file_along(self):
+        self.put("a", "staged\n")
+        self.git("add", "a")
+        before = self.git_state()
+        self.applied(sh(f"git checkout -qb fix; {COMMIT}"))
+        self.assertEqual(self.git("status", "-sb"), "## fix")
+        self.undo()
+        self.assertEqual(self.git_state(), before)
+
     def test_history_is_never_rewritten(self):
         review = self.applied(sh("git commit -q --amend -m Other"))
         self.assertRegex(titles(review)[0], r"on the new branch mirror-\w+: Other \(it would rewrite main\)")

@@ -281,6 +281,12 @@ class Tasks(InAFolder):
             + ["moved dir/b \u2192 moved/b", "-old", "+new"],
         )
 
+    def test_diff_names_a_deleted_file_by_its_path_before_the_task(self):
+        for name in ("report", "dir/a"):
+            self.put(name)
+        self.job("Change", move("report", "tmp"), delete("tmp"), move("dir", "moved"), delete("moved/a"))
+        self.assertCountEqual(re.findall(r"(?m)^deleted (.*)", self.ok("diff").out), ["report", "dir/a"])
+
     def test_a_message_belongs_to_the_task_that_was_open(self):
         self.model.will_say(talk("done"))
         self.ok("do", "First")

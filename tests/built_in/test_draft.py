@@ -157,6 +157,30 @@ class AWholeJob(DraftCase):
         self.assertRegex(review["text"], "last program: exit code 1: run sh -c false\nno file was changed")
         self.assertRegex(review["text"], r"(?s)lib/built \(generated.*edit lib/core\n.*\+new.*commit .*\+forced")
 
+    def test_a_search_says_that_it_has_skipped_secrets(self):
+        self.drafted(search("hush"), DONE)
+        self.assertIn("1 secret: .env", self.last_request())
+
+    def test_a_file_that_is_too_large_to_copy_is_listed_and_searched(self):
+        self.put("large", "needle\n" + "x" * 20_000)
+        os.environ["MIRROR_COPY_MB"] = "0.01"
+        self.drafted(batch(search("needle"), {"cmd": "file.list"}), DONE)
+        self.assertRegex(self.last_request(), "large:1: needle.*large 20007 ")
+
+    def test_a_queued_task_waits_until_the_draft_is_applied_discarded_or_has_changed_nothing(self):
+        self.bot().call("task", text="First", then=["Second", "Third", "Fourth"])
+        for replies, decision, following in (
+            ((write("b"), DONE), ("approve",), "Second"),
+            ((write("c"), DONE), ("deny",), "Second"),
+            ((DONE,), ("draft", "--discard"), "Third"),
+            ((DONE,), ("status",), "Fourth"),
+        ):
+            self.ok("draft")
+            self.ok("approve")
+            self.work_on(*replies)
+            self.ok(*decision)
+            self.assertEqual(self.status()["task"]["text"], following)
+
     def test_with_nothing_changed_there_is_no_review_and_no_mirror(self):
         self.assertIsNone(self.drafted(read("a"), DONE))
         self.assertRegex(self.printed.json["result"], "has changed no file\nthe model says:\n.*It is all done")
@@ -207,6 +231,24 @@ class GoingOn(DraftCase):
         self.assert_fails(self.cli("approve"), 4, "a has changed", "strike call 1 out")
         self.ok("approve", "--skip", "1")
         self.assertEqual([(self.work / name).read_text() for name in "ab"], ["mine again\n", "new\n"])
+
+    def test_what_was_only_written_again_with_the_same_bytes_is_no_conflict(self):
+        self.put("dir/b")
+        self.begin()
+        (self.work / "dir").rename(self.folder / "away")
+        for name in ("a", "dir/b"):
+            self.put(name)
+        wanted = ["edit a", "delete dir/b (4 bytes)", "delete dir/"]
+        self.assertEqual(titles(self.work_on(write("a"), delete("dir"), DONE)), wanted)
+        self.assertNotIn("WARNING", self.ok("deny", "--reason", "go on").out)
+        self.ok("approve")
+        self.assertEqual(titles(self.work_on(DONE)), wanted)
+
+    def test_the_start_warns_of_new_files_in_a_folder_that_the_person_has_renamed(self):
+        self.put("src/old")
+        self.drafted(write("src/new"), write("b"), DONE)
+        (self.work / "src").rename(self.work / "lib")
+        self.assertIn("the draft loses src/new, in a folder", self.ok("deny", "--reason", "go on").out)
 
     def test_a_question_ends_it_and_the_answer_leads_to_a_new_start(self):
         self.assertIsNone(self.drafted(talk("ask", "Which?")))
@@ -315,6 +357,32 @@ class Bounds(DraftCase):
         self.work_on(DONE)
         self.assertEqual(self.status()["programs"], [])
 
+    @needs_bubblewrap
+    def test_a_done_in_a_reply_that_had_to_wait_stops_the_programs_and_needs_no_more_model_calls(self):
+        self.addCleanup(self.cli, "halt")
+        self.drafted(write("b"), start("dev", "echo up; sleep 60"), batch(read(".env"), DONE))
+        self.assertIn("`propose` makes its review", self.ok("approve", "--json").json["draft"]["summary"])
+        self.assertEqual(self.status()["programs"], [])
+        self.assertRegex(self.work_on()["text"], "(?s)a started program was still running.*create b")
+
+    def test_a_new_task_ends_a_draft_that_has_finished_and_has_no_review_yet(self):
+        self.drafted(batch(write("b"), read(".env"), DONE))
+        task = self.ok("tasks", "--json").json["tasks"][-1]["id"]
+        self.ok("approve")
+        self.ok("task", "Another")
+        self.ok("tasks", "resume", task)
+        self.assertFalse(self.status()["draft"]["is_at_work"])
+        self.assertIn("create b", self.ok("draft", "--review").out)
+
+    @needs_bubblewrap
+    def test_a_program_from_before_the_draft_ends_with_the_task(self):
+        self.addCleanup(self.cli, "halt")
+        self.do(start("dev", "echo up; sleep 60"))
+        self.ok("draft")
+        self.ok("approve")
+        self.work_on(DONE)
+        self.assertEqual(self.status()["programs"], [])
+
     def test_a_users_layer_checks_every_call_but_cannot_widen_the_draft(self):
         self.add_layer(
             """
@@ -369,6 +437,15 @@ class Bounds(DraftCase):
         self.assertEqual(self.status()["budget"]["limit"], 9000)
         self.ok("say", "more", "--budget", "90k")
         self.assert_fails(self.cli("approve"), 4, "it is for the budget 9000 tokens")
+
+    def test_what_a_link_with_a_secrets_name_leads_to_is_secret_too(self):
+        self.put("conf/aws/config", "hush\n")
+        os.symlink("conf/aws", self.work / ".aws")
+        os.symlink(self.put("envs/production", "hush\n"), self.work / "prod.env")
+        os.symlink(self.put(".env.example"), self.work / "dev.env")
+        self.assertIn("secret: .env, conf/aws/config, envs/production.", self.begin()["text"])
+        self.assertEqual(self.work_on(search("hu"), read("prod.env"))["command"], read("prod.env"))
+        self.assertNotIn("hush", self.last_request())
 
     def test_a_hard_link_to_a_secret_is_secret_too(self):
         os.link(self.work / ".env", self.work / "linked")

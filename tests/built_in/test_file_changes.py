@@ -299,6 +299,14 @@ class Diffs(Case):
             expected = [re.sub(rb"(\d+)[\xe9\xa9]?", rb"new \1", line) for line in lines]
             self.assertEqual(result, [(expected if at in changed else lines)[at] for at in range(12)])
 
+    def test_two_changes_far_apart_are_two_hunks(self):
+        lines = [f"line {number}\n" for number in range(5000)]
+        diff = text.diff("".join(lines), "".join(["first\n", *lines[1:-1], "last\n"]), "a").split("\n")[2:]
+        self.assertEqual(
+            [line for line in diff if line[0] != " "],
+            ["@@ -1,4 +1,4 @@", "-line 0", "+first", "@@ -4997,4 +4997,4 @@", "-line 4999", "+last"],
+        )
+
     def test_any_diff_turns_the_old_text_into_the_new(self):
         chance = random.Random(5)
         for _ in range(300):

@@ -187,6 +187,12 @@ class Searching(FolderCase):
         )
         self.refused(search("f(", regex=True), "no regular expression")
 
+    def test_a_virtual_environment_is_entered_only_if_the_glob_names_it(self):
+        self.put("env/pyvenv.cfg")
+        self.put("env/lib/x.py", "needle\n")
+        self.assertNotIn("env/lib", self.output(search("needle")))
+        self.assertIn("env/lib", self.output(search("needle", glob="env/**")))
+
     def test_a_slow_pattern_is_cut_short_and_keeps_what_it_has_found(self):
         self.put("a", "aaa\n")
         self.put("b", "a" * 50 + "!\n")

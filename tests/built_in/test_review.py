@@ -110,6 +110,32 @@ class Reviewing(FolderCase):
         self.ok("approve")
         self.assertTrue(self.output(sh("ls -A site-packages")).endswith("]\na\n"))
 
+    def test_a_secret_that_a_program_has_made_is_left_out_once_it_is_applied(self):
+        self.put(".env", "hush\n")
+        self.put("id_rsa", "-----BEGIN PRIVATE KEY-----\nhush\n")
+        self.applied(sh("cp .env .env.bak; cp id_rsa plain", secrets=[".env", "id_rsa"]))
+        self.assertNotIn("hush", self.output(sh("cat .env.bak plain; true")))
+
+    def test_secrets_and_dependencies_go_with_a_folder_that_is_renamed_and_edited(self):
+        for name in ("main.py", "node_modules/x/i.js", "conf/.env", ".npmrc"):
+            self.put(f"api/{name}", "old\n" if name.endswith(("py", "js")) else "hush\n")
+        before = snapshot(self.work)
+        review = self.applied(sh("mv api server; echo new > server/main.py"))
+        self.assertNotIn("hush", review["text"])
+        self.assertEqual(sorted(snapshot(self.work)), sorted(path.replace("api", "server") for path in before))
+        self.undo()
+        self.assertEqual(snapshot(self.work), before)
+
+    def test_a_cache_is_deleted_with_its_folder(self):
+        for name in ("a.py", "__pycache__/a.pyc", "__pycache__/b.pyc"):
+            self.put(f"pkg/{name}")
+        before = snapshot(self.work)
+        self.assertIn("delete pkg/__pycache__/ (with 2 files, 8 bytes)", titles(self.applied(sh("rm -r pkg"))))
+        self.assertEqual(snapshot(self.work), {})
+        self.assertNotIn("stay in the mirror", self.conversation())
+        self.undo()
+        self.assertEqual(snapshot(self.work), before)
+
     def test_a_denied_deletion_brings_its_dependencies_back_too(self):
         self.put("app/node_modules/a/i.js")
         self.put("app/main.js")
@@ -226,6 +252,17 @@ class Reviewing(FolderCase):
         )
         self.assert_fails(self.cli("apply", "node_modules"), 3, "nothing to apply")
         self.assert_fails(self.cli("apply", "../x"), 3, "outside the workspace")
+
+    def test_a_read_finds_the_latest_version_of_a_dependency(self):
+        path = self.put("node_modules/x/version", "1.0\n")
+        self.assertIsNone(self.review_of(sh("echo 2.0 > node_modules/x/version")))
+        self.assertEqual(self.output(read("node_modules/x/version")), "2.0\n")
+        path.write_text("3.0\n")
+        self.assertEqual(self.output(read("node_modules/x/version")), "3.0\n")
+
+    def test_a_read_finds_a_dependency_behind_a_link_that_a_program_has_made(self):
+        self.do(sh("mkdir -p node_modules/.pnpm/x; cd node_modules; echo 2.0 > .pnpm/x/version; ln -s .pnpm/x x"))
+        self.assertEqual(self.output(read("node_modules/x/version")), "2.0\n")
 
     def test_a_full_disk_shows_before_anything_has_changed(self):
         self.put("a")

@@ -52,6 +52,22 @@ class InAWorkspace(FolderCase):
         self.assertEqual([self.warns(read(name)) for name in ("c/cfg.txt", "c/d/config.json")], [True, True])
         self.assertIn("(2 secret: ", self.output(search("hush")))
 
+    def test_a_name_is_ordinary_again_once_the_move_of_a_secret_to_it_is_undone(self):
+        self.put(".env", "hush")
+        self.do(move(".env", "cfg.txt"))
+        undo = self.undo()
+        self.assertFalse(self.warns(batch(write("cfg.txt"), read("cfg.txt"))))
+        self.undo(undo["id"])
+        self.assertTrue(self.warns(read("cfg.txt")))
+
+    def test_a_read_through_a_link_with_a_secrets_name_warns(self):
+        os.symlink(self.put("envs/production", "hush"), self.work / ".env")
+        self.assertTrue(self.warns(read(".env")))
+
+    def test_a_folder_for_translations_above_the_workspace_makes_nothing_harmless(self):
+        os.environ["MIRROR_WORKSPACE"] = str(self.write("i18n/app/credentials.json", "hush").parent)
+        self.assertTrue(self.warns(read("credentials.json")))
+
     def test_any_home_in_the_workspace_is_hidden(self):
         ours = ("state.json", "driver.log", "browser-profile/Default/x", "history/transcript-a.json")
         for name in (".mirror-state.lock", *ours, "history/mine.md"):

@@ -130,6 +130,13 @@ class Undoing(FolderCase):
         self.put("d", "mine")
         self.assert_fails(self.cli("undo"), 4, "d has changed", f"`undo {earlier}`")
 
+    def test_a_further_undo_goes_back_past_a_file_that_was_left_alone(self):
+        self.do(write("first"), batch(write("b"), write("c")))
+        self.put("c", "mine")
+        self.undo()
+        self.undo()
+        self.assertEqual(list(snapshot(self.work)), ["c"])
+
     def test_undoing_a_task_leaves_earlier_tasks_alone(self):
         self.do(write("earlier"))
         self.ok("task", "Next.")
