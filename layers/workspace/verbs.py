@@ -66,8 +66,10 @@ def do(
 
 def _piped_task() -> str:
     """Read the task from stdin. Then reconnect stdin to the terminal, if the output goes to one."""
+    if len(data := sys.stdin.buffer.read(user_files.MIB + 1)) > user_files.MIB:
+        raise BadInput("the piped task is over 1 MiB", "save it as a file, and name that in the task")
     try:
-        text = user_files.decode(sys.stdin.buffer.read(user_files.MIB))
+        text = user_files.decode(data)
     except ValueError as error:
         raise BadInput(f"the piped task: {error}") from None
     if sys.stdout.isatty() and not sys.stdin.isatty():

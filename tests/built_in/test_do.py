@@ -1,11 +1,13 @@
 """`do` as a conversation, through a real pseudo-terminal, and the verbs that go back to earlier tasks."""
 
+import io
 import json
 import os
 import re
 import signal
 import threading
 import time
+from unittest import mock
 
 from fake_model import Http, Raw, state_in
 from fake_providers import WithProviders, calls
@@ -261,6 +263,10 @@ class Tasks(InAFolder):
         self.undo("--task", first)
         self.assertEqual(os.listdir(self.work), ["c"])
         self.assertEqual([row["files"] for row in self.ok("tasks", "--json").json["tasks"]], [0, 1])
+
+    def test_a_piped_task_that_is_too_long_is_refused_as_that(self):
+        with mock.patch("sys.stdin", io.TextIOWrapper(io.BytesIO(("x" + "\u00e9" * 600_000).encode()))):
+            self.assert_fails(self.cli("do", "-"), 2, "over 1 MiB")
 
     def test_diff_shows_a_tasks_net_changes(self):
         for name in ("a", "dir/b", "gone", "same"):
