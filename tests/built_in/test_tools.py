@@ -132,7 +132,7 @@ class SettingUp(ToolsCase):
             ("", "empty"),
             ('{\n"mcpServers": {oops', "line 2"),
             ('{"fs":{"command":"x"}}', "mcpServers"),
-            ('{"mcpServers":{"a":{"url":7}}}', '"url"'),
+            ('{"mcpServers":{"a":{"url":["a"]}}}', '"url"'),
             ('{"mcpServers":{"a":{"command":"x","args":"y"}}}', '"args"'),
             ('{"mcpServers":{"a":{"command":"x","allow":"*"}}}', '"allow"'),
             ('{"mcpServers":{"a":{"command":"x","stateful":"yes"}}}', '"stateful"'),
