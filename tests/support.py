@@ -272,3 +272,4 @@ class Case(unittest.TestCase):
                 self.assertGreater(count, 3, "hardly any fault was injected")
                 return
             yield ran._replace(err=ran.err.removeprefix("fault\n"))
+        self.fail(f"the command makes at least {count} writes, and any later one has had no fault")
