@@ -4,7 +4,7 @@ import json
 
 from support import LEFT, Case, forward, posix_only, thorough
 
-from mirrorbot.gate import context
+from mirrorbot.gate import locking
 from mirrorbot.plugin.hooks import FOUND_BY_NAME
 
 DEFINER = """
@@ -176,7 +176,7 @@ class WhatHooksCanDo(Case):
         for _ in self.at_each_write("kill", lambda: self.propose({"cmd": "spin"}, "{}"), "approve"):
             self.ok("reset")
             self.assertEqual(self.files().get("saved"), b"spin" if self.events("approved") else None)
-            self.assertEqual(self.bot().read(lambda s: s.state.get(context.UNFINISHED, [])), [])
+            self.assertEqual(self.bot().read(lambda s: s.state.get(locking.UNFINISHED, [])), [])
 
     def test_a_layers_verb_can_use_its_setting_its_memo_and_the_state(self):
         self.add_layer("""
