@@ -103,6 +103,11 @@ class OneDecision(EachCase):
         self.assertEqual((ran.code, len(self.model.requests), self.state()["asked"]), (3, 2, 2))
         self.assertIn("that is enough for today", ran.err)
 
+    def test_no_call_takes_the_flags_of_the_open_task(self):
+        self.ok("task", "Tidy", "--provider", "openai")  # which calls the cap max_completion_tokens
+        self.ok("prompt", "Go", "--each", "a,b,c,d", "--jobs", 1, MIRROR_MAX_TOKENS="99")
+        self.assertEqual([request.body.get("max_tokens") for request in self.model.requests], [99] * 4)
+
 
 class BeforeAnythingIsPaid(EachCase):
     def test_each_fault_is_named(self):
@@ -154,6 +159,12 @@ class BeforeAnythingIsPaid(EachCase):
     def test_only_writing_needs_the_workspace_layer(self):
         self.assert_refused(("Go", "--dst", "x"), "needs the workspace layer", MIRROR_LAYERS="each")
         self.assertEqual(self.ok("prompt", "Go", MIRROR_LAYERS="each").out, "GO\n")
+
+    def test_a_table_that_is_too_large_to_write_is_refused(self):
+        self.patch(mock.patch("layers.workspace.text.LARGEST_TEXT", 1000))
+        self.put("t.csv", f"text,Answer\n{'x' * 1000},done\nnew,\n")
+        into = "Rate ${text}", "--each", "t.csv", "--into", "Answer", "--dst", "all.csv"
+        self.assert_refused(into, "--dst: all.csv is over", "the limit for reading or writing text")
 
     def test_another_prompt_is_refused_while_an_item_is_pending(self):
         self.ok("prompt", "Go", "--dst", "x")
@@ -237,6 +248,13 @@ class Budgets(EachCase):
         self.assertIn("5 items not asked", ran.out)
         self.ok("prompt", "Go", *TO_FILES, MIRROR_BUDGET="900")
         self.assertEqual((len(self.model.requests), len(self.pending_writes())), (8, 8))
+
+    def test_a_second_run_that_the_budget_stops_still_offers_every_answer_that_was_waiting(self):
+        self.put_reports(*"abcd")
+        self.model.default = shouted_unless_about("about b", TOO_LONG)
+        self.assertEqual(self.prompt("Go", *TO_FILES).code, 1)
+        self.assertEqual((self.prompt("Go", *TO_FILES, MIRROR_BUDGET="300").code, len(self.model.requests)), (3, 4))
+        self.assertEqual(self.pending_writes(), [(f"out/{name}.txt", f"ABOUT {name.upper()}") for name in "acd"])
 
     def test_the_budget_also_stops_one_large_call_and_large_calls_after_small_ones(self):
         def by_length(body):
@@ -339,6 +357,14 @@ class NothingIsPaidTwice(EachCase):
         self.model.default = "at last"
         self.ok("prompt", *in_place)
         self.assertEqual((self.pending_writes(), len(self.model.requests)), ([("in/b.md", "at last")], 3))
+
+    def test_an_answer_that_changes_only_white_space_is_not_taken_for_written(self):
+        self.put_reports("a", "b")
+        in_place = "Wrap it", "--each", "in/*.md", "--dst", "${ITEM}", "--overwrite"
+        self.model.will_say("about\na\n", TOO_LONG, "about\nb\n")
+        self.assertEqual(self.prompt(*in_place, "--jobs", 1).code, 1)
+        self.ok("prompt", *in_place)
+        self.assertEqual(self.pending_writes(), [("in/a.md", "about\na\n"), ("in/b.md", "about\nb\n")])
 
     def test_only_a_changed_input_another_model_fresh_or_an_approval_leads_to_a_new_call(self):
         self.put_reports("a", "b")

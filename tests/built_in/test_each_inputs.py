@@ -7,6 +7,7 @@ from unittest import mock
 
 from each_support import EachCase, text_of
 from fake_model import Http
+from sample_documents import docx, paragraph, words, workbook
 
 
 class Items(EachCase):
@@ -38,6 +39,11 @@ class Items(EachCase):
         self.put_reports("a")
         self.put("in/b.MD", "x")
         self.assertIn('whose ending is in capitals: "in/b.MD"', self.ok("prompt", "Go", "--each", "in/*.md").err)
+
+    def test_the_lock_file_of_a_document_that_is_open_in_word_is_no_item(self):
+        self.put("report.docx", docx(paragraph("hello")))
+        self.put("~$report.docx", b"\x04Anna\0")
+        self.assertEqual(self.items("*.docx"), ["report.docx"])
 
     def test_each_variable_is_filled_in(self):
         self.put("in/v1.2.md", "text")
@@ -76,6 +82,11 @@ class Items(EachCase):
         self.assertEqual([text for _, text in self.pending_writes()], answers)
         self.assertIn('lists no model "larg"', ran.err)
 
+    def test_a_model_that_is_listed_as_gemini_does_is_picked_by_its_plain_name(self):
+        self.model.listings["/v1/models"] = Http(200, {"data": [{"id": "models/small"}, {"id": "models/large"}]})
+        self.model.default = lambda body: f"{body['model']} got {text_of(body)}"
+        self.assertEqual(self.ok("prompt", "Go", "--each", "small,large").out, "small got Go\nlarge got Go\n")
+
     def test_odd_file_names_and_utf_16_work(self):
         self.put("in/-a b\n'.md", "\ufeffcaf\u00e9\r\n".encode("utf-16-le"))
         (self.work / os.fsdecode(b"in/\xff.md")).write_text("two")
@@ -85,6 +96,36 @@ class Items(EachCase):
         self.assertIn("caf\u00e9", self.sent()[0])
 
 
+class Rows(EachCase):
+    def test_a_whole_row_is_sent_under_its_headings_as_they_are_written(self):
+        self.put("t.csv", "Item,Price (€),Growth %\nTea,5,3\n")
+        self.ok("prompt", "Describe", "--each", "t.csv")
+        self.assertEqual(self.sent(), ["Describe\n\nItem: Tea\nPrice (€): 5\nGrowth %: 3"])
+
+    def test_a_first_column_that_is_not_used_may_hold_anything(self):
+        self.put("t.jsonl", '{"_id": {"$oid": "1"}, "text": "one"}\n{"_id": {"$oid": "2"}, "text": "two"}\n')
+        self.ok("prompt", "Say ${text}", "--each", "t.jsonl")
+        self.assertEqual(self.sent(), ["Say one", "Say two"])
+
+    def test_the_variable_item_reads_only_its_own_column(self):
+        rows = [words("city", "price"), words("Oslo") + '<c t="e"><v>#N/A</v></c>']
+        self.put("t.xlsx", workbook({'name="S"': rows}))
+        self.ok("prompt", "Where is ${ITEM}?", "--each", "t.xlsx")
+        self.assertEqual(self.sent(), ["Where is Oslo?"])
+
+    def test_a_row_whose_item_is_empty_is_skipped(self):
+        self.put("t.csv", "city,note\nOslo,x\n,y\n")
+        self.ok("prompt", "Where is ${ITEM}?", "--each", "t.csv")
+        self.assertEqual(self.sent(), ["Where is Oslo?"])
+
+    def test_a_row_that_names_nothing_to_include_is_skipped(self):
+        self.put("t.csv", "name,file\nA,a.txt\nB,\n")
+        self.put("a.txt", "about a")
+        ran = self.ok("prompt", "Go", "--each", "t.csv", "--include", "${file}")
+        self.assertIn("the cells that --include names are empty", ran.err)
+        self.assertEqual(self.sent(), ['<file name="a.txt">\nabout a\n</file>\n\nGo'])
+
+
 class Including(EachCase):
     def test_what_all_calls_share_comes_first(self):
         self.put_reports("a")
@@ -92,6 +133,14 @@ class Including(EachCase):
         self.put("style.txt", "shared")
         self.ok("prompt", "Go", "--each", "in/*", "--include", "notes/${SRC_NAME}.*", "--include", "sty*")
         self.assertEqual(self.sent()[0].split("\n")[1::4], ["shared", "own", "about a"])
+
+    def test_a_link_out_of_the_folder_that_git_ignores_holds_up_nothing(self):
+        self.put(".gitignore", "venv/\n")
+        self.put("main.py", "print(1)")
+        (self.work / "venv").mkdir()
+        (self.work / "venv/python").symlink_to(self.write("elsewhere/python3", "x"))
+        self.ok("prompt", "Go", "--include", "**/*")
+        self.assertEqual(self.sent(), ['<file name="main.py">\nprint(1)\n</file>\n\nGo'])
 
     def test_a_dash_includes_stdin_unless_it_is_empty_or_too_large(self):
         for data, code in ((b"\xef\xbb\xbfpiped\n", 0), (b"", 2), (b"x" * (10 * 2**20 + 1), 2)):
@@ -107,6 +156,12 @@ class Including(EachCase):
         self.assertIn("A page", self.sent()[0])
         self.assertNotIn("alert", self.sent()[0])
         self.assertRegex(ran.err, 'left out "gone": cannot fetch .*404')
+
+    def test_a_document_at_an_address_is_included_as_text(self):
+        kind = [("Content-Type", "application/octet-stream")]
+        self.model.listings["/v1/a.docx"] = Http(200, docx(paragraph("Total 12")), kind)
+        self.ok("prompt", "Go", "--include", url := f"{self.model.url}/a.docx")
+        self.assertEqual(self.sent(), [f'<file name="{url}">\nTotal 12\n</file>\n\nGo'])
 
     def test_a_cell_cannot_name_a_private_host_or_a_file_elsewhere(self):
         self.model.listings["/v1/page"] = Http(200, b"private", [("Content-Type", "text/plain")])

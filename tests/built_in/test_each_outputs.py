@@ -105,6 +105,29 @@ class ARowForEachFile(EachCase):
         self.ok("prompt", *self.INTO, "--jobs", "1", "--fresh")
         self.assertRegex(self.pending_writes()[0][1], "(?s)^file,Total\n.*in/b.md,no idea\n$")
 
+    def test_an_empty_object_gives_an_empty_row(self):
+        self.put_reports("a", "b")
+        self.model.will_say('{"total": 5}', "{}")
+        self.ok("prompt", *self.INTO, "--jobs", "1")
+        self.assertEqual(self.pending_writes(), [("totals.csv", "file,total\nin/a.md,5\nin/b.md,\n")])
+
+    def approve_all_but_b(self):
+        self.put_reports("a", "b", "c")
+        self.model.will_say("1", Http(400, {"error": "no"}), "3")
+        self.assertEqual(self.prompt(*self.INTO, "--jobs", "1").code, 1)
+        self.ok("approve")
+
+    def test_a_second_run_that_stops_keeps_the_answers_that_were_approved(self):
+        self.approve_all_but_b()
+        self.assertEqual(self.prompt(*self.INTO, MIRROR_BUDGET="200").code, 3)
+        self.assertEqual(self.pending_writes(), [("totals.csv", "file,Total\nin/a.md,1\nin/b.md,\nin/c.md,3\n")])
+
+    def test_a_second_run_on_the_failed_file_alone_does_not_replace_the_table(self):
+        self.approve_all_but_b()
+        ran = self.ok("prompt", "Total?", "--each", "in/b.md", *self.INTO[3:])
+        self.assertIn('skipped "in/b.md": its output exists', ran.out)
+        self.assertEqual((self.status()["pending"], len(self.model.requests)), (None, 3))
+
     def test_a_second_run_fills_in_what_failed(self):
         self.put_reports("a", "b")
         self.model.will_say("1", Http(400, {"error": "no"}))

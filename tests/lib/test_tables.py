@@ -63,6 +63,11 @@ class Text(TableCase):
         self.assertEqual(self.values("a.csv", "Note\n1,5\n", ["note"]), [{"note": "1,5"}])
         self.assertEqual(self.values("a.jsonl", json.dumps({**ROWS[0], "tags": []})), ROWS[:1])
 
+    def test_a_cell_may_hold_a_whole_document(self):
+        self.addCleanup(csv.field_size_limit, csv.field_size_limit(131_072))  # the default, which holds per process
+        text = "word" * 40_000
+        self.assertEqual(self.values("a.csv", f"part_no,note\n1,{text}\n"), [{"part_no": "1", "note": text}])
+
     def test_with_no_wanted_column_the_widest_line_is_the_header(self):
         table = table_files.read(str(self.write("a.csv", "Stock, today\n" + SEMICOLONS)))
         self.assertEqual((table.columns, len(table.rows)), (["PART NO.", "note", "Other"], 2))
@@ -136,6 +141,9 @@ class HeadersAndWarnings(TableCase):
                 )
         self.assertEqual(self.read(",Customers\nname,city\nAnn,Oslo\n")[:2], (["name", "city"], 1))
 
+    def test_a_row_with_a_comma_in_a_single_column_is_refused_and_not_taken_for_the_header(self):
+        self.assert_refused("line 3 has 2 cells, and the header 1", "a.csv", "review\ngood\nbad, very bad\nfine\n", ())
+
     def test_a_header_below_the_first_line_always_gives_a_warning(self):
         for above, line in (("Towns,,\n", 2), ("Account:,77,\nDate:,2026-01-02,\n", 3), ("Towns, today\n\n", 3)):
             with self.subTest(above):
@@ -208,6 +216,15 @@ class Workbooks(TableCase):
         of_a_mac = workbook(day, (), ["d"], '<workbookPr date1904="1"/>')
         self.assertEqual(self.values("a.xlsx", of_a_mac, ["day"]), [{"day": "1904-01-02"}])
 
+    def test_an_emoji_may_be_escaped_as_two_halves(self):
+        book = workbook({'name="A"': [words("note"), words("nice _xD83D__xDE00_")]})
+        self.assertEqual(self.values("a.xlsx", book, ["note"]), [{"note": "nice \U0001f600"}])
+
+    def test_a_merged_cell_reaches_its_rows_past_empty_ones(self):
+        last = words("", "b") + '<mergeCell ref="A2:A5"/>'
+        book = workbook({'name="A"': [words(*WANTED), words("7", "a"), "", "", last]})
+        self.assertEqual(self.values("a.xlsx", book), [{"part_no": "7", "note": "a"}, {"part_no": "7", "note": "b"}])
+
     def test_its_parts_are_found_by_their_links_however_they_are_named(self):
         plain = workbook({'name="A"': [words("n"), '<c s="" t="" r=""><v>5</v></c>']})
         link = '<x><Relationship Id="1" Type="x/officeDocument" Target="/XL/Book%202.xml"/></x>'
@@ -232,6 +249,10 @@ class Workbooks(TableCase):
         self.assert_refused('the sheets "A" and "B" both fit; pick one with --sheet', "a.xlsx", two)
         self.assertEqual(self.values("a.xlsx", two, WANTED, "b"), [{"part_no": "B", "note": "n"}])
         self.assert_refused('it has no sheet "C"; it has "A", "B"', "a.xlsx", two, WANTED, "C")
+
+    def test_two_sheets_also_both_fit_if_a_column_is_wanted_in_two_spellings(self):
+        two = workbook({f'name="{name}"': [words("note"), words(name)] for name in "AB"})
+        self.assert_refused('the sheets "A" and "B" both fit', "a.xlsx", two, ["note", "Note"])
 
     def test_a_cell_without_a_value_or_a_damaged_file_is_refused_with_the_cause(self):
         def holding(cell):
