@@ -65,6 +65,13 @@ class Guards(Case):
             self.assertRaisesRegex(Failed, cause, self.fetch, "http://a.test/", allowed)
         self.assertEqual(set(self.connected), {PUBLIC})
 
+    def test_a_redirect_to_an_address_in_utf_8_is_followed(self):
+        for path, quoted in (("/café", "/caf%C3%A9"), ("/Über", "/%C3%9Cber")):
+            with self.subTest(path):
+                self.model.listings["/"] = Http(301, b"", [("Location", path.encode().decode("latin-1"))])
+                self.model.listings[quoted] = Http(200, b"here")
+                self.assertEqual(self.fetch("http://a.test/").text, f"[from http://a.test{quoted}]\nhere")
+
     def test_a_page_that_arrives_too_slowly_times_out(self):
         def drip(page):
             page.wfile.write(b"HTTP/1.0 200 OK\r\n\r\n")
@@ -136,6 +143,20 @@ class ThroughTheGate(Case):
         ):
             with self.subTest(expected):
                 self.assertEqual(self.text_of(page.encode()), expected)
+
+    def test_a_tables_hidden_and_struck_out_rows_are_marked(self):
+        for rows, expected in (
+            ("<tr hidden><td>100<tr><td>80", "[hidden: | 100]\n| 80"),
+            ("<tbody style='display:none'><tr><td>100</tbody><tr><td>80", "[hidden: | 100]\n| 80"),
+            ("<tr style='text-decoration: line-through'><td>100<tr><td>80", "~~| 100~~\n| 80"),
+        ):
+            with self.subTest(rows):
+                self.assertEqual(self.text_of(f"<table>{rows}</table>".encode()), expected)
+
+    def test_text_is_read_under_the_label_of_an_application(self):
+        for kind in ("application/yaml", "application/x-sh", "application/toml"):
+            with self.subTest(kind):
+                self.assertEqual(self.text_of(b"a: 1", kind), "a: 1")
 
     @needs_pdftotext
     def test_a_document_is_read_whatever_its_server_calls_it(self):
