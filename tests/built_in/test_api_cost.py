@@ -198,6 +198,20 @@ class OneRequest(CostCase):
         self.assertEqual(json.loads(self.approved(self.path, "--model", "grok-4.3"))["model"], "grok-4.3")
         self.assertIn('- model: "gpt-4o"', self.pending(self.path, "--model", "grok-4.3")["diff"])
 
+    def test_the_optimizer_is_offered_a_model_under_the_name_that_its_server_lists(self):
+        self.model.listings["/v1/models"] = Http(200, {"data": [{"id": "grok-4.7"}, {"id": "models/small"}]})
+        self.pending(self.path, MIRROR_COST_MODELS="models/small")
+        self.assertEqual(json.loads(self.briefings()[0])["models"], [{"name": "models/small"}])
+
+    def test_the_optimizers_cap_is_mirror_max_tokens_if_that_is_set(self):
+        self.pending(self.path, MIRROR_MAX_TOKENS="8000")
+        self.assertEqual(self.model.requests[1].body["max_tokens"], 8000)
+
+    def test_for_a_long_prompt_the_optimizers_cap_is_no_more_than_most_models_allow(self):
+        self.path.write_text(json.dumps({**self.request, "messages": chat(WORDY + " Be kind." * 2500)}))
+        self.pending(self.path)
+        self.assertEqual(self.model.requests[1].body["max_tokens"], 16_384)
+
     @posix_only
     @thorough
     def test_an_approval_survives_a_kill_at_any_write(self):

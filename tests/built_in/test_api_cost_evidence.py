@@ -1,13 +1,14 @@
 """The cost optimizer on many inputs: when answers agree, the search, and its limits."""
 
 import json
+import os
 import re
 import signal
 import threading
 from collections import Counter
 
 from cost_support import SHORT, WORDY, CostCase, billed, chat, classify, is_optimizer, system_of, text_of
-from fake_model import Http, completion
+from fake_model import USAGE, Http, completion
 from support import HeldReply, finish, posix_only, thorough, wait_for
 
 from layers.api_cost.proving import stats
@@ -42,6 +43,12 @@ class Evidence(CostCase):
             self.idea, self.model.requests = {"messages": chat(system)}, []
             self.assert_fails(self.cost("propose", self.path, *self.inputs(), *ONE_AT_A_TIME), 3, "differs on 2 of")
             self.assertLess(len(self.model.requests), 45)
+
+    def test_a_wrong_label_counts_even_if_the_cap_ends_every_answer(self):
+        self.path.write_text(json.dumps({**self.request, "max_tokens": 1}))
+        self.idea = {"messages": chat("Answer positive or negative.")}
+        self.answer = lambda body: billed(body, classify(body), finish="length")
+        self.assert_fails(self.cost("propose", self.path, *self.inputs(), *ONE_AT_A_TIME), 3, "differs on 2 of")
 
     def propose_with_noise(self, wrong):
         """Propose, with a model that answers wrongly if `wrong(is_candidate, number_of_the_input, attempt)`."""
@@ -122,6 +129,12 @@ class Evidence(CostCase):
         self.answer = lambda body: Http(400, {"error": "too long"}) if text_of(body) in too_long else classify(body)
         self.assertEqual(self.pending(self.path, *self.inputs())["evidence"]["agreement"]["set_aside"], 2)
 
+    def test_an_example_that_the_server_rejects_is_set_aside(self):
+        self.model.will_say(Http(400, {"error": "the prompt was filtered"}))
+        self.pending(self.path, *self.inputs(8))
+        shown = [example["{{input}}"] for example in json.loads(self.briefings()[0])["examples"]]
+        self.assertEqual(shown, [text_of(request.body) for request in self.model.requests[1:3]])
+
     def test_a_saving_within_the_noise_is_refused(self):
         def answer(body):
             tokens = 999
@@ -143,6 +156,12 @@ class Evidence(CostCase):
         self.idea = {"model": "grok-4.3"}
         self.pending(self.path, "--inputs", self.write("a.csv", "text\na\nb\nc\nd"), "--column", "text")
         self.assertRegex(text_of(self.model.requests[-1].body), "^In German: [a-d]$")
+
+    def test_a_column_fills_its_placeholder_in_another_case_too(self):
+        self.path.write_text(json.dumps({**self.request, "messages": chat(WORDY, "In German: {{text}}")}))
+        self.idea = {"model": "grok-4.3"}
+        self.pending(self.path, "--inputs", self.write("a.csv", "Text\na\nb\nc\nd"), "--column", "Text")
+        self.assertRegex(text_of(self.model.last), "^In German: [a-d]$")
 
     def test_the_confidence_intervals_of_a_share_and_of_a_saving(self):
         self.assertEqual([round(each, 3) for each in stats.share(27, 30)], [0.9, 0.744, 0.965])
@@ -202,6 +221,19 @@ class Limits(CostCase):
         self.assertEqual(self.model.requests, [])
         self.assert_fails(self.cost("propose", self.path, *self.inputs(), MIRROR_BUDGET="100"), 3, "cannot pay")
         self.assertEqual(len(self.model.requests), 1)
+
+    def test_a_budget_in_dollars_goes_by_the_given_prices_if_the_server_reports_no_cost(self):
+        self.model.listings.clear()
+        os.environ["MIRROR_PRICES"] = "grok-4.7=1000/1000,grok-4.3=1/1"  # so the original costs about $0.07
+        self.assert_fails(self.cost("propose", self.path, MIRROR_BUDGET="0.10usd"), 3, "cannot pay")
+        self.assertEqual(len(self.model.requests), 2)
+        self.pending(self.path, MIRROR_BUDGET="1usd")
+        self.assertEqual(len(self.model.requests), 3)
+
+    def test_a_call_that_failed_but_was_billed_is_counted(self):
+        self.model.will_say(Http(200, {"choices": [{"finish_reason": "error"}], "usage": USAGE}))
+        self.assert_fails(self.cost("propose", self.path), 1, "reported an error")
+        self.assertEqual(self.cost("status", "--json").json["spent"]["total"], 110)
 
     def test_a_flag_out_of_range_is_named(self):
         for flag, value in (("--jobs", 0), ("--samples", 1), ("--min-agreement", "nan"), ("--min-agreement", 95)):
@@ -271,6 +303,10 @@ class Searching(CostCase):
         self.pending(self.path, *self.inputs(20), "--search", "--max-calls", 75)  # with no limit it makes 77
         self.assertLessEqual(len(self.model.requests), 75)
         self.assertIn("the remaining calls are kept for the confirmation", self.progress)
+
+    def test_it_names_the_limit_if_that_leaves_no_calls_for_the_search(self):
+        ran = self.cost("propose", self.path, *self.inputs(20), "--search", "--max-calls", 70)
+        self.assert_fails(ran, 3, "--max-calls 70 leaves no calls for the search")
 
     def test_it_needs_inputs(self):
         self.assert_fails(self.cost("propose", self.path, "--search"), 2, "--inputs")

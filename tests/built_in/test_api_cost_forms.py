@@ -70,6 +70,14 @@ class Dialects(CostCase):
         self.assertEqual(sent[0], sent[1])
         self.assertEqual([each["role"] for each in sent[0]["messages"]], ["system", "user", "assistant", "tool"])
 
+    def test_an_image_comes_back_as_it_was_even_if_the_optimizer_reorders_its_keys(self):
+        url = "data:image/png;base64,AAAA"
+        turns = [{"role": "user", "content": [{"type": "input_image", "image_url": url, "detail": "low"}]}]
+        self.path.write_text(json.dumps(responses(WORDY, turns)))
+        self.idea = {"messages": chat(SHORT, [{"type": "image_url", "image_url": {"detail": "low", "url": url}}])}
+        self.answer = lambda body: "positive"
+        self.assertEqual(json.loads(self.approved(self.path)), responses(SHORT, turns))
+
     def test_what_cannot_be_measured_is_refused_by_name(self):
         def saying(block):
             return {**messages(WORDY, ""), "messages": [{"role": "user", "content": [block]}]}
@@ -137,6 +145,18 @@ class MixedBatches(CostCase):
         ):
             lines = [chat(system, f"{opening}{text}") for system, text in zip(systems, reviews(50), strict=True)]
             self.assertEqual(template.derive(lines)[0], chat(WORDY, opening + "{{input}}"))
+
+    def test_a_line_with_two_values_for_a_placeholder_that_comes_twice_is_left_as_it_is(self):
+        def asking(system, first, second):
+            return {**self.request, "messages": chat(system, f"First: {first}\nSecond: {second}")}
+
+        self.path.write_text(json.dumps(asking(WORDY, "{{input}}", "{{input}}")))
+        self.idea = {"messages": asking(SHORT, "{{input}}", "{{input}}")["messages"]}
+        self.approved(self.path, *self.inputs(8))
+        ran = self.cost("apply", self.batch(asking(WORDY, *pair) for pair in ("ab", "cc", "dd")))
+        self.assertEqual((ran.code, self.cost("approve").code), (0, 0), ran.err)
+        written = [line["body"] for line in lines_of((self.folder / "batch.optimized.jsonl").read_text())]
+        self.assertEqual(written, [asking(WORDY, "a", "b"), asking(SHORT, "c", "c"), asking(SHORT, "d", "d")])
 
     def test_lines_that_keep_the_old_model_go_to_a_file_of_their_own(self):
         odd = {"model": "grok-4.7", "messages": [{"role": "user", "content": "Say hello."}]}
