@@ -6,7 +6,7 @@ from fake_model import Http, completion
 from support import LEFT, RIGHT, TOUR, Case, forward
 
 from mirrorbot.lib.settings import Settings
-from mirrorbot.model.budget import Budget
+from mirrorbot.model.budget import Budget, BudgetSpent
 
 XAI_USAGE = {
     "prompt_tokens": 2497,
@@ -87,6 +87,14 @@ class Limits(Case):
 
     def test_it_is_checked_before_a_define_call(self):
         self.assert_fails(self.try_propose(*SPIN, MIRROR_BUDGET="150"), 3, "cannot pay")
+        self.assertEqual(len(self.model.requests), 1)
+
+    def test_the_estimate_of_a_step_includes_the_longest_reply_of_the_steps_before(self):
+        os.environ["MIRROR_BUDGET"] = "13000"
+        self.model.default = completion(LEFT, {"prompt_tokens": 1000, "completion_tokens": 9000})
+        bot = self.bot()
+        bot.approve(bot.propose()["pending"]["id"])
+        self.assertRaisesRegex(BudgetSpent, "cannot pay", bot.propose)
         self.assertEqual(len(self.model.requests), 1)
 
     def test_no_call_after_a_reply_that_could_not_be_measured(self):

@@ -32,6 +32,7 @@ NOT_RETRIED = (
     (Http(429, {"error": "Too many requests: 0/0"}), "limit is zero"),
     (Http(400, {"error": "Model not found: grok-9"}), "MIRROR_MODEL"),
     (Http(404, {"object": "error", "message": "The model `x` does not exist."}), "MIRROR_MODEL"),
+    (Http(404, {"error": {"message": 'model "llama3.2-vision" not found, try pulling it first'}}), "MIRROR_MODEL"),
     (Http(400, {"error": "'response_format.type' must be 'json_schema'"}), "MIRROR_FORMAT"),
     (Http(400, {"error": "Invalid reasoning effort"}), "MIRROR_REASONING"),
     (Http(404, {"error": {"type": "not_found_error", "message": "model: claude-9"}}), "MIRROR_MODEL"),

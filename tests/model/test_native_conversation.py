@@ -38,6 +38,14 @@ class Conversation(NativeCase):
         self.proposes(noting("b"), MIRROR_PROVIDER="xai")
         self.assertEqual(self.model.last["model"], "openai/gpt-oss-120b")
 
+    def test_a_mistyped_provider_does_not_replace_the_flags_of_the_task(self):
+        self.use("groq")
+        del os.environ["MIRROR_PROVIDER"]
+        self.ok("task", "Tidy", "--provider", "groq", "--model", "mine")
+        self.assert_fails(self.cli("propose", "--provider", "antropic"), 2, "MIRROR_PROVIDER must be one of")
+        self.proposes(noting("a"))
+        self.assertEqual(self.model.last["model"], "mine")
+
     def test_reasoning_goes_back_only_to_its_model_and_while_all_before_it_is_the_same(self):
         for name in self.with_each(("openai", "anthropic", "openrouter")):
             self.does(noting("a secret"))
@@ -68,6 +76,13 @@ class Conversation(NativeCase):
             self.ok("approve")
             self.proposes(noting("c"))
             self.assertEqual((self.provider.echoed, len(self.model.requests)), (1, 4))
+
+    def test_a_model_that_does_not_reason_is_asked_again_without_encrypted_reasoning(self):
+        self.use("openai")
+        refusal = {"message": "Encrypted content is not supported with this model.", "param": "include"}
+        self.proposes(Http(400, {"error": refusal}), noting("a"))
+        asked_for = [request.body.get("include") for request in self.model.requests]
+        self.assertEqual(asked_for, [["reasoning.encrypted_content"], None])
 
     def test_an_echo_hook_covers_reasoning_and_leaves_arguments_whole(self):
         self.add_layer("import re\ndef echo(text): return re.sub(r'pin=\\S+', 'pin=?', text)", "hiding")
@@ -134,6 +149,14 @@ class Conversation(NativeCase):
             self.does(noting("b"))
             self.assert_only_appended(but_at=[5])
             self.assert_fails(self.says(too_long, too_long), 1, "too long")
+
+    def test_a_refused_call_counts_in_full_towards_the_context_limit(self):
+        self.use("groq")
+        os.environ["MIRROR_CONTEXT"] = "20000"
+        for letter in "abc":
+            self.assertEqual(self.says(calls(("note", {"misnamed": letter * 15_000}))).code, 3)
+        sent = json.dumps(self.bot().request())
+        self.assertEqual([letter * 15_000 in sent for letter in "abc"], [False, False, True])
 
     def test_random_steps_under_a_small_context_limit_give_requests_that_are_accepted(self):
         for name in self.with_each():

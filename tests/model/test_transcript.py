@@ -125,6 +125,17 @@ class Conversation(ShopCase):
         )
         self.assertEqual(self.view()["plan"], "add it all up")
 
+    def test_of_a_message_that_is_too_long_the_model_gets_the_start_and_the_end(self):
+        too_long = Http(400, {"error": {"message": "the request exceeds the available context size"}})
+        self.model.default = lambda body: too_long if len(json.dumps(body)) > 50_000 else note("b")
+        self.do(note("a"))
+        self.ok("say", f"The start {'-' * 80_000} and the end.")
+        self.assertIn("warning: your message was too long for the model", self.ok("propose").err)
+        (message,) = self.model.last_view["from_person"]
+        self.assertRegex(message["says"], r"^The start -+\n\[\.\.\.]\n-+ and the end\.$")
+        self.ok("approve")
+        self.assertEqual(self.ok("propose").err, "")
+
     def test_a_server_that_wants_turns_to_alternate_gets_them_joined(self):
         self.do(note("a"))
         self.propose(Http(400, {"error": "Conversation roles must alternate user/assistant/user"}), note("b"))
