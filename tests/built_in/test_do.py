@@ -10,10 +10,14 @@ import time
 from unittest import mock
 
 from fake_model import Http, Raw, state_in
-from fake_providers import WithProviders, calls
+from fake_providers import KEY, WithProviders, calls
 from folder_support import FolderCase, delete, edit, move, needs_bubblewrap, read, sh, snapshot, write
-from support import HeldReply, batch, posix_only, talk, wait_for
+from support import Case, HeldReply, batch, posix_only, talk, wait_for
 from terminal_session import Terminal
+
+from layers.steer import slash
+from mirrorbot.model.endpoint import Endpoint
+from mirrorbot.ui.keyboard import TypedAhead
 
 # What the screen shows. Each prompt begins by asking the terminal to mark pastes.
 KEYS, PROMPT, NEXT_LINE = "[a]pprove", "\x1b[?2004h> ", "\x1b[?2004h  "
@@ -74,6 +78,11 @@ class Talking(InAFolder):
         terminal.play((KEYS, "a"), ("only 1 lines", ""), ("asked again", ""), ("Enter alone lets the model go on", ""))
         self.assertEqual(len(self.model.requests), 4)
         self.assertEqual(terminal.play((PROMPT, "\n"), ("At last.", ""), (PROMPT, "/quit\n")).exit_code(), 0)
+
+    def test_after_a_question_was_passed_over_an_approval_still_leads_to_the_next_call(self):
+        terminal = self.start([talk("ask", "Shall I?"), write("a"), write("b")])
+        terminal.play((PROMPT, "\n"), (KEYS, "a"), ("write b", ""), (KEYS, "q"))
+        self.assertEqual((terminal.exit_code(), len(self.model.requests)), (0, 3))
 
     def test_a_message_can_be_edited_recalled_and_continued_on_more_lines(self):
         self.model.default = talk("done", "Yes.")
@@ -182,6 +191,19 @@ class Talking(InAFolder):
         self.assertEqual(self.status()["task"]["text"], "Tidy\nup")
 
 
+class Typing(Case):
+    def test_a_backslash_before_enter_adds_a_line_while_the_model_works_too(self):
+        typed = TypedAhead()
+        for keys in ("one\\\n", "two\n"):
+            typed.add(keys)
+        self.assertEqual(typed.texts, ["one\ntwo"])
+
+    def test_the_other_names_of_quit_and_new_work_in_any_case(self):
+        commands = slash.Commands(self.bot(), keyboard=None)
+        self.assertEqual(commands.run("/Exit"), slash.LoopRequest(quits=True))
+        self.assertEqual(commands.run("/CLEAR Next"), slash.LoopRequest(new_task="Next"))
+
+
 class Cards(InAFolder):
     def test_changed_files_are_listed_above_the_keys_and_lines_wrap_between_words(self):
         self.put("a", "1\n2\n-- 3\n")
@@ -257,6 +279,20 @@ class Tasks(InAFolder):
         self.assertEqual((self.heard(), self.status()["task"]["text"]), (["And pears?"], "Read a"))
         self.assert_fails(self.cli("tasks", "resume", "123456"), 2, "names no task")
 
+    def test_continuing_needs_only_the_key_of_the_tasks_provider(self):
+        def as_if_hosted(endpoint, settings):
+            """Make the test's server need the key of whichever provider is chosen."""
+            usual(endpoint, settings)
+            endpoint.is_hosted = True
+
+        usual = Endpoint.__init__
+        self.patch(mock.patch.object(Endpoint, "__init__", as_if_hosted))
+        os.environ.update(OPENAI_API_KEY=KEY, MIRROR_FORMAT="json")
+        self.model.will_say(write("a"), write("b"))
+        self.ok("do", "Tidy", "--provider", "openai")
+        self.ok("approve")
+        self.assertEqual(self.ok("do", "--continue", "--json").json["pending"]["command"], write("b"))
+
     def test_an_earlier_task_is_undone_by_its_id(self):
         first = self.job("First", write("a"), write("dir/b"))
         self.job("Second", write("c"))
@@ -304,6 +340,15 @@ class Tasks(InAFolder):
         self.ok("tasks", "resume", self.ok("tasks", "--json").json["tasks"][0]["id"])
         self.assertEqual(self.status()["task"]["outcome"], None)
         self.assertIn("The person says: wait, one more", self.conversation())
+
+    def test_a_denials_reason_outlasts_another_task(self):
+        self.model.will_say(write("ledger"))
+        self.ok("do", "First")
+        self.ok("deny", "--reason", "never touch it")
+        self.job("Second", write("a"))
+        self.assertNotIn(b"never touch it", self.model.requests[-1].data)
+        self.ok("tasks", "resume", self.ok("tasks", "--json").json["tasks"][0]["id"])
+        self.assertIn("The person denied your last proposal, saying: never touch it", self.conversation())
 
     @needs_bubblewrap
     def test_a_review_is_not_lost_to_another_task(self):

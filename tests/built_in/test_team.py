@@ -104,6 +104,37 @@ class Agents(TeamCase):
         self.assert_fails(self.cli("approve", id), 4, "it was denied")
 
 
+class ByTheIdOfAnotherAgentsItem(TeamCase):
+    def setUp(self):
+        super().setUp()
+        self.ok("task", "mine")
+        self.ok("task", "hers", "--agent", "ann")
+
+    def unsent(self):
+        return {name: self.bot(agent=name).status()["unsent"] for name in ("main", "ann")}
+
+    def waiting(self):
+        return [each["id"] for each in self.inbox()]
+
+    def test_an_answer_goes_to_that_agent(self):
+        self.ok("answer", "yes", "--id", self.proposes("ann", talk("ask")))
+        self.assertEqual((self.unsent(), self.waiting()), ({"main": [], "ann": ["yes"]}, []))
+
+    def test_an_answer_leaves_the_main_agents_question_waiting(self):
+        mine = self.proposes("main", talk("ask", "Delete the backups?"))
+        self.ok("answer", "yes", "--id", self.proposes("ann", talk("ask", "In English?")))
+        self.assertEqual((self.unsent(), self.waiting()), ({"main": [], "ann": ["yes"]}, [mine]))
+
+    def test_an_answer_approves_nothing_but_a_question(self):
+        mine, hers = self.proposes("main", talk("ask")), self.proposes("ann", remember("x"))
+        self.assert_fails(self.cli("answer", "no", "--id", hers), 4, f"{hers} is no lone question")
+        self.assertCountEqual(self.waiting(), [mine, hers])
+
+    def test_an_edit_replaces_that_item(self):
+        self.ok("edit", json.dumps(remember("better")), "--id", self.proposes("ann", remember("x")))
+        self.assertEqual(self.bot(agent="ann").status()["pending"]["command"], remember("better"))
+
+
 class Memory(TeamCase):
     def notes(self):
         return self.ok("memory", "--agent", "ann", "--json").json["memory"]
@@ -253,6 +284,12 @@ class Delegating(TeamCase):
         self.assertEqual(self.asked(), ["the whole", "a part"])
         self.assertIn("the answer", self.sent_to("main"))
 
+    def test_a_new_flag_for_the_parent_reaches_its_workers(self):
+        self.ok("task", "the job", "--model", "first")
+        self.does("main", delegate("part", "bo"))
+        self.ok("say", "Go on.", "--model", "second")
+        self.assertEqual((self.bot().model, self.bot(agent="bo").model), ("second", "second"))
+
     def test_only_the_latest_finished_workers_are_kept(self):
         self.patch(mock.patch("layers.team.agents.WORKERS_KEPT", 1))
         self.hand_out(delegate("open"))
@@ -287,6 +324,12 @@ class WhatIsShared(TeamCase):
         first.wait()
         held.released.set()
         self.ok("chat", "word " * 1500, "--agent", "bo")
+
+    def test_the_lock_of_an_agent_named_reserved_is_not_taken_for_a_call_in_flight(self):
+        self.ok("agents", "create", "reserved")
+        self.ok("task", "Plan", "--agent", "reserved")
+        os.environ["MIRROR_BUDGET"] = "50k"
+        self.assertEqual(self.does("reserved", done())["task"]["outcome"], "done")
 
     def test_all_agents_move_one_robot(self):
         os.environ.update(MIRROR_ROBOT="on", MIRROR_LAYERS="hidden_grid,team")

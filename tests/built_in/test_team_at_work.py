@@ -80,6 +80,15 @@ class Served(ServedCase):
         self.assertEqual(self.asked()[3:], ["job", "one", "job"])
         self.assertEqual(self.tasks(), [(0, "ann", "done"), (1, "bo", "done"), (1, "worker-1", "done")])
 
+    def test_the_main_agent_is_not_asked_again_after_its_wait(self):
+        self.hand_out(delegate("one", "ann"), delegate("two", "bo"))
+        self.proposes("ann", done())
+        self.scripts["the job"] = [{"cmd": "wait"}] * 3
+        self.model.requests.clear()
+        self.serve()
+        self.approve("ann")
+        self.assertEqual(self.asked(), ["the job"])
+
     def test_a_restart_or_a_decision_elsewhere_makes_no_call_and_resume_does(self):
         self.hand_out(delegate("one"), delegate("two"))
         self.scripts.update({"one": [done()], "the job": [talk("plan")]})
@@ -182,10 +191,13 @@ class Chat(ServedCase):
 
 @posix_only
 class Driven(TeamCase):
+    def start(self, *arguments):
+        return Terminal(self, *arguments, program="tests/quick_keys.py")
+
     def test_a_job_is_split_and_every_item_is_decided_in_one_terminal(self):
         self.scripts.update(job=[delegate("part", "bo"), done()], part=[talk("ask", "Which?"), done("the red one")])
         self.ok("task", "job")
-        terminal = Terminal(self, "drive", program="tests/quick_keys.py")
+        terminal = self.start("drive")
 
         def approve(words):
             terminal.expect(words)
@@ -197,3 +209,32 @@ class Driven(TeamCase):
         approve("the red")
         terminal.expect("the task is done")
         self.assertEqual((terminal.exit_code(), self.asked()), (0, ["job", "part", "part", "job"]))
+
+    def test_a_card_warns_of_a_done_that_leaves_workers_behind(self):
+        self.hand_out(delegate("part", "bo"), parent="ann")
+        self.proposes("ann", done())
+        terminal = self.start("drive")
+        terminal.expect("[q]uit")
+        self.assertIn("WARNING: it closes its task without waiting for 1", terminal.screen)
+
+    def test_s_follows_up_on_a_workers_finished_task(self):
+        self.hand_out(delegate("part", "bo"))
+        self.does("bo", done())
+        self.scripts["part"] = [talk("plan", "Again.")]
+        terminal = self.start("drive", "--agent", "bo").play(("s follows up on it", ""), ("[q]uit", "s"))
+        terminal.play(("say (", "Shorter.\n"), ("plan: Again.", ""))
+        self.assertEqual(self.model.last_view["from_person"], [{"says": "Shorter."}])
+
+    def test_calls_stay_struck_out_while_those_of_another_item_are_struck_out(self):
+        for name in ("ann", "bo"):
+            self.ok("task", name, "--agent", name)
+            self.proposes(name, batch(talk("remember", "kept"), talk("remember", "struck")))
+        strike_and_go_to_the_next = ("[q]uit", "x"), ("goes back): ", "2\n"), ("[q]uit", "n")
+        self.start("drive").play(*strike_and_go_to_the_next * 2, ("from ann", ""), ("[q]uit", "a"), ("approved", ""))
+        self.assertEqual(self.ok("memory", "--agent", "ann", "--json").json["memory"], ["kept"])
+
+    def test_resuming_the_persons_own_stopped_task_opens_the_conversation(self):
+        self.ok("task", "the job")
+        self.ok("tasks", "stop", id := self.ok("tasks", "--json").json["tasks"][0]["id"])
+        self.start("tasks", "resume", id).expect("/help lists")
+        self.assertEqual(self.tasks(), [(0, "main", "paused")])

@@ -282,6 +282,13 @@ class InAFolder(UiCase):
         self.decide("approve")
         self.assertEqual(((self.work / "b").read_text(), len(self.model.requests)), ("new\n", 2))
 
+    def test_starting_a_draft_warns_of_the_item_that_waits(self):
+        self.propose(write("b"))
+        self.assertEqual(
+            self.control("Start as a draft")["confirm"],
+            "This leaves the open task \u201cGo.\u201d. \u201cwrite b\u201d, which waits, will not run.",
+        )
+
     def test_undo_takes_the_place_of_a_waiting_item(self):
         self.do(move("a.txt", "c.txt"))
         self.propose(talk("done"))
