@@ -65,6 +65,19 @@ class GatedFunctions(GatedFunctionCase):
             self.assertRaisesRegex(error, words, call.result)
         self.assertEqual([order for order, _ in self.ran], ["declined", "bug"])
 
+    def test_it_may_have_the_name_of_one_of_the_robots_moves(self):
+        def forward(mail: str) -> str:
+            return f"sent {mail}"
+
+        def stop() -> str:
+            return "stopped"
+
+        for function, arguments, expected in ((forward, ["m1"], "sent m1"), (stop, [], "stopped")):
+            with self.subTest(function.__name__):
+                call = self.pool.submit(self.program.gate(function), *arguments)
+                self.ok("approve", *self.waiting())
+                self.assertEqual(call.result(), expected)
+
     def test_closing_the_bot_withdraws_a_waiting_call_and_refuses_later_ones(self):
         call = self.pool.submit(self.refund, "A1")
         self.waiting()

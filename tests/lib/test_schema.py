@@ -19,6 +19,8 @@ class Schemas(Case):
             ({"pattern": "^a"}, "ab", "ba"),
             ({"maxItems": 1}, [1], [1, 2]),
             ({"uniqueItems": True}, [1, True], [1, 1]),
+            ({"uniqueItems": True}, [1, 1.5], [1, 1.0]),
+            ({"uniqueItems": True}, [{"a": 1}, {"a": "1"}], [{"a": 1}, {"a": 1.0}]),
             ({"prefixItems": [{"type": "string"}], "items": False}, ["a"], ["a", 1]),
             ({"items": [{"type": "string"}]}, ["a", 1], [1]),
             ({"propertyNames": {"maxLength": 1}}, {"a": 1}, {"ab": 1}),

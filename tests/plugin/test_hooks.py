@@ -132,6 +132,13 @@ class WhatHooksCanDo(Case):
         self.assertEqual(self.state()["n"], 110)
         self.assertIn("hook close", self.ok("status").err)
 
+    def test_a_full_disk_inside_a_hook_is_not_blamed_on_its_layer(self):
+        self.add_layer("import errno\ndef check(s, d): raise OSError(errno.ENOSPC, 'No space left on device')")
+        ran = self.try_propose(LEFT)
+        self.assertEqual(
+            (ran.code, ran.err), (1, "error: cannot write: No space left on device; free some space, then retry\n")
+        )
+
     def test_a_definition_that_cannot_be_saved_does_not_block_the_gate(self):
         self.add_layer(DEFINER + "    def approve_define(s, d): raise BadInput('no room')")
         self.propose({"cmd": "spin"}, "{}")

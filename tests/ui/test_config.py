@@ -53,6 +53,10 @@ class Saving(ConfigCase):
         )
         self.assertEqual(sorted(path.name for path in self.work.rglob("*")), ["a", "sub"])
 
+    def test_the_timeout_and_the_historys_size_are_listed_with_their_defaults(self):
+        self.assertEqual(self.row("MIRROR_TIMEOUT"), ("300", "default"))
+        self.assertEqual(self.row("MIRROR_HISTORY_MB"), ("1024", "default"))
+
     def test_a_saved_model_does_not_go_to_a_provider_that_cannot_have_it(self):
         self.ok("config", "set", "model", "grok-4.7")
         asked = [self.model_asked("--provider", name) for name in ("xai", "gemini", "ollama")]
@@ -107,6 +111,10 @@ class Saving(ConfigCase):
         self.assert_fails(self.cli("status"), 2, "mine.py")
         self.ok("config", "unset", "layers")
         self.ok("status")
+
+    def test_the_optimizers_file_is_saved_as_an_absolute_path(self):
+        self.ok("config", "set", "cost", "bills/cost.json")
+        self.assertEqual(self.row("MIRROR_COST"), (str(self.work / "bills/cost.json"), "saved for you"))
 
     def test_a_file_that_cannot_be_read_stops_the_model_but_not_a_denial_and_is_left_alone(self):
         self.write(self.file, b'\xef\xbb\xbf{\r\n"user": {"MIRROR_BUDGET": 1}\r\n}')

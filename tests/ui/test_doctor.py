@@ -34,6 +34,10 @@ class Doctor(WithProviders):
         )
         self.assertEqual((self.status()["tokens"]["total"], self.status()["pending"]), (9100, None))
 
+    def test_a_model_that_is_not_listed_is_no_problem_if_it_answers_the_call(self):
+        self.provider.script.append(calls(("ready", {})))
+        self.assertEqual((self.problems("--call", "--model", "an-alias"), self.model.last["model"]), ({}, "an-alias"))
+
     def test_each_problem_comes_with_its_fix(self):
         self.assertIn("config set model", self.problems("--model", "claude-sonet")["model"])
         self.assertIn("MIRROR_PROVIDER must be one of", self.problems(MIRROR_PROVIDER="mine")["provider"])
