@@ -21,10 +21,10 @@ def separated(text: str, wanted: Collection[str], separators: str = SEPARATORS) 
         separators, text = named[1], text[named.end() - 1 :]
     separator = max(separators, key=lambda each: _fit(text, each, wanted))
     table = Table.of(tables.filled(_lines(text, separator)), wanted)
-    if has_spaces := table.header.text_at(1).startswith(" "):  # typed as `part, count`
-        table = Table.of(tables.filled(_lines(text, separator, skipinitialspace=True)), wanted)
     if _is_really_one_column(table, wanted):
         table = Table.with_header_at(0, [*table.title, table.header, *table.rows])
+    if has_spaces := table.header.text_at(1).startswith(" "):  # typed as `part, count`
+        table = Table.of(tables.filled(_lines(text, separator, skipinitialspace=True)), wanted)
     width = len(table.header.cells)
     for row in table.rows:
         if row.filled[-1] >= width:
@@ -38,11 +38,12 @@ def separated(text: str, wanted: Collection[str], separators: str = SEPARATORS) 
 
 
 def _is_really_one_column(table: Table, wanted: Collection[str]) -> bool:
-    """Whether what looks like a header below a title is just the one row of a single column that has a separator."""
+    """Whether what looks like a header below a title is just a row of a single column, with a separator in it."""
     if not table.title or table.header.number > table.title[-1].number + 1 or tables.hits(table.header, wanted):
         return False
     single = sum(len(row.cells) == 1 for row in table.rows)
-    return all(len(line.cells) == 1 for line in table.title) and 2 * single >= len(table.rows)
+    reads_as_prose = table.header.text_at(1).startswith(" ")
+    return all(len(line.cells) == 1 for line in table.title) and (reads_as_prose or 2 * single >= len(table.rows))
 
 
 def _fit(text: str, separator: str, wanted: Collection[str]) -> tuple[int, bool, int]:

@@ -142,7 +142,8 @@ class HeadersAndWarnings(TableCase):
         self.assertEqual(self.read(",Customers\nname,city\nAnn,Oslo\n")[:2], (["name", "city"], 1))
 
     def test_a_row_with_a_comma_in_a_single_column_is_refused_and_not_taken_for_the_header(self):
-        self.assert_refused("line 3 has 2 cells, and the header 1", "a.csv", "review\ngood\nbad, very bad\nfine\n", ())
+        for rows in ("bad,very bad\nfine\n", "bad, very bad\nfine, ok\n"):
+            self.assert_refused("line 3 has 2 cells, and the header 1", "a.csv", f"review\ngood\n{rows}", ())
 
     def test_a_header_below_the_first_line_always_gives_a_warning(self):
         for above, line in (("Towns,,\n", 2), ("Account:,77,\nDate:,2026-01-02,\n", 3), ("Towns, today\n\n", 3)):
