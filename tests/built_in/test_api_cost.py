@@ -207,6 +207,10 @@ class OneRequest(CostCase):
         self.pending(self.path, MIRROR_MAX_TOKENS="8000")
         self.assertEqual(self.model.requests[1].body["max_tokens"], 8000)
 
+    def test_a_low_mirror_max_tokens_still_leaves_the_optimizer_room_for_the_messages(self):
+        self.pending(self.path, MIRROR_MAX_TOKENS="64")
+        self.assertGreater(self.model.requests[1].body["max_tokens"], 512)
+
     def test_for_a_long_prompt_the_optimizers_cap_is_no_more_than_most_models_allow(self):
         self.path.write_text(json.dumps({**self.request, "messages": chat(WORDY + " Be kind." * 2500)}))
         self.pending(self.path)

@@ -62,10 +62,10 @@ def suggest(evaluator: Evaluator, examples: list[tuple[Case, Reply]], best: Json
 
 def _token_cap(evaluator: Evaluator, messages: template.Messages) -> int:
     """Return room to write all the messages again, and to reason. A local model gets less, since it may run on."""
+    characters = len(strictjson.compact(messages))
     if chosen := evaluator.settings.number("MIRROR_MAX_TOKENS", 1, 10_000_000):
-        return int(chosen)
-    to_reason = 512 if evaluator.client.endpoint.on_loopback else 4096
-    return min(to_reason + len(strictjson.compact(messages)), LARGEST_CAP)
+        return max(int(chosen), 512 + characters // 4)  # it may be set for a robot's short replies
+    return min((512 if evaluator.client.endpoint.on_loopback else 4096) + characters, LARGEST_CAP)
 
 
 def _without_attachments(messages: template.Messages) -> tuple[template.Messages, template.Values]:
