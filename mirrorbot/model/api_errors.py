@@ -124,11 +124,8 @@ def classify(status: int, complaint: str, key_variable: str, body: str = "") -> 
     is_too_long = says(_TOO_LONG) and not (is_page or blames_the_cap) and (status < 500 or says("exceed|too long"))
     if status == 413 or (is_too_long and status != 429):
         return error(OVERFLOW, "the request is too long for the model", "send less, or use a larger context")
-    if (
-        says(_ABOUT_IMAGES)
-        and not (is_page or says(r"model \S+ not found"))
-        and status in (200, 400, 404, 415, 422, 500)
-    ):
+    is_a_missing_model = says(r"model( \S+)? (not found|does not exist)")  # its name may have `vision` in it
+    if says(_ABOUT_IMAGES) and not (is_page or is_a_missing_model) and status in (200, 400, 404, 415, 422, 500):
         return error(NO_IMAGES, "the model does not take that image", "choose a model that sees images")
     if status == 400 and says(r"signature|decrypt|encrypted.content|thinking\W{1,3}blocks?|different conversation"):
         return error(STALE_REASONING, "the server rejects the model's earlier reasoning", "give a new task")

@@ -33,6 +33,8 @@ NOT_RETRIED = (
     (Http(400, {"error": "Model not found: grok-9"}), "MIRROR_MODEL"),
     (Http(404, {"object": "error", "message": "The model `x` does not exist."}), "MIRROR_MODEL"),
     (Http(404, {"error": {"message": 'model "llama3.2-vision" not found, try pulling it first'}}), "MIRROR_MODEL"),
+    (Http(404, {"error": "Model not found: grok-2-vision"}), "MIRROR_MODEL"),
+    (Http(404, {"error": "The model `gpt-4-vision-preview` does not exist"}), "MIRROR_MODEL"),
     (Http(400, {"error": "'response_format.type' must be 'json_schema'"}), "MIRROR_FORMAT"),
     (Http(400, {"error": "Invalid reasoning effort"}), "MIRROR_REASONING"),
     (Http(404, {"error": {"type": "not_found_error", "message": "model: claude-9"}}), "MIRROR_MODEL"),
