@@ -128,12 +128,16 @@ class _Proposal:
             try:
                 return asked, *self._ask(asked, so_far, refused_images)
             except ApiError as error:
-                if error.kind == OVERFLOW and OVERFLOW in untried and so_far and so_far.has_steps:
-                    s.warn("the conversation was too long for the model, so it is abridged; see MIRROR_CONTEXT")
-                    so_far = _transcript(s, may_save=True, limit=so_far.limit_after_an_overflow())
-                elif error.kind == OVERFLOW and not cuts_messages and asked.has_long_messages:
+                can_abridge = OVERFLOW in untried and so_far and so_far.has_steps
+                can_cut = not cuts_messages and asked.said > prompt.SHORTENED_MESSAGES
+                is_mostly_said = 2 * asked.said > len(str(asked.messages))
+                if error.kind == OVERFLOW and can_cut and (is_mostly_said or not can_abridge):
                     s.warn("your message was too long for the model, so it gets only the start and the end")
                     cuts_messages = True  # or it would stay in the queue, and every later call would fail too
+                    continue
+                if error.kind == OVERFLOW and so_far and can_abridge:
+                    s.warn("the conversation was too long for the model, so it is abridged; see MIRROR_CONTEXT")
+                    so_far = _transcript(s, may_save=True, limit=so_far.limit_after_an_overflow())
                 elif error.kind == NO_IMAGES and NO_IMAGES in untried and asked.writer.images:
                     s.warn(f"{s.settings.model} has refused an image, so it is told that it cannot see it")
                     refused_images = [*refused_images, *asked.writer.images]
@@ -142,7 +146,7 @@ class _Proposal:
                     so_far.has_stale_reasoning = True
                 else:
                     raise
-                untried.discard(error.kind)
+                untried.remove(error.kind)
 
     def _ask(self, asked: Prompt, so_far: Transcript | None, refused_images: Collection[str]) -> tuple[Json, Reply]:
         s, task = self._s, self._s.current_task

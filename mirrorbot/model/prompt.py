@@ -18,7 +18,7 @@ from mirrorbot.plugin import command_schemas
 from mirrorbot.plugin.context import Proposing
 from mirrorbot.store import files
 
-SHORTENED_MESSAGE = 8000  # characters, once the model has refused the whole
+SHORTENED_MESSAGES = 8000  # characters in all, once the model has refused the whole
 TAG = "propose"
 OUTPUTS_IN_VIEW = "tool_results"  # where a `view` hook finds the outputs that the model is about to see
 _WITH_TOOLS = (
@@ -44,10 +44,8 @@ class Prompt(NamedTuple):
     """The whole state, even if the last message has only its changes. None if it must not be stored."""
     new_turn: Turn
     """The turn to add to the transcript once the request has been sent."""
-
-    @property
-    def has_long_messages(self) -> bool:
-        return any(len(text) > SHORTENED_MESSAGE for _, text in strictjson.texts(self.new_turn["heard"]))
+    said: int
+    """The characters of the person's messages that it delivers."""
 
 
 def build(
@@ -61,11 +59,10 @@ def build(
     if own_goal := s.settings.get("MIRROR_GOAL"):
         s.person_wrote(own_goal)
     state, shown = _view(s, transcript.outputs if transcript else [])
+    said = [text for key, text in strictjson.texts(state.get(MESSAGES_IN_VIEW)) if key in ("says", "reason")]
+    if cuts_messages and said:
+        state[MESSAGES_IN_VIEW] = _shortened(state[MESSAGES_IN_VIEW], SHORTENED_MESSAGES // len(said))
     heard = state.pop(MESSAGES_IN_VIEW) if transcript and _are_objects(state.get(MESSAGES_IN_VIEW)) else []
-    if cuts_messages:
-        heard = strictjson.mapped(
-            heard, lambda _, leaf: clip_middle(leaf, SHORTENED_MESSAGE) if isinstance(leaf, str) else leaf
-        )
     s.keeps_messages = bool(heard)
     # If a hook has moved the outputs into the state, that state is sent once and not stored, or they would pile up.
     is_transient = any(each.is_in_the_state for each in shown)
@@ -84,7 +81,11 @@ def build(
     writer.write(opening, turns, shown)
     first = {"role": "system", "content": sendable(system)}
     kept: Turn = {**new_turn, "state": None} if is_transient else new_turn
-    return Prompt([first, *writer.messages], tools, writer, None if is_transient else state, kept)
+    return Prompt([first, *writer.messages], tools, writer, None if is_transient else state, kept, sum(map(len, said)))
+
+
+def _shortened(messages: object, each: int) -> object:
+    return strictjson.mapped(messages, lambda _, leaf: clip_middle(leaf, each) if isinstance(leaf, str) else leaf)
 
 
 def fingerprint(s: Proposing) -> int:

@@ -136,6 +136,16 @@ class Conversation(ShopCase):
         self.ok("approve")
         self.assertEqual(self.ok("propose").err, "")
 
+    def test_messages_that_are_most_of_an_overflow_are_cut_before_any_step_is_dropped(self):
+        too_long = Http(400, {"error": {"message": "the request exceeds the available context size"}})
+        self.model.default = lambda body: too_long if len(json.dumps(body)) > 16_000 else note("last")
+        self.do(*(note(f"step {number}") for number in range(5)))
+        for letter in "abc":
+            self.ok("say", letter * 7000)
+        self.assertNotIn("abridged", self.ok("propose").err)
+        self.assertEqual([len(each["says"]) for each in self.model.last_view["from_person"]], [2666] * 3)
+        self.assertIn("step 0", str(self.model.last["messages"]))
+
     def test_a_server_that_wants_turns_to_alternate_gets_them_joined(self):
         self.do(note("a"))
         self.propose(Http(400, {"error": "Conversation roles must alternate user/assistant/user"}), note("b"))
