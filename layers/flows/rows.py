@@ -40,13 +40,11 @@ def command_for(s: Context, saved: Flow, arguments: Json, from_row: int | None, 
     given = {**arguments, "subject": saved.name, "rows": path}
     table: Json = {"first": first, "rows": rows[first - 1 :], "arguments": given, "remarks": remarks}
     if earlier := runs.earlier(s, saved.name):
-        last, keys = _last_over_this_table(earlier, given, fixed), [_key(saved, {**fixed, **row}) for row in rows]
-        sure = _known(saved, [row for run in earlier for row in run.through], keys)
-        sent = _known(saved, [row for run in earlier for row in (*run.through, run.doubt) if row], keys)
-        if not (from_row or is_dry) and last.stopped and sent:
-            advice = _resume_advice(set(sure), set(sent), len(rows))
-            raise Refused(f"{_gone_through(sent)} that stopped; {advice}; --from-row 1 sends all again")
-        table["remarks"] += _warnings(set(sent), first, is_going_on=bool(last.stopped))
+        same, keys = _over_this_table(earlier, given, fixed), [_key(saved, {**fixed, **row}) for row in rows]
+        last = (same or [run for run in earlier if run.table] or earlier)[0]  # the table may have been renamed
+        if last.stopped and not (from_row or is_dry) and (reason := _why_not_again(saved, earlier, same, keys)):
+            raise Refused(f"{reason}; --from-row 1 sends all again")
+        table["remarks"] += _warnings(_sent(saved, earlier, keys), first, is_going_on=bool(last.stopped))
         if from_row and (struck := _still_struck_out(saved, last, keys[first - 1 :])):
             table["struck"] = struck
     return {"cmd": saved.command, **fixed, ROWS_GIVEN: table}
@@ -91,15 +89,29 @@ def _remarks(saved: Flow, table: Table, wanted: list[str]) -> Iterator[str]:
         )
 
 
-def _last_over_this_table(earlier: list[runs.Run], given: Json, fixed: dict[str, str]) -> runs.Run:
-    """Return the latest run with this table and `--set`. If there is none, the table may have been renamed."""
-    with_a_table = [run for run in earlier if run.table]
-    same = [
+def _over_this_table(earlier: list[runs.Run], given: Json, fixed: dict[str, str]) -> list[runs.Run]:
+    """Return the runs with this table and `--set`."""
+    return [
         run
-        for run in with_a_table
-        if run.fixed == fixed and all(run.table["arguments"].get(key) == given[key] for key in ("rows", "sheet"))
+        for run in earlier
+        if run.table
+        and run.fixed == fixed
+        and all(run.table["arguments"].get(key) == given[key] for key in ("rows", "sheet"))
     ]
-    return (same or with_a_table or earlier)[0]
+
+
+def _why_not_again(saved: Flow, earlier: list[runs.Run], same: list[runs.Run], keys: list[Key]) -> str | None:
+    """Return why the table may not run from its top after a stop, and what to do instead. None if it may."""
+    # What was sent before the table last ran from its top does not say how far it has got since.
+    start = next((run for run in same if run.table["first"] == 1), earlier[-1])
+    since = earlier[: earlier.index(start) + 1]
+    sure, sent = set(_known(saved, [row for run in since for row in run.through], keys)), _sent(saved, since, keys)
+    return f"{_gone_through(sent)} that stopped; {_resume_advice(sure, sent, len(keys))}" if sent else None
+
+
+def _sent(saved: Flow, earlier: list[runs.Run], keys: list[Key]) -> set[int]:
+    """Return the current numbers of the rows that went through in those runs, or may have."""
+    return set(_known(saved, [row for run in earlier for row in (*run.through, run.doubt) if row], keys))
 
 
 def _still_struck_out(saved: Flow, last: runs.Run, keys: list[Key]) -> list[int]:

@@ -263,6 +263,15 @@ class Rows(RowsCase):
             self.ok("approve")
         self.assert_fails(self.run_rows("--execute"), 3, "rows 1-3 may have gone", "--from-row 4")
 
+    def test_the_advice_skips_no_row_that_only_an_older_pass_has_sent(self):
+        self.table.write_text("part\na\nb\nc\n")
+        self.run_rows("--execute")
+        self.ok("approve")
+        self.table.write_text("part\na\nb\nc\nd\n")
+        self.run_rows("--execute")
+        self.cli("approve", REFUSES="b")
+        self.assert_fails(self.run_rows("--execute"), 3, "row 1 may have gone", "go on with --from-row 2")
+
     def test_rows_with_another_set_value_are_other_rows(self):
         self.keep("post", {"cmd": "post", "text": "{{part}}{{shop}}"}, part="x", shop="1")
         for shop, refused in ((1, "d1"), (2, "b2")):
