@@ -106,6 +106,13 @@ def _why_not_again(saved: Flow, earlier: list[runs.Run], same: list[runs.Run], k
     start = next((run for run in same if run.table["first"] == 1), earlier[-1])
     since = earlier[: earlier.index(start) + 1]
     sure, sent = set(_known(saved, [row for run in since for row in run.through], keys)), _sent(saved, since, keys)
+    stopped = same[0].stopped if same else None
+    if stopped and len(sure) < stopped.number - 1 and len(keys) >= same[0].rows[-1].number:
+        # The table is no shorter, so the missing rows may only be spelt differently, as after a spreadsheet saved it.
+        advice = runs.as_advice(same[0].resume_choices)
+        return (
+            f"the last run over this table stopped at row {stopped.number}; if its rows are in the same order, {advice}"
+        )
     return f"{_gone_through(sent)} that stopped; {_resume_advice(sure, sent, len(keys))}" if sent else None
 
 

@@ -236,6 +236,23 @@ class Rows(RowsCase):
         self.run_rows("--from-row", "3", "--execute")
         self.assertIn("WARNING: rows 3-4 may have gone through already", self.status()["pending"]["text"])
 
+    def test_the_refusal_stands_when_the_sent_rows_are_spelt_differently(self):
+        self.table.write_text("part\n001\nb\nc\nd\n")
+        self.run_rows("--execute")
+        self.cli("approve", REFUSES="c")
+        for rows in ("1\nb\nc\nd\n", "1\nB\nC\nD\n"):  # a spreadsheet drops the zeros
+            self.table.write_text(f"part\n{rows}")
+            self.assert_fails(self.run_rows("--execute"), 3, "stopped at row 3", "go on with --from-row 3")
+        self.table.write_text("part\nc\nd\n")
+        self.assertEqual(self.run_rows("--execute").code, 0)
+
+    def test_the_refusal_stands_when_the_flow_has_got_another_parameter(self):
+        self.table.write_text("part,news\na,no\nb,no\n")
+        self.run_rows("--execute")
+        self.cli("approve", REFUSES="b")
+        self.keep("post", {"cmd": "post", "text": "{{part}}{{news}}"}, part="x", news="yes")
+        self.assert_fails(self.run_rows("--execute"), 3, "go on with --from-row 2")
+
     def test_from_row_gets_a_warning_if_the_finished_rows_were_deleted(self):
         self.run_rows("--execute")
         self.cli("approve", REFUSES="b")
