@@ -125,7 +125,13 @@ def _still_struck_out(saved: Flow, last: runs.Run, keys: list[Key]) -> list[int]
     """Return the new numbers of the calls that were struck out in the rows that the last run did not finish."""
     unfinished = [row for row in last.rows if last.stopped and row.number >= last.stopped.number]
     found = _known(saved, [row for row in unfinished if row.struck_steps], keys)
-    return [(place - 1) * len(saved.calls) + step for place, row in found.items() for step in row.struck_steps]
+    size = len(saved.calls)
+    return [
+        (place - 1) * size + step
+        for place, row in found.items()
+        # If the flow has been edited since, its steps have other numbers, so the whole row stays out.
+        for step in (row.struck_steps if len(row.steps) == size else range(1, size + 1))
+    ]
 
 
 def _warnings(sent: set[int], first: int, is_going_on: bool) -> Iterator[str]:

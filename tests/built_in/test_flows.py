@@ -307,6 +307,23 @@ class Rows(RowsCase):
         self.ok("approve")
         self.assertEqual(self.posted(), ["a", "b", "c"])
 
+    def test_a_struck_out_row_stays_out_when_the_flow_has_been_edited(self):
+        first, second = ({"cmd": "post", "text": "{{part}}" + end} for end in "12")
+        for old, skip, new, posted in (
+            ([first], "2", [first, second], "a1 a2 c1 c2"),
+            ([first, second], "3-4", [first], "a1 c1"),
+        ):
+            self.ok("reset")
+            self.write("home/posted", "")
+            self.table.write_text("part\na\nb\nc\n")
+            self.keep("post", *old, part="x")
+            self.run_rows("--execute")
+            self.cli("approve", "--skip", skip, REFUSES="a1")
+            self.keep("post", *new, part="x")
+            self.run_rows("--from-row", "1", "--execute")
+            self.ok("approve")
+            self.assertEqual(self.posted(), posted.split())
+
     def test_a_struck_out_row_is_reported(self):
         self.run_rows("--execute")
         self.assertIn("rows 1, 3-4 went through, row 2 struck out", self.ok("approve", "--skip", "2").out)
