@@ -83,9 +83,17 @@ def _calls(saved: Flow, s: Proposing, command: Json) -> list[Json]:
             calls += _starting_afresh([template.filled(call, {**given, **row}) for call in saved.calls])
         except Refused as error:
             raise Refused(f"row {number}: {error}" if ROWS_GIVEN in command else str(error)) from None
-    taking = [at for at, call in enumerate(saved.calls) if template.names_in(call) & saved.parameters.keys()]
-    s.scratch.update(run={"steps": len(saved.calls), "last_value_at": max(taking, default=0)}, command=command, held=0)
+    s.scratch.update(run={"steps": len(saved.calls), "last_value_at": _last_value_at(saved)}, command=command, held=0)
     return calls
+
+
+def _last_value_at(saved: Flow) -> int:
+    """Return the index of the call by which all values are in. A later call may repeat one, as in a link to the row."""
+    first_uses: dict[str, int] = {}
+    for at, call in enumerate(saved.calls):
+        for name in template.names_in(call) & saved.parameters.keys():
+            first_uses.setdefault(name, at)
+    return max(first_uses.values(), default=0)
 
 
 def _starting_afresh(row: list[Json]) -> list[Json]:

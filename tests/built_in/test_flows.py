@@ -228,6 +228,11 @@ class Rows(RowsCase):
         self.run_rows("--from-row", "2", "--execute")
         self.assertIn("WARNING: row 2 may have gone through already", self.status()["pending"]["text"])
 
+    def test_a_row_is_in_doubt_when_only_a_step_that_repeats_a_value_has_failed(self):
+        self.keep("post", {"cmd": "post", "text": "{{part}}"}, {"cmd": "post", "text": "see-{{part}}"}, part="x")
+        self.run_rows("--execute")
+        self.assertIn("if row 2 went through, go on with --from-row 3", self.cli("approve", REFUSES="see-b").err)
+
     def test_rows_that_were_sent_are_recognised_after_the_table_is_sorted(self):
         self.run_rows("--execute")
         self.cli("approve", REFUSES="c")
