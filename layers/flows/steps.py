@@ -1,5 +1,6 @@
 """What both kinds of recording become: browser calls, with each typed value a parameter."""
 
+import re
 import unicodedata
 from typing import NamedTuple
 from urllib.parse import unquote, urlsplit
@@ -55,7 +56,8 @@ class Steps:
         try:
             self._opened = self._origin = WebAddress.of(url).origin
         except Refused:
-            self.leave_out(step, f"{brief(url.partition('?')[0])} is no plain http or https address")
+            shown = re.sub(r"//[^/]*@", "//...@", url).partition("?")[0]  # a login or a query may hold a password
+            self.leave_out(step, f"{brief(shown)} is no plain http or https address")
             return
         if self.last.get("url") == url:
             self.calls.pop()

@@ -165,6 +165,12 @@ class FromTheRecorder(ImportCase):
         recording["steps"].append({"type": "navigate", "url": arrival["url"]})
         self.assert_fails(self.try_import(recording), 2, "holds a password")
 
+    def test_a_login_in_an_address_is_not_kept(self):
+        url = self.site.replace("//", f"//ann:{PASSWORD}@") + "/admin"
+        left_out = self.imported(self.export({"type": "navigate", "url": url}))["left_out"]
+        shown = self.site.replace("//", "//...@")
+        self.assertEqual(left_out, [f'step 2 (navigate): "{shown}/admin" is no plain http or https address'])
+
     def test_a_password_field_with_no_label_is_known_by_its_id_and_not_named_by_its_value(self):
         for id in ("#loginPass", "#txtPwd", "#userPin", "#passWord"):
             with self.subTest(id):
