@@ -26,7 +26,7 @@ class Action:
         self.s, self.browser, self.command = s, browser, command
         self.place = Place(s.item[ORIGIN], may_be_a_frame="origin" in command)
         self.picture, self.found_by = b"", ""
-        self.has_quoted_the_page = False
+        self.has_quoted_the_page = self.has_typed_a_password = False
 
     def open(self) -> None:
         tabs = self.browser.tabs
@@ -239,6 +239,7 @@ class Action:
             return
         if element.ask("isPassword"):
             self.browser.passwords.add(text)
+            self.has_typed_a_password = True
         self.begin()
         if is_to_be_typed := element.ask("fill", text):
             if not element.ask("hasFocus"):

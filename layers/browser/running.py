@@ -75,6 +75,8 @@ def _perform(action: Action) -> Result:
     page = "" if is_routine else browser.describe(snapshot, name == "read", only_news)
     output = "\n".join(filter(None, [*map(browser.masked, (failure, *notes)), page]))
     facts = {**browser.facts(snapshot), "by": action.found_by or None, "sent": activity.has_sent}
+    if action.has_typed_a_password:
+        facts["is_password"] = True
     result = Result("failed" if failure else "done", output, was_made=was_made, facts=facts)
     if not action.picture:
         return result

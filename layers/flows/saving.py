@@ -1,6 +1,8 @@
 """`flow save`: the calls that items carried out become a flow."""
 
 import re
+from collections.abc import Mapping
+from typing import Any
 
 from . import secret_fields, template
 from .flow import Flow, is_a_parameter, is_for_the_browser
@@ -19,10 +21,12 @@ ITEMS_SEARCHED = 20
 
 def from_items(s: Context, name: str, ids: list[str], parameters: dict[str, str], secret: list[str]) -> Flow:
     items = [_approved(s, id) for id in ids] or [_latest(s)]
-    calls = _with_origins([pair for item in items for pair in _done(item)])
+    done = [pair for item in items for pair in _done(item)]
+    calls = _with_origins(done)
     if not calls:
         raise BadInput("no call was carried out there that a flow could repeat; `log` lists the items")
-    calls, _ = secret_fields.taken_out(calls, secret)
+    passwords = [command["text"] for command, facts in done if facts.get("is_password")]
+    calls, secrets = secret_fields.taken_out(calls, secret, known=passwords)
     for parameter, value in parameters.items():
         if not is_a_parameter(parameter) or not value:
             raise BadInput(f"--param needs a value, and a name other than cmd and why, not {brief(parameter)}")
@@ -36,8 +40,8 @@ def from_items(s: Context, name: str, ids: list[str], parameters: dict[str, str]
     calls = [template.with_parameters(call, parameters) for call in calls]
     if unused := [name for name in parameters if not any(name in template.names_in(call) for call in calls)]:
         raise BadInput(f"--param {unused[0]}: its value appears in none of the calls, or only as a secret, role or nth")
-    about = items[0].command.get("why") if items[0].is_batch else ""
-    return Flow(name, str(about or ""), parameters, calls, [])
+    about = str(items[0].command.get("why") or "") if items[0].is_batch else ""
+    return Flow(name, "" if any(value in about for value in secrets) else about, parameters, calls, [])
 
 
 def _approved(s: Context, id: str) -> Item:
@@ -56,10 +60,10 @@ def _latest(s: Context) -> Item:
     raise GateClosed("nothing has been approved here that a flow could repeat")
 
 
-def _done(item: Item) -> list[tuple[Json, str]]:
-    """Return each repeatable call that succeeded, with the address at which it left the browser."""
+def _done(item: Item) -> list[tuple[Json, Mapping[str, Any]]]:
+    """Return each repeatable call that succeeded, with the facts of its result."""
     return [
-        (call.command, result.facts.get("url", ""))
+        (call.command, result.facts)
         for call, result in zip(item.calls, item.results, strict=False)
         if result.outcome == "done"
         and call.kind not in commands.TALK
@@ -68,10 +72,10 @@ def _done(item: Item) -> list[tuple[Json, str]]:
     ]
 
 
-def _with_origins(done: list[tuple[Json, str]]) -> list[Json]:
+def _with_origins(done: list[tuple[Json, Mapping[str, Any]]]) -> list[Json]:
     """Add an `origin` to each browser call that ran on another origin than the opened one, as after a redirect."""
     calls, opened, current = [], "", ""
-    for command, url in done:
+    for command, facts in done:
         if not is_for_the_browser(command):
             calls.append(command)
             continue
@@ -82,5 +86,5 @@ def _with_origins(done: list[tuple[Json, str]]) -> list[Json]:
         elif current not in ("", opened):
             command = {**command, "origin": command.get("origin", current)}
         calls.append(command)
-        current = origin_of(url) or current
+        current = origin_of(facts.get("url", "")) or current
     return calls

@@ -24,10 +24,13 @@ def is_masked(value: str) -> bool:
     return bool(re.fullmatch(r"[*•]+", value))
 
 
-def taken_out(calls: list[Json], also: Sequence[str], but_not: Sequence[str] = ()) -> tuple[list[Json], list[str]]:
+def taken_out(
+    calls: list[Json], also: Sequence[str], but_not: Sequence[str] = (), known: Sequence[str] = ()
+) -> tuple[list[Json], list[str]]:
     """Replace typed secrets with variables. Returns the calls, and the values that were taken out.
 
-    `also` names further fields that are secret, and `but_not` names fields that only seem so.
+    `also` names further fields that are secret, and `but_not` names fields that only seem so. `known` has
+    the values that the browser has typed into password fields.
     """
     typed = [call for call in calls if call["cmd"] == "browser.type" and is_for_the_browser(call)]
     typed = [call for call in typed if "secret" not in call and _name_of(call) not in map(key_of, but_not)]
@@ -35,7 +38,8 @@ def taken_out(calls: list[Json], also: Sequence[str], but_not: Sequence[str] = (
         raise BadInput(f"--secret: nothing is typed into a field {brief(min(unknown))}")
     variables: dict[str, str] = {}
     made = []
-    hidden = {call["text"] for call in typed if _is_secret(call) or _name_of(call) in map(key_of, also)} - {""}
+    hidden = {call["text"] for call in typed if _is_secret(call) or _name_of(call) in map(key_of, also)}
+    hidden = {*hidden, *known} - {""}
     for call in calls:
         if call in typed and call["text"] in hidden:
             # One password that is typed twice is one variable. Stars do not say whether it is the same.

@@ -9,7 +9,7 @@ from browser_support import BrowserCase, click, fill, from_npm, select, visit
 from built_in.test_flow_imports import step
 from built_in.test_flows import RowsCase
 from page_support import PageCase, approve, button, expect, waiting
-from support import wait_for
+from support import batch, wait_for
 from workbooks import write_a_workbook
 
 from benchmarks.flows import stock
@@ -260,6 +260,14 @@ class Saving(BrowserCase):
         self.ok("flow", "run", "call", "--set", "who=Bo", "--execute")
         self.ok("approve")
         self.assertEqual(self.site.posts[-1], ("/", {"who": "Bo", "pin": "0815"}))
+
+    def test_a_password_is_kept_out_whatever_its_field_is_called_and_though_the_model_repeats_it(self):
+        calls = self.page("<input type=password aria-label=Geheimzahl>"), fill("Geheimzahl", PASSWORD)
+        self.driver.approve(self.driver.offer(batch(*calls, why=f"Log in with {PASSWORD}."))["pending"]["id"])
+        self.driver.close()
+        self.ok("flow", "save", "login")
+        flow = json.loads((self.home / "flows/login.json").read_text())
+        self.assertEqual((flow["about"], flow["calls"][1]), ("", fill("Geheimzahl", "", secret="GEHEIMZAHL")))
 
 
 class Kills(RowsCase):
