@@ -13,9 +13,11 @@ from mirrorbot.data.text import brief
 # Sites use alerts for both success and errors. If neither the style nor a marked field says which, the words decide.
 _THANKS = r"saved|created|added|updated|sent|received|thanks?|success(fully)?"
 _COMPLAINS = (
-    r"error|invalid|must|required|failed|unable|cannot|not|\w+n['’]t|already|too (short|long|many)"
+    r"(?<!no )(?<!\b0 )(?<!without )errors?|a problem|invalid|incorrect|wrong|missing|must|required|failed|failure"
+    r"|unsuccessful|denied|rejected|expired|try again|unable|cannot|not|\w+n['’]t|already|too (short|long|many)"
     rf"|(nothing|no [a-z]+) (was|were|has been|have been) ({_THANKS})"
 )
+_THEN_A_VERB = r"( (?!and )\w+){0,2} (is|are|must|cannot|can['’]t)\b"  # "Received date is required" thanks nobody
 
 
 class Refusal(NamedTuple):
@@ -68,6 +70,6 @@ def _tone(message: Json, typed: list[str]) -> str:
     for value in typed:
         text = re.sub(rf"(?<!\w){re.escape(value)}(?!\w)", " ", text)
     # The first such word decides: "It has not been saved", but "Account created. The user must confirm it."
-    if not (first := re.search(rf"(?i)\b((?P<complaint>{_COMPLAINS})|{_THANKS})\b", text)):
+    if not (first := re.search(rf"(?i)\b((?P<complaint>{_COMPLAINS})|({_THANKS})(?!{_THEN_A_VERB}))\b", text)):
         return ""
     return "error" if first["complaint"] else "success"

@@ -366,6 +366,26 @@ class FailedRequests(BrowserCase):
         page = form.format("", "<p id=e role=alert></p>").replace("<form ", f"<form {by_script}")
         self.assertIn("Too short.", self.failure(self.page(page), click("Save")))
 
+    def test_the_usual_words_of_an_error_and_of_a_success(self):
+        errors = (
+            "2 errors prohibited this part from being saved",
+            "Please correct the errors below.",
+            "Something went wrong.",
+            "Received date is required.",
+            "The file that you sent is too long.",
+            "Your session has expired.",
+            "It has not been saved.",
+        )
+        successes = "Saved with no errors.", "Updated to Rejected.", "Sent and cannot be changed.", "0 errors. Saved."
+        form = self.page("<form method=post action=/save><button>Save</button></form>")
+        for words in (*errors, *successes):
+            with self.subTest(words):
+                self.site.pages["/save"] = f"<p role=alert>{words}"
+                if words in errors:
+                    self.assertIn(f'refused; the page says "{words}"', self.failure(form, click("Save")))
+                else:
+                    self.outputs(form, click("Save"))
+
     def test_an_alert_that_is_not_about_a_refusal_does_not_fail_the_call(self):
         form = "<form method=post action=/save><input aria-label=Count {}><button>Save</button></form>"
         banner = "<p role=alert class=alert-danger>This is the test site.</p>"
