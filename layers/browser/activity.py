@@ -27,6 +27,8 @@ class Activity:
         self.reply = reply
         """The answer to the page's next question. None dismisses it."""
         self.notes: list[str] = []
+        self.alerts: list[str] = []
+        """What the page has said in `alert()` boxes."""
         self.failure = ""
         """Why the call has not worked."""
         self.doubt = ""
@@ -105,6 +107,8 @@ class Activity:
     def answer_dialog(self, dialog: Json) -> Json:
         """Return the answer to a dialog. The person has not seen the question, so it is no unless the call says yes."""
         words = brief(dialog["message"], 500)
+        if dialog["type"] == "alert":
+            self.alerts.append(dialog["message"])
         if dialog["type"] in ("alert", "beforeunload"):
             self.note(f"The page said {words}." if dialog["type"] == "alert" else "The page warned of unsaved changes.")
             return {"accept": True}

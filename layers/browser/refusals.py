@@ -42,6 +42,7 @@ def _judged(now: Json, before: Json, browser: Browser) -> Refusal | None:
     typed = {field["name"]: field["value"] for field in old["fields"] if field["isChanged"] and field["value"]}
     already_shown = {message["text"] for message in old["messages"]} - browser.form_errors
     news = [message for message in now["messages"] if message["text"] not in already_shown]
+    news += [{"text": text, "style": ""} for text in browser.tabs.activity.alerts]
     tones = {message["text"]: _tone(message, list(typed.values())) for message in news}
     errors = [text for text, tone in tones.items() if tone == "error"]
     # A field that has only now appeared, as on a wizard's next page, cannot have been refused.

@@ -386,6 +386,12 @@ class FailedRequests(BrowserCase):
                 else:
                     self.outputs(form, click("Save"))
 
+    def test_a_form_that_is_refused_in_an_alert_box(self):
+        form = """<form onsubmit="alert('{}'); return false"><button>Save</button></form>"""
+        said = self.failure(self.page(form.format("Name is required.")), click("Save"))
+        self.assertRegex(said, '^the form was refused; the page says "Name is required."')
+        self.outputs(self.page(form.format("Saved.")), click("Save"))
+
     def test_an_alert_that_is_not_about_a_refusal_does_not_fail_the_call(self):
         form = "<form method=post action=/save><input aria-label=Count {}><button>Save</button></form>"
         banner = "<p role=alert class=alert-danger>This is the test site.</p>"
