@@ -222,6 +222,14 @@ class Commits(FolderCase):
         self.applied(sh("echo hush > id_rsa; git add id_rsa; git commit -qm Key"))
         self.assertNotRegex(self.output(sh("git status -s; git show HEAD:id_rsa")), "D id_rsa|hush")
 
+    def test_a_file_that_becomes_secret_is_taken_out_of_the_history(self):
+        self.commit(production="hush1\n")
+        self.commit(production="hush2\n")
+        show = sh("git show HEAD~1:production HEAD:production")
+        self.assertRegex(self.output(show), "]\nhush1\nhush2\n$")
+        os.symlink("production", self.work / "prod.env")
+        self.assertRegex(self.output(show), r"]\n(\[left out as secret: \w+]\n){2}$")
+
     def test_a_file_that_is_only_intended_is_not_committed_empty(self):
         self.put("later", "not yet\n")
         self.git("add", "-N", "later")

@@ -32,6 +32,8 @@ class SecretRule(NamedTuple):
     by_path: Callable[[str], bool]
     """Takes a path from the top of the repository."""
     by_content: Callable[[bytes, str], bool]
+    unnamed: list[str]
+    """The paths that are secret for another reason than their name. They may have been ordinary before."""
 
 
 class Copied(NamedTuple):
@@ -91,18 +93,20 @@ class History:
 
     def update(self, refs: Mapping[str, str], rule: SecretRule, room: float) -> Copied:
         """Add what is new. Raises Failed if not even the latest commit fits into `room` bytes."""
-        self._load()
+        self._load(rule)
         for depth in (depth for depth in DEPTHS[:-1] if depth <= self._depth):
             with suppress(Failed):
                 return self._add(refs, depth, rule, room)
         return self._add(refs, DEPTHS[-1], rule, room)
 
-    def _load(self) -> None:
+    def _load(self, rule: SecretRule) -> None:
         packs = os.path.join(self.objects, "pack")
         record = {}
         with suppress(ValueError, OSError):
             if sum(name.endswith(".pack") for name in os.listdir(packs)) < MOST_PACKS:
                 record = json.loads(files.read_bytes(self._record) or b"")
+        if not set(rule.unnamed).issubset(record.get("unnamed", ())):  # their versions may have been copied
+            record = {}
         if not record:
             self._start_anew()
         self._commits: dict[str, str] = record.get("commits", {})
@@ -130,7 +134,7 @@ class History:
         other_names = self._other_names_of_secrets(changed, rule)
         if other_names and self._commits:  # their earlier versions have been copied
             self._start_anew()
-            self._load()
+            self._load(rule)
             return self._add(refs, depth, rule, room)
         entries = {*changed.added, *self._staged(commit_of(refs, HEAD))}
         tips = [id for id in kept_refs.values() if "/" not in id and id not in latest]
@@ -149,7 +153,8 @@ class History:
             self._plumbing.run("pack-objects", "-q", "--window=0", "--compression=1", start, data=as_lines(wanted))
         commits = {**self._commits, **{id: commit.tree for id, commit in new.items()}}
         paths = sorted({*self._secret_paths, *(path for id, path in entries if id in withheld)})
-        files.replace(self._record, [json.dumps({"commits": commits, "depth": depth, "paths": paths}).encode()])
+        record = {"commits": commits, "depth": depth, "paths": paths, "unnamed": rule.unnamed}
+        files.replace(self._record, [json.dumps(record).encode()])
         cut = [id for id, commit in latest.items() if not all(parent in latest for parent in commit.parents)]
         return Copied(kept_refs, cut, paths)
 

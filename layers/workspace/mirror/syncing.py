@@ -82,7 +82,7 @@ def secret_rule(settings: Settings, git: Git, left_out: Collection[str]) -> Secr
     def by_content(data: bytes, path: str) -> bool:
         return (secret_files.starts_with_a_key(data) and not _IN_A_PACKAGE.search(path)) or settings.keys.are_in(data)
 
-    return SecretRule(by_path, by_content)
+    return SecretRule(by_path, by_content, [path for path in left_out if not secrets.by_name(path)])
 
 
 class Copier:
