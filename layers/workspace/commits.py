@@ -64,7 +64,7 @@ class Refs:
 
     def fitted(self, move: Move) -> Move:
         """Return the move, redirected to its spare branch if need be. Raises Refused if it cannot be made."""
-        if not (reason := self._misfit(move)):
+        if not (reason := self.misfit(move)):
             return move
         if move.spare and self.values.get(move.spare) in (None, move.old):
             return Move(move.spare, self.values.get(move.spare), move.new)
@@ -74,7 +74,8 @@ class Refs:
         self.values[move.ref] = move.new
         self.landed.add(move.new or "")
 
-    def _misfit(self, move: Move) -> str | None:
+    def misfit(self, move: Move) -> str | None:
+        """Why the move cannot be made as it is."""
         name = short(move.ref)
         if self.values.get(move.ref) != move.old:
             return "another branch is checked out by now" if move.ref == HEAD else f"the branch {name} has moved"

@@ -85,7 +85,7 @@ class Incoming:
         old, new = news.refs_before[HEAD], news.refs.get(HEAD, "")
         if new != old and new.startswith(BRANCHES) and self._refs.values.get(new) == news.refs.get(new) is not None:
             move, commits = Move(HEAD, old, new), (commit_of(self._refs.values, HEAD), news.refs[new])
-            if not self._leaves_the_workspace(*commits):
+            if not (self._refs.misfit(move) or self._leaves_the_workspace(*commits)):
                 self._switched = self._git.changes_between(*commits)
                 yield {"cmd": "review.branch", "branch": short(new)}, Preview(move.in_words(), effect=CHANGES), move
 

@@ -259,6 +259,11 @@ class Commits(FolderCase):
         self.assertIn("switch to the branch other cannot be offered", self.conversation())
         self.assertEqual(self.output(sh("git branch --show-current")), "[exit code 0]\nmain\n")
 
+    def test_a_switch_to_a_branch_in_use_does_not_block_the_review(self):
+        self.git("worktree", "add", "-q", "../other")
+        self.assertEqual(titles(self.applied(sh("git checkout -q other; echo new > a"))), ["edit a"])
+        self.assertIn("switch to the branch other cannot be offered", self.conversation())
+
     def test_a_commit_on_a_new_branch_brings_a_staged_file_along(self):
         self.put("a", "staged\n")
         self.git("add", "a")

@@ -244,6 +244,17 @@ class GoingOn(DraftCase):
         self.ok("approve")
         self.assertEqual(titles(self.work_on(DONE)), wanted)
 
+    @needs_bubblewrap
+    @needs_git
+    def test_a_switch_is_not_offered_if_the_person_has_switched_meanwhile(self):
+        self.commit_in_a_new_repository("a")
+        self.begin()
+        git(self.work, "checkout", "-qb", "mine")
+        review = self.work_on(sh("git checkout -qb fix; echo new > a; git commit -qam Fix"), DONE)
+        self.assertIn("switch to the branch fix cannot be offered", review["text"])
+        self.ok("approve")
+        self.assertEqual((git(self.work, "branch", "--show-current"), git(self.work, "show", "fix:a")), ("mine", "new"))
+
     def test_the_start_warns_of_new_files_in_a_folder_that_the_person_has_renamed(self):
         self.put("src/old")
         self.drafted(write("src/new"), write("b"), DONE)
