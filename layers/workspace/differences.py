@@ -112,7 +112,7 @@ class Differences:
     def _left_behind(self) -> Iterator[Difference]:
         """Yield the changes for secrets and dependency folders whose parent is gone, but has not moved whole.
 
-        They follow a parent that was renamed. Otherwise a dependency folder is deleted, and a secret stays.
+        A secret follows a parent that was renamed. A dependency folder is moved or deleted, as it was in the mirror.
         """
         manifest, kept = self._copy.manifest, set(self._found.kept.values())
         for path in sorted({*manifest.left_out_as(SECRET), *kept}.difference(manifest.stand_ins)):
@@ -122,14 +122,25 @@ class Differences:
             with suppress(OSError):
                 if not (node := self._tree.node(path)):
                     continue
-                if folder := self._new_name_of(parent):
-                    to = f"{folder}/{name}"
+                if path in kept:
+                    to = self._moved_dependencies.get(path)
+                else:
+                    to = f"{folder}/{name}" if (folder := self._new_name_of(parent)) else None
+                if to:
                     if self._is_free(to) and (path in kept or to not in self._found.now):
                         yield Difference(MOVE, path, [Change(path, node, node, to)], to)
                 elif path in kept and not any(each.startswith(f"{path}/") for each in manifest.left_out):
                     removal = self._tree.removal(path)
                     if not plan.too_much(len(removal), sum(each.before.size for each in removal if each.before)):
                         yield Difference(DELETE, path, removal)
+
+    @cached_property
+    def _moved_dependencies(self) -> dict[str, str]:
+        """Where each dependency folder has moved. A new one may get its signature, so a file in it must agree too."""
+        now, before, kept = self._found.now, self._found.before, self._found.kept
+        holders = {now[path]: folder for path, folder in kept.items() if path in now and not is_folder(now, path)}
+        pairs = ((folder, holders[before[path]]) for path, folder in kept.items() if before.get(path) in holders)
+        return {folder: to for folder, to in pairs if before.get(folder) == now[to]}
 
     def _new_name_of(self, folder: str) -> str | None:
         """Return where a folder has moved. A new one may get a deleted one's signature, so a name must agree too."""

@@ -126,6 +126,14 @@ class Reviewing(FolderCase):
         self.undo()
         self.assertEqual(snapshot(self.work), before)
 
+    def test_a_dependency_folder_that_a_program_has_moved_is_not_deleted(self):
+        for name in ("api/main.js", "api/node_modules/x/i.js", "next/node_modules/y/i.js"):
+            self.put(name)
+        self.applied(sh("mkdir server; mv api/* server; rmdir api"))
+        self.assertEqual((self.work / "server/node_modules/x/i.js").read_text(), "old\n")
+        self.assertFalse((self.work / "api").exists())
+        self.assertNotIn("delete next/node_modules", self.review_of(sh("mv server old; mv next server"))["text"])
+
     def test_a_cache_is_deleted_with_its_folder(self):
         for name in ("a.py", "__pycache__/a.pyc", "__pycache__/b.pyc"):
             self.put(f"pkg/{name}")
