@@ -52,6 +52,7 @@ class Differences:
 
     def in_order(self) -> list[Difference]:
         moves = [*self._moved_folders(), *self._moved_stand_ins(), *self._left_behind()]
+        self._offer_what_moves({each.path: each.to for each in moves if each.to})
         singles = [each for path in self._found.paths if path in self._left and (each := self._at(path))]
         everything = [*moves, *self._with_moves([part for each in singles for part in self._split(each)])]
         everything = [each for each in everything if self._put_into_the_pack(each)]
@@ -86,9 +87,6 @@ class Differences:
             if olds and is_whole and not any(map(self._flags.of, news)):
                 self._take(path, to, *olds, *news)
                 self.offered.update(dict.fromkeys([path, *olds], GONE))
-                for old, now in zip((path, *olds), (to, *news), strict=True):
-                    if old not in self._copy.manifest.left_out:
-                        self.offered[now] = str(self._copy.manifest.real.get(old, ""))
                 yield Difference(MOVE, path, [Change(path, node, node, to)], to)
 
     def _moved_stand_ins(self) -> Iterator[Difference]:
@@ -148,6 +146,14 @@ class Differences:
             return None
         keeps_a_name = any(to + path[len(folder) :] in self._found.now for path in self._beneath(folder))
         return to if keeps_a_name or os.path.basename(to) == os.path.basename(folder) else None
+
+    def _offer_what_moves(self, moves: dict[str, str]) -> None:
+        """Record what these moves take along, so that it is not copied again over a program's newer dependencies."""
+        manifest, starts = self._copy.manifest, tuple(f"{path}/" for path in moves)
+        for path, signature in manifest.real.items() if moves else ():
+            if f"{path}/".startswith(starts) and path not in manifest.left_out:
+                moved = next(each for each in (*ancestors_of(path), path) if each in moves)
+                self.offered[moves[moved] + path[len(moved) :]] = str(signature)
 
     def _beneath(self, folder: str) -> list[str]:
         paths = self._found.paths

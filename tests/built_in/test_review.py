@@ -134,6 +134,14 @@ class Reviewing(FolderCase):
         self.assertFalse((self.work / "api").exists())
         self.assertNotIn("delete next/node_modules", self.review_of(sh("mv server old; mv next server"))["text"])
 
+    def test_upgraded_dependencies_stay_upgraded_in_the_mirror_when_their_parent_is_renamed(self):
+        for name in ("main.js", "node_modules/x/i.js", "node_modules/x/ca.pem", "node_modules/x/gone.js"):
+            self.put(f"api/{name}")
+        self.do(sh("cd api/node_modules/x; echo new | tee i.js ca.pem; rm gone.js"))
+        for script, folder in (("mv api server", "server"), ("mv server app; echo new > app/main.js", "app")):
+            self.applied(sh(script))
+            self.assertEqual(self.output(sh(f"cat {folder}/node_modules/x/*")), "[exit code 0]\nnew\nnew\n")
+
     def test_a_cache_is_deleted_with_its_folder(self):
         for name in ("a.py", "__pycache__/a.pyc", "__pycache__/b.pyc"):
             self.put(f"pkg/{name}")

@@ -240,7 +240,8 @@ class Copy:
 
     def _is_secret(self, path: str, secrets: Secrets) -> bool:
         content = git_files.read(os.path.join(self.real.root, path), LARGEST_HASHED)
-        return secrets.by_name(path) or starts_with_a_key(content) or self._settings.keys.are_in(content)
+        looks_secret = secrets.by_name(path) or starts_with_a_key(content)
+        return (looks_secret and not syncing.is_from_a_package(path, secrets)) or self._settings.keys.are_in(content)
 
     def _is_as_offered(self, path: str, expected: str, real: Listing) -> bool:
         if path in self.manifest.stand_ins or not expected:

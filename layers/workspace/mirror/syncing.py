@@ -72,6 +72,11 @@ def linked_as_secrets(scan: Scan, secrets: Secrets) -> set[str]:
     return {path for path in found.difference(scan.links) if not is_folder(scan.listing, path)}
 
 
+def is_from_a_package(path: str, secrets: Secrets) -> bool:
+    """Whether a file is part of an installed package, and was not moved there from elsewhere."""
+    return bool(_IN_A_PACKAGE.search(path) and _IN_A_PACKAGE.search(secrets.origin_of(path)))
+
+
 def secret_rule(settings: Settings, git: Git, left_out: Collection[str]) -> SecretRule:
     """Return the rule that finds secrets in the history, which is the same as for the mirror's files."""
     secrets, known = Secrets(settings.workspace or "", settings.team_home), {git.prefix + path for path in left_out}
@@ -175,7 +180,7 @@ class Copier:
     def _put_other(self, source: int, target: int, path: str, is_large: bool) -> str | None:
         """Copy anything but a folder. Return why it is left out, if it is."""
         name = path.rpartition("/")[2]
-        may_be_secret = not (_IN_A_PACKAGE.search(path) and _IN_A_PACKAGE.search(self._secrets.origin_of(path)))
+        may_be_secret = not is_from_a_package(path, self._secrets)
         found = os.stat(name, dir_fd=source, follow_symlinks=False)
         if stat.S_ISLNK(found.st_mode) or stat.S_ISFIFO(found.st_mode):
             self._clear(target, path)
