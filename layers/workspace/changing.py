@@ -146,6 +146,8 @@ def _edit(s: Context, tree: Tree, path: str, command: Json) -> Plan:
     old = _text_at(tree, path)
     if not _is_clear(_places(old, command), command):  # detailed advice could reveal text that the model has not read
         if _has_changed(s, tree, path):
+            if not active_draft(s) and mirror_of(s).copy.keeps(path):  # reading it again would give the same text
+                raise Refused(f"you have read the programs' copy of {shown(path)}; change it with a program")
             raise Refused(f"{shown(path)} has changed since you read it; read it again")
         if seen_files.will_have_seen(s)[path].startswith(seen_files.IN_PART):
             raise Refused(f'"old" must appear exactly once in {shown(path)}; copy it exactly, or read the whole file')

@@ -273,6 +273,7 @@ class Reviewing(FolderCase):
         path = self.put("node_modules/x/version", "1.0\n")
         self.assertIsNone(self.review_of(sh("echo 2.0 > node_modules/x/version")))
         self.assertEqual(self.output(read("node_modules/x/version")), "2.0\n")
+        self.refused(edit("node_modules/x/version", "2.0", "2.1"), "change it with a program")
         path.write_text("3.0\n")
         self.assertEqual(self.output(read("node_modules/x/version")), "3.0\n")
 
