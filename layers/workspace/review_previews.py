@@ -96,14 +96,17 @@ class Previews:
         if self._room <= 0:
             return "", f"{sizes}; there is no room left for its diff"
         try:
-            old = before and Text.of(self._tree.read(change.path, text.LARGEST_TEXT + 1), path).content
-            new = self._tree.read(change.path, after.size) if change.to else b"".join(new_bytes(self._pack, change))
-            diff = text.diff(old, Text.of(new, path).content, path)
+            old = Text.of(self._tree.read(change.path, text.LARGEST_TEXT + 1), path) if before else None
+            data = self._tree.read(change.path, after.size) if change.to else b"".join(new_bytes(self._pack, change))
+            new = Text.of(data, path)
         except (Refused, OSError):
             return "", f"not text, {sizes}"
+        diff = text.diff(old.content if old else None, new.content, path)
         self._room -= min(len(diff), LONGEST_DIFF)
         if len(diff) > LONGEST_DIFF:
             return diff[:LONGEST_DIFF].rpartition("\n")[0], f"{sizes}; only the start of its diff is shown"
+        if diff and old and old.bom != new.bom:
+            return diff, "its encoding changes too"
         return diff, "" if diff else "only its encoding changes" if before else "empty"
 
 

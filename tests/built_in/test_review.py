@@ -142,6 +142,15 @@ class Reviewing(FolderCase):
             self.applied(sh(script))
             self.assertEqual(self.output(sh(f"cat {folder}/node_modules/x/*")), "[exit code 0]\nnew\nnew\n")
 
+    def test_a_change_of_encoding_is_named_beside_a_change_of_text(self):
+        self.put("a", "\ufeffold\n")
+        self.put("b", "old\n".encode("utf-16"))
+        self.put("c")
+        review = self.review_of(sh("echo new | tee a b c"))
+        self.assertEqual(
+            titles(review), ["edit a (its encoding changes too)", "edit b (its encoding changes too)", "edit c"]
+        )
+
     def test_a_cache_is_deleted_with_its_folder(self):
         for name in ("a.py", "__pycache__/a.pyc", "__pycache__/b.pyc"):
             self.put(f"pkg/{name}")
