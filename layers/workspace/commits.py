@@ -141,7 +141,8 @@ def _entries_for(move: Move, refs: Refs, git: Git, shown_with: Json) -> dict[str
     old, new = (commit_of(values, HEAD) for values in (refs.values, {**refs.values, move.ref: move.new}))
     before, after = git.changes_between(new, old), git.changes_between(old, new)
     untouched = (path for path in after if staged.get(path) in (before[path], shown_with.get(path, before[path])))
-    return {path: [staged.get(path), after[path]] for path in untouched}
+    intended = git.intended(old)  # an undo would stage these as empty files
+    return {path: [None if path in intended else staged.get(path), after[path]] for path in untouched}
 
 
 def _set(git: Git, move: Move) -> None:

@@ -151,6 +151,12 @@ class Git:
         """Map each path that differs between a commit and the index to its entry in the index."""
         return self._changes("diff-index", "--cached", *options, commit or self.empty_tree)
 
+    def intended(self, commit: str | None) -> set[str]:
+        """Return the paths that were added with `git add -N`. `commit` is the one that is checked out."""
+        staged = self.staged_since(commit)
+        with_content = self.staged_since(commit, "--ita-invisible-in-index") if staged else {}
+        return {path for path, entry in staged.items() if entry and not with_content.get(path)}
+
     def _changes(self, command: str, *arguments: str) -> dict[str, str | None]:
         fields = self.text(command, "-z", "--no-renames", *arguments, "--").split("\0")
         pairs = ((path, about.split(" ")) for about, path in zip(fields[::2], fields[1::2], strict=False))

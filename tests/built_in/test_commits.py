@@ -237,6 +237,8 @@ class Commits(FolderCase):
         self.assertEqual(self.git("ls-tree", "--name-only", "HEAD").split(), [".env", "a", "sub"])
         self.applied(sh(COMMIT))
         self.assertEqual((self.git("show", "HEAD:later"), self.git("status", "-s")), ("not yet", ""))
+        self.undo()
+        self.assertEqual(self.git("status", "-s"), "?? later")
 
     def test_a_file_that_is_assumed_unchanged_is_not_committed(self):
         self.git("update-index", "--assume-unchanged", "sub/a", ".env")

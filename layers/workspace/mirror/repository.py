@@ -170,7 +170,7 @@ class State:
         git = self._git.using(GIT_INDEX_FILE=path)
         update = ("update-index", "--no-split-index", "--no-untracked-cache", "--no-fsmonitor", "-z")
         # Only `git add -N` can mark a path as intended. As a plain entry, it would be committed as an empty file.
-        intended = self._intended()
+        intended = self._git.intended(commit_of(self.refs, HEAD))
         if present := [each for each in intended.difference(skipped) if os.path.lexists(os.path.join(git.top, each))]:
             add = ("-c", "core.splitIndex=false", "--literal-pathspecs", "add", "-Nf", "--pathspec-file-nul")
             git.run(*add, "--pathspec-from-file=-", data=os.fsencode("\0".join(present)), ok=(0, 1, 128))
@@ -179,12 +179,6 @@ class State:
         for flag, paths in (("--skip-worktree", set(skipped) - intended), ("--assume-unchanged", assumed - intended)):
             if paths:
                 git.run(*update, flag, "--stdin", data=os.fsencode("\0".join(paths)))
-
-    def _intended(self) -> set[str]:
-        """Return the paths that were added with `git add -N`."""
-        head = commit_of(self.refs, HEAD)
-        with_content = self._git.staged_since(head, "--ita-invisible-in-index") if self.uncommitted else {}
-        return {path for path, entry in self.uncommitted.items() if entry and not with_content.get(path)}
 
 
 def listing_of(folder: str) -> Listing:
