@@ -240,6 +240,14 @@ class Commits(FolderCase):
         self.undo()
         self.assertEqual(self.git("status", "-s"), "?? later")
 
+    def test_a_relative_excludes_file_is_found_from_any_folder(self):
+        self.commit(ignored="*.log\n")
+        self.git("config", "core.excludesFile", "ignored")
+        self.addCleanup(os.chdir, os.getcwd())
+        os.chdir(self.work / "sub")
+        self.applied(sh("echo new | tee b b.log; git add -A; git commit -qm Second"))
+        self.assertEqual(self.git("show", "--format=", "--name-only"), "b")
+
     def test_a_file_that_is_assumed_unchanged_is_not_committed(self):
         self.git("update-index", "--assume-unchanged", "sub/a", ".env")
         self.put("sub/a", "my own settings\n")

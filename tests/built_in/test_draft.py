@@ -255,6 +255,18 @@ class GoingOn(DraftCase):
         self.ok("approve")
         self.assertEqual((git(self.work, "branch", "--show-current"), git(self.work, "show", "fix:a")), ("mine", "new"))
 
+    def test_it_ends_with_a_review_after_the_person_has_undone_an_earlier_change(self):
+        self.do(write("earlier"))
+        self.ok("draft")
+        self.ok("approve")
+        self.work_on(write("b"), DONE)
+        self.ok("deny")
+        self.undo()
+        self.ok("draft")
+        self.ok("approve")
+        self.assertEqual(titles(self.work_on(write("c"), DONE)), ["create b", "create c"])
+        self.assert_untouched()
+
     def test_the_start_warns_of_new_files_in_a_folder_that_the_person_has_renamed(self):
         self.put("src/old")
         self.drafted(write("src/new"), write("b"), DONE)
