@@ -22,6 +22,7 @@ BROKE_OFF = "the reply broke off, and the call may have been billed"
 _TOO_LONG = (
     r"context.{0,20}(length|window|size|too long)|(prompt|input) (is )?too long|maximum prompt length|request_too_large"
     r"|exceed the configured limit|exceeds the maximum number of tokens|reduce the length of the messages"
+    r"|exceed context limit|exceeded model token limit"
 )
 _ABOUT_IMAGES = r"\b(input_)?image(s|_url)?\b|\bvision\b|multi-?modal|content\b.{0,20}must be a string"
 _UNKNOWN_MODEL = (
@@ -122,7 +123,8 @@ def classify(status: int, complaint: str, key_variable: str, body: str = "") -> 
         return error("redirect", "the server redirects, which is never followed", "correct MIRROR_BASE_URL")
     blames_the_cap = says(r"max_(completion_)?tokens\W* is too large")
     is_too_long = says(_TOO_LONG) and not (is_page or blames_the_cap) and (status < 500 or says("exceed|too long"))
-    if status == 413 or (is_too_long and status != 429):
+    is_over_the_rate = says(r"request too large.*\blimit [1-9]")  # it is over a whole minute's tokens by itself
+    if status == 413 or is_over_the_rate or (is_too_long and status != 429):
         return error(OVERFLOW, "the request is too long for the model", "send less, or use a larger context")
     is_a_missing_model = says(r"model( \S+)? (not found|does not exist)")  # its name may have `vision` in it
     if says(_ABOUT_IMAGES) and not (is_page or is_a_missing_model) and status in (200, 400, 404, 415, 422, 500):
@@ -136,7 +138,7 @@ def classify(status: int, complaint: str, key_variable: str, body: str = "") -> 
     # Gemini says "exceeded your current quota" for every limit, and tells them apart in the details.
     quotas = " ".join(re.findall(r'"quotaId": "([^"]*)"', body))
     wait = re.search(r"retry in (\d{1,6}(?:\.\d+)?)s", complaint[:2000])
-    if status == 429 and says(r"\blimit: 0\b|\b0/0\b"):
+    if status == 429 and says(r"\blimit:? 0\b|\b0/0\b"):
         return error("credit", "the account's rate limit is zero", "check its plan, or choose another model")
     if status == 429 and "PerDay" in quotas:
         return error("rate", "the daily quota is used up", "wait until tomorrow, or choose another model")

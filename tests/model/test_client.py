@@ -44,6 +44,13 @@ NOT_RETRIED = (
     (Http(400, {"error": {"message": "Please reduce the length of the messages."}}), "too long"),
     (Http(500, {"error": {"message": "the request exceeds the available context size"}}), "too long"),
     (Http(400, {"error": "'max_tokens' is too large: 16384. The maximum context length is 8192"}), "MIRROR_MAX_TOKENS"),
+    (Http(400, {"error": "input length and `max_tokens` exceed context limit: 190000 + 16384 > 200000"}), "too long"),
+    (Http(400, {"error": "Invalid request: Your request exceeded model token limit: 262144"}), "too long"),
+    (
+        Http(429, {"error": "Request too large for m on tokens per min (TPM): Limit 30000, Requested 36055."}),
+        "too long",
+    ),
+    (Http(429, {"error": "Request too large for m on tokens per min (TPM): Limit 0, Requested 36."}), "limit is zero"),
     (Http(413, b"<html>"), "too long"),
     (
         Http(400, {"error": {"message": "Provider error", "metadata": {"raw": '{"error":"prompt is too long"}'}}}),
