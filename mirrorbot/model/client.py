@@ -29,6 +29,7 @@ from mirrorbot.model.wire.codec import Codec, Conversation, objects, text_of
 MAX_RETRIES = 2
 FIRST_PAUSE_SECONDS = 0.4
 _ABOUT_STREAMING = r"(?i)\bstream(_options|ing)?\b"
+_ABOUT_A_TOOLS_SCHEMA = r"Invalid arguments passed to the model|function_declarations"  # xAI's words, and Gemini's
 _MAY_BE_XAI = (providers.XAI, providers.ANY_OTHER)
 _CODECS: Mapping[str, type[Codec]] = MappingProxyType(
     {CHAT: chat.Chat, RESPONSES: responses.Responses, MESSAGES: anthropic.Messages}
@@ -143,6 +144,8 @@ class Client:
                     self._may_reason = False  # OpenAI's models that do not reason refuse to be asked for reasoning
                 elif "roles must alternate" in str(error) and messages != _alternating(messages):
                     messages = _alternating(messages)  # some templates refuse two user messages in a row
+                elif re.search(_ABOUT_A_TOOLS_SCHEMA, str(error)) and body.get("tools") != _loosened(body.get("tools")):
+                    body = {**body, "tools": _loosened(body["tools"])}
                 else:
                     raise
         if "choices" not in response and (api != CHAT or "usage" not in response):
@@ -223,6 +226,19 @@ class Client:
         if isinstance(payload, dict) and (billed := usage.normalise(decode(payload)))["total"]:
             error.usage, error.retry = {**billed, "failed": True}, False
         raise error
+
+
+def _loosened(schema: object) -> object:
+    """Return a schema without the patterns, formats and odd choices that some servers cannot compile."""
+
+    def is_risky(key: str, rule: object) -> bool:
+        if key == "enum" and isinstance(rule, list):
+            return not all(isinstance(each, str) and each and "/" not in each for each in rule)
+        return key in ("pattern", "format") and isinstance(rule, str)  # an argument of that name has an object
+
+    if isinstance(schema, dict):
+        return {key: _loosened(rule) for key, rule in schema.items() if not is_risky(key, rule)}
+    return [_loosened(each) for each in schema] if isinstance(schema, list) else schema
 
 
 def _alternating(messages: list[Json]) -> list[Json]:

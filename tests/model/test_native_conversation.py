@@ -84,6 +84,35 @@ class Conversation(NativeCase):
         asked_for = [request.body.get("include") for request in self.model.requests]
         self.assertEqual(asked_for, [["reasoning.encrypted_content"], None])
 
+    def test_tools_that_the_server_cannot_compile_are_sent_again_without_their_rules_for_text(self):
+        self.add_layer(
+            """
+            from mirrorbot import Command
+            def commands(table, s):
+                arguments = {
+                    "pattern": {"type": "string", "pattern": "^(?!-)", "format": "hostname"},
+                    "accept": {"type": "string", "enum": ["text/html"]},
+                    "mode": {"type": "string", "enum": ["fast"]},
+                }
+                return {**table, "find": Command("find", arguments)}
+            """
+        )
+        for name, complaint in (
+            ("xai", "Invalid arguments passed to the model."),
+            ("gemini", "* GenerateContentRequest.tools[0].function_declarations[0].parameters.properties[a].enum"),
+        ):
+            self.use(name)
+            self.does(noting("a"))
+            self.proposes(Http(400, {"error": complaint}), noting("b"))
+            tools = {each["name"]: each for each in (tool.get("function", tool) for tool in self.model.last["tools"])}
+            text = {"type": "string"}
+            self.assertEqual(
+                tools["find"]["parameters"]["properties"],
+                {"pattern": text, "accept": text, "mode": {**text, "enum": ["fast"]}},
+            )
+            self.ok("deny")
+            self.assert_fails(self.says(*[Http(400, {"error": complaint})] * 2), 1, complaint[:20])
+
     def test_an_echo_hook_covers_reasoning_and_leaves_arguments_whole(self):
         self.add_layer("import re\ndef echo(text): return re.sub(r'pin=\\S+', 'pin=?', text)", "hiding")
         for _ in self.with_each(("anthropic", "deepseek")):
