@@ -194,13 +194,13 @@ def _of_a_refusal(refusal: Json, native: Json | None) -> Turn:
 
 def _of_a_report(report: Json) -> Turn:
     """Return the turn for a worker's report. A model wrote it, so it is fenced and filtered like any output."""
-    words = report["words"]
+    words, start = report["words"], report.get("start", 0)  # a reopened task's reports are stored one after another
     output: Output = {
         "id": report["item"],
         "call": report["call"],
         "label": f"delegate to {report['worker']}",
-        "length": len(words),
-        "start": 0,
+        "length": start + len(words),
+        "start": start,
         "text": words[:LONGEST_OUTPUT],
         "heading": "Its closing words:",
         "failed": report["outcome"] != "done",

@@ -328,10 +328,14 @@ class Transaction(History):
         shown = {"kind": "report", "label": label, "text": clip(words, LONGEST_REPORT_SHOWN)}
         about = {"worker": task.agent, "task": task.text, "outcome": task.status, "words": words}
         source = {key: task.delegation[key] for key in ("item", "call")}
-        self.add_event(Kind.REPORT, parent.agent, {**shown, **about, **source}, task=parent.id)
+        reports = [event.data for event in self.events(Kind.REPORT, task=parent.id)]
+        earlier = "".join(
+            f"{each['words']}\n\n" for each in reports if each["words"] and source.items() <= each.items()
+        )
+        self.add_event(Kind.REPORT, parent.agent, {**shown, **about, **source, "start": len(earlier)}, task=parent.id)
         self.log(parent.agent, {"cmd": "delegate", "agent": task.agent, "task": task.id, "outcome": task.status})
         if words and (item := self.find(source["item"])):  # stored as the call's output, for `more` to read
-            self.add_result(item, source["call"], Result(output=words))
+            self.add_result(item, source["call"], Result(output=earlier + words))
 
     def stop_children(self, task: Task) -> None:
         for child in self.children(task.id):

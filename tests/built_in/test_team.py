@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import re
 import socket
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -200,6 +201,19 @@ class Delegating(TeamCase):
         self.does("bo", done("x" * 16_000 + "the end"))
         self.does("main", more := {"cmd": "more", "id": id, "call": 1, "from": 16_000})
         self.assertRegex(self.sent_to("main"), f"(?s){json.dumps(more, separators=(',', ':'))}.*the end")
+
+    def test_a_second_report_leaves_the_first_as_it_was(self):
+        id = self.hand_out(delegate("write", "bo"))["last"]["id"]
+        self.does("bo", done("x" * 16_000 + "first end"))
+        self.ok("say", "again", "--reopen", "--agent", "bo")
+        self.does("bo", done("y" * 16_000 + "second end"))
+        sent = self.sent_to("main")
+        self.assertEqual([sent.count(f"\n{letter * 16_000}\n") for letter in "xy"], [1, 1])
+        starts = map(int, re.findall(r'"from":(\d+)', sent))
+        rests = [self.does("main", {"cmd": "more", "id": id, "call": 1, "from": start}) for start in starts]
+        self.assertEqual(
+            [each["last"]["calls"][0]["output"].split("\n")[0] for each in rests], ["first end", "second end"]
+        )
 
     def test_a_report_outlasts_a_reset_of_its_worker(self):
         self.hand_out(delegate("write", "bo"))
