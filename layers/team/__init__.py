@@ -68,7 +68,7 @@ def recheck(s: Context, item: Json) -> str | None:
 
 @hook
 def task_ended(s: Context, task: Task) -> None:
-    if task.parent:
+    if task.parent and (saved := s.history.task(task.id)) and saved.is_open:  # else the parent has been told before
         s.on_commit(lambda tx: tasks.withdraw_parents_wait(tx, task))
 
 

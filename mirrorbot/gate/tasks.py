@@ -68,7 +68,7 @@ class TaskMethods(Operation):
         if earlier and item and item.goes_with(earlier.id) and item.id != earlier.closed_by:
             self.tell(f"withdrew {item.id}, which waited for the task before: {escape(item.headline)}")
             vars(self)["pending"] = None  # overwrite the cached property
-        if earlier and earlier.is_open:
+        if earlier and earlier.status in (OPEN, STOPPED):  # stopping it has called no hook
             self.call("task_ended", replace(earlier, status=DROPPED))
 
     def end_task(self, status: str, closing: str) -> None:

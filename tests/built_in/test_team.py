@@ -269,6 +269,24 @@ class Delegating(TeamCase):
         self.assert_fails(self.cli("tasks", "stop", "ann"), 4, "over already")
         self.assert_fails(self.cli("tasks", "stop", "ffffff"), 2, "names no task")
 
+    def test_an_unsent_message_stays_with_a_stopped_task(self):
+        self.ok("task", "first")
+        self.ok("say", "not the ledger")
+        self.ok("tasks", "stop", "main")
+        self.assertIn(
+            'your message stays with the task before, unsent: "not the ledger"', self.ok("task", "second").out
+        )
+        self.assertEqual(self.sent_to("main").count("not the ledger"), 0)
+        self.ok("tasks", "resume", self.ok("tasks", "--json").json["tasks"][0]["id"])
+        self.assertEqual(self.sent_to("main").count("The person says: not the ledger"), 1)
+
+    def test_a_new_task_for_a_stopped_worker_leaves_its_parents_wait_pending(self):
+        self.hand_out(delegate("write", "bo"), delegate("count"), parent="ann")
+        self.ok("tasks", "stop", "bo")
+        id = self.proposes("ann", {"cmd": "wait"})
+        self.ok("task", "another", "--agent", "bo")
+        self.assertEqual([item["id"] for item in self.inbox()], [id])
+
     def test_a_parents_new_task_or_reset_stops_its_workers(self):
         for worker, ending in (("worker-1", ("task", "another")), ("worker-2", ("reset",))):
             self.hand_out(delegate("count"))
