@@ -13,7 +13,7 @@ from contextlib import suppress
 from functools import partial
 from typing import Any, NamedTuple
 
-from mirrorbot.lib.errors import GateClosed, Interrupted, MirrorError, Refused, as_mirror_error
+from mirrorbot.lib.errors import GIVE_A_TASK, GateClosed, Interrupted, MirrorError, Refused, as_mirror_error
 from mirrorbot.lib.types import Json
 from mirrorbot.plugin import controls, hooks
 from mirrorbot.plugin.context import Context
@@ -122,7 +122,8 @@ class Asking:
                 self._propose(cancel)
                 return
             except Refused as error:
-                if attempt == MOST_REFUSALS or cancel.is_set() or self._bot.read(_latest_refusal) == earlier:
+                is_final = attempt == MOST_REFUSALS or error.remedy == GIVE_A_TASK  # as when it has met MIRROR_GOAL
+                if is_final or cancel.is_set() or self._bot.read(_latest_refusal) == earlier:
                     raise
                 self._listener(News(self._bot.agent, refusal=error))
 
@@ -265,7 +266,8 @@ def _obstacle(s: Context) -> MirrorError | None:
 
 def _latest_refusal(s: Context) -> int | None:
     """Return the ID of the task's latest refusal. With the robot on, return None, so that there is no retry."""
-    told = s.history.events(Kind.REFUSED, task=s.task_id, last=1) if s.task else []
+    has_work = s.task or s.settings.get("MIRROR_GOAL")
+    told = s.history.events(Kind.REFUSED, task=s.task_id, last=1) if has_work else []
     return told[0].id if told and not s.robot else None
 
 

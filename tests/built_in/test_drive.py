@@ -102,6 +102,13 @@ class Batches(ShopCase, DriveCase):
         self.assertEqual(self.receipts(), ["a", "slow", "fails"])
         self.assertIn("through drive, 2 of 4 calls done, 2 skipped: 4 calls", self.ok("log").out)
 
+    def test_with_a_goal_and_no_task_a_refused_reply_is_asked_for_again_unless_it_is_the_last_word(self):
+        self.ok("task", "--clear")
+        self.drive(["nonsense", note("a")], (DECIDE, "q"), MIRROR_GOAL="Keep the books.").exit_code()
+        self.ok("deny")
+        self.drive(["All done."], (PAUSED, "q"), MIRROR_GOAL="Keep the books.", MIRROR_FORMAT="tools").exit_code()
+        self.assertEqual(len(self.model.requests), 3)
+
     def test_a_long_item_opens_in_the_pager_and_a_finished_task_can_be_followed_up(self):
         long = batch(note("line\n" * 300 + "the end"), talk("done"))
         terminal = self.drive(
