@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 
 from mirrorbot import BadInput, Bot, Json
 from mirrorbot.data.text import did_you_mean, escape
-from mirrorbot.lib.settings import FROM_A_FLAG
+from mirrorbot.lib.settings import FROM_A_FLAG, MAIN
 from mirrorbot.model.endpoint import Endpoint
 from mirrorbot.ui import cards, terminal, viewers
 from mirrorbot.ui.keyboard import Keyboard
@@ -115,7 +115,8 @@ class Commands:
         if len(name.split()) > 1:
             raise BadInput("a model's name is one word")
         if name:
-            self._bot.settings.override(FROM_A_FLAG, MIRROR_MODEL=name)
+            for agent in self._bot.read(lambda s: {MAIN, *s.history.agents()}):  # each has its own copy of the settings
+                self._bot.as_agent(agent).settings.override(FROM_A_FLAG, MIRROR_MODEL=name)
         where = self._bot.read(lambda s: urlsplit(Endpoint(s.settings).url).hostname)
         for_good = f"; `config set model {name}` keeps it" if name else ""
         _say(escape(f"the model is {self._bot.model}, at {where}{for_good}"))

@@ -217,6 +217,14 @@ class Driven(TeamCase):
         terminal.expect("[q]uit")
         self.assertIn("WARNING: it closes its task without waiting for 1", terminal.screen)
 
+    def test_a_new_model_is_for_every_agent(self):
+        self.hand_out(delegate("part", "bo"))
+        self.proposes("bo", talk("plan", "First."))
+        self.scripts["part"] = [talk("plan", "Second.")]
+        terminal = self.start("drive").play(("[q]uit", "/"), ("> ", "model other\n"), ("the model is other", ""))
+        terminal.play(("[q]uit", "a"), ("plan: Second.", ""))
+        self.assertEqual(self.model.last["model"], "other")
+
     def test_s_follows_up_on_a_workers_finished_task(self):
         self.hand_out(delegate("part", "bo"))
         self.does("bo", done())
