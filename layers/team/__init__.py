@@ -4,7 +4,7 @@ An approved `delegate` starts a task for another agent, as a child of the curren
 end to its parent in the same commit that ends it, so this layer has no state of its own to keep consistent.
 """
 
-from . import agents, delegation, prompt, rights, table, tasks, verbs
+from . import agents, delegation, memory, prompt, rights, table, tasks, verbs
 from mirrorbot import Command, Json, Remedy, Verb, hook
 from mirrorbot.lib.settings import MAIN
 from mirrorbot.plugin.commands import Table, with_free_names
@@ -31,7 +31,7 @@ def find_command(s: Context, name: str) -> Command:
 
 
 def sys(s: Proposing, compact: bool) -> str | None:
-    return prompt.for_a_task(s) if s.has_team else None
+    return prompt.for_a_task(s) if memory.is_in_use(s) else None
 
 
 def view(seen: Json, s: Proposing) -> Json:

@@ -15,6 +15,11 @@ def notes_in(state: Json) -> list[str]:
     return list(state.get(KEPT, {}).get("memory", ()))
 
 
+def is_in_use(s: Context) -> bool:
+    """The main agent's notes outlast the team."""
+    return s.has_team or bool(notes_in(s.state))
+
+
 def save(s: Context, notes: list[str]) -> None:
     s.state.setdefault(KEPT, {})["memory"] = notes
 

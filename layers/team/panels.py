@@ -41,7 +41,7 @@ def of_tasks(s: Context) -> Iterator[Row]:
 
 
 def of_memory(s: Context) -> Iterator[Row]:
-    if not s.has_team or s.agent.is_worker:
+    if not memory.is_in_use(s) or s.agent.is_worker:
         return
     panel = f"Memory of {s.settings.agent}"
     for note in memory.notes_in(s.state):

@@ -122,7 +122,7 @@ def memory_(bot: Bot, action: str = "list", words: list[str] | None = None, text
     if action not in ("list", "add", "edit", "forget") or (action == "list" and words):
         raise BadInput("say `memory`, `memory add TEXT`, `memory edit NUMBER TEXT` or `memory forget NUMBER`")
     if action != "list":
-        if action == "add" and not bot.read(lambda s: s.has_team):
+        if action == "add" and not bot.read(memory.is_in_use):
             raise BadInput("a home has a memory once it has an agent; make one with `agents create NAME`")
         try:
             bot.update(change)

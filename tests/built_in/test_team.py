@@ -150,6 +150,13 @@ class Memory(TeamCase):
             self.assertNotIn("likes", self.sent_to(other))
         self.assertIn("has no memory", self.refusal("worker-1", remember("x")))
 
+    def test_the_main_agents_notes_outlast_the_last_other_agent(self):
+        self.ok("memory", "add", "Prices are in euros.")
+        for name in ("ann", "bo"):
+            self.ok("agents", "remove", name, "--yes")
+        self.ok("task", "the job")
+        self.assertIn("Your memory:\n1. Prices are in euros.", self.sent_to("main"))
+
     def test_in_a_batch_the_numbers_are_those_that_were_shown(self):
         for note in "abc":
             self.ok("memory", "add", note, "--agent", "ann")
