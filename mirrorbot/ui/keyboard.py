@@ -47,6 +47,8 @@ class TypedAhead:
 
     def add(self, typed: str) -> None:
         is_a_paste = "\n" in typed.strip("\n")
+        if not is_a_paste:
+            typed = typed.replace(f"{ESCAPE}\n", "\\\n")  # Alt-Enter does what a backslash before Enter does
         for char in _SPECIAL_KEY.sub("", typed):
             if char == "\n" and not is_a_paste and self._unfinished.endswith("\\"):  # as at the prompt
                 self._unfinished = self._unfinished[:-1] + char

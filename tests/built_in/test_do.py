@@ -198,6 +198,12 @@ class Typing(Case):
             typed.add(keys)
         self.assertEqual(typed.texts, ["one\ntwo"])
 
+    def test_so_does_alt_enter(self):
+        typed = TypedAhead()
+        for keys in ("one", "\x1b\n", "two", "\n"):
+            typed.add(keys)
+        self.assertEqual(typed.texts, ["one\ntwo"])
+
     def test_the_other_names_of_quit_and_new_work_in_any_case(self):
         commands = slash.Commands(self.bot(), keyboard=None)
         self.assertEqual(commands.run("/Exit"), slash.LoopRequest(quits=True))
