@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from .messages import awaits_an_answer
 from mirrorbot import Json
 from mirrorbot.plugin.context import Context
 from mirrorbot.plugin.controls import NEW_TASK, Control, leaving_warning
@@ -54,7 +55,7 @@ def _answer(s: Context) -> Control | None:
     pending = s.pending and s.pending.record
     if s.task and pending and is_lone_question(pending) and pending["task"] == s.task:
         return _main("Answer", "Your answer", {"answers": pending["id"]}, is_awaited=True)._replace(about=pending["id"])
-    if s.task and not pending and s.state["steer"]["question"] and not s.state["steer"].get("is_passed_over"):
+    if s.task and not pending and awaits_an_answer(s):
         return _main("Answer", "Your answer", {}, is_awaited=True)._replace(about=s.agent.last_proposed or "")
     return None
 

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from . import screen, slash
 from .editing import Editor
+from .messages import awaits_an_answer
 from .screen import Screen
 from mirrorbot import Bot, Driver, Failed, Interrupted, Json, MirrorError, News, OutcomeUnknown, Remedy
 from mirrorbot.data.text import escape
@@ -74,7 +75,7 @@ class Drive(KeyLoop):
                 self._show_talk(report)
         info, has_team = self.bot.status(), self._look().has_team
         has_work = not has_team or info["task"] or self.bot.settings.get("MIRROR_GOAL")
-        is_busy = info["pending"] or info["unknown"] or info.get("resting") or info["question"]
+        is_busy = info["pending"] or info["unknown"] or info.get("resting") or self.bot.read(awaits_an_answer)
         is_wanted = (has_work and not (self._is_over(info) or Driver.is_at_goal(info))) or screen.is_drafting(info)
         if is_wanted and not is_busy:
             self._driver.of(self.bot).start()
@@ -123,7 +124,7 @@ class Drive(KeyLoop):
         key_loop.show(screen.only_what_is_new(report["result"], card.item))
         if card.bot is self.bot:
             self._note_the_outcome(card.item["id"])
-        elif report.get("question") and self._ask_for_a_message("your answer: ", "", card.bot):
+        elif card.bot.read(awaits_an_answer) and self._ask_for_a_message("your answer: ", "", card.bot):
             return
         if not self._was_interrupted or report.get("unsent"):
             self._driver.after_decision(card.bot, card.item["id"])
@@ -179,7 +180,7 @@ class Drive(KeyLoop):
             self._require_no_giving_up()
         elif Driver.is_at_goal(info):
             self._exit_message = f"{screen.map_of(self.bot, info)}the goal is reached; `reset` starts a new run"
-        elif was_interrupted or info["question"] or self._starts_anew:
+        elif was_interrupted or self.bot.read(awaits_an_answer) or self._starts_anew:
             prompt = "the new task" if self._starts_anew else "what instead?" if was_interrupted else "your answer"
             self._screen.show_the_question(info)
             if not self._ask_for_a_message(f"{prompt} (Enter for the menu): ", self.keyboard.ahead.take_unfinished()):

@@ -59,6 +59,11 @@ def begin(s: Context, tasks: list[str], follows_on: bool = False) -> None:
     s.person_wrote(s.task or "")
 
 
+def awaits_an_answer(s: Context) -> bool:
+    """Return whether the model has asked a question, and has not gone on without its answer."""
+    return bool(s.state["steer"]["question"]) and not s.state["steer"].get("is_passed_over")
+
+
 def typed(s: Context) -> list[Json]:
     """Return the queued messages that the person has typed, without the denials."""
     return [message for message in s.state["steer"]["messages"] if "command" not in message]

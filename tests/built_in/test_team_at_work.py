@@ -217,6 +217,13 @@ class Driven(TeamCase):
         terminal.expect("[q]uit")
         self.assertIn("WARNING: it closes its task without waiting for 1", terminal.screen)
 
+    def test_a_workers_question_that_was_passed_over_is_not_put_again(self):
+        self.hand_out(delegate("part", "bo"))
+        self.does("bo", talk("ask", "Which?"))
+        self.proposes("bo", talk("plan", "First."))
+        self.scripts["part"] = [talk("plan", "Second.")]
+        self.start("drive").play(("[q]uit", "a"), ("plan: Second.", ""))
+
     def test_a_new_model_is_for_every_agent(self):
         self.hand_out(delegate("part", "bo"))
         self.proposes("bo", talk("plan", "First."))
