@@ -370,6 +370,9 @@ class Drive(KeyLoop):
             self._outcome = (report["task"] or {}).get("outcome")
         elif report.get("last"):
             self._screen.show_talk(report)
+            item = self.bot.read(lambda s: s.history.item(report["last"]["id"]))
+            for line in item.origin.told if item else ():  # no card has shown these
+                terminal.write(sys.stdout, escape(line), cards.styles(), wraps=True)
             self._note_the_outcome(report["last"]["id"])
 
     # Helpers

@@ -217,6 +217,11 @@ class Driven(TeamCase):
         terminal.expect("[q]uit")
         self.assertIn("WARNING: it closes its task without waiting for 1", terminal.screen)
 
+    def test_the_main_agents_done_has_no_card_but_the_same_warning(self):
+        self.hand_out(delegate("part", "bo"))
+        self.proposes("main", done())
+        self.start("drive").expect("WARNING: it closes its task without waiting for 1")
+
     def test_a_workers_question_that_was_passed_over_is_not_put_again(self):
         self.hand_out(delegate("part", "bo"))
         self.does("bo", talk("ask", "Which?"))
