@@ -24,10 +24,11 @@ class Conversation(Drive):
     def begin(self) -> None:
         info = self.bot.status()
         where = escape(self.bot.settings.workspace or self.bot.home)
-        terminal.write(sys.stdout, f"{escape(self.bot.model)} in {where}; /help lists the commands", terminal.DIM, True)
+        self._starts_anew = self._is_new and not self._look().waiting
+        model = self.bot.settings.model if self._starts_anew else self.bot.model  # a task's flags end with it
+        terminal.write(sys.stdout, f"{escape(model)} in {where}; /help lists the commands", terminal.DIM, True)
         for line in self._told:
             terminal.warn(line)
-        self._starts_anew = self._is_new and not self._look().waiting
         if self._starts_anew and (task := self.bot.read(lambda s: s.current_task)) and task.text:
             last = f"/tasks {task.id} takes up the last task: {clip(escape(first_line(task.text)), 60)}"
             terminal.write(sys.stdout, last, terminal.DIM, wraps=True)

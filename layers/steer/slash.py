@@ -119,7 +119,9 @@ class Commands:
                 self._bot.as_agent(agent).settings.override(FROM_A_FLAG, MIRROR_MODEL=name)
         where = self._bot.read(lambda s: urlsplit(Endpoint(s.settings).url).hostname)
         for_good = f"; `config set model {name}` keeps it" if name else ""
-        _say(escape(f"the model is {self._bot.model}, at {where}{for_good}"))
+        model, usual = self._bot.model, self._bot.settings.model
+        later = f"; a new task gets {usual}" if usual != model else ""
+        _say(escape(f"the model is {model}, at {where}{later}{for_good}"))
 
     def _cost(self, _: str) -> None:
         if "tokens" not in (info := self._bot.status()):

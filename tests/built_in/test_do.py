@@ -285,6 +285,13 @@ class Tasks(InAFolder):
         self.assertEqual((self.heard(), self.status()["task"]["text"]), (["And pears?"], "Read a"))
         self.assert_fails(self.cli("tasks", "resume", "123456"), 2, "names no task")
 
+    def test_a_new_conversation_names_the_model_that_its_task_will_get(self):
+        self.model.will_say(talk("done"))
+        self.ok("do", "First", "--model", "other")
+        self.ok("approve")
+        terminal = self.start([], "do").play(("grok-4.3 in ", ""), ("new task> ", "/model\n"))
+        terminal.expect("the model is other, at 127.0.0.1; a new task gets grok-4.3")
+
     def test_continuing_needs_only_the_key_of_the_tasks_provider(self):
         def as_if_hosted(endpoint, settings):
             """Make the test's server need the key of whichever provider is chosen."""
