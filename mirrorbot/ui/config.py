@@ -138,12 +138,13 @@ def _with_absolute_paths(settings: Settings, name: str, value: str) -> str:
         return ",".join(settings.locate(each) if each.lower().endswith(".py") else each for each in entries)
     if name not in _COMMANDS:
         return value
+    prefix = "exec:" if value.lower().startswith("exec:") else ""
     try:
-        words = shlex.split(value)
+        words = shlex.split(value[len(prefix) :])
     except ValueError:
         return value
     located = [settings.locate(word) if re.search("[./]", word) and os.path.isfile(word) else word for word in words]
-    return value if located == words else shlex.join(located)
+    return value if located == words else prefix + shlex.join(located)
 
 
 def _validate(settings: Settings, built_in: Sequence[str]) -> None:

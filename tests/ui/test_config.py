@@ -116,6 +116,11 @@ class Saving(ConfigCase):
         self.ok("config", "set", "cost", "bills/cost.json")
         self.assertEqual(self.row("MIRROR_COST"), (str(self.work / "bills/cost.json"), "saved for you"))
 
+    def test_so_is_a_devices_program(self):
+        (self.work / "robot.py").touch()
+        self.ok("config", "set", "device", "exec:./robot.py --fast")
+        self.assertEqual(self.row("MIRROR_DEVICE"), (f"exec:{self.work}/robot.py --fast", "saved for you"))
+
     def test_a_file_that_cannot_be_read_stops_the_model_but_not_a_denial_and_is_left_alone(self):
         self.write(self.file, b'\xef\xbb\xbf{\r\n"user": {"MIRROR_BUDGET": 1}\r\n}')
         self.assert_fails(self.cli("propose"), 3, "MIRROR_BUDGET")
