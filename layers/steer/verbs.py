@@ -142,6 +142,8 @@ def task(
         task_list.resume(bot, resume)
         return ""
     if text is None and not clear:
+        if bot.settings.task_budget:
+            bot.update(lambda s: s.keep_flags())
         current = bot.status()["task"]
         return escape(current["summary"]) if current else "there is no task; give one with `task TEXT`"
     if text is not None and clear:

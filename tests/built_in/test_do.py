@@ -292,6 +292,11 @@ class Tasks(InAFolder):
         terminal = self.start([], "do").play(("grok-4.3 in ", ""), ("new task> ", "/model\n"))
         terminal.expect("the model is other, at 127.0.0.1; a new task gets grok-4.3")
 
+    def test_task_with_only_a_budget_gives_it_to_the_current_task(self):
+        self.ok("task", "First", "--budget", "5k")
+        self.assertEqual(self.ok("task", "--budget", "9k", "--json").json["result"], "First (open)")
+        self.assertEqual(self.status()["budget"]["limit"], 9000)
+
     def test_continuing_needs_only_the_key_of_the_tasks_provider(self):
         def as_if_hosted(endpoint, settings):
             """Make the test's server need the key of whichever provider is chosen."""
