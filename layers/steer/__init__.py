@@ -6,7 +6,7 @@ from . import messages, task_commands, verbs
 from mirrorbot import Bot, Command, Json, Verb, hook
 from mirrorbot.data.text import clip, escape
 from mirrorbot.plugin.commands import Table, describe
-from mirrorbot.plugin.context import Context, Proposing
+from mirrorbot.plugin.context import Approving, Context, Proposing
 from mirrorbot.store.records import Task
 
 COUNTS_CALLS = False
@@ -56,8 +56,9 @@ def usage(s: Proposing, used: Json, tag: str) -> None:
 
 
 @hook
-def after_item(s: Context) -> None:
-    begin_the_next_task(s)
+def after_item(s: Approving) -> None:
+    if not s.approved.origin.stands_alone:  # such as an undo, after a draft's review was denied
+        begin_the_next_task(s)
 
 
 def begin_the_next_task(s: Context) -> None:

@@ -181,6 +181,16 @@ class AWholeJob(DraftCase):
             self.ok(*decision)
             self.assertEqual(self.status()["task"]["text"], following)
 
+    def test_an_undo_after_a_denied_review_starts_no_queued_task(self):
+        self.bot().call("task", text="First", then=["Second"])
+        self.do(write("a2"))
+        self.ok("draft")
+        self.ok("approve")
+        self.work_on(write("b"), DONE)
+        self.ok("deny")
+        self.undo()
+        self.assertEqual(self.status()["task"]["text"], "First")
+
     def test_with_nothing_changed_there_is_no_review_and_no_mirror(self):
         self.assertIsNone(self.drafted(read("a"), DONE))
         self.assertRegex(self.printed.json["result"], "has changed no file\nthe model says:\n.*It is all done")
