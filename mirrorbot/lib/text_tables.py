@@ -21,7 +21,7 @@ def separated(text: str, wanted: Collection[str], separators: str = SEPARATORS) 
         separators, text = named[1], text[named.end() - 1 :]
     separator = max(separators, key=lambda each: _fit(text, each, wanted))
     table = Table.of(tables.filled(_lines(text, separator)), wanted)
-    if _is_really_one_column(table, wanted):
+    if _may_be_one_column(table, wanted) and (_has_mostly_single_cells(table) or _reads_as_prose(table)):
         table = Table.with_header_at(0, [*table.title, table.header, *table.rows])
     if has_spaces := table.header.text_at(1).startswith(" "):  # typed as `part, count`
         table = Table.of(tables.filled(_lines(text, separator, skipinitialspace=True)), wanted)
@@ -37,13 +37,18 @@ def separated(text: str, wanted: Collection[str], separators: str = SEPARATORS) 
     return table._replace(source=Source(separator, has_spaces), notes=notes)
 
 
-def _is_really_one_column(table: Table, wanted: Collection[str]) -> bool:
-    """Whether what looks like a header below a title is just a row of a single column, with a separator in it."""
-    if not table.title or table.header.number > table.title[-1].number + 1 or tables.hits(table.header, wanted):
-        return False
-    single = sum(len(row.cells) == 1 for row in table.rows)
-    reads_as_prose = table.header.text_at(1).startswith(" ")
-    return all(len(line.cells) == 1 for line in table.title) and (reads_as_prose or 2 * single >= len(table.rows))
+def _may_be_one_column(table: Table, wanted: Collection[str]) -> bool:
+    """Whether what looks like a header below a title may be just a row of a single column, with a separator in it."""
+    return bool(table.title) and len(table.title[0].cells) == 1 and not tables.hits(table.header, wanted)
+
+
+def _has_mostly_single_cells(table: Table) -> bool:
+    return not table.rows or 2 * sum(len(row.cells) == 1 for row in table.rows) > len(table.rows)
+
+
+def _reads_as_prose(table: Table) -> bool:
+    """Whether the header follows the line above at once, and has a space after its separator."""
+    return table.header.number == table.title[-1].number + 1 and table.header.text_at(1).startswith(" ")
 
 
 def _fit(text: str, separator: str, wanted: Collection[str]) -> tuple[int, bool, int]:
@@ -53,6 +58,8 @@ def _fit(text: str, separator: str, wanted: Collection[str]) -> tuple[int, bool,
         table = Table.of(lines, wanted)
     except ValueError:
         return -1, False, 0
+    if _may_be_one_column(table, wanted) and _has_mostly_single_cells(table):
+        table = Table.with_header_at(0, lines)  # so a separator that splits none of its rows fits better
     width = len(table.header.cells)
     return tables.hits(table.header, wanted), width > 1, sum(len(row.cells) == width for row in table.rows)
 

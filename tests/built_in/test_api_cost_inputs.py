@@ -35,9 +35,12 @@ class Tables(CostCase):
             (table, '--column: "id", "Text"'),
             ((*table, "--column", "txet"), "no column"),
             (("--column", "a"), "give that table"),
-            (("--inputs", self.write("one.csv", "text\nwell, yes\nno\n")), "line 2 has 2 cells, and the header 1"),
+            (
+                ("--inputs", self.write("one.csv", "text\nwell, yes\nwell, no\n")),
+                "line 2 has 2 cells, and the header 1",
+            ),
         ):
-            self.assert_fails(self.cost("propose", self.path, *more), 2, words)
+            self.assert_fails(self.cost("propose", self.path, *more), 2, cause)
         self.assertEqual(self.model.requests, [])
 
 

@@ -141,9 +141,18 @@ class HeadersAndWarnings(TableCase):
                 )
         self.assertEqual(self.read(",Customers\nname,city\nAnn,Oslo\n")[:2], (["name", "city"], 1))
 
-    def test_a_row_with_a_comma_in_a_single_column_is_refused_and_not_taken_for_the_header(self):
-        for rows in ("bad,very bad\nfine\n", "bad, very bad\nfine, ok\n"):
-            self.assert_refused("line 3 has 2 cells, and the header 1", "a.csv", f"review\ngood\n{rows}", ())
+    def test_a_row_with_a_separator_in_a_single_column_is_not_taken_for_the_header(self):
+        for text in (
+            "review\ngood\nbad,very bad\nfine\n",
+            "review\ngood\nbad; very bad\n",
+            "review\nok, fine\nbad, slow, loud\ngood\nfine\n",
+            "review\n\ngood\n\nbad|slow\n\nfine\n",
+        ):
+            with self.subTest(text):
+                table = table_files.read(str(self.write("a.csv", text)))
+                self.assertEqual([row.cells for row in table.rows], [[row] for row in text.split("\n")[1:] if row])
+        for rows in ("good\nbad, very bad\nfine, ok\n", "good\nok, fine\nbad, slow, loud\nfine, ok, yes\n"):
+            self.assert_refused("line 3 has 2 cells, and the header 1", "a.csv", f"review\n{rows}", ())
 
     def test_a_header_below_the_first_line_always_gives_a_warning(self):
         for above, line in (("Towns,,\n", 2), ("Account:,77,\nDate:,2026-01-02,\n", 3), ("Towns, today\n\n", 3)):
