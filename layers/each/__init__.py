@@ -35,7 +35,7 @@ def after_item(s: Approving) -> None:
     if JOB in s.item and s.item[JOB]["is_whole"] and s.outcome == "done":
         from .kept_answers import AnswerCache  # imported late, since it loads the HTTP client
 
-        AnswerCache(s.settings, s.item[JOB]["shelf"]).forget_the_offer()
+        AnswerCache(s.settings, s.item[JOB]["shelf"]).forget_the_offer(s.item[JOB]["name"])
 
 
 def cli() -> list[Verb]:

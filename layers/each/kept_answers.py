@@ -14,6 +14,7 @@ from mirrorbot.model.paid_replies import PaidReplies
 from mirrorbot.store import files
 
 FOLDER, DAYS_KEPT = ".mirror-answers", 30
+ANY_JOB = "any"
 
 
 def name_for(*identity: object) -> str:
@@ -45,9 +46,13 @@ class AnswerCache:
         self.name, self._folder = name, os.path.join(settings.named_home or settings.state_folder, FOLDER)
         stem = os.path.join(self._folder, os.path.basename(name))
         self._replies, self._offer = f"{stem}.jsonl", f"{stem}.json"
-        self._offered: Json = {"keys": [], "texts": {}}
+        offered: Json = {}
         with suppress(MirrorError):
-            self._offered = files.load_record(self._offer) or self._offered
+            offered = files.load_record(self._offer) or {}
+        self._keys: list[str] = offered.get("keys", [])
+        of_an_older_version = {path: {mark: ANY_JOB} for path, mark in offered.get("texts", {}).items()}
+        self._marks: Json = offered.get("marks", of_an_older_version)
+        """For each path, the job that offered each text, by the text's fingerprint."""
 
     def open(self, is_fresh: bool) -> PaidReplies:
         """Return the kept replies, after removing all expired files and, with `is_fresh`, this prompt's replies."""
@@ -60,20 +65,24 @@ class AnswerCache:
 
     def note_the_offer(self, job: str, keys: list[str], texts: dict[str, str]) -> None:
         """Record what is offered. The texts are hashed, so that the next run can tell its files from the person's."""
-        marks = {**self._offered["texts"], **{path: _fingerprint(text) for path, text in texts.items()}}
-        jobs = {**self._offered.get("jobs", {}), **dict.fromkeys(texts, job)}
-        files.save_record(self._offer, {"keys": keys, "texts": marks, "jobs": jobs})
+        for path, text in texts.items():  # this offer may be denied, so the marks of earlier ones stay
+            self._marks.setdefault(path, {})[_fingerprint(text)] = job
+        files.save_record(self._offer, {"keys": keys, "marks": self._marks})
 
-    def has_written(self, root: str, path: str) -> bool:
-        """Return whether the file holds what an incomplete run offered for it."""
-        return path in self._offered["texts"] and self._offered["texts"][path] == _fingerprint_of_a_file(root, path)
+    def job_that_wrote(self, root: str, path: str) -> str | None:
+        """Return the job whose incomplete run offered what the file holds, or None."""
+        return self._marks[path].get(_fingerprint_of_a_file(root, path)) if path in self._marks else None
 
-    def is_from(self, job: str, path: str) -> bool:
-        """Return whether that run had the same items. One with others would leave out the rows of a table."""
-        return bool(self._offered.get("jobs", {}).get(path, job) == job)
-
-    def forget_the_offer(self) -> None:
+    def forget_the_offer(self, job: str) -> None:
         """Drop the offered replies. They are in their files now, so the same command again should ask again."""
+        of_other_jobs = {
+            path: left
+            for path, marks in self._marks.items()
+            if (left := {mark: writer for mark, writer in marks.items() if writer not in (job, ANY_JOB)})
+        }
         with suppress(OSError, MirrorError):
-            PaidReplies(self._replies).drop(self._offered["keys"])
-            os.unlink(self._offer)
+            PaidReplies(self._replies).drop(self._keys)
+            if of_other_jobs:
+                files.save_record(self._offer, {"keys": [], "marks": of_other_jobs})
+            else:
+                os.unlink(self._offer)

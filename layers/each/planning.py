@@ -9,7 +9,7 @@ from typing import NamedTuple
 from . import offer, variables
 from .composing import Composer
 from .inputs import Unreadable
-from .kept_answers import AnswerCache
+from .kept_answers import ANY_JOB, AnswerCache
 from .options import Options
 from .variables import Item
 from mirrorbot import Bot
@@ -51,8 +51,8 @@ def stamp(root: str, destination: str) -> tuple[int, int] | None:
 class Planner:
     def __init__(self, bot: Bot, root: str, options: Options, composer: Composer, cache: AnswerCache, job: str) -> None:
         self._dry_run, self._root, self._options, self._composer = bot.dry_run(), root, options, composer
-        self._has_written = lru_cache(1)(partial(cache.has_written, root))  # with --into, every row asks the same
-        self._is_from_this_job = partial(cache.is_from, job)
+        self._job_that_wrote = lru_cache(1)(partial(cache.job_that_wrote, root))  # with --into, each row asks the same
+        self._job = job
         self._problems: dict[str, None] = {}
         self._in_the_workspace = bot.settings.from_the_workspace
 
@@ -132,10 +132,10 @@ class Planner:
         if work.skipped:
             return work
         work = work._replace(found_there=stamp(self._root, work.destination) if work.destination else None)
-        is_its_own = work.found_there and self._has_written(work.destination)
-        if is_its_own and work.destination == item.file:
+        writer = work.found_there and self._job_that_wrote(work.destination)
+        if writer and work.destination == item.file:
             return work._replace(skipped="it holds its answer already")
-        carries_on = is_its_own and self._is_from_this_job(work.destination)
+        carries_on = writer in (self._job, ANY_JOB)  # a job with other items would leave out rows of the table
         only_adds = options.into and (carries_on or self._is_the_input_table(work))
         if work.found_there and not (options.overwrite or only_adds):
             return work._replace(skipped=EXISTS)

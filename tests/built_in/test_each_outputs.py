@@ -122,6 +122,26 @@ class ARowForEachFile(EachCase):
         self.assertEqual(self.prompt(*self.INTO, MIRROR_BUDGET="200").code, 3)
         self.assertEqual(self.pending_writes(), [("totals.csv", "file,Total\nin/a.md,1\nin/b.md,\nin/c.md,3\n")])
 
+    def test_a_second_run_that_is_denied_does_not_keep_a_third_from_filling_the_table(self):
+        self.approve_all_but_b()
+        self.put_reports("d")
+        self.model.will_say("2", Http(400, {"error": "no"}))
+        self.assertEqual(self.prompt(*self.INTO, "--jobs", "1").code, 1)
+        self.ok("deny")
+        self.ok("prompt", *self.INTO)
+        expected = "file,Total\nin/a.md,1\nin/b.md,2\nin/c.md,3\nin/d.md,ABOUT D\n"
+        self.assertEqual(self.pending_writes(), [("totals.csv", expected)])
+
+    def test_the_same_prompt_on_other_files_does_not_keep_a_second_run_from_filling_the_table(self):
+        self.approve_all_but_b()
+        self.put("other/a.md", "other")
+        self.ok("prompt", "Total?", "--each", "other/*", "--into", "Total", "--dst", "other.csv")
+        self.ok("approve")
+        self.ok("prompt", *self.INTO)
+        self.assertEqual(self.pending_writes(), [("totals.csv", "file,Total\nin/a.md,1\nin/b.md,ABOUT B\nin/c.md,3\n")])
+        self.ok("approve")
+        self.assertIn("its output exists", self.ok("prompt", *self.INTO).out)
+
     def test_a_second_run_on_the_failed_file_alone_does_not_replace_the_table(self):
         self.approve_all_but_b()
         ran = self.ok("prompt", "Total?", "--each", "in/b.md", *self.INTO[3:])
