@@ -56,7 +56,7 @@ class Asker:
         """Yield the answers as they come. The caller must close the generator, so that calls in flight are kept."""
         waiting = deque(works)
         ready: _Call | None = None
-        has_earlier_replies = bool(self._kept)
+        may_replace_an_offer = bool(self._kept) and any(work.destination for work in works)
         try:
             while self._in_flight or ((waiting or ready) and not self.stop):
                 while (waiting or ready) and not self.stop and len(self._in_flight) < self._calls.most_at_once(jobs):
@@ -73,7 +73,7 @@ class Asker:
                 left = self._calls.client.pace.seconds_left
                 say(f"rate limit: waiting {left:.0f} s" if left >= 1 else "")
             # A run that has stopped still gives what an earlier one has paid for, since its offer replaces that one's.
-            for step in map(self._prepared, waiting if has_earlier_replies else ()):
+            for step in map(self._prepared, waiting if may_replace_an_offer else ()):
                 if isinstance(step, Answer) and not step.error:
                     yield step
         finally:

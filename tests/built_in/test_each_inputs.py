@@ -157,6 +157,16 @@ class Including(EachCase):
         self.assertNotIn("alert", self.sent()[0])
         self.assertRegex(ran.err, 'left out "gone": cannot fetch .*404')
 
+    def test_a_printing_run_that_has_stopped_fetches_no_more_pages(self):
+        self.model.listings["/v1/a"] = self.model.listings["/v1/b"] = Http(200, b"A", [("Content-Type", "text/plain")])
+        arguments = "Go", "--each", "a,b,c,d", "--include", self.model.url + "/${ITEM}", "--jobs", "1"
+        self.model.will_say("fine")
+        self.model.default = Http(401, {"error": "bad key"})
+        for _ in range(2):
+            self.assertEqual(self.prompt(*arguments).code, 1)
+        fetched = [request.path for request in self.model.gets if "models" not in request.path]
+        self.assertEqual(fetched, ["/v1/a", "/v1/b"] * 2)
+
     def test_a_document_at_an_address_is_included_as_text(self):
         kind = [("Content-Type", "application/octet-stream")]
         self.model.listings["/v1/a.docx"] = Http(200, docx(paragraph("Total 12")), kind)
