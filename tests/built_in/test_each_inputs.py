@@ -45,6 +45,17 @@ class Items(EachCase):
         self.put("~$report.docx", b"\x04Anna\0")
         self.assertEqual(self.items("*.docx"), ["report.docx"])
 
+    def test_a_secret_that_was_renamed_in_a_workspace_is_skipped_from_the_folder_above_too(self):
+        del os.environ["MIRROR_HOME"]
+        self.put("app/.env", "TOKEN=hush")
+        self.put("app/readme.txt", "hello")
+        os.chdir("app")
+        self.model.will_say({"cmd": "file.move", "path": ".env", "to": "old.txt"})
+        self.ok("do", "Tidy")
+        self.ok("approve")
+        os.chdir(self.work)
+        self.assertEqual(self.items("app/*.txt"), ["app/readme.txt"])
+
     def test_each_variable_is_filled_in(self):
         self.put("in/v1.2.md", "text")
         names = "${ITEM} ${ROW} ${MODEL} ${SRC_NAME} ${SRC_DIR} ${SRC_EXT} ${SRC_REL} $${ITEM} $5"
