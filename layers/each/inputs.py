@@ -53,7 +53,9 @@ class Reader:
         self._attaches_pdf = mode == ASSISTANT and (self._provider.takes_pdf if chosen is None else chosen)
 
     def file(self, path: str, is_an_item: bool = False) -> Input:
-        return self._of(path, user_files.read_input_bytes(os.path.join(self._root, path), MAX_MIB), is_an_item)
+        # A document may be far larger than its text, and the limit on a call counts only what is sent.
+        data = user_files.read_input_bytes(os.path.join(self._root, path), documents.LARGEST_FILE // user_files.MIB)
+        return self._of(path, data, is_an_item)
 
     def piped(self) -> Input:
         if sys.stdin.isatty():

@@ -1,6 +1,8 @@
 """`prompt` on Word documents, PDFs and images."""
 
 import base64
+import io
+import zipfile
 from unittest import mock
 
 from each_support import EachCase
@@ -26,6 +28,11 @@ class Documents(EachCase):
         self.model.default = "seen"
         self.ok("prompt", "Go", "--each", name, "--mode", "assistant", **env)
         return self.model.last["messages"][0]["content"]
+
+    def test_the_limit_on_a_call_counts_a_documents_text_and_not_its_pictures(self):
+        with zipfile.ZipFile(data := io.BytesIO(docx(paragraph("Hello"))), "a") as archive:
+            archive.writestr("word/media/photo.png", bytes(11 * 2**20))
+        self.assertEqual(self.sent_for("a.docx", data.getvalue()), '<file name="a.docx">\nHello\n</file>\n\nGo')
 
     def test_a_docx_is_sent_as_text(self):
         cells = "".join(f"<w:tc>{paragraph(text)}</w:tc>" for text in ("a", "b"))
