@@ -65,6 +65,8 @@ def _packed_by(slot: Slot, path: str, sent_ids: Iterable[str]) -> Item:
     if len(ids) > 1:
         raise BadInput(f"{path} mixes the results of {' and '.join(ids[:2])}; unpack each batch by itself")
     item = next((each for each in slot.approved(ids[0]) if "pack" in each.record["recipe"]), None)
+    if item is None and slot.history.find(ids[0]):
+        raise BadInput(f"what the packs of {ids[0]} held was pruned when the history passed MIRROR_HISTORY_MB")
     if item is None:
         raise BadInput(f"{slot.history.home} has no record of {ids[0]}; unpack in the home where it was approved")
     return item

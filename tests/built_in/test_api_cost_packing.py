@@ -149,6 +149,14 @@ class Unpacking(BatchCase):
         results += [result(each["custom_id"], "again") for each in lines[4:15]]
         self.assertRegex(self.cost("unpack", self.write_lines(results, "all.jsonl")).out, "^wrote 16 results .*\n$")
 
+    def test_a_batch_whose_record_was_pruned_is_named_as_such(self):
+        (sent,) = lines_of(self.approved(self.write_lines(map(line, reviews(3))), "--pack", 3))
+        self.cost("apply", self.write_lines(map(line, reviews(3)), "next.jsonl"))
+        self.cost("approve", MIRROR_HISTORY_MB="0")
+        self.propose({"cmd": "left"}, MIRROR_HISTORY_MB="0")
+        ran = self.cost("unpack", self.write_lines([result(sent["custom_id"], '{"1": "a"}')], "out.jsonl"))
+        self.assert_fails(ran, 2, "pruned")
+
     def test_anthropic_results_keep_their_format(self):
         def for_anthropic(text):
             params = {"model": "grok-4.7", "max_tokens": 5, "system": TIGHT, "messages": chat("", text)[1:]}
