@@ -21,6 +21,7 @@ class Options(NamedTuple):
     temperature: float | None = None
     unordered: bool = False
     pack: int | None = None
+    sheet: str | None = None
 
     def check(self) -> None:
         for flag, value, lowest, highest in (
@@ -33,8 +34,9 @@ class Options(NamedTuple):
         ):
             if value is not None and not lowest <= value <= highest:
                 raise BadInput(f"{flag} must be from {lowest} to {highest}, not {value}")
-        if self.column is not None and not self.inputs:
-            raise BadInput("--column picks a column of --inputs; give that table too")
+        for part, name in (("column", self.column), ("sheet", self.sheet)):
+            if name is not None and not self.inputs:
+                raise BadInput(f"--{part} picks a {part} of --inputs; give that table too")
 
     @property
     def pack_sizes(self) -> list[int]:

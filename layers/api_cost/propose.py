@@ -29,7 +29,7 @@ def propose(bot: Bot, options: Options, progress: Callable[..., None]) -> str:
     options.check()
     path, inputs = settings.locate(options.file), options.inputs and settings.locate(options.inputs)
     digest = sources.digest(path)
-    work = workload.load(path, inputs, options.pick, inputs_wanted(options), options.column)
+    work = workload.load(path, inputs, options.pick, inputs_wanted(options), options.column, options.sheet)
     if options.pack:
         packs.require_packable(path, work.recipe)
     plan, slot = Plan.of(work, options), Slot(bot)

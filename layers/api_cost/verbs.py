@@ -23,6 +23,7 @@ def declared() -> list[Verb]:
         "--max-calls": {"type": int, "metavar": "N", "help": "make no more calls than this (600 with --search)"},
         "--jobs": {"type": int, "metavar": "N", "help": "calls at once (4, or 1 under MIRROR_BUDGET)"},
         "--column": {"metavar": "NAME", "help": "which column of that table"},
+        "--sheet": {"metavar": "NAME", "help": "which sheet, if that table is a workbook"},
         "--temperature": {"type": float, "metavar": "X", "help": "measure at this one, and write it too"},
         "--unordered": {"action": "store_true", "help": "lists agree in any order"},
         "--pack": {"type": int, "metavar": "N", "help": "try this many of a batch's inputs in each call"},

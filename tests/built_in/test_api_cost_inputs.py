@@ -7,6 +7,7 @@ import unittest
 
 from cost_support import SHORT, CostCase, is_optimizer, reviews, system_of, text_of
 from fake_model import completion
+from sample_documents import words, workbook
 from support import ROOT, Case
 
 from layers.api_cost.proving import answers
@@ -29,9 +30,19 @@ class Tables(CostCase):
                 sent = {text_of(each.body) for each in self.model.requests if not is_optimizer(each.body)}
                 self.assertEqual(sent, set(texts))
 
+    def test_a_sheet_of_a_workbook_can_be_picked(self):
+        sheets = {'name="Old"': map(words, ["text", "stale"]), 'name="New"': map(words, ["text", *reviews(6)])}
+        book = "--inputs", self.write("a.xlsx", workbook(sheets))
+        self.assert_fails(self.cost("propose", self.path, *book), 2, "pick one with --sheet")
+        self.assert_fails(self.cost("propose", self.path, "--sheet", "New"), 2, "give that table")
+        self.assert_fails(self.cost("propose", self.path, *self.inputs(), "--sheet", "New"), 2, "only a workbook")
+        self.pending(self.path, *book, "--sheet", "New")
+        sent = {text_of(each.body) for each in self.model.requests if not is_optimizer(each.body)}
+        self.assertEqual(sent, set(reviews(6)))
+
     def test_the_columns_are_listed_before_any_call(self):
         table = "--inputs", self.write("t.csv", "id,Text\n1,a\n")
-        for more, words in (
+        for more, cause in (
             (table, '--column: "id", "Text"'),
             ((*table, "--column", "txet"), "no column"),
             (("--column", "a"), "give that table"),

@@ -60,11 +60,11 @@ def lines(path: str) -> Iterator[tuple[int, str]]:
                 raise BadInput(f"{path}: line {number or 1}: not UTF-8 or UTF-16 text; save it as UTF-8") from None
 
 
-def inputs(path: str, column: str | None) -> Iterable[str]:
+def inputs(path: str, column: str | None, sheet: str | None = None) -> Iterable[str]:
     """Return the inputs: a table's column, or the whole lines of any other file."""
-    if column is None and not path.lower().endswith(table_files.ENDINGS):
+    if column is None and sheet is None and not path.lower().endswith(table_files.ENDINGS):
         return (line for _, line in lines(path))
-    table = table_files.read(path, [column] if column else [])
+    table = table_files.read(path, [column] if column else [], sheet)
     with table_files.blamed_on(path):
         if column is None and len(table.columns) != 1:
             # One column whose cells hold unquoted commas looks like a wider table below a title.

@@ -67,7 +67,9 @@ class _Sample(Generic[T]):
         return [self._kept[rank] for rank in sorted(self._kept)]
 
 
-def load(path: str, inputs: str | None, pick: int | None, wanted: int, column: str | None = None) -> Workload:
+def load(
+    path: str, inputs: str | None, pick: int | None, wanted: int, column: str | None = None, sheet: str | None = None
+) -> Workload:
     slots = [INPUT, *(["{{" + column + "}}"] if column else [])]
     is_lines, left_open = sources.is_batch(path), slots if inputs else []
     document = {} if is_lines else sources.single(path, pick, left_open)
@@ -85,7 +87,7 @@ def load(path: str, inputs: str | None, pick: int | None, wanted: int, column: s
     slot = INPUT if INPUT in named else next(of_the_column, INPUT)
     messages, own_values = (body["messages"], {}) if slot in named else _with_slot(body["messages"], path)
     sample: _Sample[str] = _Sample(wanted)
-    for line in sources.inputs(inputs, column):
+    for line in sources.inputs(inputs, column, sheet):
         sample.offer(line, line)
     cases = [
         Case({**body, "messages": template.fill(messages, {slot: line})}, {slot: line}) for line in sample.things()
