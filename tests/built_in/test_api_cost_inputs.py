@@ -5,7 +5,7 @@ import subprocess
 import sys
 import unittest
 
-from cost_support import SHORT, CostCase, is_optimizer, reviews, system_of, text_of
+from cost_support import SHORT, WORDY, CostCase, chat, is_optimizer, reviews, system_of, text_of
 from fake_model import completion
 from sample_documents import words, workbook
 from support import ROOT, Case
@@ -29,6 +29,21 @@ class Tables(CostCase):
                 self.cost("deny", self.pending(self.path, "--inputs", self.write(name, content), *more)["id"])
                 sent = {text_of(each.body) for each in self.model.requests if not is_optimizer(each.body)}
                 self.assertEqual(sent, set(texts))
+
+    def test_a_placeholder_is_filled_whatever_its_case_and_spacing(self):
+        inputs = "--inputs", self.write("t.csv", "\n".join(["Review", *reviews(6)])), "--column", "Review"
+        for name, start, placeholder in (
+            ("a.json", "", "{{ input }}"),
+            ("a.json", "", "{{INPUT}}"),
+            ("a.http", "@review = nice\nPOST a.invalid\n\n", "{{review}}"),
+        ):
+            with self.subTest(placeholder):
+                self.model.requests.clear()
+                self.idea = {"messages": chat(SHORT, f"Rate: {placeholder}")}
+                body = {**self.request, "messages": chat(WORDY, f"Rate: {placeholder}")}
+                self.cost("deny", self.pending(self.write(name, start + json.dumps(body)), *inputs)["id"])
+                sent = {text_of(each.body) for each in self.model.requests if not is_optimizer(each.body)}
+                self.assertEqual(sent, {f"Rate: {text}" for text in reviews(6)})
 
     def test_a_sheet_of_a_workbook_can_be_picked(self):
         sheets = {'name="Old"': map(words, ["text", "stale"]), 'name="New"': map(words, ["text", *reviews(6)])}

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Collection, Iterator
 
 from .template import INPUT
+from mirrorbot.lib.tables import key_of
 
 _DATA_FLAG = re.compile(r"(?:--data(?:-raw|-binary|-ascii)?|--json)(?:=|$)|-d|-[sSLkvfiN]+d$")
 _PIECE = re.compile(
@@ -48,7 +49,7 @@ def with_variables(body: str, text: str, left_open: Collection[str]) -> str:
 
     def value_of(use: re.Match[str], within: tuple[str, ...]) -> str:
         nonlocal room
-        if use[0] in left_open or (use[0] == INPUT and use[1] not in defined):
+        if key_of(use[0]) in map(key_of, left_open) or (use[0] == INPUT and use[1] not in defined):
             return use[0]
         if (name := use[1]) not in defined:
             advice = "put one in its place" if name.startswith("$") else f"add a line `@{name} = VALUE`"

@@ -83,8 +83,8 @@ def load(
     if inputs is None:
         return Workload(body, [], [Case(body, {})], {**recipe, **_shape(body, body["messages"], [])})
     named = template.placeholders(body["messages"])
-    of_the_column = (each for each in sorted(named) if column and key_of(each) == key_of(column))
-    slot = INPUT if INPUT in named else next(of_the_column, INPUT)
+    spelled_alike = (each for name in slots for each in sorted(named) if key_of(each) == key_of(name))
+    slot = INPUT if INPUT in named else next(spelled_alike, INPUT)
     messages, own_values = (body["messages"], {}) if slot in named else _with_slot(body["messages"], path)
     sample: _Sample[str] = _Sample(wanted)
     for line in sources.inputs(inputs, column, sheet):
