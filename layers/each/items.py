@@ -46,7 +46,8 @@ def _read(options: Options, finder: Finder, columns: list[str]) -> Items:
     path = os.path.join(root, os.path.expanduser(given))
     if os.path.isfile(path) and given.lower().endswith(table_files.ENDINGS):
         with table_files.blamed_on(path):
-            if words := given.lower().endswith(".json") and _words_in(user_files.read_input(path, table_files.MAX_MIB)):
+            may_be_words = given.lower().endswith(".json") and not columns  # as a table, they are the column `value`
+            if words := may_be_words and _words_in(user_files.read_input(path, table_files.MAX_MIB)):
                 listed = [_word(word, root, is_typed=False) for word in words]
                 return Items([item for item in listed if not item.file or finder.without_secrets([item.file])])
             return _rows(table_files.read(path, columns, options.sheet), columns, options)

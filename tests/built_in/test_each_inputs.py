@@ -35,6 +35,11 @@ class Items(EachCase):
             with self.subTest(each):
                 self.assertEqual(self.items(each), items)
 
+    def test_a_json_list_of_texts_is_also_the_column_value(self):
+        self.put("words.json", '["x", "y"]')
+        self.ok("prompt", "Say ${value}", "--each", "words.json")
+        self.assertEqual(self.sent(), ["Say x", "Say y"])
+
     def test_a_file_missed_for_its_upper_case_extension_is_named(self):
         self.put_reports("a")
         self.put("in/b.MD", "x")
