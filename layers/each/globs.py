@@ -1,6 +1,5 @@
 """Find the files that a glob matches."""
 
-import glob
 import os
 import re
 from collections.abc import Iterator
@@ -13,7 +12,7 @@ from mirrorbot.lib.errors import BadInput
 from mirrorbot.lib.git_ignore import Rules
 from mirrorbot.lib.settings import Settings
 from mirrorbot.store.private_files import PrivateFiles
-from mirrorbot.store.secret_files import Secrets, is_secret_path
+from mirrorbot.store.secret_files import Secrets
 
 MOST_NAMED = 20
 _HIDDEN = (".", "~$")  # the second starts the lock file of a document that is open in Office
@@ -23,10 +22,7 @@ class Finder:
     """The files go to the model without review, so secret ones are skipped unless the person has typed their names."""
 
     def __init__(self, settings: Settings, root: str) -> None:
-        self.root, self._secrets, self._private_files = root, Secrets(root, settings.team_home), PrivateFiles(root)
-        # A glob can reach into any workspace, and only that one's home knows which secrets were renamed there.
-        homes = glob.glob(os.path.join(glob.escape(settings.state_folder), "workspaces", "*"))
-        self._of_all_workspaces = [Secrets(root, home) for home in homes]
+        self.root, self._secrets, self._private_files = root, Secrets(root, settings), PrivateFiles(root)
         self._variables = settings.get
         self._skipped: dict[str, None] = {}
         self._ignored: dict[str, None] = {}
@@ -63,7 +59,7 @@ class Finder:
         return sorted((os.path.relpath(path, self.root) for path in found if os.path.isfile(path)), key=_natural_order)
 
     def without_secrets(self, paths: list[str]) -> list[str]:
-        secret = {path: None for path in paths if self._is_ours(path) or self._is_secret(path)}
+        secret = {path: None for path in paths if self._is_ours(path) or self._secrets.include(path)}
         self._skipped.update(secret)
         return [path for path in paths if path not in secret]
 
@@ -99,11 +95,6 @@ class Finder:
             for paths, why in reasons
             if paths
         ]
-
-    def _is_secret(self, path: str) -> bool:
-        real = os.path.realpath(os.path.join(self.root, path))
-        origins = {each.origin_of(real) for each in self._of_all_workspaces}
-        return self._secrets.include(path) or any(is_secret_path(origin, self.root) for origin in origins)
 
     def _is_ours(self, path: str) -> bool:
         return self._private_files.holds(os.path.relpath(os.path.realpath(os.path.join(self.root, path)), self.root))

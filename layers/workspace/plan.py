@@ -40,7 +40,7 @@ def guard(s: Context) -> Guard:
 
 
 def secrets(s: Context) -> Secrets:
-    return Secrets(s.settings.workspace or "", s.settings.team_home)
+    return Secrets(s.settings.workspace or "", s.settings)
 
 
 def too_much(paths: int, size: int) -> str | None:

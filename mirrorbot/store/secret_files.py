@@ -1,12 +1,13 @@
 """The one rule for which files are secret: keys and credentials by their usual names and places, and private keys."""
 
+import glob
 import os
 import re
-from contextlib import suppress
+from collections import ChainMap
 from fnmatch import translate
 
 from mirrorbot.lib import git
-from mirrorbot.lib.errors import MirrorError
+from mirrorbot.lib.settings import Settings
 from mirrorbot.store import files
 from mirrorbot.store.folder_identity import are_same, identity_of
 
@@ -58,15 +59,21 @@ def starts_with_a_key(data: bytes) -> bool:
 class Secrets:
     """Recognizes the secret files of one folder. A file that an approved call moved is also judged by its old path."""
 
-    def __init__(self, root: str, home: str) -> None:
-        self._root, self._record = root, os.path.join(home, _RECORD)
-        self._origins: dict[str, str] = {}
+    def __init__(self, root: str, settings: Settings) -> None:
+        self._root, self._record = root, os.path.join(settings.team_home, _RECORD)
+        own = files.load_or_empty(self._record)
+        self._own: dict[str, str] = own.get("origins", {})
         """The original path of each moved secret, or folder that may hold one, by its new path. Both are absolute."""
-        self._roots: dict[str, str] = {}
+        self._roots: dict[str, str] = own.get("roots", {})
         """The path of each root folder in which secrets were moved, by that folder's identity."""
-        with suppress(MirrorError, KeyError):
-            record = files.load_record(self._record) or {}
-            self._origins, self._roots = record["origins"], record.get("roots", {})
+        # One workspace may lie inside another, and each one's home knows only of the moves that were made there.
+        records = glob.glob(os.path.join(glob.escape(settings.state_folder), "workspaces", "*", _RECORD))
+        others = (
+            files.load_or_empty(path) for path in records if os.path.realpath(path) != os.path.realpath(self._record)
+        )
+        self._origins = ChainMap[str, str](
+            self._own, {to: path for each in others for to, path in each.get("origins", {}).items()}
+        )
         for identity, path in list(self._roots.items()):
             if path != root and are_same(identity, identity_of(root)):  # it has been renamed since
                 self._follow(path, root)
@@ -96,25 +103,26 @@ class Secrets:
 
     def note_moves(self, moves: dict[str, str]) -> None:
         """Record moves, given as {new path: old path}. Call it before making them, so that a crash cannot hide one."""
-        before = dict(self._origins)
+        before = dict(self._own)
         for to, path in moves.items():
             to, path = os.path.join(self._root, to), os.path.join(self._root, path)
             self._follow(path, to)
             if self.by_name(path) or os.path.isdir(path):
                 self._origins[to] = self._origin_of(path)
-        if self._origins != before:
+        if self._own != before:
             self._save()
 
     def forget(self, paths: list[str]) -> None:
         """Forget the moves to these paths once they have been undone, so that a new file there is not secret."""
         starts = tuple(os.path.join(self._root, path, "") for path in paths)
-        if undone := [path for path in self._origins if f"{path}/".startswith(starts) and not os.path.lexists(path)]:
-            self._origins = {path: origin for path, origin in self._origins.items() if path not in undone}
+        if undone := [path for path in self._own if f"{path}/".startswith(starts) and not os.path.lexists(path)]:
+            for path in undone:
+                del self._own[path]
             self._save()
 
     def _save(self) -> None:
         roots = {**self._roots, identity_of(self._root): self._root}
-        files.save_record(self._record, {"origins": dict(list(self._origins.items())[-MOVES_KEPT:]), "roots": roots})
+        files.save_record(self._record, {"origins": dict(list(self._own.items())[-MOVES_KEPT:]), "roots": roots})
 
     def _follow(self, folder: str, to: str) -> None:
         inner = {path: origin for path, origin in self._origins.items() if path.startswith(f"{folder}/")}

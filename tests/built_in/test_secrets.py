@@ -52,6 +52,18 @@ class InAWorkspace(FolderCase):
         self.assertEqual([self.warns(read(name)) for name in ("c/cfg.txt", "c/d/config.json")], [True, True])
         self.assertIn("(2 secret: ", self.output(search("hush")))
 
+    def test_a_secret_that_was_moved_in_an_inner_workspace_is_one_in_the_outer(self):
+        self.put("app/.env", "hush")
+        del os.environ["MIRROR_HOME"]
+        os.environ["MIRROR_WORKSPACE"] = str(self.work / "app")
+        self.ok("task", "Rename it.")
+        self.do(move(".env", "old.txt"))
+        os.environ["MIRROR_WORKSPACE"] = str(self.work)
+        self.ok("task", "Look for it.")
+        self.assertIn("(1 secret: app/old.txt)", self.output(search("hush")))
+        self.do(move("app", "lib"))
+        self.assertIn("(1 secret: lib/old.txt)", self.output(search("hush")))
+
     def test_a_name_is_ordinary_again_once_the_move_of_a_secret_to_it_is_undone(self):
         self.put(".env", "hush")
         self.do(move(".env", "cfg.txt"))

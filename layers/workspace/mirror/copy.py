@@ -119,7 +119,7 @@ class Copy:
         """Bring in the workspace's changes. Return a note on each change of a program's that is lost as a result."""
         if not self.exists:
             self.clear()
-        manifest, guard, rule = self.manifest, Guard(self._settings), Secrets(self.real.root, self._settings.team_home)
+        manifest, guard, rule = self.manifest, Guard(self._settings), Secrets(self.real.root, self._settings)
         scan, large = syncing.scan_workspace(self.real.root, guard, self._room())
         manifest.size = scan.size - sum(scan.large[path] for path in large)
 

@@ -54,7 +54,7 @@ def scan_workspace(root: str, guard: Guard, room: float) -> tuple[Scan, set[str]
 def files_and_secrets(settings: Settings) -> tuple[int, list[str]]:
     """Return how many of the workspace's files a mirror would hold, and those that it would leave out as secret."""
     root, guard = settings.workspace or "", Guard(settings)
-    secrets, scan = Secrets(root, settings.team_home), Scan(root, guard.is_hidden_from_programs)
+    secrets, scan = Secrets(root, settings), Scan(root, guard.is_hidden_from_programs)
     listing, links = scan.listing, set(scan.links)
     paths = [path for path in listing if not (is_folder(listing, path) or guard.is_hidden_from_programs(path))]
     own = (path for path in paths if not (_IN_A_PACKAGE.search(path) or path in links))
@@ -79,7 +79,7 @@ def is_from_a_package(path: str, secrets: Secrets) -> bool:
 
 def secret_rule(settings: Settings, git: Git, left_out: Collection[str]) -> SecretRule:
     """Return the rule that finds secrets in the history, which is the same as for the mirror's files."""
-    secrets, known = Secrets(settings.workspace or "", settings.team_home), {git.prefix + path for path in left_out}
+    secrets, known = Secrets(settings.workspace or "", settings), {git.prefix + path for path in left_out}
 
     def by_path(path: str) -> bool:
         return path in known or (not _IN_A_PACKAGE.search(path) and secrets.by_name(os.path.join(git.top, path)))
@@ -95,7 +95,7 @@ class Copier:
 
     def __init__(self, real: Folder, copy: Folder, manifest: Manifest, guard: Guard, settings: Settings) -> None:
         self._real, self._copy, self._manifest, self._guard = real, copy, manifest, guard
-        self._secrets, self._keys = Secrets(real.root, settings.team_home), settings.keys
+        self._secrets, self._keys = Secrets(real.root, settings), settings.keys
         self._can_clone, self._listing, self._linked = True, Listing(), set[str]()
         self.replaced: list[str] = []
         """The files with a change of a program's that no review had shown, and that is now lost."""
