@@ -95,7 +95,7 @@ class Tcp:
 
 def _claim(claims: ExitStack, holder: Settings, host: str, port: int) -> None:
     """Lock the device for this home. The processes of one home may share it, since they already take turns."""
-    home = os.path.realpath(holder.home)
+    home = os.path.realpath(holder.team_home)
     for address in _addresses_of(host, port):
         path = os.path.join(holder.user_folder, "devices", f"{address}-{port}.lock".replace(":", "."))
         with suppress(Broken):  # an account with no folder of its own can still drive

@@ -203,6 +203,14 @@ class Links(DeviceCase):
         self.ok("approve", **other)
         self.assertEqual([unit["cmd"] for unit in self.device.units], ["forward", "right", "left"])
 
+    def test_the_agents_of_a_home_share_its_tcp_device(self):
+        os.environ["MIRROR_LAYERS"] += ",team"
+        self.ok("agents", "create", "ann")
+        with self.bot() as bot:
+            bot.approve(bot.offer(forward())["pending"]["id"])
+            self.ok("approve", bot.as_agent("ann").offer(RIGHT)["pending"]["id"])
+        self.assertEqual([unit["cmd"] for unit in self.device.units], ["forward", "right"])
+
     @posix_only
     def test_a_tcp_device_works_even_if_the_users_config_folder_cannot_be_made(self):
         item = self.propose(LEFT, XDG_CONFIG_HOME=str(self.write("not a folder", "")))
