@@ -96,11 +96,11 @@ def _text_of_block(s: Context, block: Json) -> str:
 def _save(s: Context, extension: str, data: bytes) -> str:
     """Save a binary result and say where. The call has run, so a full disk only causes a warning."""
     s.scratch["files"] = s.scratch.get("files", 0) + 1  # counted over all the calls of an item
-    relative = os.path.join(FOLDER, f"{s.item['id']}-{s.scratch['files']}.{extension}")
+    path = os.path.join(s.settings.home, FOLDER, f"{s.item['id']}-{s.scratch['files']}.{extension}")
     try:
-        files.make_folder(os.path.join(s.settings.home, FOLDER))
-        files.replace(os.path.join(s.settings.home, relative), [s.settings.keys.scrub(data)])
+        files.make_folder(os.path.dirname(path))
+        files.replace(path, [s.settings.keys.scrub(data)])
     except (OSError, Broken) as error:
         s.warn(str(error))
         return "not saved"
-    return f"saved as {relative} in the home"
+    return f"saved as {os.path.relpath(path, s.settings.team_home)} in the home"

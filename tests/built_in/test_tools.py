@@ -173,6 +173,13 @@ class Calling(ToolsCase):
         self.assertEqual((len(self.noted("calls")), len(self.noted("starts"))), (3, starts + 1))
         self.assertEqual(len(list((self.home / "tool-results").iterdir())), 2)
 
+    def test_an_agents_result_names_its_file_from_the_home(self):
+        self.ok("agents", "create", "ann")
+        ann = self.bot(agent="ann")
+        offer_and_approve(ann, write("image"))
+        (saved,) = self.home.glob("mirror-agents/*/tool-results/*")
+        self.assertIn(f"saved as {saved.relative_to(self.home)} in the home", self.ok("log", ann.log()[-1]["id"]).out)
+
     def test_results_that_version_0_9_1_saved_still_reach_the_model(self):
         older = [{"call": "fs.write", "result": "from before"}]
         saved = {"format": 1, "position": [0, 0], "heading": "N", "task": {"text": "Go on.", "outcome": None}}
