@@ -31,8 +31,13 @@ def view_keys(bot: Bot, s: Context, verbs: Mapping[str, Verb], shown: Json) -> J
         for name, agent in agents.items()
         if counts[name] or name == s.agent.name or not agent.is_worker
     ]
+    # A question that is still open may be older than everything that the conversation lists.
+    listed = {entry["name"] for entry in shown["thread"]}
+    unlisted = [{"name": answer["about"], "stamp": "asks"} for answer in answers if answer["about"] not in listed]
+    is_the_inbox = s.agent.name == MAIN and shown["conversation"]["is_current"]
     return {
         "agent": s.agent.name,
+        "thread": [*shown["thread"], *(unlisted if is_the_inbox else ())],
         "waiting": len(askers),
         "waiting_here": len(askers) if s.agent.name == MAIN else counts[s.agent.name],
         "tabs": [{"name": MAIN, "waiting": len(askers)}, *tabs] if tabs else [],

@@ -359,6 +359,17 @@ class Tasks(UiCase):
         self.post("approve", id=ann.status()["pending"]["id"])
         self.assertEqual(snapshot(self.work), self.before)
 
+    def test_an_agents_open_question_stays_in_the_inbox_when_a_new_task_begins(self):
+        self.ok("agents", "create", "ann")
+        ann = self.bot(agent="ann")
+        ann.call("task", text="Tidy up.")
+        ann.approve(id := ann.offer(batch(write("b"), talk("ask")))["pending"]["id"])
+        self.begin("Second")
+        self.assertEqual((self.shown()["waiting"], self.story()), (1, ["Task: Second", "done"]))
+        self.assertEqual((self.entries()[1]["id"], self.control("Answer")["place"]), (id, id))
+        ann.call("say", text="Yes.")
+        self.assertEqual((self.shown()["waiting"], self.story()), (0, ["Task: Second"]))
+
     def test_comments_follow_an_approval_also_when_that_ends_the_task(self):
         self.propose(batch(write("b"), talk("done")))
         self.model.will_say(talk("done"))
