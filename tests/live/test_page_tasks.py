@@ -155,6 +155,20 @@ class Reviews(FolderPageCase):
         page.get_by_role("link", name="Count on").click()
         expect(page.locator("#words")).to_have_value("On new.txt: Too long")
 
+    def test_comments_that_an_outdated_tab_fails_to_send_move_into_the_box(self):
+        self.ok("task", "Count on")
+        self.propose(write("new.txt"))
+        self.serve()
+        page = self.open()
+        page.click(".comment")
+        page.keyboard.type("Too long")
+        button(page, "Keep it").click()
+        expect(waiting(page).locator(".notice")).to_contain_text("1 comment")
+        page.route("**/api/ui/approve*", lambda route: (self.ok("deny"), route.continue_()))
+        page.click(".approve")
+        expect(page.locator(".card .error")).to_contain_text("it was denied")
+        expect(page.locator("#words")).to_have_value("On new.txt: Too long")
+
     def test_any_diff_of_a_long_review_can_be_reached(self):
         bot = self.bot()
         bot.approve(bot.offer(sh("for n in $(seq 100 399); do echo line $n > $n.txt; done"))["pending"]["id"])

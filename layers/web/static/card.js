@@ -28,6 +28,7 @@ const HEADINGS = {
 const IN_A_DRAFT = { running: "Running in the draft", done: "Done in the draft", failed: "Failed in the draft", stopped: "Stopped in the draft" };
 const RESOLVED = { ran: "Resolved: it ran", "not-ran": "Resolved: it did not run" };
 const WAITING = ["pending", "spent", "unknown"];
+const NOT_SENT = "These comments were not sent, since their card was closed some other way. Send them, or delete them.";
 
 export class Card {
   #name;
@@ -119,7 +120,7 @@ export class Card {
   #forgetChoices() {
     const unsent = !this.#wasDecidedHere && this.#choices.commentsAsText;
     this.#choices.forget();
-    if (unsent) offerInTheBox(unsent, "These comments were not sent, since their card was closed some other way. Send them, or delete them.");
+    if (unsent) offerInTheBox(unsent, NOT_SENT);
   }
 
   // Shows what the view adds to the card: the verbs' controls and remarks, the progress, and whether it is outdated.
@@ -244,9 +245,12 @@ export class Card {
   }
 
   async #decide(route, body) {
+    const comments = this.#choices.commentsAsText;
     this.#wasDecidedHere = true;
     const { error } = await sendOnce(route, { id: this.#item.id, ...body }, this.#parts.error);
     if (error) this.#wasDecidedHere = false;
+    const wereDropped = comments && !this.#choices.comments.length && (error || route === "resolve");
+    if (wereDropped) offerInTheBox(comments, NOT_SENT);
   }
 }
 
