@@ -191,6 +191,21 @@ class OwnLayers(PageCase):
         self.bot().update(lambda s: s.state.update(owed=5000))
         expect(page.locator(".title")).to_have_text(["pay 5000 euros"])
 
+    def test_a_waiting_call_shows_that_the_same_one_has_run_meanwhile(self):
+        def refund() -> str:
+            return "refunded"
+
+        self.serve()
+        page, gated = self.open(), self.bot().gate(refund)
+        for count in (1, 2):
+            threading.Thread(target=gated, daemon=True).start()
+            expect(waiting(page)).to_have_count(count)
+        waiting(page).first.locator(".approve").click()
+        expect(waiting(page)).to_have_count(1)
+        page.click(".approve")
+        expect(waiting(page).locator(".title")).to_contain_text("WARNING: this same call already ran")
+        approve(page, "refund")
+
     def test_a_long_failure_shows_its_end_and_a_long_number_survives_editing(self):
         self.add_layer("""
             from mirrorbot import command

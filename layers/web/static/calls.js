@@ -1,7 +1,7 @@
 // A card's list of calls. A row is made once and then only patched, so that ticks, folds and selections survive.
 
 import { block } from "./block.js";
-import { bidiTitle, button, copyButton, counted, element, link, moveFocusTo, setText } from "./dom.js";
+import { bidiTitle, button, copyButton, counted, element, link, moveFocusTo, redraw, setText } from "./dom.js";
 import { markdown } from "./markdown.js";
 import { get } from "./server.js";
 
@@ -116,22 +116,23 @@ export class Calls {
   #row(call, number) {
     const { calls, isOpen } = this.#choices;
     const tick = isOpen && calls.length > 1 && this.#choices.tickBox(number);
-    const outcome = element("span", "outcome");
+    const [title, outcome] = [element("span", "title"), element("span", "outcome")];
     const isOfAnItem = "claims_success" in call; // the parts of a verb's card lack this key, and are not numbered
     const place = calls.length > 1 && isOfAnItem && element("span", "number", `${number}`);
-    const top = element(tick ? "label" : "div", "top", tick, place, element("span", "title", ...bidiTitle(call.title)), outcome);
+    const top = element(tick ? "label" : "div", "top", tick, place, title, outcome);
     const foldedAt = !this.isWaiting ? LINES.past : calls.length > MANY_CALLS ? LINES.amongMany : LINES.toDecide;
     const final = call.effect === "acts" && element("p", "final", "! Cannot be undone");
     const body = call.format === "words" ? modelText(call.body) : call.body !== "" && this.#bodies.drawn(call, number, (text) => bodyWithComments(this.#choices, number, text, foldedAt));
     const shown = isOpen && call.has_a_picture && picture({ name: this.#name, call: number }, call.title, "picture part");
     const node = element("li", "call", top, final, body, shown);
     node.classList.toggle("speech", call.format === "words");
-    return { node, tick, outcome, shown, output: null };
+    return { node, tick, title, outcome, shown, output: null };
   }
 
   #patch(row, call, number, skipped) {
     const { calls, isOpen } = this.#choices;
     if (!isOpen) for (const node of [row.tick, row.shown].filter(Boolean)) node.remove();
+    redraw(row.title, call.title, bidiTitle); // it gains a warning if the same call runs while this one waits
     const outcome = calls.length > 1 ? call.outcome?.replace("-", " ") : "";
     setText(row.outcome, showTick(row, call, skipped.has(number), skipped.size) || outcome);
     row.outcome.className = `outcome ${call.outcome ?? ""}`;
