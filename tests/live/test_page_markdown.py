@@ -81,6 +81,11 @@ class Markdown(PageCase):
         expect(answer).to_have_text(f"Read this: {names}, in a_b too.")
         expect(answer.locator("strong")).to_have_text(["Read this:", "in a_b too"])
 
+    def test_an_address_keeps_its_own_brackets_but_not_those_around_it(self):
+        plain, bracketed = "https://a.example/Mercury", "https://a.example/Mercury_(planet)"
+        answer = self.answer_with(f"See {bracketed}. Or ({plain}), or ({bracketed}).")
+        expect(answer.locator("a")).to_have_text([bracketed, plain, bracketed])
+
     def test_a_task_list_has_boxes_that_are_not_controls(self):
         answer = self.answer_with("- [ ] open\n  - [X] inner\n- [x] **done**\n- [y] other\n- a [x] b\n\n[x] no list")
         expect(answer.locator("p")).to_have_text(["☐ open", "☑ inner", "☑ done", "[y] other", "a [x] b", "[x] no list"])

@@ -18,7 +18,8 @@ const SPAN = new RegExp([
   /(?<ticks>`{1,3})(?!`)(?<code>.{1,1000}?)(?<!`)\k<ticks>(?!`)/,
   /(?<image>!?)\[(?<label>[^[\]\n]{0,300})\]\((?<target>(?:[^\s()]|\([^\s()]{0,200}\)){1,2000})(?: "[^"\n]{0,300}")?\)/,
   /<(?<bracketed>https?:\/\/[^\s<>]{1,2000})>/,
-  /(?<address>https?:\/\/[^\s<>*`]{0,2000}[^\s<>*`.,;:!?)\]"'])/,
+  // An address ends in a bracket only if its last part opens that, as in `Mercury_(planet)`.
+  /(?<address>https?:\/\/[^\s<>*`]{0,2000}(?:[^\s<>*`.,;:!?)\]"']|\)(?<=\([^\s()/]{1,200}\))))/,
   /\*\*\*(?=[^\s*])(?<both>.{1,500}?)(?<!\s)\*\*\*/,
   /\*\*(?=[^\s*])(?<strong>.{1,500}?)(?<!\s)\*\*(?!\*)/,
   // Double underscores count only around several words, since `__bold__` cannot be told from `__init__`.
