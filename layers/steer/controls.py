@@ -56,7 +56,8 @@ def _answer(s: Context) -> Control | None:
     if s.task and pending and is_lone_question(pending) and pending["task"] == s.task:
         return _main("Answer", "Your answer", {"answers": pending["id"]}, is_awaited=True)._replace(about=pending["id"])
     if s.task and not pending and awaits_an_answer(s):
-        return _main("Answer", "Your answer", {}, is_awaited=True)._replace(about=s.agent.last_proposed or "")
+        asked_in = s.state["steer"].get("asked_in") or s.agent.last_proposed or ""
+        return _main("Answer", "Your answer", {}, is_awaited=True)._replace(about=asked_in)
     return None
 
 

@@ -57,8 +57,7 @@ def _run(s: Context, command: Json) -> Result:
     if name == "plan":
         s.state["steer"]["plan"] = text
     elif name == "ask":
-        s.state["steer"]["question"] = text
-        s.state["steer"].pop("is_passed_over", None)
+        s.state["steer"].update(question=text, asked_in=s.item["id"], is_passed_over=False)
         if not s.lasting:  # `drive` and the page ask for the reply themselves
             s.tell("the model waits for you", Remedy("reply with `answer TEXT`", "answer"))
     elif any(message.get("task") == s.task_id for message in typed(s)):

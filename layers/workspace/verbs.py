@@ -84,8 +84,9 @@ def _begin(bot: Bot, text: str, then: list[str] | None, files: Sequence[Attachme
     bot.read(lambda s: s.require_room_for_a_task())
     more: Json = {**({} if then is None else {"then": then}), **({"files": files} if files else {})}
     started = bot.call("task", text=text, **more)
+    warn = bot.read(lambda s: s.warn)
     for line in started["result"].split("\n")[1:]:  # such as what it has withdrawn
-        terminal.warn(line)
+        warn(line)
 
 
 def _take_up_the_latest(bot: Bot, message: str | None) -> None:

@@ -18,6 +18,7 @@ from web_support import WebCase
 
 from bot import ALL_LAYERS
 from layers.web import alerts
+from mirrorbot import Driver
 
 
 class UiCase(WebCase):
@@ -143,6 +144,15 @@ class Flow(UiCase):
         self.do(talk("ask", "Delete the backups?"))
         self.assertEqual(self.post("press", key=first, text="yes").status, 409)
         self.assertEqual((self.post("ask").status, len(self.model.requests)), (409, 2))
+
+    def test_an_open_question_stays_with_its_own_card_after_a_later_item(self):
+        self.serve()
+        self.ok("task", "Go.")
+        question = self.do(talk("ask", "Keep the logs?"))["last"]["id"]
+        bot = self.bot()
+        bot.approve(bot.offer(LEFT)["pending"]["id"])
+        (answer,) = (each for each in Driver.turn_of(bot).offers if each.control.label == "Answer")
+        self.assertEqual(answer.control.about, question)
 
     def test_the_model_is_not_asked_after_a_halt(self):
         self.add_layer("""
