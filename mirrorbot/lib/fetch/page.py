@@ -90,8 +90,12 @@ def _get(target: WebAddress, link: socket.socket) -> tuple[http.client.HTTPRespo
             if max(promised, len(body)) > limit:
                 raise Failed(f"{brief(str(target), 200)} is over the limit of {limit // MIB} MiB")
             if len(body) < promised or is_late.is_set():
-                raise OSError(f"the page was cut off, or took over {SECONDS} s")
+                raise OSError("the page was cut off")
             return response, body
+        except (OSError, http.client.HTTPException):
+            if is_late.is_set():  # our own hanging up can show as any of these
+                raise OSError(f"the page took over {SECONDS} s") from None
+            raise
         finally:
             deadline.cancel()
 
