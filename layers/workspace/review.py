@@ -205,7 +205,13 @@ def _add_commits(s: Context, review: _Review, news: GitNews, folder: str) -> Non
 
 
 def _on_what_stays(s: Context, found: Changes, differences: Differences, is_a_draft: bool) -> Iterator[str]:
-    folders = sorted(f"{each}/" for each in set(found.kept.values()) if "/" not in each or parent_of(each) in found.now)
+    known = set(found.before.values()) if found.kept else set()
+    changed = {
+        folder
+        for path, folder in found.kept.items()
+        if not (path in differences.offered and found.now.get(path) in known)  # it only moves with its folder
+    }
+    folders = sorted(f"{each}/" for each in changed if "/" not in each or parent_of(each) in found.now)
     repositories = [path for path in folders if f"/{path}".endswith("/.git/")]
     stay, stays = ("are not applied", "is not applied") if is_a_draft else ("stay in the mirror", "stays in the mirror")
     if kept := [path for path in folders if path not in repositories]:

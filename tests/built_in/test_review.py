@@ -121,7 +121,7 @@ class Reviewing(FolderCase):
             self.put(f"api/{name}", "old\n" if name.endswith(("py", "js")) else "hush\n")
         before = snapshot(self.work)
         review = self.applied(sh("mv api server; echo new > server/main.py"))
-        self.assertNotIn("hush", review["text"])
+        self.assertNotRegex(review["text"], "hush|stay in the mirror")
         self.assertEqual(sorted(snapshot(self.work)), sorted(path.replace("api", "server") for path in before))
         self.undo()
         self.assertEqual(snapshot(self.work), before)
