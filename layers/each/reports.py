@@ -92,8 +92,11 @@ class Outcome:
 def _skipped(works: list[Work]) -> list[str]:
     lines = []
     for reason, count in Counter(work.skipped for work in works if work.skipped).items():
-        first = _label(next(work for work in works if work.skipped == reason))
-        advice = "; --overwrite replaces it" if reason == EXISTS else ""
+        work = next(work for work in works if work.skipped == reason)
+        first, advice = _label(work), "; --overwrite replaces it" if reason == EXISTS else ""
+        is_one_table = work.item.cells is not None and len({each.destination for each in works}) == 1
+        if advice and is_one_table and work.destination.lower().endswith((".csv", ".tsv")):
+            advice += f"; to fill only its empty cells, say --each {brief(work.destination, 200)}"
         others = f" and {count - 1:,} more" if count > 1 else ""
         lines.append(f"skipped {first}{others}: {reason}{advice}")
     return lines

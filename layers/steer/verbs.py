@@ -104,7 +104,7 @@ def _approve_the_question(bot: Bot, text: str, id: str | None) -> None:
     is_a_drafts_question = pending and info["question"] and "overview" in pending  # only its review is pending
     if pending and not is_a_drafts_question:
         if not controls.is_lone_question(pending):
-            raise GateClosed(f"{pending['id']} is no lone question; approve or deny it")
+            raise GateClosed(f"{pending['id']} is not just a question; approve or deny it")
         if id is not None and not ids.names(id, pending["id"]):
             raise GateClosed(f"the question that waits is {pending['id']}, not {brief(id)}", LOOK_FIRST)
         bot.approve(pending["id"])

@@ -54,6 +54,8 @@ class StdioChannel(Channel):
     def _send(self, message: Json, headers: Mapping[str, str] | None = None) -> None:
         if "id" in message and "method" in message:
             self._unrelated = 0
+            if message["method"] == "tools/call":  # what it printed earlier did not cause this call to fail
+                self._last_rubbish = ""
         self._outbox.put(json.dumps(message).encode() + b"\n")
 
     def _is_gone(self) -> bool:

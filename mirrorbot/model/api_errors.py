@@ -176,4 +176,4 @@ def classify(status: int, complaint: str, key_variable: str, body: str = "") -> 
         )
     if status == 200:
         return error("failure", "the server reported an error", "check MIRROR_BASE_URL, or try again")
-    return error("request", "the server refused the request", "check the settings that it names")
+    return error("request", "the server refused the request", "check any setting that it names")

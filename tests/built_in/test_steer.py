@@ -103,7 +103,7 @@ class Tasks(Case):
         self.assert_fails(self.cli("answer", "red"), 4, "no question")
         for other in (LEFT, batch(LEFT, talk("ask"))):
             item = self.propose(other)
-            self.assert_fails(self.cli("answer", "red"), 4, "no lone question")
+            self.assert_fails(self.cli("answer", "red"), 4, "not just a question")
             self.ok("deny", item["id"])
         item = self.propose(talk("ask", "which box?"))
         self.assertEqual([self.cli("answer", *words).code for words in ([" "], ["red", "--id", "000000"])], [2, 4])

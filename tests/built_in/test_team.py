@@ -128,7 +128,7 @@ class ByTheIdOfAnotherAgentsItem(TeamCase):
 
     def test_an_answer_approves_nothing_but_a_question(self):
         mine, hers = self.proposes("main", talk("ask")), self.proposes("ann", remember("x"))
-        self.assert_fails(self.cli("answer", "no", "--id", hers), 4, f"{hers} is no lone question")
+        self.assert_fails(self.cli("answer", "no", "--id", hers), 4, f"{hers} is not just a question")
         self.assertCountEqual(self.waiting(), [mine, hers])
 
     def test_an_edit_replaces_that_item(self):
