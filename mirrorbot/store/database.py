@@ -126,7 +126,7 @@ def commit(db: sqlite3.Connection) -> None:
 def _connected(path: str) -> Iterator[sqlite3.Connection]:
     uri = f"file:{quote(os.fsencode(path))}?mode=rw"  # with mode=rw, a file that was just deleted is not created again
     try:
-        with closing(sqlite3.connect(uri, BUSY_SECONDS, isolation_level=None, uri=True)) as db:
+        with closing(sqlite3.connect(uri, timeout=BUSY_SECONDS, isolation_level=None, uri=True)) as db:
             db.row_factory = sqlite3.Row
             yield db
     except sqlite3.Error as error:
