@@ -117,7 +117,7 @@ def main() -> int:
     options = parser.parse_args()
     _enter_a_namespace()
     processes.preload(options.without)
-    workers = (os.cpu_count() or 1) + 1  # a home spends some of its time asleep
+    workers = (os.cpu_count() or 1) * 2  # a home spends some of its time asleep
     with ProcessPoolExecutor(workers, multiprocessing.get_context("fork")) as pool:
         homes = range(-(-options.faults // FAULTS_PER_HOME))
         results = list(pool.map(partial(run_episode, options), homes))

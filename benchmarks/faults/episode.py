@@ -9,6 +9,7 @@ import sys
 import time
 from collections import Counter
 from pathlib import Path
+from typing import ClassVar
 
 from benchmarks.faults import checker, processes
 from benchmarks.faults.processes import Ending
@@ -17,34 +18,52 @@ from bot import ALL_LAYERS
 from mirrorbot import Json
 
 FAULTS = (
-    "kill at a random instant",
-    "kill at a write",
-    "full disk, simulated",
-    "simultaneous commands",
-    "failing API",
-    "dying peer",
-    "deleted locks",
-    "restored database",
-    "rotated log",
-    "halt",
-    "Ctrl-C",
-    "full disk, real",
-    "client killed",
-    "approver killed",
-    "supervisor killed",
+    KILL := "kill at a random instant",
+    KILL_AT_WRITE := "kill at a write",
+    FULL_DISK := "full disk, simulated",
+    REALLY_FULL := "full disk, real",
+    RACE := "simultaneous commands",
+    API := "failing API",
+    DYING := "dying peer",
+    UNLOCKED := "deleted locks",
+    RESTORED := "restored database",
+    ROTATED := "rotated log",
+    HALT := "halt",
+    CTRL_C := "Ctrl-C",
+    CLIENT_KILLED := "client killed",
+    APPROVER_KILLED := "approver killed",
+    SUPERVISOR_KILLED := "supervisor killed",
+    IN_RECOVERY := "kill or full disk in the next command",
 )
-KILL, KILL_AT_WRITE, FULL_DISK, RACE, API, DYING, UNLOCKED, RESTORED, ROTATED, HALT, CTRL_C = FAULTS[:-4]
-REALLY_FULL, CLIENT_KILLED, APPROVER_KILLED, SUPERVISOR_KILLED = FAULTS[-4:]
 TIMED = 0.03
 EVENTS = (("approve", "approved"), ("deny", "denied"), ("resolve", "resolved"))
 
 
+class Reach:
+    """How far into a command a fault is aimed, in seconds or in writes.
+
+    It grows after a fault that has struck, and shrinks after one that came too late. So about three in four strike, and
+    the command's very end stays within reach.
+    """
+
+    def __init__(self, limit: float) -> None:
+        self.limit = limit
+
+    def learn(self, has_struck: bool) -> bool:
+        self.limit *= 1.05 if has_struck else 0.86
+        return has_struck
+
+
 class Episode:
+    _reaches: ClassVar[dict[object, Reach]] = {}
+    """What all the homes of this process have learned."""
+
     def __init__(self, world: World, home: Path, kind: str, chance: random.Random) -> None:
         self.world, self.home, self.kind, self.chance = world, home, kind, chance
         self.ledger = checker.Ledger()
         self.faults, self.found = Counter[str](), set[str]()
         self._seconds: dict[str, float] = {}
+        self._has_met_a_fault = False
         self._filler = os.environ.get("FAULTS_FILLER")
         """Set if the home is on a small disk of its own."""
         self._set_up()
@@ -91,6 +110,7 @@ class Episode:
                 self._recover()
 
     def _count(self, fault: str) -> None:
+        self._has_met_a_fault = True
         self.faults[REALLY_FULL if fault == FULL_DISK and self._filler else fault] += 1
 
     def _mode_for(self, fault: str) -> str | None:
@@ -139,17 +159,24 @@ class Episode:
             self.world.set_fault("")
             return ending.code != 0
         if fault in (KILL, CTRL_C, HALT):
+            reach = self._reach(arguments, KILL, self._seconds[arguments[0]])
             process = processes.command(arguments)
-            time.sleep(self.chance.uniform(0, self._seconds[arguments[0]]))
+            time.sleep(self.chance.uniform(0, reach.limit))
             if fault == HALT:
                 processes.command(["halt"]).wait()
             else:
                 process.kill(signal.SIGKILL if fault == KILL else signal.SIGINT)
-            return self._finish(arguments, process).code != 0
-        is_long = self.kind == "draft" or (arguments[0] == "approve" and self.kind != "sandbox")
-        last_write = 60 if is_long else 18
-        at_write = self._mode_for(fault) or "", self.chance.randint(1, last_write)
-        return "fault\n" in self._finish(arguments, processes.command(arguments, at_write)).output
+            has_struck = self._finish(arguments, process).code != 0
+            return reach.learn(has_struck) if fault == KILL else has_struck  # the others may rightly change nothing
+        reach = self._reach(arguments, KILL_AT_WRITE, 20)
+        at_write = self._mode_for(fault) or "", 1 + int(self.chance.uniform(0, reach.limit))
+        return reach.learn("fault\n" in self._finish(arguments, processes.command(arguments, at_write)).output)
+
+    def _reach(self, arguments: list[str], fault: str, at_first: float) -> Reach:
+        """Commands are alike if their items have the same command and the same number of calls."""
+        item = self.ledger.shown.get(arguments[1]) if arguments[1:] else None
+        alike = (self.kind, fault, arguments[0], item and (item["command"]["cmd"], len(item["calls"])))
+        return self._reaches.setdefault(alike, Reach(at_first))
 
     def _race(self, arguments: list[str]) -> None:
         verb, *rest = arguments
@@ -208,8 +235,13 @@ class Episode:
             self._plainly(next_command)
 
     def _recover(self) -> None:
-        """The next command that writes must leave state and log in agreement."""
-        if self._plainly(["task", "Carry on."]).code:
+        """The next command that writes must leave state and log in agreement, even if its first try is cut short."""
+        next_command, fault = ["task", "Carry on."], self.chance.choice([KILL, KILL_AT_WRITE, KILL_AT_WRITE, FULL_DISK])
+        if self._has_met_a_fault and "task" in self._seconds and self._with_fault(fault, next_command):
+            self._count(IN_RECOVERY)
+            self._check(settled=False)
+        self._has_met_a_fault = False
+        if self._plainly(next_command).code:
             self.found.add(checker.UNREADABLE)
         self._check(settled=not self.found and not self._state()["started"])
 
