@@ -74,7 +74,8 @@ def violations(home: Path, kind: str, ledger: Ledger, receipts: list[list[str]],
         state, copy = saved(home), json.loads((home / "state.json").read_text())
         if rows(home, "PRAGMA integrity_check") != [("ok",)]:
             yield UNREADABLE
-        lines = _log_of(home).splitlines()
+        log = _log_of(home)
+        lines = log.splitlines() if settled else log.split("\n")[:-1]  # a full disk may have cut the last one short
         functions = json.loads((home / "functions.json").read_text())["functions"]
     except (OSError, ValueError, KeyError, sqlite3.Error):
         yield UNREADABLE
