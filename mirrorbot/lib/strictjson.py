@@ -137,6 +137,10 @@ def mapped(value: Any, change: Callable[[str, Any], Any], key: str = "") -> Any:
     return change(key, value)
 
 
+def with_each_text(value: Any, change: Callable[[str], str]) -> Any:
+    return mapped(value, lambda _, leaf: change(leaf) if isinstance(leaf, str) else leaf)
+
+
 def texts(value: Any, key: str = "") -> Iterator[tuple[str, str]]:
     """Yield each text with its key, as `mapped` gives it. The keys are taken in sorted order."""
     if isinstance(value, dict):

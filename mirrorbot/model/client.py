@@ -65,7 +65,7 @@ class Client:
             reply = self._ask(self.endpoint.api(with_tools="tools" in body), body, conversation, display)
         if display:
             display.show_the_rest(text_of(reply.message.get("content")))
-        return reply._replace(usage=self._priced(reply.usage, body))
+        return reply._replace(usage=prices.with_its_cost(self.prices, reply.usage, body))
 
     def measure(self, body: Json) -> Reply:
         """Send a user's own request to the chat route. The reply's cost is only what the server reports."""
@@ -81,7 +81,7 @@ class Client:
         with self._pricing_a_failure(body):
             response = self._fetch(codec.PATH, json.dumps(self._keys.scrub(body)).encode(), RESPONSES, with_chat_usage)
         reported = usage.normalise(response)
-        used = self._priced(reported, body)
+        used = prices.with_its_cost(self.prices, reported, body)
         if reported["usd"] is None and used["usd"] is not None:
             searches = sum(item.get("type") == "web_search_call" for item in objects(response.get("output")))
             used["usd"] += searches * (self.endpoint.provider.search_fee or 0)
@@ -105,13 +105,8 @@ class Client:
         try:
             yield
         except ApiError as error:
-            error.usage = error.usage and self._priced(error.usage, body)
+            error.usage = error.usage and prices.with_its_cost(self.prices, error.usage, body)
             raise
-
-    def _priced(self, used: Json, body: Json) -> Json:
-        """Return the usage, with a cost worked out from MIRROR_PRICES if the server reported none."""
-        price = prices.find(self.prices, str(body.get("model"))) or prices.find(self.prices, used["model"] or "")
-        return {**used, "usd": price.of_usage(used)} if price and used["usd"] is None else used
 
     def _ask(self, api: str, body: Json, conversation: Conversation | None, display: Display | None) -> Reply:
         """Send a request, and resend it in another form if the server rejects this one. A rejection is not billed."""

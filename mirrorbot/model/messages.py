@@ -1,8 +1,8 @@
 """A transcript as chat messages: with JSON in their text, or with native tool calls."""
 
 import re
-from collections.abc import Callable, Collection, Iterator
-from typing import Any, NamedTuple
+from collections.abc import Collection, Iterator
+from typing import NamedTuple
 
 from mirrorbot.data.text import ends, sendable
 from mirrorbot.lib import images, strictjson
@@ -136,7 +136,7 @@ class Writer:
         received = native["received"] if native.get("received", {}).get("source") == self._source else {}
         ids = self._ids_for(len(native["calls"]), received.get("ids"))
         written = [native["text"], *(call["arguments"] for call in native["calls"])]
-        said = _with_each_text(written, echo)
+        said = strictjson.with_each_text(written, echo)
         calls = [
             tool_call(id, tools.name_of(call["name"]), sendable(strictjson.compact(arguments)))
             for id, call, arguments in zip(ids, native["calls"], said[1:], strict=True)
@@ -217,10 +217,6 @@ class Writer:
     def _add(self, role: str, text: str, pictures: Collection[Json] = ()) -> None:
         content = [*parts_of(sendable(text)), *pictures] if pictures else sendable(text)
         self.messages.append({"role": role, "content": content})
-
-
-def _with_each_text(value: Any, change: Callable[[str], str]) -> Any:
-    return strictjson.mapped(value, lambda _, leaf: change(leaf) if isinstance(leaf, str) else leaf)
 
 
 def _readable_in(opaque: object) -> Iterator[str]:

@@ -54,6 +54,12 @@ def find(prices: Mapping[str, Price], model: str) -> Price | None:
     return prices.get(plain_name(model)) or prices.get(re.sub(_DATE, "", model))
 
 
+def with_its_cost(prices: Mapping[str, Price], used: Json, request: Json) -> Json:
+    """Return a call's usage, with a cost worked out from the prices if the server reported none."""
+    price = find(prices, str(request.get("model"))) or find(prices, used["model"] or "")
+    return {**used, "usd": price.of_usage(used)} if price and used["usd"] is None else used
+
+
 def plain_name(model: str) -> str:
     """Return a model's name without what Gemini's list puts before it and Ollama's after it."""
     return model.removeprefix("models/").removesuffix(":latest")

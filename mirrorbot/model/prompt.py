@@ -2,6 +2,7 @@
 
 import zlib
 from collections.abc import Collection
+from functools import partial
 from typing import NamedTuple
 
 from mirrorbot.data.text import clip_middle, sendable
@@ -61,7 +62,8 @@ def build(
     state, shown = _view(s, transcript.outputs if transcript else [])
     said = [text for key, text in strictjson.texts(state.get(MESSAGES_IN_VIEW)) if key in ("says", "reason")]
     if cuts_messages and said:
-        state[MESSAGES_IN_VIEW] = _shortened(state[MESSAGES_IN_VIEW], SHORTENED_MESSAGES // len(said))
+        share = SHORTENED_MESSAGES // len(said)
+        state[MESSAGES_IN_VIEW] = strictjson.with_each_text(state[MESSAGES_IN_VIEW], partial(clip_middle, limit=share))
     heard = state.pop(MESSAGES_IN_VIEW) if transcript and _are_objects(state.get(MESSAGES_IN_VIEW)) else []
     s.keeps_messages = bool(heard)
     # If a hook has moved the outputs into the state, that state is sent once and not stored, or they would pile up.
@@ -82,10 +84,6 @@ def build(
     first = {"role": "system", "content": sendable(system)}
     kept: Turn = {**new_turn, "state": None} if is_transient else new_turn
     return Prompt([first, *writer.messages], tools, writer, None if is_transient else state, kept, sum(map(len, said)))
-
-
-def _shortened(messages: object, each: int) -> object:
-    return strictjson.mapped(messages, lambda _, leaf: clip_middle(leaf, each) if isinstance(leaf, str) else leaf)
 
 
 def fingerprint(s: Proposing) -> int:

@@ -13,14 +13,14 @@ from mirrorbot.model.wire.codec import member
 
 class Catalog:
     def __init__(self, settings: Settings, client: Client) -> None:
-        self._prices = {**client.prices, **prices.given_in(settings, "MIRROR_COST_PRICES")}
+        self.prices = {**client.prices, **prices.given_in(settings, "MIRROR_COST_PRICES")}
         entries = listing.with_prices(client)
         self.is_xai = listing.is_of_xai(client, entries)
         chat, self._entries = filter(listing.is_for_chat, entries), listing.by_name(entries)
         for name, entry in self._entries.items():
             if price := listing.price_in(entry):
-                own = self._prices.get(name, price)
-                self._prices[name] = price._replace(cached=price.cached or own.cached)
+                own = self.prices.get(name, price)
+                self.prices[name] = price._replace(cached=price.cached or own.cached)
         chosen = settings.entries("MIRROR_COST_MODELS")
         names = chosen or [entry["id"] for entry in chat]
         self.models = list(dict.fromkeys(name.removesuffix(":latest") for name in names))
@@ -30,7 +30,7 @@ class Catalog:
         return plain_name(model) in self._allowed
 
     def price(self, model: str) -> Price | None:
-        return prices.find(self._prices, model)
+        return prices.find(self.prices, model)
 
     def cached_rate(self, model: str, has_hits: bool, if_unknown: float = 1) -> float:
         """Return a cached token's price as a multiple of the input price.

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from .catalog import Catalog
 from mirrorbot import Json
 from mirrorbot.lib.errors import Interrupted
-from mirrorbot.model import budget, paid_replies, spending
+from mirrorbot.model import budget, paid_replies, prices, spending
 from mirrorbot.model.api_errors import ApiError
 from mirrorbot.model.budget import Budget, BudgetSpent
 from mirrorbot.model.client import Client
@@ -88,10 +88,7 @@ class Meter:
                 self._reserved -= cost
 
     def _count(self, usage: Json, prompt: int, body: Json) -> None:
-        """A cost that the server does not report is worked out from the model's price."""
-        price = self._catalog.price(str(body.get("model"))) or self._catalog.price(usage["model"] or "")
-        if price and usage["usd"] is None:
-            usage = {**usage, "usd": price.of_usage(usage)}
+        usage = prices.with_its_cost(self._catalog.prices, usage, body)
         with self._lock:
             if self._estimator:
                 self._estimator.learn(prompt, usage)
