@@ -108,7 +108,7 @@ def _why_not_again(saved: Flow, earlier: list[runs.Run], same: list[runs.Run], k
     sure, sent = set(_known(saved, [row for run in since for row in run.through], keys)), _sent(saved, since, keys)
     stopped = same[0].stopped if same else None
     if stopped and len(sure) < stopped.number - 1 and len(keys) >= same[0].rows[-1].number:
-        # The table is no shorter, so the missing rows may only be spelt differently, as after a spreadsheet saved it.
+        # No row was removed, so a spreadsheet may just have changed how the sent ones are written, as in 001 to 1.
         advice = runs.as_advice(same[0].resume_choices)
         return (
             f"the last run over this table stopped at row {stopped.number}; if its rows are in the same order, {advice}"

@@ -452,16 +452,16 @@ class Tasks(EachCase):
     def test_a_task_for_each_item_one_after_another(self):
         self.put_reports("a", "b")
         self.model.will_say(talk("done"))
-        self.ok("prompt", "Mend the typos", "--each", "in/*.md", "--mode", "tools")
+        self.ok("prompt", "Fix the typos", "--each", "in/*.md", "--mode", "tools")
         self.assertIn("1 more to follow", self.status()["task"]["summary"])
-        self.assertIn("Mend the typos", self.model.requests[0].data.decode())
+        self.assertIn("Fix the typos", self.model.requests[0].data.decode())
         self.assertNotIn("about a", self.model.requests[0].data.decode())
         self.assertIn("next task", self.ok("approve").out)
         self.assertEqual(len(self.model.requests), 1)
         self.model.will_say(talk("give_up"))
-        self.ok("prompt", "Mend the typos", "--each", "in/*.md", "--mode", "tools")  # continues with the second task
+        self.ok("prompt", "Fix the typos", "--each", "in/*.md", "--mode", "tools")  # continues with the second task
         task = self.ok("approve", "--json").json["task"]
-        self.assertEqual((task["text"], task["outcome"]), ('Mend the typos\n\nThe file is "in/b.md".', "give_up"))
+        self.assertEqual((task["text"], task["outcome"]), ('Fix the typos\n\nThe file is "in/b.md".', "give_up"))
 
     def test_another_task_drops_those_that_wait(self):
         self.model.will_say(talk("done"))

@@ -241,7 +241,7 @@ class Rows(RowsCase):
         self.run_rows("--from-row", "3", "--execute")
         self.assertIn("WARNING: rows 3-4 may have gone through already", self.status()["pending"]["text"])
 
-    def test_the_refusal_stands_when_the_sent_rows_are_spelt_differently(self):
+    def test_the_refusal_stands_when_the_sent_rows_are_written_differently(self):
         self.table.write_text("part\n001\nb\nc\nd\n")
         self.run_rows("--execute")
         self.cli("approve", REFUSES="c")
