@@ -31,6 +31,7 @@ def _preview(s: Context, command: Json) -> Preview:
 def _write(s: Approving, command: Json) -> str:
     if "pack" in s.item["recipe"]:
         output.write_manifest(s.item, s.store.make_folder_of(s.approved), s.settings.keys)
+        s.on_commit(lambda tx: tx.set_pinned(s.approved.id, True))
     output.stage(s.item, s.settings.keys)
     s.outside()
     output.put_in_place(s.item)
@@ -81,6 +82,10 @@ class Slot:
 
         if usages:
             self._queue().update(add)
+
+    def let_go_of(self, packed: Item) -> None:
+        """Allow a packed batch's record to be pruned, now that its results are unpacked."""
+        self._queue().update(lambda s: s.on_commit(lambda tx: tx.set_pinned(packed.id, False)), patient=True)
 
     def make_pending(self, found: Json) -> str:
         return _present(

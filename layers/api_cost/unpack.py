@@ -25,7 +25,9 @@ def unpack(bot: Bot, file: str) -> str:
         raise BadInput(f"{taken} exists; move it away, then unpack again")
     answered: list[str] = []
     unanswered: list[Json] = []
+    has_every_pack = True
     for sent_id, originals in manifest.read(slot.history.folder_of(approved)):
+        has_every_pack &= sent_id in given
         lines = _lines_for(item, sent_id, originals, json.loads(given.pop(sent_id, "{}")))
         for original, line in zip(originals, lines, strict=True):
             resent = json.loads(given.pop(original["custom_id"], "{}"))  # a retry's results may be joined to these
@@ -36,10 +38,12 @@ def unpack(bot: Bot, file: str) -> str:
     answered += given.values()  # of other batches, whose results were joined to these
     _write(unpacked, answered)
     said = f"wrote {counted(len(answered), 'result')} to {unpacked}"
-    if not unanswered:
-        return said
-    _write(retry, (json.dumps(each, ensure_ascii=False) for each in _as_a_batch(unanswered, is_listed)))
-    return f"{said}\nwrote {counted(len(unanswered), 'request')} with no usable answer to {retry}, to send again"
+    if unanswered:
+        _write(retry, (json.dumps(each, ensure_ascii=False) for each in _as_a_batch(unanswered, is_listed)))
+        said += f"\nwrote {counted(len(unanswered), 'request')} with no usable answer to {retry}, to send again"
+    if has_every_pack:
+        slot.let_go_of(approved)
+    return said
 
 
 def _results_by_id(path: str) -> dict[str, str]:

@@ -9,7 +9,7 @@ from mirrorbot.lib.errors import BadInput, Broken, GateClosed
 from mirrorbot.lib.settings import Settings
 from mirrorbot.lib.user_files import MIB
 from mirrorbot.store.queries import History
-from mirrorbot.store.records import KEEP, Item, Kind
+from mirrorbot.store.records import KEEP, PINNED, Item, Kind
 from mirrorbot.store.store import Store
 from mirrorbot.store.transaction import Transaction
 
@@ -79,4 +79,4 @@ def _protected(history: History, undos: int) -> set[str]:
     protected = {agent.last_ran for agent in history.agents(with_queues=True).values() if agent.last_ran}
     for item in history.open_items():
         protected |= {item.id, *history.complete(item).record.get(KEEP, ())}
-    return protected | set(history.latest_with_changes(undos))
+    return protected.union(history.latest_with_changes(undos), history.meta(PINNED, []))

@@ -37,6 +37,7 @@ AS_TALK, BY_A_DRAFT = "talk", "draft"  # who decided, for the two kinds of item 
 # Keys with this prefix belong to built-in layers. They cannot collide with a user's, and the status leaves them out.
 PRIVATE = "mirror."
 KEPT = "mirror.kept"  # in the state: a dictionary that outlasts `reset`
+PINNED = "pinned items"  # in the table `meta`
 KEEP = "mirror.keep"  # in an item's record: the IDs of other items that must not be pruned while it is open
 STAYS = "mirror.stays"  # in a review's record: the ID of the task whose draft keeps the changes if it is denied
 UNTOLD = "mirror.untold"  # in an item's record: it is no step of the conversation, so the transcript leaves it out

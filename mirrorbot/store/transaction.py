@@ -25,6 +25,7 @@ from mirrorbot.store.records import (
     NO_TASK,
     OPEN,
     PENDING,
+    PINNED,
     SHORT_OUTPUT,
     STOPPED,
     UNKNOWN,
@@ -255,6 +256,11 @@ class Transaction(History):
             self.execute(
                 "INSERT INTO meta VALUES ('size', ?) ON CONFLICT (key) DO UPDATE SET value = value + ?", size, size
             )
+
+    def set_pinned(self, id: str, is_pinned: bool) -> None:
+        """A pinned item is never pruned."""
+        others = [each for each in self.meta(PINNED, []) if each != id]
+        self.set_meta(PINNED, [*others, id] if is_pinned else others)
 
     def drop_bulk(self, id: str) -> None:
         (size,) = self._rows("SELECT size FROM items WHERE id = ?", id)[0]

@@ -149,13 +149,19 @@ class Unpacking(BatchCase):
         results += [result(each["custom_id"], "again") for each in lines[4:15]]
         self.assertRegex(self.cost("unpack", self.write_lines(results, "all.jsonl")).out, "^wrote 16 results .*\n$")
 
-    def test_a_batch_whose_record_was_pruned_is_named_as_such(self):
-        (sent,) = lines_of(self.approved(self.write_lines(map(line, reviews(3))), "--pack", 3))
-        self.cost("apply", self.write_lines(map(line, reviews(3)), "next.jsonl"))
-        self.cost("approve", MIRROR_HISTORY_MB="0")
-        self.propose({"cmd": "left"}, MIRROR_HISTORY_MB="0")
-        ran = self.cost("unpack", self.write_lines([result(sent["custom_id"], '{"1": "a"}')], "out.jsonl"))
-        self.assert_fails(ran, 2, "pruned")
+    def test_a_batch_is_not_pruned_until_all_its_results_are_unpacked(self):
+        def prune_and_unpack(packs, name):
+            self.cost("apply", self.write_lines(map(line, reviews(3)), f"before-{name}"))
+            self.cost("approve", MIRROR_HISTORY_MB="0")
+            self.propose({"cmd": "left"}, MIRROR_HISTORY_MB="0")
+            self.ok("deny")
+            answers = [result(each["custom_id"], '{"1": "a", "2": "b", "3": "c"}') for each in packs]
+            return self.cost("unpack", self.write_lines(answers, name))
+
+        sent = lines_of(self.approved(self.write_lines(map(line, reviews(6))), "--pack", 3))
+        self.assertIn("wrote 3 results", prune_and_unpack(sent[:1], "half.jsonl").out)
+        self.assertIn("wrote 6 results", prune_and_unpack(sent, "all.jsonl").out)
+        self.assert_fails(prune_and_unpack(sent, "again.jsonl"), 2, "pruned")
 
     def test_anthropic_results_keep_their_format(self):
         def for_anthropic(text):
