@@ -59,7 +59,7 @@ class Finder:
         return sorted((os.path.relpath(path, self.root) for path in found if os.path.isfile(path)), key=_natural_order)
 
     def without_secrets(self, paths: list[str]) -> list[str]:
-        secret = {path: None for path in paths if self._is_ours(path) or self._secrets.include(path)}
+        secret = {path: None for path in paths if self._is_ours(path) or self._is_secret(path)}
         self._skipped.update(secret)
         return [path for path in paths if path not in secret]
 
@@ -95,6 +95,9 @@ class Finder:
             for paths, why in reasons
             if paths
         ]
+
+    def _is_secret(self, path: str) -> bool:
+        return self._secrets.include(path) or self._secrets.is_behind_a_link(path)
 
     def _is_ours(self, path: str) -> bool:
         return self._private_files.holds(os.path.relpath(os.path.realpath(os.path.join(self.root, path)), self.root))

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from . import plan, searching, seen_files, text
+from .caching import cached
 from .folder import FILE, FOLDER, Folder, Node, joined, parent_of, shown
 from .mirror.manifest import LARGE
 from .mirroring import active_draft, mirror_of
@@ -123,8 +124,10 @@ def require_not_ours(s: Context, path: str) -> None:
 
 def is_secret(s: Context, tree: Tree, path: str, given: str) -> bool:
     """`given` is the path as it was written, which may be a link with a secret's name."""
-    secrets, origin = plan.secrets(s), tree.origin(path)
-    return secrets.by_name(given) or secrets.by_name(path) or (origin is not None and secrets.include(origin))
+    secrets, origin = cached(s.scratch, "secrets", lambda: plan.secrets(s)), tree.origin(path)
+    if secrets.by_name(given) or secrets.by_name(path):
+        return True
+    return origin is not None and (secrets.include(origin) or secrets.is_behind_a_link(origin))
 
 
 def _source_of(s: Approving, path: str) -> Folder:

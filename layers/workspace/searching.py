@@ -85,7 +85,8 @@ def search(s: Context, command: Json) -> str:
             if found.size is None or found.path in secret or not _fits(glob, found.path):
                 continue
             try:
-                if secrets.by_name(found.path) or secret_files.starts_with_a_key(data := _bytes_of(walk, found)):
+                is_named = secrets.by_name(found.path) or secrets.is_behind_a_link(found.path)
+                if is_named or secret_files.starts_with_a_key(data := _bytes_of(walk, found)):
                     secret[found.path] = None
                     continue
                 starts = find(content := composed(Text.of(data, found.path).plain))

@@ -3,15 +3,18 @@
 import glob
 import os
 import re
-from collections import ChainMap
+from collections import ChainMap, deque
+from collections.abc import Iterator
+from contextlib import suppress
 from fnmatch import translate
+from functools import cached_property
 
 from mirrorbot.lib import git
 from mirrorbot.lib.settings import Settings
 from mirrorbot.store import files
 from mirrorbot.store.folder_identity import are_same, identity_of
 
-HEAD_BYTES, MOVES_KEPT = 4096, 1000
+HEAD_BYTES, MOVES_KEPT, MOST_NAMES_SEARCHED = 4096, 1000, 200_000
 _RECORD = ".mirror-moved-secrets"
 _NAMES = """
     .env .env[._-]* *.env *.env.* env.prod* env.local .envrc .flaskenv .dev.vars .netrc _netrc .authinfo .pgpass
@@ -54,6 +57,19 @@ def is_secret_path(path: str, root: str) -> bool:
 def starts_with_a_key(data: bytes) -> bool:
     head = data[:HEAD_BYTES]
     return (b"KEY" in head or b"PuTTY" in head) and bool(_PRIVATE_KEY.search(head))  # a quick test before the regex
+
+
+def _links_beneath(root: str) -> Iterator[str]:
+    """Yield the symbolic links, nearest first, whether or not git ignores them. Those of packages are left out."""
+    waiting, seen = deque([root]), 0
+    while waiting and seen < MOST_NAMES_SEARCHED:
+        with suppress(OSError), os.scandir(waiting.popleft()) as entries:
+            for entry in entries:
+                seen += 1
+                if entry.is_symlink():
+                    yield entry.path
+                elif entry.is_dir() and entry.name not in (".git", "node_modules", "site-packages"):
+                    waiting.append(entry.path)
 
 
 class Secrets:
@@ -100,6 +116,16 @@ class Secrets:
             return None
         target = os.path.relpath(os.path.realpath(os.path.join(self._root, link)), self._root)
         return None if _HARMLESS.search(f"/{target.lower()}") else target
+
+    def is_behind_a_link(self, path: str) -> bool:
+        """Return whether a link with a secret's name leads to this file, as in `.env -> envs/production`."""
+        return bool(self._linked) and f"{os.path.realpath(os.path.join(self._root, path))}/".startswith(self._linked)
+
+    @cached_property
+    def _linked(self) -> tuple[str, ...]:
+        targets = filter(None, map(self.target_of, _links_beneath(self._root)))
+        paths = (os.path.realpath(os.path.join(self._root, target)) for target in targets)
+        return tuple(f"{path}/" for path in paths if not f"{self._root}/".startswith(f"{path}/"))
 
     def note_moves(self, moves: dict[str, str]) -> None:
         """Record moves, given as {new path: old path}. Call it before making them, so that a crash cannot hide one."""

@@ -72,9 +72,17 @@ class InAWorkspace(FolderCase):
         self.undo(undo["id"])
         self.assertTrue(self.warns(read("cfg.txt")))
 
-    def test_a_read_through_a_link_with_a_secrets_name_warns(self):
-        os.symlink(self.put("envs/production", "hush"), self.work / ".env")
-        self.assertTrue(self.warns(read(".env")))
+    def test_what_a_link_with_a_secrets_name_leads_to_is_secret_under_both_names(self):
+        self.put(".gitignore", ".env\n")
+        self.put("zoo/notes", "hush")
+        os.symlink(self.put("envs/production", "hush"), self.work / "zoo/.env")
+        os.symlink(self.put("keys/mine", "hush").parent, self.work / ".ssh")
+        os.symlink(self.put(".env.example", "hush"), self.work / ".env")
+        for name in ("zoo/.env", "envs/production", "keys/mine"):
+            self.assertTrue(self.warns(read(name)), name)
+        *hits, note = self.output(search("hush")).split("\n")
+        self.assertEqual(hits, [".env.example:1: hush", "zoo/notes:1: hush"])
+        self.assertIn("2 secret: envs/production, keys/mine", note)
 
     def test_a_folder_for_translations_above_the_workspace_makes_nothing_harmless(self):
         os.environ["MIRROR_WORKSPACE"] = str(self.write("i18n/app/credentials.json", "hush").parent)
@@ -105,6 +113,13 @@ class InAPrompt(EachCase):
             ran = self.ok("prompt", "Go", flag, "**/*")
             self.assertRegex(ran.err, 'skipped 8 files as secret.*"id_rsa", "link.md", "prod.env"')
         self.assertEqual(self.sent(), ['<file name="a.md">\nfine\n</file>\n\nGo'] * 2)
+
+    def test_a_glob_skips_what_a_link_with_a_secrets_name_leads_to(self):
+        self.put("envs/production", "hush")
+        self.put("envs/notes", "fine")
+        os.symlink("envs/production", self.work / ".env")
+        self.assertRegex(self.ok("prompt", "Go", "--each", "envs/*").err, '1 file as secret.*"envs/production"')
+        self.assertEqual(self.sent(), ['<file name="envs/notes">\nfine\n</file>\n\nGo'])
 
     def test_a_catch_all_glob_also_skips_what_git_ignores(self):
         self.put(".gitignore", "local.*\nlogs/*\n")
