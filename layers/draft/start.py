@@ -40,7 +40,7 @@ def _preview(s: Context, command: Json) -> Preview:
         raise Refused("a draft needs a task of the person's own, on which no draft is running")
     mirror, allowance = notes.mirror_of(s, task.id), s.call("budget")
     (count, secrets), why_no_programs = mirror.files_and_secrets(), mirror.why_no_programs()
-    lost, orphans = mirror.conflicts(), mirror.orphans()
+    lost = mirror.conflicts()
     hosts = ", ".join(map(_in_words, map(Host.of, command["hosts"])))
     if allowance:
         allowance.limit.require_room(allowance.spent(), allowance.way_out)
@@ -56,7 +56,6 @@ def _preview(s: Context, command: Json) -> Preview:
         *([f"Left out as secret: {secrets}."] if secrets else []),
         programs,
         *([f"WARNING: you have changed {lost} too, and your version replaces the draft's."] if lost else []),
-        *([f"WARNING: the draft loses {orphans}, in a folder that you have moved or deleted."] if orphans else []),
         f"It stops after {counted(command['calls'], 'model call')}{money}.",
         "Any other call waits for you. Your folder stays as it is until you approve the review.",
     ]

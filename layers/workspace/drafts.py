@@ -5,7 +5,7 @@ from contextlib import AbstractContextManager, suppress
 from functools import cached_property
 
 from . import review, table
-from .folder import ancestors_of, named
+from .folder import FOLDER, ancestors_of, named
 from .mirror import syncing
 from .mirror.scanning import Scan, TooMuch
 from .mirroring import REVIEW, bring_up_to_date, mirror_of, sandbox_of
@@ -51,13 +51,12 @@ class DraftMirror:
     def conflicts(self) -> str:
         """The names of the files that both the draft and the person have changed."""
         copy = self._mirror.copy
-        return named(path for path in self._changed if path not in copy.manifest.left_out and copy.conflict(path))
-
-    def orphans(self) -> str:
-        """The names of the draft's new files in folders that the person has moved or deleted."""
-        copy, known = self._mirror.copy, self._mirror.copy.manifest.real
-        new = (path for path in self._changed if path not in known)
-        return named(path for path in new if any(each in known and copy.conflict(each) for each in ancestors_of(path)))
+        both = [path for path in self._changed if path not in copy.manifest.left_out and copy.conflict(path)]
+        folders = {folder for path in self._changed for folder in ancestors_of(path) if folder in copy.manifest.real}
+        now_files = [
+            each for each in folders if (node := copy.real.glance(each)) and node.kind != FOLDER and copy.conflict(each)
+        ]
+        return named(sorted({*both, *now_files}))
 
     @cached_property
     def _changed(self) -> list[str]:

@@ -277,11 +277,24 @@ class GoingOn(DraftCase):
         self.assertEqual(titles(self.work_on(write("c"), DONE)), ["create b", "create c"])
         self.assert_untouched()
 
-    def test_the_start_warns_of_new_files_in_a_folder_that_the_person_has_renamed(self):
-        self.put("src/old")
-        self.drafted(write("src/new"), write("b"), DONE)
+    def test_it_keeps_its_new_files_in_a_folder_that_the_person_has_renamed(self):
+        self.put("src/deep/old")
+        self.drafted(write("src/deep/new", "mine"), write("b"), DONE)
         (self.work / "src").rename(self.work / "lib")
-        self.assertIn("the draft loses src/new, in a folder", self.ok("deny", "--reason", "go on").out)
+        self.assertNotIn("WARNING", self.ok("deny", "--reason", "go on").out)
+        self.ok("approve")
+        self.work_on(write("c"), DONE)
+        self.assertIn(b"stays in the draft, to hold src/deep/new", self.model.requests[-1].data)
+        self.ok("approve")
+        self.assertEqual((self.work / "src/deep/new").read_text(), "mine")
+        self.assertEqual([os.listdir(self.work / each / "deep") for each in ("src", "lib")], [["new"], ["old"]])
+
+    def test_the_start_warns_of_a_folder_that_the_person_has_made_a_file(self):
+        self.put("src/old")
+        self.drafted(write("src/new"), DONE)
+        (self.work / "src").rename(self.work / "lib")
+        self.put("src")
+        self.assertIn("you have changed src too", self.ok("deny", "--reason", "go on").out)
 
     def test_a_question_ends_it_and_the_answer_leads_to_a_new_start(self):
         self.assertIsNone(self.drafted(talk("ask", "Which?")))

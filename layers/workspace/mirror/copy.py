@@ -132,7 +132,7 @@ class Copy:
         doubtful, notes = self._doubtful(), list[str]()
         if manifest.boot != self._boot and (lost := sorted(doubtful - stale - rejected)):
             notes.append(f"changes that no review had shown before the restart are discarded: {named(lost)}")
-        paths = stale | rejected | doubtful
+        paths = (stale | rejected | doubtful) - self._spare_new_files(stale - scan.listing.keys(), doubtful, notes)
 
         if has_work := bool(paths or decided or secrets or manifest.stand_ins or not self.is_sound):
             files.replace(self._busy_path, [json.dumps(list(paths)).encode()], durably=False)
@@ -193,6 +193,24 @@ class Copy:
         stale, copied = scanning.differing(scan.listing, self.manifest.real), self.manifest.copy
         worked_on = (path for path in stale & copied.keys() if self._signature(self.files, path) != copied[path])
         return (stale - {path for path in worked_on if not self.conflict(path)}) | (to_mount ^ mounted)
+
+    def _spare_new_files(self, gone: set[str], doubtful: set[str], notes: list[str]) -> set[str]:
+        """Return those of the `gone` folders that hold a draft's new files. They now count as the draft's own."""
+        manifest = self.manifest
+        if self._boot != _ANY_BOOT or not any(scanning.is_folder(manifest.real, path) for path in gone):
+            return set()
+        changes = self.changes()
+        new = (path for path in changes.paths if path in changes.now and path not in manifest.real)
+        orphans = [path for path in new if path not in doubtful and not gone.isdisjoint(ancestors_of(path))]
+        spared = {
+            folder for path in orphans for folder in ancestors_of(path) if scanning.is_folder(manifest.real, folder)
+        } & gone
+        for folder in spared:
+            del manifest.real[folder]
+            manifest.copy.pop(folder, None)
+        if orphans:
+            notes.append(f"a folder that has been moved or deleted stays in the draft, to hold {named(orphans)}")
+        return spared
 
     def _doubtful(self) -> set[str]:
         """Return the paths that a killed update was copying; or after a restart, all that differ from the manifest."""
