@@ -17,9 +17,6 @@ from mirrorbot.lib.settings import Settings
 from mirrorbot.model.endpoint import is_loopback
 from mirrorbot.store import files, locks
 
-# Among a config's fingerprints. A grant without it may be from before 0.12, when nothing in an entry was expanded.
-AS_EXPANDED = "as expanded"
-
 
 def record_path(settings: Settings) -> str:
     return os.path.join(settings.user_folder, "trusted.json")
@@ -43,7 +40,7 @@ def servers(settings: Settings, config: Config) -> tuple[dict[str, Server], dict
         server, plain = expanding.expanded(entry, config, settings), expanding.literally(entry, config)
         if server.fingerprint in fingerprints:
             trusted[name] = server
-        elif plain.fingerprint in fingerprints and AS_EXPANDED not in fingerprints:
+        elif plain.fingerprint in fingerprints and not entry.env_file:  # a grant from before 0.12
             warning = (
                 f"server {name} is trusted only as it is typed, so nothing in it is expanded until `tools --trust`"
             )
@@ -65,7 +62,7 @@ def grant(settings: Settings, config: Config) -> list[Server]:
     granted = [expanding.expanded(entry, config, settings) for entry in config.entries.values()]
     with locks.exclusive(path + ".lock"):
         record = _load(path)
-        record["configs"][config.path] = [AS_EXPANDED, *(server.fingerprint for server in granted)]
+        record["configs"][config.path] = [server.fingerprint for server in granted]
         files.save_record(path, record, indent=2)
     return granted
 
