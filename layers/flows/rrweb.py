@@ -27,6 +27,8 @@ class _Reader:
         self._now = self._acted_at = self._events[0]["timestamp"]
         self._focus: Node | None = None
         self._filled: Node | None = None
+        self._editor: Node | None = None
+        """The rich-text editor that was last clicked or given the focus."""
         self._values: dict[Node, object] = {}
 
     def read(self) -> None:
@@ -39,7 +41,7 @@ class _Reader:
             elif event["type"] == SNAPSHOT:
                 self._new_page(data["node"])
             elif event["type"] == INCREMENT and data["source"] == MUTATION:
-                self._dom.change(data)
+                self._change(data)
             elif event["type"] == INCREMENT and data["source"] in (MOUSE, INPUT):
                 self._on_a_node(data)
             elif event["type"] == INCREMENT and data["source"] == DRAG:
@@ -67,8 +69,18 @@ class _Reader:
             steps.viewport = [int(each) for each in size if each] if all(size) else []
             steps.open(self._href, self._when("a page"))
 
+    def _change(self, mutation: Json) -> None:
+        """Follow a change of the page. Typing into a rich-text editor is recorded as nothing else."""
+        self._dom.change(mutation)
+        ids = [each["id"] for each in mutation.get("texts") or ()]
+        ids += [each["parentId"] for each in mutation.get("adds") or ()]
+        if self._editor and any(node.editor() is self._editor for node in filter(None, map(self._dom.nodes.get, ids))):
+            self._leave_out("typing", "it went into a rich-text editor, so add a browser.type call for it")
+
     def _on_a_node(self, data: Json) -> None:
         node, kind = self._dom.nodes.get(data.get("id", -1)), data.get("type") if data["source"] == MOUSE else None
+        if node and kind in (FOCUS, CLICK):
+            self._editor = node.editor() or (self._editor if kind == CLICK else None)  # its toolbar keeps the focus
         if kind in (FOCUS, BLUR):
             self._focus = node if kind == FOCUS else None
         elif not (node and node.scope()):

@@ -18,6 +18,7 @@ _ROLES = (
     *((kind, "button") for kind in _BUTTONS),
     *(("date", "date"), ("range", "slider")),
 )
+_EDITABLE = ("", "true", "plaintext-only")
 _CLICKABLE = ("button", "link", "tab", "option", "menuitem", "checkbox", "radio", "switch", "combobox", "treeitem")
 
 
@@ -73,6 +74,10 @@ class Node:
         """Return all the nodes in the same scope."""
         scope = self.scope()
         return list(scope.within(scope.type != DOCUMENT)) if scope else []
+
+    def editor(self) -> "Node | None":
+        """Return the rich-text editor that the node is part of."""
+        return next((each for each in self.lineage() if each.attributes.get("contenteditable") in _EDITABLE), None)
 
     def control(self) -> "Node | None":
         """Return the control that a click on the node operates: the button around it, or the field that it labels."""

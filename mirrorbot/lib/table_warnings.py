@@ -36,6 +36,9 @@ def _about_the_header(table: Table, wanted: Collection[str]) -> Iterator[str]:
         yield f"{table.unit} {header.number} is taken for the header, though it has gaps; if it is a title, remove it"
     elif header.has_numbers:
         yield f"{table.unit} {header.number} is taken for the header, though it holds numbers; if it is data, add one"
+    elif first and len(table.columns) == 1 and (first.number > header.number + 1 or tables.reads_as_a_title(header)):
+        line = f"{table.unit} {header.number} ({brief(table.columns[0], 40)})"
+        yield f"{line} is taken for the header; if it is a title, remove it, and if it is data, add a header"
 
 
 def _row(table: Table, number: int) -> str:

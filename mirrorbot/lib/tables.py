@@ -101,13 +101,13 @@ def _is_header_of(line: Line, fullest: Line, lines: list[Line]) -> bool:
     if len(line.filled) > 1 and 2 * len(as_short) > len(below):  # `fullest` is a row with a note beside it
         return True
     follows_a_gap = fullest.number > lines[at - 1].number + 1
-    if not fullest.has_numbers and (follows_a_gap or _reads_as_a_title(line) or _reads_as_a_header(fullest, below)):
+    if not fullest.has_numbers and (follows_a_gap or reads_as_a_title(line) or _reads_as_a_header(fullest, below)):
         return False
     lacks_only_its_first = line.filled[0] > 0 and line.filled == fullest.filled[line.filled[0] :]  # as from pandas
     return lacks_only_its_first or 2 * len(line.filled) > len(fullest.filled)
 
 
-def _reads_as_a_title(line: Line) -> bool:
+def reads_as_a_title(line: Line) -> bool:
     return line.has_numbers or any(len(line.text_at(place).split()) > 2 for place in line.filled)
 
 

@@ -252,6 +252,18 @@ class FromRrweb(ImportCase):
         self.assertEqual(flow["calls"][2]["selectors"], [["xpath//html[1]/body[1]/button[2]"]])
         self.assertEqual(flow["left_out"], ["a click at 0 s: its element is not in the recording"])
 
+    def test_typing_into_a_rich_text_editor_is_named_and_a_scripts_filling_of_it_is_not(self):
+        def added(parent, node):
+            return {"source": 0, "adds": [{"parentId": parent, "nextId": None, "node": node}]}
+
+        editor = added(3, element(20, "div", contenteditable=""))
+        filled = added(20, {"type": 3, "id": 21, "textContent": "Dear"})
+        changed = {"source": 0, "texts": [{"id": 21, "value": "Dear Ann"}]}
+        start = [editor, filled, clicked(20)]
+        self.assertFalse(self.imported(self.rrweb(*start, clicked(6))).get("left_out"))
+        (left_out,) = self.imported(self.rrweb(*start, changed, changed, clicked(6)))["left_out"]
+        self.assertRegex(left_out, "^typing at .* rich-text editor")
+
     def test_another_title_at_the_same_address_is_another_page_and_the_same_title_is_not(self):
         def snapshot(title, at):
             page = element(1, "html", element(2, "head", element(3, "title", title)), element(6, "button", "Save"))

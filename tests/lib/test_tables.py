@@ -128,6 +128,14 @@ class HeadersAndWarnings(TableCase):
         self.assertEqual((columns, count), (["City", "column 2", "Land"], 2))
         self.assertIn("line 1 is taken for the header, though it has gaps", warning)
 
+    def test_a_single_column_whose_first_line_may_be_a_title_or_data_gets_a_warning(self):
+        for content in ("Towns\n\ncity\nOslo\n", "Towns of Europe\ncity\nOslo\n", "It came too late\nFine\nGood\n"):
+            with self.subTest(content):
+                _, count, (warning,) = self.read(content)
+                self.assertEqual(count, 2)
+                self.assertIn(f'line 1 ("{content.splitlines()[0]}") is taken for the header', warning)
+        self.assertEqual(self.read("city\nOslo\n\nBern\n"), (["city"], 2, []))
+
     def test_a_wide_title_is_still_a_title(self):
         for title in (
             "Customer list,,Printed by Jane",
