@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 import mirrorbot
 from mirrorbot.data.text import brief, clip
-from mirrorbot.gate import checks, decide, inbox, locking, owners, status
+from mirrorbot.gate import checks, decide, inbox, locking, owners, reaching_owners, status
 from mirrorbot.gate.approval import Approval
 from mirrorbot.gate.context import Context
 from mirrorbot.gate.home import Home
@@ -172,7 +172,9 @@ class Bot:
 
     def _send_to_owner(self, found: Found, request: Json, progress: Progress | None = None) -> Json:
         signature = Context(self._home, with_state=False).signature()
-        return status.report(self._home, owners.send_decision(found, {**request, "signature": signature}, progress))
+        return status.report(
+            self._home, reaching_owners.send_decision(found, {**request, "signature": signature}, progress)
+        )
 
     # Reading. None of these waits for a running item, calls the model or saves anything.
 

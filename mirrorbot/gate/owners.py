@@ -4,25 +4,21 @@ They are items like any other, but many can wait side by side. The owner holds a
 listens on loopback. Whoever decides on one of its items sends it the decision, so nobody polls.
 """
 
-import glob
 import hashlib
 import json
-import os
 import queue
 import threading
 import time
-from collections.abc import Callable
 from contextlib import nullcontext, suppress
 from dataclasses import replace
 from typing import NamedTuple
 
-from mirrorbot.gate import checks, decide, locking, rechecks
+from mirrorbot.gate import checks, decide, locking, reaching_owners, rechecks
 from mirrorbot.gate.approval import Approval
 from mirrorbot.gate.context import Context
 from mirrorbot.gate.home import LINKED_HOMES, Home
-from mirrorbot.gate.inbox import Found
-from mirrorbot.lib import errors, handover
-from mirrorbot.lib.errors import Failed, GateClosed, MirrorError, OutcomeUnknown, Refused, Remedy, as_mirror_error
+from mirrorbot.lib import handover
+from mirrorbot.lib.errors import GateClosed, MirrorError, OutcomeUnknown, Refused, as_mirror_error
 from mirrorbot.lib.types import Json
 from mirrorbot.model import turns
 from mirrorbot.plugin.commands import ACTS, PROGRAM, READS, Result, Table
@@ -114,7 +110,7 @@ class Owner:
         """Withdraw these items, except those that are being decided."""
         with self.lock:
             waiting = [ticket for ticket in tickets if ticket.id in self._tickets and not ticket.is_being_decided]
-            _record_withdrawals(self._home, [ticket.item for ticket in waiting], reason)
+            reaching_owners.record_withdrawals(self._home, [ticket.item for ticket in waiting], reason)
             for ticket in waiting:
                 self._tickets.pop(ticket.id).end()
 
@@ -180,9 +176,9 @@ class Owner:
         if self._is_closed:
             raise GateClosed("this gate has been closed")
         home, settings = self._home, self._home.settings
-        if self._listener and _address_of(home, self.id):
+        if self._listener and reaching_owners.address_of(home, self.id):
             return
-        _clean_up_ended_owners(home)
+        reaching_owners.clean_up_ended_owners(home)
         self._listener = self._listener or handover.Listener(self._receive)
         self._owner_lock = self._owner_lock or locks.Lock(home.store.lock_path(f"{self.id}.owner"), lambda: None)
         self._owner_lock.secure()
@@ -198,7 +194,7 @@ class Owner:
             ticket = self._tickets.get(request["id"])
             if ticket is None or ticket.is_being_decided or self._is_closed:
                 state = "is running" if ticket and ticket.is_being_decided else "no longer waits"
-                send({"answer": _as_answer(GateClosed(f"{request['id']} {state}"))})
+                send({"answer": reaching_owners.as_answer(GateClosed(f"{request['id']} {state}"))})
                 return
             ticket.hand(decision)
         decision.answered.wait()
@@ -255,14 +251,18 @@ class Ticket:
         return self._earlier._replace(remark=f"{self._earlier.remark}\n{verdict}{reason}")
 
     def _carry_out(self, decision: _Decision) -> Ending | None:
-        id, ending, answer = self.id, None, _as_answer(GateClosed(f"the owner of {self.id} was interrupted"))
+        id, ending, answer = (
+            self.id,
+            None,
+            reaching_owners.as_answer(GateClosed(f"the owner of {self.id} was interrupted")),
+        )
         try:
             ending, told = self._deny(decision) if decision.request["verb"] == "deny" else self._approve(decision)
-            answer = _as_answer(ending.error) if ending.error else {"result": told}
+            answer = reaching_owners.as_answer(ending.error) if ending.error else {"result": told}
             if self.id != id:
                 self._earlier, ending = ending, None
         except Exception as error:
-            answer = _as_answer(as_mirror_error(error))
+            answer = reaching_owners.as_answer(as_mirror_error(error))
         finally:
             with self._owner.lock:  # send the answer before the caller continues, since it may exit
                 self._owner.decided(self, id, is_over=ending is not None)
@@ -301,7 +301,7 @@ class Ticket:
                     raise
                 why = error.cause
         # If it stayed pending, each retry of the same call would join an item that can never be approved.
-        _record_withdrawals(self._home, [self.item], why)
+        reaching_owners.record_withdrawals(self._home, [self.item], why)
         return Ending(WITHDRAWN, why, error=GateClosed(why, "it is withdrawn, and its caller may ask again")), ""
 
     def _switch_to_follow_up(self, s: Context, approval: Approval, ending: Ending) -> Ending:
@@ -341,65 +341,10 @@ class Ticket:
         return True
 
 
-def send_decision(found: Found, request: Json, progress: Callable[[str], None] | None = None) -> str:
-    """Have an item's owner approve or deny it. Returns the text for the person, or raises what the owner did."""
-
-    def on_news(news: Json) -> None:
-        if progress:
-            progress(news["progress"])
-
-    home, item = found
-    if item.status in (RUNNING, UNKNOWN):
-        raise item.still_running() if item.status == RUNNING else item.in_doubt()
-    try:
-        if item.status == PENDING and (address := _address_of(home, item.owner or "")):
-            return _from_answer(handover.ask(address, {**request, "id": item.id}, on_news))
-    except handover.Unreachable:
-        if _address_of(home, item.owner or ""):
-            raise Failed(f"the owner of {item.id} does not answer, and may be suspended; nothing was decided") from None
-    except handover.CutOff:
-        (now,) = home.store.history.summaries([item.id]).values()
-        if now.status in (RUNNING, UNKNOWN):
-            raise now.in_doubt() from None
-        if now.status not in (PENDING, WITHDRAWN):
-            remedy = Remedy(f"`log {item.id}` shows what came of it", "look")
-            raise Failed(f"the owner of {item.id} ended just then", remedy) from None
-    _clean_up_ended_owners(home)
-    raise GateClosed(f"{item.id} is withdrawn, since {OWNER_HAS_ENDED}")
-
-
-def _clean_up_ended_owners(home: Home) -> None:
-    """Save the withdrawal of the items whose owners have ended, and remove those owners' files.
-
-    Such items already show as withdrawn before this runs.
-    """
-    history = home.store.history
-    _record_withdrawals(home, [item for item in history.open_items() if item.status == WITHDRAWN], OWNER_HAS_ENDED)
-    for path in glob.glob(os.path.join(glob.escape(history.lock_path("")), "*.address")):
-        if not locks.is_held(lock := f"{path.removesuffix('.address')}.owner"):
-            files.remove(path)
-            files.remove(lock)
-
-
 def _add(tx: Transaction, item: Item) -> None:
     if sum(each.status == PENDING and bool(each.owner) for each in tx.open_items()) >= MOST_WAITING:
         raise Refused(f"{MOST_WAITING} calls are waiting already", "try again once some have been decided")
     tx.add_item(item)
-
-
-def _record_withdrawals(home: Home, items: list[Item], reason: str) -> None:
-    """Save withdrawals for the audit. Errors are ignored, since the items can never run either way."""
-    if items:
-        with suppress(MirrorError), home.store.transaction() as tx:
-            for item in items:
-                tx.discard(item, WITHDRAWN, reason)
-
-
-def _address_of(home: Home, owner: str) -> Json | None:
-    """Return an owner's address, or None if it has ended. Whoever can read that file can approve, so it is private."""
-    path = home.store.history.lock_path(owner)
-    data = files.read_bytes(f"{path}.address") if locks.is_held(f"{path}.owner") else None
-    return dict(json.loads(data)) if data else None
 
 
 def _same_call_running(s: Context, digest: str) -> str | None:
@@ -430,16 +375,3 @@ def _after_a_failure(item: Item, error: BaseException, result: Result | None) ->
     known = as_mirror_error(error) if result or isinstance(error, OutcomeUnknown) else item.in_doubt()
     interruption = None if isinstance(error, Exception) else error
     return Ending(DONE if result else UNKNOWN, str(known), result, known, interruption)
-
-
-def _as_answer(error: MirrorError) -> Json:
-    kind = next(each.__name__ for each in type(error).__mro__ if each.__module__ == errors.__name__)
-    return {"error": kind, **{key: getattr(error, key) for key in ("cause", "remedy", "report", "shown_above")}}
-
-
-def _from_answer(answer: Json) -> str:
-    if "error" not in answer:
-        return str(answer["result"])
-    error: MirrorError = getattr(errors, answer["error"])(answer["cause"], Remedy(*answer["remedy"]))
-    error.report, error.shown_above = answer["report"], answer["shown_above"]
-    raise error
