@@ -2,12 +2,12 @@
 
 import hashlib
 import json
-import re
 import threading
 import time
 import urllib.request
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from functools import partial
 from types import MappingProxyType
 from typing import TypeVar
 
@@ -22,14 +22,13 @@ from mirrorbot.model import api_errors, pace, prices, transport, usage
 from mirrorbot.model.api_errors import ApiError
 from mirrorbot.model.endpoint import DEFAULT_TIMEOUT, Endpoint
 from mirrorbot.model.replies import Reply
+from mirrorbot.model.request_form import Form
 from mirrorbot.model.streaming import Display, Stream
 from mirrorbot.model.wire import anthropic, chat, responses
 from mirrorbot.model.wire.codec import Codec, Conversation, objects, text_of
 
 MAX_RETRIES = 2
 FIRST_PAUSE_SECONDS = 0.4
-_ABOUT_STREAMING = r"(?i)\bstream(_options|ing)?\b"
-_ABOUT_A_TOOLS_SCHEMA = r"Invalid arguments passed to the model|function_declarations"  # xAI's words, and Gemini's
 _MAY_BE_XAI = (providers.XAI, providers.ANY_OTHER)
 _CODECS: Mapping[str, type[Codec]] = MappingProxyType(
     {CHAT: chat.Chat, RESPONSES: responses.Responses, MESSAGES: anthropic.Messages}
@@ -53,8 +52,7 @@ class Client:
         self._timeout = settings.seconds("MIRROR_TIMEOUT") or DEFAULT_TIMEOUT
         self.conversation_id = hashlib.sha256(ascii(settings.home).encode()).hexdigest()[:32]
         """One ID per home, so that the provider routes its calls to the server that holds its prompt cache."""
-        self._streams = settings.switch("MIRROR_STREAM") is not False
-        self._may_reason = True
+        self._form = Form(streams=settings.switch("MIRROR_STREAM") is not False)
 
     def send(
         self, body: Json, conversation: Conversation | None = None, on_text: Callable[[str], None] | None = None
@@ -110,39 +108,18 @@ class Client:
 
     def _ask(self, api: str, body: Json, conversation: Conversation | None, display: Display | None) -> Reply:
         """Send a request, and resend it in another form if the server rejects this one. A rejection is not billed."""
-        messages = body["messages"]
-
-        def attempt(deadline: float) -> Json:
-            codec = _CODECS[api](self.endpoint.provider, conversation)
-            request = codec.encode(self._keys.scrub({**body, "messages": messages}))
-            if not self._may_reason:
-                request.pop("include", None)
-            if self._streams and body.get("stream") is not False:
-                request["stream"] = True
-                if api == CHAT:
-                    request["stream_options"] = {"include_usage": True}
-            data = json.dumps(request, separators=(",", ":")).encode()
-            return self._post(self._request(codec.PATH, data, api), codec, deadline, display)
-
+        form = self._form
         while True:
-            was_streamed, could_reason = self._streams, self._may_reason
             try:
+                attempt = partial(self._attempt, api, body, form, conversation, display)
                 response = self._with_retries(attempt, display)
                 break
             except ApiError as error:
-                if error.usage or (display and display.shown):
+                other = None if error.usage or (display and display.shown) else form.after(error, body)
+                if not other:
                     raise
-                # Stop streaming altogether: a stream without `stream_options` may lack the token counts.
-                if was_streamed and error.status in (400, 422) and re.search(_ABOUT_STREAMING, str(error)):
-                    self._streams = False
-                elif could_reason and "Encrypted content is not supported" in str(error):
-                    self._may_reason = False  # OpenAI's models that do not reason refuse to be asked for reasoning
-                elif "roles must alternate" in str(error) and messages != _alternating(messages):
-                    messages = _alternating(messages)  # some templates refuse two user messages in a row
-                elif re.search(_ABOUT_A_TOOLS_SCHEMA, str(error)) and body.get("tools") != _loosened(body.get("tools")):
-                    body = {**body, "tools": _loosened(body["tools"])}
-                else:
-                    raise
+                form = other
+                self._form = Form(form.streams, form.asks_for_reasoning)  # the rest would change a measured request
         if "choices" not in response and (api != CHAT or "usage" not in response):
             what = "a chat completion" if api == CHAT else f"one of the {api} API"
             raise Failed(f"the response is not {what}: {brief(response)}; check MIRROR_BASE_URL")
@@ -151,6 +128,26 @@ class Client:
             self._has_warned = True
             self._warn(warning)
         return reply
+
+    def _attempt(
+        self,
+        api: str,
+        body: Json,
+        form: Form,
+        conversation: Conversation | None,
+        display: Display | None,
+        deadline: float,
+    ) -> Json:
+        codec = _CODECS[api](self.endpoint.provider, conversation)
+        request = codec.encode(self._keys.scrub(form.applied_to(body)))
+        if not form.asks_for_reasoning:
+            request.pop("include", None)
+        if form.streams and body.get("stream") is not False:
+            request["stream"] = True
+            if api == CHAT:
+                request["stream_options"] = {"include_usage": True}
+        data = json.dumps(request, separators=(",", ":")).encode()
+        return self._post(self._request(codec.PATH, data, api), codec, deadline, display)
 
     def _with_retries(self, attempt: Callable[[float], T], display: Display | None) -> T:
         deadline = time.monotonic() + self._timeout
@@ -221,27 +218,3 @@ class Client:
         if isinstance(payload, dict) and (billed := usage.normalise(decode(payload)))["total"]:
             error.usage, error.retry = {**billed, "failed": True}, False
         raise error
-
-
-def _loosened(schema: object) -> object:
-    """Return a schema without the patterns, formats and odd choices that some servers cannot compile."""
-
-    def is_risky(key: str, rule: object) -> bool:
-        if key == "enum" and isinstance(rule, list):
-            return not all(isinstance(each, str) and each and "/" not in each for each in rule)
-        return key in ("pattern", "format") and isinstance(rule, str)  # an argument of that name has an object
-
-    if isinstance(schema, dict):
-        return {key: _loosened(rule) for key, rule in schema.items() if not is_risky(key, rule)}
-    return [_loosened(each) for each in schema] if isinstance(schema, list) else schema
-
-
-def _alternating(messages: list[Json]) -> list[Json]:
-    """Return the messages with each run of plain-text user messages joined into one."""
-    joined: list[Json] = []
-    for message in messages:
-        pair = [*joined[-1:], message]
-        if joined and all(each.get("role") == "user" and isinstance(each.get("content"), str) for each in pair):
-            message = {**message, "content": f"{joined.pop()['content']}\n\n{message['content']}"}
-        joined.append(message)
-    return joined
