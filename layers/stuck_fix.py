@@ -32,7 +32,7 @@ def view(seen: Json, s: Proposing) -> Json:
 def body(request: Json, s: Proposing) -> Json:
     if schema := schema_in(request, "propose"):
         kept = [branch for branch in schema["anyOf"] if _narrow(branch["properties"], _useless(s))]
-        schema["anyOf"] = kept or schema["anyOf"]  # an empty anyOf is no valid schema
+        schema["anyOf"] = kept or schema["anyOf"]  # an empty anyOf is not a valid schema
     return request
 
 

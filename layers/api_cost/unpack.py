@@ -52,7 +52,7 @@ def _results_by_id(path: str) -> dict[str, str]:
     for line, record in sources.batch(path):
         if not results.is_a_result(record):
             raise BadInput(
-                f'{path}: {brief(line)} is no batch result, with a "custom_id" and a "response", "error" or "result"'
+                f'{path}: {brief(line)} is not a batch result, with a "custom_id" and a "response", "error" or "result"'
             )
         if record["custom_id"] not in by_id or results.has_succeeded(record):
             by_id[record["custom_id"]] = line

@@ -208,7 +208,7 @@ function (task, ...given) {
         const listed = [...element.options].slice(0, 20).map((each) => JSON.stringify(oneLine(each.label))).join(", ");
         return found.length === 1 ? "" : `has ${found.length || "no"} option${found.length ? "s" : ""} ${JSON.stringify(text)}; it has ${listed}`;
       }
-      if (mustBeAList) return "is no plain list; click it, and then the option";
+      if (mustBeAList) return "is not a plain list; click it, and then the option";
       if (element.isContentEditable) return "";
       if (TICKED.includes(element.type)) return meansChecked(text) === undefined ? `takes ${element.type === "radio" ? "only yes" : "yes or no"}, not ${JSON.stringify(text)}` : "";
       if (![...TYPED_INTO, ...SET_DIRECTLY].includes(element.type)) return "is neither a field to type into nor a plain list; click it instead";

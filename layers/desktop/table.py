@@ -96,7 +96,7 @@ def screen_of(programs: Any) -> Screen | None:
         row = rows()[command["cmd"]] if command.get("cmd") in _BY_HAND else None
         shape = closed_object({"cmd": {"type": "string"}, **row.required, **row.optional}) if row else {}
         if not row or schema.problem(command, {**shape, "required": list(row.required)}):
-            raise BadInput("that is no click, drag, scroll, text or key")
+            raise BadInput("that is not a click, drag, scroll, text or key")
         if not display.is_taken:
             raise GateClosed("take over first")
         programs.note_use()

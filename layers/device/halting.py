@@ -20,7 +20,7 @@ def halt(settings: Settings) -> str:
     meant.update(here)
     try:
         acknowledged = _through_holders(settings, named, meant) or _through_holders(settings, None, anywhere)
-    except BadInput:  # MIRROR_DEVICE is no address, so which device was meant is unknown
+    except BadInput:  # MIRROR_DEVICE is not an address, so which device was meant is unknown
         if not (acknowledged := _through_holders(settings, None, anywhere)):
             raise
     except Failed:  # the device or its holder cannot be reached

@@ -90,6 +90,6 @@ def parse_reply(line: bytes) -> Json | None:
         reply = json.loads(line[line.index(b"{") :].decode(errors="replace"))
     except (ValueError, RecursionError):
         return None
-    # A reply that does not say plainly what happened is no reply. Small JSON libraries write 0 and 1.
+    # A reply that does not say plainly what happened is not a reply. Small JSON libraries write 0 and 1.
     is_plain = reply.get("ok") in (True, False) and reply.get("moved", True) in (True, False)
     return reply if is_plain and isinstance(reply.get("id"), str) else None

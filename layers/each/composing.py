@@ -32,7 +32,7 @@ class Composer:
         shared = [found for each in fixed for found in self._included(each, Item(""), options.dry_run)]
         self.warnings: list[str] = []
         if has_a_pipe and "-" not in fixed:
-            # Scripts are often given a pipe that carries nothing, so that is no error.
+            # Scripts are often given a pipe that carries nothing, so that is not an error.
             if not (piped := self._reader.piped()).is_empty:
                 shared.append(piped)
             elif not (options.each or options.include):

@@ -168,7 +168,7 @@ class Chain:
             if name.lower() not in known:
                 all_names = dict(_FILTERS)
                 raise BadInput(
-                    f"{brief(name)} is no filter{did_you_mean(name, all_names)}; there are {', '.join(all_names)}"
+                    f"{brief(name)} is not a filter{did_you_mean(name, all_names)}; there are {', '.join(all_names)}"
                 )
         self._steps = [known[name.lower()] for name in names]
 
@@ -180,5 +180,5 @@ class Chain:
             except ValueError as error:
                 raise Refused(f"the answer does not pass {name}: {error}") from None
         if re.search("[\0\ud800-\udfff]", text):
-            raise Refused("the answer holds a NUL or half of a character, so it is no text")
+            raise Refused("the answer holds a NUL or half of a character, so it is not text")
         return text

@@ -100,7 +100,7 @@ def _part(part: str, finder: Finder) -> list[Item]:
 def _rows(table: Table, columns: list[str], options: Options) -> Items:
     """Make an item of each row. If the prompt names no column, the model gets the whole row, so all are read."""
     if missing := [name for name in columns if not table.has(name)]:
-        raise ValueError(f"${{{brief(missing[0])[1:-1]}}} is no variable: {table.lacks(missing[0])}")
+        raise ValueError(f"${{{brief(missing[0])[1:-1]}}} is not a variable: {table.lacks(missing[0])}")
     if not (table.rows and table.columns):
         raise ValueError("it has no row below its header")
     first = "item" if table.has("item") else table.columns[0]

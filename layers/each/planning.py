@@ -87,7 +87,7 @@ class Planner:
         path = self._composer.filled(self._options.dst, item)
         whole = os.path.join(self._root, os.path.expanduser(path) if self._options.dst.startswith("~") else path)
         if "\0" in path or path.endswith("/") or os.path.isdir(whole):
-            raise BadInput(f"the destination {brief(path, 200)} is no file's name; end --dst as in 'out/${{ROW}}.txt'")
+            raise BadInput(f"the destination {brief(path, 200)} is not a file name; end --dst as in 'out/${{ROW}}.txt'")
         if path.lower().endswith(_NOT_TEXT):
             raise BadInput(f"answers are plain text, which {brief(path, 200)} would not be; end --dst in .txt or .md")
         if (path := os.path.relpath(os.path.realpath(whole), self._root)).split(os.sep)[0] == os.pardir:
@@ -142,7 +142,7 @@ class Planner:
         if work.destination and (is_first or not options.into):
             self.require_writable(work.destination)
         if options.into and (item.cells or {}).get(key_of(options.into), "").strip():
-            return work._replace(skipped="its cell is filled")
+            return work._replace(skipped=f"the column {brief(options.into)} is filled there already")
         if _are_empty(item, options.text):
             return work._replace(skipped="the cells that the prompt names are empty")
         if any(_are_empty(item, include) for include in options.include):

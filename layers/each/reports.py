@@ -32,7 +32,7 @@ def dry_run(works: list[Work], composer: Composer) -> Report:
     total = sum(work.tokens for work in wanted)
     lines.append(
         f"dry run: {counted(len(wanted), 'call')}, about {total:,} tokens, "
-        "less the answers and any pages, images and PDFs; nothing was asked"
+        "not counting the answers or any pages, images and PDFs; nothing was asked"
     )
     listed = [{**_as_json(work), "tokens": work.tokens} for work in works]
     return Report("\n".join(lines), {"items": listed, "next_step": ""})

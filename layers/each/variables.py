@@ -72,4 +72,4 @@ def _value(name: str, item: Item, model: str) -> str:
     if name in BUILT_IN:
         raise BadInput(f"{shown} needs a file, and {item.label} is none" if item.text else f"{shown} needs --each")
     guess, listed = did_you_mean(name, known), ", ".join(known)
-    raise BadInput(f"{shown} is no variable{guess}; there are {listed}. For that text, write ${shown}")
+    raise BadInput(f"{shown} is not a variable{guess}; there are {listed}. For that text, write ${shown}")

@@ -21,7 +21,7 @@ def save_(bot: Bot, subject: str, ids: Words, param: Words, secret: Words) -> Re
 def import_(bot: Bot, subject: str, name: str | None, param: Words, secret: Words, accept_dialogs: bool) -> Report:
     options = ImportOptions(param or [], secret or [], accept_dialogs)
     made = recordings.imported(bot.settings.locate(subject), name, options)
-    hint = f"\nif one is no secret: `flow forget {made.name}`, and import it with --param and the field's name"
+    hint = f"\nif one is not secret: `flow forget {made.name}`, and import it with --param and the field's name"
     return _saved(bot, made, hint if made.secrets else "")
 
 

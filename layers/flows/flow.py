@@ -83,7 +83,7 @@ def load(settings: Settings, name: str) -> Flow:
         raise BadInput(f"there is no flow {brief(name)}{did_you_mean(name, names(settings))}; `flow list` shows them")
     text = user_files.read_input(path, MAX_MIB)
     if '"calls"' not in text:
-        raise NotAFlow(f"{path} is no flow; if it is a recording, `flow import` it")
+        raise NotAFlow(f"{path} is not a flow; if it is a recording, `flow import` it")
     record = files.parse_record(path, text.encode())
     if problem := schema.problem(record, _rules()) or _bad_parameter(record.get("parameters", {})):
         raise files.damaged(path, problem)

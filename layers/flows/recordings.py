@@ -44,7 +44,7 @@ def _as_json(data: bytes) -> list[Any]:
             raise ValueError("it is a script; export the recording as JSON")
         return strictjson.parse_one_or_lines(text, DEEPEST)
     except ValueError as error:
-        raise ValueError(f"it is no recording, or not a whole one: {error}") from error
+        raise ValueError(f"it is not a recording, or not a whole one: {error}") from error
 
 
 class _Unpacker:

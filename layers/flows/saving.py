@@ -47,7 +47,7 @@ def from_items(s: Context, name: str, ids: list[str], parameters: dict[str, str]
 def _approved(s: Context, id: str) -> Item:
     found = s.history.find(id)
     if not (found and found.agent == s.agent.name and (item := s.history.complete(found)).results):
-        raise GateClosed(f"{brief(id)} is no item that was approved here", "`log` lists them")
+        raise GateClosed(f"{brief(id)} is not an item that was approved here", "`log` lists them")
     return item
 
 

@@ -36,7 +36,7 @@ class ImportOptions(NamedTuple):
     """The flags of `flow import`."""
 
     parameters: list[str]
-    """Boxes that are to differ by row, and fields that are no secret though they seem so."""
+    """Boxes that are to differ by row, and fields that are not secret though they seem so."""
     secrets: list[str]
     accepts_dialogs: bool
 
@@ -57,7 +57,7 @@ class Steps:
             self._opened = self._origin = WebAddress.of(url).origin
         except Refused:
             shown = re.sub(r"//[^/]*@", "//...@", url).partition("?")[0]  # a login or a query may hold a password
-            self.leave_out(step, f"{brief(shown)} is no plain http or https address")
+            self.leave_out(step, f"{brief(shown)} is not a plain http or https address")
             return
         if self.last.get("url") == url:
             self.calls.pop()

@@ -51,7 +51,7 @@ def _content_of(name: str, data: bytes, settings: Settings) -> Content:
     if len(data) > documents.LARGEST_TEXT:
         raise ValueError(f"it is over the limit of {documents.LARGEST_TEXT // user_files.MIB} MiB for text")
     if b"\0" in data and user_files.encoding_of(data).startswith("utf-8"):
-        raise ValueError("it is no text, PDF, DOCX, XLSX, PNG, JPEG, GIF or WebP file")
+        raise ValueError("it is not a text, PDF, DOCX, XLSX, PNG, JPEG, GIF or WebP file")
     return Content(name, user_files.decode(data) or "(the file is empty)")
 
 

@@ -80,7 +80,7 @@ def _words_in(text: str) -> list[str]:
     try:
         return shlex.split(text)
     except ValueError as error:
-        raise BadInput(f"that is no command line: {error}", "`e` opens your text again") from None
+        raise BadInput(f"that is not a command line: {error}", "`e` opens your text again") from None
 
 
 def _parsed(text: str) -> Json:

@@ -81,7 +81,7 @@ class Channel:
         if answer.get("error") is not None:
             raise Rejected(answer["error"])
         if not isinstance(answer.get("result"), dict):
-            raise Lost(f"answered {method} with {brief(answer.get('result'))}, which is no result")
+            raise Lost(f"answered {method} with {brief(answer.get('result'))}, which is not a result")
         return dict(answer["result"])
 
     def close(self, politely: bool = True) -> None:

@@ -213,7 +213,7 @@ def require_allowed(s: Context, program: str) -> None:
     is_projects = terms_in(s)["sandbox"] and folder in (os.path.join(root, each, "bin") for each in ENVIRONMENTS)
     hint = "; give each argument as a word of its own" if " " in program else ""
     if not program or (hint and "/" not in program):
-        raise Refused(f"{brief(program)} is no program{hint}")
+        raise Refused(f"{brief(program)} is not a program{hint}")
     if not (program in listed or (is_projects and name in listed) or "any" in map(str.lower, listed)):
         raise Refused(
             f"{brief(program)} may not be run: the first word of argv must be one of {', '.join(listed)}{hint}"

@@ -162,4 +162,4 @@ def _require_an_answer(service: Service, status: int, answer: Json, key: str) ->
     if status != 200:
         raise Failed(f"{service} answered with HTTP {status}{details}")
     if key not in answer:
-        raise Failed(f"the answer from {service} is no list of results", "check the address")
+        raise Failed(f"the answer from {service} is not a list of results", "check the address")

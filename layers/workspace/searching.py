@@ -38,7 +38,9 @@ def require_a_sound_pattern(pattern: str) -> None:
     try:
         re.compile(pattern)
     except (re.error, OverflowError, RecursionError) as error:
-        raise Refused(escape(f"that is no regular expression ({error}); without regex, the text is literal")) from None
+        raise Refused(
+            escape(f"that is not a regular expression ({error}); without regex, the text is literal")
+        ) from None
 
 
 def composed(text: str) -> str:

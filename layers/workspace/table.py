@@ -194,7 +194,7 @@ def in_another_folder(s: Approving) -> str | None:
 def _is_the_same_folder(s: Context, item: Json) -> bool:
     """Whether this is the item's workspace. It may have been renamed since, but not replaced by a link."""
     folder = s.settings.workspace or ""
-    is_no_link = cached(s.scratch, "is no link", lambda: os.path.realpath(folder) == folder)
+    is_no_link = cached(s.scratch, "is not a link", lambda: os.path.realpath(folder) == folder)
     return is_no_link and (item[_FOLDER] == folder or are_same(item.get(_IDENTITY, ""), plan.identity(s)))
 
 

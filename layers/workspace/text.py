@@ -44,7 +44,7 @@ class Text(NamedTuple):
 
     @staticmethod
     def require_a_start(head: bytes, path: str) -> None:
-        """Raise Refused if a file's first bytes show that it is no text."""
+        """Raise Refused if a file's first bytes show that it is not text."""
         if b"\0" in head and not head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
             raise _not_text(path)
 

@@ -82,8 +82,13 @@ def checkup(s: Context) -> Iterator[Finding]:
     else:
         yield Finding("pdftotext", "not found, so the model cannot read a PDF", pdf.INSTALL, is_needed=False)
     try:
-        service = search_settings.service_in(s.settings)
-        yield Finding("search", str(service) if service else "MIRROR_SEARCH is not set; xAI and OpenAI have their own")
+        if service := search_settings.service_in(s.settings):
+            yield Finding("search", str(service))
+        elif s.settings.get("MIRROR_SEARCH"):
+            yield Finding("search", "switched off")
+        else:
+            text = "without MIRROR_SEARCH, the model can search only in a workspace, on xAI's or OpenAI's own API"
+            yield Finding("search", text, "set it to a SearXNG address, brave or tavily", is_needed=False)
     except BadInput as error:
         yield Finding("search", error.cause, error.remedy.words or "correct it, or unset it")
 

@@ -115,7 +115,7 @@ class Context(TaskMethods, Proposing, Approving):
             entry = self.table.get(call.name)
         if not entry:
             where = ", but of the program that proposed it" if layer.name == commands.PROGRAM else ""
-            raise GateClosed(f"{escape(call.name)} is no command here{where}", "approve it there, or deny it")
+            raise GateClosed(f"{escape(call.name)} is not a command here{where}", "approve it there, or deny it")
         return entry
 
     def call_command(self, layer: str, function: Callable[[Any, Json], Any], command: Json) -> Any:

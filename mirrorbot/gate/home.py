@@ -91,7 +91,7 @@ class Home:
         if is_left_behind and for_good:
             self._carry_over(before, after)
         elif is_left_behind and agent.name != MAIN and not after.exists():
-            raise BadInput("this folder is no workspace yet", '`do "TEXT"` makes it one, and its agents go with it')
+            raise BadInput("this folder is not a workspace yet", '`do "TEXT"` makes it one, and its agents go with it')
         if for_good:
             hooks.call(self.layers, "adopt_folder", None, settings, True)
         self.settle()

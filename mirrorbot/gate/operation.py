@@ -40,7 +40,7 @@ class Operation(context.Context):
         self.told_to_a_terminal: set[str] = set()
         self.scratches: dict[str, Json] = {}
         self.wants_text = False
-        """Whether the model is asked for text, which is no step of the task and does not take its flags."""
+        """Whether the model is asked for text, which is not a step of the task and does not take its flags."""
         self._is_for_a_reset = for_a_reset
         self._layer, self._writes, self._hints = "", list[Write](), dict[str, Remedy]()
         self._checkpoint: _Checkpoint | None = None

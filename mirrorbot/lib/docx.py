@@ -131,7 +131,7 @@ class _Reader:
         if lift.lstrip("-").isdigit() and abs(int(lift)) >= MIN_LIFT:
             position = "superscript" if int(lift) > 0 else "subscript"
         look = _Look(is_on(setting("vanish")), is_struck, position)
-        if any(name_of(child).endswith("Reference") for child in run):  # a note's number is no exponent
+        if any(name_of(child).endswith("Reference") for child in run):  # a note's number is not an exponent
             look = look._replace(position="")
         font = attribute(setting("rFonts"), "ascii")
         for text, _ in self._children(run, paragraph):

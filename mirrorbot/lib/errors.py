@@ -108,7 +108,7 @@ def as_mirror_error(error: BaseException) -> MirrorError:
 
 
 def as_broken(error: BaseException, opening: str) -> Broken:
-    """Word an exception that nobody has expected. A full disk can strike anywhere, and is no bug."""
+    """Word an exception that nobody has expected. A full disk can strike anywhere, and is not a bug."""
     if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
         return Broken(f"cannot write: {error.strerror}", "free some space, then retry")
     return Broken(f"{opening} {clip(escape(f'{type(error).__name__}: {error}'), 300)}", SHOW_THE_TRACEBACK)

@@ -55,7 +55,7 @@ class Package:
 
     @property
     def kind(self) -> str:
-        """`workbook`, `document`, `presentation`, or "" if it is no Office file."""
+        """`workbook`, `document`, `presentation`, or "" if it is not an Office file."""
         if not self.main.lower().endswith(".xml"):
             return ""
         with self._open(self.main) as file:

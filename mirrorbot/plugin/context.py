@@ -160,7 +160,7 @@ class Proposing(Context, Protocol):
     keeps_messages: bool
     """After the `view` hooks: whether they have left `from_person` in its place, so that the transcript keeps it."""
     wants_text: bool
-    """Whether the model is asked for text, which is no step of the task."""
+    """Whether the model is asked for text, which is not a step of the task."""
 
     @property
     def table(self) -> Table:

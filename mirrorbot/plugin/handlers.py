@@ -109,7 +109,7 @@ def _is_own_code(layer: str, module: ModuleType, name: str, value: Any) -> bool:
     if not is_installed and (source == f"{beside}.py" or source.startswith(beside + os.sep) or not is_imported):
         return True
     if name in FOUND_BY_NAME and not (is_installed and is_imported):
-        raise Broken(f"layer {layer}: {name} is imported from {package}, so it is no hook unless a def calls it")
+        raise Broken(f"layer {layer}: {name} is imported from {package}, so it is not a hook unless a def calls it")
     return False
 
 

@@ -80,7 +80,7 @@ def _chosen(settings: Settings, built_in: Sequence[str]) -> tuple[set[str], list
             names.add(name)
         elif name not in ("all", "none"):
             guess = nearest(name, ("all", "none", *built_in), cutoff=0)
-            raise BadInput(f"MIRROR_LAYERS names {brief(entry)}, which is no layer", f"did you mean {guess}?")
+            raise BadInput(f"MIRROR_LAYERS names {brief(entry)}, which is not a layer", f"did you mean {guess}?")
     return names, list(dict.fromkeys(paths))
 
 

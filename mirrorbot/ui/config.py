@@ -120,7 +120,7 @@ def _checked(settings: Settings, built_in: Sequence[str], name: str, value: str)
     if keys.is_secret_name(name) or settings.keys.are_in(value) or re.search(_LOOKS_LIKE_A_KEY, value):
         raise BadInput("a key, token or password is never saved", "export it in your shell instead")
     if name not in (known := _names(settings, built_in)):
-        raise BadInput(escape(f"{brief(name)} is no setting{did_you_mean(name, known, 0.8)}"), "`config` lists them")
+        raise BadInput(escape(f"{brief(name)} is not a setting{did_you_mean(name, known, 0.8)}"), "`config` lists them")
     if not value or not value.isprintable():
         raise BadInput(f"the value of {name} must be one line of text", f"to remove it, say `config unset {name}`")
     return value

@@ -148,7 +148,7 @@ class Keyboard:
                     raise
                 start = ""
             except UnicodeError:
-                terminal.error("that holds bytes which are no text in this terminal's encoding; type it again")
+                terminal.error("that holds bytes which are not text in this terminal's encoding; type it again")
             finally:
                 self._last_key_at = time.monotonic() - QUIET_SECONDS / 2  # half the wait, since Enter decides nothing
 

@@ -49,5 +49,5 @@ def _by(decision: Json) -> str:
 
 
 def _front_end(record: Json) -> str:
-    names = {"cli": "the command line", "drive": "drive", "watch": "inbox --watch"}
+    names = {"cli": "the command line", "drive": "the terminal", "watch": "inbox --watch"}
     return names.get(record["via"]) or f"the {escape(record['via'])}"

@@ -38,7 +38,8 @@ def facts(info: Json) -> Iterator[tuple[str, str]]:
 
 def _outcome_of(calls: list[Json]) -> str:
     if len(calls) == 1:
-        return f"{calls[0]['outcome']}: {clip(calls[0]['title'], 100)}"
+        outcome = f"{calls[0]['outcome']}: "
+        return outcome + clip(calls[0]["title"].removeprefix(outcome), 100)  # not "done: done: ..."
     return wording.tally([call["outcome"] for call in calls])
 
 

@@ -194,7 +194,7 @@ class Unpacking(BatchCase):
 
     def test_a_file_that_holds_no_packed_results_is_refused(self):
         for lines, cause in (
-            ([line("great")], "is no batch result"),
+            ([line("great")], "is not a batch result"),
             ([result("mine", "a")], "no result of a packed request"),
             ([result("pack-0123456789-1", "a")], "no record of 0123456789"),
         ):

@@ -70,7 +70,7 @@ class Talking(InAFolder):
         self.assertEqual((terminal.exit_code(), self.heard(1), self.heard(2)), (1, ["the red"], ["more"]))
         self.assertNotIn(KEYS, terminal.screen)
         self.assertEqual(terminal.screen.count("Tidy"), 1)
-        self.assertEqual(self.ok("log").out.count("shown as talk through drive"), 3)
+        self.assertEqual(self.ok("log").out.count("shown as talk through the terminal"), 3)
 
     def test_the_model_is_asked_again_after_a_failure_but_not_after_three_refusals(self):
         self.put("a")

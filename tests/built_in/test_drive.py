@@ -100,7 +100,7 @@ class Batches(ShopCase, DriveCase):
         for text in ("out of paper", "2 not-run note text=z", PAUSED):
             terminal.expect(text)
         self.assertEqual(self.receipts(), ["a", "slow", "fails"])
-        self.assertIn("through drive, 2 of 4 calls done, 2 skipped: 4 calls", self.ok("log").out)
+        self.assertIn("through the terminal, 2 of 4 calls done, 2 skipped: 4 calls", self.ok("log").out)
 
     def test_with_a_goal_and_no_task_a_refused_reply_is_asked_for_again_unless_it_is_the_last_word(self):
         self.ok("task", "--clear")

@@ -169,7 +169,7 @@ class FromTheRecorder(ImportCase):
         url = self.site.replace("//", f"//ann:{PASSWORD}@") + "/admin"
         left_out = self.imported(self.export({"type": "navigate", "url": url}))["left_out"]
         shown = self.site.replace("//", "//...@")
-        self.assertEqual(left_out, [f'step 2 (navigate): "{shown}/admin" is no plain http or https address'])
+        self.assertEqual(left_out, [f'step 2 (navigate): "{shown}/admin" is not a plain http or https address'])
 
     def test_a_password_field_with_no_label_is_known_by_its_id_and_not_named_by_its_value(self):
         for id in ("#loginPass", "#txtPwd", "#userPin", "#passWord"):
@@ -199,8 +199,8 @@ class FromTheRecorder(ImportCase):
             ("", "neither"),
             ('{"a": 1}', "neither"),
             ("const puppeteer = require('puppeteer');", "export the recording as JSON"),
-            (json.dumps(self.export())[:-5], "Job.json: it is no recording, or not a whole one"),
-            (b"PK\x03\x04\xff", "it is no recording"),
+            (json.dumps(self.export())[:-5], "Job.json: it is not a recording, or not a whole one"),
+            (b"PK\x03\x04\xff", "it is not a recording"),
             (self.export({"type": "change", "selectors": [["#a"]]}), "'value' is missing"),
             (self.export(7), "damaged"),
             ({"steps": [step("click", "#a")]}, "record it from the start"),

@@ -149,7 +149,7 @@ class Saving(FlowCase):
         self.assertNotIn("theirs", listed)
         self.ok("flow", "run", "good", "--execute")
         self.ok("flow", "forget", "bad")
-        self.assert_fails(self.cli("flow", "forget", "theirs"), 2, "is no flow")
+        self.assert_fails(self.cli("flow", "forget", "theirs"), 2, "is not a flow")
         self.assert_fails(self.cli("flow", "forget", "newer"), 1, str(newer))
         self.assertEqual(sorted(os.listdir(self.home / "flows")), ["good.json", "newer.json", "theirs.json"])
 

@@ -297,7 +297,7 @@ class NothingIsClicked(BrowserCase):
             (click("Card", "link"), 'is covered by <button> "Buy"'),
             (click("Photo"), "is covered by <b>"),
             (fill("Volume", "50", "slider"), "takes a step from 0 to 10"),
-            (select("Code", "M", "textbox"), "is no plain list"),
+            (select("Code", "M", "textbox"), "is not a plain list"),
             (fill("Code", "1234"), "takes 3 characters, not 4"),
             (fill("Count", "1,5", "spinbutton"), 'takes a number such as 12.5, not "1,5"'),
             (fill("Buy", "x", "button"), "is neither a field"),

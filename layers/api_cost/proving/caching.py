@@ -90,7 +90,7 @@ def cached_tokens(originals: list[Sent], candidates: list[Sent]) -> tuple[list[f
                 for rule, tokens in zip(new_by_rule, new, strict=True)
             ],
         )
-    # The original is credited with any hit that it could have had too: a cache that happens to be warm is no saving.
+    # The original is credited with any hit that it could have had too: a cache that happens to be warm is not a saving.
     shortest = min(rule_for(originals[0].usage["model"]).shortest, min(new) / 2)
     return (
         [tokens * max(old_hits, new_hits if tokens >= shortest else 0) for tokens in old],

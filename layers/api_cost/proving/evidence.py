@@ -101,9 +101,7 @@ def trial(evaluator: Evaluator, cases: list[Case], changes: Json, standard: Stan
     pairs = with_swaps_noticed(with_stock_answers_compared(pairs))
     if reason := _why_lost(pairs, planned, standard) or _why_suspect(pairs):
         if (aside := sum(pair.verdict == SET_ASIDE for pair in pairs)) > NOISY_SHARE * len(pairs):
-            reason += (
-                f". On {aside} of {len(pairs)} inputs the original was no steady guide; {_advice_on_noise(evaluator)}"
-            )
+            reason += f". On {aside} of {len(pairs)} inputs the original was unsteady; {_advice_on_noise(evaluator)}"
         raise Lost(reason, [pair.case for pair in pairs if pair.verdict == MISSED], len(pairs) + evaluator.jobs - 1)
     misses_first = sorted(pairs, key=lambda pair: (pair.verdict != MISSED, pair.verdict == SAME))
     shown = [pair.shown() for pair in misses_first[:PAIRS_SHOWN]]

@@ -32,7 +32,9 @@ def read(record: Any, as_chat: bool = False) -> Chat:
         raise Unmeasurable("it asks for embeddings, which have no prompt to shorten")
     if "input" in body or isinstance(body.get("prompt"), dict):
         return Responses(body)
-    raise Unmeasurable('it has no "messages" or "input", so it is no Chat Completions, Responses or Messages request')
+    raise Unmeasurable(
+        'it has no "messages" or "input", so it is not a Chat Completions, Responses or Messages request'
+    )
 
 
 def envelope_of(record: Any) -> str | None:
