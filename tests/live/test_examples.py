@@ -8,7 +8,7 @@ import subprocess
 import sys
 
 import live_support  # noqa: I001  # first, since it puts the other helpers on the path
-from browser_support import write_loopback_chromium
+from browser_support import click, fill, visit, write_loopback_chromium
 from cost_support import MODELS, billed, is_optimizer
 from fake_model import Http
 from folder_support import sh
@@ -34,8 +34,9 @@ class InBothManuals:
         self.here = self.folder / "checkout"
         shutil.copytree(ROOT, self.here, ignore=shutil.ignore_patterns(".*", "tests"))
         self.write("bin/mirror-bot", f'#!/bin/sh\nexec python3 {self.here}/mirror.py "$@"').chmod(0o755)
-        self.file_server, node = shutil.which("mcp-server-filesystem"), shutil.which("node")
-        (self.folder / "bin/node").symlink_to(node)
+        # The one package that the examples run is installed already, so `npx -y PACKAGE` fetches nothing.
+        self.write("bin/npx", f'#!/bin/sh\nshift 2\nexec {shutil.which("mcp-server-filesystem")} "$@"').chmod(0o755)
+        (self.folder / "bin/node").symlink_to(shutil.which("node"))
         os.environ["PATH"] = os.pathsep.join([str(self.folder / "bin"), os.path.dirname(sys.executable), os.defpath])
 
     def block(self, page, kind="sh", number=0):
@@ -43,6 +44,7 @@ class InBothManuals:
 
     def bash(self, script, *dialogue, folder=None):
         """`dialogue` has, in turn, what to wait for and the key to press then."""
+        script = f"trap 'jobs -p | xargs -r kill' EXIT\n{script}"
         start = f"import os\nos.chdir({str(folder or self.here)!r})\nos.execvp('bash', ['bash', '-ec', {script!r}])"
         terminal = Terminal(self, program=self.write("start.py", start), NO_COLOR="1")
         for text, key in zip(dialogue[::2], dialogue[1::2], strict=True):
@@ -92,6 +94,58 @@ class InBothManuals:
         self.assertIn("refunded 500", said)
         self.assertIn("battery: 3", self.bash(self.block("writing-a-layer.md", number=1)))
 
+    def test_gate_another_agent(self):
+        docs = self.write("docs/a.txt", "the text").parent
+        proxy, *arguments, _ = json.loads(self.block("proxy.md", "json"))["mcpServers"]["files"]["args"]
+        client = Client(self, *arguments, docs)
+        call = client.call("read_text_file", path=str(docs / "a.txt"))
+        listing = self.block("inbox.md").partition("#")[0]
+        self.assertIn("read_text_file", self.bash(f"until {listing} | grep from; do :; done"))
+        self.bash(
+            re.search("(?m)^mirror-bot inbox --watch.*", self.page(self.page_on_watching))[0],
+            "[a]pprove",
+            "a",
+            "nothing is waiting",
+            "q",
+        )
+        self.assertEqual((proxy, text_of(client.answer(call))), ("proxy", "the text"))
+
+    def test_gate_a_function(self):
+        (self.here / "refund.py").write_text(program := self.block("inbox.md", "python"))
+        script = f"python3 refund.py > out &\n{program.rpartition('waits for: ')[2]}wait\ncat out"
+        self.assertIn("refunded 500 cents of A1", self.bash(script, "[a]pprove", "a", "nothing is waiting", "q"))
+
+    def test_the_library(self):
+        (self.here / "ask.py").write_text(self.block("library.md", "python"))
+        self.model.will_say(forward(2))
+        said = self.bash("python3 ask.py; mirror-bot status --home robot", "? ", "yes\n")
+        self.assertIn("(0, 2) facing N", said.rpartition("yes")[2])
+
+    def test_a_tool_server(self):
+        inbox = self.here / "tidy/inbox"
+        move = {"source": str(inbox / "bill.txt"), "destination": str(inbox / "due.txt")}
+        self.model.will_say(batch({"cmd": "fs.move_file", "args": move}, DONE))
+        self.bash(self.block("tools.md"), "[a]pprove", "a")
+        self.assertEqual(os.listdir(inbox), ["due.txt"])
+
+    def test_the_browser(self):
+        port = str(live_support.free_port())
+        write_loopback_chromium(self)
+        self.model.will_say(
+            batch(visit(f"http://127.0.0.1:{port}/form.html"), fill("Name", "Ada"), click("Apply"), DONE)
+        )
+        said = self.bash(self.block("browser.md").replace("8000", port), "[a]pprove", "a")
+        self.assertIn("GET /form.html?name=Ada", said)
+
+    def test_a_device(self):
+        """MiniGrid is installed already. The next line is typed once it has printed its address."""
+        port = live_support.free_port()
+        _, device, *driving = self.block("device.md").replace("7654", str(port)).splitlines()
+        starting = device.replace("&", f"--port {port} > out &\nuntil grep -s MIRROR_DEVICE out; do sleep 0.1; done")
+        self.model.default = json.dumps(LEFT)
+        said = self.bash("\n".join([starting, *driving]), "[a]pprove", "a", "[a]pprove", "q")
+        self.assertRegex(said, "approved .*left")
+
     def test_cut_a_bill(self):
         def answer(body):
             text = body["messages"][-1]["content"]
@@ -115,14 +169,25 @@ class InBothManuals:
 
 class ReleasedManual(InBothManuals, live_support.Case):
     key_for_undo = "q"  # `undo` now asks, and this example's next line is `approve`
+    page_on_watching = "inbox.md"
 
     def page(self, name):
-        name = {"robot.md": "hidden-grid.md"}.get(name, name)
+        name = {"robot.md": "hidden-grid.md", "library.md": "usage.md"}.get(name, name)
         return subprocess.check_output(["git", "show", f"{RELEASE}:docs/{name}"], cwd=ROOT, encoding="utf-8")
+
+    def test_repeat_a_browser_job(self):
+        port = str(live_support.free_port())
+        (self.here / "stock.json").write_text((ROOT / "examples/flows/apply.json").read_text().replace("8000", port))
+        write_a_workbook(self.here / "parts.xlsx", ["Name"], ["Bolt"], ["Nut"])
+        write_loopback_chromium(self)
+        site = f"python3 -m http.server {port} --bind 127.0.0.1 --directory examples/tools &\n"
+        said = self.bash(site + self.block("flows.md"))
+        self.assertEqual(re.findall(r"GET /form.html\?name=(\w+)", said), ["Bolt", "Nut"])
 
 
 class TodaysManual(InBothManuals, live_support.Case):
     key_for_undo = "a"
+    page_on_watching = "proxy.md"
 
     def page(self, name):
         return (ROOT / "docs" / name).read_text(encoding="utf-8")
@@ -137,16 +202,6 @@ class TodaysManual(InBothManuals, live_support.Case):
         self.assertEqual(
             self.bash("cat a.py; git --no-pager log --format=%s", folder=project).split(), ["wrong", "Start"]
         )
-
-    def test_gate_another_agent(self):
-        """The package is installed already, so its own command takes the place of `npx`."""
-        docs = self.write("docs/a.txt", "the text").parent
-        proxy, *arguments = json.loads(self.block("proxy.md", "json"))["mcpServers"]["files"]["args"]
-        arguments[arguments.index("npx") :] = [self.file_server, docs]
-        client = Client(self, *arguments)
-        call = client.call("read_text_file", path=str(docs / "a.txt"))
-        self.bash(self.block("proxy.md"), "[a]pprove", "a", "nothing is waiting", "q")
-        self.assertEqual((proxy, text_of(client.answer(call))), ("proxy", "the text"))
 
     def test_repeat_a_browser_job(self):
         """On a free port, and in a browser that reaches nothing else."""
