@@ -56,7 +56,11 @@ class DraftMirror:
         now_files = [
             each for each in folders if (node := copy.real.glance(each)) and node.kind != FOLDER and copy.conflict(each)
         ]
-        return named(sorted({*both, *now_files}))
+        return named(sorted(path for path in {*both, *now_files} if not self._is_a_folder_in_both(path)))
+
+    def _is_a_folder_in_both(self, path: str) -> bool:
+        copy = self._mirror.copy
+        return all((node := folder.glance(path)) and node.kind == FOLDER for folder in (copy.real, copy.files))
 
     @cached_property
     def _changed(self) -> list[str]:

@@ -290,11 +290,27 @@ class GoingOn(DraftCase):
         self.assertEqual([os.listdir(self.work / each / "deep") for each in ("src", "lib")], [["new"], ["old"]])
 
     def test_the_start_warns_of_a_folder_that_the_person_has_made_a_file(self):
-        self.put("src/old")
-        self.drafted(write("src/new"), DONE)
+        self.put("src/deep/old")
+        self.drafted(write("src/deep/new"), DONE)
         (self.work / "src").rename(self.work / "lib")
         self.put("src")
         self.assertIn("you have changed src too", self.ok("deny", "--reason", "go on").out)
+        notes = self.ok("approve").out.splitlines()[1:]
+        self.assertEqual(notes, ["the folder's version has replaced what a program had made of src/deep/new"])
+
+    def test_a_folder_that_goes_and_comes_back_is_mentioned_once_and_is_no_conflict(self):
+        def notes_on_going_on():
+            self.assertNotIn("WARNING", self.ok("deny", "--reason", "go on").out)
+            notes = self.ok("approve").out.splitlines()[1:]
+            self.assertEqual(titles(self.work_on(DONE)), ["create out/new"])
+            return notes
+
+        (self.work / "out").mkdir()
+        self.drafted(write("out/new"), DONE)
+        (self.work / "out").rmdir()
+        self.assertEqual([len(notes_on_going_on()) for _ in range(2)], [1, 0])
+        self.put("out/mine")
+        self.assertEqual(notes_on_going_on(), [])
 
     def test_a_question_ends_it_and_the_answer_leads_to_a_new_start(self):
         self.assertIsNone(self.drafted(talk("ask", "Which?")))

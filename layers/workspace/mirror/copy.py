@@ -132,9 +132,10 @@ class Copy:
         doubtful, notes = self._doubtful(), list[str]()
         if manifest.boot != self._boot and (lost := sorted(doubtful - stale - rejected)):
             notes.append(f"changes that no review had shown before the restart are discarded: {named(lost)}")
-        paths = (stale | rejected | doubtful) - self._spare_new_files(stale - scan.listing.keys(), doubtful, notes)
+        spared = self._spare_new_files(stale, scan.listing, doubtful, notes)
+        paths = (stale | rejected | doubtful) - spared
 
-        if has_work := bool(paths or decided or secrets or manifest.stand_ins or not self.is_sound):
+        if has_work := bool(paths or spared or decided or secrets or manifest.stand_ins or not self.is_sound):
             files.replace(self._busy_path, [json.dumps(list(paths)).encode()], durably=False)
             copier = Copier(self.real, self.files, manifest, guard, self._settings)
             copier.fingerprints = self._fingerprints if self._boot == _ANY_BOOT else None
@@ -194,17 +195,17 @@ class Copy:
         worked_on = (path for path in stale & copied.keys() if self._signature(self.files, path) != copied[path])
         return (stale - {path for path in worked_on if not self.conflict(path)}) | (to_mount ^ mounted)
 
-    def _spare_new_files(self, gone: set[str], doubtful: set[str], notes: list[str]) -> set[str]:
-        """Return those of the `gone` folders that hold a draft's new files. They now count as the draft's own."""
+    def _spare_new_files(self, stale: set[str], real: Listing, doubtful: set[str], notes: list[str]) -> set[str]:
+        """Return the folders that the workspace has lost, but that hold a draft's new files. They become its own."""
         manifest = self.manifest
-        if self._boot != _ANY_BOOT or not any(scanning.is_folder(manifest.real, path) for path in gone):
+        gone = {path for path in stale - real.keys() if scanning.is_folder(manifest.real, path)}
+        if self._boot != _ANY_BOOT or not gone:
             return set()
-        changes = self.changes()
+        changes, replaced = self.changes(), {path for path in stale - gone if not scanning.is_folder(real, path)}
         new = (path for path in changes.paths if path in changes.now and path not in manifest.real)
-        orphans = [path for path in new if path not in doubtful and not gone.isdisjoint(ancestors_of(path))]
-        spared = {
-            folder for path in orphans for folder in ancestors_of(path) if scanning.is_folder(manifest.real, folder)
-        } & gone
+        surviving = (path for path in new if path not in doubtful and replaced.isdisjoint(ancestors_of(path)))
+        orphans = [path for path in surviving if not gone.isdisjoint(ancestors_of(path))]
+        spared = {folder for path in orphans for folder in ancestors_of(path)} & gone
         for folder in spared:
             del manifest.real[folder]
             manifest.copy.pop(folder, None)
