@@ -77,6 +77,8 @@ class Secrets:
 
     def __init__(self, root: str, settings: Settings) -> None:
         self._root, self._record = root, os.path.join(settings.team_home, _RECORD)
+        self._top = settings.workspace if settings.workspace and settings.subfolder else root
+        """Where links are looked for. `prompt` has a subfolder of the workspace as its root if it is run there."""
         own = files.load_or_empty(self._record)
         self._own: dict[str, str] = own.get("origins", {})
         """The original path of each moved secret, or folder that may hold one, by its new path. Both are absolute."""
@@ -119,13 +121,14 @@ class Secrets:
 
     def is_behind_a_link(self, path: str) -> bool:
         """Return whether a link with a secret's name leads to this file, as in `.env -> envs/production`."""
-        return bool(self._linked) and f"{os.path.realpath(os.path.join(self._root, path))}/".startswith(self._linked)
+        starts = tuple(f"{target}/" for target in self._links)
+        return bool(starts) and f"{os.path.realpath(os.path.join(self._root, path))}/".startswith(starts)
 
     @cached_property
-    def _linked(self) -> tuple[str, ...]:
-        targets = filter(None, map(self.target_of, _links_beneath(self._root)))
-        paths = (os.path.realpath(os.path.join(self._root, target)) for target in targets)
-        return tuple(f"{path}/" for path in paths if not f"{self._root}/".startswith(f"{path}/"))
+    def _links(self) -> dict[str, str]:
+        """The links with a secret's name, by their targets. Both are absolute."""
+        links = {os.path.realpath(link): link for link in _links_beneath(self._top) if self.target_of(link)}
+        return {target: link for target, link in links.items() if not f"{self._top}/".startswith(f"{target}/")}
 
     def note_moves(self, moves: dict[str, str]) -> None:
         """Record moves, given as {new path: old path}. Call it before making them, so that a crash cannot hide one."""
@@ -135,6 +138,11 @@ class Secrets:
             self._follow(path, to)
             if self.by_name(path) or os.path.isdir(path):
                 self._origins[to] = self._origin_of(path)
+            for target, link in self._links.items():  # the move breaks the link, so remember the link's name
+                if f"{target}/".startswith(f"{path}/"):
+                    self._origins[to + target[len(path) :]] = self._origin_of(link)
+                elif path.startswith(f"{target}/"):
+                    self._origins[to] = self._origin_of(link) + path[len(target) :]
         if self._own != before:
             self._save()
 

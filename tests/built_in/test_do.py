@@ -405,6 +405,11 @@ class Subfolders(InAFolder):
             ((self.work / "src/deep/a.txt").read_text(), self.status()["task"]["text"]), ("short", "Yesterday")
         )
 
+    def test_a_glob_skips_the_file_behind_a_secret_link_at_the_top(self):
+        os.symlink(self.put("src/deep/production", "hush"), self.work / ".env")
+        self.model.will_say("short")
+        self.assertRegex(self.ok("prompt", "Shorten", "--each", "*").err, '1 file as secret.*"production"')
+
     def test_a_folder_with_a_home_of_its_own_keeps_it(self):
         self.ok("task", "The robot's", MIRROR_HOME=".")
         self.assertEqual((self.status()["task"]["text"], self.status().get("workspace")), ("The robot's", None))

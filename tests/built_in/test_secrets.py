@@ -84,6 +84,17 @@ class InAWorkspace(FolderCase):
         self.assertEqual(hits, [".env.example:1: hush", "zoo/notes:1: hush"])
         self.assertIn("2 secret: envs/production, keys/mine", note)
 
+    def test_what_such_a_link_led_to_stays_secret_after_it_is_moved(self):
+        self.put("envs/notes", "hush")
+        os.symlink(self.put("envs/production", "hush"), self.work / ".env")
+        os.symlink(self.put("staging", "hush"), self.work / ".env.local")
+        os.symlink(self.put("keys/mine", "hush").parent, self.work / ".ssh")
+        self.do(move("envs", "conf"), move("staging", "old"), move("keys/mine", "ours"))
+        self.assertEqual(
+            self.output(search("hush")),
+            "conf/notes:1: hush\n[not searched: 3 files (3 secret: old, ours, conf/production)]",
+        )
+
     def test_a_folder_for_translations_above_the_workspace_makes_nothing_harmless(self):
         os.environ["MIRROR_WORKSPACE"] = str(self.write("i18n/app/credentials.json", "hush").parent)
         self.assertTrue(self.warns(read("credentials.json")))
