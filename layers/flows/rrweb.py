@@ -1,5 +1,7 @@
 """Read an rrweb recording. It records no keys, nor whether a person or a script changed a field: both are inferred."""
 
+from collections.abc import Iterable
+
 from . import rrweb_dom
 from .rrweb_dom import FIELDS, TEXT, Dom, Node
 from .steps import Steps
@@ -70,11 +72,18 @@ class _Reader:
             steps.open(self._href, self._when("a page"))
 
     def _change(self, mutation: Json) -> None:
-        """Follow a change of the page. Typing into a rich-text editor is recorded as nothing else."""
+        """Follow a change of the page. Typing into a rich-text editor is recorded as nothing else.
+
+        A changed text counts in any editor, since rrweb misses the focus of one that has only just appeared. A new
+        node counts only in the editor in use, since scripts fill an editor that way too.
+        """
+
+        def editors_of(ids: Iterable[int]) -> set[Node]:
+            return {editor for id in ids if (node := self._dom.nodes.get(id)) and (editor := node.editor())}
+
         self._dom.change(mutation)
-        ids = [each["id"] for each in mutation.get("texts") or ()]
-        ids += [each["parentId"] for each in mutation.get("adds") or ()]
-        if self._editor and any(node.editor() is self._editor for node in filter(None, map(self._dom.nodes.get, ids))):
+        has_new_text = editors_of(each["id"] for each in mutation.get("texts") or ())
+        if has_new_text or self._editor in editors_of(each["parentId"] for each in mutation.get("adds") or ()):
             self._leave_out("typing", "it went into a rich-text editor, so add a browser.type call for it")
 
     def _on_a_node(self, data: Json) -> None:

@@ -263,6 +263,8 @@ class FromRrweb(ImportCase):
         self.assertFalse(self.imported(self.rrweb(*start, clicked(6))).get("left_out"))
         (left_out,) = self.imported(self.rrweb(*start, changed, changed, clicked(6)))["left_out"]
         self.assertRegex(left_out, "^typing at .* rich-text editor")
+        given_the_focus_by_the_page = self.rrweb(editor, filled, changed, clicked(6))
+        self.assertEqual(self.imported(given_the_focus_by_the_page).get("left_out"), [left_out])
 
     def test_another_title_at_the_same_address_is_another_page_and_the_same_title_is_not(self):
         def snapshot(title, at):
