@@ -41,7 +41,7 @@ def unpack(bot: Bot, file: str) -> str:
     if unanswered:
         _write(retry, (json.dumps(each, ensure_ascii=False) for each in _as_a_batch(unanswered, is_listed)))
         said += f"\nwrote {counted(len(unanswered), 'request')} with no usable answer to {retry}, to send again"
-    if has_every_pack:
+    if has_every_pack or not unanswered:
         slot.let_go_of(approved)
     return said
 

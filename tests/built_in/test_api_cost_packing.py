@@ -163,6 +163,16 @@ class Unpacking(BatchCase):
         self.assertIn("wrote 6 results", prune_and_unpack(sent, "all.jsonl").out)
         self.assert_fails(prune_and_unpack(sent, "again.jsonl"), 2, "pruned")
 
+    def test_a_batch_may_be_pruned_once_a_retry_has_made_up_for_a_missing_pack(self):
+        lines = list(map(line, reviews(6)))
+        first, _ = lines_of(self.approved(self.write_lines(lines), "--pack", 3))
+        answers = [result(first["custom_id"], '{"1": "a", "2": "b", "3": "c"}')]
+        answers += [result(each["custom_id"], "again") for each in lines[3:]]
+        self.assertRegex(self.cost("unpack", self.write_lines(answers, "all.jsonl")).out, "^wrote 6 results .*\n$")
+        self.cost("apply", self.write_lines(lines, "next.jsonl"))
+        self.cost("approve", MIRROR_HISTORY_MB="0")
+        self.assert_fails(self.cost("unpack", self.write_lines(answers, "again.jsonl")), 2, "pruned")
+
     def test_anthropic_results_keep_their_format(self):
         def for_anthropic(text):
             params = {"model": "grok-4.7", "max_tokens": 5, "system": TIGHT, "messages": chat("", text)[1:]}
