@@ -140,7 +140,7 @@ class BeforeAnythingIsPaid(EachCase):
             (("Go", "--dst", "../x"), "outside the folder"),
             (("Go", "--dst", "link/x"), "outside the folder"),
             (("Go", "--each", "t.csv", "--dst", "out/${name}"), "outside the folder"),
-            (("Go", "--dst", "in"), "no file's name"),
+            (("Go", "--dst", "in"), "not a file name"),
             (("Go", "--dst", ".git/config"), "--dst", ".git"),
             (("Go", "--dst", "odd/a.md", "--overwrite"), "--dst", "odd/a.md"),
             (("Go", "--each", "in/q1.doc"), "no file matches"),

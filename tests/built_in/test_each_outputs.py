@@ -200,7 +200,7 @@ class Filters(EachCase):
             ("JSONParse", '{"a": [1, 2], "b": oops}', "broken"),
             ("JSONParse", "[" * 100_000, "JSONParse"),
             ("JSONUnescape", "[1]", "no string"),
-            ("JSONUnescape", '"\\ud800"', "no text"),
+            ("JSONUnescape", '"\\ud800"', "not text"),
         ):
             with self.subTest(filters=filters, answer=answer[:30]):
                 self.assertIn(cause, self.filtered(filters, answer)["error"])

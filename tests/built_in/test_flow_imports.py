@@ -133,7 +133,7 @@ class FromTheRecorder(ImportCase):
             )
         )
         said = [line for line in ran.out.splitlines() if line.startswith("not replayed")]
-        for number, words in enumerate(("never run", "no plain http", "left button", "no such step"), 2):
+        for number, words in enumerate(("never run", "not a plain http", "left button", "no such step"), 2):
             self.assertRegex(said[number - 2], f"step {number} .*{words}")
         self.assertEqual(self.saved("job")["calls"], [{"cmd": "browser.open", "url": f"{self.site}/"}])
 

@@ -101,7 +101,7 @@ class Saving(FlowCase):
         bot = self.bot()
         denied = bot.offer(RIGHT)["pending"]["id"]
         bot.deny(denied)
-        self.assert_fails(self.cli("flow", "save", "no", denied), 4, "no item that was approved")
+        self.assert_fails(self.cli("flow", "save", "no", denied), 4, "not an item that was approved")
 
     def test_a_call_whose_target_is_not_an_element_is_saved(self):
         self.add_layer("""

@@ -185,7 +185,7 @@ class Searching(FolderCase):
             self.output(search("^def", regex=True, context=1)).split("\n"),
             ["a:1: def one", "a-2- x", "a:3: def two", "a-4- x", "--", "a-7-   def no", "a:8: def end"],
         )
-        self.refused(search("f(", regex=True), "no regular expression")
+        self.refused(search("f(", regex=True), "not a regular expression")
 
     def test_a_virtual_environment_is_entered_only_if_the_glob_names_it(self):
         self.put("env/pyvenv.cfg")

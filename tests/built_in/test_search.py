@@ -70,7 +70,7 @@ class SearXng(SearchCase):
             (200, {"results": [], "unresponsive_engines": [["bing", "timeout"]]}, "did not answer.*bing"),
             (403, b"<h1>Forbidden</h1>", "JSON switched off; add json to search.formats"),
             (429, b"Too Many Requests", "limits how often"),
-            (200, b"<html>", "no list of results"),
+            (200, b"<html>", "not a list of results"),
             (302, b"", "HTTP 302"),
         ):
             self.assertRegex(" ".join(self.answered(status, body)), f"^failed .*{cause}")

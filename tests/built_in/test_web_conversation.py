@@ -425,7 +425,7 @@ class Tasks(UiCase):
 
     def test_a_file_that_cannot_be_read_stops_the_whole_message(self):
         for data, cause in (
-            (b"\x7fELF\0\0", "is not text"),
+            (b"\x7fELF\0\0", "is not a text"),
             (b"caf\xe9", "line 1: not UTF-8"),
             (PNG + b" " * 4_000_000, "3.75"),
         ):

@@ -89,7 +89,7 @@ class Saving(ConfigCase):
             (["set", "modle", "x"], "did you mean MIRROR_MODEL"),
             (["set", "provider", "open-ai"], "one of xai, openai"),
             (["set", "budget", "lots"], "MIRROR_BUDGET must"),
-            (["set", "layers", "al"], "no layer"),
+            (["set", "layers", "al"], "not a layer"),
             (["set", "format", "xml"], "MIRROR_FORMAT"),
             (["set", "model", ""], "one line"),
             (["set", "model"], "NAME VALUE"),
