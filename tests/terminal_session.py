@@ -2,6 +2,7 @@
 
 import os
 import select
+import signal
 import struct
 import subprocess
 import sys
@@ -16,6 +17,10 @@ class Terminal:
         import pty
         import termios
 
+        def take_the_terminal():
+            fcntl.ioctl(1, termios.TIOCSCTTY, 0)  # so that Ctrl-C is a signal
+            signal.signal(signal.SIGHUP, signal.SIG_DFL)  # the tests may be running under nohup
+
         self.keyboard, child_end = pty.openpty()
         fcntl.ioctl(child_end, termios.TIOCSWINSZ, struct.pack("4H", 40 if columns else 0, columns, 0, 0))
         self.process = subprocess.Popen(
@@ -25,7 +30,7 @@ class Terminal:
             stdout=child_end,
             stderr=child_end,
             start_new_session=True,
-            preexec_fn=lambda: fcntl.ioctl(1, termios.TIOCSCTTY, 0),  # so that Ctrl-C is a signal
+            preexec_fn=take_the_terminal,
         )
         self._their_end = child_end
         self.screen, self._matched = "", 0
