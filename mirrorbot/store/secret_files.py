@@ -4,7 +4,7 @@ import glob
 import os
 import re
 from collections import ChainMap, deque
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from fnmatch import translate
 from functools import cached_property
@@ -72,6 +72,10 @@ def _links_beneath(root: str) -> Iterator[str]:
                     waiting.append(entry.path)
 
 
+def _is_within(path: str, folder: str) -> bool:
+    return f"{path}/".startswith(f"{folder}/")
+
+
 class Secrets:
     """Recognizes the secret files of one folder. A file that an approved call moved is also judged by its old path."""
 
@@ -84,11 +88,14 @@ class Secrets:
         """The original path of each moved secret, or folder that may hold one, by its new path. Both are absolute."""
         self._roots: dict[str, str] = own.get("roots", {})
         """The path of each root folder in which secrets were moved, by that folder's identity."""
+        self._own_linked: list[str] = own.get("linked", [])
+        """What a link with a secret's name led to until a move broke it, by each absolute path that it has had."""
         # One workspace may lie inside another, and each one's home knows only of the moves that were made there.
         records = glob.glob(os.path.join(glob.escape(settings.state_folder), "workspaces", "*", _RECORD))
-        others = (
+        others = [
             files.load_or_empty(path) for path in records if os.path.realpath(path) != os.path.realpath(self._record)
-        )
+        ]
+        self._others_linked: list[str] = [path for each in others for path in each.get("linked", [])]
         self._origins = ChainMap[str, str](
             self._own, {to: path for each in others for to, path in each.get("origins", {}).items()}
         )
@@ -97,8 +104,10 @@ class Secrets:
                 self._follow(path, root)
 
     def by_name(self, path: str) -> bool:
-        """Return whether a path is secret, judging only by its present and its original name."""
+        """Return whether a path is secret, judging only by its present name and by its past."""
         whole = os.path.normpath(os.path.join(self._root, path))
+        if any(_is_within(whole, linked) for linked in (*self._own_linked, *self._others_linked)):
+            return True
         origin = self._origin_of(whole) if self._origins else whole
         return is_secret_path(whole, self._root) or (origin != whole and is_secret_path(origin, self._root))
 
@@ -121,46 +130,58 @@ class Secrets:
 
     def is_behind_a_link(self, path: str) -> bool:
         """Return whether a link with a secret's name leads to this file, as in `.env -> envs/production`."""
-        starts = tuple(f"{target}/" for target in self._links)
+        starts = tuple(f"{target}/" for target in self._links.values())
         return bool(starts) and f"{os.path.realpath(os.path.join(self._root, path))}/".startswith(starts)
 
     @cached_property
     def _links(self) -> dict[str, str]:
-        """The links with a secret's name, by their targets. Both are absolute."""
-        links = {os.path.realpath(link): link for link in _links_beneath(self._top) if self.target_of(link)}
-        return {target: link for target, link in links.items() if not f"{self._top}/".startswith(f"{target}/")}
+        """The target of each link with a secret's name. Both are absolute."""
+        links = {link: os.path.realpath(link) for link in _links_beneath(self._top) if self.target_of(link)}
+        return {link: target for link, target in links.items() if not _is_within(self._top, target)}
 
     def note_moves(self, moves: dict[str, str]) -> None:
         """Record moves, given as {new path: old path}. Call it before making them, so that a crash cannot hide one."""
-        before = dict(self._own)
+        before = dict(self._own), list(self._own_linked)
         for to, path in moves.items():
             to, path = os.path.join(self._root, to), os.path.join(self._root, path)
+            self._note_linked(self._targets_cut_off_by_moving(path))
             self._follow(path, to)
             if self.by_name(path) or os.path.isdir(path):
                 self._origins[to] = self._origin_of(path)
-            for target, link in self._links.items():  # the move breaks the link, so remember the link's name
-                if f"{target}/".startswith(f"{path}/"):
-                    self._origins[to + target[len(path) :]] = self._origin_of(link)
-                elif path.startswith(f"{target}/"):
-                    self._origins[to] = self._origin_of(link) + path[len(target) :]
-        if self._own != before:
+        if (self._own, self._own_linked) != before:
             self._save()
+
+    def _targets_cut_off_by_moving(self, path: str) -> Iterator[str]:
+        for link, target in self._links.items():
+            with suppress(OSError):
+                as_written = os.path.normpath(os.path.join(os.path.dirname(link), os.readlink(link)))
+                if _is_within(path, target) or any(_is_within(each, path) for each in (link, as_written, target)):
+                    yield target
+
+    def _note_linked(self, paths: Iterable[str]) -> None:
+        self._own_linked = list(dict.fromkeys([*self._own_linked, *paths]))
 
     def forget(self, paths: list[str]) -> None:
         """Forget the moves to these paths once they have been undone, so that a new file there is not secret."""
         starts = tuple(os.path.join(self._root, path, "") for path in paths)
-        if undone := [path for path in self._own if f"{path}/".startswith(starts) and not os.path.lexists(path)]:
+        known = (*self._own, *self._own_linked)
+        if undone := {path for path in known if f"{path}/".startswith(starts) and not os.path.lexists(path)}:
             for path in undone:
-                del self._own[path]
+                self._own.pop(path, None)
+            self._own_linked = [path for path in self._own_linked if path not in undone]
             self._save()
 
     def _save(self) -> None:
         roots = {**self._roots, identity_of(self._root): self._root}
-        files.save_record(self._record, {"origins": dict(list(self._own.items())[-MOVES_KEPT:]), "roots": roots})
+        origins = dict(list(self._own.items())[-MOVES_KEPT:])
+        files.save_record(self._record, {"origins": origins, "linked": self._own_linked[-MOVES_KEPT:], "roots": roots})
 
     def _follow(self, folder: str, to: str) -> None:
         inner = {path: origin for path, origin in self._origins.items() if path.startswith(f"{folder}/")}
         self._origins.update({to + path[len(folder) :]: origin for path, origin in inner.items()})
+        linked = (*self._own_linked, *self._others_linked)
+        self._note_linked(to + path[len(folder) :] for path in linked if _is_within(path, folder))
+        self._note_linked(to for path in linked if _is_within(folder, path))
 
     def _origin_of(self, whole: str) -> str:
         start = whole

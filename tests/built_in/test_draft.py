@@ -509,6 +509,15 @@ class Bounds(DraftCase):
         self.assertEqual(self.work_on(search("hu"), read("prod.env"))["command"], read("prod.env"))
         self.assertNotIn("hush", self.last_request())
 
+    @needs_bubblewrap
+    def test_git_does_not_give_such_a_links_target_by_its_old_name_after_a_move(self):
+        os.symlink(self.put("envs/production", "whisper\n"), self.work / "prod.env")
+        self.commit_in_a_new_repository(".")
+        self.do(move("envs", "conf"))
+        self.drafted(sh("git show HEAD:envs/production"), DONE)
+        self.assertIn("left out as secret: ", self.last_request())
+        self.assertNotIn("whisper", self.last_request())
+
     def test_a_hard_link_to_a_secret_is_secret_too(self):
         os.link(self.work / ".env", self.work / "linked")
         self.assertIn("secret: .env, linked", self.begin()["text"])

@@ -95,6 +95,31 @@ class InAWorkspace(FolderCase):
             "conf/notes:1: hush\n[not searched: 3 files (3 secret: old, ours, conf/production)]",
         )
 
+    def test_no_move_that_breaks_such_a_link_makes_its_target_ordinary(self):
+        cases = (
+            ({"secrets": ".secrets"}, ".secrets/prod.md", ".secrets"),
+            ({"credentials": ".aws"}, ".aws/config", ".aws/config"),
+            ({"credentials": "vault"}, "vault/prod.json", "vault"),
+            ({".env": "envs/production"}, "envs/production", ".env"),
+            ({".env": "current/production", "current": "envs"}, "envs/production", "current"),
+        )
+        for at, (links, secret, moved) in enumerate(cases):
+            with self.subTest(links):
+                self.put(f"{at}/{secret}", f"hush{at}")
+                for link, target in links.items():
+                    os.symlink(target, self.work / f"{at}/{link}")
+                self.do(move(f"{at}/{moved}", f"{at}/away/once"))
+                self.do(move(f"{at}/away/once", f"{at}/away/twice"))
+                self.assertNotIn(f": hush{at}", self.output(search("hush")))
+        self.assertIn("(5 secret: ", self.output(search("hush")))
+
+    def test_after_an_undo_a_new_file_where_a_links_target_was_moved_is_ordinary(self):
+        os.symlink(self.put("staging", "hush"), self.work / ".env")
+        self.do(move("staging", "old"))
+        self.undo()
+        self.put("old", "hush")
+        self.assertEqual(self.output(search("hush")), "old:1: hush\n[not searched: 1 file (1 secret: staging)]")
+
     def test_a_folder_for_translations_above_the_workspace_makes_nothing_harmless(self):
         os.environ["MIRROR_WORKSPACE"] = str(self.write("i18n/app/credentials.json", "hush").parent)
         self.assertTrue(self.warns(read("credentials.json")))
