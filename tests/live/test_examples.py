@@ -44,7 +44,7 @@ class InBothManuals:
 
     def bash(self, script, *dialogue, folder=None):
         """`dialogue` has, in turn, what to wait for and the key to press then."""
-        script = f"trap 'jobs -p | xargs -r kill' EXIT\n{script}"
+        script = f"trap 'jobs -p | xargs -r kill || true' EXIT\n{script}"  # an example may have just killed its job
         start = f"import os\nos.chdir({str(folder or self.here)!r})\nos.execvp('bash', ['bash', '-ec', {script!r}])"
         terminal = Terminal(self, program=self.write("start.py", start), NO_COLOR="1")
         for text, key in zip(dialogue[::2], dialogue[1::2], strict=True):
