@@ -4,6 +4,7 @@ import json
 import os
 import random
 import threading
+from contextlib import suppress
 from unittest import mock
 
 from fake_model import Http, Raw
@@ -66,8 +67,9 @@ class OnEachRoute(NativeCase):
 
         def act(handler):
             data = as_bytes(self.provider.events(noting("a", text="Wait."), "seal"))
-            streaming(data[: data.index(b"tool_use")], random.Random(0)).act(handler)
-            handler.rfile.read()
+            with suppress(ConnectionError):  # the client may hang up before the last piece is written
+                streaming(data[: data.index(b"tool_use")], random.Random(0)).act(handler)
+                handler.rfile.read()
             has_hung_up.set()
 
         self.provider.script.append(Raw(act))
