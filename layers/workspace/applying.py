@@ -99,10 +99,11 @@ class _Journal:
         self._changed_folders: set[str] = set()
         self._moved_back: list[str] = []
         self.waiting = {step.call.number: step for step in self._tried_out(steps, Tree(self._folder.root))}
+        self._moves = _moves_among([each for step in self.waiting.values() for each in step.changes])
 
     def __enter__(self) -> "_Journal":
         s = self._s
-        plan.secrets(s).note_moves(_moves_among([each for step in self.waiting.values() for each in step.changes]))
+        plan.secrets(s).note_moves(self._moves)
         self._keep_copies()
         for number, step in self.waiting.items():
             add_event(s, step.call, partial(_as_saved, step.changes, self._before[number]), step.undoes)
@@ -139,9 +140,12 @@ class _Journal:
             self._folder.remove_temporary(self._temporaries.popitem()[1])
         folders, self._changed_folders = self._changed_folders, set()
         _sync_all(self._folder.sync_folder, list(folders))
-        if self._moved_back:
+        moves, self._moves = self._moves, {}
+        if moves:
             with suppress(Failed):  # those names then stay secret
-                plan.secrets(self._s).forget(self._moved_back)
+                secrets = plan.secrets(self._s)
+                secrets.settle_moves(moves)
+                secrets.forget(self._moved_back)
 
     def _misfit(self, change: Change) -> str | None:
         """Return why the change no longer fits, if so. Other problems make the system call itself fail."""

@@ -4,7 +4,7 @@ import glob
 import os
 import re
 from collections import ChainMap, deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from fnmatch import translate
 from functools import cached_property
@@ -76,6 +76,10 @@ def _is_within(path: str, folder: str) -> bool:
     return f"{path}/".startswith(f"{folder}/")
 
 
+def _after_a_move(path: str, folder: str, to: str) -> str:
+    return to + path[len(folder) :] if _is_within(path, folder) else path
+
+
 class Secrets:
     """Recognizes the secret files of one folder. A file that an approved call moved is also judged by its old path."""
 
@@ -88,26 +92,29 @@ class Secrets:
         """The original path of each moved secret, or folder that may hold one, by its new path. Both are absolute."""
         self._roots: dict[str, str] = own.get("roots", {})
         """The path of each root folder in which secrets were moved, by that folder's identity."""
-        self._own_linked: list[str] = own.get("linked", [])
-        """What a link with a secret's name led to until a move broke it, by each absolute path that it has had."""
+        self._own_cut_off: dict[str, str] = own.get("cut_off", {})
+        """What a move has cut off from a link with a secret's name: its original path, by its present one."""
         # One workspace may lie inside another, and each one's home knows only of the moves that were made there.
         records = glob.glob(os.path.join(glob.escape(settings.state_folder), "workspaces", "*", _RECORD))
         others = [
             files.load_or_empty(path) for path in records if os.path.realpath(path) != os.path.realpath(self._record)
         ]
-        self._others_linked: list[str] = [path for each in others for path in each.get("linked", [])]
         self._origins = ChainMap[str, str](
             self._own, {to: path for each in others for to, path in each.get("origins", {}).items()}
         )
         for identity, path in list(self._roots.items()):
             if path != root and are_same(identity, identity_of(root)):  # it has been renamed since
                 self._follow(path, root)
+                self._own_cut_off = {
+                    _after_a_move(now, path, root): _after_a_move(first, path, root)
+                    for now, first in self._own_cut_off.items()
+                }
+        everyones = ChainMap[str, str](self._own_cut_off, *(each.get("cut_off", {}) for each in others))
+        self._cut_off = {now: first for now, first in everyones.items() if now.startswith(f"{self._top}/")}
 
     def by_name(self, path: str) -> bool:
-        """Return whether a path is secret, judging only by its present name and by its past."""
+        """Return whether a path is secret, judging only by its present and its original name."""
         whole = os.path.normpath(os.path.join(self._root, path))
-        if any(_is_within(whole, linked) for linked in (*self._own_linked, *self._others_linked)):
-            return True
         origin = self._origin_of(whole) if self._origins else whole
         return is_secret_path(whole, self._root) or (origin != whole and is_secret_path(origin, self._root))
 
@@ -128,60 +135,87 @@ class Secrets:
         target = os.path.relpath(os.path.realpath(os.path.join(self._root, link)), self._root)
         return None if _HARMLESS.search(f"/{target.lower()}") else target
 
+    def cut_off_targets(self) -> list[str]:
+        """Return the paths that such a link led to until an approved move broke it. They count as its targets still."""
+        return [os.path.relpath(path, self._root) for path in self._cut_off]
+
     def is_behind_a_link(self, path: str) -> bool:
         """Return whether a link with a secret's name leads to this file, as in `.env -> envs/production`."""
-        starts = tuple(f"{target}/" for target in self._links.values())
+        starts = self._starts_of_targets
         return bool(starts) and f"{os.path.realpath(os.path.join(self._root, path))}/".startswith(starts)
 
+    def was_behind_a_link(self, whole: str) -> bool:
+        """Return whether an absolute path is the original one of something that a move has cut off from such a link."""
+        return any(_is_within(whole, first) for first in self._cut_off.values())
+
     @cached_property
-    def _links(self) -> dict[str, str]:
-        """The target of each link with a secret's name. Both are absolute."""
-        links = {link: os.path.realpath(link) for link in _links_beneath(self._top) if self.target_of(link)}
-        return {link: target for link, target in links.items() if not _is_within(self._top, target)}
+    def _starts_of_targets(self) -> tuple[str, ...]:
+        return tuple(f"{target}/" for target in (*self._live_targets(), *self._cut_off))
+
+    def _live_targets(self) -> list[str]:
+        targets = (os.path.realpath(link) for link in _links_beneath(self._top) if self.target_of(link))
+        return [target for target in targets if not _is_within(self._top, target)]
 
     def note_moves(self, moves: dict[str, str]) -> None:
-        """Record moves, given as {new path: old path}. Call it before making them, so that a crash cannot hide one."""
-        before = dict(self._own), list(self._own_linked)
+        """Record moves, given as {new path: old path}. Call it before making them, so that a crash cannot hide one.
+
+        Any link may break, so every target is recorded as cut off until `settle_moves`.
+        """
+        if not moves:
+            return
+        before = dict(self._own), self._own_cut_off
+        self._own_cut_off = {target: target for target in self._live_targets()} | self._cut_off | self._own_cut_off
         for to, path in moves.items():
             to, path = os.path.join(self._root, to), os.path.join(self._root, path)
-            self._note_linked(self._targets_cut_off_by_moving(path))
+            goes_behind_a_link = self._follow_targets(path, to)
             self._follow(path, to)
-            if self.by_name(path) or os.path.isdir(path):
+            if self.by_name(path) or os.path.isdir(path) or goes_behind_a_link:
                 self._origins[to] = self._origin_of(path)
-        if (self._own, self._own_linked) != before:
+        if (self._own, self._own_cut_off) != before:
             self._save()
 
-    def _targets_cut_off_by_moving(self, path: str) -> Iterator[str]:
-        for link, target in self._links.items():
-            with suppress(OSError):
-                as_written = os.path.normpath(os.path.join(os.path.dirname(link), os.readlink(link)))
-                if _is_within(path, target) or any(_is_within(each, path) for each in (link, as_written, target)):
-                    yield target
+    def _follow_targets(self, path: str, to: str) -> bool:
+        """Add the new paths of the targets that a move affects. Return whether it only brings something into one."""
+        targets, moved = self._own_cut_off, {}
+        for now, first in targets.items():
+            if _is_within(now, path):
+                moved[_after_a_move(now, path, to)] = first
+            elif _is_within(path, now) and self._origin_of(path) != to:  # what goes back where it came from is ordinary
+                moved[to] = _after_a_move(path, now, first)
+        is_entering = not moved and any(_is_within(to, now) for now in targets)
+        targets.update(moved)
+        return is_entering
 
-    def _note_linked(self, paths: Iterable[str]) -> None:
-        self._own_linked = list(dict.fromkeys([*self._own_linked, *paths]))
+    def settle_moves(self, moves: dict[str, str]) -> None:
+        """After the moves, forget the paths that they have left empty, and the targets that links still reach."""
+        if not self._own_cut_off:
+            return
+        touched = tuple(os.path.join(self._root, path, "") for move in moves.items() for path in move)
+        reached = tuple(f"{target}/" for target in self._live_targets())
+        self._own_cut_off = {
+            now: first
+            for now, first in self._own_cut_off.items()
+            if (os.path.lexists(now) or not f"{now}/".startswith(touched))
+            and not all(f"{path}/".startswith(reached) for path in (now, first))
+        }
+        self._save()
 
     def forget(self, paths: list[str]) -> None:
         """Forget the moves to these paths once they have been undone, so that a new file there is not secret."""
         starts = tuple(os.path.join(self._root, path, "") for path in paths)
-        known = (*self._own, *self._own_linked)
-        if undone := {path for path in known if f"{path}/".startswith(starts) and not os.path.lexists(path)}:
+        if undone := [path for path in self._own if f"{path}/".startswith(starts) and not os.path.lexists(path)]:
             for path in undone:
-                self._own.pop(path, None)
-            self._own_linked = [path for path in self._own_linked if path not in undone]
+                del self._own[path]
             self._save()
 
     def _save(self) -> None:
         roots = {**self._roots, identity_of(self._root): self._root}
-        origins = dict(list(self._own.items())[-MOVES_KEPT:])
-        files.save_record(self._record, {"origins": origins, "linked": self._own_linked[-MOVES_KEPT:], "roots": roots})
+        origins, cut_off = (dict(list(each.items())[-MOVES_KEPT:]) for each in (self._own, self._own_cut_off))
+        files.save_record(self._record, {"origins": origins, "cut_off": cut_off, "roots": roots})
 
     def _follow(self, folder: str, to: str) -> None:
         inner = {path: origin for path, origin in self._origins.items() if path.startswith(f"{folder}/")}
         self._origins.update({to + path[len(folder) :]: origin for path, origin in inner.items()})
-        linked = (*self._own_linked, *self._others_linked)
-        self._note_linked(to + path[len(folder) :] for path in linked if _is_within(path, folder))
-        self._note_linked(to for path in linked if _is_within(folder, path))
 
     def _origin_of(self, whole: str) -> str:
         start = whole

@@ -510,10 +510,11 @@ class Bounds(DraftCase):
         self.assertNotIn("hush", self.last_request())
 
     @needs_bubblewrap
-    def test_git_does_not_give_such_a_links_target_by_its_old_name_after_a_move(self):
+    def test_git_does_not_give_such_a_links_target_by_its_old_name_after_a_move_and_its_redo(self):
         os.symlink(self.put("envs/production", "whisper\n"), self.work / "prod.env")
         self.commit_in_a_new_repository(".")
         self.do(move("envs", "conf"))
+        self.undo(self.undo()["id"])
         self.drafted(sh("git show HEAD:envs/production"), DONE)
         self.assertIn("left out as secret: ", self.last_request())
         self.assertNotIn("whisper", self.last_request())

@@ -3,7 +3,7 @@
 import os
 
 from each_support import EachCase
-from folder_support import FolderCase, delete, git, move, needs_git, read, search, write
+from folder_support import FolderCase, delete, git, move, needs_bubblewrap, needs_git, read, search, sh, write
 from support import Case, batch, posix_only
 
 KEY = "-----BEGIN OPENSSH PRIVATE KEY-----\nhush\n"
@@ -102,6 +102,7 @@ class InAWorkspace(FolderCase):
             ({"credentials": "vault"}, "vault/prod.json", "vault"),
             ({".env": "envs/production"}, "envs/production", ".env"),
             ({".env": "current/production", "current": "envs"}, "envs/production", "current"),
+            ({".env": "one", "one": "two/production", "two": "envs"}, "envs/production", "two"),
         )
         for at, (links, secret, moved) in enumerate(cases):
             with self.subTest(links):
@@ -111,7 +112,7 @@ class InAWorkspace(FolderCase):
                 self.do(move(f"{at}/{moved}", f"{at}/away/once"))
                 self.do(move(f"{at}/away/once", f"{at}/away/twice"))
                 self.assertNotIn(f": hush{at}", self.output(search("hush")))
-        self.assertIn("(5 secret: ", self.output(search("hush")))
+        self.assertIn("(6 secret: ", self.output(search("hush")))
 
     def test_after_an_undo_a_new_file_where_a_links_target_was_moved_is_ordinary(self):
         os.symlink(self.put("staging", "hush"), self.work / ".env")
@@ -119,6 +120,37 @@ class InAWorkspace(FolderCase):
         self.undo()
         self.put("old", "hush")
         self.assertEqual(self.output(search("hush")), "old:1: hush\n[not searched: 1 file (1 secret: staging)]")
+
+    def test_moves_that_break_no_link_leave_nothing_secret_once_the_link_is_gone(self):
+        self.put("vault/a", "hush")
+        self.put("src/b", "hush")
+        self.put("c", "hush")
+        os.symlink("vault", self.work / "secrets")
+        os.symlink("../src", self.work / "vault/code")
+        for name in ("src", "c"):
+            self.do(move(name, f"vault/{name}"))
+            self.undo()
+        self.do(move("vault/a", "vault/z"))
+        self.assertEqual(self.output(search("hush")).splitlines()[:-1], ["c:1: hush", "src/b:1: hush"])
+        (self.work / "secrets").unlink()
+        self.assertIn("vault/z:1: hush", self.output(search("hush")))
+
+    def test_the_place_that_a_links_target_has_left_can_be_used_again(self):
+        os.symlink(self.put("config/key", "hush").parent, self.work / "secrets")
+        self.do(move("config", "vault"))
+        (self.work / "secrets").unlink()
+        self.put("config/app.py", "hush")
+        self.assertEqual(
+            self.output(search("hush")), "config/app.py:1: hush\n[not searched: 1 file (1 secret: vault/key)]"
+        )
+
+    @needs_bubblewrap
+    def test_a_mirror_gives_up_its_copy_of_a_file_that_was_linked_and_cut_off_since(self):
+        self.put("production", "whisper")
+        self.assertIn("whisper", self.output(sh("cat production")))
+        os.symlink("production", self.work / "prod.env")
+        self.do(move("prod.env", "deep/prod.env"))
+        self.assertIn("cat: production: No such file", self.output(sh("cat production; true")))
 
     def test_a_folder_for_translations_above_the_workspace_makes_nothing_harmless(self):
         os.environ["MIRROR_WORKSPACE"] = str(self.write("i18n/app/credentials.json", "hush").parent)

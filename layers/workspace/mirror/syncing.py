@@ -67,7 +67,7 @@ def files_and_secrets(settings: Settings) -> tuple[int, list[str]]:
 def linked_as_secrets(scan: Scan, secrets: Secrets) -> set[str]:
     """Return the files that a link with a secret's name leads to, as in `.env -> envs/production`."""
     targets = (secrets.target_of(link) for link in scan.links if not _IN_A_PACKAGE.search(link))
-    starts = tuple(f"{target}/" for target in targets if target in scan.listing)
+    starts = tuple(f"{target}/" for target in (*targets, *secrets.cut_off_targets()) if target in scan.listing)
     found = {path for path in scan.listing if f"{path}/".startswith(starts)} if starts else set()
     return {path for path in found.difference(scan.links) if not is_folder(scan.listing, path)}
 
@@ -82,7 +82,9 @@ def secret_rule(settings: Settings, git: Git, left_out: Collection[str]) -> Secr
     secrets, known = Secrets(settings.workspace or "", settings), {git.prefix + path for path in left_out}
 
     def by_path(path: str) -> bool:
-        return path in known or (not _IN_A_PACKAGE.search(path) and secrets.by_name(os.path.join(git.top, path)))
+        whole = os.path.join(git.top, path)
+        is_named = not _IN_A_PACKAGE.search(path) and secrets.by_name(whole)
+        return path in known or is_named or secrets.was_behind_a_link(whole)
 
     def by_content(data: bytes, path: str) -> bool:
         return (secret_files.starts_with_a_key(data) and not _IN_A_PACKAGE.search(path)) or settings.keys.are_in(data)
