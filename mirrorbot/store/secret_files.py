@@ -180,11 +180,16 @@ class Secrets:
         for now, first in targets.items():
             if _is_within(now, path):
                 moved[_after_a_move(now, path, to)] = first
-            elif _is_within(path, now) and self._origin_of(path) != to:  # what goes back where it came from is ordinary
+            elif _is_within(path, now) and not self._goes_back(path, to, now):
                 moved[to] = _after_a_move(path, now, first)
         is_entering = not moved and any(_is_within(to, now) for now in targets)
         targets.update(moved)
         return is_entering
+
+    def _goes_back(self, path: str, to: str, target: str) -> bool:
+        """Whether a move returns something that was brought into a link's target from outside, as an undo does."""
+        origin = self._origin_of(to)
+        return self._origins.get(path) == origin and not _is_within(origin, self._origin_of(target))
 
     def settle_moves(self, moves: dict[str, str]) -> None:
         """After the moves, forget the paths that they have left empty, and the targets that links still reach."""

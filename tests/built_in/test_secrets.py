@@ -123,17 +123,27 @@ class InAWorkspace(FolderCase):
 
     def test_moves_that_break_no_link_leave_nothing_secret_once_the_link_is_gone(self):
         self.put("vault/a", "hush")
-        self.put("src/b", "hush")
+        self.put("old/b", "hush")
         self.put("c", "hush")
+        self.do(move("old", "src"))
         os.symlink("vault", self.work / "secrets")
         os.symlink("../src", self.work / "vault/code")
-        for name in ("src", "c"):
-            self.do(move(name, f"vault/{name}"))
+        for name in ("src/b", "src", "c"):
+            self.do(move(name, "vault/new"))
             self.undo()
         self.do(move("vault/a", "vault/z"))
         self.assertEqual(self.output(search("hush")).splitlines()[:-1], ["c:1: hush", "src/b:1: hush"])
         (self.work / "secrets").unlink()
         self.assertIn("vault/z:1: hush", self.output(search("hush")))
+
+    def test_what_began_in_a_linked_folder_stays_secret_wherever_it_goes_back_to(self):
+        self.put("config/key", "hush")
+        self.put("config/sub/key", "hush")
+        self.do(move("config", "vault"))
+        os.symlink("vault", self.work / "secrets")
+        for path, to in (("vault/key", "config/key"), ("vault/sub", "out"), ("out", "vault/sub"), ("vault/sub", "out")):
+            self.do(move(path, to))
+        self.assertIn("(2 secret: config/key, out/key)", self.output(search("hush")))
 
     def test_the_place_that_a_links_target_has_left_can_be_used_again(self):
         os.symlink(self.put("config/key", "hush").parent, self.work / "secrets")
