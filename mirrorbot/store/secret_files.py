@@ -109,8 +109,8 @@ class Secrets:
                     _after_a_move(now, path, root): _after_a_move(first, path, root)
                     for now, first in self._own_cut_off.items()
                 }
-        everyones = ChainMap[str, str](self._own_cut_off, *(each.get("cut_off", {}) for each in others))
-        self._cut_off = {now: first for now, first in everyones.items() if now.startswith(f"{self._top}/")}
+        of_all_homes = ChainMap[str, str](self._own_cut_off, *(each.get("cut_off", {}) for each in others))
+        self._cut_off = {now: first for now, first in of_all_homes.items() if now.startswith(f"{self._top}/")}
 
     def by_name(self, path: str) -> bool:
         """Return whether a path is secret, judging only by its present and its original name."""
@@ -220,7 +220,7 @@ class Secrets:
 
     def _follow(self, folder: str, to: str) -> None:
         inner = {path: origin for path, origin in self._origins.items() if path.startswith(f"{folder}/")}
-        self._origins.update({to + path[len(folder) :]: origin for path, origin in inner.items()})
+        self._origins.update({_after_a_move(path, folder, to): origin for path, origin in inner.items()})
 
     def _origin_of(self, whole: str) -> str:
         start = whole
