@@ -20,7 +20,7 @@ from functools import partial
 from types import MappingProxyType
 from typing import NamedTuple
 
-from . import packs, plan
+from . import packs, plan, secret_moves
 from .access import Access
 from .caching import cached
 from .folder import FILE, FOLDER, Folder, ancestors_of, joined, parent_of, same, shown
@@ -97,13 +97,14 @@ class _Journal:
         self._before: dict[int, dict[str, Access]] = {}
         self._temporaries: dict[tuple[int, int], str] = {}
         self._changed_folders: set[str] = set()
-        self._moved_back: list[str] = []
         self.waiting = {step.call.number: step for step in self._tried_out(steps, Tree(self._folder.root))}
-        self._moves = _moves_among([each for step in self.waiting.values() for each in step.changes])
+        changes = [each for step in self.waiting.values() for each in step.changes]
+        self._moves = secret_moves.among(changes, self._folder.root, any(step.undoes for step in self.waiting.values()))
 
     def __enter__(self) -> "_Journal":
         s = self._s
-        plan.secrets(s).note_moves(self._moves)
+        if self._moves:
+            secret_moves.note(plan.secrets(s), self._moves)
         self._keep_copies()
         for number, step in self.waiting.items():
             add_event(s, step.call, partial(_as_saved, step.changes, self._before[number]), step.undoes)
@@ -130,7 +131,6 @@ class _Journal:
             except (OSError, Failed):
                 self._take_back(number, step.changes[:index])
                 raise
-        self._moved_back += [change.path for change in step.changes if step.undoes and change.to]
         return step
 
     def close(self) -> None:
@@ -140,12 +140,10 @@ class _Journal:
             self._folder.remove_temporary(self._temporaries.popitem()[1])
         folders, self._changed_folders = self._changed_folders, set()
         _sync_all(self._folder.sync_folder, list(folders))
-        moves, self._moves = self._moves, {}
+        moves, self._moves = self._moves, []
         if moves:
             with suppress(Failed):  # those names then stay secret
-                secrets = plan.secrets(self._s)
-                secrets.settle_moves(moves)
-                secrets.forget(self._moved_back)
+                secret_moves.settle(plan.secrets(self._s), moves)
 
     def _misfit(self, change: Change) -> str | None:
         """Return why the change no longer fits, if so. Other problems make the system call itself fail."""
@@ -251,18 +249,6 @@ def _keeps_its_access(change: Change) -> bool:
     if change.to or not change.before:
         return False
     return change.before.kind == FILE or (change.before.kind == FOLDER and not change.after)
-
-
-def _moves_among(changes: list[Change]) -> dict[str, str]:
-    """Map each new path to its old one. A deletion and a new file with the same bytes count as a move too."""
-    gone = {
-        each.before.mark: each.path for each in changes if each.before and each.before.kind == FILE and not each.after
-    }
-    made = (each for each in changes if each.after and each.after.kind == FILE and each.after.size)
-    return {
-        **{each.path: gone[each.after.mark] for each in made if each.after and each.after.mark in gone},
-        **{each.to: each.path for each in changes if each.to},
-    }
 
 
 def _sync_all(sync: Callable[[str], None], paths: list[str]) -> None:

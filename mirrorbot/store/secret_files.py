@@ -1,9 +1,8 @@
 """The one rule for which files are secret: keys and credentials by their usual names and places, and private keys."""
 
-import glob
 import os
 import re
-from collections import ChainMap, deque
+from collections import deque
 from collections.abc import Iterator
 from contextlib import suppress
 from fnmatch import translate
@@ -11,11 +10,9 @@ from functools import cached_property
 
 from mirrorbot.lib import git
 from mirrorbot.lib.settings import Settings
-from mirrorbot.store import files
-from mirrorbot.store.folder_identity import are_same, identity_of
+from mirrorbot.store.moved_secrets import MovedSecrets, after_a_move, and_its_folders, is_within
 
-HEAD_BYTES, MOVES_KEPT, MOST_NAMES_SEARCHED = 4096, 1000, 200_000
-_RECORD = ".mirror-moved-secrets"
+HEAD_BYTES, MOST_NAMES_SEARCHED = 4096, 200_000
 _NAMES = """
     .env .env[._-]* *.env *.env.* env.prod* env.local .envrc .flaskenv .dev.vars .netrc _netrc .authinfo .pgpass
     .git-credentials .npmrc .yarnrc.yml .pypirc .my.cnf .mylogin.cnf .htpasswd .s3cfg .boto .dockercfg .vault-token
@@ -72,56 +69,26 @@ def _links_beneath(root: str) -> Iterator[str]:
                     waiting.append(entry.path)
 
 
-def _is_within(path: str, folder: str) -> bool:
-    return f"{path}/".startswith(f"{folder}/")
-
-
-def _after_a_move(path: str, folder: str, to: str) -> str:
-    return to + path[len(folder) :] if _is_within(path, folder) else path
-
-
 class Secrets:
     """Recognizes the secret files of one folder. A file that an approved call moved is also judged by its old path."""
 
     def __init__(self, root: str, settings: Settings) -> None:
-        self._root, self._record = root, os.path.join(settings.team_home, _RECORD)
+        self._root, self.moved = root, MovedSecrets(root, settings)
         self._top = settings.workspace if settings.workspace and settings.subfolder else root
         """Where links are looked for. `prompt` has a subfolder of the workspace as its root if it is run there."""
-        own = files.load_or_empty(self._record)
-        self._own: dict[str, str] = own.get("origins", {})
-        """The original path of each moved secret, or folder that may hold one, by its new path. Both are absolute."""
-        self._roots: dict[str, str] = own.get("roots", {})
-        """The path of each root folder in which secrets were moved, by that folder's identity."""
-        self._own_cut_off: dict[str, str] = own.get("cut_off", {})
-        """What a move has cut off from a link with a secret's name: its original path, by its present one."""
-        # One workspace may lie inside another, and each one's home knows only of the moves that were made there.
-        records = glob.glob(os.path.join(glob.escape(settings.state_folder), "workspaces", "*", _RECORD))
-        others = [
-            files.load_or_empty(path) for path in records if os.path.realpath(path) != os.path.realpath(self._record)
-        ]
-        self._origins = ChainMap[str, str](
-            self._own, {to: path for each in others for to, path in each.get("origins", {}).items()}
-        )
-        for identity, path in list(self._roots.items()):
-            if path != root and are_same(identity, identity_of(root)):  # it has been renamed since
-                self._follow(path, root)
-                self._own_cut_off = {
-                    _after_a_move(now, path, root): _after_a_move(first, path, root)
-                    for now, first in self._own_cut_off.items()
-                }
-        of_all_homes = ChainMap[str, str](self._own_cut_off, *(each.get("cut_off", {}) for each in others))
-        self._cut_off = {now: first for now, first in of_all_homes.items() if now.startswith(f"{self._top}/")}
 
     def by_name(self, path: str) -> bool:
         """Return whether a path is secret, judging only by its present and its original name."""
         whole = os.path.normpath(os.path.join(self._root, path))
-        origin = self._origin_of(whole) if self._origins else whole
-        return is_secret_path(whole, self._root) or (origin != whole and is_secret_path(origin, self._root))
+        return any(is_secret_path(each, self._root) for each in (whole, *self.moved.origins.of(whole)))
+
+    def is_a_secret_place(self, whole: str) -> bool:
+        """Return whether an absolute path, whatever its past, is that of a secret or of a folder for secrets."""
+        return is_secret_path(whole, self._root) or is_secret_path(os.path.join(whole, "any"), self._root)
 
     def origin_of(self, path: str) -> str:
         """Return the absolute path that a file had before any approved move."""
-        whole = os.path.join(self._root, path)
-        return self._origin_of(whole) if self._origins else whole
+        return self.moved.origin_of(os.path.join(self._root, path))
 
     def include(self, path: str) -> bool:
         """Return whether a file is secret, judging by its name, by a link's target, and by the start of its content."""
@@ -146,84 +113,31 @@ class Secrets:
 
     def was_behind_a_link(self, whole: str) -> bool:
         """Return whether an absolute path is the original one of something that a move has cut off from such a link."""
-        return any(_is_within(whole, first) for first in self._cut_off.values())
+        return any(each in self._present_paths for each in and_its_folders(whole))
+
+    def is_new_where_a_target_was(self, whole: str) -> bool:
+        """Return whether a file is where a folder was before it was cut off, under a name that the folder lacks."""
+        places = [(first, now) for first in and_its_folders(whole) for now in self._present_paths.get(first, ())]
+        is_taken = any(whole == first or os.path.lexists(after_a_move(whole, first, now)) for first, now in places)
+        return os.path.lexists(whole) and not is_taken
+
+    def live_targets(self) -> list[str]:
+        """Return the absolute paths that links with a secret's name lead to now."""
+        targets = (os.path.realpath(link) for link in _links_beneath(self._top) if self.target_of(link))
+        return [target for target in targets if not is_within(self._top, target)]
+
+    @cached_property
+    def _cut_off(self) -> dict[str, str]:
+        return {now: first for now, first in self.moved.cut_off.all.items() if now.startswith(f"{self._top}/")}
+
+    @cached_property
+    def _present_paths(self) -> dict[str, list[str]]:
+        """Where the things that were cut off are now, by their original paths."""
+        paths: dict[str, list[str]] = {}
+        for now, first in self._cut_off.items():
+            paths.setdefault(first, []).append(now)
+        return paths
 
     @cached_property
     def _starts_of_targets(self) -> tuple[str, ...]:
-        return tuple(f"{target}/" for target in (*self._live_targets(), *self._cut_off))
-
-    def _live_targets(self) -> list[str]:
-        targets = (os.path.realpath(link) for link in _links_beneath(self._top) if self.target_of(link))
-        return [target for target in targets if not _is_within(self._top, target)]
-
-    def note_moves(self, moves: dict[str, str]) -> None:
-        """Record moves, given as {new path: old path}. Call it before making them, so that a crash cannot hide one.
-
-        Any link may break, so every target is recorded as cut off until `settle_moves`.
-        """
-        if not moves:
-            return
-        before = dict(self._own), self._own_cut_off
-        self._own_cut_off = {target: target for target in self._live_targets()} | self._cut_off | self._own_cut_off
-        for to, path in moves.items():
-            to, path = os.path.join(self._root, to), os.path.join(self._root, path)
-            goes_behind_a_link = self._follow_targets(path, to)
-            self._follow(path, to)
-            if self.by_name(path) or os.path.isdir(path) or goes_behind_a_link:
-                self._origins[to] = self._origin_of(path)
-        if (self._own, self._own_cut_off) != before:
-            self._save()
-
-    def _follow_targets(self, path: str, to: str) -> bool:
-        """Add the new paths of the targets that a move affects. Return whether it only brings something into one."""
-        targets, moved = self._own_cut_off, {}
-        for now, first in targets.items():
-            if _is_within(now, path):
-                moved[_after_a_move(now, path, to)] = first
-            elif _is_within(path, now) and not self._goes_back(path, to, now):
-                moved[to] = _after_a_move(path, now, first)
-        is_entering = not moved and any(_is_within(to, now) for now in targets)
-        targets.update(moved)
-        return is_entering
-
-    def _goes_back(self, path: str, to: str, target: str) -> bool:
-        """Whether a move returns something that was brought into a link's target from outside, as an undo does."""
-        origin = self._origin_of(to)
-        return self._origins.get(path) == origin and not _is_within(origin, self._origin_of(target))
-
-    def settle_moves(self, moves: dict[str, str]) -> None:
-        """After the moves, forget the paths that they have left empty, and the targets that links still reach."""
-        if not self._own_cut_off:
-            return
-        touched = tuple(os.path.join(self._root, path, "") for move in moves.items() for path in move)
-        reached = tuple(f"{target}/" for target in self._live_targets())
-        self._own_cut_off = {
-            now: first
-            for now, first in self._own_cut_off.items()
-            if (os.path.lexists(now) or not f"{now}/".startswith(touched))
-            and not all(f"{path}/".startswith(reached) for path in (now, first))
-        }
-        self._save()
-
-    def forget(self, paths: list[str]) -> None:
-        """Forget the moves to these paths once they have been undone, so that a new file there is not secret."""
-        starts = tuple(os.path.join(self._root, path, "") for path in paths)
-        if undone := [path for path in self._own if f"{path}/".startswith(starts) and not os.path.lexists(path)]:
-            for path in undone:
-                del self._own[path]
-            self._save()
-
-    def _save(self) -> None:
-        roots = {**self._roots, identity_of(self._root): self._root}
-        origins, cut_off = (dict(list(each.items())[-MOVES_KEPT:]) for each in (self._own, self._own_cut_off))
-        files.save_record(self._record, {"origins": origins, "cut_off": cut_off, "roots": roots})
-
-    def _follow(self, folder: str, to: str) -> None:
-        inner = {path: origin for path, origin in self._origins.items() if path.startswith(f"{folder}/")}
-        self._origins.update({_after_a_move(path, folder, to): origin for path, origin in inner.items()})
-
-    def _origin_of(self, whole: str) -> str:
-        start = whole
-        while start not in self._origins and start != os.path.dirname(start):
-            start = os.path.dirname(start)
-        return self._origins.get(start, start) + whole[len(start) :]
+        return tuple(f"{target}/" for target in (*self.live_targets(), *self._cut_off))

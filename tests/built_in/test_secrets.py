@@ -1,11 +1,15 @@
 """Secret files do not reach the model unnamed, and a home's own files reach no account, repository or workspace."""
 
+import json
 import os
+import random
+from unittest import mock
 
 from each_support import EachCase
 from folder_support import FolderCase, delete, git, move, needs_bubblewrap, needs_git, read, search, sh, write
 from support import Case, batch, posix_only
 
+SEEDS = 40 if os.environ.get("THOROUGH") else 3
 KEY = "-----BEGIN OPENSSH PRIVATE KEY-----\nhush\n"
 SECRETS = {
     **dict.fromkeys(("id_rsa", "prod.env", "credentials.json", "conf/db-secrets.yml", "a.tfvars"), "hush"),
@@ -23,6 +27,22 @@ HARMLESS = (
     "config.json",
     "forgot-password.txt",
 )
+
+
+def random_moves(work, top, chance):
+    """Return four moves beneath `top` that can be made one after another. They use few names, so names come back."""
+    is_folder = {
+        str(path.relative_to(work)): path.is_dir() and not path.is_symlink() for path in (work / top).rglob("*")
+    }
+    calls = []
+    while len(calls) < 4:
+        path, folder = chance.choice(sorted(is_folder)), chance.choice([top, *sorted(filter(is_folder.get, is_folder))])
+        to = f"{folder}/{chance.choice(('a', 'b', 'config.json', 'key'))}"
+        if to not in is_folder and not to.startswith(f"{path}/"):
+            for each in [each for each in is_folder if f"{each}/".startswith(f"{path}/")]:
+                is_folder[to + each.removeprefix(path)] = is_folder.pop(each)
+            calls.append(move(path, to))
+    return calls
 
 
 class InAWorkspace(FolderCase):
@@ -51,6 +71,52 @@ class InAWorkspace(FolderCase):
         self.ok("task", "Another.")
         self.assertEqual([self.warns(read(name)) for name in ("c/cfg.txt", "c/d/config.json")], [True, True])
         self.assertIn("(2 secret: ", self.output(search("hush")))
+
+    def test_a_secret_is_followed_through_a_batch_that_moves_it_twice_and_uses_a_name_again(self):
+        self.put(".docker/config.json", "hush")
+        self.put(".env", "hush")
+        self.put("notes")
+        self.all_of(move(".docker", "d"), move("d", "e"), move(".env", "new"), move("new", "old"), move("notes", "new"))
+        self.assertNotIn(": hush", self.output(search("hush")))
+        self.undo(self.undo()["id"])  # this makes all the moves in one run
+        self.assertNotIn(": hush", self.output(search("hush")))
+
+    def test_a_folder_that_had_a_secrets_name_between_two_moves_stays_secret_unless_they_are_undone(self):
+        self.put("keys/prod.json", "hush")
+        self.do(move("keys", "secrets"), move("secrets", "vault"))
+        self.assertIn("(1 secret: vault/prod.json)", self.output(search("hush")))
+        self.undo()
+        self.undo()
+        self.assertEqual(self.output(search("hush")), "keys/prod.json:1: hush")
+
+    def test_no_number_of_later_moves_makes_a_secret_ordinary(self):
+        self.patch(mock.patch("mirrorbot.store.moved_secrets.VANISHED_PATHS_KEPT", 2))
+        self.put(".envrc", "hush")
+        os.symlink(self.put("staging", "hush"), self.work / ".env")
+        os.symlink(self.put("vault/0/a").parent.parent, self.work / "secrets")
+        self.do(move(".envrc", "rc"), move("staging", "old"))
+        for at in range(0, 12, 4):
+            self.all_of(*(move(f"vault/{n}", f"vault/{n + 1}") for n in range(at, at + 4)))
+        self.assertNotIn(": hush", self.output(search("hush")))
+        self.assertNotIn(
+            str(self.work / "vault/1"), json.loads((self.home / ".mirror-moved-secrets").read_text())["origins"]
+        )
+
+    def test_random_moves_and_undos_make_no_secret_ordinary(self):
+        for seed in range(SEEDS):
+            chance, top = random.Random(seed), f"{seed}/top"
+            for name in (".envrc", ".docker/config.json", "envs/production", "vault/sub/key"):
+                self.put(f"{top}/{name}", "hush")
+            self.put(f"{top}/src/notes")
+            os.symlink("envs/production", self.work / top / ".env")
+            os.symlink("vault", self.work / top / "secrets")
+            for _ in range(4):
+                calls = random_moves(self.work, top, chance)
+                self.all_of(*calls)
+                undo = chance.random() < 0.6 and self.undo()
+                if undo and chance.random() < 0.6:
+                    self.undo(undo["id"])
+                self.assertNotIn(": hush", self.output(search("hush")), (seed, calls))
 
     def test_a_secret_that_was_moved_in_an_inner_workspace_is_one_in_the_outer(self):
         self.put("app/.env", "hush")
