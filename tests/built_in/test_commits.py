@@ -3,7 +3,7 @@
 import os
 import shutil
 
-from folder_support import FolderCase, git, needs_bubblewrap, needs_git, sh, snapshot, titles
+from folder_support import FolderCase, git, move, needs_bubblewrap, needs_git, sh, snapshot, titles
 from support import thorough
 
 COMMIT = "echo more >> a; git commit -qam Second"
@@ -229,6 +229,34 @@ class Commits(FolderCase):
         self.assertRegex(self.output(show), "]\nhush1\nhush2\n$")
         os.symlink("production", self.work / "prod.env")
         self.assertRegex(self.output(show), r"]\n(\[left out as secret: \w+]\n){2}$")
+
+    def move_a_linked_folder_and_link_it_again(self):
+        (self.work / "config").mkdir()
+        self.commit(**{"config/key": "hush1\n", "config/gone": "hush2\n"})
+        os.symlink("config", self.work / "secrets")
+        self.do(move("config", "vault"))
+        (self.work / "secrets").unlink()
+        os.symlink("vault", self.work / "secrets")
+        self.git("commit", "-qam", "Move them")
+        (self.work / "config").mkdir()
+
+    def test_a_new_file_where_a_linked_folder_was_has_its_whole_history(self):
+        self.move_a_linked_folder_and_link_it_again()
+        self.commit(**{"config/app.py": "one\n"})
+        self.commit(**{"config/app.py": "two\n"})
+        self.put("config/app.py", "three\n")
+        shown = self.output(sh("git show HEAD~1:config/app.py HEAD~3:config/key"))
+        self.assertRegex(shown, r"]\none\n\[left out as secret: \w+]\n$")
+        self.applied(sh("git checkout config/app.py"))
+        self.assertEqual((self.work / "config/app.py").read_text(), "two\n")
+
+    def test_a_new_file_with_the_old_name_of_a_linked_one_can_be_checked_out_and_gives_no_earlier_version_away(self):
+        self.move_a_linked_folder_and_link_it_again()
+        (self.work / "vault/gone").unlink()
+        self.commit(**{"config/key": "one\n", "config/gone": "two\n"})
+        self.assertIsNone(self.review_of(sh("rm -r config; git checkout -q config; cat config/*; git log -p")))
+        self.assertIn("]\ntwo\none\n", self.said)
+        self.assertNotIn("hush", self.said)
 
     def test_a_file_that_is_only_intended_is_not_committed_empty(self):
         self.put("later", "not yet\n")
