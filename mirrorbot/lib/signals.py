@@ -11,15 +11,20 @@ def diverted(listener: Callable[[], None]) -> Iterator[None]:
     """Call `listener` in place of raising KeyboardInterrupt."""
 
     def on_signal(number: int, _: object) -> None:
-        listener()
         if number == getattr(signal, "SIGHUP", None):  # a closed terminal sends a second, which does not mean "give up"
             signal.signal(number, lambda *_: None)
+        listener()
+
+    def put_back(number: int) -> None:
+        if signal.getsignal(number) is on_signal:
+            signal.signal(number, signal.default_int_handler)
 
     with ExitStack() as restore:
         for number in signal.valid_signals():
             if signal.getsignal(number) is signal.default_int_handler:
                 with suppress(ValueError):  # not the main thread, so no signal is raised here
-                    restore.callback(signal.signal, number, signal.signal(number, on_signal))
+                    signal.signal(number, on_signal)
+                    restore.callback(put_back, number)
         yield
 
 
