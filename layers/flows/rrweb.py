@@ -74,17 +74,20 @@ class _Reader:
     def _change(self, mutation: Json) -> None:
         """Follow a change of the page. Typing into a rich-text editor is recorded as nothing else.
 
-        A changed text counts in any editor, since rrweb misses the focus of one that has only just appeared. A new
-        node counts only in the editor in use, since scripts fill an editor that way too.
+        rrweb misses the focus of an editor that the page has just made. So a paste into one cannot be told from a
+        script's filling it, and both are named.
         """
 
         def editors_of(ids: Iterable[int]) -> set[Node]:
             return {editor for id in ids if (node := self._dom.nodes.get(id)) and (editor := node.editor())}
 
+        parents = [each.get("parentId", -1) for key in ("adds", "removes") for each in mutation.get(key) or ()]
+        with_other_nodes = editors_of(parents)  # before the change, so that an editor's first content does not count
         self._dom.change(mutation)
-        has_new_text = editors_of(each["id"] for each in mutation.get("texts") or ())
-        if has_new_text or self._editor in editors_of(each["parentId"] for each in mutation.get("adds") or ()):
+        if self._editor in with_other_nodes or editors_of(each["id"] for each in mutation.get("texts") or ()):
             self._leave_out("typing", "it went into a rich-text editor, so add a browser.type call for it")
+        elif with_other_nodes:
+            self._leave_out("a change of a rich-text editor", "unless the page made it, add a browser.type call for it")
 
     def _on_a_node(self, data: Json) -> None:
         node, kind = self._dom.nodes.get(data.get("id", -1)), data.get("type") if data["source"] == MOUSE else None

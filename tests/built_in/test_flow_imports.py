@@ -252,19 +252,23 @@ class FromRrweb(ImportCase):
         self.assertEqual(flow["calls"][2]["selectors"], [["xpath//html[1]/body[1]/button[2]"]])
         self.assertEqual(flow["left_out"], ["a click at 0 s: its element is not in the recording"])
 
-    def test_typing_into_a_rich_text_editor_is_named_and_a_scripts_filling_of_it_is_not(self):
+    def test_each_change_of_a_rich_text_editor_is_named_but_not_its_first_content(self):
         def added(parent, node):
             return {"source": 0, "adds": [{"parentId": parent, "nextId": None, "node": node}]}
 
         editor = added(3, element(20, "div", contenteditable=""))
         filled = added(20, {"type": 3, "id": 21, "textContent": "Dear"})
         changed = {"source": 0, "texts": [{"id": 21, "value": "Dear Ann"}]}
-        start = [editor, filled, clicked(20)]
+        start = [{"source": 0, "adds": [*editor["adds"], *filled["adds"]]}, clicked(20)]
         self.assertFalse(self.imported(self.rrweb(*start, clicked(6))).get("left_out"))
         (left_out,) = self.imported(self.rrweb(*start, changed, changed, clicked(6)))["left_out"]
         self.assertRegex(left_out, "^typing at .* rich-text editor")
-        given_the_focus_by_the_page = self.rrweb(editor, filled, changed, clicked(6))
-        self.assertEqual(self.imported(given_the_focus_by_the_page).get("left_out"), [left_out])
+        # The page has given it the focus, which is not recorded.
+        self.assertEqual(self.imported(self.rrweb(start[0], changed, clicked(6))).get("left_out"), [left_out])
+        emptied = {"source": 0, "removes": [{"parentId": 20, "id": 21}]}
+        for events in ([editor, filled], [start[0], emptied]):
+            (left_out,) = self.imported(self.rrweb(*events, clicked(6)))["left_out"]
+            self.assertRegex(left_out, "^a change of a rich-text editor at .* unless the page made it")
 
     def test_another_title_at_the_same_address_is_another_page_and_the_same_title_is_not(self):
         def snapshot(title, at):

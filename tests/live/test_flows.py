@@ -152,6 +152,18 @@ class Recordings(BrowserCase, PageCase):
         self.site.posts.clear()
         return self.write("order.json", json.dumps({"events": events}))
 
+    def test_a_paste_into_an_editor_that_the_page_has_focused_is_named(self):
+        def work(page):
+            page.goto(self.site.url)
+            page.get_by_text("Reply").click()
+            expect(page.locator("#late div")).to_be_focused()
+            page.keyboard.insert_text("Dear Ann")
+            page.get_by_text("Send").click()
+
+        self.page("""<title>Mail</title><form method=post action=/order><div id=late></div><button>Send</button></form>
+            <button onclick="late.innerHTML = '<div contenteditable></div>'; late.firstChild.focus()">Reply</button>""")
+        self.assertRegex(self.ok("flow", "import", self.record(work)).out, "rich-text editor.*add a browser.type call")
+
     def test_a_fresh_recording_of_two_pages_replays_and_its_password_is_written_nowhere(self):
         def work(page):
             page.goto(self.site.url)
