@@ -1,7 +1,5 @@
 """Read an rrweb recording. It records no keys, nor whether a person or a script changed a field: both are inferred."""
 
-from collections.abc import Iterable
-
 from . import rrweb_dom
 from .rrweb_dom import FIELDS, TEXT, Dom, Node
 from .steps import Steps
@@ -29,8 +27,6 @@ class _Reader:
         self._now = self._acted_at = self._events[0]["timestamp"]
         self._focus: Node | None = None
         self._filled: Node | None = None
-        self._editor: Node | None = None
-        """The rich-text editor that was last clicked or given the focus."""
         self._values: dict[Node, object] = {}
 
     def read(self) -> None:
@@ -75,24 +71,16 @@ class _Reader:
         """Follow a change of the page. Typing into a rich-text editor is recorded as nothing else.
 
         rrweb misses the focus of an editor that the page has just made. So a paste into one cannot be told from a
-        script's filling it, and both are named.
+        script's filling it, and every change is named. The editor's first content is not a change.
         """
-
-        def editors_of(ids: Iterable[int]) -> set[Node]:
-            return {editor for id in ids if (node := self._dom.nodes.get(id)) and (editor := node.editor())}
-
         parents = [each.get("parentId", -1) for key in ("adds", "removes") for each in mutation.get(key) or ()]
-        with_other_nodes = editors_of(parents)  # before the change, so that an editor's first content does not count
+        changed = (self._dom.nodes.get(id) for id in (*parents, *(each["id"] for each in mutation.get("texts") or ())))
+        if any(node and node.is_in_an_editor for node in changed):
+            self._leave_out("a change in a rich-text editor", "if it was typed or pasted, add a browser.type call")
         self._dom.change(mutation)
-        if self._editor in with_other_nodes or editors_of(each["id"] for each in mutation.get("texts") or ()):
-            self._leave_out("typing", "it went into a rich-text editor, so add a browser.type call for it")
-        elif with_other_nodes:
-            self._leave_out("a change of a rich-text editor", "unless the page made it, add a browser.type call for it")
 
     def _on_a_node(self, data: Json) -> None:
         node, kind = self._dom.nodes.get(data.get("id", -1)), data.get("type") if data["source"] == MOUSE else None
-        if node and kind in (FOCUS, CLICK):
-            self._editor = node.editor() or (self._editor if kind == CLICK else None)  # its toolbar keeps the focus
         if kind in (FOCUS, BLUR):
             self._focus = node if kind == FOCUS else None
         elif not (node and node.scope()):

@@ -75,9 +75,10 @@ class Node:
         scope = self.scope()
         return list(scope.within(scope.type != DOCUMENT)) if scope else []
 
-    def editor(self) -> "Node | None":
-        """Return the rich-text editor that the node is part of."""
-        return next((each for each in self.lineage() if each.attributes.get("contenteditable") in _EDITABLE), None)
+    @property
+    def is_in_an_editor(self) -> bool:
+        """Whether the node is part of a rich-text editor."""
+        return any(each.attributes.get("contenteditable") in _EDITABLE for each in self.lineage())
 
     def control(self) -> "Node | None":
         """Return the control that a click on the node operates: the button around it, or the field that it labels."""

@@ -261,14 +261,16 @@ class FromRrweb(ImportCase):
         changed = {"source": 0, "texts": [{"id": 21, "value": "Dear Ann"}]}
         start = [{"source": 0, "adds": [*editor["adds"], *filled["adds"]]}, clicked(20)]
         self.assertFalse(self.imported(self.rrweb(*start, clicked(6))).get("left_out"))
-        (left_out,) = self.imported(self.rrweb(*start, changed, changed, clicked(6)))["left_out"]
-        self.assertRegex(left_out, "^typing at .* rich-text editor")
-        # The page has given it the focus, which is not recorded.
-        self.assertEqual(self.imported(self.rrweb(start[0], changed, clicked(6))).get("left_out"), [left_out])
+        paragraph = added(20, element(22, "p"))
         emptied = {"source": 0, "removes": [{"parentId": 20, "id": 21}]}
-        for events in ([editor, filled], [start[0], emptied]):
+        for events in (
+            [*start, changed, paragraph, changed],
+            [start[0], changed],
+            [editor, filled],
+            [start[0], emptied],
+        ):
             (left_out,) = self.imported(self.rrweb(*events, clicked(6)))["left_out"]
-            self.assertRegex(left_out, "^a change of a rich-text editor at .* unless the page made it")
+            self.assertRegex(left_out, "^a change in a rich-text editor at .* add a browser.type call")
 
     def test_another_title_at_the_same_address_is_another_page_and_the_same_title_is_not(self):
         def snapshot(title, at):

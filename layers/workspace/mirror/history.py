@@ -30,10 +30,7 @@ LARGEST_WITH_STAND_INS = 1024  # bytes; enough for a conflict between several
 
 class SecretRule(NamedTuple):
     by_path: Callable[[str], bool]
-    """Whether the versions at a path are secret. Each of these takes a path from the top of the repository."""
-    is_secret_now: Callable[[str], bool]
-    """Whether the file that is there now is secret. An ordinary one may have taken a secret's place."""
-    was_behind_a_link: Callable[[str], bool]
+    """Takes a path from the top of the repository."""
     by_content: Callable[[bytes, str], bool]
     unnamed: list[str]
     """The paths that are secret for another reason than their name. They may have been ordinary before."""
@@ -60,7 +57,6 @@ class Entries(NamedTuple):
     """Each object with a path that it has had. A folder's path ends in a slash."""
     added_or_deleted: dict[str, list[str]]
     """For each path, the pairs of trees between which it was added or deleted."""
-    deleted: set[str]
 
 
 def has_a_stand_in(data: bytes) -> bool:
@@ -135,9 +131,7 @@ class History:
         kept_refs = self._refs_into(latest, refs)
         new = {id: commit for id, commit in latest.items() if id not in self._commits}
         changed = self._entries_of(new)
-        # A file that looks new in a linked folder's old place is not, if a commit has deleted one of that name.
-        reused = {path for path in changed.deleted if rule.was_behind_a_link(path) and not rule.by_path(path)}
-        other_names = self._other_names_of_secrets(changed, rule) | reused
+        other_names = self._other_names_of_secrets(changed, rule)
         if other_names and self._commits:  # their earlier versions have been copied
             self._start_anew()
             self._load(rule)
@@ -191,13 +185,11 @@ class History:
             pairs.append(f"{trees.get(commit.parents[0], previous) if commit.parents else previous} {commit.tree}")
             previous = trees[id] = commit.tree
         raw = self._plumbing.run("diff-tree", "--stdin", "-r", "-t", "-z", "--no-renames", data=as_lines(pairs))
-        entries, trees_compared = Entries(set(), {}, set()), ""
+        entries, trees_compared = Entries(set(), {}), ""
         for pair, mode, id, how, path in (found.groups() for found in _A_PAIR_OR_A_CHANGE.finditer(os.fsdecode(raw))):
             trees_compared = pair or trees_compared
             if how in ("A", "D"):
                 entries.added_or_deleted.setdefault(path, []).append(trees_compared)
-            if how == "D":
-                entries.deleted.add(path)
             if how in ("A", "M", "T") and mode != _SUBMODULE:
                 entries.added.add((id, f"{path}/" if mode.startswith("04") else path))
         return entries
@@ -239,7 +231,7 @@ class History:
         known = set()
         for id, path in staged:
             whole = os.path.join(self._git.top, path)
-            if id in secret and path.startswith(self._git.prefix) and not rule.is_secret_now(path):
+            if id in secret and path.startswith(self._git.prefix) and not rule.by_path(path):
                 content = git_files.read(whole, MIB) if os.path.realpath(whole) == whole else b""
                 if not rule.by_content(content, path):
                     known.add(self._git.run("hash-object", "--stdin", data=content).decode().strip())

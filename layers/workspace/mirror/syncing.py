@@ -81,22 +81,15 @@ def secret_rule(settings: Settings, git: Git, left_out: Collection[str]) -> Secr
     """Return the rule that finds secrets in the history, which is the same as for the mirror's files."""
     secrets, known = Secrets(settings.workspace or "", settings), {git.prefix + path for path in left_out}
 
-    def is_secret_now(path: str) -> bool:
-        return path in known or (not _IN_A_PACKAGE.search(path) and secrets.by_name(os.path.join(git.top, path)))
-
-    def was_behind_a_link(path: str) -> bool:
-        return secrets.was_behind_a_link(os.path.join(git.top, path))
-
     def by_path(path: str) -> bool:
-        if is_secret_now(path):
-            return True
-        return was_behind_a_link(path) and not secrets.is_new_where_a_target_was(os.path.join(git.top, path))
+        whole = os.path.join(git.top, path)
+        is_named = not _IN_A_PACKAGE.search(path) and secrets.by_name(whole)
+        return path in known or is_named or secrets.was_behind_a_link(whole)
 
     def by_content(data: bytes, path: str) -> bool:
         return (secret_files.starts_with_a_key(data) and not _IN_A_PACKAGE.search(path)) or settings.keys.are_in(data)
 
-    unnamed = [path for path in left_out if not secrets.by_name(path)]
-    return SecretRule(by_path, is_secret_now, was_behind_a_link, by_content, unnamed)
+    return SecretRule(by_path, by_content, [path for path in left_out if not secrets.by_name(path)])
 
 
 class Copier:
