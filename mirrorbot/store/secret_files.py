@@ -10,7 +10,7 @@ from functools import cached_property
 
 from mirrorbot.lib import git
 from mirrorbot.lib.settings import Settings
-from mirrorbot.store.moved_secrets import MovedSecrets, after_a_move, and_its_folders, is_within
+from mirrorbot.store.moved_secrets import MovedSecrets, is_in_any, is_within
 
 HEAD_BYTES, MOST_NAMES_SEARCHED = 4096, 200_000
 _NAMES = """
@@ -70,7 +70,7 @@ def _links_beneath(root: str) -> Iterator[str]:
 
 
 class Secrets:
-    """Recognizes the secret files of one folder. A file that an approved call moved is also judged by its old path."""
+    """Recognizes the secret files of one folder. A file that an approved call moved is also judged by its old paths."""
 
     def __init__(self, root: str, settings: Settings) -> None:
         self._root, self.moved = root, MovedSecrets(root, settings)
@@ -78,17 +78,14 @@ class Secrets:
         """Where links are looked for. `prompt` has a subfolder of the workspace as its root if it is run there."""
 
     def by_name(self, path: str) -> bool:
-        """Return whether a path is secret, judging only by its present and its original name."""
+        """Return whether a path is secret, judging only by its present and its earlier names."""
         whole = os.path.normpath(os.path.join(self._root, path))
-        return any(is_secret_path(each, self._root) for each in (whole, *self.moved.origins.of(whole)))
-
-    def is_a_secret_place(self, whole: str) -> bool:
-        """Return whether an absolute path, whatever its past, is that of a secret or of a folder for secrets."""
-        return is_secret_path(whole, self._root) or is_secret_path(os.path.join(whole, "any"), self._root)
+        return any(is_secret_path(each, self._root) for each in (whole, *self.moved.earlier_paths_of(whole)))
 
     def origin_of(self, path: str) -> str:
         """Return the absolute path that a file had before any approved move."""
-        return self.moved.origin_of(os.path.join(self._root, path))
+        whole = os.path.join(self._root, path)
+        return [whole, *self.moved.earlier_paths_of(whole)][-1]
 
     def include(self, path: str) -> bool:
         """Return whether a file is secret, judging by its name, by a link's target, and by the start of its content."""
@@ -112,14 +109,8 @@ class Secrets:
         return bool(starts) and f"{os.path.realpath(os.path.join(self._root, path))}/".startswith(starts)
 
     def was_behind_a_link(self, whole: str) -> bool:
-        """Return whether an absolute path is the original one of something that a move has cut off from such a link."""
-        return any(each in self._present_paths for each in and_its_folders(whole))
-
-    def is_new_where_a_target_was(self, whole: str) -> bool:
-        """Return whether a file is where a folder was before it was cut off, under a name that the folder lacks."""
-        places = [(first, now) for first in and_its_folders(whole) for now in self._present_paths.get(first, ())]
-        is_taken = any(whole == first or os.path.lexists(after_a_move(whole, first, now)) for first, now in places)
-        return os.path.lexists(whole) and not is_taken
+        """Return whether an absolute path is an earlier one of something that a move has cut off from such a link."""
+        return bool(self._earlier_paths_of_targets) and is_in_any(whole, self._earlier_paths_of_targets)
 
     def live_targets(self) -> list[str]:
         """Return the absolute paths that links with a secret's name lead to now."""
@@ -131,12 +122,8 @@ class Secrets:
         return {now: first for now, first in self.moved.cut_off.all.items() if now.startswith(f"{self._top}/")}
 
     @cached_property
-    def _present_paths(self) -> dict[str, list[str]]:
-        """Where the things that were cut off are now, by their original paths."""
-        paths: dict[str, list[str]] = {}
-        for now, first in self._cut_off.items():
-            paths.setdefault(first, []).append(now)
-        return paths
+    def _earlier_paths_of_targets(self) -> set[str]:
+        return {path for now, first in self._cut_off.items() for path in (first, *self.moved.earlier_paths_of(now))}
 
     @cached_property
     def _starts_of_targets(self) -> tuple[str, ...]:

@@ -230,33 +230,23 @@ class Commits(FolderCase):
         os.symlink("production", self.work / "prod.env")
         self.assertRegex(self.output(show), r"]\n(\[left out as secret: \w+]\n){2}$")
 
-    def move_a_linked_folder_and_link_it_again(self):
-        (self.work / "config").mkdir()
+    def test_a_new_file_where_a_linked_folder_was_can_be_checked_out_and_gives_no_secret_away(self):
         self.commit(**{"config/key": "hush1\n", "config/gone": "hush2\n"})
         os.symlink("config", self.work / "secrets")
         self.do(move("config", "vault"))
         (self.work / "secrets").unlink()
-        os.symlink("vault", self.work / "secrets")
-        self.git("commit", "-qam", "Move them")
-        (self.work / "config").mkdir()
-
-    def test_a_new_file_where_a_linked_folder_was_has_its_whole_history(self):
-        self.move_a_linked_folder_and_link_it_again()
-        self.commit(**{"config/app.py": "one\n"})
-        self.commit(**{"config/app.py": "two\n"})
-        self.put("config/app.py", "three\n")
-        shown = self.output(sh("git show HEAD~1:config/app.py HEAD~3:config/key"))
-        self.assertRegex(shown, r"]\none\n\[left out as secret: \w+]\n$")
-        self.applied(sh("git checkout config/app.py"))
-        self.assertEqual((self.work / "config/app.py").read_text(), "two\n")
-
-    def test_a_new_file_with_the_old_name_of_a_linked_one_can_be_checked_out_and_gives_no_earlier_version_away(self):
-        self.move_a_linked_folder_and_link_it_again()
         (self.work / "vault/gone").unlink()
-        self.commit(**{"config/key": "one\n", "config/gone": "two\n"})
+        self.commit(**{"config/app.py": "one\n", "config/gone": "two\n", "config/key": "three\n"})
         self.assertIsNone(self.review_of(sh("rm -r config; git checkout -q config; cat config/*; git log -p")))
-        self.assertIn("]\ntwo\none\n", self.said)
+        self.assertIn("]\none\ntwo\nthree\n", self.said)
         self.assertNotIn("hush", self.said)
+
+    def test_a_links_target_that_was_committed_only_between_two_moves_is_secret_in_the_history(self):
+        os.symlink(self.put("staging", "hush1\n"), self.work / ".env.local")
+        self.do(move("staging", "old"))
+        self.commit()
+        self.do(move("old", "older"))
+        self.assertIn("[left out as secret", self.output(sh("git show HEAD:old")))
 
     def test_a_file_that_is_only_intended_is_not_committed_empty(self):
         self.put("later", "not yet\n")

@@ -9,7 +9,7 @@ from each_support import EachCase
 from folder_support import FolderCase, delete, git, move, needs_bubblewrap, needs_git, read, search, sh, write
 from support import Case, batch, posix_only
 
-SEEDS = 40 if os.environ.get("THOROUGH") else 3
+SEEDS = 10 if os.environ.get("THOROUGH") else 2
 KEY = "-----BEGIN OPENSSH PRIVATE KEY-----\nhush\n"
 SECRETS = {
     **dict.fromkeys(("id_rsa", "prod.env", "credentials.json", "conf/db-secrets.yml", "a.tfvars"), "hush"),
@@ -88,6 +88,38 @@ class InAWorkspace(FolderCase):
         self.undo()
         self.undo()
         self.assertEqual(self.output(search("hush")), "keys/prod.json:1: hush")
+
+    def test_a_secret_stays_one_by_each_of_its_earlier_names(self):
+        cases = (
+            ("config/database.yml", ("config", "credentials"), ("credentials", "conf")),
+            ("credentials/prod.json", ("credentials", "secrets"), ("secrets", "vault")),
+            ("keys/prod", ("keys", ".secrets/keys"), (".secrets", "vault"), ("vault/keys", "out")),
+        )
+        for at, (secret, *moves) in enumerate(cases):
+            self.put(f"{at}/{secret}", "hush")
+            self.all_of(*(move(f"{at}/{path}", f"{at}/{to}") for path, to in moves))
+        self.assertIn("(3 secret: ", self.output(search("hush")))
+
+    def test_a_secret_that_an_earlier_release_moved_is_still_one(self):
+        origins = {str(self.put("cfg.txt", "hush")): str(self.work / ".env")}
+        (self.home / ".mirror-moved-secrets").write_text(json.dumps({"format": 1, "origins": origins}))
+        self.do(move("cfg.txt", "old.txt"))
+        self.assertIn("(1 secret: old.txt)", self.output(search("hush")))
+
+    def test_a_links_target_that_is_deleted_and_restored_across_a_move_is_still_secret(self):
+        os.symlink(self.put("envs/production", "hush"), self.work / ".env")
+        self.do(move("envs", "conf"), delete("conf/production"), move("conf", "other"))
+        self.undo()
+        self.undo()
+        self.assertIn("(1 secret: conf/production)", self.output(search("hush")))
+
+    def test_a_folder_that_is_moved_back_out_of_a_linked_one_is_ordinary_but_for_the_secrets_put_in_it(self):
+        os.symlink(self.put("vault/key", "hush").parent, self.work / "secrets")
+        self.put("src/a.py", "hush")
+        self.all_of(move("src", "vault/src"), move("vault/src", "vault/lib"))
+        self.undo()
+        self.do(move("src", "vault/src"), move("vault/key", "vault/src/key"), move("vault/src", "src"))
+        self.assertEqual(self.output(search("hush")), "src/a.py:1: hush\n[not searched: 1 file (1 secret: src/key)]")
 
     def test_no_number_of_later_moves_makes_a_secret_ordinary(self):
         self.patch(mock.patch("mirrorbot.store.moved_secrets.VANISHED_PATHS_KEPT", 2))

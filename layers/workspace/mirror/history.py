@@ -30,7 +30,9 @@ LARGEST_WITH_STAND_INS = 1024  # bytes; enough for a conflict between several
 
 class SecretRule(NamedTuple):
     by_path: Callable[[str], bool]
-    """Takes a path from the top of the repository."""
+    """Whether the versions at a path, from the top of the repository, may be secret."""
+    is_secret_now: Callable[[str], bool]
+    """Whether the file that is there now is. An ordinary one may have taken the place of a link's target."""
     by_content: Callable[[bytes, str], bool]
     unnamed: list[str]
     """The paths that are secret for another reason than their name. They may have been ordinary before."""
@@ -231,7 +233,7 @@ class History:
         known = set()
         for id, path in staged:
             whole = os.path.join(self._git.top, path)
-            if id in secret and path.startswith(self._git.prefix) and not rule.by_path(path):
+            if id in secret and path.startswith(self._git.prefix) and not rule.is_secret_now(path):
                 content = git_files.read(whole, MIB) if os.path.realpath(whole) == whole else b""
                 if not rule.by_content(content, path):
                     known.add(self._git.run("hash-object", "--stdin", data=content).decode().strip())

@@ -81,15 +81,16 @@ def secret_rule(settings: Settings, git: Git, left_out: Collection[str]) -> Secr
     """Return the rule that finds secrets in the history, which is the same as for the mirror's files."""
     secrets, known = Secrets(settings.workspace or "", settings), {git.prefix + path for path in left_out}
 
+    def is_secret_now(path: str) -> bool:
+        return path in known or (not _IN_A_PACKAGE.search(path) and secrets.by_name(os.path.join(git.top, path)))
+
     def by_path(path: str) -> bool:
-        whole = os.path.join(git.top, path)
-        is_named = not _IN_A_PACKAGE.search(path) and secrets.by_name(whole)
-        return path in known or is_named or secrets.was_behind_a_link(whole)
+        return is_secret_now(path) or secrets.was_behind_a_link(os.path.join(git.top, path))
 
     def by_content(data: bytes, path: str) -> bool:
         return (secret_files.starts_with_a_key(data) and not _IN_A_PACKAGE.search(path)) or settings.keys.are_in(data)
 
-    return SecretRule(by_path, by_content, [path for path in left_out if not secrets.by_name(path)])
+    return SecretRule(by_path, is_secret_now, by_content, [path for path in left_out if not secrets.by_name(path)])
 
 
 class Copier:
