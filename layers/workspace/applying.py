@@ -152,8 +152,16 @@ class _Journal:
         return Tree(self._folder.root).misfit(change) or f"{shown(change.path)} is changing"
 
     def _tried_out(self, steps: Iterable[Step], tree: Tree) -> Iterator[Step]:
-        """Yield each step with its missing folders added. Stop at a call that replaces what an earlier one wrote."""
+        """Yield each step with its missing folders added. Stop at a call that replaces what an earlier one wrote.
+
+        Also stop at one that gives a folder the old path of another, since `secret_moves` has one entry for a path.
+        """
+        left: set[str] = set()
         for step in steps:
+            folder_moves = [each for each in step.changes if each.to and each.before and each.before.kind == FOLDER]
+            if any(each.to in left for each in folder_moves):
+                return
+            left.update(each.path for each in step.changes if each.to)
             number, complete, staying, before = step.call.number, list[Change](), list[str](), dict[str, Access]()
             for change in step.changes:
                 if stays(tree, change):

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from .folder import FILE
 from .tree import Change
-from mirrorbot.store.moved_secrets import after_a_move, is_in_any
+from mirrorbot.store.moved_secrets import MovedSecrets, after_a_move, earlier_paths, is_in_any
 from mirrorbot.store.secret_files import Secrets
 
 
@@ -37,8 +37,7 @@ def note(secrets: Secrets, moves: list[Move]) -> None:
     Any link may break, so every target is recorded as cut off until `settle`.
     """
     record = secrets.moved
-    record.origins.forget_what_vanished_long_ago()
-    record.cut_off.forget_what_vanished_long_ago()
+    record.forget_what_vanished_long_ago()
     record.cut_off.add({target: target for target in secrets.live_targets() if target not in record.cut_off.all})
     for move in moves:
         _follow(secrets, move)
@@ -48,41 +47,45 @@ def note(secrets: Secrets, moves: list[Move]) -> None:
 def _follow(secrets: Secrets, move: Move) -> None:
     """Add the entries for a move's new path. Those for the old one stay, since the move may fail."""
     record = secrets.moved
-    origins, targets = record.origins.moved(move.path, move.to), record.cut_off.moved(move.path, move.to)
+    origins, cut_off = record.origins.moved(move.path, move.to), record.cut_off.moved(move.path, move.to)
+    targets_left, targets_entered = (record.cut_off.around(os.path.dirname(path)) for path in (move.path, move.to))
     earlier = origins.pop(move.to, [])
-    if earlier[:1] == [move.to]:  # it goes back, so it is again what it was there
+    if move.is_an_undo and earlier[:1] == [move.to]:  # it becomes again what it was there
         if earlier[1:]:
             origins[move.to] = earlier[1:]
+        if targets_entered and cut_off.get(move.to) == move.to and move.to not in earlier[1:]:
+            del cut_off[move.to]  # the undone move made this entry, and the target's own covers the path again
     else:
-        old_targets, new_targets = (record.cut_off.around(os.path.dirname(path)) for path in (move.path, move.to))
-        if not move.is_a_file or secrets.by_name(move.path) or targets or old_targets != new_targets:
-            origins[move.to] = _without_repeats([move.path, *record.earlier_paths_of(move.path)])
-        # What was brought into a target, and only moves about in it, may still go back as it came.
-        if old_targets and not (earlier and old_targets == new_targets):
-            targets.setdefault(move.to, after_a_move(move.path, old_targets[0], record.cut_off.all[old_targets[0]]))
+        if not move.is_a_file or secrets.by_name(move.path) or cut_off or targets_left != targets_entered:
+            origins[move.to] = [move.path, *_without_repeats(earlier_paths(move.path, record.origins))]
+        for target in targets_left:
+            cut_off.setdefault(move.to, after_a_move(move.path, target, record.cut_off.all[target]))
+    for path in origins:
+        record.retire_origins(path)
     record.origins.add(origins)
-    record.cut_off.add(targets)
+    record.cut_off.add(cut_off)
 
 
 def _without_repeats(paths: list[str]) -> list[str]:
-    """Keep the latest path first, and the original last."""
-    return [*dict.fromkeys(paths[:-1]), paths[-1]]
+    """The original path stays last."""
+    return [*dict.fromkeys(paths[:-1]), *paths[-1:]]
 
 
 def settle(secrets: Secrets, moves: list[Move]) -> None:
-    """After the moves, forget the paths that they have emptied, and the targets that links still reach."""
-    record, targets, origins = secrets.moved, secrets.moved.cut_off.own, secrets.moved.origins.own
+    """After the moves, retire the entries of paths that they have emptied, and drop the targets that links reach."""
+    record, cut_off = secrets.moved, secrets.moved.cut_off.own
     left, undone = {move.path for move in moves}, {move.path for move in moves if move.is_an_undo}
-    reached = set(secrets.live_targets()) if targets else set()
-
-    def is_reached(now: str, first: str) -> bool:
-        # What was brought into a target may go back, and a secret in it then needs its own entry.
-        may_go_back = any(is_in_any(os.path.dirname(each), reached) for each in record.origins.around(now))
-        return is_in_any(now, reached) and is_in_any(first, reached) and not may_go_back
-
-    for now, first in list(targets.items()):
-        if (is_in_any(now, left) and not os.path.lexists(now)) or is_reached(now, first):
-            del targets[now]
-    for path in [path for path in origins if is_in_any(path, undone) and not os.path.lexists(path)]:
-        del origins[path]
+    reached = set(secrets.live_targets()) if cut_off else set()
+    for now, first in list(cut_off.items()):
+        if is_in_any(now, left) and not os.path.lexists(now):
+            record.former_cut_off.add({now: cut_off.pop(now)})
+        elif is_in_any(now, reached) and is_in_any(first, reached) and not _was_moved_into(reached, now, record):
+            del cut_off[now]
+    for path in [path for path in record.origins.own if is_in_any(path, undone) and not os.path.lexists(path)]:
+        record.retire_origins(path)
     record.save()
+
+
+def _was_moved_into(targets: set[str], path: str, record: MovedSecrets) -> bool:
+    """Whether an undo could take this path out of the targets again, so that a secret there needs its own entry."""
+    return any(is_in_any(os.path.dirname(moved), targets) for moved in record.origins.around(path))

@@ -5,7 +5,7 @@ import os
 from collections import ChainMap
 from collections.abc import Iterator, Mapping
 from functools import partial
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 from mirrorbot.lib.settings import Settings
 from mirrorbot.lib.types import Json
@@ -38,10 +38,10 @@ def _and_its_folders(path: str) -> Iterator[str]:
 class ByPath(Generic[T]):
     """Entries by absolute path, which can follow a move. An entry for a folder holds for everything in it."""
 
-    def __init__(self, own: dict[str, T], of_other_homes: dict[str, T]) -> None:
+    def __init__(self, own: dict[str, T], *of_other_homes: dict[str, T]) -> None:
         self.own = own
         """The part that this home saves."""
-        self.all = ChainMap(own, of_other_homes)
+        self.all = ChainMap(own, *of_other_homes)
         self._folders: set[str] | None = None
         """Every folder with an entry beneath it, once a move has needed them."""
 
@@ -69,14 +69,19 @@ class ByPath(Generic[T]):
                 del self.own[path]
 
 
-def _earlier_paths_in(records: list[Json]) -> dict[str, list[str]]:
+def _origins_in(record: Json) -> dict[str, list[str]]:
     """Up to 0.18.0, an entry was a single path."""
-    entries = (entry for record in records for entry in record.get("origins", {}).items())
-    return {path: [earlier] if isinstance(earlier, str) else earlier for path, earlier in entries}
+    return {path: [each] if isinstance(each, str) else each for path, each in record.get("origins", {}).items()}
 
 
-def _cut_off_in(records: list[Json]) -> dict[str, str]:
-    return {now: first for record in records for now, first in record.get("cut_off", {}).items()}
+def earlier_paths(path: str, origins: ByPath[list[str]]) -> list[str]:
+    """Return where something has been, by its own moves and by those of its folders. The original comes last."""
+    return [
+        after_a_move(path, moved, earlier)
+        for moved in reversed(origins.around(path))
+        for of_a_home in reversed(origins.all.maps)
+        for earlier in of_a_home.get(moved, ())
+    ]
 
 
 class MovedSecrets:
@@ -85,31 +90,48 @@ class MovedSecrets:
     def __init__(self, root: str, settings: Settings) -> None:
         self._root, self._path = root, os.path.join(settings.team_home, _RECORD)
         paths = glob.glob(os.path.join(glob.escape(settings.state_folder), "workspaces", "*", _RECORD))
-        others = [files.load_or_empty(path) for path in paths if os.path.realpath(path) != os.path.realpath(self._path)]
-        self._saved = own = files.load_or_empty(self._path)
-        self.origins = ByPath(_earlier_paths_in([own]), _earlier_paths_in(others))
+        others = [path for path in paths if os.path.realpath(path) != os.path.realpath(self._path)]
+        records = [files.load_or_empty(path) for path in (self._path, *others)]
+        self._saved = records[0]
+
+        def part(name: str) -> ByPath[Any]:
+            return ByPath(*(dict(record.get(name, {})) for record in records))
+
+        self.origins = ByPath(*map(_origins_in, records))
         """The earlier paths, latest first, of each moved secret, and of each moved folder, since it may hold one."""
-        self.cut_off = ByPath(_cut_off_in([own]), _cut_off_in(others))
+        self.cut_off: ByPath[str] = part("cut_off")
         """What a link with a secret's name led to until a move broke it, with the path that it had then."""
-        self._roots: dict[str, str] = own.get("roots", {})
-        """The path of each root folder in which secrets were moved, by that folder's identity."""
-        for identity, path in self._roots.items():
-            if path != root and are_same(identity, identity_of(root)):
-                self._follow_the_root_from(path)
+        self.former_origins: ByPath[list[str]] = part("former_origins")
+        self.former_cut_off: ByPath[str] = part("former_cut_off")
+        """These two keep the entries that no longer hold in the folder, since git may have committed those files."""
+        self._follow_a_renamed_root(self._saved.get("roots", {}))
 
-    def _follow_the_root_from(self, old: str) -> None:
-        renamed = partial(after_a_move, folder=old, to=self._root)
-        self.origins.add({now: [*map(renamed, paths)] for now, paths in self.origins.moved(old, self._root).items()})
-        self.cut_off.add({now: renamed(first) for now, first in self.cut_off.moved(old, self._root).items()})
+    def _follow_a_renamed_root(self, roots: dict[str, str]) -> None:
+        """`roots` has the path of each folder in which this home has moved secrets, by that folder's identity."""
+        for identity, old in roots.items():
+            if old != self._root and are_same(identity, identity_of(self._root)):
+                renamed = partial(after_a_move, folder=old, to=self._root)
+                for origins in (self.origins, self.former_origins):
+                    origins.add({now: [*map(renamed, paths)] for now, paths in origins.moved(old, self._root).items()})
+                for cut_off in (self.cut_off, self.former_cut_off):
+                    cut_off.add({now: renamed(first) for now, first in cut_off.moved(old, self._root).items()})
 
-    def earlier_paths_of(self, path: str) -> list[str]:
-        """Return where something has been, by its own moves and by those of its folders. The original comes last."""
-        entries = reversed(self.origins.around(path))
-        return [after_a_move(path, each, earlier) for each in entries for earlier in self.origins.all[each]]
+    def retire_origins(self, path: str) -> None:
+        """Take a path's entry out of this home's `origins`, and keep it for git's history."""
+        if earlier := self.origins.own.pop(path, None):
+            self.former_origins.add({path: [*dict.fromkeys([*earlier, *self.former_origins.own.get(path, ())])]})
+
+    def forget_what_vanished_long_ago(self) -> None:
+        for part in self._parts().values():
+            part.forget_what_vanished_long_ago()
 
     def save(self) -> None:
         """Write the record, unless nothing in it has changed."""
-        parts: Json = {"origins": dict(self.origins.own), "cut_off": dict(self.cut_off.own)}
+        parts: Json = {name: dict(part.own) for name, part in self._parts().items()}
         if any(entries != self._saved.get(name, {}) for name, entries in parts.items()):
-            files.save_record(self._path, {**parts, "roots": {**self._roots, identity_of(self._root): self._root}})
+            parts["roots"] = {**self._saved.get("roots", {}), identity_of(self._root): self._root}
+            files.save_record(self._path, parts)
             self._saved = parts
+
+    def _parts(self) -> dict[str, ByPath[Any]]:
+        return {name: getattr(self, name) for name in ("origins", "cut_off", "former_origins", "former_cut_off")}

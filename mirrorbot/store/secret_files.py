@@ -10,7 +10,7 @@ from functools import cached_property
 
 from mirrorbot.lib import git
 from mirrorbot.lib.settings import Settings
-from mirrorbot.store.moved_secrets import MovedSecrets, is_in_any, is_within
+from mirrorbot.store.moved_secrets import MovedSecrets, earlier_paths, is_in_any, is_within
 
 HEAD_BYTES, MOST_NAMES_SEARCHED = 4096, 200_000
 _NAMES = """
@@ -80,12 +80,12 @@ class Secrets:
     def by_name(self, path: str) -> bool:
         """Return whether a path is secret, judging only by its present and its earlier names."""
         whole = os.path.normpath(os.path.join(self._root, path))
-        return any(is_secret_path(each, self._root) for each in (whole, *self.moved.earlier_paths_of(whole)))
+        return any(is_secret_path(each, self._root) for each in (whole, *earlier_paths(whole, self.moved.origins)))
 
     def origin_of(self, path: str) -> str:
         """Return the absolute path that a file had before any approved move."""
         whole = os.path.join(self._root, path)
-        return [whole, *self.moved.earlier_paths_of(whole)][-1]
+        return [whole, *earlier_paths(whole, self.moved.origins)][-1]
 
     def include(self, path: str) -> bool:
         """Return whether a file is secret, judging by its name, by a link's target, and by the start of its content."""
@@ -108,9 +108,12 @@ class Secrets:
         starts = self._starts_of_targets
         return bool(starts) and f"{os.path.realpath(os.path.join(self._root, path))}/".startswith(starts)
 
-    def was_behind_a_link(self, whole: str) -> bool:
-        """Return whether an absolute path is an earlier one of something that a move has cut off from such a link."""
-        return bool(self._earlier_paths_of_targets) and is_in_any(whole, self._earlier_paths_of_targets)
+    def was_secret(self, whole: str) -> bool:
+        """Return whether a secret has been at an absolute path, from which it was moved on, or moved back."""
+        earlier = earlier_paths(whole, self.moved.former_origins)
+        if any(is_secret_path(each, self._root) for each in earlier):
+            return True
+        return bool(self._former_targets) and is_in_any(whole, self._former_targets)
 
     def live_targets(self) -> list[str]:
         """Return the absolute paths that links with a secret's name lead to now."""
@@ -118,12 +121,13 @@ class Secrets:
         return [target for target in targets if not is_within(self._top, target)]
 
     @cached_property
-    def _cut_off(self) -> dict[str, str]:
-        return {now: first for now, first in self.moved.cut_off.all.items() if now.startswith(f"{self._top}/")}
+    def _cut_off(self) -> list[str]:
+        return [path for path in self.moved.cut_off.all if path.startswith(f"{self._top}/")]
 
     @cached_property
-    def _earlier_paths_of_targets(self) -> set[str]:
-        return {path for now, first in self._cut_off.items() for path in (first, *self.moved.earlier_paths_of(now))}
+    def _former_targets(self) -> set[str]:
+        paths = (*self.moved.cut_off.all.values(), *self.moved.former_cut_off.all)
+        return {path for path in paths if path.startswith(f"{self._top}/")}
 
     @cached_property
     def _starts_of_targets(self) -> tuple[str, ...]:

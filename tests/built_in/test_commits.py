@@ -248,6 +248,19 @@ class Commits(FolderCase):
         self.do(move("old", "older"))
         self.assertIn("[left out as secret", self.output(sh("git show HEAD:old")))
 
+    def test_a_secret_that_was_committed_under_another_name_stays_out_of_the_history_when_that_name_is_free(self):
+        self.commit(**{".gitignore": "/.envrc\n/envs\n/secrets\n/private\n", "settings/a": "plain\n"})
+        for at, name in enumerate((".envrc", "envs/production", "secrets/db.json")):
+            self.put(name, f"hush{at}!\n")
+        os.symlink("envs/production", self.work / ".env.local")
+        self.do(move("secrets", "config"))
+        self.all_of(move(".envrc", "rc"), move("envs", "conf"))
+        self.commit()
+        self.undo()
+        self.do(move("config", "private"), move("settings", "config"))
+        shown = self.output(sh("git show HEAD:rc HEAD:conf/production HEAD:config/db.json HEAD:settings/a"))
+        self.assertRegex(shown, r"]\n(\[left out as secret: \w+]\n){3}plain\n$")
+
     def test_a_file_that_is_only_intended_is_not_committed_empty(self):
         self.put("later", "not yet\n")
         self.git("add", "-N", "later")

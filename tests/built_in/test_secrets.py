@@ -113,13 +113,28 @@ class InAWorkspace(FolderCase):
         self.undo()
         self.assertIn("(1 secret: conf/production)", self.output(search("hush")))
 
-    def test_a_folder_that_is_moved_back_out_of_a_linked_one_is_ordinary_but_for_the_secrets_put_in_it(self):
+    def test_only_an_undo_makes_a_folder_ordinary_that_was_moved_into_a_linked_one_and_not_the_secrets_put_in_it(self):
         os.symlink(self.put("vault/key", "hush").parent, self.work / "secrets")
         self.put("src/a.py", "hush")
-        self.all_of(move("src", "vault/src"), move("vault/src", "vault/lib"))
+        self.all_of(move("src", "vault/src"), move("vault/src", "vault/lib"), move("vault/lib", "src"))
+        self.assertIn("(2 secret: src/a.py, vault/key)", self.output(search("hush")))
         self.undo()
-        self.do(move("src", "vault/src"), move("vault/key", "vault/src/key"), move("vault/src", "src"))
+        self.propose(move("src", "vault/src"))
+        moving_in = self.status()["pending"]["id"]
+        self.ok("approve")
+        self.do(move("vault/key", "vault/src/key"))
+        self.undo(moving_in)
         self.assertEqual(self.output(search("hush")), "src/a.py:1: hush\n[not searched: 1 file (1 secret: src/key)]")
+
+    def test_a_run_of_moves_that_fails_before_it_reuses_a_folders_name_leaves_that_folder_secret(self):
+        self.put("secrets/db.json", "hush")
+        self.put("new/a")
+        self.do(move("secrets", "config"))
+        self.all_of(move("config", "old"), move("new", "config"))
+        self.ok("undo", self.undo()["id"])
+        with mock.patch("layers.workspace.applying._Journal._put", side_effect=PermissionError(13, "Denied")):
+            self.assertEqual(self.cli("approve").code, 1)
+        self.assertIn("(1 secret: config/db.json)", self.output(search("hush")))
 
     def test_no_number_of_later_moves_makes_a_secret_ordinary(self):
         self.patch(mock.patch("mirrorbot.store.moved_secrets.VANISHED_PATHS_KEPT", 2))

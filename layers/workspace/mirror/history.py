@@ -32,7 +32,7 @@ class SecretRule(NamedTuple):
     by_path: Callable[[str], bool]
     """Whether the versions at a path, from the top of the repository, may be secret."""
     is_secret_now: Callable[[str], bool]
-    """Whether the file that is there now is. An ordinary one may have taken the place of a link's target."""
+    """Whether the file that is there now is. An ordinary one may have taken a secret's place."""
     by_content: Callable[[bytes, str], bool]
     unnamed: list[str]
     """The paths that are secret for another reason than their name. They may have been ordinary before."""

@@ -85,7 +85,7 @@ def secret_rule(settings: Settings, git: Git, left_out: Collection[str]) -> Secr
         return path in known or (not _IN_A_PACKAGE.search(path) and secrets.by_name(os.path.join(git.top, path)))
 
     def by_path(path: str) -> bool:
-        return is_secret_now(path) or secrets.was_behind_a_link(os.path.join(git.top, path))
+        return is_secret_now(path) or secrets.was_secret(os.path.join(git.top, path))
 
     def by_content(data: bytes, path: str) -> bool:
         return (secret_files.starts_with_a_key(data) and not _IN_A_PACKAGE.search(path)) or settings.keys.are_in(data)
