@@ -97,12 +97,16 @@ class _Journal:
         self._before: dict[int, dict[str, Access]] = {}
         self._temporaries: dict[tuple[int, int], str] = {}
         self._changed_folders: set[str] = set()
+        self._remade: list[str] = []
+        """The folders, by absolute path, that have gone since the calls that are being undone."""
         self.waiting = {step.call.number: step for step in self._tried_out(steps, Tree(self._folder.root))}
         changes = [each for step in self.waiting.values() for each in step.changes]
         self._moves = secret_moves.among(changes, self._folder.root, any(step.undoes for step in self.waiting.values()))
 
     def __enter__(self) -> "_Journal":
         s = self._s
+        if self._remade:
+            plan.secrets(s).moved.revive(self._remade)
         if self._moves:
             secret_moves.note(plan.secrets(s), self._moves)
         self._keep_copies()
@@ -173,7 +177,9 @@ class _Journal:
                     if origin is None and self._before:
                         return
                     self._sources[number, change.path] = origin or change.path
-                complete += [*tree.missing_folders(change), change]
+                missing = tree.missing_folders(change)
+                self._remade += [os.path.join(self._folder.root, each.path) for each in missing if step.undoes]
+                complete += [*missing, change]
                 tree.make(change)
             self._before[number] = before
             yield step._replace(changes=complete, staying=tuple(staying))

@@ -3,7 +3,7 @@
 import glob
 import os
 from collections import ChainMap
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import partial
 from typing import Any, Generic, TypeVar
 
@@ -74,6 +74,11 @@ def _origins_in(record: Json) -> dict[str, list[str]]:
     return {path: [each] if isinstance(each, str) else each for path, each in record.get("origins", {}).items()}
 
 
+def _add_earlier_paths(origins: ByPath[list[str]], path: str, more: Iterable[str]) -> None:
+    known = origins.own.get(path, [])
+    origins.add({path: [*known, *(each for each in more if each not in known)]})
+
+
 def earlier_paths(path: str, origins: ByPath[list[str]]) -> list[str]:
     """Return where something has been, by its own moves and by those of its folders. The original comes last."""
     return [
@@ -104,22 +109,34 @@ class MovedSecrets:
         self.former_origins: ByPath[list[str]] = part("former_origins")
         self.former_cut_off: ByPath[str] = part("former_cut_off")
         """These two keep the entries that no longer hold in the folder, since git may have committed those files."""
-        self._follow_a_renamed_root(self._saved.get("roots", {}))
+        for record in records:
+            for identity, old in record.get("roots", {}).items():
+                if old != root and (record is self._saved or not os.path.exists(old)):
+                    self._follow_a_renamed_root(identity, old)
 
-    def _follow_a_renamed_root(self, roots: dict[str, str]) -> None:
-        """`roots` has the path of each folder in which this home has moved secrets, by that folder's identity."""
-        for identity, old in roots.items():
-            if old != self._root and are_same(identity, identity_of(self._root)):
-                renamed = partial(after_a_move, folder=old, to=self._root)
-                for origins in (self.origins, self.former_origins):
-                    origins.add({now: [*map(renamed, paths)] for now, paths in origins.moved(old, self._root).items()})
-                for cut_off in (self.cut_off, self.former_cut_off):
-                    cut_off.add({now: renamed(first) for now, first in cut_off.moved(old, self._root).items()})
+    def _follow_a_renamed_root(self, identity: str, old: str) -> None:
+        """A home has moved secrets in the folder `old`. That may since have become our root, or one in or above it."""
+        inner = (after_a_move(old, folder, self._root) for folder in _and_its_folders(old))
+        places = (place for place in (*inner, *_and_its_folders(self._root)) if place != old)
+        if new := next((place for place in places if are_same(identity, identity_of(place))), None):
+            renamed = partial(after_a_move, folder=old, to=new)
+            for origins in (self.origins, self.former_origins):
+                for now, paths in origins.moved(old, new).items():
+                    _add_earlier_paths(origins, now, map(renamed, paths))
+            for cut_off in (self.cut_off, self.former_cut_off):
+                cut_off.add({now: renamed(first) for now, first in cut_off.moved(old, new).items()})
 
     def retire_origins(self, path: str) -> None:
         """Take a path's entry out of this home's `origins`, and keep it for git's history."""
         if earlier := self.origins.own.pop(path, None):
-            self.former_origins.add({path: [*dict.fromkeys([*earlier, *self.former_origins.own.get(path, ())])]})
+            _add_earlier_paths(self.former_origins, path, earlier)
+
+    def revive(self, folders: list[str]) -> None:
+        """Bring back the former entries in folders that were moved away, and that an undo is about to put files in."""
+        for folder in folders:
+            self.origins.add(self.former_origins.moved(folder, folder))
+            self.cut_off.add(self.former_cut_off.moved(folder, folder))
+        self.save()
 
     def forget_what_vanished_long_ago(self) -> None:
         for part in self._parts().values():

@@ -9,6 +9,8 @@ from each_support import EachCase
 from folder_support import FolderCase, delete, git, move, needs_bubblewrap, needs_git, read, search, sh, write
 from support import Case, batch, posix_only
 
+from mirrorbot.store.folder_identity import birth_of
+
 SEEDS = 10 if os.environ.get("THOROUGH") else 2
 KEY = "-----BEGIN OPENSSH PRIVATE KEY-----\nhush\n"
 SECRETS = {
@@ -119,8 +121,7 @@ class InAWorkspace(FolderCase):
         self.all_of(move("src", "vault/src"), move("vault/src", "vault/lib"), move("vault/lib", "src"))
         self.assertIn("(2 secret: src/a.py, vault/key)", self.output(search("hush")))
         self.undo()
-        self.propose(move("src", "vault/src"))
-        moving_in = self.status()["pending"]["id"]
+        moving_in = self.propose(move("src", "vault/src"))["id"]
         self.ok("approve")
         self.do(move("vault/key", "vault/src/key"))
         self.undo(moving_in)
@@ -176,6 +177,34 @@ class InAWorkspace(FolderCase):
         self.assertIn("(1 secret: app/old.txt)", self.output(search("hush")))
         self.do(move("app", "lib"))
         self.assertIn("(1 secret: lib/old.txt)", self.output(search("hush")))
+
+    def test_a_secret_that_was_moved_in_an_inner_workspace_is_one_after_the_outer_is_renamed(self):
+        if not birth_of(str(self.work)):
+            self.skipTest("this file system cannot tell a renamed folder from a new one")
+        self.put("app/.env", "hush")
+        del os.environ["MIRROR_HOME"]
+        os.environ["MIRROR_WORKSPACE"] = str(self.work / "app")
+        self.ok("task", "Rename it.")
+        self.put("app/src/a")
+        self.put("app/secrets/db.json", "hush")
+        self.do(move(".env", "old.txt"), move("src", "lib"), move("lib", "code"))
+        os.environ["MIRROR_WORKSPACE"] = str(self.work.rename(self.folder / "renamed"))
+        self.ok("task", "Look for it.")
+        self.do(move("app/secrets", "app/lib"))  # the inner one's entry for that name must not replace this one
+        self.assertIn("(2 secret: app/old.txt, app/lib/db.json)", self.output(search("hush")))
+
+    def test_a_deleted_secret_is_one_again_when_it_is_restored_after_its_folders_move_is_undone(self):
+        self.put("secrets/a.json", "hush")
+        self.put("secrets/b")
+        os.symlink(self.put("envs/production", "hush"), self.work / ".env")
+        self.put("envs/notes")
+        moving = self.propose(batch(move("secrets", "conf"), move("envs", "old")))["id"]
+        self.ok("approve")
+        deleting = self.propose(batch(delete("conf/a.json"), delete("old/production")))["id"]
+        self.ok("approve")
+        self.undo(moving)
+        self.undo(deleting)
+        self.assertIn("(3 secret: conf/a.json, old/production, secrets/b)", self.output(search("hush")))
 
     def test_a_name_is_ordinary_again_once_the_move_of_a_secret_to_it_is_undone(self):
         self.put(".env", "hush")
