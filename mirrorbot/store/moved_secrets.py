@@ -70,8 +70,9 @@ class ByPath(Generic[T]):
 
 
 def _origins_in(record: Json) -> dict[str, list[str]]:
-    """Up to 0.18.0, an entry was a single path."""
-    return {path: [each] if isinstance(each, str) else each for path, each in record.get("origins", {}).items()}
+    """The file has each original path under `origins`, and any later ones under `between`."""
+    between = record.get("between", {})
+    return {path: [*between.get(path, ()), first] for path, first in record.get("origins", {}).items()}
 
 
 def _add_earlier_paths(origins: ByPath[list[str]], path: str, more: Iterable[str]) -> None:
@@ -139,16 +140,19 @@ class MovedSecrets:
         self.save()
 
     def forget_what_vanished_long_ago(self) -> None:
-        for part in self._parts().values():
+        for part in (self.origins, self.cut_off, self.former_origins, self.former_cut_off):
             part.forget_what_vanished_long_ago()
 
     def save(self) -> None:
         """Write the record, unless nothing in it has changed."""
-        parts: Json = {name: dict(part.own) for name, part in self._parts().items()}
+        parts: Json = {
+            "origins": {path: earlier[-1] for path, earlier in self.origins.own.items()},
+            "between": {path: earlier[:-1] for path, earlier in self.origins.own.items() if earlier[:-1]},
+            "cut_off": dict(self.cut_off.own),
+            "former_origins": dict(self.former_origins.own),
+            "former_cut_off": dict(self.former_cut_off.own),
+        }
         if any(entries != self._saved.get(name, {}) for name, entries in parts.items()):
             parts["roots"] = {**self._saved.get("roots", {}), identity_of(self._root): self._root}
             files.save_record(self._path, parts)
             self._saved = parts
-
-    def _parts(self) -> dict[str, ByPath[Any]]:
-        return {name: getattr(self, name) for name in ("origins", "cut_off", "former_origins", "former_cut_off")}
