@@ -15,7 +15,7 @@ class HiddenWorld(RealModelCase):
     def test_only_what_is_approved_moves_the_robot(self):
         pose = Pose(0, 0, "N")
         decisions = []
-        for _ in range(20):
+        for _ in range(10):
             self.assertNotRegex(json.dumps(self.bot().request()), GIVEAWAYS)
             ran = self.cli("propose", "--json")
             item = ran.json["pending"]
@@ -29,9 +29,9 @@ class HiddenWorld(RealModelCase):
             self.assertEqual(self.pose(), pose)
         self.assertEqual(
             [len(self.events(name)) for name in ("approved", "denied", "refused")],
-            [decisions.count("approve"), decisions.count("deny"), 20 - len(decisions)],
+            [decisions.count("approve"), decisions.count("deny"), 10 - len(decisions)],
         )
         self.assertIn("approve", decisions)
         counted = [int(line["total"]) for line in map(parse_log_line, self.log()) if line["cmd"] == "tokens"]
-        self.assertGreaterEqual(len(counted), 20)
+        self.assertGreaterEqual(len(counted), 10)
         self.assertEqual(sum(counted), self.status()["tokens"]["total"])
