@@ -1,3 +1,3 @@
 """The version of Mirror Bot."""
 
-__version__ = "0.18.0"
+__version__ = "0.18.1"
