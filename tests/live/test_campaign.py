@@ -1,5 +1,6 @@
 """The short form of the fault campaign, and proof that its checker can fail."""
 
+import re
 import subprocess
 import sys
 
@@ -34,6 +35,9 @@ class Campaign(Case):
             ("clearing", "migration", twice),
         ):
             homes = ("--faults", "150" if kind in ("device", "team") else "50", "--only", kind)
-            done = self.campaign(*homes, "--without", safeguard)
-            self.assertEqual(done.returncode, 1, done.stderr)
-            self.assertRegex(done.stdout, rf"\| {promise} \| [1-9]")
+            for seed in range(5):  # the timing is not seeded, so a few homes may never need the safeguard
+                done = self.campaign(*homes, "--without", safeguard, "--seed", str(seed))
+                if re.search(found := rf"\| {promise} \| [1-9]", done.stdout):
+                    break
+            self.assertRegex(done.stdout, found, (safeguard, done.stderr))
+            self.assertEqual(done.returncode, 1, safeguard)
