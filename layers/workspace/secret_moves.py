@@ -37,7 +37,6 @@ def note(secrets: Secrets, moves: list[Move]) -> None:
     Any link may break, so every target is recorded as cut off until `settle`.
     """
     record = secrets.moved
-    record.forget_what_vanished_long_ago()
     record.cut_off.add({target: target for target in secrets.live_targets() if target not in record.cut_off.all})
     for move in moves:
         _follow(secrets, move)

@@ -1,4 +1,7 @@
-"""The record of where approved moves have taken secret files, so that a new name does not make one ordinary."""
+"""The record of where approved moves have taken secret files, so that a new name does not make one ordinary.
+
+It has no limit: a path that has vanished may come back by an undo, and git's history may have it.
+"""
 
 import glob
 import os
@@ -12,7 +15,6 @@ from mirrorbot.lib.types import Json
 from mirrorbot.store import files
 from mirrorbot.store.folder_identity import are_same, identity_of
 
-VANISHED_PATHS_KEPT = 1000  # an undo may bring one back, and git's history may have it
 _RECORD = ".mirror-moved-secrets"
 T = TypeVar("T")
 
@@ -57,16 +59,9 @@ class ByPath(Generic[T]):
         return {after_a_move(each, path, to): self.all[each] for each in affected if is_within(each, path)}
 
     def add(self, entries: Mapping[str, T]) -> None:
-        for path, entry in entries.items():
-            self.own.pop(path, None)  # the latest come last
-            self.own[path] = entry
-            if self._folders is not None:
-                self._folders.update(_and_its_folders(os.path.dirname(path)))
-
-    def forget_what_vanished_long_ago(self) -> None:
-        if len(self.own) > VANISHED_PATHS_KEPT:
-            for path in [path for path in self.own if not os.path.lexists(path)][:-VANISHED_PATHS_KEPT]:
-                del self.own[path]
+        self.own.update(entries)
+        if self._folders is not None:
+            self._folders.update(folder for path in entries for folder in _and_its_folders(os.path.dirname(path)))
 
 
 def _origins_in(record: Json) -> dict[str, list[str]]:
@@ -138,10 +133,6 @@ class MovedSecrets:
             self.origins.add(self.former_origins.moved(folder, folder))
             self.cut_off.add(self.former_cut_off.moved(folder, folder))
         self.save()
-
-    def forget_what_vanished_long_ago(self) -> None:
-        for part in (self.origins, self.cut_off, self.former_origins, self.former_cut_off):
-            part.forget_what_vanished_long_ago()
 
     def save(self) -> None:
         """Write the record, unless nothing in it has changed."""

@@ -138,17 +138,19 @@ class InAWorkspace(FolderCase):
         self.assertIn("(1 secret: config/db.json)", self.output(search("hush")))
 
     def test_no_number_of_later_moves_makes_a_secret_ordinary(self):
-        self.patch(mock.patch("mirrorbot.store.moved_secrets.VANISHED_PATHS_KEPT", 2))
         self.put(".envrc", "hush")
+        self.put(".netrc", "hush")
         os.symlink(self.put("staging", "hush"), self.work / ".env")
         os.symlink(self.put("vault/0/a").parent.parent, self.work / "secrets")
-        self.do(move(".envrc", "rc"), move("staging", "old"))
-        for at in range(0, 12, 4):
-            self.all_of(*(move(f"vault/{n}", f"vault/{n + 1}") for n in range(at, at + 4)))
-        self.assertNotIn(": hush", self.output(search("hush")))
-        self.assertNotIn(
-            str(self.work / "vault/1"), json.loads((self.home / ".mirror-moved-secrets").read_text())["origins"]
-        )
+        self.do(move(".envrc", "rc"), move("staging", "old"), move(".netrc", "gone"))
+        deleting = self.propose(delete("gone"))["id"]
+        self.ok("approve")
+        record = json.loads((path := self.home / ".mirror-moved-secrets").read_text())
+        record["origins"].update({f"{self.work}/to{n}": f"{self.work}/from{n}" for n in range(2000)})
+        path.write_text(json.dumps(record))
+        self.all_of(*(move(f"vault/{n}", f"vault/{n + 1}") for n in range(12)))
+        self.undo(deleting)
+        self.assertIn("(4 secret: gone, old, rc, vault/12/a)", self.output(search("hush")))
 
     def test_random_moves_and_undos_make_no_secret_ordinary(self):
         for seed in range(SEEDS):
